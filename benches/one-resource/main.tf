@@ -1,0 +1,27 @@
+terraform {
+  backend "local" {}
+}
+
+variable "region" {
+  type = string
+}
+
+variable "token" {
+  type      = string
+  sensitive = true
+}
+
+resource "terraform_data" "app" {
+  input            = var.region
+  triggers_replace = var.token
+}
+
+output "region" {
+  value = terraform_data.app.output
+}
+
+# A sensitive output makes tfbox call `output`, as the bare side does.
+output "token" {
+  value     = var.token
+  sensitive = true
+}

@@ -1,0 +1,4 @@
+name: world
+tags:
+  team: platform
+  stage: none

@@ -1,0 +1,104 @@
+//! `builtin:vars`: variables from files, then inline values, then commands.
+
+mod commands;
+mod files;
+#[path = "../../../host/literal/hcl.rs"]
+mod hcl;
+mod json;
+#[path = "../../../host/literal/source.rs"]
+mod source;
+#[path = "../../../host/literal/toml.rs"]
+mod toml;
+mod yaml;
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+use tfbox_sdk::{Context, Result, Value, Values, Variable, Vars};
+
+/// The step's `config` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    files: Vec<String>,
+    values: Values,
+    commands: BTreeMap<String, commands::Command>,
+    merge: Merge,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Merge {
+    #[default]
+    Replace,
+    Deep,
+}
+
+/// The step.
+pub struct Step;
+
+impl Vars for Step {
+    type Config = Config;
+
+    fn run(config: Config, _: &Context, so_far: &[Variable]) -> Result<Values> {
+        let mut layers = Layers {
+            merge: config.merge,
+            so_far: so_far.iter().map(|earlier| (&*earlier.name, earlier)).collect(),
+            set: Values::new(),
+        };
+        for path in &config.files {
+            layers.add(files::read(path)?)?;
+        }
+        layers.add(config.values)?;
+        for (name, command) in config.commands {
+            layers.add([(name, command.value()?)].into())?;
+        }
+        Ok(layers.set)
+    }
+}
+
+tfbox_sdk::export!(Step: Vars);
+
+struct Layers<'a> {
+    merge: Merge,
+    so_far: HashMap<&'a str, &'a Variable>,
+    set: Values,
+}
+
+impl Layers<'_> {
+    fn add(&mut self, layer: Values) -> Result<()> {
+        for (name, mut value) in layer {
+            if self.merge == Merge::Deep && value.is_object() {
+                value = merge(self.take_earlier(&name)?, value);
+            }
+            self.set.insert(name, value);
+        }
+        Ok(())
+    }
+
+    fn take_earlier(&mut self, name: &str) -> Result<Value> {
+        match (self.set.remove(name), self.so_far.get(name)) {
+            (Some(own), _) => Ok(own),
+            (None, Some(earlier)) if earlier.sensitive => Err(format!(
+                "cannot merge into `{name}`, whose earlier value is sensitive and so hidden from \
+                 this step; give all of its layers to this one step"
+            )
+            .into()),
+            (None, earlier) => Ok(earlier.and_then(|it| it.value.clone()).unwrap_or_default()),
+        }
+    }
+}
+
+/// Merges objects key by key. Anything else, a list too, replaces what was there.
+fn merge(earlier: Value, later: Value) -> Value {
+    match (earlier, later) {
+        (Value::Object(mut merged), Value::Object(later)) => {
+            for (key, value) in later {
+                let slot = merged.entry(key).or_insert(Value::Null);
+                *slot = merge(slot.take(), value);
+            }
+            Value::Object(merged)
+        }
+        (_, later) => later,
+    }
+}

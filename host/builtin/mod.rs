@@ -1,0 +1,7 @@
+//! The built-in steps: ordinary components, which `cargo xtask guests` builds from `guests/`.
+
+pub(crate) static VARS: &[u8] = include_bytes!("vars.wasm");
+pub(crate) static BACKEND: &[u8] = include_bytes!("backend.wasm");
+
+pub(crate) static ALL: [(&str, &[u8]); 3] =
+    [("vars", VARS), ("backend", BACKEND), ("export", include_bytes!("export.wasm"))];

@@ -1,0 +1,143 @@
+//! Each command, as calls of the library.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use clap::CommandFactory;
+use serde_json::json;
+use tfbox::{
+    CheckStatus, CliCommand, Control, Outputs, PlannedRun, Run, Runtime, Stack, printable,
+};
+
+use crate::args::{ApplyFlags, Args, Command, PlanFlags, RunFlags};
+use crate::report::{Closing, Report};
+use crate::view::outputs::OutputJson;
+use crate::{Exit, ask, view};
+
+struct Session<'a> {
+    dir: &'a Path,
+    control: &'a Control,
+    report: &'a Report,
+}
+
+pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit> {
+    let session = Session { dir: &args.dir, control, report };
+    match args.command {
+        Command::Plan { destroy, detailed_exitcode, flags } => {
+            let planned = session.plan(&flags, destroy).await?;
+            if detailed_exitcode && planned.plan().has_changes {
+                return Ok(Exit::ChangesFound);
+            }
+        }
+        Command::Apply(flags) => session.apply(&flags, false).await?,
+        Command::Destroy(flags) => session.apply(&flags, true).await?,
+        Command::Output { name, show_sensitive, flags } => {
+            let outputs = session.start(&flags).await?.outputs().await?;
+            match name {
+                Some(name) => session.print_output(&outputs, &name, show_sensitive)?,
+                None => report.result(&as_json(&outputs, show_sensitive), || {
+                    view::outputs::list(&outputs, show_sensitive)
+                }),
+            }
+        }
+        Command::Render(flags) => {
+            let rendered = Runtime::new()?
+                .render(&Stack::open_trusted(session.dir)?, &flags.options()?, control)
+                .await?;
+            report.result(&rendered, || view::rendered::describe(&rendered));
+        }
+        Command::Unlock { id, flags } => {
+            session.start(&flags).await?.unlock(&id).await?;
+            report.result(&Closing::Unlocked, || "The state is unlocked.\n".to_owned());
+        }
+        Command::Tf { unreviewed, flags, args } => {
+            let command = if unreviewed {
+                CliCommand::unreviewed(args)
+            } else {
+                CliCommand::read_only(args)
+            }?;
+            if session.start(&flags).await?.pass_through(&command).await? != 0 {
+                return Ok(Exit::ChangesFound);
+            }
+        }
+        Command::Doctor => {
+            let checks = Runtime::new()?.doctor(session.dir, control).await?;
+            report.result(&json!({ "checks": checks }), || view::checks::describe(&checks));
+            if checks.iter().any(|check| check.status == CheckStatus::Failed) {
+                return Ok(Exit::Failed);
+            }
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "tfbox", &mut script);
+            let script = String::from_utf8(script)?;
+            report.result(&json!({ "script": script }), || script.clone());
+        }
+    }
+    Ok(Exit::Done)
+}
+
+impl Session<'_> {
+    async fn start(&self, flags: &RunFlags) -> Result<Run> {
+        let (stack, options) = (Stack::open_trusted(self.dir)?, flags.options()?);
+        Ok(Runtime::new()?.start(&stack, &options, self.control).await?)
+    }
+
+    async fn plan(&self, flags: &PlanFlags, destroy: bool) -> Result<PlannedRun> {
+        let planned = self.start(&flags.run).await?.plan(&flags.options(destroy)).await?;
+        self.report.result(&Closing::Plan { plan: planned.plan() }, || {
+            view::plan::describe(planned.plan())
+        });
+        Ok(planned)
+    }
+
+    async fn apply(&self, flags: &ApplyFlags, destroy: bool) -> Result<()> {
+        let can_ask = ask::is_possible() && !self.report.is_json();
+        ensure!(
+            flags.auto_approve || can_ask,
+            "nobody can be asked to approve the plan here; add `--auto-approve`"
+        );
+        let planned = self.plan(&flags.plan, destroy).await?;
+        if !flags.auto_approve && planned.plan().has_changes {
+            if !io::stdout().is_terminal() {
+                // Nobody should approve what they have not seen.
+                crate::streams::stderr(&view::plan::describe(planned.plan()));
+            }
+            ask::confirm(
+                if destroy { "Destroy all of this?" } else { "Apply this plan?" },
+                self.control,
+            )
+            .await?;
+        }
+        let summary = view::plan::applied(planned.plan());
+        let outputs = planned.apply().await?;
+        let closing = Closing::Outputs { outputs: as_json(&outputs, false) };
+        self.report.result(&closing, || summary + &view::outputs::section(&outputs));
+        Ok(())
+    }
+
+    fn print_output(&self, outputs: &Outputs, name: &str, show_sensitive: bool) -> Result<()> {
+        let Some(output) = outputs.get(name) else {
+            let names: Vec<_> = outputs.keys().map(String::as_str).collect();
+            let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            bail!("there is no output `{name}`; the stack has {known}");
+        };
+        // A script must not take a mask for the value.
+        ensure!(
+            show_sensitive || !output.is_sensitive(),
+            "`{name}` is sensitive; add `--show-sensitive` to print it"
+        );
+        let (value, _) = output.reveal();
+        self.report.result(value, || {
+            let text = value.to_text();
+            format!("{}\n", if io::stdout().is_terminal() { printable(&text).into() } else { text })
+        });
+        Ok(())
+    }
+}
+
+fn as_json(outputs: &Outputs, show_sensitive: bool) -> BTreeMap<&str, OutputJson<'_>> {
+    outputs.iter().map(|(name, output)| (&**name, OutputJson::of(output, show_sensitive))).collect()
+}

@@ -1,0 +1,125 @@
+//! Events for a person: a live line for each thing in progress on a terminal, and plain lines
+//! elsewhere.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use console::style;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use tfbox::{Event, LogLevel, Stream};
+
+use crate::streams;
+use crate::view::{Words, messages};
+
+pub struct Progress {
+    /// `None` unless standard error is a terminal that can redraw.
+    live: Option<MultiProgress>,
+    phase: Option<ProgressBar>,
+    resources: HashMap<String, ProgressBar>,
+    /// Whether plain lines name each phase.
+    narrates: bool,
+    verbose: bool,
+}
+
+impl Progress {
+    pub fn new(may_be_live: bool, narrates: bool, verbose: bool) -> Self {
+        let live = Some(MultiProgress::new()).filter(|live| may_be_live && !live.is_hidden());
+        Self { live, phase: None, resources: HashMap::new(), narrates, verbose }
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        match event {
+            Event::StepCompiling { step, .. } => {
+                self.enter(format!("Compiling step {step}, once"), true)
+            }
+            Event::StepStarted { step, kind, .. } => {
+                self.enter(format!("Running {kind} step {step}"), false)
+            }
+            Event::CliStarted { cli, command, .. } => {
+                self.enter(
+                    format!("Running {cli} {command}"),
+                    !matches!(&**command, "show" | "output"),
+                );
+            }
+            Event::ResourceRefreshing { address, .. } => {
+                self.enter(format!("Refreshing {address}"), false)
+            }
+            Event::StepLog { level: LogLevel::Debug, .. }
+            | Event::CliLog { level: LogLevel::Debug, .. }
+                if !self.verbose => {}
+            Event::StepLog { step, level, message, .. } => {
+                self.print(&messages::logged(step, *level, message))
+            }
+            Event::CliLog { message, .. } => self.print(&format!("{message}\n")),
+            Event::CliOutput { stream: Stream::Stdout, text, .. } => streams::stdout(text),
+            Event::CliOutput { stream: Stream::Stderr, text, .. } => streams::stderr(text),
+            Event::FileWritten { path, .. } => {
+                self.print(&format!("Wrote {}\n", path.escape_debug()))
+            }
+            Event::FileRemoved { path, .. } => {
+                self.print(&format!("Removed {}\n", path.escape_debug()))
+            }
+            Event::Diagnostic(diagnostic) => self.print(&messages::diagnostic(diagnostic)),
+            Event::ResourceStarted { address, action, .. } => {
+                let text = format!("{address}: {}", Words::of(*action).doing);
+                match self.spinner("  {spinner} {wide_msg} {elapsed}", &text) {
+                    Some(bar) => drop(self.resources.insert(text, bar)),
+                    None => self.print(&format!("{text}\n")),
+                }
+            }
+            Event::ResourceOutput { address, message, .. } => {
+                self.print(&messages::logged(address, LogLevel::Info, message))
+            }
+            Event::ResourceFinished { address, action, succeeded, seconds, .. } => {
+                let words = Words::of(*action);
+                let bar = self.resources.remove(&format!("{address}: {}", words.doing));
+                self.remove(bar);
+                let outcome =
+                    if *succeeded { style(words.done).green() } else { style("failed").red() };
+                self.print(&format!("{address}: {} after {seconds}s\n", outcome.for_stderr()));
+            }
+            Event::Stopping => {
+                self.print("Stopping: waiting for the CLI to save state and unlock\n")
+            }
+            _ => {}
+        }
+    }
+
+    pub fn clear(&mut self) {
+        let bars: Vec<_> =
+            self.resources.drain().map(|(_, bar)| bar).chain(self.phase.take()).collect();
+        bars.into_iter().for_each(|bar| self.remove(Some(bar)));
+    }
+
+    fn enter(&mut self, phase: String, is_major: bool) {
+        if self.verbose || (is_major && self.narrates && self.live.is_none()) {
+            self.print(&format!("{phase}\n"));
+        }
+        match &self.phase {
+            Some(bar) => bar.set_message(phase),
+            None => self.phase = self.spinner("{spinner} {wide_msg}", &phase),
+        }
+    }
+
+    fn spinner(&self, template: &str, message: &str) -> Option<ProgressBar> {
+        let bar = self.live.as_ref()?.add(ProgressBar::new_spinner());
+        bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+        bar.set_message(message.to_owned());
+        bar.enable_steady_tick(Duration::from_millis(100));
+        Some(bar)
+    }
+
+    fn remove(&self, bar: Option<ProgressBar>) {
+        if let (Some(live), Some(bar)) = (&self.live, bar) {
+            bar.finish_and_clear();
+            live.remove(&bar);
+        }
+    }
+
+    fn print(&self, lines: &str) {
+        match &self.live {
+            Some(live) => live.suspend(|| streams::stderr(lines)),
+            None => streams::stderr(lines),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Sends events, results and errors where they belong: results to standard output and progress
+//! to standard error, or with `--json`, all of a run to standard output.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+use serde_json::json;
+use tfbox::{ErrorKind, Event, Plan, printable};
+
+use crate::args::{Args, Command};
+use crate::progress::Progress;
+use crate::view::outputs::OutputJson;
+use crate::{stop, streams, view};
+
+/// The lines of a run's JSON that carry its results.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Closing<'a> {
+    Plan { plan: &'a Plan },
+    Outputs { outputs: BTreeMap<&'a str, OutputJson<'a>> },
+    Unlocked,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Text,
+    JsonDocument,
+    JsonLines,
+}
+
+pub struct Report {
+    format: Format,
+    progress: Mutex<Progress>,
+}
+
+impl Report {
+    pub fn new(args: &Args) -> Self {
+        let plans =
+            matches!(args.command, Command::Plan { .. } | Command::Apply(_) | Command::Destroy(_));
+        let format = match args.command {
+            _ if !args.json => Format::Text,
+            Command::Output { .. }
+            | Command::Render(_)
+            | Command::Doctor
+            | Command::Completions { .. } => Format::JsonDocument,
+            Command::Plan { .. }
+            | Command::Apply(_)
+            | Command::Destroy(_)
+            | Command::Unlock { .. }
+            | Command::Tf { .. } => Format::JsonLines,
+        };
+        let is_live = !matches!(args.command, Command::Tf { .. });
+        Self { format, progress: Mutex::new(Progress::new(is_live, plans, args.verbose)) }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.format != Format::Text
+    }
+
+    pub fn event(&self, event: &Event) {
+        match self.format {
+            Format::JsonLines => self.json(event),
+            Format::Text | Format::JsonDocument => self.progress().show(event),
+        }
+    }
+
+    /// Takes live progress off the screen, until the next event.
+    pub fn pause(&self) {
+        self.progress().clear();
+    }
+
+    pub fn result(&self, json: &impl Serialize, text: impl FnOnce() -> String) {
+        self.pause();
+        if self.is_json() { self.json(json) } else { streams::stdout(&text()) }
+    }
+
+    pub fn error(&self, error: &anyhow::Error) {
+        let known = error.downcast_ref::<tfbox::Error>();
+        let mut message = printable(&error.to_string());
+        if let (Some(ErrorKind::Stopped), Some(reason)) =
+            (known.map(tfbox::Error::kind), stop::reason())
+        {
+            message = format!("{message} {reason}");
+        }
+        let help = known.and_then(tfbox::Error::help).map(printable);
+        if self.is_json() {
+            let otherwise =
+                if stop::reason().is_some() { &ErrorKind::Stopped } else { &ErrorKind::Invalid };
+            let mut document = json!({ "type": "error", "message": message, "help": help });
+            let kind = serde_json::to_value(known.map_or(otherwise, tfbox::Error::kind))
+                .unwrap_or_default();
+            for (key, value) in kind.as_object().into_iter().flatten() {
+                document[key] = value.clone();
+            }
+            self.json(&document);
+        }
+        if self.format != Format::JsonLines || streams::check().is_err() {
+            streams::stderr(&view::messages::error(&message, help.as_deref()));
+        }
+    }
+
+    fn json(&self, value: &impl Serialize) {
+        let text = match self.format {
+            Format::JsonDocument => serde_json::to_string_pretty(value),
+            Format::Text | Format::JsonLines => serde_json::to_string(value),
+        };
+        streams::stdout(&(text.expect("every key is a string") + "\n"));
+    }
+
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,137 @@
+//! A plan.
+
+use std::collections::BTreeMap;
+
+use console::style;
+use tfbox::{Action, AttributeChange, Change, Plan, Shown};
+
+use super::{Words, aligned, value, visible};
+
+const INDENT: &str = "      ";
+
+pub fn describe(plan: &Plan) -> String {
+    if !plan.has_changes {
+        return format!("{}\n", style("No changes.").green().bold());
+    }
+    let mut text = String::from("\n");
+    for change in &plan.changes {
+        let rows: Vec<_> = change.attributes.iter().map(|it| row(change.action, it)).collect();
+        text += &format!("{}\n{}\n", heading(change), aligned(INDENT, &rows));
+    }
+    if !plan.output_changes.is_empty() {
+        text += "Changes to outputs:\n";
+        for output in &plan.output_changes {
+            let rows: Vec<_> = output.attributes.iter().map(|it| row(output.action, it)).collect();
+            text += &aligned(&format!("{} ", sign(output.action)), &rows);
+        }
+        text += "\n";
+    }
+    let counts = counts(plan, |words| format!("to {}", words.verb));
+    text + &format!(
+        "{} {}.\n",
+        style("Plan:").bold(),
+        counts.as_deref().unwrap_or("no resource changes")
+    )
+}
+
+/// The closing line, for once `plan` has been applied.
+pub fn applied(plan: &Plan) -> String {
+    let counts = counts(plan, |words| words.done.to_owned());
+    format!(
+        "\n{} {}.\n",
+        style("Applied:").green().bold(),
+        counts.as_deref().unwrap_or("no resource changed")
+    )
+}
+
+fn counts(plan: &Plan, phrase: impl Fn(Words) -> String) -> Option<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    plan.changes.iter().for_each(|change| *counts.entry(change.action).or_default() += 1);
+    let parts: Vec<_> = counts
+        .into_iter()
+        .map(|(action, count)| format!("{count} {}", phrase(Words::of(action))))
+        .collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn sign(action: Action) -> String {
+    let words = Words::of(action);
+    style(format!("{:>3}", words.sign)).fg(words.color).to_string()
+}
+
+fn heading(change: &Change) -> String {
+    let notes = [
+        change.previous_address.as_ref().map(|previous| format!("from {}", visible(previous))),
+        (change.importing && change.action != Action::Import).then(|| "imported first".to_owned()),
+        change.deposed.as_ref().map(|key| format!("the deposed object {key}")),
+        change.action_reason.as_ref().map(|reason| reason.replace('_', " ")),
+    ];
+    let notes: String = notes.into_iter().flatten().map(|note| format!(" ({note})")).collect();
+    let (address, done) = (style(visible(&change.address)).bold(), Words::of(change.action).done);
+    format!("{} {address} will be {done}{}", sign(change.action), style(notes).dim())
+}
+
+fn row(action: Action, attribute: &AttributeChange) -> (String, String) {
+    let AttributeChange { path, before, after, forces_replacement, .. } = attribute;
+    let forcing = if *forces_replacement {
+        style("  # forces replacement").red().to_string()
+    } else {
+        String::new()
+    };
+    let text = match (lines(before), lines(after)) {
+        (Some(old), Some(new)) if old.len().max(new.len()) > 1 => {
+            format!("(text){forcing}{}", line_diff(&old, &new))
+        }
+        _ => match action {
+            Action::Create | Action::Read => shown(after),
+            Action::Delete => shown(before),
+            _ => format!("{} -> {}{forcing}", shown(before), shown(after)),
+        },
+    };
+    (visible(path), text)
+}
+
+fn shown(side: &Shown) -> String {
+    match side {
+        Shown::Known(json) => value(Some(json)),
+        Shown::Absent => "null".to_owned(),
+        Shown::Unknown => style("(known after apply)").dim().to_string(),
+        _ => value(None),
+    }
+}
+
+/// `None` unless it is a string, or nothing.
+fn lines(side: &Shown) -> Option<Vec<String>> {
+    match side {
+        Shown::Absent => Some(Vec::new()),
+        Shown::Known(json) if json.as_str().starts_with('"') => {
+            Some(json.to_text().split('\n').map(visible).collect())
+        }
+        _ => None,
+    }
+}
+
+/// Shows all that lies between the lines with which both sides begin and end, and a few of those.
+fn line_diff(old: &[String], new: &[String]) -> String {
+    const CONTEXT: usize = 2;
+    let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let tail = old[head..]
+        .iter()
+        .rev()
+        .zip(new[head..].iter().rev())
+        .take_while(|(old, new)| old == new)
+        .count();
+    let (old_end, new_end) = (old.len() - tail, new.len() - tail);
+    let parts = [
+        (style(" "), &old[head.saturating_sub(CONTEXT)..head]),
+        (style("-").red(), &old[head..old_end]),
+        (style("+").green(), &new[head..new_end]),
+        (style(" "), &old[old_end..old_end + tail.min(CONTEXT)]),
+    ];
+    parts
+        .iter()
+        .flat_map(|(mark, lines)| {
+            lines.iter().map(move |line| format!("\n{INDENT}  {mark} {line}"))
+        })
+        .collect()
+}

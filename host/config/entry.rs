@@ -1,0 +1,189 @@
+//! Reads TOML by hand, so that each error has a position and a fix, and never quotes a value.
+
+use toml::Spanned;
+use toml::de::DeValue;
+
+use crate::literal::source::Mistake;
+use crate::{Json, literal, suggest};
+
+pub(super) struct Problem {
+    pub mistake: Mistake,
+    pub help: Option<String>,
+}
+
+impl From<Mistake> for Problem {
+    fn from(mistake: Mistake) -> Self {
+        Self { mistake, help: None }
+    }
+}
+
+impl Problem {
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+type Result<T> = std::result::Result<T, Problem>;
+
+/// A value, with the key that leads to it.
+#[derive(Clone)]
+pub(super) struct Entry<'a> {
+    /// The last part of `path`.
+    pub key: &'a str,
+    path: String,
+    key_offset: usize,
+    value: &'a Spanned<DeValue<'a>>,
+}
+
+/// A table whose keys have been checked.
+pub(super) struct Table<'a> {
+    pub entry: Entry<'a>,
+    members: Vec<Entry<'a>>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn root(value: &'a Spanned<DeValue<'a>>) -> Self {
+        Self { key: "", path: String::new(), key_offset: 0, value }
+    }
+
+    /// `problem` follows the entry's name.
+    pub fn problem(&self, problem: &str) -> Problem {
+        Mistake::at(self.value.span().start, format!("`{}` {problem}", self.path)).into()
+    }
+
+    pub fn string(&self) -> Result<&'a str> {
+        match self.value.get_ref().as_str() {
+            Some("") => Err(self.problem("is empty")),
+            Some(text) if text.contains('\0') => Err(self.problem("holds a NUL character")),
+            Some(text) => Ok(text),
+            None => Err(self.expected("a string")),
+        }
+    }
+
+    pub fn boolean(&self) -> Result<bool> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.expected("`true` or `false`"))
+    }
+
+    pub fn count(&self) -> Result<u64> {
+        let integer = self.value.get_ref().as_integer();
+        let count = integer.and_then(|it| u64::from_str_radix(it.as_str(), it.radix()).ok());
+        count.ok_or_else(|| self.problem("must be a whole number that is not negative"))
+    }
+
+    /// Returns the index of the choice.
+    pub fn one_of(&self, choices: &[&str]) -> Result<usize> {
+        let text = self.string()?;
+        let index = choices.iter().position(|&choice| choice == text);
+        index.ok_or_else(|| {
+            self.problem("has an unknown value").with_help(suggest::one_of(text, choices))
+        })
+    }
+
+    pub fn items(&self) -> Result<Vec<Self>> {
+        let items = self.value.get_ref().as_array().ok_or_else(|| self.expected("a list"))?;
+        let entry = |(index, value)| Self {
+            path: format!("{}[{index}]", self.path),
+            value,
+            ..self.clone()
+        };
+        Ok(items.iter().enumerate().map(entry).collect())
+    }
+
+    pub fn strings(&self) -> Result<Vec<String>> {
+        self.items()?.iter().map(|item| item.string().map(str::to_owned)).collect()
+    }
+
+    /// A program and its arguments, which may be empty strings.
+    pub fn command(&self) -> Result<Vec<String>> {
+        let example =
+            "write the program and each argument apart, as in [\"git\", \"rev-parse\", \"HEAD\"]";
+        let words = self.items().map_err(|problem| problem.with_help(example))?;
+        words.first().ok_or_else(|| self.problem("is empty").with_help(example))?.string()?;
+        let word = |item: &Self| match item.value.get_ref().as_str() {
+            Some("") => Ok(String::new()),
+            _ => item.string().map(str::to_owned),
+        };
+        words.iter().map(word).collect()
+    }
+
+    /// The entries of a table whose keys the user chooses, in the file's order.
+    pub fn members(&self) -> Result<Vec<Self>> {
+        let table = self.value.get_ref().as_table().ok_or_else(|| self.expected("a table"))?;
+        let dot = if self.path.is_empty() { "" } else { "." };
+        let mut members: Vec<_> = (table.iter())
+            .map(|(key, value)| Self {
+                key: key.get_ref(),
+                path: format!("{}{dot}{}", self.path, key.get_ref().escape_debug()),
+                key_offset: key.span().start,
+                value,
+            })
+            .collect();
+        members.sort_by_key(|member| member.key_offset);
+        Ok(members)
+    }
+
+    /// A table with none but the `known` keys. The `reserved` ones are not supported yet.
+    pub fn table(&self, known: &[&str], reserved: &[&str]) -> Result<Table<'a>> {
+        let members = self.members()?;
+        if let Some(stray) = members.iter().find(|member| !known.contains(&member.key)) {
+            let at_key = |message: String| Problem::from(Mistake::at(stray.key_offset, message));
+            return Err(if reserved.contains(&stray.key) {
+                at_key(format!("`{}` is not supported by this version of tfbox", stray.path))
+            } else {
+                at_key(format!("unknown key `{}`", stray.path))
+                    .with_help(suggest::one_of(stray.key, known))
+            });
+        }
+        Ok(Table { entry: self.clone(), members })
+    }
+
+    /// A table with any content.
+    pub fn json_object(&self) -> Result<Json> {
+        self.members()?;
+        Json::parse(&literal::toml::to_json(self.value)?)
+            .map_err(|cause| self.problem(&format!("cannot be used: {cause}")))
+    }
+
+    /// Refuses `token` in any string, so that giving it a meaning later changes no working stack.
+    pub fn refuse_text(&self, token: &str) -> Result<()> {
+        match self.value.get_ref() {
+            DeValue::Table(_) => self.members()?.iter().try_for_each(|it| it.refuse_text(token)),
+            DeValue::Array(_) => self.items()?.iter().try_for_each(|it| it.refuse_text(token)),
+            DeValue::String(text)
+                if text.match_indices(token).any(|(at, _)| !text[..at].ends_with('$')) =>
+            {
+                Err(self.problem(&format!(
+                    "uses `{token}`, which is not supported by this version of tfbox"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn expected(&self, wanted: &str) -> Problem {
+        let found = match self.value.get_ref() {
+            DeValue::String(_) => "a string",
+            DeValue::Integer(_) | DeValue::Float(_) => "a number",
+            DeValue::Boolean(_) => "a boolean",
+            DeValue::Datetime(_) => "a date",
+            DeValue::Array(_) => "a list",
+            DeValue::Table(_) => "a table",
+        };
+        self.problem(&format!("must be {wanted}, not {found}"))
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn get(&self, key: &str) -> Option<Entry<'a>> {
+        self.members.iter().find(|member| member.key == key).cloned()
+    }
+
+    pub fn require(&self, key: &str) -> Result<Entry<'a>> {
+        self.get(key).ok_or_else(|| self.entry.problem(&format!("needs `{key}`")))
+    }
+
+    /// Reads each item of a list that may be missing.
+    pub fn each<T>(&self, key: &str, read: impl Fn(&Entry<'a>) -> Result<T>) -> Result<Vec<T>> {
+        self.get(key).map_or(Ok(Vec::new()), |list| list.items()?.iter().map(read).collect())
+    }
+}

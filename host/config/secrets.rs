@@ -1,0 +1,89 @@
+//! `[secrets.NAME]`.
+
+use std::path::Path;
+
+use super::entry::{Entry, Problem};
+use crate::secret::Source;
+use crate::{disk, hcl_text, suggest};
+
+#[derive(Debug, Clone)]
+pub(crate) struct SecretSpec {
+    pub name: String,
+    pub source: Source,
+    /// The variable that gets it.
+    pub to_var: Option<String>,
+    /// The name under which the CLI finds it in its environment.
+    pub to_env: Option<String>,
+}
+
+impl SecretSpec {
+    pub(super) fn command(&self) -> &[String] {
+        match &self.source {
+            Source::Command(words) => words,
+            Source::Env(_) | Source::File(_) => &[],
+        }
+    }
+}
+
+pub(super) fn read(secrets: &Entry<'_>, dir: &Path) -> Result<Vec<SecretSpec>, Problem> {
+    let mut specs: Vec<SecretSpec> = Vec::new();
+    for entry in secrets.members()? {
+        if !hcl_text::is_identifier(entry.key) {
+            return Err(entry.problem("must have a name of letters, digits, `_` and `-`"));
+        }
+        let table = entry.table(&["from", "to"], &[])?;
+        let to = table.get("to").map(|to| to.table(&["var", "env"], &[])).transpose()?;
+        let route = |key| to.as_ref().and_then(|to| to.get(key));
+        let spec = SecretSpec {
+            name: entry.key.to_owned(),
+            source: source(&table.require("from")?, dir)?,
+            to_var: route("var").map(|it| it.string().map(str::to_owned)).transpose()?,
+            to_env: route("env").map(|it| environment_name(&it)).transpose()?,
+        };
+        let same =
+            |ours: &Option<String>, theirs: &Option<String>| ours.is_some() && ours == theirs;
+        if let Some(other) =
+            specs.iter().find(|it| same(&spec.to_var, &it.to_var) || same(&spec.to_env, &it.to_env))
+        {
+            return Err(
+                entry.problem(&format!("goes to the same place as `secrets.{}`", other.name))
+            );
+        }
+        specs.push(spec);
+    }
+    Ok(specs)
+}
+
+/// Reads the name of a secret that must have been declared.
+pub(super) fn declared(entry: &Entry<'_>, secrets: &[SecretSpec]) -> Result<String, Problem> {
+    let name = entry.string()?;
+    let names = || secrets.iter().map(|secret| &*secret.name);
+    if names().any(|declared| declared == name) {
+        return Ok(name.to_owned());
+    }
+    let help = suggest::did_you_mean(name, names());
+    let help = help.unwrap_or_else(|| {
+        "declare it in a `[secrets.NAME]` table, and give its name here".to_owned()
+    });
+    Err(entry.problem("is not a declared secret").with_help(help))
+}
+
+fn source(from: &Entry<'_>, dir: &Path) -> Result<Source, Problem> {
+    let example = "write `from = { env = \"NAME\" }`, or `file` or `command` in place of `env`";
+    from.members().map_err(|problem| problem.with_help(example))?;
+    let table = from.table(&["env", "file", "command"], &[])?;
+    match (table.get("env"), table.get("file"), table.get("command")) {
+        (Some(env), None, None) => Ok(Source::Env(environment_name(&env)?)),
+        (None, Some(file), None) => Ok(Source::File(disk::normalize(dir, file.string()?))),
+        (None, None, Some(command)) => Ok(Source::Command(command.command()?)),
+        _ => Err(from.problem("must name exactly one source").with_help(example)),
+    }
+}
+
+fn environment_name(entry: &Entry<'_>) -> Result<String, Problem> {
+    let name = entry.string()?;
+    if name.contains(['=', '$']) || name.contains(char::is_whitespace) {
+        return Err(entry.problem("must be just the name of an environment variable"));
+    }
+    Ok(name.to_owned())
+}

@@ -1,0 +1,170 @@
+//! `[[step]]`, and the shorthands for built-in steps.
+
+use std::path::Path;
+
+use super::entry::{Entry, Problem, Table};
+use super::{SecretSpec, allow, secrets};
+use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, PathGlob};
+use crate::{Json, builtin, disk, hcl_text, suggest};
+
+/// A step that has not been loaded.
+#[derive(Debug, Clone)]
+pub(crate) struct StepSpec {
+    pub name: String,
+    /// For a shorthand, what its values are said to come from.
+    pub implied_by: Option<String>,
+    pub source: StepSource,
+    pub config: Json,
+    pub grants: Grants,
+    pub limits: Limits,
+    /// The variables file that a shorthand reads.
+    file: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum StepSource {
+    Builtin(&'static [u8]),
+    /// From the stack's directory.
+    File(String),
+}
+
+impl StepSpec {
+    /// Reads one variables file, and may read nothing else. `name` is the key or flag that gave it.
+    pub fn var_file(name: &str, dir: &Path, file: &str) -> Self {
+        let path = disk::normalize(dir, file);
+        // The user named this file, so it may be a link to wherever they like.
+        let read = vec![PathGlob::exact(disk::resolve(&path)), PathGlob::exact(path)];
+        let config = Json::object([("files", &Json::list(&[Json::string(file)]))]);
+        let grants = Grants { read, ..Grants::default() };
+        Self {
+            name: name.to_owned(),
+            file: Some(file.to_owned()),
+            ..Self::implied(file, builtin::VARS, config, grants)
+        }
+    }
+
+    fn implied(by: &str, component: &'static [u8], config: Json, grants: Grants) -> Self {
+        Self {
+            name: by.to_owned(),
+            implied_by: Some(by.to_owned()),
+            source: StepSource::Builtin(component),
+            config,
+            grants,
+            limits: Limits::default(),
+            file: None,
+        }
+    }
+
+    /// Its component, its variables file, and each word of its commands: any may be a script.
+    pub fn named_files(&self) -> impl Iterator<Item = &String> {
+        let component = match &self.source {
+            StepSource::File(path) => Some(path),
+            StepSource::Builtin(_) => None,
+        };
+        let commands = self.grants.exec.iter().chain(&self.grants.exec_unconfined);
+        commands.flat_map(CommandPattern::words).chain(component).chain(&self.file)
+    }
+}
+
+pub(super) fn read(
+    root: &Table<'_>,
+    dir: &Path,
+    secrets: &[SecretSpec],
+) -> Result<Vec<StepSpec>, Problem> {
+    let mut steps =
+        root.each("var_files", |file| Ok(StepSpec::var_file("var_files", dir, file.string()?)))?;
+    if let Some(vars) = root.get("vars") {
+        let config = Json::object([("values", &vars.json_object()?)]);
+        steps.push(StepSpec::implied("[vars]", builtin::VARS, config, Grants::default()));
+    }
+    if let Some(entry) = root.get("backend") {
+        steps.push(backend(&entry, secrets)?);
+    }
+    let listed = root.get("step").map(|it| {
+        it.items().map_err(|problem| problem.with_help("write `[[step]]`, with two brackets"))
+    });
+    for entry in listed.transpose()?.unwrap_or_default() {
+        let step = listed_step(&entry, dir, secrets)?;
+        if steps.iter().any(|earlier| earlier.name == step.name) {
+            return Err(entry.problem(&format!("is called `{}`, as an earlier step is", step.name)));
+        }
+        steps.push(step);
+    }
+    Ok(steps)
+}
+
+fn backend(entry: &Entry<'_>, declared: &[SecretSpec]) -> Result<StepSpec, Problem> {
+    let table =
+        entry.table(&["type", "config", "secrets"], &[]).map_err(|problem| {
+            match &problem.help {
+                Some(help) if help.starts_with("expected") => {
+                    problem.with_help("the backend's settings go in `config = { ... }`")
+                }
+                _ => problem,
+            }
+        })?;
+    let members = |key| table.get(key).map_or(Ok(Vec::new()), |it| it.members());
+    let (settings, secret_settings) = (members("config")?, members("secrets")?);
+    let all = || settings.iter().chain(&secret_settings);
+    if let Some(setting) = all().find(|setting| !hcl_text::is_identifier(setting.key)) {
+        return Err(setting.problem("is not the name of a setting"));
+    }
+    let grants = Grants {
+        secrets: secret_settings
+            .iter()
+            .map(|it| secrets::declared(it, declared))
+            .collect::<Result<_, _>>()?,
+        backend: Some(BackendGrant {
+            r#type: table.require("type")?.string()?.to_owned(),
+            keys: all().map(|setting| setting.key.to_owned()).collect(),
+        }),
+        ..Grants::default()
+    };
+    Ok(StepSpec::implied("[backend]", builtin::BACKEND, entry.json_object()?, grants))
+}
+
+fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<StepSpec, Problem> {
+    let table = entry.table(&["name", "use", "config", "allow", "limits"], &["sha256"])?;
+    let name = table.require("name")?;
+    if !name.string()?.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) {
+        return Err(name.problem("may have only letters, digits, `_`, `-` and `.`"));
+    }
+    Ok(StepSpec {
+        name: name.string()?.to_owned(),
+        implied_by: None,
+        source: source(&table.require("use")?)?,
+        config: table.get("config").map_or(Ok(Json::object([])), |it| it.json_object())?,
+        grants: table
+            .get("allow")
+            .map(|it| allow::grants(&it, dir, secrets))
+            .transpose()?
+            .unwrap_or_default(),
+        limits: table.get("limits").map(|it| allow::limits(&it)).transpose()?.unwrap_or_default(),
+        file: None,
+    })
+}
+
+fn source(entry: &Entry<'_>) -> Result<StepSource, Problem> {
+    let text = entry.string()?;
+    let unsupported = |what| {
+        entry.problem(&format!("names {what}, which is not supported by this version of tfbox"))
+    };
+    let builtins = builtin::ALL.map(|(name, _)| name);
+    match text.strip_prefix("builtin:") {
+        Some("guard" | "rego") => Err(unsupported("a review step")),
+        Some("template") => Err(unsupported("the template step")),
+        Some(name) => match builtin::ALL.iter().find(|(builtin, _)| *builtin == name) {
+            Some((_, component)) => Ok(StepSource::Builtin(component)),
+            None => Err(entry
+                .problem("names no built-in step")
+                .with_help(suggest::one_of(name, &builtins))),
+        },
+        None if text.contains("://") => {
+            Err(unsupported("a URL").with_help("download the component, and give its path"))
+        }
+        None if builtins.contains(&text) => {
+            Err(entry.problem("is not a path").with_help(format!("did you mean `builtin:{text}`?")))
+        }
+        None => Ok(StepSource::File(text.to_owned())),
+    }
+}

@@ -1,0 +1,130 @@
+//! The host's own use of the file system.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use bytesize::ByteSize;
+use sha2::{Digest, Sha256};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use crate::Error;
+use crate::error::Result;
+use crate::literal::source;
+
+/// The most that a configuration, module or variables file may hold.
+const MAX_TEXT_BYTES: u64 = 64 << 20;
+
+/// Reads all of `reader`, or fails with `FileTooLarge` soon after `limit` bytes.
+pub(crate) fn read_at_most(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    at_most(bytes, limit)
+}
+
+/// As [`read_at_most`], for one of a child's outputs.
+pub(crate) async fn drain(pipe: Option<impl AsyncRead + Unpin>, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(limit.saturating_add(1)).read_to_end(&mut bytes).await?;
+    }
+    at_most(bytes, limit)
+}
+
+fn at_most(bytes: Vec<u8>, limit: u64) -> io::Result<Vec<u8>> {
+    if bytes.len() as u64 > limit {
+        let message = format!("it is larger than {}", ByteSize(limit));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    read_at_most(File::open(path)?, limit)
+}
+
+/// Reads a file that a person wrote, from the directory `dir`.
+pub(crate) fn read_text(dir: &Path, name: &str) -> Result<String> {
+    let bytes = read(&dir.join(name), MAX_TEXT_BYTES)
+        .map_err(|cause| Error::invalid(format!("cannot read {name}: {cause}")))?;
+    source::decode(name, &bytes).map_err(Error::invalid)
+}
+
+/// Replaces `path` in one step, and durably, with a file that only its owner can read.
+pub(crate) fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    let dir = path.parent().unwrap_or(path);
+    let mut file = tempfile::Builder::new().prefix(".tfbox").tempfile_in(dir)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(dir)?.sync_all()
+}
+
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Removes a file; one that is already gone is no error.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    match std::fs::remove_file(path) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+            Err(Error::file("remove", path, cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn digest(content: &[u8]) -> String {
+    hex(&Sha256::digest(content))
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Joins `path` to `base` and removes `.` and `..`, without looking at the disk.
+pub(crate) fn normalize(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in base.join(path).components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// Follows the links in a normal path as far as it exists.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    let resolved = path.ancestors().find_map(|existing| {
+        let rest = path.strip_prefix(existing).ok()?;
+        Some(normalize(&existing.canonicalize().ok()?, rest))
+    });
+    resolved.unwrap_or_else(|| path.to_owned())
+}
+
+/// The way from `base` to `path`, both normal, as users write it.
+pub(crate) fn relative(base: &Path, path: &Path) -> String {
+    let nearby = base.ancestors().enumerate().find_map(|(ups, ancestor)| {
+        let rest = path.strip_prefix(ancestor).ok().filter(|_| ancestor.parent().is_some())?;
+        Some(Path::new(&"../".repeat(ups)).join(rest))
+    });
+    nearby.as_deref().unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// Finds a program as a shell would, except that relative entries of `PATH` are ignored: they
+/// would let the stack's own files stand in for it.
+pub(crate) fn find_program(name: &str, base: &Path) -> Option<PathBuf> {
+    let runnable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    if name.contains('/') {
+        return Some(normalize(base, name)).filter(runnable);
+    }
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .filter(|dir| dir.is_absolute())
+        .map(|dir| dir.join(name))
+        .find(runnable)
+}

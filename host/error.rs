@@ -1,0 +1,127 @@
+//! The library's one error type.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, and where it is known, the remedy. Neither holds a secret.
+#[derive(Debug, Clone, Serialize)]
+pub struct Error {
+    #[serde(flatten)]
+    kind: ErrorKind,
+    message: String,
+    help: Option<String>,
+}
+
+/// The cases of [`Error`] that a program may want to tell apart.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The configuration, the module or an option is wrong.
+    Invalid,
+    /// A secret could not be fetched.
+    Secret,
+    /// A step could not be loaded, failed, or passed a limit.
+    #[non_exhaustive]
+    Step {
+        /// The step's name.
+        step: String,
+    },
+    /// The plan was applied, but the outputs could not be read or an `outputs` step failed.
+    OutputsAfterApply,
+    /// No suitable CLI was found, or it failed.
+    Cli,
+    /// Someone else holds the state's lock.
+    #[non_exhaustive]
+    StateLocked {
+        /// The lock's ID, if the CLI gave one.
+        lock_id: Option<String>,
+    },
+    /// The backend did not take the new state.
+    #[non_exhaustive]
+    StateNotSaved {
+        /// Where the state is now.
+        rescued: PathBuf,
+    },
+    /// The state's location changed, and the run was not told what to do about it.
+    BackendChanged,
+    /// Another run is using the directory.
+    Busy,
+    /// The run was stopped.
+    Stopped,
+    /// The operating system refused something that tfbox itself needs.
+    System,
+}
+
+impl Error {
+    /// Which case this is.
+    pub fn kind(&self) -> &ErrorKind {
+        &self.kind
+    }
+
+    /// What to do about it.
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { kind, message, help: None }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn stopped() -> Self {
+        Self::new(ErrorKind::Stopped, "the run was stopped")
+    }
+
+    /// `action` completes "cannot ...".
+    pub(crate) fn system(action: &str, cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::System, format!("cannot {action}: {cause}"))
+    }
+
+    /// `verb` completes "cannot ... PATH".
+    pub(crate) fn file(verb: &str, path: &Path, cause: impl fmt::Display) -> Self {
+        Self::system(&format!("{verb} {}", path.display()), cause)
+    }
+
+    /// `problem` completes "step NAME ...".
+    pub(crate) fn step(step: &str, problem: impl fmt::Display) -> Self {
+        let message = format!("step `{step}` {problem}");
+        Self::new(ErrorKind::Step { step: step.to_owned() }, message)
+    }
+
+    pub(crate) fn with_help(self, help: impl Into<Option<String>>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+
+    pub(crate) fn with_hint(self, help: &str) -> Self {
+        self.with_help(help.to_owned())
+    }
+
+    pub(crate) fn reword(self, kind: ErrorKind, message: impl FnOnce(&str) -> String) -> Self {
+        Self { kind, message: message(&self.message), help: self.help }
+    }
+
+    pub(crate) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let detail = match &mut self.kind {
+            ErrorKind::StateLocked { lock_id } => lock_id.as_mut(),
+            _ => None,
+        };
+        [Some(&mut self.message), self.help.as_mut(), detail].into_iter().flatten()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,225 @@
+//! What a run reports as it goes.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::Action;
+
+/// Something that happened in a run. No text in it holds a secret or a terminal escape.
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// A component is not in the cache, and is being compiled.
+    #[non_exhaustive]
+    StepCompiling {
+        /// The step's name.
+        step: String,
+    },
+    /// A step was called.
+    #[non_exhaustive]
+    StepStarted {
+        /// The step's name.
+        step: String,
+        /// Which of its interfaces.
+        kind: StepKind,
+    },
+    /// A step logged or printed something.
+    #[non_exhaustive]
+    StepLog {
+        /// The step's name.
+        step: String,
+        /// How much it matters.
+        level: LogLevel,
+        /// The text, which may have several lines.
+        message: String,
+    },
+    /// A step's file was created or changed.
+    #[non_exhaustive]
+    FileWritten {
+        /// The step's name.
+        step: String,
+        /// The path from the stack's directory.
+        path: String,
+    },
+    /// A file that its step no longer writes was removed.
+    #[non_exhaustive]
+    FileRemoved {
+        /// The path from the stack's directory.
+        path: String,
+    },
+    /// The CLI was started.
+    #[non_exhaustive]
+    CliStarted {
+        /// `terraform` or `tofu`.
+        cli: String,
+        /// The subcommand, such as `plan`.
+        command: String,
+    },
+    /// The CLI printed a line of plain text.
+    #[non_exhaustive]
+    CliLog {
+        /// `debug` for routine progress.
+        level: LogLevel,
+        /// The line.
+        message: String,
+    },
+    /// A piece of what a [`CliCommand`](crate::CliCommand) printed.
+    #[non_exhaustive]
+    CliOutput {
+        /// Where it was printed.
+        stream: Stream,
+        /// The text, which need not be whole lines.
+        text: String,
+    },
+    /// A warning from tfbox, or a warning or error from the CLI.
+    Diagnostic(Diagnostic),
+    /// The CLI is comparing a resource with the real world.
+    #[non_exhaustive]
+    ResourceRefreshing {
+        /// The resource's address.
+        address: String,
+    },
+    /// The CLI began to work on a resource.
+    #[non_exhaustive]
+    ResourceStarted {
+        /// The resource's address.
+        address: String,
+        /// What it does. A replacement is a delete and a create.
+        action: Action,
+    },
+    /// A provisioner printed a line.
+    #[non_exhaustive]
+    ResourceOutput {
+        /// The resource's address.
+        address: String,
+        /// The line.
+        message: String,
+    },
+    /// The CLI finished with a resource.
+    #[non_exhaustive]
+    ResourceFinished {
+        /// The resource's address.
+        address: String,
+        /// What it did.
+        action: Action,
+        /// Whether that worked.
+        succeeded: bool,
+        /// How long it took.
+        seconds: u64,
+    },
+    /// The whole plan was applied, and the state saved.
+    Applied,
+    /// The CLI was interrupted, and is being given time to save state and unlock.
+    Stopping,
+}
+
+/// The interface through which a step is called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StepKind {
+    /// Sets input variables.
+    Vars,
+    /// Chooses where state is kept.
+    Backend,
+    /// Generates files before `init`.
+    Files,
+    /// Judges a plan.
+    Review,
+    /// Reshapes or exports outputs.
+    Outputs,
+}
+
+impl fmt::Display for StepKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// How much a log message matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LogLevel {
+    /// Worth showing only on request.
+    Debug,
+    /// Ordinary progress.
+    Info,
+    /// Something to look into.
+    Warn,
+}
+
+/// One of a program's two outputs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stream {
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
+}
+
+/// Whether a [`Diagnostic`] fails the run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Severity {
+    /// The run goes on.
+    Warning,
+    /// The run fails.
+    Error,
+}
+
+/// A warning or an error, for a person.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// Whether it fails the run.
+    pub severity: Severity,
+    /// One line.
+    pub summary: String,
+    /// The explanation or the remedy.
+    pub detail: Option<String>,
+    /// The resource that it is about.
+    pub address: Option<String>,
+    /// `file:line:column`, or the variable and what set it.
+    pub location: Option<String>,
+    /// The module's code at that place. Never a line of a variables file.
+    pub code: Option<String>,
+}
+
+impl Event {
+    /// Every text in the event, so that none escapes redaction.
+    pub(crate) fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::StepCompiling { step: text }
+            | Self::StepStarted { step: text, kind: _ }
+            | Self::FileRemoved { path: text }
+            | Self::CliLog { message: text, level: _ }
+            | Self::CliOutput { text, stream: _ }
+            | Self::ResourceRefreshing { address: text }
+            | Self::ResourceStarted { address: text, action: _ }
+            | Self::ResourceFinished { address: text, action: _, succeeded: _, seconds: _ } => {
+                vec![text]
+            }
+            Self::StepLog { step, message, level: _ } => vec![step, message],
+            Self::FileWritten { step, path } => vec![step, path],
+            Self::CliStarted { cli, command } => vec![cli, command],
+            Self::ResourceOutput { address, message } => vec![address, message],
+            Self::Diagnostic(Diagnostic {
+                severity: _,
+                summary,
+                detail,
+                address,
+                location,
+                code,
+            }) => {
+                let optional = [detail, address, location, code].into_iter().flatten();
+                optional.chain([summary]).collect()
+            }
+            Self::Applied | Self::Stopping => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Values written as HCL that evaluates to exactly those values.
+
+use std::fmt::Write;
+
+use crate::Json;
+use crate::json::token_text;
+
+/// Whether `name` can stand before `=`, or as a block's label, with no escaping.
+pub(crate) fn is_identifier(name: &str) -> bool {
+    hcl_edit::Ident::try_new(name).is_ok()
+}
+
+/// A quoted string with nothing left in it that HCL interprets. `$${` would be shorter, but the
+/// CLIs disagree about it.
+pub(crate) fn string(text: &str) -> String {
+    let mut quoted = String::with_capacity(text.len() + 2);
+    quoted.push('"');
+    for character in text.chars() {
+        if matches!(character, '$' | '%' | '"' | '\\') || character.is_control() {
+            let _ = write!(quoted, "\\u{:04x}", u32::from(character));
+        } else {
+            quoted.push(character);
+        }
+    }
+    quoted + "\""
+}
+
+/// One `name = value` line each, so that a line number tells which value an error is about.
+/// Every name must be an identifier.
+pub(crate) fn assignments<'a>(values: impl IntoIterator<Item = (&'a str, &'a Json)>) -> String {
+    let mut hcl = String::new();
+    for (name, value) in values {
+        assert!(is_identifier(name), "a name reached HCL unchecked");
+        hcl.extend([name, " = "]);
+        // Apart from its strings, compact JSON is an HCL expression.
+        for token in value.node().tokens() {
+            if token.starts_with('"') {
+                hcl.push_str(&string(&token_text(token)));
+            } else {
+                hcl.push_str(token);
+            }
+        }
+        hcl.push('\n');
+    }
+    hcl
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::literal::hcl;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_text_comes_back_from_one_line(key in r#"(for|[$%{}"\\\n\r\x00é ])*"#, text in r#"([$%{}"\\\n]|\PC)*"#) {
+            let value = Json::object([(&*key, &Json::list(&[Json::string(&text)]))]);
+            let written = assignments([("v", &value)]);
+            prop_assert_eq!(written.lines().count(), 1);
+            prop_assert!(!written.contains(['$', '%']));
+            let body = hcl::parse(&written).unwrap();
+            let read = hcl::to_json(hcl::assignments(&body).unwrap()[0].1, &written).unwrap();
+            prop_assert_eq!(read, value.as_str());
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! JSON kept as text, so that numbers keep every digit and a value takes no more memory than its
+//! size.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::Error;
+
+const MAX_DEPTH: usize = 100;
+
+/// One valid JSON value, as compact text. `Display` gives that text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Json(Arc<str>);
+
+impl Json {
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The content of a string, or else the JSON text.
+    pub fn to_text(&self) -> Cow<'_, str> {
+        self.node().to_text()
+    }
+
+    /// The error never quotes the text.
+    pub(crate) fn parse(text: &str) -> Result<Self, Error> {
+        let raw: &RawValue =
+            serde_json::from_str(text).map_err(|cause| Error::invalid(cause.to_string()))?;
+        Self::compact(raw.get()).map_err(Error::invalid)
+    }
+
+    pub(crate) fn string(text: &str) -> Self {
+        Self(quote(text).into())
+    }
+
+    pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, &'a Json)>) -> Self {
+        let members = members.into_iter().map(|(key, value)| format!("{}:{value}", quote(key)));
+        Self(format!("{{{}}}", members.collect::<Vec<_>>().join(",")).into())
+    }
+
+    pub(crate) fn list(items: &[Json]) -> Self {
+        let items: Vec<_> = items.iter().map(Json::as_str).collect();
+        Self(format!("[{}]", items.join(",")).into())
+    }
+
+    pub(crate) fn node(&self) -> Node<'_> {
+        Node(&self.0)
+    }
+
+    /// Also writes each string in one way, so that equal strings have equal text.
+    fn compact(valid: &str) -> Result<Self, String> {
+        let mut text = String::with_capacity(valid.len());
+        let mut depth = 0;
+        for token in Node(valid).tokens() {
+            match token {
+                "{" | "[" if depth == MAX_DEPTH => {
+                    return Err(format!("it is nested more than {MAX_DEPTH} levels deep"));
+                }
+                "{" | "[" => depth += 1,
+                "}" | "]" => depth -= 1,
+                _ if token.contains('\\') => {
+                    let string: String = serde_json::from_str(token)
+                        .map_err(|_| "a string has half of a surrogate pair")?;
+                    text.push_str(&quote(&string));
+                    continue;
+                }
+                _ => {}
+            }
+            text.push_str(token);
+        }
+        Ok(Self(text.into()))
+    }
+}
+
+pub(crate) fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let raw: &RawValue = serde_json::from_str(&self.0).map_err(serde::ser::Error::custom)?;
+        raw.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        Self::compact(raw.get()).map_err(serde::de::Error::custom)
+    }
+}
+
+/// A [`Json`], or one value inside it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Node<'a>(&'a str);
+
+impl<'a> Node<'a> {
+    pub fn as_str(self) -> &'a str {
+        self.0
+    }
+
+    pub fn to_json(self) -> Json {
+        Json(self.0.into())
+    }
+
+    pub fn is_string(self) -> bool {
+        self.0.starts_with('"')
+    }
+
+    pub fn is_object(self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    pub fn is_list(self) -> bool {
+        self.0.starts_with('[')
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0 == "null"
+    }
+
+    pub fn is_true(self) -> bool {
+        self.0 == "true"
+    }
+
+    pub fn to_text(self) -> Cow<'a, str> {
+        token_text(self.0)
+    }
+
+    /// Each punctuation mark, string (with its quotes), number and keyword.
+    pub fn tokens(self) -> impl Iterator<Item = &'a str> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            rest = rest.trim_ascii_start();
+            let bytes = rest.as_bytes();
+            let length = match bytes.first()? {
+                b'{' | b'}' | b'[' | b']' | b',' | b':' => 1,
+                b'"' => {
+                    let mut end = 1;
+                    while bytes[end] != b'"' {
+                        end += if bytes[end] == b'\\' { 2 } else { 1 };
+                    }
+                    end + 1
+                }
+                _ => bytes.iter().take_while(|byte| !b",]} \t\r\n".contains(byte)).count(),
+            };
+            let token;
+            (token, rest) = rest.split_at(length);
+            Some(token)
+        })
+    }
+
+    /// The text of every string and number at any depth, each with whether it is a key.
+    pub fn texts(self) -> impl Iterator<Item = (Cow<'a, str>, bool)> {
+        let mut tokens = self.tokens().peekable();
+        std::iter::from_fn(move || {
+            let token =
+                tokens.find(|token| token.starts_with(|c| matches!(c, '"' | '-' | '0'..='9')))?;
+            Some((token_text(token), tokens.peek() == Some(&":")))
+        })
+    }
+
+    /// An object's members in order, repeated keys included; nothing for any other value.
+    pub fn members(self) -> Vec<(Cow<'a, str>, Node<'a>)> {
+        let parts = if self.is_object() { self.parts() } else { Vec::new() };
+        parts.chunks_exact(2).map(|pair| (pair[0].to_text(), pair[1])).collect()
+    }
+
+    /// A list's items; nothing for any other value.
+    pub fn items(self) -> Vec<Node<'a>> {
+        if self.is_list() { self.parts() } else { Vec::new() }
+    }
+
+    /// What stands between the outermost brackets, commas and colons.
+    fn parts(self) -> Vec<Node<'a>> {
+        let mut parts = Vec::new();
+        let (mut depth, mut start, mut at) = (0, 1, 0);
+        for token in self.tokens() {
+            if depth == 1 && matches!(token, "," | ":" | "}" | "]") && at > start {
+                parts.push(Node(&self.0[start..at]));
+                start = at + 1;
+            }
+            match token {
+                "{" | "[" => depth += 1,
+                "}" | "]" => depth -= 1,
+                _ => {}
+            }
+            at += token.len();
+        }
+        parts
+    }
+}
+
+/// The content of a string token; any other token as it is.
+pub(crate) fn token_text(token: &str) -> Cow<'_, str> {
+    match token.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        None => token.into(),
+        Some(plain) if !plain.contains('\\') => plain.into(),
+        Some(_) => serde_json::from_str::<String>(token).unwrap_or_default().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_every_digit_and_space_is_dropped() {
+        let json = Json::parse(" { \"a b\" : [ 123456789012345678901 , 1.10, \"\\u003c\\\"\" ]\n}");
+        assert_eq!(json.unwrap().as_str(), r#"{"a b":[123456789012345678901,1.10,"<\""]}"#);
+    }
+
+    #[test]
+    fn members_and_items_split_only_the_outermost_level() {
+        let json = Json::parse(r#"{"a":{"b":[1,2]},"c,":"]:","d":[[],{}]}"#).unwrap();
+        let members = json.node().members();
+        let texts: Vec<_> = members.iter().map(|(key, it)| (&**key, it.as_str())).collect();
+        assert_eq!(texts, [("a", r#"{"b":[1,2]}"#), ("c,", r#""]:""#), ("d", "[[],{}]")]);
+        let items = members[2].1.items();
+        assert_eq!(items, [Node("[]"), Node("{}")]);
+        assert!(items[0].items().is_empty() && items[1].members().is_empty());
+    }
+
+    #[test]
+    fn deep_nesting_and_lone_surrogates_are_refused() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(Json::parse(&nested(MAX_DEPTH)).is_ok());
+        assert!(Json::parse(&nested(100_000)).unwrap_err().to_string().contains("100 levels"));
+        assert!(Json::parse(r#""\ud800""#).is_err());
+    }
+}

@@ -1,0 +1,61 @@
+//! Runs Terraform and OpenTofu, with all that customises a run in a WebAssembly sandbox.
+//!
+//! A [`Runtime`] starts a [`Run`] of a [`Stack`]. The library never prints, exits or handles
+//! signals: it reports [`Event`]s to a [`Control`], which can also stop the run.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), tfbox::Error> {
+//! use tfbox::{Control, PlanOptions, RunOptions, Runtime, Stack};
+//!
+//! let runtime = Runtime::new()?;
+//! let stack = Stack::open_trusted("examples/hello")?;
+//! let control = Control::new(|event| eprintln!("{event:?}"));
+//! let run = runtime.start(&stack, &RunOptions::default(), &control).await?;
+//! let planned = run.plan(&PlanOptions::default()).await?;
+//! println!("{} changes", planned.plan().changes.len());
+//! let outputs = planned.apply().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+#![deny(missing_docs)]
+
+mod builtin;
+mod config;
+mod control;
+mod disk;
+mod error;
+mod event;
+mod hcl_text;
+mod json;
+mod literal;
+mod lock;
+mod plan;
+mod run;
+mod sandbox;
+mod secret;
+mod suggest;
+mod terraform;
+
+pub use config::Stack;
+pub use control::Control;
+pub use error::{Error, ErrorKind};
+pub use event::{Diagnostic, Event, LogLevel, Severity, StepKind, Stream};
+pub use json::Json;
+pub use plan::{Action, AttributeChange, Change, OutputChange, Plan, Shown};
+pub use run::{
+    Check, CheckStatus, Output, Outputs, PlannedRun, Rendered, RenderedBackend, RenderedFile,
+    RenderedValue, Run, RunOptions, Runtime,
+};
+pub use secret::printable;
+pub use terraform::{BackendChange, CliCommand, PlanOptions};
+
+/// Property tests see the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,46 @@
+//! TOML values as JSON text.
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::source::Mistake;
+
+/// Parses a document into a table, with the position of every key and value.
+pub(crate) fn parse(text: &str) -> Result<Spanned<DeValue<'_>>, Mistake> {
+    // The error's own `Display` quotes the line.
+    let table = DeTable::parse(text)
+        .map_err(|error| Mistake::at(error.span().map_or(0, |span| span.start), error.message()))?;
+    Ok(Spanned::new(0..0, DeValue::Table(table.into_inner())))
+}
+
+/// Converts a value. Dates and times become strings.
+pub(crate) fn to_json(value: &Spanned<DeValue<'_>>) -> Result<String, Mistake> {
+    let quote = |text: &str| serde_json::Value::from(text).to_string();
+    let mistake = |message| Mistake::at(value.span().start, message);
+    Ok(match value.get_ref() {
+        DeValue::String(text) => quote(text),
+        DeValue::Boolean(flag) => flag.to_string(),
+        DeValue::Datetime(moment) => quote(&moment.to_string()),
+        DeValue::Integer(integer) if integer.radix() == 10 => {
+            integer.as_str().trim_start_matches('+').to_owned()
+        }
+        DeValue::Integer(integer) => u128::from_str_radix(integer.as_str(), integer.radix())
+            .map_err(|_| mistake("this number is too large; write it in decimal"))?
+            .to_string(),
+        DeValue::Float(float) if float.as_str().ends_with(|c: char| c.is_ascii_digit()) => {
+            float.as_str().trim_start_matches('+').to_owned()
+        }
+        DeValue::Float(_) => return Err(mistake("Terraform has no `inf` or `nan`; use a number")),
+        DeValue::Array(items) => {
+            let items: Vec<_> = items.iter().map(to_json).collect::<Result<_, _>>()?;
+            format!("[{}]", items.join(","))
+        }
+        DeValue::Table(table) => {
+            let members: Vec<_> = table
+                .iter()
+                .map(|(key, item)| Ok(format!("{}:{}", quote(key.get_ref()), to_json(item)?)))
+                .collect::<Result<_, Mistake>>()?;
+            format!("{{{}}}", members.join(","))
+        }
+    })
+}

@@ -1,0 +1,105 @@
+//! A plan as people read it: what changes, with every secret masked.
+
+mod diff;
+mod read;
+
+pub(crate) use read::PlanJson;
+use serde::Serialize;
+
+use crate::Json;
+
+/// What an apply would do. It holds no secret.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// Whether an apply would change a resource or an output.
+    pub has_changes: bool,
+    /// The resources that something happens to.
+    pub changes: Vec<Change>,
+    /// The root module's outputs that change.
+    pub output_changes: Vec<OutputChange>,
+}
+
+/// What happens to one resource.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// Such as `module.app.aws_instance.web["a"]`.
+    pub address: String,
+    /// The most drastic thing that happens to it.
+    pub action: Action,
+    /// Its address in the state, if it also moves.
+    pub previous_address: Option<String>,
+    /// Whether it is also imported.
+    pub importing: bool,
+    /// Set if this is about an old object that a failed replacement left, not the current one.
+    pub deposed: Option<String>,
+    /// The CLI's reason, such as `replace_because_tainted`.
+    pub action_reason: Option<String>,
+    /// The values that change.
+    pub attributes: Vec<AttributeChange>,
+}
+
+/// What happens to one output.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct OutputChange {
+    /// The output's name.
+    pub name: String,
+    /// Create, update or delete.
+    pub action: Action,
+    /// The values that change. Each path begins with the output's name.
+    pub attributes: Vec<AttributeChange>,
+}
+
+/// Something that a plan does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// Makes a new object.
+    Create,
+    /// Changes it in place.
+    Update,
+    /// Deletes it and makes a new one, in either order.
+    Replace,
+    /// Deletes it.
+    Delete,
+    /// Reads a data source during the apply.
+    Read,
+    /// Takes an existing object into the state, unchanged.
+    Import,
+    /// Gives it a new address, unchanged.
+    Move,
+    /// Drops it from the state without deleting it.
+    Forget,
+}
+
+/// One value that changes.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct AttributeChange {
+    /// Such as `tags.team` or `rule[0].port`.
+    pub path: String,
+    /// What it is now.
+    pub before: Shown,
+    /// What it will be.
+    pub after: Shown,
+    /// Whether this is why the resource is replaced.
+    pub forces_replacement: bool,
+}
+
+/// A value, as far as it can be shown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", content = "value", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Shown {
+    /// Null, or not there.
+    Absent,
+    /// Known only after the apply.
+    Unknown,
+    /// A secret.
+    Sensitive,
+    /// The value. Its strings may hold any character.
+    Known(Json),
+}

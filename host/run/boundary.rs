@@ -1,0 +1,102 @@
+//! Works out which paths are special in a run, and keeps that current as the run learns more.
+
+use std::path::{Path, PathBuf};
+
+use super::ledger::Ledger;
+use crate::config::StepSpec;
+use crate::sandbox::{Boundary, PathGlob, Sandbox};
+use crate::secret::Source;
+use crate::terraform::{self, Module};
+use crate::{Json, Stack, disk};
+
+/// Files that these name can make the CLI or a backend run a program.
+const CONFIGURATION_VARIABLES: [&str; 8] = [
+    "TF_CLI_CONFIG_FILE",
+    "TERRAFORM_CONFIG",
+    "TF_PLUGIN_CACHE_DIR",
+    "KUBECONFIG",
+    "KUBE_CONFIG_PATH",
+    "KUBE_CONFIG_PATHS",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+];
+
+/// `flagged` are the steps that `--var-file` implies.
+pub(super) fn of(
+    stack: &Stack,
+    flagged: &[StepSpec],
+    ledger: &Ledger,
+    sandbox: &Sandbox,
+) -> Boundary {
+    let dir = &stack.dir;
+    let mut boundary =
+        Boundary { root: dir.clone(), named: stack.named_files(), ..Boundary::default() };
+    boundary
+        .named
+        .extend(flagged.iter().flat_map(StepSpec::named_files).map(|name| resolve(dir, name)));
+
+    for secret in &stack.secrets {
+        let sources = match &secret.source {
+            Source::Env(_) => Vec::new(),
+            Source::File(path) => vec![resolve(dir, path)],
+            Source::Command(words) => {
+                words[1..].iter().map(|it| resolve(dir, it)).filter(|it| it.is_file()).collect()
+            }
+        };
+        boundary.hidden.extend(sources.into_iter().map(|path| (path, "a secret comes from it")));
+    }
+    boundary.hidden.push((
+        disk::resolve(&terraform::data_dir(dir)),
+        "the CLI keeps secrets and programs there",
+    ));
+    if let Ok(cache) = sandbox.cache_dir() {
+        boundary.hidden.push((cache.to_owned(), "compiled steps are kept there"));
+    }
+
+    let holding_secrets = stack.steps.iter().filter(|step| step.grants.holds_secrets());
+    boundary.secret_outputs.extend(holding_secrets.flat_map(|step| step.grants.write.clone()));
+    for (path, _) in ledger.files.iter().filter(|(_, entry)| entry.secret) {
+        add_secret_file(&mut boundary, path);
+    }
+
+    let values =
+        CONFIGURATION_VARIABLES.iter().filter_map(std::env::var_os).filter(|it| !it.is_empty());
+    for value in values {
+        boundary.code.extend(std::env::split_paths(&value).map(|path| resolve(dir, path)));
+    }
+    boundary
+}
+
+pub(super) fn add_secret_file(boundary: &mut Boundary, path: &str) {
+    boundary.secret_outputs.push(PathGlob::exact(resolve(&boundary.root, path)));
+}
+
+pub(super) fn add_module(boundary: &mut Boundary, module: &Module) {
+    boundary.template_endings.clone_from(&module.template_endings);
+    if let Some(backend) = &module.backend {
+        for (key, value) in &backend.settings {
+            add_setting(boundary, &backend.r#type, key, value);
+        }
+    }
+}
+
+/// A backend's setting may say where state lies, or name a file that the backend obeys.
+pub(super) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, value: &Json) {
+    let names_files =
+        ["path", "file", "dir", "credentials", "bundle"].iter().any(|word| key.contains(word));
+    for (name, _) in
+        value.node().texts().filter(|(name, is_key)| names_files && !is_key && !name.is_empty())
+    {
+        let path = resolve(&boundary.root, &*name);
+        if r#type != "local" {
+            boundary.code.push(path);
+        } else if !boundary.root.starts_with(&path) {
+            let backup = resolve(&boundary.root, format!("{name}.backup"));
+            boundary.hidden.extend([path, backup].map(|path| (path, "state holds secrets")));
+        }
+    }
+}
+
+fn resolve(dir: &Path, path: impl AsRef<Path>) -> PathBuf {
+    disk::resolve(&disk::normalize(dir, path))
+}

@@ -1,0 +1,119 @@
+//! Puts steps' files on disk, and removes those that no step writes any more.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::boundary;
+use super::ledger::{Entry, Ledger};
+use super::steps::Steps;
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::sandbox::{PendingFile, StagedFiles};
+use crate::{Error, Event, StepKind, disk};
+
+/// The step that wrote each path in this run.
+#[derive(Default)]
+pub(super) struct Claims(BTreeMap<String, String>);
+
+impl Claims {
+    pub fn add(&mut self, step: &str, files: &[PendingFile]) -> Result<()> {
+        for file in files {
+            if let Some(other) = self.0.insert(file.path.clone(), step.to_owned()) {
+                return Err(Error::step(
+                    step,
+                    format!("writes {}, which step `{other}` has already written", file.path),
+                )
+                .with_hint("give each its own file"));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Generated {
+    dir: PathBuf,
+    /// As it is on disk.
+    ledger: Ledger,
+    claims: Claims,
+    reporter: Reporter,
+}
+
+impl Generated {
+    pub fn new(dir: PathBuf, ledger: Ledger, reporter: Reporter) -> Self {
+        Self { dir, ledger, claims: Claims::default(), reporter }
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn update_ledger(&mut self, change: impl FnOnce(&mut Ledger)) -> Result<()> {
+        let mut changed = self.ledger.clone();
+        change(&mut changed);
+        if changed != self.ledger {
+            changed.save(&self.dir)?;
+            self.ledger = changed;
+        }
+        Ok(())
+    }
+
+    /// Writes all of one call's files, or none.
+    pub fn commit(
+        &mut self,
+        steps: &mut Steps,
+        step: &str,
+        kind: StepKind,
+        files: &[PendingFile],
+    ) -> Result<()> {
+        self.claims.add(step, files)?;
+        let staged = StagedFiles::new(files)?;
+        let entry = |file: &PendingFile| {
+            (
+                file.path.clone(),
+                Entry { kind, sha256: disk::digest(&file.content), secret: file.has_secret },
+            )
+        };
+        let (secret, plain): (Vec<_>, Vec<_>) =
+            files.iter().map(entry).partition(|(_, entry)| entry.secret);
+        for (path, _) in &secret {
+            boundary::add_secret_file(&mut steps.scope_mut().boundary, path);
+        }
+        // In this order, a crash never leaves a secret on disk that the ledger does not know of.
+        self.update_ledger(|ledger| ledger.files.extend(secret))?;
+        let changed = staged.commit()?;
+        self.update_ledger(|ledger| ledger.files.extend(plain))?;
+        for path in changed {
+            self.reporter.emit(Event::FileWritten { step: step.to_owned(), path: path.to_owned() });
+        }
+        Ok(())
+    }
+
+    /// Removes what steps of this kind wrote in earlier runs, and none has written in this one.
+    pub fn remove_unclaimed(&mut self, kind: StepKind) -> Result<()> {
+        let mut forgotten = Vec::new();
+        for (name, entry) in self
+            .ledger
+            .files
+            .iter()
+            .filter(|(name, it)| it.kind == kind && !self.claims.0.contains_key(*name))
+        {
+            let path = disk::normalize(&self.dir, name);
+            let size = path.symlink_metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
+            let content = size.and_then(|size| disk::read(&path, size).ok());
+            if content.is_some_and(|content| disk::digest(&content) == entry.sha256) {
+                disk::remove(&path)?;
+                self.reporter.emit(Event::FileRemoved { path: name.clone() });
+            } else if size.is_some() {
+                let detail = "it has been edited since, so delete it yourself if it is not needed";
+                self.reporter.warn(format!("no step writes {name} any more"), detail.to_owned());
+                if entry.secret {
+                    continue;
+                }
+            }
+            forgotten.push(name.clone());
+        }
+        self.update_ledger(|ledger| {
+            forgotten.iter().for_each(|name| drop(ledger.files.remove(name)))
+        })
+    }
+}

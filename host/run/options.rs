@@ -1,0 +1,39 @@
+//! What the caller adds to a stack's configuration for one run.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::BackendChange;
+
+/// How to prepare and initialise a stack.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// Variables files, from the stack's directory. They override the stack's own variables.
+    pub var_files: Vec<String>,
+    /// Names and values, read as the CLI reads `-var`. They override all other variables.
+    pub vars: Vec<(String, String)>,
+    /// The workspace, in place of the one that the directory has selected.
+    pub workspace: Option<String>,
+    /// How long to wait for the state's lock.
+    pub lock_timeout: Option<Duration>,
+    /// Take the newest providers and modules that the module allows.
+    pub upgrade: bool,
+    /// What to do if the state's location has changed.
+    pub backend_change: BackendChange,
+}
+
+/// Leaves out the values of variables, which may be secrets.
+impl fmt::Debug for RunOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { var_files, vars, workspace, lock_timeout, upgrade, backend_change } = self;
+        f.debug_struct("RunOptions")
+            .field("var_files", var_files)
+            .field("vars", &vars.iter().map(|(name, _)| name).collect::<Vec<_>>())
+            .field("workspace", workspace)
+            .field("lock_timeout", lock_timeout)
+            .field("upgrade", upgrade)
+            .field("backend_change", backend_change)
+            .finish()
+    }
+}

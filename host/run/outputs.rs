@@ -1,0 +1,128 @@
+//! The root module's outputs, and the `outputs` steps that reshape them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::generated::Generated;
+use super::steps::Steps;
+use crate::error::Result;
+use crate::json::Node;
+use crate::sandbox::{Offered, OutputChanges};
+use crate::terraform::StateOutputs;
+use crate::{Json, StepKind};
+
+/// Outputs by name.
+pub type Outputs = BTreeMap<String, Output>;
+
+/// One output, as the last `outputs` step left it.
+#[derive(Clone)]
+pub struct Output {
+    value: Json,
+    r#type: Json,
+    sensitive: bool,
+}
+
+impl Output {
+    /// Whether the module marks it, or it holds a secret.
+    pub fn is_sensitive(&self) -> bool {
+        self.sensitive
+    }
+
+    /// The value, unless it is sensitive.
+    pub fn value(&self) -> Option<&Json> {
+        (!self.sensitive).then_some(&self.value)
+    }
+
+    /// The type, as in `terraform output -json`. That of a sensitive collection or object is
+    /// `"dynamic"`, since its keys may be part of the secret.
+    pub fn r#type(&self) -> Json {
+        let is_hidden = self.sensitive && !self.r#type.node().is_string();
+        if is_hidden { Json::string("dynamic") } else { self.r#type.clone() }
+    }
+
+    /// The value and its full type, even if it is sensitive.
+    pub fn reveal(&self) -> (&Json, &Json) {
+        (&self.value, &self.r#type)
+    }
+}
+
+impl fmt::Debug for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Output")
+            .field("value", &self.value())
+            .field("sensitive", &self.sensitive)
+            .finish()
+    }
+}
+
+pub(super) async fn through_steps(
+    from_state: StateOutputs,
+    steps: &mut Steps,
+    generated: &mut Generated,
+) -> Result<Outputs> {
+    let reporter = steps.reporter.clone();
+    let secrets = &reporter.secrets;
+    from_state
+        .values()
+        .filter(|it| it.sensitive)
+        .try_for_each(|it| secrets.add(it.value.node()))?;
+    let mut outputs = Outputs::new();
+    for (name, found) in from_state {
+        let lost_its_mark = !found.sensitive && secrets.are_in(found.value.node());
+        if lost_its_mark {
+            let detail = "tfbox treats it as sensitive, but the plain CLI will print it until the module marks it so";
+            reporter.warn(format!("the output `{name}` holds a secret"), detail.to_owned());
+        }
+        outputs.insert(
+            name,
+            Output {
+                sensitive: found.sensitive || lost_its_mark,
+                value: found.value,
+                r#type: found.r#type,
+            },
+        );
+    }
+
+    for loaded in steps.of(StepKind::Outputs) {
+        let offered = outputs.iter().map(|(name, it)| {
+            (Offered { name, value: &it.value, sensitive: it.sensitive }, it.r#type())
+        });
+        let so_far: Vec<_> = offered.collect();
+        let call = steps.sandbox.outputs(&loaded.step, &steps.scope, &so_far);
+        let done = steps.settle(&loaded, StepKind::Outputs, call, |_| Ok(())).await?;
+        generated.commit(steps, &loaded.step.name, StepKind::Outputs, &done.files)?;
+        let OutputChanges { set, remove } = done.value;
+        remove.iter().for_each(|name| drop(outputs.remove(name)));
+        for it in set {
+            let sensitive = it.has_placeholder || secrets.are_in(it.value.node());
+            outputs.insert(
+                it.name,
+                Output { r#type: type_of(it.value.node()), value: it.value, sensitive },
+            );
+        }
+    }
+    generated.remove_unclaimed(StepKind::Outputs)?;
+    Ok(outputs)
+}
+
+/// The type that Terraform gives to a literal.
+fn type_of(value: Node<'_>) -> Json {
+    let composite = |kind, parts| Json::list(&[Json::string(kind), parts]);
+    if value.is_object() {
+        let members: Vec<_> =
+            value.members().into_iter().map(|(name, it)| (name, type_of(it))).collect();
+        return composite("object", Json::object(members.iter().map(|(name, it)| (&**name, it))));
+    }
+    if value.is_list() {
+        return composite(
+            "tuple",
+            Json::list(&value.items().into_iter().map(type_of).collect::<Vec<_>>()),
+        );
+    }
+    Json::string(match value.as_str() {
+        "null" => "dynamic",
+        "true" | "false" => "bool",
+        _ if value.is_string() => "string",
+        _ => "number",
+    })
+}

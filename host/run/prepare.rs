@@ -1,0 +1,217 @@
+//! All that comes before `init`, and that `render` shares with a real run.
+
+use std::collections::BTreeMap;
+
+use super::backend::{self, Backend};
+use super::ledger::Ledger;
+use super::steps::{Loaded, Steps};
+use super::variables::{self, Layer, Setting, Variables};
+use super::{RunOptions, Runtime, boundary};
+use crate::config::StepSpec;
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::sandbox::{Assigned, Offered, PendingFile, Scope};
+use crate::secret::MASK;
+use crate::terraform::{self, Flavor, Module};
+use crate::{Error, Json, Stack, StepKind};
+
+pub(super) struct Preparation<'a> {
+    stack: &'a Stack,
+    options: &'a RunOptions,
+    pub module: Module,
+    pub steps: Steps,
+    pub variables: Variables,
+    pub backend: Option<Backend>,
+    /// The steps that `--var-file` implies, and then what they set.
+    flagged: Vec<Loaded>,
+    flagged_layer: Layer,
+    /// Each step that put a placeholder into a variable, with that variable.
+    destinations: Vec<(String, String)>,
+    /// In a preview, the mask stands in for every secret.
+    stand_in: Option<Json>,
+}
+
+impl<'a> Preparation<'a> {
+    /// Reads the module and loads every step, so that what is broken shows before anything runs.
+    pub async fn begin(
+        runtime: &Runtime,
+        stack: &'a Stack,
+        options: &'a RunOptions,
+        flavor: Flavor,
+        ledger: &Ledger,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let (dir, sandbox) = (&stack.dir, runtime.sandbox.clone());
+        if options.workspace.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            // The CLI would quietly use another.
+            return Err(Error::invalid("the workspace's name is empty"));
+        }
+        let module = Module::read(
+            dir,
+            flavor,
+            &ledger.files.keys().map(String::as_str).collect::<Vec<_>>(),
+        )?;
+        let flagged: Vec<_> =
+            options.var_files.iter().map(|it| StepSpec::var_file("--var-file", dir, it)).collect();
+        let mut scope = Scope {
+            boundary: boundary::of(stack, &flagged, ledger, &sandbox),
+            workspace: options
+                .workspace
+                .clone()
+                .unwrap_or_else(|| terraform::selected_workspace(dir)),
+            secrets: BTreeMap::new(),
+        };
+        boundary::add_module(&mut scope.boundary, &module);
+        let loaded = Loaded::load_all(&sandbox, dir, &stack.steps, reporter).await?;
+        Ok(Self {
+            flagged: Loaded::load_all(&sandbox, dir, &flagged, reporter).await?,
+            steps: Steps { sandbox, scope: scope.into(), reporter: reporter.clone(), loaded },
+            stack,
+            options,
+            module,
+            variables: Variables::default(),
+            backend: None,
+            flagged_layer: Layer::new(),
+            destinations: Vec::new(),
+            stand_in: None,
+        })
+    }
+
+    /// Runs the `vars` and `backend` steps. `secrets` has the declared ones, or `None` for a preview.
+    pub async fn choose(&mut self, secrets: Option<&BTreeMap<String, String>>) -> Result<()> {
+        self.stand_in = secrets.is_none().then(|| Json::string(MASK));
+        let value = |name: &String| Json::string(secrets.map_or(MASK, |values| &values[name]));
+        self.steps.scope_mut().secrets =
+            self.stack.secrets.iter().map(|it| (it.name.clone(), value(&it.name))).collect();
+
+        // The top layers are read first, so that their secrets are known before any step logs.
+        self.read_own_variables()?;
+        for loaded in std::mem::take(&mut self.flagged) {
+            let layer = self.call_vars(&loaded).await?;
+            self.flagged_layer.extend(layer);
+        }
+        let top = self.top_layers()?;
+        for loaded in self.steps.of(StepKind::Vars) {
+            let layer = self.call_vars(&loaded).await?;
+            self.variables.add(layer);
+        }
+        self.variables.add(top);
+        self.backend = backend::choose(&mut self.steps, &self.module).await?;
+        Ok(())
+    }
+
+    pub async fn call_files(&self, loaded: &Loaded) -> Result<Vec<PendingFile>> {
+        let (steps, variables) = (&self.steps, self.offered());
+        let call = steps.sandbox.files(&loaded.step, &steps.scope, &variables);
+        Ok(steps.settle(loaded, StepKind::Files, call, |()| Ok(())).await?.files)
+    }
+
+    /// For when steps have changed the module's files, and so perhaps its declarations.
+    pub fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
+        self.module = Module::read(&self.stack.dir, flavor, &[])?;
+        boundary::add_module(&mut self.steps.scope_mut().boundary, &self.module);
+        self.read_own_variables()?;
+        let top = self.top_layers()?;
+        self.variables.add(top);
+        self.variables
+            .all()
+            .into_iter()
+            .try_for_each(|(name, setting)| self.learn(name, &setting.value))
+    }
+
+    /// Holds the variables against the module, which must be complete by now.
+    pub fn check_variables(&mut self) -> Result<()> {
+        for (step, name) in &self.destinations {
+            variables::check_destination(&self.module, step, name)?;
+        }
+        self.variables.keep_declared(&self.module, &self.steps.reporter);
+        Ok(())
+    }
+
+    pub fn offered(&self) -> Vec<Offered<'_>> {
+        self.variables.all().into_iter().map(|(name, setting)| self.offer(name, setting)).collect()
+    }
+
+    fn offer<'b>(&'b self, name: &'b str, setting: &'b Setting) -> Offered<'b> {
+        let mut offered = setting.offer(name, &self.steps.reporter.secrets);
+        offered.sensitive |= variables::is_declared_secret(&self.module, name);
+        offered.value =
+            self.stand_in.as_ref().filter(|_| offered.sensitive).unwrap_or(offered.value);
+        offered
+    }
+
+    fn learn(&self, name: &str, value: &Json) -> Result<()> {
+        variables::learn(&self.module, name, value, &self.steps.reporter.secrets)
+    }
+
+    fn read_own_variables(&mut self) -> Result<()> {
+        for (name, declaration) in &self.module.variables {
+            declaration.default.iter().try_for_each(|default| self.learn(name, default))?;
+        }
+        let hidden: Vec<_> = self.stack.secret_variables().collect();
+        for own in terraform::own_variables(&self.stack.dir, &self.module, &hidden)? {
+            own.value.iter().try_for_each(|value| self.learn(&own.name, value))?;
+            let setting =
+                own.value.map(|value| Setting { value, origin: own.origin, marked: false });
+            self.variables.set_own(own.name, setting);
+        }
+        Ok(())
+    }
+
+    async fn call_vars(&mut self, loaded: &Loaded) -> Result<Layer> {
+        // A shorthand only replaces variables, so it need not be sent the earlier ones.
+        let so_far = if loaded.is_implied() { Vec::new() } else { self.offered() };
+        let call = self.steps.sandbox.vars(&loaded.step, &self.steps.scope, &so_far);
+        let learn = |all: &Vec<Assigned>| {
+            let mut plain = all.iter().filter(|it| self.stand_in.is_none() || !it.has_placeholder);
+            plain.try_for_each(|it| self.learn(&it.name, &it.value))
+        };
+        let assigned = self.steps.settle(loaded, StepKind::Vars, call, learn).await?.value;
+        let filled = assigned.iter().filter(|it| it.has_placeholder);
+        self.destinations.extend(filled.map(|it| (loaded.step.name.clone(), it.name.clone())));
+        let setting = |it: Assigned| {
+            (
+                it.name,
+                Setting { value: it.value, origin: loaded.origin(), marked: it.has_placeholder },
+            )
+        };
+        Ok(assigned.into_iter().map(setting).collect())
+    }
+
+    /// What overrides the steps: secrets, then `--var-file`, then `--var`.
+    fn top_layers(&self) -> Result<Layer> {
+        let mut layer = Layer::new();
+        let not_literal = |name: &str, origin: &str| {
+            Error::invalid(format!(
+                "{origin} gives `{name}` text, and the module declares a collection"
+            ))
+            .with_hint("write a literal, such as [\"a\", \"b\"] or {key = \"value\"}")
+        };
+        for (secret, name) in
+            self.stack.secrets.iter().filter_map(|it| Some((&it.name, it.to_var.as_ref()?)))
+        {
+            let (origin, mut value) =
+                (format!("secret `{secret}`"), self.steps.scope.secrets[secret].clone());
+            if let (Some(declaration), None) = (self.module.variables.get(name), &self.stand_in) {
+                value = declaration
+                    .parse_secret(&value.to_text())
+                    .ok_or_else(|| not_literal(name, &origin))?;
+                self.steps.reporter.secrets.add(value.node())?;
+            }
+            layer.push((name.clone(), Setting { value, origin, marked: true }));
+        }
+        layer.extend(self.flagged_layer.iter().cloned());
+        for (name, text) in &self.options.vars {
+            let parsed = self
+                .module
+                .variables
+                .get(name)
+                .map_or_else(|| Some(Json::string(text)), |it| it.parse(text));
+            let value = parsed.ok_or_else(|| not_literal(name, "--var"))?;
+            self.learn(name, &value)?;
+            layer
+                .push((name.clone(), Setting { value, origin: "--var".to_owned(), marked: false }));
+        }
+        Ok(layer)
+    }
+}

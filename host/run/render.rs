@@ -1,0 +1,133 @@
+//! A preview of what the steps would set and write.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::generated::Claims;
+use super::ledger::Ledger;
+use super::prepare::Preparation;
+use super::{RunOptions, Runtime};
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::sandbox::Offered;
+use crate::terraform::Flavor;
+use crate::{Control, Json, Stack, StepKind};
+
+/// What a run would give to the CLI. It holds no secret.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Rendered {
+    /// Every variable that something sets, by name.
+    pub variables: BTreeMap<String, RenderedValue>,
+    /// `None` if no step chooses one.
+    pub backend: Option<RenderedBackend>,
+    /// What the `files` steps would write.
+    pub files: Vec<RenderedFile>,
+}
+
+/// A variable or a backend setting.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RenderedValue {
+    /// `None` if it is sensitive.
+    pub value: Option<Json>,
+    /// Whether it holds a secret.
+    pub sensitive: bool,
+    /// The file, table, step or flag that set it, for a person.
+    pub set_by: String,
+}
+
+/// The backend that steps chose.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RenderedBackend {
+    /// Such as `s3`.
+    pub r#type: String,
+    /// By key.
+    pub settings: BTreeMap<String, RenderedValue>,
+}
+
+/// A file that a step would write.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RenderedFile {
+    /// The path from the stack's directory.
+    pub path: String,
+    /// The step's name.
+    pub step: String,
+    /// Whether it would hold a secret.
+    pub sensitive: bool,
+    /// The text, with secrets masked; `None` if it is not UTF-8.
+    pub content: Option<String>,
+}
+
+impl Runtime {
+    /// Runs the `vars`, `backend` and `files` steps, with the commands granted to them. It runs no
+    /// CLI, fetches no secret and writes nothing.
+    pub async fn render(
+        &self,
+        stack: &Stack,
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<Rendered> {
+        let reporter = Reporter::new(control);
+        reporter.clean(render(self, stack, options, &reporter).await)
+    }
+}
+
+async fn render(
+    runtime: &Runtime,
+    stack: &Stack,
+    options: &RunOptions,
+    reporter: &Reporter,
+) -> Result<Rendered> {
+    let (ledger, secrets) = (Ledger::read(&stack.dir)?, &reporter.secrets);
+    let mut prepared =
+        Preparation::begin(runtime, stack, options, Flavor::likely(stack.cli), &ledger, reporter)
+            .await?;
+    prepared.choose(None).await?;
+
+    let (mut files, mut claims) = (Vec::new(), Claims::default());
+    let mut declarations_are_final = true;
+    for loaded in prepared.steps.of(StepKind::Files) {
+        let pending = prepared.call_files(&loaded).await?;
+        claims.add(&loaded.step.name, &pending)?;
+        declarations_are_final &= pending.is_empty() || !loaded.step.grants.terraform_code;
+        files.extend(pending.into_iter().map(|file| RenderedFile {
+            path: secrets.clean(&file.path),
+            step: loaded.step.name.clone(),
+            sensitive: file.has_secret,
+            content: str::from_utf8(&file.content).ok().map(|text| secrets.clean(text)),
+        }));
+    }
+    if declarations_are_final {
+        prepared.check_variables()?;
+    }
+
+    let show = |offered: Offered<'_>, origin: &str| {
+        let value = (!offered.sensitive).then(|| offered.value.clone());
+        (
+            secrets.clean(offered.name),
+            RenderedValue { value, sensitive: offered.sensitive, set_by: secrets.clean(origin) },
+        )
+    };
+    let origins = prepared.variables.all().into_values().map(|setting| &setting.origin);
+    Ok(Rendered {
+        variables: prepared
+            .offered()
+            .into_iter()
+            .zip(origins)
+            .map(|(it, origin)| show(it, origin))
+            .collect(),
+        backend: prepared.backend.as_ref().map(|backend| RenderedBackend {
+            r#type: backend.r#type.clone(),
+            settings: backend
+                .settings
+                .iter()
+                .map(|(name, it)| show(it.offer(name, secrets), &it.origin))
+                .collect(),
+        }),
+        files,
+    })
+}

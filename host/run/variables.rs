@@ -1,0 +1,121 @@
+//! The run's variables, as each layer replaces those before it.
+
+use std::collections::BTreeMap;
+
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::sandbox::Offered;
+use crate::secret::Secrets;
+use crate::terraform::{CliVariable, Declaration, Module, VariablesFile};
+use crate::{Error, Json, suggest};
+
+/// A variable's or a backend setting's value.
+#[derive(Clone)]
+pub(super) struct Setting {
+    pub value: Json,
+    /// What set it, for messages.
+    pub origin: String,
+    /// Whether it is known to hold a secret, even one too short to search for.
+    pub marked: bool,
+}
+
+impl Setting {
+    pub fn offer<'a>(&'a self, name: &'a str, secrets: &Secrets) -> Offered<'a> {
+        Offered {
+            name,
+            value: &self.value,
+            sensitive: self.marked || secrets.are_in(self.value.node()),
+        }
+    }
+}
+
+/// Names and values, lowest first.
+pub(super) type Layer = Vec<(String, Setting)>;
+
+#[derive(Default)]
+pub(super) struct Variables {
+    /// What the CLI finds by itself.
+    own: BTreeMap<String, Setting>,
+    /// What tfbox gives it.
+    given: BTreeMap<String, Setting>,
+}
+
+pub(super) fn is_declared_secret(module: &Module, name: &str) -> bool {
+    module.variables.get(name).is_some_and(Declaration::is_secret)
+}
+
+/// Makes `value` a known secret if `module` says that the variable `name` is one.
+pub(super) fn learn(module: &Module, name: &str, value: &Json, secrets: &Secrets) -> Result<()> {
+    if is_declared_secret(module, name) { secrets.add(value.node()) } else { Ok(()) }
+}
+
+impl Variables {
+    /// `None` stands for a value that only the CLI can evaluate.
+    pub fn set_own(&mut self, name: String, setting: Option<Setting>) {
+        match setting {
+            Some(setting) => self.own.insert(name, setting),
+            None => self.own.remove(&name),
+        };
+    }
+
+    pub fn add(&mut self, layer: Layer) {
+        self.given.extend(layer);
+    }
+
+    /// Each variable's winning value, by name.
+    pub fn all(&self) -> BTreeMap<&str, &Setting> {
+        self.own.iter().chain(&self.given).map(|(name, setting)| (&**name, setting)).collect()
+    }
+
+    pub fn given_names(&self) -> impl Iterator<Item = &str> {
+        self.given.keys().map(String::as_str)
+    }
+
+    /// Drops, with a warning, those that the module does not declare.
+    pub fn keep_declared(&mut self, module: &Module, reporter: &Reporter) {
+        /// A shared file can set hundreds, and each suggestion looks at every declaration.
+        const MAX_WARNINGS: usize = 10;
+        let undeclared: Vec<_> =
+            self.given.extract_if(.., |name, _| !module.variables.contains_key(name)).collect();
+        for (name, Setting { origin, .. }) in undeclared.iter().take(MAX_WARNINGS) {
+            let suggestion =
+                suggest::did_you_mean(name, module.variables.keys().map(String::as_str));
+            reporter.warn(
+                format!("{origin} sets `{name}`, which the module does not declare"),
+                suggestion,
+            );
+        }
+        if let Some(more @ 1..) = undeclared.len().checked_sub(MAX_WARNINGS) {
+            reporter.warn(
+                format!("{more} more variables are set that the module does not declare"),
+                None,
+            );
+        }
+    }
+
+    /// Only after [`keep_declared`](Self::keep_declared).
+    pub fn for_cli(&self, module: &Module) -> Result<VariablesFile> {
+        let variables =
+            self.given.iter().map(|(name, Setting { value, origin, .. })| CliVariable {
+                name,
+                value,
+                origin,
+                ephemeral: module.variables.get(name).is_some_and(|it| it.ephemeral),
+            });
+        VariablesFile::new(variables.collect())
+    }
+}
+
+/// Checks a variable into which `step` put a placeholder.
+pub(super) fn check_destination(module: &Module, step: &str, name: &str) -> Result<()> {
+    if is_declared_secret(module, name) {
+        return Ok(());
+    }
+    Err(Error::step(
+        step,
+        format!(
+            "put a secret into the variable `{name}`, which the module does not declare sensitive"
+        ),
+    )
+    .with_help(format!("add `sensitive = true` to `variable \"{name}\"`")))
+}

@@ -1,0 +1,265 @@
+//! One call of one step, in a fresh store.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use wasmtime::component::{Instance, ResourceTable};
+use wasmtime::{Store, Trap};
+use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+
+use super::limits::{Exceeded, MemoryBudget};
+use super::log::Log;
+use super::wit::types::{self, Failure};
+use super::{PendingFile, Refusal, Sandbox, Scope, Step};
+use crate::error::Result;
+use crate::secret::{FillError, Placeholders};
+use crate::{Error, Json, LogLevel, StepKind};
+
+/// WASI resources that a step may hold at once. It needs a handful, for streams and timers.
+const MAX_HANDLES: usize = 1024;
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+const MAX_REFUSALS: usize = 10;
+
+/// No name, path or command is longer, and refusals quote them.
+const MAX_NAME_BYTES: usize = 4096;
+
+/// All that the host keeps for a call.
+pub(super) struct State {
+    pub step: Arc<Step>,
+    pub scope: Arc<Scope>,
+    pub kind: StepKind,
+    pub placeholders: Placeholders,
+    /// Placeholders already given out, by the secret's name.
+    pub issued: HashMap<String, String>,
+    /// Writes that wait for the step to succeed, by resolved path.
+    pub writes: BTreeMap<PathBuf, Vec<u8>>,
+    pub written_bytes: u64,
+    pub log: Log,
+    refusals: Vec<Refusal>,
+    memory: MemoryBudget,
+    wasi: WasiCtx,
+    table: ResourceTable,
+}
+
+/// How a call went. The caller must learn the result's secrets before it shows the log.
+pub(crate) struct Outcome<T> {
+    pub result: Result<Done<T>>,
+    pub log: Vec<(LogLevel, String)>,
+    /// Refusals that the step went on from.
+    pub refusals: Vec<Refusal>,
+}
+
+/// What a step that succeeded returned and wrote, checked and with its placeholders filled in.
+pub(crate) struct Done<T> {
+    pub value: T,
+    pub files: Vec<PendingFile>,
+}
+
+pub(crate) struct Assigned {
+    pub name: String,
+    pub value: Json,
+    pub has_placeholder: bool,
+}
+
+/// The step's own result, unless it trapped.
+pub(super) type Returned<T> = wasmtime::Result<Result<T, String>>;
+
+pub(super) struct Call {
+    pub store: Store<State>,
+    deadline: Instant,
+    _ticking: Box<dyn Send>,
+}
+
+impl Sandbox {
+    pub(super) fn call(
+        &self,
+        step: &Arc<Step>,
+        scope: &Arc<Scope>,
+        kind: StepKind,
+    ) -> Result<Call> {
+        let limits = step.limits;
+        let log = Log::new(limits.log);
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(log.clone()).stderr(log.clone()).max_random_size(MAX_RANDOM_BYTES);
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        let state = State {
+            step: step.clone(),
+            scope: scope.clone(),
+            kind,
+            placeholders: Placeholders::new()?,
+            issued: HashMap::new(),
+            writes: BTreeMap::new(),
+            written_bytes: 0,
+            log,
+            refusals: Vec::new(),
+            memory: MemoryBudget::new(limits.memory),
+            wasi: wasi.build(),
+            table,
+        };
+        let mut store = Store::new(&self.engine, state);
+        store.limiter(|state| &mut state.memory);
+        store.set_max_component_handles(MAX_HANDLES);
+        // A backstop for what one transfer can make the host allocate. It is above the limits, so
+        // that passing one of them is reported by name.
+        let transfer =
+            limits.output.max(limits.file_bytes).saturating_mul(2).saturating_add(1 << 20);
+        store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
+        // Yielding lets one timeout stop both a loop and a sleep.
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_async_yield_and_update(1);
+        Ok(Call {
+            store,
+            deadline: Instant::now() + limits.time,
+            _ticking: Box::new(self.ticker.run()),
+        })
+    }
+}
+
+impl Call {
+    /// Instantiates the component and runs `invoke`, within the step's time.
+    pub async fn run<T>(
+        &mut self,
+        invoke: impl AsyncFnOnce(&mut Store<State>, Instance, types::Call) -> Returned<T>,
+    ) -> Returned<T> {
+        let step = self.store.data().step.clone();
+        let call =
+            types::Call { config: step.config.to_string(), context: self.store.data().context() };
+        let running = async {
+            let instance = step.component.pre.instantiate_async(&mut self.store).await?;
+            invoke(&mut self.store, instance, call).await
+        };
+        match tokio::time::timeout_at(self.deadline, running).await {
+            Ok(returned) if Instant::now() <= self.deadline => returned,
+            _ => Err(Exceeded::Time(step.limits.time).into()),
+        }
+    }
+
+    /// Ends the call. `check` turns what the step returned into what the run may use.
+    pub fn finish<T, U>(
+        self,
+        returned: Returned<T>,
+        check: impl FnOnce(&State, T) -> Result<U>,
+    ) -> Outcome<U> {
+        let mut state = self.store.into_data();
+        let result = match returned {
+            Ok(Ok(value)) => check(&state, value)
+                .and_then(|value| Ok(Done { value, files: state.pending_files()? })),
+            Ok(Err(message)) => Err(state.failed(&message)),
+            Err(trap) => Err(state.trapped(&trap)),
+        };
+        let log = state.log.take(&state.placeholders);
+        Outcome { result, log, refusals: state.refusals }
+    }
+}
+
+impl State {
+    fn context(&self) -> String {
+        let stack = self.scope.boundary.root.file_name().unwrap_or_default().to_string_lossy();
+        let workspace = &self.scope.workspace;
+        serde_json::json!({ "step": self.step.name, "stack": stack, "workspace": workspace })
+            .to_string()
+    }
+
+    /// Notes a refusal for the user, who should hear of it even if the step carries on.
+    pub fn refuse(&mut self, refusal: Refusal) -> Failure {
+        let message = refusal.message.clone();
+        if self.refusals.len() < MAX_REFUSALS && !self.refusals.contains(&refusal) {
+            self.refusals.push(refusal);
+        }
+        Failure::Denied(message)
+    }
+
+    /// Checks a path or a name, which ends up where no secret may go.
+    pub fn check_name(&self, name: &str) -> Result<(), Refusal> {
+        let (what, reason) = if name.len() > MAX_NAME_BYTES {
+            ("use so long a name", "the limit is 4096 bytes")
+        } else if self.placeholders.are_in(name.as_bytes()) {
+            ("put a secret into a name or a path", "those are shown and stored in the clear")
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::always(what.to_owned(), reason))
+    }
+
+    pub fn refused(&self, refusal: Refusal) -> Error {
+        Error::step(&self.step.name, refusal.message).with_help(refusal.help)
+    }
+
+    pub fn exceeded(&self, limit: Exceeded) -> Error {
+        Error::step(&self.step.name, limit).with_help(limit.help())
+    }
+
+    /// `place` is where the placeholder was put, and `limit` what filling it in may pass.
+    pub fn unfillable(&self, error: FillError, place: &str, limit: Exceeded) -> Error {
+        let step = &self.step.name;
+        match error {
+            FillError::TooLarge => self.exceeded(limit),
+            FillError::Altered => Error::step(step, format!("altered a placeholder in `{place}`"))
+                .with_hint("a step must pass a placeholder on unchanged, and can encode it with `secrets.encode`"),
+            FillError::Nul => Error::step(
+                step,
+                format!("put a secret that holds a NUL character into `{place}`, in an encoding that cannot"),
+            ),
+        }
+    }
+
+    /// Checks the values that a step returned, and fills in their placeholders.
+    pub fn assigned(&self, assignments: Vec<types::Assignment>) -> Result<Vec<Assigned>> {
+        let limit = Exceeded::Output(self.step.limits.output);
+        let mut budget = usize::try_from(self.step.limits.output).unwrap_or(usize::MAX);
+        let check_one = |types::Assignment { name, value }| {
+            self.check_name(&name).map_err(|refusal| self.refused(refusal))?;
+            let parse = |text: &str| {
+                Json::parse(text).map_err(|cause| {
+                    Error::step(
+                        &self.step.name,
+                        format!("gave `{name}` a value that is not valid JSON: {cause}"),
+                    )
+                })
+            };
+            let filled = self.placeholders.fill_json(&parse(&value)?, budget);
+            let filled = filled.map_err(|error| self.unfillable(error, &name, limit))?;
+            let size = name.len() + filled.value.len();
+            budget = budget.checked_sub(size).ok_or_else(|| self.exceeded(limit))?;
+            Ok(Assigned { value: parse(&filled.value)?, has_placeholder: filled.has_secret, name })
+        };
+        assignments.into_iter().map(check_one).collect()
+    }
+
+    fn failed(&mut self, message: &str) -> Error {
+        // A step that passes on a refusal fails with that refusal, and its remedy.
+        let cause = self.refusals.iter().rposition(|refusal| message.contains(&refusal.message));
+        let help = match cause.map(|index| self.refusals.remove(index)) {
+            Some(refusal) if refusal.message == message => return self.refused(refusal),
+            Some(refusal) => refusal.help,
+            None => None,
+        };
+        let message = self.log.shorten(message, &self.placeholders);
+        Error::step(&self.step.name, format!("failed: {message}")).with_help(help)
+    }
+
+    fn trapped(&self, trap: &wasmtime::Error) -> Error {
+        let problem = if let Some(&limit) = trap.downcast_ref::<Exceeded>() {
+            return self.exceeded(limit);
+        } else if let Some(I32Exit(status)) = trap.downcast_ref() {
+            format!("exited with status {status} instead of returning a result")
+        } else if let Some(Trap::StackOverflow) = trap.downcast_ref() {
+            "crashed: it overflowed its stack".to_owned()
+        } else {
+            format!("crashed: {}", trap.root_cause())
+        };
+        Error::step(&self.step.name, problem)
+    }
+}
+
+impl types::Host for State {}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}

@@ -1,0 +1,158 @@
+//! Turns bytes into components that are ready to be called.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use rustix::process::{Resource, getrlimit};
+use wasmtime::component::{HasSelf, InstancePre, Linker};
+use wasmtime::{Config, Engine};
+
+use super::cache::Cache;
+use super::call::State;
+use super::ticker::Ticker;
+use super::wit;
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::{Error, Event, StepKind, disk};
+
+pub(crate) const MAX_COMPONENT_BYTES: u64 = 64 << 20;
+const MAX_COMPILE_TIME: Duration = Duration::from_secs(300);
+
+/// How many components stay loaded between runs.
+const MAX_LOADED: usize = 64;
+
+const BUILD_HELP: &str = "a step is a component that exports an interface of tfbox:step@1.0.0; \
+                          in Rust, build it with `--target wasm32-wasip2`";
+
+pub(crate) struct Sandbox {
+    pub(super) engine: Engine,
+    pub(super) ticker: Ticker,
+    linker: Linker<State>,
+    cache: Result<Cache, String>,
+    loaded: Mutex<HashMap<String, Component>>,
+}
+
+/// A component whose imports and exports have been checked.
+#[derive(Clone)]
+pub(crate) struct Component {
+    pub(super) pre: InstancePre<State>,
+    kinds: Arc<[StepKind]>,
+}
+
+impl Component {
+    pub fn exports(&self, kind: StepKind) -> bool {
+        self.kinds.contains(&kind)
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Result<Self> {
+        Self::build().map_err(|cause| Error::system("start the sandbox", format!("{cause:#}")))
+    }
+
+    fn build() -> wasmtime::Result<Self> {
+        let mut config = Config::new();
+        config.epoch_interruption(true);
+        if getrlimit(Resource::As).current.is_some() {
+            // The default reserves 4 GiB of address space for each memory.
+            config.memory_reservation(256 << 20).memory_guard_size(64 << 10);
+            config.memory_reservation_for_growth(256 << 20);
+        }
+        let engine = Engine::new(&config)?;
+        let mut linker = Linker::new(&engine);
+        // Language runtimes import all of WASI. Each call's context gives it nothing to reach.
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        wit::AnyStep::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        Ok(Self {
+            ticker: Ticker::start(engine.clone())?,
+            cache: Cache::open(&engine),
+            loaded: Mutex::default(),
+            linker,
+            engine,
+        })
+    }
+
+    /// Where compiled components are kept, or why they are not.
+    pub fn cache_dir(&self) -> Result<&Path, &str> {
+        self.cache.as_ref().map(|cache| &*cache.dir).map_err(String::as_str)
+    }
+
+    /// `step` is only for messages.
+    pub async fn load(&self, step: &str, bytes: &[u8], reporter: &Reporter) -> Result<Component> {
+        let unfit = |problem: String| {
+            Error::step(step, format!("cannot be loaded: {problem}")).with_hint(BUILD_HELP)
+        };
+        match bytes {
+            [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
+            [0, b'a', b's', b'm', _, _, 0, 0, ..] => {
+                return Err(unfit("it is a core WebAssembly module, not a component".into()));
+            }
+            _ => return Err(unfit("it is not a WebAssembly component".into())),
+        }
+        let digest = disk::digest(bytes);
+        let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(component) = loaded().get(&digest) {
+            return Ok(component.clone());
+        }
+        let compiled = match self.cache.as_ref().ok().and_then(|cache| cache.get(&digest)) {
+            Some(cached) => Ok(cached),
+            None => {
+                reporter.emit(Event::StepCompiling { step: step.to_owned() });
+                reporter.control.unless_stopped(self.compile(bytes, &digest)).await?
+            }
+        };
+        let component = compiled.and_then(|compiled| self.link(&compiled));
+        let component = component.map_err(|cause| unfit(format!("{cause:#}")))?;
+        let mut loaded = loaded();
+        if loaded.len() == MAX_LOADED {
+            loaded.clear();
+        }
+        loaded.insert(digest, component.clone());
+        Ok(component)
+    }
+
+    async fn compile(
+        &self,
+        bytes: &[u8],
+        digest: &str,
+    ) -> wasmtime::Result<wasmtime::component::Component> {
+        let (engine, cache) = (self.engine.clone(), self.cache.clone());
+        let (bytes, digest) = (bytes.to_vec(), digest.to_owned());
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        // Not `spawn_blocking`: compilation cannot be interrupted, and would hold up the shutdown
+        // of the caller's runtime.
+        std::thread::Builder::new().name("tfbox-compile".into()).spawn(move || {
+            let compiled = wasmtime::component::Component::from_binary(&engine, &bytes);
+            if let (Ok(cache), Ok(component)) = (&cache, &compiled) {
+                // A full or read-only cache costs only the next run's time.
+                let _ = cache.put(&digest, component);
+            }
+            let _ = sender.send(compiled);
+        })?;
+        tokio::time::timeout(MAX_COMPILE_TIME, receiver).await.map_err(|_| {
+            let limit = humantime::format_duration(MAX_COMPILE_TIME);
+            wasmtime::format_err!("compiling it took longer than {limit}")
+        })??
+    }
+
+    fn link(&self, compiled: &wasmtime::component::Component) -> wasmtime::Result<Component> {
+        let pre = self.linker.instantiate_pre(compiled)?;
+        let mut kinds = Vec::new();
+        for (name, _) in compiled.component_type().exports(&self.engine) {
+            let Some(interface) = name.strip_prefix("tfbox:step/") else { continue };
+            // An export that does not fit is an error, never a kind that is silently skipped.
+            kinds.push(match interface.split('@').next() {
+                Some("vars") => wit::vars::GuestIndices::new(&pre).map(|_| StepKind::Vars),
+                Some("backend") => wit::backend::GuestIndices::new(&pre).map(|_| StepKind::Backend),
+                Some("files") => wit::files::GuestIndices::new(&pre).map(|_| StepKind::Files),
+                Some("review") => wit::review::GuestIndices::new(&pre).map(|_| StepKind::Review),
+                Some("outputs") => wit::outputs::GuestIndices::new(&pre).map(|_| StepKind::Outputs),
+                _ => wasmtime::bail!("it exports `{name}`, which this tfbox does not know"),
+            }?);
+        }
+        wasmtime::ensure!(!kinds.is_empty(), "it exports no step interface");
+        Ok(Component { pre, kinds: kinds.into() })
+    }
+}

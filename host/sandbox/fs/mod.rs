@@ -1,0 +1,128 @@
+//! The `fs` capability. WASI gets no directory, so these calls are a step's only way to a file.
+
+mod boundary;
+mod glob;
+mod read;
+mod write;
+
+use std::io;
+
+pub(crate) use boundary::Boundary;
+pub(crate) use glob::PathGlob;
+pub(crate) use write::{PendingFile, StagedFiles};
+
+use super::call::State;
+use super::limits::Exceeded;
+use super::wit::fs;
+use super::wit::types::Failure;
+use super::{Refusal, Scope, Step, grants};
+use crate::StepKind;
+use crate::error::Result;
+
+enum Problem {
+    Refused(Refusal),
+    Io(io::Error),
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<io::Error> for Problem {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// The refusal of `verb` (`read` or `write`), which names the grant of the same name.
+fn not_granted(verb: &str, asked: &str, resolved: &str) -> Refusal {
+    let what = if asked == resolved {
+        format!("{verb} `{asked}`")
+    } else {
+        format!("{verb} `{asked}`, which leads to `{resolved}`")
+    };
+    Refusal::unless(what, &format!("{verb} = {}", grants::list(&[globset::escape(resolved)])))
+}
+
+impl fs::Host for State {
+    async fn read(&mut self, path: String) -> wasmtime::Result<Result<Vec<u8>, Failure>> {
+        self.on_disk("read", path, read::read).await
+    }
+
+    async fn list(&mut self, directory: String) -> wasmtime::Result<Result<Vec<String>, Failure>> {
+        self.on_disk("list", directory, read::list).await
+    }
+
+    async fn write(
+        &mut self,
+        path: String,
+        content: Vec<u8>,
+    ) -> wasmtime::Result<Result<(), Failure>> {
+        if !matches!(self.kind, StepKind::Files | StepKind::Outputs) {
+            let what = format!("write files as a `{}` step", self.kind);
+            return Ok(Err(
+                self.refuse(Refusal::always(what, "only `files` and `outputs` steps do"))
+            ));
+        }
+        let target = match self.on_disk("write", path, write::permit).await? {
+            Ok(target) => target,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        self.written_bytes += content.len() as u64;
+        self.written_bytes -= self.writes.insert(target, content).map_or(0, |old| old.len() as u64);
+        let limits = self.step.limits;
+        if self.writes.len() as u64 > limits.files {
+            return Err(Exceeded::Files(limits.files).into());
+        }
+        if self.written_bytes > limits.file_bytes {
+            return Err(Exceeded::FileBytes(limits.file_bytes).into());
+        }
+        Ok(Ok(()))
+    }
+}
+
+impl State {
+    /// Runs `operation` on another thread, so that a slow disk cannot outlast the step's time.
+    async fn on_disk<T: Send + 'static>(
+        &mut self,
+        verb: &str,
+        path: String,
+        operation: fn(&Step, &Scope, &str) -> Result<T, Problem>,
+    ) -> wasmtime::Result<Result<T, Failure>> {
+        if let Err(refusal) = self.check_name(&path) {
+            return Ok(Err(self.refuse(refusal)));
+        }
+        let (step, scope, asked) = (self.step.clone(), self.scope.clone(), path.clone());
+        let done = tokio::task::spawn_blocking(move || operation(&step, &scope, &asked)).await?;
+        Ok(Err(match done {
+            Ok(value) => return Ok(Ok(value)),
+            Err(Problem::Refused(refusal)) => self.refuse(refusal),
+            Err(Problem::Io(error)) => match error.kind() {
+                io::ErrorKind::FileTooLarge => {
+                    return Err(Exceeded::Output(self.step.limits.output).into());
+                }
+                io::ErrorKind::NotFound => Failure::NotFound(format!("`{path}` does not exist")),
+                _ => Failure::Failed(format!("cannot {verb} `{path}`: {error}")),
+            },
+        }))
+    }
+
+    /// The step's writes, with their placeholders filled in.
+    pub(super) fn pending_files(&mut self) -> Result<Vec<PendingFile>> {
+        let limit = self.step.limits.file_bytes;
+        let mut budget = usize::try_from(limit).unwrap_or(usize::MAX);
+        let writes = std::mem::take(&mut self.writes);
+        let fill_one = |(target, content): (_, Vec<u8>)| {
+            let mut file = PendingFile::new(&self.scope.boundary, target);
+            let filled = self.placeholders.fill(&content, budget);
+            let filled =
+                filled.map_err(|it| self.unfillable(it, &file.path, Exceeded::FileBytes(limit)))?;
+            budget -= filled.value.len();
+            (file.content, file.has_secret) = (filled.value, filled.has_secret);
+            Ok(file)
+        };
+        writes.into_iter().map(fill_one).collect()
+    }
+}

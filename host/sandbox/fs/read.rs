@@ -1,0 +1,93 @@
+//! `fs.read` and `fs.list`.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+
+use super::{Problem, not_granted};
+use crate::disk;
+use crate::sandbox::{Refusal, Scope, Step, grants};
+
+/// How many directory entries one `list` may look at.
+const MAX_ENTRIES: usize = 100_000;
+
+pub(super) fn read(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<u8>, Problem> {
+    let forbidden = |reason| Refusal::always(format!("read `{asked}`"), reason).into();
+    let path = permit(step, scope, asked)?;
+    let file = open_regular(&path)?.ok_or_else(|| forbidden("it is not a regular file"))?;
+    let content = disk::read_at_most(&file, step.limits.output)?;
+    match scope.boundary.forbids_file(&file.metadata()?, &content) {
+        Some(reason) => Err(forbidden(reason)),
+        None => Ok(content),
+    }
+}
+
+/// Checks the path as it was asked for, before the disk is touched, and again as resolved.
+fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Refusal> {
+    let boundary = &scope.boundary;
+    let check = |path: PathBuf| {
+        if let Some(reason) = boundary.forbids_reading(&path) {
+            return Err(Refusal::always(format!("read `{asked}`"), reason));
+        }
+        if !step.grants.read.iter().any(|glob| glob.matches(&path)) {
+            return Err(not_granted("read", asked, &disk::relative(&boundary.root, &path)));
+        }
+        Ok(path)
+    };
+    check(disk::resolve(&check(disk::normalize(&boundary.root, asked))?))
+}
+
+/// Opens a resolved path without following a link, and without waiting for a FIFO's writer.
+pub(super) fn open_regular(path: &Path) -> io::Result<Option<std::fs::File>> {
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(None) };
+    let dir = Dir::open_ambient_dir(parent, ambient_authority())?;
+    // Merely opening a device can have effects.
+    if !dir.symlink_metadata(name)?.is_file() {
+        return Ok(None);
+    }
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    let file = dir.open_with(name, OpenOptions::new().read(true).custom_flags(flags))?;
+    Ok(file.metadata()?.is_file().then(|| file.into_std()))
+}
+
+pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<String>, Problem> {
+    let boundary = &scope.boundary;
+    let directory = disk::normalize(&boundary.root, asked);
+    // Only what a grant can reach is walked: where each begins, and how many levels from there.
+    let mut pending: Vec<_> = (step.grants.read.iter())
+        .filter_map(|glob| match directory.strip_prefix(&glob.base) {
+            Ok(below) => Some((directory.clone(), glob.depth.checked_sub(below.iter().count())?)),
+            Err(_) => glob.base.starts_with(&directory).then(|| (glob.base.clone(), glob.depth)),
+        })
+        .collect();
+    if pending.is_empty() {
+        let pattern = Path::new(&globset::escape(asked)).join("**");
+        let line = format!("read = {}", grants::list(&[pattern.to_string_lossy()]));
+        return Err(Refusal::unless(format!("list `{asked}`"), &line).into());
+    }
+    let (mut found, mut seen) = (BTreeSet::new(), 0);
+    while let Some((path, depth)) = pending.pop() {
+        if boundary.hides(&path).is_some() {
+            continue;
+        }
+        let name = disk::relative(&boundary.root, &path);
+        if permit(step, scope, &name).is_ok_and(|resolved| resolved.is_file()) {
+            found.insert(name);
+        } else if depth > 0 && path.is_dir() && disk::resolve(&path) == path {
+            for entry in Dir::open_ambient_dir(&path, ambient_authority())?.entries()? {
+                seen += 1;
+                if seen > MAX_ENTRIES {
+                    return Err(io::Error::other(format!(
+                        "it has more than {MAX_ENTRIES} entries"
+                    ))
+                    .into());
+                }
+                pending.push((path.join(entry?.file_name()), depth - 1));
+            }
+        }
+    }
+    Ok(found.into_iter().collect())
+}

@@ -1,0 +1,86 @@
+//! What a step was allowed, and how a refusal names the line that would allow more.
+
+use globset::{Glob, GlobMatcher};
+
+use super::{CommandPattern, PathGlob};
+use crate::json;
+
+/// A step's `allow` table. The default allows nothing.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Grants {
+    pub read: Vec<PathGlob>,
+    pub write: Vec<PathGlob>,
+    pub terraform_code: bool,
+    pub exec: Vec<CommandPattern>,
+    pub exec_unconfined: Vec<CommandPattern>,
+    pub secrets: Vec<String>,
+    pub sensitive: Vec<NameGlob>,
+    pub backend: Option<BackendGrant>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct BackendGrant {
+    pub r#type: String,
+    pub keys: Vec<String>,
+}
+
+/// A pattern for the names of variables and outputs.
+#[derive(Debug, Clone)]
+pub(crate) struct NameGlob(GlobMatcher);
+
+impl NameGlob {
+    pub fn parse(pattern: &str) -> Result<Self, String> {
+        let glob = Glob::new(pattern).map_err(|error| error.kind().to_string())?;
+        Ok(Self(glob.compile_matcher()))
+    }
+}
+
+impl Grants {
+    /// Whether the step can get a placeholder, and so put a secret into a file.
+    pub fn holds_secrets(&self) -> bool {
+        !self.secrets.is_empty() || !self.sensitive.is_empty()
+    }
+
+    pub(super) fn allows_sensitive(&self, name: &str) -> bool {
+        self.sensitive.iter().any(|glob| glob.0.is_match(name))
+    }
+
+    pub(super) fn permit_backend(&self, r#type: &str, keys: &[&str]) -> Result<(), Refusal> {
+        let what = match self.backend.as_ref().filter(|grant| grant.r#type == r#type) {
+            None => format!("choose the `{type}` backend"),
+            Some(grant) => match keys.iter().find(|&key| !grant.keys.iter().any(|it| it == key)) {
+                Some(key) => format!("set `{key}` of the `{type}` backend"),
+                None => return Ok(()),
+            },
+        };
+        let line = format!("backend = {{ type = {}, keys = {} }}", json::quote(r#type), list(keys));
+        Err(Refusal::unless(what, &line))
+    }
+}
+
+/// Strings as a TOML list.
+pub(super) fn list(items: &[impl AsRef<str>]) -> String {
+    let quoted: Vec<_> = items.iter().map(|item| json::quote(item.as_ref())).collect();
+    format!("[{}]", quoted.join(", "))
+}
+
+/// Something that a step asked for and did not get.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Refusal {
+    /// Completes "the step ...".
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Refusal {
+    /// `what` completes "may not ...", and `line` is the grant that would allow it.
+    pub(super) fn unless(what: String, line: &str) -> Self {
+        let help = format!("to allow it, add `{line}` to the step's `allow`");
+        Self { message: format!("may not {what}"), help: Some(help) }
+    }
+
+    /// For what no grant allows.
+    pub(super) fn always(what: String, reason: &str) -> Self {
+        Self { message: format!("may not {what}: {reason}"), help: None }
+    }
+}

@@ -1,0 +1,160 @@
+//! The kinds of step: what each is shown, and what of its result is accepted.
+
+use std::sync::Arc;
+
+use super::call::State;
+use super::wit::{backend, files, outputs, types, vars};
+use super::{Assigned, Outcome, Refusal, Sandbox, Scope, Step};
+use crate::error::Result;
+use crate::{Json, StepKind, hcl_text};
+
+/// A variable, setting or output that a step is about to be told of.
+pub(crate) struct Offered<'a> {
+    pub name: &'a str,
+    pub value: &'a Json,
+    pub sensitive: bool,
+}
+
+pub(crate) struct BackendChoice {
+    pub r#type: String,
+    pub settings: Vec<Assigned>,
+}
+
+pub(crate) struct OutputChanges {
+    pub set: Vec<Assigned>,
+    pub remove: Vec<String>,
+}
+
+impl Sandbox {
+    pub async fn vars(
+        &self,
+        step: &Arc<Step>,
+        scope: &Arc<Scope>,
+        so_far: &[Offered<'_>],
+    ) -> Result<Outcome<Vec<Assigned>>> {
+        let mut call = self.call(step, scope, StepKind::Vars)?;
+        let variables = call.store.data_mut().variables(so_far);
+        let indices = vars::GuestIndices::new(&step.component.pre);
+        let returned = call.run(async move |store, instance, call| {
+            indices?.load(&mut *store, &instance)?.call_run(store, &call, &variables).await
+        });
+        let returned = returned.await;
+        Ok(call.finish(returned, State::assigned))
+    }
+
+    pub async fn backend(
+        &self,
+        step: &Arc<Step>,
+        scope: &Arc<Scope>,
+        r#type: Option<&str>,
+        settings: &[Offered<'_>],
+    ) -> Result<Outcome<Option<BackendChoice>>> {
+        let mut call = self.call(step, scope, StepKind::Backend)?;
+        let setting = |it: &Offered<'_>| backend::Setting {
+            name: it.name.to_owned(),
+            value: (!it.sensitive).then(|| it.value.to_string()),
+        };
+        let current = backend::Current {
+            type_: r#type.map(str::to_owned),
+            settings: settings.iter().map(setting).collect(),
+        };
+        let indices = backend::GuestIndices::new(&step.component.pre);
+        let returned = call.run(async move |store, instance, call| {
+            indices?.load(&mut *store, &instance)?.call_run(store, &call, &current).await
+        });
+        let returned = returned.await;
+        Ok(call.finish(returned, |state, choice| {
+            choice.map(|it| state.backend_choice(it)).transpose()
+        }))
+    }
+
+    pub async fn files(
+        &self,
+        step: &Arc<Step>,
+        scope: &Arc<Scope>,
+        variables: &[Offered<'_>],
+    ) -> Result<Outcome<()>> {
+        let mut call = self.call(step, scope, StepKind::Files)?;
+        let variables = call.store.data_mut().variables(variables);
+        let indices = files::GuestIndices::new(&step.component.pre);
+        let returned = call.run(async move |store, instance, call| {
+            indices?.load(&mut *store, &instance)?.call_run(store, &call, &variables).await
+        });
+        let returned = returned.await;
+        Ok(call.finish(returned, |_, ()| Ok(())))
+    }
+
+    /// Each output comes with its type.
+    pub async fn outputs(
+        &self,
+        step: &Arc<Step>,
+        scope: &Arc<Scope>,
+        so_far: &[(Offered<'_>, Json)],
+    ) -> Result<Outcome<OutputChanges>> {
+        let mut call = self.call(step, scope, StepKind::Outputs)?;
+        let output = |(it, r#type): &(Offered<'_>, Json)| outputs::Output {
+            name: it.name.to_owned(),
+            value: call.store.data_mut().show(it),
+            type_: r#type.to_string(),
+            sensitive: it.sensitive,
+        };
+        let so_far: Vec<_> = so_far.iter().map(output).collect();
+        let indices = outputs::GuestIndices::new(&step.component.pre);
+        let returned = call.run(async move |store, instance, call| {
+            indices?.load(&mut *store, &instance)?.call_run(store, &call, &so_far).await
+        });
+        let returned = returned.await;
+        Ok(call.finish(returned, |state, outputs::Changes { set, remove }| {
+            let set = state.assigned(set)?;
+            state.check_identifiers(set.iter().map(|it| &*it.name), "an output")?;
+            Ok(OutputChanges { set, remove })
+        }))
+    }
+}
+
+impl State {
+    /// The one place where a value of the run passes to a step.
+    fn show(&mut self, offered: &Offered<'_>) -> Option<String> {
+        if !offered.sensitive {
+            return Some(offered.value.to_string());
+        }
+        let granted = self.step.grants.allows_sensitive(offered.name);
+        granted.then(|| Json::string(&self.placeholders.issue(offered.value)).to_string())
+    }
+
+    fn variables(&mut self, variables: &[Offered<'_>]) -> Vec<types::Variable> {
+        let variable = |it: &Offered<'_>| types::Variable {
+            name: it.name.to_owned(),
+            value: self.show(it),
+            sensitive: it.sensitive,
+        };
+        variables.iter().map(variable).collect()
+    }
+
+    fn backend_choice(&self, choice: backend::Choice) -> Result<BackendChoice> {
+        let settings = self.assigned(choice.settings)?;
+        let keys: Vec<_> = settings.iter().map(|setting| &*setting.name).collect();
+        self.check_identifiers([&*choice.type_], "a backend")?;
+        self.check_identifiers(keys.iter().copied(), "a setting")?;
+        self.step.grants.permit_backend(&choice.type_, &keys).map_err(|it| self.refused(it))?;
+        Ok(BackendChoice { r#type: choice.type_, settings })
+    }
+
+    fn check_identifiers<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a str>,
+        what: &str,
+    ) -> Result<()> {
+        let checked = names.into_iter().try_for_each(|name| {
+            self.check_name(name)?;
+            if hcl_text::is_identifier(name) {
+                return Ok(());
+            }
+            Err(Refusal::always(
+                format!("call {what} {name:?}"),
+                "a name has only letters, digits, `_` and `-`",
+            ))
+        });
+        checked.map_err(|refusal| self.refused(refusal))
+    }
+}

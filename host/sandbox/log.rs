@@ -1,0 +1,150 @@
+//! The `log` capability, which also takes a step's standard output and error.
+//!
+//! It is held until the step ends: only then is it known which of its values became secrets.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use bytesize::ByteSize;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+
+use super::call::State;
+use super::wit::log;
+use crate::LogLevel;
+use crate::secret::Placeholders;
+
+/// What an entry costs beyond its text, so that empty ones are not free.
+const ENTRY_BYTES: usize = 32;
+
+#[derive(Clone)]
+pub(super) struct Log {
+    limit: usize,
+    held: Arc<Mutex<Held>>,
+}
+
+#[derive(Default)]
+struct Held {
+    entries: Vec<Entry>,
+    bytes: usize,
+    overflowed: bool,
+}
+
+struct Entry {
+    /// `None` for printed text, which runs on from one write to the next.
+    level: Option<LogLevel>,
+    text: Vec<u8>,
+}
+
+impl Log {
+    pub fn new(limit: u64) -> Self {
+        Self { limit: usize::try_from(limit).unwrap_or(usize::MAX), held: Arc::default() }
+    }
+
+    pub fn take(&self, placeholders: &Placeholders) -> Vec<(LogLevel, String)> {
+        let Held { entries, overflowed, .. } = std::mem::take(&mut *self.lock());
+        let show = |entry: Entry| {
+            let text = placeholders.mask(entry.text.trim_ascii_end());
+            (!text.is_empty()).then(|| (entry.level.unwrap_or(LogLevel::Info), text))
+        };
+        let mut log: Vec<_> = entries.into_iter().filter_map(show).collect();
+        if overflowed {
+            let limit = ByteSize(self.limit as u64);
+            log.push((
+                LogLevel::Warn,
+                format!("the rest was dropped at the `log` limit of {limit}"),
+            ));
+        }
+        log
+    }
+
+    /// Holds a step's error message to the log's limit.
+    pub fn shorten(&self, message: &str, placeholders: &Placeholders) -> String {
+        match message.as_bytes() {
+            whole if whole.len() <= self.limit => placeholders.mask(whole),
+            long => {
+                placeholders.mask(whole_lines(&long[..self.limit]))
+                    + "(the rest is too long to show)"
+            }
+        }
+    }
+
+    fn record(&self, level: Option<LogLevel>, text: &[u8]) {
+        let mut held = self.lock();
+        if held.overflowed {
+            return;
+        }
+        if level.is_some() || held.entries.last().is_none_or(|last| last.level.is_some()) {
+            held.entries.push(Entry { level, text: Vec::new() });
+            held.bytes += ENTRY_BYTES;
+        }
+        let room = self.limit.saturating_sub(held.bytes);
+        held.bytes += text.len();
+        held.overflowed = held.bytes > self.limit;
+        let Held { entries, overflowed, .. } = &mut *held;
+        let Some(entry) = entries.last_mut() else { return };
+        entry.text.extend(&text[..text.len().min(room)]);
+        if *overflowed {
+            entry.text.truncate(whole_lines(&entry.text).len());
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Held> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A cut inside a line could leave the start of a secret, which redaction would not know.
+fn whole_lines(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)]
+}
+
+impl log::Host for State {
+    fn write(&mut self, level: log::Level, message: String) -> wasmtime::Result<()> {
+        let level = match level {
+            log::Level::Debug => LogLevel::Debug,
+            log::Level::Info => LogLevel::Info,
+            log::Level::Warn => LogLevel::Warn,
+        };
+        self.log.record(Some(level), message.as_bytes());
+        Ok(())
+    }
+}
+
+impl IsTerminal for Log {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Log {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    // Only WASI 0.3, which is not linked, writes here.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::sink())
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Log {
+    async fn ready(&mut self) {}
+}
+
+/// Never reports that it is full: `println!` would panic.
+impl OutputStream for Log {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        self.record(None, &bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(64 << 10)
+    }
+}

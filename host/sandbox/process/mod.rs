@@ -1,0 +1,147 @@
+//! The `process` capability.
+
+#[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
+pub(crate) mod confinement;
+mod pattern;
+#[cfg(target_os = "linux")]
+mod syscalls;
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
+
+pub(crate) use pattern::CommandPattern;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncWriteExt;
+
+use super::call::State;
+use super::limits::Exceeded;
+use super::wit::process::{self, Finished};
+use super::wit::types::Failure;
+use super::{Refusal, grants};
+use crate::disk;
+
+/// Far above a real command line, and below what the kernel accepts.
+const MAX_COMMAND_BYTES: usize = 64 << 10;
+
+/// A command that a grant matched. Nothing else is ever started for a step.
+struct Permitted {
+    words: Vec<String>,
+    confined: bool,
+}
+
+impl process::Host for State {
+    async fn run(
+        &mut self,
+        command: Vec<String>,
+        stdin: Vec<u8>,
+    ) -> wasmtime::Result<Result<Finished, Failure>> {
+        let Permitted { words, confined } = match self.permit(command, &stdin) {
+            Ok(permitted) => permitted,
+            Err(refusal) => return Ok(Err(self.refuse(refusal))),
+        };
+        let (name, boundary, limits) = (&words[0], &self.scope.boundary, self.step.limits);
+        let Some(program) = disk::find_program(name, &boundary.root) else {
+            return Ok(Err(Failure::NotFound(format!("there is no program `{name}`"))));
+        };
+        let mut command = Command::new(&program);
+        command.arg0(name).args(&words[1..]).env_clear().current_dir(&boundary.root);
+        detach(&mut command);
+        let _scratch = match confined
+            .then(|| confinement::confine(&mut command, &program, boundary, limits))
+        {
+            Some(Err(reason)) => {
+                let what = format!("run `{name}`, which cannot be confined: {reason}");
+                let line = format!("exec_unconfined = [{}]", grants::list(&words));
+                return Ok(Err(self.refuse(Refusal::unless(what, &line))));
+            }
+            Some(Ok(scratch)) => Some(scratch),
+            None => None,
+        };
+        match run_to_end(command, &stdin, limits.output).await {
+            Ok(finished) => Ok(Ok(finished)),
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+                Err(Exceeded::Output(limits.output).into())
+            }
+            Err(error) => Ok(Err(Failure::Failed(format!("cannot run `{name}`: {error}")))),
+        }
+    }
+}
+
+impl State {
+    fn permit(&self, words: Vec<String>, stdin: &[u8]) -> Result<Permitted, Refusal> {
+        if words.is_empty()
+            || words.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_COMMAND_BYTES
+        {
+            return Err(Refusal::always(
+                "run that".to_owned(),
+                "a command has a program and at most 64 KiB",
+            ));
+        }
+        if words.iter().map(String::as_bytes).chain([stdin]).any(|it| self.placeholders.are_in(it))
+        {
+            return Err(Refusal::always(
+                "give a secret to a program".to_owned(),
+                "it could print it back",
+            ));
+        }
+        let matched = |patterns: &[CommandPattern]| patterns.iter().any(|it| it.matches(&words));
+        let confined = matched(&self.step.grants.exec);
+        if confined || matched(&self.step.grants.exec_unconfined) {
+            return Ok(Permitted { words, confined });
+        }
+        let line = format!("exec = [{}]", grants::list(&words));
+        Err(Refusal::unless(format!("run `{}`", words.join(" ")), &line))
+    }
+}
+
+/// Gives the program a session of its own, with no terminal and none of the host's descriptors.
+#[expect(unsafe_code, reason = "std has no safe way to do these in the child")]
+fn detach(command: &mut Command) {
+    let in_child = || {
+        rustix::process::setsid()?;
+        #[cfg(target_os = "linux")]
+        {
+            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            // SAFETY: this only sets a flag on descriptors. Where it is missing (before Linux 5.11),
+            // so is Landlock, and no program counts as confined.
+            unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes only system calls, and does not allocate.
+    unsafe { command.pre_exec(in_child) };
+}
+
+/// Kills a program's whole group when the program ends, or the step does.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+async fn run_to_end(mut command: Command, input: &[u8], limit: u64) -> io::Result<Finished> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = tokio::process::Command::from(command).spawn()?;
+    let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let feed = async {
+        if let Some(mut stdin) = stdin {
+            // A program need not read its input.
+            let _ = stdin.write_all(input).await;
+        }
+        Ok(())
+    };
+    let exit = async {
+        let _group = group;
+        child.wait().await
+    };
+    let ((), status, stdout, stderr) =
+        tokio::try_join!(feed, exit, disk::drain(stdout, limit), disk::drain(stderr, limit))?;
+    let status = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+    Ok(Finished { status, stdout, stderr })
+}

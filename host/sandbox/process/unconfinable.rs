@@ -1,0 +1,23 @@
+//! Stands in for `confinement.rs` where there is no Landlock.
+
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::sandbox::{Boundary, Limits};
+
+const REASON: &str = "confinement needs Linux";
+
+pub(crate) fn probe() -> Result<(), String> {
+    Err(REASON.to_owned())
+}
+
+pub(super) fn confine(
+    _: &mut Command,
+    _: &Path,
+    _: &Boundary,
+    _: Limits,
+) -> Result<TempDir, String> {
+    Err(REASON.to_owned())
+}

@@ -1,0 +1,90 @@
+//! The ways in which a secret gets written down.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use unicode_normalization::UnicodeNormalization;
+
+use super::printable;
+use crate::Json;
+use crate::hcl_text;
+use crate::json;
+use crate::literal::quote;
+
+const URL_RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Shorter pieces of base64 turn up in innocent text.
+const MIN_BASE64_LENGTH: usize = 8;
+
+/// An encoding that a step may ask for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    Json,
+    Base64,
+    Url,
+    Shell,
+    Dotenv,
+}
+
+impl Encoding {
+    pub const ALL: [Self; 5] = [Self::Json, Self::Base64, Self::Url, Self::Shell, Self::Dotenv];
+
+    /// `None` if the encoding cannot hold a NUL that the value has.
+    pub(super) fn apply(self, value: &Json) -> Option<String> {
+        let text = value.to_text();
+        match self {
+            Self::Json => Some(quote::portable_json(value.as_str())),
+            Self::Base64 => Some(STANDARD.encode(&*text)),
+            Self::Url => Some(utf8_percent_encode(&text, URL_RESERVED).to_string()),
+            Self::Shell => quote::shell(&text),
+            Self::Dotenv => quote::dotenv(&text),
+        }
+    }
+}
+
+/// `text` as tfbox, the CLI and common functions would print it, less any outer quotes.
+pub(super) fn encoded(text: &str) -> Vec<String> {
+    let value = Json::string(text);
+    let unquote = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
+    let json = unquote(json::quote(text));
+    let url = Encoding::Url.apply(&value).unwrap_or_default();
+    let mut forms = vec![
+        // Terraform normalises every string.
+        text.nfc().collect(),
+        printable(text),
+        unquote(hcl_text::string(text)),
+        json.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026"),
+        json.replace("${", "$${").replace("%{", "%%{"),
+        text.replace("${", "$${").replace("%{", "%%{"),
+        url.replace("%20", "+"),
+        url,
+        json,
+        STANDARD.encode(text),
+    ];
+    let quoted = [Encoding::Json, Encoding::Shell, Encoding::Dotenv];
+    forms.extend(quoted.iter().filter_map(|encoding| encoding.apply(&value)).map(unquote));
+    for core in within_base64(text) {
+        forms.extend([core.replace('+', "-").replace('/', "_"), core]);
+    }
+    forms
+}
+
+/// What base64 shows of `text` when it is part of a longer input, at each of the three alignments.
+pub(super) fn within_base64(text: &str) -> impl Iterator<Item = String> {
+    (0..3_usize)
+        .map(move |before| {
+            let input = [&[0; 2][..before], text.as_bytes()].concat();
+            let (start, end) = ((before * 8).div_ceil(6), input.len() * 8 / 6);
+            STANDARD_NO_PAD.encode(input).get(start..end).unwrap_or_default().to_owned()
+        })
+        .filter(|core| core.len() >= MIN_BASE64_LENGTH)
+}
+
+/// The lines in which `text` reaches a log that is reported a line at a time.
+pub(super) fn lines(text: &str) -> Vec<String> {
+    const BASE64_COLUMNS: usize = 76;
+    let wrapped = within_base64(text).next().unwrap_or_default().into_bytes();
+    let wrapped = wrapped.chunks(BASE64_COLUMNS).map(|line| String::from_utf8_lossy(line).into());
+    text.lines().map(str::to_owned).chain(wrapped).collect()
+}

@@ -1,0 +1,181 @@
+//! The secrets that a run has met so far.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytesize::ByteSize;
+
+use super::matcher::{Matcher, significant};
+use super::{Redactor, forms};
+use crate::error::Result;
+use crate::json::Node;
+use crate::{Error, ErrorKind};
+
+/// A shorter text is found in nearly everything, so masking it would only give it away.
+pub(crate) const MIN_LENGTH: usize = 4;
+const MIN_LINE_LENGTH: usize = 6;
+
+/// A longer text is searched for only as it stands.
+const MAX_ENCODED_LENGTH: usize = 64 << 10;
+
+/// The most that a run searches for, encodings included. It bounds the matcher's memory.
+const MAX_TOTAL_BYTES: usize = 8 << 20;
+
+pub(crate) fn is_searchable(text: &str) -> bool {
+    significant(text.as_bytes()).len() >= MIN_LENGTH
+}
+
+/// Clones share one set.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Arc<Mutex<Known>>);
+
+#[derive(Default)]
+struct Known {
+    /// Whole secrets in all their forms. A value that holds one is itself a secret.
+    whole: HashSet<Vec<u8>>,
+    /// Single lines. They are masked, but make nothing secret: most certificates share their first.
+    lines: HashSet<Vec<u8>>,
+    bytes: usize,
+    finder: Option<Arc<Matcher>>,
+    masker: Option<Arc<Matcher>>,
+}
+
+impl Secrets {
+    /// Adds every string and number in `value`. Keys are left out: they are words like `password`.
+    pub fn add(&self, value: Node<'_>) -> Result<()> {
+        let mut texts = value.texts().filter(|(_, is_key)| !is_key);
+        texts.try_for_each(|(text, _)| self.add_text(&text))
+    }
+
+    pub fn add_text(&self, text: &str) -> Result<()> {
+        if !is_searchable(text) {
+            return Ok(());
+        }
+        let mut whole = vec![significant(text.as_bytes())];
+        let mut lines = Vec::new();
+        if text.len() <= MAX_ENCODED_LENGTH {
+            let patterns = |texts: Vec<String>, shortest| {
+                let all = texts.into_iter().map(|text| significant(text.as_bytes()));
+                all.filter(move |pattern| pattern.len() >= shortest)
+            };
+            whole.extend(patterns(forms::encoded(text), MIN_LENGTH));
+            lines.extend(patterns(forms::lines(text), MIN_LINE_LENGTH));
+        }
+        let mut known = self.lock();
+        whole.into_iter().try_for_each(|pattern| known.insert(pattern, true))?;
+        lines.into_iter().try_for_each(|pattern| known.insert(pattern, false))
+    }
+
+    /// Whether any string, number or key in `value` holds a secret.
+    pub fn are_in(&self, value: Node<'_>) -> bool {
+        let finder = self.finder();
+        value.texts().any(|(text, _)| finder.is_in(text.as_bytes()))
+    }
+
+    pub fn are_in_bytes(&self, bytes: &[u8]) -> bool {
+        self.finder().is_in(bytes)
+    }
+
+    /// For a stream during which no secret is added.
+    pub fn redactor(&self) -> Redactor {
+        let Known { whole, lines, masker, .. } = &mut *self.lock();
+        let build = || Arc::new(Matcher::new(whole.iter().chain(&*lines)));
+        Redactor::new(masker.get_or_insert_with(build).clone())
+    }
+
+    /// Returns `text` without secrets or terminal escapes.
+    pub fn clean(&self, text: &str) -> String {
+        let mut redactor = self.redactor();
+        redactor.push(text.as_bytes()) + &redactor.finish()
+    }
+
+    fn finder(&self) -> Arc<Matcher> {
+        let Known { whole, finder, .. } = &mut *self.lock();
+        finder.get_or_insert_with(|| Arc::new(Matcher::new(&*whole))).clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Known> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Known {
+    fn insert(&mut self, pattern: Vec<u8>, is_whole: bool) -> Result<()> {
+        if self.whole.contains(&pattern) || (!is_whole && self.lines.contains(&pattern)) {
+            return Ok(());
+        }
+        if self.bytes + pattern.len() > MAX_TOTAL_BYTES {
+            let limit = ByteSize(MAX_TOTAL_BYTES as u64);
+            let message = format!("the run's secrets, with their encodings, exceed {limit}");
+            return Err(Error::new(ErrorKind::Secret, message)
+                .with_hint("have the module read large sensitive data from a file"));
+        }
+        self.bytes += pattern.len();
+        (self.finder, self.masker) = (None, None);
+        if is_whole { &mut self.whole } else { &mut self.lines }.insert(pattern);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
+
+    use super::*;
+    use crate::Json;
+
+    fn knowing(text: &str) -> Secrets {
+        let secrets = Secrets::default();
+        secrets.add_text(text).unwrap();
+        secrets
+    }
+
+    #[test]
+    fn encodings_are_masked() {
+        let secrets = knowing("a\"b <c> ${d}/e\u{301}");
+        for form in [
+            "a\\\"b <c> ${d}/e\u{301}",
+            "a\\\"b \\u003cc\\u003e ${d}/e\u{301}",
+            "a\\\"b <c> $${d}/e\u{301}",
+            "a\\u0022b <c> \\u0024{d}/e\u{301}",
+            "a%22b+%3Cc%3E+%24%7Bd%7D%2Fe%CC%81",
+            "a\"b <c> ${d}/\u{e9}",
+        ] {
+            assert_eq!(secrets.clean(&format!("[{form}]")), "[(sensitive)]", "{form}");
+        }
+    }
+
+    #[test]
+    fn base64_of_a_longer_text_is_found_at_every_alignment() {
+        let secrets = knowing("correct-horse");
+        for prefix in ["", "u", "u:", "us:"] {
+            let encoded = STANDARD.encode(format!("{prefix}correct-horse@host"));
+            assert!(secrets.are_in(Json::string(&encoded).node()), "{prefix}");
+        }
+        assert!(!secrets.are_in(Json::string(&STANDARD.encode("correct-house")).node()));
+    }
+
+    #[test]
+    fn a_line_of_a_secret_is_masked_but_makes_nothing_secret() {
+        let secrets = knowing("-----BEGIN KEY-----\nMIIEvQIBADAN\n}\n");
+        assert_eq!(secrets.clean("out: MIIEvQIBADAN }"), "out: (sensitive) }");
+        assert!(!secrets.are_in(Json::string("-----BEGIN KEY-----\npublic").node()));
+    }
+
+    #[test]
+    fn keys_and_keywords_of_a_sensitive_value_are_not_secrets() {
+        let secrets = Secrets::default();
+        secrets.add(Json::parse(r#"{"password":["s3cret",true,73914]}"#).unwrap().node()).unwrap();
+        assert_eq!(
+            secrets.clean("password true s3cret 73914"),
+            "password true (sensitive) (sensitive)"
+        );
+    }
+
+    #[test]
+    fn too_much_secret_text_is_refused() {
+        let error = Secrets::default().add_text(&"x".repeat(MAX_TOTAL_BYTES + 1)).unwrap_err();
+        assert!(error.to_string().contains("8.0 MiB"), "{error}");
+    }
+}

@@ -1,0 +1,200 @@
+//! Placeholders: what a step holds instead of secrets, for one call.
+//!
+//! One reads `tfbox_secret_`, the call's random part, `_`, six digits that number the value, and a
+//! digit for its encoding (0 for none).
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+
+use super::{Encoding, MASK, forms};
+use crate::error::Result;
+use crate::json::{self, token_text};
+use crate::{Error, Json, disk};
+
+const PREFIX: &str = "tfbox_secret_";
+const INDEX_DIGITS: usize = 6;
+
+pub(crate) struct Placeholders {
+    random: String,
+    values: Vec<Json>,
+    /// Finds the random part, also after a change of case or base64. Built with the first value.
+    finder: Option<AhoCorasick>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum FillError {
+    /// The step changed a placeholder, which can only give a wrong value.
+    Altered,
+    /// The encoding cannot hold the secret.
+    Nul,
+    /// The result is larger than the budget.
+    TooLarge,
+}
+
+/// The result of filling in, and whether there was anything to fill.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Filled<T> {
+    pub value: T,
+    pub has_secret: bool,
+}
+
+impl Placeholders {
+    pub fn new() -> Result<Self> {
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).map_err(|cause| Error::system("get random bytes", cause))?;
+        Ok(Self { random: disk::hex(&random), values: Vec::new(), finder: None })
+    }
+
+    pub fn issue(&mut self, value: &Json) -> String {
+        self.finder.get_or_insert_with(|| {
+            let traces = forms::within_base64(&self.random).chain([self.random.clone()]);
+            let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(traces);
+            finder.expect("four short patterns always fit")
+        });
+        self.values.push(value.clone());
+        self.name(self.values.len() - 1, 0)
+    }
+
+    /// `None` unless `placeholder` is exactly one of this call's, with no encoding yet.
+    pub fn encode(&self, placeholder: &str, encoding: Encoding) -> Option<String> {
+        let code = Encoding::ALL.iter().position(|&each| each == encoding)? + 1;
+        Some(self.name(self.plain(placeholder)?, code))
+    }
+
+    pub fn are_in(&self, text: &[u8]) -> bool {
+        self.finder.as_ref().is_some_and(|finder| finder.is_match(text))
+    }
+
+    /// For text that is shown to the user, where a placeholder would be noise.
+    pub fn mask(&self, text: &[u8]) -> String {
+        let masked = self.replace(text, usize::MAX, |_, _| Ok(MASK.into()));
+        String::from_utf8_lossy(masked.as_ref().map_or(text, |it| &it.value)).into_owned()
+    }
+
+    pub fn fill(&self, text: &[u8], budget: usize) -> Result<Filled<Vec<u8>>, FillError> {
+        self.replace(text, budget, |value, encoding| match encoding {
+            None => Ok(value.to_text()),
+            Some(encoding) => encoding.apply(value).map(Cow::from).ok_or(FillError::Nul),
+        })
+    }
+
+    /// Returns JSON text, in which a string that was one plain placeholder has the secret's type.
+    pub fn fill_json(&self, value: &Json, budget: usize) -> Result<Filled<String>, FillError> {
+        let mut filled = String::new();
+        let has_secret = self.are_in(value.as_str().as_bytes());
+        let mut tokens = value.node().tokens().peekable();
+        while let Some(token) = tokens.next() {
+            if has_secret && self.are_in(token.as_bytes()) {
+                let text = token_text(token);
+                match self.plain(&text).filter(|_| tokens.peek() != Some(&":")) {
+                    Some(index) => filled.push_str(self.values[index].as_str()),
+                    None => {
+                        let bytes = self.fill(text.as_bytes(), budget)?.value;
+                        filled.push_str(&json::quote(&String::from_utf8_lossy(&bytes)));
+                    }
+                }
+            } else {
+                filled.push_str(token);
+            }
+            if filled.len() > budget {
+                return Err(FillError::TooLarge);
+            }
+        }
+        Ok(Filled { value: filled, has_secret })
+    }
+
+    fn name(&self, index: usize, code: usize) -> String {
+        format!("{PREFIX}{}_{index:0INDEX_DIGITS$}{code}", self.random)
+    }
+
+    fn plain(&self, text: &str) -> Option<usize> {
+        match self.parse(text.as_bytes(), 0)? {
+            (span, index, None) if span.end == text.len() => Some(index),
+            _ => None,
+        }
+    }
+
+    fn parse(&self, text: &[u8], start: usize) -> Option<(Range<usize>, usize, Option<Encoding>)> {
+        let rest = text.get(start..)?.strip_prefix(PREFIX.as_bytes())?;
+        let rest = rest.strip_prefix(self.random.as_bytes())?.strip_prefix(b"_")?;
+        let (digits, rest) = rest.split_at_checked(INDEX_DIGITS + 1)?;
+        let number: usize = str::from_utf8(digits).ok()?.parse().ok()?;
+        let encoding = match number % 10 {
+            0 => None,
+            code => Some(*Encoding::ALL.get(code - 1)?),
+        };
+        let index = number / 10;
+        (index < self.values.len()).then_some((start..text.len() - rest.len(), index, encoding))
+    }
+
+    fn replace(
+        &self,
+        text: &[u8],
+        budget: usize,
+        with: impl Fn(&Json, Option<Encoding>) -> Result<Cow<'_, str>, FillError>,
+    ) -> Result<Filled<Vec<u8>>, FillError> {
+        let (mut value, mut done) = (Vec::new(), 0);
+        for trace in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
+            let start = trace.start().checked_sub(PREFIX.len()).filter(|&start| start >= done);
+            let parsed = start.and_then(|start| self.parse(text, start));
+            let (span, index, encoding) = parsed.ok_or(FillError::Altered)?;
+            value.extend(&text[done..span.start]);
+            value.extend(with(&self.values[index], encoding)?.as_bytes());
+            done = span.end;
+            if value.len() > budget {
+                return Err(FillError::TooLarge);
+            }
+        }
+        value.extend(&text[done..]);
+        if value.len() > budget {
+            return Err(FillError::TooLarge);
+        }
+        Ok(Filled { value, has_secret: done > 0 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+
+    use super::*;
+
+    fn holding(json: &str) -> (Placeholders, String) {
+        let mut placeholders = Placeholders::new().unwrap();
+        let placeholder = placeholders.issue(&Json::parse(json).unwrap());
+        (placeholders, placeholder)
+    }
+
+    #[test]
+    fn a_whole_placeholder_keeps_the_type_and_any_other_becomes_text() {
+        let (placeholders, it) = holding("[1]");
+        let value = Json::parse(&format!(r#"{{"{it}":["{it}","<{it}>"]}}"#)).unwrap();
+        assert_eq!(placeholders.fill_json(&value, 99).unwrap().value, r#"{"[1]":[[1],"<[1]>"]}"#);
+    }
+
+    #[test]
+    fn another_calls_placeholder_stays_text() {
+        let ((mine, _), (_, theirs)) = (holding("1"), holding("2"));
+        let filled = mine.fill(theirs.as_bytes(), 99).unwrap();
+        assert_eq!(filled, Filled { value: theirs.into_bytes(), has_secret: false });
+    }
+
+    #[test]
+    fn an_altered_placeholder_is_an_error() {
+        let (placeholders, it) = holding("1");
+        let encoded = base64::engine::general_purpose::STANDARD.encode(format!("user:{it}"));
+        let unissued = it.replace("_0000000", "_0000010");
+        for altered in [&it.to_uppercase(), &it[1..], &it[..it.len() - 1], &encoded, &unissued] {
+            assert_eq!(placeholders.fill(altered.as_bytes(), 99), Err(FillError::Altered));
+        }
+    }
+
+    #[test]
+    fn filling_stops_at_the_budget() {
+        let (placeholders, it) = holding(&json::quote(&"x".repeat(1000)));
+        assert!(placeholders.fill(it.repeat(2).as_bytes(), 2000).is_ok());
+        assert_eq!(placeholders.fill(it.repeat(3).as_bytes(), 2000), Err(FillError::TooLarge));
+    }
+}

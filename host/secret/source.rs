@@ -1,0 +1,105 @@
+//! Where a declared secret comes from.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use super::Secrets;
+use crate::error::Result;
+use crate::{Error, ErrorKind, disk};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Long enough for a person to unlock a key.
+const COMMAND_TIME: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone)]
+pub(crate) enum Source {
+    Env(String),
+    File(PathBuf),
+    /// A program and its arguments, run in the stack's directory with the user's environment.
+    Command(Vec<String>),
+}
+
+impl Source {
+    /// Fetches the value of the secret `name`, and makes it known to `secrets`.
+    pub async fn fetch(&self, name: &str, dir: &Path, secrets: &Secrets) -> Result<String> {
+        let fetched = async {
+            let text = match self {
+                Self::Env(variable) => read_env(variable)?,
+                Self::File(path) => {
+                    decode(disk::read(path, MAX_BYTES).map_err(|it| it.to_string())?)?
+                }
+                Self::Command(words) => decode(run(words, dir, secrets).await?)?,
+            };
+            // CI systems hand a job that may not see a secret an empty one.
+            if text.is_empty() { Err("it is empty".to_owned()) } else { Ok(text) }
+        };
+        let text = fetched.await.map_err(|problem| self.error(name, dir, &problem))?;
+        secrets.add_text(&text)?;
+        Ok(text)
+    }
+
+    /// Checks what can be known without fetching.
+    pub fn check(&self, name: &str, dir: &Path) -> Result<()> {
+        let checked = match self {
+            Self::Env(variable) => read_env(variable).map(drop),
+            Self::File(path) => path.metadata().map(drop).map_err(|cause| cause.to_string()),
+            Self::Command(words) => find(words, dir).map(drop),
+        };
+        checked.map_err(|problem| self.error(name, dir, &problem))
+    }
+
+    pub fn describe(&self, dir: &Path) -> String {
+        match self {
+            Self::Env(variable) => format!("the environment variable {variable}"),
+            Self::File(path) => format!("the file {}", disk::relative(dir, path)),
+            Self::Command(words) => format!("the command `{}`", words[0]),
+        }
+    }
+
+    fn error(&self, name: &str, dir: &Path, problem: &str) -> Error {
+        let message =
+            format!("cannot get the secret `{name}` from {}: {problem}", self.describe(dir));
+        Error::new(ErrorKind::Secret, message)
+    }
+}
+
+fn read_env(variable: &str) -> Result<String, String> {
+    let value = std::env::var_os(variable).ok_or("it is not set")?;
+    Ok(value.into_string().map_err(|_| "it is not UTF-8")?)
+}
+
+/// One line loses the line ending that editors and `echo` add. More lines are kept exactly, since
+/// some key formats need their last.
+fn decode(bytes: Vec<u8>) -> Result<String, String> {
+    let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8; keep it as base64")?;
+    let text = text.trim_start_matches('\u{feff}');
+    let line = text.trim_end_matches(['\r', '\n']);
+    Ok(if line.contains('\n') { text } else { line }.to_owned())
+}
+
+fn find(words: &[String], dir: &Path) -> Result<PathBuf, String> {
+    disk::find_program(&words[0], dir).ok_or_else(|| "there is no such program".to_owned())
+}
+
+/// The command stays in our process group, so that it can ask for a passphrase on the terminal.
+async fn run(words: &[String], dir: &Path, secrets: &Secrets) -> Result<Vec<u8>, String> {
+    let mut command = tokio::process::Command::new(find(words, dir)?);
+    command.args(&words[1..]).current_dir(dir).kill_on_drop(true);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(|cause| cause.to_string())?;
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let (stdout, stderr) = (disk::drain(stdout, MAX_BYTES), disk::drain(stderr, MAX_BYTES));
+    let all = async { tokio::try_join!(stdout, stderr, child.wait()) };
+    let (stdout, stderr, status) = tokio::time::timeout(COMMAND_TIME, all)
+        .await
+        .map_err(|_| format!("it took longer than {}", humantime::format_duration(COMMAND_TIME)))?
+        .map_err(|cause| cause.to_string())?;
+    if status.success() {
+        return Ok(stdout);
+    }
+    // It may have printed the value before it failed, and quoted it in its complaint.
+    secrets.add_text(&String::from_utf8_lossy(&stdout)).map_err(|error| error.to_string())?;
+    Err(format!("{status}\n{}", String::from_utf8_lossy(&stderr)).trim_end().to_owned())
+}

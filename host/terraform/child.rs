@@ -1,0 +1,173 @@
+//! The CLI's process, looked after so that stopping loses nothing.
+//!
+//! The CLI saves state and unlocks after one interrupt. A second one, a hang-up, or a pipe with no
+//! reader makes it quit without doing so. So it runs in its own session, out of reach of the
+//! terminal's signals, and threads that outlive the caller's future drain and interrupt it.
+
+use std::io::{self, PipeReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, setsid, waitid,
+};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::time::timeout;
+
+use super::memfile::MemFile;
+use crate::lock::Lock;
+use crate::{Control, Stream};
+
+/// How long an interrupted CLI may take before it is killed, which can lose state.
+const GRACE: Duration = Duration::from_secs(10 * 60);
+
+/// How long to go on reading after the CLI has gone, should something else hold its pipes.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// Takes over if this process is killed. Its input ends then, after one line if the CLI (`$1`) has
+/// had its interrupt. Descriptors 1 and 2 are the reading ends of the CLI's outputs.
+///
+/// A parent-death signal would not do: it could be a second interrupt, and drains nothing.
+const WATCHDOG: &str = r#"
+if read -r _; then read -r _; else kill -INT "$1"; fi
+while read -r _; do :; done <&2 &
+while read -r _; do :; done <&1
+"#;
+
+pub(super) enum Message {
+    Output(Stream, Vec<u8>),
+    Interrupted,
+    /// Always the last.
+    Exited(io::Result<ExitStatus>),
+}
+
+/// Dropping `messages` stops the CLI, as `control` does.
+pub(super) struct Started {
+    pub messages: UnboundedReceiver<Message>,
+    pub stdin: Option<ChildStdin>,
+}
+
+/// What must last as long as the CLI does.
+pub(super) struct Held {
+    pub lock: Arc<Lock>,
+    /// Once closed, a descriptor's number could come to name another run's file.
+    pub _files: Vec<Arc<MemFile>>,
+}
+
+pub(super) fn start(mut command: Command, held: Held, control: Control) -> io::Result<Started> {
+    let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
+    // Unbounded, so that a caller that is slow to read never keeps the CLI from saving state.
+    let (sender, messages) = mpsc::unbounded_channel();
+    let (reading, drained) = mpsc::channel(1);
+    for (stream, pipe) in
+        [(Stream::Stdout, stdout.try_clone()?), (Stream::Stderr, stderr.try_clone()?)]
+    {
+        let (sender, reading) = (sender.clone(), reading.clone());
+        thread::Builder::new().spawn(move || drain(stream, pipe, &sender, reading))?;
+    }
+    let (hand_over, handed) = std::sync::mpsc::channel::<Supervisor>();
+    thread::Builder::new()
+        .name("tfbox-cli".into())
+        .spawn(move || handed.recv().map(Supervisor::run))?;
+
+    let mut cli = in_own_session(command.stdout(stdout_end).stderr(stderr_end), None).spawn()?;
+    let mut watchdog = Command::new("/bin/sh");
+    watchdog.args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()]).env_clear();
+    watchdog.current_dir("/").stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
+    let watchdog =
+        in_own_session(&mut watchdog, Some(held.lock.clone())).spawn().map_err(|cause| {
+            let _ = cli.kill().and_then(|()| cli.wait());
+            io::Error::other(format!("/bin/sh, which watches over it, did not start: {cause}"))
+        })?;
+    let stdin = cli.stdin.take();
+    let supervisor = Supervisor { cli, watchdog, held, control, sender, drained };
+    hand_over.send(supervisor).map_err(|_| io::Error::other("its supervisor has gone"))?;
+    Ok(Started { messages, stdin })
+}
+
+#[expect(unsafe_code, reason = "std has no safe way to do these in the child")]
+fn in_own_session(command: &mut Command, inherited: Option<Arc<Lock>>) -> &mut Command {
+    let in_child = move || {
+        setsid()?;
+        Ok(inherited.as_ref().map_or(Ok(()), |file| fcntl_setfd(file, FdFlags::empty()))?)
+    };
+    // SAFETY: the closure makes only system calls, and does not allocate.
+    unsafe { command.pre_exec(in_child) }
+}
+
+fn drain(
+    stream: Stream,
+    mut pipe: PipeReader,
+    sender: &UnboundedSender<Message>,
+    _reading: mpsc::Sender<()>,
+) {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match pipe.read(&mut buffer) {
+            // With nobody listening, the pipe must still be emptied.
+            Ok(length @ 1..) => {
+                drop(sender.send(Message::Output(stream, buffer[..length].to_vec())))
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Ok(0) | Err(_) => return,
+        }
+    }
+}
+
+struct Supervisor {
+    cli: Child,
+    watchdog: Child,
+    held: Held,
+    control: Control,
+    sender: UnboundedSender<Message>,
+    /// Closes when both outputs have ended.
+    drained: mpsc::Receiver<()>,
+}
+
+impl Supervisor {
+    fn run(mut self) {
+        if let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_time().build() {
+            runtime.block_on(self.watch());
+        }
+        let status = self.cli.wait();
+        let _ = self.watchdog.kill().and_then(|()| self.watchdog.wait());
+        drop(self.held);
+        let _ = self.sender.send(Message::Exited(status));
+    }
+
+    async fn watch(&mut self) {
+        let pid = Pid::from_child(&self.cli);
+        // The CLI is left unreaped, so that its number is still its own when it is signalled.
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let mut exit = tokio::task::spawn_blocking(move || {
+            let status = retry_on_intr(|| waitid(WaitId::Pid(pid), options));
+            matches!(status, Ok(Some(status)) if status.exited())
+        });
+        let unwanted = async {
+            tokio::select! {
+                () = self.control.stopped() => {}
+                () = self.sender.closed() => {}
+            }
+        };
+        let ended_by_itself = tokio::select! {
+            exited = &mut exit => exited.unwrap_or(false),
+            () = unwanted => {
+                // The watchdog hears first: no interrupt at all is safer than two.
+                let _ = self.watchdog.stdin.as_mut().map(|input| input.write_all(b"\n"));
+                let _ = kill_process(pid, Signal::INT);
+                let _ = self.sender.send(Message::Interrupted);
+                let _ = timeout(GRACE, exit).await;
+                false
+            }
+        };
+        // After a normal end, what a provisioner left running stays, as it does without tfbox.
+        if !ended_by_itself {
+            let _ = kill_process_group(pid, Signal::KILL);
+        }
+        let _ = timeout(LAST_WORDS, self.drained.recv()).await;
+    }
+}

@@ -1,0 +1,136 @@
+//! `init`, and what happens when the state's location has changed.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use super::memfile::MemFile;
+use super::running::{Invocation, Running, TextLog};
+use super::{Cli, data_dir};
+use crate::error::Result;
+use crate::{Error, ErrorKind, Json, LogLevel, disk, hcl_text};
+
+/// What to do when the backend is not the one that the directory last used.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BackendChange {
+    /// Fail with [`ErrorKind::BackendChanged`].
+    #[default]
+    Refuse,
+    /// Copy the state to the new backend, unless that already holds another.
+    MigrateState,
+    /// Use the new backend as it is, and leave the old state where it was.
+    Reconfigure,
+}
+
+pub(crate) struct InitOptions<'a> {
+    /// The backend's type, if the stack has one.
+    pub backend: Option<&'a str>,
+    /// `None` leaves the CLI with the settings that it remembers.
+    pub settings: Option<Vec<(&'a str, &'a Json)>>,
+    pub change: BackendChange,
+    pub upgrade: bool,
+    pub lock_timeout: Option<std::time::Duration>,
+}
+
+impl InitOptions<'_> {
+    fn args(&self) -> Vec<String> {
+        let change: &[&str] = match self.change {
+            BackendChange::Refuse => &["-input=false"],
+            BackendChange::Reconfigure => &["-input=false", "-reconfigure"],
+            // Not `-force-copy`, which overwrites whatever state is at the new location.
+            BackendChange::MigrateState => &["-input=true", "-migrate-state"],
+        };
+        let flags =
+            ["init", "-no-color"].iter().chain(change).chain(self.upgrade.then_some(&"-upgrade"));
+        flags
+            .map(|&flag| flag.to_owned())
+            .chain(super::plan::lock_timeout(self.lock_timeout))
+            .collect()
+    }
+}
+
+impl Cli {
+    /// Its output is plain text: Terraform has `init -json` only from 1.9.
+    pub async fn init(&self, options: &InitOptions<'_>) -> Result<()> {
+        let mut invocation = Invocation::new(options.args());
+        self.add_variables(&mut invocation).await?;
+        if let Some(settings) = &options.settings {
+            let text = hcl_text::assignments(settings.iter().copied());
+            invocation.file("-backend-config=", &MemFile::holding(&text)?);
+        }
+        // Other backends create a workspace on first use, but `init` refuses one that is not there yet.
+        invocation.in_workspace = matches!(options.backend, Some("cloud" | "remote"));
+        match options.change {
+            BackendChange::MigrateState => invocation.stdin = Stdio::piped(),
+            // With no backend left to configure, `-reconfigure` does not forget the old one.
+            BackendChange::Reconfigure if options.backend.is_none() => {
+                disk::remove(&data_dir(&self.dir).join("terraform.tfstate"))?;
+            }
+            BackendChange::Reconfigure | BackendChange::Refuse => {}
+        }
+
+        let mut running = self.start(invocation)?;
+        let mut log = TextLog::new(self, LogLevel::Debug);
+        let mut migration = Migration::default();
+        while let Some(bytes) = running.stdout().await {
+            log.push(self, &bytes);
+            migration.answer(&bytes, &mut running);
+        }
+        log.finish(self);
+        match running.finish(&[0]).await {
+            Err(error) if *error.kind() == ErrorKind::Cli => {
+                Err(explain(options.change, &migration, &running).unwrap_or(error))
+            }
+            finished => finished.map(drop),
+        }
+    }
+}
+
+/// Answers the CLI's questions during `-migrate-state`. Any but a plain copy gets no answer, which
+/// makes the CLI give up before it has changed anything.
+#[derive(Default)]
+struct Migration {
+    question: String,
+    declined: bool,
+}
+
+impl Migration {
+    fn answer(&mut self, printed: &[u8], running: &mut Running<'_>) {
+        let Some(stdin) = running.stdin() else { return };
+        self.question.push_str(&String::from_utf8_lossy(printed));
+        if !self.question.trim_end().ends_with("Enter a value:") {
+            return;
+        }
+        let question =
+            std::mem::take(&mut self.question).split_whitespace().collect::<Vec<_>>().join(" ");
+        let is_plain_copy =
+            ["No existing state was found in the newly", "Do you want to migrate all workspaces"];
+        self.declined = !is_plain_copy.iter().any(|phrase| question.contains(phrase));
+        if self.declined || stdin.write_all(b"yes\n").is_err() {
+            *running.stdin() = None;
+        }
+    }
+}
+
+fn explain(change: BackendChange, migration: &Migration, running: &Running<'_>) -> Option<Error> {
+    let has_local_state = running.complained_of("Can't ask approval for state migration");
+    let (message, help) = if migration.declined {
+        (
+            "the state was not migrated: the new backend already holds one, or needs a choice that only you can make",
+            "`--reconfigure` uses the state that is there; to replace it, use `tfbox tf --reconfigure --unreviewed -- state push`",
+        )
+    } else if has_local_state && change == BackendChange::Reconfigure {
+        (
+            "the stack has a backend, and this directory still holds local state",
+            "copy it to the backend with `--migrate-state`, or move `terraform.tfstate` away",
+        )
+    } else if has_local_state || running.complained_of("Backend configuration changed") {
+        (
+            "the backend has changed since this directory was last initialised",
+            "copy the state to the new place with `--migrate-state`, or leave it behind with `--reconfigure`",
+        )
+    } else {
+        return None;
+    };
+    Some(Error::new(ErrorKind::BackendChanged, message).with_hint(help))
+}

@@ -1,0 +1,72 @@
+//! Files that the CLI opens by path, and that on Linux are never on a disk.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use crate::Error;
+use crate::error::Result;
+
+pub(super) struct MemFile {
+    file: File,
+    path: String,
+    #[cfg(not(target_os = "linux"))]
+    _temporary: tempfile::TempPath,
+}
+
+impl MemFile {
+    /// An empty file for the CLI to write.
+    pub fn empty() -> Result<Arc<Self>> {
+        Self::create().map(Arc::new).map_err(failed)
+    }
+
+    pub fn holding(content: &str) -> Result<Arc<Self>> {
+        let this = Self::empty()?;
+        (&this.file).write_all(content.as_bytes()).map_err(failed)?;
+        this.seal()?;
+        Ok(this)
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The path goes through this process instead of an inherited descriptor, which every program
+    /// that a provider runs would inherit in turn.
+    #[cfg(target_os = "linux")]
+    fn create() -> io::Result<Self> {
+        use std::os::fd::AsRawFd;
+
+        use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
+
+        let file =
+            File::from(memfd_create("tfbox", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
+        fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+        // In a container, `/proc` may know this process by another number than `getpid` does.
+        let process = std::fs::read_link("/proc/self")?;
+        let path = format!("/proc/{}/fd/{}", process.display(), file.as_raw_fd());
+        Ok(Self { file, path })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn create() -> io::Result<Self> {
+        let (file, temporary) = tempfile::NamedTempFile::new()?.into_parts();
+        Ok(Self { file, path: temporary.to_string_lossy().into_owned(), _temporary: temporary })
+    }
+
+    /// From here on, nobody can change the content.
+    pub fn seal(&self) -> Result<()> {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{SealFlags, fcntl_add_seals};
+
+            let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
+            fcntl_add_seals(&self.file, seals).map_err(|cause| failed(cause.into()))?;
+        }
+        Ok(())
+    }
+}
+
+fn failed(cause: io::Error) -> Error {
+    Error::system("keep a file in memory for the CLI", cause)
+}

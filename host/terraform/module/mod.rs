@@ -1,0 +1,179 @@
+//! What tfbox must know of the root module before it runs the CLI.
+
+mod json_syntax;
+mod native_syntax;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::{Flavor, backend_override};
+use crate::error::Result;
+use crate::literal::hcl;
+use crate::{Error, Json, disk, hcl_text};
+
+#[derive(Debug, Default)]
+pub(crate) struct Module {
+    pub has_files: bool,
+    pub variables: BTreeMap<String, Declaration>,
+    pub backend: Option<Backend>,
+    /// How each path that is given to `templatefile` ends, where that is fixed.
+    pub template_endings: Vec<String>,
+}
+
+/// A `variable` block.
+#[derive(Debug, Default)]
+pub(crate) struct Declaration {
+    sensitive: bool,
+    pub ephemeral: bool,
+    kind: Kind,
+    /// Only if it is a literal.
+    pub default: Option<Json>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+enum Kind {
+    /// `string`, `number`, `bool`, or no type at all.
+    #[default]
+    Primitive,
+    Any,
+    Collection,
+}
+
+/// A `backend` block, or a `cloud` block as the type `cloud`.
+#[derive(Debug)]
+pub(crate) struct Backend {
+    pub r#type: String,
+    /// Those that are literals.
+    pub settings: BTreeMap<String, Json>,
+    pub(super) file: String,
+    pub(super) is_override: bool,
+}
+
+/// One attribute of a block, in either syntax.
+struct Attribute<'a> {
+    name: &'a str,
+    literal: Option<Json>,
+    /// Its source, for `type`.
+    text: &'a str,
+}
+
+impl Module {
+    /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
+    pub fn read(dir: &Path, flavor: Flavor, provisional: &[&str]) -> Result<Self> {
+        let mut module = Self::default();
+        for name in configuration_files(dir, flavor)? {
+            module.has_files = true;
+            let read =
+                if name.ends_with(".json") { json_syntax::read } else { native_syntax::read };
+            let outcome =
+                disk::read_text(dir, &name).and_then(|text| read(&mut module, &name, &text));
+            if !provisional.contains(&&*name) {
+                outcome?;
+            }
+        }
+        Ok(module)
+    }
+
+    /// A later block, which can only be an override, changes just the attributes that it has.
+    fn declare<'a>(&mut self, name: &str, attributes: impl Iterator<Item = Attribute<'a>>) {
+        if !hcl_text::is_identifier(name) {
+            // The CLI will report it.
+            return;
+        }
+        let declaration = self.variables.entry(name.to_owned()).or_default();
+        for Attribute { name, literal, text } in attributes {
+            // What cannot be read as false counts as true.
+            let is_set = || {
+                literal.as_ref().is_none_or(|it| !matches!(&*it.to_text(), "false" | "0" | "null"))
+            };
+            match name {
+                "sensitive" => declaration.sensitive = is_set(),
+                "ephemeral" => declaration.ephemeral = is_set(),
+                "default" => declaration.default = literal,
+                "type" => {
+                    declaration.kind = match text.trim_matches(['"', '(', ')', ' ']) {
+                        "string" | "number" | "bool" => Kind::Primitive,
+                        "any" => Kind::Any,
+                        _ => Kind::Collection,
+                    };
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn set_backend<'a>(
+        &mut self,
+        file: &str,
+        r#type: &str,
+        attributes: impl Iterator<Item = Attribute<'a>>,
+    ) {
+        self.backend = Some(Backend {
+            r#type: r#type.to_owned(),
+            settings: attributes.filter_map(|it| Some((it.name.to_owned(), it.literal?))).collect(),
+            file: file.to_owned(),
+            is_override: is_override(file),
+        });
+    }
+}
+
+impl Declaration {
+    pub fn is_secret(&self) -> bool {
+        self.sensitive || self.ephemeral
+    }
+
+    /// Reads text as the CLI reads `-var`: a literal where the type calls for one, else a string.
+    /// `None` if it must be a literal and is not.
+    pub fn parse(&self, text: &str) -> Option<Json> {
+        match self.kind {
+            Kind::Primitive => Some(Json::string(text)),
+            Kind::Any => literal(text).or_else(|| Some(Json::string(text))),
+            Kind::Collection => literal(text),
+        }
+    }
+
+    /// As [`parse`](Self::parse), except that JSON is never taken for a template, and that only a
+    /// collection is parsed: the password `0123` must not become a number.
+    pub fn parse_secret(&self, text: &str) -> Option<Json> {
+        match self.kind {
+            Kind::Primitive | Kind::Any => Some(Json::string(text)),
+            Kind::Collection => Json::parse(text).ok().or_else(|| literal(text)),
+        }
+    }
+}
+
+fn literal(text: &str) -> Option<Json> {
+    let text = text.trim();
+    Json::parse(&hcl::to_json(&hcl_edit::parser::parse_expr(text).ok()?, text).ok()?).ok()
+}
+
+fn is_override(name: &str) -> bool {
+    let stem = name.trim_end_matches(".json").rsplit_once('.').map_or(name, |(stem, _)| stem);
+    stem == "override" || stem.ends_with("_override")
+}
+
+pub(super) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
+    let entries = dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten();
+    let files = entries.filter(|entry| !entry.path().is_dir());
+    Ok(files.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+}
+
+/// The files that the CLI loads, in its order, less the one that tfbox generates.
+fn configuration_files(dir: &Path, flavor: Flavor) -> Result<Vec<String>> {
+    let names = file_names(dir)?;
+    let is_loaded = |name: &&String| {
+        let plain = name.strip_suffix(".json").unwrap_or(name);
+        let syntax = &name[plain.len()..];
+        match plain.rsplit_once('.') {
+            _ if name.starts_with('.') || *name == backend_override::NAME => false,
+            Some((stem, "tf")) => {
+                flavor == Flavor::Terraform || !names.contains(&format!("{stem}.tofu{syntax}"))
+            }
+            Some((_, "tofu")) => flavor == Flavor::Tofu,
+            _ => false,
+        }
+    };
+    let mut loaded: Vec<_> = names.iter().filter(is_loaded).cloned().collect();
+    loaded.sort_by_key(|name| is_override(name));
+    Ok(loaded)
+}

@@ -1,0 +1,153 @@
+//! Any other subcommand, run with the stack's variables and backend.
+
+use std::process::Stdio;
+
+use super::Cli;
+use super::running::Invocation;
+use crate::error::Result;
+use crate::{Error, Event, Stream};
+
+/// A command line for the CLI, without the program's name.
+#[derive(Debug, Clone)]
+pub struct CliCommand {
+    args: Vec<String>,
+}
+
+impl CliCommand {
+    /// Accepts only a command that is known to change nothing.
+    pub fn read_only(args: Vec<String>) -> Result<Self> {
+        let command = Self::unreviewed(args)?;
+        if command.changes_nothing() {
+            return Ok(command);
+        }
+        let name = command.args[..command.name_length()].join(" ");
+        Err(Error::invalid(format!("this `{name}` could change something without a review"))
+            .with_hint("to run it anyway, put `--unreviewed` before the `--`"))
+    }
+
+    /// Accepts any command. What it changes has passed no review.
+    pub fn unreviewed(args: Vec<String>) -> Result<Self> {
+        match args.first() {
+            None => Err(Error::invalid("the CLI needs a subcommand")),
+            Some(first) if first.trim_start_matches('-').starts_with("chdir") => {
+                Err(Error::invalid("`-chdir` would leave the stack")
+                    .with_hint("use `tfbox -C DIR`"))
+            }
+            Some(_) => Ok(Self { args }),
+        }
+    }
+
+    fn changes_nothing(&self) -> bool {
+        let (name, rest) = self.args.split_at(self.name_length());
+        let has = |flag: &str| {
+            rest.iter().any(|arg| {
+                arg.starts_with('-') && arg.trim_start_matches('-').split('=').next() == Some(flag)
+            })
+        };
+        match name.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["version" | "-version" | "--version" | "-help" | "--help"] => {
+                rest.iter().all(|arg| arg.starts_with('-'))
+            }
+            ["validate" | "graph" | "show" | "output" | "console" | "modules"] => true,
+            ["state", "list" | "show" | "pull"] | ["workspace", "list" | "show"] => true,
+            ["providers", "schema"] | ["metadata", "functions"] => true,
+            ["providers"] => !rest.iter().any(|arg| arg == "lock" || arg == "mirror"),
+            // A saved plan could be applied later, by anyone.
+            ["plan"] => !has("out") && !has("generate-config-out"),
+            _ => false,
+        }
+    }
+
+    /// How many words name the subcommand. Flags go after them.
+    fn name_length(&self) -> usize {
+        let is_group = matches!(&*self.args[0], "state" | "workspace" | "providers" | "metadata");
+        1 + usize::from(is_group && self.args.get(1).is_some_and(|word| !word.starts_with('-')))
+    }
+}
+
+impl Cli {
+    /// Gives the CLI this process's standard input. Returns its exit code, 0 or 2.
+    pub async fn pass_through(&self, command: &CliCommand) -> Result<i32> {
+        let (name, rest) = command.args.split_at(command.name_length());
+        let mut invocation = Invocation::new(name);
+        invocation.stdin = Stdio::inherit();
+        let names_a_plan = rest
+            .last()
+            .is_some_and(|last| self.dir.join(last).is_file() && !last.ends_with("tfvars"));
+        if name[0] == "apply" && names_a_plan {
+            self.add_variables_for_saved_plan(&mut invocation).await?;
+        } else {
+            self.add_variables(&mut invocation).await?;
+        }
+        invocation.args.extend(rest.iter().cloned());
+
+        let had_errored_state = self.has_errored_state();
+        let mut running = self.start(invocation)?;
+        let (mut stdout, mut stderr) =
+            (self.reporter.secrets.redactor(), self.reporter.secrets.redactor());
+        let emit = |stream, text: String| {
+            if !text.is_empty() {
+                self.reporter.emit(Event::CliOutput { stream, text });
+            }
+        };
+        while let Some((stream, bytes)) = running.output().await {
+            emit(
+                stream,
+                if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.push(&bytes),
+            );
+        }
+        emit(Stream::Stdout, stdout.finish());
+        emit(Stream::Stderr, stderr.finish());
+        if stdout.has_masked() {
+            let detail =
+                "it is not a faithful copy, so do not keep it as a backup or push it as state";
+            self.reporter.warn("secrets were masked in this output", detail.to_owned());
+        }
+        if !had_errored_state {
+            self.rescue_state(None)?;
+        }
+        running.finish(&[0, 2]).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_commands_known_to_change_nothing_are_read_only() {
+        let accepts =
+            |line: &str| CliCommand::read_only(line.split(' ').map(String::from).collect()).is_ok();
+        for line in [
+            "state list",
+            "output -raw out",
+            "plan -destroy",
+            "providers",
+            "providers schema -json",
+        ] {
+            assert!(accepts(line), "{line}");
+        }
+        for line in [
+            "apply",
+            "destroy",
+            "import a b",
+            "state rm a",
+            "state -no-color rm a",
+            "state",
+            "test",
+            "fmt",
+            "plan -out=p",
+            "plan --out p",
+            "plan -generate-config-out=a.tf",
+            "providers lock",
+            "providers -no-color mirror x",
+            "workspace new a",
+            "-chdir=x show",
+            "-no-color apply",
+            "-help apply",
+            "future",
+        ] {
+            assert!(!accepts(line), "{line}");
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Keeps the state that a backend would not take.
+//!
+//! The CLI leaves it in `errored.tfstate`, readable by all and overwritten by the next failure. If
+//! it cannot write that either, it prints the state.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::Cli;
+use crate::error::Result;
+use crate::{Error, ErrorKind, disk};
+
+const ERRORED: &str = "errored.tfstate";
+const RESCUED: &str = "rescued";
+
+/// A summary and a remedy for each state in `private_dir` that awaits its user.
+pub(crate) fn rescued_states(dir: &Path, private_dir: &Path) -> Vec<(String, String)> {
+    let entries = private_dir.join(RESCUED).read_dir().into_iter().flatten().flatten();
+    let describe = |entry: std::fs::DirEntry| {
+        let path = disk::relative(dir, &entry.path());
+        (format!("{path} holds state that never reached the backend"), remedy(&path))
+    };
+    entries.map(describe).collect()
+}
+
+fn remedy(path: &str) -> String {
+    format!(
+        "before applying again, run `tfbox tf --unreviewed -- state push {path}`, then delete that file"
+    )
+}
+
+impl Cli {
+    pub(super) fn has_errored_state(&self) -> bool {
+        self.dir.join(ERRORED).is_file()
+    }
+
+    /// Before an apply: moves one that was left earlier, so that it is not overwritten.
+    pub(super) fn set_aside_errored_state(&self) -> Result<()> {
+        if self.has_errored_state() {
+            let path = disk::relative(&self.dir, &self.move_errored_state()?);
+            self.reporter.warn(format!("an earlier {ERRORED} was moved to {path}"), remedy(&path));
+        }
+        Ok(())
+    }
+
+    /// After an apply: fails if there was a state to rescue.
+    pub(super) fn rescue_state(&self, printed: Option<&str>) -> Result<()> {
+        let rescued = match printed {
+            Some(state) => self.keep(state.as_bytes())?,
+            None if self.has_errored_state() => {
+                self.move_errored_state().unwrap_or_else(|_| self.dir.join(ERRORED))
+            }
+            None => return Ok(()),
+        };
+        let path = disk::relative(&self.dir, &rescued);
+        let message = format!("the backend did not take the new state, which is now in {path}");
+        Err(Error::new(ErrorKind::StateNotSaved { rescued }, message).with_help(remedy(&path)))
+    }
+
+    fn move_errored_state(&self) -> Result<PathBuf> {
+        let errored = self.dir.join(ERRORED);
+        let kept = self.keep(
+            &std::fs::read(&errored).map_err(|cause| Error::file("read", &errored, cause))?,
+        )?;
+        disk::remove(&errored)?;
+        Ok(kept)
+    }
+
+    fn keep(&self, state: &[u8]) -> Result<PathBuf> {
+        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(':', "");
+        let write = |dir: &Path, name: String| -> io::Result<PathBuf> {
+            disk::create_private_dir(dir)?;
+            let path = dir.join(name);
+            disk::write_private(&path, state).map(|()| path)
+        };
+        // Whatever kept the CLI from writing in the stack's directory may stop us too.
+        write(&self.private_dir.join(RESCUED), format!("{time}.tfstate"))
+            .or_else(|_| write(&std::env::temp_dir(), format!("tfbox-{time}.tfstate")))
+            .map_err(|cause| Error::system("save the state that the backend did not take", cause))
+    }
+}

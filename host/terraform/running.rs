@@ -1,0 +1,222 @@
+//! One call of the CLI: starting it, reading it, and explaining its failure.
+
+use std::process::{ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+
+use super::Cli;
+use super::child::{self, Held, Message, Started};
+use super::memfile::MemFile;
+use crate::error::Result;
+use crate::secret::Redactor;
+use crate::{Error, ErrorKind, Event, LogLevel, Stream};
+
+/// How much of the CLI's complaints is kept to explain a failure.
+const MAX_COMPLAINT_BYTES: usize = 64 << 10;
+
+/// A command line that is being put together. No value goes into it, only paths of files.
+pub(super) struct Invocation {
+    pub args: Vec<String>,
+    pub stdin: Stdio,
+    pub in_workspace: bool,
+    files: Vec<Arc<MemFile>>,
+}
+
+impl Invocation {
+    pub fn new(args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let args = args.into_iter().map(Into::into).collect();
+        Self { args, stdin: Stdio::null(), in_workspace: true, files: Vec::new() }
+    }
+
+    /// Adds `flag`, which may be empty, joined to the file's path.
+    pub fn file(&mut self, flag: &str, file: &Arc<MemFile>) {
+        self.args.push(format!("{flag}{}", file.path()));
+        self.files.push(file.clone());
+    }
+}
+
+pub(super) struct Running<'a> {
+    cli: &'a Cli,
+    subcommand: String,
+    started: Started,
+    stderr: TextLog,
+    interrupted: bool,
+    status: Option<ExitStatus>,
+    /// Errors that the CLI reported, as it prints them in plain text.
+    complaints: String,
+}
+
+impl Cli {
+    pub(super) fn start(&self, invocation: Invocation) -> Result<Running<'_>> {
+        let Invocation { args, stdin, in_workspace, files } = invocation;
+        if self.reporter.control.is_stopped() {
+            return Err(Error::stopped());
+        }
+        let mut command = Command::new(&self.program.path);
+        command.args(&args).current_dir(&self.dir).stdin(stdin);
+        // Whether to ask is decided for each call, by its flags.
+        command.env("TF_IN_AUTOMATION", "1").env_remove("TF_INPUT");
+        for (name, value) in &self.environment {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        match &self.workspace {
+            Some(workspace) if in_workspace => command.env("TF_WORKSPACE", workspace),
+            Some(_) => command.env_remove("TF_WORKSPACE"),
+            None => &mut command,
+        };
+        let subcommand = args.into_iter().next().unwrap_or_default();
+        let cli = self.program.flavor.name().to_owned();
+        self.reporter.emit(Event::CliStarted { cli, command: subcommand.clone() });
+        let held = Held { lock: self.lock.clone(), _files: files };
+        let started = child::start(command, held, self.reporter.control.clone());
+        Ok(Running {
+            cli: self,
+            subcommand,
+            started: started.map_err(|cause| self.program.cannot_run(&cause))?,
+            stderr: TextLog::new(self, LogLevel::Warn),
+            interrupted: false,
+            status: None,
+            complaints: String::new(),
+        })
+    }
+
+    /// Runs a command whose output is data for tfbox, never for the user.
+    pub(super) async fn capture(&self, invocation: Invocation) -> Result<Vec<u8>> {
+        let mut running = self.start(invocation)?;
+        let mut captured = Vec::new();
+        while let Some(bytes) = running.stdout().await {
+            captured.extend(bytes);
+        }
+        running.finish(&[0]).await?;
+        Ok(captured)
+    }
+}
+
+impl Running<'_> {
+    /// The next piece of either output, not redacted; `None` once the CLI has ended.
+    pub async fn output(&mut self) -> Option<(Stream, Vec<u8>)> {
+        loop {
+            match self.started.messages.recv().await? {
+                Message::Output(stream, bytes) => return Some((stream, bytes)),
+                Message::Interrupted => {
+                    self.interrupted = true;
+                    self.cli.reporter.emit(Event::Stopping);
+                }
+                Message::Exited(status) => {
+                    self.status = status.ok();
+                    self.started.messages.close();
+                    return None;
+                }
+            }
+        }
+    }
+
+    /// The next piece of standard output, not redacted. Standard error is reported on the way.
+    pub async fn stdout(&mut self) -> Option<Vec<u8>> {
+        loop {
+            let (lines, ended) = match self.output().await {
+                Some((Stream::Stdout, bytes)) => return Some(bytes),
+                Some((Stream::Stderr, bytes)) => (self.stderr.push(self.cli, &bytes), false),
+                None => (self.stderr.finish(self.cli), true),
+            };
+            self.complain(&lines);
+            if ended {
+                return None;
+            }
+        }
+    }
+
+    pub fn stdin(&mut self) -> &mut Option<ChildStdin> {
+        &mut self.started.stdin
+    }
+
+    /// Keeps redacted `text` for the error, should the CLI fail.
+    pub fn complain(&mut self, text: &str) {
+        if self.complaints.len() < MAX_COMPLAINT_BYTES {
+            self.complaints.push_str(text);
+        }
+    }
+
+    /// Whether the CLI's errors, however it wrapped them, say `phrase`.
+    pub fn complained_of(&self, phrase: &str) -> bool {
+        self.complaints.split_whitespace().collect::<Vec<_>>().join(" ").contains(phrase)
+    }
+
+    /// After the outputs have ended: returns the exit code if it is among `accepted`.
+    pub async fn finish(&self, accepted: &[i32]) -> Result<i32> {
+        if let Some(code) = self.status.and_then(|it| it.code()).filter(|it| accepted.contains(it))
+        {
+            return Ok(code);
+        }
+        if self.interrupted {
+            return Err(Error::stopped());
+        }
+        if self.complained_of("Error acquiring the state lock") {
+            return Err(self.locked());
+        }
+        // A CLI that is too old fails in ways that do not say so.
+        self.cli.is_at_least((0, 0)).await?;
+        let summary = self.complaints.lines().find_map(|line| line.strip_prefix("Error: "));
+        let cause = summary.map(str::to_owned).or(self.status.map(|status| status.to_string()));
+        let (cli, subcommand) = (self.cli.program.flavor.name(), &self.subcommand);
+        let cause = cause.map_or_else(String::new, |cause| format!(": {cause}"));
+        Err(Error::new(ErrorKind::Cli, format!("`{cli} {subcommand}` failed{cause}")))
+    }
+
+    fn locked(&self) -> Error {
+        let id = self.complaints.lines().find_map(|line| line.trim().strip_prefix("ID:"));
+        let lock_id = id.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty());
+        let (message, help) = match &lock_id {
+            Some(id) => (
+                format!("the state is locked, with the ID {id}"),
+                format!(
+                    "wait for it with `--lock-timeout`, or if its run has died, free it with `tfbox unlock {id}`"
+                ),
+            ),
+            None => {
+                ("the state is locked".to_owned(), "wait for it with `--lock-timeout`".to_owned())
+            }
+        };
+        Error::new(ErrorKind::StateLocked { lock_id }, message).with_help(help)
+    }
+}
+
+/// Reports a stream of plain text, redacted, a line at a time.
+pub(super) struct TextLog {
+    level: LogLevel,
+    redactor: Redactor,
+    partial: String,
+}
+
+impl TextLog {
+    pub fn new(cli: &Cli, level: LogLevel) -> Self {
+        Self { level, redactor: cli.reporter.secrets.redactor(), partial: String::new() }
+    }
+
+    /// Returns the lines that it reported.
+    pub fn push(&mut self, cli: &Cli, bytes: &[u8]) -> String {
+        let text = self.redactor.push(bytes);
+        let (lines, rest) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
+        let lines = if lines.is_empty() {
+            String::new()
+        } else {
+            std::mem::take(&mut self.partial) + lines
+        };
+        self.partial.push_str(rest);
+        self.report(cli, lines)
+    }
+
+    pub fn finish(&mut self, cli: &Cli) -> String {
+        let rest = std::mem::take(&mut self.partial) + &self.redactor.finish();
+        self.report(cli, rest)
+    }
+
+    fn report(&self, cli: &Cli, lines: String) -> String {
+        for line in lines.lines().filter(|line| !line.trim().is_empty()) {
+            cli.reporter.emit(Event::CliLog { level: self.level, message: line.to_owned() });
+        }
+        lines
+    }
+}

@@ -1,0 +1,97 @@
+//! The run's variables, as the CLI gets them, and which of its subcommands take them.
+
+use std::sync::Arc;
+
+use super::memfile::MemFile;
+use super::running::Invocation;
+use super::{Cli, Flavor};
+use crate::error::Result;
+use crate::{Json, hcl_text};
+
+pub(crate) struct CliVariable<'a> {
+    pub name: &'a str,
+    pub value: &'a Json,
+    /// What set it, for messages.
+    pub origin: &'a str,
+    pub ephemeral: bool,
+}
+
+pub(crate) struct VariablesFile {
+    all: Option<Arc<MemFile>>,
+    ephemeral: Option<Arc<MemFile>>,
+    /// What each line of `all` is. Those of `ephemeral` are its first.
+    lines: Vec<String>,
+}
+
+impl VariablesFile {
+    pub fn new(mut variables: Vec<CliVariable<'_>>) -> Result<Self> {
+        variables.sort_by_key(|variable| !variable.ephemeral);
+        let file = |variables: &[CliVariable<'_>]| {
+            let text = hcl_text::assignments(variables.iter().map(|it| (it.name, it.value)));
+            (!text.is_empty()).then(|| MemFile::holding(&text)).transpose()
+        };
+        let describe =
+            |it: &CliVariable<'_>| format!("variable `{}`, set by {}", it.name, it.origin);
+        Ok(Self {
+            all: file(&variables)?,
+            ephemeral: file(&variables[..variables.partition_point(|it| it.ephemeral)])?,
+            lines: variables.iter().map(describe).collect(),
+        })
+    }
+
+    /// Explains a place that the CLI names, if it is in one of these files.
+    pub(super) fn locate(&self, filename: &str, line: usize) -> Option<String> {
+        // The CLI may have made the path relative.
+        let is_ours = [&self.all, &self.ephemeral]
+            .into_iter()
+            .flatten()
+            .any(|it| filename.ends_with(it.path()));
+        self.lines.get(line.checked_sub(1)?).filter(|_| is_ours).cloned()
+    }
+}
+
+impl Cli {
+    /// Adds the variables if the subcommand, which `invocation` begins with, can take them.
+    pub(super) async fn add_variables(&self, invocation: &mut Invocation) -> Result<()> {
+        let Some(file) = &self.variables.all else { return Ok(()) };
+        let words: Vec<_> = invocation.args.iter().map(String::as_str).collect();
+        // Newer releases evaluate variables in backends, module sources and state encryption.
+        let accepted = match (self.program.flavor, &words[..]) {
+            (_, ["init" | "plan" | "apply" | "destroy" | "refresh" | "import" | "console", ..]) => {
+                true
+            }
+            (_, ["test", ..]) => self.is_at_least((1, 6)).await?,
+            (
+                _,
+                ["version" | "fmt" | "login" | "logout" | "metadata", ..]
+                | ["workspace", "show", ..],
+            ) => false,
+            (_, [] | ["state" | "workspace"]) => false,
+            (_, [flag, ..]) if flag.starts_with('-') => false,
+            (Flavor::Tofu, _) => self.is_at_least((1, 8)).await?,
+            (Flavor::Terraform, ["output" | "force-unlock" | "workspace", ..]) => false,
+            (Flavor::Terraform, ["state", "list" | "show" | "identities", ..]) => false,
+            (Flavor::Terraform, _) => self.is_at_least((1, 15)).await?,
+        };
+        if accepted {
+            invocation.file("-var-file=", file);
+        }
+        Ok(())
+    }
+
+    /// Adds what applying a saved plan needs, since the plan holds the rest.
+    pub(super) async fn add_variables_for_saved_plan(
+        &self,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
+        let file = match self.program.flavor {
+            // OpenTofu compares the plan with whatever `terraform.tfvars` says unless it is overridden again.
+            Flavor::Tofu if self.is_at_least((1, 11)).await? => &self.variables.all,
+            Flavor::Tofu | Flavor::Terraform => &self.variables.ephemeral,
+        };
+        if let Some(file) = file {
+            invocation.file("-var-file=", file);
+        }
+        Ok(())
+    }
+}
