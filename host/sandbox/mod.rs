@@ -61,6 +61,6 @@ mod wit {
         exports: { default: async },
     });
 
+    pub(super) use self::tfbox::step::{fs, log, process, secrets, types};
     pub(super) use exports::tfbox::step::{backend, files, outputs, review, vars};
-    pub(super) use tfbox::step::{fs, log, process, secrets, types};
 }

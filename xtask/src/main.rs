@@ -6,7 +6,7 @@ mod test;
 mod tools;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -17,9 +17,17 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   test [FILTER]   set up what the tests need, and run them
   bench           measure a release build against the bare CLI";
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+    let Err(error) = dispatch(&args.iter().map(String::as_str).collect::<Vec<_>>()) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn dispatch(args: &[&str]) -> Result<()> {
+    match *args {
         ["guests"] => guests::update(),
         ["guests", "--check"] => guests::check(),
         ["test", ref filters @ ..] => test::run(filters),

@@ -34,7 +34,11 @@ const OTHERS: [Set; 3] = [
         packages: &["kubernetes-server=1.34.3", "etcd=3.4.16"],
         with_dependencies: false,
     },
-    Set { name: "servers", packages: &["moto=5.1.22", "postgresql=18.6"], with_dependencies: true },
+    Set {
+        name: "servers",
+        packages: &["moto=5.1.22", "postgresql=18.6", "jsonschema", "pyyaml"],
+        with_dependencies: true,
+    },
 ];
 
 fn dir() -> PathBuf {

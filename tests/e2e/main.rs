@@ -1,0 +1,49 @@
+//! tfbox as its users meet it, with real CLIs, components and servers.
+//!
+//! A module's name says what its tests need. `cargo xtask test` sets that up, or leaves the module
+//! out and says so.
+
+mod support;
+
+/// Need only the binary.
+mod offline {
+    pub mod configuration;
+    mod usage;
+    mod variables;
+}
+
+/// Need Terraform or OpenTofu.
+mod with_cli {
+    mod backend_changes;
+    mod commands;
+    pub mod exports;
+    mod library;
+    mod plans;
+    mod remote_state;
+    mod secrets;
+    mod stopping;
+    mod terminal;
+    mod variables;
+}
+
+/// Need the components in `tests/guests`.
+mod probed {
+    mod exec;
+    mod limits;
+    mod loading;
+    mod read;
+    mod secrets;
+    mod write;
+
+    mod with_cli {
+        mod files;
+        mod outputs;
+    }
+}
+
+/// Need the pinned CLIs, providers and servers.
+mod pinned {
+    mod backends;
+    mod clis;
+    mod readers;
+}

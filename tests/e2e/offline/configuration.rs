@@ -1,0 +1,115 @@
+use crate::support::*;
+
+/// Each is wrong in a way that the schema can tell too, with what tfbox says of it.
+pub const WRONG: &[(&str, &str)] = &[
+    ("var_file = []", "tfbox.toml:1:1: unknown key `var_file`\nhelp: did you mean `var_files`?"),
+    ("cli = \"Tofu\"", "tfbox.toml:1:7: `cli` has an unknown value\nhelp: did you mean `tofu`?"),
+    ("var_files = \"a.json\"", "1:13: `var_files` must be a list, not a string"),
+    ("[backend]\ntype = \"s3\"\nbucket = \"b\"", "settings go in `config = { ... }`"),
+    ("[backend]\nconfig = {}", "`backend` needs `type`"),
+    ("[step]\nname = \"a\"", "write `[[step]]`"),
+    ("[[step]]\nname = \"a\"", "`step[0]` needs `use`"),
+    ("[[step]]\nname = \"a b\"\nuse = \"a.wasm\"", "may have only letters"),
+    (
+        "[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nallow = { reed = [] }",
+        "4:11: unknown key `step[0].allow.reed`",
+    ),
+    (
+        "[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nallow = { exec = [\"date\"] }",
+        "each a list itself",
+    ),
+    ("[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nlimits = { time = 10 }", "such as \"10s\""),
+    ("[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nlimits = { files = -1 }", "not negative"),
+    ("[secrets.a]\nfrom = { env = \"A\", file = \"a\" }", "exactly one source"),
+    ("[secrets.a]\nfrom = { env = \"$A\" }", "just the name"),
+    ("[secrets.a]\nfrom = { command = \"sops -d a\" }", "each argument apart"),
+];
+
+#[test]
+fn a_mistake_is_named_with_its_place_and_fix() {
+    let needing_context = [
+        ("[[step]]\nname = \"a\"\nuse = \"builtin:exprot\"", "did you mean `export`?"),
+        (
+            "[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nallow = { secrets = [\"b\"] }",
+            "not a declared secret",
+        ),
+        (
+            "[[step]]\nname = \"a\"\nuse = \"a\"\n[[step]]\nname = \"a\"\nuse = \"b\"",
+            "as an earlier step is",
+        ),
+        ("[vars]\na = 1\na = 2", "tfbox.toml:3:1"),
+    ];
+    for (configuration, message) in WRONG.iter().chain(&needing_context) {
+        Stack::new(DB, configuration).tfbox("render").fails(message);
+    }
+}
+
+#[test]
+fn an_error_never_quotes_a_value() {
+    for configuration in [
+        format!("[vars]\npassword = {SECRET}"),
+        format!("[vars]\npassword = \"{SECRET}"),
+        format!("[secrets.a]\nfrom = \"{SECRET}\""),
+    ] {
+        Stack::new(DB, &configuration).tfbox("render").fails("tfbox.toml:2:").never_says("5521");
+    }
+}
+
+#[test]
+fn what_is_not_supported_is_refused_and_never_ignored() {
+    for configuration in [
+        "extends = \"../base.toml\"",
+        "[inputs.net]\nstack = \"../net\"",
+        "[backend]\ntype = \"local\"\nconfig = { path = \"{stack}.tfstate\" }",
+        "[[step]]\nname = \"a\"\nuse = \"builtin:guard\"",
+        "[[step]]\nname = \"a\"\nuse = \"oci://registry.invalid/a\"",
+        "[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nallow = { plan_values = true }",
+    ] {
+        Stack::new(DB, configuration).tfbox("render").fails("not supported by this version");
+    }
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_the_same() {
+    let stack =
+        Stack::new(&echo("note"), "\u{feff}\r\n[vars]\r\nnote = \"\"\"\r\na\r\nb\"\"\"\r\n");
+    assert_eq!(stack.rendered("note"), "a\nb");
+}
+
+#[test]
+fn a_file_named_in_another_case_is_not_silently_skipped() {
+    let stack = Stack::new(DB, "");
+    std::fs::rename(stack.dir.join("tfbox.toml"), stack.dir.join("TFBox.toml")).unwrap();
+    stack.tfbox("render").fails("rename it to tfbox.toml");
+}
+
+#[test]
+fn a_built_in_step_names_the_mistake_in_its_config() {
+    let step = "[[step]]\nname = \"mine\"\nuse = \"builtin:vars\"\nconfig = { file = [] }";
+    Stack::new(DB, step).tfbox("render").fails("step `mine`").says("`files`");
+}
+
+/// Every block of TOML in the README and the docs.
+pub fn documented() -> Vec<String> {
+    let pages = checkout().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let texts = pages
+        .chain([checkout().join("README.md")])
+        .map(|page| std::fs::read_to_string(page).unwrap());
+    let blocks = |text: String| -> Vec<String> {
+        text.split("```toml\n")
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap().to_owned())
+            .collect()
+    };
+    texts.flat_map(blocks).collect()
+}
+
+#[test]
+fn every_example_in_the_docs_is_accepted() {
+    let examples = documented();
+    assert!(examples.len() > 3);
+    for example in examples {
+        let opened = tfbox::Stack::open_trusted(&Stack::new(DB, &example).dir);
+        assert!(opened.is_ok(), "{opened:?} in:\n{example}");
+    }
+}

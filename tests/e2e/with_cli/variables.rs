@@ -1,0 +1,58 @@
+use crate::support::*;
+
+fn applied(module: &str, file: &str, content: &str) -> Stack {
+    let stack = Stack::new(
+        module,
+        &format!("var_files = [\"{file}\"]\n{}", export("json", "out.json", "")),
+    );
+    stack.write(file, content).apply().succeeds();
+    stack
+}
+
+#[test]
+fn template_markers_come_back_byte_for_byte() {
+    let value = r#"{"a":"hi ${user}","b":"%{ if x }","c":"$${kept}"}"#;
+    let stack =
+        applied(&echo("v").replace("any", "map(string)"), "v.json", &format!("{{\"v\": {value}}}"));
+    assert_eq!(stack.output("v"), value);
+    assert_eq!(stack.tfbox("output v").stdout.trim_end(), value);
+}
+
+#[test]
+fn numbers_keep_every_digit_in_the_plan_the_outputs_and_an_export() {
+    for number in ["9007199254740993", "123456789012345678901"] {
+        let stack = Stack::new(
+            &echo("v").replace("any", "number"),
+            &format!("[vars]\nv = {number}\n{}", export("json", "out.json", "")),
+        );
+        stack.tfbox("plan --json").succeeds().says(&format!("\"value\":{number}}}"));
+        stack.apply().succeeds().says(&format!("Outputs:\n  v = {number}\n"));
+        assert_eq!(stack.output("v"), number);
+        assert_eq!(stack.read("out.json"), format!("{{\n  \"v\": {number}\n}}\n"));
+    }
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_leave_no_trace() {
+    assert_eq!(
+        applied(&echo("city"), "v.tfvars", "\u{feff}city = \"Zürich\"\r\n").output("city"),
+        "\"Zürich\""
+    );
+}
+
+#[test]
+fn a_very_large_variable_arrives_whole() {
+    let module = "variable \"v\" {}\noutput \"length\" { value = length(var.v) }";
+    assert_eq!(
+        applied(module, "v.yaml", &format!("v: {}", "x".repeat(200_000))).output("length"),
+        "200000"
+    );
+}
+
+#[test]
+fn a_value_of_the_wrong_type_is_traced_to_its_source_without_echoing_a_secret() {
+    let module = "variable \"token\" {}\nvariable \"zones\" { type = list(string) }";
+    let stack = Stack::new(module, &format!("[vars]\nzones = \"oops\"\n{TOKEN_TO_VAR}"));
+    stack.tfbox("plan --verbose").fails("variable `zones`, set by [vars]").never_says(SECRET);
+    stack.tfbox("plan --json").fails("zones").never_says(SECRET);
+}
