@@ -46,9 +46,18 @@ pub(crate) fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 /// Reads a file that a person wrote, from the directory `dir`.
 pub(crate) fn read_text(dir: &Path, name: &str) -> Result<String> {
-    let bytes = read(&dir.join(name), MAX_TEXT_BYTES)
-        .map_err(|cause| Error::invalid(format!("cannot read {name}: {cause}")))?;
-    source::decode(name, &bytes).map_err(Error::invalid)
+    source::decode(name, &read_named(dir, name)?).map_err(Error::invalid)
+}
+
+/// As [`read_text`], for a file that the CLI reads too: it allows any bytes in a comment.
+pub(crate) fn read_lossy(dir: &Path, name: &str) -> Result<String> {
+    let text = String::from_utf8_lossy(&read_named(dir, name)?).into_owned();
+    source::decode(name, text.as_bytes()).map_err(Error::invalid)
+}
+
+fn read_named(dir: &Path, name: &str) -> Result<Vec<u8>> {
+    read(&dir.join(name), MAX_TEXT_BYTES)
+        .map_err(|cause| Error::invalid(format!("cannot read {name}: {cause}")))
 }
 
 /// Replaces `path` in one step, and durably, with a file that only its owner can read.

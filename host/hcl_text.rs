@@ -7,7 +7,8 @@ use crate::json::token_text;
 
 /// Whether `name` can stand before `=`, or as a block's label, with no escaping.
 pub(crate) fn is_identifier(name: &str) -> bool {
-    hcl_edit::Ident::try_new(name).is_ok()
+    name.starts_with(|first| first == '_' || unicode_ident::is_xid_start(first))
+        && name.chars().all(|it| it == '-' || unicode_ident::is_xid_continue(it))
 }
 
 /// A quoted string with nothing left in it that HCL interprets. `$${` would be shorter, but the
@@ -61,9 +62,18 @@ mod tests {
             let written = assignments([("v", &value)]);
             prop_assert_eq!(written.lines().count(), 1);
             prop_assert!(!written.contains(['$', '%']));
-            let body = hcl::parse(&written).unwrap();
-            let read = hcl::to_json(hcl::assignments(&body).unwrap()[0].1, &written).unwrap();
+            let tokens = hcl::lex(&written).unwrap();
+            let read = hcl::to_json(hcl::assignments(hcl::Tokens(&tokens)).unwrap()[0].1).unwrap();
             prop_assert_eq!(read, value.as_str());
+        }
+
+        #[test]
+        fn reading_any_text_gives_json_or_a_mistake(text in r#"v = ([\[\]{}(),=:"\n\\ 1.eé$%-]|<<-?E\n|E\n|/\*|\*/){0,12}"#) {
+            let read = hcl::lex(&text).and_then(|tokens| hcl::to_json(hcl::assignments(hcl::Tokens(&tokens))?[0].1));
+            match read {
+                Ok(json) => prop_assert!(Json::parse(&json).is_ok(), "{json}"),
+                Err(mistake) => prop_assert!(mistake.describe("f", &text).starts_with("f:")),
+            }
         }
     }
 }

@@ -177,6 +177,10 @@ impl<'a> Node<'a> {
         parts.chunks_exact(2).map(|pair| (pair[0].to_text(), pair[1])).collect()
     }
 
+    pub fn member(self, name: &str) -> Option<Node<'a>> {
+        self.members().into_iter().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
     /// A list's items; nothing for any other value.
     pub fn items(self) -> Vec<Node<'a>> {
         if self.is_list() { self.parts() } else { Vec::new() }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand, ValueHint};
 use tfbox::{BackendChange, PlanOptions, RunOptions, printable};
 
@@ -115,6 +116,9 @@ pub struct RunFlags {
     /// If the backend has changed, copy the state to the new one
     #[arg(long, conflicts_with = "reconfigure")]
     migrate_state: bool,
+    /// With --migrate-state, copy every workspace, over whatever the new backend holds
+    #[arg(long, requires = "migrate_state")]
+    force_copy: bool,
     /// If the backend has changed, use the new one and leave the old state behind
     #[arg(long)]
     reconfigure: bool,
@@ -151,10 +155,14 @@ impl Args {
     /// The error is how to exit, once help or a complaint has been printed.
     pub fn from_command_line() -> Result<Self, Exit> {
         Self::try_parse().map_err(|error| {
+            let is_stray_value = matches!(
+                (error.kind(), error.get(ContextKind::InvalidArg)),
+                (ErrorKind::UnknownArgument, Some(ContextValue::String(word))) if !word.starts_with('-')
+            );
             match terraform_habit().filter(|_| error.use_stderr()) {
-                Some(flag) => streams::stderr(&format!(
-                    "error: options take two dashes here: write `-{flag}`\n"
-                )),
+                Some(flag) => streams::stderr(&format!("error: options take two dashes here: write `-{flag}`\n")),
+                // clap would quote it, and in `--var NAME VALUE` it may be a secret.
+                None if is_stray_value => streams::stderr("error: there is an argument too many; see `--help`\n"),
                 None => drop(error.print()),
             }
             // clap's own code for a usage error is 2, which here means that there are changes.
@@ -206,7 +214,9 @@ impl RunFlags {
         let mut options = self.steps.options()?;
         options.lock_timeout = self.lock_timeout;
         options.upgrade = self.upgrade;
-        if self.migrate_state {
+        if self.force_copy {
+            options.backend_change = BackendChange::ForceCopy;
+        } else if self.migrate_state {
             options.backend_change = BackendChange::MigrateState;
         } else if self.reconfigure {
             options.backend_change = BackendChange::Reconfigure;

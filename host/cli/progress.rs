@@ -38,7 +38,7 @@ impl Progress {
             Event::CliStarted { cli, command, .. } => {
                 self.enter(
                     format!("Running {cli} {command}"),
-                    !matches!(&**command, "show" | "output"),
+                    matches!(&**command, "init" | "plan" | "apply"),
                 );
             }
             Event::ResourceRefreshing { address, .. } => {

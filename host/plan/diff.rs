@@ -56,7 +56,7 @@ impl<'a> Sides<'a> {
         MARKS.iter().any(|&index| self.flags(index))
     }
 
-    fn is_marked_within(self) -> bool {
+    pub fn is_marked_within(self) -> bool {
         MARKS.iter().any(|&index| self.flags_within(index))
     }
 
@@ -143,7 +143,9 @@ impl<'a> Differ<'a> {
         let has_secret_key = children
             .keys()
             .any(|key| matches!(key, Key::Name(name) if self.hides_key(name, path.is_empty())));
-        if children.is_empty() || has_secret_key {
+        // Such as when only a null member comes or goes.
+        let is_alike_within = children.values().all(|child| child.is_unchanged());
+        if is_alike_within || has_secret_key {
             let hidden = has_secret_key
                 || sides.is_marked_within()
                 || sides.values().any(|it| self.hides(it));

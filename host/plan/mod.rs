@@ -18,6 +18,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// The root module's outputs that change.
     pub output_changes: Vec<OutputChange>,
+    /// The addresses of the providers' actions that an apply would invoke.
+    pub invocations: Vec<String>,
 }
 
 /// What happens to one resource.
@@ -28,6 +30,8 @@ pub struct Change {
     pub address: String,
     /// The most drastic thing that happens to it.
     pub action: Action,
+    /// The CLI's own list, which tells a replacement's order: `["create", "delete"]`, say.
+    pub actions: Vec<String>,
     /// Its address in the state, if it also moves.
     pub previous_address: Option<String>,
     /// Whether it is also imported.

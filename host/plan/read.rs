@@ -18,11 +18,19 @@ pub(crate) struct PlanJson {
     resource_changes: Vec<ResourceChange>,
     #[serde(default)]
     output_changes: BTreeMap<String, RawChange>,
+    #[serde(default)]
+    action_invocations: Vec<Invocation>,
+}
+
+#[derive(Deserialize)]
+struct Invocation {
+    address: String,
 }
 
 #[derive(Deserialize)]
 struct ResourceChange {
     address: String,
+    r#type: String,
     previous_address: Option<String>,
     deposed: Option<String>,
     action_reason: Option<String>,
@@ -42,6 +50,12 @@ pub(super) struct RawChange {
 }
 
 impl PlanJson {
+    /// Whether a `terraform_data` is given something marked, which it will hand on unmarked.
+    pub fn loses_marks(&self) -> bool {
+        let mut all = self.resource_changes.iter().filter(|it| it.r#type == "terraform_data");
+        all.any(|it| Sides::of(&it.change).is_marked_within())
+    }
+
     pub fn mask(self, has_changes: bool, secrets: &Secrets) -> Result<Plan> {
         if self.format_version.split('.').next() != Some("1") {
             return Err(unknown(&format!("format version {}", self.format_version)));
@@ -52,7 +66,10 @@ impl PlanJson {
             differ.learn(Sides::of(change));
         }
 
-        let mut plan = Plan { has_changes, changes: Vec::new(), output_changes: Vec::new() };
+        let invocations =
+            self.action_invocations.iter().map(|it| secrets.clean_address(&it.address)).collect();
+        let mut plan =
+            Plan { has_changes, changes: Vec::new(), output_changes: Vec::new(), invocations };
         for resource in self.resource_changes {
             let importing = resource.change.importing.is_some();
             let moved = resource.previous_address.filter(|previous| *previous != resource.address);
@@ -61,9 +78,10 @@ impl PlanJson {
             let Some(action) = resource.change.action()?.or(unchanged) else { continue };
             let shows_values = !matches!(action, Action::Import | Action::Move | Action::Forget);
             plan.changes.push(Change {
-                address: secrets.clean(&resource.address),
+                address: secrets.clean_address(&resource.address),
                 action,
-                previous_address: moved.map(|address| secrets.clean(&address)),
+                actions: resource.change.actions.clone(),
+                previous_address: moved.map(|address| secrets.clean_address(&address)),
                 importing,
                 deposed: resource.deposed.map(|key| secrets.clean(&key)),
                 action_reason: resource.action_reason.map(|reason| secrets.clean(&reason)),
@@ -108,4 +126,29 @@ impl RawChange {
 fn unknown(what: &str) -> Error {
     Error::new(ErrorKind::Cli, format!("the plan has {what}, which this tfbox does not know"))
         .with_hint("upgrade tfbox, or use an older CLI")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(json: &str) -> Result<Plan> {
+        serde_json::from_str::<PlanJson>(json).unwrap().mask(true, &Secrets::default())
+    }
+
+    #[test]
+    fn a_providers_action_is_listed() {
+        let plan =
+            read(r#"{"format_version": "1.2", "action_invocations": [{"address": "action.a.b"}]}"#);
+        assert_eq!(plan.unwrap().invocations, ["action.a.b"]);
+    }
+
+    #[test]
+    fn a_plan_that_cannot_be_shown_whole_is_refused() {
+        assert!(read(r#"{"format_version": "2.0"}"#).is_err());
+        assert!(
+            read(r#"{"format_version": "1.9", "output_changes": {"o": {"actions": ["melt"]}}}"#)
+                .is_err()
+        );
+    }
 }

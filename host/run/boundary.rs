@@ -6,7 +6,7 @@ use super::ledger::Ledger;
 use crate::config::StepSpec;
 use crate::sandbox::{Boundary, PathGlob, Sandbox};
 use crate::secret::Source;
-use crate::terraform::{self, Module};
+use crate::terraform::{self, Evaluated, Flavor, Module};
 use crate::{Json, Stack, disk};
 
 /// Files that these name can make the CLI or a backend run a program.
@@ -71,8 +71,10 @@ pub(super) fn add_secret_file(boundary: &mut Boundary, path: &str) {
     boundary.secret_outputs.push(PathGlob::exact(resolve(&boundary.root, path)));
 }
 
-pub(super) fn add_module(boundary: &mut Boundary, module: &Module) {
-    boundary.template_endings.clone_from(&module.template_endings);
+pub(super) fn add_module(boundary: &mut Boundary, module: &Module, flavor: Flavor) {
+    let Evaluated { template_endings, link_targets } = module.evaluated(&boundary.root, flavor);
+    boundary.template_endings = template_endings;
+    boundary.code.extend(link_targets);
     if let Some(backend) = &module.backend {
         for (key, value) in &backend.settings {
             add_setting(boundary, &backend.r#type, key, value);
@@ -82,10 +84,17 @@ pub(super) fn add_module(boundary: &mut Boundary, module: &Module) {
 
 /// A backend's setting may say where state lies, or name a file that the backend obeys.
 pub(super) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, value: &Json) {
-    let names_files =
-        ["path", "file", "dir", "credentials", "bundle"].iter().any(|word| key.contains(word));
-    for (name, _) in
-        value.node().texts().filter(|(name, is_key)| names_files && !is_key && !name.is_empty())
+    const MAX_PATH_BYTES: usize = 4096;
+    let is_about_files = |word: &str| {
+        ["path", "file", "dir", "credential", "bundle"].contains(&word.trim_end_matches('s'))
+    };
+    if !key.split('_').any(is_about_files) {
+        return;
+    }
+    for (name, _) in value
+        .node()
+        .texts()
+        .filter(|(name, is_key)| !is_key && (1..=MAX_PATH_BYTES).contains(&name.len()))
     {
         let path = resolve(&boundary.root, &*name);
         if r#type != "local" {

@@ -153,9 +153,7 @@ impl Runtime {
             });
         }
         let rescued = terraform::rescued_states(dir, &dir.join(PRIVATE_DIR));
-        checks.extend(rescued.iter().map(|(summary, remedy)| {
-            Check::new("state", CheckStatus::Warning, summary, Some(remedy))
-        }));
+        checks.extend(rescued.into_iter().map(|waiting| Check::of("state", Err(waiting))));
         checks
     }
 }

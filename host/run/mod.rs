@@ -63,16 +63,26 @@ impl Run {
         let planned = async {
             let file = self.cli.plan(options, self.lock_timeout).await?;
             let json: PlanJson = terraform::decode("plan", &self.cli.show(&file).await?)?;
-            Ok((json.mask(file.has_changes, &self.cli.reporter.secrets)?, file))
+            let may_lose_marks = json.loses_marks() || !options.targets.is_empty();
+            Ok((json.mask(file.has_changes, &self.cli.reporter.secrets)?, file, may_lose_marks))
         };
-        let (plan, file) = self.cli.reporter.clean(planned.await)?;
+        let (plan, file, may_lose_marks) = self.cli.reporter.clean(planned.await)?;
         let destroys_all = options.destroy && options.targets.is_empty();
-        Ok(PlannedRun { run: self, plan, file, destroys_all })
+        Ok(PlannedRun { run: self, plan, file, destroys_all, may_lose_marks })
     }
 
-    /// Reads the outputs from the state, and takes them through the `outputs` steps.
+    /// Reads the outputs from the state, and takes them through the `outputs` steps. If the state
+    /// is empty those are not called, so that their files stay as they are.
     pub async fn outputs(mut self) -> Result<Outputs> {
-        let outputs = self.finish_outputs(None).await;
+        let outputs = async {
+            self.cli.require_workspace().await?;
+            let Some(from_state) = self.cli.outputs().await? else {
+                self.cli.reporter.warn("the state is empty, so there are no outputs", None);
+                return Ok(Outputs::new());
+            };
+            outputs::through_steps(from_state, &mut self.steps, &mut self.generated).await
+        };
+        let outputs = outputs.await;
         self.cli.reporter.clean(outputs)
     }
 
@@ -87,10 +97,10 @@ impl Run {
         self.cli.reporter.clean(self.cli.pass_through(command).await)
     }
 
-    async fn finish_outputs(&mut self, known: Option<StateOutputs>) -> Result<Outputs> {
+    async fn outputs_after_apply(&mut self, known: Option<StateOutputs>) -> Result<Outputs> {
         let from_state = match known {
             Some(outputs) => outputs,
-            None => self.cli.output().await?,
+            None => self.cli.outputs().await?.unwrap_or_default(),
         };
         outputs::through_steps(from_state, &mut self.steps, &mut self.generated).await
     }
@@ -102,6 +112,8 @@ pub struct PlannedRun {
     plan: Plan,
     file: PlanFile,
     destroys_all: bool,
+    /// If so, only the state can tell which outputs hold secrets.
+    may_lose_marks: bool,
 }
 
 impl PlannedRun {
@@ -113,14 +125,14 @@ impl PlannedRun {
     /// Applies the plan, and returns what the `outputs` steps leave. After a destroy of everything
     /// they are not called, and the files that they wrote are removed.
     pub async fn apply(self) -> Result<Outputs> {
-        let Self { mut run, file, destroys_all, .. } = self;
+        let Self { mut run, file, destroys_all, may_lose_marks, .. } = self;
         let reporter = run.cli.reporter.clone();
         let known = reporter.clean(run.cli.apply(file).await)?;
         reporter.emit(Event::Applied);
         let outputs = if destroys_all {
             run.generated.remove_unclaimed(StepKind::Outputs).map(|()| Outputs::new())
         } else {
-            run.finish_outputs(known).await
+            run.outputs_after_apply(known.filter(|_| !may_lose_marks)).await
         };
         reporter.clean(outputs.map_err(|error| {
             error.reword(ErrorKind::OutputsAfterApply, |cause| {

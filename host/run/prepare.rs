@@ -61,7 +61,7 @@ impl<'a> Preparation<'a> {
                 .unwrap_or_else(|| terraform::selected_workspace(dir)),
             secrets: BTreeMap::new(),
         };
-        boundary::add_module(&mut scope.boundary, &module);
+        boundary::add_module(&mut scope.boundary, &module, flavor);
         let loaded = Loaded::load_all(&sandbox, dir, &stack.steps, reporter).await?;
         Ok(Self {
             flagged: Loaded::load_all(&sandbox, dir, &flagged, reporter).await?,
@@ -109,7 +109,7 @@ impl<'a> Preparation<'a> {
     /// For when steps have changed the module's files, and so perhaps its declarations.
     pub fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
         self.module = Module::read(&self.stack.dir, flavor, &[])?;
-        boundary::add_module(&mut self.steps.scope_mut().boundary, &self.module);
+        boundary::add_module(&mut self.steps.scope_mut().boundary, &self.module, flavor);
         self.read_own_variables()?;
         let top = self.top_layers()?;
         self.variables.add(top);
@@ -134,14 +134,18 @@ impl<'a> Preparation<'a> {
 
     fn offer<'b>(&'b self, name: &'b str, setting: &'b Setting) -> Offered<'b> {
         let mut offered = setting.offer(name, &self.steps.reporter.secrets);
-        offered.sensitive |= variables::is_declared_secret(&self.module, name);
+        offered.sensitive |= self.module.is_secret(name);
         offered.value =
             self.stand_in.as_ref().filter(|_| offered.sensitive).unwrap_or(offered.value);
         offered
     }
 
     fn learn(&self, name: &str, value: &Json) -> Result<()> {
-        variables::learn(&self.module, name, value, &self.steps.reporter.secrets)
+        if self.module.is_secret(name) {
+            self.steps.reporter.secrets.add(value.node())
+        } else {
+            Ok(())
+        }
     }
 
     fn read_own_variables(&mut self) -> Result<()> {

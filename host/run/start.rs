@@ -45,8 +45,8 @@ async fn start(
         require_files(dir, &Module::read(dir, program.flavor, &[])?)?;
     }
     let lock = claim(&private_dir)?;
-    for (summary, remedy) in terraform::rescued_states(dir, &private_dir) {
-        reporter.warn(summary, remedy);
+    for waiting in terraform::rescued_states(dir, &private_dir) {
+        reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
     }
 
     let mut generated = Generated::new(dir.clone(), Ledger::read(dir)?, reporter.clone());

@@ -6,7 +6,7 @@ use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::Offered;
 use crate::secret::Secrets;
-use crate::terraform::{CliVariable, Declaration, Module, VariablesFile};
+use crate::terraform::{CliVariable, Module, VariablesFile};
 use crate::{Error, Json, suggest};
 
 /// A variable's or a backend setting's value.
@@ -38,15 +38,6 @@ pub(super) struct Variables {
     own: BTreeMap<String, Setting>,
     /// What tfbox gives it.
     given: BTreeMap<String, Setting>,
-}
-
-pub(super) fn is_declared_secret(module: &Module, name: &str) -> bool {
-    module.variables.get(name).is_some_and(Declaration::is_secret)
-}
-
-/// Makes `value` a known secret if `module` says that the variable `name` is one.
-pub(super) fn learn(module: &Module, name: &str, value: &Json, secrets: &Secrets) -> Result<()> {
-    if is_declared_secret(module, name) { secrets.add(value.node()) } else { Ok(()) }
 }
 
 impl Variables {
@@ -108,7 +99,7 @@ impl Variables {
 
 /// Checks a variable into which `step` put a placeholder.
 pub(super) fn check_destination(module: &Module, step: &str, name: &str) -> Result<()> {
-    if is_declared_secret(module, name) {
+    if module.is_secret(name) {
         return Ok(());
     }
     Err(Error::step(

@@ -221,7 +221,14 @@ impl State {
                     )
                 })
             };
-            let filled = self.placeholders.fill_json(&parse(&value)?, budget);
+            let value = parse(&value)?;
+            if value.node().tokens().any(is_huge_number) {
+                let reason = "a number has at most 1000 digits, and three in its exponent";
+                return Err(
+                    self.refused(Refusal::always(format!("give `{name}` that value"), reason))
+                );
+            }
+            let filled = self.placeholders.fill_json(&value, budget);
             let filled = filled.map_err(|error| self.unfillable(error, &name, limit))?;
             let size = name.len() + filled.value.len();
             budget = budget.checked_sub(size).ok_or_else(|| self.exceeded(limit))?;
@@ -254,6 +261,14 @@ impl State {
         };
         Error::step(&self.step.name, problem)
     }
+}
+
+/// The CLI writes numbers out in full, which takes it hours for `1e100000000`.
+fn is_huge_number(token: &str) -> bool {
+    let exponent =
+        token.split_once(['e', 'E']).map_or("", |(_, it)| it.trim_start_matches(['+', '-', '0']));
+    token.starts_with(|first| matches!(first, '-' | '0'..='9'))
+        && (token.len() > 1000 || exponent.len() > 3)
 }
 
 impl types::Host for State {}

@@ -1,6 +1,6 @@
 //! What a step was allowed, and how a refusal names the line that would allow more.
 
-use globset::{Glob, GlobMatcher};
+use globset::GlobSet;
 
 use super::{CommandPattern, PathGlob};
 use crate::json;
@@ -26,12 +26,11 @@ pub(crate) struct BackendGrant {
 
 /// A pattern for the names of variables and outputs.
 #[derive(Debug, Clone)]
-pub(crate) struct NameGlob(GlobMatcher);
+pub(crate) struct NameGlob(GlobSet);
 
 impl NameGlob {
     pub fn parse(pattern: &str) -> Result<Self, String> {
-        let glob = Glob::new(pattern).map_err(|error| error.kind().to_string())?;
-        Ok(Self(glob.compile_matcher()))
+        super::fs::glob::compile(pattern).map(Self)
     }
 }
 

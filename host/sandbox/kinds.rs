@@ -8,6 +8,8 @@ use super::{Assigned, Outcome, Refusal, Sandbox, Scope, Step};
 use crate::error::Result;
 use crate::{Json, StepKind, hcl_text};
 
+const MAX_SETTING_BYTES: usize = 64 << 10;
+
 /// A variable, setting or output that a step is about to be told of.
 pub(crate) struct Offered<'a> {
     pub name: &'a str,
@@ -137,6 +139,17 @@ impl State {
         self.check_identifiers([&*choice.type_], "a backend")?;
         self.check_identifiers(keys.iter().copied(), "a setting")?;
         self.step.grants.permit_backend(&choice.type_, &keys).map_err(|it| self.refused(it))?;
+        for setting in &settings {
+            let reason = if setting.has_placeholder && choice.type_ == "local" {
+                "a secret would become the name of a file"
+            } else if setting.value.as_str().len() > MAX_SETTING_BYTES {
+                "the limit for one setting is 64 KiB"
+            } else {
+                continue;
+            };
+            return Err(self
+                .refused(Refusal::always(format!("give `{}` that value", setting.name), reason)));
+        }
         Ok(BackendChoice { r#type: choice.type_, settings })
     }
 

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytesize::ByteSize;
 
 use super::matcher::{Matcher, significant};
-use super::{Redactor, forms};
+use super::{Redactor, forms, printable};
 use crate::error::Result;
 use crate::json::Node;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, disk};
 
 /// A shorter text is found in nearly everything, so masking it would only give it away.
 pub(crate) const MIN_LENGTH: usize = 4;
@@ -35,6 +35,8 @@ struct Known {
     whole: HashSet<Vec<u8>>,
     /// Single lines. They are masked, but make nothing secret: most certificates share their first.
     lines: HashSet<Vec<u8>>,
+    /// Digests of whole values, for those that have no text to search for: short ones, or keys.
+    exact: HashSet<String>,
     bytes: usize,
     finder: Option<Arc<Matcher>>,
     masker: Option<Arc<Matcher>>,
@@ -43,6 +45,9 @@ struct Known {
 impl Secrets {
     /// Adds every string and number in `value`. Keys are left out: they are words like `password`.
     pub fn add(&self, value: Node<'_>) -> Result<()> {
+        if value.texts().any(|(text, _)| !text.is_empty()) {
+            self.lock().exact.insert(disk::digest(value.as_str().as_bytes()));
+        }
         let mut texts = value.texts().filter(|(_, is_key)| !is_key);
         texts.try_for_each(|(text, _)| self.add_text(&text))
     }
@@ -66,10 +71,13 @@ impl Secrets {
         lines.into_iter().try_for_each(|pattern| known.insert(pattern, false))
     }
 
-    /// Whether any string, number or key in `value` holds a secret.
+    /// Whether `value` is a secret, or any string, number or key in it holds one.
     pub fn are_in(&self, value: Node<'_>) -> bool {
         let finder = self.finder();
-        value.texts().any(|(text, _)| finder.is_in(text.as_bytes()))
+        let is_exact = |exact: &HashSet<_>| {
+            !exact.is_empty() && exact.contains(&disk::digest(value.as_str().as_bytes()))
+        };
+        is_exact(&self.lock().exact) || value.texts().any(|(text, _)| finder.is_in(text.as_bytes()))
     }
 
     pub fn are_in_bytes(&self, bytes: &[u8]) -> bool {
@@ -87,6 +95,12 @@ impl Secrets {
     pub fn clean(&self, text: &str) -> String {
         let mut redactor = self.redactor();
         redactor.push(text.as_bytes()) + &redactor.finish()
+    }
+
+    /// Only an instance's key is data. Masking a name that is written in the module hides nothing.
+    pub fn clean_address(&self, address: &str) -> String {
+        let (names, rest) = address.split_at(address.find('[').unwrap_or(address.len()));
+        printable(names) + &self.clean(rest)
     }
 
     fn finder(&self) -> Arc<Matcher> {

@@ -1,11 +1,12 @@
-//! Finds many texts at once, in linear time, a byte at a time.
+//! Finds many texts at once, a byte at a time.
 //!
 //! White space and control characters are ignored on both sides, so a secret is still found after
 //! something has wrapped or indented it.
+//!
+//! This is Aho and Corasick's automaton. A step chooses some of the texts, so building it must take
+//! linear time and memory, and the `aho-corasick` crate's takes quadratic for repetitive ones.
 
-use aho_corasick::Anchored;
-use aho_corasick::automaton::{Automaton, StateID};
-use aho_corasick::nfa::noncontiguous::NFA;
+use std::collections::VecDeque;
 
 pub(super) fn is_significant(byte: u8) -> bool {
     byte > b' ' && byte != 0x7f
@@ -15,36 +16,83 @@ pub(super) fn significant(text: &[u8]) -> Vec<u8> {
     text.iter().copied().filter(|&byte| is_significant(byte)).collect()
 }
 
-pub(super) struct Matcher {
-    automaton: NFA,
-    pub start: StateID,
+/// The longest start of a pattern with which the input so far ends.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct State(u32);
+
+const START: State = State(0);
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    /// Its children are consecutive, in the order of their bytes.
+    first_child: u32,
+    children: u8,
+    byte: u8,
+    depth: u32,
+    /// The state for its longest proper suffix.
+    fallback: State,
+    /// The length of the longest pattern that ends here, or 0.
+    matched: u32,
 }
 
+pub(super) struct Matcher(Vec<Node>);
+
 impl Matcher {
-    /// Each pattern holds only significant bytes, and at least one.
+    /// Each pattern holds only significant bytes, and at least one. All together have under 4 GiB.
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a Vec<u8>>) -> Self {
-        let mut builder = NFA::builder();
-        // Dense states cost a kilobyte each.
-        builder.prefilter(false).dense_depth(1);
-        let automaton = builder.build(patterns).expect("the size of all secrets is limited");
-        let start = automaton.start_state(Anchored::No).expect("an NFA has every start state");
-        Self { automaton, start }
+        let mut patterns: Vec<_> = patterns.into_iter().collect();
+        patterns.sort_unstable();
+        let mut this = Self(vec![Node::default()]);
+        // Breadth first, so that every fallback is complete before it is needed.
+        let mut pending = VecDeque::from([(START, &patterns[..])]);
+        while let Some((state, sharing)) = pending.pop_front() {
+            let Node { depth, fallback, .. } = this.node(state);
+            let (at, first_child) = (depth as usize, this.0.len());
+            let longer = &sharing[sharing.partition_point(|pattern| pattern.len() == at)..];
+            for group in longer.chunk_by(|one, other| one[at] == other[at]) {
+                let byte = group[0][at];
+                let fallback = if state == START { START } else { this.next(fallback, byte) };
+                let matched =
+                    if group[0].len() == at + 1 { depth + 1 } else { this.node(fallback).matched };
+                pending.push_back((State(this.0.len() as u32), group));
+                this.0.push(Node { byte, depth: depth + 1, fallback, matched, ..Node::default() });
+            }
+            let children = (this.0.len() - first_child) as u8;
+            let node = &mut this.0[state.0 as usize];
+            (node.first_child, node.children) = (first_child as u32, children);
+        }
+        this
     }
 
     /// Takes one significant byte. Returns the length of the longest pattern that ends with it.
-    pub fn advance(&self, state: &mut StateID, byte: u8) -> Option<usize> {
-        *state = self.automaton.next_state(Anchored::No, *state, byte);
-        // A state lists its own pattern before those that are suffixes of it.
-        let longest = || self.automaton.pattern_len(self.automaton.match_pattern(*state, 0));
-        self.automaton.is_match(*state).then(longest)
+    pub fn advance(&self, state: &mut State, byte: u8) -> Option<usize> {
+        *state = self.next(*state, byte);
+        Some(self.node(*state).matched as usize).filter(|&length| length > 0)
+    }
+
+    /// How many of the last significant bytes could still be part of a match.
+    pub fn depth(&self, state: State) -> usize {
+        self.node(state).depth as usize
     }
 
     pub fn is_in(&self, text: &[u8]) -> bool {
-        let mut state = self.start;
+        let mut state = START;
         text.iter().any(|&byte| is_significant(byte) && self.advance(&mut state, byte).is_some())
     }
 
-    pub fn longest(&self) -> usize {
-        self.automaton.max_pattern_len()
+    fn node(&self, state: State) -> Node {
+        self.0[state.0 as usize]
+    }
+
+    fn next(&self, mut state: State, byte: u8) -> State {
+        loop {
+            let node = self.node(state);
+            let children = &self.0[node.first_child as usize..][..node.children.into()];
+            match children.binary_search_by_key(&byte, |child| child.byte) {
+                Ok(index) => return State(node.first_child + index as u32),
+                Err(_) if state == START => return START,
+                Err(_) => state = node.fallback,
+            }
+        }
     }
 }

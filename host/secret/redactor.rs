@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use aho_corasick::automaton::StateID;
 use anstream::adapter::StripBytes;
 
 use super::MASK;
-use super::matcher::{Matcher, is_significant};
+use super::matcher::{Matcher, State, is_significant};
 
 /// Returns `text` without anything that a terminal would act on, other than tabs and line feeds.
 pub fn printable(text: &str) -> String {
@@ -22,13 +21,59 @@ fn is_terminal_control(character: char) -> bool {
     reorders_text || (character.is_control() && !matches!(character, '\n' | '\t'))
 }
 
-/// Redacts one stream. Escapes go first, so that one inside a secret cannot hide it.
+/// Redacts one stream. Secrets are looked for before escapes are removed, since one can swallow a
+/// secret's first letters, and again after, since one can split a secret.
 pub(crate) struct Redactor {
-    escapes: StripBytes,
     /// The start of a character whose other bytes are yet to come.
     undecoded: Vec<u8>,
+    before: Masker,
+    escapes: StripBytes,
+    after: Masker,
+}
+
+impl Redactor {
+    pub(super) fn new(matcher: Arc<Matcher>) -> Self {
+        Self {
+            undecoded: Vec::new(),
+            before: Masker::new(matcher.clone()),
+            escapes: StripBytes::new(),
+            after: Masker::new(matcher),
+        }
+    }
+
+    /// Takes the next bytes, and returns the text that is now known to be safe.
+    pub fn push(&mut self, bytes: &[u8]) -> String {
+        self.undecoded.extend(bytes);
+        let last = self.undecoded.utf8_chunks().last();
+        let whole = self.undecoded.len() - last.map_or(0, |chunk| chunk.invalid().len());
+        let masked = self.before.push(&String::from_utf8_lossy(&self.undecoded[..whole]));
+        self.undecoded.drain(..whole);
+        self.strip_and_mask(&masked)
+    }
+
+    /// Returns the rest, at the end of the stream.
+    pub fn finish(&mut self) -> String {
+        let masked = self.before.finish();
+        self.strip_and_mask(&masked) + &self.after.finish()
+    }
+
+    /// Whether anything has been replaced so far.
+    pub fn has_masked(&self) -> bool {
+        self.before.masked || self.after.masked
+    }
+
+    fn strip_and_mask(&mut self, text: &str) -> String {
+        let plain: Vec<u8> = self.escapes.strip_next(text.as_bytes()).flatten().copied().collect();
+        let mut plain = String::from_utf8_lossy(&plain).into_owned();
+        plain.retain(|character| !is_terminal_control(character));
+        self.after.push(&plain)
+    }
+}
+
+/// Replaces the secrets in a stream of text.
+struct Masker {
     matcher: Arc<Matcher>,
-    state: StateID,
+    state: State,
     /// Text that may yet turn out to be part of a secret, and its offset in the stream.
     held: String,
     released: usize,
@@ -39,58 +84,36 @@ pub(crate) struct Redactor {
     masked: bool,
 }
 
-impl Redactor {
-    pub(super) fn new(matcher: Arc<Matcher>) -> Self {
+impl Masker {
+    fn new(matcher: Arc<Matcher>) -> Self {
+        let (starts, found) = (VecDeque::new(), VecDeque::new());
         Self {
-            escapes: StripBytes::new(),
-            undecoded: Vec::new(),
-            state: matcher.start,
             matcher,
+            state: State::default(),
             held: String::new(),
             released: 0,
-            starts: VecDeque::new(),
-            found: VecDeque::new(),
+            starts,
+            found,
             masked: false,
         }
     }
 
-    /// Takes the next bytes, and returns the text that is now known to be safe.
-    pub fn push(&mut self, bytes: &[u8]) -> String {
-        for character in self.decode(bytes).chars().filter(|&it| !is_terminal_control(it)) {
-            let offset = self.released + self.held.len();
-            self.held.push(character);
-            for (index, byte) in character.encode_utf8(&mut [0; 4]).bytes().enumerate() {
-                self.scan(offset + index, byte);
-            }
+    fn push(&mut self, text: &str) -> String {
+        let offset = self.released + self.held.len();
+        self.held.push_str(text);
+        for (index, byte) in text.bytes().enumerate().filter(|&(_, byte)| is_significant(byte)) {
+            self.scan(offset + index, byte);
         }
         self.release()
     }
 
-    /// Returns the rest, at the end of the stream.
-    pub fn finish(&mut self) -> String {
+    fn finish(&mut self) -> String {
         self.starts.clear();
-        self.state = self.matcher.start;
+        self.state = State::default();
         self.release()
-    }
-
-    /// Whether anything has been replaced so far.
-    pub fn has_masked(&self) -> bool {
-        self.masked
-    }
-
-    fn decode(&mut self, bytes: &[u8]) -> String {
-        self.undecoded.extend(self.escapes.strip_next(bytes).flatten());
-        let last = self.undecoded.utf8_chunks().last();
-        let whole = self.undecoded.len() - last.map_or(0, |chunk| chunk.invalid().len());
-        let text = String::from_utf8_lossy(&self.undecoded[..whole]).into_owned();
-        self.undecoded.drain(..whole);
-        text
     }
 
     fn scan(&mut self, offset: usize, byte: u8) {
-        if !is_significant(byte) {
-            return;
-        }
         self.starts.push_back(offset);
         if let Some(length) = self.matcher.advance(&mut self.state, byte) {
             let mut start = self.starts[self.starts.len() - length];
@@ -99,11 +122,7 @@ impl Redactor {
             }
             self.found.push_back(start..offset + 1);
         }
-        if self.state == self.matcher.start {
-            self.starts.clear();
-        } else if self.starts.len() >= self.matcher.longest() {
-            self.starts.pop_front();
-        }
+        self.starts.drain(..self.starts.len() - self.matcher.depth(self.state));
     }
 
     fn release(&mut self) -> String {
@@ -153,6 +172,11 @@ mod tests {
     fn wrapping_and_escapes_do_not_hide_a_secret() {
         let text = "\x1b[31m<hun\n  te\x1b[0mr\u{9b}2>\x1b]0;title\x07\r\u{202e}\n";
         assert_eq!(redact(&["hunter2"], text, 1), "<(sensitive)>\n");
+    }
+
+    #[test]
+    fn an_escape_cannot_swallow_the_start_of_a_secret() {
+        assert!(!redact(&["hunter2"], "\x1b[hunter2", 1).contains("ter2"));
     }
 
     #[test]

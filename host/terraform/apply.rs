@@ -5,9 +5,9 @@ use super::{Cli, PlanFile, StateOutputs};
 use crate::error::Result;
 
 impl Cli {
-    /// Returns the new outputs if the CLI printed all of them, which saves a call of `output`.
+    /// Returns the new outputs if the CLI printed all of them, which saves reading the state.
     pub async fn apply(&self, plan: PlanFile) -> Result<Option<StateOutputs>> {
-        self.set_aside_errored_state()?;
+        self.require_no_rescued_state()?;
         let mut invocation = Invocation::new(["apply", "-json", "-input=false"]);
         invocation.args.extend(plan.pace);
         self.add_variables_for_saved_plan(&mut invocation).await?;

@@ -16,8 +16,10 @@ pub enum BackendChange {
     /// Fail with [`ErrorKind::BackendChanged`].
     #[default]
     Refuse,
-    /// Copy the state to the new backend, unless that already holds another.
+    /// Copy the state to the new backend, unless that could overwrite another.
     MigrateState,
+    /// Copy the state of every workspace to the new backend, over whatever that holds.
+    ForceCopy,
     /// Use the new backend as it is, and leave the old state where it was.
     Reconfigure,
 }
@@ -37,7 +39,8 @@ impl InitOptions<'_> {
         let change: &[&str] = match self.change {
             BackendChange::Refuse => &["-input=false"],
             BackendChange::Reconfigure => &["-input=false", "-reconfigure"],
-            // Not `-force-copy`, which overwrites whatever state is at the new location.
+            BackendChange::ForceCopy => &["-input=false", "-migrate-state", "-force-copy"],
+
             BackendChange::MigrateState => &["-input=true", "-migrate-state"],
         };
         let flags =
@@ -66,7 +69,7 @@ impl Cli {
             BackendChange::Reconfigure if options.backend.is_none() => {
                 disk::remove(&data_dir(&self.dir).join("terraform.tfstate"))?;
             }
-            BackendChange::Reconfigure | BackendChange::Refuse => {}
+            BackendChange::Reconfigure | BackendChange::Refuse | BackendChange::ForceCopy => {}
         }
 
         let mut running = self.start(invocation)?;
@@ -91,7 +94,8 @@ impl Cli {
 #[derive(Default)]
 struct Migration {
     question: String,
-    declined: bool,
+    /// What the CLI asked in vain.
+    declined: Option<String>,
 }
 
 impl Migration {
@@ -103,21 +107,33 @@ impl Migration {
         }
         let question =
             std::mem::take(&mut self.question).split_whitespace().collect::<Vec<_>>().join(" ");
-        let is_plain_copy =
-            ["No existing state was found in the newly", "Do you want to migrate all workspaces"];
-        self.declined = !is_plain_copy.iter().any(|phrase| question.contains(phrase));
-        if self.declined || stdin.write_all(b"yes\n").is_err() {
+        if !question.contains("No existing state was found in the newly")
+            || stdin.write_all(b"yes\n").is_err()
+        {
+            self.declined = Some(question);
             *running.stdin() = None;
         }
     }
 }
 
 fn explain(change: BackendChange, migration: &Migration, running: &Running<'_>) -> Option<Error> {
-    let has_local_state = running.complained_of("Can't ask approval for state migration");
-    let (message, help) = if migration.declined {
+    let has_local_state =
+        ["Can't ask approval for state migration", "Error asking for state migration action"]
+            .iter()
+            .any(|it| running.complained_of(it));
+    let (message, help) = if migration
+        .declined
+        .as_ref()
+        .is_some_and(|question| question.contains("workspaces"))
+    {
+        (
+            "the state was not migrated: with several workspaces, the CLI may overwrite or leave behind some of them",
+            "check that the new backend has workspaces and holds none that you need, then add `--force-copy`",
+        )
+    } else if migration.declined.is_some() {
         (
             "the state was not migrated: the new backend already holds one, or needs a choice that only you can make",
-            "`--reconfigure` uses the state that is there; to replace it, use `tfbox tf --reconfigure --unreviewed -- state push`",
+            "use the state that is there with `--reconfigure`, or overwrite it by adding `--force-copy`",
         )
     } else if has_local_state && change == BackendChange::Reconfigure {
         (

@@ -7,6 +7,7 @@ use super::Module;
 use super::module::file_names;
 use crate::error::Result;
 use crate::literal::hcl;
+use crate::literal::source::Mistake;
 use crate::{Error, Json, disk};
 
 pub(crate) struct OwnVariable {
@@ -37,8 +38,9 @@ pub(crate) fn own_variables(
     let automatic =
         names.iter().filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"));
     for file in fixed.chain(automatic) {
-        let declared =
-            read(dir, file)?.into_iter().filter(|(name, _)| module.variables.contains_key(name));
+        let declared = read(dir, file, module)?
+            .into_iter()
+            .filter(|(name, _)| module.variables.contains_key(name));
         found.extend(declared.map(|(name, value)| OwnVariable {
             name,
             value,
@@ -49,20 +51,25 @@ pub(crate) fn own_variables(
 }
 
 /// A syntax error is reported here, because the CLI would quote the line.
-fn read(dir: &Path, file: &str) -> Result<Vec<(String, Option<Json>)>> {
-    let text = disk::read_text(dir, file)?;
+fn read(dir: &Path, file: &str, module: &Module) -> Result<Vec<(String, Option<Json>)>> {
+    let text = disk::read_lossy(dir, file)?;
+    let parse =
+        |json: &str| Json::parse(json).map_err(|cause| Error::invalid(format!("{file}: {cause}")));
     if file.ends_with(".json") {
-        let document =
-            Json::parse(&text).map_err(|cause| Error::invalid(format!("{file}: {cause}")))?;
+        let document = parse(&text)?;
         let members = document.node().members().into_iter();
         return Ok(members
             .map(|(name, value)| (name.into_owned(), Some(value.to_json())))
             .collect());
     }
-    let located =
-        |mistake: crate::literal::source::Mistake| Error::invalid(mistake.describe(file, &text));
-    let body = hcl::parse(&text).map_err(located)?;
-    let literal = |expression| Json::parse(&hcl::to_json(expression, &text).ok()?).ok();
-    let assignments = hcl::assignments(&body).map_err(located)?.into_iter();
-    Ok(assignments.map(|(name, expression)| (name.to_owned(), literal(expression))).collect())
+    let located = |mistake: Mistake| Error::invalid(mistake.describe(file, &text));
+    let tokens = hcl::lex(&text).map_err(located)?;
+    let evaluate = |(name, expression): (&str, _)| match hcl::to_json(expression) {
+        Ok(json) => Ok((name.to_owned(), Some(parse(&json)?))),
+        Err(mistake) if module.is_secret(name) => Err(located(mistake).with_help(format!(
+            "`{name}` is sensitive, and tfbox can mask only a value that it knows"
+        ))),
+        Err(_) => Ok((name.to_owned(), None)),
+    };
+    hcl::assignments(hcl::Tokens(&tokens)).map_err(located)?.into_iter().map(evaluate).collect()
 }

@@ -69,6 +69,9 @@ impl Cli {
     /// Gives the CLI this process's standard input. Returns its exit code, 0 or 2.
     pub async fn pass_through(&self, command: &CliCommand) -> Result<i32> {
         let (name, rest) = command.args.split_at(command.name_length());
+        if command.changes_nothing() {
+            self.require_workspace().await?;
+        }
         let mut invocation = Invocation::new(name);
         invocation.stdin = Stdio::inherit();
         let names_a_plan = rest

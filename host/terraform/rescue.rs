@@ -14,12 +14,13 @@ use crate::{Error, ErrorKind, disk};
 const ERRORED: &str = "errored.tfstate";
 const RESCUED: &str = "rescued";
 
-/// A summary and a remedy for each state in `private_dir` that awaits its user.
-pub(crate) fn rescued_states(dir: &Path, private_dir: &Path) -> Vec<(String, String)> {
+/// An error for each state in `private_dir` that awaits its user.
+pub(crate) fn rescued_states(dir: &Path, private_dir: &Path) -> Vec<Error> {
     let entries = private_dir.join(RESCUED).read_dir().into_iter().flatten().flatten();
     let describe = |entry: std::fs::DirEntry| {
-        let path = disk::relative(dir, &entry.path());
-        (format!("{path} holds state that never reached the backend"), remedy(&path))
+        let (rescued, path) = (entry.path(), disk::relative(dir, &entry.path()));
+        let message = format!("{path} holds state that never reached the backend");
+        Error::new(ErrorKind::StateNotSaved { rescued }, message).with_help(remedy(&path))
     };
     entries.map(describe).collect()
 }
@@ -35,13 +36,12 @@ impl Cli {
         self.dir.join(ERRORED).is_file()
     }
 
-    /// Before an apply: moves one that was left earlier, so that it is not overwritten.
-    pub(super) fn set_aside_errored_state(&self) -> Result<()> {
+    /// Before an apply, which would create again what only such a state knows of.
+    pub(super) fn require_no_rescued_state(&self) -> Result<()> {
         if self.has_errored_state() {
-            let path = disk::relative(&self.dir, &self.move_errored_state()?);
-            self.reporter.warn(format!("an earlier {ERRORED} was moved to {path}"), remedy(&path));
+            self.move_errored_state()?;
         }
-        Ok(())
+        rescued_states(&self.dir, &self.private_dir).pop().map_or(Ok(()), Err)
     }
 
     /// After an apply: fails if there was a state to rescue.

@@ -166,7 +166,13 @@ impl Running<'_> {
     }
 
     fn locked(&self) -> Error {
-        let id = self.complaints.lines().find_map(|line| line.trim().strip_prefix("ID:"));
+        // For an `http` backend, Terraform 1.5 has the holder's ID here and its own in the table.
+        let holders = self
+            .complaints
+            .lines()
+            .find_map(|line| Some(line.split_once("already locked: ID=")?.1));
+        let id = holders
+            .or_else(|| self.complaints.lines().find_map(|line| line.trim().strip_prefix("ID:")));
         let lock_id = id.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty());
         let (message, help) = match &lock_id {
             Some(id) => (

@@ -6,6 +6,7 @@ use crate::error::Result;
 
 impl Cli {
     pub async fn unlock(&self, lock_id: &str) -> Result<()> {
+        self.require_workspace().await?;
         let mut invocation = Invocation::new(["force-unlock", "-force", "-no-color"]);
         self.add_variables(&mut invocation).await?;
         invocation.args.extend(["--".to_owned(), lock_id.to_owned()]);

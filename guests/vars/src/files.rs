@@ -33,10 +33,10 @@ pub fn read(path: &str) -> Result<Values> {
 }
 
 fn tfvars(text: &str) -> Result<Value, Mistake> {
-    hcl::assignments(&hcl::parse(text)?)?
+    hcl::assignments(hcl::Tokens(&hcl::lex(text)?))?
         .into_iter()
         .map(|(name, expression)| {
-            let value: Value = serde_json::from_str(&hcl::to_json(expression, text)?)
+            let value: Value = serde_json::from_str(&hcl::to_json(expression)?)
                 .map_err(|_| Mistake::at(0, format!("the value of `{name}` cannot be read")))?;
             Ok((name, value))
         })

@@ -2,7 +2,7 @@
 
 mod commands;
 mod files;
-#[path = "../../../host/literal/hcl.rs"]
+#[path = "../../../host/literal/hcl/mod.rs"]
 mod hcl;
 mod json;
 #[path = "../../../host/literal/source.rs"]

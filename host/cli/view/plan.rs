@@ -18,10 +18,21 @@ pub fn describe(plan: &Plan) -> String {
         let rows: Vec<_> = change.attributes.iter().map(|it| row(change.action, it)).collect();
         text += &format!("{}\n{}\n", heading(change), aligned(INDENT, &rows));
     }
+    for address in &plan.invocations {
+        text += &format!(
+            "{} {} will be invoked\n\n",
+            style("  !").magenta(),
+            style(visible(address)).bold()
+        );
+    }
     if !plan.output_changes.is_empty() {
         text += "Changes to outputs:\n";
         for output in &plan.output_changes {
-            let rows: Vec<_> = output.attributes.iter().map(|it| row(output.action, it)).collect();
+            let mut rows: Vec<_> =
+                output.attributes.iter().map(|it| row(output.action, it)).collect();
+            if rows.is_empty() {
+                rows.push((visible(&output.name), "(the same value)".to_owned()));
+            }
             text += &aligned(&format!("{} ", sign(output.action)), &rows);
         }
         text += "\n";
@@ -63,6 +74,10 @@ fn heading(change: &Change) -> String {
     let notes = [
         change.previous_address.as_ref().map(|previous| format!("from {}", visible(previous))),
         (change.importing && change.action != Action::Import).then(|| "imported first".to_owned()),
+        (change.action == Action::Replace && change.actions[0] == "create")
+            .then(|| "the new one first".to_owned()),
+        (change.action == Action::Replace && change.actions.iter().any(|it| it == "forget"))
+            .then(|| "the old one is forgotten, not deleted".to_owned()),
         change.deposed.as_ref().map(|key| format!("the deposed object {key}")),
         change.action_reason.as_ref().map(|reason| reason.replace('_', " ")),
     ];

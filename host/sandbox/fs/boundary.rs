@@ -24,18 +24,17 @@ pub(crate) struct Boundary {
     pub secret_outputs: Vec<PathGlob>,
     /// Never written: what the configuration names.
     pub named: Vec<PathBuf>,
-    /// Written only with `terraform_code`: what the CLI's environment and backend name.
+    /// Written only with `terraform_code`: what the CLI's environment, its backend and links name.
     pub code: Vec<PathBuf>,
-    /// The same, by how the path ends: what the module passes to `templatefile`.
+    /// How the paths that the module passes to `templatefile` end.
     pub template_endings: Vec<String>,
 }
 
 impl Boundary {
     /// Why no step may read or write `path`, if that is so.
     pub(super) fn hides(&self, path: &Path) -> Option<&'static str> {
-        if ["/proc", "/sys", "/dev"]
-            .iter()
-            .any(|kernel| path.starts_with(kernel) && !self.root.starts_with(kernel))
+        if ["/proc", "/sys", "/dev"].iter().any(|kernel| path.starts_with(kernel))
+            && !path.starts_with("/dev/shm")
         {
             return Some("the kernel's files show the host's secrets");
         }
@@ -105,10 +104,15 @@ impl Boundary {
             ENDINGS.iter().any(|it| stem.ends_with(it))
                 || BEGINNINGS.iter().any(|it| name.starts_with(it))
         };
-        let text = path.to_string_lossy();
-        self.names(path).any(is_loaded)
-            || self.code.iter().any(|code| path.starts_with(code))
-            || self.template_endings.iter().any(|ending| text.ends_with(ending))
+
+        self.names(path).any(is_loaded) || self.code.iter().any(|code| path.starts_with(code))
+    }
+
+    /// Whether `templatefile` may be given `path`, and would find something in it to evaluate.
+    pub(super) fn is_template(&self, path: &Path, content: &[u8]) -> bool {
+        let path = path.to_string_lossy();
+        self.template_endings.iter().any(|ending| path.ends_with(ending))
+            && content.windows(2).any(|pair| pair == b"${" || pair == b"%{")
     }
 
     /// The parts of `path`, less the directories that the stack itself lies in.

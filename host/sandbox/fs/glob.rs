@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 
 use crate::disk;
 
@@ -12,7 +12,7 @@ pub(crate) struct PathGlob {
     /// The part of the pattern before its first wildcard.
     pub(super) base: PathBuf,
     /// What must match below `base`; `None` if the pattern is `base` itself.
-    rest: Option<GlobMatcher>,
+    rest: Option<GlobSet>,
     /// How far below `base` a match can lie.
     pub(super) depth: usize,
 }
@@ -27,10 +27,10 @@ impl PathGlob {
         if rest.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Err("`.`, `..` and empty parts cannot follow a wildcard".to_owned());
         }
-        let glob = GlobBuilder::new(rest).literal_separator(true).build();
+
         Ok(Self {
             base: disk::normalize(root, base),
-            rest: Some(glob.map_err(|error| error.kind().to_string())?.compile_matcher()),
+            rest: Some(compile(rest)?),
             depth: if rest.contains("**") { usize::MAX } else { rest.split('/').count() },
         })
     }
@@ -46,6 +46,16 @@ impl PathGlob {
             (Some(_), Err(_)) => false,
         }
     }
+}
+
+/// A set of one, since a single glob panics if it is too large.
+pub(in crate::sandbox) fn compile(pattern: &str) -> Result<GlobSet, String> {
+    const MAX_BYTES: usize = 4096;
+    if pattern.len() > MAX_BYTES {
+        return Err(format!("it is longer than {MAX_BYTES} bytes"));
+    }
+    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+    glob.and_then(|glob| GlobSet::new([glob])).map_err(|error| error.kind().to_string())
 }
 
 #[cfg(test)]

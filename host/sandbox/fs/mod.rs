@@ -1,11 +1,12 @@
 //! The `fs` capability. WASI gets no directory, so these calls are a step's only way to a file.
 
 mod boundary;
-mod glob;
+pub(super) mod glob;
 mod read;
 mod write;
 
 use std::io;
+use std::path::PathBuf;
 
 pub(crate) use boundary::Boundary;
 pub(crate) use glob::PathGlob;
@@ -114,12 +115,21 @@ impl State {
         let limit = self.step.limits.file_bytes;
         let mut budget = usize::try_from(limit).unwrap_or(usize::MAX);
         let writes = std::mem::take(&mut self.writes);
-        let fill_one = |(target, content): (_, Vec<u8>)| {
-            let mut file = PendingFile::new(&self.scope.boundary, target);
+        let fill_one = |(target, content): (PathBuf, Vec<u8>)| {
+            let mut file = PendingFile::new(&self.scope.boundary, target.clone());
             let filled = self.placeholders.fill(&content, budget);
             let filled =
                 filled.map_err(|it| self.unfillable(it, &file.path, Exceeded::FileBytes(limit)))?;
             budget -= filled.value.len();
+            if !self.step.grants.terraform_code
+                && self.scope.boundary.is_template(&target, &filled.value)
+            {
+                let what = format!(
+                    "write `${{` or `%{{` into `{}`, which the module may pass to `templatefile`",
+                    file.path
+                );
+                return Err(self.refused(Refusal::unless(what, "terraform_code = true")));
+            }
             (file.content, file.has_secret) = (filled.value, filled.has_secret);
             Ok(file)
         };

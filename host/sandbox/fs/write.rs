@@ -13,6 +13,9 @@ use crate::error::Result;
 use crate::sandbox::{Refusal, Scope, Step};
 use crate::{Error, disk};
 
+/// For each file. No other limit counts them.
+const MAX_NEW_DIRECTORIES: usize = 16;
+
 /// A file that a step was permitted to write. Only [`StagedFiles`] can put it on disk.
 pub(crate) struct PendingFile {
     /// The path from the stack's directory.
@@ -62,6 +65,9 @@ pub(super) fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf,
     }
     let target = disk::resolve(&path);
     check(&target)?;
+    if target.ancestors().skip(1).nth(MAX_NEW_DIRECTORIES).is_some_and(|dir| !dir.exists()) {
+        return Err(forbidden("it needs more than 16 new directories").into());
+    }
     match open_regular(&target) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {}
         Err(error) => return Err(error.into()),

@@ -23,31 +23,12 @@ use crate::sandbox::{Boundary, Limits};
 const LANDLOCK: ABI = ABI::V3;
 
 /// Not all of `/usr` or `/etc`: people keep checkouts in the one and credentials in the other.
+#[rustfmt::skip]
 const SYSTEM_FILES: [&str; 24] = [
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/usr/bin",
-    "/usr/sbin",
-    "/usr/lib",
-    "/usr/lib32",
-    "/usr/lib64",
-    "/usr/libexec",
-    "/usr/share",
-    "/usr/local/bin",
-    "/usr/local/sbin",
-    "/usr/local/lib",
-    "/usr/local/libexec",
-    "/usr/local/share",
-    "/nix/store",
-    "/etc/alternatives",
-    "/etc/ld.so.cache",
-    "/etc/localtime",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/zero",
+    "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib32",
+    "/usr/lib64", "/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/sbin",
+    "/usr/local/lib", "/usr/local/libexec", "/usr/local/share", "/nix/store", "/etc/alternatives",
+    "/etc/ld.so.cache", "/etc/localtime", "/dev/random", "/dev/urandom", "/dev/zero",
 ];
 
 /// Says why this kernel cannot confine a program, if it cannot.
@@ -69,11 +50,7 @@ pub(super) fn confine(
     let (ruleset, scopes_signals) = ruleset(program, scratch.path()).map_err(no_landlock)?;
     let ruleset = ruleset.ok_or("Landlock is not enforced")?;
     let filter = syscalls::filter(scopes_signals)?;
-    let ceilings = [
-        (Resource::Data, limits.memory),
-        (Resource::Fsize, limits.file_bytes),
-        (Resource::Core, 0),
-    ];
+    let ceilings = [(Resource::Data, limits.memory), (Resource::Core, 0)];
     let in_child = move || {
         for (resource, wanted) in ceilings {
             let ceiling = Some(getrlimit(resource).maximum.map_or(wanted, |it| it.min(wanted)));
@@ -121,13 +98,12 @@ fn ruleset(program: &Path, scratch: &Path) -> Result<(Option<OwnedFd>, bool), Ru
         Ok(scoped) => (scoped, true),
         Err(_) => (strict()?, false),
     };
-    let readable = SYSTEM_FILES.iter().map(Path::new).chain([program]);
-    let writable = AccessFs::from_all(LANDLOCK)
-        & !(AccessFs::Execute | AccessFs::MakeChar | AccessFs::MakeBlock);
+    // Nothing is writable, since no limit could count what a program put on the disk.
+    let readable = SYSTEM_FILES.iter().map(Path::new).chain([program, scratch]);
     let ruleset = ruleset
         .create()?
         .add_rules(path_beneath_rules(readable, AccessFs::from_read(LANDLOCK)))?
-        .add_rules(path_beneath_rules([scratch, Path::new("/dev/null")], writable))?;
+        .add_rules(path_beneath_rules(["/dev/null"], AccessFs::from_file(LANDLOCK)))?;
     Ok((ruleset.into(), scopes_signals))
 }
 

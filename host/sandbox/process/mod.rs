@@ -51,9 +51,9 @@ impl process::Host for State {
             .then(|| confinement::confine(&mut command, &program, boundary, limits))
         {
             Some(Err(reason)) => {
-                let what = format!("run `{name}`, which cannot be confined: {reason}");
-                let line = format!("exec_unconfined = [{}]", grants::list(&words));
-                return Ok(Err(self.refuse(Refusal::unless(what, &line))));
+                let message = format!("may not run `{name}`, which cannot be confined: {reason}");
+                let help = "if you trust it with all that you can reach, move it from `exec` to `exec_unconfined`";
+                return Ok(Err(self.refuse(Refusal { message, help: Some(help.to_owned()) })));
             }
             Some(Ok(scratch)) => Some(scratch),
             None => None,

@@ -21,7 +21,7 @@ const ALLOWED: &[c_long] = &[
     SYS_readlinkat, SYS_getcwd, SYS_chdir, SYS_fchdir, SYS_mkdirat, SYS_unlinkat, SYS_renameat2,
     SYS_linkat, SYS_symlinkat, SYS_umask, SYS_dup, SYS_dup3, SYS_pipe2,
     // Memory.
-    SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_membarrier,
+    SYS_brk, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_membarrier,
     // Children and threads. `setsid` and `setpgid` are missing, so none leaves the group.
     SYS_execve, SYS_exit, SYS_exit_group, SYS_wait4, SYS_waitid, SYS_futex, SYS_set_tid_address,
     SYS_set_robust_list, SYS_rseq, SYS_sched_yield, SYS_sched_getaffinity,
@@ -76,6 +76,9 @@ fn build(may_signal: bool) -> Result<BpfProgram, BackendError> {
     // Not as another's child, and not in a namespace that would give it capabilities.
     let escapes = SeccompCmpOp::MaskedEq((CLONE_NEWUSER | CLONE_PARENT) as u64);
     rules.insert(SYS_clone, vec![rule(0, escapes, 0)?]);
+    // The limit on a process's data does not count shared anonymous memory, or a stack.
+    let without = |flags: c_int| rule(3, SeccompCmpOp::MaskedEq((flags | MAP_GROWSDOWN) as u64), 0);
+    rules.insert(SYS_mmap, vec![without(MAP_SHARED)?, without(MAP_ANONYMOUS)?]);
     rules.insert(SYS_prlimit64, one_of(0, &[0])?);
     // Not `F_SETOWN`, which sends signals, nor a lock that others would wait for.
     let controls = [F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL];

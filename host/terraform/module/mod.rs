@@ -2,9 +2,12 @@
 
 mod json_syntax;
 mod native_syntax;
+mod templates;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+
+pub(crate) use templates::Evaluated;
 
 use super::{Flavor, backend_override};
 use crate::error::Result;
@@ -16,8 +19,10 @@ pub(crate) struct Module {
     pub has_files: bool,
     pub variables: BTreeMap<String, Declaration>,
     pub backend: Option<Backend>,
-    /// How each path that is given to `templatefile` ends, where that is fixed.
-    pub template_endings: Vec<String>,
+    /// Each path that is given to `templatefile`.
+    templates: Vec<Vec<templates::Piece>>,
+    /// The `source` of each `module` block; `None` for one that is computed.
+    sources: Vec<Option<String>>,
 }
 
 /// A `variable` block.
@@ -53,8 +58,8 @@ pub(crate) struct Backend {
 struct Attribute<'a> {
     name: &'a str,
     literal: Option<Json>,
-    /// Its source, for `type`.
-    text: &'a str,
+    /// The first word of its expression, for `type`.
+    word: &'a str,
 }
 
 impl Module {
@@ -66,12 +71,17 @@ impl Module {
             let read =
                 if name.ends_with(".json") { json_syntax::read } else { native_syntax::read };
             let outcome =
-                disk::read_text(dir, &name).and_then(|text| read(&mut module, &name, &text));
+                disk::read_lossy(dir, &name).and_then(|text| read(&mut module, &name, &text));
             if !provisional.contains(&&*name) {
                 outcome?;
             }
         }
         Ok(module)
+    }
+
+    /// Whether the variable `name` is declared sensitive or ephemeral.
+    pub fn is_secret(&self, name: &str) -> bool {
+        self.variables.get(name).is_some_and(|it| it.sensitive || it.ephemeral)
     }
 
     /// A later block, which can only be an override, changes just the attributes that it has.
@@ -81,7 +91,7 @@ impl Module {
             return;
         }
         let declaration = self.variables.entry(name.to_owned()).or_default();
-        for Attribute { name, literal, text } in attributes {
+        for Attribute { name, literal, word } in attributes {
             // What cannot be read as false counts as true.
             let is_set = || {
                 literal.as_ref().is_none_or(|it| !matches!(&*it.to_text(), "false" | "0" | "null"))
@@ -91,7 +101,7 @@ impl Module {
                 "ephemeral" => declaration.ephemeral = is_set(),
                 "default" => declaration.default = literal,
                 "type" => {
-                    declaration.kind = match text.trim_matches(['"', '(', ')', ' ']) {
+                    declaration.kind = match word {
                         "string" | "number" | "bool" => Kind::Primitive,
                         "any" => Kind::Any,
                         _ => Kind::Collection,
@@ -100,6 +110,11 @@ impl Module {
                 _ => {}
             }
         }
+    }
+
+    fn add_call<'a>(&mut self, attributes: impl Iterator<Item = Attribute<'a>>) {
+        let sources = attributes.filter(|it| it.name == "source");
+        self.sources.extend(sources.map(|it| Some(it.literal?.to_text().into_owned())));
     }
 
     fn set_backend<'a>(
@@ -118,10 +133,6 @@ impl Module {
 }
 
 impl Declaration {
-    pub fn is_secret(&self) -> bool {
-        self.sensitive || self.ephemeral
-    }
-
     /// Reads text as the CLI reads `-var`: a literal where the type calls for one, else a string.
     /// `None` if it must be a literal and is not.
     pub fn parse(&self, text: &str) -> Option<Json> {
@@ -143,8 +154,7 @@ impl Declaration {
 }
 
 fn literal(text: &str) -> Option<Json> {
-    let text = text.trim();
-    Json::parse(&hcl::to_json(&hcl_edit::parser::parse_expr(text).ok()?, text).ok()?).ok()
+    native_syntax::literal(hcl::Tokens(&hcl::lex(text).ok()?))
 }
 
 fn is_override(name: &str) -> bool {
@@ -154,7 +164,7 @@ fn is_override(name: &str) -> bool {
 
 pub(super) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
     let entries = dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten();
-    let files = entries.filter(|entry| !entry.path().is_dir());
+    let files = entries.filter(|entry| entry.path().is_file());
     Ok(files.filter_map(|entry| entry.file_name().into_string().ok()).collect())
 }
 

@@ -1,27 +1,31 @@
 //! `.tf` and `.tofu` files.
 
-use hcl_edit::Span;
-use hcl_edit::expr::{Expression, FuncCall};
-use hcl_edit::structure::Block;
-use hcl_edit::visit::{Visit, visit_func_call};
-
+use super::templates::Piece;
 use super::{Attribute, Module};
 use crate::error::Result;
-use crate::literal::hcl;
+use crate::literal::hcl::{self, Item, Kind, Tokens};
+use crate::literal::source::Mistake;
 use crate::{Error, Json};
 
 pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
-    let body = hcl::parse(text).map_err(|mistake| Error::invalid(mistake.describe(file, text)))?;
-    for block in body.blocks() {
-        match (block.ident.as_str(), &block.labels[..]) {
-            ("variable", [name]) => module.declare(name, attributes(block, text)),
-            ("terraform", []) => {
-                for inner in block.body.blocks() {
-                    match (inner.ident.as_str(), &inner.labels[..]) {
-                        ("backend", [r#type]) => {
-                            module.set_backend(file, r#type, attributes(inner, text))
+    read_blocks(module, file, text).map_err(|mistake| Error::invalid(mistake.describe(file, text)))
+}
+
+fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistake> {
+    let tokens = hcl::lex(text)?;
+    for block in hcl::items(Tokens(&tokens))? {
+        match (block.name.text, block.labels.as_deref()) {
+            ("variable", Some([name])) => module.declare(name, attributes(&block)?),
+            ("module", Some([_])) => module.add_call(attributes(&block)?),
+            ("terraform", Some([])) => {
+                for inner in hcl::items(block.content)? {
+                    match (inner.name.text, inner.labels.as_deref()) {
+                        ("backend", Some([r#type])) => {
+                            module.set_backend(file, r#type, attributes(&inner)?)
                         }
-                        ("cloud", []) => module.set_backend(file, "cloud", attributes(inner, text)),
+                        ("cloud", Some([])) => {
+                            module.set_backend(file, "cloud", attributes(&inner)?)
+                        }
                         _ => {}
                     }
                 }
@@ -29,31 +33,47 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
             _ => {}
         }
     }
-    Templates(&mut module.template_endings).visit_body(&body);
+    for (index, token) in tokens.iter().enumerate() {
+        if token.kind == Kind::Name && token.text == "templatefile" {
+            let call = Tokens(&tokens[index + 1..])
+                .skip_newlines()
+                .next()
+                .filter(|group| group.0[0].is("("));
+            module.templates.extend(call.map(|call| first_argument(call.inside())));
+        }
+    }
     Ok(())
 }
 
-fn attributes<'a>(block: &'a Block, text: &'a str) -> impl Iterator<Item = Attribute<'a>> {
-    block.body.attributes().map(move |attribute| Attribute {
-        name: attribute.key.as_str(),
-        literal: hcl::to_json(&attribute.value, text).ok().and_then(|json| Json::parse(&json).ok()),
-        text: attribute.value.span().map_or("", |span| &text[span]),
-    })
+fn attributes<'a>(block: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>>, Mistake> {
+    let attributes = hcl::items(block.content)?.into_iter().filter(|item| item.labels.is_none());
+    Ok(attributes.map(|Item { name, content, .. }| Attribute {
+        name: name.text,
+        literal: literal(content),
+        word: content
+            .0
+            .iter()
+            .find(|it| matches!(it.kind, Kind::Name | Kind::Text))
+            .map_or("", |it| it.text),
+    }))
 }
 
-struct Templates<'a>(&'a mut Vec<String>);
+pub(super) fn literal(expression: Tokens<'_>) -> Option<Json> {
+    Json::parse(&hcl::to_json(expression).ok()?).ok()
+}
 
-impl Visit for Templates<'_> {
-    fn visit_func_call(&mut self, call: &FuncCall) {
-        let path = match call.args.get(0).filter(|_| call.name.name.as_str() == "templatefile") {
-            Some(Expression::String(path)) => Some(path.as_str()),
-            Some(Expression::StringTemplate(parts)) => {
-                parts.iter().last().and_then(|last| last.as_literal()).map(|it| it.as_str())
-            }
-            _ => None,
-        };
-        let ending = path.and_then(|path| path.rsplit("./").next()).filter(|it| !it.is_empty());
-        self.0.extend(ending.map(str::to_owned));
-        visit_func_call(self, call);
-    }
+fn first_argument(mut arguments: Tokens<'_>) -> Vec<Piece> {
+    let mut argument = arguments.skip_newlines().until(|token| token.is(","));
+    let string = argument.next().filter(|first| {
+        first.0[0].kind == Kind::Quote && argument.skip_newlines().first().is_none()
+    });
+    let piece = |part: Tokens<'_>| match part.0 {
+        [text] if !text.text.contains(['\\', '{']) => Piece::Text(text.text.to_owned()),
+        [_, path, _, which, _] if path.text == "path" && which.text == "module" => Piece::ModuleDir,
+        [_, path, _, which, _] if path.text == "path" && matches!(which.text, "root" | "cwd") => {
+            Piece::Text(".".into())
+        }
+        _ => Piece::Unknown,
+    };
+    string.map_or_else(|| vec![Piece::Unknown], |string| string.inside().map(piece).collect())
 }

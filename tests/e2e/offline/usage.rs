@@ -23,6 +23,7 @@ fn a_usage_error_exits_with_1_and_help_with_0() {
 fn a_usage_error_does_not_quote_a_variable() {
     let stack = Stack::new(DB, "");
     stack.tfbox(&format!("render --var {SECRET}")).fails("NAME=VALUE").never_says(SECRET);
+    stack.tfbox(&format!("render --var token {SECRET}")).fails("too many").never_says(SECRET);
     stack.tfbox(&format!("render -var=token={SECRET}")).fails("`--var`").never_says(SECRET);
 }
 

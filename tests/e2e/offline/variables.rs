@@ -187,3 +187,14 @@ fn a_sensitive_variable_and_any_that_holds_it_are_withheld() {
     stack.write("a.auto.tfvars", format!("token = \"{SECRET}\""));
     stack.tfbox("render").succeeds().says("url   = (sensitive)").never_says(SECRET);
 }
+
+#[test]
+fn a_sensitive_value_that_only_the_cli_could_work_out_is_refused() {
+    let stack = Stack::new(&(echo_sensitive("token") + &echo("size")), "");
+    stack.write("terraform.tfvars", "size = 8 * 1024").tfbox("render").succeeds();
+    stack
+        .write("terraform.tfvars", "token = \"tok-${5521}\"")
+        .tfbox("render")
+        .fails("terraform.tfvars:1:")
+        .never_says("5521");
+}

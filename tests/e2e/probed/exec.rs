@@ -42,11 +42,12 @@ fn a_program_has_no_environment_and_no_shell() {
 #[test]
 fn a_confined_program_has_only_system_files_and_an_empty_directory() {
     let stack = Stack::new(DB, "");
-    shell(&stack, "exec", "ls -A; echo a > own; tr -d '\\n' < own").succeeds().says("got [a]");
+    shell(&stack, "exec", "ls -A; ls /usr/share | cat > /dev/null").succeeds().says("got []");
     let dir = stack.dir.display();
     for script in [
         format!("cat {dir}/main.tf"),
         format!("ls {dir}"),
+        "mkdir own".to_owned(),
         format!("echo a > {dir}/made"),
         format!("chmod 600 {dir}/main.tf"),
         "cat /proc/$PPID/environ".to_owned(),
@@ -85,4 +86,24 @@ fn what_a_program_leaves_running_is_killed() {
     let mut heard = String::new();
     listener.accept().unwrap().0.read_to_string(&mut heard).unwrap();
     assert_eq!(heard, "");
+}
+
+#[test]
+fn a_confined_program_is_held_to_the_memory_limit() {
+    let step = probe(
+        "p",
+        r#"vars = [{ run = ["dd", "if=/dev/zero", "of=/dev/null", "count=1", "bs=64M"] }]"#,
+        r#"exec = [["dd", "**"]]"#,
+    );
+    Stack::new(DB, &step).tfbox("render").succeeds();
+    Stack::new(DB, &(step + "limits.memory = \"32MiB\"")).tfbox("render").fails("failed: status");
+}
+
+#[test]
+fn a_program_that_cannot_be_confined_is_not_run() {
+    let stack = Stack::new(DB, "").with_env("TF_DATA_DIR", "/usr/share/none");
+    shell(&stack, "exec", "true")
+        .fails("cannot be confined")
+        .says("move it from `exec` to `exec_unconfined`");
+    shell(&stack, "exec_unconfined", "true").succeeds();
 }

@@ -74,3 +74,29 @@ fn every_way_to_break_gives_one_error_that_names_the_step() {
         assert_eq!(ran.stderr.matches("error: ").count(), 1, "{}", ran.stderr);
     }
 }
+
+#[test]
+fn repetitive_secrets_are_learnt_like_any_others() {
+    let short: String = (4..400).map(|length| format!("\"{}\", ", "a".repeat(length))).collect();
+    let script = format!(
+        r#"vars = [{{ repeat = ["a", 100000] }}, {{ set = ["v", [{short} "<0>"]] }}, {{ log = "[<0>]" }}]"#
+    );
+    Stack::new(&echo_sensitive("v"), &probe("p", &script, ""))
+        .tfbox("render")
+        .succeeds()
+        .says("[(sensitive)]");
+}
+
+#[test]
+fn a_value_that_would_stall_the_host_or_the_cli_is_refused() {
+    Stack::new(&echo("v"), "var_files = [\"v.json\"]")
+        .write("v.json", r#"{"v": [1e100000000]}"#)
+        .tfbox("render")
+        .fails("three in its exponent");
+    let script =
+        r#"backend = [{ repeat = ["a/", 40000] }, { type = "local" }, { set = ["path", "<0>"] }]"#;
+    render(script, r#"backend = { type = "local", keys = ["path"] }"#, "")
+        .fails("the limit for one setting");
+    render("", &format!("read = [\"{}\"]", "?".repeat(400_000)), "")
+        .fails("longer than 4096 bytes");
+}

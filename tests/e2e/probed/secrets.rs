@@ -87,3 +87,11 @@ fn a_preview_masks_secrets_in_files() {
     let ran = Stack::new(&echo_sensitive("pin"), &step).tfbox("render --var pin=917").succeeds();
     ran.says("File a (step `p`, private):\n  | pin=(sensitive)").never_says("917");
 }
+
+#[test]
+fn a_secret_cannot_name_the_local_state_file() {
+    let script =
+        r#"backend = [{ secret = "token" }, { type = "local" }, { set = ["path", "states/<0>"] }]"#;
+    let allow = format!(r#"{GRANT}, backend = {{ type = "local", keys = ["path"] }}"#);
+    render(DB, script, &allow).fails("a secret would become the name of a file");
+}

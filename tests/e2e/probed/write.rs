@@ -25,7 +25,6 @@ fn a_vars_step_cannot_write() {
 
 #[test]
 fn what_the_cli_loads_needs_terraform_code() {
-    let module = "locals { a = templatefile(\"${path.module}/notes/a.txt\", {}) }";
     let backend = "[backend]\ntype = \"kubernetes\"\nconfig = { config_path = \"cluster\" }\n";
     for path in [
         "a.tf",
@@ -37,12 +36,15 @@ fn what_the_cli_loads_needs_terraform_code() {
         "tests/a.tftest.hcl",
         "terraform.d/plugins/a",
         "terraform-provisioner-a",
-        "notes/a.txt",
+        "a.tftpl",
+        "linked/a.hcl",
         "cluster",
         "../cli.tfrc",
     ] {
         let write = |allow| {
-            Stack::new(module, &format!("{backend}{}", writing(path, allow))).tfbox("render")
+            Stack::new(DB, &format!("{backend}{}", writing(path, allow)))
+                .link("link.tf", "linked/a.hcl")
+                .tfbox("render")
         };
         write(r#"write = ["../**"]"#).fails("`terraform_code = true`");
         write(r#"write = ["../**"], terraform_code = true"#).succeeds();
@@ -92,4 +94,52 @@ fn two_steps_cannot_write_one_file() {
     let step = writing("a", r#"write = ["a"]"#);
     let stack = Stack::new(DB, &(step.replace("\"p\"", "\"first\"") + &step));
     stack.tfbox("render").fails("step `p` writes a, which step `first` has already written");
+}
+
+#[test]
+fn text_that_templatefile_would_evaluate_needs_terraform_code() {
+    let calling = |path: &str| format!("locals {{ a = templatefile({path}, {{}}) }}");
+    let fixed = calling("\"${path.module}/user_data.sh\"");
+    for (file, code, template, unrelated) in [
+        ("more.tf", fixed.clone(), "user_data.sh", Some("out/user_data.sh")),
+        ("child/main.tf", fixed, "child/user_data.sh", Some("user_data.sh")),
+        ("more.tf", calling("\"${var.dir}/a.sh\""), "out/a.sh", Some("out/b.sh")),
+        ("more.tf", calling("local.path"), "any", None),
+        (
+            "more.tf.json",
+            r#"{"locals": {"a": "${templatefile(\"a\", {})}"}}"#.to_owned(),
+            "a",
+            None,
+        ),
+    ] {
+        let stack = Stack::new("module \"child\" { source = \"./child\" }", "");
+        stack.write("child/empty.tf", "").write(file, code);
+        let write = |path: &str, text: &str, allow: &str| {
+            let script = format!(r#"files = [{{ write = ["{path}", "{text}"] }}]"#);
+            stack
+                .configure(&probe("p", &script, &format!(r#"write = ["**"], {allow}"#)))
+                .tfbox("render")
+        };
+        write(template, "${1}", "").fails("`terraform_code = true`");
+        write(template, "${1}", "terraform_code = true").succeeds();
+        write(template, "$1 {plain}", "").succeeds();
+        unrelated.map(|path| write(path, "${1}", "").succeeds());
+    }
+}
+
+#[test]
+fn a_setting_that_names_no_file_protects_none() {
+    let backend = "[backend]\ntype = \"s3\"\nconfig = { profile = \"dev\", bucket = \"dev\" }\n";
+    Stack::new(DB, &format!("{backend}{}", writing("dev/a", r#"write = ["**"]"#)))
+        .tfbox("render")
+        .succeeds();
+}
+
+#[test]
+fn a_file_cannot_bring_endless_directories() {
+    let write = |depth| {
+        Stack::new(DB, &writing(&("a/".repeat(depth) + "b"), r#"write = ["**"]"#)).tfbox("render")
+    };
+    write(16).succeeds();
+    write(17).fails("more than 16 new directories");
 }

@@ -170,10 +170,15 @@ pub fn kubernetes() -> Store {
         "all system priority classes are created",
         Signal::KILL,
     );
-    let certificate = fs::read_to_string(dir.path().join("certs/apiserver.crt")).unwrap();
+    let kubeconfig = dir.path().join("kubeconfig");
+    let content = format!(
+        "{{apiVersion: v1, kind: Config, current-context: c, contexts: [{{name: c, context: {{cluster: c}}}}], \
+         clusters: [{{name: c, cluster: {{server: 'https://127.0.0.1:{port}', certificate-authority: certs/apiserver.crt}}}}]}}"
+    );
+    fs::write(&kubeconfig, content).unwrap();
     let configuration = format!(
-        "{TOKEN}to = {{ env = \"KUBE_TOKEN\" }}\n[backend]\ntype = \"kubernetes\"\n[backend.config]\n\
-         host = \"https://127.0.0.1:{port}\"\nsecret_suffix = \"@NAME@\"\ncluster_ca_certificate = {certificate:?}\n"
+        "{TOKEN}to = {{ env = \"KUBE_TOKEN\" }}\n[backend]\ntype = \"kubernetes\"\n\
+         config = {{ config_path = {kubeconfig:?}, secret_suffix = \"@NAME@\" }}\n"
     );
     Store {
         configuration,

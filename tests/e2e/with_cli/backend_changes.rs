@@ -45,6 +45,27 @@ fn a_migration_never_overwrites_another_state() {
     stack.write("b.tfstate", &other).configure(&local("b.tfstate"));
     stack.tfbox("plan --migrate-state").fails("already holds one");
     assert_eq!(stack.read("b.tfstate"), other);
+    stack.tfbox("plan --migrate-state --force-copy").succeeds().says("No changes.");
+}
+
+#[test]
+fn several_workspaces_are_migrated_only_by_force() {
+    let at = |dir: &str| {
+        format!(
+            "[backend]\ntype = \"local\"\nconfig = {{ path = \"{dir}.tfstate\", workspace_dir = \"{dir}\" }}"
+        )
+    };
+    let stack = applied(DB, &at("a"));
+    stack.tfbox("apply --auto-approve --workspace prod").succeeds();
+    let other = applied(&DB.replace("db", "other"), "").read("terraform.tfstate");
+    stack.write("b/prod/terraform.tfstate", &other).configure(&at("b"));
+    stack.tfbox("plan").fails("the backend has changed");
+    stack.tfbox("plan --migrate-state").fails("`--force-copy`");
+    assert_eq!(stack.read("b/prod/terraform.tfstate"), other);
+    stack
+        .tfbox("plan --migrate-state --force-copy --workspace prod")
+        .succeeds()
+        .says("No changes.");
 }
 
 #[test]

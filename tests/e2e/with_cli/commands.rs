@@ -78,6 +78,11 @@ fn a_workspace_is_used_without_being_selected() {
     stack.tfbox("apply --auto-approve --workspace dev").succeeds();
     assert_eq!(stack.tfbox("output at --workspace dev").stdout, "dev\n");
     assert_eq!(stack.output("at"), "\"default\"");
+    for line in
+        ["output --workspace deb", "tf --workspace deb -- state list", "unlock id --workspace deb"]
+    {
+        stack.tfbox(line).fails("there is no workspace `deb`\nhelp: did you mean `dev`?");
+    }
     stack.tfbox("plan --workspace=").fails("name is empty");
 }
 

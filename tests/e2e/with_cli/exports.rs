@@ -88,5 +88,6 @@ fn an_export_outlasts_a_plan_but_not_a_destroy() {
     stack.tfbox("plan --destroy").succeeds();
     assert!(stack.has("out.json"));
     stack.tfbox("destroy --auto-approve").succeeds().says("Removed out.json");
+    stack.tfbox("output").succeeds().says("the state is empty");
     assert!(!stack.has("out.json"));
 }

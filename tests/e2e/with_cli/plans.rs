@@ -68,3 +68,32 @@ fn a_marked_value_is_hidden_where_the_cli_loses_the_mark() {
         .never_says(SECRET)
         .never_says("next-one");
 }
+
+#[test]
+fn a_change_is_shown_even_if_no_value_within_it_differs() {
+    planned("output \"o\" { value = { a = null } }", "output \"o\" { value = { b = null } }")
+        .says(r#"o = {"a":null} -> {"b":null}"#);
+    planned("output \"o\" { value = 1 }", "output \"o\" {\n  value = 1\n  sensitive = true\n}")
+        .says("~ o = (the same value)");
+}
+
+#[test]
+fn a_replacement_tells_its_order() {
+    let with = |value| {
+        resource(
+            "a",
+            &format!(
+                "\n triggers_replace = {value}\n lifecycle {{ create_before_destroy = true }}\n"
+            ),
+        )
+    };
+    planned(&with(1), &with(2)).says("will be replaced (the new one first)");
+}
+
+#[test]
+fn a_secret_is_masked_in_an_instance_key_but_not_in_a_name() {
+    let module =
+        format!("variable \"token\" {{}}\n{}", resource("admin", "for_each = toset([var.token])"));
+    let stack = Stack::new(&module, TOKEN_TO_VAR).with_env("TOKEN", "admin");
+    stack.tfbox("plan").succeeds().says("terraform_data.admin[\"(sensitive)\"] will be created");
+}

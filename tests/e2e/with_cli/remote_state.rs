@@ -36,8 +36,10 @@ fn state_that_the_backend_refuses_is_rescued_and_can_be_pushed() {
 
         backend.stored().refuses_writes = false;
         stack.tfbox("plan").succeeds().says("holds state that never reached the backend");
+        stack.apply().fails("state push").never_says("creating");
         stack.tfbox(&format!("tf --unreviewed -- state push {rescued}")).succeeds();
-        stack.tfbox("plan").says("No changes.");
+        std::fs::remove_file(rescued).unwrap();
+        stack.apply().succeeds().says("No changes.");
     }
 }
 

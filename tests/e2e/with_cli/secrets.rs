@@ -48,8 +48,7 @@ fn the_cli_gets_a_secret_only_under_the_name_that_was_given() {
 
 #[test]
 fn a_variable_is_never_in_argv_the_environment_or_a_file() {
-    let spy =
-        "cat /proc/$PPID/cmdline /proc/$PPID/environ > seen; grep -rlE 'tok.5521' .. > found; true";
+    let spy = "cat /proc/$PPID/cmdline /proc/$PPID/environ > seen; grep -rlE 'tok[-]5521' .. > found; true";
     let stack = Stack::new(&format!("variable \"token\" {{}}\n{}", running(spy)), TOKEN_TO_VAR);
     stack.apply().succeeds();
     assert!(stack.read("seen").contains("apply"));
@@ -108,4 +107,24 @@ fn a_secret_that_is_too_short_to_mask_gets_a_warning() {
         .tfbox("plan")
         .succeeds()
         .says("`token` is too short to mask");
+}
+
+#[test]
+fn a_mark_that_terraform_data_drops_is_restored_in_every_run() {
+    let module = r#"
+        variable "given" {
+          default   = null
+          sensitive = true
+        }
+        resource "terraform_data" "a" { input = { open = "shown", list = [1, var.given], keys = sensitive({ "k-5521" = 1 }), pin = sensitive("739") } }
+        output "open" { value = terraform_data.a.output.open }
+        output "given" { value = terraform_data.a.output.list[1] }
+        output "keys" { value = terraform_data.a.output.keys }
+        output "pin" { value = terraform_data.a.output.pin }
+    "#;
+    let stack = Stack::new(module, &export("json", "out.json", ""));
+    for line in [&format!("apply --auto-approve --var given={SECRET}"), "output"] {
+        stack.tfbox(line).succeeds().never_says("5521").never_says("\"739\"");
+        assert_eq!(stack.read("out.json"), "{\n  \"open\": \"shown\"\n}\n");
+    }
 }

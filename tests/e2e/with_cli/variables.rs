@@ -56,3 +56,59 @@ fn a_value_of_the_wrong_type_is_traced_to_its_source_without_echoing_a_secret() 
     stack.tfbox("plan --verbose").fails("variable `zones`, set by [vars]").never_says(SECRET);
     stack.tfbox("plan --json").fails("zones").never_says(SECRET);
 }
+
+#[test]
+fn literals_mean_what_they_mean_to_the_cli() {
+    let text = r#"v = [ # a comment
+      007, - 1.50, 1E+3, (2), null, true, /* another */
+      "$${a} $$${b} %%{c} $$ $ % \\$${"
+      , "\n\t\"\u00e9\U0001F600 \\n # // /*",
+      { a = 1, "b c" : [], 2 = {}
+        true = "é", ("d") = (
+          4
+        ) },
+      <<EOF
+  kept $${a} \n "
+EOF marks the end
+  EOF
+      , <<-END
+        a:
+  
+          b: %%{c}
+
+        END
+      ,
+    ]
+    "#;
+
+    let (ours, theirs) = (applied(&echo("v"), "v.tfvars", text), Stack::new(&echo("v"), ""));
+    theirs.write("terraform.tfvars", text).plain("apply -auto-approve").succeeds();
+    assert_eq!(ours.output("v"), theirs.output("v"));
+}
+
+#[test]
+fn an_unusual_module_is_read_as_the_cli_reads_it() {
+    let module = r#"
+        locals {
+          a = { for k, v in {} : k => v ? 1
+            : 2 }
+          b = { a = 1, a = 2, c = 1e400, d = "${"}" /* " */} %{if true}{%{endif}" }
+          c = <<-EOF
+            variable "fake" {
+            EOF)
+            ${<<-INNER
+              EOF
+              INNER
+            }
+          EOF
+        }
+        variable token { sensitive = true }
+        variable "list" { type = list(number) }
+    "#;
+    let stack = Stack::new(module, "[vars]\nfake = 1");
+    stack.write("latin.tf", b"# caf\xe9\n").plain("validate").succeeds();
+    let ran = stack.tfbox(&format!("render --var token={SECRET} --var list=[1]")).succeeds();
+    ran.says("list  = [1]")
+        .says("sets `fake`, which the module does not declare")
+        .never_says(SECRET);
+}

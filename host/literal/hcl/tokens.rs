@@ -1,0 +1,202 @@
+//! Cuts HCL into tokens, and pairs its brackets and quotes.
+
+use super::Mistake;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Name,
+    Number,
+    Newline,
+    /// An operator, or a bracket that opens a group.
+    Symbol,
+    /// Opens a quoted string, which holds `Text` and `Interpolation`.
+    Quote,
+    /// The same, from `<<` to the end of its line.
+    Heredoc,
+    /// Part of a string, with its escapes as written.
+    Text,
+    /// `${` or `%{`.
+    Interpolation,
+    /// Closes any group.
+    End,
+}
+
+#[derive(Debug)]
+pub(crate) struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+    offset: usize,
+    /// How many tokens the group that it opens has, both ends included; else 1.
+    length: usize,
+}
+
+impl Token<'_> {
+    pub fn is(&self, symbol: &str) -> bool {
+        self.kind == Kind::Symbol && self.text == symbol
+    }
+
+    pub fn mistake(&self, message: &str) -> Mistake {
+        Mistake::at(self.offset, message)
+    }
+}
+
+/// A run of tokens with no group cut in two. It iterates over single tokens and whole groups.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Tokens<'a>(pub &'a [Token<'a>]);
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = Self;
+
+    fn next(&mut self) -> Option<Self> {
+        Some(Self(self.0.split_off(..self.first()?.length)?))
+    }
+}
+
+impl<'a> Tokens<'a> {
+    pub fn first(&self) -> Option<&'a Token<'a>> {
+        self.0.first()
+    }
+
+    /// What a group holds.
+    pub fn inside(self) -> Self {
+        Self(self.0.get(1..self.0.len().saturating_sub(1)).unwrap_or_default())
+    }
+
+    pub fn skip_newlines(&mut self) -> &mut Self {
+        self.until(|token| token.kind != Kind::Newline);
+        self
+    }
+
+    /// Takes all that comes before the first token outside a group for which `stops` holds.
+    pub fn until(&mut self, stops: impl Fn(&Token<'_>) -> bool) -> Self {
+        let all = self.0;
+        while self.first().is_some_and(|token| !stops(token)) {
+            self.next();
+        }
+        Self(&all[..all.len() - self.0.len()])
+    }
+}
+
+/// Comments and spaces are dropped.
+pub(crate) fn lex(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
+    let (mut tokens, mut open) = (Vec::<Token<'_>>::new(), Vec::<usize>::new());
+    let mut offset = 0;
+    while offset < text.len() {
+        let (rest, opener) = (&text[offset..], open.last().map(|&index| &tokens[index]));
+        let found = match opener {
+            Some(quote) if quote.kind == Kind::Quote => in_quotes(rest),
+            Some(heredoc) if heredoc.kind == Kind::Heredoc => {
+                Ok(in_heredoc(rest, heredoc, text[..offset].ends_with('\n')))
+            }
+            _ => in_code(rest, opener),
+        };
+        let (kind, length) = found.map_err(|message| Mistake::at(offset, message))?;
+        if let Some(kind) = kind {
+            let token = Token { kind, text: &rest[..length], offset, length: 1 };
+            if matches!(kind, Kind::Quote | Kind::Heredoc | Kind::Interpolation)
+                || ["{", "[", "("].iter().any(|it| token.is(it))
+            {
+                open.push(tokens.len());
+            }
+            tokens.push(token);
+            if let Some(start) = open.pop_if(|_| kind == Kind::End) {
+                tokens[start].length = tokens.len() - start;
+            }
+        }
+        offset += length;
+    }
+    open.pop().map(|index| tokens[index].mistake("this is never closed")).map_or(Ok(tokens), Err)
+}
+
+/// A token's kind, or `None` for what is dropped, and its length.
+type Found = (Option<Kind>, usize);
+
+fn in_code(rest: &str, opener: Option<&Token<'_>>) -> Result<Found, &'static str> {
+    let bytes = rest.as_bytes();
+    let (kind, length) = match bytes {
+        [b' ' | b'\t' | b'\r', ..] => return Ok((None, 1)),
+        [b'#', ..] | [b'/', b'/', ..] => return Ok((None, rest.find('\n').unwrap_or(rest.len()))),
+        [b'/', b'*', ..] => {
+            return Ok((None, rest[2..].find("*/").ok_or("this comment is never closed")? + 4));
+        }
+        [b'\n', ..] => (Kind::Newline, 1),
+        [b'"', ..] => (Kind::Quote, 1),
+        [b'<', b'<', ..] => {
+            let marker = rest[2..].strip_prefix('-').unwrap_or(&rest[2..]);
+            let after = marker[name_length(marker)..].trim_start_matches('\r');
+            if after.len() == marker.len() || !after.starts_with('\n') {
+                return Err("expected a word, and then a new line, after `<<`");
+            }
+            (Kind::Heredoc, rest.len() - after.len() + 1)
+        }
+        [closer @ (b'}' | b']' | b')'), ..] => {
+            match (opener.and_then(|it| it.text.bytes().last()), closer) {
+                (Some(b'{'), b'}') | (Some(b'['), b']') | (Some(b'('), b')') => (Kind::End, 1),
+                _ => return Err("this bracket closes nothing; is another missing before it?"),
+            }
+        }
+        [b'0'..=b'9', ..] => (Kind::Number, number_length(bytes)),
+        [b'=' | b'!' | b'<' | b'>', b'=', ..] | [b'=', b'>', ..] => (Kind::Symbol, 2),
+        [b'-', ..] => (Kind::Symbol, 1),
+        _ => match name_length(rest) {
+            0 => (Kind::Symbol, 1),
+            length => (Kind::Name, length),
+        },
+    };
+    Ok((Some(kind), length))
+}
+
+fn name_length(text: &str) -> usize {
+    text.bytes()
+        .take_while(|it| it.is_ascii_alphanumeric() || !it.is_ascii() || b"_-".contains(it))
+        .count()
+}
+
+fn number_length(bytes: &[u8]) -> usize {
+    let mut length = 0;
+    loop {
+        length += match bytes[length..] {
+            [b'0'..=b'9', ..] | [b'.' | b'e' | b'E', b'0'..=b'9', ..] => 1,
+            [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => 2,
+            _ => return length,
+        };
+    }
+}
+
+fn in_quotes(rest: &str) -> Result<Found, &'static str> {
+    let bytes = rest.as_bytes();
+    let mut length = 0;
+    loop {
+        length += match bytes[length..] {
+            [b'\\', b'\\' | b'"', ..] => 2,
+            [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => 3,
+            [] | [b'"' | b'\n', ..] | [b'$' | b'%', b'{', ..] => break,
+            _ => 1,
+        };
+    }
+    Ok(match bytes[0] {
+        _ if length > 0 => (Some(Kind::Text), length),
+        b'"' => (Some(Kind::End), 1),
+        b'\n' => return Err("a quoted string must end on its line; is a `\"` missing?"),
+        _ => (Some(Kind::Interpolation), 2),
+    })
+}
+
+/// Text comes a line at a time.
+fn in_heredoc(rest: &str, opener: &Token<'_>, starts_line: bool) -> Found {
+    let line = || rest.split('\n').next().unwrap_or(rest);
+    if starts_line && line().trim() == opener.text.trim_start_matches(['<', '-']).trim_end() {
+        return (Some(Kind::End), line().len());
+    }
+    let bytes = rest.as_bytes();
+    let mut length = 0;
+    loop {
+        length += match bytes[length..] {
+            [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => 3,
+            [b'$' | b'%', b'{', ..] if length == 0 => return (Some(Kind::Interpolation), 2),
+            [] | [b'$' | b'%', b'{', ..] => return (Some(Kind::Text), length),
+            [b'\n', ..] => return (Some(Kind::Text), length + 1),
+            _ => 1,
+        };
+    }
+}

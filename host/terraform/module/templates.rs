@@ -1,0 +1,91 @@
+//! The files besides its own configuration that the CLI may evaluate for a module: templates, and
+//! whatever links lead to. Local child modules count; those that `init` fetches cannot be seen yet.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::{Flavor, Module};
+use crate::disk;
+
+/// Part of a path that is given to `templatefile`.
+#[derive(Debug, PartialEq)]
+pub(super) enum Piece {
+    Text(String),
+    ModuleDir,
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Evaluated {
+    /// How the resolved path of each template ends. An empty ending could be any file's.
+    pub template_endings: Vec<String>,
+    /// Where the links among configuration and variables files lead, even if nothing is there yet.
+    pub link_targets: Vec<PathBuf>,
+}
+
+impl Module {
+    /// `root` is this module's directory.
+    pub fn evaluated(&self, root: &Path, flavor: Flavor) -> Evaluated {
+        let mut found = Evaluated::default();
+        let mut pending = found.add(self, root, root);
+        let mut seen = HashSet::from([root.to_owned()]);
+        while let Some(dir) = pending.pop() {
+            if !seen.insert(dir.clone()) {
+                continue;
+            }
+            match Self::read(&dir, flavor, &[]) {
+                Ok(child) => pending.extend(found.add(&child, &dir, root)),
+                // The CLI will report it.
+                Err(_) => found.template_endings.push(String::new()),
+            }
+        }
+        found
+    }
+}
+
+impl Evaluated {
+    /// Returns the directories of the module's local children.
+    fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
+        self.template_endings.extend(module.templates.iter().map(|path| ending(path, dir, root)));
+        if module.sources.contains(&None) {
+            self.template_endings.push(String::new());
+        }
+        for entry in dir.read_dir().into_iter().flatten().flatten() {
+            if [".tf", ".tofu", ".hcl"]
+                .iter()
+                .any(|part| entry.file_name().to_string_lossy().contains(part))
+            {
+                self.link_targets.extend(link_chain(entry.path()));
+            }
+        }
+        let local = module
+            .sources
+            .iter()
+            .flatten()
+            .filter(|it| it.starts_with("./") || it.starts_with("../"));
+        local.map(|source| disk::resolve(&disk::normalize(dir, source))).collect()
+    }
+}
+
+fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
+    let known = path.rsplit(|piece| *piece == Piece::Unknown).next().unwrap_or_default();
+    let text: String = (known.iter())
+        .map(
+            |piece| if let Piece::Text(text) = piece { text.into() } else { dir.to_string_lossy() },
+        )
+        .collect();
+    if known.len() == path.len() && !text.starts_with('~') {
+        let path = disk::resolve(&disk::normalize(root, text));
+        return link_chain(path.clone()).last().unwrap_or(path).to_string_lossy().into_owned();
+    }
+    text.rsplit('/').next().unwrap_or_default().to_owned()
+}
+
+fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
+    /// The kernel follows no more.
+    const MAX_LINKS: usize = 40;
+    let follow = |link: &PathBuf| {
+        Some(disk::resolve(&disk::normalize(link.parent()?, link.read_link().ok()?)))
+    };
+    std::iter::successors(Some(path), follow).skip(1).take(MAX_LINKS)
+}

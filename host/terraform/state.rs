@@ -1,0 +1,114 @@
+//! `state pull`, for the outputs. It costs what `output` does, and also shows which of them may
+//! hold a secret that has lost its mark.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::Cli;
+use super::running::Invocation;
+use crate::error::Result;
+use crate::json::Node;
+use crate::secret::Secrets;
+use crate::{Error, ErrorKind, Json};
+
+/// The root module's outputs, with every secret in the clear.
+pub(crate) type StateOutputs = BTreeMap<String, StateOutput>;
+
+#[derive(Deserialize)]
+pub(crate) struct StateOutput {
+    #[serde(default)]
+    pub sensitive: bool,
+    pub r#type: Json,
+    pub value: Json,
+}
+
+/// Format 4, which every CLI since Terraform 0.12 writes.
+#[derive(Deserialize)]
+struct State<'a> {
+    outputs: StateOutputs,
+    #[serde(borrow)]
+    resources: Vec<Resource<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Resource<'a> {
+    r#type: String,
+    #[serde(borrow)]
+    instances: Vec<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct TerraformData {
+    attributes: Attributes,
+    #[serde(default)]
+    sensitive_attributes: Vec<Vec<Wrapped>>,
+}
+
+#[derive(Deserialize)]
+struct Attributes {
+    input: Option<Wrapped>,
+}
+
+/// A value beside its type, or one step of a path.
+#[derive(Deserialize)]
+struct Wrapped {
+    value: Json,
+}
+
+impl Cli {
+    /// `None` if the state holds nothing at all.
+    pub async fn outputs(&self) -> Result<Option<StateOutputs>> {
+        let mut invocation = Invocation::new(["state", "pull", "-no-color"]);
+        self.add_variables(&mut invocation).await?;
+        let printed = self.capture(invocation).await?;
+        if printed.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let State { outputs, resources } = decode("state", &printed)?;
+        for instance in
+            resources.iter().filter(|it| it.r#type == "terraform_data").flat_map(|it| &it.instances)
+        {
+            decode::<TerraformData>("state", instance.get().as_bytes())?
+                .learn(&self.reporter.secrets)?;
+        }
+        Ok((!outputs.is_empty() || !resources.is_empty()).then_some(outputs))
+    }
+}
+
+impl TerraformData {
+    /// Its `output` is its `input` without the marks, so whatever is marked there is a secret.
+    fn learn(&self, secrets: &Secrets) -> Result<()> {
+        /// Each path scans the input again.
+        const MAX_PATHS: usize = 100;
+        let Some(input) = self.attributes.input.as_ref().map(|it| it.value.node()) else {
+            return Ok(());
+        };
+        let paths = self.sensitive_attributes.iter().filter_map(|path| path.split_first());
+        let paths: Vec<_> = paths.filter(|(first, _)| first.value.to_text() == "input").collect();
+        if paths.len() > MAX_PATHS {
+            return secrets.add(input);
+        }
+        paths.iter().try_for_each(|(_, steps)| {
+            secrets.add(steps.iter().try_fold(input, follow).unwrap_or(input))
+        })
+    }
+}
+
+fn follow<'a>(value: Node<'a>, step: &Wrapped) -> Option<Node<'a>> {
+    let key = step.value.node().member("value").unwrap_or(step.value.node()).to_text();
+    value.member(&key).or_else(|| value.items().get(key.parse::<usize>().ok()?).copied())
+}
+
+/// Reads JSON that the CLI printed. The error tells only where: serde's could quote a secret.
+pub(crate) fn decode<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|cause| {
+        let place = format!("line {}, column {}", cause.line(), cause.column());
+        let problem = "is not the expected JSON, or is nested more than 100 levels deep";
+        Error::new(
+            ErrorKind::Cli,
+            format!("cannot read the {what}: what the CLI printed at {place} {problem}"),
+        )
+    })
+}
