@@ -108,14 +108,22 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
     open.pop().map(|index| tokens[index].mistake("this is never closed")).map_or(Ok(tokens), Err)
 }
 
+const LONE_CR: &str = "lines end with CR alone; save the file with LF or CRLF";
+
 /// A token's kind, or `None` for what is dropped, and its length.
 type Found = (Option<Kind>, usize);
 
 fn in_code(rest: &str, opener: Option<&Token<'_>>) -> Result<Found, &'static str> {
     let bytes = rest.as_bytes();
     let (kind, length) = match bytes {
-        [b' ' | b'\t' | b'\r', ..] => return Ok((None, 1)),
-        [b'#', ..] | [b'/', b'/', ..] => return Ok((None, rest.find('\n').unwrap_or(rest.len()))),
+        [b' ' | b'\t', ..] | [b'\r', b'\n', ..] => return Ok((None, 1)),
+        [b'\r', ..] => return Err(LONE_CR),
+        [b'#', ..] | [b'/', b'/', ..] => {
+            return match rest.find('\n') {
+                None if rest.trim_end().contains('\r') => Err(LONE_CR),
+                end => Ok((None, end.unwrap_or(rest.len()))),
+            };
+        }
         [b'/', b'*', ..] => {
             return Ok((None, rest[2..].find("*/").ok_or("this comment is never closed")? + 4));
         }

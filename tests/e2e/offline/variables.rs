@@ -61,6 +61,9 @@ fn a_broken_file_is_named_with_the_place_and_never_quoted() {
     ] {
         reading(file, text).tfbox("render").fails(&format!("{file}:2:")).never_says("5521");
     }
+    for text in ["v = 1\rw = 2\r", "# note\rv = 1\r"] {
+        reading("a.tfvars", text).tfbox("render").fails("lines end with CR alone");
+    }
     reading("a.json", b"\xff\xfe{\0}\0").tfbox("render").fails("save the file as UTF-8");
     Stack::new(DB, "var_files = [\"gone.json\"]")
         .tfbox("render")
