@@ -31,6 +31,14 @@ pub enum ErrorKind {
         /// The step's name.
         step: String,
     },
+    /// A review step denied the plan, or failed.
+    #[non_exhaustive]
+    Denied {
+        /// All findings, also those that deny nothing.
+        review: Box<crate::Review>,
+    },
+    /// A plan file cannot be read, is stale, or is not for this stack as it is now.
+    PlanFile,
     /// The plan was applied, but the outputs could not be read or an `outputs` step failed.
     OutputsAfterApply,
     /// No suitable CLI was found, or it failed.

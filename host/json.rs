@@ -34,6 +34,16 @@ impl Json {
         Self::compact(raw.get()).map_err(Error::invalid)
     }
 
+    /// For a whole document, which is never walked level by level.
+    pub(crate) fn parse_any_depth(text: &str) -> Option<Self> {
+        serde_json::from_str::<&RawValue>(text).ok().map(|raw| Self(raw.get().into()))
+    }
+
+    /// For text that was put together from other values' text.
+    pub(crate) fn from_compact(text: String) -> Self {
+        Self(text.into())
+    }
+
     pub(crate) fn string(text: &str) -> Self {
         Self(quote(text).into())
     }

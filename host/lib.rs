@@ -13,7 +13,7 @@
 //! let run = runtime.start(&stack, &RunOptions::default(), &control).await?;
 //! let planned = run.plan(&PlanOptions::default()).await?;
 //! println!("{} changes", planned.plan().changes.len());
-//! let outputs = planned.apply().await?;
+//! let outputs = planned.review().await?.apply().await?;
 //! # Ok(())
 //! # }
 //! ```
@@ -26,6 +26,7 @@ mod control;
 mod disk;
 mod error;
 mod event;
+mod finding;
 mod hcl_text;
 mod json;
 mod literal;
@@ -41,14 +42,20 @@ pub use config::Stack;
 pub use control::Control;
 pub use error::{Error, ErrorKind};
 pub use event::{Diagnostic, Event, LogLevel, Severity, StepKind, Stream};
+pub use finding::{Finding, FindingSeverity, Review};
 pub use json::Json;
-pub use plan::{Action, AttributeChange, Change, OutputChange, Plan, Shown};
+pub use plan::{
+    Action, AttributeChange, Change, OutputChange, Plan, PlanFile, Recipient, Shown, legacy,
+};
 pub use run::{
-    Check, CheckStatus, Output, Outputs, PlannedRun, Rendered, RenderedBackend, RenderedFile,
-    RenderedValue, Run, RunOptions, Runtime,
+    Check, CheckStatus, Inspection, Output, Outputs, PlannedRun, Rendered, RenderedBackend,
+    RenderedFile, RenderedValue, ReviewedRun, Run, RunOptions, Runtime, SaveOptions, SavedPlan,
 };
 pub use secret::printable;
 pub use terraform::{BackendChange, CliCommand, PlanOptions};
+
+/// tfbox's own directory in a stack.
+const PRIVATE_DIR: &str = ".tfbox";
 
 /// Property tests see the same cases on every run.
 #[cfg(test)]

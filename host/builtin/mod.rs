@@ -3,5 +3,10 @@
 pub(crate) static VARS: &[u8] = include_bytes!("vars.wasm");
 pub(crate) static BACKEND: &[u8] = include_bytes!("backend.wasm");
 
-pub(crate) static ALL: [(&str, &[u8]); 3] =
-    [("vars", VARS), ("backend", BACKEND), ("export", include_bytes!("export.wasm"))];
+pub(crate) static ALL: [(&str, &[u8]); 5] = [
+    ("vars", VARS),
+    ("backend", BACKEND),
+    ("export", include_bytes!("export.wasm")),
+    ("guard", include_bytes!("guard.wasm")),
+    ("rego", include_bytes!("rego.wasm")),
+];

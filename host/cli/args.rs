@@ -1,18 +1,19 @@
 //! The command line.
 
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand, ValueHint};
-use tfbox::{BackendChange, PlanOptions, RunOptions, printable};
+use tfbox::printable;
 
+use crate::flags::{
+    ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags, SaveFlags, StepFlags,
+};
 use crate::{Exit, streams};
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 error, 2 changes found (--detailed-exitcode), \
-                          4 applied but an outputs step failed.";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 error, 2 changes found (--detailed-exitcode, drift), \
+                          3 denied by review, 4 applied but an outputs step failed.";
 
 /// Runs Terraform and OpenTofu, with every customisation in a WebAssembly sandbox.
 #[derive(Parser)]
@@ -33,7 +34,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show what an apply would change
+    /// Show and review what an apply would change, and save the plan
     Plan {
         /// Plan to delete everything
         #[arg(long)]
@@ -42,12 +43,37 @@ pub enum Command {
         #[arg(long)]
         detailed_exitcode: bool,
         #[command(flatten)]
+        save: SaveFlags,
+        /// How to print the plan
+        #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
+        format: Layout,
+        #[command(flatten)]
         flags: PlanFlags,
     },
-    /// Plan, ask, and apply
-    Apply(ApplyFlags),
-    /// Plan to delete everything, ask, and apply
+    /// Plan, review, ask, and apply; or review and apply a saved plan
+    Apply {
+        /// A saved plan's id or file
+        #[arg(value_hint = ValueHint::FilePath, conflicts_with_all = ["target", "replace", "no_refresh", "upgrade", "migrate_state"])]
+        plan: Option<String>,
+        #[command(flatten)]
+        key: KeyFlag,
+        #[command(flatten)]
+        flags: ApplyFlags,
+    },
+    /// Plan to delete everything, review, ask, and apply
     Destroy(ApplyFlags),
+    /// Show what changed outside Terraform, and what an apply would change
+    Drift {
+        /// Look only at this address and what it depends on
+        #[arg(long, value_name = "ADDRESS")]
+        target: Vec<String>,
+        #[command(flatten)]
+        flags: RunFlags,
+    },
+    /// Show a plan: saved, the CLI's in binary or JSON, or of Terraform 0.10 or 0.11
+    Show(InspectFlags),
+    /// Run the review steps on such a plan
+    Review(InspectFlags),
     /// Run the outputs steps again, and print the outputs
     Output {
         /// Print only this output's value
@@ -87,70 +113,6 @@ pub enum Command {
     },
 }
 
-#[derive(clap::Args)]
-pub struct StepFlags {
-    /// Set a variable, over all other sources
-    #[arg(long, value_name = "NAME=VALUE")]
-    var: Vec<String>,
-    /// Read variables from a tfvars, JSON, YAML, TOML or dotenv file
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    var_file: Vec<String>,
-    /// Use this workspace instead of the selected one
-    #[arg(long, value_name = "NAME")]
-    workspace: Option<String>,
-    /// Stop safely after this long, such as 30m
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    timeout: Option<Duration>,
-}
-
-#[derive(clap::Args)]
-pub struct RunFlags {
-    #[command(flatten)]
-    steps: StepFlags,
-    /// Wait this long for the state's lock, such as 2m
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    lock_timeout: Option<Duration>,
-    /// Take the newest providers and modules that the module allows
-    #[arg(long)]
-    upgrade: bool,
-    /// If the backend has changed, copy the state to the new one
-    #[arg(long, conflicts_with = "reconfigure")]
-    migrate_state: bool,
-    /// With --migrate-state, copy every workspace, over whatever the new backend holds
-    #[arg(long, requires = "migrate_state")]
-    force_copy: bool,
-    /// If the backend has changed, use the new one and leave the old state behind
-    #[arg(long)]
-    reconfigure: bool,
-}
-
-#[derive(clap::Args)]
-pub struct PlanFlags {
-    /// Limit the plan to this address and what it depends on
-    #[arg(long, value_name = "ADDRESS")]
-    target: Vec<String>,
-    /// Replace this resource even if it has not changed
-    #[arg(long, value_name = "ADDRESS")]
-    replace: Vec<String>,
-    /// Trust the state instead of reading the real resources
-    #[arg(long)]
-    no_refresh: bool,
-    /// Work on this many resources at once
-    #[arg(long, value_name = "COUNT")]
-    parallelism: Option<NonZeroU32>,
-    #[command(flatten)]
-    pub run: RunFlags,
-}
-
-#[derive(clap::Args)]
-pub struct ApplyFlags {
-    /// Do not ask
-    #[arg(long)]
-    pub auto_approve: bool,
-    #[command(flatten)]
-    pub plan: PlanFlags,
-}
-
 impl Args {
     /// The error is how to exit, once help or a complaint has been printed.
     pub fn from_command_line() -> Result<Self, Exit> {
@@ -185,54 +147,14 @@ impl Command {
     pub fn timeout(&self) -> Option<Duration> {
         match self {
             Self::Plan { flags, .. } => flags.run.steps.timeout,
-            Self::Apply(flags) | Self::Destroy(flags) => flags.plan.run.steps.timeout,
-            Self::Output { flags, .. } | Self::Unlock { flags, .. } | Self::Tf { flags, .. } => {
-                flags.steps.timeout
-            }
+            Self::Show(flags) | Self::Review(flags) => flags.steps.timeout,
+            Self::Apply { flags, .. } | Self::Destroy(flags) => flags.planning.run.steps.timeout,
+            Self::Drift { flags, .. }
+            | Self::Output { flags, .. }
+            | Self::Unlock { flags, .. }
+            | Self::Tf { flags, .. } => flags.steps.timeout,
             Self::Render(flags) => flags.timeout,
             Self::Doctor | Self::Completions { .. } => None,
         }
-    }
-}
-
-impl StepFlags {
-    pub fn options(&self) -> Result<RunOptions> {
-        let mut options = RunOptions::default();
-        for assignment in &self.var {
-            // Not left to clap, whose error would quote what may be a secret.
-            let (name, value) = assignment.split_once('=').context("`--var` takes NAME=VALUE")?;
-            options.vars.push((name.trim().to_owned(), value.to_owned()));
-        }
-        options.var_files.clone_from(&self.var_file);
-        options.workspace.clone_from(&self.workspace);
-        Ok(options)
-    }
-}
-
-impl RunFlags {
-    pub fn options(&self) -> Result<RunOptions> {
-        let mut options = self.steps.options()?;
-        options.lock_timeout = self.lock_timeout;
-        options.upgrade = self.upgrade;
-        if self.force_copy {
-            options.backend_change = BackendChange::ForceCopy;
-        } else if self.migrate_state {
-            options.backend_change = BackendChange::MigrateState;
-        } else if self.reconfigure {
-            options.backend_change = BackendChange::Reconfigure;
-        }
-        Ok(options)
-    }
-}
-
-impl PlanFlags {
-    pub fn options(&self, destroy: bool) -> PlanOptions {
-        let mut options = PlanOptions::default();
-        options.destroy = destroy;
-        options.targets.clone_from(&self.target);
-        options.replace.clone_from(&self.replace);
-        options.no_refresh = self.no_refresh;
-        options.parallelism = self.parallelism;
-        options
     }
 }

@@ -7,32 +7,36 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use clap::CommandFactory;
 use serde_json::json;
-use tfbox::{
-    CheckStatus, CliCommand, Control, Outputs, PlannedRun, Run, Runtime, Stack, printable,
-};
+use tfbox::{CheckStatus, CliCommand, Control, Outputs, Run, Runtime, Stack, printable};
 
-use crate::args::{ApplyFlags, Args, Command, PlanFlags, RunFlags};
+use crate::args::{Args, Command};
+use crate::flags::RunFlags;
 use crate::report::{Closing, Report};
 use crate::view::outputs::OutputJson;
-use crate::{Exit, ask, view};
+use crate::{Exit, view};
 
-struct Session<'a> {
-    dir: &'a Path,
-    control: &'a Control,
-    report: &'a Report,
+pub struct Session<'a> {
+    pub dir: &'a Path,
+    pub control: &'a Control,
+    pub report: &'a Report,
 }
 
 pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit> {
     let session = Session { dir: &args.dir, control, report };
     match args.command {
-        Command::Plan { destroy, detailed_exitcode, flags } => {
-            let planned = session.plan(&flags, destroy).await?;
-            if detailed_exitcode && planned.plan().has_changes {
+        Command::Plan { destroy, detailed_exitcode, save, format, flags } => {
+            if session.plan(&flags, destroy, &save, format).await? && detailed_exitcode {
                 return Ok(Exit::ChangesFound);
             }
         }
-        Command::Apply(flags) => session.apply(&flags, false).await?,
+        Command::Apply { plan: Some(plan), key, flags } => {
+            session.apply_saved(&plan, &key, &flags.planning.run).await?
+        }
+        Command::Apply { plan: None, flags, .. } => session.apply(&flags, false).await?,
         Command::Destroy(flags) => session.apply(&flags, true).await?,
+        Command::Drift { target, flags } => return session.drift(target, &flags).await,
+        Command::Show(flags) => session.show(&flags).await?,
+        Command::Review(flags) => return session.review(&flags).await,
         Command::Output { name, show_sensitive, flags } => {
             let outputs = session.start(&flags).await?.outputs().await?;
             match name {
@@ -80,42 +84,9 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
 }
 
 impl Session<'_> {
-    async fn start(&self, flags: &RunFlags) -> Result<Run> {
+    pub async fn start(&self, flags: &RunFlags) -> Result<Run> {
         let (stack, options) = (Stack::open_trusted(self.dir)?, flags.options()?);
         Ok(Runtime::new()?.start(&stack, &options, self.control).await?)
-    }
-
-    async fn plan(&self, flags: &PlanFlags, destroy: bool) -> Result<PlannedRun> {
-        let planned = self.start(&flags.run).await?.plan(&flags.options(destroy)).await?;
-        self.report.result(&Closing::Plan { plan: planned.plan() }, || {
-            view::plan::describe(planned.plan())
-        });
-        Ok(planned)
-    }
-
-    async fn apply(&self, flags: &ApplyFlags, destroy: bool) -> Result<()> {
-        let can_ask = ask::is_possible() && !self.report.is_json();
-        ensure!(
-            flags.auto_approve || can_ask,
-            "nobody can be asked to approve the plan here; add `--auto-approve`"
-        );
-        let planned = self.plan(&flags.plan, destroy).await?;
-        if !flags.auto_approve && planned.plan().has_changes {
-            if !io::stdout().is_terminal() {
-                // Nobody should approve what they have not seen.
-                crate::streams::stderr(&view::plan::describe(planned.plan()));
-            }
-            ask::confirm(
-                if destroy { "Destroy all of this?" } else { "Apply this plan?" },
-                self.control,
-            )
-            .await?;
-        }
-        let summary = view::plan::applied(planned.plan());
-        let outputs = planned.apply().await?;
-        let closing = Closing::Outputs { outputs: as_json(&outputs, false) };
-        self.report.result(&closing, || summary + &view::outputs::section(&outputs));
-        Ok(())
     }
 
     fn print_output(&self, outputs: &Outputs, name: &str, show_sensitive: bool) -> Result<()> {
@@ -138,6 +109,6 @@ impl Session<'_> {
     }
 }
 
-fn as_json(outputs: &Outputs, show_sensitive: bool) -> BTreeMap<&str, OutputJson<'_>> {
+pub fn as_json(outputs: &Outputs, show_sensitive: bool) -> BTreeMap<&str, OutputJson<'_>> {
     outputs.iter().map(|(name, output)| (&**name, OutputJson::of(output, show_sensitive))).collect()
 }

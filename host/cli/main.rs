@@ -3,6 +3,8 @@
 mod args;
 mod ask;
 mod commands;
+mod flags;
+mod plans;
 mod progress;
 mod report;
 mod stop;
@@ -21,6 +23,7 @@ enum Exit {
     Done = 0,
     Failed = 1,
     ChangesFound = 2,
+    Denied = 3,
     OutputsFailed = 4,
 }
 
@@ -50,6 +53,7 @@ fn run(args: Args) -> Exit {
             report.error(&error);
             match error.downcast_ref().map(tfbox::Error::kind) {
                 Some(ErrorKind::OutputsAfterApply) => Exit::OutputsFailed,
+                Some(ErrorKind::Denied { .. }) => Exit::Denied,
                 _ => Exit::Failed,
             }
         }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use serde_json::json;
-use tfbox::{ErrorKind, Event, Plan, printable};
+use tfbox::{ErrorKind, Event, Plan, Review, SavedPlan, printable};
 
 use crate::args::{Args, Command};
 use crate::progress::Progress;
@@ -20,6 +20,21 @@ pub enum Closing<'a> {
     Plan { plan: &'a Plan },
     Outputs { outputs: BTreeMap<&'a str, OutputJson<'a>> },
     Unlocked,
+    Review(ReviewJson<'a>),
+    Saved(&'a SavedPlan),
+}
+
+#[derive(Serialize)]
+pub struct ReviewJson<'a> {
+    denied: bool,
+    #[serde(flatten)]
+    review: &'a Review,
+}
+
+impl<'a> ReviewJson<'a> {
+    pub fn of(review: &'a Review) -> Self {
+        Self { denied: review.is_denied(), review }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,16 +51,24 @@ pub struct Report {
 
 impl Report {
     pub fn new(args: &Args) -> Self {
-        let plans =
-            matches!(args.command, Command::Plan { .. } | Command::Apply(_) | Command::Destroy(_));
+        let plans = matches!(
+            args.command,
+            Command::Plan { .. }
+                | Command::Apply { .. }
+                | Command::Drift { .. }
+                | Command::Destroy(_)
+        );
         let format = match args.command {
             _ if !args.json => Format::Text,
             Command::Output { .. }
             | Command::Render(_)
+            | Command::Show(_)
+            | Command::Review(_)
             | Command::Doctor
             | Command::Completions { .. } => Format::JsonDocument,
             Command::Plan { .. }
-            | Command::Apply(_)
+            | Command::Apply { .. }
+            | Command::Drift { .. }
             | Command::Destroy(_)
             | Command::Unlock { .. }
             | Command::Tf { .. } => Format::JsonLines,
@@ -75,9 +98,23 @@ impl Report {
         if self.is_json() { self.json(json) } else { streams::stdout(&text()) }
     }
 
+    /// As [`result`](Self::result), for what a person needs and a pipe does not.
+    pub fn aside(&self, json: &impl Serialize, text: &str) {
+        self.pause();
+        if self.is_json() { self.json(json) } else { streams::stderr(text) }
+    }
+
+    pub fn warn(&self, summary: &str, detail: Option<&str>) {
+        self.pause();
+        match self.format {
+            Format::JsonLines => self.json(&json!({ "type": "diagnostic", "severity": "warning", "summary": summary, "detail": detail })),
+            Format::Text | Format::JsonDocument => streams::stderr(&view::messages::warning(summary, detail)),
+        }
+    }
+
     pub fn error(&self, error: &anyhow::Error) {
         let known = error.downcast_ref::<tfbox::Error>();
-        let mut message = printable(&error.to_string());
+        let mut message = printable(&format!("{error:#}"));
         if let (Some(ErrorKind::Stopped), Some(reason)) =
             (known.map(tfbox::Error::kind), stop::reason())
         {
@@ -90,7 +127,10 @@ impl Report {
             let mut document = json!({ "type": "error", "message": message, "help": help });
             let kind = serde_json::to_value(known.map_or(otherwise, tfbox::Error::kind))
                 .unwrap_or_default();
-            for (key, value) in kind.as_object().into_iter().flatten() {
+            // The review has had a line of its own.
+            for (key, value) in
+                kind.as_object().into_iter().flatten().filter(|(key, _)| *key != "review")
+            {
                 document[key] = value.clone();
             }
             self.json(&document);

@@ -25,8 +25,9 @@ pub(super) fn grants(
         "secrets",
         "sensitive",
         "backend",
+        "plan_values",
     ];
-    let table = allow.table(&keys, &["plan_values"])?;
+    let table = allow.table(&keys, &[])?;
     let unfit = |entry: &Entry<'_>, cause: String| {
         entry.problem(&format!("is not a valid pattern: {cause}"))
     };
@@ -44,6 +45,7 @@ pub(super) fn grants(
         read: table.each("read", path)?,
         write: table.each("write", path)?,
         terraform_code: table.get("terraform_code").map_or(Ok(false), |it| it.boolean())?,
+        plan_values: table.get("plan_values").map_or(Ok(false), |it| it.boolean())?,
         exec: table.each("exec", command)?,
         exec_unconfined: table.each("exec_unconfined", command)?,
         secrets: table.each("secrets", |entry| secrets::declared(entry, declared))?,

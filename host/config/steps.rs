@@ -151,7 +151,6 @@ fn source(entry: &Entry<'_>) -> Result<StepSource, Problem> {
     };
     let builtins = builtin::ALL.map(|(name, _)| name);
     match text.strip_prefix("builtin:") {
-        Some("guard" | "rego") => Err(unsupported("a review step")),
         Some("template") => Err(unsupported("the template step")),
         Some(name) => match builtin::ALL.iter().find(|(builtin, _)| *builtin == name) {
             Some((_, component)) => Ok(StepSource::Builtin(component)),

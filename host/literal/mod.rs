@@ -5,6 +5,7 @@
 //! the sandbox. They therefore use nothing else of this crate, and a change to one of them calls
 //! for `cargo xtask guests`.
 
+pub(crate) mod address;
 pub(crate) mod hcl;
 pub(crate) mod quote;
 pub(crate) mod source;

@@ -1,9 +1,21 @@
-//! A plan as people read it: what changes, with every secret masked.
+//! One model of a plan, read from JSON and legacy files, and masked for people and for steps.
 
 mod diff;
-mod read;
+pub(crate) mod encryption;
+mod file;
+pub mod legacy;
+mod mask;
+mod raw;
+pub(crate) mod saved;
+mod sides;
+mod summary;
+mod view;
+mod view_values;
 
-pub(crate) use read::PlanJson;
+pub use encryption::Recipient;
+pub use file::PlanFile;
+pub(crate) use file::{Content, ZIP_MAGIC, store, unfit};
+pub(crate) use raw::RawPlan;
 use serde::Serialize;
 
 use crate::Json;
@@ -16,6 +28,8 @@ pub struct Plan {
     pub has_changes: bool,
     /// The resources that something happens to.
     pub changes: Vec<Change>,
+    /// What changed outside Terraform since the state was saved: an update or a delete.
+    pub drift: Vec<Change>,
     /// The root module's outputs that change.
     pub output_changes: Vec<OutputChange>,
     /// The addresses of the providers' actions that an apply would invoke.

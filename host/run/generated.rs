@@ -35,16 +35,23 @@ pub(super) struct Generated {
     /// As it is on disk.
     ledger: Ledger,
     claims: Claims,
+    fingerprints: BTreeMap<String, String>,
     reporter: Reporter,
 }
 
 impl Generated {
     pub fn new(dir: PathBuf, ledger: Ledger, reporter: Reporter) -> Self {
-        Self { dir, ledger, claims: Claims::default(), reporter }
+        Self { dir, ledger, claims: Claims::default(), fingerprints: BTreeMap::new(), reporter }
     }
 
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
+    }
+
+    /// A digest of each file written in this run. Secrets are left out of it, as they may be
+    /// rotated between a plan and its apply.
+    pub fn fingerprints(&self) -> &BTreeMap<String, String> {
+        &self.fingerprints
     }
 
     pub fn update_ledger(&mut self, change: impl FnOnce(&mut Ledger)) -> Result<()> {
@@ -67,6 +74,15 @@ impl Generated {
     ) -> Result<()> {
         self.claims.add(step, files)?;
         let staged = StagedFiles::new(files)?;
+        for file in files {
+            let masked = file
+                .has_secret
+                .then(|| self.reporter.secrets.clean(&String::from_utf8_lossy(&file.content)));
+            self.fingerprints.insert(
+                file.path.clone(),
+                disk::digest(masked.as_ref().map_or(&file.content, String::as_bytes)),
+            );
+        }
         let entry = |file: &PendingFile| {
             (
                 file.path.clone(),

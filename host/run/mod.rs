@@ -1,36 +1,41 @@
-//! The pipeline: prepare, init, plan, apply, outputs.
+//! The pipeline: prepare, init, plan, review, save, apply, outputs.
 
 mod backend;
 mod boundary;
 mod doctor;
 mod generated;
+mod inspect;
 mod ledger;
 mod options;
+mod origin;
 mod outputs;
+mod planned;
 mod prepare;
 mod render;
+mod review;
+mod saving;
 mod start;
 mod steps;
 mod variables;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use doctor::{Check, CheckStatus};
 use generated::Generated;
+pub use inspect::Inspection;
 pub use options::RunOptions;
 pub use outputs::{Output, Outputs};
+pub use planned::{PlannedRun, ReviewedRun};
 pub use render::{Rendered, RenderedBackend, RenderedFile, RenderedValue};
+pub use saving::{SaveOptions, SavedPlan};
 use steps::Steps;
 
 use crate::error::Result;
-use crate::plan::PlanJson;
+use crate::plan::saved::SavedVariable;
 use crate::sandbox::Sandbox;
-use crate::terraform::{self, Cli, PlanFile, StateOutputs};
-use crate::{CliCommand, ErrorKind, Event, Plan, PlanOptions, StepKind};
-
-/// tfbox's own directory in a stack.
-const PRIVATE_DIR: &str = ".tfbox";
+use crate::terraform::{Cli, StateOutputs};
+use crate::{CliCommand, PRIVATE_DIR, Plan, PlanOptions};
 
 /// The sandbox and its compiled steps. Clones share them, and may run many stacks at once.
 ///
@@ -54,21 +59,24 @@ pub struct Run {
     cli: Cli,
     steps: Steps,
     generated: Generated,
-    lock_timeout: Option<Duration>,
+    /// What a saved plan records.
+    saved_variables: BTreeMap<String, SavedVariable>,
+    module_digest: String,
 }
 
 impl Run {
     /// Works out what an apply would change.
     pub async fn plan(self, options: &PlanOptions) -> Result<PlannedRun> {
-        let planned = async {
-            let file = self.cli.plan(options, self.lock_timeout).await?;
-            let json: PlanJson = terraform::decode("plan", &self.cli.show(&file).await?)?;
-            let may_lose_marks = json.loses_marks() || !options.targets.is_empty();
-            Ok((json.mask(file.has_changes, &self.cli.reporter.secrets)?, file, may_lose_marks))
-        };
-        let (plan, file, may_lose_marks) = self.cli.reporter.clean(planned.await)?;
-        let destroys_all = options.destroy && options.targets.is_empty();
-        Ok(PlannedRun { run: self, plan, file, destroys_all, may_lose_marks })
+        let reporter = self.cli.reporter.clone();
+        let sealed = reporter.clean(self.cli.plan(options).await)?;
+        reporter
+            .clean(PlannedRun::of(self, sealed, options.destroy, !options.targets.is_empty()).await)
+    }
+
+    /// Plans only to look: at [`Plan::drift`], and at what an apply would change.
+    pub async fn drift(self, options: &PlanOptions) -> Result<Plan> {
+        self.cli.reporter.clean(self.cli.require_workspace().await)?;
+        Ok(self.plan(options).await?.plan().clone())
     }
 
     /// Reads the outputs from the state, and takes them through the `outputs` steps. If the state
@@ -92,7 +100,7 @@ impl Run {
     }
 
     /// Runs the CLI with the stack's variables and backend, and this process's standard input.
-    /// What it prints arrives as [`Event::CliOutput`]. Returns its exit code, 0 or 2.
+    /// What it prints arrives as [`Event::CliOutput`](crate::Event::CliOutput). Returns its exit code, 0 or 2.
     pub async fn pass_through(self, command: &CliCommand) -> Result<i32> {
         self.cli.reporter.clean(self.cli.pass_through(command).await)
     }
@@ -103,41 +111,5 @@ impl Run {
             None => self.cli.outputs().await?.unwrap_or_default(),
         };
         outputs::through_steps(from_state, &mut self.steps, &mut self.generated).await
-    }
-}
-
-/// A run with a plan, which is the only thing that it can apply.
-pub struct PlannedRun {
-    run: Run,
-    plan: Plan,
-    file: PlanFile,
-    destroys_all: bool,
-    /// If so, only the state can tell which outputs hold secrets.
-    may_lose_marks: bool,
-}
-
-impl PlannedRun {
-    /// What [`apply`](Self::apply) would do.
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
-
-    /// Applies the plan, and returns what the `outputs` steps leave. After a destroy of everything
-    /// they are not called, and the files that they wrote are removed.
-    pub async fn apply(self) -> Result<Outputs> {
-        let Self { mut run, file, destroys_all, may_lose_marks, .. } = self;
-        let reporter = run.cli.reporter.clone();
-        let known = reporter.clean(run.cli.apply(file).await)?;
-        reporter.emit(Event::Applied);
-        let outputs = if destroys_all {
-            run.generated.remove_unclaimed(StepKind::Outputs).map(|()| Outputs::new())
-        } else {
-            run.outputs_after_apply(known.filter(|_| !may_lose_marks)).await
-        };
-        reporter.clean(outputs.map_err(|error| {
-            error.reword(ErrorKind::OutputsAfterApply, |cause| {
-                format!("the plan was applied, but {cause}")
-            })
-        }))
     }
 }

@@ -1,6 +1,7 @@
 //! What the caller adds to a stack's configuration for one run.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use crate::BackendChange;
@@ -17,6 +18,8 @@ pub struct RunOptions {
     pub workspace: Option<String>,
     /// How long to wait for the state's lock.
     pub lock_timeout: Option<Duration>,
+    /// How many resources to work on at once.
+    pub parallelism: Option<NonZeroU32>,
     /// Take the newest providers and modules that the module allows.
     pub upgrade: bool,
     /// What to do if the state's location has changed.
@@ -26,12 +29,14 @@ pub struct RunOptions {
 /// Leaves out the values of variables, which may be secrets.
 impl fmt::Debug for RunOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { var_files, vars, workspace, lock_timeout, upgrade, backend_change } = self;
+        let Self { var_files, vars, workspace, lock_timeout, parallelism, upgrade, backend_change } =
+            self;
         f.debug_struct("RunOptions")
             .field("var_files", var_files)
             .field("vars", &vars.iter().map(|(name, _)| name).collect::<Vec<_>>())
             .field("workspace", workspace)
             .field("lock_timeout", lock_timeout)
+            .field("parallelism", parallelism)
             .field("upgrade", upgrade)
             .field("backend_change", backend_change)
             .finish()

@@ -10,6 +10,7 @@ use super::{RunOptions, Runtime, boundary};
 use crate::config::StepSpec;
 use crate::control::Reporter;
 use crate::error::Result;
+use crate::plan::saved::SavedVariable;
 use crate::sandbox::{Assigned, Offered, PendingFile, Scope};
 use crate::secret::MASK;
 use crate::terraform::{self, Flavor, Module};
@@ -22,6 +23,8 @@ pub(super) struct Preparation<'a> {
     pub steps: Steps,
     pub variables: Variables,
     pub backend: Option<Backend>,
+    /// The variables of a saved plan, which override all others.
+    pub planned: Option<&'a BTreeMap<String, SavedVariable>>,
     /// The steps that `--var-file` implies, and then what they set.
     flagged: Vec<Loaded>,
     flagged_layer: Layer,
@@ -63,6 +66,9 @@ impl<'a> Preparation<'a> {
         };
         boundary::add_module(&mut scope.boundary, &module, flavor);
         let loaded = Loaded::load_all(&sandbox, dir, &stack.steps, reporter).await?;
+        let reviewers = loaded.iter().filter(|it| it.step.component.exports(StepKind::Review));
+        scope.boundary.review_inputs =
+            reviewers.flat_map(|it| it.step.grants.read.clone()).collect();
         Ok(Self {
             flagged: Loaded::load_all(&sandbox, dir, &flagged, reporter).await?,
             steps: Steps { sandbox, scope: scope.into(), reporter: reporter.clone(), loaded },
@@ -71,6 +77,7 @@ impl<'a> Preparation<'a> {
             module,
             variables: Variables::default(),
             backend: None,
+            planned: None,
             flagged_layer: Layer::new(),
             destinations: Vec::new(),
             stand_in: None,
@@ -95,7 +102,7 @@ impl<'a> Preparation<'a> {
             let layer = self.call_vars(&loaded).await?;
             self.variables.add(layer);
         }
-        self.variables.add(top);
+        self.finish_variables(top)?;
         self.backend = backend::choose(&mut self.steps, &self.module).await?;
         Ok(())
     }
@@ -112,7 +119,7 @@ impl<'a> Preparation<'a> {
         boundary::add_module(&mut self.steps.scope_mut().boundary, &self.module, flavor);
         self.read_own_variables()?;
         let top = self.top_layers()?;
-        self.variables.add(top);
+        self.finish_variables(top)?;
         self.variables
             .all()
             .into_iter()
@@ -146,6 +153,31 @@ impl<'a> Preparation<'a> {
         } else {
             Ok(())
         }
+    }
+
+    fn finish_variables(&mut self, top: Layer) -> Result<()> {
+        let Some(planned) = self.planned else {
+            self.variables.add(top);
+            return Ok(());
+        };
+        // A secret may have been rotated, but a flag that has no effect must not pass unnoticed.
+        let flagged: BTreeMap<_, _> =
+            top.iter().filter(|(_, it)| !it.marked).map(|(name, it)| (name, it)).collect();
+        for (name, setting) in flagged.into_iter().filter(|(name, _)| self.module.is_planned(name))
+        {
+            if planned.get(name).is_none_or(|it| it.value != setting.value) {
+                return Err(Error::invalid(format!(
+                    "{} changes `{name}`, which the saved plan has fixed",
+                    setting.origin
+                ))
+                .with_hint("leave it out, or plan again"));
+            }
+        }
+        self.variables.add(top);
+        self.variables.restore(&self.module, planned);
+        let mut secret =
+            planned.iter().filter(|(name, it)| it.secret || self.module.is_secret(name));
+        secret.try_for_each(|(_, it)| self.steps.reporter.secrets.add(it.value.node()))
     }
 
     fn read_own_variables(&mut self) -> Result<()> {

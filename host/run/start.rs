@@ -15,6 +15,7 @@ use super::{PRIVATE_DIR, Run, RunOptions, Runtime, backend};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::lock::Lock;
+use crate::plan::saved::SavedVariable;
 use crate::secret::{self, MIN_LENGTH};
 use crate::terraform::{self, Cli, InitOptions, Module, Program};
 use crate::{Control, Error, ErrorKind, Stack, StepKind, disk};
@@ -28,14 +29,16 @@ impl Runtime {
         control: &Control,
     ) -> Result<Run> {
         let reporter = Reporter::new(control);
-        reporter.clean(start(self, stack, options, &reporter).await)
+        reporter.clean(start(self, stack, options, None, &reporter).await)
     }
 }
 
-async fn start(
+/// `planned` has the variables of the saved plan that the run is for.
+pub(super) async fn start(
     runtime: &Runtime,
     stack: &Stack,
     options: &RunOptions,
+    planned: Option<&BTreeMap<String, SavedVariable>>,
     reporter: &Reporter,
 ) -> Result<Run> {
     let (dir, private_dir) = (&stack.dir, stack.dir.join(PRIVATE_DIR));
@@ -54,6 +57,7 @@ async fn start(
         Preparation::begin(runtime, stack, options, program.flavor, generated.ledger(), reporter)
             .await?;
     let secrets = fetch_secrets(stack, reporter).await?;
+    prepared.planned = planned;
     prepared.choose(Some(&secrets)).await?;
     if generate(&mut prepared, &mut generated).await? {
         prepared.reread_module(program.flavor)?;
@@ -71,6 +75,8 @@ async fn start(
         environment: environment(stack, &secrets, &variables)?,
         workspace: options.workspace.clone(),
         variables: variables.for_cli(&module)?,
+        lock_timeout: options.lock_timeout,
+        parallelism: options.parallelism,
         reporter: reporter.clone(),
         version: OnceLock::new(),
     };
@@ -91,7 +97,13 @@ async fn start(
     };
     cli.init(&init).await?;
     generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
-    Ok(Run { cli, steps, generated, lock_timeout: options.lock_timeout })
+    Ok(Run {
+        cli,
+        steps,
+        generated,
+        saved_variables: variables.for_saving(&module),
+        module_digest: module.digest,
+    })
 }
 
 /// With no files, the CLI would plan to destroy whatever the state holds.
@@ -155,7 +167,8 @@ fn environment(
 ) -> Result<Vec<(String, Option<OsString>)>> {
     // OpenTofu refuses to apply a plan that disagrees with a `TF_VAR_`, even an overridden one.
     let overridden = variables.given_names().map(|name| format!("TF_VAR_{name}"));
-    let removed = stack.secret_variables().map(str::to_owned).chain(overridden);
+    let removed =
+        stack.secret_variables().chain(["TFBOX_AGE_KEY"]).map(str::to_owned).chain(overridden);
     let mut changes: Vec<_> = removed.map(|name| (name, None)).collect();
     for (secret, name) in
         stack.secrets.iter().filter_map(|it| Some((&it.name, it.to_env.as_ref()?)))

@@ -40,13 +40,6 @@ impl Loaded {
                 .into(),
         };
         let component = sandbox.load(&name, &bytes, reporter).await?;
-        if component.exports(StepKind::Review) {
-            // Running without it would apply a plan that it might have denied.
-            return Err(Error::step(
-                &name,
-                "is a review step, which this version of tfbox cannot run",
-            ));
-        }
         Ok(Self { step: Arc::new(Step { name, component, config, grants, limits }), implied_by })
     }
 

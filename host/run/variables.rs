@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::control::Reporter;
 use crate::error::Result;
+use crate::plan::saved::SavedVariable;
 use crate::sandbox::Offered;
 use crate::secret::Secrets;
 use crate::terraform::{CliVariable, Module, VariablesFile};
@@ -82,6 +83,30 @@ impl Variables {
                 None,
             );
         }
+    }
+
+    pub fn for_saving(&self, module: &Module) -> BTreeMap<String, SavedVariable> {
+        let planned = self.given.iter().filter(|(name, _)| module.is_planned(name));
+        planned
+            .map(|(name, it)| {
+                (name.clone(), SavedVariable { value: it.value.clone(), secret: it.marked })
+            })
+            .collect()
+    }
+
+    /// Puts a saved plan's variables in place of all that it could have recorded.
+    pub fn restore(&mut self, module: &Module, saved: &BTreeMap<String, SavedVariable>) {
+        self.given.retain(|name, _| !module.is_planned(name));
+        self.given.extend(saved.iter().map(|(name, it)| {
+            (
+                name.clone(),
+                Setting {
+                    value: it.value.clone(),
+                    origin: "the saved plan".to_owned(),
+                    marked: it.secret,
+                },
+            )
+        }));
     }
 
     /// Only after [`keep_declared`](Self::keep_declared).

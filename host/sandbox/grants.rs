@@ -15,6 +15,7 @@ pub(crate) struct Grants {
     pub exec_unconfined: Vec<CommandPattern>,
     pub secrets: Vec<String>,
     pub sensitive: Vec<NameGlob>,
+    pub plan_values: bool,
     pub backend: Option<BackendGrant>,
 }
 

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::call::State;
-use super::wit::{backend, files, outputs, types, vars};
+use super::limits::Exceeded;
+use super::wit::{backend, files, outputs, review, types, vars};
 use super::{Assigned, Outcome, Refusal, Sandbox, Scope, Step};
 use crate::error::Result;
-use crate::{Json, StepKind, hcl_text};
+use crate::{Finding, FindingSeverity, Json, StepKind, hcl_text};
 
 const MAX_SETTING_BYTES: usize = 64 << 10;
 
@@ -86,6 +87,22 @@ impl Sandbox {
         Ok(call.finish(returned, |_, ()| Ok(())))
     }
 
+    /// `view` is the masked plan. The findings are not redacted yet.
+    pub async fn review(
+        &self,
+        step: &Arc<Step>,
+        scope: &Arc<Scope>,
+        view: &str,
+    ) -> Result<Outcome<Vec<Finding>>> {
+        let mut call = self.call(step, scope, StepKind::Review)?;
+        let (indices, view) = (review::GuestIndices::new(&step.component.pre), view.to_owned());
+        let returned = call.run(async move |store, instance, call| {
+            indices?.load(&mut *store, &instance)?.call_run(store, &call, &view).await
+        });
+        let returned = returned.await;
+        Ok(call.finish(returned, State::findings))
+    }
+
     /// Each output comes with its type.
     pub async fn outputs(
         &self,
@@ -131,6 +148,27 @@ impl State {
             sensitive: it.sensitive,
         };
         variables.iter().map(variable).collect()
+    }
+
+    fn findings(&self, findings: Vec<review::Finding>) -> Result<Vec<Finding>> {
+        let size = |it: &review::Finding| {
+            size_of::<Finding>() + it.message.len() + it.address.as_ref().map_or(0, String::len)
+        };
+        if findings.iter().map(size).sum::<usize>() as u64 > self.step.limits.output {
+            return Err(self.exceeded(Exceeded::Output(self.step.limits.output)));
+        }
+        let finding = |it: review::Finding| Finding {
+            step: self.step.name.clone(),
+            severity: match it.severity {
+                review::Severity::Deny => FindingSeverity::Deny,
+                review::Severity::Warn => FindingSeverity::Warn,
+                review::Severity::Note => FindingSeverity::Note,
+            },
+            address: it.address.map(|address| self.placeholders.mask(address.as_bytes())),
+            message: self.placeholders.mask(it.message.as_bytes()),
+            help: None,
+        };
+        Ok(findings.into_iter().map(finding).collect())
     }
 
     fn backend_choice(&self, choice: backend::Choice) -> Result<BackendChoice> {

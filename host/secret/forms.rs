@@ -53,6 +53,8 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
         // Terraform normalises every string.
         text.nfc().collect(),
         printable(text),
+        text.to_uppercase(),
+        text.to_lowercase(),
         unquote(hcl_text::string(text)),
         json.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026"),
         json.replace("${", "$${").replace("%{", "%%{"),

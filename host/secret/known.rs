@@ -1,6 +1,6 @@
 //! The secrets that a run has met so far.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
@@ -74,10 +74,21 @@ impl Secrets {
     /// Whether `value` is a secret, or any string, number or key in it holds one.
     pub fn are_in(&self, value: Node<'_>) -> bool {
         let finder = self.finder();
-        let is_exact = |exact: &HashSet<_>| {
-            !exact.is_empty() && exact.contains(&disk::digest(value.as_str().as_bytes()))
-        };
-        is_exact(&self.lock().exact) || value.texts().any(|(text, _)| finder.is_in(text.as_bytes()))
+        self.is_one(value)
+            || (!finder.is_empty() && value.texts().any(|(text, _)| finder.is_in(text.as_bytes())))
+    }
+
+    /// Whether `value`, as a whole, is a secret.
+    pub fn is_one(&self, value: Node<'_>) -> bool {
+        let exact = &self.lock().exact;
+        !exact.is_empty() && exact.contains(&disk::digest(value.as_str().as_bytes()))
+    }
+
+    /// The secrets in `value`, each in the form that it has there.
+    pub fn found_in(&self, value: Node<'_>) -> BTreeSet<String> {
+        let finder = self.finder();
+        let texts = value.texts().filter(|_| !finder.is_empty());
+        texts.flat_map(|(text, _)| finder.found_in(text.as_bytes())).collect()
     }
 
     pub fn are_in_bytes(&self, bytes: &[u8]) -> bool {

@@ -6,7 +6,7 @@
 //! This is Aho and Corasick's automaton. A step chooses some of the texts, so building it must take
 //! linear time and memory, and the `aho-corasick` crate's takes quadratic for repetitive ones.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 pub(super) fn is_significant(byte: u8) -> bool {
     byte > b' ' && byte != 0x7f
@@ -78,6 +78,20 @@ impl Matcher {
     pub fn is_in(&self, text: &[u8]) -> bool {
         let mut state = START;
         text.iter().any(|&byte| is_significant(byte) && self.advance(&mut state, byte).is_some())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.len() == 1
+    }
+
+    /// Each pattern in `text`, less those that another one there ends with.
+    pub fn found_in(&self, text: &[u8]) -> Vec<String> {
+        let (text, mut state, mut seen) = (significant(text), START, HashSet::new());
+        let matches = text.iter().enumerate().filter_map(|(at, &byte)| {
+            let length = self.advance(&mut state, byte).filter(|_| seen.insert(state.0))?;
+            Some(String::from_utf8_lossy(&text[at + 1 - length..=at]).into_owned())
+        });
+        matches.collect()
     }
 
     fn node(&self, state: State) -> Node {

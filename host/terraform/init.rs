@@ -1,6 +1,7 @@
 //! `init`, and what happens when the state's location has changed.
 
 use std::io::Write;
+use std::path::Path;
 use std::process::Stdio;
 
 use super::memfile::MemFile;
@@ -87,6 +88,30 @@ impl Cli {
             finished => finished.map(drop),
         }
     }
+}
+
+/// The type of the backend that `init` left the stack in `dir` with, and the settings that it has.
+pub(crate) fn initialised_backend(dir: &Path) -> Result<(String, Vec<(String, Json)>)> {
+    const RECORD: &str = "terraform.tfstate";
+    let dir = data_dir(dir);
+    let record = dir
+        .join(RECORD)
+        .exists()
+        .then(|| Json::parse(&disk::read_text(&dir, RECORD)?))
+        .transpose()?;
+    let backend = record.as_ref().and_then(|it| it.node().member("backend"));
+    let settings =
+        backend.and_then(|it| it.member("config")).into_iter().flat_map(|it| it.members());
+    Ok((
+        backend
+            .and_then(|it| it.member("type"))
+            .map_or("local".into(), |it| it.to_text())
+            .into_owned(),
+        settings
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.into_owned(), value.to_json()))
+            .collect(),
+    ))
 }
 
 /// Answers the CLI's questions during `-migrate-state`. Any but a plain copy gets no answer, which

@@ -20,11 +20,15 @@ impl MemFile {
         Self::create().map(Arc::new).map_err(failed)
     }
 
-    pub fn holding(content: &str) -> Result<Arc<Self>> {
+    pub fn holding(content: impl AsRef<[u8]>) -> Result<Arc<Self>> {
         let this = Self::empty()?;
-        (&this.file).write_all(content.as_bytes()).map_err(failed)?;
+        (&this.file).write_all(content.as_ref()).map_err(failed)?;
         this.seal()?;
         Ok(this)
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        std::fs::read(&self.path).map_err(failed)
     }
 
     pub fn path(&self) -> &str {

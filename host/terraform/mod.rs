@@ -24,14 +24,14 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use backend_override::set_backend_type;
 pub use init::BackendChange;
-pub(crate) use init::InitOptions;
+pub(crate) use init::{InitOptions, initialised_backend};
 pub(crate) use module::{Evaluated, Module};
 pub(crate) use own_variables::own_variables;
 pub use passthrough::CliCommand;
-pub(crate) use plan::PlanFile;
 pub use plan::PlanOptions;
+pub(crate) use plan::SealedPlan;
 pub(crate) use rescue::rescued_states;
-pub(crate) use state::{StateOutputs, decode};
+pub(crate) use state::StateOutputs;
 pub(crate) use variables::{CliVariable, VariablesFile};
 pub(crate) use version::{Flavor, Program};
 
@@ -51,6 +51,8 @@ pub(crate) struct Cli {
     /// The workspace, if the run names one.
     pub workspace: Option<String>,
     pub variables: VariablesFile,
+    pub lock_timeout: Option<std::time::Duration>,
+    pub parallelism: Option<std::num::NonZeroU32>,
     pub reporter: Reporter,
     /// Learnt for free from the first event of a plan, so asked for only if needed before that.
     pub version: OnceLock<version::Version>,

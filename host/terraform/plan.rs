@@ -1,6 +1,5 @@
 //! `plan`, and `show` for reading what it made.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,16 +20,23 @@ pub struct PlanOptions {
     pub replace: Vec<String>,
     /// Trust the state instead of reading the real resources.
     pub no_refresh: bool,
-    /// How many resources to work on at once, here and when applying.
-    pub parallelism: Option<NonZeroU32>,
 }
 
 /// A binary plan, which nothing can change once it is made.
-pub(crate) struct PlanFile {
+pub(crate) struct SealedPlan {
     pub(super) file: Arc<MemFile>,
-    /// The flags that `plan` and `apply` share.
-    pub(super) pace: Vec<String>,
+    /// Whether `plan` said so.
     pub has_changes: bool,
+}
+
+impl SealedPlan {
+    pub fn holding(bytes: &[u8]) -> Result<Self> {
+        Ok(Self { file: MemFile::holding(bytes)?, has_changes: false })
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.file.read()
+    }
 }
 
 pub(super) fn lock_timeout(timeout: Option<Duration>) -> Option<String> {
@@ -50,17 +56,17 @@ impl PlanOptions {
 }
 
 impl Cli {
-    pub async fn plan(
-        &self,
-        options: &PlanOptions,
-        wait_for_lock: Option<Duration>,
-    ) -> Result<PlanFile> {
+    /// The flags that `plan` and `apply` share.
+    pub(super) fn pace(&self) -> Vec<String> {
+        let parallelism = self.parallelism.map(|count| format!("-parallelism={count}"));
+        parallelism.into_iter().chain(lock_timeout(self.lock_timeout)).collect()
+    }
+
+    pub async fn plan(&self, options: &PlanOptions) -> Result<SealedPlan> {
         const UNCHANGED: i32 = 0;
         const CHANGED: i32 = 2;
-        let parallelism = options.parallelism.map(|count| format!("-parallelism={count}"));
-        let pace: Vec<_> = parallelism.into_iter().chain(lock_timeout(wait_for_lock)).collect();
         let file = MemFile::empty()?;
-        let mut invocation = Invocation::new([options.args(), pace.clone()].concat());
+        let mut invocation = Invocation::new([options.args(), self.pace()].concat());
         self.add_variables(&mut invocation).await?;
         invocation.file("-out=", &file);
 
@@ -69,11 +75,11 @@ impl Cli {
         // A panic in the CLI can exit with 2 as well, but then leaves no plan to show.
         let has_changes = running.finish(&[UNCHANGED, CHANGED]).await? == CHANGED;
         file.seal()?;
-        Ok(PlanFile { file, pace, has_changes })
+        Ok(SealedPlan { file, has_changes })
     }
 
     /// Returns the plan as JSON, with every secret in the clear.
-    pub async fn show(&self, plan: &PlanFile) -> Result<Vec<u8>> {
+    pub async fn show(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
         let mut invocation = Invocation::new(["show", "-json", "-no-color"]);
         self.add_variables(&mut invocation).await?;
         invocation.file("", &plan.file);

@@ -157,7 +157,7 @@ impl Running<'_> {
             return Err(self.locked());
         }
         // A CLI that is too old fails in ways that do not say so.
-        self.cli.is_at_least((0, 0)).await?;
+        self.cli.version().await?;
         let summary = self.complaints.lines().find_map(|line| line.strip_prefix("Error: "));
         let cause = summary.map(str::to_owned).or(self.status.map(|status| status.to_string()));
         let (cli, subcommand) = (self.cli.program.flavor.name(), &self.subcommand);

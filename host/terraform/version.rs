@@ -113,11 +113,15 @@ impl fmt::Display for Version {
 }
 
 impl Cli {
-    pub(super) async fn is_at_least(&self, release: (u32, u32)) -> Result<bool> {
+    pub async fn version(&self) -> Result<&Version> {
         if let Some(version) = self.version.get() {
-            return Ok(version.release >= release);
+            return Ok(version);
         }
         let version = self.reporter.control.unless_stopped(self.program.version()).await??;
-        Ok(self.version.get_or_init(|| version).release >= release)
+        Ok(self.version.get_or_init(|| version))
+    }
+
+    pub(super) async fn is_at_least(&self, release: (u32, u32)) -> Result<bool> {
+        Ok(self.version().await?.release >= release)
     }
 }

@@ -8,6 +8,11 @@ mod support;
 /// Need only the binary.
 mod offline {
     pub mod configuration;
+    mod guard;
+    mod legacy;
+    mod markdown;
+    mod plan_files;
+    pub mod rego;
     mod usage;
     mod variables;
 }
@@ -20,6 +25,8 @@ mod with_cli {
     mod library;
     mod plans;
     mod remote_state;
+    mod reviews;
+    mod saved_plans;
     mod secrets;
     mod stopping;
     mod terminal;
@@ -38,6 +45,11 @@ mod probed {
     mod with_cli {
         mod files;
         mod outputs;
+        mod reviews;
+    }
+
+    mod pinned {
+        mod view;
     }
 }
 
@@ -45,5 +57,7 @@ mod probed {
 mod pinned {
     mod backends;
     mod clis;
+    mod conftest;
+    mod plans;
     mod readers;
 }

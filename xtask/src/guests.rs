@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{cargo, root, run, stdout, target_dir};
 
 const TARGET: &str = "wasm32-wasip2";
-const BUILTINS: [&str; 3] = ["vars", "backend", "export"];
+const BUILTINS: [&str; 5] = ["vars", "backend", "export", "guard", "rego"];
 
 /// Another compiler gives other bytes.
 const RUSTC: &str = "1.95.0";

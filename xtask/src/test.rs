@@ -38,8 +38,8 @@ pub fn run(filters: &[&str]) -> Result<()> {
     native.current_dir(root().join("guests")).args([
         "test",
         "--locked",
-        "--package",
-        "tfbox-sdk",
+        "--package=tfbox-sdk",
+        "--package=builtin-guard",
         "--",
     ]);
     let passed = passed.and(crate::run(native.args(filters)));

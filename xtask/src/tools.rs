@@ -19,11 +19,23 @@ pub struct Set {
 
 pub const CLIS: Set = Set {
     name: "clis",
-    packages: &["terraform=1.15.5", "opentofu=1.11.5", "terraform-provider-random=3.7.2"],
+    packages: &[
+        "terraform=1.15.5",
+        "opentofu=1.11.5",
+        "terraform-provider-random=3.7.2",
+        "terraform-provider-local=2.5.3",
+        "terraform-provider-tls=4.1.0",
+    ],
     with_dependencies: false,
 };
 
-const OTHERS: [Set; 3] = [
+const OTHERS: [Set; 5] = [
+    Set {
+        name: "legacy",
+        packages: &["terraform=0.11.14", "terraform-provider-null=2.1.2"],
+        with_dependencies: false,
+    },
+    Set { name: "peers", packages: &["conftest=0.68.0", "age=1.3.1"], with_dependencies: false },
     Set {
         name: "oldest",
         packages: &["terraform=1.5.7", "opentofu=1.9.1"],

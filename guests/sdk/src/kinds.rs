@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 pub use crate::bindings::review::wit::{Finding, Severity};
 use crate::bindings::tfbox::step::types;
 use crate::bindings::{backend, files, outputs, review, vars};
-use crate::{Result, Value, Values};
+use crate::{Plan, Result, Value, Values};
 
 /// The run that a step is part of.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -106,7 +106,7 @@ pub trait Review {
     /// The step's `config` table.
     type Config: DeserializeOwned;
     /// Returns findings about the masked plan.
-    fn run(config: Self::Config, context: &Context, plan: &Value) -> Result<Vec<Finding>>;
+    fn run(config: Self::Config, context: &Context, plan: Plan<'_>) -> Result<Vec<Finding>>;
 }
 
 /// A step that reshapes or exports outputs.
@@ -160,9 +160,7 @@ impl<T: Files> files::wit::Guest for T {
 
 impl<T: Review> review::wit::Guest for T {
     fn run(call: types::Call, plan: String) -> Result<Vec<Finding>, String> {
-        enter(call, |config, context| {
-            <T as Review>::run(config, context, &serde_json::from_str(&plan)?)
-        })
+        enter(call, |config, context| <T as Review>::run(config, context, Plan::new(&plan)))
     }
 }
 

@@ -23,12 +23,14 @@
 pub mod bindings;
 mod capabilities;
 mod kinds;
+pub mod plan;
 
 pub use capabilities::{Failure, fs, log, process, secrets};
 pub use kinds::{
     Backend, BackendChoice, Context, CurrentBackend, Files, Finding, Output, OutputChanges,
     Outputs, Review, Severity, Variable, Vars,
 };
+pub use plan::Plan;
 pub use serde_json::{Value, json};
 
 /// Values by name. Numbers keep every digit.

@@ -8,6 +8,13 @@ pub fn error(message: &str, help: Option<&str>) -> String {
     labelled(style("error").red(), message) + &help.unwrap_or_default()
 }
 
+pub fn warning(summary: &str, detail: Option<&str>) -> String {
+    labelled(
+        style("warning").yellow(),
+        &detail.map_or(summary.to_owned(), |detail| format!("{summary}\n{detail}")),
+    )
+}
+
 pub fn diagnostic(diagnostic: &Diagnostic) -> String {
     let label = if diagnostic.severity == Severity::Error {
         style("error").red()

@@ -1,10 +1,12 @@
 //! Results and messages as text for a person.
 
 pub mod checks;
+pub mod markdown;
 pub mod messages;
 pub mod outputs;
 pub mod plan;
 pub mod rendered;
+pub mod review;
 
 use console::Color;
 use tfbox::{Action, Json, printable};

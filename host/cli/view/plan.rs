@@ -45,6 +45,27 @@ pub fn describe(plan: &Plan) -> String {
     )
 }
 
+/// What changed outside Terraform, and then what an apply would do about it.
+pub fn drift(plan: &Plan) -> String {
+    if plan.drift.is_empty() {
+        return format!("{}\n{}", style("No drift.").green().bold(), describe(plan));
+    }
+    let mut text = format!("\n{}\n\n", style("Changed outside Terraform:").bold());
+    for change in &plan.drift {
+        let (address, done) =
+            (style(visible(&change.address)).bold(), Words::of(change.action).done);
+        let rows: Vec<_> = change
+            .attributes
+            .iter()
+            .filter(|_| change.action == Action::Update)
+            .map(|it| row(change.action, it))
+            .collect();
+        text +=
+            &format!("{} {address} was {done}\n{}\n", sign(change.action), aligned(INDENT, &rows));
+    }
+    format!("{text}{}\n{}", style("An apply would do this:").bold(), describe(plan))
+}
+
 /// The closing line, for once `plan` has been applied.
 pub fn applied(plan: &Plan) -> String {
     let counts = counts(plan, |words| words.done.to_owned());
@@ -55,7 +76,7 @@ pub fn applied(plan: &Plan) -> String {
     )
 }
 
-fn counts(plan: &Plan, phrase: impl Fn(Words) -> String) -> Option<String> {
+pub fn counts(plan: &Plan, phrase: impl Fn(Words) -> String) -> Option<String> {
     let mut counts = BTreeMap::<_, usize>::new();
     plan.changes.iter().for_each(|change| *counts.entry(change.action).or_default() += 1);
     let parts: Vec<_> = counts
@@ -78,8 +99,11 @@ fn heading(change: &Change) -> String {
             .then(|| "the new one first".to_owned()),
         (change.action == Action::Replace && change.actions.iter().any(|it| it == "forget"))
             .then(|| "the old one is forgotten, not deleted".to_owned()),
-        change.deposed.as_ref().map(|key| format!("the deposed object {key}")),
-        change.action_reason.as_ref().map(|reason| reason.replace('_', " ")),
+        change
+            .deposed
+            .as_ref()
+            .map(|key| format!("the deposed object {}", visible(key)).trim_end().to_owned()),
+        change.action_reason.as_ref().map(|reason| visible(&reason.replace('_', " "))),
     ];
     let notes: String = notes.into_iter().flatten().map(|note| format!(" ({note})")).collect();
     let (address, done) = (style(visible(&change.address)).bold(), Words::of(change.action).done);

@@ -22,6 +22,8 @@ pub(crate) struct Boundary {
     pub hidden: Vec<(PathBuf, &'static str)>,
     /// Never read: where steps that hold secrets may write, or did.
     pub secret_outputs: Vec<PathGlob>,
+    /// Never written: what review steps may read, such as their policies.
+    pub review_inputs: Vec<PathGlob>,
     /// Never written: what the configuration names.
     pub named: Vec<PathBuf>,
     /// Written only with `terraform_code`: what the CLI's environment, its backend and links name.
@@ -68,6 +70,12 @@ impl Boundary {
         };
         self.hides(path)
             .or_else(|| is_configuration().then_some("the configuration names it, or is it"))
+            .or_else(|| {
+                self.review_inputs
+                    .iter()
+                    .any(|glob| glob.matches(path))
+                    .then_some("a review step may read it")
+            })
     }
 
     /// Whether the CLI would load `path` by itself.
@@ -146,7 +154,12 @@ pub(super) fn recognize(content: &[u8]) -> Option<&'static str> {
     }
     let is_zipped_plan =
         content.starts_with(b"PK\x03\x04") && content.windows(6).any(|it| it == b"tfplan");
-    if is_zipped_plan || content.starts_with(b"tfplan\x02") {
+    if content.len() < 1 << 16
+        && content.split(|&it| it == b'\n').any(|line| line.starts_with(b"AGE-SECRET-KEY-"))
+    {
+        return Some("an age key opens saved plans");
+    }
+    if is_zipped_plan || content.starts_with(b"tfbox-plan ") || content.starts_with(b"tfplan\x02") {
         return Some(PLAN);
     }
     if !content.trim_ascii_start().starts_with(b"{") {

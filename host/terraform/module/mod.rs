@@ -17,6 +17,8 @@ use crate::{Error, Json, disk, hcl_text};
 #[derive(Debug, Default)]
 pub(crate) struct Module {
     pub has_files: bool,
+    /// Of the text of all its files.
+    pub digest: String,
     pub variables: BTreeMap<String, Declaration>,
     pub backend: Option<Backend>,
     /// Each path that is given to `templatefile`.
@@ -70,8 +72,11 @@ impl Module {
             module.has_files = true;
             let read =
                 if name.ends_with(".json") { json_syntax::read } else { native_syntax::read };
-            let outcome =
-                disk::read_lossy(dir, &name).and_then(|text| read(&mut module, &name, &text));
+            let outcome = disk::read_lossy(dir, &name).and_then(|text| {
+                module.digest =
+                    disk::digest([&*module.digest, &name, "\0", &text].concat().as_bytes());
+                read(&mut module, &name, &text)
+            });
             if !provisional.contains(&&*name) {
                 outcome?;
             }
@@ -82,6 +87,11 @@ impl Module {
     /// Whether the variable `name` is declared sensitive or ephemeral.
     pub fn is_secret(&self, name: &str) -> bool {
         self.variables.get(name).is_some_and(|it| it.sensitive || it.ephemeral)
+    }
+
+    /// Whether a plan records the variable `name`.
+    pub fn is_planned(&self, name: &str) -> bool {
+        self.variables.get(name).is_some_and(|it| !it.ephemeral)
     }
 
     /// A later block, which can only be an override, changes just the attributes that it has.

@@ -61,9 +61,8 @@ fn what_is_not_supported_is_refused_and_never_ignored() {
         "extends = \"../base.toml\"",
         "[inputs.net]\nstack = \"../net\"",
         "[backend]\ntype = \"local\"\nconfig = { path = \"{stack}.tfstate\" }",
-        "[[step]]\nname = \"a\"\nuse = \"builtin:guard\"",
+        "[[step]]\nname = \"a\"\nuse = \"builtin:template\"",
         "[[step]]\nname = \"a\"\nuse = \"oci://registry.invalid/a\"",
-        "[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nallow = { plan_values = true }",
     ] {
         Stack::new(DB, configuration).tfbox("render").fails("not supported by this version");
     }

@@ -6,8 +6,8 @@ fn a_usage_error_exits_with_1_and_help_with_0() {
     for line in [
         "",
         "plan --no-such-flag",
-        "plan --out p",
-        "apply p",
+        "apply p --target a.b",
+        "show p --json --format markdown",
         "plan --all",
         "--policy p plan",
         "plan --parallelism 0",

@@ -2,36 +2,9 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::background::{HeldApply, SLOW};
+use crate::support::clis::{ALL, NEWEST};
 use crate::support::http_backend::HttpBackend;
 use crate::support::*;
-
-#[derive(Clone, Copy)]
-struct Cli {
-    set: &'static str,
-    name: &'static str,
-}
-
-const NEWEST: [Cli; 2] =
-    [Cli { set: "clis", name: "terraform" }, Cli { set: "clis", name: "tofu" }];
-const ALL: [Cli; 4] = [
-    NEWEST[0],
-    NEWEST[1],
-    Cli { set: "oldest", name: "terraform" },
-    Cli { set: "oldest", name: "tofu" },
-];
-
-impl Cli {
-    fn stack(self, module: &str, configuration: &str) -> Stack {
-        println!("with {} from {}", self.name, self.set);
-        let stack = Stack::new(module, &self.chosen(configuration));
-        let path = format!("{}/bin:{}", tool(self.set).display(), stack.env["PATH"].display());
-        stack.with_env("PATH", path)
-    }
-
-    fn chosen(self, configuration: &str) -> String {
-        format!("cli = \"{}\"\n{configuration}", self.name)
-    }
-}
 
 #[test]
 fn the_whole_pipeline_runs_on_each() {

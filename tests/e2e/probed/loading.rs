@@ -33,13 +33,6 @@ fn what_is_not_a_step_is_refused_by_name() {
 }
 
 #[test]
-fn a_review_step_is_refused_and_never_skipped() {
-    let stack =
-        Stack::new(DB, &format!("[[step]]\nname = \"judge\"\nuse = {:?}", guest("reviewer")));
-    stack.tfbox("render").fails("step `judge` is a review step");
-}
-
-#[test]
 fn a_component_is_compiled_once_into_a_private_cache() {
     let stack = Stack::new(DB, "[backend]\ntype = \"local\"");
     let cache = stack.dir.join("../cache").to_string_lossy().into_owned();

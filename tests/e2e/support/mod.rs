@@ -1,7 +1,9 @@
 //! A scratch stack, and ways to run tfbox and the plain CLI in it.
 
 pub mod background;
+pub mod clis;
 pub mod http_backend;
+pub mod plans;
 pub mod servers;
 
 use std::collections::BTreeMap;

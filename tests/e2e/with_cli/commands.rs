@@ -93,7 +93,10 @@ fn a_run_with_json_is_one_event_a_line() {
     let mut types: Vec<_> =
         ran.events().iter().map(|it| it["type"].as_str().unwrap().to_owned()).collect();
     types.retain(|it| !it.starts_with("cli_"));
-    assert_eq!(types, ["plan", "resource_started", "resource_finished", "applied", "outputs"]);
+    assert_eq!(
+        types,
+        ["plan", "review", "resource_started", "resource_finished", "applied", "outputs"]
+    );
     assert_eq!(
         ran.last_event()["outputs"],
         json!({ "o": { "sensitive": false, "type": "number", "value": 1 } })

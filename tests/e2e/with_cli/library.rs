@@ -30,7 +30,7 @@ fn a_run_can_be_spawned_and_reports_typed_events() {
             let run = Runtime::new()?.start(&stack, &RunOptions::default(), &control).await?;
             let planned = run.plan(&PlanOptions::default()).await?;
             assert_eq!(planned.plan().changes[0].action, Action::Create);
-            planned.apply().await
+            planned.review().await?.apply().await
         });
         let outputs = task.await.unwrap().unwrap();
         assert_eq!(outputs["token"].value(), None);
@@ -54,7 +54,7 @@ fn dropping_an_apply_stops_the_cli_safely() {
         });
         let (runtime, options) = (Runtime::new().unwrap(), RunOptions::default());
         let run = runtime.start(&stack, &options, &control).await.unwrap();
-        let planned = run.plan(&PlanOptions::default()).await.unwrap();
+        let planned = run.plan(&PlanOptions::default()).await.unwrap().review().await.unwrap();
         assert_eq!(
             runtime.start(&stack, &options, &control).await.err().unwrap().kind(),
             &ErrorKind::Busy

@@ -1,14 +1,42 @@
-//! A review step that denies every plan.
+//! A review step that runs the probe's script in `review`, and then returns `findings`.
+//!
+//! With `dump`, it logs the plan that it was given in hexadecimal, which no redaction can alter.
 
-use tfbox_sdk::{Context, Finding, Result, Review, Severity, Value};
+#[path = "../../probe/src/actions.rs"]
+mod actions;
+
+use serde::Deserialize;
+use tfbox_sdk::{Context, Finding, Plan, Result, Review, Severity, Value, Values, log};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    review: Vec<Value>,
+    /// Each is a severity, a message and an address.
+    findings: Vec<(String, String, String)>,
+    dump: bool,
+}
 
 pub struct Reviewer;
 
 impl Review for Reviewer {
-    type Config = Value;
+    type Config = Config;
 
-    fn run(_: Value, _: &Context, _: &Value) -> Result<Vec<Finding>> {
-        Ok(vec![Finding { severity: Severity::Deny, message: "no".into(), address: None }])
+    fn run(config: Config, context: &Context, plan: Plan<'_>) -> Result<Vec<Finding>> {
+        if config.dump {
+            log::info(&plan.json().bytes().map(|byte| format!("{byte:02x}")).collect::<String>());
+        }
+        actions::Script::run(config.review, context, Values::new())?;
+        let finding = |(severity, message, address): (String, String, String)| Finding {
+            severity: match &*severity {
+                "deny" => Severity::Deny,
+                "warn" => Severity::Warn,
+                _ => Severity::Note,
+            },
+            message,
+            address: Some(address).filter(|it| !it.is_empty()),
+        };
+        Ok(config.findings.into_iter().map(finding).collect())
     }
 }
 

@@ -1,0 +1,73 @@
+//! `require`: attributes that must have a value after the apply.
+
+use serde::Deserialize;
+use tfbox_sdk::plan::{Change, MASK};
+use tfbox_sdk::{Result, Value};
+
+/// Such as `tags.team` or `metadata.0.labels.app`.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct AttributePath(String);
+
+enum Found {
+    Value,
+    Nothing,
+    Unknown,
+    Hidden,
+}
+
+/// Says what is wrong with each of `paths`, if anything is.
+pub fn lacking(
+    change: &Change<'_>,
+    paths: &[AttributePath],
+    if_supported: bool,
+) -> Result<Option<String>> {
+    let (after, unknown) = (change.after()?, change.after_unknown()?);
+    let problems = paths.iter().filter_map(|AttributePath(path)| {
+        let name = path.split('.').next().unwrap_or(path);
+        if after.is_object() && after.get(name).or(unknown.get(name)).is_none() {
+            return (!if_supported).then(|| format!("it has no attribute `{name}`"));
+        }
+        Some(match find(&after, &unknown, path) {
+            Found::Value => return None,
+            Found::Nothing => format!("`{path}` is not set"),
+            Found::Unknown => {
+                format!("`{path}` cannot be checked, since it is known only after the apply")
+            }
+            Found::Hidden => {
+                format!("`{path}` cannot be checked, since it lies in a sensitive value")
+            }
+        })
+    });
+    Ok(problems.reduce(|all, next| all + "; " + &next))
+}
+
+fn find(value: &Value, unknown: &Value, path: &str) -> Found {
+    if *unknown == true {
+        return Found::Unknown;
+    }
+    if path.is_empty() {
+        return match value {
+            Value::Null => Found::Nothing,
+            Value::String(text) if text.trim().is_empty() => Found::Nothing,
+            Value::Array(items) if items.is_empty() => Found::Nothing,
+            Value::Object(members)
+                if members.is_empty() && unknown.as_object().is_none_or(|it| it.is_empty()) =>
+            {
+                Found::Nothing
+            }
+            _ => Found::Value,
+        };
+    }
+    if value == MASK {
+        return Found::Hidden;
+    }
+    // A key may have dots in it, as `app.kubernetes.io/name` does.
+    let is_one_key = value.get(path).or(unknown.get(path)).is_some();
+    let (key, rest) = path.split_once('.').filter(|_| !is_one_key).unwrap_or((path, ""));
+    find(child(value, key), child(unknown, key), rest)
+}
+
+fn child<'a>(parent: &'a Value, key: &str) -> &'a Value {
+    key.parse::<usize>().ok().and_then(|index| parent.get(index)).unwrap_or(&parent[key])
+}

@@ -1,0 +1,57 @@
+//! `builtin:guard`: declarative rules for plans. A rule that cannot be evaluated counts as broken.
+
+#[path = "../../../host/literal/address.rs"]
+mod address;
+mod attributes;
+mod pattern;
+mod rule;
+
+use rule::{Rule, Subject};
+use serde::Deserialize;
+use tfbox_sdk::{Context, Finding, Plan, Result, Review, Severity};
+
+/// The step's `config` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    deny: Vec<Rule>,
+    warn: Vec<Rule>,
+}
+
+/// The step.
+pub struct Step;
+
+impl Review for Step {
+    type Config = Config;
+
+    fn run(config: Config, _: &Context, plan: Plan<'_>) -> Result<Vec<Finding>> {
+        if config.deny.is_empty() && config.warn.is_empty() {
+            return Err("it has no rules; add a `deny` or a `warn` list to its `config`".into());
+        }
+        let plan = plan.read()?;
+        let resources =
+            plan.resource_changes.iter().filter(|it| it.action != "no-op").map(Subject::Resource);
+        let subjects: Vec<_> =
+            resources.chain(plan.action_invocations.iter().map(Subject::Invocation)).collect();
+        let mut findings = Vec::new();
+        for (key, severity, rules) in
+            [("deny", Severity::Deny, &config.deny), ("warn", Severity::Warn, &config.warn)]
+        {
+            for (index, rule) in rules.iter().enumerate() {
+                let name = format!("{key}[{index}]");
+                rule.check(plan.plan_values)
+                    .map_err(|problem| format!("`config.{name}`: {problem}"))?;
+                for (address, reason) in rule.broken_by(&subjects)? {
+                    let message = match &rule.message {
+                        Some(message) => format!("{message} ({reason})"),
+                        None => format!("{reason} (rule {name})"),
+                    };
+                    findings.push(Finding { severity, message, address });
+                }
+            }
+        }
+        Ok(findings)
+    }
+}
+
+tfbox_sdk::export!(Step: Review);

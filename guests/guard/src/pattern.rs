@@ -1,0 +1,140 @@
+//! Patterns, in which `*` stands for any text. Brackets and quotes are ordinary, as addresses have
+//! them.
+
+use std::ops::Deref;
+
+use serde::Deserialize;
+use tfbox_sdk::plan::MASK;
+
+use crate::address::without_keys;
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string that is not empty, or a list of them")]
+pub enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+impl<T> Deref for OneOrMany<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Match {
+    No,
+    Unknown,
+    Yes,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(String);
+
+impl TryFrom<String> for Pattern {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Some(text.trim()).filter(|it| !it.is_empty()).map(|it| Self(it.to_owned())).ok_or("empty")
+    }
+}
+
+impl Pattern {
+    pub fn is_nested(&self) -> bool {
+        self.0.contains(['.', '['])
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        glob(&self.0, text)
+    }
+
+    /// The registry's host and the namespace may be left out.
+    pub fn matches_provider(&self, provider: &str) -> bool {
+        self.matches(provider)
+            || provider.match_indices('/').any(|(at, _)| self.matches(&provider[at + 1..]))
+    }
+
+    /// As with `-target`, a resource stands for its instances and a module for all within it.
+    pub fn matches_address(&self, address: &str) -> Match {
+        if covers(&self.0, address) {
+            return Match::Yes;
+        }
+        if !address.contains('[') {
+            return Match::No;
+        }
+        let bare = without_keys(address);
+        if covers(&self.0, &bare) {
+            Match::Yes
+        } else if address.contains(MASK)
+            && self.0.contains('"')
+            && covers(&without_keys(&self.0), &bare)
+        {
+            Match::Unknown
+        } else {
+            Match::No
+        }
+    }
+}
+
+fn covers(pattern: &str, address: &str) -> bool {
+    // An address with its last key left out, and each module that it lies in.
+    let instance =
+        address.match_indices('[').map(|(at, _)| &address[..at]).filter(|it| !it.ends_with('"'));
+    let modules =
+        address.match_indices('.').map(|(at, _)| &address[..at]).filter(|it| is_module(it));
+    glob(pattern, address) || instance.chain(modules).any(|part| glob(pattern, part))
+}
+
+fn is_module(prefix: &str) -> bool {
+    prefix.starts_with("module.") && without_keys(prefix).rsplit('.').nth(1) == Some("module")
+}
+
+fn glob(pattern: &str, text: &str) -> bool {
+    let Some((start, wild)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = wild.rsplit_once('*').unwrap_or(("", wild));
+    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    between
+        .and_then(|rest| {
+            middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+        })
+        .is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_matches_as_documented() {
+        for (pattern, address, expected) in [
+            ("*.db", "aws_db.db", Match::Yes),
+            ("*.db", "aws_db.db[0]", Match::Yes),
+            ("*.db", r#"module.a["x.y]"].aws_db.db["z"]"#, Match::Yes),
+            ("*.db", "aws_db.db2", Match::No),
+            ("a*a", "a", Match::No),
+            ("aws_db.db", "module.a.aws_db.db", Match::No),
+            ("aws_db", "aws_db.db", Match::No),
+            ("module.a", "module.a[1].module.b.aws_db.db", Match::Yes),
+            ("module.a[1]", "module.a[1].aws_db.db", Match::Yes),
+            ("module.a[1].aws_db.db", "module.a[1].aws_db.db[2]", Match::Yes),
+            ("module.a.aws_db.db", "module.a[1].aws_db.db[2]", Match::Yes),
+            ("module.a", "module.ab.aws_db.db", Match::No),
+            ("aws_db.db[1]", "aws_db.db[10]", Match::No),
+            (r#"aws_db.db["prod"]"#, r#"aws_db.db["dev"]"#, Match::No),
+            (r#"aws_db.db["prod"]"#, r#"aws_db.db["(sensitive)"]"#, Match::Unknown),
+            (r#"aws_db.db["prod"]"#, r#"aws_db.web["(sensitive)"]"#, Match::No),
+        ] {
+            assert_eq!(
+                Pattern(pattern.to_owned()).matches_address(address),
+                expected,
+                "{pattern} {address}"
+            );
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! One rule: which changes it is about, and what it has against them.
+
+use serde::Deserialize;
+use tfbox_sdk::Result;
+use tfbox_sdk::plan::{Invocation, Resource};
+
+use crate::attributes::{self, AttributePath};
+use crate::pattern::{Match, OneOrMany, Pattern};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    actions: Option<Vec<Action>>,
+    address: Option<OneOrMany<Pattern>>,
+    except: Option<OneOrMany<Pattern>>,
+    r#type: Option<OneOrMany<Pattern>>,
+    provider: Option<OneOrMany<Pattern>>,
+    changed: Option<OneOrMany<Pattern>>,
+    require: Option<OneOrMany<AttributePath>>,
+    /// Passes over resources whose type has no such attribute.
+    #[serde(default)]
+    if_supported: bool,
+    max: Option<usize>,
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Create,
+    Update,
+    Replace,
+    Delete,
+    Read,
+    Import,
+    Move,
+    Forget,
+    Invoke,
+}
+
+pub enum Subject<'a> {
+    Resource(&'a Resource<'a>),
+    Invocation(&'a Invocation),
+}
+
+impl Rule {
+    /// Refuses a rule that could never be broken, whatever the plan.
+    pub fn check(&self, has_values: bool) -> Result<(), &'static str> {
+        let patterns = [&self.address, &self.except, &self.r#type, &self.provider, &self.changed];
+        let has_empty_list = patterns.into_iter().flatten().any(|list| list.is_empty())
+            || self.actions.as_ref().is_some_and(Vec::is_empty)
+            || self.require.as_ref().is_some_and(|list| list.is_empty());
+        let leaves_values = |action: &Action| {
+            matches!(
+                action,
+                Action::Create | Action::Update | Action::Replace | Action::Import | Action::Move
+            )
+        };
+        if has_empty_list {
+            Err("an empty list matches nothing; fill it in or leave it out")
+        } else if self.changed.iter().flat_map(|list| list.iter()).any(Pattern::is_nested) {
+            Err("`changed` takes the names of top-level attributes, with no `.` or `[`")
+        } else if self.require.is_some() && !has_values {
+            Err("`require` needs values; add `plan_values = true` to the step's `allow`")
+        } else if self.require.is_some()
+            && self.actions.as_ref().is_some_and(|actions| !actions.iter().all(leaves_values))
+        {
+            Err(
+                "`require` is about what an apply leaves, so it takes only create, update, replace, import and move",
+            )
+        } else if self.if_supported && self.require.is_none() {
+            Err("`if_supported` goes with `require`")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The address and the reason of each finding.
+    pub fn broken_by(&self, subjects: &[Subject<'_>]) -> Result<Vec<(Option<String>, String)>> {
+        let mut found = Vec::new();
+        for subject in subjects {
+            let doubt = match self.selects(subject) {
+                Match::No => continue,
+                Match::Yes => "",
+                Match::Unknown => ", and its key is sensitive, so the rule may be about it",
+            };
+            if let Some(reason) = self.reason(subject)? {
+                found.push((Some(subject.address().to_owned()), reason + doubt));
+            }
+        }
+        Ok(match self.max {
+            None => found,
+            Some(max) if found.len() <= max => Vec::new(),
+            Some(max) => vec![(
+                None,
+                format!("the limit for such changes is {max}, and the plan has {}", found.len()),
+            )],
+        })
+    }
+
+    fn selects(&self, subject: &Subject<'_>) -> Match {
+        let (r#type, provider, previous) = match subject {
+            Subject::Resource(it) => {
+                (&*it.r#type, &*it.provider_name, it.previous_address.as_deref())
+            }
+            Subject::Invocation(it) => (&*it.r#type, &*it.provider_name, None),
+        };
+        let is_selected = self
+            .actions
+            .as_ref()
+            .map_or(!subject.does(Action::Read), |all| all.iter().any(|&it| subject.does(it)))
+            && self.r#type.as_ref().is_none_or(|all| all.iter().any(|it| it.matches(r#type)))
+            && self
+                .provider
+                .as_ref()
+                .is_none_or(|all| all.iter().any(|it| it.matches_provider(provider)));
+        if !is_selected {
+            return Match::No;
+        }
+        // Both addresses count, so that a move cannot take a resource out from under a rule.
+        let best = |patterns: &[Pattern], address| {
+            patterns.iter().map(|it| it.matches_address(address)).max().unwrap_or(Match::No)
+        };
+        let addresses = [subject.address()].into_iter().chain(previous);
+        let judged = addresses.filter(|address| {
+            self.except.as_ref().is_none_or(|except| best(except, address) != Match::Yes)
+        });
+        judged
+            .map(|address| self.address.as_ref().map_or(Match::Yes, |all| best(all, address)))
+            .max()
+            .unwrap_or(Match::No)
+    }
+
+    fn reason(&self, subject: &Subject<'_>) -> Result<Option<String>> {
+        let Subject::Resource(resource) = subject else {
+            return Ok((self.changed.is_none() && self.require.is_none())
+                .then(|| "it would be invoked".to_owned()));
+        };
+        let mut reason = format!("the plan would {} it", resource.action);
+        if let Some(patterns) = &self.changed {
+            let changed = resource.change.changed.iter().map(String::as_str);
+            let names: Vec<_> =
+                changed.filter(|name| patterns.iter().any(|it| it.matches(name))).collect();
+            if names.is_empty() {
+                return Ok(None);
+            }
+            reason = format!("the plan would change `{}`", names.join("`, `"));
+        }
+        match &self.require {
+            Some(_) if matches!(resource.action, "delete" | "forget") => Ok(None),
+            Some(paths) => attributes::lacking(&resource.change, paths, self.if_supported),
+            None => Ok(Some(reason)),
+        }
+    }
+}
+
+impl Subject<'_> {
+    fn address(&self) -> &str {
+        match self {
+            Self::Resource(it) => &it.address,
+            Self::Invocation(it) => &it.address,
+        }
+    }
+
+    /// A replacement also deletes and creates, and an update may also import or move.
+    fn does(&self, action: Action) -> bool {
+        let Self::Resource(resource) = self else { return action == Action::Invoke };
+        let lists = |name| resource.change.actions.contains(&name);
+        match action {
+            Action::Create => lists("create"),
+            Action::Update => lists("update"),
+            Action::Delete => lists("delete"),
+            Action::Read => lists("read"),
+            Action::Forget => lists("forget"),
+            Action::Replace => resource.action == "replace",
+            Action::Import => resource.change.is_importing(),
+            Action::Move => resource.previous_address.is_some(),
+            Action::Invoke => false,
+        }
+    }
+}

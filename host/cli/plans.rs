@@ -1,0 +1,170 @@
+//! The commands that make, read and apply plans.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, ensure};
+use tfbox::{
+    ErrorKind, Inspection, Plan, PlanFile, PlanOptions, PlannedRun, Review, ReviewedRun, Runtime,
+    Stack, printable,
+};
+
+use crate::commands::{Session, as_json};
+use crate::flags::{ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags, SaveFlags};
+use crate::report::{Closing, ReviewJson};
+use crate::{Exit, ask, streams, view};
+
+impl Session<'_> {
+    /// Returns whether there are changes.
+    pub async fn plan(
+        &self,
+        flags: &PlanFlags,
+        destroy: bool,
+        save: &SaveFlags,
+        layout: Layout,
+    ) -> Result<bool> {
+        let save = save.options()?;
+        let planned = self.start(&flags.run).await?.plan(&flags.options(destroy)).await?;
+        let reviewed = self.show_and_review(planned, layout).await?;
+        let has_changes = reviewed.plan().has_changes;
+        if has_changes || save.out.is_some() {
+            match reviewed.save(&save).await {
+                Ok(saved) => {
+                    let name = save
+                        .out
+                        .as_ref()
+                        .map_or(saved.id.clone(), |out| printable(&out.to_string_lossy()));
+                    self.report.aside(
+                        &Closing::Saved(&saved),
+                        &format!("Saved. To apply exactly this plan: tfbox apply {name}\n"),
+                    );
+                }
+                // Nobody asked for a file, so the plan has done its job.
+                Err(error) if save.out.is_none() && *error.kind() == ErrorKind::Invalid => {
+                    self.report.warn(&error.to_string(), error.help())
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(has_changes)
+    }
+
+    pub async fn apply(&self, flags: &ApplyFlags, destroy: bool) -> Result<()> {
+        let can_ask = ask::is_possible() && !self.report.is_json();
+        ensure!(
+            flags.auto_approve || can_ask,
+            "nobody can be asked to approve the plan here; add `--auto-approve`"
+        );
+        let planned =
+            self.start(&flags.planning.run).await?.plan(&flags.planning.options(destroy)).await?;
+        let reviewed = self.show_and_review(planned, Layout::Text).await?;
+        if !flags.auto_approve && reviewed.plan().has_changes {
+            if !io::stdout().is_terminal() {
+                // Nobody should approve what they have not seen.
+                streams::stderr(
+                    &(view::plan::describe(reviewed.plan())
+                        + &view::review::describe(reviewed.review())),
+                );
+            }
+            ask::confirm(
+                if destroy { "Destroy all of this?" } else { "Apply this plan?" },
+                self.control,
+            )
+            .await?;
+        }
+        self.finish(reviewed).await
+    }
+
+    pub async fn apply_saved(&self, name: &str, key: &KeyFlag, flags: &RunFlags) -> Result<()> {
+        let (stack, file) = self.open(name, key)?;
+        let planned =
+            Runtime::new()?.resume(&stack, &file, &flags.options()?, self.control).await?;
+        self.finish(self.show_and_review(planned, Layout::Text).await?).await
+    }
+
+    pub async fn drift(&self, targets: Vec<String>, flags: &RunFlags) -> Result<Exit> {
+        let mut options = PlanOptions::default();
+        options.targets = targets;
+        let plan = self.start(flags).await?.drift(&options).await?;
+        self.report.result(&Closing::Plan { plan: &plan }, || view::plan::drift(&plan));
+        Ok(if plan.has_changes || !plan.drift.is_empty() { Exit::ChangesFound } else { Exit::Done })
+    }
+
+    pub async fn show(&self, flags: &InspectFlags) -> Result<()> {
+        let inspection = self.inspect(flags).await?;
+        let plan = inspection.plan();
+        match flags.format {
+            Layout::Text => self.report.result(&plan, || view::plan::describe(&plan)),
+            Layout::Markdown => self.print_markdown(&plan, &inspection.review().await?),
+        }
+        Ok(())
+    }
+
+    pub async fn review(&self, flags: &InspectFlags) -> Result<Exit> {
+        let inspection = self.inspect(flags).await?;
+        let review = inspection.review().await?;
+        if review.steps.is_empty() {
+            self.report.warn("the stack has no review step, so nothing judged the plan", None);
+        }
+        match flags.format {
+            Layout::Text => self.report.result(&ReviewJson::of(&review), || {
+                view::review::describe(&review).trim_start_matches('\n').to_owned()
+            }),
+            Layout::Markdown => self.print_markdown(&inspection.plan(), &review),
+        }
+        Ok(if review.is_denied() { Exit::Denied } else { Exit::Done })
+    }
+
+    async fn show_and_review(&self, planned: PlannedRun, layout: Layout) -> Result<ReviewedRun> {
+        let for_markdown = (layout == Layout::Markdown).then(|| planned.plan().clone());
+        if for_markdown.is_none() {
+            self.report.result(&Closing::Plan { plan: planned.plan() }, || {
+                view::plan::describe(planned.plan())
+            });
+        }
+        let reviewed = planned.review().await;
+        let review = match reviewed.as_ref().map_err(tfbox::Error::kind) {
+            Ok(reviewed) => reviewed.review(),
+            Err(ErrorKind::Denied { review, .. }) => review,
+            Err(_) => return Ok(reviewed?),
+        };
+        match for_markdown {
+            Some(plan) => self.print_markdown(&plan, review),
+            None => self.report.result(&Closing::Review(ReviewJson::of(review)), || {
+                view::review::describe(review)
+            }),
+        }
+        Ok(reviewed?)
+    }
+
+    async fn finish(&self, reviewed: ReviewedRun) -> Result<()> {
+        let summary = view::plan::applied(reviewed.plan());
+        let outputs = reviewed.apply().await?;
+        let closing = Closing::Outputs { outputs: as_json(&outputs, false) };
+        self.report.result(&closing, || summary + &view::outputs::section(&outputs));
+        Ok(())
+    }
+
+    fn print_markdown(&self, plan: &Plan, review: &Review) {
+        self.report.pause();
+        streams::stdout(&view::markdown::describe(plan, review));
+    }
+
+    async fn inspect(&self, flags: &InspectFlags) -> Result<Inspection> {
+        let (stack, file) = self.open(&flags.plan, &flags.key)?;
+        Ok(Runtime::new()?.inspect(&stack, &file, &flags.steps.options()?, self.control).await?)
+    }
+
+    fn open(&self, name: &str, key: &KeyFlag) -> Result<(Stack, PlanFile)> {
+        let stack = Stack::open_trusted(self.dir)?;
+        let keys = match &key.identity {
+            // The path is not quoted: it may be the key itself, by mistake.
+            Some(path) => Some(
+                std::fs::read_to_string(stack.dir().join(path))
+                    .context("cannot read the file given to `--identity`")?,
+            ),
+            None => std::env::var("TFBOX_AGE_KEY").ok().filter(|key| !key.is_empty()),
+        };
+        let file = PlanFile::open(&stack, name, keys.as_deref())?;
+        Ok((stack, file))
+    }
+}

@@ -1,0 +1,48 @@
+//! A review's findings.
+
+use console::style;
+use tfbox::{FindingSeverity, Review};
+
+use super::visible;
+
+/// Nothing if no step reviewed the plan.
+pub fn describe(review: &Review) -> String {
+    if review.steps.is_empty() {
+        return String::new();
+    }
+    let mut text = String::from("\n");
+    for finding in &review.findings {
+        let label = match finding.severity {
+            FindingSeverity::Deny => style("deny").red(),
+            FindingSeverity::Warn => style("warn").yellow(),
+            FindingSeverity::Note => style("note").cyan(),
+        };
+        let address = finding
+            .address
+            .as_ref()
+            .map(|it| format!(" {}:", style(visible(it)).bold()))
+            .unwrap_or_default();
+        let help = finding.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+        let reason = format!("{}{help}", finding.message).replace('\n', "\n       ");
+        text += &format!("  {} [{}]{address} {reason}\n", label.bold(), finding.step);
+    }
+    let title = if review.is_denied() { style("Review:").red() } else { style("Review:").green() };
+    text + &format!("{} {}.\n", title.bold(), verdict(review))
+}
+
+pub fn verdict(review: &Review) -> String {
+    let counts = [
+        (FindingSeverity::Deny, "denial"),
+        (FindingSeverity::Warn, "warning"),
+        (FindingSeverity::Note, "note"),
+    ];
+    let counts = counts.into_iter().filter_map(|(severity, noun)| {
+        match review.findings.iter().filter(|finding| finding.severity == severity).count() {
+            0 => None,
+            1 => Some(format!(", 1 {noun}")),
+            count => Some(format!(", {count} {noun}s")),
+        }
+    });
+    let outcome = if review.is_denied() { "denied" } else { "passed" };
+    outcome.to_owned() + &counts.collect::<String>()
+}

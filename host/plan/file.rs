@@ -1,0 +1,112 @@
+//! Any file that is given as a plan, told by its content.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::saved::{self, Saved};
+use super::{RawPlan, encryption, legacy};
+use crate::error::Result;
+use crate::{Error, ErrorKind, PRIVATE_DIR, Stack, disk};
+
+const MAX_BYTES: u64 = 1 << 30;
+pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+
+/// A plan that has been read whole, so that nothing that happens to its file can change it: one
+/// that tfbox saved, the CLI's own in binary or JSON, or one of Terraform 0.10 or 0.11.
+pub struct PlanFile {
+    pub(crate) name: String,
+    pub(crate) content: Content,
+}
+
+pub(crate) enum Content {
+    Saved(Box<Saved>, Arc<RawPlan>),
+    /// JSON, or a legacy plan.
+    Described(Arc<RawPlan>),
+    /// Only the CLI can read it.
+    Binary(Vec<u8>),
+}
+
+/// Where plans that were saved without a path are kept.
+pub(crate) fn store(dir: &Path) -> PathBuf {
+    dir.join(PRIVATE_DIR).join("plans")
+}
+
+impl PlanFile {
+    /// `name` is a path from the stack's directory, or the id of a plan saved there. `age_keys` is
+    /// the text of an age identity file, for an encrypted plan.
+    pub fn open(stack: &Stack, name: &str, age_keys: Option<&str>) -> Result<Self> {
+        let is_id = saved::is_id(name) && !stack.dir.join(name).exists();
+        let path = if is_id {
+            store(&stack.dir).join(name.to_ascii_lowercase())
+        } else {
+            stack.dir.join(name)
+        };
+        if is_id && !path.exists() {
+            return Err(unfit(name, "is not a plan saved here")
+                .with_hint("tfbox keeps the last 10 that were not applied; plan again"));
+        }
+        let bytes = disk::read(&path, MAX_BYTES)
+            .map_err(|cause| unfit(name, &format!("cannot be read: {cause}")))?;
+        let file = Self::from_bytes(name, bytes, age_keys)?;
+        match &file.content {
+            _ if !is_id => Ok(file),
+            Content::Saved(saved, _) if saved.id.eq_ignore_ascii_case(name) => Ok(file),
+            _ => Err(unfit(name, "has been replaced by another plan")),
+        }
+    }
+
+    /// `name` is only for messages.
+    pub fn from_bytes(name: &str, bytes: Vec<u8>, age_keys: Option<&str>) -> Result<Self> {
+        let plain = if bytes.starts_with(encryption::MAGIC) {
+            encryption::decrypt(&bytes, age_keys)
+        } else {
+            Ok(bytes)
+        };
+        let content = plain.and_then(Content::of).map_err(|problem| unfit(name, &problem))?;
+        Ok(Self { name: name.to_owned(), content })
+    }
+}
+
+impl Content {
+    fn of(bytes: Vec<u8>) -> Result<Self, String> {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
+        let begins_with_key = |key: &str| {
+            text[..text.len().min(4096)].windows(key.len()).any(|it| it == key.as_bytes())
+        };
+        match text {
+            _ if bytes.starts_with(saved::MAGIC) => {
+                let (saved, json) = saved::decode(&bytes)?;
+                Ok(Self::Saved(saved.into(), RawPlan::parse(json)?.into()))
+            }
+            _ if bytes.starts_with(legacy::MAGIC) => {
+                Ok(Self::Described(legacy::Plan::decode(&bytes)?.to_raw().into()))
+            }
+            // A zip ends with its directory, and then 22 bytes that find it.
+            _ if bytes.starts_with(ZIP_MAGIC)
+                && bytes.windows(4).rev().nth(18) != Some(b"PK\x05\x06") =>
+            {
+                Err("is truncated".into())
+            }
+            _ if bytes.starts_with(ZIP_MAGIC) => Ok(Self::Binary(bytes)),
+            _ if text.starts_with(b"{\"@level\"") => {
+                Err("is the log of `plan -json`; give what `show -json` prints".into())
+            }
+            // OpenTofu's own encryption.
+            [b'{', ..]
+                if begins_with_key("\"encrypted_data\"")
+                    && !begins_with_key("\"format_version\"") =>
+            {
+                Ok(Self::Binary(bytes))
+            }
+            [b'{', ..] => Ok(Self::Described(RawPlan::parse(text)?.into())),
+            [] => Err("is empty".into()),
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("is UTF-16; save it as UTF-8".into()),
+            _ => Err("is not a plan of tfbox, Terraform or OpenTofu".into()),
+        }
+    }
+}
+
+/// `problem` completes "NAME ...".
+pub(crate) fn unfit(name: &str, problem: &str) -> Error {
+    Error::new(ErrorKind::PlanFile, crate::printable(&format!("{name} {problem}")))
+}

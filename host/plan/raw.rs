@@ -1,0 +1,243 @@
+//! The one model behind every plan, in the shape of `show -json`. It holds secrets in the clear.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::Action;
+use super::sides::Sides;
+use crate::error::Result;
+use crate::{Error, Json};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct RawPlan {
+    pub(super) format_version: String,
+    pub(super) terraform_version: String,
+    pub(super) resource_changes: Vec<ResourceChange>,
+    pub(super) resource_drift: Vec<ResourceChange>,
+    pub(super) output_changes: BTreeMap<String, RawChange>,
+    pub(super) action_invocations: Vec<Invocation>,
+    pub(super) variables: BTreeMap<String, Variable>,
+    pub(super) configuration: Configuration,
+    pub(super) prior_state: Option<Box<RawValue>>,
+    /// Secrets that a legacy plan marks outside its changes.
+    #[serde(skip)]
+    pub(super) other_secrets: Vec<Json>,
+    pub(super) errored: bool,
+    pub(super) planned_values: Option<IgnoredAny>,
+    pub(super) values: Option<IgnoredAny>,
+    pub(super) lineage: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize, PartialEq)]
+pub(super) struct ResourceChange {
+    pub address: String,
+    pub previous_address: Option<String>,
+    pub module_address: Option<String>,
+    pub mode: String,
+    pub r#type: String,
+    pub name: String,
+    pub index: Option<Json>,
+    #[serde(default)]
+    pub provider_name: String,
+    pub deposed: Option<String>,
+    pub action_reason: Option<String>,
+    pub change: RawChange,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+pub(super) struct RawChange {
+    pub actions: Vec<String>,
+    pub before: Option<Json>,
+    pub after: Option<Json>,
+    pub after_unknown: Option<Json>,
+    pub before_sensitive: Option<Json>,
+    pub after_sensitive: Option<Json>,
+    pub replace_paths: Option<Json>,
+    pub importing: Option<Json>,
+    /// Marks what a legacy plan does not say to be either sensitive or not.
+    #[serde(skip)]
+    pub unvouched: Option<Json>,
+}
+
+#[derive(Deserialize, PartialEq)]
+pub(super) struct Invocation {
+    pub address: String,
+    #[serde(default)]
+    pub r#type: String,
+    #[serde(default)]
+    pub provider_name: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Variable {
+    pub value: Option<Json>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Configuration {
+    pub root_module: ConfiguredModule,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ConfiguredModule {
+    pub resources: Vec<ConfiguredResource>,
+    pub module_calls: BTreeMap<String, ModuleCall>,
+    pub variables: BTreeMap<String, Declaration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ConfiguredResource {
+    pub address: String,
+    pub expressions: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ModuleCall {
+    pub module: ConfiguredModule,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Declaration {
+    pub sensitive: bool,
+    pub default: Option<Json>,
+}
+
+impl RawPlan {
+    /// No error quotes the text. Each completes "the plan ..." or "FILE ...".
+    pub fn parse(json: &[u8]) -> Result<Self, String> {
+        let mut plan: Self =
+            serde_json::from_slice(json).map_err(|cause| match cause.is_eof() {
+                true => "is truncated".to_owned(),
+                false => format!(
+                    "is not a plan in JSON, from line {}, column {}",
+                    cause.line(),
+                    cause.column()
+                ),
+            })?;
+        let version = &plan.format_version;
+        if plan.lineage.is_some() || plan.values.is_some() {
+            return Err("is a state, not a plan".to_owned());
+        } else if version.is_empty() {
+            return Err("is JSON, but not a plan: it has no `format_version`".to_owned());
+        } else if version.split('.').next() != Some("1") {
+            return Err(format!(
+                "has the format version {version:.20}, and this tfbox reads only 1.x"
+            ));
+        } else if plan.errored {
+            return Err("is incomplete, since planning failed".to_owned());
+        } else if plan.planned_values.is_none()
+            && plan.resource_changes.is_empty()
+            && plan.output_changes.is_empty()
+        {
+            // It would pass every review.
+            return Err("is not a plan; an empty state looks like this".to_owned());
+        }
+        // What cannot be shown whole is not shown at all.
+        if let Some(change) = plan.changes().find(|change| change.action().is_err()) {
+            return Err(format!(
+                "has the action {:.40}, which this tfbox does not know",
+                change.actions.join("+")
+            ));
+        }
+        let resources = plan.resource_changes.iter_mut().chain(&mut plan.resource_drift);
+        for resource in resources.filter(|it| it.r#type == "terraform_data") {
+            let RawChange { before_sensitive, after_sensitive, .. } = &mut resource.change;
+            [before_sensitive, after_sensitive]
+                .into_iter()
+                .flatten()
+                .for_each(mark_output_as_input);
+        }
+        Ok(plan)
+    }
+
+    /// For what the CLI has just printed.
+    pub fn from_cli(json: &[u8]) -> Result<Self> {
+        Self::parse(json)
+            .map_err(|problem| Error::new(crate::ErrorKind::Cli, format!("the plan {problem}")))
+    }
+
+    pub(super) fn changes(&self) -> impl Iterator<Item = &RawChange> {
+        let resources = self.resource_changes.iter().chain(&self.resource_drift);
+        resources.map(|resource| &resource.change).chain(self.output_changes.values())
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&Json> {
+        self.variables.get(name)?.value.as_ref()
+    }
+
+    pub fn does_the_same_as(&self, other: &Self) -> bool {
+        self.resource_changes == other.resource_changes
+            && self.output_changes == other.output_changes
+            && self.action_invocations == other.action_invocations
+    }
+
+    /// Whether a `terraform_data` is given something marked, which it will hand on unmarked.
+    pub fn loses_marks(&self) -> bool {
+        let mut all = self.resource_changes.iter().filter(|it| it.r#type == "terraform_data");
+        all.any(|it| Sides::of(&it.change).is_marked_within())
+    }
+}
+
+fn mark_output_as_input(marks: &mut Json) {
+    let Some(input) = marks.node().member("input").map(|it| it.to_json()) else { return };
+    let others = marks.node().members().into_iter().filter(|(name, _)| name != "output");
+    let others: Vec<_> = others.map(|(name, it)| (name.into_owned(), it.to_json())).collect();
+    *marks =
+        Json::object(others.iter().map(|(name, it)| (&**name, it)).chain([("output", &input)]));
+}
+
+impl RawChange {
+    /// `Ok(None)` if nothing happens.
+    pub fn action(&self) -> Result<Option<Action>, ()> {
+        let actions: Vec<_> = self.actions.iter().map(String::as_str).collect();
+        Ok(Some(match actions[..] {
+            // OpenTofu lists the opening of an ephemeral resource, which changes nothing.
+            ["no-op" | "open"] => return Ok(None),
+            ["create"] => Action::Create,
+            ["update"] => Action::Update,
+            ["delete" | "forget", "create"] | ["create", "delete" | "forget"] => Action::Replace,
+            ["delete"] => Action::Delete,
+            ["read"] => Action::Read,
+            ["forget"] => Action::Forget,
+            _ => return Err(()),
+        }))
+    }
+}
+
+impl ResourceChange {
+    pub fn moved_from(&self) -> Option<&str> {
+        self.previous_address.as_deref().filter(|&previous| previous != self.address)
+    }
+
+    /// The most drastic thing that happens to it.
+    pub fn action(&self) -> Option<Action> {
+        let importing = self.change.importing.as_ref().map(|_| Action::Import);
+        self.change.action().ok()?.or(importing).or(self.moved_from().map(|_| Action::Move))
+    }
+}
+
+impl ConfiguredModule {
+    /// This module and all below it, each with the start of its resources' addresses.
+    pub fn all(&self) -> Vec<(String, &Self)> {
+        let (mut all, mut done) = (vec![(String::new(), self)], 0);
+        while let Some((prefix, module)) = all.get(done).cloned() {
+            all.extend(
+                module
+                    .module_calls
+                    .iter()
+                    .map(|(name, call)| (format!("{prefix}module.{name}."), &call.module)),
+            );
+            done += 1;
+        }
+        all
+    }
+}

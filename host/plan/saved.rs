@@ -1,0 +1,99 @@
+//! The file of a saved plan: a line with its format, a line of JSON, the CLI's plan, that plan as
+//! JSON, and the SHA-256 of all that.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Json, disk};
+
+pub(crate) const MAGIC: &[u8] = b"tfbox-plan ";
+const VERSION: &[u8] = b"1\n";
+const ID_BYTES: usize = 8;
+
+/// What a plan was made under. An apply refuses it under anything else.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    /// The name of the stack's directory.
+    pub stack: String,
+    /// Its path in its git repository, if it has one.
+    pub stack_path: Option<String>,
+    pub workspace: String,
+    /// Its name and version.
+    pub cli: String,
+    pub backend: String,
+    /// Digests: of each backend setting, the lock file, each generated file, and the root module.
+    pub backend_settings: BTreeMap<String, String>,
+    pub lock_file: Option<String>,
+    pub files: BTreeMap<String, String>,
+    pub module: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SavedVariable {
+    pub value: Json,
+    pub secret: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub origin: Origin,
+    pub destroy: bool,
+    pub targeted: bool,
+    /// Those that tfbox gave the CLI, less the ephemeral ones.
+    pub variables: BTreeMap<String, SavedVariable>,
+    /// Those of the run's secrets that the plan holds anyway, so that it can be masked anywhere.
+    pub secrets: Vec<String>,
+    pub binary_bytes: usize,
+    pub json_bytes: usize,
+}
+
+pub(crate) struct Saved {
+    pub header: Header,
+    pub binary: Vec<u8>,
+    pub id: String,
+}
+
+/// Returns the file's content and its id.
+pub(crate) fn encode(header: &Header, binary: &[u8], json: &[u8]) -> (Vec<u8>, String) {
+    let header = serde_json::to_vec(header).expect("every key is a string");
+    let mut content = [MAGIC, VERSION, &header, b"\n", binary, json].concat();
+    let digest = Sha256::digest(&content);
+    content.extend(digest);
+    (content, disk::hex(&digest[..ID_BYTES]))
+}
+
+/// Also returns the plan as JSON. The error completes "FILE ...".
+pub(super) fn decode(content: &[u8]) -> Result<(Saved, &[u8]), String> {
+    const TRUNCATED: &str = "is truncated";
+    const ALTERED: &str = "has been altered since it was saved";
+    let mut rest = content.strip_prefix(MAGIC).ok_or(ALTERED)?;
+    let mut line = || rest.split_off(..=rest.iter().position(|&byte| byte == b'\n')?);
+    match line().ok_or(TRUNCATED)? {
+        VERSION => {}
+        b"1\r\n" => {
+            return Err(format!(
+                "{ALTERED}: its line endings were converted, so pass it on as a binary file"
+            ));
+        }
+        other => {
+            return Err(format!(
+                "has the format version {:.20}, which needs a newer tfbox",
+                other.trim_ascii().escape_ascii().to_string()
+            ));
+        }
+    }
+    let header: Header = serde_json::from_slice(line().ok_or(TRUNCATED)?).map_err(|_| ALTERED)?;
+    let binary = rest.split_off(..header.binary_bytes).ok_or(TRUNCATED)?;
+    let json = rest.split_off(..header.json_bytes).ok_or(TRUNCATED)?;
+    let digest = Sha256::digest(&content[..content.len() - rest.len()]);
+    if rest != &digest[..] {
+        return Err(if rest.len() < digest.len() { TRUNCATED } else { ALTERED }.to_owned());
+    }
+    Ok((Saved { header, binary: binary.to_vec(), id: disk::hex(&digest[..ID_BYTES]) }, json))
+}
+
+pub(crate) fn is_id(text: &str) -> bool {
+    text.len() == 2 * ID_BYTES && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

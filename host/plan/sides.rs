@@ -1,0 +1,98 @@
+//! Walks a change's parallel trees together: its values, and what is unknown or marked.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::raw::RawChange;
+use crate::Json;
+use crate::json::Node;
+
+/// Deeper values are taken whole, since each level is scanned again.
+pub(super) const MAX_DEPTH: usize = 12;
+
+pub(super) const BEFORE: usize = 0;
+pub(super) const AFTER: usize = 1;
+pub(super) const UNKNOWN: usize = 2;
+pub(super) const MARKS: [usize; 2] = [3, 4];
+pub(super) const UNVOUCHED: usize = 5;
+
+/// One place in those trees. Null counts as absent.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sides<'a>(pub [Option<Node<'a>>; 6]);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Key<'a> {
+    Index(usize),
+    Name(Cow<'a, str>),
+}
+
+impl<'a> Sides<'a> {
+    pub fn of(change: &'a RawChange) -> Self {
+        let RawChange {
+            before,
+            after,
+            after_unknown,
+            before_sensitive,
+            after_sensitive,
+            unvouched,
+            ..
+        } = change;
+        Self(
+            [before, after, after_unknown, before_sensitive, after_sensitive, unvouched]
+                .map(|it| it.as_ref().map(Json::node)),
+        )
+    }
+
+    /// One value with its marks.
+    pub fn marked(value: Option<Node<'a>>, marks: Option<Node<'a>>) -> Self {
+        Self([value, None, None, marks, None, None])
+    }
+
+    pub fn values(self) -> impl Iterator<Item = Node<'a>> {
+        [self.0[BEFORE], self.0[AFTER]].into_iter().flatten()
+    }
+
+    /// Whether tree `index` says `true` here.
+    pub fn flags(self, index: usize) -> bool {
+        self.0[index].is_some_and(Node::is_true)
+    }
+
+    pub fn flags_within(self, index: usize) -> bool {
+        self.0[index].is_some_and(|node| node.tokens().any(|token| token == "true"))
+    }
+
+    pub fn is_marked(self) -> bool {
+        MARKS.iter().any(|&index| self.flags(index))
+    }
+
+    pub fn is_marked_within(self) -> bool {
+        MARKS.iter().any(|&index| self.flags_within(index))
+    }
+
+    pub fn is_unchanged(self) -> bool {
+        self.0[BEFORE] == self.0[AFTER] && !self.flags_within(UNKNOWN)
+    }
+
+    /// Nothing if this is to be taken whole: a scalar, or a value whose shape changes.
+    pub fn children(self, depth: usize) -> BTreeMap<Key<'a>, Self> {
+        let same_shape = self.values().all(Node::is_object) || self.values().all(Node::is_list);
+        let is_whole =
+            depth >= MAX_DEPTH || self.is_marked() || self.flags(UNKNOWN) || self.flags(UNVOUCHED);
+        if same_shape && !is_whole { self.split() } else { BTreeMap::new() }
+    }
+
+    pub fn split(self) -> BTreeMap<Key<'a>, Self> {
+        let mut children = BTreeMap::<_, Self>::new();
+        for (index, node) in self.0.into_iter().enumerate() {
+            for (key, child) in node.into_iter().flat_map(keyed) {
+                children.entry(key).or_default().0[index] = Some(child).filter(|it| !it.is_null());
+            }
+        }
+        children
+    }
+}
+
+pub(super) fn keyed(node: Node<'_>) -> impl Iterator<Item = (Key<'_>, Node<'_>)> {
+    let members = node.members().into_iter().map(|(name, child)| (Key::Name(name), child));
+    members.chain(node.items().into_iter().enumerate().map(|(at, child)| (Key::Index(at), child)))
+}

@@ -1,0 +1,130 @@
+//! The values of one change, for a step with `plan_values`.
+
+use serde::Serialize;
+
+use super::mask::Mask;
+use super::sides::{self, AFTER, BEFORE, Key, MARKS, MAX_DEPTH, Sides, UNKNOWN, UNVOUCHED};
+use crate::Json;
+use crate::json::{self, Node};
+use crate::secret::MASK;
+
+/// A provider computes a shorter string from a secret only by copying it, which matching finds.
+const MIN_DERIVED_LENGTH: usize = 8;
+
+/// Says of one of a resource's attributes whether its provider may have made it from a secret.
+pub(super) type IsDerived<'a> = &'a dyn Fn(&str) -> bool;
+
+#[derive(Serialize)]
+pub(super) struct ValuesView {
+    before: Json,
+    after: Json,
+    after_unknown: Json,
+    before_sensitive: Json,
+    after_sensitive: Json,
+}
+
+impl ValuesView {
+    /// `is_derived` is `None` for an output.
+    pub fn of(mask: &Mask<'_>, sides: Sides<'_>, is_derived: Option<IsDerived<'_>>) -> Self {
+        let write = |value: Option<Node<'_>>, marks: Sides<'_>, stand_in: &str| {
+            let mut writer = Writer { mask, stand_in, value: String::new(), marks: String::new() };
+            writer.write(value, marks, is_derived.map_or(Place::Plain, Place::Resource), 0);
+            (Json::from_compact(writer.value), Json::from_compact(writer.marks))
+        };
+        let (stand_in, mut marks) = (json::quote(MASK), sides);
+        marks.0[BEFORE..=UNKNOWN].fill(None);
+        let (before, before_sensitive) = write(sides.0[BEFORE], marks, &stand_in);
+        let (after, after_sensitive) = write(sides.0[AFTER], marks, &stand_in);
+        // Its keys are those of `after`, so it stops wherever that is hidden.
+        let mut hidden = marks;
+        hidden.0[UNVOUCHED] = Some(after_sensitive.node());
+        let after_unknown = sides.0[UNKNOWN]
+            .map_or_else(|| Json::object([]), |it| write(Some(it), hidden, "false").0);
+        Self { before, after, after_unknown, before_sensitive, after_sensitive }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Resource(IsDerived<'a>),
+    Derived,
+    Plain,
+}
+
+/// Copies a value with `stand_in` for all that is hidden, and marks those places.
+struct Writer<'a> {
+    mask: &'a Mask<'a>,
+    stand_in: &'a str,
+    value: String,
+    marks: String,
+}
+
+impl Writer<'_> {
+    fn write(&mut self, value: Option<Node<'_>>, marks: Sides<'_>, place: Place<'_>, depth: usize) {
+        let Some(value) = value.filter(|it| !it.is_null()) else {
+            return self.push("null", "false");
+        };
+        let is_collection = value.is_object() || value.is_list();
+        let is_unknown_flag = self.stand_in == "false" && !is_collection;
+        let is_marked_within =
+            || MARKS.iter().chain([&UNVOUCHED]).any(|&index| marks.flags_within(index));
+        let is_hidden = match place {
+            _ if is_unknown_flag => false,
+            _ if marks.is_marked() || marks.flags(UNVOUCHED) => true,
+            Place::Resource(_) if value.is_object() => {
+                return self.write_children(value, marks, place, depth);
+            }
+            Place::Plain if !is_marked_within() && !self.mask.hides(value) => false,
+            _ if is_collection && depth < MAX_DEPTH && !self.mask.hides_whole(value) => {
+                return self.write_children(value, marks, place, depth);
+            }
+            Place::Derived if !is_collection && !self.mask.hides(value) => {
+                value.is_string() && value.as_str().len() >= MIN_DERIVED_LENGTH + 2
+            }
+            _ => true,
+        };
+        match value.as_str().as_bytes()[0] {
+            _ if is_hidden => self.push(self.stand_in, "true"),
+            b'{' => self.push(value.as_str(), "{}"),
+            b'[' => self.push(value.as_str(), "[]"),
+            _ => self.push(value.as_str(), "false"),
+        }
+    }
+
+    fn write_children(
+        &mut self,
+        value: Node<'_>,
+        marks: Sides<'_>,
+        place: Place<'_>,
+        depth: usize,
+    ) {
+        let (text, marks) = (value.as_str(), marks.split());
+        self.push_both(&text[..1]);
+        for (position, (key, child)) in sides::keyed(value).enumerate() {
+            self.push_both(if position == 0 { "" } else { "," });
+            let mut child_place = place;
+            if let Key::Name(name) = &key {
+                self.push_both(&(json::quote(name) + ":"));
+                if let Place::Resource(is_derived) = place {
+                    child_place = if is_derived(name) { Place::Derived } else { Place::Plain };
+                }
+            }
+            self.write(
+                Some(child),
+                marks.get(&key).copied().unwrap_or_default(),
+                child_place,
+                depth + 1,
+            );
+        }
+        self.push_both(&text[text.len() - 1..]);
+    }
+
+    fn push(&mut self, value: &str, mark: &str) {
+        self.value.push_str(value);
+        self.marks.push_str(mark);
+    }
+
+    fn push_both(&mut self, text: &str) {
+        self.push(text, text);
+    }
+}

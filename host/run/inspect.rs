@@ -1,0 +1,105 @@
+//! Shows and reviews a plan file without applying it.
+
+use std::sync::Arc;
+
+use super::ledger::Ledger;
+use super::prepare::Preparation;
+use super::{RunOptions, Runtime, review, start};
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::plan::{Content, RawPlan};
+use crate::terraform::{Flavor, SealedPlan};
+use crate::{Control, Plan, PlanFile, Review, Stack};
+
+/// A plan file, with all that is needed to mask it.
+pub struct Inspection {
+    runtime: Runtime,
+    stack: Stack,
+    options: RunOptions,
+    raw: Arc<RawPlan>,
+    reporter: Reporter,
+}
+
+impl Runtime {
+    /// Only the CLI's binary plans need a CLI, for which the stack is prepared and initialised.
+    pub async fn inspect(
+        &self,
+        stack: &Stack,
+        file: &PlanFile,
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<Inspection> {
+        let (reporter, mut options) = (Reporter::new(control), options.clone());
+        let raw = async {
+            match &file.content {
+                Content::Saved(saved, raw) => {
+                    options.workspace = Some(saved.header.origin.workspace.clone());
+                    saved
+                        .header
+                        .secrets
+                        .iter()
+                        .try_for_each(|text| reporter.secrets.add_text(text))?;
+                    Ok(raw.clone())
+                }
+                Content::Described(raw) => {
+                    learn_secrets(stack, raw, &reporter).await.map(|()| raw.clone())
+                }
+                Content::Binary(bytes) => {
+                    let run = start::start(self, stack, &options, None, &reporter).await?;
+                    let raw =
+                        RawPlan::from_cli(&run.cli.show(&SealedPlan::holding(bytes)?).await?)?;
+                    learn_planned_secrets(stack, &raw, &reporter).map(|()| raw.into())
+                }
+            }
+        };
+        let raw = reporter.clean(raw.await)?;
+        Ok(Inspection { runtime: self.clone(), stack: stack.clone(), options, raw, reporter })
+    }
+}
+
+/// The values that the plan was given for secret variables, which may not be today's.
+fn learn_planned_secrets(stack: &Stack, raw: &RawPlan, reporter: &Reporter) -> Result<()> {
+    let mut values =
+        stack.secrets.iter().filter_map(|secret| raw.variable(secret.to_var.as_ref()?));
+    values.try_for_each(|value| reporter.secrets.add(value.node()))
+}
+
+/// A job that only reviews often has no credentials, so a secret that it lacks is no error.
+async fn learn_secrets(stack: &Stack, raw: &RawPlan, reporter: &Reporter) -> Result<()> {
+    learn_planned_secrets(stack, raw, reporter)?;
+    for spec in stack
+        .secrets
+        .iter()
+        .filter(|it| it.to_var.as_ref().is_none_or(|name| raw.variable(name).is_none()))
+    {
+        let fetching = spec.source.fetch(&spec.name, &stack.dir, &reporter.secrets);
+        if let Err(error) = reporter.control.unless_stopped(fetching).await? {
+            reporter
+                .warn(error.to_string(), "it is masked only where the plan marks it".to_owned());
+        }
+    }
+    Ok(())
+}
+
+impl Inspection {
+    /// What the plan would do.
+    pub fn plan(&self) -> Plan {
+        self.raw.summary(&self.reporter.secrets)
+    }
+
+    /// Runs the stack's `review` steps. A denial is in the result, and is no error.
+    pub async fn review(&self) -> Result<Review> {
+        let Self { runtime, stack, options, raw, reporter } = self;
+        let review = async {
+            let (flavor, ledger) = (Flavor::likely(stack.cli), Ledger::read(&stack.dir)?);
+            review::judge(
+                &Preparation::begin(runtime, stack, options, flavor, &ledger, reporter)
+                    .await?
+                    .steps,
+                raw,
+            )
+            .await
+        };
+        reporter.clean(review.await)
+    }
+}

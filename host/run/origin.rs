@@ -1,0 +1,114 @@
+//! What a plan was made under, and whether that still holds. The CLI checks little of it, and
+//! silently uses the backend that the plan names.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Run, RunOptions};
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::plan::saved::Origin;
+use crate::plan::unfit;
+use crate::{Stack, disk, terraform};
+
+const LOCK_FILE: &str = ".terraform.lock.hcl";
+
+pub(super) async fn of(run: &Run) -> Result<Origin> {
+    let dir = &run.cli.dir;
+    let (stack, stack_path) = identity(dir);
+    let (backend, settings) = terraform::initialised_backend(dir)?;
+    let lock_file =
+        dir.join(LOCK_FILE).exists().then(|| disk::read_lossy(dir, LOCK_FILE)).transpose()?;
+    Ok(Origin {
+        stack,
+        stack_path,
+        workspace: run.steps.scope.workspace.clone(),
+        cli: format!("{} {}", run.cli.program.flavor.name(), run.cli.version().await?),
+        backend,
+        backend_settings: settings
+            .into_iter()
+            .map(|(key, value)| (key, disk::digest(value.as_str().as_bytes())))
+            .collect(),
+        lock_file: lock_file.map(|text| disk::digest(text.as_bytes())),
+        files: run.generated.fingerprints().clone(),
+        module: run.module_digest.clone(),
+    })
+}
+
+/// The directory's name, and its path in its repository.
+fn identity(dir: &Path) -> (String, Option<String>) {
+    let repository = dir.ancestors().find(|ancestor| ancestor.join(".git").exists());
+    let path = repository.and_then(|root| dir.strip_prefix(root).ok());
+    (
+        dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        path.map(|it| it.to_string_lossy().into_owned()),
+    )
+}
+
+/// What can be checked before anything runs.
+pub(super) fn check_place(
+    name: &str,
+    planned: &Origin,
+    stack: &Stack,
+    options: &RunOptions,
+) -> Result<()> {
+    let (here, here_path) = identity(&stack.dir);
+    let (theirs, ours) = match (&planned.stack_path, &here_path) {
+        (Some(theirs), Some(ours)) => (theirs, ours),
+        _ => (&planned.stack, &here),
+    };
+    if theirs != ours {
+        let show = |path: &str| if path.is_empty() { ".".to_owned() } else { path.to_owned() };
+        return Err(unfit(
+            name,
+            &format!("is for the stack `{}`, and this is `{}`", show(theirs), show(ours)),
+        ));
+    }
+    let workspace =
+        options.workspace.clone().unwrap_or_else(|| terraform::selected_workspace(&stack.dir));
+    if planned.workspace != workspace {
+        return Err(unfit(
+            name,
+            &format!("is for the workspace `{}`, and this is `{workspace}`", planned.workspace),
+        )
+        .with_hint("name the plan's workspace with `--workspace`"));
+    }
+    Ok(())
+}
+
+pub(super) fn check_rest(
+    name: &str,
+    planned: &Origin,
+    now: &Origin,
+    reporter: &Reporter,
+) -> Result<()> {
+    // At the top of a repository, a stack's path is empty and its name is the checkout's.
+    let is_unidentified = planned.stack_path.as_deref() == Some("") && planned.stack != now.stack;
+    let problem = if is_unidentified && planned.module != now.module {
+        format!("is for the stack `{}`, whose files differ from those here", planned.stack)
+    } else if planned.cli != now.cli {
+        format!("was made by {}, and this is {}", planned.cli, now.cli)
+    } else if planned.backend != now.backend {
+        format!("is for the `{}` backend, and the stack now has `{}`", planned.backend, now.backend)
+    } else if let Some(key) = first_difference(&planned.backend_settings, &now.backend_settings) {
+        format!("was made with another `{key}` for the backend")
+    } else if planned.lock_file != now.lock_file {
+        format!("was made with another {LOCK_FILE}")
+    } else if let Some(path) = first_difference(&planned.files, &now.files) {
+        format!("was made when the steps generated {path} differently")
+    } else {
+        if planned.module != now.module {
+            let detail = "the plan carries its own copy of the module, which is what gets applied";
+            reporter.warn("the module has been edited since the plan was made", detail.to_owned());
+        }
+        return Ok(());
+    };
+    Err(unfit(name, &problem).with_hint("plan again"))
+}
+
+fn first_difference<'a>(
+    one: &'a BTreeMap<String, String>,
+    other: &'a BTreeMap<String, String>,
+) -> Option<&'a String> {
+    one.keys().chain(other.keys()).find(|&key| one.get(key) != other.get(key))
+}

@@ -1,0 +1,157 @@
+//! Saves a reviewed plan, and takes one up again.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{PlannedRun, ReviewedRun, RunOptions, Runtime, origin, start};
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::plan::saved::{self, Header};
+use crate::plan::{self, Content, RawPlan, encryption};
+use crate::terraform::SealedPlan;
+use crate::{Control, Error, Json, PlanFile, Recipient, Stack, disk};
+
+/// How many plans are kept by id. Each holds secrets, and most are never applied.
+const MAX_KEPT: usize = 10;
+
+/// How to save a plan.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SaveOptions {
+    /// The file, from the stack's directory. By default the plan is kept in `.tfbox/` by its id.
+    pub out: Option<PathBuf>,
+    /// If there are any, only their keys can open it.
+    pub recipients: Vec<Recipient>,
+}
+
+/// A plan on disk, in a file that only its owner can read.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SavedPlan {
+    /// The start of the digest of its content.
+    pub id: String,
+    /// An absolute path.
+    pub path: PathBuf,
+}
+
+impl ReviewedRun {
+    /// Saves the plan for [`Runtime::resume`]. The file holds every secret that the plan does.
+    pub async fn save(&self, options: &SaveOptions) -> Result<SavedPlan> {
+        self.planned.run.cli.reporter.clean(self.planned.save(options).await)
+    }
+}
+
+impl PlannedRun {
+    async fn save(&self, options: &SaveOptions) -> Result<SavedPlan> {
+        let (run, binary) = (&self.run, self.sealed.bytes()?);
+        if !binary.starts_with(plan::ZIP_MAGIC) && options.recipients.is_empty() {
+            return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
+                .with_hint("add `--encrypt-to`"));
+        }
+        let json = str::from_utf8(&self.json).ok().and_then(|text| Json::parse_any_depth(text));
+        let header = Header {
+            origin: origin::of(run).await?,
+            destroy: self.destroy,
+            targeted: self.targeted,
+            variables: run.saved_variables.clone(),
+            secrets: json
+                .iter()
+                .flat_map(|json| run.cli.reporter.secrets.found_in(json.node()))
+                .collect(),
+            binary_bytes: binary.len(),
+            json_bytes: self.json.len(),
+        };
+        let (mut content, id) = saved::encode(&header, &binary, &self.json);
+        if !options.recipients.is_empty() {
+            content = encryption::encrypt(&content, &options.recipients)?;
+        }
+        let path = match &options.out {
+            Some(out) => replaceable(disk::normalize(&run.cli.dir, out))?,
+            None => make_room(&plan::store(&run.cli.dir))?.join(&id),
+        };
+        disk::write_private(&path, &content)
+            .map_err(|cause| Error::file("write", &path, cause.kind()))?;
+        Ok(SavedPlan { id, path })
+    }
+}
+
+fn replaceable(path: PathBuf) -> Result<PathBuf> {
+    use std::io::Read;
+    let is_plan = || {
+        let mut start = Vec::new();
+        std::fs::File::open(&path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
+            && (start.is_empty()
+                || [saved::MAGIC, encryption::MAGIC, plan::ZIP_MAGIC]
+                    .iter()
+                    .any(|it| start.starts_with(it)))
+    };
+    if path.symlink_metadata().is_ok_and(|it| !it.is_file() || !is_plan()) {
+        return Err(Error::invalid(format!(
+            "{} exists and is not a plan, so it was left alone",
+            path.display()
+        )));
+    }
+    Ok(path)
+}
+
+fn make_room(store: &Path) -> Result<&Path> {
+    let entries = disk::create_private_dir(store).and_then(|()| store.read_dir());
+    let entries = entries.map_err(|cause| Error::file("open", store, cause))?.flatten();
+    let mut kept: Vec<_> = entries
+        .map(|entry| (entry.metadata().and_then(|it| it.modified()).ok(), entry.path()))
+        .collect();
+    kept.sort();
+    kept.iter().rev().skip(MAX_KEPT - 1).try_for_each(|(_, path)| disk::remove(path))?;
+    Ok(store)
+}
+
+impl Runtime {
+    /// Prepares the stack again for a plan that tfbox saved, with the plan's own variables. It
+    /// refuses a plan of another stack, workspace, backend, CLI, lock file or generated files.
+    pub async fn resume(
+        &self,
+        stack: &Stack,
+        file: &PlanFile,
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<PlannedRun> {
+        let reporter = Reporter::new(control);
+        let Content::Saved(saved, shown) = &file.content else {
+            return Err(plan::unfit(
+                &file.name,
+                "was not saved by tfbox, so it can be shown and reviewed but not applied",
+            )
+            .with_hint("make one with `tfbox plan --out FILE`"));
+        };
+        reporter.clean(self.take_up(stack, &file.name, (saved, shown), options, &reporter).await)
+    }
+
+    async fn take_up(
+        &self,
+        stack: &Stack,
+        name: &str,
+        (saved, shown): (&saved::Saved, &RawPlan),
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<PlannedRun> {
+        let header = &saved.header;
+        header.secrets.iter().try_for_each(|text| reporter.secrets.add_text(text))?;
+        origin::check_place(name, &header.origin, stack, options)?;
+        let run = start::start(self, stack, options, Some(&header.variables), reporter).await?;
+        origin::check_rest(name, &header.origin, &origin::of(&run).await?, reporter)?;
+        let mut planned = PlannedRun::of(
+            run,
+            SealedPlan::holding(&saved.binary)?,
+            header.destroy,
+            header.targeted,
+        )
+        .await?;
+        // People approved the JSON, and the CLI applies the binary.
+        if !planned.raw.does_the_same_as(shown) {
+            return Err(plan::unfit(name, "has been altered: it would not do what it shows"));
+        }
+        planned.id = Some(saved.id.clone());
+        Ok(planned)
+    }
+}

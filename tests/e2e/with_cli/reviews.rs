@@ -1,0 +1,83 @@
+use crate::support::plans::*;
+use crate::support::*;
+
+fn denying(actions: &str) -> String {
+    guard(&format!("deny = [{{ actions = [{actions}], address = \"*.db\" }}]"), "")
+}
+
+#[test]
+fn no_command_applies_what_a_review_denies() {
+    let stack = Stack::new(DB, "");
+    stack.apply().succeeds();
+    let state = stack.read("terraform.tfstate");
+    stack.tfbox("plan --destroy --out earlier").succeeds();
+    stack.plain("plan -destroy -out=bare").succeeds();
+    stack.configure(&denying("\"delete\""));
+    for line in [
+        "plan --destroy",
+        "plan --destroy --out denied",
+        "plan --destroy --format markdown",
+        "destroy --auto-approve",
+        "destroy --auto-approve --json --no-refresh --target terraform_data.db",
+        "apply --auto-approve --replace terraform_data.db",
+        "apply earlier",
+        "apply earlier --auto-approve",
+        "review earlier",
+        "review bare",
+    ] {
+        stack.tfbox(line).is_denied("terraform_data.db");
+    }
+    for line in [
+        "apply bare",
+        "tf -- destroy -auto-approve",
+        "tf -- apply bare",
+        "tf -- state rm terraform_data.db",
+        "tf -- plan -destroy -out=denied",
+    ] {
+        stack.tfbox(line).exits(1);
+    }
+    stack.write("main.tf", "locals {}").apply().is_denied("the plan was denied by `rules`");
+    stack.tfbox("drift").exits(2);
+    assert_eq!(stack.read("terraform.tfstate"), state);
+    assert!(!stack.has("denied") && !stack.has(".tfbox/plans"));
+}
+
+#[test]
+fn a_later_step_does_not_lift_a_denial() {
+    let lenient = guard("warn = [{}]", "").replace("\"rules\"", "\"lenient\"");
+    let stack = Stack::new(DB, &(denying("\"create\"") + &lenient));
+    let events = stack.tfbox("apply --auto-approve --json").exits(3).events();
+    let [.., review, error] = &events[..] else { panic!() };
+    assert_eq!(review["steps"], serde_json::json!(["rules", "lenient"]));
+    assert_eq!(
+        [&review["findings"][0]["severity"], &review["findings"][1]["severity"], &error["kind"]],
+        ["deny", "warn", "denied"]
+    );
+    assert!(stack.resources().is_empty());
+    stack
+        .configure(&lenient)
+        .apply()
+        .succeeds()
+        .says("warn [lenient] terraform_data.db")
+        .says("Review: passed, 1 warning.");
+}
+
+#[test]
+fn the_clis_own_plans_are_shown_in_binary_and_as_json() {
+    let stack = Stack::new(DB, "");
+    stack.plain("plan -out=bare").succeeds();
+    stack.write("plan.json", stack.plain("show -json bare").stdout);
+    let [binary, json] = ["bare", "plan.json"]
+        .map(|file| stack.tfbox(&format!("show {file} --json")).succeeds().json());
+    assert_eq!(binary, json);
+    assert_eq!(binary["changes"][0]["address"], "terraform_data.db");
+    stack.apply().succeeds();
+    stack.write("state.json", stack.plain("show -json").stdout);
+    for file in ["terraform.tfstate", "state.json"] {
+        stack.tfbox(&format!("review {file}")).fails("is a state, not a plan");
+    }
+    stack
+        .write("cut", &std::fs::read(stack.dir.join("bare")).unwrap()[..500])
+        .tfbox("show cut")
+        .fails("cut is truncated");
+}
