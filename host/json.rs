@@ -173,12 +173,21 @@ impl<'a> Node<'a> {
 
     /// The text of every string and number at any depth, each with whether it is a key.
     pub fn texts(self) -> impl Iterator<Item = (Cow<'a, str>, bool)> {
+        self.words().map(|(token, is_key)| (token_text(token), is_key))
+    }
+
+    fn words(self) -> impl Iterator<Item = (&'a str, bool)> {
         let mut tokens = self.tokens().peekable();
         std::iter::from_fn(move || {
             let token =
                 tokens.find(|token| token.starts_with(|c| matches!(c, '"' | '-' | '0'..='9')))?;
-            Some((token_text(token), tokens.peek() == Some(&":")))
+            Some((token, tokens.peek() == Some(&":")))
         })
+    }
+
+    /// Every string and number at any depth that is not a key.
+    pub fn scalars(self) -> impl Iterator<Item = Node<'a>> {
+        self.words().filter(|(_, is_key)| !is_key).map(|(token, _)| Node(token))
     }
 
     /// An object's members in order, repeated keys included; nothing for any other value.

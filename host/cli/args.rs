@@ -45,7 +45,7 @@ pub enum Command {
         #[command(flatten)]
         save: SaveFlags,
         /// How to print the plan
-        #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
+        #[arg(long, value_enum, default_value_t)]
         format: Layout,
         #[command(flatten)]
         flags: PlanFlags,

@@ -10,7 +10,7 @@ use serde_json::json;
 use tfbox::{CheckStatus, CliCommand, Control, Outputs, Run, Runtime, Stack, printable};
 
 use crate::args::{Args, Command};
-use crate::flags::RunFlags;
+use crate::flags::{InspectFlags, Layout, RunFlags};
 use crate::report::{Closing, Report};
 use crate::view::outputs::OutputJson;
 use crate::{Exit, view};
@@ -23,6 +23,15 @@ pub struct Session<'a> {
 
 pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit> {
     let session = Session { dir: &args.dir, control, report };
+    if let Command::Plan { format, .. }
+    | Command::Show(InspectFlags { format, .. })
+    | Command::Review(InspectFlags { format, .. }) = args.command
+    {
+        ensure!(
+            !args.json || format == Layout::Text,
+            "`--json` and `--format` cannot be used together"
+        );
+    }
     match args.command {
         Command::Plan { destroy, detailed_exitcode, save, format, flags } => {
             if session.plan(&flags, destroy, &save, format).await? && detailed_exitcode {

@@ -42,7 +42,7 @@ pub struct InspectFlags {
     #[command(flatten)]
     pub key: KeyFlag,
     /// How to print it
-    #[arg(long, value_enum, default_value_t, conflicts_with = "json")]
+    #[arg(long, value_enum, default_value_t)]
     pub format: Layout,
     #[command(flatten)]
     pub steps: StepFlags,

@@ -29,14 +29,23 @@ impl Session<'_> {
         if has_changes || save.out.is_some() {
             match reviewed.save(&save).await {
                 Ok(saved) => {
-                    let name = save
-                        .out
-                        .as_ref()
-                        .map_or(saved.id.clone(), |out| printable(&out.to_string_lossy()));
-                    self.report.aside(
-                        &Closing::Saved(&saved),
-                        &format!("Saved. To apply exactly this plan: tfbox apply {name}\n"),
+                    let name =
+                        save.out.as_ref().map_or(saved.id.clone(), |out| out.display().to_string());
+                    let dir = if self.dir == "." {
+                        String::new()
+                    } else {
+                        format!(" -C {}", self.dir.display())
+                    };
+                    let workspace = flags
+                        .run
+                        .options()?
+                        .workspace
+                        .map(|it| format!(" --workspace {it}"))
+                        .unwrap_or_default();
+                    let hint = format!(
+                        "Saved. To apply exactly this plan: tfbox{dir} apply {name}{workspace}\n"
                     );
+                    self.report.aside(&Closing::Saved(&saved), &printable(&hint));
                 }
                 // Nobody asked for a file, so the plan has done its job.
                 Err(error) if save.out.is_none() && *error.kind() == ErrorKind::Invalid => {

@@ -1,5 +1,7 @@
 //! Compares the two sides of a change, value by value.
 
+use std::collections::HashMap;
+
 use super::mask::Mask;
 use super::raw::RawChange;
 use super::sides::{AFTER, BEFORE, Key, Sides, UNKNOWN, UNVOUCHED};
@@ -55,6 +57,10 @@ impl Diff<'_> {
             });
             return;
         }
+        let mut onward = HashMap::<_, Vec<_>>::new();
+        for steps in forcing {
+            onward.entry(steps.get(depth).map(|it| it.to_text())).or_default().push(steps.clone());
+        }
         for (key, child) in children {
             let (step, child_path) = match &key {
                 Key::Index(at) => (at.to_string(), format!("{path}[{at}]")),
@@ -64,10 +70,11 @@ impl Diff<'_> {
                 }
                 Key::Name(name) => (name.to_string(), format!("{path}[{}]", json::quote(name))),
             };
-            let leads_here =
-                |steps: &&Vec<Node<'_>>| steps.get(depth).is_none_or(|it| it.to_text() == step);
-            let forcing: Vec<_> = forcing.iter().filter(leads_here).cloned().collect();
-            self.compare(child, child_path, &forcing, depth + 1);
+            let forcing = onward
+                .get(&None)
+                .map(|ended| &ended[..1])
+                .or(onward.get(&Some(step.into())).map(Vec::as_slice));
+            self.compare(child, child_path, forcing.unwrap_or_default(), depth + 1);
         }
     }
 }

@@ -6,7 +6,7 @@
 use serde::Deserialize;
 
 use super::raw::RawPlan;
-use super::sides::Sides;
+use super::sides::{Sides, UNKNOWN};
 use crate::json::Node;
 use crate::literal::address;
 use crate::secret::{MASK, Secrets};
@@ -17,7 +17,7 @@ pub(super) struct Mask<'a> {
     /// Values that are hidden in this plan, though they are not the run's secrets.
     marked: Secrets,
     /// There were too many to look for, so no value is shown.
-    overflowed: bool,
+    pub overflowed: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,10 +58,10 @@ impl<'a> Mask<'a> {
         for (prefix, module) in plan.configuration.root_module.all() {
             for (name, declaration) in module.variables.iter().filter(|(_, it)| it.sensitive) {
                 let given = plan.variable(name).filter(|_| prefix.is_empty());
-                declaration.default.iter().chain(given).for_each(|value| mask.add(value.node()));
+                declaration.default.iter().chain(given).for_each(|value| mask.add_secret(value));
             }
         }
-        plan.other_secrets.iter().for_each(|value| mask.add(value.node()));
+        plan.other_secrets.iter().for_each(|value| mask.add_secret(value));
         plan.changes().for_each(|change| mask.learn(Sides::of(change), 0));
         mask
     }
@@ -92,11 +92,17 @@ impl<'a> Mask<'a> {
     }
 
     pub fn add(&mut self, value: Node<'_>) {
-        self.overflowed = self.overflowed || self.marked.add(value).is_err();
+        self.overflowed = self.overflowed || self.marked.add_marked(value).is_err();
+    }
+
+    fn add_secret(&mut self, value: &Json) {
+        self.overflowed = self.overflowed || self.marked.add(value.node()).is_err();
     }
 
     /// Notes what is marked, and what a secret replaces: that is likely the previous secret.
-    fn learn(&mut self, sides: Sides<'_>, depth: usize) {
+    fn learn(&mut self, mut sides: Sides<'_>, depth: usize) {
+        // A value that becomes unknown is still marked part by part.
+        sides.0[UNKNOWN] = None;
         if !sides.is_marked_within() && !sides.values().any(|value| self.secrets.are_in(value)) {
             return;
         }

@@ -1,6 +1,6 @@
 //! The one model behind every plan, in the shape of `show -json`. It holds secrets in the clear.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::Action;
 use super::sides::Sides;
 use crate::error::Result;
+use crate::literal::address;
 use crate::{Error, Json};
 
 #[derive(Default, Deserialize)]
@@ -168,6 +169,11 @@ impl RawPlan {
     pub(super) fn changes(&self) -> impl Iterator<Item = &RawChange> {
         let resources = self.resource_changes.iter().chain(&self.resource_drift);
         resources.map(|resource| &resource.change).chain(self.output_changes.values())
+    }
+
+    /// Every resource's address, without keys.
+    pub fn resource_names(&self) -> HashSet<String> {
+        self.resource_changes.iter().map(|it| address::without_keys(&it.address)).collect()
     }
 
     pub fn variable(&self, name: &str) -> Option<&Json> {

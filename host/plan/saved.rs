@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Json, disk};
+use crate::secret::Secrets;
+use crate::{Error, Json, disk};
 
 pub(crate) const MAGIC: &[u8] = b"tfbox-plan ";
 const VERSION: &[u8] = b"1\n";
@@ -19,6 +20,8 @@ pub(crate) struct Origin {
     pub stack: String,
     /// Its path in its git repository, if it has one.
     pub stack_path: Option<String>,
+    /// A digest of its absolute path.
+    pub place: String,
     pub workspace: String,
     /// Its name and version.
     pub cli: String,
@@ -47,6 +50,16 @@ pub(crate) struct Header {
     pub secrets: Vec<String>,
     pub binary_bytes: usize,
     pub json_bytes: usize,
+}
+
+impl Header {
+    pub fn teach(&self, secrets: &Secrets) -> Result<(), Error> {
+        self.secrets.iter().try_for_each(|text| secrets.add_text(text))?;
+        self.variables
+            .values()
+            .filter(|it| it.secret)
+            .try_for_each(|it| secrets.add(it.value.node()))
+    }
 }
 
 pub(crate) struct Saved {

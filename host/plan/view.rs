@@ -90,7 +90,8 @@ struct Viewer<'a> {
 }
 
 impl RawPlan {
-    pub fn view(&self, secrets: &Secrets, has_values: bool) -> String {
+    /// `None` if values are wanted, and too many are sensitive to tell which can be shown.
+    pub fn view(&self, secrets: &Secrets, has_values: bool) -> Option<String> {
         let modules = self.configuration.root_module.all();
         let configured = modules.iter().flat_map(|(prefix, module)| {
             module
@@ -102,6 +103,9 @@ impl RawPlan {
             Viewer { mask: Mask::new(self, secrets), has_values, configured: configured.collect() };
         viewer.mask.learn_prior_state(self);
         viewer.learn_digests(self);
+        if has_values && viewer.mask.overflowed {
+            return None;
+        }
         let invocations = self.action_invocations.iter().map(|it| InvocationView {
             address: viewer.mask.address(&it.address),
             r#type: &it.r#type,
@@ -118,7 +122,7 @@ impl RawPlan {
             output_changes: outputs.collect(),
             action_invocations: invocations.collect(),
         };
-        serde_json::to_string(&view).expect("every key is a string")
+        serde_json::to_string(&view).ok()
     }
 }
 

@@ -44,6 +44,11 @@ impl ValuesView {
     }
 }
 
+/// The plan does not list a `dynamic` block among what the module sets.
+fn is_block(value: Node<'_>) -> bool {
+    value.as_str().starts_with("[{")
+}
+
 #[derive(Clone, Copy)]
 enum Place<'a> {
     Resource(IsDerived<'a>),
@@ -69,7 +74,7 @@ impl Writer<'_> {
         let is_marked_within =
             || MARKS.iter().chain([&UNVOUCHED]).any(|&index| marks.flags_within(index));
         let is_hidden = match place {
-            _ if is_unknown_flag => false,
+            _ if is_unknown_flag || value.as_str() == "\"\"" => false,
             _ if marks.is_marked() || marks.flags(UNVOUCHED) => true,
             Place::Resource(_) if value.is_object() => {
                 return self.write_children(value, marks, place, depth);
@@ -106,7 +111,11 @@ impl Writer<'_> {
             if let Key::Name(name) = &key {
                 self.push_both(&(json::quote(name) + ":"));
                 if let Place::Resource(is_derived) = place {
-                    child_place = if is_derived(name) { Place::Derived } else { Place::Plain };
+                    child_place = if is_derived(name) && !is_block(child) {
+                        Place::Derived
+                    } else {
+                        Place::Plain
+                    };
                 }
             }
             self.write(

@@ -34,11 +34,7 @@ impl Runtime {
             match &file.content {
                 Content::Saved(saved, raw) => {
                     options.workspace = Some(saved.header.origin.workspace.clone());
-                    saved
-                        .header
-                        .secrets
-                        .iter()
-                        .try_for_each(|text| reporter.secrets.add_text(text))?;
+                    saved.header.teach(&reporter.secrets)?;
                     Ok(raw.clone())
                 }
                 Content::Described(raw) => {

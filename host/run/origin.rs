@@ -22,6 +22,7 @@ pub(super) async fn of(run: &Run) -> Result<Origin> {
     Ok(Origin {
         stack,
         stack_path,
+        place: disk::digest(dir.as_os_str().as_encoded_bytes()),
         workspace: run.steps.scope.workspace.clone(),
         cli: format!("{} {}", run.cli.program.flavor.name(), run.cli.version().await?),
         backend,
@@ -82,10 +83,9 @@ pub(super) fn check_rest(
     now: &Origin,
     reporter: &Reporter,
 ) -> Result<()> {
-    // At the top of a repository, a stack's path is empty and its name is the checkout's.
-    let is_unidentified = planned.stack_path.as_deref() == Some("") && planned.stack != now.stack;
-    let problem = if is_unidentified && planned.module != now.module {
-        format!("is for the stack `{}`, whose files differ from those here", planned.stack)
+    // Stacks in other trees can share a name and a path.
+    let problem = if planned.place != now.place && planned.module != now.module {
+        "was made in another directory, whose module differs from this one".to_owned()
     } else if planned.cli != now.cli {
         format!("was made by {}, and this is {}", planned.cli, now.cli)
     } else if planned.backend != now.backend {

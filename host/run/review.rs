@@ -1,9 +1,12 @@
 //! The `review` steps. Whatever goes wrong with one is a denial.
 
+use std::cell::LazyCell;
+
 use super::steps::Steps;
 use crate::error::Result;
+use crate::literal::address::without_keys;
 use crate::plan::RawPlan;
-use crate::{ErrorKind, Finding, FindingSeverity, Review, StepKind};
+use crate::{Error, ErrorKind, Finding, FindingSeverity, Review, StepKind, printable};
 
 /// Every step runs, even after a denial, so that all that is wrong shows at once.
 pub(super) async fn judge(steps: &Steps, plan: &RawPlan) -> Result<Review> {
@@ -13,8 +16,23 @@ pub(super) async fn judge(steps: &Steps, plan: &RawPlan) -> Result<Review> {
         let (name, has_values) = (&loaded.step.name, loaded.step.grants.plan_values);
         let view =
             views[usize::from(has_values)].get_or_insert_with(|| plan.view(secrets, has_values));
-        let call = steps.sandbox.review(&loaded.step, &steps.scope, view);
-        let mut findings = match steps.settle(&loaded, StepKind::Review, call, |_| Ok(())).await {
+        let judged = match view {
+            Some(view) => {
+                steps
+                    .settle(
+                        &loaded,
+                        StepKind::Review,
+                        steps.sandbox.review(&loaded.step, &steps.scope, view),
+                        |_| Ok(()),
+                    )
+                    .await
+            }
+            None => Err(Error::step(
+                name,
+                "cannot be shown values: the plan has too many sensitive ones to mask",
+            )),
+        };
+        let mut findings = match judged {
             Ok(done) => done.value,
             Err(error) if *error.kind() == ErrorKind::Stopped => return Err(error),
             Err(error) => vec![Finding {
@@ -25,8 +43,15 @@ pub(super) async fn judge(steps: &Steps, plan: &RawPlan) -> Result<Review> {
                 help: error.help().map(str::to_owned),
             }],
         };
+        let names = LazyCell::new(|| plan.resource_names());
         for Finding { address, message, help, .. } in &mut findings {
-            address.iter_mut().for_each(|address| *address = secrets.clean_address(address));
+            if let Some(address) = address {
+                // Masking a name that is written in the module hides nothing.
+                let is_known = secrets.are_in_bytes(address.as_bytes())
+                    && names.contains(&without_keys(address));
+                let kept = if is_known { address.find('[').unwrap_or(address.len()) } else { 0 };
+                *address = printable(&address[..kept]) + &secrets.clean(&address[kept..]);
+            }
             help.iter_mut().chain([message]).for_each(|text| *text = secrets.clean(text));
         }
         review.steps.push(name.clone());

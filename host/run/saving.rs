@@ -1,5 +1,7 @@
 //! Saves a reviewed plan, and takes one up again.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -49,7 +51,7 @@ impl PlannedRun {
             return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
                 .with_hint("add `--encrypt-to`"));
         }
-        let json = str::from_utf8(&self.json).ok().and_then(|text| Json::parse_any_depth(text));
+        let json = str::from_utf8(&self.json).ok().and_then(Json::parse_any_depth);
         let header = Header {
             origin: origin::of(run).await?,
             destroy: self.destroy,
@@ -67,7 +69,9 @@ impl PlannedRun {
             content = encryption::encrypt(&content, &options.recipients)?;
         }
         let path = match &options.out {
-            Some(out) => replaceable(disk::normalize(&run.cli.dir, out))?,
+            Some(out) => {
+                replaceable(disk::normalize(&run.cli.dir, out), !options.recipients.is_empty())?
+            }
             None => make_room(&plan::store(&run.cli.dir))?.join(&id),
         };
         disk::write_private(&path, &content)
@@ -76,15 +80,16 @@ impl PlannedRun {
     }
 }
 
-fn replaceable(path: PathBuf) -> Result<PathBuf> {
-    use std::io::Read;
+/// What is encrypted cannot be told from a plan, so only another encrypted plan replaces it.
+fn replaceable(path: PathBuf, encrypts: bool) -> Result<PathBuf> {
     let is_plan = || {
         let mut start = Vec::new();
-        std::fs::File::open(&path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
+        File::open(&path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
             && (start.is_empty()
-                || [saved::MAGIC, encryption::MAGIC, plan::ZIP_MAGIC]
-                    .iter()
-                    .any(|it| start.starts_with(it)))
+                || start.starts_with(saved::MAGIC)
+                || (encrypts && start.starts_with(encryption::MAGIC))
+                || (start.starts_with(plan::ZIP_MAGIC)
+                    && start.windows(6).any(|it| it == b"tfplan")))
     };
     if path.symlink_metadata().is_ok_and(|it| !it.is_file() || !is_plan()) {
         return Err(Error::invalid(format!(
@@ -136,7 +141,7 @@ impl Runtime {
         reporter: &Reporter,
     ) -> Result<PlannedRun> {
         let header = &saved.header;
-        header.secrets.iter().try_for_each(|text| reporter.secrets.add_text(text))?;
+        header.teach(&reporter.secrets)?;
         origin::check_place(name, &header.origin, stack, options)?;
         let run = start::start(self, stack, options, Some(&header.variables), reporter).await?;
         origin::check_rest(name, &header.origin, &origin::of(&run).await?, reporter)?;

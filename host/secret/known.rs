@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
 
+use super::exact::{Exact, is_keyword};
 use super::matcher::{Matcher, significant};
-use super::{Redactor, forms, printable};
+use super::{Redactor, forms};
 use crate::error::Result;
 use crate::json::Node;
-use crate::{Error, ErrorKind, disk};
+use crate::{Error, ErrorKind};
 
 /// A shorter text is found in nearly everything, so masking it would only give it away.
 pub(crate) const MIN_LENGTH: usize = 4;
@@ -35,8 +36,7 @@ struct Known {
     whole: HashSet<Vec<u8>>,
     /// Single lines. They are masked, but make nothing secret: most certificates share their first.
     lines: HashSet<Vec<u8>>,
-    /// Digests of whole values, for those that have no text to search for: short ones, or keys.
-    exact: HashSet<String>,
+    exact: Exact,
     bytes: usize,
     finder: Option<Arc<Matcher>>,
     masker: Option<Arc<Matcher>>,
@@ -45,11 +45,32 @@ struct Known {
 impl Secrets {
     /// Adds every string and number in `value`. Keys are left out: they are words like `password`.
     pub fn add(&self, value: Node<'_>) -> Result<()> {
-        if value.texts().any(|(text, _)| !text.is_empty()) {
-            self.lock().exact.insert(disk::digest(value.as_str().as_bytes()));
+        self.lock().exact.insert(value);
+        value
+            .scalars()
+            .filter(|&it| !is_keyword(it))
+            .try_for_each(|it| self.add_text(&it.to_text()))
+    }
+
+    /// For what a provider marks, which is often an ordinary word, a port or a large document. A
+    /// short text counts only as a whole value, and a long one is known by its middle.
+    pub fn add_marked(&self, value: Node<'_>) -> Result<()> {
+        const MIN_PART_LENGTH: usize = 8;
+        const SAMPLE_LENGTH: usize = 128;
+        self.lock().exact.insert(value);
+        for token in value.scalars().filter(|it| it.as_str().len() >= MIN_LENGTH) {
+            let text = token.to_text();
+            let start = text.floor_char_boundary(text.len().saturating_sub(SAMPLE_LENGTH) / 2);
+            let sample = &text[start..text.floor_char_boundary(start + SAMPLE_LENGTH)];
+            match [sample, &text]
+                .into_iter()
+                .find(|it| significant(it.as_bytes()).len() >= MIN_PART_LENGTH)
+            {
+                Some(part) => self.add_text(part)?,
+                None => self.lock().exact.insert(token),
+            }
         }
-        let mut texts = value.texts().filter(|(_, is_key)| !is_key);
-        texts.try_for_each(|(text, _)| self.add_text(&text))
+        Ok(())
     }
 
     pub fn add_text(&self, text: &str) -> Result<()> {
@@ -74,14 +95,13 @@ impl Secrets {
     /// Whether `value` is a secret, or any string, number or key in it holds one.
     pub fn are_in(&self, value: Node<'_>) -> bool {
         let finder = self.finder();
-        self.is_one(value)
+        self.lock().exact.is_within(value)
             || (!finder.is_empty() && value.texts().any(|(text, _)| finder.is_in(text.as_bytes())))
     }
 
     /// Whether `value`, as a whole, is a secret.
     pub fn is_one(&self, value: Node<'_>) -> bool {
-        let exact = &self.lock().exact;
-        !exact.is_empty() && exact.contains(&disk::digest(value.as_str().as_bytes()))
+        self.lock().exact.contains(value.as_str())
     }
 
     /// The secrets in `value`, each in the form that it has there.
@@ -106,12 +126,6 @@ impl Secrets {
     pub fn clean(&self, text: &str) -> String {
         let mut redactor = self.redactor();
         redactor.push(text.as_bytes()) + &redactor.finish()
-    }
-
-    /// Only an instance's key is data. Masking a name that is written in the module hides nothing.
-    pub fn clean_address(&self, address: &str) -> String {
-        let (names, rest) = address.split_at(address.find('[').unwrap_or(address.len()));
-        printable(names) + &self.clean(rest)
     }
 
     fn finder(&self) -> Arc<Matcher> {

@@ -1,5 +1,6 @@
 //! Secrets: where they come from, how steps refer to them, and how they are kept out of text.
 
+mod exact;
 mod forms;
 mod known;
 mod matcher;

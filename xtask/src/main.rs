@@ -15,7 +15,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   guests          rebuild the built-in steps in host/builtin/
   guests --check  fail if those differ from their source
   test [FILTER]   set up what the tests need, and run them
-  bench           measure a release build against the bare CLI";
+  bench           measure a release build";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();

@@ -62,19 +62,12 @@ impl Pattern {
 
     /// As with `-target`, a resource stands for its instances and a module for all within it.
     pub fn matches_address(&self, address: &str) -> Match {
-        if covers(&self.0, address) {
-            return Match::Yes;
-        }
-        if !address.contains('[') {
-            return Match::No;
-        }
-        let bare = without_keys(address);
-        if covers(&self.0, &bare) {
-            Match::Yes
-        } else if address.contains(MASK)
-            && self.0.contains('"')
-            && covers(&without_keys(&self.0), &bare)
+        let has_keys = address.contains('[');
+        if covers(address, |part| glob(&self.0, part))
+            || (has_keys && covers(&without_keys(address), |part| glob(&self.0, part)))
         {
+            Match::Yes
+        } else if address.contains(MASK) && covers(address, |part| could_match(&self.0, part)) {
             Match::Unknown
         } else {
             Match::No
@@ -82,13 +75,28 @@ impl Pattern {
     }
 }
 
-fn covers(pattern: &str, address: &str) -> bool {
-    // An address with its last key left out, and each module that it lies in.
+/// Tries the address, the address up to each key, and each module that it lies in.
+fn covers(address: &str, matches: impl Fn(&str) -> bool) -> bool {
     let instance =
         address.match_indices('[').map(|(at, _)| &address[..at]).filter(|it| !it.ends_with('"'));
     let modules =
         address.match_indices('.').map(|(at, _)| &address[..at]).filter(|it| is_module(it));
-    glob(pattern, address) || instance.chain(modules).any(|part| glob(pattern, part))
+    [address].into_iter().chain(instance).chain(modules).any(matches)
+}
+
+/// Whether some text in place of each mask would make `pattern` match.
+fn could_match(pattern: &str, masked: &str) -> bool {
+    let ends = |text: &str, gap: &str| {
+        Some((text.split_once(gap)?.0.to_owned(), text.rsplit_once(gap)?.1.to_owned()))
+    };
+    match (ends(pattern, "*"), ends(masked, MASK)) {
+        (_, None) => false,
+        (None, Some(_)) => glob(&masked.replace(MASK, "*"), pattern),
+        (Some(ours), Some(theirs)) => {
+            (ours.0.starts_with(&theirs.0) || theirs.0.starts_with(&ours.0))
+                && (ours.1.ends_with(&theirs.1) || theirs.1.ends_with(&ours.1))
+        }
+    }
 }
 
 fn is_module(prefix: &str) -> bool {
@@ -118,6 +126,8 @@ mod tests {
             ("*.db", r#"module.a["x.y]"].aws_db.db["z"]"#, Match::Yes),
             ("*.db", "aws_db.db2", Match::No),
             ("a*a", "a", Match::No),
+            ("*prod*", r#"aws_db.db["(sensitive)"]"#, Match::Unknown),
+            ("*.db", r#"aws_db.web["(sensitive)"]"#, Match::No),
             ("aws_db.db", "module.a.aws_db.db", Match::No),
             ("aws_db", "aws_db.db", Match::No),
             ("module.a", "module.a[1].module.b.aws_db.db", Match::Yes),

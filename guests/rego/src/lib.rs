@@ -1,6 +1,8 @@
 //! `builtin:rego`: conftest-style policies. What could make one pass by accident is an error.
 
-mod functions;
+mod builtins;
+mod failure;
+mod lower;
 mod policies;
 #[path = "../../../host/literal/source.rs"]
 mod source;
@@ -8,8 +10,13 @@ mod syntax;
 mod verdicts;
 mod withheld;
 
+use std::collections::HashMap;
+
+use failure::Failure;
+use lower::Definitions;
 use serde::Deserialize;
 use tfbox_sdk::{Context, Finding, Plan, Result, Review, Values, fs, log};
+use withheld::Hidden;
 
 /// The step's `config` table.
 #[derive(Deserialize)]
@@ -34,9 +41,27 @@ impl Review for Step {
 
     fn run(config: Config, _: &Context, plan: Plan<'_>) -> Result<Vec<Finding>> {
         let policies = policies::load(&config.policy)?;
-        functions::check(&policies)?;
+
         let rules = verdicts::rules(&policies, config.namespaces.as_deref())?;
-        let mut engine = withheld::watching_engine(&policies, plan.json())?;
+        let (mut hidden, input) = Hidden::of(plan.json())?;
+        let definitions = Definitions::of(&policies);
+        let mut lowered = HashMap::new();
+        for policy in &policies {
+            lowered.insert(&*policy.path, lower::lower(policy, &definitions, &mut hidden)?);
+        }
+        let explain = |error| {
+            Failure::of(&error).describe(|file, line| {
+                lowered.get(file).map_or(line, |text| lower::source_line(text, line))
+            })
+        };
+        let mut engine = policies::new_engine();
+        builtins::add(&mut engine)?;
+        engine.set_input(input);
+        for policy in &policies {
+            engine
+                .add_policy(policy.path.clone(), lowered[&*policy.path].clone())
+                .map_err(explain)?;
+        }
         for path in &config.data_files {
             let text = source::decode(path, &fs::read(path)?)?;
             let is_json = path.to_ascii_lowercase().ends_with(".json");
@@ -50,7 +75,7 @@ impl Review for Step {
         }
         engine.add_data_json(&tfbox_sdk::json!(config.data).to_string())?;
         engine.set_gather_prints(true);
-        let findings = verdicts::evaluate(&mut engine, &rules);
+        let findings = verdicts::evaluate(&mut engine, &rules, &explain);
         engine.take_prints()?.iter().for_each(|line| log::info(line));
         findings
     }

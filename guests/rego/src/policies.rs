@@ -1,21 +1,20 @@
 //! Finds and parses the policy files.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 
-use regorus::unstable::{Expr, Module, Ref, Rule, RuleHead};
+use regorus::unstable::{Expr, Module, Ref, Rule, RuleHead, Span};
 use regorus::{Engine, PolicyLengthConfig};
 use tfbox_sdk::{Result, fs};
 
+use crate::failure::Failure;
 use crate::{source, syntax};
 
 pub struct Policy {
     pub path: String,
-    pub text: String,
-    /// Whether it is in the dialect from before OPA 1.0.
-    pub is_v0: bool,
     pub module: Ref<Module>,
-    /// Without `data.`.
-    pub package: String,
+    /// Without `data`.
+    pub package: Vec<String>,
+    line_starts: Vec<usize>,
 }
 
 pub fn load(paths: &[String]) -> Result<Vec<Policy>> {
@@ -36,11 +35,13 @@ pub fn load(paths: &[String]) -> Result<Vec<Policy>> {
     files.into_iter().map(|path| parse(source::decode(&path, &fs::read(&path)?)?, path)).collect()
 }
 
+/// The step's own limits bound a policy, which grows when it is lowered.
 pub fn new_engine() -> Engine {
     let mut engine = Engine::new();
     engine.set_policy_length_config(PolicyLengthConfig {
         max_col: NonZeroU32::MAX,
-        ..Default::default()
+        max_file_bytes: NonZeroUsize::MAX,
+        max_lines: NonZeroUsize::MAX,
     });
     engine
 }
@@ -49,23 +50,22 @@ fn parse(text: String, path: String) -> Result<Policy> {
     let parse_as = |is_v0| {
         let mut engine = new_engine();
         engine.set_rego_v0(is_v0);
-        engine
-            .add_policy(path.clone(), text.clone())
-            .map(|_| (is_v0, engine.get_modules()[0].clone()))
+        let added = engine.add_policy(path.clone(), text.clone());
+        added.map(|_| engine.get_modules()[0].clone()).map_err(|error| Failure::of(&error))
     };
-    // The dialect that reads further is the likelier one.
-    let (is_v0, module) = parse_as(false).or_else(|v1| {
-        parse_as(true).map_err(|v0| {
-            [v0, v1]
-                .map(|it| Failure::of(&it))
-                .into_iter()
-                .max_by_key(|it| it.place)
-                .map(|it| it.message)
-                .unwrap_or_default()
-        })
-    })?;
-    let package = syntax::path(&module.package.refr).unwrap_or_default();
-    Ok(Policy { path, text, is_v0, module, package })
+    // If both fail, a rule in the old style tells which dialect was meant.
+    let module = parse_as(false).or_else(|v1| {
+        parse_as(true).map_err(|v0| if v1.cause.contains("keyword is required") { v0 } else { v1 })
+    });
+    let module = module.map_err(|failure| failure.describe(|_, line| line))?;
+    let package = syntax::parts(&module.package.refr)
+        .unwrap_or_default()
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
+    let line_starts =
+        [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+    Ok(Policy { path, module, package, line_starts })
 }
 
 impl Policy {
@@ -90,35 +90,19 @@ impl Policy {
         })
     }
 
-    pub fn place(&self, expr: &Expr) -> String {
-        format!(
-            "{}:{}",
-            self.path,
-            self.text[..expr.span().start as usize].matches('\n').count() + 1
-        )
+    /// Whether a name that no statement has declared stands for a document, not a variable.
+    pub fn is_global(&self, name: &str) -> bool {
+        matches!(name, "input" | "data")
+            || self.imported(name).is_some()
+            || self.rules().any(|(rule, _)| root(rule) == Some(name))
+    }
+
+    pub fn line_of(&self, span: &Span) -> usize {
+        self.line_starts.partition_point(|&start| start <= span.start as usize)
     }
 }
 
-/// One of the interpreter's errors, less its drawing of the source.
-pub struct Failure {
-    place: Option<(u32, u32)>,
-    pub message: String,
-}
-
-impl Failure {
-    pub fn of(error: &anyhow::Error) -> Self {
-        let text = format!("{error:#}");
-        let cause = text.rsplit("error: ").next().unwrap_or(&text).trim();
-        let located = text.lines().rev().find_map(|line| {
-            let mut parts = line.split_once("--> ")?.1.rsplitn(3, ':');
-            let (column, line) = (parts.next()?.trim().parse().ok()?, parts.next()?.parse().ok()?);
-            Some((parts.next()?, (line, column)))
-        });
-        match located {
-            Some((file, place)) => {
-                Self { place: Some(place), message: format!("{file}:{}: {cause}", place.0) }
-            }
-            None => Self { place: None, message: cause.to_owned() },
-        }
-    }
+/// The first part of a rule's name.
+pub fn root(name: &Expr) -> Option<&str> {
+    syntax::step(name).map_or_else(|| syntax::variable(name), |(parent, _)| root(parent))
 }

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use regorus::{Engine, Value};
 use tfbox_sdk::{Finding, Result, Severity};
 
-use crate::policies::{Failure, Policy};
-use crate::syntax;
+use crate::policies::{self, Policy};
 
 /// Each as its package and its name.
-pub type Rules = BTreeSet<(String, String)>;
+pub type Rules = BTreeSet<(Vec<String>, String)>;
 
 /// For `deny_public`: its severity, and the name by which `exception` lifts it.
 fn meaning(rule: &str) -> Option<(Severity, &str)> {
@@ -22,21 +21,24 @@ fn meaning(rule: &str) -> Option<(Severity, &str)> {
 
 pub fn rules(policies: &[Policy], namespaces: Option<&[String]>) -> Result<Rules> {
     let mut rules = Rules::new();
-    for policy in
-        policies.iter().filter(|it| namespaces.is_none_or(|all| all.contains(&it.package)))
+    for policy in policies
+        .iter()
+        .filter(|it| namespaces.is_none_or(|all| all.contains(&it.package.join("."))))
     {
-        for (mut name, _) in policy.rules().filter(|&(_, is_function)| !is_function) {
-            while let Some((parent, _)) = syntax::step(name) {
-                name = parent;
-            }
-            let name = syntax::path(name).filter(|name| meaning(name).is_some());
-            rules.extend(name.map(|name| (policy.package.clone(), name)));
-        }
+        let names = policy
+            .rules()
+            .filter(|&(_, is_function)| !is_function)
+            .filter_map(|(name, _)| policies::root(name));
+        rules.extend(
+            names
+                .filter(|name| meaning(name).is_some())
+                .map(|name| (policy.package.clone(), name.to_owned())),
+        );
     }
     let lacking = namespaces
         .into_iter()
         .flatten()
-        .find(|&wanted| !rules.iter().any(|(package, _)| package == wanted));
+        .find(|&wanted| !rules.iter().any(|(package, _)| package.join(".") == *wanted));
     match lacking {
         Some(package) => {
             Err(format!("the package `{package}` has no `deny`, `violation` or `warn` rule").into())
@@ -48,10 +50,13 @@ pub fn rules(policies: &[Policy], namespaces: Option<&[String]>) -> Result<Rules
     }
 }
 
-pub fn evaluate(engine: &mut Engine, rules: &Rules) -> Result<Vec<Finding>> {
+pub fn evaluate(
+    engine: &mut Engine,
+    rules: &Rules,
+    explain: &dyn Fn(anyhow::Error) -> String,
+) -> Result<Vec<Finding>> {
     let mut query = |query: String| {
-        let mut results =
-            engine.eval_query(query, false).map_err(|error| Failure::of(&error).message)?.result;
+        let mut results = engine.eval_query(query, false).map_err(explain)?.result;
         Ok::<_, String>(
             results
                 .pop()
@@ -62,7 +67,8 @@ pub fn evaluate(engine: &mut Engine, rules: &Rules) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for (package, rule) in rules {
         let Some((severity, short_name)) = meaning(rule) else { continue };
-        let package_path: String = package.split('.').map(|part| format!("[{part:?}]")).collect();
+        let package_path: String = package.iter().map(|part| format!("[{part:?}]")).collect();
+        let package = package.join(".");
         let exceptions = query(format!("data{package_path}.exception"))?;
         if items(&exceptions)
             .into_iter()

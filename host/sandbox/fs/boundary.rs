@@ -162,6 +162,7 @@ pub(super) fn recognize(content: &[u8]) -> Option<&'static str> {
     if is_zipped_plan || content.starts_with(b"tfbox-plan ") || content.starts_with(b"tfplan\x02") {
         return Some(PLAN);
     }
+    let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
     if !content.trim_ascii_start().starts_with(b"{") {
         return None;
     }

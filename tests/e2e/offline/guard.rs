@@ -94,6 +94,10 @@ fn a_required_attribute_must_be_known_to_have_a_value() {
         (marked(json!({ "team": true })), None),
         (change("aws_vpc.a", &["delete"], json!({ "tags": null }), Value::Null), None),
         (tagged(json!({ "team": " " })), Some("`tags.team` is not set")),
+        (
+            with(tagged(json!({ "team": "" })), "change.after_sensitive.tags.team", json!(true)),
+            Some("`tags.team` is not set"),
+        ),
         (tagged(Value::Null), Some("`tags.team` is not set")),
         (unknown(json!({ "other": true })), Some("`tags.team` is not set")),
         (unknown(json!({ "team": true })), Some("known only after the apply")),

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use tfbox::legacy::{self, Mode, When};
+use tfbox::legacy::{self, Mode, OnFailure, When};
 
 use crate::support::plans::*;
 use crate::support::*;
@@ -53,7 +53,7 @@ fn values_are_nested_and_masked() {
         .says("triggers.key_1 = \"set\" -> null  # forces")
         .says("suffix will be replaced (the new one first)");
     // The state does not say which of its values are secrets.
-    stack("destroy", "").tfbox("show p").says("id = (sensitive)");
+    stack("destroy", "").tfbox("show p").says("result = (sensitive)");
 }
 
 #[test]
@@ -108,9 +108,7 @@ fn the_library_has_the_whole_file() {
     let tainted = parsed("tainted");
     assert_eq!(tainted.state.modules[0].resources["null_resource.old"].deposed.len(), 1);
     let provisioners = tainted.module.config.resources.iter().flat_map(|it| &it.provisioners);
-    assert!(
-        provisioners
-            .map(|it| (&*it.r#type, it.when))
-            .any(|it| matches!(it, ("local-exec", When::Create | When::Destroy)))
-    );
+    let provisioners: Vec<_> =
+        provisioners.map(|it| (&*it.r#type, it.when, it.on_failure)).collect();
+    assert_eq!(provisioners, [("local-exec", When::Create, OnFailure::Continue)]);
 }

@@ -33,8 +33,8 @@ fn looking_at(condition: &str) -> String {
 fn a_policy_that_could_only_pass_is_an_error() {
     for (policy, problem) in [
         ("package main\nallow := true\nDeny contains 1", "no `deny`, `violation` or `warn` rule"),
-        ("package main\ndeny contains m if {\n  m := \n}", "policy/a.rego:4:"),
-        ("package main\ndeny[m] {\n  m := \n}", "policy/a.rego:4:"),
+        ("package main\ndeny contains m if {\n  m := \n}", "policy/a.rego:3:"),
+        ("package main\ndeny[m] {\n  m := 1\n}\nx = = 1", "policy/a.rego:5:"),
         (
             "package main\ndeny contains 1 if {\n false\n http.send({})\n}",
             "policy/a.rego:4: `http.send` is neither defined nor a built-in",
@@ -109,6 +109,12 @@ fn reading_a_sensitive_value_is_an_error_and_passing_it_by_is_not() {
         "every p in c.after.ports { p > 0 }",
         "some _, v in c.after; v == \"admin\"",
         "c.after.ports == [1, 22]",
+        "some [_, p] in [c.after.ports]; p == 22",
+        "[[_, p]] := [c.after.ports]; p == 22",
+        "[1, 22] in [c.after.ports]",
+        "x := [1, 22]; x = c.after.ports",
+        "count({c.after.ports} & {[1, 22]})",
+        "{[1, 22]}[c.after.ports]",
         "[_, p] := c.after.ports; p == 22",
         "contains(json.marshal(c.after), \"admin\")",
         "sprintf(\"%v\", [c.after])",
@@ -121,6 +127,8 @@ fn reading_a_sensitive_value_is_an_error_and_passing_it_by_is_not() {
     }
     for condition in [
         "c.after != null",
+        "some name, _ in c.after; name == \"password\"",
+        "1 in c.after.ports",
         "c.after.size == 9007199254740993",
         "count(c.after.ports) == 2",
         "c.after.ports[0] == 1",

@@ -7,7 +7,6 @@ fn a_usage_error_exits_with_1_and_help_with_0() {
         "",
         "plan --no-such-flag",
         "apply p --target a.b",
-        "show p --json --format markdown",
         "plan --all",
         "--policy p plan",
         "plan --parallelism 0",
@@ -15,6 +14,7 @@ fn a_usage_error_exits_with_1_and_help_with_0() {
         stack.tfbox(line).exits(1);
     }
     stack.tfbox("plan --migrate-state --reconfigure").fails("cannot be used with");
+    stack.tfbox("--json show p --format markdown").fails("cannot be used together");
     stack.tfbox("apply -auto-approve").fails("`--auto-approve`");
     stack.tfbox("--help").succeeds().says("Exit codes");
 }

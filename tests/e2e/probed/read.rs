@@ -65,9 +65,19 @@ fn no_grant_reaches_a_protected_file() {
     named.iter().for_each(|path| _ = stack.write(path, SECRET));
     stack
         .write("renamed.json", format!(r#"{{"lineage": "{SECRET}", "serial": 1}}"#))
+        .write(
+            "windows.json",
+            "\u{feff}{\"format_version\": \"1.2\", \"terraform_version\": \"1.5.7\"}",
+        )
         .link("soft", "key");
     std::fs::hard_link(stack.dir.join("key"), stack.dir.join("hard")).unwrap();
-    for path in named.into_iter().chain(["renamed.json", "soft", "hard", "/proc/self/environ"]) {
+    for path in named.into_iter().chain([
+        "renamed.json",
+        "windows.json",
+        "soft",
+        "hard",
+        "/proc/self/environ",
+    ]) {
         stack.configure(&(others.clone() + &reading(path, r#"read = ["/**"]"#)));
         stack.tfbox("render").fails(&format!("may not read `{path}`: ")).never_says(SECRET);
     }

@@ -126,7 +126,7 @@ fn a_stack_is_known_by_its_path_in_a_repository_and_else_by_its_name() {
     run("two/dev/app", "apply").succeeds();
     run("plain/app", "apply").succeeds();
     run("top", "plan --out").succeeds();
-    run("other-top", "apply").fails("is for the stack `top`");
+    run("other-top", "apply").fails("whose module differs");
     run("same-top", "apply").succeeds();
 }
 
@@ -148,6 +148,11 @@ fn a_plan_that_would_not_do_what_it_shows_is_refused() {
 #[test]
 fn saving_overwrites_only_a_plan_and_adds_no_secret_to_it() {
     let stack = Stack::new(DB, &format!("{TOKEN}to = {{ env = \"KEY\" }}"));
+    stack
+        .write("code.zip", "PK\x03\x04 lambda.py")
+        .tfbox("plan --out code.zip")
+        .fails("is not a plan");
+    stack.tfbox("plan --workspace dev --out p").says("tfbox apply p --workspace dev");
     stack.tfbox("plan --out main.tf").fails("is not a plan, so it was left alone");
     assert_eq!(stack.read("main.tf"), DB);
     stack.tfbox("plan --out p").succeeds();

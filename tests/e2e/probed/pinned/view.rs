@@ -198,3 +198,52 @@ fn a_legacy_plans_unmarked_state_is_withheld() {
     let after = &resource(&with, "tls_self_signed_cert.site")["change"]["after"];
     assert_eq!([&after["early_renewal_hours"], &after["private_key_pem"]], ["4", "(sensitive)"]);
 }
+
+#[test]
+fn a_secret_with_no_text_to_search_for_is_hidden_at_any_depth() {
+    let module = "variable \"token\" {}\nvariable \"keys\" { type = map(list(string)) }\n\
+                  resource \"terraform_data\" \"a\" { input = { deep = [{ pin = var.token, keys = var.keys, open = 1 }] } }";
+    let keys = "[secrets.keys]\nfrom = { env = \"KEYS\" }\nto = { var = \"keys\" }\n";
+    let stack = Stack::new(module, &format!("{TOKEN_TO_VAR}{keys}{}", dumping()));
+    let stack = stack.with_env("TOKEN", "q7z").with_env("KEYS", r#"{"key-5521-fake": []}"#);
+    for line in ["plan --out p", "review p"] {
+        let [_, with] = views(&stack.tfbox(line).succeeds());
+        assert_eq!(
+            resource(&with, "terraform_data.a")["change"]["after"]["input"]["deep"],
+            json!([{ "keys": "(sensitive)", "open": 1, "pin": "(sensitive)" }])
+        );
+    }
+    stack.tfbox("show p").succeeds().never_says("q7z").never_says("5521-");
+}
+
+#[test]
+fn what_providers_mark_does_not_hide_ordinary_values() {
+    let marked = |index, value: Value| {
+        let resource = created(
+            &format!("aws_secret.a[{index}]"),
+            json!({ "value": value, "rule": [{ "cidr": "10.0.0.0/16" }] }),
+        );
+        with(resource, "change.after_sensitive.value", json!(true))
+    };
+    let document = |index: usize| {
+        (0..300)
+            .map(|part| format!("{:010x}", (index + 1) * (part + 7) * 2_654_435_761))
+            .collect::<String>()
+    };
+    let ordinary = json!({ "stage": "production", "policy": "{\"a\":true}", "count": 154321, "copy": format!("<{}>", document(7)) });
+    let mut changes = vec![
+        created("aws_app.a", ordinary),
+        marked(1000, json!({ "user": "prod", "port": 5432, "tls": "true" })),
+    ];
+    changes.extend((0..300).map(|index| marked(index, json!(document(index)))));
+    let configured =
+        json!([{ "address": "aws_app.a", "expressions": { "stage": {}, "policy": {} } }]);
+    let plan = with(plan(&changes), "configuration.root_module.resources", configured);
+    let [_, shown] = views(&holding(&plan, &dumping()).tfbox("review plan.json").succeeds());
+    let expected = json!({ "stage": "production", "policy": "{\"a\":true}", "count": 154321, "copy": "(sensitive)" });
+    assert_eq!(resource(&shown, "aws_app.a")["change"]["after"], expected);
+    assert_eq!(
+        resource(&shown, "aws_secret.a[0]")["change"]["after"]["rule"][0]["cidr"],
+        "10.0.0.0/16"
+    );
+}

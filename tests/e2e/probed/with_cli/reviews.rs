@@ -50,7 +50,7 @@ fn swapping_the_file_during_the_review_has_no_effect() {
 #[test]
 fn findings_are_redacted_and_cannot_drive_the_terminal() {
     let findings = format!(
-        r#"findings = [["note", "saw {SECRET}\u001b[2J\nReview: passed.", "a[\"{SECRET}\"]\nb"], ["deny", "", ""]]"#
+        r#"findings = [["note", "saw {SECRET}\u001b[2J\nReview: passed.", "a[\"{SECRET}\"]\nb"], ["deny", "", "{SECRET}"]]"#
     );
     let stack = Stack::new(DB, &format!("{TOKEN}{}", reviewer("judge", &findings, "")));
     stack

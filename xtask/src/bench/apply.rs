@@ -1,14 +1,14 @@
 //! The cost of a run through tfbox, beside the same work done with the bare CLI.
 
 use std::fs;
-use std::mem::MaybeUninit;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, root, stdout, target_dir, tools};
+use super::Cost;
+use crate::{root, tools};
 
 const ROUNDS: usize = 31;
 const MAX_CPU_RATIO: f64 = 1.15;
@@ -22,23 +22,16 @@ const BARE: [&[&str]; 5] = [
     &["output", "-json"],
 ];
 
-#[derive(Clone, Copy)]
-struct Cost {
-    cpu: Duration,
-    wall: Duration,
-}
-
 struct Bench {
     tfbox: PathBuf,
     clis: PathBuf,
     scratch: tempfile::TempDir,
 }
 
-pub fn run() -> Result<()> {
+pub fn run(tfbox: &Path) -> Result<()> {
     let clis = tools::CLIS.install()?.join("bin");
-    crate::run(cargo().args(["build", "--locked", "--release"]))?;
-    let bench =
-        Bench { tfbox: target_dir().join("release/tfbox"), clis, scratch: tempfile::tempdir()? };
+
+    let bench = Bench { tfbox: tfbox.to_owned(), clis, scratch: tempfile::tempdir()? };
     println!("Medians of {ROUNDS} rounds, each side in turn, with a warm cache.\n");
     println!(
         "| CLI | Bare CPU | tfbox CPU | Ratio | Bare wall | tfbox wall |\n|---|---|---|---|---|---|"
@@ -48,7 +41,7 @@ pub fn run() -> Result<()> {
         bench.through_tfbox(cli)?;
         let rounds = (0..ROUNDS).map(|_| Ok((bench.bare(cli)?, bench.through_tfbox(cli)?)));
         let (bare, boxed): (Vec<_>, Vec<_>) = rounds.collect::<Result<_>>()?;
-        let (bare, boxed) = (median(&bare), median(&boxed));
+        let (bare, boxed) = (Cost::median(&bare), Cost::median(&boxed));
         let ratio = boxed.cpu.div_duration_f64(bare.cpu);
         println!(
             "| {cli} | {:.0?} | {:.0?} | {ratio:.2} | {:.0?} | {:.0?} |",
@@ -81,7 +74,7 @@ impl Bench {
                 .replace("cli = \"terraform\"", &format!("cli = \"{cli}\""));
             fs::write(stack.path().join(file.file_name()), text)?;
         }
-        let (cpu, wall) = (children_cpu(), Instant::now());
+        let mut cost = Cost::default();
         for &args in calls {
             let mut command = Command::new(program);
             command.args(args).current_dir(stack.path()).env_clear().env("PATH", &self.clis);
@@ -89,36 +82,13 @@ impl Bench {
                 .env("HOME", self.scratch.path())
                 .env("CHECKPOINT_DISABLE", "1")
                 .env("TOKEN", "not-a-real-token");
-            stdout(&mut command)?;
+            cost = cost.then(Cost::of(&mut command, 0)?);
         }
-        let cost = Cost { cpu: children_cpu() - cpu, wall: wall.elapsed() };
+
         ensure!(
             fs::read_to_string(stack.path().join("kept.tfstate"))?.contains("not-a-real-token"),
             "nothing was applied"
         );
         Ok(cost)
     }
-}
-
-fn median(costs: &[Cost]) -> Cost {
-    let of = |part: fn(&Cost) -> Duration| {
-        let mut all: Vec<_> = costs.iter().map(part).collect();
-        all.sort();
-        all[all.len() / 2]
-    };
-    Cost { cpu: of(|cost| cost.cpu), wall: of(|cost| cost.wall) }
-}
-
-/// User and system time of all descendants that have been waited for.
-#[expect(unsafe_code, reason = "std has no getrusage")]
-fn children_cpu() -> Duration {
-    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-    // SAFETY: the pointer is valid for the call, and all zeros is a valid `rusage`.
-    let usage = unsafe {
-        libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
-        usage.assume_init()
-    };
-    let duration =
-        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-    duration(usage.ru_utime) + duration(usage.ru_stime)
 }

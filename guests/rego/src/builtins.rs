@@ -1,0 +1,82 @@
+//! Functions that tfbox adds to the interpreter's own. Each is undefined if an argument is.
+
+use regorus::{Engine, Value};
+
+use crate::withheld;
+
+/// A regular expression of Go, for the `regex` crate.
+pub const REGEX: &str = "tfbox_regex";
+/// Its first argument, if that is an object with so many keys.
+pub const SIZED: &str = "tfbox_sized";
+
+pub type Function = (&'static str, u8, fn(&[Value]) -> anyhow::Result<Value>);
+
+const FUNCTIONS: [Function; 4] = [
+    (REGEX, 1, |arguments| {
+        Ok(arguments[0].as_string().map_or_else(|_| arguments[0].clone(), |it| from_go(it).into()))
+    }),
+    ("any", 1, |arguments| {
+        Ok(flags(&arguments[0]).map_or(Value::Undefined, |mut it| it.any(|flag| flag).into()))
+    }),
+    ("all", 1, |arguments| {
+        Ok(flags(&arguments[0]).map_or(Value::Undefined, |mut it| it.all(|flag| flag).into()))
+    }),
+    (SIZED, 2, |arguments| {
+        let fits =
+            arguments[0].as_object().is_ok_and(|object| Value::from(object.len()) == arguments[1]);
+        Ok(if fits { arguments[0].clone() } else { Value::Undefined })
+    }),
+];
+
+pub fn arity(name: &str) -> Option<u8> {
+    FUNCTIONS.iter().find(|function| function.0 == name).map(|function| function.1)
+}
+
+pub fn add(engine: &mut Engine) -> anyhow::Result<()> {
+    for (name, arity, function) in FUNCTIONS.into_iter().chain(withheld::FUNCTIONS) {
+        let strict = move |arguments: Vec<Value>| {
+            if arguments.contains(&Value::Undefined) {
+                Ok(Value::Undefined)
+            } else {
+                function(&arguments)
+            }
+        };
+        engine.add_extension(name.to_owned(), arity, Box::new(strict))?;
+    }
+    Ok(())
+}
+
+/// Go's classes are ASCII only.
+fn from_go(pattern: &str) -> String {
+    let (mut translated, mut characters) = (String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        match characters.by_ref().take(usize::from(character == '\\')).next() {
+            None => translated.push(character),
+            Some('d') => translated.push_str("[0-9]"),
+            Some('D') => translated.push_str("[^0-9]"),
+            Some('w') => translated.push_str("[[:word:]]"),
+            Some('W') => translated.push_str("[[:^word:]]"),
+            Some('s') => translated.push_str(r"[\t\n\f\r ]"),
+            Some('S') => translated.push_str(r"[^\t\n\f\r ]"),
+            Some('b') => translated.push_str(r"(?-u:\b)"),
+            // To the crate these are the edges of a word.
+            Some(plain @ ('<' | '>')) => translated.push(plain),
+            Some(other) => translated.extend([character, other]),
+        }
+    }
+    translated
+}
+
+/// The values in a collection; `None` for anything else.
+pub fn members(value: &Value) -> Option<Box<dyn Iterator<Item = &Value> + '_>> {
+    match value {
+        Value::Array(items) => Some(Box::new(items.iter())),
+        Value::Set(items) => Some(Box::new(items.iter())),
+        Value::Object(members) => Some(Box::new(members.iter().map(|(_, member)| member))),
+        _ => None,
+    }
+}
+
+fn flags(value: &Value) -> Option<impl Iterator<Item = bool>> {
+    Some(members(value)?.map(|member| *member == Value::Bool(true)))
+}

@@ -1,0 +1,174 @@
+//! Queries, and the statements in them.
+
+use regorus::unstable::{AssignOp, BoolOp, Expr, Literal, LiteralStmt, Query};
+
+use super::Lowering;
+use crate::builtins::SIZED;
+use crate::syntax::{self, is_pattern, is_scalar, variable};
+use crate::withheld::{INSPECT, ITERATE, READ};
+
+impl<'a> Lowering<'a, '_> {
+    pub(super) fn query(&mut self, query: &'a Query) {
+        // regorus declares a variable again each time that a loop before it goes round.
+        let (declarations, others): (Vec<_>, Vec<_>) =
+            query.stmts.iter().partition(|it| matches!(it.literal, Literal::SomeVars { .. }));
+        declarations.into_iter().chain(others).for_each(|statement| self.statement(statement));
+    }
+
+    fn statement(&mut self, statement: &'a LiteralStmt) {
+        self.line = self.policy.line_of(&statement.span);
+        let modifiers = statement.with_mods.iter().map(|with| {
+            // A name may be a function's, which is no value.
+            let is_name = syntax::parts(&with.r#as)
+                .is_some_and(|parts| !self.bound.contains(&parts[0]) && parts[0] != "input");
+            let replacement =
+                if is_name { with.r#as.span().text().to_owned() } else { self.operand(&with.r#as) };
+            format!(" with {} as {replacement}", with.refr.span().text())
+        });
+        self.modifiers = modifiers.collect();
+        match &statement.literal {
+            Literal::SomeVars { vars, .. } => {
+                let names: Vec<_> = vars.iter().map(|name| name.text()).collect();
+                self.bound.retain(|name| !names.contains(name));
+                self.emit(format!("some {}", names.join(", ")));
+            }
+            Literal::SomeIn { key, value, collection, .. } => {
+                let (collection, names, first) =
+                    (self.value(collection), [self.fresh(), self.fresh()], self.bound.len());
+                self.emit(format!("some {} in {ITERATE}({collection})", names.join(", ")));
+                for (pattern, name) in [key.as_ref(), Some(value)].into_iter().zip(names) {
+                    pattern.into_iter().for_each(|pattern| self.bind(pattern, name.clone(), first));
+                }
+            }
+            Literal::Every { key, value, domain, query, .. } => {
+                let domain = self.value(domain);
+                let (domain, names) = (
+                    self.hoist(domain),
+                    key.iter().chain([value]).map(|name| name.text()).collect::<Vec<_>>(),
+                );
+                let ((), body) = self.scope(|this| {
+                    this.bound.extend(names.iter().filter(|&&name| name != "_"));
+                    this.query(query);
+                });
+                self.emit(format!("type_name({domain}) in {{\"array\", \"object\", \"set\"}}"));
+                self.emit(format!("every {} in {domain} {{ {body} }}", names.join(", ")));
+            }
+            Literal::NotExpr { expr, .. } => {
+                let negated = self.negated(expr);
+                self.emit(format!("not {negated}"));
+            }
+            Literal::Expr { expr, .. } => match &**expr {
+                Expr::AssignExpr { op: AssignOp::ColEq, lhs, rhs, .. } => {
+                    let source = self.value(rhs);
+                    let source = if is_pattern(lhs) || variable(lhs) == Some("_") {
+                        self.hoist(source)
+                    } else {
+                        source
+                    };
+                    self.bind(lhs, source, self.bound.len());
+                }
+                Expr::Call { fcn, params, .. }
+                    if params.len() == 2 && variable(fcn) == Some("walk") =>
+                {
+                    let (input, output) = (self.inspected(&params[0]), self.value(&params[1]));
+                    self.emit(format!("walk({input}, {output})"));
+                }
+                _ => {
+                    let text = self.value(expr);
+                    self.emit(text);
+                }
+            },
+        }
+        self.modifiers.clear();
+    }
+
+    /// Declares the variables of `pattern` as the parts of `source`. Those that were bound from
+    /// `first` on belong to the same declaration, so that one which is repeated is compared.
+    pub(super) fn bind(&mut self, pattern: &'a Expr, source: String, first: usize) {
+        let parts: Vec<(String, &Expr)> = match pattern {
+            Expr::Var { span, .. } if span.text() == "_" => return,
+            Expr::Var { span, .. } if !self.bound[first..].contains(&span.text()) => {
+                self.bound.push(span.text());
+                return self.emit(format!("{} := {source}", span.text()));
+            }
+            Expr::Array { items, .. } => {
+                self.emit(format!("is_array({READ}({source}))"));
+                items.iter().enumerate().map(|(index, item)| (index.to_string(), &**item)).collect()
+            }
+            Expr::Object { fields, .. } => {
+                self.emit(format!("is_object({READ}({source}))"));
+                let parts: Vec<_> =
+                    fields.iter().map(|(_, key, value)| (self.value(key), &**value)).collect();
+                parts
+                    .iter()
+                    .for_each(|(key, _)| self.emit(format!("{key} in object.keys({source})")));
+                parts
+            }
+            _ => {
+                let expected = self.inspected(pattern);
+                return self.emit(format!(
+                    "{}({source}) == {expected}",
+                    if is_scalar(pattern) { READ } else { INSPECT }
+                ));
+            }
+        };
+        self.emit(format!("count({source}) == {}", parts.len()));
+        parts
+            .into_iter()
+            .for_each(|(key, part)| self.bind(part, format!("{source}[{key}]"), first));
+    }
+
+    /// `a = b`, which binds whatever is not bound yet and compares the rest.
+    pub(super) fn unification(&mut self, lhs: &'a Expr, rhs: &'a Expr) -> String {
+        let free = |this: &Self, side| {
+            variable(side).filter(|name| !this.bound.contains(name) && !this.policy.is_global(name))
+        };
+        let newly_bound = match (free(self, lhs), free(self, rhs)) {
+            (None, None) if !is_scalar(lhs) && !is_scalar(rhs) => {
+                let [left, right] = [(lhs, rhs), (rhs, lhs)].map(|(side, other)| match other {
+                    _ if is_pattern(side) => self.value(side),
+                    // regorus lets an object with more keys match.
+                    Expr::Object { fields, .. } => {
+                        format!("{SIZED}({}, {})", self.inspected(side), fields.len())
+                    }
+                    _ => self.inspected(side),
+                });
+                return format!("{left} = {right}");
+            }
+            (left, right) => left.xor(right).filter(|&name| name != "_"),
+        };
+        let text = format!("{} = {}", self.value(lhs), self.value(rhs));
+        self.bound.extend(newly_bound);
+        text
+    }
+
+    /// OPA evaluates a negated expression's operands first, so that an undefined one fails the
+    /// statement. Only the references that `==` compares, and a lone reference, stay inside.
+    fn negated(&mut self, expr: &'a Expr) -> String {
+        match expr {
+            Expr::BoolExpr { op: BoolOp::Eq, lhs, rhs, .. } | Expr::AssignExpr { lhs, rhs, .. } => {
+                let watcher = if is_scalar(lhs) || is_scalar(rhs) { READ } else { INSPECT };
+                let sides =
+                    [lhs, rhs].map(|side| format!("{watcher}({})", self.negated_term(side)));
+                sides.join(" == ")
+            }
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => self.negated_term(expr),
+            _ => self.operation(expr, Self::operand),
+        }
+    }
+
+    fn negated_term(&mut self, expr: &'a Expr) -> String {
+        match expr {
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => {
+                self.reference(expr, Self::negated_term, Self::operand)
+            }
+            _ => self.operand(expr),
+        }
+    }
+
+    /// A value that is worked out before the statement that it is in.
+    fn operand(&mut self, expr: &'a Expr) -> String {
+        let value = self.value(expr);
+        if is_scalar(expr) || variable(expr).is_some() { value } else { self.hoist(value) }
+    }
+}
