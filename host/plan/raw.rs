@@ -116,9 +116,12 @@ impl RawPlan {
     /// No error quotes the text. Each completes "the plan ..." or "FILE ...".
     pub fn parse(json: &[u8]) -> Result<Self, String> {
         let mut plan: Self =
-            serde_json::from_slice(json).map_err(|cause| match cause.is_eof() {
-                true => "is truncated".to_owned(),
-                false => format!(
+            serde_json::from_slice(json).map_err(|cause| match cause.to_string() {
+                _ if cause.is_eof() => "is truncated".to_owned(),
+                text if cause.is_syntax() || text.starts_with("missing field") => {
+                    format!("is not a plan in JSON: {text}")
+                }
+                _ => format!(
                     "is not a plan in JSON, from line {}, column {}",
                     cause.line(),
                     cause.column()

@@ -97,13 +97,8 @@ pub(super) async fn start(
     };
     cli.init(&init).await?;
     generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
-    Ok(Run {
-        cli,
-        steps,
-        generated,
-        saved_variables: variables.for_saving(&module),
-        module_digest: module.digest,
-    })
+    let module_digest = module.digest(|name| generated.fingerprints().contains_key(name));
+    Ok(Run { cli, steps, generated, saved_variables: variables.for_saving(&module), module_digest })
 }
 
 /// With no files, the CLI would plan to destroy whatever the state holds.

@@ -17,19 +17,31 @@ pub(super) struct Exact {
 
 /// Whether a string or number is one that tells nothing.
 pub(super) fn is_keyword(scalar: Node<'_>) -> bool {
-    matches!(scalar.as_str().trim_matches('"'), "" | "true" | "false" | "null")
+    matches!(unquoted(scalar.as_str()), "" | "true" | "false" | "null")
+}
+
+/// The CLI turns strings into numbers and back.
+fn unquoted(json: &str) -> &str {
+    json.trim_matches('"')
 }
 
 impl Exact {
     pub fn insert(&mut self, value: Node<'_>) {
         if !is_keyword(value) && value.texts().any(|(text, _)| !text.is_empty()) {
-            self.lengths.insert(value.as_str().len());
-            self.texts.insert(value.as_str().into());
+            self.lengths.insert(unquoted(value.as_str()).len());
+            self.texts.insert(unquoted(value.as_str()).into());
+        }
+    }
+
+    /// For one string or number in a secret.
+    pub fn insert_part(&mut self, scalar: Node<'_>) {
+        if unquoted(scalar.as_str()).len() >= MIN_NESTED_LENGTH {
+            self.insert(scalar);
         }
     }
 
     pub fn contains(&self, json: &str) -> bool {
-        self.lengths.contains(&json.len()) && self.texts.contains(json)
+        self.lengths.contains(&unquoted(json).len()) && self.texts.contains(unquoted(json))
     }
 
     /// Whether `value` is one of them, or has one at any depth.
@@ -41,7 +53,7 @@ impl Exact {
                 "{" | "[" => starts.push(end - 1),
                 "}" | "]" => return self.contains(&json[starts.pop().unwrap_or(0)..end]),
                 _ => {
-                    return token.trim_matches('"').len() >= MIN_NESTED_LENGTH
+                    return unquoted(token).len() >= MIN_NESTED_LENGTH
                         && !json[end..].starts_with(':')
                         && self.contains(token);
                 }

@@ -1,6 +1,6 @@
 //! The secrets that a run has met so far.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
@@ -46,10 +46,13 @@ impl Secrets {
     /// Adds every string and number in `value`. Keys are left out: they are words like `password`.
     pub fn add(&self, value: Node<'_>) -> Result<()> {
         self.lock().exact.insert(value);
-        value
-            .scalars()
-            .filter(|&it| !is_keyword(it))
-            .try_for_each(|it| self.add_text(&it.to_text()))
+        for scalar in value.scalars().filter(|&it| !is_keyword(it)) {
+            match scalar.to_text() {
+                text if is_searchable(&text) => self.add_text(&text)?,
+                _ => self.lock().exact.insert_part(scalar),
+            }
+        }
+        Ok(())
     }
 
     /// For what a provider marks, which is often an ordinary word, a port or a large document. A
@@ -58,7 +61,7 @@ impl Secrets {
         const MIN_PART_LENGTH: usize = 8;
         const SAMPLE_LENGTH: usize = 128;
         self.lock().exact.insert(value);
-        for token in value.scalars().filter(|it| it.as_str().len() >= MIN_LENGTH) {
+        for token in value.scalars() {
             let text = token.to_text();
             let start = text.floor_char_boundary(text.len().saturating_sub(SAMPLE_LENGTH) / 2);
             let sample = &text[start..text.floor_char_boundary(start + SAMPLE_LENGTH)];
@@ -67,7 +70,7 @@ impl Secrets {
                 .find(|it| significant(it.as_bytes()).len() >= MIN_PART_LENGTH)
             {
                 Some(part) => self.add_text(part)?,
-                None => self.lock().exact.insert(token),
+                None => self.lock().exact.insert_part(token),
             }
         }
         Ok(())
@@ -105,10 +108,8 @@ impl Secrets {
     }
 
     /// The secrets in `value`, each in the form that it has there.
-    pub fn found_in(&self, value: Node<'_>) -> BTreeSet<String> {
-        let finder = self.finder();
-        let texts = value.texts().filter(|_| !finder.is_empty());
-        texts.flat_map(|(text, _)| finder.found_in(text.as_bytes())).collect()
+    pub fn found_in(&self, value: Node<'_>) -> Vec<String> {
+        self.finder().found_in(value.texts().map(|(text, _)| text))
     }
 
     pub fn are_in_bytes(&self, bytes: &[u8]) -> bool {
@@ -210,6 +211,22 @@ mod tests {
             secrets.clean("password true s3cret 73914"),
             "password true (sensitive) (sensitive)"
         );
+    }
+
+    #[test]
+    fn a_short_part_of_a_secret_is_known_as_a_string_or_a_number() {
+        let secrets = Secrets::default();
+        secrets.add(Json::parse(r#"{"pin":"739","replicas":1}"#).unwrap().node()).unwrap();
+        let holds = |json| secrets.are_in(Json::parse(json).unwrap().node());
+        assert!(holds(r#""739""#) && holds(r#"{"a":[739]}"#));
+        assert!(!holds("1") && !holds("[7390]"));
+    }
+
+    #[test]
+    fn a_secret_is_found_once_however_it_overlaps() {
+        let secrets = knowing(&"a".repeat(1000));
+        secrets.add_text(&"a".repeat(2000)).unwrap();
+        assert_eq!(secrets.found_in(Json::string(&"a".repeat(3000)).node()).len(), 2);
     }
 
     #[test]

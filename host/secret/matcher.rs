@@ -17,7 +17,7 @@ pub(super) fn significant(text: &[u8]) -> Vec<u8> {
 }
 
 /// The longest start of a pattern with which the input so far ends.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct State(u32);
 
 const START: State = State(0);
@@ -31,8 +31,8 @@ struct Node {
     depth: u32,
     /// The state for its longest proper suffix.
     fallback: State,
-    /// The length of the longest pattern that ends here, or 0.
-    matched: u32,
+    /// The state of the longest pattern that ends here, or the start.
+    matched: State,
 }
 
 pub(super) struct Matcher(Vec<Node>);
@@ -52,8 +52,11 @@ impl Matcher {
             for group in longer.chunk_by(|one, other| one[at] == other[at]) {
                 let byte = group[0][at];
                 let fallback = if state == START { START } else { this.next(fallback, byte) };
-                let matched =
-                    if group[0].len() == at + 1 { depth + 1 } else { this.node(fallback).matched };
+                let matched = if group[0].len() == at + 1 {
+                    State(this.0.len() as u32)
+                } else {
+                    this.node(fallback).matched
+                };
                 pending.push_back((State(this.0.len() as u32), group));
                 this.0.push(Node { byte, depth: depth + 1, fallback, matched, ..Node::default() });
             }
@@ -67,7 +70,7 @@ impl Matcher {
     /// Takes one significant byte. Returns the length of the longest pattern that ends with it.
     pub fn advance(&self, state: &mut State, byte: u8) -> Option<usize> {
         *state = self.next(*state, byte);
-        Some(self.node(*state).matched as usize).filter(|&length| length > 0)
+        Some(self.depth(self.node(*state).matched)).filter(|&length| length > 0)
     }
 
     /// How many of the last significant bytes could still be part of a match.
@@ -84,14 +87,20 @@ impl Matcher {
         self.0.len() == 1
     }
 
-    /// Each pattern in `text`, less those that another one there ends with.
-    pub fn found_in(&self, text: &[u8]) -> Vec<String> {
-        let (text, mut state, mut seen) = (significant(text), START, HashSet::new());
-        let matches = text.iter().enumerate().filter_map(|(at, &byte)| {
-            let length = self.advance(&mut state, byte).filter(|_| seen.insert(state.0))?;
-            Some(String::from_utf8_lossy(&text[at + 1 - length..=at]).into_owned())
-        });
-        matches.collect()
+    /// Each pattern in `texts`, once, less those that another one there ends with.
+    pub fn found_in(&self, texts: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        for text in texts {
+            let (text, mut state) = (significant(text.as_ref().as_bytes()), START);
+            for (at, &byte) in text.iter().enumerate() {
+                if let Some(length) =
+                    self.advance(&mut state, byte).filter(|_| seen.insert(self.node(state).matched))
+                {
+                    found.push(String::from_utf8_lossy(&text[at + 1 - length..=at]).into_owned());
+                }
+            }
+        }
+        found
     }
 
     fn node(&self, state: State) -> Node {

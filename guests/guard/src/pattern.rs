@@ -6,7 +6,7 @@ use std::ops::Deref;
 use serde::Deserialize;
 use tfbox_sdk::plan::MASK;
 
-use crate::address::without_keys;
+use crate::address::{parts, without_keys};
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a string that is not empty, or a list of them")]
@@ -77,11 +77,17 @@ impl Pattern {
 
 /// Tries the address, the address up to each key, and each module that it lies in.
 fn covers(address: &str, matches: impl Fn(&str) -> bool) -> bool {
-    let instance =
-        address.match_indices('[').map(|(at, _)| &address[..at]).filter(|it| !it.ends_with('"'));
-    let modules =
-        address.match_indices('.').map(|(at, _)| &address[..at]).filter(|it| is_module(it));
-    [address].into_iter().chain(instance).chain(modules).any(matches)
+    let mut start = 0;
+    let mut cuts = parts(address).flat_map(|(names, key)| {
+        let at = start;
+        start += names.len() + key.len();
+        let modules = names
+            .match_indices('.')
+            .map(move |(dot, _)| &address[..at + dot])
+            .filter(|it| is_module(it));
+        modules.chain([&address[..at + names.len()]])
+    });
+    matches(address) || cuts.any(matches)
 }
 
 /// Whether some text in place of each mask would make `pattern` match.
@@ -126,6 +132,7 @@ mod tests {
             ("*.db", r#"module.a["x.y]"].aws_db.db["z"]"#, Match::Yes),
             ("*.db", "aws_db.db2", Match::No),
             ("a*a", "a", Match::No),
+            ("*.sandbox", r#"aws_db.db["b.sandbox[0]"]"#, Match::No),
             ("*prod*", r#"aws_db.db["(sensitive)"]"#, Match::Unknown),
             ("*.db", r#"aws_db.web["(sensitive)"]"#, Match::No),
             ("aws_db.db", "module.a.aws_db.db", Match::No),

@@ -90,13 +90,6 @@ impl Policy {
         })
     }
 
-    /// Whether a name that no statement has declared stands for a document, not a variable.
-    pub fn is_global(&self, name: &str) -> bool {
-        matches!(name, "input" | "data")
-            || self.imported(name).is_some()
-            || self.rules().any(|(rule, _)| root(rule) == Some(name))
-    }
-
     pub fn line_of(&self, span: &Span) -> usize {
         self.line_starts.partition_point(|&start| start <= span.start as usize)
     }

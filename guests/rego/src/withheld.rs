@@ -38,10 +38,17 @@ pub const READ: &str = "tfbox_read";
 pub const INSPECT: &str = "tfbox_inspect";
 /// Its argument if that is a collection. As in OPA, anything else has no members.
 pub const ITERATE: &str = "tfbox_iterate";
+/// Its first argument, which the second is about to index.
+pub const INDEXED: &str = "tfbox_indexed";
 /// `in`.
 pub const MEMBER: &str = "tfbox_member";
 
-pub const FUNCTIONS: [Function; 5] = [
+pub const FUNCTIONS: [Function; 6] = [
+    (INDEXED, 2, |arguments| {
+        let is_compared = matches!(arguments[0], Value::Set(_)) && members(&arguments[1]).is_some();
+        check(&arguments[0], if is_compared { usize::MAX } else { 0 })
+            .map(|()| arguments[0].clone())
+    }),
     (READ, 1, |arguments| check(&arguments[0], 0).map(|()| arguments[0].clone())),
     (INSPECT, 1, |arguments| check(&arguments[0], usize::MAX).map(|()| arguments[0].clone())),
     (ITERATE, 1, |arguments| {

@@ -17,8 +17,8 @@ use crate::{Error, Json, disk, hcl_text};
 #[derive(Debug, Default)]
 pub(crate) struct Module {
     pub has_files: bool,
-    /// Of the text of all its files.
-    pub digest: String,
+    /// Of the text of each file, by its name.
+    digests: BTreeMap<String, String>,
     pub variables: BTreeMap<String, Declaration>,
     pub backend: Option<Backend>,
     /// Each path that is given to `templatefile`.
@@ -73,8 +73,7 @@ impl Module {
             let read =
                 if name.ends_with(".json") { json_syntax::read } else { native_syntax::read };
             let outcome = disk::read_lossy(dir, &name).and_then(|text| {
-                module.digest =
-                    disk::digest([&*module.digest, &name, "\0", &text].concat().as_bytes());
+                module.digests.insert(name.clone(), disk::digest(text.as_bytes()));
                 read(&mut module, &name, &text)
             });
             if !provisional.contains(&&*name) {
@@ -87,6 +86,14 @@ impl Module {
     /// Whether the variable `name` is declared sensitive or ephemeral.
     pub fn is_secret(&self, name: &str) -> bool {
         self.variables.get(name).is_some_and(|it| it.sensitive || it.ephemeral)
+    }
+
+    /// Of the files that people wrote.
+    pub fn digest(&self, is_generated: impl Fn(&str) -> bool) -> String {
+        let written = self.digests.iter().filter(|(name, _)| !is_generated(name));
+        disk::digest(
+            written.flat_map(|(name, digest)| [name, "\0", digest]).collect::<String>().as_bytes(),
+        )
     }
 
     /// Whether a plan records the variable `name`.
@@ -175,7 +182,18 @@ fn is_override(name: &str) -> bool {
 pub(super) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
     let entries = dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten();
     let files = entries.filter(|entry| entry.path().is_file());
-    Ok(files.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+    let mut names = BTreeSet::new();
+    for entry in files {
+        match entry.file_name().into_string() {
+            Ok(name) => drop(names.insert(name)),
+            Err(name) if [".tf", ".tofu"].iter().any(|it| name.to_string_lossy().contains(it)) => {
+                return Err(Error::invalid(format!("the name of {} is not UTF-8", name.display()))
+                    .with_hint("rename it"));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(names)
 }
 
 /// The files that the CLI loads, in its order, less the one that tfbox generates.

@@ -112,3 +112,11 @@ fn every_example_in_the_docs_is_accepted() {
         assert!(opened.is_ok(), "{opened:?} in:\n{example}");
     }
 }
+
+#[test]
+fn a_module_file_whose_name_is_not_text_is_not_silently_skipped() {
+    use std::os::unix::ffi::OsStrExt;
+    let stack = Stack::new(DB, "");
+    std::fs::write(stack.dir.join(std::ffi::OsStr::from_bytes(b"caf\xe9.tf")), "").unwrap();
+    stack.tfbox("render").fails("is not UTF-8");
+}

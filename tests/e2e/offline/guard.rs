@@ -79,7 +79,7 @@ fn a_cap_counts_the_selected_changes() {
         review(&of_every_kind(), &format!("deny = [{{ actions = [\"delete\"], max = {max} }}]"), "")
     };
     capped(2).succeeds();
-    capped(1).is_denied("the limit for such changes is 1, and the plan has 2");
+    capped(1).denies("the limit for such changes is 1, and the plan has 2");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_required_attribute_must_be_known_to_have_a_value() {
     ] {
         let ran = review(&plan(&[resource]), r#"deny = [{ require = "tags.team" }]"#, VALUES);
         match problem {
-            Some(problem) => ran.is_denied(problem),
+            Some(problem) => ran.denies(problem),
             None => ran.succeeds(),
         };
     }
@@ -118,7 +118,7 @@ fn a_required_attribute_must_be_known_to_have_a_value() {
     review(&mixed, r#"deny = [{ require = "meta.0.labels.a.io/b", if_supported = true }]"#, VALUES)
         .succeeds();
     review(&mixed, r#"deny = [{ require = "meta.0.labels.a.io/c", if_supported = true }]"#, VALUES)
-        .is_denied("is not set");
+        .denies("is not set");
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn a_rule_that_cannot_be_evaluated_denies_even_an_empty_plan() {
         (r#"warn = [{ changed = "tags.team" }]"#, "top-level attributes"),
         (r#"warn = [{ require = "tags" }]"#, "`plan_values = true`"),
     ] {
-        review(&plan(&[]), config, "").is_denied(problem);
+        review(&plan(&[]), config, "").denies(problem);
     }
 }
 
@@ -147,5 +147,5 @@ fn a_masked_key_does_not_slip_past_a_rule() {
         json!(true),
     );
     review(&plan(&[resource]), r#"deny = [{ address = 'aws_db.a["prod"]' }]"#, "")
-        .is_denied("its key is sensitive");
+        .denies("its key is sensitive");
 }

@@ -46,25 +46,25 @@ fn a_policy_that_could_only_pass_is_an_error() {
         ("package main\ndeny contains {\"message\": \"a\"}", "must be a set of messages"),
         ("package main\nwarn contains 1 if startswith(null, \"a\")", "policy/a.rego:2:"),
     ] {
-        review(&plan(&[]), policy, "").is_denied(problem);
+        review(&plan(&[]), policy, "").denies(problem);
     }
     holding(&plan(&[]), &rego("", ""))
         .tfbox("review plan.json")
-        .is_denied("no `.rego` file in `policy`");
+        .denies("no `.rego` file in `policy`");
     let stack = holding(&plan(&[]), &rego("namespaces = [\"mian\"]", ""));
     stack
         .write("policy/a.rego", looking_at("true"))
         .tfbox("review plan.json")
-        .is_denied("the package `mian` has no");
+        .denies("the package `mian` has no");
 }
 
 #[test]
 fn reading_a_section_that_is_never_shown_is_an_error() {
     review(&plan(&[]), &looking_at("input.planned_values.root_module"), "plan_values = true")
-        .is_denied("a.rego:5: this reads `input.planned_values`");
+        .denies("a.rego:5: this reads `input.planned_values`");
     let aliased =
         "package main\nimport input as tfplan\nwarn contains 1 if tfplan[\"configuration\"]";
-    review(&plan(&[]), aliased, "plan_values = true").is_denied("`input.configuration`");
+    review(&plan(&[]), aliased, "plan_values = true").denies("`input.configuration`");
     for condition in [
         "p := input; p.variables",
         "k := \"prior_state\"; input[k]",
@@ -72,17 +72,17 @@ fn reading_a_section_that_is_never_shown_is_an_error() {
         "object.get(input, \"checks\", 1)",
     ] {
         review(&database(), &looking_at(condition), "plan_values = true")
-            .is_denied("withholds from every step");
+            .denies("withholds from every step");
     }
 }
 
 #[test]
 fn reading_a_value_needs_the_grant() {
-    review(&plan(&[]), &looking_at("r.change.after.size"), "").is_denied("`plan_values = true`");
+    review(&plan(&[]), &looking_at("r.change.after.size"), "").denies("`plan_values = true`");
     for condition in
         ["c.after.size > 1", "not c.before", "object.get(c, [\"after\", \"size\"], 0) > 1"]
     {
-        review(&database(), &looking_at(condition), "").is_denied("`plan_values = true`");
+        review(&database(), &looking_at(condition), "").denies("`plan_values = true`");
         assert_eq!(
             review(&database(), &looking_at(condition), "plan_values = true")
                 .succeeds()
@@ -115,6 +115,10 @@ fn reading_a_sensitive_value_is_an_error_and_passing_it_by_is_not() {
         "x := [1, 22]; x = c.after.ports",
         "count({c.after.ports} & {[1, 22]})",
         "{[1, 22]}[c.after.ports]",
+        "s := {c.after.ports}; k := [1, 22]; s[k]",
+        "{[1, 22]}[t]; t = c.after.ports",
+        "[c.after.ports] = [[1, 22]]",
+        "object.remove({22: 1}, c.after.ports)",
         "[_, p] := c.after.ports; p == 22",
         "contains(json.marshal(c.after), \"admin\")",
         "sprintf(\"%v\", [c.after])",
@@ -122,7 +126,7 @@ fn reading_a_sensitive_value_is_an_error_and_passing_it_by_is_not() {
         "object.get(c.after, \"password\", 1) == 2",
     ] {
         review(&database(), &looking_at(condition), "plan_values = true")
-            .is_denied("reads a sensitive value")
+            .denies("reads a sensitive value")
             .never_says(SECRET);
     }
     for condition in [
@@ -159,5 +163,5 @@ fn a_rule_can_use_data_name_an_address_and_print() {
         .write("policy/a.rego", policy)
         .write("policy/d.yaml", "where: aws_db.main")
         .write("policy/a_test.rego", "not read");
-    stack.tfbox("review plan.json").is_denied("deny [policy] aws_db.main: no").says("looked");
+    stack.tfbox("review plan.json").denies("deny [policy] aws_db.main: no").says("looked");
 }

@@ -170,5 +170,5 @@ fn a_fresh_plan_of_terraform_0_11_is_read() {
         .says("Plan: 2 to replace, 1 to delete.")
         .says("triggers[\"k.v\"] = \"one\" -> \"é\"")
         .says("a[2] will be deleted");
-    stack.tfbox("review p").is_denied("the plan has 3");
+    stack.tfbox("review p").denies("the plan has 3");
 }

@@ -66,7 +66,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn is_denied(self, reason: &str) -> Self {
+    pub fn denies(self, reason: &str) -> Self {
         self.exits(3).says(reason)
     }
 }

@@ -25,7 +25,7 @@ fn no_command_applies_what_a_review_denies() {
         "review earlier",
         "review bare",
     ] {
-        stack.tfbox(line).is_denied("terraform_data.db");
+        stack.tfbox(line).denies("terraform_data.db");
     }
     for line in [
         "apply bare",
@@ -36,7 +36,7 @@ fn no_command_applies_what_a_review_denies() {
     ] {
         stack.tfbox(line).exits(1);
     }
-    stack.write("main.tf", "locals {}").apply().is_denied("the plan was denied by `rules`");
+    stack.write("main.tf", "locals {}").apply().denies("the plan was denied by `rules`");
     stack.tfbox("drift").exits(2);
     assert_eq!(stack.read("terraform.tfstate"), state);
     assert!(!stack.has("denied") && !stack.has(".tfbox/plans"));

@@ -1,32 +1,30 @@
 //! Expressions.
 
-use regorus::unstable::{ArithOp, BUILTINS, BinOp, BoolOp, Expr, Query};
+use regorus::unstable::{ArithOp, BinOp, BoolOp, Expr, Query, Ref, Span};
 use tfbox_sdk::json;
 
+use super::names::State;
 use super::{Lowering, member};
-use crate::builtins::{self, REGEX};
-use crate::syntax::{self, is_pattern, is_scalar, variable};
-use crate::withheld::{INSPECT, MEMBER, READ};
-
-/// Built-ins that pass on or count a collection's members without looking at them.
-const SHALLOW: [&str; 8] = [
-    "count",
-    "is_",
-    "type_name",
-    "array.",
-    "object.get",
-    "object.keys",
-    "object.remove",
-    "object.filter",
-];
+use crate::syntax::{self, is_pattern, is_scalar};
+use crate::withheld::{INDEXED, INSPECT, MEMBER, READ};
 
 /// How a part of an expression is written.
-type Write<'a, L> = fn(&mut L, &'a Expr) -> String;
+pub(super) type Write<'a, L> = fn(&mut L, &'a Expr) -> String;
 
 impl<'a> Lowering<'a, '_> {
     /// The result is never a stand-in, though it may hold some.
     pub(super) fn value(&mut self, expr: &'a Expr) -> String {
+        /// regorus parses 32 levels, and the functions that watch take some.
+        const MAX_DEPTH: usize = 5;
+        let outer = self.depth;
+        let is_too_deep = outer >= MAX_DEPTH
+            && matches!(expr, Expr::ArithExpr { .. } | Expr::BinExpr { .. } | Expr::Call { .. });
+        self.depth = if is_too_deep { 0 } else { outer + 1 };
         let text = self.operation(expr, Self::value);
+        self.depth = outer;
+        if is_too_deep {
+            return self.hoist(text);
+        }
         if matches!(
             expr,
             Expr::BinExpr { .. }
@@ -45,7 +43,7 @@ impl<'a> Lowering<'a, '_> {
         self.inspected_with(expr, Self::value)
     }
 
-    fn inspected_with(&mut self, expr: &'a Expr, write: Write<'a, Self>) -> String {
+    pub(super) fn inspected_with(&mut self, expr: &'a Expr, write: Write<'a, Self>) -> String {
         let text = write(self, expr);
         if is_scalar(expr) { text } else { format!("{INSPECT}({text})") }
     }
@@ -82,34 +80,29 @@ impl<'a> Lowering<'a, '_> {
             Expr::RefDot { .. } | Expr::RefBrack { .. } => {
                 self.reference(expr, Self::value, Self::value)
             }
-            Expr::Var { span, .. } if self.bound.contains(&span.text()) => {
-                format!("{READ}({})", span.text())
-            }
-            Expr::Var { span, .. }
-                if self.definitions.groupings.contains(span.text())
-                    && self.policy.is_global(span.text()) =>
-            {
-                or_empty(span.text())
-            }
+            Expr::Var { span, .. } if self.is_grouping(expr) => or_empty(span.text()),
+            Expr::Var { span, .. } => match self.local(span.text()).map(|local| local.state) {
+                Some(State::Bound) => format!("{READ}({})", self.written(span.text())),
+                _ => self.written(span.text()),
+            },
             Expr::String { .. } | Expr::RawString { .. } => json!(syntax::text(expr)).to_string(),
-            Expr::Var { span, .. }
-            | Expr::Number { span, .. }
-            | Expr::Bool { span, .. }
-            | Expr::Null { span, .. } => span.text().to_owned(),
+            Expr::Number { span, .. } | Expr::Bool { span, .. } | Expr::Null { span, .. } => {
+                span.text().to_owned()
+            }
             Expr::Set { items, .. } if items.is_empty() => "set()".to_owned(),
             Expr::Set { items, .. } => {
-                format!("{{{}}}", self.list(items.iter().map(|it| &**it), Self::value))
+                format!(
+                    "{{{}}}",
+                    self.list(
+                        items.iter().map(|it| &**it),
+                        if items.len() > 1 { Self::inspected } else { Self::value }
+                    )
+                )
             }
             Expr::Array { items, .. } => {
                 format!("[{}]", self.list(items.iter().map(|it| &**it), Self::value))
             }
-            Expr::Object { fields, .. } => {
-                let fields: Vec<_> = fields
-                    .iter()
-                    .map(|(_, key, value)| format!("{}: {}", self.value(key), self.value(value)))
-                    .collect();
-                format!("{{{}}}", fields.join(", "))
-            }
+            Expr::Object { fields, .. } => self.object(fields, Self::value),
             Expr::ArrayCompr { term, query, .. } => {
                 format!("[{}]", self.comprehension(&[term], query))
             }
@@ -122,7 +115,23 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    fn list(&mut self, items: impl Iterator<Item = &'a Expr>, write: Write<'a, Self>) -> String {
+    pub(super) fn object(
+        &mut self,
+        fields: &'a [(Span, Ref<Expr>, Ref<Expr>)],
+        write: Write<'a, Self>,
+    ) -> String {
+        let fields: Vec<_> = fields
+            .iter()
+            .map(|(_, key, value)| format!("{}: {}", self.value(key), write(self, value)))
+            .collect();
+        format!("{{{}}}", fields.join(", "))
+    }
+
+    pub(super) fn list(
+        &mut self,
+        items: impl Iterator<Item = &'a Expr>,
+        write: Write<'a, Self>,
+    ) -> String {
         items.map(|item| write(self, item)).collect::<Vec<_>>().join(", ")
     }
 
@@ -141,45 +150,53 @@ impl<'a> Lowering<'a, '_> {
         write_index: Write<'a, Self>,
     ) -> String {
         self.check_reference(expr);
-        match (syntax::step(expr), expr) {
-            (Some((parent, Some(key))), _) => {
-                let text = write_parent(self, parent) + &member(key);
-                let root = syntax::parts(parent)
-                    .map(|parts| parts[0])
-                    .filter(|root| !self.bound.contains(root));
-                let is_data = root.is_some_and(|root| {
-                    self.policy.imported(root).unwrap_or(root.to_owned()).starts_with("data")
-                });
-                match () {
-                    () if is_data && self.definitions.groupings.contains(key) => or_empty(&text),
-                    () if self.hidden.may_be(key) => format!("{READ}({text})"),
-                    () => text,
-                }
+        let Some((parent, key)) = syntax::step(expr) else { return self.value(expr) };
+        // An empty grouping has no members either way.
+        let parent_text = match syntax::parts(parent).filter(|_| self.is_grouping(parent)) {
+            Some(parts) => super::name(&parts),
+            None => write_parent(self, parent),
+        };
+        match (key, expr) {
+            (Some(key), _) if self.is_grouping(expr) => or_empty(&(parent_text + &member(key))),
+            (Some(key), _) if self.hidden.may_be(key) => {
+                format!("{READ}({parent_text}{})", member(key))
             }
-            // A set is indexed by whole members, which a pattern takes apart.
-            (_, Expr::RefBrack { refr, index, .. }) if is_pattern(index) => {
-                format!("{}[{}]", self.inspected_with(refr, write_parent), self.value(index))
+            (None, Expr::RefBrack { index, .. }) => {
+                self.index(parent, parent_text, index, write_index)
             }
-            (_, Expr::RefBrack { refr, index, .. }) => {
-                let is_free = variable(index).is_some_and(|name| !self.bound.contains(&name));
-                let parent = write_parent(self, refr);
-                format!(
-                    "{READ}({parent}[{}])",
-                    if is_free {
-                        self.value(index)
-                    } else {
-                        self.inspected_with(index, write_index)
-                    }
-                )
-            }
-            _ => self.value(expr),
+            _ => parent_text + &member(key.unwrap_or_default()),
         }
+    }
+
+    /// A set is indexed by whole members, so a collection as the index is compared with them.
+    fn index(
+        &mut self,
+        parent: &Expr,
+        parent_text: String,
+        index: &'a Expr,
+        write: Write<'a, Self>,
+    ) -> String {
+        if is_pattern(index) {
+            return format!("{INSPECT}({parent_text})[{}]", self.unified(index));
+        }
+        let free = self.free(index);
+        if let Some(name) = free.filter(|&name| name != "_") {
+            self.set_state(name, State::Indexed);
+        }
+        let key =
+            if free.is_some() { self.value(index) } else { self.inspected_with(index, write) };
+        let is_package =
+            self.resolve(parent).is_some_and(|path| !self.definitions.is_in_rule(&path));
+        if free.is_some() || is_scalar(index) || is_package {
+            return format!("{READ}({parent_text}[{key}])");
+        }
+        let key = self.hoist(key);
+        format!("{READ}({INDEXED}({parent_text}, {key})[{key}])")
     }
 
     pub(super) fn check_reference(&mut self, expr: &Expr) {
         let Some((parent, Some(key))) = syntax::step(expr) else { return };
-        let parent_name =
-            syntax::path(parent).map(|name| self.policy.imported(&name).unwrap_or(name));
+        let parent_name = self.resolve(parent);
         let is_change = matches!(syntax::step(parent), Some((_, Some("change"))));
         let problem = match parent_name.as_deref() {
             Some("data") if key == "conftest" => Some("tfbox has no `data.conftest`".to_owned()),
@@ -187,76 +204,6 @@ impl<'a> Lowering<'a, '_> {
             _ => self.hidden.part_of_change(key).filter(|_| is_change),
         };
         problem.into_iter().for_each(|problem| self.refuse(expr, &problem));
-    }
-
-    fn call(
-        &mut self,
-        call: &Expr,
-        function: &'a Expr,
-        arguments: &[&'a Expr],
-        write: Write<'a, Self>,
-    ) -> String {
-        let name = syntax::path(function).unwrap_or_default();
-        let meanings = [
-            self.policy.imported(&name),
-            Some(format!("data.{}.{name}", self.policy.package.join("."))),
-            Some(name.clone()),
-        ];
-        if name == "print"
-            || meanings.iter().flatten().any(|it| self.definitions.functions.contains(it))
-        {
-            return format!(
-                "{}({})",
-                function.span().text(),
-                self.list(arguments.iter().copied(), write)
-            );
-        }
-        let name = if name == "re_match" { "regex.match" } else { &name };
-        let Some(inputs) = BUILTINS
-            .get(name)
-            .map(|&(_, count)| count)
-            .or_else(|| builtins::arity(name))
-            .or((name == "net.cidr_intersects").then_some(2))
-        else {
-            self.refuse(
-                call,
-                &format!("`{name}` is neither defined nor a built-in that tfbox supports"),
-            );
-            return String::new();
-        };
-        let (inputs, outputs) = arguments.split_at(arguments.len().min(inputs.into()));
-        let is_shallow = SHALLOW.iter().any(|it| name.starts_with(it)) && outputs.is_empty();
-        let mut inputs: Vec<_> = inputs
-            .iter()
-            .map(|it| if is_shallow { write(self, it) } else { self.inspected_with(it, write) })
-            .collect();
-        let pattern = match name {
-            "regex.match" | "regex.is_valid" | "regex.split" | "regex.find_n" => inputs.get_mut(0),
-            "regex.replace" => inputs.get_mut(1),
-            _ => None,
-        };
-        pattern.into_iter().for_each(|pattern| *pattern = format!("{REGEX}({pattern})"));
-        match (name, &inputs[..], outputs) {
-            // Two blocks meet only if one holds the other.
-            ("net.cidr_intersects", [one, other], []) => {
-                return format!(
-                    "any([net.cidr_contains({one}, {other}), net.cidr_contains({other}, {one})])"
-                );
-            }
-            // regorus has only the form with an output, and yields nothing for this one.
-            ("walk", [input], []) => {
-                let (path, value) = (self.fresh(), self.fresh());
-                self.emit(format!("walk({input}, [{path}, {value}])"));
-                return format!("[{path}, {value}]");
-            }
-            // Unlike the other functions, it is undefined for a pattern that it cannot compile.
-            ("regex.replace", [_, pattern, _], _) => {
-                self.emit(format!("is_boolean(regex.match({pattern}, \"\"))"))
-            }
-            _ => {}
-        }
-        let outputs: Vec<_> = outputs.iter().map(|output| self.value(output)).collect();
-        format!("{name}({})", [inputs, outputs].concat().join(", "))
     }
 }
 

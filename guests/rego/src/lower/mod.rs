@@ -4,13 +4,16 @@
 //! And it takes the steps that OPA's compiler does, without which regorus differs from OPA in ways
 //! that make a rule pass: terms move out of heads and out of `not`, and patterns become tests.
 
+mod call;
 mod expression;
+mod names;
 mod rule;
 mod statement;
 
-use std::collections::HashSet;
+pub use names::Definitions;
+use names::Local;
 
-use regorus::unstable::{Expr, Rule, RuleHead};
+use regorus::unstable::Expr;
 use tfbox_sdk::{Result, json};
 
 use crate::policies::Policy;
@@ -20,46 +23,14 @@ use crate::withheld::Hidden;
 /// Begins a comment with the source line of the statement that follows.
 const LINE_MARK: &str = "#@";
 
-/// What the policies define between them.
-#[derive(Default)]
-pub struct Definitions {
-    /// With `data.` and their package.
-    functions: HashSet<String>,
-    /// The names of rules such as `by_type[type] contains x`, which regorus leaves undefined when
-    /// they are empty.
-    groupings: HashSet<String>,
-}
-
-impl Definitions {
-    pub fn of(policies: &[Policy]) -> Self {
-        let mut this = Self::default();
-        for policy in policies {
-            let functions = policy
-                .rules()
-                .filter(|&(_, is_function)| is_function)
-                .filter_map(|(name, _)| syntax::path(name));
-            this.functions
-                .extend(functions.map(|name| format!("data.{}.{name}", policy.package.join("."))));
-            for rule in &policy.module.policy {
-                if let Rule::Spec { head: RuleHead::Set { refr, key: Some(_), .. }, .. } = &**rule
-                    && let Some((parent, None)) = syntax::step(refr)
-                {
-                    this.groupings.extend(
-                        syntax::parts(parent).and_then(|mut it| it.pop()).map(str::to_owned),
-                    );
-                }
-            }
-        }
-        this
-    }
-}
-
 struct Lowering<'a, 'plan> {
     policy: &'a Policy,
     definitions: &'a Definitions,
     hidden: &'a mut Hidden<'plan>,
-    /// The variables that are known to have a value here.
-    bound: Vec<&'a str>,
+    /// The variables in scope, innermost last.
+    locals: Vec<Local<'a>>,
+    /// How deep the current expression is.
+    depth: usize,
     /// The query that is being written, and the source line of its current statement.
     statements: Vec<String>,
     line: usize,
@@ -75,12 +46,13 @@ pub fn lower(
     definitions: &Definitions,
     hidden: &mut Hidden<'_>,
 ) -> Result<String> {
-    let (bound, statements, modifiers) = Default::default();
+    let (locals, statements, modifiers) = Default::default();
     let mut lowering = Lowering {
         policy,
         definitions,
         hidden,
-        bound,
+        locals,
+        depth: 0,
         statements,
         line: 0,
         modifiers,
@@ -156,11 +128,12 @@ impl Lowering<'_, '_> {
     fn scope<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> (T, String) {
         let outer =
             (std::mem::take(&mut self.statements), std::mem::take(&mut self.modifiers), self.line);
-        let bound = self.bound.clone();
+        let locals = self.locals.len();
         let result = write(self);
         let query =
             if self.statements.is_empty() { "true".to_owned() } else { self.statements.join(";") };
-        ((self.statements, self.modifiers, self.line), self.bound) = (outer, bound);
+        (self.statements, self.modifiers, self.line) = outer;
+        self.locals.truncate(locals);
         (result, query)
     }
 }

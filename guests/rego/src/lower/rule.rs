@@ -47,7 +47,7 @@ impl<'a> Lowering<'a, '_> {
         };
         let mut clause = |query: Option<&'a Query>, value: Option<&'a Expr>, is_else: bool| {
             let (head, body) = self.scope(|this| {
-                let first = this.bound.len();
+                let first = this.locals.len();
                 parameters
                     .iter()
                     .for_each(|(pattern, name)| this.bind(pattern, name.clone(), first));

@@ -3,6 +3,7 @@
 use regorus::unstable::{AssignOp, BoolOp, Expr, Literal, LiteralStmt, Query};
 
 use super::Lowering;
+use super::names::State;
 use crate::builtins::SIZED;
 use crate::syntax::{self, is_pattern, is_scalar, variable};
 use crate::withheld::{INSPECT, ITERATE, READ};
@@ -20,7 +21,7 @@ impl<'a> Lowering<'a, '_> {
         let modifiers = statement.with_mods.iter().map(|with| {
             // A name may be a function's, which is no value.
             let is_name = syntax::parts(&with.r#as)
-                .is_some_and(|parts| !self.bound.contains(&parts[0]) && parts[0] != "input");
+                .is_some_and(|parts| self.local(parts[0]).is_none() && parts[0] != "input");
             let replacement =
                 if is_name { with.r#as.span().text().to_owned() } else { self.operand(&with.r#as) };
             format!(" with {} as {replacement}", with.refr.span().text())
@@ -28,13 +29,13 @@ impl<'a> Lowering<'a, '_> {
         self.modifiers = modifiers.collect();
         match &statement.literal {
             Literal::SomeVars { vars, .. } => {
-                let names: Vec<_> = vars.iter().map(|name| name.text()).collect();
-                self.bound.retain(|name| !names.contains(name));
+                let names: Vec<_> =
+                    vars.iter().map(|name| self.declare(name.text(), State::Unbound)).collect();
                 self.emit(format!("some {}", names.join(", ")));
             }
             Literal::SomeIn { key, value, collection, .. } => {
                 let (collection, names, first) =
-                    (self.value(collection), [self.fresh(), self.fresh()], self.bound.len());
+                    (self.value(collection), [self.fresh(), self.fresh()], self.locals.len());
                 self.emit(format!("some {} in {ITERATE}({collection})", names.join(", ")));
                 for (pattern, name) in [key.as_ref(), Some(value)].into_iter().zip(names) {
                     pattern.into_iter().for_each(|pattern| self.bind(pattern, name.clone(), first));
@@ -42,13 +43,15 @@ impl<'a> Lowering<'a, '_> {
             }
             Literal::Every { key, value, domain, query, .. } => {
                 let domain = self.value(domain);
-                let (domain, names) = (
-                    self.hoist(domain),
-                    key.iter().chain([value]).map(|name| name.text()).collect::<Vec<_>>(),
-                );
-                let ((), body) = self.scope(|this| {
-                    this.bound.extend(names.iter().filter(|&&name| name != "_"));
+                let domain = self.hoist(domain);
+                let (names, body) = self.scope(|this| {
+                    let names: Vec<_> = key
+                        .iter()
+                        .chain([value])
+                        .map(|name| this.declare(name.text(), State::Bound))
+                        .collect();
                     this.query(query);
+                    names
                 });
                 self.emit(format!("type_name({domain}) in {{\"array\", \"object\", \"set\"}}"));
                 self.emit(format!("every {} in {domain} {{ {body} }}", names.join(", ")));
@@ -65,7 +68,7 @@ impl<'a> Lowering<'a, '_> {
                     } else {
                         source
                     };
-                    self.bind(lhs, source, self.bound.len());
+                    self.bind(lhs, source, self.locals.len());
                 }
                 Expr::Call { fcn, params, .. }
                     if params.len() == 2 && variable(fcn) == Some("walk") =>
@@ -87,9 +90,9 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn bind(&mut self, pattern: &'a Expr, source: String, first: usize) {
         let parts: Vec<(String, &Expr)> = match pattern {
             Expr::Var { span, .. } if span.text() == "_" => return,
-            Expr::Var { span, .. } if !self.bound[first..].contains(&span.text()) => {
-                self.bound.push(span.text());
-                return self.emit(format!("{} := {source}", span.text()));
+            Expr::Var { span, .. } if !self.is_declared_since(span.text(), first) => {
+                let name = self.declare(span.text(), State::Bound);
+                return self.emit(format!("{name} := {source}"));
             }
             Expr::Array { items, .. } => {
                 self.emit(format!("is_array({READ}({source}))"));
@@ -120,26 +123,36 @@ impl<'a> Lowering<'a, '_> {
 
     /// `a = b`, which binds whatever is not bound yet and compares the rest.
     pub(super) fn unification(&mut self, lhs: &'a Expr, rhs: &'a Expr) -> String {
-        let free = |this: &Self, side| {
-            variable(side).filter(|name| !this.bound.contains(name) && !this.policy.is_global(name))
-        };
-        let newly_bound = match (free(self, lhs), free(self, rhs)) {
-            (None, None) if !is_scalar(lhs) && !is_scalar(rhs) => {
-                let [left, right] = [(lhs, rhs), (rhs, lhs)].map(|(side, other)| match other {
-                    _ if is_pattern(side) => self.value(side),
-                    // regorus lets an object with more keys match.
-                    Expr::Object { fields, .. } => {
-                        format!("{SIZED}({}, {})", self.inspected(side), fields.len())
-                    }
-                    _ => self.inspected(side),
-                });
-                return format!("{left} = {right}");
+        let [left, right] = [(lhs, rhs), (rhs, lhs)].map(|(side, other)| match other {
+            _ if is_scalar(other) || self.is_unbound(other) => self.value(side),
+            // regorus lets an object with more keys match.
+            Expr::Object { fields, .. } if !is_pattern(side) && self.free(side).is_none() => {
+                format!("{SIZED}({}, {})", self.inspected(side), fields.len())
             }
-            (left, right) => left.xor(right).filter(|&name| name != "_"),
-        };
-        let text = format!("{} = {}", self.value(lhs), self.value(rhs));
-        self.bound.extend(newly_bound);
-        text
+            _ => self.unified(side),
+        });
+        if let Some(name) = self.free(lhs).xor(self.free(rhs)).filter(|&name| name != "_") {
+            self.set_state(name, State::Bound);
+        }
+        format!("{left} = {right}")
+    }
+
+    /// Whether it is a variable that will take whatever it is unified with.
+    fn is_unbound(&self, expr: &'a Expr) -> bool {
+        self.free(expr)
+            .is_some_and(|name| self.local(name).is_none_or(|local| local.state == State::Unbound))
+    }
+
+    /// A side of a unification that may be compared, in whole or in part.
+    pub(super) fn unified(&mut self, side: &'a Expr) -> String {
+        match side {
+            Expr::Array { items, .. } => {
+                format!("[{}]", self.list(items.iter().map(|it| &**it), Self::unified))
+            }
+            Expr::Object { fields, .. } => self.object(fields, Self::unified),
+            _ if self.free(side).is_some() => self.value(side),
+            _ => self.inspected(side),
+        }
     }
 
     /// OPA evaluates a negated expression's operands first, so that an undefined one fails the
@@ -153,6 +166,12 @@ impl<'a> Lowering<'a, '_> {
                 sides.join(" == ")
             }
             Expr::RefDot { .. } | Expr::RefBrack { .. } => self.negated_term(expr),
+            Expr::Call { fcn, params, .. }
+                if params.len() == 2 && variable(fcn) == Some("walk") =>
+            {
+                let (input, output) = (self.operand(&params[0]), self.value(&params[1]));
+                format!("count([1 | walk({INSPECT}({input}), {output})]) > 0")
+            }
             _ => self.operation(expr, Self::operand),
         }
     }
@@ -162,6 +181,7 @@ impl<'a> Lowering<'a, '_> {
             Expr::RefDot { .. } | Expr::RefBrack { .. } => {
                 self.reference(expr, Self::negated_term, Self::operand)
             }
+            Expr::Var { .. } => self.value(expr),
             _ => self.operand(expr),
         }
     }
@@ -169,6 +189,10 @@ impl<'a> Lowering<'a, '_> {
     /// A value that is worked out before the statement that it is in.
     fn operand(&mut self, expr: &'a Expr) -> String {
         let value = self.value(expr);
-        if is_scalar(expr) || variable(expr).is_some() { value } else { self.hoist(value) }
+        if is_scalar(expr) || (variable(expr).is_some() && self.resolve(expr).is_none()) {
+            value
+        } else {
+            self.hoist(value)
+        }
     }
 }

@@ -14,12 +14,14 @@ fn a_broken_review_denies_every_attempt() {
         (r#"{ read = "main.tf" }"#, "may not read"),
         (r#"{ write = ["a", ""] }"#, "may not write files"),
     ] {
-        stack.configure(
-            &(reviewer("judge", &format!("review = [{action}]"), "")
-                + "limits = { time = \"1s\", memory = \"16MiB\" }"),
-        );
+        let limit = if cause.contains("`time`") {
+            "limits.time = \"200ms\""
+        } else {
+            "limits.memory = \"16MiB\""
+        };
+        stack.configure(&(reviewer("judge", &format!("review = [{action}]"), "") + limit));
         for line in ["apply --auto-approve", "apply p"] {
-            stack.tfbox(line).is_denied(&format!("deny [judge] step `judge` {cause}"));
+            stack.tfbox(line).denies(&format!("deny [judge] step `judge` {cause}"));
         }
     }
     stack
@@ -55,7 +57,7 @@ fn findings_are_redacted_and_cannot_drive_the_terminal() {
     let stack = Stack::new(DB, &format!("{TOKEN}{}", reviewer("judge", &findings, "")));
     stack
         .tfbox("plan")
-        .is_denied("note [judge] a[\"(sensitive)\"]")
+        .denies("note [judge] a[\"(sensitive)\"]")
         .never_says(SECRET)
         .never_says("\x1b")
         .never_says("\nReview: passed");
@@ -93,4 +95,19 @@ fn a_saved_plan_needs_the_same_generated_files_but_not_the_same_secret_in_them()
     let stack = stack.with_env("TOKEN", "rotated-since");
     stack.configure(&writing("one")).tfbox("apply p").succeeds();
     assert_eq!(stack.read("note"), "one planned rotated-since");
+}
+
+#[test]
+fn a_secret_in_generated_code_may_be_rotated_before_an_apply_elsewhere() {
+    let script = r##"files = [{ secret = "token" }, { write = ["more.tf", "# <0>"] }]"##;
+    let configuration = format!(
+        "{TOKEN}{}",
+        probe("p", script, r#"write = ["more.tf"], terraform_code = true, secrets = ["token"]"#)
+    );
+    let (planned, other) = (
+        Stack::new(DB, &configuration),
+        Stack::new(DB, &configuration).with_env("TOKEN", "rotated-since"),
+    );
+    planned.tfbox("plan --out p").succeeds();
+    other.tfbox(&format!("apply {}", planned.dir.join("p").display())).succeeds().says("1 created");
 }
