@@ -39,17 +39,25 @@ pub fn describe(plan: &Plan, review: &Review) -> String {
     if plan.has_changes {
         text += &list(
             "Changes",
-            changes.into_iter().map(change).chain(invocations).chain(outputs).collect(),
+            changes
+                .into_iter()
+                .map(|it| change(Words::of(it.action).verb, it))
+                .chain(invocations)
+                .chain(outputs)
+                .collect(),
         );
     }
     if !plan.drift.is_empty() {
-        text += &list("Changed outside Terraform", plan.drift.iter().map(change).collect());
+        text += &list(
+            "Changed outside Terraform",
+            plan.drift.iter().map(|it| change(Words::of(it.action).done, it)).collect(),
+        );
     }
     text.trim_end().to_owned() + "\n"
 }
 
-fn change(change: &Change) -> String {
-    let (verb, address) = (Words::of(change.action).verb, code(&change.address));
+fn change(verb: &str, change: &Change) -> String {
+    let address = code(&change.address);
     let from = change
         .previous_address
         .as_ref()

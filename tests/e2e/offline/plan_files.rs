@@ -93,6 +93,9 @@ fn a_plan_lists_drift_and_providers_actions() {
     assert_eq!(shown["drift"].as_array().unwrap().len(), 1);
     assert_eq!(shown["drift"][0]["attributes"].as_array().unwrap().len(), 1);
     stack.tfbox("show plan.json").says("action.a.b will be invoked");
+    stack
+        .tfbox("show plan.json --format markdown")
+        .says("Terraform\n\n- updated `aws_db.resized`: `size`");
 }
 
 #[test]
