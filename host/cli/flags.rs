@@ -109,7 +109,6 @@ pub struct PlanFlags {
     /// Trust the state instead of reading the real resources
     #[arg(long)]
     no_refresh: bool,
-
     #[command(flatten)]
     pub run: RunFlags,
 }
@@ -161,7 +160,6 @@ impl PlanFlags {
         options.targets.clone_from(&self.target);
         options.replace.clone_from(&self.replace);
         options.no_refresh = self.no_refresh;
-
         options
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::mask::Mask;
 use super::raw::RawChange;
-use super::sides::{AFTER, BEFORE, Key, Sides, UNKNOWN, UNVOUCHED};
+use super::sides::{AFTER, BEFORE, Key, Sides, UNKNOWN};
 use super::{AttributeChange, Shown};
 use crate::json::{self, Node};
 use crate::{hcl_text, printable};
@@ -39,9 +39,8 @@ impl Diff<'_> {
             && sides.values().chain(sides.0[UNKNOWN]).any(|it| self.mask.hides_whole(it));
         // No child differs when only a null member comes or goes.
         if has_secret_key || children.values().all(|child| child.is_unchanged()) {
-            let is_hidden = sides.is_marked_within()
-                || sides.flags_within(UNVOUCHED)
-                || sides.values().any(|it| self.mask.hides(it));
+            let is_hidden =
+                sides.is_withheld_within() || sides.values().any(|it| self.mask.hides(it));
             let show = |index: usize| match sides.0[index] {
                 _ if index == AFTER && sides.flags_within(UNKNOWN) => Shown::Unknown,
                 None => Shown::Absent,

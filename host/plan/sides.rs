@@ -13,7 +13,7 @@ pub(super) const MAX_DEPTH: usize = 12;
 pub(super) const BEFORE: usize = 0;
 pub(super) const AFTER: usize = 1;
 pub(super) const UNKNOWN: usize = 2;
-pub(super) const MARKS: [usize; 2] = [3, 4];
+const MARKS: [usize; 2] = [3, 4];
 pub(super) const UNVOUCHED: usize = 5;
 
 /// One place in those trees. Null counts as absent.
@@ -69,6 +69,15 @@ impl<'a> Sides<'a> {
         MARKS.iter().any(|&index| self.flags_within(index))
     }
 
+    /// Marked, or not vouched for.
+    pub fn is_withheld(self) -> bool {
+        self.is_marked() || self.flags(UNVOUCHED)
+    }
+
+    pub fn is_withheld_within(self) -> bool {
+        self.is_marked_within() || self.flags_within(UNVOUCHED)
+    }
+
     pub fn is_unchanged(self) -> bool {
         self.0[BEFORE] == self.0[AFTER] && !self.flags_within(UNKNOWN)
     }
@@ -76,8 +85,7 @@ impl<'a> Sides<'a> {
     /// Nothing if this is to be taken whole: a scalar, or a value whose shape changes.
     pub fn children(self, depth: usize) -> BTreeMap<Key<'a>, Self> {
         let same_shape = self.values().all(Node::is_object) || self.values().all(Node::is_list);
-        let is_whole =
-            depth >= MAX_DEPTH || self.is_marked() || self.flags(UNKNOWN) || self.flags(UNVOUCHED);
+        let is_whole = depth >= MAX_DEPTH || self.is_withheld() || self.flags(UNKNOWN);
         if same_shape && !is_whole { self.split() } else { BTreeMap::new() }
     }
 

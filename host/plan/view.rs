@@ -112,7 +112,7 @@ impl RawPlan {
             provider_name: &it.provider_name,
         });
         let outputs =
-            self.output_changes.iter().map(|(name, change)| (&**name, viewer.change(change, None)));
+            self.output_changes.iter().map(|(name, change)| (&**name, viewer.output(change)));
         let view = View {
             format_version: "1.2",
             terraform_version: &self.terraform_version,
@@ -188,14 +188,19 @@ impl Viewer<'_> {
             deposed: resource.deposed.as_deref(),
             action_reason: resource.action_reason.as_deref(),
             action: resource.action(),
-            change: self.change(&resource.change, Some(&is_derived)),
+            change: self.change(&resource.change, holds_secret, Some(&is_derived)),
         }
+    }
+
+    fn output<'a>(&self, change: &'a RawChange) -> ChangeView<'a> {
+        self.change(change, self.has_values && self.holds_secret(Sides::of(change), 0), None)
     }
 
     /// `is_derived` is `None` for an output.
     fn change<'a>(
         &self,
         change: &'a RawChange,
+        holds_secret: bool,
         is_derived: Option<IsDerived<'_>>,
     ) -> ChangeView<'a> {
         let sides = Sides::of(change);
@@ -207,7 +212,7 @@ impl Viewer<'_> {
             });
             names.collect()
         });
-        let is_plain = self.has_values && !self.holds_secret(sides, 0);
+        let is_plain = self.has_values && !holds_secret;
         // Beyond its first step, a path is made of keys, which are values.
         let shorten = |path: Node<'_>| match path.items().first() {
             Some(first) if !is_plain || self.mask.hides(path) => Json::list(&[first.to_json()]),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::mask::Mask;
-use super::sides::{self, AFTER, BEFORE, Key, MARKS, MAX_DEPTH, Sides, UNKNOWN, UNVOUCHED};
+use super::sides::{self, AFTER, BEFORE, Key, MAX_DEPTH, Sides, UNKNOWN, UNVOUCHED};
 use crate::Json;
 use crate::json::{self, Node};
 use crate::secret::MASK;
@@ -71,15 +71,13 @@ impl Writer<'_> {
         };
         let is_collection = value.is_object() || value.is_list();
         let is_unknown_flag = self.stand_in == "false" && !is_collection;
-        let is_marked_within =
-            || MARKS.iter().chain([&UNVOUCHED]).any(|&index| marks.flags_within(index));
         let is_hidden = match place {
             _ if is_unknown_flag || value.as_str() == "\"\"" => false,
-            _ if marks.is_marked() || marks.flags(UNVOUCHED) => true,
+            _ if marks.is_withheld() => true,
             Place::Resource(_) if value.is_object() => {
                 return self.write_children(value, marks, place, depth);
             }
-            Place::Plain if !is_marked_within() && !self.mask.hides(value) => false,
+            Place::Plain if !marks.is_withheld_within() && !self.mask.hides(value) => false,
             _ if is_collection && depth < MAX_DEPTH && !self.mask.hides_whole(value) => {
                 return self.write_children(value, marks, place, depth);
             }

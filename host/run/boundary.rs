@@ -91,11 +91,8 @@ pub(super) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, valu
     if !key.split('_').any(is_about_files) {
         return;
     }
-    for (name, _) in value
-        .node()
-        .texts()
-        .filter(|(name, is_key)| !is_key && (1..=MAX_PATH_BYTES).contains(&name.len()))
-    {
+    let names = value.node().scalars().map(|scalar| scalar.to_text());
+    for name in names.filter(|name| (1..=MAX_PATH_BYTES).contains(&name.len())) {
         let path = resolve(&boundary.root, &*name);
         if r#type != "local" {
             boundary.code.push(path);

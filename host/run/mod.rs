@@ -100,7 +100,8 @@ impl Run {
     }
 
     /// Runs the CLI with the stack's variables and backend, and this process's standard input.
-    /// What it prints arrives as [`Event::CliOutput`](crate::Event::CliOutput). Returns its exit code, 0 or 2.
+    /// What it prints arrives as [`Event::CliOutput`](crate::Event::CliOutput).
+    /// Returns its exit code, 0 or 2.
     pub async fn pass_through(self, command: &CliCommand) -> Result<i32> {
         self.cli.reporter.clean(self.cli.pass_through(command).await)
     }

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::num::NonZeroU32;
+use std::path::Path;
 use std::time::Duration;
 
-use crate::BackendChange;
+use crate::{BackendChange, terraform};
 
 /// How to prepare and initialise a stack.
 #[derive(Clone, Default)]
@@ -24,6 +25,13 @@ pub struct RunOptions {
     pub upgrade: bool,
     /// What to do if the state's location has changed.
     pub backend_change: BackendChange,
+}
+
+impl RunOptions {
+    /// The workspace that a run in `dir` uses.
+    pub(super) fn workspace_in(&self, dir: &Path) -> String {
+        self.workspace.clone().unwrap_or_else(|| terraform::selected_workspace(dir))
+    }
 }
 
 /// Leaves out the values of variables, which may be secrets.

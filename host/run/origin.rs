@@ -65,8 +65,7 @@ pub(super) fn check_place(
             &format!("is for the stack `{}`, and this is `{}`", show(theirs), show(ours)),
         ));
     }
-    let workspace =
-        options.workspace.clone().unwrap_or_else(|| terraform::selected_workspace(&stack.dir));
+    let workspace = options.workspace_in(&stack.dir);
     if planned.workspace != workspace {
         return Err(unfit(
             name,

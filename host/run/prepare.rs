@@ -58,10 +58,7 @@ impl<'a> Preparation<'a> {
             options.var_files.iter().map(|it| StepSpec::var_file("--var-file", dir, it)).collect();
         let mut scope = Scope {
             boundary: boundary::of(stack, &flagged, ledger, &sandbox),
-            workspace: options
-                .workspace
-                .clone()
-                .unwrap_or_else(|| terraform::selected_workspace(dir)),
+            workspace: options.workspace_in(dir),
             secrets: BTreeMap::new(),
         };
         boundary::add_module(&mut scope.boundary, &module, flavor);

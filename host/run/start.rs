@@ -93,7 +93,6 @@ pub(super) async fn start(
         settings: must_pass.then_some(settings),
         change: options.backend_change,
         upgrade: options.upgrade,
-        lock_timeout: options.lock_timeout,
     };
     cli.init(&init).await?;
     generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;

@@ -32,7 +32,6 @@ pub(crate) struct InitOptions<'a> {
     pub settings: Option<Vec<(&'a str, &'a Json)>>,
     pub change: BackendChange,
     pub upgrade: bool,
-    pub lock_timeout: Option<std::time::Duration>,
 }
 
 impl InitOptions<'_> {
@@ -41,15 +40,11 @@ impl InitOptions<'_> {
             BackendChange::Refuse => &["-input=false"],
             BackendChange::Reconfigure => &["-input=false", "-reconfigure"],
             BackendChange::ForceCopy => &["-input=false", "-migrate-state", "-force-copy"],
-
             BackendChange::MigrateState => &["-input=true", "-migrate-state"],
         };
         let flags =
             ["init", "-no-color"].iter().chain(change).chain(self.upgrade.then_some(&"-upgrade"));
-        flags
-            .map(|&flag| flag.to_owned())
-            .chain(super::plan::lock_timeout(self.lock_timeout))
-            .collect()
+        flags.map(|&flag| flag.to_owned()).collect()
     }
 }
 
@@ -57,6 +52,7 @@ impl Cli {
     /// Its output is plain text: Terraform has `init -json` only from 1.9.
     pub async fn init(&self, options: &InitOptions<'_>) -> Result<()> {
         let mut invocation = Invocation::new(options.args());
+        invocation.args.extend(self.lock_timeout_flag());
         self.add_variables(&mut invocation).await?;
         if let Some(settings) = &options.settings {
             let text = hcl_text::assignments(settings.iter().copied());

@@ -1,7 +1,6 @@
 //! `plan`, and `show` for reading what it made.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Cli;
 use super::memfile::MemFile;
@@ -39,10 +38,6 @@ impl SealedPlan {
     }
 }
 
-pub(super) fn lock_timeout(timeout: Option<Duration>) -> Option<String> {
-    timeout.map(|timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
-}
-
 impl PlanOptions {
     fn args(&self) -> Vec<String> {
         let mut args =
@@ -56,10 +51,14 @@ impl PlanOptions {
 }
 
 impl Cli {
+    pub(super) fn lock_timeout_flag(&self) -> Option<String> {
+        self.lock_timeout.map(|timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
+    }
+
     /// The flags that `plan` and `apply` share.
     pub(super) fn pace(&self) -> Vec<String> {
         let parallelism = self.parallelism.map(|count| format!("-parallelism={count}"));
-        parallelism.into_iter().chain(lock_timeout(self.lock_timeout)).collect()
+        parallelism.into_iter().chain(self.lock_timeout_flag()).collect()
     }
 
     pub async fn plan(&self, options: &PlanOptions) -> Result<SealedPlan> {

@@ -42,7 +42,11 @@ pub fn guest(name: &str) -> PathBuf {
 
 /// A `[[step]]` that runs the scripts in `config`. Both arguments are the insides of inline tables.
 pub fn probe(name: &str, config: &str, allow: &str) -> String {
-    let path = guest("probe");
+    guest_step("probe", name, config, allow)
+}
+
+fn guest_step(component: &str, name: &str, config: &str, allow: &str) -> String {
+    let path = guest(component);
     format!(
         "[[step]]\nname = \"{name}\"\nuse = {path:?}\nconfig = {{ {config} }}\nallow = {{ {allow} }}\n"
     )

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Ran, Stack, guest};
+use super::{Ran, Stack, guest_step};
 
 /// `address` has no module.
 pub fn change(address: &str, actions: &[&str], before: Value, after: Value) -> Value {
@@ -46,10 +46,7 @@ pub fn guard(config: &str, allow: &str) -> String {
 }
 
 pub fn reviewer(name: &str, config: &str, allow: &str) -> String {
-    let path = guest("reviewer");
-    format!(
-        "[[step]]\nname = \"{name}\"\nuse = {path:?}\nconfig = {{ {config} }}\nallow = {{ {allow} }}\n"
-    )
+    guest_step("reviewer", name, config, allow)
 }
 
 impl Ran {

@@ -1,7 +1,6 @@
 //! The cost of a run through tfbox, beside the same work done with the bare CLI.
 
 use std::fs;
-
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
