@@ -1,6 +1,6 @@
 //! The host's own use of the file system.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{DirBuilder, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::literal::source;
 
 /// The most that a configuration, module or variables file may hold.
-const MAX_TEXT_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_TEXT_BYTES: u64 = 64 << 20;
 
 /// Reads all of `reader`, or fails with `FileTooLarge` soon after `limit` bytes.
 pub(crate) fn read_at_most(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
@@ -68,6 +68,30 @@ pub(crate) fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     File::open(dir)?.sync_all()
+}
+
+/// Replaces a user's own file in one step. A link to it stays one, and it keeps its mode.
+pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mode = path.metadata().map_or(Permissions::from_mode(0o666), |it| it.permissions());
+    let dir = path.parent().unwrap_or(&path);
+    let mut file = tempfile::Builder::new().prefix(".tfbox").permissions(mode).tempfile_in(dir)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist(&path).map(drop).map_err(|failure| failure.error)
+}
+
+/// Gives `text` the byte-order mark and the line endings of the file that it is to replace.
+pub(crate) fn encode_like(path: &Path, text: &str) -> Vec<u8> {
+    let old = std::fs::read_to_string(path).unwrap_or_default();
+    let mark = if old.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    (mark.to_owned() + &text.replace('\n', if old.contains("\r\n") { "\r\n" } else { "\n" })).into()
+}
+
+/// Resolves a directory that the user named.
+pub(crate) fn open_dir(named: &Path) -> Result<PathBuf> {
+    let dir = named.canonicalize().and_then(|dir| dir.read_dir().map(|_| dir));
+    dir.map_err(|cause| Error::invalid(format!("cannot open {}: {cause}", named.display())))
 }
 
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {

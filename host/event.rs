@@ -11,11 +11,29 @@ use crate::Action;
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
+    /// A step's project is being built. What the tool prints arrives as [`Event::CliLog`].
+    #[non_exhaustive]
+    StepBuilding {
+        /// The step's name.
+        step: String,
+        /// Such as `cargo`.
+        tool: String,
+    },
+    /// A component is not in the cache, and is being downloaded.
+    #[non_exhaustive]
+    StepDownloading {
+        /// The step's name.
+        step: String,
+        /// The server.
+        host: String,
+    },
     /// A component is not in the cache, and is being compiled.
     #[non_exhaustive]
     StepCompiling {
         /// The step's name.
         step: String,
+        /// The component's size. Each megabyte takes about a second of CPU.
+        bytes: u64,
     },
     /// A step was called.
     #[non_exhaustive]
@@ -34,6 +52,14 @@ pub enum Event {
         level: LogLevel,
         /// The text, which may have several lines.
         message: String,
+    },
+    /// A call of a step was recorded.
+    #[non_exhaustive]
+    StepRecorded {
+        /// The step's name.
+        step: String,
+        /// The recording's path from the stack's directory.
+        path: String,
     },
     /// A step's file was created or changed.
     #[non_exhaustive]
@@ -132,6 +158,11 @@ pub enum StepKind {
     Outputs,
 }
 
+impl StepKind {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Vars, Self::Backend, Self::Files, Self::Review, Self::Outputs];
+}
+
 impl fmt::Display for StepKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
@@ -149,6 +180,12 @@ pub enum LogLevel {
     Info,
     /// Something to look into.
     Warn,
+}
+
+impl fmt::Display for LogLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// One of a program's two outputs.
@@ -194,7 +231,7 @@ impl Event {
     /// Every text in the event, so that none escapes redaction.
     pub(crate) fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::StepCompiling { step: text }
+            Self::StepCompiling { step: text, bytes: _ }
             | Self::StepStarted { step: text, kind: _ }
             | Self::FileRemoved { path: text }
             | Self::CliLog { message: text, level: _ }
@@ -205,7 +242,11 @@ impl Event {
                 vec![text]
             }
             Self::StepLog { step, message, level: _ } => vec![step, message],
-            Self::FileWritten { step, path } => vec![step, path],
+            Self::StepBuilding { step, tool } => vec![step, tool],
+            Self::StepDownloading { step, host } => vec![step, host],
+            Self::FileWritten { step, path } | Self::StepRecorded { step, path } => {
+                vec![step, path]
+            }
             Self::CliStarted { cli, command } => vec![cli, command],
             Self::ResourceOutput { address, message } => vec![address, message],
             Self::Diagnostic(Diagnostic {

@@ -1,5 +1,7 @@
 //! What a review step says about a plan.
 
+use std::fmt;
+
 use serde::Serialize;
 
 use crate::error::Result;
@@ -31,6 +33,12 @@ pub enum FindingSeverity {
     Warn,
     /// A remark.
     Note,
+}
+
+impl fmt::Display for FindingSeverity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// What the review steps made of a plan.

@@ -48,14 +48,34 @@ impl Json {
         Self(quote(text).into())
     }
 
-    pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, &'a Json)>) -> Self {
-        let members = members.into_iter().map(|(key, value)| format!("{}:{value}", quote(key)));
+    /// Each value is a [`Json`] or a [`Node`].
+    pub(crate) fn object(
+        members: impl IntoIterator<Item = (impl AsRef<str>, impl fmt::Display)>,
+    ) -> Self {
+        let members =
+            members.into_iter().map(|(key, value)| format!("{}:{value}", quote(key.as_ref())));
         Self(format!("{{{}}}", members.collect::<Vec<_>>().join(",")).into())
+    }
+
+    pub(crate) fn empty_object() -> Self {
+        Self("{}".into())
     }
 
     pub(crate) fn list(items: &[Json]) -> Self {
         let items: Vec<_> = items.iter().map(Json::as_str).collect();
         Self(format!("[{}]", items.join(",")).into())
+    }
+
+    /// Changes every string, number and key. A number that changes becomes a string.
+    pub(crate) fn map_texts(&self, change: impl Fn(&str) -> String) -> Self {
+        let map_token = |token: &'_ str| {
+            let text = token_text(token);
+            match is_word(token).then(|| change(&text)) {
+                Some(changed) if changed != text => quote(&changed),
+                _ => token.to_owned(),
+            }
+        };
+        Self(self.node().tokens().map(map_token).collect::<String>().into())
     }
 
     pub(crate) fn node(&self) -> Node<'_> {
@@ -114,6 +134,12 @@ impl<'de> Deserialize<'de> for Json {
 /// A [`Json`], or one value inside it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Node<'a>(&'a str);
+
+impl fmt::Display for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
 
 impl<'a> Node<'a> {
     pub fn as_str(self) -> &'a str {
@@ -179,8 +205,7 @@ impl<'a> Node<'a> {
     fn words(self) -> impl Iterator<Item = (&'a str, bool)> {
         let mut tokens = self.tokens().peekable();
         std::iter::from_fn(move || {
-            let token =
-                tokens.find(|token| token.starts_with(|c| matches!(c, '"' | '-' | '0'..='9')))?;
+            let token = tokens.find(|token| is_word(token))?;
             Some((token, tokens.peek() == Some(&":")))
         })
     }
@@ -223,6 +248,11 @@ impl<'a> Node<'a> {
         }
         parts
     }
+}
+
+/// Whether a token is a string or a number.
+fn is_word(token: &str) -> bool {
+    token.starts_with(|c| matches!(c, '"' | '-' | '0'..='9'))
 }
 
 /// The content of a string token; any other token as it is.

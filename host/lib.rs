@@ -20,7 +20,11 @@
 
 #![deny(missing_docs)]
 
+#[doc(hidden)]
+pub mod authoring;
 mod builtin;
+mod cache_dir;
+mod case;
 mod config;
 mod control;
 mod disk;
@@ -32,11 +36,13 @@ mod json;
 mod literal;
 mod lock;
 mod plan;
+mod remote;
 mod run;
 mod sandbox;
 mod secret;
 mod suggest;
 mod terraform;
+mod value_type;
 
 pub use config::Stack;
 pub use control::Control;

@@ -1,11 +1,14 @@
 //! The built-in steps: ordinary components, which `cargo xtask guests` builds from `guests/`.
 
-pub(crate) static VARS: &[u8] = include_bytes!("vars.wasm");
-pub(crate) static BACKEND: &[u8] = include_bytes!("backend.wasm");
+/// A name and a component.
+type Builtin = (&'static str, &'static [u8]);
 
-pub(crate) static ALL: [(&str, &[u8]); 5] = [
-    ("vars", VARS),
-    ("backend", BACKEND),
+pub(crate) static VARS: Builtin = ("vars", include_bytes!("vars.wasm"));
+pub(crate) static BACKEND: Builtin = ("backend", include_bytes!("backend.wasm"));
+
+pub(crate) static ALL: [Builtin; 5] = [
+    VARS,
+    BACKEND,
     ("export", include_bytes!("export.wasm")),
     ("guard", include_bytes!("guard.wasm")),
     ("rego", include_bytes!("rego.wasm")),

@@ -10,6 +10,7 @@ use tfbox::printable;
 use crate::flags::{
     ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags, SaveFlags, StepFlags,
 };
+use crate::step::StepCommand;
 use crate::{Exit, streams};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 error, 2 changes found (--detailed-exitcode, drift), \
@@ -104,6 +105,9 @@ pub enum Command {
         #[arg(last = true, required = true)]
         args: Vec<String>,
     },
+    /// Write, build, test and publish steps
+    #[command(subcommand)]
+    Step(StepCommand),
     /// Check this machine and the stack
     Doctor,
     /// Print a completion script
@@ -154,7 +158,7 @@ impl Command {
             | Self::Unlock { flags, .. }
             | Self::Tf { flags, .. } => flags.steps.timeout,
             Self::Render(flags) => flags.timeout,
-            Self::Doctor | Self::Completions { .. } => None,
+            Self::Step(_) | Self::Doctor | Self::Completions { .. } => None,
         }
     }
 }

@@ -75,6 +75,7 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
                 return Ok(Exit::ChangesFound);
             }
         }
+        Command::Step(command) => return session.step(command).await,
         Command::Doctor => {
             let checks = Runtime::new()?.doctor(session.dir, control).await?;
             report.result(&json!({ "checks": checks }), || view::checks::describe(&checks));

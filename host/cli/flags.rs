@@ -69,6 +69,9 @@ pub struct StepFlags {
     /// Use this workspace instead of the selected one
     #[arg(long, value_name = "NAME")]
     workspace: Option<String>,
+    /// Record each step's input, calls and result in this directory, with secrets masked
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    record: Option<PathBuf>,
     /// Stop safely after this long, such as 30m
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub timeout: Option<Duration>,
@@ -132,6 +135,7 @@ impl StepFlags {
         }
         options.var_files.clone_from(&self.var_file);
         options.workspace.clone_from(&self.workspace);
+        options.record.clone_from(&self.record);
         Ok(options)
     }
 }

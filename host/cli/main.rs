@@ -7,6 +7,7 @@ mod flags;
 mod plans;
 mod progress;
 mod report;
+mod step;
 mod stop;
 mod streams;
 mod view;

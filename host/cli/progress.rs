@@ -4,12 +4,18 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use tfbox::{Event, LogLevel, Stream};
 
 use crate::streams;
 use crate::view::{Words, messages};
+
+/// A larger component takes seconds to compile.
+const SLOW_BYTES: u64 = 2 << 20;
+
+const PHASE: &str = "{spinner} {wide_msg}";
 
 pub struct Progress {
     /// `None` unless standard error is a terminal that can redraw.
@@ -29,8 +35,18 @@ impl Progress {
 
     pub fn show(&mut self, event: &Event) {
         match event {
-            Event::StepCompiling { step, .. } => {
-                self.enter(format!("Compiling step {step}, once"), true)
+            Event::StepBuilding { step, tool, .. } => {
+                self.wait(format!("Building step {step} with {tool}"))
+            }
+            Event::StepDownloading { step, host, .. } => {
+                self.wait(format!("Downloading step {step} from {host}"))
+            }
+            Event::StepCompiling { step, bytes, .. } => {
+                let phase = format!("Compiling step {step} ({}), once", ByteSize(*bytes));
+                if *bytes > SLOW_BYTES { self.wait(phase) } else { self.enter(phase, true) }
+            }
+            Event::StepRecorded { path, .. } => {
+                self.print(&format!("Recorded {}\n", path.escape_debug()))
             }
             Event::StepStarted { step, kind, .. } => {
                 self.enter(format!("Running {kind} step {step}"), false)
@@ -91,19 +107,34 @@ impl Progress {
         bars.into_iter().for_each(|bar| self.remove(Some(bar)));
     }
 
+    /// For a phase that takes seconds, which no command passes in silence.
+    fn wait(&mut self, phase: String) {
+        if self.live.is_none() && !self.verbose {
+            self.print(&format!("{phase}\n"));
+        }
+        self.enter(phase, false);
+        if let Some(bar) = &self.phase {
+            bar.reset_elapsed();
+            bar.set_style(bar_style("{spinner} {wide_msg} {elapsed}"));
+        }
+    }
+
     fn enter(&mut self, phase: String, is_major: bool) {
         if self.verbose || (is_major && self.narrates && self.live.is_none()) {
             self.print(&format!("{phase}\n"));
         }
         match &self.phase {
-            Some(bar) => bar.set_message(phase),
-            None => self.phase = self.spinner("{spinner} {wide_msg}", &phase),
+            Some(bar) => {
+                bar.set_style(bar_style(PHASE));
+                bar.set_message(phase);
+            }
+            None => self.phase = self.spinner(PHASE, &phase),
         }
     }
 
     fn spinner(&self, template: &str, message: &str) -> Option<ProgressBar> {
         let bar = self.live.as_ref()?.add(ProgressBar::new_spinner());
-        bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+        bar.set_style(bar_style(template));
         bar.set_message(message.to_owned());
         bar.enable_steady_tick(Duration::from_millis(100));
         Some(bar)
@@ -122,4 +153,8 @@ impl Progress {
             None => streams::stderr(lines),
         }
     }
+}
+
+fn bar_style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are valid")
 }

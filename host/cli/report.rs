@@ -64,6 +64,7 @@ impl Report {
             | Command::Render(_)
             | Command::Show(_)
             | Command::Review(_)
+            | Command::Step(_)
             | Command::Doctor
             | Command::Completions { .. } => Format::JsonDocument,
             Command::Plan { .. }

@@ -11,10 +11,11 @@ use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, NameGlob, Pat
 
 const MAX_TIME: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) fn grants(
+/// With no `declared` secrets, any name counts as one.
+pub(crate) fn grants(
     allow: &Entry<'_>,
     dir: &Path,
-    declared: &[SecretSpec],
+    declared: Option<&[SecretSpec]>,
 ) -> Result<Grants, Problem> {
     let keys = [
         "read",
@@ -48,7 +49,10 @@ pub(super) fn grants(
         plan_values: table.get("plan_values").map_or(Ok(false), |it| it.boolean())?,
         exec: table.each("exec", command)?,
         exec_unconfined: table.each("exec_unconfined", command)?,
-        secrets: table.each("secrets", |entry| secrets::declared(entry, declared))?,
+        secrets: table.each("secrets", |entry| match declared {
+            Some(declared) => secrets::declared(entry, declared),
+            None => entry.string().map(str::to_owned),
+        })?,
         sensitive: table.each("sensitive", name)?,
         backend: table.get("backend").map(|it| backend(&it)).transpose()?,
     })
@@ -62,7 +66,7 @@ fn backend(entry: &Entry<'_>) -> Result<BackendGrant, Problem> {
     })
 }
 
-pub(super) fn limits(entry: &Entry<'_>) -> Result<Limits, Problem> {
+pub(crate) fn limits(entry: &Entry<'_>) -> Result<Limits, Problem> {
     let table = entry.table(&["time", "memory", "output", "log", "files", "file_bytes"], &[])?;
     let default = Limits::default();
     let size = |key, default| {

@@ -4,9 +4,9 @@ use toml::Spanned;
 use toml::de::DeValue;
 
 use crate::literal::source::Mistake;
-use crate::{Json, literal, suggest};
+use crate::{Error, Json, StepKind, literal, remote, suggest};
 
-pub(super) struct Problem {
+pub(crate) struct Problem {
     pub mistake: Mistake,
     pub help: Option<String>,
 }
@@ -25,9 +25,21 @@ impl Problem {
 
 type Result<T> = std::result::Result<T, Problem>;
 
+/// Parses `text`, and gives any problem its position in the file `name`.
+pub(crate) fn read<T>(
+    name: &str,
+    text: &str,
+    read: impl FnOnce(&Entry<'_>) -> Result<T>,
+) -> crate::error::Result<T> {
+    let document = literal::toml::parse(text).map_err(Problem::from);
+    document.and_then(|document| read(&Entry::root(&document))).map_err(
+        |Problem { mistake, help }| Error::invalid(mistake.describe(name, text)).with_help(help),
+    )
+}
+
 /// A value, with the key that leads to it.
 #[derive(Clone)]
-pub(super) struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     /// The last part of `path`.
     pub key: &'a str,
     path: String,
@@ -36,7 +48,7 @@ pub(super) struct Entry<'a> {
 }
 
 /// A table whose keys have been checked.
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     pub entry: Entry<'a>,
     members: Vec<Entry<'a>>,
 }
@@ -58,6 +70,41 @@ impl<'a> Entry<'a> {
             Some(text) => Ok(text),
             None => Err(self.expected("a string")),
         }
+    }
+
+    /// As [`string`](Self::string), for one that may be empty or hold a NUL.
+    pub fn any_string(&self) -> Result<String> {
+        self.value.get_ref().as_str().map(str::to_owned).ok_or_else(|| self.expected("a string"))
+    }
+
+    /// Returns a SHA-256 in lower-case hexadecimal.
+    pub fn digest(&self) -> Result<String> {
+        remote::parse_digest(self.string()?)
+            .ok_or_else(|| self.problem("must be 64 hexadecimal digits"))
+    }
+
+    pub fn step_kind(&self) -> Result<StepKind> {
+        let names = StepKind::ALL.map(|kind| kind.to_string());
+        Ok(StepKind::ALL[self.one_of(&names.each_ref().map(String::as_str))?])
+    }
+
+    /// Comes before any other check of a file, whose other keys a later format may change.
+    pub fn check_format(&self, known: u64) -> Result<()> {
+        match self.members()?.into_iter().find(|member| member.key == "format") {
+            Some(format) if format.count()? != known => Err(format
+                .problem(&format!("must be {known} for this tfbox"))
+                .with_help("upgrade tfbox")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Where the file first mentions it, or a key within it.
+    pub fn first_offset(&self) -> usize {
+        self.members()
+            .into_iter()
+            .flatten()
+            .map(|it| it.first_offset())
+            .fold(self.key_offset, usize::min)
     }
 
     pub fn boolean(&self) -> Result<bool> {
@@ -140,6 +187,10 @@ impl<'a> Entry<'a> {
     /// A table with any content.
     pub fn json_object(&self) -> Result<Json> {
         self.members()?;
+        self.json()
+    }
+
+    pub fn json(&self) -> Result<Json> {
         Json::parse(&literal::toml::to_json(self.value)?)
             .map_err(|cause| self.problem(&format!("cannot be used: {cause}")))
     }
@@ -179,7 +230,10 @@ impl<'a> Table<'a> {
     }
 
     pub fn require(&self, key: &str) -> Result<Entry<'a>> {
-        self.get(key).ok_or_else(|| self.entry.problem(&format!("needs `{key}`")))
+        self.get(key).ok_or_else(|| match &*self.entry.path {
+            "" => Mistake::at(0, format!("the file needs `{key}`")).into(),
+            _ => self.entry.problem(&format!("needs `{key}`")),
+        })
     }
 
     /// Reads each item of a list that may be missing.

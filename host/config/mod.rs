@@ -1,23 +1,25 @@
 //! `tfbox.toml`, resolved into a checked stack.
 
-mod allow;
-mod entry;
+pub(crate) mod allow;
+pub(crate) mod entry;
 mod secrets;
+mod source;
 mod steps;
 
 use std::path::{Path, PathBuf};
 
 use entry::{Entry, Problem};
 pub(crate) use secrets::SecretSpec;
-pub(crate) use steps::{StepSource, StepSpec};
+pub(crate) use source::StepSource;
+pub(crate) use steps::StepSpec;
 
 use crate::error::Result;
-use crate::literal::toml;
+
 use crate::secret::Source;
 use crate::terraform::Flavor;
 use crate::{Error, disk};
 
-const FILE: &str = "tfbox.toml";
+pub(crate) const FILE: &str = "tfbox.toml";
 
 /// A Terraform directory, and what its `tfbox.toml` says about running it.
 #[derive(Debug, Clone)]
@@ -36,16 +38,11 @@ impl Stack {
     /// The file is trusted as a Makefile is: it can grant steps anything that this process can do,
     /// and fetch secrets by running commands.
     pub fn open_trusted(dir: impl AsRef<Path>) -> Result<Self> {
-        let named = dir.as_ref();
-        let dir = named.canonicalize().and_then(|dir| dir.read_dir().map(|_| dir));
-        let dir = dir
-            .map_err(|cause| Error::invalid(format!("cannot open {}: {cause}", named.display())))?;
+        let dir = disk::open_dir(dir.as_ref())?;
         let mut stack = Self { dir, cli: None, secrets: Vec::new(), steps: Vec::new() };
         if stack.has_file() {
             let text = disk::read_text(&stack.dir, FILE)?;
-            stack.read(&text).map_err(|Problem { mistake, help }| {
-                Error::invalid(mistake.describe(FILE, &text)).with_help(help)
-            })?;
+            stack.read(&text)?;
         } else if let Some(name) = stack.misnamed_file() {
             // Running without the file would run without its backend and its steps.
             return Err(Error::invalid(format!("{name} is not read"))
@@ -89,9 +86,12 @@ impl Stack {
         names.find(|name| name.eq_ignore_ascii_case(FILE))
     }
 
-    fn read(&mut self, text: &str) -> Result<(), Problem> {
-        let document = toml::parse(text)?;
-        let document = Entry::root(&document);
+    /// Takes `text` for the stack's file.
+    pub(crate) fn read(&mut self, text: &str) -> Result<()> {
+        entry::read(FILE, text, |document| self.read_document(document))
+    }
+
+    fn read_document(&mut self, document: &Entry<'_>) -> Result<(), Problem> {
         document.refuse_text("{stack}")?;
         let root = document.table(
             &["cli", "var_files", "vars", "secrets", "backend", "step"],

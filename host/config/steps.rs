@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::entry::{Entry, Problem, Table};
-use super::{SecretSpec, allow, secrets};
+use super::{SecretSpec, StepSource, allow, secrets};
 use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, PathGlob};
-use crate::{Json, builtin, disk, hcl_text, suggest};
+use crate::{Json, builtin, disk, hcl_text};
 
 /// A step that has not been loaded.
 #[derive(Debug, Clone)]
@@ -17,15 +17,10 @@ pub(crate) struct StepSpec {
     pub config: Json,
     pub grants: Grants,
     pub limits: Limits,
+    /// A listed step's table.
+    pub written: Json,
     /// The variables file that a shorthand reads.
     file: Option<String>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum StepSource {
-    Builtin(&'static [u8]),
-    /// From the stack's directory.
-    File(String),
 }
 
 impl StepSpec {
@@ -43,11 +38,17 @@ impl StepSpec {
         }
     }
 
-    fn implied(by: &str, component: &'static [u8], config: Json, grants: Grants) -> Self {
+    fn implied(
+        by: &str,
+        (builtin, component): (&'static str, &'static [u8]),
+        config: Json,
+        grants: Grants,
+    ) -> Self {
         Self {
             name: by.to_owned(),
             implied_by: Some(by.to_owned()),
-            source: StepSource::Builtin(component),
+            source: StepSource::Builtin(builtin, component),
+            written: Json::empty_object(),
             config,
             grants,
             limits: Limits::default(),
@@ -59,7 +60,7 @@ impl StepSpec {
     pub fn named_files(&self) -> impl Iterator<Item = &String> {
         let component = match &self.source {
             StepSource::File(path) => Some(path),
-            StepSource::Builtin(_) => None,
+            StepSource::Builtin(..) | StepSource::Remote(_) => None,
         };
         let commands = self.grants.exec.iter().chain(&self.grants.exec_unconfined);
         commands.flat_map(CommandPattern::words).chain(component).chain(&self.file)
@@ -124,46 +125,31 @@ fn backend(entry: &Entry<'_>, declared: &[SecretSpec]) -> Result<StepSpec, Probl
 }
 
 fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<StepSpec, Problem> {
-    let table = entry.table(&["name", "use", "config", "allow", "limits"], &["sha256"])?;
+    let table = entry.table(&["name", "use", "sha256", "config", "allow", "limits"], &[])?;
     let name = table.require("name")?;
     if !name.string()?.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) {
         return Err(name.problem("may have only letters, digits, `_`, `-` and `.`"));
     }
+    let mut source = StepSource::read(&table.require("use")?)?;
+    if let Some(sha256) = table.get("sha256")
+        && !source.pin(&sha256.digest()?)
+    {
+        return Err(sha256
+            .problem("is only for an https address")
+            .with_help("an `oci://` address ends in `@sha256:DIGEST`"));
+    }
     Ok(StepSpec {
         name: name.string()?.to_owned(),
         implied_by: None,
-        source: source(&table.require("use")?)?,
-        config: table.get("config").map_or(Ok(Json::object([])), |it| it.json_object())?,
+        source,
+        config: table.get("config").map_or(Ok(Json::empty_object()), |it| it.json_object())?,
         grants: table
             .get("allow")
-            .map(|it| allow::grants(&it, dir, secrets))
+            .map(|it| allow::grants(&it, dir, Some(secrets)))
             .transpose()?
             .unwrap_or_default(),
         limits: table.get("limits").map(|it| allow::limits(&it)).transpose()?.unwrap_or_default(),
+        written: entry.json_object()?,
         file: None,
     })
-}
-
-fn source(entry: &Entry<'_>) -> Result<StepSource, Problem> {
-    let text = entry.string()?;
-    let unsupported = |what| {
-        entry.problem(&format!("names {what}, which is not supported by this version of tfbox"))
-    };
-    let builtins = builtin::ALL.map(|(name, _)| name);
-    match text.strip_prefix("builtin:") {
-        Some("template") => Err(unsupported("the template step")),
-        Some(name) => match builtin::ALL.iter().find(|(builtin, _)| *builtin == name) {
-            Some((_, component)) => Ok(StepSource::Builtin(component)),
-            None => Err(entry
-                .problem("names no built-in step")
-                .with_help(suggest::one_of(name, &builtins))),
-        },
-        None if text.contains("://") => {
-            Err(unsupported("a URL").with_help("download the component, and give its path"))
-        }
-        None if builtins.contains(&text) => {
-            Err(entry.problem("is not a path").with_help(format!("did you mean `builtin:{text}`?")))
-        }
-        None => Ok(StepSource::File(text.to_owned())),
-    }
 }

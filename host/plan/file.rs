@@ -45,14 +45,18 @@ impl PlanFile {
             return Err(unfit(name, "is not a plan saved here")
                 .with_hint("tfbox keeps the last 10 that were not applied; plan again"));
         }
-        let bytes = disk::read(&path, MAX_BYTES)
-            .map_err(|cause| unfit(name, &format!("cannot be read: {cause}")))?;
-        let file = Self::from_bytes(name, bytes, age_keys)?;
+        let file = Self::read(name, &path, age_keys)?;
         match &file.content {
             _ if !is_id => Ok(file),
             Content::Saved(saved, _) if saved.id.eq_ignore_ascii_case(name) => Ok(file),
             _ => Err(unfit(name, "has been replaced by another plan")),
         }
+    }
+
+    pub(crate) fn read(name: &str, path: &Path, age_keys: Option<&str>) -> Result<Self> {
+        let bytes = disk::read(path, MAX_BYTES)
+            .map_err(|cause| unfit(name, &format!("cannot be read: {cause}")))?;
+        Self::from_bytes(name, bytes, age_keys)
     }
 
     /// `name` is only for messages.

@@ -39,7 +39,7 @@ impl ValuesView {
         let mut hidden = marks;
         hidden.0[UNVOUCHED] = Some(after_sensitive.node());
         let after_unknown = sides.0[UNKNOWN]
-            .map_or_else(|| Json::object([]), |it| write(Some(it), hidden, "false").0);
+            .map_or_else(Json::empty_object, |it| write(Some(it), hidden, "false").0);
         Self { before, after, after_unknown, before_sensitive, after_sensitive }
     }
 }

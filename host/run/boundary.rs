@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::ledger::Ledger;
 use crate::config::StepSpec;
-use crate::sandbox::{Boundary, PathGlob, Sandbox};
+use crate::sandbox::{Boundary, PathGlob};
 use crate::secret::Source;
 use crate::terraform::{self, Evaluated, Flavor, Module};
-use crate::{Json, Stack, disk};
+use crate::{Json, Stack, cache_dir, disk};
 
 /// Files that these name can make the CLI or a backend run a program.
 const CONFIGURATION_VARIABLES: [&str; 8] = [
@@ -22,12 +22,7 @@ const CONFIGURATION_VARIABLES: [&str; 8] = [
 ];
 
 /// `flagged` are the steps that `--var-file` implies.
-pub(super) fn of(
-    stack: &Stack,
-    flagged: &[StepSpec],
-    ledger: &Ledger,
-    sandbox: &Sandbox,
-) -> Boundary {
+pub(super) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Boundary {
     let dir = &stack.dir;
     let mut boundary =
         Boundary { root: dir.clone(), named: stack.named_files(), ..Boundary::default() };
@@ -49,9 +44,7 @@ pub(super) fn of(
         disk::resolve(&terraform::data_dir(dir)),
         "the CLI keeps secrets and programs there",
     ));
-    if let Ok(cache) = sandbox.cache_dir() {
-        boundary.hidden.push((cache.to_owned(), "compiled steps are kept there"));
-    }
+    boundary.hidden.extend(cache_dir::hidden());
 
     let holding_secrets = stack.steps.iter().filter(|step| step.grants.holds_secrets());
     boundary.secret_outputs.extend(holding_secrets.flat_map(|step| step.grants.write.clone()));

@@ -142,7 +142,7 @@ impl Runtime {
         }
         for spec in stack.steps.iter().filter(|spec| spec.implied_by.is_none()) {
             let subject = format!("step {}", spec.name);
-            let loaded = Loaded::load(&self.sandbox, dir, spec, reporter).await;
+            let loaded = Loaded::load(&self.sandbox, dir, spec, false, reporter).await;
             let is_trusted = spec.grants.terraform_code || !spec.grants.exec_unconfined.is_empty();
             checks.push(if is_trusted && loaded.is_ok() {
                 let message =

@@ -88,13 +88,10 @@ impl Inspection {
         let Self { runtime, stack, options, raw, reporter } = self;
         let review = async {
             let (flavor, ledger) = (Flavor::likely(stack.cli), Ledger::read(&stack.dir)?);
-            review::judge(
-                &Preparation::begin(runtime, stack, options, flavor, &ledger, reporter)
-                    .await?
-                    .steps,
-                raw,
-            )
-            .await
+            let mut prepared =
+                Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
+            prepared.brief_recorder(false);
+            review::judge(&prepared.steps, raw).await
         };
         reporter.clean(review.await)
     }

@@ -11,6 +11,7 @@ mod origin;
 mod outputs;
 mod planned;
 mod prepare;
+mod recorder;
 mod render;
 mod review;
 mod saving;
@@ -30,6 +31,7 @@ pub use planned::{PlannedRun, ReviewedRun};
 pub use render::{Rendered, RenderedBackend, RenderedFile, RenderedValue};
 pub use saving::{SaveOptions, SavedPlan};
 use steps::Steps;
+pub(crate) use steps::report_end;
 
 use crate::error::Result;
 use crate::plan::saved::SavedVariable;
@@ -42,7 +44,7 @@ use crate::{CliCommand, PRIVATE_DIR, Plan, PlanOptions};
 /// Its futures need a Tokio runtime with I/O and time enabled.
 #[derive(Clone)]
 pub struct Runtime {
-    sandbox: Arc<Sandbox>,
+    pub(crate) sandbox: Arc<Sandbox>,
 }
 
 impl Runtime {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::{BackendChange, terraform};
@@ -25,6 +25,8 @@ pub struct RunOptions {
     pub upgrade: bool,
     /// What to do if the state's location has changed.
     pub backend_change: BackendChange,
+    /// A directory, from the stack's, in which to record each call of a listed step.
+    pub record: Option<PathBuf>,
 }
 
 impl RunOptions {
@@ -37,8 +39,16 @@ impl RunOptions {
 /// Leaves out the values of variables, which may be secrets.
 impl fmt::Debug for RunOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { var_files, vars, workspace, lock_timeout, parallelism, upgrade, backend_change } =
-            self;
+        let Self {
+            var_files,
+            vars,
+            workspace,
+            lock_timeout,
+            parallelism,
+            upgrade,
+            backend_change,
+            record,
+        } = self;
         f.debug_struct("RunOptions")
             .field("var_files", var_files)
             .field("vars", &vars.iter().map(|(name, _)| name).collect::<Vec<_>>())
@@ -47,6 +57,7 @@ impl fmt::Debug for RunOptions {
             .field("parallelism", parallelism)
             .field("upgrade", upgrade)
             .field("backend_change", backend_change)
+            .field("record", record)
             .finish()
     }
 }

@@ -6,9 +6,10 @@ use std::fmt;
 use super::generated::Generated;
 use super::steps::Steps;
 use crate::error::Result;
-use crate::json::Node;
+
 use crate::sandbox::{Offered, OutputChanges};
 use crate::terraform::StateOutputs;
+use crate::value_type::type_of;
 use crate::{Json, StepKind};
 
 /// Outputs by name.
@@ -83,6 +84,18 @@ pub(super) async fn through_steps(
         );
     }
 
+    let passed = call_steps(&mut outputs, steps, generated).await;
+    steps.write_recordings().await;
+    passed?;
+    generated.remove_unclaimed(StepKind::Outputs)?;
+    Ok(outputs)
+}
+
+async fn call_steps(
+    outputs: &mut Outputs,
+    steps: &mut Steps,
+    generated: &mut Generated,
+) -> Result<()> {
     for loaded in steps.of(StepKind::Outputs) {
         let offered = outputs.iter().map(|(name, it)| {
             (Offered { name, value: &it.value, sensitive: it.sensitive }, it.r#type())
@@ -94,35 +107,12 @@ pub(super) async fn through_steps(
         let OutputChanges { set, remove } = done.value;
         remove.iter().for_each(|name| drop(outputs.remove(name)));
         for it in set {
-            let sensitive = it.has_placeholder || secrets.are_in(it.value.node());
+            let sensitive = it.has_placeholder || steps.reporter.secrets.are_in(it.value.node());
             outputs.insert(
                 it.name,
                 Output { r#type: type_of(it.value.node()), value: it.value, sensitive },
             );
         }
     }
-    generated.remove_unclaimed(StepKind::Outputs)?;
-    Ok(outputs)
-}
-
-/// The type that Terraform gives to a literal.
-fn type_of(value: Node<'_>) -> Json {
-    let composite = |kind, parts| Json::list(&[Json::string(kind), parts]);
-    if value.is_object() {
-        let members: Vec<_> =
-            value.members().into_iter().map(|(name, it)| (name, type_of(it))).collect();
-        return composite("object", Json::object(members.iter().map(|(name, it)| (&**name, it))));
-    }
-    if value.is_list() {
-        return composite(
-            "tuple",
-            Json::list(&value.items().into_iter().map(type_of).collect::<Vec<_>>()),
-        );
-    }
-    Json::string(match value.as_str() {
-        "null" => "dynamic",
-        "true" | "false" => "bool",
-        _ if value.is_string() => "string",
-        _ => "number",
-    })
+    Ok(())
 }

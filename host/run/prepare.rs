@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::backend::{self, Backend};
 use super::ledger::Ledger;
+use super::recorder::Recorder;
 use super::steps::{Loaded, Steps};
 use super::variables::{self, Layer, Setting, Variables};
 use super::{RunOptions, Runtime, boundary};
@@ -30,6 +31,8 @@ pub(super) struct Preparation<'a> {
     flagged_layer: Layer,
     /// Each step that put a placeholder into a variable, with that variable.
     destinations: Vec<(String, String)>,
+    /// Whether every `vars` step has succeeded.
+    has_variables: bool,
     /// In a preview, the mask stands in for every secret.
     stand_in: Option<Json>,
 }
@@ -57,18 +60,32 @@ impl<'a> Preparation<'a> {
         let flagged: Vec<_> =
             options.var_files.iter().map(|it| StepSpec::var_file("--var-file", dir, it)).collect();
         let mut scope = Scope {
-            boundary: boundary::of(stack, &flagged, ledger, &sandbox),
+            boundary: boundary::of(stack, &flagged, ledger),
+            stack: dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             workspace: options.workspace_in(dir),
             secrets: BTreeMap::new(),
         };
         boundary::add_module(&mut scope.boundary, &module, flavor);
-        let loaded = Loaded::load_all(&sandbox, dir, &stack.steps, reporter).await?;
+        let recorder = options.record.as_ref().map(|it| Recorder::new(dir, it)).transpose()?;
+        scope.boundary.hidden.extend(
+            recorder
+                .iter()
+                .map(|it| (it.dir.clone(), "recordings hold what other steps were given")),
+        );
+        let loaded =
+            Loaded::load_all(&sandbox, dir, &stack.steps, recorder.is_some(), reporter).await?;
         let reviewers = loaded.iter().filter(|it| it.step.component.exports(StepKind::Review));
         scope.boundary.review_inputs =
             reviewers.flat_map(|it| it.step.grants.read.clone()).collect();
         Ok(Self {
-            flagged: Loaded::load_all(&sandbox, dir, &flagged, reporter).await?,
-            steps: Steps { sandbox, scope: scope.into(), reporter: reporter.clone(), loaded },
+            flagged: Loaded::load_all(&sandbox, dir, &flagged, false, reporter).await?,
+            steps: Steps {
+                sandbox,
+                scope: scope.into(),
+                reporter: reporter.clone(),
+                loaded,
+                recorder,
+            },
             stack,
             options,
             module,
@@ -77,6 +94,7 @@ impl<'a> Preparation<'a> {
             planned: None,
             flagged_layer: Layer::new(),
             destinations: Vec::new(),
+            has_variables: false,
             stand_in: None,
         })
     }
@@ -100,8 +118,29 @@ impl<'a> Preparation<'a> {
             self.variables.add(layer);
         }
         self.finish_variables(top)?;
+        self.has_variables = true;
         self.backend = backend::choose(&mut self.steps, &self.module).await?;
         Ok(())
+    }
+
+    /// Tells the recorder what the run knows of its secrets. `is_ready` says that they were fetched,
+    /// and that every step before `init` has succeeded.
+    pub fn brief_recorder(&mut self, is_ready: bool) {
+        let Some(recorder) = &mut self.steps.recorder else { return };
+        let routed = || self.stack.secrets.iter().filter_map(|it| it.to_var.as_ref());
+        let declared = || self.module.variables.keys().filter(|name| self.module.is_secret(name));
+        recorder.secret_variables = declared().chain(routed()).cloned().collect();
+        let unknown = declared().find(|&name| !self.has_variables && routed().all(|it| it != name));
+        let doubt = if self.steps.scope.secrets.len() < self.stack.secrets.len()
+            || (self.stand_in.is_some() && !self.stack.secrets.is_empty())
+        {
+            Some("this command does not fetch the stack's secrets, so it cannot mask them; record a `plan`".to_owned())
+        } else if self.stack.steps.iter().any(|step| step.grants.terraform_code) {
+            Some("a step writes Terraform code, so only a `plan` that gets past it knows which variables are sensitive".to_owned())
+        } else {
+            unknown.map(|name| format!("it may hold the value of `{name}`, which is sensitive, and not known until every `vars` step has succeeded"))
+        };
+        recorder.doubt = doubt.filter(|_| !is_ready);
     }
 
     pub async fn call_files(&self, loaded: &Loaded) -> Result<Vec<PendingFile>> {

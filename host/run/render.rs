@@ -11,6 +11,7 @@ use super::{RunOptions, Runtime};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::Offered;
+use crate::secret::Secrets;
 use crate::terraform::Flavor;
 use crate::{Control, Json, Stack, StepKind};
 
@@ -82,10 +83,17 @@ async fn render(
     options: &RunOptions,
     reporter: &Reporter,
 ) -> Result<Rendered> {
-    let (ledger, secrets) = (Ledger::read(&stack.dir)?, &reporter.secrets);
+    let ledger = Ledger::read(&stack.dir)?;
     let mut prepared =
         Preparation::begin(runtime, stack, options, Flavor::likely(stack.cli), &ledger, reporter)
             .await?;
+    let rendered = preview(&mut prepared, &reporter.secrets).await;
+    prepared.brief_recorder(false);
+    prepared.steps.write_recordings().await;
+    rendered
+}
+
+async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Rendered> {
     prepared.choose(None).await?;
 
     let (mut files, mut claims) = (Vec::new(), Claims::default());

@@ -57,5 +57,6 @@ pub(super) async fn judge(steps: &Steps, plan: &RawPlan) -> Result<Review> {
         review.steps.push(name.clone());
         review.findings.extend(findings);
     }
+    steps.write_recordings().await;
     Ok(review)
 }

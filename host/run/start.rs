@@ -58,10 +58,17 @@ pub(super) async fn start(
             .await?;
     let secrets = fetch_secrets(stack, reporter).await?;
     prepared.planned = planned;
-    prepared.choose(Some(&secrets)).await?;
-    if generate(&mut prepared, &mut generated).await? {
-        prepared.reread_module(program.flavor)?;
-    }
+    let called = async {
+        prepared.choose(Some(&secrets)).await?;
+        if generate(&mut prepared, &mut generated).await? {
+            prepared.reread_module(program.flavor)?;
+        }
+        Ok(())
+    };
+    let called: Result<()> = called.await;
+    prepared.brief_recorder(called.is_ok());
+    prepared.steps.write_recordings().await;
+    called?;
     require_files(dir, &prepared.module)?;
     prepared.check_variables()?;
 

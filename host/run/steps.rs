@@ -1,19 +1,20 @@
 //! A run's steps: loading them, and reporting on each call.
 
-use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::config::{StepSource, StepSpec};
+use super::recorder::Recorder;
+use crate::case::Trial;
+use crate::config::StepSpec;
 use crate::control::Reporter;
 use crate::error::Result;
-use crate::sandbox::{Done, MAX_COMPONENT_BYTES, Outcome, Sandbox, Scope, Step};
-use crate::{Error, ErrorKind, Event, StepKind, disk};
+use crate::sandbox::{Done, Outcome, Refusal, Sandbox, Scope, Step, Taping};
+use crate::{Error, ErrorKind, Event, LogLevel, StepKind};
 
 #[derive(Clone)]
 pub(super) struct Loaded {
     pub step: Arc<Step>,
-    implied_by: Option<String>,
+    pub spec: Arc<StepSpec>,
 }
 
 pub(super) struct Steps {
@@ -21,6 +22,7 @@ pub(super) struct Steps {
     pub scope: Arc<Scope>,
     pub reporter: Reporter,
     pub loaded: Vec<Loaded>,
+    pub recorder: Option<Recorder>,
 }
 
 impl Loaded {
@@ -28,42 +30,44 @@ impl Loaded {
         sandbox: &Sandbox,
         dir: &Path,
         spec: &StepSpec,
+        is_recording: bool,
         reporter: &Reporter,
     ) -> Result<Self> {
-        let StepSpec { name, implied_by, source, config, grants, limits, .. } = spec.clone();
-        let bytes = match source {
-            StepSource::Builtin(bytes) => Cow::Borrowed(bytes),
-            StepSource::File(path) => disk::read(&dir.join(&path), MAX_COMPONENT_BYTES)
-                .map_err(|cause| {
-                    Error::step(&name, format!("cannot be loaded from {path}: {cause}"))
-                })?
-                .into(),
-        };
-        let component = sandbox.load(&name, &bytes, reporter).await?;
-        Ok(Self { step: Arc::new(Step { name, component, config, grants, limits }), implied_by })
+        let StepSpec { name, config, grants, limits, .. } = spec.clone();
+        let component =
+            sandbox.load(&name, &spec.source.fetch(&name, dir, reporter).await?, reporter).await?;
+        // The host writes a shorthand's config, and nobody wrote its step.
+        let is_listed = spec.implied_by.is_none();
+        let taping = if is_listed && is_recording { Taping::Record } else { Taping::Off };
+        let step = Step { name, component, config, grants, limits, taping };
+        if is_listed {
+            step.check_config()?;
+        }
+        Ok(Self { step: step.into(), spec: spec.clone().into() })
     }
 
     pub async fn load_all(
         sandbox: &Sandbox,
         dir: &Path,
         specs: &[StepSpec],
+        is_recording: bool,
         reporter: &Reporter,
     ) -> Result<Vec<Self>> {
         let mut loaded = Vec::new();
         for spec in specs {
-            loaded.push(Self::load(sandbox, dir, spec, reporter).await?);
+            loaded.push(Self::load(sandbox, dir, spec, is_recording, reporter).await?);
         }
         Ok(loaded)
     }
 
     /// Whether it stands for `var_files`, `[vars]`, `[backend]` or a flag.
     pub fn is_implied(&self) -> bool {
-        self.implied_by.is_some()
+        self.spec.implied_by.is_some()
     }
 
     /// What its values are said to be set by.
     pub fn origin(&self) -> String {
-        self.implied_by.clone().unwrap_or_else(|| format!("step `{}`", self.step.name))
+        self.spec.implied_by.clone().unwrap_or_else(|| format!("step `{}`", self.step.name))
     }
 
     /// Whoever wrote a shorthand wrote no step, and has no `allow` or `limits` to change.
@@ -103,19 +107,34 @@ impl Steps {
     ) -> Result<Done<T>> {
         let (reporter, step) = (&self.reporter, &loaded.step.name);
         reporter.emit(Event::StepStarted { step: step.clone(), kind });
-        let Outcome { mut result, log, refusals } = reporter.control.unless_stopped(call).await??;
+        let mut outcome = reporter.control.unless_stopped(call).await??;
+        let trial = outcome.transcript.is_some().then(|| Trial::of(step, &mut outcome));
+        let Outcome { mut result, log, refusals, .. } = outcome;
         if let Ok(done) = &mut result {
             learn(&done.value)?;
             for file in &mut done.files {
                 file.has_secret |= reporter.secrets.are_in_bytes(&file.content);
             }
         }
-        for (level, message) in log {
-            reporter.emit(Event::StepLog { step: step.clone(), level, message });
+        if let (Some(recorder), Some(trial)) = (&self.recorder, trial) {
+            recorder.hold(loaded, kind, trial);
         }
-        for refusal in refusals {
-            reporter.warn(format!("step `{step}` {}", refusal.message), refusal.help);
-        }
+        report_end(reporter, step, log, refusals);
         result.map_err(|error| loaded.explain(error))
+    }
+}
+
+/// Shows what a call logged, and the refusals that it went on from.
+pub(crate) fn report_end(
+    reporter: &Reporter,
+    step: &str,
+    log: Vec<(LogLevel, String)>,
+    refusals: Vec<Refusal>,
+) {
+    for (level, message) in log {
+        reporter.emit(Event::StepLog { step: step.to_owned(), level, message });
+    }
+    for refusal in refusals {
+        reporter.warn(format!("step `{step}` {}", refusal.message), refusal.help);
     }
 }

@@ -1,16 +1,14 @@
-//! Compiled components on disk. They are loaded as native code with no further check, so the
-//! directory must be the user's alone, and steps can never touch it.
+//! Compiled components on disk.
 
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs, io};
 
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::disk;
+use crate::{cache_dir, disk};
 
 /// An entry is dropped this long after it was last written or read.
 const MAX_IDLE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -26,13 +24,7 @@ pub(super) struct Cache {
 impl Cache {
     /// Opens the user's cache, or says why there can be none.
     pub fn open(engine: &Engine) -> Result<Self, String> {
-        let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
-        let home = absolute("TFBOX_CACHE_DIR")
-            .or_else(|| Some(absolute("XDG_CACHE_HOME")?.join("tfbox")))
-            .or_else(|| Some(env::home_dir().filter(|it| it.is_absolute())?.join(".cache/tfbox")))
-            .ok_or("there is no home directory")?;
-        let wanted = home.join("compiled");
-        let dir = private_dir(&wanted).map_err(|cause| format!("{}: {cause}", wanted.display()))?;
+        let dir = cache_dir::open(cache_dir::COMPILED)?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         Ok(Self { dir, engine: engine.clone(), fingerprint: hasher.finish() })
@@ -60,23 +52,4 @@ impl Cache {
     fn path(&self, digest: &str) -> PathBuf {
         self.dir.join(format!("{digest}-{:016x}.cwasm", self.fingerprint))
     }
-}
-
-fn private_dir(path: &Path) -> io::Result<PathBuf> {
-    disk::create_private_dir(path)?;
-    let dir = path.canonicalize()?;
-    let user = rustix::process::geteuid().as_raw();
-    let metadata = dir.metadata()?;
-    if metadata.uid() != user || metadata.mode() & 0o077 != 0 {
-        return Err(io::Error::other("it must belong to you, with mode 0700"));
-    }
-    // Whoever can rename a directory above it can put their own in its place.
-    for ancestor in dir.ancestors().skip(1) {
-        let metadata = ancestor.metadata()?;
-        let open_to_all = metadata.mode() & 0o1002 == 0o002;
-        if open_to_all || ![0, user].contains(&metadata.uid()) {
-            return Err(io::Error::other(format!("others can change {}", ancestor.display())));
-        }
-    }
-    Ok(dir)
 }

@@ -11,11 +11,13 @@ use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
 use super::limits::{Exceeded, MemoryBudget};
 use super::log::Log;
+use super::tape::{Tape, Unrecorded};
+use super::transcript::Transcribe;
 use super::wit::types::{self, Failure};
-use super::{PendingFile, Refusal, Sandbox, Scope, Step};
+use super::{Given, PendingFile, Refusal, Sandbox, Scope, Step, Transcript};
 use crate::error::Result;
-use crate::secret::{FillError, Placeholders};
-use crate::{Error, Json, LogLevel, StepKind};
+use crate::secret::{FillError, Placeholders, random_hex};
+use crate::{Error, Json, LogLevel, StepKind, disk};
 
 /// WASI resources that a step may hold at once. It needs a handful, for streams and timers.
 const MAX_HANDLES: usize = 1024;
@@ -37,6 +39,7 @@ pub(super) struct State {
     pub writes: BTreeMap<PathBuf, Vec<u8>>,
     pub written_bytes: u64,
     pub log: Log,
+    pub tape: Option<Tape>,
     refusals: Vec<Refusal>,
     memory: MemoryBudget,
     wasi: WasiCtx,
@@ -49,6 +52,8 @@ pub(crate) struct Outcome<T> {
     pub log: Vec<(LogLevel, String)>,
     /// Refusals that the step went on from.
     pub refusals: Vec<Refusal>,
+    /// Unless the step's taping is off.
+    pub transcript: Option<Transcript>,
 }
 
 /// What a step that succeeded returned and wrote, checked and with its placeholders filled in.
@@ -78,19 +83,29 @@ impl Sandbox {
         step: &Arc<Step>,
         scope: &Arc<Scope>,
         kind: StepKind,
+        given: impl FnOnce() -> Given,
     ) -> Result<Call> {
         let limits = step.limits;
         let log = Log::new(limits.log);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(log.clone()).stderr(log.clone()).max_random_size(MAX_RANDOM_BYTES);
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        let tape = Tape::start(&step.taping, given)?;
+        let random = match &tape {
+            Some(Tape { transcript, .. }) => {
+                transcript.chance.govern(&mut wasi);
+                transcript.chance.for_placeholders()
+            }
+            None => random_hex()?,
+        };
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let state = State {
             step: step.clone(),
             scope: scope.clone(),
             kind,
-            placeholders: Placeholders::new()?,
+            placeholders: Placeholders::new(random),
+            tape,
             issued: HashMap::new(),
             writes: BTreeMap::new(),
             written_bytes: 0,
@@ -139,29 +154,43 @@ impl Call {
     }
 
     /// Ends the call. `check` turns what the step returned into what the run may use.
-    pub fn finish<T, U>(
+    pub fn finish<T: Transcribe, U>(
         self,
         returned: Returned<T>,
         check: impl FnOnce(&State, T) -> Result<U>,
     ) -> Outcome<U> {
         let mut state = self.store.into_data();
+        let mut transcript = state.tape.take().map(|tape| tape.transcript);
         let result = match returned {
-            Ok(Ok(value)) => check(&state, value)
-                .and_then(|value| Ok(Done { value, files: state.pending_files()? })),
+            Ok(Ok(value)) => {
+                if let Some(transcript) = &mut transcript {
+                    transcript.returned = value.transcribe(&state.placeholders);
+                    transcript.files = state.labelled_writes();
+                }
+                check(&state, value)
+                    .and_then(|value| Ok(Done { value, files: state.pending_files()? }))
+            }
             Ok(Err(message)) => Err(state.failed(&message)),
             Err(trap) => Err(state.trapped(&trap)),
         };
         let log = state.log.take(&state.placeholders);
-        Outcome { result, log, refusals: state.refusals }
+        Outcome { result, log, refusals: state.refusals, transcript }
     }
 }
 
 impl State {
     fn context(&self) -> String {
-        let stack = self.scope.boundary.root.file_name().unwrap_or_default().to_string_lossy();
-        let workspace = &self.scope.workspace;
+        let Scope { stack, workspace, .. } = &*self.scope;
         serde_json::json!({ "step": self.step.name, "stack": stack, "workspace": workspace })
             .to_string()
+    }
+
+    fn labelled_writes(&self) -> BTreeMap<String, Vec<u8>> {
+        let root = &self.scope.boundary.root;
+        self.writes
+            .iter()
+            .map(|(path, content)| (disk::relative(root, path), self.placeholders.label(content)))
+            .collect()
     }
 
     /// Notes a refusal for the user, who should hear of it even if the step carries on.
@@ -256,6 +285,10 @@ impl State {
             format!("exited with status {status} instead of returning a result")
         } else if let Some(Trap::StackOverflow) = trap.downcast_ref() {
             "crashed: it overflowed its stack".to_owned()
+        } else if let Some(unrecorded) = trap.downcast_ref::<Unrecorded>() {
+            unrecorded.to_string()
+        } else if let Some(panic) = self.log.take_panic(&self.placeholders) {
+            format!("crashed: it {panic}")
         } else {
             format!("crashed: {}", trap.root_cause())
         };

@@ -11,6 +11,7 @@ use wasmtime::{Config, Engine};
 
 use super::cache::Cache;
 use super::call::State;
+use super::outline::{Outline, Unfit};
 use super::ticker::Ticker;
 use super::wit;
 use crate::control::Reporter;
@@ -22,9 +23,6 @@ const MAX_COMPILE_TIME: Duration = Duration::from_secs(300);
 
 /// How many components stay loaded between runs.
 const MAX_LOADED: usize = 64;
-
-const BUILD_HELP: &str = "a step is a component that exports an interface of tfbox:step@1.0.0; \
-                          in Rust, build it with `--target wasm32-wasip2`";
 
 pub(crate) struct Sandbox {
     pub(super) engine: Engine,
@@ -38,12 +36,35 @@ pub(crate) struct Sandbox {
 #[derive(Clone)]
 pub(crate) struct Component {
     pub(super) pre: InstancePre<State>,
-    kinds: Arc<[StepKind]>,
+    pub outline: Arc<Outline>,
+    /// SHA-256 of its bytes.
+    pub digest: String,
 }
 
 impl Component {
     pub fn exports(&self, kind: StepKind) -> bool {
-        self.kinds.contains(&kind)
+        self.outline.kinds.contains(&kind)
+    }
+
+    /// The host's functions that it imports, such as `fs.read`.
+    pub fn capabilities(&self) -> Vec<String> {
+        use wasmtime::component::types::ComponentItem;
+        let (component, engine) = (self.pre.component().component_type(), self.pre.engine());
+        let mut found = Vec::new();
+        for (name, import) in component.imports(engine) {
+            let interface = name.strip_prefix("tfbox:step/").and_then(|it| it.split('@').next());
+            let (Some(interface), ComponentItem::ComponentInstance(instance)) =
+                (interface, import.ty)
+            else {
+                continue;
+            };
+            let functions = instance
+                .exports(engine)
+                .filter(|(_, it)| matches!(it.ty, ComponentItem::ComponentFunc(_)));
+            found.extend(functions.map(|(function, _)| format!("{interface}.{function}")));
+        }
+        found.sort();
+        found
     }
 }
 
@@ -81,30 +102,29 @@ impl Sandbox {
 
     /// `step` is only for messages.
     pub async fn load(&self, step: &str, bytes: &[u8], reporter: &Reporter) -> Result<Component> {
-        let unfit = |problem: String| {
-            Error::step(step, format!("cannot be loaded: {problem}")).with_hint(BUILD_HELP)
+        let unfit = |Unfit { problem, help }| {
+            Error::step(step, format!("cannot be loaded: {problem:.4096}")).with_help(help)
         };
-        match bytes {
-            [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
-            [0, b'a', b's', b'm', _, _, 0, 0, ..] => {
-                return Err(unfit("it is a core WebAssembly module, not a component".into()));
-            }
-            _ => return Err(unfit("it is not a WebAssembly component".into())),
-        }
         let digest = disk::digest(bytes);
         let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(component) = loaded().get(&digest) {
             return Ok(component.clone());
         }
+        let outline = Outline::of(bytes).map_err(unfit)?;
         let compiled = match self.cache.as_ref().ok().and_then(|cache| cache.get(&digest)) {
             Some(cached) => Ok(cached),
             None => {
-                reporter.emit(Event::StepCompiling { step: step.to_owned() });
+                reporter.emit(Event::StepCompiling {
+                    step: step.to_owned(),
+                    bytes: bytes.len() as u64,
+                });
                 reporter.control.unless_stopped(self.compile(bytes, &digest)).await?
             }
         };
-        let component = compiled.and_then(|compiled| self.link(&compiled));
-        let component = component.map_err(|cause| unfit(format!("{cause:#}")))?;
+        let compiled = compiled.map_err(|cause| unfit(format!("{cause:#}").into()))?;
+        let pre =
+            self.link(&compiled, &outline).map_err(|cause| unfit(outline.unlinkable(&cause)))?;
+        let component = Component { pre, outline: outline.into(), digest: digest.clone() };
         let mut loaded = loaded();
         if loaded.len() == MAX_LOADED {
             loaded.clear();
@@ -137,22 +157,21 @@ impl Sandbox {
         })??
     }
 
-    fn link(&self, compiled: &wasmtime::component::Component) -> wasmtime::Result<Component> {
+    fn link(
+        &self,
+        compiled: &wasmtime::component::Component,
+        outline: &Outline,
+    ) -> wasmtime::Result<InstancePre<State>> {
         let pre = self.linker.instantiate_pre(compiled)?;
-        let mut kinds = Vec::new();
-        for (name, _) in compiled.component_type().exports(&self.engine) {
-            let Some(interface) = name.strip_prefix("tfbox:step/") else { continue };
-            // An export that does not fit is an error, never a kind that is silently skipped.
-            kinds.push(match interface.split('@').next() {
-                Some("vars") => wit::vars::GuestIndices::new(&pre).map(|_| StepKind::Vars),
-                Some("backend") => wit::backend::GuestIndices::new(&pre).map(|_| StepKind::Backend),
-                Some("files") => wit::files::GuestIndices::new(&pre).map(|_| StepKind::Files),
-                Some("review") => wit::review::GuestIndices::new(&pre).map(|_| StepKind::Review),
-                Some("outputs") => wit::outputs::GuestIndices::new(&pre).map(|_| StepKind::Outputs),
-                _ => wasmtime::bail!("it exports `{name}`, which this tfbox does not know"),
-            }?);
+        for kind in &outline.kinds {
+            match kind {
+                StepKind::Vars => wit::vars::GuestIndices::new(&pre).map(drop)?,
+                StepKind::Backend => wit::backend::GuestIndices::new(&pre).map(drop)?,
+                StepKind::Files => wit::files::GuestIndices::new(&pre).map(drop)?,
+                StepKind::Review => wit::review::GuestIndices::new(&pre).map(drop)?,
+                StepKind::Outputs => wit::outputs::GuestIndices::new(&pre).map(drop)?,
+            }
         }
-        wasmtime::ensure!(!kinds.is_empty(), "it exports no step interface");
-        Ok(Component { pre, kinds: kinds.into() })
+        Ok(pre)
     }
 }

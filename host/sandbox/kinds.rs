@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::call::State;
 use super::limits::Exceeded;
 use super::wit::{backend, files, outputs, review, types, vars};
-use super::{Assigned, Outcome, Refusal, Sandbox, Scope, Step};
+use super::{Assigned, Given, Outcome, Refusal, Sandbox, Scope, Step};
 use crate::error::Result;
 use crate::{Finding, FindingSeverity, Json, StepKind, hcl_text};
 
@@ -35,7 +35,8 @@ impl Sandbox {
         scope: &Arc<Scope>,
         so_far: &[Offered<'_>],
     ) -> Result<Outcome<Vec<Assigned>>> {
-        let mut call = self.call(step, scope, StepKind::Vars)?;
+        let mut call =
+            self.call(step, scope, StepKind::Vars, || Given::new(StepKind::Vars, so_far))?;
         let variables = call.store.data_mut().variables(so_far);
         let indices = vars::GuestIndices::new(&step.component.pre);
         let returned = call.run(async move |store, instance, call| {
@@ -52,7 +53,10 @@ impl Sandbox {
         r#type: Option<&str>,
         settings: &[Offered<'_>],
     ) -> Result<Outcome<Option<BackendChoice>>> {
-        let mut call = self.call(step, scope, StepKind::Backend)?;
+        let mut call = self.call(step, scope, StepKind::Backend, || Given {
+            backend: r#type.map(str::to_owned),
+            ..Given::new(StepKind::Backend, settings)
+        })?;
         let setting = |it: &Offered<'_>| backend::Setting {
             name: it.name.to_owned(),
             value: (!it.sensitive).then(|| it.value.to_string()),
@@ -77,7 +81,8 @@ impl Sandbox {
         scope: &Arc<Scope>,
         variables: &[Offered<'_>],
     ) -> Result<Outcome<()>> {
-        let mut call = self.call(step, scope, StepKind::Files)?;
+        let mut call =
+            self.call(step, scope, StepKind::Files, || Given::new(StepKind::Files, variables))?;
         let variables = call.store.data_mut().variables(variables);
         let indices = files::GuestIndices::new(&step.component.pre);
         let returned = call.run(async move |store, instance, call| {
@@ -94,7 +99,10 @@ impl Sandbox {
         scope: &Arc<Scope>,
         view: &str,
     ) -> Result<Outcome<Vec<Finding>>> {
-        let mut call = self.call(step, scope, StepKind::Review)?;
+        let mut call = self.call(step, scope, StepKind::Review, || Given {
+            view: view.to_owned(),
+            ..Given::new(StepKind::Review, [])
+        })?;
         let (indices, view) = (review::GuestIndices::new(&step.component.pre), view.to_owned());
         let returned = call.run(async move |store, instance, call| {
             indices?.load(&mut *store, &instance)?.call_run(store, &call, &view).await
@@ -110,7 +118,10 @@ impl Sandbox {
         scope: &Arc<Scope>,
         so_far: &[(Offered<'_>, Json)],
     ) -> Result<Outcome<OutputChanges>> {
-        let mut call = self.call(step, scope, StepKind::Outputs)?;
+        let mut call = self.call(step, scope, StepKind::Outputs, || Given {
+            types: so_far.iter().map(|(it, r#type)| (it.name.to_owned(), r#type.clone())).collect(),
+            ..Given::new(StepKind::Outputs, so_far.iter().map(|(it, _)| it))
+        })?;
         let output = |(it, r#type): &(Offered<'_>, Json)| outputs::Output {
             name: it.name.to_owned(),
             value: call.store.data_mut().show(it),
@@ -131,6 +142,16 @@ impl Sandbox {
     }
 }
 
+impl From<review::Severity> for FindingSeverity {
+    fn from(severity: review::Severity) -> Self {
+        match severity {
+            review::Severity::Deny => Self::Deny,
+            review::Severity::Warn => Self::Warn,
+            review::Severity::Note => Self::Note,
+        }
+    }
+}
+
 impl State {
     /// The one place where a value of the run passes to a step.
     fn show(&mut self, offered: &Offered<'_>) -> Option<String> {
@@ -138,7 +159,9 @@ impl State {
             return Some(offered.value.to_string());
         }
         let granted = self.step.grants.allows_sensitive(offered.name);
-        granted.then(|| Json::string(&self.placeholders.issue(offered.value)).to_string())
+        granted.then(|| {
+            Json::string(&self.placeholders.issue(offered.name, offered.value)).to_string()
+        })
     }
 
     fn variables(&mut self, variables: &[Offered<'_>]) -> Vec<types::Variable> {
@@ -159,11 +182,7 @@ impl State {
         }
         let finding = |it: review::Finding| Finding {
             step: self.step.name.clone(),
-            severity: match it.severity {
-                review::Severity::Deny => FindingSeverity::Deny,
-                review::Severity::Warn => FindingSeverity::Warn,
-                review::Severity::Note => FindingSeverity::Note,
-            },
+            severity: it.severity.into(),
             address: it.address.map(|address| self.placeholders.mask(address.as_bytes())),
             message: self.placeholders.mask(it.message.as_bytes()),
             help: None,

@@ -58,6 +58,14 @@ impl Log {
         log
     }
 
+    /// A panic cannot return its message, so the SDK leaves it as the last warning.
+    pub fn take_panic(&self, placeholders: &Placeholders) -> Option<String> {
+        let is_panic = |it: &mut Entry| {
+            it.level == Some(LogLevel::Warn) && it.text.starts_with(b"panicked at ")
+        };
+        self.lock().entries.pop_if(is_panic).map(|entry| placeholders.mask(&entry.text))
+    }
+
     /// Holds a step's error message to the log's limit.
     pub fn shorten(&self, message: &str, placeholders: &Placeholders) -> String {
         match message.as_bytes() {

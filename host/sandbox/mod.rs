@@ -2,15 +2,20 @@
 
 mod cache;
 mod call;
+mod chance;
 mod engine;
 mod fs;
 mod grants;
 mod kinds;
 mod limits;
 mod log;
+mod outline;
 mod process;
+mod schema;
 mod secrets;
+mod tape;
 mod ticker;
+mod transcript;
 
 use std::collections::BTreeMap;
 
@@ -22,7 +27,15 @@ pub(crate) use kinds::{BackendChoice, Offered, OutputChanges};
 pub(crate) use limits::Limits;
 pub(crate) use process::{CommandPattern, confinement};
 
-use crate::Json;
+pub(crate) use chance::Chance;
+pub(crate) use outline::{About, SECTION};
+pub(crate) use schema::Schema;
+pub(crate) use tape::{Answer, Reply, Request, Script, Taping};
+pub(crate) use transcript::{Given, Transcript};
+pub(crate) use wit::types::Failure;
+
+use crate::error::Result;
+use crate::{Error, Json};
 
 /// A loaded component with all that the configuration says about it.
 pub(crate) struct Step {
@@ -31,12 +44,26 @@ pub(crate) struct Step {
     pub config: Json,
     pub grants: Grants,
     pub limits: Limits,
+    pub taping: Taping,
+}
+
+impl Step {
+    /// Holds the config against the schema that the component carries, if it has one.
+    pub fn check_config(&self) -> Result<()> {
+        let Some(schema) = Schema::of(&self.name, &self.component)? else { return Ok(()) };
+        schema.check(&self.config).map_err(|it| {
+            Error::step(&self.name, format!("is configured wrongly: {}", it.problem))
+                .with_help(it.help)
+        })
+    }
 }
 
 /// What a run shares with all of its steps' calls.
 #[derive(Clone)]
 pub(crate) struct Scope {
     pub boundary: Boundary,
+    /// The stack's name.
+    pub stack: String,
     pub workspace: String,
     /// Declared secrets, by name. They reach a step only as placeholders.
     pub secrets: BTreeMap<String, Json>,
@@ -61,6 +88,6 @@ mod wit {
         exports: { default: async },
     });
 
-    pub(super) use self::tfbox::step::{fs, log, process, secrets, types};
+    pub(crate) use self::tfbox::step::{fs, log, process, secrets, types};
     pub(super) use exports::tfbox::step::{backend, files, outputs, review, vars};
 }

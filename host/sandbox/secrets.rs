@@ -3,12 +3,14 @@
 use super::call::State;
 use super::wit::secrets;
 use super::wit::types::Failure;
-use super::{Refusal, grants};
+use super::{Answer, Refusal, Request, grants};
 use crate::secret::Encoding;
 
 impl secrets::Host for State {
     fn get(&mut self, name: String) -> wasmtime::Result<Result<String, Failure>> {
-        Ok(self.placeholder_for(name).map_err(|refusal| self.refuse(refusal)))
+        let placeholder = self.placeholder_for(&name).map_err(|refusal| self.refuse(refusal));
+        self.note(Request::Secret(name), &placeholder.clone().map(|_| Answer::default()));
+        Ok(placeholder)
     }
 
     fn encode(
@@ -31,14 +33,17 @@ impl secrets::Host for State {
 }
 
 impl State {
-    fn placeholder_for(&mut self, name: String) -> Result<String, Refusal> {
-        self.check_name(&name)?;
-        let value =
-            self.scope.secrets.get(&name).filter(|_| self.step.grants.secrets.contains(&name));
-        let Some(value) = value else {
-            let line = format!("secrets = {}", grants::list(&[&name]));
+    fn placeholder_for(&mut self, name: &str) -> Result<String, Refusal> {
+        self.check_name(name)?;
+        let is_granted = self.step.grants.secrets.iter().any(|granted| granted == name);
+        let Some(value) = self.scope.secrets.get(name).filter(|_| is_granted) else {
+            let line = format!("secrets = {}", grants::list(&[name]));
             return Err(Refusal::unless(format!("use the secret `{name}`"), &line));
         };
-        Ok(self.issued.entry(name).or_insert_with(|| self.placeholders.issue(value)).clone())
+        Ok(self
+            .issued
+            .entry(name.to_owned())
+            .or_insert_with(|| self.placeholders.issue(name, value))
+            .clone())
     }
 }

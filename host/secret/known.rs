@@ -129,6 +129,11 @@ impl Secrets {
         redactor.push(text.as_bytes()) + &redactor.finish()
     }
 
+    /// Returns `text` without secrets, for a file that must keep all else exactly.
+    pub fn mask(&self, text: &str) -> String {
+        self.redactor().mask_only(text)
+    }
+
     fn finder(&self) -> Arc<Matcher> {
         let Known { whole, finder, .. } = &mut *self.lock();
         finder.get_or_insert_with(|| Arc::new(Matcher::new(&*whole))).clone()

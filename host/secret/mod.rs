@@ -10,7 +10,7 @@ mod source;
 
 pub(crate) use forms::Encoding;
 pub(crate) use known::{MIN_LENGTH, Secrets, is_searchable};
-pub(crate) use placeholder::{FillError, Placeholders};
+pub(crate) use placeholder::{FillError, Placeholders, random_hex};
 pub(crate) use redactor::Redactor;
 pub use redactor::printable;
 pub(crate) use source::Source;

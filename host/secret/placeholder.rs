@@ -18,7 +18,8 @@ const INDEX_DIGITS: usize = 6;
 
 pub(crate) struct Placeholders {
     random: String,
-    values: Vec<Json>,
+    /// Each with the name that it was asked for or offered under.
+    values: Vec<(String, Json)>,
     /// Finds the random part, also after a change of case or base64. Built with the first value.
     finder: Option<AhoCorasick>,
 }
@@ -40,20 +41,26 @@ pub(crate) struct Filled<T> {
     pub has_secret: bool,
 }
 
+/// 128 random bits, in hexadecimal.
+pub(crate) fn random_hex() -> Result<String> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).map_err(|cause| Error::system("get random bytes", cause))?;
+    Ok(disk::hex(&random))
+}
+
 impl Placeholders {
-    pub fn new() -> Result<Self> {
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(|cause| Error::system("get random bytes", cause))?;
-        Ok(Self { random: disk::hex(&random), values: Vec::new(), finder: None })
+    /// `random` is as from [`random_hex`].
+    pub fn new(random: String) -> Self {
+        Self { random, values: Vec::new(), finder: None }
     }
 
-    pub fn issue(&mut self, value: &Json) -> String {
+    pub fn issue(&mut self, name: &str, value: &Json) -> String {
         self.finder.get_or_insert_with(|| {
             let traces = forms::within_base64(&self.random).chain([self.random.clone()]);
             let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(traces);
             finder.expect("four short patterns always fit")
         });
-        self.values.push(value.clone());
+        self.values.push((name.to_owned(), value.clone()));
         self.name(self.values.len() - 1, 0)
     }
 
@@ -73,8 +80,18 @@ impl Placeholders {
         String::from_utf8_lossy(masked.as_ref().map_or(text, |it| &it.value)).into_owned()
     }
 
+    /// For test cases and recordings: writes `<secret NAME>`, or `<secret NAME as ENCODING>`.
+    pub fn label(&self, text: &[u8]) -> Vec<u8> {
+        let labelled = self.replace(text, usize::MAX, |(name, _), encoding| {
+            let encoding =
+                encoding.map(|it| format!(" as {it:?}").to_lowercase()).unwrap_or_default();
+            Ok(format!("<secret {name:.64}{encoding}>").into())
+        });
+        labelled.map_or_else(|_| text.to_owned(), |it| it.value)
+    }
+
     pub fn fill(&self, text: &[u8], budget: usize) -> Result<Filled<Vec<u8>>, FillError> {
-        self.replace(text, budget, |value, encoding| match encoding {
+        self.replace(text, budget, |(_, value), encoding| match encoding {
             None => Ok(value.to_text()),
             Some(encoding) => encoding.apply(value).map(Cow::from).ok_or(FillError::Nul),
         })
@@ -89,7 +106,7 @@ impl Placeholders {
             if has_secret && self.are_in(token.as_bytes()) {
                 let text = token_text(token);
                 match self.plain(&text).filter(|_| tokens.peek() != Some(&":")) {
-                    Some(index) => filled.push_str(self.values[index].as_str()),
+                    Some(index) => filled.push_str(self.values[index].1.as_str()),
                     None => {
                         let bytes = self.fill(text.as_bytes(), budget)?.value;
                         filled.push_str(&json::quote(&String::from_utf8_lossy(&bytes)));
@@ -133,7 +150,7 @@ impl Placeholders {
         &self,
         text: &[u8],
         budget: usize,
-        with: impl Fn(&Json, Option<Encoding>) -> Result<Cow<'_, str>, FillError>,
+        with: impl Fn(&(String, Json), Option<Encoding>) -> Result<Cow<'_, str>, FillError>,
     ) -> Result<Filled<Vec<u8>>, FillError> {
         let (mut value, mut done) = (Vec::new(), 0);
         for trace in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
@@ -162,8 +179,8 @@ mod tests {
     use super::*;
 
     fn holding(json: &str) -> (Placeholders, String) {
-        let mut placeholders = Placeholders::new().unwrap();
-        let placeholder = placeholders.issue(&Json::parse(json).unwrap());
+        let mut placeholders = Placeholders::new(random_hex().unwrap());
+        let placeholder = placeholders.issue("name", &Json::parse(json).unwrap());
         (placeholders, placeholder)
     }
 

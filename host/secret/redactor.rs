@@ -57,6 +57,11 @@ impl Redactor {
         self.strip_and_mask(&masked) + &self.after.finish()
     }
 
+    /// Replaces the secrets in a whole text, and changes nothing else.
+    pub(super) fn mask_only(mut self, text: &str) -> String {
+        self.before.push(text) + &self.before.finish()
+    }
+
     /// Whether anything has been replaced so far.
     pub fn has_masked(&self) -> bool {
         self.before.masked || self.after.masked

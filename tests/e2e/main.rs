@@ -7,11 +7,14 @@ mod support;
 
 /// Need only the binary.
 mod offline {
+    mod cases;
+    pub mod components;
     pub mod configuration;
     mod guard;
     mod legacy;
     mod markdown;
     mod plan_files;
+    mod projects;
     pub mod rego;
     mod usage;
     mod variables;
@@ -39,12 +42,14 @@ mod probed {
     mod limits;
     mod loading;
     mod read;
+    mod recordings;
     mod secrets;
     mod write;
 
     mod with_cli {
         mod files;
         mod outputs;
+        mod recordings;
         mod reviews;
     }
 
@@ -60,4 +65,17 @@ mod pinned {
     mod conftest;
     mod plans;
     mod readers;
+}
+
+/// Need cargo's WebAssembly target, componentize-py and componentize-js.
+mod toolchains {
+    mod examples;
+    pub mod projects;
+    mod scripted;
+}
+
+/// Need `docker-registry`, and the pinned tools.
+mod registry {
+    mod https;
+    mod oci;
 }

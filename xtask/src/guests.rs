@@ -6,6 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
+use wasm_encoder::{ComponentSection, CustomSection};
+
 use crate::{cargo, root, run, stdout, target_dir};
 
 const TARGET: &str = "wasm32-wasip2";
@@ -61,10 +63,20 @@ fn build_builtins() -> Result<Vec<(Vec<u8>, PathBuf)>> {
     add_target()?;
     let dir = build(&BUILTINS.map(|name| format!("builtin-{name}")))?;
     let locate = |name: &&str| {
-        let built = fs::read(dir.join(format!("builtin_{name}.wasm")))?;
+        let mut built = fs::read(dir.join(format!("builtin_{name}.wasm")))?;
+        embed_manifest(name, &mut built)?;
         Ok((built, root().join(format!("host/builtin/{name}.wasm"))))
     };
     BUILTINS.iter().map(locate).collect()
+}
+
+/// As `tfbox step build` does, which cannot be used here: tfbox is built from the result.
+fn embed_manifest(name: &str, component: &mut Vec<u8>) -> Result<()> {
+    let manifest: serde_json::Value =
+        toml::from_str(&fs::read_to_string(root().join(format!("guests/{name}/step.toml")))?)?;
+    let data = serde_json::to_vec(&manifest)?.into();
+    CustomSection { name: "tfbox-step".into(), data }.append_to_component(component);
+    Ok(())
 }
 
 fn build(packages: &[String]) -> Result<PathBuf> {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod guests;
+mod lint;
 mod test;
 mod tools;
 
@@ -14,6 +15,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
   guests          rebuild the built-in steps in host/builtin/
   guests --check  fail if those differ from their source
+  lint            lint the templates, the examples, and all that is not Rust
   test [FILTER]   set up what the tests need, and run them
   bench           measure a release build";
 
@@ -31,6 +33,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["guests"] => guests::update(),
         ["guests", "--check"] => guests::check(),
         ["test", ref filters @ ..] => test::run(filters),
+        ["lint"] => lint::run(),
         ["bench"] => bench::run(),
         _ => bail!(USAGE),
     }

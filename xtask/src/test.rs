@@ -13,6 +13,14 @@ pub fn run(filters: &[&str]) -> Result<()> {
         Ok(()) => drop(tests.env("TFBOX_TEST_GUESTS", guests::build_for_tests()?)),
         Err(cause) => left_out.push(("probed::", format!("those with test components: {cause:#}"))),
     }
+    match guests::add_target().and_then(|()| tools::install_toolchains()) {
+        Ok(path) => drop(tests.env("TFBOX_TEST_PATH", path)),
+        Err(cause) => left_out.push(("toolchains::", format!("those that build steps: {cause:#}"))),
+    }
+    match tools::install_all().and_then(|_| tools::install_registry()) {
+        Ok(program) => drop(tests.env("TFBOX_TEST_REGISTRY", program)),
+        Err(cause) => left_out.push(("registry::", format!("those with a registry: {cause:#}"))),
+    }
     match tools::install_all() {
         Ok(dir) => drop(tests.env("TFBOX_TEST_TOOLS", dir)),
         Err(cause) => {

@@ -1,13 +1,14 @@
-//! Pinned CLIs, providers and servers from conda-forge, kept in `target/tools`.
+//! Pinned CLIs, providers, toolchains and servers, kept in `target/tools`.
 
-use std::fs;
+use std::ffi::OsString;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::{is_on_path, stdout, target_dir};
+use crate::{is_on_path, root, stdout, target_dir};
 
 /// One conda prefix.
 pub struct Set {
@@ -35,7 +36,11 @@ const OTHERS: [Set; 5] = [
         packages: &["terraform=0.11.14", "terraform-provider-null=2.1.2"],
         with_dependencies: false,
     },
-    Set { name: "peers", packages: &["conftest=0.68.0", "age=1.3.1"], with_dependencies: false },
+    Set {
+        name: "peers",
+        packages: &["conftest=0.68.0", "age=1.3.1", "oras=1.2.3"],
+        with_dependencies: false,
+    },
     Set {
         name: "oldest",
         packages: &["terraform=1.5.7", "opentofu=1.9.1"],
@@ -48,10 +53,28 @@ const OTHERS: [Set; 5] = [
     },
     Set {
         name: "servers",
-        packages: &["moto=5.1.22", "postgresql=18.6", "jsonschema", "pyyaml"],
+        packages: &["moto=5.1.22", "postgresql=18.6", "jsonschema", "pyyaml", "bcrypt"],
         with_dependencies: true,
     },
 ];
+
+const LANGUAGES: Set = Set {
+    name: "languages",
+    packages: &["python=3.12", "pip", "nodejs=22"],
+    with_dependencies: true,
+};
+
+pub const LINTERS: Set = Set {
+    name: "linters",
+    packages: &[
+        "shellcheck=0.11.0",
+        "ruff=0.16.9",
+        "mypy=2.3.0",
+        "biome=2.4.10",
+        "typescript=5.9.3",
+    ],
+    with_dependencies: true,
+};
 
 fn dir() -> PathBuf {
     target_dir().join("tools")
@@ -64,25 +87,91 @@ pub fn install_all() -> Result<PathBuf> {
     Ok(dir())
 }
 
-impl Set {
-    /// Returns the prefix.
-    pub fn install(&self) -> Result<PathBuf> {
-        let prefix = dir().join(self.name);
-        // A prefix holds its own path, so one that was moved is made again.
-        let (stamp, wanted) = (
-            prefix.join(".installed"),
-            format!("{} {}", prefix.display(), self.packages.join(" ")),
-        );
-        if fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
-            return Ok(prefix);
-        }
-        let installer = ["micromamba", "mamba", "conda"].into_iter().find(|name| is_on_path(name));
-        let mut create =
-            Command::new(installer.context("none of micromamba, mamba and conda is on PATH")?);
-        eprintln!("installing {}", self.packages.join(" "));
+/// Installs what a new Python and a new JavaScript project pin, and returns a `PATH` that has it.
+pub fn install_toolchains() -> Result<OsString> {
+    let (bin, templates) = (LANGUAGES.install()?.join("bin"), root().join("sdk/templates"));
+    let path = env::join_paths(
+        [bin.clone()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
+    )?;
+    let requirements = templates.join("python/requirements.txt");
+    let python = install_once("python", &fs::read_to_string(&requirements)?, |prefix| {
+        stdout(Command::new(bin.join("python3")).args(["-m", "venv"]).arg(prefix))?;
+        stdout(Command::new(prefix.join("bin/pip")).args(["install", "-r"]).arg(&requirements))
+    })?;
+    let js = install_once(
+        "js",
+        &fs::read_to_string(templates.join("js/package-lock.json"))?,
+        |prefix| {
+            fs::create_dir_all(prefix)?;
+            for file in ["package.json", "package-lock.json"] {
+                fs::copy(templates.join("js").join(file), prefix.join(file))?;
+            }
+            stdout(Command::new(bin.join("npm")).arg("ci").current_dir(prefix).env("PATH", &path))
+        },
+    )?;
+    Ok(env::join_paths(
+        [python.join("bin"), js.join("node_modules/.bin")]
+            .into_iter()
+            .chain(env::split_paths(&path)),
+    )?)
+}
+
+/// Returns the program: the one on `PATH`, or Debian's, which is unpacked so that no service starts.
+pub fn install_registry() -> Result<PathBuf> {
+    const NAME: &str = "docker-registry";
+    if is_on_path(NAME) {
+        return Ok(NAME.into());
+    }
+    let prefix = install_once("registry", NAME, |prefix| {
+        // With lists of its own, apt needs no privileges.
+        fs::create_dir_all(prefix.join("lists/partial"))?;
+        let own = ["Dir::State::Lists=lists", "Dir::Cache=."]
+            .map(|it| it.replace('=', &format!("={}/", prefix.display())));
+        let apt = |args: &[&str]| {
+            stdout(
+                Command::new("apt-get")
+                    .args(own.iter().flat_map(|it| ["-o", it]))
+                    .args(args)
+                    .current_dir(prefix),
+            )
+        };
+        apt(&["update"])?;
+        apt(&["download", NAME])?;
+        stdout(Command::new("sh").args(["-c", "dpkg-deb --extract ./*.deb ."]).current_dir(prefix))
+    })?;
+    Ok(prefix.join("usr/bin").join(NAME))
+}
+
+/// Calls `install` with a prefix that does not exist, unless that holds `wanted` already.
+fn install_once(
+    name: &str,
+    wanted: &str,
+    install: impl FnOnce(&Path) -> Result<String>,
+) -> Result<PathBuf> {
+    let prefix = dir().join(name);
+    // A prefix holds its own path, so one that was moved is made again.
+    let (stamp, wanted) = (prefix.join(".installed"), format!("{} {wanted}", prefix.display()));
+    if !fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
+        eprintln!("installing {}", prefix.display());
         if prefix.exists() {
             fs::remove_dir_all(&prefix)?;
         }
+        install(&prefix)?;
+        fs::write(stamp, wanted)?;
+    }
+    Ok(prefix)
+}
+
+impl Set {
+    /// Returns the prefix.
+    pub fn install(&self) -> Result<PathBuf> {
+        install_once(self.name, &self.packages.join(" "), |prefix| self.create(prefix))
+    }
+
+    fn create(&self, prefix: &Path) -> Result<String> {
+        let installer = ["micromamba", "mamba", "conda"].into_iter().find(|name| is_on_path(name));
+        let mut create =
+            Command::new(installer.context("none of micromamba, mamba and conda is on PATH")?);
         create
             .args([
                 "create",
@@ -92,10 +181,8 @@ impl Set {
                 "conda-forge",
                 "--prefix",
             ])
-            .arg(&prefix);
-        stdout(create.args((!self.with_dependencies).then_some("--no-deps")).args(self.packages))?;
-        fs::write(stamp, wanted)?;
-        Ok(prefix)
+            .arg(prefix);
+        stdout(create.args((!self.with_dependencies).then_some("--no-deps")).args(self.packages))
     }
 }
 

@@ -4,8 +4,8 @@
 mod quote;
 
 use serde::Deserialize;
-use tfbox_sdk::secrets::{self, Encoding};
-use tfbox_sdk::{Context, Output, OutputChanges, Outputs, Result, Value, fs, log};
+use tfbox_sdk::secrets::Encoding;
+use tfbox_sdk::{Context, Input, Inputs, OutputChanges, Outputs, Result, Value, fs, log};
 
 /// The step's `config` table.
 #[derive(Deserialize)]
@@ -32,47 +32,43 @@ pub struct Step;
 impl Outputs for Step {
     type Config = Config;
 
-    fn run(config: Config, _: &Context, outputs: &[Output]) -> Result<OutputChanges> {
+    fn run(config: Config, _: &Context, outputs: &Inputs) -> Result<OutputChanges> {
+        let (format, only) = (config.format, config.only.as_deref());
+        only.iter().copied().flatten().try_for_each(|name| require(outputs, name))?;
+        let is_wanted = |name: &str| only.is_none_or(|names| names.iter().any(|it| it == name));
         let mut entries = Vec::new();
-        for output in choose(outputs, config.only.as_deref())? {
-            match &output.value {
-                Some(value) => entries.push(config.format.entry(output, value)?),
-                None => log::debug(&format!("`{}` is sensitive, and left out", output.name)),
-            }
+        for (name, output) in outputs.iter().filter(|(name, _)| is_wanted(name)) {
+            let written = match output {
+                Input::Plain(value) => format.write(value).ok_or(format!(
+                    "`{name}` holds a NUL character, which only json and yaml can carry"
+                ))?,
+                Input::Secret(placeholder) => placeholder.encode(format.encoding())?.to_string(),
+                Input::Withheld => {
+                    log::debug(&format!("`{name}` is sensitive, and left out"));
+                    continue;
+                }
+            };
+            entries.push(format.entry(name, &written)?);
         }
-        fs::write(&config.path, config.format.document(&entries))?;
+        fs::write(&config.path, format.document(&entries))?;
         Ok(OutputChanges::default())
     }
 }
 
 tfbox_sdk::export!(Step: Outputs);
 
-fn choose<'a>(outputs: &'a [Output], only: Option<&[String]>) -> Result<Vec<&'a Output>> {
-    let Some(names) = only else {
-        return Ok(outputs.iter().collect());
-    };
-    for name in names {
-        let output = outputs.iter().find(|output| output.name == *name);
-        let output = output.ok_or(format!("`only` lists `{name}`, but there is no such output"))?;
-        if output.value.is_none() {
-            return Err(format!(
-                "`{name}` is sensitive; add `sensitive = [\"{name}\"]` under `allow` to export it"
-            )
-            .into());
-        }
+fn require(outputs: &Inputs, name: &str) -> Result<(), String> {
+    match outputs.input(name) {
+        None => Err(format!("`only` lists `{name}`, but there is no such output")),
+        Some(Input::Withheld) => Err(format!(
+            "`{name}` is sensitive; add `sensitive = [\"{name}\"]` under `allow` to export it"
+        )),
+        Some(Input::Plain(_) | Input::Secret(_)) => Ok(()),
     }
-    Ok(outputs.iter().filter(|output| names.contains(&output.name)).collect())
 }
 
 impl Format {
-    fn entry(self, output: &Output, value: &Value) -> Result<String> {
-        let name = output.name.as_str();
-        let written = match value.as_str() {
-            Some(placeholder) if output.sensitive => secrets::encode(placeholder, self.encoding())?,
-            _ => self.write(value).ok_or(format!(
-                "`{name}` holds a NUL character, which only json and yaml can carry"
-            ))?,
-        };
+    fn entry(self, name: &str, written: &str) -> Result<String> {
         Ok(match self {
             Self::Json => format!("  {}: {written}", Value::from(name)),
             Self::Yaml => format!("{}: {written}", yaml_key(name)),

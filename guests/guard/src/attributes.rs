@@ -22,7 +22,7 @@ pub fn lacking(
     paths: &[AttributePath],
     if_supported: bool,
 ) -> Result<Option<String>> {
-    let (after, unknown) = (change.after()?, change.after_unknown()?);
+    let (after, unknown) = (change.after::<Value>()?, change.after_unknown()?);
     let problems = paths.iter().filter_map(|AttributePath(path)| {
         let name = path.split('.').next().unwrap_or(path);
         if after.is_object() && after.get(name).or(unknown.get(name)).is_none() {

@@ -8,6 +8,7 @@ mod rule;
 
 use rule::{Rule, Subject};
 use serde::Deserialize;
+use tfbox_sdk::plan::Action;
 use tfbox_sdk::{Context, Finding, Plan, Result, Review, Severity};
 
 /// The step's `config` table.
@@ -29,8 +30,11 @@ impl Review for Step {
             return Err("it has no rules; add a `deny` or a `warn` list to its `config`".into());
         }
         let plan = plan.read()?;
-        let resources =
-            plan.resource_changes.iter().filter(|it| it.action != "no-op").map(Subject::Resource);
+        let resources = plan
+            .resource_changes
+            .iter()
+            .filter(|it| it.action != Action::NoOp)
+            .map(Subject::Resource);
         let subjects: Vec<_> =
             resources.chain(plan.action_invocations.iter().map(Subject::Invocation)).collect();
         let mut findings = Vec::new();

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use tfbox_sdk::Result;
-use tfbox_sdk::plan::{Invocation, Resource};
+use tfbox_sdk::plan::{self, Invocation, Resource};
 
 use crate::attributes::{self, AttributePath};
 use crate::pattern::{Match, OneOrMany, Pattern};
@@ -147,7 +147,9 @@ impl Rule {
             reason = format!("the plan would change `{}`", names.join("`, `"));
         }
         match &self.require {
-            Some(_) if matches!(resource.action, "delete" | "forget") => Ok(None),
+            Some(_) if matches!(resource.action, plan::Action::Delete | plan::Action::Forget) => {
+                Ok(None)
+            }
             Some(paths) => attributes::lacking(&resource.change, paths, self.if_supported),
             None => Ok(Some(reason)),
         }
@@ -172,7 +174,7 @@ impl Subject<'_> {
             Action::Delete => lists("delete"),
             Action::Read => lists("read"),
             Action::Forget => lists("forget"),
-            Action::Replace => resource.action == "replace",
+            Action::Replace => resource.action == plan::Action::Replace,
             Action::Import => resource.change.is_importing(),
             Action::Move => resource.previous_address.is_some(),
             Action::Invoke => false,

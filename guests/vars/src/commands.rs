@@ -20,17 +20,10 @@ pub enum Command {
 impl Command {
     pub fn value(&self) -> Result<Value> {
         let (Self::Text(words) | Self::Json { json: words }) = self;
-        let finished = process::run(words, &[])?;
-        let program = words.first().map_or("", String::as_str);
-        if finished.status != 0 {
-            let complaint = String::from_utf8_lossy(&finished.stderr);
-            let message = format!("`{program}` exited with {}\n{complaint}", finished.status);
-            return Err(message.trim_end().into());
-        }
-        let name = format!("the output of `{program}`");
-        let text = source::decode(&name, &finished.stdout)?;
+        let name = format!("the output of `{}`", words.first().map_or("", String::as_str));
+        let text = source::decode(&name, process::output(words)?.as_bytes())?;
         match self {
-            Self::Text(_) => Ok(text.strip_suffix('\n').unwrap_or(&text).into()),
+            Self::Text(_) => Ok(text.into()),
             Self::Json { .. } => Ok(json::parse(&name, &text)?),
         }
     }

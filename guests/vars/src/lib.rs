@@ -11,10 +11,10 @@ mod source;
 mod toml;
 mod yaml;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use tfbox_sdk::{Context, Result, Value, Values, Variable, Vars};
+use tfbox_sdk::{Context, Input, Inputs, Result, Value, Values, Vars};
 
 /// The step's `config` table.
 #[derive(Default, Deserialize)]
@@ -40,12 +40,8 @@ pub struct Step;
 impl Vars for Step {
     type Config = Config;
 
-    fn run(config: Config, _: &Context, so_far: &[Variable]) -> Result<Values> {
-        let mut layers = Layers {
-            merge: config.merge,
-            so_far: so_far.iter().map(|earlier| (&*earlier.name, earlier)).collect(),
-            set: Values::new(),
-        };
+    fn run(config: Config, _: &Context, so_far: &Inputs) -> Result<Values> {
+        let mut layers = Layers { merge: config.merge, so_far, set: Values::new() };
         for path in &config.files {
             layers.add(files::read(path)?)?;
         }
@@ -61,7 +57,7 @@ tfbox_sdk::export!(Step: Vars);
 
 struct Layers<'a> {
     merge: Merge,
-    so_far: HashMap<&'a str, &'a Variable>,
+    so_far: &'a Inputs,
     set: Values,
 }
 
@@ -77,14 +73,15 @@ impl Layers<'_> {
     }
 
     fn take_earlier(&mut self, name: &str) -> Result<Value> {
-        match (self.set.remove(name), self.so_far.get(name)) {
+        match (self.set.remove(name), self.so_far.input(name)) {
             (Some(own), _) => Ok(own),
-            (None, Some(earlier)) if earlier.sensitive => Err(format!(
+            (None, Some(Input::Plain(earlier))) => Ok(earlier.clone()),
+            (None, Some(Input::Secret(_) | Input::Withheld)) => Err(format!(
                 "cannot merge into `{name}`, whose earlier value is sensitive and so hidden from \
                  this step; give all of its layers to this one step"
             )
             .into()),
-            (None, earlier) => Ok(earlier.and_then(|it| it.value.clone()).unwrap_or_default()),
+            (None, None) => Ok(Value::Null),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Results and messages as text for a person.
 
+pub mod cases;
 pub mod checks;
 pub mod markdown;
 pub mod messages;
@@ -7,6 +8,7 @@ pub mod outputs;
 pub mod plan;
 pub mod rendered;
 pub mod review;
+pub mod step;
 
 use console::Color;
 use tfbox::{Action, Json, printable};

@@ -16,9 +16,11 @@ use super::call::State;
 use super::limits::Exceeded;
 use super::wit::fs;
 use super::wit::types::Failure;
-use super::{Refusal, Scope, Step, grants};
-use crate::StepKind;
+use super::{Answer, Refusal, Reply, Request, Scope, Step, grants};
 use crate::error::Result;
+use crate::{StepKind, disk};
+
+type Operation = fn(&Step, &Scope, &str) -> Result<Answer, Problem>;
 
 enum Problem {
     Refused(Refusal),
@@ -49,11 +51,17 @@ fn not_granted(verb: &str, asked: &str, resolved: &str) -> Refusal {
 
 impl fs::Host for State {
     async fn read(&mut self, path: String) -> wasmtime::Result<Result<Vec<u8>, Failure>> {
-        self.on_disk("read", path, read::read).await
+        let read = |step: &_, scope: &_, path: &_| {
+            Ok(Answer { content: read::read(step, scope, path)?, ..Answer::default() })
+        };
+        Ok(self.answer("read", Request::Read, path, read).await?.map(|answer| answer.content))
     }
 
     async fn list(&mut self, directory: String) -> wasmtime::Result<Result<Vec<String>, Failure>> {
-        self.on_disk("list", directory, read::list).await
+        let list = |step: &_, scope: &_, path: &_| {
+            Ok(Answer { paths: read::list(step, scope, path)?, ..Answer::default() })
+        };
+        Ok(self.answer("list", Request::List, directory, list).await?.map(|answer| answer.paths))
     }
 
     async fn write(
@@ -67,8 +75,11 @@ impl fs::Host for State {
                 self.refuse(Refusal::always(what, "only `files` and `outputs` steps do"))
             ));
         }
-        let target = match self.on_disk("write", path, write::permit).await? {
-            Ok(target) => target,
+        let target = match self.answer("write", Request::Write, path.clone(), write::answer).await?
+        {
+            Ok(Answer { paths, .. }) => {
+                disk::normalize(&self.scope.boundary.root, paths.first().unwrap_or(&path))
+            }
             Err(failure) => return Ok(Err(failure)),
         };
         self.written_bytes += content.len() as u64;
@@ -85,13 +96,30 @@ impl fs::Host for State {
 }
 
 impl State {
+    /// From the script if there is one, and otherwise from the disk.
+    async fn answer(
+        &mut self,
+        verb: &str,
+        request: fn(String) -> Request,
+        path: String,
+        operation: Operation,
+    ) -> wasmtime::Result<Reply> {
+        let request = request(path.clone());
+        let reply = match self.played(&request)? {
+            Some(reply) => reply,
+            None => self.on_disk(verb, path, operation).await?,
+        };
+        self.note(request, &reply);
+        Ok(reply)
+    }
+
     /// Runs `operation` on another thread, so that a slow disk cannot outlast the step's time.
-    async fn on_disk<T: Send + 'static>(
+    async fn on_disk(
         &mut self,
         verb: &str,
         path: String,
-        operation: fn(&Step, &Scope, &str) -> Result<T, Problem>,
-    ) -> wasmtime::Result<Result<T, Failure>> {
+        operation: Operation,
+    ) -> wasmtime::Result<Reply> {
         if let Err(refusal) = self.check_name(&path) {
             return Ok(Err(self.refuse(refusal)));
         }

@@ -10,7 +10,7 @@ use tempfile::TempPath;
 use super::read::open_regular;
 use super::{Boundary, Problem, boundary, not_granted};
 use crate::error::Result;
-use crate::sandbox::{Refusal, Scope, Step};
+use crate::sandbox::{Answer, Refusal, Scope, Step};
 use crate::{Error, disk};
 
 /// For each file. No other limit counts them.
@@ -41,8 +41,22 @@ impl PendingFile {
     }
 }
 
+/// Names the resolved path, unless it is the one that was asked for.
+pub(super) fn answer(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Problem> {
+    let (root, target) = (&scope.boundary.root, permit(step, scope, asked)?);
+    let path = disk::relative(root, &target);
+    if disk::normalize(root, &path) != target {
+        return Err(Refusal::always(
+            format!("write `{asked}`"),
+            "it leads to a name that is not UTF-8",
+        )
+        .into());
+    }
+    Ok(Answer { paths: Vec::from_iter((path != asked).then_some(path)), ..Answer::default() })
+}
+
 /// Returns the resolved path.
-pub(super) fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Problem> {
+fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Problem> {
     let boundary = &scope.boundary;
     let forbidden = |reason| Refusal::always(format!("write `{asked}`"), reason);
     let check = |path: &Path| {

@@ -18,7 +18,7 @@ use super::call::State;
 use super::limits::Exceeded;
 use super::wit::process::{self, Finished};
 use super::wit::types::Failure;
-use super::{Refusal, grants};
+use super::{Answer, Refusal, Reply, Request, grants};
 use crate::disk;
 
 /// Far above a real command line, and below what the kernel accepts.
@@ -36,10 +36,30 @@ impl process::Host for State {
         command: Vec<String>,
         stdin: Vec<u8>,
     ) -> wasmtime::Result<Result<Finished, Failure>> {
-        let Permitted { words, confined } = match self.permit(command, &stdin) {
-            Ok(permitted) => permitted,
-            Err(refusal) => return Ok(Err(self.refuse(refusal))),
+        let permitted = self.permit(&command, &stdin);
+        let request = Request::Run { command, stdin: stdin.clone() };
+        let reply = match permitted {
+            Err(refusal) => Err(self.refuse(refusal)),
+            Ok(permitted) => match self.played(&request)? {
+                Some(reply) => reply,
+                None => self.start(permitted, &stdin).await?,
+            },
         };
+        self.note(request, &reply);
+        Ok(reply.map(|Answer { status, content, stderr, .. }| Finished {
+            status,
+            stdout: content,
+            stderr,
+        }))
+    }
+}
+
+impl State {
+    async fn start(
+        &mut self,
+        Permitted { words, confined }: Permitted,
+        stdin: &[u8],
+    ) -> wasmtime::Result<Reply> {
         let (name, boundary, limits) = (&words[0], &self.scope.boundary, self.step.limits);
         let Some(program) = disk::find_program(name, &boundary.root) else {
             return Ok(Err(Failure::NotFound(format!("there is no program `{name}`"))));
@@ -58,7 +78,7 @@ impl process::Host for State {
             Some(Ok(scratch)) => Some(scratch),
             None => None,
         };
-        match run_to_end(command, &stdin, limits.output).await {
+        match run_to_end(command, stdin, limits.output).await {
             Ok(finished) => Ok(Ok(finished)),
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 Err(Exceeded::Output(limits.output).into())
@@ -66,10 +86,8 @@ impl process::Host for State {
             Err(error) => Ok(Err(Failure::Failed(format!("cannot run `{name}`: {error}")))),
         }
     }
-}
 
-impl State {
-    fn permit(&self, words: Vec<String>, stdin: &[u8]) -> Result<Permitted, Refusal> {
+    fn permit(&self, words: &[String], stdin: &[u8]) -> Result<Permitted, Refusal> {
         if words.is_empty()
             || words.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_COMMAND_BYTES
         {
@@ -85,12 +103,12 @@ impl State {
                 "it could print it back",
             ));
         }
-        let matched = |patterns: &[CommandPattern]| patterns.iter().any(|it| it.matches(&words));
+        let matched = |patterns: &[CommandPattern]| patterns.iter().any(|it| it.matches(words));
         let confined = matched(&self.step.grants.exec);
         if confined || matched(&self.step.grants.exec_unconfined) {
-            return Ok(Permitted { words, confined });
+            return Ok(Permitted { words: words.to_vec(), confined });
         }
-        let line = format!("exec = [{}]", grants::list(&words));
+        let line = format!("exec = [{}]", grants::list(words));
         Err(Refusal::unless(format!("run `{}`", words.join(" ")), &line))
     }
 }
@@ -124,7 +142,7 @@ impl Drop for Group {
     }
 }
 
-async fn run_to_end(mut command: Command, input: &[u8], limit: u64) -> io::Result<Finished> {
+async fn run_to_end(mut command: Command, input: &[u8], limit: u64) -> io::Result<Answer> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = tokio::process::Command::from(command).spawn()?;
     let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
@@ -143,5 +161,5 @@ async fn run_to_end(mut command: Command, input: &[u8], limit: u64) -> io::Resul
     let ((), status, stdout, stderr) =
         tokio::try_join!(feed, exit, disk::drain(stdout, limit), disk::drain(stderr, limit))?;
     let status = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-    Ok(Finished { status, stdout, stderr })
+    Ok(Answer { status, content: stdout, stderr, paths: Vec::new() })
 }

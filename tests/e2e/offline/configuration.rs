@@ -20,6 +20,10 @@ pub const WRONG: &[(&str, &str)] = &[
     ),
     ("[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nlimits = { time = 10 }", "such as \"10s\""),
     ("[[step]]\nname = \"a\"\nuse = \"a.wasm\"\nlimits = { files = -1 }", "not negative"),
+    (
+        "[[step]]\nname = \"a\"\nuse = \"https://localhost/a\"\nsha256 = \"abc\"",
+        "64 hexadecimal digits",
+    ),
     ("[secrets.a]\nfrom = { env = \"A\", file = \"a\" }", "exactly one source"),
     ("[secrets.a]\nfrom = { env = \"$A\" }", "just the name"),
     ("[secrets.a]\nfrom = { command = \"sops -d a\" }", "each argument apart"),
@@ -62,7 +66,6 @@ fn what_is_not_supported_is_refused_and_never_ignored() {
         "[inputs.net]\nstack = \"../net\"",
         "[backend]\ntype = \"local\"\nconfig = { path = \"{stack}.tfstate\" }",
         "[[step]]\nname = \"a\"\nuse = \"builtin:template\"",
-        "[[step]]\nname = \"a\"\nuse = \"oci://registry.invalid/a\"",
     ] {
         Stack::new(DB, configuration).tfbox("render").fails("not supported by this version");
     }

@@ -125,11 +125,6 @@ fn a_required_attribute_must_be_known_to_have_a_value() {
 fn a_rule_that_cannot_be_evaluated_denies_even_an_empty_plan() {
     for (config, problem) in [
         ("", "it has no rules"),
-        (
-            r#"warn = [{ actions = ["destroy"] }]"#,
-            "`config.warn[0].actions[0]`: unknown variant `destroy`",
-        ),
-        (r#"warn = [{ adress = "a" }]"#, "unknown field `adress`"),
         ("warn = [{ actions = [] }]", "an empty list matches nothing"),
         (r#"warn = [{ address = "" }]"#, "not empty"),
         (r#"warn = [{ changed = "tags.team" }]"#, "top-level attributes"),
@@ -137,6 +132,15 @@ fn a_rule_that_cannot_be_evaluated_denies_even_an_empty_plan() {
     ] {
         review(&plan(&[]), config, "").denies(problem);
     }
+}
+
+#[test]
+fn a_misspelt_key_or_action_stops_the_run() {
+    review(&plan(&[]), r#"warn = [{ actions = ["destroy"] }]"#, "")
+        .fails("`config.warn[0].actions[0]` has an unknown value");
+    review(&plan(&[]), r#"warn = [{ adress = "a" }]"#, "")
+        .fails("unknown key `config.warn[0].adress`")
+        .says("did you mean `address`?");
 }
 
 #[test]

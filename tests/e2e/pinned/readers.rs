@@ -1,5 +1,6 @@
 //! What tfbox publishes, as other people's readers see it.
 
+use crate::offline::components::describing;
 use crate::offline::configuration::{WRONG, documented};
 use crate::support::*;
 use crate::with_cli::exports::{expected, exported};
@@ -36,5 +37,45 @@ for text in sys.argv[2:]:
     assert_eq!(verdicts.len(), cases.len());
     for ((text, is_valid), verdict) in cases.iter().zip(verdicts) {
         assert_eq!(verdict, *is_valid, "{text}");
+    }
+}
+
+#[test]
+fn a_config_is_judged_as_a_full_validator_judges_it() {
+    let schemas = serde_json::json!([
+        { "type": "integer" }, { "type": ["string", "array"] }, { "type": "number" }, { "type": "object" }, { "type": "boolean" },
+        { "enum": [1, "é", [1, 2], { "a": 1.0 }] }, { "const": true }, { "minimum": 1, "exclusiveMaximum": 2.5 },
+        { "exclusiveMinimum": 1, "maximum": 2.5 }, { "minLength": 1, "maxLength": 1 }, { "pattern": "^a\\d|c$" },
+        { "minItems": 1, "maxItems": 2, "uniqueItems": true }, { "items": { "type": "integer" } },
+        { "required": ["a"], "maxProperties": 1 }, { "minProperties": 2 }, { "propertyNames": { "enum": ["a"] } },
+        { "properties": { "a": { "type": "integer" } }, "additionalProperties": false }, { "properties": { "b": false } },
+        { "properties": { "a": true }, "additionalProperties": { "type": "integer" } },
+        { "anyOf": [{ "type": "string" }, { "type": "boolean" }] }, { "oneOf": [{ "type": "integer" }, { "minimum": 2 }] },
+        { "allOf": [{ "minimum": 2 }, { "type": "number" }] }, { "not": { "$ref": "#/$defs/nest" } },
+    ]);
+    let values = serde_json::json!([1, 1.0, 2.5, true, "", "é", "a1b", [], [1, 2], [1, 1], [[[]]], ["x"], {}, { "a": 1 }, { "a": "x", "b": 2 }]);
+    let definitions =
+        serde_json::json!({ "nest": { "type": "array", "items": { "$ref": "#/$defs/nest" } } });
+    let stack = Stack::new(DB, "");
+    for (index, value) in values.as_array().unwrap().iter().enumerate() {
+        stack.write(
+            &format!("tests/{index:02}.toml"),
+            format!("kind = \"files\"\nconfig.vars = [{{ \"$json\" = '{value}' }}]\n[expected]"),
+        );
+    }
+    let validate = "import json, sys, jsonschema
+schema, values = map(json.loads, sys.argv[1:])
+print(json.dumps([jsonschema.Draft202012Validator(schema).is_valid({'vars': [it]}) for it in values]))";
+    for inner in schemas.as_array().unwrap() {
+        let schema = serde_json::json!({ "$defs": definitions, "properties": { "vars": { "items": inner } } });
+        let theirs =
+            Ran::of(python(&stack, validate).args([schema.to_string(), values.to_string()]))
+                .succeeds()
+                .json();
+        stack.write("step.wasm", describing(&format!(r#"{{"format":1,"config":{schema}}}"#)));
+        let cases = stack.tfbox("step test --use step.wasm --json").json()["cases"].take();
+        let ours: serde_json::Value =
+            cases.as_array().unwrap().iter().map(|it| it["status"] == "passed").collect();
+        assert_eq!(ours, theirs, "{inner}");
     }
 }

@@ -16,27 +16,8 @@ fn a_step_is_told_its_context() {
 }
 
 #[test]
-fn what_is_not_a_step_is_refused_by_name() {
-    let stack = Stack::new(DB, "[[step]]\nname = \"mine\"\nuse = \"step.wasm\"");
-    stack.tfbox("render").fails("step `mine` cannot be loaded from step.wasm");
-    let real = std::fs::read(guest("probe")).unwrap();
-    for (content, problem) in [
-        (&b"#!/bin/sh\n"[..], "it is not a WebAssembly component"),
-        (b"", "it is not a WebAssembly component"),
-        (b"\0asm\x01\0\0\0", "it is a core WebAssembly module"),
-        (b"\0asm\x0d\0\x01\0", "it exports no step interface"),
-        (&real[..real.len() / 2], ""),
-    ] {
-        let ran = stack.write("step.wasm", content).tfbox("render");
-        ran.fails(&format!("step `mine` cannot be loaded: {problem}")).says("wasm32-wasip2");
-    }
-}
-
-#[test]
 fn a_component_is_compiled_once_into_a_private_cache() {
-    let stack = Stack::new(DB, "[backend]\ntype = \"local\"");
-    let cache = stack.dir.join("../cache").to_string_lossy().into_owned();
-    let stack = stack.with_env("TFBOX_CACHE_DIR", &cache);
+    let stack = Stack::new(DB, "[backend]\ntype = \"local\"").with_own_cache();
     stack.tfbox("render --verbose").succeeds().says("Compiling");
     stack.tfbox("render --verbose").succeeds().never_says("Compiling");
     assert_eq!(stack.mode("../cache/compiled"), 0o700);

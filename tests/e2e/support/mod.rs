@@ -4,6 +4,7 @@ pub mod background;
 pub mod clis;
 pub mod http_backend;
 pub mod plans;
+pub mod registry;
 pub mod servers;
 
 use std::collections::BTreeMap;
@@ -28,7 +29,7 @@ pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn provided(name: &str) -> PathBuf {
+pub fn provided(name: &str) -> PathBuf {
     env::var_os(name).expect("run this test through `cargo xtask test`").into()
 }
 
@@ -38,6 +39,11 @@ pub fn tool(path: &str) -> PathBuf {
 
 pub fn guest(name: &str) -> PathBuf {
     provided("TFBOX_TEST_GUESTS").join(format!("{name}.wasm"))
+}
+
+/// A probe of all five kinds that is never built again.
+pub fn frozen_step() -> Vec<u8> {
+    fs::read(checkout().join("tests/formats/step-1.0.0.wasm")).unwrap()
 }
 
 /// A `[[step]]` that runs the scripts in `config`. Both arguments are the insides of inline tables.
@@ -91,6 +97,7 @@ impl Stack {
             ("TMPDIR", root.clone().into()),
             ("TFBOX_CACHE_DIR", env!("CARGO_TARGET_TMPDIR").into()),
             ("TF_CLI_CONFIG_FILE", root.join("cli.tfrc").into()),
+            ("DOCKER_CONFIG", root.join("docker").into()),
             ("CHECKPOINT_DISABLE", "1".into()),
             ("TOKEN", SECRET.into()),
         ];
@@ -113,6 +120,12 @@ impl Stack {
         self
     }
 
+    /// For a test that minds what is in the cache, or would fill the shared one.
+    pub fn with_own_cache(self) -> Self {
+        let cache = self.scratch.path().join("cache");
+        self.with_env("TFBOX_CACHE_DIR", cache)
+    }
+
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {
         let path = self.dir.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -126,6 +139,11 @@ impl Stack {
 
     pub fn link(&self, path: &str, target: &str) -> &Self {
         std::os::unix::fs::symlink(target, self.dir.join(path)).unwrap();
+        self
+    }
+
+    pub fn make_executable(&self, path: &str) -> &Self {
+        fs::set_permissions(self.dir.join(path), PermissionsExt::from_mode(0o755)).unwrap();
         self
     }
 

@@ -19,14 +19,14 @@ pub struct Store {
     _dir: TempDir,
 }
 
-struct Server {
+pub(super) struct Server {
     child: Child,
     stop: Signal,
 }
 
 impl Server {
     /// Returns once its log has a line with `ready` in it.
-    fn start(command: &mut Command, ready: &str, stop: Signal) -> Self {
+    pub(super) fn start(command: &mut Command, ready: &str, stop: Signal) -> Self {
         let child = command
             .stdin(Stdio::null())
             .stdout(Stdio::null())
@@ -51,7 +51,7 @@ impl Drop for Server {
     }
 }
 
-fn free_port() -> u16 {
+pub(super) fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 

@@ -2,6 +2,7 @@
 
 mod apply;
 mod review;
+mod steps;
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ use crate::{cargo, target_dir};
 pub fn run() -> Result<()> {
     crate::run(cargo().args(["build", "--locked", "--release"]))?;
     let tfbox = target_dir().join("release/tfbox");
-    apply::run(&tfbox).and(review::run(&tfbox))
+    apply::run(&tfbox).and(review::run(&tfbox)).and(steps::run(&tfbox))
 }
 
 /// Of a process and the descendants that it waited for.

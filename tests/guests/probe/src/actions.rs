@@ -1,11 +1,13 @@
 //! What a script can do.
 
+use std::hash::{BuildHasher, RandomState};
 use std::hint::black_box;
 use std::io::Write;
+use std::time::SystemTime;
 
 use serde::Deserialize;
 use tfbox_sdk::secrets::{self, Encoding};
-use tfbox_sdk::{Context, Result, Value, Values, fs, json, log, process};
+use tfbox_sdk::{Context, Placeholder, Result, Value, Values, fs, json, log, process};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,6 +31,8 @@ enum Action {
     Try(Box<Action>),
     /// Reports what WASI itself offers.
     Ambient,
+    /// Yields the time, and a number from the source of randomness.
+    Chance,
     Fail(String),
     Panic(String),
     Exit,
@@ -87,15 +91,21 @@ impl Script {
             Action::List(directory) => return Ok(fs::list(&directory)?.join(" ")),
             Action::Run(command) => return run(&command, ""),
             Action::Pipe(input, command) => return run(&command, &input),
-            Action::Secret(name) => return Ok(secrets::get(&name)?),
+            Action::Secret(name) => return Ok(secrets::get(&name)?.to_string()),
             Action::Encode(placeholder, name) => {
-                return Ok(secrets::encode(&placeholder, encoding(&name))?);
+                return Ok(Placeholder::from_text(placeholder)
+                    .encode(encoding(&name))?
+                    .to_string());
             }
             Action::Repeat(text, times) => return Ok(text.repeat(times)),
             Action::Upper(text) => return Ok(text.to_uppercase()),
             Action::Reverse(text) => return Ok(text.chars().rev().collect()),
             Action::Try(action) => return self.act(*action).or_else(|error| Ok(error.to_string())),
             Action::Ambient => return Ok(ambient()),
+            Action::Chance => {
+                let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?;
+                return Ok(format!("{} {}", now.as_micros(), RandomState::new().hash_one(())));
+            }
             Action::Fail(message) => return Err(message.into()),
             Action::Write(path, content) => fs::write(&path, content)?,
             Action::Log(message) => log::info(&message),

@@ -8,8 +8,8 @@ mod actions;
 
 use serde::Deserialize;
 use tfbox_sdk::{
-    Backend, BackendChoice, Context, CurrentBackend, Files, Output, OutputChanges, Outputs, Result,
-    Value, Values, Variable, Vars, json,
+    Backend, BackendChoice, Context, CurrentBackend, Files, Input, Inputs, OutputChanges, Outputs,
+    Result, Value, Values, Vars, json,
 };
 
 use actions::Script;
@@ -25,15 +25,25 @@ pub struct Config {
 
 pub struct Probe;
 
-fn by_name(variables: &[Variable]) -> Values {
-    let describe = |it: &Variable| json!({ "value": it.value, "sensitive": it.sensitive });
-    variables.iter().map(|it| (it.name.clone(), describe(it))).collect()
+fn by_name(inputs: &Inputs) -> Values {
+    let describe = |(name, input): (&str, &Input)| {
+        let mut described = match input {
+            Input::Plain(value) => json!({ "value": value, "sensitive": false }),
+            Input::Secret(placeholder) => json!({ "value": placeholder, "sensitive": true }),
+            Input::Withheld => json!({ "value": null, "sensitive": true }),
+        };
+        if let Some(r#type) = inputs.type_of(name) {
+            described["type"] = r#type.clone();
+        }
+        (name.to_owned(), described)
+    };
+    inputs.iter().map(describe).collect()
 }
 
 impl Vars for Probe {
     type Config = Config;
 
-    fn run(config: Config, context: &Context, so_far: &[Variable]) -> Result<Values> {
+    fn run(config: Config, context: &Context, so_far: &Inputs) -> Result<Values> {
         Ok(Script::run(config.vars, context, by_name(so_far))?.set)
     }
 }
@@ -46,7 +56,9 @@ impl Backend for Probe {
         context: &Context,
         so_far: &CurrentBackend,
     ) -> Result<Option<BackendChoice>> {
-        let input = [("type", json!(so_far.r#type)), ("settings", json!(so_far.settings))];
+        let settings = by_name(&so_far.settings).into_iter();
+        let settings: Value = settings.map(|(name, mut it)| (name, it["value"].take())).collect();
+        let input = [("type", json!(so_far.r#type)), ("settings", settings)];
         let input = input.map(|(name, value)| (name.to_owned(), json!({ "value": value })));
         let script = Script::run(config.backend, context, input.into())?;
         let settings = script.set;
@@ -57,7 +69,7 @@ impl Backend for Probe {
 impl Files for Probe {
     type Config = Config;
 
-    fn run(config: Config, context: &Context, variables: &[Variable]) -> Result<()> {
+    fn run(config: Config, context: &Context, variables: &Inputs) -> Result<()> {
         Script::run(config.files, context, by_name(variables)).map(drop)
     }
 }
@@ -65,10 +77,8 @@ impl Files for Probe {
 impl Outputs for Probe {
     type Config = Config;
 
-    fn run(config: Config, context: &Context, outputs: &[Output]) -> Result<OutputChanges> {
-        let describe = |it: &Output| json!({ "value": it.value, "sensitive": it.sensitive, "type": it.r#type });
-        let input = outputs.iter().map(|it| (it.name.clone(), describe(it)));
-        let Script { set, remove, .. } = Script::run(config.outputs, context, input.collect())?;
+    fn run(config: Config, context: &Context, outputs: &Inputs) -> Result<OutputChanges> {
+        let Script { set, remove, .. } = Script::run(config.outputs, context, by_name(outputs))?;
         Ok(OutputChanges { set, remove })
     }
 }

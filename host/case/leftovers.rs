@@ -1,0 +1,56 @@
+//! Looks through a masked recording for the secrets that masking cannot find.
+
+use std::collections::HashMap;
+
+use crate::json::Node;
+use crate::sandbox::{Request, Transcript};
+use crate::secret::{MASK, Secrets};
+use crate::{Json, printable};
+
+/// Finds one that is too short, split by terminal escapes, or among bytes that are not text.
+pub(super) fn are_in(document: &Json, transcript: &Transcript, secrets: &Secrets) -> bool {
+    let at = |path: &[&str]| path.iter().try_fold(document.node(), |node, key| node.member(key));
+    let tables = [
+        &["config"][..],
+        &["input", "variables"],
+        &["expected", "variables"],
+        &["expected", "outputs"],
+        &["expected", "backend", "settings"],
+    ];
+    let mut values = tables.into_iter().filter_map(at).flat_map(Node::members);
+    values.any(|(_, value)| secrets.are_in(value))
+        || document
+            .node()
+            .texts()
+            .any(|(text, _)| secrets.are_in_bytes(printable(&text).as_bytes()))
+        || binary_parts(transcript).any(|bytes| secrets.are_in_bytes(bytes))
+}
+
+/// Returns a name that an answer assigns to, as variables files do, with no mask for its value.
+/// That value was overridden, or is written in a way that tfbox does not know.
+pub(super) fn assigned_in_clear<'a>(document: &Json, names: &'a [String]) -> Option<&'a String> {
+    let names: HashMap<_, _> = names.iter().map(|name| (name.to_lowercase(), name)).collect();
+    let mut answers = document.node().member("call").filter(|_| !names.is_empty())?.texts();
+    answers.find_map(|(text, _)| {
+        text.match_indices(['=', ':']).find_map(|(at, _)| {
+            let key = text[..at].trim_end_matches([' ', '\t', '"', '\'']);
+            let key = key
+                .rsplit(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+                .next()?
+                .to_lowercase();
+            let name = names.get(key.trim_start_matches("tf_var_"))?;
+            (!text[at + 1..].trim_start_matches([' ', '\t', '"', '\'']).starts_with(MASK))
+                .then_some(*name)
+        })
+    })
+}
+
+fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &Vec<u8>> {
+    let exchanges = || transcript.exchanges.iter().flatten();
+    let stdins = exchanges().filter_map(|(request, _)| match request {
+        Request::Run { stdin, .. } => Some(stdin),
+        _ => None,
+    });
+    let answers = exchanges().flat_map(|(_, reply)| reply).flat_map(|it| [&it.content, &it.stderr]);
+    stdins.chain(answers).chain(transcript.files.values()).filter(|it| str::from_utf8(it).is_err())
+}

@@ -1,0 +1,197 @@
+//! Writes down one call of a step in a real run, as a case that holds no secret.
+
+use std::path::Path;
+
+use super::{Case, FORMAT, Trial, document, leftovers};
+use crate::control::Reporter;
+
+use crate::sandbox::{Failure, Given, Reply, Request, Sandbox, Scope, Step, Transcript};
+
+use crate::value_type::type_of;
+use crate::{Json, StepKind, disk};
+
+/// How tfbox tells its own files.
+const MARK: &str = "# One call of a step, recorded by tfbox.";
+const HEADING: &str = " `tfbox step test FILE` replays it.\n# Copy it to keep it: the next recording here replaces it.\n";
+
+/// Of the values that a step is given and returns. Writing those out takes the most time.
+const MAX_VALUE_BYTES: usize = 8 << 20;
+
+const HOLDS_A_SECRET: &str = "a secret cannot be taken out of it";
+
+/// A call that has ended.
+pub(crate) struct Observed<'a> {
+    pub step: &'a Step,
+    pub scope: &'a Scope,
+    /// The step's table in the configuration.
+    pub written: &'a Json,
+    /// Its `use`, from the recording's directory.
+    pub source: String,
+    pub trial: &'a Trial,
+    /// The names of the run's sensitive variables.
+    pub secret_variables: &'a [String],
+}
+
+/// Whether tfbox wrote the file, and so may replace it.
+pub(crate) fn is_recording(path: &Path) -> bool {
+    let mut start = [0; MARK.len()];
+    let read = std::fs::File::open(path)
+        .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start));
+    read.is_ok() && start == MARK.as_bytes()
+}
+
+impl Observed<'_> {
+    /// Returns the recording, or why there can be none.
+    ///
+    /// A secret may have come to the step in its config, a file or a program's output. It is masked
+    /// there and in the result alike, and the recording is then replayed. If that gives another
+    /// result, the step works the secret out from what is left, and so could a reader.
+    pub async fn to_recording(
+        &self,
+        sandbox: &Sandbox,
+        reporter: &Reporter,
+    ) -> Result<String, String> {
+        let secrets = &reporter.secrets;
+        let transcript = self.trial.transcript.as_ref().ok_or("the step was not called")?;
+        let exchanges =
+            transcript.exchanges.as_ref().ok_or("its files and programs' outputs exceed 32 MiB")?;
+        let values = transcript
+            .given
+            .values
+            .values()
+            .flatten()
+            .chain(transcript.returned.iter().map(|(_, it)| it));
+        if values.map(|it| it.as_str().len()).sum::<usize>() > MAX_VALUE_BYTES {
+            return Err("its values exceed 8 MiB".to_owned());
+        }
+        let whole = self.document(transcript, exchanges);
+        let masked = whole.map_texts(|text| secrets.mask(text));
+        let text = MARK.to_owned() + HEADING + &document::to_toml(&masked);
+        if text.len() as u64 > disk::MAX_TEXT_BYTES {
+            return Err("it would exceed 64 MiB".to_owned());
+        }
+        if let Some(name) = leftovers::assigned_in_clear(&masked, self.secret_variables) {
+            return Err(format!(
+                "a file or a program's output gives `{name}`, which is sensitive, a value that cannot be masked"
+            ));
+        }
+        if leftovers::are_in(&masked, transcript, secrets)
+            || secrets.are_in_bytes(text.as_bytes())
+            || masked.node().member("recorded") != whole.node().member("recorded")
+        {
+            return Err(HOLDS_A_SECRET.to_owned());
+        }
+        // A failure may have a cause that is not on the tape, such as a program that took too long.
+        if masked != whole || self.trial.error.is_some() {
+            let case = Case::parse("", &text, Path::new("/")).map_err(|_| HOLDS_A_SECRET)?;
+            let replayed = case.run(sandbox, &self.step.component, "", reporter).await;
+            if !replayed.is_ok_and(|trial| case.expects(&trial)) {
+                let reason = if masked == whole {
+                    "its failure does not replay"
+                } else {
+                    "it does not replay once its secrets are masked"
+                };
+                return Err(reason.to_owned());
+            }
+        }
+        Ok(text)
+    }
+
+    fn document(&self, transcript: &Transcript, exchanges: &[(Request, Reply)]) -> Json {
+        let Transcript { given, chance, .. } = transcript;
+        let mut input = vec![
+            ("step", Json::string(&self.step.name)),
+            ("stack", Json::string(&self.scope.stack)),
+            ("workspace", Json::string(&self.scope.workspace)),
+            ("time", Json::string(&humantime::format_rfc3339_nanos(chance.time).to_string())),
+            ("seed", Json::string(&chance.seed)),
+        ];
+        input.extend(given_parts(given));
+        let recorded = [
+            ("use", Json::string(&self.source)),
+            ("sha256", Json::string(&self.step.component.digest)),
+        ];
+        let mut parts = vec![
+            ("format", Json::from_compact(FORMAT.to_string())),
+            ("kind", Json::string(&given.kind.to_string())),
+            ("recorded", Json::object(recorded)),
+        ];
+        for key in ["config", "allow", "limits"] {
+            parts.extend(self.written.node().member(key).map(|it| (key, it.to_json())));
+        }
+        parts.push(("input", Json::object(input)));
+        parts.push(("call", Json::list(&exchanges.iter().map(exchange).collect::<Vec<_>>())));
+        parts.retain(|(_, part)| !is_empty(part));
+        parts.push(("expected", self.trial.result(!self.trial.log.is_empty())));
+        Json::object(parts)
+    }
+}
+
+fn given_parts(given: &Given) -> Vec<(&'static str, Json)> {
+    let plain = given.values.iter().filter_map(|(name, value)| Some((&**name, value.as_ref()?)));
+    let plain = Json::object(plain);
+    let sensitive = given.values.iter().filter(|(_, value)| value.is_none());
+    let mut parts = vec![("sensitive", strings(sensitive.map(|(name, _)| name)))];
+    match given.kind {
+        StepKind::Vars | StepKind::Files => parts.push(("variables", plain)),
+        StepKind::Backend => {
+            let r#type = given.backend.iter().map(|it| ("type", Json::string(it)));
+            parts.push(("backend", Json::object(r#type.chain([("settings", plain)]))));
+        }
+        StepKind::Review => {
+            parts.push((
+                "view",
+                Json::string(&document::indented(Json::from_compact(given.view.clone()).node())),
+            ));
+        }
+        StepKind::Outputs => {
+            let implied = |name: &str| {
+                given.values[name].as_ref().map_or(Json::string("string"), |it| type_of(it.node()))
+            };
+            let types = given.types.iter().filter(|(name, r#type)| implied(name) != **r#type);
+            parts.extend([("outputs", plain), ("types", Json::object(types))]);
+        }
+    }
+    parts.retain(|(_, part)| !is_empty(part));
+    parts
+}
+
+fn exchange((request, reply): &(Request, Reply)) -> Json {
+    let asked = match request {
+        Request::Read(path) => ("read", Json::string(path)),
+        Request::List(path) => ("list", Json::string(path)),
+        Request::Write(path) => ("write", Json::string(path)),
+        Request::Secret(name) => ("secret", Json::string(name)),
+        Request::Run { command, .. } => ("run", strings(command)),
+    };
+    let mut parts = Vec::new();
+    if let Request::Run { stdin, .. } = request {
+        parts.push(("stdin", document::from_bytes(stdin)));
+    }
+    match reply {
+        Ok(answer) => parts.extend([
+            ("status", Json::from_compact(answer.status.to_string())),
+            (
+                if asked.0 == "run" { "stdout" } else { "content" },
+                document::from_bytes(&answer.content),
+            ),
+            ("stderr", document::from_bytes(&answer.stderr)),
+            ("paths", strings(&answer.paths)),
+        ]),
+        Err(Failure::Denied(message)) => parts.push(("denied", Json::string(message))),
+        Err(Failure::NotFound(message)) => parts.push(("not_found", Json::string(message))),
+        Err(Failure::Failed(message)) => parts.push(("failed", Json::string(message))),
+    }
+    parts.retain(|(_, part)| !is_empty(part));
+    parts.insert(0, asked);
+    Json::object(parts)
+}
+
+/// Such a part is left out, and reads back the same.
+fn is_empty(part: &Json) -> bool {
+    matches!(part.as_str(), "{}" | "[]" | "\"\"" | "0")
+}
+
+fn strings<'a>(texts: impl IntoIterator<Item = &'a String>) -> Json {
+    Json::list(&texts.into_iter().map(|text| Json::string(text)).collect::<Vec<_>>())
+}

@@ -1,0 +1,195 @@
+//! Runs a case in the real sandbox.
+
+use std::sync::Arc;
+
+use super::{Case, document};
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::plan::RawPlan;
+use crate::sandbox::{
+    Boundary, Component, Offered, Outcome, Refusal, Sandbox, Scope, Step, Taping, Transcript,
+};
+use crate::secret::Secrets;
+use crate::value_type::type_of;
+use crate::{Error, Json, LogLevel, StepKind, cache_dir};
+
+/// What the host fills in for every placeholder. Results show labels instead.
+const STAND_IN: &str = "a-secret";
+
+const EMPTY_PLAN: &[u8] =
+    br#"{"format_version":"1.2","terraform_version":"1.5.0","planned_values":{}}"#;
+
+/// How one call went.
+pub(crate) struct Trial {
+    pub step: String,
+    pub error: Option<Error>,
+    pub log: Vec<(LogLevel, String)>,
+    pub refusals: Vec<Refusal>,
+    /// `None` if the step was not called.
+    pub(super) transcript: Option<Transcript>,
+}
+
+impl Trial {
+    /// Takes the outcome's transcript, and copies the rest.
+    pub fn of<T>(step: &str, outcome: &mut Outcome<T>) -> Self {
+        Self {
+            step: step.to_owned(),
+            error: outcome.result.as_ref().err().cloned(),
+            log: outcome.log.clone(),
+            refusals: outcome.refusals.clone(),
+            transcript: outcome.transcript.take(),
+        }
+    }
+
+    /// In the shape of a case's `expected`.
+    pub fn result(&self, with_log: bool) -> Json {
+        let mut parts = Vec::new();
+        match (&self.error, &self.transcript) {
+            (Some(error), _) => {
+                let (message, name) = (error.to_string(), format!("step `{}` ", self.step));
+                parts
+                    .push(("error", Json::string(message.strip_prefix(&name).unwrap_or(&message))));
+            }
+            (None, Some(Transcript { returned, files, .. })) => {
+                let files = files.iter().map(|(path, it)| (path, document::from_bytes(it)));
+                parts.extend(returned.iter().cloned());
+                parts.push(("files", Json::object(files)));
+            }
+            (None, None) => {}
+        }
+        if with_log {
+            let line =
+                |(level, text): &(LogLevel, String)| Json::string(&format!("{level}: {text}"));
+            parts.push(("log", Json::list(&self.log.iter().map(line).collect::<Vec<_>>())));
+        }
+        document::canonical(&Json::object(parts))
+    }
+}
+
+impl Case {
+    /// A step that fails is a result like any other. Nothing that it writes reaches the disk.
+    pub async fn run(
+        &self,
+        sandbox: &Sandbox,
+        component: &Component,
+        name: &str,
+        reporter: &Reporter,
+    ) -> Result<Trial> {
+        let kind = self.kind_for(component)?;
+        let name = self.step.as_deref().unwrap_or(name);
+        let step = Arc::new(Step {
+            name: name.to_owned(),
+            component: component.clone(),
+            config: self.config.clone(),
+            grants: self.grants.clone(),
+            limits: self.limits,
+            taping: Taping::Play(self.script.clone()),
+        });
+        if let Err(error) = step.check_config() {
+            return Ok(Trial {
+                step: name.to_owned(),
+                error: Some(error),
+                log: Vec::new(),
+                refusals: Vec::new(),
+                transcript: None,
+            });
+        }
+        let trial = reporter.control.unless_stopped(self.call(sandbox, &step, kind)).await??;
+        match trial.error {
+            Some(error) if trial.transcript.as_ref().is_some_and(|it| it.has_strayed) => {
+                Err(error.with_hint("add one with the answer, or record the run again"))
+            }
+            _ => Ok(trial),
+        }
+    }
+
+    async fn call(&self, sandbox: &Sandbox, step: &Arc<Step>, kind: StepKind) -> Result<Trial> {
+        let (name, stand_in) = (&step.name, Json::string(STAND_IN));
+        let scope = &Arc::new(Scope {
+            boundary: Boundary {
+                root: self.root.clone(),
+                hidden: cache_dir::hidden().collect(),
+                ..Boundary::default()
+            },
+            stack: self.stack.clone(),
+            workspace: self.workspace.clone(),
+            secrets: self
+                .grants
+                .secrets
+                .iter()
+                .map(|name| (name.clone(), stand_in.clone()))
+                .collect(),
+        });
+        let offered = self.given.values.iter().map(|(name, value)| Offered {
+            name,
+            value: value.as_ref().unwrap_or(&stand_in),
+            sensitive: value.is_none(),
+        });
+        let offered: Vec<_> = offered.collect();
+        Ok(match kind {
+            StepKind::Vars => Trial::of(name, &mut sandbox.vars(step, scope, &offered).await?),
+            StepKind::Files => Trial::of(name, &mut sandbox.files(step, scope, &offered).await?),
+            StepKind::Backend => Trial::of(
+                name,
+                &mut sandbox.backend(step, scope, self.given.backend.as_deref(), &offered).await?,
+            ),
+            StepKind::Review => {
+                Trial::of(name, &mut sandbox.review(step, scope, &self.view()?).await?)
+            }
+            StepKind::Outputs => {
+                let r#type = |it: &Offered<'_>| {
+                    self.given
+                        .types
+                        .get(it.name)
+                        .cloned()
+                        .unwrap_or_else(|| type_of(it.value.node()))
+                };
+                let typed = offered.into_iter().map(|it| {
+                    let r#type = r#type(&it);
+                    (it, r#type)
+                });
+                Trial::of(
+                    name,
+                    &mut sandbox.outputs(step, scope, &typed.collect::<Vec<_>>()).await?,
+                )
+            }
+        })
+    }
+
+    fn view(&self) -> Result<String> {
+        let mask = |plan: &RawPlan| {
+            let view = plan.view(&Secrets::default(), self.grants.plan_values);
+            view.ok_or_else(|| Error::invalid("the plan has too many sensitive values to mask"))
+        };
+        match &self.plan {
+            Some(plan) => mask(plan),
+            None if self.given.view.is_empty() => mask(&RawPlan::from_cli(EMPTY_PLAN)?),
+            None => Ok(self.given.view.clone()),
+        }
+    }
+
+    fn kind_for(&self, component: &Component) -> Result<StepKind> {
+        let kinds = &component.outline.kinds;
+        let listed = || kinds.iter().map(StepKind::to_string).collect::<Vec<_>>().join("`, `");
+        let kind = match (self.kind, &kinds[..]) {
+            (Some(kind), _) if kinds.contains(&kind) => kind,
+            (None, &[only]) => only,
+            (Some(kind), _) => {
+                return Err(Error::invalid(format!(
+                    "the case is for a `{kind}` step, and this one exports `{}`",
+                    listed()
+                )));
+            }
+            (None, _) => {
+                return Err(Error::invalid(format!("the step has several kinds: `{}`", listed()))
+                    .with_hint("choose one in the case, as in `kind = \"vars\"`"));
+            }
+        };
+        match self.kind_keys.iter().find(|(_, suited)| !suited.contains(&kind)) {
+            Some((key, _)) => {
+                Err(Error::invalid(format!("a `{kind}` step is not given `input.{key}`")))
+            }
+            None => Ok(kind),
+        }
+    }
+}

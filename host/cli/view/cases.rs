@@ -1,0 +1,76 @@
+//! What `step test` found.
+
+use std::time::Duration;
+
+use console::style;
+use similar::{ChangeTag, TextDiff};
+use tfbox::authoring::{CaseReport, CaseStatus};
+
+use super::visible;
+
+pub fn describe(case: &CaseReport) -> String {
+    let status = match case.status {
+        CaseStatus::Passed => style("ok     ").green(),
+        CaseStatus::Updated => style("updated").yellow(),
+        CaseStatus::Failed => style("FAILED ").red().bold(),
+    };
+    let detail = match (&case.error, &case.expected, &case.actual) {
+        (Some(error), ..) => {
+            let help = error.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+            format!("{error}{help}").lines().map(|line| format!("  {line}\n")).collect()
+        }
+        (None, expected, Some(actual)) if case.status != CaseStatus::Passed => {
+            let heading = if expected.is_some() {
+                "- expected, + actual"
+            } else {
+                "it had no `expected` table"
+            };
+            format!(
+                "  {}\n{}",
+                style(heading).dim(),
+                diff(expected.as_deref().unwrap_or_default(), actual)
+            )
+        }
+        _ => String::new(),
+    };
+    format!("{status} {}\n{detail}", visible(&case.case))
+}
+
+pub fn summary(cases: &[CaseReport]) -> String {
+    let count = |status| cases.iter().filter(|case| case.status == status).count();
+    let updated =
+        Some(count(CaseStatus::Updated)).filter(|&it| it > 0).map(|it| format!(", {it} updated"));
+    let can_update =
+        cases.iter().any(|case| case.status == CaseStatus::Failed && case.error.is_none());
+    let hint =
+        if can_update { " If the new results are right, `--update` writes them." } else { "" };
+    format!(
+        "\n{} passed{}, {} failed.{hint}\n",
+        count(CaseStatus::Passed),
+        updated.unwrap_or_default(),
+        count(CaseStatus::Failed)
+    )
+}
+
+fn diff(expected: &str, actual: &str) -> String {
+    // Past the time, the diff is only longer than it need be.
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(expected, actual);
+    let hunk = |operations: &Vec<_>| -> String {
+        let changes = operations.iter().flat_map(|it| diff.iter_changes(it));
+        let line = |change: similar::Change<&str>| {
+            let text = style(format!(
+                "{} {}",
+                change.tag(),
+                visible(change.value().trim_end_matches('\n'))
+            ));
+            let text = match change.tag() {
+                ChangeTag::Delete => text.red(),
+                ChangeTag::Insert => text.green(),
+                ChangeTag::Equal => text,
+            };
+            format!("  {text}\n")
+        };
+        changes.map(line).collect()
+    };
+    diff.grouped_ops(3).iter().map(hunk).collect::<Vec<_>>().join("    ...\n")
+}

@@ -1,0 +1,87 @@
+//! Where a step's component comes from: its `use`.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use super::entry::{Entry, Problem};
+use crate::control::Reporter;
+use crate::remote::Remote;
+use crate::sandbox::MAX_COMPONENT_BYTES;
+use crate::{Error, builtin, disk, suggest};
+
+#[derive(Debug, Clone)]
+pub(crate) enum StepSource {
+    Builtin(&'static str, &'static [u8]),
+    /// From the stack's directory.
+    File(String),
+    Remote(Remote),
+}
+
+impl StepSource {
+    pub fn read(entry: &Entry<'_>) -> Result<Self, Problem> {
+        Self::parse(entry.string()?)
+            .map_err(|(problem, help)| Problem { help, ..entry.problem(problem) })
+    }
+
+    /// The error completes "the source ...", and may come with a remedy.
+    pub fn parse(text: &str) -> Result<Self, (&'static str, Option<String>)> {
+        let builtins = builtin::ALL.map(|(name, _)| name);
+        match text.strip_prefix("builtin:") {
+            Some("template") => Err((
+                "names the template step, which is not supported by this version of tfbox",
+                None,
+            )),
+            Some(name) => match builtin::ALL.iter().find(|(builtin, _)| *builtin == name) {
+                Some(&(name, component)) => Ok(Self::Builtin(name, component)),
+                None => Err(("names no built-in step", Some(suggest::one_of(name, &builtins)))),
+            },
+            None if text.contains("://") => {
+                Remote::parse(text.trim()).map(Self::Remote).map_err(|problem| (problem, None))
+            }
+            None if builtins.contains(&text) => {
+                Err(("is not a path", Some(format!("did you mean `builtin:{text}`?"))))
+            }
+            None => Ok(Self::File(text.to_owned())),
+        }
+    }
+
+    /// Gives an https address its digest. Returns whether it is one.
+    pub fn pin(&mut self, digest: &str) -> bool {
+        let Self::Remote(Remote::Https { sha256, .. }) = self else { return false };
+        *sha256 = Some(digest.to_owned());
+        true
+    }
+
+    /// Returns the component. A path is from `dir`, and `step` is only for messages.
+    pub async fn fetch(
+        &self,
+        step: &str,
+        dir: &Path,
+        reporter: &Reporter,
+    ) -> Result<Cow<'static, [u8]>, Error> {
+        let (from, cause, help) = match self {
+            Self::Builtin(_, bytes) => return Ok(Cow::Borrowed(bytes)),
+            Self::File(path) => match disk::read(&dir.join(path), MAX_COMPONENT_BYTES) {
+                Ok(bytes) => return Ok(Cow::Owned(bytes)),
+                Err(cause) => {
+                    let project = path.rsplit_once('/').map_or(".", |(project, _)| project);
+                    let help = format!("build it with `tfbox -C {project} step build`");
+                    (
+                        path.clone(),
+                        cause.to_string(),
+                        dir.join(project).join("step.toml").is_file().then_some(help),
+                    )
+                }
+            },
+            Self::Remote(remote) => {
+                match reporter.control.unless_stopped(remote.fetch(step, reporter)).await? {
+                    Ok(bytes) => return Ok(Cow::Owned(bytes)),
+                    Err(error) => {
+                        (remote.to_string(), error.to_string(), error.help().map(str::to_owned))
+                    }
+                }
+            }
+        };
+        Err(Error::step(step, format!("cannot be loaded from {from}: {cause}")).with_help(help))
+    }
+}

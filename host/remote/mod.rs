@@ -1,0 +1,163 @@
+//! Components from OCI registries and https servers: fetched by digest, verified and kept.
+
+mod artifact;
+mod auth;
+mod http;
+mod reference;
+mod registry;
+mod store;
+
+use std::fmt;
+
+pub(crate) use artifact::push;
+pub(crate) use reference::Reference;
+use registry::Registry;
+use reqwest::Url;
+
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::sandbox::MAX_COMPONENT_BYTES;
+use crate::{Error, ErrorKind, Event, disk};
+
+#[derive(Debug, Clone)]
+pub(crate) enum Remote {
+    Oci(Reference),
+    Https { url: Url, sha256: Option<String> },
+}
+
+impl Remote {
+    /// The error completes "the address ...", and never quotes it.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let (scheme, rest) = text.split_once("://").unwrap_or_default();
+        if scheme.eq_ignore_ascii_case("oci") {
+            return Reference::parse(rest).map(Self::Oci);
+        }
+        match Url::parse(text).ok().filter(|url| url.scheme() == "https") {
+            None => Err("must be a path, `builtin:NAME`, or an `oci://` or `https://` address"),
+            Some(url) if !url.username().is_empty() || url.password().is_some() => {
+                Err("may not hold a user or a password")
+            }
+            Some(url) => Ok(Self::Https { url, sha256: None }),
+        }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        matches!(
+            self,
+            Self::Oci(Reference { digest: Some(_), .. }) | Self::Https { sha256: Some(_), .. }
+        )
+    }
+
+    /// The line of a `[[step]]` that holds the digest.
+    pub fn pin(&self) -> String {
+        match self {
+            Self::Oci(Reference { digest: None, .. }) => format!("use = \"{self}@sha256:DIGEST\""),
+            Self::Oci(_) => format!("use = \"{self}\""),
+            Self::Https { sha256, .. } => {
+                format!("sha256 = \"{}\"", sha256.as_deref().unwrap_or("DIGEST"))
+            }
+        }
+    }
+
+    /// Asks the server what the address leads to now.
+    pub async fn pinned(&self, reporter: &Reporter) -> Result<Self> {
+        Ok(match self {
+            _ if self.is_pinned() => self.clone(),
+            Self::Oci(reference) => {
+                let manifest = Registry::new(reference, reporter)?.manifest().await?;
+                artifact::component_in(&manifest)?;
+                Self::Oci(Reference {
+                    digest: Some(store::put(&manifest, reporter)),
+                    ..reference.clone()
+                })
+            }
+            Self::Https { url, .. } => {
+                let component = http::download(url, MAX_COMPONENT_BYTES).await?;
+                if !component.starts_with(b"\0asm") {
+                    return Err(failed("what the server sends is not WebAssembly").with_hint(
+                        "give the address of the file itself, which must need no sign-in",
+                    ));
+                }
+                Self::Https { url: url.clone(), sha256: Some(store::put(&component, reporter)) }
+            }
+        })
+    }
+
+    /// Returns the component. What is in the cache needs no network. `step` is only for messages.
+    pub async fn fetch(&self, step: &str, reporter: &Reporter) -> Result<Vec<u8>> {
+        let announce = |host: &str| {
+            reporter.emit(Event::StepDownloading { step: step.to_owned(), host: host.to_owned() })
+        };
+        match self {
+            Self::Https { url, sha256: Some(wanted) } => {
+                let download = async {
+                    announce(url.authority());
+                    http::download(url, MAX_COMPONENT_BYTES).await
+                };
+                verified(wanted, download, reporter).await
+            }
+            Self::Oci(reference @ Reference { digest: Some(wanted), .. }) => {
+                let manifest = async { Registry::new(reference, reporter)?.manifest().await };
+                let layer = artifact::component_in(&verified(wanted, manifest, reporter).await?)?;
+                let download = async {
+                    announce(&reference.registry);
+                    Registry::new(reference, reporter)?.blob(&layer, MAX_COMPONENT_BYTES).await
+                };
+                verified(&layer, download, reporter).await
+            }
+            Self::Oci(_) | Self::Https { .. } => {
+                let help = match self.pinned(reporter).await {
+                    Ok(pinned) => format!("to pin what it holds now, write `{}`", pinned.pin()),
+                    Err(cause) => format!(
+                        "write `{}`; the digest could not be looked up: {cause}",
+                        self.pin()
+                    ),
+                };
+                Err(failed("it is not pinned, so its code could change at any time")
+                    .with_help(help))
+            }
+        }
+    }
+}
+
+/// Leaves out a URL's query, which may be a credential.
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Oci(reference) => write!(f, "oci://{reference}"),
+            Self::Https { url, .. } => write!(f, "https://{}{}", url.authority(), url.path()),
+        }
+    }
+}
+
+/// Reads 64 hexadecimal digits, which may follow `sha256:`.
+pub(crate) fn parse_digest(text: &str) -> Option<String> {
+    let text = text.trim().to_ascii_lowercase();
+    let digits = text.strip_prefix("sha256:").unwrap_or(&text);
+    (digits.len() == 64 && digits.bytes().all(|it| it.is_ascii_hexdigit()))
+        .then(|| digits.to_owned())
+}
+
+async fn verified(
+    wanted: &str,
+    download: impl Future<Output = Result<Vec<u8>>>,
+    reporter: &Reporter,
+) -> Result<Vec<u8>> {
+    if let Some(kept) = store::get(wanted) {
+        return Ok(kept);
+    }
+    let content = download.await?;
+    let found = disk::digest(&content);
+    if found != wanted {
+        return Err(failed(format!(
+            "the server sent sha256:{found}, and sha256:{wanted} is pinned"
+        ))
+        .with_hint("ask its publisher why it changed; pin the new digest only if you trust it"));
+    }
+    store::put(&content, reporter);
+    Ok(content)
+}
+
+fn failed(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::System, message)
+}

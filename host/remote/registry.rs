@@ -1,0 +1,188 @@
+//! The OCI distribution protocol, for one repository.
+
+use bytes::Bytes;
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE,
+};
+use reqwest::{Client, Method, Response, StatusCode, Url};
+use serde_json::Value;
+
+use super::artifact::MANIFEST_TYPE;
+use super::auth::Login;
+use super::{Reference, failed, http};
+use crate::control::Reporter;
+use crate::disk;
+use crate::error::Result;
+use crate::secret::Secrets;
+
+/// What registries themselves must accept.
+const MAX_MANIFEST_BYTES: u64 = 4 << 20;
+
+/// An index is asked for too, so that one can be named in an error instead of being "not found".
+const ACCEPTED: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
+                        application/vnd.docker.distribution.manifest.v2+json";
+
+pub(super) struct Registry<'a> {
+    reference: &'a Reference,
+    secrets: Secrets,
+    client: Client,
+    /// Ends in `/v2/REPOSITORY/`.
+    base: Url,
+    scope: String,
+    /// Whether `base` is known to have the right scheme.
+    has_answered: bool,
+    authorization: Option<HeaderValue>,
+}
+
+impl<'a> Registry<'a> {
+    pub fn new(reference: &'a Reference, reporter: &Reporter) -> Result<Self> {
+        let (host, repository) = match &reference.repository {
+            name if !reference.is_docker_hub() => (&*reference.registry, name.clone()),
+            name if name.contains('/') => ("registry-1.docker.io", name.clone()),
+            name => ("registry-1.docker.io", format!("library/{name}")),
+        };
+        let base = Url::parse(&format!("https://{host}/v2/{repository}/"))
+            .map_err(|cause| failed(cause.to_string()))?;
+        Ok(Self {
+            reference,
+            secrets: reporter.secrets.clone(),
+            client: http::client(&base)?,
+            base,
+            scope: format!("repository:{repository}:pull"),
+            has_answered: false,
+            authorization: None,
+        })
+    }
+
+    pub async fn manifest(&mut self) -> Result<Vec<u8>> {
+        let name = match (&self.reference.digest, &self.reference.tag) {
+            (Some(digest), _) => format!("sha256:{digest}"),
+            (None, tag) => tag.clone().unwrap_or("latest".to_owned()),
+        };
+        let response = self.ask(Method::GET, &format!("manifests/{name}"), None).await?;
+        if response.status() == StatusCode::NOT_FOUND {
+            return Err(failed(format!("the registry has no manifest {name} there")).with_hint(
+                "check the address; the digest is the manifest's, which `tfbox step push` prints",
+            ));
+        }
+        http::body(self.accepted(response).await?, MAX_MANIFEST_BYTES).await
+    }
+
+    pub async fn blob(&mut self, digest: &str, limit: u64) -> Result<Vec<u8>> {
+        let response = self.ask(Method::GET, &format!("blobs/sha256:{digest}"), None).await?;
+        http::body(self.accepted(response).await?, limit).await
+    }
+
+    /// Uploads `blobs`, and then the manifest that names them.
+    pub async fn push(mut self, blobs: [Bytes; 2], manifest: Bytes, tag: &str) -> Result<()> {
+        self.scope += ",push";
+        for blob in blobs {
+            let digest = format!("sha256:{}", disk::digest(&blob));
+            if self.ask(Method::HEAD, &format!("blobs/{digest}"), None).await?.status().is_success()
+            {
+                continue;
+            }
+            let begun = self
+                .ask(
+                    Method::POST,
+                    "blobs/uploads/",
+                    Some(("application/octet-stream", Bytes::new())),
+                )
+                .await?;
+            let begun = self.accepted(begun).await?;
+            let location = http::location(&begun).filter(|it| http::may_follow(&self.base, it));
+            let mut location = location
+                .ok_or_else(|| failed("the registry names no place with TLS to upload to"))?;
+            location.query_pairs_mut().append_pair("digest", &digest);
+            let stored = self
+                .ask(Method::PUT, location.as_str(), Some(("application/octet-stream", blob)))
+                .await?;
+            self.accepted(stored).await?;
+        }
+        let stored = self
+            .ask(Method::PUT, &format!("manifests/{tag}"), Some((MANIFEST_TYPE, manifest)))
+            .await?;
+        self.accepted(stored).await.map(drop)
+    }
+
+    /// Credentials are looked up only when the registry asks for them, and go nowhere else.
+    async fn ask(
+        &mut self,
+        method: Method,
+        path: &str,
+        body: Option<(&str, Bytes)>,
+    ) -> Result<Response> {
+        let response = match self.send(&method, path, &body).await {
+            Err(error) if !self.has_answered && http::is_loopback(&self.base) => {
+                // As for Docker, a registry on this machine need not have TLS.
+                let _ = self.base.set_scheme("http");
+                match self.send(&method, path, &body).await {
+                    // It has TLS after all, so the first error is the one that tells.
+                    Ok(plain) if plain.status() == StatusCode::BAD_REQUEST => return Err(error),
+                    sent => sent?,
+                }
+            }
+            sent => sent?,
+        };
+        self.has_answered = true;
+        if response.status() != StatusCode::UNAUTHORIZED
+            || response.url().origin() != self.base.origin()
+        {
+            return Ok(response);
+        }
+        let challenges =
+            response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok());
+        let challenge = challenges.collect::<Vec<_>>().join(", ");
+        let login = Login::find(self.reference, &self.secrets).await?;
+        self.authorization =
+            Some(login.answer(&self.client, &self.base, &challenge, &self.scope).await?);
+        let response = self.send(&method, path, &body).await?;
+        match response.status() {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                Err(login.refused(&complaint(response).await))
+            }
+            _ => Ok(response),
+        }
+    }
+
+    async fn send(
+        &self,
+        method: &Method,
+        path: &str,
+        body: &Option<(&str, Bytes)>,
+    ) -> Result<Response> {
+        let url = self.base.join(path).map_err(|cause| failed(cause.to_string()))?;
+        let authorization =
+            self.authorization.as_ref().filter(|_| url.origin() == self.base.origin());
+        let mut request = self.client.request(method.clone(), url).header(ACCEPT, ACCEPTED);
+        if let Some(authorization) = authorization {
+            request = request.header(AUTHORIZATION, authorization);
+        }
+        if let Some((media_type, content)) = body {
+            request = request
+                .header(CONTENT_TYPE, *media_type)
+                .header(CONTENT_LENGTH, content.len())
+                .body(content.clone());
+        }
+        http::send(request).await
+    }
+
+    async fn accepted(&self, response: Response) -> Result<Response> {
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        Err(failed(format!(
+            "{} answered {status}{}",
+            self.reference.registry,
+            complaint(response).await
+        )))
+    }
+}
+
+/// The registry's own reason, after a colon, if it gives one.
+async fn complaint(response: Response) -> String {
+    let body = http::body(response, 64 << 10).await.unwrap_or_default();
+    let document: Value = serde_json::from_slice(&body).unwrap_or_default();
+    document["errors"][0]["message"].as_str().map(|it| format!(": {it}")).unwrap_or_default()
+}

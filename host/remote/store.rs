@@ -1,0 +1,23 @@
+//! Downloads in the user's cache, by digest. They never expire, so that they stay usable offline.
+
+use crate::control::Reporter;
+use crate::sandbox::MAX_COMPONENT_BYTES;
+use crate::{cache_dir, disk};
+
+/// An entry that is damaged counts as missing.
+pub(super) fn get(digest: &str) -> Option<Vec<u8>> {
+    let path = cache_dir::open(cache_dir::DOWNLOADS).ok()?.join(digest);
+    disk::read(&path, MAX_COMPONENT_BYTES).ok().filter(|content| disk::digest(content) == digest)
+}
+
+/// Returns the digest.
+pub(super) fn put(content: &[u8], reporter: &Reporter) -> String {
+    let digest = disk::digest(content);
+    let kept = cache_dir::open(cache_dir::DOWNLOADS).and_then(|dir| {
+        disk::write_private(&dir.join(&digest), content).map_err(|cause| cause.to_string())
+    });
+    if let Err(cause) = kept {
+        reporter.warn("a download cannot be kept, so the next run needs the network too", cause);
+    }
+    digest
+}

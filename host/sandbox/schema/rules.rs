@@ -1,0 +1,212 @@
+//! The keywords of JSON Schema, draft 2020-12, that tfbox evaluates or knows to be remarks.
+
+use std::collections::BTreeMap;
+
+use regex_lite::{Regex, RegexBuilder};
+use serde_json::Value;
+
+use crate::Json;
+
+const MAX_PATTERN_BYTES: usize = 1024;
+const MAX_COMPILED_BYTES: usize = 64 << 10;
+const MAX_PATTERNS: usize = 100;
+
+const REMARKS: [&str; 10] = [
+    "title",
+    "description",
+    "default",
+    "examples",
+    "format",
+    "deprecated",
+    "readOnly",
+    "writeOnly",
+    "$schema",
+    "$comment",
+];
+
+/// One schema. `true` has no rules.
+#[derive(Default)]
+pub(super) struct Rules {
+    pub description: Option<String>,
+    pub definitions: BTreeMap<String, Rules>,
+    pub properties: BTreeMap<String, Rules>,
+    /// For the keys that `properties` does not have.
+    pub others: Option<Box<Rules>>,
+    pub rest: Vec<Rule>,
+}
+
+pub(super) enum Rule {
+    /// The schema `false`.
+    Never,
+    Type(Vec<Type>),
+    Enum(Vec<Value>),
+    Required(String),
+    Bound(Measure, Comparison, f64),
+    Pattern(Regex),
+    Items(Rules),
+    Unique,
+    Keys(Rules),
+    Reference(String),
+    AllOf(Vec<Rules>),
+    AnyOf(Vec<Rules>),
+    OneOf(Vec<Rules>),
+    Not(Rules),
+}
+
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Type {
+    Null,
+    Boolean,
+    Integer,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Measure {
+    Number,
+    Characters,
+    Items,
+    Keys,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Comparison {
+    AtLeast,
+    AtMost,
+    Above,
+    Below,
+}
+
+struct Reader<'a> {
+    root: &'a Value,
+    patterns: usize,
+}
+
+impl Rules {
+    /// The error completes "the schema ...".
+    pub fn parse(json: &Json) -> Result<Self, String> {
+        let root = serde_json::from_str(json.as_str())
+            .map_err(|cause| format!("cannot be read: {cause}"))?;
+        Reader { root: &root, patterns: 0 }.rules(&root, "")
+    }
+}
+
+impl Reader<'_> {
+    fn rules(&mut self, schema: &Value, path: &str) -> Result<Rules, String> {
+        let mut rules = Rules {
+            description: schema["description"].as_str().map(str::to_owned),
+            ..Rules::default()
+        };
+        let keywords = match schema {
+            Value::Object(keywords) => keywords,
+            Value::Bool(true) => return Ok(rules),
+            Value::Bool(false) => return Ok(Rules { rest: vec![Rule::Never], ..rules }),
+            _ => return Err(wrong(path, "a schema is a table, `true` or `false`")),
+        };
+        for (keyword, value) in keywords {
+            let path =
+                &if path.is_empty() { keyword.clone() } else { format!("{path:.500}.{keyword}") };
+            match &**keyword {
+                "$defs" => rules.definitions = self.named(value, path)?,
+                "properties" => rules.properties = self.named(value, path)?,
+                "additionalProperties" => rules.others = Some(self.rules(value, path)?.into()),
+                "required" => {
+                    rules.rest.extend(read::<Vec<_>>(value, path)?.into_iter().map(Rule::Required))
+                }
+                "uniqueItems" => {
+                    rules.rest.extend(read::<bool>(value, path)?.then_some(Rule::Unique))
+                }
+                remark if REMARKS.contains(&remark) || remark.starts_with("x-") => {}
+                _ => rules.rest.push(self.rule(keyword, value, path)?),
+            }
+        }
+        // A wrong type explains more than whatever else follows from it.
+        rules.rest.sort_by_key(|rule| !matches!(rule, Rule::Type(_)));
+        Ok(rules)
+    }
+
+    fn rule(&mut self, keyword: &str, value: &Value, path: &str) -> Result<Rule, String> {
+        let bound = |measure, comparison| {
+            read(value, path).map(|limit| Rule::Bound(measure, comparison, limit))
+        };
+        Ok(match keyword {
+            "type" if value.is_array() => Rule::Type(read(value, path)?),
+            "type" => Rule::Type(vec![read(value, path)?]),
+            "enum" => Rule::Enum(read(value, path)?),
+            "const" => Rule::Enum(vec![value.clone()]),
+            "minimum" => bound(Measure::Number, Comparison::AtLeast)?,
+            "maximum" => bound(Measure::Number, Comparison::AtMost)?,
+            "exclusiveMinimum" => bound(Measure::Number, Comparison::Above)?,
+            "exclusiveMaximum" => bound(Measure::Number, Comparison::Below)?,
+            "minLength" => bound(Measure::Characters, Comparison::AtLeast)?,
+            "maxLength" => bound(Measure::Characters, Comparison::AtMost)?,
+            "minItems" => bound(Measure::Items, Comparison::AtLeast)?,
+            "maxItems" => bound(Measure::Items, Comparison::AtMost)?,
+            "minProperties" => bound(Measure::Keys, Comparison::AtLeast)?,
+            "maxProperties" => bound(Measure::Keys, Comparison::AtMost)?,
+            "pattern" => Rule::Pattern(
+                self.pattern(&read::<String>(value, path)?).map_err(|cause| wrong(path, cause))?,
+            ),
+            "items" => Rule::Items(self.rules(value, path)?),
+            "propertyNames" => Rule::Keys(self.rules(value, path)?),
+            "not" => Rule::Not(self.rules(value, path)?),
+            "allOf" => Rule::AllOf(self.listed(value, path)?),
+            "anyOf" => Rule::AnyOf(self.listed(value, path)?),
+            "oneOf" => Rule::OneOf(self.listed(value, path)?),
+            "$ref" => {
+                let name = value.as_str().and_then(|it| it.strip_prefix("#/$defs/"));
+                let name = name.filter(|&name| self.root["$defs"].get(name).is_some());
+                Rule::Reference(
+                    name.ok_or_else(|| {
+                        wrong(path, "it must name one of `$defs`, as in `#/$defs/rule`")
+                    })?
+                    .to_owned(),
+                )
+            }
+            _ => return Err(wrong(path, "unknown keyword, or one that tfbox does not support")),
+        })
+    }
+
+    fn pattern(&mut self, pattern: &str) -> Result<Regex, String> {
+        self.patterns += 1;
+        if pattern.len() > MAX_PATTERN_BYTES || self.patterns > MAX_PATTERNS {
+            return Err(format!(
+                "a schema has at most {MAX_PATTERNS} patterns, of {MAX_PATTERN_BYTES} bytes each"
+            ));
+        }
+        RegexBuilder::new(pattern)
+            .size_limit(MAX_COMPILED_BYTES)
+            .build()
+            .map_err(|cause| cause.to_string())
+    }
+
+    fn named(&mut self, value: &Value, path: &str) -> Result<BTreeMap<String, Rules>, String> {
+        let members =
+            value.as_object().ok_or_else(|| wrong(path, "expected a table of schemas"))?;
+        members
+            .iter()
+            .map(|(name, it)| Ok((name.clone(), self.rules(it, &format!("{path}.{name}"))?)))
+            .collect()
+    }
+
+    fn listed(&mut self, value: &Value, path: &str) -> Result<Vec<Rules>, String> {
+        let items = value.as_array().ok_or_else(|| wrong(path, "expected a list of schemas"))?;
+        items
+            .iter()
+            .enumerate()
+            .map(|(index, it)| self.rules(it, &format!("{path}[{index}]")))
+            .collect()
+    }
+}
+
+fn read<T: serde::de::DeserializeOwned>(value: &Value, path: &str) -> Result<T, String> {
+    T::deserialize(value).map_err(|cause| wrong(path, cause))
+}
+
+fn wrong(path: &str, cause: impl std::fmt::Display) -> String {
+    format!("is wrong at `{path}`: {cause}")
+}

@@ -1,0 +1,112 @@
+//! All that passed between a step and the host in one call. Where a placeholder stood, it has
+//! that placeholder's label.
+
+use std::collections::BTreeMap;
+
+use super::wit::{backend, outputs, review, types};
+use super::{Chance, Offered, Reply, Request};
+use crate::secret::Placeholders;
+use crate::{FindingSeverity, Json, StepKind};
+
+pub(crate) struct Transcript {
+    pub given: Given,
+    pub chance: Chance,
+    /// `None` if they were too large to keep.
+    pub exchanges: Option<Vec<(Request, Reply)>>,
+    /// What a step that succeeded returned, under the keys of a case's `expected`.
+    pub returned: Vec<(&'static str, Json)>,
+    /// What it wrote, by the path from the stack's directory.
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// Whether a replay ended because the step asked for something new.
+    pub has_strayed: bool,
+}
+
+/// A step's input, less the values of secrets.
+#[derive(Clone)]
+pub(crate) struct Given {
+    pub kind: StepKind,
+    /// Variables, settings or outputs; `None` for one that is sensitive.
+    pub values: BTreeMap<String, Option<Json>>,
+    /// Of outputs.
+    pub types: BTreeMap<String, Json>,
+    pub backend: Option<String>,
+    /// The masked plan.
+    pub view: String,
+}
+
+impl Transcript {
+    pub(super) fn new(given: Given, chance: Chance) -> Self {
+        Self {
+            given,
+            chance,
+            exchanges: Some(Vec::new()),
+            returned: Vec::new(),
+            files: BTreeMap::new(),
+            has_strayed: false,
+        }
+    }
+}
+
+impl Given {
+    pub fn new<'a>(kind: StepKind, values: impl IntoIterator<Item = &'a Offered<'a>>) -> Self {
+        let value =
+            |it: &Offered<'_>| (it.name.to_owned(), (!it.sensitive).then(|| it.value.clone()));
+        let values = values.into_iter().map(value).collect();
+        Self { kind, values, types: BTreeMap::new(), backend: None, view: String::new() }
+    }
+}
+
+/// A result as it leaves the step. It counts only if the host's checks then pass.
+pub(super) trait Transcribe {
+    fn transcribe(&self, placeholders: &Placeholders) -> Vec<(&'static str, Json)>;
+}
+
+impl Transcribe for () {
+    fn transcribe(&self, _: &Placeholders) -> Vec<(&'static str, Json)> {
+        Vec::new()
+    }
+}
+
+impl Transcribe for Vec<types::Assignment> {
+    fn transcribe(&self, placeholders: &Placeholders) -> Vec<(&'static str, Json)> {
+        vec![("variables", labelled(self, placeholders))]
+    }
+}
+
+impl Transcribe for Option<backend::Choice> {
+    fn transcribe(&self, placeholders: &Placeholders) -> Vec<(&'static str, Json)> {
+        let Some(backend::Choice { type_, settings }) = self else { return Vec::new() };
+        let settings = labelled(settings, placeholders);
+        vec![("backend", Json::object([("settings", &settings), ("type", &Json::string(type_))]))]
+    }
+}
+
+impl Transcribe for Vec<review::Finding> {
+    fn transcribe(&self, placeholders: &Placeholders) -> Vec<(&'static str, Json)> {
+        let text = |text: &str| Json::string(&placeholders.mask(text.as_bytes()));
+        let finding = |it: &review::Finding| {
+            let severity = Json::string(&FindingSeverity::from(it.severity).to_string());
+            let (address, message) = (it.address.as_deref().map(text), text(&it.message));
+            let address = address.iter().map(|address| ("address", address));
+            Json::object(address.chain([("message", &message), ("severity", &severity)]))
+        };
+        vec![("findings", Json::list(&self.iter().map(finding).collect::<Vec<_>>()))]
+    }
+}
+
+impl Transcribe for outputs::Changes {
+    fn transcribe(&self, placeholders: &Placeholders) -> Vec<(&'static str, Json)> {
+        let remove: Vec<_> = self.remove.iter().map(|name| Json::string(name)).collect();
+        vec![("outputs", labelled(&self.set, placeholders)), ("remove", Json::list(&remove))]
+    }
+}
+
+/// The last of a name wins, as it does in a run.
+fn labelled(assignments: &[types::Assignment], placeholders: &Placeholders) -> Json {
+    let label =
+        |text: &str| String::from_utf8_lossy(&placeholders.label(text.as_bytes())).into_owned();
+    let values = assignments
+        .iter()
+        .filter_map(|it| Some((&*it.name, Json::parse(&it.value).ok()?.map_texts(label))));
+    Json::object(values.collect::<BTreeMap<_, _>>())
+}

@@ -1,0 +1,196 @@
+"""Write tfbox steps in Python.
+
+`src/step.py` defines a function for each kind that `step.toml` lists:
+
+    vars(config, context, variables: Inputs) -> Values
+    backend(config, context, current: CurrentBackend) -> Backend | None
+    files(config, context, variables: Inputs) -> None
+    review(config, context, plan: Plan) -> list[Finding]
+    outputs(config, context, outputs: Inputs) -> OutputChanges
+
+Import every module at the top of a file. The component holds only what was imported when it was
+built.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn, NotRequired, Protocol, TypedDict, cast
+
+Values = dict[str, Any]
+"""JSON values by name. A number that is passed on unchanged keeps every digit."""
+
+Encoding = Literal["json", "base64", "url", "shell", "dotenv"]
+Level = Literal["debug", "info", "warn"]
+Action = Literal["create", "update", "replace", "delete", "read", "import", "move", "forget", "no-op"]
+
+
+class Error(Exception):
+    """Fails the step with a message for its user, and no traceback."""
+
+
+class Denied(Error):
+    """The step has no grant for it, or no grant can allow it."""
+
+
+class NotFound(Error):
+    """The file, directory or program does not exist."""
+
+
+class Placeholder(str):
+    """Stands for a secret. Format it into any text; the host fills it in after the step ends."""
+
+    def encoded(self, encoding: Encoding) -> "Placeholder":
+        """Returns a placeholder for one encoding of the secret. Encodings do not nest."""
+        return Placeholder(host.encode(self, encoding))
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """A sensitive value that the step was not granted. Using it as text fails the step."""
+
+    name: str
+
+    def __str__(self) -> NoReturn:
+        raise Denied(f'`{self.name}` is sensitive; add `sensitive = ["{self.name}"]` under `allow`')
+
+
+class Inputs(dict[str, Any]):
+    """Variables, outputs or settings. A sensitive one is a `Placeholder`, or else `Withheld`."""
+
+    types: Values
+    """Of outputs, as in `terraform output -json`."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """The step's name, the name of the stack's directory, and the selected workspace."""
+
+    step: str
+    stack: str
+    workspace: str
+
+
+@dataclass
+class CurrentBackend:
+    """The type that an earlier step or the module chose, and what earlier steps set."""
+
+    type: str | None
+    settings: Inputs
+
+
+@dataclass
+class Backend:
+    """A step's choice. Its settings are laid over the earlier ones if the type is unchanged."""
+
+    type: str
+    settings: Values = field(default_factory=dict)
+
+
+@dataclass
+class Finding:
+    """One thing that a review has to say, perhaps about one resource."""
+
+    severity: Literal["deny", "warn", "note"]
+    message: str
+    address: str | None = None
+
+
+@dataclass
+class OutputChanges:
+    """Outputs to add or replace, and outputs to drop."""
+
+    set: Values = field(default_factory=dict)
+    remove: list[str] = field(default_factory=list)
+
+
+class Change(TypedDict):
+    """What happens to a resource. Values need the `plan_values` grant."""
+
+    actions: list[str]
+    changed: list[str]
+    before: NotRequired[Any]
+    after: NotRequired[Any]
+    after_unknown: NotRequired[Any]
+
+
+class Resource(TypedDict):
+    """One resource instance, with Terraform's field names."""
+
+    address: str
+    mode: Literal["managed", "data"]
+    type: str
+    name: str
+    provider_name: str
+    action: Action
+    change: Change
+
+
+class Plan(TypedDict):
+    """The masked plan. `resource_changes` also lists the resources that do not change."""
+
+    plan_values: bool
+    resource_changes: list[Resource]
+    resource_drift: list[Resource]
+    output_changes: dict[str, Change]
+
+
+@dataclass
+class Finished:
+    """What a program left behind."""
+
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+
+class Host(Protocol):
+    """What the functions below call. A test outside the sandbox can set `tfbox.host` to its own."""
+
+    def read(self, path: str) -> bytes: ...
+    def list_files(self, directory: str) -> list[str]: ...
+    def write(self, path: str, content: bytes) -> None: ...
+    def run(self, command: list[str], stdin: bytes) -> Finished: ...
+    def secret(self, name: str) -> str: ...
+    def encode(self, placeholder: str, encoding: Encoding) -> str: ...
+    def log(self, level: Level, message: str) -> None: ...
+
+
+host = cast(Host, None)
+
+
+def read(path: str) -> bytes:
+    """Reads a file that `allow.read` matches, by its path from the stack's directory."""
+    return host.read(path)
+
+
+def read_text(path: str) -> str:
+    """As `read`, for UTF-8. A byte-order mark is dropped."""
+    try:
+        return read(path).decode().removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8; save it as UTF-8") from None
+
+
+def list_files(directory: str) -> list[str]:
+    """Lists the files at any depth below `directory` that `allow.read` matches."""
+    return host.list_files(directory)
+
+
+def write(path: str, content: str | bytes) -> None:
+    """Writes a file that `allow.write` matches, once the step has succeeded."""
+    host.write(path, content.encode() if isinstance(content, str) else content)
+
+
+def run(command: Sequence[str], stdin: bytes = b"") -> Finished:
+    """Runs a command that `allow.exec` or `allow.exec_unconfined` matches, and waits for it."""
+    return host.run(list(command), stdin)
+
+
+def secret(name: str) -> Placeholder:
+    """Returns a placeholder for a secret that `allow.secrets` lists."""
+    return Placeholder(host.secret(name))
+
+
+def log(message: str, level: Level = "info") -> None:
+    """Records a message, which is shown when the step ends. `print` works too."""
+    host.log(level, message)

@@ -1,0 +1,115 @@
+//! Translates each kind of step to and from the WIT.
+
+use serde::de::DeserializeOwned;
+
+use crate::bindings::tfbox::step::types;
+use crate::bindings::{backend, files, outputs, review, vars};
+use crate::{
+    Backend, Context, CurrentBackend, Files, Finding, Input, Inputs, Outputs, Placeholder, Plan,
+    Result, Review, Severity, Values, Vars, inputs, log,
+};
+
+impl<T: Vars> vars::wit::Guest for T {
+    fn run(
+        call: types::Call,
+        variables: Vec<types::Variable>,
+    ) -> Result<Vec<types::Assignment>, String> {
+        enter(call, |config, context| {
+            <T as Vars>::run(config, context, &lift_variables(variables)?).map(lower)
+        })
+    }
+}
+
+impl<T: Backend> backend::wit::Guest for T {
+    fn run(
+        call: types::Call,
+        current: backend::wit::Current,
+    ) -> Result<Option<backend::wit::Choice>, String> {
+        enter(call, |config, context| {
+            let settings = lift(current.settings.into_iter().map(|it| (it.name, it.value, false)))?;
+            let so_far = CurrentBackend { r#type: current.type_, settings };
+            let choice = <T as Backend>::run(config, context, &so_far)?;
+            Ok(choice
+                .map(|it| backend::wit::Choice { type_: it.r#type, settings: lower(it.settings) }))
+        })
+    }
+}
+
+impl<T: Files> files::wit::Guest for T {
+    fn run(call: types::Call, variables: Vec<types::Variable>) -> Result<(), String> {
+        enter(call, |config, context| {
+            <T as Files>::run(config, context, &lift_variables(variables)?)
+        })
+    }
+}
+
+impl<T: Review> review::wit::Guest for T {
+    fn run(call: types::Call, plan: String) -> Result<Vec<review::wit::Finding>, String> {
+        let lower_finding = |Finding { severity, message, address }| {
+            let severity = match severity {
+                Severity::Deny => review::wit::Severity::Deny,
+                Severity::Warn => review::wit::Severity::Warn,
+                Severity::Note => review::wit::Severity::Note,
+            };
+            review::wit::Finding { severity, message, address }
+        };
+        let findings =
+            enter(call, |config, context| <T as Review>::run(config, context, Plan::new(&plan)))?;
+        Ok(findings.into_iter().map(lower_finding).collect())
+    }
+}
+
+impl<T: Outputs> outputs::wit::Guest for T {
+    fn run(
+        call: types::Call,
+        outputs: Vec<outputs::wit::Output>,
+    ) -> Result<outputs::wit::Changes, String> {
+        enter(call, |config, context| {
+            let types =
+                outputs.iter().map(|it| Ok((it.name.clone(), serde_json::from_str(&it.type_)?)));
+            let types = types.collect::<Result<_>>()?;
+            let given = lift(outputs.into_iter().map(|it| (it.name, it.value, it.sensitive)))?;
+            let changes = <T as Outputs>::run(config, context, &Inputs { types, ..given })?;
+            Ok(outputs::wit::Changes { set: lower(changes.set), remove: changes.remove })
+        })
+    }
+}
+
+fn enter<Config: DeserializeOwned, T>(
+    call: types::Call,
+    step: impl FnOnce(Config, &Context) -> Result<T>,
+) -> Result<T, String> {
+    // A panic cannot return. The host takes a last warning that begins so for the crash's cause.
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        log::warn(&format!("panicked at {place}: {}", panic.payload_as_str().unwrap_or_default()));
+    }));
+    let context = serde_json::from_str(&call.context).map_err(|error| error.to_string())?;
+    let config = inputs::typed("config", &mut serde_json::Deserializer::from_str(&call.config))?;
+    step(config, &context).map_err(|error| error.to_string())
+}
+
+/// Each is a name, a value and whether that is sensitive.
+fn lift(given: impl Iterator<Item = (String, Option<String>, bool)>) -> Result<Inputs> {
+    let lift_one = |(name, value, sensitive): (String, Option<String>, bool)| {
+        let input = match value {
+            None => Input::Withheld,
+            Some(json) if sensitive => Input::Secret(Placeholder(serde_json::from_str(&json)?)),
+            Some(json) => Input::Plain(serde_json::from_str(&json)?),
+        };
+        Ok((name, input))
+    };
+    Ok(Inputs { entries: given.map(lift_one).collect::<Result<_>>()?, ..Inputs::new() })
+}
+
+fn lift_variables(variables: Vec<types::Variable>) -> Result<Inputs> {
+    lift(variables.into_iter().map(|it| (it.name, it.value, it.sensitive)))
+}
+
+fn lower(values: Values) -> Vec<types::Assignment> {
+    let lower_one = |(name, value): (String, crate::Value)| types::Assignment {
+        name,
+        value: value.to_string(),
+    };
+    values.into_iter().map(lower_one).collect()
+}

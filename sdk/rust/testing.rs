@@ -1,0 +1,126 @@
+//! A stand-in for the host, so that `cargo test` can call a step that uses capabilities. It checks
+//! no grant; `tfbox step test` runs the step in the real sandbox.
+//!
+//! ```
+//! use tfbox_sdk::secrets::{self, Encoding};
+//! use tfbox_sdk::{fs, process, testing};
+//!
+//! testing::Host::new()
+//!     .file("data/team.txt", "core")
+//!     .command(&["git", "rev-parse", "HEAD"], "4f2a\n")
+//!     .secret("token")
+//!     .install();
+//!
+//! let team = fs::read_text(&fs::list("data")?[0])?;
+//! let commit = process::output(&["git", "rev-parse", "HEAD"])?;
+//! let token = secrets::get("token")?.encode(Encoding::Url)?;
+//! fs::write("out/note", format!("{team} {commit} {token}"))?;
+//!
+//! assert_eq!(testing::written("out/note").unwrap(), b"core 4f2a <secret token as url>");
+//! assert!(process::run(&["date"], b"").is_err() && secrets::get("other").is_err());
+//! # Ok::<(), tfbox_sdk::Failure>(())
+//! ```
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::Failure;
+use crate::log::Level;
+use crate::process::Finished;
+use crate::secrets::Encoding;
+
+thread_local! {
+    static HOST: RefCell<Host> = RefCell::default();
+}
+
+/// What a step finds when it asks. By default there is nothing.
+#[derive(Debug, Default)]
+pub struct Host {
+    files: BTreeMap<String, Vec<u8>>,
+    commands: BTreeMap<Vec<String>, Finished>,
+    secrets: BTreeSet<String>,
+    written: BTreeMap<String, Vec<u8>>,
+    log: Vec<String>,
+}
+
+impl Host {
+    /// A host with no files, programs or secrets.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a file.
+    pub fn file(mut self, path: &str, content: impl Into<Vec<u8>>) -> Self {
+        self.files.insert(path.to_owned(), content.into());
+        self
+    }
+
+    /// Adds a command that succeeds.
+    pub fn command(self, command: &[&str], stdout: impl Into<Vec<u8>>) -> Self {
+        self.finished(command, Finished { stdout: stdout.into(), ..Finished::default() })
+    }
+
+    /// Adds a command with any outcome.
+    pub fn finished(mut self, command: &[&str], finished: Finished) -> Self {
+        self.commands.insert(command.iter().map(|&word| word.to_owned()).collect(), finished);
+        self
+    }
+
+    /// Adds a secret, whose placeholder reads `<secret NAME>`.
+    pub fn secret(mut self, name: &str) -> Self {
+        self.secrets.insert(name.to_owned());
+        self
+    }
+
+    /// Makes it the host of this thread, and so of one test.
+    pub fn install(self) {
+        HOST.set(self);
+    }
+}
+
+/// What the step has written to `path`.
+pub fn written(path: &str) -> Option<Vec<u8>> {
+    HOST.with_borrow(|host| host.written.get(path).cloned())
+}
+
+/// What the step has logged.
+pub fn logged() -> Vec<String> {
+    HOST.with_borrow(|host| host.log.clone())
+}
+
+pub(crate) fn read(path: &str) -> Result<Vec<u8>, Failure> {
+    HOST.with_borrow(|host| host.files.get(path).cloned())
+        .ok_or_else(|| Failure::NotFound(format!("`{path}` does not exist")))
+}
+
+pub(crate) fn list(directory: &str) -> Result<Vec<String>, Failure> {
+    let is_below =
+        |path: &&String| directory == "." || std::path::Path::new(path).starts_with(directory);
+    Ok(HOST.with_borrow(|host| host.files.keys().filter(is_below).cloned().collect()))
+}
+
+pub(crate) fn write(path: &str, content: &[u8]) -> Result<(), Failure> {
+    HOST.with_borrow_mut(|host| host.written.insert(path.to_owned(), content.to_owned()));
+    Ok(())
+}
+
+pub(crate) fn run(command: &[String], _stdin: &[u8]) -> Result<Finished, Failure> {
+    HOST.with_borrow(|host| host.commands.get(command).cloned())
+        .ok_or_else(|| Failure::Denied(format!("may not run `{}`", command.join(" "))))
+}
+
+pub(crate) fn secret(name: &str) -> Result<String, Failure> {
+    HOST.with_borrow(|host| host.secrets.contains(name).then(|| format!("<secret {name}>")))
+        .ok_or_else(|| Failure::Denied(format!("may not use the secret `{name}`")))
+}
+
+pub(crate) fn encode(placeholder: &str, encoding: Encoding) -> Result<String, Failure> {
+    let name = placeholder.strip_prefix("<secret ").and_then(|rest| rest.strip_suffix('>'));
+    let encoding = format!("{encoding:?}").to_lowercase();
+    (name.filter(|name| !name.contains(' ')).map(|name| format!("<secret {name} as {encoding}>")))
+        .ok_or_else(|| Failure::Failed("only a plain placeholder can be encoded".to_owned()))
+}
+
+pub(crate) fn log(_: Level, message: &str) {
+    HOST.with_borrow_mut(|host| host.log.push(message.to_owned()));
+}

@@ -1,0 +1,52 @@
+use crate::support::plans::reviewer;
+use crate::support::*;
+
+#[test]
+fn every_kind_is_recorded_with_labels_for_secrets_and_replays() {
+    let config = r#"vars = [{ secret = "token" }, { set = ["url", "db://<0>@host"] }, { read = "notes" }, { log = "<2>" }],
+        backend = [{ type = "local" }, { set = ["path", "kept.tfstate"] }],
+        files = [{ encode = ["<url>", "base64"] }, { write = ["../out/a", "<0>"] }],
+        outputs = [{ set = ["copy", "<url>"] }, { remove = "url" }]"#;
+    let allow = r#"secrets = ["token"], sensitive = ["url"], read = ["notes"], write = ["../out/*"], backend = { type = "local", keys = ["path"] }"#;
+    let review = reviewer(
+        "r",
+        r#"findings = [["warn", "look", "terraform_data.db"]]"#,
+        "plan_values = true",
+    );
+    let module = echo_sensitive("url")
+        + "resource \"terraform_data\" \"db\" { input = nonsensitive(var.url) }";
+    let stack = Stack::new(&module, &format!("{TOKEN}{}{review}", probe("p", config, allow)));
+    let ran = stack
+        .write("notes", format!("it is {SECRET}"))
+        .tfbox("apply --auto-approve --record ../rec --json");
+    assert_eq!(
+        ran.succeeds().events().iter().filter(|it| it["type"] == "step_recorded").count(),
+        5
+    );
+
+    assert!(!stack.files_holding(SECRET).iter().any(|path| path.starts_with("rec/")));
+    for (name, part) in [
+        ("p.vars", "url = \"db://<secret token>@host\""),
+        ("p.vars", "content = \"it is (sensitive)\""),
+        ("p.backend", "path = \"kept.tfstate\""),
+        ("p.files", "\"../out/a\" = \"<secret url as base64>\""),
+        ("r.review", "\"input\": \"(sensitive)\""),
+        ("p.outputs", "copy = \"<secret url>\""),
+    ] {
+        let text = stack.read(&format!("../rec/{name}.toml"));
+        assert!(text.contains(part), "{part} is missing from:\n{text}");
+    }
+    let elsewhere = Stack::new("", "").with_env("PATH", "/nowhere");
+    let line = format!("step test {}/../rec", stack.dir.display());
+    elsewhere.tfbox(&line).succeeds().says("5 passed, 0 failed");
+}
+
+#[test]
+fn a_secret_that_only_the_apply_reveals_leaves_earlier_recordings() {
+    let module = "output \"key\" {\n  value = file(\"key\")\n  sensitive = true\n}";
+    let stack =
+        Stack::new(module, &probe("p", r#"files = [{ read = "key" }]"#, r#"read = ["key"]"#));
+    stack.write("key", SECRET).tfbox("apply --auto-approve --record rec").succeeds();
+    assert!(stack.read("rec/p.files.toml").contains("content = \"(sensitive)\""));
+    stack.tfbox("step test rec").succeeds();
+}

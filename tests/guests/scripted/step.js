@@ -1,0 +1,47 @@
+// Does what `config.mode` says. `step.py` does the same.
+
+import * as tfbox from "../sdk/tfbox.js";
+
+export { backend } from "./backend_step.js";
+export { files } from "./files_step.js";
+export { outputs } from "./outputs_step.js";
+export { review } from "./review_step.js";
+
+function explode(config) {
+  return config.absent.length; // fails
+}
+
+function failure(ask) {
+  try {
+    return ask();
+  } catch (error) {
+    return error.constructor.name;
+  }
+}
+
+function capabilities(variables) {
+  const { status, stdout, stderr } = tfbox.run(["tool", "é"], "in");
+  tfbox.log("logged", "warn");
+  console.log("printed");
+  return {
+    listed: tfbox.listFiles("data"),
+    text: tfbox.readText("data/note.txt"),
+    ran: [status, new TextDecoder().decode(stdout), new TextDecoder().decode(stderr)],
+    secrets: [tfbox.secret("key"), `x${variables.granted.encoded("url")}`],
+    failures: [failure(() => tfbox.read("data/none")), failure(() => tfbox.secret("other"))],
+  };
+}
+
+export async function vars(config, _context, variables) {
+  const modes = {
+    copy: () => variables,
+    capabilities: () => capabilities(variables),
+    refused: () => tfbox.read("a"),
+    format: () => ({ v: `${variables.hidden}` }),
+    chance: () => ({ v: `${Math.random()}`, now: Date.now() }),
+    throw: () => explode(config),
+    wrong: () => ({ v: Number.NaN }),
+  };
+  await new Promise((resolve) => setTimeout(resolve, 1));
+  return modes[config.mode]();
+}

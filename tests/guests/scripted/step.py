@@ -1,0 +1,50 @@
+"""Does what `config.mode` says. `step.js` does the same."""
+
+import random
+import time
+
+from backend_step import backend
+from files_step import files
+from outputs_step import outputs
+from review_step import review
+
+import tfbox
+
+__all__ = ["backend", "files", "outputs", "review", "vars"]
+
+
+def explode(config):
+    return config["absent"]  # fails
+
+
+def failure(ask):
+    try:
+        return ask()
+    except tfbox.Error as error:
+        return type(error).__name__
+
+
+def capabilities(variables):
+    finished = tfbox.run(["tool", "é"], b"in")
+    tfbox.log("logged", "warn")
+    print("printed", end="")
+    return {
+        "listed": tfbox.list_files("data"),
+        "text": tfbox.read_text("data/note.txt"),
+        "ran": [finished.status, finished.stdout.decode(), finished.stderr.decode()],
+        "secrets": [tfbox.secret("key"), f"x{variables['granted'].encoded('url')}"],
+        "failures": [failure(lambda: tfbox.read("data/none")), failure(lambda: tfbox.secret("other"))],
+    }
+
+
+def vars(config, context, variables):
+    modes = {
+        "copy": lambda: variables,
+        "capabilities": lambda: capabilities(variables),
+        "refused": lambda: tfbox.read("a"),
+        "format": lambda: {"v": f"{variables['hidden']}"},
+        "chance": lambda: {"v": f"{random.random()}", "now": time.time()},
+        "throw": lambda: explode(config),
+        "wrong": lambda: {"v": float("nan")},
+    }
+    return modes[config["mode"]]()
