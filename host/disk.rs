@@ -73,9 +73,12 @@ pub(crate) fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
 /// Replaces a user's own file in one step. A link to it stays one, and it keeps its mode.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let mode = path.metadata().map_or(Permissions::from_mode(0o666), |it| it.permissions());
+    let mode = Permissions::from_mode(0o666);
     let dir = path.parent().unwrap_or(&path);
     let mut file = tempfile::Builder::new().prefix(".tfbox").permissions(mode).tempfile_in(dir)?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
     file.write_all(content)?;
     file.as_file().sync_all()?;
     file.persist(&path).map(drop).map_err(|failure| failure.error)

@@ -36,6 +36,7 @@ mod json;
 mod literal;
 mod lock;
 mod plan;
+mod process_group;
 mod remote;
 mod run;
 mod sandbox;

@@ -102,6 +102,11 @@ impl Workbench {
             CaseStatus::Passed
         } else if update {
             let path = self.dir.join(name);
+            if disk::read_text(&self.dir, name)? != text {
+                return Err(Error::invalid(format!(
+                    "{name} was edited while it ran, so it is not updated"
+                )));
+            }
             let content = disk::encode_like(&path, &case.updated(name, &text, &trial)?);
             disk::replace(&path, &content).map_err(|cause| Error::file("write", &path, cause))?;
             CaseStatus::Updated

@@ -12,6 +12,7 @@ use super::Language;
 use super::project::Project;
 use crate::control::Reporter;
 use crate::error::Result;
+use crate::process_group::Group;
 use crate::sandbox::MAX_COMPONENT_BYTES;
 use crate::{Error, Event, LogLevel, disk, json};
 
@@ -218,7 +219,9 @@ impl Build<'_> {
         self.reporter
             .emit(Event::StepBuilding { step: self.project.name.clone(), tool: name.to_owned() });
         let running = async {
-            let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+            let mut child =
+                command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
+            let _group = Group::of(&child);
             let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
             let relay = async {
                 let mut lines =

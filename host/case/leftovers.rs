@@ -28,21 +28,32 @@ pub(super) fn are_in(document: &Json, transcript: &Transcript, secrets: &Secrets
 
 /// Returns a name that an answer assigns to, as variables files do, with no mask for its value.
 /// That value was overridden, or is written in a way that tfbox does not know.
-pub(super) fn assigned_in_clear<'a>(document: &Json, names: &'a [String]) -> Option<&'a String> {
+pub(super) fn assigned_in_clear<'a>(
+    document: &Json,
+    transcript: &Transcript,
+    names: &'a [String],
+) -> Option<&'a String> {
+    const FILLER: [char; 4] = [' ', '\t', '"', '\''];
     let names: HashMap<_, _> = names.iter().map(|name| (name.to_lowercase(), name)).collect();
-    let mut answers = document.node().member("call").filter(|_| !names.is_empty())?.texts();
-    answers.find_map(|(text, _)| {
-        text.match_indices(['=', ':']).find_map(|(at, _)| {
-            let key = text[..at].trim_end_matches([' ', '\t', '"', '\'']);
-            let key = key
-                .rsplit(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-                .next()?
-                .to_lowercase();
-            let name = names.get(key.trim_start_matches("tf_var_"))?;
-            (!text[at + 1..].trim_start_matches([' ', '\t', '"', '\'']).starts_with(MASK))
-                .then_some(*name)
-        })
-    })
+    let texts =
+        document.node().member("call").filter(|_| !names.is_empty())?.texts().map(|(text, _)| text);
+    texts.chain(binary_parts(transcript).map(|bytes| String::from_utf8_lossy(bytes))).find_map(
+        |text| {
+            text.match_indices(['=', ':']).find_map(|(at, _)| {
+                let key = text[..at].trim_end().trim_end_matches(FILLER);
+                let key = key
+                    .rsplit(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+                    .next()?
+                    .to_lowercase();
+                let name = names.get(key.trim_start_matches("tf_var_"))?;
+                let after_mask = text[at + 1..].trim_start_matches(FILLER).strip_prefix(MASK);
+                let next = after_mask.map(|rest| {
+                    rest.trim_start_matches([' ', '\t']).chars().next().unwrap_or('\n')
+                });
+                (!next.is_some_and(|next| "\"',}#\r\n".contains(next))).then_some(*name)
+            })
+        },
+    )
 }
 
 fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &Vec<u8>> {

@@ -100,6 +100,16 @@ impl Case {
         Ok(format!("{kept}\n{comments}{}", self.actual_text(trial)).trim_start().to_owned())
     }
 
+    /// A request that a replay leaves out may have been made from a secret.
+    fn asks_as_recorded(&self, trial: &Trial) -> bool {
+        let asked = trial.transcript.iter().flat_map(|it| it.exchanges.iter().flatten());
+        asked.map(|(request, _)| request).eq(self
+            .script
+            .exchanges
+            .iter()
+            .map(|(request, _)| request))
+    }
+
     /// The log counts only for a case that has one.
     fn compared_part(&self, trial: &Trial) -> Json {
         let has_log = self.expected.as_ref().is_some_and(|it| it.node().member("log").is_some());

@@ -106,7 +106,7 @@ fn recorded(entry: &Entry<'_>) -> Result<Recorded> {
 }
 
 fn time(entry: &Entry<'_>) -> Result<SystemTime> {
-    humantime::parse_rfc3339(&entry.json()?.to_text())
+    humantime::parse_rfc3339_weak(&entry.json()?.to_text())
         .map_err(|_| entry.problem("must be a time in UTC, such as 2026-01-31T12:00:00Z"))
 }
 

@@ -7,6 +7,7 @@ use crate::control::Reporter;
 
 use crate::sandbox::{Failure, Given, Reply, Request, Sandbox, Scope, Step, Transcript};
 
+use crate::secret::Secrets;
 use crate::value_type::type_of;
 use crate::{Json, StepKind, disk};
 
@@ -28,6 +29,7 @@ pub(crate) struct Observed<'a> {
     /// Its `use`, from the recording's directory.
     pub source: String,
     pub trial: &'a Trial,
+    pub secrets: &'a Secrets,
     /// The names of the run's sensitive variables.
     pub secret_variables: &'a [String],
 }
@@ -51,7 +53,7 @@ impl Observed<'_> {
         sandbox: &Sandbox,
         reporter: &Reporter,
     ) -> Result<String, String> {
-        let secrets = &reporter.secrets;
+        let secrets = self.secrets;
         let transcript = self.trial.transcript.as_ref().ok_or("the step was not called")?;
         let exchanges =
             transcript.exchanges.as_ref().ok_or("its files and programs' outputs exceed 32 MiB")?;
@@ -70,7 +72,8 @@ impl Observed<'_> {
         if text.len() as u64 > disk::MAX_TEXT_BYTES {
             return Err("it would exceed 64 MiB".to_owned());
         }
-        if let Some(name) = leftovers::assigned_in_clear(&masked, self.secret_variables) {
+        if let Some(name) = leftovers::assigned_in_clear(&masked, transcript, self.secret_variables)
+        {
             return Err(format!(
                 "a file or a program's output gives `{name}`, which is sensitive, a value that cannot be masked"
             ));
@@ -85,7 +88,7 @@ impl Observed<'_> {
         if masked != whole || self.trial.error.is_some() {
             let case = Case::parse("", &text, Path::new("/")).map_err(|_| HOLDS_A_SECRET)?;
             let replayed = case.run(sandbox, &self.step.component, "", reporter).await;
-            if !replayed.is_ok_and(|trial| case.expects(&trial)) {
+            if !replayed.is_ok_and(|trial| case.expects(&trial) && case.asks_as_recorded(&trial)) {
                 let reason = if masked == whole {
                     "its failure does not replay"
                 } else {

@@ -52,6 +52,15 @@ struct StateResource {
     sensitive_values: Option<Json>,
 }
 
+impl RawPlan {
+    /// What the plan and its prior state mark, as far as there is room for it.
+    pub fn marked(&self, secrets: &Secrets) -> Secrets {
+        let mut mask = Mask::new(self, secrets);
+        mask.learn_prior_state(self);
+        mask.marked
+    }
+}
+
 impl<'a> Mask<'a> {
     pub fn new(plan: &RawPlan, secrets: &'a Secrets) -> Self {
         let mut mask = Self { secrets, marked: Secrets::default(), overflowed: false };

@@ -103,7 +103,9 @@ impl Login {
                 format!("Bearer {}", self.token(client, realm, &parameter("service"), scope).await?)
             }
             (None, Ok(DockerCredential::UsernamePassword(user, password))) => {
-                format!("Basic {}", STANDARD.encode(format!("{user}:{password}")))
+                let encoded = STANDARD.encode(format!("{user}:{password}"));
+                self.secrets.add_text(&encoded)?;
+                format!("Basic {encoded}")
             }
             (None, _) => return Err(self.refused("")),
         };

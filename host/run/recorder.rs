@@ -1,12 +1,14 @@
 //! Holds a run's calls of steps until its secrets are known, and then writes them down.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::steps::{Loaded, Steps};
 use crate::case::{self, Observed, Trial};
 use crate::config::StepSource;
 use crate::error::Result;
+use crate::plan::RawPlan;
+use crate::secret::Secrets;
 use crate::{Error, Event, StepKind, disk};
 
 pub(super) struct Recorder {
@@ -16,6 +18,8 @@ pub(super) struct Recorder {
     pub secret_variables: Vec<String>,
     /// Why the run may not know all of its secrets. While there is one, nothing is written.
     pub doubt: Option<String>,
+    /// What the run's plan marks as sensitive.
+    marked: OnceLock<Secrets>,
     held: Mutex<Vec<Held>>,
 }
 
@@ -42,8 +46,13 @@ impl Recorder {
             dir: resolved,
             secret_variables: Vec::new(),
             doubt: None,
+            marked: OnceLock::new(),
             held: Mutex::default(),
         })
+    }
+
+    pub fn learn_marks(&self, plan: &RawPlan, secrets: &Secrets) {
+        self.marked.get_or_init(|| plan.marked(secrets));
     }
 
     pub fn hold(&self, loaded: &Loaded, kind: StepKind, trial: Trial) {
@@ -59,16 +68,16 @@ impl Steps {
     /// Brings the recordings up to date. A call that cannot be recorded only gets a warning.
     pub async fn write_recordings(&self) {
         let Some(recorder) = &self.recorder else { return };
+        let secrets = &self
+            .reporter
+            .secrets
+            .with_texts_of(&recorder.marked.get().cloned().unwrap_or_default());
         let all = std::mem::take(&mut *recorder.held());
         for mut call in all {
-            if call
-                .written
-                .as_ref()
-                .is_none_or(|text| self.reporter.secrets.are_in_bytes(text.as_bytes()))
-            {
+            if call.written.as_ref().is_none_or(|text| secrets.are_in_bytes(text.as_bytes())) {
                 let (step, kind) = (call.loaded.step.name.clone(), call.kind);
                 let file = recorder.dir.join(format!("{step}.{kind}.toml"));
-                match self.write_recording(recorder, &call, &file).await {
+                match self.write_recording(recorder, &call, &file, secrets).await {
                     Ok(text) => call.written = Some(text),
                     Err(reason) => {
                         self.reporter.warn(
@@ -90,6 +99,7 @@ impl Steps {
         recorder: &Recorder,
         Held { loaded, trial, .. }: &Held,
         file: &Path,
+        secrets: &Secrets,
     ) -> Result<String, String> {
         if file.symlink_metadata().is_ok() && !case::is_recording(file) {
             return Err(format!("{} is there already, and is no recording", file.display()));
@@ -110,8 +120,15 @@ impl Steps {
         };
         let (step, written, secret_variables) =
             (&loaded.step, &loaded.spec.written, &recorder.secret_variables);
-        let observed =
-            Observed { step, scope: &self.scope, written, source, trial, secret_variables };
+        let observed = Observed {
+            step,
+            scope: &self.scope,
+            written,
+            source,
+            trial,
+            secrets,
+            secret_variables,
+        };
         let text = observed.to_recording(&self.sandbox, &self.reporter).await?;
         disk::write_private(file, text.as_bytes())
             .map_err(|cause| Error::file("write", file, cause).to_string())?;

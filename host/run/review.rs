@@ -57,6 +57,7 @@ pub(super) async fn judge(steps: &Steps, plan: &RawPlan) -> Result<Review> {
         review.steps.push(name.clone());
         review.findings.extend(findings);
     }
+    steps.recorder.iter().for_each(|recorder| recorder.learn_marks(plan, secrets));
     steps.write_recordings().await;
     Ok(review)
 }

@@ -8,7 +8,7 @@ use crate::json::Node;
 /// A shorter scalar, such as `1`, is inside nearly every collection.
 const MIN_NESTED_LENGTH: usize = 3;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Exact {
     texts: HashSet<Box<str>>,
     /// Saves hashing most values.

@@ -95,6 +95,18 @@ impl Secrets {
         lines.into_iter().try_for_each(|pattern| known.insert(pattern, false))
     }
 
+    /// A new set: these, and the texts that `others` searches for.
+    pub fn with_texts_of(&self, others: &Self) -> Self {
+        let (ours, theirs) = (self.lock(), others.lock());
+        Self(Arc::new(Mutex::new(Known {
+            whole: &ours.whole | &theirs.whole,
+            lines: &ours.lines | &theirs.lines,
+            exact: ours.exact.clone(),
+            bytes: ours.bytes + theirs.bytes,
+            ..Known::default()
+        })))
+    }
+
     /// Whether `value` is a secret, or any string, number or key in it holds one.
     pub fn are_in(&self, value: Node<'_>) -> bool {
         let finder = self.finder();

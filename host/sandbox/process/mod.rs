@@ -11,7 +11,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 
 pub(crate) use pattern::CommandPattern;
-use rustix::process::{Pid, Signal, kill_process_group};
+
 use tokio::io::AsyncWriteExt;
 
 use super::call::State;
@@ -20,6 +20,7 @@ use super::wit::process::{self, Finished};
 use super::wit::types::Failure;
 use super::{Answer, Refusal, Reply, Request, grants};
 use crate::disk;
+use crate::process_group::Group;
 
 /// Far above a real command line, and below what the kernel accepts.
 const MAX_COMMAND_BYTES: usize = 64 << 10;
@@ -120,7 +121,7 @@ fn detach(command: &mut Command) {
         rustix::process::setsid()?;
         #[cfg(target_os = "linux")]
         {
-            rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
             // SAFETY: this only sets a flag on descriptors. Where it is missing (before Linux 5.11),
             // so is Landlock, and no program counts as confined.
             unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
@@ -131,21 +132,10 @@ fn detach(command: &mut Command) {
     unsafe { command.pre_exec(in_child) };
 }
 
-/// Kills a program's whole group when the program ends, or the step does.
-struct Group(Option<Pid>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
-    }
-}
-
 async fn run_to_end(mut command: Command, input: &[u8], limit: u64) -> io::Result<Answer> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = tokio::process::Command::from(command).spawn()?;
-    let group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+    let group = Group::of(&child);
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
         if let Some(mut stdin) = stdin {

@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::rules::{Comparison, Measure, Rule, Rules, Type};
 
 /// A unit is about one rule, or one byte.
-const BASE_BUDGET: usize = 2_000_000;
+const BASE_BUDGET: usize = 5_000_000;
 const BUDGET_PER_BYTE: usize = 50;
 
-/// A pattern may have to follow a thousand states through each byte.
-const PATTERN_COST_PER_BYTE: usize = 40;
+/// Taking one byte of text through this many bytes of a compiled pattern costs a unit.
+const PATTERN_BYTES_PER_UNIT: usize = 128;
 
 /// Of schemas within schemas, which references can make endless.
 const MAX_DEPTH: usize = 200;
@@ -136,8 +136,9 @@ impl<'a> Checker<'a> {
                 self.spend(text.map_or(0, str::len))
                     && measure.of(value).is_none_or(|it| comparison.holds(it, *limit))
             }
-            Rule::Pattern(pattern) => text.is_none_or(|it| {
-                self.spend((it.len() + 1) * PATTERN_COST_PER_BYTE) && pattern.is_match(it)
+            Rule::Pattern(pattern, bytes) => text.is_none_or(|it| {
+                self.spend((it.len() + 1) * (bytes / PATTERN_BYTES_PER_UNIT))
+                    && pattern.is_match(it)
             }),
             Rule::Unique => {
                 let mut seen = HashSet::new();
@@ -173,7 +174,8 @@ impl<'a> Checker<'a> {
 
     /// `1` equals `1.0`.
     fn are_equal(&mut self, one: &Value, other: &Value) -> bool {
-        self.spend(1 + one.as_str().map_or(0, str::len))
+        // Strings are compared many bytes at a time.
+        self.spend(1 + one.as_str().map_or(0, str::len) / 64)
             && match (one, other) {
                 (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
                     one.as_f64() == other.as_f64()

@@ -68,7 +68,7 @@ fn complaint(rule: &Rule, found: Type) -> String {
                 Measure::Keys => format!("must have {comparison} {limit} keys"),
             }
         }
-        Rule::Pattern(pattern) => format!("must match `{pattern}`"),
+        Rule::Pattern(pattern, _) => format!("must match `{pattern}`"),
         Rule::Unique => "has an item twice".to_owned(),
         Rule::Keys(_) => "has a key that is not allowed".to_owned(),
         Rule::OneOf(_) => "must have exactly one of the forms in the step's schema".to_owned(),

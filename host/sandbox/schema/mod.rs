@@ -94,6 +94,27 @@ mod tests {
     }
 
     #[test]
+    fn a_large_config_with_ordinary_rules_is_within_the_budget() {
+        let names: Vec<_> = (0..300).map(|index| format!("resource-type-{index}")).collect();
+        let patterns = json!([{ "pattern": "^arn:" }, { "pattern": "^[a-z]+$" }]);
+        assert_eq!(
+            problem(&json!({ "items": { "enum": names } }), &json!(vec![&names[299]; 5000])),
+            None
+        );
+        assert_eq!(
+            problem(
+                &json!({ "items": { "anyOf": patterns } }),
+                &json!(vec!["a".repeat(100); 5000])
+            ),
+            None
+        );
+        assert_eq!(
+            problem(&json!({ "pattern": "^[a-z0-9-]{1,1000}$" }), &json!("a".repeat(1000))),
+            None
+        );
+    }
+
+    #[test]
     fn no_schema_holds_up_the_host() {
         let doubling = (1..60).map(|level| {
             let below = json!({ "$ref": format!("#/$defs/{}", level - 1) });
@@ -115,6 +136,7 @@ mod tests {
             ),
             (json!({ "pattern": "((a{99}){99}){99}" }), "at `pattern`"),
             (json!({ "pattern": "(?!a)" }), "look-around"),
+            (json!({ "pattern": "()".repeat(300) }), "at most 16 groups"),
             (json!({ "type": "strnig" }), "at `type`"),
         ] {
             let found = problem(&schema, &json!("x".repeat(20_000))).unwrap();

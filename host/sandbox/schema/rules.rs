@@ -8,7 +8,11 @@ use serde_json::Value;
 use crate::Json;
 
 const MAX_PATTERN_BYTES: usize = 1024;
-const MAX_COMPILED_BYTES: usize = 64 << 10;
+/// A pattern's memory is its size times its groups.
+const MAX_GROUPS: usize = 16;
+
+/// The sizes that a compiled pattern may have. Matching takes time in proportion.
+const COMPILED_BYTES: [usize; 5] = [1 << 9, 1 << 11, 1 << 13, 1 << 15, 1 << 17];
 const MAX_PATTERNS: usize = 100;
 
 const REMARKS: [&str; 10] = [
@@ -42,7 +46,8 @@ pub(super) enum Rule {
     Enum(Vec<Value>),
     Required(String),
     Bound(Measure, Comparison, f64),
-    Pattern(Regex),
+    /// With the least of [`COMPILED_BYTES`] that it fits in.
+    Pattern(Regex, usize),
     Items(Rules),
     Unique,
     Keys(Rules),
@@ -148,9 +153,9 @@ impl Reader<'_> {
             "maxItems" => bound(Measure::Items, Comparison::AtMost)?,
             "minProperties" => bound(Measure::Keys, Comparison::AtLeast)?,
             "maxProperties" => bound(Measure::Keys, Comparison::AtMost)?,
-            "pattern" => Rule::Pattern(
-                self.pattern(&read::<String>(value, path)?).map_err(|cause| wrong(path, cause))?,
-            ),
+            "pattern" => {
+                self.pattern(&read::<String>(value, path)?).map_err(|cause| wrong(path, cause))?
+            }
             "items" => Rule::Items(self.rules(value, path)?),
             "propertyNames" => Rule::Keys(self.rules(value, path)?),
             "not" => Rule::Not(self.rules(value, path)?),
@@ -171,17 +176,28 @@ impl Reader<'_> {
         })
     }
 
-    fn pattern(&mut self, pattern: &str) -> Result<Regex, String> {
+    fn pattern(&mut self, pattern: &str) -> Result<Rule, String> {
         self.patterns += 1;
         if pattern.len() > MAX_PATTERN_BYTES || self.patterns > MAX_PATTERNS {
             return Err(format!(
                 "a schema has at most {MAX_PATTERNS} patterns, of {MAX_PATTERN_BYTES} bytes each"
             ));
         }
-        RegexBuilder::new(pattern)
-            .size_limit(MAX_COMPILED_BYTES)
-            .build()
-            .map_err(|cause| cause.to_string())
+        let mut cause = String::new();
+        for bytes in COMPILED_BYTES {
+            match RegexBuilder::new(pattern).size_limit(bytes).build() {
+                Ok(regex) if regex.captures_len() <= MAX_GROUPS + 1 => {
+                    return Ok(Rule::Pattern(regex, bytes));
+                }
+                Ok(_) => {
+                    return Err(format!(
+                        "a pattern has at most {MAX_GROUPS} groups; write the others as `(?:...)`"
+                    ));
+                }
+                Err(error) => cause = error.to_string(),
+            }
+        }
+        Err(cause)
     }
 
     fn named(&mut self, value: &Value, path: &str) -> Result<BTreeMap<String, Rules>, String> {

@@ -57,6 +57,15 @@ fn a_failure_is_recorded_too() {
 }
 
 #[test]
+fn a_variables_file_is_recorded_less_its_secret() {
+    let step = "[[step]]\nname = \"p\"\nuse = \"builtin:vars\"\nconfig.files = [\"a.yaml\"]\nallow.read = [\"a.yaml\"]";
+    let stack = Stack::new(&(echo_sensitive("v") + &echo("w")), step);
+    stack.write("a.yaml", format!("v: {SECRET} # note\nw: 1")).tfbox(RECORD).succeeds();
+    assert!(stack.read(RECORDING).contains("v: (sensitive) # note\nw: 1"));
+    stack.tfbox("step test rec").succeeds();
+}
+
+#[test]
 fn a_value_that_lands_in_a_sensitive_variable_leaves_the_recording() {
     let stack = recording(
         &echo_sensitive("v"),
@@ -76,6 +85,12 @@ fn a_call_from_which_a_secret_could_be_worked_out_is_not_recorded() {
         (b"", r#""chance", { set = ["v", "<0>"] }"#),
         (b"x7", r#"{ read = "a" }, { set = ["v", "<0>"] }"#),
         (b"\xffhunter2", r#"{ read = "a" }, { set = ["v", "hunter2"] }"#),
+        (b"v: hunter2-and-more", r#"{ read = "a" }, { set = ["v", "hunter2"] }"#),
+        (b"# \xe9\nv = \"other\"", r#"{ read = "a" }"#),
+        (
+            b"hunter2",
+            r#"{ read = "a" }, { reverse = "<0>" }, { try = { read = "<1>" } }, { try = { read = ")evitisnes(" } }, { set = ["v", "<0>"] }"#,
+        ),
         (b"V: overridden", r#"{ read = "a" }, { set = ["v", "hunter2"] }"#),
         (b"{\"v\" : 739}", r#"{ read = "a" }"#),
         (SECRET.as_bytes(), r#"{ read = "a" }, { fail = "before it is known" }"#),

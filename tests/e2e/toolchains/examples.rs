@@ -44,6 +44,14 @@ fn the_examples_pass_their_cases_and_apply_together() {
     );
     stack.tfbox("plan --var size=large").denies("would cost 140.00 a month");
     stack.tfbox("plan --var size=huge").denies("has no price");
+    for row in
+        [",input,small,1", "terraform_data,input,small,NaN", "terraform_data,input,small,7,50"]
+    {
+        stack
+            .write("prices.csv", format!("type,attribute,value,monthly\n{row}"))
+            .tfbox("plan")
+            .denies("prices.csv:2: expected");
+    }
 }
 
 /// A `sh` block is run, and a block whose fence names a file is written to it.

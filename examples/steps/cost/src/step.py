@@ -1,5 +1,6 @@
 import csv
-from decimal import Decimal, InvalidOperation
+import re
+from decimal import Decimal
 from typing import TypedDict
 
 import tfbox
@@ -13,19 +14,24 @@ class Config(TypedDict):
 Prices = dict[str, dict[tuple[str, str], Decimal]]
 """By resource type, and then by an attribute and its value."""
 
+COLUMNS = ["type", "attribute", "value", "monthly"]
+
 
 def read_prices(path: str) -> Prices:
     reader = csv.reader(tfbox.read_text(path).splitlines())
     rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
-    if [cell.lower() for cell in next(rows, [])] != ["type", "attribute", "value", "monthly"]:
-        raise tfbox.Error(f"{path} must begin with the line type,attribute,value,monthly")
+    header = [cell.lower() for cell in next(rows, [])]
+    if not set(COLUMNS) <= set(header):
+        raise tfbox.Error(f"{path} must begin with the columns {','.join(COLUMNS)}, with commas between")
     prices: Prices = {}
     for row in rows:
-        try:
-            kind, attribute, value, monthly = row
-            prices.setdefault(kind.lower(), {})[attribute.lower(), value] = Decimal(monthly)
-        except (ValueError, InvalidOperation):
-            raise tfbox.Error(f"{path}:{reader.line_num}: expected three names and a price such as 7.50") from None
+        cells = dict(zip(header, row))
+        kind, attribute, value, monthly = (cells.get(column, "") for column in COLUMNS)
+        # A type that matches no resource would make that resource free, and 7,50 would cost 7.
+        is_whole = len(row) == len(header) and re.fullmatch(r"\w+", kind, re.ASCII)
+        if not is_whole or not re.fullmatch(r"[0-9]+(\.[0-9]+)?", monthly):
+            raise tfbox.Error(f"{path}:{reader.line_num}: expected a resource type and a price such as 7.50")
+        prices.setdefault(kind.lower(), {})[attribute.lower(), value] = Decimal(monthly)
     if not prices:
         raise tfbox.Error(f"{path} has no prices")
     return prices

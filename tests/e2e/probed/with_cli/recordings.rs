@@ -42,11 +42,16 @@ fn every_kind_is_recorded_with_labels_for_secrets_and_replays() {
 }
 
 #[test]
-fn a_secret_that_only_the_apply_reveals_leaves_earlier_recordings() {
-    let module = "output \"key\" {\n  value = file(\"key\")\n  sensitive = true\n}";
-    let stack =
-        Stack::new(module, &probe("p", r#"files = [{ read = "key" }]"#, r#"read = ["key"]"#));
-    stack.write("key", SECRET).tfbox("apply --auto-approve --record rec").succeeds();
-    assert!(stack.read("rec/p.files.toml").contains("content = \"(sensitive)\""));
-    stack.tfbox("step test rec").succeeds();
+fn a_secret_that_only_the_plan_or_the_apply_reveals_leaves_earlier_recordings() {
+    for (value, line) in [
+        ("file(\"key\")", "plan"),
+        ("terraform_data.db.id == \"\" ? \"\" : file(\"key\")", "apply --auto-approve"),
+    ] {
+        let module = format!("{DB}output \"key\" {{\n  value = {value}\n  sensitive = true\n}}");
+        let stack =
+            Stack::new(&module, &probe("p", r#"files = [{ read = "key" }]"#, r#"read = ["key"]"#));
+        stack.write("key", SECRET).tfbox(&format!("{line} --record rec")).succeeds();
+        assert!(stack.read("rec/p.files.toml").contains("content = \"(sensitive)\""), "{line}");
+        stack.tfbox("step test rec").succeeds();
+    }
 }
