@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Project, Subject, Workbench};
+use super::{Project, Subject, Workbench, project};
 use crate::case::{Case, Trial};
 use crate::error::Result;
 use crate::{Error, ErrorKind, Json, disk, run};
@@ -65,6 +65,9 @@ impl Workbench {
         observe: impl Fn(&CaseReport),
     ) -> Result<Vec<CaseReport>> {
         let tested = async {
+            if source.is_none() && paths.is_empty() {
+                self.project()?;
+            }
             let (names, chosen) = (self.find_cases(paths)?, self.chosen(source).await?);
             let mut reports = Vec::new();
             for name in names {
@@ -175,6 +178,12 @@ impl Workbench {
         let default = ["tests".to_owned()];
         let mut names = Vec::new();
         for path in if paths.is_empty() { &default } else { paths } {
+            if self.dir.join(path).join(project::FILE).exists() {
+                return Err(Error::invalid(format!(
+                    "{path} is a step's project, not a directory of cases"
+                ))
+                .with_hint("write `tfbox -C DIR step test`"));
+            }
             let Ok(entries) = self.dir.join(path).read_dir() else {
                 names.extend((!paths.is_empty()).then(|| path.clone()));
                 continue;

@@ -136,10 +136,11 @@ impl Workbench {
     /// The component is put in place only once it is known to load.
     async fn build_project(&self, project: &Project) -> Result<Subject> {
         scaffold::restore_sdk(project)?;
+        let sources = project.sources()?;
         let building = toolchain::build(project, &self.reporter);
         let content = project.embed(self.reporter.control.unless_stopped(building).await??);
         let subject = self.load_content(&project.name, content).await?;
-        project.keep(&subject.content)?;
+        project.keep(&subject.content, &sources)?;
         Ok(subject)
     }
 

@@ -120,32 +120,37 @@ impl Project {
         component
     }
 
-    /// Puts a component in place, and notes what it was built from.
-    pub fn keep(&self, component: &[u8]) -> Result<()> {
-        let (path, stamp) = (self.dir.join(self.component_name()), self.stamp(component)?);
+    /// Puts a component in place, and notes the [`sources`](Self::sources) that it was built from.
+    pub fn keep(&self, component: &[u8], sources: &str) -> Result<()> {
+        let path = self.dir.join(self.component_name());
         disk::replace(&path, component)
             .and_then(|()| fs::create_dir_all(self.scratch_dir()))
-            .and_then(|()| fs::write(self.scratch_dir().join("built"), stamp))
+            .and_then(|()| fs::write(self.scratch_dir().join("built"), stamp(component, sources)))
             .map_err(|cause| Error::file("write", &path, cause))
     }
 
     /// The component, if it was built here from the sources as they are now.
     pub fn current_component(&self) -> Result<Option<Vec<u8>>> {
         let component = disk::read(&self.dir.join(self.component_name()), MAX_COMPONENT_BYTES);
-        let (Ok(component), Ok(stamp)) =
+        let (Ok(component), Ok(noted)) =
             (component, fs::read_to_string(self.scratch_dir().join("built")))
         else {
             return Ok(None);
         };
-        Ok((self.stamp(&component)? == stamp).then_some(component))
+        Ok((stamp(&component, &self.sources()?) == noted).then_some(component))
     }
 
-    fn stamp(&self, component: &[u8]) -> Result<String> {
-        let mut hasher = Sha256::new_with_prefix(component);
+    /// Their digest. Take it before a build, so that an edit during the build counts as a change.
+    pub fn sources(&self) -> Result<String> {
+        let mut hasher = Sha256::new();
         add_sources(&mut hasher, &self.dir, true)
             .map_err(|cause| Error::file("read", &self.dir, cause))?;
         Ok(disk::hex(&hasher.finalize()))
     }
+}
+
+fn stamp(component: &[u8], sources: &str) -> String {
+    format!("{} {sources}", disk::digest(component))
 }
 
 /// The sources are the files in the project's own directory, and all in `src` and `sdk`.
@@ -154,7 +159,11 @@ fn add_sources(hasher: &mut Sha256, dir: &Path, is_top: bool) -> io::Result<()> 
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
         let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-        if name.starts_with('.') || name.ends_with(".wasm") || name == "__pycache__" {
+        // A build itself may rewrite the lock file.
+        if name.starts_with('.')
+            || name.ends_with(".wasm")
+            || ["__pycache__", "Cargo.lock"].contains(&&*name)
+        {
             continue;
         }
         let is_source_dir =

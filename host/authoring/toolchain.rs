@@ -34,7 +34,7 @@ impl Tool {
             ),
             Language::Python => (
                 "componentize-py",
-                "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
+                "python3 -m venv --clear .venv && .venv/bin/pip install -r requirements.txt",
             ),
             Language::JavaScript => ("componentize-js", "npm ci"),
         };
@@ -162,9 +162,17 @@ impl Build<'_> {
         )
         .await?;
         let (wit, output) = self.write_world()?;
+        // Importing each of the step's functions makes a missing one fail the build.
+        let entry = self.project.kinds.iter().map(|kind| {
+            format!("import {{ {kind} as _{kind} }} from \"../../src/step.js\";\nexport {{ {kind} }} from \"../../sdk/main.js\";\n")
+        });
+        let path = self.project.scratch_dir().join("main.js");
+        fs::write(&path, entry.collect::<String>())
+            .map_err(|cause| Error::file("write", &path, cause))?;
         let mut command = self.command(&self.program);
         command
-            .args(["sdk/main.js", "--world-name", "step", "--wit"])
+            .arg(path)
+            .args(["--world-name", "step", "--wit"])
             .arg(wit)
             .arg("--out")
             .arg(&output);
@@ -227,10 +235,11 @@ impl Build<'_> {
                 let mut lines =
                     BufReader::new(stderr.ok_or(io::ErrorKind::BrokenPipe)?).split(b'\n');
                 while let Some(line) = lines.next_segment().await? {
-                    self.reporter.emit(Event::CliLog {
-                        level: LogLevel::Info,
-                        message: String::from_utf8_lossy(&line).into(),
-                    });
+                    // componentize-py names the directories of its path by their place in it.
+                    let message = String::from_utf8_lossy(&line)
+                        .replace("File \"/0/", "File \"src/")
+                        .replace("File \"/1/", "File \"sdk/");
+                    self.reporter.emit(Event::CliLog { level: LogLevel::Info, message });
                 }
                 Ok(())
             };

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::entry::{Entry, Problem};
 use crate::control::Reporter;
+use crate::literal::quote;
 use crate::remote::Remote;
 use crate::sandbox::MAX_COMPONENT_BYTES;
 use crate::{Error, builtin, disk, suggest};
@@ -63,15 +64,7 @@ impl StepSource {
             Self::Builtin(_, bytes) => return Ok(Cow::Borrowed(bytes)),
             Self::File(path) => match disk::read(&dir.join(path), MAX_COMPONENT_BYTES) {
                 Ok(bytes) => return Ok(Cow::Owned(bytes)),
-                Err(cause) => {
-                    let project = path.rsplit_once('/').map_or(".", |(project, _)| project);
-                    let help = format!("build it with `tfbox -C {project} step build`");
-                    (
-                        path.clone(),
-                        cause.to_string(),
-                        dir.join(project).join("step.toml").is_file().then_some(help),
-                    )
-                }
+                Err(cause) => (path.clone(), cause.to_string(), project_help(dir, path)),
             },
             Self::Remote(remote) => {
                 match reporter.control.unless_stopped(remote.fetch(step, reporter)).await? {
@@ -84,4 +77,16 @@ impl StepSource {
         };
         Err(Error::step(step, format!("cannot be loaded from {from}: {cause}")).with_help(help))
     }
+}
+
+/// For a path that could not be read, if a step's project is there.
+fn project_help(dir: &Path, path: &str) -> Option<String> {
+    let is_project = |path: &str| dir.join(path).join("step.toml").is_file();
+    if is_project(path) {
+        return Some("name the .wasm file that `tfbox step build` makes there".to_owned());
+    }
+    let project = path.rsplit_once('/').map_or(".", |(project, _)| project);
+    is_project(project).then(|| {
+        format!("build it with `tfbox -C {} step build`", quote::shell(project).unwrap_or_default())
+    })
 }

@@ -13,6 +13,15 @@ import { Denied, ExactNumber, NotFound, Placeholder, StepError, Withheld, host }
  * @typedef {{name: string, value?: string, sensitive?: boolean, type?: string}} Given
  */
 
+/** @type {Record<string, string>} */
+const RETURNS = {
+  vars: "an object of values",
+  backend: "{type, settings} or nothing",
+  files: "nothing; it writes with tfbox.write",
+  review: "a list of {severity, message, address}",
+  outputs: "{set, remove} or nothing",
+};
+
 /** @param {string} text */
 function load(text) {
   // A double keeps any 15 digits, and a reviver makes parsing many times slower.
@@ -26,12 +35,13 @@ function load(text) {
 }
 
 /**
- * `JSON.stringify` alone would write null for NaN.
+ * `JSON.stringify` alone would write null for NaN, and {} for a promise.
  * @param {unknown} value
  */
 function dump(value) {
   return JSON.stringify(value ?? null, (_, it) => {
     if (typeof it === "number" && !Number.isFinite(it)) throw new TypeError(`${it} is not a JSON number`);
+    if ([Promise, Map, Set].some((type) => it instanceof type)) throw new TypeError(`${it} is not JSON`);
     return typeof it === "bigint" ? new ExactNumber(String(it)).toJSON() : it;
   });
 }
@@ -54,10 +64,15 @@ function text(value) {
   throw new TypeError(`expected a string, not ${typeof value}`);
 }
 
+/** @param {any} value */
+function object(value) {
+  if (Object.prototype.toString.call(value) !== "[object Object]") throw new TypeError(`it has ${value} for an object`);
+  return value;
+}
+
 /** @param {unknown} values */
 function assignments(values) {
-  if (Object.prototype.toString.call(values) !== "[object Object]") throw new TypeError("expected an object");
-  const set = Object.entries(/** @type {object} */ (values)).filter(([, value]) => value !== undefined);
+  const set = Object.entries(object(values)).filter(([, value]) => value !== undefined);
   return set.map(([name, value]) => ({ name, value: text(dump(value)) }));
 }
 
@@ -92,25 +107,26 @@ function describe(error) {
   if (error instanceof StepError) return error.message;
   const frames = String(error?.stack).matchAll(/^(.*)@.*?\b(src\/.*)$/gm);
   const places = [...frames].map(([, name, place]) => `at ${place}${name && `, in ${name}`}`);
-  return [String(error), ...places].join("\n");
+  const message = error instanceof Error || typeof error !== "object" ? String(error) : JSON.stringify(error);
+  return [message, ...new Set(places)].join("\n");
 }
 
 /**
  * @param {string} kind
  * @param {Call} call
- * @param {unknown[]} given
+ * @param {unknown} given
  * @param {(returned: any) => unknown} lower
+ * @param {object} [more] For the context.
  */
-async function enter(kind, call, given, lower) {
+async function enter(kind, call, given, lower, more) {
   try {
     const run = /** @type {Record<string, any>} */ (step)[kind];
-    if (typeof run !== "function") throw new StepError(`src/step.js exports no function \`${kind}\``);
-    const returned = await run(load(call.config), load(call.context), ...given);
+    const returned = await run(load(call.config), { ...load(call.context), ...more }, given);
     try {
       return lower(returned);
     } catch (error) {
       if (!(error instanceof TypeError)) throw error;
-      throw new StepError(`\`${kind}\` in src/step.js returned the wrong thing: ${error.message}`);
+      throw new StepError(`\`${kind}\` in src/step.js must return ${RETURNS[kind]}: ${error.message}`);
     }
   } catch (error) {
     // The bindings make the WIT's error of a string that is thrown.
@@ -126,34 +142,39 @@ function lowerFinding({ severity, message, address }) {
 
 export const vars = {
   /** @type {(call: Call, variables: Given[]) => unknown} */
-  run: (call, variables) => enter("vars", call, [inputs(variables)], assignments),
+  run: (call, variables) => enter("vars", call, inputs(variables), assignments),
 };
 
 export const backend = {
   /** @type {(call: Call, current: {type?: string, settings: Given[]}) => unknown} */
   run: (call, { type, settings }) =>
-    enter("backend", call, [{ type, settings: inputs(settings) }], (choice) =>
+    enter("backend", call, { type, settings: inputs(settings) }, (choice) =>
       choice == null ? undefined : { type: text(choice.type), settings: assignments(choice.settings ?? {}) },
     ),
 };
 
 export const files = {
   /** @type {(call: Call, variables: Given[]) => unknown} */
-  run: (call, variables) => enter("files", call, [inputs(variables)], () => undefined),
+  run: (call, variables) =>
+    enter("files", call, inputs(variables), (returned) => {
+      if (returned !== undefined) throw new TypeError(`it returned ${typeof returned}`);
+    }),
 };
 
 export const review = {
   /** @type {(call: Call, plan: string) => unknown} */
-  run: (call, plan) => enter("review", call, [load(plan)], (findings) => findings.map(lowerFinding)),
+  run: (call, plan) => enter("review", call, load(plan), (findings) => findings.map(lowerFinding)),
 };
 
 export const outputs = {
   /** @type {(call: Call, given: Given[]) => unknown} */
   run(call, given) {
     const types = Object.fromEntries(given.map((it) => [it.name, load(it.type ?? "null")]));
-    return enter("outputs", call, [inputs(given), types], ({ set = {}, remove = [], ...others } = {}) => {
-      if (Object.keys(others).length > 0) throw new TypeError("expected only `set` and `remove`");
+    const lower = (changes = {}) => {
+      const { set = {}, remove = [], ...others } = object(changes);
+      if (Object.keys(others).length > 0) throw new TypeError(`it has ${Object.keys(others)}`);
       return { set: assignments(set), remove: remove.map(text) };
-    });
+    };
+    return enter("outputs", call, inputs(given), lower, { types });
   },
 };

@@ -6,15 +6,15 @@
  *     backend(config, context, current: CurrentBackend): Backend | undefined
  *     files(config, context, variables: Inputs): void
  *     review(config, context, plan: Plan): Finding[]
- *     outputs(config, context, outputs: Inputs, types: Values): OutputChanges
+ *     outputs(config, context, outputs: Inputs): OutputChanges
  */
 
 /**
  * @typedef {Record<string, any>} Values JSON values by name.
  * @typedef {Values} Inputs Variables, outputs or settings. A sensitive one is a `Placeholder`, or
  *   else `Withheld`.
- * @typedef {{step: string, stack: string, workspace: string}} Context The step's name, the name of
- *   the stack's directory, and the selected workspace.
+ * @typedef {{step: string, stack: string, workspace: string, types?: Values}} Context The step's
+ *   name, the name of the stack's directory, the selected workspace, and the type of each output.
  * @typedef {{type?: string, settings: Inputs}} CurrentBackend The type that an earlier step or the
  *   module chose, and what earlier steps set.
  * @typedef {{type: string, settings?: Values}} Backend A step's choice. Its settings are laid over
@@ -62,7 +62,13 @@
  */
 
 /** What the functions below call. A test outside the sandbox can assign its own to it. */
-export const host = /** @type {Host} */ ({});
+export const host = /** @type {Host} */ (
+  new Proxy(/** @type {Record<PropertyKey, unknown>} */ ({}), { get: (own, name) => own[name] ?? tooEarly })
+);
+
+function tooEarly() {
+  throw new Error("code at the top of a module runs at build time; call tfbox inside the step's function");
+}
 
 /** Fails the step with a message for its user, and no stack trace. */
 export class StepError extends Error {}
@@ -73,10 +79,13 @@ export class Denied extends StepError {}
 /** The file, directory or program does not exist. */
 export class NotFound extends StepError {}
 
-/** Stands for a secret. Format it into any text; the host fills it in after the step ends. */
+/**
+ * Stands for a secret. The host puts the secret's bare text in its place after the step ends.
+ * Inside a file format or a URL, use `encoded` or `toJson`, or a quote in the secret breaks it.
+ */
 export class Placeholder extends String {
   /**
-   * Returns a placeholder for one encoding of the secret. Encodings do not nest.
+   * Returns a placeholder for one encoding. json, shell and dotenv bring their own quotes.
    * @param {Encoding} encoding
    */
   encoded(encoding) {
@@ -123,7 +132,9 @@ export class ExactNumber {
 
 /** @param {string | Uint8Array} content */
 function bytes(content) {
-  return content instanceof Uint8Array ? content : new TextEncoder().encode(content);
+  if (content instanceof Uint8Array) return content;
+  if (Object(content) instanceof String || Object(content) instanceof Withheld) return new TextEncoder().encode(content);
+  throw new TypeError(`expected a string or a Uint8Array, not ${typeof content}`);
 }
 
 /**
@@ -170,6 +181,7 @@ export function write(path, content) {
  * @param {string | Uint8Array} [stdin]
  */
 export function run(command, stdin = "") {
+  if (!Array.isArray(command)) throw new TypeError('a command is a list, such as ["date", "+%Y"]');
   return host.run(command, bytes(stdin));
 }
 
@@ -188,4 +200,21 @@ export function secret(name) {
  */
 export function log(message, level = "info") {
   host.log(level, message);
+}
+
+/**
+ * JSON, which is valid YAML too, in which each `Placeholder` is filled in properly quoted.
+ * @param {unknown} value
+ */
+export function toJson(value) {
+  const bare = new Set();
+  const encode = (/** @type {string} */ _, /** @type {unknown} */ it) => {
+    if (!(it instanceof Placeholder)) return it;
+    const encoded = String(it.encoded("json"));
+    bare.add(encoded);
+    return encoded;
+  };
+  let text = JSON.stringify(value, encode, 2);
+  for (const placeholder of bare) text = text.replaceAll(`"${placeholder}"`, placeholder);
+  return `${text}\n`;
 }

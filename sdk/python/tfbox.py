@@ -12,6 +12,7 @@ Import every module at the top of a file. The component holds only what was impo
 built.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, NotRequired, Protocol, TypedDict, cast
@@ -37,10 +38,13 @@ class NotFound(Error):
 
 
 class Placeholder(str):
-    """Stands for a secret. Format it into any text; the host fills it in after the step ends."""
+    """Stands for a secret. The host puts the secret's bare text in its place after the step ends.
+
+    Inside a file format or a URL, use `encoded` or `to_json`, or a quote in the secret breaks it.
+    """
 
     def encoded(self, encoding: Encoding) -> "Placeholder":
-        """Returns a placeholder for one encoding of the secret. Encodings do not nest."""
+        """Returns a placeholder for one encoding. json, shell and dotenv bring their own quotes."""
         return Placeholder(host.encode(self, encoding))
 
 
@@ -50,15 +54,14 @@ class Withheld:
 
     name: str
 
-    def __str__(self) -> NoReturn:
+    def _refuse(self, *_: object) -> NoReturn:
         raise Denied(f'`{self.name}` is sensitive; add `sensitive = ["{self.name}"]` under `allow`')
 
+    __str__ = __format__ = __add__ = __radd__ = _refuse
 
-class Inputs(dict[str, Any]):
-    """Variables, outputs or settings. A sensitive one is a `Placeholder`, or else `Withheld`."""
 
-    types: Values
-    """Of outputs, as in `terraform output -json`."""
+Inputs = dict[str, Any]
+"""Variables, outputs or settings. A sensitive one is a `Placeholder`, or else `Withheld`."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Context:
     step: str
     stack: str
     workspace: str
+    types: Values = field(default_factory=dict)
+    """For an `outputs` step, each output's type, as in `terraform output -json`."""
 
 
 @dataclass
@@ -155,7 +160,12 @@ class Host(Protocol):
     def log(self, level: Level, message: str) -> None: ...
 
 
-host = cast(Host, None)
+class _NoHost:
+    def __getattr__(self, _: str) -> NoReturn:
+        raise Error("code at the top of a module runs at build time; call tfbox inside the step's function")
+
+
+host = cast(Host, _NoHost())
 
 
 def read(path: str) -> bytes:
@@ -183,6 +193,8 @@ def write(path: str, content: str | bytes) -> None:
 
 def run(command: Sequence[str], stdin: bytes = b"") -> Finished:
     """Runs a command that `allow.exec` or `allow.exec_unconfined` matches, and waits for it."""
+    if isinstance(command, str):
+        raise TypeError('a command is a list, such as ["date", "+%Y"]')
     return host.run(list(command), stdin)
 
 
@@ -194,3 +206,26 @@ def secret(name: str) -> Placeholder:
 def log(message: str, level: Level = "info") -> None:
     """Records a message, which is shown when the step ends. `print` works too."""
     host.log(level, message)
+
+
+def to_json(value: Any) -> str:
+    """JSON, which is valid YAML too, in which each `Placeholder` is filled in properly quoted."""
+    bare = set()
+
+    def prepare(it: Any) -> Any:
+        match it:
+            case Placeholder():
+                bare.add(encoded := it.encoded("json"))
+                return encoded
+            case Withheld():
+                return str(it)
+            case dict():
+                return {key: prepare(member) for key, member in it.items()}
+            case list() | tuple():
+                return [prepare(item) for item in it]
+        return it
+
+    text = json.dumps(prepare(value), indent=2, ensure_ascii=False, allow_nan=False)
+    for placeholder in bare:
+        text = text.replace(f'"{placeholder}"', placeholder)
+    return text + "\n"

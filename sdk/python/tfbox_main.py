@@ -1,11 +1,16 @@
 """The component's exports: translates between the WIT and the functions of `src/step.py`."""
 
+import importlib
+import inspect
 import json
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
+from enum import Enum
+from itertools import groupby
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -20,9 +25,25 @@ import tfbox
 if hasattr(exports, "Review"):
     from wit_world.exports.review import Severity
 
+# `strptime` imports it on first use, which would be too late.
+importlib.import_module("_strptime")
+
+_RETURNS = {
+    "vars": "a dict of values",
+    "backend": "a tfbox.Backend or None",
+    "files": "None; it writes with tfbox.write",
+    "review": "a list of tfbox.Finding",
+    "outputs": "a tfbox.OutputChanges",
+}
+
+for _kind in _RETURNS:
+    _function = getattr(step, _kind, None)
+    if hasattr(exports, _kind.title()) and (not callable(_function) or inspect.iscoroutinefunction(_function)):
+        raise tfbox.Error(f"step.toml lists `{_kind}`, so src/step.py needs `def {_kind}(...)`, with no `async`")
+
 
 class _Exact(float):
-    """A fraction that remembers how it was written."""
+    """A fraction with more digits than a float keeps."""
 
     text: str
 
@@ -33,7 +54,10 @@ class _Exact(float):
 
 
 def _load(text: str) -> Any:
-    return json.loads(text, parse_float=_Exact)
+    def fraction(digits: str) -> float:
+        return float(digits) if Decimal(repr(float(digits))) == Decimal(digits) else _Exact(digits)
+
+    return json.loads(text, parse_float=fraction)
 
 
 def _dump(value: Any) -> str:
@@ -51,8 +75,7 @@ def _dump(value: Any) -> str:
 
 
 def _inputs(given: Iterable[Any]) -> tfbox.Inputs:
-    inputs = tfbox.Inputs()
-    inputs.types = {}
+    inputs: tfbox.Inputs = {}
     for it in given:
         if it.value is None:
             inputs[it.name] = tfbox.Withheld(it.name)
@@ -60,8 +83,6 @@ def _inputs(given: Iterable[Any]) -> tfbox.Inputs:
             inputs[it.name] = tfbox.Placeholder(_load(it.value))
         else:
             inputs[it.name] = _load(it.value)
-        if hasattr(it, "type"):
-            inputs.types[it.name] = _load(it.type)
     return inputs
 
 
@@ -70,6 +91,12 @@ def _text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"expected a string, not {type(value).__name__}")
     return value.encode().decode()
+
+
+def _choice(choices: type[Enum], name: str) -> Any:
+    if name.upper() not in choices.__members__:
+        raise ValueError(f"{name!r} is none of {', '.join(choices.__members__).lower()}")
+    return choices[name.upper()]
 
 
 def _assignments(values: tfbox.Values) -> list[types.Assignment]:
@@ -110,37 +137,41 @@ class _Sandbox:
 
     def encode(self, placeholder: str, encoding: tfbox.Encoding) -> str:
         with _failures():
-            return secrets.encode(placeholder, secrets.Encoding[encoding.upper()])
+            return secrets.encode(placeholder, _choice(secrets.Encoding, encoding))
 
     def log(self, level: tfbox.Level, message: str) -> None:
-        log.write(log.Level[level.upper()], _text(str(message)))
+        log.write(_choice(log.Level, level), _text(str(message)))
 
 
 tfbox.host = _Sandbox()
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     """The exception and the author's frames, innermost first."""
     lines = [f"{type(error).__name__}: {error}"]
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         # The first directory of the Python path, `src`, is mounted at /0.
         if file := re.fullmatch("/0/(.*)", frame.f_code.co_filename):
             lines.append(f"at src/{file[1]}:{line}, in {frame.f_code.co_name}")
-    return "\n".join(lines)
+    if isinstance(error, ImportError):
+        lines.append("a step holds only what was imported when it was built; import it at the top of a file")
+    elif isinstance(error, OSError):
+        lines.append("a step reaches files and programs only through tfbox.read, tfbox.write and tfbox.run")
+    return "\n".join(line for line, _ in groupby(lines))
 
 
-def _enter(kind: str, call: types.Call, given: Any, lower: Callable[[Any], Any]) -> Any:
-    context = _load(call.context)
-    context = tfbox.Context(context["step"], context["stack"], context["workspace"])
+def _enter(kind: str, call: types.Call, given: Any, lower: Callable[[Any], Any], **more: Any) -> Any:
+    run = _load(call.context)
+    context = tfbox.Context(run["step"], run["stack"], run["workspace"], **more)
     try:
         returned = getattr(step, kind)(_load(call.config), context, given)
         try:
             return lower(returned)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise tfbox.Error(f"`{kind}` in src/step.py returned the wrong thing: {error}") from None
+        except (AttributeError, TypeError, ValueError) as error:
+            raise tfbox.Error(f"`{kind}` in src/step.py must return {_RETURNS[kind]}: {error}") from None
     except tfbox.Error as error:
         raise Err(str(error)) from None
-    except Exception as error:  # noqa: BLE001 - whatever the step raises is its result
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever the step raises is its result
         raise Err(_describe(error)) from None
     finally:
         sys.stdout.flush()
@@ -165,14 +196,18 @@ class Backend:
 
 class Files:
     def run(self, call: types.Call, variables: list[Any]) -> Any:
-        return _enter("files", call, _inputs(variables), lambda _: None)
+        def lower(returned: object) -> None:
+            if returned is not None:
+                raise TypeError(f"it returned a {type(returned).__name__}")
+
+        return _enter("files", call, _inputs(variables), lower)
 
 
 class Review:
     def run(self, call: types.Call, plan: str) -> Any:
         def lower(it: tfbox.Finding) -> Any:
             address = None if it.address is None else _text(it.address)
-            severity = Severity[it.severity.upper()]
+            severity = _choice(Severity, it.severity)
             return SimpleNamespace(severity=severity, message=_text(it.message), address=address)
 
         return _enter("review", call, _load(plan), lambda findings: [lower(it) for it in findings])
@@ -181,7 +216,9 @@ class Review:
 class Outputs:
     def run(self, call: types.Call, outputs: list[Any]) -> Any:
         def lower(changes: tfbox.OutputChanges) -> Any:
+            if isinstance(changes.remove, str):
+                raise TypeError("`remove` is a list of names")
             remove = [_text(name) for name in changes.remove]
             return SimpleNamespace(set=_assignments(changes.set), remove=remove)
 
-        return _enter("outputs", call, _inputs(outputs), lower)
+        return _enter("outputs", call, _inputs(outputs), lower, types={it.name: _load(it.type) for it in outputs})

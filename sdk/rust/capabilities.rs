@@ -93,8 +93,8 @@ pub mod secrets {
     use super::Failure;
     use crate::{Value, host};
 
-    /// Stands for a secret during one call. Format it into any text, or use it as a whole value,
-    /// which then has the secret's type.
+    /// Stands for a secret during one call. As a whole value, it has the secret's type. In a text,
+    /// it becomes the secret's bare text: inside a file format or a URL, [`encode`](Self::encode) it.
     #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
     pub struct Placeholder(pub(crate) String);
 

@@ -20,10 +20,10 @@ pub fn describe(case: &CaseReport) -> String {
             format!("{error}{help}").lines().map(|line| format!("  {line}\n")).collect()
         }
         (None, expected, Some(actual)) if case.status != CaseStatus::Passed => {
-            let heading = if expected.is_some() {
-                "- expected, + actual"
-            } else {
-                "it had no `expected` table"
+            let heading = match case.status {
+                CaseStatus::Updated if has_begun_to_fail(case) => "it now expects the step to fail",
+                _ if expected.is_some() => "- expected, + actual",
+                _ => "it had no `expected` table",
             };
             format!(
                 "  {}\n{}",
@@ -40,8 +40,9 @@ pub fn summary(cases: &[CaseReport]) -> String {
     let count = |status| cases.iter().filter(|case| case.status == status).count();
     let updated =
         Some(count(CaseStatus::Updated)).filter(|&it| it > 0).map(|it| format!(", {it} updated"));
-    let can_update =
-        cases.iter().any(|case| case.status == CaseStatus::Failed && case.error.is_none());
+    let can_update = cases.iter().any(|case| {
+        case.status == CaseStatus::Failed && case.error.is_none() && !has_begun_to_fail(case)
+    });
     let hint =
         if can_update { " If the new results are right, `--update` writes them." } else { "" };
     format!(
@@ -50,6 +51,14 @@ pub fn summary(cases: &[CaseReport]) -> String {
         updated.unwrap_or_default(),
         count(CaseStatus::Failed)
     )
+}
+
+/// That is more often a missing grant or a typo than a result to keep.
+fn has_begun_to_fail(case: &CaseReport) -> bool {
+    let is_failure = |table: &Option<String>| {
+        table.as_ref().is_some_and(|it| it.starts_with("[expected]\nerror ="))
+    };
+    is_failure(&case.actual) && !is_failure(&case.expected)
 }
 
 fn diff(expected: &str, actual: &str) -> String {

@@ -17,7 +17,9 @@ pub fn lines(text: &str) -> String {
 pub fn created(created: &Created, dir: &Path) -> String {
     let Created { directory, source, table, .. } = created;
     let project = if dir == "." { directory.into() } else { dir.join(directory) };
-    let project = project.display();
+    let project = project.display().to_string();
+    let is_word = project.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    let project = if is_word { project } else { format!("'{}'", project.replace('\'', r"'\''")) };
     let install = created
         .install
         .map(|command| format!("  (cd {project} && {command})\n"))

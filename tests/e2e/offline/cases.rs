@@ -188,7 +188,9 @@ fn a_case_that_does_not_fit_its_step_is_an_error() {
     holding("kind = \"vars\"")
         .tfbox("step test --use builtin:guard --update")
         .fails("this one exports `review`");
-    holding("").tfbox("step test").fails("name a component with `--use`");
+    holding("").tfbox("step test tests").fails("name a component with `--use`");
+    holding("").tfbox("step test").fails("there is no step.toml");
+    holding("").write("a/step.toml", "").tfbox("step test a").fails("tfbox -C DIR step test");
 }
 
 #[test]

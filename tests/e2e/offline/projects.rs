@@ -35,7 +35,7 @@ fn a_new_step_joins_the_stack_on_request() {
         stack.read("tfbox.toml"),
         format!("# Mine.\n[vars]\na = 1\n\n{table}").replace('\n', "\r\n")
     );
-    stack.tfbox("render").fails("build it with `tfbox -C ./steps/b step build`");
+    stack.tfbox("render").fails("build it with `tfbox -C './steps/b' step build`");
 }
 
 #[test]

@@ -64,6 +64,14 @@ fn rust_goes_from_new_to_apply_and_a_change_is_rebuilt() {
         source.replace("let name", "assert!(prefix == \"app\", \"no way\"); let name"),
     );
     stack.tfbox("-C first step test").fails("crashed: it panicked at src/lib.rs:16:9: no way");
+    // As an editor would, while the build runs.
+    let edit = r#"fn main() { std::fs::write("src/notes", format!("{:?}", std::time::SystemTime::now())).unwrap() }"#;
+    stack
+        .write("first/src/lib.rs", &source)
+        .write("first/build.rs", edit)
+        .tfbox("-C first step build")
+        .succeeds();
+    stack.tfbox("-C first step test").succeeds().says("Building");
     stack.write("first/src/lib.rs", source.replace("let name", "let nome"));
     stack.tfbox("-C first step run").fails("src/lib.rs:17").says("cargo could not build the step");
 }
@@ -71,6 +79,14 @@ fn rust_goes_from_new_to_apply_and_a_change_is_rebuilt() {
 #[test]
 fn python_goes_from_new_to_apply() {
     let stack = new_build_test_apply("python");
+    stack
+        .write("first/src/step.py", "def vars(:")
+        .tfbox("-C first step build")
+        .fails("File \"src/step.py\", line 1");
+    stack
+        .write("first/src/step.py", "")
+        .tfbox("-C first step build")
+        .fails("src/step.py needs `def vars(...)`");
     stack.write("first/requirements.txt", "Componentize_Py == 0.1.0 # old\r\n");
     stack.tfbox("-C first step build").fails("requirements.txt pins 0.1.0").says("pip install");
 }
@@ -82,6 +98,10 @@ fn javascript_goes_from_new_to_apply() {
         .write("first/src/step.js", "export function vars( {")
         .tfbox("-C first step build")
         .fails("step.js");
+    stack
+        .write("first/src/step.js", "function vars() {}")
+        .tfbox("-C first step build")
+        .fails("export named");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn the_python_helper() {
         "KeyError: 'absent'\n  {}, in explode",
         place(&stack, "src/step.py", "# fails")
     ));
-    run(&stack, "wrong").fails("`vars` in src/step.py returned the wrong thing");
+    run(&stack, "wrong").fails("`vars` in src/step.py must return a");
 }
 
 #[test]
@@ -70,5 +70,5 @@ fn the_javascript_helper() {
         .fails("TypeError")
         .says(&place(&stack, "src/step.js", "// fails"))
         .never_says("sdk/");
-    run(&stack, "wrong").fails("`vars` in src/step.js returned the wrong thing");
+    run(&stack, "wrong").fails("`vars` in src/step.js must return a");
 }

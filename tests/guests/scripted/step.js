@@ -24,6 +24,7 @@ function capabilities(variables) {
   tfbox.log("logged", "warn");
   console.log("printed");
   return {
+    json: tfbox.toJson({ a: [variables.granted, 1.5] }),
     listed: tfbox.listFiles("data"),
     text: tfbox.readText("data/note.txt"),
     ran: [status, new TextDecoder().decode(stdout), new TextDecoder().decode(stderr)],

@@ -29,6 +29,7 @@ def capabilities(variables):
     tfbox.log("logged", "warn")
     print("printed", end="")
     return {
+        "json": tfbox.to_json({"a": [variables["granted"], 1.5]}),
         "listed": tfbox.list_files("data"),
         "text": tfbox.read_text("data/note.txt"),
         "ran": [finished.status, finished.stdout.decode(), finished.stderr.decode()],
