@@ -16,9 +16,9 @@ fn commit(stack: &Stack) -> String {
 #[test]
 fn the_examples_pass_their_cases_and_apply_together() {
     let stack = workshop("");
-    let copy =
-        "cd \"$1\" && git ls-files -co --exclude-standard | xargs cp --parents -t \"$OLDPWD\"";
-    Ran::of(stack.command("sh").args(["-c", copy, "-"]).arg(checkout().join("examples/steps")))
+    // Less whatever trying them in the checkout has left.
+    let copy = "tar -cC \"$1\" --exclude='./.t*' --exclude={out,sdk,target,.venv,node_modules,'*.wasm','zz_*'} . | tar -x";
+    Ran::of(stack.command("bash").args(["-c", copy, "-"]).arg(checkout().join("examples/steps")))
         .succeeds();
     for name in ["naming", "state", "cost", "secret"] {
         let _turn = (name == "naming").then(take_turn);
