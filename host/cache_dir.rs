@@ -19,7 +19,7 @@ pub(crate) fn open(name: &str) -> Result<PathBuf, String> {
 /// What no step may read or write, each with the reason.
 pub(crate) fn hidden() -> impl Iterator<Item = (PathBuf, &'static str)> {
     let dirs = home().into_iter().flat_map(|home| [COMPILED, DOWNLOADS].map(|it| home.join(it)));
-    dirs.map(|dir| (disk::resolve(&disk::normalize(&dir, "")), "steps are kept there"))
+    dirs.map(|dir| (disk::locate(&dir, ""), "steps are kept there"))
 }
 
 fn home() -> Option<PathBuf> {

@@ -84,11 +84,13 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     file.persist(&path).map(drop).map_err(|failure| failure.error)
 }
 
-/// Gives `text` the byte-order mark and the line endings of the file that it is to replace.
-pub(crate) fn encode_like(path: &Path, text: &str) -> Vec<u8> {
+/// As [`replace`], and the file keeps its byte-order mark and its line endings.
+pub(crate) fn replace_text(path: &Path, text: &str) -> Result<()> {
     let old = std::fs::read_to_string(path).unwrap_or_default();
     let mark = if old.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-    (mark.to_owned() + &text.replace('\n', if old.contains("\r\n") { "\r\n" } else { "\n" })).into()
+    let text = text.replace('\n', if old.contains("\r\n") { "\r\n" } else { "\n" });
+    replace(path, format!("{mark}{text}").as_bytes())
+        .map_err(|cause| Error::file("write", path, cause))
 }
 
 /// Resolves a directory that the user named.
@@ -139,6 +141,11 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
         Some(normalize(&existing.canonicalize().ok()?, rest))
     });
     resolved.unwrap_or_else(|| path.to_owned())
+}
+
+/// Where `path` leads from `base`: [`normalize`], and then [`resolve`].
+pub(crate) fn locate(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    resolve(&normalize(base, path))
 }
 
 /// The way from `base` to `path`, both normal, as users write it.

@@ -104,14 +104,12 @@ impl Workbench {
         let status = if case.expects(&trial) {
             CaseStatus::Passed
         } else if update {
-            let path = self.dir.join(name);
             if disk::read_text(&self.dir, name)? != text {
                 return Err(Error::invalid(format!(
                     "{name} was edited while it ran, so it is not updated"
                 )));
             }
-            let content = disk::encode_like(&path, &case.updated(name, &text, &trial)?);
-            disk::replace(&path, &content).map_err(|cause| Error::file("write", &path, cause))?;
+            disk::replace_text(&self.dir.join(name), &case.updated(name, &text, &trial)?)?;
             CaseStatus::Updated
         } else {
             CaseStatus::Failed
@@ -134,10 +132,13 @@ impl Workbench {
 
     /// `None` leaves each recording to name its own.
     async fn chosen(&self, source: Option<&str>) -> Result<Option<Subject>> {
-        if source.is_none() && Project::open(&self.dir)?.is_none() {
-            return Ok(None);
+        if source.is_some() {
+            return self.subject(source).await.map(Some);
         }
-        self.subject(source).await.map(Some)
+        match Project::open(&self.dir)? {
+            Some(project) => self.project_subject(&project).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     async fn try_case(&self, chosen: Option<&Subject>, name: &str, case: &Case) -> Result<Trial> {

@@ -121,15 +121,19 @@ impl Workbench {
         })
     }
 
-    /// The step that `source` names, or else the project's, which is built if it is out of date.
+    /// The step that `source` names, or else the project's.
     async fn subject(&self, source: Option<&str>) -> Result<Subject> {
-        if let Some(source) = source {
-            return self.load(&parse_source(source)?, &self.dir).await;
+        match source {
+            Some(source) => self.load(&parse_source(source)?, &self.dir).await,
+            None => self.project_subject(&self.project()?).await,
         }
-        let project = self.project()?;
+    }
+
+    /// Builds it if it is out of date.
+    async fn project_subject(&self, project: &Project) -> Result<Subject> {
         match project.current_component()? {
             Some(content) => self.load_content(&project.name, content).await,
-            None => self.build_project(&project).await,
+            None => self.build_project(project).await,
         }
     }
 

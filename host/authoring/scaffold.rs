@@ -77,9 +77,8 @@ impl Workbench {
             sdk(language).into_iter().map(|(path, text)| (format!("sdk/{path}"), text.to_owned()));
         let files: Vec<_> = files.into_iter().chain(sdk).collect();
         write_all(&dir, &files).map_err(|cause| Error::file("create", &dir, cause))?;
-        if let Some(content) = configuration {
-            let path = self.dir.join(config::FILE);
-            disk::replace(&path, &content).map_err(|cause| Error::file("write", &path, cause))?;
+        if let Some(text) = configuration {
+            disk::replace_text(&self.dir.join(config::FILE), &text)?;
         }
         Ok(Created {
             directory: directory.to_owned(),
@@ -91,8 +90,8 @@ impl Workbench {
         })
     }
 
-    /// The bytes of `tfbox.toml` with `table` at the end, once that is known to be valid.
-    fn configuration_with(&self, table: &str) -> Result<Vec<u8>> {
+    /// The text of `tfbox.toml` with `table` at the end, once that is known to be valid.
+    fn configuration_with(&self, table: &str) -> Result<String> {
         let mut stack = Stack::open_trusted(&self.dir)?;
         let before = if stack.has_file() {
             disk::read_text(&self.dir, config::FILE)?
@@ -108,7 +107,7 @@ impl Workbench {
         };
         let after = format!("{before}{gap}{table}");
         stack.read(&after)?;
-        Ok(disk::encode_like(&self.dir.join(config::FILE), &after))
+        Ok(after)
     }
 }
 

@@ -56,12 +56,14 @@ pub(super) fn assigned_in_clear<'a>(
     )
 }
 
-fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &Vec<u8>> {
+fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &[u8]> {
     let exchanges = || transcript.exchanges.iter().flatten();
     let stdins = exchanges().filter_map(|(request, _)| match request {
-        Request::Run { stdin, .. } => Some(stdin),
+        Request::Run { stdin, .. } => Some(&stdin[..]),
         _ => None,
     });
     let answers = exchanges().flat_map(|(_, reply)| reply).flat_map(|it| [&it.content, &it.stderr]);
-    stdins.chain(answers).chain(transcript.files.values()).filter(|it| str::from_utf8(it).is_err())
+    stdins
+        .chain(answers.chain(transcript.files.values()).map(Vec::as_slice))
+        .filter(|it| str::from_utf8(it).is_err())
 }

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 pub(crate) use record::{Observed, is_recording};
 pub(crate) use run::Trial;
-
 use toml_parser::lexer::TokenKind;
 
 use crate::config::StepSource;
@@ -56,7 +55,7 @@ impl Case {
     /// Returns the case and its text. `name` is a path from `dir`.
     pub fn open(dir: &Path, name: &str) -> Result<(Self, String)> {
         let text = disk::read_text(dir, name)?;
-        let path = disk::resolve(&disk::normalize(dir, name));
+        let path = disk::locate(dir, name);
         Ok((Self::parse(name, &text, path.parent().unwrap_or(dir))?, text))
     }
 

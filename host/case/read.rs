@@ -65,7 +65,7 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
     let root = match field("directory") {
         // Nothing there is touched. It is deep, so that `..` in a recorded path keeps its meaning.
         _ if recorded.is_some() => PathBuf::from("/replay".repeat(64)),
-        Some(entry) => Some(disk::resolve(&disk::normalize(dir, entry.string()?)))
+        Some(entry) => Some(disk::locate(dir, entry.string()?))
             .filter(|root| root.is_dir())
             .ok_or_else(|| entry.problem("is not a directory"))?,
         None => dir.to_owned(),
@@ -188,7 +188,7 @@ fn exchange(entry: &Entry<'_>, is_recorded: bool) -> Result<(Request, Reply)> {
     let texts =
         |entry: Entry<'_>| entry.items()?.iter().map(Entry::any_string).collect::<Result<Vec<_>>>();
     let request = match asked.key {
-        "run" => Request::Run { command: texts(asked.clone())?, stdin: bytes("stdin")? },
+        "run" => Request::Run { command: texts(asked.clone())?, stdin: bytes("stdin")?.into() },
         "read" => Request::Read(asked.any_string()?),
         "list" => Request::List(asked.any_string()?),
         "write" => Request::Write(asked.any_string()?),

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use super::{Case, FORMAT, Trial, document, leftovers};
 use crate::control::Reporter;
-
 use crate::sandbox::{Failure, Given, Reply, Request, Sandbox, Scope, Step, Transcript};
-
 use crate::secret::Secrets;
 use crate::value_type::type_of;
 use crate::{Json, StepKind, disk};
@@ -24,8 +22,8 @@ const HOLDS_A_SECRET: &str = "a secret cannot be taken out of it";
 pub(crate) struct Observed<'a> {
     pub step: &'a Step,
     pub scope: &'a Scope,
-    /// The step's table in the configuration.
-    pub written: &'a Json,
+    /// The step's `allow` and `limits`, as in the configuration.
+    pub written: &'a [(&'static str, Json)],
     /// Its `use`, from the recording's directory.
     pub source: String,
     pub trial: &'a Trial,
@@ -118,10 +116,9 @@ impl Observed<'_> {
             ("format", Json::from_compact(FORMAT.to_string())),
             ("kind", Json::string(&given.kind.to_string())),
             ("recorded", Json::object(recorded)),
+            ("config", self.step.config.clone()),
         ];
-        for key in ["config", "allow", "limits"] {
-            parts.extend(self.written.node().member(key).map(|it| (key, it.to_json())));
-        }
+        parts.extend(self.written.iter().cloned());
         parts.push(("input", Json::object(input)));
         parts.push(("call", Json::list(&exchanges.iter().map(exchange).collect::<Vec<_>>())));
         parts.retain(|(_, part)| !is_empty(part));

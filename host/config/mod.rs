@@ -14,7 +14,6 @@ pub(crate) use source::StepSource;
 pub(crate) use steps::StepSpec;
 
 use crate::error::Result;
-
 use crate::secret::Source;
 use crate::terraform::Flavor;
 use crate::{Error, disk};
@@ -73,7 +72,7 @@ impl Stack {
         let commands = self.secrets.iter().flat_map(SecretSpec::command);
         let named =
             self.steps.iter().flat_map(StepSpec::named_files).chain(commands).map(String::as_str);
-        named.chain([FILE]).map(|name| disk::resolve(&disk::normalize(&self.dir, name))).collect()
+        named.chain([FILE]).map(|name| disk::locate(&self.dir, name)).collect()
     }
 
     fn misnamed_file(&self) -> Option<String> {

@@ -17,8 +17,8 @@ pub(crate) struct StepSpec {
     pub config: Json,
     pub grants: Grants,
     pub limits: Limits,
-    /// A listed step's table.
-    pub written: Json,
+    /// A listed step's `allow` and `limits`, for a recording.
+    pub written: Vec<(&'static str, Json)>,
     /// The variables file that a shorthand reads.
     file: Option<String>,
 }
@@ -48,7 +48,7 @@ impl StepSpec {
             name: by.to_owned(),
             implied_by: Some(by.to_owned()),
             source: StepSource::Builtin(builtin, component),
-            written: Json::empty_object(),
+            written: Vec::new(),
             config,
             grants,
             limits: Limits::default(),
@@ -149,7 +149,10 @@ fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<
             .transpose()?
             .unwrap_or_default(),
         limits: table.get("limits").map(|it| allow::limits(&it)).transpose()?.unwrap_or_default(),
-        written: entry.json_object()?,
+        written: ["allow", "limits"]
+            .into_iter()
+            .filter_map(|key| Some(table.get(key)?.json().map(|json| (key, json))))
+            .collect::<Result<_, _>>()?,
         file: None,
     })
 }

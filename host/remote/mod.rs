@@ -97,11 +97,16 @@ impl Remote {
                 verified(wanted, download, reporter).await
             }
             Self::Oci(reference @ Reference { digest: Some(wanted), .. }) => {
-                let manifest = async { Registry::new(reference, reporter)?.manifest().await };
+                // Both downloads share one login, and what is in the cache needs none.
+                let mut opened = None;
+                let manifest =
+                    async { opened.insert(Registry::new(reference, reporter)?).manifest().await };
                 let layer = artifact::component_in(&verified(wanted, manifest, reporter).await?)?;
                 let download = async {
                     announce(&reference.registry);
-                    Registry::new(reference, reporter)?.blob(&layer, MAX_COMPONENT_BYTES).await
+                    let mut registry =
+                        opened.map_or_else(|| Registry::new(reference, reporter), Ok)?;
+                    registry.blob(&layer, MAX_COMPONENT_BYTES).await
                 };
                 verified(&layer, download, reporter).await
             }

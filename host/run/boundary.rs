@@ -1,7 +1,5 @@
 //! Works out which paths are special in a run, and keeps that current as the run learns more.
 
-use std::path::{Path, PathBuf};
-
 use super::ledger::Ledger;
 use crate::config::StepSpec;
 use crate::sandbox::{Boundary, PathGlob};
@@ -28,15 +26,17 @@ pub(super) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Bounda
         Boundary { root: dir.clone(), named: stack.named_files(), ..Boundary::default() };
     boundary
         .named
-        .extend(flagged.iter().flat_map(StepSpec::named_files).map(|name| resolve(dir, name)));
+        .extend(flagged.iter().flat_map(StepSpec::named_files).map(|name| disk::locate(dir, name)));
 
     for secret in &stack.secrets {
         let sources = match &secret.source {
             Source::Env(_) => Vec::new(),
-            Source::File(path) => vec![resolve(dir, path)],
-            Source::Command(words) => {
-                words[1..].iter().map(|it| resolve(dir, it)).filter(|it| it.is_file()).collect()
-            }
+            Source::File(path) => vec![disk::locate(dir, path)],
+            Source::Command(words) => words[1..]
+                .iter()
+                .map(|it| disk::locate(dir, it))
+                .filter(|it| it.is_file())
+                .collect(),
         };
         boundary.hidden.extend(sources.into_iter().map(|path| (path, "a secret comes from it")));
     }
@@ -55,13 +55,13 @@ pub(super) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Bounda
     let values =
         CONFIGURATION_VARIABLES.iter().filter_map(std::env::var_os).filter(|it| !it.is_empty());
     for value in values {
-        boundary.code.extend(std::env::split_paths(&value).map(|path| resolve(dir, path)));
+        boundary.code.extend(std::env::split_paths(&value).map(|path| disk::locate(dir, path)));
     }
     boundary
 }
 
 pub(super) fn add_secret_file(boundary: &mut Boundary, path: &str) {
-    boundary.secret_outputs.push(PathGlob::exact(resolve(&boundary.root, path)));
+    boundary.secret_outputs.push(PathGlob::exact(disk::locate(&boundary.root, path)));
 }
 
 pub(super) fn add_module(boundary: &mut Boundary, module: &Module, flavor: Flavor) {
@@ -86,16 +86,12 @@ pub(super) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, valu
     }
     let names = value.node().scalars().map(|scalar| scalar.to_text());
     for name in names.filter(|name| (1..=MAX_PATH_BYTES).contains(&name.len())) {
-        let path = resolve(&boundary.root, &*name);
+        let path = disk::locate(&boundary.root, &*name);
         if r#type != "local" {
             boundary.code.push(path);
         } else if !boundary.root.starts_with(&path) {
-            let backup = resolve(&boundary.root, format!("{name}.backup"));
+            let backup = disk::locate(&boundary.root, format!("{name}.backup"));
             boundary.hidden.extend([path, backup].map(|path| (path, "state holds secrets")));
         }
     }
-}
-
-fn resolve(dir: &Path, path: impl AsRef<Path>) -> PathBuf {
-    disk::resolve(&disk::normalize(dir, path))
 }

@@ -6,7 +6,6 @@ use std::fmt;
 use super::generated::Generated;
 use super::steps::Steps;
 use crate::error::Result;
-
 use crate::sandbox::{Offered, OutputChanges};
 use crate::terraform::StateOutputs;
 use crate::value_type::type_of;

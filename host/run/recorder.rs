@@ -34,7 +34,7 @@ struct Held {
 impl Recorder {
     /// `dir` is a path from `stack`.
     pub fn new(stack: &Path, dir: &Path) -> Result<Self> {
-        let resolved = disk::resolve(&disk::normalize(stack, dir));
+        let resolved = disk::locate(stack, dir);
         if stack.starts_with(&resolved) {
             return Err(Error::invalid(
                 "recordings need a directory of their own, which no step may read",

@@ -20,15 +20,14 @@ mod transcript;
 use std::collections::BTreeMap;
 
 pub(crate) use call::{Assigned, Done, Outcome};
+pub(crate) use chance::Chance;
 pub(crate) use engine::{Component, MAX_COMPONENT_BYTES, Sandbox};
 pub(crate) use fs::{Boundary, PathGlob, PendingFile, StagedFiles};
 pub(crate) use grants::{BackendGrant, Grants, NameGlob, Refusal};
 pub(crate) use kinds::{BackendChoice, Offered, OutputChanges};
 pub(crate) use limits::Limits;
-pub(crate) use process::{CommandPattern, confinement};
-
-pub(crate) use chance::Chance;
 pub(crate) use outline::{About, SECTION};
+pub(crate) use process::{CommandPattern, confinement};
 pub(crate) use schema::Schema;
 pub(crate) use tape::{Answer, Reply, Request, Script, Taping};
 pub(crate) use transcript::{Given, Transcript};

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::fmt;
 
+use bytes::Bytes;
+
 use super::call::State;
 use super::transcript::{Given, Transcript};
 use super::wit::types::Failure;
@@ -16,9 +18,7 @@ const MAX_BYTES: usize = 32 << 20;
 const EXCHANGE_BYTES: usize = 256;
 
 /// Whether a step's calls leave a [`Transcript`].
-#[derive(Clone, Default)]
 pub(crate) enum Taping {
-    #[default]
     Off,
     Record,
     Play(Script),
@@ -41,7 +41,7 @@ pub(crate) enum Request {
     Write(String),
     Run {
         command: Vec<String>,
-        stdin: Vec<u8>,
+        stdin: Bytes,
     },
     /// It is only noted: the answer follows from the grants.
     Secret(String),

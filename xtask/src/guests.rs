@@ -5,7 +5,6 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-
 use wasm_encoder::{ComponentSection, CustomSection};
 
 use crate::{cargo, root, run, stdout, target_dir};

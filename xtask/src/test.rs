@@ -1,7 +1,7 @@
 //! Sets up what the tests need and runs them. A test never skips itself: what cannot be set up is
 //! left out here, by its module's name, and listed.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::{cargo, guests, is_on_path, root, tools};
 
@@ -17,11 +17,16 @@ pub fn run(filters: &[&str]) -> Result<()> {
         Ok(path) => drop(tests.env("TFBOX_TEST_PATH", path)),
         Err(cause) => left_out.push(("toolchains::", format!("those that build steps: {cause:#}"))),
     }
-    match tools::install_all().and_then(|_| tools::install_registry()) {
+    let pinned = tools::install_all();
+    let registry = pinned
+        .as_ref()
+        .map_err(|cause| anyhow!("{cause:#}"))
+        .and_then(|_| tools::install_registry());
+    match registry {
         Ok(program) => drop(tests.env("TFBOX_TEST_REGISTRY", program)),
         Err(cause) => left_out.push(("registry::", format!("those with a registry: {cause:#}"))),
     }
-    match tools::install_all() {
+    match pinned {
         Ok(dir) => drop(tests.env("TFBOX_TEST_TOOLS", dir)),
         Err(cause) => {
             left_out.push((

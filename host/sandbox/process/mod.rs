@@ -10,8 +10,8 @@ use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 
+use bytes::Bytes;
 pub(crate) use pattern::CommandPattern;
-
 use tokio::io::AsyncWriteExt;
 
 use super::call::State;
@@ -38,6 +38,7 @@ impl process::Host for State {
         stdin: Vec<u8>,
     ) -> wasmtime::Result<Result<Finished, Failure>> {
         let permitted = self.permit(&command, &stdin);
+        let stdin = Bytes::from(stdin);
         let request = Request::Run { command, stdin: stdin.clone() };
         let reply = match permitted {
             Err(refusal) => Err(self.refuse(refusal)),

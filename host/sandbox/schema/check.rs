@@ -1,5 +1,6 @@
 //! Evaluates rules, within a budget that grows with the value and not with the schema.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 
 use serde_json::Value;
@@ -39,68 +40,40 @@ pub(super) enum Cause<'a> {
 pub(super) struct Checker<'a> {
     root: &'a Rules,
     /// `None` once it is spent. Then nothing fits, not even `not`.
-    budget: Option<usize>,
+    budget: Cell<Option<usize>>,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(root: &'a Rules, value_bytes: usize) -> Self {
-        Self { root, budget: Some(BASE_BUDGET + BUDGET_PER_BYTE * value_bytes) }
+        Self { root, budget: Cell::new(Some(BASE_BUDGET + BUDGET_PER_BYTE * value_bytes)) }
     }
 
-    pub fn check<'b>(
-        &mut self,
-        rules: &'b Rules,
-        value: &'b Value,
+    pub fn check(
+        &self,
+        rules: &'a Rules,
+        value: &'a Value,
         depth: usize,
-    ) -> Result<(), Broken<'b>>
-    where
-        'a: 'b,
-    {
-        let check_rest = |this: &mut Self| {
-            for rule in &rules.rest {
-                if !this.holds(rule, value, depth + 1)? {
-                    return Err(Broken {
-                        path: Vec::new(),
-                        rules,
-                        value,
-                        cause: Cause::Rule(rule),
-                    });
-                }
-            }
-            Ok(())
-        };
-        let may_go_on = self.spend(if depth < MAX_DEPTH { 1 } else { usize::MAX });
-        let checked = if may_go_on {
-            self.check_keys(rules, value, depth).and_then(|()| check_rest(self))
-        } else {
-            Ok(())
-        };
-        match self.budget {
+    ) -> Result<(), Broken<'a>> {
+        self.spend(if depth < MAX_DEPTH { 1 } else { usize::MAX });
+        let checked = self.budget.get().map_or(Ok(()), |_| self.check_rules(rules, value, depth));
+        match self.budget.get() {
             Some(_) => checked,
-            None => Err(Broken { path: Vec::new(), rules, value, cause: Cause::OverBudget }),
+            None => Err(Broken::new(rules, value, Cause::OverBudget)),
         }
     }
 
-    fn check_keys<'b>(
-        &mut self,
-        rules: &'b Rules,
-        value: &'b Value,
+    fn check_rules(
+        &self,
+        rules: &'a Rules,
+        value: &'a Value,
         depth: usize,
-    ) -> Result<(), Broken<'b>>
-    where
-        'a: 'b,
-    {
+    ) -> Result<(), Broken<'a>> {
         let is_about_keys = !rules.properties.is_empty() || rules.others.is_some();
         for (key, member) in value.as_object().filter(|_| is_about_keys).into_iter().flatten() {
             self.spend(1 + key.len());
             match (rules.properties.get(key), rules.others.as_deref()) {
                 (None, Some(Rules { rest, .. })) if matches!(rest[..], [Rule::Never]) => {
-                    return Err(Broken {
-                        path: Vec::new(),
-                        rules,
-                        value,
-                        cause: Cause::UnknownKey(key),
-                    });
+                    return Err(Broken::new(rules, value, Cause::UnknownKey(key)));
                 }
                 (Some(inner), _) | (None, Some(inner)) => {
                     self.check(inner, member, depth + 1).map_err(|it| it.within(Part::Key(key)))?
@@ -108,19 +81,16 @@ impl<'a> Checker<'a> {
                 (None, None) => {}
             }
         }
+        for rule in &rules.rest {
+            if !self.holds(rule, value, depth + 1)? {
+                return Err(Broken::new(rules, value, Cause::Rule(rule)));
+            }
+        }
         Ok(())
     }
 
     /// The error is about a schema within the rule.
-    fn holds<'b>(
-        &mut self,
-        rule: &'b Rule,
-        value: &'b Value,
-        depth: usize,
-    ) -> Result<bool, Broken<'b>>
-    where
-        'a: 'b,
-    {
+    fn holds(&self, rule: &'a Rule, value: &'a Value, depth: usize) -> Result<bool, Broken<'a>> {
         let (items, text) = (value.as_array().map_or(&[][..], Vec::as_slice), value.as_str());
         if !self.spend(1) {
             return Ok(false);
@@ -173,7 +143,7 @@ impl<'a> Checker<'a> {
     }
 
     /// `1` equals `1.0`.
-    fn are_equal(&mut self, one: &Value, other: &Value) -> bool {
+    fn are_equal(&self, one: &Value, other: &Value) -> bool {
         // Strings are compared many bytes at a time.
         self.spend(1 + one.as_str().map_or(0, str::len) / 64)
             && match (one, other) {
@@ -195,13 +165,17 @@ impl<'a> Checker<'a> {
             }
     }
 
-    fn spend(&mut self, cost: usize) -> bool {
-        self.budget = self.budget.and_then(|budget| budget.checked_sub(cost));
-        self.budget.is_some()
+    fn spend(&self, cost: usize) -> bool {
+        self.budget.update(|budget| budget?.checked_sub(cost));
+        self.budget.get().is_some()
     }
 }
 
 impl<'a> Broken<'a> {
+    fn new(rules: &'a Rules, value: &'a Value, cause: Cause<'a>) -> Self {
+        Self { path: Vec::new(), rules, value, cause }
+    }
+
     fn within(mut self, part: Part<'a>) -> Self {
         self.path.push(part);
         self

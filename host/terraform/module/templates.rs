@@ -63,7 +63,7 @@ impl Evaluated {
             .iter()
             .flatten()
             .filter(|it| it.starts_with("./") || it.starts_with("../"));
-        local.map(|source| disk::resolve(&disk::normalize(dir, source))).collect()
+        local.map(|source| disk::locate(dir, source)).collect()
     }
 }
 
@@ -75,7 +75,7 @@ fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
         )
         .collect();
     if known.len() == path.len() && !text.starts_with('~') {
-        let path = disk::resolve(&disk::normalize(root, text));
+        let path = disk::locate(root, text);
         return link_chain(path.clone()).last().unwrap_or(path).to_string_lossy().into_owned();
     }
     text.rsplit('/').next().unwrap_or_default().to_owned()
@@ -84,8 +84,6 @@ fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
 fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
     /// The kernel follows no more.
     const MAX_LINKS: usize = 40;
-    let follow = |link: &PathBuf| {
-        Some(disk::resolve(&disk::normalize(link.parent()?, link.read_link().ok()?)))
-    };
+    let follow = |link: &PathBuf| Some(disk::locate(link.parent()?, link.read_link().ok()?));
     std::iter::successors(Some(path), follow).skip(1).take(MAX_LINKS)
 }

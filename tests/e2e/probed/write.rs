@@ -1,5 +1,3 @@
-use std::os::unix::fs::PermissionsExt;
-
 use crate::support::*;
 
 fn writing(path: &str, allow: &str) -> String {
@@ -65,7 +63,7 @@ fn no_grant_writes_a_link_an_executable_or_a_protected_file() {
         .link("link", "elsewhere")
         .link("hooks", ".git")
         .write(".git/HEAD", "");
-    std::fs::set_permissions(stack.dir.join("run.sh"), PermissionsExt::from_mode(0o755)).unwrap();
+    stack.make_executable("run.sh");
     for path in [
         "link",
         "run.sh",
