@@ -1,14 +1,15 @@
-//! The user's cache. Compiled code is loaded from it with no further check, so it must be theirs
-//! alone, and steps can never touch it.
+//! The user's cache, and what tfbox keeps for stacks outside their directories. Compiled code is
+//! loaded from the cache with no further check, so it must be theirs alone, and steps can never touch it.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use crate::disk;
+use crate::{Error, disk};
 
 pub(crate) const COMPILED: &str = "compiled";
 pub(crate) const DOWNLOADS: &str = "downloads";
+pub(crate) const PROVIDERS: &str = "providers";
 
 /// Returns the directory `name` in the cache, resolved, or says why there can be none.
 pub(crate) fn open(name: &str) -> Result<PathBuf, String> {
@@ -16,17 +17,38 @@ pub(crate) fn open(name: &str) -> Result<PathBuf, String> {
     private_dir(&wanted).map_err(|cause| format!("{}: {cause}", wanted.display()))
 }
 
+/// Where a stack that is known by the directory `dir` has its files. It may not exist yet.
+pub(crate) fn for_stack(dir: &Path) -> Result<PathBuf, Error> {
+    let stacks = stacks().ok_or_else(|| {
+        Error::system("keep a stack's files", "there is no home directory")
+            .with_hint("set TFBOX_STATE_DIR")
+    })?;
+    Ok(disk::locate(&stacks, &disk::digest(dir.as_os_str().as_encoded_bytes())[..32]))
+}
+
 /// What no step may read or write, each with the reason.
 pub(crate) fn hidden() -> impl Iterator<Item = (PathBuf, &'static str)> {
-    let dirs = home().into_iter().flat_map(|home| [COMPILED, DOWNLOADS].map(|it| home.join(it)));
-    dirs.map(|dir| (disk::locate(&dir, ""), "steps are kept there"))
+    let cached = home().into_iter().flat_map(|home| {
+        [COMPILED, DOWNLOADS, PROVIDERS]
+            .map(|it| (home.join(it), "steps and providers are kept there"))
+    });
+    let all = cached.chain(stacks().map(|dir| (dir, "plans and state are kept there")));
+    all.map(|(dir, reason)| (disk::locate(&dir, ""), reason))
 }
 
 fn home() -> Option<PathBuf> {
+    chosen("TFBOX_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
+}
+
+/// Not in the cache, which people delete: rescued state may be the only copy.
+fn stacks() -> Option<PathBuf> {
+    Some(chosen("TFBOX_STATE_DIR", "XDG_STATE_HOME", ".local/state")?.join("stacks"))
+}
+
+fn chosen(ours: &str, shared: &str, in_home: &str) -> Option<PathBuf> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
-    absolute("TFBOX_CACHE_DIR")
-        .or_else(|| Some(absolute("XDG_CACHE_HOME")?.join("tfbox")))
-        .or_else(|| Some(env::home_dir().filter(|it| it.is_absolute())?.join(".cache/tfbox")))
+    let in_home = || Some(env::home_dir().filter(|it| it.is_absolute())?.join(in_home));
+    absolute(ours).or_else(|| Some(absolute(shared).or_else(in_home)?.join("tfbox")))
 }
 
 fn private_dir(path: &Path) -> io::Result<PathBuf> {

@@ -17,7 +17,7 @@ pub struct Control {
 }
 
 impl Control {
-    /// Calls `observer` with each event, on the task that drives the run.
+    /// Calls `observer` with each event, on the task that drives the run. It should not block.
     pub fn new(observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self { observer: Arc::new(observer), stop: watch::Sender::new(false) }
     }

@@ -2,7 +2,7 @@
 
 use std::fs::{DirBuilder, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use bytesize::ByteSize;
@@ -55,9 +55,24 @@ pub(crate) fn read_lossy(dir: &Path, name: &str) -> Result<String> {
     source::decode(name, text.as_bytes()).map_err(Error::invalid)
 }
 
+/// Waits for no FIFO, which someone else's code may have put in a file's place.
 fn read_named(dir: &Path, name: &str) -> Result<Vec<u8>> {
-    read(&dir.join(name), MAX_TEXT_BYTES)
-        .map_err(|cause| Error::invalid(format!("cannot read {name}: {cause}")))
+    let read = || {
+        let file =
+            File::options().read(true).custom_flags(libc::O_NONBLOCK).open(dir.join(name))?;
+        if file.metadata()?.file_type().is_fifo() {
+            return Err(io::Error::other("it is a pipe, and no file"));
+        }
+        read_at_most(file, MAX_TEXT_BYTES)
+    };
+    read().map_err(|cause| Error::invalid(format!("cannot read {name}: {cause}")))
+}
+
+/// For work on many or large files. It goes on to its end if the future is dropped.
+pub(crate) async fn off_executor<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::system("use the disk", cause))
 }
 
 /// Replaces `path` in one step, and durably, with a file that only its owner can read.
@@ -72,16 +87,20 @@ pub(crate) fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// Replaces a user's own file in one step. A link to it stays one, and it keeps its mode.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    replace_entry(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), content)
+}
+
+/// As [`replace`], except that a link is replaced and not followed.
+pub(crate) fn replace_entry(path: &Path, content: &[u8]) -> io::Result<()> {
     let mode = Permissions::from_mode(0o666);
-    let dir = path.parent().unwrap_or(&path);
+    let dir = path.parent().unwrap_or(path);
     let mut file = tempfile::Builder::new().prefix(".tfbox").permissions(mode).tempfile_in(dir)?;
     if let Ok(old) = path.metadata() {
         file.as_file().set_permissions(old.permissions())?;
     }
     file.write_all(content)?;
     file.as_file().sync_all()?;
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// As [`replace`], and the file keeps its byte-order mark and its line endings.

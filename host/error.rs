@@ -23,6 +23,8 @@ pub struct Error {
 pub enum ErrorKind {
     /// The configuration, the module or an option is wrong.
     Invalid,
+    /// The [`Policy`](crate::Policy) does not allow something that the stack asks for.
+    Policy,
     /// A secret could not be fetched.
     Secret,
     /// A step could not be loaded, failed, or passed a limit.
@@ -111,6 +113,11 @@ impl Error {
 
     pub(crate) fn with_hint(self, help: &str) -> Self {
         self.with_help(help.to_owned())
+    }
+
+    /// Says where the cause lies, such as `main.tf:3:1`.
+    pub(crate) fn at(self, place: &str) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     pub(crate) fn reword(self, kind: ErrorKind, message: impl FnOnce(&str) -> String) -> Self {

@@ -53,6 +53,22 @@ pub enum Event {
         /// The text, which may have several lines.
         message: String,
     },
+    /// A step used a grant, or was refused one. These come when the call ends, however it ends.
+    #[non_exhaustive]
+    Audit {
+        /// The step's name.
+        step: String,
+        /// The digest of its component.
+        sha256: String,
+        /// The grant's key under `allow`, such as `read` or `exec`.
+        grant: String,
+        /// The path, command, name or backend; empty for `plan_values`.
+        target: String,
+        /// `false` if the step's grants, the policy or a fixed rule refused it.
+        allowed: bool,
+        /// How often the call asked for just this.
+        count: u64,
+    },
     /// A call of a step was recorded.
     #[non_exhaustive]
     StepRecorded {
@@ -74,6 +90,12 @@ pub enum Event {
     FileRemoved {
         /// The path from the stack's directory.
         path: String,
+    },
+    /// A provider is not in the cache that runs under a policy share, and is being fetched.
+    #[non_exhaustive]
+    ProviderFetching {
+        /// Its full address.
+        provider: String,
     },
     /// The CLI was started.
     #[non_exhaustive]
@@ -233,6 +255,7 @@ impl Event {
         match self {
             Self::StepCompiling { step: text, bytes: _ }
             | Self::StepStarted { step: text, kind: _ }
+            | Self::ProviderFetching { provider: text }
             | Self::FileRemoved { path: text }
             | Self::CliLog { message: text, level: _ }
             | Self::CliOutput { text, stream: _ }
@@ -242,6 +265,10 @@ impl Event {
                 vec![text]
             }
             Self::StepLog { step, message, level: _ } => vec![step, message],
+            // A tenant chooses its secrets, and must not be able to mask the digest or the grant.
+            Self::Audit { step, target, sha256: _, grant: _, allowed: _, count: _ } => {
+                vec![step, target]
+            }
             Self::StepBuilding { step, tool } => vec![step, tool],
             Self::StepDownloading { step, host } => vec![step, host],
             Self::FileWritten { step, path } | Self::StepRecorded { step, path } => {

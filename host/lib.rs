@@ -20,6 +20,7 @@
 
 #![deny(missing_docs)]
 
+mod archive;
 #[doc(hidden)]
 pub mod authoring;
 mod builtin;
@@ -38,27 +39,32 @@ mod lock;
 mod plan;
 mod process_group;
 mod remote;
+#[cfg(target_os = "linux")]
+mod restriction;
 mod run;
 mod sandbox;
+mod scratch;
 mod secret;
 mod suggest;
 mod terraform;
 mod value_type;
 
-pub use config::Stack;
+pub use config::{Policy, Stack, StackBuilder};
 pub use control::Control;
 pub use error::{Error, ErrorKind};
 pub use event::{Diagnostic, Event, LogLevel, Severity, StepKind, Stream};
 pub use finding::{Finding, FindingSeverity, Review};
 pub use json::Json;
 pub use plan::{
-    Action, AttributeChange, Change, OutputChange, Plan, PlanFile, Recipient, Shown, legacy,
+    Action, AttributeChange, Change, OutputChange, Plan, PlanFile, PlanStore, Recipient, Shown,
+    legacy,
 };
 pub use run::{
-    Check, CheckStatus, Inspection, Output, Outputs, PlannedRun, Rendered, RenderedBackend,
-    RenderedFile, RenderedValue, ReviewedRun, Run, RunOptions, Runtime, SaveOptions, SavedPlan,
+    Check, CheckStatus, Inspection, LoadedStep, Output, Outputs, PlannedRun, Rendered,
+    RenderedBackend, RenderedFile, RenderedValue, ReviewedRun, Run, RunOptions, Runtime,
+    SaveOptions, SavedPlan, StepResult,
 };
-pub use secret::printable;
+pub use secret::{SecretStore, printable};
 pub use terraform::{BackendChange, CliCommand, PlanOptions};
 
 /// tfbox's own directory in a stack.

@@ -1,8 +1,11 @@
 //! Keeps two runs out of one directory.
 
 use std::fs::{File, TryLockError};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use tokio::sync::oneshot;
 
 use crate::error::Result;
 use crate::{Error, ErrorKind};
@@ -11,9 +14,10 @@ use crate::{Error, ErrorKind};
 pub(crate) struct Lock(File);
 
 impl Lock {
+    /// `path` is a directory, or a file that is created if need be.
     pub fn take(path: &Path) -> Result<Self> {
         let failed = |cause| Error::file("lock", path, cause);
-        let file = File::options().create(true).append(true).open(path).map_err(failed)?;
+        let file = open(path).map_err(failed)?;
         match file.try_lock() {
             Ok(()) => Ok(Self(file)),
             Err(TryLockError::Error(cause)) => Err(failed(cause)),
@@ -24,6 +28,23 @@ impl Lock {
                     ))
             }
         }
+    }
+
+    /// Waits on a thread of its own, which lets go at once if nobody is waiting any more.
+    pub async fn wait(path: PathBuf) -> Result<Self> {
+        let failed = |cause| Error::file("lock", &path, cause);
+        let (file, (sender, receiver)) = (open(&path).map_err(failed)?, oneshot::channel());
+        let wait = move || drop(sender.send(file.lock().map(|()| Self(file))));
+        std::thread::Builder::new().name("tfbox-lock".into()).spawn(wait).map_err(failed)?;
+        receiver.await.unwrap_or_else(|gone| Err(io::Error::other(gone))).map_err(failed)
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    if path.is_dir() {
+        File::open(path)
+    } else {
+        File::options().create(true).append(true).open(path)
     }
 }
 

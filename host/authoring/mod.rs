@@ -161,7 +161,7 @@ impl Workbench {
     }
 
     async fn load_content(&self, name: &str, content: Vec<u8>) -> Result<Subject> {
-        let component = self.runtime.sandbox.load(name, &content, &self.reporter).await?;
+        let component = self.runtime.sandbox.load(name, &content, None, &self.reporter).await?;
         Schema::of(name, &component)?;
         Ok(Subject { name: name.to_owned(), content, component, pin: None })
     }

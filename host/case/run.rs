@@ -7,7 +7,7 @@ use crate::control::Reporter;
 use crate::error::Result;
 use crate::plan::RawPlan;
 use crate::sandbox::{
-    Boundary, Component, Offered, Outcome, Refusal, Sandbox, Scope, Step, Taping, Transcript,
+    Audit, Boundary, Component, Offered, Outcome, Refusal, Sandbox, Scope, Step, Taping, Transcript,
 };
 use crate::secret::Secrets;
 use crate::value_type::type_of;
@@ -84,6 +84,7 @@ impl Case {
             grants: self.grants.clone(),
             limits: self.limits,
             taping: Taping::Play(self.script.clone()),
+            audit: Audit::default(),
         });
         if let Err(error) = step.check_config() {
             return Ok(Trial {

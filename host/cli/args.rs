@@ -23,6 +23,12 @@ pub struct Args {
     /// Run as if started in this directory
     #[arg(short = 'C', global = true, default_value = ".", hide_default_value = true, value_hint = ValueHint::DirPath, display_order = 100)]
     pub dir: PathBuf,
+    /// Treat the stack as someone else's request, under this policy; not relative to -C
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath, display_order = 100)]
+    pub policy: Option<PathBuf>,
+    /// With --policy, the directory that the stack's paths stay inside [default: the stack's]
+    #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath, display_order = 100)]
+    pub root: Option<PathBuf>,
     /// Print JSON: one document, or for a run, one event a line
     #[arg(long, global = true, display_order = 101)]
     pub json: bool,

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::CommandFactory;
 use serde_json::json;
-use tfbox::{CheckStatus, CliCommand, Control, Outputs, Run, Runtime, Stack, printable};
+use tfbox::{
+    CheckStatus, CliCommand, Control, Outputs, Policy, Run, Runtime, Stack, StackBuilder, printable,
+};
 
 use crate::args::{Args, Command};
 use crate::flags::{InspectFlags, Layout, RunFlags};
@@ -17,12 +19,30 @@ use crate::{Exit, view};
 
 pub struct Session<'a> {
     pub dir: &'a Path,
+    /// The flags that say where the stack is and what bounds it, for a command to copy.
+    pub place: String,
+    policy: Option<Policy>,
+    root: &'a Path,
     pub control: &'a Control,
     pub report: &'a Report,
 }
 
 pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit> {
-    let session = Session { dir: &args.dir, control, report };
+    ensure!(args.policy.is_some() || args.root.is_none(), "`--root` is only for `--policy`");
+    ensure!(
+        args.policy.is_none() || !matches!(args.command, Command::Step(_)),
+        "`step` commands are for a step's author, and no policy bounds them; leave out `--policy`"
+    );
+    let policy = args.policy.as_ref().map(Policy::open).transpose()?;
+    let root = args.root.as_ref().unwrap_or(&args.dir);
+    let named = [
+        ("-C", Some(&args.dir).filter(|dir| *dir != ".")),
+        ("--policy", args.policy.as_ref()),
+        ("--root", args.root.as_ref()),
+    ];
+    let flag = |(flag, path): (_, Option<&PathBuf>)| Some(format!(" {flag} {}", path?.display()));
+    let place = named.into_iter().filter_map(flag).collect();
+    let session = Session { dir: &args.dir, place, policy, root, control, report };
     if let Command::Plan { format, .. }
     | Command::Show(InspectFlags { format, .. })
     | Command::Review(InspectFlags { format, .. }) = args.command
@@ -57,7 +77,7 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
         }
         Command::Render(flags) => {
             let rendered = Runtime::new()?
-                .render(&Stack::open_trusted(session.dir)?, &flags.options()?, control)
+                .render(&session.stack()?.open()?, &flags.options()?, control)
                 .await?;
             report.result(&rendered, || view::rendered::describe(&rendered));
         }
@@ -77,7 +97,7 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
         }
         Command::Step(command) => return session.step(command).await,
         Command::Doctor => {
-            let checks = Runtime::new()?.doctor(session.dir, control).await?;
+            let checks = Runtime::new()?.doctor(session.stack()?, control).await?;
             report.result(&json!({ "checks": checks }), || view::checks::describe(&checks));
             if checks.iter().any(|check| check.status == CheckStatus::Failed) {
                 return Ok(Exit::Failed);
@@ -94,8 +114,17 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
 }
 
 impl Session<'_> {
+    pub fn stack(&self) -> Result<StackBuilder> {
+        Ok(match &self.policy {
+            Some(policy) => {
+                Stack::from_dir(self.root).path(path::absolute(self.dir)?).policy(policy)
+            }
+            None => Stack::from_dir(self.dir).trusted(),
+        })
+    }
+
     pub async fn start(&self, flags: &RunFlags) -> Result<Run> {
-        let (stack, options) = (Stack::open_trusted(self.dir)?, flags.options()?);
+        let (stack, options) = (self.stack()?.open()?, flags.options()?);
         Ok(Runtime::new()?.start(&stack, &options, self.control).await?)
     }
 

@@ -31,11 +31,7 @@ impl Session<'_> {
                 Ok(saved) => {
                     let name =
                         save.out.as_ref().map_or(saved.id.clone(), |out| out.display().to_string());
-                    let dir = if self.dir == "." {
-                        String::new()
-                    } else {
-                        format!(" -C {}", self.dir.display())
-                    };
+                    let place = &self.place;
                     let workspace = flags
                         .run
                         .options()?
@@ -43,7 +39,7 @@ impl Session<'_> {
                         .map(|it| format!(" --workspace {it}"))
                         .unwrap_or_default();
                     let hint = format!(
-                        "Saved. To apply exactly this plan: tfbox{dir} apply {name}{workspace}\n"
+                        "Saved. To apply exactly this plan: tfbox{place} apply {name}{workspace}\n"
                     );
                     self.report.aside(&Closing::Saved(&saved), &printable(&hint));
                 }
@@ -164,7 +160,7 @@ impl Session<'_> {
     }
 
     fn open(&self, name: &str, key: &KeyFlag) -> Result<(Stack, PlanFile)> {
-        let stack = Stack::open_trusted(self.dir)?;
+        let stack = self.stack()?.open()?;
         let keys = match &key.identity {
             // The path is not quoted: it may be the key itself, by mistake.
             Some(path) => Some(

@@ -41,6 +41,9 @@ impl Progress {
             Event::StepDownloading { step, host, .. } => {
                 self.wait(format!("Downloading step {step} from {host}"))
             }
+            Event::ProviderFetching { provider, .. } => {
+                self.wait(format!("Fetching provider {provider}"))
+            }
             Event::StepCompiling { step, bytes, .. } => {
                 let phase = format!("Compiling step {step} ({}), once", ByteSize(*bytes));
                 if *bytes > SLOW_BYTES { self.wait(phase) } else { self.enter(phase, true) }
@@ -65,6 +68,13 @@ impl Progress {
                 if !self.verbose => {}
             Event::StepLog { step, level, message, .. } => {
                 self.print(&messages::logged(step, *level, message))
+            }
+            Event::Audit { step, grant, target, allowed, .. } if self.verbose => {
+                let verb = if *allowed { "used" } else { "was refused" };
+                self.print(&format!(
+                    "Step {step} {verb} `{grant}` {}\n",
+                    target.replace('\n', "\\n")
+                ))
             }
             Event::CliLog { message, .. } => self.print(&format!("{message}\n")),
             Event::CliOutput { stream: Stream::Stdout, text, .. } => streams::stdout(text),

@@ -5,11 +5,24 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use super::entry::{Entry, Problem};
+use super::entry::{Entry, Problem, Table};
 use super::{SecretSpec, secrets};
 use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, NameGlob, PathGlob};
 
 const MAX_TIME: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub(super) const KEYS: [&str; 9] = [
+    "read",
+    "write",
+    "terraform_code",
+    "exec",
+    "exec_unconfined",
+    "secrets",
+    "sensitive",
+    "backend",
+    "plan_values",
+];
+pub(super) const LIMITS: [&str; 6] = ["time", "memory", "output", "log", "files", "file_bytes"];
 
 /// With no `declared` secrets, any name counts as one.
 pub(crate) fn grants(
@@ -17,45 +30,38 @@ pub(crate) fn grants(
     dir: &Path,
     declared: Option<&[SecretSpec]>,
 ) -> Result<Grants, Problem> {
-    let keys = [
-        "read",
-        "write",
-        "terraform_code",
-        "exec",
-        "exec_unconfined",
-        "secrets",
-        "sensitive",
-        "backend",
-        "plan_values",
-    ];
-    let table = allow.table(&keys, &[])?;
-    let unfit = |entry: &Entry<'_>, cause: String| {
-        entry.problem(&format!("is not a valid pattern: {cause}"))
-    };
-    let path = |entry: &Entry<'_>| {
-        PathGlob::parse(dir, entry.string()?).map_err(|cause| unfit(entry, cause))
-    };
-    let name =
-        |entry: &Entry<'_>| NameGlob::parse(entry.string()?).map_err(|cause| unfit(entry, cause));
-    let command = |entry: &Entry<'_>| {
-        let example = "this is a list of commands, each a list itself, as in [[\"date\", \"+%Y\"]]";
-        let words = entry.command().map_err(|problem| problem.with_help(example))?;
-        CommandPattern::parse(words).map_err(|cause| unfit(entry, cause))
-    };
+    grants_in(&allow.table(&KEYS, &[])?, dir, declared)
+}
+
+pub(super) fn grants_in(
+    table: &Table<'_>,
+    dir: &Path,
+    declared: Option<&[SecretSpec]>,
+) -> Result<Grants, Problem> {
     Ok(Grants {
-        read: table.each("read", path)?,
-        write: table.each("write", path)?,
-        terraform_code: table.get("terraform_code").map_or(Ok(false), |it| it.boolean())?,
-        plan_values: table.get("plan_values").map_or(Ok(false), |it| it.boolean())?,
-        exec: table.each("exec", command)?,
-        exec_unconfined: table.each("exec_unconfined", command)?,
+        read: table.each("read", |it| path_glob(it, dir))?,
+        write: table.each("write", |it| path_glob(it, dir))?,
+        terraform_code: table.flag("terraform_code")?,
+        plan_values: table.flag("plan_values")?,
+        exec: table.each("exec", command_pattern)?,
+        exec_unconfined: table.each("exec_unconfined", command_pattern)?,
         secrets: table.each("secrets", |entry| match declared {
             Some(declared) => secrets::declared(entry, declared),
             None => entry.string().map(str::to_owned),
         })?,
-        sensitive: table.each("sensitive", name)?,
+        sensitive: table.each("sensitive", |it| it.pattern(NameGlob::parse))?,
         backend: table.get("backend").map(|it| backend(&it)).transpose()?,
     })
+}
+
+pub(super) fn path_glob(entry: &Entry<'_>, dir: &Path) -> Result<PathGlob, Problem> {
+    entry.pattern(|text| PathGlob::parse(dir, text))
+}
+
+pub(super) fn command_pattern(entry: &Entry<'_>) -> Result<CommandPattern, Problem> {
+    let example = "this is a list of commands, each a list itself, as in [[\"date\", \"+%Y\"]]";
+    let words = entry.command().map_err(|problem| problem.with_help(example))?;
+    CommandPattern::parse(words).map_err(|cause| entry.unfit(&cause))
 }
 
 fn backend(entry: &Entry<'_>) -> Result<BackendGrant, Problem> {
@@ -67,26 +73,32 @@ fn backend(entry: &Entry<'_>) -> Result<BackendGrant, Problem> {
 }
 
 pub(crate) fn limits(entry: &Entry<'_>) -> Result<Limits, Problem> {
-    let table = entry.table(&["time", "memory", "output", "log", "files", "file_bytes"], &[])?;
+    limits_in(&entry.table(&LIMITS, &[])?)
+}
+
+pub(super) fn limits_in(table: &Table<'_>) -> Result<Limits, Problem> {
     let default = Limits::default();
-    let size = |key, default| {
-        let Some(entry) = table.get(key) else { return Ok(default) };
-        let size = entry.string().ok().and_then(|text| text.parse::<ByteSize>().ok());
-        size.map(|size| size.as_u64())
-            .ok_or_else(|| entry.problem("must be a size in quotes, such as \"256MiB\""))
-    };
-    let time = |entry: Entry<'_>| {
-        let time = entry.string().ok().and_then(|text| humantime::parse_duration(text).ok());
-        (time.filter(|time| !time.is_zero() && *time <= MAX_TIME)).ok_or_else(|| {
-            entry.problem("must be a time of at most a day in quotes, such as \"10s\" or \"2m\"")
-        })
-    };
     Ok(Limits {
-        time: table.get("time").map_or(Ok(default.time), time)?,
-        memory: size("memory", default.memory)?,
-        output: size("output", default.output)?,
-        log: size("log", default.log)?,
+        time: time(table, "time", default.time)?,
+        memory: size(table, "memory", default.memory)?,
+        output: size(table, "output", default.output)?,
+        log: size(table, "log", default.log)?,
         files: table.get("files").map_or(Ok(default.files), |it| it.count())?,
-        file_bytes: size("file_bytes", default.file_bytes)?,
+        file_bytes: size(table, "file_bytes", default.file_bytes)?,
+    })
+}
+
+pub(super) fn size(table: &Table<'_>, key: &str, default: u64) -> Result<u64, Problem> {
+    let Some(entry) = table.get(key) else { return Ok(default) };
+    let size = entry.string().ok().and_then(|text| text.parse::<ByteSize>().ok());
+    size.map(|size| size.as_u64())
+        .ok_or_else(|| entry.problem("must be a size in quotes, such as \"256MiB\""))
+}
+
+pub(super) fn time(table: &Table<'_>, key: &str, default: Duration) -> Result<Duration, Problem> {
+    let Some(entry) = table.get(key) else { return Ok(default) };
+    let time = entry.string().ok().and_then(|text| humantime::parse_duration(text).ok());
+    (time.filter(|time| !time.is_zero() && *time <= MAX_TIME)).ok_or_else(|| {
+        entry.problem("must be a time of at most a day in quotes, such as \"10s\" or \"2m\"")
     })
 }

@@ -31,10 +31,13 @@ pub(crate) fn read<T>(
     text: &str,
     read: impl FnOnce(&Entry<'_>) -> Result<T>,
 ) -> crate::error::Result<T> {
-    let document = literal::toml::parse(text).map_err(Problem::from);
-    document.and_then(|document| read(&Entry::root(&document))).map_err(
-        |Problem { mistake, help }| Error::invalid(mistake.describe(name, text)).with_help(help),
-    )
+    parse(text, read).map_err(|Problem { mistake, help }| {
+        Error::invalid(mistake.describe(name, text)).with_help(help)
+    })
+}
+
+pub(super) fn parse<T>(text: &str, read: impl FnOnce(&Entry<'_>) -> Result<T>) -> Result<T> {
+    read(&Entry::root(&literal::toml::parse(text)?))
 }
 
 /// A value, with the key that leads to it.
@@ -75,6 +78,17 @@ impl<'a> Entry<'a> {
     /// As [`string`](Self::string), for one that may be empty or hold a NUL.
     pub fn any_string(&self) -> Result<String> {
         self.value.get_ref().as_str().map(str::to_owned).ok_or_else(|| self.expected("a string"))
+    }
+
+    pub fn pattern<T>(
+        &self,
+        parse: impl FnOnce(&str) -> std::result::Result<T, String>,
+    ) -> Result<T> {
+        parse(self.string()?).map_err(|cause| self.unfit(&cause))
+    }
+
+    pub fn unfit(&self, cause: &str) -> Problem {
+        self.problem(&format!("is not a valid pattern: {cause}"))
     }
 
     /// Returns a SHA-256 in lower-case hexadecimal.
@@ -234,6 +248,17 @@ impl<'a> Table<'a> {
             "" => Mistake::at(0, format!("the file needs `{key}`")).into(),
             _ => self.entry.problem(&format!("needs `{key}`")),
         })
+    }
+
+    /// One that is missing is `false`.
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        self.get(key).map_or(Ok(false), |it| it.boolean())
+    }
+
+    /// A table within this one. One that is missing is empty.
+    pub fn section(&self, key: &str, known: &[&str]) -> Result<Self> {
+        let empty = || Ok(Self { entry: self.entry.clone(), members: Vec::new() });
+        self.get(key).map_or_else(empty, |it| it.table(known, &[]))
     }
 
     /// Reads each item of a list that may be missing.

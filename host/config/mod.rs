@@ -1,58 +1,91 @@
-//! `tfbox.toml`, resolved into a checked stack.
+//! `tfbox.toml` and the operator's policy, resolved into a checked stack.
 
 pub(crate) mod allow;
+mod builder;
+mod document;
 pub(crate) mod entry;
+mod policy;
 mod secrets;
 mod source;
 mod steps;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+pub use builder::StackBuilder;
 use entry::{Entry, Problem};
+pub use policy::Policy;
+pub(crate) use policy::{ChosenBackend, Fence, never};
 pub(crate) use secrets::SecretSpec;
 pub(crate) use source::StepSource;
 pub(crate) use steps::StepSpec;
 
+use crate::disk;
 use crate::error::Result;
-use crate::secret::Source;
+use crate::scratch::Scratch;
+use crate::secret::{Secrets, SharedStore, Source};
 use crate::terraform::Flavor;
-use crate::{Error, disk};
 
 pub(crate) const FILE: &str = "tfbox.toml";
 
-/// A Terraform directory, and what its `tfbox.toml` says about running it.
+/// A Terraform directory, with its configuration and the policy that bounds it. Open one with
+/// [`from_dir`](Self::from_dir) or [`from_archive`](Self::from_archive). Clones share the directory.
 #[derive(Debug, Clone)]
 pub struct Stack {
     /// Resolved.
     pub(crate) dir: PathBuf,
+    /// For the ledger and saved plans. It may not exist yet, nor may `rescue_dir`.
+    pub(crate) private_dir: PathBuf,
+    pub(crate) rescue_dir: PathBuf,
+    /// Where the embedder wants default local state.
+    pub(crate) state_dir: Option<PathBuf>,
+    /// The archive that `dir` is in.
+    pub(crate) unpacked: Option<Arc<Scratch>>,
+    store: Option<SharedStore>,
+    /// `None` for a stack that is trusted.
+    pub(crate) fence: Option<Arc<Fence>>,
     pub(crate) cli: Option<Flavor>,
     pub(crate) secrets: Vec<SecretSpec>,
-    /// The steps that `var_files`, `[vars]` and `[backend]` imply, then those that are listed.
+    /// The steps that `var_files`, `[vars]` and `[backend]` imply, those that are listed, and the policy's.
     pub(crate) steps: Vec<StepSpec>,
 }
 
 impl Stack {
-    /// Reads and checks the `tfbox.toml` in `dir`, if it has one.
-    ///
-    /// The file is trusted as a Makefile is: it can grant steps anything that this process can do,
-    /// and fetch secrets by running commands.
-    pub fn open_trusted(dir: impl AsRef<Path>) -> Result<Self> {
-        let dir = disk::open_dir(dir.as_ref())?;
-        let mut stack = Self { dir, cli: None, secrets: Vec::new(), steps: Vec::new() };
-        if stack.has_file() {
-            let text = disk::read_text(&stack.dir, FILE)?;
-            stack.read(&text)?;
-        } else if let Some(name) = stack.misnamed_file() {
-            // Running without the file would run without its backend and its steps.
-            return Err(Error::invalid(format!("{name} is not read"))
-                .with_help(format!("rename it to {FILE}")));
-        }
-        Ok(stack)
-    }
-
     /// The stack's directory, as an absolute path.
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.dir.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Comes before the host reads a module's directory, whose links may have changed since it was opened.
+    pub(crate) fn check_dir(&self, dir: &Path) -> Result<()> {
+        self.fence.iter().try_for_each(|fence| fence.check_dir(dir))
+    }
+
+    /// For a path that the caller gives, which a tenant's links must not lead out of the root.
+    pub(crate) fn check_given(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.fence.iter().try_for_each(|fence| fence.check_given(path.as_ref()))
+    }
+
+    /// Fetches a secret's value, and makes it known to `known`.
+    pub(crate) async fn fetch(&self, secret: &SecretSpec, known: &Secrets) -> Result<String> {
+        let mut fence = self.fence.iter().filter(|_| secret.is_request);
+        fence.try_for_each(|fence| fence.check_secret(secret))?;
+        secret.source.fetch(&secret.name, &secret.dir, self.store.as_ref(), known).await
+    }
+
+    /// Checks what can be known of a secret without fetching it.
+    pub(crate) fn check(&self, secret: &SecretSpec) -> Result<()> {
+        secret.source.check(&secret.name, &secret.dir, self.store.as_ref())
+    }
+
+    /// Whether the CLI gets this process's environment variable `name`.
+    pub(crate) fn passes_on(&self, name: &str) -> bool {
+        self.fence.as_ref().is_none_or(|fence| fence.cli.inherits(name))
+            && self.secret_variables().all(|it| it != name)
     }
 
     pub(crate) fn has_file(&self) -> bool {
@@ -63,26 +96,18 @@ impl Stack {
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &str> {
         self.secrets.iter().filter_map(|secret| match &secret.source {
             Source::Env(name) => Some(&**name),
-            Source::File(_) | Source::Command(_) => None,
+            Source::File(_) | Source::Command(_) | Source::Store(_) => None,
         })
     }
 
     /// What no step may write, because it decides what steps do.
     pub(crate) fn named_files(&self) -> Vec<PathBuf> {
-        let commands = self.secrets.iter().flat_map(SecretSpec::command);
-        let named =
-            self.steps.iter().flat_map(StepSpec::named_files).chain(commands).map(String::as_str);
-        named.chain([FILE]).map(|name| disk::locate(&self.dir, name)).collect()
-    }
-
-    fn misnamed_file(&self) -> Option<String> {
-        let mut names = self
-            .dir
-            .read_dir()
-            .ok()?
-            .flatten()
-            .map(|it| it.file_name().to_string_lossy().into_owned());
-        names.find(|name| name.eq_ignore_ascii_case(FILE))
+        let named = self.steps.iter().flat_map(StepSpec::named_files).map(String::as_str);
+        let commands = (self.secrets.iter())
+            .flat_map(|secret| secret.command().iter().map(|word| disk::locate(&secret.dir, word)));
+        let policy = self.fence.iter().filter_map(|fence| fence.file.clone());
+        let named = named.chain([FILE]).map(|name| disk::locate(&self.dir, name));
+        named.chain(commands).chain(policy).collect()
     }
 
     /// Takes `text` for the stack's file.

@@ -1,6 +1,6 @@
 //! `[secrets.NAME]`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, Problem};
 use crate::secret::Source;
@@ -10,6 +10,10 @@ use crate::{disk, hcl_text, suggest};
 pub(crate) struct SecretSpec {
     pub name: String,
     pub source: Source,
+    /// That of the file which declares it. A command runs there.
+    pub dir: PathBuf,
+    /// Whether a tenant declared it.
+    pub is_request: bool,
     /// The variable that gets it.
     pub to_var: Option<String>,
     /// The name under which the CLI finds it in its environment.
@@ -20,7 +24,7 @@ impl SecretSpec {
     pub(super) fn command(&self) -> &[String] {
         match &self.source {
             Source::Command(words) => words,
-            Source::Env(_) | Source::File(_) => &[],
+            Source::Env(_) | Source::File(_) | Source::Store(_) => &[],
         }
     }
 }
@@ -37,6 +41,8 @@ pub(super) fn read(secrets: &Entry<'_>, dir: &Path) -> Result<Vec<SecretSpec>, P
         let spec = SecretSpec {
             name: entry.key.to_owned(),
             source: source(&table.require("from")?, dir)?,
+            dir: dir.to_owned(),
+            is_request: false,
             to_var: route("var").map(|it| it.string().map(str::to_owned)).transpose()?,
             to_env: route("env").map(|it| environment_name(&it)).transpose()?,
         };
@@ -69,13 +75,15 @@ pub(super) fn declared(entry: &Entry<'_>, secrets: &[SecretSpec]) -> Result<Stri
 }
 
 fn source(from: &Entry<'_>, dir: &Path) -> Result<Source, Problem> {
-    let example = "write `from = { env = \"NAME\" }`, or `file` or `command` in place of `env`";
-    from.members().map_err(|problem| problem.with_help(example))?;
-    let table = from.table(&["env", "file", "command"], &[])?;
-    match (table.get("env"), table.get("file"), table.get("command")) {
-        (Some(env), None, None) => Ok(Source::Env(environment_name(&env)?)),
-        (None, Some(file), None) => Ok(Source::File(disk::normalize(dir, file.string()?))),
-        (None, None, Some(command)) => Ok(Source::Command(command.command()?)),
+    let example =
+        "write `from = { env = \"NAME\" }`, or `file`, `command` or `store` in place of `env`";
+    let sources = from.members().map_err(|problem| problem.with_help(example))?;
+    from.table(&["env", "file", "command", "store"], &[])?;
+    match &sources[..] {
+        [env] if env.key == "env" => Ok(Source::Env(environment_name(env)?)),
+        [file] if file.key == "file" => Ok(Source::File(disk::normalize(dir, file.string()?))),
+        [command] if command.key == "command" => Ok(Source::Command(command.command()?)),
+        [store] => Ok(Source::Store(store.string()?.to_owned())),
         _ => Err(from.problem("must name exactly one source").with_help(example)),
     }
 }

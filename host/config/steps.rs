@@ -17,6 +17,10 @@ pub(crate) struct StepSpec {
     pub config: Json,
     pub grants: Grants,
     pub limits: Limits,
+    /// Whether a tenant asked for it, so that the policy bounds it.
+    pub is_request: bool,
+    /// Whether it is the policy's own.
+    pub is_mandatory: bool,
     /// A listed step's `allow` and `limits`, for a recording.
     pub written: Vec<(&'static str, Json)>,
     /// The variables file that a shorthand reads.
@@ -48,6 +52,8 @@ impl StepSpec {
             name: by.to_owned(),
             implied_by: Some(by.to_owned()),
             source: StepSource::Builtin(builtin, component),
+            is_request: false,
+            is_mandatory: false,
             written: Vec::new(),
             config,
             grants,
@@ -81,6 +87,15 @@ pub(super) fn read(
     if let Some(entry) = root.get("backend") {
         steps.push(backend(&entry, secrets)?);
     }
+    add_listed(root, dir, secrets, &mut steps).map(|()| steps)
+}
+
+pub(super) fn add_listed(
+    root: &Table<'_>,
+    dir: &Path,
+    secrets: &[SecretSpec],
+    steps: &mut Vec<StepSpec>,
+) -> Result<(), Problem> {
     let listed = root.get("step").map(|it| {
         it.items().map_err(|problem| problem.with_help("write `[[step]]`, with two brackets"))
     });
@@ -91,7 +106,7 @@ pub(super) fn read(
         }
         steps.push(step);
     }
-    Ok(steps)
+    Ok(())
 }
 
 fn backend(entry: &Entry<'_>, declared: &[SecretSpec]) -> Result<StepSpec, Problem> {
@@ -141,6 +156,8 @@ fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<
     Ok(StepSpec {
         name: name.string()?.to_owned(),
         implied_by: None,
+        is_request: false,
+        is_mandatory: false,
         source,
         config: table.get("config").map_or(Ok(Json::empty_object()), |it| it.json_object())?,
         grants: table

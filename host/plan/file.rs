@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::saved::{self, Saved};
 use super::{RawPlan, encryption, legacy};
 use crate::error::Result;
-use crate::{Error, ErrorKind, PRIVATE_DIR, Stack, disk};
+use crate::{Error, ErrorKind, Stack, disk};
 
 const MAX_BYTES: u64 = 1 << 30;
 pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -16,6 +16,8 @@ pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 pub struct PlanFile {
     pub(crate) name: String,
     pub(crate) content: Content,
+    /// Whether it came from where a tenant can write.
+    pub(crate) is_tenants: bool,
 }
 
 pub(crate) enum Content {
@@ -27,29 +29,33 @@ pub(crate) enum Content {
 }
 
 /// Where plans that were saved without a path are kept.
-pub(crate) fn store(dir: &Path) -> PathBuf {
-    dir.join(PRIVATE_DIR).join("plans")
+pub(crate) fn kept_in(stack: &Stack) -> PathBuf {
+    stack.private_dir.join("plans")
 }
 
 impl PlanFile {
     /// `name` is a path from the stack's directory, or the id of a plan saved there. `age_keys` is
     /// the text of an age identity file, for an encrypted plan.
     pub fn open(stack: &Stack, name: &str, age_keys: Option<&str>) -> Result<Self> {
-        let is_id = saved::is_id(name) && !stack.dir.join(name).exists();
-        let path = if is_id {
-            store(&stack.dir).join(name.to_ascii_lowercase())
-        } else {
-            stack.dir.join(name)
-        };
-        if is_id && !path.exists() {
+        // A tenant's file cannot stand in for an id.
+        let is_id = saved::is_id(name) && (stack.fence.is_some() || !stack.dir.join(name).exists());
+        if !is_id {
+            stack.check_given(name)?;
+            let is_tenants = stack.fence.as_ref().is_some_and(|it| it.is_tenants(name.as_ref()));
+            return Ok(Self { is_tenants, ..Self::read(name, &stack.dir.join(name), age_keys)? });
+        }
+        let path = kept_in(stack).join(name.to_ascii_lowercase());
+        if !path.exists() {
             return Err(unfit(name, "is not a plan saved here")
                 .with_hint("tfbox keeps the last 10 that were not applied; plan again"));
         }
-        let file = Self::read(name, &path, age_keys)?;
-        match &file.content {
-            _ if !is_id => Ok(file),
-            Content::Saved(saved, _) if saved.id.eq_ignore_ascii_case(name) => Ok(file),
-            _ => Err(unfit(name, "has been replaced by another plan")),
+        Self::read(name, &path, age_keys)?.with_id(name)
+    }
+
+    pub(super) fn with_id(self, id: &str) -> Result<Self> {
+        match &self.content {
+            Content::Saved(saved, _) if saved.id.eq_ignore_ascii_case(id) => Ok(self),
+            _ => Err(unfit(id, "has been replaced by another plan")),
         }
     }
 
@@ -59,7 +65,7 @@ impl PlanFile {
         Self::from_bytes(name, bytes, age_keys)
     }
 
-    /// `name` is only for messages.
+    /// `name` is only for messages. Under a policy, apply only bytes that no tenant could have made.
     pub fn from_bytes(name: &str, bytes: Vec<u8>, age_keys: Option<&str>) -> Result<Self> {
         let plain = if bytes.starts_with(encryption::MAGIC) {
             encryption::decrypt(&bytes, age_keys)
@@ -67,7 +73,7 @@ impl PlanFile {
             Ok(bytes)
         };
         let content = plain.and_then(Content::of).map_err(|problem| unfit(name, &problem))?;
-        Ok(Self { name: name.to_owned(), content })
+        Ok(Self { name: name.to_owned(), content, is_tenants: false })
     }
 }
 

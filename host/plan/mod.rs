@@ -8,15 +8,17 @@ mod mask;
 mod raw;
 pub(crate) mod saved;
 mod sides;
+mod store;
 mod summary;
 mod view;
 mod view_values;
 
 pub use encryption::Recipient;
 pub use file::PlanFile;
-pub(crate) use file::{Content, ZIP_MAGIC, store, unfit};
+pub(crate) use file::{Content, ZIP_MAGIC, kept_in, unfit};
 pub(crate) use raw::RawPlan;
 use serde::Serialize;
+pub use store::PlanStore;
 
 use crate::Json;
 

@@ -1,19 +1,63 @@
 //! The `backend` steps, each of which adds to the last one's choice or replaces it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::boundary;
 use super::steps::Steps;
 use super::variables::Setting;
-use crate::StepKind;
+use crate::config::ChosenBackend;
 use crate::error::Result;
 use crate::sandbox::BackendChoice;
+use crate::secret::Secrets;
 use crate::terraform::Module;
+use crate::{Json, StepKind};
 
 /// What steps chose.
 pub(super) struct Backend {
     pub r#type: String,
     pub settings: BTreeMap<String, Setting>,
+    /// The keys that the operator set, if the operator chose the type.
+    imposed: Option<BTreeSet<String>>,
+}
+
+impl Backend {
+    fn new(r#type: String) -> Self {
+        Self { r#type, settings: BTreeMap::new(), imposed: None }
+    }
+
+    pub fn for_policy(&self, secrets: &Secrets) -> ChosenBackend {
+        let is_imposed = |name: &String| self.imposed.as_ref().is_some_and(|it| it.contains(name));
+        let requested = self.settings.iter().filter(|(name, _)| !is_imposed(name));
+        let plain = |(name, it): (&String, &Setting)| {
+            (name.clone(), (!it.offer(name, secrets).sensitive).then(|| it.value.clone()))
+        };
+        ChosenBackend {
+            r#type: self.r#type.clone(),
+            requested: requested.map(plain).collect(),
+            imposed: self.imposed.clone(),
+        }
+    }
+}
+
+/// Returns the backend that keeps state in `dir`, if the stack would have default local state.
+pub(super) fn in_state_dir(
+    dir: &Path,
+    chosen: Option<&Backend>,
+    module: &Module,
+) -> Option<Backend> {
+    let own = module.backend.as_ref().filter(|it| it.r#type == "local");
+    let is_default = effective_type(chosen, module).is_none_or(|it| it == "local")
+        && chosen.is_none_or(|it| it.settings.is_empty())
+        && own.is_none_or(|it| it.settings.is_empty());
+    let setting = |(key, name): (&str, &str)| {
+        let value = Json::string(&dir.join(name).to_string_lossy());
+        (key.to_owned(), Setting { value, origin: "the state directory".to_owned(), marked: false })
+    };
+    let paths = [("path", "terraform.tfstate"), ("workspace_dir", "terraform.tfstate.d")];
+    let settings = BTreeMap::from(paths.map(setting));
+    let imposed = Some(settings.keys().cloned().collect());
+    is_default.then(|| Backend { r#type: "local".to_owned(), settings, imposed })
 }
 
 /// `None` leaves the module its own backend.
@@ -29,8 +73,13 @@ pub(super) async fn choose(steps: &mut Steps, module: &Module) -> Result<Option<
         let Some(BackendChoice { r#type, settings }) = done.value else { continue };
 
         let same_type = chosen.take().filter(|earlier| earlier.r#type == r#type);
-        let backend =
-            chosen.insert(same_type.unwrap_or(Backend { r#type, settings: BTreeMap::new() }));
+        let backend = chosen.insert(same_type.unwrap_or_else(|| Backend::new(r#type)));
+        if loaded.spec.is_mandatory {
+            backend
+                .imposed
+                .get_or_insert_default()
+                .extend(settings.iter().map(|it| it.name.clone()));
+        }
         for set in settings {
             boundary::add_setting(
                 &mut steps.scope_mut().boundary,

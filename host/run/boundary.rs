@@ -30,11 +30,11 @@ pub(super) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Bounda
 
     for secret in &stack.secrets {
         let sources = match &secret.source {
-            Source::Env(_) => Vec::new(),
+            Source::Env(_) | Source::Store(_) => Vec::new(),
             Source::File(path) => vec![disk::locate(dir, path)],
             Source::Command(words) => words[1..]
                 .iter()
-                .map(|it| disk::locate(dir, it))
+                .map(|it| disk::locate(&secret.dir, it))
                 .filter(|it| it.is_file())
                 .collect(),
         };
@@ -45,6 +45,7 @@ pub(super) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Bounda
         "the CLI keeps secrets and programs there",
     ));
     boundary.hidden.extend(cache_dir::hidden());
+    boundary.hidden.extend(stack.state_dir.clone().map(|dir| (dir, "state holds secrets")));
 
     let holding_secrets = stack.steps.iter().filter(|step| step.grants.holds_secrets());
     boundary.secret_outputs.extend(holding_secrets.flat_map(|step| step.grants.write.clone()));
@@ -64,8 +65,9 @@ pub(super) fn add_secret_file(boundary: &mut Boundary, path: &str) {
     boundary.secret_outputs.push(PathGlob::exact(disk::locate(&boundary.root, path)));
 }
 
-pub(super) fn add_module(boundary: &mut Boundary, module: &Module, flavor: Flavor) {
-    let Evaluated { template_endings, link_targets } = module.evaluated(&boundary.root, flavor);
+pub(super) fn add_module(boundary: &mut Boundary, stack: &Stack, module: &Module, flavor: Flavor) {
+    let Evaluated { template_endings, link_targets } =
+        module.evaluated(&stack.dir, flavor, |dir| stack.check_dir(dir));
     boundary.template_endings = template_endings;
     boundary.code.extend(link_targets);
     if let Some(backend) = &module.backend {

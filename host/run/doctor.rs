@@ -1,16 +1,14 @@
 //! Checks that this machine, and a stack, are ready for a run.
 
-use std::path::Path;
-
 use serde::Serialize;
 
+use super::Runtime;
 use super::steps::Loaded;
-use super::{PRIVATE_DIR, Runtime};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::confinement;
-use crate::terraform::{self, Flavor, Module, Program};
-use crate::{Control, Stack, printable};
+use crate::terraform::{self, Flavor, Module, Program, Use};
+use crate::{Control, Stack, StackBuilder, printable};
 
 /// One finding about the set-up.
 #[derive(Debug, Clone, Serialize)]
@@ -58,9 +56,9 @@ impl Check {
 }
 
 impl Runtime {
-    /// Checks the machine and the stack in `dir`. It calls no step and fetches no secret.
-    pub async fn doctor(&self, dir: &Path, control: &Control) -> Result<Vec<Check>> {
-        let stack = Stack::open_trusted(dir);
+    /// Checks the machine and a stack. It calls no step and fetches no secret.
+    pub async fn doctor(&self, stack: StackBuilder, control: &Control) -> Result<Vec<Check>> {
+        let stack = stack.open();
         let checks = async {
             let mut checks = self.check_machine(stack.as_ref().ok()).await;
             match &stack {
@@ -113,7 +111,7 @@ impl Runtime {
                 )
             }
         };
-        vec![Check::of("cli", cli.await), cache, exec]
+        vec![Check::of("cli", cli.await), cache, exec, check_confinement(stack)]
     }
 
     async fn check_stack(&self, stack: &Stack, reporter: &Reporter) -> Vec<Check> {
@@ -133,16 +131,25 @@ impl Runtime {
             ),
             read => Check::of("module", read.map(|_| "its files can be read".to_owned())),
         });
+        if let Some(fence) = &stack.fence {
+            let judge = |used: Use<'_>| match used {
+                // Steps may yet add to its settings.
+                Use::Backend(..) => Ok(()),
+                used => fence.check_use(used, None, dir),
+            };
+            let surveyed = terraform::survey(dir, Flavor::likely(stack.cli), Vec::new(), &judge);
+            let message =
+                "it allows the local modules; a run also checks the backend and downloads";
+            checks.push(Check::of("policy", surveyed.map(|_| message.to_owned())));
+        }
         for secret in &stack.secrets {
-            let found = secret
-                .source
-                .check(&secret.name, dir)
-                .map(|()| format!("comes from {}", secret.source.describe(dir)));
+            let found =
+                stack.check(secret).map(|()| format!("comes from {}", secret.source.describe(dir)));
             checks.push(Check::of(&format!("secret {}", secret.name), found));
         }
         for spec in stack.steps.iter().filter(|spec| spec.implied_by.is_none()) {
             let subject = format!("step {}", spec.name);
-            let loaded = Loaded::load(&self.sandbox, dir, spec, false, reporter).await;
+            let loaded = Loaded::load(&self.sandbox, stack, spec, false, reporter).await;
             let is_trusted = spec.grants.terraform_code || !spec.grants.exec_unconfined.is_empty();
             checks.push(if is_trusted && loaded.is_ok() {
                 let message =
@@ -152,8 +159,36 @@ impl Runtime {
                 Check::of(&subject, loaded.map(|_| "it loads".to_owned()))
             });
         }
-        let rescued = terraform::rescued_states(dir, &dir.join(PRIVATE_DIR));
+        let rescued = terraform::rescued_states(dir, &stack.rescue_dir);
         checks.extend(rescued.into_iter().map(|waiting| Check::of("state", Err(waiting))));
         checks
     }
+}
+
+/// What the kernel enforces on the CLI under a policy.
+fn check_confinement(stack: Option<&Stack>) -> Check {
+    let is_off = stack.and_then(|it| it.fence.as_ref()).map(|fence| fence.cli.unconfined);
+    let (status, message, help) = match terraform::confinement::probe() {
+        _ if is_off == Some(true) => (
+            CheckStatus::Warning,
+            "the policy leaves the CLI unconfined".to_owned(),
+            Some("give each tenant a container or a VM"),
+        ),
+        Ok(gaps) if gaps.is_empty() => (
+            CheckStatus::Ok,
+            "under a policy, Landlock limits the CLI's files, signals and Unix sockets, and not its network".to_owned(),
+            None,
+        ),
+        Ok(gaps) => (
+            CheckStatus::Warning,
+            format!("under a policy, Landlock limits the CLI's files, but it can still use the network and {}", gaps.join(" and ")),
+            Some("use a newer kernel, or a container"),
+        ),
+        Err(reason) => (
+            if is_off.is_some() { CheckStatus::Failed } else { CheckStatus::Warning },
+            format!("runs under a policy are refused: {reason}"),
+            Some("use a newer kernel, or a container and `unconfined = true` under `[cli]` in the policy"),
+        ),
+    };
+    Check::new("confinement", status, &message, help)
 }

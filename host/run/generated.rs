@@ -9,7 +9,7 @@ use super::steps::Steps;
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::{PendingFile, StagedFiles};
-use crate::{Error, Event, StepKind, disk};
+use crate::{Error, Event, Stack, StepKind, disk};
 
 /// The step that wrote each path in this run.
 #[derive(Default)]
@@ -32,6 +32,7 @@ impl Claims {
 
 pub(super) struct Generated {
     dir: PathBuf,
+    private_dir: PathBuf,
     /// As it is on disk.
     ledger: Ledger,
     claims: Claims,
@@ -40,8 +41,15 @@ pub(super) struct Generated {
 }
 
 impl Generated {
-    pub fn new(dir: PathBuf, ledger: Ledger, reporter: Reporter) -> Self {
-        Self { dir, ledger, claims: Claims::default(), fingerprints: BTreeMap::new(), reporter }
+    pub fn new(stack: &Stack, reporter: Reporter) -> Result<Self> {
+        Ok(Self {
+            dir: stack.dir.clone(),
+            private_dir: stack.private_dir.clone(),
+            ledger: Ledger::read(stack)?,
+            claims: Claims::default(),
+            fingerprints: BTreeMap::new(),
+            reporter,
+        })
     }
 
     pub fn ledger(&self) -> &Ledger {
@@ -58,7 +66,7 @@ impl Generated {
         let mut changed = self.ledger.clone();
         change(&mut changed);
         if changed != self.ledger {
-            changed.save(&self.dir)?;
+            changed.save(&self.private_dir)?;
             self.ledger = changed;
         }
         Ok(())
@@ -114,7 +122,9 @@ impl Generated {
             .filter(|(name, it)| it.kind == kind && !self.claims.0.contains_key(*name))
         {
             let path = disk::normalize(&self.dir, name);
-            let size = path.symlink_metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
+            // It was written with no link in its path, so one that is there now leads to another file.
+            let found = path.symlink_metadata().ok().filter(|_| disk::resolve(&path) == path);
+            let size = found.filter(|it| it.is_file()).map(|it| it.len());
             let content = size.and_then(|size| disk::read(&path, size).ok());
             if content.is_some_and(|content| disk::digest(&content) == entry.sha256) {
                 disk::remove(&path)?;

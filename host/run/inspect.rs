@@ -54,7 +54,11 @@ impl Runtime {
 }
 
 /// The values that the plan was given for secret variables, which may not be today's.
-fn learn_planned_secrets(stack: &Stack, raw: &RawPlan, reporter: &Reporter) -> Result<()> {
+pub(super) fn learn_planned_secrets(
+    stack: &Stack,
+    raw: &RawPlan,
+    reporter: &Reporter,
+) -> Result<()> {
     let mut values =
         stack.secrets.iter().filter_map(|secret| raw.variable(secret.to_var.as_ref()?));
     values.try_for_each(|value| reporter.secrets.add(value.node()))
@@ -68,7 +72,7 @@ async fn learn_secrets(stack: &Stack, raw: &RawPlan, reporter: &Reporter) -> Res
         .iter()
         .filter(|it| it.to_var.as_ref().is_none_or(|name| raw.variable(name).is_none()))
     {
-        let fetching = spec.source.fetch(&spec.name, &stack.dir, &reporter.secrets);
+        let fetching = stack.fetch(spec, &reporter.secrets);
         if let Err(error) = reporter.control.unless_stopped(fetching).await? {
             reporter
                 .warn(error.to_string(), "it is masked only where the plan marks it".to_owned());
@@ -87,7 +91,7 @@ impl Inspection {
     pub async fn review(&self) -> Result<Review> {
         let Self { runtime, stack, options, raw, reporter } = self;
         let review = async {
-            let (flavor, ledger) = (Flavor::likely(stack.cli), Ledger::read(&stack.dir)?);
+            let (flavor, ledger) = (Flavor::likely(stack.cli), Ledger::read(stack)?);
             let mut prepared =
                 Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
             prepared.brief_recorder(false);

@@ -1,4 +1,4 @@
-//! `.tfbox/written.json`: what earlier runs left in the directory.
+//! `written.json`: what earlier runs left in the directory.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -6,9 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::PRIVATE_DIR;
 use crate::error::Result;
-use crate::{Error, StepKind, disk};
+use crate::{Error, Stack, StepKind, disk};
 
 const NAME: &str = "written.json";
 const VERSION: u32 = 1;
@@ -32,10 +31,10 @@ pub(super) struct Entry {
 }
 
 impl Ledger {
-    pub fn read(dir: &Path) -> Result<Self> {
-        let path = dir.join(PRIVATE_DIR).join(NAME);
+    pub fn read(stack: &Stack) -> Result<Self> {
+        let path = stack.private_dir.join(NAME);
         match disk::read(&path, MAX_BYTES) {
-            Ok(bytes) => Self::parse(&bytes),
+            Ok(bytes) => Self::parse(&disk::relative(&stack.dir, &path), &bytes),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 Ok(Self { version: VERSION, backend_settings: false, files: BTreeMap::new() })
             }
@@ -43,27 +42,29 @@ impl Ledger {
         }
     }
 
-    pub fn save(&self, dir: &Path) -> Result<()> {
-        let path = dir.join(PRIVATE_DIR).join(NAME);
+    pub fn save(&self, private_dir: &Path) -> Result<()> {
+        let path = private_dir.join(NAME);
+        disk::create_private_dir(private_dir)
+            .map_err(|cause| Error::file("create", private_dir, cause))?;
         let saved = serde_json::to_vec_pretty(self)
             .map_err(io::Error::from)
             .and_then(|it| disk::write_private(&path, &it));
         saved.map_err(|cause| Error::file("write", &path, cause))
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self> {
+    fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
         }
         let damaged = |cause| {
-            Error::invalid(format!("{PRIVATE_DIR}/{NAME} is damaged: {cause}"))
+            Error::invalid(format!("{name} is damaged: {cause}"))
                 .with_hint("delete it, and any files that steps wrote and no longer write")
         };
         match serde_json::from_slice(bytes).map_err(damaged)? {
             Versioned { version: VERSION } => serde_json::from_slice(bytes).map_err(damaged),
             Versioned { version } => Err(Error::invalid(format!(
-                "{PRIVATE_DIR}/{NAME} has the format {version}, which this tfbox does not know"
+                "{name} has the format {version}, which this tfbox does not know"
             ))
             .with_hint("upgrade tfbox")),
         }

@@ -3,6 +3,7 @@
 mod backend;
 mod boundary;
 mod doctor;
+mod environment;
 mod generated;
 mod inspect;
 mod ledger;
@@ -15,9 +16,11 @@ mod recorder;
 mod render;
 mod review;
 mod saving;
+mod single;
 mod start;
 mod steps;
 mod variables;
+mod vetting;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -30,14 +33,17 @@ pub use outputs::{Output, Outputs};
 pub use planned::{PlannedRun, ReviewedRun};
 pub use render::{Rendered, RenderedBackend, RenderedFile, RenderedValue};
 pub use saving::{SaveOptions, SavedPlan};
+pub use single::{LoadedStep, StepResult};
 use steps::Steps;
 pub(crate) use steps::report_end;
+use tokio::sync::watch;
+use tracing::{Span, instrument};
 
 use crate::error::Result;
 use crate::plan::saved::SavedVariable;
 use crate::sandbox::Sandbox;
 use crate::terraform::{Cli, StateOutputs};
-use crate::{CliCommand, PRIVATE_DIR, Plan, PlanOptions};
+use crate::{CliCommand, Plan, PlanOptions, Stack, config};
 
 /// The sandbox and its compiled steps. Clones share them, and may run many stacks at once.
 ///
@@ -45,12 +51,20 @@ use crate::{CliCommand, PRIVATE_DIR, Plan, PlanOptions};
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) sandbox: Arc<Sandbox>,
+    /// Each run has a receiver, until its last CLI has ended.
+    activity: watch::Sender<()>,
 }
 
 impl Runtime {
     /// Compiled steps are kept in the user's cache directory, or under `TFBOX_CACHE_DIR`.
     pub fn new() -> Result<Self> {
-        Ok(Self { sandbox: Arc::new(Sandbox::new()?) })
+        Ok(Self { sandbox: Arc::new(Sandbox::new()?), activity: watch::Sender::new(()) })
+    }
+
+    /// Completes when no run is left. That includes the CLI of a run whose future was dropped, which
+    /// goes on to save state and unlock, so wait for this before the process exits.
+    pub async fn idle(&self) {
+        self.activity.closed().await;
     }
 }
 
@@ -58,16 +72,22 @@ impl Runtime {
 ///
 /// Dropping one of its futures stops the CLI as [`Control::stop`](crate::Control::stop) does.
 pub struct Run {
-    cli: Cli,
+    stack: Stack,
     steps: Steps,
     generated: Generated,
     /// What a saved plan records.
     saved_variables: BTreeMap<String, SavedVariable>,
     module_digest: String,
+    /// Whether its state is a file in an archive's directory.
+    loses_state: bool,
+    span: Span,
+    /// Last, so that all else is gone by the time that the lock is free.
+    cli: Cli,
 }
 
 impl Run {
     /// Works out what an apply would change.
+    #[instrument(skip_all, parent = &self.span)]
     pub async fn plan(self, options: &PlanOptions) -> Result<PlannedRun> {
         let reporter = self.cli.reporter.clone();
         let sealed = reporter.clean(self.cli.plan(options).await)?;
@@ -83,6 +103,7 @@ impl Run {
 
     /// Reads the outputs from the state, and takes them through the `outputs` steps. If the state
     /// is empty those are not called, so that their files stay as they are.
+    #[instrument(skip_all, parent = &self.span)]
     pub async fn outputs(mut self) -> Result<Outputs> {
         let outputs = async {
             self.cli.require_workspace().await?;
@@ -97,14 +118,20 @@ impl Run {
     }
 
     /// Frees the state's lock, which a run that died has left.
+    #[instrument(skip_all, parent = &self.span)]
     pub async fn unlock(self, lock_id: &str) -> Result<()> {
         self.cli.reporter.clean(self.cli.unlock(lock_id).await)
     }
 
     /// Runs the CLI with the stack's variables and backend, and this process's standard input.
     /// What it prints arrives as [`Event::CliOutput`](crate::Event::CliOutput).
-    /// Returns its exit code, 0 or 2.
+    /// Returns its exit code, 0 or 2. A policy allows only a [read-only](CliCommand::read_only) one.
+    #[instrument(skip_all, parent = &self.span)]
     pub async fn pass_through(self, command: &CliCommand) -> Result<i32> {
+        if self.stack.fence.is_some() && !command.changes_nothing() {
+            return Err(config::never("a command that no review sees")
+                .with_hint("the operator can run it with no policy, if they trust the stack"));
+        }
         self.cli.reporter.clean(self.cli.pass_through(command).await)
     }
 

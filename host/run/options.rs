@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{BackendChange, terraform};
+use crate::{BackendChange, Stack, terraform};
 
-/// How to prepare and initialise a stack.
+/// How to prepare and initialise a stack. These are the caller's own, so no policy bounds them.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
@@ -30,9 +30,12 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    /// The workspace that a run in `dir` uses.
-    pub(super) fn workspace_in(&self, dir: &Path) -> String {
-        self.workspace.clone().unwrap_or_else(|| terraform::selected_workspace(dir))
+    /// The workspace that a run uses. Under a policy, what the directory has selected does not count.
+    pub(super) fn workspace_of(&self, stack: &Stack) -> String {
+        self.workspace.clone().unwrap_or_else(|| match stack.fence {
+            Some(_) => "default".to_owned(),
+            None => terraform::selected_workspace(&stack.dir),
+        })
     }
 }
 

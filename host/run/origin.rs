@@ -5,18 +5,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{Run, RunOptions};
-use crate::control::Reporter;
 use crate::error::Result;
 use crate::plan::saved::Origin;
 use crate::plan::unfit;
-use crate::{Stack, disk, terraform};
-
-const LOCK_FILE: &str = ".terraform.lock.hcl";
+use crate::terraform::{self, LOCK_FILE};
+use crate::{Stack, disk};
 
 pub(super) async fn of(run: &Run) -> Result<Origin> {
-    let dir = &run.cli.dir;
+    let dir = &run.stack.dir;
     let (stack, stack_path) = identity(dir);
-    let (backend, settings) = terraform::initialised_backend(dir)?;
+    let (backend, settings) = terraform::initialised_backend(&run.cli.site.data_dir)?;
     let lock_file =
         dir.join(LOCK_FILE).exists().then(|| disk::read_lossy(dir, LOCK_FILE)).transpose()?;
     Ok(Origin {
@@ -65,7 +63,7 @@ pub(super) fn check_place(
             &format!("is for the stack `{}`, and this is `{}`", show(theirs), show(ours)),
         ));
     }
-    let workspace = options.workspace_in(&stack.dir);
+    let workspace = options.workspace_of(stack);
     if planned.workspace != workspace {
         return Err(unfit(
             name,
@@ -76,14 +74,13 @@ pub(super) fn check_place(
     Ok(())
 }
 
-pub(super) fn check_rest(
-    name: &str,
-    planned: &Origin,
-    now: &Origin,
-    reporter: &Reporter,
-) -> Result<()> {
+pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Result<()> {
+    let (now, reporter) = (of(run).await?, &run.cli.reporter);
+    // The plan carries its own copy of the code, and the policy has seen only what is here now.
+    let problem = if run.stack.fence.is_some() && planned.module != now.module {
+        "was made from other code than the policy has just checked, or under no policy".to_owned()
     // Stacks in other trees can share a name and a path.
-    let problem = if planned.place != now.place && planned.module != now.module {
+    } else if planned.place != now.place && planned.module != now.module {
         "was made in another directory, whose module differs from this one".to_owned()
     } else if planned.cli != now.cli {
         format!("was made by {}, and this is {}", planned.cli, now.cli)

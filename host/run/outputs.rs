@@ -6,7 +6,8 @@ use std::fmt;
 use super::generated::Generated;
 use super::steps::Steps;
 use crate::error::Result;
-use crate::sandbox::{Offered, OutputChanges};
+use crate::sandbox::{Assigned, Offered, OutputChanges};
+use crate::secret::Secrets;
 use crate::terraform::StateOutputs;
 use crate::value_type::type_of;
 use crate::{Json, StepKind};
@@ -14,7 +15,7 @@ use crate::{Json, StepKind};
 /// Outputs by name.
 pub type Outputs = BTreeMap<String, Output>;
 
-/// One output, as the last `outputs` step left it.
+/// One output, as the last `outputs` step left it; or a value for a [`LoadedStep`](crate::LoadedStep).
 #[derive(Clone)]
 pub struct Output {
     value: Json,
@@ -23,6 +24,25 @@ pub struct Output {
 }
 
 impl Output {
+    /// Its type is worked out from the value.
+    pub fn new(value: Json, sensitive: bool) -> Self {
+        Self { r#type: type_of(value.node()), value, sensitive }
+    }
+
+    pub(super) fn assigned(set: Assigned, secrets: &Secrets) -> (String, Self) {
+        let sensitive = set.has_placeholder || secrets.are_in(set.value.node());
+        (set.name, Self::new(set.value, sensitive))
+    }
+
+    /// With the type that a step may see.
+    pub(super) fn offer<'a>(&'a self, name: &'a str, secrets: &Secrets) -> (Offered<'a>, Json) {
+        let sensitive = self.sensitive || secrets.are_in(self.value.node());
+        (
+            Offered { name, value: &self.value, sensitive },
+            Self { sensitive, ..self.clone() }.r#type(),
+        )
+    }
+
     /// Whether the module marks it, or it holds a secret.
     pub fn is_sensitive(&self) -> bool {
         self.sensitive
@@ -96,22 +116,14 @@ async fn call_steps(
     generated: &mut Generated,
 ) -> Result<()> {
     for loaded in steps.of(StepKind::Outputs) {
-        let offered = outputs.iter().map(|(name, it)| {
-            (Offered { name, value: &it.value, sensitive: it.sensitive }, it.r#type())
-        });
-        let so_far: Vec<_> = offered.collect();
+        let secrets = &steps.reporter.secrets;
+        let so_far: Vec<_> = outputs.iter().map(|(name, it)| it.offer(name, secrets)).collect();
         let call = steps.sandbox.outputs(&loaded.step, &steps.scope, &so_far);
         let done = steps.settle(&loaded, StepKind::Outputs, call, |_| Ok(())).await?;
         generated.commit(steps, &loaded.step.name, StepKind::Outputs, &done.files)?;
         let OutputChanges { set, remove } = done.value;
         remove.iter().for_each(|name| drop(outputs.remove(name)));
-        for it in set {
-            let sensitive = it.has_placeholder || steps.reporter.secrets.are_in(it.value.node());
-            outputs.insert(
-                it.name,
-                Output { r#type: type_of(it.value.node()), value: it.value, sensitive },
-            );
-        }
+        outputs.extend(set.into_iter().map(|it| Output::assigned(it, &steps.reporter.secrets)));
     }
     Ok(())
 }

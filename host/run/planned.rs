@@ -1,11 +1,13 @@
 //! From a plan to an apply. Only a [`ReviewedRun`] can be saved or applied, and only a review that
 //! denies nothing makes one.
 
+use tracing::instrument;
+
 use super::{Outputs, Run, review};
 use crate::error::Result;
 use crate::plan::RawPlan;
 use crate::terraform::SealedPlan;
-use crate::{ErrorKind, Event, Plan, Review, StepKind, disk};
+use crate::{Error, ErrorKind, Event, Plan, Review, StepKind, disk};
 
 /// A run with a plan, which is the only thing that it can go on to apply.
 pub struct PlannedRun {
@@ -21,7 +23,13 @@ pub struct PlannedRun {
     plan: Plan,
 }
 
-/// A plan that the review steps in force have let through.
+/// A plan that the review steps in force have let through. Nothing else can be applied:
+///
+/// ```compile_fail,E0599
+/// async fn skip_review(planned: tfbox::PlannedRun) {
+///     planned.apply().await;
+/// }
+/// ```
 pub struct ReviewedRun {
     pub(super) planned: PlannedRun,
     review: Review,
@@ -47,6 +55,7 @@ impl PlannedRun {
     }
 
     /// Runs the `review` steps. Fails with [`ErrorKind::Denied`] if one denies the plan, or fails.
+    #[instrument(skip_all, parent = &self.run.span)]
     pub async fn review(self) -> Result<ReviewedRun> {
         let review =
             review::judge(&self.run.steps, &self.raw).await.and_then(Review::into_approval);
@@ -67,14 +76,19 @@ impl ReviewedRun {
 
     /// Applies the plan, and returns what the `outputs` steps leave. After a destroy of everything
     /// they are not called, and the files that they wrote are removed.
+    #[instrument(skip_all, parent = &self.planned.run.span)]
     pub async fn apply(self) -> Result<Outputs> {
+        if self.planned.run.loses_state {
+            return Err(Error::invalid("the state would be lost with the archive's directory")
+                .with_hint("give the stack a backend, or a `state_dir`"));
+        }
         let PlannedRun { mut run, sealed, raw, destroy, targeted, id, .. } = self.planned;
         let reporter = run.cli.reporter.clone();
         let printed = reporter.clean(run.cli.apply(sealed).await)?;
         reporter.emit(Event::Applied);
         let outputs = async {
             id.iter()
-                .try_for_each(|id| disk::remove(&crate::plan::store(&run.cli.dir).join(id)))?;
+                .try_for_each(|id| disk::remove(&crate::plan::kept_in(&run.stack).join(id)))?;
             if destroy && !targeted {
                 return run.generated.remove_unclaimed(StepKind::Outputs).map(|()| Outputs::new());
             }

@@ -1,18 +1,19 @@
 //! All that comes before `init`, and that `render` shares with a real run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::backend::{self, Backend};
 use super::ledger::Ledger;
 use super::recorder::Recorder;
-use super::steps::{Loaded, Steps};
+use super::steps::{self, Loaded, Steps};
 use super::variables::{self, Layer, Setting, Variables};
 use super::{RunOptions, Runtime, boundary};
 use crate::config::StepSpec;
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::plan::saved::SavedVariable;
-use crate::sandbox::{Assigned, Offered, PendingFile, Scope};
+use crate::sandbox::{Assigned, Offered, PendingFile, Scope, Step};
 use crate::secret::MASK;
 use crate::terraform::{self, Flavor, Module};
 use crate::{Error, Json, Stack, StepKind};
@@ -29,8 +30,10 @@ pub(super) struct Preparation<'a> {
     /// The steps that `--var-file` implies, and then what they set.
     flagged: Vec<Loaded>,
     flagged_layer: Layer,
+    /// What the policy's steps set, which nothing overrides.
+    mandatory_layer: Layer,
     /// Each step that put a placeholder into a variable, with that variable.
-    destinations: Vec<(String, String)>,
+    destinations: Vec<(Arc<Step>, String)>,
     /// Whether every `vars` step has succeeded.
     has_variables: bool,
     /// In a preview, the mask stands in for every secret.
@@ -52,6 +55,9 @@ impl<'a> Preparation<'a> {
             // The CLI would quietly use another.
             return Err(Error::invalid("the workspace's name is empty"));
         }
+        stack.check_dir(dir)?;
+        options.var_files.iter().try_for_each(|path| stack.check_given(path))?;
+        options.record.iter().try_for_each(|path| stack.check_given(path))?;
         let module = Module::read(
             dir,
             flavor,
@@ -61,11 +67,11 @@ impl<'a> Preparation<'a> {
             options.var_files.iter().map(|it| StepSpec::var_file("--var-file", dir, it)).collect();
         let mut scope = Scope {
             boundary: boundary::of(stack, &flagged, ledger),
-            stack: dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            workspace: options.workspace_in(dir),
+            stack: stack.name(),
+            workspace: options.workspace_of(stack),
             secrets: BTreeMap::new(),
         };
-        boundary::add_module(&mut scope.boundary, &module, flavor);
+        boundary::add_module(&mut scope.boundary, stack, &module, flavor);
         let recorder = options.record.as_ref().map(|it| Recorder::new(dir, it)).transpose()?;
         scope.boundary.hidden.extend(
             recorder
@@ -73,12 +79,12 @@ impl<'a> Preparation<'a> {
                 .map(|it| (it.dir.clone(), "recordings hold what other steps were given")),
         );
         let loaded =
-            Loaded::load_all(&sandbox, dir, &stack.steps, recorder.is_some(), reporter).await?;
+            Loaded::load_all(&sandbox, stack, &stack.steps, recorder.is_some(), reporter).await?;
         let reviewers = loaded.iter().filter(|it| it.step.component.exports(StepKind::Review));
         scope.boundary.review_inputs =
             reviewers.flat_map(|it| it.step.grants.read.clone()).collect();
         Ok(Self {
-            flagged: Loaded::load_all(&sandbox, dir, &flagged, false, reporter).await?,
+            flagged: Loaded::load_all(&sandbox, stack, &flagged, false, reporter).await?,
             steps: Steps {
                 sandbox,
                 scope: scope.into(),
@@ -93,6 +99,7 @@ impl<'a> Preparation<'a> {
             backend: None,
             planned: None,
             flagged_layer: Layer::new(),
+            mandatory_layer: Layer::new(),
             destinations: Vec::new(),
             has_variables: false,
             stand_in: None,
@@ -113,9 +120,17 @@ impl<'a> Preparation<'a> {
             self.flagged_layer.extend(layer);
         }
         let top = self.top_layers()?;
-        for loaded in self.steps.of(StepKind::Vars) {
+        let (mandatory, own): (Vec<_>, Vec<_>) =
+            self.steps.of(StepKind::Vars).into_iter().partition(|it| it.spec.is_mandatory);
+        for loaded in own {
             let layer = self.call_vars(&loaded).await?;
             self.variables.add(layer);
+        }
+        self.variables.add(top.clone());
+        for loaded in mandatory {
+            let layer = self.call_vars(&loaded).await?;
+            self.variables.add(layer.clone());
+            self.mandatory_layer.extend(layer);
         }
         self.finish_variables(top)?;
         self.has_variables = true;
@@ -151,8 +166,14 @@ impl<'a> Preparation<'a> {
 
     /// For when steps have changed the module's files, and so perhaps its declarations.
     pub fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
+        self.stack.check_dir(&self.stack.dir)?;
         self.module = Module::read(&self.stack.dir, flavor, &[])?;
-        boundary::add_module(&mut self.steps.scope_mut().boundary, &self.module, flavor);
+        boundary::add_module(
+            &mut self.steps.scope_mut().boundary,
+            self.stack,
+            &self.module,
+            flavor,
+        );
         self.read_own_variables()?;
         let top = self.top_layers()?;
         self.finish_variables(top)?;
@@ -165,7 +186,10 @@ impl<'a> Preparation<'a> {
     /// Holds the variables against the module, which must be complete by now.
     pub fn check_variables(&mut self) -> Result<()> {
         for (step, name) in &self.destinations {
-            variables::check_destination(&self.module, step, name)?;
+            variables::check_destination(&self.module, &step.name, name).inspect_err(|_| {
+                let refused = steps::refused(&step.name, &step.component.digest, "secrets", name);
+                self.steps.reporter.emit(refused);
+            })?;
         }
         self.variables.keep_declared(&self.module, &self.steps.reporter);
         Ok(())
@@ -191,11 +215,10 @@ impl<'a> Preparation<'a> {
         }
     }
 
-    fn finish_variables(&mut self, top: Layer) -> Result<()> {
-        let Some(planned) = self.planned else {
-            self.variables.add(top);
-            return Ok(());
-        };
+    fn finish_variables(&mut self, mut top: Layer) -> Result<()> {
+        top.retain(|(name, _)| self.mandatory_layer.iter().all(|(it, _)| it != name));
+        self.variables.add(top.iter().chain(&self.mandatory_layer).cloned().collect());
+        let Some(planned) = self.planned else { return Ok(()) };
         // A secret may have been rotated, but a flag that has no effect must not pass unnoticed.
         let flagged: BTreeMap<_, _> =
             top.iter().filter(|(_, it)| !it.marked).map(|(name, it)| (name, it)).collect();
@@ -209,7 +232,6 @@ impl<'a> Preparation<'a> {
                 .with_hint("leave it out, or plan again"));
             }
         }
-        self.variables.add(top);
         self.variables.restore(&self.module, planned);
         let mut secret =
             planned.iter().filter(|(name, it)| it.secret || self.module.is_secret(name));
@@ -220,8 +242,8 @@ impl<'a> Preparation<'a> {
         for (name, declaration) in &self.module.variables {
             declaration.default.iter().try_for_each(|default| self.learn(name, default))?;
         }
-        let hidden: Vec<_> = self.stack.secret_variables().collect();
-        for own in terraform::own_variables(&self.stack.dir, &self.module, &hidden)? {
+        let stack = self.stack;
+        for own in terraform::own_variables(&stack.dir, &self.module, |it| stack.passes_on(it))? {
             own.value.iter().try_for_each(|value| self.learn(&own.name, value))?;
             let setting =
                 own.value.map(|value| Setting { value, origin: own.origin, marked: false });
@@ -240,7 +262,7 @@ impl<'a> Preparation<'a> {
         };
         let assigned = self.steps.settle(loaded, StepKind::Vars, call, learn).await?.value;
         let filled = assigned.iter().filter(|it| it.has_placeholder);
-        self.destinations.extend(filled.map(|it| (loaded.step.name.clone(), it.name.clone())));
+        self.destinations.extend(filled.map(|it| (loaded.step.clone(), it.name.clone())));
         let setting = |it: Assigned| {
             (
                 it.name,

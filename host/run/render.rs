@@ -83,7 +83,7 @@ async fn render(
     options: &RunOptions,
     reporter: &Reporter,
 ) -> Result<Rendered> {
-    let ledger = Ledger::read(&stack.dir)?;
+    let ledger = Ledger::read(stack)?;
     let mut prepared =
         Preparation::begin(runtime, stack, options, Flavor::likely(stack.cli), &ledger, reporter)
             .await?;

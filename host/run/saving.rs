@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::plan::saved::{self, Header};
 use crate::plan::{self, Content, RawPlan, encryption};
 use crate::terraform::SealedPlan;
-use crate::{Control, Error, Json, PlanFile, Recipient, Stack, disk};
+use crate::{Control, Error, Json, PlanFile, PlanStore, Recipient, Stack, config, disk};
 
 /// How many plans are kept by id. Each holds secrets, and most are never applied.
 const MAX_KEPT: usize = 10;
@@ -21,7 +21,7 @@ const MAX_KEPT: usize = 10;
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct SaveOptions {
-    /// The file, from the stack's directory. By default the plan is kept in `.tfbox/` by its id.
+    /// The file, from the stack's directory. By default tfbox keeps the plan by its id.
     pub out: Option<PathBuf>,
     /// If there are any, only their keys can open it.
     pub recipients: Vec<Recipient>,
@@ -42,12 +42,27 @@ impl ReviewedRun {
     pub async fn save(&self, options: &SaveOptions) -> Result<SavedPlan> {
         self.planned.run.cli.reporter.clean(self.planned.save(options).await)
     }
+
+    /// As [`save`](Self::save), into the embedder's store. Returns the id for [`PlanFile::load`].
+    pub async fn save_to(
+        &self,
+        store: &impl PlanStore,
+        recipients: &[Recipient],
+    ) -> Result<String> {
+        let saving = async {
+            let (content, id) = self.planned.encode(recipients).await?;
+            let stored = store.put(&id, content).await;
+            stored.map_err(|cause| Error::system("store the plan", cause)).map(|()| id)
+        };
+        self.planned.run.cli.reporter.clean(saving.await)
+    }
 }
 
 impl PlannedRun {
-    async fn save(&self, options: &SaveOptions) -> Result<SavedPlan> {
+    /// Returns the file's content and its id.
+    async fn encode(&self, recipients: &[Recipient]) -> Result<(Vec<u8>, String)> {
         let (run, binary) = (&self.run, self.sealed.bytes()?);
-        if !binary.starts_with(plan::ZIP_MAGIC) && options.recipients.is_empty() {
+        if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
             return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
                 .with_hint("add `--encrypt-to`"));
         }
@@ -65,19 +80,33 @@ impl PlannedRun {
             json_bytes: self.json.len(),
         };
         let (mut content, id) = saved::encode(&header, &binary, &self.json);
-        if !options.recipients.is_empty() {
-            content = encryption::encrypt(&content, &options.recipients)?;
+        if !recipients.is_empty() {
+            content = encryption::encrypt(&content, recipients)?;
         }
+        Ok((content, id))
+    }
+
+    async fn save(&self, options: &SaveOptions) -> Result<SavedPlan> {
+        let (stack, (content, id)) = (&self.run.stack, self.encode(&options.recipients).await?);
         let path = match &options.out {
-            Some(out) => {
-                replaceable(disk::normalize(&run.cli.dir, out), !options.recipients.is_empty())?
+            Some(out) if stack.fence.as_ref().is_some_and(|fence| fence.is_tenants(out)) => {
+                return Err(in_reach(&out.to_string_lossy()));
             }
-            None => make_room(&plan::store(&run.cli.dir))?.join(&id),
+            Some(out) => {
+                replaceable(disk::normalize(&stack.dir, out), !options.recipients.is_empty())?
+            }
+            None => make_room(&plan::kept_in(stack))?.join(&id),
         };
         disk::write_private(&path, &content)
             .map_err(|cause| Error::file("write", &path, cause.kind()))?;
         Ok(SavedPlan { id, path })
     }
+}
+
+/// A plan is not signed, and can carry code and a backend that the policy has never seen.
+fn in_reach(name: &str) -> Error {
+    config::never(format!("a plan in {name}, where the stack could replace it"))
+        .with_hint("use the plan's id, or a file outside the root")
 }
 
 /// What is encrypted cannot be told from a plan, so only another encrypted plan replaces it.
@@ -113,7 +142,8 @@ fn make_room(store: &Path) -> Result<&Path> {
 
 impl Runtime {
     /// Prepares the stack again for a plan that tfbox saved, with the plan's own variables. It
-    /// refuses a plan of another stack, workspace, backend, CLI, lock file or generated files.
+    /// refuses a plan of another stack, workspace, backend, CLI, lock file or generated files, and
+    /// under a policy, one of other code. Applying it needs a new review.
     pub async fn resume(
         &self,
         stack: &Stack,
@@ -122,6 +152,9 @@ impl Runtime {
         control: &Control,
     ) -> Result<PlannedRun> {
         let reporter = Reporter::new(control);
+        if file.is_tenants {
+            return reporter.clean(Err(in_reach(&file.name)));
+        }
         let Content::Saved(saved, shown) = &file.content else {
             return Err(plan::unfit(
                 &file.name,
@@ -144,7 +177,7 @@ impl Runtime {
         header.teach(&reporter.secrets)?;
         origin::check_place(name, &header.origin, stack, options)?;
         let run = start::start(self, stack, options, Some(&header.variables), reporter).await?;
-        origin::check_rest(name, &header.origin, &origin::of(&run).await?, reporter)?;
+        origin::check_rest(name, &header.origin, &run).await?;
         let mut planned = PlannedRun::of(
             run,
             SealedPlan::holding(&saved.binary)?,

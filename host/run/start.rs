@@ -1,27 +1,28 @@
 //! From a stack to an initialised run.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
+
+use tracing::{Instrument, Span, info_span};
 
 use super::generated::Generated;
-use super::ledger::Ledger;
 use super::prepare::Preparation;
-use super::variables::Variables;
-use super::{PRIVATE_DIR, Run, RunOptions, Runtime, backend};
+use super::{Run, RunOptions, Runtime, backend, environment, vetting};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::lock::Lock;
 use crate::plan::saved::SavedVariable;
+use crate::scratch::Scratch;
 use crate::secret::{self, MIN_LENGTH};
-use crate::terraform::{self, Cli, InitOptions, Module, Program};
-use crate::{Control, Error, ErrorKind, Stack, StepKind, disk};
+use crate::terraform::{self, Cli, InitOptions, Module, Program, Site};
+use crate::{Control, Error, Stack, StepKind, disk};
 
 impl Runtime {
-    /// Fetches the secrets, runs the `vars`, `backend` and `files` steps, and then `init`.
+    /// Fetches the secrets, runs the `vars`, `backend` and `files` steps, and then `init`. Under a
+    /// policy, the module is checked before the CLI loads it.
     pub async fn start(
         &self,
         stack: &Stack,
@@ -41,18 +42,31 @@ pub(super) async fn start(
     planned: Option<&BTreeMap<String, SavedVariable>>,
     reporter: &Reporter,
 ) -> Result<Run> {
-    let (dir, private_dir) = (&stack.dir, stack.dir.join(PRIVATE_DIR));
-    let program = Program::find(stack.cli)?;
-    if !stack.has_file() {
+    let span =
+        info_span!("run", stack = %stack.dir.display(), workspace = options.workspace_of(stack));
+    let starting = info_span!(parent: &span, "start");
+    prepare_and_init(runtime, stack, options, planned, reporter, span).instrument(starting).await
+}
+
+async fn prepare_and_init(
+    runtime: &Runtime,
+    stack: &Stack,
+    options: &RunOptions,
+    planned: Option<&BTreeMap<String, SavedVariable>>,
+    reporter: &Reporter,
+    span: Span,
+) -> Result<Run> {
+    let (dir, program) = (&stack.dir, Program::find(stack.cli)?);
+    if !stack.has_file() && stack.fence.is_none() && stack.steps.is_empty() {
         // Leaves nothing behind in a directory that is no stack at all.
         require_files(dir, &Module::read(dir, program.flavor, &[])?)?;
     }
-    let lock = claim(&private_dir)?;
-    for waiting in terraform::rescued_states(dir, &private_dir) {
+    let site = claim(runtime, stack)?;
+    for waiting in terraform::rescued_states(dir, &stack.rescue_dir) {
         reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
     }
 
-    let mut generated = Generated::new(dir.clone(), Ledger::read(dir)?, reporter.clone());
+    let mut generated = Generated::new(stack, reporter.clone())?;
     let mut prepared =
         Preparation::begin(runtime, stack, options, program.flavor, generated.ledger(), reporter)
             .await?;
@@ -73,13 +87,14 @@ pub(super) async fn start(
     prepared.check_variables()?;
 
     let Preparation { module, steps, variables, backend, .. } = prepared;
+    let in_state_dir = |dir| backend::in_state_dir(dir, backend.as_ref(), &module);
+    let backend = stack.state_dir.as_deref().and_then(in_state_dir).or(backend);
     terraform::set_backend_type(dir, &module, backend.as_ref().map(|it| &*it.r#type))?;
-    let cli = Cli {
+    let mut cli = Cli {
+        environment: environment::environment(stack, &site, &secrets, &variables)?,
+        reach: environment::reach(stack, &site, &program),
         program,
-        dir: dir.clone(),
-        private_dir,
-        lock: Arc::new(lock),
-        environment: environment(stack, &secrets, &variables)?,
+        site: site.into(),
         workspace: options.workspace.clone(),
         variables: variables.for_cli(&module)?,
         lock_timeout: options.lock_timeout,
@@ -94,17 +109,42 @@ pub(super) async fn start(
     // Given no settings at all, the CLI would keep those that a step has since stopped making.
     let must_pass = has_settings
         || (generated.ledger().backend_settings && r#type.is_some_and(|it| it != "cloud"));
-    generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
     let init = InitOptions {
         backend: r#type,
         settings: must_pass.then_some(settings),
         change: options.backend_change,
         upgrade: options.upgrade,
+        ..InitOptions::default()
     };
-    cli.init(&init).await?;
-    generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
-    let module_digest = module.digest(|name| generated.fingerprints().contains_key(name));
-    Ok(Run { cli, steps, generated, saved_variables: variables.for_saving(&module), module_digest })
+    let module_digest = if let Some(fence) = &stack.fence {
+        let chosen = backend.as_ref().map(|it| it.for_policy(&reporter.secrets));
+        let is_generated = |name: &str| generated.fingerprints().contains_key(name);
+        vetting::init(fence, &mut cli, &module, chosen, init, is_generated).await?
+    } else {
+        generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
+        cli.init(&init).await?;
+        generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
+        module.digest(|name| generated.fingerprints().contains_key(name))
+    };
+    Ok(Run {
+        stack: stack.clone(),
+        loses_state: loses_state(&cli.site, &steps.scope.workspace)?,
+        saved_variables: variables.for_saving(&module),
+        steps,
+        generated,
+        module_digest,
+        span,
+        cli,
+    })
+}
+
+fn loses_state(site: &Site, workspace: &str) -> Result<bool> {
+    let Some(unpacked) = &site.unpacked else { return Ok(false) };
+    let (r#type, settings) = terraform::initialised_backend(&site.data_dir)?;
+    let key = if workspace == "default" { "path" } else { "workspace_dir" };
+    let path = settings.iter().find(|(it, _)| it == key).map(|(_, path)| path.to_text());
+    let path = disk::locate(&site.dir, &*path.unwrap_or_default());
+    Ok(r#type == "local" && path.starts_with(unpacked.path()))
 }
 
 /// With no files, the CLI would plan to destroy whatever the state holds.
@@ -116,7 +156,25 @@ fn require_files(dir: &Path, module: &Module) -> Result<()> {
         .with_hint("run tfbox in a module's directory, or name one with `-C DIR`"))
 }
 
-fn claim(private_dir: &Path) -> Result<Lock> {
+/// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
+fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
+    let (lock, scratch) = match stack.fence {
+        Some(_) => (Lock::take(&stack.dir)?, Some(Scratch::new()?)),
+        None => (lock_private_dir(&stack.private_dir)?, None),
+    };
+    let own_data_dir = scratch.as_ref().map(|it| it.path().join("data"));
+    Ok(Site {
+        dir: stack.dir.clone(),
+        data_dir: own_data_dir.unwrap_or_else(|| terraform::data_dir(&stack.dir)),
+        rescue_dir: stack.rescue_dir.clone(),
+        unpacked: stack.unpacked.clone(),
+        scratch,
+        lock,
+        activity: runtime.activity.subscribe(),
+    })
+}
+
+fn lock_private_dir(private_dir: &Path) -> Result<Lock> {
     let create = || {
         disk::create_private_dir(private_dir)?;
         fs::set_permissions(private_dir, Permissions::from_mode(0o700))?;
@@ -127,10 +185,13 @@ fn claim(private_dir: &Path) -> Result<Lock> {
     Lock::take(&private_dir.join("lock"))
 }
 
-async fn fetch_secrets(stack: &Stack, reporter: &Reporter) -> Result<BTreeMap<String, String>> {
+pub(super) async fn fetch_secrets(
+    stack: &Stack,
+    reporter: &Reporter,
+) -> Result<BTreeMap<String, String>> {
     let mut values = BTreeMap::new();
     for spec in &stack.secrets {
-        let fetching = spec.source.fetch(&spec.name, &stack.dir, &reporter.secrets);
+        let fetching = stack.fetch(spec, &reporter.secrets);
         let value = reporter.control.unless_stopped(fetching).await??;
         if !secret::is_searchable(&value) {
             let detail = format!(
@@ -159,33 +220,4 @@ async fn generate(prepared: &mut Preparation<'_>, generated: &mut Generated) -> 
     }
     generated.remove_unclaimed(StepKind::Files)?;
     Ok(had_module_file || has_module_file(generated))
-}
-
-fn environment(
-    stack: &Stack,
-    secrets: &BTreeMap<String, String>,
-    variables: &Variables,
-) -> Result<Vec<(String, Option<OsString>)>> {
-    // OpenTofu refuses to apply a plan that disagrees with a `TF_VAR_`, even an overridden one.
-    let overridden = variables.given_names().map(|name| format!("TF_VAR_{name}"));
-    let removed =
-        stack.secret_variables().chain(["TFBOX_AGE_KEY"]).map(str::to_owned).chain(overridden);
-    let mut changes: Vec<_> = removed.map(|name| (name, None)).collect();
-    for (secret, name) in
-        stack.secrets.iter().filter_map(|it| Some((&it.name, it.to_env.as_ref()?)))
-    {
-        /// Linux's limit for one `NAME=value`.
-        const MAX_BYTES: usize = 128 << 10;
-        let value = &secrets[secret];
-        if value.contains('\0') || name.len() + value.len() + 2 > MAX_BYTES {
-            let message = format!(
-                "the secret `{secret}` cannot go into the environment, which takes no NUL and at most 128 KiB"
-            );
-            return Err(
-                Error::new(ErrorKind::Secret, message).with_hint("send it to a variable instead")
-            );
-        }
-        changes.push((name.clone(), Some(value.into())));
-    }
-    Ok(changes)
 }

@@ -1,15 +1,14 @@
 //! A run's steps: loading them, and reporting on each call.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::recorder::Recorder;
 use crate::case::Trial;
-use crate::config::StepSpec;
+use crate::config::{StepSource, StepSpec};
 use crate::control::Reporter;
 use crate::error::Result;
-use crate::sandbox::{Done, Outcome, Refusal, Sandbox, Scope, Step, Taping};
-use crate::{Error, ErrorKind, Event, LogLevel, StepKind};
+use crate::sandbox::{Audit, Done, Outcome, Refusal, Sandbox, Scope, Step, Taping};
+use crate::{Error, ErrorKind, Event, LogLevel, Stack, StepKind, disk};
 
 #[derive(Clone)]
 pub(super) struct Loaded {
@@ -28,18 +27,31 @@ pub(super) struct Steps {
 impl Loaded {
     pub async fn load(
         sandbox: &Sandbox,
-        dir: &Path,
+        stack: &Stack,
         spec: &StepSpec,
         is_recording: bool,
         reporter: &Reporter,
     ) -> Result<Self> {
         let StepSpec { name, config, grants, limits, .. } = spec.clone();
-        let component =
-            sandbox.load(&name, &spec.source.fetch(&name, dir, reporter).await?, reporter).await?;
+        let fence = stack.fence.as_ref().filter(|_| spec.is_request);
+        fence.iter().try_for_each(|fence| fence.check_source(spec))?;
+        let bytes = spec.source.fetch(&name, &stack.dir, reporter).await?;
+        let excesses = fence.map(|fence| fence.excesses(spec)).unwrap_or_default();
+        if let Some(first) = excesses.first() {
+            let sha256 = disk::digest(&bytes);
+            for excess in &excesses {
+                reporter.emit(refused(&name, &sha256, excess.grant, &excess.target));
+            }
+            return Err(first.error.clone());
+        }
+        let is_builtin = matches!(spec.source, StepSource::Builtin(..));
+        let untrusted = fence.filter(|_| !is_builtin).map(|fence| fence.compile_limits);
+        let component = sandbox.load(&name, &bytes, untrusted, reporter).await?;
         // The host writes a shorthand's config, and nobody wrote its step.
         let is_listed = spec.implied_by.is_none();
         let taping = if is_listed && is_recording { Taping::Record } else { Taping::Off };
-        let step = Step { name, component, config, grants, limits, taping };
+        let step =
+            Step { name, component, config, grants, limits, taping, audit: Audit::default() };
         if is_listed {
             step.check_config()?;
         }
@@ -48,14 +60,14 @@ impl Loaded {
 
     pub async fn load_all(
         sandbox: &Sandbox,
-        dir: &Path,
+        stack: &Stack,
         specs: &[StepSpec],
         is_recording: bool,
         reporter: &Reporter,
     ) -> Result<Vec<Self>> {
         let mut loaded = Vec::new();
         for spec in specs {
-            loaded.push(Self::load(sandbox, dir, spec, is_recording, reporter).await?);
+            loaded.push(Self::load(sandbox, stack, spec, is_recording, reporter).await?);
         }
         Ok(loaded)
     }
@@ -98,6 +110,7 @@ impl Steps {
     }
 
     /// Drives one call. `learn` makes the secrets in its result known before its log is shown.
+    #[tracing::instrument(name = "step", skip_all, fields(name = loaded.step.name, %kind, sha256 = loaded.step.component.digest))]
     pub async fn settle<T>(
         &self,
         loaded: &Loaded,
@@ -107,6 +120,7 @@ impl Steps {
     ) -> Result<Done<T>> {
         let (reporter, step) = (&self.reporter, &loaded.step.name);
         reporter.emit(Event::StepStarted { step: step.clone(), kind });
+        let _audited = Audited { step: &loaded.step, reporter };
         let mut outcome = reporter.control.unless_stopped(call).await??;
         let trial = outcome.transcript.is_some().then(|| Trial::of(step, &mut outcome));
         let Outcome { mut result, log, refusals, .. } = outcome;
@@ -122,6 +136,24 @@ impl Steps {
         report_end(reporter, step, log, refusals);
         result.map_err(|error| loaded.explain(error))
     }
+}
+
+/// Reports a call's audit when it is dropped: after the call's secrets are known, or when it is cancelled.
+struct Audited<'a> {
+    step: &'a Step,
+    reporter: &'a Reporter,
+}
+
+impl Drop for Audited<'_> {
+    fn drop(&mut self) {
+        self.step.take_audit().into_iter().for_each(|event| self.reporter.emit(event));
+    }
+}
+
+/// For a refusal that comes before or after the step's call.
+pub(super) fn refused(step: &str, sha256: &str, grant: &str, target: &str) -> Event {
+    let [step, sha256, grant, target] = [step, sha256, grant, target].map(str::to_owned);
+    Event::Audit { step, sha256, grant, target, allowed: false, count: 1 }
 }
 
 /// Shows what a call logged, and the refusals that it went on from.

@@ -1,9 +1,9 @@
 //! Compiled components on disk.
 
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fs, io};
 
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -12,6 +12,9 @@ use crate::{cache_dir, disk};
 
 /// An entry is dropped this long after it was last written or read.
 const MAX_IDLE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// Past this, the entries that were idle for longest are dropped.
+const MAX_BYTES: u64 = 4 << 30;
 
 #[derive(Clone)]
 pub(super) struct Cache {
@@ -37,13 +40,22 @@ impl Cache {
         unsafe { Component::deserialize_file(&self.engine, self.path(digest)) }.ok()
     }
 
-    pub fn put(&self, digest: &str, component: &Component) -> wasmtime::Result<()> {
-        disk::write_private(&self.path(digest), &component.serialize()?)?;
-        for entry in fs::read_dir(&self.dir)?.flatten() {
-            let metadata = entry.metadata()?;
-            let used = metadata.accessed()?.max(metadata.modified()?);
-            if used.elapsed().is_ok_and(|idle| idle > MAX_IDLE) {
-                fs::remove_file(entry.path())?;
+    /// `code` is a compiled component.
+    pub fn put(&self, digest: &str, code: &[u8]) -> io::Result<()> {
+        disk::write_private(&self.path(digest), code)?;
+        let describe = |entry: fs::DirEntry| {
+            let metadata = entry.metadata().ok()?;
+            let used = metadata.accessed().ok()?.max(metadata.modified().ok()?);
+            Some((used.elapsed().unwrap_or_default(), metadata.len(), entry.path()))
+        };
+        let mut entries: Vec<_> = fs::read_dir(&self.dir)?.flatten().filter_map(describe).collect();
+        entries.sort();
+        let mut total = 0;
+        for (idle, bytes, path) in entries {
+            total += bytes;
+            if idle > MAX_IDLE || total > MAX_BYTES {
+                // Another process may have been quicker.
+                let _ = fs::remove_file(path);
             }
         }
         Ok(())

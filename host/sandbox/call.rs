@@ -14,7 +14,7 @@ use super::log::Log;
 use super::tape::{Tape, Unrecorded};
 use super::transcript::Transcribe;
 use super::wit::types::{self, Failure};
-use super::{Given, PendingFile, Refusal, Sandbox, Scope, Step, Transcript};
+use super::{Given, PendingFile, Refusal, Sandbox, Scope, Step, Transcript, audit};
 use crate::error::Result;
 use crate::secret::{FillError, Placeholders, random_hex};
 use crate::{Error, Json, LogLevel, StepKind, disk};
@@ -207,6 +207,7 @@ impl State {
         let (what, reason) = if name.len() > MAX_NAME_BYTES {
             ("use so long a name", "the limit is 4096 bytes")
         } else if self.placeholders.are_in(name.as_bytes()) {
+            self.audit("secrets", name, false);
             ("put a secret into a name or a path", "those are shown and stored in the clear")
         } else {
             return Ok(());
@@ -225,6 +226,9 @@ impl State {
     /// `place` is where the placeholder was put, and `limit` what filling it in may pass.
     pub fn unfillable(&self, error: FillError, place: &str, limit: Exceeded) -> Error {
         let step = &self.step.name;
+        if error != FillError::TooLarge {
+            self.audit("secrets", place, false);
+        }
         match error {
             FillError::TooLarge => self.exceeded(limit),
             FillError::Altered => Error::step(step, format!("altered a placeholder in `{place}`"))
@@ -287,6 +291,8 @@ impl State {
             "crashed: it overflowed its stack".to_owned()
         } else if let Some(unrecorded) = trap.downcast_ref::<Unrecorded>() {
             unrecorded.to_string()
+        } else if let Some(full) = trap.downcast_ref::<audit::Full>() {
+            full.to_string()
         } else if let Some(panic) = self.log.take_panic(&self.placeholders) {
             format!("crashed: it {panic}")
         } else {

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit};
 use wasmtime::component::{HasSelf, InstancePre, Linker};
@@ -11,6 +10,7 @@ use wasmtime::{Config, Engine};
 
 use super::cache::Cache;
 use super::call::State;
+use super::compiler::{CompileLimits, Compiler};
 use super::outline::{Outline, Unfit};
 use super::ticker::Ticker;
 use super::wit;
@@ -19,7 +19,6 @@ use crate::error::Result;
 use crate::{Error, Event, StepKind, disk};
 
 pub(crate) const MAX_COMPONENT_BYTES: u64 = 64 << 20;
-const MAX_COMPILE_TIME: Duration = Duration::from_secs(300);
 
 /// How many components stay loaded between runs.
 const MAX_LOADED: usize = 64;
@@ -29,6 +28,7 @@ pub(crate) struct Sandbox {
     pub(super) ticker: Ticker,
     linker: Linker<State>,
     cache: Result<Cache, String>,
+    compiler: Compiler,
     loaded: Mutex<HashMap<String, Component>>,
 }
 
@@ -68,20 +68,24 @@ impl Component {
     }
 }
 
+pub(super) fn new_engine() -> wasmtime::Result<Engine> {
+    let mut config = Config::new();
+    config.epoch_interruption(true);
+    if getrlimit(Resource::As).current.is_some() {
+        // The default reserves 4 GiB of address space for each memory.
+        config.memory_reservation(256 << 20).memory_guard_size(64 << 10);
+        config.memory_reservation_for_growth(256 << 20);
+    }
+    Engine::new(&config)
+}
+
 impl Sandbox {
     pub fn new() -> Result<Self> {
         Self::build().map_err(|cause| Error::system("start the sandbox", format!("{cause:#}")))
     }
 
     fn build() -> wasmtime::Result<Self> {
-        let mut config = Config::new();
-        config.epoch_interruption(true);
-        if getrlimit(Resource::As).current.is_some() {
-            // The default reserves 4 GiB of address space for each memory.
-            config.memory_reservation(256 << 20).memory_guard_size(64 << 10);
-            config.memory_reservation_for_growth(256 << 20);
-        }
-        let engine = Engine::new(&config)?;
+        let engine = new_engine()?;
         let mut linker = Linker::new(&engine);
         // Language runtimes import all of WASI. Each call's context gives it nothing to reach.
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
@@ -89,6 +93,7 @@ impl Sandbox {
         Ok(Self {
             ticker: Ticker::start(engine.clone())?,
             cache: Cache::open(&engine),
+            compiler: Compiler::new(),
             loaded: Mutex::default(),
             linker,
             engine,
@@ -100,8 +105,14 @@ impl Sandbox {
         self.cache.as_ref().map(|cache| &*cache.dir).map_err(String::as_str)
     }
 
-    /// `step` is only for messages.
-    pub async fn load(&self, step: &str, bytes: &[u8], reporter: &Reporter) -> Result<Component> {
+    /// `step` is only for messages. `untrusted` has the policy's limits, for a tenant's component.
+    pub async fn load(
+        &self,
+        step: &str,
+        bytes: &[u8],
+        untrusted: Option<CompileLimits>,
+        reporter: &Reporter,
+    ) -> Result<Component> {
         let unfit = |Unfit { problem, help }| {
             Error::step(step, format!("cannot be loaded: {problem:.4096}")).with_help(help)
         };
@@ -111,50 +122,59 @@ impl Sandbox {
             return Ok(component.clone());
         }
         let outline = Outline::of(bytes).map_err(unfit)?;
-        let compiled = match self.cache.as_ref().ok().and_then(|cache| cache.get(&digest)) {
-            Some(cached) => Ok(cached),
+        let compiled = match self.cached(&digest) {
+            Some(cached) => cached,
             None => {
-                reporter.emit(Event::StepCompiling {
-                    step: step.to_owned(),
-                    bytes: bytes.len() as u64,
-                });
-                reporter.control.unless_stopped(self.compile(bytes, &digest)).await?
+                let compiling = self.compile(step, bytes, &digest, untrusted, reporter);
+                reporter.control.unless_stopped(compiling).await?.map_err(|it| unfit(it.into()))?
             }
         };
-        let compiled = compiled.map_err(|cause| unfit(format!("{cause:#}").into()))?;
         let pre =
             self.link(&compiled, &outline).map_err(|cause| unfit(outline.unlinkable(&cause)))?;
         let component = Component { pre, outline: outline.into(), digest: digest.clone() };
         let mut loaded = loaded();
-        if loaded.len() == MAX_LOADED {
+        if loaded.len() >= MAX_LOADED {
             loaded.clear();
         }
         loaded.insert(digest, component.clone());
         Ok(component)
     }
 
+    fn cached(&self, digest: &str) -> Option<wasmtime::component::Component> {
+        self.cache.as_ref().ok()?.get(digest)
+    }
+
+    #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+    #[tracing::instrument(skip_all, fields(step = step, sha256 = digest))]
     async fn compile(
         &self,
+        step: &str,
         bytes: &[u8],
         digest: &str,
-    ) -> wasmtime::Result<wasmtime::component::Component> {
-        let (engine, cache) = (self.engine.clone(), self.cache.clone());
-        let (bytes, digest) = (bytes.to_vec(), digest.to_owned());
-        let (sender, receiver) = tokio::sync::oneshot::channel();
-        // Not `spawn_blocking`: compilation cannot be interrupted, and would hold up the shutdown
-        // of the caller's runtime.
-        std::thread::Builder::new().name("tfbox-compile".into()).spawn(move || {
-            let compiled = wasmtime::component::Component::from_binary(&engine, &bytes);
-            if let (Ok(cache), Ok(component)) = (&cache, &compiled) {
-                // A full or read-only cache costs only the next run's time.
-                let _ = cache.put(&digest, component);
-            }
-            let _ = sender.send(compiled);
-        })?;
-        tokio::time::timeout(MAX_COMPILE_TIME, receiver).await.map_err(|_| {
-            let limit = humantime::format_duration(MAX_COMPILE_TIME);
-            wasmtime::format_err!("compiling it took longer than {limit}")
-        })??
+        untrusted: Option<CompileLimits>,
+        reporter: &Reporter,
+    ) -> Result<wasmtime::component::Component, String> {
+        let turn = self.compiler.turn(untrusted).await;
+        // Another run may have compiled it while this one waited.
+        if let Some(cached) = self.cached(digest) {
+            return Ok(cached);
+        }
+        reporter.emit(Event::StepCompiling { step: step.to_owned(), bytes: bytes.len() as u64 });
+        let code = turn.compile(&self.engine, bytes).await?;
+        let (engine, cache, digest) = (self.engine.clone(), self.cache.clone(), digest.to_owned());
+        let keep = move || {
+            // A full or read-only cache costs only the next run's time, and this one's memory.
+            let kept = cache
+                .ok()
+                .and_then(|it| it.put(&digest, &code).ok().and_then(|()| it.get(&digest)));
+            // SAFETY: this is wasmtime's own output, from an engine that is set up as ours is.
+            kept.map_or_else(
+                || unsafe { wasmtime::component::Component::deserialize(&engine, &code) },
+                Ok,
+            )
+        };
+        let loaded = disk::off_executor(keep).await.map_err(|error| error.to_string())?;
+        loaded.map_err(|cause| format!("{cause:#}"))
     }
 
     fn link(

@@ -2,6 +2,7 @@
 
 use globset::GlobSet;
 
+use super::fs::glob;
 use super::{CommandPattern, PathGlob};
 use crate::json;
 
@@ -27,11 +28,24 @@ pub(crate) struct BackendGrant {
 
 /// A pattern for the names of variables and outputs.
 #[derive(Debug, Clone)]
-pub(crate) struct NameGlob(GlobSet);
+pub(crate) struct NameGlob {
+    pub text: String,
+    set: GlobSet,
+}
 
 impl NameGlob {
     pub fn parse(pattern: &str) -> Result<Self, String> {
-        super::fs::glob::compile(pattern).map(Self)
+        Ok(Self { text: pattern.to_owned(), set: glob::compile(pattern)? })
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.set.is_match(name)
+    }
+
+    /// Whether this surely matches all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_name = !other.text.contains(glob::WILDCARDS);
+        self.text == other.text || self.text == "*" || (is_name && self.matches(&other.text))
     }
 }
 
@@ -42,7 +56,7 @@ impl Grants {
     }
 
     pub(super) fn allows_sensitive(&self, name: &str) -> bool {
-        self.sensitive.iter().any(|glob| glob.0.is_match(name))
+        self.sensitive.iter().any(|glob| glob.matches(name))
     }
 
     pub(super) fn permit_backend(&self, r#type: &str, keys: &[&str]) -> Result<(), Refusal> {
@@ -59,7 +73,7 @@ impl Grants {
 }
 
 /// Strings as a TOML list.
-pub(super) fn list(items: &[impl AsRef<str>]) -> String {
+pub(crate) fn list(items: &[impl AsRef<str>]) -> String {
     let quoted: Vec<_> = items.iter().map(|item| json::quote(item.as_ref())).collect();
     format!("[{}]", quoted.join(", "))
 }

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use super::aside::aside;
 use super::call::State;
 use super::limits::Exceeded;
 use super::wit::{backend, files, outputs, review, types, vars};
-use super::{Assigned, Given, Outcome, Refusal, Sandbox, Scope, Step};
+use super::{Assigned, Given, Outcome, Refusal, Sandbox, Scope, Step, grants};
 use crate::error::Result;
 use crate::{Finding, FindingSeverity, Json, StepKind, hcl_text};
 
 const MAX_SETTING_BYTES: usize = 64 << 10;
 
 /// A variable, setting or output that a step is about to be told of.
+#[derive(Clone, Copy)]
 pub(crate) struct Offered<'a> {
     pub name: &'a str,
     pub value: &'a Json,
@@ -39,11 +41,14 @@ impl Sandbox {
             self.call(step, scope, StepKind::Vars, || Given::new(StepKind::Vars, so_far))?;
         let variables = call.store.data_mut().variables(so_far);
         let indices = vars::GuestIndices::new(&step.component.pre);
-        let returned = call.run(async move |store, instance, call| {
-            indices?.load(&mut *store, &instance)?.call_run(store, &call, &variables).await
-        });
-        let returned = returned.await;
-        Ok(call.finish(returned, State::assigned))
+        aside(async move {
+            let returned = call.run(async move |store, instance, call| {
+                indices?.load(&mut *store, &instance)?.call_run(store, &call, &variables).await
+            });
+            let returned = returned.await;
+            call.finish(returned, State::assigned)
+        })
+        .await
     }
 
     pub async fn backend(
@@ -66,13 +71,16 @@ impl Sandbox {
             settings: settings.iter().map(setting).collect(),
         };
         let indices = backend::GuestIndices::new(&step.component.pre);
-        let returned = call.run(async move |store, instance, call| {
-            indices?.load(&mut *store, &instance)?.call_run(store, &call, &current).await
-        });
-        let returned = returned.await;
-        Ok(call.finish(returned, |state, choice| {
-            choice.map(|it| state.backend_choice(it)).transpose()
-        }))
+        aside(async move {
+            let returned = call.run(async move |store, instance, call| {
+                indices?.load(&mut *store, &instance)?.call_run(store, &call, &current).await
+            });
+            let returned = returned.await;
+            call.finish(returned, |state, choice| {
+                choice.map(|it| state.backend_choice(it)).transpose()
+            })
+        })
+        .await
     }
 
     pub async fn files(
@@ -85,11 +93,14 @@ impl Sandbox {
             self.call(step, scope, StepKind::Files, || Given::new(StepKind::Files, variables))?;
         let variables = call.store.data_mut().variables(variables);
         let indices = files::GuestIndices::new(&step.component.pre);
-        let returned = call.run(async move |store, instance, call| {
-            indices?.load(&mut *store, &instance)?.call_run(store, &call, &variables).await
-        });
-        let returned = returned.await;
-        Ok(call.finish(returned, |_, ()| Ok(())))
+        aside(async move {
+            let returned = call.run(async move |store, instance, call| {
+                indices?.load(&mut *store, &instance)?.call_run(store, &call, &variables).await
+            });
+            let returned = returned.await;
+            call.finish(returned, |_, ()| Ok(()))
+        })
+        .await
     }
 
     /// `view` is the masked plan. The findings are not redacted yet.
@@ -103,12 +114,18 @@ impl Sandbox {
             view: view.to_owned(),
             ..Given::new(StepKind::Review, [])
         })?;
+        if step.grants.plan_values {
+            call.store.data().audit("plan_values", "", true);
+        }
         let (indices, view) = (review::GuestIndices::new(&step.component.pre), view.to_owned());
-        let returned = call.run(async move |store, instance, call| {
-            indices?.load(&mut *store, &instance)?.call_run(store, &call, &view).await
-        });
-        let returned = returned.await;
-        Ok(call.finish(returned, State::findings))
+        aside(async move {
+            let returned = call.run(async move |store, instance, call| {
+                indices?.load(&mut *store, &instance)?.call_run(store, &call, &view).await
+            });
+            let returned = returned.await;
+            call.finish(returned, State::findings)
+        })
+        .await
     }
 
     /// Each output comes with its type.
@@ -130,15 +147,18 @@ impl Sandbox {
         };
         let so_far: Vec<_> = so_far.iter().map(output).collect();
         let indices = outputs::GuestIndices::new(&step.component.pre);
-        let returned = call.run(async move |store, instance, call| {
-            indices?.load(&mut *store, &instance)?.call_run(store, &call, &so_far).await
-        });
-        let returned = returned.await;
-        Ok(call.finish(returned, |state, outputs::Changes { set, remove }| {
-            let set = state.assigned(set)?;
-            state.check_identifiers(set.iter().map(|it| &*it.name), "an output")?;
-            Ok(OutputChanges { set, remove })
-        }))
+        aside(async move {
+            let returned = call.run(async move |store, instance, call| {
+                indices?.load(&mut *store, &instance)?.call_run(store, &call, &so_far).await
+            });
+            let returned = returned.await;
+            call.finish(returned, |state, outputs::Changes { set, remove }| {
+                let set = state.assigned(set)?;
+                state.check_identifiers(set.iter().map(|it| &*it.name), "an output")?;
+                Ok(OutputChanges { set, remove })
+            })
+        })
+        .await
     }
 }
 
@@ -160,6 +180,7 @@ impl State {
         }
         let granted = self.step.grants.allows_sensitive(offered.name);
         granted.then(|| {
+            self.audit("sensitive", offered.name, true);
             Json::string(&self.placeholders.issue(offered.name, offered.value)).to_string()
         })
     }
@@ -195,19 +216,26 @@ impl State {
         let keys: Vec<_> = settings.iter().map(|setting| &*setting.name).collect();
         self.check_identifiers([&*choice.type_], "a backend")?;
         self.check_identifiers(keys.iter().copied(), "a setting")?;
-        self.step.grants.permit_backend(&choice.type_, &keys).map_err(|it| self.refused(it))?;
-        for setting in &settings {
-            let reason = if setting.has_placeholder && choice.type_ == "local" {
+        let permitted = self.step.grants.permit_backend(&choice.type_, &keys);
+        let permitted = permitted.and_then(|()| Self::check_settings(&choice.type_, &settings));
+        let target = format!("{} {}", choice.type_, grants::list(&keys));
+        self.audit("backend", &target, permitted.is_ok());
+        permitted.map_err(|refusal| self.refused(refusal))?;
+        Ok(BackendChoice { r#type: choice.type_, settings })
+    }
+
+    fn check_settings(r#type: &str, settings: &[Assigned]) -> Result<(), Refusal> {
+        for setting in settings {
+            let reason = if setting.has_placeholder && r#type == "local" {
                 "a secret would become the name of a file"
             } else if setting.value.as_str().len() > MAX_SETTING_BYTES {
                 "the limit for one setting is 64 KiB"
             } else {
                 continue;
             };
-            return Err(self
-                .refused(Refusal::always(format!("give `{}` that value", setting.name), reason)));
+            return Err(Refusal::always(format!("give `{}` that value", setting.name), reason));
         }
-        Ok(BackendChoice { r#type: choice.type_, settings })
+        Ok(())
     }
 
     fn check_identifiers<'a>(

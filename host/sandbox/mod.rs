@@ -1,8 +1,11 @@
 //! Runs steps: loading, limits, and one module for each capability.
 
+mod aside;
+mod audit;
 mod cache;
 mod call;
 mod chance;
+mod compiler;
 mod engine;
 mod fs;
 mod grants;
@@ -19,11 +22,13 @@ mod transcript;
 
 use std::collections::BTreeMap;
 
+pub(crate) use audit::Audit;
 pub(crate) use call::{Assigned, Done, Outcome};
 pub(crate) use chance::Chance;
+pub(crate) use compiler::CompileLimits;
 pub(crate) use engine::{Component, MAX_COMPONENT_BYTES, Sandbox};
 pub(crate) use fs::{Boundary, PathGlob, PendingFile, StagedFiles};
-pub(crate) use grants::{BackendGrant, Grants, NameGlob, Refusal};
+pub(crate) use grants::{BackendGrant, Grants, NameGlob, Refusal, list};
 pub(crate) use kinds::{BackendChoice, Offered, OutputChanges};
 pub(crate) use limits::Limits;
 pub(crate) use outline::{About, SECTION};
@@ -44,9 +49,23 @@ pub(crate) struct Step {
     pub grants: Grants,
     pub limits: Limits,
     pub taping: Taping,
+    pub audit: Audit,
 }
 
 impl Step {
+    /// A copy for a call that may overlap with others.
+    pub fn afresh(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            component: self.component.clone(),
+            config: self.config.clone(),
+            grants: self.grants.clone(),
+            limits: self.limits,
+            taping: Taping::Off,
+            audit: Audit::default(),
+        }
+    }
+
     /// Holds the config against the schema that the component carries, if it has one.
     pub fn check_config(&self) -> Result<()> {
         let Some(schema) = Schema::of(&self.name, &self.component)? else { return Ok(()) };

@@ -9,6 +9,7 @@ use crate::secret::Encoding;
 impl secrets::Host for State {
     fn get(&mut self, name: String) -> wasmtime::Result<Result<String, Failure>> {
         let placeholder = self.placeholder_for(&name).map_err(|refusal| self.refuse(refusal));
+        self.audit_reply("secrets", &name, &placeholder)?;
         self.note(Request::Secret(name), &placeholder.clone().map(|_| Answer::default()));
         Ok(placeholder)
     }

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::Secrets;
+use super::{Secrets, SharedStore};
 use crate::error::Result;
 use crate::{Error, ErrorKind, disk};
 
 const MAX_BYTES: u64 = 1 << 20;
+const NO_STORE: &str = "only a program that embeds tfbox can supply a store, and this one has not";
 
 /// Long enough for a person to unlock a key.
 const COMMAND_TIME: Duration = Duration::from_secs(300);
@@ -17,13 +18,21 @@ const COMMAND_TIME: Duration = Duration::from_secs(300);
 pub(crate) enum Source {
     Env(String),
     File(PathBuf),
-    /// A program and its arguments, run in the stack's directory with the user's environment.
+    /// A program and its arguments, run with the user's environment.
     Command(Vec<String>),
+    /// A key of the embedder's store.
+    Store(String),
 }
 
 impl Source {
     /// Fetches the value of the secret `name`, and makes it known to `secrets`.
-    pub async fn fetch(&self, name: &str, dir: &Path, secrets: &Secrets) -> Result<String> {
+    pub async fn fetch(
+        &self,
+        name: &str,
+        dir: &Path,
+        store: Option<&SharedStore>,
+        secrets: &Secrets,
+    ) -> Result<String> {
         let fetched = async {
             let text = match self {
                 Self::Env(variable) => read_env(variable)?,
@@ -31,6 +40,12 @@ impl Source {
                     decode(disk::read(path, MAX_BYTES).map_err(|it| it.to_string())?)?
                 }
                 Self::Command(words) => decode(run(words, dir, secrets).await?)?,
+                Self::Store(key) => match store.ok_or(NO_STORE)?.get(key).await {
+                    Ok(Some(text)) if text.len() as u64 <= MAX_BYTES => text,
+                    Ok(Some(_)) => return Err("it is larger than 1 MiB".to_owned()),
+                    Ok(None) => return Err("there is no such key".to_owned()),
+                    Err(cause) => return Err(cause.to_string()),
+                },
             };
             // CI systems hand a job that may not see a secret an empty one.
             if text.is_empty() { Err("it is empty".to_owned()) } else { Ok(text) }
@@ -41,11 +56,12 @@ impl Source {
     }
 
     /// Checks what can be known without fetching.
-    pub fn check(&self, name: &str, dir: &Path) -> Result<()> {
+    pub fn check(&self, name: &str, dir: &Path, store: Option<&SharedStore>) -> Result<()> {
         let checked = match self {
             Self::Env(variable) => read_env(variable).map(drop),
             Self::File(path) => path.metadata().map(drop).map_err(|cause| cause.to_string()),
             Self::Command(words) => find(words, dir).map(drop),
+            Self::Store(_) => store.map(drop).ok_or_else(|| NO_STORE.to_owned()),
         };
         checked.map_err(|problem| self.error(name, dir, &problem))
     }
@@ -55,6 +71,7 @@ impl Source {
             Self::Env(variable) => format!("the environment variable {variable}"),
             Self::File(path) => format!("the file {}", disk::relative(dir, path)),
             Self::Command(words) => format!("the command `{}`", words[0]),
+            Self::Store(key) => format!("the key `{key}` of the secret store"),
         }
     }
 

@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind};
 impl Cli {
     /// Returns the new outputs if the CLI printed all of them, which saves reading the state.
     pub async fn apply(&self, plan: SealedPlan) -> Result<Option<StateOutputs>> {
-        self.require_no_rescued_state()?;
+        self.site.require_no_rescued_state()?;
         let mut invocation = Invocation::new(["apply", "-json", "-input=false"]);
         invocation.args.extend(self.pace());
         self.add_variables_for_saved_plan(&mut invocation).await?;
@@ -16,7 +16,7 @@ impl Cli {
 
         let mut running = self.start(invocation)?;
         let gathered = self.follow(&mut running).await?;
-        self.rescue_state(gathered.state.as_deref().map(|state| state.get()))?;
+        self.site.rescue_state(gathered.state.as_deref().map(|state| state.get()))?;
         let is_stale = ["Saved plan is stale", "Saved plan does not match the given state"]
             .map(|it| running.complained_of(it));
         running.finish(&[0]).await.map_err(|error| match is_stale {

@@ -5,6 +5,7 @@
 //! terminal's signals, and threads that outlive the caller's future drain and interrupt it.
 
 use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Arc;
@@ -18,8 +19,8 @@ use rustix::process::{
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::timeout;
 
+use super::Site;
 use super::memfile::MemFile;
-use crate::lock::Lock;
 use crate::{Control, Stream};
 
 /// How long an interrupted CLI may take before it is killed, which can lose state.
@@ -53,11 +54,12 @@ pub(super) struct Started {
 
 /// What must last as long as the CLI does.
 pub(super) struct Held {
-    pub lock: Arc<Lock>,
+    pub site: Arc<Site>,
     /// Once closed, a descriptor's number could come to name another run's file.
     pub _files: Vec<Arc<MemFile>>,
 }
 
+/// `command` is set to start [`in_own_session`].
 pub(super) fn start(mut command: Command, held: Held, control: Control) -> io::Result<Started> {
     let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
     // Unbounded, so that a caller that is slow to read never keeps the CLI from saving state.
@@ -74,12 +76,12 @@ pub(super) fn start(mut command: Command, held: Held, control: Control) -> io::R
         .name("tfbox-cli".into())
         .spawn(move || handed.recv().map(Supervisor::run))?;
 
-    let mut cli = in_own_session(command.stdout(stdout_end).stderr(stderr_end), None).spawn()?;
+    let mut cli = command.stdout(stdout_end).stderr(stderr_end).spawn()?;
     let mut watchdog = Command::new("/bin/sh");
     watchdog.args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()]).env_clear();
     watchdog.current_dir("/").stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
     let watchdog =
-        in_own_session(&mut watchdog, Some(held.lock.clone())).spawn().map_err(|cause| {
+        passing_on(in_own_session(&mut watchdog), held.site.clone()).spawn().map_err(|cause| {
             let _ = cli.kill().and_then(|()| cli.wait());
             io::Error::other(format!("/bin/sh, which watches over it, did not start: {cause}"))
         })?;
@@ -89,14 +91,20 @@ pub(super) fn start(mut command: Command, held: Held, control: Control) -> io::R
     Ok(Started { messages, stdin })
 }
 
-#[expect(unsafe_code, reason = "std has no safe way to do these in the child")]
-fn in_own_session(command: &mut Command, inherited: Option<Arc<Lock>>) -> &mut Command {
-    let in_child = move || {
-        setsid()?;
-        Ok(inherited.as_ref().map_or(Ok(()), |file| fcntl_setfd(file, FdFlags::empty()))?)
-    };
-    // SAFETY: the closure makes only system calls, and does not allocate.
-    unsafe { command.pre_exec(in_child) }
+#[expect(unsafe_code, reason = "std has no safe way to do this in the child")]
+pub(super) fn in_own_session(command: &mut Command) -> &mut Command {
+    // SAFETY: the closure makes only a system call, and does not allocate.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
+}
+
+/// Lets the program inherit `file`, under the same number.
+#[expect(unsafe_code, reason = "std has no safe way to do this in the child")]
+pub(super) fn passing_on(
+    command: &mut Command,
+    file: Arc<impl AsFd + Send + Sync + 'static>,
+) -> &mut Command {
+    // SAFETY: the closure makes only a system call, and does not allocate.
+    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) }
 }
 
 fn drain(
@@ -165,7 +173,8 @@ impl Supervisor {
             }
         };
         // After a normal end, what a provisioner left running stays, as it does without tfbox.
-        if !ended_by_itself {
+        // A tenant's does not: it could change files between the host's checks and its reads.
+        if !ended_by_itself || self.held.site.scratch.is_some() {
             let _ = kill_process_group(pid, Signal::KILL);
         }
         let _ = timeout(LAST_WORDS, self.drained.recv()).await;

@@ -1,12 +1,13 @@
 //! `init`, and what happens when the state's location has changed.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
 use super::memfile::MemFile;
 use super::running::{Invocation, Running, TextLog};
-use super::{Cli, data_dir};
+use super::{Cli, Provider};
 use crate::error::Result;
 use crate::{Error, ErrorKind, Json, LogLevel, disk, hcl_text};
 
@@ -25,6 +26,7 @@ pub enum BackendChange {
     Reconfigure,
 }
 
+#[derive(Default)]
 pub(crate) struct InitOptions<'a> {
     /// The backend's type, if the stack has one.
     pub backend: Option<&'a str>,
@@ -32,6 +34,10 @@ pub(crate) struct InitOptions<'a> {
     pub settings: Option<Vec<(&'a str, &'a Json)>>,
     pub change: BackendChange,
     pub upgrade: bool,
+    /// The only place to take providers from.
+    pub plugin_dir: Option<&'a Path>,
+    /// Whether `get` has fetched the modules, so that no others may be.
+    pub has_modules: bool,
 }
 
 impl InitOptions<'_> {
@@ -44,14 +50,43 @@ impl InitOptions<'_> {
         };
         let flags =
             ["init", "-no-color"].iter().chain(change).chain(self.upgrade.then_some(&"-upgrade"));
-        flags.map(|&flag| flag.to_owned()).collect()
+        let flags =
+            flags.chain(self.has_modules.then_some(&"-get=false")).map(|&flag| flag.to_owned());
+        flags.chain(self.plugin_dir.map(|dir| format!("-plugin-dir={}", dir.display()))).collect()
     }
 }
 
 impl Cli {
-    /// Its output is plain text: Terraform has `init -json` only from 1.9.
     pub async fn init(&self, options: &InitOptions<'_>) -> Result<()> {
+        self.try_init(options).await?.1
+    }
+
+    /// For a `plugin_dir` that holds the `offered` providers. Returns any others that the CLI needs,
+    /// in which case it has not initialised the directory.
+    pub async fn init_unless_missing(
+        &self,
+        options: &InitOptions<'_>,
+        offered: &BTreeSet<Provider>,
+    ) -> Result<BTreeSet<Provider>> {
+        let (running, Err(error)) = self.try_init(options).await? else {
+            return Ok(BTreeSet::new());
+        };
+        let complaints = running.complaints();
+        let ends = complaints.match_indices(" was not found in any of the search locations");
+        let named = ends.filter_map(|(end, _)| complaints[..end].rsplit(' ').next());
+        let named = named.filter_map(|name| Provider::parse(name, self.program.flavor));
+        let missing: BTreeSet<_> = named.filter(|it| !offered.contains(it)).collect();
+        if missing.is_empty() || *error.kind() != ErrorKind::Cli {
+            running.show_complaints();
+            return Err(error);
+        }
+        Ok(missing)
+    }
+
+    /// Its output is plain text: Terraform has `init -json` only from 1.9.
+    async fn try_init(&self, options: &InitOptions<'_>) -> Result<(Running<'_>, Result<()>)> {
         let mut invocation = Invocation::new(options.args());
+        invocation.is_trial = options.plugin_dir.is_some();
         invocation.args.extend(self.lock_timeout_flag());
         self.add_variables(&mut invocation).await?;
         if let Some(settings) = &options.settings {
@@ -64,7 +99,7 @@ impl Cli {
             BackendChange::MigrateState => invocation.stdin = Stdio::piped(),
             // With no backend left to configure, `-reconfigure` does not forget the old one.
             BackendChange::Reconfigure if options.backend.is_none() => {
-                disk::remove(&data_dir(&self.dir).join("terraform.tfstate"))?;
+                disk::remove(&self.site.data_dir.join("terraform.tfstate"))?;
             }
             BackendChange::Reconfigure | BackendChange::Refuse | BackendChange::ForceCopy => {}
         }
@@ -77,23 +112,23 @@ impl Cli {
             migration.answer(&bytes, &mut running);
         }
         log.finish(self);
-        match running.finish(&[0]).await {
+        let ended = match running.finish(&[0]).await {
             Err(error) if *error.kind() == ErrorKind::Cli => {
                 Err(explain(options.change, &migration, &running).unwrap_or(error))
             }
             finished => finished.map(drop),
-        }
+        };
+        Ok((running, ended))
     }
 }
 
-/// The type of the backend that `init` left the stack in `dir` with, and the settings that it has.
+/// The type of the backend that `init` recorded in the data directory `dir`, and the settings that it has.
 pub(crate) fn initialised_backend(dir: &Path) -> Result<(String, Vec<(String, Json)>)> {
     const RECORD: &str = "terraform.tfstate";
-    let dir = data_dir(dir);
     let record = dir
         .join(RECORD)
         .exists()
-        .then(|| Json::parse(&disk::read_text(&dir, RECORD)?))
+        .then(|| Json::parse(&disk::read_text(dir, RECORD)?))
         .transpose()?;
     let backend = record.as_ref().and_then(|it| it.node().member("backend"));
     let settings =

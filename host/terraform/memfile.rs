@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
 use crate::Error;
@@ -35,12 +36,15 @@ impl MemFile {
         &self.path
     }
 
+    /// For a confined CLI, which cannot look into this process and must inherit the descriptor.
+    pub fn inherited_path(&self) -> String {
+        format!("/proc/self/fd/{}", self.file.as_raw_fd())
+    }
+
     /// The path goes through this process instead of an inherited descriptor, which every program
     /// that a provider runs would inherit in turn.
     #[cfg(target_os = "linux")]
     fn create() -> io::Result<Self> {
-        use std::os::fd::AsRawFd;
-
         use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
 
         let file =
@@ -68,6 +72,12 @@ impl MemFile {
             fcntl_add_seals(&self.file, seals).map_err(|cause| failed(cause.into()))?;
         }
         Ok(())
+    }
+}
+
+impl AsFd for MemFile {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
     }
 }
 

@@ -3,14 +3,19 @@
 mod apply;
 mod backend_override;
 mod child;
+#[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
+pub(crate) mod confinement;
+mod get;
 mod init;
 mod memfile;
 mod module;
 mod own_variables;
 mod passthrough;
 mod plan;
+mod providers;
 mod rescue;
 mod running;
+mod site;
 mod state;
 mod ui;
 mod unlock;
@@ -25,29 +30,28 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use backend_override::set_backend_type;
 pub use init::BackendChange;
 pub(crate) use init::{InitOptions, initialised_backend};
+pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
 pub(crate) use module::{Evaluated, Module};
 pub(crate) use own_variables::own_variables;
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
 pub(crate) use plan::SealedPlan;
-pub(crate) use rescue::rescued_states;
+pub(crate) use providers::{LOCK_FILE, Provider, Requirements};
+pub(crate) use rescue::{ERRORED, rescued_states};
+pub(crate) use site::{Reach, Site};
 pub(crate) use state::StateOutputs;
 pub(crate) use variables::{CliVariable, VariablesFile};
 pub(crate) use version::{Flavor, Program};
 
 use crate::control::Reporter;
-use crate::lock::Lock;
 
 /// The CLI, set up for one run in one directory.
 pub(crate) struct Cli {
     pub program: Program,
-    pub dir: PathBuf,
-    /// tfbox's own directory in the stack.
-    pub private_dir: PathBuf,
-    /// The run's lock, which a CLI that is still stopping must go on holding.
-    pub lock: Arc<Lock>,
-    /// Changes to the inherited environment, in order; `None` removes.
-    pub environment: Vec<(String, Option<OsString>)>,
+    pub site: Arc<Site>,
+    pub environment: Environment,
+    /// `None` leaves it unconfined.
+    pub reach: Option<Reach>,
     /// The workspace, if the run names one.
     pub workspace: Option<String>,
     pub variables: VariablesFile,
@@ -58,7 +62,14 @@ pub(crate) struct Cli {
     pub version: OnceLock<version::Version>,
 }
 
-/// Where the CLI keeps its own files for the stack in `dir`.
+pub(crate) struct Environment {
+    /// Whether it starts from this process's.
+    pub inherits: bool,
+    /// In order; `None` removes.
+    pub changes: Vec<(String, Option<OsString>)>,
+}
+
+/// Where the CLI keeps its own files for a trusted stack in `dir`.
 pub(crate) fn data_dir(dir: &std::path::Path) -> PathBuf {
     let chosen = std::env::var_os("TF_DATA_DIR").filter(|it| !it.is_empty());
     crate::disk::normalize(dir, chosen.unwrap_or_else(|| ".terraform".into()))

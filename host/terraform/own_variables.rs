@@ -17,16 +17,16 @@ pub(crate) struct OwnVariable {
     pub origin: String,
 }
 
-/// Lowest first. `hidden` names environment variables that the CLI will not get.
+/// Lowest first. `is_inherited` tells the environment variables that the CLI will get.
 pub(crate) fn own_variables(
     dir: &Path,
     module: &Module,
-    hidden: &[&str],
+    is_inherited: impl Fn(&str) -> bool,
 ) -> Result<Vec<OwnVariable>> {
     let mut found = Vec::new();
     for (name, declaration) in &module.variables {
         let origin = format!("TF_VAR_{name}");
-        if let Some(text) = std::env::var(&origin).ok().filter(|_| !hidden.contains(&&*origin)) {
+        if let Some(text) = std::env::var(&origin).ok().filter(|_| is_inherited(&origin)) {
             let value = declaration.parse(&text).unwrap_or_else(|| Json::string(&text));
             found.push(OwnVariable { name: name.clone(), value: Some(value), origin });
         }

@@ -37,7 +37,7 @@ impl CliCommand {
         }
     }
 
-    fn changes_nothing(&self) -> bool {
+    pub(crate) fn changes_nothing(&self) -> bool {
         let (name, rest) = self.args.split_at(self.name_length());
         let has = |flag: &str| {
             rest.iter().any(|arg| {
@@ -76,7 +76,7 @@ impl Cli {
         invocation.stdin = Stdio::inherit();
         let names_a_plan = rest
             .last()
-            .is_some_and(|last| self.dir.join(last).is_file() && !last.ends_with("tfvars"));
+            .is_some_and(|last| self.site.dir.join(last).is_file() && !last.ends_with("tfvars"));
         if name[0] == "apply" && names_a_plan {
             self.add_variables_for_saved_plan(&mut invocation).await?;
         } else {
@@ -84,7 +84,7 @@ impl Cli {
         }
         invocation.args.extend(rest.iter().cloned());
 
-        let had_errored_state = self.has_errored_state();
+        let had_errored_state = self.site.has_errored_state();
         let mut running = self.start(invocation)?;
         let (mut stdout, mut stderr) =
             (self.reporter.secrets.redactor(), self.reporter.secrets.redactor());
@@ -107,7 +107,7 @@ impl Cli {
             self.reporter.warn("secrets were masked in this output", detail.to_owned());
         }
         if !had_errored_state {
-            self.rescue_state(None)?;
+            self.site.rescue_state(None)?;
         }
         running.finish(&[0, 2]).await
     }

@@ -7,16 +7,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Cli;
+use super::Site;
 use crate::error::Result;
 use crate::{Error, ErrorKind, disk};
 
-const ERRORED: &str = "errored.tfstate";
-const RESCUED: &str = "rescued";
+pub(crate) const ERRORED: &str = "errored.tfstate";
 
-/// An error for each state in `private_dir` that awaits its user.
-pub(crate) fn rescued_states(dir: &Path, private_dir: &Path) -> Vec<Error> {
-    let entries = private_dir.join(RESCUED).read_dir().into_iter().flatten().flatten();
+/// An error for each state in `rescue_dir` that awaits its user.
+pub(crate) fn rescued_states(dir: &Path, rescue_dir: &Path) -> Vec<Error> {
+    let entries = rescue_dir.read_dir().into_iter().flatten().flatten();
     let describe = |entry: std::fs::DirEntry| {
         let (rescued, path) = (entry.path(), disk::relative(dir, &entry.path()));
         let message = format!("{path} holds state that never reached the backend");
@@ -31,9 +30,10 @@ fn remedy(path: &str) -> String {
     )
 }
 
-impl Cli {
+impl Site {
+    /// A link is not the CLI's work, and could lead to someone else's state.
     pub(super) fn has_errored_state(&self) -> bool {
-        self.dir.join(ERRORED).is_file()
+        self.dir.join(ERRORED).symlink_metadata().is_ok_and(|it| it.is_file())
     }
 
     /// Before an apply, which would create again what only such a state knows of.
@@ -41,7 +41,7 @@ impl Cli {
         if self.has_errored_state() {
             self.move_errored_state()?;
         }
-        rescued_states(&self.dir, &self.private_dir).pop().map_or(Ok(()), Err)
+        rescued_states(&self.dir, &self.rescue_dir).pop().map_or(Ok(()), Err)
     }
 
     /// After an apply: fails if there was a state to rescue.
@@ -58,7 +58,7 @@ impl Cli {
         Err(Error::new(ErrorKind::StateNotSaved { rescued }, message).with_help(remedy(&path)))
     }
 
-    fn move_errored_state(&self) -> Result<PathBuf> {
+    pub(super) fn move_errored_state(&self) -> Result<PathBuf> {
         let errored = self.dir.join(ERRORED);
         let kept = self.keep(
             &std::fs::read(&errored).map_err(|cause| Error::file("read", &errored, cause))?,
@@ -75,7 +75,7 @@ impl Cli {
             disk::write_private(&path, state).map(|()| path)
         };
         // Whatever kept the CLI from writing in the stack's directory may stop us too.
-        write(&self.private_dir.join(RESCUED), format!("{time}.tfstate"))
+        write(&self.rescue_dir, format!("{time}.tfstate"))
             .or_else(|_| write(&std::env::temp_dir(), format!("tfbox-{time}.tfstate")))
             .map_err(|cause| Error::system("save the state that the backend did not take", cause))
     }

@@ -3,9 +3,9 @@
 use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
-use super::Cli;
 use super::child::{self, Held, Message, Started};
 use super::memfile::MemFile;
+use super::{Cli, confinement};
 use crate::error::Result;
 use crate::secret::Redactor;
 use crate::{Error, ErrorKind, Event, LogLevel, Stream};
@@ -18,19 +18,31 @@ pub(super) struct Invocation {
     pub args: Vec<String>,
     pub stdin: Stdio,
     pub in_workspace: bool,
-    files: Vec<Arc<MemFile>>,
+    /// Whether a confined CLI may run programs, such as git, whatever the policy says.
+    pub needs_programs: bool,
+    /// Whether its complaints are shown only on [`Running::show_complaints`].
+    pub is_trial: bool,
+    /// Each with the index of the argument that its path will end.
+    files: Vec<(usize, Arc<MemFile>)>,
 }
 
 impl Invocation {
     pub fn new(args: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let args = args.into_iter().map(Into::into).collect();
-        Self { args, stdin: Stdio::null(), in_workspace: true, files: Vec::new() }
+        Self {
+            args,
+            stdin: Stdio::null(),
+            in_workspace: true,
+            needs_programs: false,
+            is_trial: false,
+            files: Vec::new(),
+        }
     }
 
     /// Adds `flag`, which may be empty, joined to the file's path.
     pub fn file(&mut self, flag: &str, file: &Arc<MemFile>) {
-        self.args.push(format!("{flag}{}", file.path()));
-        self.files.push(file.clone());
+        self.files.push((self.args.len(), file.clone()));
+        self.args.push(flag.to_owned());
     }
 }
 
@@ -43,19 +55,39 @@ pub(super) struct Running<'a> {
     status: Option<ExitStatus>,
     /// Errors that the CLI reported, as it prints them in plain text.
     complaints: String,
+    _span: tracing::Span,
 }
 
 impl Cli {
     pub(super) fn start(&self, invocation: Invocation) -> Result<Running<'_>> {
-        let Invocation { args, stdin, in_workspace, files } = invocation;
+        let Invocation { mut args, stdin, in_workspace, needs_programs, is_trial, files } =
+            invocation;
         if self.reporter.control.is_stopped() {
             return Err(Error::stopped());
         }
         let mut command = Command::new(&self.program.path);
-        command.args(&args).current_dir(&self.dir).stdin(stdin);
+        child::in_own_session(&mut command).current_dir(&self.site.dir).stdin(stdin);
+        if let Some(reach) = &self.reach {
+            confinement::confine(&mut command, reach, reach.programs || needs_programs).map_err(|reason| {
+                Error::new(ErrorKind::Policy, format!("the policy needs the CLI confined, and {reason}"))
+                    .with_hint("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
+            })?;
+        }
+        for (index, file) in &files {
+            if self.reach.is_some() {
+                child::passing_on(&mut command, file.clone());
+                args[*index].push_str(&file.inherited_path());
+            } else {
+                args[*index].push_str(file.path());
+            }
+        }
+        command.args(&args);
+        if !self.environment.inherits {
+            command.env_clear();
+        }
         // Whether to ask is decided for each call, by its flags.
         command.env("TF_IN_AUTOMATION", "1").env_remove("TF_INPUT");
-        for (name, value) in &self.environment {
+        for (name, value) in &self.environment.changes {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
@@ -69,16 +101,19 @@ impl Cli {
         let subcommand = args.into_iter().next().unwrap_or_default();
         let cli = self.program.flavor.name().to_owned();
         self.reporter.emit(Event::CliStarted { cli, command: subcommand.clone() });
-        let held = Held { lock: self.lock.clone(), _files: files };
+        let span = tracing::info_span!("cli", command = subcommand);
+        let files = files.into_iter().map(|(_, file)| file).collect();
+        let held = Held { site: self.site.clone(), _files: files };
         let started = child::start(command, held, self.reporter.control.clone());
         Ok(Running {
             cli: self,
             subcommand,
             started: started.map_err(|cause| self.program.cannot_run(&cause))?,
-            stderr: TextLog::new(self, LogLevel::Warn),
+            stderr: TextLog::new(self, if is_trial { LogLevel::Debug } else { LogLevel::Warn }),
             interrupted: false,
             status: None,
             complaints: String::new(),
+            _span: span,
         })
     }
 
@@ -139,9 +174,17 @@ impl Running<'_> {
         }
     }
 
-    /// Whether the CLI's errors, however it wrapped them, say `phrase`.
+    /// The CLI's errors on one line, however it wrapped them.
+    pub fn complaints(&self) -> String {
+        self.complaints.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     pub fn complained_of(&self, phrase: &str) -> bool {
-        self.complaints.split_whitespace().collect::<Vec<_>>().join(" ").contains(phrase)
+        self.complaints().contains(phrase)
+    }
+
+    pub fn show_complaints(&self) {
+        TextLog::new(self.cli, LogLevel::Warn).report(self.cli, self.complaints.clone());
     }
 
     /// After the outputs have ended: returns the exit code if it is among `accepted`.
@@ -162,7 +205,11 @@ impl Running<'_> {
         let cause = summary.map(str::to_owned).or(self.status.map(|status| status.to_string()));
         let (cli, subcommand) = (self.cli.program.flavor.name(), &self.subcommand);
         let cause = cause.map_or_else(String::new, |cause| format!(": {cause}"));
-        Err(Error::new(ErrorKind::Cli, format!("`{cli} {subcommand}` failed{cause}")))
+        let help = (self.cli.reach.is_some() && self.complained_of("ermission denied")).then(|| {
+            "the policy confines the CLI; under `[cli]` there, `read` and `write` allow a path, and `programs = true` a program".to_owned()
+        });
+        Err(Error::new(ErrorKind::Cli, format!("`{cli} {subcommand}` failed{cause}"))
+            .with_help(help))
     }
 
     fn locked(&self) -> Error {

@@ -45,7 +45,7 @@ impl VariablesFile {
         let is_ours = [&self.all, &self.ephemeral]
             .into_iter()
             .flatten()
-            .any(|it| filename.ends_with(it.path()));
+            .any(|it| filename.ends_with(it.path()) || filename.ends_with(&it.inherited_path()));
         self.lines.get(line.checked_sub(1)?).filter(|_| is_ours).cloned()
     }
 }

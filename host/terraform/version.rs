@@ -25,6 +25,14 @@ impl Flavor {
         wanted.or_else(|| Some(Program::find(None).ok()?.flavor)).unwrap_or(Self::Terraform)
     }
 
+    /// The host that a provider's `source` means when it names none.
+    pub(super) fn registry(self) -> &'static str {
+        match self {
+            Self::Terraform => "registry.terraform.io",
+            Self::Tofu => "registry.opentofu.org",
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Terraform => "terraform",

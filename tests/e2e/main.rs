@@ -7,6 +7,7 @@ mod support;
 
 /// Need only the binary.
 mod offline {
+    mod archives;
     mod cases;
     pub mod components;
     pub mod configuration;
@@ -14,6 +15,7 @@ mod offline {
     mod legacy;
     mod markdown;
     mod plan_files;
+    mod policy;
     mod projects;
     pub mod rego;
     mod usage;
@@ -22,11 +24,16 @@ mod offline {
 
 /// Need Terraform or OpenTofu.
 mod with_cli {
+    mod archives;
     mod backend_changes;
     mod commands;
+    mod confinement;
     pub mod exports;
     mod library;
     mod plans;
+    mod platform;
+    mod policy_modules;
+    mod policy_runs;
     mod remote_state;
     mod reviews;
     mod saved_plans;
@@ -44,16 +51,20 @@ mod probed {
     mod read;
     mod recordings;
     mod secrets;
+    mod single;
     mod write;
 
     mod with_cli {
+        mod audit;
         mod files;
+        mod misbehaving;
         mod outputs;
         mod recordings;
         mod reviews;
     }
 
     mod pinned {
+        mod tenants;
         mod view;
     }
 }
@@ -64,6 +75,7 @@ mod pinned {
     mod clis;
     mod conftest;
     mod plans;
+    mod providers;
     mod readers;
 }
 

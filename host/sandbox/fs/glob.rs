@@ -6,13 +6,15 @@ use globset::{GlobBuilder, GlobSet};
 
 use crate::disk;
 
+pub(in crate::sandbox) const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
+
 /// Matches absolute, normal paths.
 #[derive(Debug, Clone)]
 pub(crate) struct PathGlob {
     /// The part of the pattern before its first wildcard.
-    pub(super) base: PathBuf,
+    pub base: PathBuf,
     /// What must match below `base`; `None` if the pattern is `base` itself.
-    rest: Option<GlobSet>,
+    rest: Option<(String, GlobSet)>,
     /// How far below `base` a match can lie.
     pub(super) depth: usize,
 }
@@ -20,7 +22,7 @@ pub(crate) struct PathGlob {
 impl PathGlob {
     /// `*` stays within a directory and `**` crosses any number.
     pub fn parse(root: &Path, pattern: &str) -> Result<Self, String> {
-        let Some(wildcard) = pattern.find(['*', '?', '[', '{', '\\']) else {
+        let Some(wildcard) = pattern.find(WILDCARDS) else {
             return Ok(Self::exact(disk::normalize(root, pattern)));
         };
         let (base, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |it| it + 1));
@@ -30,7 +32,7 @@ impl PathGlob {
 
         Ok(Self {
             base: disk::normalize(root, base),
-            rest: Some(compile(rest)?),
+            rest: Some((rest.to_owned(), compile(rest)?)),
             depth: if rest.contains("**") { usize::MAX } else { rest.split('/').count() },
         })
     }
@@ -39,10 +41,33 @@ impl PathGlob {
         Self { base: path, rest: None, depth: 0 }
     }
 
+    /// Whether this surely matches all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (&self.rest, &other.rest) {
+            (_, None) => self.matches(&other.base),
+            (Some((ours, _)), Some((theirs, _))) => {
+                // `**` and `**/*.json` match alike however far below their base a match begins.
+                let ending = ours.strip_prefix("**/");
+                let is_alike =
+                    ours == "**" || ending.is_some_and(|it| theirs == it || theirs == ours);
+                (is_alike && other.base.starts_with(&self.base))
+                    || (ours == theirs && self.base == other.base)
+            }
+            (None, Some(_)) => false,
+        }
+    }
+
+    /// The pattern, as it would be written in `dir`.
+    pub fn written(&self, dir: &Path) -> String {
+        let base = globset::escape(&disk::relative(dir, &self.base));
+        let parts = [base.trim_end_matches('/'), self.rest.as_ref().map_or("", |(rest, _)| rest)];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
+    }
+
     pub(super) fn matches(&self, path: &Path) -> bool {
         match (&self.rest, path.strip_prefix(&self.base)) {
             (None, _) => path == self.base,
-            (Some(rest), Ok(below)) => below != Path::new("") && rest.is_match(below),
+            (Some((_, rest)), Ok(below)) => below != Path::new("") && rest.is_match(below),
             (Some(_), Err(_)) => false,
         }
     }
@@ -61,6 +86,25 @@ pub(in crate::sandbox) fn compile(pattern: &str) -> Result<GlobSet, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pattern_covers_only_what_it_surely_matches() {
+        let parse = |pattern| PathGlob::parse(Path::new("/r"), pattern).unwrap();
+        for (ceiling, asked, expected) in [
+            ("**", "a/*.json", true),
+            ("**", "../*", false),
+            ("a/**", "ab/*", false),
+            ("a/*.json", "a/b.json", true),
+            ("a/*.json", "a/*.json", true),
+            ("a/*.json", "a/b/*.json", false),
+            ("a/?", "a/*", false),
+            ("**/*.json", "a/b/*.json", true),
+            ("**/*.json", "a/**", false),
+            ("a", "a/**", false),
+        ] {
+            assert_eq!(parse(ceiling).covers(&parse(asked)), expected, "{ceiling} {asked}");
+        }
+    }
 
     #[test]
     fn patterns_match_what_they_name_and_no_more() {

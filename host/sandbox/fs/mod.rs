@@ -71,9 +71,10 @@ impl fs::Host for State {
     ) -> wasmtime::Result<Result<(), Failure>> {
         if !matches!(self.kind, StepKind::Files | StepKind::Outputs) {
             let what = format!("write files as a `{}` step", self.kind);
-            return Ok(Err(
-                self.refuse(Refusal::always(what, "only `files` and `outputs` steps do"))
-            ));
+            let refused =
+                Err(self.refuse(Refusal::always(what, "only `files` and `outputs` steps do")));
+            self.audit_reply("write", &path, &refused)?;
+            return Ok(refused);
         }
         let target = match self.answer("write", Request::Write, path.clone(), write::answer).await?
         {
@@ -107,8 +108,9 @@ impl State {
         let request = request(path.clone());
         let reply = match self.played(&request)? {
             Some(reply) => reply,
-            None => self.on_disk(verb, path, operation).await?,
+            None => self.on_disk(verb, &path, operation).await?,
         };
+        self.audit_reply(if verb == "write" { "write" } else { "read" }, &path, &reply)?;
         self.note(request, &reply);
         Ok(reply)
     }
@@ -117,19 +119,20 @@ impl State {
     async fn on_disk(
         &mut self,
         verb: &str,
-        path: String,
+        path: &str,
         operation: Operation,
     ) -> wasmtime::Result<Reply> {
-        if let Err(refusal) = self.check_name(&path) {
+        if let Err(refusal) = self.check_name(path) {
             return Ok(Err(self.refuse(refusal)));
         }
-        let (step, scope, asked) = (self.step.clone(), self.scope.clone(), path.clone());
+        let (step, scope, asked) = (self.step.clone(), self.scope.clone(), path.to_owned());
         let done = tokio::task::spawn_blocking(move || operation(&step, &scope, &asked)).await?;
         Ok(Err(match done {
             Ok(value) => return Ok(Ok(value)),
             Err(Problem::Refused(refusal)) => self.refuse(refusal),
             Err(Problem::Io(error)) => match error.kind() {
                 io::ErrorKind::FileTooLarge => {
+                    self.audit("read", path, true);
                     return Err(Exceeded::Output(self.step.limits.output).into());
                 }
                 io::ErrorKind::NotFound => Failure::NotFound(format!("`{path}` does not exist")),
@@ -149,9 +152,12 @@ impl State {
             let filled =
                 filled.map_err(|it| self.unfillable(it, &file.path, Exceeded::FileBytes(limit)))?;
             budget -= filled.value.len();
-            if !self.step.grants.terraform_code
-                && self.scope.boundary.is_template(&target, &filled.value)
-            {
+            let (boundary, may_be_code) = (&self.scope.boundary, self.step.grants.terraform_code);
+            let is_code = boundary.is_code(&target) || boundary.is_template(&target, &filled.value);
+            if is_code {
+                self.audit("terraform_code", &file.path, may_be_code);
+            }
+            if is_code && !may_be_code {
                 let what = format!(
                     "write `${{` or `%{{` into `{}`, which the module may pass to `templatefile`",
                     file.path

@@ -39,6 +39,11 @@ impl process::Host for State {
     ) -> wasmtime::Result<Result<Finished, Failure>> {
         let permitted = self.permit(&command, &stdin);
         let stdin = Bytes::from(stdin);
+        let is_unconfined = permitted.as_ref().is_ok_and(|it| !it.confined);
+        // Before it runs, since the call may be cancelled while it does.
+        let grant = if is_unconfined { "exec_unconfined" } else { "exec" };
+        self.audit(grant, &grants::list(&command), permitted.is_ok());
+        self.check_audit()?;
         let request = Request::Run { command, stdin: stdin.clone() };
         let reply = match permitted {
             Err(refusal) => Err(self.refuse(refusal)),
@@ -73,6 +78,7 @@ impl State {
             .then(|| confinement::confine(&mut command, &program, boundary, limits))
         {
             Some(Err(reason)) => {
+                self.audit("exec", &grants::list(&words), false);
                 let message = format!("may not run `{name}`, which cannot be confined: {reason}");
                 let help = "if you trust it with all that you can reach, move it from `exec` to `exec_unconfined`";
                 return Ok(Err(self.refuse(Refusal { message, help: Some(help.to_owned()) })));
@@ -123,9 +129,7 @@ fn detach(command: &mut Command) {
         #[cfg(target_os = "linux")]
         {
             rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-            // SAFETY: this only sets a flag on descriptors. Where it is missing (before Linux 5.11),
-            // so is Landlock, and no program counts as confined.
-            unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+            crate::restriction::withhold_descriptors();
         }
         Ok(())
     };

@@ -24,7 +24,23 @@ impl CommandPattern {
         &self.words
     }
 
-    pub(super) fn matches(&self, command: &[String]) -> bool {
+    /// The words as they are written, with the final `**`.
+    pub fn written(&self) -> Vec<String> {
+        self.words.iter().cloned().chain(self.open_ended.then(|| "**".to_owned())).collect()
+    }
+
+    /// Whether this matches every command that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        (self.open_ended || !other.open_ended) && self.matches(&other.words)
+    }
+
+    /// The words of a matching `command` that wildcards stand for.
+    pub fn chosen<'a>(&self, command: &'a [String]) -> impl Iterator<Item = &'a String> {
+        let is_free = |index: usize| self.words.get(index).is_none_or(|word| word == "*");
+        command.iter().enumerate().filter(move |&(index, _)| is_free(index)).map(|(_, word)| word)
+    }
+
+    pub fn matches(&self, command: &[String]) -> bool {
         let fits = |(wanted, word): (&String, &String)| {
             if wanted == "*" { !word.starts_with('-') } else { wanted == word }
         };
@@ -59,6 +75,21 @@ mod tests {
         ] {
             let parsed = CommandPattern::parse(words(pattern)).unwrap();
             assert_eq!(parsed.matches(&words(command)), expected, "{pattern}: {command}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_covers_only_narrower_ones() {
+        let parse = |text| CommandPattern::parse(words(text)).unwrap();
+        for (ceiling, asked, expected) in [
+            ("git show *", "git show HEAD", true),
+            ("git show *", "git show *", true),
+            ("git **", "git show **", true),
+            ("git show HEAD", "git show *", false),
+            ("git show *", "git show * **", false),
+            ("git show **", "git **", false),
+        ] {
+            assert_eq!(parse(ceiling).covers(&parse(asked)), expected, "{ceiling}: {asked}");
         }
     }
 

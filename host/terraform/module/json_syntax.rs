@@ -36,7 +36,7 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-fn members(node: Node<'_>) -> Members<'_> {
+pub(super) fn members(node: Node<'_>) -> Members<'_> {
     node.items().into_iter().chain([node]).flat_map(Node::members).collect()
 }
 

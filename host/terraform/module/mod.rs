@@ -2,6 +2,7 @@
 
 mod json_syntax;
 mod native_syntax;
+pub(super) mod survey;
 mod templates;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -68,7 +69,10 @@ impl Module {
     /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
     pub fn read(dir: &Path, flavor: Flavor, provisional: &[&str]) -> Result<Self> {
         let mut module = Self::default();
-        for name in configuration_files(dir, flavor)? {
+        let mut names = Vec::from_iter(loaded_files(&file_names(dir)?, flavor));
+        names.retain(|name| name != backend_override::NAME);
+        names.sort_by_key(|name| is_override(name));
+        for name in names {
             module.has_files = true;
             let read =
                 if name.ends_with(".json") { json_syntax::read } else { native_syntax::read };
@@ -196,14 +200,18 @@ pub(super) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
     Ok(names)
 }
 
-/// The files that the CLI loads, in its order, less the one that tfbox generates.
-fn configuration_files(dir: &Path, flavor: Flavor) -> Result<Vec<String>> {
-    let names = file_names(dir)?;
+/// Whether a module's `source` is a directory beside it.
+pub(super) fn is_local(source: &str) -> bool {
+    source.starts_with("./") || source.starts_with("../")
+}
+
+/// Those of a directory's files that the CLI loads.
+fn loaded_files(names: &BTreeSet<String>, flavor: Flavor) -> BTreeSet<String> {
     let is_loaded = |name: &&String| {
         let plain = name.strip_suffix(".json").unwrap_or(name);
         let syntax = &name[plain.len()..];
         match plain.rsplit_once('.') {
-            _ if name.starts_with('.') || *name == backend_override::NAME => false,
+            _ if name.starts_with('.') => false,
             Some((stem, "tf")) => {
                 flavor == Flavor::Terraform || !names.contains(&format!("{stem}.tofu{syntax}"))
             }
@@ -211,7 +219,5 @@ fn configuration_files(dir: &Path, flavor: Flavor) -> Result<Vec<String>> {
             _ => false,
         }
     };
-    let mut loaded: Vec<_> = names.iter().filter(is_loaded).cloned().collect();
-    loaded.sort_by_key(|name| is_override(name));
-    Ok(loaded)
+    names.iter().filter(is_loaded).cloned().collect()
 }

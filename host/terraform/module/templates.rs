@@ -4,8 +4,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::{Flavor, Module};
+use super::{Flavor, Module, is_local};
 use crate::disk;
+use crate::error::Result;
 
 /// Part of a path that is given to `templatefile`.
 #[derive(Debug, PartialEq)]
@@ -24,8 +25,13 @@ pub(crate) struct Evaluated {
 }
 
 impl Module {
-    /// `root` is this module's directory.
-    pub fn evaluated(&self, root: &Path, flavor: Flavor) -> Evaluated {
+    /// `root` is this module's directory, and a child's is read only if `admit` lets it be.
+    pub fn evaluated(
+        &self,
+        root: &Path,
+        flavor: Flavor,
+        admit: impl Fn(&Path) -> Result<()>,
+    ) -> Evaluated {
         let mut found = Evaluated::default();
         let mut pending = found.add(self, root, root);
         let mut seen = HashSet::from([root.to_owned()]);
@@ -33,9 +39,9 @@ impl Module {
             if !seen.insert(dir.clone()) {
                 continue;
             }
-            match Self::read(&dir, flavor, &[]) {
+            match admit(&dir).and_then(|()| Self::read(&dir, flavor, &[])) {
                 Ok(child) => pending.extend(found.add(&child, &dir, root)),
-                // The CLI will report it.
+                // The policy or the CLI will report it.
                 Err(_) => found.template_endings.push(String::new()),
             }
         }
@@ -58,11 +64,7 @@ impl Evaluated {
                 self.link_targets.extend(link_chain(entry.path()));
             }
         }
-        let local = module
-            .sources
-            .iter()
-            .flatten()
-            .filter(|it| it.starts_with("./") || it.starts_with("../"));
+        let local = module.sources.iter().flatten().filter(|it| is_local(it));
         local.map(|source| disk::locate(dir, source)).collect()
     }
 }

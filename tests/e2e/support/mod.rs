@@ -1,9 +1,12 @@
 //! A scratch stack, and ways to run tfbox and the plain CLI in it.
 
+pub mod archive;
 pub mod background;
 pub mod clis;
+pub mod embedded;
 pub mod http_backend;
 pub mod plans;
+pub mod policy;
 pub mod registry;
 pub mod servers;
 
@@ -96,6 +99,7 @@ impl Stack {
             ("HOME", env::var_os("HOME").unwrap_or_default()),
             ("TMPDIR", root.clone().into()),
             ("TFBOX_CACHE_DIR", env!("CARGO_TARGET_TMPDIR").into()),
+            ("TFBOX_STATE_DIR", root.join("kept").into()),
             ("TF_CLI_CONFIG_FILE", root.join("cli.tfrc").into()),
             ("DOCKER_CONFIG", root.join("docker").into()),
             ("CHECKPOINT_DISABLE", "1".into()),

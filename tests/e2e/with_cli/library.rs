@@ -3,26 +3,13 @@ use std::sync::{Arc, Mutex};
 use tfbox::{Action, Control, ErrorKind, Event, PlanOptions, RunOptions, Runtime};
 
 use crate::support::background::{SLOW, wait_until_free};
+use crate::support::embedded::embedded;
 use crate::support::*;
-
-const INNER: &str = "TFBOX_TEST_INNER";
-
-/// The library uses its process's environment, so the test runs again in a process that has the
-/// stack's. There `inner` gets the stack; here `outer` checks what it left.
-fn embedded(stack: Stack, inner: impl AsyncFnOnce(tfbox::Stack), outer: impl FnOnce(Stack)) {
-    if std::env::var_os(INNER).is_some() {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        return runtime.block_on(inner(tfbox::Stack::open_trusted(".").unwrap()));
-    }
-    let mut again = stack.command(std::env::current_exe().unwrap());
-    again.args(["--exact", std::thread::current().name().unwrap()]).env(INNER, "1");
-    Ran::of(&mut again).succeeds().says("1 passed");
-    outer(stack);
-}
 
 #[test]
 fn a_run_can_be_spawned_and_reports_typed_events() {
-    let inner = async |stack: tfbox::Stack| {
+    let inner = async || {
+        let stack = tfbox::Stack::open_trusted(".").unwrap();
         let events = Arc::new(Mutex::new(Vec::new()));
         let seen = events.clone();
         let control = Control::new(move |event| seen.lock().unwrap().push(event));
@@ -38,13 +25,14 @@ fn a_run_can_be_spawned_and_reports_typed_events() {
         assert!(events.lock().unwrap().iter().any(|event| matches!(event, Event::Applied)));
         assert!(!format!("{outputs:?} {events:?}").contains(SECRET));
     };
-    let stack = Stack::new(&format!("{DB}{}", echo_sensitive("token")), TOKEN_TO_VAR);
+    let stack = || Stack::new(&format!("{DB}{}", echo_sensitive("token")), TOKEN_TO_VAR);
     embedded(stack, inner, |stack| assert_eq!(stack.resources(), ["terraform_data.db"]));
 }
 
 #[test]
 fn dropping_an_apply_stops_the_cli_safely() {
-    let inner = async |stack: tfbox::Stack| {
+    let inner = async || {
+        let stack = tfbox::Stack::open_trusted(".").unwrap();
         let reached = Arc::new(tokio::sync::Notify::new());
         let notify = reached.clone();
         let control = Control::new(move |event| {
@@ -63,10 +51,15 @@ fn dropping_an_apply_stops_the_cli_safely() {
             ended = planned.apply() => panic!("{ended:?}"),
             () = reached.notified() => {}
         }
-        std::fs::File::open(".tfbox/lock").unwrap().lock().unwrap();
+        runtime.idle().await;
+        std::fs::File::open(".tfbox/lock").unwrap().try_lock().unwrap();
     };
-    embedded(Stack::new(SLOW, ""), inner, |stack| {
-        wait_until_free(&stack);
-        assert!(stack.resources().contains(&"terraform_data.db".to_owned()));
-    });
+    embedded(
+        || Stack::new(SLOW, ""),
+        inner,
+        |stack| {
+            wait_until_free(&stack);
+            assert!(stack.resources().contains(&"terraform_data.db".to_owned()));
+        },
+    );
 }

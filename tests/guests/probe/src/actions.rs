@@ -29,6 +29,18 @@ enum Action {
     Reverse(String),
     /// Yields the action's error instead of failing.
     Try(Box<Action>),
+    /// Does an action that often, with `<n>` for the round. Yields what the last one does.
+    Times(usize, Value),
+    /// Logs a line of that many bytes, that often.
+    Flood(usize, usize),
+    /// Passes the host a list of that many strings of that many bytes, which are all the same memory.
+    Alias(usize, usize),
+    /// Takes WASI resources for ever.
+    Hoard,
+    /// Asks WASI for that many random bytes.
+    Random(u64),
+    /// Has WASI make a link, and open what it leads to.
+    Link(String, String),
     /// Reports what WASI itself offers.
     Ambient,
     /// Yields the time, and a number from the source of randomness.
@@ -40,6 +52,8 @@ enum Action {
     Sleep,
     Allocate,
     Recurse,
+    /// Recurses with frames that are too large for the stack in its own memory.
+    Sprawl,
 }
 
 #[derive(Default)]
@@ -101,6 +115,26 @@ impl Script {
             Action::Upper(text) => return Ok(text.to_uppercase()),
             Action::Reverse(text) => return Ok(text.chars().rev().collect()),
             Action::Try(action) => return self.act(*action).or_else(|error| Ok(error.to_string())),
+            Action::Times(times, action) => {
+                let action = action.to_string();
+                return (0..times).try_fold(String::new(), |_, round| {
+                    self.act(serde_json::from_str(&action.replace("<n>", &round.to_string()))?)
+                });
+            }
+            Action::Flood(bytes, times) => {
+                let line = "x".repeat(bytes);
+                (0..times).for_each(|_| log::info(&line));
+            }
+            Action::Alias(count, bytes) => alias(count, bytes),
+            Action::Hoard => loop {
+                std::mem::forget(wasip2::clocks::monotonic_clock::subscribe_duration(1 << 40));
+            },
+            Action::Random(bytes) => drop(wasip2::random::random::get_random_bytes(bytes)),
+            Action::Link(path, target) => {
+                let roots = wasip2::filesystem::preopens::get_directories();
+                let (root, _) = roots.first().ok_or("WASI has no directory")?;
+                root.symlink_at(&target, &path)?;
+            }
             Action::Ambient => return Ok(ambient()),
             Action::Chance => {
                 let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?;
@@ -125,7 +159,8 @@ impl Script {
             Action::Allocate => loop {
                 black_box(vec![1_u8; 1 << 20].leak());
             },
-            Action::Recurse => return Ok(recurse(0).to_string()),
+            Action::Recurse => return Ok(recurse::<1>(0).to_string()),
+            Action::Sprawl => return Ok(recurse::<100_000>(0).to_string()),
         }
         Ok(String::new())
     }
@@ -162,6 +197,21 @@ fn ambient() -> String {
     )
 }
 
-fn recurse(depth: u64) -> u64 {
-    if black_box(depth) == u64::MAX { 0 } else { black_box(recurse(depth + 1)) + 1 }
+fn recurse<const BYTES: usize>(depth: u64) -> u64 {
+    let frame = (BYTES > 1).then(|| black_box([0_u8; BYTES]));
+    let below = if black_box(depth) == u64::MAX { 0 } else { recurse::<BYTES>(depth + 1) };
+    black_box(below) + frame.map_or(1, |frame| u64::from(black_box(frame)[0]))
+}
+
+/// The SDK would copy each string, so this calls `process.run` as the canonical ABI lays it out.
+fn alias(count: usize, bytes: usize) {
+    #[link(wasm_import_module = "tfbox:step/process@1.0.0")]
+    unsafe extern "C" {
+        #[link_name = "run"]
+        fn raw_run(words: *const u8, count: usize, input: *const u8, bytes: usize, result: *mut u8);
+    }
+    let word = "x".repeat(bytes);
+    let (words, mut result) = (vec![(word.as_ptr(), word.len()); count], [0_u64; 8]);
+    // SAFETY: the list is of valid strings, and the result has room.
+    unsafe { raw_run(words.as_ptr().cast(), count, word.as_ptr(), 0, result.as_mut_ptr().cast()) }
 }

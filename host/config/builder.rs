@@ -1,0 +1,156 @@
+//! How a stack is opened: where its files are, who is trusted, and what the embedder supplies.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::document::Document;
+use super::{FILE, Policy, Stack};
+use crate::error::Result;
+use crate::scratch::Scratch;
+use crate::secret::SharedStore;
+use crate::{Error, PRIVATE_DIR, SecretStore, archive, cache_dir, disk, terraform};
+
+/// A [`Stack`] that is not open yet. By default it lies at the top of its source, is configured by
+/// its own `tfbox.toml`, and is held to the empty [`Policy`].
+#[must_use]
+pub struct StackBuilder {
+    root: PathBuf,
+    unpacked: Option<Arc<Scratch>>,
+    path: PathBuf,
+    policy: Option<Policy>,
+    config: Option<Result<Document>>,
+    store: Option<SharedStore>,
+    state_dir: Option<PathBuf>,
+}
+
+impl Stack {
+    /// Begins a stack in the directory `root`, which none of its paths may leave. It runs in place.
+    pub fn from_dir(root: impl Into<PathBuf>) -> StackBuilder {
+        StackBuilder {
+            root: root.into(),
+            unpacked: None,
+            path: PathBuf::new(),
+            policy: Some(Policy::default()),
+            config: None,
+            store: None,
+            state_dir: None,
+        }
+    }
+
+    /// Begins a stack by unpacking a tar.gz, which blocks. Its private directory goes when the stack
+    /// and its runs do, so an apply needs a backend or a [`state_dir`](StackBuilder::state_dir).
+    ///
+    /// The archive may hold 512 MiB in 100,000 entries: files, directories, and links that stay inside.
+    pub fn from_archive(tar_gz: impl Read) -> Result<StackBuilder> {
+        let scratch = Scratch::new()?;
+        let root = scratch.path().join("source");
+        disk::create_private_dir(&root).map_err(|cause| Error::file("create", &root, cause))?;
+        archive::unpack(tar_gz, &root)?;
+        Ok(StackBuilder { unpacked: Some(scratch.into()), ..Self::from_dir(root) })
+    }
+
+    /// Opens `dir` with no policy: short for [`from_dir`](Self::from_dir),
+    /// [`trusted`](StackBuilder::trusted) and [`open`](StackBuilder::open).
+    pub fn open_trusted(dir: impl AsRef<Path>) -> Result<Self> {
+        Self::from_dir(dir.as_ref()).trusted().open()
+    }
+}
+
+impl StackBuilder {
+    /// The root module's directory, from the top of the source.
+    pub fn path(self, path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), ..self }
+    }
+
+    /// Takes the stack's configuration and module as a request, which `policy` bounds.
+    pub fn policy(self, policy: &Policy) -> Self {
+        Self { policy: Some(policy.clone()), ..self }
+    }
+
+    /// Trusts the stack as a Makefile is trusted: it can grant steps anything that this process can
+    /// do, and its CLI runs unconfined, with this process's environment.
+    pub fn trusted(self) -> Self {
+        Self { policy: None, ..self }
+    }
+
+    /// Takes `config`, which has the keys of `tfbox.toml`, in place of that file. The policy bounds
+    /// it just the same.
+    pub fn config(self, config: &impl Serialize) -> Self {
+        Self { config: Some(Document::of_value("the configuration", config)), ..self }
+    }
+
+    /// Supplies the secrets that are declared with `from = { store = "KEY" }`.
+    pub fn secret_store(self, store: impl SecretStore) -> Self {
+        Self { store: Some(SharedStore::new(store)), ..self }
+    }
+
+    /// Keeps default local state in `dir`, which is created if need be, instead of beside the module.
+    /// Give each stack its own.
+    pub fn state_dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { state_dir: Some(dir.into()), ..self }
+    }
+
+    /// Reads and checks the configuration. The module and the steps are checked as each run starts.
+    pub fn open(self) -> Result<Stack> {
+        let Self { root, unpacked, path, policy, config, store, state_dir } = self;
+        let root = disk::open_dir(&root)?;
+        let dir = disk::open_dir(&root.join(&path));
+        let dir = dir.and_then(|dir| {
+            let outside = || Error::invalid(format!("{} is outside the root", path.display()));
+            dir.starts_with(&root).then_some(dir).ok_or_else(outside)
+        })?;
+        let state_dir = state_dir.map(|dir| {
+            disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
+            disk::open_dir(&dir)
+        });
+        let state_dir = state_dir.transpose()?;
+        let fence = policy.map(|it| it.bind(&root, &dir, state_dir.as_deref())).transpose()?;
+
+        // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.
+        let apart = || cache_dir::for_stack(state_dir.as_ref().unwrap_or(&dir));
+        let (private_dir, lasting_dir) = match (&unpacked, &fence) {
+            (None, None) => (dir.join(PRIVATE_DIR), dir.join(PRIVATE_DIR)),
+            (None, Some(_)) => (apart()?, apart()?),
+            (Some(scratch), _) => (scratch.path().join("private"), apart()?),
+        };
+        if unpacked.is_some() && dir.join(terraform::ERRORED).exists() {
+            let name = terraform::ERRORED;
+            return Err(Error::invalid(format!("the archive's {name} never reached the backend"))
+                .with_hint("push that state, and leave the file out"));
+        }
+        let mut stack = Stack {
+            dir,
+            private_dir,
+            rescue_dir: lasting_dir.join("rescued"),
+            state_dir,
+            unpacked,
+            store,
+            fence: None,
+            cli: None,
+            secrets: Vec::new(),
+            steps: Vec::new(),
+        };
+        fence.iter().try_for_each(|fence| fence.check_dir(&stack.dir))?;
+        if let Some(document) = config.map_or_else(|| own_file(&stack), |it| it.map(Some))? {
+            fence.iter().try_for_each(|fence| fence.check_size(&document))?;
+            document.read(|document| stack.read_document(document))?;
+        }
+        fence.map_or(Ok(()), |fence| fence.impose(&mut stack)).map(|()| stack)
+    }
+}
+
+fn own_file(stack: &Stack) -> Result<Option<Document>> {
+    if stack.has_file() {
+        return Ok(Some(Document::written(FILE, &disk::read_text(&stack.dir, FILE)?)));
+    }
+    let entries = stack.dir.read_dir().into_iter().flatten().flatten();
+    match entries.map(|it| it.file_name()).find(|name| name.eq_ignore_ascii_case(FILE)) {
+        // Running without the file would run without its backend and its steps.
+        Some(name) => Err(Error::invalid(format!("{} is not read", name.display()))
+            .with_help(format!("rename it to {FILE}"))),
+        None => Ok(None),
+    }
+}

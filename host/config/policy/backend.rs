@@ -1,0 +1,158 @@
+//! Holds backends, and the remote state that a module reads, against the policy.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::{Backends, Fence, listing, refusal};
+use crate::error::Result;
+use crate::sandbox::BackendGrant;
+use crate::terraform::Settings;
+use crate::{Error, Json, disk, hcl_text, json};
+
+/// What steps chose.
+pub(crate) struct ChosenBackend {
+    pub r#type: String,
+    /// Those of the stack's own steps. A secret counts as computed, so no refusal can test a guess.
+    pub requested: Settings,
+    /// The keys that the operator set, if the operator chose the type.
+    pub imposed: Option<BTreeSet<String>>,
+}
+
+/// One of the policy's two tables of backends.
+struct Ceiling<'a> {
+    backends: &'a Backends,
+    table: &'a str,
+    /// Follows "the `TYPE`".
+    noun: &'a str,
+}
+
+impl Fence {
+    fn backend_ceiling(&self) -> Ceiling<'_> {
+        Ceiling { backends: &self.backends, table: "backends", noun: "backend" }
+    }
+
+    pub(super) fn check_backend_grant(&self, grant: &BackendGrant) -> Result<()> {
+        let (ceiling, r#type) = (self.backend_ceiling(), &*grant.r#type);
+        let allowed = self.backends.get(r#type);
+        match grant.keys.iter().find(|key| allowed.is_none_or(|it| !it.contains_key(*key))) {
+            Some(key) => Err(ceiling.refuse_setting(r#type, key, None)),
+            None if allowed.is_none() && r#type != "local" => Err(ceiling.refuse_type(r#type)),
+            None => Ok(()),
+        }
+    }
+
+    /// `written` has the settings of the module's block, over which those of steps go.
+    pub fn check_backend(
+        &self,
+        r#type: &str,
+        written: &Settings,
+        chosen: Option<&ChosenBackend>,
+    ) -> Result<()> {
+        let chosen = chosen.filter(|it| it.r#type == r#type);
+        let requested = chosen.map_or(&[][..], |it| &it.requested);
+        let imposed = chosen.and_then(|it| it.imposed.as_ref());
+        let is_replaced = |key: &String| {
+            imposed.is_some_and(|it| it.contains(key)) || requested.iter().any(|(it, _)| it == key)
+        };
+        let standing = written.iter().filter(|(key, _)| !is_replaced(key));
+        let settings: Settings = standing.chain(requested).cloned().collect();
+        if settings.is_empty() && (imposed.is_some() || r#type == "local") {
+            return Ok(());
+        }
+        self.backend_ceiling().check(r#type, &settings, imposed)?;
+        for path in self.local_paths(r#type, &settings) {
+            let resolved = disk::resolve(&path);
+            if !self.cli.write.iter().any(|area| resolved.starts_with(area)) {
+                let dir = path.parent().unwrap_or(&path).to_string_lossy();
+                let what = format!("state in {}, outside the stack's directory", self.shown(&path));
+                return Err(refusal(what, "cli", listing("write", &dir)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_remote_state(
+        &self,
+        r#type: &str,
+        settings: &Settings,
+        downloads: &Path,
+    ) -> Result<()> {
+        Ceiling { backends: &self.remote_state, table: "remote_state", noun: "remote state" }
+            .check(r#type, settings, None)?;
+        if r#type == "local" && settings.iter().any(|(_, value)| value.is_none()) {
+            self.check_computed_path("terraform_remote_state")?;
+        }
+        let mut paths = self.local_paths(r#type, settings).into_iter();
+        paths.try_for_each(|path| self.check_readable("reading", &path, downloads))
+    }
+
+    fn local_paths(&self, r#type: &str, settings: &Settings) -> Vec<std::path::PathBuf> {
+        let values = settings.iter().filter_map(|(_, value)| value.as_ref());
+        let values = values.filter(|_| r#type == "local");
+        values.map(|value| disk::normalize(&self.dir, &*value.to_text())).collect()
+    }
+}
+
+impl Ceiling<'_> {
+    fn check(
+        &self,
+        r#type: &str,
+        settings: &Settings,
+        imposed: Option<&BTreeSet<String>>,
+    ) -> Result<()> {
+        let allowed = self.backends.get(r#type);
+        for (key, value) in settings {
+            let text = value.as_ref().filter(|it| is_scalar(it)).map(Json::to_text);
+            let is_allowed = allowed.and_then(|it| it.get(key)).is_some_and(|pattern| {
+                pattern.text == "**" || text.as_ref().is_some_and(|text| pattern.matches(text))
+            });
+            if !is_allowed {
+                return Err(self.refuse_setting(r#type, key, text.as_deref()));
+            }
+        }
+        // Left out, a setting takes the backend's default, which every tenant would share.
+        let is_set = |key: &String| {
+            settings.iter().any(|(it, _)| it == key) || imposed.is_some_and(|it| it.contains(key))
+        };
+        let mut bound = allowed.ok_or_else(|| self.refuse_type(r#type))?.iter();
+        match bound.find(|(key, pattern)| !matches!(&*pattern.text, "*" | "**") && !is_set(key)) {
+            Some((key, pattern)) => {
+                Err(super::never(format!("the `{type}` {} without `{key}`", self.noun))
+                    .with_help(format!("set it to match {}", json::quote(&pattern.text))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn refuse_type(&self, r#type: &str) -> Error {
+        super::never(format!("the `{type}` {}", self.noun))
+            .with_help(format!("to allow it, add `[{}]` to the policy", self.table_of(r#type)))
+    }
+
+    /// A value that may hold a credential is not quoted.
+    fn refuse_setting(&self, r#type: &str, key: &str, value: Option<&str>) -> Error {
+        let is_known = self.backends.get(r#type).is_some_and(|it| it.contains_key(key));
+        let what = if is_known { format!("this value of `{key}`") } else { format!("`{key}`") };
+        let is_plain = |value: &&str| {
+            let is_secret = ["pass", "secret", "token", "_key", "conn_str", "credential"];
+            !value.contains(['@', '?', '*']) && !is_secret.iter().any(|it| key.contains(it))
+        };
+        let line =
+            format!("{} = {}", bare(key), json::quote(value.filter(is_plain).unwrap_or("**")));
+        refusal(format!("{what} in the `{type}` {}", self.noun), &self.table_of(r#type), line)
+    }
+
+    fn table_of(&self, r#type: &str) -> String {
+        format!("{}.{}", self.table, bare(r#type))
+    }
+}
+
+fn is_scalar(value: &Json) -> bool {
+    let node = value.node();
+    !node.is_null() && !node.is_list() && !node.is_object()
+}
+
+/// As a TOML key.
+fn bare(key: &str) -> String {
+    if key.is_ascii() && hcl_text::is_identifier(key) { key.to_owned() } else { json::quote(key) }
+}

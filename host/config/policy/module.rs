@@ -1,0 +1,79 @@
+//! Holds what a module reaches for against the policy.
+
+use std::path::Path;
+
+use super::pattern::any_matches;
+use super::{ChosenBackend, Fence, listing, never, refusal};
+use crate::error::Result;
+use crate::terraform::{Provider, Use};
+
+impl Fence {
+    /// `downloads` is where the run keeps the modules that it fetched.
+    pub fn check_use(
+        &self,
+        used: Use<'_>,
+        chosen: Option<&ChosenBackend>,
+        downloads: &Path,
+    ) -> Result<()> {
+        let listed = |names: &[String], what: &str, key: &str, name: &str| {
+            if names.iter().any(|it| it == name) {
+                return Ok(());
+            }
+            Err(refusal(format!("the {what} `{name}`"), "terraform", listing(key, name)))
+        };
+        match used {
+            Use::Code(path) => {
+                self.check_readable("code from", path, downloads)?;
+                self.check_size_of(path)
+            }
+            Use::File { function, path } => {
+                self.check_readable(&format!("`{function}` to read"), path, downloads)
+            }
+            Use::ComputedPath(function) => self.check_computed_path(function),
+            Use::Provider(provider) => self.check_provider(provider),
+            Use::Module(source) if any_matches(&self.sources.modules, source) => Ok(()),
+            Use::Module(source) => {
+                // A user's password, or a query such as `sshkey`, may be a credential.
+                let shown = match source.split_once("://") {
+                    Some((scheme, rest))
+                        if rest.split('/').next().is_some_and(|it| it.contains('@')) =>
+                    {
+                        format!("{scheme}://**@{}", rest.split_once('@').unwrap_or_default().1)
+                    }
+                    _ => source.to_owned(),
+                };
+                let shown =
+                    shown.split_once('?').map_or(shown.clone(), |(it, _)| format!("{it}?**"));
+                Err(refusal(format!("the module `{shown}`"), "sources", listing("modules", &shown)))
+            }
+            Use::Provisioner(name) => {
+                listed(&self.terraform.provisioners, "provisioner", "provisioners", name)
+            }
+            Use::Block(name) => listed(&self.terraform.blocks, "block", "blocks", name),
+            Use::Backend(r#type, written) => self.check_backend(r#type, written, chosen),
+            Use::RemoteState(r#type, settings) => {
+                self.check_remote_state(r#type, settings, downloads)
+            }
+            Use::Unknowable(what) => Err(never(format!("what it cannot check: {what}"))
+                .with_hint("write it out as plain text, in the block that it belongs to")),
+            Use::TooMuch(what) => Err(never(format!("more than {what}"))),
+        }
+    }
+
+    pub fn check_provider(&self, provider: &Provider) -> Result<()> {
+        let allows = |name| any_matches(&self.sources.providers, name);
+        if provider.is_built_in() || allows(provider.short()) || allows(provider.as_str()) {
+            return Ok(());
+        }
+        let name = provider.short();
+        Err(refusal(format!("the provider `{name}`"), "sources", listing("providers", name)))
+    }
+
+    pub(super) fn check_computed_path(&self, reader: &str) -> Result<()> {
+        if self.terraform.computed_paths {
+            return Ok(());
+        }
+        let what = format!("`{reader}` where it cannot tell what is read");
+        Err(refusal(what, "terraform", "computed_paths = true"))
+    }
+}

@@ -1,0 +1,126 @@
+//! Keeps a stack's paths inside its root. The host is not confined, so it checks before it reads.
+
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use super::{Fence, listing, never, refusal};
+use crate::error::Result;
+use crate::{Error, PRIVATE_DIR, cache_dir, disk};
+
+/// For a file that the host parses, which takes many times its size.
+const MAX_CODE_BYTES: u64 = 8 << 20;
+
+impl Fence {
+    /// Checks what the host and the CLI find in a module's directory by themselves.
+    pub fn check_dir(&self, dir: &Path) -> Result<()> {
+        self.inside(dir)?;
+        for entry in dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten() {
+            let name = entry.file_name();
+            let name = name.to_string_lossy();
+            if [".terraform", PRIVATE_DIR, ".git"].contains(&&*name) {
+                continue;
+            }
+            let path = self.inside(&entry.path())?;
+            let stem = name.strip_suffix(".json").unwrap_or(&name);
+            if [".tf", ".tofu", ".tfvars", ".hcl", ".toml"].iter().any(|it| stem.ends_with(it)) {
+                self.check_size_of(&path)?;
+            }
+            let is_plugin = name.starts_with("terraform-provisioner-") || name == "terraform.d";
+            if is_plugin && !self.terraform.provisioners.is_empty() && !self.cli.programs {
+                let what = format!("{name}, which can stand in for a provisioner");
+                return Err(refusal(what, "cli", "programs = true"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns where the normal `path` leads, which must be inside the root.
+    pub fn inside(&self, path: &Path) -> Result<PathBuf> {
+        let resolved = self.follow(path)?;
+        if resolved.starts_with(&self.root) {
+            return Ok(resolved);
+        }
+        let how = if path.starts_with(&self.root) { "is a link that leads" } else { "is" };
+        Err(never(format!("{}, which {how} outside the root", self.shown(path)))
+            .with_hint("move it into the source, or have the operator choose a wider `--root`"))
+    }
+
+    /// For a path that the caller gives, from the stack's directory. It may be anywhere, but the
+    /// source's links may not lead it out.
+    pub fn check_given(&self, path: &Path) -> Result<()> {
+        let path = disk::normalize(&self.dir, path);
+        if path.starts_with(&self.root) { self.inside(&path).map(drop) } else { Ok(()) }
+    }
+
+    /// Whether the stack's author, or its CLI, could have put something at `path`.
+    pub fn is_tenants(&self, path: &Path) -> bool {
+        let path = disk::normalize(&self.dir, path);
+        let areas = || self.cli.write.iter().chain([&self.root]);
+        [disk::resolve(&path), path].iter().any(|path| areas().any(|area| path.starts_with(area)))
+    }
+
+    /// `what` reads the normal `path`. `downloads` is where the run keeps its modules.
+    pub(super) fn check_readable(&self, what: &str, path: &Path, downloads: &Path) -> Result<()> {
+        let resolved = self.follow(path)?;
+        let mut areas = self.cli.read.iter().chain(&self.cli.write).map(PathBuf::as_path);
+        if resolved.starts_with(downloads) || areas.any(|area| resolved.starts_with(area)) {
+            return Ok(());
+        }
+        let how = if path.starts_with(&self.root) { "is a link that leads" } else { "is" };
+        let what = format!("{what} {}, which {how} outside the root", self.shown(path));
+        // Where a link leads in the end is the host's own business.
+        let named = path.read_link().map_or(path.to_owned(), |it| path.with_file_name(it));
+        Err(refusal(what, "cli", listing("read", &disk::normalize(path, named).to_string_lossy())))
+    }
+
+    pub(super) fn check_size_of(&self, path: &Path) -> Result<()> {
+        if path.metadata().is_ok_and(|it| it.is_file() && it.len() > MAX_CODE_BYTES) {
+            return Err(never(format!("{}, which is larger than 8 MiB", self.shown(path))));
+        }
+        Ok(())
+    }
+
+    /// What Landlock allows, it allows with all that lies below.
+    pub(super) fn check_apart(&self) -> Result<()> {
+        let temporary = disk::resolve(&std::env::temp_dir());
+        let shared = cache_dir::hidden().map(|(path, _)| path).chain([temporary]);
+        for path in shared {
+            let mut areas = self.cli.read.iter().chain(&self.cli.write);
+            if let Some(area) = areas.find(|area| path.starts_with(area)) {
+                let (area, path) = (area.display(), path.display());
+                return Err(never(format!("the CLI into {area}, since all runs share {path}"))
+                    .with_hint("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"));
+            }
+        }
+        let writes_files = self.cli.programs || !self.sources.providers.is_empty();
+        let is_writable = |file: &&PathBuf| self.cli.write.iter().any(|it| file.starts_with(it));
+        match self.file.as_ref().filter(is_writable) {
+            Some(file) if writes_files => {
+                Err(never(format!("a stack that could rewrite the policy, {}", file.display()))
+                    .with_hint("keep the policy outside the stack's directory"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// As the stack's author would write it.
+    pub(super) fn shown(&self, path: &Path) -> String {
+        if path.starts_with(&self.root) || self.root.parent().is_some_and(|it| path.starts_with(it))
+        {
+            return disk::relative(&self.dir, path);
+        }
+        path.display().to_string()
+    }
+
+    fn follow(&self, path: &Path) -> Result<PathBuf> {
+        let resolved = disk::resolve(path);
+        let problem = match path.metadata() {
+            Err(cause) if cause.raw_os_error() == Some(libc::ELOOP) => "a link in a loop",
+            Ok(found) if found.file_type().is_fifo() && resolved.starts_with(&self.root) => {
+                "a pipe, and no file"
+            }
+            Ok(_) | Err(_) => return Ok(resolved),
+        };
+        Err(never(format!("{}, which is {problem}", self.shown(path))))
+    }
+}

@@ -1,0 +1,191 @@
+//! The policy's format.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::pattern::Pattern;
+use super::{Backends, CliRules, Fence, Language, Policy, Sources};
+use crate::config::entry::{Entry, Problem, Table};
+use crate::config::{StepSource, StepSpec, allow, secrets, steps};
+use crate::sandbox::{CompileLimits, NameGlob};
+use crate::terraform::Flavor;
+use crate::{disk, hcl_text};
+
+type Result<T> = std::result::Result<T, Problem>;
+
+const COMPILE_LIMITS: CompileLimits =
+    CompileLimits { time: Duration::from_secs(60), memory: 2 << 30 };
+
+pub(super) fn read(
+    document: &Entry<'_>,
+    policy: &Policy,
+    root: &Path,
+    dir: &Path,
+) -> Result<Fence> {
+    document.refuse_text("{stack}")?;
+    let keys = [
+        "allow",
+        "limits",
+        "sources",
+        "terraform",
+        "backends",
+        "remote_state",
+        "cli",
+        "secrets",
+        "step",
+    ];
+    let all = document.table(&keys, &[])?;
+    let terraform = language(&all)?;
+    let secrets = all.get("secrets").map(|it| secrets::read(&it, &policy.base));
+    let secrets = secrets.transpose()?.unwrap_or_default();
+    let mut steps = Vec::new();
+    steps::add_listed(&all, dir, &secrets, &mut steps)?;
+    for (step, entry) in steps.iter_mut().zip(all.each("step", |it| Ok(it.clone()))?) {
+        make_mandatory(step, &entry, &policy.base)?;
+    }
+
+    let ceiling = all.section("allow", &allow::KEYS)?;
+    if let Some(backend) = ceiling.get("backend") {
+        return Err(backend
+            .problem("is not a ceiling")
+            .with_help("write a `[backends.TYPE]` table"));
+    }
+    let limits =
+        all.section("limits", &[&allow::LIMITS[..], &["compile_time", "compile_memory"]].concat())?;
+    Ok(Fence {
+        root: root.to_owned(),
+        dir: dir.to_owned(),
+        file: policy.file.clone(),
+        allow: allow::grants_in(&ceiling, root, None)?,
+        secret_names: ceiling.each("secrets", |it| it.pattern(NameGlob::parse))?,
+        limits: allow::limits_in(&limits)?,
+        compile_limits: CompileLimits {
+            time: allow::time(&limits, "compile_time", COMPILE_LIMITS.time)?,
+            memory: allow::size(&limits, "compile_memory", COMPILE_LIMITS.memory)?,
+        },
+        sources: sources(&all, root)?,
+        backends: backends(&all, "backends")?,
+        remote_state: backends(&all, "remote_state")?,
+        cli: cli(&all, &terraform, &policy.base, root, dir)?,
+        terraform,
+        secrets,
+        steps,
+    })
+}
+
+fn make_mandatory(step: &mut StepSpec, entry: &Entry<'_>, base: &Path) -> Result<()> {
+    step.is_mandatory = true;
+    if let StepSource::File(path) = &mut step.source {
+        *path = disk::normalize(base, &path).to_string_lossy().into_owned();
+    }
+    // A rule that is meant to lie beside the policy would be taken from the tenant.
+    let allow = step.written.iter().filter(|(key, _)| *key == "allow");
+    let read = allow.filter_map(|(_, it)| it.node().member("read")).flat_map(|it| it.items());
+    if read.map(|it| it.to_text()).any(|glob| !glob.starts_with('/') && !glob.starts_with("./")) {
+        return Err(entry.problem("reads a relative path, which is in the tenant's stack").with_help(
+            "write an absolute path for a file of your own, or begin with `./` for one of the stack's",
+        ));
+    }
+    Ok(())
+}
+
+fn patterns(table: &Table<'_>, key: &str) -> Result<Vec<Pattern>> {
+    table.each(key, |it| it.pattern(Pattern::parse))
+}
+
+fn sources(all: &Table<'_>, root: &Path) -> Result<Sources> {
+    let keys = [
+        "steps",
+        "modules",
+        "providers",
+        "secret_env",
+        "secret_files",
+        "secret_commands",
+        "secret_store",
+    ];
+    let table = all.section("sources", &keys)?;
+    let (mut step_files, mut step_addresses) = (Vec::new(), Vec::new());
+    for entry in table.each("steps", |it| Ok(it.clone()))? {
+        if entry.string()?.contains("://") {
+            step_addresses.push(entry.pattern(Pattern::parse)?);
+        } else {
+            step_files.push(allow::path_glob(&entry, root)?);
+        }
+    }
+    let provider = |entry: &Entry<'_>| match entry.string()? {
+        text if text.contains('/') || text == "**" => {
+            entry.pattern(|it| Pattern::parse(&it.to_ascii_lowercase()))
+        }
+        _ => Err(entry.problem("needs a namespace, as in \"hashicorp/random\"")),
+    };
+    Ok(Sources {
+        step_files,
+        step_addresses,
+        modules: patterns(&table, "modules")?,
+        providers: table.each("providers", provider)?,
+        secret_env: patterns(&table, "secret_env")?,
+        secret_files: table.each("secret_files", |it| allow::path_glob(it, root))?,
+        secret_commands: table.each("secret_commands", allow::command_pattern)?,
+        secret_store: patterns(&table, "secret_store")?,
+    })
+}
+
+fn language(all: &Table<'_>) -> Result<Language> {
+    let table = all.section("terraform", &["provisioners", "blocks", "computed_paths"])?;
+    let names = |key| table.each(key, |it| it.string().map(str::to_owned));
+    Ok(Language {
+        provisioners: names("provisioners")?,
+        blocks: names("blocks")?,
+        computed_paths: table.flag("computed_paths")?,
+    })
+}
+
+fn backends(all: &Table<'_>, key: &str) -> Result<Backends> {
+    let setting = |entry: Entry<'_>| {
+        let value = entry.json()?;
+        if !hcl_text::is_identifier(entry.key) || value.node().is_list() || value.node().is_object()
+        {
+            return Err(entry
+                .problem("must be a setting's name with a pattern or a plain value")
+                .with_help("\"**\" allows any value"));
+        }
+        let pattern = Pattern::parse(&value.to_text()).map_err(|cause| entry.unfit(&cause))?;
+        Ok((entry.key.to_owned(), pattern))
+    };
+    let backend = |entry: Entry<'_>| {
+        let settings = entry.members()?.into_iter().map(setting).collect::<Result<_>>()?;
+        Ok((entry.key.to_owned(), settings))
+    };
+    all.get(key).map_or(Ok(Vec::new()), |it| it.members())?.into_iter().map(backend).collect()
+}
+
+fn cli(
+    all: &Table<'_>,
+    terraform: &Language,
+    base: &Path,
+    root: &Path,
+    dir: &Path,
+) -> Result<CliRules> {
+    let keys = ["name", "inherit", "stack_env", "read", "write", "programs", "unconfined"];
+    let table = all.section("cli", &keys)?;
+    let path = |entry: &Entry<'_>| match entry.string()? {
+        text if text.contains('*') => {
+            Err(entry.problem("is a path, not a glob").with_help("a directory covers all below it"))
+        }
+        text => Ok(disk::locate(base, text)),
+    };
+    let paths = |key, own: &Path| -> Result<Vec<PathBuf>> {
+        Ok([vec![own.to_owned()], table.each(key, path)?].concat())
+    };
+    let flavor = table.get("name").map(|it| it.one_of(&Flavor::ALL.map(Flavor::name)));
+    Ok(CliRules {
+        flavor: flavor.transpose()?.map(|index| Flavor::ALL[index]),
+        inherit: patterns(&table, "inherit")?,
+        stack_env: patterns(&table, "stack_env")?,
+        read: paths("read", root)?,
+        write: paths("write", dir)?,
+        programs: table.flag("programs")?
+            || terraform.provisioners.iter().any(|it| it == "local-exec"),
+        unconfined: table.flag("unconfined")?,
+    })
+}

@@ -1,0 +1,240 @@
+//! Holds a stack's configuration against the policy: its secrets, and its steps' sources, grants
+//! and limits.
+
+use std::path::Path;
+
+use bytesize::ByteSize;
+
+use super::pattern::{Pattern, any_matches};
+use super::{Fence, listing, never, refusal};
+use crate::config::document::Document;
+use crate::config::{SecretSpec, Stack, StepSource, StepSpec};
+use crate::error::Result;
+use crate::sandbox::{CommandPattern, Grants, Limits, PathGlob, list};
+use crate::secret::Source;
+use crate::{Error, disk};
+
+const MAX_CONFIG_BYTES: usize = 1 << 20;
+
+/// Of steps, and of secrets.
+const MAX_COUNT: usize = 100;
+
+/// These steer the CLI, the loader or git, so only an exact name in the policy allows one.
+#[rustfmt::skip]
+const STEERING: [&str; 14] = [
+    "TF_", "TOFU_", "TERRAFORM_", "LD_", "GIT_", "SSH_", "SSL_", "XDG_", "OTEL_", "PATH", "BASH_",
+    "ENV", "GODEBUG", "GCONV_",
+];
+
+/// A grant that the policy does not allow.
+pub(crate) struct Excess {
+    /// Its key under `allow`.
+    pub grant: &'static str,
+    pub target: String,
+    pub error: Error,
+}
+
+impl Fence {
+    pub(in crate::config) fn check_size(&self, document: &Document) -> Result<()> {
+        if document.len() > MAX_CONFIG_BYTES {
+            return Err(never("a configuration of more than 1 MiB"));
+        }
+        Ok(())
+    }
+
+    /// Checks what the stack's own configuration asks for, and adds the operator's part. Grants are
+    /// checked as each step is loaded, when its digest is known for the audit.
+    pub(in crate::config) fn impose(mut self, stack: &mut Stack) -> Result<()> {
+        if stack.steps.len().max(stack.secrets.len()) > MAX_COUNT {
+            return Err(never("more than 100 steps or secrets"));
+        }
+        if let Some((asked, _)) = stack.cli.zip(self.cli.flavor).filter(|(asked, it)| asked != it) {
+            let line = format!("name = \"{}\"", asked.name());
+            return Err(refusal(format!("the CLI `{}`", asked.name()), "cli", line));
+        }
+        stack.cli = stack.cli.or(self.cli.flavor);
+        let taken = |what: &str, name: &str| {
+            never(format!("a {what} called `{name}`, as one of its own is")).with_hint("rename it")
+        };
+        for secret in &mut stack.secrets {
+            if self.secrets.iter().any(|it| it.name == secret.name) {
+                return Err(taken("secret", &secret.name));
+            }
+            secret.is_request = true;
+            self.check_secret(secret)?;
+        }
+        for step in &mut stack.steps {
+            if self.steps.iter().any(|it| it.name == step.name) {
+                return Err(taken("step", &step.name));
+            }
+            step.is_request = true;
+            self.check_source(step)?;
+            step.limits = self.limits_for(step)?;
+        }
+        stack.secrets.append(&mut self.secrets);
+        stack.steps.append(&mut self.steps);
+        stack.fence = Some(self.into());
+        Ok(())
+    }
+
+    pub fn check_secret(&self, secret: &SecretSpec) -> Result<()> {
+        let sources = &self.sources;
+        let (is_allowed, line) = match &secret.source {
+            Source::Env(name) => {
+                (any_matches(&sources.secret_env, name), listing("secret_env", name))
+            }
+            Source::Store(key) => {
+                (any_matches(&sources.secret_store, key), listing("secret_store", key))
+            }
+            Source::File(path) => {
+                let (is_allowed, glob) = self.among(&sources.secret_files, path)?;
+                (is_allowed, listing("secret_files", &glob))
+            }
+            Source::Command(words) => {
+                let pattern = sources.secret_commands.iter().find(|it| it.matches(words));
+                for word in pattern.into_iter().flat_map(|it| it.chosen(words)) {
+                    // It runs unconfined, and any word that the stack chooses may be a path.
+                    let value = word.split_once('=').map_or(&**word, |(_, value)| value);
+                    self.inside(&disk::normalize(&self.dir, word))?;
+                    self.inside(&disk::normalize(&self.dir, value))?;
+                }
+                (pattern.is_some(), format!("secret_commands = [{}]", list(words)))
+            }
+        };
+        let name = &secret.name;
+        if !is_allowed {
+            let from = secret.source.describe(&self.dir);
+            return Err(refusal(format!("the secret `{name}` from {from}"), "sources", line));
+        }
+        let Some(variable) = &secret.to_env else { return Ok(()) };
+        let steers = STEERING.iter().any(|it| variable.starts_with(it))
+            || variable.to_ascii_uppercase().ends_with("_PROXY");
+        let allows = |it: &Pattern| it.text == *variable || (!steers && it.matches(variable));
+        if self.cli.stack_env.iter().any(allows) {
+            return Ok(());
+        }
+        let what = format!("the secret `{name}` to set {variable} for the CLI");
+        Err(refusal(what, "cli", listing("stack_env", variable)))
+    }
+
+    pub fn check_source(&self, step: &StepSpec) -> Result<()> {
+        let (is_allowed, shown) = match &step.source {
+            StepSource::Builtin(..) => return Ok(()),
+            StepSource::File(path) => {
+                self.among(&self.sources.step_files, &disk::normalize(&self.dir, path))?
+            }
+            StepSource::Remote(remote) => {
+                let address = remote.to_string();
+                (any_matches(&self.sources.step_addresses, &address), address)
+            }
+        };
+        if is_allowed {
+            return Ok(());
+        }
+        let what = format!("step `{}` to come from {shown}", step.name);
+        Err(refusal(what, "sources", listing("steps", &shown)))
+    }
+
+    /// Every grant of the step that is above the ceiling.
+    pub fn excesses(&self, step: &StepSpec) -> Vec<Excess> {
+        let Grants {
+            read,
+            write,
+            terraform_code,
+            exec,
+            exec_unconfined,
+            secrets,
+            sensitive,
+            plan_values,
+            backend,
+        } = &step.grants;
+        let (ceiling, mut found) = (&self.allow, Vec::new());
+        let who = step.implied_by.as_ref().map(|_| format!("`{}`", step.name));
+        let who = who.unwrap_or_else(|| format!("step `{}`", step.name));
+        let mut refuse = |grant: &'static str, target: &str, value: String| {
+            let line = format!("{grant} = {value}");
+            let error = refusal(format!("{who} the grant `{line}`"), "allow", &line);
+            found.push(Excess { grant, target: target.to_owned(), error });
+        };
+        let mut outside = Vec::new();
+        for (grant, globs, above) in
+            [("read", read, &ceiling.read), ("write", write, &ceiling.write)]
+        {
+            for glob in globs {
+                if let Err(error) = self.inside(&glob.base) {
+                    outside.push(Excess { grant, target: self.shown(&glob.base), error });
+                } else if !above.iter().any(|it| it.covers(glob)) {
+                    refuse(grant, &glob.written(&self.dir), list(&[glob.written(&self.root)]));
+                }
+            }
+        }
+        // A program that may run unconfined may also run confined.
+        let confined = ceiling.exec.iter().chain(&ceiling.exec_unconfined).cloned().collect();
+        for (grant, patterns, above) in [
+            ("exec", exec, &confined),
+            ("exec_unconfined", exec_unconfined, &ceiling.exec_unconfined),
+        ] {
+            let is_covered = |it: &&CommandPattern| above.iter().any(|above| above.covers(it));
+            for words in patterns.iter().filter(|it| !is_covered(it)).map(CommandPattern::written) {
+                refuse(grant, &words.join(" "), format!("[{}]", list(&words)));
+            }
+        }
+        for name in
+            secrets.iter().filter(|name| !self.secret_names.iter().any(|it| it.matches(name)))
+        {
+            refuse("secrets", name, list(&[name]));
+        }
+        for glob in
+            sensitive.iter().filter(|it| !ceiling.sensitive.iter().any(|above| above.covers(it)))
+        {
+            refuse("sensitive", &glob.text, list(&[&glob.text]));
+        }
+        if *terraform_code && !ceiling.terraform_code {
+            refuse("terraform_code", "", "true".to_owned());
+        }
+        if *plan_values && !ceiling.plan_values {
+            refuse("plan_values", "", "true".to_owned());
+        }
+        if let Some(grant) = backend
+            && let Err(error) = self.check_backend_grant(grant)
+        {
+            found.push(Excess { grant: "backend", target: grant.r#type.clone(), error });
+        }
+        outside.into_iter().chain(found).collect()
+    }
+
+    /// A limit that the step does not set is lowered to the ceiling.
+    fn limits_for(&self, step: &StepSpec) -> Result<Limits> {
+        let written = step.written.iter().find(|(key, _)| *key == "limits");
+        let check = |key: &str, is_above: bool, ceiling: String| {
+            let asked = written.and_then(|(_, limits)| limits.node().member(key));
+            let Some(asked) = asked.filter(|_| is_above) else { return Ok(()) };
+            let what = format!("step `{}` a `{key}` limit above {ceiling}", step.name);
+            Err(refusal(what, "limits", format!("{key} = {asked}")))
+        };
+        let (asked, ceiling) = (step.limits, self.limits);
+        let size = |key, asked: u64, ceiling: u64| {
+            check(key, asked > ceiling, ByteSize(ceiling).to_string()).map(|()| asked.min(ceiling))
+        };
+        check(
+            "time",
+            asked.time > ceiling.time,
+            humantime::format_duration(ceiling.time).to_string(),
+        )?;
+        check("files", asked.files > ceiling.files, ceiling.files.to_string())?;
+        Ok(Limits {
+            time: asked.time.min(ceiling.time),
+            files: asked.files.min(ceiling.files),
+            memory: size("memory", asked.memory, ceiling.memory)?,
+            output: size("output", asked.output, ceiling.output)?,
+            log: size("log", asked.log, ceiling.log)?,
+            file_bytes: size("file_bytes", asked.file_bytes, ceiling.file_bytes)?,
+        })
+    }
+
+    /// Whether one of `globs` matches where the normal `path` leads, and the glob that would.
+    fn among(&self, globs: &[PathGlob], path: &Path) -> Result<(bool, String)> {
+        let exact = PathGlob::exact(self.inside(path)?);
+        Ok((globs.iter().any(|glob| glob.covers(&exact)), exact.written(&self.root)))
+    }
+}

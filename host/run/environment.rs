@@ -1,0 +1,71 @@
+//! What the CLI is started with: its environment, and under a policy, its own directories.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::Path;
+
+use super::variables::Variables;
+use crate::error::Result;
+use crate::terraform::{Environment, Program, Reach, Site};
+use crate::{Error, ErrorKind, Stack, disk};
+
+/// Linux's limit for one `NAME=value`.
+const MAX_BYTES: usize = 128 << 10;
+
+pub(super) fn environment(
+    stack: &Stack,
+    site: &Site,
+    secrets: &BTreeMap<String, String>,
+    variables: &Variables,
+) -> Result<Environment> {
+    let mut changes = Vec::new();
+    if let Some(fence) = &stack.fence {
+        // The CLI's own home is writable, so no configuration is taken from there.
+        let defaults = [("TF_CLI_CONFIG_FILE", "/dev/null"), ("CHECKPOINT_DISABLE", "1")];
+        changes.extend(defaults.map(|(name, value)| (name.to_owned(), Some(value.into()))));
+        let own =
+            env::vars_os().filter_map(|(name, it)| Some((name.into_string().ok()?, Some(it))));
+        changes.extend(own.filter(|(name, _)| name == "PATH" || fence.cli.inherits(name)));
+    }
+    // OpenTofu refuses to apply a plan that disagrees with a `TF_VAR_`, even an overridden one.
+    let overridden = variables.given_names().map(|name| format!("TF_VAR_{name}"));
+    let removed = stack.secret_variables().chain(["TFBOX_AGE_KEY"]).map(str::to_owned);
+    changes.extend(removed.chain(overridden).map(|name| (name, None)));
+    for (secret, name) in
+        stack.secrets.iter().filter_map(|it| Some((&it.name, it.to_env.as_ref()?)))
+    {
+        let value = &secrets[secret];
+        if value.contains('\0') || name.len() + value.len() + 2 > MAX_BYTES {
+            let message = format!(
+                "the secret `{secret}` cannot go into the environment, which takes no NUL and at most 128 KiB"
+            );
+            return Err(
+                Error::new(ErrorKind::Secret, message).with_hint("send it to a variable instead")
+            );
+        }
+        changes.push((name.clone(), Some(value.into())));
+    }
+    if let Some(scratch) = &site.scratch {
+        let (home, temporary) = (scratch.path().join("home"), scratch.path().join("tmp"));
+        for (name, dir) in
+            [("HOME", &home), ("TMPDIR", &temporary), ("TF_DATA_DIR", &site.data_dir)]
+        {
+            disk::create_private_dir(dir).map_err(|cause| Error::file("create", dir, cause))?;
+            changes.push((name.to_owned(), Some(dir.into())));
+        }
+        changes.extend(["TF_WORKSPACE", "TF_PLUGIN_CACHE_DIR"].map(|name| (name.to_owned(), None)));
+    }
+    Ok(Environment { inherits: stack.fence.is_none(), changes })
+}
+
+/// `None` leaves the CLI unconfined.
+pub(super) fn reach(stack: &Stack, site: &Site, program: &Program) -> Option<Reach> {
+    let rules = stack.fence.as_ref().map(|it| &it.cli).filter(|it| !it.unconfined)?;
+    let scratch = site.scratch.iter().map(|it| it.path()).map(Path::to_owned);
+    Some(Reach {
+        read: rules.read.clone(),
+        write: rules.write.iter().cloned().chain(scratch).collect(),
+        run: vec![disk::resolve(&program.path)],
+        programs: rules.programs,
+    })
+}

@@ -1,0 +1,99 @@
+//! Confines the CLI, and all that it starts, to one run's files.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetError, Scope, path_beneath_rules,
+};
+use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
+
+use super::Reach;
+use crate::restriction::{self, SYSTEM_FILES, no_landlock, strict};
+
+/// The first that governs connecting to a Unix socket by its path.
+const NEWEST: ABI = ABI::V9;
+
+/// For looking up names and checking certificates.
+#[rustfmt::skip]
+const NETWORK_FILES: [&str; 15] = [
+    "/etc/resolv.conf", "/etc/hosts", "/etc/host.conf", "/etc/nsswitch.conf", "/etc/gai.conf",
+    "/etc/services", "/etc/protocols", "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
+    "/etc/ca-certificates", "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem",
+    "/etc/crypto-policies",
+];
+
+/// Says why this kernel cannot confine the CLI, or else what it leaves open that a newer one would not.
+pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
+    filter()?;
+    strict().and_then(Ruleset::create).map_err(no_landlock)?;
+    let lacks_scopes = strict().and_then(|it| it.scope(Scope::from_all(NEWEST))).is_err();
+    let lacks_sockets = strict().and_then(|it| it.handle_access(AccessFs::ResolveUnix)).is_err();
+    let gaps = [
+        (lacks_scopes, "signal this user's other processes"),
+        (lacks_scopes || lacks_sockets, "connect to Unix sockets outside its run"),
+    ];
+    Ok(gaps.into_iter().filter_map(|(is_open, gap)| is_open.then_some(gap)).collect())
+}
+
+/// Makes `command` start confined, with none of this process's descriptors.
+#[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
+pub(super) fn confine(command: &mut Command, reach: &Reach, programs: bool) -> Result<(), String> {
+    restriction::check_apart(&reach.write.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+    let ruleset = ruleset(reach, programs).map_err(no_landlock)?;
+    let (ruleset, filter) = (ruleset.ok_or("Landlock is not enforced")?, filter()?);
+    let in_child = move || {
+        restriction::withhold_descriptors();
+        restriction::enter(&ruleset, &filter)
+    };
+    // SAFETY: the closure makes only system calls, and does not allocate.
+    unsafe { command.pre_exec(in_child) };
+    Ok(())
+}
+
+fn ruleset(reach: &Reach, programs: bool) -> Result<Option<std::os::fd::OwnedFd>, RulesetError> {
+    let mut withheld = AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
+    withheld.set(AccessFs::Execute, !programs);
+    let system = SYSTEM_FILES.iter().chain(&NETWORK_FILES).map(Path::new);
+    let readable = system.chain(reach.read.iter().map(PathBuf::as_path));
+    let loaders = reach.run.iter().filter_map(|program| loader(program));
+    let runnable = reach.run.iter().cloned().chain(loaders);
+    let ruleset = strict()?
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(AccessFs::from_all(NEWEST))?
+        .scope(Scope::from_all(NEWEST))?
+        .create()?
+        .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEWEST) & !withheld))?
+        .add_rules(path_beneath_rules(runnable, AccessFs::from_read(NEWEST)))?
+        .add_rules(path_beneath_rules(&reach.write, AccessFs::from_all(NEWEST) & !withheld))?
+        .add_rules(path_beneath_rules(["/dev/null"], AccessFs::from_file(NEWEST)))?;
+    Ok(ruleset.into())
+}
+
+/// The dynamic loader that a program names in its first page. The publishers' builds have none.
+fn loader(program: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    File::open(program).and_then(|file| file.take(4096).read_to_end(&mut start)).ok()?;
+    let start = String::from_utf8_lossy(&start);
+    let name = start.split('\0').find(|text| text.contains("/ld-"))?;
+    Some(name[name.find('/')?..].into())
+}
+
+/// No process may leave the CLI's group, which is killed when the CLI ends. Keyrings are shared by
+/// all of a user's processes, and Landlock does not cover them.
+fn filter() -> Result<BpfProgram, String> {
+    use libc::{SYS_add_key, SYS_keyctl, SYS_request_key, SYS_setpgid, SYS_setsid};
+    let build = || -> Result<BpfProgram, BackendError> {
+        let refused = [SYS_setsid, SYS_setpgid, SYS_keyctl, SYS_add_key, SYS_request_key];
+        // The x32 interface of x86-64 has the same calls under other numbers.
+        let rules = refused.into_iter().flat_map(|call| [call, call | 0x4000_0000]);
+        let rules = rules.map(|call| (call, Vec::new())).collect();
+        let (allow, refuse) = (SeccompAction::Allow, SeccompAction::Errno(libc::EPERM as u32));
+        SeccompFilter::new(rules, allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()
+    };
+    build().map_err(|cause| format!("no seccomp filter can be built: {cause}"))
+}

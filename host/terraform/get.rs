@@ -1,0 +1,55 @@
+//! `get`, which downloads modules so that they can be looked at before `init`.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::Cli;
+use super::module::is_local;
+use super::running::Invocation;
+use crate::error::Result;
+use crate::{Error, ErrorKind, disk};
+
+/// A module that the CLI will load.
+pub(crate) struct Installed {
+    /// Resolved.
+    pub dir: PathBuf,
+    pub is_downloaded: bool,
+}
+
+impl Cli {
+    pub async fn get(&self) -> Result<()> {
+        let mut invocation = Invocation::new(["get", "-no-color"]);
+        invocation.needs_programs = true;
+        self.add_variables(&mut invocation).await?;
+        self.capture(invocation).await.map(drop)
+    }
+
+    /// After `get` or `init`, by the CLI's own record.
+    pub fn installed_modules(&self) -> Result<Vec<Installed>> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Record {
+            modules: Vec<Entry>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Entry {
+            source: String,
+            dir: String,
+        }
+        const NAME: &str = "modules/modules.json";
+        if !self.site.data_dir.join(NAME).exists() {
+            return Ok(Vec::new());
+        }
+        let record: Record = serde_json::from_str(&disk::read_text(&self.site.data_dir, NAME)?)
+            .map_err(|cause| {
+                Error::new(ErrorKind::Cli, format!("cannot read the CLI's {NAME}: {cause}"))
+            })?;
+        let installed = |Entry { source, dir }| Installed {
+            dir: disk::locate(&self.site.dir, dir),
+            is_downloaded: !source.is_empty() && !is_local(&source),
+        };
+        Ok(record.modules.into_iter().map(installed).collect())
+    }
+}

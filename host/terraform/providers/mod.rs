@@ -1,0 +1,61 @@
+//! Providers for a run under a policy. Its `init` sees one directory, which holds just those that
+//! were allowed.
+
+mod address;
+mod cache;
+mod lock_file;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+pub(crate) use address::Provider;
+use cache::Wanted;
+pub(crate) use lock_file::LOCK_FILE;
+use lock_file::LockFile;
+
+use super::Cli;
+use crate::error::Result;
+use crate::{Error, disk};
+
+/// Each provider with its version constraints.
+pub(crate) type Requirements = BTreeMap<Provider, BTreeSet<String>>;
+
+impl Cli {
+    /// Fills the cache with what it lacks, links each provider into `dir` as `-plugin-dir` expects,
+    /// and lets the CLI run it.
+    pub async fn offer(
+        &mut self,
+        required: &Requirements,
+        upgrade: bool,
+        dir: &Path,
+    ) -> Result<()> {
+        if required.is_empty() {
+            return Ok(());
+        }
+        let lock_file = LockFile::read(&self.site.dir, self.program.flavor)?;
+        let mut packages = Vec::new();
+        for (provider, constraints) in required {
+            let constraints = Vec::from_iter(constraints.iter().map(String::as_str)).join(", ");
+            let wanted = match lock_file.providers.get(provider).filter(|_| !upgrade) {
+                Some(locked) => Wanted::Locked(&locked.version),
+                None => Wanted::Newest { constraints, afresh: upgrade },
+            };
+            let package = self.cached(provider, &wanted).await?;
+            let parent = dir.join(provider.as_str()).join(&package.version);
+            let link = parent.join(package.dir.file_name().unwrap_or_default());
+            disk::create_private_dir(&parent)
+                .and_then(|()| std::os::unix::fs::symlink(&package.dir, &link))
+                .map_err(|cause| Error::file("create", &link, cause))?;
+            if let Some(reach) = &mut self.reach {
+                let files = package.dir.read_dir().into_iter().flatten().flatten();
+                reach.run.extend(files.map(|entry| entry.path()));
+                reach.read.push(package.dir.clone());
+            }
+            packages.push((provider, package.hashes));
+        }
+        let verified: Vec<_> = packages.iter().map(|(it, hashes)| (*it, &hashes[..])).collect();
+        let Some(text) = lock_file.with_hashes(&verified) else { return Ok(()) };
+        let path = self.site.dir.join(LOCK_FILE);
+        disk::replace_entry(&path, text.as_bytes()).map_err(|it| Error::file("write", &path, it))
+    }
+}

@@ -1,0 +1,69 @@
+//! Providers under a policy.
+
+use crate::support::clis::*;
+use crate::support::policy::*;
+use crate::support::*;
+
+const RANDOM: &str = "[sources]\nproviders = [\"hashicorp/random\"]\n";
+const PET: &str = "resource \"random_pet\" \"a\" {}\n";
+
+#[test]
+fn every_cli_runs_confined_with_the_providers_that_it_was_allowed() {
+    for cli in ALL {
+        let module = format!("module \"m\" {{ source = \"./m\" }}\n{}", echo_sensitive("token"));
+        let policy = format!("{RANDOM}secret_env = [\"TOKEN\"]");
+        let stack = cli.stack(&module, TOKEN_TO_VAR).with_policy(&policy);
+        stack.write("m/main.tf", PET).fenced("plan --out ../p").succeeds();
+        stack.fenced("apply ../p").succeeds().says("1 created");
+
+        // Now only the state names the provider.
+        std::fs::remove_file(stack.dir.join(".terraform.lock.hcl")).unwrap();
+        stack.write("m/main.tf", "").set_policy("[sources]\nsecret_env = [\"TOKEN\"]");
+        assert_eq!(stack.fenced_apply().refuses("the state").remedy(), RANDOM);
+        stack.set_policy(&policy).fenced_apply().succeeds().says("1 deleted").never_says("Error");
+        assert_eq!(stack.temporary_files(), [""; 0]);
+    }
+}
+
+#[test]
+fn the_cache_is_filled_once_and_no_tenant_can_change_it() {
+    for cli in NEWEST {
+        let attempt = "d=$(readlink -f \"$TF_DATA_DIR\"/providers/*/hashicorp/random/*/linux_*64) && ls \"$d\" && \
+                       ! touch \"$d/a\" && ! rm \"$d\"/* && ! mv \"$d\" \"$d.old\"";
+        let stack = cli.stack(&format!("{PET}{}", running(attempt)), "").with_own_cache();
+        let stack = stack.with_policy(&format!("{RANDOM}{LOCAL_EXEC}"));
+        stack
+            .write("terraform.d/plugins/keep", "")
+            .fenced_apply()
+            .succeeds()
+            .says("terraform-provider-random");
+        stack.write(
+            "../cli.tfrc",
+            "provider_installation {\n filesystem_mirror { path = \"/nowhere\" }\n}",
+        );
+        stack.fenced("plan").succeeds();
+        std::fs::remove_file(stack.dir.join(".terraform.lock.hcl")).unwrap();
+        stack.fenced("plan").succeeds();
+        stack.fenced("plan --upgrade").fails("hashicorp/random");
+    }
+}
+
+#[test]
+fn the_stacks_lock_file_and_constraints_still_hold() {
+    let wanting = |version: &str| {
+        format!(
+            "terraform {{\n required_providers {{\n random = {{ version = {version:?} }}\n }}\n}}\n{PET}"
+        )
+    };
+    let stack = NEWEST[0].stack(&wanting("< 1.0"), "").with_policy(RANDOM);
+    stack.fenced("plan").fails("no available releases match");
+    stack.write("a_override.tf", wanting("~> 3.7").replace(PET, "")).fenced("plan").succeeds();
+    let locked = stack.read(".terraform.lock.hcl");
+    let hash = locked.split("h1:").nth(1).unwrap().split('"').next().unwrap();
+    stack.write(".terraform.lock.hcl", locked.replace(hash, &"A".repeat(hash.len())));
+    stack.fenced("plan").fails("checksums");
+    stack
+        .write(".terraform.lock.hcl", locked.replace("3.7.2", "../../a"))
+        .fenced("plan")
+        .fails("needs a provider's address");
+}
