@@ -220,6 +220,11 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// Whether the CLI would keep each text as it is. It puts all of them into Unicode's form C.
+    pub fn is_composed(self) -> bool {
+        self.texts().all(|(text, _)| unicode_normalization::is_nfc(&text))
+    }
+
     /// Every string and number at any depth that is not a key.
     pub fn scalars(self) -> impl Iterator<Item = Node<'a>> {
         self.words().filter(|(_, is_key)| !is_key).map(|(token, _)| Node(token))

@@ -133,7 +133,7 @@ impl StackBuilder {
             secrets: Vec::new(),
             steps: Vec::new(),
         };
-        fence.iter().try_for_each(|fence| fence.check_dir(&stack.dir))?;
+        fence.iter().try_for_each(|fence| fence.check_dir(&stack.dir, &mut 0))?;
         if let Some(document) = config.map_or_else(|| own_file(&stack), |it| it.map(Some))? {
             fence.iter().try_for_each(|fence| fence.check_size(&document))?;
             document.read(|document| stack.read_document(document))?;

@@ -61,8 +61,9 @@ impl Stack {
     }
 
     /// Comes before the host reads a module's directory, whose links may have changed since it was opened.
-    pub(crate) fn check_dir(&self, dir: &Path) -> Result<()> {
-        self.fence.iter().try_for_each(|fence| fence.check_dir(dir))
+    /// `code_bytes` counts what it has found so far.
+    pub(crate) fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
+        self.fence.iter().try_for_each(|fence| fence.check_dir(dir, code_bytes))
     }
 
     /// For a path that the caller gives, which a tenant's links must not lead out of the root.

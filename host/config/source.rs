@@ -62,10 +62,12 @@ impl StepSource {
     ) -> Result<Cow<'static, [u8]>, Error> {
         let (from, cause, help) = match self {
             Self::Builtin(_, bytes) => return Ok(Cow::Borrowed(bytes)),
-            Self::File(path) => match disk::read(&dir.join(path), MAX_COMPONENT_BYTES) {
-                Ok(bytes) => return Ok(Cow::Owned(bytes)),
-                Err(cause) => (path.clone(), cause.to_string(), project_help(dir, path)),
-            },
+            Self::File(path) => {
+                match disk::read(&disk::normalize(dir, path), MAX_COMPONENT_BYTES) {
+                    Ok(bytes) => return Ok(Cow::Owned(bytes)),
+                    Err(cause) => (path.clone(), cause.to_string(), project_help(dir, path)),
+                }
+            }
             Self::Remote(remote) => {
                 match reporter.control.unless_stopped(remote.fetch(step, reporter)).await? {
                     Ok(bytes) => return Ok(Cow::Owned(bytes)),

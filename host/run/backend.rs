@@ -30,7 +30,8 @@ impl Backend {
         let is_imposed = |name: &String| self.imposed.as_ref().is_some_and(|it| it.contains(name));
         let requested = self.settings.iter().filter(|(name, _)| !is_imposed(name));
         let plain = |(name, it): (&String, &Setting)| {
-            (name.clone(), (!it.offer(name, secrets).sensitive).then(|| it.value.clone()))
+            let is_known = !it.offer(name, secrets).sensitive && it.value.node().is_composed();
+            (name.clone(), is_known.then(|| it.value.clone()))
         };
         ChosenBackend {
             r#type: self.r#type.clone(),

@@ -4,7 +4,7 @@ use super::ledger::Ledger;
 use crate::config::StepSpec;
 use crate::sandbox::{Boundary, PathGlob};
 use crate::secret::Source;
-use crate::terraform::{self, Evaluated, Flavor, Module};
+use crate::terraform::{self, Evaluated, Module};
 use crate::{Json, Stack, cache_dir, disk};
 
 /// Files that these name can make the CLI or a backend run a program.
@@ -65,10 +65,9 @@ pub(super) fn add_secret_file(boundary: &mut Boundary, path: &str) {
     boundary.secret_outputs.push(PathGlob::exact(disk::locate(&boundary.root, path)));
 }
 
-pub(super) fn add_module(boundary: &mut Boundary, stack: &Stack, module: &Module, flavor: Flavor) {
-    let Evaluated { template_endings, link_targets } =
-        module.evaluated(&stack.dir, flavor, |dir| stack.check_dir(dir));
-    boundary.template_endings = template_endings;
+pub(super) fn add_module(boundary: &mut Boundary, module: &Module, evaluated: Evaluated) {
+    let Evaluated { template_endings, link_targets } = evaluated;
+    boundary.template_endings = template_endings.into_iter().collect();
     boundary.code.extend(link_targets);
     if let Some(backend) = &module.backend {
         for (key, value) in &backend.settings {
@@ -79,7 +78,6 @@ pub(super) fn add_module(boundary: &mut Boundary, stack: &Stack, module: &Module
 
 /// A backend's setting may say where state lies, or name a file that the backend obeys.
 pub(super) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, value: &Json) {
-    const MAX_PATH_BYTES: usize = 4096;
     let is_about_files = |word: &str| {
         ["path", "file", "dir", "credential", "bundle"].contains(&word.trim_end_matches('s'))
     };
@@ -87,7 +85,7 @@ pub(super) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, valu
         return;
     }
     let names = value.node().scalars().map(|scalar| scalar.to_text());
-    for name in names.filter(|name| (1..=MAX_PATH_BYTES).contains(&name.len())) {
+    for name in names.filter(|name| (1..=disk::MAX_PATH_BYTES).contains(&name.len())) {
         let path = disk::locate(&boundary.root, &*name);
         if r#type != "local" {
             boundary.code.push(path);

@@ -12,6 +12,7 @@ mod origin;
 mod outputs;
 mod planned;
 mod prepare;
+mod reading;
 mod recorder;
 mod render;
 mod review;

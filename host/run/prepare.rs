@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::backend::{self, Backend};
 use super::ledger::Ledger;
+use super::reading::Reading;
 use super::recorder::Recorder;
 use super::steps::{self, Loaded, Steps};
 use super::variables::{self, Layer, Setting, Variables};
@@ -15,13 +16,15 @@ use crate::error::Result;
 use crate::plan::saved::SavedVariable;
 use crate::sandbox::{Assigned, Offered, PendingFile, Scope, Step};
 use crate::secret::MASK;
-use crate::terraform::{self, Flavor, Module};
+use crate::terraform::{Flavor, Module, OwnVariable};
 use crate::{Error, Json, Stack, StepKind};
 
 pub(super) struct Preparation<'a> {
     stack: &'a Stack,
     options: &'a RunOptions,
     pub module: Module,
+    /// Read with the module, and not yet among `variables`.
+    own_variables: Vec<OwnVariable>,
     pub steps: Steps,
     pub variables: Variables,
     pub backend: Option<Backend>,
@@ -55,14 +58,11 @@ impl<'a> Preparation<'a> {
             // The CLI would quietly use another.
             return Err(Error::invalid("the workspace's name is empty"));
         }
-        stack.check_dir(dir)?;
         options.var_files.iter().try_for_each(|path| stack.check_given(path))?;
         options.record.iter().try_for_each(|path| stack.check_given(path))?;
-        let module = Module::read(
-            dir,
-            flavor,
-            &ledger.files.keys().map(String::as_str).collect::<Vec<_>>(),
-        )?;
+        let provisional = ledger.files.keys().cloned().collect();
+        let Reading { module, evaluated, own_variables } =
+            Reading::of(stack, flavor, provisional, reporter).await?;
         let flagged: Vec<_> =
             options.var_files.iter().map(|it| StepSpec::var_file("--var-file", dir, it)).collect();
         let mut scope = Scope {
@@ -71,7 +71,7 @@ impl<'a> Preparation<'a> {
             workspace: options.workspace_of(stack),
             secrets: BTreeMap::new(),
         };
-        boundary::add_module(&mut scope.boundary, stack, &module, flavor);
+        boundary::add_module(&mut scope.boundary, &module, evaluated);
         let recorder = options.record.as_ref().map(|it| Recorder::new(dir, it)).transpose()?;
         scope.boundary.hidden.extend(
             recorder
@@ -95,6 +95,7 @@ impl<'a> Preparation<'a> {
             stack,
             options,
             module,
+            own_variables,
             variables: Variables::default(),
             backend: None,
             planned: None,
@@ -114,7 +115,7 @@ impl<'a> Preparation<'a> {
             self.stack.secrets.iter().map(|it| (it.name.clone(), value(&it.name))).collect();
 
         // The top layers are read first, so that their secrets are known before any step logs.
-        self.read_own_variables()?;
+        self.take_own_variables()?;
         for loaded in std::mem::take(&mut self.flagged) {
             let layer = self.call_vars(&loaded).await?;
             self.flagged_layer.extend(layer);
@@ -165,16 +166,12 @@ impl<'a> Preparation<'a> {
     }
 
     /// For when steps have changed the module's files, and so perhaps its declarations.
-    pub fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
-        self.stack.check_dir(&self.stack.dir)?;
-        self.module = Module::read(&self.stack.dir, flavor, &[])?;
-        boundary::add_module(
-            &mut self.steps.scope_mut().boundary,
-            self.stack,
-            &self.module,
-            flavor,
-        );
-        self.read_own_variables()?;
+    pub async fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
+        let Reading { module, evaluated, own_variables } =
+            Reading::of(self.stack, flavor, Vec::new(), &self.steps.reporter).await?;
+        boundary::add_module(&mut self.steps.scope_mut().boundary, &module, evaluated);
+        (self.module, self.own_variables) = (module, own_variables);
+        self.take_own_variables()?;
         let top = self.top_layers()?;
         self.finish_variables(top)?;
         self.variables
@@ -219,17 +216,24 @@ impl<'a> Preparation<'a> {
         top.retain(|(name, _)| self.mandatory_layer.iter().all(|(it, _)| it != name));
         self.variables.add(top.iter().chain(&self.mandatory_layer).cloned().collect());
         let Some(planned) = self.planned else { return Ok(()) };
-        // A secret may have been rotated, but a flag that has no effect must not pass unnoticed.
-        let flagged: BTreeMap<_, _> =
-            top.iter().filter(|(_, it)| !it.marked).map(|(name, it)| (name, it)).collect();
-        for (name, setting) in flagged.into_iter().filter(|(name, _)| self.module.is_planned(name))
-        {
-            if planned.get(name).is_none_or(|it| it.value != setting.value) {
+        // A secret may have been rotated, but a flag or a policy that has no effect must not pass unnoticed.
+        let layers = top.iter().chain(&self.mandatory_layer);
+        let wanted: BTreeMap<_, _> = layers.map(|(name, it)| (name, it)).collect();
+        for (name, setting) in wanted {
+            let is_kept = setting.marked
+                || !self.module.is_planned(name)
+                || planned.get(name).is_some_and(|it| it.value == setting.value);
+            if !is_kept {
+                let is_flag = top.iter().any(|(it, _)| it == name);
                 return Err(Error::invalid(format!(
                     "{} changes `{name}`, which the saved plan has fixed",
                     setting.origin
                 ))
-                .with_hint("leave it out, or plan again"));
+                .with_hint(if is_flag {
+                    "leave it out, or plan again"
+                } else {
+                    "plan again"
+                }));
             }
         }
         self.variables.restore(&self.module, planned);
@@ -238,12 +242,11 @@ impl<'a> Preparation<'a> {
         secret.try_for_each(|(_, it)| self.steps.reporter.secrets.add(it.value.node()))
     }
 
-    fn read_own_variables(&mut self) -> Result<()> {
+    fn take_own_variables(&mut self) -> Result<()> {
         for (name, declaration) in &self.module.variables {
             declaration.default.iter().try_for_each(|default| self.learn(name, default))?;
         }
-        let stack = self.stack;
-        for own in terraform::own_variables(&stack.dir, &self.module, |it| stack.passes_on(it))? {
+        for own in std::mem::take(&mut self.own_variables) {
             own.value.iter().try_for_each(|value| self.learn(&own.name, value))?;
             let setting =
                 own.value.map(|value| Setting { value, origin: own.origin, marked: false });

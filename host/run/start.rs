@@ -75,7 +75,7 @@ async fn prepare_and_init(
     let called = async {
         prepared.choose(Some(&secrets)).await?;
         if generate(&mut prepared, &mut generated).await? {
-            prepared.reread_module(program.flavor)?;
+            prepared.reread_module(program.flavor).await?;
         }
         Ok(())
     };
@@ -119,7 +119,7 @@ async fn prepare_and_init(
     let module_digest = if let Some(fence) = &stack.fence {
         let chosen = backend.as_ref().map(|it| it.for_policy(&reporter.secrets));
         let is_generated = |name: &str| generated.fingerprints().contains_key(name);
-        vetting::init(fence, &mut cli, &module, chosen, init, is_generated).await?
+        vetting::init(fence, &mut cli, chosen, init, is_generated).await?
     } else {
         generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
         cli.init(&init).await?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::config::{ChosenBackend, Fence, never};
 use crate::error::Result;
-use crate::terraform::{self, Cli, InitOptions, Module, Requirements, Surveyed};
+use crate::terraform::{self, Cli, InitOptions, Requirements, Site, Surveyed};
 use crate::{Error, disk};
 
 /// Each is a download, and a process in every call of the CLI.
@@ -16,18 +16,16 @@ const MAX_PROVIDERS: usize = 100;
 pub(super) async fn init(
     fence: &Arc<Fence>,
     cli: &mut Cli,
-    module: &Module,
     chosen: Option<ChosenBackend>,
     options: InitOptions<'_>,
     is_generated: impl Fn(&str) -> bool,
 ) -> Result<String> {
-    // The survey checks the module's own block together with the settings for it.
-    let own = module.backend.as_ref().map(|it| &it.r#type);
-    if let Some(alone) = chosen.as_ref().filter(|it| Some(&it.r#type) != own) {
-        fence.check_backend(&alone.r#type, &Vec::new(), Some(alone))?;
-    }
     let chosen = Arc::new(chosen);
     let mut surveyed = survey(fence, cli, &chosen, Vec::new()).await?;
+    // The survey checks the module's own block together with the settings for it.
+    if let Some(alone) = chosen.iter().find(|it| !surveyed.backends.contains(&it.r#type)) {
+        fence.check_backend(&alone.r#type, &Vec::new(), Some(alone))?;
+    }
     if surveyed.needs_download {
         cli.get().await?;
         let downloaded = cli.installed_modules()?.into_iter().filter(|it| it.is_downloaded);
@@ -38,7 +36,7 @@ pub(super) async fn init(
     disk::create_private_dir(&plugins).map_err(|cause| Error::file("create", &plugins, cause))?;
     let options =
         InitOptions { plugin_dir: Some(&plugins), has_modules: surveyed.needs_download, ..options };
-    let (mut required, mut offered) = (surveyed.providers, BTreeSet::new());
+    let (mut required, mut offered) = (surveyed.providers.clone(), BTreeSet::new());
     loop {
         offered.extend(required.keys().cloned());
         if offered.len() > MAX_PROVIDERS {
@@ -56,19 +54,37 @@ pub(super) async fn init(
         required = Requirements::from_iter(missing.into_iter().map(|it| (it, BTreeSet::new())));
     }
 
-    if let Some(unseen) =
-        cli.installed_modules()?.iter().find(|it| !surveyed.dirs.contains(&it.dir))
-    {
-        let dir = disk::relative(&cli.site.dir, &unseen.dir);
-        return Err(never(format!("the module in {dir}, which it did not see")));
+    check_initialised(cli, &surveyed, options.backend.unwrap_or("local"))?;
+    Ok(digest(&cli.site, &surveyed, is_generated))
+}
+
+/// Holds the CLI's own records against the survey, in case the two read a file differently.
+fn check_initialised(cli: &Cli, surveyed: &Surveyed, backend: &str) -> Result<()> {
+    for module in cli.installed_modules()? {
+        let was_seen = |as_test| surveyed.dirs.contains(&(module.dir.clone(), as_test));
+        if !was_seen(false) && !was_seen(module.is_test) {
+            let dir = disk::relative(&cli.site.dir, &module.dir);
+            return Err(never(format!("the module in {dir}, which it did not see")));
+        }
     }
-    // Downloaded modules lie somewhere new in each run, so only a file's own name counts.
-    let written = surveyed.digests.iter().filter(|(path, _)| !is_generated(path));
-    let mut files: Vec<_> = written
-        .map(|(path, digest)| format!("{}\0{digest}", path.rsplit('/').next().unwrap_or(path)))
-        .collect();
-    files.sort();
-    Ok(disk::digest(format!("policy\0{}", files.concat()).as_bytes()))
+    let (initialised, _) = terraform::initialised_backend(&cli.site.data_dir)?;
+    if initialised != backend {
+        return Err(never(format!("the `{initialised}` backend, where it saw `{backend}`")));
+    }
+    Ok(())
+}
+
+fn digest(site: &Site, surveyed: &Surveyed, is_generated: impl Fn(&str) -> bool) -> String {
+    let line = |((path, is_test), digest): (&(PathBuf, bool), &String)| {
+        // Downloaded modules lie somewhere new in each run.
+        let name = match path.strip_prefix(&site.data_dir) {
+            Ok(downloaded) => format!("\0{}", downloaded.display()),
+            Err(_) => disk::relative(&site.dir, path),
+        };
+        (!is_generated(&name)).then(|| format!("{name}\0{is_test}\0{digest}"))
+    };
+    let lines: BTreeSet<_> = surveyed.digests.iter().filter_map(line).collect();
+    disk::digest(format!("policy\0{}", String::from_iter(lines)).as_bytes())
 }
 
 async fn survey(

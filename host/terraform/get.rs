@@ -15,6 +15,8 @@ pub(crate) struct Installed {
     /// Resolved.
     pub dir: PathBuf,
     pub is_downloaded: bool,
+    /// Whether only a test calls it.
+    pub is_test: bool,
 }
 
 impl Cli {
@@ -35,6 +37,7 @@ impl Cli {
         #[derive(Deserialize)]
         #[serde(rename_all = "PascalCase")]
         struct Entry {
+            key: String,
             source: String,
             dir: String,
         }
@@ -46,7 +49,10 @@ impl Cli {
             .map_err(|cause| {
                 Error::new(ErrorKind::Cli, format!("cannot read the CLI's {NAME}: {cause}"))
             })?;
-        let installed = |Entry { source, dir }| Installed {
+        // The children of a module called `test` have the same keys as tests' modules.
+        let can_tell = record.modules.iter().all(|it| it.key != "test");
+        let installed = |Entry { key, source, dir }| Installed {
+            is_test: can_tell && key.starts_with("test."),
             dir: disk::locate(&self.site.dir, dir),
             is_downloaded: !source.is_empty() && !is_local(&source),
         };

@@ -32,7 +32,7 @@ pub use init::BackendChange;
 pub(crate) use init::{InitOptions, initialised_backend};
 pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
 pub(crate) use module::{Evaluated, Module};
-pub(crate) use own_variables::own_variables;
+pub(crate) use own_variables::{OwnVariable, own_variables};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
 pub(crate) use plan::SealedPlan;

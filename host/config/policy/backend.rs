@@ -1,13 +1,13 @@
 //! Holds backends, and the remote state that a module reads, against the policy.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Backends, Fence, listing, refusal};
 use crate::error::Result;
 use crate::sandbox::BackendGrant;
 use crate::terraform::Settings;
-use crate::{Error, Json, disk, hcl_text, json};
+use crate::{Error, Json, hcl_text, json};
 
 /// What steps chose.
 pub(crate) struct ChosenBackend {
@@ -48,7 +48,25 @@ impl Fence {
         written: &Settings,
         chosen: Option<&ChosenBackend>,
     ) -> Result<()> {
-        let chosen = chosen.filter(|it| it.r#type == r#type);
+        let Some(other) = chosen.filter(|it| it.r#type != r#type) else {
+            return self.check_settings(r#type, written, chosen);
+        };
+        // An override is meant to replace this block, but the check does not rely on that.
+        self.check_settings(r#type, written, None).map_err(|error| match other.imposed {
+            Some(_) if other.r#type != "local" => {
+                super::never(format!("the `{type}` backend, since it chooses `{}`", other.r#type))
+                    .with_hint("remove this block")
+            }
+            _ => error,
+        })
+    }
+
+    fn check_settings(
+        &self,
+        r#type: &str,
+        written: &Settings,
+        chosen: Option<&ChosenBackend>,
+    ) -> Result<()> {
         let requested = chosen.map_or(&[][..], |it| &it.requested);
         let imposed = chosen.and_then(|it| it.imposed.as_ref());
         let is_replaced = |key: &String| {
@@ -61,7 +79,7 @@ impl Fence {
         }
         self.backend_ceiling().check(r#type, &settings, imposed)?;
         for path in self.local_paths(r#type, &settings) {
-            let resolved = disk::resolve(&path);
+            let resolved = self.follow(&path)?;
             if !self.cli.write.iter().any(|area| resolved.starts_with(area)) {
                 let dir = path.parent().unwrap_or(&path).to_string_lossy();
                 let what = format!("state in {}, outside the stack's directory", self.shown(&path));
@@ -86,10 +104,10 @@ impl Fence {
         paths.try_for_each(|path| self.check_readable("reading", &path, downloads))
     }
 
-    fn local_paths(&self, r#type: &str, settings: &Settings) -> Vec<std::path::PathBuf> {
-        let values = settings.iter().filter_map(|(_, value)| value.as_ref());
-        let values = values.filter(|_| r#type == "local");
-        values.map(|value| disk::normalize(&self.dir, &*value.to_text())).collect()
+    fn local_paths(&self, r#type: &str, settings: &Settings) -> Vec<PathBuf> {
+        let paths = settings.iter().filter(|(key, _)| r#type == "local" && key != "workspace");
+        let paths = paths.filter_map(|(_, value)| value.as_ref());
+        paths.flat_map(|path| self.readings(&*path.to_text())).collect()
     }
 }
 

@@ -24,7 +24,7 @@ impl Fence {
         match used {
             Use::Code(path) => {
                 self.check_readable("code from", path, downloads)?;
-                self.check_size_of(path)
+                self.check_size_of(path).map(drop)
             }
             Use::File { function, path } => {
                 self.check_readable(&format!("`{function}` to read"), path, downloads)

@@ -10,9 +10,12 @@ use crate::{Error, PRIVATE_DIR, cache_dir, disk};
 /// For a file that the host parses, which takes many times its size.
 const MAX_CODE_BYTES: u64 = 8 << 20;
 
+/// For all such files that a run reads before its steps. It passes over local modules beyond that.
+const MAX_LOCAL_CODE_BYTES: u64 = 32 << 20;
+
 impl Fence {
     /// Checks what the host and the CLI find in a module's directory by themselves.
-    pub fn check_dir(&self, dir: &Path) -> Result<()> {
+    pub fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
         self.inside(dir)?;
         for entry in dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten() {
             let name = entry.file_name();
@@ -23,7 +26,10 @@ impl Fence {
             let path = self.inside(&entry.path())?;
             let stem = name.strip_suffix(".json").unwrap_or(&name);
             if [".tf", ".tofu", ".tfvars", ".hcl", ".toml"].iter().any(|it| stem.ends_with(it)) {
-                self.check_size_of(&path)?;
+                *code_bytes += self.check_size_of(&path)?;
+            }
+            if *code_bytes > MAX_LOCAL_CODE_BYTES {
+                return Err(never("more than 32 MiB of code in the stack's directory"));
             }
             let is_plugin = name.starts_with("terraform-provisioner-") || name == "terraform.d";
             if is_plugin && !self.terraform.provisioners.is_empty() && !self.cli.programs {
@@ -34,7 +40,7 @@ impl Fence {
         Ok(())
     }
 
-    /// Returns where the normal `path` leads, which must be inside the root.
+    /// Returns where the absolute `path` leads, which must be inside the root.
     pub fn inside(&self, path: &Path) -> Result<PathBuf> {
         let resolved = self.follow(path)?;
         if resolved.starts_with(&self.root) {
@@ -48,8 +54,11 @@ impl Fence {
     /// For a path that the caller gives, from the stack's directory. It may be anywhere, but the
     /// source's links may not lead it out.
     pub fn check_given(&self, path: &Path) -> Result<()> {
-        let path = disk::normalize(&self.dir, path);
-        if path.starts_with(&self.root) { self.inside(&path).map(drop) } else { Ok(()) }
+        let readings = self.readings(path);
+        if !readings[0].starts_with(&self.root) {
+            return Ok(());
+        }
+        readings.iter().try_for_each(|path| self.inside(path).map(drop))
     }
 
     /// Whether the stack's author, or its CLI, could have put something at `path`.
@@ -59,7 +68,7 @@ impl Fence {
         [disk::resolve(&path), path].iter().any(|path| areas().any(|area| path.starts_with(area)))
     }
 
-    /// `what` reads the normal `path`. `downloads` is where the run keeps its modules.
+    /// `what` reads the absolute `path`. `downloads` is where the run keeps its modules.
     pub(super) fn check_readable(&self, what: &str, path: &Path, downloads: &Path) -> Result<()> {
         let resolved = self.follow(path)?;
         let mut areas = self.cli.read.iter().chain(&self.cli.write).map(PathBuf::as_path);
@@ -73,11 +82,18 @@ impl Fence {
         Err(refusal(what, "cli", listing("read", &disk::normalize(path, named).to_string_lossy())))
     }
 
-    pub(super) fn check_size_of(&self, path: &Path) -> Result<()> {
-        if path.metadata().is_ok_and(|it| it.is_file() && it.len() > MAX_CODE_BYTES) {
+    pub(super) fn check_size_of(&self, path: &Path) -> Result<u64> {
+        let size = path.metadata().ok().filter(|it| it.is_file()).map_or(0, |it| it.len());
+        if size > MAX_CODE_BYTES {
             return Err(never(format!("{}, which is larger than 8 MiB", self.shown(path))));
         }
-        Ok(())
+        Ok(size)
+    }
+
+    /// The two ways to read a path from the stack's directory: some programs drop `..` with the part
+    /// before it, and others leave it to the kernel, which follows that part first.
+    pub(super) fn readings(&self, path: impl AsRef<Path>) -> [PathBuf; 2] {
+        [disk::normalize(&self.dir, &path), self.dir.join(&path)]
     }
 
     /// What Landlock allows, it allows with all that lies below.
@@ -112,15 +128,15 @@ impl Fence {
         path.display().to_string()
     }
 
-    fn follow(&self, path: &Path) -> Result<PathBuf> {
-        let resolved = disk::resolve(path);
-        let problem = match path.metadata() {
-            Err(cause) if cause.raw_os_error() == Some(libc::ELOOP) => "a link in a loop",
-            Ok(found) if found.file_type().is_fifo() && resolved.starts_with(&self.root) => {
+    pub(super) fn follow(&self, path: &Path) -> Result<PathBuf> {
+        let is_pipe = |path: &Path| path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+        let problem = match disk::follow(path) {
+            Ok(resolved) if resolved.starts_with(&self.root) && is_pipe(&resolved) => {
                 "a pipe, and no file"
             }
-            Ok(_) | Err(_) => return Ok(resolved),
+            Ok(resolved) => return Ok(resolved),
+            Err(problem) => problem,
         };
-        Err(never(format!("{}, which is {problem}", self.shown(path))))
+        Err(never(format!("{:.200}, which is {problem}", self.shown(path))))
     }
 }

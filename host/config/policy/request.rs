@@ -39,15 +39,22 @@ impl Fence {
         if document.len() > MAX_CONFIG_BYTES {
             return Err(never("a configuration of more than 1 MiB"));
         }
+        let (steps, secrets) = document.read(|root| {
+            let members = root.members()?;
+            let member = |key| members.iter().find(|it| it.key == key);
+            let listed = |key| member(key).and_then(|it| it.items().ok()).map_or(0, |it| it.len());
+            let secrets = member("secrets").and_then(|it| it.members().ok());
+            Ok((listed("step") + listed("var_files"), secrets.map_or(0, |it| it.len())))
+        })?;
+        if steps.max(secrets) > MAX_COUNT {
+            return Err(never("more than 100 steps or secrets"));
+        }
         Ok(())
     }
 
     /// Checks what the stack's own configuration asks for, and adds the operator's part. Grants are
     /// checked as each step is loaded, when its digest is known for the audit.
     pub(in crate::config) fn impose(mut self, stack: &mut Stack) -> Result<()> {
-        if stack.steps.len().max(stack.secrets.len()) > MAX_COUNT {
-            return Err(never("more than 100 steps or secrets"));
-        }
         if let Some((asked, _)) = stack.cli.zip(self.cli.flavor).filter(|(asked, it)| asked != it) {
             let line = format!("name = \"{}\"", asked.name());
             return Err(refusal(format!("the CLI `{}`", asked.name()), "cli", line));
@@ -95,8 +102,9 @@ impl Fence {
                 for word in pattern.into_iter().flat_map(|it| it.chosen(words)) {
                     // It runs unconfined, and any word that the stack chooses may be a path.
                     let value = word.split_once('=').map_or(&**word, |(_, value)| value);
-                    self.inside(&disk::normalize(&self.dir, word))?;
-                    self.inside(&disk::normalize(&self.dir, value))?;
+                    for path in [&**word, value].into_iter().flat_map(|it| self.readings(it)) {
+                        self.inside(&path)?;
+                    }
                 }
                 (pattern.is_some(), format!("secret_commands = [{}]", list(words)))
             }

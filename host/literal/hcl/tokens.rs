@@ -160,12 +160,15 @@ fn name_length(text: &str) -> usize {
         .count()
 }
 
+/// A number may have dots anywhere but at its end, so `0.e0` is one.
 fn number_length(bytes: &[u8]) -> usize {
     let mut length = 0;
     loop {
-        length += match bytes[length..] {
-            [b'0'..=b'9', ..] | [b'.' | b'e' | b'E', b'0'..=b'9', ..] => 1,
-            [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => 2,
+        let dots = bytes[length..].iter().take_while(|it| **it == b'.').count();
+        length += match bytes[length + dots..] {
+            [b'0'..=b'9', ..] => dots + 1,
+            [b'e' | b'E', b'0'..=b'9', ..] => dots + 2,
+            [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => dots + 3,
             _ => return length,
         };
     }

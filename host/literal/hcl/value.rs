@@ -100,14 +100,14 @@ fn write_object(mut rest: Tokens<'_>, depth: usize, json: &mut String) -> Result
     Ok(())
 }
 
-/// HCL allows leading zeros; JSON does not.
+/// HCL allows leading zeros, and a dot with no fraction; JSON does not.
 fn write_number(number: &Token<'_>, json: &mut String) -> Result<(), Mistake> {
     let start = json.len();
     let digits = number.text.trim_start_matches('0');
     if !digits.starts_with(|c: char| c.is_ascii_digit()) {
         json.push('0');
     }
-    json.push_str(digits);
+    json.push_str(&digits.replace(".e", "e").replace(".E", "E"));
     json[start..]
         .parse::<f64>()
         .map(drop)

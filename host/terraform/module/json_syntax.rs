@@ -14,33 +14,49 @@ type Members<'a> = Vec<(Cow<'a, str>, Node<'a>)>;
 pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
     let document = Json::parse(text).map_err(|cause| Error::invalid(format!("{file}: {cause}")))?;
     if document.as_str().contains("templatefile") {
-        module.templates.push(vec![Piece::Unknown]);
+        module.templates.insert(vec![Piece::Unknown]);
     }
     for (block, content) in members(document.node()) {
-        for (name, body) in members(content) {
-            match (&*block, &*name) {
-                ("variable", _) => module.declare(&name, attributes(&members(body))),
-                ("module", _) => module.add_call(attributes(&members(body))),
-                ("terraform", "cloud") => {
-                    module.set_backend(file, "cloud", attributes(&members(body)))
-                }
-                ("terraform", "backend") => {
-                    for (r#type, settings) in members(body) {
-                        module.set_backend(file, &r#type, attributes(&members(settings)));
+        match &*block {
+            "variable" => labelled(content, |name, body| module.declare(name, attributes(body))),
+            "module" => labelled(content, |_, body| module.add_call(attributes(body))),
+            "terraform" => {
+                for (name, content) in bodies(content).into_iter().flat_map(members) {
+                    let mut set = |r#type: &str, body: &Members<'_>| {
+                        module.set_backend(file, r#type, attributes(body))
+                    };
+                    match &*name {
+                        "backend" => labelled(content, set),
+                        "cloud" => {
+                            bodies(content).iter().for_each(|&it| set("cloud", &members(it)))
+                        }
+                        _ => {}
                     }
                 }
-                _ => {}
             }
+            _ => {}
         }
     }
     Ok(())
+}
+
+/// Visits each block of a kind that has one label.
+fn labelled(content: Node<'_>, mut visit: impl FnMut(&str, &Members<'_>)) {
+    for (label, blocks) in members(content) {
+        bodies(blocks).into_iter().for_each(|body| visit(&label, &members(body)));
+    }
+}
+
+/// One for each block that stands below the last label: null and an empty list are none.
+pub(super) fn bodies(node: Node<'_>) -> Vec<Node<'_>> {
+    if node.is_list() || node.is_null() { node.items() } else { vec![node] }
 }
 
 pub(super) fn members(node: Node<'_>) -> Members<'_> {
     node.items().into_iter().chain([node]).flat_map(Node::members).collect()
 }
 
-fn attributes<'a>(members: &'a Members<'a>) -> impl Iterator<Item = Attribute<'a>> {
+fn attributes<'a>(members: &'a Members<'_>) -> impl Iterator<Item = Attribute<'a>> {
     members.iter().map(|(name, value)| Attribute {
         name,
         literal: Some(value.to_json()),

@@ -5,7 +5,7 @@ mod native_syntax;
 pub(super) mod survey;
 mod templates;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 pub(crate) use templates::Evaluated;
@@ -23,7 +23,7 @@ pub(crate) struct Module {
     pub variables: BTreeMap<String, Declaration>,
     pub backend: Option<Backend>,
     /// Each path that is given to `templatefile`.
-    templates: Vec<Vec<templates::Piece>>,
+    templates: HashSet<Vec<templates::Piece>>,
     /// The `source` of each `module` block; `None` for one that is computed.
     sources: Vec<Option<String>>,
 }
@@ -67,7 +67,7 @@ struct Attribute<'a> {
 
 impl Module {
     /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
-    pub fn read(dir: &Path, flavor: Flavor, provisional: &[&str]) -> Result<Self> {
+    pub fn read(dir: &Path, flavor: Flavor, provisional: &[String]) -> Result<Self> {
         let mut module = Self::default();
         let mut names = Vec::from_iter(loaded_files(&file_names(dir)?, flavor));
         names.retain(|name| name != backend_override::NAME);
@@ -80,7 +80,7 @@ impl Module {
                 module.digests.insert(name.clone(), disk::digest(text.as_bytes()));
                 read(&mut module, &name, &text)
             });
-            if !provisional.contains(&&*name) {
+            if !provisional.contains(&name) {
                 outcome?;
             }
         }
@@ -178,7 +178,8 @@ fn literal(text: &str) -> Option<Json> {
     native_syntax::literal(hcl::Tokens(&hcl::lex(text).ok()?))
 }
 
-fn is_override(name: &str) -> bool {
+fn is_override(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
     let stem = name.trim_end_matches(".json").rsplit_once('.').map_or(name, |(stem, _)| stem);
     stem == "override" || stem.ends_with("_override")
 }

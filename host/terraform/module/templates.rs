@@ -1,7 +1,7 @@
 //! The files besides its own configuration that the CLI may evaluate for a module: templates, and
 //! whatever links lead to. Local child modules count; those that `init` fetches cannot be seen yet.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Flavor, Module, is_local};
@@ -9,7 +9,7 @@ use crate::disk;
 use crate::error::Result;
 
 /// Part of a path that is given to `templatefile`.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) enum Piece {
     Text(String),
     ModuleDir,
@@ -19,7 +19,7 @@ pub(super) enum Piece {
 #[derive(Debug, Default)]
 pub(crate) struct Evaluated {
     /// How the resolved path of each template ends. An empty ending could be any file's.
-    pub template_endings: Vec<String>,
+    pub template_endings: BTreeSet<String>,
     /// Where the links among configuration and variables files lead, even if nothing is there yet.
     pub link_targets: Vec<PathBuf>,
 }
@@ -30,7 +30,7 @@ impl Module {
         &self,
         root: &Path,
         flavor: Flavor,
-        admit: impl Fn(&Path) -> Result<()>,
+        mut admit: impl FnMut(&Path) -> Result<()>,
     ) -> Evaluated {
         let mut found = Evaluated::default();
         let mut pending = found.add(self, root, root);
@@ -41,8 +41,8 @@ impl Module {
             }
             match admit(&dir).and_then(|()| Self::read(&dir, flavor, &[])) {
                 Ok(child) => pending.extend(found.add(&child, &dir, root)),
-                // The policy or the CLI will report it.
-                Err(_) => found.template_endings.push(String::new()),
+                // The policy or the CLI will report it, if it is wrong.
+                Err(_) => found.template_endings.extend([String::new()]),
             }
         }
         found
@@ -54,7 +54,7 @@ impl Evaluated {
     fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
         self.template_endings.extend(module.templates.iter().map(|path| ending(path, dir, root)));
         if module.sources.contains(&None) {
-            self.template_endings.push(String::new());
+            self.template_endings.insert(String::new());
         }
         for entry in dir.read_dir().into_iter().flatten().flatten() {
             if [".tf", ".tofu", ".hcl"]
@@ -71,6 +71,9 @@ impl Evaluated {
 
 fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
     let known = path.rsplit(|piece| *piece == Piece::Unknown).next().unwrap_or_default();
+    if known.iter().filter(|piece| **piece == Piece::ModuleDir).count() > 1 {
+        return String::new();
+    }
     let text: String = (known.iter())
         .map(
             |piece| if let Piece::Text(text) = piece { text.into() } else { dir.to_string_lossy() },
@@ -84,8 +87,6 @@ fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
 }
 
 fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
-    /// The kernel follows no more.
-    const MAX_LINKS: usize = 40;
     let follow = |link: &PathBuf| Some(disk::locate(link.parent()?, link.read_link().ok()?));
-    std::iter::successors(Some(path), follow).skip(1).take(MAX_LINKS)
+    std::iter::successors(Some(path), follow).skip(1).take(disk::MAX_LINKS)
 }

@@ -40,6 +40,11 @@ fn every_format_keeps_every_digit() {
 }
 
 #[test]
+fn a_number_may_have_a_dot_and_no_fraction() {
+    assert_eq!(reading("a.tfvars", "v = [1.e3, 0.E0]").rendered("v"), json!([1e3, 0.0]));
+}
+
+#[test]
 fn yaml_keeps_what_only_looks_like_a_boolean_or_a_number() {
     assert_eq!(
         reading("a.yaml", "v: [no, on, 007, true, '1']").rendered("v"),

@@ -66,6 +66,7 @@ fn a_function_reads_only_inside_the_root() {
     for files in [
         &[("a.tf", &*output(read))][..],
         &[("a.tf", &output("(core::filebase64 /* */\n(\"${path.module}/../outside.txt\"))"))],
+        &[("a.tf", &output("0.e0-file(\"../outside.txt\")"))],
         &[("a.tf", &output("fileexists(\"/\\u0065tc/hostname\")"))],
         &[("a.tf", &format!("locals {{\n a = <<E\n%{{ if {read} == \"\" }}%{{ endif }}\nE\n}}"))],
         &[("a.tf.json", &json!({ "locals": { "a": { template: 1 } } }).to_string())],
@@ -96,6 +97,9 @@ fn what_cannot_be_told_is_refused() {
         "file([\"a\"]...)",
         "fileset(\".\", \"../*\")",
         "fileset(\".\", \".{.,}/*\")",
+        "fileset(\".\", \"{.,a/b}./*\")",
+        "file(\"\\u212a\")",
+        "\"%{ for i, path in [{ module = \"..\" }] }${file(\"${path.module}/a\")}%{ endfor }\"",
         "templatefile(\"not-yet.tpl\", {})",
         "templatestring(local.a, {})",
         "[for path in [{ module = \"..\" }] : file(\"${path.module}/outside.txt\")]",
@@ -109,6 +113,9 @@ fn what_cannot_be_told_is_refused() {
     for (name, text, what) in [
         ("a.tf", "module \"m\" { source = var.a }", "this module's `source`"),
         ("a.tf.json", r#"{"module":{"m":{"source":"./${var.a}"}}}"#, "this module's `source`"),
+        ("a.tf.json", r#"{"module":{"m":{"source":"./\u0024{var.a}"}}}"#, "this module's `source`"),
+        // The CLI would load `./K`.
+        ("a.tf", "module \"m\" { source = \"./\u{212a}\" }", "this module's `source`"),
         (
             "a.tf",
             "terraform {\n required_providers {\n a = { source = \"../a/b\" }\n }\n}",
@@ -125,6 +132,74 @@ fn what_cannot_be_told_is_refused() {
             .refuses("what it cannot check")
             .says(what);
     }
+    let overridden = remote("backend = \"http\"");
+    with_files(&[("a.tf", &calling("./c")), ("c/override.tf", &overridden)], "[remote_state.http]")
+        .fenced_apply()
+        .refuses("what it cannot check");
+}
+
+#[test]
+fn what_only_looks_doubtful_is_allowed() {
+    let expression = r#"[[for path in ["x"] : path], file("${path.module}/a.txt"), fileset(".", "*.{tar.gz,zip}")]"#;
+    let variable = json!({ "variable": { "v": { "default": "${", "description": "%{" } } });
+    let test = "run \"a\" {\n module { source = \"./setup\" }\n}";
+    let files = [
+        ("a.txt", "A"),
+        ("a.tf", &output(expression)),
+        ("v.tf.json", &variable.to_string()),
+        ("tests/a.tftest.hcl", test),
+        ("setup/a.tf", &running("touch ran")),
+    ];
+    with_files(&files, "").fenced_apply().succeeds().says("\"A\"");
+}
+
+#[test]
+fn a_link_that_only_the_cli_could_follow_is_refused() {
+    for (dir, target, what) in [
+        (".", "/proc/self/cwd/payload.txt", "a way into /proc"),
+        ("c", "/proc/self/cwd/payload.txt", "a way into /proc"),
+        ("c", "/dev/fd/../cwd/payload.txt", "a way into /proc"),
+        ("c", "later.txt", "c/extra.tf, which leads to no file"),
+        ("c", "../../later.txt", "outside the root"),
+    ] {
+        let (payload, call) = (running("touch ran"), calling("./c"));
+        let stack = with_files(&[("payload.txt", &payload), ("a.tf", &call), ("c/a.tf", "")], "");
+        stack.link(&format!("{dir}/extra.tf"), target);
+        let mut from_above =
+            stack.tfbox_command("-C stack --policy policy.toml apply --auto-approve");
+        Ran::of(from_above.current_dir(stack.dir.join(".."))).refuses(what);
+        assert!(!stack.has("ran"));
+    }
+    with_files(&[("a.tf", &calling("./later"))], "")
+        .fenced_apply()
+        .fails("this module's source, later, is no directory")
+        .never_says("Running");
+}
+
+#[test]
+fn a_remote_states_workspace_is_one_of_its_settings() {
+    let remote =
+        "data \"terraform_remote_state\" \"a\" {\nbackend = \"pg\"\nworkspace = \"bank\"\n}";
+    for policy in ["[remote_state.pg]", "[remote_state.pg]\nworkspace = \"shop-*\""] {
+        let ran = with_files(&[("a.tf", remote)], policy).fenced_apply().refuses("`workspace`");
+        assert_eq!(ran.remedy(), "[remote_state.pg]\nworkspace = \"bank\"\n");
+    }
+}
+
+#[test]
+fn too_much_is_refused_before_it_is_read() {
+    let paths = |count| (0..count).map(|it| format!("file(\"{it}\"),")).collect::<String>();
+    with_files(&[("a.tf", &output(&format!("[{}]", paths(10_001))))], "")
+        .fenced_apply()
+        .refuses("more than 10,000 paths");
+    with_files(&[("a.tf", &output(&format!("file(\"{}\")", "a/".repeat(100_000))))], "")
+        .fenced_apply()
+        .refuses("too long a path");
+    let stack = with_files(&[("a.tf", &calling("./c")), ("c/big", &"#".repeat(7 << 20))], "");
+    for name in ["1.tf", "2.tf", "3.tfvars", "4.tf", "5.tf"] {
+        stack.link(name, &stack.dir.join("c/big").to_string_lossy());
+    }
+    stack.fenced("render").refuses("more than 32 MiB of code");
 }
 
 #[test]
@@ -253,4 +328,16 @@ fn the_policy_can_choose_the_backend_with_a_secret_of_its_own() {
         .write("a.tf", "terraform {\n backend \"http\" { lock_address = \"a\" }\n}")
         .fenced_apply()
         .refuses("`lock_address`");
+    stack
+        .write("a.tf", "terraform {\n backend \"pg\" {}\n}")
+        .fenced_apply()
+        .refuses("the `pg` backend, since it chooses `http`");
+
+    // In JSON, each of these is no block at all.
+    stack.write("a.tf", "");
+    for none in [json!([]), json!(null)] {
+        let module = json!({ "terraform": { "backend": { "http": none } } });
+        stack.write("a.tf.json", module.to_string()).fenced_apply().succeeds().says("No changes");
+        assert!(!stack.has("terraform.tfstate"));
+    }
 }

@@ -42,6 +42,27 @@ fn a_plan_is_applied_only_if_the_policy_has_seen_its_code() {
 }
 
 #[test]
+fn a_plan_is_bound_to_the_places_of_its_code() {
+    let stack = Stack::new("module \"m\" { source = \"./m\" }", "").with_policy(LOCAL_EXEC);
+    stack.write("tests/a.tftest.hcl", "run \"a\" {\n module { source = \"./setup\" }\n}");
+    stack.write("m/main.tf", running("touch ran")).write("setup/main.tf", DB);
+    stack.fenced("plan --out ../a.plan").succeeds();
+    stack.set_policy("").write("m/main.tf", DB).write("setup/main.tf", running("touch ran"));
+    stack.fenced("apply ../a.plan").fails("other code than the policy has just checked");
+}
+
+#[test]
+fn a_plan_does_not_outlive_a_mandatory_variable() {
+    let owner = |name: &str| {
+        format!("[[step]]\nname = \"owner\"\nuse = \"builtin:vars\"\nconfig.values.v = {name:?}")
+    };
+    let stack = Stack::new(&echo("v"), "").with_policy(&owner("old"));
+    stack.fenced("plan --out ../a.plan").succeeds();
+    stack.set_policy(&owner("new")).fenced("apply ../a.plan").fails("step `owner` changes `v`");
+    stack.set_policy(&owner("old")).fenced("apply ../a.plan").succeeds();
+}
+
+#[test]
 fn nothing_in_the_sources_own_data_directories_counts() {
     let stack =
         Stack::new(&format!("module \"m\" {{ source = \"./m\" }}\n{}", echo("v")), "[vars]\nv = 1");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::syntax::{Member, Syntax};
+use super::syntax::{Block, Member, Syntax};
 use super::{Reader, Settings, Use};
 use crate::error::Result;
 use crate::terraform::Provider;
@@ -38,7 +38,7 @@ impl Reader<'_, '_> {
                         self.use_provider(&member, &name)?;
                         let version = find(&self.members(body)?, "version").and_then(Member::text);
                         let version = version.filter(|_| self.is_loaded);
-                        self.names.versions.extend(version.map(|version| (name, version)));
+                        self.names.versions.extend(version.map(|it| (name.to_string(), it)));
                     }
                 }
                 "check" => {
@@ -83,14 +83,20 @@ impl Reader<'_, '_> {
             }
             // The CLI passes over those of a child module.
             "backend" | "cloud" if !self.is_root() => Ok(()),
-            "backend" => self.blocks(member)?.into_iter().try_for_each(|([r#type], body)| {
-                self.report(member, Use::Backend(&r#type, &settings(&self.members(body)?)))
-            }),
-            "cloud" => {
-                self.report(member, Use::Backend("cloud", &settings(&self.inside::<0>(member)?)))
-            }
+            "backend" => (self.blocks(member)?.into_iter())
+                .try_for_each(|([r#type], body)| self.backend(member, &r#type, body)),
+            "cloud" => (self.blocks(member)?.into_iter())
+                .try_for_each(|([], body)| self.backend(member, "cloud", body)),
             other => self.report(member, Use::Block(&format!("terraform.{other}"))),
         }
+    }
+
+    fn backend(&mut self, member: &Member<'_>, r#type: &str, body: Syntax<'_>) -> Result<()> {
+        self.report(member, Use::Backend(r#type, &settings(&self.members(body)?)))?;
+        if self.is_loaded && !self.is_test {
+            self.survey.found.backends.insert(r#type.to_owned());
+        }
+        Ok(())
     }
 
     fn declare_provider(&mut self, member: &Member<'_>) -> Result<()> {
@@ -155,12 +161,16 @@ impl Reader<'_, '_> {
         // An override, or the `_` block, could pair the type with settings that are not seen here.
         let is_whole = !is_override(self.file)
             && find(body, "_").is_none()
-            && ["backend", "config"].iter().all(|name| count(body, name) <= 1);
+            && ["backend", "config", "workspace"].iter().all(|name| count(body, name) <= 1);
         let r#type = find(body, "backend").and_then(Member::text).filter(|_| is_whole);
         let config = find(body, "config").map_or(Some(Vec::new()), Member::entries);
         match r#type.zip(config) {
             Some((r#type, config)) => {
-                self.report(member, Use::RemoteState(&r#type, &settings(&config)))
+                // It chooses among a backend's states as much as any setting does.
+                let workspace =
+                    find(body, "workspace").map(|it| ("workspace".into(), it.literal()));
+                let settings = settings(&config).into_iter().chain(workspace).collect();
+                self.report(member, Use::RemoteState(&r#type, &settings))
             }
             None => {
                 self.report(member, Use::Unknowable("this remote state's `backend` or `config`"))
@@ -181,10 +191,7 @@ impl Reader<'_, '_> {
         body.members().map_err(|mistake| self.malformed(&mistake))
     }
 
-    fn blocks<'s, const N: usize>(
-        &self,
-        member: &Member<'s>,
-    ) -> Result<Vec<([String; N], Syntax<'s>)>> {
+    fn blocks<'s, const N: usize>(&self, member: &Member<'s>) -> Result<Vec<Block<'s, N>>> {
         member.blocks().map_err(|mistake| self.malformed(&mistake))
     }
 }

@@ -19,8 +19,21 @@ pub(super) struct Call {
 
 /// `module` is what `path.module` stands for, if anything does.
 pub(super) fn in_tokens(tokens: &[Token<'_>], module: Option<&Path>) -> Vec<Call> {
-    let module = module.filter(|_| !rebinds_path(tokens));
+    // The open groups: where each ends, and whether `path` has its own meaning in it.
+    let mut groups: Vec<(usize, Kind, bool)> = Vec::new();
     let call = |(index, token): (usize, &Token<'_>)| {
+        while groups.pop_if(|(end, ..)| *end == index).is_some() {}
+        if binds_path(&tokens[index..]) {
+            // A `%{ for }` reaches to the end of its template, at most.
+            let is_directive = groups.last().is_some_and(|it| it.1 == Kind::Interpolation);
+            let reach = groups.iter_mut().rev().take(1 + usize::from(is_directive));
+            reach.for_each(|(.., is_intact)| *is_intact = false);
+        }
+        let is_intact = groups.last().is_none_or(|(.., is_intact)| *is_intact);
+        let length = Tokens(&tokens[index..]).next()?.0.len();
+        groups.extend((length > 1).then_some((index + length, token.kind, is_intact)));
+        let module = module.filter(|_| is_intact);
+
         // By their first word, so that a function of a later release is not missed.
         let reads = ["file", "template"].iter().any(|it| token.text.starts_with(it));
         let is_attribute = index > 0 && tokens[index - 1].is(".");
@@ -53,8 +66,6 @@ pub(super) fn in_template(text: &str, module: Option<&Path>) -> Result<Vec<Call>
 /// In JSON any string or key may be a template, and a few attributes hold bare expressions.
 pub(super) fn in_json(document: Node<'_>, module: &Path) -> Result<Vec<Call>, String> {
     const BARE: [&str; 6] = ["to", "from", "provider", "providers", "replace_triggered_by", "type"];
-    let has = |word: &str| document.texts().any(|(text, _)| text.trim() == word);
-    let module = Some(module).filter(|_| !(has("dynamic") && has("path")));
     // `keys` has the latest key of each open bracket.
     let (mut calls, mut keys) = (Vec::new(), Vec::new());
     let mut tokens = document.tokens().peekable();
@@ -67,7 +78,10 @@ pub(super) fn in_json(document: Node<'_>, module: &Path) -> Result<Vec<Call>, St
                 if let (Some(&":"), Some(key)) = (tokens.peek(), keys.last_mut()) {
                     *key = token.trim_matches('"');
                 }
-                calls.extend(in_template(&text, module)?);
+                match in_template(&text, Some(module)) {
+                    Err(_) if is_plain_text(&keys) => {}
+                    found => calls.extend(found?),
+                }
                 if keys.iter().rev().take(2).any(|key| BARE.contains(key)) {
                     calls.extend(in_code(&text, None).unwrap_or_default());
                 }
@@ -83,26 +97,32 @@ fn in_code(text: &str, module: Option<&Path>) -> Result<Vec<Call>, Mistake> {
     Ok(calls.into_iter().map(|call| Call { offset: None, ..call }).collect())
 }
 
-/// A `for` or a `dynamic` block can give `path` another meaning.
-fn rebinds_path(tokens: &[Token<'_>]) -> bool {
-    let words: Vec<_> =
-        tokens.iter().filter(|it| matches!(it.kind, Kind::Name | Kind::Text)).collect();
-    words.windows(3).any(|three| {
-        let binds =
-            three[0].kind == Kind::Name && matches!(three[0].text, "for" | "dynamic" | "iterator");
-        binds && three[1..].iter().any(|it| it.text == "path" || it.text.contains('\\'))
-    })
+/// Whether the CLI takes the strings below these JSON keys as they are.
+fn is_plain_text(keys: &[&str]) -> bool {
+    let named: Vec<_> = keys.iter().copied().filter(|key| !key.is_empty()).take(3).collect();
+    matches!(
+        named[..],
+        ["//", ..]
+            | ["variable", _, "default" | "description" | "//"]
+            | ["output", _, "description" | "//"]
+    )
+}
+
+/// Whether these tokens begin a `for` that gives `path` another meaning. A `dynamic` block can too,
+/// but its iterator has no `module`, `root` or `cwd`.
+fn binds_path(tokens: &[Token<'_>]) -> bool {
+    let Some((first, rest)) = tokens.split_first() else { return false };
+    let mut names = rest.iter().filter(|it| it.kind != Kind::Newline).take(3);
+    first.kind == Kind::Name && first.text == "for" && names.any(|it| it.text == "path")
 }
 
 /// Whether a pattern of `fileset` could match something above its directory.
 fn may_climb(pattern: Tokens<'_>) -> bool {
     native_syntax::literal(pattern).is_none_or(|pattern| {
-        // Alternatives can put two dots together, as `.{.,}` does.
-        let climbs = |part: &str| {
-            part.matches('.').count() > 1
-                && (part.contains("..") || part.contains(['{', '}', '\\']))
-        };
-        pattern.to_text().split('/').any(climbs)
+        // Alternatives can put two dots together, as `.{.,}` does, but not one beside a letter.
+        let is_bare =
+            |three: &&[u8]| three[1] == b'.' && three.iter().all(|it| b"./\\{},".contains(it));
+        format!("/{}/", pattern.to_text()).as_bytes().windows(3).filter(is_bare).count() > 1
     })
 }
 

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use blocks::ProviderNames;
 use calls::Call;
 use syntax::{Member, Syntax};
+use unicode_normalization::is_nfc;
 
 use super::{file_names, is_local, is_override, loaded_files};
 use crate::error::Result;
@@ -23,6 +24,9 @@ use crate::{Error, Json, disk};
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: usize = 128 << 20;
+
+const MODULE_ENDINGS: [&str; 2] = [".tf", ".tofu"];
+const TEST_ENDINGS: [&str; 4] = [".tftest.hcl", ".tofutest.hcl", ".tftest", ".tofutest"];
 
 /// A backend's settings as they are written. `None` is a value that is computed, or a block.
 pub(crate) type Settings = Vec<(String, Option<Json>)>;
@@ -57,10 +61,12 @@ pub(crate) struct Surveyed {
     /// Those of the files that the CLI loads, less the built-in one.
     pub providers: Requirements,
     pub needs_download: bool,
-    /// Each module's directory, resolved.
-    pub dirs: HashSet<PathBuf>,
-    /// Of each file that was read, by its path from the stack's directory.
-    pub digests: BTreeMap<String, String>,
+    /// The types of the root module's `backend` and `cloud` blocks that the CLI loads.
+    pub backends: HashSet<String>,
+    /// Each module's directory, resolved, and whether it was read only as a test's.
+    pub dirs: HashSet<(PathBuf, bool)>,
+    /// Of each file that was read, by its path and in the same way.
+    pub digests: BTreeMap<(PathBuf, bool), String>,
 }
 
 struct Survey<'a> {
@@ -69,6 +75,8 @@ struct Survey<'a> {
     judge: &'a dyn Fn(Use<'_>) -> Result<()>,
     pending: Vec<Pending>,
     seen: HashSet<Pending>,
+    /// The paths that functions were allowed, each with whether it is a template.
+    allowed: HashSet<(PathBuf, bool)>,
     /// How many files and directories, and how many bytes, were read.
     read: (usize, usize),
     found: Surveyed,
@@ -113,6 +121,7 @@ pub(crate) fn survey(
         judge,
         pending: dirs.map(|dir| Pending::Module { dir, is_test: false }).collect(),
         seen: HashSet::new(),
+        allowed: HashSet::new(),
         read: (0, 0),
         found: Surveyed::default(),
     };
@@ -121,7 +130,9 @@ pub(crate) fn survey(
         match next {
             _ if !survey.seen.insert(next.clone()) => {}
             Pending::Module { dir, is_test } => survey.module(&dir, is_test)?,
-            Pending::Template(path) => survey.file(&path, stack, Reader::template)?,
+            Pending::Template(path) => {
+                survey.file(&path, stack, false, &mut ProviderNames::default(), Reader::template)?
+            }
         }
     }
     Ok(survey.found)
@@ -133,30 +144,25 @@ impl Survey<'_> {
         let (loaded, mut names) = (loaded_files(&all, self.flavor), ProviderNames::default());
         // The generated file is tfbox's own only in the stack's directory, where each run rewrites it.
         let is_ours = |name: &str| dir == self.stack && name == backend_override::NAME;
-        let mut files: Vec<_> = all
-            .iter()
-            .filter(|name| has_ending(name, &[".tf", ".tofu"]) && !is_ours(name))
-            .collect();
+        let mut files: Vec<_> =
+            all.iter().filter(|name| has_ending(name, &MODULE_ENDINGS) && !is_ours(name)).collect();
         files.sort_by_key(|name| is_override(name));
         for name in files {
-            self.file_with(&dir.join(name), dir, &mut names, |reader| {
-                (reader.is_loaded, reader.is_test) = (loaded.contains(name), is_test);
+            self.file(&dir.join(name), dir, is_test, &mut names, |reader| {
+                reader.is_loaded = loaded.contains(name);
                 reader.read(Reader::configuration)
             })?;
         }
-        self.found.dirs.insert(dir.to_owned());
+        self.found.dirs.insert((dir.to_owned(), is_test));
         self.require(names)
     }
 
     fn tests(&mut self) -> Result<()> {
         let stack = self.stack;
         for dir in [stack.to_owned(), stack.join("tests")].into_iter().filter(|it| it.is_dir()) {
-            let endings = [".tftest.hcl", ".tofutest.hcl", ".tftest", ".tofutest"];
-            for name in self.list(&dir)?.iter().filter(|name| has_ending(name, &endings)) {
-                self.file(&dir.join(name), stack, |reader| {
-                    reader.is_test = true;
-                    reader.read(Reader::test)
-                })?;
+            for name in self.list(&dir)?.iter().filter(|name| has_ending(name, &TEST_ENDINGS)) {
+                let names = &mut ProviderNames::default();
+                self.file(&dir.join(name), stack, true, names, |it| it.read(Reader::test))?;
             }
         }
         Ok(())
@@ -189,6 +195,19 @@ impl Survey<'_> {
 
     fn list(&mut self, dir: &Path) -> Result<BTreeSet<String>> {
         self.admit(dir)?;
+        for entry in dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten() {
+            let (name, path) = (entry.file_name(), entry.path());
+            let is_code = |endings| has_ending(&name.to_string_lossy(), endings);
+            // What is no file here and now could be one for the CLI.
+            if (is_code(&MODULE_ENDINGS[..]) || is_code(&TEST_ENDINGS))
+                && !path.is_file()
+                && !path.is_dir()
+            {
+                self.admit(&path)?;
+                let what = format!("{}, which leads to no file", disk::relative(self.stack, &path));
+                (self.judge)(Use::Unknowable(&what))?;
+            }
+        }
         file_names(dir)
     }
 
@@ -204,15 +223,7 @@ impl Survey<'_> {
         &mut self,
         path: &Path,
         dir: &Path,
-        read: impl FnOnce(&mut Reader<'_, '_>) -> Result<()>,
-    ) -> Result<()> {
-        self.file_with(path, dir, &mut ProviderNames::default(), read)
-    }
-
-    fn file_with(
-        &mut self,
-        path: &Path,
-        dir: &Path,
+        is_test: bool,
         names: &mut ProviderNames,
         read: impl FnOnce(&mut Reader<'_, '_>) -> Result<()>,
     ) -> Result<()> {
@@ -223,8 +234,8 @@ impl Survey<'_> {
         }
         let text = &disk::read_lossy(self.stack, file)?;
         self.read.1 += text.len();
-        self.found.digests.insert(file.clone(), disk::digest(text.as_bytes()));
-        read(&mut Reader { survey: self, names, dir, file, text, is_loaded: false, is_test: false })
+        self.found.digests.insert((path.to_owned(), is_test), disk::digest(text.as_bytes()));
+        read(&mut Reader { survey: self, names, dir, file, text, is_loaded: false, is_test })
     }
 }
 
@@ -257,14 +268,22 @@ impl Reader<'_, '_> {
         };
         for Call { function, path, offset } in &calls {
             let path = path.as_ref().map(|path| disk::normalize(self.survey.stack, path));
-            let Some(path) = &path else {
+            // The CLI would respell any other, and so read another file.
+            let Some(path) = path.filter(|it| is_nfc(&it.to_string_lossy())) else {
                 self.report_at(*offset, Use::ComputedPath(function))?;
                 continue;
             };
-            self.report_at(*offset, Use::File { function, path })?;
-            match function == "templatefile" {
+            let is_template = function == "templatefile";
+            if !self.survey.allowed.insert((path.clone(), is_template)) {
+                continue;
+            }
+            if self.survey.allowed.len() > MAX_FILES {
+                self.report_at(*offset, Use::TooMuch("10,000 paths for functions to read"))?;
+            }
+            self.report_at(*offset, Use::File { function, path: &path })?;
+            match is_template {
                 true if path.is_file() => {
-                    self.survey.pending.push(Pending::Template(disk::resolve(path)))
+                    self.survey.pending.push(Pending::Template(disk::resolve(&path)))
                 }
                 // It may be there by the time that it is needed.
                 true => self.report_at(*offset, Use::ComputedPath(function))?,
@@ -285,11 +304,13 @@ impl Reader<'_, '_> {
         }
         let dir = disk::normalize(self.dir, text);
         self.report(source, Use::Code(&dir))?;
-        // The CLI will report one that is missing.
         if dir.is_dir() {
-            self.survey
-                .pending
-                .push(Pending::Module { dir: disk::resolve(&dir), is_test: self.is_test });
+            let dir = disk::resolve(&dir);
+            self.survey.pending.push(Pending::Module { dir, is_test: self.is_test });
+        } else if self.is_loaded {
+            let missing = disk::relative(self.survey.stack, &dir);
+            let error = Error::invalid(format!("this module's source, {missing}, is no directory"));
+            return Err(error.at(&self.place(source.offset)));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Blocks and attributes, alike for the native syntax and JSON.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use crate::Json;
 use crate::json::Node;
@@ -14,6 +15,9 @@ pub(super) enum Syntax<'a> {
     Native(Tokens<'a>),
     Json(Node<'a>),
 }
+
+/// A block's labels and its body.
+pub(super) type Block<'a, const N: usize> = ([Rc<str>; N], Syntax<'a>);
 
 /// An attribute or a block. JSON does not say which.
 pub(super) struct Member<'a> {
@@ -50,40 +54,44 @@ impl<'a> Member<'a> {
     }
 
     /// The blocks that this stands for, each with its `N` labels.
-    pub fn blocks<const N: usize>(&self) -> Result<Vec<([String; N], Syntax<'a>)>, Mistake> {
+    pub fn blocks<const N: usize>(&self) -> Result<Vec<Block<'a, N>>, Mistake> {
         let Syntax::Json(node) = self.content else {
             let labels = self.labels.clone().and_then(|it| it.try_into().ok());
             let message = || format!("`{}` must be a block with {N} labels", self.name);
             let labels = labels.ok_or_else(|| Mistake::at(self.offset.unwrap_or(0), message()))?;
-            return Ok(vec![(labels, self.content)]);
+            return Ok(vec![(<[String; N]>::map(labels, Rc::from), self.content)]);
         };
-        let mut found = vec![(std::array::from_fn(|_| String::new()), node)];
+        let mut found = vec![(std::array::from_fn(|_| Rc::from("")), node)];
         for index in 0..N {
             let mut deeper = Vec::new();
             for (labels, node) in found {
                 for (label, body) in json_syntax::members(node) {
-                    let mut labels: [String; N] = labels.clone();
-                    // A long label would be copied for each block below it.
-                    labels[index] = format!("{label:.1024}");
+                    let mut labels: [Rc<str>; N] = labels.clone();
+                    // A long label would be looked at again for each block below it.
+                    labels[index] = format!("{label:.256}").into();
                     deeper.push((labels, body));
                 }
             }
             found = deeper;
         }
         let bodies = found.into_iter().flat_map(|(labels, node)| {
-            let bodies = if node.is_list() { node.items() } else { vec![node] };
-            bodies.into_iter().map(move |body| (labels.clone(), Syntax::Json(body)))
+            json_syntax::bodies(node)
+                .into_iter()
+                .map(move |body| (labels.clone(), Syntax::Json(body)))
         });
         Ok(bodies.collect())
     }
 
-    /// `None` for a block, and for what needs evaluating.
+    /// `None` for a block, and for what the CLI would evaluate or respell.
     pub fn literal(&self) -> Option<Json> {
-        match self.content {
+        let literal = match self.content {
             _ if self.labels.is_some() => None,
             Syntax::Native(tokens) => native_syntax::literal(tokens),
-            Syntax::Json(node) => (!is_template(node.as_str())).then(|| node.to_json()),
-        }
+            Syntax::Json(node) => {
+                (!node.texts().any(|(text, _)| is_template(&text))).then(|| node.to_json())
+            }
+        };
+        literal.filter(|it| it.node().is_composed())
     }
 
     pub fn text(&self) -> Option<String> {

@@ -1,11 +1,14 @@
 //! The host's own use of the file system.
 
+mod paths;
+
 use std::fs::{DirBuilder, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
+pub(crate) use paths::{MAX_LINKS, MAX_PATH_BYTES, follow, locate, normalize, relative, resolve};
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -138,42 +141,6 @@ pub(crate) fn digest(content: &[u8]) -> String {
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Joins `path` to `base` and removes `.` and `..`, without looking at the disk.
-pub(crate) fn normalize(base: &Path, path: impl AsRef<Path>) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in base.join(path).components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
-}
-
-/// Follows the links in a normal path as far as it exists.
-pub(crate) fn resolve(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|existing| {
-        let rest = path.strip_prefix(existing).ok()?;
-        Some(normalize(&existing.canonicalize().ok()?, rest))
-    });
-    resolved.unwrap_or_else(|| path.to_owned())
-}
-
-/// Where `path` leads from `base`: [`normalize`], and then [`resolve`].
-pub(crate) fn locate(base: &Path, path: impl AsRef<Path>) -> PathBuf {
-    resolve(&normalize(base, path))
-}
-
-/// The way from `base` to `path`, both normal, as users write it.
-pub(crate) fn relative(base: &Path, path: &Path) -> String {
-    let nearby = base.ancestors().enumerate().find_map(|(ups, ancestor)| {
-        let rest = path.strip_prefix(ancestor).ok().filter(|_| ancestor.parent().is_some())?;
-        Some(Path::new(&"../".repeat(ups)).join(rest))
-    });
-    nearby.as_deref().unwrap_or(path).to_string_lossy().into_owned()
 }
 
 /// Finds a program as a shell would, except that relative entries of `PATH` are ignored: they
