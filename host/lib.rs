@@ -1,21 +1,11 @@
 //! Runs Terraform and OpenTofu, with all that customises a run in a WebAssembly sandbox.
 //!
-//! A [`Runtime`] starts a [`Run`] of a [`Stack`]. The library never prints, exits or handles
-//! signals: it reports [`Event`]s to a [`Control`], which can also stop the run.
+//! A [`Runtime`] starts a [`Run`] of a [`Stack`], which a [`Policy`] bounds. The library never
+//! prints, exits or handles signals: it reports [`Event`]s to a [`Control`], which can also stop the
+//! run. `docs/embedding.md` is the guide.
 //!
 //! ```no_run
-//! # async fn example() -> Result<(), tfbox::Error> {
-//! use tfbox::{Control, PlanOptions, RunOptions, Runtime, Stack};
-//!
-//! let runtime = Runtime::new()?;
-//! let stack = Stack::open_trusted("examples/hello")?;
-//! let control = Control::new(|event| eprintln!("{event:?}"));
-//! let run = runtime.start(&stack, &RunOptions::default(), &control).await?;
-//! let planned = run.plan(&PlanOptions::default()).await?;
-//! println!("{} changes", planned.plan().changes.len());
-//! let outputs = planned.review().await?.apply().await?;
-//! # Ok(())
-//! # }
+#![doc = include_str!("../examples/first/main.rs")]
 //! ```
 
 #![deny(missing_docs)]

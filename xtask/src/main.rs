@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's own chores.
 
 mod bench;
+mod embed;
 mod guests;
 mod lint;
 mod test;
@@ -17,7 +18,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   guests --check  fail if those differ from their source
   lint            lint the templates, the examples, and all that is not Rust
   test [FILTER]   set up what the tests need, and run them
-  bench           measure a release build";
+  embed           build and run the first program as a crate outside the checkout
+  bench [NAME]    measure a release build: apply, review, steps or embedding";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -34,7 +36,9 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["guests", "--check"] => guests::check(),
         ["test", ref filters @ ..] => test::run(filters),
         ["lint"] => lint::run(),
-        ["bench"] => bench::run(),
+        ["embed"] => embed::run(),
+        ["bench"] => bench::run(None),
+        ["bench", name] => bench::run(Some(name)),
         _ => bail!(USAGE),
     }
 }

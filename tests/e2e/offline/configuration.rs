@@ -91,19 +91,25 @@ fn a_built_in_step_names_the_mistake_in_its_config() {
     Stack::new(DB, step).tfbox("render").fails("step `mine`").says("`files`");
 }
 
-/// Every block of TOML in the README and the docs.
+/// The blocks of code on one page.
+pub fn documented_in(page: &std::path::Path, language: &str) -> Vec<String> {
+    let (text, opener) = (std::fs::read_to_string(page).unwrap(), format!("```{language}\n"));
+    let blocks = text.split(&opener).skip(1);
+    blocks.map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+/// Every `tfbox.toml` in the README and the docs.
 pub fn documented() -> Vec<String> {
     let pages = checkout().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let texts = pages
-        .chain([checkout().join("README.md")])
-        .map(|page| std::fs::read_to_string(page).unwrap());
-    let blocks = |text: String| -> Vec<String> {
-        text.split("```toml\n")
-            .skip(1)
-            .map(|rest| rest.split("```").next().unwrap().to_owned())
-            .collect()
-    };
-    texts.flat_map(blocks).collect()
+    let pages = pages.filter(|it| !it.ends_with("policy.md") && !it.ends_with("embedding.md"));
+    let pages = pages.chain([checkout().join("README.md")]);
+    pages.flat_map(|page| documented_in(&page, "toml")).collect()
+}
+
+#[test]
+fn the_first_program_in_the_docs_is_the_example() {
+    let program = std::fs::read_to_string(checkout().join("examples/first/main.rs")).unwrap();
+    assert_eq!(documented_in(&checkout().join("docs/embedding.md"), "rust"), [program]);
 }
 
 #[test]

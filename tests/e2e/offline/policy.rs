@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::configuration::documented_in;
 use crate::support::*;
 
 fn step(rest: &str) -> String {
@@ -96,6 +97,35 @@ fn no_policy_lets_a_path_leave_the_root() {
             ran.refuses("outside the root").never_says(SECRET);
         }
     }
+}
+
+#[test]
+fn dots_after_a_link_lead_nowhere_else() {
+    let run = |configuration: &str| {
+        let policy = "[sources]\nsteps = [\"**\"]\nsecret_commands = [[\"cat\", \"*\"]]";
+        let stack = Stack::new(DB, configuration).with_policy(policy);
+        stack.write("../other/a/keep", "").write("../other/s.wasm", frozen_step());
+        stack.write("deep/keep", "").link("deep/link", "../../other/a").fenced("render")
+    };
+    run("[secrets.s]\nfrom.command = [\"cat\", \"deep/link/../s.wasm\"]")
+        .refuses("outside the root");
+    run("[[step]]\nname = \"s\"\nuse = \"deep/link/../s.wasm\"").fails("No such file");
+}
+
+#[test]
+fn steps_and_secrets_are_counted() {
+    let secrets = (0..101).map(|it| format!("secrets.s{it}.from.env = \"A\"\n")).collect();
+    for configuration in [secrets, format!("var_files = {:?}", ["a"; 101])] {
+        Stack::new(DB, &configuration).with_policy("").fenced("render").refuses("more than 100");
+    }
+}
+
+#[test]
+fn the_policies_in_the_docs_and_examples_are_accepted() {
+    let examples = documented_in(&checkout().join("docs/policy.md"), "toml");
+    tfbox::Policy::parse(&examples.concat()).unwrap();
+    assert!(!examples.is_empty());
+    tfbox::Policy::open(checkout().join("examples/platform/policy.toml")).unwrap();
 }
 
 #[test]

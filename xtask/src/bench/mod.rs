@@ -4,17 +4,44 @@ mod apply;
 mod review;
 mod steps;
 
+use std::env;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, target_dir};
+use crate::{cargo, guests, target_dir, tools};
 
-pub fn run() -> Result<()> {
-    crate::run(cargo().args(["build", "--locked", "--release"]))?;
+/// Takes the binary.
+type Benchmark = fn(&Path) -> Result<()>;
+
+const ALL: [(&str, Benchmark); 4] = [
+    ("apply", apply::run),
+    ("review", review::run),
+    ("steps", steps::run),
+    ("embedding", embedding),
+];
+
+pub fn run(only: Option<&str>) -> Result<()> {
+    let chosen: Vec<_> = ALL.iter().filter(|(name, _)| only.is_none_or(|it| it == *name)).collect();
+    ensure!(!chosen.is_empty(), "there is no such benchmark");
+    // Together, so that both share one build of the dependencies.
+    crate::run(cargo().args(["build", "--locked", "--release", "--bins", "--bench=embedding"]))?;
     let tfbox = target_dir().join("release/tfbox");
-    apply::run(&tfbox).and(review::run(&tfbox)).and(steps::run(&tfbox))
+    let results: Vec<_> = chosen.iter().map(|(_, benchmark)| benchmark(&tfbox)).collect();
+    results.into_iter().collect()
+}
+
+/// It measures from inside the process, so it is a program of its own.
+fn embedding(_: &Path) -> Result<()> {
+    let (scratch, inherited) = (tempfile::tempdir()?, env::var_os("PATH").unwrap_or_default());
+    let path = [tools::CLIS.install()?.join("bin")].into_iter().chain(env::split_paths(&inherited));
+    let mut bench = cargo();
+    bench.args(["bench", "--locked", "--bench=embedding"]).env("PATH", env::join_paths(path)?);
+    bench.env("TFBOX_BENCH_PROBE", guests::build_for_tests()?.join("probe.wasm"));
+    bench.env("TFBOX_CACHE_DIR", scratch.path()).env("TFBOX_STATE_DIR", scratch.path());
+    crate::run(bench.env("CHECKPOINT_DISABLE", "1"))
 }
 
 /// Of a process and the descendants that it waited for.
