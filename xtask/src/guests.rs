@@ -10,7 +10,7 @@ use wasm_encoder::{ComponentSection, CustomSection};
 use crate::{cargo, root, run, stdout, target_dir};
 
 const TARGET: &str = "wasm32-wasip2";
-const BUILTINS: [&str; 5] = ["vars", "backend", "export", "guard", "rego"];
+const BUILTINS: [&str; 6] = ["vars", "backend", "export", "guard", "rego", "template"];
 
 /// Another compiler gives other bytes.
 const RUSTC: &str = "1.95.0";

@@ -53,6 +53,7 @@ pub fn run(filters: &[&str]) -> Result<()> {
         "--locked",
         "--package=tfbox-sdk",
         "--package=builtin-guard",
+        "--package=builtin-template",
         "--",
     ]);
     let passed = passed.and(crate::run(native.args(filters)));

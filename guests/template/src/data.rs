@@ -1,0 +1,91 @@
+//! Builds a template's dot.
+
+use std::rc::Rc;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+use tfbox_sdk::{Input, Inputs, Placeholder, secrets};
+
+use crate::Result;
+use crate::number::Numbers;
+use crate::text::Text;
+use crate::value::Value;
+
+/// An entry of the config's `secrets`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Secret {
+    at: Vec<Json>,
+    name: String,
+}
+
+impl Secret {
+    /// Makes the maps that are missing on the way. A list must already have the index.
+    pub fn put_into(&self, dot: &mut Value) -> Result<()> {
+        let secret = from_placeholder(secrets::get(&self.name).map_err(|it| it.to_string())?);
+        let is_usable = (1..=crate::value::MAX_DEPTH).contains(&self.at.len());
+        is_usable.then(|| put(dot, &self.at, secret)).flatten().ok_or_else(|| {
+            let at = Json::from(self.at.clone());
+            format!("the data has no place {at} for the secret `{}`", self.name)
+        })
+    }
+}
+
+fn put(place: &mut Value, path: &[Json], secret: Value) -> Option<()> {
+    let Some((step, rest)) = path.split_first() else {
+        *place = secret;
+        return Some(());
+    };
+    if matches!(place, Value::Null) {
+        *place = Value::map([]);
+    }
+    match (place, step) {
+        (Value::Map(map), Json::String(key)) => {
+            put(map.entries.borrow_mut().entry(key.clone()).or_insert(Value::Null), rest, secret)
+        }
+        (Value::List(list), Json::Number(index)) => {
+            let index = usize::try_from(index.as_u64()?).ok()?;
+            put(Rc::get_mut(list)?.items.get_mut(index)?, rest, secret)
+        }
+        _ => None,
+    }
+}
+
+pub fn from_variables(variables: &Inputs) -> Result<Value> {
+    let entries = variables.iter().map(|(name, input)| {
+        let value = match input {
+            Input::Plain(value) => from_json(value, Numbers::Exact)?,
+            Input::Secret(placeholder) => from_placeholder(placeholder.clone()),
+            Input::Withheld => Value::Withheld(name.into()),
+        };
+        Ok((name.to_owned(), value))
+    });
+    Ok(Value::map(entries.collect::<Result<Vec<_>>>()?))
+}
+
+pub fn from_object<'a>(
+    entries: impl IntoIterator<Item = (&'a String, &'a Json)>,
+    numbers: Numbers,
+) -> Result<Value> {
+    let entries = entries.into_iter().map(|(key, it)| Ok((key.clone(), from_json(it, numbers)?)));
+    Ok(Value::map(entries.collect::<Result<Vec<_>>>()?))
+}
+
+pub fn from_json(json: &Json, numbers: Numbers) -> Result<Value> {
+    Ok(match json {
+        Json::Null => Value::Null,
+        Json::Bool(truth) => Value::Bool(*truth),
+        Json::Number(number) => numbers.read(number.as_str())?,
+        Json::String(text) => text.as_str().into(),
+        Json::Array(items) => {
+            Value::list(items.iter().map(|it| from_json(it, numbers)).collect::<Result<Vec<_>>>()?)
+        }
+        Json::Object(entries) => from_object(entries, numbers)?,
+    })
+}
+
+fn from_placeholder(placeholder: Placeholder) -> Value {
+    let mut text = Text::default();
+    text.push_secret(placeholder, None);
+    text.into()
+}

@@ -1,0 +1,247 @@
+//! Runs a parsed template.
+
+use std::mem;
+
+use crate::functions::Function;
+use crate::syntax::{Arm, Command, Node, Operand, Pipeline, Problem, Template, Term};
+use crate::text::Text;
+use crate::value::{Value, withheld};
+use crate::{Missing, Options, format};
+
+type Result<T> = std::result::Result<T, Problem>;
+
+/// Blocks and `template` calls within each other. The sandbox's stack must hold this many, and
+/// then the deepest parentheses and the deepest value.
+const MAX_DEPTH: usize = 250;
+
+pub fn run(template: &Template, dot: Value, options: Options) -> Result<Text> {
+    let variables = vec![("$", dot.clone())];
+    let mut run = Run { template, options, variables, depth: 0, out: Text::default() };
+    run.nodes(&template.body, &dot)?;
+    Ok(run.out)
+}
+
+struct Run<'a> {
+    template: &'a Template<'a>,
+    options: Options,
+    variables: Vec<(&'a str, Value)>,
+    depth: usize,
+    out: Text,
+}
+
+#[derive(PartialEq)]
+enum Flow {
+    Next,
+    Break,
+    Continue,
+}
+
+impl<'a> Run<'a> {
+    fn nodes(&mut self, nodes: &'a [Node], dot: &Value) -> Result<Flow> {
+        self.depth += 1;
+        let mut flow = Flow::Next;
+        for node in nodes {
+            let scope = self.variables.len();
+            match node {
+                Node::Text(at, text) => self.out.push(text).map_err(|it| Problem::new(*at, it))?,
+                Node::Action(pipeline) => self.action(pipeline, dot)?,
+                Node::Include { at, name, dot: given } => self.include(*at, name, given, dot)?,
+                Node::Choice { arms, otherwise, sets_dot } => {
+                    flow = self.choice(arms, otherwise, *sets_dot, dot)?;
+                    self.variables.truncate(scope);
+                }
+                Node::Range { arm, otherwise } => {
+                    flow = self.range(arm, otherwise, dot)?;
+                    self.variables.truncate(scope);
+                }
+                Node::Break => flow = Flow::Break,
+                Node::Continue => flow = Flow::Continue,
+            }
+            if flow != Flow::Next {
+                break;
+            }
+        }
+        self.depth -= 1;
+        Ok(flow)
+    }
+
+    fn action(&mut self, pipeline: &'a Pipeline, dot: &Value) -> Result<()> {
+        let written = match (self.pipeline(pipeline, dot)?, self.options.missing) {
+            _ if !pipeline.targets.is_empty() => Ok(()),
+            (Value::Missing, Missing::Print) => self.out.push("<no value>"),
+            (value, missing) => format::write(&mut self.out, &value, missing),
+        };
+        written.map_err(|message| match pipeline.commands.last() {
+            Some(command) => blame(&command.head, message),
+            None => Problem::new(pipeline.at, message),
+        })
+    }
+
+    fn choice(
+        &mut self,
+        arms: &'a [Arm],
+        otherwise: &'a [Node],
+        sets_dot: bool,
+        dot: &Value,
+    ) -> Result<Flow> {
+        for Arm { pipeline, body } in arms {
+            let value = self.pipeline(pipeline, dot)?;
+            if value.is_true().map_err(|it| Problem::new(pipeline.at, it))? {
+                return self.nodes(body, if sets_dot { &value } else { dot });
+            }
+        }
+        self.nodes(otherwise, dot)
+    }
+
+    fn range(&mut self, arm: &'a Arm, otherwise: &'a [Node], dot: &Value) -> Result<Flow> {
+        let Arm { pipeline, body } = arm;
+        let value = self.pipeline(pipeline, dot)?;
+        let refuse =
+            |wanted| Err(Problem::new(pipeline.at, format!("`range`: {}", value.is_not(wanted))));
+        let entries: Box<dyn Iterator<Item = (Value, Value)>> = match &value {
+            Value::Missing => Box::new(std::iter::empty()),
+            Value::List(list) => Box::new((0..).map(Value::int).zip(list.items.iter().cloned())),
+            Value::Map(map) => {
+                let entries = map.entries.borrow().clone();
+                Box::new(entries.into_iter().map(|(key, value)| (key.into(), value)))
+            }
+            Value::Int(..) if pipeline.targets.len() == 2 => return refuse("a list or a map"),
+            Value::Int(count, of) => {
+                Box::new((0..*count).map(|it| (Value::Missing, Value::Int(it, *of))))
+            }
+            _ => return refuse("a list, a map or an integer"),
+        };
+        let (scope, mut is_empty) = (self.variables.len(), true);
+        for (key, item) in entries {
+            is_empty = false;
+            for (name, value) in pipeline.targets.iter().rev().zip([item.clone(), key]) {
+                *self.variable(pipeline.at, name)? = value;
+            }
+            if self.nodes(body, &item)? == Flow::Break {
+                break;
+            }
+            self.variables.truncate(scope);
+        }
+        // In Go, a `break` in the `else` ends this loop, but a `continue` reaches the one outside.
+        let continues = is_empty && self.nodes(otherwise, dot)? == Flow::Continue;
+        Ok(if continues { Flow::Continue } else { Flow::Next })
+    }
+
+    fn include(
+        &mut self,
+        at: usize,
+        name: &str,
+        given: &'a Option<Pipeline>,
+        dot: &Value,
+    ) -> Result<()> {
+        let Some(body) = self.template.defined.get(name) else {
+            return Err(Problem::new(at, format!("the template `{name}` is not defined")));
+        };
+        if self.depth > MAX_DEPTH {
+            let message = format!("templates and blocks are nested more than {MAX_DEPTH} deep");
+            return Err(Problem::new(at, message));
+        }
+        let dot = given.as_ref().map_or(Ok(Value::Missing), |it| self.pipeline(it, dot))?;
+        let outer = mem::replace(&mut self.variables, vec![("$", dot.clone())]);
+        self.nodes(body, &dot)?;
+        self.variables = outer;
+        Ok(())
+    }
+
+    fn variable(&mut self, at: usize, name: &str) -> Result<&mut Value> {
+        let found = self.variables.iter_mut().rfind(|(it, _)| *it == name).map(|(_, value)| value);
+        found.ok_or_else(|| Problem::new(at, format!("`{name}` is not declared")))
+    }
+
+    fn pipeline(&mut self, pipeline: &'a Pipeline, dot: &Value) -> Result<Value> {
+        let mut piped = None;
+        for command in &pipeline.commands {
+            let value = self.command(command, dot, piped)?;
+            piped = Some(if value.is_nil() { Value::Missing } else { value });
+        }
+        let value = piped.unwrap_or(Value::Missing);
+        for name in &pipeline.targets {
+            if pipeline.declares {
+                self.variables.push((name, value.clone()));
+            } else {
+                *self.variable(pipeline.at, name)? = value.clone();
+            }
+        }
+        Ok(value)
+    }
+
+    fn command(
+        &mut self,
+        command: &'a Command,
+        dot: &Value,
+        piped: Option<Value>,
+    ) -> Result<Value> {
+        let Command { head, arguments } = command;
+        match head.term {
+            Term::Function(_, function) if head.fields.is_empty() => {
+                self.call(head, function, arguments, dot, piped)
+            }
+            Term::Constant(Value::Missing) => Err(blame(head, "`nil` can only be an argument")),
+            _ if arguments.is_empty() && piped.is_none() => self.operand(head, dot),
+            _ => Err(blame(head, "only a function takes arguments")),
+        }
+    }
+
+    fn call(
+        &mut self,
+        head: &Operand,
+        function: &Function,
+        arguments: &'a [Operand],
+        dot: &Value,
+        piped: Option<Value>,
+    ) -> Result<Value> {
+        let mut values = Vec::new();
+        for argument in arguments {
+            let value = self.operand(argument, dot)?;
+            if function.stops_at.is_some_and(|truth| value.is_true() == Ok(truth)) {
+                return Ok(value);
+            }
+            values.push(value);
+        }
+        values.extend(piped);
+        function.call(&values, self.options).and_then(granted).map_err(|it| blame(head, it))
+    }
+
+    fn operand(&mut self, operand: &'a Operand, dot: &Value) -> Result<Value> {
+        let start = match &operand.term {
+            Term::Dot => dot.clone(),
+            Term::Variable(name) => self.variable(operand.at, name)?.clone(),
+            Term::Constant(value) => value.clone(),
+            Term::Function(_, function) => self.call(operand, function, &[], dot, None)?,
+            Term::Group(pipeline) => self.pipeline(pipeline, dot)?,
+        };
+        let value = operand.fields.iter().try_fold(start, |value, name| match value {
+            Value::Missing => Ok(value),
+            Value::Map(map) => {
+                Ok(map.entries.borrow().get(*name).cloned().unwrap_or(Value::Missing))
+            }
+            _ => Err(value.is_not(&format!("a map to take `{name}` from"))),
+        });
+        value.and_then(granted).map_err(|it| blame(operand, it))
+    }
+}
+
+fn granted(value: Value) -> crate::Result<Value> {
+    match value {
+        Value::Withheld(name) => Err(withheld(&name)),
+        _ => Ok(value),
+    }
+}
+
+/// Names the operand. A constant is never quoted, since the template's text may be confidential.
+fn blame(operand: &Operand, message: impl Into<String>) -> Problem {
+    let start = match operand.term {
+        Term::Constant(_) => return Problem::new(operand.at, message),
+        Term::Variable(name) | Term::Function(name, _) => name,
+        Term::Group(_) => "(...)",
+        Term::Dot if operand.fields.is_empty() => ".",
+        Term::Dot => "",
+    };
+    let fields: String = operand.fields.iter().flat_map(|name| [".", name]).collect();
+    Problem::new(operand.at, format!("`{start}{fields}`: {}", message.into()))
+}

@@ -1,0 +1,111 @@
+//! Reads and writes numbers as Go's `strconv` does.
+
+use std::num::IntErrorKind;
+
+use crate::Result;
+use crate::value::Value;
+
+pub const OVERFLOW: &str = "the number does not fit in 64 bits";
+
+/// What JSON's numbers become.
+#[derive(Clone, Copy)]
+pub enum Numbers {
+    /// `float64`, as in Go.
+    Float,
+    /// `int` if whole, and never rounded.
+    Exact,
+}
+
+impl Numbers {
+    pub fn read(self, json: &str) -> Result<Value> {
+        let float = json.parse().ok().filter(|it: &f64| it.is_finite());
+        Ok(match self {
+            Self::Float => Value::Float(float.ok_or("a number is too large for a float64")?),
+            Self::Exact => exact(json, float).unwrap_or_else(|| Value::Digits(json.into())),
+        })
+    }
+}
+
+fn exact(json: &str, float: Option<f64>) -> Option<Value> {
+    let (digits, power) = significant(json)?;
+    if digits.is_empty() {
+        return Some(Value::int(0));
+    }
+    if let Ok(power) = u32::try_from(power) {
+        let size = digits.parse::<i128>().ok()?.checked_mul(10_i128.checked_pow(power)?)?;
+        return Some(Value::int(if json.starts_with('-') { -size } else { size }.try_into().ok()?));
+    }
+    (significant(&format!("{:e}", float?))? == (digits, power)).then_some(Value::Float(float?))
+}
+
+/// The digits without outer zeros, and the power of ten that they are multiplied by.
+fn significant(number: &str) -> Option<(String, i64)> {
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let all = format!("{whole}{fraction}");
+    let digits = all.trim_end_matches('0');
+    let shift = (all.len() - digits.len()) as i64 - fraction.len() as i64;
+    let power = i64::from(exponent.parse::<i32>().ok()?) + shift;
+    Some((digits.trim_start_matches(['-', '0']).to_owned(), power))
+}
+
+/// Reads an integer in Go's syntax, with a base prefix or underscores. `None` if it is not one.
+pub fn parse_int(text: &str) -> Result<Option<i64>> {
+    let (sign, unsigned) = text.split_at(usize::from(text.starts_with(['+', '-'])));
+    let (radix, digits) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', _, ..] => (16, &unsigned[2..]),
+        [b'0', b'o' | b'O', _, ..] => (8, &unsigned[2..]),
+        [b'0', b'b' | b'B', _, ..] => (2, &unsigned[2..]),
+        [b'0', ..] => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    if unsigned.split('_').any(str::is_empty) || digits.contains(['+', '-']) {
+        return Ok(None);
+    }
+    parse_digits(&format!("{sign}{}", digits.replace('_', "")), radix)
+}
+
+pub fn parse_digits(text: &str, radix: u32) -> Result<Option<i64>> {
+    match i64::from_str_radix(text, radix).map_err(|error| *error.kind()) {
+        Err(IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => Err(OVERFLOW.into()),
+        parsed => Ok(parsed.ok()),
+    }
+}
+
+/// `%e`. Without a precision, it has the fewest digits that tell the number from all others.
+pub fn scientific(number: f64, precision: Option<usize>) -> String {
+    let (mantissa, exponent) = split(number, precision);
+    format!("{mantissa}e{exponent:+03}")
+}
+
+/// `%g`, and without a precision `%v`.
+pub fn general(number: f64, precision: Option<usize>) -> String {
+    let digits = precision.map(|it| it.max(1));
+    let (mantissa, exponent) = split(number, digits.map(|it| it - 1));
+    let trim = |text: &str| match text.contains('.') {
+        true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => text.to_owned(),
+    };
+    match digits {
+        _ if exponent < -4 || exponent >= digits.unwrap_or(6) as i64 => {
+            format!("{}e{exponent:+03}", trim(&mantissa))
+        }
+        Some(digits) => trim(&format!("{number:.*}", (digits as i64 - 1 - exponent) as usize)),
+        None => number.to_string(),
+    }
+}
+
+/// As `encoding/json` writes it.
+pub fn json(number: f64) -> String {
+    if number == 0.0 || (1e-6..1e21).contains(&number.abs()) {
+        return number.to_string();
+    }
+    let (mantissa, exponent) = split(number, None);
+    format!("{mantissa}e{exponent:+}")
+}
+
+fn split(number: f64, precision: Option<usize>) -> (String, i64) {
+    let text = precision.map_or_else(|| format!("{number:e}"), |it| format!("{number:.it$e}"));
+    let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+    (mantissa.to_owned(), exponent.parse().unwrap_or(0))
+}

@@ -1,0 +1,117 @@
+//! Text with secrets in it. Placeholders are kept beside the characters until rendering has ended,
+//! so no function can read, cut or change one.
+
+use tfbox_sdk::Placeholder;
+use tfbox_sdk::secrets::Encoding;
+
+use crate::Result;
+
+/// The longest result or string, in bytes.
+const MAX_BYTES: usize = 64 << 20;
+
+pub fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MAX_BYTES {
+        return Err(format!("the text would be longer than {} MiB", MAX_BYTES >> 20));
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+pub struct Text {
+    plain: String,
+    secrets: Vec<Slot>,
+}
+
+#[derive(Clone)]
+struct Slot {
+    /// The offset in `plain` where it belongs.
+    at: usize,
+    placeholder: Placeholder,
+    encoding: Option<Encoding>,
+}
+
+impl Text {
+    pub fn push(&mut self, plain: &str) -> Result<()> {
+        check_size(self.size() + plain.len())?;
+        self.plain.push_str(plain);
+        Ok(())
+    }
+
+    pub fn push_secret(&mut self, placeholder: Placeholder, encoding: Option<Encoding>) {
+        self.secrets.push(Slot { at: self.plain.len(), placeholder, encoding });
+    }
+
+    pub fn append(&mut self, other: &Self) -> Result<()> {
+        check_size(self.size() + other.size())?;
+        let moved = |slot: &Slot| Slot { at: slot.at + self.plain.len(), ..slot.clone() };
+        self.secrets.extend(other.secrets.iter().map(moved));
+        self.push(&other.plain)
+    }
+
+    /// Appends an encoding of `secret`, which the host can make only of one whole secret.
+    pub fn append_encoded(&mut self, secret: &Self, encoding: Encoding) -> Result<()> {
+        match (&*secret.plain, &*secret.secrets) {
+            ("", [Slot { placeholder, encoding: None, .. }]) => {
+                self.push_secret(placeholder.clone(), Some(encoding));
+                check_size(self.size())
+            }
+            _ => {
+                Err("cannot encode a secret that is already encoded or joined to other text".into())
+            }
+        }
+    }
+
+    /// The characters, if there is no secret among them.
+    pub fn as_plain(&self) -> Option<&str> {
+        self.secrets.is_empty().then_some(&self.plain)
+    }
+
+    pub fn with_placeholders(&self) -> Result<String> {
+        self.splice(|_, slot| slot.encoded())
+    }
+
+    /// A secret as JSON becomes a string that is its plain placeholder, which the host replaces
+    /// with the whole value.
+    pub fn parse_json(&self) -> Result<serde_json::Value> {
+        let (mut in_string, mut is_escaped) = (false, false);
+        let json = self.splice(|before, slot| {
+            for byte in before.bytes() {
+                in_string ^= byte == b'"' && !is_escaped;
+                is_escaped = byte == b'\\' && !is_escaped;
+            }
+            match (in_string, slot.encoding == Some(Encoding::Json)) {
+                _ if is_escaped => Err("a secret follows a backslash".into()),
+                (true, false) => slot.encoded(),
+                (false, true) => Ok(format!("\"{}\"", slot.placeholder)),
+                (true, true) => Err("a secret is quoted twice; remove one pair of quotes".into()),
+                (false, false) => Err("a secret stands outside a string; use `toJson`".into()),
+            }
+        })?;
+        // The syntax errors of serde_json give a position, and none of the text.
+        serde_json::from_str(&json)
+            .map_err(|error| format!("the result is not valid JSON: {error}"))
+    }
+
+    /// `write` gets each secret, with the characters since the one before.
+    fn splice(&self, mut write: impl FnMut(&str, &Slot) -> Result<String>) -> Result<String> {
+        let (mut whole, mut done) = (String::new(), 0);
+        for slot in &self.secrets {
+            let before = &self.plain[done..slot.at];
+            whole.extend([before, &write(before, slot)?]);
+            done = slot.at;
+        }
+        Ok(whole + &self.plain[done..])
+    }
+
+    fn size(&self) -> usize {
+        const PLACEHOLDER_BYTES: usize = 64;
+        self.plain.len() + self.secrets.len() * PLACEHOLDER_BYTES
+    }
+}
+
+impl Slot {
+    fn encoded(&self) -> Result<String> {
+        let Some(encoding) = self.encoding else { return Ok(self.placeholder.to_string()) };
+        Ok(self.placeholder.encode(encoding).map_err(|it| it.to_string())?.to_string())
+    }
+}
