@@ -18,6 +18,9 @@ const MAX_BYTES: u64 = 512 << 20;
 /// Directories that a path only implies count too.
 const MAX_ENTRIES: usize = 100_000;
 
+/// Symbolic ones, each of which is followed to its end.
+const MAX_LINKS: usize = 10_000;
+
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_PATH_PARTS: usize = 64;
 
@@ -119,7 +122,11 @@ impl Unpacker {
             EntryType::Link => self.dir.hard_link(inside(&target()?)?, &self.dir, &path),
             EntryType::Symlink => {
                 let target = target()?;
-                if target.as_os_str().len() > MAX_PATH_BYTES || climbs_out(&path, &target) {
+                check_length(&target)?;
+                if self.links.len() == MAX_LINKS {
+                    return Err(refusal("the archive has more than 10,000 links"));
+                }
+                if climbs_out(&path, &target) {
                     return Err(refusal("it is a link that leads out of the archive"));
                 }
                 self.links.push((path, target));
@@ -158,11 +165,16 @@ impl Unpacker {
     }
 }
 
-/// Returns an entry's name as a plain relative path.
-fn inside(name: &Path) -> io::Result<PathBuf> {
-    if name.as_os_str().len() > MAX_PATH_BYTES || name.iter().count() > MAX_PATH_PARTS {
+fn check_length(path: &Path) -> io::Result<()> {
+    if path.as_os_str().len() > MAX_PATH_BYTES || path.iter().count() > MAX_PATH_PARTS {
         return Err(refusal("a path has at most 1024 bytes and 64 parts"));
     }
+    Ok(())
+}
+
+/// Returns an entry's name as a plain relative path.
+fn inside(name: &Path) -> io::Result<PathBuf> {
+    check_length(name)?;
     let part = |component| match component {
         Component::Normal(part) => Some(Ok(part)),
         Component::CurDir => None,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Error;
 use crate::error::Result;
+use crate::secret::random_hex;
 
 /// A directory for its owner alone, which dropping removes.
 #[derive(Debug)]
@@ -32,17 +33,53 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if fs::remove_dir_all(&self.0).is_ok() {
-            return;
+        remove_tree(&self.0);
+    }
+}
+
+/// `remove_dir_all` takes a frame and a descriptor for each level, so a deep tree would end the
+/// process. Here each directory is first moved to the top, and none of their modes matters.
+fn remove_tree(top: &Path) {
+    let unlock = |dir: &Path| fs::set_permissions(dir, Permissions::from_mode(0o700));
+    let prefix = random_hex().unwrap_or_default();
+    let (mut pending, mut moved) = (vec![top.to_owned()], 0_u64);
+    let _ = unlock(top);
+    while let Some(dir) = pending.pop() {
+        for entry in dir.read_dir().into_iter().flatten().flatten() {
+            let path = entry.path();
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let _ = fs::remove_file(path);
+                continue;
+            }
+            moved += 1;
+            let _ = unlock(&path);
+            let at_top = top.join(format!("{prefix}{moved}"));
+            let was_moved = dir != top && fs::rename(&path, &at_top).is_ok();
+            pending.push(if was_moved { at_top } else { path });
         }
-        // A provisioner may have left directories that cannot be written.
-        let mut pending = vec![self.0.clone()];
-        while let Some(dir) = pending.pop() {
-            let _ = fs::set_permissions(&dir, Permissions::from_mode(0o700));
-            let entries = dir.read_dir().into_iter().flatten().flatten();
-            let below = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
-            pending.extend(below.map(|it| it.path()));
+        if dir != top {
+            let _ = fs::remove_dir(dir);
         }
-        let _ = fs::remove_dir_all(&self.0);
+    }
+    let _ = fs::remove_dir(top);
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::fs::{Mode, OFlags, mkdirat, openat};
+
+    use super::*;
+
+    #[test]
+    fn a_tree_of_any_depth_is_removed() {
+        let scratch = Scratch::new().unwrap();
+        let (top, mut dir) = (scratch.path().to_owned(), fs::File::open(scratch.path()).unwrap());
+        for _ in 0..5000 {
+            mkdirat(&dir, "d", Mode::RWXU).unwrap();
+            dir = openat(&dir, "d", OFlags::DIRECTORY, Mode::empty()).unwrap().into();
+        }
+        let small_stack = std::thread::Builder::new().stack_size(64 << 10);
+        small_stack.spawn(|| drop(scratch)).unwrap().join().unwrap();
+        assert!(!top.exists());
     }
 }

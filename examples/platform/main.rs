@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use tenant::Tenant;
 use tfbox::{Control, ErrorKind, Event, PlanFile, PlanOptions, Policy, RunOptions, Runtime, Stack};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MAX_UPLOAD_BYTES: usize = 32 << 20;
 const MAX_RUNS: usize = 8;
@@ -28,7 +28,7 @@ struct Platform {
     data: PathBuf,
     policy: Policy,
     runtime: Runtime,
-    runs: Semaphore,
+    runs: Arc<Semaphore>,
 }
 
 type Shared = State<Arc<Platform>>;
@@ -46,7 +46,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         data: data.into(),
         policy,
         runtime: runtime.clone(),
-        runs: Semaphore::new(MAX_RUNS),
+        runs: Semaphore::new(MAX_RUNS).into(),
     };
     let routes = Router::new()
         .route("/plans", post(upload))
@@ -105,14 +105,15 @@ impl Platform {
         &self,
         tenant: &Tenant,
         archive: Bytes,
-    ) -> Result<(SemaphorePermit<'_>, Stack), Failure> {
-        let turn = self.runs.acquire().await.map_err(std::io::Error::other)?;
+    ) -> Result<(OwnedSemaphorePermit, Stack), Failure> {
+        let turn = self.runs.clone().acquire_owned().await.map_err(std::io::Error::other)?;
         let (tenant, policy) = (tenant.clone(), self.policy.clone());
+        // This goes on if the client hangs up, so it must hold the turn.
         let open = move || {
             let stack = Stack::from_archive(&archive[..])?.policy(&policy);
-            stack.state_dir(tenant.state_dir()).secret_store(tenant).open()
+            stack.state_dir(tenant.state_dir()).secret_store(tenant).open().map(|it| (turn, it))
         };
-        Ok((turn, tokio::task::spawn_blocking(open).await.map_err(std::io::Error::from)??))
+        Ok(tokio::task::spawn_blocking(open).await.map_err(std::io::Error::from)??)
     }
 }
 

@@ -116,9 +116,10 @@ impl StackBuilder {
             (None, Some(_)) => (apart()?, apart()?),
             (Some(scratch), _) => (scratch.path().join("private"), apart()?),
         };
-        if unpacked.is_some() && dir.join(terraform::ERRORED).exists() {
+        // Such a run moves its own away, so this one came with the source.
+        if (unpacked.is_some() || fence.is_some()) && dir.join(terraform::ERRORED).exists() {
             let name = terraform::ERRORED;
-            return Err(Error::invalid(format!("the archive's {name} never reached the backend"))
+            return Err(Error::invalid(format!("the source's {name} never reached the backend"))
                 .with_hint("push that state, and leave the file out"));
         }
         let mut stack = Stack {

@@ -80,9 +80,14 @@ pub(crate) async fn off_executor<T: Send + 'static>(
 
 /// Replaces `path` in one step, and durably, with a file that only its owner can read.
 pub(crate) fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    copy_private(path, content)
+}
+
+/// As [`write_private`], for content of any size.
+pub(crate) fn copy_private(path: &Path, mut content: impl Read) -> io::Result<()> {
     let dir = path.parent().unwrap_or(path);
     let mut file = tempfile::Builder::new().prefix(".tfbox").tempfile_in(dir)?;
-    file.write_all(content)?;
+    io::copy(&mut content, file.as_file_mut())?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     File::open(dir)?.sync_all()

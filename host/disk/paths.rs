@@ -7,6 +7,9 @@ use std::path::{Component, Path, PathBuf};
 pub(crate) const MAX_PATH_BYTES: usize = 4095;
 pub(crate) const MAX_LINKS: usize = 40;
 
+/// Links that wind about can make one path cost thousands of system calls.
+const MAX_PARTS: usize = 256;
+
 /// Stands for a place too deep to be named, from where links could lead anywhere. It cannot be opened.
 const TOO_DEEP: &str = "/dev/null/too deep";
 
@@ -53,33 +56,43 @@ pub(crate) fn locate(base: &Path, path: impl AsRef<Path>) -> PathBuf {
 /// Where the kernel would take any process for an absolute `path`, were all that is missing there:
 /// `..` starts from where a link led, and a link to nothing is followed. The error completes "it is ...".
 pub(crate) fn follow(path: &Path) -> Result<PathBuf, &'static str> {
-    let (mut reached, mut links) = (PathBuf::new(), 0);
-    follow_from(&mut reached, path, &mut links).map(|()| reached)
+    let mut walk = Walk::default();
+    walk.along(path).map(|()| walk.reached)
 }
 
-fn follow_from(reached: &mut PathBuf, path: &Path, links: &mut usize) -> Result<(), &'static str> {
-    for part in path.components() {
-        match part {
-            Component::CurDir => continue,
-            Component::ParentDir => drop(reached.pop()),
-            other => reached.push(other),
+#[derive(Default)]
+struct Walk {
+    reached: PathBuf,
+    parts: usize,
+    links: usize,
+}
+
+impl Walk {
+    fn along(&mut self, path: &Path) -> Result<(), &'static str> {
+        for part in path.components() {
+            match part {
+                Component::CurDir => continue,
+                Component::ParentDir => drop(self.reached.pop()),
+                other => self.reached.push(other),
+            }
+            self.parts += 1;
+            if self.parts > MAX_PARTS || self.reached.as_os_str().len() > MAX_PATH_BYTES {
+                return Err("too long a path");
+            }
+            // Its links lead somewhere else in each process.
+            if self.reached == Path::new("/proc") {
+                return Err("a way into /proc");
+            }
+            let Ok(target) = self.reached.read_link() else { continue };
+            self.links += 1;
+            if self.links > MAX_LINKS {
+                return Err("a link in a loop");
+            }
+            self.reached.pop();
+            self.along(&target)?;
         }
-        if reached.as_os_str().len() > MAX_PATH_BYTES {
-            return Err("too long a path");
-        }
-        // Its links lead somewhere else in each process.
-        if reached == Path::new("/proc") {
-            return Err("a way into /proc");
-        }
-        let Ok(target) = reached.read_link() else { continue };
-        *links += 1;
-        if *links > MAX_LINKS {
-            return Err("a link in a loop");
-        }
-        reached.pop();
-        follow_from(reached, &target, links)?;
+        Ok(())
     }
-    Ok(())
 }
 
 /// The way from `base` to `path`, both normal, as users write it.

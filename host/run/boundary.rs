@@ -66,7 +66,7 @@ pub(super) fn add_secret_file(boundary: &mut Boundary, path: &str) {
 }
 
 pub(super) fn add_module(boundary: &mut Boundary, module: &Module, evaluated: Evaluated) {
-    let Evaluated { template_endings, link_targets } = evaluated;
+    let Evaluated { template_endings, link_targets, .. } = evaluated;
     boundary.template_endings = template_endings.into_iter().collect();
     boundary.code.extend(link_targets);
     if let Some(backend) = &module.backend {

@@ -159,7 +159,7 @@ impl Runtime {
                 Check::of(&subject, loaded.map(|_| "it loads".to_owned()))
             });
         }
-        let rescued = terraform::rescued_states(dir, &stack.rescue_dir);
+        let rescued = terraform::rescued_states(dir, &stack.rescue_dir, stack.fence.is_some());
         checks.extend(rescued.into_iter().map(|waiting| Check::of("state", Err(waiting))));
         checks
     }

@@ -23,6 +23,11 @@ pub(super) fn environment(
         // The CLI's own home is writable, so no configuration is taken from there.
         let defaults = [("TF_CLI_CONFIG_FILE", "/dev/null"), ("CHECKPOINT_DISABLE", "1")];
         changes.extend(defaults.map(|(name, value)| (name.to_owned(), Some(value.into()))));
+        // git gives up if that file is there and it may not read it.
+        let reads = |path: &Path| fence.cli.read.iter().any(|area| path.starts_with(area));
+        if !fence.cli.unconfined && !reads(&disk::resolve(Path::new("/etc/gitconfig"))) {
+            changes.push(("GIT_CONFIG_NOSYSTEM".to_owned(), Some("1".into())));
+        }
         let own =
             env::vars_os().filter_map(|(name, it)| Some((name.into_string().ok()?, Some(it))));
         changes.extend(own.filter(|(name, _)| name == "PATH" || fence.cli.inherits(name)));
@@ -65,7 +70,8 @@ pub(super) fn reach(stack: &Stack, site: &Site, program: &Program) -> Option<Rea
     Some(Reach {
         read: rules.read.clone(),
         write: rules.write.iter().cloned().chain(scratch).collect(),
-        run: vec![disk::resolve(&program.path)],
+        cli: disk::resolve(&program.path),
+        providers: Vec::new(),
         programs: rules.programs,
     })
 }

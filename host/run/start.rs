@@ -62,7 +62,7 @@ async fn prepare_and_init(
         require_files(dir, &Module::read(dir, program.flavor, &[])?)?;
     }
     let site = claim(runtime, stack)?;
-    for waiting in terraform::rescued_states(dir, &stack.rescue_dir) {
+    for waiting in site.rescued_states() {
         reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
     }
 

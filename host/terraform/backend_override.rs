@@ -30,6 +30,12 @@ pub(crate) fn set_backend_type(dir: &Path, module: &Module, wanted: Option<&str>
     let Some(wanted) = wanted.filter(|&wanted| own.is_none_or(|own| own.r#type != wanted)) else {
         return disk::remove(&path);
     };
+    let shadow = path.with_extension("tofu");
+    if shadow.symlink_metadata().is_ok() {
+        let shadow = disk::relative(dir, &shadow);
+        return Err(Error::invalid(format!("OpenTofu would load {shadow} in place of {NAME}"))
+            .with_hint("rename it"));
+    }
     if let Some(own) = own.filter(|own| own.is_override && *own.file > *NAME) {
         return Err(Error::invalid(format!(
             "{} overrides the `{wanted}` backend with `{}`",

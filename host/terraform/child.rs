@@ -30,13 +30,15 @@ const GRACE: Duration = Duration::from_secs(10 * 60);
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Takes over if this process is killed. Its input ends then, after one line if the CLI (`$1`) has
-/// had its interrupt. Descriptors 1 and 2 are the reading ends of the CLI's outputs.
+/// had its interrupt. Descriptors 1 and 2 are the reading ends of the CLI's outputs. With a `$2`,
+/// what the CLI leaves running is killed.
 ///
 /// A parent-death signal would not do: it could be a second interrupt, and drains nothing.
 const WATCHDOG: &str = r#"
 if read -r _; then read -r _; else kill -INT "$1"; fi
 while read -r _; do :; done <&2 &
 while read -r _; do :; done <&1
+if [ -n "$2" ]; then kill -s KILL -- "-$1"; fi
 "#;
 
 pub(super) enum Message {
@@ -79,6 +81,7 @@ pub(super) fn start(mut command: Command, held: Held, control: Control) -> io::R
     let mut cli = command.stdout(stdout_end).stderr(stderr_end).spawn()?;
     let mut watchdog = Command::new("/bin/sh");
     watchdog.args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()]).env_clear();
+    watchdog.args(held.site.scratch.is_some().then_some("tenant"));
     watchdog.current_dir("/").stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
     let watchdog =
         passing_on(in_own_session(&mut watchdog), held.site.clone()).spawn().map_err(|cause| {

@@ -13,6 +13,7 @@ use landlock::{
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
 
 use super::Reach;
+use crate::cache_dir;
 use crate::restriction::{self, SYSTEM_FILES, no_landlock, strict};
 
 /// The first that governs connecting to a Unix socket by its path.
@@ -43,7 +44,8 @@ pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
 /// Makes `command` start confined, with none of this process's descriptors.
 #[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
 pub(super) fn confine(command: &mut Command, reach: &Reach, programs: bool) -> Result<(), String> {
-    restriction::check_apart(&reach.write.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+    let mut private = reach.write.iter().cloned().chain(cache_dir::hidden().map(|(path, _)| path));
+    private.try_for_each(|path| restriction::check_apart(&[&path]))?;
     let ruleset = ruleset(reach, programs).map_err(no_landlock)?;
     let (ruleset, filter) = (ruleset.ok_or("Landlock is not enforced")?, filter()?);
     let in_child = move || {
@@ -60,8 +62,11 @@ fn ruleset(reach: &Reach, programs: bool) -> Result<Option<std::os::fd::OwnedFd>
     withheld.set(AccessFs::Execute, !programs);
     let system = SYSTEM_FILES.iter().chain(&NETWORK_FILES).map(Path::new);
     let readable = system.chain(reach.read.iter().map(PathBuf::as_path));
-    let loaders = reach.run.iter().filter_map(|program| loader(program));
-    let runnable = reach.run.iter().cloned().chain(loaders);
+    // A provider may be a tenant's own, and could name anything for its loader.
+    let is_system = |loader: &PathBuf| restriction::check_apart(&[loader]).is_err();
+    let loaders = reach.providers.iter().filter_map(|it| loader(it)).filter(is_system);
+    let runnable = reach.providers.iter().cloned().chain(loaders);
+    let runnable = runnable.chain([reach.cli.clone()]).chain(loader(&reach.cli));
     let ruleset = strict()?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(NEWEST))?
@@ -74,13 +79,13 @@ fn ruleset(reach: &Reach, programs: bool) -> Result<Option<std::os::fd::OwnedFd>
     Ok(ruleset.into())
 }
 
-/// The dynamic loader that a program names in its first page. The publishers' builds have none.
+/// The dynamic loader that a program names in its first page, resolved. The publishers' builds have none.
 fn loader(program: &Path) -> Option<PathBuf> {
     let mut start = Vec::new();
     File::open(program).and_then(|file| file.take(4096).read_to_end(&mut start)).ok()?;
     let start = String::from_utf8_lossy(&start);
     let name = start.split('\0').find(|text| text.contains("/ld-"))?;
-    Some(name[name.find('/')?..].into())
+    Path::new(&name[name.find('/')?..]).canonicalize().ok().filter(|it| it.is_file())
 }
 
 /// No process may leave the CLI's group, which is killed when the CLI ends. Keyrings are shared by

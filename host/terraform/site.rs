@@ -30,8 +30,9 @@ pub(crate) struct Site {
 pub(crate) struct Reach {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
-    /// The CLI and its providers.
-    pub run: Vec<PathBuf>,
+    pub cli: PathBuf,
+    /// The files of their packages, which it can run.
+    pub providers: Vec<PathBuf>,
     /// Whether it can run any other program that it can read.
     pub programs: bool,
 }
@@ -44,9 +45,10 @@ impl AsFd for Site {
 }
 
 impl Drop for Site {
-    /// An apply whose future was dropped has nobody else to save its state from an archive's end.
+    /// An apply whose future was dropped has nobody else to take its state out of a source
+    /// that is about to go, or that is someone else's.
     fn drop(&mut self) {
-        if self.unpacked.is_some() && self.has_errored_state() {
+        if (self.unpacked.is_some() || self.scratch.is_some()) && self.has_errored_state() {
             let _ = self.move_errored_state();
         }
     }

@@ -8,6 +8,9 @@ use super::{Flavor, Module, is_local};
 use crate::disk;
 use crate::error::Result;
 
+/// Each is looked up on the disk. With more, any file is taken for a template.
+const MAX_PATHS: usize = 10_000;
+
 /// Part of a path that is given to `templatefile`.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) enum Piece {
@@ -22,6 +25,7 @@ pub(crate) struct Evaluated {
     pub template_endings: BTreeSet<String>,
     /// Where the links among configuration and variables files lead, even if nothing is there yet.
     pub link_targets: Vec<PathBuf>,
+    paths: usize,
 }
 
 impl Module {
@@ -52,10 +56,6 @@ impl Module {
 impl Evaluated {
     /// Returns the directories of the module's local children.
     fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
-        self.template_endings.extend(module.templates.iter().map(|path| ending(path, dir, root)));
-        if module.sources.contains(&None) {
-            self.template_endings.insert(String::new());
-        }
         for entry in dir.read_dir().into_iter().flatten().flatten() {
             if [".tf", ".tofu", ".hcl"]
                 .iter()
@@ -63,6 +63,15 @@ impl Evaluated {
             {
                 self.link_targets.extend(link_chain(entry.path()));
             }
+        }
+        self.paths += module.templates.len() + module.sources.len();
+        if self.paths > MAX_PATHS {
+            self.template_endings.insert(String::new());
+            return Vec::new();
+        }
+        self.template_endings.extend(module.templates.iter().map(|path| ending(path, dir, root)));
+        if module.sources.contains(&None) {
+            self.template_endings.insert(String::new());
         }
         let local = module.sources.iter().flatten().filter(|it| is_local(it));
         local.map(|source| disk::locate(dir, source)).collect()

@@ -48,7 +48,9 @@ impl Cli {
                 .map_err(|cause| Error::file("create", &link, cause))?;
             if let Some(reach) = &mut self.reach {
                 let files = package.dir.read_dir().into_iter().flatten().flatten();
-                reach.run.extend(files.map(|entry| entry.path()));
+                // What a link leads to would be allowed with all below it.
+                let files = files.filter(|it| it.file_type().is_ok_and(|kind| kind.is_file()));
+                reach.providers.extend(files.map(|entry| entry.path()));
                 reach.read.push(package.dir.clone());
             }
             packages.push((provider, package.hashes));

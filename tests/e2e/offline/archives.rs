@@ -43,6 +43,7 @@ fn what_could_leave_the_directory_is_refused_by_name() {
             (new().file("../out", ""), "`../out`: a path may not be absolute or hold `..`"),
             (new().file("/tmp/out", ""), "`/tmp/out`: a path may not"),
             (new().link("a/up", "../../out"), "`a/up`: it is a link that leads out"),
+            ((0..10_001).fold(new(), |it, name| it.link(&name.to_string(), ".")), "10,000 links"),
             (new().link("a", "/etc"), "`a`: it is a link that leads out"),
             (new().link("a/b", "..").link("c", "a/b/.."), "`c`: it is a link that leads out"),
             (new().link("a", "b").link("b", "a"), "`a`: it is a link in a loop"),

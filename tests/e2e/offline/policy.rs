@@ -142,6 +142,8 @@ fn a_link_that_leaves_the_source_or_loops_is_refused_by_name() {
     let stack = Stack::new(DB, "").with_policy("");
     stack.link("a.tf", "a.tf").fenced("render").refuses("a.tf, which is a link in a loop");
     let stack = Stack::new(DB, "").with_policy("");
+    stack.link("a.tf", &"b/../".repeat(200)).fenced("render").refuses("a.tf, which is too long");
+    let stack = Stack::new(DB, "").with_policy("");
     stack.write("deep/keep", "").link("deep/out", "../..");
     stack.fenced("render --record deep/out/recordings").refuses("outside the root");
     stack.fenced("render --var-file deep/out/policy.toml").refuses("outside the root");
@@ -254,4 +256,11 @@ fn compiling_a_tenants_component_is_bounded() {
     limited("compile_time = \"1ms\"").fails("compiling it took longer than 1ms");
     limited("compile_memory = \"4MiB\"").fails("compiling it took more than 4.0 MiB of memory");
     limited("").succeeds();
+}
+
+#[test]
+fn a_tenants_errored_state_is_not_taken_for_a_rescued_one() {
+    let stack = Stack::new(DB, "").with_policy("");
+    stack.write("errored.tfstate", "{}").fenced_apply().fails("the source's errored.tfstate");
+    assert!(stack.has("errored.tfstate") && !stack.has("../kept"));
 }

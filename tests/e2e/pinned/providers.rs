@@ -67,3 +67,26 @@ fn the_stacks_lock_file_and_constraints_still_hold() {
         .fenced("plan")
         .fails("needs a provider's address");
 }
+
+#[test]
+fn a_providers_package_cannot_widen_the_confinement() {
+    let module = format!("{PET}variable \"path\" {{}}\noutput \"o\" {{ value = file(var.path) }}");
+    let stack = Stack::new(&module, "").with_own_cache();
+    let stack = stack.with_policy(&format!("{RANDOM}[terraform]\ncomputed_paths = true"));
+    let (mirror, other) = (stack.dir.with_file_name("mirror"), stack.dir.with_file_name("other"));
+    let package = "registry.terraform.io/hashicorp/random";
+    std::fs::create_dir_all(mirror.join(package)).unwrap();
+    let original = tool("mirror").join(package).join("3.7.2");
+    Ran::of(stack.command("cp").arg("-rL").arg(original).arg(mirror.join(package))).succeeds();
+    let platform = mirror.join(package).join("3.7.2").read_dir().unwrap().next().unwrap().unwrap();
+    for (name, target) in [("NOTES", "../../other"), ("MORE", "../../other/state")] {
+        let loader = stack.dir.join("ld-x").join(target);
+        std::fs::write(platform.path().join(name), loader.to_str().unwrap()).unwrap();
+    }
+    stack.write("ld-x/keep", "").write("../other/state", SECRET).write(
+        "../cli.tfrc",
+        format!("provider_installation {{\n filesystem_mirror {{ path = {mirror:?} }}\n}}"),
+    );
+    let line = format!("apply --auto-approve --var path={}/state", other.display());
+    stack.fenced(&line).fails("permission denied").never_says(SECRET);
+}

@@ -35,6 +35,7 @@ fn a_provisioner_has_only_its_own_runs_files() {
     let allowed = [
         "touch own \"$HOME/a\" \"$TMPDIR/a\" ../drop/b",
         "cat ../public/a",
+        "test -n \"$GIT_CONFIG_NOSYSTEM\"",
         "test \"$SHARED_REGION\" = north",
         "mkdir -p \"$HOME/kept/deep\" && chmod 0 \"$HOME/kept/deep\" \"$HOME/kept\"",
     ];
@@ -90,6 +91,28 @@ fn what_a_provisioner_leaves_running_ends_with_the_cli() {
     let stack = Stack::new(&running("sleep 300 >/dev/null 2>&1 &"), "").with_policy(LOCAL_EXEC);
     stack.fenced_apply().succeeds();
     assert_eq!(processes_in(&stack.dir), [""; 0]);
+}
+
+#[test]
+fn what_a_provisioner_leaves_running_ends_even_if_tfbox_is_killed() {
+    // It holds the pipe open for as long as it lives.
+    let module = SLOW.replace("for _ in", "sleep 300 >deep/pipe 2>&1 & for _ in");
+    let stack = Stack::new(&module, "").with_policy(LOCAL_EXEC);
+    Ran::of(stack.command("sh").args(["-c", "mkdir deep && mkfifo deep/pipe"])).succeeds();
+    let held =
+        HeldApply::of(stack.tfbox_command("--policy ../policy.toml apply --auto-approve --json"));
+    let mut pipe = std::fs::File::open(stack.dir.join("deep/pipe")).unwrap();
+    held.signal(Signal::KILL);
+    let (ended, ending) = std::sync::mpsc::channel();
+    std::thread::spawn(move || ended.send(std::io::copy(&mut pipe, &mut std::io::sink())));
+    assert!(ending.recv_timeout(std::time::Duration::from_secs(120)).is_ok());
+    assert!(stack.resources().contains(&"terraform_data.db".to_owned()));
+}
+
+#[test]
+fn what_runs_share_may_not_lie_among_the_system_files() {
+    let stack = Stack::new(DB, "").with_policy("").with_env("TFBOX_STATE_DIR", "/usr/share/none");
+    stack.fenced("output").fails("is among the system files in /usr/share");
 }
 
 #[test]

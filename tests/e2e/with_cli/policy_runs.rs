@@ -133,3 +133,12 @@ fn doctor_reports_the_confinement_and_what_the_policy_refuses() {
         .says("leaves the CLI unconfined");
     stack.write("a.tf", running("true")).fenced("doctor").refuses("a.tf:2:3");
 }
+
+#[test]
+fn the_generated_backend_cannot_be_shadowed() {
+    let stack = Stack::new(DB, "backend.type = \"local\"").with_policy("");
+    stack
+        .write("zz_tfbox_override.tofu", "")
+        .fenced_apply()
+        .fails("in place of zz_tfbox_override.tf");
+}

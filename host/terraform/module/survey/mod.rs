@@ -214,7 +214,7 @@ impl Survey<'_> {
     fn admit(&mut self, path: &Path) -> Result<()> {
         self.read.0 += 1;
         if self.read.0 > MAX_FILES || self.read.1 > MAX_BYTES {
-            (self.judge)(Use::TooMuch("10,000 files or 128 MiB of configuration"))?;
+            (self.judge)(Use::TooMuch("10,000 files and modules, or 128 MiB of configuration"))?;
         }
         (self.judge)(Use::Code(path))
     }
@@ -303,7 +303,7 @@ impl Reader<'_, '_> {
             return self.report(source, Use::Module(&text));
         }
         let dir = disk::normalize(self.dir, text);
-        self.report(source, Use::Code(&dir))?;
+        self.survey.admit(&dir).map_err(|error| error.at(&self.place(source.offset)))?;
         if dir.is_dir() {
             let dir = disk::resolve(&dir);
             self.survey.pending.push(Pending::Module { dir, is_test: self.is_test });
