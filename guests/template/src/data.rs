@@ -45,7 +45,7 @@ fn put(place: &mut Value, path: &[Json], secret: Value) -> Option<()> {
         }
         (Value::List(list), Json::Number(index)) => {
             let index = usize::try_from(index.as_u64()?).ok()?;
-            put(Rc::get_mut(list)?.items.get_mut(index)?, rest, secret)
+            put(Rc::get_mut(list)?.item_mut(index)?, rest, secret)
         }
         _ => None,
     }

@@ -100,7 +100,7 @@ impl<'a> Run<'a> {
             |wanted| Err(Problem::new(pipeline.at, format!("`range`: {}", value.is_not(wanted))));
         let entries: Box<dyn Iterator<Item = (Value, Value)>> = match &value {
             Value::Missing => Box::new(std::iter::empty()),
-            Value::List(list) => Box::new((0..).map(Value::int).zip(list.items.iter().cloned())),
+            Value::List(list) => Box::new((0..).map(Value::int).zip(list.items().iter().cloned())),
             Value::Map(map) => {
                 let entries = map.entries.borrow().clone();
                 Box::new(entries.into_iter().map(|(key, value)| (key.into(), value)))

@@ -8,8 +8,7 @@ use crate::{Missing, Result, number};
 
 const MAX_WIDTH: usize = 10_000;
 
-pub const NIL: &str =
-    "cannot print a missing key or null; use `default`, or set `missing = \"print\"`";
+const NIL: &str = "cannot print a missing key or null; use `default`, or set `missing = \"print\"`";
 
 /// A `%` and what follows it.
 #[derive(Clone, Copy, Default)]
@@ -72,6 +71,7 @@ pub fn printf(mut format: &str, values: &[Value], missing: Missing) -> Result<Te
 
 impl<'a> Directive<'a> {
     fn parse(rest: &mut &'a str) -> Result<Self> {
+        let whole = *rest;
         let flags = take(rest, "+-0 ");
         let width = size(rest)?;
         let mut precision = None;
@@ -83,10 +83,11 @@ impl<'a> Directive<'a> {
         *rest = &rest[verb.len_utf8()..];
         let is_supported = match verb {
             'v' | 'q' => !flags.contains('+'),
-            _ => "%stTdboxXcfFeEgG".contains(verb),
+            'T' => precision.is_none(),
+            _ => "%stdboxXcfFeEgG".contains(verb),
         };
         if !is_supported {
-            return Err(format!("`%{flags}{verb}` is not supported"));
+            return Err(format!("`%{}` is not supported", &whole[..whole.len() - rest.len()]));
         }
         Ok(Self { flags, width, precision, verb })
     }
@@ -95,7 +96,7 @@ impl<'a> Directive<'a> {
         let is_plain = self.flags.is_empty() && self.width.or(self.precision).is_none();
         let is_plain_v = is_plain && self.verb == 'v';
         match (value, self.verb) {
-            (_, 'T') => self.pad(out, "", self.cut(value.type_name()?)),
+            (_, 'T') => self.pad(out, "", value.type_name()?),
             (Value::Missing | Value::Null, _) if missing == Missing::Error => Err(NIL.into()),
             (Value::Missing | Value::Null, _) if is_plain_v => out.push("<nil>"),
             (Value::Secret(text), 'v' | 's') if is_plain => out.append(text),
@@ -119,7 +120,7 @@ impl<'a> Directive<'a> {
             }
             (Value::List(list), _) => {
                 out.push("[")?;
-                for (index, item) in list.items.iter().enumerate() {
+                for (index, item) in list.items().iter().enumerate() {
                     out.push(if index > 0 { " " } else { "" })?;
                     self.write(out, item, missing, deeper(depth)?)?;
                 }

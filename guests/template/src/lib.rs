@@ -6,6 +6,8 @@ mod format;
 mod functions;
 mod number;
 mod syntax;
+#[cfg(all(test, not(target_arch = "wasm32")))]
+mod tests;
 mod text;
 mod value;
 

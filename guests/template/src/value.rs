@@ -1,6 +1,6 @@
 //! The Go values that a template can meet.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
@@ -44,16 +44,26 @@ pub enum IntType {
 }
 
 pub struct List {
-    pub items: Vec<Value>,
+    items: Vec<Value>,
+    /// Sprig's `sortAlpha` sorts a `[]string` in place, after which these are the items.
+    pub sorted: OnceCell<Vec<Value>>,
     pub type_name: &'static str,
     /// Go's nil slice is empty, but is `null` in JSON.
     pub is_nil: bool,
 }
 
-pub type Entries = BTreeMap<String, Value>;
+impl List {
+    pub fn items(&self) -> &[Value] {
+        self.sorted.get().unwrap_or(&self.items)
+    }
+
+    pub fn item_mut(&mut self, index: usize) -> Option<&mut Value> {
+        self.items.get_mut(index)
+    }
+}
 
 pub struct Map {
-    pub entries: RefCell<Entries>,
+    pub entries: RefCell<BTreeMap<String, Value>>,
     pub type_name: &'static str,
 }
 
@@ -68,11 +78,16 @@ impl Value {
 
     pub fn list_of(type_name: &'static str, items: impl IntoIterator<Item = Self>) -> Self {
         let items = items.into_iter().map(Self::stored).collect();
-        Self::List(Rc::new(List { items, type_name, is_nil: false }))
+        Self::List(Rc::new(List { items, sorted: OnceCell::new(), type_name, is_nil: false }))
     }
 
     pub fn nil_list(type_name: &'static str) -> Self {
-        Self::List(Rc::new(List { items: Vec::new(), type_name, is_nil: true }))
+        Self::List(Rc::new(List {
+            items: Vec::new(),
+            sorted: OnceCell::new(),
+            type_name,
+            is_nil: true,
+        }))
     }
 
     pub fn map(entries: impl IntoIterator<Item = (String, Self)>) -> Self {
@@ -103,7 +118,7 @@ impl Value {
             Self::Int(number, _) => *number != 0,
             Self::Float(number) => *number != 0.0,
             Self::String(text) => !text.is_empty(),
-            Self::List(list) => !list.items.is_empty(),
+            Self::List(list) => !list.items().is_empty(),
             Self::Map(map) => !map.entries.borrow().is_empty(),
             Self::Digits(_) | Self::Secret(_) => true,
             Self::Withheld(name) => return Err(withheld(name)),
@@ -141,7 +156,7 @@ impl Value {
     pub fn check_readable(&self, depth: usize) -> Result<()> {
         let check = |part: &Self| part.check_readable(deeper(depth)?);
         match self {
-            Self::List(list) => list.items.iter().try_for_each(check),
+            Self::List(list) => list.items().iter().try_for_each(check),
             Self::Map(map) => map.entries.borrow().values().try_for_each(check),
             _ => self.type_name().map(drop),
         }
@@ -151,7 +166,7 @@ impl Value {
         let copy = |part: &Self| part.deep_copy(deeper(depth)?);
         Ok(match self {
             Self::List(list) if !list.is_nil => {
-                let items: Result<Vec<_>> = list.items.iter().map(copy).collect();
+                let items: Result<Vec<_>> = list.items().iter().map(copy).collect();
                 Self::list_of(list.type_name, items?)
             }
             Self::Map(map) => {
@@ -172,8 +187,8 @@ impl Value {
             (Self::Float(a), Self::Float(b)) => a == b,
             (Self::String(a), Self::String(b)) => a == b,
             (Self::List(a), Self::List(b)) => {
-                (a.is_nil, a.items.len()) == (b.is_nil, b.items.len())
-                    && a.items.iter().zip(&b.items).all(|(a, b)| a.deep_equals(b))
+                (a.is_nil, a.items().len()) == (b.is_nil, b.items().len())
+                    && a.items().iter().zip(b.items()).all(|(a, b)| a.deep_equals(b))
             }
             (Self::Map(a), Self::Map(b)) => {
                 let (a, b) = (a.entries.borrow(), b.entries.borrow());

@@ -22,7 +22,7 @@ pub const ALL: &[Function] = &[
     reads("ge", 2..=2, |a| Ok(order(&a[0], &a[1])?.is_ge().into())),
     carries("len", 1..=1, |a| match &a[0] {
         Value::String(text) => Ok(Value::int(text.len() as i64)),
-        Value::List(list) => Ok(Value::int(list.items.len() as i64)),
+        Value::List(list) => Ok(Value::int(list.items().len() as i64)),
         Value::Map(map) => Ok(Value::int(map.entries.borrow().len() as i64)),
         other => Err(other.is_not(COLLECTION)),
     }),
@@ -72,7 +72,7 @@ fn index(collection: Value, key: &Value) -> Result<Value> {
     let position = |int: &i64| usize::try_from(*int).ok();
     let item = match (&collection, key) {
         (Value::List(list), Value::Int(at, _)) => {
-            position(at).and_then(|at| list.items.get(at)).cloned()
+            position(at).and_then(|at| list.items().get(at)).cloned()
         }
         (Value::String(text), Value::Int(at, _)) => position(at)
             .and_then(|at| text.as_bytes().get(at))

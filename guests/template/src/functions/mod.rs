@@ -1,14 +1,32 @@
 //! The functions that a template can call, and the checks that come before every call.
 
+mod case;
+mod dicts;
+mod encoding;
 mod go;
+mod lists;
+mod logic;
+mod maths;
+mod regex;
+mod strings;
 
 use std::ops::{Deref, RangeInclusive};
 use std::rc::Rc;
 
-use crate::value::{ANY_MAP, IntType, List, Map, Value};
-use crate::{Options, Result, format, text};
+use crate::value::{ANY_MAP, IntType, List, Map, STRING_LIST, Value};
+use crate::{Missing, Options, Result, format, text};
 
-const TABLES: [&[Function]; 1] = [go::ALL];
+const TABLES: &[&[Function]] = &[
+    go::ALL,
+    strings::ALL,
+    case::ALL,
+    regex::ALL,
+    logic::ALL,
+    encoding::ALL,
+    lists::ALL,
+    dicts::ALL,
+    maths::ALL,
+];
 
 /// An arity's upper end, where there is none.
 const MANY: usize = usize::MAX;
@@ -36,7 +54,12 @@ const fn carries(names: &'static str, arity: RangeInclusive<usize>, run: Run) ->
 }
 
 pub fn find(name: &str) -> Option<&'static Function> {
-    TABLES.into_iter().flatten().find(|function| function.names.split(' ').any(|it| it == name))
+    all().find(|(it, _)| *it == name).map(|(_, function)| function)
+}
+
+pub fn all() -> impl Iterator<Item = (&'static str, &'static Function)> {
+    let functions = TABLES.iter().copied().flatten();
+    functions.flat_map(|function| function.names.split(' ').map(move |name| (name, function)))
 }
 
 impl Function {
@@ -109,6 +132,11 @@ impl Arguments<'_> {
         }
     }
 
+    /// Sprig prints nothing for a missing value, which by default is an error here.
+    fn is_printed(&self, value: &Value) -> bool {
+        !value.is_nil() || self.options.missing == Missing::Error
+    }
+
     /// Any value as `%v` prints it, which is a secret if it holds one.
     fn printed(&self, value: &Value) -> Result<Value> {
         Ok(format::print(std::slice::from_ref(value), self.options.missing)?.into())
@@ -121,6 +149,10 @@ impl Arguments<'_> {
             other => Err(other.is_not("a string")),
         }
     }
+}
+
+fn string_list(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
+    Value::list_of(STRING_LIST, items.into_iter().map(Into::into))
 }
 
 /// The part between two byte offsets.

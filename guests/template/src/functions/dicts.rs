@@ -1,0 +1,111 @@
+//! Sprig's functions on maps. Where Go's order is random, these go by key.
+
+use std::rc::Rc;
+
+use super::{Arguments, Function, MANY, carries, string_list};
+use crate::Result;
+use crate::value::{ANY_MAP, Map, Value, deeper};
+
+pub const ALL: &[Function] = &[
+    carries("dict", 0..=MANY, |a| {
+        let entry = |pair: &[Value]| {
+            Ok((
+                a.spelled(&pair[0])?.to_string(),
+                pair.get(1).cloned().unwrap_or_else(|| "".into()),
+            ))
+        };
+        Ok(Value::map(a.chunks(2).map(entry).collect::<Result<Vec<_>>>()?))
+    }),
+    carries("get", 2..=2, |a| Ok(get(&*a.map(0)?, a.text(1)?).unwrap_or_else(|| "".into()))),
+    carries("hasKey", 2..=2, |a| Ok(get(&*a.map(0)?, a.text(1)?).is_some().into())),
+    carries("set", 3..=3, |a| {
+        dict(&a[0])?.entries.borrow_mut().insert(a.text(1)?.to_owned(), a[2].clone().stored());
+        Ok(a[0].clone())
+    }),
+    carries("unset", 2..=2, |a| {
+        dict(&a[0])?.entries.borrow_mut().remove(a.text(1)?);
+        Ok(a[0].clone())
+    }),
+    carries("keys", 0..=MANY, |a| {
+        let keys = |map: &Rc<Map>| map.entries.borrow().keys().cloned().collect::<Vec<_>>();
+        Ok(string_list(maps(a, 0)?.iter().flat_map(keys)))
+    }),
+    carries("values", 1..=1, |a| Ok(Value::list(a.map(0)?.entries.borrow().values().cloned()))),
+    carries("pluck", 1..=MANY, |a| {
+        let key = a.text(0)?;
+        Ok(Value::list(maps(a, 1)?.iter().filter_map(|map| get(map, key))))
+    }),
+    carries("pick", 1..=MANY, |a| select(a, true)),
+    carries("omit", 1..=MANY, |a| select(a, false)),
+    carries("dig", 3..=MANY, |a| {
+        let (keys, mut found) = (texts(a, 0..a.len() - 2)?, a[a.len() - 1].clone());
+        for key in keys {
+            let Some(inner) = get(dict(&found)?, key) else { return Ok(a[a.len() - 2].clone()) };
+            found = inner;
+        }
+        Ok(found)
+    }),
+    carries("merge mustMerge", 1..=MANY, |a| merge_all(a, false)),
+    carries("mergeOverwrite mustMergeOverwrite", 1..=MANY, |a| merge_all(a, true)),
+];
+
+/// Unlike [`Arguments::map`], it must be there.
+fn dict(value: &Value) -> Result<&Map> {
+    match value {
+        Value::Map(map) if map.type_name == ANY_MAP => Ok(map),
+        _ => Err(value.is_not("a dict")),
+    }
+}
+
+fn get(map: &Map, key: &str) -> Option<Value> {
+    map.entries.borrow().get(key).cloned()
+}
+
+fn maps(a: &Arguments, first: usize) -> Result<Vec<Rc<Map>>> {
+    (first..a.len()).map(|index| a.map(index)).collect()
+}
+
+fn texts<'a>(a: &'a Arguments, indexes: std::ops::Range<usize>) -> Result<Vec<&'a str>> {
+    indexes.map(|index| a.text(index)).collect()
+}
+
+fn select(a: &Arguments, keeps_listed: bool) -> Result<Value> {
+    let (listed, mut entries) = (texts(a, 1..a.len())?, a.map(0)?.entries.borrow().clone());
+    entries.retain(|key, _| listed.contains(&&**key) == keeps_listed);
+    Ok(Value::map(entries))
+}
+
+fn merge_all(a: &Arguments, overwrites: bool) -> Result<Value> {
+    // Go's result is then a nil map, which is unlike an empty one.
+    if a.iter().all(Value::is_nil) {
+        return Err(a[0].is_not("a dict"));
+    }
+    let target = a.map(0)?;
+    maps(a, 1)?.iter().try_for_each(|source| merge(&target, source, overwrites, 0))?;
+    Ok(Value::Map(target))
+}
+
+fn merge(target: &Map, source: &Map, overwrites: bool, depth: usize) -> Result<()> {
+    // The two may be one map.
+    let entries = source.entries.borrow().clone();
+    for (key, new) in entries {
+        let old = get(target, &key).unwrap_or(Value::Null);
+        let replaces = match (&old, &new) {
+            (_, Value::Null) => overwrites,
+            (Value::Map(_), Value::Map(_)) => {
+                merge(dict(&old)?, dict(&new)?, overwrites, deeper(depth)?)?;
+                !old.is_true()?
+            }
+            // What is hidden may be a map too.
+            (Value::Map(_), hidden @ (Value::Secret(_) | Value::Withheld(_)))
+            | (hidden @ (Value::Secret(_) | Value::Withheld(_)), Value::Map(_)) => {
+                return Err(hidden.is_not("a dict"));
+            }
+            _ => overwrites || !old.is_true()?,
+        };
+        if replaces {
+            target.entries.borrow_mut().insert(key, new);
+        }
+    }
+    Ok(())
+}

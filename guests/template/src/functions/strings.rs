@@ -1,0 +1,158 @@
+//! Sprig's functions on strings and slash-separated paths.
+
+use tfbox_sdk::secrets::Encoding;
+
+use super::{Arguments, Function, MANY, carries, reads, string_list, substring};
+use crate::text::{Text, check_size};
+use crate::value::{STRING_LIST, STRING_MAP, Value};
+use crate::{Result, format};
+
+pub const ALL: &[Function] = &[
+    reads("trim", 1..=1, |a| Ok(a.text(0)?.trim().into())),
+    reads("trimAll", 2..=2, |a| {
+        let set = a.text(0)?;
+        Ok(a.text(1)?.trim_matches(|c| set.contains(c)).into())
+    }),
+    reads("trimPrefix", 2..=2, |a| {
+        Ok(a.text(1)?.strip_prefix(a.text(0)?).unwrap_or(a.text(1)?).into())
+    }),
+    reads("trimSuffix", 2..=2, |a| {
+        Ok(a.text(1)?.strip_suffix(a.text(0)?).unwrap_or(a.text(1)?).into())
+    }),
+    // Sprig's garbles any other text.
+    reads("nospace", 1..=1, |a| match a.text(0)? {
+        text if text.is_ascii() => Ok(text.replace(char::is_whitespace, "").into()),
+        _ => Err("only ASCII is supported".into()),
+    }),
+    reads("contains", 2..=2, |a| Ok(a.text(1)?.contains(a.text(0)?).into())),
+    reads("hasPrefix", 2..=2, |a| Ok(a.text(1)?.starts_with(a.text(0)?).into())),
+    reads("hasSuffix", 2..=2, |a| Ok(a.text(1)?.ends_with(a.text(0)?).into())),
+    reads("replace", 3..=3, |a| Ok(replace(a.text(2)?, a.text(0)?, a.text(1)?)?.into())),
+    reads("repeat", 2..=2, |a| Ok(repeat(a.text(1)?, a.int(0)?)?.into())),
+    reads("indent", 2..=2, |a| Ok(indent(a)?.into())),
+    reads("nindent", 2..=2, |a| Ok(format!("\n{}", indent(a)?).into())),
+    reads("trunc", 2..=2, |a| {
+        let (count, length) = (a.int(0)?, a.text(1)?.len() as i64);
+        match count {
+            ..0 => substring(a.text(1)?, (length + count).max(0), length),
+            _ => substring(a.text(1)?, 0, count.min(length)),
+        }
+    }),
+    reads("substr", 3..=3, |a| {
+        let (start, end, length) = (a.int(0)?, a.int(1)?, a.text(2)?.len() as i64);
+        let runs_to_end = start >= 0 && !(0..=length).contains(&end);
+        substring(a.text(2)?, start.max(0), if runs_to_end { length } else { end })
+    }),
+    reads("plural", 3..=3, |a| Ok([a.text(1)?, a.text(0)?][usize::from(a.int(2)? == 1)].into())),
+    reads("splitList", 2..=2, |a| Ok(string_list(split(a.text(1)?, a.text(0)?, -1)))),
+    reads("split", 2..=2, |a| Ok(numbered(split(a.text(1)?, a.text(0)?, -1)))),
+    reads("splitn", 3..=3, |a| Ok(numbered(split(a.text(2)?, a.text(0)?, a.int(1)?)))),
+    carries("toString", 1..=1, |a| a.printed(&a[0])),
+    carries("toStrings", 1..=1, |a| match &a[0] {
+        Value::List(list) if list.type_name == STRING_LIST => Ok(a[0].clone()),
+        other => Ok(string_list(printed_items(a, other)?)),
+    }),
+    carries("join", 2..=2, |a| {
+        let mut joined = Text::default();
+        format::join(&mut joined, &printed_items(a, &a[1])?, a.text(0)?, a.options.missing)?;
+        Ok(joined.into())
+    }),
+    carries("cat", 0..=MANY, |a| words(a, |out, word| format::write(out, word, a.options.missing))),
+    carries("squote", 0..=MANY, |a| {
+        words(a, |out, word| {
+            out.push("'")?;
+            format::write(out, word, a.options.missing)?;
+            out.push("'")
+        })
+    }),
+    carries("quote", 0..=MANY, |a| {
+        words(a, |out, word| match word {
+            Value::Secret(secret) => out.append_encoded(secret, Encoding::Json),
+            _ => out.push(&format::quote(&a.spelled(word)?)),
+        })
+    }),
+    reads("base", 1..=1, |a| match a.text(0)? {
+        "" => Ok(".".into()),
+        path => Ok(path.rsplit('/').find(|it| !it.is_empty()).unwrap_or("/").into()),
+    }),
+    reads("dir", 1..=1, |a| Ok(clean(a.text(0)?.trim_end_matches(|c| c != '/')).into())),
+    reads("clean", 1..=1, |a| Ok(clean(a.text(0)?).into())),
+    reads("ext", 1..=1, |a| {
+        let path = a.text(0)?;
+        let tail = path.rfind(['.', '/']).map(|at| &path[at..]);
+        Ok(tail.filter(|it| it.starts_with('.')).unwrap_or("").into())
+    }),
+    reads("isAbs", 1..=1, |a| Ok(a.text(0)?.starts_with('/').into())),
+];
+
+/// The printed items of a list, less its nulls. Any other value counts as a list of one.
+pub(super) fn printed_items(a: &Arguments, value: &Value) -> Result<Vec<Value>> {
+    match value {
+        Value::List(list) => {
+            list.items().iter().filter(|it| !it.is_nil()).map(|it| a.printed(it)).collect()
+        }
+        // It may be a list.
+        Value::Secret(_) => Err(value.is_not("a list")),
+        _ => a.is_printed(value).then(|| a.printed(value)).into_iter().collect(),
+    }
+}
+
+fn words(a: &Arguments, write: impl Fn(&mut Text, &Value) -> Result<()>) -> Result<Value> {
+    let mut out = Text::default();
+    for (index, word) in a.iter().filter(|it| a.is_printed(it)).enumerate() {
+        out.push(if index > 0 { " " } else { "" })?;
+        write(&mut out, word)?;
+    }
+    Ok(out.into())
+}
+
+fn replace(text: &str, old: &str, new: &str) -> Result<String> {
+    check_size(text.matches(old).count().saturating_mul(new.len()))?;
+    Ok(text.replace(old, new))
+}
+
+fn repeat(text: &str, count: i64) -> Result<String> {
+    if count < 0 {
+        return Err("the count is negative".into());
+    }
+    let count = usize::try_from(count).unwrap_or(usize::MAX);
+    check_size(text.len().saturating_mul(count))?;
+    Ok(text.repeat(count))
+}
+
+fn indent(a: &Arguments) -> Result<String> {
+    let margin = repeat(" ", a.int(0)?)?;
+    Ok(format!("{margin}{}", replace(a.text(1)?, "\n", &format!("\n{margin}"))?))
+}
+
+/// Into at most `limit` parts, unless that is negative.
+fn split<'a>(text: &'a str, separator: &str, limit: i64) -> Vec<&'a str> {
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+    if !separator.is_empty() {
+        return text.splitn(limit, separator).collect();
+    }
+    let starts: Vec<_> = text.char_indices().map(|(at, _)| at).take(limit).collect();
+    let ends = starts.iter().skip(1).copied().chain([text.len()]);
+    starts.iter().zip(ends).map(|(&start, end)| &text[start..end]).collect()
+}
+
+fn numbered(parts: Vec<&str>) -> Value {
+    let entries = parts.into_iter().enumerate().map(|(index, it)| (format!("_{index}"), it.into()));
+    Value::map_of(STRING_MAP, entries)
+}
+
+fn clean(path: &str) -> String {
+    let (is_rooted, mut kept) = (path.starts_with('/'), Vec::new());
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if is_rooted || kept.last().is_some_and(|it| *it != "..") => _ = kept.pop(),
+            _ => kept.push(part),
+        }
+    }
+    match kept.join("/") {
+        joined if is_rooted => format!("/{joined}"),
+        joined if joined.is_empty() => ".".to_owned(),
+        joined => joined,
+    }
+}

@@ -1,0 +1,31 @@
+//! Compares with what Go and Sprig gave; see `vectors/record.go`.
+
+use super::*;
+use crate::functions;
+
+const VECTORS: &str = include_str!("../../vectors/vectors.jsonl");
+
+#[test]
+fn every_result_is_that_of_go_and_sprig() {
+    let data = parse(include_str!("../../vectors/data.json"));
+    let config = json!({ "data": data, "missing": "print" });
+    let mut differences = String::new();
+    for vector in VECTORS.lines().map(parse) {
+        let expected = vector[1].as_str().filter(|_| vector[2] != "refused");
+        let found = render_with(config.clone(), &Inputs::new(), vector[0].as_str().unwrap());
+        if found.as_deref().ok() != expected {
+            differences += &format!("{vector} gave {found:?}\n");
+        }
+    }
+    assert!(differences.is_empty(), "{differences}");
+}
+
+#[test]
+fn every_function_has_a_vector_and_is_in_the_manual() {
+    let manual = include_str!("../../../../docs/templates.md");
+    let has = |text: &str, name| text.split(|c: char| !c.is_alphanumeric()).any(|it| it == name);
+    for (name, _) in functions::all() {
+        assert!(has(VECTORS, name), "`{name}` has no vector");
+        assert!(name.starts_with("must") || has(manual, name), "`{name}` is not in the manual");
+    }
+}
