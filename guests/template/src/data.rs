@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 use serde_json::Value as Json;
-use tfbox_sdk::{Input, Inputs, Placeholder, secrets};
+use tfbox_sdk::{Input, Inputs, secrets};
 
 use crate::Result;
 use crate::number::Numbers;
@@ -22,7 +22,8 @@ pub struct Secret {
 impl Secret {
     /// Makes the maps that are missing on the way. A list must already have the index.
     pub fn put_into(&self, dot: &mut Value) -> Result<()> {
-        let secret = from_placeholder(secrets::get(&self.name).map_err(|it| it.to_string())?);
+        let secret =
+            Text::of_secret(secrets::get(&self.name).map_err(|it| it.to_string())?, true).into();
         let is_usable = (1..=crate::value::MAX_DEPTH).contains(&self.at.len());
         is_usable.then(|| put(dot, &self.at, secret)).flatten().ok_or_else(|| {
             let at = Json::from(self.at.clone());
@@ -55,7 +56,7 @@ pub fn from_variables(variables: &Inputs) -> Result<Value> {
     let entries = variables.iter().map(|(name, input)| {
         let value = match input {
             Input::Plain(value) => from_json(value, Numbers::Exact)?,
-            Input::Secret(placeholder) => from_placeholder(placeholder.clone()),
+            Input::Secret(placeholder) => Text::of_secret(placeholder.clone(), false).into(),
             Input::Withheld => Value::Withheld(name.into()),
         };
         Ok((name.to_owned(), value))
@@ -82,10 +83,4 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Result<Value> {
         }
         Json::Object(entries) => from_object(entries, numbers)?,
     })
-}
-
-fn from_placeholder(placeholder: Placeholder) -> Value {
-    let mut text = Text::default();
-    text.push_secret(placeholder, None);
-    text.into()
 }

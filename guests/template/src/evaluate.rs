@@ -198,7 +198,11 @@ impl<'a> Run<'a> {
         let mut values = Vec::new();
         for argument in arguments {
             let value = self.operand(argument, dot)?;
-            if function.stops_at.is_some_and(|truth| value.is_true() == Ok(truth)) {
+            // The last one is the result whatever its truth.
+            let is_last = piped.is_none() && values.len() + 1 == arguments.len();
+            if let Some(truth) = function.stops_at.filter(|_| !is_last)
+                && value.is_true().map_err(|it| blame(head, it))? == truth
+            {
                 return Ok(value);
             }
             values.push(value);

@@ -28,6 +28,8 @@ struct Slot {
     at: usize,
     placeholder: Placeholder,
     encoding: Option<Encoding>,
+    /// Whether it is surely a string, and not an empty one.
+    is_text: bool,
 }
 
 impl Text {
@@ -37,8 +39,18 @@ impl Text {
         Ok(())
     }
 
-    pub fn push_secret(&mut self, placeholder: Placeholder, encoding: Option<Encoding>) {
-        self.secrets.push(Slot { at: self.plain.len(), placeholder, encoding });
+    /// A declared secret is a text. A sensitive variable may be anything, `false` too.
+    pub fn of_secret(placeholder: Placeholder, is_text: bool) -> Self {
+        let secrets = vec![Slot { at: 0, placeholder, encoding: None, is_text }];
+        Self { plain: String::new(), secrets }
+    }
+
+    /// Fails unless this is surely a string that is not empty.
+    pub fn require_text(&self) -> Result<()> {
+        if self.plain.is_empty() && !self.secrets.iter().any(|it| it.is_text) {
+            return Err("would need the value of a secret".into());
+        }
+        Ok(())
     }
 
     pub fn append(&mut self, other: &Self) -> Result<()> {
@@ -51,8 +63,9 @@ impl Text {
     /// Appends an encoding of `secret`, which the host can make only of one whole secret.
     pub fn append_encoded(&mut self, secret: &Self, encoding: Encoding) -> Result<()> {
         match (&*secret.plain, &*secret.secrets) {
-            ("", [Slot { placeholder, encoding: None, .. }]) => {
-                self.push_secret(placeholder.clone(), Some(encoding));
+            ("", [slot @ Slot { encoding: None, .. }]) => {
+                let (at, encoding) = (self.plain.len(), Some(encoding));
+                self.secrets.push(Slot { at, encoding, ..slot.clone() });
                 check_size(self.size())
             }
             _ => {

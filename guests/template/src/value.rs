@@ -120,7 +120,8 @@ impl Value {
             Self::String(text) => !text.is_empty(),
             Self::List(list) => !list.items().is_empty(),
             Self::Map(map) => !map.entries.borrow().is_empty(),
-            Self::Digits(_) | Self::Secret(_) => true,
+            Self::Digits(_) => true,
+            Self::Secret(text) => text.require_text().map(|()| true)?,
             Self::Withheld(name) => return Err(withheld(name)),
         })
     }

@@ -67,7 +67,9 @@ pub const ALL: &[Function] = &[
     }),
     carries("quote", 0..=MANY, |a| {
         words(a, |out, word| match word {
-            Value::Secret(secret) => out.append_encoded(secret, Encoding::Json),
+            Value::Secret(secret) => {
+                secret.require_text().and_then(|()| out.append_encoded(secret, Encoding::Json))
+            }
             _ => out.push(&format::quote(&a.spelled(word)?)),
         })
     }),

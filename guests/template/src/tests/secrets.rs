@@ -13,6 +13,13 @@ fn act(variables: &Inputs, action: &str) -> Result<String> {
     render(variables, &format!("{{{{ {action} }}}}"))
 }
 
+/// As with [`variables`], except that `s` is a declared secret.
+fn act_on_declared(action: &str) -> Result<String> {
+    testing::Host::new().secret("s").install();
+    let config = json!({ "data": { "a": "x" }, "secrets": [{ "at": ["s"], "name": "s" }] });
+    render_with(config, &Inputs::new(), &format!("{{{{ {action} }}}}"))
+}
+
 #[test]
 fn a_secret_can_be_printed_moved_and_encoded() {
     for (action, expected) in [
@@ -29,8 +36,17 @@ fn a_secret_can_be_printed_moved_and_encoded() {
         ("toJson (dict `k` (list .s))", "{\"k\":[<secret s as json>]}"),
         ("if .s }}{{ empty .s }} {{ len . }} {{ index . `a` }}{{ end", "false 2 x"),
     ] {
-        assert_eq!(act(&variables(), action).as_deref(), Ok(expected), "{action}");
+        assert_eq!(act_on_declared(action).as_deref(), Ok(expected), "{action}");
     }
+}
+
+#[test]
+fn a_sensitive_variable_is_not_taken_for_a_text() {
+    for action in ["if .s }}{{ end", "default 1 .s", "not .s", "or .s 1", "quote .s"] {
+        assert_fails(act(&variables(), action), "would need the value of a secret");
+    }
+    let rendered = act(&variables(), ".s }} {{ toJson .s }} {{ empty (print .a .s)");
+    assert_eq!(rendered.unwrap(), "<secret s> <secret s as json> false");
 }
 
 #[test]
@@ -67,7 +83,7 @@ fn what_needs_its_value_is_refused_by_name() {
     for name in ["b64enc", "quote", "toJson"] {
         for inner in ["print .s .a", "print .s .s", "b64enc .s"] {
             assert_fails(
-                act(&variables(), &format!("{inner} | {name}")),
+                act_on_declared(&format!("{inner} | {name}")),
                 &format!("`{name}`: cannot encode"),
             );
         }
@@ -142,6 +158,6 @@ fn json_takes_a_secret_inside_a_string_or_as_a_whole_value() {
         json!(["\"<secret s>\\", { "a": "x", "s": "<secret s>" }, "<secret s as base64>"]);
     assert_eq!(set["v"], expected);
     assert_fails(run("{{ .s }}"), "outside a string");
-    assert_fails(run(r#""{{ quote .s }}""#), "quoted twice");
+    assert_fails(run(r#""{{ toJson .s }}""#), "quoted twice");
     assert_fails(run(r#""\{{ .s }}""#), "follows a backslash");
 }
