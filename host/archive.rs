@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions, Permissions, PermissionsExt};
@@ -28,11 +29,20 @@ const MAX_PATH_PARTS: usize = 64;
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 const MAX_TRAILER_BYTES: u64 = 16 << 20;
 
+/// What becomes of files' modes and times.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Metadata {
+    /// Only whether a file is executable is kept, and an empty archive is taken for a mistake.
+    Dropped,
+    /// As upstream's runner keeps them: a provider that zips files would notice a change.
+    Kept,
+}
+
 /// Fills the empty directory `into`. After an error it holds some of the files.
-pub(crate) fn unpack(archive: impl Read, into: &Path) -> Result<()> {
+pub(crate) fn unpack(archive: impl Read, into: &Path, metadata: Metadata) -> Result<()> {
     let dir = Dir::open_ambient_dir(into, ambient_authority())
         .map_err(|cause| Error::file("open", into, cause))?;
-    let mut unpacker = Unpacker { dir, bytes: 0, entries: 0, links: Vec::new() };
+    let mut unpacker = Unpacker { dir, metadata, bytes: 0, entries: 0, links: Vec::new() };
     unpacker.read(archive).and_then(|()| unpacker.link()).map_err(|cause| match cause.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
             Error::system("unpack the archive", cause)
@@ -43,6 +53,7 @@ pub(crate) fn unpack(archive: impl Read, into: &Path) -> Result<()> {
 
 struct Unpacker {
     dir: Dir,
+    metadata: Metadata,
     bytes: u64,
     entries: usize,
     /// Each with its target. They are made last, so that nothing is written through one.
@@ -87,7 +98,11 @@ impl Unpacker {
         // The checksum comes last.
         allowance.set(MAX_TRAILER_BYTES);
         io::copy(&mut archive.into_inner(), &mut io::sink())?;
-        if self.entries == 0 { Err(refusal("it is empty")) } else { Ok(()) }
+        if self.entries == 0 && self.metadata == Metadata::Dropped {
+            Err(refusal("it is empty"))
+        } else {
+            Ok(())
+        }
     }
 
     fn count(&mut self) -> io::Result<()> {
@@ -111,13 +126,20 @@ impl Unpacker {
             EntryType::Directory if self.dir.is_dir(Path::new(".").join(&path)) => Ok(()),
             EntryType::Directory => self.dir.create_dir(&path),
             EntryType::Regular | EntryType::Continuous => {
-                let mode = if entry.header().mode()? & 0o111 == 0 { 0o644 } else { 0o755 };
+                let mode = match entry.header().mode()? {
+                    mode if self.metadata == Metadata::Kept => mode & 0o777,
+                    mode if mode & 0o111 == 0 => 0o644,
+                    _ => 0o755,
+                };
                 let mut file =
                     self.dir.open_with(&path, OpenOptions::new().write(true).create_new(true))?;
                 if io::copy(entry, &mut file)? != entry.size() {
                     return Err(refusal("it is cut short"));
                 }
-                file.set_permissions(Permissions::from_mode(mode))
+                file.set_permissions(Permissions::from_mode(mode))?;
+                let time = entry.header().mtime().ok().filter(|_| self.metadata == Metadata::Kept);
+                let time = time.and_then(|it| UNIX_EPOCH.checked_add(Duration::from_secs(it)));
+                time.map_or(Ok(()), |it| file.into_std().set_modified(it.min(SystemTime::now())))
             }
             EntryType::Link => self.dir.hard_link(inside(&target()?)?, &self.dir, &path),
             EntryType::Symlink => {

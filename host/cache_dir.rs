@@ -32,8 +32,14 @@ pub(crate) fn hidden() -> impl Iterator<Item = (PathBuf, &'static str)> {
         [COMPILED, DOWNLOADS, PROVIDERS]
             .map(|it| (home.join(it), "steps and providers are kept there"))
     });
+    let cached = cached.chain(precompiled().map(|dir| (dir, "compiled steps are kept there")));
     let all = cached.chain(stacks().map(|dir| (dir, "plans and state are kept there")));
     all.map(|(dir, reason)| (disk::locate(&dir, ""), reason))
+}
+
+/// Where components that were compiled ahead of time are, if anywhere.
+pub(crate) fn precompiled() -> Option<PathBuf> {
+    env::var_os("TFBOX_PRECOMPILED_DIR").map(PathBuf::from).filter(|it| it.is_absolute())
 }
 
 fn home() -> Option<PathBuf> {
@@ -59,13 +65,19 @@ fn private_dir(path: &Path) -> io::Result<PathBuf> {
     if metadata.uid() != user || metadata.mode() & 0o077 != 0 {
         return Err(io::Error::other("it must belong to you, with mode 0700"));
     }
-    // Whoever can rename a directory above it can put their own in its place.
-    for ancestor in dir.ancestors().skip(1) {
+    check_unshared(&dir).map(|()| dir)
+}
+
+/// Fails if anyone but this user and root can change what is at the resolved `path`. Whoever can
+/// rename a directory above it can put their own in its place.
+pub(crate) fn check_unshared(path: &Path) -> io::Result<()> {
+    let user = rustix::process::geteuid().as_raw();
+    for ancestor in path.ancestors() {
         let metadata = ancestor.metadata()?;
         let open_to_all = metadata.mode() & 0o1002 == 0o002;
         if open_to_all || ![0, user].contains(&metadata.uid()) {
             return Err(io::Error::other(format!("others can change {}", ancestor.display())));
         }
     }
-    Ok(dir)
+    Ok(())
 }

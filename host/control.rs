@@ -34,6 +34,11 @@ impl Control {
         let _ = self.stop.subscribe().wait_for(|&stopped| stopped).await;
     }
 
+    /// For a run that is driven call by call, where a stop ends only the current one.
+    pub(crate) fn reset(&self) {
+        self.stop.send_replace(false);
+    }
+
     pub(crate) fn is_stopped(&self) -> bool {
         *self.stop.borrow()
     }

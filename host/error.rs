@@ -14,6 +14,17 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    #[serde(skip)]
+    cli_failure: Option<Box<CliFailure>>,
+}
+
+/// How the CLI itself put a failure.
+#[derive(Debug, Clone)]
+pub(crate) struct CliFailure {
+    /// Such as `exit status 1`.
+    pub exit: String,
+    /// Its complaints, redacted.
+    pub printed: String,
 }
 
 /// The cases of [`Error`] that a program may want to tell apart.
@@ -80,7 +91,7 @@ impl Error {
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message, help: None }
+        Self { kind, message, help: None, cli_failure: None }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -121,7 +132,20 @@ impl Error {
     }
 
     pub(crate) fn reword(self, kind: ErrorKind, message: impl FnOnce(&str) -> String) -> Self {
-        Self { kind, message: message(&self.message), help: self.help }
+        Self { kind, message: message(&self.message), ..self }
+    }
+
+    pub(crate) fn with_cli_failure(self, failure: CliFailure) -> Self {
+        Self { cli_failure: Some(failure.into()), ..self }
+    }
+
+    /// For a better explanation of `cause`.
+    pub(crate) fn explaining(self, cause: Self) -> Self {
+        Self { cli_failure: cause.cli_failure, ..self }
+    }
+
+    pub(crate) fn cli_failure(&self) -> Option<&CliFailure> {
+        self.cli_failure.as_deref()
     }
 
     pub(crate) fn texts(&mut self) -> impl Iterator<Item = &mut String> {

@@ -58,6 +58,10 @@ impl Json {
         Self(format!("{{{}}}", members.collect::<Vec<_>>().join(",")).into())
     }
 
+    pub(crate) fn null() -> Self {
+        Self("null".into())
+    }
+
     pub(crate) fn empty_object() -> Self {
         Self("{}".into())
     }

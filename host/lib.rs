@@ -9,6 +9,10 @@
 //! ```
 
 #![deny(missing_docs)]
+#![cfg_attr(
+    not(feature = "flux"),
+    allow(dead_code, unused_imports, reason = "the runner's ways into the pipeline")
+)]
 
 mod archive;
 #[doc(hidden)]
@@ -22,6 +26,9 @@ mod disk;
 mod error;
 mod event;
 mod finding;
+#[cfg(feature = "flux")]
+#[doc(hidden)]
+pub mod flux;
 mod hcl_text;
 mod json;
 mod literal;

@@ -1,12 +1,12 @@
 //! Temporary directories that someone else's code may have filled.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::Error;
 use crate::error::Result;
 use crate::secret::random_hex;
+use crate::{Error, disk};
 
 /// A directory for its owner alone, which dropping removes.
 #[derive(Debug)]
@@ -23,6 +23,17 @@ impl Scratch {
         let created = parent.canonicalize().and_then(|parent| builder.tempdir_in(parent));
         let created = created.map_err(|cause| Error::file("make a directory in", parent, cause))?;
         Ok(Self(created.keep()))
+    }
+
+    /// The directory `name` in the temporary one, in place of whatever is there.
+    pub fn replacing(name: &str) -> Result<Self> {
+        let path = disk::resolve(&std::env::temp_dir()).join(name);
+        match path.symlink_metadata() {
+            Ok(found) if found.is_dir() => remove_tree(&path),
+            _ => disk::remove(&path)?,
+        }
+        let created = fs::DirBuilder::new().mode(0o700).create(&path);
+        created.map_err(|cause| Error::file("create", &path, cause)).map(|()| Self(path))
     }
 
     /// Resolved.

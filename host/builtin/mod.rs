@@ -5,10 +5,12 @@ type Builtin = (&'static str, &'static [u8]);
 
 pub(crate) static VARS: Builtin = ("vars", include_bytes!("vars.wasm"));
 pub(crate) static BACKEND: Builtin = ("backend", include_bytes!("backend.wasm"));
+pub(crate) static TEMPLATE: Builtin = ("template", include_bytes!("template.wasm"));
 
-pub(crate) static ALL: [Builtin; 5] = [
+pub(crate) static ALL: [Builtin; 6] = [
     VARS,
     BACKEND,
+    TEMPLATE,
     ("export", include_bytes!("export.wasm")),
     ("guard", include_bytes!("guard.wasm")),
     ("rego", include_bytes!("rego.wasm")),

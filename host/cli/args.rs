@@ -114,6 +114,16 @@ pub enum Command {
     /// Write, build, test and publish steps
     #[command(subcommand)]
     Step(StepCommand),
+    /// Be a runner for Flux's tofu-controller
+    #[cfg(feature = "flux")]
+    Serve(crate::serve::ServeFlags),
+    /// Compile the built-in steps into a directory for TFBOX_PRECOMPILED_DIR
+    #[cfg(feature = "flux")]
+    Precompile {
+        /// It is created if need be
+        #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+        into: PathBuf,
+    },
     /// Check this machine and the stack
     Doctor,
     /// Print a completion script
@@ -165,6 +175,8 @@ impl Command {
             | Self::Tf { flags, .. } => flags.steps.timeout,
             Self::Render(flags) => flags.timeout,
             Self::Step(_) | Self::Doctor | Self::Completions { .. } => None,
+            #[cfg(feature = "flux")]
+            Self::Serve(_) | Self::Precompile { .. } => None,
         }
     }
 }

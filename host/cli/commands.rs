@@ -96,6 +96,16 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
             }
         }
         Command::Step(command) => return session.step(command).await,
+        #[cfg(feature = "flux")]
+        Command::Serve(flags) => {
+            ensure!(
+                args.root.is_none(),
+                "a runner's root is each source's own; leave out `--root`"
+            );
+            crate::serve::run(flags, session.policy, args.verbose, control).await?
+        }
+        #[cfg(feature = "flux")]
+        Command::Precompile { into } => tfbox::flux::precompile(&args.dir.join(into))?,
         Command::Doctor => {
             let checks = Runtime::new()?.doctor(session.stack()?, control).await?;
             report.result(&json!({ "checks": checks }), || view::checks::describe(&checks));

@@ -7,6 +7,8 @@ mod flags;
 mod plans;
 mod progress;
 mod report;
+#[cfg(feature = "flux")]
+mod serve;
 mod step;
 mod stop;
 mod streams;

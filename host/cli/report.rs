@@ -73,6 +73,8 @@ impl Report {
             | Command::Destroy(_)
             | Command::Unlock { .. }
             | Command::Tf { .. } => Format::JsonLines,
+            #[cfg(feature = "flux")]
+            Command::Serve(_) | Command::Precompile { .. } => Format::JsonLines,
         };
         let is_live = !matches!(args.command, Command::Tf { .. });
         Self { format, progress: Mutex::new(Progress::new(is_live, plans, args.verbose)) }

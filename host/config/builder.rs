@@ -24,6 +24,8 @@ pub struct StackBuilder {
     config: Option<Result<Document>>,
     store: Option<SharedStore>,
     state_dir: Option<PathBuf>,
+    /// For the ledger, and for rescued state.
+    own_dirs: Option<(PathBuf, PathBuf)>,
 }
 
 impl Stack {
@@ -37,6 +39,7 @@ impl Stack {
             config: None,
             store: None,
             state_dir: None,
+            own_dirs: None,
         }
     }
 
@@ -48,7 +51,7 @@ impl Stack {
         let scratch = Scratch::new()?;
         let root = scratch.path().join("source");
         disk::create_private_dir(&root).map_err(|cause| Error::file("create", &root, cause))?;
-        archive::unpack(tar_gz, &root)?;
+        archive::unpack(tar_gz, &root, archive::Metadata::Dropped)?;
         Ok(StackBuilder { unpacked: Some(scratch.into()), ..Self::from_dir(root) })
     }
 
@@ -93,9 +96,13 @@ impl StackBuilder {
         Self { state_dir: Some(dir.into()), ..self }
     }
 
+    pub(crate) fn own_dirs(self, private: &Path, lasting: &Path) -> Self {
+        Self { own_dirs: Some((private.to_owned(), lasting.to_owned())), ..self }
+    }
+
     /// Reads and checks the configuration. The module and the steps are checked as each run starts.
     pub fn open(self) -> Result<Stack> {
-        let Self { root, unpacked, path, policy, config, store, state_dir } = self;
+        let Self { root, unpacked, path, policy, config, store, state_dir, own_dirs } = self;
         let root = disk::open_dir(&root)?;
         let dir = disk::open_dir(&root.join(&path));
         let dir = dir.and_then(|dir| {
@@ -111,10 +118,11 @@ impl StackBuilder {
 
         // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.
         let apart = || cache_dir::for_stack(state_dir.as_ref().unwrap_or(&dir));
-        let (private_dir, lasting_dir) = match (&unpacked, &fence) {
-            (None, None) => (dir.join(PRIVATE_DIR), dir.join(PRIVATE_DIR)),
-            (None, Some(_)) => (apart()?, apart()?),
-            (Some(scratch), _) => (scratch.path().join("private"), apart()?),
+        let (private_dir, lasting_dir) = match (own_dirs, &unpacked, &fence) {
+            (Some(chosen), ..) => chosen,
+            (_, None, None) => (dir.join(PRIVATE_DIR), dir.join(PRIVATE_DIR)),
+            (_, None, Some(_)) => (apart()?, apart()?),
+            (_, Some(scratch), _) => (scratch.path().join("private"), apart()?),
         };
         // Such a run moves its own away, so this one came with the source.
         if (unpacked.is_some() || fence.is_some()) && dir.join(terraform::ERRORED).exists() {
@@ -134,7 +142,11 @@ impl StackBuilder {
             secrets: Vec::new(),
             steps: Vec::new(),
         };
-        fence.iter().try_for_each(|fence| fence.check_dir(&stack.dir, &mut 0))?;
+        match &fence {
+            Some(fence) if fence.binds_module => fence.check_dir(&stack.dir, &mut 0)?,
+            Some(fence) => fence.inside(&stack.dir.join(FILE)).map(drop)?,
+            None => {}
+        }
         if let Some(document) = config.map_or_else(|| own_file(&stack), |it| it.map(Some))? {
             fence.iter().try_for_each(|fence| fence.check_size(&document))?;
             document.read(|document| stack.read_document(document))?;

@@ -60,10 +60,25 @@ impl Stack {
         self.dir.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// The policy, if it bounds the module and the CLI as well as the configuration.
+    pub(crate) fn module_fence(&self) -> Option<&Arc<Fence>> {
+        self.fence.as_ref().filter(|it| it.binds_module)
+    }
+
+    /// For where a controller chooses the backend.
+    pub(crate) fn drop_backend_table(&mut self) {
+        self.steps.retain(|it| it.implied_by.is_none() || it.grants.backend.is_none());
+    }
+
+    /// Fails unless the CLI would get the environment variable `name`.
+    pub(crate) fn require_passed_on(&self, name: &str) -> Result<()> {
+        self.module_fence().map_or(Ok(()), |fence| fence.check_inherited(name))
+    }
+
     /// Comes before the host reads a module's directory, whose links may have changed since it was opened.
     /// `code_bytes` counts what it has found so far.
     pub(crate) fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
-        self.fence.iter().try_for_each(|fence| fence.check_dir(dir, code_bytes))
+        self.module_fence().iter().try_for_each(|fence| fence.check_dir(dir, code_bytes))
     }
 
     /// For a path that the caller gives, which a tenant's links must not lead out of the root.
@@ -85,7 +100,7 @@ impl Stack {
 
     /// Whether the CLI gets this process's environment variable `name`.
     pub(crate) fn passes_on(&self, name: &str) -> bool {
-        self.fence.as_ref().is_none_or(|fence| fence.cli.inherits(name))
+        self.module_fence().is_none_or(|fence| fence.cli.inherits(name))
             && self.secret_variables().all(|it| it != name)
     }
 

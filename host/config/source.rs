@@ -28,10 +28,6 @@ impl StepSource {
     pub fn parse(text: &str) -> Result<Self, (&'static str, Option<String>)> {
         let builtins = builtin::ALL.map(|(name, _)| name);
         match text.strip_prefix("builtin:") {
-            Some("template") => Err((
-                "names the template step, which is not supported by this version of tfbox",
-                None,
-            )),
             Some(name) => match builtin::ALL.iter().find(|(builtin, _)| *builtin == name) {
                 Some(&(name, component)) => Ok(Self::Builtin(name, component)),
                 None => Err(("names no built-in step", Some(suggest::one_of(name, &builtins)))),

@@ -42,7 +42,7 @@ impl StepSpec {
         }
     }
 
-    fn implied(
+    pub fn implied(
         by: &str,
         (builtin, component): (&'static str, &'static [u8]),
         config: Json,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::boundary;
-use super::steps::Steps;
+use super::steps::{Loaded, Steps};
 use super::variables::Setting;
 use crate::config::ChosenBackend;
 use crate::error::Result;
@@ -61,10 +61,32 @@ pub(super) fn in_state_dir(
     is_default.then(|| Backend { r#type: "local".to_owned(), settings, imposed })
 }
 
-/// `None` leaves the module its own backend.
-pub(super) async fn choose(steps: &mut Steps, module: &Module) -> Result<Option<Backend>> {
-    let mut chosen: Option<Backend> = None;
-    for loaded in steps.of(StepKind::Backend) {
+/// `None` leaves the module its own backend. `supplied` goes over all but the policy's steps.
+pub(super) async fn choose(
+    steps: &mut Steps,
+    module: &Module,
+    supplied: &[(String, Setting)],
+) -> Result<Option<Backend>> {
+    let (mandatory, own) =
+        steps.of(StepKind::Backend).into_iter().partition(|it| it.spec.is_mandatory);
+    let mut chosen = call(steps, module, own, None).await?;
+    match effective_type(chosen.as_ref(), module).map(str::to_owned) {
+        _ if supplied.is_empty() => {}
+        Some(r#type) => {
+            chosen.get_or_insert(Backend::new(r#type)).settings.extend(supplied.to_vec())
+        }
+        None => steps.reporter.warn("there are settings for a backend, but no backend", None),
+    }
+    call(steps, module, mandatory, chosen).await
+}
+
+async fn call(
+    steps: &mut Steps,
+    module: &Module,
+    called: Vec<Loaded>,
+    mut chosen: Option<Backend>,
+) -> Result<Option<Backend>> {
+    for loaded in called {
         let r#type = effective_type(chosen.as_ref(), module);
         let settings = chosen.iter().flat_map(|backend| &backend.settings);
         let so_far: Vec<_> =

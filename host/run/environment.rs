@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
 
+use super::Supplied;
 use super::variables::Variables;
 use crate::error::Result;
 use crate::terraform::{Environment, Program, Reach, Site};
@@ -17,9 +18,10 @@ pub(super) fn environment(
     site: &Site,
     secrets: &BTreeMap<String, String>,
     variables: &Variables,
+    supplied: Option<&Supplied>,
 ) -> Result<Environment> {
     let mut changes = Vec::new();
-    if let Some(fence) = &stack.fence {
+    if let Some(fence) = stack.module_fence() {
         // The CLI's own home is writable, so no configuration is taken from there.
         let defaults = [("TF_CLI_CONFIG_FILE", "/dev/null"), ("CHECKPOINT_DISABLE", "1")];
         changes.extend(defaults.map(|(name, value)| (name.to_owned(), Some(value.into()))));
@@ -31,6 +33,11 @@ pub(super) fn environment(
         let own =
             env::vars_os().filter_map(|(name, it)| Some((name.into_string().ok()?, Some(it))));
         changes.extend(own.filter(|(name, _)| name == "PATH" || fence.cli.inherits(name)));
+    }
+    for (name, value) in supplied.iter().flat_map(|it| &it.environment) {
+        if value.is_none() || stack.passes_on(name) {
+            changes.push((name.clone(), value.clone().map(Into::into)));
+        }
     }
     // OpenTofu refuses to apply a plan that disagrees with a `TF_VAR_`, even an overridden one.
     let overridden = variables.given_names().map(|name| format!("TF_VAR_{name}"));
@@ -60,12 +67,12 @@ pub(super) fn environment(
         }
         changes.extend(["TF_WORKSPACE", "TF_PLUGIN_CACHE_DIR"].map(|name| (name.to_owned(), None)));
     }
-    Ok(Environment { inherits: stack.fence.is_none(), changes })
+    Ok(Environment { inherits: stack.module_fence().is_none(), changes })
 }
 
 /// `None` leaves the CLI unconfined.
 pub(super) fn reach(stack: &Stack, site: &Site, program: &Program) -> Option<Reach> {
-    let rules = stack.fence.as_ref().map(|it| &it.cli).filter(|it| !it.unconfined)?;
+    let rules = stack.module_fence().map(|it| &it.cli).filter(|it| !it.unconfined)?;
     let scratch = site.scratch.iter().map(|it| it.path()).map(Path::to_owned);
     Some(Reach {
         read: rules.read.clone(),

@@ -1,8 +1,13 @@
 //! The pipeline: prepare, init, plan, review, save, apply, outputs.
 
+#[cfg(feature = "flux")]
+mod aside;
 mod backend;
 mod boundary;
 mod doctor;
+mod draft;
+#[cfg(feature = "flux")]
+mod driven;
 mod environment;
 mod generated;
 mod inspect;
@@ -20,13 +25,17 @@ mod saving;
 mod single;
 mod start;
 mod steps;
+mod supplied;
 mod variables;
 mod vetting;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+#[cfg(feature = "flux")]
+pub(crate) use aside::Aside;
 pub use doctor::{Check, CheckStatus};
+pub(crate) use draft::Draft;
 use generated::Generated;
 pub use inspect::Inspection;
 pub use options::RunOptions;
@@ -37,8 +46,10 @@ pub use saving::{SaveOptions, SavedPlan};
 pub use single::{LoadedStep, StepResult};
 use steps::Steps;
 pub(crate) use steps::report_end;
+pub(crate) use supplied::Supplied;
 use tokio::sync::watch;
 use tracing::{Span, instrument};
+pub(crate) use variables::{Layer, Setting};
 
 use crate::error::Result;
 use crate::plan::saved::SavedVariable;
@@ -81,6 +92,8 @@ pub struct Run {
     module_digest: String,
     /// Whether its state is a file in an archive's directory.
     loses_state: bool,
+    /// Whether its backend is a service that may run the CLI itself.
+    is_remote: bool,
     span: Span,
     /// Last, so that all else is gone by the time that the lock is free.
     cli: Cli,
@@ -90,10 +103,8 @@ impl Run {
     /// Works out what an apply would change.
     #[instrument(skip_all, parent = &self.span)]
     pub async fn plan(self, options: &PlanOptions) -> Result<PlannedRun> {
-        let reporter = self.cli.reporter.clone();
-        let sealed = reporter.clean(self.cli.plan(options).await)?;
-        reporter
-            .clean(PlannedRun::of(self, sealed, options.destroy, !options.targets.is_empty()).await)
+        let draft = self.cli.reporter.clean(self.draft(options).await)?;
+        Ok(PlannedRun::of(self, draft, options.destroy, !options.targets.is_empty()))
     }
 
     /// Plans only to look: at [`Plan::drift`], and at what an apply would change.

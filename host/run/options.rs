@@ -3,8 +3,10 @@
 use std::fmt;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::Supplied;
 use crate::{BackendChange, Stack, terraform};
 
 /// How to prepare and initialise a stack. These are the caller's own, so no policy bounds them.
@@ -27,9 +29,15 @@ pub struct RunOptions {
     pub backend_change: BackendChange,
     /// A directory, from the stack's, in which to record each call of a listed step.
     pub record: Option<PathBuf>,
+    pub(crate) supplied: Option<Arc<Supplied>>,
 }
 
 impl RunOptions {
+    /// The variables files that the CLI reads as they are.
+    pub(super) fn supplied_files(&self) -> Vec<PathBuf> {
+        self.supplied.iter().flat_map(|it| it.var_files.clone()).collect()
+    }
+
     /// The workspace that a run uses. Under a policy, what the directory has selected does not count.
     pub(super) fn workspace_of(&self, stack: &Stack) -> String {
         self.workspace.clone().unwrap_or_else(|| match stack.fence {
@@ -51,6 +59,7 @@ impl fmt::Debug for RunOptions {
             upgrade,
             backend_change,
             record,
+            supplied: _,
         } = self;
         f.debug_struct("RunOptions")
             .field("var_files", var_files)

@@ -23,7 +23,7 @@ pub(super) struct Preparation<'a> {
     stack: &'a Stack,
     options: &'a RunOptions,
     pub module: Module,
-    /// Read with the module, and not yet among `variables`.
+    /// What the CLI finds by itself, lowest first.
     own_variables: Vec<OwnVariable>,
     pub steps: Steps,
     pub variables: Variables,
@@ -62,7 +62,7 @@ impl<'a> Preparation<'a> {
         options.record.iter().try_for_each(|path| stack.check_given(path))?;
         let provisional = ledger.files.keys().cloned().collect();
         let Reading { module, evaluated, own_variables } =
-            Reading::of(stack, flavor, provisional, reporter).await?;
+            Reading::of(stack, options, flavor, provisional, reporter).await?;
         let flagged: Vec<_> =
             options.var_files.iter().map(|it| StepSpec::var_file("--var-file", dir, it)).collect();
         let mut scope = Scope {
@@ -72,6 +72,9 @@ impl<'a> Preparation<'a> {
             secrets: BTreeMap::new(),
         };
         boundary::add_module(&mut scope.boundary, &module, evaluated);
+        let supplied = options.supplied.iter().flat_map(|it| it.hidden.clone());
+        scope.boundary.hidden.extend(supplied.map(|path| (path, "it came from a Secret")));
+        scope.boundary.named.extend(options.supplied_files());
         let recorder = options.record.as_ref().map(|it| Recorder::new(dir, it)).transpose()?;
         scope.boundary.hidden.extend(
             recorder
@@ -115,7 +118,7 @@ impl<'a> Preparation<'a> {
             self.stack.secrets.iter().map(|it| (it.name.clone(), value(&it.name))).collect();
 
         // The top layers are read first, so that their secrets are known before any step logs.
-        self.take_own_variables()?;
+        self.add_own_variables()?;
         for loaded in std::mem::take(&mut self.flagged) {
             let layer = self.call_vars(&loaded).await?;
             self.flagged_layer.extend(layer);
@@ -123,11 +126,14 @@ impl<'a> Preparation<'a> {
         let top = self.top_layers()?;
         let (mandatory, own): (Vec<_>, Vec<_>) =
             self.steps.of(StepKind::Vars).into_iter().partition(|it| it.spec.is_mandatory);
+        let supplied = self.supplied_layer()?;
         for loaded in own {
+            // They are a resource's only settings, so its source's steps must see them.
+            self.add_over_steps(supplied.clone());
             let layer = self.call_vars(&loaded).await?;
             self.variables.add(layer);
         }
-        self.variables.add(top.clone());
+        self.add_over_steps(top.clone());
         for loaded in mandatory {
             let layer = self.call_vars(&loaded).await?;
             self.variables.add(layer.clone());
@@ -135,7 +141,8 @@ impl<'a> Preparation<'a> {
         }
         self.finish_variables(top)?;
         self.has_variables = true;
-        self.backend = backend::choose(&mut self.steps, &self.module).await?;
+        let supplied = self.options.supplied.as_ref().map_or(&[][..], |it| &it.backend_settings);
+        self.backend = backend::choose(&mut self.steps, &self.module, supplied).await?;
         Ok(())
     }
 
@@ -168,10 +175,10 @@ impl<'a> Preparation<'a> {
     /// For when steps have changed the module's files, and so perhaps its declarations.
     pub async fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
         let Reading { module, evaluated, own_variables } =
-            Reading::of(self.stack, flavor, Vec::new(), &self.steps.reporter).await?;
+            Reading::of(self.stack, self.options, flavor, Vec::new(), &self.steps.reporter).await?;
         boundary::add_module(&mut self.steps.scope_mut().boundary, &module, evaluated);
         (self.module, self.own_variables) = (module, own_variables);
-        self.take_own_variables()?;
+        self.add_own_variables()?;
         let top = self.top_layers()?;
         self.finish_variables(top)?;
         self.variables
@@ -212,9 +219,22 @@ impl<'a> Preparation<'a> {
         }
     }
 
+    fn supplied_layer(&self) -> Result<Layer> {
+        let Some(supplied) = &self.options.supplied else { return Ok(Layer::new()) };
+        supplied.layer(&self.module, &self.own_variables, &self.steps.reporter.secrets)
+    }
+
+    /// A controller's variables files rank higher still.
+    fn add_over_steps(&mut self, layer: Layer) {
+        self.variables.add(layer);
+        let named = self.own_variables.iter().filter(|it| it.is_named);
+        named.for_each(|it| self.variables.withdraw(&it.name));
+    }
+
     fn finish_variables(&mut self, mut top: Layer) -> Result<()> {
         top.retain(|(name, _)| self.mandatory_layer.iter().all(|(it, _)| it != name));
-        self.variables.add(top.iter().chain(&self.mandatory_layer).cloned().collect());
+        self.add_over_steps(top.clone());
+        self.variables.add(self.mandatory_layer.clone());
         let Some(planned) = self.planned else { return Ok(()) };
         // A secret may have been rotated, but a flag or a policy that has no effect must not pass unnoticed.
         let layers = top.iter().chain(&self.mandatory_layer);
@@ -242,15 +262,15 @@ impl<'a> Preparation<'a> {
         secret.try_for_each(|(_, it)| self.steps.reporter.secrets.add(it.value.node()))
     }
 
-    fn take_own_variables(&mut self) -> Result<()> {
+    fn add_own_variables(&mut self) -> Result<()> {
         for (name, declaration) in &self.module.variables {
             declaration.default.iter().try_for_each(|default| self.learn(name, default))?;
         }
-        for own in std::mem::take(&mut self.own_variables) {
-            own.value.iter().try_for_each(|value| self.learn(&own.name, value))?;
+        for OwnVariable { name, value, origin, .. } in &self.own_variables {
+            value.iter().try_for_each(|value| self.learn(name, value))?;
             let setting =
-                own.value.map(|value| Setting { value, origin: own.origin, marked: false });
-            self.variables.set_own(own.name, setting);
+                value.clone().map(|value| Setting { value, origin: origin.clone(), marked: false });
+            self.variables.set_own(name.clone(), setting);
         }
         Ok(())
     }
@@ -275,7 +295,7 @@ impl<'a> Preparation<'a> {
         Ok(assigned.into_iter().map(setting).collect())
     }
 
-    /// What overrides the steps: secrets, then `--var-file`, then `--var`.
+    /// What overrides the steps: secrets, a controller's, then `--var-file`, then `--var`.
     fn top_layers(&self) -> Result<Layer> {
         let mut layer = Layer::new();
         let not_literal = |name: &str, origin: &str| {
@@ -297,6 +317,7 @@ impl<'a> Preparation<'a> {
             }
             layer.push((name.clone(), Setting { value, origin, marked: true }));
         }
+        layer.extend(self.supplied_layer()?);
         layer.extend(self.flagged_layer.iter().cloned());
         for (name, text) in &self.options.vars {
             let parsed = self

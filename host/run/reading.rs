@@ -3,7 +3,7 @@
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::terraform::{self, Evaluated, Flavor, Module, OwnVariable};
-use crate::{Stack, disk};
+use crate::{RunOptions, Stack, disk};
 
 pub(super) struct Reading {
     pub module: Module,
@@ -15,18 +15,21 @@ impl Reading {
     /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
     pub async fn of(
         stack: &Stack,
+        options: &RunOptions,
         flavor: Flavor,
         provisional: Vec<String>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        let stack = stack.clone();
+        let (stack, named) = (stack.clone(), options.supplied_files());
         let read = move || {
             let (dir, mut code_bytes) = (&stack.dir, 0);
             stack.check_dir(dir, &mut code_bytes)?;
             let module = Module::read(dir, flavor, &provisional)?;
             Ok(Self {
                 evaluated: module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes)),
-                own_variables: terraform::own_variables(dir, &module, |it| stack.passes_on(it))?,
+                own_variables: terraform::own_variables(dir, &module, &named, |it| {
+                    stack.passes_on(it)
+                })?,
                 module,
             })
         };

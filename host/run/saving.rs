@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{PlannedRun, ReviewedRun, RunOptions, Runtime, origin, start};
+use super::{Draft, PlannedRun, ReviewedRun, RunOptions, Runtime, origin, start};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::plan::saved::{self, Header};
 use crate::plan::{self, Content, RawPlan, encryption};
-use crate::terraform::SealedPlan;
 use crate::{Control, Error, Json, PlanFile, PlanStore, Recipient, Stack, config, disk};
 
 /// How many plans are kept by id. Each holds secrets, and most are never applied.
@@ -40,7 +39,7 @@ pub struct SavedPlan {
 impl ReviewedRun {
     /// Saves the plan for [`Runtime::resume`]. The file holds every secret that the plan does.
     pub async fn save(&self, options: &SaveOptions) -> Result<SavedPlan> {
-        self.planned.run.cli.reporter.clean(self.planned.save(options).await)
+        self.run.cli.reporter.clean(self.write(options).await)
     }
 
     /// As [`save`](Self::save), into the embedder's store. Returns the id for [`PlanFile::load`].
@@ -50,43 +49,42 @@ impl ReviewedRun {
         recipients: &[Recipient],
     ) -> Result<String> {
         let saving = async {
-            let (content, id) = self.planned.encode(recipients).await?;
+            let (content, id) = self.encode(recipients).await?;
             let stored = store.put(&id, content).await;
             stored.map_err(|cause| Error::system("store the plan", cause)).map(|()| id)
         };
-        self.planned.run.cli.reporter.clean(saving.await)
+        self.run.cli.reporter.clean(saving.await)
     }
-}
 
-impl PlannedRun {
     /// Returns the file's content and its id.
     async fn encode(&self, recipients: &[Recipient]) -> Result<(Vec<u8>, String)> {
-        let (run, binary) = (&self.run, self.sealed.bytes()?);
+        let (run, Draft { sealed, json: text, .. }) = (&self.run, self.approved.draft());
+        let binary = sealed.bytes()?;
         if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
             return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
                 .with_hint("add `--encrypt-to`"));
         }
-        let json = str::from_utf8(&self.json).ok().and_then(Json::parse_any_depth);
+        let json = str::from_utf8(text).ok().and_then(Json::parse_any_depth);
         let header = Header {
             origin: origin::of(run).await?,
-            destroy: self.destroy,
-            targeted: self.targeted,
+            destroy: self.about.destroy,
+            targeted: self.about.targeted,
             variables: run.saved_variables.clone(),
             secrets: json
                 .iter()
                 .flat_map(|json| run.cli.reporter.secrets.found_in(json.node()))
                 .collect(),
             binary_bytes: binary.len(),
-            json_bytes: self.json.len(),
+            json_bytes: text.len(),
         };
-        let (mut content, id) = saved::encode(&header, &binary, &self.json);
+        let (mut content, id) = saved::encode(&header, &binary, text);
         if !recipients.is_empty() {
             content = encryption::encrypt(&content, recipients)?;
         }
         Ok((content, id))
     }
 
-    async fn save(&self, options: &SaveOptions) -> Result<SavedPlan> {
+    async fn write(&self, options: &SaveOptions) -> Result<SavedPlan> {
         let (stack, (content, id)) = (&self.run.stack, self.encode(&options.recipients).await?);
         let path = match &options.out {
             Some(out) if stack.fence.as_ref().is_some_and(|fence| fence.is_tenants(out)) => {
@@ -178,18 +176,13 @@ impl Runtime {
         origin::check_place(name, &header.origin, stack, options)?;
         let run = start::start(self, stack, options, Some(&header.variables), reporter).await?;
         origin::check_rest(name, &header.origin, &run).await?;
-        let mut planned = PlannedRun::of(
-            run,
-            SealedPlan::holding(&saved.binary)?,
-            header.destroy,
-            header.targeted,
-        )
-        .await?;
+        let draft = run.read_plan(&saved.binary).await?;
         // People approved the JSON, and the CLI applies the binary.
-        if !planned.raw.does_the_same_as(shown) {
+        if !draft.raw.does_the_same_as(shown) {
             return Err(plan::unfit(name, "has been altered: it would not do what it shows"));
         }
-        planned.id = Some(saved.id.clone());
+        let mut planned = PlannedRun::of(run, draft, header.destroy, header.targeted);
+        planned.about.id = Some(saved.id.clone());
         Ok(planned)
     }
 }

@@ -91,17 +91,25 @@ async fn prepare_and_init(
     let backend = stack.state_dir.as_deref().and_then(in_state_dir).or(backend);
     terraform::set_backend_type(dir, &module, backend.as_ref().map(|it| &*it.r#type))?;
     let mut cli = Cli {
-        environment: environment::environment(stack, &site, &secrets, &variables)?,
+        environment: environment::environment(
+            stack,
+            &site,
+            &secrets,
+            &variables,
+            options.supplied.as_deref(),
+        )?,
         reach: environment::reach(stack, &site, &program),
         program,
         site: site.into(),
-        workspace: options.workspace.clone(),
+        // A controller selects it with a call of its own.
+        workspace: options.workspace.clone().filter(|_| options.supplied.is_none()),
         variables: variables.for_cli(&module)?,
         lock_timeout: options.lock_timeout,
         parallelism: options.parallelism,
         reporter: reporter.clone(),
         version: OnceLock::new(),
     };
+    cli.variables.beneath = options.supplied_files();
     let r#type = backend::effective_type(backend.as_ref(), &module);
     let settings: Vec<_> =
         backend.iter().flat_map(|it| &it.settings).map(|(name, it)| (&**name, &it.value)).collect();
@@ -116,7 +124,7 @@ async fn prepare_and_init(
         upgrade: options.upgrade,
         ..InitOptions::default()
     };
-    let module_digest = if let Some(fence) = &stack.fence {
+    let module_digest = if let Some(fence) = stack.module_fence() {
         let chosen = backend.as_ref().map(|it| it.for_policy(&reporter.secrets));
         let is_generated = |name: &str| generated.fingerprints().contains_key(name);
         vetting::init(fence, &mut cli, chosen, init, is_generated).await?
@@ -129,6 +137,7 @@ async fn prepare_and_init(
     Ok(Run {
         stack: stack.clone(),
         loses_state: loses_state(&cli.site, &steps.scope.workspace)?,
+        is_remote: matches!(r#type, Some("cloud" | "remote")),
         saved_variables: variables.for_saving(&module),
         steps,
         generated,
@@ -158,7 +167,7 @@ fn require_files(dir: &Path, module: &Module) -> Result<()> {
 
 /// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
 fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
-    let (lock, scratch) = match stack.fence {
+    let (lock, scratch) = match stack.module_fence() {
         Some(_) => (Lock::take(&stack.dir)?, Some(Scratch::new()?)),
         None => (lock_private_dir(&stack.private_dir)?, None),
     };

@@ -12,7 +12,7 @@ use crate::{Error, Json, suggest};
 
 /// A variable's or a backend setting's value.
 #[derive(Clone)]
-pub(super) struct Setting {
+pub(crate) struct Setting {
     pub value: Json,
     /// What set it, for messages.
     pub origin: String,
@@ -31,7 +31,7 @@ impl Setting {
 }
 
 /// Names and values, lowest first.
-pub(super) type Layer = Vec<(String, Setting)>;
+pub(crate) type Layer = Vec<(String, Setting)>;
 
 #[derive(Default)]
 pub(super) struct Variables {
@@ -52,6 +52,11 @@ impl Variables {
 
     pub fn add(&mut self, layer: Layer) {
         self.given.extend(layer);
+    }
+
+    /// Leaves it to what the CLI finds by itself.
+    pub fn withdraw(&mut self, name: &str) {
+        self.given.remove(name);
     }
 
     /// Each variable's winning value, by name.

@@ -65,6 +65,8 @@ pub(crate) struct Done<T> {
 pub(crate) struct Assigned {
     pub name: String,
     pub value: Json,
+    /// As the step gave it.
+    pub unfilled: Json,
     pub has_placeholder: bool,
 }
 
@@ -265,7 +267,8 @@ impl State {
             let filled = filled.map_err(|error| self.unfillable(error, &name, limit))?;
             let size = name.len() + filled.value.len();
             budget = budget.checked_sub(size).ok_or_else(|| self.exceeded(limit))?;
-            Ok(Assigned { value: parse(&filled.value)?, has_placeholder: filled.has_secret, name })
+            let (unfilled, value) = (value, parse(&filled.value)?);
+            Ok(Assigned { value, unfilled, has_placeholder: filled.has_secret, name })
         };
         assignments.into_iter().map(check_one).collect()
     }

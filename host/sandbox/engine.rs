@@ -13,7 +13,7 @@ use super::call::State;
 use super::compiler::{CompileLimits, Compiler};
 use super::outline::{Outline, Unfit};
 use super::ticker::Ticker;
-use super::wit;
+use super::{precompiled, wit};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::{Error, Event, StepKind, disk};
@@ -69,6 +69,10 @@ impl Component {
 }
 
 pub(super) fn new_engine() -> wasmtime::Result<Engine> {
+    Engine::new(&config())
+}
+
+pub(super) fn config() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true);
     if getrlimit(Resource::As).current.is_some() {
@@ -76,7 +80,7 @@ pub(super) fn new_engine() -> wasmtime::Result<Engine> {
         config.memory_reservation(256 << 20).memory_guard_size(64 << 10);
         config.memory_reservation_for_growth(256 << 20);
     }
-    Engine::new(&config)
+    config
 }
 
 impl Sandbox {
@@ -141,7 +145,7 @@ impl Sandbox {
     }
 
     fn cached(&self, digest: &str) -> Option<wasmtime::component::Component> {
-        self.cache.as_ref().ok()?.get(digest)
+        precompiled::get(&self.engine, digest).or_else(|| self.cache.as_ref().ok()?.get(digest))
     }
 
     #[expect(unsafe_code, reason = "wasmtime cannot check native code")]

@@ -25,9 +25,11 @@ impl Cli {
                 ErrorKind::PlanFile,
                 "the plan is stale: the state has changed since it was made",
             )
-            .with_hint("plan again"),
+            .with_hint("plan again")
+            .explaining(error),
             [_, true] => Error::new(ErrorKind::PlanFile, "the plan was made for another state")
-                .with_hint("plan again"),
+                .with_hint("plan again")
+                .explaining(error),
         })?;
         // A sensitive output has no value here, and so does not parse.
         Ok(gathered.outputs.and_then(|outputs| serde_json::from_str(outputs.get()).ok()))

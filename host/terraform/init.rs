@@ -114,7 +114,10 @@ impl Cli {
         log.finish(self);
         let ended = match running.finish(&[0]).await {
             Err(error) if *error.kind() == ErrorKind::Cli => {
-                Err(explain(options.change, &migration, &running).unwrap_or(error))
+                Err(match explain(options.change, &migration, &running) {
+                    Some(better) => better.explaining(error),
+                    None => error,
+                })
             }
             finished => finished.map(drop),
         };

@@ -5,6 +5,8 @@ mod backend_override;
 mod child;
 #[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
 pub(crate) mod confinement;
+#[cfg(feature = "flux")]
+mod driven;
 mod get;
 mod init;
 mod memfile;
@@ -31,7 +33,7 @@ pub(crate) use backend_override::set_backend_type;
 pub use init::BackendChange;
 pub(crate) use init::{InitOptions, initialised_backend};
 pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
-pub(crate) use module::{Evaluated, Module};
+pub(crate) use module::{Evaluated, Module, parse_literal};
 pub(crate) use own_variables::{OwnVariable, own_variables};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
@@ -39,7 +41,7 @@ pub(crate) use plan::SealedPlan;
 pub(crate) use providers::{LOCK_FILE, Provider, Requirements};
 pub(crate) use rescue::{ERRORED, rescued_states};
 pub(crate) use site::{Reach, Site};
-pub(crate) use state::StateOutputs;
+pub(crate) use state::{StateOutputs, decode};
 pub(crate) use variables::{CliVariable, VariablesFile};
 pub(crate) use version::{Flavor, Program};
 

@@ -1,7 +1,7 @@
 //! The variables that the CLI finds by itself. tfbox reads them only to show them to steps and to
 //! learn which are secrets; it never passes them on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Module;
 use super::module::file_names;
@@ -15,12 +15,15 @@ pub(crate) struct OwnVariable {
     /// `None` for an expression, which only the CLI can evaluate.
     pub value: Option<Json>,
     pub origin: String,
+    /// Whether it is from a file that the CLI was told to read.
+    pub is_named: bool,
 }
 
 /// Lowest first. `is_inherited` tells the environment variables that the CLI will get.
 pub(crate) fn own_variables(
     dir: &Path,
     module: &Module,
+    named: &[PathBuf],
     is_inherited: impl Fn(&str) -> bool,
 ) -> Result<Vec<OwnVariable>> {
     let mut found = Vec::new();
@@ -28,7 +31,12 @@ pub(crate) fn own_variables(
         let origin = format!("TF_VAR_{name}");
         if let Some(text) = std::env::var(&origin).ok().filter(|_| is_inherited(&origin)) {
             let value = declaration.parse(&text).unwrap_or_else(|| Json::string(&text));
-            found.push(OwnVariable { name: name.clone(), value: Some(value), origin });
+            found.push(OwnVariable {
+                name: name.clone(),
+                value: Some(value),
+                origin,
+                is_named: false,
+            });
         }
     }
     let names = file_names(dir)?;
@@ -37,14 +45,16 @@ pub(crate) fn own_variables(
         .filter_map(|name| names.get(name));
     let automatic =
         names.iter().filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"));
-    for file in fixed.chain(automatic) {
-        let declared = read(dir, file, module)?
+    let named = named.iter().map(|path| (disk::relative(dir, path), true));
+    for (file, is_named) in fixed.chain(automatic).map(|it| (it.clone(), false)).chain(named) {
+        let declared = read(dir, &file, module)?
             .into_iter()
             .filter(|(name, _)| module.variables.contains_key(name));
         found.extend(declared.map(|(name, value)| OwnVariable {
             name,
             value,
             origin: file.clone(),
+            is_named,
         }));
     }
     Ok(found)

@@ -19,6 +19,8 @@ pub struct PlanOptions {
     pub replace: Vec<String>,
     /// Trust the state instead of reading the real resources.
     pub no_refresh: bool,
+    /// Whether to lock the state, where a controller decides that.
+    pub(crate) lock: Option<bool>,
 }
 
 /// A binary plan, which nothing can change once it is made.
@@ -39,9 +41,8 @@ impl SealedPlan {
 }
 
 impl PlanOptions {
-    fn args(&self) -> Vec<String> {
-        let mut args =
-            ["plan", "-json", "-input=false", "-detailed-exitcode"].map(String::from).to_vec();
+    pub(super) fn flags(&self) -> Vec<String> {
+        let mut args = Vec::from_iter(self.lock.map(|lock| format!("-lock={lock}")));
         args.extend(self.destroy.then(|| "-destroy".to_owned()));
         args.extend(self.no_refresh.then(|| "-refresh=false".to_owned()));
         args.extend(self.targets.iter().map(|address| format!("-target={address}")));
@@ -65,7 +66,9 @@ impl Cli {
         const UNCHANGED: i32 = 0;
         const CHANGED: i32 = 2;
         let file = MemFile::empty()?;
-        let mut invocation = Invocation::new([options.args(), self.pace()].concat());
+        let mut invocation =
+            Invocation::new(["plan", "-json", "-input=false", "-detailed-exitcode"]);
+        invocation.args.extend([options.flags(), self.pace()].concat());
         self.add_variables(&mut invocation).await?;
         invocation.file("-out=", &file);
 

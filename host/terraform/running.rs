@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::child::{self, Held, Message, Started};
 use super::memfile::MemFile;
 use super::{Cli, confinement};
-use crate::error::Result;
+use crate::error::{CliFailure, Result};
 use crate::secret::Redactor;
 use crate::{Error, ErrorKind, Event, LogLevel, Stream};
 
@@ -197,7 +197,7 @@ impl Running<'_> {
             return Err(Error::stopped());
         }
         if self.complained_of("Error acquiring the state lock") {
-            return Err(self.locked());
+            return Err(self.locked().with_cli_failure(self.failure()));
         }
         // A CLI that is too old fails in ways that do not say so.
         self.cli.version().await?;
@@ -209,7 +209,13 @@ impl Running<'_> {
             "the policy confines the CLI; under `[cli]` there, `read` and `write` allow a path, and `programs = true` a program".to_owned()
         });
         Err(Error::new(ErrorKind::Cli, format!("`{cli} {subcommand}` failed{cause}"))
-            .with_help(help))
+            .with_help(help)
+            .with_cli_failure(self.failure()))
+    }
+
+    fn failure(&self) -> CliFailure {
+        let exit = self.status.map(|it| it.to_string().replace("status: ", "status "));
+        CliFailure { exit: exit.unwrap_or_default(), printed: self.complaints.clone() }
     }
 
     fn locked(&self) -> Error {

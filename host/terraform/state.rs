@@ -102,7 +102,7 @@ fn follow<'a>(value: Node<'a>, step: &Wrapped) -> Option<Node<'a>> {
 }
 
 /// Reads JSON that the CLI printed. The error tells only where: serde's could quote a secret.
-fn decode<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<T> {
+pub(crate) fn decode<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<T> {
     serde_json::from_slice(json).map_err(|cause| {
         let place = format!("line {}, column {}", cause.line(), cause.column());
         let problem = "is not the expected JSON, or is nested more than 100 levels deep";

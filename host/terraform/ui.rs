@@ -68,6 +68,8 @@ struct Position {
 #[derive(Deserialize)]
 struct Snippet {
     code: String,
+    context: Option<String>,
+    start_line: usize,
 }
 
 impl Cli {
@@ -108,27 +110,44 @@ impl Cli {
         if let Some(event) = message.hook.and_then(|hook| progress(&message.r#type, hook)) {
             self.reporter.emit(event);
         }
-        if let Some(diagnostic) = message.diagnostic.map(|it| self.diagnostic(it)) {
-            if diagnostic.severity == Severity::Error {
-                let detail = diagnostic.detail.as_deref().unwrap_or_default();
-                running.complain(
-                    &self
-                        .reporter
-                        .secrets
-                        .clean(&format!("Error: {}\n{detail}\n", diagnostic.summary)),
-                );
+        if let Some(mut found) = message.diagnostic {
+            // A line of a variables file may hold any secret.
+            let in_module = |range: &Range| {
+                let name = range.filename.trim_end_matches(".json");
+                name.ends_with(".tf") || name.ends_with(".tofu")
+            };
+            found.snippet.take_if(|_| !found.range.as_ref().is_some_and(in_module));
+            if found.severity == "error" {
+                running.complain(&self.reporter.secrets.clean(&self.as_printed(&found)));
             }
-            self.reporter.emit(Event::Diagnostic(diagnostic));
+            self.reporter.emit(Event::Diagnostic(self.diagnostic(found)));
         }
         Ok(())
     }
 
+    /// As the CLI lays out an error in plain text, less the values that it would quote.
+    fn as_printed(&self, found: &CliDiagnostic) -> String {
+        let mut place =
+            found.address.iter().map(|it| format!("  with {it},\n")).collect::<String>();
+        if let Some(Range { filename, start }) = &found.range {
+            let context = found.snippet.as_ref().and_then(|it| it.context.as_ref());
+            let context = context.map(|it| format!(", in {it}")).unwrap_or_default();
+            place += &match self.variables.locate(filename, start.line) {
+                Some(variable) => format!("  in {variable}\n"),
+                None => format!("  on {filename} line {}{context}:\n", start.line),
+            };
+        }
+        if let Some(Snippet { code, start_line, .. }) = &found.snippet {
+            place.extend(
+                (*start_line..).zip(code.lines()).map(|(number, it)| format!("{number:4}: {it}\n")),
+            );
+        }
+        let detail = found.detail.iter().filter(|it| !it.is_empty()).map(|it| format!("{it}\n"));
+        let gap = if place.is_empty() { "" } else { "\n" };
+        format!("\nError: {}\n\n{place}{gap}{}", found.summary, detail.collect::<String>())
+    }
+
     fn diagnostic(&self, found: CliDiagnostic) -> Diagnostic {
-        let in_module = |range: &Range| {
-            let name = range.filename.trim_end_matches(".json");
-            name.ends_with(".tf") || name.ends_with(".tofu")
-        };
-        let code = found.snippet.filter(|_| found.range.as_ref().is_some_and(in_module));
         let location = found.range.map(|Range { filename, start }| {
             (self.variables.locate(&filename, start.line))
                 .unwrap_or_else(|| format!("{filename}:{}:{}", start.line, start.column))
@@ -139,7 +158,7 @@ impl Cli {
             detail: found.detail.filter(|detail| !detail.is_empty()),
             address: found.address,
             location,
-            code: code.map(|snippet| snippet.code),
+            code: found.snippet.map(|snippet| snippet.code),
         }
     }
 }

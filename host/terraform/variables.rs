@@ -1,5 +1,6 @@
 //! The run's variables, as the CLI gets them, and which of its subcommands take them.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::memfile::MemFile;
@@ -17,6 +18,8 @@ pub(crate) struct CliVariable<'a> {
 }
 
 pub(crate) struct VariablesFile {
+    /// Files that the CLI reads as they are, before `all`.
+    pub beneath: Vec<PathBuf>,
     all: Option<Arc<MemFile>>,
     ephemeral: Option<Arc<MemFile>>,
     /// What each line of `all` is. Those of `ephemeral` are its first.
@@ -33,10 +36,21 @@ impl VariablesFile {
         let describe =
             |it: &CliVariable<'_>| format!("variable `{}`, set by {}", it.name, it.origin);
         Ok(Self {
+            beneath: Vec::new(),
             all: file(&variables)?,
             ephemeral: file(&variables[..variables.partition_point(|it| it.ephemeral)])?,
             lines: variables.iter().map(describe).collect(),
         })
+    }
+
+    /// As a variables file.
+    pub fn text(&self) -> Result<Vec<u8>> {
+        self.all.as_ref().map_or(Ok(Vec::new()), |file| file.read())
+    }
+
+    fn add_all(&self, invocation: &mut Invocation) {
+        invocation.args.extend(self.beneath.iter().map(|it| format!("-var-file={}", it.display())));
+        self.all.iter().for_each(|file| invocation.file("-var-file=", file));
     }
 
     /// Explains a place that the CLI names, if it is in one of these files.
@@ -53,7 +67,9 @@ impl VariablesFile {
 impl Cli {
     /// Adds the variables if the subcommand, which `invocation` begins with, can take them.
     pub(super) async fn add_variables(&self, invocation: &mut Invocation) -> Result<()> {
-        let Some(file) = &self.variables.all else { return Ok(()) };
+        if self.variables.all.is_none() && self.variables.beneath.is_empty() {
+            return Ok(());
+        }
         let words: Vec<_> = invocation.args.iter().map(String::as_str).collect();
         // Newer releases evaluate variables in backends, module sources and state encryption.
         let accepted = match (self.program.flavor, &words[..]) {
@@ -74,7 +90,7 @@ impl Cli {
             (Flavor::Terraform, _) => self.is_at_least((1, 15)).await?,
         };
         if accepted {
-            invocation.file("-var-file=", file);
+            self.variables.add_all(invocation);
         }
         Ok(())
     }
@@ -84,13 +100,21 @@ impl Cli {
         &self,
         invocation: &mut Invocation,
     ) -> Result<()> {
-        let file = match self.program.flavor {
+        match self.program.flavor {
             // OpenTofu compares the plan with whatever `terraform.tfvars` says unless it is overridden again.
-            Flavor::Tofu if self.is_at_least((1, 11)).await? => &self.variables.all,
-            Flavor::Tofu | Flavor::Terraform => &self.variables.ephemeral,
-        };
-        if let Some(file) = file {
-            invocation.file("-var-file=", file);
+            Flavor::Tofu if self.is_at_least((1, 11)).await? => self.variables.add_all(invocation),
+            // An ephemeral variable may be in one of those too.
+            Flavor::Terraform
+                if !self.variables.beneath.is_empty() && self.is_at_least((1, 10)).await? =>
+            {
+                self.variables.add_all(invocation);
+            }
+            Flavor::Tofu | Flavor::Terraform => {
+                self.variables
+                    .ephemeral
+                    .iter()
+                    .for_each(|file| invocation.file("-var-file=", file));
+            }
         }
         Ok(())
     }

@@ -51,7 +51,10 @@ pub(crate) struct Program {
 impl Program {
     pub fn find(wanted: Option<Flavor>) -> Result<Self> {
         let find = |flavor: Flavor| {
-            Some(Self { flavor, path: disk::find_program(flavor.name(), Path::new("/"))? })
+            let path = disk::find_program(flavor.name(), Path::new("/"))?;
+            // Images often have `terraform` as a link to `tofu`.
+            let is_tofu = disk::resolve(&path).ends_with(Flavor::Tofu.name());
+            Some(Self { flavor: if is_tofu { Flavor::Tofu } else { flavor }, path })
         };
         let (found, missing, help) = match wanted {
             Some(flavor) => (

@@ -18,6 +18,7 @@ mod offline {
     mod policy;
     mod projects;
     pub mod rego;
+    mod templates;
     mod usage;
     mod variables;
 }
@@ -77,6 +78,22 @@ mod pinned {
     mod plans;
     mod providers;
     mod readers;
+
+    /// Play tofu-controller against `tfbox serve`.
+    mod runner {
+        mod cloud;
+        mod commands;
+        mod flows;
+        mod grpcurl;
+        mod image;
+        mod outputs;
+        mod plans;
+        mod policy;
+        mod reviews;
+        mod server;
+        mod setup;
+        mod variables;
+    }
 }
 
 /// Need cargo's WebAssembly target, componentize-py and componentize-js.

@@ -38,7 +38,7 @@ const OTHERS: [Set; 5] = [
     },
     Set {
         name: "peers",
-        packages: &["conftest=0.68.0", "age=1.3.1", "oras=1.2.3"],
+        packages: &["conftest=0.68.0", "age=1.3.1", "oras=1.2.3", "grpcurl", "tini=0.19.0"],
         with_dependencies: false,
     },
     Set {
@@ -53,7 +53,14 @@ const OTHERS: [Set; 5] = [
     },
     Set {
         name: "servers",
-        packages: &["moto=5.1.22", "postgresql=18.6", "jsonschema", "pyyaml", "bcrypt"],
+        packages: &[
+            "moto=5.1.22",
+            "postgresql=18.6",
+            "jsonschema",
+            "pyyaml",
+            "bcrypt",
+            "bubblewrap",
+        ],
         with_dependencies: true,
     },
 ];

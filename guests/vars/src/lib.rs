@@ -1,4 +1,4 @@
-//! `builtin:vars`: variables from files, then inline values, then commands.
+//! `builtin:vars`: variables from files, then inline values and secrets, then commands.
 
 mod commands;
 mod files;
@@ -14,7 +14,7 @@ mod yaml;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use tfbox_sdk::{Context, Input, Inputs, Result, Value, Values, Vars};
+use tfbox_sdk::{Context, Input, Inputs, Result, Value, Values, Vars, secrets};
 
 /// The step's `config` table.
 #[derive(Default, Deserialize)]
@@ -22,6 +22,8 @@ use tfbox_sdk::{Context, Input, Inputs, Result, Value, Values, Vars};
 pub struct Config {
     files: Vec<String>,
     values: Values,
+    /// The name of a secret, by the variable that takes it.
+    secrets: BTreeMap<String, String>,
     commands: BTreeMap<String, commands::Command>,
     merge: Merge,
 }
@@ -46,6 +48,9 @@ impl Vars for Step {
             layers.add(files::read(path)?)?;
         }
         layers.add(config.values)?;
+        for (name, secret) in config.secrets {
+            layers.set.insert(name, secrets::get(&secret)?.into());
+        }
         for (name, command) in config.commands {
             layers.add([(name, command.value()?)].into())?;
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Backends, Fence, listing, refusal};
 use crate::error::Result;
 use crate::sandbox::BackendGrant;
+use crate::secret::is_credential_name;
 use crate::terraform::Settings;
 use crate::{Error, Json, hcl_text, json};
 
@@ -151,10 +152,7 @@ impl Ceiling<'_> {
     fn refuse_setting(&self, r#type: &str, key: &str, value: Option<&str>) -> Error {
         let is_known = self.backends.get(r#type).is_some_and(|it| it.contains_key(key));
         let what = if is_known { format!("this value of `{key}`") } else { format!("`{key}`") };
-        let is_plain = |value: &&str| {
-            let is_secret = ["pass", "secret", "token", "_key", "conn_str", "credential"];
-            !value.contains(['@', '?', '*']) && !is_secret.iter().any(|it| key.contains(it))
-        };
+        let is_plain = |value: &&str| !value.contains(['@', '?', '*']) && !is_credential_name(key);
         let line =
             format!("{} = {}", bare(key), json::quote(value.filter(is_plain).unwrap_or("**")));
         refusal(format!("{what} in the `{type}` {}", self.noun), &self.table_of(r#type), line)

@@ -35,6 +35,7 @@ pub struct Policy {
     base: PathBuf,
     /// Resolved.
     file: Option<PathBuf>,
+    binds_module: bool,
 }
 
 impl Policy {
@@ -59,8 +60,22 @@ impl Policy {
         Self::checked(Document::of_value(NAME, value)?, current_dir()?, None)
     }
 
+    /// For a runner that was given no policy: the module is trusted as upstream's runner trusts it,
+    /// and the source's steps get all that cannot reach the pod's credentials.
+    pub(crate) fn for_steps_alone() -> Self {
+        let text = r#"
+            allow = { read = ["**"], write = ["**"], secrets = ["*"], sensitive = ["*"], plan_values = true }
+            sources = { steps = ["**", "oci://**", "https://**"], secret_files = ["**"] }
+        "#;
+        Self { document: Document::written(NAME, text), binds_module: false, ..Self::default() }
+    }
+
+    pub(crate) fn binds_module(&self) -> bool {
+        self.binds_module
+    }
+
     fn checked(document: Document, base: PathBuf, file: Option<PathBuf>) -> Result<Self> {
-        let policy = Self { document, base, file };
+        let policy = Self { document, base, file, binds_module: true };
         policy.read(Path::new("/root"), Path::new("/root")).map(|_| policy.clone())
     }
 
@@ -80,7 +95,12 @@ const NAME: &str = "the policy";
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { document: Document::written(NAME, ""), base: "/".into(), file: None }
+        Self {
+            document: Document::written(NAME, ""),
+            base: "/".into(),
+            file: None,
+            binds_module: true,
+        }
     }
 }
 
@@ -103,6 +123,8 @@ pub(crate) struct Fence {
     dir: PathBuf,
     /// The policy's own.
     pub file: Option<PathBuf>,
+    /// Otherwise it bounds only the configuration, and the CLI runs as a trusted stack's does.
+    pub binds_module: bool,
     allow: Grants,
     secret_names: Vec<NameGlob>,
     limits: Limits,
@@ -149,6 +171,15 @@ pub(crate) struct CliRules {
     pub write: Vec<PathBuf>,
     pub programs: bool,
     pub unconfined: bool,
+}
+
+impl Fence {
+    pub(super) fn check_inherited(&self, name: &str) -> Result<()> {
+        if self.cli.inherits(name) {
+            return Ok(());
+        }
+        Err(refusal(format!("{name} for the CLI"), "cli", listing("inherit", name)))
+    }
 }
 
 impl CliRules {

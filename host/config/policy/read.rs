@@ -56,6 +56,7 @@ pub(super) fn read(
         root: root.to_owned(),
         dir: dir.to_owned(),
         file: policy.file.clone(),
+        binds_module: policy.binds_module,
         allow: allow::grants_in(&ceiling, root, None)?,
         secret_names: ceiling.each("secrets", |it| it.pattern(NameGlob::parse))?,
         limits: allow::limits_in(&limits)?,

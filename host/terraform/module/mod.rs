@@ -159,8 +159,8 @@ impl Declaration {
     pub fn parse(&self, text: &str) -> Option<Json> {
         match self.kind {
             Kind::Primitive => Some(Json::string(text)),
-            Kind::Any => literal(text).or_else(|| Some(Json::string(text))),
-            Kind::Collection => literal(text),
+            Kind::Any => parse_literal(text).or_else(|| Some(Json::string(text))),
+            Kind::Collection => parse_literal(text),
         }
     }
 
@@ -169,12 +169,12 @@ impl Declaration {
     pub fn parse_secret(&self, text: &str) -> Option<Json> {
         match self.kind {
             Kind::Primitive | Kind::Any => Some(Json::string(text)),
-            Kind::Collection => Json::parse(text).ok().or_else(|| literal(text)),
+            Kind::Collection => Json::parse(text).ok().or_else(|| parse_literal(text)),
         }
     }
 }
 
-fn literal(text: &str) -> Option<Json> {
+pub(crate) fn parse_literal(text: &str) -> Option<Json> {
     native_syntax::literal(hcl::Tokens(&hcl::lex(text).ok()?))
 }
 

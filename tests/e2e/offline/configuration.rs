@@ -65,7 +65,6 @@ fn what_is_not_supported_is_refused_and_never_ignored() {
         "extends = \"../base.toml\"",
         "[inputs.net]\nstack = \"../net\"",
         "[backend]\ntype = \"local\"\nconfig = { path = \"{stack}.tfstate\" }",
-        "[[step]]\nname = \"a\"\nuse = \"builtin:template\"",
     ] {
         Stack::new(DB, configuration).tfbox("render").fails("not supported by this version");
     }

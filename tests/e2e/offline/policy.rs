@@ -125,7 +125,9 @@ fn the_policies_in_the_docs_and_examples_are_accepted() {
     let examples = documented_in(&checkout().join("docs/policy.md"), "toml");
     tfbox::Policy::parse(&examples.concat()).unwrap();
     assert!(!examples.is_empty());
-    tfbox::Policy::open(checkout().join("examples/platform/policy.toml")).unwrap();
+    for file in ["examples/platform/policy.toml", "deploy/policy.toml"] {
+        tfbox::Policy::open(checkout().join(file)).unwrap();
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ pub mod archive;
 pub mod background;
 pub mod clis;
 pub mod embedded;
+pub mod flux;
 pub mod http_backend;
 pub mod plans;
 pub mod policy;

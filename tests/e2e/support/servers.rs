@@ -20,7 +20,7 @@ pub struct Store {
 }
 
 pub(super) struct Server {
-    child: Child,
+    pub child: Child,
     stop: Signal,
 }
 
@@ -134,17 +134,16 @@ fn unprivileged(program: &Path, dir: &Path) -> Command {
     command
 }
 
-/// The bearer token, which the server checks, takes the `to.env` route.
-pub fn kubernetes() -> Store {
-    let dir = tempfile::tempdir().unwrap();
+/// Returns its port, and the servers. [`SECRET`] is the administrator's token, and `dir` gets
+/// `certs/apiserver.crt`.
+pub(super) fn api_server(dir: &Path) -> (u16, Vec<Server>) {
     let in_dir = |program: &str, args: &str| {
         let mut command = Command::new(tool(program));
-        command.args(args.split_whitespace()).current_dir(dir.path());
+        command.args(args.split_whitespace()).current_dir(dir);
         command
     };
     Ran::of(&mut in_dir("servers/bin/openssl", "genrsa -out accounts.key 2048")).succeeds();
-    fs::write(dir.path().join("tokens.csv"), format!("{SECRET},admin,admin,system:masters\n"))
-        .unwrap();
+    fs::write(dir.join("tokens.csv"), format!("{SECRET},admin,admin,system:masters\n")).unwrap();
     let [clients, peers] =
         [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
     let etcd = format!(
@@ -170,6 +169,13 @@ pub fn kubernetes() -> Store {
         "all system priority classes are created",
         Signal::KILL,
     );
+    (port, vec![api, etcd])
+}
+
+/// The bearer token, which the server checks, takes the `to.env` route.
+pub fn kubernetes() -> Store {
+    let dir = tempfile::tempdir().unwrap();
+    let (port, servers) = api_server(dir.path());
     let kubeconfig = dir.path().join("kubeconfig");
     let content = format!(
         "{{apiVersion: v1, kind: Config, current-context: c, contexts: [{{name: c, context: {{cluster: c}}}}], \
@@ -180,12 +186,7 @@ pub fn kubernetes() -> Store {
         "{TOKEN}to = {{ env = \"KUBE_TOKEN\" }}\n[backend]\ntype = \"kubernetes\"\n\
          config = {{ config_path = {kubeconfig:?}, secret_suffix = \"@NAME@\" }}\n"
     );
-    Store {
-        configuration,
-        credentials: vec![("KUBE_TOKEN", SECRET)],
-        _servers: vec![api, etcd],
-        _dir: dir,
-    }
+    Store { configuration, credentials: vec![("KUBE_TOKEN", SECRET)], _servers: servers, _dir: dir }
 }
 
 impl Store {

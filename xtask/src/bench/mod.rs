@@ -16,18 +16,19 @@ use crate::{cargo, guests, target_dir, tools};
 /// Takes the binary.
 type Benchmark = fn(&Path) -> Result<()>;
 
-const ALL: [(&str, Benchmark); 4] = [
+const ALL: [(&str, Benchmark); 5] = [
     ("apply", apply::run),
     ("review", review::run),
     ("steps", steps::run),
     ("embedding", embedding),
+    ("serve", serve),
 ];
 
 pub fn run(only: Option<&str>) -> Result<()> {
     let chosen: Vec<_> = ALL.iter().filter(|(name, _)| only.is_none_or(|it| it == *name)).collect();
     ensure!(!chosen.is_empty(), "there is no such benchmark");
-    // Together, so that both share one build of the dependencies.
-    crate::run(cargo().args(["build", "--locked", "--release", "--bins", "--bench=embedding"]))?;
+    // Together, so that all share one build of the dependencies.
+    crate::run(cargo().args(["build", "--locked", "--release", "--bins", "--bench=*"]))?;
     let tfbox = target_dir().join("release/tfbox");
     let results: Vec<_> = chosen.iter().map(|(_, benchmark)| benchmark(&tfbox)).collect();
     results.into_iter().collect()
@@ -42,6 +43,16 @@ fn embedding(_: &Path) -> Result<()> {
     bench.env("TFBOX_BENCH_PROBE", guests::build_for_tests()?.join("probe.wasm"));
     bench.env("TFBOX_CACHE_DIR", scratch.path()).env("TFBOX_STATE_DIR", scratch.path());
     crate::run(bench.env("CHECKPOINT_DISABLE", "1"))
+}
+
+/// It plays the controller with the tests' own code.
+fn serve(_: &Path) -> Result<()> {
+    let mut bench = cargo();
+    crate::run(
+        bench
+            .args(["bench", "--locked", "--bench=serve"])
+            .env("TFBOX_TEST_TOOLS", tools::install_all()?),
+    )
 }
 
 /// Of a process and the descendants that it waited for.

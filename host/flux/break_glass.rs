@@ -1,0 +1,35 @@
+//! `tfctl break-glass`, which opens a shell in the pod and removes a file when that ends.
+
+use std::path::Path;
+
+use super::runner::Runner;
+use super::status::Reply;
+use super::wire;
+use crate::{Error, disk};
+
+const MARK: &str = "/tmp/.break-glass";
+
+/// Gives the plain CLI the run's variables, which are otherwise on no disk.
+const VARIABLES: &str = "zz_break_glass.auto.tfvars";
+
+impl Runner {
+    pub fn break_glass(&mut self) -> Reply<wire::Flagged> {
+        if let Ok(session) = self.current()
+            && let Ok(run) = session.instance.initialised()
+        {
+            let variables = run.cli().variables.text()?;
+            session.source.write_hidden(&session.source.dir.join(VARIABLES), &variables)?;
+        }
+        let mark = Path::new(MARK);
+        disk::replace_entry(mark, b"1").map_err(|cause| Error::file("write", mark, cause))?;
+        Ok(wire::Flagged::of("break the glass session started", true))
+    }
+
+    pub fn is_glass_mended(&mut self) -> Reply<wire::Flagged> {
+        if Path::new(MARK).exists() {
+            return Ok(wire::Flagged::of("break the glass session not done", false));
+        }
+        self.checkout.iter().try_for_each(|it| disk::remove(&it.source.dir.join(VARIABLES)))?;
+        Ok(wire::Flagged::of("break the glass session done", true))
+    }
+}

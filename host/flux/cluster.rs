@@ -1,0 +1,211 @@
+//! Secrets and ConfigMaps, as the pod's service account.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::{ByteString, NamespaceResourceScope};
+use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams, Preconditions};
+use kube::{Api, Client, Config, Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Version;
+use crate::error::Result;
+use crate::{Error, ErrorKind, disk};
+
+const ANSWER_TIME: Duration = Duration::from_secs(60);
+
+/// How the controller begins the name of each TLS Secret. They hold its authority's private key.
+const TLS_PREFIX: &str = "terraform-runner.tls";
+
+pub(super) type Data = BTreeMap<String, Vec<u8>>;
+
+pub(super) trait Object:
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+    + Clone
+    + Debug
+    + Serialize
+    + DeserializeOwned
+{
+    fn holding(metadata: ObjectMeta, data: Data) -> Self;
+    fn take_data(&mut self) -> Data;
+}
+
+impl Object for Secret {
+    fn holding(metadata: ObjectMeta, data: Data) -> Self {
+        let data = Some(data.into_iter().map(|(key, it)| (key, ByteString(it))).collect());
+        Self { metadata, data, type_: Some("Opaque".to_owned()), ..Self::default() }
+    }
+
+    fn take_data(&mut self) -> Data {
+        self.data.take().into_iter().flatten().map(|(key, it)| (key, it.0)).collect()
+    }
+}
+
+impl Object for ConfigMap {
+    fn holding(metadata: ObjectMeta, data: Data) -> Self {
+        let text = |(key, it): (_, Vec<u8>)| (key, String::from_utf8_lossy(&it).into_owned());
+        Self { metadata, data: Some(data.into_iter().map(text).collect()), ..Self::default() }
+    }
+
+    fn take_data(&mut self) -> Data {
+        let texts = self.data.take().into_iter().flatten().map(|(key, it)| (key, it.into_bytes()));
+        texts
+            .chain(self.binary_data.take().into_iter().flatten().map(|(key, it)| (key, it.0)))
+            .collect()
+    }
+}
+
+/// The `Terraform` resource that objects are written for.
+#[derive(Clone, Copy)]
+pub(super) struct Owner<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub version: Version,
+}
+
+impl Owner<'_> {
+    const KIND: &'static str = "Terraform";
+
+    pub fn reference(self, uid: &str) -> OwnerReference {
+        OwnerReference {
+            api_version: self.version.api_version().to_owned(),
+            kind: Self::KIND.to_owned(),
+            name: self.name.to_owned(),
+            uid: uid.to_owned(),
+            ..OwnerReference::default()
+        }
+    }
+
+    /// Goes by the name, so that a resource which was created again takes over what is left.
+    pub fn owns(self, object: &impl Object) -> bool {
+        object.owner_references().iter().any(|it| it.kind == Self::KIND && it.name == self.name)
+    }
+
+    pub fn refuse<K: Object>(self, object: &K) -> Error {
+        let (kind, name) = (K::kind(&()), object.name_any());
+        Error::invalid(format!(
+            "the {kind} `{name}` belongs to something else, so it was left alone"
+        ))
+        .with_help(format!("delete it if `{}` is to have that name for itself", self.name))
+    }
+}
+
+pub(super) struct Cluster {
+    client: Client,
+    /// With its namespace.
+    tls_secret: (String, String),
+}
+
+impl Cluster {
+    pub async fn connect(namespace: &str, tls_secret: &str) -> Result<Self> {
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::system("reach Kubernetes", cause).with_hint("outside a cluster, set KUBECONFIG")
+        };
+        let mut config = if std::env::var_os("KUBECONFIG").is_some_and(|it| !it.is_empty()) {
+            Config::from_kubeconfig(&Default::default()).await.map_err(|cause| failed(&cause))?
+        } else {
+            Config::incluster().map_err(|cause| failed(&cause))?
+        };
+        config.read_timeout = Some(ANSWER_TIME);
+        let client = Client::try_from(config).map_err(|cause| failed(&cause))?;
+        Ok(Self { client, tls_secret: (namespace.to_owned(), tls_secret.to_owned()) })
+    }
+
+    pub async fn tls_data(&self) -> Result<Data> {
+        let (namespace, name) = &self.tls_secret;
+        check_name(name)?;
+        let secret = self.api::<Secret>(namespace)?.get(name).await;
+        Ok(secret.map_err(|cause| failure(cause).at("cannot read the TLS Secret"))?.take_data())
+    }
+
+    pub async fn find<K: Object>(&self, namespace: &str, name: &str) -> Result<Option<K>> {
+        check_name(name)?;
+        if K::kind(&()) == "Secret" && (name.starts_with(TLS_PREFIX) || name == self.tls_secret.1) {
+            return Err(Error::invalid(format!(
+                "the Secret `{name}` holds the controller's keys, so no run may use it"
+            )));
+        }
+        self.api(namespace)?.get_opt(name).await.map_err(failure)
+    }
+
+    pub async fn read<K: Object>(&self, namespace: &str, name: &str) -> Result<Data> {
+        let found = self.find::<K>(namespace, name).await?;
+        Ok(found.ok_or_else(|| not_found::<K>(name))?.take_data())
+    }
+
+    /// Each value is a [`label`].
+    pub async fn list<K: Object>(
+        &self,
+        namespace: &str,
+        labels: &BTreeMap<String, String>,
+    ) -> Result<Vec<K>> {
+        let selector = labels.iter().map(|(key, it)| format!("{key}={it}")).collect::<Vec<_>>();
+        let params = ListParams::default().labels(&selector.join(","));
+        Ok(self.api(namespace)?.list(&params).await.map_err(failure)?.items)
+    }
+
+    /// Creates it, or with a resource version, replaces just that version in one step.
+    pub async fn put<K: Object>(&self, namespace: &str, object: &K) -> Result<()> {
+        let (api, params) = (self.api(namespace)?, PostParams::default());
+        let written = match object.resource_version() {
+            Some(_) => api.replace(&object.name_any(), &params, object).await,
+            None => api.create(&params, object).await,
+        };
+        written.map(drop).map_err(failure)
+    }
+
+    /// One that is already gone is no error.
+    pub async fn delete<K: Object>(&self, namespace: &str, object: &K) -> Result<()> {
+        let same = Preconditions { uid: object.uid(), resource_version: None };
+        let params = DeleteParams::default().preconditions(same);
+        match self.api::<K>(namespace)?.delete(&object.name_any(), &params).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+            deleted => deleted.map(drop).map_err(failure),
+        }
+    }
+
+    fn api<K: Object>(&self, namespace: &str) -> Result<Api<K>> {
+        check_name(namespace).map(|()| Api::namespaced(self.client.clone(), namespace))
+    }
+}
+
+/// Names go into paths, on disk and in the API.
+pub(super) fn check_name(name: &str) -> Result<()> {
+    let is_allowed = |it: u8| it.is_ascii_lowercase() || it.is_ascii_digit() || b"-.".contains(&it);
+    if name.len() <= 253 && name.starts_with(char::is_alphanumeric) && name.bytes().all(is_allowed)
+    {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("`{name:.300}` is not a name that Kubernetes allows")))
+}
+
+/// A name as the value of a label, which has at most 63 bytes.
+pub(super) fn label(name: &str) -> Result<String> {
+    match name.len() {
+        _ if !name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it)) => {
+            Err(Error::invalid(format!("`{name:.300}` cannot be the value of a label")))
+        }
+        ..=63 => Ok(name.to_owned()),
+        _ => Ok(format!("{name:.46}-{:.16}", disk::digest(name.as_bytes()))),
+    }
+}
+
+/// In the API's own words.
+pub(super) fn not_found<K: Object>(name: &str) -> Error {
+    Error::invalid(format!("{} \"{name}\" not found", K::plural(&())))
+}
+
+fn failure(cause: kube::Error) -> Error {
+    match cause {
+        kube::Error::Api(status) => Error::new(ErrorKind::System, status.message),
+        // The answer may hold a Secret.
+        kube::Error::SerdeError(_) => {
+            Error::system("reach Kubernetes", "its answer cannot be read")
+        }
+        other => Error::system("reach Kubernetes", other),
+    }
+}

@@ -1,0 +1,215 @@
+//! The calls that plan and apply. Every change goes through [`Session::carry_out`].
+
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::instance::{self, HeldPlan, PLAN_FILE};
+use super::runner::{Runner, Session};
+use super::status::{self, Reply, unknown, within};
+use super::{rescue, wire};
+use crate::config::never;
+use crate::error::Result;
+use crate::run::Draft;
+use crate::{ErrorKind, PlanOptions, Run};
+
+impl Runner {
+    pub async fn init(&mut self, request: wire::Init) -> Reply<wire::Text> {
+        let mut session = self.session(&request.instance)?;
+        session.instance.init = Some(instance::init_options(request.upgrade, request.force_copy));
+        session.start().await.map(|()| wire::Text::ok())
+    }
+
+    pub async fn select_workspace(&mut self, request: wire::Text) -> Reply<wire::Text> {
+        let Session { instance, .. } = self.session(&request.text)?;
+        let name = instance.resource.workspace().to_owned();
+        if name != "default" {
+            let selected = instance.initialised()?.cli().select_workspace(&name).await;
+            selected.map_err(|error| {
+                within(&format!("failed to select workspace {name}"), &error.into())
+            })?;
+            instance.has_workspace = true;
+        }
+        Ok(wire::Text::ok())
+    }
+
+    pub async fn plan(&mut self, request: wire::Plan) -> Reply<wire::Planned> {
+        let wire::Plan { instance, out, refresh, destroy, targets, lock_timeout, source_root } =
+            request;
+        let session = self.session(&instance)?;
+        session.check_var_files(&source_root)?;
+        let Session { source, instance, .. } = session;
+        if out.contains('/') || out.starts_with(['-', '.']) {
+            return Err(unknown(format!("`{out}` is not a plain name for a plan's file")));
+        }
+        let timeout = (!lock_timeout.is_empty())
+            .then(|| humantime::parse_duration(&lock_timeout))
+            .transpose();
+        let timeout =
+            timeout.map_err(|_| unknown(format!("`{lock_timeout}` is not a duration")))?;
+        let lock =
+            Some(instance.resource.spec.plan.as_ref().and_then(|it| it.lock).unwrap_or(true));
+        let options =
+            PlanOptions { destroy, targets, no_refresh: !refresh, lock, ..PlanOptions::default() };
+        let version = instance.version;
+        let failed = |error| status::of_command("Plan", version, error);
+        let planned = |drifted, plan_created| wire::Planned {
+            drifted,
+            plan_created,
+            message: "ok".to_owned(),
+            lock_id: String::new(),
+        };
+
+        instance.plans.remove(&out);
+        let run = instance.run()?;
+        run.set_pace(timeout, None);
+        // With no file, `planCreated` must be false: the controller would go on to a plain apply
+        // even when it means to destroy.
+        if out.is_empty() {
+            return Ok(planned(run.has_changes(&options).await.map_err(failed)?, false));
+        }
+        let mut draft = run.draft(&options).await.map_err(failed)?;
+        // One that would be denied is not offered for approval. A drift check only looks.
+        if out == PLAN_FILE {
+            draft = run.check(draft).await.map_err(failed)?;
+        }
+        let (reply, bytes) =
+            (planned(draft.sealed.has_changes, has_content(&draft.json)), draft.sealed.bytes()?);
+        source.write_plan(&out, &bytes)?;
+        instance.plans.insert(out, HeldPlan { bytes, draft: Some(draft), is_own: true });
+        Ok(reply)
+    }
+
+    pub async fn show_plan_text(&mut self, request: wire::ShowPlan) -> Reply<wire::Text> {
+        self.session(&request.instance)?.plan_text(&request.filename).await.map(wire::Text::of)
+    }
+
+    pub async fn show_plan_json(&mut self, request: wire::ShowPlan) -> Reply<wire::Data> {
+        Ok(wire::Data {
+            data: self.session(&request.instance)?.plan_json(&request.filename).await?,
+        })
+    }
+
+    pub async fn apply(&mut self, request: wire::Apply) -> Reply<wire::Text> {
+        let wire::Apply { instance, plan, targets, parallelism } = request;
+        let log = self.logs_plans.then(|| self.log.clone());
+        let mut session = self.session(&instance)?;
+        if let Some(log) = log {
+            let text = session.plan_text(if plan.is_empty() { PLAN_FILE } else { &plan }).await?;
+            log(json!({ "type": "plan", "text": text }));
+        }
+        let parallelism = u32::try_from(parallelism).ok().and_then(NonZeroU32::new);
+        session.instance.run()?.set_pace(None, parallelism);
+        let mut options = PlanOptions { targets, ..PlanOptions::default() };
+        let mut held = None;
+        if !plan.is_empty() {
+            session.instance.draft(&plan).await?;
+            held = session.instance.plans.remove(&plan);
+            options.destroy = session.instance.resource.is_going();
+        }
+        session.carry_out("Apply", held, &options).await
+    }
+
+    pub async fn destroy(
+        &mut self,
+        wire::Destroy { instance, targets }: wire::Destroy,
+    ) -> Reply<wire::Text> {
+        let mut session = self.session(&instance)?;
+        session.instance.run()?.set_pace(None, None);
+        let options = PlanOptions { destroy: true, targets, ..PlanOptions::default() };
+        session.carry_out("Destroy", None, &options).await
+    }
+
+    pub async fn force_unlock(
+        &mut self,
+        wire::Text { text: id }: wire::Text,
+    ) -> Reply<wire::Flagged> {
+        self.current()?.instance.run()?.cli().unlock(&id).await?;
+        Ok(wire::Flagged::of(
+            format!("Successfully unlocked state with lock identifier: {id}"),
+            true,
+        ))
+    }
+}
+
+impl Session<'_> {
+    /// Reviews and applies `held`, or else a new plan. `options` say how either is made.
+    async fn carry_out(
+        &mut self,
+        rpc: &str,
+        held: Option<HeldPlan>,
+        options: &PlanOptions,
+    ) -> Reply<wire::Text> {
+        rescue::require_none(self.cluster, self.source).await?;
+        let (version, binds_module) = (self.instance.version, self.policy.binds_module());
+        let run = self.instance.run()?;
+        let applied = match held {
+            Some(HeldPlan { draft: Some(draft), is_own, .. }) if is_own || !binds_module => {
+                run.review_and_apply(draft).await
+            }
+            Some(HeldPlan { draft: Some(loaded), .. }) => apply_anew(run, &loaded, options).await,
+            Some(HeldPlan { draft: None, .. }) => {
+                return Err(unknown("the plan has not been read"));
+            }
+            None => run.plan_and_apply(options).await,
+        };
+        let Err(mut error) = applied else { return Ok(wire::Text::ok()) };
+        if let ErrorKind::StateNotSaved { rescued } = error.kind() {
+            error = rescue::keep(self.cluster, self.source, rescued).await;
+        }
+        Err(status::of_command(rpc, version, error))
+    }
+
+    fn check_var_files(&self, root: &str) -> Reply<()> {
+        if !root.is_empty() && Path::new(root) != self.source.root() {
+            return Err(unknown(format!(
+                "`{root}` is not the directory that UploadAndExtract gave"
+            )));
+        }
+        match self.var_files()?.iter().find(|it| !it.is_file()) {
+            Some(path) if path.is_dir() => Err(unknown(format!(
+                "error running Plan: tfvars file's path is a directory: {}",
+                path.display()
+            ))),
+            Some(path) => Err(unknown(format!(
+                "error running plan: tfvars file's path does not exist: {}",
+                path.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A plan from a Secret carries code, variables and a backend that the policy has not seen. So the
+/// checked source is planned again, and that plan is applied if it does just the same.
+async fn apply_anew(run: &Run, loaded: &Draft, options: &PlanOptions) -> Result<()> {
+    let fresh = run.draft(options).await?;
+    if !fresh.does_the_same_as(loaded) {
+        return Err(never("a stored plan that the source no longer gives").with_hint("plan again"));
+    }
+    run.review_and_apply(fresh).await
+}
+
+/// Whether the plan has anything at all, as one that destroys an empty state has not.
+fn has_content(json: &[u8]) -> bool {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Part {
+        planned_values: Option<Box<Part>>,
+        root_module: Option<Box<Part>>,
+        outputs: Option<IgnoredAny>,
+        resources: Option<IgnoredAny>,
+        resource_changes: Option<IgnoredAny>,
+        output_changes: Option<IgnoredAny>,
+        prior_state: Option<IgnoredAny>,
+    }
+    let plan: Part = serde_json::from_slice(json).unwrap_or_default();
+    let values = plan.planned_values.unwrap_or_default();
+    let resources = values.root_module.and_then(|it| it.resources);
+    [values.outputs, resources, plan.resource_changes, plan.output_changes, plan.prior_state]
+        .iter()
+        .any(Option::is_some)
+}

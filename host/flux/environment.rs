@@ -1,0 +1,94 @@
+//! The CLI's environment, by upstream's rules.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::runner::{Runner, Session};
+use super::status::{Reply, unknown};
+use super::{credentials, wire};
+use crate::error::Result;
+
+/// `SetEnv` refuses these, and the CLI never gets the first five.
+const STEERING: [&str; 12] = [
+    "TF_LOG",
+    "TF_LOG_PATH",
+    "TF_LOG_CORE",
+    "TF_LOG_PROVIDER",
+    "TF_WORKSPACE",
+    "TF_CLI_ARGS",
+    "TF_INPUT",
+    "TF_IN_AUTOMATION",
+    "TF_REATTACH_PROVIDERS",
+    "TF_APPEND_USER_AGENT",
+    "TF_DISABLE_PLUGIN_TLS",
+    "TF_SKIP_PROVIDER_VERIFY",
+];
+
+/// Providers send it on, and access rules may look for the last part.
+const USER_AGENT: &str =
+    concat!("tfbox/", env!("CARGO_PKG_VERSION"), " HashiCorp-terraform-exec/0.25.2");
+
+const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
+
+impl Runner {
+    pub async fn set_env(&mut self, request: wire::SetEnv) -> Reply<wire::Text> {
+        let session = self.session(&request.instance)?;
+        let merged = merged(&request.envs);
+        let is_refused = |name: &&String| {
+            STEERING.contains(&&***name)
+                || name.starts_with("TF_VAR_")
+                || name.starts_with("TF_CLI_ARGS_")
+        };
+        if let Some(name) = merged.keys().find(is_refused) {
+            return Err(unknown(format!("manual setting of env var \"{name}\" detected")));
+        }
+        let is_unfit = |(name, value): &(&String, &String)| {
+            name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+        };
+        if let Some((name, _)) = request.envs.iter().find(is_unfit) {
+            return Err(unknown(format!(
+                "{name:?} with its value cannot be an environment variable"
+            )));
+        }
+        // A policy passes on only what it lists, and this is too much to leave out silently.
+        if session.policy.binds_module()
+            && request
+                .envs
+                .get(CLI_CONFIG)
+                .map(Path::new)
+                .is_some_and(|it| Some(it) == session.source.cli_config.as_deref())
+        {
+            session.source.stack(session.policy)?.require_passed_on(CLI_CONFIG)?;
+        }
+        session.instance.forget_run();
+        session.instance.environment = request.envs;
+        session.learn_environment()?;
+        Ok(wire::Text::ok())
+    }
+}
+
+impl Session<'_> {
+    pub fn learn_environment(&self) -> Result<()> {
+        let secrets = &self.source.reporter.secrets;
+        merged(&self.instance.environment).iter().try_for_each(|(name, value)| {
+            if self.instance.resource.takes_from_secret(name) {
+                secrets.add_text(value)?;
+            }
+            credentials::learn_setting(name, value, secrets)
+        })
+    }
+
+    /// What differs from the runner's own; `None` removes.
+    pub fn environment(&self) -> Vec<(String, Option<String>)> {
+        let set = self.instance.environment.clone().into_iter().map(|(name, it)| (name, Some(it)));
+        let removed = STEERING[..5].iter().map(|&name| (name.to_owned(), None));
+        set.chain(removed)
+            .chain([("TF_APPEND_USER_AGENT".to_owned(), Some(USER_AGENT.to_owned()))])
+            .collect()
+    }
+}
+
+fn merged(set: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let text = |it: std::ffi::OsString| it.to_string_lossy().into_owned();
+    std::env::vars_os().map(|(name, value)| (text(name), text(value))).chain(set.clone()).collect()
+}

@@ -1,0 +1,180 @@
+//! What `NewTerraform` begins: one run of the pipeline, and the plans that it holds.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Version;
+use super::checkout::{VARIABLES_FILE, clamp};
+use super::resource::Resource;
+use super::runner::Session;
+use super::status::{self, Reply, unknown};
+use super::variables::Generated;
+use crate::error::Result;
+use crate::run::{Draft, Layer, Supplied};
+use crate::terraform::Flavor;
+use crate::{BackendChange, Run, RunOptions};
+
+/// The plan that the controller saves, loads and applies.
+pub(super) const PLAN_FILE: &str = "tfplan";
+
+pub(super) struct Instance {
+    pub id: String,
+    pub version: Version,
+    flavor: Flavor,
+    /// Controller 0.9 sends it only with `GenerateVarsForTF`.
+    pub resource: Arc<Resource>,
+    pub environment: BTreeMap<String, String>,
+    pub variables: Option<BTreeMap<String, Generated>>,
+    /// What `Init` asked for.
+    pub init: Option<RunOptions>,
+    run: Option<Run>,
+    pub has_workspace: bool,
+    /// By the name of their file.
+    pub plans: BTreeMap<String, HeldPlan>,
+}
+
+pub(super) struct HeldPlan {
+    pub bytes: Vec<u8>,
+    /// `None` until the CLI has read it.
+    pub draft: Option<Draft>,
+    /// Whether this run made it.
+    pub is_own: bool,
+}
+
+impl HeldPlan {
+    pub fn foreign(bytes: Vec<u8>) -> Self {
+        Self { bytes, draft: None, is_own: false }
+    }
+}
+
+impl Instance {
+    /// That of every instance of controller 0.9.
+    pub const OLD_ID: &str = "1";
+
+    pub fn new(id: &str, version: Version, flavor: Flavor, resource: Resource) -> Self {
+        Self {
+            id: id.to_owned(),
+            resource: resource.into(),
+            environment: BTreeMap::new(),
+            variables: None,
+            init: None,
+            run: None,
+            has_workspace: false,
+            plans: BTreeMap::new(),
+            version,
+            flavor,
+        }
+    }
+
+    /// For when the run's files or settings change: what was checked and planned no longer holds.
+    pub fn forget_run(&mut self) {
+        (self.run, self.has_workspace) = (None, false);
+        self.plans.clear();
+    }
+
+    /// The run, once `Init` has succeeded.
+    pub fn initialised(&mut self) -> Reply<&mut Run> {
+        self.run.as_mut().ok_or_else(|| unknown("Init must come first, and succeed"))
+    }
+
+    /// The run, once it has the resource's variables and workspace too.
+    pub fn run(&mut self) -> Reply<&mut Run> {
+        self.initialised()?;
+        let spec = &self.resource.spec;
+        let has_none = spec.vars.is_empty() && spec.vars_from.is_empty() && spec.values.is_none();
+        if self.variables.is_none() && !has_none {
+            return Err(unknown("GenerateVarsForTF must come first, and succeed"));
+        }
+        if !self.has_workspace && self.resource.workspace() != "default" {
+            return Err(unknown("SelectWorkspace must come first, and succeed"));
+        }
+        self.initialised()
+    }
+
+    /// The plan in the file `name`, as the CLI has read it.
+    pub async fn draft(&mut self, name: &str) -> Reply<(&Run, &Draft)> {
+        self.run()?;
+        let (Some(run), Some(held)) = (&self.run, self.plans.get_mut(name)) else {
+            return Err(unknown(format!("no plan `{name}` was made or loaded")));
+        };
+        let draft = match held.draft.take() {
+            Some(draft) => draft,
+            None => run.read_plan(&held.bytes).await?,
+        };
+        Ok((run, held.draft.insert(draft)))
+    }
+}
+
+impl Session<'_> {
+    /// Prepares the stack and initialises it, as the last `Init` asked.
+    pub async fn start(&mut self) -> Reply<()> {
+        self.instance.forget_run();
+        self.learn_environment()?;
+        let backend_settings = self.backend_settings().await?;
+        let version = self.instance.version;
+        let run = self.start_with(backend_settings).await;
+        self.instance.run = run.map_err(|error| status::of_command("Init", version, error))?;
+        Ok(())
+    }
+
+    /// `None` if it must wait for the variables, which controller 0.9 sends after `Init`.
+    async fn start_with(&mut self, backend_settings: Layer) -> Result<Option<Run>> {
+        let Self { source, instance, .. } = &*self;
+        let mut stack = source.stack(self.policy)?;
+        stack.cli.get_or_insert(instance.flavor);
+        if source.backend.is_some() {
+            stack.drop_backend_table();
+        }
+        if instance.version == Version::V0_9
+            && instance.variables.is_none()
+            && !stack.steps.is_empty()
+        {
+            return Ok(None);
+        }
+        let variables = instance.variables.iter().flatten();
+        let supplied = Supplied {
+            variables: variables.map(|(name, it)| (name.clone(), it.setting.clone())).collect(),
+            rank: VARIABLES_FILE,
+            // `Plan` reports those that are no files.
+            var_files: self.var_files()?.into_iter().filter(|it| it.is_file()).collect(),
+            environment: self.environment(),
+            hidden: source.hidden.clone(),
+            backend_settings,
+        };
+        let options = RunOptions {
+            workspace: Some(instance.resource.workspace().to_owned()),
+            supplied: Some(supplied.into()),
+            ..instance.init.clone().unwrap_or_default()
+        };
+        let run = self.runtime.start_reporting(&stack, &options, &source.reporter).await?;
+        // A second start, for the variables, need not look for newer providers again.
+        self.instance.init.iter_mut().for_each(|it| it.upgrade = false);
+        Ok(Some(run))
+    }
+
+    pub fn var_files(&self) -> Result<Vec<PathBuf>> {
+        self.instance
+            .resource
+            .spec
+            .tf_vars_files
+            .iter()
+            .map(|it| clamp(self.source.root(), it))
+            .collect()
+    }
+
+    pub async fn plan_text(&mut self, name: &str) -> Reply<String> {
+        let (run, draft) = self.instance.draft(name).await?;
+        Ok(run.plan_text(draft).await?)
+    }
+
+    /// It holds every secret that the plan does.
+    pub async fn plan_json(&mut self, name: &str) -> Reply<Vec<u8>> {
+        Ok(self.instance.draft(name).await?.1.json.clone())
+    }
+}
+
+pub(super) fn init_options(upgrade: bool, force_copy: bool) -> RunOptions {
+    let backend_change = if force_copy { BackendChange::ForceCopy } else { BackendChange::Refuse };
+    RunOptions { upgrade, backend_change, ..RunOptions::default() }
+}

@@ -1,0 +1,127 @@
+//! A runner for Flux's tofu-controller: the gRPC service `runner.Runner`, over the same pipeline as
+//! every other front. It serves `tfbox serve`, and is no stable API. `docs/flux.md` is the guide.
+
+mod blob;
+mod break_glass;
+mod checkout;
+mod chunks;
+mod cluster;
+mod commands;
+mod credentials;
+mod environment;
+mod inputs;
+mod instance;
+mod inventory;
+mod outputs;
+mod plans;
+mod rescue;
+mod resource;
+mod runner;
+mod service;
+mod setup;
+mod sources;
+mod status;
+mod tls;
+mod variables;
+mod wire;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cluster::Cluster;
+use runner::Runner;
+use serde_json::{Value, json};
+use service::Service;
+use tokio::net::TcpListener;
+use tonic::transport::Server;
+use tonic::transport::server::TcpIncoming;
+
+use crate::{Control, Error, Policy};
+
+/// How long the last reply may take to leave, once no work is left.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+/// Takes one entry of the log, a JSON object with a `type`. None holds a secret.
+pub type Log = Arc<dyn Fn(Value) + Send + Sync>;
+
+/// How to serve.
+pub struct Options {
+    /// `None` is every interface.
+    pub address: Option<IpAddr>,
+    /// With 0 any free one is taken, and logged.
+    pub port: u16,
+    /// Where the Secret `tls_secret` is.
+    pub namespace: String,
+    /// Holds the certificates.
+    pub tls_secret: String,
+    /// In either direction.
+    pub max_message_bytes: usize,
+    /// With none, only the source's own steps and secrets are bounded.
+    pub policy: Option<Policy>,
+    /// Whether to log each plan's text before it is applied.
+    pub logs_plans: bool,
+    /// Gets every entry.
+    pub log: Log,
+}
+
+/// Which controller is calling.
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    V0_9,
+    V0_16,
+}
+
+impl Version {
+    /// That of its `Terraform` resources.
+    fn api_version(self) -> &'static str {
+        match self {
+            Self::V0_9 => "infra.contrib.fluxcd.io/v1alpha1",
+            Self::V0_16 => "infra.contrib.fluxcd.io/v1alpha2",
+        }
+    }
+}
+
+/// Serves until `shutdown` is stopped, and then until the CLI has saved state and unlocked.
+pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
+    let connecting = async {
+        let cluster = Cluster::connect(&options.namespace, &options.tls_secret).await?;
+        let identity = tls::Identity::of(cluster.tls_data().await?)?;
+        Ok::<_, Error>((cluster, identity))
+    };
+    let (cluster, identity) = shutdown.unless_stopped(connecting).await??;
+    let mut server = Server::builder().tls_config(identity.config).map_err(tls::unfit)?;
+
+    let failed = |cause| Error::system(&format!("listen on port {}", options.port), cause);
+    let everywhere = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
+    let addresses = options.address.as_ref().map_or(&everywhere[..], std::slice::from_ref);
+    let addresses: Vec<_> = addresses.iter().map(|&it| (it, options.port).into()).collect();
+    let listener = TcpListener::bind::<&[_]>(&addresses).await.map_err(failed)?;
+    let address = listener.local_addr().map_err(failed)?;
+
+    let runner = Runner::new(cluster, &options)?;
+    let service = Service::new(runner, identity.name, &options, shutdown);
+    (options.log)(json!({ "type": "listening", "address": address }));
+    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+    server = server.http2_adaptive_window(Some(true));
+    let serving =
+        server.serve_with_incoming_shutdown(service.clone(), incoming, shutdown.stopped());
+    // A client that never hangs up must not keep the process.
+    let ended = async {
+        shutdown.stopped().await;
+        service.close().await;
+        tokio::time::sleep(LAST_WORDS).await;
+    };
+    let served = tokio::select! {
+        served = serving => served,
+        () = ended => Ok(()),
+    };
+    service.close().await;
+    served.map_err(|cause| Error::system("serve", cause))
+}
+
+/// Compiles the built-in steps into `dir`, for any processor of this architecture.
+pub fn precompile(dir: &Path) -> Result<(), Error> {
+    crate::sandbox::precompile(dir, crate::builtin::ALL.map(|(_, component)| component))
+}

@@ -1,0 +1,136 @@
+//! What a runner remembers between calls, and which function answers each.
+
+use bytes::Bytes;
+use prost::Message;
+use serde_json::json;
+use tonic::Status;
+
+use super::checkout::Checkout;
+use super::cluster::Cluster;
+use super::instance::Instance;
+use super::status::{Reply, public, unknown};
+use super::{Log, Options, Version};
+use crate::{Control, Error, Policy, Runtime};
+
+pub(super) struct Runner {
+    pub runtime: Runtime,
+    pub cluster: Cluster,
+    /// The operator's, or else the one that bounds only steps.
+    pub policy: Policy,
+    /// Reports to the log, and stops the current call.
+    pub control: Control,
+    pub log: Log,
+    pub logs_plans: bool,
+    pub checkout: Option<Checkout>,
+}
+
+/// What a call on an instance works with.
+pub(super) struct Session<'a> {
+    pub runtime: &'a Runtime,
+    pub cluster: &'a Cluster,
+    pub policy: &'a Policy,
+    pub source: &'a mut super::checkout::Source,
+    pub instance: &'a mut Instance,
+}
+
+impl Runner {
+    pub fn new(cluster: Cluster, options: &Options) -> Result<Self, Error> {
+        let log = options.log.clone();
+        Ok(Self {
+            runtime: Runtime::new()?,
+            policy: options.policy.clone().unwrap_or_else(Policy::for_steps_alone),
+            control: Control::new(move |event| log(json!(event))),
+            log: options.log.clone(),
+            logs_plans: options.logs_plans,
+            checkout: None,
+            cluster,
+        })
+    }
+
+    pub async fn call(&mut self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
+        let reply = self.dispatch(rpc, request).await;
+        let secrets = self.checkout.as_ref().map(|it| it.source.reporter.secrets.clone());
+        reply.map_err(|status| public(&status, &secrets.unwrap_or_default()))
+    }
+
+    async fn dispatch(&mut self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
+        macro_rules! answer {
+            ($method:ident) => {
+                Box::pin(async { self.$method(decode(request)?).await }).await?.encode_to_vec()
+            };
+        }
+        Ok(match rpc {
+            "UploadAndExtract" => answer!(upload_and_extract),
+            "CleanupDir" => answer!(clean_up),
+            "WriteBackendConfig" => answer!(write_backend_config),
+            "ProcessCliConfig" => answer!(process_cli_config),
+            "LookPath" => answer!(look_path),
+            "NewTerraform" => answer!(new_terraform),
+            "SetEnv" => answer!(set_env),
+            "CreateFileMappings" => answer!(create_file_mappings),
+            "GenerateVarsForTF" => answer!(generate_vars),
+            "GenerateTemplate" => answer!(generate_template),
+            "Init" => answer!(init),
+            "SelectWorkspace" => answer!(select_workspace),
+            "Plan" => answer!(plan),
+            "ShowPlanFileRaw" => answer!(show_plan_text),
+            "ShowPlanFile" => answer!(show_plan_json),
+            "SaveTFPlan" => answer!(save_plan),
+            "LoadTFPlan" => answer!(load_plan),
+            "Apply" => answer!(apply),
+            "Destroy" => answer!(destroy),
+            "ForceUnlock" => answer!(force_unlock),
+            "GetInventory" => answer!(inventory),
+            "Output" => answer!(outputs),
+            "WriteOutputs" => answer!(write_outputs),
+            "GetOutputs" => answer!(stored_outputs),
+            "CreateWorkspaceBlob" => answer!(create_blob),
+            "FinalizeSecrets" => self.finalize(request).await?.encode_to_vec(),
+            "StartBreakTheGlassSession" => self.break_glass()?.encode_to_vec(),
+            "HasBreakTheGlassSessionDone" => self.is_glass_mended()?.encode_to_vec(),
+            _ => return Err(Status::unimplemented(format!("method {rpc} not implemented"))),
+        })
+    }
+
+    /// For a request that names the instance.
+    pub fn session(&mut self, id: &str) -> Reply<Session<'_>> {
+        match self.checkout.as_ref().and_then(|it| it.instance.as_ref()) {
+            Some(current) if current.id == id => self.current(),
+            Some(current) if current.version == Version::V0_16 => Err(unknown(format!(
+                "terraform session mismatch: requested instance id '{id}' does not match the current instance '{}'",
+                current.id
+            ))),
+            None if id != Instance::OLD_ID => Err(unknown(format!(
+                "terraform session error: instance id is empty, expected '{id}'"
+            ))),
+            Some(_) | None => Err(unknown("no TF instance found")),
+        }
+    }
+
+    /// For a request that names the working directory.
+    pub fn session_in(&mut self, dir: &str) -> Reply<Session<'_>> {
+        self.checkout_in(dir)?;
+        self.current()
+    }
+
+    pub fn current(&mut self) -> Reply<Session<'_>> {
+        let Self { runtime, cluster, policy, checkout, .. } = self;
+        match checkout {
+            Some(Checkout { instance: Some(instance), source }) => {
+                Ok(Session { runtime, cluster, policy, source, instance })
+            }
+            _ => Err(unknown("no TF instance found")),
+        }
+    }
+
+    pub fn checkout_in(&mut self, dir: &str) -> Reply<&mut Checkout> {
+        let checkout = self.checkout.as_mut().filter(|it| it.source.dir == *dir);
+        checkout.ok_or_else(|| {
+            unknown(format!("`{dir}` is not the directory that UploadAndExtract gave"))
+        })
+    }
+}
+
+pub(super) fn decode<M: Message + Default>(request: Bytes) -> Reply<M> {
+    M::decode(request).map_err(|cause| Status::internal(cause.to_string()))
+}

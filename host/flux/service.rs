@@ -1,0 +1,200 @@
+//! From an HTTP/2 request to one call of the runner at a time, which a cancel stops but never cuts off.
+
+use std::convert::Infallible;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use bytes::{Buf, BufMut, Bytes};
+use serde_json::json;
+use tokio::sync::{Mutex, oneshot};
+use tonic::body::Body;
+use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::server::Grpc;
+use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
+use tonic::{Code, Request, Response, Status};
+
+use super::runner::Runner;
+use super::{Log, Options, tls};
+use crate::{Control, printable};
+
+const PREFIX: &str = "/runner.Runner/";
+
+#[derive(Clone)]
+pub(super) struct Service(Arc<Shared>);
+
+struct Shared {
+    runner: Mutex<Runner>,
+    /// What a client's certificate must be for.
+    client_name: String,
+    max_message_bytes: usize,
+    shutdown: Control,
+    log: Log,
+}
+
+impl Service {
+    pub fn new(runner: Runner, client_name: String, options: &Options, shutdown: &Control) -> Self {
+        Self(Arc::new(Shared {
+            runner: Mutex::new(runner),
+            client_name,
+            max_message_bytes: options.max_message_bytes,
+            shutdown: shutdown.clone(),
+            log: options.log.clone(),
+        }))
+    }
+
+    /// Waits for the call that is running, and removes its files.
+    pub async fn close(&self) {
+        self.0.runner.lock().await.checkout = None;
+    }
+
+    async fn respond(self, request: http::Request<Body>) -> http::Response<Body> {
+        let path = request.uri().path();
+        let rpc = format!("{:.64}", printable(path.strip_prefix(PREFIX).unwrap_or(path)));
+        let refuse = |status: Status| {
+            self.0.log_call(&rpc, Instant::now(), Some(&status));
+            status.into_http()
+        };
+        let peer = request.extensions().get::<TlsConnectInfo<TcpConnectInfo>>();
+        let chain = peer.and_then(TlsConnectInfo::peer_certs).unwrap_or_default();
+        if !chain.first().is_some_and(|it| tls::names(it).contains(&self.0.client_name)) {
+            return refuse(Status::permission_denied("the certificate is for another namespace"));
+        }
+        let call = tower::service_fn(|request: Request<Bytes>| {
+            self.clone().call_apart(rpc.clone(), request.into_inner())
+        });
+        let mut grpc = Grpc::new(Raw).max_decoding_message_size(self.0.max_message_bytes);
+        let response = grpc.unary(call, request).await;
+        // Only tonic's check of the size gives this code, and Go's has another.
+        match Status::from_header_map(response.headers()).filter(|it| it.code() == Code::OutOfRange)
+        {
+            Some(status) => {
+                let size = status.message().split(' ').find(|it| it.parse::<u64>().is_ok());
+                refuse(self.0.too_large("request", size.unwrap_or("more")))
+            }
+            None => response,
+        }
+    }
+
+    /// The work is a task of its own, since this future is dropped when the client cancels.
+    async fn call_apart(self, rpc: String, request: Bytes) -> Result<Response<Vec<u8>>, Status> {
+        let (mut sender, reply) = oneshot::channel();
+        tokio::spawn(async move {
+            let (shared, start) = (&self.0, Instant::now());
+            let reply = shared.call(&rpc, request, sender.closed()).await;
+            let reply = reply.and_then(|reply| match reply.len() {
+                size if size > shared.max_message_bytes => Err(shared.too_large("reply", size)),
+                _ => Ok(Response::new(reply)),
+            });
+            // The controller panics on some failures, so they never reach the resource.
+            shared.log_call(&rpc, start, reply.as_ref().err());
+            let _ = sender.send(reply);
+        });
+        reply
+            .await
+            .unwrap_or_else(|_| Err(Status::internal("tfbox panicked; see the runner's log")))
+    }
+}
+
+impl Shared {
+    async fn call(
+        &self,
+        rpc: &str,
+        request: Bytes,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Vec<u8>, Status> {
+        let mut unwanted = pin!(async {
+            tokio::select! {
+                () = cancelled => Status::cancelled("the client has gone"),
+                // The client tries again on this code, so it is only for work that has not begun.
+                () = self.shutdown.stopped() => Status::unavailable("the runner is stopping"),
+            }
+        });
+        let mut runner = tokio::select! {
+            biased;
+            status = &mut unwanted => return Err(status),
+            runner = self.runner.lock() => runner,
+        };
+        let control = runner.control.clone();
+        control.reset();
+        let mut work = Box::pin(runner.call(rpc, request));
+        tokio::select! {
+            reply = &mut work => reply,
+            _ = unwanted => {
+                control.stop();
+                work.await
+            }
+        }
+    }
+
+    fn too_large(&self, what: &str, bytes: impl std::fmt::Display) -> Status {
+        Status::resource_exhausted(format!(
+            "the {what} has {bytes} bytes, and the limit is {} MiB; raise the controller's \
+             `--runner-grpc-max-message-size`, which sets the runner's `--grpc-max-message-size`",
+            self.max_message_bytes >> 20
+        ))
+    }
+
+    fn log_call(&self, rpc: &str, start: Instant, failure: Option<&Status>) {
+        (self.log)(json!({
+            "type": "call",
+            "rpc": rpc,
+            "milliseconds": start.elapsed().as_millis() as u64,
+            "code": failure.map_or(Code::Ok, Status::code) as i32,
+            "error": failure.map(Status::message),
+        }));
+    }
+}
+
+impl tower::Service<http::Request<Body>> for Service {
+    type Response = http::Response<Body>;
+    type Error = Infallible;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Infallible>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
+        let responding = self.clone().respond(request);
+        Box::pin(async move { Ok(responding.await) })
+    }
+}
+
+/// Leaves messages as bytes: which one a request is can depend on its content.
+struct Raw;
+
+impl Codec for Raw {
+    type Encode = Vec<u8>;
+    type Decode = Bytes;
+    type Encoder = Self;
+    type Decoder = Self;
+
+    fn encoder(&mut self) -> Self {
+        Self
+    }
+
+    fn decoder(&mut self) -> Self {
+        Self
+    }
+}
+
+impl Encoder for Raw {
+    type Item = Vec<u8>;
+    type Error = Status;
+
+    fn encode(&mut self, message: Vec<u8>, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
+        buffer.put_slice(&message);
+        Ok(())
+    }
+}
+
+impl Decoder for Raw {
+    type Item = Bytes;
+    type Error = Status;
+
+    fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<Bytes>, Status> {
+        Ok(Some(buffer.copy_to_bytes(buffer.remaining())))
+    }
+}

@@ -1,0 +1,158 @@
+//! The calls that lay out a reconciliation's files, before `Init`.
+
+use std::path::Path;
+
+use k8s_openapi::api::core::v1::Secret;
+
+use super::checkout::{Checkout, Source, clamp};
+use super::instance::Instance;
+use super::resource::Resource;
+use super::runner::Runner;
+use super::status::{Reply, unknown};
+use super::{Version, credentials, wire};
+use crate::config::never;
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::terraform::{Flavor, Program};
+use crate::{Error, disk};
+
+impl Runner {
+    pub async fn upload_and_extract(
+        &mut self,
+        request: wire::UploadAndExtract,
+    ) -> Reply<wire::Extracted> {
+        let (earlier, reporter) = (self.checkout.take(), Reporter::new(&self.control));
+        let unpack = move || {
+            drop(earlier);
+            let wire::UploadAndExtract { namespace, name, tar_gz, path } = request;
+            Source::unpack(&namespace, &name, &tar_gz, &path, reporter)
+        };
+        let source = disk::off_executor(unpack).await??;
+        let reply =
+            wire::Extracted { working_dir: text(&source.dir), tmp_dir: text(source.root()) };
+        self.checkout = Some(Checkout { instance: None, source });
+        Ok(reply)
+    }
+
+    pub async fn clean_up(&mut self, wire::Text { text: dir }: wire::Text) -> Reply<wire::Text> {
+        match self.checkout.take_if(|it| it.source.root() == Path::new(&dir)) {
+            Some(checkout) => disk::off_executor(|| drop(checkout)).await?,
+            None if Path::new(&dir).symlink_metadata().is_err() => {}
+            None => {
+                return Err(unknown(format!(
+                    "`{dir}` is not the directory that UploadAndExtract gave"
+                )));
+            }
+        }
+        Ok(wire::Text::ok())
+    }
+
+    pub async fn write_backend_config(
+        &mut self,
+        request: wire::WriteBackendConfig,
+    ) -> Reply<wire::Text> {
+        let checkout = self.checkout_in(&request.dir_path)?;
+        credentials::learn_hcl(&request.backend_config, &checkout.source.reporter.secrets)?;
+        checkout.source.backend = Some(request.backend_config);
+        write_backend(checkout)?;
+        Ok(wire::Text::ok())
+    }
+
+    pub async fn process_cli_config(
+        &mut self,
+        request: wire::ProcessCliConfig,
+    ) -> Reply<wire::Text> {
+        self.checkout_in(&request.dir_path)?;
+        let data = self.cluster.read::<Secret>(&request.namespace, &request.name).await?;
+        let Ok([(key, content)]) = <[_; 1]>::try_from(Vec::from_iter(data)) else {
+            return Err(unknown("expect the secret to contain 1 data"));
+        };
+        if !key.ends_with(".tfrc") {
+            return Err(unknown("expect the secret key to end with .tfrc"));
+        }
+        let source = &mut self.checkout_in(&request.dir_path)?.source;
+        credentials::learn_hcl(&content, &source.reporter.secrets)?;
+        // Kubernetes allows no `/` in a key.
+        let path = source.dir.join(key);
+        source.write_hidden(&path, &content)?;
+        Ok(wire::Text::of(text(source.cli_config.insert(path))))
+    }
+
+    pub async fn look_path(&mut self, request: wire::LookPath) -> Reply<wire::Text> {
+        let find = |name: &String| {
+            let flavor = Flavor::ALL.into_iter().find(|it| it.name() == name)?;
+            Program::find(Some(flavor)).ok()
+        };
+        let found = request.files.iter().find_map(find);
+        let found = found.ok_or_else(|| {
+            unknown("none of the specified binaries were found in the runners PATH")
+        });
+        Ok(wire::Text::of(text(&found?.path)))
+    }
+
+    pub async fn new_terraform(&mut self, request: wire::NewTerraform) -> Reply<wire::Text> {
+        let wire::NewTerraform { working_dir, exec_path, terraform, instance_id } = request;
+        let checkout = self.checkout_in(&working_dir)?;
+        checkout.instance = None;
+        let is_named =
+            |&flavor: &Flavor| Program::find(Some(flavor)).is_ok_and(|it| it.path == *exec_path);
+        let flavor = Flavor::ALL.into_iter().find(is_named);
+        let flavor = flavor
+            .ok_or_else(|| unknown(format!("`{exec_path}` is not a CLI that LookPath gives")))?;
+        let instance = match (&*instance_id, &*terraform) {
+            ("", []) => Instance::new(Instance::OLD_ID, Version::V0_9, flavor, Resource::default()),
+            ("", _) => {
+                return Err(unknown(
+                    "the request has no instanceID; tfbox serves controllers 0.9 and 0.16",
+                ));
+            }
+            (id, json) => Instance::new(id, Version::V0_16, flavor, Resource::parse(json)?),
+        };
+        let id = checkout.instance.insert(instance).id.clone();
+        write_backend(checkout)?;
+        Ok(wire::Text::of(id))
+    }
+
+    pub async fn create_file_mappings(
+        &mut self,
+        request: wire::CreateFileMappings,
+    ) -> Reply<wire::Text> {
+        let binds_module = self.policy.binds_module();
+        let Checkout { instance, source } = self.checkout_in(&request.working_dir)?;
+        instance.iter_mut().for_each(Instance::forget_run);
+        for wire::FileMapping { content, location, path } in request.mappings {
+            let base = match &*location {
+                "workspace" => source.dir.clone(),
+                "home" if binds_module => {
+                    let refusal =
+                        never("a file mapping to `home`, since each run has an empty one");
+                    return Err(refusal.with_hint("map it to `workspace`").into());
+                }
+                "home" => disk::open_dir(
+                    &std::env::home_dir().ok_or_else(|| unknown("there is no home directory"))?,
+                )?,
+                _ => return Err(unknown("unknown file mapping location")),
+            };
+            credentials::learn_file(&content, &source.reporter.secrets)?;
+            let target = Some(clamp(&base, &path)?).filter(|it| *it != base);
+            let target = target.ok_or_else(|| Error::invalid("a file mapping has no path"))?;
+            source.write_hidden(&target, &content)?;
+        }
+        Ok(wire::Text::ok())
+    }
+}
+
+/// Only the name of 0.16 overrides a block of the module's own.
+fn write_backend(Checkout { instance, source }: &mut Checkout) -> Result<()> {
+    let (Some(instance), Some(text)) = (instance, source.backend.clone()) else { return Ok(()) };
+    instance.forget_run();
+    let name = match instance.version {
+        Version::V0_9 => "generated_backend_config.tf",
+        Version::V0_16 => "backend_override.tf",
+    };
+    source.write_hidden(&source.dir.join(name), &text)
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}

@@ -1,0 +1,50 @@
+//! What a controller gives a run besides its stack. It ranks as the caller's flags do.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::variables::{Layer, Setting};
+use crate::error::Result;
+use crate::secret::Secrets;
+use crate::terraform::{Module, OwnVariable};
+
+pub(crate) struct Supplied {
+    pub variables: Layer,
+    /// Among the `*.auto.tfvars` files, `variables` rank as one of this name would.
+    pub rank: &'static str,
+    /// The CLI reads these itself, over all but the policy's variables.
+    pub var_files: Vec<PathBuf>,
+    /// Laid over the backend's own, and under the policy's.
+    pub backend_settings: Layer,
+    /// `None` removes. A policy passes on only those that it would inherit.
+    pub environment: Vec<(String, Option<String>)>,
+    /// Files that no step may read.
+    pub hidden: Vec<PathBuf>,
+}
+
+impl Supplied {
+    /// The variables that no file outranks. Stored outputs are text, so one that is given to a
+    /// collection is parsed; if it cannot be, the CLI reports it.
+    pub(super) fn layer(
+        &self,
+        module: &Module,
+        own: &[OwnVariable],
+        secrets: &Secrets,
+    ) -> Result<Layer> {
+        let is_later =
+            |it: &&OwnVariable| it.origin.contains(".auto.tfvars") && *it.origin > *self.rank;
+        let outranked: HashSet<_> = own.iter().filter(is_later).map(|it| &it.name).collect();
+        let typed = |(name, setting): &(String, Setting)| {
+            let declared = module.variables.get(name).filter(|_| setting.value.node().is_string());
+            let parsed = declared.and_then(|it| it.parse_secret(&setting.value.to_text()));
+            let parsed = parsed.filter(|it| it.node().is_list() || it.node().is_object());
+            let value = parsed.unwrap_or_else(|| setting.value.clone());
+            // Any other secret in it is known already, and makes no secret of the rest.
+            if module.is_secret(name) || (setting.marked && value != setting.value) {
+                secrets.add(value.node())?;
+            }
+            Ok((name.clone(), Setting { value, ..setting.clone() }))
+        };
+        self.variables.iter().filter(|(name, _)| !outranked.contains(name)).map(typed).collect()
+    }
+}

@@ -1,0 +1,49 @@
+//! Components that were compiled ahead of time, as for a container's image. Unlike the cache, the
+//! directory may belong to root and be read-only, and its code suits any processor of its architecture.
+
+use std::env::consts::{ARCH, OS};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use super::engine;
+use crate::error::Result;
+use crate::{Error, cache_dir, disk};
+
+pub(crate) fn precompile<'a>(
+    dir: &Path,
+    components: impl IntoIterator<Item = &'a [u8]>,
+) -> Result<()> {
+    let failed = |cause| Error::system("compile the steps", format!("{cause:#}"));
+    // Naming a target keeps wasmtime from using what only this processor has.
+    let engine =
+        Engine::new(engine::config().target(&format!("{ARCH}-unknown-{OS}")).map_err(failed)?)
+            .map_err(failed)?;
+    fs::create_dir_all(dir).map_err(|cause| Error::file("create", dir, cause))?;
+    for component in components {
+        let (code, path) = (
+            engine.precompile_component(component).map_err(failed)?,
+            path(dir, &disk::digest(component)),
+        );
+        disk::write_private(&path, &code)
+            .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o644)))
+            .map_err(|cause| Error::file("write", &path, cause))?;
+    }
+    Ok(())
+}
+
+#[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+pub(super) fn get(engine: &Engine, digest: &str) -> Option<Component> {
+    let path = path(&cache_dir::precompiled()?, digest).canonicalize().ok()?;
+    cache_dir::check_unshared(&path).ok()?;
+    // SAFETY: only this user and root can have written it, and wasmtime refuses the code of
+    // another version or other settings.
+    unsafe { Component::deserialize_file(engine, path) }.ok()
+}
+
+fn path(dir: &Path, digest: &str) -> PathBuf {
+    dir.join(format!("{digest}.cwasm"))
+}

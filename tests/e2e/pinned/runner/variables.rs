@@ -1,0 +1,273 @@
+//! `vars`, `varsFrom`, `values` and `main.tf.tpl`, judged by what the CLI receives.
+
+use serde_json::json;
+use tonic::Code;
+
+use crate::support::flux::*;
+use crate::support::*;
+
+use serde_json::Value;
+
+use crate::support::clis::ALL;
+
+/// Declares `names` with no type, and gives all of them as the output `all`.
+fn echoing(names: &str) -> Source {
+    let declared =
+        names.split(' ').map(|it| format!("variable \"{it}\" {{ default = \"unset\" }}\n"));
+    let all = names.split(' ').map(|it| format!("{it} = var.{it}, "));
+    Source::new(&format!(
+        "{}output \"all\" {{ value = {{ {} }} }}",
+        String::from_iter(declared),
+        String::from_iter(all)
+    ))
+}
+
+fn received(pod: &Pod, farm: &Farm, source: &Source) -> Answer<Value> {
+    let round = pod.set_up(farm, source)?;
+    round.plan_to("tfplan")?;
+    Ok(round.show("ShowPlanFile", "tfplan")?.parse::<Value>().unwrap()["output_changes"]["all"]["after"].take())
+}
+
+fn secret(name: &str, more: Value) -> Value {
+    let mut reference = json!({ "kind": "Secret", "name": name });
+    reference.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    reference
+}
+
+fn from(references: impl Into<Value>) -> Value {
+    json!({ "varsFrom": references.into() })
+}
+
+#[test]
+fn vars_keep_their_types_and_vars_from_rank_above_them() {
+    let farm = Farm::new();
+    farm.secret("one", &[("a", "1"), ("b", "2"), ("crop", "plum")])
+        .secret("two", &[("a", "9"), ("c", " 3\n"), ("empty", "")]);
+    let data = json!({ "metadata": { "name": "open" }, "data": { "fruit": "lime" }, "binaryData": { "raw": "Yf8=" } });
+    farm.create("configmaps", &data);
+    let vars = json!([
+        { "name": "site", "value": { "rows": 12, "wet": true } }, { "name": "kinds", "value": ["fig", "${yew}"] },
+        { "name": "crop", "value": "pear" }, { "name": "none" }, { "name": "undeclared", "value": 1 },
+    ]);
+    let references = [
+        secret("one", json!(null)),
+        secret("two", json!(null)),
+        json!({ "kind": "ConfigMap", "name": "open" }),
+    ];
+    let source = echoing("site kinds crop none a b c empty fruit raw")
+        .spec(json!({ "vars": vars }))
+        .spec(from(references));
+    let expected = json!({
+        "site": { "rows": 12, "wet": true }, "kinds": ["fig", "${yew}"], "crop": "plum", "none": null,
+        "a": "9", "b": "2", "c": " 3\n", "empty": "", "fruit": "lime", "raw": "a\u{fffd}",
+    });
+    let pod = farm.pod();
+    for version in Version::BOTH {
+        assert_eq!(received(&pod, &farm, &source.clone().by(version)).unwrap(), expected);
+    }
+}
+
+#[test]
+fn keys_select_and_rename() {
+    let farm = Farm::new();
+    farm.secret("keys", &[("a", "1"), ("b", "2"), ("fruit-name", "fig")]);
+    farm.create("configmaps", &json!({ "metadata": { "name": "open" }, "data": { "b": "3" } }));
+    let pod = farm.pod();
+    let with =
+        |reference: Value| received(&pod, &farm, &echoing("a b crop").spec(from([reference])));
+    let keys = |keys: &[&str]| with(secret("keys", json!({ "varsKeys": keys })));
+    assert_eq!(keys(&["a"]).unwrap(), json!({ "a": "1", "b": "unset", "crop": "unset" }));
+    assert_eq!(keys(&["fruit-name:crop"]).unwrap()["crop"], "fig");
+    for (entry, text) in [("x:y:z", ""), ("x:", " new name:"), (":y", " old name:"), (":y:", "")] {
+        let expected = format!("invalid rename pattern{text} \"{entry}\"");
+        assert_eq!(keys(&[entry]).fails(Code::Unknown, "").message(), expected);
+    }
+    let open = with(json!({ "kind": "ConfigMap", "name": "open", "varsKeys": ["a", "b"] }));
+    assert_eq!(open.unwrap(), json!({ "a": "unset", "b": "3", "crop": "unset" }));
+}
+
+#[test]
+fn optional_excuses_only_what_is_missing() {
+    let farm = Farm::new();
+    let pod = farm.pod();
+    let with = |name, more| received(&pod, &farm, &echoing("a").spec(from([secret(name, more)])));
+    assert_eq!(
+        with("gone", json!(null)).fails(Code::Unknown, "").message(),
+        "secrets \"gone\" not found"
+    );
+    assert_eq!(with("gone", json!({ "optional": true })).unwrap()["a"], "unset");
+    assert_eq!(with("gone", json!({ "optional": true, "varsKeys": ["a"] })).unwrap()["a"], "unset");
+    with(Farm::TLS_SECRET, json!({ "optional": true }))
+        .fails(Code::Unknown, "holds the controller's keys");
+    farm.revoke_role();
+    with("gone", json!({ "optional": true })).fails(Code::Unknown, "is forbidden");
+}
+
+#[test]
+fn stored_outputs_keep_their_types_and_a_null_one_is_never_text() {
+    let outputs = r#"
+        output "zones" { value = ["z1", "z2"] }
+        output "limits" { value = { cpu = 2 } }
+        output "text" { value = "[\"z1\"]" }
+        output "ip" { value = null }"#;
+    let consumer = r#"
+        variable "zones" { type = list(string) }
+        variable "limits" { type = map(number) }
+        variable "text" { type = string }
+        variable "ip" { default = null }
+        output "all" { value = [var.zones, var.limits, var.text, var.ip] }"#;
+    let farm = Farm::new();
+    let pod = farm.pod();
+    pod.reconcile(&farm, &Source::new(outputs).named("network"))
+        .unwrap()
+        .write_outputs("network")
+        .unwrap();
+    let with = |optional: bool| {
+        let reference = secret(
+            "network",
+            json!({ "varsKeys": ["zones", "limits", "text", "ip"], "optional": optional }),
+        );
+        received(&pod, &farm, &Source::new(consumer).spec(from([reference])))
+    };
+    assert_eq!(with(true).unwrap(), json!([["z1", "z2"], { "cpu": 2 }, "[\"z1\"]", null]));
+    with(false).fails(Code::Unknown, "the Secret `network` has no key `ip`");
+}
+
+#[test]
+fn a_wrong_variable_is_named_and_no_value_is_quoted() {
+    for cli in ALL {
+        let module = "variable \"token\" {}\nvariable \"pin\" { type = list(string) }\nvariable \"zones\" { type = list(string) }";
+        let farm = Farm::with_cli(cli);
+        farm.secret("keys", &[("token", SECRET), ("pin", "4821")]);
+        let source =
+            Source::new(module).spec(json!({ "vars": [{ "name": "zones", "value": "north" }] }));
+        let pod = farm.pod();
+        let failure = received(&pod, &farm, &source.spec(from([secret("keys", json!(null))])))
+            .fails(Code::Internal, "zones");
+        let log = pod
+            .end()
+            .lines()
+            .map(|it| it.parse::<Value>().unwrap())
+            .map(|it| format!("{}{}", it["error"], it["detail"]))
+            .collect::<String>();
+        for value in [SECRET, "4821", "north"] {
+            assert!(!failure.message().contains(value) && !log.contains(value), "{failure}");
+        }
+    }
+}
+
+#[test]
+fn files_rank_as_they_do_under_upstreams_runner() {
+    for cli in ALL {
+        let vars = ["a", "b", "c", "d", "e"].map(|it| json!({ "name": it, "value": "resource" }));
+        let mut source = echoing("a b c d e f")
+            .spec(json!({ "path": "./app", "vars": vars, "tfVarsFiles": ["./app/env/qa.tfvars"] }));
+        source = source.clone().file("app/main.tf", &source.files["main.tf"]);
+        source = source
+            .file("app/terraform.tfvars", "a = \"plain\"")
+            .file("app/early.auto.tfvars", "b = \"early\"")
+            .file("app/late.auto.tfvars", "c = \"late\"\nd = \"late\"")
+            .file("app/generated.auto.tfvars.json", r#"{"f": "stale"}"#)
+            .file("app/tfbox.toml", "vars = { d = \"step\", e = \"step\" }")
+            .file("app/env/qa.tfvars", "d = \"q${1 + 1}\"");
+        let farm = Farm::with_cli(cli);
+        let pod = farm.pod();
+        let expected = json!({ "a": "resource", "b": "resource", "c": "late", "d": "q2", "e": "resource", "f": "unset" });
+        assert_eq!(pod.reconcile(&farm, &source).unwrap().output("all"), expected);
+        for (file, text) in [
+            ("../../etc/hostname", "plan: tfvars file's path does not exist: /"),
+            ("app/env", "Plan: tfvars file's path is a directory: /"),
+        ] {
+            received(&pod, &farm, &source.clone().spec(json!({ "tfVarsFiles": [file] })))
+                .fails(Code::Unknown, text);
+        }
+    }
+}
+
+#[test]
+fn values_are_a_variable_and_the_data_of_the_template() {
+    let template = r#"
+        variable "values" {}
+        {{ if $.Values.plot }}output "all" { value = [var.values, {{ .values.plot | upper | quote }}, "{{ .pin }}", "{{ .Values.url }}"] }{{ end }}
+        {{ if $.Values.typo }}output "typo" { value = 1 }{{ end }}"#;
+    let farm = Farm::new();
+    farm.secret("keys", &[("pin", SECRET)]).secret("net", &[("host", "db7")]);
+    let spec = json!({
+        "values": { "plot": "north", "url": "pg://${{ .net.host }}" },
+        "readInputsFromSecrets": [{ "name": "net", "as": "net" }],
+        "varsFrom": [secret("keys", json!(null))],
+    });
+    let (pod, source) =
+        (farm.pod(), Source::new("replaced").file("main.tf.tpl", template).spec(spec));
+    let round = pod.reconcile(&farm, &source).unwrap();
+    assert_eq!(
+        round.output("all"),
+        json!([{ "plot": "north", "url": "pg://db7" }, "NORTH", SECRET, "pg://db7"])
+    );
+    assert!(!std::fs::read_to_string(round.path("main.tf")).unwrap().contains("typo"));
+    assert_eq!(farm.scratch.mode(&format!("{}/main.tf", round.dir)), 0o600);
+
+    let plain = echoing("values").spec(json!({ "values": { "plot": "north" } }));
+    assert_eq!(received(&pod, &farm, &plain).unwrap(), json!({ "values": { "plot": "north" } }));
+    for (template, function) in [
+        ("{{ .pin | upper }}", "upper"),
+        ("{{ eq .Values.url \"a\" }}", "eq"),
+        ("{{ env \"HOME\" }}", "env"),
+    ] {
+        let failure = pod
+            .set_up(&farm, &source.clone().file("main.tf.tpl", template))
+            .fails(Code::Unknown, &format!("`{function}`"));
+        assert!(failure.message().contains("main.tf.tpl:1"), "{failure}");
+    }
+    assert!(!pod.end().contains(SECRET));
+}
+
+#[test]
+fn inputs_have_their_types_and_cannot_break_out_of_their_string() {
+    let farm = Farm::new();
+    let typed = [
+        ("n", "7", r#""number""#),
+        ("big", "1000000", r#""number""#),
+        ("on", "false", r#""bool""#),
+        ("list", "[4,5,4]", r#"["list","number"]"#),
+        ("set", r#"[{"a":1},{"a":1}]"#, r#"["set",["object",{"a":"number"}]]"#),
+        ("tuple", r#"["x",true]"#, r#"["tuple",["string","bool"]]"#),
+        ("map", r#"{"k\"":"v"}"#, r#"["map","string"]"#),
+        ("none", "null", r#""dynamic""#),
+    ];
+    let types = typed.map(|(key, _, it)| (format!("{key}__type"), it));
+    let sly = "oak\",\"admin\":\"\n\\";
+    let data = typed
+        .iter()
+        .map(|&(key, it, _)| (key, it))
+        .chain(types.iter().map(|(key, it)| (&**key, *it)));
+    farm.secret("net", &Vec::from_iter(data.chain([("s", sly)])));
+    farm.secret("bad", &[("n", SECRET), ("n__type", "\"number\"")]);
+    let pod = farm.pod();
+    let with = |name: &str, values: Value| {
+        let spec =
+            json!({ "values": values, "readInputsFromSecrets": [{ "name": name, "as": "in" }] });
+        received(&pod, &farm, &echoing("values").spec(spec)).map(|mut it| it["values"].take())
+    };
+    let values = json!([
+        "${{ .in.s }}",
+        "${{ .in.n }} ${{ .in.big }}",
+        "${{ if .in.on }}on${{ else }}off${{ end }}",
+        "${{ range .in.list }}<${{ . }}>${{ end }}",
+        "${{ .in.set }} ${{ .in.tuple }} ${{ .in.map }}",
+        "${{ .in.none }} ${{ .in.n__type }} ${{ len .in }} ${{ index .in `list` 1 }}",
+    ]);
+    let expected = json!([
+        sly,
+        "7 1e+06",
+        "off",
+        "<4><5><4>",
+        "[map[a:1]] [x true] map[k\":v]",
+        "<no value> <no value> 9 5"
+    ]);
+    assert_eq!(with("net", values).unwrap(), expected);
+    with("gone", json!(null)).fails(Code::Unknown, "secrets \"gone\" not found");
+    let failure =
+        with("bad", json!(null)).fails(Code::Unknown, "`n` of the Secret `bad` is not of the type");
+    assert!(!failure.message().contains(SECRET) && !pod.end().contains(SECRET));
+}
