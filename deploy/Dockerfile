@@ -1,29 +1,23 @@
 # A runner image for tofu-controller. From the top of the checkout:
 #
-#   docker build -f deploy/Dockerfile --build-arg CLI_IMAGE=YOUR_RUNNER_IMAGE -t tfbox-runner .
+#   docker build -f deploy/Dockerfile --build-arg RUNNER_IMAGE=THE_ONE_YOU_USE_NOW -t tfbox-runner .
 #
-# CLI_IMAGE has `tofu` or `terraform` in /usr/local/bin. A pending plan applies only with the CLI
-# that made it, so name the runner image that you use now.
-ARG CLI_IMAGE
-FROM ${CLI_IMAGE} AS cli
+# It adds tfbox to that image, so the CLI, tini, the shell, and your own tools and certificates stay.
+ARG RUNNER_IMAGE
 
-FROM rust:1.95-bookworm AS build
+# Linked statically, so that it runs on any base.
+FROM rust:1.95-alpine AS build
+RUN apk add --no-cache musl-dev
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked
 
-FROM debian:bookworm-slim
-# Modules are fetched with git and ssh, and `tfctl break-glass` needs the shell.
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git gnupg openssh-client tini \
-    && rm -rf /var/lib/apt/lists/* \
-    && ln -s /usr/bin/tini /sbin/tini \
-    && groupadd --gid 65532 runner \
-    && useradd --uid 65532 --gid runner --create-home runner
-COPY --from=cli /usr/local/bin/tof[u] /usr/local/bin/terrafor[m] /usr/local/bin/
+FROM ${RUNNER_IMAGE}
+USER root
 COPY --from=build /src/target/release/tfbox /usr/local/bin/
-# Only /tmp and /home/runner are writable in a pod, and both start empty.
-ENV HOME=/home/runner GNUPGHOME=/tmp TFBOX_PRECOMPILED_DIR=/opt/tfbox/precompiled
-RUN tfbox precompile "$TFBOX_PRECOMPILED_DIR"
+# A pod can write only to /tmp and /home/runner, which start empty and open to all.
+ENV HOME=/home/runner TFBOX_SOLE_USER=1 TFBOX_PRECOMPILED_DIR=/opt/tfbox/precompiled
+RUN tfbox precompile "$TFBOX_PRECOMPILED_DIR" \
+    && test -x /sbin/tini && { command -v terraform || command -v tofu; }
 USER 65532:65532
 ENTRYPOINT ["/sbin/tini", "--", "tfbox", "serve"]

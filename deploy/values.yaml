@@ -4,6 +4,3 @@ runner:
     # Where you pushed the image of deploy/Dockerfile.
     repository: registry.example.com/tfbox-runner
     tag: "0.1.0"
-  grpc:
-    # In MiB. A source's whole archive is one message.
-    maxMessageSize: 4

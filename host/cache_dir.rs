@@ -72,9 +72,11 @@ fn private_dir(path: &Path) -> io::Result<PathBuf> {
 /// rename a directory above it can put their own in its place.
 pub(crate) fn check_unshared(path: &Path) -> io::Result<()> {
     let user = rustix::process::geteuid().as_raw();
+    // A pod's volumes are open to all, and there is nobody else.
+    let is_alone = env::var_os("TFBOX_SOLE_USER").is_some_and(|it| it == "1");
     for ancestor in path.ancestors() {
         let metadata = ancestor.metadata()?;
-        let open_to_all = metadata.mode() & 0o1002 == 0o002;
+        let open_to_all = metadata.mode() & 0o1002 == 0o002 && !is_alone;
         if open_to_all || ![0, user].contains(&metadata.uid()) {
             return Err(io::Error::other(format!("others can change {}", ancestor.display())));
         }

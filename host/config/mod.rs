@@ -65,9 +65,16 @@ impl Stack {
         self.fence.as_ref().filter(|it| it.binds_module)
     }
 
-    /// For where a controller chooses the backend.
-    pub(crate) fn drop_backend_table(&mut self) {
+    /// Drops the `[backend]` table, which serves runs elsewhere, and refuses a step that may choose one.
+    pub(crate) fn leave_backend_to_controller(&mut self) -> Result<()> {
         self.steps.retain(|it| it.implied_by.is_none() || it.grants.backend.is_none());
+        match self.steps.iter().find(|it| it.is_request && it.grants.backend.is_some()) {
+            Some(step) => Err(never(format!(
+                "step `{}` the backend, which the controller chooses",
+                step.name
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Fails unless the CLI would get the environment variable `name`.

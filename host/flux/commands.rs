@@ -7,19 +7,23 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::instance::{self, HeldPlan, PLAN_FILE};
+use super::instance::{HeldPlan, PLAN_FILE};
 use super::runner::{Runner, Session};
 use super::status::{self, Reply, unknown, within};
 use super::{rescue, wire};
 use crate::config::never;
 use crate::error::Result;
 use crate::run::Draft;
-use crate::{ErrorKind, PlanOptions, Run};
+use crate::{BackendChange, ErrorKind, PlanOptions, Run, RunOptions};
 
 impl Runner {
     pub async fn init(&mut self, request: wire::Init) -> Reply<wire::Text> {
         let mut session = self.session(&request.instance)?;
-        session.instance.init = Some(instance::init_options(request.upgrade, request.force_copy));
+        // It would copy a state file in the source over the real one, which no review sees.
+        let copies = request.force_copy && !session.policy.binds_module();
+        let backend_change = if copies { BackendChange::ForceCopy } else { BackendChange::Refuse };
+        session.instance.init =
+            Some(RunOptions { upgrade: request.upgrade, backend_change, ..RunOptions::default() });
         session.start().await.map(|()| wire::Text::ok())
     }
 

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use k8s_openapi::api::core::v1::Secret;
+
+use super::cluster::Object;
 use super::runner::{Runner, Session};
 use super::status::{Reply, unknown};
 use super::{credentials, wire};
@@ -76,6 +79,16 @@ impl Session<'_> {
             }
             credentials::learn_setting(name, value, secrets)
         })
+    }
+
+    pub async fn learn_environment_sources(&self) -> Result<()> {
+        for name in self.instance.resource.environment_sources() {
+            let found = self.cluster.find::<Secret>(self.namespace(), &name).await?;
+            for value in found.into_iter().flat_map(|mut it| it.take_data().into_values()) {
+                self.source.reporter.secrets.add_text(&String::from_utf8_lossy(&value))?;
+            }
+        }
+        Ok(())
     }
 
     /// What differs from the runner's own; `None` removes.

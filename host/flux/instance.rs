@@ -11,9 +11,10 @@ use super::runner::Session;
 use super::status::{self, Reply, unknown};
 use super::variables::Generated;
 use crate::error::Result;
+use crate::literal::hcl::{self, Kind, Token};
 use crate::run::{Draft, Layer, Supplied};
-use crate::terraform::Flavor;
-use crate::{BackendChange, Run, RunOptions};
+use crate::terraform::{Flavor, Module};
+use crate::{Error, ErrorKind, Json, Run, RunOptions, disk};
 
 /// The plan that the controller saves, loads and applies.
 pub(super) const PLAN_FILE: &str = "tfplan";
@@ -111,9 +112,16 @@ impl Session<'_> {
     pub async fn start(&mut self) -> Reply<()> {
         self.instance.forget_run();
         self.learn_environment()?;
+        self.learn_environment_sources().await?;
         let backend_settings = self.backend_settings().await?;
         let version = self.instance.version;
-        let run = self.start_with(backend_settings).await;
+        let run = self.start_with(backend_settings).await.map_err(|error| match error.help() {
+            Some(help) if *error.kind() == ErrorKind::Policy && !self.policy.binds_module() => {
+                let help = format!("{help}, which the runner gets from TFBOX_POLICY");
+                error.with_help(help)
+            }
+            _ => error,
+        });
         self.instance.run = run.map_err(|error| status::of_command("Init", version, error))?;
         Ok(())
     }
@@ -124,7 +132,7 @@ impl Session<'_> {
         let mut stack = source.stack(self.policy)?;
         stack.cli.get_or_insert(instance.flavor);
         if source.backend.is_some() {
-            stack.drop_backend_table();
+            stack.leave_backend_to_controller()?;
         }
         if instance.version == Version::V0_9
             && instance.variables.is_none()
@@ -132,14 +140,18 @@ impl Session<'_> {
         {
             return Ok(None);
         }
-        let variables = instance.variables.iter().flatten();
         let supplied = Supplied {
-            variables: variables.map(|(name, it)| (name.clone(), it.setting.clone())).collect(),
+            variables: self.variables_to_supply()?,
             rank: VARIABLES_FILE,
             // `Plan` reports those that are no files.
             var_files: self.var_files()?.into_iter().filter(|it| it.is_file()).collect(),
             environment: self.environment(),
             hidden: source.hidden.clone(),
+            backend_file: source
+                .backend
+                .as_ref()
+                .filter(|it| names_backend(it))
+                .map(|_| instance.version.backend_file()),
             backend_settings,
         };
         let options = RunOptions {
@@ -151,6 +163,26 @@ impl Session<'_> {
         // A second start, for the variables, need not look for newer providers again.
         self.instance.init.iter_mut().for_each(|it| it.upgrade = false);
         Ok(Some(run))
+    }
+
+    /// A service that runs the CLI ranks a file's variables below its own, and may take no others.
+    /// So for one, all but the secrets go into the file that upstream's runner writes.
+    fn variables_to_supply(&self) -> Result<Layer> {
+        let variables = self.instance.variables.iter().flatten();
+        let all = variables.map(|(name, it)| (name.clone(), it.setting.clone()));
+        let module = Module::read(&self.source.dir, self.instance.flavor, &[]).unwrap_or_default();
+        if !module.backend.as_ref().is_some_and(|it| matches!(&*it.r#type, "cloud" | "remote")) {
+            return Ok(all.collect());
+        }
+        let (secret, plain): (Layer, Layer) =
+            all.partition(|(name, it)| it.marked || module.is_secret(name));
+        let (path, json) = (
+            self.source.dir.join(VARIABLES_FILE),
+            Json::object(plain.into_iter().map(|(name, it)| (name, it.value))),
+        );
+        disk::write_private(&path, json.as_str().as_bytes())
+            .map_err(|cause| Error::file("write", &path, cause))?;
+        Ok(secret)
     }
 
     pub fn var_files(&self) -> Result<Vec<PathBuf>> {
@@ -174,7 +206,8 @@ impl Session<'_> {
     }
 }
 
-pub(super) fn init_options(upgrade: bool, force_copy: bool) -> RunOptions {
-    let backend_change = if force_copy { BackendChange::ForceCopy } else { BackendChange::Refuse };
-    RunOptions { upgrade, backend_change, ..RunOptions::default() }
+/// A resource's own text may hold only other settings.
+fn names_backend(text: &[u8]) -> bool {
+    let is_block = |it: &Token<'_>| it.kind == Kind::Name && matches!(it.text, "backend" | "cloud");
+    hcl::lex(&String::from_utf8_lossy(text)).is_ok_and(|tokens| tokens.iter().any(is_block))
 }

@@ -74,6 +74,14 @@ enum Version {
 }
 
 impl Version {
+    /// Only that of 0.16 overrides a block of the module's own.
+    fn backend_file(self) -> &'static str {
+        match self {
+            Self::V0_9 => "generated_backend_config.tf",
+            Self::V0_16 => "backend_override.tf",
+        }
+    }
+
     /// That of its `Terraform` resources.
     fn api_version(self) -> &'static str {
         match self {

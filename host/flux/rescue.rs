@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -13,6 +13,8 @@ use super::chunks::{CHUNK_BYTES, gzip};
 use super::cluster::{self, Cluster, Data, Object};
 use crate::error::Result;
 use crate::{Error, disk};
+
+const PATIENCE: Duration = Duration::from_secs(10 * 60);
 
 const LABEL: &str = "tfbox/rescued-from";
 const FORMAT: (&str, &str) = ("tfbox/format", "1");
@@ -46,7 +48,7 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
                 ..ObjectMeta::default()
             };
             let secret = Secret::holding(metadata, Data::from([(KEY.to_owned(), chunk.to_vec())]));
-            cluster.put(&source.namespace, &secret).await?;
+            put_patiently(cluster, source, &secret).await?;
         }
         disk::remove(rescued).map(|()| names)
     };
@@ -56,6 +58,24 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
             "state that never reached the backend is only in the pod's {}",
             rescued.display()
         )),
+    }
+}
+
+/// The outage that the backend met may be the API server's. No stop ends this wait.
+async fn put_patiently(cluster: &Cluster, source: &Source, secret: &Secret) -> Result<()> {
+    let (start, mut pause) = (Instant::now(), Duration::from_millis(250));
+    loop {
+        let Err(error) = cluster.put(&source.namespace, secret).await else { return Ok(()) };
+        // Only the answer may have been lost.
+        let stored = cluster.find::<Secret>(&source.namespace, &secret.name_any()).await;
+        if stored.is_ok_and(|it| it.is_some_and(|it| it.data == secret.data)) {
+            return Ok(());
+        } else if start.elapsed() > PATIENCE {
+            return Err(error);
+        }
+        source.reporter.warn("the rescued state is not stored yet", error.to_string());
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(10));
     }
 }
 

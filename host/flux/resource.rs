@@ -71,9 +71,10 @@ struct PodTemplate {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct PodSpec {
     env: Vec<EnvironmentVariable>,
+    env_from: Vec<Json>,
 }
 
 #[derive(Deserialize)]
@@ -101,6 +102,14 @@ impl Resource {
     /// Whether the controller asks for plans that destroy.
     pub fn is_going(&self) -> bool {
         self.spec.destroy || self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// The Secrets that the pod's environment has all of.
+    pub fn environment_sources(&self) -> Vec<String> {
+        let sources = self.spec.runner_pod_template.spec.env_from.iter();
+        sources
+            .filter_map(|it| Some(it.node().member("secretRef")?.member("name")?.to_text().into()))
+            .collect()
     }
 
     /// Whether the pod's environment variable `name` comes from a Secret.

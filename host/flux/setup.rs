@@ -142,15 +142,10 @@ impl Runner {
     }
 }
 
-/// Only the name of 0.16 overrides a block of the module's own.
 fn write_backend(Checkout { instance, source }: &mut Checkout) -> Result<()> {
     let (Some(instance), Some(text)) = (instance, source.backend.clone()) else { return Ok(()) };
     instance.forget_run();
-    let name = match instance.version {
-        Version::V0_9 => "generated_backend_config.tf",
-        Version::V0_16 => "backend_override.tf",
-    };
-    source.write_hidden(&source.dir.join(name), &text)
+    source.write_hidden(&source.dir.join(instance.version.backend_file()), &text)
 }
 
 fn text(path: &Path) -> String {

@@ -71,6 +71,7 @@ impl Runner {
             clamp(session.source.root(), &disk::relative(session.source.root(), &template))?,
             template,
         ];
+        let is_hidden = session.source.hidden.contains(&read[0]);
         let grants = Grants {
             read: read.map(PathGlob::exact).into(),
             write: vec![PathGlob::exact(rendered.clone())],
@@ -83,7 +84,7 @@ impl Runner {
             [("files", Json::object([(RENDERED, Json::string(TEMPLATE))])), ("data", data)];
         let files = session.template(TEMPLATE, &config, grants, veil).await?.files().await?;
         StagedFiles::new(&files)?.commit()?;
-        if files.iter().any(|it| it.has_secret) {
+        if is_hidden || files.iter().any(|it| it.has_secret) {
             session.source.hidden.push(rendered);
         }
         Ok(wire::Text::ok())

@@ -73,7 +73,15 @@ pub(super) async fn choose(
     match effective_type(chosen.as_ref(), module).map(str::to_owned) {
         _ if supplied.is_empty() => {}
         Some(r#type) => {
-            chosen.get_or_insert(Backend::new(r#type)).settings.extend(supplied.to_vec())
+            for (key, setting) in supplied {
+                boundary::add_setting(
+                    &mut steps.scope_mut().boundary,
+                    &r#type,
+                    key,
+                    &setting.value,
+                );
+            }
+            chosen.get_or_insert(Backend::new(r#type)).settings.extend(supplied.to_vec());
         }
         None => steps.reporter.warn("there are settings for a backend, but no backend", None),
     }

@@ -24,7 +24,7 @@ pub(super) struct Preparation<'a> {
     options: &'a RunOptions,
     pub module: Module,
     /// What the CLI finds by itself, lowest first.
-    own_variables: Vec<OwnVariable>,
+    pub own_variables: Vec<OwnVariable>,
     pub steps: Steps,
     pub variables: Variables,
     pub backend: Option<Backend>,
@@ -267,9 +267,13 @@ impl<'a> Preparation<'a> {
             declaration.default.iter().try_for_each(|default| self.learn(name, default))?;
         }
         for OwnVariable { name, value, origin, .. } in &self.own_variables {
-            value.iter().try_for_each(|value| self.learn(name, value))?;
+            let marked =
+                self.options.supplied.as_ref().is_some_and(|it| it.hides(&self.stack.dir, origin));
+            if let Some(value) = value.as_ref().filter(|_| marked || self.module.is_secret(name)) {
+                self.steps.reporter.secrets.add(value.node())?;
+            }
             let setting =
-                value.clone().map(|value| Setting { value, origin: origin.clone(), marked: false });
+                value.clone().map(|value| Setting { value, origin: origin.clone(), marked });
             self.variables.set_own(name.clone(), setting);
         }
         Ok(())

@@ -86,7 +86,7 @@ async fn prepare_and_init(
     require_files(dir, &prepared.module)?;
     prepared.check_variables()?;
 
-    let Preparation { module, steps, variables, backend, .. } = prepared;
+    let Preparation { module, steps, variables, own_variables, backend, .. } = prepared;
     let in_state_dir = |dir| backend::in_state_dir(dir, backend.as_ref(), &module);
     let backend = stack.state_dir.as_deref().and_then(in_state_dir).or(backend);
     terraform::set_backend_type(dir, &module, backend.as_ref().map(|it| &*it.r#type))?;
@@ -110,6 +110,8 @@ async fn prepare_and_init(
         version: OnceLock::new(),
     };
     cli.variables.beneath = options.supplied_files();
+    cli.variables.beneath_is_needed =
+        own_variables.iter().any(|it| it.is_named && !module.is_planned(&it.name));
     let r#type = backend::effective_type(backend.as_ref(), &module);
     let settings: Vec<_> =
         backend.iter().flat_map(|it| &it.settings).map(|(name, it)| (&**name, &it.value)).collect();
@@ -125,6 +127,7 @@ async fn prepare_and_init(
         ..InitOptions::default()
     };
     let module_digest = if let Some(fence) = stack.module_fence() {
+        options.supplied.iter().try_for_each(|it| it.check_backend(&module))?;
         let chosen = backend.as_ref().map(|it| it.for_policy(&reporter.secrets));
         let is_generated = |name: &str| generated.fingerprints().contains_key(name);
         vetting::init(fence, &mut cli, chosen, init, is_generated).await?

@@ -1,9 +1,11 @@
 //! What a controller gives a run besides its stack. It ranks as the caller's flags do.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::variables::{Layer, Setting};
+use crate::config::never;
+use crate::disk;
 use crate::error::Result;
 use crate::secret::Secrets;
 use crate::terraform::{Module, OwnVariable};
@@ -14,6 +16,8 @@ pub(crate) struct Supplied {
     pub rank: &'static str,
     /// The CLI reads these itself, over all but the policy's variables.
     pub var_files: Vec<PathBuf>,
+    /// The file in which the controller names the backend, if it does.
+    pub backend_file: Option<&'static str>,
     /// Laid over the backend's own, and under the policy's.
     pub backend_settings: Layer,
     /// `None` removes. A policy passes on only those that it would inherit.
@@ -23,6 +27,21 @@ pub(crate) struct Supplied {
 }
 
 impl Supplied {
+    /// Under a policy. Local state needs no line there, and would go with the pod.
+    pub(super) fn check_backend(&self, module: &Module) -> Result<()> {
+        match (self.backend_file, &module.backend) {
+            (Some(ours), Some(block)) if block.file != ours => {
+                Err(never(format!("{} to override the controller's backend", block.file)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the variables file `name` came from a Secret, whatever link leads to it.
+    pub(super) fn hides(&self, dir: &Path, name: &str) -> bool {
+        self.hidden.contains(&disk::locate(dir, name))
+    }
+
     /// The variables that no file outranks. Stored outputs are text, so one that is given to a
     /// collection is parsed; if it cannot be, the CLI reports it.
     pub(super) fn layer(

@@ -20,6 +20,8 @@ pub(crate) struct CliVariable<'a> {
 pub(crate) struct VariablesFile {
     /// Files that the CLI reads as they are, before `all`.
     pub beneath: Vec<PathBuf>,
+    /// Whether one of those may set an ephemeral variable, which an apply needs again.
+    pub beneath_is_needed: bool,
     all: Option<Arc<MemFile>>,
     ephemeral: Option<Arc<MemFile>>,
     /// What each line of `all` is. Those of `ephemeral` are its first.
@@ -37,6 +39,7 @@ impl VariablesFile {
             |it: &CliVariable<'_>| format!("variable `{}`, set by {}", it.name, it.origin);
         Ok(Self {
             beneath: Vec::new(),
+            beneath_is_needed: false,
             all: file(&variables)?,
             ephemeral: file(&variables[..variables.partition_point(|it| it.ephemeral)])?,
             lines: variables.iter().map(describe).collect(),
@@ -103,12 +106,7 @@ impl Cli {
         match self.program.flavor {
             // OpenTofu compares the plan with whatever `terraform.tfvars` says unless it is overridden again.
             Flavor::Tofu if self.is_at_least((1, 11)).await? => self.variables.add_all(invocation),
-            // An ephemeral variable may be in one of those too.
-            Flavor::Terraform
-                if !self.variables.beneath.is_empty() && self.is_at_least((1, 10)).await? =>
-            {
-                self.variables.add_all(invocation);
-            }
+            _ if self.variables.beneath_is_needed => self.variables.add_all(invocation),
             Flavor::Tofu | Flavor::Terraform => {
                 self.variables
                     .ephemeral

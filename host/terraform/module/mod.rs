@@ -53,7 +53,7 @@ pub(crate) struct Backend {
     pub r#type: String,
     /// Those that are literals.
     pub settings: BTreeMap<String, Json>,
-    pub(super) file: String,
+    pub file: String,
     pub(super) is_override: bool,
 }
 

@@ -224,3 +224,35 @@ fn state_that_the_backend_refuses_outlasts_the_pod() {
     farm.delete(&format!("secrets/{}", rescued[0]));
     pod.reconcile(&farm, &source).unwrap();
 }
+
+#[test]
+fn a_rescue_waits_for_the_api_server() {
+    let (farm, server) = (Farm::new(), HttpBackend::start());
+    Ran::of(farm.scratch.command("mkfifo").arg("pipe")).succeeds();
+    let pipe = farm.scratch.dir.join("pipe");
+    let (pod, source) =
+        (farm.pod(), on_http(&server, &policy::running(&format!("cat {}", pipe.display()))));
+    let round = pod.set_up(&farm, &source).unwrap();
+    round.plan_to("tfplan").unwrap();
+    let applying = pod.begin("Apply", round.apply_request("tfplan"));
+    let held = std::fs::File::create(pipe).unwrap();
+    server.stored().refuses_writes = true;
+    farm.revoke_role();
+    drop(held);
+    pod.wait_for(|it| it["summary"] == "the rescued state is not stored yet");
+    farm.grant_role();
+    applying.wait().fails(Code::Internal, "is in the Secrets tfstate-rescued-orchard-");
+}
+
+#[test]
+fn a_lock_can_block_init_too() {
+    let farm = Farm::new();
+    let pod = farm.pod();
+    let local =
+        pod.reconcile(&farm, &Source::new(DB).without_backend()).unwrap().path("terraform.tfstate");
+    let source = Source::new(DB).file("terraform.tfstate", std::fs::read(local).unwrap());
+    pod.set_up(&farm, &Source::new(DB)).unwrap();
+    farm.hold_lock("33cc-44dd");
+    let (r#type, reply) = detail(&pod.set_up(&farm, &source).fails(Code::Internal, "Lock Info:"));
+    assert_eq!([r#type, reply.text(2)], ["type.googleapis.com/runner.InitReply", "33cc-44dd"]);
+}

@@ -37,7 +37,7 @@ fn every_cli_takes_a_resource_from_creation_to_deletion() {
         assert!(!round.plan_to("tfdrift").unwrap().flag(1));
         round.clean_up();
 
-        let round = pod.reconcile(&farm, &source.clone().spec(json!({ "destroy": true }))).unwrap();
+        let round = pod.reconcile(&farm, &Source { is_deleted: true, ..source.clone() }).unwrap();
         pod.finalize(&farm, &source, "harvest").unwrap();
         round.clean_up();
         assert_eq!(farm.resources(), [""; 0]);
@@ -163,6 +163,9 @@ fn a_deletion_may_be_a_pods_only_call() {
 
         second.set_up(&farm, &source).unwrap().plan_and_save().unwrap();
         second.finalize(&farm, &source, "gone").fails(Code::NotFound, "secrets \"gone\" not found");
+        farm.revoke_role();
+        let code = if version == Version::New { Code::Unknown } else { Code::Internal };
+        second.finalize(&farm, &source, "").fails(code, "is forbidden");
     }
 }
 

@@ -19,15 +19,9 @@ fn instructions(keyword: &str) -> Vec<String> {
     lines.filter_map(|it| Some(it.strip_prefix(keyword)?.strip_prefix(' ')?.to_owned())).collect()
 }
 
-/// `built` stands for `/opt`, and is writable only while the image is being built.
+/// The base has a shell, tini and OpenTofu. `built` stands for `/opt`, and is writable only while the image is being built.
 fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
-    let copied = |stage: &str| {
-        let copy = instructions("COPY")
-            .into_iter()
-            .find(|it| it.starts_with(&format!("--from={stage} ")))
-            .unwrap();
-        copy.rsplit(' ').next().unwrap().to_owned()
-    };
+    let copied = instructions("COPY")[0].rsplit(' ').next().unwrap().to_owned();
     let mut command = Command::new(tool("servers/bin/bwrap"));
     command.env_clear().args([
         "--unshare-user",
@@ -40,11 +34,16 @@ fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
     for dir in ["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64"] {
         command.args(["--ro-bind-try", dir, dir]);
     }
-    command.arg("--ro-bind").arg(env!("CARGO_BIN_EXE_tfbox")).arg(copied("build") + "tfbox");
-    command.arg("--ro-bind").arg(tool("clis/bin/tofu")).arg(copied("cli") + "tofu");
+    command.arg("--ro-bind").arg(env!("CARGO_BIN_EXE_tfbox")).arg(copied + "tfbox");
+    command.arg("--ro-bind").arg(tool("clis/bin/tofu")).arg("/usr/local/bin/tofu");
     command.arg("--ro-bind").arg(tool("peers/bin/tini")).arg("/sbin/tini");
     command.arg(if is_building { "--bind" } else { "--ro-bind" }).arg(built).arg("/opt");
-    command.args(["--tmpfs", "/tmp", "--tmpfs", "/home/runner", "--chdir", "/"]);
+    for volume in ["/tmp", "/home/runner"] {
+        command.args(["--perms", "0777", "--tmpfs", volume, "--chdir", "/"]);
+    }
+    for mirrored in [tool("mirror"), tool("clis/plugins")] {
+        command.arg("--ro-bind").args([&mirrored; 2]);
+    }
     for (file, name) in
         [("token", "token"), ("apiserver.crt", "ca.crt"), ("namespace", "namespace")]
     {
@@ -59,34 +58,53 @@ fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
     command
 }
 
-#[test]
-fn the_entry_point_serves_from_a_read_only_root_and_compiles_no_built_in_step() {
-    let farm = Farm::with_cli(clis::NEWEST[1]);
-    let built =
-        farm.scratch.write("namespace", &farm.namespace).write("opt/keep", "").dir.join("opt");
-    let filling = instructions("RUN").into_iter().find(|it| it.starts_with("tfbox ")).unwrap();
-    Ran::of(in_image(&farm, &built, true).args(["sh", "-c", &filling])).succeeds();
-
+fn start(farm: &Farm, mut command: Command) -> Pod {
     let entry: Vec<String> = serde_json::from_str(&instructions("ENTRYPOINT")[0]).unwrap();
-    let mut command = in_image(&farm, &built, false);
     command.args(entry).args(["--grpc-port", "0", "--tls-secret-name", Farm::TLS_SECRET]);
     command.args(["--grpc-max-message-size", "4", "--bind", "127.0.0.1"]);
     command.env("POD_NAMESPACE", &farm.namespace).env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
     command
         .env("KUBERNETES_SERVICE_PORT", farm.api_port().to_string())
         .env("CHECKPOINT_DISABLE", "1");
-    let pod = Pod::start(&farm, command);
+    Pod::start(farm, command)
+}
 
-    let backend = format!(
-        "backend \"kubernetes\" {{\nsecret_suffix = \"orchard\"\nin_cluster_config = true\nnamespace = {:?}\n}}",
-        farm.namespace
-    );
+fn in_cluster(farm: &Farm) -> String {
+    let settings =
+        "secret_suffix = \"orchard\"\nin_cluster_config = true\nconfig_path = \"\"\nlabels = {}";
+    format!("backend \"kubernetes\" {{\n{settings}\nnamespace = {:?}\n}}", farm.namespace)
+}
+
+#[test]
+fn the_example_policy_works_in_a_pod() {
+    let farm = Farm::new();
+    let policy = std::fs::read(checkout().join("deploy/policy.toml")).unwrap();
+    farm.scratch.write("namespace", &farm.namespace).write("opt/policy.toml", policy);
+    farm.scratch.write("opt/cli.tfrc", farm.scratch.read("../cli.tfrc"));
+    let mut command = in_image(&farm, &farm.scratch.dir.join("opt"), false);
+    command.env("TFBOX_POLICY", "/opt/policy.toml").env("TF_CLI_CONFIG_FILE", "/opt/cli.tfrc");
+    let source = Source::new("resource \"random_pet\" \"a\" {}").backend(&in_cluster(&farm));
+    start(&farm, command).reconcile(&farm, &source).unwrap();
+    assert_eq!(farm.resources(), ["a"]);
+}
+
+#[test]
+fn the_entry_point_serves_from_a_read_only_root_and_compiles_no_built_in_step() {
+    let farm = Farm::new();
+    let built =
+        farm.scratch.write("namespace", &farm.namespace).write("opt/keep", "").dir.join("opt");
+    let filling = instructions("RUN").into_iter().find(|it| it.starts_with("tfbox ")).unwrap();
+    Ran::of(in_image(&farm, &built, true).args(["sh", "-c", &filling])).succeeds();
+
+    let pod = start(&farm, in_image(&farm, &built, false));
+
     let source = Source::new("")
         .file("main.tf.tpl", policy::running("test $(id -u) = {{ .user }} && ! touch /usr/local/a && test -f ~/.key"))
         .file("tfbox.toml", "[[step]]\nname = \"keep\"\nuse = \"builtin:guard\"\nconfig.deny = [{ actions = [\"delete\"] }]")
         .spec(json!({ "vars": [{ "name": "user", "value": 65532 }] }));
-    let round =
-        pod.reconcile(&farm, &source.mapping("a", "home", ".key").backend(&backend)).unwrap();
+    let round = pod
+        .reconcile(&farm, &source.mapping("a", "home", ".key").backend(&in_cluster(&farm)))
+        .unwrap();
     assert_eq!(round.root, format!("/tmp/{}-orchard", farm.namespace));
     assert_eq!(farm.resources(), ["run"]);
     round.clean_up();

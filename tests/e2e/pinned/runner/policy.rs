@@ -14,7 +14,7 @@ fn bounded(more: &str) -> Farm {
     let paths = format!("{:?}, {authority}", farm.scratch.dir.join("kubeconfig"));
     let policy = example
         .replace("\"/var/run/secrets/kubernetes.io/serviceaccount\"", &paths)
-        .replace("labels =", "config_path = \"**\"\nlabels =");
+        .replace("config_path = \"*\"", "config_path = \"**\"");
     farm.with_policy(&format!("{policy}\n{more}"))
 }
 
@@ -86,8 +86,28 @@ fn a_stored_plan_brings_no_code_that_the_policy_has_not_seen() {
     pod.set_up(&farm, &honest).unwrap().load_and_apply().unwrap();
     assert!(farm.resources() == ["run"] && !ran.exists());
 
-    let going = honest.spec(json!({ "destroy": true }));
+    let going = Source { is_deleted: true, ..honest };
     farm.pod().set_up(&farm, &going).unwrap().plan_and_save().unwrap();
     pod.set_up(&farm, &going).unwrap().load_and_apply().unwrap();
     assert_eq!(farm.resources(), [""; 0]);
+}
+
+#[test]
+fn a_source_can_neither_overwrite_the_state_nor_move_it() {
+    let farm = bounded("");
+    let (pod, source) = (farm.pod(), Source::new(DB));
+    let local = pod
+        .reconcile(
+            &farm,
+            &Source::new("resource \"terraform_data\" \"planted\" {}").without_backend(),
+        )
+        .unwrap();
+    let planted = std::fs::read(local.path("terraform.tfstate")).unwrap();
+    pod.reconcile(&farm, &source).unwrap();
+    pod.set_up(&farm, &source.clone().file("terraform.tfstate", planted))
+        .fails(Code::Internal, "state migration");
+    assert_eq!(farm.resources(), ["db"]);
+    let moved = source.file("z_override.tf", "terraform {\n backend \"local\" {}\n}");
+    pod.set_up(&farm, &moved)
+        .fails(Code::Internal, "z_override.tf to override the controller's backend");
 }

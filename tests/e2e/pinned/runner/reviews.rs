@@ -110,6 +110,7 @@ fn with_no_policy_a_step_gets_no_grant_that_reaches_the_pods_credentials() {
         "exec_unconfined = [[\"env\"]]".into(),
         "terraform_code = true".into(),
         "backend.type = \"kubernetes\"".into(),
+        "backend.type = \"local\"".into(),
     ] {
         step(&format!("allow.{allow}")).fails(Code::Internal, "the policy does not allow");
     }
@@ -129,4 +130,32 @@ fn with_no_policy_a_step_gets_no_grant_that_reaches_the_pods_credentials() {
         "[[step]]\nname = \"t\"\nuse = \"builtin:template\"\nconfig.vars.v = \"{{ .token }}\"";
     with(template).fails(Code::Internal, "`token` is sensitive; add `sensitive = [\"token\"]`");
     assert!(!pod.end().contains(SECRET));
+}
+
+#[test]
+fn a_step_gets_at_nothing_from_a_secret_by_a_detour() {
+    let farm = Farm::new();
+    let pod = farm.pod();
+    let with_step = |source: Source, rest: &str| {
+        let step = format!(
+            "[[step]]\nname = \"s\"\nuse = \"s.wasm\"\nallow = {{ read = [\"*.tf\"], write = [\"out/*\"] }}\n{rest}"
+        );
+        pod.set_up(&farm, &source.file("s.wasm", frozen_step()).file("tfbox.toml", step))
+    };
+    farm.create(
+        "configmaps",
+        &json!({ "metadata": { "name": "more" }, "data": { "config_path": "out/config" } }),
+    );
+    let redirected = Source::new(DB)
+        .spec(json!({ "backendConfigsFrom": [{ "kind": "ConfigMap", "name": "more" }] }));
+    with_step(redirected, "config.files = [{ write = [\"out/config\", \"\"] }]")
+        .fails(Code::Internal, "which Terraform would load");
+    let rendered = Source::new("").mapping(DB, "workspace", "main.tf.tpl");
+    with_step(rendered, "config.vars = [{ read = \"main.tf\" }]")
+        .fails(Code::Internal, "it came from a Secret");
+
+    let template = "[[step]]\nname = \"t\"\nuse = \"builtin:template\"\nconfig.vars.v = \"{{ .dsn | upper }}\"";
+    let mapped = Source::new(&echo("dsn")).mapping("dsn = \"db7\"", "workspace", "s.auto.tfvars");
+    pod.set_up(&farm, &mapped.file("tfbox.toml", template))
+        .fails(Code::Internal, "`dsn` is sensitive");
 }

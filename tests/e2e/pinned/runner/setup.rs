@@ -246,18 +246,22 @@ fn the_cli_uses_the_configuration_from_a_secret() {
 
 #[test]
 fn the_environment_reaches_the_cli_and_its_secrets_reach_no_log() {
-    let farm = Farm::new().with_env("OWN", "from-the-pod").with_env("CLOUD_TOKEN", "pod-7731-fake");
+    let farm = Farm::new()
+        .with_env("OWN", "from-the-pod")
+        .with_env("CLOUD_TOKEN", "pod-7731-fake")
+        .with_env("DSN", "all-3307-fake");
+    farm.secret("all", &[("DSN", "all-3307-fake")]);
     let mut source = Source::new(&policy::running(
-        "echo \"$OWN $REGION $LOGIN $CLOUD_TOKEN $TF_IN_AUTOMATION $TF_APPEND_USER_AGENT\"; false",
+        "echo \"$OWN $REGION $DSN $LOGIN $CLOUD_TOKEN $TF_IN_AUTOMATION $TF_APPEND_USER_AGENT\"; false",
     ));
     let login =
         json!({ "name": "LOGIN", "valueFrom": { "secretKeyRef": { "name": "a", "key": "b" } } });
-    source = source.spec(json!({ "runnerPodTemplate": { "spec": { "env": [login] } } }));
+    source = source.spec(json!({ "runnerPodTemplate": { "spec": { "env": [login], "envFrom": [{ "secretRef": { "name": "all" } }] } } }));
     source.env = vec![("REGION", "north"), ("LOGIN", "set-9920-fake")];
     let pod = farm.pod();
     let failure = pod
         .reconcile(&farm, &source)
-        .fails(Code::Internal, "from-the-pod north (sensitive) (sensitive) 1 tfbox/");
+        .fails(Code::Internal, "from-the-pod north (sensitive) (sensitive) (sensitive) 1 tfbox/");
     assert!(failure.message().contains("HashiCorp-terraform-exec/"));
     for name in ["TF_LOG", "TF_VAR_a", "TF_CLI_ARGS_plan"] {
         source.env = vec![(name, "refused-fake")];

@@ -233,6 +233,8 @@ fn inputs_have_their_types_and_cannot_break_out_of_their_string() {
         ("set", r#"[{"a":1},{"a":1}]"#, r#"["set",["object",{"a":"number"}]]"#),
         ("tuple", r#"["x",true]"#, r#"["tuple",["string","bool"]]"#),
         ("map", r#"{"k\"":"v"}"#, r#"["map","string"]"#),
+        ("zero", "0", r#""number""#),
+        ("object", r#"{"a":true}"#, r#"["object",{"a":"bool"}]"#),
         ("none", "null", r#""dynamic""#),
     ];
     let types = typed.map(|(key, _, it)| (format!("{key}__type"), it));
@@ -256,6 +258,7 @@ fn inputs_have_their_types_and_cannot_break_out_of_their_string() {
         "${{ range .in.list }}<${{ . }}>${{ end }}",
         "${{ .in.set }} ${{ .in.tuple }} ${{ .in.map }}",
         "${{ .in.none }} ${{ .in.n__type }} ${{ len .in }} ${{ index .in `list` 1 }}",
+        "${{ kindOf .in.zero }} ${{ kindOf .in.on }} ${{ kindOf .in.tuple }} ${{ kindOf .in.object }}",
     ]);
     let expected = json!([
         sly,
@@ -263,11 +266,30 @@ fn inputs_have_their_types_and_cannot_break_out_of_their_string() {
         "off",
         "<4><5><4>",
         "[map[a:1]] [x true] map[k\":v]",
-        "<no value> <no value> 9 5"
+        "<no value> <no value> 11 5",
+        "float64 bool slice map"
     ]);
     assert_eq!(with("net", values).unwrap(), expected);
     with("gone", json!(null)).fails(Code::Unknown, "secrets \"gone\" not found");
     let failure =
         with("bad", json!(null)).fails(Code::Unknown, "`n` of the Secret `bad` is not of the type");
     assert!(!failure.message().contains(SECRET) && !pod.end().contains(SECRET));
+}
+
+#[test]
+fn a_stored_plan_keeps_its_variables_and_gets_ephemeral_ones_again() {
+    let farm = Farm::new();
+    let with = |value: &str| {
+        let spec =
+            json!({ "vars": [{ "name": "a", "value": value }], "tfVarsFiles": ["b.tfvars"] });
+        echoing("a b").file("b.tfvars", "b = \"file\"").spec(spec)
+    };
+    let pod = farm.pod();
+    pod.set_up(&farm, &with("planned")).unwrap().plan_and_save().unwrap();
+    let round = pod.set_up(&farm, &with("rotated")).unwrap();
+    round.load_and_apply().unwrap();
+    assert_eq!(round.output("all"), json!({ "a": "planned", "b": "file" }));
+    let ephemeral =
+        with("new").file("c.tf", "variable \"c\" { ephemeral = true }").file("b.tfvars", "c = 1");
+    assert_eq!(pod.reconcile(&farm, &ephemeral).unwrap().output("all")["a"], "new");
 }

@@ -18,7 +18,6 @@ pub struct Farm {
     pub namespace: String,
     /// Its environment is the pods', and its directory has their credentials.
     pub scratch: Stack,
-    pub cli: Cli,
 }
 
 impl Farm {
@@ -35,15 +34,18 @@ impl Farm {
         let (config, home) = (scratch.dir.join("kubeconfig"), scratch.dir.with_file_name("home"));
         std::fs::create_dir(&home).unwrap();
         scratch = scratch.with_env("KUBECONFIG", config).with_env("HOME", home);
-        let farm = Self { namespace, scratch, cli };
+        // The controller asks for `terraform` first, so that is how an image offers either.
+        let set = std::env::split_paths(&scratch.env["PATH"]).next().unwrap();
+        scratch
+            .write("links/keep", "")
+            .link("links/terraform", set.join(cli.name).to_str().unwrap());
+        let path = format!("{}/links:{}", scratch.dir.display(), scratch.env["PATH"].display());
+        scratch = scratch.with_env("PATH", path);
+        let farm = Self { namespace, scratch };
 
         let named = |name: &str| json!({ "metadata": { "name": name } });
         CLUSTER.send("POST", "/api/v1/namespaces", &named(&farm.namespace)).unwrap();
         farm.create("serviceaccounts", &named("tf-runner"));
-        let mut binding = named("tf-runner");
-        binding["roleRef"] = json!({ "kind": "ClusterRole", "name": "tf-runner" });
-        binding["subjects"] = json!([{ "kind": "ServiceAccount", "name": "tf-runner" }]);
-        farm.create("rolebindings", &binding);
         let token =
             farm.create("serviceaccounts/tf-runner/token", &json!({}))["status"]["token"].take();
         farm.scratch.write("token", token.as_str().unwrap());
@@ -66,7 +68,7 @@ impl Farm {
         {
             farm.scratch.write(name, text);
         }
-        farm.await_role(true);
+        farm.grant_role();
         farm
     }
 
@@ -192,6 +194,16 @@ impl Farm {
     pub fn is_locked(&self) -> bool {
         self.get("leases/lock-tfstate-default-orchard").unwrap()["spec"]["holderIdentity"]
             .is_string()
+    }
+
+    pub fn grant_role(&self) {
+        let binding = json!({
+            "metadata": { "name": "tf-runner" },
+            "roleRef": { "kind": "ClusterRole", "name": "tf-runner" },
+            "subjects": [{ "kind": "ServiceAccount", "name": "tf-runner" }],
+        });
+        self.create("rolebindings", &binding);
+        self.await_role(true);
     }
 
     pub fn revoke_role(&self) {

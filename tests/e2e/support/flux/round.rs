@@ -37,6 +37,8 @@ pub struct Source {
     pub name: String,
     pub files: BTreeMap<String, Vec<u8>>,
     pub spec: Value,
+    /// With `destroyResourcesOnDeletion`.
+    pub is_deleted: bool,
     /// In place of the text for the `kubernetes` backend.
     pub backend: Option<String>,
     /// Content, location and path.
@@ -52,6 +54,7 @@ impl Source {
             name: NAME.into(),
             spec: json!({}),
             backend: None,
+            is_deleted: false,
             files,
             mappings,
             env,
@@ -97,7 +100,10 @@ impl Source {
 
     pub fn resource(&self, farm: &Farm) -> String {
         let version = if self.version == Version::Old { "v1alpha1" } else { "v1alpha2" };
-        let metadata = json!({ "name": self.name, "namespace": farm.namespace, "uid": UID });
+        let mut metadata = json!({ "name": self.name, "namespace": farm.namespace, "uid": UID });
+        if self.is_deleted {
+            metadata["deletionTimestamp"] = "2026-01-02T03:04:05Z".into();
+        }
         let api = format!("infra.contrib.fluxcd.io/{version}");
         json!({ "apiVersion": api, "kind": "Terraform", "metadata": metadata, "spec": self.spec, "status": {} }).to_string()
     }
@@ -148,8 +154,9 @@ impl Pod {
             self.call("ProcessCliConfig", Message::of(&dir).with(2, &farm.namespace).with(3, it))
         });
         let config = config.transpose()?.map(|it| it.text(1));
-        let mut request =
-            Message::of(&dir).with(2, self.call("LookPath", Message::of(farm.cli.name))?.text(1));
+        let names = Message::of("terraform")
+            .with(1, if source.version == Version::New { "tofu" } else { "" });
+        let mut request = Message::of(&dir).with(2, self.call("LookPath", names)?.text(1));
         if source.version == Version::New {
             request = request.with(3, source.resource(farm)).with(4, "r-1");
         }
@@ -229,7 +236,8 @@ impl Round<'_> {
     /// The reply has `drifted` as 1, and `planCreated` as 4.
     pub fn plan_to(&self, out: &str) -> Answer {
         let mut request = Message::of(&self.id).with(2, self.file(out)).with_number(3, true);
-        request = request.with_number(4, self.source.spec["destroy"] == true);
+        request =
+            request.with_number(4, self.source.is_deleted || self.source.spec["destroy"] == true);
         if self.source.version == Version::New {
             let timeout = self.source.spec["tfstate"]["lockTimeout"].as_str().unwrap_or("");
             request = self.with_targets(request, 5).with(6, timeout).with(7, &self.root);
