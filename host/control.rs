@@ -14,12 +14,14 @@ use crate::{Diagnostic, Error, Event, Severity};
 pub struct Control {
     observer: Arc<dyn Fn(Event) + Send + Sync>,
     stop: watch::Sender<bool>,
+    /// Stops this one too.
+    parent: Option<watch::Sender<bool>>,
 }
 
 impl Control {
-    /// Calls `observer` with each event, on the task that drives the run. It should not block.
+    /// Calls `observer` with each event, on any of the run's tasks. It should not block.
     pub fn new(observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { observer: Arc::new(observer), stop: watch::Sender::new(false) }
+        Self { observer: Arc::new(observer), stop: watch::Sender::new(false), parent: None }
     }
 
     /// Stops the run, from any thread. A running CLI gets one interrupt, however often this is
@@ -31,7 +33,22 @@ impl Control {
     /// Completes once [`stop`](Self::stop) has been called.
     pub async fn stopped(&self) {
         // This cannot fail while `self` holds the sender.
-        let _ = self.stop.subscribe().wait_for(|&stopped| stopped).await;
+        let wait = async |stop: &watch::Sender<bool>| {
+            drop(stop.subscribe().wait_for(|&stopped| stopped).await)
+        };
+        tokio::select! {
+            () = wait(&self.stop) => {}
+            () = wait(self.parent.as_ref().unwrap_or(&self.stop)) => {}
+        }
+    }
+
+    /// One with the same observer, which can also be stopped alone.
+    pub(crate) fn child(&self) -> Self {
+        Self {
+            observer: self.observer.clone(),
+            stop: watch::Sender::new(false),
+            parent: Some(self.stop.clone()),
+        }
     }
 
     /// For a run that is driven call by call, where a stop ends only the current one.
@@ -40,7 +57,7 @@ impl Control {
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
-        *self.stop.borrow()
+        self.parent.iter().chain([&self.stop]).any(|it| *it.borrow())
     }
 
     /// For work that is safe to abandon half way.
@@ -82,6 +99,11 @@ impl Reporter {
         for text in event.texts() {
             *text = self.secrets.clean(text);
         }
+        self.emit_cleaned(event);
+    }
+
+    /// For texts that were cleaned beforehand: each new secret makes the next cleaning slow.
+    pub fn emit_cleaned(&self, event: Event) {
         (self.control.observer)(event);
     }
 

@@ -56,13 +56,15 @@ pub enum ErrorKind {
     OutputsAfterApply,
     /// No suitable CLI was found, or it failed.
     Cli,
+    /// A provider could not be found or started, failed, or reported an error.
+    Provider,
     /// Someone else holds the state's lock.
     #[non_exhaustive]
     StateLocked {
         /// The lock's ID, if the CLI gave one.
         lock_id: Option<String>,
     },
-    /// The backend did not take the new state.
+    /// The backend, or the disk, did not take the new state.
     #[non_exhaustive]
     StateNotSaved {
         /// Where the state is now.

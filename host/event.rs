@@ -91,7 +91,7 @@ pub enum Event {
         /// The path from the stack's directory.
         path: String,
     },
-    /// A provider is not in the cache that runs under a policy share, and is being fetched.
+    /// A provider is not in tfbox's cache, and is being fetched.
     #[non_exhaustive]
     ProviderFetching {
         /// Its full address.
@@ -121,15 +121,15 @@ pub enum Event {
         /// The text, which need not be whole lines.
         text: String,
     },
-    /// A warning from tfbox, or a warning or error from the CLI.
+    /// A warning from tfbox, or a warning or error from the CLI or a provider.
     Diagnostic(Diagnostic),
-    /// The CLI is comparing a resource with the real world.
+    /// A resource is being compared with the real world.
     #[non_exhaustive]
     ResourceRefreshing {
         /// The resource's address.
         address: String,
     },
-    /// The CLI began to work on a resource.
+    /// Work on a resource has begun.
     #[non_exhaustive]
     ResourceStarted {
         /// The resource's address.
@@ -145,7 +145,7 @@ pub enum Event {
         /// The line.
         message: String,
     },
-    /// The CLI finished with a resource.
+    /// Work on a resource has ended.
     #[non_exhaustive]
     ResourceFinished {
         /// The resource's address.
@@ -159,7 +159,7 @@ pub enum Event {
     },
     /// The whole plan was applied, and the state saved.
     Applied,
-    /// The CLI was interrupted, and is being given time to save state and unlock.
+    /// The CLI or a provider was interrupted, and is being given time, so that state is saved.
     Stopping,
 }
 

@@ -10,8 +10,8 @@
 
 #![deny(missing_docs)]
 #![cfg_attr(
-    not(feature = "flux"),
-    allow(dead_code, unused_imports, reason = "the runner's ways into the pipeline")
+    not(all(feature = "flux", feature = "providers")),
+    allow(dead_code, unused_imports, reason = "those features' ways into the pipeline")
 )]
 
 mod archive;
@@ -29,13 +29,20 @@ mod finding;
 #[cfg(feature = "flux")]
 #[doc(hidden)]
 pub mod flux;
+mod graph;
+#[cfg(any(feature = "flux", feature = "providers"))]
+mod grpc;
 mod hcl_text;
 mod json;
 mod literal;
 mod lock;
 mod plan;
 mod process_group;
+#[cfg(feature = "providers")]
+pub mod provider;
 mod remote;
+#[cfg(feature = "providers")]
+pub mod resource;
 #[cfg(target_os = "linux")]
 mod restriction;
 mod run;

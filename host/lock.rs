@@ -1,14 +1,15 @@
 //! Keeps two runs out of one directory.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tokio::sync::oneshot;
 
 use crate::error::Result;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, disk};
 
 /// The kernel frees it once every process that holds it has gone, so it is never stale.
 pub(crate) struct Lock(File);
@@ -28,6 +29,18 @@ impl Lock {
                     ))
             }
         }
+    }
+
+    /// For a stack's own directory, which is created if need be, and kept out of git.
+    pub fn take_private(private_dir: &Path) -> Result<Self> {
+        let create = || {
+            disk::create_private_dir(private_dir)?;
+            fs::set_permissions(private_dir, Permissions::from_mode(0o700))?;
+            let ignore = private_dir.join(".gitignore");
+            if ignore.symlink_metadata().is_ok() { Ok(()) } else { fs::write(ignore, "*\n") }
+        };
+        create().map_err(|cause| Error::file("create", private_dir, cause))?;
+        Self::take(&private_dir.join("lock"))
     }
 
     /// Waits on a thread of its own, which lets go at once if nobody is waiting any more.

@@ -114,6 +114,14 @@ pub enum Command {
     /// Write, build, test and publish steps
     #[command(subcommand)]
     Step(StepCommand),
+    /// Manage single resources straight through their providers, with no CLI
+    #[cfg(feature = "providers")]
+    #[command(subcommand)]
+    Resource(crate::resource::ResourceCommand),
+    /// Ask a provider for its schema, or for data
+    #[cfg(feature = "providers")]
+    #[command(subcommand)]
+    Provider(crate::resource::ProviderCommand),
     /// Be a runner for Flux's tofu-controller
     #[cfg(feature = "flux")]
     Serve(crate::serve::ServeFlags),
@@ -174,6 +182,10 @@ impl Command {
             | Self::Unlock { flags, .. }
             | Self::Tf { flags, .. } => flags.steps.timeout,
             Self::Render(flags) => flags.timeout,
+            #[cfg(feature = "providers")]
+            Self::Resource(command) => command.timeout(),
+            #[cfg(feature = "providers")]
+            Self::Provider(command) => command.timeout(),
             Self::Step(_) | Self::Doctor | Self::Completions { .. } => None,
             #[cfg(feature = "flux")]
             Self::Serve(_) | Self::Precompile { .. } => None,

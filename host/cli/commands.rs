@@ -47,10 +47,7 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
     | Command::Show(InspectFlags { format, .. })
     | Command::Review(InspectFlags { format, .. }) = args.command
     {
-        ensure!(
-            !args.json || format == Layout::Text,
-            "`--json` and `--format` cannot be used together"
-        );
+        session.require_one_format(format)?;
     }
     match args.command {
         Command::Plan { destroy, detailed_exitcode, save, format, flags } => {
@@ -96,6 +93,10 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
             }
         }
         Command::Step(command) => return session.step(command).await,
+        #[cfg(feature = "providers")]
+        Command::Resource(command) => return session.resource(command).await,
+        #[cfg(feature = "providers")]
+        Command::Provider(command) => return session.provider(command).await,
         #[cfg(feature = "flux")]
         Command::Serve(flags) => {
             ensure!(
@@ -136,6 +137,14 @@ impl Session<'_> {
     pub async fn start(&self, flags: &RunFlags) -> Result<Run> {
         let (stack, options) = (self.stack()?.open()?, flags.options()?);
         Ok(Runtime::new()?.start(&stack, &options, self.control).await?)
+    }
+
+    pub fn require_one_format(&self, layout: Layout) -> Result<()> {
+        ensure!(
+            !self.report.is_json() || layout == Layout::Text,
+            "`--json` and `--format` cannot be used together"
+        );
+        Ok(())
     }
 
     fn print_output(&self, outputs: &Outputs, name: &str, show_sensitive: bool) -> Result<()> {

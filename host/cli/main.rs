@@ -1,5 +1,6 @@
 //! The `tfbox` command: arguments and rendering, over the library.
 
+mod approval;
 mod args;
 mod ask;
 mod commands;
@@ -7,6 +8,8 @@ mod flags;
 mod plans;
 mod progress;
 mod report;
+#[cfg(feature = "providers")]
+mod resource;
 #[cfg(feature = "flux")]
 mod serve;
 mod step;

@@ -1,17 +1,15 @@
 //! The commands that make, read and apply plans.
 
-use std::io::{self, IsTerminal};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tfbox::{
-    ErrorKind, Inspection, Plan, PlanFile, PlanOptions, PlannedRun, Review, ReviewedRun, Runtime,
-    Stack, printable,
+    ErrorKind, Inspection, PlanFile, PlanOptions, PlannedRun, ReviewedRun, Runtime, Stack,
+    printable,
 };
 
 use crate::commands::{Session, as_json};
 use crate::flags::{ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags, SaveFlags};
 use crate::report::{Closing, ReviewJson};
-use crate::{Exit, ask, streams, view};
+use crate::{Exit, view};
 
 impl Session<'_> {
     /// Returns whether there are changes.
@@ -54,27 +52,12 @@ impl Session<'_> {
     }
 
     pub async fn apply(&self, flags: &ApplyFlags, destroy: bool) -> Result<()> {
-        let can_ask = ask::is_possible() && !self.report.is_json();
-        ensure!(
-            flags.auto_approve || can_ask,
-            "nobody can be asked to approve the plan here; add `--auto-approve`"
-        );
+        self.require_someone(flags.auto_approve)?;
         let planned =
             self.start(&flags.planning.run).await?.plan(&flags.planning.options(destroy)).await?;
         let reviewed = self.show_and_review(planned, Layout::Text).await?;
-        if !flags.auto_approve && reviewed.plan().has_changes {
-            if !io::stdout().is_terminal() {
-                // Nobody should approve what they have not seen.
-                streams::stderr(
-                    &(view::plan::describe(reviewed.plan())
-                        + &view::review::describe(reviewed.review())),
-                );
-            }
-            ask::confirm(
-                if destroy { "Destroy all of this?" } else { "Apply this plan?" },
-                self.control,
-            )
-            .await?;
+        if !flags.auto_approve {
+            self.confirm(reviewed.plan(), reviewed.review(), destroy).await?;
         }
         self.finish(reviewed).await
     }
@@ -120,25 +103,8 @@ impl Session<'_> {
     }
 
     async fn show_and_review(&self, planned: PlannedRun, layout: Layout) -> Result<ReviewedRun> {
-        let for_markdown = (layout == Layout::Markdown).then(|| planned.plan().clone());
-        if for_markdown.is_none() {
-            self.report.result(&Closing::Plan { plan: planned.plan() }, || {
-                view::plan::describe(planned.plan())
-            });
-        }
-        let reviewed = planned.review().await;
-        let review = match reviewed.as_ref().map_err(tfbox::Error::kind) {
-            Ok(reviewed) => reviewed.review(),
-            Err(ErrorKind::Denied { review, .. }) => review,
-            Err(_) => return Ok(reviewed?),
-        };
-        match for_markdown {
-            Some(plan) => self.print_markdown(&plan, review),
-            None => self.report.result(&Closing::Review(ReviewJson::of(review)), || {
-                view::review::describe(review)
-            }),
-        }
-        Ok(reviewed?)
+        let kept = self.show_plan(planned.plan(), layout);
+        self.show_review(planned.review().await, ReviewedRun::review, kept)
     }
 
     async fn finish(&self, reviewed: ReviewedRun) -> Result<()> {
@@ -147,11 +113,6 @@ impl Session<'_> {
         let closing = Closing::Outputs { outputs: as_json(&outputs, false) };
         self.report.result(&closing, || summary + &view::outputs::section(&outputs));
         Ok(())
-    }
-
-    fn print_markdown(&self, plan: &Plan, review: &Review) {
-        self.report.pause();
-        streams::stdout(&view::markdown::describe(plan, review));
     }
 
     async fn inspect(&self, flags: &InspectFlags) -> Result<Inspection> {

@@ -105,7 +105,7 @@ impl Progress {
                 self.print(&format!("{address}: {} after {seconds}s\n", outcome.for_stderr()));
             }
             Event::Stopping => {
-                self.print("Stopping: waiting for the CLI to save state and unlock\n")
+                self.print("Stopping: waiting until the state is saved and unlocked\n")
             }
             _ => {}
         }

@@ -17,8 +17,16 @@ use crate::{stop, streams, view};
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Closing<'a> {
-    Plan { plan: &'a Plan },
-    Outputs { outputs: BTreeMap<&'a str, OutputJson<'a>> },
+    Plan {
+        plan: &'a Plan,
+    },
+    Outputs {
+        outputs: BTreeMap<&'a str, OutputJson<'a>>,
+    },
+    #[cfg(feature = "providers")]
+    Resources {
+        resources: &'a [tfbox::resource::Resource],
+    },
     Unlocked,
     Review(ReviewJson<'a>),
     Saved(&'a SavedPlan),
@@ -73,6 +81,13 @@ impl Report {
             | Command::Destroy(_)
             | Command::Unlock { .. }
             | Command::Tf { .. } => Format::JsonLines,
+            #[cfg(feature = "providers")]
+            Command::Provider(_)
+            | Command::Resource(crate::resource::ResourceCommand::Read { .. }) => {
+                Format::JsonDocument
+            }
+            #[cfg(feature = "providers")]
+            Command::Resource(_) => Format::JsonLines,
             #[cfg(feature = "flux")]
             Command::Serve(_) | Command::Precompile { .. } => Format::JsonLines,
         };

@@ -134,6 +134,11 @@ impl StackBuilder {
             dir,
             private_dir,
             rescue_dir: lasting_dir.join("rescued"),
+            resource_dir: state_dir
+                .as_ref()
+                .filter(|_| fence.is_none())
+                .unwrap_or(&lasting_dir)
+                .join("resources"),
             state_dir,
             unpacked,
             store,

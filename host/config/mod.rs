@@ -22,6 +22,7 @@ pub(crate) use steps::StepSpec;
 
 use crate::disk;
 use crate::error::Result;
+use crate::lock::Lock;
 use crate::scratch::Scratch;
 use crate::secret::{Secrets, SharedStore, Source};
 use crate::terraform::Flavor;
@@ -37,6 +38,8 @@ pub struct Stack {
     /// For the ledger and saved plans. It may not exist yet, nor may `rescue_dir`.
     pub(crate) private_dir: PathBuf,
     pub(crate) rescue_dir: PathBuf,
+    /// For the state of single resources. No tenant's program can reach it.
+    pub(crate) resource_dir: PathBuf,
     /// Where the embedder wants default local state.
     pub(crate) state_dir: Option<PathBuf>,
     /// The archive that `dir` is in.
@@ -58,6 +61,14 @@ impl Stack {
 
     pub(crate) fn name(&self) -> String {
         self.dir.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        match self.module_fence() {
+            Some(_) => Lock::take(&self.dir),
+            None => Lock::take_private(&self.private_dir),
+        }
     }
 
     /// The policy, if it bounds the module and the CLI as well as the configuration.

@@ -10,3 +10,5 @@ pub(crate) mod hcl;
 pub(crate) mod quote;
 pub(crate) mod source;
 pub(crate) mod toml;
+#[cfg(feature = "providers")]
+pub(crate) mod yaml;

@@ -19,13 +19,13 @@ const MAX_SILENCE: Duration = Duration::from_secs(60);
 const MAX_TIME: Duration = Duration::from_secs(600);
 const MAX_REDIRECTS: usize = 10;
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 /// Whether what began at `origin` may go on to `next`: only loopback does without TLS.
-pub(super) fn may_follow(origin: &Url, next: &Url) -> bool {
+pub(crate) fn may_follow(origin: &Url, next: &Url) -> bool {
     next.scheme() == "https" || (origin.scheme() == "http" && is_loopback(next))
 }
 
@@ -34,7 +34,7 @@ pub(super) fn may_follow(origin: &Url, next: &Url) -> bool {
     deprecated,
     reason = "ring has no post-quantum key exchange, and aws-lc is far slower to build"
 )]
-pub(super) fn client(origin: &Url) -> Result<Client> {
+pub(crate) fn client(origin: &Url) -> Result<Client> {
     // The provider is named, since an embedder's other crates may bring a second one.
     let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
         rustls::crypto::ring::default_provider(),
@@ -52,7 +52,7 @@ pub(super) fn client(origin: &Url) -> Result<Client> {
     builder.build().map_err(|cause| Error::system("set up HTTP", cause))
 }
 
-pub(super) async fn download(url: &Url, limit: u64) -> Result<Vec<u8>> {
+pub(crate) async fn download(url: &Url, limit: u64) -> Result<Vec<u8>> {
     let response = send(client(url)?.get(url.clone())).await?;
     if !response.status().is_success() {
         return Err(failed(format!("{} answered {}", url.authority(), response.status())));
@@ -62,7 +62,7 @@ pub(super) async fn download(url: &Url, limit: u64) -> Result<Vec<u8>> {
 
 /// Follows redirects itself: reqwest's own brings `Authorization` back once a second server
 /// redirects within itself.
-pub(super) async fn send(request: RequestBuilder) -> Result<Response> {
+pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
     let (client, request) = request.build_split();
     let mut request = request.map_err(|cause| failed(root_cause(cause)))?;
     for _ in 0..=MAX_REDIRECTS {
@@ -92,11 +92,11 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Response> {
     Err(failed("the server redirects too often"))
 }
 
-pub(super) fn location(response: &Response) -> Option<Url> {
+pub(crate) fn location(response: &Response) -> Option<Url> {
     response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
 }
 
-pub(super) async fn body(mut response: Response, limit: u64) -> Result<Vec<u8>> {
+pub(crate) async fn body(mut response: Response, limit: u64) -> Result<Vec<u8>> {
     let (mut content, announced) = (Vec::new(), response.content_length().unwrap_or_default());
     while announced.max(content.len() as u64) <= limit {
         match tokio::time::timeout(MAX_SILENCE, response.chunk()).await {

@@ -2,9 +2,11 @@
 
 mod artifact;
 mod auth;
-mod http;
+pub(crate) mod http;
 mod reference;
 mod registry;
+#[cfg(feature = "providers")]
+pub(crate) mod signature;
 mod store;
 
 use std::fmt;

@@ -21,6 +21,7 @@ mod reading;
 mod recorder;
 mod render;
 mod review;
+mod reviewers;
 mod saving;
 mod single;
 mod start;
@@ -36,14 +37,17 @@ use std::sync::Arc;
 pub(crate) use aside::Aside;
 pub use doctor::{Check, CheckStatus};
 pub(crate) use draft::Draft;
+pub(crate) use environment::for_providers as provider_environment;
 use generated::Generated;
 pub use inspect::Inspection;
 pub use options::RunOptions;
 pub use outputs::{Output, Outputs};
 pub use planned::{PlannedRun, ReviewedRun};
 pub use render::{Rendered, RenderedBackend, RenderedFile, RenderedValue};
+pub(crate) use reviewers::Reviewers;
 pub use saving::{SaveOptions, SavedPlan};
 pub use single::{LoadedStep, StepResult};
+pub(crate) use start::fetch_secrets;
 use steps::Steps;
 pub(crate) use steps::report_end;
 pub(crate) use supplied::Supplied;
@@ -63,20 +67,30 @@ use crate::{CliCommand, Plan, PlanOptions, Stack, config};
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) sandbox: Arc<Sandbox>,
-    /// Each run has a receiver, until its last CLI has ended.
-    activity: watch::Sender<()>,
+    /// Each run has a receiver, until its last CLI or provider has ended.
+    pub(crate) activity: watch::Sender<()>,
+    #[cfg(feature = "providers")]
+    pub(crate) pool: Arc<crate::provider::Pool>,
 }
 
 impl Runtime {
     /// Compiled steps are kept in the user's cache directory, or under `TFBOX_CACHE_DIR`.
     pub fn new() -> Result<Self> {
-        Ok(Self { sandbox: Arc::new(Sandbox::new()?), activity: watch::Sender::new(()) })
+        Ok(Self {
+            sandbox: Arc::new(Sandbox::new()?),
+            activity: watch::Sender::new(()),
+            #[cfg(feature = "providers")]
+            pool: Arc::default(),
+        })
     }
 
     /// Completes when no run is left. That includes the CLI of a run whose future was dropped, which
-    /// goes on to save state and unlock, so wait for this before the process exits.
+    /// goes on to save state and unlock, so wait for this before the process exits. It then ends the
+    /// providers that were kept warm.
     pub async fn idle(&self) {
         self.activity.closed().await;
+        #[cfg(feature = "providers")]
+        self.pool.close().await;
     }
 }
 

@@ -1,8 +1,6 @@
 //! From a stack to an initialised run.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -13,7 +11,6 @@ use super::prepare::Preparation;
 use super::{Run, RunOptions, Runtime, backend, environment, vetting};
 use crate::control::Reporter;
 use crate::error::Result;
-use crate::lock::Lock;
 use crate::plan::saved::SavedVariable;
 use crate::scratch::Scratch;
 use crate::secret::{self, MIN_LENGTH};
@@ -168,12 +165,9 @@ fn require_files(dir: &Path, module: &Module) -> Result<()> {
         .with_hint("run tfbox in a module's directory, or name one with `-C DIR`"))
 }
 
-/// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
 fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
-    let (lock, scratch) = match stack.module_fence() {
-        Some(_) => (Lock::take(&stack.dir)?, Some(Scratch::new()?)),
-        None => (lock_private_dir(&stack.private_dir)?, None),
-    };
+    let (lock, scratch) =
+        (stack.lock()?, stack.module_fence().map(|_| Scratch::new()).transpose()?);
     let own_data_dir = scratch.as_ref().map(|it| it.path().join("data"));
     Ok(Site {
         dir: stack.dir.clone(),
@@ -186,18 +180,7 @@ fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
     })
 }
 
-fn lock_private_dir(private_dir: &Path) -> Result<Lock> {
-    let create = || {
-        disk::create_private_dir(private_dir)?;
-        fs::set_permissions(private_dir, Permissions::from_mode(0o700))?;
-        let ignore = private_dir.join(".gitignore");
-        if ignore.symlink_metadata().is_ok() { Ok(()) } else { fs::write(ignore, "*\n") }
-    };
-    create().map_err(|cause| Error::file("create", private_dir, cause))?;
-    Lock::take(&private_dir.join("lock"))
-}
-
-pub(super) async fn fetch_secrets(
+pub(crate) async fn fetch_secrets(
     stack: &Stack,
     reporter: &Reporter,
 ) -> Result<BTreeMap<String, String>> {

@@ -95,7 +95,7 @@ pub(super) fn start(mut command: Command, held: Held, control: Control) -> io::R
 }
 
 #[expect(unsafe_code, reason = "std has no safe way to do this in the child")]
-pub(super) fn in_own_session(command: &mut Command) -> &mut Command {
+pub(crate) fn in_own_session(command: &mut Command) -> &mut Command {
     // SAFETY: the closure makes only a system call, and does not allocate.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
 }

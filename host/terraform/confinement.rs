@@ -66,7 +66,7 @@ fn ruleset(reach: &Reach, programs: bool) -> Result<Option<std::os::fd::OwnedFd>
     let is_system = |loader: &PathBuf| restriction::check_apart(&[loader]).is_err();
     let loaders = reach.providers.iter().filter_map(|it| loader(it)).filter(is_system);
     let runnable = reach.providers.iter().cloned().chain(loaders);
-    let runnable = runnable.chain([reach.cli.clone()]).chain(loader(&reach.cli));
+    let runnable = runnable.chain(reach.cli.clone()).chain(reach.cli.as_deref().and_then(loader));
     let ruleset = strict()?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(NEWEST))?

@@ -25,11 +25,13 @@ mod variables;
 mod version;
 mod workspace;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use backend_override::set_backend_type;
+pub(crate) use child::in_own_session;
 pub use init::BackendChange;
 pub(crate) use init::{InitOptions, initialised_backend};
 pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
@@ -38,10 +40,10 @@ pub(crate) use own_variables::{OwnVariable, own_variables};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
 pub(crate) use plan::SealedPlan;
-pub(crate) use providers::{LOCK_FILE, Provider, Requirements};
+pub(crate) use providers::{LOCK_FILE, LockFile, Provider, Requirements, is_version};
 pub(crate) use rescue::{ERRORED, rescued_states};
 pub(crate) use site::{Reach, Site};
-pub(crate) use state::{StateOutputs, decode};
+pub(crate) use state::{StateOutput, StateOutputs, decode};
 pub(crate) use variables::{CliVariable, VariablesFile};
 pub(crate) use version::{Flavor, Program};
 
@@ -64,11 +66,40 @@ pub(crate) struct Cli {
     pub version: OnceLock<version::Version>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Environment {
     /// Whether it starts from this process's.
     pub inherits: bool,
     /// In order; `None` removes.
     pub changes: Vec<(String, Option<OsString>)>,
+}
+
+impl Environment {
+    /// Its own changes go over `defaults`.
+    pub fn give_to(&self, command: &mut Command, defaults: &[(&str, Option<&str>)]) {
+        if !self.inherits {
+            command.env_clear();
+        }
+        let own = self.changes.iter().map(|(name, value)| (&**name, value.as_deref()));
+        for (name, value) in
+            defaults.iter().map(|(name, value)| (*name, value.map(OsStr::new))).chain(own)
+        {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+    }
+
+    /// Whether it may have a variable whose name begins so.
+    pub fn has_any(&self, prefix: &str) -> bool {
+        let inherited = std::env::vars_os()
+            .filter(|_| self.inherits)
+            .filter_map(|(name, _)| name.into_string().ok());
+        let set =
+            self.changes.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.clone());
+        inherited.chain(set).any(|name| name.starts_with(prefix))
+    }
 }
 
 /// Where the CLI keeps its own files for a trusted stack in `dir`.

@@ -3,9 +3,9 @@
 use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
+use super::Cli;
 use super::child::{self, Held, Message, Started};
 use super::memfile::MemFile;
-use super::{Cli, confinement};
 use crate::error::{CliFailure, Result};
 use crate::secret::Redactor;
 use crate::{Error, ErrorKind, Event, LogLevel, Stream};
@@ -67,12 +67,7 @@ impl Cli {
         }
         let mut command = Command::new(&self.program.path);
         child::in_own_session(&mut command).current_dir(&self.site.dir).stdin(stdin);
-        if let Some(reach) = &self.reach {
-            confinement::confine(&mut command, reach, reach.programs || needs_programs).map_err(|reason| {
-                Error::new(ErrorKind::Policy, format!("the policy needs the CLI confined, and {reason}"))
-                    .with_hint("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
-            })?;
-        }
+        self.reach.iter().try_for_each(|it| it.confine(&mut command, needs_programs))?;
         for (index, file) in &files {
             if self.reach.is_some() {
                 child::passing_on(&mut command, file.clone());
@@ -82,17 +77,9 @@ impl Cli {
             }
         }
         command.args(&args);
-        if !self.environment.inherits {
-            command.env_clear();
-        }
         // Whether to ask is decided for each call, by its flags.
-        command.env("TF_IN_AUTOMATION", "1").env_remove("TF_INPUT");
-        for (name, value) in &self.environment.changes {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        self.environment
+            .give_to(&mut command, &[("TF_IN_AUTOMATION", Some("1")), ("TF_INPUT", None)]);
         match &self.workspace {
             Some(workspace) if in_workspace => command.env("TF_WORKSPACE", workspace),
             Some(_) => command.env_remove("TF_WORKSPACE"),

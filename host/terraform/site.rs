@@ -1,13 +1,17 @@
 //! Where a run's CLI works.
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use super::confinement;
+use crate::error::Result;
 use crate::lock::Lock;
 use crate::scratch::Scratch;
+use crate::{Error, ErrorKind};
 
 /// A CLI that is still stopping keeps this alive after its run is gone. The fields are dropped in
 /// their order, so whoever gets the lock next, or sees the runtime idle, finds nothing left.
@@ -30,11 +34,30 @@ pub(crate) struct Site {
 pub(crate) struct Reach {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
-    pub cli: PathBuf,
+    pub cli: Option<PathBuf>,
     /// The files of their packages, which it can run.
     pub providers: Vec<PathBuf>,
     /// Whether it can run any other program that it can read.
     pub programs: bool,
+}
+
+impl Reach {
+    /// Lets it run the provider whose package is in `dir`.
+    pub fn add_provider(&mut self, dir: &Path) {
+        let files = dir.read_dir().into_iter().flatten().flatten();
+        // What a link leads to would be allowed with all below it.
+        let files = files.filter(|it| it.file_type().is_ok_and(|kind| kind.is_file()));
+        self.providers.extend(files.map(|entry| entry.path()));
+        self.read.push(dir.to_owned());
+    }
+
+    /// With `needs_programs` it can run any that it can read, whatever the policy says.
+    pub fn confine(&self, command: &mut Command, needs_programs: bool) -> Result<()> {
+        confinement::confine(command, self, self.programs || needs_programs).map_err(|reason| {
+            Error::new(ErrorKind::Policy, format!("the policy needs the CLI confined, and {reason}"))
+                .with_hint("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
+        })
+    }
 }
 
 /// The lock's.

@@ -26,7 +26,7 @@ impl Flavor {
     }
 
     /// The host that a provider's `source` means when it names none.
-    pub(super) fn registry(self) -> &'static str {
+    pub fn registry(self) -> &'static str {
         match self {
             Self::Terraform => "registry.terraform.io",
             Self::Tofu => "registry.opentofu.org",

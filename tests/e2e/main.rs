@@ -18,6 +18,7 @@ mod offline {
     mod policy;
     mod projects;
     pub mod rego;
+    mod resources;
     mod templates;
     mod usage;
     mod variables;
@@ -78,6 +79,15 @@ mod pinned {
     mod plans;
     mod providers;
     mod readers;
+
+    /// Speak to providers with no CLI between.
+    mod resources {
+        mod commands;
+        mod failures;
+        mod library;
+        mod parity;
+        mod sources;
+    }
 
     /// Play tofu-controller against `tfbox serve`.
     mod runner {

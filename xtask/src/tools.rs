@@ -26,6 +26,20 @@ pub const CLIS: Set = Set {
         "terraform-provider-random=3.7.2",
         "terraform-provider-local=2.5.3",
         "terraform-provider-tls=4.1.0",
+        "terraform-provider-time=0.13.1",
+        "terraform-provider-null=3.2.4",
+        "terraform-provider-restapi=3.0.0",
+    ],
+    with_dependencies: false,
+};
+
+const OLD_SDK: Set = Set {
+    name: "old-sdk",
+    packages: &[
+        "terraform-provider-null=2.1.2",
+        "terraform-provider-random=2.2.1",
+        "terraform-provider-local=1.4.0",
+        "terraform-provider-tls=2.2.0",
     ],
     with_dependencies: false,
 };
@@ -60,6 +74,7 @@ const OTHERS: [Set; 5] = [
             "pyyaml",
             "bcrypt",
             "bubblewrap",
+            "gnupg",
         ],
         with_dependencies: true,
     },
@@ -90,6 +105,7 @@ fn dir() -> PathBuf {
 /// Installs all that the tests use, and returns the directory that holds it.
 pub fn install_all() -> Result<PathBuf> {
     link_mirror(&CLIS.install()?)?;
+    add_to_mirror(&OLD_SDK.install()?)?;
     OTHERS.iter().try_for_each(|set| set.install().map(drop))?;
     Ok(dir())
 }
@@ -209,6 +225,24 @@ fn link_mirror(prefix: &Path) -> Result<()> {
                 let _ = fs::remove_file(&link);
                 symlink(&leaf, link)?;
             }
+        }
+    }
+    Ok(())
+}
+
+/// Providers on the old SDK come as bare programs, such as `terraform-provider-null_v2.1.2_x4`.
+fn add_to_mirror(prefix: &Path) -> Result<()> {
+    let platform = if cfg!(target_arch = "aarch64") { "linux_arm64" } else { "linux_amd64" };
+    for program in fs::read_dir(prefix.join("bin"))?.flatten() {
+        let name = program.file_name().to_string_lossy().into_owned();
+        let release =
+            name.strip_prefix("terraform-provider-").and_then(|it| it.strip_suffix("_x4"));
+        let Some(release) = release.map(|it| it.replace("_v", "/")) else { continue };
+        let package =
+            dir().join("mirror/registry.terraform.io/hashicorp").join(release).join(platform);
+        if !package.join(&name).exists() {
+            fs::create_dir_all(&package)?;
+            fs::hard_link(program.path(), package.join(name))?;
         }
     }
     Ok(())

@@ -9,6 +9,7 @@ mod json;
 mod source;
 #[path = "../../../host/literal/toml.rs"]
 mod toml;
+#[path = "../../../host/literal/yaml.rs"]
 mod yaml;
 
 use std::collections::BTreeMap;

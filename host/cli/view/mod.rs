@@ -7,7 +7,11 @@ pub mod messages;
 pub mod outputs;
 pub mod plan;
 pub mod rendered;
+#[cfg(feature = "providers")]
+pub mod resource;
 pub mod review;
+#[cfg(feature = "providers")]
+pub mod schema;
 pub mod step;
 
 use console::Color;

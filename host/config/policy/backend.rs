@@ -90,7 +90,7 @@ impl Fence {
         Ok(())
     }
 
-    pub(super) fn check_remote_state(
+    pub fn check_remote_state(
         &self,
         r#type: &str,
         settings: &Settings,

@@ -20,7 +20,7 @@ use super::{SecretSpec, StepSpec};
 use crate::error::Result;
 use crate::literal::source;
 use crate::sandbox::{CommandPattern, CompileLimits, Grants, Limits, NameGlob, PathGlob};
-use crate::terraform::Flavor;
+use crate::terraform::{Flavor, Reach};
 use crate::{Error, ErrorKind, disk, json};
 
 /// The ceiling on what a stack may do, and the steps that run after its own. What a policy does not
@@ -174,6 +174,17 @@ pub(crate) struct CliRules {
 }
 
 impl Fence {
+    /// For a program that has `scratch` to itself. `None` leaves it unconfined.
+    pub fn reach(&self, scratch: &Path, cli: Option<&Path>) -> Option<Reach> {
+        (!self.cli.unconfined).then(|| Reach {
+            read: self.cli.read.clone(),
+            write: self.cli.write.iter().cloned().chain([scratch.to_owned()]).collect(),
+            cli: cli.map(disk::resolve),
+            providers: Vec::new(),
+            programs: self.cli.programs,
+        })
+    }
+
     pub(super) fn check_inherited(&self, name: &str) -> Result<()> {
         if self.cli.inherits(name) {
             return Ok(());

@@ -69,7 +69,7 @@ impl Fence {
     }
 
     /// `what` reads the absolute `path`. `downloads` is where the run keeps its modules.
-    pub(super) fn check_readable(&self, what: &str, path: &Path, downloads: &Path) -> Result<()> {
+    pub fn check_readable(&self, what: &str, path: &Path, downloads: &Path) -> Result<()> {
         let resolved = self.follow(path)?;
         let mut areas = self.cli.read.iter().chain(&self.cli.write).map(PathBuf::as_path);
         if resolved.starts_with(downloads) || areas.any(|area| resolved.starts_with(area)) {
@@ -82,7 +82,7 @@ impl Fence {
         Err(refusal(what, "cli", listing("read", &disk::normalize(path, named).to_string_lossy())))
     }
 
-    pub(super) fn check_size_of(&self, path: &Path) -> Result<u64> {
+    pub fn check_size_of(&self, path: &Path) -> Result<u64> {
         let size = path.metadata().ok().filter(|it| it.is_file()).map_or(0, |it| it.len());
         if size > MAX_CODE_BYTES {
             return Err(never(format!("{}, which is larger than 8 MiB", self.shown(path))));

@@ -114,14 +114,21 @@ impl Fence {
             let from = secret.source.describe(&self.dir);
             return Err(refusal(format!("the secret `{name}` from {from}"), "sources", line));
         }
-        let Some(variable) = &secret.to_env else { return Ok(()) };
+        secret
+            .to_env
+            .iter()
+            .try_for_each(|it| self.check_stack_variable(&format!("the secret `{name}`"), it))
+    }
+
+    /// `who` would set the environment variable.
+    pub fn check_stack_variable(&self, who: &str, variable: &str) -> Result<()> {
         let steers = STEERING.iter().any(|it| variable.starts_with(it))
             || variable.to_ascii_uppercase().ends_with("_PROXY");
-        let allows = |it: &Pattern| it.text == *variable || (!steers && it.matches(variable));
+        let allows = |it: &Pattern| it.text == variable || (!steers && it.matches(variable));
         if self.cli.stack_env.iter().any(allows) {
             return Ok(());
         }
-        let what = format!("the secret `{name}` to set {variable} for the CLI");
+        let what = format!("{who} to set {variable} for the CLI");
         Err(refusal(what, "cli", listing("stack_env", variable)))
     }
 

@@ -13,13 +13,13 @@ use crate::{Error, Json, disk, hcl_text};
 pub(crate) const LOCK_FILE: &str = ".terraform.lock.hcl";
 
 #[derive(Default)]
-pub(super) struct LockFile {
+pub(crate) struct LockFile {
     text: String,
     pub providers: BTreeMap<Provider, Locked>,
 }
 
 #[derive(Default)]
-pub(super) struct Locked {
+pub(crate) struct Locked {
     /// It is safe as the name of a file.
     pub version: String,
     pub hashes: Vec<String>,
@@ -60,7 +60,7 @@ impl LockFile {
     }
 }
 
-pub(super) fn is_version(text: &str) -> bool {
+pub(crate) fn is_version(text: &str) -> bool {
     text.len() <= 100
         && text.starts_with(|first: char| first.is_ascii_digit())
         && text.chars().all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it))

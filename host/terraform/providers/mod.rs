@@ -10,8 +10,7 @@ use std::path::Path;
 
 pub(crate) use address::Provider;
 use cache::Wanted;
-pub(crate) use lock_file::LOCK_FILE;
-use lock_file::LockFile;
+pub(crate) use lock_file::{LOCK_FILE, LockFile, is_version};
 
 use super::Cli;
 use crate::error::Result;
@@ -46,13 +45,7 @@ impl Cli {
             disk::create_private_dir(&parent)
                 .and_then(|()| std::os::unix::fs::symlink(&package.dir, &link))
                 .map_err(|cause| Error::file("create", &link, cause))?;
-            if let Some(reach) = &mut self.reach {
-                let files = package.dir.read_dir().into_iter().flatten().flatten();
-                // What a link leads to would be allowed with all below it.
-                let files = files.filter(|it| it.file_type().is_ok_and(|kind| kind.is_file()));
-                reach.providers.extend(files.map(|entry| entry.path()));
-                reach.read.push(package.dir.clone());
-            }
+            self.reach.iter_mut().for_each(|it| it.add_provider(&package.dir));
             packages.push((provider, package.hashes));
         }
         let verified: Vec<_> = packages.iter().map(|(it, hashes)| (*it, &hashes[..])).collect();

@@ -8,7 +8,9 @@ pub mod flux;
 pub mod http_backend;
 pub mod plans;
 pub mod policy;
+pub mod publisher;
 pub mod registry;
+pub mod resources;
 pub mod servers;
 
 use std::collections::BTreeMap;

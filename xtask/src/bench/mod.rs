@@ -1,6 +1,7 @@
 //! Benchmarks of a release build. Each prints a table, and fails if it misses its target.
 
 mod apply;
+mod resources;
 mod review;
 mod steps;
 
@@ -16,12 +17,13 @@ use crate::{cargo, guests, target_dir, tools};
 /// Takes the binary.
 type Benchmark = fn(&Path) -> Result<()>;
 
-const ALL: [(&str, Benchmark); 5] = [
+const ALL: [(&str, Benchmark); 6] = [
     ("apply", apply::run),
     ("review", review::run),
     ("steps", steps::run),
     ("embedding", embedding),
     ("serve", serve),
+    ("resources", resources::run),
 ];
 
 pub fn run(only: Option<&str>) -> Result<()> {

@@ -169,7 +169,7 @@ impl<T> Outcome for Answer<T> {
     }
 }
 
-struct Plain;
+pub struct Plain;
 
 impl Codec for Plain {
     type Encode = Message;

@@ -1,16 +1,16 @@
-//! YAML 1.2, with numbers as they were written.
+//! YAML 1.2 as JSON text, with numbers as they were written.
 
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 use serde_saphyr::{Error, Spanned};
-use tfbox_sdk::Value;
 
 /// Above any real file. Aliases have their own, smaller budgets.
 const MAX_NODES: usize = 4_000_000;
 
-pub fn parse(name: &str, text: &str) -> Result<Value, String> {
+pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_nodes: MAX_NODES, max_events: 2 * MAX_NODES },
         leading_zero_numbers_as_strings: true,
@@ -19,7 +19,11 @@ pub fn parse(name: &str, text: &str) -> Result<Value, String> {
         with_snippet: false,
     };
     match serde_saphyr::from_str_with_options(text, options) {
-        Ok(document) => Ok(to_value(document, text)),
+        Ok(document) => {
+            let mut json = String::new();
+            write(document, text, &mut json);
+            Ok(json)
+        }
         Err(error) => {
             let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
             Err(format!("{name}:{line}:{column}: invalid YAML: {}", problem(&error)))
@@ -52,26 +56,46 @@ fn problem(error: &Error) -> &'static str {
 }
 
 enum Node {
-    Scalar(Value),
+    /// In JSON.
+    Scalar(String),
+    /// As the parser has rounded it.
+    Number(String),
     List(Vec<Spanned<Node>>),
     Map(Vec<(String, Spanned<Node>)>),
 }
 
-fn to_value(node: Spanned<Node>, text: &str) -> Value {
+fn write(node: Spanned<Node>, text: &str, json: &mut String) {
+    let comma = |index| if index == 0 { "" } else { "," };
     match node.value {
-        Node::List(items) => items.into_iter().map(|item| to_value(item, text)).collect(),
-        Node::Map(members) => {
-            members.into_iter().map(|(key, member)| (key, to_value(member, text))).collect()
+        Node::List(items) => {
+            json.push('[');
+            for (index, item) in items.into_iter().enumerate() {
+                json.push_str(comma(index));
+                write(item, text, json);
+            }
+            json.push(']');
         }
-        // The parser rounds to 64 bits; the source has every digit.
-        Node::Scalar(Value::Number(rounded)) => {
+        Node::Map(members) => {
+            json.push('{');
+            for (index, (key, member)) in members.into_iter().enumerate() {
+                json.extend([comma(index), &Value::from(key).to_string(), ":"]);
+                write(member, text, json);
+            }
+            json.push('}');
+        }
+        Node::Number(rounded) => {
             let span = node.defined.span();
             let source = span.byte_offset().zip(span.byte_len());
             let source = source.and_then(|(at, len)| text.get(at as usize..(at + len) as usize));
-            let exact = source.and_then(|digits| digits.trim_start_matches('+').parse().ok());
-            Value::Number(exact.unwrap_or(rounded))
+            let is_json = |digits: &&str| {
+                digits.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+                    && serde_json::from_str::<IgnoredAny>(digits).is_ok()
+            };
+            json.push_str(
+                source.map(|it| it.trim_start_matches('+')).filter(is_json).unwrap_or(&rounded),
+            );
         }
-        Node::Scalar(value) => value,
+        Node::Scalar(scalar) => json.push_str(&scalar),
     }
 }
 
@@ -83,9 +107,11 @@ impl<'de> Deserialize<'de> for Node {
 
 struct NodeVisitor;
 
-macro_rules! scalars {
-    ($($method:ident($value:ty)),*) => {
-        $(fn $method<E>(self, value: $value) -> Result<Node, E> { Ok(Node::Scalar(value.into())) })*
+macro_rules! visit {
+    ($node:ident: $($method:ident($value:ty)),*) => {
+        $(fn $method<E: de::Error>(self, value: $value) -> Result<Node, E> {
+            serde_json::to_string(&value).map(Node::$node).map_err(E::custom)
+        })*
     };
 }
 
@@ -96,11 +122,11 @@ impl<'de> Visitor<'de> for NodeVisitor {
         f.write_str("a value")
     }
 
-    scalars!(visit_bool(bool), visit_str(&str), visit_f64(f64));
-    scalars!(visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128));
+    visit!(Scalar: visit_bool(bool), visit_str(&str));
+    visit!(Number: visit_f64(f64), visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128));
 
     fn visit_unit<E>(self) -> Result<Node, E> {
-        Ok(Node::Scalar(Value::Null))
+        Ok(Node::Scalar("null".to_owned()))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {

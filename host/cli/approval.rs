@@ -1,0 +1,73 @@
+//! What lies between any plan and its apply: showing it, showing its review, and asking.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, ensure};
+use tfbox::{ErrorKind, Plan, Review};
+
+use crate::commands::Session;
+use crate::flags::Layout;
+use crate::report::{Closing, ReviewJson};
+use crate::{ask, streams, view};
+
+impl Session<'_> {
+    pub fn require_someone(&self, auto_approve: bool) -> Result<()> {
+        let can_ask = ask::is_possible() && !self.report.is_json();
+        ensure!(
+            auto_approve || can_ask,
+            "nobody can be asked to approve the plan here; add `--auto-approve`"
+        );
+        Ok(())
+    }
+
+    /// Markdown has to wait for the review, so then the plan is returned instead.
+    pub fn show_plan(&self, plan: &Plan, layout: Layout) -> Option<Plan> {
+        if layout == Layout::Markdown {
+            return Some(plan.clone());
+        }
+        self.report.result(&Closing::Plan { plan }, || view::plan::describe(plan));
+        None
+    }
+
+    /// `kept` is what [`show_plan`](Self::show_plan) returned.
+    pub fn show_review<T>(
+        &self,
+        reviewed: Result<T, tfbox::Error>,
+        review_of: fn(&T) -> &Review,
+        kept: Option<Plan>,
+    ) -> Result<T> {
+        let review = match reviewed.as_ref().map_err(tfbox::Error::kind) {
+            Ok(reviewed) => review_of(reviewed),
+            Err(ErrorKind::Denied { review, .. }) => review,
+            Err(_) => return Ok(reviewed?),
+        };
+        match kept {
+            Some(plan) => self.print_markdown(&plan, review),
+            None => self.report.result(&Closing::Review(ReviewJson::of(review)), || {
+                view::review::describe(review)
+            }),
+        }
+        Ok(reviewed?)
+    }
+
+    /// Asks only if there are changes.
+    pub async fn confirm(&self, plan: &Plan, review: &Review, destroy: bool) -> Result<()> {
+        if !plan.has_changes {
+            return Ok(());
+        }
+        if !io::stdout().is_terminal() {
+            // Nobody should approve what they have not seen.
+            streams::stderr(&(view::plan::describe(plan) + &view::review::describe(review)));
+        }
+        ask::confirm(
+            if destroy { "Destroy all of this?" } else { "Apply this plan?" },
+            self.control,
+        )
+        .await
+    }
+
+    pub fn print_markdown(&self, plan: &Plan, review: &Review) {
+        self.report.pause();
+        streams::stdout(&view::markdown::describe(plan, review));
+    }
+}

@@ -1,0 +1,50 @@
+//! `terraform_data`.
+
+use crate::provider::{Applied, Object, Path, Planned, Value};
+use crate::secret::random_hex;
+
+const TRIGGERS: &str = "triggers_replace";
+
+pub(in crate::provider) fn imported(id: &str) -> Value {
+    object(&Value::Null, id.into(), Value::Null)
+}
+
+pub(in crate::provider) fn plan(prior: &Object, proposed: &Value) -> Planned {
+    let (before, input) = (&prior.attributes, proposed.get("input"));
+    let is_new = before.is_null() || before.get(TRIGGERS) != proposed.get(TRIGGERS);
+    let output = match input {
+        _ if !is_new && before.get("input") == input => before.get("output").clone(),
+        _ if is_new && input.is_null() => Value::Null,
+        Value::Typed(r#type, _) => Value::Typed(r#type.clone(), Value::Unknown.into()),
+        _ => Value::Unknown,
+    };
+    let id = if is_new { Value::Unknown } else { before.get("id").clone() };
+    Planned {
+        object: Object { attributes: object(proposed, id, output), ..prior.clone() },
+        requires_replace: vec![Path::parse(TRIGGERS)],
+        is_legacy: false,
+    }
+}
+
+pub(in crate::provider) fn apply(planned: &Object) -> Applied {
+    let wanted = &planned.attributes;
+    let id = match wanted.get("id") {
+        _ if wanted.is_null() => return Applied { object: None, error: None },
+        Value::Unknown => random_hex()
+            .map(|it| [&it[..8], &it[8..12], &it[12..16], &it[16..20], &it[20..]].join("-"))
+            .map(Value::String),
+        known => Ok(known.clone()),
+    };
+    match id {
+        Ok(id) => {
+            let attributes = object(wanted, id, wanted.get("input").clone());
+            Applied { object: Some(Object { attributes, ..planned.clone() }), error: None }
+        }
+        Err(error) => Applied { object: None, error: Some(error) },
+    }
+}
+
+fn object(configured: &Value, id: Value, output: Value) -> Value {
+    let kept = ["input", TRIGGERS].map(|name| (name, configured.get(name).clone()));
+    kept.into_iter().chain([("id", id), ("output", output)]).collect()
+}

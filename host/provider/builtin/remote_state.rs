@@ -1,0 +1,194 @@
+//! `terraform_remote_state`. Unlike the CLI's, it keeps the marks of sensitive outputs.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use reqwest::{StatusCode, Url};
+use serde::Deserialize;
+
+use super::through_cli;
+use crate::error::Result;
+use crate::provider::path::Problem;
+use crate::provider::{Data, Launch, Path, Step, Type, Value, failed};
+use crate::remote::http;
+use crate::secret::is_credential_name;
+use crate::terraform::{Settings, StateOutput, StateOutputs, decode};
+use crate::{Error, Json, disk};
+
+const MAX_STATE_BYTES: u64 = 512 << 20;
+
+/// The settings of `http` that reading needs, or that mean nothing to it. Any other is left to the CLI.
+const HTTP_KEYS: [&str; 11] = [
+    "address",
+    "username",
+    "password",
+    "update_method",
+    "lock_address",
+    "lock_method",
+    "unlock_address",
+    "unlock_method",
+    "retry_max",
+    "retry_wait_min",
+    "retry_wait_max",
+];
+
+#[derive(Deserialize)]
+struct State {
+    version: u32,
+    #[serde(default)]
+    outputs: StateOutputs,
+    /// Where format 3 has them.
+    #[serde(default)]
+    modules: Vec<OldModule>,
+}
+
+#[derive(Deserialize)]
+struct OldModule {
+    path: Vec<String>,
+    #[serde(default)]
+    outputs: StateOutputs,
+}
+
+pub(in crate::provider) fn validate(config: &Value) -> Result<()> {
+    let is_unfit = |name: &&str| {
+        !matches!(config.get(name).bare(), Value::Null | Value::Unknown | Value::Map(_))
+    };
+    match ["config", "defaults"].into_iter().find(is_unfit) {
+        Some(name) => Err(Problem::new("expected an object").in_key(name).into()),
+        None => Ok(()),
+    }
+}
+
+pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<Data> {
+    let backend = config.get("backend").as_str().unwrap_or_default().trim_start_matches('_');
+    let workspace = config.get("workspace").as_str().unwrap_or("default");
+    let given =
+        config.get("config").members().into_iter().flatten().filter(|(_, it)| !it.is_null());
+    let settings: BTreeMap<_, _> = given.map(|(key, it)| (key.clone(), it.to_json())).collect();
+    let is_credential = |key: &&String| is_credential_name(key);
+    let credentials = settings
+        .keys()
+        .filter(is_credential)
+        .map(|key| Path(["config", key].map(|it| Step::Key(it.to_owned())).into()));
+    let mut sensitive: Vec<_> = credentials.collect();
+    config.teach(&sensitive, &launch.reporter.secrets)?;
+    if workspace.is_empty() || workspace.contains('/') || workspace.starts_with(['.', '-']) {
+        return Err(Problem::new("is not the name of a workspace").in_key("workspace").into());
+    }
+    if let Some(fence) = launch.stack.module_fence() {
+        let named =
+            config.get("workspace").as_str().map(|it| ("workspace".to_owned(), Json::string(it)));
+        let all: Settings =
+            settings.clone().into_iter().chain(named).map(|(key, it)| (key, Some(it))).collect();
+        fence.check_remote_state(backend, &all, &launch.stack.dir)?;
+    }
+
+    let is_plain_http = settings.contains_key("address")
+        && settings.keys().all(|it| HTTP_KEYS.contains(&&**it))
+        && !launch.environment.has_any("TF_HTTP_");
+    let outputs = match backend {
+        "local" => local(launch, &settings, workspace)?,
+        "http" if workspace != "default" => {
+            return Err(Error::invalid("the `http` backend has no workspaces"));
+        }
+        "http" if is_plain_http => {
+            launch.reporter.control.unless_stopped(over_http(&settings)).await??
+        }
+        _ => through_cli::outputs(launch, backend, &settings, workspace).await?,
+    };
+    let outputs = outputs.ok_or_else(|| {
+        failed(format!("the `{backend}` backend has no state for the workspace `{workspace}`"))
+    })?;
+
+    let mut all = config.get("defaults").members().cloned().unwrap_or_default();
+    for (name, StateOutput { sensitive: is_marked, r#type, value }) in outputs {
+        // Format 3 says only `list` or `map`.
+        let value = match Type::of(r#type.node()) {
+            Some(r#type) => {
+                Value::Typed(r#type.clone(), Value::from_state(value.node(), &r#type)?.into())
+            }
+            None => Value::from_json(&value)?,
+        };
+        sensitive.extend(
+            is_marked.then(|| Path(["outputs", &name].map(|it| Step::Key(it.to_owned())).into())),
+        );
+        all.insert(name, value);
+    }
+    let outputs = [("outputs".to_owned(), Value::Map(all).convert(&Type::Dynamic)?)];
+    Ok(Data {
+        value: config.members().cloned().into_iter().flatten().chain(outputs).collect(),
+        sensitive,
+    })
+}
+
+fn local(
+    launch: &Launch,
+    settings: &BTreeMap<String, Json>,
+    workspace: &str,
+) -> Result<Option<StateOutputs>> {
+    if let Some(key) = settings.keys().find(|it| !["path", "workspace_dir"].contains(&&***it)) {
+        return Err(Problem::new("is no setting of the `local` backend")
+            .in_key(key)
+            .in_key("config")
+            .into());
+    }
+    let setting =
+        |key, default: &'static str| settings.get(key).map_or(default.into(), Json::to_text);
+    let name = match workspace {
+        "default" => setting("path", "terraform.tfstate").into_owned(),
+        _ => format!(
+            "{}/{workspace}/terraform.tfstate",
+            setting("workspace_dir", "terraform.tfstate.d")
+        ),
+    };
+    let path = launch.stack.dir.join(&name);
+    launch
+        .stack
+        .module_fence()
+        .iter()
+        .try_for_each(|it| it.check_readable("reading", &path, &launch.stack.dir))?;
+    match disk::read(&path, MAX_STATE_BYTES) {
+        Ok(bytes) => parse(&bytes),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(failed(format!("cannot read {name}: {cause}"))),
+    }
+}
+
+async fn over_http(settings: &BTreeMap<String, Json>) -> Result<Option<StateOutputs>> {
+    let text = |key| settings.get(key).map(Json::to_text);
+    let url = text("address")
+        .and_then(|it| Url::parse(&it).ok())
+        .filter(|it| it.scheme().starts_with("http"));
+    let url = url.ok_or_else(|| {
+        Problem::new("expected an http or https address").in_key("address").in_key("config")
+    })?;
+    let mut request = http::client(&url)?.get(url.clone());
+    if let Some(user) = text("username") {
+        request = request.basic_auth(user, text("password"));
+    }
+    let response = http::send(request).await?;
+    match response.status() {
+        StatusCode::OK => parse(&http::body(response, MAX_STATE_BYTES).await?),
+        StatusCode::NOT_FOUND | StatusCode::NO_CONTENT => Ok(None),
+        other => Err(failed(format!("{} answered {other}", url.host_str().unwrap_or_default()))),
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Option<StateOutputs>> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if bytes.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    let unreadable = || failed("that is no state of format 3 or 4, or it is encrypted");
+    match decode("state", bytes).map_err(|_| unreadable())? {
+        State { version: 4, outputs, .. } => Ok(Some(outputs)),
+        State { version: 3, modules, .. } => Ok(Some(
+            modules
+                .into_iter()
+                .find(|it| it.path == ["root"])
+                .map(|it| it.outputs)
+                .unwrap_or_default(),
+        )),
+        _ => Err(unreadable()),
+    }
+}

@@ -1,0 +1,92 @@
+//! Reads the outputs in a backend that only the CLI has, from a module that is nothing but that backend.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use crate::error::Result;
+use crate::lock::Lock;
+use crate::provider::Launch;
+use crate::provider::path::Problem;
+use crate::scratch::Scratch;
+use crate::terraform::{Cli, InitOptions, Program, Site, StateOutputs, VariablesFile};
+use crate::{Error, Json, disk, hcl_text};
+
+/// The settings that are blocks, which `-backend-config` cannot take.
+const BLOCKS: [&str; 2] = ["workspaces", "exec"];
+
+pub(super) async fn outputs(
+    launch: &Launch,
+    backend: &str,
+    settings: &BTreeMap<String, Json>,
+    workspace: &str,
+) -> Result<Option<StateOutputs>> {
+    let (mut blocks, mut plain) = (String::new(), Vec::new());
+    for (key, value) in settings {
+        let members = value.node().members();
+        let members: Vec<_> = members
+            .iter()
+            .filter(|_| BLOCKS.contains(&&**key))
+            .map(|(name, it)| (&**name, it.to_json()))
+            .collect();
+        if !members.iter().map(|(name, _)| *name).chain([&**key]).all(hcl_text::is_identifier) {
+            return Err(Problem::new("is no setting of a backend")
+                .in_key(key)
+                .in_key("config")
+                .into());
+        } else if members.is_empty() {
+            plain.push((&**key, value));
+        } else {
+            blocks += &format!(
+                "{key} {{\n{}}}\n",
+                hcl_text::assignments(members.iter().map(|(name, it)| (*name, it)))
+            );
+        }
+    }
+    let program = Program::find(launch.stack.cli)
+        .map_err(|error| error.at(&format!("the `{backend:.100}` backend needs a CLI")))?;
+    let scratch = Scratch::new()?;
+    let (dir, module) = (
+        scratch.path().to_owned(),
+        format!("terraform {{\nbackend {} {{\n{blocks}}}\n}}\n", hcl_text::string(backend)),
+    );
+    disk::write_private(&dir.join("main.tf"), module.as_bytes())
+        .map_err(|cause| Error::file("write to", &dir, cause))?;
+
+    let (data_dir, mut environment) = (dir.join("data"), launch.environment_in(&dir));
+    environment.changes.push(("TF_DATA_DIR".to_owned(), Some(data_dir.clone().into())));
+    let unwanted = ["TF_WORKSPACE", "TF_CLI_ARGS", "TF_CLI_ARGS_init"];
+    environment.changes.extend(unwanted.map(|name| (name.to_owned(), None)));
+    let (lock, activity, rescue_dir) = (Lock::take(&dir)?, launch.activity.clone(), dir.clone());
+    let cli = Cli {
+        reach: launch.reach(&dir, Some(&program.path)),
+        site: Site {
+            dir,
+            data_dir,
+            rescue_dir,
+            unpacked: None,
+            scratch: Some(scratch),
+            lock,
+            activity,
+        }
+        .into(),
+        workspace: Some(workspace.to_owned()).filter(|it| it != "default"),
+        variables: VariablesFile::new(Vec::new())?,
+        lock_timeout: None,
+        parallelism: None,
+        reporter: launch.reporter.clone(),
+        version: OnceLock::new(),
+        program,
+        environment,
+    };
+    // The providers that the state names are not needed to read it.
+    let nowhere = cli.site.dir.clone();
+    let options = InitOptions {
+        backend: Some(backend),
+        settings: Some(plain),
+        plugin_dir: Some(&nowhere),
+        ..InitOptions::default()
+    };
+    cli.init_unless_missing(&options, &Default::default()).await?;
+    cli.require_workspace().await?;
+    cli.outputs().await
+}

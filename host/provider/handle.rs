@@ -1,0 +1,280 @@
+//! The one interface to a provider, wherever it runs.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::plugin::Plugin;
+use super::{
+    Block, Data, Launch, Object, Pool, Schema, Schemas, Source, StoredObject, Value, builtin,
+    failed, install,
+};
+use crate::error::Result;
+use crate::{Error, suggest};
+
+/// A provider that is running, or the built-in one. Clones share it, and may call it at once.
+///
+/// Each configuration is held against the schema and converted as Terraform would. Warnings go to
+/// the [`Control`](crate::Control) that it was started with, which also stops it.
+#[derive(Clone)]
+pub struct Provider(pub(super) Arc<Shared>);
+
+pub(super) struct Shared {
+    /// `None` for the built-in provider. First, so that it is in the pool when the runtime is idle.
+    pub plugin: Option<Plugin>,
+    pub launch: Launch,
+    is_configured: AtomicBool,
+}
+
+impl Provider {
+    pub(crate) async fn start(launch: &Launch, source: &Source) -> Result<Self> {
+        launch.stack.module_fence().iter().try_for_each(|it| it.check_provider(&source.address))?;
+        let mut plugin = None;
+        if !source.address.is_built_in() {
+            plugin = Some(Plugin::start(launch, &install::find(launch, source).await?).await?);
+        }
+        Ok(Self::of(plugin, launch, false))
+    }
+
+    /// Takes a warm process if the pool has one, and leaves its own there afterwards.
+    pub(crate) async fn configured(
+        launch: &Launch,
+        source: &Source,
+        config: &Value,
+        pool: &Arc<Pool>,
+    ) -> Result<Self> {
+        let key = Pool::key(launch, source, config);
+        let provider = match key.as_ref().and_then(|key| pool.take(key)) {
+            Some(process) => {
+                let provider = Self::of(Some(Plugin::using(process, launch).await?), launch, true);
+                provider.conform(&provider.schemas().provider.block, config).map(|_| provider)?
+            }
+            None => {
+                let provider = Self::start(launch, source).await?;
+                provider.configure(config).await.map(|()| provider)?
+            }
+        };
+        if let (Some(plugin), Some(key)) = (&provider.0.plugin, key) {
+            let _ = plugin.home.set((pool.clone(), key));
+        }
+        Ok(provider)
+    }
+
+    fn of(plugin: Option<Plugin>, launch: &Launch, is_configured: bool) -> Self {
+        Self(Arc::new(Shared {
+            plugin,
+            launch: launch.clone(),
+            is_configured: is_configured.into(),
+        }))
+    }
+
+    /// Of its configuration, its resources and its data sources.
+    pub fn schemas(&self) -> &Schemas {
+        self.0.plugin.as_ref().map_or(&builtin::SCHEMAS, Plugin::schemas)
+    }
+
+    /// Checks a configuration of the provider itself.
+    pub async fn validate_config(&self, config: &Value) -> Result<()> {
+        self.clean(self.prepare(config).await.map(drop))
+    }
+
+    /// Validates the configuration and takes it up, once. All calls below
+    /// [`validate_data`](Self::validate_data) need this first.
+    pub async fn configure(&self, config: &Value) -> Result<()> {
+        let configuring = async {
+            if self.0.is_configured.load(Ordering::SeqCst) {
+                return Err(Error::invalid("the provider is configured already"));
+            }
+            if let (Some(plugin), prepared) = (&self.0.plugin, self.prepare(config).await?) {
+                plugin.configure(&prepared).await?;
+            }
+            self.0.is_configured.store(true, Ordering::SeqCst);
+            Ok(())
+        };
+        self.clean(configuring.await)
+    }
+
+    /// Checks the configuration of a resource, which may have unknowns.
+    pub async fn validate(&self, r#type: &str, config: &Value) -> Result<()> {
+        self.clean(self.validated(r#type, config, false).await.map(drop))
+    }
+
+    /// The same for a data source.
+    pub async fn validate_data(&self, r#type: &str, config: &Value) -> Result<()> {
+        self.clean(self.validated(r#type, config, true).await.map(drop))
+    }
+
+    /// Brings a stored object into the present schema. One from a later schema is refused.
+    pub async fn upgrade(&self, stored: &StoredObject) -> Result<Object> {
+        let upgrading = async {
+            let (schema, blank) = self.resource(&stored.r#type)?;
+            if stored.schema_version > schema.version {
+                return Err(Error::invalid(format!(
+                    "it was stored in version {} of its schema, and this provider has {}",
+                    stored.schema_version, schema.version
+                ))
+                .with_hint("use the later version of the provider again"));
+            }
+            let attributes = match &self.0.plugin {
+                Some(plugin) => plugin.upgrade(stored, &schema.block.r#type()).await?,
+                None => Value::from_state(stored.attributes.node(), &schema.block.r#type())?,
+            };
+            let StoredObject { private, identity, tainted, .. } = stored.clone();
+            let object =
+                self.received(Object { attributes, private, identity, tainted, ..blank })?;
+            object.ok_or_else(|| failed("the provider upgraded the object to nothing"))
+        };
+        self.clean(upgrading.await)
+    }
+
+    /// Returns the object as it is now; `None` if it is gone.
+    pub async fn read(&self, object: &Object, timeout: Option<Duration>) -> Result<Option<Object>> {
+        let reading = async {
+            let r#type = self.resource(&object.r#type)?.0.block.r#type();
+            match &self.0.plugin {
+                Some(plugin) => self.received(plugin.read(object, &r#type, timeout).await?),
+                None => Ok(Some(object.clone())),
+            }
+        };
+        self.clean(reading.await)
+    }
+
+    /// Finds an object by the provider's id for it, and reads it; `None` if there is none.
+    pub async fn import(
+        &self,
+        r#type: &str,
+        id: &str,
+        timeout: Option<Duration>,
+    ) -> Result<Option<Object>> {
+        let importing = async {
+            let (schema, blank) = self.resource(r#type)?;
+            let found = match &self.0.plugin {
+                Some(plugin) => plugin.import(&blank, id, &schema.block.r#type(), timeout).await?,
+                None => vec![Object { attributes: builtin::data::imported(id), ..blank }],
+            };
+            match &found[..] {
+                [] => Ok(None),
+                [object] => self.read(object, timeout).await,
+                _ => Err(failed("the id names more than one object")),
+            }
+        };
+        self.clean(importing.await)
+    }
+
+    /// Reads a data source.
+    pub async fn read_data(&self, r#type: &str, config: &Value) -> Result<Data> {
+        let reading = async {
+            self.require_configured()?;
+            let (block, config) = self.validated(r#type, config, true).await?;
+            if !config.is_known() {
+                return Err(Error::invalid(
+                    "a data source cannot be read until its configuration is known",
+                ));
+            }
+            let data = match &self.0.plugin {
+                Some(plugin) => {
+                    let value = plugin.read_data(r#type, &block.r#type(), &config).await?;
+                    Data { sensitive: block.sensitive_paths(&value), value }
+                }
+                None => builtin::remote_state::read(&self.0.launch, config).await?,
+            };
+            data.value.teach(&data.sensitive, &self.0.launch.reporter.secrets).map(|()| data)
+        };
+        self.clean(reading.await)
+    }
+
+    /// Cancels all calls in flight, which then return. The provider takes no more.
+    pub async fn stop(&self) {
+        if let Some(plugin) = &self.0.plugin {
+            plugin.stop().await;
+        }
+    }
+
+    pub(super) fn clean<T>(&self, result: Result<T>) -> Result<T> {
+        self.0.launch.reporter.clean(result)
+    }
+
+    /// The schema of a type, and an object of it with nothing in it. An unknown name would crash an
+    /// old provider.
+    pub(super) fn resource(&self, r#type: &str) -> Result<(&Schema, Object)> {
+        self.require_configured()?;
+        let schema = self.schema(r#type, false)?;
+        Ok((
+            schema,
+            Object {
+                r#type: r#type.to_owned(),
+                schema_version: schema.version,
+                ..Object::default()
+            },
+        ))
+    }
+
+    /// Makes an answer fit to keep, and its secrets known.
+    pub(super) fn received(&self, mut object: Object) -> Result<Option<Object>> {
+        let block = &self.schema(&object.r#type, false)?.block;
+        object.attributes.null_unknowns();
+        block.tidy(&mut object.attributes);
+        self.learn(block, &object.attributes)?;
+        Ok(Some(object).filter(|it| !it.attributes.is_null()))
+    }
+
+    pub(super) fn learn(&self, block: &Block, object: &Value) -> Result<()> {
+        object.teach(&block.sensitive_paths(object), &self.0.launch.reporter.secrets)
+    }
+
+    pub(super) fn conform(&self, block: &Block, config: &Value) -> Result<Value> {
+        let config = block.configured(config)?;
+        if config == Value::Unknown {
+            return Err(Error::invalid("a whole configuration cannot be unknown"));
+        }
+        self.learn(block, &config).map(|()| config)
+    }
+
+    pub(super) async fn validated(
+        &self,
+        r#type: &str,
+        config: &Value,
+        is_data: bool,
+    ) -> Result<(&Block, Value)> {
+        let block = &self.schema(r#type, is_data)?.block;
+        let config = self.conform(block, config)?;
+        match &self.0.plugin {
+            Some(plugin) => plugin.validate(r#type, &block.r#type(), &config, is_data).await?,
+            None if is_data => builtin::remote_state::validate(&config)?,
+            None => {}
+        }
+        Ok((block, config))
+    }
+
+    fn schema(&self, r#type: &str, is_data: bool) -> Result<&Schema> {
+        let Schemas { resources, data_sources, .. } = self.schemas();
+        let (all, kind) =
+            if is_data { (data_sources, "data source") } else { (resources, "resource type") };
+        all.get(r#type).ok_or_else(|| {
+            Error::invalid(format!("the provider has no {kind} `{type:.200}`"))
+                .with_help(suggest::did_you_mean(r#type, all.keys().map(String::as_str)))
+        })
+    }
+
+    async fn prepare(&self, config: &Value) -> Result<Value> {
+        let config = self.conform(&self.schemas().provider.block, config)?;
+        match &self.0.plugin {
+            Some(plugin) => plugin.validate_config(&config).await,
+            None => Ok(config),
+        }
+    }
+
+    fn require_configured(&self) -> Result<()> {
+        if self.0.plugin.is_some() && !self.0.is_configured.load(Ordering::SeqCst) {
+            return Err(Error::invalid("the provider is not configured yet"));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Provider").finish_non_exhaustive()
+    }
+}

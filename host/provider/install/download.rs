@@ -1,0 +1,163 @@
+//! Gets a provider's zip, with the hashes that its source vouches for.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use reqwest::{StatusCode, Url};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::cli_config::{CliConfig, Method};
+use super::platform;
+use crate::error::Result;
+use crate::provider::{Source, failed};
+use crate::remote::{http, signature};
+use crate::{Error, disk};
+
+const MAX_ZIP_BYTES: u64 = 1 << 30;
+const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
+
+/// A zip, and hashes of which it must have one. There are none only for a file of the user's own.
+type Fetched = (Vec<u8>, Vec<String>);
+
+pub(super) fn file_name(source: &Source) -> String {
+    let r#type = source.address.as_str().rsplit('/').next().unwrap_or_default();
+    format!("terraform-provider-{type}_{}_{}.zip", source.version, platform())
+}
+
+/// `None` if the source does not have it. `file` is where a directory has it.
+pub(super) async fn fetch(
+    config: &CliConfig,
+    method: &Method,
+    source: &Source,
+    file: Option<PathBuf>,
+) -> Result<Option<Fetched>> {
+    match method {
+        Method::Directory(_) => {
+            let read = |file: PathBuf| {
+                disk::read(&file, MAX_ZIP_BYTES).map_err(|cause| Error::file("read", &file, cause))
+            };
+            Ok(file.map(read).transpose()?.map(|zip| (zip, Vec::new())))
+        }
+        Method::Mirror(url) => from_mirror(config, url, source).await,
+        Method::Registry => from_registry(config, source).await,
+    }
+}
+
+async fn from_mirror(config: &CliConfig, base: &str, source: &Source) -> Result<Option<Fetched>> {
+    #[derive(Deserialize)]
+    struct Release {
+        archives: BTreeMap<String, Archive>,
+    }
+    #[derive(Deserialize)]
+    struct Archive {
+        url: String,
+        #[serde(default)]
+        hashes: Vec<String>,
+    }
+    let url = secure(&format!(
+        "{}/{}/{}.json",
+        base.trim_end_matches('/'),
+        source.address,
+        source.version
+    ))?;
+    let release = document::<Release>(&url, config.token_for(&host(&url))).await?;
+    let Some(archive) = release.and_then(|mut it| it.archives.remove(&platform())) else {
+        return Ok(None);
+    };
+    if archive.hashes.is_empty() {
+        return Err(failed("it lists no hash for the package"));
+    }
+    Ok(Some((http::download(&beside(&url, &archive.url)?, MAX_ZIP_BYTES).await?, archive.hashes)))
+}
+
+async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fetched>> {
+    #[derive(Deserialize)]
+    struct Services {
+        #[serde(rename = "providers.v1")]
+        providers: String,
+    }
+    #[derive(Deserialize)]
+    struct Release {
+        filename: String,
+        download_url: String,
+        shasums_url: String,
+        shasums_signature_url: String,
+        signing_keys: Keys,
+    }
+    #[derive(Deserialize)]
+    struct Keys {
+        gpg_public_keys: Option<Vec<Key>>,
+    }
+    #[derive(Deserialize)]
+    struct Key {
+        ascii_armor: String,
+    }
+    let (host, name) = source.address.as_str().split_once('/').unwrap_or_default();
+    let token = config.token_for(host);
+    let base = match config.services.get(host) {
+        Some(base) => secure(base)?,
+        None => {
+            let url = secure(&format!("https://{host}/.well-known/terraform.json"))?;
+            let services: Option<Services> = document(&url, token.clone()).await?;
+            beside(
+                &url,
+                &services.ok_or_else(|| failed(format!("{host} is no registry")))?.providers,
+            )?
+        }
+    };
+    let path = format!(
+        "{}/{name}/{}/download/{}",
+        base.path().trim_end_matches('/'),
+        source.version,
+        platform().replace('_', "/")
+    );
+    let url = beside(&base, &path)?;
+    let Some(release) = document::<Release>(&url, token).await? else { return Ok(None) };
+
+    let sums = http::download(&beside(&url, &release.shasums_url)?, MAX_DOCUMENT_BYTES).await?;
+    let signed =
+        http::download(&beside(&url, &release.shasums_signature_url)?, MAX_DOCUMENT_BYTES).await?;
+    let keys = release.signing_keys.gpg_public_keys.unwrap_or_default();
+    if !keys.iter().any(|key| signature::is_by(&key.ascii_armor, &signed, &sums)) {
+        return Err(failed("its checksums are not signed by any of the publisher's keys"));
+    }
+    let sums = String::from_utf8_lossy(&sums);
+    let sum = sums
+        .lines()
+        .filter_map(|line| line.split_once("  "))
+        .find(|(_, name)| *name == release.filename);
+    let (sum, _) = sum.ok_or_else(|| failed("its checksums do not list the package"))?;
+    Ok(Some((
+        http::download(&beside(&url, &release.download_url)?, MAX_ZIP_BYTES).await?,
+        vec![format!("zh:{sum}")],
+    )))
+}
+
+async fn document<T: DeserializeOwned>(url: &Url, token: Option<String>) -> Result<Option<T>> {
+    let request = token
+        .into_iter()
+        .fold(http::client(url)?.get(url.clone()), |it, token| it.bearer_auth(token));
+    let response = http::send(request).await?;
+    match response.status() {
+        StatusCode::NOT_FOUND => Ok(None),
+        StatusCode::OK => serde_json::from_slice(&http::body(response, MAX_DOCUMENT_BYTES).await?)
+            .map_err(|_| failed(format!("{} is not the document that was expected", url.path()))),
+        other => Err(failed(format!("{} answered {other}", host(url)))),
+    }
+}
+
+fn host(url: &Url) -> String {
+    url.authority().rsplit('@').next().unwrap_or_default().to_owned()
+}
+
+/// Only loopback does without TLS.
+fn secure(text: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|it| http::may_follow(it, it));
+    url.ok_or_else(|| failed("its address is not an https one"))
+}
+
+fn beside(base: &Url, reference: &str) -> Result<Url> {
+    let url = base.join(reference).ok().filter(|it| http::may_follow(base, it));
+    url.ok_or_else(|| failed("it names an address that is not an https one"))
+}

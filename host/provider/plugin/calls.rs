@@ -1,0 +1,270 @@
+//! Each call of the protocol, in tfbox's own types. Every value has been converted to its schema's.
+
+use std::time::Duration;
+
+use super::{Plugin, Protocol, msgpack, wire};
+use crate::error::Result;
+use crate::provider::checks::check_kept;
+use crate::provider::{
+    Applied, Object, Path, Planned, Private, Step, StoredObject, Type, Value, failed,
+};
+use crate::{Error, Json};
+
+/// Some providers refuse what they take for an older Terraform.
+const TERRAFORM_VERSION: &str = "1.11.0";
+
+const ERROR: i32 = 1;
+
+impl Plugin {
+    /// Returns the configuration with the provider's defaults.
+    pub async fn validate_config(&self, config: &Value) -> Result<Value> {
+        let r#type = &self.schemas().provider.block.r#type();
+        let request = wire::ValidateConfig { config: pack(config, r#type) };
+        let reply: wire::ValidatedConfig =
+            self.ask(["PrepareProviderConfig", "ValidateProviderConfig"], &request, None).await?;
+        self.diagnose(reply.diagnostics)?;
+        let prepared = unpack(
+            reply.prepared.filter(|_| matches!(self.process().protocol, Protocol::Five)),
+            r#type,
+        )?;
+        Ok(if prepared.is_null() { config.clone() } else { prepared })
+    }
+
+    pub async fn configure(&self, config: &Value) -> Result<()> {
+        let config = pack(config, &self.schemas().provider.block.r#type());
+        let request = wire::Configure {
+            terraform_version: TERRAFORM_VERSION.to_owned(),
+            config,
+            capabilities: capabilities(),
+        };
+        let reply: wire::Diagnosed =
+            self.ask(["Configure", "ConfigureProvider"], &request, None).await?;
+        self.diagnose(reply.diagnostics)
+    }
+
+    pub async fn validate(
+        &self,
+        name: &str,
+        r#type: &Type,
+        config: &Value,
+        is_data: bool,
+    ) -> Result<()> {
+        let method = if is_data {
+            ["ValidateDataSourceConfig", "ValidateDataResourceConfig"]
+        } else {
+            ["ValidateResourceTypeConfig", "ValidateResourceConfig"]
+        };
+        let request = wire::Validate {
+            r#type: name.to_owned(),
+            config: pack(config, r#type),
+            capabilities: capabilities().filter(|_| !is_data),
+        };
+        let reply: wire::Diagnosed = self.ask(method, &request, None).await?;
+        self.diagnose(reply.diagnostics)
+    }
+
+    pub async fn upgrade(&self, stored: &StoredObject, r#type: &Type) -> Result<Value> {
+        let state = Some(wire::RawState { json: stored.attributes.as_str().into() });
+        let request =
+            wire::Upgrade { r#type: stored.r#type.clone(), version: stored.schema_version, state };
+        let reply: wire::Stated = self.ask(["UpgradeResourceState"; 2], &request, None).await?;
+        self.diagnose(reply.diagnostics).and_then(|()| unpack(reply.state, r#type))
+    }
+
+    pub async fn read(
+        &self,
+        object: &Object,
+        r#type: &Type,
+        limit: Option<Duration>,
+    ) -> Result<Object> {
+        let request = wire::Read {
+            r#type: object.r#type.clone(),
+            state: pack(&object.attributes, r#type),
+            private: object.private.0.clone(),
+            meta: self.meta(),
+            capabilities: capabilities(),
+            identity: identity(object),
+        };
+        let reply: wire::WasRead = self.ask(["ReadResource"; 2], &request, limit).await?;
+        self.diagnose(reply.diagnostics)?;
+        answered(object, reply.state, r#type, reply.private, reply.identity)
+    }
+
+    /// `prior` has null attributes for a new object.
+    pub async fn plan(
+        &self,
+        prior: &Object,
+        [proposed, config]: [&Value; 2],
+        r#type: &Type,
+        limit: Option<Duration>,
+    ) -> Result<Planned> {
+        let request = wire::Plan {
+            r#type: prior.r#type.clone(),
+            prior: pack(&prior.attributes, r#type),
+            proposed: pack(proposed, r#type),
+            config: pack(config, r#type),
+            private: prior.private.0.clone(),
+            meta: self.meta(),
+            capabilities: capabilities(),
+            identity: identity(prior),
+        };
+        let reply: wire::Planned = self.ask(["PlanResourceChange"; 2], &request, limit).await?;
+        self.diagnose(reply.diagnostics)?;
+        Ok(Planned {
+            object: answered(prior, reply.state, r#type, reply.private, reply.identity)?,
+            requires_replace: reply.requires_replace.into_iter().map(path).collect(),
+            is_legacy: reply.is_legacy,
+        })
+    }
+
+    /// With no `object`, the provider has not said what exists.
+    pub async fn apply(
+        &self,
+        prior: &Value,
+        planned: &Object,
+        config: &Value,
+        r#type: &Type,
+        limit: Option<Duration>,
+    ) -> Applied {
+        let request = wire::Apply {
+            r#type: planned.r#type.clone(),
+            prior: pack(prior, r#type),
+            planned: pack(&planned.attributes, r#type),
+            config: pack(config, r#type),
+            private: planned.private.0.clone(),
+            meta: self.meta(),
+            identity: identity(planned),
+        };
+        let (reply, stopped) =
+            self.change::<wire::Applied>(["ApplyResourceChange"; 2], &request, limit).await;
+        let (object, error) = match reply {
+            Err(error) => (None, Some(error)),
+            Ok(reply) => {
+                let diagnosed = self.diagnose(reply.diagnostics);
+                let object = answered(planned, reply.state, r#type, reply.private, reply.identity);
+                let kept = object
+                    .as_ref()
+                    .ok()
+                    .filter(|_| !reply.is_legacy)
+                    .map(|it| check_kept(r#type, &planned.attributes, &it.attributes));
+                let broken = kept
+                    .and_then(Result::err)
+                    .map(|it| failed(format!("the provider has a bug: {}", Error::from(it))));
+                (object.clone().ok(), diagnosed.err().or(object.err()).or(broken))
+            }
+        };
+        // One that finished all the same has not failed.
+        let error = error.map(|error| match stopped {
+            Some(cause) => {
+                cause.clone().reword(cause.kind().clone(), |cause| format!("{cause}: {error}"))
+            }
+            None => error,
+        });
+        Applied { object, error }
+    }
+
+    /// `blank` has the type and its version.
+    pub async fn import(
+        &self,
+        blank: &Object,
+        id: &str,
+        r#type: &Type,
+        limit: Option<Duration>,
+    ) -> Result<Vec<Object>> {
+        let request = wire::Import {
+            r#type: blank.r#type.clone(),
+            id: id.to_owned(),
+            capabilities: capabilities(),
+        };
+        let reply: wire::Imported = self.ask(["ImportResourceState"; 2], &request, limit).await?;
+        self.diagnose(reply.diagnostics)?;
+        let wanted = reply.objects.into_iter().filter(|it| it.r#type == blank.r#type);
+        wanted.map(|it| answered(blank, it.state, r#type, it.private, it.identity)).collect()
+    }
+
+    pub async fn read_data(&self, name: &str, r#type: &Type, config: &Value) -> Result<Value> {
+        let request = wire::ReadData {
+            r#type: name.to_owned(),
+            config: pack(config, r#type),
+            meta: self.meta(),
+            capabilities: capabilities(),
+        };
+        let reply: wire::Stated = self.ask(["ReadDataSource"; 2], &request, None).await?;
+        self.diagnose(reply.diagnostics).and_then(|()| unpack(reply.state, r#type))
+    }
+
+    /// Reports the warnings, and fails with all the errors.
+    pub(super) fn diagnose(&self, diagnostics: Vec<wire::Diagnostic>) -> Result<()> {
+        let mut errors = Vec::new();
+        for wire::Diagnostic { severity, summary, detail, path: place } in diagnostics {
+            let place = place.map(path).filter(|it| !it.0.is_empty());
+            let summary =
+                place.map_or_else(|| summary.clone(), |place| format!("`{place}`: {summary}"));
+            let detail = Some(detail).filter(|it| !it.is_empty());
+            if severity == ERROR {
+                errors.push([summary].into_iter().chain(detail).collect::<Vec<_>>().join(": "));
+            } else {
+                self.reporter.warn(summary, detail);
+            }
+        }
+        if errors.is_empty() { Ok(()) } else { Err(failed(errors.join("\n"))) }
+    }
+
+    fn meta(&self) -> Option<wire::Dynamic> {
+        pack(&Value::Null, &Type::Dynamic).filter(|_| self.process().description.has_meta)
+    }
+}
+
+fn capabilities() -> Option<wire::Capabilities> {
+    Some(wire::Capabilities { write_only_allowed: true })
+}
+
+fn pack(value: &Value, r#type: &Type) -> Option<wire::Dynamic> {
+    Some(wire::Dynamic { msgpack: msgpack::encode(value, r#type), json: Vec::new() })
+}
+
+fn unpack(packed: Option<wire::Dynamic>, r#type: &Type) -> Result<Value> {
+    let value = match packed.unwrap_or_default() {
+        wire::Dynamic { msgpack, .. } if !msgpack.is_empty() => {
+            msgpack::decode(&msgpack, r#type).map_err(Error::from)
+        }
+        wire::Dynamic { json, .. } if !json.is_empty() => {
+            Json::parse(&String::from_utf8_lossy(&json))
+                .and_then(|it| Ok(Value::from_state(it.node(), r#type)?))
+        }
+        _ => Ok(Value::Null),
+    };
+    value.map_err(|cause| failed(format!("the provider's answer does not fit its schema: {cause}")))
+}
+
+fn answered(
+    asked: &Object,
+    state: Option<wire::Dynamic>,
+    r#type: &Type,
+    private: Vec<u8>,
+    identity: Option<wire::Identity>,
+) -> Result<Object> {
+    Ok(Object {
+        r#type: asked.r#type.clone(),
+        attributes: unpack(state, r#type)?,
+        private: Private(private),
+        identity: Private(identity.and_then(|it| it.data).unwrap_or_default().msgpack),
+        schema_version: asked.schema_version,
+        tainted: asked.tainted,
+    })
+}
+
+fn identity(object: &Object) -> Option<wire::Identity> {
+    let msgpack = Some(object.identity.0.clone()).filter(|it| !it.is_empty())?;
+    Some(wire::Identity { data: Some(wire::Dynamic { msgpack, json: Vec::new() }) })
+}
+
+fn path(path: wire::Path) -> Path {
+    let step = |it: wire::Step| {
+        it.attribute
+            .or(it.key)
+            .map(Step::Key)
+            .or(it.index.and_then(|it| it.try_into().ok()).map(Step::Index))
+    };
+    Path(path.steps.into_iter().map_while(step).collect())
+}

@@ -1,0 +1,199 @@
+//! Values on the wire, where both directions need the type.
+
+use rmpv::Value as Packed;
+
+use crate::provider::path::{Problem, each_item, each_member};
+use crate::provider::{Number, Type, Value};
+
+/// Of the decoder, which takes two for each of a value's. So a value always fits into JSON.
+const MAX_DEPTH: usize = 128;
+
+/// `value` has been converted to `type`.
+pub(super) fn encode(value: &Value, r#type: &Type) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, &pack(value, r#type)).expect("a vector takes any bytes");
+    bytes
+}
+
+pub(super) fn decode(mut bytes: &[u8], r#type: &Type) -> Result<Value, Problem> {
+    let packed = rmpv::decode::read_value_with_max_depth(&mut bytes, MAX_DEPTH);
+    unpack(
+        packed.map_err(|_| Problem::new("it is no MessagePack, or is nested too deeply"))?,
+        r#type,
+    )
+}
+
+fn pack(value: &Value, r#type: &Type) -> Packed {
+    let part = |it, r#type: Option<&Type>| pack(it, r#type.unwrap_or(&Type::Dynamic));
+    match value {
+        Value::Null => Packed::Nil,
+        Value::Unknown => Packed::Ext(0, vec![0]),
+        Value::Typed(own, value) if *r#type == Type::Dynamic && *own != Type::Dynamic => {
+            Packed::Array(vec![Packed::Binary(own.to_text().into()), pack(value, own)])
+        }
+        Value::Typed(_, value) => pack(value, r#type),
+        Value::Bool(truth) => (*truth).into(),
+        Value::String(text) => text.as_str().into(),
+        Value::Number(number) => match number.as_str().parse::<i64>() {
+            Ok(whole) => whole.into(),
+            Err(_) => number.as_float().map_or_else(|| number.as_str().into(), Packed::F64),
+        },
+        Value::List(items) => {
+            items.iter().enumerate().map(|(index, it)| part(it, r#type.item(index))).collect()
+        }
+        Value::Map(members) => Packed::Map(
+            members
+                .iter()
+                .map(|(key, it)| (key.as_str().into(), part(it, r#type.member(key))))
+                .collect(),
+        ),
+    }
+}
+
+fn unpack(packed: Packed, r#type: &Type) -> Result<Value, Problem> {
+    let unfit = || Problem::new(format!("expected {}", r#type.noun()));
+    let part =
+        |it, r#type: Option<&Type>| r#type.map_or(Ok(Value::Null), |r#type| unpack(it, r#type));
+    let number = |number: Option<Number>| number.map(Value::Number).ok_or_else(unfit);
+    let value = match (packed, r#type) {
+        (Packed::Nil, _) => Value::Null,
+        // What one says of the value that is to come can be left out.
+        (Packed::Ext(..), _) => Value::Unknown,
+        (Packed::Array(pair), Type::Dynamic) => {
+            let [own, value] = pair.try_into().map_err(|_| unfit())?;
+            let own = own.as_slice().and_then(Type::parse).ok_or_else(unfit)?;
+            let value = unpack(value, &own)?;
+            if own == Type::Dynamic { value } else { Value::Typed(own, value.into()) }
+        }
+        (Packed::Boolean(truth), _) => Value::Bool(truth),
+        (Packed::Integer(whole), _) => number(Number::read(&whole.to_string()))?,
+        (Packed::F32(float), _) => number(Number::of_float(float.into()))?,
+        (Packed::F64(float), _) => number(Number::of_float(float))?,
+        (Packed::String(text), Type::Number) => number(text.as_str().and_then(Number::read))?,
+        (Packed::String(text), _) => {
+            Value::String(String::from_utf8_lossy(text.as_bytes()).into_owned())
+        }
+        (Packed::Array(items), _) => {
+            Value::List(each_item(items, |index, it| part(it, r#type.item(index)))?)
+        }
+        (Packed::Map(members), _) => {
+            let members = members
+                .into_iter()
+                .map(|(key, it)| (key.as_str().unwrap_or_default().to_owned(), it));
+            Value::Map(each_member(members, |key, it| part(it, r#type.member(key)))?)
+        }
+        (Packed::Binary(_), _) => return Err(unfit()),
+    };
+    value.shaped(r#type)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::{btree_map, vec};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::provider::value::sort_set;
+
+    fn any_type() -> impl Strategy<Value = Type> {
+        let leaves = prop_oneof![
+            Just(Type::String),
+            Just(Type::Number),
+            Just(Type::Bool),
+            Just(Type::Dynamic)
+        ];
+        leaves.prop_recursive(3, 12, 3, |inner| {
+            prop_oneof![
+                inner.clone().prop_map(|it| Type::List(it.into())),
+                inner.clone().prop_map(|it| Type::Set(it.into())),
+                inner.clone().prop_map(|it| Type::Map(it.into())),
+                btree_map("[a-c]", inner.clone(), 0..3).prop_map(Type::Object),
+                vec(inner, 0..3).prop_map(Type::Tuple),
+            ]
+        })
+    }
+
+    fn value_of(r#type: Type) -> BoxedStrategy<Value> {
+        let known = match r#type {
+            Type::String => any::<String>().prop_map(Value::String).boxed(),
+            Type::Bool => any::<bool>().prop_map(Value::Bool).boxed(),
+            Type::Number => prop_oneof![
+                r"-?[0-9]{1,40}(\.[0-9]{1,30})?(e-?[0-9])?".prop_map(|it| Number::read(&it)),
+                any::<i64>().prop_map(|it| Some(it.into())),
+                proptest::num::f64::NORMAL.prop_map(Number::of_float),
+                (0..200, 0..80).prop_map(|(it, shift)| Number::read(&format!(
+                    "{:.80}",
+                    f64::from(it) / 2_f64.powi(shift)
+                ))),
+            ]
+            .prop_map(|it| Value::Number(it.unwrap()))
+            .boxed(),
+            Type::Dynamic => prop_oneof![Just(Type::Number), Just(Type::Set(Type::String.into()))]
+                .prop_flat_map(|own| {
+                    value_of(own.clone()).prop_map(move |it| Value::Typed(own.clone(), it.into()))
+                })
+                .boxed(),
+            Type::List(it) => vec(value_of(*it), 0..3).prop_map(Value::List).boxed(),
+            Type::Set(it) => vec(value_of(*it), 0..3)
+                .prop_map(|mut items| {
+                    sort_set(&mut items);
+                    Value::List(items)
+                })
+                .boxed(),
+            Type::Map(it) => btree_map(".{0,3}", value_of(*it), 0..3).prop_map(Value::Map).boxed(),
+            Type::Tuple(all) => {
+                Vec::from_iter(all.into_iter().map(value_of)).prop_map(Value::List).boxed()
+            }
+            Type::Object(all) => {
+                Vec::from_iter(all.into_iter().map(|(key, it)| (Just(key), value_of(it))))
+                    .prop_map(Value::from_iter)
+                    .boxed()
+            }
+        };
+        prop_oneof![8 => known, 1 => Just(Value::Null), 1 => Just(Value::Unknown)].boxed()
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_value_comes_back_from_the_wire_and_from_a_state((r#type, value) in any_type().prop_flat_map(|it| (Just(it.clone()), value_of(it)))) {
+            prop_assert_eq!(&decode(&encode(&value, &r#type), &r#type).unwrap(), &value);
+            prop_assert_eq!(Type::parse(r#type.to_text().as_bytes()), Some(r#type.clone()));
+            if value.is_known() {
+                prop_assert_eq!(Value::from_state(value.to_state().node(), &r#type).unwrap(), value);
+            }
+        }
+
+        #[test]
+        fn any_bytes_are_decoded_or_refused(r#type in any_type(), bytes in vec(any::<u8>(), 0..12)) {
+            if let Ok(value) = decode(&bytes, &r#type) {
+                prop_assert_eq!(decode(&encode(&value, &r#type), &r#type).unwrap(), value);
+            }
+        }
+    }
+
+    #[test]
+    fn the_bytes_are_those_that_terraform_sends() {
+        let number = |text| Value::Number(Number::read(text).unwrap());
+        for (value, r#type, bytes) in [
+            (Value::Null, Type::Dynamic, &b"\xc0"[..]),
+            (Value::Unknown, Type::String, b"\xd4\0\0"),
+            (number("-1"), Type::Number, b"\xff"),
+            (number("0.5"), Type::Number, b"\xcb\x3f\xe0\0\0\0\0\0\0"),
+            (number("0.1"), Type::Number, b"\xa30.1"),
+            (number("18446744073709551615"), Type::Number, b"\xb418446744073709551615"),
+            (
+                Value::Typed(Type::String, Value::Unknown.into()),
+                Type::Dynamic,
+                b"\x92\xc4\x08\"string\"\xd4\0\0",
+            ),
+        ] {
+            assert_eq!(encode(&value, &r#type), bytes);
+        }
+        assert_eq!(
+            decode(b"\xd7\x0c\x82\x01\xc2\x02\xa3ab-", &Type::String).unwrap(),
+            Value::Unknown
+        );
+    }
+}

@@ -1,0 +1,45 @@
+//! A provider's address with its version.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+use crate::terraform::{self, Flavor, is_version};
+
+/// One exact release, such as `registry.terraform.io/hashicorp/random/3.7.2`. The host may be left
+/// out, and `terraform.io/builtin/terraform` needs no version.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub(crate) address: terraform::Provider,
+    pub(super) version: String,
+}
+
+impl FromStr for Source {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (text, parse) = (text.trim(), |it| terraform::Provider::parse(it, Flavor::Terraform));
+        let (name, version) = text.rsplit_once('/').unwrap_or((text, ""));
+        let version = version.strip_prefix('v').unwrap_or(version);
+        if let Some(address) =
+            [text, name].into_iter().filter_map(parse).find(terraform::Provider::is_built_in)
+        {
+            return Ok(Self { address, version: String::new() });
+        }
+        let address = parse(name).filter(|_| name.contains('/') && is_version(version));
+        address.map(|address| Self { address, version: version.to_owned() }).ok_or_else(|| {
+            Error::invalid(format!(
+                "`{:.200}` is not a provider with its exact version",
+                crate::printable(text)
+            ))
+            .with_hint("write one such as `hashicorp/random/3.7.2`")
+        })
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.version.is_empty() { "" } else { "/" };
+        write!(f, "{}{slash}{}", self.address, self.version)
+    }
+}

@@ -1,0 +1,185 @@
+//! Works out what becomes of each resource. Nothing changes here, not even the state.
+
+use std::sync::{Arc, OnceLock};
+
+use super::Goal;
+use super::entry::IMPORT_ID;
+use super::references::Known;
+use super::session::{Node, Session};
+use crate::error::Result;
+use crate::provider::{Diff, Object, Provider, Value};
+use crate::{Error, ErrorKind, Event, graph};
+
+/// What was found of one resource, and what is to be done with it.
+#[derive(Default)]
+pub(super) struct Intent {
+    /// As the state has it.
+    pub stored: Known,
+    /// As it is.
+    pub live: Known,
+    /// Whether that was found by its import id.
+    pub is_import: bool,
+    pub deed: Deed,
+}
+
+#[derive(Default)]
+pub(super) enum Deed {
+    /// Not even its record changes.
+    #[default]
+    Pass,
+    /// Record it as it is.
+    Adopt(Object),
+    /// Drop its record: it is gone, or was never tfbox's to delete.
+    Forget,
+    /// `config` is what the change, which may be none, was planned for.
+    Change { diff: Box<Diff>, config: Value },
+}
+
+/// `None` only reads. Also returns each resource as it will be.
+pub(super) async fn plan(
+    session: &Arc<Session>,
+    goal: Option<Goal>,
+) -> Result<(Vec<Intent>, Vec<Known>)> {
+    check(session, goal)?;
+    let known: Arc<Vec<_>> = Arc::new(session.nodes.iter().map(|_| OnceLock::new()).collect());
+    let work = |index: usize| {
+        let (session, known) = (session.clone(), known.clone());
+        Some(async move {
+            let node = &session.nodes[index];
+            let (intent, after) =
+                intend(&session, node, goal, &known).await.map_err(|it| node.entry.blame(it))?;
+            let _ = known[index].set(after);
+            Ok(intent)
+        })
+    };
+    let control = &session.reporter().control;
+    let ends = graph::walk(&session.needs(), session.at_once, control, work).await;
+    if control.is_stopped() {
+        return Err(Error::stopped());
+    }
+    if let Some(error) =
+        graph::combined(ends.iter().flatten().filter_map(|it| it.as_ref().err().cloned()))
+    {
+        return Err(error);
+    }
+    let known = Arc::into_inner(known).expect("every task has ended");
+    Ok((
+        ends.into_iter().flatten().flatten().collect(),
+        known.into_iter().filter_map(OnceLock::into_inner).collect(),
+    ))
+}
+
+fn check(session: &Session, goal: Option<Goal>) -> Result<()> {
+    let (entries, stack) = (&session.listing.entries, &session.launch.stack);
+    match goal {
+        Some(Goal::Import) if entries.iter().all(|it| it.import_id.is_none()) => {
+            Err(Error::invalid("no resource has an id to import")
+                .with_help(format!("give it under `extensions`, as `{IMPORT_ID}`")))
+        }
+        // Success would say that they are gone.
+        Some(Goal::Delete)
+            if !session.state.is_begun && entries.iter().any(|it| it.import_id.is_none()) =>
+        {
+            Err(Error::invalid(format!(
+                "there is no state in {}, so nothing is known to delete",
+                stack.resource_dir.display()
+            ))
+            .with_hint("run this where the resources were applied, or restore their state"))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn intend(
+    session: &Session,
+    node: &Node,
+    goal: Option<Goal>,
+    known: &[OnceLock<Known>],
+) -> Result<(Intent, Known)> {
+    let entry = &node.entry;
+    let is_leaving = goal == Some(Goal::Delete) || (goal == Some(Goal::Apply) && !node.is_listed);
+    let is_passed = match goal {
+        _ if is_leaving => node.record.is_none(),
+        Some(Goal::Import) => entry.import_id.is_none() || !node.is_listed,
+        _ => !node.is_listed,
+    };
+    if is_passed {
+        return Ok(Default::default());
+    }
+    let provider = session.provider(node).await?;
+    if !is_leaving {
+        session.note_secrets(node)?;
+    }
+    let (stored, mut live) = refresh(session, node, &provider).await?;
+    let import_id = entry.import_id.as_ref().filter(|_| !is_leaving);
+    let is_import = import_id.map_or(Ok(false), |id| must_import(node, id, live.as_ref()))?;
+    if let Some(id) = import_id.filter(|_| is_import) {
+        live = provider.import(&entry.r#type, id, entry.options.timeouts.of("read")).await?;
+        if live.is_none() && goal.is_some() {
+            return Err(Error::new(ErrorKind::Provider, "there is no object with its import id"));
+        }
+    }
+    let deed = match (goal, &live) {
+        (_, Some(live)) if is_leaving && entry.import_id.is_none() => Deed::Change {
+            diff: provider.plan_delete(live, entry.options.timeouts).await?.into(),
+            config: Value::Null,
+        },
+        _ if is_leaving => Deed::Forget,
+        (Some(Goal::Apply), live) => {
+            let config = session.config(node, known)?;
+            Deed::Change {
+                diff: provider
+                    .plan(&entry.r#type, live.as_ref(), &config, &entry.options)
+                    .await?
+                    .into(),
+                config,
+            }
+        }
+        (Some(_), Some(live)) => Deed::Adopt(live.clone()),
+        _ => Deed::Pass,
+    };
+    let known = |object: &Option<Object>| {
+        node.known(&provider, object.as_ref().map_or(&Value::Null, Object::attributes))
+    };
+    let after = match &deed {
+        Deed::Change { diff, .. } => node.known(&provider, diff.proposed()),
+        Deed::Forget => Known::default(),
+        Deed::Adopt(_) | Deed::Pass => known(&live),
+    };
+    Ok((Intent { stored: known(&stored), live: known(&live), is_import, deed }, after))
+}
+
+/// Returns the object as it was stored, and as it is.
+async fn refresh(
+    session: &Session,
+    node: &Node,
+    provider: &Provider,
+) -> Result<(Option<Object>, Option<Object>)> {
+    let (Some(record), entry) = (&node.record, &node.entry) else { return Ok((None, None)) };
+    let was = record.entry()?;
+    if was.provider.address.short() != entry.provider.address.short() || was.r#type != entry.r#type
+    {
+        return Err(Error::invalid(format!(
+            "the state has it as a `{}` of {}",
+            was.r#type,
+            was.provider.address.short()
+        ))
+        .with_hint("give the new resource another id; the old one is then deleted"));
+    }
+    session.reporter().emit_cleaned(Event::ResourceRefreshing { address: node.shown.clone() });
+    let stored = provider.upgrade(&record.object).await?;
+    let live = provider.read(&stored, entry.options.timeouts.of("read")).await?;
+    Ok((Some(stored), live))
+}
+
+fn must_import(node: &Node, id: &str, live: Option<&Object>) -> Result<bool> {
+    let (Some(live), Some(record)) = (live, &node.record) else { return Ok(true) };
+    match record.entry()?.import_id {
+        Some(earlier) => Ok(earlier != id),
+        None if live.attributes().get("id").as_str() == Some(id) => Ok(false),
+        None => Err(Error::invalid(
+            "its import id names another object than the one in the state, which would be lost",
+        )
+        .with_hint("give the imported resource another id")),
+    }
+}

@@ -1,0 +1,145 @@
+//! Starts providers for a stack: in its directory, with its secrets, and under its policy.
+
+use std::collections::BTreeMap;
+
+use super::Attributes;
+use super::references::{Declared, Known};
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::provider::{Launch, Provider, Schemas, Source, Value};
+use crate::secret::is_credential_name;
+use crate::{Control, Error, Runtime, Stack, run};
+
+impl Runtime {
+    /// Finds a provider and starts it, not yet configured. Its environment is the one that the
+    /// stack's CLI would have, secrets included.
+    pub async fn provider(
+        &self,
+        stack: &Stack,
+        source: &Source,
+        control: &Control,
+    ) -> Result<Provider> {
+        let reporter = Reporter::new(control);
+        let starting = async {
+            Provider::start(&self.launch(stack, &BTreeMap::new(), &reporter).await?.0, source).await
+        };
+        reporter.clean(starting.await)
+    }
+
+    /// The same, and configures it; `config` may have `$tfbox_secret.NAME`. For a trusted stack the
+    /// process stays warm for the next such call, until [`idle`](Self::idle).
+    pub async fn configured_provider(
+        &self,
+        stack: &Stack,
+        source: &Source,
+        config: &Value,
+        control: &Control,
+    ) -> Result<Provider> {
+        let reporter = Reporter::new(control);
+        reporter
+            .clean(self.configure(stack, source, config, &reporter).await)
+            .map(|(provider, _)| provider)
+    }
+
+    /// A provider's schemas. It is given no secret.
+    pub async fn schemas(
+        &self,
+        stack: &Stack,
+        source: &Source,
+        control: &Control,
+    ) -> Result<Schemas> {
+        let reporter = Reporter::new(control);
+        let launch = self.launch_with(
+            stack,
+            run::provider_environment(stack, &BTreeMap::new(), &BTreeMap::new())?,
+            &reporter,
+        );
+        reporter.clean(Provider::start(&launch, source).await).map(|it| it.schemas().clone())
+    }
+
+    /// Reads a data source. Both the provider's `config` and `arguments` may have `$tfbox_secret.NAME`.
+    pub async fn read_data(
+        &self,
+        stack: &Stack,
+        source: &Source,
+        config: &Value,
+        r#type: &str,
+        arguments: &Value,
+        control: &Control,
+    ) -> Result<Attributes> {
+        let reporter = Reporter::new(control);
+        let reading = async {
+            let (provider, declared) = self.configure(stack, source, config, &reporter).await?;
+            let data = provider.read_data(r#type, &declared.fill(arguments)?).await?;
+            Ok(Attributes::of(
+                &Known { value: data.value, sensitive: data.sensitive },
+                &reporter.secrets,
+            ))
+        };
+        reporter.clean(reading.await)
+    }
+
+    async fn configure(
+        &self,
+        stack: &Stack,
+        source: &Source,
+        config: &Value,
+        reporter: &Reporter,
+    ) -> Result<(Provider, Declared)> {
+        let (launch, declared) = self.launch(stack, &BTreeMap::new(), reporter).await?;
+        let provider =
+            Provider::configured(&launch, source, &declared.fill(config)?, &self.pool).await?;
+        Ok((provider, declared))
+    }
+
+    /// Fetches the stack's secrets. `context` has the environment variables that a spec sets.
+    pub(super) async fn launch(
+        &self,
+        stack: &Stack,
+        context: &BTreeMap<String, Value>,
+        reporter: &Reporter,
+    ) -> Result<(Launch, Declared)> {
+        let secrets = run::fetch_secrets(stack, reporter).await?;
+        // The operator's go only where the policy sends them.
+        let own = stack.secrets.iter().filter(|it| it.is_request || stack.fence.is_none());
+        let declared =
+            Declared(own.map(|it| (it.name.clone(), secrets[&it.name].clone())).collect());
+        let mut variables = BTreeMap::new();
+        for (name, written) in context {
+            stack
+                .fence
+                .iter()
+                .try_for_each(|it| it.check_stack_variable("the spec's `context`", name))?;
+            let value = declared
+                .fill(written)
+                .map_err(|it| Error::from(it.in_key(name).in_key("context")))?
+                .to_json();
+            if is_credential_name(name) {
+                reporter.secrets.add(value.node())?;
+            }
+            variables.insert(name.clone(), value.to_text().into_owned());
+        }
+        Ok((
+            self.launch_with(
+                stack,
+                run::provider_environment(stack, &variables, &secrets)?,
+                reporter,
+            ),
+            declared,
+        ))
+    }
+
+    fn launch_with(
+        &self,
+        stack: &Stack,
+        environment: crate::terraform::Environment,
+        reporter: &Reporter,
+    ) -> Launch {
+        Launch {
+            stack: stack.clone(),
+            environment,
+            reporter: reporter.clone(),
+            activity: self.activity.subscribe(),
+        }
+    }
+}

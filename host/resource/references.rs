@@ -1,0 +1,121 @@
+//! Strings that stand for a secret, or for another resource's attribute.
+
+use std::collections::BTreeMap;
+
+use crate::provider::path::{Problem, each_item, each_member};
+use crate::provider::{Path, Value};
+use crate::secret::Secrets;
+use crate::{Json, suggest};
+
+/// Of attributes, once references are filled in. Deeper ones would not fit into the state.
+const MAX_DEPTH: usize = 32;
+
+/// Each is a whole string, and holds what follows its prefix.
+pub(super) enum Reference<'a> {
+    /// `$kusion_path.ID.PATH`
+    Attribute(&'a str),
+    /// `$tfbox_secret.NAME`
+    Secret(&'a str),
+}
+
+/// A resource's attributes, as others can refer to them.
+#[derive(Default)]
+pub(super) struct Known {
+    pub value: Value,
+    pub sensitive: Vec<Path>,
+}
+
+/// The values of the secrets that a spec may name.
+#[derive(Default)]
+pub(super) struct Declared(pub BTreeMap<String, String>);
+
+pub(super) fn each(
+    value: &Value,
+    visit: &mut impl FnMut(Reference<'_>) -> Result<(), Problem>,
+) -> Result<(), Problem> {
+    fill(value, &mut |it| visit(it).map(|()| Value::Null)).map(drop)
+}
+
+/// What `resolve` gives is data, and is not searched for more references.
+pub(super) fn fill(
+    value: &Value,
+    resolve: &mut impl FnMut(Reference<'_>) -> Result<Value, Problem>,
+) -> Result<Value, Problem> {
+    fill_within(value, MAX_DEPTH, resolve)
+}
+
+fn fill_within(
+    value: &Value,
+    levels: usize,
+    resolve: &mut impl FnMut(Reference<'_>) -> Result<Value, Problem>,
+) -> Result<Value, Problem> {
+    let too_deep = || Problem::new(format!("is nested more than {MAX_DEPTH} levels deep"));
+    let below = levels.checked_sub(1).ok_or_else(too_deep)?;
+    let reference = value.as_str().and_then(|text| {
+        text.strip_prefix("$kusion_path.")
+            .map(Reference::Attribute)
+            .or(text.strip_prefix("$tfbox_secret.").map(Reference::Secret))
+    });
+    match (value, reference) {
+        (_, Some(reference)) => {
+            Some(resolve(reference)?).filter(|it| depth(it) <= levels).ok_or_else(too_deep)
+        }
+        (Value::List(items), _) => {
+            each_item(items, |_, it| fill_within(it, below, resolve)).map(Value::List)
+        }
+        (Value::Map(members), _) => {
+            each_member(members, |_, it| fill_within(it, below, resolve)).map(Value::Map)
+        }
+        _ => Ok(value.clone()),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    1 + value.parts().map(depth).max().unwrap_or(0)
+}
+
+impl Known {
+    /// Tells `taken` of the secrets in the part. `id` is this resource's.
+    pub fn part(&self, id: &str, path: &Path, taken: &Secrets) -> Result<&Value, Problem> {
+        let mut part = &self.value;
+        for step in &path.0 {
+            part = part.part(step).ok_or_else(|| {
+                let names = part.members().into_iter().flat_map(|it| it.keys());
+                let help = suggest::did_you_mean(&step.to_string(), names.map(String::as_str));
+                Problem::new(format!("{id} has no `{:.200}`", path.to_string())).with_help(help)
+            })?;
+        }
+        // A key that is a number reads as an index.
+        let overlaps = |it: &&Path| {
+            it.0.iter().zip(&path.0).all(|(one, other)| one.to_string() == other.to_string())
+        };
+        let inner = |it: &Path| if it.0.len() > path.0.len() { it.clone() } else { path.clone() };
+        let secret: Vec<_> = self.sensitive.iter().filter(overlaps).map(inner).collect();
+        self.value.teach(&secret, taken)?;
+        Ok(part)
+    }
+}
+
+impl Declared {
+    /// Tells `taken` of it.
+    pub fn get(&self, name: &str, taken: &Secrets) -> Result<Value, Problem> {
+        let value = self.0.get(name).ok_or_else(|| {
+            let help = suggest::did_you_mean(name, self.0.keys().map(String::as_str));
+            Problem::new(format!("the stack declares no secret `{name:.200}`")).with_help(
+                help.unwrap_or_else(|| {
+                    "declare it in a `[secrets.NAME]` table of tfbox.toml".to_owned()
+                }),
+            )
+        })?;
+        taken.add(Json::string(value).node())?;
+        Ok(Value::String(value.clone()))
+    }
+
+    /// For where no resource can be referred to.
+    pub fn fill(&self, value: &Value) -> Result<Value, Problem> {
+        fill(value, &mut |reference| match reference {
+            Reference::Secret(name) => self.get(name, &Secrets::default()),
+            Reference::Attribute(_) => Err(Problem::new("cannot refer to a resource")),
+        })
+    }
+}

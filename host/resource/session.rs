@@ -1,0 +1,240 @@
+//! All that one run over a spec's resources shares.
+
+use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use tokio::sync::OnceCell;
+
+use super::entry::Entry;
+use super::references::{self, Declared, Known, Reference};
+use super::spec::Listing;
+use super::state::{Record, State};
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::lock::Lock;
+use crate::provider::path::Problem;
+use crate::provider::{Launch, Object, Pool, Provider, Source, Value};
+use crate::secret::Secrets;
+use crate::{Error, Json, Runtime, Stack, disk};
+
+/// Each is a process.
+const MAX_PROVIDERS: usize = 100;
+
+/// Of all that references copy in one run, since a chain of them can double a value with each link.
+const MAX_COPIED_BYTES: usize = 64 << 20;
+
+/// The fields are dropped in their order, so the runtime is idle only once all else is gone.
+pub(super) struct Session {
+    pub listing: Arc<Listing>,
+    /// The listed resources, and then those that the spec has dropped.
+    pub nodes: Vec<Node>,
+    pub at_once: NonZeroUsize,
+    providers: BTreeMap<(Source, Value), OnceCell<Result<Provider>>>,
+    declared: Declared,
+    copied_bytes: AtomicUsize,
+    pub state: State,
+    _lock: Lock,
+    pool: Arc<Pool>,
+    pub launch: Launch,
+}
+
+pub(super) struct Node {
+    pub entry: Entry,
+    pub is_listed: bool,
+    pub record: Option<Record>,
+    /// Its address, cleaned for events.
+    pub shown: String,
+    /// Those that it has been given. The run's own set is slow to search while it grows.
+    pub secrets: Secrets,
+}
+
+impl Session {
+    pub async fn open(
+        runtime: &Runtime,
+        stack: &Stack,
+        listing: Arc<Listing>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        for (entry, fence) in listing.entries.iter().zip(stack.module_fence().into_iter().cycle()) {
+            fence.check_provider(&entry.provider.address).map_err(|it| entry.blame(it))?;
+        }
+        let (lock, dir) = (stack.lock()?, stack.resource_dir.clone());
+        let (state, records) = disk::off_executor(|| State::open(dir)).await??;
+        let (launch, declared) = runtime.launch(stack, &listing.environment, reporter).await?;
+
+        let mut listed: Vec<_> = listing.entries.iter().map(|it| (it.clone(), None)).collect();
+        let mut dropped = Vec::new();
+        for record in records {
+            match listing.position(&record.id) {
+                Some(index) => listed[index].1 = Some(record),
+                None if record.spec == listing.name => {
+                    dropped.push((record.entry().map_err(|it| it.at(&record.id))?, Some(record)));
+                }
+                None => {}
+            }
+        }
+        let node = |(index, (entry, record)): (usize, (Entry, _))| Node {
+            shown: reporter.secrets.clean(&entry.address()),
+            is_listed: index < listing.entries.len(),
+            secrets: Secrets::default(),
+            entry,
+            record,
+        };
+        let nodes: Vec<_> = listed.into_iter().chain(dropped).enumerate().map(node).collect();
+        for node in &nodes {
+            for (value, set) in node
+                .record
+                .iter()
+                .flat_map(|it| &it.secrets)
+                .flat_map(|it| [(it, &node.secrets), (it, &reporter.secrets)])
+            {
+                set.add_marked(value.node())?;
+            }
+        }
+        let providers: BTreeMap<_, _> =
+            nodes.iter().map(|it| (it.provider_key(), OnceCell::new())).collect();
+        if providers.len() > MAX_PROVIDERS {
+            return Err(Error::invalid(
+                "the resources have more than 100 providers and configurations of them",
+            ));
+        }
+        let (at_once, pool) = (const { NonZeroUsize::new(10).unwrap() }, runtime.pool.clone());
+        Ok(Self {
+            listing,
+            nodes,
+            at_once,
+            providers,
+            declared,
+            copied_bytes: 0.into(),
+            state,
+            _lock: lock,
+            pool,
+            launch,
+        })
+    }
+
+    pub fn reporter(&self) -> &Reporter {
+        &self.launch.reporter
+    }
+
+    /// For each node, the listed ones that its spec puts before it.
+    pub fn needs(&self) -> Vec<Vec<usize>> {
+        (0..self.nodes.len())
+            .map(|index| self.listing.needs.get(index).cloned().unwrap_or_default())
+            .collect()
+    }
+
+    /// The same, as it was when each was saved. Saves of different ages may contradict each other.
+    pub fn stored_needs(&self) -> Vec<Vec<usize>> {
+        let index: HashMap<_, _> =
+            self.nodes.iter().enumerate().map(|(index, it)| (&it.entry.id, index)).collect();
+        let of = |node: &Node| {
+            node.record
+                .iter()
+                .flat_map(|it| &it.needs)
+                .filter_map(|it| index.get(it).copied())
+                .collect()
+        };
+        let mut needs: Vec<Vec<_>> = self.nodes.iter().map(of).collect();
+        while let Some([first, second, ..]) = crate::graph::cycle(&needs).as_deref() {
+            needs[*first].retain(|it| it != second);
+        }
+        needs
+    }
+
+    /// The one that all resources with the same configuration share.
+    pub async fn provider(&self, node: &Node) -> Result<Provider> {
+        self.providers[&node.provider_key()].get_or_init(|| self.own_provider(node)).await.clone()
+    }
+
+    /// One that can be stopped with no harm to other resources.
+    pub async fn own_provider(&self, node: &Node) -> Result<Provider> {
+        let config = self.declared.fill(node.entry.provider_config()).map_err(Error::from);
+        let configuring = async {
+            Provider::configured(&self.launch, &node.entry.provider, &config?, &self.pool).await
+        };
+        configuring.await.map_err(|error| {
+            error.at(&format!("the provider {}", node.entry.provider.address.short()))
+        })
+    }
+
+    /// Its attributes, with their references filled in from `known`.
+    pub fn config(&self, node: &Node, known: &[OnceLock<Known>]) -> Result<Value> {
+        let mut resolve = |reference: Reference<'_>| {
+            let value = match reference {
+                Reference::Secret(name) => self.declared.get(name, &node.secrets)?,
+                Reference::Attribute(text) => {
+                    let (index, path) = self.listing.target(text)?;
+                    let target = known[index].get().expect("it comes after all that it needs");
+                    target.part(&self.nodes[index].entry.id, &path, &node.secrets)?.clone()
+                }
+            };
+            let bytes = value.to_json().as_str().len();
+            if self.copied_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_COPIED_BYTES {
+                return Err(Problem::new("references copy more than 64 MiB in all"));
+            }
+            Ok(value)
+        };
+        Ok(references::fill(&node.entry.attributes, &mut resolve)?)
+    }
+
+    /// Makes the secrets that it names its own, also where it is only read or imported.
+    pub fn note_secrets(&self, node: &Node) -> Result<()> {
+        Ok(references::each(&node.entry.attributes, &mut |reference| match reference {
+            Reference::Secret(name) => self.declared.get(name, &node.secrets).map(drop),
+            Reference::Attribute(_) => Ok(()),
+        })?)
+    }
+
+    /// The apply fills in every reference again.
+    pub fn forget_copies(&self) {
+        self.copied_bytes.store(0, Ordering::Relaxed);
+    }
+
+    /// Saves what exists now. If the record `is_unchanged` on disk and says just that, it stays.
+    pub async fn save(&self, index: usize, object: &Object, is_unchanged: bool) -> Result<()> {
+        let node = &self.nodes[index];
+        let needs = match (self.listing.needs.get(index), &node.record) {
+            (Some(needs), _) => needs.iter().map(|&it| self.nodes[it].entry.id.clone()).collect(),
+            (None, record) => record.iter().flat_map(|it| it.needs.clone()).collect(),
+        };
+        let (value, entry) = (object.attributes(), &node.entry);
+        let mut secrets: Vec<Json> = value
+            .paths_holding(&node.secrets)
+            .iter()
+            .filter_map(|it| value.at(it))
+            .map(Value::to_json)
+            .collect();
+        secrets.sort_by(|one, other| one.as_str().cmp(other.as_str()));
+        secrets.dedup();
+        let record = Record::new(
+            &entry.id,
+            &self.listing.name,
+            needs,
+            entry.extensions.to_json(),
+            object.to_stored(),
+            secrets,
+        );
+        if is_unchanged && node.record.as_ref() == Some(&record) {
+            return Ok(());
+        }
+        // Whatever was begun after this could be lost too.
+        self.state.save(record).await.inspect_err(|_| self.reporter().control.stop())
+    }
+}
+
+impl Node {
+    /// `value`, with what its schema calls sensitive and what holds one of its secrets.
+    pub fn known(&self, provider: &Provider, value: &Value) -> Known {
+        let schema = provider.schemas().resources.get(&self.entry.r#type);
+        let mut sensitive = schema.map(|it| it.block.sensitive_paths(value)).unwrap_or_default();
+        sensitive.extend(value.paths_holding(&self.secrets));
+        Known { value: value.clone(), sensitive }
+    }
+
+    fn provider_key(&self) -> (Source, Value) {
+        (self.entry.provider.clone(), self.entry.provider_config().clone())
+    }
+}
