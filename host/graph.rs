@@ -30,6 +30,18 @@ pub(crate) fn cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
     }
 }
 
+/// For each node, the length of the longest chain before it. There must be no cycle.
+pub(crate) fn levels(needs: &[Vec<usize>]) -> Vec<usize> {
+    let (dependants, mut waiting) = (reversed(needs), Vec::from_iter(needs.iter().map(Vec::len)));
+    let (mut ready, mut levels) =
+        (Vec::from_iter((0..needs.len()).filter(|&it| waiting[it] == 0)), vec![0; needs.len()]);
+    while let Some(node) = ready.pop() {
+        levels[node] = needs[node].iter().map(|&it| levels[it] + 1).max().unwrap_or(0);
+        ready.extend(release(&dependants[node], &mut waiting));
+    }
+    levels
+}
+
 pub(crate) fn reversed(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut dependants = vec![Vec::new(); needs.len()];
     for (node, needed) in needs.iter().enumerate() {
@@ -81,10 +93,10 @@ pub(crate) fn combined(errors: impl IntoIterator<Item = Error>) -> Option<Error>
         ErrorKind::Stopped => 2,
         _ => 1,
     });
-    let mut lines = Vec::from_iter(errors.iter().take(MAX_SHOWN).map(Error::to_string));
-    lines.extend(
-        (errors.len() > MAX_SHOWN).then(|| format!("and {} more", errors.len() - MAX_SHOWN)),
-    );
+    let is_rescue = |it: &Error| matches!(it.kind(), ErrorKind::StateNotSaved { .. });
+    let shown = errors.partition_point(is_rescue).max(MAX_SHOWN);
+    let mut lines = Vec::from_iter(errors.iter().take(shown).map(Error::to_string));
+    lines.extend((errors.len() > shown).then(|| format!("and {} more", errors.len() - shown)));
     let first = errors.into_iter().next()?;
     let kind = first.kind().clone();
     Some(first.reword(kind, |_| lines.join("\n")))

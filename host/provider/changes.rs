@@ -26,12 +26,11 @@ impl Provider {
         let planning = async {
             let block = &self.resource(&prior.r#type)?.0.block;
             let mut planned = Object { attributes: Value::Null, ..prior.clone() };
-            if let Some(plugin) = self.0.plugin.as_ref().filter(|it| it.plans_deletes()) {
-                planned.private = plugin
-                    .plan(prior, [&Value::Null; 2], &block.r#type(), timeouts.of("read"))
-                    .await?
-                    .object
-                    .private;
+            if let Some(call) =
+                self.call(block, &[&prior.attributes]).filter(|it| it.plugin.plans_deletes())
+            {
+                planned.private =
+                    call.plan(prior, [&Value::Null; 2], timeouts.of("read")).await?.object.private;
             }
             Ok(diff(block, Some(Action::Delete), Some(prior), planned, Value::Null, timeouts))
         };
@@ -148,19 +147,15 @@ impl Provider {
         timeouts: Timeouts,
     ) -> Result<Planned> {
         let proposed = block.proposed(&prior.attributes, config);
-        let mut planned = match &self.0.plugin {
-            Some(plugin) => {
-                plugin
-                    .plan(prior, [&proposed, config], &block.r#type(), timeouts.of("read"))
-                    .await?
-            }
+        let mut planned = match self.call(block, &[&prior.attributes, config]) {
+            Some(call) => call.plan(prior, [&proposed, config], timeouts.of("read")).await?,
             None => builtin::data::plan(prior, &proposed),
         };
         if planned.object.attributes.members().is_none() {
             return Err(failed("the provider has a bug: it planned no object"));
         }
         block.tidy(&mut planned.object.attributes);
-        self.learn(block, &planned.object.attributes)?;
+        self.learn(block, &planned.object.attributes);
         if !planned.is_legacy {
             let checked = block.check_plan(&prior.attributes, config, &planned.object.attributes);
             checked.map_err(|it| failed(format!("the provider has a bug: {}", Error::from(it))))?;
@@ -181,20 +176,16 @@ impl Provider {
             Some(Action::Delete) => "delete",
             Some(_) => "update",
         };
-        let Applied { object, mut error } = match &self.0.plugin {
-            Some(plugin) => {
-                plugin
-                    .apply(
-                        diff.before(),
-                        &diff.planned,
-                        &diff.config,
-                        &diff.r#type,
-                        diff.timeouts.of(verb),
-                    )
-                    .await
-            }
-            None => builtin::data::apply(&diff.planned),
+        let block = match self.resource(&diff.planned.r#type) {
+            Ok((schema, _)) => &schema.block,
+            Err(error) => return unchanged(Some(error)),
         };
+        let (before, planned, config) = (diff.before(), &diff.planned, &diff.config);
+        let Applied { object, mut error } =
+            match self.call(block, &[before, &planned.attributes, config]) {
+                Some(call) => call.apply(before, planned, config, diff.timeouts.of(verb)).await,
+                None => builtin::data::apply(&diff.planned),
+            };
         let bug = |what: &str| Some(failed(format!("the provider has a bug: {what}")));
         let mut object = object.filter(|it| !it.attributes.is_null());
         match (&object, verb) {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::plugin::Plugin;
+use super::plugin::{Call, Plugin};
 use super::{
     Block, Data, Launch, Object, Pool, Schema, Schemas, Source, StoredObject, Value, builtin,
     failed, install,
 };
 use crate::error::Result;
+use crate::secret::{Secrets, is_credential_name};
 use crate::{Error, suggest};
 
 /// A provider that is running, or the built-in one. Clones share it, and may call it at once.
@@ -18,7 +19,7 @@ use crate::{Error, suggest};
 /// Each configuration is held against the schema and converted as Terraform would. Warnings go to
 /// the [`Control`](crate::Control) that it was started with, which also stops it.
 #[derive(Clone)]
-pub struct Provider(pub(super) Arc<Shared>);
+pub struct Provider(pub(super) Arc<Shared>, Secrets);
 
 pub(super) struct Shared {
     /// `None` for the built-in provider. First, so that it is in the pool when the runtime is idle.
@@ -48,7 +49,7 @@ impl Provider {
         let provider = match key.as_ref().and_then(|key| pool.take(key)) {
             Some(process) => {
                 let provider = Self::of(Some(Plugin::using(process, launch).await?), launch, true);
-                provider.conform(&provider.schemas().provider.block, config).map(|_| provider)?
+                provider.conform_own(config).map(|_| provider)?
             }
             None => {
                 let provider = Self::start(launch, source).await?;
@@ -62,11 +63,29 @@ impl Provider {
     }
 
     fn of(plugin: Option<Plugin>, launch: &Launch, is_configured: bool) -> Self {
-        Self(Arc::new(Shared {
-            plugin,
-            launch: launch.clone(),
-            is_configured: is_configured.into(),
-        }))
+        Self(
+            Arc::new(Shared {
+                plugin,
+                launch: launch.clone(),
+                is_configured: is_configured.into(),
+            }),
+            Secrets::default(),
+        )
+    }
+
+    /// For calls about an object that may hold `secrets` where its schema does not say so.
+    pub(crate) fn knowing(self, secrets: &Secrets) -> Self {
+        Self(self.0, secrets.clone())
+    }
+
+    /// One about `values`, which are objects of `block`. `None` for the built-in provider.
+    pub(super) fn call<'a>(&'a self, block: &'a Block, values: &[&'a Value]) -> Option<Call<'a>> {
+        Some(Call {
+            plugin: self.0.plugin.as_ref()?,
+            block,
+            values: values.to_vec(),
+            given: &self.1,
+        })
     }
 
     /// Of its configuration, its resources and its data sources.
@@ -86,8 +105,9 @@ impl Provider {
             if self.0.is_configured.load(Ordering::SeqCst) {
                 return Err(Error::invalid("the provider is configured already"));
             }
-            if let (Some(plugin), prepared) = (&self.0.plugin, self.prepare(config).await?) {
-                plugin.configure(&prepared).await?;
+            let prepared = self.prepare(config).await?;
+            if let Some(call) = self.call(&self.schemas().provider.block, &[&prepared]) {
+                call.configure(&prepared).await?;
             }
             self.0.is_configured.store(true, Ordering::SeqCst);
             Ok(())
@@ -116,8 +136,10 @@ impl Provider {
                 ))
                 .with_hint("use the later version of the provider again"));
             }
-            let attributes = match &self.0.plugin {
-                Some(plugin) => plugin.upgrade(stored, &schema.block.r#type()).await?,
+            let attributes = match self
+                .call(&schema.block, &[&Value::from_json(&stored.attributes).unwrap_or_default()])
+            {
+                Some(call) => call.upgrade(stored).await?,
                 None => Value::from_state(stored.attributes.node(), &schema.block.r#type())?,
             };
             let StoredObject { private, identity, tainted, .. } = stored.clone();
@@ -131,9 +153,8 @@ impl Provider {
     /// Returns the object as it is now; `None` if it is gone.
     pub async fn read(&self, object: &Object, timeout: Option<Duration>) -> Result<Option<Object>> {
         let reading = async {
-            let r#type = self.resource(&object.r#type)?.0.block.r#type();
-            match &self.0.plugin {
-                Some(plugin) => self.received(plugin.read(object, &r#type, timeout).await?),
+            match self.call(&self.resource(&object.r#type)?.0.block, &[&object.attributes]) {
+                Some(call) => self.received(call.read(object, timeout).await?),
                 None => Ok(Some(object.clone())),
             }
         };
@@ -149,8 +170,8 @@ impl Provider {
     ) -> Result<Option<Object>> {
         let importing = async {
             let (schema, blank) = self.resource(r#type)?;
-            let found = match &self.0.plugin {
-                Some(plugin) => plugin.import(&blank, id, &schema.block.r#type(), timeout).await?,
+            let found = match self.call(&schema.block, &[]) {
+                Some(call) => call.import(&blank, id, timeout).await?,
                 None => vec![Object { attributes: builtin::data::imported(id), ..blank }],
             };
             match &found[..] {
@@ -172,9 +193,9 @@ impl Provider {
                     "a data source cannot be read until its configuration is known",
                 ));
             }
-            let data = match &self.0.plugin {
-                Some(plugin) => {
-                    let value = plugin.read_data(r#type, &block.r#type(), &config).await?;
+            let data = match self.call(block, &[&config]) {
+                Some(call) => {
+                    let value = call.read_data(r#type, &config).await?;
                     Data { sensitive: block.sensitive_paths(&value), value }
                 }
                 None => builtin::remote_state::read(&self.0.launch, config).await?,
@@ -215,12 +236,14 @@ impl Provider {
         let block = &self.schema(&object.r#type, false)?.block;
         object.attributes.null_unknowns();
         block.tidy(&mut object.attributes);
-        self.learn(block, &object.attributes)?;
+        self.learn(block, &object.attributes);
         Ok(Some(object).filter(|it| !it.attributes.is_null()))
     }
 
-    pub(super) fn learn(&self, block: &Block, object: &Value) -> Result<()> {
-        object.teach(&block.sensitive_paths(object), &self.0.launch.reporter.secrets)
+    /// For calls about other objects. No object is given up because the run can search for no more:
+    /// its own calls, and its marks, do not depend on this.
+    pub(super) fn learn(&self, block: &Block, object: &Value) {
+        let _ = object.teach(&block.sensitive_paths(object), &self.0.launch.reporter.secrets);
     }
 
     pub(super) fn conform(&self, block: &Block, config: &Value) -> Result<Value> {
@@ -228,7 +251,25 @@ impl Provider {
         if config == Value::Unknown {
             return Err(Error::invalid("a whole configuration cannot be unknown"));
         }
-        self.learn(block, &config).map(|()| config)
+        self.learn(block, &config);
+        Ok(config)
+    }
+
+    /// Any later call may quote the provider's credentials, and many providers do not mark them.
+    fn conform_own(&self, config: &Value) -> Result<Value> {
+        const MIN_CREDENTIAL_LENGTH: usize = 8;
+        let block = &self.schemas().provider.block;
+        let config = self.conform(block, config)?;
+        let named = config.paths_where(&|path, part| {
+            part.as_str().is_some_and(|it| it.len() >= MIN_CREDENTIAL_LENGTH)
+                && path.0.last().is_some_and(|it| is_credential_name(&it.to_string()))
+        });
+        for part in
+            block.sensitive_paths(&config).iter().chain(&named).filter_map(|it| config.at(it))
+        {
+            self.0.launch.reporter.secrets.add(part.to_json().node())?;
+        }
+        Ok(config)
     }
 
     pub(super) async fn validated(
@@ -239,8 +280,8 @@ impl Provider {
     ) -> Result<(&Block, Value)> {
         let block = &self.schema(r#type, is_data)?.block;
         let config = self.conform(block, config)?;
-        match &self.0.plugin {
-            Some(plugin) => plugin.validate(r#type, &block.r#type(), &config, is_data).await?,
+        match self.call(block, &[&config]) {
+            Some(call) => call.validate(r#type, &config, is_data).await?,
             None if is_data => builtin::remote_state::validate(&config)?,
             None => {}
         }
@@ -258,9 +299,9 @@ impl Provider {
     }
 
     async fn prepare(&self, config: &Value) -> Result<Value> {
-        let config = self.conform(&self.schemas().provider.block, config)?;
-        match &self.0.plugin {
-            Some(plugin) => plugin.validate_config(&config).await,
+        let config = self.conform_own(config)?;
+        match self.call(&self.schemas().provider.block, &[&config]) {
+            Some(call) => call.validate_config(&config).await,
             None => Ok(config),
         }
     }

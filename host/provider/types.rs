@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
+use super::{Path, Step};
 use crate::Json;
 use crate::json::Node;
 
@@ -91,6 +92,17 @@ impl Type {
             Self::Object(all) => all.get(key),
             _ => None,
         }
+    }
+
+    /// Whether a value of it can have a part at `path`.
+    pub(crate) fn can_have(&self, path: &Path) -> bool {
+        let part = path.0.iter().try_fold(self, |it, step| match (it, step) {
+            (Self::Dynamic, _) => Some(it),
+            (Self::Map(_) | Self::Object(_), _) => it.member(&step.to_string()),
+            (_, Step::Index(index)) => it.item(*index),
+            _ => None,
+        });
+        part.is_some()
     }
 
     /// Completes "expected ...".

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use super::references::Known;
 use super::session::Session;
 use crate::Json;
-use crate::provider::Value;
+use crate::provider::{Path, Value};
 use crate::secret::Secrets;
 
 /// A resource as its spec lists it, with the attributes that it has, or will have. It serialises as
@@ -40,7 +40,7 @@ impl Resource {
             extensions: Attributes::of(
                 &Known {
                     value: entry.extensions.clone(),
-                    sensitive: credentials(&entry.extensions),
+                    sensitive: configuration(&entry.extensions),
                 },
                 secrets,
             ),
@@ -74,11 +74,11 @@ impl Resource {
     }
 }
 
-/// Many providers do not mark the credentials in their configuration.
-fn credentials(extensions: &Value) -> Vec<crate::provider::Path> {
-    extensions.paths_where(&|path, _| {
-        path.0.last().is_some_and(|it| crate::secret::is_credential_name(&it.to_string()))
-    })
+/// A credential in a provider's configuration can have any name, or be part of an address.
+fn configuration(extensions: &Value) -> Vec<Path> {
+    extensions.paths_where(
+        &|path, _| matches!(&path.0[..], [top, _] if top.to_string() == "providerMeta"),
+    )
 }
 
 impl Attributes {

@@ -87,6 +87,10 @@ impl Entry {
             };
             references::each(object(extensions, "providerMeta")?, &mut { refers })
                 .map_err(|it| it.in_key("providerMeta"))?;
+            references::each(extensions.get(IMPORT_ID), &mut |_| {
+                Err(Problem::new("cannot refer to a secret or a resource"))
+            })
+            .map_err(|it| it.in_key(IMPORT_ID))?;
             let ignore = texts(extensions, IGNORE)?.iter().map(|it| Path::parse(it)).collect();
             Ok(Self {
                 id: id.to_owned(),

@@ -1,14 +1,16 @@
 //! Works out what becomes of each resource. Nothing changes here, not even the state.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::Goal;
 use super::entry::IMPORT_ID;
 use super::references::Known;
 use super::session::{Node, Session};
+use super::state::Record;
 use crate::error::Result;
 use crate::provider::{Diff, Object, Provider, Value};
-use crate::{Error, ErrorKind, Event, graph};
+use crate::{Action, Error, ErrorKind, Event, graph};
 
 /// What was found of one resource, and what is to be done with it.
 #[derive(Default)]
@@ -63,10 +65,11 @@ pub(super) async fn plan(
         return Err(error);
     }
     let known = Arc::into_inner(known).expect("every task has ended");
-    Ok((
-        ends.into_iter().flatten().flatten().collect(),
-        known.into_iter().filter_map(OnceLock::into_inner).collect(),
-    ))
+    let mut intents: Vec<_> = ends.into_iter().flatten().flatten().collect();
+    if goal == Some(Goal::Apply) {
+        spare_imported(session, &mut intents)?;
+    }
+    Ok((intents, known.into_iter().filter_map(OnceLock::into_inner).collect()))
 }
 
 fn check(session: &Session, goal: Option<Goal>) -> Result<()> {
@@ -107,8 +110,9 @@ async fn intend(
         return Ok(Default::default());
     }
     let provider = session.provider(node).await?;
-    if !is_leaving {
-        session.note_secrets(node)?;
+    match &node.record {
+        Some(record) if is_leaving => require_same_place(session, record)?,
+        _ => session.note_secrets(node)?,
     }
     let (stored, mut live) = refresh(session, node, &provider).await?;
     let import_id = entry.import_id.as_ref().filter(|_| !is_leaving);
@@ -174,12 +178,53 @@ async fn refresh(
 
 fn must_import(node: &Node, id: &str, live: Option<&Object>) -> Result<bool> {
     let (Some(live), Some(record)) = (live, &node.record) else { return Ok(true) };
-    match record.entry()?.import_id {
-        Some(earlier) => Ok(earlier != id),
-        None if live.attributes().get("id").as_str() == Some(id) => Ok(false),
-        None => Err(Error::invalid(
-            "its import id names another object than the one in the state, which would be lost",
-        )
-        .with_hint("give the imported resource another id")),
+    if record.entry()?.import_id.as_deref() == Some(id)
+        || live.attributes().get("id").as_str() == Some(id)
+    {
+        return Ok(false);
     }
+    Err(Error::invalid(
+        "its import id names another object than the one in the state, which would be lost",
+    )
+    .with_hint("give the imported resource another id"))
+}
+
+/// In another region its object would seem to be gone, or another would be deleted in its stead.
+fn require_same_place(session: &Session, record: &Record) -> Result<()> {
+    let now = session.listing.place();
+    let mut names = record.context.keys().chain(now.keys());
+    let Some(name) = names.find(|&it| record.context.get(it) != now.get(it)) else { return Ok(()) };
+    Err(Error::invalid(format!(
+        "it would be deleted under another `context.{name}` than it was applied with"
+    ))
+    .with_hint(
+        "delete it under the earlier `context`, or apply the new one while it is still listed",
+    ))
+}
+
+/// A resource that is renamed by importing its object must not take that with it.
+fn spare_imported(session: &Session, intents: &mut [Intent]) -> Result<()> {
+    let identity = |node: &Node, Intent { live, .. }: &Intent| {
+        let id = Some(live.value.get("id")).filter(|it| !it.is_null()).unwrap_or(&live.value);
+        (node.entry.provider.address.short().to_owned(), node.entry.r#type.clone(), id.clone())
+    };
+    let all = session.nodes.iter().zip(&*intents);
+    let imported: BTreeMap<_, _> = all
+        .filter(|(node, _)| node.is_listed && node.entry.import_id.is_some())
+        .map(|(node, intent)| (identity(node, intent), &node.entry.id))
+        .collect();
+    for (node, intent) in session.nodes.iter().zip(intents) {
+        let Deed::Change { diff, .. } = &intent.deed else { continue };
+        let heir = imported.get(&identity(node, intent)).filter(|&&id| *id != node.entry.id);
+        match (diff.action(), heir) {
+            (Some(Action::Delete), Some(_)) => intent.deed = Deed::Forget,
+            (Some(Action::Replace), Some(heir)) => {
+                return Err(node.entry.blame(Error::invalid(format!(
+                    "replacing it would delete the object that {heir} imports"
+                ))));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }

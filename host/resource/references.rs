@@ -74,6 +74,21 @@ fn depth(value: &Value) -> usize {
     1 + value.parts().map(depth).max().unwrap_or(0)
 }
 
+/// Roughly, the memory that a copy takes.
+pub(super) fn size(value: &Value) -> usize {
+    let keys = value.members().into_iter().flat_map(|it| it.keys());
+    let own = match value.bare() {
+        Value::String(text) => text.len(),
+        Value::Number(number) => number.to_string().len(),
+        _ => keys.map(|it| size_of::<String>() + it.len()).sum(),
+    };
+    size_of::<Value>() + own + value.parts().map(size).sum::<usize>()
+}
+
+pub(super) fn lacks(id: &str, path: &Path) -> Problem {
+    Problem::new(format!("{id} has no `{:.200}`", path.to_string()))
+}
+
 impl Known {
     /// Tells `taken` of the secrets in the part. `id` is this resource's.
     pub fn part(&self, id: &str, path: &Path, taken: &Secrets) -> Result<&Value, Problem> {
@@ -82,7 +97,7 @@ impl Known {
             part = part.part(step).ok_or_else(|| {
                 let names = part.members().into_iter().flat_map(|it| it.keys());
                 let help = suggest::did_you_mean(&step.to_string(), names.map(String::as_str));
-                Problem::new(format!("{id} has no `{:.200}`", path.to_string())).with_help(help)
+                lacks(id, path).with_help(help)
             })?;
         }
         // A key that is a number reads as an index.

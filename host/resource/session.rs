@@ -10,12 +10,12 @@ use tokio::sync::OnceCell;
 use super::entry::Entry;
 use super::references::{self, Declared, Known, Reference};
 use super::spec::Listing;
-use super::state::{Record, State};
+use super::state::{self, Record, State};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::lock::Lock;
 use crate::provider::path::Problem;
-use crate::provider::{Launch, Object, Pool, Provider, Source, Value};
+use crate::provider::{Launch, Object, Path, Pool, Provider, Source, Value};
 use crate::secret::Secrets;
 use crate::{Error, Json, Runtime, Stack, disk};
 
@@ -84,13 +84,10 @@ impl Session {
         };
         let nodes: Vec<_> = listed.into_iter().chain(dropped).enumerate().map(node).collect();
         for node in &nodes {
-            for (value, set) in node
-                .record
-                .iter()
-                .flat_map(|it| &it.secrets)
-                .flat_map(|it| [(it, &node.secrets), (it, &reporter.secrets)])
-            {
-                set.add_marked(value.node())?;
+            for value in node.record.iter().flat_map(|it| &it.secrets) {
+                node.secrets.add_marked(value.node())?;
+                // However many there are, each resource knows its own.
+                let _ = reporter.secrets.add_marked(value.node());
             }
         }
         let providers: BTreeMap<_, _> =
@@ -146,7 +143,8 @@ impl Session {
 
     /// The one that all resources with the same configuration share.
     pub async fn provider(&self, node: &Node) -> Result<Provider> {
-        self.providers[&node.provider_key()].get_or_init(|| self.own_provider(node)).await.clone()
+        let shared = self.providers[&node.provider_key()].get_or_init(|| self.own_provider(node));
+        shared.await.clone().map(|it| it.knowing(&node.secrets))
     }
 
     /// One that can be stopped with no harm to other resources.
@@ -155,7 +153,7 @@ impl Session {
         let configuring = async {
             Provider::configured(&self.launch, &node.entry.provider, &config?, &self.pool).await
         };
-        configuring.await.map_err(|error| {
+        configuring.await.map(|it| it.knowing(&node.secrets)).map_err(|error| {
             error.at(&format!("the provider {}", node.entry.provider.address.short()))
         })
     }
@@ -163,21 +161,40 @@ impl Session {
     /// Its attributes, with their references filled in from `known`.
     pub fn config(&self, node: &Node, known: &[OnceLock<Known>]) -> Result<Value> {
         let mut resolve = |reference: Reference<'_>| {
-            let value = match reference {
-                Reference::Secret(name) => self.declared.get(name, &node.secrets)?,
+            let copy = |value: &Value| {
+                let bytes = references::size(value);
+                if self.copied_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_COPIED_BYTES
+                {
+                    return Err(Problem::new("references copy more than 64 MiB in all"));
+                }
+                Ok(value.clone())
+            };
+            match reference {
+                Reference::Secret(name) => copy(&self.declared.get(name, &node.secrets)?),
                 Reference::Attribute(text) => {
                     let (index, path) = self.listing.target(text)?;
-                    let target = known[index].get().expect("it comes after all that it needs");
-                    target.part(&self.nodes[index].entry.id, &path, &node.secrets)?.clone()
+                    let (target, id) = (
+                        known[index].get().expect("it comes after all that it needs"),
+                        &self.nodes[index].entry.id,
+                    );
+                    match target.part(id, &path, &node.secrets)? {
+                        Value::Unknown if !self.can_have(index, &path) => {
+                            Err(references::lacks(id, &path))
+                        }
+                        part => copy(part),
+                    }
                 }
-            };
-            let bytes = value.to_json().as_str().len();
-            if self.copied_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_COPIED_BYTES {
-                return Err(Problem::new("references copy more than 64 MiB in all"));
             }
-            Ok(value)
         };
         Ok(references::fill(&node.entry.attributes, &mut resolve)?)
+    }
+
+    /// What a resource's schema says of a part that is not known yet.
+    fn can_have(&self, index: usize, path: &Path) -> bool {
+        let node = &self.nodes[index];
+        let provider = self.providers[&node.provider_key()].get().and_then(|it| it.as_ref().ok());
+        let schema = provider.and_then(|it| it.schemas().resources.get(&node.entry.r#type));
+        schema.is_none_or(|it| it.block.r#type().can_have(path))
     }
 
     /// Makes the secrets that it names its own, also where it is only read or imported.
@@ -209,14 +226,16 @@ impl Session {
             .collect();
         secrets.sort_by(|one, other| one.as_str().cmp(other.as_str()));
         secrets.dedup();
-        let record = Record::new(
-            &entry.id,
-            &self.listing.name,
+        let record = Record {
+            version: state::VERSION,
+            id: entry.id.clone(),
+            spec: self.listing.name.clone(),
             needs,
-            entry.extensions.to_json(),
-            object.to_stored(),
+            extensions: entry.extensions.to_json(),
+            context: self.listing.place(),
+            object: object.to_stored(),
             secrets,
-        );
+        };
         if is_unchanged && node.record.as_ref() == Some(&record) {
             return Ok(());
         }

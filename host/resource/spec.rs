@@ -6,12 +6,12 @@ use std::path::Path as FilePath;
 use std::sync::Arc;
 
 use super::entry::{self, Entry};
-
 use super::references::{self, Reference};
 use crate::error::Result;
 use crate::literal::{source, yaml};
 use crate::provider::path::Problem;
 use crate::provider::{Path, Value};
+use crate::secret::is_credential_name;
 use crate::{Error, Json, Stack, disk, graph, suggest};
 
 const MAX_RESOURCES: usize = 100_000;
@@ -143,6 +143,12 @@ impl Listing {
         };
         references::each(&entry.attributes, &mut add)?;
         Ok(needs.into_iter().collect())
+    }
+
+    /// What its `context` says of where the objects are, such as their region.
+    pub fn place(&self) -> BTreeMap<String, String> {
+        let plain = self.environment.iter().filter(|(name, _)| !is_credential_name(name));
+        plain.filter_map(|(name, it)| Some((name.clone(), it.as_str()?.to_owned()))).collect()
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {

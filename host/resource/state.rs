@@ -1,6 +1,7 @@
 //! What is known of a stack's resources: a file for each, so that saving one costs the same however
 //! many there are.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ use crate::lock::Lock;
 use crate::provider::{StoredObject, Value};
 use crate::{Error, ErrorKind, Json, disk};
 
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 1 << 30;
 
 /// Tells a state that holds nothing from one that was lost.
@@ -28,7 +29,7 @@ pub(super) struct State {
 /// It holds secrets in the clear.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
-    version: u32,
+    pub version: u32,
     pub id: String,
     /// The name of the spec that listed it last.
     pub spec: String,
@@ -36,31 +37,15 @@ pub(super) struct Record {
     pub needs: Vec<String>,
     /// As they were written, so with the names of secrets. They say how to delete it.
     pub extensions: Json,
+    /// The same of the spec's `context`, less its credentials.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub context: BTreeMap<String, String>,
     pub object: StoredObject,
     /// The values in `object` that hold a secret, though its schema does not say so.
     pub secrets: Vec<Json>,
 }
 
 impl Record {
-    pub fn new(
-        id: &str,
-        spec: &str,
-        needs: Vec<String>,
-        extensions: Json,
-        object: StoredObject,
-        secrets: Vec<Json>,
-    ) -> Self {
-        Self {
-            version: VERSION,
-            id: id.to_owned(),
-            spec: spec.to_owned(),
-            needs,
-            extensions,
-            object,
-            secrets,
-        }
-    }
-
     /// As it was listed, less its attributes.
     pub fn entry(&self) -> Result<Entry> {
         Ok(Entry::of(&self.id, &Value::from_json(&self.extensions)?)?)
@@ -143,7 +128,7 @@ impl State {
         disk::off_executor(move || {
             let text = serde_json::to_vec_pretty(&record).expect("every key is a string");
             disk::write_private(&path, &text)
-                .map_err(|cause| rescue(&text, &path, Error::file("write", &path, cause)))
+                .map_err(|cause| rescue(&text, Error::file("write", &path, cause)))
         })
         .await?
     }
@@ -175,7 +160,7 @@ impl State {
     }
 }
 
-fn rescue(text: &[u8], wanted: &Path, error: Error) -> Error {
+fn rescue(text: &[u8], error: Error) -> Error {
     let keep = || {
         let mut file =
             tempfile::Builder::new().prefix("tfbox-resource-").suffix(".json").tempfile()?;
@@ -185,6 +170,7 @@ fn rescue(text: &[u8], wanted: &Path, error: Error) -> Error {
     let Ok(rescued) = keep() else {
         return error.with_hint("it has changed all the same; import it again");
     };
-    let help = format!("move {} to {} before the next run", rescued.display(), wanted.display());
-    error.reword(ErrorKind::StateNotSaved { rescued }, str::to_owned).with_help(help)
+    // Of several errors, only the first one's help is shown.
+    let remedy = format!("move {} there before the next run", rescued.display());
+    error.reword(ErrorKind::StateNotSaved { rescued }, |cause| format!("{cause}; {remedy}"))
 }

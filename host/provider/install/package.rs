@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::error::Result;
 use crate::provider::failed;
 use crate::scratch::Scratch;
-use crate::{Error, disk};
+use crate::{Error, cache_dir, disk};
 
 const MAX_BYTES: u64 = 4 << 30;
 const MAX_FILES: usize = 10_000;
@@ -52,7 +52,9 @@ impl Package {
 
     /// Knows the hash of its zip (`zh:`) only if tfbox unpacked it, and works out that of its files (`h1:`).
     pub fn has_one_of(&self, hashes: &[String]) -> Result<bool> {
-        if fs::read_to_string(self.zip_hash_file()).is_ok_and(|it| hashes.contains(&it)) {
+        let is_ours = cache_dir::open(cache_dir::PROVIDERS).is_ok_and(|it| self.0.starts_with(it));
+        if is_ours && fs::read_to_string(self.zip_hash_file()).is_ok_and(|it| hashes.contains(&it))
+        {
             return Ok(true);
         }
         let digests = self.digests().map_err(|cause| Error::file("read", &self.0, cause))?;

@@ -2,36 +2,35 @@
 
 use std::time::Duration;
 
-use super::{Plugin, Protocol, msgpack, wire};
+use prost::Message;
+
+use super::diagnostics::{Call, path};
+use super::{Method, Protocol, msgpack, wire};
 use crate::error::Result;
 use crate::provider::checks::check_kept;
-use crate::provider::{
-    Applied, Object, Path, Planned, Private, Step, StoredObject, Type, Value, failed,
-};
+use crate::provider::{Applied, Object, Planned, Private, StoredObject, Type, Value, failed};
 use crate::{Error, Json};
 
 /// Some providers refuse what they take for an older Terraform.
 const TERRAFORM_VERSION: &str = "1.11.0";
 
-const ERROR: i32 = 1;
-
-impl Plugin {
+impl Call<'_> {
     /// Returns the configuration with the provider's defaults.
     pub async fn validate_config(&self, config: &Value) -> Result<Value> {
-        let r#type = &self.schemas().provider.block.r#type();
+        let r#type = &self.block.r#type();
         let request = wire::ValidateConfig { config: pack(config, r#type) };
         let reply: wire::ValidatedConfig =
             self.ask(["PrepareProviderConfig", "ValidateProviderConfig"], &request, None).await?;
         self.diagnose(reply.diagnostics)?;
         let prepared = unpack(
-            reply.prepared.filter(|_| matches!(self.process().protocol, Protocol::Five)),
+            reply.prepared.filter(|_| matches!(self.plugin.process().protocol, Protocol::Five)),
             r#type,
         )?;
         Ok(if prepared.is_null() { config.clone() } else { prepared })
     }
 
     pub async fn configure(&self, config: &Value) -> Result<()> {
-        let config = pack(config, &self.schemas().provider.block.r#type());
+        let config = pack(config, &self.block.r#type());
         let request = wire::Configure {
             terraform_version: TERRAFORM_VERSION.to_owned(),
             config,
@@ -42,13 +41,8 @@ impl Plugin {
         self.diagnose(reply.diagnostics)
     }
 
-    pub async fn validate(
-        &self,
-        name: &str,
-        r#type: &Type,
-        config: &Value,
-        is_data: bool,
-    ) -> Result<()> {
+    pub async fn validate(&self, name: &str, config: &Value, is_data: bool) -> Result<()> {
+        let r#type = &self.block.r#type();
         let method = if is_data {
             ["ValidateDataSourceConfig", "ValidateDataResourceConfig"]
         } else {
@@ -63,7 +57,8 @@ impl Plugin {
         self.diagnose(reply.diagnostics)
     }
 
-    pub async fn upgrade(&self, stored: &StoredObject, r#type: &Type) -> Result<Value> {
+    pub async fn upgrade(&self, stored: &StoredObject) -> Result<Value> {
+        let r#type = &self.block.r#type();
         let state = Some(wire::RawState { json: stored.attributes.as_str().into() });
         let request =
             wire::Upgrade { r#type: stored.r#type.clone(), version: stored.schema_version, state };
@@ -71,12 +66,8 @@ impl Plugin {
         self.diagnose(reply.diagnostics).and_then(|()| unpack(reply.state, r#type))
     }
 
-    pub async fn read(
-        &self,
-        object: &Object,
-        r#type: &Type,
-        limit: Option<Duration>,
-    ) -> Result<Object> {
+    pub async fn read(&self, object: &Object, limit: Option<Duration>) -> Result<Object> {
+        let r#type = &self.block.r#type();
         let request = wire::Read {
             r#type: object.r#type.clone(),
             state: pack(&object.attributes, r#type),
@@ -95,9 +86,9 @@ impl Plugin {
         &self,
         prior: &Object,
         [proposed, config]: [&Value; 2],
-        r#type: &Type,
         limit: Option<Duration>,
     ) -> Result<Planned> {
+        let r#type = &self.block.r#type();
         let request = wire::Plan {
             r#type: prior.r#type.clone(),
             prior: pack(&prior.attributes, r#type),
@@ -123,9 +114,9 @@ impl Plugin {
         prior: &Value,
         planned: &Object,
         config: &Value,
-        r#type: &Type,
         limit: Option<Duration>,
     ) -> Applied {
+        let r#type = &self.block.r#type();
         let request = wire::Apply {
             r#type: planned.r#type.clone(),
             prior: pack(prior, r#type),
@@ -136,12 +127,14 @@ impl Plugin {
             identity: identity(planned),
         };
         let (reply, stopped) =
-            self.change::<wire::Applied>(["ApplyResourceChange"; 2], &request, limit).await;
+            self.plugin.change::<wire::Applied>(["ApplyResourceChange"; 2], &request, limit).await;
         let (object, error) = match reply {
-            Err(error) => (None, Some(error)),
+            Err(error) => (None, self.clean::<()>(Err(error)).err()),
             Ok(reply) => {
-                let diagnosed = self.diagnose(reply.diagnostics);
                 let object = answered(planned, reply.state, r#type, reply.private, reply.identity);
+                let mut call = self.clone();
+                call.values.extend(object.iter().map(|it| &it.attributes));
+                let diagnosed = call.diagnose(reply.diagnostics);
                 let kept = object
                     .as_ref()
                     .ok()
@@ -168,9 +161,9 @@ impl Plugin {
         &self,
         blank: &Object,
         id: &str,
-        r#type: &Type,
         limit: Option<Duration>,
     ) -> Result<Vec<Object>> {
+        let r#type = &self.block.r#type();
         let request = wire::Import {
             r#type: blank.r#type.clone(),
             id: id.to_owned(),
@@ -182,7 +175,8 @@ impl Plugin {
         wanted.map(|it| answered(blank, it.state, r#type, it.private, it.identity)).collect()
     }
 
-    pub async fn read_data(&self, name: &str, r#type: &Type, config: &Value) -> Result<Value> {
+    pub async fn read_data(&self, name: &str, config: &Value) -> Result<Value> {
+        let r#type = &self.block.r#type();
         let request = wire::ReadData {
             r#type: name.to_owned(),
             config: pack(config, r#type),
@@ -193,25 +187,17 @@ impl Plugin {
         self.diagnose(reply.diagnostics).and_then(|()| unpack(reply.state, r#type))
     }
 
-    /// Reports the warnings, and fails with all the errors.
-    pub(super) fn diagnose(&self, diagnostics: Vec<wire::Diagnostic>) -> Result<()> {
-        let mut errors = Vec::new();
-        for wire::Diagnostic { severity, summary, detail, path: place } in diagnostics {
-            let place = place.map(path).filter(|it| !it.0.is_empty());
-            let summary =
-                place.map_or_else(|| summary.clone(), |place| format!("`{place}`: {summary}"));
-            let detail = Some(detail).filter(|it| !it.is_empty());
-            if severity == ERROR {
-                errors.push([summary].into_iter().chain(detail).collect::<Vec<_>>().join(": "));
-            } else {
-                self.reporter.warn(summary, detail);
-            }
-        }
-        if errors.is_empty() { Ok(()) } else { Err(failed(errors.join("\n"))) }
+    async fn ask<R: Message + Default>(
+        &self,
+        method: Method,
+        request: &impl Message,
+        limit: Option<Duration>,
+    ) -> Result<R> {
+        self.clean(self.plugin.ask(method, request, limit).await)
     }
 
     fn meta(&self) -> Option<wire::Dynamic> {
-        pack(&Value::Null, &Type::Dynamic).filter(|_| self.process().description.has_meta)
+        pack(&Value::Null, &Type::Dynamic).filter(|_| self.plugin.process().description.has_meta)
     }
 }
 
@@ -257,14 +243,4 @@ fn answered(
 fn identity(object: &Object) -> Option<wire::Identity> {
     let msgpack = Some(object.identity.0.clone()).filter(|it| !it.is_empty())?;
     Some(wire::Identity { data: Some(wire::Dynamic { msgpack, json: Vec::new() }) })
-}
-
-fn path(path: wire::Path) -> Path {
-    let step = |it: wire::Step| {
-        it.attribute
-            .or(it.key)
-            .map(Step::Key)
-            .or(it.index.and_then(|it| it.try_into().ok()).map(Step::Index))
-    };
-    Path(path.steps.into_iter().map_while(step).collect())
 }

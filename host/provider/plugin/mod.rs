@@ -2,6 +2,7 @@
 
 mod calls;
 mod channel;
+mod diagnostics;
 mod last_words;
 mod msgpack;
 mod process;
@@ -15,13 +16,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use channel::Channel;
+pub(super) use diagnostics::Call;
 pub(super) use process::Process;
 use prost::Message;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tonic::Code;
 
-use super::{Launch, Pool, Schemas, failed};
+use super::{Block, Launch, Pool, Schemas, failed};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::{Error, Event};
@@ -46,13 +48,13 @@ struct Description {
 }
 
 /// The use of one process. Dropping it returns that to its pool, or kills it.
-pub(super) struct Plugin {
+pub(crate) struct Plugin {
     process: Option<Process>,
     channel: Channel,
     prints: JoinHandle<Result<(), tonic::Status>>,
     reporter: Reporter,
     /// With the key, once the process is configured.
-    pub home: std::sync::OnceLock<(Arc<Pool>, String)>,
+    pub(super) home: std::sync::OnceLock<(Arc<Pool>, String)>,
     /// A stop cannot be undone.
     is_stopped: AtomicBool,
     /// Calls that have had no answer.
@@ -67,7 +69,13 @@ impl Plugin {
         let mut plugin = Self::using(Process::start(launch, program).await?, launch).await?;
         let mut reply: wire::Schemas =
             plugin.ask(["GetSchema", "GetProviderSchema"], &wire::Empty {}, None).await?;
-        plugin.diagnose(std::mem::take(&mut reply.diagnostics))?;
+        let call = Call {
+            plugin: &plugin,
+            block: &Block::default(),
+            values: Vec::new(),
+            given: &launch.reporter.secrets,
+        };
+        call.diagnose(std::mem::take(&mut reply.diagnostics))?;
         let (has_meta, plans_deletes) = (
             reply.provider_meta.is_some(),
             reply.capabilities.as_ref().is_some_and(|it| it.plan_destroy),
@@ -79,7 +87,7 @@ impl Plugin {
         Ok(plugin)
     }
 
-    pub async fn using(process: Process, launch: &Launch) -> Result<Self> {
+    pub(super) async fn using(process: Process, launch: &Launch) -> Result<Self> {
         let Ok(channel) = Channel::connect(&process.socket).await else {
             return Err(process.explain("cannot connect to the provider").await);
         };

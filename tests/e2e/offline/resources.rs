@@ -87,7 +87,12 @@ fn whatever_is_wrong_is_named_before_anything_changes() {
             "terraform_data:b: `input.k.0`: test:test:terraform_data:z is not listed",
         ),
         (to("terraform_data.a.outpt"), "`input.k.0`: test:test:terraform_data:a has no `outpt`"),
+        (to("terraform_data.a.id.typo"), "has no `id.typo`"),
         (to("terraform_data.a"), "names no attribute"),
+        (
+            data("b", 1).with("kusionstack.io/import-id", json!("$tfbox_secret.key")),
+            "cannot refer to a secret",
+        ),
         (
             to("terraform_data.b.id"),
             "each other: test:test:terraform_data:b -> test:test:terraform_data:b",
@@ -139,6 +144,51 @@ fn references_cannot_multiply_a_value_without_bound() {
     Stack::listing("", &[data("a", "x".repeat(1 << 20)), copies])
         .tfbox(PLAN)
         .fails("references copy more than");
+
+    // Members that are unknown have no text.
+    let doubled = |index: usize| {
+        let earlier = reference(&format!("terraform_data.n{}.input", index - 1));
+        data(&format!("n{index}"), json!({ "a": earlier, "b": earlier, "c": earlier }))
+    };
+    let unknown: serde_json::Map<_, _> = (0..1000)
+        .map(|it| (format!("{it:01000}"), reference("terraform_data.a.id").into()))
+        .collect();
+    let chain = [data("a", 1), data("n0", unknown)].into_iter().chain((1..20).map(doubled));
+    Stack::listing("", &Vec::from_iter(chain)).tfbox(PLAN).fails("references copy more than");
+}
+
+#[test]
+fn a_resource_that_is_renamed_by_an_import_keeps_its_object() {
+    let stack = Stack::listing("", &[data("old", 1)]);
+    stack.tfbox(APPLY).succeeds();
+    let renamed = data("new", 1)
+        .with("kusionstack.io/import-id", stack.attributes("terraform_data.old")["id"].take());
+    let replaced = resource(BUILT_IN, "terraform_data.old", json!({ "triggers_replace": 1 }));
+    stack.list(&[replaced, renamed.clone()]).tfbox(APPLY).fails("would delete the object that");
+    assert_eq!(
+        stack.list(&[renamed]).planned(),
+        ["update terraform_data.new", "forget terraform_data.old"]
+    );
+    assert_eq!(applied(&stack), ["update terraform_data.new"]);
+    stack
+        .list(&[data("new", 1).with("kusionstack.io/import-id", json!("other"))])
+        .tfbox(APPLY)
+        .fails("would be lost");
+}
+
+#[test]
+fn a_resource_is_deleted_only_under_the_context_that_it_was_applied_with() {
+    let stack = Stack::listing("", &[]);
+    let apply = |region: &str, key: &str, resources: &[serde_json::Value]| {
+        let context = json!({ "AWS_REGION": region, "AWS_SECRET_ACCESS_KEY": key });
+        stack
+            .write("spec.yaml", json!({ "context": context, "resources": resources }).to_string())
+            .tfbox(APPLY)
+    };
+    apply("north", SECRET, &[data("a", 1)]).succeeds();
+    assert_eq!(stack.records()[0]["context"], json!({ "AWS_REGION": "north" }));
+    apply("south", SECRET, &[]).fails("another `context.AWS_REGION`");
+    apply("north", "rotated-1234", &[]).succeeds().says("1 deleted");
 }
 
 #[test]

@@ -73,6 +73,23 @@ fn a_secret_configures_a_provider_and_is_not_stored() {
 }
 
 #[test]
+fn a_credential_that_is_written_into_a_providers_configuration_is_not_printed() {
+    let mut config = RestApi::start().config();
+    config["headers"] = json!({ "X-Api-Key": "written-out", "Cookie": "by-any-name" });
+    let object = resource(
+        "hashicorp/restapi/3.0.0",
+        "restapi_object.a",
+        json!({ "path": "/things", "data": r#"{"id":"written-out"}"# }),
+    );
+    let stack = Stack::listing("", &[object.with("providerMeta", config)]);
+    stack
+        .tfbox(&format!("{APPLY} --json"))
+        .succeeds()
+        .never_says("written-out")
+        .never_says("by-any-name");
+}
+
+#[test]
 fn a_provider_gets_the_context_and_the_routed_secrets_and_not_their_sources() {
     let mut stack = Stack::listing(&format!("{TOKEN}to = {{ env = \"ROUTED\" }}"), &[]);
     fake::Fake::install(&mut stack);

@@ -132,6 +132,38 @@ fn what_fails_half_way_is_kept_and_then_replaced() {
 }
 
 #[test]
+fn a_diagnostic_quotes_no_part_of_a_marked_value_of_any_length() {
+    let long = format!("its-start-{}-its-end", "0123456789".repeat(30));
+    for password in ["hunt3r", &long] {
+        let written =
+            resource(FAKE, "fake_thing.a", json!({ "fails": "half way", "password": password }));
+        with_fake(&[written]).0.tfbox(APPLY).fails("It broke: with \"(sensitive)\"");
+    }
+    for length in [6, 300] {
+        let generated =
+            resource(RANDOM, "random_password.a", json!({ "length": length, "special": false }));
+        let taken = resource(
+            TIME,
+            "time_sleep.b",
+            json!({ "create_duration": reference("random_password.a.result") }),
+        );
+        let stack = Stack::listing("", &[generated, taken]);
+        let ran = stack.tfbox(APPLY).fails("got: (sensitive)");
+        let password = stack.records()[0]["object"]["attributes"]["result"].take();
+        ran.never_says(&password.as_str().unwrap()[length - 6..]);
+    }
+}
+
+#[test]
+fn more_secrets_than_a_run_can_search_for_cost_no_object() {
+    let keys =
+        Vec::from_iter((0..9000).map(|it| json!({ "key": format!("{it:06}-+/ \"Aa").repeat(10) })));
+    let (stack, _fake) = with_fake(&[resource(FAKE, "fake_thing.a", json!({ "keys": keys }))]);
+    stack.tfbox(APPLY).succeeds().never_says("008999-");
+    stack.tfbox(DELETE).succeeds().says("1 deleted");
+}
+
+#[test]
 fn a_result_that_is_not_the_plan_is_an_error_and_is_kept() {
     let (stack, _fake) = with_fake(&[thing("a", "its plan")]);
     stack.tfbox(APPLY).fails("the provider has a bug: `fails`: it differs from the plan");
@@ -235,6 +267,7 @@ fn a_record_that_cannot_be_written_is_rescued() {
     stack.list(&[obstacle, data("a", 1).after("local_file.in_the_way")]);
     let error = stack.tfbox(&format!("{APPLY} --json")).exits(1).last_event();
     assert_eq!(error["kind"], "state_not_saved");
+    assert!(error["message"].as_str().unwrap().contains(error["rescued"].as_str().unwrap()));
     std::fs::remove_dir_all(&record)
         .and_then(|()| std::fs::rename(error["rescued"].as_str().unwrap(), &record))
         .unwrap();

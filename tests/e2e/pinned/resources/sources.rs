@@ -168,9 +168,12 @@ fn the_configurations_patterns_and_the_plugin_cache_count() {
         .write(&program, site.stack.read("terraform-provider-null_v3.2.4"))
         .make_executable(&program);
     let cache = site.stack.dir.with_file_name("plugins");
-    site.stack
-        .with_env("TF_PLUGIN_CACHE_DIR", cache)
-        .tfbox(SCHEMA)
-        .succeeds()
-        .never_says("Fetching");
+    let stack = site.stack.with_env("TF_PLUGIN_CACHE_DIR", cache);
+    stack.tfbox(SCHEMA).succeeds().never_says("Fetching");
+
+    // Only in tfbox's own cache does a note beside a package vouch for it.
+    let locked =
+        format!("provider \"{PACKAGE}\" {{\n version = \"3.2.4\"\n hashes = [\"zh:00\"]\n}}");
+    stack.write(&format!("../plugins/{PACKAGE}/3.2.4/{}.zh", platform()), "zh:00");
+    stack.write(".terraform.lock.hcl", locked).tfbox(SCHEMA).fails("none of the hashes");
 }
