@@ -7,6 +7,7 @@ use std::{env, io};
 
 use crate::{Error, disk};
 
+pub(crate) const CLIS: &str = "clis";
 pub(crate) const COMPILED: &str = "compiled";
 pub(crate) const DOWNLOADS: &str = "downloads";
 pub(crate) const PROVIDERS: &str = "providers";
@@ -29,8 +30,8 @@ pub(crate) fn for_stack(dir: &Path) -> Result<PathBuf, Error> {
 /// What no step may read or write, each with the reason.
 pub(crate) fn hidden() -> impl Iterator<Item = (PathBuf, &'static str)> {
     let cached = home().into_iter().flat_map(|home| {
-        [COMPILED, DOWNLOADS, PROVIDERS]
-            .map(|it| (home.join(it), "steps and providers are kept there"))
+        [CLIS, COMPILED, DOWNLOADS, PROVIDERS]
+            .map(|it| (home.join(it), "steps and programs are kept there"))
     });
     let cached = cached.chain(precompiled().map(|dir| (dir, "compiled steps are kept there")));
     let all = cached.chain(stacks().map(|dir| (dir, "plans and state are kept there")));

@@ -42,6 +42,21 @@ impl Control {
         }
     }
 
+    /// One with the same stop.
+    pub(crate) fn observed_by(&self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { observer: Arc::new(observer), ..self.clone() }
+    }
+
+    /// The same, less some events.
+    pub(crate) fn without(&self, is_dropped: fn(&Event) -> bool) -> Self {
+        let observer = self.observer.clone();
+        self.observed_by(move |event| {
+            if !is_dropped(&event) {
+                observer(event)
+            }
+        })
+    }
+
     /// One with the same observer, which can also be stopped alone.
     pub(crate) fn child(&self) -> Self {
         Self {

@@ -36,6 +36,8 @@ pub enum ErrorKind {
     Invalid,
     /// The [`Policy`](crate::Policy) does not allow something that the stack asks for.
     Policy,
+    /// An input's source has no state yet.
+    NoState,
     /// A secret could not be fetched.
     Secret,
     /// A step could not be loaded, failed, or passed a limit.

@@ -97,6 +97,36 @@ pub enum Event {
         /// Its full address.
         provider: String,
     },
+    /// No CLI here suits, and one is being downloaded. This comes again every few megabytes.
+    #[non_exhaustive]
+    CliDownloading {
+        /// `terraform` or `tofu`.
+        cli: String,
+        /// Such as `1.11.5`.
+        version: String,
+        /// The server.
+        host: String,
+        /// So far; 0 at the start.
+        bytes: u64,
+        /// If the server tells.
+        total: Option<u64>,
+    },
+    /// That CLI was verified, and is in the cache.
+    #[non_exhaustive]
+    CliInstalled {
+        /// `terraform` or `tofu`.
+        cli: String,
+        /// Such as `1.11.5`.
+        version: String,
+        /// The program.
+        path: String,
+    },
+    /// The outputs of an input's source are being read.
+    #[non_exhaustive]
+    InputReading {
+        /// A stack's name, or a backend.
+        source: String,
+    },
     /// The CLI was started.
     #[non_exhaustive]
     CliStarted {
@@ -256,6 +286,7 @@ impl Event {
             Self::StepCompiling { step: text, bytes: _ }
             | Self::StepStarted { step: text, kind: _ }
             | Self::ProviderFetching { provider: text }
+            | Self::InputReading { source: text }
             | Self::FileRemoved { path: text }
             | Self::CliLog { message: text, level: _ }
             | Self::CliOutput { text, stream: _ }
@@ -274,6 +305,8 @@ impl Event {
             Self::FileWritten { step, path } | Self::StepRecorded { step, path } => {
                 vec![step, path]
             }
+            Self::CliDownloading { cli, version, host: text, bytes: _, total: _ }
+            | Self::CliInstalled { cli, version, path: text } => vec![cli, version, text],
             Self::CliStarted { cli, command } => vec![cli, command],
             Self::ResourceOutput { address, message } => vec![address, message],
             Self::Diagnostic(Diagnostic {

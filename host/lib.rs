@@ -10,7 +10,7 @@
 
 #![deny(missing_docs)]
 #![cfg_attr(
-    not(all(feature = "flux", feature = "providers")),
+    not(all(feature = "flux", feature = "install", feature = "providers")),
     allow(dead_code, unused_imports, reason = "those features' ways into the pipeline")
 )]
 
@@ -41,6 +41,7 @@ mod process_group;
 #[cfg(feature = "providers")]
 pub mod provider;
 mod remote;
+pub mod repository;
 #[cfg(feature = "providers")]
 pub mod resource;
 #[cfg(target_os = "linux")]
@@ -66,10 +67,12 @@ pub use plan::{
 pub use run::{
     Check, CheckStatus, Inspection, LoadedStep, Output, Outputs, PlannedRun, Rendered,
     RenderedBackend, RenderedFile, RenderedValue, ReviewedRun, Run, RunOptions, Runtime,
-    SaveOptions, SavedPlan, StepResult,
+    SaveOptions, SavedPlan, StepResult, WithoutState,
 };
+#[cfg(feature = "install")]
+pub use run::{InstallOptions, Installed};
 pub use secret::{SecretStore, printable};
-pub use terraform::{BackendChange, CliCommand, PlanOptions};
+pub use terraform::{BackendChange, CliCommand, Flavor, PlanOptions};
 
 /// tfbox's own directory in a stack.
 const PRIVATE_DIR: &str = ".tfbox";

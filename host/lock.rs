@@ -11,6 +11,9 @@ use tokio::sync::oneshot;
 use crate::error::Result;
 use crate::{Error, ErrorKind, disk};
 
+/// In a stack's own directory.
+pub(crate) const NAME: &str = "lock";
+
 /// The kernel frees it once every process that holds it has gone, so it is never stale.
 pub(crate) struct Lock(File);
 
@@ -40,7 +43,7 @@ impl Lock {
             if ignore.symlink_metadata().is_ok() { Ok(()) } else { fs::write(ignore, "*\n") }
         };
         create().map_err(|cause| Error::file("create", private_dir, cause))?;
-        Self::take(&private_dir.join("lock"))
+        Self::take(&private_dir.join(NAME))
     }
 
     /// Waits on a thread of its own, which lets go at once if nobody is waiting any more.

@@ -8,6 +8,8 @@ use crate::error::Result;
 use crate::secret::random_hex;
 use crate::{Error, disk};
 
+const PREFIX: &str = "tfbox-";
+
 /// A directory for its owner alone, which dropping removes.
 #[derive(Debug)]
 pub(crate) struct Scratch(PathBuf);
@@ -19,7 +21,7 @@ impl Scratch {
 
     pub fn new_in(parent: &Path) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
-        builder.prefix("tfbox-").permissions(Permissions::from_mode(0o700));
+        builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
         let created = parent.canonicalize().and_then(|parent| builder.tempdir_in(parent));
         let created = created.map_err(|cause| Error::file("make a directory in", parent, cause))?;
         Ok(Self(created.keep()))
@@ -34,6 +36,14 @@ impl Scratch {
         }
         let created = fs::DirBuilder::new().mode(0o700).create(&path);
         created.map_err(|cause| Error::file("create", &path, cause)).map(|()| Self(path))
+    }
+
+    /// Removes those that killed processes have left in `parent`, where no other may be in use.
+    pub fn sweep(parent: &Path) {
+        let entries = parent.read_dir().into_iter().flatten().flatten();
+        entries
+            .filter(|it| it.file_name().to_string_lossy().starts_with(PREFIX))
+            .for_each(|it| remove_tree(&it.path()));
     }
 
     /// Resolved.

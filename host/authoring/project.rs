@@ -65,8 +65,8 @@ impl Project {
 
     fn read(document: &Entry<'_>, dir: &Path) -> Result<Self, Problem> {
         document.check_format(FORMAT)?;
-        let table = document
-            .table(&["format", "name", "language", "kinds", "description", "config"], &[])?;
+        let table =
+            document.table(&["format", "name", "language", "kinds", "description", "config"])?;
         let name = table.require("name")?;
         if !is_name(name.string()?) {
             return Err(name.problem(NAME_RULE));

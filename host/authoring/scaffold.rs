@@ -92,7 +92,7 @@ impl Workbench {
 
     /// The text of `tfbox.toml` with `table` at the end, once that is known to be valid.
     fn configuration_with(&self, table: &str) -> Result<String> {
-        let mut stack = Stack::open_trusted(&self.dir)?;
+        let stack = Stack::open_trusted(&self.dir)?;
         let before = if stack.has_file() {
             disk::read_text(&self.dir, config::FILE)?
         } else {
@@ -106,7 +106,7 @@ impl Workbench {
             "\n\n"
         };
         let after = format!("{before}{gap}{table}");
-        stack.read(&after)?;
+        stack.check_text(&after)?;
         Ok(after)
     }
 }

@@ -54,10 +54,10 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
     document.check_format(FORMAT)?;
     let keys =
         ["format", "kind", "config", "allow", "limits", "recorded", "input", "call", "expected"];
-    let file = document.table(&keys, &[])?;
+    let file = document.table(&keys)?;
     let common = ["step", "stack", "workspace", "directory", "time", "seed"];
     let input_keys: Vec<_> = common.into_iter().chain(KIND_KEYS.map(|(key, _)| key)).collect();
-    let input = file.get("input").map(|it| it.table(&input_keys, &[])).transpose()?;
+    let input = file.get("input").map(|it| it.table(&input_keys)).transpose()?;
     let field = |key| input.as_ref().and_then(|input| input.get(key));
     let text = |key| field(key).map(|it| it.string().map(str::to_owned)).transpose();
 
@@ -98,7 +98,7 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
 }
 
 fn recorded(entry: &Entry<'_>) -> Result<Recorded> {
-    let table = entry.table(&["use", "sha256"], &[])?;
+    let table = entry.table(&["use", "sha256"])?;
     let digest = table.require("sha256")?.digest()?;
     let mut source = StepSource::read(&table.require("use")?)?;
     source.pin(&digest);
@@ -126,8 +126,7 @@ fn values(entry: Option<Entry<'_>>) -> Result<BTreeMap<String, Json>> {
 }
 
 fn given(input: &Table<'_>) -> Result<Given> {
-    let backend =
-        input.get("backend").map(|it| it.table(&["type", "settings"], &[])).transpose()?;
+    let backend = input.get("backend").map(|it| it.table(&["type", "settings"])).transpose()?;
     let of_backend = |key| backend.as_ref().and_then(|backend| backend.get(key));
     let plain = values(input.get("variables").or(input.get("outputs")).or(of_backend("settings")))?;
     let mut given = Given {
@@ -178,8 +177,7 @@ fn exchange(entry: &Entry<'_>, is_recorded: bool) -> Result<(Request, Reply)> {
         "list" | "write" => &["paths"],
         _ => &[],
     };
-    let table =
-        entry.table(&[&[asked.key, "denied", "not_found", "failed"], parts].concat(), &[])?;
+    let table = entry.table(&[&[asked.key, "denied", "not_found", "failed"], parts].concat())?;
     let bytes = |key| {
         let Some(entry) = table.get(key) else { return Ok(Vec::new()) };
         document::to_bytes(entry.json()?.node())
@@ -214,6 +212,6 @@ fn exchange(entry: &Entry<'_>, is_recorded: bool) -> Result<(Request, Reply)> {
 
 fn expected(entry: &Entry<'_>) -> Result<Json> {
     let keys = ["variables", "backend", "findings", "outputs", "remove", "files", "error", "log"];
-    entry.table(&keys, &[])?;
+    entry.table(&keys)?;
     Ok(document::canonical(&data(entry)?))
 }

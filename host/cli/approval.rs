@@ -1,7 +1,5 @@
 //! What lies between any plan and its apply: showing it, showing its review, and asking.
 
-use std::io::{self, IsTerminal};
-
 use anyhow::{Result, ensure};
 use tfbox::{ErrorKind, Plan, Review};
 
@@ -51,14 +49,17 @@ impl Session<'_> {
     }
 
     /// Asks only if there are changes.
-    pub async fn confirm(&self, plan: &Plan, review: &Review, destroy: bool) -> Result<()> {
+    pub async fn confirm(
+        &self,
+        plan: &Plan,
+        review: &Review,
+        destroy: bool,
+        layout: Layout,
+    ) -> Result<()> {
         if !plan.has_changes {
             return Ok(());
         }
-        if !io::stdout().is_terminal() {
-            // Nobody should approve what they have not seen.
-            streams::stderr(&(view::plan::describe(plan) + &view::review::describe(review)));
-        }
+        ask::show_unless_seen(plan, review, layout == Layout::Text);
         ask::confirm(
             if destroy { "Destroy all of this?" } else { "Apply this plan?" },
             self.control,

@@ -8,7 +8,8 @@ use clap::{Parser, Subcommand, ValueHint};
 use tfbox::printable;
 
 use crate::flags::{
-    ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags, SaveFlags, StepFlags,
+    AllFlags, ApplyFlags, GraphLayout, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags,
+    SaveFlags, SelectionFlags, StepFlags,
 };
 use crate::step::StepCommand;
 use crate::{Exit, streams};
@@ -56,11 +57,13 @@ pub enum Command {
         format: Layout,
         #[command(flatten)]
         flags: PlanFlags,
+        #[command(flatten)]
+        many: AllFlags,
     },
     /// Plan, review, ask, and apply; or review and apply a saved plan
     Apply {
         /// A saved plan's id or file
-        #[arg(value_hint = ValueHint::FilePath, conflicts_with_all = ["target", "replace", "no_refresh", "upgrade", "migrate_state"])]
+        #[arg(value_hint = ValueHint::FilePath, conflicts_with_all = ["all", "target", "replace", "no_refresh", "upgrade", "migrate_state"])]
         plan: Option<String>,
         #[command(flatten)]
         key: KeyFlag,
@@ -72,10 +75,15 @@ pub enum Command {
     /// Show what changed outside Terraform, and what an apply would change
     Drift {
         /// Look only at this address and what it depends on
-        #[arg(long, value_name = "ADDRESS")]
+        #[arg(long, value_name = "ADDRESS", conflicts_with = "all")]
         target: Vec<String>,
+        /// How to print what was found
+        #[arg(long, value_enum, default_value_t)]
+        format: Layout,
         #[command(flatten)]
         flags: RunFlags,
+        #[command(flatten)]
+        many: AllFlags,
     },
     /// Show a plan: saved, the CLI's in binary or JSON, or of Terraform 0.10 or 0.11
     Show(InspectFlags),
@@ -84,12 +92,23 @@ pub enum Command {
     /// Run the outputs steps again, and print the outputs
     Output {
         /// Print only this output's value
+        #[arg(conflicts_with = "all")]
         name: Option<String>,
         /// Print sensitive values too
         #[arg(long)]
         show_sensitive: bool,
         #[command(flatten)]
         flags: RunFlags,
+        #[command(flatten)]
+        many: AllFlags,
+    },
+    /// Print the stacks at or below here, in the order of their inputs
+    Graph {
+        /// How to print them
+        #[arg(long, value_enum, default_value_t)]
+        format: GraphLayout,
+        #[command(flatten)]
+        selection: SelectionFlags,
     },
     /// Show what the steps would set and write, with no CLI and no secrets
     Render(StepFlags),
@@ -132,6 +151,9 @@ pub enum Command {
         #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
         into: PathBuf,
     },
+    /// Download and verify Terraform or OpenTofu, and print where it is
+    #[cfg(feature = "install")]
+    Install(crate::install::InstallFlags),
     /// Check this machine and the stack
     Doctor,
     /// Print a completion script
@@ -186,7 +208,9 @@ impl Command {
             Self::Resource(command) => command.timeout(),
             #[cfg(feature = "providers")]
             Self::Provider(command) => command.timeout(),
-            Self::Step(_) | Self::Doctor | Self::Completions { .. } => None,
+            #[cfg(feature = "install")]
+            Self::Install(_) => None,
+            Self::Step(_) | Self::Graph { .. } | Self::Doctor | Self::Completions { .. } => None,
             #[cfg(feature = "flux")]
             Self::Serve(_) | Self::Precompile { .. } => None,
         }

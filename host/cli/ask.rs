@@ -4,12 +4,19 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
 use console::style;
-use tfbox::Control;
+use tfbox::{Control, Plan, Review};
 
-use crate::{stop, streams};
+use crate::{stop, streams, view};
 
 pub fn is_possible() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Nobody should approve what they have not seen. `was_printed` says that it went to standard output.
+pub fn show_unless_seen(plan: &Plan, review: &Review, was_printed: bool) {
+    if !was_printed || !io::stdout().is_terminal() {
+        streams::stderr(&(view::plan::describe(plan) + &view::review::describe(review)));
+    }
 }
 
 /// Fails unless the answer is `yes`.

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::CommandFactory;
 use serde_json::json;
+use tfbox::repository::Task;
 use tfbox::{
-    CheckStatus, CliCommand, Control, Outputs, Policy, Run, Runtime, Stack, StackBuilder, printable,
+    CheckStatus, CliCommand, Control, Outputs, Policy, Run, Runtime, Stack, StackBuilder,
+    WithoutState, printable,
 };
 
+use crate::all::Manner;
 use crate::args::{Args, Command};
-use crate::flags::{InspectFlags, Layout, RunFlags};
+use crate::flags::{ApplyFlags, InspectFlags, Layout, RunFlags};
 use crate::report::{Closing, Report};
 use crate::view::outputs::OutputJson;
 use crate::{Exit, view};
@@ -24,10 +28,10 @@ pub struct Session<'a> {
     policy: Option<Policy>,
     root: &'a Path,
     pub control: &'a Control,
-    pub report: &'a Report,
+    pub report: &'a Arc<Report>,
 }
 
-pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit> {
+pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<Exit> {
     ensure!(args.policy.is_some() || args.root.is_none(), "`--root` is only for `--policy`");
     ensure!(
         args.policy.is_none() || !matches!(args.command, Command::Step(_)),
@@ -44,27 +48,69 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
     let place = named.into_iter().filter_map(flag).collect();
     let session = Session { dir: &args.dir, place, policy, root, control, report };
     if let Command::Plan { format, .. }
+    | Command::Drift { format, .. }
+    | Command::Apply { flags: ApplyFlags { format, .. }, .. }
+    | Command::Destroy(ApplyFlags { format, .. })
     | Command::Show(InspectFlags { format, .. })
     | Command::Review(InspectFlags { format, .. }) = args.command
     {
         session.require_one_format(format)?;
     }
     match args.command {
-        Command::Plan { destroy, detailed_exitcode, save, format, flags } => {
+        Command::Plan { destroy, detailed_exitcode, format, flags, many, .. } if many.all => {
+            let manner = Manner {
+                plan: flags.options(destroy),
+                reports_changes: detailed_exitcode,
+                ..Manner::default()
+            };
+            return session.all(Task::Plan, &many, &flags.run, format, manner).await;
+        }
+        Command::Apply { flags, .. } if flags.many.all => {
+            return session.apply_all(&flags, false).await;
+        }
+        Command::Destroy(flags) if flags.many.all => return session.apply_all(&flags, true).await,
+        Command::Drift { format, flags, many, .. } if many.all => {
+            return session
+                .all(
+                    Task::Drift,
+                    &many,
+                    &flags,
+                    format,
+                    Manner { reports_changes: true, ..Manner::default() },
+                )
+                .await;
+        }
+        Command::Output { show_sensitive, flags, many, .. } if many.all => {
+            return session
+                .all(
+                    Task::Output,
+                    &many,
+                    &flags,
+                    Layout::Text,
+                    Manner { show_sensitive, ..Manner::default() },
+                )
+                .await;
+        }
+        Command::Graph { format, selection } => session.graph(&selection, format)?,
+        #[cfg(feature = "install")]
+        Command::Install(flags) => session.install(flags).await?,
+        Command::Plan { destroy, detailed_exitcode, save, format, flags, .. } => {
             if session.plan(&flags, destroy, &save, format).await? && detailed_exitcode {
                 return Ok(Exit::ChangesFound);
             }
         }
         Command::Apply { plan: Some(plan), key, flags } => {
-            session.apply_saved(&plan, &key, &flags.planning.run).await?
+            session.apply_saved(&plan, &key, &flags.planning.run, flags.format).await?
         }
         Command::Apply { plan: None, flags, .. } => session.apply(&flags, false).await?,
         Command::Destroy(flags) => session.apply(&flags, true).await?,
-        Command::Drift { target, flags } => return session.drift(target, &flags).await,
+        Command::Drift { target, format, flags, .. } => {
+            return session.drift(target, &flags, format).await;
+        }
         Command::Show(flags) => session.show(&flags).await?,
         Command::Review(flags) => return session.review(&flags).await,
-        Command::Output { name, show_sensitive, flags } => {
-            let outputs = session.start(&flags).await?.outputs().await?;
+        Command::Output { name, show_sensitive, flags, .. } => {
+            let outputs = session.start(&flags, WithoutState::Proceed).await?.outputs().await?;
             match name {
                 Some(name) => session.print_output(&outputs, &name, show_sensitive)?,
                 None => report.result(&as_json(&outputs, show_sensitive), || {
@@ -79,7 +125,7 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
             report.result(&rendered, || view::rendered::describe(&rendered));
         }
         Command::Unlock { id, flags } => {
-            session.start(&flags).await?.unlock(&id).await?;
+            session.start(&flags, WithoutState::Proceed).await?.unlock(&id).await?;
             report.result(&Closing::Unlocked, || "The state is unlocked.\n".to_owned());
         }
         Command::Tf { unreviewed, flags, args } => {
@@ -88,7 +134,9 @@ pub async fn run(args: Args, control: &Control, report: &Report) -> Result<Exit>
             } else {
                 CliCommand::read_only(args)
             }?;
-            if session.start(&flags).await?.pass_through(&command).await? != 0 {
+            if session.start(&flags, WithoutState::Proceed).await?.pass_through(&command).await?
+                != 0
+            {
                 return Ok(Exit::ChangesFound);
             }
         }
@@ -134,8 +182,9 @@ impl Session<'_> {
         })
     }
 
-    pub async fn start(&self, flags: &RunFlags) -> Result<Run> {
-        let (stack, options) = (self.stack()?.open()?, flags.options()?);
+    pub async fn start(&self, flags: &RunFlags, without_state: WithoutState) -> Result<Run> {
+        let (stack, mut options) = (self.stack()?.open()?, flags.options()?);
+        options.without_state = without_state;
         Ok(Runtime::new()?.start(&stack, &options, self.control).await?)
     }
 

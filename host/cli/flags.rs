@@ -1,6 +1,6 @@
 //! The flags that several commands share, and the library's options that they stand for.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,13 +17,48 @@ pub enum Layout {
     Markdown,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum GraphLayout {
+    /// A line for each stack, with its level
+    #[default]
+    Text,
+    Mermaid,
+    Dot,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Many stacks", group(clap::ArgGroup::new("many").multiple(true).requires("all").args(["jobs", "include", "exclude", "changed_since"])))]
+pub struct AllFlags {
+    /// Run every stack at or below here, in the order of their inputs
+    #[arg(long, conflicts_with = "record")]
+    pub all: bool,
+    /// Run this many at once [default: 4]
+    #[arg(long, value_name = "COUNT")]
+    pub jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub selection: SelectionFlags,
+}
+
+#[derive(clap::Args)]
+pub struct SelectionFlags {
+    /// Only the stacks at or below a path that matches
+    #[arg(long, value_name = "GLOB")]
+    pub include: Vec<String>,
+    /// Not the stacks at or below a path that matches
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+    /// Only the stacks whose files have changed since this git revision, and their dependants
+    #[arg(long, value_name = "REVISION")]
+    pub changed_since: Option<String>,
+}
+
 #[derive(clap::Args)]
 pub struct SaveFlags {
     /// Save the plan to this file, instead of by its id
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "all")]
     out: Option<PathBuf>,
     /// Encrypt the saved plan to this age public key
-    #[arg(long, value_name = "RECIPIENT")]
+    #[arg(long, value_name = "RECIPIENT", conflicts_with = "all")]
     encrypt_to: Vec<String>,
 }
 
@@ -104,10 +139,10 @@ pub struct RunFlags {
 #[derive(clap::Args)]
 pub struct PlanFlags {
     /// Limit the plan to this address and what it depends on
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "all")]
     target: Vec<String>,
     /// Replace this resource even if it has not changed
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "all")]
     replace: Vec<String>,
     /// Trust the state instead of reading the real resources
     #[arg(long)]
@@ -121,8 +156,13 @@ pub struct ApplyFlags {
     /// Do not ask
     #[arg(long)]
     pub auto_approve: bool,
+    /// How to print the plan, or with --all the closing table
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Layout,
     #[command(flatten)]
     pub planning: PlanFlags,
+    #[command(flatten)]
+    pub many: AllFlags,
 }
 
 impl StepFlags {

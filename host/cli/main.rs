@@ -1,10 +1,14 @@
 //! The `tfbox` command: arguments and rendering, over the library.
 
+mod all;
 mod approval;
 mod args;
 mod ask;
 mod commands;
 mod flags;
+mod git;
+#[cfg(feature = "install")]
+mod install;
 mod plans;
 mod progress;
 mod report;

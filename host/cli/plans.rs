@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use tfbox::{
-    ErrorKind, Inspection, PlanFile, PlanOptions, PlannedRun, ReviewedRun, Runtime, Stack,
-    printable,
+    ErrorKind, Inspection, PlanFile, PlanOptions, PlannedRun, Review, ReviewedRun, Runtime, Stack,
+    WithoutState, printable,
 };
 
 use crate::commands::{Session, as_json};
@@ -21,10 +21,12 @@ impl Session<'_> {
         layout: Layout,
     ) -> Result<bool> {
         let save = save.options()?;
-        let planned = self.start(&flags.run).await?.plan(&flags.options(destroy)).await?;
+        let without_state = if destroy { WithoutState::Refuse } else { WithoutState::Defaults };
+        let planned =
+            self.start(&flags.run, without_state).await?.plan(&flags.options(destroy)).await?;
         let reviewed = self.show_and_review(planned, layout).await?;
         let has_changes = reviewed.plan().has_changes;
-        if has_changes || save.out.is_some() {
+        if (has_changes && reviewed.plan().assumed_inputs.is_empty()) || save.out.is_some() {
             match reviewed.save(&save).await {
                 Ok(saved) => {
                     let name =
@@ -53,27 +55,44 @@ impl Session<'_> {
 
     pub async fn apply(&self, flags: &ApplyFlags, destroy: bool) -> Result<()> {
         self.require_someone(flags.auto_approve)?;
-        let planned =
-            self.start(&flags.planning.run).await?.plan(&flags.planning.options(destroy)).await?;
-        let reviewed = self.show_and_review(planned, Layout::Text).await?;
+        let planned = self
+            .start(&flags.planning.run, WithoutState::Refuse)
+            .await?
+            .plan(&flags.planning.options(destroy))
+            .await?;
+        let reviewed = self.show_and_review(planned, flags.format).await?;
         if !flags.auto_approve {
-            self.confirm(reviewed.plan(), reviewed.review(), destroy).await?;
+            self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format).await?;
         }
         self.finish(reviewed).await
     }
 
-    pub async fn apply_saved(&self, name: &str, key: &KeyFlag, flags: &RunFlags) -> Result<()> {
+    pub async fn apply_saved(
+        &self,
+        name: &str,
+        key: &KeyFlag,
+        flags: &RunFlags,
+        layout: Layout,
+    ) -> Result<()> {
         let (stack, file) = self.open(name, key)?;
         let planned =
             Runtime::new()?.resume(&stack, &file, &flags.options()?, self.control).await?;
-        self.finish(self.show_and_review(planned, Layout::Text).await?).await
+        self.finish(self.show_and_review(planned, layout).await?).await
     }
 
-    pub async fn drift(&self, targets: Vec<String>, flags: &RunFlags) -> Result<Exit> {
+    pub async fn drift(
+        &self,
+        targets: Vec<String>,
+        flags: &RunFlags,
+        layout: Layout,
+    ) -> Result<Exit> {
         let mut options = PlanOptions::default();
         options.targets = targets;
-        let plan = self.start(flags).await?.drift(&options).await?;
-        self.report.result(&Closing::Plan { plan: &plan }, || view::plan::drift(&plan));
+        let plan = self.start(flags, WithoutState::Refuse).await?.drift(&options).await?;
+        self.report.result(&Closing::Plan { plan: &plan }, || match layout {
+            Layout::Text => view::plan::drift(&plan),
+            Layout::Markdown => view::markdown::describe(&plan, &Review::default()),
+        });
         Ok(if plan.has_changes || !plan.drift.is_empty() { Exit::ChangesFound } else { Exit::Done })
     }
 

@@ -25,12 +25,18 @@ pub struct Progress {
     /// Whether plain lines name each phase.
     narrates: bool,
     verbose: bool,
+    /// The stack that each line is about, among many.
+    stack: Option<String>,
 }
 
 impl Progress {
     pub fn new(may_be_live: bool, narrates: bool, verbose: bool) -> Self {
         let live = Some(MultiProgress::new()).filter(|live| may_be_live && !live.is_hidden());
-        Self { live, phase: None, resources: HashMap::new(), narrates, verbose }
+        Self { live, phase: None, resources: HashMap::new(), narrates, verbose, stack: None }
+    }
+
+    pub fn of_stack(&self, stack: &str) -> Self {
+        Self { stack: Some(stack.to_owned()), ..Self::new(false, false, self.verbose) }
     }
 
     pub fn show(&mut self, event: &Event) {
@@ -43,6 +49,23 @@ impl Progress {
             }
             Event::ProviderFetching { provider, .. } => {
                 self.wait(format!("Fetching provider {provider}"))
+            }
+            Event::CliDownloading { cli, version, host, bytes, total, .. } => {
+                let phase = format!("Installing {cli} {version} from {host}");
+                match (bytes, total) {
+                    (0, _) => self.wait(phase),
+                    (_, Some(total)) => self.enter(
+                        format!("{phase}: {} of {}", ByteSize(*bytes), ByteSize(*total)),
+                        false,
+                    ),
+                    _ => self.enter(format!("{phase}: {}", ByteSize(*bytes)), false),
+                }
+            }
+            Event::CliInstalled { cli, version, .. } => self.print(&format!(
+                "Installed {cli} {version}, whose signature and checksum are right\n"
+            )),
+            Event::InputReading { source, .. } => {
+                self.enter(format!("Reading the outputs of {source}"), true)
             }
             Event::StepCompiling { step, bytes, .. } => {
                 let phase = format!("Compiling step {step} ({}), once", ByteSize(*bytes));
@@ -158,9 +181,10 @@ impl Progress {
     }
 
     fn print(&self, lines: &str) {
-        match &self.live {
-            Some(live) => live.suspend(|| streams::stderr(lines)),
-            None => streams::stderr(lines),
+        match (&self.live, &self.stack) {
+            (Some(live), _) => live.suspend(|| streams::stderr(lines)),
+            (None, Some(stack)) => streams::stderr(&messages::logged(stack, LogLevel::Info, lines)),
+            (None, None) => streams::stderr(lines),
         }
     }
 }

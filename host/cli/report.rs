@@ -73,6 +73,7 @@ impl Report {
             | Command::Show(_)
             | Command::Review(_)
             | Command::Step(_)
+            | Command::Graph { .. }
             | Command::Doctor
             | Command::Completions { .. } => Format::JsonDocument,
             Command::Plan { .. }
@@ -81,6 +82,8 @@ impl Report {
             | Command::Destroy(_)
             | Command::Unlock { .. }
             | Command::Tf { .. } => Format::JsonLines,
+            #[cfg(feature = "install")]
+            Command::Install(_) => Format::JsonDocument,
             #[cfg(feature = "providers")]
             Command::Provider(_)
             | Command::Resource(crate::resource::ResourceCommand::Read { .. }) => {
@@ -104,6 +107,24 @@ impl Report {
             Format::JsonLines => self.json(event),
             Format::Text | Format::JsonDocument => self.progress().show(event),
         }
+    }
+
+    /// For one of many stacks, whose lines are plain, and begin with its name.
+    pub fn event_of(&self, stack: &str, event: &Event) {
+        match self.format {
+            Format::JsonLines => self.line_of(stack, event),
+            Format::Text | Format::JsonDocument => self.progress().of_stack(stack).show(event),
+        }
+    }
+
+    pub fn line_of(&self, stack: &str, content: &impl Serialize) {
+        #[derive(Serialize)]
+        struct Line<'a, T> {
+            #[serde(flatten)]
+            content: T,
+            stack: &'a str,
+        }
+        self.json(&Line { content, stack });
     }
 
     /// Takes live progress off the screen, until the next event.

@@ -226,7 +226,8 @@ impl Session<'_> {
         self.require_someone(flags.auto_approve)?;
         let reviewed = self.plan_resources(runtime, &flags.spec, goal, Layout::Text).await?;
         if !flags.auto_approve {
-            self.confirm(reviewed.plan(), reviewed.review(), goal == Goal::Delete).await?;
+            self.confirm(reviewed.plan(), reviewed.review(), goal == Goal::Delete, Layout::Text)
+                .await?;
         }
         let summary = view::plan::applied(reviewed.plan());
         let resources = reviewed.apply().await?;

@@ -30,7 +30,7 @@ pub(crate) fn grants(
     dir: &Path,
     declared: Option<&[SecretSpec]>,
 ) -> Result<Grants, Problem> {
-    grants_in(&allow.table(&KEYS, &[])?, dir, declared)
+    grants_in(&allow.table(&KEYS)?, dir, declared)
 }
 
 pub(super) fn grants_in(
@@ -65,7 +65,7 @@ pub(super) fn command_pattern(entry: &Entry<'_>) -> Result<CommandPattern, Probl
 }
 
 fn backend(entry: &Entry<'_>) -> Result<BackendGrant, Problem> {
-    let table = entry.table(&["type", "keys"], &[])?;
+    let table = entry.table(&["type", "keys"])?;
     Ok(BackendGrant {
         r#type: table.require("type")?.string()?.to_owned(),
         keys: table.get("keys").map_or(Ok(Vec::new()), |keys| keys.strings())?,
@@ -73,7 +73,7 @@ fn backend(entry: &Entry<'_>) -> Result<BackendGrant, Problem> {
 }
 
 pub(crate) fn limits(entry: &Entry<'_>) -> Result<Limits, Problem> {
-    limits_in(&entry.table(&LIMITS, &[])?)
+    limits_in(&entry.table(&LIMITS)?)
 }
 
 pub(super) fn limits_in(table: &Table<'_>) -> Result<Limits, Problem> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::document::Document;
-use super::{FILE, Policy, Stack};
+use super::{FILE, Policy, Stack, never};
 use crate::error::Result;
 use crate::scratch::Scratch;
 use crate::secret::SharedStore;
@@ -101,20 +101,66 @@ impl StackBuilder {
     }
 
     /// Reads and checks the configuration. The module and the steps are checked as each run starts.
-    pub fn open(self) -> Result<Stack> {
-        let Self { root, unpacked, path, policy, config, store, state_dir, own_dirs } = self;
+    pub fn open(mut self) -> Result<Stack> {
+        let (config, own_dirs, state_dir) =
+            (self.config.take(), self.own_dirs.take(), self.state_dir.clone());
+        let (opener, dir) = self.into_opener()?;
+        opener.open(dir, config, state_dir, own_dirs)
+    }
+
+    /// Also returns the stack's directory, resolved.
+    pub(crate) fn into_opener(self) -> Result<(Arc<Opener>, PathBuf)> {
+        let Self { root, unpacked, path, policy, store, state_dir, .. } = self;
         let root = disk::open_dir(&root)?;
-        let dir = disk::open_dir(&root.join(&path));
-        let dir = dir.and_then(|dir| {
-            let outside = || Error::invalid(format!("{} is outside the root", path.display()));
-            dir.starts_with(&root).then_some(dir).ok_or_else(outside)
-        })?;
+        let dir = disk::open_dir(&root.join(&path))?;
+        if !dir.starts_with(&root) {
+            return Err(Error::invalid(format!("{} is outside the root", path.display())));
+        }
+        Ok((
+            Opener { root, unpacked, policy, store, has_state_dir: state_dir.is_some() }.into(),
+            dir,
+        ))
+    }
+}
+
+/// What the stacks of one source share.
+#[derive(Debug)]
+pub(crate) struct Opener {
+    /// Resolved.
+    root: PathBuf,
+    unpacked: Option<Arc<Scratch>>,
+    policy: Option<Policy>,
+    pub(super) store: Option<SharedStore>,
+    has_state_dir: bool,
+}
+
+impl Opener {
+    /// Opens another stack, in the resolved `dir`, by its own file.
+    pub fn open_beside(self: &Arc<Self>, dir: &Path) -> Result<Stack> {
+        if self.policy.is_some() && !dir.starts_with(&self.root) {
+            return Err(never("a stack outside the root")
+                .with_hint("have the operator choose a wider `--root`"));
+        } else if self.has_state_dir {
+            return Err(Error::invalid("a `state_dir` is for one stack, and here are more")
+                .with_hint("give each a backend instead"));
+        }
+        self.open(disk::open_dir(dir)?, None, None, None)
+    }
+
+    fn open(
+        self: &Arc<Self>,
+        dir: PathBuf,
+        config: Option<Result<Document>>,
+        state_dir: Option<PathBuf>,
+        own_dirs: Option<(PathBuf, PathBuf)>,
+    ) -> Result<Stack> {
+        let (root, unpacked, policy) = (&self.root, self.unpacked.clone(), self.policy.as_ref());
         let state_dir = state_dir.map(|dir| {
             disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
             disk::open_dir(&dir)
         });
         let state_dir = state_dir.transpose()?;
-        let fence = policy.map(|it| it.bind(&root, &dir, state_dir.as_deref())).transpose()?;
+        let fence = policy.map(|it| it.bind(root, &dir, state_dir.as_deref())).transpose()?;
 
         // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.
         let apart = || cache_dir::for_stack(state_dir.as_ref().unwrap_or(&dir));
@@ -122,7 +168,13 @@ impl StackBuilder {
             (Some(chosen), ..) => chosen,
             (_, None, None) => (dir.join(PRIVATE_DIR), dir.join(PRIVATE_DIR)),
             (_, None, Some(_)) => (apart()?, apart()?),
-            (_, Some(scratch), _) => (scratch.path().join("private"), apart()?),
+            (_, Some(scratch), _) => (
+                scratch
+                    .path()
+                    .join("private")
+                    .join(disk::digest(dir.as_os_str().as_encoded_bytes())),
+                apart()?,
+            ),
         };
         // Such a run moves its own away, so this one came with the source.
         if (unpacked.is_some() || fence.is_some()) && dir.join(terraform::ERRORED).exists() {
@@ -131,6 +183,7 @@ impl StackBuilder {
                 .with_hint("push that state, and leave the file out"));
         }
         let mut stack = Stack {
+            name: dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             dir,
             private_dir,
             rescue_dir: lasting_dir.join("rescued"),
@@ -141,7 +194,9 @@ impl StackBuilder {
                 .join("resources"),
             state_dir,
             unpacked,
-            store,
+            opener: self.clone(),
+            extended: Vec::new(),
+            inputs: Vec::new(),
             fence: None,
             cli: None,
             secrets: Vec::new(),
@@ -153,8 +208,7 @@ impl StackBuilder {
             None => {}
         }
         if let Some(document) = config.map_or_else(|| own_file(&stack), |it| it.map(Some))? {
-            fence.iter().try_for_each(|fence| fence.check_size(&document))?;
-            document.read(|document| stack.read_document(document))?;
+            stack.read(document, fence.as_ref())?;
         }
         fence.map_or(Ok(()), |fence| fence.impose(&mut stack)).map(|()| stack)
     }

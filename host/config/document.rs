@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use serde::Serialize;
+use toml::Spanned;
+use toml::de::DeValue;
 
-use super::entry::{self, Entry, Problem};
-use crate::Error;
+use super::entry::{Entry, Problem};
 use crate::error::Result;
+use crate::literal::source::Mistake;
+use crate::{Error, literal};
+
+const TOKEN: &str = "{stack}";
 
 #[derive(Clone)]
 pub(crate) struct Document {
@@ -36,11 +41,51 @@ impl Document {
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Entry<'_>) -> Result<T, Problem>) -> Result<T> {
-        if self.is_written {
-            return entry::read(&self.name, &self.text, read);
-        }
-        entry::parse(&self.text, read).map_err(|Problem { mistake, help }| {
-            Error::invalid(mistake.message).with_help(help).at(&self.name)
+        self.read_as(Ok(TOKEN), read)
+    }
+
+    /// With `name` for each `{stack}` in a string, or else the reason why there is none.
+    pub fn read_as<T>(
+        &self,
+        name: Result<&str, &str>,
+        read: impl FnOnce(&Entry<'_>) -> Result<T, Problem>,
+    ) -> Result<T> {
+        let read = || {
+            let mut root = literal::toml::parse(&self.text)?;
+            fill_in(&mut root, name)?;
+            read(&Entry::root(&root))
+        };
+        read().map_err(|problem: Problem| {
+            if self.is_written {
+                problem.in_file(&self.name, &self.text)
+            } else {
+                Error::invalid(problem.mistake.message).with_help(problem.help).at(&self.name)
+            }
         })
+    }
+}
+
+/// `${stack}` and `{{stack}}` belong to other languages, and stay.
+fn fill_in(value: &mut Spanned<DeValue<'_>>, name: Result<&str, &str>) -> Result<(), Problem> {
+    let offset = value.span().start;
+    match value.get_mut() {
+        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, it)| fill_in(it, name)),
+        DeValue::Array(items) => items.iter_mut().try_for_each(|it| fill_in(it, name)),
+        DeValue::String(text) if text.contains(TOKEN) => {
+            let (mut filled, mut done) = (String::new(), 0);
+            for (at, _) in
+                text.match_indices(TOKEN).filter(|&(at, _)| !text[..at].ends_with(['$', '{']))
+            {
+                let name = name.map_err(|reason| {
+                    Problem::from(Mistake::at(offset, format!("`{TOKEN}` has no value here")))
+                        .with_help(reason)
+                })?;
+                filled.extend([&text[done..at], name]);
+                done = at + TOKEN.len();
+            }
+            *text = (filled + &text[done..]).into();
+            Ok(())
+        }
+        _ => Ok(()),
     }
 }

@@ -21,6 +21,10 @@ impl Problem {
     pub fn with_help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
+
+    pub(super) fn in_file(self, name: &str, text: &str) -> Error {
+        Error::invalid(self.mistake.describe(name, text)).with_help(self.help)
+    }
 }
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -31,13 +35,8 @@ pub(crate) fn read<T>(
     text: &str,
     read: impl FnOnce(&Entry<'_>) -> Result<T>,
 ) -> crate::error::Result<T> {
-    parse(text, read).map_err(|Problem { mistake, help }| {
-        Error::invalid(mistake.describe(name, text)).with_help(help)
-    })
-}
-
-pub(super) fn parse<T>(text: &str, read: impl FnOnce(&Entry<'_>) -> Result<T>) -> Result<T> {
-    read(&Entry::root(&literal::toml::parse(text)?))
+    let parsed = literal::toml::parse(text).map_err(Problem::from);
+    parsed.and_then(|it| read(&Entry::root(&it))).map_err(|it| it.in_file(name, text))
 }
 
 /// A value, with the key that leads to it.
@@ -183,17 +182,12 @@ impl<'a> Entry<'a> {
         Ok(members)
     }
 
-    /// A table with none but the `known` keys. The `reserved` ones are not supported yet.
-    pub fn table(&self, known: &[&str], reserved: &[&str]) -> Result<Table<'a>> {
+    /// A table with none but the `known` keys.
+    pub fn table(&self, known: &[&str]) -> Result<Table<'a>> {
         let members = self.members()?;
         if let Some(stray) = members.iter().find(|member| !known.contains(&member.key)) {
-            let at_key = |message: String| Problem::from(Mistake::at(stray.key_offset, message));
-            return Err(if reserved.contains(&stray.key) {
-                at_key(format!("`{}` is not supported by this version of tfbox", stray.path))
-            } else {
-                at_key(format!("unknown key `{}`", stray.path))
-                    .with_help(suggest::one_of(stray.key, known))
-            });
+            let mistake = Mistake::at(stray.key_offset, format!("unknown key `{}`", stray.path));
+            return Err(Problem::from(mistake).with_help(suggest::one_of(stray.key, known)));
         }
         Ok(Table { entry: self.clone(), members })
     }
@@ -207,22 +201,6 @@ impl<'a> Entry<'a> {
     pub fn json(&self) -> Result<Json> {
         Json::parse(&literal::toml::to_json(self.value)?)
             .map_err(|cause| self.problem(&format!("cannot be used: {cause}")))
-    }
-
-    /// Refuses `token` in any string, so that giving it a meaning later changes no working stack.
-    pub fn refuse_text(&self, token: &str) -> Result<()> {
-        match self.value.get_ref() {
-            DeValue::Table(_) => self.members()?.iter().try_for_each(|it| it.refuse_text(token)),
-            DeValue::Array(_) => self.items()?.iter().try_for_each(|it| it.refuse_text(token)),
-            DeValue::String(text)
-                if text.match_indices(token).any(|(at, _)| !text[..at].ends_with('$')) =>
-            {
-                Err(self.problem(&format!(
-                    "uses `{token}`, which is not supported by this version of tfbox"
-                )))
-            }
-            _ => Ok(()),
-        }
     }
 
     fn expected(&self, wanted: &str) -> Problem {
@@ -258,7 +236,12 @@ impl<'a> Table<'a> {
     /// A table within this one. One that is missing is empty.
     pub fn section(&self, key: &str, known: &[&str]) -> Result<Self> {
         let empty = || Ok(Self { entry: self.entry.clone(), members: Vec::new() });
-        self.get(key).map_or_else(empty, |it| it.table(known, &[]))
+        self.get(key).map_or_else(empty, |it| it.table(known))
+    }
+
+    /// Those of a table that may be missing, and whose keys the user chooses.
+    pub fn members_of(&self, key: &str) -> Result<Vec<Entry<'a>>> {
+        self.get(key).map_or(Ok(Vec::new()), |it| it.members())
     }
 
     /// Reads each item of a list that may be missing.

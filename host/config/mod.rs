@@ -4,27 +4,33 @@ pub(crate) mod allow;
 mod builder;
 mod document;
 pub(crate) mod entry;
+mod extends;
+mod inputs;
 mod policy;
 mod secrets;
 mod source;
 mod steps;
+mod web;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use builder::Opener;
 pub use builder::StackBuilder;
-use entry::{Entry, Problem};
+use document::Document;
+pub(crate) use inputs::{InputSource, InputSpec};
 pub use policy::Policy;
 pub(crate) use policy::{ChosenBackend, Fence, never};
 pub(crate) use secrets::SecretSpec;
 pub(crate) use source::StepSource;
 pub(crate) use steps::StepSpec;
+pub(crate) use web::{Web, label};
 
 use crate::disk;
 use crate::error::Result;
-use crate::lock::Lock;
+use crate::lock::{self, Lock};
 use crate::scratch::Scratch;
-use crate::secret::{Secrets, SharedStore, Source};
+use crate::secret::{Secrets, Source};
 use crate::terraform::Flavor;
 
 pub(crate) const FILE: &str = "tfbox.toml";
@@ -44,7 +50,13 @@ pub struct Stack {
     pub(crate) state_dir: Option<PathBuf>,
     /// The archive that `dir` is in.
     pub(crate) unpacked: Option<Arc<Scratch>>,
-    store: Option<SharedStore>,
+    /// Opens the stacks that it has inputs from.
+    pub(crate) opener: Arc<Opener>,
+    /// What `{stack}` stands for, or else the name of its directory.
+    pub(crate) name: String,
+    /// The files that its own extends.
+    pub(crate) extended: Vec<PathBuf>,
+    pub(crate) inputs: Vec<InputSpec>,
     /// `None` for a stack that is trusted.
     pub(crate) fence: Option<Arc<Fence>>,
     pub(crate) cli: Option<Flavor>,
@@ -59,10 +71,6 @@ impl Stack {
         &self.dir
     }
 
-    pub(crate) fn name(&self) -> String {
-        self.dir.file_name().unwrap_or_default().to_string_lossy().into_owned()
-    }
-
     /// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
     pub(crate) fn lock(&self) -> Result<Lock> {
         match self.module_fence() {
@@ -71,13 +79,20 @@ impl Stack {
         }
     }
 
+    /// What [`lock`](Self::lock) holds.
+    pub(crate) fn lock_path(&self) -> PathBuf {
+        self.module_fence().map_or_else(|| self.private_dir.join(lock::NAME), |_| self.dir.clone())
+    }
+
     /// The policy, if it bounds the module and the CLI as well as the configuration.
     pub(crate) fn module_fence(&self) -> Option<&Arc<Fence>> {
         self.fence.as_ref().filter(|it| it.binds_module)
     }
 
     /// Drops the `[backend]` table, which serves runs elsewhere, and refuses a step that may choose one.
+    /// `[inputs]` goes too: other stacks' state is not where their files say.
     pub(crate) fn leave_backend_to_controller(&mut self) -> Result<()> {
+        self.inputs.clear();
         self.steps.retain(|it| it.implied_by.is_none() || it.grants.backend.is_none());
         match self.steps.iter().find(|it| it.is_request && it.grants.backend.is_some()) {
             Some(step) => Err(never(format!(
@@ -108,12 +123,12 @@ impl Stack {
     pub(crate) async fn fetch(&self, secret: &SecretSpec, known: &Secrets) -> Result<String> {
         let mut fence = self.fence.iter().filter(|_| secret.is_request);
         fence.try_for_each(|fence| fence.check_secret(secret))?;
-        secret.source.fetch(&secret.name, &secret.dir, self.store.as_ref(), known).await
+        secret.source.fetch(&secret.name, &secret.dir, self.opener.store.as_ref(), known).await
     }
 
     /// Checks what can be known of a secret without fetching it.
     pub(crate) fn check(&self, secret: &SecretSpec) -> Result<()> {
-        secret.source.check(&secret.name, &secret.dir, self.store.as_ref())
+        secret.source.check(&secret.name, &secret.dir, self.opener.store.as_ref())
     }
 
     /// Whether the CLI gets this process's environment variable `name`.
@@ -141,27 +156,50 @@ impl Stack {
             .flat_map(|secret| secret.command().iter().map(|word| disk::locate(&secret.dir, word)));
         let policy = self.fence.iter().filter_map(|fence| fence.file.clone());
         let named = named.chain([FILE]).map(|name| disk::locate(&self.dir, name));
-        named.chain(commands).chain(policy).collect()
+        named.chain(commands).chain(policy).chain(self.extended.clone()).collect()
     }
 
-    /// Takes `text` for the stack's file.
-    pub(crate) fn read(&mut self, text: &str) -> Result<()> {
-        entry::read(FILE, text, |document| self.read_document(document))
+    /// Fails unless `text` would do for the stack's file.
+    pub(crate) fn check_text(&self, text: &str) -> Result<()> {
+        self.clone().read(Document::written(FILE, text), None)
     }
 
-    fn read_document(&mut self, document: &Entry<'_>) -> Result<(), Problem> {
-        document.refuse_text("{stack}")?;
-        let root = document.table(
-            &["cli", "var_files", "vars", "secrets", "backend", "step"],
-            &["extends", "inputs"],
-        )?;
-        if let Some(cli) = root.get("cli") {
-            self.cli = Some(Flavor::ALL[cli.one_of(&Flavor::ALL.map(Flavor::name))?]);
+    fn read(&mut self, own: Document, fence: Option<&Fence>) -> Result<()> {
+        let parts = extends::chain(own, &self.dir, fence)?;
+        let name = extends::stack_name(&parts, &self.dir);
+        let outside = "it is the path from the top-most extended file, so have that file extend one above the stack";
+        let (mut steps, mut secrets, mut inputs) =
+            (steps::Gathered::default(), Vec::new(), Vec::new());
+        for part in &parts {
+            part.document.read_as(name.as_deref().ok_or(outside), |document| {
+                let root = document.table(&[
+                    "extends",
+                    "cli",
+                    "var_files",
+                    "vars",
+                    "secrets",
+                    "backend",
+                    "inputs",
+                    "step",
+                ])?;
+                if let Some(cli) = root.get("cli") {
+                    self.cli = Some(Flavor::ALL[cli.one_of(&Flavor::ALL.map(Flavor::name))?]);
+                }
+                root.get("secrets")
+                    .iter()
+                    .try_for_each(|it| secrets::add(it, &part.dir, &mut secrets))?;
+                root.get("inputs")
+                    .iter()
+                    .try_for_each(|it| inputs::add(it, &part.dir, &secrets, &mut inputs))?;
+                steps.add(&root, part, &self.dir, &secrets)
+            })?;
         }
-        if let Some(table) = root.get("secrets") {
-            self.secrets = secrets::read(&table, &self.dir)?;
-        }
-        self.steps = steps::read(&root, &self.dir, &self.secrets)?;
+        self.extended = parts
+            .iter()
+            .filter_map(|it| Some(disk::locate(&self.dir, it.name.as_ref()?)))
+            .collect();
+        (self.steps, self.secrets, self.inputs) = (steps.into_steps(), secrets, inputs);
+        self.name = name.unwrap_or_else(|| self.name.clone());
         Ok(())
     }
 }

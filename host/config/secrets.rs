@@ -29,22 +29,34 @@ impl SecretSpec {
     }
 }
 
-pub(super) fn read(secrets: &Entry<'_>, dir: &Path) -> Result<Vec<SecretSpec>, Problem> {
-    let mut specs: Vec<SecretSpec> = Vec::new();
+/// Merges one file's tables into `specs`. `dir` is that file's.
+pub(super) fn add(
+    secrets: &Entry<'_>,
+    dir: &Path,
+    specs: &mut Vec<SecretSpec>,
+) -> Result<(), Problem> {
     for entry in secrets.members()? {
         if !hcl_text::is_identifier(entry.key) {
             return Err(entry.problem("must have a name of letters, digits, `_` and `-`"));
         }
-        let table = entry.table(&["from", "to"], &[])?;
-        let to = table.get("to").map(|to| to.table(&["var", "env"], &[])).transpose()?;
-        let route = |key| to.as_ref().and_then(|to| to.get(key));
+        let table = entry.table(&["from", "to"])?;
+        let earlier =
+            specs.iter().position(|it| it.name == entry.key).map(|index| specs.remove(index));
+        let (source, dir) = match (&earlier, table.get("from")) {
+            (Some(earlier), None) => (earlier.source.clone(), earlier.dir.clone()),
+            _ => (source(&table.require("from")?, dir)?, dir.to_owned()),
+        };
+        let (to, (to_var, to_env)) = (
+            table.section("to", &["var", "env"])?,
+            earlier.map(|it| (it.to_var, it.to_env)).unwrap_or_default(),
+        );
         let spec = SecretSpec {
             name: entry.key.to_owned(),
-            source: source(&table.require("from")?, dir)?,
-            dir: dir.to_owned(),
+            source,
+            dir,
             is_request: false,
-            to_var: route("var").map(|it| it.string().map(str::to_owned)).transpose()?,
-            to_env: route("env").map(|it| environment_name(&it)).transpose()?,
+            to_var: to.get("var").map(|it| it.string().map(str::to_owned)).transpose()?.or(to_var),
+            to_env: to.get("env").map(|it| environment_name(&it)).transpose()?.or(to_env),
         };
         let same =
             |ours: &Option<String>, theirs: &Option<String>| ours.is_some() && ours == theirs;
@@ -57,7 +69,7 @@ pub(super) fn read(secrets: &Entry<'_>, dir: &Path) -> Result<Vec<SecretSpec>, P
         }
         specs.push(spec);
     }
-    Ok(specs)
+    Ok(())
 }
 
 /// Reads the name of a secret that must have been declared.
@@ -78,7 +90,7 @@ fn source(from: &Entry<'_>, dir: &Path) -> Result<Source, Problem> {
     let example =
         "write `from = { env = \"NAME\" }`, or `file`, `command` or `store` in place of `env`";
     let sources = from.members().map_err(|problem| problem.with_help(example))?;
-    from.table(&["env", "file", "command", "store"], &[])?;
+    from.table(&["env", "file", "command", "store"])?;
     match &sources[..] {
         [env] if env.key == "env" => Ok(Source::Env(environment_name(env)?)),
         [file] if file.key == "file" => Ok(Source::File(disk::normalize(dir, file.string()?))),

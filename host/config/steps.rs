@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::entry::{Entry, Problem, Table};
+use super::extends::Part;
 use super::{SecretSpec, StepSource, allow, secrets};
 use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, PathGlob};
 use crate::{Json, builtin, disk, hcl_text};
@@ -73,21 +74,63 @@ impl StepSpec {
     }
 }
 
-pub(super) fn read(
-    root: &Table<'_>,
-    dir: &Path,
-    secrets: &[SecretSpec],
-) -> Result<Vec<StepSpec>, Problem> {
-    let mut steps =
-        root.each("var_files", |file| Ok(StepSpec::var_file("var_files", dir, file.string()?)))?;
-    if let Some(vars) = root.get("vars") {
-        let config = Json::object([("values", &vars.json_object()?)]);
-        steps.push(StepSpec::implied("[vars]", builtin::VARS, config, Grants::default()));
+/// A stack's steps, file by file. Each list takes a later file's after an earlier one's.
+#[derive(Default)]
+pub(super) struct Gathered {
+    var_files: Vec<StepSpec>,
+    vars: Vec<StepSpec>,
+    backends: Vec<StepSpec>,
+    listed: Vec<StepSpec>,
+}
+
+impl Gathered {
+    /// `root` is the content of `part`, and `dir` the stack's.
+    pub fn add(
+        &mut self,
+        root: &Table<'_>,
+        part: &Part,
+        dir: &Path,
+        secrets: &[SecretSpec],
+    ) -> Result<(), Problem> {
+        let var_file = |file: &Entry<'_>| {
+            Ok(StepSpec::var_file("var_files", dir, &part.rebase(file.string()?, dir)))
+        };
+        self.var_files.extend(root.each("var_files", var_file)?);
+        if let Some(vars) = root.get("vars") {
+            let config = Json::object([("values", &vars.json_object()?)]);
+            self.vars.push(StepSpec::implied(
+                &part.label("[vars]"),
+                builtin::VARS,
+                config,
+                Grants::default(),
+            ));
+        }
+        if let Some(entry) = root.get("backend") {
+            let type_of =
+                |step: &StepSpec| step.grants.backend.as_ref().map(|it| it.r#type.clone());
+            let step = backend(
+                &entry,
+                &part.label("[backend]"),
+                self.backends.last().and_then(type_of),
+                secrets,
+            )?;
+            // One type's settings mean nothing to another.
+            self.backends.retain(|it| type_of(it) == type_of(&step));
+            self.backends.push(step);
+        }
+        let earlier = self.listed.len();
+        add_listed(root, dir, secrets, &mut self.listed)?;
+        for step in &mut self.listed[earlier..] {
+            if let StepSource::File(path) = &mut step.source {
+                *path = part.rebase(path, dir);
+            }
+        }
+        Ok(())
     }
-    if let Some(entry) = root.get("backend") {
-        steps.push(backend(&entry, secrets)?);
+
+    pub fn into_steps(self) -> Vec<StepSpec> {
+        [self.var_files, self.vars, self.backends, self.listed].into_iter().flatten().collect()
     }
-    add_listed(root, dir, secrets, &mut steps).map(|()| steps)
 }
 
 pub(super) fn add_listed(
@@ -109,18 +152,31 @@ pub(super) fn add_listed(
     Ok(())
 }
 
-fn backend(entry: &Entry<'_>, declared: &[SecretSpec]) -> Result<StepSpec, Problem> {
+/// `earlier` is the type that an extended file has chosen.
+fn backend(
+    entry: &Entry<'_>,
+    name: &str,
+    earlier: Option<String>,
+    declared: &[SecretSpec],
+) -> Result<StepSpec, Problem> {
     let table =
-        entry.table(&["type", "config", "secrets"], &[]).map_err(|problem| {
-            match &problem.help {
-                Some(help) if help.starts_with("expected") => {
-                    problem.with_help("the backend's settings go in `config = { ... }`")
-                }
-                _ => problem,
+        entry.table(&["type", "config", "secrets"]).map_err(|problem| match &problem.help {
+            Some(help) if help.starts_with("expected") => {
+                problem.with_help("the backend's settings go in `config = { ... }`")
             }
+            _ => problem,
         })?;
-    let members = |key| table.get(key).map_or(Ok(Vec::new()), |it| it.members());
-    let (settings, secret_settings) = (members("config")?, members("secrets")?);
+    let r#type = match (table.get("type"), earlier) {
+        (None, Some(earlier)) => earlier,
+        _ => table.require("type")?.string()?.to_owned(),
+    };
+    let (settings, secret_settings) = (table.members_of("config")?, table.members_of("secrets")?);
+    let tables = ["config", "secrets"]
+        .into_iter()
+        .filter_map(|key| Some(table.get(key)?.json().map(|it| (key, it))));
+    let config = Json::object(
+        tables.chain([Ok(("type", Json::string(&r#type)))]).collect::<Result<Vec<_>, _>>()?,
+    );
     let all = || settings.iter().chain(&secret_settings);
     if let Some(setting) = all().find(|setting| !hcl_text::is_identifier(setting.key)) {
         return Err(setting.problem("is not the name of a setting"));
@@ -131,16 +187,16 @@ fn backend(entry: &Entry<'_>, declared: &[SecretSpec]) -> Result<StepSpec, Probl
             .map(|it| secrets::declared(it, declared))
             .collect::<Result<_, _>>()?,
         backend: Some(BackendGrant {
-            r#type: table.require("type")?.string()?.to_owned(),
+            r#type,
             keys: all().map(|setting| setting.key.to_owned()).collect(),
         }),
         ..Grants::default()
     };
-    Ok(StepSpec::implied("[backend]", builtin::BACKEND, entry.json_object()?, grants))
+    Ok(StepSpec::implied(name, builtin::BACKEND, config, grants))
 }
 
 fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<StepSpec, Problem> {
-    let table = entry.table(&["name", "use", "sha256", "config", "allow", "limits"], &[])?;
+    let table = entry.table(&["name", "use", "sha256", "config", "allow", "limits"])?;
     let name = table.require("name")?;
     if !name.string()?.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) {
         return Err(name.problem("may have only letters, digits, `_`, `-` and `.`"));

@@ -81,7 +81,7 @@ impl Runner {
     pub async fn look_path(&mut self, request: wire::LookPath) -> Reply<wire::Text> {
         let find = |name: &String| {
             let flavor = Flavor::ALL.into_iter().find(|it| it.name() == name)?;
-            Program::find(Some(flavor)).ok()
+            Program::on_path(flavor)
         };
         let found = request.files.iter().find_map(find);
         let found = found.ok_or_else(|| {
@@ -95,7 +95,7 @@ impl Runner {
         let checkout = self.checkout_in(&working_dir)?;
         checkout.instance = None;
         let is_named =
-            |&flavor: &Flavor| Program::find(Some(flavor)).is_ok_and(|it| it.path == *exec_path);
+            |&flavor: &Flavor| Program::on_path(flavor).is_some_and(|it| it.path == *exec_path);
         let flavor = Flavor::ALL.into_iter().find(is_named);
         let flavor = flavor
             .ok_or_else(|| unknown(format!("`{exec_path}` is not a CLI that LookPath gives")))?;

@@ -36,6 +36,8 @@ pub struct Plan {
     pub output_changes: Vec<OutputChange>,
     /// The addresses of the providers' actions that an apply would invoke.
     pub invocations: Vec<String>,
+    /// The inputs whose sources have no state, so that their `defaults` stand in. With any, it cannot be applied.
+    pub assumed_inputs: Vec<String>,
 }
 
 /// What happens to one resource.

@@ -30,6 +30,7 @@ impl RawPlan {
             changes,
             output_changes,
             invocations,
+            assumed_inputs: Vec::new(),
         }
     }
 }

@@ -36,6 +36,7 @@ mod source;
 mod types;
 mod value;
 
+pub(crate) use builtin::remote_state::outputs as remote_outputs;
 pub use diff::{AttributeDiff, ChangeOptions, Diff, Timeouts};
 pub use handle::Provider;
 pub(crate) use launch::Launch;

@@ -53,11 +53,25 @@ pub(crate) fn client(origin: &Url) -> Result<Client> {
 }
 
 pub(crate) async fn download(url: &Url, limit: u64) -> Result<Vec<u8>> {
+    download_telling(url, limit, |_, _| ()).await
+}
+
+/// `progress` gets the bytes so far, and those that the server has announced.
+pub(crate) async fn download_telling(
+    url: &Url,
+    limit: u64,
+    progress: impl FnMut(u64, Option<u64>),
+) -> Result<Vec<u8>> {
     let response = send(client(url)?.get(url.clone())).await?;
     if !response.status().is_success() {
-        return Err(failed(format!("{} answered {}", url.authority(), response.status())));
+        return Err(failed(format!("{} answered {}", host(url), response.status())));
     }
-    body(response, limit).await
+    body_telling(response, limit, progress).await
+}
+
+/// With its port, and without any password.
+pub(crate) fn host(url: &Url) -> &str {
+    url.authority().rsplit('@').next().unwrap_or_default()
 }
 
 /// Follows redirects itself: reqwest's own brings `Authorization` back once a second server
@@ -96,9 +110,18 @@ pub(crate) fn location(response: &Response) -> Option<Url> {
     response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
 }
 
-pub(crate) async fn body(mut response: Response, limit: u64) -> Result<Vec<u8>> {
-    let (mut content, announced) = (Vec::new(), response.content_length().unwrap_or_default());
-    while announced.max(content.len() as u64) <= limit {
+pub(crate) async fn body(response: Response, limit: u64) -> Result<Vec<u8>> {
+    body_telling(response, limit, |_, _| ()).await
+}
+
+async fn body_telling(
+    mut response: Response,
+    limit: u64,
+    mut progress: impl FnMut(u64, Option<u64>),
+) -> Result<Vec<u8>> {
+    let (mut content, announced) = (Vec::new(), response.content_length());
+    while announced.unwrap_or_default().max(content.len() as u64) <= limit {
+        progress(content.len() as u64, announced);
         match tokio::time::timeout(MAX_SILENCE, response.chunk()).await {
             Ok(Ok(Some(chunk))) => content.extend(chunk),
             Ok(Ok(None)) => return Ok(content),

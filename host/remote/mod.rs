@@ -5,7 +5,7 @@ mod auth;
 pub(crate) mod http;
 mod reference;
 mod registry;
-#[cfg(feature = "providers")]
+#[cfg(any(feature = "install", feature = "providers"))]
 pub(crate) mod signature;
 mod store;
 

@@ -1,7 +1,10 @@
-//! Detached OpenPGP signatures.
+//! Checksums, and their detached OpenPGP signatures.
 
 use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
 use pgp::packet::SignatureType;
+use pgp::types::KeyDetails;
+
+use crate::disk;
 
 /// Whether the binary `signature` of `content` was made by the armoured key, or by a subkey that is
 /// bound to it for signing. Neither may be revoked. As in Terraform, expiry is no bar: releases
@@ -24,4 +27,19 @@ pub(crate) fn is_by(armoured_key: &str, signature: &[u8], content: &[u8]) -> boo
                 .iter()
                 .filter(signs)
                 .any(|it| signature.verify(&it.key, content).is_ok()))
+}
+
+/// Of the primary key, in upper case.
+pub(crate) fn fingerprint(armoured_key: &str) -> Option<String> {
+    let (key, _) = SignedPublicKey::from_string(armoured_key).ok()?;
+    Some(disk::hex(key.fingerprint().as_bytes()).to_uppercase())
+}
+
+/// The SHA-256 that a file of checksums has for `name`.
+pub(crate) fn listed_sum(sums: &[u8], name: &str) -> Option<String> {
+    let sums = String::from_utf8_lossy(sums);
+    sums.lines()
+        .filter_map(|line| line.split_once("  "))
+        .find(|(_, it)| *it == name)
+        .map(|(sum, _)| sum.to_ascii_lowercase())
 }

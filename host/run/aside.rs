@@ -27,7 +27,7 @@ impl Runtime {
         let boundary = Boundary { root: stack.dir.clone(), ..Boundary::default() };
         Ok(Aside(Steps {
             loaded: vec![Loaded::load(&self.sandbox, &stack, &spec, false, reporter).await?],
-            scope: Scope { boundary, stack: stack.name(), workspace: String::new(), secrets }
+            scope: Scope { boundary, stack: stack.name.clone(), workspace: String::new(), secrets }
                 .into(),
             sandbox: self.sandbox.clone(),
             reporter: reporter.clone(),

@@ -3,7 +3,9 @@
 use serde::Serialize;
 
 use super::Runtime;
+use super::choice::{Choice, Found};
 use super::steps::Loaded;
+use crate::config::Web;
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::confinement;
@@ -71,15 +73,6 @@ impl Runtime {
     }
 
     async fn check_machine(&self, stack: Option<&Stack>) -> Vec<Check> {
-        let cli = async {
-            let program = Program::find(stack.and_then(|stack| stack.cli))?;
-            Ok(format!(
-                "{} {} at {}",
-                program.flavor.name(),
-                program.version().await?,
-                program.path.display()
-            ))
-        };
         let cache = match self.sandbox.cache_dir() {
             Ok(dir) => {
                 Check::of("cache", Ok(format!("compiled steps are kept in {}", dir.display())))
@@ -111,7 +104,12 @@ impl Runtime {
                 )
             }
         };
-        vec![Check::of("cli", cli.await), cache, exec, check_confinement(stack)]
+        vec![
+            check_cli(stack).await.unwrap_or_else(|error| Check::of("cli", Err(error))),
+            cache,
+            exec,
+            check_confinement(stack),
+        ]
     }
 
     async fn check_stack(&self, stack: &Stack, reporter: &Reporter) -> Vec<Check> {
@@ -142,6 +140,12 @@ impl Runtime {
                 "it allows the local modules; a run also checks the backend and downloads";
             checks.push(Check::of("policy", surveyed.map(|_| message.to_owned())));
         }
+        if stack.inputs.iter().any(|it| it.stack().is_some()) {
+            checks.push(Check::of(
+                "inputs",
+                Web::of(vec![stack.clone()], dir).map(|_| "their stacks can be opened".to_owned()),
+            ));
+        }
         for secret in &stack.secrets {
             let found =
                 stack.check(secret).map(|()| format!("comes from {}", secret.source.describe(dir)));
@@ -163,6 +167,27 @@ impl Runtime {
         checks.extend(rescued.into_iter().map(|waiting| Check::of("state", Err(waiting))));
         checks
     }
+}
+
+async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
+    let (program, version) = match stack.map(Choice::of) {
+        None => (Program::find(None)?, None),
+        Some(choice) => match choice.find().await? {
+            Found::Ready(program, version) => (program, version),
+            Found::Missing(wanted, reason) => {
+                let message = format!("{reason}, so a run will install {}", wanted.flavor.name());
+                return choice
+                    .refusal(&reason)
+                    .map_or(Ok(Check::new("cli", CheckStatus::Warning, &message, None)), Err);
+            }
+        },
+    };
+    let version =
+        if let Some(version) = version { version } else { program.version("/".as_ref()).await? };
+    Ok(Check::of(
+        "cli",
+        Ok(format!("{} {version} at {}", program.flavor.name(), program.path.display())),
+    ))
 }
 
 /// What the kernel enforces on the CLI under a policy.

@@ -1,7 +1,7 @@
 //! Planning, reviewing and applying, for every front. Only a review makes an [`Approved`], and no
 //! other plan is applied.
 
-use super::{Run, review};
+use super::{Run, inputs, review};
 use crate::error::Result;
 use crate::plan::RawPlan;
 use crate::terraform::{SealedPlan, StateOutputs};
@@ -63,6 +63,7 @@ impl Run {
 
     /// Returns the new outputs if the CLI printed all of them.
     pub(super) async fn apply_approved(&self, approved: Approved) -> Result<Option<StateOutputs>> {
+        inputs::require_real(&self.assumed, "nothing was applied")?;
         if self.loses_state {
             return Err(Error::invalid("the state would be lost with the archive's directory")
                 .with_hint("give the stack a backend, or a `state_dir`"));

@@ -84,6 +84,8 @@ impl Run {
             return Ok(None);
         }
         let Some(from_state) = self.cli.outputs().await? else { return Ok(None) };
-        outputs::through_steps(from_state, &mut self.steps, &mut self.generated).await.map(Some)
+        outputs::through_steps(from_state, &mut self.steps, Some(&mut self.generated))
+            .await
+            .map(Some)
     }
 }

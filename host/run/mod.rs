@@ -4,13 +4,17 @@
 mod aside;
 mod backend;
 mod boundary;
+mod choice;
 mod doctor;
 mod draft;
 #[cfg(feature = "flux")]
 mod driven;
 mod environment;
 mod generated;
+mod inputs;
 mod inspect;
+#[cfg(feature = "install")]
+mod install;
 mod ledger;
 mod options;
 mod origin;
@@ -24,6 +28,7 @@ mod review;
 mod reviewers;
 mod saving;
 mod single;
+mod sources;
 mod start;
 mod steps;
 mod supplied;
@@ -35,18 +40,22 @@ use std::sync::Arc;
 
 #[cfg(feature = "flux")]
 pub(crate) use aside::Aside;
+pub(crate) use choice::version_file;
 pub use doctor::{Check, CheckStatus};
 pub(crate) use draft::Draft;
 pub(crate) use environment::for_providers as provider_environment;
 use generated::Generated;
 pub use inspect::Inspection;
-pub use options::RunOptions;
+#[cfg(feature = "install")]
+pub use install::{InstallOptions, Installed};
+pub use options::{RunOptions, WithoutState};
 pub use outputs::{Output, Outputs};
 pub use planned::{PlannedRun, ReviewedRun};
 pub use render::{Rendered, RenderedBackend, RenderedFile, RenderedValue};
 pub(crate) use reviewers::Reviewers;
 pub use saving::{SaveOptions, SavedPlan};
 pub use single::{LoadedStep, StepResult};
+pub(crate) use sources::Sources;
 pub(crate) use start::fetch_secrets;
 use steps::Steps;
 pub(crate) use steps::report_end;
@@ -104,6 +113,8 @@ pub struct Run {
     /// What a saved plan records.
     saved_variables: BTreeMap<String, SavedVariable>,
     module_digest: String,
+    /// The inputs that have no state. With any, it can change nothing.
+    assumed: Vec<String>,
     /// Whether its state is a file in an archive's directory.
     loses_state: bool,
     /// Whether its backend is a service that may run the CLI itself.
@@ -129,15 +140,33 @@ impl Run {
 
     /// Reads the outputs from the state, and takes them through the `outputs` steps. If the state
     /// is empty those are not called, so that their files stay as they are.
-    #[instrument(skip_all, parent = &self.span)]
-    pub async fn outputs(mut self) -> Result<Outputs> {
+    pub async fn outputs(self) -> Result<Outputs> {
+        self.outputs_if_any().await.map(Option::unwrap_or_default)
+    }
+
+    #[instrument(name = "outputs", skip_all, parent = &self.span)]
+    pub(crate) async fn outputs_if_any(mut self) -> Result<Option<Outputs>> {
         let outputs = async {
             self.cli.require_workspace().await?;
             let Some(from_state) = self.cli.outputs().await? else {
                 self.cli.reporter.warn("the state is empty, so there are no outputs", None);
-                return Ok(Outputs::new());
+                return Ok(None);
             };
-            outputs::through_steps(from_state, &mut self.steps, &mut self.generated).await
+            outputs::through_steps(from_state, &mut self.steps, Some(&mut self.generated))
+                .await
+                .map(Some)
+        };
+        let outputs = outputs.await;
+        self.cli.reporter.clean(outputs)
+    }
+
+    /// The same for another stack's input, so that no file changes. `None` if there is no state.
+    pub(crate) async fn peek_outputs(&mut self) -> Result<Option<Outputs>> {
+        let outputs = async {
+            let from_state =
+                if self.cli.has_workspace().await? { self.cli.outputs().await? } else { None };
+            let Some(from_state) = from_state else { return Ok(None) };
+            outputs::through_steps(from_state, &mut self.steps, None).await.map(Some)
         };
         let outputs = outputs.await;
         self.cli.reporter.clean(outputs)
@@ -158,6 +187,9 @@ impl Run {
             return Err(config::never("a command that no review sees")
                 .with_hint("the operator can run it with no policy, if they trust the stack"));
         }
+        if !command.changes_nothing() {
+            inputs::require_real(&self.assumed, "the command was not run")?;
+        }
         self.cli.reporter.clean(self.cli.pass_through(command).await)
     }
 
@@ -166,6 +198,6 @@ impl Run {
             Some(outputs) => outputs,
             None => self.cli.outputs().await?.unwrap_or_default(),
         };
-        outputs::through_steps(from_state, &mut self.steps, &mut self.generated).await
+        outputs::through_steps(from_state, &mut self.steps, Some(&mut self.generated)).await
     }
 }

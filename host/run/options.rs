@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Supplied;
+use super::{Sources, Supplied};
 use crate::{BackendChange, Stack, terraform};
 
 /// How to prepare and initialise a stack. These are the caller's own, so no policy bounds them.
@@ -29,7 +29,24 @@ pub struct RunOptions {
     pub backend_change: BackendChange,
     /// A directory, from the stack's, in which to record each call of a listed step.
     pub record: Option<PathBuf>,
+    /// What to do if an input's source has no state.
+    pub without_state: WithoutState,
     pub(crate) supplied: Option<Arc<Supplied>>,
+    /// Those that it shares with other runs.
+    pub(crate) sources: Option<Arc<Sources>>,
+}
+
+/// What a run does if an input's source has no state. One that goes on can apply and save nothing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WithoutState {
+    /// Fail with [`ErrorKind::NoState`](crate::ErrorKind::NoState).
+    #[default]
+    Refuse,
+    /// Take the input's `defaults`, for a plan. An output that has none is still an error.
+    Defaults,
+    /// The same, and leave other variables unset, for work that makes no plan.
+    Proceed,
 }
 
 impl RunOptions {
@@ -59,7 +76,9 @@ impl fmt::Debug for RunOptions {
             upgrade,
             backend_change,
             record,
+            without_state,
             supplied: _,
+            sources: _,
         } = self;
         f.debug_struct("RunOptions")
             .field("var_files", var_files)
@@ -70,6 +89,7 @@ impl fmt::Debug for RunOptions {
             .field("upgrade", upgrade)
             .field("backend_change", backend_change)
             .field("record", record)
+            .field("without_state", without_state)
             .finish()
     }
 }

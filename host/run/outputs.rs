@@ -75,10 +75,11 @@ impl fmt::Debug for Output {
     }
 }
 
+/// With no `generated`, what the steps write is dropped.
 pub(super) async fn through_steps(
     from_state: StateOutputs,
     steps: &mut Steps,
-    generated: &mut Generated,
+    mut generated: Option<&mut Generated>,
 ) -> Result<Outputs> {
     let reporter = steps.reporter.clone();
     let secrets = &reporter.secrets;
@@ -103,24 +104,26 @@ pub(super) async fn through_steps(
         );
     }
 
-    let passed = call_steps(&mut outputs, steps, generated).await;
+    let passed = call_steps(&mut outputs, steps, generated.as_deref_mut()).await;
     steps.write_recordings().await;
     passed?;
-    generated.remove_unclaimed(StepKind::Outputs)?;
+    generated.map(|it| it.remove_unclaimed(StepKind::Outputs)).transpose()?;
     Ok(outputs)
 }
 
 async fn call_steps(
     outputs: &mut Outputs,
     steps: &mut Steps,
-    generated: &mut Generated,
+    mut generated: Option<&mut Generated>,
 ) -> Result<()> {
     for loaded in steps.of(StepKind::Outputs) {
         let secrets = &steps.reporter.secrets;
         let so_far: Vec<_> = outputs.iter().map(|(name, it)| it.offer(name, secrets)).collect();
         let call = steps.sandbox.outputs(&loaded.step, &steps.scope, &so_far);
         let done = steps.settle(&loaded, StepKind::Outputs, call, |_| Ok(())).await?;
-        generated.commit(steps, &loaded.step.name, StepKind::Outputs, &done.files)?;
+        if let Some(generated) = &mut generated {
+            generated.commit(steps, &loaded.step.name, StepKind::Outputs, &done.files)?;
+        }
         let OutputChanges { set, remove } = done.value;
         remove.iter().for_each(|name| drop(outputs.remove(name)));
         outputs.extend(set.into_iter().map(|it| Output::assigned(it, &steps.reporter.secrets)));

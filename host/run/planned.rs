@@ -39,6 +39,7 @@ pub struct ReviewedRun {
 impl PlannedRun {
     pub(super) fn of(run: Run, draft: Draft, destroy: bool, targeted: bool) -> Self {
         let mut plan = draft.raw.summary(&run.cli.reporter.secrets);
+        plan.assumed_inputs.clone_from(&run.assumed);
         plan.has_changes |= draft.sealed.has_changes;
         Self { run, draft, about: About { destroy, targeted, id: None, plan } }
     }

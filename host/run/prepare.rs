@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::backend::{self, Backend};
+use super::inputs::Inputs;
 use super::ledger::Ledger;
 use super::reading::Reading;
 use super::recorder::Recorder;
@@ -28,6 +29,7 @@ pub(super) struct Preparation<'a> {
     pub steps: Steps,
     pub variables: Variables,
     pub backend: Option<Backend>,
+    pub inputs: Inputs,
     /// The variables of a saved plan, which override all others.
     pub planned: Option<&'a BTreeMap<String, SavedVariable>>,
     /// The steps that `--var-file` implies, and then what they set.
@@ -67,7 +69,7 @@ impl<'a> Preparation<'a> {
             options.var_files.iter().map(|it| StepSpec::var_file("--var-file", dir, it)).collect();
         let mut scope = Scope {
             boundary: boundary::of(stack, &flagged, ledger),
-            stack: stack.name(),
+            stack: stack.name.clone(),
             workspace: options.workspace_of(stack),
             secrets: BTreeMap::new(),
         };
@@ -101,6 +103,7 @@ impl<'a> Preparation<'a> {
             own_variables,
             variables: Variables::default(),
             backend: None,
+            inputs: Inputs::default(),
             planned: None,
             flagged_layer: Layer::new(),
             mandatory_layer: Layer::new(),
@@ -119,6 +122,7 @@ impl<'a> Preparation<'a> {
 
         // The top layers are read first, so that their secrets are known before any step logs.
         self.add_own_variables()?;
+        self.inputs.layer.iter().try_for_each(|(name, it)| self.learn(name, &it.value))?;
         for loaded in std::mem::take(&mut self.flagged) {
             let layer = self.call_vars(&loaded).await?;
             self.flagged_layer.extend(layer);
@@ -127,11 +131,15 @@ impl<'a> Preparation<'a> {
         let (mandatory, own): (Vec<_>, Vec<_>) =
             self.steps.of(StepKind::Vars).into_iter().partition(|it| it.spec.is_mandatory);
         let supplied = self.supplied_layer()?;
-        for loaded in own {
-            // They are a resource's only settings, so its source's steps must see them.
-            self.add_over_steps(supplied.clone());
-            let layer = self.call_vars(&loaded).await?;
-            self.variables.add(layer);
+        let (implied, listed) = own.split_at(own.partition_point(Loaded::is_implied));
+        for (called, then) in [(implied, self.inputs.layer.clone()), (listed, Layer::new())] {
+            for loaded in called {
+                // They are a resource's only settings, so its source's steps must see them.
+                self.add_over_steps(supplied.clone());
+                let layer = self.call_vars(loaded).await?;
+                self.variables.add(layer);
+            }
+            self.variables.add(then);
         }
         self.add_over_steps(top.clone());
         for loaded in mandatory {
@@ -239,7 +247,10 @@ impl<'a> Preparation<'a> {
         // A secret may have been rotated, but a flag or a policy that has no effect must not pass unnoticed.
         let layers = top.iter().chain(&self.mandatory_layer);
         let wanted: BTreeMap<_, _> = layers.map(|(name, it)| (name, it)).collect();
-        for (name, setting) in wanted {
+        // Nor must another stack's apply, which has changed what this one was planned on.
+        let read =
+            self.variables.all().into_iter().filter(|(name, it)| self.inputs.has_set(name, it));
+        for (name, setting) in wanted.into_iter().map(|(name, it)| (&**name, it)).chain(read) {
             let is_kept = setting.marked
                 || !self.module.is_planned(name)
                 || planned.get(name).is_some_and(|it| it.value == setting.value);

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::generated::Claims;
+use super::inputs::Inputs;
 use super::ledger::Ledger;
 use super::prepare::Preparation;
-use super::{RunOptions, Runtime};
+use super::{RunOptions, Runtime, Setting};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::Offered;
@@ -31,7 +32,7 @@ pub struct Rendered {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct RenderedValue {
-    /// `None` if it is sensitive.
+    /// `None` if it is sensitive, or an input's, whose state is not read.
     pub value: Option<Json>,
     /// Whether it holds a secret.
     pub sensitive: bool,
@@ -87,6 +88,7 @@ async fn render(
     let mut prepared =
         Preparation::begin(runtime, stack, options, Flavor::likely(stack.cli), &ledger, reporter)
             .await?;
+    prepared.inputs = Inputs::unread(stack);
     let rendered = preview(&mut prepared, &reporter.secrets).await;
     prepared.brief_recorder(false);
     prepared.steps.write_recordings().await;
@@ -120,13 +122,17 @@ async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Re
             RenderedValue { value, sensitive: offered.sensitive, set_by: secrets.clean(origin) },
         )
     };
-    let origins = prepared.variables.all().into_values().map(|setting| &setting.origin);
+    let variable = |(offered, setting): (Offered<'_>, &Setting)| {
+        let is_unread = prepared.inputs.has_set(offered.name, setting);
+        let (name, shown) = show(offered, &setting.origin);
+        (name, RenderedValue { value: shown.value.filter(|_| !is_unread), ..shown })
+    };
     Ok(Rendered {
         variables: prepared
             .offered()
             .into_iter()
-            .zip(origins)
-            .map(|(it, origin)| show(it, origin))
+            .zip(prepared.variables.all().into_values())
+            .map(variable)
             .collect(),
         backend: prepared.backend.as_ref().map(|backend| RenderedBackend {
             r#type: backend.r#type.clone(),

@@ -21,7 +21,7 @@ impl Reviewers {
         let loaded = Loaded::load_all(&runtime.sandbox, stack, &listed, false, reporter).await?;
         let scope = Scope {
             boundary: boundary::of(stack, &[], &Ledger::read(stack)?),
-            stack: stack.name(),
+            stack: stack.name.clone(),
             workspace: "default".to_owned(),
             secrets: BTreeMap::new(),
         };

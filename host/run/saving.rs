@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Draft, PlannedRun, ReviewedRun, RunOptions, Runtime, origin, start};
+use super::{Draft, PlannedRun, ReviewedRun, RunOptions, Runtime, inputs, origin, start};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::plan::saved::{self, Header};
@@ -59,6 +59,7 @@ impl ReviewedRun {
     /// Returns the file's content and its id.
     async fn encode(&self, recipients: &[Recipient]) -> Result<(Vec<u8>, String)> {
         let (run, Draft { sealed, json: text, .. }) = (&self.run, self.approved.draft());
+        inputs::require_real(&run.assumed, "the plan was not saved")?;
         let binary = sealed.bytes()?;
         if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
             return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")

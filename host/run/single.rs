@@ -59,7 +59,7 @@ impl Runtime {
             let secrets = start::fetch_secrets(stack, &reporter).await?.into_iter();
             let scope = Scope {
                 boundary: boundary::of(stack, &[], &Ledger::read(stack)?),
-                stack: stack.name(),
+                stack: stack.name.clone(),
                 workspace: "default".to_owned(),
                 secrets: secrets.map(|(name, value)| (name, Json::string(&value))).collect(),
             };

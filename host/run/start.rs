@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use tokio::sync::MutexGuard;
 use tracing::{Instrument, Span, info_span};
 
+use super::choice::Choice;
 use super::generated::Generated;
+use super::inputs::Inputs;
 use super::prepare::Preparation;
 use super::{Run, RunOptions, Runtime, backend, environment, vetting};
 use crate::control::Reporter;
@@ -14,7 +17,7 @@ use crate::error::Result;
 use crate::plan::saved::SavedVariable;
 use crate::scratch::Scratch;
 use crate::secret::{self, MIN_LENGTH};
-use crate::terraform::{self, Cli, InitOptions, Module, Program, Site};
+use crate::terraform::{self, Cli, Flavor, InitOptions, LOCK_FILE, Module, Program, Site};
 use crate::{Control, Error, Stack, StepKind, disk};
 
 impl Runtime {
@@ -53,11 +56,16 @@ async fn prepare_and_init(
     reporter: &Reporter,
     span: Span,
 ) -> Result<Run> {
-    let (dir, program) = (&stack.dir, Program::find(stack.cli)?);
+    let dir = &stack.dir;
     if !stack.has_file() && stack.fence.is_none() && stack.steps.is_empty() {
-        // Leaves nothing behind in a directory that is no stack at all.
-        require_files(dir, &Module::read(dir, program.flavor, &[])?)?;
+        // Installs nothing for a directory that is no stack at all, and leaves nothing in it.
+        require_files(dir, &Module::read(dir, stack.cli.unwrap_or(Flavor::Tofu), &[])?)?;
     }
+    let (program, version) = match options.supplied {
+        // A controller has chosen it.
+        Some(_) => (Program::find(stack.cli)?, None),
+        None => Choice::of(stack).program(reporter).await?,
+    };
     let site = claim(runtime, stack)?;
     for waiting in site.rescued_states() {
         reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
@@ -69,6 +77,7 @@ async fn prepare_and_init(
             .await?;
     let secrets = fetch_secrets(stack, reporter).await?;
     prepared.planned = planned;
+    prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
     let called = async {
         prepared.choose(Some(&secrets)).await?;
         if generate(&mut prepared, &mut generated).await? {
@@ -83,7 +92,7 @@ async fn prepare_and_init(
     require_files(dir, &prepared.module)?;
     prepared.check_variables()?;
 
-    let Preparation { module, steps, variables, own_variables, backend, .. } = prepared;
+    let Preparation { module, steps, variables, own_variables, backend, inputs, .. } = prepared;
     let in_state_dir = |dir| backend::in_state_dir(dir, backend.as_ref(), &module);
     let backend = stack.state_dir.as_deref().and_then(in_state_dir).or(backend);
     terraform::set_backend_type(dir, &module, backend.as_ref().map(|it| &*it.r#type))?;
@@ -104,7 +113,7 @@ async fn prepare_and_init(
         lock_timeout: options.lock_timeout,
         parallelism: options.parallelism,
         reporter: reporter.clone(),
-        version: OnceLock::new(),
+        version: version.map_or_else(OnceLock::new, OnceLock::from),
     };
     cli.variables.beneath = options.supplied_files();
     cli.variables.beneath_is_needed =
@@ -130,6 +139,7 @@ async fn prepare_and_init(
         vetting::init(fence, &mut cli, chosen, init, is_generated).await?
     } else {
         generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
+        let _turn = share_plugin_cache(&mut cli, options).await?;
         cli.init(&init).await?;
         generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
         module.digest(|name| generated.fingerprints().contains_key(name))
@@ -142,9 +152,29 @@ async fn prepare_and_init(
         steps,
         generated,
         module_digest,
+        assumed: inputs.assumed,
         span,
         cli,
     })
+}
+
+/// The CLI's plugin cache does not bear two `init`s at once. With no lock file it is not even read,
+/// but written again, under the providers that other stacks are running.
+async fn share_plugin_cache<'a>(
+    cli: &mut Cli,
+    options: &'a RunOptions,
+) -> Result<Option<MutexGuard<'a, ()>>> {
+    let turn = options.sources.as_ref().and_then(|it| it.init_turn.as_ref());
+    let Some(turn) = turn.filter(|_| terraform::cli_config::has_plugin_cache()) else {
+        return Ok(None);
+    };
+    if cli.site.dir.join(LOCK_FILE).exists() && !options.upgrade {
+        return cli.reporter.control.unless_stopped(turn.lock()).await.map(Some);
+    }
+    let own = cli.site.data_dir.join("plugin-cache");
+    disk::create_private_dir(&own).map_err(|cause| Error::file("create", &own, cause))?;
+    cli.environment.changes.push(("TF_PLUGIN_CACHE_DIR".to_owned(), Some(own.into())));
+    Ok(None)
 }
 
 fn loses_state(site: &Site, workspace: &str) -> Result<bool> {

@@ -3,12 +3,16 @@
 mod apply;
 mod backend_override;
 mod child;
+pub(crate) mod cli_config;
 #[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
 pub(crate) mod confinement;
+mod constraint;
 #[cfg(feature = "flux")]
 mod driven;
 mod get;
 mod init;
+#[cfg(feature = "install")]
+mod install;
 mod memfile;
 mod module;
 mod own_variables;
@@ -17,12 +21,14 @@ mod plan;
 mod providers;
 mod rescue;
 mod running;
+mod shelf;
 mod site;
 mod state;
 mod ui;
 mod unlock;
 mod variables;
 mod version;
+mod wanted;
 mod workspace;
 
 use std::ffi::{OsStr, OsString};
@@ -32,8 +38,11 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use backend_override::set_backend_type;
 pub(crate) use child::in_own_session;
+pub(crate) use constraint::Release;
 pub use init::BackendChange;
 pub(crate) use init::{InitOptions, initialised_backend};
+#[cfg(feature = "install")]
+pub(crate) use install::Publisher;
 pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
 pub(crate) use module::{Evaluated, Module, parse_literal};
 pub(crate) use own_variables::{OwnVariable, own_variables};
@@ -45,7 +54,9 @@ pub(crate) use rescue::{ERRORED, rescued_states};
 pub(crate) use site::{Reach, Site};
 pub(crate) use state::{StateOutput, StateOutputs, decode};
 pub(crate) use variables::{CliVariable, VariablesFile};
-pub(crate) use version::{Flavor, Program};
+pub use version::Flavor;
+pub(crate) use version::{Program, Version};
+pub(crate) use wanted::Wanted;
 
 use crate::control::Reporter;
 
@@ -114,4 +125,13 @@ pub(crate) fn selected_workspace(dir: &std::path::Path) -> String {
     let named = |name: Option<String>| Some(name?.trim().to_owned()).filter(|it| !it.is_empty());
     (named(std::env::var("TF_WORKSPACE").ok()).or_else(|| named(recorded())))
         .unwrap_or_else(|| "default".to_owned())
+}
+
+/// This machine's, in Go's words.
+pub(crate) fn platform() -> String {
+    use std::env::consts::{ARCH, OS};
+    let arch = [("x86_64", "amd64"), ("aarch64", "arm64"), ("x86", "386")]
+        .into_iter()
+        .find(|(it, _)| *it == ARCH);
+    format!("{}_{}", if OS == "macos" { "darwin" } else { OS }, arch.map_or(ARCH, |(_, it)| it))
 }

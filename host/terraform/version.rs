@@ -4,35 +4,57 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use super::Cli;
+use super::{Cli, Release, Wanted};
 use crate::error::Result;
 use crate::{Error, ErrorKind, disk};
 
-const OLDEST: (u32, u32) = (1, 5);
+pub(super) const OLDEST: (u32, u32) = (1, 5);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Flavor {
+/// One of the two CLIs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Flavor {
+    /// Terraform.
     Terraform,
+    /// OpenTofu.
     Tofu,
 }
 
 impl Flavor {
     /// In order of preference.
-    pub const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
+    pub(crate) const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
 
     /// The one that a run would use, for work that needs none to be installed.
-    pub fn likely(wanted: Option<Self>) -> Self {
+    pub(crate) fn likely(wanted: Option<Self>) -> Self {
         wanted.or_else(|| Some(Program::find(None).ok()?.flavor)).unwrap_or(Self::Terraform)
     }
 
     /// The host that a provider's `source` means when it names none.
-    pub fn registry(self) -> &'static str {
+    pub(crate) fn registry(self) -> &'static str {
         match self {
             Self::Terraform => "registry.terraform.io",
             Self::Tofu => "registry.opentofu.org",
         }
     }
 
+    /// Version managers read it; the CLIs do not.
+    pub(crate) fn version_file(self) -> &'static str {
+        match self {
+            Self::Terraform => ".terraform-version",
+            Self::Tofu => ".opentofu-version",
+        }
+    }
+
+    /// Overrides that file.
+    pub(crate) fn version_variable(self) -> &'static str {
+        match self {
+            Self::Terraform => "TFENV_TERRAFORM_VERSION",
+            Self::Tofu => "TOFUENV_TOFU_VERSION",
+        }
+    }
+
+    /// That of its program.
     pub fn name(self) -> &'static str {
         match self {
             Self::Terraform => "terraform",
@@ -49,33 +71,39 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn find(wanted: Option<Flavor>) -> Result<Self> {
-        let find = |flavor: Flavor| {
-            let path = disk::find_program(flavor.name(), Path::new("/"))?;
-            // Images often have `terraform` as a link to `tofu`.
-            let is_tofu = disk::resolve(&path).ends_with(Flavor::Tofu.name());
-            Some(Self { flavor: if is_tofu { Flavor::Tofu } else { flavor }, path })
-        };
-        let (found, missing, help) = match wanted {
-            Some(flavor) => (
-                find(flavor),
-                format!("`{}` is not on PATH", flavor.name()),
-                "install it, or change `cli` in tfbox.toml",
-            ),
-            None => (
-                Flavor::ALL.into_iter().find_map(find),
-                "neither `terraform` nor `tofu` is on PATH".to_owned(),
-                "install Terraform 1.5 or later, or OpenTofu",
-            ),
-        };
-        found.ok_or_else(|| Error::new(ErrorKind::Cli, missing).with_hint(help))
+    pub fn on_path(flavor: Flavor) -> Option<Self> {
+        let path = disk::find_program(flavor.name(), Path::new("/"))?;
+        // Images often have `terraform` as a link to `tofu`.
+        let is_tofu = disk::resolve(&path).ends_with(Flavor::Tofu.name());
+        Some(Self { flavor: if is_tofu { Flavor::Tofu } else { flavor }, path })
     }
 
-    /// Asks for the version, and refuses one that is too old.
-    pub async fn version(&self) -> Result<Version> {
+    /// Of any version, on `PATH` or in the cache.
+    pub fn find(wanted: Option<Flavor>) -> Result<Self> {
+        let flavors = wanted.map_or(Flavor::ALL.into(), |it| vec![it]);
+        let installed = || {
+            flavors.iter().rev().find_map(|&it| Self::installed(&Wanted::any(it))).map(|(it, _)| it)
+        };
+        let found = flavors.iter().find_map(|&it| Self::on_path(it)).or_else(installed);
+        found.ok_or_else(|| {
+            Error::new(ErrorKind::Cli, Self::absence(&flavors))
+                .with_hint("install one, or run `tfbox install`")
+        })
+    }
+
+    pub fn absence(flavors: &[Flavor]) -> String {
+        match flavors {
+            [only] => format!("`{}` is not on PATH", only.name()),
+            _ => "neither `terraform` nor `tofu` is on PATH".to_owned(),
+        }
+    }
+
+    /// Asks for the version in `dir`, and refuses one that is too old.
+    pub async fn version(&self, dir: &Path) -> Result<Version> {
         let mut command = tokio::process::Command::new(&self.path);
         command
             .arg("version")
+            .current_dir(dir)
             .env("CHECKPOINT_DISABLE", "1")
             .stdin(Stdio::null())
             .kill_on_drop(true);
@@ -87,7 +115,7 @@ impl Program {
         self.accept(named.unwrap_or_default())
     }
 
-    pub(super) fn accept(&self, text: &str) -> Result<Version> {
+    pub fn accept(&self, text: &str) -> Result<Version> {
         let path = self.path.display();
         let problem = match Version::parse(text) {
             Some(version) if version.release >= OLDEST => return Ok(version),
@@ -111,6 +139,10 @@ pub(crate) struct Version {
 }
 
 impl Version {
+    pub fn release(&self) -> Option<Release> {
+        Release::parse(&self.text)
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.split('.').map(|part| part.parse().ok());
         Some(Self { release: (numbers.next()??, numbers.next()??), text: text.trim().to_owned() })
@@ -128,7 +160,10 @@ impl Cli {
         if let Some(version) = self.version.get() {
             return Ok(version);
         }
-        let version = self.reporter.control.unless_stopped(self.program.version()).await??;
+        // A version manager's stand-in looks at its directory, which must not be a tenant's.
+        let dir = if self.site.scratch.is_some() { Path::new("/") } else { &self.site.dir };
+        let version =
+            self.reporter.control.unless_stopped(self.program.remembered_version(dir)).await??;
         Ok(self.version.get_or_init(|| version))
     }
 

@@ -8,22 +8,29 @@ use crate::{Error, suggest};
 impl Cli {
     /// For work that only reads: most backends would create a misspelt workspace.
     pub async fn require_workspace(&self) -> Result<()> {
+        let Some((wanted, names)) = self.missing_workspace().await? else { return Ok(()) };
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        Err(Error::invalid(format!("there is no workspace `{wanted}`"))
+            .with_help(suggest::one_of(wanted, &names)))
+    }
+
+    pub async fn has_workspace(&self) -> Result<bool> {
+        Ok(self.missing_workspace().await?.is_none())
+    }
+
+    /// The run's own if it does not exist, with those that do.
+    async fn missing_workspace(&self) -> Result<Option<(&str, Vec<String>)>> {
         let Some(wanted) = self.workspace.as_deref().filter(|&name| name != "default") else {
-            return Ok(());
+            return Ok(None);
         };
         let mut invocation = Invocation::new(["workspace", "list", "-no-color"]);
         invocation.in_workspace = false;
         self.add_variables(&mut invocation).await?;
         let printed = self.capture(invocation).await?;
         let printed = String::from_utf8_lossy(&printed);
-        let names: Vec<_> = printed
-            .lines()
-            .filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")))
-            .collect();
-        if names.contains(&wanted) {
-            return Ok(());
-        }
-        Err(Error::invalid(format!("there is no workspace `{wanted}`"))
-            .with_help(suggest::one_of(wanted, &names)))
+        let names =
+            printed.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
+        let names: Vec<_> = names.map(str::to_owned).collect();
+        Ok(names.iter().all(|it| it != wanted).then_some((wanted, names)))
     }
 }

@@ -14,7 +14,7 @@
  * @typedef {Values} Inputs Variables, outputs or settings. A sensitive one is a `Placeholder`, or
  *   else `Withheld`.
  * @typedef {{step: string, stack: string, workspace: string, types?: Values}} Context The step's
- *   name, the name of the stack's directory, the selected workspace, and the type of each output.
+ *   name, the stack's (as `{stack}` gives it), the selected workspace, and the type of each output.
  * @typedef {{type?: string, settings: Inputs}} CurrentBackend The type that an earlier step or the
  *   module chose, and what earlier steps set.
  * @typedef {{type: string, settings?: Values}} Backend A step's choice. Its settings are laid over

@@ -66,7 +66,7 @@ Inputs = dict[str, Any]
 
 @dataclass(frozen=True)
 class Context:
-    """The step's name, the name of the stack's directory, and the selected workspace."""
+    """The step's name, the stack's (as `{stack}` gives it), and the selected workspace."""
 
     step: str
     stack: str

@@ -11,7 +11,7 @@ use crate::{Inputs, Plan, Result, Values};
 pub struct Context {
     /// This step's name.
     pub step: String,
-    /// The name of the stack's directory.
+    /// Its path from the top-most file that it extends, or else its directory's name.
     pub stack: String,
     /// The selected workspace.
     pub workspace: String,

@@ -11,6 +11,8 @@ mod offline {
     mod cases;
     pub mod components;
     pub mod configuration;
+    mod extends;
+    mod graph;
     mod guard;
     mod legacy;
     mod markdown;
@@ -26,11 +28,13 @@ mod offline {
 
 /// Need Terraform or OpenTofu.
 mod with_cli {
+    mod all;
     mod archives;
     mod backend_changes;
     mod commands;
     mod confinement;
     pub mod exports;
+    mod inputs;
     mod library;
     mod plans;
     mod platform;
@@ -76,9 +80,11 @@ mod pinned {
     mod backends;
     mod clis;
     mod conftest;
+    mod installer;
     mod plans;
     mod providers;
     mod readers;
+    mod repositories;
 
     /// Speak to providers with no CLI between.
     mod resources {

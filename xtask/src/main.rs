@@ -19,7 +19,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   lint            lint the templates, the examples, and all that is not Rust
   test [FILTER]   set up what the tests need, and run them
   embed           build and run the first program as a crate outside the checkout
-  bench [NAME]    measure a release build: apply, review, steps, embedding, serve or resources";
+  bench [NAME]    measure a release build: apply, review, steps, embedding, serve, resources or stacks";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();

@@ -80,6 +80,9 @@ const OTHERS: [Set; 5] = [
     },
 ];
 
+pub const TERRAGRUNT: Set =
+    Set { name: "terragrunt", packages: &["terragrunt=1.0.6"], with_dependencies: false };
+
 const LANGUAGES: Set = Set {
     name: "languages",
     packages: &["python=3.12", "pip", "nodejs=22"],

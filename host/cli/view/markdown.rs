@@ -1,9 +1,10 @@
 //! A plan and its review, for a pull request. It has no values, since more people can read a pull
 //! request than the state. All text that users or steps chose is in code spans.
 
+use tfbox::repository::{Outcome, Status};
 use tfbox::{Action, Change, FindingSeverity, Plan, Review};
 
-use super::{Words, plan, review, visible};
+use super::{Words, plan, review, stacks, visible};
 
 /// For each of the three lists. GitHub takes 65,536 characters in a comment.
 const MAX_LIST_BYTES: usize = 20_000;
@@ -13,6 +14,7 @@ pub fn describe(plan: &Plan, review: &Review) -> String {
     let counts = plan::counts(plan, |words| format!("to {}", words.verb));
     let otherwise = if plan.has_changes { "no resource changes" } else { "no changes" };
     let mut text = format!("### Plan: {}\n\n", counts.as_deref().unwrap_or(otherwise));
+    text.extend(plan::assumption(plan).map(|it| format!("**{it}**\n\n")));
     if !review.steps.is_empty() {
         let mut findings: Vec<_> = review.findings.iter().collect();
         findings.sort_by_key(|finding| finding.severity);
@@ -54,6 +56,38 @@ pub fn describe(plan: &Plan, review: &Review) -> String {
         );
     }
     text.trim_end().to_owned() + "\n"
+}
+
+/// A table, and then what each stack has to tell, as far as there is room.
+pub fn stacks(outcomes: &[Outcome]) -> String {
+    let mut text = "| Stack | Result | Changes |\n|---|---|---|\n".to_owned();
+    for outcome in outcomes {
+        let (stack, (result, _)) =
+            (code(&outcome.stack).replace('|', "\\|"), stacks::words(outcome.status));
+        let emphasis = if outcome.status > Status::Skipped { "**" } else { "" };
+        text +=
+            &format!("| {stack} | {emphasis}{result}{emphasis} | {} |\n", stacks::changes(outcome));
+    }
+    let mut told: Vec<_> = outcomes
+        .iter()
+        .filter(|it| !matches!(it.status, Status::Unchanged | Status::Skipped))
+        .collect();
+    told.sort_by_key(|it| std::cmp::Reverse(it.status));
+    for (index, Outcome { stack, plan, review, error, .. }) in told.iter().enumerate() {
+        let plan =
+            plan.as_ref().map(|it| describe(it, review.as_ref().unwrap_or(&Review::default())));
+        let error = error.as_ref().map(|it| format!("{}\n", code(&it.to_string())));
+        let section = format!(
+            "\n## {}\n\n{}",
+            code(stack),
+            Vec::from_iter(error.into_iter().chain(plan)).join("\n")
+        );
+        if text.len() + section.len() > 3 * MAX_LIST_BYTES {
+            return text + &format!("\nThere is no room for {} more.\n", told.len() - index);
+        }
+        text += &section;
+    }
+    text
 }
 
 fn change(verb: &str, change: &Change) -> String {

@@ -2,6 +2,7 @@
 
 pub mod cases;
 pub mod checks;
+pub mod graph;
 pub mod markdown;
 pub mod messages;
 pub mod outputs;
@@ -12,6 +13,7 @@ pub mod resource;
 pub mod review;
 #[cfg(feature = "providers")]
 pub mod schema;
+pub mod stacks;
 pub mod step;
 
 use console::Color;

@@ -10,6 +10,21 @@ use super::{Words, aligned, value, visible};
 const INDENT: &str = "      ";
 
 pub fn describe(plan: &Plan) -> String {
+    changes(plan)
+        + &assumption(plan).map(|it| format!("{}\n", style(it).yellow())).unwrap_or_default()
+}
+
+/// Input names are identifiers.
+pub fn assumption(plan: &Plan) -> Option<String> {
+    let names = plan.assumed_inputs.join("`, `");
+    (!names.is_empty()).then(|| {
+        format!(
+            "This plan cannot be applied: there is no state for `{names}`, so defaults stand in."
+        )
+    })
+}
+
+fn changes(plan: &Plan) -> String {
     if !plan.has_changes {
         return format!("{}\n", style("No changes.").green().bold());
     }

@@ -41,7 +41,11 @@ fn values(values: &BTreeMap<String, RenderedValue>) -> String {
             visible(name),
             format!(
                 "{}  {}",
-                value(it.value.as_ref()),
+                if it.value.is_none() && !it.sensitive {
+                    "(not read)".to_owned()
+                } else {
+                    value(it.value.as_ref())
+                },
                 style(format!("# {}", visible(&it.set_by))).dim()
             ),
         )

@@ -87,7 +87,10 @@ impl Policy {
     }
 
     fn read(&self, root: &Path, dir: &Path) -> Result<Fence> {
-        self.document.read(|document| read::read(document, self, root, dir))
+        self.document.read_as(
+            Err("a stack chooses its own name, so a policy cannot rely on it"),
+            |document| read::read(document, self, root, dir),
+        )
     }
 }
 
@@ -171,9 +174,16 @@ pub(crate) struct CliRules {
     pub write: Vec<PathBuf>,
     pub programs: bool,
     pub unconfined: bool,
+    /// Whether a run may download a CLI.
+    pub install: bool,
 }
 
 impl Fence {
+    /// Whether a stack can have files changed at will.
+    pub fn runs_tenants_code(&self) -> bool {
+        self.cli.programs || !self.sources.providers.is_empty()
+    }
+
     /// For a program that has `scratch` to itself. `None` leaves it unconfined.
     pub fn reach(&self, scratch: &Path, cli: Option<&Path>) -> Option<Reach> {
         (!self.cli.unconfined).then(|| Reach {

@@ -108,10 +108,9 @@ impl Fence {
                     .with_hint("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"));
             }
         }
-        let writes_files = self.cli.programs || !self.sources.providers.is_empty();
         let is_writable = |file: &&PathBuf| self.cli.write.iter().any(|it| file.starts_with(it));
         match self.file.as_ref().filter(is_writable) {
-            Some(file) if writes_files => {
+            Some(file) if self.runs_tenants_code() => {
                 Err(never(format!("a stack that could rewrite the policy, {}", file.display()))
                     .with_hint("keep the policy outside the stack's directory"))
             }

@@ -22,7 +22,6 @@ pub(super) fn read(
     root: &Path,
     dir: &Path,
 ) -> Result<Fence> {
-    document.refuse_text("{stack}")?;
     let keys = [
         "allow",
         "limits",
@@ -34,11 +33,10 @@ pub(super) fn read(
         "secrets",
         "step",
     ];
-    let all = document.table(&keys, &[])?;
+    let all = document.table(&keys)?;
     let terraform = language(&all)?;
-    let secrets = all.get("secrets").map(|it| secrets::read(&it, &policy.base));
-    let secrets = secrets.transpose()?.unwrap_or_default();
-    let mut steps = Vec::new();
+    let (mut secrets, mut steps) = (Vec::new(), Vec::new());
+    all.get("secrets").iter().try_for_each(|it| secrets::add(it, &policy.base, &mut secrets))?;
     steps::add_listed(&all, dir, &secrets, &mut steps)?;
     for (step, entry) in steps.iter_mut().zip(all.each("step", |it| Ok(it.clone()))?) {
         make_mandatory(step, &entry, &policy.base)?;
@@ -167,7 +165,8 @@ fn cli(
     root: &Path,
     dir: &Path,
 ) -> Result<CliRules> {
-    let keys = ["name", "inherit", "stack_env", "read", "write", "programs", "unconfined"];
+    let keys =
+        ["name", "inherit", "stack_env", "read", "write", "programs", "unconfined", "install"];
     let table = all.section("cli", &keys)?;
     let path = |entry: &Entry<'_>| match entry.string()? {
         text if text.contains('*') => {
@@ -188,5 +187,6 @@ fn cli(
         programs: table.flag("programs")?
             || terraform.provisioners.iter().any(|it| it == "local-exec"),
         unconfined: table.flag("unconfined")?,
+        install: table.flag("install")?,
     })
 }

@@ -16,7 +16,7 @@ use crate::{Error, disk};
 
 const MAX_CONFIG_BYTES: usize = 1 << 20;
 
-/// Of steps, and of secrets.
+/// Of steps, of secrets, and of inputs.
 const MAX_COUNT: usize = 100;
 
 /// These steer the CLI, the loader or git, so only an exact name in the policy allows one.
@@ -39,17 +39,14 @@ impl Fence {
         if document.len() > MAX_CONFIG_BYTES {
             return Err(never("a configuration of more than 1 MiB"));
         }
-        let (steps, secrets) = document.read(|root| {
+        let count = document.read(|root| {
             let members = root.members()?;
             let member = |key| members.iter().find(|it| it.key == key);
             let listed = |key| member(key).and_then(|it| it.items().ok()).map_or(0, |it| it.len());
-            let secrets = member("secrets").and_then(|it| it.members().ok());
-            Ok((listed("step") + listed("var_files"), secrets.map_or(0, |it| it.len())))
+            let named = |key| member(key).and_then(|it| it.members().ok()).map_or(0, |it| it.len());
+            Ok((listed("step") + listed("var_files")).max(named("secrets")).max(named("inputs")))
         })?;
-        if steps.max(secrets) > MAX_COUNT {
-            return Err(never("more than 100 steps or secrets"));
-        }
-        Ok(())
+        check_count(count)
     }
 
     /// Checks what the stack's own configuration asks for, and adds the operator's part. Grants are
@@ -59,6 +56,9 @@ impl Fence {
             let line = format!("name = \"{}\"", asked.name());
             return Err(refusal(format!("the CLI `{}`", asked.name()), "cli", line));
         }
+        let steps =
+            stack.steps.iter().filter(|it| it.implied_by.is_none() || it.name == "var_files");
+        check_count(steps.count().max(stack.secrets.len()).max(stack.inputs.len()))?;
         stack.cli = stack.cli.or(self.cli.flavor);
         let taken = |what: &str, name: &str| {
             never(format!("a {what} called `{name}`, as one of its own is")).with_hint("rename it")
@@ -102,7 +102,10 @@ impl Fence {
                 for word in pattern.into_iter().flat_map(|it| it.chosen(words)) {
                     // It runs unconfined, and any word that the stack chooses may be a path.
                     let value = word.split_once('=').map_or(&**word, |(_, value)| value);
-                    for path in [&**word, value].into_iter().flat_map(|it| self.readings(it)) {
+                    for path in [&**word, value]
+                        .into_iter()
+                        .flat_map(|it| self.readings(secret.dir.join(it)))
+                    {
                         self.inside(&path)?;
                     }
                 }
@@ -252,4 +255,8 @@ impl Fence {
         let exact = PathGlob::exact(self.inside(path)?);
         Ok((globs.iter().any(|glob| glob.covers(&exact)), exact.written(&self.root)))
     }
+}
+
+fn check_count(count: usize) -> Result<()> {
+    if count > MAX_COUNT { Err(never("more than 100 steps, secrets or inputs")) } else { Ok(()) }
 }

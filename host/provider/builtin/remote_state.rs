@@ -72,30 +72,7 @@ pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<
         .map(|key| Path(["config", key].map(|it| Step::Key(it.to_owned())).into()));
     let mut sensitive: Vec<_> = credentials.collect();
     config.teach(&sensitive, &launch.reporter.secrets)?;
-    if workspace.is_empty() || workspace.contains('/') || workspace.starts_with(['.', '-']) {
-        return Err(Problem::new("is not the name of a workspace").in_key("workspace").into());
-    }
-    if let Some(fence) = launch.stack.module_fence() {
-        let named =
-            config.get("workspace").as_str().map(|it| ("workspace".to_owned(), Json::string(it)));
-        let all: Settings =
-            settings.clone().into_iter().chain(named).map(|(key, it)| (key, Some(it))).collect();
-        fence.check_remote_state(backend, &all, &launch.stack.dir)?;
-    }
-
-    let is_plain_http = settings.contains_key("address")
-        && settings.keys().all(|it| HTTP_KEYS.contains(&&**it))
-        && !launch.environment.has_any("TF_HTTP_");
-    let outputs = match backend {
-        "local" => local(launch, &settings, workspace)?,
-        "http" if workspace != "default" => {
-            return Err(Error::invalid("the `http` backend has no workspaces"));
-        }
-        "http" if is_plain_http => {
-            launch.reporter.control.unless_stopped(over_http(&settings)).await??
-        }
-        _ => through_cli::outputs(launch, backend, &settings, workspace).await?,
-    };
+    let outputs = outputs(launch, backend, &settings, config.get("workspace").as_str()).await?;
     let outputs = outputs.ok_or_else(|| {
         failed(format!("the `{backend}` backend has no state for the workspace `{workspace}`"))
     })?;
@@ -118,6 +95,39 @@ pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<
     Ok(Data {
         value: config.members().cloned().into_iter().flatten().chain(outputs).collect(),
         sensitive,
+    })
+}
+
+/// `None` if there is no state. `named` is the workspace.
+pub(crate) async fn outputs(
+    launch: &Launch,
+    backend: &str,
+    settings: &BTreeMap<String, Json>,
+    named: Option<&str>,
+) -> Result<Option<StateOutputs>> {
+    let workspace = named.unwrap_or("default");
+    if workspace.is_empty() || workspace.contains('/') || workspace.starts_with(['.', '-']) {
+        return Err(Problem::new("is not the name of a workspace").in_key("workspace").into());
+    }
+    if let Some(fence) = launch.stack.module_fence() {
+        let named = named.map(|it| ("workspace".to_owned(), Json::string(it)));
+        let all: Settings =
+            settings.clone().into_iter().chain(named).map(|(key, it)| (key, Some(it))).collect();
+        fence.check_remote_state(backend, &all, &launch.stack.dir)?;
+    }
+
+    let is_plain_http = settings.contains_key("address")
+        && settings.keys().all(|it| HTTP_KEYS.contains(&&**it))
+        && !launch.environment.has_any("TF_HTTP_");
+    Ok(match backend {
+        "local" => local(launch, settings, workspace)?,
+        "http" if workspace != "default" => {
+            return Err(Error::invalid("the `http` backend has no workspaces"));
+        }
+        "http" if is_plain_http => {
+            launch.reporter.control.unless_stopped(over_http(settings)).await??
+        }
+        _ => through_cli::outputs(launch, backend, settings, workspace).await?,
     })
 }
 

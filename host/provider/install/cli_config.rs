@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::literal::hcl::{self, Item, Tokens};
 use crate::literal::source::Mistake;
 use crate::provider::Launch;
+use crate::terraform::cli_config::{self, in_home, path_variable};
 use crate::terraform::{Flavor, Provider};
 use crate::{Error, Json, disk};
 
@@ -36,19 +37,13 @@ struct Rule {
 
 impl CliConfig {
     pub fn read(launch: &Launch) -> Result<Self> {
-        let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-        let in_home = |name: &str| Some(env::home_dir()?.join(name));
-        let usual =
-            || [".terraformrc", ".tofurc"].into_iter().filter_map(in_home).find(|it| it.exists());
         let mut config = Self::default();
-        if let Some(file) =
-            variable("TF_CLI_CONFIG_FILE").or_else(|| variable("TERRAFORM_CONFIG")).or_else(usual)
-        {
+        if let Some(file) = cli_config::file() {
             let name = file.to_string_lossy();
             let text = disk::read_lossy(Path::new(""), &name)?;
             config.parse(&text, launch).map_err(|it| Error::invalid(it.describe(&name, &text)))?;
         }
-        config.plugin_cache = variable("TF_PLUGIN_CACHE_DIR").or(config.plugin_cache);
+        config.plugin_cache = path_variable("TF_PLUGIN_CACHE_DIR").or(config.plugin_cache);
         config.methods.get_or_insert_with(|| {
             let own =
                 launch.stack.fence.is_none().then(|| launch.stack.dir.join("terraform.d/plugins"));

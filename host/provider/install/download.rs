@@ -61,7 +61,7 @@ async fn from_mirror(config: &CliConfig, base: &str, source: &Source) -> Result<
         source.address,
         source.version
     ))?;
-    let release = document::<Release>(&url, config.token_for(&host(&url))).await?;
+    let release = document::<Release>(&url, config.token_for(http::host(&url))).await?;
     let Some(archive) = release.and_then(|mut it| it.archives.remove(&platform())) else {
         return Ok(None);
     };
@@ -122,12 +122,8 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
     if !keys.iter().any(|key| signature::is_by(&key.ascii_armor, &signed, &sums)) {
         return Err(failed("its checksums are not signed by any of the publisher's keys"));
     }
-    let sums = String::from_utf8_lossy(&sums);
-    let sum = sums
-        .lines()
-        .filter_map(|line| line.split_once("  "))
-        .find(|(_, name)| *name == release.filename);
-    let (sum, _) = sum.ok_or_else(|| failed("its checksums do not list the package"))?;
+    let sum = signature::listed_sum(&sums, &release.filename)
+        .ok_or_else(|| failed("its checksums do not list the package"))?;
     Ok(Some((
         http::download(&beside(&url, &release.download_url)?, MAX_ZIP_BYTES).await?,
         vec![format!("zh:{sum}")],
@@ -143,12 +139,8 @@ async fn document<T: DeserializeOwned>(url: &Url, token: Option<String>) -> Resu
         StatusCode::NOT_FOUND => Ok(None),
         StatusCode::OK => serde_json::from_slice(&http::body(response, MAX_DOCUMENT_BYTES).await?)
             .map_err(|_| failed(format!("{} is not the document that was expected", url.path()))),
-        other => Err(failed(format!("{} answered {other}", host(url)))),
+        other => Err(failed(format!("{} answered {other}", http::host(url)))),
     }
-}
-
-fn host(url: &Url) -> String {
-    url.authority().rsplit('@').next().unwrap_or_default().to_owned()
 }
 
 /// Only loopback does without TLS.

@@ -11,7 +11,7 @@ use package::Package;
 
 use super::{Launch, Source, failed};
 use crate::error::Result;
-use crate::terraform::{Flavor, LOCK_FILE, LockFile};
+use crate::terraform::{Flavor, LOCK_FILE, LockFile, platform};
 use crate::{Error, Event, cache_dir, disk};
 
 /// Returns its program. A lock file in the stack's directory that has this version must have its hash.
@@ -92,13 +92,4 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
         format!("it is not in {}", tried.join(", or "))
     };
     Err(failed(format!("cannot find {source} for {platform}: {places}")))
-}
-
-/// In Go's words.
-fn platform() -> String {
-    use std::env::consts::{ARCH, OS};
-    let arch = [("x86_64", "amd64"), ("aarch64", "arm64"), ("x86", "386")]
-        .into_iter()
-        .find(|(it, _)| *it == ARCH);
-    format!("{}_{}", if OS == "macos" { "darwin" } else { OS }, arch.map_or(ARCH, |(_, it)| it))
 }

@@ -64,7 +64,7 @@ impl PathGlob {
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
     }
 
-    pub(super) fn matches(&self, path: &Path) -> bool {
+    pub fn matches(&self, path: &Path) -> bool {
         match (&self.rest, path.strip_prefix(&self.base)) {
             (None, _) => path == self.base,
             (Some((_, rest)), Ok(below)) => below != Path::new("") && rest.is_match(below),

@@ -21,6 +21,9 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
             "variable" => labelled(content, |name, body| module.declare(name, attributes(body))),
             "module" => labelled(content, |_, body| module.add_call(attributes(body))),
             "terraform" => {
+                bodies(content)
+                    .into_iter()
+                    .for_each(|it| module.require_version(file, attributes(&members(it))));
                 for (name, content) in bodies(content).into_iter().flat_map(members) {
                     let mut set = |r#type: &str, body: &Members<'_>| {
                         module.set_backend(file, r#type, attributes(body))

@@ -26,6 +26,8 @@ pub(crate) struct Module {
     templates: HashSet<Vec<templates::Piece>>,
     /// The `source` of each `module` block; `None` for one that is computed.
     sources: Vec<Option<String>>,
+    /// Each `required_version`, with its file.
+    required_versions: Vec<(String, String)>,
 }
 
 /// A `variable` block.
@@ -136,6 +138,16 @@ impl Module {
     fn add_call<'a>(&mut self, attributes: impl Iterator<Item = Attribute<'a>>) {
         let sources = attributes.filter(|it| it.name == "source");
         self.sources.extend(sources.map(|it| Some(it.literal?.to_text().into_owned())));
+    }
+
+    /// One in an override takes the place of all others.
+    fn require_version<'a>(&mut self, file: &str, attributes: impl Iterator<Item = Attribute<'a>>) {
+        for text in
+            attributes.filter(|it| it.name == "required_version").filter_map(|it| it.literal)
+        {
+            self.required_versions.retain(|_| !is_override(file));
+            self.required_versions.push((file.to_owned(), text.to_text().into_owned()));
+        }
     }
 
     fn set_backend<'a>(

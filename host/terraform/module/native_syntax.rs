@@ -18,6 +18,7 @@ fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistak
             ("variable", Some([name])) => module.declare(name, attributes(&block)?),
             ("module", Some([_])) => module.add_call(attributes(&block)?),
             ("terraform", Some([])) => {
+                module.require_version(file, attributes(&block)?);
                 for inner in hcl::items(block.content)? {
                     match (inner.name.text, inner.labels.as_deref()) {
                         ("backend", Some([r#type])) => {

@@ -25,6 +25,10 @@ pub(crate) struct Evaluated {
     pub template_endings: BTreeSet<String>,
     /// Where the links among configuration and variables files lead, even if nothing is there yet.
     pub link_targets: Vec<PathBuf>,
+    /// Of the module and its children.
+    pub dirs: Vec<PathBuf>,
+    /// Each `required_version` of those, with its file.
+    pub required_versions: Vec<(PathBuf, String)>,
     paths: usize,
 }
 
@@ -64,6 +68,10 @@ impl Evaluated {
                 self.link_targets.extend(link_chain(entry.path()));
             }
         }
+        self.dirs.push(dir.to_owned());
+        self.required_versions.extend(
+            module.required_versions.iter().map(|(file, text)| (dir.join(file), text.clone())),
+        );
         self.paths += module.templates.len() + module.sources.len();
         if self.paths > MAX_PATHS {
             self.template_endings.insert(String::new());

@@ -24,6 +24,9 @@ pub const WRONG: &[(&str, &str)] = &[
         "[[step]]\nname = \"a\"\nuse = \"https://localhost/a\"\nsha256 = \"abc\"",
         "64 hexadecimal digits",
     ),
+    ("extends = [\"a\"]", "`extends` must be a string"),
+    ("[inputs.a]\nstak = \"../a\"", "did you mean `stack`?"),
+    ("[inputs.a]\nstack = \"../a\"\nbackend = \"s3\"", "cannot stand beside `stack`"),
     ("[secrets.a]\nfrom = { env = \"A\", file = \"a\" }", "exactly one source"),
     ("[secrets.a]\nfrom = { env = \"$A\" }", "just the name"),
     ("[secrets.a]\nfrom = { command = \"sops -d a\" }", "each argument apart"),
@@ -41,6 +44,11 @@ fn a_mistake_is_named_with_its_place_and_fix() {
             "[[step]]\nname = \"a\"\nuse = \"a\"\n[[step]]\nname = \"a\"\nuse = \"b\"",
             "as an earlier step is",
         ),
+        ("[inputs.a]\nvars = { a = \"a\" }", "needs `stack` or `backend`"),
+        (
+            "[inputs.a]\nstack = \"../a\"\nvars = { a = \"ip\" }\noptional = [\"a\"]",
+            "is not an output that `vars` takes",
+        ),
         ("[vars]\na = 1\na = 2", "tfbox.toml:3:1"),
     ];
     for (configuration, message) in WRONG.iter().chain(&needing_context) {
@@ -56,17 +64,6 @@ fn an_error_never_quotes_a_value() {
         format!("[secrets.a]\nfrom = \"{SECRET}\""),
     ] {
         Stack::new(DB, &configuration).tfbox("render").fails("tfbox.toml:2:").never_says("5521");
-    }
-}
-
-#[test]
-fn what_is_not_supported_is_refused_and_never_ignored() {
-    for configuration in [
-        "extends = \"../base.toml\"",
-        "[inputs.net]\nstack = \"../net\"",
-        "[backend]\ntype = \"local\"\nconfig = { path = \"{stack}.tfstate\" }",
-    ] {
-        Stack::new(DB, configuration).tfbox("render").fails("not supported by this version");
     }
 }
 
@@ -116,7 +113,8 @@ fn every_example_in_the_docs_is_accepted() {
     let examples = documented();
     assert!(examples.len() > 3);
     for example in examples {
-        let opened = tfbox::Stack::open_trusted(&Stack::new(DB, &example).dir);
+        let stack = Stack::new(DB, &example);
+        let opened = tfbox::Stack::open_trusted(&stack.write("../base.toml", "").dir);
         assert!(opened.is_ok(), "{opened:?} in:\n{example}");
     }
 }

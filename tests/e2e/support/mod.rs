@@ -10,6 +10,7 @@ pub mod plans;
 pub mod policy;
 pub mod publisher;
 pub mod registry;
+pub mod repository;
 pub mod resources;
 pub mod servers;
 
@@ -106,6 +107,7 @@ impl Stack {
             ("TF_CLI_CONFIG_FILE", root.join("cli.tfrc").into()),
             ("DOCKER_CONFIG", root.join("docker").into()),
             ("CHECKPOINT_DISABLE", "1".into()),
+            ("TFBOX_OFFLINE", "1".into()),
             ("TOKEN", SECRET.into()),
         ];
         let stack = Self {

@@ -3,6 +3,7 @@
 mod apply;
 mod resources;
 mod review;
+mod stacks;
 mod steps;
 
 use std::env;
@@ -17,13 +18,14 @@ use crate::{cargo, guests, target_dir, tools};
 /// Takes the binary.
 type Benchmark = fn(&Path) -> Result<()>;
 
-const ALL: [(&str, Benchmark); 6] = [
+const ALL: [(&str, Benchmark); 7] = [
     ("apply", apply::run),
     ("review", review::run),
     ("steps", steps::run),
     ("embedding", embedding),
     ("serve", serve),
     ("resources", resources::run),
+    ("stacks", stacks::run),
 ];
 
 pub fn run(only: Option<&str>) -> Result<()> {

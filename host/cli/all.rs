@@ -1,0 +1,183 @@
+//! `--all` and `graph`.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{self, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+use tfbox::repository::{AllOptions, Outcome, Overseer, Repository, Status, Task};
+use tfbox::{Control, Event, Plan, PlanOptions, Review, Runtime};
+
+use crate::commands::{Session, as_json};
+use crate::flags::{AllFlags, ApplyFlags, GraphLayout, Layout, RunFlags, SelectionFlags};
+use crate::report::{Closing, Report, ReviewJson};
+use crate::{Exit, ask, git, streams, view};
+
+/// What one command adds to `--all`.
+#[derive(Default)]
+pub struct Manner {
+    pub plan: PlanOptions,
+    pub asks: bool,
+    /// Whether changes make the exit code 2.
+    pub reports_changes: bool,
+    pub show_sensitive: bool,
+}
+
+/// Prints each stack's plan and end as one block, and its progress line by line.
+struct Printer {
+    report: Arc<Report>,
+    control: Control,
+    task: Task,
+    asks: bool,
+    /// Whether standard output is kept for what comes at the end.
+    is_quiet: bool,
+}
+
+#[derive(Serialize)]
+struct Ended<'a> {
+    r#type: &'static str,
+    stack: &'a str,
+    status: Status,
+    seconds: f64,
+    error: Option<&'a tfbox::Error>,
+}
+
+impl Session<'_> {
+    pub async fn all(
+        &self,
+        task: Task,
+        flags: &AllFlags,
+        run: &RunFlags,
+        layout: Layout,
+        manner: Manner,
+    ) -> Result<Exit> {
+        self.require_someone(!manner.asks)?;
+        let (repository, mut options) = (self.select(&flags.selection)?, AllOptions::default());
+        (options.run, options.plan) = (run.options()?, manner.plan);
+        for file in &mut options.run.var_files {
+            *file = path::absolute(self.dir.join(&file))?.display().to_string();
+        }
+        // Others' progress would run over the question.
+        options.at_once = if manner.asks { Some(NonZeroUsize::MIN) } else { flags.jobs };
+        let (report, control) = (self.report.clone(), self.control.clone());
+        let printer = Printer {
+            report,
+            control,
+            task,
+            asks: manner.asks,
+            is_quiet: layout == Layout::Markdown || task == Task::Output,
+        };
+        let outcomes =
+            Runtime::new()?.run_all(&repository, task, &options, printer, self.control).await;
+
+        if task == Task::Output {
+            let read = || outcomes.iter().filter_map(|it| Some((&*it.stack, it.outputs.as_ref()?)));
+            let document: BTreeMap<_, _> =
+                read().map(|(stack, it)| (stack, as_json(it, manner.show_sensitive))).collect();
+            self.report.result(&document, || view::stacks::outputs(read(), manner.show_sensitive));
+            if outcomes.iter().any(|it| it.status != Status::Unchanged) {
+                streams::stderr(&view::stacks::table(&outcomes));
+            }
+        } else {
+            let rows: Vec<_> = outcomes
+                .iter()
+                .map(|it| json!({ "stack": it.stack, "status": it.status }))
+                .collect();
+            self.report.result(&json!({ "type": "stacks", "stacks": rows }), || match layout {
+                Layout::Text => view::stacks::table(&outcomes),
+                Layout::Markdown => view::markdown::stacks(&outcomes),
+            });
+        }
+        Ok(match outcomes.iter().map(|it| it.status).max() {
+            Some(Status::Changes) if manner.reports_changes => Exit::ChangesFound,
+            None | Some(Status::Unchanged | Status::Applied | Status::Changes) => Exit::Done,
+            Some(Status::OutputsFailed) => Exit::OutputsFailed,
+            Some(Status::Denied) => Exit::Denied,
+            Some(_) => Exit::Failed,
+        })
+    }
+
+    pub async fn apply_all(&self, flags: &ApplyFlags, destroy: bool) -> Result<Exit> {
+        let manner = Manner {
+            plan: flags.planning.options(destroy),
+            asks: !flags.auto_approve,
+            ..Manner::default()
+        };
+        self.all(Task::Apply, &flags.many, &flags.planning.run, flags.format, manner).await
+    }
+
+    pub fn graph(&self, flags: &SelectionFlags, layout: GraphLayout) -> Result<()> {
+        let members = self.select(flags)?.members();
+        self.report.result(&json!({ "stacks": members }), || match layout {
+            GraphLayout::Text => view::graph::text(&members),
+            GraphLayout::Mermaid => view::graph::mermaid(&members),
+            GraphLayout::Dot => view::graph::dot(&members),
+        });
+        Ok(())
+    }
+
+    fn select(&self, flags: &SelectionFlags) -> Result<Repository> {
+        let mut repository = Repository::open(self.stack()?)?;
+        repository.include(&flags.include)?;
+        repository.exclude(&flags.exclude)?;
+        if let Some(revision) = &flags.changed_since {
+            let changed: Vec<PathBuf> = git::changed_files(self.dir, revision)?;
+            repository.retain_affected(&changed);
+        }
+        Ok(repository)
+    }
+}
+
+impl Printer {
+    fn show(&self, stack: &str, plan: &Plan, review: Option<&Review>) {
+        if self.report.is_json() {
+            self.report.line_of(stack, &Closing::Plan { plan });
+            review
+                .iter()
+                .for_each(|it| self.report.line_of(stack, &Closing::Review(ReviewJson::of(it))));
+        } else if !self.is_quiet {
+            streams::stdout(&view::stacks::plan(stack, plan, review, self.task == Task::Drift));
+        }
+    }
+}
+
+impl Overseer for Printer {
+    fn event(&self, stack: &str, event: Event) {
+        self.report.event_of(stack, &event);
+    }
+
+    async fn approve(&self, stack: &str, plan: &Plan, review: &Review) -> bool {
+        self.show(stack, plan, Some(review));
+        if !self.asks {
+            return true;
+        }
+        ask::show_unless_seen(plan, review, !self.is_quiet);
+        ask::confirm(&format!("Apply this plan of {stack}?"), &self.control).await.is_ok()
+    }
+
+    fn ended(&self, outcome: &Outcome) {
+        let Outcome { stack, status, plan, review, outputs, error, time, .. } = outcome;
+        let was_shown = self.task == Task::Apply && *status != Status::Denied;
+        if let Some(plan) = plan.as_ref().filter(|it| !was_shown || !it.has_changes) {
+            self.show(stack, plan, review.as_ref());
+        }
+        if self.report.is_json() && self.task != Task::Output {
+            outputs.iter().for_each(|it| {
+                self.report.line_of(stack, &Closing::Outputs { outputs: as_json(it, false) })
+            });
+            let ended = Ended {
+                r#type: "stack_finished",
+                stack,
+                status: *status,
+                seconds: time.as_secs_f64(),
+                error: error.as_ref(),
+            };
+            self.report.result(&ended, String::new);
+        } else if let Some(error) = error {
+            streams::stderr(&view::messages::error(&format!("{stack}: {error}"), error.help()));
+        }
+    }
+}

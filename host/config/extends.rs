@@ -1,0 +1,92 @@
+//! A stack's file with those that it extends, and the name that they give the stack.
+
+use std::path::{Path, PathBuf};
+
+use super::document::Document;
+use super::{FILE, Fence};
+use crate::error::Result;
+use crate::{Error, disk};
+
+const MAX_FILES: usize = 32;
+
+/// One file of a stack's configuration.
+pub(super) struct Part {
+    pub document: Document,
+    /// What its own paths start from. Resolved.
+    pub dir: PathBuf,
+    /// Its path from the stack's directory; `None` for the stack's own.
+    pub name: Option<String>,
+}
+
+/// Returns them all, the top-most first.
+pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<Vec<Part>> {
+    let (mut parts, mut seen) = (Vec::new(), vec![disk::locate(dir, FILE)]);
+    let mut part = Part { document: own, dir: dir.to_owned(), name: None };
+    loop {
+        fence.iter().try_for_each(|fence| fence.check_size(&part.document))?;
+        let written = part.document.read(|root| {
+            root.members()?
+                .iter()
+                .find(|it| it.key == "extends")
+                .map(|it| it.string().map(str::to_owned))
+                .transpose()
+        })?;
+        let from = part.name.clone().unwrap_or_else(|| FILE.to_owned());
+        let path = written.map(|it| disk::normalize(&part.dir, it));
+        parts.insert(0, part);
+        let Some(path) = path else { return Ok(parts) };
+        let (name, above) = (disk::relative(dir, &path), path.parent().unwrap_or(&path));
+        if let Some(fence) = fence {
+            fence
+                .inside(above)
+                .and_then(|_| fence.check_size_of(&fence.inside(&path)?))
+                .map_err(|it| it.at(&from))?;
+        }
+        seen.push(disk::resolve(&path));
+        if let Some(first) = seen[..seen.len() - 1].iter().position(|it| Some(it) == seen.last()) {
+            let cycle: Vec<_> = seen[first..].iter().map(|it| disk::relative(dir, it)).collect();
+            return Err(Error::invalid(format!(
+                "these files extend each other: {}",
+                cycle.join(" -> ")
+            )));
+        } else if parts.len() == MAX_FILES {
+            return Err(Error::invalid(format!(
+                "`extends` leads through more than {MAX_FILES} files"
+            )));
+        }
+        let text =
+            disk::read_text(dir, &name).map_err(|it| it.at(&format!("`extends` in {from}")))?;
+        part = Part {
+            document: Document::written(&name, &text),
+            dir: disk::resolve(above),
+            name: Some(name),
+        };
+    }
+}
+
+/// What `{stack}` stands for. `None` if the stack is not below the top-most file, where two could get one name.
+pub(super) fn stack_name(parts: &[Part], dir: &Path) -> Option<String> {
+    let below = dir.strip_prefix(parts.first().map_or(dir, |it| &it.dir)).ok()?;
+    let name = if below.as_os_str().is_empty() {
+        dir.file_name().unwrap_or_default()
+    } else {
+        below.as_os_str()
+    };
+    Some(name.to_string_lossy().into_owned())
+}
+
+impl Part {
+    /// Names one of its tables.
+    pub fn label(&self, table: &str) -> String {
+        self.name.as_ref().map_or_else(|| table.to_owned(), |file| format!("{table} in {file}"))
+    }
+
+    /// Turns a path that it has into one from the stack's directory `dir`.
+    pub fn rebase(&self, path: &str, dir: &Path) -> String {
+        if self.dir == dir {
+            path.to_owned()
+        } else {
+            disk::relative(dir, &disk::normalize(&self.dir, path))
+        }
+    }
+}

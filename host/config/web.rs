@@ -1,0 +1,68 @@
+//! Stacks, with all those that their inputs lead to.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::Stack;
+use crate::error::Result;
+use crate::{Error, disk, graph};
+
+const MAX_STACKS: usize = 10_000;
+
+pub(crate) struct Web {
+    /// Those that it was made from come first.
+    pub stacks: Vec<Stack>,
+    /// For each, those that it has inputs from.
+    pub needs: Vec<Vec<usize>>,
+    index: HashMap<PathBuf, usize>,
+}
+
+impl Web {
+    /// Opens what they lead to, and refuses a cycle. Messages have paths from `top`.
+    pub fn of(stacks: Vec<Stack>, top: &Path) -> Result<Self> {
+        let index = stacks.iter().enumerate().map(|(index, it)| (it.dir.clone(), index)).collect();
+        let mut web = Self { stacks, needs: Vec::new(), index };
+        while let Some(stack) = web.stacks.get(web.needs.len()).cloned() {
+            let mut needs = Vec::new();
+            for (input, dir) in stack.inputs.iter().filter_map(|it| Some((it, it.stack()?))) {
+                let place = format!("`inputs.{}` of {}", input.name, label(top, &stack.dir));
+                needs.push(web.add(&stack, dir).map_err(|error| error.at(&place))?);
+            }
+            needs.sort_unstable();
+            needs.dedup();
+            web.needs.push(needs);
+        }
+        match graph::cycle(&web.needs) {
+            Some(cycle) => {
+                let names: Vec<_> =
+                    cycle.into_iter().map(|it| label(top, &web.stacks[it].dir)).collect();
+                Err(Error::invalid(format!(
+                    "these stacks have inputs from each other: {}",
+                    names.join(" -> ")
+                )))
+            }
+            None => Ok(web),
+        }
+    }
+
+    pub fn position(&self, dir: &Path) -> Option<usize> {
+        self.index.get(dir).copied()
+    }
+
+    fn add(&mut self, reader: &Stack, dir: &Path) -> Result<usize> {
+        if let Some(index) = self.position(dir) {
+            return Ok(index);
+        } else if self.stacks.len() >= MAX_STACKS {
+            return Err(Error::invalid("there are more than 10,000 stacks"));
+        }
+        self.stacks.push(reader.opener.open_beside(dir)?);
+        self.index.insert(dir.to_owned(), self.stacks.len() - 1);
+        Ok(self.stacks.len() - 1)
+    }
+}
+
+/// The path of `dir` from `top`, for people.
+pub(crate) fn label(top: &Path, dir: &Path) -> String {
+    let path = crate::printable(disk::relative(top, dir).trim_end_matches('/'));
+    if path.is_empty() { ".".to_owned() } else { path.replace(['\n', '\t'], " ") }
+}

@@ -1,0 +1,130 @@
+//! Runs all the stacks below a directory, in the order of their inputs.
+//!
+//! `docs/repositories.md` is the guide.
+
+mod changes;
+mod discovery;
+mod outcome;
+mod running;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use outcome::{Outcome, Status};
+pub use running::{AllOptions, Overseer, Task};
+use serde::Serialize;
+
+use crate::config::{Web, label};
+use crate::error::Result;
+use crate::sandbox::PathGlob;
+use crate::{Error, StackBuilder, graph};
+
+/// Stacks with their dependencies, of which some are selected. At first all are.
+#[derive(Clone)]
+pub struct Repository {
+    /// Resolved.
+    top: PathBuf,
+    web: Arc<Web>,
+    /// For each stack of the web. One outside `top` never is.
+    selected: Vec<bool>,
+}
+
+/// One stack's place in the order.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its path from the top directory.
+    pub stack: String,
+    /// The stacks that it has inputs from, selected or not.
+    pub needs: Vec<String>,
+    /// From 1. It needs only stacks of lower levels.
+    pub level: usize,
+}
+
+impl Repository {
+    /// Finds each directory with a `tfbox.toml` and a module, at or below where `top` is, and opens it
+    /// as `top` would be opened. It fails if any cannot be, or if their inputs form a cycle.
+    pub fn open(top: StackBuilder) -> Result<Self> {
+        let (opener, top) = top.into_opener()?;
+        let stacks = discovery::stacks(&opener, &top)?;
+        let found = stacks.len();
+        let web = Web::of(stacks, &top)?;
+        // A plain directory counts too, if an input names it.
+        let selected = web
+            .stacks
+            .iter()
+            .enumerate()
+            .map(|(index, it)| index < found || it.dir.starts_with(&top))
+            .collect();
+        Ok(Self { top, web: web.into(), selected })
+    }
+
+    /// The selected stacks, each after all that it needs.
+    pub fn members(&self) -> Vec<Member> {
+        let levels = graph::levels(&self.web.needs);
+        let member = |index: usize| Member {
+            stack: self.name(index),
+            needs: self.web.needs[index].iter().map(|&it| self.name(it)).collect(),
+            level: levels[index] + 1,
+        };
+        self.in_order().into_iter().map(member).collect()
+    }
+
+    /// Keeps the stacks at or below a path that one of `globs` matches.
+    pub fn include(&mut self, globs: &[String]) -> Result<()> {
+        let matching = self.matching(globs)?;
+        self.retain(|index| globs.is_empty() || matching[index]);
+        Ok(())
+    }
+
+    /// Drops those.
+    pub fn exclude(&mut self, globs: &[String]) -> Result<()> {
+        let matching = self.matching(globs)?;
+        self.retain(|index| !matching[index]);
+        Ok(())
+    }
+
+    /// A glob that matches nothing is an error: a misspelt one would leave out, or spare, nothing.
+    fn matching(&self, globs: &[String]) -> Result<Vec<bool>> {
+        let mut matching = vec![false; self.selected.len()];
+        for text in globs {
+            let unfit =
+                |problem: String| Error::invalid(format!("`{}` {problem}", crate::printable(text)));
+            let glob = PathGlob::parse(&self.top, text.trim_end_matches('/'))
+                .map_err(|cause| unfit(format!("is not a valid pattern: {cause}")))?;
+            let stacks = self.web.stacks.iter().enumerate();
+            let found: Vec<_> =
+                stacks.filter(|(_, it)| it.dir.ancestors().any(|dir| glob.matches(dir))).collect();
+            if found.is_empty() {
+                return Err(
+                    unfit("matches no stack".to_owned()).with_hint("`tfbox graph` lists them")
+                );
+            }
+            found.into_iter().for_each(|(index, _)| matching[index] = true);
+        }
+        Ok(matching)
+    }
+
+    fn retain(&mut self, keeps: impl Fn(usize) -> bool) {
+        self.selected.iter_mut().enumerate().for_each(|(index, it)| *it &= keeps(index));
+    }
+
+    fn in_order(&self) -> Vec<usize> {
+        let levels = graph::levels(&self.web.needs);
+        let mut indices: Vec<_> =
+            (0..self.selected.len()).filter(|&it| self.selected[it]).collect();
+        indices.sort_by_key(|&it| (levels[it], &self.web.stacks[it].dir));
+        indices
+    }
+
+    fn name(&self, index: usize) -> String {
+        label(&self.top, &self.web.stacks[index].dir)
+    }
+}
+
+impl fmt::Debug for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Repository").field("top", &self.top).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,223 @@
+//! Takes each selected stack through the one pipeline.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use super::{Outcome, Repository, Status};
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::run::Sources;
+use crate::{
+    Control, Error, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime, WithoutState,
+    graph,
+};
+
+const AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+
+/// What to do with each stack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Task {
+    /// Plan and review. No plan is saved.
+    Plan,
+    /// Plan, review, ask the [`Overseer`], and apply.
+    Apply,
+    /// Plan only to look.
+    Drift,
+    /// Run the `outputs` steps again.
+    Output,
+}
+
+/// How to run many stacks.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct AllOptions {
+    /// For each stack.
+    pub run: RunOptions,
+    /// For each stack. A destroy goes through them in reverse.
+    pub plan: PlanOptions,
+    /// How many run at once. By default 4, or 1 under a policy that lets stacks run programs or providers.
+    pub at_once: Option<NonZeroUsize>,
+}
+
+/// Follows a run of many stacks, and approves its applies. Calls may come at once, from any of its tasks.
+pub trait Overseer: Send + Sync + 'static {
+    /// Something has happened in `stack`.
+    fn event(&self, _stack: &str, _event: Event) {}
+
+    /// Whether to apply a plan that has changes, and that its review has let through.
+    fn approve(
+        &self,
+        stack: &str,
+        plan: &Plan,
+        review: &Review,
+    ) -> impl Future<Output = bool> + Send;
+
+    /// A stack that was begun has ended.
+    fn ended(&self, _outcome: &Outcome) {}
+}
+
+struct All<O> {
+    runtime: Runtime,
+    task: Task,
+    options: AllOptions,
+    sources: Arc<Sources>,
+    /// For each stack, whether another has inputs from it.
+    is_read: Vec<bool>,
+    outcomes: Vec<OnceLock<Outcome>>,
+    overseer: O,
+}
+
+impl Runtime {
+    /// Returns an outcome for each selected stack, in the order of their running. One that does not
+    /// succeed holds back only those that depend on it, or in a destroy, those that it depends on.
+    ///
+    /// `control` stops them all, as does dropping the future. Their events go to `overseer` instead.
+    pub async fn run_all(
+        &self,
+        repository: &Repository,
+        task: Task,
+        options: &AllOptions,
+        overseer: impl Overseer,
+        control: &Control,
+    ) -> Vec<Outcome> {
+        let (web, mut options) = (&repository.web, options.clone());
+        // Such a stack's code could change a neighbour's files between the host's checks and their use.
+        let can_meddle =
+            web.stacks.iter().filter_map(|it| it.fence.as_ref()).any(|it| it.runs_tenants_code());
+        let at_once =
+            options.at_once.unwrap_or(if can_meddle { NonZeroUsize::MIN } else { AT_ONCE });
+        let sources = Arc::new(Sources::new(web.clone(), &options.run, at_once.get() > 1));
+        options.run.sources = Some(sources.clone());
+        options.run.without_state = match task {
+            Task::Plan if !options.plan.destroy => WithoutState::Defaults,
+            Task::Output => WithoutState::Proceed,
+            _ => WithoutState::Refuse,
+        };
+        let (dependants, is_reversed) = (graph::reversed(&web.needs), options.plan.destroy);
+        let is_read = dependants
+            .iter()
+            .map(|it| it.iter().any(|&index| repository.selected[index]))
+            .collect();
+        let outcomes = dependants.iter().map(|_| OnceLock::new()).collect();
+        let all = Arc::new(All {
+            runtime: self.clone(),
+            task,
+            options,
+            sources,
+            is_read,
+            outcomes,
+            overseer,
+        });
+
+        // One that is not selected is passed through, so that it still keeps the others in order.
+        let work = |index: usize| {
+            let (all, name) =
+                (all.clone(), repository.selected[index].then(|| repository.name(index)));
+            let control = control.clone();
+            Some(async move {
+                if let Some(name) = name { all.run(index, name, &control).await } else { Ok(()) }
+            })
+        };
+        graph::walk(if is_reversed { &dependants } else { &web.needs }, at_once, control, work)
+            .await;
+        let mut order = repository.in_order();
+        if is_reversed {
+            order.reverse();
+        }
+        order
+            .into_iter()
+            .map(|index| {
+                all.outcomes[index]
+                    .get()
+                    .cloned()
+                    .unwrap_or_else(|| Outcome::skipped(repository.name(index)))
+            })
+            .collect()
+    }
+}
+
+impl<O: Overseer> All<O> {
+    async fn run(self: &Arc<Self>, index: usize, name: String, control: &Control) -> Result<()> {
+        let (start, mut outcome, all) =
+            (Instant::now(), Outcome::skipped(name.clone()), self.clone());
+        let control = control.observed_by(move |event| all.overseer.event(&name, event));
+        let ended = self.carry_out(index, &control, &mut outcome).await;
+        outcome.status = match ended.as_ref().map_err(Error::kind) {
+            Ok(&status) => status,
+            Err(ErrorKind::Denied { review }) => {
+                outcome.review = Some((**review).clone());
+                Status::Denied
+            }
+            Err(ErrorKind::OutputsAfterApply) => Status::OutputsFailed,
+            Err(_) => Status::Failed,
+        };
+        (outcome.error, outcome.time) = (ended.as_ref().err().cloned(), start.elapsed());
+        self.overseer.ended(self.outcomes[index].get_or_init(|| outcome));
+        ended.map(drop)
+    }
+
+    async fn carry_out(
+        &self,
+        index: usize,
+        control: &Control,
+        outcome: &mut Outcome,
+    ) -> Result<Status> {
+        let (AllOptions { run: options, plan: planning, .. }, stack) =
+            (&self.options, &self.sources.web.stacks[index]);
+        let workspace = options.workspace.as_ref();
+        let mut run = match self.runtime.start(stack, options, control).await {
+            // What it has inputs from may have been destroyed after it, or never applied.
+            Err(error) if planning.destroy && *error.kind() == ErrorKind::NoState => {
+                let own = self
+                    .sources
+                    .of_stack(&self.runtime, &stack.dir, workspace, &Reporter::new(control))
+                    .await?;
+                return own.map_or(Ok(Status::Unchanged), |_| Err(error));
+            }
+            started => started?,
+        };
+        if self.task == Task::Output {
+            let outputs = run.outputs_if_any().await?;
+            outcome.outputs = Some(outputs.clone().unwrap_or_default());
+            self.sources.publish(index, workspace, outputs);
+            return Ok(Status::Unchanged);
+        } else if self.task != Task::Apply && self.is_read[index] && !planning.destroy {
+            // While it is initialised anyway.
+            self.sources.publish(index, workspace, run.peek_outputs().await?);
+        }
+        if self.task == Task::Drift {
+            let plan = outcome.plan.insert(run.drift(planning).await?);
+            return Ok(if plan.has_changes || !plan.drift.is_empty() {
+                Status::Changes
+            } else {
+                Status::Unchanged
+            });
+        }
+        let planned = run.plan(planning).await?;
+        let has_changes = outcome.plan.insert(planned.plan().clone()).has_changes;
+        let reviewed = planned.review().await?;
+        outcome.review = Some(reviewed.review().clone());
+        if self.task == Task::Plan {
+            return Ok(if has_changes { Status::Changes } else { Status::Unchanged });
+        }
+        if has_changes
+            && !control
+                .unless_stopped(self.overseer.approve(
+                    &outcome.stack,
+                    reviewed.plan(),
+                    reviewed.review(),
+                ))
+                .await?
+        {
+            return Err(Error::new(
+                ErrorKind::Stopped,
+                "the plan was not approved; nothing was applied",
+            ));
+        }
+        let outputs = outcome.outputs.insert(reviewed.apply().await?);
+        self.sources.publish(index, workspace, Some(outputs.clone()));
+        Ok(if has_changes { Status::Applied } else { Status::Unchanged })
+    }
+}

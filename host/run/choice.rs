@@ -1,0 +1,189 @@
+//! Which CLI a stack runs with: one on `PATH` that suits it, else one in the cache, else a new one.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::control::Reporter;
+use crate::error::Result;
+use crate::terraform::{Flavor, LOCK_FILE, Module, Program, Version, Wanted};
+use crate::{Error, ErrorKind, Stack, disk};
+
+/// What the stack asks for.
+pub(super) struct Choice<'a> {
+    stack: &'a Stack,
+    /// In order of preference.
+    flavors: Vec<Flavor>,
+}
+
+pub(super) enum Found {
+    /// With its version, if that had to be known.
+    Ready(Program, Option<Version>),
+    /// What to install, and why nothing here will do.
+    Missing(Wanted, String),
+}
+
+impl<'a> Choice<'a> {
+    pub fn of(stack: &'a Stack) -> Self {
+        let is_named = |flavor: &Flavor| {
+            version_file(stack, *flavor).is_some_and(|it| Some(it) != in_home(*flavor))
+        };
+        let named = stack
+            .cli
+            .map_or_else(|| Flavor::ALL.into_iter().filter(is_named).collect(), |it| vec![it]);
+        Self { stack, flavors: if named.is_empty() { Flavor::ALL.into() } else { named } }
+    }
+
+    /// Installs one if need be, and if that is allowed.
+    pub async fn program(&self, reporter: &Reporter) -> Result<(Program, Option<Version>)> {
+        match reporter.control.unless_stopped(self.find()).await?? {
+            Found::Ready(program, version) => Ok((program, version)),
+            Found::Missing(wanted, reason) => match self.refusal(&reason) {
+                Some(error) => Err(error),
+                None => install(&wanted, reporter).await,
+            },
+        }
+    }
+
+    pub async fn find(&self) -> Result<Found> {
+        // A version manager's stand-in looks at its directory, which must not be a tenant's.
+        let asked_in = if self.stack.fence.is_some() { Path::new("/") } else { &self.stack.dir };
+        let (mut unsuitable, mut all) = (Vec::new(), Vec::new());
+        for &flavor in &self.flavors {
+            let program = Program::on_path(flavor);
+            let wanted = self.wanted(program.as_ref().map_or(flavor, |it| it.flavor)).await?;
+            match program {
+                Some(program) if wanted.is_any() => return Ok(Found::Ready(program, None)),
+                Some(program) => match program.remembered_version(asked_in).await {
+                    Ok(version) if version.release().is_none_or(|it| wanted.tolerates(&it)) => {
+                        return Ok(Found::Ready(program, Some(version)));
+                    }
+                    Ok(version) => unsuitable.push(format!(
+                        "{} is version {version}, which does not suit {wanted}",
+                        program.path.display()
+                    )),
+                    Err(error) => unsuitable.push(error.to_string()),
+                },
+                None => {}
+            }
+            all.push(wanted);
+        }
+        let preferred = self.flavor_to_install();
+        all.sort_by_key(|it| it.flavor != preferred);
+        if let Some((program, release)) = all.iter().find_map(Program::installed) {
+            let version = program.accept(&release.to_string())?;
+            return Ok(Found::Ready(program, Some(version)));
+        }
+        let reason = if unsuitable.is_empty() {
+            Program::absence(&self.flavors)
+        } else {
+            unsuitable.join("; ")
+        };
+        Ok(Found::Missing(all.swap_remove(0), reason))
+    }
+
+    /// Why none can be installed, if that is so.
+    pub fn refusal(&self, reason: &str) -> Option<Error> {
+        let hindrance = match &self.stack.fence {
+            _ if !cfg!(feature = "install") => "this tfbox was built without the feature `install`",
+            _ if is_offline() => "TFBOX_OFFLINE keeps a run from doing that",
+            Some(fence) if !fence.cli.install => {
+                "with `install = true` under `[cli]` in the policy, a run would"
+            }
+            _ => return None,
+        };
+        Some(
+            Error::new(ErrorKind::Cli, reason)
+                .with_help(format!("install one that suits, or run `tfbox install`; {hindrance}")),
+        )
+    }
+
+    /// A lock file tells which CLI has had the state so far.
+    pub fn flavor_to_install(&self) -> Flavor {
+        let is_terraforms = || {
+            let text = self
+                .stack
+                .check_given(LOCK_FILE)
+                .and_then(|()| disk::read_lossy(&self.stack.dir, LOCK_FILE));
+            text.is_ok_and(|it| {
+                it.contains(Flavor::Terraform.registry()) && !it.contains(Flavor::Tofu.registry())
+            })
+        };
+        match self.flavors[..] {
+            [only] => only,
+            _ if is_terraforms() => Flavor::Terraform,
+            _ => Flavor::Tofu,
+        }
+    }
+
+    /// A module that cannot be read is reported by the run itself.
+    pub async fn wanted(&self, flavor: Flavor) -> Result<Wanted> {
+        let stack = self.stack.clone();
+        let read = move || {
+            let (dir, mut code_bytes, mut wanted) = (&stack.dir, 0, Wanted::any(flavor));
+            if let Ok(module) =
+                stack.check_dir(dir, &mut code_bytes).and_then(|()| Module::read(dir, flavor, &[]))
+            {
+                let evaluated =
+                    module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes));
+                evaluated
+                    .required_versions
+                    .iter()
+                    .for_each(|(file, text)| wanted.require(text, &disk::relative(dir, file)));
+            }
+            let variable = flavor.version_variable();
+            if let Some(text) = env::var(variable).ok().filter(|it| !it.trim().is_empty()) {
+                wanted.choose(text.trim(), variable)?;
+            } else if let Some(file) = version_file(&stack, flavor) {
+                let name = disk::relative(dir, &file);
+                stack.check_given(&file)?;
+                let text = disk::read_text(dir, &name)?;
+                let mut lines = text
+                    .lines()
+                    .map(|it| it.split('#').next().unwrap_or(it).trim())
+                    .filter(|it| !it.is_empty());
+                match (lines.next(), lines.next()) {
+                    (line, None) => line.map_or(Ok(()), |line| wanted.choose(line, &name))?,
+                    _ => {
+                        return Err(Error::invalid(format!("{name} has more than one line"))
+                            .with_hint("keep one version"));
+                    }
+                }
+            }
+            Ok(wanted)
+        };
+        disk::off_executor(read).await?
+    }
+}
+
+pub(super) fn is_offline() -> bool {
+    env::var("TFBOX_OFFLINE")
+        .is_ok_and(|it| !["", "0", "false"].contains(&&*it.trim().to_lowercase()))
+}
+
+/// The nearest, or else the user's own. A tenant's is inside its root.
+pub(crate) fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
+    let dirs = stack
+        .dir
+        .ancestors()
+        .take_while(|dir| stack.fence.as_ref().is_none_or(|it| dir.starts_with(&it.root)));
+    let files = dirs
+        .map(|it| it.join(flavor.version_file()))
+        .chain(in_home(flavor).filter(|_| stack.fence.is_none()));
+    files.into_iter().find(|it| it.is_file())
+}
+
+fn in_home(flavor: Flavor) -> Option<PathBuf> {
+    Some(disk::resolve(&env::home_dir()?).join(flavor.version_file()))
+}
+
+#[cfg(feature = "install")]
+async fn install(wanted: &Wanted, reporter: &Reporter) -> Result<(Program, Option<Version>)> {
+    let publisher = crate::terraform::Publisher::of(wanted.flavor, None, None)?;
+    let (program, release, _) = publisher.install(wanted, false, reporter).await?;
+    program.accept(&release.to_string()).map(|version| (program, Some(version)))
+}
+
+#[cfg(not(feature = "install"))]
+async fn install(_: &Wanted, _: &Reporter) -> Result<(Program, Option<Version>)> {
+    Err(Error::invalid("this tfbox was built without the feature `install`"))
+}

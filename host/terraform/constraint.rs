@@ -1,0 +1,130 @@
+//! Releases of a CLI, and `required_version`, whose rules are not Cargo's.
+
+use std::fmt;
+
+/// Such as `1.11.5`, or `1.12.0-rc1`, which sorts before `1.12.0`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Release {
+    pub numbers: [u32; 3],
+    pub is_final: bool,
+    suffix: String,
+}
+
+/// Terms that must all hold.
+#[derive(Debug, Clone)]
+pub(crate) struct Constraint(Vec<Term>);
+
+#[derive(Debug, Clone)]
+struct Term {
+    operator: &'static str,
+    numbers: [u32; 3],
+    /// How many of those were written.
+    written: usize,
+}
+
+impl Release {
+    /// Its text is safe as the name of a file.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (core, suffix) = text.split_at(text.find('-').unwrap_or(text.len()));
+        let is_plain = suffix.len() < 50
+            && suffix.bytes().all(|it| it.is_ascii_alphanumeric() || b"-.".contains(&it));
+        let (numbers, _) = numbers(core).filter(|&(_, written)| written == 3 && is_plain)?;
+        Some(Self { numbers, is_final: suffix.is_empty(), suffix: suffix.to_owned() })
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [major, minor, patch] = self.numbers;
+        write!(f, "{major}.{minor}.{patch}{}", self.suffix)
+    }
+}
+
+impl Constraint {
+    pub fn parse(text: &str) -> Option<Self> {
+        let term = |text: &str| {
+            let mut operators = ["!=", ">=", "<=", "~>", "=", ">", "<", ""].into_iter();
+            let (operator, rest) =
+                operators.find_map(|it| Some((it, text.trim().strip_prefix(it)?)))?;
+            numbers(rest.trim()).map(|(numbers, written)| Term { operator, numbers, written })
+        };
+        text.split(',').map(term).collect::<Option<_>>().map(Self)
+    }
+
+    /// As in the CLI, a prerelease counts as its release.
+    pub fn admits(&self, release: &Release) -> bool {
+        let ours = release.numbers;
+        self.0.iter().all(|&Term { operator, numbers, written }| match operator {
+            "!=" => ours != numbers,
+            ">=" => ours >= numbers,
+            "<=" => ours <= numbers,
+            ">" => ours > numbers,
+            "<" => ours < numbers,
+            "~>" => ours >= numbers && ours[..written - 1] == numbers[..written - 1],
+            _ => ours == numbers,
+        })
+    }
+
+    /// The highest of the releases that it names as the least.
+    pub fn floor(&self) -> Option<Release> {
+        let floors = self.0.iter().filter(|it| matches!(it.operator, ">=" | "~>" | "=" | ""));
+        floors
+            .map(|it| Release { numbers: it.numbers, is_final: true, suffix: String::new() })
+            .max()
+    }
+}
+
+/// Also returns how many were written.
+fn numbers(text: &str) -> Option<([u32; 3], usize)> {
+    let (mut numbers, mut written) = ([0; 3], 0);
+    for part in text.strip_prefix('v').unwrap_or(text).split('.') {
+        *numbers.get_mut(written)? = part.parse().ok().filter(|_| !part.starts_with('+'))?;
+        written += 1;
+    }
+    Some((numbers, written))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn constraints_mean_what_they_do_to_terraform() {
+        let admits =
+            |text| Constraint::parse(text).map(|it| it.admits(&Release::parse("1.15.5").unwrap()));
+        for text in [
+            "1.15.5",
+            "= v1.15.5",
+            "~> 1.14",
+            "~>1.15.0",
+            "~> 0",
+            ">= 1.5, < 2, != 1.15.4",
+            "> 1.15",
+            "<= 1.15.5",
+        ] {
+            assert_eq!(admits(text), Some(true), "{text}");
+        }
+        for text in [
+            "1.15",
+            "~> 1.14.0",
+            "~> 0.12",
+            "~> 1.15.6",
+            ">= 1.5, < 1.15.5",
+            "!= 1.15.5",
+            "> 1.15.5",
+        ] {
+            assert_eq!(admits(text), Some(false), "{text}");
+        }
+        for text in ["", "^1.15", "1.*", ">= 1 || < 2", ">= 1 < 2", "1.15.5-rc1", "1.2.3.4", "1,"] {
+            assert_eq!(admits(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn releases_sort_by_their_numbers() {
+        let sorted =
+            ["1.9.1", "v1.10.0-rc1", "1.10.0", "2.0.0"].map(|it| Release::parse(it).unwrap());
+        assert!(sorted.is_sorted());
+        assert_eq!(["1.10", "1.5.0+ent", "1.5.0-a/b"].map(Release::parse), [None, None, None]);
+    }
+}
