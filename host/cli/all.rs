@@ -124,7 +124,8 @@ impl Session<'_> {
         repository.include(&flags.include)?;
         repository.exclude(&flags.exclude)?;
         if let Some(revision) = &flags.changed_since {
-            let changed: Vec<PathBuf> = git::changed_files(self.dir, revision)?;
+            let changed: Vec<PathBuf> =
+                git::changed_files(self.dir, revision, self.policy.is_some())?;
             repository.retain_affected(&changed);
         }
         Ok(repository)

@@ -25,7 +25,7 @@ pub struct Session<'a> {
     pub dir: &'a Path,
     /// The flags that say where the stack is and what bounds it, for a command to copy.
     pub place: String,
-    policy: Option<Policy>,
+    pub policy: Option<Policy>,
     root: &'a Path,
     pub control: &'a Control,
     pub report: &'a Arc<Report>,

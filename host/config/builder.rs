@@ -196,6 +196,7 @@ impl Opener {
             unpacked,
             opener: self.clone(),
             extended: Vec::new(),
+            config_bytes: 0,
             inputs: Vec::new(),
             fence: None,
             cli: None,

@@ -12,6 +12,7 @@ use crate::literal::source::Mistake;
 use crate::{Error, literal};
 
 const TOKEN: &str = "{stack}";
+const MAX_TOKENS: usize = 1000;
 
 #[derive(Clone)]
 pub(crate) struct Document {
@@ -40,6 +41,11 @@ impl Document {
         self.text.len()
     }
 
+    /// At most, with `name` for each `{stack}`.
+    pub fn len_as(&self, name: &str) -> usize {
+        self.len() + self.text.matches(TOKEN).count() * name.len()
+    }
+
     pub fn read<T>(&self, read: impl FnOnce(&Entry<'_>) -> Result<T, Problem>) -> Result<T> {
         self.read_as(Ok(TOKEN), read)
     }
@@ -52,7 +58,7 @@ impl Document {
     ) -> Result<T> {
         let read = || {
             let mut root = literal::toml::parse(&self.text)?;
-            fill_in(&mut root, name)?;
+            fill_in(&mut root, name, &mut 0)?;
             read(&Entry::root(&root))
         };
         read().map_err(|problem: Problem| {
@@ -66,16 +72,28 @@ impl Document {
 }
 
 /// `${stack}` and `{{stack}}` belong to other languages, and stay.
-fn fill_in(value: &mut Spanned<DeValue<'_>>, name: Result<&str, &str>) -> Result<(), Problem> {
+fn fill_in(
+    value: &mut Spanned<DeValue<'_>>,
+    name: Result<&str, &str>,
+    count: &mut usize,
+) -> Result<(), Problem> {
     let offset = value.span().start;
     match value.get_mut() {
-        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, it)| fill_in(it, name)),
-        DeValue::Array(items) => items.iter_mut().try_for_each(|it| fill_in(it, name)),
+        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, it)| fill_in(it, name, count)),
+        DeValue::Array(items) => items.iter_mut().try_for_each(|it| fill_in(it, name, count)),
         DeValue::String(text) if text.contains(TOKEN) => {
             let (mut filled, mut done) = (String::new(), 0);
             for (at, _) in
                 text.match_indices(TOKEN).filter(|&(at, _)| !text[..at].ends_with(['$', '{']))
             {
+                *count += 1;
+                if *count > MAX_TOKENS {
+                    return Err(Mistake::at(
+                        offset,
+                        format!("a file may have `{TOKEN}` at most {MAX_TOKENS} times"),
+                    )
+                    .into());
+                }
                 let name = name.map_err(|reason| {
                     Problem::from(Mistake::at(offset, format!("`{TOKEN}` has no value here")))
                         .with_help(reason)

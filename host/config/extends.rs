@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::document::Document;
 use super::{FILE, Fence};
 use crate::error::Result;
-use crate::{Error, disk};
+use crate::{Error, disk, terraform};
 
 const MAX_FILES: usize = 32;
 
@@ -36,6 +36,10 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
         parts.insert(0, part);
         let Some(path) = path else { return Ok(parts) };
         let (name, above) = (disk::relative(dir, &path), path.parent().unwrap_or(&path));
+        // Its paths are passed on as text, which would name another directory than was checked.
+        if disk::resolve(above).to_str().is_none() {
+            return Err(Error::invalid(format!("{from} extends a file whose path is not UTF-8")));
+        }
         if let Some(fence) = fence {
             fence
                 .inside(above)
@@ -64,15 +68,19 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
     }
 }
 
-/// What `{stack}` stands for. `None` if the stack is not below the top-most file, where two could get one name.
-pub(super) fn stack_name(parts: &[Part], dir: &Path) -> Option<String> {
-    let below = dir.strip_prefix(parts.first().map_or(dir, |it| &it.dir)).ok()?;
-    let name = if below.as_os_str().is_empty() {
-        dir.file_name().unwrap_or_default()
-    } else {
-        below.as_os_str()
-    };
-    Some(name.to_string_lossy().into_owned())
+/// What `{stack}` stands for; or if two stacks could get one name, and so one state, the remedy.
+pub(super) fn stack_name(parts: &[Part], dir: &Path) -> Result<String, &'static str> {
+    // Links to one file are one file.
+    let file = parts.first().and_then(|it| it.name.as_ref()).map(|it| disk::locate(dir, it));
+    let top = file.as_deref().and_then(Path::parent).unwrap_or(dir);
+    let below = dir.strip_prefix(top).map_err(|_| "it is the path from the top-most extended file, so have that file extend one above the stack")?;
+    let own = top.file_name().unwrap_or_default();
+    let name = if below.as_os_str().is_empty() { own } else { below.as_os_str() };
+    let is_stack = |dir: &Path| dir.join(FILE).exists() && terraform::has_module(dir);
+    if name == own && is_stack(top) && is_stack(&top.join(own)) {
+        return Err("the stack at the top and one below it have the same name, so rename one");
+    }
+    Ok(name.to_string_lossy().into_owned())
 }
 
 impl Part {

@@ -24,7 +24,7 @@ pub(crate) use policy::{ChosenBackend, Fence, never};
 pub(crate) use secrets::SecretSpec;
 pub(crate) use source::StepSource;
 pub(crate) use steps::StepSpec;
-pub(crate) use web::{Web, label};
+pub(crate) use web::{Tally, Web, label};
 
 use crate::disk;
 use crate::error::Result;
@@ -56,6 +56,8 @@ pub struct Stack {
     pub(crate) name: String,
     /// The files that its own extends.
     pub(crate) extended: Vec<PathBuf>,
+    /// Of those and its own.
+    pub(crate) config_bytes: usize,
     pub(crate) inputs: Vec<InputSpec>,
     /// `None` for a stack that is trusted.
     pub(crate) fence: Option<Arc<Fence>>,
@@ -90,9 +92,7 @@ impl Stack {
     }
 
     /// Drops the `[backend]` table, which serves runs elsewhere, and refuses a step that may choose one.
-    /// `[inputs]` goes too: other stacks' state is not where their files say.
     pub(crate) fn leave_backend_to_controller(&mut self) -> Result<()> {
-        self.inputs.clear();
         self.steps.retain(|it| it.implied_by.is_none() || it.grants.backend.is_none());
         match self.steps.iter().find(|it| it.is_request && it.grants.backend.is_some()) {
             Some(step) => Err(never(format!(
@@ -167,11 +167,10 @@ impl Stack {
     fn read(&mut self, own: Document, fence: Option<&Fence>) -> Result<()> {
         let parts = extends::chain(own, &self.dir, fence)?;
         let name = extends::stack_name(&parts, &self.dir);
-        let outside = "it is the path from the top-most extended file, so have that file extend one above the stack";
         let (mut steps, mut secrets, mut inputs) =
             (steps::Gathered::default(), Vec::new(), Vec::new());
         for part in &parts {
-            part.document.read_as(name.as_deref().ok_or(outside), |document| {
+            part.document.read_as(name.as_deref().map_err(|it| *it), |document| {
                 let root = document.table(&[
                     "extends",
                     "cli",
@@ -199,7 +198,8 @@ impl Stack {
             .filter_map(|it| Some(disk::locate(&self.dir, it.name.as_ref()?)))
             .collect();
         (self.steps, self.secrets, self.inputs) = (steps.into_steps(), secrets, inputs);
-        self.name = name.unwrap_or_else(|| self.name.clone());
+        self.name = name.unwrap_or_else(|_| self.name.clone());
+        self.config_bytes = parts.iter().map(|it| it.document.len_as(&self.name)).sum();
         Ok(())
     }
 }

@@ -131,6 +131,8 @@ impl Session<'_> {
         let Self { source, instance, .. } = &*self;
         let mut stack = source.stack(self.policy)?;
         stack.cli.get_or_insert(instance.flavor);
+        // Other stacks' state is not where their files say.
+        stack.inputs.clear();
         if source.backend.is_some() {
             stack.leave_backend_to_controller()?;
         }

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Repository;
-use crate::run::version_file;
 use crate::secret::Source;
 use crate::terraform::{Flavor, Module};
 use crate::{Stack, disk, graph};
@@ -62,7 +61,7 @@ fn is_affected(stack: &Stack, changed: &[PathBuf], touched: &HashSet<&Path>) -> 
                 .dirs
                 .into_iter()
                 .chain(evaluated.link_targets)
-                .chain(version_file(stack, flavor)),
+                .chain(dir.ancestors().map(|it| it.join(flavor.version_file()))),
         );
         paths.extend(evaluated.template_endings.into_iter().map(PathBuf::from));
     }

@@ -4,25 +4,28 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::config::{FILE, Opener, label};
+use crate::config::{FILE, Opener, Tally, label};
 use crate::error::Result;
-use crate::{Error, Stack, graph};
+use crate::{Error, Stack, graph, terraform};
 
 const MAX_DIRECTORIES: usize = 1_000_000;
 
 /// In the order of their paths.
 pub(super) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
-    let opened: Vec<_> = configured_dirs(top)?
-        .into_iter()
-        .map(|(dir, has_module)| (opener.open_beside(&dir), dir, has_module))
-        .collect();
+    let (mut opened, mut tally) = (Vec::new(), Tally::default());
+    for dir in configured_dirs(top)? {
+        let stack = opener.open_beside(&dir);
+        tally.add(stack.as_ref().ok())?;
+        opened.push((stack, dir));
+    }
     let extended: HashSet<_> = opened
         .iter()
         .filter_map(|it| it.0.as_ref().ok())
         .flat_map(|it| it.extended.clone())
         .collect();
     let (mut stacks, mut errors) = (Vec::new(), Vec::new());
-    for (stack, dir, has_module) in opened {
+    for (stack, dir) in opened {
+        let has_module = terraform::has_module(&dir);
         match stack {
             // It is only there to be extended, and need not be whole.
             _ if !has_module && extended.contains(&dir.join(FILE)) => {}
@@ -43,25 +46,20 @@ pub(super) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
     }
 }
 
-/// Each with whether it has Terraform files. Links and hidden directories are not entered.
-fn configured_dirs(top: &Path) -> Result<Vec<(PathBuf, bool)>> {
+/// Links and hidden directories are not entered.
+fn configured_dirs(top: &Path) -> Result<Vec<PathBuf>> {
     let (mut found, mut pending, mut entered) = (Vec::new(), vec![top.to_owned()], 0);
     while let Some(dir) = pending.pop() {
-        let (mut has_file, mut has_module) = (false, false);
+        let mut has_file = false;
         for entry in dir.read_dir().map_err(|cause| Error::file("read", &dir, cause))?.flatten() {
             let name = entry.file_name();
             match &*name.to_string_lossy() {
                 name if name.starts_with('.') || name == "node_modules" => {}
                 _ if entry.file_type().is_ok_and(|it| it.is_dir()) => pending.push(entry.path()),
-                name if name.eq_ignore_ascii_case(FILE) => has_file = true,
-                name => {
-                    has_module |= [".tf", ".tofu"]
-                        .iter()
-                        .any(|it| name.trim_end_matches(".json").ends_with(it))
-                }
+                name => has_file |= name.eq_ignore_ascii_case(FILE),
             }
         }
-        found.extend(has_file.then_some((dir, has_module)));
+        found.extend(has_file.then_some(dir));
         entered += 1;
         if entered > MAX_DIRECTORIES {
             return Err(Error::invalid(

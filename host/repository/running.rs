@@ -1,5 +1,6 @@
 //! Takes each selected stack through the one pipeline.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -63,8 +64,8 @@ struct All<O> {
     task: Task,
     options: AllOptions,
     sources: Arc<Sources>,
-    /// For each stack, whether another has inputs from it.
-    is_read: Vec<bool>,
+    /// The stacks whose outputs others take.
+    read: HashSet<usize>,
     outcomes: Vec<OnceLock<Outcome>>,
     overseer: O,
 }
@@ -96,9 +97,10 @@ impl Runtime {
             _ => WithoutState::Refuse,
         };
         let (dependants, is_reversed) = (graph::reversed(&web.needs), options.plan.destroy);
-        let is_read = dependants
-            .iter()
-            .map(|it| it.iter().any(|&index| repository.selected[index]))
+        let inputs = repository.in_order().into_iter().flat_map(|it| &web.stacks[it].inputs);
+        let read = inputs
+            .filter(|it| !it.vars.is_empty())
+            .filter_map(|it| web.position(it.stack()?))
             .collect();
         let outcomes = dependants.iter().map(|_| OnceLock::new()).collect();
         let all = Arc::new(All {
@@ -106,7 +108,7 @@ impl Runtime {
             task,
             options,
             sources,
-            is_read,
+            read,
             outcomes,
             overseer,
         });
@@ -181,11 +183,11 @@ impl<O: Overseer> All<O> {
         if self.task == Task::Output {
             let outputs = run.outputs_if_any().await?;
             outcome.outputs = Some(outputs.clone().unwrap_or_default());
-            self.sources.publish(index, workspace, outputs);
+            self.sources.publish(index, workspace, Ok(outputs));
             return Ok(Status::Unchanged);
-        } else if self.task != Task::Apply && self.is_read[index] && !planning.destroy {
-            // While it is initialised anyway.
-            self.sources.publish(index, workspace, run.peek_outputs().await?);
+        } else if self.task != Task::Apply && self.read.contains(&index) && !planning.destroy {
+            // While it is initialised anyway. A failure is its readers' alone.
+            self.sources.publish(index, workspace, run.peek_outputs().await);
         }
         if self.task == Task::Drift {
             let plan = outcome.plan.insert(run.drift(planning).await?);
@@ -217,7 +219,10 @@ impl<O: Overseer> All<O> {
             ));
         }
         let outputs = outcome.outputs.insert(reviewed.apply().await?);
-        self.sources.publish(index, workspace, Some(outputs.clone()));
+        self.sources.publish(index, workspace, Ok(Some(outputs.clone())));
+        if has_changes {
+            self.sources.forget_backends();
+        }
         Ok(if has_changes { Status::Applied } else { Status::Unchanged })
     }
 }

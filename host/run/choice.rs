@@ -25,7 +25,8 @@ pub(super) enum Found {
 impl<'a> Choice<'a> {
     pub fn of(stack: &'a Stack) -> Self {
         let is_named = |flavor: &Flavor| {
-            version_file(stack, *flavor).is_some_and(|it| Some(it) != in_home(*flavor))
+            chosen_version(*flavor).is_some()
+                || version_file(stack, *flavor).is_some_and(|it| Some(it) != in_home(*flavor))
         };
         let named = stack
             .cli
@@ -66,6 +67,10 @@ impl<'a> Choice<'a> {
                 None => {}
             }
             all.push(wanted);
+            // OpenTofu would take over a stack that this Terraform has had.
+            if !unsuitable.is_empty() && self.flavor_to_install() == flavor {
+                break;
+            }
         }
         let preferred = self.flavor_to_install();
         all.sort_by_key(|it| it.flavor != preferred);
@@ -130,9 +135,8 @@ impl<'a> Choice<'a> {
                     .iter()
                     .for_each(|(file, text)| wanted.require(text, &disk::relative(dir, file)));
             }
-            let variable = flavor.version_variable();
-            if let Some(text) = env::var(variable).ok().filter(|it| !it.trim().is_empty()) {
-                wanted.choose(text.trim(), variable)?;
+            if let Some(text) = chosen_version(flavor) {
+                wanted.choose(text.trim(), flavor.version_variable())?;
             } else if let Some(file) = version_file(&stack, flavor) {
                 let name = disk::relative(dir, &file);
                 stack.check_given(&file)?;
@@ -161,7 +165,7 @@ pub(super) fn is_offline() -> bool {
 }
 
 /// The nearest, or else the user's own. A tenant's is inside its root.
-pub(crate) fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
+fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
     let dirs = stack
         .dir
         .ancestors()
@@ -170,6 +174,10 @@ pub(crate) fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
         .map(|it| it.join(flavor.version_file()))
         .chain(in_home(flavor).filter(|_| stack.fence.is_none()));
     files.into_iter().find(|it| it.is_file())
+}
+
+fn chosen_version(flavor: Flavor) -> Option<String> {
+    env::var(flavor.version_variable()).ok().filter(|it| !it.trim().is_empty())
 }
 
 fn in_home(flavor: Flavor) -> Option<PathBuf> {

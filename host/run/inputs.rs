@@ -1,6 +1,7 @@
 //! The variables that `[inputs]` sets.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::sources::Sources;
@@ -8,7 +9,7 @@ use super::{Layer, Outputs, RunOptions, Runtime, Setting, WithoutState};
 use crate::config::{InputSource, InputSpec};
 use crate::control::Reporter;
 use crate::error::Result;
-use crate::{Error, ErrorKind, Json, Stack, suggest};
+use crate::{Error, ErrorKind, Json, Stack, suggest, terraform};
 
 #[derive(Default)]
 pub(super) struct Inputs {
@@ -38,31 +39,29 @@ impl Inputs {
         for input in stack.inputs.iter().filter(|it| !it.vars.is_empty()) {
             let outputs = match &input.source {
                 InputSource::Stack(dir) => {
-                    sources
-                        .of_stack(
-                            runtime,
-                            dir,
-                            input.workspace.as_ref().or(options.workspace.as_ref()),
-                            reporter,
-                        )
-                        .await
+                    let workspace = input.workspace.as_ref().or(options.workspace.as_ref());
+                    let reading = async {
+                        workspace.map_or_else(|| require_same_workspace(stack, dir), |_| Ok(()))?;
+                        sources.of_stack(runtime, dir, workspace, reporter).await
+                    };
+                    reading.await
                 }
                 InputSource::Backend { .. } => {
                     sources.of_backend(runtime, stack, input, secrets, reporter).await
                 }
             };
+            let place = format!("input `{}`, from {}", input.name, input.describe(&stack.dir));
             let outputs = outputs.map_err(|error| match error.kind() {
                 ErrorKind::Stopped => error,
-                _ => error.at(&format!(
-                    "input `{}`, from {}",
-                    input.name,
-                    input.describe(&stack.dir)
-                )),
+                ErrorKind::BackendChanged => {
+                    error.at(&place).with_hint("settle that with a run in that stack itself")
+                }
+                _ => error.at(&place),
             })?;
             inputs.assumed.extend(outputs.is_none().then(|| input.name.clone()));
             for (variable, output) in &input.vars {
                 let value = match &outputs {
-                    Some(outputs) => Some(present(stack, input, output, outputs)?),
+                    Some(outputs) => Some(present(stack, input, output, outputs, reporter)?),
                     None => {
                         absent(stack, input, output, options.without_state)?.map(|it| (it, false))
                     }
@@ -110,6 +109,18 @@ pub(super) fn require_real(assumed: &[String], what: &str) -> Result<()> {
     .with_hint("apply that stack first"))
 }
 
+/// Otherwise one environment would be given another's values.
+fn require_same_workspace(stack: &Stack, source: &Path) -> Result<()> {
+    let [ours, theirs] = [&stack.dir, source].map(terraform::selected_workspace);
+    if stack.fence.is_some() || ours == theirs {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "it has the workspace `{theirs}` selected, and this stack `{ours}`"
+    ))
+    .with_hint("name one with `--workspace`, or with the input's `workspace`"))
+}
+
 fn origin(stack: &Stack, input: &InputSpec, output: &str) -> String {
     format!("input `{}`, the output `{output}` of {}", input.name, input.describe(&stack.dir))
 }
@@ -124,20 +135,22 @@ fn present(
     input: &InputSpec,
     output: &str,
     outputs: &Outputs,
+    reporter: &Reporter,
 ) -> Result<(Json, bool)> {
     // The state has no output that is null.
     let found = outputs
         .get(output)
         .map(|it| (it.reveal().0.clone(), it.is_sensitive()))
         .filter(|(it, _)| !it.node().is_null());
+    let lack = || {
+        format!("input `{}`: {} has no output `{output}`", input.name, input.describe(&stack.dir))
+    };
+    if found.is_none() && input.defaults.contains_key(output) {
+        reporter.warn(format!("{}, so its default is used", lack()), None);
+    }
     found.or_else(|| Some((stand_in(input, output)?, false))).ok_or_else(|| {
         let help = suggest::did_you_mean(output, outputs.keys().map(String::as_str));
-        Error::invalid(format!(
-            "input `{}`: {} has no output `{output}`",
-            input.name,
-            input.describe(&stack.dir)
-        ))
-        .with_help(help.unwrap_or_else(|| {
+        Error::invalid(lack()).with_help(help.unwrap_or_else(|| {
             "if it may be null or missing, list it in `optional` or `defaults`".to_owned()
         }))
     })

@@ -40,7 +40,6 @@ use std::sync::Arc;
 
 #[cfg(feature = "flux")]
 pub(crate) use aside::Aside;
-pub(crate) use choice::version_file;
 pub use doctor::{Check, CheckStatus};
 pub(crate) use draft::Draft;
 pub(crate) use environment::for_providers as provider_environment;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 
@@ -22,7 +21,8 @@ type Reading = Result<Option<Arc<Outputs>>>;
 pub(crate) struct Sources {
     pub web: Arc<Web>,
     readings: Mutex<HashMap<Key, Arc<OnceCell<Reading>>>>,
-    lock_timeout: Option<Duration>,
+    /// For reading a stack.
+    options: RunOptions,
     /// Held during an `init` that may fill the CLI's plugin cache, if stacks run at once.
     pub(super) init_turn: Option<AsyncMutex<()>>,
 }
@@ -36,22 +36,43 @@ enum Key {
 }
 
 impl Sources {
+    /// The variables of `options` are for every stack, and so for those that are only read.
     pub fn new(web: Arc<Web>, options: &RunOptions, is_parallel: bool) -> Self {
         Self {
             web,
             readings: Mutex::default(),
-            lock_timeout: options.lock_timeout,
+            options: RunOptions {
+                vars: options.vars.clone(),
+                var_files: options.var_files.clone(),
+                lock_timeout: options.lock_timeout,
+                without_state: WithoutState::Proceed,
+                ..RunOptions::default()
+            },
             init_turn: is_parallel.then(AsyncMutex::default),
         }
     }
 
     pub(super) fn of_one(stack: &Stack, options: &RunOptions) -> Result<Self> {
-        Ok(Self::new(Web::of(vec![stack.clone()], &stack.dir)?.into(), options, false))
+        let options = RunOptions { lock_timeout: options.lock_timeout, ..RunOptions::default() };
+        Ok(Self::new(Web::of(vec![stack.clone()], &stack.dir)?.into(), &options, false))
     }
 
     /// For a stack that has just been read or applied.
-    pub fn publish(&self, index: usize, workspace: Option<&String>, outputs: Option<Outputs>) {
-        let _ = self.cell_of(index, workspace).set(Ok(outputs.map(Arc::new)));
+    pub fn publish(
+        &self,
+        index: usize,
+        workspace: Option<&String>,
+        outputs: Result<Option<Outputs>>,
+    ) {
+        let _ = self.cell_of(index, workspace).set(outputs.map(|it| it.map(Arc::new)));
+    }
+
+    /// For after an apply, whose state any of them may be.
+    pub fn forget_backends(&self) {
+        self.readings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|key, _| matches!(key, Key::Stack(..)));
     }
 
     /// Its own inputs' sources are read first, from the far end, so that a long chain takes no deep recursion.
@@ -99,13 +120,11 @@ impl Sources {
         reader: &'a Reporter,
     ) -> Pin<Box<dyn Future<Output = Reading> + Send + 'a>> {
         Box::pin(async move {
-            reader.emit(Event::InputReading { source: stack.name.clone() });
+            reader.emit(Event::InputReading { source: stack.name.replace(char::is_control, " ") });
             let options = RunOptions {
                 workspace: workspace.cloned(),
-                lock_timeout: self.lock_timeout,
-                without_state: WithoutState::Proceed,
                 sources: Some(self.clone()),
-                ..RunOptions::default()
+                ..self.options.clone()
             };
             let is_routine = |event: &Event| {
                 matches!(event, Event::CliStarted { .. } | Event::StepStarted { .. })

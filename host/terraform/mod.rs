@@ -44,7 +44,7 @@ pub(crate) use init::{InitOptions, initialised_backend};
 #[cfg(feature = "install")]
 pub(crate) use install::Publisher;
 pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
-pub(crate) use module::{Evaluated, Module, parse_literal};
+pub(crate) use module::{Evaluated, Module, has_module, parse_literal};
 pub(crate) use own_variables::{OwnVariable, own_variables};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;

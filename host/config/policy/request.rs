@@ -59,6 +59,15 @@ impl Fence {
         let steps =
             stack.steps.iter().filter(|it| it.implied_by.is_none() || it.name == "var_files");
         check_count(steps.count().max(stack.secrets.len()).max(stack.inputs.len()))?;
+        // Workspaces may be all that keeps tenants apart.
+        if let Some(input) =
+            stack.inputs.iter().find(|it| it.stack().is_some() && it.workspace.is_some())
+        {
+            return Err(never(format!("the input `{}` to choose a stack's workspace", input.name))
+                .with_hint(
+                    "read that state with `backend`, which `remote_state` in the policy can allow",
+                ));
+        }
         stack.cli = stack.cli.or(self.cli.flavor);
         let taken = |what: &str, name: &str| {
             never(format!("a {what} called `{name}`, as one of its own is")).with_hint("rename it")

@@ -213,6 +213,19 @@ pub(super) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
     Ok(names)
 }
 
+/// Whether either CLI would find a file to load in `dir`.
+pub(crate) fn has_module(dir: &Path) -> bool {
+    let is_code = |name: &str| {
+        !name.starts_with('.')
+            && [".tf", ".tofu"].iter().any(|it| name.trim_end_matches(".json").ends_with(it))
+    };
+    dir.read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|it| is_code(&it.file_name().to_string_lossy()))
+}
+
 /// Whether a module's `source` is a directory beside it.
 pub(super) fn is_local(source: &str) -> bool {
     source.starts_with("./") || source.starts_with("../")

@@ -93,3 +93,40 @@ fn no_step_writes_an_extended_file() {
     let stack = Stack::new(DB, &format!("extends = \"base.toml\"\n{step}"));
     stack.write("base.toml", "").write("a.tpl", "").tfbox("render").fails("configuration names");
 }
+
+#[test]
+fn no_two_stacks_get_one_name() {
+    let extending = "extends = \"../base.toml\"";
+    let top = Stack::repository(&[("dev/app", &echo("name"), extending), ("stack", DB, extending)]);
+    top.write("base.toml", "vars.name = \"{stack}\"").link("dev/base.toml", "../base.toml");
+    top.tfbox("-C dev/app render").succeeds().says("\"dev/app\"");
+    top.tfbox("-C stack render").succeeds();
+    top.write("main.tf", DB).configure("extends = \"base.toml\"");
+    for line in ["render", "-C stack render"] {
+        top.tfbox(line).fails("have the same name");
+    }
+}
+
+#[test]
+fn a_path_that_is_not_text_is_not_taken_for_another() {
+    let stack = Stack::new(DB, "extends = \"link/base.toml\"");
+    let dir =
+        stack.dir.join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"\xff"));
+    std::fs::create_dir(&dir)
+        .and_then(|()| std::os::unix::fs::symlink(&dir, stack.dir.join("link")))
+        .unwrap();
+    stack.write("link/base.toml", "").tfbox("render").fails("not UTF-8");
+}
+
+#[test]
+fn a_small_file_cannot_stand_for_a_huge_configuration() {
+    Stack::new(DB, &format!("vars.a = \"{}\"", "{stack}".repeat(1001)))
+        .tfbox("render")
+        .fails("at most 1000 times");
+    let names = Vec::from_iter((0..70).map(|it| it.to_string()));
+    let top = Stack::repository(&Vec::from_iter(
+        names.iter().map(|it| (&**it, DB, "extends = \"../base.toml\"")),
+    ))
+    .with_policy("");
+    top.write("base.toml", "#".repeat(1_000_000)).fenced("graph").refuses("64 MiB");
+}

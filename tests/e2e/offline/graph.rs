@@ -68,6 +68,7 @@ fn a_change_selects_the_stacks_that_it_bears_on_and_their_dependants() {
     for (file, affected) in [
         ("README.md", &[][..]),
         ("base.toml", &["other"]),
+        (".opentofu-version", &["app/inner", "net", "other", "app"]),
         ("common.yaml", &["app/inner"]),
         ("app/inner/new.tf", &["app/inner"]),
         ("app/files/a b.txt", &["app"]),
@@ -83,4 +84,20 @@ fn a_change_selects_the_stacks_that_it_bears_on_and_their_dependants() {
         ["net", "app"]
     );
     top.tfbox("graph --changed-since=--output=a").fails("cannot find where");
+
+    git("config filter.a=b.clean :>ran");
+    let top = top.with_policy("allow.read = [\"**\"]");
+    top.write(".gitattributes", "* filter=a=b")
+        .write("base.toml", "\n")
+        .fenced("graph --changed-since HEAD")
+        .succeeds();
+    assert!(!top.has("ran"));
+    top.tfbox("graph --changed-since HEAD").succeeds();
+    assert!(top.has("ran"));
+}
+
+#[test]
+fn stacks_never_share_the_clis_directory() {
+    let top = Stack::repository(&[("a", DB, ""), ("b", DB, "")]).with_env("TF_DATA_DIR", "../data");
+    top.tfbox(APPLY_ALL).fails("TF_DATA_DIR");
 }

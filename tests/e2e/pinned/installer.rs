@@ -225,6 +225,10 @@ fn the_module_and_the_version_files_choose_the_cli() {
     require("~> 1.11.0");
     version().says("OpenTofu v1.11.5");
 
+    stack.write(".terraform.lock.hcl", "provider \"registry.terraform.io/hashicorp/null\" {}");
+    stack.tfbox("plan").fails("cannot install terraform");
+    fs::remove_file(stack.dir.join(".terraform.lock.hcl")).unwrap();
+
     require("< 1.9").configure("cli = \"terraform\"");
     version().says("Installed terraform 1.5.7").says("Terraform v1.5.7");
     require(">= 1.5.7").configure("");

@@ -178,3 +178,37 @@ fn the_example_is_applied_guarded_and_destroyed() {
     assert_eq!(run("destroy --auto-approve").succeeds().count("resource_finished"), 6);
     assert_eq!(run("output").succeeds().json()["prod/network"], serde_json::json!({}));
 }
+
+#[test]
+fn a_backend_is_read_again_after_an_apply() {
+    let reading = "[inputs.state]\nbackend = \"http\"\nvars.from = \"id\"\nconfig.address = ";
+    let server = http_backend::HttpBackend::start();
+    let reading = format!("{reading}{:?}\n", server.url);
+    let top = Stack::repository(&[
+        ("first", &echo("from"), &reading),
+        (
+            "net",
+            "output \"id\" { value = 1 }",
+            &(server.table() + "[inputs.first]\nstack = \"../first\""),
+        ),
+        ("last", &echo("from"), &(reading.clone() + "[inputs.net]\nstack = \"../net\"")),
+    ]);
+    top.tfbox("-C net apply --auto-approve").succeeds();
+    top.write("net/main.tf", "output \"id\" { value = 2 }").tfbox(APPLY_ALL).succeeds();
+    assert_eq!(top.output_of("last", "from"), 2);
+}
+
+#[test]
+fn flags_reach_a_source_and_its_outputs_steps_fail_only_its_readers() {
+    let top =
+        Stack::repository(&[("net", &(echo("flag") + LINK), ""), ("app", LINK, &after("net"))]);
+    top.tfbox("-C net apply --auto-approve --var flag=1").succeeds();
+    top.write(
+        "net/tfbox.toml",
+        export("json", "out.json", "").replace("format =", "only = [\"new\"], format ="),
+    );
+    assert_eq!(all(&top, "plan --var flag=1").exits(1).statuses(), ["net unchanged", "app failed"]);
+    top.write("net/tfbox.toml", "");
+    let warned = all(&top, "plan --include app --var flag=1 --var stray=1").stdout;
+    assert_eq!(warned.matches("sets `stray`").count(), 2);
+}

@@ -100,7 +100,10 @@ fn a_null_or_missing_output_needs_optional_or_a_default() {
     };
     apply("").fails("the stack ../net has no output `ip`");
     for (more, value) in [("optional = [\"ip\"]", json!([null])), ("defaults.ip = 7", json!([7]))] {
-        apply(more).succeeds();
+        assert_eq!(
+            apply(more).succeeds().stderr.contains("its default is used"),
+            more.starts_with("defaults")
+        );
         assert_eq!(top.output_of("app", "got"), value);
     }
 }
@@ -176,4 +179,11 @@ fn a_source_is_read_in_the_runs_workspace_unless_the_input_names_one() {
     top.tfbox("apply --all --auto-approve --workspace test")
         .succeeds()
         .says("\"test\" -> \"default\"");
+
+    let top = top.with_policy("");
+    top.fenced("--root . -C app plan").refuses("to choose a stack's workspace");
+    top.plain("-chdir=app workspace select test").succeeds();
+    top.write("app/tfbox.toml", after("net"))
+        .tfbox("-C app plan")
+        .fails("`default` selected, and this stack `test`");
 }
