@@ -3,6 +3,7 @@
 
 use std::error::Error;
 use std::fs;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -16,10 +17,6 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const CALLS: usize = 10_000;
 const RUNS: usize = 200;
-const MAX_GROWTH_KIB: u64 = 2 << 10;
-
-/// How far the slowdown beside looping steps may exceed that beside looping threads.
-const MAX_EXCESS: f64 = 1.25;
 const ROUNDS: usize = 7;
 const CALLS_PER_ROUND: usize = 1000;
 
@@ -57,26 +54,31 @@ async fn main() -> Result<()> {
         "\n| Work | Each | Memory after a tenth | At the end | Descriptors after a tenth | At the end |"
     );
     println!("|---|---|---|---|---|---|");
-    let mut is_met =
-        is_flat("calls of a step on 1 kB", CALLS, async || Ok(call(&plain).await?)).await?;
-    is_met &= is_flat("calls that read a file", CALLS, async || Ok(call(&reader).await?)).await?;
+    let each = repeat("calls of a step on 1 kB", CALLS, async || Ok(call(&plain).await?)).await?;
+    let shell = async || Ok(Command::new("/bin/sh").args(["-c", "true"]).status().map(drop)?);
+    let spawn = repeat("runs of `sh -c true`", CALLS, shell).await?;
+    println!(
+        "target: 0.2 {} A step's call, in times the wall time of `sh -c true`",
+        each.div_duration_f64(spawn)
+    );
+    repeat("calls that read a file", CALLS, async || Ok(call(&reader).await?)).await?;
     let run = async || {
         let state = tempfile::tempdir()?;
         let stack = open(vec![reading.clone()])?.state_dir(state.path()).open()?;
         let run = runtime.start(&stack, &RunOptions::default(), &control).await?;
         Ok(run.plan(&PlanOptions::default()).await?.review().await?.apply().await.map(drop)?)
     };
-    is_met &= is_flat("runs from an archive", RUNS, run).await?;
+    repeat("runs from an archive", RUNS, run).await?;
 
     println!(
         "\n| Step | Loops | Alone | Beside threads | Beside steps | Ratio |\n|---|---|---|---|---|---|"
     );
     for (name, step) in [("On 1 kB", &plain), ("Reading a file", &reader)] {
         for loops in [2, 8] {
-            is_met &= shares_fairly(name, step, &looping, loops).await?;
+            beside_loops(name, step, &looping, loops).await?;
         }
     }
-    if is_met { Ok(()) } else { Err("a target was missed".into()) }
+    Ok(())
 }
 
 async fn call(step: &LoadedStep) -> std::result::Result<(), tfbox::Error> {
@@ -94,7 +96,8 @@ fn usage() -> Result<(u64, usize)> {
     Ok((resident.trim_end_matches("kB").trim().parse()?, fs::read_dir("/proc/self/fd")?.count()))
 }
 
-async fn is_flat(name: &str, times: usize, work: impl AsyncFn() -> Result<()>) -> Result<bool> {
+/// Returns the time that each took.
+async fn repeat(name: &str, times: usize, work: impl AsyncFn() -> Result<()>) -> Result<Duration> {
     let (start, mut early) = (Instant::now(), (0, 0));
     for done in 1..=times {
         work().await?;
@@ -111,16 +114,18 @@ async fn is_flat(name: &str, times: usize, work: impl AsyncFn() -> Result<()>) -
         early.1,
         late.1
     );
-    Ok(late.0 <= early.0 + MAX_GROWTH_KIB && late.1 <= early.1)
+    println!("target: 2 {} MiB gained over {name}", late.0.saturating_sub(early.0) as f64 / 1024.0);
+    println!("target: 0 {} Descriptors gained over {name}", late.1.saturating_sub(early.1));
+    Ok(each)
 }
 
 /// Threads that only loop show what sharing the CPU costs.
-async fn shares_fairly(
+async fn beside_loops(
     name: &str,
     step: &Arc<LoadedStep>,
     looping: &Arc<LoadedStep>,
     loops: usize,
-) -> Result<bool> {
+) -> Result<()> {
     // As a task, so that it needs the same workers as the loops' tasks do.
     let time = async || -> Result<Duration> {
         let (step, start) = (step.clone(), Instant::now());
@@ -158,5 +163,8 @@ async fn shares_fairly(
     let [alone, threads, steps] = times.map(|mut all| *all.select_nth_unstable(ROUNDS / 2).1);
     let ratio = steps.div_duration_f64(threads);
     println!("| {name} | {loops} | {alone:.0?} | {threads:.0?} | {steps:.0?} | {ratio:.2} |");
-    Ok(ratio <= MAX_EXCESS)
+    println!(
+        "target: 1.25 {ratio} {name} beside {loops} looping steps, in times that beside threads"
+    );
+    Ok(())
 }

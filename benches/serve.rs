@@ -5,17 +5,14 @@
 #[path = "../tests/e2e/support/mod.rs"]
 mod support;
 
-use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::json;
 use support::flux::{Farm, Message, Pod, Source};
 
 const ROUNDS: usize = 15;
-const MAX_START: Duration = Duration::from_millis(300);
-const MAX_IDLE_MIB: f64 = 30.0;
 
-fn main() -> ExitCode {
+fn main() {
     let farm = Farm::new();
     let source = Source::new(&format!("{}{}", support::DB, support::echo("v")))
         .spec(json!({ "vars": [{ "name": "v", "value": 1 }] }));
@@ -33,11 +30,8 @@ fn main() -> ExitCode {
     let [fresh, used] = [fresh, used].map(|it| median(it) as f64 / 1024.0);
     println!("\n| First answer | Idle | Idle after a reconciliation |\n|---|---|---|");
     println!("| {start:.0?} | {fresh:.1} MiB | {used:.1} MiB |");
-    if start <= MAX_START && fresh.max(used) <= MAX_IDLE_MIB {
-        return ExitCode::SUCCESS;
-    }
-    eprintln!("a target was missed");
-    ExitCode::FAILURE
+    println!("target: 0.3 {} Seconds until a new runner answers", start.as_secs_f64());
+    println!("target: 30 {} MiB of an idle runner", fresh.max(used));
 }
 
 fn median<T: Ord + Copy>(mut all: Vec<T>) -> T {

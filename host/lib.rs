@@ -14,6 +14,10 @@
     allow(dead_code, unused_imports, reason = "those features' ways into the pipeline")
 )]
 
+#[cfg(not(unix))]
+compile_error!("tfbox needs Unix signals and process groups; on Windows, build it in WSL 2");
+
+mod action;
 mod archive;
 #[doc(hidden)]
 pub mod authoring;
@@ -54,6 +58,7 @@ mod suggest;
 mod terraform;
 mod value_type;
 
+pub use action::Action;
 pub use config::{Policy, Stack, StackBuilder};
 pub use control::Control;
 pub use error::{Error, ErrorKind};
@@ -61,8 +66,7 @@ pub use event::{Diagnostic, Event, LogLevel, Severity, StepKind, Stream};
 pub use finding::{Finding, FindingSeverity, Review};
 pub use json::Json;
 pub use plan::{
-    Action, AttributeChange, Change, OutputChange, Plan, PlanFile, PlanStore, Recipient, Shown,
-    legacy,
+    AttributeChange, Change, OutputChange, Plan, PlanFile, PlanStore, Recipient, Shown, legacy,
 };
 pub use run::{
     Check, CheckStatus, Inspection, LoadedStep, Output, Outputs, PlannedRun, Rendered,
@@ -71,7 +75,9 @@ pub use run::{
 };
 #[cfg(feature = "install")]
 pub use run::{InstallOptions, Installed};
-pub use secret::{SecretStore, printable};
+pub use secret::SecretStore;
+#[doc(hidden)]
+pub use secret::printable;
 pub use terraform::{BackendChange, CliCommand, Flavor, PlanOptions};
 
 /// tfbox's own directory in a stack.

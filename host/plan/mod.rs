@@ -20,7 +20,7 @@ pub(crate) use raw::RawPlan;
 use serde::Serialize;
 pub use store::PlanStore;
 
-use crate::Json;
+use crate::{Action, Json};
 
 /// What an apply would do. It holds no secret.
 #[derive(Debug, Clone, Serialize)]
@@ -72,29 +72,6 @@ pub struct OutputChange {
     pub action: Action,
     /// The values that change. Each path begins with the output's name.
     pub attributes: Vec<AttributeChange>,
-}
-
-/// Something that a plan does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Action {
-    /// Makes a new object.
-    Create,
-    /// Changes it in place.
-    Update,
-    /// Deletes it and makes a new one, in either order.
-    Replace,
-    /// Deletes it.
-    Delete,
-    /// Reads a data source during the apply.
-    Read,
-    /// Takes an existing object into the state, unchanged.
-    Import,
-    /// Gives it a new address, unchanged.
-    Move,
-    /// Drops it from the state without deleting it.
-    Forget,
 }
 
 /// One value that changes.

@@ -134,6 +134,7 @@ pub struct About {
 
 impl Schemas {
     /// Keeps only the resource type and the data source of this name. Fails if there is neither.
+    #[doc(hidden)]
     pub fn narrow_to(&mut self, name: &str) -> Result<(), Error> {
         if !self.resources.contains_key(name) && !self.data_sources.contains_key(name) {
             let names = self.resources.keys().chain(self.data_sources.keys()).map(String::as_str);

@@ -12,6 +12,7 @@ use crate::{Error, Json};
 
 /// A value for or from a provider. It may hold secrets, so `Debug` shows only its kind.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Value {
     /// Not set, or not there.
     #[default]

@@ -4,6 +4,7 @@ mod bench;
 mod embed;
 mod guests;
 mod lint;
+mod package;
 mod test;
 mod tools;
 
@@ -19,7 +20,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   lint            lint the templates, the examples, and all that is not Rust
   test [FILTER]   set up what the tests need, and run them
   embed           build and run the first program as a crate outside the checkout
-  bench [NAME]    measure a release build: apply, review, steps, embedding, serve, resources or stacks";
+  package         check the licences, each feature alone, and installs from the package and from git
+  bench [NAME]    measure a release build: apply, review, growth, steps, embedding, serve, resources or stacks";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -37,6 +39,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["test", ref filters @ ..] => test::run(filters),
         ["lint"] => lint::run(),
         ["embed"] => embed::run(),
+        ["package"] => package::run(),
         ["bench"] => bench::run(None),
         ["bench", name] => bench::run(Some(name)),
         _ => bail!(USAGE),

@@ -92,6 +92,7 @@ const LANGUAGES: Set = Set {
 pub const LINTERS: Set = Set {
     name: "linters",
     packages: &[
+        "cargo-deny=0.19.0",
         "shellcheck=0.11.0",
         "ruff=0.16.9",
         "mypy=2.3.0",

@@ -126,3 +126,44 @@ fn a_module_file_whose_name_is_not_text_is_not_silently_skipped() {
     std::fs::write(stack.dir.join(std::ffi::OsStr::from_bytes(b"caf\xe9.tf")), "").unwrap();
     stack.tfbox("render").fails("is not UTF-8");
 }
+
+#[test]
+fn every_key_of_every_release_is_still_read() {
+    let root = checkout().join("tests/formats/configuration-1");
+    let policy = tfbox::Policy::open(root.join("policy.toml")).unwrap();
+    tfbox::Stack::from_dir(root).path("app").policy(&policy).open().unwrap();
+}
+
+#[test]
+fn every_link_in_the_docs_leads_somewhere() {
+    use pulldown_cmark::{Event, Parser, Tag};
+    let pages = checkout().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let anchor = |line: &str| {
+        let title = line.strip_prefix('#')?.trim_start_matches('#').trim().to_lowercase();
+        Some(
+            title
+                .replace(' ', "-")
+                .replace(|it: char| !it.is_alphanumeric() && !"-_".contains(it), ""),
+        )
+    };
+    for page in
+        pages.chain([checkout().join("README.md")]).filter(|it| it.extension().unwrap() == "md")
+    {
+        for event in Parser::new(&std::fs::read_to_string(&page).unwrap()) {
+            let Event::Start(Tag::Link { dest_url: link, .. }) = event else { continue };
+            let (file, wanted) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = || {
+                std::fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .filter_map(anchor)
+                    .any(|it| it == wanted)
+            };
+            assert!(
+                file.contains("://") || (target.exists() && (wanted.is_empty() || has_anchor())),
+                "{link} in {page:?}"
+            );
+        }
+    }
+}

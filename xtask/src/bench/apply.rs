@@ -1,93 +1,83 @@
-//! The cost of a run through tfbox, beside the same work done with the bare CLI.
+//! The cost of a run through tfbox, beside the same work done with the bare CLI, and through Terragrunt.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Result, ensure};
+use tempfile::TempDir;
 
-use super::Cost;
-use crate::{root, tools};
+use super::cost::own_peak;
+use super::{Bench, Cost, print_heading};
+use crate::root;
 
-const ROUNDS: usize = 31;
-const MAX_CPU_RATIO: f64 = 1.15;
+const APPLY: &str = "tfbox apply --auto-approve";
 
-/// Each command in turn, with the variables and backend that `tfbox.toml` gives to tfbox.
-const BARE: [&[&str]; 5] = [
-    &["init", "-input=false", "-backend-config=path=kept.tfstate"],
-    &["plan", "-input=false", "-var-file=dev.tfvars", "-var-file=secret.tfvars", "-out=plan"],
-    &["show", "-json", "plan"],
-    &["apply", "-input=false", "plan"],
-    &["output", "-json"],
+/// With the variables and backend that `tfbox.toml` gives to tfbox.
+const BARE: [&str; 5] = [
+    "init -input=false -backend-config=path=kept.tfstate",
+    "plan -input=false -var-file=dev.tfvars -var-file=secret.tfvars -out=plan",
+    "show -json plan",
+    "apply -input=false plan",
+    "output -json",
 ];
 
-struct Bench {
-    tfbox: PathBuf,
-    clis: PathBuf,
-    scratch: tempfile::TempDir,
-}
-
-pub fn run(tfbox: &Path) -> Result<()> {
-    let clis = tools::CLIS.install()?.join("bin");
-
-    let bench = Bench { tfbox: tfbox.to_owned(), clis, scratch: tempfile::tempdir()? };
-    println!("Medians of {ROUNDS} rounds, each side in turn, with a warm cache.\n");
-    println!(
-        "| CLI | Bare CPU | tfbox CPU | Ratio | Bare wall | tfbox wall |\n|---|---|---|---|---|---|"
-    );
-    let mut worst = 0.0_f64;
+pub fn run(bench: &mut Bench) -> Result<()> {
+    print_heading();
     for cli in ["terraform", "tofu"] {
-        bench.through_tfbox(cli)?;
-        let rounds = (0..ROUNDS).map(|_| Ok((bench.bare(cli)?, bench.through_tfbox(cli)?)));
-        let (bare, boxed): (Vec<_>, Vec<_>) = rounds.collect::<Result<_>>()?;
-        let (bare, boxed) = (Cost::median(&bare), Cost::median(&boxed));
-        let ratio = boxed.cpu.div_duration_f64(bare.cpu);
-        println!(
-            "| {cli} | {:.0?} | {:.0?} | {ratio:.2} | {:.0?} | {:.0?} |",
-            bare.cpu, boxed.cpu, bare.wall, boxed.wall
+        let bare = BARE.map(|it| format!("{cli} {it}"));
+        let wrapped =
+            BARE.map(|it| format!("terragrunt run --non-interactive --tf-path {cli} -- {it}"));
+        let [bare, boxed] = Cost::in_turns(
+            61,
+            [&|| measure(bench, cli, &bare), &|| measure(bench, cli, &[APPLY])],
+        )?;
+        let cold = || {
+            let stack = fresh(bench, cli)?;
+            Cost::of(
+                bench.command(&stack, APPLY).env("TFBOX_CACHE_DIR", stack.path().join("cache")),
+                0,
+            )
+        };
+        let [cold, terragrunt] = Cost::in_turns(7, [&cold, &|| measure(bench, cli, &wrapped)])?;
+        for (name, cost) in [
+            ("bare", bare),
+            ("tfbox", boxed),
+            ("tfbox with an empty cache", cold),
+            ("Terragrunt", terragrunt),
+        ] {
+            cost.print(&format!("{cli}, {name}"));
+        }
+        bench.at_most(1.05, format!("An apply, in times the CPU of bare {cli}"), boxed.times(bare));
+        bench.at_most(
+            3.0,
+            format!("Seconds of CPU that an empty cache adds, with {cli}"),
+            (cold.cpu - boxed.cpu).as_secs_f64(),
         );
-        worst = worst.max(ratio);
     }
-    ensure!(
-        worst <= MAX_CPU_RATIO,
-        "tfbox took more than {MAX_CPU_RATIO} times the bare CLI's CPU"
-    );
+    let peak = |line| own_peak(&mut bench.command(&fresh(bench, "terraform")?, line));
+    let (ours, theirs) =
+        (peak(APPLY)?, peak(&format!("terragrunt run --tf-path terraform -- {}", BARE[1]))?);
+    println!("\nThe process itself peaks at {ours:.0} MiB, and Terragrunt's at {theirs:.0} MiB.");
+    bench.at_most(40.0, "MiB of the tfbox process in that apply", ours);
     Ok(())
 }
 
-impl Bench {
-    fn bare(&self, cli: &str) -> Result<Cost> {
-        self.measure(cli, &self.clis.join(cli), &BARE)
+fn fresh(bench: &Bench, cli: &str) -> Result<TempDir> {
+    let stack = bench.dir_with(&[("terragrunt.hcl", "")])?;
+    for file in fs::read_dir(root().join("benches/one-resource"))? {
+        let file = file?;
+        let text = fs::read_to_string(file.path())?
+            .replace("cli = \"terraform\"", &format!("cli = \"{cli}\""));
+        fs::write(stack.path().join(file.file_name()), text)?;
     }
+    Ok(stack)
+}
 
-    fn through_tfbox(&self, cli: &str) -> Result<Cost> {
-        self.measure(cli, &self.tfbox, &[&["apply", "--auto-approve"]])
-    }
-
-    /// Runs `program` with each of `calls`, in a fresh copy of the stack.
-    fn measure(&self, cli: &str, program: &Path, calls: &[&[&str]]) -> Result<Cost> {
-        let stack = tempfile::tempdir_in(self.scratch.path())?;
-        for file in fs::read_dir(root().join("benches/one-resource"))? {
-            let file = file?;
-            let text = fs::read_to_string(file.path())?
-                .replace("cli = \"terraform\"", &format!("cli = \"{cli}\""));
-            fs::write(stack.path().join(file.file_name()), text)?;
-        }
-        let mut cost = Cost::default();
-        for &args in calls {
-            let mut command = Command::new(program);
-            command.args(args).current_dir(stack.path()).env_clear().env("PATH", &self.clis);
-            command
-                .env("HOME", self.scratch.path())
-                .env("CHECKPOINT_DISABLE", "1")
-                .env("TOKEN", "not-a-real-token");
-            cost = cost.then(Cost::of(&mut command, 0)?);
-        }
-
-        ensure!(
-            fs::read_to_string(stack.path().join("kept.tfstate"))?.contains("not-a-real-token"),
-            "nothing was applied"
-        );
-        Ok(cost)
-    }
+fn measure(bench: &Bench, cli: &str, lines: &[impl AsRef<str>]) -> Result<Cost> {
+    let stack = fresh(bench, cli)?;
+    let cost = bench.cost(&stack, lines)?;
+    // Terragrunt works in a copy, below the stack.
+    let found =
+        bench.command(&stack, "grep -rq --include=kept.tfstate not-a-real-token").status()?;
+    ensure!(found.success(), "nothing was applied");
+    Ok(cost)
 }

@@ -1,26 +1,33 @@
-//! Benchmarks of a release build. Each prints a table, and fails if it misses its target.
+//! Benchmarks of a release build. Each prints its figures, and at the end all are held against their targets.
 
 mod apply;
+mod cost;
+mod growth;
 mod resources;
 mod review;
 mod stacks;
 mod steps;
 
-use std::env;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
+use cost::Cost;
+use tempfile::TempDir;
 
 use crate::{cargo, guests, target_dir, tools};
 
-/// Takes the binary.
-type Benchmark = fn(&Path) -> Result<()>;
+/// What ten times the work may cost.
+const MAX_GROWTH: f64 = 12.0;
 
-const ALL: [(&str, Benchmark); 7] = [
+type Benchmark = fn(&mut Bench) -> Result<()>;
+
+const ALL: [(&str, Benchmark); 8] = [
     ("apply", apply::run),
     ("review", review::run),
+    ("growth", growth::run),
     ("steps", steps::run),
     ("embedding", embedding),
     ("serve", serve),
@@ -28,88 +35,111 @@ const ALL: [(&str, Benchmark); 7] = [
     ("stacks", stacks::run),
 ];
 
+struct Bench {
+    tfbox: PathBuf,
+    tools: PathBuf,
+    /// The home of every command, and so their warm cache.
+    scratch: TempDir,
+    /// Each with its figure, and the most that this may be.
+    targets: Vec<(String, f64, f64)>,
+}
+
 pub fn run(only: Option<&str>) -> Result<()> {
     let chosen: Vec<_> = ALL.iter().filter(|(name, _)| only.is_none_or(|it| it == *name)).collect();
     ensure!(!chosen.is_empty(), "there is no such benchmark");
     // Together, so that all share one build of the dependencies.
     crate::run(cargo().args(["build", "--locked", "--release", "--bins", "--bench=*"]))?;
-    let tfbox = target_dir().join("release/tfbox");
-    let results: Vec<_> = chosen.iter().map(|(_, benchmark)| benchmark(&tfbox)).collect();
-    results.into_iter().collect()
+    tools::TERRAGRUNT.install()?;
+    let (tools, scratch) = (tools::install_all()?, tempfile::tempdir()?);
+    let mirror = format!(
+        "provider_installation {{\n  filesystem_mirror {{ path = {:?} }}\n}}\n",
+        tools.join("mirror")
+    );
+    fs::write(scratch.path().join(".terraformrc"), mirror)?;
+    let mut bench =
+        Bench { tfbox: target_dir().join("release/tfbox"), tools, scratch, targets: Vec::new() };
+    for (name, benchmark) in chosen {
+        println!("\n## {name}\n");
+        benchmark(&mut bench)?;
+    }
+
+    println!("\n| Target | Figure | At most | |\n|---|---|---|---|");
+    for (name, figure, limit) in &bench.targets {
+        println!(
+            "| {name} | {figure:.3} | {limit} | {} |",
+            if figure <= limit { "met" } else { "MISSED" }
+        );
+    }
+    ensure!(bench.targets.iter().all(|(_, figure, limit)| figure <= limit), "a target was missed");
+    Ok(())
+}
+
+impl Bench {
+    fn at_most(&mut self, limit: f64, name: impl Into<String>, figure: f64) {
+        self.targets.push((name.into(), figure, limit));
+    }
+
+    /// A new directory with these files.
+    fn dir_with(&self, files: &[(&str, &str)]) -> Result<TempDir> {
+        let dir = tempfile::tempdir_in(&self.scratch)?;
+        files.iter().try_for_each(|(name, text)| fs::write(dir.path().join(name), text))?;
+        Ok(dir)
+    }
+
+    /// `line` is split at spaces, and begins with `tfbox` or a pinned tool.
+    fn command(&self, dir: impl AsRef<Path>, line: &str) -> Command {
+        let mut words = line.split(' ');
+        let program =
+            words.next().filter(|&it| it != "tfbox").map_or(self.tfbox.as_os_str(), OsStr::new);
+        let mut command = Command::new(program);
+        let path = ["clis", "peers", "terragrunt"]
+            .map(|it| format!("{}/{it}/bin:", self.tools.display()))
+            .concat();
+        command.args(words).current_dir(dir).env_clear().env("PATH", path + "/usr/bin:/bin");
+        command
+            .env("HOME", self.scratch.path())
+            .env("CHECKPOINT_DISABLE", "1")
+            .env("TFBOX_OFFLINE", "1");
+        command.env("TOKEN", "not-a-real-token");
+        command
+    }
+
+    /// Of each line in turn. All must succeed.
+    fn cost(&self, dir: impl AsRef<Path>, lines: &[impl AsRef<str>]) -> Result<Cost> {
+        let mut costs =
+            lines.iter().map(|line| Cost::of(&mut self.command(&dir, line.as_ref()), 0));
+        costs.try_fold(Cost::default(), |all, cost| Ok(all.then(cost?)))
+    }
+
+    /// Runs one of `benches/`, which prints its figures, and each target as `target: LIMIT FIGURE NAME`.
+    fn program(&mut self, name: &str, cargo: &mut Command) -> Result<()> {
+        for line in crate::stdout(cargo.args(["bench", "--locked", "--bench", name]))?.lines() {
+            match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+                ["target:", limit, figure, name] => {
+                    self.at_most(limit.parse()?, name, figure.parse()?)
+                }
+                _ => println!("{line}"),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn print_heading() {
+    println!("| Work | CPU | Wall | Peak memory |\n|---|---|---|---|");
 }
 
 /// It measures from inside the process, so it is a program of its own.
-fn embedding(_: &Path) -> Result<()> {
-    let (scratch, inherited) = (tempfile::tempdir()?, env::var_os("PATH").unwrap_or_default());
-    let path = [tools::CLIS.install()?.join("bin")].into_iter().chain(env::split_paths(&inherited));
-    let mut bench = cargo();
-    bench.args(["bench", "--locked", "--bench=embedding"]).env("PATH", env::join_paths(path)?);
-    bench.env("TFBOX_BENCH_PROBE", guests::build_for_tests()?.join("probe.wasm"));
-    bench.env("TFBOX_CACHE_DIR", scratch.path()).env("TFBOX_STATE_DIR", scratch.path());
-    crate::run(bench.env("CHECKPOINT_DISABLE", "1"))
+fn embedding(bench: &mut Bench) -> Result<()> {
+    let (mut cargo, inherited) = (cargo(), env::var_os("PATH").unwrap_or_default());
+    let path = [bench.tools.join("clis/bin")].into_iter().chain(env::split_paths(&inherited));
+    cargo.env("PATH", env::join_paths(path)?).env("CHECKPOINT_DISABLE", "1");
+    cargo.env("TFBOX_BENCH_PROBE", guests::build_for_tests()?.join("probe.wasm"));
+    cargo.env("TFBOX_CACHE_DIR", bench.scratch.path()).env("TFBOX_STATE_DIR", bench.scratch.path());
+    bench.program("embedding", &mut cargo)
 }
 
 /// It plays the controller with the tests' own code.
-fn serve(_: &Path) -> Result<()> {
-    let mut bench = cargo();
-    crate::run(
-        bench
-            .args(["bench", "--locked", "--bench=serve"])
-            .env("TFBOX_TEST_TOOLS", tools::install_all()?),
-    )
-}
-
-/// Of a process and the descendants that it waited for.
-#[derive(Clone, Copy, Default)]
-struct Cost {
-    /// User and system time.
-    cpu: Duration,
-    wall: Duration,
-    peak_kib: u64,
-}
-
-impl Cost {
-    /// Fails unless `command` exits with `code`.
-    #[expect(unsafe_code, reason = "std does not tell what a child used")]
-    fn of(command: &mut Command, code: i32) -> Result<Self> {
-        let start = Instant::now();
-        let child = command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?
-            .id()
-            .cast_signed();
-        // SAFETY: all zeros is a valid `rusage`, and both pointers are valid for the call.
-        let (waited, status, usage) = unsafe {
-            let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-            (libc::wait4(child, &raw mut status, 0, &raw mut usage), status, usage)
-        };
-        ensure!(waited == child && status == code << 8, "{command:?} did not exit with {code}");
-        let duration =
-            |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-        let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
-        Ok(Self { cpu, wall: start.elapsed(), peak_kib: usage.ru_maxrss as u64 })
-    }
-
-    fn then(self, next: Self) -> Self {
-        Self {
-            cpu: self.cpu + next.cpu,
-            wall: self.wall + next.wall,
-            peak_kib: self.peak_kib.max(next.peak_kib),
-        }
-    }
-
-    fn median(costs: &[Self]) -> Self {
-        fn middle<T: Ord>(all: impl Iterator<Item = T>) -> T {
-            let mut all: Vec<_> = all.collect();
-            all.sort();
-            all.swap_remove(all.len() / 2)
-        }
-        Self {
-            cpu: middle(costs.iter().map(|cost| cost.cpu)),
-            wall: middle(costs.iter().map(|cost| cost.wall)),
-            peak_kib: middle(costs.iter().map(|cost| cost.peak_kib)),
-        }
-    }
+fn serve(bench: &mut Bench) -> Result<()> {
+    bench.program("serve", cargo().env("TFBOX_TEST_TOOLS", &bench.tools))
 }

@@ -1,77 +1,81 @@
-//! How the cost of `tfbox review` with `builtin:guard` grows with the plan, under the default limits.
+//! The cost of `tfbox review` on a large plan, under the default limits, beside conftest with the same rule.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::Cost;
+use super::{Bench, Cost, MAX_GROWTH, print_heading};
 
-const ROUNDS: usize = 7;
-const SIZES: [usize; 2] = [5_000, 50_000];
-const MAX_GROWTH: f64 = 12.0;
-const DENIED: i32 = 3;
+const FEW: usize = 5_000;
 
-const RULES: [(&str, &str); 2] = [
-    ("by action and address", r#"config.deny = [{ actions = ["delete"], address = "*.db" }]"#),
-    ("required tags", "config.deny = [{ require = \"tags.team\" }]\nallow.plan_values = true"),
-];
+const POLICY: &str = r#"package main
 
-pub fn run(tfbox: &Path) -> Result<()> {
-    let scratch = tempfile::tempdir()?;
-    SIZES
-        .iter()
-        .try_for_each(|&size| write_plan(&scratch.path().join(format!("{size}.json")), size))?;
-    println!(
-        "\n| Rule | Changes | CPU | Peak memory | Growth of CPU | Of memory |\n|---|---|---|---|---|---|"
-    );
-    let mut worst = 0.0_f64;
-    for (name, rule) in RULES {
-        fs::write(
-            scratch.path().join("tfbox.toml"),
-            format!("[[step]]\nname = \"g\"\nuse = \"builtin:guard\"\n{rule}"),
-        )?;
-        let review = |size: usize| {
-            let mut command = Command::new(tfbox);
-            command.args(["review", &format!("{size}.json")]).current_dir(scratch.path());
-            Cost::of(command.env("TFBOX_CACHE_DIR", scratch.path().join("cache")), DENIED)
-        };
-        review(SIZES[0])?;
-        let checked = Command::new(tfbox)
-            .args(["review", &format!("{}.json", SIZES[1])])
-            .current_dir(scratch.path())
-            .env("TFBOX_CACHE_DIR", scratch.path().join("cache"))
-            .output()?;
-        let verdict = format!("Review: denied, {} denials.\n", SIZES[1] / 100);
-        ensure!(
-            checked.stdout.ends_with(verdict.as_bytes()),
-            "the review did not find what it should"
-        );
+deny contains msg if {
+    some change in input.resource_changes
+    "delete" in change.change.actions
+    change.name == "db"
+    msg := sprintf("%s would be deleted", [change.address])
+}
+"#;
 
-        let rounds = (0..ROUNDS).map(|_| Ok((review(SIZES[0])?, review(SIZES[1])?)));
-        let (small, large): (Vec<_>, Vec<_>) = rounds.collect::<Result<_>>()?;
-        let (small, large) = (Cost::median(&small), Cost::median(&large));
-        let growth =
-            [large.cpu.div_duration_f64(small.cpu), large.peak_kib as f64 / small.peak_kib as f64];
-        let row = |size, cost: Cost| {
-            format!(
-                "| {name} | {size} | {} ms | {} MiB |",
-                cost.cpu.as_millis(),
-                cost.peak_kib >> 10
-            )
-        };
-        println!(
-            "{} | |\n{} {:.1} | {:.1} |",
-            row(SIZES[0], small),
-            row(SIZES[1], large),
-            growth[0],
-            growth[1]
-        );
-        worst = growth.into_iter().fold(worst, f64::max);
+const GUARD: &str = r#"use = "builtin:guard"
+config.deny = [{ actions = ["delete"], address = "*.db" }]"#;
+const TAGS: &str = r#"use = "builtin:guard"
+config.deny = [{ require = "tags.team" }]
+allow.plan_values = true"#;
+const REGO: &str = r#"use = "builtin:rego"
+config.policy = ["policy.rego"]
+allow.read = ["policy.rego"]"#;
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    let dir = bench.dir_with(&[("policy.rego", POLICY)])?;
+    for size in [FEW, 10 * FEW] {
+        write_plan(&dir.path().join(format!("{size}.json")), size)?;
     }
-    ensure!(worst <= MAX_GROWTH, "ten times the changes cost more than {MAX_GROWTH} times as much");
+    // The run that checks the verdict is not the one that is timed.
+    let denied = |line: &str, code, verdict: &str| {
+        let printed = bench.command(&dir, line).output()?.stdout;
+        ensure!(
+            String::from_utf8(printed)?.contains(verdict),
+            "`{line}` did not find what it should"
+        );
+        Cost::of(&mut bench.command(&dir, line), code)
+    };
+    let review = |step: &str, size: usize| {
+        fs::write(dir.path().join("tfbox.toml"), format!("[[step]]\nname = \"it\"\n{step}"))?;
+        denied(&format!("tfbox review {size}.json"), 3, &format!("denied, {} denials", size / 100))
+    };
+    let conftest = || {
+        denied(
+            &format!("conftest test --no-color -p policy.rego {FEW}.json"),
+            1,
+            &format!(" {} failures", FEW / 100),
+        )
+    };
+    let [conftest, guard, rego] =
+        Cost::in_turns(15, [&conftest, &|| review(GUARD, FEW), &|| review(REGO, FEW)])?;
+    let [many, tags, many_tags] = Cost::in_turns(
+        5,
+        [&|| review(GUARD, 10 * FEW), &|| review(TAGS, FEW), &|| review(TAGS, 10 * FEW)],
+    )?;
+    print_heading();
+    conftest.print("conftest, 5,000 changes");
+    rego.print("`rego`, 5,000");
+    bench.at_most(0.1, "`guard`, in times the CPU of conftest", guard.times(conftest));
+    bench.at_most(1.0, "`rego`, in times the CPU of conftest", rego.times(conftest));
+    for (name, few, many) in
+        [("`guard`", guard, many), ("`guard` with `plan_values`", tags, many_tags)]
+    {
+        few.print(&format!("{name}, 5,000"));
+        many.print(&format!("{name}, 50,000"));
+        bench.at_most(
+            MAX_GROWTH,
+            format!("Ten times the changes, for {name}"),
+            many.growth_from(few),
+        );
+    }
     Ok(())
 }
 

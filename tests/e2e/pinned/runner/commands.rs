@@ -226,6 +226,18 @@ fn state_that_the_backend_refuses_outlasts_the_pod() {
 }
 
 #[test]
+fn rescued_state_of_every_release_still_holds_up_an_apply() {
+    let farm = Farm::new();
+    farm.create(
+        "secrets",
+        &include_str!("../../../formats/rescued-secret-1.json").parse().unwrap(),
+    );
+    farm.pod()
+        .reconcile(&farm, &Source::new(DB))
+        .fails(Code::Unknown, "tfstate-rescued-orchard-1798000000-0");
+}
+
+#[test]
 fn a_rescue_waits_for_the_api_server() {
     let (farm, server) = (Farm::new(), HttpBackend::start());
     Ran::of(farm.scratch.command("mkfifo").arg("pipe")).succeeds();

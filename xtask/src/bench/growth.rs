@@ -1,0 +1,65 @@
+//! How the cost grows with variables, outputs and what the CLI prints. Each job leaves the CLI little
+//! to do, so that its cost does not hide tfbox's.
+
+use anyhow::Result;
+use serde_json::{Map, json};
+
+use super::{Bench, Cost, MAX_GROWTH, print_heading};
+
+type Job = fn(&Bench, usize) -> Result<Cost>;
+
+const JOBS: [(&str, usize, Job); 3] =
+    [("variables", 1000, variables), ("outputs", 1000, outputs), ("lines of log", 50_000, log)];
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    print_heading();
+    for (name, size, job) in JOBS {
+        let [few, many] = Cost::in_turns(5, [&|| job(bench, size), &|| job(bench, 10 * size)])?;
+        few.print(&format!("{size} {name}"));
+        many.print(&format!("{} {name}", 10 * size));
+        bench.at_most(MAX_GROWTH, format!("Ten times the {name}"), many.growth_from(few));
+    }
+    Ok(())
+}
+
+/// One in a hundred is sensitive.
+fn variables(bench: &Bench, count: usize) -> Result<Cost> {
+    let module: String = (0..count)
+        .map(|it| format!("variable \"v{it}\" {{ sensitive = {} }}\n", it % 100 == 0))
+        .collect();
+    let values: String =
+        (0..count).map(|it| format!("v{it} = \"value number {it:06}\"\n")).collect();
+    let dir = bench.dir_with(&[
+        ("main.tf", &module),
+        ("all.tfvars", &values),
+        ("tfbox.toml", "var_files = ['all.tfvars']"),
+    ])?;
+    bench.cost(&dir, &["tfbox render"])
+}
+
+fn outputs(bench: &Bench, count: usize) -> Result<Cost> {
+    let output = |it| {
+        (
+            format!("o{it}"),
+            json!({ "value": format!("value number {it:06}"), "type": "string", "sensitive": it % 100 == 0 }),
+        )
+    };
+    let state = json!({ "version": 4, "terraform_version": "1.5.0", "serial": 1, "lineage": "a", "outputs": Map::from_iter((0..count).map(output)), "resources": [] });
+    let export = "[[step]]\nname = 'it'\nuse = 'builtin:export'\nconfig = { format = 'json', path = 'out.json' }\nallow.write = ['out.json']";
+    let dir = bench.dir_with(&[
+        ("main.tf", ""),
+        ("terraform.tfstate", &state.to_string()),
+        ("tfbox.toml", export),
+    ])?;
+    bench.cost(&dir, &["tfbox output"])
+}
+
+/// Each line passes the search for a secret.
+fn log(bench: &Bench, lines: usize) -> Result<Cost> {
+    let module = format!(
+        "resource \"terraform_data\" \"it\" {{\n provisioner \"local-exec\" {{ command = \"seq -f 'line %.0f of the log' {lines}\" }}\n}}"
+    );
+    let dir = bench
+        .dir_with(&[("main.tf", &module), ("tfbox.toml", "secrets.token.from.env = 'TOKEN'")])?;
+    bench.cost(&dir, &["tfbox apply --auto-approve"])
+}
