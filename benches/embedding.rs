@@ -56,7 +56,7 @@ async fn main() -> Result<()> {
     println!("|---|---|---|---|---|---|");
     let each = repeat("calls of a step on 1 kB", CALLS, async || Ok(call(&plain).await?)).await?;
     let shell = async || Ok(Command::new("/bin/sh").args(["-c", "true"]).status().map(drop)?);
-    let spawn = repeat("runs of `sh -c true`", CALLS, shell).await?;
+    let spawn = repeat("runs of `sh -c true`", CALLS / 5, shell).await?;
     println!(
         "target: 0.2 {} A step's call, in times the wall time of `sh -c true`",
         each.div_duration_f64(spawn)

@@ -20,7 +20,7 @@ output "region" {
   value = terraform_data.app.output
 }
 
-# A sensitive output makes tfbox call `output`, as the bare side does.
+# A sensitive output is not among what `apply` prints, so tfbox must read the state.
 output "token" {
   value     = var.token
   sensitive = true

@@ -17,18 +17,22 @@ pub(crate) fn parse(text: &str) -> Result<Spanned<DeValue<'_>>, Mistake> {
 pub(crate) fn to_json(value: &Spanned<DeValue<'_>>) -> Result<String, Mistake> {
     let quote = |text: &str| serde_json::Value::from(text).to_string();
     let mistake = |message| Mistake::at(value.span().start, message);
+    // The parser lets any text pass after an underscore, as in `1_0%`.
+    let number = |text: &str| {
+        let digits = text.trim_start_matches('+');
+        let is_number = serde_json::from_str::<serde::de::IgnoredAny>(digits).is_ok();
+        is_number.then(|| digits.to_owned()).ok_or_else(|| mistake("this is not a number"))
+    };
     Ok(match value.get_ref() {
         DeValue::String(text) => quote(text),
         DeValue::Boolean(flag) => flag.to_string(),
         DeValue::Datetime(moment) => quote(&moment.to_string()),
-        DeValue::Integer(integer) if integer.radix() == 10 => {
-            integer.as_str().trim_start_matches('+').to_owned()
-        }
+        DeValue::Integer(integer) if integer.radix() == 10 => number(integer.as_str())?,
         DeValue::Integer(integer) => u128::from_str_radix(integer.as_str(), integer.radix())
             .map_err(|_| mistake("this number is too large; write it in decimal"))?
             .to_string(),
         DeValue::Float(float) if float.as_str().ends_with(|c: char| c.is_ascii_digit()) => {
-            float.as_str().trim_start_matches('+').to_owned()
+            number(float.as_str())?
         }
         DeValue::Float(_) => return Err(mistake("Terraform has no `inf` or `nan`; use a number")),
         DeValue::Array(items) => {

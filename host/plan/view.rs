@@ -132,12 +132,14 @@ impl Viewer<'_> {
         let is_digest = |name: &str| {
             ["sha1", "sha256", "sha512", "md5", "hash", "digest"].iter().any(|it| name.contains(it))
         };
-        let holders = plan
-            .resource_changes
-            .iter()
-            .chain(&plan.resource_drift)
-            .map(|it| Sides::of(&it.change));
-        let holders: Vec<_> = holders.filter(|&sides| self.holds_secret(sides, 0)).collect();
+        let changes = plan.resource_changes.iter().chain(&plan.resource_drift);
+        // The search for secrets costs far more than that for these words.
+        let holders: Vec<_> = changes
+            .map(|it| Sides::of(&it.change))
+            .filter(|&sides| {
+                sides.values().any(|it| is_digest(it.as_str())) && self.holds_secret(sides, 0)
+            })
+            .collect();
         for (name, value) in holders.into_iter().flat_map(Sides::values).flat_map(Node::members) {
             if is_digest(&name) && value.is_string() && value.as_str().len() > 16 {
                 self.mask.add(value);

@@ -179,11 +179,9 @@ async fn share_plugin_cache<'a>(
 
 fn loses_state(site: &Site, workspace: &str) -> Result<bool> {
     let Some(unpacked) = &site.unpacked else { return Ok(false) };
-    let (r#type, settings) = terraform::initialised_backend(&site.data_dir)?;
-    let key = if workspace == "default" { "path" } else { "workspace_dir" };
-    let path = settings.iter().find(|(it, _)| it == key).map(|(_, path)| path.to_text());
-    let path = disk::locate(&site.dir, &*path.unwrap_or_default());
-    Ok(r#type == "local" && path.starts_with(unpacked.path()))
+    Ok(site
+        .local_state(workspace)?
+        .is_some_and(|it| disk::locate(&site.dir, it).starts_with(unpacked.path())))
 }
 
 /// With no files, the CLI would plan to destroy whatever the state holds.

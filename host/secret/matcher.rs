@@ -35,33 +35,46 @@ struct Node {
     matched: State,
 }
 
-pub(super) struct Matcher(Vec<Node>);
+pub(super) struct Matcher {
+    nodes: Vec<Node>,
+    /// The start's child for each byte, since most bytes are met there.
+    first: Box<[State; 256]>,
+}
 
 impl Matcher {
     /// Each pattern holds only significant bytes, and at least one. All together have under 4 GiB.
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a Vec<u8>>) -> Self {
         let mut patterns: Vec<_> = patterns.into_iter().collect();
         patterns.sort_unstable();
-        let mut this = Self(vec![Node::default()]);
+        let mut this = Self { nodes: vec![Node::default()], first: [START; 256].into() };
         // Breadth first, so that every fallback is complete before it is needed.
         let mut pending = VecDeque::from([(START, &patterns[..])]);
         while let Some((state, sharing)) = pending.pop_front() {
             let Node { depth, fallback, .. } = this.node(state);
-            let (at, first_child) = (depth as usize, this.0.len());
+            let (at, first_child) = (depth as usize, this.nodes.len());
             let longer = &sharing[sharing.partition_point(|pattern| pattern.len() == at)..];
             for group in longer.chunk_by(|one, other| one[at] == other[at]) {
                 let byte = group[0][at];
                 let fallback = if state == START { START } else { this.next(fallback, byte) };
                 let matched = if group[0].len() == at + 1 {
-                    State(this.0.len() as u32)
+                    State(this.nodes.len() as u32)
                 } else {
                     this.node(fallback).matched
                 };
-                pending.push_back((State(this.0.len() as u32), group));
-                this.0.push(Node { byte, depth: depth + 1, fallback, matched, ..Node::default() });
+                if state == START {
+                    this.first[usize::from(byte)] = State(this.nodes.len() as u32);
+                }
+                pending.push_back((State(this.nodes.len() as u32), group));
+                this.nodes.push(Node {
+                    byte,
+                    depth: depth + 1,
+                    fallback,
+                    matched,
+                    ..Node::default()
+                });
             }
-            let children = (this.0.len() - first_child) as u8;
-            let node = &mut this.0[state.0 as usize];
+            let children = (this.nodes.len() - first_child) as u8;
+            let node = &mut this.nodes[state.0 as usize];
             (node.first_child, node.children) = (first_child as u32, children);
         }
         this
@@ -84,7 +97,7 @@ impl Matcher {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.len() == 1
+        self.nodes.len() == 1
     }
 
     /// Each pattern in `texts`, once, less those that another one there ends with.
@@ -104,18 +117,18 @@ impl Matcher {
     }
 
     fn node(&self, state: State) -> Node {
-        self.0[state.0 as usize]
+        self.nodes[state.0 as usize]
     }
 
     fn next(&self, mut state: State, byte: u8) -> State {
-        loop {
+        while state != START {
             let node = self.node(state);
-            let children = &self.0[node.first_child as usize..][..node.children.into()];
+            let children = &self.nodes[node.first_child as usize..][..node.children.into()];
             match children.binary_search_by_key(&byte, |child| child.byte) {
                 Ok(index) => return State(node.first_child + index as u32),
-                Err(_) if state == START => return START,
                 Err(_) => state = node.fallback,
             }
         }
+        self.first[usize::from(byte)]
     }
 }

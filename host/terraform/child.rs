@@ -62,7 +62,12 @@ pub(super) struct Held {
 }
 
 /// `command` is set to start [`in_own_session`].
-pub(super) fn start(mut command: Command, held: Held, control: Control) -> io::Result<Started> {
+pub(super) fn start(
+    mut command: Command,
+    held: Held,
+    only_reads: bool,
+    control: Control,
+) -> io::Result<Started> {
     let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
     // Unbounded, so that a caller that is slow to read never keeps the CLI from saving state.
     let (sender, messages) = mpsc::unbounded_channel();
@@ -79,15 +84,18 @@ pub(super) fn start(mut command: Command, held: Held, control: Control) -> io::R
         .spawn(move || handed.recv().map(Supervisor::run))?;
 
     let mut cli = command.stdout(stdout_end).stderr(stderr_end).spawn()?;
-    let mut watchdog = Command::new("/bin/sh");
-    watchdog.args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()]).env_clear();
-    watchdog.args(held.site.scratch.is_some().then_some("tenant"));
-    watchdog.current_dir("/").stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
-    let watchdog =
-        passing_on(in_own_session(&mut watchdog), held.site.clone()).spawn().map_err(|cause| {
-            let _ = cli.kill().and_then(|()| cli.wait());
-            io::Error::other(format!("/bin/sh, which watches over it, did not start: {cause}"))
-        })?;
+    let is_tenants = held.site.scratch.is_some();
+    let watchdog = (is_tenants || !only_reads).then(|| {
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()]).env_clear();
+        watchdog.args(is_tenants.then_some("tenant"));
+        watchdog.current_dir("/").stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
+        passing_on(in_own_session(&mut watchdog), held.site.clone()).spawn()
+    });
+    let watchdog = watchdog.transpose().map_err(|cause| {
+        let _ = cli.kill().and_then(|()| cli.wait());
+        io::Error::other(format!("/bin/sh, which watches over it, did not start: {cause}"))
+    })?;
     let stdin = cli.stdin.take();
     let supervisor = Supervisor { cli, watchdog, held, control, sender, drained };
     hand_over.send(supervisor).map_err(|_| io::Error::other("its supervisor has gone"))?;
@@ -131,7 +139,7 @@ fn drain(
 
 struct Supervisor {
     cli: Child,
-    watchdog: Child,
+    watchdog: Option<Child>,
     held: Held,
     control: Control,
     sender: UnboundedSender<Message>,
@@ -145,7 +153,7 @@ impl Supervisor {
             runtime.block_on(self.watch());
         }
         let status = self.cli.wait();
-        let _ = self.watchdog.kill().and_then(|()| self.watchdog.wait());
+        let _ = self.watchdog.as_mut().map(|it| it.kill().and_then(|()| it.wait()));
         drop(self.held);
         let _ = self.sender.send(Message::Exited(status));
     }
@@ -168,7 +176,7 @@ impl Supervisor {
             exited = &mut exit => exited.unwrap_or(false),
             () = unwanted => {
                 // The watchdog hears first: no interrupt at all is safer than two.
-                let _ = self.watchdog.stdin.as_mut().map(|input| input.write_all(b"\n"));
+                let _ = self.watchdog.as_ref().and_then(|it| it.stdin.as_ref()).map(|mut input| input.write_all(b"\n"));
                 let _ = kill_process(pid, Signal::INT);
                 let _ = self.sender.send(Message::Interrupted);
                 let _ = timeout(GRACE, exit).await;

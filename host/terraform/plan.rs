@@ -83,6 +83,7 @@ impl Cli {
     /// Returns the plan as JSON, with every secret in the clear.
     pub async fn show(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
         let mut invocation = Invocation::new(["show", "-json", "-no-color"]);
+        invocation.only_reads = true;
         self.add_variables(&mut invocation).await?;
         invocation.file("", &plan.file);
         self.capture(invocation).await

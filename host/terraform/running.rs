@@ -22,6 +22,8 @@ pub(super) struct Invocation {
     pub needs_programs: bool,
     /// Whether its complaints are shown only on [`Running::show_complaints`].
     pub is_trial: bool,
+    /// Whether it takes no lock and writes nothing, so that its end can lose nothing.
+    pub only_reads: bool,
     /// Each with the index of the argument that its path will end.
     files: Vec<(usize, Arc<MemFile>)>,
 }
@@ -35,6 +37,7 @@ impl Invocation {
             in_workspace: true,
             needs_programs: false,
             is_trial: false,
+            only_reads: false,
             files: Vec::new(),
         }
     }
@@ -60,8 +63,15 @@ pub(super) struct Running<'a> {
 
 impl Cli {
     pub(super) fn start(&self, invocation: Invocation) -> Result<Running<'_>> {
-        let Invocation { mut args, stdin, in_workspace, needs_programs, is_trial, files } =
-            invocation;
+        let Invocation {
+            mut args,
+            stdin,
+            in_workspace,
+            needs_programs,
+            is_trial,
+            only_reads,
+            files,
+        } = invocation;
         if self.reporter.control.is_stopped() {
             return Err(Error::stopped());
         }
@@ -91,7 +101,7 @@ impl Cli {
         let span = tracing::info_span!("cli", command = subcommand);
         let files = files.into_iter().map(|(_, file)| file).collect();
         let held = Held { site: self.site.clone(), _files: files };
-        let started = child::start(command, held, self.reporter.control.clone());
+        let started = child::start(command, held, only_reads, self.reporter.control.clone());
         Ok(Running {
             cli: self,
             subcommand,

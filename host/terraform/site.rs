@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::confinement;
+use super::{confinement, initialised_backend};
 use crate::error::Result;
 use crate::lock::Lock;
 use crate::scratch::Scratch;
@@ -57,6 +57,22 @@ impl Reach {
             Error::new(ErrorKind::Policy, format!("the policy needs the CLI confined, and {reason}"))
                 .with_hint("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
         })
+    }
+}
+
+impl Site {
+    /// Where `init` has put the state of `workspace`; `None` unless its backend is `local`.
+    pub fn local_state(&self, workspace: &str) -> Result<Option<PathBuf>> {
+        const FILE: &str = "terraform.tfstate";
+        let (r#type, settings) = initialised_backend(&self.data_dir)?;
+        let setting = |key: &str, default: &str| {
+            let text = settings.iter().find(|(it, _)| it == key).map(|(_, it)| it.to_text());
+            self.dir.join(text.as_deref().filter(|it| !it.is_empty()).unwrap_or(default))
+        };
+        Ok((r#type == "local").then(|| match workspace {
+            "default" => setting("path", FILE),
+            other => setting("workspace_dir", "terraform.tfstate.d").join(other).join(FILE),
+        }))
     }
 }
 

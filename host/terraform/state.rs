@@ -1,17 +1,20 @@
-//! `state pull`, for the outputs. It costs what `output` does, and also shows which of them may
+//! The state, for the outputs. `state pull` costs what `output` does, and also shows which of them may
 //! hold a secret that has lost its mark.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Cli;
 use super::running::Invocation;
+use super::{Cli, selected_workspace};
 use crate::error::Result;
 use crate::json::Node;
 use crate::secret::Secrets;
-use crate::{Error, ErrorKind, Json};
+use crate::{Error, ErrorKind, Json, disk};
+
+const MAX_LOCAL_BYTES: u64 = 1 << 30;
 
 /// The root module's outputs, with every secret in the clear.
 pub(crate) type StateOutputs = BTreeMap<String, StateOutput>;
@@ -60,13 +63,22 @@ struct Wrapped {
 impl Cli {
     /// `None` if the state holds nothing at all.
     pub async fn outputs(&self) -> Result<Option<StateOutputs>> {
-        let mut invocation = Invocation::new(["state", "pull", "-no-color"]);
-        self.add_variables(&mut invocation).await?;
-        let printed = self.capture(invocation).await?;
-        if printed.trim_ascii().is_empty() {
-            return Ok(None);
-        }
-        let State { outputs, resources } = decode("state", &printed)?;
+        // OpenTofu's encryption, or an older format, needs the CLI after all.
+        let local = self.local_state().and_then(|path| disk::read(&path, MAX_LOCAL_BYTES).ok());
+        let printed;
+        let State { outputs, resources } = match local.as_deref().map(serde_json::from_slice) {
+            Some(Ok(state)) => state,
+            _ => {
+                let mut invocation = Invocation::new(["state", "pull", "-no-color"]);
+                invocation.only_reads = true;
+                self.add_variables(&mut invocation).await?;
+                printed = self.capture(invocation).await?;
+                if printed.trim_ascii().is_empty() {
+                    return Ok(None);
+                }
+                decode("state", &printed)?
+            }
+        };
         for instance in
             resources.iter().filter(|it| it.r#type == "terraform_data").flat_map(|it| &it.instances)
         {
@@ -74,6 +86,21 @@ impl Cli {
                 .learn(&self.reporter.secrets)?;
         }
         Ok((!outputs.is_empty() || !resources.is_empty()).then_some(outputs))
+    }
+
+    /// The file that `state pull` would print, if that is certain. The host reads none for a tenant.
+    fn local_state(&self) -> Option<PathBuf> {
+        let Self { site, environment, .. } = self;
+        let is_steered = environment.has_any("TF_CLI_ARGS")
+            || environment
+                .changes
+                .iter()
+                .any(|(name, _)| ["TF_WORKSPACE", "TF_DATA_DIR"].contains(&&**name));
+        if is_steered || !environment.inherits || site.scratch.is_some() {
+            return None;
+        }
+        let workspace = self.workspace.clone().unwrap_or_else(|| selected_workspace(&site.dir));
+        site.local_state(&workspace).ok()?
     }
 }
 

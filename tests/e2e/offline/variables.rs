@@ -206,3 +206,12 @@ fn a_sensitive_value_that_only_the_cli_could_work_out_is_refused() {
         .fails("terraform.tfvars:1:")
         .never_says("5521");
 }
+
+#[test]
+fn text_after_a_numbers_underscore_is_a_mistake_with_a_place() {
+    Stack::new(&echo("v"), "vars.v = [1_05$inf]")
+        .tfbox("render")
+        .fails("tfbox.toml:1:11: this is not a number");
+    let stack = Stack::new(&echo("v"), "var_files = [\"a.toml\"]");
+    stack.write("a.toml", "v = 1_0%").tfbox("render").fails("a.toml:1:5: this is not a number");
+}

@@ -120,3 +120,28 @@ fn a_tofu_file_replaces_its_namesake_only_for_opentofu() {
     });
     assert_eq!(shown, [json!("value"), json!(null)]);
 }
+
+#[test]
+fn a_local_state_is_read_where_the_cli_has_it() {
+    let module = "output \"where\" {\n value = terraform.workspace\n sensitive = true\n}";
+    for (cli, settings) in
+        ALL.into_iter().zip(["", "path = \"a/b\"", "workspace_dir = \"../w\"", ""])
+    {
+        let stack = cli
+            .stack(module, &format!("backend = {{ type = \"local\", config = {{ {settings} }} }}"));
+        for workspace in ["default", "other"] {
+            stack
+                .tfbox(&format!("apply --auto-approve --workspace {workspace}"))
+                .succeeds()
+                .never_says(" state\n");
+        }
+        stack.plain("workspace select other").succeeds();
+        for (flags, workspace) in [("", "other"), ("--workspace default", "default")] {
+            let mut command =
+                stack.tfbox_command(&format!("output where --show-sensitive {flags}"));
+            let direct = Ran::of(&mut command).succeeds();
+            let pulled = Ran::of(command.env("TF_CLI_ARGS", "")).succeeds().says(" state\n");
+            assert_eq!([direct.stdout.trim(), pulled.stdout.trim()], [workspace; 2]);
+        }
+    }
+}

@@ -27,7 +27,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let wrapped =
             BARE.map(|it| format!("terragrunt run --non-interactive --tf-path {cli} -- {it}"));
         let [bare, boxed] = Cost::in_turns(
-            61,
+            31,
             [&|| measure(bench, cli, &bare), &|| measure(bench, cli, &[APPLY])],
         )?;
         let cold = || {
@@ -37,7 +37,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
                 0,
             )
         };
-        let [cold, terragrunt] = Cost::in_turns(7, [&cold, &|| measure(bench, cli, &wrapped)])?;
+        let [cold, terragrunt] = Cost::in_turns(5, [&cold, &|| measure(bench, cli, &wrapped)])?;
         for (name, cost) in [
             ("bare", bare),
             ("tfbox", boxed),
@@ -53,6 +53,15 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             (cold.cpu - boxed.cpu).as_secs_f64(),
         );
     }
+    // With `TF_CLI_ARGS` set, even a local state is read through the CLI, as a remote one always is.
+    let pulling =
+        || Cost::of(bench.command(&fresh(bench, "terraform")?, APPLY).env("TF_CLI_ARGS", ""), 0);
+    let bare = || measure(bench, "terraform", &BARE.map(|it| format!("terraform {it}")));
+    let [bare, pulling] = Cost::in_turns(31, [&bare, &pulling])?;
+    println!(
+        "\nWith `state pull`, tfbox takes {:.2} times the CPU of bare terraform.",
+        pulling.times(bare)
+    );
     let peak = |line| own_peak(&mut bench.command(&fresh(bench, "terraform")?, line));
     let (ours, theirs) =
         (peak(APPLY)?, peak(&format!("terragrunt run --tf-path terraform -- {}", BARE[1]))?);

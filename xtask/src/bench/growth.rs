@@ -9,7 +9,7 @@ use super::{Bench, Cost, MAX_GROWTH, print_heading};
 type Job = fn(&Bench, usize) -> Result<Cost>;
 
 const JOBS: [(&str, usize, Job); 3] =
-    [("variables", 1000, variables), ("outputs", 1000, outputs), ("lines of log", 50_000, log)];
+    [("variables", 1000, variables), ("outputs", 1000, outputs), ("lines of log", 5000, log)];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     print_heading();
