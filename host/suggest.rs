@@ -24,6 +24,7 @@ pub(crate) fn did_you_mean<'a>(
 pub(crate) fn one_of(typed: &str, candidates: &[&str]) -> String {
     did_you_mean(typed, candidates.iter().copied()).unwrap_or_else(|| match candidates {
         [] => "there are none".to_owned(),
+        [only] => format!("expected `{only}`"),
         _ => format!("expected one of `{}`", candidates.join("`, `")),
     })
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{self, PathBuf};
+use std::path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::json;
 use tfbox::repository::{AllOptions, Outcome, Overseer, Repository, Status, Task};
@@ -14,7 +14,7 @@ use tfbox::{Control, Event, Plan, PlanOptions, Review, Runtime};
 use crate::commands::{Session, as_json};
 use crate::flags::{AllFlags, ApplyFlags, GraphLayout, Layout, RunFlags, SelectionFlags};
 use crate::report::{Closing, Report, ReviewJson};
-use crate::{Exit, ask, git, streams, view};
+use crate::{Exit, ask, git, stop, streams, view};
 
 /// What one command adds to `--all`.
 #[derive(Default)]
@@ -55,7 +55,8 @@ impl Session<'_> {
         manner: Manner,
     ) -> Result<Exit> {
         self.require_someone(!manner.asks)?;
-        let (repository, mut options) = (self.select(&flags.selection)?, AllOptions::default());
+        let (repository, mut options) =
+            (self.select(&flags.selection).await?, AllOptions::default());
         (options.run, options.plan) = (run.options()?, manner.plan);
         for file in &mut options.run.var_files {
             *file = path::absolute(self.dir.join(&file))?.display().to_string();
@@ -109,8 +110,8 @@ impl Session<'_> {
         self.all(Task::Apply, &flags.many, &flags.planning.run, flags.format, manner).await
     }
 
-    pub fn graph(&self, flags: &SelectionFlags, layout: GraphLayout) -> Result<()> {
-        let members = self.select(flags)?.members();
+    pub async fn graph(&self, flags: &SelectionFlags, layout: GraphLayout) -> Result<()> {
+        let members = self.select(flags).await?.members();
         self.report.result(&json!({ "stacks": members }), || match layout {
             GraphLayout::Text => view::graph::text(&members),
             GraphLayout::Mermaid => view::graph::mermaid(&members),
@@ -119,13 +120,15 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn select(&self, flags: &SelectionFlags) -> Result<Repository> {
+    async fn select(&self, flags: &SelectionFlags) -> Result<Repository> {
         let mut repository = Repository::open(self.stack()?)?;
         repository.include(&flags.include)?;
         repository.exclude(&flags.exclude)?;
         if let Some(revision) = &flags.changed_since {
-            let changed: Vec<PathBuf> =
-                git::changed_files(self.dir, revision, self.policy.is_some())?;
+            let changed = tokio::select! {
+                changed = git::changed_files(self.dir, revision, self.policy.is_some()) => changed?,
+                () = self.control.stopped() => bail!("the run was stopped {}", stop::reason().unwrap_or_default()),
+            };
             repository.retain_affected(&changed);
         }
         Ok(repository)

@@ -56,6 +56,11 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
     {
         session.require_one_format(format)?;
     }
+    if let Command::Plan { destroy: true, flags, .. }
+    | Command::Destroy(ApplyFlags { planning: flags, .. }) = &args.command
+    {
+        ensure!(flags.replace.is_empty(), "a destroy replaces nothing, so it takes no `--replace`");
+    }
     match args.command {
         Command::Plan { destroy, detailed_exitcode, format, flags, many, .. } if many.all => {
             let manner = Manner {
@@ -91,7 +96,7 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
                 )
                 .await;
         }
-        Command::Graph { format, selection } => session.graph(&selection, format)?,
+        Command::Graph { format, selection } => session.graph(&selection, format).await?,
         #[cfg(feature = "install")]
         Command::Install(flags) => session.install(flags).await?,
         Command::Plan { destroy, detailed_exitcode, save, format, flags, .. } => {

@@ -32,7 +32,7 @@ pub struct AllFlags {
     /// Run every stack at or below here, in the order of their inputs
     #[arg(long, conflicts_with = "record")]
     pub all: bool,
-    /// Run this many at once [default: 4]
+    /// Run this many at once [default: 4, or 1 under a policy that allows programs or providers]
     #[arg(long, value_name = "COUNT")]
     pub jobs: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -59,7 +59,7 @@ pub struct SaveFlags {
     out: Option<PathBuf>,
     /// Encrypt the saved plan to this age public key
     #[arg(long, value_name = "RECIPIENT", conflicts_with = "all")]
-    encrypt_to: Vec<String>,
+    pub encrypt_to: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -95,7 +95,7 @@ impl SaveFlags {
 
 #[derive(clap::Args)]
 pub struct StepFlags {
-    /// Set a variable, over all other sources
+    /// Set a variable, over all of the stack's sources
     #[arg(long, value_name = "NAME=VALUE")]
     var: Vec<String>,
     /// Read variables from a tfvars, JSON, YAML, TOML or dotenv file
@@ -143,7 +143,7 @@ pub struct PlanFlags {
     target: Vec<String>,
     /// Replace this resource even if it has not changed
     #[arg(long, value_name = "ADDRESS", conflicts_with = "all")]
-    replace: Vec<String>,
+    pub replace: Vec<String>,
     /// Trust the state instead of reading the real resources
     #[arg(long)]
     no_refresh: bool,

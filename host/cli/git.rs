@@ -3,35 +3,43 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use tokio::process::Command;
 
 /// What runs leave behind, where no `.gitignore` lists it.
 const LEFT_BY_RUNS: [&str; 3] = [".terraform", ".tfstate", "zz_tfbox_override.tf"];
 
 /// The files that differ from the last commit that `HEAD` and `revision` share, and the untracked ones.
-pub fn changed_files(dir: &Path, revision: &str, is_tenants: bool) -> Result<Vec<PathBuf>> {
+/// Dropping the future kills git, which a repository can make wait for ever.
+pub async fn changed_files(dir: &Path, revision: &str, is_tenants: bool) -> Result<Vec<PathBuf>> {
     let mut git = Git { dir: dir.to_owned(), environment: Vec::new() };
-    let top = git.run(&["rev-parse", "--show-toplevel"])?;
+    let top = git.run(&["rev-parse", "--show-toplevel"]).await?;
     git.dir = OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top)).into();
+    ensure!(
+        dir.canonicalize()?.starts_with(&git.dir),
+        "git's `core.worktree` names a directory that the stacks are not in"
+    );
     if is_tenants {
-        git.disarm()?;
+        git.disarm().await?;
     }
-    let base = git.run(&["merge-base", "--end-of-options", revision, "HEAD"]).context(
+    let base = git.run(&["merge-base", "--end-of-options", revision, "HEAD"]).await.context(
         "cannot find where that revision and HEAD part; a shallow clone needs more history",
     )?;
     let base = String::from_utf8_lossy(&base);
-    let differing = git.run(&[
-        "diff",
-        "--name-only",
-        "--no-renames",
-        "--ignore-submodules=dirty",
-        "-z",
-        base.trim(),
-        "--",
-    ])?;
-    let untracked = git.run(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+    let differing = git
+        .run(&[
+            "diff",
+            "--name-only",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+            "-z",
+            base.trim(),
+            "--",
+        ])
+        .await?;
+    let untracked = git.run(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
     let names = |list: &[u8]| {
         Vec::from_iter(
             list.split(|&it| it == 0)
@@ -54,8 +62,8 @@ struct Git {
 
 impl Git {
     /// A repository's configuration can name programs: as filters, and for fetching what it lacks.
-    fn disarm(&mut self) -> Result<()> {
-        let names = self.run(&["config", "--list", "--name-only", "-z"])?;
+    async fn disarm(&mut self) -> Result<()> {
+        let names = self.run(&["config", "--list", "--name-only", "-z"]).await?;
         let filters: Vec<_> =
             names.split(|&it| it == 0).filter(|it| it.starts_with(b"filter.")).collect();
         let mut set = |name: String, value: &[u8]| {
@@ -71,7 +79,7 @@ impl Git {
     }
 
     /// No hook is run, and no repository is taken from among the checked-out files.
-    fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
+    async fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
         let mut command = Command::new("git");
         for setting in [
             "core.fsmonitor=false",
@@ -85,7 +93,9 @@ impl Git {
         let output = command
             .current_dir(&self.dir)
             .stdin(Stdio::null())
+            .kill_on_drop(true)
             .output()
+            .await
             .context("`--changed-since` needs git")?;
         ensure!(
             output.status.success(),

@@ -20,6 +20,7 @@ impl Session<'_> {
         save: &SaveFlags,
         layout: Layout,
     ) -> Result<bool> {
+        let key = if save.encrypt_to.is_empty() { "" } else { " --identity FILE" };
         let save = save.options()?;
         let without_state = if destroy { WithoutState::Refuse } else { WithoutState::Defaults };
         let planned =
@@ -39,7 +40,7 @@ impl Session<'_> {
                         .map(|it| format!(" --workspace {it}"))
                         .unwrap_or_default();
                     let hint = format!(
-                        "Saved. To apply exactly this plan: tfbox{place} apply {name}{workspace}\n"
+                        "Saved. To apply exactly this plan: tfbox{place} apply {name}{workspace}{key}\n"
                     );
                     self.report.aside(&Closing::Saved(&saved), &printable(&hint));
                 }

@@ -44,7 +44,7 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
             fence
                 .inside(above)
                 .and_then(|_| fence.check_size_of(&fence.inside(&path)?))
-                .map_err(|it| it.at(&from))?;
+                .map_err(|it| it.at(&format!("`extends` in {from}")))?;
         }
         seen.push(disk::resolve(&path));
         if let Some(first) = seen[..seen.len() - 1].iter().position(|it| Some(it) == seen.last()) {
@@ -71,8 +71,8 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
 /// What `{stack}` stands for; or if two stacks could get one name, and so one state, the remedy.
 pub(super) fn stack_name(parts: &[Part], dir: &Path) -> Result<String, &'static str> {
     // Links to one file are one file.
-    let file = parts.first().and_then(|it| it.name.as_ref()).map(|it| disk::locate(dir, it));
-    let top = file.as_deref().and_then(Path::parent).unwrap_or(dir);
+    let file = disk::locate(dir, parts.first().and_then(|it| it.name.as_deref()).unwrap_or(FILE));
+    let top = file.parent().unwrap_or(dir);
     let below = dir.strip_prefix(top).map_err(|_| "it is the path from the top-most extended file, so have that file extend one above the stack")?;
     let own = top.file_name().unwrap_or_default();
     let name = if below.as_os_str().is_empty() { own } else { below.as_os_str() };
@@ -80,7 +80,7 @@ pub(super) fn stack_name(parts: &[Part], dir: &Path) -> Result<String, &'static 
     if name == own && is_stack(top) && is_stack(&top.join(own)) {
         return Err("the stack at the top and one below it have the same name, so rename one");
     }
-    Ok(name.to_string_lossy().into_owned())
+    name.to_str().map(str::to_owned).ok_or("the stack's path is not UTF-8, so rename it")
 }
 
 impl Part {

@@ -44,6 +44,11 @@ impl Entry {
         Ok(Self { attributes, depends_on, ..Self::of(&id, object(document, "extensions")?)? })
     }
 
+    /// Its provider and type.
+    pub fn kind(&self) -> (&str, &str) {
+        (self.provider.address.short(), &self.r#type)
+    }
+
     /// All that is needed to find its object, or to delete it.
     pub fn of(id: &str, extensions: &Value) -> Result<Self, Problem> {
         let is_name = |name: &str| {

@@ -21,6 +21,7 @@ mod entry;
 mod planning;
 mod providers;
 mod references;
+mod renaming;
 mod session;
 mod spec;
 mod stages;

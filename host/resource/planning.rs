@@ -1,13 +1,12 @@
 //! Works out what becomes of each resource. Nothing changes here, not even the state.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::Goal;
 use super::entry::IMPORT_ID;
 use super::references::Known;
 use super::session::{Node, Session};
 use super::state::Record;
+use super::{Goal, renaming};
 use crate::error::Result;
 use crate::provider::{Diff, Object, Provider, Value};
 use crate::{Action, Error, ErrorKind, Event, graph};
@@ -66,10 +65,9 @@ pub(super) async fn plan(
     }
     let known = Arc::into_inner(known).expect("every task has ended");
     let mut intents: Vec<_> = ends.into_iter().flatten().flatten().collect();
-    if goal == Some(Goal::Apply) {
-        spare_imported(session, &mut intents)?;
-    }
-    Ok((intents, known.into_iter().filter_map(OnceLock::into_inner).collect()))
+    let mut after: Vec<_> = known.into_iter().filter_map(OnceLock::into_inner).collect();
+    renaming::spare_imported(session, &mut intents, &mut after).await?;
+    Ok((intents, after))
 }
 
 fn check(session: &Session, goal: Option<Goal>) -> Result<()> {
@@ -103,19 +101,30 @@ async fn intend(
     let is_leaving = goal == Some(Goal::Delete) || (goal == Some(Goal::Apply) && !node.is_listed);
     let is_passed = match goal {
         _ if is_leaving => node.record.is_none(),
-        Some(Goal::Import) => entry.import_id.is_none() || !node.is_listed,
+        Some(Goal::Import) if node.is_listed => entry.import_id.is_none(),
+        // One that is no longer listed may be what another imports.
+        Some(Goal::Import) => !session
+            .listing
+            .entries
+            .iter()
+            .any(|it| it.import_id.is_some() && it.kind() == entry.kind()),
         _ => !node.is_listed,
     };
     if is_passed {
         return Ok(Default::default());
     }
     let provider = session.provider(node).await?;
-    match &node.record {
-        Some(record) if is_leaving => require_same_place(session, record)?,
-        _ => session.note_secrets(node)?,
+    if is_leaving {
+        require_same_place(session, node)?;
+    } else {
+        session.note_secrets(node)?;
     }
     let (stored, mut live) = refresh(session, node, &provider).await?;
-    let import_id = entry.import_id.as_ref().filter(|_| !is_leaving);
+    let is_kept = goal.is_some() && node.is_listed && !is_leaving;
+    if is_kept && live.is_none() {
+        require_same_place(session, node)?;
+    }
+    let import_id = entry.import_id.as_ref().filter(|_| node.is_listed && !is_leaving);
     let is_import = import_id.map_or(Ok(false), |id| must_import(node, id, live.as_ref()))?;
     if let Some(id) = import_id.filter(|_| is_import) {
         live = provider.import(&entry.r#type, id, entry.options.timeouts.of("read")).await?;
@@ -131,15 +140,13 @@ async fn intend(
         _ if is_leaving => Deed::Forget,
         (Some(Goal::Apply), live) => {
             let config = session.config(node, known)?;
-            Deed::Change {
-                diff: provider
-                    .plan(&entry.r#type, live.as_ref(), &config, &entry.options)
-                    .await?
-                    .into(),
-                config,
+            let diff = provider.plan(&entry.r#type, live.as_ref(), &config, &entry.options).await?;
+            if diff.action() == Some(Action::Replace) {
+                require_same_place(session, node)?;
             }
+            Deed::Change { diff: diff.into(), config }
         }
-        (Some(_), Some(live)) => Deed::Adopt(live.clone()),
+        (_, Some(live)) if is_kept => Deed::Adopt(live.clone()),
         _ => Deed::Pass,
     };
     let known = |object: &Option<Object>| {
@@ -190,41 +197,13 @@ fn must_import(node: &Node, id: &str, live: Option<&Object>) -> Result<bool> {
 }
 
 /// In another region its object would seem to be gone, or another would be deleted in its stead.
-fn require_same_place(session: &Session, record: &Record) -> Result<()> {
+pub(super) fn require_same_place(session: &Session, node: &Node) -> Result<()> {
+    let Some(Record { context: then, .. }) = &node.record else { return Ok(()) };
     let now = session.listing.place();
-    let mut names = record.context.keys().chain(now.keys());
-    let Some(name) = names.find(|&it| record.context.get(it) != now.get(it)) else { return Ok(()) };
+    let mut names = then.keys().chain(now.keys());
+    let Some(name) = names.find(|&it| then.get(it) != now.get(it)) else { return Ok(()) };
     Err(Error::invalid(format!(
-        "it would be deleted under another `context.{name}` than it was applied with"
+        "it would be deleted or given up under another `context.{name}` than it was applied with"
     ))
-    .with_hint(
-        "delete it under the earlier `context`, or apply the new one while it is still listed",
-    ))
-}
-
-/// A resource that is renamed by importing its object must not take that with it.
-fn spare_imported(session: &Session, intents: &mut [Intent]) -> Result<()> {
-    let identity = |node: &Node, Intent { live, .. }: &Intent| {
-        let id = Some(live.value.get("id")).filter(|it| !it.is_null()).unwrap_or(&live.value);
-        (node.entry.provider.address.short().to_owned(), node.entry.r#type.clone(), id.clone())
-    };
-    let all = session.nodes.iter().zip(&*intents);
-    let imported: BTreeMap<_, _> = all
-        .filter(|(node, _)| node.is_listed && node.entry.import_id.is_some())
-        .map(|(node, intent)| (identity(node, intent), &node.entry.id))
-        .collect();
-    for (node, intent) in session.nodes.iter().zip(intents) {
-        let Deed::Change { diff, .. } = &intent.deed else { continue };
-        let heir = imported.get(&identity(node, intent)).filter(|&&id| *id != node.entry.id);
-        match (diff.action(), heir) {
-            (Some(Action::Delete), Some(_)) => intent.deed = Deed::Forget,
-            (Some(Action::Replace), Some(heir)) => {
-                return Err(node.entry.blame(Error::invalid(format!(
-                    "replacing it would delete the object that {heir} imports"
-                ))));
-            }
-            _ => {}
-        }
-    }
-    Ok(())
+    .with_hint("make this change under the earlier `context`, and then change that alone"))
 }

@@ -30,6 +30,7 @@ pub(super) struct Session {
     pub listing: Arc<Listing>,
     /// The listed resources, and then those that the spec has dropped.
     pub nodes: Vec<Node>,
+    pub of_other_specs: Vec<Record>,
     pub at_once: NonZeroUsize,
     providers: BTreeMap<(Source, Value), OnceCell<Result<Provider>>>,
     declared: Declared,
@@ -65,14 +66,14 @@ impl Session {
         let (launch, declared) = runtime.launch(stack, &listing.environment, reporter).await?;
 
         let mut listed: Vec<_> = listing.entries.iter().map(|it| (it.clone(), None)).collect();
-        let mut dropped = Vec::new();
+        let (mut dropped, mut of_other_specs) = (Vec::new(), Vec::new());
         for record in records {
             match listing.position(&record.id) {
                 Some(index) => listed[index].1 = Some(record),
                 None if record.spec == listing.name => {
                     dropped.push((record.entry().map_err(|it| it.at(&record.id))?, Some(record)));
                 }
-                None => {}
+                None => of_other_specs.push(record),
             }
         }
         let node = |(index, (entry, record)): (usize, (Entry, _))| Node {
@@ -101,6 +102,7 @@ impl Session {
         Ok(Self {
             listing,
             nodes,
+            of_other_specs,
             at_once,
             providers,
             declared,

@@ -147,7 +147,12 @@ impl Listing {
 
     /// What its `context` says of where the objects are, such as their region.
     pub fn place(&self) -> BTreeMap<String, String> {
-        let plain = self.environment.iter().filter(|(name, _)| !is_credential_name(name));
+        let is_of_a_login = |name: &str| {
+            is_credential_name(name)
+                || name.ends_with("_SESSION_NAME")
+                || name.ends_with("_TOKEN_FILE")
+        };
+        let plain = self.environment.iter().filter(|(name, _)| !is_of_a_login(name));
         plain.filter_map(|(name, it)| Some((name.clone(), it.as_str()?.to_owned()))).collect()
     }
 

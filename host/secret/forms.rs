@@ -49,9 +49,9 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
     let unquote = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
     let json = unquote(json::quote(text));
     let url = Encoding::Url.apply(&value).unwrap_or_default();
+    // Terraform normalises every string.
+    let normal: String = text.nfc().collect();
     let mut forms = vec![
-        // Terraform normalises every string.
-        text.nfc().collect(),
         printable(text),
         text.to_uppercase(),
         text.to_lowercase(),
@@ -59,6 +59,9 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
         json.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026"),
         json.replace("${", "$${").replace("%{", "%%{"),
         text.replace("${", "$${").replace("%{", "%%{"),
+        by_bytes(text),
+        by_bytes(&normal),
+        normal,
         url.replace("%20", "+"),
         url,
         json,
@@ -70,6 +73,16 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
         forms.extend([core.replace('+', "-").replace('/', "_"), core]);
     }
     forms
+}
+
+/// As Go's `time` package quotes what it cannot parse.
+fn by_bytes(text: &str) -> String {
+    let escaped = text.bytes().map(|byte| match byte {
+        b'"' | b'\\' => format!("\\{}", char::from(byte)),
+        b' '..0x80 => char::from(byte).into(),
+        _ => format!("\\x{byte:02x}"),
+    });
+    escaped.collect()
 }
 
 /// What base64 shows of `text` when it is part of a longer input, at each of the three alignments.

@@ -11,7 +11,7 @@ use super::{confinement, initialised_backend};
 use crate::error::Result;
 use crate::lock::Lock;
 use crate::scratch::Scratch;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, disk};
 
 /// A CLI that is still stopping keeps this alive after its run is gone. The fields are dropped in
 /// their order, so whoever gets the lock next, or sees the runtime idle, finds nothing left.
@@ -67,11 +67,14 @@ impl Site {
         let (r#type, settings) = initialised_backend(&self.data_dir)?;
         let setting = |key: &str, default: &str| {
             let text = settings.iter().find(|(it, _)| it == key).map(|(_, it)| it.to_text());
-            self.dir.join(text.as_deref().filter(|it| !it.is_empty()).unwrap_or(default))
+            text.as_deref().filter(|it| !it.is_empty()).unwrap_or(default).to_owned()
         };
         Ok((r#type == "local").then(|| match workspace {
-            "default" => setting("path", FILE),
-            other => setting("workspace_dir", "terraform.tfstate.d").join(other).join(FILE),
+            "default" => self.dir.join(setting("path", FILE)),
+            // Here the CLI removes `..` before it looks at the disk.
+            other => disk::normalize(&self.dir, setting("workspace_dir", "terraform.tfstate.d"))
+                .join(other)
+                .join(FILE),
         }))
     }
 }

@@ -15,7 +15,8 @@ pub fn read(path: &str) -> Result<Values> {
     let located = |mistake: Mistake| mistake.describe(path, &text);
     let document = match name.rsplit('.').next() {
         Some("json") => json::parse(path, &text)?,
-        Some("yaml" | "yml") => serde_json::from_str(&yaml::to_json(path, &text)?).map_err(|cause| format!("{path}: {cause}"))?,
+        Some("yaml" | "yml") => serde_json::from_str(&yaml::to_json(path, &text)?)
+            .map_err(|cause| format!("{path}: {cause}"))?,
         Some("toml") => {
             let table = toml::parse(&text).map_err(located)?;
             serde_json::from_str(&toml::to_json(&table).map_err(located)?)?

@@ -151,7 +151,11 @@ fn local(
             setting("workspace_dir", "terraform.tfstate.d")
         ),
     };
-    let path = launch.stack.dir.join(&name);
+    let path = match workspace {
+        "default" => launch.stack.dir.join(&name),
+        // Here the CLI removes `..` before it looks at the disk.
+        _ => disk::normalize(&launch.stack.dir, &name),
+    };
     launch
         .stack
         .module_fence()

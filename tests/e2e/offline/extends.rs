@@ -101,6 +101,8 @@ fn no_two_stacks_get_one_name() {
     top.write("base.toml", "vars.name = \"{stack}\"").link("dev/base.toml", "../base.toml");
     top.tfbox("-C dev/app render").succeeds().says("\"dev/app\"");
     top.tfbox("-C stack render").succeeds();
+    top.write("prod/app/main.tf", echo("name")).link("prod/app/tfbox.toml", "../../base.toml");
+    top.tfbox("-C prod/app render").succeeds().says("\"prod/app\"");
     top.write("main.tf", DB).configure("extends = \"base.toml\"");
     for line in ["render", "-C stack render"] {
         top.tfbox(line).fails("have the same name");
@@ -116,6 +118,8 @@ fn a_path_that_is_not_text_is_not_taken_for_another() {
         .and_then(|()| std::os::unix::fs::symlink(&dir, stack.dir.join("link")))
         .unwrap();
     stack.write("link/base.toml", "").tfbox("render").fails("not UTF-8");
+    stack.write("link/main.tf", DB).write("link/tfbox.toml", "vars.name = \"{stack}\"");
+    stack.tfbox("-C link render").fails("not UTF-8");
 }
 
 #[test]

@@ -177,10 +177,41 @@ fn a_resource_that_is_renamed_by_an_import_keeps_its_object() {
 }
 
 #[test]
+fn a_renamed_resource_is_spared_by_an_import_and_by_a_delete() {
+    for (command, left) in
+        [("resource import -f spec.yaml --auto-approve", &["new"][..]), (DELETE, &[])]
+    {
+        let stack = Stack::listing("", &[data("old", 1)]);
+        stack.tfbox(APPLY).succeeds();
+        let id = stack.attributes("terraform_data.old")["id"].take();
+        stack.list(&[data("new", 1).with("kusionstack.io/import-id", id)]);
+        let ran = stack.tfbox(&format!("{command} --json")).succeeds();
+        assert_eq!(ran.begun(), [""; 0], "{command}");
+        assert_eq!(stack.recorded(), left, "{command}");
+    }
+}
+
+#[test]
+fn a_renamed_resource_is_spared_by_an_import_that_only_the_state_knows() {
+    for file in ["spec.yaml", "other.yaml"] {
+        let stack = Stack::listing("", &[data("old", 1)]);
+        stack.tfbox(APPLY).succeeds();
+        let id = stack.attributes("terraform_data.old")["id"].take();
+        let mut listed = vec![data("new", 1).with("kusionstack.io/import-id", id)];
+        let is_same = file == "spec.yaml";
+        listed.extend(is_same.then(|| data("old", 1)));
+        stack.write(file, json!({ "resources": listed }).to_string());
+        stack.tfbox(&format!("resource apply -f {file} --auto-approve")).succeeds();
+        let planned = stack.list(&Vec::from_iter(is_same.then(|| data("new", 1)))).planned();
+        assert_eq!(planned, ["forget terraform_data.old"], "{file}");
+    }
+}
+
+#[test]
 fn a_resource_is_deleted_only_under_the_context_that_it_was_applied_with() {
     let stack = Stack::listing("", &[]);
     let apply = |region: &str, key: &str, resources: &[serde_json::Value]| {
-        let context = json!({ "AWS_REGION": region, "AWS_SECRET_ACCESS_KEY": key });
+        let context = json!({ "AWS_REGION": region, "AWS_SECRET_ACCESS_KEY": key, "AWS_ROLE_SESSION_NAME": key.len().to_string() });
         stack
             .write("spec.yaml", json!({ "context": context, "resources": resources }).to_string())
             .tfbox(APPLY)
@@ -188,6 +219,8 @@ fn a_resource_is_deleted_only_under_the_context_that_it_was_applied_with() {
     apply("north", SECRET, &[data("a", 1)]).succeeds();
     assert_eq!(stack.records()[0]["context"], json!({ "AWS_REGION": "north" }));
     apply("south", SECRET, &[]).fails("another `context.AWS_REGION`");
+    let replaced = resource(BUILT_IN, "terraform_data.a", json!({ "triggers_replace": 1 }));
+    apply("south", SECRET, &[replaced]).fails("another `context.AWS_REGION`");
     apply("north", "rotated-1234", &[]).succeeds().says("1 deleted");
 }
 

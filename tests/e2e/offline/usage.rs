@@ -17,6 +17,9 @@ fn a_usage_error_exits_with_1_and_help_with_0() {
     }
     stack.tfbox("plan --migrate-state --reconfigure").fails("cannot be used with");
     stack.tfbox("--json show p --format markdown").fails("cannot be used together");
+    for line in ["destroy --replace a.b", "plan --destroy --replace a.b"] {
+        stack.tfbox(line).fails("takes no `--replace`");
+    }
     stack.tfbox("apply -auto-approve").fails("`--auto-approve`");
     stack.tfbox("--help").succeeds().says("Exit codes");
 }

@@ -124,11 +124,13 @@ fn a_tofu_file_replaces_its_namesake_only_for_opentofu() {
 #[test]
 fn a_local_state_is_read_where_the_cli_has_it() {
     let module = "output \"where\" {\n value = terraform.workspace\n sensitive = true\n}";
+    let through_link = "workspace_dir = \"link/../w\"";
     for (cli, settings) in
-        ALL.into_iter().zip(["", "path = \"a/b\"", "workspace_dir = \"../w\"", ""])
+        ALL.into_iter().zip(["", "path = \"a/b\"", "workspace_dir = \"../w\"", through_link])
     {
         let stack = cli
             .stack(module, &format!("backend = {{ type = \"local\", config = {{ {settings} }} }}"));
+        stack.write("deep/er/file", "").link("link", "deep/er");
         for workspace in ["default", "other"] {
             stack
                 .tfbox(&format!("apply --auto-approve --workspace {workspace}"))
@@ -143,5 +145,11 @@ fn a_local_state_is_read_where_the_cli_has_it() {
             let pulled = Ran::of(command.env("TF_CLI_ARGS", "")).succeeds().says(" state\n");
             assert_eq!([direct.stdout.trim(), pulled.stdout.trim()], [workspace; 2]);
         }
+        let args = format!("backend = 'local'\nworkspace = 'other'\nconfig = {{ {settings} }}");
+        let args: serde_json::Value = toml::from_str(&args).unwrap();
+        stack.write("args.json", args.to_string());
+        let read =
+            "provider read terraform.io/builtin/terraform terraform_remote_state -f args.json";
+        stack.tfbox(read).succeeds().says("where");
     }
 }

@@ -71,7 +71,7 @@ fn the_tutorial_works_as_written() {
                     .succeeds()
                     .text()
             }
-            None => content.lines().for_each(|line| {
+            None => content.lines().filter(|line| *line != "...").for_each(|line| {
                 assert!(
                     printed.contains(&line.replace("4f2a9c1", &commit)) || printed.contains(line),
                     "{line:?} is missing from:\n{printed}"

@@ -223,3 +223,45 @@ fn remote_state_must_exist_and_be_allowed_and_may_be_old() {
         .fenced(REMOTE_STATE)
         .refuses("outside the root");
 }
+
+#[test]
+fn an_id_that_two_objects_share_spares_neither() {
+    let password =
+        |name: &str| resource(RANDOM, &format!("random_password.{name}"), json!({ "length": 12 }));
+    let stack = Stack::listing("", &[password("old")]);
+    stack.tfbox(APPLY).succeeds();
+    stack.list(&[password("new").with("kusionstack.io/import-id", json!("twelve-chars"))]);
+    assert!(stack.planned().contains(&"delete random_password.old".to_owned()));
+}
+
+#[test]
+fn an_id_that_is_imported_from_another_server_is_neither_spared_nor_deleted() {
+    let (here, there) = (RestApi::start(), RestApi::start());
+    let thing = |name: &str, api: &RestApi| {
+        let attributes = json!({ "path": "/things", "data": r#"{"id":"1"}"# });
+        resource("hashicorp/restapi/3.0.0", &format!("restapi_object.{name}"), attributes)
+            .with("providerMeta", api.config())
+    };
+    let stack = Stack::listing("", &[thing("old", &here)]);
+    stack.tfbox(APPLY).succeeds();
+    there.held().objects.insert("/things/1".into(), r#"{"id":"1","is":"another"}"#.into());
+    stack.list(&[thing("new", &there).with("kusionstack.io/import-id", json!("/things/1"))]);
+    stack.tfbox(APPLY).fails("may be one object or two");
+    assert_eq!(here.held().objects.len(), 1);
+}
+
+#[test]
+fn a_renamed_object_is_spared_though_its_import_id_is_not_its_id() {
+    let password = json!({ "length": 12, "keepers": { "not": "imported" } });
+    for (r#type, attributes, import_id) in [
+        ("random_integer", json!({ "min": 7, "max": 7 }), Some(json!("7,7,7"))),
+        ("random_password", password, None),
+    ] {
+        let named = |name: &str| resource(RANDOM, &format!("{type}.{name}"), attributes.clone());
+        let stack = Stack::listing("", &[named("old")]);
+        stack.tfbox(APPLY).succeeds();
+        let id = import_id.unwrap_or(stack.attributes(&format!("{type}.old"))["result"].take());
+        stack.list(&[named("new").with("kusionstack.io/import-id", id)]);
+        assert_eq!(stack.tfbox(&format!("{DELETE} --json")).succeeds().begun(), [""; 0], "{type}");
+    }
+}
