@@ -21,6 +21,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   test [FILTER]   set up what the tests need, and run them
   embed           build and run the first program as a crate outside the checkout
   package         check the licences, each feature alone, and installs from the package and from git
+  package --quick check only the licences and the install from the package
   bench [NAME]    measure a release build: apply, review, growth, steps, embedding, serve, resources or stacks";
 
 fn main() -> ExitCode {
@@ -40,6 +41,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["lint"] => lint::run(),
         ["embed"] => embed::run(),
         ["package"] => package::run(),
+        ["package", "--quick"] => package::quick(),
         ["bench"] => bench::run(None),
         ["bench", name] => bench::run(Some(name)),
         _ => bail!(USAGE),

@@ -17,14 +17,7 @@ const RUSTC_WRAPPER: &str =
     "#!/bin/sh\ncase \"$*\" in *'--target wasm'* | *--target=wasm*) exit 1 ;; esac\nexec \"$@\"\n";
 
 pub fn run() -> Result<()> {
-    let deny = tools::LINTERS.install()?.join("bin/cargo-deny");
-    for workspace in [root().to_owned(), root().join("guests")] {
-        let mut check = Command::new(&deny);
-        check
-            .args(["--locked", "--all-features", "check", "--hide-inclusion-graph", "--config"])
-            .arg(root().join("deny.toml"));
-        crate::run(check.args(["licenses", "bans", "sources"]).current_dir(workspace))?;
-    }
+    quick()?;
     for feature in FEATURES {
         crate::run(cargo().args([
             "check",
@@ -33,6 +26,19 @@ pub fn run() -> Result<()> {
             "--features",
             feature,
         ]))?;
+    }
+    install_and_use(&["--git", &format!("file://{}", root().display()), "tfbox"], root())
+}
+
+/// The licences and the package.
+pub fn quick() -> Result<()> {
+    let deny = tools::LINTERS.install()?.join("bin/cargo-deny");
+    for workspace in [root().to_owned(), root().join("guests")] {
+        let mut check = Command::new(&deny);
+        check
+            .args(["--locked", "--all-features", "check", "--hide-inclusion-graph", "--config"])
+            .arg(root().join("deny.toml"));
+        crate::run(check.args(["licenses", "bans", "sources"]).current_dir(workspace))?;
     }
 
     crate::run(cargo().args(["package", "--locked", "--no-verify", "--allow-dirty", "--quiet"]))?;
@@ -45,8 +51,7 @@ pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     stdout(Command::new("tar").arg("-xzf").arg(package).current_dir(&scratch))?;
     let unpacked = scratch.path().join(name);
-    install_and_use(&["--path", &unpacked.to_string_lossy()], &unpacked)?;
-    install_and_use(&["--git", &format!("file://{}", root().display()), "tfbox"], root())
+    install_and_use(&["--path", &unpacked.to_string_lossy()], &unpacked)
 }
 
 /// The dev profile shares the dependencies that are built already. `source` has the example.

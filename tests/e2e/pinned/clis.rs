@@ -123,6 +123,7 @@ fn a_tofu_file_replaces_its_namesake_only_for_opentofu() {
 
 #[test]
 fn a_local_state_is_read_where_the_cli_has_it() {
+    const PULL: &str = r#""command":"state""#;
     let module = "output \"where\" {\n value = terraform.workspace\n sensitive = true\n}";
     let through_link = "workspace_dir = \"link/../w\"";
     for (cli, settings) in
@@ -132,17 +133,22 @@ fn a_local_state_is_read_where_the_cli_has_it() {
             .stack(module, &format!("backend = {{ type = \"local\", config = {{ {settings} }} }}"));
         stack.write("deep/er/file", "").link("link", "deep/er");
         for workspace in ["default", "other"] {
-            stack
-                .tfbox(&format!("apply --auto-approve --workspace {workspace}"))
-                .succeeds()
-                .never_says(" state\n");
+            let mut command = stack
+                .tfbox_command(&format!("apply --auto-approve --json --workspace {workspace}"));
+            Ran::of(&mut command).succeeds().never_says(PULL);
+            Ran::of(command.env("TF_CLI_ARGS", "")).succeeds().says(PULL);
         }
+        // The CLI lists its workspaces through the link, though it keeps none there.
+        stack.write(
+            "deep/w/other/terraform.tfstate",
+            r#"{"version":4,"outputs":{},"resources":[]}"#,
+        );
         stack.plain("workspace select other").succeeds();
         for (flags, workspace) in [("", "other"), ("--workspace default", "default")] {
             let mut command =
                 stack.tfbox_command(&format!("output where --show-sensitive {flags}"));
             let direct = Ran::of(&mut command).succeeds();
-            let pulled = Ran::of(command.env("TF_CLI_ARGS", "")).succeeds().says(" state\n");
+            let pulled = Ran::of(command.env("TF_CLI_ARGS", "")).succeeds();
             assert_eq!([direct.stdout.trim(), pulled.stdout.trim()], [workspace; 2]);
         }
         let args = format!("backend = 'local'\nworkspace = 'other'\nconfig = {{ {settings} }}");

@@ -8,7 +8,7 @@ pub struct Archive(tar::Builder<GzEncoder<Vec<u8>>>);
 
 impl Archive {
     pub fn new() -> Self {
-        Self(tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast())))
+        Self(tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default())))
     }
 
     pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
