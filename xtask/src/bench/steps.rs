@@ -6,11 +6,12 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::{Bench, Cost};
-use crate::{stdout, target_dir, tools};
+use crate::{guests, stdout, target_dir, tools};
 
 const MODULE: &str = "variable \"name\" { default = \"none\" }\nresource \"terraform_data\" \"a\" { input = var.name }\n";
 
 pub fn run(bench: &mut Bench) -> Result<()> {
+    guests::add_target()?;
     let (projects, toolchains) = (bench.dir_with(&[])?, tools::install_toolchains()?);
     println!(
         "| Language | Size | Cold CPU | Cold wall | Cold peak memory | Warm CPU |\n|---|---|---|---|---|---|"
