@@ -40,6 +40,14 @@ impl Json {
         serde_json::from_str::<&RawValue>(text).ok().map(|raw| Self(raw.get().into()))
     }
 
+    /// Deserialises with one copy fewer, from a document that is in memory.
+    pub(crate) fn from_borrowed<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<Self>, D::Error> {
+        let raw = Option::<&RawValue>::deserialize(deserializer)?;
+        raw.map(|raw| Self::compact(raw.get())).transpose().map_err(serde::de::Error::custom)
+    }
+
     /// For text that was put together from other values' text.
     pub(crate) fn from_compact(text: String) -> Self {
         Self(text.into())
@@ -89,24 +97,29 @@ impl Json {
 
     /// Also writes each string in one way, so that equal strings have equal text.
     fn compact(valid: &str) -> Result<Self, String> {
-        let mut text = String::with_capacity(valid.len());
-        let mut depth = 0;
-        for token in Node(valid).tokens() {
-            match token {
-                "{" | "[" if depth == MAX_DEPTH => {
+        let (mut depth, mut has_space) = (0, false);
+        for (_, byte) in Node(valid).outside_strings() {
+            match byte {
+                b'{' | b'[' if depth == MAX_DEPTH => {
                     return Err(format!("it is nested more than {MAX_DEPTH} levels deep"));
                 }
-                "{" | "[" => depth += 1,
-                "}" | "]" => depth -= 1,
-                _ if token.contains('\\') => {
-                    let string: String = serde_json::from_str(token)
-                        .map_err(|_| "a string has half of a surrogate pair")?;
-                    text.push_str(&quote(&string));
-                    continue;
-                }
-                _ => {}
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                _ => has_space |= byte.is_ascii_whitespace(),
             }
-            text.push_str(token);
+        }
+        if !has_space && !valid.contains('\\') {
+            return Ok(Self(valid.into()));
+        }
+        let mut text = String::with_capacity(valid.len());
+        for token in Node(valid).tokens() {
+            if token.contains('\\') {
+                let string: String = serde_json::from_str(token)
+                    .map_err(|_| "a string has half of a surrogate pair")?;
+                text.push_str(&quote(&string));
+            } else {
+                text.push_str(token);
+            }
         }
         Ok(Self(text.into()))
     }
@@ -196,18 +209,24 @@ impl<'a> Node<'a> {
             let bytes = rest.as_bytes();
             let length = match bytes.first()? {
                 b'{' | b'}' | b'[' | b']' | b',' | b':' => 1,
-                b'"' => {
-                    let mut end = 1;
-                    while bytes[end] != b'"' {
-                        end += if bytes[end] == b'\\' { 2 } else { 1 };
-                    }
-                    end + 1
-                }
+                b'"' => string_end(bytes, 0),
                 _ => bytes.iter().take_while(|byte| !b",]} \t\r\n".contains(byte)).count(),
             };
             let token;
             (token, rest) = rest.split_at(length);
             Some(token)
+        })
+    }
+
+    /// Each other byte, with its offset. It is quicker than `tokens` where only the structure matters.
+    fn outside_strings(self) -> impl Iterator<Item = (usize, u8)> {
+        let (bytes, mut at) = (self.0.as_bytes(), 0);
+        std::iter::from_fn(move || {
+            while *bytes.get(at)? == b'"' {
+                at = string_end(bytes, at);
+            }
+            at += 1;
+            Some((at - 1, bytes[at - 1]))
         })
     }
 
@@ -236,8 +255,8 @@ impl<'a> Node<'a> {
 
     /// An object's members in order, repeated keys included; nothing for any other value.
     pub fn members(self) -> Vec<(Cow<'a, str>, Node<'a>)> {
-        let parts = if self.is_object() { self.parts() } else { Vec::new() };
-        parts.chunks_exact(2).map(|pair| (pair[0].to_text(), pair[1])).collect()
+        let mut parts = self.is_object().then(|| self.parts()).into_iter().flatten();
+        std::iter::from_fn(|| Some((parts.next()?.to_text(), parts.next()?))).collect()
     }
 
     pub fn member(self, name: &str) -> Option<Node<'a>> {
@@ -246,26 +265,33 @@ impl<'a> Node<'a> {
 
     /// A list's items; nothing for any other value.
     pub fn items(self) -> Vec<Node<'a>> {
-        if self.is_list() { self.parts() } else { Vec::new() }
+        if self.is_list() { self.parts().collect() } else { Vec::new() }
     }
 
     /// What stands between the outermost brackets, commas and colons.
-    fn parts(self) -> Vec<Node<'a>> {
-        let mut parts = Vec::new();
-        let (mut depth, mut start, mut at) = (0, 1, 0);
-        for token in self.tokens() {
-            if depth == 1 && matches!(token, "," | ":" | "}" | "]") && at > start {
-                parts.push(Node(&self.0[start..at]));
-                start = at + 1;
-            }
-            match token {
-                "{" | "[" => depth += 1,
-                "}" | "]" => depth -= 1,
+    fn parts(self) -> impl Iterator<Item = Node<'a>> {
+        let (mut depth, mut start) = (0, 1);
+        self.outside_strings().filter_map(move |(at, byte)| {
+            let is_end = depth == 1 && matches!(byte, b',' | b':' | b'}' | b']') && at > start;
+            match byte {
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
                 _ => {}
             }
-            at += token.len();
+            is_end.then(|| Node(&self.0[std::mem::replace(&mut start, at + 1)..at]))
+        })
+    }
+}
+
+/// The offset after the string that opens at `start`.
+fn string_end(valid: &[u8], start: usize) -> usize {
+    let mut at = start + 1;
+    loop {
+        match valid[at] {
+            b'"' => return at + 1,
+            b'\\' => at += 2,
+            _ => at += 1,
         }
-        parts
     }
 }
 
@@ -291,6 +317,13 @@ mod tests {
     fn numbers_keep_every_digit_and_space_is_dropped() {
         let json = Json::parse(" { \"a b\" : [ 123456789012345678901 , 1.10, \"\\u003c\\\"\" ]\n}");
         assert_eq!(json.unwrap().as_str(), r#"{"a b":[123456789012345678901,1.10,"<\""]}"#);
+    }
+
+    #[test]
+    fn an_escape_is_written_in_one_way_also_where_there_is_no_space() {
+        let json = Json::parse(r#"{"\u0061":"\\","b":["\"]\/"]}"#).unwrap();
+        assert_eq!(json.as_str(), r#"{"a":"\\","b":["\"]/"]}"#);
+        assert_eq!(json.node().member("b").unwrap().items(), [Node(r#""\"]/""#)]);
     }
 
     #[test]

@@ -52,10 +52,15 @@ pub(super) struct ResourceChange {
 #[derive(Default, Deserialize, PartialEq)]
 pub(super) struct RawChange {
     pub actions: Vec<String>,
+    #[serde(default, deserialize_with = "Json::from_borrowed")]
     pub before: Option<Json>,
+    #[serde(default, deserialize_with = "Json::from_borrowed")]
     pub after: Option<Json>,
+    #[serde(default, deserialize_with = "Json::from_borrowed")]
     pub after_unknown: Option<Json>,
+    #[serde(default, deserialize_with = "Json::from_borrowed")]
     pub before_sensitive: Option<Json>,
+    #[serde(default, deserialize_with = "Json::from_borrowed")]
     pub after_sensitive: Option<Json>,
     pub replace_paths: Option<Json>,
     pub importing: Option<Json>,
@@ -115,8 +120,12 @@ pub(super) struct Declaration {
 impl RawPlan {
     /// No error quotes the text. Each completes "the plan ..." or "FILE ...".
     pub fn parse(json: &[u8]) -> Result<Self, String> {
+        let json = str::from_utf8(json).map_err(|cause| match cause.error_len() {
+            Some(_) => "is not UTF-8",
+            None => "is truncated",
+        })?;
         let mut plan: Self =
-            serde_json::from_slice(json).map_err(|cause| match cause.to_string() {
+            serde_json::from_str(json).map_err(|cause| match cause.to_string() {
                 _ if cause.is_eof() => "is truncated".to_owned(),
                 text if cause.is_syntax() || text.starts_with("missing field") => {
                     format!("is not a plan in JSON: {text}")

@@ -63,6 +63,8 @@ fn what_is_not_a_whole_plan_is_refused_by_its_cause() {
         show(content).fails(cause).never_says(SECRET);
     }
     show(b"\xff\xfe{\0").fails("UTF-16");
+    show(b"{\"format_version\": \"caf\xe9\"}").fails("is not UTF-8");
+    show(b"{\"format_version\": \"caf\xc3").fails("is truncated");
     show(format!("\u{feff}\r\n{text}\r\n")).succeeds().says("aws_db.a will be created");
     Stack::new("", "").tfbox("show 0123456789abcdef").fails("is not a plan saved here");
 }
