@@ -5,13 +5,20 @@ type Builtin = (&'static str, &'static [u8]);
 
 pub(crate) static VARS: Builtin = ("vars", include_bytes!("vars.wasm"));
 pub(crate) static BACKEND: Builtin = ("backend", include_bytes!("backend.wasm"));
+static EXPORT: Builtin = ("export", include_bytes!("export.wasm"));
 pub(crate) static TEMPLATE: Builtin = ("template", include_bytes!("template.wasm"));
 
 pub(crate) static ALL: [Builtin; 6] = [
     VARS,
     BACKEND,
     TEMPLATE,
-    ("export", include_bytes!("export.wasm")),
+    EXPORT,
     ("guard", include_bytes!("guard.wasm")),
     ("rego", include_bytes!("rego.wasm")),
 ];
+
+/// Whether `component` does so little that optimising it would cost more than it ever saves.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_light(component: &[u8]) -> bool {
+    [VARS, BACKEND, EXPORT].iter().any(|(_, light)| *light == component)
+}

@@ -68,10 +68,6 @@ impl Component {
     }
 }
 
-pub(super) fn new_engine() -> wasmtime::Result<Engine> {
-    Engine::new(&config())
-}
-
 pub(super) fn config() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true);
@@ -89,7 +85,7 @@ impl Sandbox {
     }
 
     fn build() -> wasmtime::Result<Self> {
-        let engine = new_engine()?;
+        let engine = Engine::new(&config())?;
         let mut linker = Linker::new(&engine);
         // Language runtimes import all of WASI. Each call's context gives it nothing to reach.
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;

@@ -10,9 +10,10 @@ use bytesize::ByteSize;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
+use wasmtime::{Engine, OptLevel};
 
-use crate::sandbox::engine::new_engine;
-use crate::{disk, restriction};
+use crate::sandbox::engine;
+use crate::{builtin, disk, restriction};
 
 /// Set only for the compiler, to the bytes of memory that it may use.
 const MARK: &str = "TFBOX_INTERNAL_COMPILER_MEMORY";
@@ -112,7 +113,11 @@ fn serve(memory: u64) -> io::Result<wasmtime::Result<()>> {
         let _ = io::stdin().read(&mut [0]);
         exit(1)
     })?;
-    match new_engine().and_then(|engine| engine.precompile_component(&component)) {
+    let mut config = engine::config();
+    if builtin::is_light(&component) {
+        config.cranelift_opt_level(OptLevel::None);
+    }
+    match Engine::new(&config).and_then(|engine| engine.precompile_component(&component)) {
         Ok(code) => io::stdout().write_all(&code).and_then(|()| io::stdout().flush()).map(Ok),
         Err(invalid) => Ok(Err(invalid)),
     }
