@@ -45,6 +45,13 @@ impl Application {
         session.state.begin().await?;
         session.forget_copies();
 
+        // First, so that no failure leaves a renamed object's old record to be deleted by a retry.
+        for (index, intent) in this.intents.iter().enumerate() {
+            if matches!(intent.deed, Deed::Forget) && !control.is_stopped() {
+                let forgotten = session.state.remove(&session.nodes[index].entry.id).await;
+                this.settle(index, forgotten, false)?;
+            }
+        }
         let remove = |index: usize| {
             let this = this.clone();
             Some(async move { this.settle(index, this.remove(index).await, false) })
@@ -96,8 +103,7 @@ impl Application {
             Deed::Change { diff, .. } => {
                 matches!(diff.action(), Some(Action::Delete | Action::Replace))
             }
-            Deed::Forget => true,
-            Deed::Pass | Deed::Adopt(_) => false,
+            Deed::Pass | Deed::Adopt(_) | Deed::Forget => false,
         }
     }
 
@@ -105,7 +111,6 @@ impl Application {
         let (session, node) = (&self.session, &self.session.nodes[index]);
         let diff = match &self.intents[index].deed {
             Deed::Change { diff, .. } if self.removes(index) => diff,
-            Deed::Forget => return session.state.remove(&node.entry.id).await,
             _ => return Ok(()),
         };
         self.announce(index, Action::Delete, async {

@@ -17,6 +17,8 @@ const NO_ID: &str = "none";
 struct Heir {
     entry: Entry,
     object: Value,
+    /// Whether it has this spec's `context`.
+    is_here: bool,
 }
 
 /// Has each resource that would go be forgotten instead, if another imports its object.
@@ -29,32 +31,32 @@ pub(super) async fn spare_imported(
         (0..intents.len()).filter(|&it| is_going(&session.nodes[it], &intents[it])).collect();
     let kinds = going.iter().map(|&it| session.nodes[it].entry.kind()).collect();
     let heirs = heirs(session, intents, &kinds).await?;
-    let mut by_identity = BTreeMap::<_, Vec<_>>::new();
+    let mut by_id = BTreeMap::<_, Vec<_>>::new();
     for heir in &heirs {
         let import_id = heir.entry.import_id.clone().map(Value::String);
-        for identity in
-            import_id.into_iter().chain([id(&heir.object).unwrap_or(&heir.object).clone()])
-        {
-            by_identity.entry((heir.entry.kind(), identity)).or_default().push(heir);
+        for id in [import_id, id(&heir.object).cloned()] {
+            by_id.entry((heir.entry.kind(), id)).or_default().push(heir);
         }
     }
     for index in going {
         let (node, intent) = (&session.nodes[index], &intents[index]);
         let (live, blame) = (&intent.live.value, |it| node.entry.blame(it));
-        let Some(Heir { entry: heir, object }) = identities(live)
-            .filter_map(|it| by_identity.get(&(node.entry.kind(), it.clone())))
-            .flatten()
-            .find(|it| it.entry.id != node.entry.id)
-        else {
-            continue;
-        };
-        if heir.provider_config() != node.entry.provider_config() && object != live {
+        let candidates = by_id.get(&(node.entry.kind(), id(live).cloned()));
+        let found = candidates.into_iter().flatten().find(|Heir { entry, object, .. }| {
+            entry.id != node.entry.id
+                && (id(live).is_some() || is_same(live, object, entry.import_id.as_deref()))
+        });
+        let Some(Heir { entry: heir, object, is_here }) = found else { continue };
+        if (!is_here || heir.provider_config() != node.entry.provider_config()) && object != live {
+            let key = if *is_here { "providerMeta" } else { "context" };
             let message = format!(
-                "{} imports its id under another `providerMeta`, so they may be one object or two",
+                "{} imports its id under another `{key}`, so they may be one object or two",
                 heir.id
             );
-            let hint = "if they are one, give both the same `providerMeta`; if two, make this change before you list the import";
-            return Err(blame(Error::invalid(message).with_hint(hint)));
+            let hint = format!(
+                "if they are one, give both the same `{key}`; if two, make this change before you list the import"
+            );
+            return Err(blame(Error::invalid(message).with_hint(&hint)));
         } else if action(intent) == Some(Action::Replace) {
             let message = format!("replacing it would delete the object that {} imports", heir.id);
             return Err(blame(Error::invalid(message)));
@@ -90,12 +92,14 @@ async fn heirs(
             (None, Some(record)) if !is_going(node, intent) => record.entry()?,
             _ => entry.clone(),
         };
-        heirs.push(Heir { entry, object });
+        heirs.push(Heir { entry, object, is_here: true });
     }
+    let here = session.listing.place();
     for record in session.of_other_specs.iter().filter(|_| !kinds.is_empty()) {
         let entry = record.entry().map_err(|it| it.at(&record.id))?;
         if entry.import_id.is_some() && kinds.contains(&entry.kind()) {
-            heirs.push(Heir { entry, object: Value::from_json(&record.object.attributes)? });
+            let object = Value::from_json(&record.object.attributes)?;
+            heirs.push(Heir { entry, object, is_here: record.context == here });
         }
     }
     heirs.retain(|it| it.entry.import_id.is_some());
@@ -117,10 +121,31 @@ fn id(object: &Value) -> Option<&Value> {
     Some(object.get("id")).filter(|it| !it.is_null() && it.as_str() != Some(NO_ID))
 }
 
-/// With no `id`, any attribute may be what it is imported by.
-fn identities(object: &Value) -> impl Iterator<Item = &Value> {
-    let attributes = object.members().filter(|_| id(object).is_none());
-    let texts =
-        attributes.into_iter().flat_map(|it| it.values()).filter(|it| it.as_str().is_some());
-    texts.chain([id(object).unwrap_or(object)])
+/// For objects with no `id`. An import leaves null what only the configuration knows.
+fn is_same(live: &Value, imported: &Value, import_id: Option<&str>) -> bool {
+    let pairs = live.members().into_iter().flatten().map(|(name, it)| (it, imported.get(name)));
+    let known = Vec::from_iter(pairs.filter(|(ours, theirs)| !ours.is_null() && !theirs.is_null()));
+    known.iter().any(|(ours, theirs)| ours == theirs && ours.as_str() == import_id)
+        || (!known.is_empty() && known.iter().all(|(ours, theirs)| ours == theirs))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Json;
+
+    #[test]
+    fn objects_with_no_id_are_told_apart_by_what_both_know() {
+        let value = |json: &str| Value::from_json(&Json::parse(json).unwrap()).unwrap();
+        let live = value(r#"{"parent":"a","name":"b","force":true}"#);
+        for (imported, import_id, expected) in [
+            (r#"{"parent":"a","name":"b","force":null}"#, "a/b", true),
+            (r#"{"parent":"a","name":"b","force":false}"#, "b", true),
+            (r#"{"parent":"a","name":"c","force":null}"#, "a/c", false),
+            (r#"{"parent":null,"name":"a","force":null}"#, "a", false),
+            ("null", "c", false),
+        ] {
+            assert_eq!(is_same(&live, &value(imported), Some(import_id)), expected, "{imported}");
+        }
+    }
 }

@@ -208,6 +208,18 @@ fn a_renamed_resource_is_spared_by_an_import_that_only_the_state_knows() {
 }
 
 #[test]
+fn an_id_that_is_imported_under_another_context_is_neither_spared_nor_deleted() {
+    let stack = Stack::listing("", &[data("old", 1)]);
+    stack.tfbox(APPLY).succeeds();
+    let id = stack.attributes("terraform_data.old")["id"].take();
+    let listed = [data("new", 2).with("kusionstack.io/import-id", id)];
+    let other = json!({ "context": { "AWS_REGION": "south" }, "resources": listed });
+    stack.write("other.yaml", other.to_string());
+    stack.tfbox("resource apply -f other.yaml --auto-approve").succeeds();
+    stack.tfbox(DELETE).fails("another `context`, so they may be one object or two");
+}
+
+#[test]
 fn a_resource_is_deleted_only_under_the_context_that_it_was_applied_with() {
     let stack = Stack::listing("", &[]);
     let apply = |region: &str, key: &str, resources: &[serde_json::Value]| {

@@ -273,3 +273,17 @@ fn a_record_that_cannot_be_written_is_rescued() {
         .unwrap();
     assert_eq!(stack.recorded(), ["a", "in_the_way"]);
 }
+
+#[test]
+fn a_renamed_resource_is_forgotten_though_its_dependant_cannot_be_deleted() {
+    let stuck = resource(TIME, "time_sleep.stuck", json!({ "destroy_duration": "10m" }))
+        .with("tfbox/timeouts", json!({ "delete": "1ms" }))
+        .after("terraform_data.old");
+    let stack = Stack::listing("", &[data("old", 1), stuck.clone()]);
+    stack.tfbox(APPLY).succeeds();
+    let id = stack.attributes("terraform_data.old")["id"].take();
+    let renamed = data("new", 1).with("kusionstack.io/import-id", id);
+    stack.list(&[data("old", 1), stuck, renamed]).tfbox(APPLY).succeeds();
+    stack.list(&[data("new", 1)]).tfbox(APPLY).fails("stuck");
+    assert_eq!(stack.planned(), ["delete time_sleep.stuck"]);
+}
