@@ -31,7 +31,8 @@ fn main() {
     println!("\n| First answer | Idle | Idle after a reconciliation |\n|---|---|---|");
     println!("| {start:.0?} | {fresh:.1} MiB | {used:.1} MiB |");
     println!("target: 0.3 {} Seconds until a new runner answers", start.as_secs_f64());
-    println!("target: 30 {} MiB of an idle runner", fresh.max(used));
+    println!("target: 30 {fresh} MiB of a new runner, idle");
+    println!("target: 30 {used} MiB of an idle runner after a reconciliation");
 }
 
 fn median<T: Ord + Copy>(mut all: Vec<T>) -> T {
