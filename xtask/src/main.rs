@@ -20,7 +20,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   lint            lint the templates, the examples, and all that is not Rust
   test [FILTER]   set up what the tests need, and run them
   embed           build and run the first program as a crate outside the checkout
-  package         check the licences, each feature alone, and installs from the package and from git
+  package         check the licences, each feature alone, embedding, and installs from the package and from git
   package --quick check only the licences and the install from the package
   bench [NAME]    measure a release build: apply, review, growth, steps, embedding, serve, resources or stacks";
 

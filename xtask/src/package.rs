@@ -1,4 +1,4 @@
-//! Checks the ways in which a stranger gets tfbox: its licences, each feature, and both installs.
+//! Checks the ways in which a stranger gets tfbox: its licences, each feature, embedding, and both installs.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, root, stdout, target_dir, tools};
+use crate::{cargo, embed, root, stdout, target_dir, tools};
 
 const FEATURES: [&str; 5] = ["", "cli", "flux", "install", "providers"];
 const MAX_PACKAGE_BYTES: u64 = 10_000_000;
@@ -27,6 +27,7 @@ pub fn run() -> Result<()> {
             feature,
         ]))?;
     }
+    embed::run()?;
     install_and_use(&["--git", &format!("file://{}", root().display()), "tfbox"], root())
 }
 
