@@ -50,7 +50,8 @@ pub fn quick() -> Result<()> {
     eprintln!("the package has {bytes} bytes");
     ensure!(bytes < MAX_PACKAGE_BYTES, "the package is too large");
     let scratch = tempfile::tempdir()?;
-    stdout(Command::new("tar").arg("-xzf").arg(package).current_dir(&scratch))?;
+    // With the package's own fixed times, cargo would take an earlier build for this one.
+    stdout(Command::new("tar").arg("-xmzf").arg(package).current_dir(&scratch))?;
     let unpacked = scratch.path().join(name);
     install_and_use(&["--path", &unpacked.to_string_lossy()], &unpacked)
 }
