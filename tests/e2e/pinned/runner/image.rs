@@ -25,6 +25,9 @@ fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
     let mut command = Command::new(tool("servers/bin/bwrap"));
     command.env_clear().args([
         "--unshare-user",
+        // As in a container, nothing outlives the entry point.
+        "--unshare-pid",
+        "--as-pid-1",
         "--die-with-parent",
         "--proc",
         "/proc",
