@@ -218,7 +218,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// Each other byte, with its offset. It is quicker than `tokens` where only the structure matters.
+    /// The bytes that are in no string, with their offsets. Quicker than `tokens` for structure alone.
     fn outside_strings(self) -> impl Iterator<Item = (usize, u8)> {
         let (bytes, mut at) = (self.0.as_bytes(), 0);
         std::iter::from_fn(move || {
