@@ -1,11 +1,11 @@
 //! The user's cache, and what tfbox keeps for stacks outside their directories. Compiled code is
-//! loaded from the cache with no further check, so it must be theirs alone, and steps can never touch it.
+//! checked only for damage, so it must be theirs alone, and steps can never touch it.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use crate::{Error, disk};
+use crate::{Error, disk, records};
 
 pub(crate) const CLIS: &str = "clis";
 pub(crate) const COMPILED: &str = "compiled";
@@ -34,7 +34,8 @@ pub(crate) fn hidden() -> impl Iterator<Item = (PathBuf, &'static str)> {
             .map(|it| (home.join(it), "steps and programs are kept there"))
     });
     let cached = cached.chain(precompiled().map(|dir| (dir, "compiled steps are kept there")));
-    let all = cached.chain(stacks().map(|dir| (dir, "plans and state are kept there")));
+    let records = stacks().into_iter().chain([records::temporary_home()]);
+    let all = cached.chain(records.map(|dir| (dir, "plans and state are kept there")));
     all.map(|(dir, reason)| (disk::locate(&dir, ""), reason))
 }
 
@@ -58,7 +59,8 @@ fn chosen(ours: &str, shared: &str, in_home: &str) -> Option<PathBuf> {
     absolute(ours).or_else(|| Some(absolute(shared).or_else(in_home)?.join("tfbox")))
 }
 
-fn private_dir(path: &Path) -> io::Result<PathBuf> {
+/// Creates it if need be, and returns it resolved, unless others could change it.
+pub(crate) fn private_dir(path: &Path) -> io::Result<PathBuf> {
     disk::create_private_dir(path)?;
     let dir = path.canonicalize()?;
     let user = rustix::process::geteuid().as_raw();

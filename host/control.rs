@@ -110,6 +110,13 @@ impl Reporter {
         Self { control: control.clone(), secrets: Secrets::default() }
     }
 
+    /// For a stack that is only read. It has its own secrets, and its routine progress is left out.
+    pub fn for_other_stack(&self) -> Self {
+        let is_routine =
+            |event: &Event| matches!(event, Event::CliStarted { .. } | Event::StepStarted { .. });
+        Self::new(&self.control.without(is_routine))
+    }
+
     pub fn emit(&self, mut event: Event) {
         for text in event.texts() {
             *text = self.secrets.clean(text);

@@ -16,6 +16,9 @@ pub struct Error {
     help: Option<String>,
     #[serde(skip)]
     cli_failure: Option<Box<CliFailure>>,
+    /// Whether the request that failed may have been carried out all the same.
+    #[serde(skip)]
+    leaves_doubt: bool,
 }
 
 /// How the CLI itself put a failure.
@@ -36,7 +39,7 @@ pub enum ErrorKind {
     Invalid,
     /// The [`Policy`](crate::Policy) does not allow something that the stack asks for.
     Policy,
-    /// An input's source has no state yet.
+    /// An input's source has no state, or a stand-in for its output cannot be used.
     NoState,
     /// A secret could not be fetched.
     Secret,
@@ -72,6 +75,14 @@ pub enum ErrorKind {
         /// Where the state is now.
         rescued: PathBuf,
     },
+    /// An earlier apply was cut short, and may have made objects that no state has.
+    #[non_exhaustive]
+    MayExist {
+        /// What lists them. Deleting it says that they were seen to.
+        record: PathBuf,
+    },
+    /// A destroy would take away what another stack has inputs from.
+    Needed,
     /// The state's location changed, and the run was not told what to do about it.
     BackendChanged,
     /// Another run is using the directory.
@@ -95,7 +106,7 @@ impl Error {
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message, help: None, cli_failure: None }
+        Self { kind, message, help: None, cli_failure: None, leaves_doubt: false }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -146,6 +157,14 @@ impl Error {
     /// For a better explanation of `cause`.
     pub(crate) fn explaining(self, cause: Self) -> Self {
         Self { cli_failure: cause.cli_failure, ..self }
+    }
+
+    pub(crate) fn leaving_doubt(self) -> Self {
+        Self { leaves_doubt: true, ..self }
+    }
+
+    pub(crate) fn leaves_doubt(&self) -> bool {
+        self.leaves_doubt
     }
 
     pub(crate) fn cli_failure(&self) -> Option<&CliFailure> {

@@ -33,6 +33,8 @@ mod finding;
 #[cfg(feature = "flux")]
 #[doc(hidden)]
 pub mod flux;
+#[doc(hidden)]
+pub mod git;
 mod graph;
 #[cfg(any(feature = "flux", feature = "providers"))]
 mod grpc;
@@ -44,6 +46,7 @@ mod plan;
 mod process_group;
 #[cfg(feature = "providers")]
 pub mod provider;
+mod records;
 mod remote;
 pub mod repository;
 #[cfg(feature = "providers")]

@@ -28,3 +28,12 @@ pub(crate) fn one_of(typed: &str, candidates: &[&str]) -> String {
         _ => format!("expected one of `{}`", candidates.join("`, `")),
     })
 }
+
+/// The first few of `names`, for a message.
+pub(crate) fn some_of(names: &[&str]) -> String {
+    const MAX_SHOWN: usize = 20;
+    match names.split_at_checked(MAX_SHOWN) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

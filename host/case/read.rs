@@ -207,7 +207,10 @@ fn exchange(entry: &Entry<'_>, is_recorded: bool) -> Result<(Request, Reply)> {
     })?;
     let content = bytes(if asked.key == "run" { "stdout" } else { "content" })?;
     let paths = table.get("paths").map_or(Ok(Vec::new()), texts)?;
-    Ok((request, Ok(Answer { content, stderr: bytes("stderr")?, status, paths })))
+    Ok((
+        request,
+        Ok(Answer { content, stderr: bytes("stderr")?, status, paths, withheld: Vec::new() }),
+    ))
 }
 
 fn expected(entry: &Entry<'_>) -> Result<Json> {

@@ -114,6 +114,7 @@ impl Case {
             },
             stack: self.stack.clone(),
             workspace: self.workspace.clone(),
+            known_secrets: Default::default(),
             secrets: self
                 .grants
                 .secrets

@@ -2,25 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path;
+use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::json;
+use tfbox::git::Changes;
 use tfbox::repository::{AllOptions, Outcome, Overseer, Repository, Status, Task};
-use tfbox::{Control, Event, Plan, PlanOptions, Review, Runtime};
+use tfbox::{Control, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime};
 
 use crate::commands::{Session, as_json};
 use crate::flags::{AllFlags, ApplyFlags, GraphLayout, Layout, RunFlags, SelectionFlags};
 use crate::report::{Closing, Report, ReviewJson};
-use crate::{Exit, ask, git, stop, streams, view};
+use crate::{Exit, ask, stop, streams, view};
 
 /// What one command adds to `--all`.
 #[derive(Default)]
 pub struct Manner {
     pub plan: PlanOptions,
     pub asks: bool,
+    pub despite: Vec<PathBuf>,
     /// Whether changes make the exit code 2.
     pub reports_changes: bool,
     pub show_sensitive: bool,
@@ -55,12 +57,13 @@ impl Session<'_> {
         manner: Manner,
     ) -> Result<Exit> {
         self.require_someone(!manner.asks)?;
-        let (repository, mut options) =
-            (self.select(&flags.selection).await?, AllOptions::default());
+        let mut options = AllOptions::default();
         (options.run, options.plan) = (run.options()?, manner.plan);
+        options.run.despite = manner.despite;
         for file in &mut options.run.var_files {
             *file = path::absolute(self.dir.join(&file))?.display().to_string();
         }
+        let repository = self.select(&flags.selection, &options.run).await?;
         // Others' progress would run over the question.
         options.at_once = if manner.asks { Some(NonZeroUsize::MIN) } else { flags.jobs };
         let (report, control) = (self.report.clone(), self.control.clone());
@@ -95,7 +98,12 @@ impl Session<'_> {
         Ok(match outcomes.iter().map(|it| it.status).max() {
             Some(Status::Changes) if manner.reports_changes => Exit::ChangesFound,
             None | Some(Status::Unchanged | Status::Applied | Status::Changes) => Exit::Done,
-            Some(Status::OutputsFailed) => Exit::OutputsFailed,
+            // That code says that all was applied.
+            Some(Status::OutputsFailed)
+                if outcomes.iter().all(|outcome| outcome.status != Status::Skipped) =>
+            {
+                Exit::OutputsFailed
+            }
             Some(Status::Denied) => Exit::Denied,
             Some(_) => Exit::Failed,
         })
@@ -105,13 +113,14 @@ impl Session<'_> {
         let manner = Manner {
             plan: flags.planning.options(destroy),
             asks: !flags.auto_approve,
+            despite: flags.despite.clone(),
             ..Manner::default()
         };
         self.all(Task::Apply, &flags.many, &flags.planning.run, flags.format, manner).await
     }
 
     pub async fn graph(&self, flags: &SelectionFlags, layout: GraphLayout) -> Result<()> {
-        let members = self.select(flags).await?.members();
+        let members = self.select(flags, &RunOptions::default()).await?.members();
         self.report.result(&json!({ "stacks": members }), || match layout {
             GraphLayout::Text => view::graph::text(&members),
             GraphLayout::Mermaid => view::graph::mermaid(&members),
@@ -120,18 +129,45 @@ impl Session<'_> {
         Ok(())
     }
 
-    async fn select(&self, flags: &SelectionFlags) -> Result<Repository> {
+    async fn select(&self, flags: &SelectionFlags, options: &RunOptions) -> Result<Repository> {
         let mut repository = Repository::open(self.stack()?)?;
+        let mut changes = None;
+        if let Some(revision) = &flags.changed_since {
+            let found = self
+                .unless_stopped(Changes::since(self.dir, revision, self.policy.is_some()))
+                .await?;
+            let mut files = found.files.clone();
+            // A variables file of the command's own bears on every stack.
+            let is_changed = |file: &String| {
+                Path::new(file).canonicalize().is_ok_and(|file| files.contains(&file))
+            };
+            if options.var_files.iter().any(is_changed) {
+                files.extend(
+                    repository.members().into_iter().map(|member| PathBuf::from(member.stack)),
+                );
+            }
+            repository.retain_affected(&files);
+            changes = Some(found);
+        }
         repository.include(&flags.include)?;
         repository.exclude(&flags.exclude)?;
-        if let Some(revision) = &flags.changed_since {
-            let changed = tokio::select! {
-                changed = git::changed_files(self.dir, revision, self.policy.is_some()) => changed?,
-                () = self.control.stopped() => bail!("the run was stopped {}", stop::reason().unwrap_or_default()),
-            };
-            repository.retain_affected(&changed);
+        if let Some(changes) = changes.filter(|_| repository.has_deleted()) {
+            let earlier = self.unless_stopped(changes.earlier_tree()).await?;
+            Runtime::new()?
+                .settle_deleted(&mut repository, changes.top(), earlier, options, self.control)
+                .await?;
         }
         Ok(repository)
+    }
+
+    async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T, tfbox::Error>>,
+    ) -> Result<T> {
+        tokio::select! {
+            done = work => Ok(done?),
+            () = self.control.stopped() => bail!("the run was stopped {}", stop::reason().unwrap_or_default()),
+        }
     }
 }
 
@@ -164,7 +200,11 @@ impl Overseer for Printer {
 
     fn ended(&self, outcome: &Outcome) {
         let Outcome { stack, status, plan, review, outputs, error, time, .. } = outcome;
-        let was_shown = self.task == Task::Apply && *status != Status::Denied;
+        let is_refused = matches!(
+            error.as_ref().map(tfbox::Error::kind),
+            Some(ErrorKind::Denied { .. } | ErrorKind::MayExist { .. })
+        );
+        let was_shown = self.task == Task::Apply && !is_refused;
         if let Some(plan) = plan.as_ref().filter(|it| !was_shown || !it.has_changes) {
             self.show(stack, plan, review.as_ref());
         }

@@ -124,6 +124,9 @@ pub enum Command {
         /// Allow a command that can change something
         #[arg(long)]
         unreviewed: bool,
+        /// Let `state pull`, and `output` or `show` with -json or -raw, print secrets
+        #[arg(long)]
+        show_sensitive: bool,
         #[command(flatten)]
         flags: RunFlags,
         /// The CLI's arguments, such as `state list`

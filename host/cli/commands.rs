@@ -19,7 +19,7 @@ use crate::args::{Args, Command};
 use crate::flags::{ApplyFlags, InspectFlags, Layout, RunFlags};
 use crate::report::{Closing, Report};
 use crate::view::outputs::OutputJson;
-use crate::{Exit, view};
+use crate::{Exit, streams, view};
 
 pub struct Session<'a> {
     pub dir: &'a Path,
@@ -105,7 +105,7 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
             }
         }
         Command::Apply { plan: Some(plan), key, flags } => {
-            session.apply_saved(&plan, &key, &flags.planning.run, flags.format).await?
+            session.apply_saved(&plan, &key, &flags).await?
         }
         Command::Apply { plan: None, flags, .. } => session.apply(&flags, false).await?,
         Command::Destroy(flags) => session.apply(&flags, true).await?,
@@ -133,15 +133,21 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
             session.start(&flags, WithoutState::Proceed).await?.unlock(&id).await?;
             report.result(&Closing::Unlocked, || "The state is unlocked.\n".to_owned());
         }
-        Command::Tf { unreviewed, flags, args } => {
+        Command::Tf { unreviewed, show_sensitive, flags, args } => {
             let command = if unreviewed {
                 CliCommand::unreviewed(args)
             } else {
                 CliCommand::read_only(args)
             }?;
-            if session.start(&flags, WithoutState::Proceed).await?.pass_through(&command).await?
-                != 0
-            {
+            let run = session.start(&flags, WithoutState::Proceed).await?;
+            if command.prints_data() && !report.is_json() {
+                let data = run.capture(&command, show_sensitive).await?;
+                if io::stdout().is_terminal() {
+                    streams::stdout(&printable(&String::from_utf8_lossy(&data)));
+                } else {
+                    streams::stdout_bytes(&data);
+                }
+            } else if run.pass_through(&command).await? != 0 {
                 return Ok(Exit::ChangesFound);
             }
         }

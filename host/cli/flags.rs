@@ -156,6 +156,9 @@ pub struct ApplyFlags {
     /// Do not ask
     #[arg(long)]
     pub auto_approve: bool,
+    /// Destroy although this stack has inputs from what goes
+    #[arg(long, value_name = "STACK", value_hint = ValueHint::DirPath)]
+    pub despite: Vec<PathBuf>,
     /// How to print the plan, or with --all the closing table
     #[arg(long, value_enum, default_value_t)]
     pub format: Layout,
@@ -193,6 +196,14 @@ impl RunFlags {
         } else if self.reconfigure {
             options.backend_change = BackendChange::Reconfigure;
         }
+        Ok(options)
+    }
+}
+
+impl ApplyFlags {
+    pub fn options(&self) -> Result<RunOptions> {
+        let mut options = self.planning.run.options()?;
+        options.despite.clone_from(&self.despite);
         Ok(options)
     }
 }

@@ -6,7 +6,6 @@ mod args;
 mod ask;
 mod commands;
 mod flags;
-mod git;
 #[cfg(feature = "install")]
 mod install;
 mod plans;

@@ -22,7 +22,7 @@ impl Session<'_> {
     ) -> Result<bool> {
         let key = if save.encrypt_to.is_empty() { "" } else { " --identity FILE" };
         let save = save.options()?;
-        let without_state = if destroy { WithoutState::Refuse } else { WithoutState::Defaults };
+        let without_state = if destroy { WithoutState::Destroy } else { WithoutState::Defaults };
         let planned =
             self.start(&flags.run, without_state).await?.plan(&flags.options(destroy)).await?;
         let reviewed = self.show_and_review(planned, layout).await?;
@@ -56,29 +56,23 @@ impl Session<'_> {
 
     pub async fn apply(&self, flags: &ApplyFlags, destroy: bool) -> Result<()> {
         self.require_someone(flags.auto_approve)?;
-        let planned = self
-            .start(&flags.planning.run, WithoutState::Refuse)
-            .await?
-            .plan(&flags.planning.options(destroy))
-            .await?;
-        let reviewed = self.show_and_review(planned, flags.format).await?;
+        let mut options = flags.options()?;
+        options.without_state = if destroy { WithoutState::Destroy } else { WithoutState::Refuse };
+        let run = Runtime::new()?.start(&self.stack()?.open()?, &options, self.control).await?;
+        let planned = run.plan(&flags.planning.options(destroy)).await?;
+        let mut reviewed = self.show_and_review(planned, flags.format).await?;
+        reviewed.check().await?;
         if !flags.auto_approve {
             self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format).await?;
         }
         self.finish(reviewed).await
     }
 
-    pub async fn apply_saved(
-        &self,
-        name: &str,
-        key: &KeyFlag,
-        flags: &RunFlags,
-        layout: Layout,
-    ) -> Result<()> {
+    pub async fn apply_saved(&self, name: &str, key: &KeyFlag, flags: &ApplyFlags) -> Result<()> {
         let (stack, file) = self.open(name, key)?;
         let planned =
             Runtime::new()?.resume(&stack, &file, &flags.options()?, self.control).await?;
-        self.finish(self.show_and_review(planned, layout).await?).await
+        self.finish(self.show_and_review(planned, flags.format).await?).await
     }
 
     pub async fn drift(

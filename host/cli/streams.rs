@@ -10,13 +10,17 @@ use crate::stop;
 static LOST_RESULT: OnceLock<io::Error> = OnceLock::new();
 
 pub fn stdout(text: &str) {
-    if let Err(cause) = write(io::stdout().lock(), text) {
+    stdout_bytes(text.as_bytes());
+}
+
+pub fn stdout_bytes(bytes: &[u8]) {
+    if let Err(cause) = write(io::stdout().lock(), bytes) {
         LOST_RESULT.get_or_init(|| cause);
     }
 }
 
 pub fn stderr(text: &str) {
-    let _ = write(io::stderr().lock(), text);
+    let _ = write(io::stderr().lock(), text.as_bytes());
 }
 
 /// Fails if a result could not be delivered.
@@ -27,7 +31,7 @@ pub fn check() -> Result<()> {
     }
 }
 
-fn write(mut stream: impl Write, text: &str) -> io::Result<()> {
-    let written = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+fn write(mut stream: impl Write, bytes: &[u8]) -> io::Result<()> {
+    let written = stream.write_all(bytes).and_then(|()| stream.flush());
     written.inspect_err(|_| stop::request("because its output was closed".to_owned()))
 }

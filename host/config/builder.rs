@@ -9,9 +9,10 @@ use serde::Serialize;
 use super::document::Document;
 use super::{FILE, Policy, Stack, never};
 use crate::error::Result;
+use crate::records::RecordDirs;
 use crate::scratch::Scratch;
 use crate::secret::SharedStore;
-use crate::{Error, PRIVATE_DIR, SecretStore, archive, cache_dir, disk, terraform};
+use crate::{Error, PRIVATE_DIR, SecretStore, archive, cache_dir, disk, git, terraform};
 
 /// A [`Stack`] that is not open yet. By default it lies at the top of its source, is configured by
 /// its own `tfbox.toml`, and is held to the empty [`Policy`].
@@ -147,6 +148,31 @@ impl Opener {
         self.open(disk::open_dir(dir)?, None, None, None)
     }
 
+    /// Where to look for the stacks that share a repository with `dir`: the root that bounds them, or
+    /// else the top of git's working tree. A stack with a `state_dir` stands alone.
+    pub(super) fn repository_of<'a>(&'a self, dir: &'a Path) -> Option<&'a Path> {
+        if self.has_state_dir {
+            None
+        } else if self.policy.is_some() || self.unpacked.is_some() {
+            Some(&self.root)
+        } else {
+            git::top(dir)
+        }
+    }
+
+    /// One like this for the archive of an earlier state of the directory `top`, which blocks. Also
+    /// returns where that directory is in the copy.
+    pub fn for_earlier(&self, top: &Path, tar_gz: impl Read) -> Result<(Arc<Self>, PathBuf)> {
+        let StackBuilder { root: copy, unpacked, .. } = Stack::from_archive(tar_gz)?;
+        let root = copy.join(self.root.strip_prefix(top).unwrap_or(Path::new("")));
+        let (policy, store) = (self.policy.clone(), self.store.clone());
+        Ok((
+            Self { root: disk::resolve(&root), unpacked, policy, store, has_state_dir: false }
+                .into(),
+            copy,
+        ))
+    }
+
     fn open(
         self: &Arc<Self>,
         dir: PathBuf,
@@ -164,6 +190,7 @@ impl Opener {
 
         // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.
         let apart = || cache_dir::for_stack(state_dir.as_ref().unwrap_or(&dir));
+        let is_copy = own_dirs.is_some() || unpacked.is_some();
         let (private_dir, lasting_dir) = match (own_dirs, &unpacked, &fence) {
             (Some(chosen), ..) => chosen,
             (_, None, None) => (dir.join(PRIVATE_DIR), dir.join(PRIVATE_DIR)),
@@ -184,9 +211,14 @@ impl Opener {
         }
         let mut stack = Stack {
             name: dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            records: RecordDirs {
+                own: lasting_dir.clone(),
+                apart: (!is_copy && fence.is_none()).then(apart).and_then(Result::ok),
+                in_source: (!is_copy && fence.is_some()).then(|| dir.join(PRIVATE_DIR)),
+            },
             dir,
             private_dir,
-            rescue_dir: lasting_dir.join("rescued"),
+            is_copy,
             resource_dir: state_dir
                 .as_ref()
                 .filter(|_| fence.is_none())
@@ -198,6 +230,7 @@ impl Opener {
             extended: Vec::new(),
             config_bytes: 0,
             inputs: Vec::new(),
+            own_names: Default::default(),
             fence: None,
             cli: None,
             secrets: Vec::new(),

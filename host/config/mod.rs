@@ -2,10 +2,12 @@
 
 pub(crate) mod allow;
 mod builder;
+pub(crate) mod discovery;
 mod document;
 pub(crate) mod entry;
 mod extends;
 mod inputs;
+mod own_names;
 mod policy;
 mod secrets;
 mod source;
@@ -19,6 +21,7 @@ pub(crate) use builder::Opener;
 pub use builder::StackBuilder;
 use document::Document;
 pub(crate) use inputs::{InputSource, InputSpec};
+use own_names::OwnNames;
 pub use policy::Policy;
 pub(crate) use policy::{ChosenBackend, Fence, never};
 pub(crate) use secrets::SecretSpec;
@@ -29,6 +32,7 @@ pub(crate) use web::{Tally, Web, label};
 use crate::disk;
 use crate::error::Result;
 use crate::lock::{self, Lock};
+use crate::records::RecordDirs;
 use crate::scratch::Scratch;
 use crate::secret::{Secrets, Source};
 use crate::terraform::Flavor;
@@ -41,11 +45,13 @@ pub(crate) const FILE: &str = "tfbox.toml";
 pub struct Stack {
     /// Resolved.
     pub(crate) dir: PathBuf,
-    /// For the ledger and saved plans. It may not exist yet, nor may `rescue_dir`.
+    /// For the ledger and saved plans. It may not exist yet.
     pub(crate) private_dir: PathBuf,
-    pub(crate) rescue_dir: PathBuf,
+    pub(crate) records: RecordDirs,
     /// For the state of single resources. No tenant's program can reach it.
     pub(crate) resource_dir: PathBuf,
+    /// Whether `dir` is in a copy of the source that goes with the stack.
+    pub(crate) is_copy: bool,
     /// Where the embedder wants default local state.
     pub(crate) state_dir: Option<PathBuf>,
     /// The archive that `dir` is in.
@@ -59,6 +65,7 @@ pub struct Stack {
     /// Of those and its own.
     pub(crate) config_bytes: usize,
     pub(crate) inputs: Vec<InputSpec>,
+    pub(crate) own_names: OwnNames,
     /// `None` for a stack that is trusted.
     pub(crate) fence: Option<Arc<Fence>>,
     pub(crate) cli: Option<Flavor>,
@@ -137,6 +144,17 @@ impl Stack {
             && self.secret_variables().all(|it| it != name)
     }
 
+    /// Whose files to read where no CLI has been chosen. OpenTofu loads all that Terraform does, and
+    /// is the one that would be chosen if there are more.
+    pub(crate) fn syntax(&self) -> Flavor {
+        self.cli.unwrap_or(Flavor::Tofu)
+    }
+
+    /// The root, if the stack is a tenant's.
+    pub(crate) fn tenant_root(&self) -> Option<&Path> {
+        self.fence.as_ref().map(|fence| &*fence.root)
+    }
+
     pub(crate) fn has_file(&self) -> bool {
         self.dir.join(FILE).symlink_metadata().is_ok()
     }
@@ -190,7 +208,11 @@ impl Stack {
                 root.get("inputs")
                     .iter()
                     .try_for_each(|it| inputs::add(it, &part.dir, &secrets, &mut inputs))?;
-                steps.add(&root, part, &self.dir, &secrets)
+                steps.add(&root, part, &self.dir, &secrets)?;
+                if part.name.is_none() {
+                    self.own_names = OwnNames::read(&root)?;
+                }
+                Ok(())
             })?;
         }
         self.extended = parts

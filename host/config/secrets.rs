@@ -21,7 +21,7 @@ pub(crate) struct SecretSpec {
 }
 
 impl SecretSpec {
-    pub(super) fn command(&self) -> &[String] {
+    pub(crate) fn command(&self) -> &[String] {
         match &self.source {
             Source::Command(words) => words,
             Source::Env(_) | Source::File(_) | Source::Store(_) => &[],

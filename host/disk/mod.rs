@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 pub(crate) use paths::{MAX_LINKS, MAX_PATH_BYTES, follow, locate, normalize, relative, resolve};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -81,6 +83,50 @@ pub(crate) async fn off_executor<T: Send + 'static>(
 /// Replaces `path` in one step, and durably, with a file that only its owner can read.
 pub(crate) fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
     copy_private(path, content)
+}
+
+/// Whether `path` is what a killed [`write_private`] leaves.
+pub(crate) fn is_half_written(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tfbox"))
+        && path.is_file()
+}
+
+/// As [`write_private`], in a directory that is created if need be.
+pub(crate) fn save_private(path: &Path, content: &[u8]) -> Result<()> {
+    let saved = create_private_dir(path.parent().unwrap_or(path))
+        .and_then(|()| write_private(path, content));
+    saved.map_err(|cause| Error::file("write", path, cause))
+}
+
+/// Reads one of tfbox's own JSON files, which has its format under `version`. No error quotes it.
+/// `remedy` is for one that is damaged.
+pub(crate) fn parse_versioned<T: DeserializeOwned>(
+    path: &Path,
+    bytes: &[u8],
+    known: u32,
+    remedy: &str,
+) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let name = path.display();
+    let damaged = |cause: serde_json::Error| {
+        Error::invalid(format!(
+            "{name} is damaged at line {}, column {}",
+            cause.line(),
+            cause.column()
+        ))
+        .with_hint(remedy)
+    };
+    let Versioned { version } = serde_json::from_slice(bytes).map_err(damaged)?;
+    if version != known {
+        return Err(Error::invalid(format!(
+            "{name} has format {version}, and this tfbox reads {known}"
+        ))
+        .with_hint("upgrade tfbox"));
+    }
+    serde_json::from_slice(bytes).map_err(damaged)
 }
 
 /// As [`write_private`], for content of any size.

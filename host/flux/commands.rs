@@ -10,7 +10,7 @@ use serde_json::json;
 use super::instance::{HeldPlan, PLAN_FILE};
 use super::runner::{Runner, Session};
 use super::status::{self, Reply, unknown, within};
-use super::{rescue, wire};
+use super::{journal, rescue, wire};
 use crate::config::never;
 use crate::error::Result;
 use crate::run::Draft;
@@ -81,7 +81,7 @@ impl Runner {
             draft = run.check(draft).await.map_err(failed)?;
         }
         let (reply, bytes) =
-            (planned(draft.sealed.has_changes, has_content(&draft.json)), draft.sealed.bytes()?);
+            (planned(draft.has_changes(), has_content(&draft.json)), draft.sealed.bytes()?);
         source.write_plan(&out, &bytes)?;
         instance.plans.insert(out, HeldPlan { bytes, draft: Some(draft), is_own: true });
         Ok(reply)
@@ -150,15 +150,23 @@ impl Session<'_> {
         rescue::require_none(self.cluster, self.source).await?;
         let (version, binds_module) = (self.instance.version, self.policy.binds_module());
         let run = self.instance.run()?;
-        let applied = match held {
+        let draft = match held {
             Some(HeldPlan { draft: Some(draft), is_own, .. }) if is_own || !binds_module => {
-                run.review_and_apply(draft).await
+                Ok(Some(draft))
             }
-            Some(HeldPlan { draft: Some(loaded), .. }) => apply_anew(run, &loaded, options).await,
+            Some(HeldPlan { draft: Some(loaded), .. }) => {
+                plan_anew(run, &loaded, options).await.map(Some)
+            }
             Some(HeldPlan { draft: None, .. }) => {
                 return Err(unknown("the plan has not been read"));
             }
-            None => run.plan_and_apply(options).await,
+            None if run.applies_remotely() => Ok(None),
+            None => run.draft(options).await.map(Some),
+        };
+        let applied = match draft {
+            Ok(Some(draft)) => journal::apply(self.cluster, self.source, run, draft).await,
+            Ok(None) => run.cli().apply_remotely(options).await,
+            Err(error) => Err(error),
         };
         let Err(mut error) = applied else { return Ok(wire::Text::ok()) };
         if let ErrorKind::StateNotSaved { rescued } = error.kind() {
@@ -189,12 +197,12 @@ impl Session<'_> {
 
 /// A plan from a Secret carries code, variables and a backend that the policy has not seen. So the
 /// checked source is planned again, and that plan is applied if it does just the same.
-async fn apply_anew(run: &Run, loaded: &Draft, options: &PlanOptions) -> Result<()> {
+async fn plan_anew(run: &Run, loaded: &Draft, options: &PlanOptions) -> Result<Draft> {
     let fresh = run.draft(options).await?;
     if !fresh.does_the_same_as(loaded) {
         return Err(never("a stored plan that the source no longer gives").with_hint("plan again"));
     }
-    run.review_and_apply(fresh).await
+    Ok(fresh)
 }
 
 /// Whether the plan has anything at all, as one that destroys an empty state has not.

@@ -12,6 +12,7 @@ mod environment;
 mod inputs;
 mod instance;
 mod inventory;
+mod journal;
 mod outputs;
 mod plans;
 mod rescue;

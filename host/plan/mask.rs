@@ -105,6 +105,10 @@ impl<'a> Mask<'a> {
     }
 
     fn add_secret(&mut self, value: &Json) {
+        // Its encodings would be worked out again for each view of the plan.
+        if self.secrets.is_one(value.node()) {
+            return;
+        }
         self.overflowed = self.overflowed || self.marked.add(value.node()).is_err();
     }
 

@@ -5,7 +5,9 @@ pub(crate) mod encryption;
 mod file;
 pub mod legacy;
 mod mask;
+mod objects;
 mod raw;
+mod remarking;
 pub(crate) mod saved;
 mod sides;
 mod store;
@@ -36,8 +38,10 @@ pub struct Plan {
     pub output_changes: Vec<OutputChange>,
     /// The addresses of the providers' actions that an apply would invoke.
     pub invocations: Vec<String>,
-    /// The inputs whose sources have no state, so that their `defaults` stand in. With any, it cannot be applied.
+    /// The inputs whose `defaults` stand in for an output. With any, it cannot be applied.
     pub assumed_inputs: Vec<String>,
+    /// Among many stacks, the inputs that are about to change. The plan is for their present values.
+    pub pending_inputs: Vec<String>,
 }
 
 /// What happens to one resource.

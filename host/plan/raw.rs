@@ -27,6 +27,12 @@ pub(crate) struct RawPlan {
     /// Secrets that a legacy plan marks outside its changes.
     #[serde(skip)]
     pub(super) other_secrets: Vec<Json>,
+    /// The resources whose marks alone change. They are among the changes as no-ops.
+    #[serde(skip)]
+    pub remarked: HashSet<String>,
+    /// Whether an output's mark alone changes.
+    #[serde(skip)]
+    pub(super) has_remarked_outputs: bool,
     pub(super) errored: bool,
     pub(super) planned_values: Option<IgnoredAny>,
     pub(super) values: Option<IgnoredAny>,
@@ -37,6 +43,8 @@ pub(crate) struct RawPlan {
 pub(super) struct ResourceChange {
     pub address: String,
     pub previous_address: Option<String>,
+    /// For one that is forgotten, the address that takes over its object.
+    pub next_address: Option<String>,
     pub module_address: Option<String>,
     pub mode: String,
     pub r#type: String,
@@ -161,6 +169,8 @@ impl RawPlan {
                 change.actions.join("+")
             ));
         }
+        plan.drop_changes_of_marks();
+        plan.find_successors();
         let resources = plan.resource_changes.iter_mut().chain(&mut plan.resource_drift);
         for resource in resources.filter(|it| it.r#type == "terraform_data") {
             let RawChange { before_sensitive, after_sensitive, .. } = &mut resource.change;
@@ -190,6 +200,14 @@ impl RawPlan {
 
     pub fn variable(&self, name: &str) -> Option<&Json> {
         self.variables.get(name)?.value.as_ref()
+    }
+
+    /// The values of those that the root module calls sensitive.
+    pub fn sensitive_variables(&self) -> impl Iterator<Item = &Json> {
+        let declared = self.configuration.root_module.variables.iter();
+        declared
+            .filter(|(_, declaration)| declaration.sensitive)
+            .filter_map(|(name, _)| self.variable(name))
     }
 
     pub fn does_the_same_as(&self, other: &Self) -> bool {

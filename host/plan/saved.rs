@@ -10,7 +10,6 @@ use crate::secret::Secrets;
 use crate::{Error, Json, disk};
 
 pub(crate) const MAGIC: &[u8] = b"tfbox-plan ";
-const VERSION: &[u8] = b"1\n";
 const ID_BYTES: usize = 8;
 
 /// What a plan was made under. An apply refuses it under anything else.
@@ -46,6 +45,10 @@ pub(crate) struct Header {
     pub targeted: bool,
     /// Those that tfbox gave the CLI, less the ephemeral ones.
     pub variables: BTreeMap<String, SavedVariable>,
+    /// A digest of what each input gave each variable. Format 1 has none, and is still written for
+    /// a stack with no inputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<BTreeMap<String, String>>,
     /// Those of the run's secrets that the plan holds anyway, so that it can be masked anywhere.
     pub secrets: Vec<String>,
     pub binary_bytes: usize,
@@ -70,8 +73,9 @@ pub(crate) struct Saved {
 
 /// Returns the file's content and its id.
 pub(crate) fn encode(header: &Header, binary: &[u8], json: &[u8]) -> (Vec<u8>, String) {
+    let version = if header.inputs.is_some() { b"2\n" } else { b"1\n" };
     let header = serde_json::to_vec(header).expect("every key is a string");
-    let mut content = [MAGIC, VERSION, &header, b"\n", binary, json].concat();
+    let mut content = [MAGIC, version, &header, b"\n", binary, json].concat();
     let digest = Sha256::digest(&content);
     content.extend(digest);
     (content, disk::hex(&digest[..ID_BYTES]))
@@ -84,8 +88,8 @@ pub(super) fn decode(content: &[u8]) -> Result<(Saved, &[u8]), String> {
     let mut rest = content.strip_prefix(MAGIC).ok_or(ALTERED)?;
     let mut line = || rest.split_off(..=rest.iter().position(|&byte| byte == b'\n')?);
     match line().ok_or(TRUNCATED)? {
-        VERSION => {}
-        b"1\r\n" => {
+        b"1\n" | b"2\n" => {}
+        b"1\r\n" | b"2\r\n" => {
             return Err(format!(
                 "{ALTERED}: its line endings were converted, so pass it on as a binary file"
             ));

@@ -31,6 +31,7 @@ impl RawPlan {
             output_changes,
             invocations,
             assumed_inputs: Vec::new(),
+            pending_inputs: Vec::new(),
         }
     }
 }

@@ -36,6 +36,8 @@ struct ResourceView<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     previous_address: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    next_address: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     module_address: Option<String>,
     mode: &'a str,
     r#type: &'a str,
@@ -175,6 +177,7 @@ impl Viewer<'_> {
         ResourceView {
             address: self.mask.address(&resource.address),
             previous_address: resource.moved_from().map(|it| self.mask.address(it)),
+            next_address: resource.next_address.as_ref().map(|address| self.mask.address(address)),
             module_address: resource.module_address.as_ref().map(|it| self.mask.address(it)),
             mode: &resource.mode,
             r#type: &resource.r#type,

@@ -1,21 +1,36 @@
 //! Which stacks a set of changed files bears on.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::Repository;
+use super::{Repository, deleted};
 use crate::secret::Source;
-use crate::terraform::{Flavor, Module};
-use crate::{Stack, disk, graph};
+use crate::terraform::{self, Flavor, Module, Use};
+use crate::{Error, Stack, disk, graph};
+
+/// The changed files, for quick questions.
+struct Changed<'a> {
+    files: HashSet<&'a Path>,
+    /// Those, and the directories above each as far as the nearest stack.
+    touched: HashSet<&'a Path>,
+    /// Those, and all the directories above them.
+    above: HashSet<&'a Path>,
+}
 
 impl Repository {
     /// Keeps the stacks that one of the `changed` files bears on, and those that have inputs from them.
     /// Paths are absolute, or from the top directory, and a file need no longer exist.
     ///
-    /// A stack's files are those in its directory and its local modules, those that its configuration
-    /// names or lets a step read, its version files and its policy.
+    /// A stack's files are those in its directory and its local modules, those that its functions
+    /// read, those that its configuration names or lets a step read, its version files and its
+    /// policy. A stack is also kept if one of its paths or sources is computed.
+    ///
+    /// If the files show that a stack was deleted, [`run_all`](crate::Runtime::run_all) runs nothing
+    /// until that is [excluded](Self::exclude) or [found empty](crate::Runtime::settle_deleted).
     pub fn retain_affected(&mut self, changed: &[PathBuf]) {
         let changed: Vec<_> = changed.iter().map(|it| disk::normalize(&self.top, it)).collect();
+        self.deleted = deleted::among(&changed, self);
         let stack_dirs: HashSet<_> = self.web.stacks.iter().map(|it| &*it.dir).collect();
         // A file belongs to the nearest stack around it, and to no directory beyond that.
         let mut touched = HashSet::new();
@@ -26,8 +41,18 @@ impl Repository {
                 }
             }
         }
-        let mut affected: Vec<_> =
-            self.web.stacks.iter().map(|it| is_affected(it, &changed, &touched)).collect();
+        let files = changed.iter().map(PathBuf::as_path);
+        let changed = Changed {
+            above: files.clone().flat_map(Path::ancestors).collect(),
+            files: files.collect(),
+            touched,
+        };
+        let mut affected: Vec<_> = self
+            .web
+            .stacks
+            .iter()
+            .map(|stack| !changed.files.is_empty() && is_affected(stack, &changed))
+            .collect();
         let (dependants, mut pending) = (
             graph::reversed(&self.web.needs),
             Vec::from_iter((0..affected.len()).filter(|&it| affected[it])),
@@ -41,7 +66,7 @@ impl Repository {
     }
 }
 
-fn is_affected(stack: &Stack, changed: &[PathBuf], touched: &HashSet<&Path>) -> bool {
+fn is_affected(stack: &Stack, changed: &Changed<'_>) -> bool {
     let (dir, mut code_bytes) = (&stack.dir, 0);
     let mut paths = stack.named_files();
     paths.extend(stack.secrets.iter().filter_map(|it| {
@@ -65,7 +90,39 @@ fn is_affected(stack: &Stack, changed: &[PathBuf], touched: &HashSet<&Path>) -> 
         );
         paths.extend(evaluated.template_endings.into_iter().map(PathBuf::from));
     }
-    let mut readable = stack.steps.iter().flat_map(|it| &it.grants.read);
-    paths.iter().any(|it| touched.contains(&**it))
-        || readable.any(|glob| changed.iter().any(|it| glob.matches(it)))
+    let Some(read) = paths_read(stack) else { return true };
+    // What has changed may also be a link or a submodule on the way.
+    let is_on_the_way =
+        |path: &PathBuf| path.ancestors().any(|above| changed.files.contains(above));
+    let mut readable = stack.steps.iter().flat_map(|step| &step.grants.read);
+    paths.iter().any(|path| changed.touched.contains(&**path) || is_on_the_way(path))
+        || read.iter().any(|path| changed.above.contains(&**path) || is_on_the_way(path))
+        || readable.any(|glob| changed.files.iter().any(|file| glob.matches(file)))
+}
+
+/// The files and directories that the module's functions read, and that its strings seem to name.
+/// `None` if a path or a module's source cannot be told.
+fn paths_read(stack: &Stack) -> Option<Vec<PathBuf>> {
+    let paths = RefCell::new(Vec::new());
+    let note = |used: Use<'_>| match used {
+        Use::Code(path) => stack.check_given(path).inspect(|()| {
+            // A module's directory counts only as far as the nearest stack, unless a link leads to it.
+            if disk::resolve(path) != path {
+                paths.borrow_mut().push(path.to_owned());
+            }
+        }),
+        Use::File { path, .. } => {
+            stack.check_given(path).inspect(|()| paths.borrow_mut().push(path.to_owned()))
+        }
+        Use::Module(source) if source.starts_with('/') || source.contains("file:") => {
+            Err(Error::invalid("it may be here"))
+        }
+        Use::ComputedPath(_) | Use::Unknowable(_) | Use::TooMuch(_) => {
+            Err(Error::invalid("it cannot be told"))
+        }
+        _ => Ok(()),
+    };
+    let surveyed = terraform::survey(&stack.dir, stack.syntax(), Vec::new(), &note).ok()?;
+    let written = paths.into_inner().into_iter().chain(surveyed.mentioned);
+    Some(written.flat_map(|path| [disk::resolve(&path), path]).collect())
 }

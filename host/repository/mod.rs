@@ -3,19 +3,20 @@
 //! `docs/repositories.md` is the guide.
 
 mod changes;
-mod discovery;
+mod checks;
+mod deleted;
 mod outcome;
 mod running;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use outcome::{Outcome, Status};
 pub use running::{AllOptions, Overseer, Task};
 use serde::Serialize;
 
-use crate::config::{Web, label};
+use crate::config::{Opener, Web, discovery, label};
 use crate::error::Result;
 use crate::sandbox::PathGlob;
 use crate::{Error, StackBuilder, graph};
@@ -28,6 +29,9 @@ pub struct Repository {
     web: Arc<Web>,
     /// For each stack of the web. One outside `top` never is.
     selected: Vec<bool>,
+    /// The stacks that a change has deleted, and whose state is not known to be empty.
+    deleted: Vec<deleted::Deleted>,
+    opener: Arc<Opener>,
 }
 
 /// One stack's place in the order.
@@ -57,7 +61,7 @@ impl Repository {
             .enumerate()
             .map(|(index, it)| index < found || it.dir.starts_with(&top))
             .collect();
-        Ok(Self { top, web: web.into(), selected })
+        Ok(Self { top, web: web.into(), selected, deleted: Vec::new(), opener })
     }
 
     /// The selected stacks, each after all that it needs.
@@ -73,37 +77,37 @@ impl Repository {
 
     /// Keeps the stacks at or below a path that one of `globs` matches.
     pub fn include(&mut self, globs: &[String]) -> Result<()> {
-        let matching = self.matching(globs)?;
-        self.retain(|index| globs.is_empty() || matching[index]);
-        Ok(())
+        if globs.is_empty() { Ok(()) } else { self.retain_matching(globs, true) }
     }
 
-    /// Drops those.
+    /// Drops those. A stack that [was deleted](Self::retain_affected) can be named too.
     pub fn exclude(&mut self, globs: &[String]) -> Result<()> {
-        let matching = self.matching(globs)?;
-        self.retain(|index| !matching[index]);
-        Ok(())
+        self.retain_matching(globs, false)
     }
 
     /// A glob that matches nothing is an error: a misspelt one would leave out, or spare, nothing.
-    fn matching(&self, globs: &[String]) -> Result<Vec<bool>> {
-        let mut matching = vec![false; self.selected.len()];
-        for text in globs {
+    fn retain_matching(&mut self, texts: &[String], keeps_matches: bool) -> Result<()> {
+        let covers = |glob: &PathGlob, dir: &Path| dir.ancestors().any(|dir| glob.matches(dir));
+        let mut globs = Vec::new();
+        for text in texts {
             let unfit =
-                |problem: String| Error::invalid(format!("`{}` {problem}", crate::printable(text)));
+                |problem: &str| Error::invalid(format!("`{}` {problem}", crate::printable(text)));
             let glob = PathGlob::parse(&self.top, text.trim_end_matches('/'))
-                .map_err(|cause| unfit(format!("is not a valid pattern: {cause}")))?;
-            let stacks = self.web.stacks.iter().enumerate();
-            let found: Vec<_> =
-                stacks.filter(|(_, it)| it.dir.ancestors().any(|dir| glob.matches(dir))).collect();
-            if found.is_empty() {
-                return Err(
-                    unfit("matches no stack".to_owned()).with_hint("`tfbox graph` lists them")
-                );
+                .map_err(|cause| unfit(&format!("is not a valid pattern: {cause}")))?;
+            let present = self.web.stacks.iter().map(|stack| &stack.dir);
+            if !present
+                .chain(self.deleted.iter().map(|deleted| &deleted.dir))
+                .any(|dir| covers(&glob, dir))
+            {
+                return Err(unfit("matches no stack").with_hint("`tfbox graph` lists them"));
             }
-            found.into_iter().for_each(|(index, _)| matching[index] = true);
+            globs.push(glob);
         }
-        Ok(matching)
+        let is_kept = |dir: &Path| globs.iter().any(|glob| covers(glob, dir)) == keeps_matches;
+        let web = self.web.clone();
+        self.retain(|index| is_kept(&web.stacks[index].dir));
+        self.deleted.retain(|deleted| is_kept(&deleted.dir));
+        Ok(())
     }
 
     fn retain(&mut self, keeps: impl Fn(usize) -> bool) {

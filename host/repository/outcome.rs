@@ -35,7 +35,7 @@ pub enum Status {
     Unchanged,
     /// Its changes were applied.
     Applied,
-    /// Its plan has changes, or it has drifted.
+    /// Its plan has changes, one of its inputs is about to change, or it has drifted.
     Changes,
     /// It was not begun, since one before it did not succeed, or the run was stopped.
     Skipped,

@@ -1,11 +1,14 @@
 //! Takes each selected stack through the one pipeline.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use super::checks::Checks;
 use super::{Outcome, Repository, Status};
+use crate::config::{InputSpec, label};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::run::Sources;
@@ -67,12 +70,18 @@ struct All<O> {
     /// The stacks whose outputs others take.
     read: HashSet<usize>,
     outcomes: Vec<OnceLock<Outcome>>,
+    /// For each stack that was planned, the outputs that its apply would change; `None` for any.
+    changing: Vec<OnceLock<Option<BTreeSet<String>>>>,
     overseer: O,
 }
 
 impl Runtime {
     /// Returns an outcome for each selected stack, in the order of their running. One that does not
     /// succeed holds back only those that depend on it, or in a destroy, those that it depends on.
+    ///
+    /// None is begun if two stacks have one state, if no stack declares one of the variables, if one
+    /// [was deleted](Repository::retain_affected), or if a live stack needs one that is to be
+    /// destroyed. The stack that this is about then fails, selected or not, and the rest are skipped.
     ///
     /// `control` stops them all, as does dropping the future. Their events go to `overseer` instead.
     pub async fn run_all(
@@ -92,7 +101,8 @@ impl Runtime {
         let sources = Arc::new(Sources::new(web.clone(), &options.run, at_once.get() > 1));
         options.run.sources = Some(sources.clone());
         options.run.without_state = match task {
-            Task::Plan if !options.plan.destroy => WithoutState::Defaults,
+            Task::Plan | Task::Apply if options.plan.destroy => WithoutState::Destroy,
+            Task::Plan => WithoutState::Defaults,
             Task::Output => WithoutState::Proceed,
             _ => WithoutState::Refuse,
         };
@@ -110,8 +120,25 @@ impl Runtime {
             sources,
             read,
             outcomes,
+            changing: dependants.iter().map(|_| OnceLock::new()).collect(),
             overseer,
         });
+
+        let control_for = |dir: &Path| all.control_for(label(&repository.top, dir), control);
+        let checks =
+            Checks { runtime: self, repository, options: &all.options, control_for: &control_for };
+        if let Err((dir, error)) = checks.pass(task).await {
+            let refused = Outcome {
+                status: Status::Failed,
+                error: Some(error),
+                ..Outcome::skipped(label(&repository.top, &dir))
+            };
+            all.overseer.ended(&refused);
+            let names = repository.in_order().into_iter().map(|index| repository.name(index));
+            let skipped: Vec<_> =
+                names.filter(|name| *name != refused.stack).map(Outcome::skipped).collect();
+            return [refused].into_iter().chain(skipped).collect();
+        }
 
         // One that is not selected is passed through, so that it still keeps the others in order.
         let work = |index: usize| {
@@ -141,10 +168,33 @@ impl Runtime {
 }
 
 impl<O: Overseer> All<O> {
+    fn control_for(self: &Arc<Self>, stack: String, control: &Control) -> Control {
+        let all = self.clone();
+        control.observed_by(move |event| all.overseer.event(&stack, event))
+    }
+
+    /// The names of the inputs of the stack at `index` that an apply of the others would change.
+    /// One that only orders the stacks counts if this one may read that state by other means.
+    fn pending_inputs(&self, index: usize, reads_remote_state: bool) -> Vec<String> {
+        let web = &self.sources.web;
+        let inputs = &web.stacks[index].inputs;
+        let reads_otherwise =
+            reads_remote_state || inputs.iter().any(|input| input.stack().is_none());
+        let is_pending = |input: &&InputSpec| {
+            let changing = input.stack().and_then(|dir| self.changing[web.position(dir)?].get());
+            changing.is_some_and(|outputs| match outputs {
+                Some(outputs) if outputs.is_empty() => false,
+                _ if input.vars.is_empty() => reads_otherwise,
+                Some(outputs) => input.vars.values().any(|output| outputs.contains(output)),
+                None => true,
+            })
+        };
+        inputs.iter().filter(is_pending).map(|input| input.name.clone()).collect()
+    }
+
     async fn run(self: &Arc<Self>, index: usize, name: String, control: &Control) -> Result<()> {
-        let (start, mut outcome, all) =
-            (Instant::now(), Outcome::skipped(name.clone()), self.clone());
-        let control = control.observed_by(move |event| all.overseer.event(&name, event));
+        let (start, mut outcome) = (Instant::now(), Outcome::skipped(name.clone()));
+        let control = self.control_for(name, control);
         let ended = self.carry_out(index, &control, &mut outcome).await;
         outcome.status = match ended.as_ref().map_err(Error::kind) {
             Ok(&status) => status,
@@ -197,13 +247,25 @@ impl<O: Overseer> All<O> {
                 Status::Unchanged
             });
         }
+        if planning.destroy && !run.has_workspace().await? {
+            return Ok(Status::Unchanged);
+        }
+
         let planned = run.plan(planning).await?;
-        let has_changes = outcome.plan.insert(planned.plan().clone()).has_changes;
-        let reviewed = planned.review().await?;
+        let plan = outcome.plan.insert(planned.plan().clone());
+        if self.task == Task::Plan && !planning.destroy {
+            plan.pending_inputs = self.pending_inputs(index, planned.reads_remote_state());
+            let _ = self.changing[index]
+                .set(planned.changed_outputs().filter(|_| plan.pending_inputs.is_empty()));
+        }
+        let has_changes = plan.has_changes || !plan.pending_inputs.is_empty();
+        let mut reviewed = planned.review().await?;
         outcome.review = Some(reviewed.review().clone());
         if self.task == Task::Plan {
             return Ok(if has_changes { Status::Changes } else { Status::Unchanged });
         }
+
+        reviewed.check().await?;
         if has_changes
             && !control
                 .unless_stopped(self.overseer.approve(

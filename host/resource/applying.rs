@@ -1,5 +1,6 @@
 //! Carries out a reviewed plan. As in Terraform, all that goes is deleted before anything takes its place.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -42,12 +43,13 @@ impl Application {
             return Err(Error::invalid("the state would be lost with the archive's directory")
                 .with_hint("give the stack a `state_dir`"));
         }
-        session.state.begin().await?;
+        this.require_no_double()?;
+        session.state.begin(stack).await?;
         session.forget_copies();
 
         // First, so that no failure leaves a renamed object's old record to be deleted by a retry.
         for (index, intent) in this.intents.iter().enumerate() {
-            if matches!(intent.deed, Deed::Forget) && !control.is_stopped() {
+            if matches!(intent.deed, Deed::Forget { .. }) && !control.is_stopped() {
                 let forgotten = session.state.remove(&session.nodes[index].entry.id).await;
                 this.settle(index, forgotten, false)?;
             }
@@ -87,6 +89,26 @@ impl Application {
         }
     }
 
+    /// Fails if the plan creates something that an earlier apply may have made: under any id, since
+    /// the resource may have been renamed.
+    fn require_no_double(&self) -> Result<()> {
+        let Session { nodes, state, .. } = &*self.session;
+        let (mut imported, mut created_types) = (HashSet::new(), HashSet::new());
+        for (node, intent) in nodes.iter().zip(&self.intents) {
+            imported.extend(intent.is_import.then_some(&*node.entry.id));
+            if matches!(intent.action(), Some(Action::Create | Action::Replace)) {
+                created_types.insert(&*node.entry.r#type);
+            }
+        }
+        let is_at_risk = created_types
+            .iter()
+            .any(|r#type| state.intents.of_type(r#type).any(|id| !imported.contains(id)));
+        match state.intents.doubt(|id| imported.contains(id)).filter(|_| is_at_risk) {
+            Some(doubt) => Err(doubt.at("nothing was applied")),
+            None => Ok(()),
+        }
+    }
+
     fn settle(&self, index: usize, end: Result<()>, is_last: bool) -> Result<()> {
         if end.is_err() || is_last {
             self.statuses[index].send_replace(Some(if end.is_ok() {
@@ -99,12 +121,7 @@ impl Application {
     }
 
     fn removes(&self, index: usize) -> bool {
-        match &self.intents[index].deed {
-            Deed::Change { diff, .. } => {
-                matches!(diff.action(), Some(Action::Delete | Action::Replace))
-            }
-            Deed::Pass | Deed::Adopt(_) | Deed::Forget => false,
-        }
+        matches!(self.intents[index].action(), Some(Action::Delete | Action::Replace))
     }
 
     async fn remove(&self, index: usize) -> Result<()> {
@@ -158,6 +175,13 @@ impl Application {
             diff =
                 session.provider(node).await?.complete(&diff, &config, &node.entry.options).await?;
         }
+        // The built-in provider makes nothing but its record.
+        let creates =
+            diff.action() == Some(Action::Create) && !node.entry.provider.address.is_built_in();
+        if creates {
+            let recorded = session.state.intents.record(&node.entry).await;
+            recorded.inspect_err(|_| session.reporter().control.stop())?;
+        }
         let applying = async {
             let verb = if diff.action() == Some(Action::Create) { "create" } else { "update" };
             let provider = if diff.action().is_some() {
@@ -165,9 +189,14 @@ impl Application {
             } else {
                 session.provider(node).await
             };
-            let Applied { object, error } = provider?.apply(&diff).await;
+            let Applied { object, error } = match provider {
+                Ok(provider) => provider.apply(&diff).await,
+                Err(error) => Applied { object: None, error: Some(error) },
+            };
             if let Some(object) = &object {
                 session.save(index, object, !is_replaced).await?;
+            } else if creates && !error.as_ref().is_some_and(Error::leaves_doubt) {
+                session.state.intents.resolve(&node.entry.id)?;
             }
             error.map_or(Ok(object.map(|it| it.attributes().clone()).unwrap_or_default()), Err)
         };

@@ -18,6 +18,7 @@
 mod applying;
 mod document;
 mod entry;
+mod intents;
 mod planning;
 mod providers;
 mod references;
@@ -28,6 +29,7 @@ mod stages;
 mod state;
 mod summary;
 mod watch;
+mod whereabouts;
 
 pub use document::{Attributes, Resource};
 pub use spec::Spec;

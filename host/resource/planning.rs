@@ -30,10 +30,19 @@ pub(super) enum Deed {
     Pass,
     /// Record it as it is.
     Adopt(Object),
-    /// Drop its record: it is gone, or was never tfbox's to delete.
-    Forget,
+    /// Drop its record: it is gone, was never tfbox's to delete, or is also the object of the
+    /// resource at the address `heir`.
+    Forget { heir: Option<String> },
     /// `config` is what the change, which may be none, was planned for.
     Change { diff: Box<Diff>, config: Value },
+}
+
+impl Intent {
+    /// What its provider is to do.
+    pub fn action(&self) -> Option<Action> {
+        let Deed::Change { diff, .. } = &self.deed else { return None };
+        diff.action()
+    }
 }
 
 /// `None` only reads. Also returns each resource as it will be.
@@ -66,7 +75,7 @@ pub(super) async fn plan(
     let known = Arc::into_inner(known).expect("every task has ended");
     let mut intents: Vec<_> = ends.into_iter().flatten().flatten().collect();
     let mut after: Vec<_> = known.into_iter().filter_map(OnceLock::into_inner).collect();
-    renaming::spare_imported(session, &mut intents, &mut after).await?;
+    renaming::spare_shared(session, &mut intents, &mut after).await?;
     Ok((intents, after))
 }
 
@@ -137,7 +146,7 @@ async fn intend(
             diff: provider.plan_delete(live, entry.options.timeouts).await?.into(),
             config: Value::Null,
         },
-        _ if is_leaving => Deed::Forget,
+        _ if is_leaving => Deed::Forget { heir: None },
         (Some(Goal::Apply), live) => {
             let config = session.config(node, known)?;
             let diff = provider.plan(&entry.r#type, live.as_ref(), &config, &entry.options).await?;
@@ -154,7 +163,7 @@ async fn intend(
     };
     let after = match &deed {
         Deed::Change { diff, .. } => node.known(&provider, diff.proposed()),
-        Deed::Forget => Known::default(),
+        Deed::Forget { .. } => Known::default(),
         Deed::Adopt(_) | Deed::Pass => known(&live),
     };
     Ok((Intent { stored: known(&stored), live: known(&live), is_import, deed }, after))

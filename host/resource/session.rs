@@ -61,9 +61,13 @@ impl Session {
         for (entry, fence) in listing.entries.iter().zip(stack.module_fence().into_iter().cycle()) {
             fence.check_provider(&entry.provider.address).map_err(|it| entry.blame(it))?;
         }
-        let (lock, dir) = (stack.lock()?, stack.resource_dir.clone());
-        let (state, records) = disk::off_executor(|| State::open(dir)).await??;
+        let (lock, owned) = (stack.lock()?, stack.clone());
+        let (state, records) = disk::off_executor(move || State::open(&owned)).await??;
         let (launch, declared) = runtime.launch(stack, &listing.environment, reporter).await?;
+
+        if let Some(doubt) = state.intents.doubt(|_| false) {
+            reporter.warn(doubt.to_string(), doubt.help().map(str::to_owned));
+        }
 
         let mut listed: Vec<_> = listing.entries.iter().map(|it| (it.clone(), None)).collect();
         let (mut dropped, mut of_other_specs) = (Vec::new(), Vec::new());
@@ -160,6 +164,12 @@ impl Session {
         })
     }
 
+    /// A started one with the configuration of `entry`, which need not be among the nodes.
+    pub fn started_provider(&self, entry: &Entry) -> Option<&Provider> {
+        let key = (entry.provider.clone(), entry.provider_config().clone());
+        self.providers.get(&key)?.get()?.as_ref().ok()
+    }
+
     /// Its attributes, with their references filled in from `known`.
     pub fn config(&self, node: &Node, known: &[OnceLock<Known>]) -> Result<Value> {
         let mut resolve = |reference: Reference<'_>| {
@@ -194,7 +204,7 @@ impl Session {
     /// What a resource's schema says of a part that is not known yet.
     fn can_have(&self, index: usize, path: &Path) -> bool {
         let node = &self.nodes[index];
-        let provider = self.providers[&node.provider_key()].get().and_then(|it| it.as_ref().ok());
+        let provider = self.started_provider(&node.entry);
         let schema = provider.and_then(|it| it.schemas().resources.get(&node.entry.r#type));
         schema.is_none_or(|it| it.block.r#type().can_have(path))
     }

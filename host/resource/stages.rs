@@ -119,9 +119,10 @@ impl PlannedResources {
     #[instrument(skip_all)]
     pub async fn review(self) -> Result<ReviewedResources> {
         let Self { reviewers, raw, plan, intents, session, .. } = self;
-        let review = session
-            .reporter()
-            .clean(reviewers.judge(&raw).await.and_then(Review::into_approval))?;
+        let elsewhere =
+            session.of_other_specs.iter().filter_map(|record| Some(record.entry().ok()?.address()));
+        let judging = reviewers.judge(&session.launch.stack, &raw, elsewhere.collect());
+        let review = session.reporter().clean(judging.await.and_then(Review::into_approval))?;
         let statuses = intents.iter().map(|_| watch::Sender::new(None)).collect();
         Ok(ReviewedResources { plan, review, intents, statuses, session })
     }

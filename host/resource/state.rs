@@ -2,16 +2,18 @@
 //! many there are.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
+use super::intents::Intents;
+use super::whereabouts;
 use crate::error::Result;
 use crate::lock::Lock;
 use crate::provider::{StoredObject, Value};
-use crate::{Error, ErrorKind, Json, disk};
+use crate::records::RecordDirs;
+use crate::{Error, ErrorKind, Json, Stack, disk};
 
 pub(super) const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 1 << 30;
@@ -19,8 +21,13 @@ const MAX_BYTES: u64 = 1 << 30;
 /// Tells a state that holds nothing from one that was lost.
 const MARKER: &str = "begun";
 
+/// The subdirectory of the stack's records, for those that the state did not take.
+const RESCUED: &str = "rescued-resources";
+
 pub(super) struct State {
     dir: PathBuf,
+    records: RecordDirs,
+    pub intents: Intents,
     /// Whether anything was ever applied with it.
     pub is_begun: bool,
     _lock: Lock,
@@ -53,43 +60,39 @@ impl Record {
 
     /// The error never quotes it.
     fn read(path: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let bytes =
             disk::read(path, MAX_BYTES).map_err(|cause| Error::file("read", path, cause))?;
-        let damaged = |cause: serde_json::Error| {
-            Error::invalid(format!(
-                "{} is damaged at line {}, column {}",
-                path.display(),
-                cause.line(),
-                cause.column()
-            ))
-            .with_hint("restore it; or remove it, and import its resource again")
-        };
-        let Versioned { version } = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if version != VERSION {
-            return Err(Error::invalid(format!(
-                "{} has format {version}, and this tfbox reads {VERSION}",
-                path.display()
-            ))
-            .with_hint("upgrade tfbox"));
-        }
-        serde_json::from_slice(&bytes).map_err(damaged)
+        disk::parse_versioned(
+            path,
+            &bytes,
+            VERSION,
+            "restore it; or remove it, and import its resource again",
+        )
     }
 }
 
 impl State {
     /// Locks it, and reads all of its records, in the order of their ids.
-    pub fn open(dir: PathBuf) -> Result<(Self, Vec<Record>)> {
+    pub fn open(stack: &Stack) -> Result<(Self, Vec<Record>)> {
+        let dir = stack.resource_dir.clone();
         disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
-        let state = Self { _lock: Lock::take(&dir)?, is_begun: dir.join(MARKER).exists(), dir };
+        let _lock = Lock::take(&dir)?;
+        for rescued in stack.records.shelters(RESCUED) {
+            let (record, content) = (Record::read(&rescued)?, disk::read(&rescued, MAX_BYTES));
+            let content = content.map_err(|cause| Error::file("read", &rescued, cause))?;
+            disk::save_private(&dir.join(file_name(&record.id)), &content)?;
+            disk::remove(&rescued)?;
+        }
+        let (intents, is_begun) = (Intents::open(&dir)?, dir.join(MARKER).exists());
+        let state = Self { dir, records: stack.records.clone(), intents, is_begun, _lock };
+
         let (mut records, unreadable) =
             (Vec::new(), |cause| Error::file("read", &state.dir, cause));
         for file in state.dir.read_dir().map_err(unreadable)? {
             let path = file.map_err(unreadable)?.path();
-            if path.extension().is_some_and(|it| it == "json") {
+            if disk::is_half_written(&path) {
+                disk::remove(&path)?;
+            } else if path.extension().is_some_and(|it| it == "json") {
                 let record = Record::read(&path)?;
                 let wanted = state.path_of(&record.id);
                 if path != wanted {
@@ -104,11 +107,16 @@ impl State {
             }
         }
         records.sort_by(|one, other| one.id.cmp(&other.id));
-        Ok((Self { is_begun: state.is_begun || !records.is_empty(), ..state }, records))
+        let is_begun = state.is_begun || !records.is_empty();
+        if !is_begun {
+            whereabouts::require_none_elsewhere(stack)?;
+        }
+        Ok((Self { is_begun, ..state }, records))
     }
 
     /// Comes before any change, and shows that the state can be written.
-    pub async fn begin(&self) -> Result<()> {
+    pub async fn begin(&self, stack: &Stack) -> Result<()> {
+        whereabouts::leave_pointer(stack);
         let path = self.dir.join(MARKER);
         let write = move || {
             // The directory itself may be new.
@@ -122,15 +130,18 @@ impl State {
         disk::off_executor(write).await?
     }
 
-    /// It is on the disk when this returns. If it cannot be, it goes to the temporary directory.
+    /// It is on the disk when this returns. If it cannot be here, it is where the next run finds it.
     pub async fn save(&self, record: Record) -> Result<()> {
-        let path = self.path_of(&record.id);
+        let (path, records) = (self.path_of(&record.id), self.records.clone());
+        let id = record.id.clone();
         disk::off_executor(move || {
             let text = serde_json::to_vec_pretty(&record).expect("every key is a string");
-            disk::write_private(&path, &text)
-                .map_err(|cause| rescue(&text, Error::file("write", &path, cause)))
+            disk::write_private(&path, &text).map_err(|cause| {
+                rescue(&records, &record.id, &text, Error::file("write", &path, cause))
+            })
         })
-        .await?
+        .await??;
+        self.intents.resolve(&id)
     }
 
     pub async fn remove(&self, id: &str) -> Result<()> {
@@ -144,33 +155,28 @@ impl State {
         .await?
     }
 
-    /// The digest keeps apart ids that differ only in case, or in what a file's name cannot have.
     fn path_of(&self, id: &str) -> PathBuf {
-        let name = id
-            .rsplit(':')
-            .next()
-            .unwrap_or(id)
-            .chars()
-            .filter(|it| it.is_ascii_alphanumeric() || *it == '_');
-        self.dir.join(format!(
-            "{}-{}.json",
-            String::from_iter(name.take(60)),
-            &disk::digest(id.as_bytes())[..32]
-        ))
+        self.dir.join(file_name(id))
     }
 }
 
-fn rescue(text: &[u8], error: Error) -> Error {
-    let keep = || {
-        let mut file =
-            tempfile::Builder::new().prefix("tfbox-resource-").suffix(".json").tempfile()?;
-        file.write_all(text).and_then(|()| file.as_file().sync_all())?;
-        Ok::<_, std::io::Error>(file.keep()?.1)
+/// The digest keeps apart ids that differ only in case, or in what a file's name cannot have.
+pub(super) fn file_name(id: &str) -> String {
+    let name = id.rsplit(':').next().unwrap_or(id);
+    let plain =
+        name.chars().filter(|character| character.is_ascii_alphanumeric() || *character == '_');
+    format!("{}-{}.json", String::from_iter(plain.take(60)), &disk::digest(id.as_bytes())[..32])
+}
+
+fn rescue(records: &RecordDirs, id: &str, text: &[u8], error: Error) -> Error {
+    let write = |dir: &Path| {
+        let path = dir.join(file_name(id));
+        disk::write_private(&path, text).map(|()| path)
     };
-    let Ok(rescued) = keep() else {
+    let Ok(rescued) = records.shelter(RESCUED, write) else {
         return error.with_hint("it has changed all the same; import it again");
     };
     // Of several errors, only the first one's help is shown.
-    let remedy = format!("move {} there before the next run", rescued.display());
+    let remedy = format!("the next run takes it from {}", rescued.display());
     error.reword(ErrorKind::StateNotSaved { rescued }, |cause| format!("{cause}; {remedy}"))
 }

@@ -16,7 +16,7 @@ pub(super) fn plan(session: &Session, intents: &[Intent], after: &[Known]) -> Re
         changes.extend(change(node, intent, after));
         if !is_import && stored.value != live.value {
             let action = if live.value.is_null() { "delete" } else { "update" };
-            drift.push(resource(node, None, sides(&[action], stored, live)));
+            drift.push(resource(node, [None, None], sides(&[action], stored, live)));
         }
         let names = node.entry.attributes.members().into_iter().flat_map(|it| it.keys());
         let expressions = Json::object(names.map(|name| (name, "{}")));
@@ -49,8 +49,8 @@ fn change(
     let is_tainted = diff.and_then(|it| it.prior()).is_some_and(|it| it.is_tainted());
     let (actions, reason): (&[_], _) = match (deed, diff.and_then(|it| it.action())) {
         (Deed::Pass, _) => return None,
-        (Deed::Forget, _) if live.value.is_null() => return None,
-        (Deed::Forget, _) => (&["forget"], None),
+        (Deed::Forget { .. }, _) if live.value.is_null() => return None,
+        (Deed::Forget { .. }, _) => (&["forget"], None),
         (_, None) => (&["no-op"], None),
         (_, Some(Action::Create)) => (&["create"], None),
         (_, Some(Action::Update)) => (&["update"], None),
@@ -68,7 +68,8 @@ fn change(
         }));
     let import_id = node.entry.import_id.as_ref().filter(|_| *is_import);
     members.extend(import_id.map(|id| ("importing", Json::object([("id", Json::string(id))]))));
-    Some(resource(node, reason, members))
+    let heir = if let Deed::Forget { heir } = deed { heir.as_deref() } else { None };
+    Some(resource(node, [reason, heir], members))
 }
 
 fn sides(actions: &[&str], before: &Known, after: &Known) -> Vec<(&'static str, Json)> {
@@ -82,7 +83,11 @@ fn sides(actions: &[&str], before: &Known, after: &Known) -> Vec<(&'static str, 
     ]
 }
 
-fn resource(Node { entry, .. }: &Node, reason: Option<&str>, change: Vec<(&str, Json)>) -> Json {
+fn resource(
+    Node { entry, .. }: &Node,
+    [reason, heir]: [Option<&str>; 2],
+    change: Vec<(&str, Json)>,
+) -> Json {
     let address = entry.address();
     let texts = [
         ("address", &*address),
@@ -91,7 +96,10 @@ fn resource(Node { entry, .. }: &Node, reason: Option<&str>, change: Vec<(&str, 
         ("name", &entry.name),
         ("provider_name", entry.provider.address.as_str()),
     ];
-    let texts = texts.into_iter().chain(reason.map(|it| ("action_reason", it)));
+    let texts = texts
+        .into_iter()
+        .chain(reason.map(|it| ("action_reason", it)))
+        .chain(heir.map(|address| ("next_address", address)));
     Json::object(
         texts.map(|(key, it)| (key, Json::string(it))).chain([("change", Json::object(change))]),
     )

@@ -27,8 +27,14 @@ impl Runtime {
         let boundary = Boundary { root: stack.dir.clone(), ..Boundary::default() };
         Ok(Aside(Steps {
             loaded: vec![Loaded::load(&self.sandbox, &stack, &spec, false, reporter).await?],
-            scope: Scope { boundary, stack: stack.name.clone(), workspace: String::new(), secrets }
-                .into(),
+            scope: Scope {
+                boundary,
+                stack: stack.name.clone(),
+                workspace: String::new(),
+                secrets,
+                known_secrets: reporter.secrets.clone(),
+            }
+            .into(),
             sandbox: self.sandbox.clone(),
             reporter: reporter.clone(),
             recorder: None,

@@ -10,7 +10,7 @@ use crate::config::ChosenBackend;
 use crate::error::Result;
 use crate::sandbox::BackendChoice;
 use crate::secret::Secrets;
-use crate::terraform::Module;
+use crate::terraform::{self, BackendConfig, ExtraFlag, Module};
 use crate::{Json, StepKind};
 
 /// What steps chose.
@@ -124,6 +124,44 @@ async fn call(
         }
     }
     Ok(chosen)
+}
+
+/// The module's own block with what steps chose. `None` if the CLI has more to add.
+pub(super) fn effective(chosen: Option<&Backend>, module: &Module) -> Option<BackendConfig> {
+    let Some(r#type) = effective_type(chosen, module) else {
+        return Some(BackendConfig::default_local());
+    };
+    let own = module.backend.as_ref().filter(|own| own.r#type == r#type);
+    let has_extra_settings =
+        ExtraFlag::all_for("init").iter().any(|flag| flag.name == "backend-config");
+    if has_extra_settings || own.is_some_and(|own| own.is_computed) {
+        return None;
+    }
+    let mut settings = own.map(|own| own.settings.clone()).unwrap_or_default();
+    let set = chosen.iter().flat_map(|chosen| &chosen.settings);
+    settings.extend(set.map(|(key, setting)| (key.clone(), setting.value.clone())));
+    settings.retain(|_, value| !value.node().is_null());
+    Some(BackendConfig { r#type: r#type.to_owned(), settings })
+}
+
+/// Whether `wanted` is the backend that the CLI has recorded in `data_dir`, with another login. The
+/// CLI would take that for a move. Unless tfbox `passes_settings`, it keeps those that it recorded.
+pub(super) fn has_new_login(
+    data_dir: &Path,
+    wanted: &BackendConfig,
+    passes_settings: bool,
+) -> bool {
+    let Ok(recorded) = terraform::initialised_backend(data_dir) else { return false };
+    let differs = |key: &String| {
+        let [ours, theirs] =
+            [wanted, &recorded].map(|backend| backend.settings.get(key).map(Json::to_text));
+        ours != theirs
+    };
+    let has_all = recorded.settings.keys().all(|key| wanted.settings.contains_key(key));
+    wanted.is_same_place_as(&recorded)
+        && (wanted.has_credentials() || recorded.has_credentials())
+        && (passes_settings || has_all)
+        && wanted.settings.keys().chain(recorded.settings.keys()).any(differs)
 }
 
 pub(super) fn effective_type<'a>(

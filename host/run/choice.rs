@@ -23,15 +23,20 @@ pub(super) enum Found {
 }
 
 impl<'a> Choice<'a> {
-    pub fn of(stack: &'a Stack) -> Self {
+    pub async fn of(stack: &'a Stack) -> Result<Self> {
+        if let Some(flavor) = stack.cli {
+            return Ok(Self { stack, flavors: vec![flavor] });
+        }
+        let owned = stack.clone();
+        if disk::off_executor(move || is_opentofus(&owned)).await? {
+            return Ok(Self { stack, flavors: vec![Flavor::Tofu] });
+        }
         let is_named = |flavor: &Flavor| {
             chosen_version(*flavor).is_some()
                 || version_file(stack, *flavor).is_some_and(|it| Some(it) != in_home(*flavor))
         };
-        let named = stack
-            .cli
-            .map_or_else(|| Flavor::ALL.into_iter().filter(is_named).collect(), |it| vec![it]);
-        Self { stack, flavors: if named.is_empty() { Flavor::ALL.into() } else { named } }
+        let named: Vec<_> = Flavor::ALL.into_iter().filter(is_named).collect();
+        Ok(Self { stack, flavors: if named.is_empty() { Flavor::ALL.into() } else { named } })
     }
 
     /// Installs one if need be, and if that is allowed.
@@ -50,7 +55,9 @@ impl<'a> Choice<'a> {
         let asked_in = if self.stack.fence.is_some() { Path::new("/") } else { &self.stack.dir };
         let (mut unsuitable, mut all) = (Vec::new(), Vec::new());
         for &flavor in &self.flavors {
-            let program = Program::on_path(flavor);
+            let in_disguise =
+                || Program::on_path(Flavor::Terraform).filter(|program| program.flavor == flavor);
+            let program = Program::on_path(flavor).or_else(in_disguise);
             let wanted = self.wanted(program.as_ref().map_or(flavor, |it| it.flavor)).await?;
             match program {
                 Some(program) if wanted.is_any() => return Ok(Found::Ready(program, None)),
@@ -104,18 +111,9 @@ impl<'a> Choice<'a> {
 
     /// A lock file tells which CLI has had the state so far.
     pub fn flavor_to_install(&self) -> Flavor {
-        let is_terraforms = || {
-            let text = self
-                .stack
-                .check_given(LOCK_FILE)
-                .and_then(|()| disk::read_lossy(&self.stack.dir, LOCK_FILE));
-            text.is_ok_and(|it| {
-                it.contains(Flavor::Terraform.registry()) && !it.contains(Flavor::Tofu.registry())
-            })
-        };
         match self.flavors[..] {
             [only] => only,
-            _ if is_terraforms() => Flavor::Terraform,
+            _ if lock_files_writer(self.stack) == Some(Flavor::Terraform) => Flavor::Terraform,
             _ => Flavor::Tofu,
         }
     }
@@ -157,6 +155,29 @@ impl<'a> Choice<'a> {
         };
         disk::off_executor(read).await?
     }
+}
+
+/// Terraform passes over `.tofu` files without a word, and would delete what they declare.
+fn is_opentofus(stack: &Stack) -> bool {
+    let mut code_bytes = 0;
+    let mut admit = |dir: &Path| stack.check_dir(dir, &mut code_bytes);
+    let has_tofu_files = admit(&stack.dir).is_ok()
+        && match Module::read(&stack.dir, Flavor::Tofu, &[]) {
+            Ok(module) => module.evaluated(&stack.dir, Flavor::Tofu, admit).has_tofu_files,
+            // If Terraform can read its files, the broken one is among the others.
+            Err(_) => Module::read(&stack.dir, Flavor::Terraform, &[]).is_ok(),
+        };
+    has_tofu_files || lock_files_writer(stack) == Some(Flavor::Tofu)
+}
+
+/// By the comment at its top, or else by its providers' registry.
+fn lock_files_writer(stack: &Stack) -> Option<Flavor> {
+    stack.check_given(LOCK_FILE).ok()?;
+    let text = disk::read_lossy(&stack.dir, LOCK_FILE).ok()?;
+    let signed = Flavor::ALL
+        .into_iter()
+        .find(|flavor| text.contains(&format!("by \"{} init\"", flavor.name())));
+    signed.or_else(|| Flavor::ALL.into_iter().rfind(|flavor| text.contains(flavor.registry())))
 }
 
 pub(super) fn is_offline() -> bool {

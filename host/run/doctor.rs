@@ -2,15 +2,17 @@
 
 use serde::Serialize;
 
-use super::Runtime;
 use super::choice::{Choice, Found};
+use super::journal::Journal;
+use super::outline::{self, Outline};
 use super::steps::Loaded;
-use crate::config::Web;
+use super::{RunOptions, Runtime, dead_rules};
+use crate::config::{Web, discovery};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::confinement;
-use crate::terraform::{self, Flavor, Module, Program, Use};
-use crate::{Control, Stack, StackBuilder, printable};
+use crate::terraform::{self, Module, Program, Use};
+use crate::{Control, Error, Stack, StackBuilder, disk, printable};
 
 /// One finding about the set-up.
 #[derive(Debug, Clone, Serialize)]
@@ -58,7 +60,8 @@ impl Check {
 }
 
 impl Runtime {
-    /// Checks the machine and a stack. It calls no step and fetches no secret.
+    /// Checks the machine and a stack. It fetches no secret, and calls only the steps that may choose
+    /// a backend, to find stacks that share a state.
     pub async fn doctor(&self, stack: StackBuilder, control: &Control) -> Result<Vec<Check>> {
         let stack = stack.open();
         let checks = async {
@@ -120,7 +123,7 @@ impl Runtime {
             "there is no tfbox.toml, which is optional"
         };
         let mut checks = vec![Check::of("configuration", Ok(configuration.to_owned()))];
-        checks.push(match Module::read(dir, Flavor::likely(stack.cli), &[]) {
+        checks.push(match Module::read(dir, stack.syntax(), &[]) {
             Ok(module) if !module.has_files => Check::new(
                 "module",
                 CheckStatus::Warning,
@@ -135,7 +138,7 @@ impl Runtime {
                 Use::Backend(..) => Ok(()),
                 used => fence.check_use(used, None, dir),
             };
-            let surveyed = terraform::survey(dir, Flavor::likely(stack.cli), Vec::new(), &judge);
+            let surveyed = terraform::survey(dir, stack.syntax(), Vec::new(), &judge);
             let message =
                 "it allows the local modules; a run also checks the backend and downloads";
             checks.push(Check::of("policy", surveyed.map(|_| message.to_owned())));
@@ -163,14 +166,48 @@ impl Runtime {
                 Check::of(&subject, loaded.map(|_| "it loads".to_owned()))
             });
         }
-        let rescued = terraform::rescued_states(dir, &stack.rescue_dir, stack.fence.is_some());
-        checks.extend(rescued.into_iter().map(|waiting| Check::of("state", Err(waiting))));
+        let warning = |subject, error: Error| {
+            Check::new(subject, CheckStatus::Warning, &error.to_string(), error.help())
+        };
+        checks.extend(dead_rules::in_module(stack).into_iter().map(|dead| warning("rules", dead)));
+        let rescued = terraform::rescued_states(dir, &stack.records, stack.fence.is_some());
+        let failures =
+            rescued.into_iter().chain(self.shared_states(stack, &reporter.control).await);
+        checks.extend(failures.map(|error| Check::of("state", Err(error))));
+        let workspace = RunOptions::default().workspace_of(stack);
+        let doubt =
+            Journal::of(dir, &stack.records).and_then(|journal| journal.require_empty(&workspace));
+        checks.extend(doubt.err().map(|doubt| warning("state", doubt)));
         checks
+    }
+
+    /// Among the stacks at or below this one, and the others in their repository.
+    async fn shared_states(&self, stack: &Stack, control: &Control) -> Vec<Error> {
+        let (opener, dir) = (stack.opener.clone(), stack.dir.clone());
+        let found = disk::off_executor(move || discovery::around(&opener, &dir)).await;
+        let (options, mut located) = (RunOptions::default(), Vec::new());
+        for other in found.and_then(|found| found).unwrap_or_default().stacks {
+            if other.dir.starts_with(&stack.dir) || !outline::needs_steps(&other) {
+                let outline = Outline::of(self, &other, &options, control).await.ok();
+                let location = outline.and_then(|outline| {
+                    outline.location(&other, &other.dir, &options.workspace_of(&other))
+                });
+                located.extend(location.map(|location| (other.dir, location)));
+            }
+        }
+        let located = located.iter().map(|(dir, location)| (&**dir, location));
+        outline::shared_states(located, &stack.dir, |dir| dir.starts_with(&stack.dir))
+            .into_values()
+            .collect()
     }
 }
 
 async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
-    let (program, version) = match stack.map(Choice::of) {
+    let choice = match stack {
+        Some(stack) => Some(Choice::of(stack).await?),
+        None => None,
+    };
+    let (program, version) = match choice {
         None => (Program::find(None)?, None),
         Some(choice) => match choice.find().await? {
             Found::Ready(program, version) => (program, version),

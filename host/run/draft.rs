@@ -1,11 +1,11 @@
-//! Planning, reviewing and applying, for every front. Only a review makes an [`Approved`], and no
-//! other plan is applied.
+//! A plan and its review, for every front. Only a review makes an [`Approved`], and no other plan
+//! is applied.
 
-use super::{Run, inputs, review};
+use super::{Run, dead_rules, review};
+use crate::Review;
 use crate::error::Result;
 use crate::plan::RawPlan;
-use crate::terraform::{SealedPlan, StateOutputs};
-use crate::{Error, Event, PlanOptions, Review};
+use crate::terraform::SealedPlan;
 
 /// A plan, with what the CLI says of it.
 pub(crate) struct Draft {
@@ -13,6 +13,8 @@ pub(crate) struct Draft {
     /// It holds every secret in the clear.
     pub json: Vec<u8>,
     pub(super) raw: RawPlan,
+    /// The resources that are to get their marks after the apply, since this plan cannot give them.
+    pub(super) marks_owed: Vec<String>,
 }
 
 /// A plan that the review steps in force have let through.
@@ -22,6 +24,10 @@ pub(super) struct Approved {
 }
 
 impl Draft {
+    pub fn has_changes(&self) -> bool {
+        self.raw.has_changes(self.sealed.has_changes)
+    }
+
     pub fn does_the_same_as(&self, other: &Self) -> bool {
         self.raw.does_the_same_as(&other.raw)
     }
@@ -43,33 +49,18 @@ impl Approved {
 }
 
 impl Run {
-    pub(crate) async fn draft(&self, options: &PlanOptions) -> Result<Draft> {
-        self.describe(self.cli.plan(options).await?).await
-    }
-
     pub(crate) async fn read_plan(&self, binary: &[u8]) -> Result<Draft> {
         self.describe(SealedPlan::holding(binary)?).await
     }
 
-    async fn describe(&self, sealed: SealedPlan) -> Result<Draft> {
+    pub(super) async fn describe(&self, sealed: SealedPlan) -> Result<Draft> {
         let json = self.cli.show(&sealed).await?;
-        Ok(Draft { raw: RawPlan::from_cli(&json)?, sealed, json })
+        Ok(Draft { raw: RawPlan::from_cli(&json)?, sealed, json, marks_owed: Vec::new() })
     }
 
     pub(super) async fn approve(&self, draft: Draft) -> Result<Approved> {
+        dead_rules::warn(&self.stack, || draft.raw.addresses(), &self.cli.reporter);
         let review = review::judge(&self.steps, &draft.raw).await?.into_approval()?;
         Ok(Approved { draft, review })
-    }
-
-    /// Returns the new outputs if the CLI printed all of them.
-    pub(super) async fn apply_approved(&self, approved: Approved) -> Result<Option<StateOutputs>> {
-        inputs::require_real(&self.assumed, "nothing was applied")?;
-        if self.loses_state {
-            return Err(Error::invalid("the state would be lost with the archive's directory")
-                .with_hint("give the stack a backend, or a `state_dir`"));
-        }
-        let printed = self.cli.apply(approved.draft.sealed).await?;
-        self.cli.reporter.emit(Event::Applied);
-        Ok(printed)
     }
 }

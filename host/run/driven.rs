@@ -39,7 +39,7 @@ impl Run {
         if self.is_remote {
             return self.cli.plan_remotely(options).await;
         }
-        Ok(self.cli.plan(options).await?.has_changes)
+        Ok(self.draft(options).await?.has_changes())
     }
 
     /// Fails if a review denies the plan, and reports all else that it found.
@@ -62,11 +62,8 @@ impl Run {
 
     /// A service that runs the CLI may have no plan to hand over. So it is left to plan by itself
     /// if no step would review, and otherwise a failure to save the plan stands.
-    pub(crate) async fn plan_and_apply(&self, options: &PlanOptions) -> Result<()> {
-        if self.is_remote && self.steps.of(StepKind::Review).is_empty() {
-            return self.cli.apply_remotely(options).await;
-        }
-        self.review_and_apply(self.draft(options).await?).await
+    pub(crate) fn applies_remotely(&self) -> bool {
+        self.is_remote && self.steps.of(StepKind::Review).is_empty()
     }
 
     /// As `show` prints it, less the run's secrets and what the plan marks anywhere.

@@ -1,15 +1,18 @@
 //! Puts steps' files on disk, and removes those that no step writes any more.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
-use super::boundary;
 use super::ledger::{Entry, Ledger};
 use super::steps::Steps;
+use super::{boundary, private_files};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::{PendingFile, StagedFiles};
-use crate::{Error, Event, Stack, StepKind, disk};
+use crate::{Error, Event, Stack, StepKind, disk, git};
+
+/// The subdirectory for copies of what steps have overwritten.
+const REPLACED: &str = "replaced";
 
 /// The step that wrote each path in this run.
 #[derive(Default)]
@@ -31,8 +34,7 @@ impl Claims {
 }
 
 pub(super) struct Generated {
-    dir: PathBuf,
-    private_dir: PathBuf,
+    stack: Stack,
     /// As it is on disk.
     ledger: Ledger,
     claims: Claims,
@@ -43,8 +45,7 @@ pub(super) struct Generated {
 impl Generated {
     pub fn new(stack: &Stack, reporter: Reporter) -> Result<Self> {
         Ok(Self {
-            dir: stack.dir.clone(),
-            private_dir: stack.private_dir.clone(),
+            stack: stack.clone(),
             ledger: Ledger::read(stack)?,
             claims: Claims::default(),
             fingerprints: BTreeMap::new(),
@@ -66,14 +67,14 @@ impl Generated {
         let mut changed = self.ledger.clone();
         change(&mut changed);
         if changed != self.ledger {
-            changed.save(&self.private_dir)?;
+            changed.save(&self.stack.private_dir)?;
             self.ledger = changed;
         }
         Ok(())
     }
 
     /// Writes all of one call's files, or none.
-    pub fn commit(
+    pub async fn commit(
         &mut self,
         steps: &mut Steps,
         step: &str,
@@ -81,6 +82,15 @@ impl Generated {
         files: &[PendingFile],
     ) -> Result<()> {
         self.claims.add(step, files)?;
+        if !self.stack.is_copy {
+            for file in files {
+                let path = disk::normalize(&self.stack.dir, &file.path);
+                self.spare_other_content(step, file, &path).await?;
+                if file.has_secret {
+                    private_files::keep_out_of_git(&self.stack, &path, &self.reporter).await?;
+                }
+            }
+        }
         let staged = StagedFiles::new(files)?;
         for file in files {
             let masked = file
@@ -112,6 +122,42 @@ impl Generated {
         Ok(())
     }
 
+    /// Before `file` replaces what is at `path`. A file of someone else's is refused, unless git has it
+    /// just so. Of that, and of a step's file that was edited, a copy is kept.
+    async fn spare_other_content(&self, step: &str, file: &PendingFile, path: &Path) -> Result<()> {
+        if !path.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+            return Ok(());
+        }
+        // The sandbox has refused one that is larger than the step could write.
+        let content =
+            disk::read(path, u64::MAX).map_err(|cause| Error::file("read", path, cause))?;
+        let digest = disk::digest(&content);
+        let entry = self.ledger.files.get(&file.path);
+        if content == file.content || entry.is_some_and(|entry| entry.sha256 == digest) {
+            return Ok(());
+        }
+        let is_committed = git::is_committed(path, &content).await;
+        if entry.is_none() && !is_committed {
+            return Err(Error::step(
+                step,
+                format!("would overwrite {}, which tfbox did not write", file.path),
+            )
+            .with_hint("move that file away, or have the step write another"));
+        }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let copy = self.stack.private_dir.join(REPLACED).join(format!("{digest:.12}-{name:.60}"));
+        disk::save_private(&copy, &content)?;
+        if !is_committed {
+            let detail =
+                format!("the edited file is kept as {}", disk::relative(&self.stack.dir, &copy));
+            self.reporter.warn(
+                format!("step `{step}` replaces {}, which has been edited", file.path),
+                detail,
+            );
+        }
+        Ok(())
+    }
+
     /// Removes what steps of this kind wrote in earlier runs, and none has written in this one.
     pub fn remove_unclaimed(&mut self, kind: StepKind) -> Result<()> {
         let mut forgotten = Vec::new();
@@ -121,7 +167,7 @@ impl Generated {
             .iter()
             .filter(|(name, it)| it.kind == kind && !self.claims.0.contains_key(*name))
         {
-            let path = disk::normalize(&self.dir, name);
+            let path = disk::normalize(&self.stack.dir, name);
             // It was written with no link in its path, so one that is there now leads to another file.
             let found = path.symlink_metadata().ok().filter(|_| disk::resolve(&path) == path);
             let size = found.filter(|it| it.is_file()).map(|it| it.len());

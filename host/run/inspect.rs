@@ -8,7 +8,7 @@ use super::{RunOptions, Runtime, review, start};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::plan::{Content, RawPlan};
-use crate::terraform::{Flavor, SealedPlan};
+use crate::terraform::SealedPlan;
 use crate::{Control, Plan, PlanFile, Review, Stack};
 
 /// A plan file, with all that is needed to mask it.
@@ -91,9 +91,12 @@ impl Inspection {
     pub async fn review(&self) -> Result<Review> {
         let Self { runtime, stack, options, raw, reporter } = self;
         let review = async {
-            let (flavor, ledger) = (Flavor::likely(stack.cli), Ledger::read(stack)?);
+            let (flavor, ledger) = (stack.syntax(), Ledger::read(stack)?);
             let mut prepared =
                 Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
+            prepared.learn_secrets_at_hand().await;
+            prepared.add_own_variables()?;
+            raw.sensitive_variables().try_for_each(|value| reporter.secrets.add(value.node()))?;
             prepared.brief_recorder(false);
             review::judge(&prepared.steps, raw).await
         };

@@ -48,8 +48,9 @@ impl Runtime {
         options: &InstallOptions,
         control: &Control,
     ) -> Result<Installed> {
-        let (reporter, choice) = (Reporter::new(control), Choice::of(stack));
+        let reporter = Reporter::new(control);
         let installing = async {
+            let choice = Choice::of(stack).await?;
             let cli = options.cli.unwrap_or_else(|| choice.flavor_to_install());
             let wanted = match options.version.as_deref().map(str::trim) {
                 None => choice.wanted(cli).await?,

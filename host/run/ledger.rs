@@ -34,7 +34,15 @@ impl Ledger {
     pub fn read(stack: &Stack) -> Result<Self> {
         let path = stack.private_dir.join(NAME);
         match disk::read(&path, MAX_BYTES) {
-            Ok(bytes) => Self::parse(&disk::relative(&stack.dir, &path), &bytes),
+            Ok(bytes) => {
+                let remedy = "delete it, and the files that steps wrote";
+                disk::parse_versioned(
+                    disk::relative(&stack.dir, &path).as_ref(),
+                    &bytes,
+                    VERSION,
+                    remedy,
+                )
+            }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 Ok(Self { version: VERSION, backend_settings: false, files: BTreeMap::new() })
             }
@@ -43,30 +51,9 @@ impl Ledger {
     }
 
     pub fn save(&self, private_dir: &Path) -> Result<()> {
-        let path = private_dir.join(NAME);
-        disk::create_private_dir(private_dir)
-            .map_err(|cause| Error::file("create", private_dir, cause))?;
-        let saved = serde_json::to_vec_pretty(self)
-            .map_err(io::Error::from)
-            .and_then(|it| disk::write_private(&path, &it));
-        saved.map_err(|cause| Error::file("write", &path, cause))
-    }
-
-    fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let damaged = |cause| {
-            Error::invalid(format!("{name} is damaged: {cause}"))
-                .with_hint("delete it, and any files that steps wrote and no longer write")
-        };
-        match serde_json::from_slice(bytes).map_err(damaged)? {
-            Versioned { version: VERSION } => serde_json::from_slice(bytes).map_err(damaged),
-            Versioned { version } => Err(Error::invalid(format!(
-                "{name} has the format {version}, which this tfbox does not know"
-            ))
-            .with_hint("upgrade tfbox")),
-        }
+        disk::save_private(
+            &private_dir.join(NAME),
+            &serde_json::to_vec_pretty(self).expect("every key is a string"),
+        )
     }
 }

@@ -1,10 +1,14 @@
 //! The pipeline: prepare, init, plan, review, save, apply, outputs.
 
+mod applying;
 #[cfg(feature = "flux")]
 mod aside;
 mod backend;
+mod backend_memory;
 mod boundary;
 mod choice;
+mod dead_rules;
+pub(crate) mod dependants;
 mod doctor;
 mod draft;
 #[cfg(feature = "flux")]
@@ -15,12 +19,18 @@ mod inputs;
 mod inspect;
 #[cfg(feature = "install")]
 mod install;
+mod intent;
+mod journal;
 mod ledger;
+mod marking;
 mod options;
 mod origin;
+pub(crate) mod outline;
 mod outputs;
+mod pass_through;
 mod planned;
 mod prepare;
+mod private_files;
 mod reading;
 mod recorder;
 mod render;
@@ -35,7 +45,7 @@ mod supplied;
 mod variables;
 mod vetting;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 #[cfg(feature = "flux")]
@@ -47,6 +57,8 @@ use generated::Generated;
 pub use inspect::Inspection;
 #[cfg(feature = "install")]
 pub use install::{InstallOptions, Installed};
+#[cfg(feature = "flux")]
+pub(crate) use journal::Journal;
 pub use options::{RunOptions, WithoutState};
 pub use outputs::{Output, Outputs};
 pub use planned::{PlannedRun, ReviewedRun};
@@ -66,8 +78,9 @@ pub(crate) use variables::{Layer, Setting};
 use crate::error::Result;
 use crate::plan::saved::SavedVariable;
 use crate::sandbox::Sandbox;
-use crate::terraform::{Cli, StateOutputs};
-use crate::{CliCommand, Plan, PlanOptions, Stack, config};
+use crate::scratch::Scratch;
+use crate::terraform::{Cli, Location, Overrides, StateOutputs};
+use crate::{Plan, PlanOptions, Stack};
 
 /// The sandbox and its compiled steps. Clones share them, and may run many stacks at once.
 ///
@@ -83,7 +96,10 @@ pub struct Runtime {
 
 impl Runtime {
     /// Compiled steps are kept in the user's cache directory, or under `TFBOX_CACHE_DIR`.
+    ///
+    /// It removes the temporary directories that killed runs have left.
     pub fn new() -> Result<Self> {
+        Scratch::sweep(&std::env::temp_dir());
         Ok(Self {
             sandbox: Arc::new(Sandbox::new()?),
             activity: watch::Sender::new(()),
@@ -106,14 +122,22 @@ impl Runtime {
 ///
 /// Dropping one of its futures stops the CLI as [`Control::stop`](crate::Control::stop) does.
 pub struct Run {
+    runtime: Runtime,
     stack: Stack,
+    options: RunOptions,
     steps: Steps,
     generated: Generated,
     /// What a saved plan records.
     saved_variables: BTreeMap<String, SavedVariable>,
     module_digest: String,
-    /// The inputs that have no state. With any, it can change nothing.
-    assumed: Vec<String>,
+    input_digests: BTreeMap<String, String>,
+    /// What its inputs could not give. With any, it can change nothing.
+    lacks: Vec<inputs::Lack>,
+    overrides: Overrides,
+    /// The variables that hold a secret, though the module does not call them sensitive.
+    unmarked_variables: BTreeSet<String>,
+    /// Of its state, if the backend's settings tell.
+    location: Option<Location>,
     /// Whether its state is a file in an archive's directory.
     loses_state: bool,
     /// Whether its backend is a service that may run the CLI itself.
@@ -126,8 +150,17 @@ pub struct Run {
 impl Run {
     /// Works out what an apply would change.
     #[instrument(skip_all, parent = &self.span)]
-    pub async fn plan(self, options: &PlanOptions) -> Result<PlannedRun> {
-        let draft = self.cli.reporter.clean(self.draft(options).await)?;
+    pub async fn plan(mut self, options: &PlanOptions) -> Result<PlannedRun> {
+        let drafting = async {
+            if options.destroy {
+                self.cli.require_workspace().await?;
+                self.accept_stand_ins_for_destroy();
+            }
+            intent::check_plan_flags(&self.stack, options)?;
+            self.draft(options).await
+        };
+        let draft = drafting.await;
+        let draft = self.cli.reporter.clean(draft)?;
         Ok(PlannedRun::of(self, draft, options.destroy, !options.targets.is_empty()))
     }
 
@@ -177,19 +210,26 @@ impl Run {
         self.cli.reporter.clean(self.cli.unlock(lock_id).await)
     }
 
-    /// Runs the CLI with the stack's variables and backend, and this process's standard input.
-    /// What it prints arrives as [`Event::CliOutput`](crate::Event::CliOutput).
-    /// Returns its exit code, 0 or 2. A policy allows only a [read-only](CliCommand::read_only) one.
-    #[instrument(skip_all, parent = &self.span)]
-    pub async fn pass_through(self, command: &CliCommand) -> Result<i32> {
-        if self.stack.fence.is_some() && !command.changes_nothing() {
-            return Err(config::never("a command that no review sees")
-                .with_hint("the operator can run it with no policy, if they trust the stack"));
+    /// Whether the workspace exists, and its state holds anything.
+    pub(crate) async fn has_state(&self) -> Result<bool> {
+        let reading =
+            async { Ok(self.has_workspace().await? && self.cli.outputs().await?.is_some()) };
+        self.cli.reporter.clean(reading.await)
+    }
+
+    pub(crate) async fn has_workspace(&self) -> Result<bool> {
+        self.cli.reporter.clean(self.cli.has_workspace().await)
+    }
+
+    fn workspace(&self) -> &str {
+        &self.steps.scope.workspace
+    }
+
+    /// A destroy creates and updates nothing, so no stand-in can reach a resource.
+    fn accept_stand_ins_for_destroy(&mut self) {
+        if self.options.without_state == WithoutState::Destroy {
+            self.lacks.clear();
         }
-        if !command.changes_nothing() {
-            inputs::require_real(&self.assumed, "the command was not run")?;
-        }
-        self.cli.reporter.clean(self.cli.pass_through(command).await)
     }
 
     async fn outputs_after_apply(&mut self, known: Option<StateOutputs>) -> Result<Outputs> {

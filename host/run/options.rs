@@ -31,12 +31,17 @@ pub struct RunOptions {
     pub record: Option<PathBuf>,
     /// What to do if an input's source has no state.
     pub without_state: WithoutState,
+    /// The directories, from the stack's, of stacks that a destroy may leave without their inputs.
+    pub despite: Vec<PathBuf>,
+    /// Whether the stack is only read, for another's sake.
+    pub(crate) is_source: bool,
     pub(crate) supplied: Option<Arc<Supplied>>,
     /// Those that it shares with other runs.
     pub(crate) sources: Option<Arc<Sources>>,
 }
 
-/// What a run does if an input's source has no state. One that goes on can apply and save nothing.
+/// What a run does if an input's source has no state, or lacks an output that is not `optional`. One
+/// that goes on can create, update and save nothing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WithoutState {
@@ -45,8 +50,12 @@ pub enum WithoutState {
     Refuse,
     /// Take the input's `defaults`, for a plan. An output that has none is still an error.
     Defaults,
-    /// The same, and leave other variables unset, for work that makes no plan.
+    /// The same, and leave other variables unset, for work that makes no plan. It also goes on if a
+    /// source cannot be read.
     Proceed,
+    /// Take the input's `defaults`, also if its source's directory has gone, and let a plan that
+    /// destroys be saved and applied on them.
+    Destroy,
 }
 
 impl RunOptions {
@@ -55,9 +64,14 @@ impl RunOptions {
         self.supplied.iter().flat_map(|it| it.var_files.clone()).collect()
     }
 
-    /// The workspace that a run uses. Under a policy, what the directory has selected does not count.
-    pub(super) fn workspace_of(&self, stack: &Stack) -> String {
-        self.workspace.clone().unwrap_or_else(|| match stack.fence {
+    /// The workspace that the caller names, by an option or by `TF_WORKSPACE`.
+    pub(crate) fn named_workspace(&self) -> Option<String> {
+        self.workspace.clone().or_else(terraform::workspace_from_environment)
+    }
+
+    /// The workspace that a run uses. Under a policy, the directory cannot select one.
+    pub(crate) fn workspace_of(&self, stack: &Stack) -> String {
+        self.named_workspace().unwrap_or_else(|| match stack.fence {
             Some(_) => "default".to_owned(),
             None => terraform::selected_workspace(&stack.dir),
         })
@@ -77,6 +91,8 @@ impl fmt::Debug for RunOptions {
             backend_change,
             record,
             without_state,
+            despite,
+            is_source: _,
             supplied: _,
             sources: _,
         } = self;
@@ -90,6 +106,7 @@ impl fmt::Debug for RunOptions {
             .field("backend_change", backend_change)
             .field("record", record)
             .field("without_state", without_state)
+            .field("despite", despite)
             .finish()
     }
 }

@@ -9,12 +9,12 @@ use crate::error::Result;
 use crate::plan::saved::Origin;
 use crate::plan::unfit;
 use crate::terraform::{self, LOCK_FILE};
-use crate::{Stack, disk};
+use crate::{Stack, disk, git};
 
 pub(super) async fn of(run: &Run) -> Result<Origin> {
     let dir = &run.stack.dir;
     let (stack, stack_path) = identity(dir);
-    let (backend, settings) = terraform::initialised_backend(&run.cli.site.data_dir)?;
+    let backend = terraform::initialised_backend(&run.cli.site.data_dir)?;
     let lock_file =
         dir.join(LOCK_FILE).exists().then(|| disk::read_lossy(dir, LOCK_FILE)).transpose()?;
     Ok(Origin {
@@ -23,11 +23,8 @@ pub(super) async fn of(run: &Run) -> Result<Origin> {
         place: disk::digest(dir.as_os_str().as_encoded_bytes()),
         workspace: run.steps.scope.workspace.clone(),
         cli: format!("{} {}", run.cli.program.flavor.name(), run.cli.version().await?),
-        backend,
-        backend_settings: settings
-            .into_iter()
-            .map(|(key, value)| (key, disk::digest(value.as_str().as_bytes())))
-            .collect(),
+        backend_settings: backend.digests(),
+        backend: backend.r#type,
         lock_file: lock_file.map(|text| disk::digest(text.as_bytes())),
         files: run.generated.fingerprints().clone(),
         module: run.module_digest.clone(),
@@ -36,8 +33,7 @@ pub(super) async fn of(run: &Run) -> Result<Origin> {
 
 /// The directory's name, and its path in its repository.
 fn identity(dir: &Path) -> (String, Option<String>) {
-    let repository = dir.ancestors().find(|ancestor| ancestor.join(".git").exists());
-    let path = repository.and_then(|root| dir.strip_prefix(root).ok());
+    let path = git::top(dir).and_then(|root| dir.strip_prefix(root).ok());
     (
         dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         path.map(|it| it.to_string_lossy().into_owned()),
@@ -86,7 +82,7 @@ pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Resul
         format!("was made by {}, and this is {}", planned.cli, now.cli)
     } else if planned.backend != now.backend {
         format!("is for the `{}` backend, and the stack now has `{}`", planned.backend, now.backend)
-    } else if let Some(key) = first_difference(&planned.backend_settings, &now.backend_settings) {
+    } else if let Some(key) = changed_setting(planned, &now, run)? {
         format!("was made with another `{key}` for the backend")
     } else if planned.lock_file != now.lock_file {
         format!("was made with another {LOCK_FILE}")
@@ -100,6 +96,22 @@ pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Resul
         return Ok(());
     };
     Err(unfit(name, &problem).with_hint("plan again"))
+}
+
+/// A backend's setting that differs in more than a login. Earlier plans of format 1 have a digest of
+/// each setting's JSON, logins included.
+fn changed_setting<'a>(
+    planned: &'a Origin,
+    now: &'a Origin,
+    run: &Run,
+) -> Result<Option<&'a String>> {
+    let settings = terraform::initialised_backend(&run.cli.site.data_dir)?.settings;
+    let is_same = |key: &String| {
+        let whole = settings.get(key).map(|value| disk::digest(value.as_str().as_bytes()));
+        let then = planned.backend_settings.get(key);
+        terraform::is_login(key) || then == now.backend_settings.get(key) || then == whole.as_ref()
+    };
+    Ok(planned.backend_settings.keys().chain(now.backend_settings.keys()).find(|key| !is_same(key)))
 }
 
 fn first_difference<'a>(

@@ -122,7 +122,7 @@ async fn call_steps(
         let call = steps.sandbox.outputs(&loaded.step, &steps.scope, &so_far);
         let done = steps.settle(&loaded, StepKind::Outputs, call, |_| Ok(())).await?;
         if let Some(generated) = &mut generated {
-            generated.commit(steps, &loaded.step.name, StepKind::Outputs, &done.files)?;
+            generated.commit(steps, &loaded.step.name, StepKind::Outputs, &done.files).await?;
         }
         let OutputChanges { set, remove } = done.value;
         remove.iter().for_each(|name| drop(outputs.remove(name)));

@@ -1,10 +1,14 @@
 //! From a plan to an apply. Only a [`ReviewedRun`] can be saved or applied, and only a review that
 //! denies nothing makes one.
 
+use std::collections::BTreeSet;
+
 use tracing::instrument;
 
 use super::draft::Approved;
-use super::{Draft, Outputs, Run};
+use super::journal::Journal;
+use super::{Draft, Outputs, Run, inputs, intent};
+use crate::config::StepSource;
 use crate::error::Result;
 use crate::{ErrorKind, Plan, Review, StepKind, disk};
 
@@ -20,6 +24,8 @@ pub(super) struct About {
     pub targeted: bool,
     /// The id that it was saved under, if it was.
     pub id: Option<String>,
+    /// Whether [`ReviewedRun::check`] has passed.
+    is_checked: bool,
     plan: Plan,
 }
 
@@ -39,9 +45,30 @@ pub struct ReviewedRun {
 impl PlannedRun {
     pub(super) fn of(run: Run, draft: Draft, destroy: bool, targeted: bool) -> Self {
         let mut plan = draft.raw.summary(&run.cli.reporter.secrets);
-        plan.assumed_inputs.clone_from(&run.assumed);
-        plan.has_changes |= draft.sealed.has_changes;
-        Self { run, draft, about: About { destroy, targeted, id: None, plan } }
+        plan.assumed_inputs = inputs::assumed(&run.lacks);
+        plan.has_changes = draft.has_changes();
+        // A rescued state has them, and the run has said what to do with that.
+        let journal =
+            Journal::read(&run.cli.site).ok().filter(|_| run.cli.site.rescued_states().is_empty());
+        if let Some(doubt) =
+            journal.and_then(|mut journal| journal.doubt(run.workspace(), &draft.raw))
+        {
+            run.cli.reporter.warn(doubt.to_string(), doubt.help().map(str::to_owned));
+        }
+        Self { run, draft, about: About { destroy, targeted, id: None, is_checked: false, plan } }
+    }
+
+    /// The outputs that an apply would change; `None` if a step may make any of them from those.
+    pub(crate) fn changed_outputs(&self) -> Option<BTreeSet<String>> {
+        let changed = self.draft.raw.changed_outputs();
+        let mut steps = self.run.steps.of(StepKind::Outputs).into_iter();
+        let is_reshaped =
+            steps.any(|loaded| !matches!(loaded.spec.source, StepSource::Builtin("export", _)));
+        (changed.is_empty() || !is_reshaped).then_some(changed)
+    }
+
+    pub(crate) fn reads_remote_state(&self) -> bool {
+        self.draft.raw.reads_remote_state()
     }
 
     /// What an apply would do.
@@ -69,10 +96,36 @@ impl ReviewedRun {
         self.approved.review()
     }
 
+    /// Fails if [`apply`](Self::apply) would refuse the plan, as it does while a live stack has inputs
+    /// from one that is to be destroyed. Call it before you ask a person.
+    #[instrument(skip_all, parent = &self.run.span)]
+    pub async fn check(&mut self) -> Result<()> {
+        let Self { run, approved, about } = self;
+        let reporter = run.cli.reporter.clone();
+        let checking = async {
+            run.journal_for(approved.draft())?;
+            // The plain CLI, too, applies a saved plan as it is.
+            if about.id.is_none() {
+                intent::check_apply_flags(about.destroy)?;
+            }
+            // A run of many stacks has checked them together.
+            if about.destroy && about.plan.has_changes && run.options.sources.is_none() {
+                run.require_unneeded().await?;
+            }
+            Ok(())
+        };
+        reporter.clean(checking.await)?;
+        about.is_checked = true;
+        Ok(())
+    }
+
     /// Applies the plan, and returns what the `outputs` steps leave. After a destroy of everything
     /// they are not called, and the files that they wrote are removed.
     #[instrument(skip_all, parent = &self.run.span)]
-    pub async fn apply(self) -> Result<Outputs> {
+    pub async fn apply(mut self) -> Result<Outputs> {
+        if !self.about.is_checked {
+            self.check().await?;
+        }
         let Self { mut run, approved, about: About { destroy, targeted, id, .. } } = self;
         let (reporter, loses_marks) =
             (run.cli.reporter.clone(), approved.draft().raw.loses_marks());

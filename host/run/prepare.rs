@@ -1,6 +1,6 @@
 //! All that comes before `init`, and that `render` shares with a real run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::backend::{self, Backend};
@@ -10,14 +10,14 @@ use super::reading::Reading;
 use super::recorder::Recorder;
 use super::steps::{self, Loaded, Steps};
 use super::variables::{self, Layer, Setting, Variables};
-use super::{RunOptions, Runtime, boundary};
-use crate::config::StepSpec;
+use super::{RunOptions, Runtime, WithoutState, boundary, intent};
+use crate::config::{SecretSpec, StepSpec};
 use crate::control::Reporter;
 use crate::error::Result;
-use crate::plan::saved::SavedVariable;
+use crate::plan::saved::Header;
 use crate::sandbox::{Assigned, Offered, PendingFile, Scope, Step};
-use crate::secret::MASK;
-use crate::terraform::{Flavor, Module, OwnVariable};
+use crate::secret::{MASK, Source};
+use crate::terraform::{Flavor, Module, OwnRank, OwnVariable};
 use crate::{Error, Json, Stack, StepKind};
 
 pub(super) struct Preparation<'a> {
@@ -30,8 +30,8 @@ pub(super) struct Preparation<'a> {
     pub variables: Variables,
     pub backend: Option<Backend>,
     pub inputs: Inputs,
-    /// The variables of a saved plan, which override all others.
-    pub planned: Option<&'a BTreeMap<String, SavedVariable>>,
+    /// That of a saved plan, whose variables override all others.
+    pub planned: Option<&'a Header>,
     /// The steps that `--var-file` implies, and then what they set.
     flagged: Vec<Loaded>,
     flagged_layer: Layer,
@@ -72,6 +72,7 @@ impl<'a> Preparation<'a> {
             stack: stack.name.clone(),
             workspace: options.workspace_of(stack),
             secrets: BTreeMap::new(),
+            known_secrets: reporter.secrets.clone(),
         };
         boundary::add_module(&mut scope.boundary, &module, evaluated);
         let supplied = options.supplied.iter().flat_map(|it| it.hidden.clone());
@@ -113,12 +114,29 @@ impl<'a> Preparation<'a> {
         })
     }
 
-    /// Runs the `vars` and `backend` steps. `secrets` has the declared ones, or `None` for a preview.
-    pub async fn choose(&mut self, secrets: Option<&BTreeMap<String, String>>) -> Result<()> {
-        self.stand_in = secrets.is_none().then(|| Json::string(MASK));
-        let value = |name: &String| Json::string(secrets.map_or(MASK, |values| &values[name]));
+    /// As [`choose`](Self::choose), with no secret fetched: `stand_in` gives the text for each.
+    pub async fn preview(&mut self, stand_in: impl Fn(&SecretSpec) -> String) -> Result<()> {
+        self.stand_in = Some(Json::string(MASK));
+        self.learn_secrets_at_hand().await;
+        let secrets =
+            self.stack.secrets.iter().map(|secret| (secret.name.clone(), stand_in(secret)));
+        self.choose(&secrets.collect()).await
+    }
+
+    /// For work that fetches no secret. What the environment and files hold takes no program to
+    /// learn, and must be known all the same: a step may be granted a file that has a copy.
+    pub async fn learn_secrets_at_hand(&mut self) {
+        for secret in &self.stack.secrets {
+            if matches!(secret.source, Source::Env(_) | Source::File(_)) {
+                let _ = self.stack.fetch(secret, &self.steps.reporter.secrets).await;
+            }
+        }
+    }
+
+    /// Runs the `vars` and `backend` steps. `secrets` has the declared ones.
+    pub async fn choose(&mut self, secrets: &BTreeMap<String, String>) -> Result<()> {
         self.steps.scope_mut().secrets =
-            self.stack.secrets.iter().map(|it| (it.name.clone(), value(&it.name))).collect();
+            secrets.iter().map(|(name, value)| (name.clone(), Json::string(value))).collect();
 
         // The top layers are read first, so that their secrets are known before any step logs.
         self.add_own_variables()?;
@@ -128,6 +146,7 @@ impl<'a> Preparation<'a> {
             self.flagged_layer.extend(layer);
         }
         let top = self.top_layers()?;
+        self.settle_inputs(&top)?;
         let (mandatory, own): (Vec<_>, Vec<_>) =
             self.steps.of(StepKind::Vars).into_iter().partition(|it| it.spec.is_mandatory);
         let supplied = self.supplied_layer()?;
@@ -203,8 +222,80 @@ impl<'a> Preparation<'a> {
                 self.steps.reporter.emit(refused);
             })?;
         }
+        if !self.options.is_source {
+            self.require_declared()?;
+        }
         self.variables.keep_declared(&self.module, &self.steps.reporter);
+        if self.options.without_state != WithoutState::Proceed {
+            let set = self.variables.all();
+            let is_set = |name: &String| {
+                set.contains_key(&**name) || self.own_variables.iter().any(|own| own.name == *name)
+            };
+            let mut unset = self.module.variables.keys().filter(|name| !is_set(name));
+            unset.try_for_each(|name| intent::check_unset_variable(self.stack, name))?;
+        }
         Ok(())
+    }
+
+    /// The variables that receive a secret, though the module does not call them sensitive.
+    pub fn unmarked_variables(&self) -> BTreeSet<String> {
+        let declared = &self.steps.scope.secrets;
+        let set = self.variables.all();
+        let is_secret = |name: &str| match set.get(name) {
+            Some(setting)
+                if setting.marked || declared.values().any(|secret| *secret == setting.value) =>
+            {
+                true
+            }
+            Some(setting) if !setting.origin.starts_with("TF_VAR_") => false,
+            _ => self.stack.secrets.iter().any(|secret| {
+                secret.to_env.as_ref().and_then(|to| to.strip_prefix("TF_VAR_")) == Some(name)
+            }),
+        };
+        let names = self.module.variables.keys();
+        names.filter(|name| !self.module.is_secret(name) && is_secret(name)).cloned().collect()
+    }
+
+    /// A name that was given for this very stack, and that its module lacks, is a mistake.
+    fn require_declared(&self) -> Result<()> {
+        let own = &self.stack.own_names;
+        let secrets =
+            own.secret_variables.iter().map(|(name, secret)| (name, format!("secret `{secret}`")));
+        let inputs = own.input_variables.iter().filter(|_| !self.stack.inputs.is_empty());
+        let inputs = inputs.map(|(name, input)| (name, format!("input `{input}`")));
+        // Among many stacks, a flag need suit only one.
+        let flags = self.options.vars.iter().filter(|_| self.options.sources.is_none());
+        let mut named =
+            secrets.chain(inputs).chain(flags.map(|(name, _)| (name, "--var".to_owned())));
+        match named.find(|(name, _)| !self.module.variables.contains_key(*name)) {
+            Some((name, origin)) => Err(variables::undeclared(name, &origin, &self.module)),
+            None => Ok(()),
+        }
+    }
+
+    /// `top` is what overrides the inputs. A saved plan's variables do too, if it can tell by itself
+    /// whether its inputs have changed.
+    fn settle_inputs(&mut self, top: &Layer) -> Result<()> {
+        let planned =
+            self.planned.and_then(|header| Some((&header.variables, header.inputs.as_ref()?)));
+        let is_overridden = |name: &str| {
+            top.iter().any(|(other, _)| other == name)
+                || planned.is_some_and(|(variables, inputs)| {
+                    variables.contains_key(name) && !inputs.contains_key(name)
+                })
+        };
+        self.inputs.settle(self.options, is_overridden, &self.steps.reporter)?;
+
+        let Some((_, then)) = planned else { return Ok(()) };
+        let now = self.inputs.digests(&self.module);
+        let Some(name) =
+            then.keys().chain(now.keys()).find(|&name| then.get(name) != now.get(name))
+        else {
+            return Ok(());
+        };
+        let setting = self.inputs.layer.iter().find(|(other, _)| other == name);
+        Err(fixed_by_plan(name, setting.map_or("an input", |(_, setting)| &setting.origin))
+            .with_hint("plan again"))
     }
 
     pub fn offered(&self) -> Vec<Offered<'_>> {
@@ -235,37 +326,51 @@ impl<'a> Preparation<'a> {
     /// A controller's variables files rank higher still.
     fn add_over_steps(&mut self, layer: Layer) {
         self.variables.add(layer);
-        let named = self.own_variables.iter().filter(|it| it.is_named);
+        let named = self.own_variables.iter().filter(|own| own.rank == OwnRank::Named);
         named.for_each(|it| self.variables.withdraw(&it.name));
     }
 
     fn finish_variables(&mut self, mut top: Layer) -> Result<()> {
         top.retain(|(name, _)| self.mandatory_layer.iter().all(|(it, _)| it != name));
         self.add_over_steps(top.clone());
+        // As in the plain CLI, only a later flag overrides one from the environment.
+        let is_flagged = |name: &String| {
+            self.flagged_layer.iter().any(|(other, _)| other == name)
+                || self.options.vars.iter().any(|(other, _)| other == name)
+        };
+        for own in self
+            .own_variables
+            .iter()
+            .filter(|own| own.rank == OwnRank::ExtraFlag && !is_flagged(&own.name))
+        {
+            self.variables.withdraw(&own.name);
+        }
         self.variables.add(self.mandatory_layer.clone());
-        let Some(planned) = self.planned else { return Ok(()) };
+        let Some(Header { variables: planned, inputs: digests, .. }) = self.planned else {
+            return Ok(());
+        };
         // A secret may have been rotated, but a flag or a policy that has no effect must not pass unnoticed.
         let layers = top.iter().chain(&self.mandatory_layer);
         let wanted: BTreeMap<_, _> = layers.map(|(name, it)| (name, it)).collect();
-        // Nor must another stack's apply, which has changed what this one was planned on.
-        let read =
-            self.variables.all().into_iter().filter(|(name, it)| self.inputs.has_set(name, it));
-        for (name, setting) in wanted.into_iter().map(|(name, it)| (&**name, it)).chain(read) {
-            let is_kept = setting.marked
-                || !self.module.is_planned(name)
-                || planned.get(name).is_some_and(|it| it.value == setting.value);
-            if !is_kept {
-                let is_flag = top.iter().any(|(it, _)| it == name);
-                return Err(Error::invalid(format!(
-                    "{} changes `{name}`, which the saved plan has fixed",
-                    setting.origin
-                ))
-                .with_hint(if is_flag {
-                    "leave it out, or plan again"
-                } else {
-                    "plan again"
-                }));
-            }
+        let is_changed = |name: &str, setting: &Setting| {
+            self.module.is_planned(name)
+                && planned.get(name).is_none_or(|saved| saved.value != setting.value)
+        };
+        if let Some((name, setting)) =
+            wanted.into_iter().find(|(name, setting)| !setting.marked && is_changed(name, setting))
+        {
+            let is_flag = top.iter().any(|(other, _)| other == name);
+            let help = if is_flag { "leave it out, or plan again" } else { "plan again" };
+            return Err(fixed_by_plan(name, &setting.origin).with_hint(help));
+        }
+        // A plan of format 1 has its inputs only as variables.
+        let is_changed_input = |(name, setting): &(&str, &Setting)| {
+            self.inputs.has_set(name, setting) && is_changed(name, setting)
+        };
+        if digests.is_none()
+            && let Some((name, setting)) = self.variables.all().into_iter().find(is_changed_input)
+        {
+            return Err(fixed_by_plan(name, &setting.origin).with_hint("plan again"));
         }
         self.variables.restore(&self.module, planned);
         let mut secret =
@@ -273,7 +378,7 @@ impl<'a> Preparation<'a> {
         secret.try_for_each(|(_, it)| self.steps.reporter.secrets.add(it.value.node()))
     }
 
-    fn add_own_variables(&mut self) -> Result<()> {
+    pub fn add_own_variables(&mut self) -> Result<()> {
         for (name, declaration) in &self.module.variables {
             declaration.default.iter().try_for_each(|default| self.learn(name, default))?;
         }
@@ -347,4 +452,8 @@ impl<'a> Preparation<'a> {
         }
         Ok(layer)
     }
+}
+
+fn fixed_by_plan(name: &str, origin: &str) -> Error {
+    Error::invalid(format!("{origin} changes `{name}`, which the saved plan has fixed"))
 }

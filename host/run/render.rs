@@ -12,8 +12,7 @@ use super::{RunOptions, Runtime, Setting};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::sandbox::Offered;
-use crate::secret::Secrets;
-use crate::terraform::Flavor;
+use crate::secret::{MASK, Secrets};
 use crate::{Control, Json, Stack, StepKind};
 
 /// What a run would give to the CLI. It holds no secret.
@@ -86,9 +85,10 @@ async fn render(
 ) -> Result<Rendered> {
     let ledger = Ledger::read(stack)?;
     let mut prepared =
-        Preparation::begin(runtime, stack, options, Flavor::likely(stack.cli), &ledger, reporter)
-            .await?;
-    prepared.inputs = Inputs::unread(stack);
+        Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
+    prepared.inputs = Inputs::unread(stack, |input, output| {
+        input.defaults.get(output).cloned().unwrap_or_else(Json::null)
+    });
     let rendered = preview(&mut prepared, &reporter.secrets).await;
     prepared.brief_recorder(false);
     prepared.steps.write_recordings().await;
@@ -96,7 +96,7 @@ async fn render(
 }
 
 async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Rendered> {
-    prepared.choose(None).await?;
+    prepared.preview(|_| MASK.to_owned()).await?;
 
     let (mut files, mut claims) = (Vec::new(), Claims::default());
     let mut declarations_are_final = true;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::ledger::Ledger;
 use super::steps::{Loaded, Steps};
-use super::{Runtime, boundary, review};
+use super::{Runtime, boundary, dead_rules, review};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::plan::RawPlan;
@@ -24,6 +24,7 @@ impl Reviewers {
             stack: stack.name.clone(),
             workspace: "default".to_owned(),
             secrets: BTreeMap::new(),
+            known_secrets: reporter.secrets.clone(),
         };
         Ok(Self(Steps {
             sandbox: runtime.sandbox.clone(),
@@ -34,7 +35,18 @@ impl Reviewers {
         }))
     }
 
-    pub async fn judge(&self, plan: &RawPlan) -> Result<Review> {
+    /// `elsewhere` has the addresses of the stack's resources that the plan is not about.
+    pub async fn judge(
+        &self,
+        stack: &Stack,
+        plan: &RawPlan,
+        elsewhere: Vec<String>,
+    ) -> Result<Review> {
+        dead_rules::warn(
+            stack,
+            || plan.addresses().into_iter().chain(elsewhere).collect(),
+            &self.0.reporter,
+        );
         review::judge(&self.0, plan).await
     }
 }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Draft, PlannedRun, ReviewedRun, RunOptions, Runtime, inputs, origin, start};
+use super::{
+    Draft, PlannedRun, ReviewedRun, RunOptions, Runtime, WithoutState, inputs, origin, start,
+};
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::plan::saved::{self, Header};
@@ -59,7 +61,7 @@ impl ReviewedRun {
     /// Returns the file's content and its id.
     async fn encode(&self, recipients: &[Recipient]) -> Result<(Vec<u8>, String)> {
         let (run, Draft { sealed, json: text, .. }) = (&self.run, self.approved.draft());
-        inputs::require_real(&run.assumed, "the plan was not saved")?;
+        inputs::require_real(&run.lacks, "the plan was not saved")?;
         let binary = sealed.bytes()?;
         if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
             return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
@@ -71,6 +73,12 @@ impl ReviewedRun {
             destroy: self.about.destroy,
             targeted: self.about.targeted,
             variables: run.saved_variables.clone(),
+            inputs: run
+                .stack
+                .inputs
+                .iter()
+                .any(|input| !input.vars.is_empty())
+                .then(|| run.input_digests.clone()),
             secrets: json
                 .iter()
                 .flat_map(|json| run.cli.reporter.secrets.found_in(json.node()))
@@ -96,6 +104,9 @@ impl ReviewedRun {
             }
             None => make_room(&plan::kept_in(stack))?.join(&id),
         };
+        if options.out.is_some() && options.recipients.is_empty() {
+            self.run.keep_out_of_git(&disk::resolve(&path)).await?;
+        }
         disk::write_private(&path, &content)
             .map_err(|cause| Error::file("write", &path, cause.kind()))?;
         Ok(SavedPlan { id, path })
@@ -175,7 +186,13 @@ impl Runtime {
         let header = &saved.header;
         header.teach(&reporter.secrets)?;
         origin::check_place(name, &header.origin, stack, options)?;
-        let run = start::start(self, stack, options, Some(&header.variables), reporter).await?;
+        let without_state =
+            if header.destroy { WithoutState::Destroy } else { options.without_state };
+        let options = &RunOptions { without_state, ..options.clone() };
+        let mut run = start::start(self, stack, options, Some(header), reporter).await?;
+        if header.destroy {
+            run.accept_stand_ins_for_destroy();
+        }
         origin::check_rest(name, &header.origin, &run).await?;
         let draft = run.read_plan(&saved.binary).await?;
         // People approved the JSON, and the CLI applies the binary.

@@ -62,6 +62,7 @@ impl Runtime {
                 stack: stack.name.clone(),
                 workspace: "default".to_owned(),
                 secrets: secrets.map(|(name, value)| (name, Json::string(&value))).collect(),
+                known_secrets: reporter.secrets.clone(),
             };
             Ok((loaded, Arc::new(scope)))
         };
@@ -114,7 +115,7 @@ impl LoadedStep {
         let secrets = self.secrets.with_texts_of(&Secrets::default());
         Steps {
             sandbox: self.runtime.sandbox.clone(),
-            scope: self.scope.clone(),
+            scope: Scope { known_secrets: secrets.clone(), ..Scope::clone(&self.scope) }.into(),
             reporter: Reporter { control: control.clone(), secrets },
             loaded: vec![Loaded { step: self.loaded.step.afresh().into(), ..self.loaded.clone() }],
             recorder: None,

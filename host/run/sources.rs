@@ -25,6 +25,8 @@ pub(crate) struct Sources {
     options: RunOptions,
     /// Held during an `init` that may fill the CLI's plugin cache, if stacks run at once.
     pub(super) init_turn: Option<AsyncMutex<()>>,
+    /// Whether to wait for a run that holds a source. One that may be waited for in turn must not.
+    waits: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -46,15 +48,38 @@ impl Sources {
                 var_files: options.var_files.clone(),
                 lock_timeout: options.lock_timeout,
                 without_state: WithoutState::Proceed,
+                is_source: true,
                 ..RunOptions::default()
             },
             init_turn: is_parallel.then(AsyncMutex::default),
+            waits: true,
         }
     }
 
+    /// A source whose directory has gone is left out, since a destroy can do without it.
     pub(super) fn of_one(stack: &Stack, options: &RunOptions) -> Result<Self> {
+        let mut stack = stack.clone();
+        stack.inputs.retain(|input| {
+            let is_needed = input.vars.is_empty() && options.without_state != WithoutState::Destroy;
+            is_needed || input.stack().is_none_or(Path::exists)
+        });
         let options = RunOptions { lock_timeout: options.lock_timeout, ..RunOptions::default() };
-        Ok(Self::new(Web::of(vec![stack.clone()], &stack.dir)?.into(), &options, false))
+        let dir = stack.dir.clone();
+        Ok(Self::new(Web::of(vec![stack], &dir)?.into(), &options, false))
+    }
+
+    /// Makes a source that another run holds an error.
+    pub(super) fn impatient(self) -> Self {
+        Self { waits: false, ..self }
+    }
+
+    /// For reading a stack in `workspace`.
+    pub(super) fn options_in(self: &Arc<Self>, workspace: Option<&String>) -> RunOptions {
+        RunOptions {
+            workspace: workspace.cloned(),
+            sources: Some(self.clone()),
+            ..self.options.clone()
+        }
     }
 
     /// For a stack that has just been read or applied.
@@ -121,19 +146,12 @@ impl Sources {
     ) -> Pin<Box<dyn Future<Output = Reading> + Send + 'a>> {
         Box::pin(async move {
             reader.emit(Event::InputReading { source: stack.name.replace(char::is_control, " ") });
-            let options = RunOptions {
-                workspace: workspace.cloned(),
-                sources: Some(self.clone()),
-                ..self.options.clone()
-            };
-            let is_routine = |event: &Event| {
-                matches!(event, Event::CliStarted { .. } | Event::StepStarted { .. })
-            };
-            let reporter = Reporter::new(&reader.control.without(is_routine));
+            let options = self.options_in(workspace);
+            let reporter = reader.for_other_stack();
             let mut run = loop {
                 match start::start(runtime, stack, &options, None, &reporter).await {
                     // Two stacks with an input from it may well be run side by side.
-                    Err(error) if *error.kind() == ErrorKind::Busy => {
+                    Err(error) if self.waits && *error.kind() == ErrorKind::Busy => {
                         reader.warn(
                             format!("waiting for another run of tfbox in {}", stack.dir.display()),
                             None,

@@ -7,18 +7,23 @@ use std::sync::OnceLock;
 use tokio::sync::MutexGuard;
 use tracing::{Instrument, Span, info_span};
 
+use super::backend_memory::BackendMemory;
 use super::choice::Choice;
 use super::generated::Generated;
 use super::inputs::Inputs;
 use super::prepare::Preparation;
-use super::{Run, RunOptions, Runtime, backend, environment, vetting};
+use super::{Run, RunOptions, Runtime, backend, environment, intent, private_files, vetting};
 use crate::control::Reporter;
 use crate::error::Result;
-use crate::plan::saved::SavedVariable;
+use crate::plan::saved::Header;
+use crate::records::RecordDirs;
 use crate::scratch::Scratch;
 use crate::secret::{self, MIN_LENGTH};
-use crate::terraform::{self, Cli, Flavor, InitOptions, LOCK_FILE, Module, Program, Site};
-use crate::{Control, Error, Stack, StepKind, disk};
+use crate::terraform::{
+    self, BackendConfig, Cli, Flavor, InitOptions, LOCK_FILE, Location, Module, Overrides, OwnRank,
+    Program, Site,
+};
+use crate::{BackendChange, Control, Error, Stack, StepKind, cache_dir, disk};
 
 impl Runtime {
     /// Fetches the secrets, runs the `vars`, `backend` and `files` steps, and then `init`. Under a
@@ -34,12 +39,12 @@ impl Runtime {
     }
 }
 
-/// `planned` has the variables of the saved plan that the run is for.
+/// `planned` is the header of the saved plan that the run is for.
 pub(super) async fn start(
     runtime: &Runtime,
     stack: &Stack,
     options: &RunOptions,
-    planned: Option<&BTreeMap<String, SavedVariable>>,
+    planned: Option<&Header>,
     reporter: &Reporter,
 ) -> Result<Run> {
     let span =
@@ -52,24 +57,22 @@ async fn prepare_and_init(
     runtime: &Runtime,
     stack: &Stack,
     options: &RunOptions,
-    planned: Option<&BTreeMap<String, SavedVariable>>,
+    planned: Option<&Header>,
     reporter: &Reporter,
     span: Span,
 ) -> Result<Run> {
     let dir = &stack.dir;
     if !stack.has_file() && stack.fence.is_none() && stack.steps.is_empty() {
         // Installs nothing for a directory that is no stack at all, and leaves nothing in it.
-        require_files(dir, &Module::read(dir, stack.cli.unwrap_or(Flavor::Tofu), &[])?)?;
+        require_files(dir, &Module::read(dir, stack.syntax(), &[])?)?;
     }
     let (program, version) = match options.supplied {
         // A controller has chosen it.
         Some(_) => (Program::find(stack.cli)?, None),
-        None => Choice::of(stack).program(reporter).await?,
+        None => Choice::of(stack).await?.program(reporter).await?,
     };
-    let site = claim(runtime, stack)?;
-    for waiting in site.rescued_states() {
-        reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
-    }
+    intent::check_withheld(stack, options, program.flavor)?;
+    let mut site = claim(runtime, stack)?;
 
     let mut generated = Generated::new(stack, reporter.clone())?;
     let mut prepared =
@@ -79,7 +82,7 @@ async fn prepare_and_init(
     prepared.planned = planned;
     prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
     let called = async {
-        prepared.choose(Some(&secrets)).await?;
+        prepared.choose(&secrets).await?;
         if generate(&mut prepared, &mut generated).await? {
             prepared.reread_module(program.flavor).await?;
         }
@@ -90,12 +93,23 @@ async fn prepare_and_init(
     prepared.steps.write_recordings().await;
     called?;
     require_files(dir, &prepared.module)?;
+    require_loadable(stack, &program, &generated)?;
     prepared.check_variables()?;
 
+    let mut unmarked_variables = prepared.unmarked_variables();
     let Preparation { module, steps, variables, own_variables, backend, inputs, .. } = prepared;
     let in_state_dir = |dir| backend::in_state_dir(dir, backend.as_ref(), &module);
     let backend = stack.state_dir.as_deref().and_then(in_state_dir).or(backend);
-    terraform::set_backend_type(dir, &module, backend.as_ref().map(|it| &*it.r#type))?;
+    let overrides = Overrides::write(dir, &module, backend.as_ref().map(|chosen| &*chosen.r#type))?;
+    let wanted = backend::effective(backend.as_ref(), &module);
+    let location =
+        wanted.as_ref().and_then(|wanted| locate(stack, wanted, &steps.scope.workspace, &secrets));
+    // Nothing else says that two such archives are of one stack.
+    if let Some(Location::Remote(digest)) =
+        location.as_ref().filter(|_| stack.unpacked.is_some() && stack.state_dir.is_none())
+    {
+        site.records = RecordDirs::only(cache_dir::for_stack(digest.as_ref())?);
+    }
     let mut cli = Cli {
         environment: environment::environment(
             stack,
@@ -108,7 +122,7 @@ async fn prepare_and_init(
         program,
         site: site.into(),
         // A controller selects it with a call of its own.
-        workspace: options.workspace.clone().filter(|_| options.supplied.is_none()),
+        workspace: options.named_workspace().filter(|_| options.supplied.is_none()),
         variables: variables.for_cli(&module)?,
         lock_timeout: options.lock_timeout,
         parallelism: options.parallelism,
@@ -117,7 +131,7 @@ async fn prepare_and_init(
     };
     cli.variables.beneath = options.supplied_files();
     cli.variables.beneath_is_needed =
-        own_variables.iter().any(|it| it.is_named && !module.is_planned(&it.name));
+        own_variables.iter().any(|own| own.rank == OwnRank::Named && !module.is_planned(&own.name));
     let r#type = backend::effective_type(backend.as_ref(), &module);
     let settings: Vec<_> =
         backend.iter().flat_map(|it| &it.settings).map(|(name, it)| (&**name, &it.value)).collect();
@@ -125,10 +139,21 @@ async fn prepare_and_init(
     // Given no settings at all, the CLI would keep those that a step has since stopped making.
     let must_pass = has_settings
         || (generated.ledger().backend_settings && r#type.is_some_and(|it| it != "cloud"));
+    let memory = BackendMemory::open(stack, options)?;
+    let change = match &memory {
+        Some(memory) => memory.change_for_init(options.backend_change),
+        None if wanted.is_some_and(|wanted| {
+            backend::has_new_login(&cli.site.data_dir, &wanted, must_pass)
+        }) =>
+        {
+            BackendChange::Reconfigure
+        }
+        None => options.backend_change,
+    };
     let init = InitOptions {
         backend: r#type,
         settings: must_pass.then_some(settings),
-        change: options.backend_change,
+        change,
         upgrade: options.upgrade,
         ..InitOptions::default()
     };
@@ -140,22 +165,72 @@ async fn prepare_and_init(
     } else {
         generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
         let _turn = share_plugin_cache(&mut cli, options).await?;
+        if r#type.is_some() {
+            private_files::reserve_backend_record(&cli.site);
+        }
         cli.init(&init).await?;
         generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
         module.digest(|name| generated.fingerprints().contains_key(name))
     };
-    Ok(Run {
+    if let Some(memory) = memory {
+        memory
+            .update(&terraform::initialised_backend(&cli.site.data_dir)?, options.backend_change)?;
+    }
+    for waiting in cli.site.rescued_states() {
+        reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
+    }
+
+    let is_remote = matches!(r#type, Some("cloud" | "remote"));
+    // A controller's remote run gives only text, from which no output's name can be read.
+    if is_remote && options.supplied.is_some() {
+        unmarked_variables.clear();
+    }
+    let run = Run {
+        runtime: runtime.clone(),
         stack: stack.clone(),
+        options: options.clone(),
         loses_state: loses_state(&cli.site, &steps.scope.workspace)?,
-        is_remote: matches!(r#type, Some("cloud" | "remote")),
+        is_remote,
         saved_variables: variables.for_saving(&module),
         steps,
         generated,
         module_digest,
-        assumed: inputs.assumed,
+        input_digests: inputs.digests(&module),
+        lacks: inputs.lacks,
+        overrides,
+        unmarked_variables,
+        location,
         span,
         cli,
-    })
+    };
+    run.guard_state_files().await;
+    Ok(run)
+}
+
+/// `secrets` has the stack's declared ones, which may go to the backend's environment.
+fn locate(
+    stack: &Stack,
+    backend: &BackendConfig,
+    workspace: &str,
+    secrets: &BTreeMap<String, String>,
+) -> Option<Location> {
+    let environment = stack
+        .secrets
+        .iter()
+        .filter_map(|secret| Some((secret.to_env.as_deref()?, &*secrets[&secret.name])));
+    backend.location(&stack.dir, workspace, &environment.collect())
+}
+
+/// The CLI was chosen before the steps ran, and Terraform would pass over such a file without a word.
+fn require_loadable(stack: &Stack, program: &Program, generated: &Generated) -> Result<()> {
+    let is_tofus = |path: &&String| path.trim_end_matches(".json").ends_with(".tofu");
+    match generated.fingerprints().keys().find(is_tofus) {
+        Some(path) if stack.cli.is_none() && program.flavor == Flavor::Terraform => {
+            Err(Error::invalid(format!("a step has written {path}, which Terraform does not load"))
+                .with_hint("set `cli` in tfbox.toml"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The CLI's plugin cache does not bear two `init`s at once. With no lock file it is not even read,
@@ -200,9 +275,9 @@ fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
     Ok(Site {
         dir: stack.dir.clone(),
         data_dir: own_data_dir.unwrap_or_else(|| terraform::data_dir(&stack.dir)),
-        rescue_dir: stack.rescue_dir.clone(),
+        records: stack.records.clone(),
         unpacked: stack.unpacked.clone(),
-        scratch,
+        scratch: scratch.map(Into::into),
         lock,
         activity: runtime.activity.subscribe(),
     })
@@ -236,10 +311,16 @@ async fn generate(prepared: &mut Preparation<'_>, generated: &mut Generated) -> 
             .iter()
             .any(|(path, entry)| entry.kind == StepKind::Files && !path.contains('/'))
     };
+    // Steps would fail without their inputs, and what they wrote before serves for reading the state.
+    if prepared.inputs.are_broken()
+        && generated.ledger().files.values().any(|entry| entry.kind == StepKind::Files)
+    {
+        return Ok(false);
+    }
     let had_module_file = has_module_file(generated);
     for loaded in prepared.steps.of(StepKind::Files) {
         let files = prepared.call_files(&loaded).await?;
-        generated.commit(&mut prepared.steps, &loaded.step.name, StepKind::Files, &files)?;
+        generated.commit(&mut prepared.steps, &loaded.step.name, StepKind::Files, &files).await?;
     }
     generated.remove_unclaimed(StepKind::Files)?;
     Ok(had_module_file || has_module_file(generated))

@@ -75,12 +75,8 @@ impl Variables {
         let undeclared: Vec<_> =
             self.given.extract_if(.., |name, _| !module.variables.contains_key(name)).collect();
         for (name, Setting { origin, .. }) in undeclared.iter().take(MAX_WARNINGS) {
-            let suggestion =
-                suggest::did_you_mean(name, module.variables.keys().map(String::as_str));
-            reporter.warn(
-                format!("{origin} sets `{name}`, which the module does not declare"),
-                suggestion,
-            );
+            let error = self::undeclared(name, origin, module);
+            reporter.warn(error.to_string(), error.help().map(str::to_owned));
         }
         if let Some(more @ 1..) = undeclared.len().checked_sub(MAX_WARNINGS) {
             reporter.warn(
@@ -125,6 +121,12 @@ impl Variables {
             });
         VariablesFile::new(variables.collect())
     }
+}
+
+/// For a variable that `origin` sets in vain.
+pub(super) fn undeclared(name: &str, origin: &str, module: &Module) -> Error {
+    Error::invalid(format!("{origin} sets `{name}`, which the module does not declare"))
+        .with_help(suggest::did_you_mean(name, module.variables.keys().map(String::as_str)))
 }
 
 /// Checks a variable into which `step` put a placeholder.

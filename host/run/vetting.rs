@@ -67,7 +67,7 @@ fn check_initialised(cli: &Cli, surveyed: &Surveyed, backend: &str) -> Result<()
             return Err(never(format!("the module in {dir}, which it did not see")));
         }
     }
-    let (initialised, _) = terraform::initialised_backend(&cli.site.data_dir)?;
+    let initialised = terraform::initialised_backend(&cli.site.data_dir)?.r#type;
     if initialised != backend {
         return Err(never(format!("the `{initialised}` backend, where it saw `{backend}`")));
     }

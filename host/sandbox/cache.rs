@@ -8,7 +8,8 @@ use std::{fs, io};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::{cache_dir, disk};
+use super::compiled;
+use crate::cache_dir;
 
 /// An entry is dropped this long after it was last written or read.
 const MAX_IDLE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -35,14 +36,13 @@ impl Cache {
 
     #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
     pub fn get(&self, digest: &str) -> Option<Component> {
-        // SAFETY: only this user can write here, and `put` replaces whole files with wasmtime's
-        // own output, so a mapped file never changes.
-        unsafe { Component::deserialize_file(&self.engine, self.path(digest)) }.ok()
+        // SAFETY: only this user can write here.
+        unsafe { compiled::load(&self.engine, &self.path(digest)) }
     }
 
     /// `code` is a compiled component.
     pub fn put(&self, digest: &str, code: &[u8]) -> io::Result<()> {
-        disk::write_private(&self.path(digest), code)?;
+        compiled::write(&self.path(digest), code)?;
         let describe = |entry: fs::DirEntry| {
             let metadata = entry.metadata().ok()?;
             let used = metadata.accessed().ok()?.max(metadata.modified().ok()?);

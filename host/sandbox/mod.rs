@@ -5,6 +5,7 @@ mod audit;
 mod cache;
 mod call;
 mod chance;
+mod compiled;
 mod compiler;
 mod engine;
 mod fs;
@@ -41,6 +42,7 @@ pub(crate) use transcript::{Given, Transcript};
 pub(crate) use wit::types::Failure;
 
 use crate::error::Result;
+use crate::secret::Secrets;
 use crate::{Error, Json};
 
 /// A loaded component with all that the configuration says about it.
@@ -87,6 +89,8 @@ pub(crate) struct Scope {
     pub workspace: String,
     /// Declared secrets, by name. They reach a step only as placeholders.
     pub secrets: BTreeMap<String, Json>,
+    /// All that the run has met. No wildcard yields a file that holds one.
+    pub known_secrets: Secrets,
 }
 
 mod wit {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use super::engine;
+use super::{compiled, engine};
 use crate::error::Result;
 use crate::{Error, cache_dir, disk};
 
@@ -28,7 +28,7 @@ pub(crate) fn precompile<'a>(
             engine.precompile_component(component).map_err(failed)?,
             path(dir, &disk::digest(component)),
         );
-        disk::write_private(&path, &code)
+        compiled::write(&path, &code)
             .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o644)))
             .map_err(|cause| Error::file("write", &path, cause))?;
     }
@@ -39,9 +39,8 @@ pub(crate) fn precompile<'a>(
 pub(super) fn get(engine: &Engine, digest: &str) -> Option<Component> {
     let path = path(&cache_dir::precompiled()?, digest).canonicalize().ok()?;
     cache_dir::check_unshared(&path).ok()?;
-    // SAFETY: only this user and root can have written it, and wasmtime refuses the code of
-    // another version or other settings.
-    unsafe { Component::deserialize_file(engine, path) }.ok()
+    // SAFETY: only this user and root can have written it.
+    unsafe { compiled::load(engine, &path) }
 }
 
 fn path(dir: &Path, digest: &str) -> PathBuf {

@@ -58,6 +58,8 @@ pub(crate) struct Answer {
     pub status: i32,
     /// A listing, or where a write leads.
     pub paths: Vec<String>,
+    /// The granted files that a listing left out. The user is told of them, and the step is not.
+    pub withheld: Vec<Refusal>,
 }
 
 /// Ends a replay whose step asks for something new.

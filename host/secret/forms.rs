@@ -96,10 +96,9 @@ pub(super) fn within_base64(text: &str) -> impl Iterator<Item = String> {
         .filter(|core| core.len() >= MIN_BASE64_LENGTH)
 }
 
-/// The lines in which `text` reaches a log that is reported a line at a time.
-pub(super) fn lines(text: &str) -> Vec<String> {
-    const BASE64_COLUMNS: usize = 76;
-    let wrapped = within_base64(text).next().unwrap_or_default().into_bytes();
-    let wrapped = wrapped.chunks(BASE64_COLUMNS).map(|line| String::from_utf8_lossy(line).into());
-    text.lines().map(str::to_owned).chain(wrapped).collect()
+/// The lines in which `base64` prints `text`.
+pub(super) fn base64_lines(text: &str) -> Vec<String> {
+    const COLUMNS: usize = 76;
+    let encoded = within_base64(text).next().unwrap_or_default().into_bytes();
+    encoded.chunks(COLUMNS).map(|line| String::from_utf8_lossy(line).into()).collect()
 }

@@ -1,27 +1,25 @@
 //! The secrets that a run has met so far.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
 
 use super::exact::{Exact, is_keyword};
-use super::matcher::{Matcher, significant};
+use super::matcher::{MIN_LENGTH, Matcher, Pattern, significant};
 use super::{Redactor, forms};
 use crate::error::Result;
 use crate::json::Node;
 use crate::{Error, ErrorKind};
 
-/// A shorter text is found in nearly everything, so masking it would only give it away.
-pub(crate) const MIN_LENGTH: usize = 4;
 const MIN_LINE_LENGTH: usize = 6;
 
-/// A longer text is searched for only as it stands.
-const MAX_ENCODED_LENGTH: usize = 64 << 10;
+/// A longer text is searched for only as it stands, whole and line by line.
+const MAX_ENCODED_LENGTH: usize = 1 << 20;
 
-/// The most that a run searches for, encodings included. It bounds the matcher's memory.
-const MAX_TOTAL_BYTES: usize = 8 << 20;
+/// The most that a run searches for. With its encodings, a private key takes some 14 times its size.
+const MAX_TOTAL_BYTES: usize = 256 << 20;
 
+/// A shorter text is found in nearly everything, so masking it would only give it away.
 pub(crate) fn is_searchable(text: &str) -> bool {
     significant(text.as_bytes()).len() >= MIN_LENGTH
 }
@@ -30,16 +28,14 @@ pub(crate) fn is_searchable(text: &str) -> bool {
 #[derive(Clone, Default)]
 pub(crate) struct Secrets(Arc<Mutex<Known>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Known {
     /// Whole secrets in all their forms. A value that holds one is itself a secret.
-    whole: HashSet<Vec<u8>>,
-    /// Single lines. They are masked, but make nothing secret: most certificates share their first.
-    lines: HashSet<Vec<u8>>,
+    finder: Arc<Matcher>,
+    /// Those, and their single lines. A line makes nothing secret: most certificates share their first.
+    masker: Arc<Matcher>,
     exact: Exact,
     bytes: usize,
-    finder: Option<Arc<Matcher>>,
-    masker: Option<Arc<Matcher>>,
 }
 
 impl Secrets {
@@ -80,31 +76,37 @@ impl Secrets {
         if !is_searchable(text) {
             return Ok(());
         }
-        let mut whole = vec![significant(text.as_bytes())];
-        let mut lines = Vec::new();
+        let (mut whole, mut lines) = (vec![text.to_owned()], Vec::new());
         if text.len() <= MAX_ENCODED_LENGTH {
-            let patterns = |texts: Vec<String>, shortest| {
-                let all = texts.into_iter().map(|text| significant(text.as_bytes()));
-                all.filter(move |pattern| pattern.len() >= shortest)
-            };
-            whole.extend(patterns(forms::encoded(text), MIN_LENGTH));
-            lines.extend(patterns(forms::lines(text), MIN_LINE_LENGTH));
+            whole.extend(forms::encoded(text));
+            lines.extend(forms::base64_lines(text));
         }
         let mut known = self.lock();
-        whole.into_iter().try_for_each(|pattern| known.insert(pattern, true))?;
-        lines.into_iter().try_for_each(|pattern| known.insert(pattern, false))
+        for form in whole {
+            known.insert(&form, MIN_LENGTH, true)?;
+        }
+        let mut lines = text.lines().chain(lines.iter().map(String::as_str));
+        lines.try_for_each(|line| known.insert(line, MIN_LINE_LENGTH, false))
     }
 
     /// A new set: these, and the texts that `others` searches for.
     pub fn with_texts_of(&self, others: &Self) -> Self {
-        let (ours, theirs) = (self.lock(), others.lock());
-        Self(Arc::new(Mutex::new(Known {
-            whole: &ours.whole | &theirs.whole,
-            lines: &ours.lines | &theirs.lines,
-            exact: ours.exact.clone(),
-            bytes: ours.bytes + theirs.bytes,
-            ..Known::default()
-        })))
+        let all = Self(Arc::new(Mutex::new(self.lock().clone())));
+        all.add_texts_of(others);
+        all
+    }
+
+    pub fn add_texts_of(&self, others: &Self) {
+        let theirs = others.lock().clone();
+        let Known { finder, masker, bytes, .. } = &mut *self.lock();
+        *bytes += theirs.bytes;
+        for (ours, theirs) in [(finder, theirs.finder), (masker, theirs.masker)] {
+            if ours.is_empty() {
+                *ours = theirs;
+            } else {
+                theirs.patterns().for_each(|pattern| Arc::make_mut(ours).insert(pattern.clone()));
+            }
+        }
     }
 
     /// Whether `value` is a secret, or any string, number or key in it holds one.
@@ -130,15 +132,12 @@ impl Secrets {
 
     /// For a stream during which no secret is added.
     pub fn redactor(&self) -> Redactor {
-        let Known { whole, lines, masker, .. } = &mut *self.lock();
-        let build = || Arc::new(Matcher::new(whole.iter().chain(&*lines)));
-        Redactor::new(masker.get_or_insert_with(build).clone())
+        Redactor::new(self.lock().masker.clone())
     }
 
     /// Returns `text` without secrets or terminal escapes.
     pub fn clean(&self, text: &str) -> String {
-        let mut redactor = self.redactor();
-        redactor.push(text.as_bytes()) + &redactor.finish()
+        self.redactor().whole(text)
     }
 
     /// Returns `text` without secrets, for a file that must keep all else exactly.
@@ -147,8 +146,7 @@ impl Secrets {
     }
 
     fn finder(&self) -> Arc<Matcher> {
-        let Known { whole, finder, .. } = &mut *self.lock();
-        finder.get_or_insert_with(|| Arc::new(Matcher::new(&*whole))).clone()
+        self.lock().finder.clone()
     }
 
     fn lock(&self) -> MutexGuard<'_, Known> {
@@ -157,19 +155,27 @@ impl Secrets {
 }
 
 impl Known {
-    fn insert(&mut self, pattern: Vec<u8>, is_whole: bool) -> Result<()> {
-        if self.whole.contains(&pattern) || (!is_whole && self.lines.contains(&pattern)) {
+    /// A `text` with fewer significant bytes than `shortest` is left out.
+    fn insert(&mut self, text: &str, shortest: usize, is_whole: bool) -> Result<()> {
+        let pattern = significant(text.as_bytes());
+        let present = if is_whole { &self.finder } else { &self.masker };
+        if pattern.len() < shortest || present.contains(&pattern) {
             return Ok(());
         }
-        if self.bytes + pattern.len() > MAX_TOTAL_BYTES {
+        // The place that a pattern takes in the sets counts too, so that short ones are not free.
+        let bytes = pattern.len() + 64;
+        if self.bytes + bytes > MAX_TOTAL_BYTES {
             let limit = ByteSize(MAX_TOTAL_BYTES as u64);
             let message = format!("the run's secrets, with their encodings, exceed {limit}");
             return Err(Error::new(ErrorKind::Secret, message)
                 .with_hint("have the module read large sensitive data from a file"));
         }
-        self.bytes += pattern.len();
-        (self.finder, self.masker) = (None, None);
-        if is_whole { &mut self.whole } else { &mut self.lines }.insert(pattern);
+        self.bytes += bytes;
+        let pattern = Pattern::from(pattern);
+        if is_whole {
+            Arc::make_mut(&mut self.finder).insert(pattern.clone());
+        }
+        Arc::make_mut(&mut self.masker).insert(pattern);
         Ok(())
     }
 }
@@ -245,12 +251,26 @@ mod tests {
     fn a_secret_is_found_once_however_it_overlaps() {
         let secrets = knowing(&"a".repeat(1000));
         secrets.add_text(&"a".repeat(2000)).unwrap();
-        assert_eq!(secrets.found_in(Json::string(&"a".repeat(3000)).node()).len(), 2);
+        let text = "a".repeat(30_000);
+        let found = secrets.found_in(Json::string(&text).node());
+        assert!(found.concat().len() < 2 * text.len());
+
+        let restored = Secrets::default();
+        found.iter().for_each(|secret| restored.add_text(secret).unwrap());
+        assert_eq!(restored.clean(&text).replace("(sensitive)", ""), "");
     }
 
     #[test]
     fn too_much_secret_text_is_refused() {
-        let error = Secrets::default().add_text(&"x".repeat(MAX_TOTAL_BYTES + 1)).unwrap_err();
-        assert!(error.to_string().contains("8.0 MiB"), "{error}");
+        let secrets = Secrets::default();
+        secrets.lock().bytes = MAX_TOTAL_BYTES - 1000;
+        let error = secrets.add_text(&"x".repeat(1001)).unwrap_err();
+        assert!(error.to_string().contains("256.0 MiB"), "{error}");
+    }
+
+    #[test]
+    fn the_lines_of_a_very_long_secret_are_masked() {
+        let text = "line-of-a-bundle\n".to_owned() + &"x".repeat(MAX_ENCODED_LENGTH);
+        assert_eq!(knowing(&text).clean("[line-of-a-bundle]"), "[(sensitive)]");
     }
 }

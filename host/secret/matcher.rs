@@ -1,12 +1,27 @@
-//! Finds many texts at once, a byte at a time.
+//! Finds many texts at once, in little more memory than the texts take.
 //!
 //! White space and control characters are ignored on both sides, so a secret is still found after
 //! something has wrapped or indented it.
 //!
-//! This is Aho and Corasick's automaton. A step chooses some of the texts, so building it must take
-//! linear time and memory, and the `aho-corasick` crate's takes quadratic for repetitive ones.
+//! The patterns are kept in order, and each place in the input is looked up among them. An
+//! automaton would take twenty times the memory, and must be built again for each new secret.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::BTreeSet;
+use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// No pattern is shorter.
+pub(crate) const MIN_LENGTH: usize = 4;
+
+/// A search skips ahead within a longer agreement, so that repetitive texts take linear time.
+const LONG_AGREEMENT: usize = 256;
+
+/// How many neighbours are tried for a longer match, once a short one is certain.
+const MAX_NEIGHBOURS: usize = 32;
+
+/// With this many bits of the filter for each pattern, few places pass it in vain.
+const FILTER_BITS: usize = 64;
 
 pub(super) fn is_significant(byte: u8) -> bool {
     byte > b' ' && byte != 0x7f
@@ -16,119 +31,214 @@ pub(super) fn significant(text: &[u8]) -> Vec<u8> {
     text.iter().copied().filter(|&byte| is_significant(byte)).collect()
 }
 
-/// The longest start of a pattern with which the input so far ends.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct State(u32);
+/// Only significant bytes, and at least [`MIN_LENGTH`] of them.
+pub(super) type Pattern = Arc<[u8]>;
 
-const START: State = State(0);
-
-#[derive(Clone, Copy, Default)]
-struct Node {
-    /// Its children are consecutive, in the order of their bytes.
-    first_child: u32,
-    children: u8,
-    byte: u8,
-    depth: u32,
-    /// The state for its longest proper suffix.
-    fallback: State,
-    /// The state of the longest pattern that ends here, or the start.
-    matched: State,
+#[derive(Clone, Default)]
+pub(super) struct Matcher {
+    patterns: BTreeSet<Pattern>,
+    /// The patterns that begin with no other. One look among these tells whether any matches.
+    roots: BTreeSet<Pattern>,
+    /// A bit for the hash of each pattern's first bytes, which spares most places the look-up.
+    filter: Vec<u64>,
 }
 
-pub(super) struct Matcher {
-    nodes: Vec<Node>,
-    /// The start's child for each byte, since most bytes are met there.
-    first: Box<[State; 256]>,
+/// Where a search stands in its input, which may arrive in pieces.
+#[derive(Default)]
+pub(super) struct Cursor {
+    /// No match that is yet to be reported begins before this.
+    pub position: usize,
+    /// The end of the last long agreement that was no match.
+    near_miss_end: usize,
+}
+
+impl Cursor {
+    /// For when the input before [`position`](Self::position) has been dropped.
+    pub fn rebase(&mut self) {
+        self.near_miss_end = self.near_miss_end.saturating_sub(self.position);
+        self.position = 0;
+    }
 }
 
 impl Matcher {
-    /// Each pattern holds only significant bytes, and at least one. All together have under 4 GiB.
-    pub fn new<'a>(patterns: impl IntoIterator<Item = &'a Vec<u8>>) -> Self {
-        let mut patterns: Vec<_> = patterns.into_iter().collect();
-        patterns.sort_unstable();
-        let mut this = Self { nodes: vec![Node::default()], first: [START; 256].into() };
-        // Breadth first, so that every fallback is complete before it is needed.
-        let mut pending = VecDeque::from([(START, &patterns[..])]);
-        while let Some((state, sharing)) = pending.pop_front() {
-            let Node { depth, fallback, .. } = this.node(state);
-            let (at, first_child) = (depth as usize, this.nodes.len());
-            let longer = &sharing[sharing.partition_point(|pattern| pattern.len() == at)..];
-            for group in longer.chunk_by(|one, other| one[at] == other[at]) {
-                let byte = group[0][at];
-                let fallback = if state == START { START } else { this.next(fallback, byte) };
-                let matched = if group[0].len() == at + 1 {
-                    State(this.nodes.len() as u32)
-                } else {
-                    this.node(fallback).matched
-                };
-                if state == START {
-                    this.first[usize::from(byte)] = State(this.nodes.len() as u32);
-                }
-                pending.push_back((State(this.nodes.len() as u32), group));
-                this.nodes.push(Node {
-                    byte,
-                    depth: depth + 1,
-                    fallback,
-                    matched,
-                    ..Node::default()
-                });
-            }
-            let children = (this.nodes.len() - first_child) as u8;
-            let node = &mut this.nodes[state.0 as usize];
-            (node.first_child, node.children) = (first_child as u32, children);
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub fn contains(&self, pattern: &[u8]) -> bool {
+        self.patterns.contains(pattern)
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.patterns.iter()
+    }
+
+    pub fn insert(&mut self, pattern: Pattern) {
+        if !self.patterns.insert(pattern.clone()) || self.root_at(&pattern).is_some() {
+            return;
         }
-        this
-    }
+        while let Some(longer) =
+            after(&self.roots, &pattern).filter(|next| next.starts_with(&pattern))
+        {
+            self.roots.remove(&longer.clone());
+        }
+        self.roots.insert(pattern.clone());
 
-    /// Takes one significant byte. Returns the length of the longest pattern that ends with it.
-    pub fn advance(&self, state: &mut State, byte: u8) -> Option<usize> {
-        *state = self.next(*state, byte);
-        Some(self.depth(self.node(*state).matched)).filter(|&length| length > 0)
-    }
-
-    /// How many of the last significant bytes could still be part of a match.
-    pub fn depth(&self, state: State) -> usize {
-        self.node(state).depth as usize
+        let words = (self.roots.len() * FILTER_BITS / 64).next_power_of_two();
+        if words <= self.filter.len() {
+            set_bit(&mut self.filter, &pattern);
+            return;
+        }
+        self.filter = vec![0; words];
+        for root in &self.roots {
+            set_bit(&mut self.filter, root);
+        }
     }
 
     pub fn is_in(&self, text: &[u8]) -> bool {
-        let mut state = START;
-        text.iter().any(|&byte| is_significant(byte) && self.advance(&mut state, byte).is_some())
+        !self.is_empty() && self.find(&significant(text), &mut Cursor::default(), true).is_some()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.nodes.len() == 1
-    }
-
-    /// Each pattern in `texts`, once, less those that another one there ends with.
+    /// Each pattern in `texts`, once, less those that begin a longer one there.
     pub fn found_in(&self, texts: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
-        for text in texts {
-            let (text, mut state) = (significant(text.as_ref().as_bytes()), START);
-            for (at, &byte) in text.iter().enumerate() {
-                if let Some(length) =
-                    self.advance(&mut state, byte).filter(|_| seen.insert(self.node(state).matched))
-                {
-                    found.push(String::from_utf8_lossy(&text[at + 1 - length..=at]).into_owned());
+        let mut found = BTreeSet::new();
+        for text in texts.take_while(|_| !self.is_empty()) {
+            let text = significant(text.as_ref().as_bytes());
+            let mut cursor = Cursor::default();
+            while let Some(span) = self.find(&text, &mut cursor, true) {
+                found.insert(String::from_utf8_lossy(&text[span]).into_owned());
+            }
+        }
+        found.into_iter().collect()
+    }
+
+    /// The next match in `input`, which holds only significant bytes. Matches may overlap. Unless
+    /// the input `is_whole`, the cursor stays at the first place where more of it could matter.
+    pub fn find(&self, input: &[u8], cursor: &mut Cursor, is_whole: bool) -> Option<Range<usize>> {
+        while cursor.position < input.len() {
+            let start = cursor.position;
+            let rest = &input[start..];
+            if rest.len() >= MIN_LENGTH && !self.passes_filter(rest) {
+                cursor.position += 1;
+                continue;
+            }
+            let next = after(&self.patterns, rest);
+            if !is_whole && next.is_some_and(|pattern| pattern.starts_with(rest)) {
+                return None;
+            }
+
+            let neighbours = next.into_iter().chain(up_to(&self.patterns, rest));
+            let agreed = neighbours.map(|pattern| agreement(pattern, rest)).max().unwrap_or(0);
+            let mut length = self.longest_at(rest);
+            cursor.position += 1;
+            if agreed > LONG_AGREEMENT {
+                // Only repetitive text nearly matches twice over, and then it is taken for a secret.
+                // Rounding keeps the mask from telling how far a guess was right.
+                let skipped = 1 << (agreed / 2).ilog2();
+                if start < cursor.near_miss_end || length == Some(agreed) {
+                    length = length.max(Some(skipped));
+                    cursor.position = start + skipped;
+                }
+                if length != Some(agreed) {
+                    cursor.near_miss_end = start + agreed;
                 }
             }
-        }
-        found
-    }
-
-    fn node(&self, state: State) -> Node {
-        self.nodes[state.0 as usize]
-    }
-
-    fn next(&self, mut state: State, byte: u8) -> State {
-        while state != START {
-            let node = self.node(state);
-            let children = &self.nodes[node.first_child as usize..][..node.children.into()];
-            match children.binary_search_by_key(&byte, |child| child.byte) {
-                Ok(index) => return State(node.first_child + index as u32),
-                Err(_) => state = node.fallback,
+            if let Some(length) = length {
+                return Some(start..start + length);
             }
         }
-        self.first[usize::from(byte)]
+        None
+    }
+
+    /// The length of the longest end of a pattern with which `input` begins.
+    pub fn longest_ending_at(&self, input: &[u8]) -> Option<usize> {
+        let ending = |pattern: &Pattern| {
+            let earliest = pattern.len().saturating_sub(input.len());
+            let mut starts = earliest..=pattern.len() - MIN_LENGTH;
+            starts
+                .find(|&start| input.starts_with(&pattern[start..]))
+                .map(|start| pattern.len() - start)
+        };
+        self.patterns.iter().filter_map(ending).max()
+    }
+
+    fn root_at(&self, input: &[u8]) -> Option<&Pattern> {
+        up_to(&self.roots, input).filter(|root| input.starts_with(root))
+    }
+
+    /// The length of the longest pattern with which `input` begins.
+    fn longest_at(&self, mut input: &[u8]) -> Option<usize> {
+        let shortest = self.root_at(input)?.len();
+        for _ in 0..MAX_NEIGHBOURS {
+            let candidate = up_to(&self.patterns, input)?;
+            input = &input[..agreement(candidate, input)];
+            if input.len() == candidate.len() {
+                return Some(input.len());
+            }
+        }
+        Some(shortest)
+    }
+
+    fn passes_filter(&self, input: &[u8]) -> bool {
+        !self.filter.is_empty() && {
+            let (word, bit) = place_in(&self.filter, input);
+            self.filter[word] & bit != 0
+        }
+    }
+}
+
+fn after<'a>(set: &'a BTreeSet<Pattern>, text: &[u8]) -> Option<&'a Pattern> {
+    set.range::<[u8], _>((Excluded(text), Unbounded)).next()
+}
+
+fn up_to<'a>(set: &'a BTreeSet<Pattern>, text: &[u8]) -> Option<&'a Pattern> {
+    set.range::<[u8], _>((Unbounded, Included(text))).next_back()
+}
+
+/// How many bytes both begin with.
+fn agreement(one: &[u8], other: &[u8]) -> usize {
+    const STRIDE: usize = 32;
+    let strides = one.chunks_exact(STRIDE).zip(other.chunks_exact(STRIDE));
+    let done = strides.take_while(|(ours, theirs)| ours == theirs).count() * STRIDE;
+    let bytes = one[done..].iter().zip(&other[done..]);
+    done + bytes.take_while(|(ours, theirs)| ours == theirs).count()
+}
+
+fn set_bit(filter: &mut [u64], pattern: &[u8]) {
+    let (word, bit) = place_in(filter, pattern);
+    filter[word] |= bit;
+}
+
+/// The word and the bit for the first bytes of `text`. The filter's length is a power of two.
+fn place_in(filter: &[u64], text: &[u8]) -> (usize, u64) {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    let start = u32::from_le_bytes([text[0], text[1], text[2], text[3]]);
+    let hash = u64::from(start).wrapping_mul(GOLDEN_RATIO) >> 32;
+    ((hash >> 6) as usize & (filter.len() - 1), 1 << (hash & 63))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matcher(patterns: &[&str]) -> Matcher {
+        let mut matcher = Matcher::default();
+        patterns.iter().for_each(|pattern| matcher.insert(pattern.as_bytes().into()));
+        matcher
+    }
+
+    #[test]
+    fn a_long_beginning_of_a_pattern_is_no_match() {
+        let certificate: String = (0..400).map(|number| number.to_string()).collect();
+        let matcher = matcher(&[&format!("{certificate}private-key")]);
+        assert!(!matcher.is_in(format!("{certificate}public").as_bytes()));
+        assert!(matcher.is_in(format!("[{certificate} private-key]").as_bytes()));
+    }
+
+    #[test]
+    fn a_match_is_not_lost_in_a_repetitive_text() {
+        let matcher = matcher(&[&("a".repeat(50_000) + "b")]);
+        assert!(matcher.is_in(("a".repeat(170_001) + "b").as_bytes()));
+        assert!(!matcher.is_in(("a".repeat(200) + "b").as_bytes()));
     }
 }

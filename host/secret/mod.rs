@@ -1,5 +1,6 @@
 //! Secrets: where they come from, how steps refer to them, and how they are kept out of text.
 
+mod cut_quotes;
 mod exact;
 mod forms;
 mod known;
@@ -10,7 +11,8 @@ mod source;
 mod store;
 
 pub(crate) use forms::Encoding;
-pub(crate) use known::{MIN_LENGTH, Secrets, is_searchable};
+pub(crate) use known::{Secrets, is_searchable};
+pub(crate) use matcher::MIN_LENGTH;
 pub(crate) use placeholder::{FillError, Placeholders, random_hex};
 pub(crate) use redactor::Redactor;
 pub use redactor::printable;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use anstream::adapter::StripBytes;
 
 use super::MASK;
-use super::matcher::{Matcher, State, is_significant};
+use super::cut_quotes::CutQuotes;
+use super::matcher::{Cursor, Matcher, is_significant};
 
 /// Returns `text` without anything that a terminal would act on, other than tabs and line feeds.
 pub fn printable(text: &str) -> String {
@@ -28,6 +29,7 @@ pub(crate) struct Redactor {
     undecoded: Vec<u8>,
     before: Masker,
     escapes: StripBytes,
+    cut_quotes: Option<CutQuotes>,
     after: Masker,
 }
 
@@ -37,8 +39,20 @@ impl Redactor {
             undecoded: Vec::new(),
             before: Masker::new(matcher.clone()),
             escapes: StripBytes::new(),
+            cut_quotes: None,
             after: Masker::new(matcher),
         }
+    }
+
+    /// For the CLI's errors, whose quotes can begin inside a secret. No question may be among them,
+    /// since text is held back for longer.
+    pub fn minding_cuts(self) -> Self {
+        Self { cut_quotes: Some(CutQuotes::new(self.after.matcher.clone())), ..self }
+    }
+
+    /// For a stream that is only `text`.
+    pub fn whole(mut self, text: &str) -> String {
+        self.push(text.as_bytes()) + &self.finish()
     }
 
     /// Takes the next bytes, and returns the text that is now known to be safe.
@@ -48,13 +62,13 @@ impl Redactor {
         let whole = self.undecoded.len() - last.map_or(0, |chunk| chunk.invalid().len());
         let masked = self.before.push(&String::from_utf8_lossy(&self.undecoded[..whole]));
         self.undecoded.drain(..whole);
-        self.strip_and_mask(&masked)
+        self.strip_and_mask(&masked, false)
     }
 
     /// Returns the rest, at the end of the stream.
     pub fn finish(&mut self) -> String {
         let masked = self.before.finish();
-        self.strip_and_mask(&masked) + &self.after.finish()
+        self.strip_and_mask(&masked, true) + &self.after.finish()
     }
 
     /// Replaces the secrets in a whole text, and changes nothing else.
@@ -62,15 +76,13 @@ impl Redactor {
         self.before.push(text) + &self.before.finish()
     }
 
-    /// Whether anything has been replaced so far.
-    pub fn has_masked(&self) -> bool {
-        self.before.masked || self.after.masked
-    }
-
-    fn strip_and_mask(&mut self, text: &str) -> String {
+    fn strip_and_mask(&mut self, text: &str, is_last: bool) -> String {
         let plain: Vec<u8> = self.escapes.strip_next(text.as_bytes()).flatten().copied().collect();
         let mut plain = String::from_utf8_lossy(&plain).into_owned();
         plain.retain(|character| !is_terminal_control(character));
+        if let Some(cut_quotes) = &mut self.cut_quotes {
+            plain = cut_quotes.push(&plain, is_last);
+        }
         self.after.push(&plain)
     }
 }
@@ -78,67 +90,79 @@ impl Redactor {
 /// Replaces the secrets in a stream of text.
 struct Masker {
     matcher: Arc<Matcher>,
-    state: State,
     /// Text that may yet turn out to be part of a secret, and its offset in the stream.
     held: String,
     released: usize,
-    /// Offsets of the significant bytes that a match could still begin at.
-    starts: VecDeque<usize>,
+    /// The significant bytes that are yet to be searched, and the offset of each in the stream.
+    unsearched: Vec<u8>,
+    offsets: Vec<usize>,
+    cursor: Cursor,
     /// Secrets found and not yet wholly released, in order and apart.
     found: VecDeque<Range<usize>>,
-    masked: bool,
 }
 
 impl Masker {
     fn new(matcher: Arc<Matcher>) -> Self {
-        let (starts, found) = (VecDeque::new(), VecDeque::new());
         Self {
             matcher,
-            state: State::default(),
             held: String::new(),
             released: 0,
-            starts,
-            found,
-            masked: false,
+            unsearched: Vec::new(),
+            offsets: Vec::new(),
+            cursor: Cursor::default(),
+            found: VecDeque::new(),
         }
     }
 
     fn push(&mut self, text: &str) -> String {
-        let offset = self.released + self.held.len();
+        /// Bounds the memory that the offsets take.
+        const PIECE_BYTES: usize = 256 << 10;
+        if self.matcher.is_empty() {
+            return text.to_owned();
+        }
+        let mut offset = self.released + self.held.len();
         self.held.push_str(text);
-        for (index, byte) in text.bytes().enumerate().filter(|&(_, byte)| is_significant(byte)) {
-            self.scan(offset + index, byte);
+        for piece in text.as_bytes().chunks(PIECE_BYTES) {
+            for &byte in piece {
+                if is_significant(byte) {
+                    self.unsearched.push(byte);
+                    self.offsets.push(offset);
+                }
+                offset += 1;
+            }
+            self.search(false);
         }
         self.release()
     }
 
     fn finish(&mut self) -> String {
-        self.starts.clear();
-        self.state = State::default();
+        self.search(true);
         self.release()
     }
 
-    fn scan(&mut self, offset: usize, byte: u8) {
-        self.starts.push_back(offset);
-        if let Some(length) = self.matcher.advance(&mut self.state, byte) {
-            let mut start = self.starts[self.starts.len() - length];
-            while let Some(earlier) = self.found.pop_back_if(|earlier| earlier.end > start) {
-                start = start.min(earlier.start);
+    fn search(&mut self, is_whole: bool) {
+        while let Some(span) = self.matcher.find(&self.unsearched, &mut self.cursor, is_whole) {
+            let start = self.offsets[span.start];
+            let last = self.offsets[span.end - 1] - self.released;
+            let end = self.released + self.held.ceil_char_boundary(last + 1);
+            match self.found.back_mut().filter(|earlier| earlier.end > start) {
+                Some(earlier) => earlier.end = earlier.end.max(end),
+                None => self.found.push_back(start..end),
             }
-            self.found.push_back(start..offset + 1);
         }
-        self.starts.drain(..self.starts.len() - self.matcher.depth(self.state));
+        self.unsearched.drain(..self.cursor.position);
+        self.offsets.drain(..self.cursor.position);
+        self.cursor.rebase();
     }
 
     fn release(&mut self) -> String {
         let base = self.released;
-        let safe = self.starts.front().map_or(self.held.len(), |start| start - base);
+        let safe = self.offsets.first().map_or(self.held.len(), |start| start - base);
         let mut safe = self.held.floor_char_boundary(safe);
         let (mut text, mut done) = (String::new(), 0);
         while let Some(secret) = self.found.pop_front_if(|secret| secret.end - base <= safe) {
             text.extend([&self.held[done..secret.start - base], MASK]);
             done = secret.end - base;
-            self.masked = true;
         }
         if let Some(growing) = self.found.front() {
             safe = safe.min(growing.start - base);
@@ -158,8 +182,9 @@ mod tests {
     use super::*;
 
     fn redactor(secrets: &[&str]) -> Redactor {
-        let patterns: Vec<_> = secrets.iter().map(|it| it.as_bytes().to_vec()).collect();
-        Redactor::new(Arc::new(Matcher::new(&patterns)))
+        let mut matcher = Matcher::default();
+        secrets.iter().for_each(|secret| matcher.insert(secret.as_bytes().into()));
+        Redactor::new(Arc::new(matcher))
     }
 
     fn redact(secrets: &[&str], text: &str, chunk: usize) -> String {
@@ -189,12 +214,27 @@ mod tests {
         assert_eq!(redactor(&["value-of-secret"]).push(b"Enter a value: "), "Enter a value: ");
     }
 
+    #[test]
+    fn the_end_of_a_secret_is_masked_where_a_quote_begins_with_it() {
+        let log = "installing\n".repeat(800);
+        for (margin, chunk) in [(" ", 1), ("\n\x1b[31m│\x1b[0m ", 7), (" \u{fffd}", usize::MAX)] {
+            let text = format!("exit status 1. Output:{margin}ter2-Secret {log}");
+            let mut redactor = redactor(&["hunter2-Secret"]).minding_cuts();
+            let pieces: String =
+                text.as_bytes().chunks(chunk).map(|piece| redactor.push(piece)).collect();
+            let expected = format!("exit status 1. Output:{}(sensitive) {log}", printable(margin));
+            assert_eq!(pieces + &redactor.finish(), expected);
+        }
+        let uncut = "Output: Secret not found";
+        assert_eq!(redactor(&["hunter2-Secret"]).minding_cuts().whole(uncut), uncut);
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
         fn exactly_the_secrets_are_masked_under_any_chunking(
-            secrets in vec("[abé]{2,5}", 0..4),
+            secrets in vec("[abé]{4,6}", 0..12),
             text in "[abéc]{0,60}",
             chunk in 1..9_usize,
         ) {

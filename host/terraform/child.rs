@@ -7,6 +7,7 @@
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::thread;
@@ -33,11 +34,23 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 /// had its interrupt. Descriptors 1 and 2 are the reading ends of the CLI's outputs. With a `$2`,
 /// what the CLI leaves running is killed.
 ///
+/// `$3` is the journal of an apply. It gets the CLI's line for each resource that failed after the
+/// interrupt, and then `{"ended":true}` if those are all that may be missing from the state. That
+/// holds if this saw the interrupt, and then the CLI's closing lines, and none about unsaved state.
+///
 /// A parent-death signal would not do: it could be a second interrupt, and drains nothing.
 const WATCHDOG: &str = r#"
-if read -r _; then read -r _; else kill -INT "$1"; fi
+ended= doubt=
+if read -r _; then doubt=1; read -r _; else kill -INT "$1"; fi
 while read -r _; do :; done <&2 &
-while read -r _; do :; done <&1
+while read -r line; do
+  case $line in
+  *'"type":"apply_errored"}') printf '%s\n' "$line" >>"$3" || doubt=1 ;;
+  *'Failed to save state'* | *'Plugin did not respond'*) doubt=1 ;;
+  *'"type":"outputs"}' | '{"@level":"error"'*'"type":"diagnostic"}') ended=1 ;;
+  esac
+done <&1
+if [ -n "$ended" ] && [ -z "$doubt" ]; then echo '{"ended":true}' >>"$3"; fi
 if [ -n "$2" ]; then kill -s KILL -- "-$1"; fi
 "#;
 
@@ -57,6 +70,7 @@ pub(super) struct Started {
 /// What must last as long as the CLI does.
 pub(super) struct Held {
     pub site: Arc<Site>,
+    pub journal: Option<PathBuf>,
     /// Once closed, a descriptor's number could come to name another run's file.
     pub _files: Vec<Arc<MemFile>>,
 }
@@ -88,7 +102,11 @@ pub(super) fn start(
     let watchdog = (is_tenants || !only_reads).then(|| {
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()]).env_clear();
-        watchdog.args(is_tenants.then_some("tenant"));
+        watchdog.arg(if is_tenants { "tenant" } else { "" });
+        watchdog.arg(held.journal.as_deref().unwrap_or("/dev/null".as_ref()));
+        for dir in held.site.scratch.iter().chain(&held.site.unpacked) {
+            passing_on(&mut watchdog, dir.clone());
+        }
         watchdog.current_dir("/").stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
         passing_on(in_own_session(&mut watchdog), held.site.clone()).spawn()
     });

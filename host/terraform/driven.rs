@@ -46,8 +46,12 @@ impl Cli {
 
     pub async fn apply_remotely(&self, options: &PlanOptions) -> Result<()> {
         self.site.require_no_rescued_state()?;
+        // The CLI would go on past an error in a variables file, and apply.
+        if !self.variables.beneath.is_empty() {
+            self.plan_remotely(options).await?;
+        }
         let applied = self.remotely(["apply", "-auto-approve"], options, &[0]).await;
-        self.site.rescue_state(None).and(applied).map(drop)
+        self.rescue_state(None).and(applied).map(drop)
     }
 
     async fn remotely(
@@ -63,7 +67,7 @@ impl Cli {
         let mut running = self.start(invocation)?;
         // The plan's text may hold secrets that only its marks would tell.
         while running.stdout().await.is_some() {}
-        running.finish(accepted).await
+        running.finish_without_errors(accepted).await
     }
 
     async fn print(&self, args: [&str; 3]) -> Result<Vec<u8>> {

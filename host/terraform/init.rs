@@ -7,9 +7,12 @@ use std::process::Stdio;
 
 use super::memfile::MemFile;
 use super::running::{Invocation, Running, TextLog};
-use super::{Cli, Provider};
+use super::{BackendConfig, Cli, Provider};
 use crate::error::Result;
 use crate::{Error, ErrorKind, Json, LogLevel, disk, hcl_text};
+
+/// The CLI's copy of the backend's settings, in its data directory.
+pub(crate) const BACKEND_RECORD: &str = "terraform.tfstate";
 
 /// What to do when the backend is not the one that the directory last used.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -99,7 +102,7 @@ impl Cli {
             BackendChange::MigrateState => invocation.stdin = Stdio::piped(),
             // With no backend left to configure, `-reconfigure` does not forget the old one.
             BackendChange::Reconfigure if options.backend.is_none() => {
-                disk::remove(&self.site.data_dir.join("terraform.tfstate"))?;
+                disk::remove(&self.site.data_dir.join(BACKEND_RECORD))?;
             }
             BackendChange::Reconfigure | BackendChange::Refuse | BackendChange::ForceCopy => {}
         }
@@ -125,27 +128,29 @@ impl Cli {
     }
 }
 
-/// The type of the backend that `init` recorded in the data directory `dir`, and the settings that it has.
-pub(crate) fn initialised_backend(dir: &Path) -> Result<(String, Vec<(String, Json)>)> {
-    const RECORD: &str = "terraform.tfstate";
-    let record = dir
-        .join(RECORD)
-        .exists()
-        .then(|| Json::parse(&disk::read_text(dir, RECORD)?))
-        .transpose()?;
-    let backend = record.as_ref().and_then(|it| it.node().member("backend"));
-    let settings =
-        backend.and_then(|it| it.member("config")).into_iter().flat_map(|it| it.members());
-    Ok((
-        backend
-            .and_then(|it| it.member("type"))
-            .map_or("local".into(), |it| it.to_text())
-            .into_owned(),
-        settings
+/// The backend that `init` recorded in the data directory `dir`.
+pub(crate) fn initialised_backend(dir: &Path) -> Result<BackendConfig> {
+    if !dir.join(BACKEND_RECORD).exists() {
+        return Ok(BackendConfig::default_local());
+    }
+    let record = Json::parse(&disk::read_text(dir, BACKEND_RECORD)?)?;
+    let Some(backend) = record.node().member("backend").filter(|backend| backend.is_object())
+    else {
+        return Ok(BackendConfig::default_local());
+    };
+    let settings = backend.member("config").into_iter().flat_map(|config| config.members());
+    Ok(BackendConfig {
+        r#type: backend.member("type").map_or("local".into(), |name| name.to_text()).into_owned(),
+        settings: settings
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| (key.into_owned(), value.to_json()))
             .collect(),
-    ))
+    })
+}
+
+pub(crate) fn backend_changed() -> Error {
+    Error::new(ErrorKind::BackendChanged, "the backend has changed since this directory was last initialised")
+        .with_hint("copy the state to the new place with `--migrate-state`, or leave it behind with `--reconfigure`")
 }
 
 /// Answers the CLI's questions during `-migrate-state`. Any but a plain copy gets no answer, which
@@ -200,10 +205,7 @@ fn explain(change: BackendChange, migration: &Migration, running: &Running<'_>) 
             "copy it to the backend with `--migrate-state`, or move `terraform.tfstate` away",
         )
     } else if has_local_state || running.complained_of("Backend configuration changed") {
-        (
-            "the backend has changed since this directory was last initialised",
-            "copy the state to the new place with `--migrate-state`, or leave it behind with `--reconfigure`",
-        )
+        return Some(backend_changed());
     } else {
         return None;
     };

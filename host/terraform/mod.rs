@@ -1,7 +1,6 @@
 //! Drives the Terraform or OpenTofu CLI: one file for each subcommand.
 
 mod apply;
-mod backend_override;
 mod child;
 pub(crate) mod cli_config;
 #[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
@@ -9,12 +8,15 @@ pub(crate) mod confinement;
 mod constraint;
 #[cfg(feature = "flux")]
 mod driven;
+mod extra_flags;
 mod get;
 mod init;
 #[cfg(feature = "install")]
 mod install;
+mod location;
 mod memfile;
 mod module;
+mod overrides;
 mod own_variables;
 mod passthrough;
 mod plan;
@@ -36,16 +38,19 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use backend_override::set_backend_type;
+pub(crate) use apply::{ApplyOptions, Ending};
 pub(crate) use child::in_own_session;
 pub(crate) use constraint::Release;
+pub(crate) use extra_flags::ExtraFlag;
 pub use init::BackendChange;
-pub(crate) use init::{InitOptions, initialised_backend};
+pub(crate) use init::{BACKEND_RECORD, InitOptions, backend_changed, initialised_backend};
 #[cfg(feature = "install")]
 pub(crate) use install::Publisher;
+pub(crate) use location::{BackendConfig, Location, is_login};
 pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
 pub(crate) use module::{Evaluated, Module, has_module, parse_literal};
-pub(crate) use own_variables::{OwnVariable, own_variables};
+pub(crate) use overrides::{Marks, Overrides};
+pub(crate) use own_variables::{OwnRank, OwnVariable, own_variables};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
 pub(crate) use plan::SealedPlan;
@@ -53,6 +58,7 @@ pub(crate) use providers::{LOCK_FILE, LockFile, Provider, Requirements, is_versi
 pub(crate) use rescue::{ERRORED, rescued_states};
 pub(crate) use site::{Reach, Site};
 pub(crate) use state::{StateOutput, StateOutputs, decode};
+pub(crate) use ui::Diagnostics;
 pub(crate) use variables::{CliVariable, VariablesFile};
 pub use version::Flavor;
 pub(crate) use version::{Program, Version};
@@ -121,10 +127,17 @@ pub(crate) fn data_dir(dir: &std::path::Path) -> PathBuf {
 
 /// The workspace that the CLI uses in `dir` when none is named.
 pub(crate) fn selected_workspace(dir: &std::path::Path) -> String {
-    let recorded = || std::fs::read_to_string(data_dir(dir).join("environment")).ok();
-    let named = |name: Option<String>| Some(name?.trim().to_owned()).filter(|it| !it.is_empty());
-    (named(std::env::var("TF_WORKSPACE").ok()).or_else(|| named(recorded())))
-        .unwrap_or_else(|| "default".to_owned())
+    let recorded =
+        || crate::disk::read_lossy(&data_dir(dir), "environment").ok().and_then(workspace_name);
+    workspace_from_environment().or_else(recorded).unwrap_or_else(|| "default".to_owned())
+}
+
+pub(crate) fn workspace_from_environment() -> Option<String> {
+    std::env::var("TF_WORKSPACE").ok().and_then(workspace_name)
+}
+
+fn workspace_name(text: String) -> Option<String> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty())
 }
 
 /// This machine's, in Go's words.

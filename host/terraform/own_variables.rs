@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Module;
 use super::module::file_names;
+use super::{ExtraFlag, Module};
 use crate::error::Result;
 use crate::literal::hcl;
 use crate::literal::source::Mistake;
@@ -15,8 +15,18 @@ pub(crate) struct OwnVariable {
     /// `None` for an expression, which only the CLI can evaluate.
     pub value: Option<Json>,
     pub origin: String,
-    /// Whether it is from a file that the CLI was told to read.
-    pub is_named: bool,
+    pub rank: OwnRank,
+}
+
+/// How the CLI comes by a variable.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OwnRank {
+    /// From `TF_VAR_*`, or a file that it looks for.
+    Found,
+    /// From a `-var` or `-var-file` in `TF_CLI_ARGS`.
+    ExtraFlag,
+    /// From a file that a controller names.
+    Named,
 }
 
 /// Lowest first. `is_inherited` tells the environment variables that the CLI will get.
@@ -35,7 +45,7 @@ pub(crate) fn own_variables(
                 name: name.clone(),
                 value: Some(value),
                 origin,
-                is_named: false,
+                rank: OwnRank::Found,
             });
         }
     }
@@ -45,19 +55,40 @@ pub(crate) fn own_variables(
         .filter_map(|name| names.get(name));
     let automatic =
         names.iter().filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"));
-    let named = named.iter().map(|path| (disk::relative(dir, path), true));
-    for (file, is_named) in fixed.chain(automatic).map(|it| (it.clone(), false)).chain(named) {
-        let declared = read(dir, &file, module)?
-            .into_iter()
-            .filter(|(name, _)| module.variables.contains_key(name));
-        found.extend(declared.map(|(name, value)| OwnVariable {
-            name,
-            value,
-            origin: file.clone(),
-            is_named,
-        }));
+    for file in fixed.chain(automatic) {
+        found.extend(of_file(dir, file, module, OwnRank::Found)?);
+    }
+    for flag in ExtraFlag::all_for("plan").into_iter().filter(|flag| is_inherited(&flag.origin)) {
+        match (&*flag.name, flag.value) {
+            // The CLI reports one that is missing.
+            ("var-file", Some(file)) if dir.join(&file).is_file() => {
+                found.extend(of_file(dir, &file, module, OwnRank::ExtraFlag)?);
+            }
+            ("var", Some(assignment)) => {
+                let Some((name, text)) = assignment.split_once('=') else { continue };
+                found.extend(module.variables.get(name).map(|declaration| OwnVariable {
+                    name: name.to_owned(),
+                    value: declaration.parse(text),
+                    origin: flag.origin,
+                    rank: OwnRank::ExtraFlag,
+                }));
+            }
+            _ => {}
+        }
+    }
+    for path in named {
+        found.extend(of_file(dir, &disk::relative(dir, path), module, OwnRank::Named)?);
     }
     Ok(found)
+}
+
+fn of_file(dir: &Path, file: &str, module: &Module, rank: OwnRank) -> Result<Vec<OwnVariable>> {
+    let declared = read(dir, file, module)?
+        .into_iter()
+        .filter(|(name, _)| module.variables.contains_key(name));
+    Ok(declared
+        .map(|(name, value)| OwnVariable { name, value, origin: file.to_owned(), rank })
+        .collect())
 }
 
 /// A syntax error is reported here, because the CLI would quote the line.

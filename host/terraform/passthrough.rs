@@ -37,14 +37,32 @@ impl CliCommand {
         }
     }
 
+    /// Whether it prints data for a program, which is of no use unless every byte is true.
+    pub fn prints_data(&self) -> bool {
+        match self.name()[..] {
+            ["state", "pull"] => true,
+            ["output" | "show"] | ["state", "show"] => {
+                self.has_flag("raw") || self.has_flag("json")
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it works out the module's values, and so needs the stack's real inputs.
+    pub(crate) fn evaluates(&self) -> bool {
+        let commands =
+            ["plan", "apply", "destroy", "refresh", "import", "console", "test", "query"];
+        commands.contains(&self.name()[0])
+    }
+
+    /// Whether it may make new objects.
+    pub(crate) fn creates(&self) -> bool {
+        self.name() == ["apply"] && !self.has_flag("destroy") && !self.has_flag("refresh-only")
+    }
+
     pub(crate) fn changes_nothing(&self) -> bool {
-        let (name, rest) = self.args.split_at(self.name_length());
-        let has = |flag: &str| {
-            rest.iter().any(|arg| {
-                arg.starts_with('-') && arg.trim_start_matches('-').split('=').next() == Some(flag)
-            })
-        };
-        match name.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        let rest = &self.args[self.name_length()..];
+        match self.name()[..] {
             ["version" | "-version" | "--version" | "-help" | "--help"] => {
                 rest.iter().all(|arg| arg.starts_with('-'))
             }
@@ -53,9 +71,19 @@ impl CliCommand {
             ["providers", "schema"] | ["metadata", "functions"] => true,
             ["providers"] => !rest.iter().any(|arg| arg == "lock" || arg == "mirror"),
             // A saved plan could be applied later, by anyone.
-            ["plan"] => !has("out") && !has("generate-config-out"),
+            ["plan"] => !self.has_flag("out") && !self.has_flag("generate-config-out"),
             _ => false,
         }
+    }
+
+    fn name(&self) -> Vec<&str> {
+        self.args[..self.name_length()].iter().map(String::as_str).collect()
+    }
+
+    fn has_flag(&self, flag: &str) -> bool {
+        self.args[self.name_length()..].iter().any(|arg| {
+            arg.starts_with('-') && arg.trim_start_matches('-').split('=').next() == Some(flag)
+        })
     }
 
     /// How many words name the subcommand. Flags go after them.
@@ -68,8 +96,41 @@ impl CliCommand {
 impl Cli {
     /// Gives the CLI this process's standard input. Returns its exit code, 0 or 2.
     pub async fn pass_through(&self, command: &CliCommand) -> Result<i32> {
+        let invocation = self.invocation_of(command).await?;
+        let had_errored_state = self.site.has_errored_state();
+        let mut running = self.start(invocation)?;
+        let mut stdout = self.reporter.secrets.redactor();
+        let mut stderr = self.reporter.secrets.redactor().minding_cuts();
+        if command.has_flag("json") {
+            stdout = stdout.minding_cuts();
+        }
+        let emit = |stream, text: String| {
+            if !text.is_empty() {
+                self.reporter.emit(Event::CliOutput { stream, text });
+            }
+        };
+        while let Some((stream, bytes)) = running.output().await {
+            let redactor = if stream == Stream::Stdout { &mut stdout } else { &mut stderr };
+            emit(stream, redactor.push(&bytes));
+        }
+        emit(Stream::Stdout, stdout.finish());
+        emit(Stream::Stderr, stderr.finish());
+        if !had_errored_state {
+            self.rescue_state(None)?;
+        }
+        running.finish(&[0, 2]).await
+    }
+
+    /// Returns all that it printed on standard output, not redacted.
+    pub async fn data_of(&self, command: &CliCommand) -> Result<Vec<u8>> {
+        self.capture(self.invocation_of(command).await?).await
+    }
+
+    async fn invocation_of(&self, command: &CliCommand) -> Result<Invocation> {
         let (name, rest) = command.args.split_at(command.name_length());
-        if command.changes_nothing() {
+        let manages_workspaces =
+            !command.changes_nothing() && matches!(&*name[0], "workspace" | "init");
+        if !command.creates() && !manages_workspaces {
             self.require_workspace().await?;
         }
         let mut invocation = Invocation::new(name);
@@ -83,33 +144,7 @@ impl Cli {
             self.add_variables(&mut invocation).await?;
         }
         invocation.args.extend(rest.iter().cloned());
-
-        let had_errored_state = self.site.has_errored_state();
-        let mut running = self.start(invocation)?;
-        let (mut stdout, mut stderr) =
-            (self.reporter.secrets.redactor(), self.reporter.secrets.redactor());
-        let emit = |stream, text: String| {
-            if !text.is_empty() {
-                self.reporter.emit(Event::CliOutput { stream, text });
-            }
-        };
-        while let Some((stream, bytes)) = running.output().await {
-            emit(
-                stream,
-                if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.push(&bytes),
-            );
-        }
-        emit(Stream::Stdout, stdout.finish());
-        emit(Stream::Stderr, stderr.finish());
-        if stdout.has_masked() {
-            let detail =
-                "it is not a faithful copy, so do not keep it as a backup or push it as state";
-            self.reporter.warn("secrets were masked in this output", detail.to_owned());
-        }
-        if !had_errored_state {
-            self.site.rescue_state(None)?;
-        }
-        running.finish(&[0, 2]).await
+        Ok(invocation)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Cli;
 use super::memfile::MemFile;
 use super::running::Invocation;
+use super::{Cli, Diagnostics};
 use crate::error::Result;
 
 /// What to plan.
@@ -62,7 +62,17 @@ impl Cli {
         parallelism.into_iter().chain(self.lock_timeout_flag()).collect()
     }
 
-    pub async fn plan(&self, options: &PlanOptions) -> Result<SealedPlan> {
+    /// Also returns the CLI's diagnostics, which the caller reports unless it tries again.
+    pub async fn plan(&self, options: &PlanOptions) -> (Result<SealedPlan>, Diagnostics) {
+        let mut diagnostics = Diagnostics::default();
+        (self.plan_noting(options, &mut diagnostics).await, diagnostics)
+    }
+
+    async fn plan_noting(
+        &self,
+        options: &PlanOptions,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<SealedPlan> {
         const UNCHANGED: i32 = 0;
         const CHANGED: i32 = 2;
         let file = MemFile::empty()?;
@@ -73,9 +83,9 @@ impl Cli {
         invocation.file("-out=", &file);
 
         let mut running = self.start(invocation)?;
-        self.follow(&mut running).await?;
+        *diagnostics = self.follow(&mut running, &Default::default()).await?.diagnostics;
         // A panic in the CLI can exit with 2 as well, but then leaves no plan to show.
-        let has_changes = running.finish(&[UNCHANGED, CHANGED]).await? == CHANGED;
+        let has_changes = running.finish_without_errors(&[UNCHANGED, CHANGED]).await? == CHANGED;
         file.seal()?;
         Ok(SealedPlan { file, has_changes })
     }

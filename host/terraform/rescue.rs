@@ -1,28 +1,52 @@
 //! Keeps the state that a backend would not take.
 //!
 //! The CLI leaves it in `errored.tfstate`, readable by all and overwritten by the next failure. If
-//! it cannot write that either, it prints the state.
+//! it cannot write that either, it leaves a part of it, and prints the state.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Site;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::state::MAX_LOCAL_BYTES;
+use super::{Cli, Site, selected_workspace};
 use crate::error::Result;
+use crate::records::{RecordDirs, files_in};
 use crate::{Error, ErrorKind, disk};
 
 pub(crate) const ERRORED: &str = "errored.tfstate";
 
-/// An error for each state in `rescue_dir` that awaits its user.
-pub(crate) fn rescued_states(dir: &Path, rescue_dir: &Path, is_tenants: bool) -> Vec<Error> {
-    let describe = |entry: std::fs::DirEntry| {
-        let (rescued, path) = (entry.path(), disk::relative(dir, &entry.path()));
+/// The subdirectory of a stack's records.
+const RESCUED: &str = "rescued";
+
+/// An error for each rescued state that awaits its user.
+pub(crate) fn rescued_states(dir: &Path, records: &RecordDirs, is_tenants: bool) -> Vec<Error> {
+    let describe = |rescued: PathBuf| {
+        let path = disk::relative(dir, &rescued);
+        if read_whole(&rescued).is_none() {
+            return incomplete(rescued, &path);
+        }
         let message = format!("{path} holds state that never reached the backend");
         Error::new(ErrorKind::StateNotSaved { rescued }, message)
             .with_help(remedy(&path, is_tenants))
     };
-    rescue_dir.read_dir().into_iter().flatten().flatten().map(describe).collect()
+    let mut waiting: Vec<_> = records.shelters(RESCUED).into_iter().map(describe).collect();
+
+    let in_source = records.in_source.as_ref().map(|private| private.join(RESCUED));
+    if let Some(rescued) =
+        in_source.filter(|path| disk::resolve(path) == *path && !files_in(path).is_empty())
+    {
+        let message = format!(
+            "the source's {} holds state that never reached the backend",
+            disk::relative(dir, &rescued)
+        );
+        let help =
+            "if a run of yours with no policy left it, push it as that run said; then delete it";
+        waiting.push(Error::new(ErrorKind::StateNotSaved { rescued }, message).with_hint(help));
+    }
+    waiting
 }
 
 /// A tenant's stack must not be run with no policy.
@@ -35,32 +59,66 @@ fn remedy(path: &str, is_tenants: bool) -> String {
     format!("before applying again, {push}, then delete that file")
 }
 
+fn incomplete(record: PathBuf, path: &str) -> Error {
+    let message =
+        format!("{path} is a state that was cut short, so objects may exist that no state has");
+    Error::new(ErrorKind::MayExist { record }, message)
+        .with_hint("import or delete what the last apply made, then delete that file")
+}
+
+/// `None` unless it is all of a JSON document.
+fn read_whole(path: &Path) -> Option<Vec<u8>> {
+    let content = path.is_file().then(|| disk::read(path, MAX_LOCAL_BYTES).ok()).flatten();
+    content.filter(|content| serde_json::from_slice::<IgnoredAny>(content).is_ok())
+}
+
+impl Cli {
+    /// After an apply: fails if there was a state to rescue.
+    pub(super) fn rescue_state(&self, printed: Option<&str>) -> Result<()> {
+        let workspace =
+            self.workspace.clone().unwrap_or_else(|| selected_workspace(&self.site.dir));
+        let local = self.site.local_state(&workspace).ok().flatten();
+        self.site.rescue_state(printed, local.as_deref())
+    }
+}
+
 impl Site {
+    /// It first takes in what a killed run's CLI has left.
     pub fn rescued_states(&self) -> Vec<Error> {
-        rescued_states(&self.dir, &self.rescue_dir, self.scratch.is_some())
+        let left = self.has_errored_state().then(|| self.move_errored_state(None).err()).flatten();
+        let mut waiting = rescued_states(&self.dir, &self.records, self.scratch.is_some());
+        waiting.extend(left);
+        waiting
     }
 
     /// A link is not the CLI's work, and could lead to someone else's state.
     pub(super) fn has_errored_state(&self) -> bool {
-        self.dir.join(ERRORED).symlink_metadata().is_ok_and(|it| it.is_file())
+        self.dir.join(ERRORED).symlink_metadata().is_ok_and(|found| found.is_file())
     }
 
     /// Before an apply, which would create again what only such a state knows of.
-    pub(super) fn require_no_rescued_state(&self) -> Result<()> {
-        if self.has_errored_state() {
-            self.move_errored_state()?;
-        }
+    pub fn require_no_rescued_state(&self) -> Result<()> {
         self.rescued_states().pop().map_or(Ok(()), Err)
     }
 
-    /// After an apply: fails if there was a state to rescue.
-    pub(super) fn rescue_state(&self, printed: Option<&str>) -> Result<()> {
+    /// `local` is where a local state belongs.
+    fn rescue_state(&self, printed: Option<&str>, local: Option<&Path>) -> Result<()> {
+        let errored = self.dir.join(ERRORED);
         let rescued = match printed {
-            Some(state) => self.keep(|| Ok(state.as_bytes()))?,
-            None if self.has_errored_state() => {
-                self.move_errored_state().unwrap_or_else(|_| self.dir.join(ERRORED))
+            Some(state) => {
+                let kept = self.keep(state.as_bytes(), local)?;
+                if self.has_errored_state() {
+                    disk::remove(&errored)?;
+                }
+                kept
             }
-            None => return Ok(()),
+            None if !self.has_errored_state() => return Ok(()),
+            None => match self.move_errored_state(local) {
+                Err(error) if matches!(error.kind(), ErrorKind::MayExist { .. }) => {
+                    return Err(error);
+                }
+                moved => moved.unwrap_or(errored),
+            },
         };
         let path = disk::relative(&self.dir, &rescued);
         let message = format!("the backend did not take the new state, which is now in {path}");
@@ -68,23 +126,39 @@ impl Site {
             .with_help(remedy(&path, self.scratch.is_some())))
     }
 
-    pub(super) fn move_errored_state(&self) -> Result<PathBuf> {
+    pub(super) fn move_errored_state(&self, local: Option<&Path>) -> Result<PathBuf> {
         let errored = self.dir.join(ERRORED);
-        let kept = self.keep(|| File::open(&errored))?;
-        disk::remove(&errored)?;
-        Ok(kept)
+        let state = read_whole(&errored).ok_or_else(|| incomplete(errored.clone(), ERRORED))?;
+        let kept = self.keep(&state, local)?;
+        disk::remove(&errored).map(|()| kept)
     }
 
-    fn keep<R: Read>(&self, state: impl Fn() -> io::Result<R>) -> Result<PathBuf> {
+    fn keep(&self, state: &[u8], local: Option<&Path>) -> Result<PathBuf> {
+        let advanced = local.and_then(read_whole).and_then(|stored| ahead_of(state, &stored));
+        let state = advanced.as_deref().unwrap_or(state);
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(':', "");
-        let write = |dir: &Path, name: String| -> io::Result<PathBuf> {
-            disk::create_private_dir(dir)?;
-            let path = dir.join(name);
-            disk::copy_private(&path, state()?).map(|()| path)
+        let write = |dir: &Path| {
+            let path = dir.join(format!("{time}.tfstate"));
+            disk::write_private(&path, state).map(|()| path)
         };
-        // Whatever kept the CLI from writing in the stack's directory may stop us too.
-        write(&self.rescue_dir, format!("{time}.tfstate"))
-            .or_else(|_| write(&std::env::temp_dir(), format!("tfbox-{time}.tfstate")))
-            .map_err(|cause| Error::system("save the state that the backend did not take", cause))
+        let kept = self.records.shelter(RESCUED, write);
+        kept.map_err(|cause| Error::system("save the state that the backend did not take", cause))
     }
+}
+
+/// The local backend can fail before it counts the serial up, and `state push` then refuses the
+/// state. Returns it with the next serial, if it has that of the `stored` one.
+fn ahead_of(state: &[u8], stored: &[u8]) -> Option<Vec<u8>> {
+    type Members<'a> = BTreeMap<String, &'a RawValue>;
+    let serial = |members: &Members<'_>| members.get("serial")?.get().parse::<u64>().ok();
+    let ours: Members<'_> = serde_json::from_slice(state).ok()?;
+    let theirs: Members<'_> = serde_json::from_slice(stored).ok()?;
+    // In an encrypted state the serial is only a copy.
+    if serial(&ours)? != serial(&theirs)? || !ours.contains_key("resources") {
+        return None;
+    }
+    let next = RawValue::from_string((serial(&ours)? + 1).to_string()).ok()?;
+    let mut advanced = ours.clone();
+    advanced.insert("serial".to_owned(), &next);
+    serde_json::to_vec(&advanced).ok()
 }

@@ -1,5 +1,6 @@
 //! One call of the CLI: starting it, reading it, and explaining its failure.
 
+use std::path::PathBuf;
 use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
@@ -13,6 +14,22 @@ use crate::{Error, ErrorKind, Event, LogLevel, Stream};
 /// How much of the CLI's complaints is kept to explain a failure.
 const MAX_COMPLAINT_BYTES: usize = 64 << 10;
 
+/// How the backends say that someone holds the lock. The CLI's own heading is the same for a full
+/// disk or a refused login.
+const HELD_LOCK: [&str; 10] = [
+    "already locked",
+    "resource temporarily unavailable",
+    "conditionalcheckfailed",
+    "conditionalrequestconflict",
+    "conditioncheckfail",
+    "conditionnotmet",
+    "preconditionfailed",
+    "leasealreadypresent",
+    "tflock exists",
+    // Consul gives no cause.
+    "error message: lock info:",
+];
+
 /// A command line that is being put together. No value goes into it, only paths of files.
 pub(super) struct Invocation {
     pub args: Vec<String>,
@@ -24,6 +41,8 @@ pub(super) struct Invocation {
     pub is_trial: bool,
     /// Whether it takes no lock and writes nothing, so that its end can lose nothing.
     pub only_reads: bool,
+    /// For an apply: see [`ApplyOptions`](super::ApplyOptions).
+    pub journal: Option<PathBuf>,
     /// Each with the index of the argument that its path will end.
     files: Vec<(usize, Arc<MemFile>)>,
 }
@@ -38,6 +57,7 @@ impl Invocation {
             needs_programs: false,
             is_trial: false,
             only_reads: false,
+            journal: None,
             files: Vec::new(),
         }
     }
@@ -70,6 +90,7 @@ impl Cli {
             needs_programs,
             is_trial,
             only_reads,
+            journal,
             files,
         } = invocation;
         if self.reporter.control.is_stopped() {
@@ -100,13 +121,16 @@ impl Cli {
         self.reporter.emit(Event::CliStarted { cli, command: subcommand.clone() });
         let span = tracing::info_span!("cli", command = subcommand);
         let files = files.into_iter().map(|(_, file)| file).collect();
-        let held = Held { site: self.site.clone(), _files: files };
+        let held = Held { site: self.site.clone(), journal, _files: files };
         let started = child::start(command, held, only_reads, self.reporter.control.clone());
         Ok(Running {
             cli: self,
             subcommand,
             started: started.map_err(|cause| self.program.cannot_run(&cause))?,
-            stderr: TextLog::new(self, if is_trial { LogLevel::Debug } else { LogLevel::Warn }),
+            stderr: TextLog::of_errors(
+                self,
+                if is_trial { LogLevel::Debug } else { LogLevel::Warn },
+            ),
             interrupted: false,
             status: None,
             complaints: String::new(),
@@ -166,7 +190,10 @@ impl Running<'_> {
 
     /// Keeps redacted `text` for the error, should the CLI fail.
     pub fn complain(&mut self, text: &str) {
-        if self.complaints.len() < MAX_COMPLAINT_BYTES {
+        // However much the CLI has logged before it, its first error is kept.
+        if self.complaints.len() < MAX_COMPLAINT_BYTES
+            || (text.contains("Error: ") && self.first_error().is_none())
+        {
             self.complaints.push_str(text);
         }
     }
@@ -184,6 +211,23 @@ impl Running<'_> {
         TextLog::new(self.cli, LogLevel::Warn).report(self.cli, self.complaints.clone());
     }
 
+    /// Whether the CLI has ended by itself, and not by a signal or a panic.
+    pub fn has_ended_in_order(&self) -> bool {
+        matches!(self.status.and_then(|status| status.code()), Some(0 | 1))
+    }
+
+    /// As [`finish`](Self::finish), and it fails if the CLI has reported an error: after one in a
+    /// variables file, Terraform plans without that file, and exits as if all were well.
+    pub async fn finish_without_errors(&self, accepted: &[i32]) -> Result<i32> {
+        self.finish(if self.first_error().is_some() { &[] } else { accepted }).await
+    }
+
+    fn first_error(&self) -> Option<&str> {
+        self.complaints
+            .lines()
+            .find_map(|line| line.trim_start_matches(['│', ' ']).strip_prefix("Error: "))
+    }
+
     /// After the outputs have ended: returns the exit code if it is among `accepted`.
     pub async fn finish(&self, accepted: &[i32]) -> Result<i32> {
         if let Some(code) = self.status.and_then(|it| it.code()).filter(|it| accepted.contains(it))
@@ -193,13 +237,16 @@ impl Running<'_> {
         if self.interrupted {
             return Err(Error::stopped());
         }
-        if self.complained_of("Error acquiring the state lock") {
+        let complaints = self.complaints().to_lowercase();
+        let lock_failure =
+            complaints.split_once("error acquiring the state lock").map(|(_, cause)| cause);
+        if lock_failure.is_some_and(|cause| HELD_LOCK.iter().any(|phrase| cause.contains(phrase))) {
             return Err(self.locked().with_cli_failure(self.failure()));
         }
         // A CLI that is too old fails in ways that do not say so.
         self.cli.version().await?;
-        let summary = self.complaints.lines().find_map(|line| line.strip_prefix("Error: "));
-        let cause = summary.map(str::to_owned).or(self.status.map(|status| status.to_string()));
+        let cause =
+            self.first_error().map(str::to_owned).or(self.status.map(|status| status.to_string()));
         let (cli, subcommand) = (self.cli.program.flavor.name(), &self.subcommand);
         let cause = cause.map_or_else(String::new, |cause| format!(": {cause}"));
         let help = (self.cli.reach.is_some() && self.complained_of("ermission denied")).then(|| {
@@ -249,6 +296,14 @@ pub(super) struct TextLog {
 impl TextLog {
     pub fn new(cli: &Cli, level: LogLevel) -> Self {
         Self { level, redactor: cli.reporter.secrets.redactor(), partial: String::new() }
+    }
+
+    fn of_errors(cli: &Cli, level: LogLevel) -> Self {
+        Self {
+            level,
+            redactor: cli.reporter.secrets.redactor().minding_cuts(),
+            partial: String::new(),
+        }
     }
 
     /// Returns the lines that it reported.

@@ -10,8 +10,9 @@ use tokio::sync::watch;
 use super::{confinement, initialised_backend};
 use crate::error::Result;
 use crate::lock::Lock;
+use crate::records::RecordDirs;
 use crate::scratch::Scratch;
-use crate::{Error, ErrorKind, disk};
+use crate::{Error, ErrorKind};
 
 /// A CLI that is still stopping keeps this alive after its run is gone. The fields are dropped in
 /// their order, so whoever gets the lock next, or sees the runtime idle, finds nothing left.
@@ -19,12 +20,11 @@ pub(crate) struct Site {
     pub dir: PathBuf,
     /// The CLI's own files.
     pub data_dir: PathBuf,
-    /// For state that the backend did not take.
-    pub rescue_dir: PathBuf,
+    pub records: RecordDirs,
     /// The archive that `dir` is in.
     pub unpacked: Option<Arc<Scratch>>,
     /// Under a policy, it holds the CLI's data, home and temporary directories.
-    pub scratch: Option<Scratch>,
+    pub scratch: Option<Arc<Scratch>>,
     pub lock: Lock,
     pub activity: watch::Receiver<()>,
 }
@@ -63,19 +63,7 @@ impl Reach {
 impl Site {
     /// Where `init` has put the state of `workspace`; `None` unless its backend is `local`.
     pub fn local_state(&self, workspace: &str) -> Result<Option<PathBuf>> {
-        const FILE: &str = "terraform.tfstate";
-        let (r#type, settings) = initialised_backend(&self.data_dir)?;
-        let setting = |key: &str, default: &str| {
-            let text = settings.iter().find(|(it, _)| it == key).map(|(_, it)| it.to_text());
-            text.as_deref().filter(|it| !it.is_empty()).unwrap_or(default).to_owned()
-        };
-        Ok((r#type == "local").then(|| match workspace {
-            "default" => self.dir.join(setting("path", FILE)),
-            // Here the CLI removes `..` before it looks at the disk.
-            other => disk::normalize(&self.dir, setting("workspace_dir", "terraform.tfstate.d"))
-                .join(other)
-                .join(FILE),
-        }))
+        Ok(initialised_backend(&self.data_dir)?.local_state(&self.dir, workspace))
     }
 }
 
@@ -91,7 +79,7 @@ impl Drop for Site {
     /// that is about to go, or that is someone else's.
     fn drop(&mut self) {
         if (self.unpacked.is_some() || self.scratch.is_some()) && self.has_errored_state() {
-            let _ = self.move_errored_state();
+            let _ = self.move_errored_state(None);
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::json::Node;
 use crate::secret::Secrets;
 use crate::{Error, ErrorKind, Json, disk};
 
-const MAX_LOCAL_BYTES: u64 = 1 << 30;
+pub(super) const MAX_LOCAL_BYTES: u64 = 1 << 30;
 
 /// The root module's outputs, with every secret in the clear.
 pub(crate) type StateOutputs = BTreeMap<String, StateOutput>;

@@ -1,13 +1,16 @@
 //! The CLI's `-json` stream, turned into events. Only chosen fields are passed on: others, such as
 //! a resource's ID and the quoted lines of variables files, can hold secrets.
 
+use std::collections::{BTreeSet, HashSet};
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Cli;
 use super::running::{Running, TextLog};
+use crate::control::Reporter;
 use crate::error::Result;
-use crate::{Action, Diagnostic, Event, LogLevel, Severity};
+use crate::{Action, Diagnostic, Event, LogLevel, Severity, hcl_text};
 
 /// What the stream held besides progress.
 #[derive(Default)]
@@ -15,7 +18,53 @@ pub(super) struct Gathered {
     pub outputs: Option<Box<RawValue>>,
     /// The whole state, which the CLI prints when it can save it nowhere.
     pub state: Option<Box<RawValue>>,
+    pub diagnostics: Diagnostics,
+    pub creations: Creations,
 }
+
+/// The resources that the CLI began to create, by their addresses.
+#[derive(Default)]
+pub(super) struct Creations {
+    /// Those that are still under way, or that a stop cut short.
+    pub unanswered: BTreeSet<String>,
+    pub failed: BTreeSet<String>,
+    pub completed: BTreeSet<String>,
+}
+
+/// The warnings and errors of one call. The CLI prints them as it ends.
+#[derive(Default)]
+pub(crate) struct Diagnostics {
+    all: Vec<Diagnostic>,
+    /// The root module's outputs that have a sensitive value, and do not say so.
+    pub unmarked_outputs: BTreeSet<String>,
+}
+
+impl Diagnostics {
+    pub fn report(self, reporter: &Reporter) {
+        self.all.into_iter().for_each(|diagnostic| reporter.emit(Event::Diagnostic(diagnostic)));
+    }
+
+    /// Whether there are such outputs, and nothing else is wrong.
+    pub fn are_only_of_unmarked_outputs(&self) -> bool {
+        !self.unmarked_outputs.is_empty()
+            && self.errors().all(|error| error.summary == UNMARKED_OUTPUT)
+    }
+
+    /// The first error that is about a sensitive value where the CLI can take none.
+    pub fn refused_mark(&self) -> Option<&Diagnostic> {
+        self.errors().find(|error| {
+            let text = format!("{} {}", error.summary, error.detail.as_deref().unwrap_or_default());
+            error.summary != UNMARKED_OUTPUT
+                && (text.contains("ensitive") || error.summary == "Invalid dynamic for_each value")
+        })
+    }
+
+    fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.all.iter().filter(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+}
+
+const UNMARKED_OUTPUT: &str = "Output refers to sensitive values";
 
 #[derive(Deserialize)]
 struct Message {
@@ -70,11 +119,29 @@ struct Snippet {
     code: String,
     context: Option<String>,
     start_line: usize,
+    #[serde(default)]
+    highlight_end_offset: usize,
+}
+
+impl Snippet {
+    /// The name of the block whose head is highlighted. In either syntax, it is the last word there.
+    fn block_name(&self) -> Option<&str> {
+        let is_in_name =
+            |character: char| character == '-' || unicode_ident::is_xid_continue(character);
+        let head = self.code.get(..self.highlight_end_offset)?;
+        head.split(|character| !is_in_name(character))
+            .rfind(|word| !word.is_empty())
+            .filter(|word| hcl_text::is_identifier(word))
+    }
 }
 
 impl Cli {
-    /// Reads `running` to its end.
-    pub(super) async fn follow(&self, running: &mut Running<'_>) -> Result<Gathered> {
+    /// Reads `running` to its end, and reports the progress of all resources but the `unshown` ones.
+    pub(super) async fn follow(
+        &self,
+        running: &mut Running<'_>,
+        unshown: &HashSet<String>,
+    ) -> Result<Gathered> {
         let mut gathered = Gathered::default();
         let mut chatter = TextLog::new(self, LogLevel::Info);
         let mut line = Vec::new();
@@ -87,7 +154,7 @@ impl Cli {
                 if !line.starts_with(b"{") {
                     chatter.push(self, &line);
                 } else if let Ok(message) = serde_json::from_slice(&line) {
-                    self.handle(message, running, &mut gathered)?;
+                    self.handle(message, running, unshown, &mut gathered)?;
                 }
                 line.clear();
             }
@@ -100,6 +167,7 @@ impl Cli {
         &self,
         message: Message,
         running: &mut Running<'_>,
+        unshown: &HashSet<String>,
         gathered: &mut Gathered,
     ) -> Result<()> {
         if let Some(text) = message.terraform.or(message.tofu) {
@@ -107,7 +175,9 @@ impl Cli {
         }
         gathered.outputs = message.outputs.or(gathered.outputs.take());
         gathered.state = message.state.or(gathered.state.take());
-        if let Some(event) = message.hook.and_then(|hook| progress(&message.r#type, hook)) {
+        let hook = message.hook.filter(|hook| !unshown.contains(&hook.resource.addr));
+        if let Some(event) = hook.and_then(|hook| progress(&message.r#type, hook)) {
+            gathered.creations.note(&event, self.reporter.control.is_stopped());
             self.reporter.emit(event);
         }
         if let Some(mut found) = message.diagnostic {
@@ -117,10 +187,17 @@ impl Cli {
                 name.ends_with(".tf") || name.ends_with(".tofu")
             };
             found.snippet.take_if(|_| !found.range.as_ref().is_some_and(in_module));
+            found.detail = found
+                .detail
+                .map(|detail| self.reporter.secrets.redactor().minding_cuts().whole(&detail));
+            if found.summary == UNMARKED_OUTPUT {
+                let name = found.snippet.as_ref().and_then(Snippet::block_name);
+                gathered.diagnostics.unmarked_outputs.extend(name.map(str::to_owned));
+            }
             if found.severity == "error" {
                 running.complain(&self.reporter.secrets.clean(&self.as_printed(&found)));
             }
-            self.reporter.emit(Event::Diagnostic(self.diagnostic(found)));
+            gathered.diagnostics.all.push(self.diagnostic(found));
         }
         Ok(())
     }
@@ -159,6 +236,25 @@ impl Cli {
             address: found.address,
             location,
             code: found.snippet.map(|snippet| snippet.code),
+        }
+    }
+}
+
+impl Creations {
+    fn note(&mut self, event: &Event, is_stopped: bool) {
+        match event {
+            Event::ResourceStarted { address, action: Action::Create } => {
+                self.unanswered.insert(address.clone());
+            }
+            Event::ResourceFinished {
+                address, action: Action::Create, succeeded: true, ..
+            } => {
+                self.completed.extend(self.unanswered.take(address));
+            }
+            Event::ResourceFinished { address, action: Action::Create, .. } if !is_stopped => {
+                self.failed.extend(self.unanswered.take(address));
+            }
+            _ => {}
         }
     }
 }

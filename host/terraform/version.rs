@@ -25,11 +25,6 @@ impl Flavor {
     /// In order of preference.
     pub(crate) const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
 
-    /// The one that a run would use, for work that needs none to be installed.
-    pub(crate) fn likely(wanted: Option<Self>) -> Self {
-        wanted.or_else(|| Some(Program::find(None).ok()?.flavor)).unwrap_or(Self::Terraform)
-    }
-
     /// The host that a provider's `source` means when it names none.
     pub(crate) fn registry(self) -> &'static str {
         match self {

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::{Error, suggest};
 
 impl Cli {
-    /// For work that only reads: most backends would create a misspelt workspace.
+    /// For all but a plan and an apply: most backends would create a misspelt workspace.
     pub async fn require_workspace(&self) -> Result<()> {
         let Some((wanted, names)) = self.missing_workspace().await? else { return Ok(()) };
         let names: Vec<_> = names.iter().map(String::as_str).collect();
@@ -23,6 +23,17 @@ impl Cli {
         let Some(wanted) = self.workspace.as_deref().filter(|&name| name != "default") else {
             return Ok(None);
         };
+        let names = self.workspaces().await?;
+        Ok(names.iter().all(|name| name != wanted).then_some((wanted, names)))
+    }
+
+    /// Whether its backend can hold any but the default one.
+    pub fn has_workspaces(&self) -> bool {
+        !super::initialised_backend(&self.site.data_dir)
+            .is_ok_and(|backend| backend.r#type == "http")
+    }
+
+    pub async fn workspaces(&self) -> Result<Vec<String>> {
         let mut invocation = Invocation::new(["workspace", "list", "-no-color"]);
         invocation.in_workspace = false;
         self.add_variables(&mut invocation).await?;
@@ -30,7 +41,6 @@ impl Cli {
         let printed = String::from_utf8_lossy(&printed);
         let names =
             printed.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
-        let names: Vec<_> = names.map(str::to_owned).collect();
-        Ok(names.iter().all(|it| it != wanted).then_some((wanted, names)))
+        Ok(names.map(str::to_owned).collect())
     }
 }

@@ -57,6 +57,8 @@ pub struct Resource<'a> {
     pub address: Cow<'a, str>,
     /// Its address in the state, if it moves.
     pub previous_address: Option<String>,
+    /// If it is forgotten, the address that takes over its object.
+    pub next_address: Option<String>,
     /// Such as `aws_instance`.
     #[serde(borrow)]
     pub r#type: Cow<'a, str>,

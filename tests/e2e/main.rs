@@ -31,19 +31,26 @@ mod with_cli {
     mod all;
     mod archives;
     mod backend_changes;
+    mod changed_since;
     mod commands;
     mod confinement;
+    mod dependants;
     pub mod exports;
     mod inputs;
+    mod intent;
     mod library;
+    mod lost_records;
     mod plans;
     mod platform;
     mod policy_modules;
     mod policy_runs;
+    mod private_files;
     mod remote_state;
     mod reviews;
     mod saved_plans;
     mod secrets;
+    mod shared_state;
+    mod stand_ins;
     mod stopping;
     mod terminal;
     mod variables;
@@ -81,6 +88,8 @@ mod pinned {
     mod clis;
     mod conftest;
     mod installer;
+    mod kills;
+    mod marks;
     mod plans;
     mod providers;
     mod readers;
@@ -92,6 +101,7 @@ mod pinned {
         mod failures;
         mod library;
         mod parity;
+        mod records;
         mod sources;
     }
 

@@ -6,6 +6,8 @@ mod attributes;
 mod pattern;
 mod rule;
 
+use std::collections::BTreeSet;
+
 use rule::{Rule, Subject};
 use serde::Deserialize;
 use tfbox_sdk::plan::Action;
@@ -45,7 +47,17 @@ impl Review for Step {
                 let name = format!("{key}[{index}]");
                 rule.check(plan.plan_values)
                     .map_err(|problem| format!("`config.{name}`: {problem}"))?;
-                for (address, reason) in rule.broken_by(&subjects)? {
+                let mut broken = rule.broken_by(&subjects)?;
+                if matches!(severity, Severity::Deny) {
+                    let mut escapes = rule.escaped_by(&subjects);
+                    if !escapes.is_empty() {
+                        let named: BTreeSet<_> =
+                            broken.iter().map(|(address, _)| address).collect();
+                        escapes.retain(|(address, _)| !named.contains(address));
+                    }
+                    broken.extend(escapes);
+                }
+                for (address, reason) in broken {
                     let message = match &rule.message {
                         Some(message) => format!("{message} ({reason})"),
                         None => format!("{reason} (rule {name})"),

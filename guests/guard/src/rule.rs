@@ -4,6 +4,7 @@ use serde::Deserialize;
 use tfbox_sdk::Result;
 use tfbox_sdk::plan::{self, Invocation, Resource};
 
+use crate::address::without_keys;
 use crate::attributes::{self, AttributePath};
 use crate::pattern::{Match, OneOrMany, Pattern};
 
@@ -109,26 +110,65 @@ impl Rule {
             .actions
             .as_ref()
             .map_or(!subject.does(Action::Read), |all| all.iter().any(|&it| subject.does(it)))
-            && self.r#type.as_ref().is_none_or(|all| all.iter().any(|it| it.matches(r#type)))
-            && self
-                .provider
-                .as_ref()
-                .is_none_or(|all| all.iter().any(|it| it.matches_provider(provider)));
+            && self.has_type(r#type)
+            && self.has_provider(provider);
         if !is_selected {
             return Match::No;
         }
-        // Both addresses count, so that a move cannot take a resource out from under a rule.
-        let best = |patterns: &[Pattern], address| {
-            patterns.iter().map(|it| it.matches_address(address)).max().unwrap_or(Match::No)
-        };
+        // Both addresses count, so that a change cannot slip through along with a move.
         let addresses = [subject.address()].into_iter().chain(previous);
-        let judged = addresses.filter(|address| {
-            self.except.as_ref().is_none_or(|except| best(except, address) != Match::Yes)
-        });
-        judged
-            .map(|address| self.address.as_ref().map_or(Match::Yes, |all| best(all, address)))
-            .max()
-            .unwrap_or(Match::No)
+        addresses.map(|address| self.covers(address)).max().unwrap_or(Match::No)
+    }
+
+    /// The address and the reason for each resource that the rule is about, and after a move would
+    /// no longer be. The next plan could then do to it what the rule forbids.
+    pub fn escaped_by(&self, subjects: &[Subject<'_>]) -> Vec<(Option<String>, String)> {
+        let is_guarded = |address: &str| {
+            let names = without_keys(address);
+            let r#type = names.rsplit('.').nth(1).unwrap_or_default();
+            self.covers(address) != Match::No && self.has_type(r#type)
+        };
+        let escape = |subject: &Subject<'_>| {
+            let Subject::Resource(resource) = subject else { return None };
+            let from = resource.previous_address.as_deref().unwrap_or(&resource.address);
+            let to = resource.next_address.as_deref().unwrap_or(&resource.address);
+            let escapes = from != to
+                && self.has_provider(&resource.provider_name)
+                && is_guarded(from)
+                && !is_guarded(to);
+            let reason = || {
+                format!(
+                    "the plan would move it from {from} to {to}, which the rule does not cover; change the rule first"
+                )
+            };
+            escapes.then(|| (Some(subject.address().to_owned()), reason()))
+        };
+        subjects.iter().filter_map(escape).collect()
+    }
+
+    fn has_type(&self, r#type: &str) -> bool {
+        self.r#type.as_ref().is_none_or(|all| all.iter().any(|pattern| pattern.matches(r#type)))
+    }
+
+    fn has_provider(&self, provider: &str) -> bool {
+        self.provider
+            .as_ref()
+            .is_none_or(|all| all.iter().any(|pattern| pattern.matches_provider(provider)))
+    }
+
+    /// Whether `address` is among the rule's, and not among its exceptions.
+    fn covers(&self, address: &str) -> Match {
+        let best = |patterns: &[Pattern]| {
+            patterns
+                .iter()
+                .map(|pattern| pattern.matches_address(address))
+                .max()
+                .unwrap_or(Match::No)
+        };
+        if self.except.as_deref().is_some_and(|except| best(except) == Match::Yes) {
+            return Match::No;
+        }
+        self.address.as_deref().map_or(Match::Yes, best)
     }
 
     fn reason(&self, subject: &Subject<'_>) -> Result<Option<String>> {

@@ -12,9 +12,13 @@ const MAX_TEXT_CHARS: usize = 1000;
 
 pub fn describe(plan: &Plan, review: &Review) -> String {
     let counts = plan::counts(plan, |words| format!("to {}", words.verb));
-    let otherwise = if plan.has_changes { "no resource changes" } else { "no changes" };
+    let otherwise = match (plan.has_changes, plan.pending_inputs.is_empty()) {
+        (true, _) => "no resource changes",
+        (false, true) => "no changes",
+        (false, false) => "nothing to do on the present inputs",
+    };
     let mut text = format!("### Plan: {}\n\n", counts.as_deref().unwrap_or(otherwise));
-    text.extend(plan::assumption(plan).map(|it| format!("**{it}**\n\n")));
+    text.extend(plan::provisos(plan).map(|it| format!("**{it}**\n\n")));
     if !review.steps.is_empty() {
         let mut findings: Vec<_> = review.findings.iter().collect();
         findings.sort_by_key(|finding| finding.severity);

@@ -11,21 +11,27 @@ const INDENT: &str = "      ";
 
 pub fn describe(plan: &Plan) -> String {
     changes(plan)
-        + &assumption(plan).map(|it| format!("{}\n", style(it).yellow())).unwrap_or_default()
+        + &String::from_iter(provisos(plan).map(|line| format!("{}\n", style(line).yellow())))
 }
 
-/// Input names are identifiers.
-pub fn assumption(plan: &Plan) -> Option<String> {
-    let names = plan.assumed_inputs.join("`, `");
-    (!names.is_empty()).then(|| {
+/// Why an apply would not do just this. Input names are identifiers.
+pub fn provisos(plan: &Plan) -> impl Iterator<Item = String> {
+    let [assumed, pending] = [&plan.assumed_inputs, &plan.pending_inputs]
+        .map(|names| (!names.is_empty()).then(|| names.join("`, `")));
+    let assumed = assumed
+        .map(|names| format!("This plan cannot be applied: defaults stand in for `{names}`."));
+    let pending = pending.map(|names| {
         format!(
-            "This plan cannot be applied: there is no state for `{names}`, so defaults stand in."
+            "The input `{names}` is about to change, so an apply may do more than this plan shows."
         )
-    })
+    });
+    assumed.into_iter().chain(pending)
 }
 
 fn changes(plan: &Plan) -> String {
-    if !plan.has_changes {
+    if !plan.has_changes && !plan.pending_inputs.is_empty() {
+        return format!("{}\n", style("Nothing to do on the present inputs.").bold());
+    } else if !plan.has_changes {
         return format!("{}\n", style("No changes.").green().bold());
     }
     let mut text = String::from("\n");

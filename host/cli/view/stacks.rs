@@ -69,6 +69,7 @@ pub fn changes(outcome: &Outcome) -> String {
         counts.or_else(|| planned.has_changes.then(|| "outputs only".to_owned())),
         (!planned.drift.is_empty()).then(|| format!("{} drifted", planned.drift.len())),
         (!planned.assumed_inputs.is_empty()).then(|| "on default inputs".to_owned()),
+        (!planned.pending_inputs.is_empty()).then(|| "an input is about to change".to_owned()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

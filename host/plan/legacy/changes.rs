@@ -103,6 +103,7 @@ impl<'a> Instance<'a> {
             .find(|it| !it.is_empty())
             .and_then(|it| it.split('.').next());
         Some(ResourceChange {
+            next_address: None,
             address: format!("{modules}{prefix}{}.{}{index}", self.r#type, self.name),
             previous_address: None,
             module_address: modules.strip_suffix('.').map(str::to_owned),

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use crate::error::Result;
-use crate::lock::Lock;
+use crate::lock::{self, Lock};
 use crate::provider::Launch;
 use crate::provider::path::Problem;
+use crate::records::RecordDirs;
 use crate::scratch::Scratch;
 use crate::terraform::{Cli, InitOptions, Program, Site, StateOutputs, VariablesFile};
 use crate::{Error, Json, disk, hcl_text};
@@ -56,15 +57,15 @@ pub(super) async fn outputs(
     environment.changes.push(("TF_DATA_DIR".to_owned(), Some(data_dir.clone().into())));
     let unwanted = ["TF_WORKSPACE", "TF_CLI_ARGS", "TF_CLI_ARGS_init"];
     environment.changes.extend(unwanted.map(|name| (name.to_owned(), None)));
-    let (lock, activity, rescue_dir) = (Lock::take(&dir)?, launch.activity.clone(), dir.clone());
+    let (lock, activity) = (Lock::take(&dir.join(lock::NAME))?, launch.activity.clone());
     let cli = Cli {
         reach: launch.reach(&dir, Some(&program.path)),
         site: Site {
+            records: RecordDirs::only(dir.clone()),
             dir,
             data_dir,
-            rescue_dir,
             unpacked: None,
-            scratch: Some(scratch),
+            scratch: Some(scratch.into()),
             lock,
             activity,
         }

@@ -143,14 +143,20 @@ impl Call<'_> {
                 let broken = kept
                     .and_then(Result::err)
                     .map(|it| failed(format!("the provider has a bug: {}", Error::from(it))));
-                (object.clone().ok(), diagnosed.err().or(object.err()).or(broken))
+                let unreadable = object.clone().err();
+                let error = diagnosed.err().or(unreadable).or(broken);
+                (
+                    object.clone().ok(),
+                    if object.is_ok() { error } else { error.map(Error::leaving_doubt) },
+                )
             }
         };
         // One that finished all the same has not failed.
         let error = error.map(|error| match stopped {
-            Some(cause) => {
-                cause.clone().reword(cause.kind().clone(), |cause| format!("{cause}: {error}"))
-            }
+            Some(cause) => cause
+                .clone()
+                .reword(cause.kind().clone(), |cause| format!("{cause}: {error}"))
+                .leaving_doubt(),
             None => error,
         });
         Applied { object, error }

@@ -161,7 +161,7 @@ impl Plugin {
         let mut sending = pin!(self.send(method, request));
         let (cause, grace) = tokio::select! {
             biased;
-            reply = &mut sending => return (reply, None),
+            reply = &mut sending => return (reply.map_err(Error::leaving_doubt), None),
             () = self.reporter.control.stopped() => (Error::stopped(), MAX_GRACE),
             () = tokio::time::sleep(limit.unwrap_or(Duration::MAX)) => (late(limit), limit.unwrap_or_default().clamp(MIN_GRACE, MAX_GRACE)),
         };

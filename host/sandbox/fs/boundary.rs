@@ -51,6 +51,12 @@ impl Boundary {
         self.hides(path).or_else(|| written_with_secrets().then_some(SECRET_OUTPUT))
     }
 
+    /// Why a listing leaves out `path`, where its name alone would not tell a reader so.
+    pub(super) fn withholds(&self, path: &Path) -> Option<&'static str> {
+        self.forbids_reading(path)
+            .filter(|_| self.names(path).all(|name| protected(&name).is_none()))
+    }
+
     /// Sees through hard links, and through whatever name state or a plan was given.
     pub(super) fn forbids_file(&self, metadata: &Metadata, content: &[u8]) -> Option<&'static str> {
         let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino());

@@ -64,6 +64,11 @@ impl PathGlob {
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
     }
 
+    /// Whether it names `path`, with no wildcard.
+    pub(super) fn is_exactly(&self, path: &Path) -> bool {
+        self.rest.is_none() && self.base == path
+    }
+
     pub fn matches(&self, path: &Path) -> bool {
         match (&self.rest, path.strip_prefix(&self.base)) {
             (None, _) => path == self.base,

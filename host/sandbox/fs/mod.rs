@@ -58,10 +58,11 @@ impl fs::Host for State {
     }
 
     async fn list(&mut self, directory: String) -> wasmtime::Result<Result<Vec<String>, Failure>> {
-        let list = |step: &_, scope: &_, path: &_| {
-            Ok(Answer { paths: read::list(step, scope, path)?, ..Answer::default() })
-        };
-        Ok(self.answer("list", Request::List, directory, list).await?.map(|answer| answer.paths))
+        let listing = self.answer("list", Request::List, directory, read::list).await?;
+        Ok(listing.map(|answer| {
+            answer.withheld.into_iter().for_each(|refusal| drop(self.refuse(refusal)));
+            answer.paths
+        }))
     }
 
     async fn write(

@@ -9,7 +9,7 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use super::{Problem, not_granted};
 use crate::disk;
-use crate::sandbox::{Refusal, Scope, Step, grants};
+use crate::sandbox::{Answer, Refusal, Scope, Step, grants};
 
 /// How many directory entries one `list` may look at.
 const MAX_ENTRIES: usize = 100_000;
@@ -19,10 +19,16 @@ pub(super) fn read(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<u8>, P
     let path = permit(step, scope, asked)?;
     let file = open_regular(&path)?.ok_or_else(|| forbidden("it is not a regular file"))?;
     let content = disk::read_at_most(&file, step.limits.output)?;
-    match scope.boundary.forbids_file(&file.metadata()?, &content) {
-        Some(reason) => Err(forbidden(reason)),
-        None => Ok(content),
+    if let Some(reason) = scope.boundary.forbids_file(&file.metadata()?, &content) {
+        return Err(forbidden(reason));
     }
+    let is_named = step.grants.read.iter().any(|glob| glob.is_exactly(&path));
+    if !is_named && scope.known_secrets.are_in_bytes(&content) {
+        let what = format!("read `{asked}` by a wildcard, since it holds a secret");
+        let name = globset::escape(&disk::relative(&scope.boundary.root, &path));
+        return Err(Refusal::unless(what, &format!("read = {}", grants::list(&[name]))).into());
+    }
+    Ok(content)
 }
 
 /// Checks the path as it was asked for, before the disk is touched, and again as resolved.
@@ -53,7 +59,7 @@ pub(super) fn open_regular(path: &Path) -> io::Result<Option<std::fs::File>> {
     Ok(file.metadata()?.is_file().then(|| file.into_std()))
 }
 
-pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<String>, Problem> {
+pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Problem> {
     let boundary = &scope.boundary;
     let directory = disk::normalize(&boundary.root, asked);
     // Only what a grant can reach is walked: where each begins, and how many levels from there.
@@ -68,12 +74,17 @@ pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<String
         let line = format!("read = {}", grants::list(&[pattern.to_string_lossy()]));
         return Err(Refusal::unless(format!("list `{asked}`"), &line).into());
     }
-    let (mut found, mut seen) = (BTreeSet::new(), 0);
+    let (mut found, mut withheld, mut seen) = (BTreeSet::new(), Vec::new(), 0);
     while let Some((path, depth)) = pending.pop() {
+        let name = disk::relative(&boundary.root, &path);
+        let is_granted =
+            || step.grants.read.iter().any(|glob| glob.matches(&path)) && path.is_file();
+        if let Some(reason) = boundary.withholds(&path).filter(|_| is_granted()) {
+            withheld.push(Refusal::always(format!("see `{name}`"), reason));
+        }
         if boundary.hides(&path).is_some() {
             continue;
         }
-        let name = disk::relative(&boundary.root, &path);
         if permit(step, scope, &name).is_ok_and(|resolved| resolved.is_file()) {
             found.insert(name);
         } else if depth > 0 && path.is_dir() && disk::resolve(&path) == path {
@@ -89,5 +100,5 @@ pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<String
             }
         }
     }
-    Ok(found.into_iter().collect())
+    Ok(Answer { paths: found.into_iter().collect(), withheld, ..Answer::default() })
 }

@@ -146,8 +146,15 @@ impl<'a> StagedFiles<'a> {
             return Err(io::Error::other("a link has appeared in its path"));
         }
         let mode = Permissions::from_mode(if file.has_secret { 0o600 } else { 0o666 });
-        let mut temporary =
-            tempfile::Builder::new().prefix(".tfbox").permissions(mode).tempfile_in(parent)?;
+        // The name follows from the file's own, so that this replaces what a killed run has left.
+        let name =
+            format!(".tfbox-{:.16}", disk::digest(file.target.as_os_str().as_encoded_bytes()));
+        let _ = fs::remove_file(parent.join(&name));
+        let mut temporary = tempfile::Builder::new()
+            .prefix(&name)
+            .rand_bytes(0)
+            .permissions(mode)
+            .tempfile_in(parent)?;
         temporary.write_all(&file.content)?;
         temporary.as_file().sync_all()?;
         self.staged.push((temporary.into_temp_path(), file));

@@ -156,5 +156,5 @@ async fn run_to_end(mut command: Command, input: &[u8], limit: u64) -> io::Resul
     let ((), status, stdout, stderr) =
         tokio::try_join!(feed, exit, disk::drain(stdout, limit), disk::drain(stderr, limit))?;
     let status = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-    Ok(Answer { status, content: stdout, stderr, paths: Vec::new() })
+    Ok(Answer { status, content: stdout, stderr, ..Answer::default() })
 }

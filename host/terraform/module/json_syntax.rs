@@ -19,7 +19,10 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
     for (block, content) in members(document.node()) {
         match &*block {
             "variable" => labelled(content, |name, body| module.declare(name, attributes(body))),
-            "module" => labelled(content, |_, body| module.add_call(attributes(body))),
+            "module" => labelled(content, |name, body| module.add_call(name, attributes(body))),
+            "resource" | "data" => labelled(content, |r#type, named| {
+                named.iter().for_each(|(name, _)| module.add_resource(&block, r#type, name))
+            }),
             "terraform" => {
                 bodies(content)
                     .into_iter()

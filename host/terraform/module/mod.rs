@@ -10,7 +10,7 @@ use std::path::Path;
 
 pub(crate) use templates::Evaluated;
 
-use super::{Flavor, backend_override};
+use super::{Flavor, overrides};
 use crate::error::Result;
 use crate::literal::hcl;
 use crate::{Error, Json, disk, hcl_text};
@@ -24,8 +24,10 @@ pub(crate) struct Module {
     pub backend: Option<Backend>,
     /// Each path that is given to `templatefile`.
     templates: HashSet<Vec<templates::Piece>>,
-    /// The `source` of each `module` block; `None` for one that is computed.
-    sources: Vec<Option<String>>,
+    /// The name and `source` of each `module` block; `None` for a source that is computed.
+    calls: Vec<(String, Option<String>)>,
+    /// The address of each resource and data source.
+    resources: BTreeSet<String>,
     /// Each `required_version`, with its file.
     required_versions: Vec<(String, String)>,
 }
@@ -55,6 +57,8 @@ pub(crate) struct Backend {
     pub r#type: String,
     /// Those that are literals.
     pub settings: BTreeMap<String, Json>,
+    /// Whether there are others, which only the CLI can evaluate.
+    pub is_computed: bool,
     pub file: String,
     pub(super) is_override: bool,
 }
@@ -72,21 +76,63 @@ impl Module {
     pub fn read(dir: &Path, flavor: Flavor, provisional: &[String]) -> Result<Self> {
         let mut module = Self::default();
         let mut names = Vec::from_iter(loaded_files(&file_names(dir)?, flavor));
-        names.retain(|name| name != backend_override::NAME);
+        names.retain(|name| name != overrides::NAME);
         names.sort_by_key(|name| is_override(name));
         for name in names {
             module.has_files = true;
-            let read =
-                if name.ends_with(".json") { json_syntax::read } else { native_syntax::read };
-            let outcome = disk::read_lossy(dir, &name).and_then(|text| {
-                module.digests.insert(name.clone(), disk::digest(text.as_bytes()));
-                read(&mut module, &name, &text)
-            });
+            let outcome =
+                disk::read_lossy(dir, &name).and_then(|text| module.add_file(&name, &text));
             if !provisional.contains(&name) {
                 outcome?;
             }
         }
         Ok(module)
+    }
+
+    /// Whether either CLI would load a file of this name.
+    pub fn loads(name: &str) -> bool {
+        !name.starts_with('.')
+            && !name.contains('/')
+            && [".tf", ".tofu"]
+                .iter()
+                .any(|ending| name.trim_end_matches(".json").ends_with(ending))
+    }
+
+    /// Takes in one more file, which need not be on the disk.
+    pub fn add_file(&mut self, name: &str, text: &str) -> Result<()> {
+        self.digests.insert(name.to_owned(), disk::digest(text.as_bytes()));
+        let read = if name.ends_with(".json") { json_syntax::read } else { native_syntax::read };
+        read(self, name, text)
+    }
+
+    /// A file of its own that only OpenTofu loads. It must have been read for that CLI.
+    pub fn tofu_file(&self) -> Option<&str> {
+        self.digests
+            .keys()
+            .map(String::as_str)
+            .find(|name| name.trim_end_matches(".json").ends_with(".tofu"))
+    }
+
+    /// Whether the module in `dir` has the resource or the module at `address`, which has no keys.
+    /// `None` if that depends on one that is downloaded, or that cannot be read.
+    pub fn declares(
+        dir: &Path,
+        address: &str,
+        read: &mut impl FnMut(&Path) -> Option<Self>,
+    ) -> Option<bool> {
+        let module = read(dir)?;
+        let Some(call) = address.strip_prefix("module.") else {
+            return Some(module.resources.contains(address));
+        };
+        let (name, inner) =
+            call.split_once('.').map_or((call, None), |(name, inner)| (name, Some(inner)));
+        match (module.calls.iter().rfind(|(other, _)| other == name), inner) {
+            (Some((_, source)), Some(inner)) => {
+                let source = source.as_ref().filter(|source| is_local(source))?;
+                Self::declares(&disk::locate(dir, source), inner, read)
+            }
+            (found, _) => Some(found.is_some()),
+        }
     }
 
     /// Whether the variable `name` is declared sensitive or ephemeral.
@@ -135,9 +181,17 @@ impl Module {
         }
     }
 
-    fn add_call<'a>(&mut self, attributes: impl Iterator<Item = Attribute<'a>>) {
-        let sources = attributes.filter(|it| it.name == "source");
-        self.sources.extend(sources.map(|it| Some(it.literal?.to_text().into_owned())));
+    fn add_call<'a>(&mut self, name: &str, attributes: impl Iterator<Item = Attribute<'a>>) {
+        for source in attributes.filter(|attribute| attribute.name == "source") {
+            self.calls
+                .push((name.to_owned(), source.literal.map(|text| text.to_text().into_owned())));
+        }
+    }
+
+    /// `block` is `resource` or `data`.
+    fn add_resource(&mut self, block: &str, r#type: &str, name: &str) {
+        let mode = if block == "data" { "data." } else { "" };
+        self.resources.insert(format!("{mode}{type}.{name}"));
     }
 
     /// One in an override takes the place of all others.
@@ -156,9 +210,13 @@ impl Module {
         r#type: &str,
         attributes: impl Iterator<Item = Attribute<'a>>,
     ) {
+        let all: Vec<_> =
+            attributes.map(|attribute| (attribute.name.to_owned(), attribute.literal)).collect();
+        let is_template = |value: &Json| file.ends_with(".json") && value.as_str().contains("${");
         self.backend = Some(Backend {
             r#type: r#type.to_owned(),
-            settings: attributes.filter_map(|it| Some((it.name.to_owned(), it.literal?))).collect(),
+            is_computed: all.iter().any(|(_, value)| value.as_ref().is_none_or(is_template)),
+            settings: all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
             file: file.to_owned(),
             is_override: is_override(file),
         });
@@ -215,15 +273,8 @@ pub(super) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
 
 /// Whether either CLI would find a file to load in `dir`.
 pub(crate) fn has_module(dir: &Path) -> bool {
-    let is_code = |name: &str| {
-        !name.starts_with('.')
-            && [".tf", ".tofu"].iter().any(|it| name.trim_end_matches(".json").ends_with(it))
-    };
-    dir.read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|it| is_code(&it.file_name().to_string_lossy()))
+    let mut entries = dir.read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| Module::loads(&entry.file_name().to_string_lossy()))
 }
 
 /// Whether a module's `source` is a directory beside it.

@@ -16,17 +16,18 @@ fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistak
     for block in hcl::items(Tokens(&tokens))? {
         match (block.name.text, block.labels.as_deref()) {
             ("variable", Some([name])) => module.declare(name, attributes(&block)?),
-            ("module", Some([_])) => module.add_call(attributes(&block)?),
+            ("module", Some([name])) => module.add_call(name, attributes(&block)?),
+            (kind @ ("resource" | "data"), Some([r#type, name])) => {
+                module.add_resource(kind, r#type, name)
+            }
             ("terraform", Some([])) => {
                 module.require_version(file, attributes(&block)?);
                 for inner in hcl::items(block.content)? {
                     match (inner.name.text, inner.labels.as_deref()) {
                         ("backend", Some([r#type])) => {
-                            module.set_backend(file, r#type, attributes(&inner)?)
+                            module.set_backend(file, r#type, settings(&inner)?)
                         }
-                        ("cloud", Some([])) => {
-                            module.set_backend(file, "cloud", attributes(&inner)?)
-                        }
+                        ("cloud", Some([])) => module.set_backend(file, "cloud", settings(&inner)?),
                         _ => {}
                     }
                 }
@@ -57,6 +58,17 @@ fn attributes<'a>(block: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>
             .find(|it| matches!(it.kind, Kind::Name | Kind::Text))
             .map_or("", |it| it.text),
     }))
+}
+
+/// A backend's attributes, and each block in it as an object.
+fn settings<'a>(backend: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>>, Mistake> {
+    let mut all = Vec::from_iter(attributes(backend)?);
+    for block in hcl::items(backend.content)?.iter().filter(|item| item.labels.is_some()) {
+        let members: Option<Vec<_>> =
+            attributes(block)?.map(|member| Some((member.name, member.literal?))).collect();
+        all.push(Attribute { name: block.name.text, literal: members.map(Json::object), word: "" });
+    }
+    Ok(all.into_iter())
 }
 
 pub(super) fn literal(expression: Tokens<'_>) -> Option<Json> {

@@ -29,6 +29,8 @@ pub(crate) struct Evaluated {
     pub dirs: Vec<PathBuf>,
     /// Each `required_version` of those, with its file.
     pub required_versions: Vec<(PathBuf, String)>,
+    /// Whether any of those has a `.tofu` file, if they were read for OpenTofu.
+    pub has_tofu_files: bool,
     paths: usize,
 }
 
@@ -69,19 +71,24 @@ impl Evaluated {
             }
         }
         self.dirs.push(dir.to_owned());
+        self.has_tofu_files |= module.tofu_file().is_some();
         self.required_versions.extend(
             module.required_versions.iter().map(|(file, text)| (dir.join(file), text.clone())),
         );
-        self.paths += module.templates.len() + module.sources.len();
+        self.paths += module.templates.len() + module.calls.len();
         if self.paths > MAX_PATHS {
             self.template_endings.insert(String::new());
             return Vec::new();
         }
         self.template_endings.extend(module.templates.iter().map(|path| ending(path, dir, root)));
-        if module.sources.contains(&None) {
+        if module.calls.iter().any(|(_, source)| source.is_none()) {
             self.template_endings.insert(String::new());
         }
-        let local = module.sources.iter().flatten().filter(|it| is_local(it));
+        let local = module
+            .calls
+            .iter()
+            .filter_map(|(_, source)| source.as_ref())
+            .filter(|source| is_local(source));
         local.map(|source| disk::locate(dir, source)).collect()
     }
 }

@@ -14,6 +14,7 @@ use super::Provider;
 use super::lock_file::{LockFile, is_version};
 use crate::error::Result;
 use crate::lock::Lock;
+use crate::records::RecordDirs;
 use crate::scratch::Scratch;
 use crate::terraform::{Cli, Environment, InitOptions, Site, VariablesFile};
 use crate::{Error, Event, cache_dir, disk, hcl_text};
@@ -101,10 +102,10 @@ impl Cli {
         fs::write(dir.join("main.tf"), module).map_err(|cause| Error::file("fill", &dir, cause))?;
         let site = Site {
             data_dir: dir.join("data"),
-            rescue_dir: dir.clone(),
+            records: RecordDirs::only(dir.clone()),
             dir,
             unpacked: None,
-            scratch: Some(scratch),
+            scratch: Some(scratch.into()),
             lock,
             activity: self.site.activity.clone(),
         };

@@ -57,7 +57,7 @@ fn a_change_selects_the_stacks_that_it_bears_on_and_their_dependants() {
     top.write("modules/outer/main.tf", "module \"m\" { source = \"../inner\" }")
         .write("modules/inner/main.tf", "");
     top.write("modules/inner/gone.tf", "").write("common.yaml", "").write("base.toml", "");
-    let git = |line: &str| git_in(&top, line);
+    let git = |line: &str| top.git(line);
     let commit = || ["add --all", "commit -m change"].map(git);
     git("init");
     commit();
@@ -91,10 +91,10 @@ fn a_change_selects_the_stacks_that_it_bears_on_and_their_dependants() {
     top.tfbox("graph --changed-since HEAD").succeeds();
     assert!(top.has("ran"));
 
-    git_in(&top, "config core.worktree ../other");
+    top.git("config core.worktree ../other");
     top.tfbox("graph --changed-since HEAD").fails("`core.worktree`");
     Ran::of(top.command("mkfifo").arg(".git/pipe")).succeeds();
-    git_in(&top, "config include.path pipe");
+    top.git("config include.path pipe");
     top.tfbox("plan --all --changed-since HEAD --timeout 1s").fails("stopped at its timeout");
 }
 
@@ -102,11 +102,4 @@ fn a_change_selects_the_stacks_that_it_bears_on_and_their_dependants() {
 fn stacks_never_share_the_clis_directory() {
     let top = Stack::repository(&[("a", DB, ""), ("b", DB, "")]).with_env("TF_DATA_DIR", "../data");
     top.tfbox(APPLY_ALL).fails("TF_DATA_DIR");
-}
-
-#[track_caller]
-fn git_in(top: &Stack, line: &str) -> Ran {
-    let identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"];
-    Ran::of(top.command("git").env("HOME", "/nowhere").args(identity).args(line.split(' ')))
-        .succeeds()
 }

@@ -153,3 +153,28 @@ fn a_masked_key_does_not_slip_past_a_rule() {
     review(&plan(&[resource]), r#"deny = [{ address = 'aws_db.a["prod"]' }]"#, "")
         .denies("its key is sensitive");
 }
+
+#[test]
+fn a_resource_cannot_be_moved_out_from_under_a_deny_rule() {
+    let object = json!({ "id": "db-1" });
+    let kept = |address| change(address, &["no-op"], object.clone(), object.clone());
+    let moved = plan(&[with(kept("aws_cluster.data"), "previous_address", json!("aws_db.db"))]);
+    let imported = with(kept("aws_db.data"), "change.importing", json!({ "id": "db-1" }));
+    let handed_over =
+        plan(&[change("aws_db.db", &["forget"], object.clone(), Value::Null), imported]);
+    for (plan, keys, is_denied) in [
+        (&moved, r#"address = "aws_db.db""#, true),
+        (&moved, r#"type = "aws_db""#, true),
+        (&moved, r#"except = "*.data""#, true),
+        (&moved, r#"address = ["aws_db.db", "*.data"]"#, false),
+        (&moved, r#"address = "aws_cluster.data""#, false),
+        (&moved, r#"address = "aws_db.db", provider = "google""#, false),
+        (&handed_over, r#"address = "*.db""#, true),
+        (&handed_over, r#"type = "aws_db""#, false),
+    ] {
+        let rule = format!("[{{ actions = [\"delete\"], {keys} }}]");
+        let reviewed =
+            review(plan, &format!("deny = {rule}"), "").exits(if is_denied { 3 } else { 0 });
+        assert_eq!(reviewed.text().contains("would move it from aws_db.db"), is_denied, "{keys}");
+    }
+}

@@ -30,8 +30,8 @@ fn a_damaged_saved_plan_is_named_as_such() {
     }
     show([SAVED, b"\n"].concat()).fails("has been altered");
     show([b"tfbox-plan 1\r", &SAVED[12..]].concat()).fails("line endings were converted");
-    show([b"tfbox-plan 2", &SAVED[12..]].concat())
-        .fails("format version 2, which needs a newer tfbox");
+    show([b"tfbox-plan 3", &SAVED[12..]].concat())
+        .fails("format version 3, which needs a newer tfbox");
 }
 
 #[test]

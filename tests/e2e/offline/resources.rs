@@ -249,7 +249,7 @@ fn a_review_binds_every_route_to_a_change() {
     let stack = Stack::listing("", &[data("db", 1)]).with_policy(GUARD);
     stack.fenced(APPLY).succeeds();
     stack.fenced(DELETE).exits(3);
-    assert!(!stack.has(".tfbox"));
+    assert!(!stack.has(".tfbox/resources"));
 }
 
 #[test]

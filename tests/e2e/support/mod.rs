@@ -156,6 +156,13 @@ impl Stack {
         self
     }
 
+    /// A file, or a directory with all in it.
+    pub fn remove(&self, path: &str) -> &Self {
+        let path = self.dir.join(path);
+        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).unwrap();
+        self
+    }
+
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.dir.join(path)).unwrap_or_else(|cause| panic!("{path}: {cause}"))
     }

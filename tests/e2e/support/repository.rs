@@ -33,6 +33,29 @@ impl Stack {
         self.tfbox(&format!("-C {member} output {name} --json --show-sensitive")).succeeds().json()
     }
 
+    /// `line` is split at spaces.
+    #[track_caller]
+    pub fn git(&self, line: &str) -> Ran {
+        let identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"];
+        Ran::of(self.command("git").env("HOME", "/nowhere").args(identity).args(line.split(' ')))
+            .succeeds()
+    }
+
+    /// Commits all that is there, less what runs leave, in a repository that is made if need be.
+    pub fn commit(&self) -> &Self {
+        self.write(".gitignore", ".terraform/\n*.tfstate*\nzz_*\n");
+        for line in ["init", "add --all", "commit -m change"] {
+            self.git(line);
+        }
+        self
+    }
+
+    /// Whether the default local state of `member` has a resource.
+    pub fn is_live(&self, member: &str) -> bool {
+        let path = format!("{member}/terraform.tfstate");
+        self.has(&path) && self.read(&path).contains("instances")
+    }
+
     /// The stacks that `graph` lists with `flags`.
     #[track_caller]
     pub fn selected(&self, flags: &str) -> Vec<String> {

@@ -80,7 +80,7 @@ fn a_destroy_spares_what_a_failed_stack_depends_on() {
     );
     top.write("db/more.tf", "").write("app/more.tf", "resource {");
     assert_eq!(
-        all(&top, "destroy --auto-approve --exclude db").exits(1).statuses(),
+        all(&top, "destroy --auto-approve --exclude db --despite db").exits(1).statuses(),
         ["app failed", "net skipped"]
     );
 }
@@ -209,6 +209,8 @@ fn flags_reach_a_source_and_its_outputs_steps_fail_only_its_readers() {
     );
     assert_eq!(all(&top, "plan --var flag=1").exits(1).statuses(), ["net unchanged", "app failed"]);
     top.write("net/tfbox.toml", "");
-    let warned = all(&top, "plan --include app --var flag=1 --var stray=1").stdout;
-    assert_eq!(warned.matches("sets `stray`").count(), 2);
+    all(&top, "plan --include app --var flag=1").succeeds();
+    all(&top, "plan --include app --var flag=1 --var stray=1")
+        .exits(1)
+        .says("`stray`, which no stack declares");
 }

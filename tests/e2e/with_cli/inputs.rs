@@ -85,7 +85,7 @@ fn so_do_those_of_a_backend() {
 }
 
 #[test]
-fn a_null_or_missing_output_needs_optional_or_a_default() {
+fn a_null_or_missing_output_needs_optional() {
     let top = Stack::repository(&[
         ("net", SOURCE, ""),
         ("app", "variable \"ip\" {}\noutput \"got\" { value = [var.ip] }", ""),
@@ -98,13 +98,12 @@ fn a_null_or_missing_output_needs_optional_or_a_default() {
         )
         .tfbox("-C app apply --auto-approve")
     };
-    apply("").fails("the stack ../net has no output `ip`");
-    for (more, value) in [("optional = [\"ip\"]", json!([null])), ("defaults.ip = 7", json!([7]))] {
-        assert_eq!(
-            apply(more).succeeds().stderr.contains("its default is used"),
-            more.starts_with("defaults")
-        );
-        assert_eq!(top.output_of("app", "got"), value);
+    for more in ["", "defaults.ip = 7"] {
+        apply(more).fails("the stack ../net has no output `ip`");
+    }
+    for more in ["optional = [\"ip\"]", "optional = [\"ip\"]\ndefaults.ip = 7"] {
+        apply(more).succeeds();
+        assert_eq!(top.output_of("app", "got"), json!([null]));
     }
 }
 
@@ -119,13 +118,9 @@ fn with_no_state_defaults_serve_only_a_plan_that_cannot_be_applied() {
         (&json!(["net"]), 0)
     );
     top.tfbox("-C app plan --format markdown").succeeds().says("cannot be applied");
-    for line in [
-        "plan --out p",
-        "apply --auto-approve",
-        "destroy --auto-approve",
-        "drift",
-        "tf --unreviewed -- apply -auto-approve",
-    ] {
+    for line in
+        ["plan --out p", "apply --auto-approve", "drift", "tf --unreviewed -- apply -auto-approve"]
+    {
         top.tfbox(&format!("-C app {line}")).fails("has no state");
     }
     assert!(!top.has("app/p") && !top.has("app/terraform.tfstate"));

@@ -73,7 +73,7 @@ fn a_marked_value_is_hidden_where_the_cli_loses_the_mark() {
 fn a_change_is_shown_even_if_no_value_within_it_differs() {
     planned("output \"o\" { value = { a = null } }", "output \"o\" { value = { b = null } }")
         .says(r#"o = {"a":null} -> {"b":null}"#);
-    planned("output \"o\" { value = 1 }", "output \"o\" {\n  value = 1\n  sensitive = true\n}")
+    planned("output \"o\" { value = [1] }", "output \"o\" { value = toset([1]) }")
         .says("~ o = (the same value)");
 }
 
@@ -92,8 +92,10 @@ fn a_replacement_tells_its_order() {
 
 #[test]
 fn a_secret_is_masked_in_an_instance_key_but_not_in_a_name() {
-    let module =
-        format!("variable \"token\" {{}}\n{}", resource("admin", "for_each = toset([var.token])"));
+    let module = format!(
+        "variable \"token\" {{}}\n{}",
+        resource("admin", "for_each = toset([nonsensitive(var.token)])")
+    );
     let stack = Stack::new(&module, TOKEN_TO_VAR).with_env("TOKEN", "admin");
     stack.tfbox("plan").succeeds().says("terraform_data.admin[\"(sensitive)\"] will be created");
 }

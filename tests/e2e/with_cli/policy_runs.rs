@@ -63,10 +63,10 @@ fn a_plan_does_not_outlive_a_mandatory_variable() {
 }
 
 #[test]
-fn nothing_in_the_sources_own_data_directories_counts() {
+fn the_sources_own_data_directories_can_stop_a_run_and_steer_none() {
     let stack =
         Stack::new(&format!("module \"m\" {{ source = \"./m\" }}\n{}", echo("v")), "[vars]\nv = 1");
-    let stack = stack.with_policy("").with_env("TF_WORKSPACE", "hosts");
+    let stack = stack.with_policy("");
     let modules = json!({ "Modules": [{ "Key": "m", "Source": "./m", "Dir": ".terraform/evil" }] });
     let backend =
         json!({ "version": 3, "backend": { "type": "local", "config": { "path": "stolen" } } });
@@ -83,7 +83,14 @@ fn nothing_in_the_sources_own_data_directories_counts() {
         .write(".tfbox/rescued/old.tfstate", "{}")
         .write("../victim", "")
         .link(".tfbox/lock", "../../planted");
-    stack.fenced_apply().succeeds();
+    stack.fenced_apply().fails("has a workspace selected");
+    let apply = |flag: &str| {
+        stack.fenced(format!("apply --auto-approve --workspace default {flag}").trim())
+    };
+    apply("").fails("the backend has changed");
+    apply("--reconfigure").fails("never reached the backend");
+    stack.remove(".tfbox/rescued");
+    apply("").succeeds();
     assert!(stack.read("terraform.tfstate").contains("\"module\": \"module.m\""));
     assert!(
         stack.has("../victim")

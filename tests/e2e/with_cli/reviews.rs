@@ -81,3 +81,29 @@ fn the_clis_own_plans_are_shown_in_binary_and_as_json() {
         .tfbox("show cut")
         .fails("cut is truncated");
 }
+
+#[test]
+fn a_stacks_own_pattern_that_names_nothing_is_pointed_out() {
+    let live = r#""terraform_data.db", "module.m", "module.m.terraform_data.db", "terraform_data.none", "*.absent""#;
+    let rules = |patterns: &str| {
+        guard(&format!("deny = [{{ actions = [\"delete\"], address = [{patterns}] }}]"), "")
+    };
+    let module = format!(
+        "{DB}module \"m\" {{ source = \"./m\" }}\nresource \"terraform_data\" \"none\" {{ count = 0 }}"
+    );
+    let stack = Stack::new(&module, &rules(live));
+    stack.write("m/main.tf", DB);
+    for command in ["plan", "doctor"] {
+        stack.configure(&rules(live)).tfbox(command).succeeds().never_says("names nothing");
+        for dead in ["terraform_data.bd", "module.n", "module.m.terraform_data.bd"] {
+            stack
+                .configure(&rules(&format!("\"{dead}\"")))
+                .tfbox(command)
+                .says(&format!("`{dead}` in `deny[0].address`, which names nothing"));
+        }
+        stack
+            .write("../base.toml", rules("\"terraform_data.bd\""))
+            .configure("extends = \"../base.toml\"");
+        stack.tfbox(command).succeeds().never_says("names nothing");
+    }
+}

@@ -54,6 +54,20 @@ pub(super) fn in_tokens(tokens: &[Token<'_>], module: Option<&Path>) -> Vec<Call
     tokens.iter().enumerate().filter_map(call).collect()
 }
 
+/// Each string that is a known path with `..` in it, from the stack's directory, less modules' sources.
+pub(super) fn climbing_paths(tokens: &[Token<'_>], module: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_source = |index: usize| index >= 2 && tokens[index - 2].text == "source";
+    let starts = (0..tokens.len()).filter(|&index| tokens[index].kind == Kind::Quote);
+    starts.filter_map(move |index| {
+        let string = Tokens(&tokens[index..]).next()?;
+        // A module's is a plain literal, and a provisioner's or an object's may be one too.
+        let is_plain = string.0.len() <= 3;
+        let climbs = string.0.iter().take(9).any(|token| token.text.contains("../"));
+        let path = path(Some(string).filter(|_| climbs)?, Some(module))?;
+        (!(is_plain && is_source(index) && module.join(&path).is_dir())).then_some(path)
+    })
+}
+
 pub(super) fn in_template(text: &str, module: Option<&Path>) -> Result<Vec<Call>, String> {
     if !is_template(text) {
         return Ok(Vec::new());

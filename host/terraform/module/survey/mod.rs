@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::literal::hcl::{self, Tokens};
 use crate::literal::source::Mistake;
 use crate::terraform::providers::Requirements;
-use crate::terraform::{Flavor, Provider, backend_override};
+use crate::terraform::{Flavor, Provider, overrides};
 use crate::{Error, Json, disk};
 
 const MAX_FILES: usize = 10_000;
@@ -67,6 +67,8 @@ pub(crate) struct Surveyed {
     pub dirs: HashSet<(PathBuf, bool)>,
     /// Of each file that was read, by its path and in the same way.
     pub digests: BTreeMap<(PathBuf, bool), String>,
+    /// The strings that look like paths out of a module's directory, which a provider may read.
+    pub mentioned: BTreeSet<PathBuf>,
 }
 
 struct Survey<'a> {
@@ -143,7 +145,7 @@ impl Survey<'_> {
         let all = self.list(dir)?;
         let (loaded, mut names) = (loaded_files(&all, self.flavor), ProviderNames::default());
         // The generated file is tfbox's own only in the stack's directory, where each run rewrites it.
-        let is_ours = |name: &str| dir == self.stack && name == backend_override::NAME;
+        let is_ours = |name: &str| dir == self.stack && name == overrides::NAME;
         let mut files: Vec<_> =
             all.iter().filter(|name| has_ending(name, &MODULE_ENDINGS) && !is_ours(name)).collect();
         files.sort_by_key(|name| is_override(name));
@@ -248,6 +250,11 @@ impl Reader<'_, '_> {
         } else {
             let tokens = hcl::lex(self.text).map_err(|mistake| self.malformed(&mistake))?;
             blocks(self, Syntax::Native(Tokens(&tokens)))?;
+            let mentioned = calls::climbing_paths(&tokens, self.dir);
+            self.survey
+                .found
+                .mentioned
+                .extend(mentioned.map(|path| disk::normalize(self.survey.stack, path)));
             Ok(calls::in_tokens(&tokens, Some(self.dir)))
         };
         self.calls(calls)

@@ -221,8 +221,15 @@ fn state_that_the_backend_refuses_outlasts_the_pod() {
     server.stored().refuses_writes = false;
     let pod = farm.pod();
     pod.reconcile(&farm, &source).fails(Code::Unknown, &rescued[0]);
+    server.stored().state = state.to_string();
     farm.delete(&format!("secrets/{}", rescued[0]));
     pod.reconcile(&farm, &source).unwrap();
+    assert!(
+        server
+            .stored()
+            .state
+            .contains(state["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap())
+    );
 }
 
 #[test]
@@ -267,4 +274,22 @@ fn a_lock_can_block_init_too() {
     farm.hold_lock("33cc-44dd");
     let (r#type, reply) = detail(&pod.set_up(&farm, &source).fails(Code::Internal, "Lock Info:"));
     assert_eq!([r#type, reply.text(2)], ["type.googleapis.com/runner.InitReply", "33cc-44dd"]);
+}
+
+#[test]
+fn what_a_lost_pod_may_have_made_holds_up_the_next_apply() {
+    let (farm, server) = (Farm::new(), HttpBackend::start());
+    // The provisioner's parent is the CLI, which so saves nothing.
+    let source = on_http(&server, &policy::running("kill -9 $PPID"));
+    farm.pod().reconcile(&farm, &source).fails(Code::Internal, "signal");
+    server.stored().lock = None;
+
+    let (pod, mended) = (farm.pod(), on_http(&server, &policy::running("true")));
+    pod.reconcile(&farm, &mended).fails(
+        Code::Internal,
+        "terraform_data.run may exist outside the state, as the Secret tfbox-journal-orchard says",
+    );
+    farm.delete("secrets/tfbox-journal-orchard");
+    pod.reconcile(&farm, &mended).unwrap();
+    assert_eq!(farm.names("secrets", "tfbox-journal"), [""; 0]);
 }

@@ -288,7 +288,7 @@ fn a_readable_copy_is_stored_on_request() {
     let text = stored["data"]["tfplan"].as_str().unwrap();
     assert!(
         text.contains("+ crop = \"pear\"")
-            && text.contains("\"(sensitive)\"")
+            && text.contains("input  = (sensitive value)")
             && !text.contains(SECRET),
         "{text}"
     );

@@ -293,3 +293,20 @@ fn a_stored_plan_keeps_its_variables_and_gets_ephemeral_ones_again() {
         with("new").file("c.tf", "variable \"c\" { ephemeral = true }").file("b.tfvars", "c = 1");
     assert_eq!(pod.reconcile(&farm, &ephemeral).unwrap().output("all")["a"], "new");
 }
+
+#[test]
+fn a_secrets_value_is_marked_unless_the_module_cannot_take_that() {
+    let farm = Farm::new();
+    farm.secret("keys", &[("token", SECRET)]);
+    let from_secret = json!({ "varsFrom": [{ "kind": "Secret", "name": "keys" }] });
+    let part = "variable \"token\" {}\nresource \"terraform_data\" \"db\" { input = substr(var.token, 4, 4) }\n";
+    let pod = farm.pod();
+    let round = pod.set_up(&farm, &Source::new(part).spec(from_secret.clone())).unwrap();
+    round.plan_to("tfplan").unwrap();
+    let text = round.show("ShowPlanFileRaw", "tfplan").unwrap();
+    assert!(text.contains("(sensitive value)") && !text.contains("5521"), "{text}");
+
+    let each = "variable \"token\" {}\nresource \"terraform_data\" \"db\" { for_each = toset([substr(var.token, 0, 3)]) }\n";
+    pod.reconcile(&farm, &Source::new(each).spec(from_secret)).unwrap();
+    assert_eq!(farm.resources().len(), 1);
+}

@@ -22,14 +22,15 @@ variable "by_key" {
   sensitive = true
 }
 variable "round" {}
+locals { bare = nonsensitive(sensitive(var.token)) }
 
 resource "terraform_data" "marked" { input = { secret = var.marked, open = "shown-${var.round}", map = var.by_key } }
 resource "terraform_data" "downstream" { input = terraform_data.marked.output }
 resource "terraform_data" "derived" { input = [base64encode(var.marked), upper(var.marked), var.defaulted] }
 resource "terraform_data" "unmarked" {
-  for_each         = toset([var.token])
-  input            = { (var.token) = 1 }
-  triggers_replace = { a = [base64encode("me:${var.token}"), upper(var.token)], b = { (var.token) = var.round } }
+  for_each         = toset([local.bare])
+  input            = { (local.bare) = 1 }
+  triggers_replace = { a = [base64encode("me:${local.bare}"), upper(local.bare)], b = { (local.bare) = var.round } }
 }
 resource "terraform_data" "big" { input = [9007199254740993, 123456789012345678901] }
 resource "random_password" "made" {
@@ -50,15 +51,15 @@ data "local_file" "read_back" { filename = local_sensitive_file.kept.filename }
 resource "terraform_data" "read_back" { input = [data.local_file.read_back.content, local_sensitive_file.kept.content_sha256] }
 module "child" {
   source   = "./child"
-  for_each = toset([var.token])
+  for_each = toset([local.bare])
 }
 check "quoting" {
   assert {
     condition     = var.round == "never"
-    error_message = "saw ${var.token}"
+    error_message = "saw ${local.bare}"
   }
 }
-output "unmarked" { value = "https://${var.token}@host" }
+output "unmarked" { value = "https://${local.bare}@host" }
 output "lost_mark" { value = terraform_data.made.output }
 output "literal" {
   value     = "literal-5521-fake"

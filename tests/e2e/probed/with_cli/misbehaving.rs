@@ -269,7 +269,7 @@ fn no_guest_reaches_a_file_that_it_was_not_granted() {
                 files(r#"{ write = ["data/rules/a", ""] }"#, write) + rules,
                 "a review step may read it",
             ),
-            (files(r#"{ write = ["data/hard", "mine"] }"#, write), "applied"),
+            (files(r#"{ write = ["data/hard", "mine"] }"#, write), "which tfbox did not write"),
         ] {
             let told = platform.survives_in(&steps, ending, prepare).await;
             assert!(

@@ -1,0 +1,108 @@
+//! Finds the stacks below a directory.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{FILE, Opener, Tally, label};
+use crate::error::Result;
+use crate::{Error, Stack, graph, terraform};
+
+const MAX_DIRECTORIES: usize = 1_000_000;
+
+/// The stacks at or below a directory, in the order of their paths.
+#[derive(Default)]
+pub(crate) struct Discovered {
+    pub stacks: Vec<Stack>,
+    /// The directories whose configuration cannot be opened.
+    pub broken: Vec<(PathBuf, Error)>,
+}
+
+/// Fails if there is none, or if any cannot be opened.
+pub(crate) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
+    let Discovered { stacks, broken } = discover(opener, top, false)?;
+    match graph::combined(broken.into_iter().map(|(dir, error)| error.at(&label(top, &dir)))) {
+        Some(error) => Err(error),
+        None if stacks.is_empty() => {
+            Err(Error::invalid(format!("there is no stack at or below {}", top.display()))
+                .with_hint("give each a tfbox.toml, which may be empty"))
+        }
+        None => Ok(stacks),
+    }
+}
+
+/// All that share a repository with the directory `dir`, whatever a command has selected.
+pub(crate) fn neighbours(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
+    opener.repository_of(dir).map_or(Ok(Discovered::default()), |top| discover(opener, top, true))
+}
+
+/// The same, or where there is no repository, those at or below `dir`.
+pub(crate) fn around(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
+    discover(opener, opener.repository_of(dir).unwrap_or(dir), true)
+}
+
+impl Stack {
+    /// Whether it has a module, or may generate one.
+    pub(crate) fn has_code(&self) -> bool {
+        terraform::has_module(&self.dir) || self.steps.iter().any(|step| step.grants.terraform_code)
+    }
+}
+
+fn discover(opener: &Arc<Opener>, top: &Path, skips_unreadable: bool) -> Result<Discovered> {
+    let (mut opened, mut tally) = (Vec::new(), Tally::default());
+    for dir in configured_dirs(top, skips_unreadable)? {
+        let stack = opener.open_beside(&dir);
+        tally.add(stack.as_ref().ok())?;
+        opened.push((stack, dir));
+    }
+    let extended: HashSet<_> = opened
+        .iter()
+        .filter_map(|it| it.0.as_ref().ok())
+        .flat_map(|it| it.extended.clone())
+        .collect();
+    let mut discovered = Discovered::default();
+    for (stack, dir) in opened {
+        match stack {
+            // It is only there to be extended, and need not be whole.
+            _ if !terraform::has_module(&dir) && extended.contains(&dir.join(FILE)) => {}
+            Ok(stack) if stack.has_code() => discovered.stacks.push(stack),
+            Ok(_) => {}
+            Err(error) => discovered.broken.push((dir, error)),
+        }
+    }
+    Ok(discovered)
+}
+
+pub(crate) fn is_entered(name: &str) -> bool {
+    !name.starts_with('.') && name != "node_modules"
+}
+
+/// Links and hidden directories are not entered.
+fn configured_dirs(top: &Path, skips_unreadable: bool) -> Result<Vec<PathBuf>> {
+    let (mut found, mut pending, mut entered) = (Vec::new(), vec![top.to_owned()], 0);
+    while let Some(dir) = pending.pop() {
+        let mut has_file = false;
+        let entries = match dir.read_dir() {
+            Ok(entries) => entries,
+            Err(_) if skips_unreadable => continue,
+            Err(cause) => return Err(Error::file("read", &dir, cause)),
+        };
+        for entry in entries.flatten() {
+            let name = entry.file_name();
+            match &*name.to_string_lossy() {
+                name if !is_entered(name) => {}
+                _ if entry.file_type().is_ok_and(|it| it.is_dir()) => pending.push(entry.path()),
+                name => has_file |= name.eq_ignore_ascii_case(FILE),
+            }
+        }
+        found.extend(has_file.then_some(dir));
+        entered += 1;
+        if entered > MAX_DIRECTORIES {
+            return Err(Error::invalid(
+                "there are more than a million directories to look through",
+            ));
+        }
+    }
+    found.sort();
+    Ok(found)
+}

@@ -1,0 +1,112 @@
+//! Keeps a file that holds a secret out of `git add -A`, by a line in the clone's own
+//! `info/exclude`. Unlike a `.gitignore`, that changes nothing that is committed.
+
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+
+use super::{Git, printed_path, top};
+use crate::disk;
+
+const EXCLUDE: &str = "info/exclude";
+const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Exclusion {
+    /// It is in no repository, or was ignored already.
+    Needless,
+    Added,
+    /// git would add it all the same: it is tracked, a `.gitignore` asks for it, or the
+    /// repository cannot be written to.
+    Ineffective,
+}
+
+/// `path` is resolved, and need not exist yet. `root` is that of a tenant, whose `.git` may lie.
+pub(crate) async fn exclude(path: &Path, root: Option<&Path>) -> Exclusion {
+    let Some((top, below)) = top(path).and_then(|top| Some((top, path.strip_prefix(top).ok()?)))
+    else {
+        return Exclusion::Needless;
+    };
+    let git = Git::offline(top);
+    if is_ignored(&git, path).await == Some(true) {
+        return Exclusion::Needless;
+    }
+    let added = git_dir(&git, root).await.map(|dir| add_line(&dir, &pattern(below)));
+    match (is_ignored(&git, path).await, added) {
+        (Some(false), _) => Exclusion::Ineffective,
+        (_, Some(Ok(true))) => Exclusion::Added,
+        _ => Exclusion::Needless,
+    }
+}
+
+/// `None` if git cannot say.
+async fn is_ignored(git: &Git, path: &Path) -> Option<bool> {
+    let answer =
+        git.ask(&["check-ignore".as_ref(), "-q".as_ref(), "--".as_ref(), path.as_ref()]).await?;
+    answer.status.code().filter(|&code| code <= 1).map(|code| code == 0)
+}
+
+/// The directory that has the repository's `info/`. In a linked worktree or a submodule, `.git` is
+/// a file that says where that is.
+async fn git_dir(git: &Git, root: Option<&Path>) -> Option<PathBuf> {
+    let marker = git.dir.join(".git");
+    if marker.symlink_metadata().ok()?.is_dir() {
+        return Some(marker);
+    }
+    let (own, common) = (locate(git, "--git-dir").await?, locate(git, "--git-common-dir").await?);
+    let points_back = || {
+        let back =
+            own.starts_with(&common).then(|| disk::read_lossy(&own, "gitdir").ok()).flatten();
+        back.is_some_and(|back| disk::locate(&own, back.trim_end()) == marker)
+    };
+    let is_safe = root
+        .is_none_or(|root| !marker.starts_with(root) || common.starts_with(root) || points_back());
+    is_safe.then_some(common)
+}
+
+async fn locate(git: &Git, which: &str) -> Option<PathBuf> {
+    let answer = git.ask(&["rev-parse".as_ref(), which.as_ref()]).await?;
+    answer.status.success().then(|| disk::locate(&git.dir, printed_path(&answer.stdout)))
+}
+
+/// Returns whether the line is new. No link leads out of `git_dir`.
+fn add_line(git_dir: &Path, line: &[u8]) -> io::Result<bool> {
+    let dir = Dir::open_ambient_dir(git_dir, ambient_authority())?;
+    dir.create_dir_all("info")?;
+    let mut options = OpenOptions::new();
+    options.read(true).append(true).create(true).custom_flags(libc::O_NONBLOCK);
+    let mut file = dir.open_with(EXCLUDE, &options)?;
+    let present = disk::read_at_most(&mut file, MAX_BYTES)?;
+    if present.split(|&byte| byte == b'\n').any(|other| other == line) {
+        return Ok(false);
+    }
+    let separator: &[u8] =
+        if present.last().is_none_or(|&byte| byte == b'\n') { b"" } else { b"\n" };
+    file.write_all(&[separator, line, b"\n"].concat()).map(|()| true)
+}
+
+/// Matches just `path`, from the top of the working tree.
+fn pattern(path: &Path) -> Vec<u8> {
+    let mut line = vec![b'/'];
+    for &byte in path.as_os_str().as_bytes() {
+        match byte {
+            b'\n' | b'\r' => line.push(b'?'),
+            b'\\' | b'*' | b'?' | b'[' | b' ' => line.extend([b'\\', byte]),
+            _ => line.push(byte),
+        }
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_literal_line() {
+        assert_eq!(pattern(Path::new("!a/[b] *\n#c")), br"/!a/\[b]\ \*?#c");
+    }
+}

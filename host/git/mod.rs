@@ -1,0 +1,113 @@
+//! What tfbox asks of git. No call runs a program that a repository names.
+
+mod changes;
+mod exclude;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+use std::time::Duration;
+
+pub use changes::Changes;
+pub(crate) use exclude::{Exclusion, exclude};
+use tokio::process::Command;
+
+use crate::Error;
+use crate::error::Result;
+
+/// For a question about one file. A repository can make git wait for ever.
+const ANSWER_TIME: Duration = Duration::from_secs(30);
+
+/// The top of the working tree that `path` is in.
+pub(crate) fn top(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|dir| dir.join(".git").exists())
+}
+
+/// Whether the last commit has the file at `path` with just this `content`.
+pub(crate) async fn is_committed(path: &Path, content: &[u8]) -> bool {
+    let Some((top, below)) = top(path).and_then(|top| Some((top, path.strip_prefix(top).ok()?)))
+    else {
+        return false;
+    };
+    let mut name = OsString::from("HEAD:");
+    name.push(below);
+    let git = Git::offline(top);
+    let size = git.ask(&["cat-file".as_ref(), "-s".as_ref(), &name]).await;
+    if size.is_none_or(|size| size.stdout != format!("{}\n", content.len()).as_bytes()) {
+        return false;
+    }
+    let blob = git.ask(&["cat-file".as_ref(), "blob".as_ref(), &name]).await;
+    blob.is_some_and(|blob| blob.stdout == content)
+}
+
+struct Git {
+    dir: PathBuf,
+    environment: Vec<(String, OsString)>,
+}
+
+impl Git {
+    /// One that fetches nothing, since a repository can name a program for that.
+    fn offline(dir: &Path) -> Self {
+        Self {
+            dir: dir.to_owned(),
+            environment: vec![("GIT_ALLOW_PROTOCOL".to_owned(), OsString::new())],
+        }
+    }
+
+    /// Turns off the filters that the repository's configuration names.
+    async fn disarm(&mut self) -> Result<()> {
+        let names = self.run(&["config", "--list", "--name-only", "-z"]).await?;
+        let filters: Vec<_> =
+            names.split(|&byte| byte == 0).filter(|name| name.starts_with(b"filter.")).collect();
+        let mut set = |name: String, value: &[u8]| {
+            self.environment.push((name, OsStr::from_bytes(value).into()))
+        };
+        set("GIT_CONFIG_COUNT".to_owned(), filters.len().to_string().as_bytes());
+        for (index, name) in filters.into_iter().enumerate() {
+            set(format!("GIT_CONFIG_KEY_{index}"), name);
+            set(format!("GIT_CONFIG_VALUE_{index}"), b"");
+        }
+        Ok(())
+    }
+
+    /// Returns what it printed. Dropping the future kills it.
+    async fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
+        let output = self.command().args(args).output().await;
+        let output = output
+            .map_err(|cause| Error::invalid(format!("`--changed-since` needs git: {cause}")))?;
+        if !output.status.success() {
+            let complaint = crate::printable(&String::from_utf8_lossy(&output.stderr));
+            return Err(Error::invalid(format!("git {} failed: {}", args[0], complaint.trim())));
+        }
+        Ok(output.stdout)
+    }
+
+    /// `None` if git is missing, or does not answer.
+    async fn ask(&self, args: &[&OsStr]) -> Option<Output> {
+        tokio::time::timeout(ANSWER_TIME, self.command().args(args).output()).await.ok()?.ok()
+    }
+
+    /// No hook is run, and no repository is taken from among the checked-out files.
+    fn command(&self) -> Command {
+        let mut command = Command::new(
+            crate::disk::find_program("git", Path::new("/")).unwrap_or("/usr/bin/git".into()),
+        );
+        for setting in [
+            "core.fsmonitor=false",
+            "core.hooksPath=/dev/null",
+            "safe.bareRepository=explicit",
+            "diff.submodule=short",
+        ] {
+            command.args(["-c", setting]);
+        }
+        command.arg("--no-optional-locks").envs(self.environment.iter().cloned());
+        command.current_dir(&self.dir).stdin(Stdio::null()).kill_on_drop(true);
+        command
+    }
+}
+
+/// A path that git has printed on a line.
+fn printed_path(line: &[u8]) -> PathBuf {
+    OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(line)).into()
+}

@@ -1,0 +1,147 @@
+//! What must hold of all the stacks together, before any of them is begun.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{AllOptions, Repository, Task};
+use crate::config::discovery::{self, Discovered};
+use crate::control::Reporter;
+use crate::run::dependants::{Destroy, Going};
+use crate::run::outline::{self, Outline};
+use crate::terraform::Location;
+use crate::{Control, Error, ErrorKind, Runtime, Stack, disk, suggest};
+
+/// The directory of the stack that it is about, and why nothing runs.
+pub(super) type Refusal = (PathBuf, Error);
+
+pub(super) struct Checks<'a> {
+    pub runtime: &'a Runtime,
+    pub repository: &'a Repository,
+    pub options: &'a AllOptions,
+    /// Gives the control that reports for the stack in a directory.
+    pub control_for: &'a (dyn Fn(&Path) -> Control + Sync),
+}
+
+impl Checks<'_> {
+    pub async fn pass(&self, task: Task) -> Result<(), Refusal> {
+        let Repository { top, deleted, .. } = self.repository;
+        if let Some(deleted) = deleted.iter().find(|deleted| deleted.had_module) {
+            return Err((deleted.dir.clone(), deleted.error(top, "its resources may still exist")));
+        }
+        let Some(first) = self.selected().next() else { return Ok(()) };
+        let blame = |error| (first.dir.clone(), error);
+
+        let all = self.all_stacks().await.map_err(blame)?;
+        let (mut locations, mut declared) = (HashMap::new(), Some(BTreeSet::new()));
+        for stack in &all.stacks {
+            // No step is called for a stack that the command has nothing to do with.
+            let is_found = self.repository.web.position(&stack.dir).is_some();
+            if !is_found && outline::needs_steps(stack) {
+                continue;
+            }
+            match Outline::of(
+                self.runtime,
+                stack,
+                &self.options.run,
+                &(self.control_for)(&stack.dir),
+            )
+            .await
+            {
+                Ok(outline) => {
+                    let location =
+                        outline.location(stack, &stack.dir, &self.options.run.workspace_of(stack));
+                    locations.extend(location.map(|location| (&*stack.dir, location)));
+                    declared
+                        .iter_mut()
+                        .filter(|_| is_found)
+                        .for_each(|names| names.extend(outline.variables.clone()));
+                }
+                Err(error) if *error.kind() == ErrorKind::Stopped => return Ok(()),
+                // Its own run will say what is wrong with it.
+                Err(_) => drop(declared.take_if(|_| is_found && outline::needs_steps(stack))),
+            }
+        }
+
+        self.require_own_states(&locations)?;
+        declared.iter().try_for_each(|declared| self.require_declared(declared)).map_err(blame)?;
+        if self.options.plan.destroy {
+            self.require_workspace().await.map_err(blame)?;
+        }
+        if self.options.plan.destroy && task == Task::Apply {
+            let going =
+                self.selected().map(|stack| Going { stack, location: locations.get(&*stack.dir) });
+            let reporter = &Reporter::new(&(self.control_for)(&first.dir));
+            let destroy = Destroy {
+                runtime: self.runtime,
+                going: going.collect(),
+                base: top,
+                options: &self.options.run,
+                reporter,
+            };
+            destroy.check(&all, None).await?;
+        }
+        Ok(())
+    }
+
+    fn selected(&self) -> impl Iterator<Item = &Stack> {
+        self.repository.in_order().into_iter().map(|index| &self.repository.web.stacks[index])
+    }
+
+    /// Those that were found, and the others in their repository.
+    async fn all_stacks(&self) -> Result<Discovered, Error> {
+        let Repository { top, opener, web, .. } = self.repository.clone();
+        disk::off_executor(move || {
+            let mut all = discovery::neighbours(&opener, &top)?;
+            all.stacks.retain(|stack| web.position(&stack.dir).is_none());
+            all.stacks.splice(..0, web.stacks.iter().cloned());
+            Ok(all)
+        })
+        .await?
+    }
+
+    fn require_own_states(&self, locations: &HashMap<&Path, Location>) -> Result<(), Refusal> {
+        let Repository { top, web, .. } = self.repository;
+        let selected: HashSet<_> = self.selected().map(|stack| &*stack.dir).collect();
+        let shared = |is_concerned: &dyn Fn(&Path) -> bool| {
+            let located = locations.iter().map(|(dir, location)| (*dir, location));
+            outline::shared_states(located, top, is_concerned).pop_first()
+        };
+        let found = shared(&|dir| selected.contains(dir))
+            .or_else(|| shared(&|dir| web.position(dir).is_some()));
+        found.map_or(Ok(()), |(dir, error)| Err((dir.to_owned(), error)))
+    }
+
+    fn require_declared(&self, declared: &BTreeSet<String>) -> Result<(), Error> {
+        let Some((name, _)) =
+            self.options.run.vars.iter().find(|(name, _)| !declared.contains(name))
+        else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!(
+            "--var sets `{}`, which no stack declares",
+            crate::printable(name)
+        ))
+        .with_help(suggest::did_you_mean(name, declared.iter().map(String::as_str))))
+    }
+
+    /// A stack that lacks the workspace has nothing to destroy. If all do, its name is wrong.
+    async fn require_workspace(&self) -> Result<(), Error> {
+        let Some(name) = self.options.run.named_workspace().filter(|name| name != "default") else {
+            return Ok(());
+        };
+        for stack in Vec::from_iter(self.selected()) {
+            let control = (self.control_for)(&stack.dir);
+            let looking = async {
+                self.runtime.start(stack, &self.options.run, &control).await?.has_workspace().await
+            };
+            // One that cannot be read will fail in its turn.
+            if looking.await.unwrap_or(true) {
+                return Ok(());
+            }
+        }
+        Err(Error::invalid(format!(
+            "there is no workspace `{}` in any of the stacks",
+            crate::printable(&name)
+        )))
+    }
+}

@@ -1,0 +1,165 @@
+//! Stacks that a change has deleted. No run reaches their resources any more, so one that has any
+//! must not pass for a success.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::Repository;
+use crate::config::{FILE, Opener, discovery, label};
+use crate::error::Result;
+use crate::run::outline::Outline;
+use crate::terraform::{self, Location, Module};
+use crate::{Control, Error, ErrorKind, RunOptions, Runtime, WithoutState, disk};
+
+/// A directory that has lost its configuration or its module.
+#[derive(Clone)]
+pub(super) struct Deleted {
+    pub dir: PathBuf,
+    /// Without a module it may have been a stack that generates one, but more likely was only extended.
+    pub had_module: bool,
+}
+
+impl Deleted {
+    /// `problem` completes "and ...".
+    pub fn error(&self, top: &Path, problem: &str) -> Error {
+        let name = label(top, &self.dir);
+        Error::invalid(format!("the stack {name} was deleted, and {problem}"))
+            .with_help(format!("restore it and destroy it first; or to leave its resources as they are, add `--exclude {name}`"))
+    }
+}
+
+/// `changed` has absolute paths.
+pub(super) fn among(changed: &[PathBuf], repository: &Repository) -> Vec<Deleted> {
+    // For each directory: whether it has lost its configuration, and whether a file of its module.
+    let mut losses = BTreeMap::<_, (bool, bool)>::new();
+    for file in changed {
+        let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else { continue };
+        let (is_configuration, is_code) = (name == FILE, Module::loads(&name.to_string_lossy()));
+        let is_searched = || {
+            dir.strip_prefix(&repository.top).is_ok_and(|below| {
+                below.iter().all(|part| discovery::is_entered(&part.to_string_lossy()))
+            })
+        };
+        if (is_configuration || is_code)
+            && is_searched()
+            && repository.web.position(dir).is_none()
+            && !file.exists()
+        {
+            let lost = losses.entry(dir).or_default();
+            *lost = (lost.0 || is_configuration, lost.1 || is_code);
+        }
+    }
+    let configured = losses
+        .into_iter()
+        .filter(|(dir, (configuration, _))| *configuration || dir.join(FILE).exists());
+    configured
+        .map(|(dir, (_, code))| Deleted {
+            dir: dir.to_owned(),
+            had_module: code || terraform::has_module(dir),
+        })
+        .collect()
+}
+
+impl Repository {
+    /// Whether [`retain_affected`](Self::retain_affected) has found a stack that may have been deleted.
+    pub fn has_deleted(&self) -> bool {
+        !self.deleted.is_empty()
+    }
+}
+
+impl Runtime {
+    /// Fails unless each stack that was deleted has an empty state, or one that a stack here has taken
+    /// over. `earlier` is a tar.gz of the directory `tree` as it was before the change.
+    pub async fn settle_deleted(
+        &self,
+        repository: &mut Repository,
+        tree: &Path,
+        earlier: impl Read + Send + 'static,
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<()> {
+        let (opener, top) = (repository.opener.clone(), tree.to_owned());
+        let copy = disk::off_executor(move || opener.for_earlier(&top, earlier)).await?;
+        for deleted in &repository.deleted {
+            let reading = async {
+                let (opener, copy) = copy.as_ref().map_err(Error::clone)?;
+                let dir = copy.join(deleted.dir.strip_prefix(tree).unwrap_or(Path::new("")));
+                self.is_orphaned(repository, deleted, (opener, &dir), options, control).await
+            };
+            let problem = match reading.await {
+                Ok(false) => continue,
+                Ok(true) => "its state is not empty".to_owned(),
+                Err(error) if *error.kind() == ErrorKind::Stopped => return Err(error),
+                Err(_) if !deleted.had_module => continue,
+                Err(error) => format!("its state cannot be read: {error}"),
+            };
+            return Err(deleted.error(&repository.top, &problem));
+        }
+        repository.deleted.clear();
+        Ok(())
+    }
+
+    /// `earlier` is where the stack is in the copy of the earlier tree, and what opens it.
+    async fn is_orphaned(
+        &self,
+        repository: &Repository,
+        deleted: &Deleted,
+        (opener, earlier): (&Arc<Opener>, &Path),
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<bool> {
+        let stack = opener.open_beside(earlier)?;
+        if !stack.has_file() {
+            return Err(Error::invalid("the earlier tree does not have it"));
+        } else if !stack.has_code() {
+            return Ok(false);
+        }
+        let options = RunOptions {
+            workspace: options.workspace.clone(),
+            without_state: WithoutState::Proceed,
+            ..RunOptions::default()
+        };
+        let outline = Outline::of(self, &stack, &options, control).await?;
+        let location = outline.location(&stack, &deleted.dir, &options.workspace_of(&stack));
+        let has_state = match &location {
+            // From the copy, a relative path would lead elsewhere.
+            Some(Location::File(path)) => holds_resources(path)?,
+            Some(Location::Remote(_)) => {
+                self.start(&stack, &options, control).await?.has_state().await?
+            }
+            None => return Err(Error::invalid("its backend's settings do not say where it is")),
+        };
+        if !has_state {
+            return Ok(false);
+        }
+        for present in &repository.web.stacks {
+            let outline = Outline::of(self, present, &options, control).await.ok();
+            if outline.and_then(|outline| {
+                outline.location(present, &present.dir, &options.workspace_of(present))
+            }) == location
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// For a local state. One that is encrypted counts as having some.
+fn holds_resources(path: &Path) -> Result<bool> {
+    #[derive(Deserialize)]
+    struct State {
+        resources: Vec<IgnoredAny>,
+    }
+    if !path.exists() {
+        return Ok(false);
+    }
+    let text = disk::read_lossy(Path::new("/"), &path.to_string_lossy())?;
+    let is_empty = |state: State| state.resources.is_empty();
+    Ok(!text.trim().is_empty() && !serde_json::from_str(&text).is_ok_and(is_empty))
+}

@@ -1,0 +1,87 @@
+//! The creations that were begun, and whose end is not on record. Each is a file, which is on the disk
+//! before the provider is called: a service may carry out a request that nobody waits for any more.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::Entry;
+use super::state::{VERSION, file_name};
+use crate::error::Result;
+use crate::records::files_in;
+use crate::{Error, ErrorKind, disk, suggest};
+
+const REMEDY: &str =
+    "give each that exists its import id, or delete it; then delete that directory";
+
+pub(super) struct Intents {
+    dir: PathBuf,
+    /// Those of earlier runs, for which there is no record.
+    unresolved: Vec<Creation>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Creation {
+    version: u32,
+    id: String,
+    r#type: String,
+}
+
+impl Intents {
+    /// Drops each that has a record in `state_dir`, which can only be a later one.
+    pub fn open(state_dir: &Path) -> Result<Self> {
+        let dir = state_dir.join("intents");
+        let mut unresolved = Vec::new();
+        for path in files_in(&dir) {
+            let bytes = disk::read(&path, disk::MAX_TEXT_BYTES)
+                .map_err(|cause| Error::file("read", &path, cause))?;
+            let creation: Creation = disk::parse_versioned(&path, &bytes, VERSION, REMEDY)?;
+            if state_dir.join(file_name(&creation.id)).exists() {
+                disk::remove(&path)?;
+            } else {
+                unresolved.push(creation);
+            }
+        }
+        Ok(Self { dir, unresolved })
+    }
+
+    /// Tells of those that may exist, less the ones that `is_settled` by their id.
+    pub fn doubt(&self, is_settled: impl Fn(&str) -> bool) -> Option<Error> {
+        let ids: Vec<_> = self
+            .unresolved
+            .iter()
+            .map(|creation| &*creation.id)
+            .filter(|id| !is_settled(id))
+            .collect();
+        (!ids.is_empty()).then(|| {
+            let message = format!(
+                "an apply was cut short, so {} may exist outside the state, as {} says",
+                suggest::some_of(&ids),
+                self.dir.display()
+            );
+            Error::new(ErrorKind::MayExist { record: self.dir.clone() }, message).with_hint(REMEDY)
+        })
+    }
+
+    /// The ids of those of this type that may exist.
+    pub fn of_type<'a>(&'a self, r#type: &'a str) -> impl Iterator<Item = &'a str> {
+        self.unresolved
+            .iter()
+            .filter(move |creation| creation.r#type == r#type)
+            .map(|creation| &*creation.id)
+    }
+
+    /// It is on the disk when this returns.
+    pub async fn record(&self, entry: &Entry) -> Result<()> {
+        let creation =
+            Creation { version: VERSION, id: entry.id.clone(), r#type: entry.r#type.clone() };
+        let path = self.dir.join(file_name(&entry.id));
+        let text = serde_json::to_vec(&creation).expect("every key is a string");
+        disk::off_executor(move || disk::save_private(&path, &text)).await?
+    }
+
+    /// For a resource that has a record now, or that is known not to have been made.
+    pub fn resolve(&self, id: &str) -> Result<()> {
+        disk::remove(&self.dir.join(file_name(id)))
+    }
+}

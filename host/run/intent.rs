@@ -1,0 +1,100 @@
+//! What the plain CLI would obey, and a run would not. Each is refused before anything changes.
+
+use std::env;
+
+use crate::error::Result;
+use crate::terraform::{self, ExtraFlag, Flavor};
+use crate::{Error, PlanOptions, RunOptions, Stack};
+
+/// Under a policy the CLI gets only the environment that is listed, and a new data directory.
+pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor) -> Result<()> {
+    if stack.fence.is_none() || options.supplied.is_some() {
+        return Ok(());
+    }
+    let flags = ["init", "plan", "apply", "destroy"].into_iter().flat_map(ExtraFlag::all_for);
+    let encrypts = flavor == Flavor::Tofu
+        && env::var_os("TF_ENCRYPTION").is_some_and(|value| !value.is_empty());
+    for name in flags.map(|flag| flag.origin).chain(encrypts.then(|| "TF_ENCRYPTION".to_owned())) {
+        require_inherited(stack, &name)?;
+    }
+
+    let selection = terraform::data_dir(&stack.dir).join("environment");
+    let is_readable = stack.check_given(&selection).is_ok();
+    if options.named_workspace().is_none()
+        && is_readable
+        && terraform::selected_workspace(&stack.dir) != "default"
+    {
+        return Err(Error::invalid(
+            "the directory has a workspace selected, which counts for nothing under a policy",
+        )
+        .with_hint("name the one that you mean with `--workspace`"));
+    }
+    Ok(())
+}
+
+/// For the module's variable `name`, which nothing else sets.
+pub(super) fn check_unset_variable(stack: &Stack, name: &str) -> Result<()> {
+    let variable = format!("TF_VAR_{name}");
+    let is_sent = stack.secrets.iter().any(|secret| secret.to_env.as_ref() == Some(&variable));
+    if is_sent || env::var_os(&variable).is_none() {
+        return Ok(());
+    }
+    if stack.secret_variables().any(|source| source == variable) {
+        return Err(Error::invalid(format!("{variable} is the source of a secret, so the CLI does not get it, and `{name}` is not set"))
+            .with_help(format!("give that secret `to = {{ var = \"{name}\" }}`")));
+    }
+    require_inherited(stack, &variable)
+}
+
+fn require_inherited(stack: &Stack, name: &str) -> Result<()> {
+    if stack.secrets.iter().any(|secret| secret.to_env.as_deref() == Some(name)) {
+        return Ok(());
+    }
+    stack
+        .require_passed_on(name)
+        .map_err(|error| error.at("it is set, and the plain CLI would obey it"))
+}
+
+/// The CLI obeys `TF_CLI_ARGS_plan`, but with some flags the run would not be the one that it seems.
+pub(super) fn check_plan_flags(stack: &Stack, options: &PlanOptions) -> Result<()> {
+    for flag in ExtraFlag::all_for("plan").iter().filter(|flag| stack.passes_on(&flag.origin)) {
+        let help = match &*flag.name {
+            "destroy" if !options.destroy && flag.value.as_deref() != Some("false") => {
+                "use `tfbox destroy`, or `tfbox plan --destroy`"
+            }
+            "state" | "state-out" | "backup" => "give the `local` backend a `path`",
+            _ => continue,
+        };
+        return Err(Error::invalid(format!(
+            "{} has `-{}`, which tfbox does not take from there",
+            flag.origin, flag.name
+        ))
+        .with_hint(help));
+    }
+    Ok(())
+}
+
+/// For a plan that was made in this run. The plain `apply` and `destroy` take their own extra flags
+/// into their plans, while tfbox's plan takes only those for `plan`.
+pub(super) fn check_apply_flags(destroy: bool) -> Result<()> {
+    let planned = ExtraFlag::all_for("plan");
+    let wanted = ExtraFlag::all_for(if destroy { "destroy" } else { "apply" });
+    let Some(flag) =
+        wanted.iter().find(|flag| !planned.iter().any(|other| other.does_the_same_as(flag)))
+    else {
+        return Ok(());
+    };
+    let what =
+        if flag.name.is_empty() { "an argument".to_owned() } else { format!("`-{}`", flag.name) };
+    let own = match &*flag.name {
+        name @ ("target" | "replace" | "var" | "var-file") => {
+            format!("give tfbox `--{name}` instead, or ")
+        }
+        _ => String::new(),
+    };
+    Err(Error::invalid(format!(
+        "nothing was applied: {} has {what}, which the plan did not get",
+        flag.origin
+    ))
+    .with_help(format!("{own}put the same into TF_CLI_ARGS_plan")))
+}

@@ -1,0 +1,97 @@
+//! Any other command of the CLI.
+
+use tracing::instrument;
+
+use super::{Run, inputs};
+use crate::error::Result;
+use crate::{CliCommand, Error, Event, Stream, config};
+
+impl Run {
+    /// Runs the CLI with the stack's variables and backend, and this process's standard input.
+    /// What it prints arrives as [`Event::CliOutput`]. A command that [prints data](CliCommand::prints_data)
+    /// fails if that would have to be masked. Returns its exit code, 0 or 2.
+    ///
+    /// A policy allows only a [read-only](CliCommand::read_only) command.
+    #[instrument(skip_all, parent = &self.span)]
+    pub async fn pass_through(self, command: &CliCommand) -> Result<i32> {
+        let passing = async {
+            self.admit(command)?;
+            if command.prints_data() {
+                return self.report_data(command).await.map(|()| 0);
+            }
+            if command.changes_nothing() {
+                return self.pass_marked(command).await;
+            }
+            // A local workspace is a directory, which the placeholders would create.
+            let may_write = command.creates() || self.cli.has_workspace().await?;
+            let placeholders = may_write.then(|| self.reserve_state_files());
+            let ended = self.pass_marked(command).await;
+            drop(placeholders);
+            self.guard_state_files().await;
+            ended
+        };
+        self.cli.reporter.clean(passing.await)
+    }
+
+    /// As [`pass_through`](Self::pass_through), but returns the very bytes that the CLI prints. It fails
+    /// if one of the run's secrets is among them, unless it is to `reveal` those.
+    #[instrument(skip_all, parent = &self.span)]
+    pub async fn capture(self, command: &CliCommand, reveal: bool) -> Result<Vec<u8>> {
+        let capturing = async {
+            self.admit(command)?;
+            if !command.changes_nothing() {
+                return Err(Error::invalid("only what a read-only command prints can be captured"));
+            }
+            self.data_of(command, reveal).await
+        };
+        self.cli.reporter.clean(capturing.await)
+    }
+
+    fn admit(&self, command: &CliCommand) -> Result<()> {
+        if self.stack.fence.is_some() && !command.changes_nothing() {
+            return Err(config::never("a command that no review sees")
+                .with_hint("the operator can run it with no policy, if they trust the stack"));
+        }
+        if command.evaluates() && command.changes_nothing() {
+            inputs::require_readable(&self.lacks)?;
+        } else if command.evaluates() {
+            inputs::require_real(&self.lacks, "the command was not run")?;
+        }
+        if command.creates() {
+            self.cli.site.require_no_rescued_state()?;
+            super::journal::Journal::read(&self.cli.site)?.require_empty(self.workspace())?;
+        }
+        Ok(())
+    }
+
+    async fn pass_marked(&self, command: &CliCommand) -> Result<i32> {
+        let marks =
+            if command.evaluates() { self.marks_for_command().await? } else { Default::default() };
+        let _marked = self.overrides.mark(&marks)?;
+        self.cli.pass_through(command).await
+    }
+
+    async fn data_of(&self, command: &CliCommand, reveal: bool) -> Result<Vec<u8>> {
+        let data = self.cli.data_of(command).await?;
+        let text = String::from_utf8_lossy(&data);
+        if !reveal && self.cli.reporter.secrets.mask(&text) != text {
+            return Err(Error::invalid("nothing was printed: the result holds a secret, and would be false if it were masked")
+                .with_hint("to print it all the same, put `--show-sensitive` before the `--`, and leave out `--json`"));
+        }
+        Ok(data)
+    }
+
+    async fn report_data(&self, command: &CliCommand) -> Result<()> {
+        let text = String::from_utf8(self.data_of(command, false).await?).ok();
+        let Some(text) = text.filter(|text| self.cli.reporter.secrets.clean(text) == *text) else {
+            return Err(Error::invalid(
+                "nothing was printed: the result has characters that no event may hold",
+            )
+            .with_hint("leave out `--json`"));
+        };
+        if !text.is_empty() {
+            self.cli.reporter.emit_cleaned(Event::CliOutput { stream: Stream::Stdout, text });
+        }
+        Ok(())
+    }
+}

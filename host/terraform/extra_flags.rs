@@ -1,0 +1,82 @@
+//! `TF_CLI_ARGS` and `TF_CLI_ARGS_COMMAND`, whose words the CLI adds to its command line.
+
+use std::env;
+
+/// These change how a command runs or looks, and not what it does.
+const HARMLESS: [&str; 11] = [
+    "no-color",
+    "input",
+    "auto-approve",
+    "compact-warnings",
+    "concise",
+    "consolidate-warnings",
+    "consolidate-errors",
+    "json",
+    "lock",
+    "lock-timeout",
+    "parallelism",
+];
+
+/// A flag that bears on what a command does.
+#[derive(Debug, PartialEq)]
+pub(crate) struct ExtraFlag {
+    /// The environment variable that has it.
+    pub origin: String,
+    /// With no dashes. It is empty for a word that is no flag.
+    pub name: String,
+    /// It may be a secret.
+    pub value: Option<String>,
+}
+
+impl ExtraFlag {
+    /// Those that this process's environment has for `command`, in the CLI's order.
+    pub fn all_for(command: &str) -> Vec<Self> {
+        let origins = [format!("TF_CLI_ARGS_{command}"), "TF_CLI_ARGS".to_owned()];
+        let read = |origin: &String| Self::parse(origin, &env::var(origin).unwrap_or_default());
+        origins.iter().flat_map(read).collect()
+    }
+
+    pub fn does_the_same_as(&self, other: &Self) -> bool {
+        self.name == other.name && self.value == other.value
+    }
+
+    fn parse(origin: &str, line: &str) -> Vec<Self> {
+        // The CLI refuses a line that cannot be split, so that is kept as one word.
+        let words = shlex::split(line).unwrap_or_else(|| vec![line.to_owned()]);
+        let mut words = words.into_iter().peekable();
+        let mut flags = Vec::new();
+        while let Some(word) = words.next() {
+            let flag = word.trim_start_matches('-');
+            let (name, value) = match flag.split_once('=') {
+                _ if !word.starts_with('-') => ("", Some(word.clone())),
+                Some((name, value)) => (name, Some(value.to_owned())),
+                None => (flag, words.next_if(|next| !next.starts_with('-'))),
+            };
+            if !HARMLESS.contains(&name) {
+                flags.push(Self { origin: origin.to_owned(), name: name.to_owned(), value });
+            }
+        }
+        flags
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_are_read_in_each_of_their_spellings() {
+        let line =
+            r#"-no-color -var 'a=b c' --target=x.y -parallelism 3 -destroy -var-file="p q" stray"#;
+        let flags = ExtraFlag::parse("V", line);
+        let read: Vec<_> = flags.iter().map(|flag| (&*flag.name, flag.value.as_deref())).collect();
+        let expected = [
+            ("var", Some("a=b c")),
+            ("target", Some("x.y")),
+            ("destroy", None),
+            ("var-file", Some("p q")),
+            ("", Some("stray")),
+        ];
+        assert_eq!(read, expected);
+    }
+}
