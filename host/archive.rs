@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::{Error, printable};
 
 /// Of all files together, once unpacked.
-const MAX_BYTES: u64 = 512 << 20;
+pub(crate) const MAX_BYTES: u64 = 512 << 20;
 
 /// Directories that a path only implies count too.
 const MAX_ENTRIES: usize = 100_000;

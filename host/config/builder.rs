@@ -138,7 +138,7 @@ pub(crate) struct Opener {
 impl Opener {
     /// Opens another stack, in the resolved `dir`, by its own file.
     pub fn open_beside(self: &Arc<Self>, dir: &Path) -> Result<Stack> {
-        if self.policy.is_some() && !dir.starts_with(&self.root) {
+        if !self.may_read(dir) {
             return Err(never("a stack outside the root")
                 .with_hint("have the operator choose a wider `--root`"));
         } else if self.has_state_dir {
@@ -146,6 +146,11 @@ impl Opener {
                 .with_hint("give each a backend instead"));
         }
         self.open(disk::open_dir(dir)?, None, None, None)
+    }
+
+    /// Whether the resolved `path` is within the root of a policy, if there is one.
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.policy.is_none() || path.starts_with(&self.root)
     }
 
     /// Where to look for the stacks that share a repository with `dir`: the root that bounds them, or
@@ -211,10 +216,10 @@ impl Opener {
         }
         let mut stack = Stack {
             name: dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            records: RecordDirs {
-                own: lasting_dir.clone(),
-                apart: (!is_copy && fence.is_none()).then(apart).and_then(Result::ok),
-                in_source: (!is_copy && fence.is_some()).then(|| dir.join(PRIVATE_DIR)),
+            records: if is_copy {
+                RecordDirs::only(lasting_dir.clone())
+            } else {
+                RecordDirs::in_place(&dir, apart().ok(), fence.is_some())
             },
             dir,
             private_dir,

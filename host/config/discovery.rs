@@ -20,7 +20,7 @@ pub(crate) struct Discovered {
 
 /// Fails if there is none, or if any cannot be opened.
 pub(crate) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
-    let Discovered { stacks, broken } = discover(opener, top, false)?;
+    let Discovered { stacks, broken } = discover(opener, top, None)?;
     match graph::combined(broken.into_iter().map(|(dir, error)| error.at(&label(top, &dir)))) {
         Some(error) => Err(error),
         None if stacks.is_empty() => {
@@ -33,12 +33,14 @@ pub(crate) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
 
 /// All that share a repository with the directory `dir`, whatever a command has selected.
 pub(crate) fn neighbours(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
-    opener.repository_of(dir).map_or(Ok(Discovered::default()), |top| discover(opener, top, true))
+    opener
+        .repository_of(dir)
+        .map_or(Ok(Discovered::default()), |top| discover(opener, top, Some(dir)))
 }
 
 /// The same, or where there is no repository, those at or below `dir`.
 pub(crate) fn around(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
-    discover(opener, opener.repository_of(dir).unwrap_or(dir), true)
+    discover(opener, opener.repository_of(dir).unwrap_or(dir), Some(dir))
 }
 
 impl Stack {
@@ -48,9 +50,9 @@ impl Stack {
     }
 }
 
-fn discover(opener: &Arc<Opener>, top: &Path, skips_unreadable: bool) -> Result<Discovered> {
+fn discover(opener: &Arc<Opener>, top: &Path, around: Option<&Path>) -> Result<Discovered> {
     let (mut opened, mut tally) = (Vec::new(), Tally::default());
-    for dir in configured_dirs(top, skips_unreadable)? {
+    for dir in configured_dirs(top, around)? {
         let stack = opener.open_beside(&dir);
         tally.add(stack.as_ref().ok())?;
         opened.push((stack, dir));
@@ -77,20 +79,22 @@ pub(crate) fn is_entered(name: &str) -> bool {
     !name.starts_with('.') && name != "node_modules"
 }
 
-/// Links and hidden directories are not entered.
-fn configured_dirs(top: &Path, skips_unreadable: bool) -> Result<Vec<PathBuf>> {
+/// Links and hidden directories are not entered. A search for the neighbours `around` a directory
+/// enters the hidden ones that lead to it, and passes over those that it cannot read.
+fn configured_dirs(top: &Path, around: Option<&Path>) -> Result<Vec<PathBuf>> {
     let (mut found, mut pending, mut entered) = (Vec::new(), vec![top.to_owned()], 0);
     while let Some(dir) = pending.pop() {
         let mut has_file = false;
         let entries = match dir.read_dir() {
             Ok(entries) => entries,
-            Err(_) if skips_unreadable => continue,
+            Err(_) if around.is_some() => continue,
             Err(cause) => return Err(Error::file("read", &dir, cause)),
         };
         for entry in entries.flatten() {
             let name = entry.file_name();
             match &*name.to_string_lossy() {
-                name if !is_entered(name) => {}
+                name if !is_entered(name)
+                    && !around.is_some_and(|dir| dir.starts_with(entry.path())) => {}
                 _ if entry.file_type().is_ok_and(|it| it.is_dir()) => pending.push(entry.path()),
                 name => has_file |= name.eq_ignore_ascii_case(FILE),
             }

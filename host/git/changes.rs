@@ -1,7 +1,7 @@
 //! What has changed in a working tree.
 
 use std::ffi::OsStr;
-use std::io::{Cursor, Read};
+use std::io::{self, Cursor, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use flate2::read::GzEncoder;
 
 use super::{Git, printed_path};
 use crate::error::Result;
-use crate::{Error, disk};
+use crate::{Error, archive, disk};
 
 /// What runs leave behind, where no `.gitignore` lists it.
 const LEFT_BY_RUNS: [&str; 3] = [".terraform", ".tfstate", "zz_tfbox_override.tf"];
@@ -63,12 +63,69 @@ impl Changes {
         &self.git.dir
     }
 
-    /// The files of that commit, as a tar.gz.
+    /// The files of that commit, as a tar.gz. `git archive` would obey the repository's attributes,
+    /// which can leave files out and run programs.
     pub async fn earlier_tree(&self) -> Result<impl Read + Send + use<>> {
-        // A repository can name a program for any other format.
-        let tar = self.git.run(&["archive", "--format=tar", &self.base]).await?;
+        let listing = self.git.run(&["ls-tree", "-r", "--long", "-z", &self.base]).await?;
+        let blobs: Vec<_> = listing.split(|&byte| byte == 0).filter_map(Blob::parse).collect();
+        if blobs.iter().map(|blob| blob.size as u64).fold(0, u64::saturating_add)
+            > archive::MAX_BYTES
+        {
+            return Err(Error::invalid(
+                "the earlier tree is too large to look for deleted stacks in",
+            )
+            .with_hint("name each with `--exclude`"));
+        }
+        let ids = String::from_iter(blobs.iter().flat_map(|blob| [blob.id, "\n"]));
+        let contents = self.git.run_on(&["cat-file", "--batch"], ids.as_bytes()).await?;
+        let tar = pack(&blobs, &contents)
+            .map_err(|cause| Error::system("read the earlier tree", cause))?;
         Ok(GzEncoder::new(Cursor::new(tar), Compression::none()))
     }
+}
+
+/// A file or a link of a commit.
+struct Blob<'a> {
+    mode: u32,
+    id: &'a str,
+    size: usize,
+    path: &'a Path,
+}
+
+impl<'a> Blob<'a> {
+    /// From an entry of `ls-tree --long`. `None` for a submodule.
+    fn parse(entry: &'a [u8]) -> Option<Self> {
+        let (facts, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
+        let facts: Vec<_> = str::from_utf8(facts).ok()?.split_whitespace().collect();
+        let [mode, "blob", id, size] = facts[..] else { return None };
+        let path = Path::new(OsStr::from_bytes(&path[1..]));
+        Some(Self { mode: u32::from_str_radix(mode, 8).ok()?, id, size: size.parse().ok()?, path })
+    }
+}
+
+/// `contents` is what `cat-file --batch` has printed for the `blobs`.
+fn pack(blobs: &[Blob<'_>], mut contents: &[u8]) -> io::Result<Vec<u8>> {
+    const LINK: u32 = 0o120000;
+    let mut tar = tar::Builder::new(Vec::new());
+    for Blob { mode, id, size, path } in blobs {
+        let found = contents.strip_prefix(format!("{id} blob {size}\n").as_bytes());
+        let (content, rest) = found
+            .and_then(|rest| rest.split_at_checked(*size))
+            .ok_or(io::ErrorKind::UnexpectedEof)?;
+        contents = rest.get(1..).unwrap_or_default();
+
+        let mut header = tar::Header::new_gnu();
+        header.set_mode(mode & 0o777);
+        if *mode == LINK {
+            header.set_entry_type(tar::EntryType::Symlink);
+            header.set_size(0);
+            tar.append_link(&mut header, path, OsStr::from_bytes(content))?;
+        } else {
+            header.set_size(*size as u64);
+            tar.append_data(&mut header, path, content)?;
+        }
+    }
+    tar.into_inner()
 }
 
 fn paths(list: &[u8]) -> impl Iterator<Item = &Path> {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 pub use changes::Changes;
 pub(crate) use exclude::{Exclusion, exclude};
+use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::Error;
@@ -73,8 +74,20 @@ impl Git {
 
     /// Returns what it printed. Dropping the future kills it.
     async fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
-        let output = self.command().args(args).output().await;
-        let output = output
+        self.run_on(args, b"").await
+    }
+
+    async fn run_on(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        let running = async {
+            let mut command = self.command();
+            command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            let mut child = command.spawn()?;
+            let mut stdin = child.stdin.take().expect("it is piped");
+            let feeding = async move { stdin.write_all(input).await };
+            tokio::join!(feeding, child.wait_with_output()).1
+        };
+        let output = running
+            .await
             .map_err(|cause| Error::invalid(format!("`--changed-since` needs git: {cause}")))?;
         if !output.status.success() {
             let complaint = crate::printable(&String::from_utf8_lossy(&output.stderr));

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::raw::{RawPlan, ResourceChange};
+use super::sides::Sides;
 use crate::literal::address;
 
 #[derive(Default, Deserialize)]
@@ -33,6 +34,14 @@ struct StateResource {
 }
 
 impl RawPlan {
+    /// Whether it would put a sensitive value into the state.
+    pub fn has_marks(&self) -> bool {
+        let changes = self.resource_changes.iter().map(|resource| &resource.change);
+        changes
+            .chain(self.output_changes.values())
+            .any(|change| Sides::of(change).is_marked_within())
+    }
+
     /// The address and type of each resource that gets a new object.
     pub fn creations(&self) -> impl Iterator<Item = (&str, &str)> {
         let created = self.resource_changes.iter().filter(|resource| resource.lists("create"));

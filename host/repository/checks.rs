@@ -2,17 +2,43 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{AllOptions, Repository, Task};
 use crate::config::discovery::{self, Discovered};
 use crate::control::Reporter;
+use crate::run::Sources;
 use crate::run::dependants::{Destroy, Going};
 use crate::run::outline::{self, Outline};
 use crate::terraform::Location;
-use crate::{Control, Error, ErrorKind, Runtime, Stack, disk, suggest};
+use crate::{Control, Error, ErrorKind, Event, Runtime, Stack, disk, suggest};
 
 /// The directory of the stack that it is about, and why nothing runs.
 pub(super) type Refusal = (PathBuf, Error);
+
+/// The stack that has each state, for one whose backend is not known until its sources are applied.
+pub(super) struct Claims {
+    top: PathBuf,
+    owners: Mutex<HashMap<Location, PathBuf>>,
+}
+
+impl Claims {
+    pub fn new(top: &Path) -> Self {
+        Self { top: top.to_owned(), owners: Mutex::default() }
+    }
+
+    /// Fails if a stack other than that in `dir` has the state.
+    pub fn claim(&self, dir: &Path, location: &Location) -> Result<(), Error> {
+        let owner = self.lock().entry(location.clone()).or_insert_with(|| dir.to_owned()).clone();
+        let mut shared =
+            outline::shared_states([(dir, location), (&*owner, location)], &self.top, |_| true);
+        shared.pop_first().map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<Location, PathBuf>> {
+        self.owners.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 pub(super) struct Checks<'a> {
     pub runtime: &'a Runtime,
@@ -23,7 +49,7 @@ pub(super) struct Checks<'a> {
 }
 
 impl Checks<'_> {
-    pub async fn pass(&self, task: Task) -> Result<(), Refusal> {
+    pub async fn pass(&self, task: Task, claims: &Claims) -> Result<(), Refusal> {
         let Repository { top, deleted, .. } = self.repository;
         if let Some(deleted) = deleted.iter().find(|deleted| deleted.had_module) {
             return Err((deleted.dir.clone(), deleted.error(top, "its resources may still exist")));
@@ -33,6 +59,8 @@ impl Checks<'_> {
 
         let all = self.all_stacks().await.map_err(blame)?;
         let (mut locations, mut declared) = (HashMap::new(), Some(BTreeSet::new()));
+        // What is read now must not serve the run, whose applies come later.
+        let sources = Arc::new(Sources::new(self.repository.web.clone(), &self.options.run, false));
         for stack in &all.stacks {
             // No step is called for a stack that the command has nothing to do with.
             let is_found = self.repository.web.position(&stack.dir).is_some();
@@ -48,8 +76,11 @@ impl Checks<'_> {
             .await
             {
                 Ok(outline) => {
-                    let location =
-                        outline.location(stack, &stack.dir, &self.options.run.workspace_of(stack));
+                    let location = if outline.is_computed() && is_found {
+                        self.initialised_location(stack, &sources).await
+                    } else {
+                        outline.location(stack, &stack.dir, &self.options.run.workspace_of(stack))
+                    };
                     locations.extend(location.map(|location| (&*stack.dir, location)));
                     declared
                         .iter_mut()
@@ -63,6 +94,9 @@ impl Checks<'_> {
         }
 
         self.require_own_states(&locations)?;
+        claims
+            .lock()
+            .extend(locations.iter().map(|(dir, location)| (location.clone(), dir.to_path_buf())));
         declared.iter().try_for_each(|declared| self.require_declared(declared)).map_err(blame)?;
         if self.options.plan.destroy {
             self.require_workspace().await.map_err(blame)?;
@@ -81,6 +115,18 @@ impl Checks<'_> {
             destroy.check(&all, None).await?;
         }
         Ok(())
+    }
+
+    /// `None` if the stack cannot be initialised yet. Its run then [claims](Claims) its state.
+    async fn initialised_location(
+        &self,
+        stack: &Stack,
+        sources: &Arc<Sources>,
+    ) -> Option<Location> {
+        let options = sources.options_in(self.options.run.workspace.as_ref());
+        let control =
+            (self.control_for)(&stack.dir).without(|event| !matches!(event, Event::Audit { .. }));
+        self.runtime.start(stack, &options, &control).await.ok()?.location().cloned()
     }
 
     fn selected(&self) -> impl Iterator<Item = &Stack> {

@@ -128,9 +128,13 @@ impl Runtime {
         let location = outline.location(&stack, &deleted.dir, &options.workspace_of(&stack));
         let has_state = match &location {
             // From the copy, a relative path would lead elsewhere.
-            Some(Location::File(path)) => holds_resources(path)?,
+            Some(Location::File(_)) => {
+                let files = outline.local_states(&deleted.dir);
+                let holding = files.iter().map(|path| holds_resources(path, &repository.opener));
+                holding.collect::<Result<Vec<_>>>()?.contains(&true)
+            }
             Some(Location::Remote(_)) => {
-                self.start(&stack, &options, control).await?.has_state().await?
+                self.start(&stack, &options, control).await?.has_any_state().await?
             }
             None => return Err(Error::invalid("its backend's settings do not say where it is")),
         };
@@ -151,12 +155,15 @@ impl Runtime {
 }
 
 /// For a local state. One that is encrypted counts as having some.
-fn holds_resources(path: &Path) -> Result<bool> {
+fn holds_resources(path: &Path, opener: &Opener) -> Result<bool> {
     #[derive(Deserialize)]
     struct State {
         resources: Vec<IgnoredAny>,
     }
-    if !path.exists() {
+    let path = &disk::follow(path).map_err(|cause| Error::file("read", path, cause))?;
+    if !opener.may_read(path) {
+        return Err(Error::invalid("it is outside the root"));
+    } else if !path.exists() {
         return Ok(false);
     }
     let text = disk::read_lossy(Path::new("/"), &path.to_string_lossy())?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use super::checks::Checks;
+use super::checks::{Checks, Claims};
 use super::{Outcome, Repository, Status};
 use crate::config::{InputSpec, label};
 use crate::control::Reporter;
@@ -72,6 +72,7 @@ struct All<O> {
     outcomes: Vec<OnceLock<Outcome>>,
     /// For each stack that was planned, the outputs that its apply would change; `None` for any.
     changing: Vec<OnceLock<Option<BTreeSet<String>>>>,
+    claims: Claims,
     overseer: O,
 }
 
@@ -121,13 +122,14 @@ impl Runtime {
             read,
             outcomes,
             changing: dependants.iter().map(|_| OnceLock::new()).collect(),
+            claims: Claims::new(&repository.top),
             overseer,
         });
 
         let control_for = |dir: &Path| all.control_for(label(&repository.top, dir), control);
         let checks =
             Checks { runtime: self, repository, options: &all.options, control_for: &control_for };
-        if let Err((dir, error)) = checks.pass(task).await {
+        if let Err((dir, error)) = checks.pass(task, &all.claims).await {
             let refused = Outcome {
                 status: Status::Failed,
                 error: Some(error),
@@ -230,6 +232,9 @@ impl<O: Overseer> All<O> {
             }
             started => started?,
         };
+        run.location()
+            .into_iter()
+            .try_for_each(|location| self.claims.claim(&stack.dir, location))?;
         if self.task == Task::Output {
             let outputs = run.outputs_if_any().await?;
             outcome.outputs = Some(outputs.clone().unwrap_or_default());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use super::state::{VERSION, file_name};
 use crate::error::Result;
-use crate::records::files_in;
+use crate::records::{INTENTS, files_in};
 use crate::{Error, ErrorKind, disk, suggest};
 
 const REMEDY: &str =
@@ -30,7 +30,7 @@ struct Creation {
 impl Intents {
     /// Drops each that has a record in `state_dir`, which can only be a later one.
     pub fn open(state_dir: &Path) -> Result<Self> {
-        let dir = state_dir.join("intents");
+        let dir = state_dir.join(INTENTS);
         let mut unresolved = Vec::new();
         for path in files_in(&dir) {
             let bytes = disk::read(&path, disk::MAX_TEXT_BYTES)

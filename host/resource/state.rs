@@ -12,7 +12,7 @@ use super::whereabouts;
 use crate::error::Result;
 use crate::lock::Lock;
 use crate::provider::{StoredObject, Value};
-use crate::records::RecordDirs;
+use crate::records::{RESCUED_RESOURCES, RecordDirs};
 use crate::{Error, ErrorKind, Json, Stack, disk};
 
 pub(super) const VERSION: u32 = 1;
@@ -20,9 +20,6 @@ const MAX_BYTES: u64 = 1 << 30;
 
 /// Tells a state that holds nothing from one that was lost.
 const MARKER: &str = "begun";
-
-/// The subdirectory of the stack's records, for those that the state did not take.
-const RESCUED: &str = "rescued-resources";
 
 pub(super) struct State {
     dir: PathBuf,
@@ -77,7 +74,7 @@ impl State {
         let dir = stack.resource_dir.clone();
         disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
         let _lock = Lock::take(&dir)?;
-        for rescued in stack.records.shelters(RESCUED) {
+        for rescued in stack.records.shelters(RESCUED_RESOURCES) {
             let (record, content) = (Record::read(&rescued)?, disk::read(&rescued, MAX_BYTES));
             let content = content.map_err(|cause| Error::file("read", &rescued, cause))?;
             disk::save_private(&dir.join(file_name(&record.id)), &content)?;
@@ -108,7 +105,7 @@ impl State {
         }
         records.sort_by(|one, other| one.id.cmp(&other.id));
         let is_begun = state.is_begun || !records.is_empty();
-        if !is_begun {
+        if records.is_empty() {
             whereabouts::require_none_elsewhere(stack)?;
         }
         Ok((Self { is_begun, ..state }, records))
@@ -173,7 +170,7 @@ fn rescue(records: &RecordDirs, id: &str, text: &[u8], error: Error) -> Error {
         let path = dir.join(file_name(id));
         disk::write_private(&path, text).map(|()| path)
     };
-    let Ok(rescued) = records.shelter(RESCUED, write) else {
+    let Ok(rescued) = records.shelter(RESCUED_RESOURCES, write) else {
         return error.with_hint("it has changed all the same; import it again");
     };
     // Of several errors, only the first one's help is shown.

@@ -2,22 +2,13 @@
 //! policy apart from it, by the stack's path. So a run can find none where there is one: after a
 //! policy was added or dropped, or the checkout has moved.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
-use cap_std::ambient_authority;
-use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, OpenOptions, OpenOptionsExt};
+use std::path::PathBuf;
 
 use crate::error::Result;
-use crate::records::files_in;
-use crate::{Error, ErrorKind, PRIVATE_DIR, Stack, cache_dir, disk};
+use crate::records::{self, POINTER, RESCUED_RESOURCES, RESOURCES, holds_records, pointed_at};
+use crate::{Error, ErrorKind, PRIVATE_DIR, Stack, cache_dir};
 
-const RESOURCES: &str = "resources";
-
-/// A file that moves with the stack, and has the name of the directory that is kept apart for it.
-const POINTER: &str = "kept-apart";
-
-/// For a stack whose own state was never begun. None is ever taken over by itself: a tenant could
+/// For a stack whose own state is empty. None is ever taken over by itself: a tenant could
 /// plant records, or point at another's.
 pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
     let home = home(stack);
@@ -29,15 +20,13 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
         (pointed, "a run under a policy, when the stack was in another place"),
     ];
     for (dir, keeper) in candidates {
-        let Some(dir) = dir.map(|dir| dir.join(RESOURCES)).filter(|dir| *dir != stack.resource_dir)
-        else {
+        let Some(dir) = dir.filter(|dir| dir.join(RESOURCES) != stack.resource_dir) else {
             continue;
         };
-        if disk::resolve(&dir) == dir
-            && files_in(&dir)
-                .iter()
-                .any(|path| path.extension().is_some_and(|ending| ending == "json"))
-        {
+        // A trusted run takes in by itself what was rescued to the directory that is kept apart.
+        let is_rescued_to = *dir != stack.records.own && stack.records.apart.as_ref() != Some(&dir);
+        let places = [RESOURCES].into_iter().chain(is_rescued_to.then_some(RESCUED_RESOURCES));
+        if let Some(dir) = places.map(|name| dir.join(name)).find(|dir| holds_records(dir)) {
             let (theirs, ours) = (dir.display(), stack.resource_dir.display());
             let otherwise = if dir.starts_with(&home) { dir.clone() } else { home.join(POINTER) };
             let otherwise = if otherwise.exists() { otherwise } else { dir.clone() };
@@ -46,7 +35,7 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
                 format!("this run has no resource state, and {theirs} has one, from {keeper}"),
             )
             .with_help(format!(
-                "if it is this stack's, move its files into {ours}; if not, remove {}",
+                "if it is this stack's, move all that is in it into {ours}; if not, remove {}",
                 otherwise.display()
             )));
         }
@@ -56,43 +45,13 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
 
 /// Under a policy. A source that cannot be written to goes without.
 pub(super) fn leave_pointer(stack: &Stack) {
-    if stack.fence.is_some() && (!stack.is_copy || stack.state_dir.is_some()) {
-        let _ = write_pointer(stack);
+    match stack.state_dir.as_ref().filter(|_| stack.fence.is_some()) {
+        Some(state_dir) => drop(records::write_pointer(state_dir, &stack.records.own)),
+        None => stack.records.leave_pointer(),
     }
-}
-
-/// No link leads out of the stack's directory.
-fn write_pointer(stack: &Stack) -> io::Result<()> {
-    let write = |dir: &Dir, name: &str, content: &[u8]| {
-        let _ = dir.remove_file(name);
-        dir.open_with(name, OpenOptions::new().write(true).create_new(true).mode(0o600))?
-            .write_all(content)
-    };
-    let mut dir =
-        Dir::open_ambient_dir(stack.state_dir.as_ref().unwrap_or(&stack.dir), ambient_authority())?;
-    if stack.state_dir.is_none() {
-        let is_new = dir.create_dir_with(PRIVATE_DIR, DirBuilder::new().mode(0o700)).is_ok();
-        dir = dir.open_dir(PRIVATE_DIR)?;
-        if is_new {
-            write(&dir, ".gitignore", b"*\n")?;
-        }
-    }
-    write(&dir, POINTER, stack.records.own.file_name().unwrap_or_default().as_encoded_bytes())
 }
 
 /// Where a trusted run keeps the stack's resources.
 fn home(stack: &Stack) -> PathBuf {
     stack.state_dir.clone().unwrap_or_else(|| stack.dir.join(PRIVATE_DIR))
-}
-
-/// `here` is the directory that is kept apart for the stack's present path.
-fn pointed_at(home: &Path, here: &Path) -> Option<PathBuf> {
-    let is_small_file = home
-        .join(POINTER)
-        .symlink_metadata()
-        .is_ok_and(|found| found.is_file() && found.len() < 100);
-    let name = is_small_file.then(|| disk::read_text(home, POINTER).ok())??;
-    let name = name.trim();
-    (name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
-        .then(|| here.with_file_name(name))
 }

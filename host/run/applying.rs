@@ -66,8 +66,9 @@ impl Run {
         let mut journal = self.journal_for(approved.draft())?;
         let Draft { sealed, raw, .. } = approved.into_draft();
         journal.save()?;
+        self.stack.records.leave_pointer();
 
-        let placeholders = self.reserve_state_files();
+        let placeholders = self.reserve_state_files(raw.has_marks()).await;
         let options =
             ApplyOptions { unshown: &raw.remarked, journal: journal.path_while_applying() };
         let ending = self.cli.apply(sealed, options).await;

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::sandbox::BackendChoice;
 use crate::secret::Secrets;
 use crate::terraform::{self, BackendConfig, ExtraFlag, Module};
-use crate::{Json, StepKind};
+use crate::{Json, Stack, StepKind};
 
 /// What steps chose.
 pub(super) struct Backend {
@@ -126,22 +126,47 @@ async fn call(
     Ok(chosen)
 }
 
-/// The module's own block with what steps chose. `None` if the CLI has more to add.
-pub(super) fn effective(chosen: Option<&Backend>, module: &Module) -> Option<BackendConfig> {
+/// The module's own block, with the flags of `TF_CLI_ARGS_init` and what steps chose. `None` if only
+/// the CLI can tell where the state is.
+pub(super) fn effective(
+    stack: &Stack,
+    chosen: Option<&Backend>,
+    module: &Module,
+) -> Option<BackendConfig> {
     let Some(r#type) = effective_type(chosen, module) else {
         return Some(BackendConfig::default_local());
     };
-    let own = module.backend.as_ref().filter(|own| own.r#type == r#type);
-    let has_extra_settings =
-        ExtraFlag::all_for("init").iter().any(|flag| flag.name == "backend-config");
-    if has_extra_settings || own.is_some_and(|own| own.is_computed) {
-        return None;
+    // Later ones win, and `None` stands for a value that is computed.
+    let mut settings = BTreeMap::new();
+    if let Some(own) = module.backend.as_ref().filter(|own| own.r#type == r#type) {
+        settings.extend(own.settings.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
+        settings.extend(own.computed.iter().map(|key| (key.clone(), None)));
     }
-    let mut settings = own.map(|own| own.settings.clone()).unwrap_or_default();
+    for flag in ExtraFlag::all_for("init") {
+        let Some(given) =
+            flag.value.filter(|_| flag.name == "backend-config" && stack.passes_on(&flag.origin))
+        else {
+            continue;
+        };
+        match given.split_once('=') {
+            Some((key, text)) => drop(settings.insert(key.to_owned(), Some(Json::string(text)))),
+            None => {
+                stack.check_given(&given).ok()?;
+                settings.extend(terraform::read_assignments(&stack.dir, &given, |_| false).ok()?);
+            }
+        }
+    }
     let set = chosen.iter().flat_map(|chosen| &chosen.settings);
-    settings.extend(set.map(|(key, setting)| (key.clone(), setting.value.clone())));
-    settings.retain(|_, value| !value.node().is_null());
-    Some(BackendConfig { r#type: r#type.to_owned(), settings })
+    settings.extend(set.map(|(key, setting)| (key.clone(), Some(setting.value.clone()))));
+    settings.retain(|_, value| value.as_ref().is_none_or(|value| !value.node().is_null()));
+
+    // A computed login moves no state, and is taken to be new on each run.
+    let known = settings.into_iter().map(|(key, value)| {
+        let value =
+            value.or_else(|| terraform::is_login(&key).then(|| Json::string("(computed)")))?;
+        Some((key, value))
+    });
+    Some(BackendConfig { r#type: r#type.to_owned(), settings: known.collect::<Option<_>>()? })
 }
 
 /// Whether `wanted` is the backend that the CLI has recorded in `data_dir`, with another login. The

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,16 @@ impl Record {
         Self { version: VERSION, r#type: backend.r#type.clone(), settings: backend.digests() }
     }
 
+    /// `None` if there is no such file.
+    fn read(path: &Path) -> Result<Option<Self>> {
+        let remedy = "delete it, once you have checked the stack's backend";
+        match disk::read(path, disk::MAX_TEXT_BYTES) {
+            Ok(bytes) => disk::parse_versioned(path, &bytes, VERSION, remedy).map(Some),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(Error::file("read", path, cause)),
+        }
+    }
+
     /// `None` for default local state.
     fn unless_default(self) -> Option<Self> {
         (self.r#type != "local" || !self.settings.is_empty()).then_some(self)
@@ -47,16 +57,11 @@ impl BackendMemory {
             return Ok(None);
         }
         let path = stack.records.own.join(NAME);
-        let last = match disk::read(&path, disk::MAX_TEXT_BYTES) {
-            Ok(bytes) => Some(disk::parse_versioned(
-                &path,
-                &bytes,
-                VERSION,
-                "delete it, once you have checked the stack's backend",
-            )?),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => from_trusted_run(stack),
-            Err(cause) => return Err(Error::file("read", &path, cause)),
+        let before_move = || {
+            let dir = stack.records.before_move.as_ref()?;
+            Record::read(&dir.join(NAME)).ok()?
         };
+        let last = Record::read(&path)?.or_else(before_move).or_else(|| from_trusted_run(stack));
         Ok(Some(Self { path, last: last.and_then(Record::unless_default) }))
     }
 

@@ -133,18 +133,14 @@ impl Destroy<'_> {
 
         let workspace = if let Workspaces::Same(name) = &workspaces { Some(name) } else { None };
         let reporter = self.reporter.for_other_stack();
-        let mut run = reporter.clean(
+        let run = reporter.clean(
             start::start(self.runtime, other, &sources.options_in(workspace), None, &reporter)
                 .await,
         )?;
-        let mut is_live = run.has_state().await?;
-        if matches!(workspaces, Workspaces::All) && run.cli.has_workspaces() {
-            for name in reporter.clean(run.cli.workspaces().await)? {
-                run.cli.workspace = Some(name);
-                is_live = is_live || run.has_state().await?;
-            }
+        match workspaces {
+            Workspaces::Same(_) => run.has_state().await,
+            Workspaces::All => run.has_any_state().await,
         }
-        Ok(is_live)
     }
 
     fn refusal(&self, going: &Going<'_>, other: &Path, problem: &str) -> (PathBuf, Error) {

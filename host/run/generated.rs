@@ -136,8 +136,9 @@ impl Generated {
         if content == file.content || entry.is_some_and(|entry| entry.sha256 == digest) {
             return Ok(());
         }
-        let is_committed = git::is_committed(path, &content).await;
-        if entry.is_none() && !is_committed {
+        let is_known = Ledger::lists_elsewhere(&self.stack, &file.path, &digest)
+            || git::is_committed(path, &content).await;
+        if entry.is_none() && !is_known {
             return Err(Error::step(
                 step,
                 format!("would overwrite {}, which tfbox did not write", file.path),
@@ -147,7 +148,7 @@ impl Generated {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let copy = self.stack.private_dir.join(REPLACED).join(format!("{digest:.12}-{name:.60}"));
         disk::save_private(&copy, &content)?;
-        if !is_committed {
+        if !is_known {
             let detail =
                 format!("the edited file is kept as {}", disk::relative(&self.stack.dir, &copy));
             self.reporter.warn(

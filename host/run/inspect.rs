@@ -94,7 +94,7 @@ impl Inspection {
             let (flavor, ledger) = (stack.syntax(), Ledger::read(stack)?);
             let mut prepared =
                 Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
-            prepared.learn_secrets_at_hand().await;
+            prepared.learn_secrets().await;
             prepared.add_own_variables()?;
             raw.sensitive_variables().try_for_each(|value| reporter.secrets.add(value.node()))?;
             prepared.brief_recorder(false);

@@ -13,22 +13,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::plan::RawPlan;
-use crate::records::RecordDirs;
+use crate::records::{JOURNAL, RecordDirs};
 use crate::terraform::{Ending, Site};
 use crate::{Error, ErrorKind, disk, suggest};
 
-const NAME: &str = "journal.jsonl";
 const VERSION: u32 = 1;
 const REMEDY: &str = "import or delete each that exists, then delete that file";
 
 /// It makes nothing, and is what a stop is most likely to meet.
 const WAIT: &str = "time_sleep";
 
+/// The type of what an apply with no known plan creates.
+const ANY: &str = "*";
+
 pub(crate) struct Journal {
     path: PathBuf,
     /// The path, for people.
     name: String,
-    /// One that runs of the other kind have left, with a policy or without.
+    /// One that runs of the other kind have left, with a policy or without, or in another place.
     other: Option<PathBuf>,
     head: Head,
 }
@@ -83,14 +85,13 @@ impl Journal {
             }
             Err(cause) => return Err(Error::file("read", &path, cause)),
         };
-        let mut others =
-            records.apart.iter().chain(&records.in_source).map(|other| other.join(NAME));
+        let mut others = records.elsewhere().map(|other| other.join(JOURNAL));
         let other = others.find(|other| other.symlink_metadata().is_ok());
         Ok(Self { name: disk::relative(dir, &path), path, other, head })
     }
 
     pub fn path_in(records: &RecordDirs) -> PathBuf {
-        records.own.join(NAME)
+        records.own.join(JOURNAL)
     }
 
     /// Drops what the state of `plan` accounts for, and returns an error that tells of the rest.
@@ -145,7 +146,9 @@ impl Journal {
         if let Some(doubt) = self.doubt(workspace, plan) {
             let types: HashSet<_> =
                 self.may_exist(workspace).map(|creation| &*creation.r#type).collect();
-            let is_unbounded = self.other.is_some() || self.head.occupied.contains(workspace);
+            let is_unbounded = self.other.is_some()
+                || types.contains(ANY)
+                || self.head.occupied.contains(workspace);
             if creations.iter().any(|(_, r#type)| is_unbounded || types.contains(r#type)) {
                 return Err(doubt.at("nothing was applied"));
             }
@@ -160,6 +163,13 @@ impl Journal {
             self.head.occupied.insert(workspace.to_owned());
         }
         Ok(())
+    }
+
+    /// For an apply whose plan tfbox has not seen.
+    pub fn begin_unplanned(&mut self, workspace: &str) {
+        let address = "anything that `tf -- apply` created".to_owned();
+        self.head.applying =
+            vec![Creation { workspace: workspace.to_owned(), address, r#type: ANY.to_owned() }];
     }
 
     /// `was_occupied` says that the plan kept a resource. `ending` is `None` if the CLI began nothing.

@@ -50,6 +50,16 @@ impl Ledger {
         }
     }
 
+    /// Whether a run wrote `name` with this `digest` before the stack moved, or gained or lost a policy.
+    pub fn lists_elsewhere(stack: &Stack, name: &str, digest: &str) -> bool {
+        let paths = stack.records.elsewhere().map(|dir| dir.join(NAME));
+        let files = paths.filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()));
+        let mut ledgers = files.filter_map(|path| {
+            serde_json::from_slice::<Self>(&disk::read(&path, MAX_BYTES).ok()?).ok()
+        });
+        ledgers.any(|ledger| ledger.files.get(name).is_some_and(|entry| entry.sha256 == digest))
+    }
+
     pub fn save(&self, private_dir: &Path) -> Result<()> {
         disk::save_private(
             &private_dir.join(NAME),

@@ -217,6 +217,25 @@ impl Run {
         self.cli.reporter.clean(reading.await)
     }
 
+    /// The same for all of the backend's workspaces.
+    pub(crate) async fn has_any_state(mut self) -> Result<bool> {
+        if !self.cli.has_workspaces() {
+            return self.has_state().await;
+        }
+        for name in self.cli.reporter.clean(self.cli.workspaces().await)? {
+            self.cli.workspace = Some(name);
+            if self.has_state().await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// `None` if the backend's settings do not tell.
+    pub(crate) fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
     pub(crate) async fn has_workspace(&self) -> Result<bool> {
         self.cli.reporter.clean(self.cli.has_workspace().await)
     }

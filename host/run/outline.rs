@@ -1,7 +1,7 @@
 //! What can be told of a stack with no CLI and no secret: where its state is, and which variables it has.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::inputs::Inputs;
 use super::ledger::Ledger;
@@ -12,7 +12,7 @@ use crate::control::Reporter;
 use crate::error::Result;
 use crate::secret::MASK;
 use crate::terraform::{self, BackendConfig, Location, Module};
-use crate::{Control, Error, Event, Json, Stack, StepKind, disk};
+use crate::{Control, Error, Event, Json, Stack, StepKind, disk, records};
 
 pub(crate) struct Outline {
     /// `None` if only the CLI can tell.
@@ -42,6 +42,11 @@ impl Outline {
         reporter.clean(Self::preview(runtime, &stack, &options, &reporter).await)
     }
 
+    /// Whether only `init` can tell where the state is.
+    pub fn is_computed(&self) -> bool {
+        self.backend.is_none()
+    }
+
     /// Of the state of `stack` in `workspace`, were it in `dir`.
     pub fn location(&self, stack: &Stack, dir: &Path, workspace: &str) -> Option<Location> {
         let stand_ins: Vec<_> = stack
@@ -51,6 +56,21 @@ impl Outline {
             .collect();
         let environment = stand_ins.iter().map(|(name, text)| (*name, &**text)).collect();
         self.backend.as_ref()?.location(dir, workspace, &environment)
+    }
+
+    /// The file of each workspace, for a stack in `dir` with the `local` backend.
+    pub fn local_states(&self, dir: &Path) -> Vec<PathBuf> {
+        let of = |workspace: &str| self.backend.as_ref()?.local_state(dir, workspace);
+        let home = of("any").and_then(|state| Some(state.parent()?.parent()?.to_owned()));
+        let others = home.iter().flat_map(|home| records::files_in(home));
+        let names = others.filter_map(|other| Some(other.file_name()?.to_str()?.to_owned()));
+        // One that need not exist stands for the directory itself.
+        ["default", "any"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(names)
+            .filter_map(|name| of(&name))
+            .collect()
     }
 
     async fn preview(
@@ -76,7 +96,7 @@ impl Outline {
             }
         }
 
-        let mut backend = backend::effective(prepared.backend.as_ref(), &prepared.module);
+        let mut backend = backend::effective(stack, prepared.backend.as_ref(), &prepared.module);
         // With no settings from tfbox, the CLI keeps those of an earlier `init`.
         if let Some(backend) = backend.as_mut().filter(|_| {
             prepared.backend.is_none() && stack.fence.is_none() && !ledger.backend_settings

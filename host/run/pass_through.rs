@@ -2,6 +2,7 @@
 
 use tracing::instrument;
 
+use super::journal::Journal;
 use super::{Run, inputs};
 use crate::error::Result;
 use crate::{CliCommand, Error, Event, Stream, config};
@@ -22,13 +23,7 @@ impl Run {
             if command.changes_nothing() {
                 return self.pass_marked(command).await;
             }
-            // A local workspace is a directory, which the placeholders would create.
-            let may_write = command.creates() || self.cli.has_workspace().await?;
-            let placeholders = may_write.then(|| self.reserve_state_files());
-            let ended = self.pass_marked(command).await;
-            drop(placeholders);
-            self.guard_state_files().await;
-            ended
+            self.pass_change(command).await
         };
         self.cli.reporter.clean(passing.await)
     }
@@ -59,16 +54,42 @@ impl Run {
         }
         if command.creates() {
             self.cli.site.require_no_rescued_state()?;
-            super::journal::Journal::read(&self.cli.site)?.require_empty(self.workspace())?;
+            Journal::read(&self.cli.site)?.require_empty(self.workspace())?;
         }
         Ok(())
+    }
+
+    async fn pass_change(&self, command: &CliCommand) -> Result<i32> {
+        // A local workspace is a directory, which the placeholders would create.
+        let placeholders = if command.creates() || self.cli.has_workspace().await? {
+            Some(self.reserve_state_files(!self.cli.reporter.secrets.is_empty()).await)
+        } else {
+            None
+        };
+        let ended = self.pass_marked(command).await;
+        drop(placeholders);
+        self.guard_state_files().await;
+        ended
     }
 
     async fn pass_marked(&self, command: &CliCommand) -> Result<i32> {
         let marks =
             if command.evaluates() { self.marks_for_command().await? } else { Default::default() };
         let _marked = self.overrides.mark(&marks)?;
-        self.cli.pass_through(command).await
+        if !command.creates() {
+            return self.cli.pass_through(command).await;
+        }
+
+        let mut journal = Journal::read(&self.cli.site)?;
+        journal.begin_unplanned(self.workspace());
+        journal.save()?;
+        let ended = self.cli.pass_through(command).await;
+        let was_cut_short = ended.as_ref().is_err_and(|error| error.leaves_doubt());
+        if !was_cut_short {
+            journal.end(self.workspace(), false, None);
+            journal.save()?;
+        }
+        ended
     }
 
     async fn data_of(&self, command: &CliCommand, reveal: bool) -> Result<Vec<u8>> {

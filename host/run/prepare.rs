@@ -114,21 +114,27 @@ impl<'a> Preparation<'a> {
         })
     }
 
-    /// As [`choose`](Self::choose), with no secret fetched: `stand_in` gives the text for each.
+    /// As [`choose`](Self::choose), with no secret used: `stand_in` gives the text for each.
     pub async fn preview(&mut self, stand_in: impl Fn(&SecretSpec) -> String) -> Result<()> {
         self.stand_in = Some(Json::string(MASK));
-        self.learn_secrets_at_hand().await;
+        self.learn_secrets().await;
         let secrets =
             self.stack.secrets.iter().map(|secret| (secret.name.clone(), stand_in(secret)));
         self.choose(&secrets.collect()).await
     }
 
-    /// For work that fetches no secret. What the environment and files hold takes no program to
-    /// learn, and must be known all the same: a step may be granted a file that has a copy.
-    pub async fn learn_secrets_at_hand(&mut self) {
+    /// For work that uses no secret, which must know them all the same: a step may be granted a file
+    /// that has a copy. Programs and stores are asked only if such a grant has a wildcard.
+    pub async fn learn_secrets(&mut self) {
+        let mut grants = self.stack.steps.iter().flat_map(|step| &step.grants.read);
+        let has_wildcard = grants.any(|glob| glob.has_wildcard());
+        let reporter = &self.steps.reporter;
         for secret in &self.stack.secrets {
-            if matches!(secret.source, Source::Env(_) | Source::File(_)) {
-                let _ = self.stack.fetch(secret, &self.steps.reporter.secrets).await;
+            if has_wildcard || matches!(secret.source, Source::Env(_) | Source::File(_)) {
+                let _ = reporter
+                    .control
+                    .unless_stopped(self.stack.fetch(secret, &reporter.secrets))
+                    .await;
             }
         }
     }

@@ -12,7 +12,7 @@ use super::Run;
 use crate::control::Reporter;
 use crate::error::Result;
 use crate::git::{self, Exclusion};
-use crate::terraform::{self, BACKEND_RECORD, Site};
+use crate::terraform::{self, BACKEND_RECORD, BackendConfig, Cli};
 use crate::{Error, Stack, disk};
 
 /// Empty files that wait for the CLI. Dropping this removes those that it did not fill.
@@ -28,14 +28,27 @@ impl Drop for Placeholders {
     }
 }
 
-/// Before an `init` with a backend, whose settings the CLI will copy into its data directory.
-pub(super) fn reserve_backend_record(site: &Site) {
+/// Before an `init` with a backend, whose settings the CLI will copy into its data directory, even
+/// if it then fails. `wanted` is `None` if they are not known.
+pub(super) async fn reserve_backend_record(
+    stack: &Stack,
+    cli: &Cli,
+    wanted: Option<&BackendConfig>,
+) {
+    let site = &cli.site;
     const NO_BACKEND_YET: &[u8] = br#"{"version": 3}"#;
     let path = site.data_dir.join(BACKEND_RECORD);
     let created = fs::create_dir_all(&site.data_dir).and_then(|()| create_private(&path));
     if created.is_ok_and(|mut file| file.write_all(NO_BACKEND_YET).is_err()) {
         // The CLI cannot read an empty one.
-        let _ = fs::remove_file(path);
+        let _ = fs::remove_file(&path);
+    }
+    let is_secret = |backend: &BackendConfig| {
+        backend.has_credentials()
+            || backend.settings.values().any(|value| cli.reporter.secrets.are_in(value.node()))
+    };
+    if wanted.is_none_or(is_secret) {
+        exclude(stack, &disk::resolve(&path), &cli.reporter).await;
     }
 }
 
@@ -56,11 +69,16 @@ impl Run {
         keep_out_of_git(&self.stack, path, &self.cli.reporter).await
     }
 
-    /// Before a command that may write local state.
-    pub(super) fn reserve_state_files(&self) -> Placeholders {
+    /// Before a command that may write local state, and go on to do so if tfbox is killed.
+    pub(super) async fn reserve_state_files(&self, gets_secret: bool) -> Placeholders {
         let Some(state) = self.local_state() else { return Placeholders(Vec::new()) };
         let _ = state.parent().map(fs::create_dir_all);
         let paths = [state.with_added_extension("backup"), state];
+        if gets_secret {
+            for path in &paths {
+                exclude(&self.stack, path, &self.cli.reporter).await;
+            }
+        }
         Placeholders(paths.into_iter().filter(|path| create_private(path).is_ok()).collect())
     }
 
@@ -110,10 +128,11 @@ async fn exclude(stack: &Stack, path: &Path, reporter: &Reporter) -> Exclusion {
         return Exclusion::Needless;
     }
     let exclusion = git::exclude(path, stack.tenant_root()).await;
-    if exclusion == Exclusion::Added {
+    // The state that a backup belongs to gets the warning.
+    if exclusion == Exclusion::Added && path.extension().is_none_or(|ending| ending != "backup") {
         let name = disk::relative(&stack.dir, path);
         reporter.warn(
-            format!("{name} holds a secret, so git now ignores it"),
+            format!("git now ignores {name}, to keep secrets out of it"),
             "the line is in `.git/info/exclude`".to_owned(),
         );
     }

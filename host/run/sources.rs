@@ -74,7 +74,7 @@ impl Sources {
     }
 
     /// For reading a stack in `workspace`.
-    pub(super) fn options_in(self: &Arc<Self>, workspace: Option<&String>) -> RunOptions {
+    pub(crate) fn options_in(self: &Arc<Self>, workspace: Option<&String>) -> RunOptions {
         RunOptions {
             workspace: workspace.cloned(),
             sources: Some(self.clone()),

@@ -101,8 +101,8 @@ async fn prepare_and_init(
     let in_state_dir = |dir| backend::in_state_dir(dir, backend.as_ref(), &module);
     let backend = stack.state_dir.as_deref().and_then(in_state_dir).or(backend);
     let overrides = Overrides::write(dir, &module, backend.as_ref().map(|chosen| &*chosen.r#type))?;
-    let wanted = backend::effective(backend.as_ref(), &module);
-    let location =
+    let wanted = backend::effective(stack, backend.as_ref(), &module);
+    let mut location =
         wanted.as_ref().and_then(|wanted| locate(stack, wanted, &steps.scope.workspace, &secrets));
     // Nothing else says that two such archives are of one stack.
     if let Some(Location::Remote(digest)) =
@@ -142,8 +142,8 @@ async fn prepare_and_init(
     let memory = BackendMemory::open(stack, options)?;
     let change = match &memory {
         Some(memory) => memory.change_for_init(options.backend_change),
-        None if wanted.is_some_and(|wanted| {
-            backend::has_new_login(&cli.site.data_dir, &wanted, must_pass)
+        None if wanted.as_ref().is_some_and(|wanted| {
+            backend::has_new_login(&cli.site.data_dir, wanted, must_pass)
         }) =>
         {
             BackendChange::Reconfigure
@@ -166,7 +166,7 @@ async fn prepare_and_init(
         generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
         let _turn = share_plugin_cache(&mut cli, options).await?;
         if r#type.is_some() {
-            private_files::reserve_backend_record(&cli.site);
+            private_files::reserve_backend_record(stack, &cli, wanted.as_ref()).await;
         }
         cli.init(&init).await?;
         generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
@@ -175,6 +175,11 @@ async fn prepare_and_init(
     if let Some(memory) = memory {
         memory
             .update(&terraform::initialised_backend(&cli.site.data_dir)?, options.backend_change)?;
+    }
+    stack.records.leave_pointer();
+    if wanted.is_none() {
+        let initialised = terraform::initialised_backend(&cli.site.data_dir)?;
+        location = locate(stack, &initialised, &steps.scope.workspace, &secrets);
     }
     for waiting in cli.site.rescued_states() {
         reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));

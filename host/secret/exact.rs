@@ -26,6 +26,10 @@ fn unquoted(json: &str) -> &str {
 }
 
 impl Exact {
+    pub fn is_empty(&self) -> bool {
+        self.texts.is_empty()
+    }
+
     pub fn insert(&mut self, value: Node<'_>) {
         if !is_keyword(value) && value.texts().any(|(text, _)| !text.is_empty()) {
             self.lengths.insert(unquoted(value.as_str()).len());

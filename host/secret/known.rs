@@ -126,6 +126,11 @@ impl Secrets {
         self.finder().found_in(value.texts().map(|(text, _)| text))
     }
 
+    pub fn is_empty(&self) -> bool {
+        let known = self.lock();
+        known.bytes == 0 && known.exact.is_empty()
+    }
+
     pub fn are_in_bytes(&self, bytes: &[u8]) -> bool {
         self.finder().is_in(bytes)
     }

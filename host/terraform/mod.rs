@@ -50,7 +50,7 @@ pub(crate) use location::{BackendConfig, Location, is_login};
 pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
 pub(crate) use module::{Evaluated, Module, has_module, parse_literal};
 pub(crate) use overrides::{Marks, Overrides};
-pub(crate) use own_variables::{OwnRank, OwnVariable, own_variables};
+pub(crate) use own_variables::{OwnRank, OwnVariable, own_variables, read_assignments};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
 pub(crate) use plan::SealedPlan;

@@ -83,7 +83,7 @@ pub(crate) fn own_variables(
 }
 
 fn of_file(dir: &Path, file: &str, module: &Module, rank: OwnRank) -> Result<Vec<OwnVariable>> {
-    let declared = read(dir, file, module)?
+    let declared = read_assignments(dir, file, |name| module.is_secret(name))?
         .into_iter()
         .filter(|(name, _)| module.variables.contains_key(name));
     Ok(declared
@@ -91,8 +91,12 @@ fn of_file(dir: &Path, file: &str, module: &Module, rank: OwnRank) -> Result<Vec
         .collect())
 }
 
-/// A syntax error is reported here, because the CLI would quote the line.
-fn read(dir: &Path, file: &str, module: &Module) -> Result<Vec<(String, Option<Json>)>> {
+/// A value is `None` unless it is a literal. A syntax error is reported here, because the CLI would quote the line.
+pub(crate) fn read_assignments(
+    dir: &Path,
+    file: &str,
+    is_secret: impl Fn(&str) -> bool,
+) -> Result<Vec<(String, Option<Json>)>> {
     let text = disk::read_lossy(dir, file)?;
     let parse =
         |json: &str| Json::parse(json).map_err(|cause| Error::invalid(format!("{file}: {cause}")));
@@ -107,7 +111,7 @@ fn read(dir: &Path, file: &str, module: &Module) -> Result<Vec<(String, Option<J
     let tokens = hcl::lex(&text).map_err(located)?;
     let evaluate = |(name, expression): (&str, _)| match hcl::to_json(expression) {
         Ok(json) => Ok((name.to_owned(), Some(parse(&json)?))),
-        Err(mistake) if module.is_secret(name) => Err(located(mistake).with_help(format!(
+        Err(mistake) if is_secret(name) => Err(located(mistake).with_help(format!(
             "`{name}` is sensitive, and tfbox can mask only a value that it knows"
         ))),
         Err(_) => Ok((name.to_owned(), None)),

@@ -118,7 +118,8 @@ impl Cli {
         if !had_errored_state {
             self.rescue_state(None)?;
         }
-        running.finish(&[0, 2]).await
+        let ended = running.finish(&[0, 2]).await;
+        if running.was_cut_short() { ended.map_err(Error::leaving_doubt) } else { ended }
     }
 
     /// Returns all that it printed on standard output, not redacted.

@@ -13,13 +13,10 @@ use serde_json::value::RawValue;
 use super::state::MAX_LOCAL_BYTES;
 use super::{Cli, Site, selected_workspace};
 use crate::error::Result;
-use crate::records::{RecordDirs, files_in};
-use crate::{Error, ErrorKind, disk};
+use crate::records::{POINTER, RESCUED, RecordDirs, files_in};
+use crate::{Error, ErrorKind, PRIVATE_DIR, disk};
 
 pub(crate) const ERRORED: &str = "errored.tfstate";
-
-/// The subdirectory of a stack's records.
-const RESCUED: &str = "rescued";
 
 /// An error for each rescued state that awaits its user.
 pub(crate) fn rescued_states(dir: &Path, records: &RecordDirs, is_tenants: bool) -> Vec<Error> {
@@ -33,6 +30,15 @@ pub(crate) fn rescued_states(dir: &Path, records: &RecordDirs, is_tenants: bool)
             .with_help(remedy(&path, is_tenants))
     };
     let mut waiting: Vec<_> = records.shelters(RESCUED).into_iter().map(describe).collect();
+
+    let before_move = records.before_move.as_ref().map(|dir| dir.join(RESCUED));
+    if let Some(rescued) = before_move.filter(|path| !files_in(path).is_empty()) {
+        let message = format!("{} holds state that never reached the backend", rescued.display());
+        let help = format!(
+            "if it is this stack's, from another place, push it and delete it; if not, delete {PRIVATE_DIR}/{POINTER}"
+        );
+        waiting.push(Error::new(ErrorKind::StateNotSaved { rescued }, message).with_help(help));
+    }
 
     let in_source = records.in_source.as_ref().map(|private| private.join(RESCUED));
     if let Some(rescued) =

@@ -257,6 +257,11 @@ impl Running<'_> {
             .with_cli_failure(self.failure()))
     }
 
+    /// Whether requests of its providers may have been left unanswered.
+    pub fn was_cut_short(&self) -> bool {
+        self.interrupted || !self.has_ended_in_order()
+    }
+
     fn failure(&self) -> CliFailure {
         let exit = self.status.map(|it| it.to_string().replace("status: ", "status "));
         CliFailure { exit: exit.unwrap_or_default(), printed: self.complaints.clone() }

@@ -86,6 +86,7 @@ mod probed {
 mod pinned {
     mod backends;
     mod clis;
+    mod computed_backends;
     mod conftest;
     mod installer;
     mod kills;

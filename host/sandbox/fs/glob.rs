@@ -64,6 +64,10 @@ impl PathGlob {
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
     }
 
+    pub fn has_wildcard(&self) -> bool {
+        self.rest.is_some()
+    }
+
     /// Whether it names `path`, with no wildcard.
     pub(super) fn is_exactly(&self, path: &Path) -> bool {
         self.rest.is_none() && self.base == path

@@ -57,8 +57,8 @@ pub(crate) struct Backend {
     pub r#type: String,
     /// Those that are literals.
     pub settings: BTreeMap<String, Json>,
-    /// Whether there are others, which only the CLI can evaluate.
-    pub is_computed: bool,
+    /// The keys of those that only the CLI can evaluate.
+    pub computed: Vec<String>,
     pub file: String,
     pub(super) is_override: bool,
 }
@@ -215,7 +215,11 @@ impl Module {
         let is_template = |value: &Json| file.ends_with(".json") && value.as_str().contains("${");
         self.backend = Some(Backend {
             r#type: r#type.to_owned(),
-            is_computed: all.iter().any(|(_, value)| value.as_ref().is_none_or(is_template)),
+            computed: all
+                .iter()
+                .filter(|(_, value)| value.as_ref().is_none_or(is_template))
+                .map(|(key, _)| key.clone())
+                .collect(),
             settings: all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
             file: file.to_owned(),
             is_override: is_override(file),

@@ -163,6 +163,14 @@ impl Stack {
         self
     }
 
+    /// Moves the directory, as when a checkout is renamed.
+    pub fn moved(mut self) -> Self {
+        let place = self.dir.with_added_extension("moved");
+        fs::rename(&self.dir, &place).unwrap();
+        self.dir = place;
+        self
+    }
+
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.dir.join(path)).unwrap_or_else(|cause| panic!("{path}: {cause}"))
     }

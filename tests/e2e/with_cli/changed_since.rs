@@ -79,3 +79,29 @@ fn a_stack_that_moves_with_its_state_is_not_deleted() {
     assert_eq!(top.tfbox(&format!("{PLAN} --json")).succeeds().statuses(), ["new unchanged"]);
     top.write("new/tfbox.toml", at("{stack}")).tfbox(PLAN).fails("the stack old was deleted");
 }
+
+#[test]
+fn a_deleted_stack_counts_in_every_workspace() {
+    let top = Stack::repository(&[("kept", DB, ""), ("old", DB, "")]);
+    top.commit().tfbox(&format!("{APPLY_ALL} --workspace prod")).succeeds();
+    top.git("rm old/main.tf old/tfbox.toml");
+    top.tfbox(PLAN).fails("the stack old was deleted, and its state is not empty");
+}
+
+#[test]
+fn the_earlier_tree_is_read_as_it_was_committed() {
+    let top = Stack::repository(&[("kept", DB, ""), ("old", "", "")]);
+    // `git archive` would leave the stack out, and can be made to run a program.
+    top.write(".gitattributes", "old export-ignore\n").write("code", DB);
+    top.link("old/linked.tf", "../code").commit().tfbox(APPLY_ALL).succeeds();
+    top.tfbox("-C old destroy --auto-approve").succeeds();
+    top.remove("old").tfbox(PLAN).succeeds();
+}
+
+#[test]
+fn a_deleted_stack_tells_a_tenant_nothing_of_files_outside_the_root() {
+    let backend = "terraform {\n  backend \"local\" { path = \"../../theirs\" }\n}\n";
+    let top = Stack::repository(&[("kept", DB, ""), ("old", backend, "")]).with_policy("");
+    top.commit().remove("old").fenced(PLAN).fails("outside the root");
+    top.write("../theirs", r#"{"resources":[{}]}"#).fenced(PLAN).fails("outside the root");
+}

@@ -70,3 +70,10 @@ fn a_dependant_that_names_the_workspace_counts_in_any_of_its_own() {
     top.tfbox("-C app apply --auto-approve --workspace trial").succeeds();
     top.tfbox(&format!("-C net {DESTROY}")).fails("the stack ../app has inputs from it");
 }
+
+#[test]
+fn stacks_below_a_hidden_directory_find_each_other() {
+    let top = Stack::repository(&[(".infra/net", LINK, ""), (".infra/app", LINK, &after("net"))]);
+    top.commit().tfbox(&format!("-C .infra {APPLY_ALL}")).succeeds();
+    top.tfbox(&format!("-C .infra/net {DESTROY}")).fails("the stack ../app has inputs from it");
+}

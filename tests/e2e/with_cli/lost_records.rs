@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use crate::support::background::{HeldApply, SLOW, wait_until_free};
-use crate::support::policy::running;
+use crate::support::policy::{LOCAL_EXEC, running};
 use crate::support::*;
 
 const JOURNAL: &str = ".tfbox/journal.jsonl";
@@ -159,4 +159,35 @@ fn a_damaged_compiled_step_is_compiled_again() {
     std::fs::write(&compiled, code).unwrap();
     stack.tfbox("render --verbose").succeeds().says("Compiling step");
     stack.tfbox("render --verbose").succeeds().never_says("Compiling step");
+}
+
+#[test]
+fn what_may_exist_is_remembered_when_the_checkout_moves() {
+    // The provisioner's parent is the CLI, which so saves nothing.
+    let stack = Stack::new(&running("kill -9 $PPID"), "").with_policy(LOCAL_EXEC);
+    stack.fenced_apply().exits(1);
+    let stack = stack.moved();
+    stack.write("main.tf", running("touch again")).fenced("plan").succeeds();
+    stack.fenced_apply().fails("an apply was cut short");
+    stack.apply().fails("an apply was cut short");
+    assert!(!stack.has("again"));
+}
+
+#[test]
+fn an_apply_of_the_users_own_is_on_record_too() {
+    const OWN: &str = "tf --unreviewed -- apply -auto-approve";
+    let stack = Stack::new(&running("false"), "");
+    stack.tfbox(OWN).exits(1);
+    assert!(!stack.has(JOURNAL));
+    stack.write("main.tf", running("kill -9 $PPID")).tfbox(OWN).exits(1);
+    stack.write("main.tf", DB).apply().fails("`tf -- apply` created may exist");
+}
+
+#[test]
+fn a_steps_file_is_still_its_own_after_a_policy_is_added() {
+    let stack = Stack::new(&echo("v"), &export("json", "out.json", ""))
+        .with_policy("allow.write = [\"*\"]");
+    stack.tfbox("apply --auto-approve --var v=before").succeeds();
+    stack.fenced("apply --auto-approve --var v=after").succeeds();
+    assert!(stack.read("out.json").contains("after"));
 }

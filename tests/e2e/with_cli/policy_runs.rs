@@ -18,7 +18,7 @@ fn the_policys_review_binds_saved_plans_too() {
     stack.set_policy("").fenced(&apply).succeeds();
     stack.fenced("tf -- state list").succeeds().says("terraform_data.db");
     assert_eq!(stack.output("v"), "1");
-    assert!(!stack.has(".tfbox") && !stack.has(".terraform"));
+    assert!(!stack.has(".tfbox/plans") && !stack.has(".terraform"));
     assert_eq!(stack.temporary_files(), [""; 0]);
 }
 

@@ -68,7 +68,7 @@ fn no_file_with_a_secret_is_added_to_git() {
         stack
             .tfbox(&format!("{place} apply --auto-approve"))
             .succeeds()
-            .says("out/a b.json holds a secret, so git now ignores it");
+            .says("git now ignores out/a b.json");
         assert!(
             stack.read("out/a b.json").contains(SECRET)
                 && stack.read("terraform.tfstate").contains(SECRET)
@@ -161,4 +161,33 @@ fn megabytes_of_keys_are_an_ordinary_stack() {
     let stack = Stack::new(module, "");
     stack.write("keys.json", serde_json::to_string(&keys).unwrap());
     stack.apply().succeeds().says("url  = \"plain\"").never_says(&line(399, 7));
+}
+
+#[test]
+fn a_state_is_out_of_git_before_the_cli_can_write_a_secret_to_it() {
+    let module = format!(
+        "variable \"token\" {{}}\nresource \"terraform_data\" \"kept\" {{ input = var.token }}\n{SLOW}"
+    );
+    let stack = Stack::new(&module, TOKEN_TO_VAR);
+    stack.git("init");
+    let run = HeldApply::start(&stack);
+    stack.git("check-ignore terraform.tfstate");
+    run.signal(Signal::TERM);
+    run.wait();
+    assert_eq!(staged_secrets(&stack), "");
+}
+
+#[test]
+fn a_preview_learns_a_commands_secret_before_a_wildcard_can_read_it() {
+    let stack = Stack::new(
+        DB,
+        "[secrets.token]\nfrom.command = [\"printenv\", \"TOKEN\"]\n\
+         [[step]]\nname = \"bundle\"\nuse = \"builtin:template\"\nconfig.files = { all = \".env\" }\n\
+         allow = { read = [\".*\"], write = [\"all\"] }\n",
+    );
+    stack
+        .write(".env", format!("TOKEN={SECRET}"))
+        .tfbox("render")
+        .fails("by a wildcard")
+        .never_says(SECRET);
 }

@@ -118,3 +118,24 @@ fn a_rotated_credential_is_no_changed_backend() {
         stack.tfbox(&format!("{place} plan")).fails("the backend has changed");
     }
 }
+
+#[test]
+fn settings_in_the_environment_count_towards_a_shared_state() {
+    let block = "terraform {\n  backend \"local\" {}\n}\n";
+    for flag in ["-backend-config=path=../s.tfstate", "-backend-config ../settings.hcl"] {
+        let top = Stack::repository(&[("a", block, ""), ("b", block, "")]);
+        top.write("settings.hcl", "\u{feff}path = \"../s.tfstate\"\r\n");
+        top.with_env("TF_CLI_ARGS_init", flag).tfbox("plan --all").fails(SHARED).never_says("init");
+    }
+}
+
+#[test]
+fn a_backend_is_remembered_when_the_checkout_moves() {
+    let stack =
+        Stack::new(DB, &local("one.tfstate")).with_policy("[backends.local]\npath = \"**\"");
+    stack.fenced_apply().succeeds();
+    let stack = stack.moved();
+    stack.configure(&local("two.tfstate")).fenced_apply().fails("the backend has changed");
+    stack.configure(&local("one.tfstate")).fenced_apply().succeeds().says("No changes.");
+    stack.moved().configure(&local("two.tfstate")).fenced_apply().fails("the backend has changed");
+}

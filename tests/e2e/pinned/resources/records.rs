@@ -69,16 +69,22 @@ fn state_is_missed_loudly_after_a_policy_comes_or_goes_or_the_checkout_moves() {
     let fenced = Stack::listing("", &[data("db", "a")]).with_policy("");
     fenced.fenced(APPLY).succeeds();
     fenced.tfbox(APPLY).fails("from a run under a policy");
-    let mut moved = fenced;
-    let place = moved.dir.with_file_name("moved");
-    std::fs::rename(std::mem::replace(&mut moved.dir, place.clone()), place).unwrap();
+    let moved = fenced.moved();
     let refusal = moved.fenced(APPLY).fails("when the stack was in another place").stderr;
 
     let between = |start: &str, end: &str| {
         refusal.split_once(start).unwrap().1.split_once(end).unwrap().0.to_owned()
     };
-    std::fs::rename(between("state, and ", " has one"), between("files into ", ";")).unwrap();
+    std::fs::rename(between("state, and ", " has one"), between("in it into ", ";")).unwrap();
     moved.fenced(APPLY).succeeds().says("No changes.");
+
+    // A state that was begun, and then emptied, is no reason not to look.
+    moved.write(".tfbox/resources/begun", "").tfbox(APPLY).fails("from a run under a policy");
+    let cut_short = Stack::listing("", &[data("db", "a")]).with_policy("");
+    cut_short
+        .write(".tfbox/resources/intents/db.json", "{}")
+        .fenced(APPLY)
+        .fails("from a run with no policy");
 }
 
 #[test]
