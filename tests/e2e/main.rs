@@ -92,6 +92,7 @@ mod pinned {
     mod kills;
     mod marks;
     mod plans;
+    mod precedence;
     mod providers;
     mod readers;
     mod repositories;
