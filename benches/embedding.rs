@@ -26,47 +26,87 @@ const MODULE: &str = "variable \"v\" {}\nresource \"terraform_data\" \"a\" { inp
 async fn main() -> Result<()> {
     let (runtime, control) = (Runtime::new()?, Control::default());
     let source = tempfile::tempdir()?;
-    fs::copy(std::env::var("TFBOX_BENCH_PROBE")?, source.path().join("p.wasm"))?;
+    fs::copy(
+        std::env::var("TFBOX_BENCH_PROBE")?,
+        source.path().join("p.wasm"),
+    )?;
     fs::write(source.path().join("main.tf"), MODULE)?;
     fs::write(source.path().join("note"), "text")?;
-    let mut archive =
-        tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        Default::default(),
+    ));
     archive.append_dir_all(".", source.path())?;
     let archive = archive.into_inner()?.finish()?;
 
     let policy = Policy::parse("sources.steps = ['*']\nallow.read = ['*']\nlimits.time = '1h'")?;
     let step = |name: &str, actions: Value| json!({ "name": name, "use": "p.wasm", "config": { "vars": actions }, "allow": { "read": ["note"] }, "limits": { "time": "1h" } });
     let open = |steps: Vec<Value>| -> Result<_> {
-        Ok(Stack::from_archive(&archive[..])?.policy(&policy).config(&json!({ "step": steps })))
+        Ok(Stack::from_archive(&archive[..])?
+            .policy(&policy)
+            .config(&json!({ "step": steps })))
     };
-    let reading = step("reading", json!([{ "read": "note" }, { "set": ["v", "<0>"] }]));
+    let reading = step(
+        "reading",
+        json!([{ "read": "note" }, { "set": ["v", "<0>"] }]),
+    );
     let steps = vec![
         step("plain", json!([{ "set": ["v", "<given>"] }])),
         reading.clone(),
         step("looping", json!(["spin"])),
     ];
     let stack = open(steps)?.open()?;
-    let load = async |name| runtime.load_step(&stack, name, &control).await.map(Arc::new);
-    let (plain, reader, looping) =
-        (load("plain").await?, load("reading").await?, load("looping").await?);
+    let load = async |name| {
+        runtime
+            .load_step(&stack, name, &control)
+            .await
+            .map(Arc::new)
+    };
+    let (plain, reader, looping) = (
+        load("plain").await?,
+        load("reading").await?,
+        load("looping").await?,
+    );
 
     println!(
         "\n| Work | Each | Memory after a tenth | At the end | Descriptors after a tenth | At the end |"
     );
     println!("|---|---|---|---|---|---|");
-    let each = repeat("calls of a step on 1 kB", CALLS, async || Ok(call(&plain).await?)).await?;
-    let shell = async || Ok(Command::new("/bin/sh").args(["-c", "true"]).status().map(drop)?);
+    let each = repeat("calls of a step on 1 kB", CALLS, async || {
+        Ok(call(&plain).await?)
+    })
+    .await?;
+    let shell = async || {
+        Ok(Command::new("/bin/sh")
+            .args(["-c", "true"])
+            .status()
+            .map(drop)?)
+    };
     let spawn = repeat("runs of `sh -c true`", CALLS / 5, shell).await?;
     println!(
         "target: 0.2 {} A step's call, in times the wall time of `sh -c true`",
         each.div_duration_f64(spawn)
     );
-    repeat("calls that read a file", CALLS, async || Ok(call(&reader).await?)).await?;
+    repeat("calls that read a file", CALLS, async || {
+        Ok(call(&reader).await?)
+    })
+    .await?;
     let run = async || {
         let state = tempfile::tempdir()?;
-        let stack = open(vec![reading.clone()])?.state_dir(state.path()).open()?;
-        let run = runtime.start(&stack, &RunOptions::default(), &control).await?;
-        Ok(run.plan(&PlanOptions::default()).await?.review().await?.apply().await.map(drop)?)
+        let stack = open(vec![reading.clone()])?
+            .state_dir(state.path())
+            .open()?;
+        let run = runtime
+            .start(&stack, &RunOptions::default(), &control)
+            .await?;
+        Ok(run
+            .plan(&PlanOptions::default())
+            .await?
+            .review()
+            .await?
+            .apply()
+            .await
+            .map(drop)?)
     };
     repeat("runs from an archive", RUNS, run).await?;
 
@@ -84,7 +124,9 @@ async fn main() -> Result<()> {
 async fn call(step: &LoadedStep) -> std::result::Result<(), tfbox::Error> {
     let value = json!("x".repeat(1000)).to_string().parse()?;
     let given = Outputs::from([("given".to_owned(), Output::new(value, false))]);
-    let result = step.call(StepKind::Vars, &given, &Control::default()).await?;
+    let result = step
+        .call(StepKind::Vars, &given, &Control::default())
+        .await?;
     assert!(result.values.contains_key("v"));
     Ok(())
 }
@@ -92,8 +134,14 @@ async fn call(step: &LoadedStep) -> std::result::Result<(), tfbox::Error> {
 /// Resident memory in KiB, and open descriptors.
 fn usage() -> Result<(u64, usize)> {
     let status = fs::read_to_string("/proc/self/status")?;
-    let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).ok_or("no VmRSS")?;
-    Ok((resident.trim_end_matches("kB").trim().parse()?, fs::read_dir("/proc/self/fd")?.count()))
+    let resident = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))
+        .ok_or("no VmRSS")?;
+    Ok((
+        resident.trim_end_matches("kB").trim().parse()?,
+        fs::read_dir("/proc/self/fd")?.count(),
+    ))
 }
 
 /// Returns the time that each took.
@@ -114,8 +162,14 @@ async fn repeat(name: &str, times: usize, work: impl AsyncFn() -> Result<()>) ->
         early.1,
         late.1
     );
-    println!("target: 2 {} MiB gained over {name}", late.0.saturating_sub(early.0) as f64 / 1024.0);
-    println!("target: 0 {} Descriptors gained over {name}", late.1.saturating_sub(early.1));
+    println!(
+        "target: 2 {} MiB gained over {name}",
+        late.0.saturating_sub(early.0) as f64 / 1024.0
+    );
+    println!(
+        "target: 0 {} Descriptors gained over {name}",
+        late.1.saturating_sub(early.1)
+    );
     Ok(each)
 }
 
@@ -150,7 +204,10 @@ async fn beside_loops(
         let threads: Vec<_> = (0..loops).map(|_| spin(is_over.clone())).collect();
         times[1].push(time().await?);
         is_over.store(true, Ordering::Relaxed);
-        threads.into_iter().try_for_each(|it| it.join()).map_err(|_| "a thread panicked")?;
+        threads
+            .into_iter()
+            .try_for_each(|it| it.join())
+            .map_err(|_| "a thread panicked")?;
 
         let spin = |step: Arc<LoadedStep>| tokio::spawn(async move { call(&step).await });
         let tasks: Vec<_> = (0..loops).map(|_| spin(looping.clone())).collect();

@@ -20,17 +20,23 @@ fn main() {
     for _ in 0..ROUNDS {
         let start = Instant::now();
         let pod = farm.pod();
-        pod.call("LookPath", Message::of("terraform")).expect("the runner answers");
+        pod.call("LookPath", Message::of("terraform"))
+            .expect("the runner answers");
         starts.push(start.elapsed());
         fresh.push(resident_kib(&pod));
-        pod.reconcile(&farm, &source).expect("the runner reconciles").clean_up();
+        pod.reconcile(&farm, &source)
+            .expect("the runner reconciles")
+            .clean_up();
         used.push(resident_kib(&pod));
     }
     let start = median(starts);
     let [fresh, used] = [fresh, used].map(|it| median(it) as f64 / 1024.0);
     println!("\n| First answer | Idle | Idle after a reconciliation |\n|---|---|---|");
     println!("| {start:.0?} | {fresh:.1} MiB | {used:.1} MiB |");
-    println!("target: 0.3 {} Seconds until a new runner answers", start.as_secs_f64());
+    println!(
+        "target: 0.3 {} Seconds until a new runner answers",
+        start.as_secs_f64()
+    );
     println!("target: 30 {fresh} MiB of a new runner, idle");
     println!("target: 30 {used} MiB of an idle runner after a reconciliation");
 }
@@ -42,5 +48,6 @@ fn median<T: Ord + Copy>(mut all: Vec<T>) -> T {
 fn resident_kib(pod: &Pod) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", pod.id())).unwrap_or_default();
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    line.and_then(|it| it.trim_end_matches("kB").trim().parse().ok()).expect("the runner is alive")
+    line.and_then(|it| it.trim_end_matches("kB").trim().parse().ok())
+        .expect("the runner is alive")
 }

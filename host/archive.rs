@@ -42,13 +42,24 @@ pub(crate) enum Metadata {
 pub(crate) fn unpack(archive: impl Read, into: &Path, metadata: Metadata) -> Result<()> {
     let dir = Dir::open_ambient_dir(into, ambient_authority())
         .map_err(|cause| Error::file("open", into, cause))?;
-    let mut unpacker = Unpacker { dir, metadata, bytes: 0, entries: 0, links: Vec::new() };
-    unpacker.read(archive).and_then(|()| unpacker.link()).map_err(|cause| match cause.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
-            Error::system("unpack the archive", cause)
-        }
-        _ => Error::invalid(printable(&format!("the archive cannot be unpacked: {cause:.2048}"))),
-    })
+    let mut unpacker = Unpacker {
+        dir,
+        metadata,
+        bytes: 0,
+        entries: 0,
+        links: Vec::new(),
+    };
+    unpacker
+        .read(archive)
+        .and_then(|()| unpacker.link())
+        .map_err(|cause| match cause.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                Error::system("unpack the archive", cause)
+            }
+            _ => Error::invalid(printable(&format!(
+                "the archive cannot be unpacked: {cause:.2048}"
+            ))),
+        })
 }
 
 struct Unpacker {
@@ -69,10 +80,13 @@ struct Rationed<'a, R> {
 impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer).map_err(|cause| {
-            io::Error::other(format!("it is not a tar.gz, or is damaged or cut short ({cause})"))
+            io::Error::other(format!(
+                "it is not a tar.gz, or is damaged or cut short ({cause})"
+            ))
         })?;
         let left = self.allowance.get().checked_sub(length as u64);
-        self.allowance.set(left.ok_or_else(|| refusal("it has too much data outside its files"))?);
+        self.allowance
+            .set(left.ok_or_else(|| refusal("it has too much data outside its files"))?);
         Ok(length)
     }
 }
@@ -80,7 +94,10 @@ impl<R: Read> Read for Rationed<'_, R> {
 impl Unpacker {
     fn read(&mut self, archive: impl Read) -> io::Result<()> {
         let allowance = Cell::new(MAX_HEADER_BYTES);
-        let reader = Rationed { reader: MultiGzDecoder::new(archive), allowance: &allowance };
+        let reader = Rationed {
+            reader: MultiGzDecoder::new(archive),
+            allowance: &allowance,
+        };
         let mut archive = tar::Archive::new(reader);
         for entry in archive.entries()? {
             let mut entry = entry?;
@@ -91,7 +108,8 @@ impl Unpacker {
             }
             allowance.set(entry.size() + MAX_HEADER_BYTES);
             let name = entry.path()?.into_owned();
-            self.add(&name, &mut entry).map_err(|cause| about(&name, cause))?;
+            self.add(&name, &mut entry)
+                .map_err(|cause| about(&name, cause))?;
             io::copy(&mut entry, &mut io::sink())?;
             allowance.set(MAX_HEADER_BYTES);
         }
@@ -131,15 +149,22 @@ impl Unpacker {
                     mode if mode & 0o111 == 0 => 0o644,
                     _ => 0o755,
                 };
-                let mut file =
-                    self.dir.open_with(&path, OpenOptions::new().write(true).create_new(true))?;
+                let mut file = self
+                    .dir
+                    .open_with(&path, OpenOptions::new().write(true).create_new(true))?;
                 if io::copy(entry, &mut file)? != entry.size() {
                     return Err(refusal("it is cut short"));
                 }
                 file.set_permissions(Permissions::from_mode(mode))?;
-                let time = entry.header().mtime().ok().filter(|_| self.metadata == Metadata::Kept);
+                let time = entry
+                    .header()
+                    .mtime()
+                    .ok()
+                    .filter(|_| self.metadata == Metadata::Kept);
                 let time = time.and_then(|it| UNIX_EPOCH.checked_add(Duration::from_secs(it)));
-                time.map_or(Ok(()), |it| file.into_std().set_modified(it.min(SystemTime::now())))
+                time.map_or(Ok(()), |it| {
+                    file.into_std().set_modified(it.min(SystemTime::now()))
+                })
             }
             EntryType::Link => self.dir.hard_link(inside(&target()?)?, &self.dir, &path),
             EntryType::Symlink => {
@@ -170,7 +195,9 @@ impl Unpacker {
     /// Only once all links are there does it show where a chain of them leads.
     fn link(&self) -> io::Result<()> {
         for (path, target) in &self.links {
-            self.dir.symlink(target, path).map_err(|cause| about(path, cause))?;
+            self.dir
+                .symlink(target, path)
+                .map_err(|cause| about(path, cause))?;
         }
         for (path, _) in &self.links {
             let problem = match self.dir.metadata(path) {
@@ -213,7 +240,10 @@ fn climbs_out(link: &Path, target: &Path) -> bool {
         Component::ParentDir => depth.checked_sub(1),
         Component::RootDir | Component::Prefix(_) => None,
     };
-    target.components().try_fold(link.iter().count().saturating_sub(1), step).is_none()
+    target
+        .components()
+        .try_fold(link.iter().count().saturating_sub(1), step)
+        .is_none()
 }
 
 fn about(name: &Path, cause: io::Error) -> io::Error {

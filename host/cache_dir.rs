@@ -24,7 +24,10 @@ pub(crate) fn for_stack(dir: &Path) -> Result<PathBuf, Error> {
         Error::system("keep a stack's files", "there is no home directory")
             .with_hint("set TFBOX_STATE_DIR")
     })?;
-    Ok(disk::locate(&stacks, &disk::digest(dir.as_os_str().as_encoded_bytes())[..32]))
+    Ok(disk::locate(
+        &stacks,
+        &disk::digest(dir.as_os_str().as_encoded_bytes())[..32],
+    ))
 }
 
 /// What no step may read or write, each with the reason.
@@ -41,7 +44,9 @@ pub(crate) fn hidden() -> impl Iterator<Item = (PathBuf, &'static str)> {
 
 /// Where components that were compiled ahead of time are, if anywhere.
 pub(crate) fn precompiled() -> Option<PathBuf> {
-    env::var_os("TFBOX_PRECOMPILED_DIR").map(PathBuf::from).filter(|it| it.is_absolute())
+    env::var_os("TFBOX_PRECOMPILED_DIR")
+        .map(PathBuf::from)
+        .filter(|it| it.is_absolute())
 }
 
 fn home() -> Option<PathBuf> {
@@ -54,7 +59,11 @@ fn stacks() -> Option<PathBuf> {
 }
 
 fn chosen(ours: &str, shared: &str, in_home: &str) -> Option<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
+    let absolute = |name| {
+        env::var_os(name)
+            .map(PathBuf::from)
+            .filter(|it| it.is_absolute())
+    };
     let in_home = || Some(env::home_dir().filter(|it| it.is_absolute())?.join(in_home));
     absolute(ours).or_else(|| Some(absolute(shared).or_else(in_home)?.join("tfbox")))
 }
@@ -81,7 +90,10 @@ pub(crate) fn check_unshared(path: &Path) -> io::Result<()> {
         let metadata = ancestor.metadata()?;
         let open_to_all = metadata.mode() & 0o1002 == 0o002 && !is_alone;
         if open_to_all || ![0, user].contains(&metadata.uid()) {
-            return Err(io::Error::other(format!("others can change {}", ancestor.display())));
+            return Err(io::Error::other(format!(
+                "others can change {}",
+                ancestor.display()
+            )));
         }
     }
     Ok(())

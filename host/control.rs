@@ -21,7 +21,11 @@ pub struct Control {
 impl Control {
     /// Calls `observer` with each event, on any of the run's tasks. It should not block.
     pub fn new(observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { observer: Arc::new(observer), stop: watch::Sender::new(false), parent: None }
+        Self {
+            observer: Arc::new(observer),
+            stop: watch::Sender::new(false),
+            parent: None,
+        }
     }
 
     /// Stops the run, from any thread. A running CLI gets one interrupt, however often this is
@@ -44,7 +48,10 @@ impl Control {
 
     /// One with the same stop.
     pub(crate) fn observed_by(&self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { observer: Arc::new(observer), ..self.clone() }
+        Self {
+            observer: Arc::new(observer),
+            ..self.clone()
+        }
     }
 
     /// The same, less some events.
@@ -72,7 +79,10 @@ impl Control {
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
-        self.parent.iter().chain([&self.stop]).any(|it| *it.borrow())
+        self.parent
+            .iter()
+            .chain([&self.stop])
+            .any(|it| *it.borrow())
     }
 
     /// For work that is safe to abandon half way.
@@ -94,7 +104,9 @@ impl Default for Control {
 
 impl fmt::Debug for Control {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Control").field("stopped", &self.is_stopped()).finish()
+        f.debug_struct("Control")
+            .field("stopped", &self.is_stopped())
+            .finish()
     }
 }
 
@@ -107,7 +119,10 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     pub fn new(control: &Control) -> Self {
-        Self { control: control.clone(), secrets: Secrets::default() }
+        Self {
+            control: control.clone(),
+            secrets: Secrets::default(),
+        }
     }
 
     /// For a stack that is only read. It has its own secrets, and its routine progress is left out.
@@ -143,7 +158,9 @@ impl Reporter {
     /// Every public call of a run returns through here.
     pub fn clean<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|mut error| {
-            error.texts().for_each(|text| *text = self.secrets.clean(text));
+            error
+                .texts()
+                .for_each(|text| *text = self.secrets.clean(text));
             error
         })
     }

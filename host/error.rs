@@ -106,7 +106,13 @@ impl Error {
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message, help: None, cli_failure: None, leaves_doubt: false }
+        Self {
+            kind,
+            message,
+            help: None,
+            cli_failure: None,
+            leaves_doubt: false,
+        }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -130,11 +136,19 @@ impl Error {
     /// `problem` completes "step NAME ...".
     pub(crate) fn step(step: &str, problem: impl fmt::Display) -> Self {
         let message = format!("step `{step}` {problem}");
-        Self::new(ErrorKind::Step { step: step.to_owned() }, message)
+        Self::new(
+            ErrorKind::Step {
+                step: step.to_owned(),
+            },
+            message,
+        )
     }
 
     pub(crate) fn with_help(self, help: impl Into<Option<String>>) -> Self {
-        Self { help: help.into(), ..self }
+        Self {
+            help: help.into(),
+            ..self
+        }
     }
 
     pub(crate) fn with_hint(self, help: &str) -> Self {
@@ -143,24 +157,40 @@ impl Error {
 
     /// Says where the cause lies, such as `main.tf:3:1`.
     pub(crate) fn at(self, place: &str) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        Self {
+            message: format!("{place}: {}", self.message),
+            ..self
+        }
     }
 
     pub(crate) fn reword(self, kind: ErrorKind, message: impl FnOnce(&str) -> String) -> Self {
-        Self { kind, message: message(&self.message), ..self }
+        Self {
+            kind,
+            message: message(&self.message),
+            ..self
+        }
     }
 
     pub(crate) fn with_cli_failure(self, failure: CliFailure) -> Self {
-        Self { cli_failure: Some(failure.into()), ..self }
+        Self {
+            cli_failure: Some(failure.into()),
+            ..self
+        }
     }
 
     /// For a better explanation of `cause`.
     pub(crate) fn explaining(self, cause: Self) -> Self {
-        Self { cli_failure: cause.cli_failure, ..self }
+        Self {
+            cli_failure: cause.cli_failure,
+            ..self
+        }
     }
 
     pub(crate) fn leaving_doubt(self) -> Self {
-        Self { leaves_doubt: true, ..self }
+        Self {
+            leaves_doubt: true,
+            ..self
+        }
     }
 
     pub(crate) fn leaves_doubt(&self) -> bool {
@@ -176,7 +206,9 @@ impl Error {
             ErrorKind::StateLocked { lock_id } => lock_id.as_mut(),
             _ => None,
         };
-        [Some(&mut self.message), self.help.as_mut(), detail].into_iter().flatten()
+        [Some(&mut self.message), self.help.as_mut(), detail]
+            .into_iter()
+            .flatten()
     }
 }
 

@@ -211,8 +211,13 @@ pub enum StepKind {
 }
 
 impl StepKind {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Vars, Self::Backend, Self::Files, Self::Review, Self::Outputs];
+    pub(crate) const ALL: [Self; 5] = [
+        Self::Vars,
+        Self::Backend,
+        Self::Files,
+        Self::Review,
+        Self::Outputs,
+    ];
 }
 
 impl fmt::Display for StepKind {
@@ -283,21 +288,49 @@ impl Event {
     /// Every text in the event, so that none escapes redaction.
     pub(crate) fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::StepCompiling { step: text, bytes: _ }
-            | Self::StepStarted { step: text, kind: _ }
+            Self::StepCompiling {
+                step: text,
+                bytes: _,
+            }
+            | Self::StepStarted {
+                step: text,
+                kind: _,
+            }
             | Self::ProviderFetching { provider: text }
             | Self::InputReading { source: text }
             | Self::FileRemoved { path: text }
-            | Self::CliLog { message: text, level: _ }
+            | Self::CliLog {
+                message: text,
+                level: _,
+            }
             | Self::CliOutput { text, stream: _ }
             | Self::ResourceRefreshing { address: text }
-            | Self::ResourceStarted { address: text, action: _ }
-            | Self::ResourceFinished { address: text, action: _, succeeded: _, seconds: _ } => {
+            | Self::ResourceStarted {
+                address: text,
+                action: _,
+            }
+            | Self::ResourceFinished {
+                address: text,
+                action: _,
+                succeeded: _,
+                seconds: _,
+            } => {
                 vec![text]
             }
-            Self::StepLog { step, message, level: _ } => vec![step, message],
+            Self::StepLog {
+                step,
+                message,
+                level: _,
+            } => vec![step, message],
             // A tenant chooses its secrets, and must not be able to mask the digest or the grant.
-            Self::Audit { step, target, sha256: _, grant: _, allowed: _, count: _ } => {
+            Self::Audit {
+                step,
+                target,
+                sha256: _,
+                grant: _,
+                allowed: _,
+                count: _,
+            } => {
                 vec![step, target]
             }
             Self::StepBuilding { step, tool } => vec![step, tool],
@@ -305,8 +338,18 @@ impl Event {
             Self::FileWritten { step, path } | Self::StepRecorded { step, path } => {
                 vec![step, path]
             }
-            Self::CliDownloading { cli, version, host: text, bytes: _, total: _ }
-            | Self::CliInstalled { cli, version, path: text } => vec![cli, version, text],
+            Self::CliDownloading {
+                cli,
+                version,
+                host: text,
+                bytes: _,
+                total: _,
+            }
+            | Self::CliInstalled {
+                cli,
+                version,
+                path: text,
+            } => vec![cli, version, text],
             Self::CliStarted { cli, command } => vec![cli, command],
             Self::ResourceOutput { address, message } => vec![address, message],
             Self::Diagnostic(Diagnostic {

@@ -58,7 +58,9 @@ impl Review {
     }
 
     fn denials(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.severity == FindingSeverity::Deny)
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == FindingSeverity::Deny)
     }
 
     /// Fails with [`ErrorKind::Denied`] if the plan is denied.
@@ -69,6 +71,11 @@ impl Review {
             return Ok(self);
         }
         let message = format!("the plan was denied by `{}`", steps.join("`, `"));
-        Err(Error::new(ErrorKind::Denied { review: self.into() }, message))
+        Err(Error::new(
+            ErrorKind::Denied {
+                review: self.into(),
+            },
+            message,
+        ))
     }
 }

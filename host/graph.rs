@@ -19,8 +19,10 @@ pub(crate) fn cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
         ready.extend(release(&dependants[node], &mut waiting));
     }
     // Whatever is left needs something else that is left.
-    let (mut trail, mut places) =
-        (vec![waiting.iter().position(|&it| it > 0)?], vec![None; needs.len()]);
+    let (mut trail, mut places) = (
+        vec![waiting.iter().position(|&it| it > 0)?],
+        vec![None; needs.len()],
+    );
     loop {
         let last = *trail.last()?;
         if let Some(first) = places[last].replace(trail.len() - 1) {
@@ -33,10 +35,16 @@ pub(crate) fn cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
 /// For each node, the length of the longest chain before it. There must be no cycle.
 pub(crate) fn levels(needs: &[Vec<usize>]) -> Vec<usize> {
     let (dependants, mut waiting) = (reversed(needs), Vec::from_iter(needs.iter().map(Vec::len)));
-    let (mut ready, mut levels) =
-        (Vec::from_iter((0..needs.len()).filter(|&it| waiting[it] == 0)), vec![0; needs.len()]);
+    let (mut ready, mut levels) = (
+        Vec::from_iter((0..needs.len()).filter(|&it| waiting[it] == 0)),
+        vec![0; needs.len()],
+    );
     while let Some(node) = ready.pop() {
-        levels[node] = needs[node].iter().map(|&it| levels[it] + 1).max().unwrap_or(0);
+        levels[node] = needs[node]
+            .iter()
+            .map(|&it| levels[it] + 1)
+            .max()
+            .unwrap_or(0);
         ready.extend(release(&dependants[node], &mut waiting));
     }
     levels
@@ -70,7 +78,9 @@ pub(crate) async fn walk<T: Send + 'static, F: Future<Output = Result<T>> + Send
                 running.spawn(async move { (node, work.await) });
             }
         }
-        let Some(joined) = running.join_next().await else { return ends };
+        let Some(joined) = running.join_next().await else {
+            return ends;
+        };
         match joined {
             Ok((node, end)) => {
                 if end.is_ok() {
@@ -119,16 +129,29 @@ mod tests {
     fn a_cycle_is_found_without_what_only_leads_to_it() {
         assert_eq!(cycle(&[vec![], vec![0], vec![0, 1]]), None);
         assert_eq!(cycle(&[vec![0]]), Some(vec![0, 0]));
-        assert_eq!(cycle(&[vec![1], vec![3, 2], vec![1], vec![]]), Some(vec![1, 2, 1]));
+        assert_eq!(
+            cycle(&[vec![1], vec![3, 2], vec![1], vec![]]),
+            Some(vec![1, 2, 1])
+        );
     }
 
     #[tokio::test]
     async fn a_failure_holds_back_only_its_dependants() {
         let needs = [vec![], vec![0], vec![1], vec![], vec![3]];
-        let work =
-            |node| Some(async move { if node == 0 { Err(Error::invalid("no")) } else { Ok(()) } });
+        let work = |node| {
+            Some(async move {
+                if node == 0 {
+                    Err(Error::invalid("no"))
+                } else {
+                    Ok(())
+                }
+            })
+        };
         let ends = walk(&needs, NonZeroUsize::MIN, &Control::default(), work).await;
-        let ends: Vec<_> = ends.iter().map(|it| it.as_ref().map(Result::is_ok)).collect();
+        let ends: Vec<_> = ends
+            .iter()
+            .map(|it| it.as_ref().map(Result::is_ok))
+            .collect();
         assert_eq!(ends, [Some(false), None, None, Some(true), Some(true)]);
     }
 }

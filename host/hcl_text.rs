@@ -8,7 +8,9 @@ use crate::json::token_text;
 /// Whether `name` can stand before `=`, or as a block's label, with no escaping.
 pub(crate) fn is_identifier(name: &str) -> bool {
     name.starts_with(|first| first == '_' || unicode_ident::is_xid_start(first))
-        && name.chars().all(|it| it == '-' || unicode_ident::is_xid_continue(it))
+        && name
+            .chars()
+            .all(|it| it == '-' || unicode_ident::is_xid_continue(it))
 }
 
 /// A quoted string with nothing left in it that HCL interprets. `$${` would be shorter, but the

@@ -37,7 +37,9 @@ impl Json {
 
     /// For a whole document, which is never walked level by level.
     pub(crate) fn parse_any_depth(text: &str) -> Option<Self> {
-        serde_json::from_str::<&RawValue>(text).ok().map(|raw| Self(raw.get().into()))
+        serde_json::from_str::<&RawValue>(text)
+            .ok()
+            .map(|raw| Self(raw.get().into()))
     }
 
     /// Deserialises with one copy fewer, from a document that is in memory.
@@ -45,7 +47,9 @@ impl Json {
         deserializer: D,
     ) -> Result<Option<Self>, D::Error> {
         let raw = Option::<&RawValue>::deserialize(deserializer)?;
-        raw.map(|raw| Self::compact(raw.get())).transpose().map_err(serde::de::Error::custom)
+        raw.map(|raw| Self::compact(raw.get()))
+            .transpose()
+            .map_err(serde::de::Error::custom)
     }
 
     /// For text that was put together from other values' text.
@@ -61,8 +65,9 @@ impl Json {
     pub(crate) fn object(
         members: impl IntoIterator<Item = (impl AsRef<str>, impl fmt::Display)>,
     ) -> Self {
-        let members =
-            members.into_iter().map(|(key, value)| format!("{}:{value}", quote(key.as_ref())));
+        let members = members
+            .into_iter()
+            .map(|(key, value)| format!("{}:{value}", quote(key.as_ref())));
         Self(format!("{{{}}}", members.collect::<Vec<_>>().join(",")).into())
     }
 
@@ -88,7 +93,13 @@ impl Json {
                 _ => token.to_owned(),
             }
         };
-        Self(self.node().tokens().map(map_token).collect::<String>().into())
+        Self(
+            self.node()
+                .tokens()
+                .map(map_token)
+                .collect::<String>()
+                .into(),
+        )
     }
 
     pub(crate) fn node(&self) -> Node<'_> {
@@ -210,7 +221,10 @@ impl<'a> Node<'a> {
             let length = match bytes.first()? {
                 b'{' | b'}' | b'[' | b']' | b',' | b':' => 1,
                 b'"' => string_end(bytes, 0),
-                _ => bytes.iter().take_while(|byte| !b",]} \t\r\n".contains(byte)).count(),
+                _ => bytes
+                    .iter()
+                    .take_while(|byte| !b",]} \t\r\n".contains(byte))
+                    .count(),
             };
             let token;
             (token, rest) = rest.split_at(length);
@@ -232,7 +246,8 @@ impl<'a> Node<'a> {
 
     /// The text of every string and number at any depth, each with whether it is a key.
     pub fn texts(self) -> impl Iterator<Item = (Cow<'a, str>, bool)> {
-        self.words().map(|(token, is_key)| (token_text(token), is_key))
+        self.words()
+            .map(|(token, is_key)| (token_text(token), is_key))
     }
 
     fn words(self) -> impl Iterator<Item = (&'a str, bool)> {
@@ -245,12 +260,15 @@ impl<'a> Node<'a> {
 
     /// Whether the CLI would keep each text as it is. It puts all of them into Unicode's form C.
     pub fn is_composed(self) -> bool {
-        self.texts().all(|(text, _)| unicode_normalization::is_nfc(&text))
+        self.texts()
+            .all(|(text, _)| unicode_normalization::is_nfc(&text))
     }
 
     /// Every string and number at any depth that is not a key.
     pub fn scalars(self) -> impl Iterator<Item = Node<'a>> {
-        self.words().filter(|(_, is_key)| !is_key).map(|(token, _)| Node(token))
+        self.words()
+            .filter(|(_, is_key)| !is_key)
+            .map(|(token, _)| Node(token))
     }
 
     /// An object's members in order, repeated keys included; nothing for any other value.
@@ -260,12 +278,19 @@ impl<'a> Node<'a> {
     }
 
     pub fn member(self, name: &str) -> Option<Node<'a>> {
-        self.members().into_iter().find(|(key, _)| key == name).map(|(_, value)| value)
+        self.members()
+            .into_iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value)
     }
 
     /// A list's items; nothing for any other value.
     pub fn items(self) -> Vec<Node<'a>> {
-        if self.is_list() { self.parts().collect() } else { Vec::new() }
+        if self.is_list() {
+            self.parts().collect()
+        } else {
+            Vec::new()
+        }
     }
 
     /// What stands between the outermost brackets, commas and colons.
@@ -302,10 +327,15 @@ fn is_word(token: &str) -> bool {
 
 /// The content of a string token; any other token as it is.
 pub(crate) fn token_text(token: &str) -> Cow<'_, str> {
-    match token.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+    match token
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    {
         None => token.into(),
         Some(plain) if !plain.contains('\\') => plain.into(),
-        Some(_) => serde_json::from_str::<String>(token).unwrap_or_default().into(),
+        Some(_) => serde_json::from_str::<String>(token)
+            .unwrap_or_default()
+            .into(),
     }
 }
 
@@ -316,22 +346,34 @@ mod tests {
     #[test]
     fn numbers_keep_every_digit_and_space_is_dropped() {
         let json = Json::parse(" { \"a b\" : [ 123456789012345678901 , 1.10, \"\\u003c\\\"\" ]\n}");
-        assert_eq!(json.unwrap().as_str(), r#"{"a b":[123456789012345678901,1.10,"<\""]}"#);
+        assert_eq!(
+            json.unwrap().as_str(),
+            r#"{"a b":[123456789012345678901,1.10,"<\""]}"#
+        );
     }
 
     #[test]
     fn an_escape_is_written_in_one_way_also_where_there_is_no_space() {
         let json = Json::parse(r#"{"\u0061":"\\","b":["\"]\/"]}"#).unwrap();
         assert_eq!(json.as_str(), r#"{"a":"\\","b":["\"]/"]}"#);
-        assert_eq!(json.node().member("b").unwrap().items(), [Node(r#""\"]/""#)]);
+        assert_eq!(
+            json.node().member("b").unwrap().items(),
+            [Node(r#""\"]/""#)]
+        );
     }
 
     #[test]
     fn members_and_items_split_only_the_outermost_level() {
         let json = Json::parse(r#"{"a":{"b":[1,2]},"c,":"]:","d":[[],{}]}"#).unwrap();
         let members = json.node().members();
-        let texts: Vec<_> = members.iter().map(|(key, it)| (&**key, it.as_str())).collect();
-        assert_eq!(texts, [("a", r#"{"b":[1,2]}"#), ("c,", r#""]:""#), ("d", "[[],{}]")]);
+        let texts: Vec<_> = members
+            .iter()
+            .map(|(key, it)| (&**key, it.as_str()))
+            .collect();
+        assert_eq!(
+            texts,
+            [("a", r#"{"b":[1,2]}"#), ("c,", r#""]:""#), ("d", "[[],{}]")]
+        );
         let items = members[2].1.items();
         assert_eq!(items, [Node("[]"), Node("{}")]);
         assert!(items[0].items().is_empty() && items[1].members().is_empty());
@@ -341,7 +383,12 @@ mod tests {
     fn deep_nesting_and_lone_surrogates_are_refused() {
         let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
         assert!(Json::parse(&nested(MAX_DEPTH)).is_ok());
-        assert!(Json::parse(&nested(100_000)).unwrap_err().to_string().contains("100 levels"));
+        assert!(
+            Json::parse(&nested(100_000))
+                .unwrap_err()
+                .to_string()
+                .contains("100 levels")
+        );
         assert!(Json::parse(r#""\ud800""#).is_err());
     }
 }

@@ -11,7 +11,11 @@
 #![deny(missing_docs)]
 #![cfg_attr(
     not(all(feature = "flux", feature = "install", feature = "providers")),
-    allow(dead_code, unused_imports, reason = "those features' ways into the pipeline")
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "those features' ways into the pipeline"
+    )
 )]
 
 #[cfg(not(unix))]

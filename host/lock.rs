@@ -25,12 +25,11 @@ impl Lock {
         match file.try_lock() {
             Ok(()) => Ok(Self(file)),
             Err(TryLockError::Error(cause)) => Err(failed(cause)),
-            Err(TryLockError::WouldBlock) => {
-                Err(Error::new(ErrorKind::Busy, "another run of tfbox is using this directory")
-                    .with_hint(
-                        "wait for it to end; one that was stopped may still be saving state",
-                    ))
-            }
+            Err(TryLockError::WouldBlock) => Err(Error::new(
+                ErrorKind::Busy,
+                "another run of tfbox is using this directory",
+            )
+            .with_hint("wait for it to end; one that was stopped may still be saving state")),
         }
     }
 
@@ -40,7 +39,11 @@ impl Lock {
             disk::create_private_dir(private_dir)?;
             fs::set_permissions(private_dir, Permissions::from_mode(0o700))?;
             let ignore = private_dir.join(".gitignore");
-            if ignore.symlink_metadata().is_ok() { Ok(()) } else { fs::write(ignore, "*\n") }
+            if ignore.symlink_metadata().is_ok() {
+                Ok(())
+            } else {
+                fs::write(ignore, "*\n")
+            }
         };
         create().map_err(|cause| Error::file("create", private_dir, cause))?;
         Self::take(&private_dir.join(NAME))
@@ -51,8 +54,14 @@ impl Lock {
         let failed = |cause| Error::file("lock", &path, cause);
         let (file, (sender, receiver)) = (open(&path).map_err(failed)?, oneshot::channel());
         let wait = move || drop(sender.send(file.lock().map(|()| Self(file))));
-        std::thread::Builder::new().name("tfbox-lock".into()).spawn(wait).map_err(failed)?;
-        receiver.await.unwrap_or_else(|gone| Err(io::Error::other(gone))).map_err(failed)
+        std::thread::Builder::new()
+            .name("tfbox-lock".into())
+            .spawn(wait)
+            .map_err(failed)?;
+        receiver
+            .await
+            .unwrap_or_else(|gone| Err(io::Error::other(gone)))
+            .map_err(failed)
     }
 }
 

@@ -43,7 +43,12 @@ pub(crate) struct RecordDirs {
 
 impl RecordDirs {
     pub fn only(own: PathBuf) -> Self {
-        Self { own, apart: None, in_source: None, before_move: None }
+        Self {
+            own,
+            apart: None,
+            in_source: None,
+            before_move: None,
+        }
     }
 
     /// For a stack that runs in place, in `dir`. `apart` is for its present path.
@@ -51,16 +56,28 @@ impl RecordDirs {
         let private = dir.join(PRIVATE_DIR);
         let before_move = apart.as_ref().and_then(|apart| pointed_at(&private, apart));
         match apart {
-            Some(own) if is_tenants => {
-                Self { own, apart: None, in_source: Some(private), before_move }
-            }
-            apart => Self { own: private, apart, in_source: None, before_move },
+            Some(own) if is_tenants => Self {
+                own,
+                apart: None,
+                in_source: Some(private),
+                before_move,
+            },
+            apart => Self {
+                own: private,
+                apart,
+                in_source: None,
+                before_move,
+            },
         }
     }
 
     /// Those that other runs of this stack may have filled. No link leads to any of them.
     pub fn elsewhere(&self) -> impl Iterator<Item = &PathBuf> {
-        let others = self.apart.iter().chain(&self.in_source).chain(&self.before_move);
+        let others = self
+            .apart
+            .iter()
+            .chain(&self.in_source)
+            .chain(&self.before_move);
         others.filter(|dir| disk::resolve(dir) == **dir)
     }
 
@@ -68,11 +85,15 @@ impl RecordDirs {
     /// after a move. An earlier note stays while it leads to more than this run can replace. A source
     /// that cannot be written to goes without.
     pub fn leave_pointer(&self) {
-        let Some(private) = self.in_source.as_ref().filter(|_| self.own.exists()) else { return };
+        let Some(private) = self.in_source.as_ref().filter(|_| self.own.exists()) else {
+            return;
+        };
         let is_needed = |dir: &PathBuf| {
             let has_records = |name| holds_records(&dir.join(name));
             dir.join(JOURNAL).exists()
-                || [RESCUED, RESCUED_RESOURCES, RESOURCES].into_iter().any(has_records)
+                || [RESCUED, RESCUED_RESOURCES, RESOURCES]
+                    .into_iter()
+                    .any(has_records)
         };
         if !self.before_move.as_ref().is_some_and(is_needed) {
             let _ = write_pointer(private, &self.own);
@@ -98,9 +119,14 @@ impl RecordDirs {
         let is_ours = |home: std::fs::Metadata| {
             home.is_dir() && home.uid() == rustix::process::geteuid().as_raw()
         };
-        let temporary =
-            temporary_home().symlink_metadata().is_ok_and(is_ours).then(|| self.temporary());
-        let dirs = [self.own.clone()].into_iter().chain(self.apart.clone()).chain(temporary);
+        let temporary = temporary_home()
+            .symlink_metadata()
+            .is_ok_and(is_ours)
+            .then(|| self.temporary());
+        let dirs = [self.own.clone()]
+            .into_iter()
+            .chain(self.apart.clone())
+            .chain(temporary);
         dirs.flat_map(|dir| files_in(&dir.join(name))).collect()
     }
 
@@ -119,15 +145,22 @@ pub(crate) fn files_in(dir: &Path) -> Vec<PathBuf> {
 }
 
 pub(crate) fn temporary_home() -> PathBuf {
-    env::temp_dir().join(format!("tfbox-rescued-{}", rustix::process::geteuid().as_raw()))
+    env::temp_dir().join(format!(
+        "tfbox-rescued-{}",
+        rustix::process::geteuid().as_raw()
+    ))
 }
 
 /// Whether `dir` has a state, a record of a resource, or an intent.
 pub(crate) fn holds_records(dir: &Path) -> bool {
-    let files =
-        [dir.to_owned(), dir.join(INTENTS)].into_iter().filter(|dir| disk::resolve(dir) == *dir);
+    let files = [dir.to_owned(), dir.join(INTENTS)]
+        .into_iter()
+        .filter(|dir| disk::resolve(dir) == *dir);
     let mut files = files.flat_map(|dir| files_in(&dir));
-    files.any(|path| path.extension().is_some_and(|ending| ending == "json" || ending == "tfstate"))
+    files.any(|path| {
+        path.extension()
+            .is_some_and(|ending| ending == "json" || ending == "tfstate")
+    })
 }
 
 /// The directory that the pointer in `home` names, unless that is `here`, which is beside it.
@@ -139,22 +172,36 @@ pub(crate) fn pointed_at(home: &Path, here: &Path) -> Option<PathBuf> {
     let name = is_small_file.then(|| disk::read_text(home, POINTER).ok())??;
     let name = name.trim();
     let is_digest = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_digest.then(|| here.with_file_name(name)).filter(|dir| dir != here)
+    is_digest
+        .then(|| here.with_file_name(name))
+        .filter(|dir| dir != here)
 }
 
 /// `home` is created if need be, and kept out of git. No link leads out of its parent.
 pub(crate) fn write_pointer(home: &Path, target: &Path) -> io::Result<()> {
     let write = |dir: &Dir, name: &str, content: &[u8]| {
         let _ = dir.remove_file(name);
-        dir.open_with(name, OpenOptions::new().write(true).create_new(true).mode(0o600))?
-            .write_all(content)
+        dir.open_with(
+            name,
+            OpenOptions::new().write(true).create_new(true).mode(0o600),
+        )?
+        .write_all(content)
     };
-    let (above, name) = home.parent().zip(home.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let (above, name) = home
+        .parent()
+        .zip(home.file_name())
+        .ok_or(io::ErrorKind::InvalidInput)?;
     let above = Dir::open_ambient_dir(above, ambient_authority())?;
-    let is_new = above.create_dir_with(name, DirBuilder::new().mode(0o700)).is_ok();
+    let is_new = above
+        .create_dir_with(name, DirBuilder::new().mode(0o700))
+        .is_ok();
     let dir = above.open_dir(name)?;
     if is_new {
         write(&dir, ".gitignore", b"*\n")?;
     }
-    write(&dir, POINTER, target.file_name().unwrap_or_default().as_encoded_bytes())
+    write(
+        &dir,
+        POINTER,
+        target.file_name().unwrap_or_default().as_encoded_bytes(),
+    )
 }

@@ -40,7 +40,10 @@ pub(crate) fn check_apart(private: &[&Path]) -> Result<(), String> {
     for system in SYSTEM_FILES {
         let resolved = disk::resolve(Path::new(system));
         if let Some(path) = private.iter().find(|path| path.starts_with(&resolved)) {
-            return Err(format!("{} is among the system files in {system}", path.display()));
+            return Err(format!(
+                "{} is among the system files in {system}",
+                path.display()
+            ));
         }
     }
     Ok(())
@@ -49,19 +52,39 @@ pub(crate) fn check_apart(private: &[&Path]) -> Result<(), String> {
 /// Limits the calling process's data, and lets it dump no core. It makes only system calls.
 pub(crate) fn limit_memory(bytes: u64) -> io::Result<()> {
     for (resource, wanted) in [(Resource::Data, bytes), (Resource::Core, 0)] {
-        let ceiling = Some(getrlimit(resource).maximum.map_or(wanted, |it| it.min(wanted)));
-        setrlimit(resource, Rlimit { current: ceiling, maximum: ceiling })?;
+        let ceiling = Some(
+            getrlimit(resource)
+                .maximum
+                .map_or(wanted, |it| it.min(wanted)),
+        );
+        setrlimit(
+            resource,
+            Rlimit {
+                current: ceiling,
+                maximum: ceiling,
+            },
+        )?;
     }
     Ok(())
 }
 
 /// Restricts the calling process for good. It makes only system calls, and does not allocate.
-#[expect(unsafe_code, reason = "the crate's `restrict_self` consumes the ruleset")]
+#[expect(
+    unsafe_code,
+    reason = "the crate's `restrict_self` consumes the ruleset"
+)]
 pub(crate) fn enter(ruleset: &OwnedFd, filter: &BpfProgram) -> io::Result<()> {
     // Together, these keep even root from getting a capability back on `exec`.
     set_no_new_privs(true)?;
     let none = CapabilitySet::empty();
-    set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+    set_capabilities(
+        None,
+        CapabilitySets {
+            effective: none,
+            permitted: none,
+            inheritable: none,
+        },
+    )?;
     // SAFETY: the descriptor is open, and the call touches no memory.
     if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } != 0 {
         return Err(io::Error::last_os_error());
@@ -74,5 +97,12 @@ pub(crate) fn enter(ruleset: &OwnedFd, filter: &BpfProgram) -> io::Result<()> {
 pub(crate) fn withhold_descriptors() {
     // SAFETY: this only sets a flag on descriptors. Where it is missing (before Linux 5.11), so is
     // Landlock, and no program counts as confined.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_close_range,
+            3,
+            u32::MAX,
+            libc::CLOSE_RANGE_CLOEXEC,
+        )
+    };
 }

@@ -29,7 +29,9 @@ impl Scratch {
 
     pub fn new_in(parent: &Path) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
-        builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
+        builder
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700));
         let create = || loop {
             let path = builder.tempdir_in(parent.canonicalize()?)?.keep();
             // Another process may sweep it away before it is claimed.
@@ -58,7 +60,10 @@ impl Scratch {
     /// which never reached its backend stays.
     pub fn sweep(parent: &Path) {
         for entry in parent.read_dir().into_iter().flatten().flatten() {
-            let is_ours = entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes());
+            let is_ours = entry
+                .file_name()
+                .as_encoded_bytes()
+                .starts_with(PREFIX.as_bytes());
             if is_ours && !holds_unsaved_state(&entry.path()) {
                 drop(Self::claim(entry.path(), false));
             }
@@ -95,7 +100,9 @@ impl Scratch {
             Err(fs::TryLockError::Error(_)) if is_new => {}
             Err(fs::TryLockError::Error(cause)) => return Err(cause),
         }
-        let is_there = path.symlink_metadata().is_ok_and(|found| found.ino() == opened.ino());
+        let is_there = path
+            .symlink_metadata()
+            .is_ok_and(|found| found.ino() == opened.ino());
         Ok(is_there.then(|| Self { path, claim }))
     }
 }
@@ -171,10 +178,15 @@ mod tests {
     #[test]
     fn a_tree_of_any_depth_is_removed() {
         let scratch = Scratch::new().unwrap();
-        let (top, mut dir) = (scratch.path().to_owned(), fs::File::open(scratch.path()).unwrap());
+        let (top, mut dir) = (
+            scratch.path().to_owned(),
+            fs::File::open(scratch.path()).unwrap(),
+        );
         for _ in 0..5000 {
             mkdirat(&dir, "d", Mode::RWXU).unwrap();
-            dir = openat(&dir, "d", OFlags::DIRECTORY, Mode::empty()).unwrap().into();
+            dir = openat(&dir, "d", OFlags::DIRECTORY, Mode::empty())
+                .unwrap()
+                .into();
         }
         let small_stack = std::thread::Builder::new().stack_size(64 << 10);
         small_stack.spawn(|| drop(scratch)).unwrap().join().unwrap();

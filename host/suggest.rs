@@ -14,7 +14,12 @@ pub(crate) fn did_you_mean<'a>(
     let typed = typed.to_lowercase();
     candidates
         .into_iter()
-        .map(|candidate| (strsim::osa_distance(&typed, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&typed, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, _)| *distance <= typed.len().div_ceil(3))
         .min()
         .map(|(_, candidate)| format!("did you mean `{candidate}`?"))

@@ -7,7 +7,10 @@ use crate::json::Node;
 pub(crate) fn type_of(value: Node<'_>) -> Json {
     let composite = |kind, parts| Json::list(&[Json::string(kind), parts]);
     if value.is_object() {
-        let members = value.members().into_iter().map(|(name, it)| (name, type_of(it)));
+        let members = value
+            .members()
+            .into_iter()
+            .map(|(name, it)| (name, type_of(it)));
         return composite("object", Json::object(members));
     }
     if value.is_list() {

@@ -36,7 +36,14 @@ unsafe impl GlobalAlloc for Watching {
 
 fn fixture() -> impl Strategy<Value = Vec<u8>> {
     let cases = select(
-        &["create", "destroy", "nested-modules", "tainted", "targets", "update-replace"][..],
+        &[
+            "create",
+            "destroy",
+            "nested-modules",
+            "tainted",
+            "targets",
+            "update-replace",
+        ][..],
     );
     cases.prop_map(|case| {
         std::fs::read(format!(
@@ -49,7 +56,11 @@ fn fixture() -> impl Strategy<Value = Vec<u8>> {
 
 /// Bytes to put in, often the start of a huge number, and how many to take out.
 fn splice() -> impl Strategy<Value = (Index, Vec<u8>, usize)> {
-    (any::<Index>(), vec(prop_oneof![any::<u8>(), 0xf8..=0xff_u8], 0..4), 0..4_usize)
+    (
+        any::<Index>(),
+        vec(prop_oneof![any::<u8>(), 0xf8..=0xff_u8], 0..4),
+        0..4_usize,
+    )
 }
 
 proptest! {

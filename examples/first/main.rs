@@ -8,7 +8,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let runtime = Runtime::new()?;
     let control = Control::new(|event| eprintln!("{event:?}"));
-    let run = runtime.start(&stack, &RunOptions::default(), &control).await?;
+    let run = runtime
+        .start(&stack, &RunOptions::default(), &control)
+        .await?;
     let planned = run.plan(&PlanOptions::default()).await?;
     for change in &planned.plan().changes {
         println!("{:?} {}", change.action, change.address);

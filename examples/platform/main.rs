@@ -37,8 +37,10 @@ type Reply = Result<Json<Value>, Failure>;
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut args = std::env::args().skip(1);
-    let (data, policy) =
-        args.next().zip(args.next()).ok_or("usage: platform DATA POLICY [ADDRESS]")?;
+    let (data, policy) = args
+        .next()
+        .zip(args.next())
+        .ok_or("usage: platform DATA POLICY [ADDRESS]")?;
     let listener =
         tokio::net::TcpListener::bind(args.next().as_deref().unwrap_or("127.0.0.1:8080")).await?;
     let (runtime, policy) = (Runtime::new()?, Policy::open(policy)?);
@@ -55,8 +57,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES))
         .with_state(Arc::new(platform));
 
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     let signalled = async move {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -64,7 +68,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     };
     println!("listening on http://{}", listener.local_addr()?);
-    axum::serve(listener, routes).with_graceful_shutdown(signalled).await?;
+    axum::serve(listener, routes)
+        .with_graceful_shutdown(signalled)
+        .await?;
     // A client that hung up has dropped its run, whose CLI may still be saving state.
     runtime.idle().await;
     Ok(())
@@ -72,30 +78,48 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
 async fn upload(State(platform): Shared, tenant: Tenant, archive: Bytes) -> Reply {
     let (_turn, stack) = platform.open(&tenant, archive.clone()).await?;
-    let run = platform.runtime.start(&stack, &RunOptions::default(), &control(&tenant)).await?;
+    let run = platform
+        .runtime
+        .start(&stack, &RunOptions::default(), &control(&tenant))
+        .await?;
     let reviewed = run.plan(&PlanOptions::default()).await?.review().await?;
     let id = reviewed.save_to(&tenant, &[]).await?;
     let summary = json!({ "id": id, "plan": reviewed.plan(), "review": reviewed.review() });
     tenant.keep(&id, "tar.gz", &archive).await?;
-    tenant.keep(&id, "json", summary.to_string().as_bytes()).await?;
+    tenant
+        .keep(&id, "json", summary.to_string().as_bytes())
+        .await?;
     Ok(Json(summary))
 }
 
 async fn read(tenant: Tenant, Path(id): Path<String>) -> Reply {
-    let summary = tenant.kept(&id, "json").await?.ok_or(StatusCode::NOT_FOUND)?;
-    Ok(Json(serde_json::from_slice(&summary).map_err(std::io::Error::from)?))
+    let summary = tenant
+        .kept(&id, "json")
+        .await?
+        .ok_or(StatusCode::NOT_FOUND)?;
+    Ok(Json(
+        serde_json::from_slice(&summary).map_err(std::io::Error::from)?,
+    ))
 }
 
 /// The plan is checked against the policy, and reviewed, again.
 async fn approve(State(platform): Shared, tenant: Tenant, Path(id): Path<String>) -> Reply {
-    let archive = tenant.kept(&id, "tar.gz").await?.ok_or(StatusCode::NOT_FOUND)?;
+    let archive = tenant
+        .kept(&id, "tar.gz")
+        .await?
+        .ok_or(StatusCode::NOT_FOUND)?;
     let (_turn, stack) = platform.open(&tenant, archive.into()).await?;
     let file = PlanFile::load(&tenant, &id, None).await?;
-    let planned =
-        platform.runtime.resume(&stack, &file, &RunOptions::default(), &control(&tenant)).await?;
+    let planned = platform
+        .runtime
+        .resume(&stack, &file, &RunOptions::default(), &control(&tenant))
+        .await?;
     let outputs = planned.review().await?.apply().await?;
     tenant.forget(&id).await?;
-    let shown: Value = outputs.iter().map(|(name, it)| (name, json!(it.value()))).collect();
+    let shown: Value = outputs
+        .iter()
+        .map(|(name, it)| (name, json!(it.value())))
+        .collect();
     Ok(Json(json!({ "outputs": shown })))
 }
 
@@ -106,14 +130,25 @@ impl Platform {
         tenant: &Tenant,
         archive: Bytes,
     ) -> Result<(OwnedSemaphorePermit, Stack), Failure> {
-        let turn = self.runs.clone().acquire_owned().await.map_err(std::io::Error::other)?;
+        let turn = self
+            .runs
+            .clone()
+            .acquire_owned()
+            .await
+            .map_err(std::io::Error::other)?;
         let (tenant, policy) = (tenant.clone(), self.policy.clone());
         // This goes on if the client hangs up, so it must hold the turn.
         let open = move || {
             let stack = Stack::from_archive(&archive[..])?.policy(&policy);
-            stack.state_dir(tenant.state_dir()).secret_store(tenant).open().map(|it| (turn, it))
+            stack
+                .state_dir(tenant.state_dir())
+                .secret_store(tenant)
+                .open()
+                .map(|it| (turn, it))
         };
-        Ok(tokio::task::spawn_blocking(open).await.map_err(std::io::Error::from)??)
+        Ok(tokio::task::spawn_blocking(open)
+            .await
+            .map_err(std::io::Error::from)??)
     }
 }
 
@@ -134,10 +169,16 @@ impl FromRequestParts<Arc<Platform>> for Tenant {
         parts: &mut Parts,
         platform: &Arc<Platform>,
     ) -> Result<Self, Failure> {
-        let header = parts.headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok());
-        let token =
-            header.and_then(|it| it.strip_prefix("Bearer ")).ok_or(StatusCode::UNAUTHORIZED)?;
-        Ok(Tenant::with_token(&platform.data, token).await?.ok_or(StatusCode::UNAUTHORIZED)?)
+        let header = parts
+            .headers
+            .get(AUTHORIZATION)
+            .and_then(|it| it.to_str().ok());
+        let token = header
+            .and_then(|it| it.strip_prefix("Bearer "))
+            .ok_or(StatusCode::UNAUTHORIZED)?;
+        Ok(Tenant::with_token(&platform.data, token)
+            .await?
+            .ok_or(StatusCode::UNAUTHORIZED)?)
     }
 }
 

@@ -19,11 +19,16 @@ impl Tenant {
     pub async fn with_token(data: &Path, token: &str) -> io::Result<Option<Self>> {
         let mut tenants = fs::read_dir(data).await?;
         while let Some(entry) = tenants.next_entry().await? {
-            let known = fs::read_to_string(entry.path().join("token")).await.unwrap_or_default();
+            let known = fs::read_to_string(entry.path().join("token"))
+                .await
+                .unwrap_or_default();
             // How long it takes to compare digests says nothing of the token.
             if !token.is_empty() && Sha256::digest(known.trim()) == Sha256::digest(token) {
                 let name = entry.file_name().to_string_lossy().into_owned();
-                return Ok(Some(Self { name, dir: entry.path() }));
+                return Ok(Some(Self {
+                    name,
+                    dir: entry.path(),
+                }));
             }
         }
         Ok(None)
@@ -36,14 +41,22 @@ impl Tenant {
     /// Writes one of the files that belong to the plan `id`.
     pub async fn keep(&self, id: &str, kind: &str, content: &[u8]) -> io::Result<()> {
         let dir = self.dir.join("plans").join(id);
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir).await?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&dir)
+            .await?;
         let mut file = fs::File::create(dir.join(kind)).await?;
         file.write_all(content).await?;
         file.sync_all().await
     }
 
     pub async fn kept(&self, id: &str, kind: &str) -> io::Result<Option<Vec<u8>>> {
-        if is_plain(id) { read(self.dir.join("plans").join(id).join(kind)).await } else { Ok(None) }
+        if is_plain(id) {
+            read(self.dir.join("plans").join(id).join(kind)).await
+        } else {
+            Ok(None)
+        }
     }
 
     /// For a plan that [`kept`](Self::kept) has found.
@@ -54,9 +67,15 @@ impl Tenant {
 
 impl SecretStore for Tenant {
     async fn get(&self, key: &str) -> io::Result<Option<String>> {
-        let found =
-            if is_plain(key) { read(self.dir.join("secrets").join(key)).await? } else { None };
-        let text = found.map(String::from_utf8).transpose().map_err(io::Error::other)?;
+        let found = if is_plain(key) {
+            read(self.dir.join("secrets").join(key)).await?
+        } else {
+            None
+        };
+        let text = found
+            .map(String::from_utf8)
+            .transpose()
+            .map_err(io::Error::other)?;
         Ok(text.map(|it| it.trim_end().to_owned()))
     }
 }
@@ -74,7 +93,9 @@ impl PlanStore for Tenant {
 /// The tenant chooses names, and none may lead to another directory.
 fn is_plain(name: &str) -> bool {
     (1..=100).contains(&name.len())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
+        && name
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "_-".contains(it))
 }
 
 async fn read(path: PathBuf) -> io::Result<Option<Vec<u8>>> {

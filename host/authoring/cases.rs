@@ -45,7 +45,9 @@ impl Workbench {
                 None => Case::parse("", "", &self.dir)?,
             };
             let chosen = self.chosen(source).await?;
-            let trial = self.try_case(chosen.as_ref(), name.unwrap_or_default(), &case).await?;
+            let trial = self
+                .try_case(chosen.as_ref(), name.unwrap_or_default(), &case)
+                .await?;
             self.show_log(&trial);
             trial
                 .error
@@ -151,28 +153,45 @@ impl Workbench {
                     .load(&recorded.source, path.parent().unwrap_or(&self.dir))
                     .await
                     .map_err(|error| {
-                        let help =
-                            error.help().unwrap_or("name the component with `--use`").to_owned();
+                        let help = error
+                            .help()
+                            .unwrap_or("name the component with `--use`")
+                            .to_owned();
                         error.with_help(help)
                     })?;
                 if own.component.digest != recorded.digest {
-                    self.reporter
-                        .warn(format!("the step has changed since {name} was recorded"), None);
+                    self.reporter.warn(
+                        format!("the step has changed since {name} was recorded"),
+                        None,
+                    );
                 }
                 &own
             }
             (None, None) => {
-                return Err(Error::invalid("there is no step.toml here, so the step is not known")
-                    .with_hint(
-                        "run this in a step's directory, or name a component with `--use`",
-                    ));
+                return Err(
+                    Error::invalid("there is no step.toml here, so the step is not known")
+                        .with_hint(
+                            "run this in a step's directory, or name a component with `--use`",
+                        ),
+                );
             }
         };
-        case.run(&self.runtime.sandbox, &subject.component, &subject.name, &self.reporter).await
+        case.run(
+            &self.runtime.sandbox,
+            &subject.component,
+            &subject.name,
+            &self.reporter,
+        )
+        .await
     }
 
     fn show_log(&self, trial: &Trial) {
-        run::report_end(&self.reporter, &trial.step, trial.log.clone(), trial.refusals.clone());
+        run::report_end(
+            &self.reporter,
+            &trial.step,
+            trial.log.clone(),
+            trial.refusals.clone(),
+        );
     }
 
     fn find_cases(&self, paths: &[String]) -> Result<Vec<String>> {
@@ -189,24 +208,32 @@ impl Workbench {
                 names.extend((!paths.is_empty()).then(|| path.clone()));
                 continue;
             };
-            let files =
-                entries.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+            let files = entries
+                .flatten()
+                .map(|entry| entry.file_name().to_string_lossy().into_owned());
             let cases = files.filter(|name| {
                 !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".toml")
             });
-            let mut cases: Vec<_> =
-                cases.map(|name| Path::new(path).join(name).display().to_string()).collect();
+            let mut cases: Vec<_> = cases
+                .map(|name| Path::new(path).join(name).display().to_string())
+                .collect();
             if cases.is_empty() {
                 return Err(no_cases(path));
             }
             cases.sort();
             names.extend(cases);
         }
-        if names.is_empty() { Err(no_cases("tests")) } else { Ok(names) }
+        if names.is_empty() {
+            Err(no_cases("tests"))
+        } else {
+            Ok(names)
+        }
     }
 }
 
 fn no_cases(dir: &str) -> Error {
-    Error::invalid(format!("there are no cases in {dir}, so nothing was tested"))
-        .with_hint("a case is a .toml file; write its input, and `--update` adds the result")
+    Error::invalid(format!(
+        "there are no cases in {dir}, so nothing was tested"
+    ))
+    .with_hint("a case is a .toml file; write its input, and `--update` adds the result")
 }

@@ -82,9 +82,12 @@ impl Workbench {
         let inspected = async {
             let subject = match source.map(parse_source).transpose()? {
                 Some(StepSource::Remote(remote)) => {
-                    let pinned =
-                        self.reporter.control.unless_stopped(remote.pinned(&self.reporter));
-                    self.load(&StepSource::Remote(pinned.await??), &self.dir).await?
+                    let pinned = self
+                        .reporter
+                        .control
+                        .unless_stopped(remote.pinned(&self.reporter));
+                    self.load(&StepSource::Remote(pinned.await??), &self.dir)
+                        .await?
                 }
                 _ => self.subject(source).await?,
             };
@@ -107,7 +110,9 @@ impl Workbench {
                     ));
                 }
             };
-            let Subject { content, component, .. } = self.subject(source).await?;
+            let Subject {
+                content, component, ..
+            } = self.subject(source).await?;
             let pushing = remote::push(&target, content, &component, &self.reporter);
             Ok(Remote::Oci(self.reporter.control.unless_stopped(pushing).await??).to_string())
         };
@@ -154,16 +159,31 @@ impl Workbench {
             StepSource::File(path) => (path.clone(), None),
             StepSource::Remote(remote) => (remote.to_string(), Some(remote.pin())),
         };
-        let name = place.rsplit('/').next().and_then(|file| file.split(['.', ':', '@']).next());
+        let name = place
+            .rsplit('/')
+            .next()
+            .and_then(|file| file.split(['.', ':', '@']).next());
         let name = name.filter(|name| !name.is_empty()).unwrap_or("step");
         let content = source.fetch(name, dir, &self.reporter).await?.into_owned();
-        Ok(Subject { pin, ..self.load_content(name, content).await? })
+        Ok(Subject {
+            pin,
+            ..self.load_content(name, content).await?
+        })
     }
 
     async fn load_content(&self, name: &str, content: Vec<u8>) -> Result<Subject> {
-        let component = self.runtime.sandbox.load(name, &content, None, &self.reporter).await?;
+        let component = self
+            .runtime
+            .sandbox
+            .load(name, &content, None, &self.reporter)
+            .await?;
         Schema::of(name, &component)?;
-        Ok(Subject { name: name.to_owned(), content, component, pin: None })
+        Ok(Subject {
+            name: name.to_owned(),
+            content,
+            component,
+            pin: None,
+        })
     }
 }
 

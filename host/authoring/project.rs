@@ -50,7 +50,9 @@ pub(super) struct Project {
 
 pub(super) fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
 
 impl Project {
@@ -59,20 +61,29 @@ impl Project {
         if dir.join(FILE).symlink_metadata().is_err() {
             return Ok(None);
         }
-        entry::read(FILE, &disk::read_text(dir, FILE)?, |document| Self::read(document, dir))
-            .map(Some)
+        entry::read(FILE, &disk::read_text(dir, FILE)?, |document| {
+            Self::read(document, dir)
+        })
+        .map(Some)
     }
 
     fn read(document: &Entry<'_>, dir: &Path) -> Result<Self, Problem> {
         document.check_format(FORMAT)?;
-        let table =
-            document.table(&["format", "name", "language", "kinds", "description", "config"])?;
+        let table = document.table(&[
+            "format",
+            "name",
+            "language",
+            "kinds",
+            "description",
+            "config",
+        ])?;
         let name = table.require("name")?;
         if !is_name(name.string()?) {
             return Err(name.problem(NAME_RULE));
         }
-        let language =
-            Language::ALL[table.require("language")?.one_of(&Language::ALL.map(Language::name))?];
+        let language = Language::ALL[table
+            .require("language")?
+            .one_of(&Language::ALL.map(Language::name))?];
         let listed = table.each("kinds", Entry::step_kind)?;
         match (language, table.get("kinds")) {
             (Language::Rust, None) => {}
@@ -85,14 +96,19 @@ impl Project {
         let schema = |entry: Entry<'_>| {
             let json = entry.json_object()?;
             Schema::new(&json).map(|_| json).map_err(|problem| {
-                entry.problem(&problem).with_help("it is a JSON Schema, of draft 2020-12")
+                entry
+                    .problem(&problem)
+                    .with_help("it is a JSON Schema, of draft 2020-12")
             })
         };
         Ok(Self {
             dir: dir.to_owned(),
             name: name.string()?.to_owned(),
             language,
-            kinds: StepKind::ALL.into_iter().filter(|kind| listed.contains(kind)).collect(),
+            kinds: StepKind::ALL
+                .into_iter()
+                .filter(|kind| listed.contains(kind))
+                .collect(),
             about: About {
                 format: About::FORMAT,
                 description: table
@@ -115,8 +131,14 @@ impl Project {
 
     /// Adds the description and the schema to what the toolchain made.
     pub fn embed(&self, mut component: Vec<u8>) -> Vec<u8> {
-        let data = serde_json::to_vec(&self.about).expect("every key is a string").into();
-        CustomSection { name: SECTION.into(), data }.append_to_component(&mut component);
+        let data = serde_json::to_vec(&self.about)
+            .expect("every key is a string")
+            .into();
+        CustomSection {
+            name: SECTION.into(),
+            data,
+        }
+        .append_to_component(&mut component);
         component
     }
 
@@ -132,9 +154,10 @@ impl Project {
     /// The component, if it was built here from the sources as they are now.
     pub fn current_component(&self) -> Result<Option<Vec<u8>>> {
         let component = disk::read(&self.dir.join(self.component_name()), MAX_COMPONENT_BYTES);
-        let (Ok(component), Ok(noted)) =
-            (component, fs::read_to_string(self.scratch_dir().join("built")))
-        else {
+        let (Ok(component), Ok(noted)) = (
+            component,
+            fs::read_to_string(self.scratch_dir().join("built")),
+        ) else {
             return Ok(None);
         };
         Ok((stamp(&component, &self.sources()?) == noted).then_some(component))
@@ -158,7 +181,10 @@ fn add_sources(hasher: &mut Sha256, dir: &Path, is_top: bool) -> io::Result<()> 
     let mut entries = fs::read_dir(dir)?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        let (name, path) = (
+            entry.file_name().to_string_lossy().into_owned(),
+            entry.path(),
+        );
         // A build itself may rewrite the lock file.
         if name.starts_with('.')
             || name.ends_with(".wasm")
@@ -166,8 +192,11 @@ fn add_sources(hasher: &mut Sha256, dir: &Path, is_top: bool) -> io::Result<()> 
         {
             continue;
         }
-        let is_source_dir =
-            if is_top { ["src", "sdk"].contains(&&*name) } else { entry.file_type()?.is_dir() };
+        let is_source_dir = if is_top {
+            ["src", "sdk"].contains(&&*name)
+        } else {
+            entry.file_type()?.is_dir()
+        };
         if path.is_file() {
             hasher.update(format!("{name}\0{}", disk::digest(&fs::read(path)?)));
         } else if is_source_dir {

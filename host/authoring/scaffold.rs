@@ -62,7 +62,10 @@ impl Workbench {
         let directory = directory.trim_end_matches('/');
         let name = directory.rsplit('/').next().unwrap_or_default();
         if !project::is_name(name) {
-            return Err(Error::invalid(format!("a step's name {}", project::NAME_RULE)));
+            return Err(Error::invalid(format!(
+                "a step's name {}",
+                project::NAME_RULE
+            )));
         }
         let dir = self.dir.join(directory);
         if dir.symlink_metadata().is_ok() && !dir.read_dir().is_ok_and(|mut it| it.next().is_none())
@@ -73,8 +76,9 @@ impl Workbench {
         let table = table(directory, name, kind);
         let configuration = add.then(|| self.configuration_with(&table)).transpose()?;
         let (source, files) = project_files(name, kind, language);
-        let sdk =
-            sdk(language).into_iter().map(|(path, text)| (format!("sdk/{path}"), text.to_owned()));
+        let sdk = sdk(language)
+            .into_iter()
+            .map(|(path, text)| (format!("sdk/{path}"), text.to_owned()));
         let files: Vec<_> = files.into_iter().chain(sdk).collect();
         write_all(&dir, &files).map_err(|cause| Error::file("create", &dir, cause))?;
         if let Some(text) = configuration {
@@ -121,7 +125,11 @@ pub(super) fn restore_sdk(project: &Project) -> Result<()> {
 }
 
 fn table(directory: &str, name: &str, kind: StepKind) -> String {
-    let lead = if directory.starts_with(['/', '.']) { "" } else { "./" };
+    let lead = if directory.starts_with(['/', '.']) {
+        ""
+    } else {
+        "./"
+    };
     let allow = match kind {
         StepKind::Backend => "allow = { backend = { type = \"local\", keys = [\"path\"] } }\n",
         StepKind::Files => "allow = { write = [\"out/variables.txt\"] }\n",
@@ -151,7 +159,10 @@ fn project_files(
         Language::Python => (
             ("src/step.py", of_kind!(kind, "python", ".py")),
             &[
-                ("requirements.txt", sdk!("templates/python/requirements.txt")),
+                (
+                    "requirements.txt",
+                    sdk!("templates/python/requirements.txt"),
+                ),
                 (".gitignore", "/target\n/.venv\n__pycache__\n"),
             ],
         ),
@@ -164,8 +175,11 @@ fn project_files(
             ],
         ),
     };
-    let kinds =
-        if language == Language::Rust { String::new() } else { format!("kinds = [\"{kind}\"]\n") };
+    let kinds = if language == Language::Rust {
+        String::new()
+    } else {
+        format!("kinds = [\"{kind}\"]\n")
+    };
     let (format, described) = (project::FORMAT, of_kind!(kind, "kinds", ".step.toml"));
     let manifest = format!(
         "format = {format}\nname = \"{name}\"\nlanguage = \"{}\"\n{kinds}{described}",
@@ -212,7 +226,9 @@ fn sdk(language: Language) -> Vec<File> {
 fn write_all(dir: &Path, files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> io::Result<()> {
     let parent = dir.parent().unwrap_or(dir);
     fs::create_dir_all(parent)?;
-    let scratch = tempfile::Builder::new().prefix(".tfbox").tempdir_in(parent)?;
+    let scratch = tempfile::Builder::new()
+        .prefix(".tfbox")
+        .tempdir_in(parent)?;
     let staged = scratch.path().join("new");
     for (path, content) in files {
         let path = staged.join(path);

@@ -66,8 +66,15 @@ pub(super) fn missing(language: Language, dir: &Path) -> Option<&'static str> {
 /// Returns the component. What the tool prints arrives as events.
 pub(super) async fn build(project: &Project, reporter: &Reporter) -> Result<Vec<u8>> {
     let tool = Tool::of(project.language);
-    let program = tool.find(&project.dir).ok_or_else(|| tool.unfit("is not installed"))?;
-    let build = Build { project, reporter, tool, program };
+    let program = tool
+        .find(&project.dir)
+        .ok_or_else(|| tool.unfit("is not installed"))?;
+    let build = Build {
+        project,
+        reporter,
+        tool,
+        program,
+    };
     let component = match project.language {
         Language::Rust => build.rust().await,
         Language::Python => build.python().await,
@@ -89,8 +96,10 @@ impl Build<'_> {
         let mut rustc = self.command(&self.program.with_file_name("rustc"));
         let libraries = quietly(rustc.args(["--print", "target-libdir", "--target", TARGET])).await;
         if libraries.is_some_and(|dir| !Path::new(dir.trim()).is_dir()) {
-            return Err(Error::invalid(format!("Rust's {TARGET} target is not installed"))
-                .with_help(format!("run: rustup target add {TARGET}")));
+            return Err(
+                Error::invalid(format!("Rust's {TARGET} target is not installed"))
+                    .with_help(format!("run: rustup target add {TARGET}")),
+            );
         }
         // Panic messages name source files, which would give away the author's home directory.
         let home = env::var_os("CARGO_HOME")
@@ -106,9 +115,10 @@ impl Build<'_> {
             TARGET,
             "--message-format=json-render-diagnostics",
         ]);
-        cargo
-            .arg("--config")
-            .arg(format!("target.{TARGET}.rustflags=[{}]", renaming.unwrap_or_default()));
+        cargo.arg("--config").arg(format!(
+            "target.{TARGET}.rustflags=[{}]",
+            renaming.unwrap_or_default()
+        ));
         let printed = self.run(&mut cargo).await?;
         let artifact = printed.lines().rev().find_map(|line| {
             let message: Value = serde_json::from_str(line).ok()?;
@@ -143,13 +153,25 @@ impl Build<'_> {
             .arg("--quiet")
             .arg("-d")
             .arg(wit)
-            .args(["-w", "step", "componentize", "-p", "src", "-p", "sdk", "tfbox_main", "-o"])
+            .args([
+                "-w",
+                "step",
+                "componentize",
+                "-p",
+                "src",
+                "-p",
+                "sdk",
+                "tfbox_main",
+                "-o",
+            ])
             .arg(&output);
         if self.program.starts_with(self.project.dir.join(".venv")) {
             // The step's own requirements are there.
             command.env("VIRTUAL_ENV", self.project.dir.join(".venv"));
         }
-        self.run(command.env("RUST_BACKTRACE", "0")).await.map(|_| output)
+        self.run(command.env("RUST_BACKTRACE", "0"))
+            .await
+            .map(|_| output)
     }
 
     async fn javascript(&self) -> Result<PathBuf> {
@@ -177,7 +199,9 @@ impl Build<'_> {
             .arg("--out")
             .arg(&output);
         // The host does not link wasi:http.
-        self.run(command.args(["--disable", "http", "fetch-event"])).await.map(|_| output)
+        self.run(command.args(["--disable", "http", "fetch-event"]))
+            .await
+            .map(|_| output)
     }
 
     async fn check_version(&self, pinned: Option<&str>, file: &str) -> Result<()> {
@@ -186,11 +210,14 @@ impl Build<'_> {
             Error::invalid(format!("{file} gives {} no exact version", self.tool.name))
         })?;
         let printed = quietly(self.command(&self.program).arg("--version")).await;
-        match printed.as_deref().and_then(|it| it.split_whitespace().last()) {
+        match printed
+            .as_deref()
+            .and_then(|it| it.split_whitespace().last())
+        {
             Some(version) if version == pinned => Ok(()),
-            Some(version) => {
-                Err(self.tool.unfit(&format!("is at {version}, and {file} pins {pinned}")))
-            }
+            Some(version) => Err(self
+                .tool
+                .unfit(&format!("is at {version}, and {file} pins {pinned}"))),
             None => Err(self.tool.unfit("is there, but does not start")),
         }
     }
@@ -198,10 +225,16 @@ impl Build<'_> {
     /// Returns a directory of WIT with one world for all of the step's kinds, and a place for the
     /// component.
     fn write_world(&self) -> Result<(PathBuf, PathBuf)> {
-        let (scratch, interface) =
-            (self.project.scratch_dir(), disk::read_text(&self.project.dir, "sdk/wit/step.wit")?);
-        let includes: String =
-            self.project.kinds.iter().map(|kind| format!("    include {kind}-step;\n")).collect();
+        let (scratch, interface) = (
+            self.project.scratch_dir(),
+            disk::read_text(&self.project.dir, "sdk/wit/step.wit")?,
+        );
+        let includes: String = self
+            .project
+            .kinds
+            .iter()
+            .map(|kind| format!("    include {kind}-step;\n"))
+            .collect();
         let (wit, output) = (scratch.join("wit"), scratch.join("built.wasm"));
         fs::create_dir_all(&wit)
             .and_then(|()| {
@@ -217,18 +250,26 @@ impl Build<'_> {
 
     fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.project.dir).stdin(Stdio::null()).kill_on_drop(true);
+        command
+            .current_dir(&self.project.dir)
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
         command
     }
 
     /// Returns its standard output.
     async fn run(&self, command: &mut Command) -> Result<String> {
         let name = self.tool.name;
-        self.reporter
-            .emit(Event::StepBuilding { step: self.project.name.clone(), tool: name.to_owned() });
+        self.reporter.emit(Event::StepBuilding {
+            step: self.project.name.clone(),
+            tool: name.to_owned(),
+        });
         let running = async {
-            let mut child =
-                command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
+            let mut child = command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .process_group(0)
+                .spawn()?;
             let _group = Group::of(&child);
             let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
             let relay = async {
@@ -239,14 +280,18 @@ impl Build<'_> {
                     let message = String::from_utf8_lossy(&line)
                         .replace("File \"/0/", "File \"src/")
                         .replace("File \"/1/", "File \"sdk/");
-                    self.reporter.emit(Event::CliLog { level: LogLevel::Info, message });
+                    self.reporter.emit(Event::CliLog {
+                        level: LogLevel::Info,
+                        message,
+                    });
                 }
                 Ok(())
             };
             tokio::try_join!(relay, disk::drain(stdout, MAX_OUTPUT_BYTES), child.wait())
         };
-        let ((), stdout, status) =
-            running.await.map_err(|cause| Error::system(&format!("run {name}"), cause))?;
+        let ((), stdout, status) = running
+            .await
+            .map_err(|cause| Error::system(&format!("run {name}"), cause))?;
         if !status.success() {
             return Err(Error::invalid(format!("{name} could not build the step")));
         }
@@ -256,6 +301,10 @@ impl Build<'_> {
 
 /// What a command prints, if it succeeds.
 async fn quietly(command: &mut Command) -> Option<String> {
-    let output = command.output().await.ok().filter(|output| output.status.success())?;
+    let output = command
+        .output()
+        .await
+        .ok()
+        .filter(|output| output.status.success())?;
     String::from_utf8(output.stdout).ok()
 }

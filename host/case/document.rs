@@ -51,7 +51,13 @@ pub(super) fn unescape(value: Node<'_>) -> Result<Json, String> {
     if value.is_object() {
         return Ok(Json::object(members));
     }
-    Ok(Json::list(&value.items().into_iter().map(unescape).collect::<Result<Vec<_>, _>>()?))
+    Ok(Json::list(
+        &value
+            .items()
+            .into_iter()
+            .map(unescape)
+            .collect::<Result<Vec<_>, _>>()?,
+    ))
 }
 
 /// A result with its keys sorted, less the parts that are empty. An empty log
@@ -73,7 +79,9 @@ pub(super) fn from_bytes(bytes: &[u8]) -> Json {
 pub(super) fn to_bytes(value: Node<'_>) -> Option<Vec<u8>> {
     match &value.members()[..] {
         [(key, encoded)] if key == "base64" => STANDARD.decode(&*encoded.to_text()).ok(),
-        _ => value.is_string().then(|| value.to_text().into_owned().into_bytes()),
+        _ => value
+            .is_string()
+            .then(|| value.to_text().into_owned().into_bytes()),
     }
 }
 
@@ -122,7 +130,11 @@ fn table(text: &mut String, path: &str, value: Node<'_>, depth: usize) {
     let (mut lines, mut below) = (String::new(), String::new());
     for (key, member) in value.members() {
         let (key, items) = ((*key).to_toml_key(), member.items());
-        let path = if depth == 0 { key.clone() } else { format!("{path}.{key}") };
+        let path = if depth == 0 {
+            key.clone()
+        } else {
+            format!("{path}.{key}")
+        };
         if has_heading(member) && (depth == 0 || member.as_str() != "{}") {
             table(&mut below, &path, member, depth + 1);
         } else if depth < 2 && !items.is_empty() && items.iter().all(|&it| is_table(it, depth + 2))
@@ -130,7 +142,9 @@ fn table(text: &mut String, path: &str, value: Node<'_>, depth: usize) {
             for item in items {
                 below += &format!("\n[[{path}]]\n");
                 below.extend(
-                    item.members().into_iter().map(|(key, it)| pair(&key, it, depth + 3) + "\n"),
+                    item.members()
+                        .into_iter()
+                        .map(|(key, it)| pair(&key, it, depth + 3) + "\n"),
                 );
             }
         } else {
@@ -154,13 +168,22 @@ fn inline(value: Node<'_>, depth: usize) -> String {
     if is_number || matches!(text, "true" | "false" | "{}") {
         text.to_owned()
     } else if value.is_string() {
-        TomlStringBuilder::new(&value.to_text()).as_default().to_toml_value()
+        TomlStringBuilder::new(&value.to_text())
+            .as_default()
+            .to_toml_value()
     } else if depth < MAX_DEPTH && value.is_list() {
-        let items: Vec<_> = value.items().into_iter().map(|it| inline(it, depth + 1)).collect();
+        let items: Vec<_> = value
+            .items()
+            .into_iter()
+            .map(|it| inline(it, depth + 1))
+            .collect();
         format!("[{}]", items.join(", "))
     } else if depth < MAX_DEPTH && is_table(value, depth) {
-        let members: Vec<_> =
-            value.members().into_iter().map(|(key, it)| pair(&key, it, depth + 1)).collect();
+        let members: Vec<_> = value
+            .members()
+            .into_iter()
+            .map(|(key, it)| pair(&key, it, depth + 1))
+            .collect();
         format!("{{ {} }}", members.join(", "))
     } else {
         format!("{{ {} = {} }}", json::quote(ESCAPE), text.to_toml_value())

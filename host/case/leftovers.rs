@@ -9,7 +9,10 @@ use crate::{Json, printable};
 
 /// Finds one that is too short, split by terminal escapes, or among bytes that are not text.
 pub(super) fn are_in(document: &Json, transcript: &Transcript, secrets: &Secrets) -> bool {
-    let at = |path: &[&str]| path.iter().try_fold(document.node(), |node, key| node.member(key));
+    let at = |path: &[&str]| {
+        path.iter()
+            .try_fold(document.node(), |node, key| node.member(key))
+    };
     let tables = [
         &["config"][..],
         &["input", "variables"],
@@ -34,11 +37,19 @@ pub(super) fn assigned_in_clear<'a>(
     names: &'a [String],
 ) -> Option<&'a String> {
     const FILLER: [char; 4] = [' ', '\t', '"', '\''];
-    let names: HashMap<_, _> = names.iter().map(|name| (name.to_lowercase(), name)).collect();
-    let texts =
-        document.node().member("call").filter(|_| !names.is_empty())?.texts().map(|(text, _)| text);
-    texts.chain(binary_parts(transcript).map(|bytes| String::from_utf8_lossy(bytes))).find_map(
-        |text| {
+    let names: HashMap<_, _> = names
+        .iter()
+        .map(|name| (name.to_lowercase(), name))
+        .collect();
+    let texts = document
+        .node()
+        .member("call")
+        .filter(|_| !names.is_empty())?
+        .texts()
+        .map(|(text, _)| text);
+    texts
+        .chain(binary_parts(transcript).map(|bytes| String::from_utf8_lossy(bytes)))
+        .find_map(|text| {
             text.match_indices(['=', ':']).find_map(|(at, _)| {
                 let key = text[..at].trim_end().trim_end_matches(FILLER);
                 let key = key
@@ -48,12 +59,14 @@ pub(super) fn assigned_in_clear<'a>(
                 let name = names.get(key.trim_start_matches("tf_var_"))?;
                 let after_mask = text[at + 1..].trim_start_matches(FILLER).strip_prefix(MASK);
                 let next = after_mask.map(|rest| {
-                    rest.trim_start_matches([' ', '\t']).chars().next().unwrap_or('\n')
+                    rest.trim_start_matches([' ', '\t'])
+                        .chars()
+                        .next()
+                        .unwrap_or('\n')
                 });
                 (!next.is_some_and(|next| "\"',}#\r\n".contains(next))).then_some(*name)
             })
-        },
-    )
+        })
 }
 
 fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &[u8]> {
@@ -62,7 +75,9 @@ fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &[u8]> {
         Request::Run { stdin, .. } => Some(&stdin[..]),
         _ => None,
     });
-    let answers = exchanges().flat_map(|(_, reply)| reply).flat_map(|it| [&it.content, &it.stderr]);
+    let answers = exchanges()
+        .flat_map(|(_, reply)| reply)
+        .flat_map(|it| [&it.content, &it.stderr]);
     stdins
         .chain(answers.chain(transcript.files.values()).map(Vec::as_slice))
         .filter(|it| str::from_utf8(it).is_err())

@@ -56,7 +56,10 @@ impl Case {
     pub fn open(dir: &Path, name: &str) -> Result<(Self, String)> {
         let text = disk::read_text(dir, name)?;
         let path = disk::locate(dir, name);
-        Ok((Self::parse(name, &text, path.parent().unwrap_or(dir))?, text))
+        Ok((
+            Self::parse(name, &text, path.parent().unwrap_or(dir))?,
+            text,
+        ))
     }
 
     /// Whether the case expects exactly that.
@@ -91,17 +94,26 @@ impl Case {
             .map(|it| replaced[it.span().start()..it.span().end()].to_owned() + "\n")
             .collect();
         // A comment just above the table stays attached to it.
-        let kept = if kept.lines().last().is_some_and(|line| line.starts_with('#')) {
+        let kept = if kept
+            .lines()
+            .last()
+            .is_some_and(|line| line.starts_with('#'))
+        {
             kept.trim_end().to_owned()
         } else {
             format!("{}\n", kept.trim_end())
         };
-        Ok(format!("{kept}\n{comments}{}", self.actual_text(trial)).trim_start().to_owned())
+        Ok(format!("{kept}\n{comments}{}", self.actual_text(trial))
+            .trim_start()
+            .to_owned())
     }
 
     /// A request that a replay leaves out may have been made from a secret.
     fn asks_as_recorded(&self, trial: &Trial) -> bool {
-        let asked = trial.transcript.iter().flat_map(|it| it.exchanges.iter().flatten());
+        let asked = trial
+            .transcript
+            .iter()
+            .flat_map(|it| it.exchanges.iter().flatten());
         asked.map(|(request, _)| request).eq(self
             .script
             .exchanges
@@ -111,7 +123,10 @@ impl Case {
 
     /// The log counts only for a case that has one.
     fn compared_part(&self, trial: &Trial) -> Json {
-        let has_log = self.expected.as_ref().is_some_and(|it| it.node().member("log").is_some());
+        let has_log = self
+            .expected
+            .as_ref()
+            .is_some_and(|it| it.node().member("log").is_some());
         trial.result(has_log)
     }
 }

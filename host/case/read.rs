@@ -23,7 +23,15 @@ const KIND_KEYS: [(&str, &[StepKind]); 7] = [
     ("backend", &[StepKind::Backend]),
     ("outputs", &[StepKind::Outputs]),
     ("types", &[StepKind::Outputs]),
-    ("sensitive", &[StepKind::Vars, StepKind::Backend, StepKind::Files, StepKind::Outputs]),
+    (
+        "sensitive",
+        &[
+            StepKind::Vars,
+            StepKind::Backend,
+            StepKind::Files,
+            StepKind::Outputs,
+        ],
+    ),
     ("plan", &[StepKind::Review]),
     ("view", &[StepKind::Review]),
 ];
@@ -39,27 +47,51 @@ impl Case {
 pub(super) fn before_expected(text: &str) -> Option<&str> {
     let others = |text| {
         let document = Json::parse_any_depth(&toml::to_json(&toml::parse(text).ok()?).ok()?)?;
-        let members = document.node().members().into_iter().filter(|(key, _)| key != "expected");
-        Some(members.map(|(key, it)| (key.into_owned(), it.to_json())).collect::<Vec<_>>())
+        let members = document
+            .node()
+            .members()
+            .into_iter()
+            .filter(|(key, _)| key != "expected");
+        Some(
+            members
+                .map(|(key, it)| (key.into_owned(), it.to_json()))
+                .collect::<Vec<_>>(),
+        )
     };
     let document = toml::parse(text).ok()?;
-    let expected =
-        Entry::root(&document).members().ok()?.into_iter().find(|it| it.key == "expected");
-    let Some(start) = expected.map(|it| it.first_offset()) else { return Some(text) };
+    let expected = Entry::root(&document)
+        .members()
+        .ok()?
+        .into_iter()
+        .find(|it| it.key == "expected");
+    let Some(start) = expected.map(|it| it.first_offset()) else {
+        return Some(text);
+    };
     let kept = &text[..text[..start].rfind('\n').map_or(0, |end| end + 1)];
     (others(kept)? == others(text)?).then_some(kept)
 }
 
 fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
     document.check_format(FORMAT)?;
-    let keys =
-        ["format", "kind", "config", "allow", "limits", "recorded", "input", "call", "expected"];
+    let keys = [
+        "format", "kind", "config", "allow", "limits", "recorded", "input", "call", "expected",
+    ];
     let file = document.table(&keys)?;
     let common = ["step", "stack", "workspace", "directory", "time", "seed"];
-    let input_keys: Vec<_> = common.into_iter().chain(KIND_KEYS.map(|(key, _)| key)).collect();
-    let input = file.get("input").map(|it| it.table(&input_keys)).transpose()?;
+    let input_keys: Vec<_> = common
+        .into_iter()
+        .chain(KIND_KEYS.map(|(key, _)| key))
+        .collect();
+    let input = file
+        .get("input")
+        .map(|it| it.table(&input_keys))
+        .transpose()?;
     let field = |key| input.as_ref().and_then(|input| input.get(key));
-    let text = |key| field(key).map(|it| it.string().map(str::to_owned)).transpose();
+    let text = |key| {
+        field(key)
+            .map(|it| it.string().map(str::to_owned))
+            .transpose()
+    };
 
     let recorded = file.get("recorded").map(|it| recorded(&it)).transpose()?;
     let root = match field("directory") {
@@ -77,20 +109,35 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
     let exchanges = file.each("call", |entry| exchange(entry, recorded.is_some()))?;
     Ok(Case {
         kind: file.get("kind").map(|it| it.step_kind()).transpose()?,
-        config: file.get("config").map_or(Ok(Json::empty_object()), |it| data(&it))?,
+        config: file
+            .get("config")
+            .map_or(Ok(Json::empty_object()), |it| data(&it))?,
         grants: file
             .get("allow")
             .map(|it| allow::grants(&it, &root, None))
             .transpose()?
             .unwrap_or_default(),
-        limits: file.get("limits").map(|it| allow::limits(&it)).transpose()?.unwrap_or_default(),
+        limits: file
+            .get("limits")
+            .map(|it| allow::limits(&it))
+            .transpose()?
+            .unwrap_or_default(),
         step: text("step")?,
         stack: text("stack")?.unwrap_or("stack".to_owned()),
         workspace: text("workspace")?.unwrap_or("default".to_owned()),
-        given: input.as_ref().map_or(Ok(Given::new(StepKind::Vars, [])), given)?,
-        kind_keys: KIND_KEYS.into_iter().filter(|(key, _)| field(key).is_some()).collect(),
+        given: input
+            .as_ref()
+            .map_or(Ok(Given::new(StepKind::Vars, [])), given)?,
+        kind_keys: KIND_KEYS
+            .into_iter()
+            .filter(|(key, _)| field(key).is_some())
+            .collect(),
         plan: field("plan").map(|it| plan(&it, dir)).transpose()?,
-        script: Script { chance, exchanges, is_sealed: recorded.is_some() },
+        script: Script {
+            chance,
+            exchanges,
+            is_sealed: recorded.is_some(),
+        },
         expected: file.get("expected").map(|it| expected(&it)).transpose()?,
         recorded,
         root,
@@ -116,7 +163,9 @@ fn data(entry: &Entry<'_>) -> Result<Json> {
 }
 
 fn values(entry: Option<Entry<'_>>) -> Result<BTreeMap<String, Json>> {
-    let Some(entry) = entry else { return Ok(BTreeMap::new()) };
+    let Some(entry) = entry else {
+        return Ok(BTreeMap::new());
+    };
     Ok(data(&entry)?
         .node()
         .members()
@@ -126,13 +175,26 @@ fn values(entry: Option<Entry<'_>>) -> Result<BTreeMap<String, Json>> {
 }
 
 fn given(input: &Table<'_>) -> Result<Given> {
-    let backend = input.get("backend").map(|it| it.table(&["type", "settings"])).transpose()?;
+    let backend = input
+        .get("backend")
+        .map(|it| it.table(&["type", "settings"]))
+        .transpose()?;
     let of_backend = |key| backend.as_ref().and_then(|backend| backend.get(key));
-    let plain = values(input.get("variables").or(input.get("outputs")).or(of_backend("settings")))?;
+    let plain = values(
+        input
+            .get("variables")
+            .or(input.get("outputs"))
+            .or(of_backend("settings")),
+    )?;
     let mut given = Given {
-        values: plain.into_iter().map(|(name, value)| (name, Some(value))).collect(),
+        values: plain
+            .into_iter()
+            .map(|(name, value)| (name, Some(value)))
+            .collect(),
         types: values(input.get("types"))?,
-        backend: of_backend("type").map(|it| it.string().map(str::to_owned)).transpose()?,
+        backend: of_backend("type")
+            .map(|it| it.string().map(str::to_owned))
+            .transpose()?,
         ..Given::new(StepKind::Vars, [])
     };
     for name in input.each("sensitive", |it| it.string())? {
@@ -179,14 +241,24 @@ fn exchange(entry: &Entry<'_>, is_recorded: bool) -> Result<(Request, Reply)> {
     };
     let table = entry.table(&[&[asked.key, "denied", "not_found", "failed"], parts].concat())?;
     let bytes = |key| {
-        let Some(entry) = table.get(key) else { return Ok(Vec::new()) };
+        let Some(entry) = table.get(key) else {
+            return Ok(Vec::new());
+        };
         document::to_bytes(entry.json()?.node())
             .ok_or_else(|| entry.problem("must be a string, or { base64 = \"...\" }"))
     };
-    let texts =
-        |entry: Entry<'_>| entry.items()?.iter().map(Entry::any_string).collect::<Result<Vec<_>>>();
+    let texts = |entry: Entry<'_>| {
+        entry
+            .items()?
+            .iter()
+            .map(Entry::any_string)
+            .collect::<Result<Vec<_>>>()
+    };
     let request = match asked.key {
-        "run" => Request::Run { command: texts(asked.clone())?, stdin: bytes("stdin")?.into() },
+        "run" => Request::Run {
+            command: texts(asked.clone())?,
+            stdin: bytes("stdin")?.into(),
+        },
         "read" => Request::Read(asked.any_string()?),
         "list" => Request::List(asked.any_string()?),
         "write" => Request::Write(asked.any_string()?),
@@ -197,24 +269,44 @@ fn exchange(entry: &Entry<'_>, is_recorded: bool) -> Result<(Request, Reply)> {
         ("not_found", Failure::NotFound),
         ("failed", Failure::Failed),
     ];
-    if let Some((message, failure)) =
-        failures.into_iter().find_map(|(key, it)| Some((table.get(key)?, it)))
+    if let Some((message, failure)) = failures
+        .into_iter()
+        .find_map(|(key, it)| Some((table.get(key)?, it)))
     {
         return Ok((request, Err(failure(message.any_string()?))));
     }
     let status = table.get("status").map_or(Ok(0), |entry| {
         i32::try_from(entry.count()?).map_err(|_| entry.problem("is not an exit code"))
     })?;
-    let content = bytes(if asked.key == "run" { "stdout" } else { "content" })?;
+    let content = bytes(if asked.key == "run" {
+        "stdout"
+    } else {
+        "content"
+    })?;
     let paths = table.get("paths").map_or(Ok(Vec::new()), texts)?;
     Ok((
         request,
-        Ok(Answer { content, stderr: bytes("stderr")?, status, paths, withheld: Vec::new() }),
+        Ok(Answer {
+            content,
+            stderr: bytes("stderr")?,
+            status,
+            paths,
+            withheld: Vec::new(),
+        }),
     ))
 }
 
 fn expected(entry: &Entry<'_>) -> Result<Json> {
-    let keys = ["variables", "backend", "findings", "outputs", "remove", "files", "error", "log"];
+    let keys = [
+        "variables",
+        "backend",
+        "findings",
+        "outputs",
+        "remove",
+        "files",
+        "error",
+        "log",
+    ];
     entry.table(&keys)?;
     Ok(document::canonical(&data(entry)?))
 }

@@ -52,9 +52,15 @@ impl Observed<'_> {
         reporter: &Reporter,
     ) -> Result<String, String> {
         let secrets = self.secrets;
-        let transcript = self.trial.transcript.as_ref().ok_or("the step was not called")?;
-        let exchanges =
-            transcript.exchanges.as_ref().ok_or("its files and programs' outputs exceed 32 MiB")?;
+        let transcript = self
+            .trial
+            .transcript
+            .as_ref()
+            .ok_or("the step was not called")?;
+        let exchanges = transcript
+            .exchanges
+            .as_ref()
+            .ok_or("its files and programs' outputs exceed 32 MiB")?;
         let values = transcript
             .given
             .values
@@ -104,7 +110,10 @@ impl Observed<'_> {
             ("step", Json::string(&self.step.name)),
             ("stack", Json::string(&self.scope.stack)),
             ("workspace", Json::string(&self.scope.workspace)),
-            ("time", Json::string(&humantime::format_rfc3339_nanos(chance.time).to_string())),
+            (
+                "time",
+                Json::string(&humantime::format_rfc3339_nanos(chance.time).to_string()),
+            ),
             ("seed", Json::string(&chance.seed)),
         ];
         input.extend(given_parts(given));
@@ -120,7 +129,10 @@ impl Observed<'_> {
         ];
         parts.extend(self.written.iter().cloned());
         parts.push(("input", Json::object(input)));
-        parts.push(("call", Json::list(&exchanges.iter().map(exchange).collect::<Vec<_>>())));
+        parts.push((
+            "call",
+            Json::list(&exchanges.iter().map(exchange).collect::<Vec<_>>()),
+        ));
         parts.retain(|(_, part)| !is_empty(part));
         parts.push(("expected", self.trial.result(!self.trial.log.is_empty())));
         Json::object(parts)
@@ -128,7 +140,10 @@ impl Observed<'_> {
 }
 
 fn given_parts(given: &Given) -> Vec<(&'static str, Json)> {
-    let plain = given.values.iter().filter_map(|(name, value)| Some((&**name, value.as_ref()?)));
+    let plain = given
+        .values
+        .iter()
+        .filter_map(|(name, value)| Some((&**name, value.as_ref()?)));
     let plain = Json::object(plain);
     let sensitive = given.values.iter().filter(|(_, value)| value.is_none());
     let mut parts = vec![("sensitive", strings(sensitive.map(|(name, _)| name)))];
@@ -141,14 +156,21 @@ fn given_parts(given: &Given) -> Vec<(&'static str, Json)> {
         StepKind::Review => {
             parts.push((
                 "view",
-                Json::string(&document::indented(Json::from_compact(given.view.clone()).node())),
+                Json::string(&document::indented(
+                    Json::from_compact(given.view.clone()).node(),
+                )),
             ));
         }
         StepKind::Outputs => {
             let implied = |name: &str| {
-                given.values[name].as_ref().map_or(Json::string("string"), |it| type_of(it.node()))
+                given.values[name]
+                    .as_ref()
+                    .map_or(Json::string("string"), |it| type_of(it.node()))
             };
-            let types = given.types.iter().filter(|(name, r#type)| implied(name) != **r#type);
+            let types = given
+                .types
+                .iter()
+                .filter(|(name, r#type)| implied(name) != **r#type);
             parts.extend([("outputs", plain), ("types", Json::object(types))]);
         }
     }
@@ -172,7 +194,11 @@ fn exchange((request, reply): &(Request, Reply)) -> Json {
         Ok(answer) => parts.extend([
             ("status", Json::from_compact(answer.status.to_string())),
             (
-                if asked.0 == "run" { "stdout" } else { "content" },
+                if asked.0 == "run" {
+                    "stdout"
+                } else {
+                    "content"
+                },
                 document::from_bytes(&answer.content),
             ),
             ("stderr", document::from_bytes(&answer.stderr)),
@@ -193,5 +219,10 @@ fn is_empty(part: &Json) -> bool {
 }
 
 fn strings<'a>(texts: impl IntoIterator<Item = &'a String>) -> Json {
-    Json::list(&texts.into_iter().map(|text| Json::string(text)).collect::<Vec<_>>())
+    Json::list(
+        &texts
+            .into_iter()
+            .map(|text| Json::string(text))
+            .collect::<Vec<_>>(),
+    )
 }

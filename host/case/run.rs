@@ -47,11 +47,20 @@ impl Trial {
         match (&self.error, &self.transcript) {
             (Some(error), _) => {
                 let (message, name) = (error.to_string(), format!("step `{}` ", self.step));
-                parts
-                    .push(("error", Json::string(message.strip_prefix(&name).unwrap_or(&message))));
+                parts.push((
+                    "error",
+                    Json::string(message.strip_prefix(&name).unwrap_or(&message)),
+                ));
             }
-            (None, Some(Transcript { returned, files, .. })) => {
-                let files = files.iter().map(|(path, it)| (path, document::from_bytes(it)));
+            (
+                None,
+                Some(Transcript {
+                    returned, files, ..
+                }),
+            ) => {
+                let files = files
+                    .iter()
+                    .map(|(path, it)| (path, document::from_bytes(it)));
                 parts.extend(returned.iter().cloned());
                 parts.push(("files", Json::object(files)));
             }
@@ -60,7 +69,10 @@ impl Trial {
         if with_log {
             let line =
                 |(level, text): &(LogLevel, String)| Json::string(&format!("{level}: {text}"));
-            parts.push(("log", Json::list(&self.log.iter().map(line).collect::<Vec<_>>())));
+            parts.push((
+                "log",
+                Json::list(&self.log.iter().map(line).collect::<Vec<_>>()),
+            ));
         }
         document::canonical(&Json::object(parts))
     }
@@ -95,7 +107,10 @@ impl Case {
                 transcript: None,
             });
         }
-        let trial = reporter.control.unless_stopped(self.call(sandbox, &step, kind)).await??;
+        let trial = reporter
+            .control
+            .unless_stopped(self.call(sandbox, &step, kind))
+            .await??;
         match trial.error {
             Some(error) if trial.transcript.as_ref().is_some_and(|it| it.has_strayed) => {
                 Err(error.with_hint("add one with the answer, or record the run again"))
@@ -133,7 +148,9 @@ impl Case {
             StepKind::Files => Trial::of(name, &mut sandbox.files(step, scope, &offered).await?),
             StepKind::Backend => Trial::of(
                 name,
-                &mut sandbox.backend(step, scope, self.given.backend.as_deref(), &offered).await?,
+                &mut sandbox
+                    .backend(step, scope, self.given.backend.as_deref(), &offered)
+                    .await?,
             ),
             StepKind::Review => {
                 Trial::of(name, &mut sandbox.review(step, scope, &self.view()?).await?)
@@ -152,7 +169,9 @@ impl Case {
                 });
                 Trial::of(
                     name,
-                    &mut sandbox.outputs(step, scope, &typed.collect::<Vec<_>>()).await?,
+                    &mut sandbox
+                        .outputs(step, scope, &typed.collect::<Vec<_>>())
+                        .await?,
                 )
             }
         })
@@ -172,7 +191,13 @@ impl Case {
 
     fn kind_for(&self, component: &Component) -> Result<StepKind> {
         let kinds = &component.outline.kinds;
-        let listed = || kinds.iter().map(StepKind::to_string).collect::<Vec<_>>().join("`, `");
+        let listed = || {
+            kinds
+                .iter()
+                .map(StepKind::to_string)
+                .collect::<Vec<_>>()
+                .join("`, `")
+        };
         let kind = match (self.kind, &kinds[..]) {
             (Some(kind), _) if kinds.contains(&kind) => kind,
             (None, &[only]) => only,
@@ -183,14 +208,20 @@ impl Case {
                 )));
             }
             (None, _) => {
-                return Err(Error::invalid(format!("the step has several kinds: `{}`", listed()))
-                    .with_hint("choose one in the case, as in `kind = \"vars\"`"));
+                return Err(
+                    Error::invalid(format!("the step has several kinds: `{}`", listed()))
+                        .with_hint("choose one in the case, as in `kind = \"vars\"`"),
+                );
             }
         };
-        match self.kind_keys.iter().find(|(_, suited)| !suited.contains(&kind)) {
-            Some((key, _)) => {
-                Err(Error::invalid(format!("a `{kind}` step is not given `input.{key}`")))
-            }
+        match self
+            .kind_keys
+            .iter()
+            .find(|(_, suited)| !suited.contains(&kind))
+        {
+            Some((key, _)) => Err(Error::invalid(format!(
+                "a `{kind}` step is not given `input.{key}`"
+            ))),
             None => Ok(kind),
         }
     }

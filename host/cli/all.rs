@@ -65,7 +65,11 @@ impl Session<'_> {
         }
         let repository = self.select(&flags.selection, &options.run).await?;
         // Others' progress would run over the question.
-        options.at_once = if manner.asks { Some(NonZeroUsize::MIN) } else { flags.jobs };
+        options.at_once = if manner.asks {
+            Some(NonZeroUsize::MIN)
+        } else {
+            flags.jobs
+        };
         let (report, control) = (self.report.clone(), self.control.clone());
         let printer = Printer {
             report,
@@ -74,14 +78,22 @@ impl Session<'_> {
             asks: manner.asks,
             is_quiet: layout == Layout::Markdown || task == Task::Output,
         };
-        let outcomes =
-            Runtime::new()?.run_all(&repository, task, &options, printer, self.control).await;
+        let outcomes = Runtime::new()?
+            .run_all(&repository, task, &options, printer, self.control)
+            .await;
 
         if task == Task::Output {
-            let read = || outcomes.iter().filter_map(|it| Some((&*it.stack, it.outputs.as_ref()?)));
-            let document: BTreeMap<_, _> =
-                read().map(|(stack, it)| (stack, as_json(it, manner.show_sensitive))).collect();
-            self.report.result(&document, || view::stacks::outputs(read(), manner.show_sensitive));
+            let read = || {
+                outcomes
+                    .iter()
+                    .filter_map(|it| Some((&*it.stack, it.outputs.as_ref()?)))
+            };
+            let document: BTreeMap<_, _> = read()
+                .map(|(stack, it)| (stack, as_json(it, manner.show_sensitive)))
+                .collect();
+            self.report.result(&document, || {
+                view::stacks::outputs(read(), manner.show_sensitive)
+            });
             if outcomes.iter().any(|it| it.status != Status::Unchanged) {
                 streams::stderr(&view::stacks::table(&outcomes));
             }
@@ -90,17 +102,22 @@ impl Session<'_> {
                 .iter()
                 .map(|it| json!({ "stack": it.stack, "status": it.status }))
                 .collect();
-            self.report.result(&json!({ "type": "stacks", "stacks": rows }), || match layout {
-                Layout::Text => view::stacks::table(&outcomes),
-                Layout::Markdown => view::markdown::stacks(&outcomes),
-            });
+            self.report.result(
+                &json!({ "type": "stacks", "stacks": rows }),
+                || match layout {
+                    Layout::Text => view::stacks::table(&outcomes),
+                    Layout::Markdown => view::markdown::stacks(&outcomes),
+                },
+            );
         }
         Ok(match outcomes.iter().map(|it| it.status).max() {
             Some(Status::Changes) if manner.reports_changes => Exit::ChangesFound,
             None | Some(Status::Unchanged | Status::Applied | Status::Changes) => Exit::Done,
             // That code says that all was applied.
             Some(Status::OutputsFailed)
-                if outcomes.iter().all(|outcome| outcome.status != Status::Skipped) =>
+                if outcomes
+                    .iter()
+                    .all(|outcome| outcome.status != Status::Skipped) =>
             {
                 Exit::OutputsFailed
             }
@@ -116,16 +133,24 @@ impl Session<'_> {
             despite: flags.despite.clone(),
             ..Manner::default()
         };
-        self.all(Task::Apply, &flags.many, &flags.planning.run, flags.format, manner).await
+        self.all(
+            Task::Apply,
+            &flags.many,
+            &flags.planning.run,
+            flags.format,
+            manner,
+        )
+        .await
     }
 
     pub async fn graph(&self, flags: &SelectionFlags, layout: GraphLayout) -> Result<()> {
         let members = self.select(flags, &RunOptions::default()).await?.members();
-        self.report.result(&json!({ "stacks": members }), || match layout {
-            GraphLayout::Text => view::graph::text(&members),
-            GraphLayout::Mermaid => view::graph::mermaid(&members),
-            GraphLayout::Dot => view::graph::dot(&members),
-        });
+        self.report
+            .result(&json!({ "stacks": members }), || match layout {
+                GraphLayout::Text => view::graph::text(&members),
+                GraphLayout::Mermaid => view::graph::mermaid(&members),
+                GraphLayout::Dot => view::graph::dot(&members),
+            });
         Ok(())
     }
 
@@ -139,11 +164,16 @@ impl Session<'_> {
             let mut files = found.files.clone();
             // A variables file of the command's own bears on every stack.
             let is_changed = |file: &String| {
-                Path::new(file).canonicalize().is_ok_and(|file| files.contains(&file))
+                Path::new(file)
+                    .canonicalize()
+                    .is_ok_and(|file| files.contains(&file))
             };
             if options.var_files.iter().any(is_changed) {
                 files.extend(
-                    repository.members().into_iter().map(|member| PathBuf::from(member.stack)),
+                    repository
+                        .members()
+                        .into_iter()
+                        .map(|member| PathBuf::from(member.stack)),
                 );
             }
             repository.retain_affected(&files);
@@ -154,7 +184,13 @@ impl Session<'_> {
         if let Some(changes) = changes.filter(|_| repository.has_deleted()) {
             let earlier = self.unless_stopped(changes.earlier_tree()).await?;
             Runtime::new()?
-                .settle_deleted(&mut repository, changes.top(), earlier, options, self.control)
+                .settle_deleted(
+                    &mut repository,
+                    changes.top(),
+                    earlier,
+                    options,
+                    self.control,
+                )
                 .await?;
         }
         Ok(repository)
@@ -175,11 +211,17 @@ impl Printer {
     fn show(&self, stack: &str, plan: &Plan, review: Option<&Review>) {
         if self.report.is_json() {
             self.report.line_of(stack, &Closing::Plan { plan });
-            review
-                .iter()
-                .for_each(|it| self.report.line_of(stack, &Closing::Review(ReviewJson::of(it))));
+            review.iter().for_each(|it| {
+                self.report
+                    .line_of(stack, &Closing::Review(ReviewJson::of(it)))
+            });
         } else if !self.is_quiet {
-            streams::stdout(&view::stacks::plan(stack, plan, review, self.task == Task::Drift));
+            streams::stdout(&view::stacks::plan(
+                stack,
+                plan,
+                review,
+                self.task == Task::Drift,
+            ));
         }
     }
 }
@@ -195,11 +237,22 @@ impl Overseer for Printer {
             return true;
         }
         ask::show_unless_seen(plan, review, !self.is_quiet);
-        ask::confirm(&format!("Apply this plan of {stack}?"), &self.control).await.is_ok()
+        ask::confirm(&format!("Apply this plan of {stack}?"), &self.control)
+            .await
+            .is_ok()
     }
 
     fn ended(&self, outcome: &Outcome) {
-        let Outcome { stack, status, plan, review, outputs, error, time, .. } = outcome;
+        let Outcome {
+            stack,
+            status,
+            plan,
+            review,
+            outputs,
+            error,
+            time,
+            ..
+        } = outcome;
         let is_refused = matches!(
             error.as_ref().map(tfbox::Error::kind),
             Some(ErrorKind::Denied { .. } | ErrorKind::MayExist { .. })
@@ -210,7 +263,12 @@ impl Overseer for Printer {
         }
         if self.report.is_json() && self.task != Task::Output {
             outputs.iter().for_each(|it| {
-                self.report.line_of(stack, &Closing::Outputs { outputs: as_json(it, false) })
+                self.report.line_of(
+                    stack,
+                    &Closing::Outputs {
+                        outputs: as_json(it, false),
+                    },
+                )
             });
             let ended = Ended {
                 r#type: "stack_finished",
@@ -221,7 +279,10 @@ impl Overseer for Printer {
             };
             self.report.result(&ended, String::new);
         } else if let Some(error) = error {
-            streams::stderr(&view::messages::error(&format!("{stack}: {error}"), error.help()));
+            streams::stderr(&view::messages::error(
+                &format!("{stack}: {error}"),
+                error.help(),
+            ));
         }
     }
 }

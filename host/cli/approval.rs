@@ -23,7 +23,8 @@ impl Session<'_> {
         if layout == Layout::Markdown {
             return Some(plan.clone());
         }
-        self.report.result(&Closing::Plan { plan }, || view::plan::describe(plan));
+        self.report
+            .result(&Closing::Plan { plan }, || view::plan::describe(plan));
         None
     }
 
@@ -41,9 +42,11 @@ impl Session<'_> {
         };
         match kept {
             Some(plan) => self.print_markdown(&plan, review),
-            None => self.report.result(&Closing::Review(ReviewJson::of(review)), || {
-                view::review::describe(review)
-            }),
+            None => self
+                .report
+                .result(&Closing::Review(ReviewJson::of(review)), || {
+                    view::review::describe(review)
+                }),
         }
         Ok(reviewed?)
     }
@@ -61,7 +64,11 @@ impl Session<'_> {
         }
         ask::show_unless_seen(plan, review, layout == Layout::Text);
         ask::confirm(
-            if destroy { "Destroy all of this?" } else { "Apply this plan?" },
+            if destroy {
+                "Destroy all of this?"
+            } else {
+                "Apply this plan?"
+            },
             self.control,
         )
         .await

@@ -189,11 +189,12 @@ impl Args {
 /// A long option with one dash, less its value.
 fn terraform_habit() -> Option<String> {
     let ours = std::env::args_os().skip(1).take_while(|arg| arg != "--");
-    ours.filter_map(|arg| Some(printable(arg.to_str()?.split('=').next()?))).find(|flag| {
-        flag.strip_prefix('-').is_some_and(|name| {
-            name.len() > 2 && name.starts_with(|c: char| c.is_ascii_lowercase())
+    ours.filter_map(|arg| Some(printable(arg.to_str()?.split('=').next()?)))
+        .find(|flag| {
+            flag.strip_prefix('-').is_some_and(|name| {
+                name.len() > 2 && name.starts_with(|c: char| c.is_ascii_lowercase())
+            })
         })
-    })
 }
 
 impl Command {

@@ -21,7 +21,10 @@ pub fn show_unless_seen(plan: &Plan, review: &Review, was_printed: bool) {
 
 /// Fails unless the answer is `yes`.
 pub async fn confirm(question: &str, control: &Control) -> Result<()> {
-    streams::stderr(&format!("\n{} Type yes to go on: ", style(question).for_stderr().bold()));
+    streams::stderr(&format!(
+        "\n{} Type yes to go on: ",
+        style(question).for_stderr().bold()
+    ));
     let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next());
     tokio::select! {
         biased;

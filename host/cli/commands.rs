@@ -32,7 +32,10 @@ pub struct Session<'a> {
 }
 
 pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<Exit> {
-    ensure!(args.policy.is_some() || args.root.is_none(), "`--root` is only for `--policy`");
+    ensure!(
+        args.policy.is_some() || args.root.is_none(),
+        "`--root` is only for `--policy`"
+    );
     ensure!(
         args.policy.is_none() || !matches!(args.command, Command::Step(_)),
         "`step` commands are for a step's author, and no policy bounds them; leave out `--policy`"
@@ -46,76 +49,145 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
     ];
     let flag = |(flag, path): (_, Option<&PathBuf>)| Some(format!(" {flag} {}", path?.display()));
     let place = named.into_iter().filter_map(flag).collect();
-    let session = Session { dir: &args.dir, place, policy, root, control, report };
+    let session = Session {
+        dir: &args.dir,
+        place,
+        policy,
+        root,
+        control,
+        report,
+    };
     if let Command::Plan { format, .. }
     | Command::Drift { format, .. }
-    | Command::Apply { flags: ApplyFlags { format, .. }, .. }
+    | Command::Apply {
+        flags: ApplyFlags { format, .. },
+        ..
+    }
     | Command::Destroy(ApplyFlags { format, .. })
     | Command::Show(InspectFlags { format, .. })
     | Command::Review(InspectFlags { format, .. }) = args.command
     {
         session.require_one_format(format)?;
     }
-    if let Command::Plan { destroy: true, flags, .. }
-    | Command::Destroy(ApplyFlags { planning: flags, .. }) = &args.command
+    if let Command::Plan {
+        destroy: true,
+        flags,
+        ..
+    }
+    | Command::Destroy(ApplyFlags {
+        planning: flags, ..
+    }) = &args.command
     {
-        ensure!(flags.replace.is_empty(), "a destroy replaces nothing, so it takes no `--replace`");
+        ensure!(
+            flags.replace.is_empty(),
+            "a destroy replaces nothing, so it takes no `--replace`"
+        );
     }
     match args.command {
-        Command::Plan { destroy, detailed_exitcode, format, flags, many, .. } if many.all => {
+        Command::Plan {
+            destroy,
+            detailed_exitcode,
+            format,
+            flags,
+            many,
+            ..
+        } if many.all => {
             let manner = Manner {
                 plan: flags.options(destroy),
                 reports_changes: detailed_exitcode,
                 ..Manner::default()
             };
-            return session.all(Task::Plan, &many, &flags.run, format, manner).await;
+            return session
+                .all(Task::Plan, &many, &flags.run, format, manner)
+                .await;
         }
         Command::Apply { flags, .. } if flags.many.all => {
             return session.apply_all(&flags, false).await;
         }
         Command::Destroy(flags) if flags.many.all => return session.apply_all(&flags, true).await,
-        Command::Drift { format, flags, many, .. } if many.all => {
+        Command::Drift {
+            format,
+            flags,
+            many,
+            ..
+        } if many.all => {
             return session
                 .all(
                     Task::Drift,
                     &many,
                     &flags,
                     format,
-                    Manner { reports_changes: true, ..Manner::default() },
+                    Manner {
+                        reports_changes: true,
+                        ..Manner::default()
+                    },
                 )
                 .await;
         }
-        Command::Output { show_sensitive, flags, many, .. } if many.all => {
+        Command::Output {
+            show_sensitive,
+            flags,
+            many,
+            ..
+        } if many.all => {
             return session
                 .all(
                     Task::Output,
                     &many,
                     &flags,
                     Layout::Text,
-                    Manner { show_sensitive, ..Manner::default() },
+                    Manner {
+                        show_sensitive,
+                        ..Manner::default()
+                    },
                 )
                 .await;
         }
         Command::Graph { format, selection } => session.graph(&selection, format).await?,
         #[cfg(feature = "install")]
         Command::Install(flags) => session.install(flags).await?,
-        Command::Plan { destroy, detailed_exitcode, save, format, flags, .. } => {
+        Command::Plan {
+            destroy,
+            detailed_exitcode,
+            save,
+            format,
+            flags,
+            ..
+        } => {
             if session.plan(&flags, destroy, &save, format).await? && detailed_exitcode {
                 return Ok(Exit::ChangesFound);
             }
         }
-        Command::Apply { plan: Some(plan), key, flags } => {
-            session.apply_saved(&plan, &key, &flags).await?
-        }
-        Command::Apply { plan: None, flags, .. } => session.apply(&flags, false).await?,
+        Command::Apply {
+            plan: Some(plan),
+            key,
+            flags,
+        } => session.apply_saved(&plan, &key, &flags).await?,
+        Command::Apply {
+            plan: None, flags, ..
+        } => session.apply(&flags, false).await?,
         Command::Destroy(flags) => session.apply(&flags, true).await?,
-        Command::Drift { target, format, flags, .. } => {
+        Command::Drift {
+            target,
+            format,
+            flags,
+            ..
+        } => {
             return session.drift(target, &flags, format).await;
         }
         Command::Show(flags) => session.show(&flags).await?,
         Command::Review(flags) => return session.review(&flags).await,
-        Command::Output { name, show_sensitive, flags, .. } => {
-            let outputs = session.start(&flags, WithoutState::Proceed).await?.outputs().await?;
+        Command::Output {
+            name,
+            show_sensitive,
+            flags,
+            ..
+        } => {
+            let outputs = session
+                .start(&flags, WithoutState::Proceed)
+                .await?
+                .outputs()
+                .await?;
             match name {
                 Some(name) => session.print_output(&outputs, &name, show_sensitive)?,
                 None => report.result(&as_json(&outputs, show_sensitive), || {
@@ -130,10 +202,19 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
             report.result(&rendered, || view::rendered::describe(&rendered));
         }
         Command::Unlock { id, flags } => {
-            session.start(&flags, WithoutState::Proceed).await?.unlock(&id).await?;
+            session
+                .start(&flags, WithoutState::Proceed)
+                .await?
+                .unlock(&id)
+                .await?;
             report.result(&Closing::Unlocked, || "The state is unlocked.\n".to_owned());
         }
-        Command::Tf { unreviewed, show_sensitive, flags, args } => {
+        Command::Tf {
+            unreviewed,
+            show_sensitive,
+            flags,
+            args,
+        } => {
             let command = if unreviewed {
                 CliCommand::unreviewed(args)
             } else {
@@ -168,8 +249,13 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
         Command::Precompile { into } => tfbox::flux::precompile(&args.dir.join(into))?,
         Command::Doctor => {
             let checks = Runtime::new()?.doctor(session.stack()?, control).await?;
-            report.result(&json!({ "checks": checks }), || view::checks::describe(&checks));
-            if checks.iter().any(|check| check.status == CheckStatus::Failed) {
+            report.result(&json!({ "checks": checks }), || {
+                view::checks::describe(&checks)
+            });
+            if checks
+                .iter()
+                .any(|check| check.status == CheckStatus::Failed)
+            {
                 return Ok(Exit::Failed);
             }
         }
@@ -186,9 +272,9 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
 impl Session<'_> {
     pub fn stack(&self) -> Result<StackBuilder> {
         Ok(match &self.policy {
-            Some(policy) => {
-                Stack::from_dir(self.root).path(path::absolute(self.dir)?).policy(policy)
-            }
+            Some(policy) => Stack::from_dir(self.root)
+                .path(path::absolute(self.dir)?)
+                .policy(policy),
             None => Stack::from_dir(self.dir).trusted(),
         })
     }
@@ -196,7 +282,9 @@ impl Session<'_> {
     pub async fn start(&self, flags: &RunFlags, without_state: WithoutState) -> Result<Run> {
         let (stack, mut options) = (self.stack()?.open()?, flags.options()?);
         options.without_state = without_state;
-        Ok(Runtime::new()?.start(&stack, &options, self.control).await?)
+        Ok(Runtime::new()?
+            .start(&stack, &options, self.control)
+            .await?)
     }
 
     pub fn require_one_format(&self, layout: Layout) -> Result<()> {
@@ -210,7 +298,11 @@ impl Session<'_> {
     fn print_output(&self, outputs: &Outputs, name: &str, show_sensitive: bool) -> Result<()> {
         let Some(output) = outputs.get(name) else {
             let names: Vec<_> = outputs.keys().map(String::as_str).collect();
-            let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            let known = if names.is_empty() {
+                "none".to_owned()
+            } else {
+                names.join(", ")
+            };
             bail!("there is no output `{name}`; the stack has {known}");
         };
         // A script must not take a mask for the value.
@@ -221,12 +313,22 @@ impl Session<'_> {
         let (value, _) = output.reveal();
         self.report.result(value, || {
             let text = value.to_text();
-            format!("{}\n", if io::stdout().is_terminal() { printable(&text).into() } else { text })
+            format!(
+                "{}\n",
+                if io::stdout().is_terminal() {
+                    printable(&text).into()
+                } else {
+                    text
+                }
+            )
         });
         Ok(())
     }
 }
 
 pub fn as_json(outputs: &Outputs, show_sensitive: bool) -> BTreeMap<&str, OutputJson<'_>> {
-    outputs.iter().map(|(name, output)| (&**name, OutputJson::of(output, show_sensitive))).collect()
+    outputs
+        .iter()
+        .map(|(name, output)| (&**name, OutputJson::of(output, show_sensitive)))
+        .collect()
 }

@@ -87,8 +87,11 @@ impl SaveFlags {
     pub fn options(&self) -> Result<SaveOptions> {
         let mut options = SaveOptions::default();
         options.out.clone_from(&self.out);
-        options.recipients =
-            self.encrypt_to.iter().map(|it| it.parse()).collect::<Result<_, _>>()?;
+        options.recipients = self
+            .encrypt_to
+            .iter()
+            .map(|it| it.parse())
+            .collect::<Result<_, _>>()?;
         Ok(options)
     }
 }
@@ -173,8 +176,12 @@ impl StepFlags {
         let mut options = RunOptions::default();
         for assignment in &self.var {
             // Not left to clap, whose error would quote what may be a secret.
-            let (name, value) = assignment.split_once('=').context("`--var` takes NAME=VALUE")?;
-            options.vars.push((name.trim().to_owned(), value.to_owned()));
+            let (name, value) = assignment
+                .split_once('=')
+                .context("`--var` takes NAME=VALUE")?;
+            options
+                .vars
+                .push((name.trim().to_owned(), value.to_owned()));
         }
         options.var_files.clone_from(&self.var_file);
         options.workspace.clone_from(&self.workspace);

@@ -28,16 +28,25 @@ pub struct InstallFlags {
 impl Session<'_> {
     pub async fn install(
         &self,
-        InstallFlags { version, cli, mirror, key }: InstallFlags,
+        InstallFlags {
+            version,
+            cli,
+            mirror,
+            key,
+        }: InstallFlags,
     ) -> Result<()> {
         let mut options = InstallOptions::default();
-        options.cli =
-            cli.map(
-                |it| if it.eq_ignore_ascii_case("tofu") { Flavor::Tofu } else { Flavor::Terraform },
-            );
+        options.cli = cli.map(|it| {
+            if it.eq_ignore_ascii_case("tofu") {
+                Flavor::Tofu
+            } else {
+                Flavor::Terraform
+            }
+        });
         (options.version, options.mirror, options.key) = (version, mirror, key);
-        let installed =
-            Runtime::new()?.install(&self.stack()?.open()?, &options, self.control).await?;
+        let installed = Runtime::new()?
+            .install(&self.stack()?.open()?, &options, self.control)
+            .await?;
         if !installed.downloaded {
             self.report.pause();
             streams::stderr(&format!(
@@ -46,7 +55,8 @@ impl Session<'_> {
                 installed.version
             ));
         }
-        self.report.result(&installed, || format!("{}\n", installed.path.display()));
+        self.report
+            .result(&installed, || format!("{}\n", installed.path.display()));
         Ok(())
     }
 }

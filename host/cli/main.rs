@@ -49,7 +49,9 @@ fn run(args: Args) -> Exit {
     let observer = report.clone();
     let control = Control::new(move |event| observer.event(&event));
     let result = stop::watch(&control, args.command.timeout()).and_then(|()| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let result = runtime.block_on(commands::run(args, &control, &report));
         // A step that was stopped may have left a thread waiting for a slow disk.
         runtime.shutdown_background();

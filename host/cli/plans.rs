@@ -20,18 +20,31 @@ impl Session<'_> {
         save: &SaveFlags,
         layout: Layout,
     ) -> Result<bool> {
-        let key = if save.encrypt_to.is_empty() { "" } else { " --identity FILE" };
+        let key = if save.encrypt_to.is_empty() {
+            ""
+        } else {
+            " --identity FILE"
+        };
         let save = save.options()?;
-        let without_state = if destroy { WithoutState::Destroy } else { WithoutState::Defaults };
-        let planned =
-            self.start(&flags.run, without_state).await?.plan(&flags.options(destroy)).await?;
+        let without_state = if destroy {
+            WithoutState::Destroy
+        } else {
+            WithoutState::Defaults
+        };
+        let planned = self
+            .start(&flags.run, without_state)
+            .await?
+            .plan(&flags.options(destroy))
+            .await?;
         let reviewed = self.show_and_review(planned, layout).await?;
         let has_changes = reviewed.plan().has_changes;
         if (has_changes && reviewed.plan().assumed_inputs.is_empty()) || save.out.is_some() {
             match reviewed.save(&save).await {
                 Ok(saved) => {
-                    let name =
-                        save.out.as_ref().map_or(saved.id.clone(), |out| out.display().to_string());
+                    let name = save
+                        .out
+                        .as_ref()
+                        .map_or(saved.id.clone(), |out| out.display().to_string());
                     let place = &self.place;
                     let workspace = flags
                         .run
@@ -42,7 +55,8 @@ impl Session<'_> {
                     let hint = format!(
                         "Saved. To apply exactly this plan: tfbox{place} apply {name}{workspace}{key}\n"
                     );
-                    self.report.aside(&Closing::Saved(&saved), &printable(&hint));
+                    self.report
+                        .aside(&Closing::Saved(&saved), &printable(&hint));
                 }
                 // Nobody asked for a file, so the plan has done its job.
                 Err(error) if save.out.is_none() && *error.kind() == ErrorKind::Invalid => {
@@ -57,22 +71,31 @@ impl Session<'_> {
     pub async fn apply(&self, flags: &ApplyFlags, destroy: bool) -> Result<()> {
         self.require_someone(flags.auto_approve)?;
         let mut options = flags.options()?;
-        options.without_state = if destroy { WithoutState::Destroy } else { WithoutState::Refuse };
-        let run = Runtime::new()?.start(&self.stack()?.open()?, &options, self.control).await?;
+        options.without_state = if destroy {
+            WithoutState::Destroy
+        } else {
+            WithoutState::Refuse
+        };
+        let run = Runtime::new()?
+            .start(&self.stack()?.open()?, &options, self.control)
+            .await?;
         let planned = run.plan(&flags.planning.options(destroy)).await?;
         let mut reviewed = self.show_and_review(planned, flags.format).await?;
         reviewed.check().await?;
         if !flags.auto_approve {
-            self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format).await?;
+            self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format)
+                .await?;
         }
         self.finish(reviewed).await
     }
 
     pub async fn apply_saved(&self, name: &str, key: &KeyFlag, flags: &ApplyFlags) -> Result<()> {
         let (stack, file) = self.open(name, key)?;
-        let planned =
-            Runtime::new()?.resume(&stack, &file, &flags.options()?, self.control).await?;
-        self.finish(self.show_and_review(planned, flags.format).await?).await
+        let planned = Runtime::new()?
+            .resume(&stack, &file, &flags.options()?, self.control)
+            .await?;
+        self.finish(self.show_and_review(planned, flags.format).await?)
+            .await
     }
 
     pub async fn drift(
@@ -83,12 +106,21 @@ impl Session<'_> {
     ) -> Result<Exit> {
         let mut options = PlanOptions::default();
         options.targets = targets;
-        let plan = self.start(flags, WithoutState::Refuse).await?.drift(&options).await?;
-        self.report.result(&Closing::Plan { plan: &plan }, || match layout {
-            Layout::Text => view::plan::drift(&plan),
-            Layout::Markdown => view::markdown::describe(&plan, &Review::default()),
-        });
-        Ok(if plan.has_changes || !plan.drift.is_empty() { Exit::ChangesFound } else { Exit::Done })
+        let plan = self
+            .start(flags, WithoutState::Refuse)
+            .await?
+            .drift(&options)
+            .await?;
+        self.report
+            .result(&Closing::Plan { plan: &plan }, || match layout {
+                Layout::Text => view::plan::drift(&plan),
+                Layout::Markdown => view::markdown::describe(&plan, &Review::default()),
+            });
+        Ok(if plan.has_changes || !plan.drift.is_empty() {
+            Exit::ChangesFound
+        } else {
+            Exit::Done
+        })
     }
 
     pub async fn show(&self, flags: &InspectFlags) -> Result<()> {
@@ -105,15 +137,24 @@ impl Session<'_> {
         let inspection = self.inspect(flags).await?;
         let review = inspection.review().await?;
         if review.steps.is_empty() {
-            self.report.warn("the stack has no review step, so nothing judged the plan", None);
+            self.report.warn(
+                "the stack has no review step, so nothing judged the plan",
+                None,
+            );
         }
         match flags.format {
             Layout::Text => self.report.result(&ReviewJson::of(&review), || {
-                view::review::describe(&review).trim_start_matches('\n').to_owned()
+                view::review::describe(&review)
+                    .trim_start_matches('\n')
+                    .to_owned()
             }),
             Layout::Markdown => self.print_markdown(&inspection.plan(), &review),
         }
-        Ok(if review.is_denied() { Exit::Denied } else { Exit::Done })
+        Ok(if review.is_denied() {
+            Exit::Denied
+        } else {
+            Exit::Done
+        })
     }
 
     async fn show_and_review(&self, planned: PlannedRun, layout: Layout) -> Result<ReviewedRun> {
@@ -124,14 +165,19 @@ impl Session<'_> {
     async fn finish(&self, reviewed: ReviewedRun) -> Result<()> {
         let summary = view::plan::applied(reviewed.plan());
         let outputs = reviewed.apply().await?;
-        let closing = Closing::Outputs { outputs: as_json(&outputs, false) };
-        self.report.result(&closing, || summary + &view::outputs::section(&outputs));
+        let closing = Closing::Outputs {
+            outputs: as_json(&outputs, false),
+        };
+        self.report
+            .result(&closing, || summary + &view::outputs::section(&outputs));
         Ok(())
     }
 
     async fn inspect(&self, flags: &InspectFlags) -> Result<Inspection> {
         let (stack, file) = self.open(&flags.plan, &flags.key)?;
-        Ok(Runtime::new()?.inspect(&stack, &file, &flags.steps.options()?, self.control).await?)
+        Ok(Runtime::new()?
+            .inspect(&stack, &file, &flags.steps.options()?, self.control)
+            .await?)
     }
 
     fn open(&self, name: &str, key: &KeyFlag) -> Result<(Stack, PlanFile)> {
@@ -142,7 +188,9 @@ impl Session<'_> {
                 std::fs::read_to_string(stack.dir().join(path))
                     .context("cannot read the file given to `--identity`")?,
             ),
-            None => std::env::var("TFBOX_AGE_KEY").ok().filter(|key| !key.is_empty()),
+            None => std::env::var("TFBOX_AGE_KEY")
+                .ok()
+                .filter(|key| !key.is_empty()),
         };
         let file = PlanFile::open(&stack, name, keys.as_deref())?;
         Ok((stack, file))

@@ -32,11 +32,21 @@ pub struct Progress {
 impl Progress {
     pub fn new(may_be_live: bool, narrates: bool, verbose: bool) -> Self {
         let live = Some(MultiProgress::new()).filter(|live| may_be_live && !live.is_hidden());
-        Self { live, phase: None, resources: HashMap::new(), narrates, verbose, stack: None }
+        Self {
+            live,
+            phase: None,
+            resources: HashMap::new(),
+            narrates,
+            verbose,
+            stack: None,
+        }
     }
 
     pub fn of_stack(&self, stack: &str) -> Self {
-        Self { stack: Some(stack.to_owned()), ..Self::new(false, false, self.verbose) }
+        Self {
+            stack: Some(stack.to_owned()),
+            ..Self::new(false, false, self.verbose)
+        }
     }
 
     pub fn show(&mut self, event: &Event) {
@@ -50,7 +60,14 @@ impl Progress {
             Event::ProviderFetching { provider, .. } => {
                 self.wait(format!("Fetching provider {provider}"))
             }
-            Event::CliDownloading { cli, version, host, bytes, total, .. } => {
+            Event::CliDownloading {
+                cli,
+                version,
+                host,
+                bytes,
+                total,
+                ..
+            } => {
                 let phase = format!("Installing {cli} {version} from {host}");
                 match (bytes, total) {
                     (0, _) => self.wait(phase),
@@ -69,7 +86,11 @@ impl Progress {
             }
             Event::StepCompiling { step, bytes, .. } => {
                 let phase = format!("Compiling step {step} ({}), once", ByteSize(*bytes));
-                if *bytes > SLOW_BYTES { self.wait(phase) } else { self.enter(phase, true) }
+                if *bytes > SLOW_BYTES {
+                    self.wait(phase)
+                } else {
+                    self.enter(phase, true)
+                }
             }
             Event::StepRecorded { path, .. } => {
                 self.print(&format!("Recorded {}\n", path.escape_debug()))
@@ -86,13 +107,27 @@ impl Progress {
             Event::ResourceRefreshing { address, .. } => {
                 self.enter(format!("Refreshing {address}"), false)
             }
-            Event::StepLog { level: LogLevel::Debug, .. }
-            | Event::CliLog { level: LogLevel::Debug, .. }
-                if !self.verbose => {}
-            Event::StepLog { step, level, message, .. } => {
-                self.print(&messages::logged(step, *level, message))
+            Event::StepLog {
+                level: LogLevel::Debug,
+                ..
             }
-            Event::Audit { step, grant, target, allowed, .. } if self.verbose => {
+            | Event::CliLog {
+                level: LogLevel::Debug,
+                ..
+            } if !self.verbose => {}
+            Event::StepLog {
+                step,
+                level,
+                message,
+                ..
+            } => self.print(&messages::logged(step, *level, message)),
+            Event::Audit {
+                step,
+                grant,
+                target,
+                allowed,
+                ..
+            } if self.verbose => {
                 let verb = if *allowed { "used" } else { "was refused" };
                 self.print(&format!(
                     "Step {step} {verb} `{grant}` {}\n",
@@ -100,8 +135,16 @@ impl Progress {
                 ))
             }
             Event::CliLog { message, .. } => self.print(&format!("{message}\n")),
-            Event::CliOutput { stream: Stream::Stdout, text, .. } => streams::stdout(text),
-            Event::CliOutput { stream: Stream::Stderr, text, .. } => streams::stderr(text),
+            Event::CliOutput {
+                stream: Stream::Stdout,
+                text,
+                ..
+            } => streams::stdout(text),
+            Event::CliOutput {
+                stream: Stream::Stderr,
+                text,
+                ..
+            } => streams::stderr(text),
             Event::FileWritten { path, .. } => {
                 self.print(&format!("Wrote {}\n", path.escape_debug()))
             }
@@ -109,23 +152,39 @@ impl Progress {
                 self.print(&format!("Removed {}\n", path.escape_debug()))
             }
             Event::Diagnostic(diagnostic) => self.print(&messages::diagnostic(diagnostic)),
-            Event::ResourceStarted { address, action, .. } => {
+            Event::ResourceStarted {
+                address, action, ..
+            } => {
                 let text = format!("{address}: {}", Words::of(*action).doing);
                 match self.spinner("  {spinner} {wide_msg} {elapsed}", &text) {
                     Some(bar) => drop(self.resources.insert(text, bar)),
                     None => self.print(&format!("{text}\n")),
                 }
             }
-            Event::ResourceOutput { address, message, .. } => {
-                self.print(&messages::logged(address, LogLevel::Info, message))
-            }
-            Event::ResourceFinished { address, action, succeeded, seconds, .. } => {
+            Event::ResourceOutput {
+                address, message, ..
+            } => self.print(&messages::logged(address, LogLevel::Info, message)),
+            Event::ResourceFinished {
+                address,
+                action,
+                succeeded,
+                seconds,
+                ..
+            } => {
                 let words = Words::of(*action);
-                let bar = self.resources.remove(&format!("{address}: {}", words.doing));
+                let bar = self
+                    .resources
+                    .remove(&format!("{address}: {}", words.doing));
                 self.remove(bar);
-                let outcome =
-                    if *succeeded { style(words.done).green() } else { style("failed").red() };
-                self.print(&format!("{address}: {} after {seconds}s\n", outcome.for_stderr()));
+                let outcome = if *succeeded {
+                    style(words.done).green()
+                } else {
+                    style("failed").red()
+                };
+                self.print(&format!(
+                    "{address}: {} after {seconds}s\n",
+                    outcome.for_stderr()
+                ));
             }
             Event::Stopping => {
                 self.print("Stopping: waiting until the state is saved and unlocked\n")
@@ -135,8 +194,12 @@ impl Progress {
     }
 
     pub fn clear(&mut self) {
-        let bars: Vec<_> =
-            self.resources.drain().map(|(_, bar)| bar).chain(self.phase.take()).collect();
+        let bars: Vec<_> = self
+            .resources
+            .drain()
+            .map(|(_, bar)| bar)
+            .chain(self.phase.take())
+            .collect();
         bars.into_iter().for_each(|bar| self.remove(Some(bar)));
     }
 

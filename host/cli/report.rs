@@ -41,7 +41,10 @@ pub struct ReviewJson<'a> {
 
 impl<'a> ReviewJson<'a> {
     pub fn of(review: &'a Review) -> Self {
-        Self { denied: review.is_denied(), review }
+        Self {
+            denied: review.is_denied(),
+            review,
+        }
     }
 }
 
@@ -95,7 +98,10 @@ impl Report {
             Command::Serve(_) | Command::Precompile { .. } => Format::JsonLines,
         };
         let is_live = !matches!(args.command, Command::Tf { .. });
-        Self { format, progress: Mutex::new(Progress::new(is_live, plans, args.verbose)) }
+        Self {
+            format,
+            progress: Mutex::new(Progress::new(is_live, plans, args.verbose)),
+        }
     }
 
     pub fn is_json(&self) -> bool {
@@ -134,13 +140,21 @@ impl Report {
 
     pub fn result(&self, json: &impl Serialize, text: impl FnOnce() -> String) {
         self.pause();
-        if self.is_json() { self.json(json) } else { streams::stdout(&text()) }
+        if self.is_json() {
+            self.json(json)
+        } else {
+            streams::stdout(&text())
+        }
     }
 
     /// As [`result`](Self::result), for what a person needs and a pipe does not.
     pub fn aside(&self, json: &impl Serialize, text: &str) {
         self.pause();
-        if self.is_json() { self.json(json) } else { streams::stderr(text) }
+        if self.is_json() {
+            self.json(json)
+        } else {
+            streams::stderr(text)
+        }
     }
 
     pub fn warn(&self, summary: &str, detail: Option<&str>) {
@@ -161,14 +175,20 @@ impl Report {
         }
         let help = known.and_then(tfbox::Error::help).map(printable);
         if self.is_json() {
-            let otherwise =
-                if stop::reason().is_some() { &ErrorKind::Stopped } else { &ErrorKind::Invalid };
+            let otherwise = if stop::reason().is_some() {
+                &ErrorKind::Stopped
+            } else {
+                &ErrorKind::Invalid
+            };
             let mut document = json!({ "type": "error", "message": message, "help": help });
             let kind = serde_json::to_value(known.map_or(otherwise, tfbox::Error::kind))
                 .unwrap_or_default();
             // The review has had a line of its own.
-            for (key, value) in
-                kind.as_object().into_iter().flatten().filter(|(key, _)| *key != "review")
+            for (key, value) in kind
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| *key != "review")
             {
                 document[key] = value.clone();
             }

@@ -114,7 +114,11 @@ impl ResourceCommand {
 
 impl ProviderCommand {
     pub fn timeout(&self) -> Option<Duration> {
-        if let Self::Read { timeout, .. } = self { *timeout } else { None }
+        if let Self::Read { timeout, .. } = self {
+            *timeout
+        } else {
+            None
+        }
     }
 }
 
@@ -122,18 +126,29 @@ impl Session<'_> {
     pub async fn resource(&self, command: ResourceCommand) -> Result<Exit> {
         let runtime = Runtime::new()?;
         let exit = match command {
-            ResourceCommand::Plan { destroy, detailed_exitcode, format, flags } => {
+            ResourceCommand::Plan {
+                destroy,
+                detailed_exitcode,
+                format,
+                flags,
+            } => {
                 let goal = if destroy { Goal::Delete } else { Goal::Apply };
                 let has_changes = self
                     .plan_resources(&runtime, &flags, goal, format)
                     .await
                     .map(|it| it.plan().has_changes);
-                has_changes
-                    .map(|it| if it && detailed_exitcode { Exit::ChangesFound } else { Exit::Done })
+                has_changes.map(|it| {
+                    if it && detailed_exitcode {
+                        Exit::ChangesFound
+                    } else {
+                        Exit::Done
+                    }
+                })
             }
-            ResourceCommand::Read { show_sensitive, flags } => {
-                self.read_resources(&runtime, &flags, show_sensitive).await
-            }
+            ResourceCommand::Read {
+                show_sensitive,
+                flags,
+            } => self.read_resources(&runtime, &flags, show_sensitive).await,
             ResourceCommand::Apply(flags) => self.change(&runtime, &flags, Goal::Apply).await,
             ResourceCommand::Import(flags) => self.change(&runtime, &flags, Goal::Import).await,
             ResourceCommand::Delete(flags) => self.change(&runtime, &flags, Goal::Delete).await,
@@ -146,12 +161,15 @@ impl Session<'_> {
         let (runtime, stack) = (Runtime::new()?, self.stack()?.open()?);
         match command {
             ProviderCommand::Schema { provider, r#type } => {
-                let mut schemas =
-                    runtime.schemas(&stack, &provider.parse::<Source>()?, self.control).await?;
+                let mut schemas = runtime
+                    .schemas(&stack, &provider.parse::<Source>()?, self.control)
+                    .await?;
                 if let Some(wanted) = &r#type {
                     schemas.narrow_to(wanted)?;
                 }
-                self.report.result(&schemas, || view::schema::describe(&schemas, r#type.is_some()));
+                self.report.result(&schemas, || {
+                    view::schema::describe(&schemas, r#type.is_some())
+                });
             }
             ProviderCommand::Read {
                 provider,
@@ -166,12 +184,24 @@ impl Session<'_> {
                     .map(|it| it.map_or(Ok(Value::Null), |it| Value::open(&stack, it)));
                 let (given, config) = (with_arguments(given?, &arguments)?, config?);
                 let read = runtime
-                    .read_data(&stack, &provider.parse()?, &config, &r#type, &given, self.control)
+                    .read_data(
+                        &stack,
+                        &provider.parse()?,
+                        &config,
+                        &r#type,
+                        &given,
+                        self.control,
+                    )
                     .await;
                 runtime.idle().await;
                 let read = read?;
-                let attributes = if show_sensitive { read.reveal() } else { read.masked() };
-                self.report.result(attributes, || view::resource::attributes("", attributes));
+                let attributes = if show_sensitive {
+                    read.reveal()
+                } else {
+                    read.masked()
+                };
+                self.report
+                    .result(attributes, || view::resource::attributes("", attributes));
             }
         }
         Ok(Exit::Done)
@@ -179,9 +209,13 @@ impl Session<'_> {
 
     async fn open_resources(&self, runtime: &Runtime, flags: &SpecFlags) -> Result<Resources> {
         let stack = self.stack()?.open()?;
-        let resources =
-            runtime.resources(&stack, &Spec::open(&stack, &flags.file)?, self.control).await?;
-        Ok(flags.parallelism.into_iter().fold(resources, Resources::parallelism))
+        let resources = runtime
+            .resources(&stack, &Spec::open(&stack, &flags.file)?, self.control)
+            .await?;
+        Ok(flags
+            .parallelism
+            .into_iter()
+            .fold(resources, Resources::parallelism))
     }
 
     async fn read_resources(
@@ -204,7 +238,12 @@ impl Session<'_> {
                 text,
             );
         } else {
-            self.report.result(&Document { resources: &resources }, text);
+            self.report.result(
+                &Document {
+                    resources: &resources,
+                },
+                text,
+            );
         }
         Ok(Exit::Done)
     }
@@ -217,21 +256,37 @@ impl Session<'_> {
         layout: Layout,
     ) -> Result<ReviewedResources> {
         self.require_one_format(layout)?;
-        let planned = self.open_resources(runtime, flags).await?.plan(goal).await?;
+        let planned = self
+            .open_resources(runtime, flags)
+            .await?
+            .plan(goal)
+            .await?;
         let kept = self.show_plan(planned.plan(), layout);
         self.show_review(planned.review().await, ReviewedResources::review, kept)
     }
 
     async fn change(&self, runtime: &Runtime, flags: &ChangeFlags, goal: Goal) -> Result<Exit> {
         self.require_someone(flags.auto_approve)?;
-        let reviewed = self.plan_resources(runtime, &flags.spec, goal, Layout::Text).await?;
+        let reviewed = self
+            .plan_resources(runtime, &flags.spec, goal, Layout::Text)
+            .await?;
         if !flags.auto_approve {
-            self.confirm(reviewed.plan(), reviewed.review(), goal == Goal::Delete, Layout::Text)
-                .await?;
+            self.confirm(
+                reviewed.plan(),
+                reviewed.review(),
+                goal == Goal::Delete,
+                Layout::Text,
+            )
+            .await?;
         }
         let summary = view::plan::applied(reviewed.plan());
         let resources = reviewed.apply().await?;
-        self.report.result(&Closing::Resources { resources: &resources }, || summary);
+        self.report.result(
+            &Closing::Resources {
+                resources: &resources,
+            },
+            || summary,
+        );
         Ok(Exit::Done)
     }
 }
@@ -242,11 +297,16 @@ fn with_arguments(given: Value, arguments: &[String]) -> Result<Value> {
         matches!(given, Value::Null | Value::Map(_)),
         "the file of arguments must hold an object"
     );
-    let mut members = if let Value::Map(members) = given { members } else { Default::default() };
+    let mut members = if let Value::Map(members) = given {
+        members
+    } else {
+        Default::default()
+    };
     for argument in arguments {
         // It is not quoted, since it may be a secret.
-        let (name, value) =
-            argument.split_once('=').context("an argument takes the form NAME=VALUE")?;
+        let (name, value) = argument
+            .split_once('=')
+            .context("an argument takes the form NAME=VALUE")?;
         members.insert(name.trim().to_owned(), value.into());
     }
     Ok(Value::Map(members))

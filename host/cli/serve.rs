@@ -42,7 +42,9 @@ pub async fn run(
         if (is_silent && entry["type"] != "plan") || (entry["level"] == "debug" && !verbose) {
             return;
         }
-        entry["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
+        entry["time"] = humantime::format_rfc3339_millis(SystemTime::now())
+            .to_string()
+            .into();
         streams::stderr(&format!("{entry}\n"));
     };
     let options = flux::Options {

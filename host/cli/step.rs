@@ -94,7 +94,12 @@ impl Session<'_> {
     pub async fn step(&self, command: StepCommand) -> Result<Exit> {
         let (bench, report) = (Workbench::new(self.dir, self.control)?, self.report);
         match command {
-            StepCommand::New { name, kind, lang, add } => {
+            StepCommand::New {
+                name,
+                kind,
+                lang,
+                add,
+            } => {
                 let created = bench.create(&name, kind.into(), lang.into(), add)?;
                 report.result(&created, || view::step::created(&created, self.dir));
             }
@@ -112,14 +117,20 @@ impl Session<'_> {
                 let (result, table) = bench.run(step.source.as_deref(), case.as_deref()).await?;
                 report.result(&result, || view::step::lines(&table));
             }
-            StepCommand::Test { cases, update, step } => {
+            StepCommand::Test {
+                cases,
+                update,
+                step,
+            } => {
                 let print = |case: &_| {
                     report.pause();
                     if !report.is_json() {
                         streams::stdout(&view::cases::describe(case));
                     }
                 };
-                let cases = bench.test(step.source.as_deref(), &cases, update, print).await?;
+                let cases = bench
+                    .test(step.source.as_deref(), &cases, update, print)
+                    .await?;
                 report.result(&json!({ "cases": cases }), || view::cases::summary(&cases));
                 if cases.iter().any(|case| case.status == CaseStatus::Failed) {
                     return Ok(Exit::Failed);
@@ -127,7 +138,9 @@ impl Session<'_> {
             }
             StepCommand::Push { address, step } => {
                 let pinned = bench.push(step.source.as_deref(), &address).await?;
-                report.result(&json!({ "use": pinned }), || format!("use = \"{pinned}\"\n"));
+                report.result(&json!({ "use": pinned }), || {
+                    format!("use = \"{pinned}\"\n")
+                });
             }
         }
         Ok(Exit::Done)

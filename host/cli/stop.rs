@@ -32,7 +32,9 @@ pub fn reason() -> Option<&'static str> {
 /// Later signals are swallowed: ending early is what loses state.
 pub fn watch(control: &Control, timeout: Option<Duration>) -> Result<()> {
     CONTROL.get_or_init(|| control.clone());
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let mut signals = Vec::new();
     for (kind, name) in SIGNALS {
         if kind != SignalKind::hangup() || !is_under_nohup() {
@@ -47,18 +49,22 @@ pub fn watch(control: &Control, timeout: Option<Duration>) -> Result<()> {
         name.map_or(Poll::Pending, |name| Poll::Ready(format!("by {name}")))
     });
     let timed_out = async move {
-        let Some(timeout) = timeout else { return pending().await };
+        let Some(timeout) = timeout else {
+            return pending().await;
+        };
         tokio::time::sleep(timeout).await;
         format!("at its timeout of {}", humantime::format_duration(timeout))
     };
-    std::thread::Builder::new().name("tfbox-signals".into()).spawn(move || {
-        request(runtime.block_on(async {
-            tokio::select! {
-                reason = signalled => reason,
-                reason = timed_out => reason,
-            }
-        }));
-    })?;
+    std::thread::Builder::new()
+        .name("tfbox-signals".into())
+        .spawn(move || {
+            request(runtime.block_on(async {
+                tokio::select! {
+                    reason = signalled => reason,
+                    reason = timed_out => reason,
+                }
+            }));
+        })?;
     Ok(())
 }
 

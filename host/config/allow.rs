@@ -60,7 +60,9 @@ pub(super) fn path_glob(entry: &Entry<'_>, dir: &Path) -> Result<PathGlob, Probl
 
 pub(super) fn command_pattern(entry: &Entry<'_>) -> Result<CommandPattern, Problem> {
     let example = "this is a list of commands, each a list itself, as in [[\"date\", \"+%Y\"]]";
-    let words = entry.command().map_err(|problem| problem.with_help(example))?;
+    let words = entry
+        .command()
+        .map_err(|problem| problem.with_help(example))?;
     CommandPattern::parse(words).map_err(|cause| entry.unfit(&cause))
 }
 
@@ -68,7 +70,9 @@ fn backend(entry: &Entry<'_>) -> Result<BackendGrant, Problem> {
     let table = entry.table(&["type", "keys"])?;
     Ok(BackendGrant {
         r#type: table.require("type")?.string()?.to_owned(),
-        keys: table.get("keys").map_or(Ok(Vec::new()), |keys| keys.strings())?,
+        keys: table
+            .get("keys")
+            .map_or(Ok(Vec::new()), |keys| keys.strings())?,
     })
 }
 
@@ -83,21 +87,33 @@ pub(super) fn limits_in(table: &Table<'_>) -> Result<Limits, Problem> {
         memory: size(table, "memory", default.memory)?,
         output: size(table, "output", default.output)?,
         log: size(table, "log", default.log)?,
-        files: table.get("files").map_or(Ok(default.files), |it| it.count())?,
+        files: table
+            .get("files")
+            .map_or(Ok(default.files), |it| it.count())?,
         file_bytes: size(table, "file_bytes", default.file_bytes)?,
     })
 }
 
 pub(super) fn size(table: &Table<'_>, key: &str, default: u64) -> Result<u64, Problem> {
-    let Some(entry) = table.get(key) else { return Ok(default) };
-    let size = entry.string().ok().and_then(|text| text.parse::<ByteSize>().ok());
+    let Some(entry) = table.get(key) else {
+        return Ok(default);
+    };
+    let size = entry
+        .string()
+        .ok()
+        .and_then(|text| text.parse::<ByteSize>().ok());
     size.map(|size| size.as_u64())
         .ok_or_else(|| entry.problem("must be a size in quotes, such as \"256MiB\""))
 }
 
 pub(super) fn time(table: &Table<'_>, key: &str, default: Duration) -> Result<Duration, Problem> {
-    let Some(entry) = table.get(key) else { return Ok(default) };
-    let time = entry.string().ok().and_then(|text| humantime::parse_duration(text).ok());
+    let Some(entry) = table.get(key) else {
+        return Ok(default);
+    };
+    let time = entry
+        .string()
+        .ok()
+        .and_then(|text| humantime::parse_duration(text).ok());
     (time.filter(|time| !time.is_zero() && *time <= MAX_TIME)).ok_or_else(|| {
         entry.problem("must be a time of at most a day in quotes, such as \"10s\" or \"2m\"")
     })

@@ -53,7 +53,10 @@ impl Stack {
         let root = scratch.path().join("source");
         disk::create_private_dir(&root).map_err(|cause| Error::file("create", &root, cause))?;
         archive::unpack(tar_gz, &root, archive::Metadata::Dropped)?;
-        Ok(StackBuilder { unpacked: Some(scratch.into()), ..Self::from_dir(root) })
+        Ok(StackBuilder {
+            unpacked: Some(scratch.into()),
+            ..Self::from_dir(root)
+        })
     }
 
     /// Opens `dir` with no policy: short for [`from_dir`](Self::from_dir),
@@ -66,59 +69,101 @@ impl Stack {
 impl StackBuilder {
     /// The root module's directory, from the top of the source.
     pub fn path(self, path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), ..self }
+        Self {
+            path: path.into(),
+            ..self
+        }
     }
 
     /// Takes the stack's configuration and module as a request, which `policy` bounds.
     pub fn policy(self, policy: &Policy) -> Self {
-        Self { policy: Some(policy.clone()), ..self }
+        Self {
+            policy: Some(policy.clone()),
+            ..self
+        }
     }
 
     /// Trusts the stack as a Makefile is trusted: it can grant steps anything that this process can
     /// do, and its CLI runs unconfined, with this process's environment.
     pub fn trusted(self) -> Self {
-        Self { policy: None, ..self }
+        Self {
+            policy: None,
+            ..self
+        }
     }
 
     /// Takes `config`, which has the keys of `tfbox.toml`, in place of that file. The policy bounds
     /// it just the same.
     pub fn config(self, config: &impl Serialize) -> Self {
-        Self { config: Some(Document::of_value("the configuration", config)), ..self }
+        Self {
+            config: Some(Document::of_value("the configuration", config)),
+            ..self
+        }
     }
 
     /// Supplies the secrets that are declared with `from = { store = "KEY" }`.
     pub fn secret_store(self, store: impl SecretStore) -> Self {
-        Self { store: Some(SharedStore::new(store)), ..self }
+        Self {
+            store: Some(SharedStore::new(store)),
+            ..self
+        }
     }
 
     /// Keeps default local state in `dir`, which is created if need be, instead of beside the module.
     /// Give each stack its own.
     pub fn state_dir(self, dir: impl Into<PathBuf>) -> Self {
-        Self { state_dir: Some(dir.into()), ..self }
+        Self {
+            state_dir: Some(dir.into()),
+            ..self
+        }
     }
 
     pub(crate) fn own_dirs(self, private: &Path, lasting: &Path) -> Self {
-        Self { own_dirs: Some((private.to_owned(), lasting.to_owned())), ..self }
+        Self {
+            own_dirs: Some((private.to_owned(), lasting.to_owned())),
+            ..self
+        }
     }
 
     /// Reads and checks the configuration. The module and the steps are checked as each run starts.
     pub fn open(mut self) -> Result<Stack> {
-        let (config, own_dirs, state_dir) =
-            (self.config.take(), self.own_dirs.take(), self.state_dir.clone());
+        let (config, own_dirs, state_dir) = (
+            self.config.take(),
+            self.own_dirs.take(),
+            self.state_dir.clone(),
+        );
         let (opener, dir) = self.into_opener()?;
         opener.open(dir, config, state_dir, own_dirs)
     }
 
     /// Also returns the stack's directory, resolved.
     pub(crate) fn into_opener(self) -> Result<(Arc<Opener>, PathBuf)> {
-        let Self { root, unpacked, path, policy, store, state_dir, .. } = self;
+        let Self {
+            root,
+            unpacked,
+            path,
+            policy,
+            store,
+            state_dir,
+            ..
+        } = self;
         let root = disk::open_dir(&root)?;
         let dir = disk::open_dir(&root.join(&path))?;
         if !dir.starts_with(&root) {
-            return Err(Error::invalid(format!("{} is outside the root", path.display())));
+            return Err(Error::invalid(format!(
+                "{} is outside the root",
+                path.display()
+            )));
         }
         Ok((
-            Opener { root, unpacked, policy, store, has_state_dir: state_dir.is_some() }.into(),
+            Opener {
+                root,
+                unpacked,
+                policy,
+                store,
+                has_state_dir: state_dir.is_some(),
+            }
+            .into(),
             dir,
         ))
     }
@@ -142,8 +187,10 @@ impl Opener {
             return Err(never("a stack outside the root")
                 .with_hint("have the operator choose a wider `--root`"));
         } else if self.has_state_dir {
-            return Err(Error::invalid("a `state_dir` is for one stack, and here are more")
-                .with_hint("give each a backend instead"));
+            return Err(
+                Error::invalid("a `state_dir` is for one stack, and here are more")
+                    .with_hint("give each a backend instead"),
+            );
         }
         self.open(disk::open_dir(dir)?, None, None, None)
     }
@@ -168,12 +215,22 @@ impl Opener {
     /// One like this for the archive of an earlier state of the directory `top`, which blocks. Also
     /// returns where that directory is in the copy.
     pub fn for_earlier(&self, top: &Path, tar_gz: impl Read) -> Result<(Arc<Self>, PathBuf)> {
-        let StackBuilder { root: copy, unpacked, .. } = Stack::from_archive(tar_gz)?;
+        let StackBuilder {
+            root: copy,
+            unpacked,
+            ..
+        } = Stack::from_archive(tar_gz)?;
         let root = copy.join(self.root.strip_prefix(top).unwrap_or(Path::new("")));
         let (policy, store) = (self.policy.clone(), self.store.clone());
         Ok((
-            Self { root: disk::resolve(&root), unpacked, policy, store, has_state_dir: false }
-                .into(),
+            Self {
+                root: disk::resolve(&root),
+                unpacked,
+                policy,
+                store,
+                has_state_dir: false,
+            }
+            .into(),
             copy,
         ))
     }
@@ -191,7 +248,9 @@ impl Opener {
             disk::open_dir(&dir)
         });
         let state_dir = state_dir.transpose()?;
-        let fence = policy.map(|it| it.bind(root, &dir, state_dir.as_deref())).transpose()?;
+        let fence = policy
+            .map(|it| it.bind(root, &dir, state_dir.as_deref()))
+            .transpose()?;
 
         // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.
         let apart = || cache_dir::for_stack(state_dir.as_ref().unwrap_or(&dir));
@@ -211,11 +270,17 @@ impl Opener {
         // Such a run moves its own away, so this one came with the source.
         if (unpacked.is_some() || fence.is_some()) && dir.join(terraform::ERRORED).exists() {
             let name = terraform::ERRORED;
-            return Err(Error::invalid(format!("the source's {name} never reached the backend"))
-                .with_hint("push that state, and leave the file out"));
+            return Err(
+                Error::invalid(format!("the source's {name} never reached the backend"))
+                    .with_hint("push that state, and leave the file out"),
+            );
         }
         let mut stack = Stack {
-            name: dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            name: dir
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
             records: if is_copy {
                 RecordDirs::only(lasting_dir.clone())
             } else {
@@ -249,16 +314,24 @@ impl Opener {
         if let Some(document) = config.map_or_else(|| own_file(&stack), |it| it.map(Some))? {
             stack.read(document, fence.as_ref())?;
         }
-        fence.map_or(Ok(()), |fence| fence.impose(&mut stack)).map(|()| stack)
+        fence
+            .map_or(Ok(()), |fence| fence.impose(&mut stack))
+            .map(|()| stack)
     }
 }
 
 fn own_file(stack: &Stack) -> Result<Option<Document>> {
     if stack.has_file() {
-        return Ok(Some(Document::written(FILE, &disk::read_text(&stack.dir, FILE)?)));
+        return Ok(Some(Document::written(
+            FILE,
+            &disk::read_text(&stack.dir, FILE)?,
+        )));
     }
     let entries = stack.dir.read_dir().into_iter().flatten().flatten();
-    match entries.map(|it| it.file_name()).find(|name| name.eq_ignore_ascii_case(FILE)) {
+    match entries
+        .map(|it| it.file_name())
+        .find(|name| name.eq_ignore_ascii_case(FILE))
+    {
         // Running without the file would run without its backend and its steps.
         Some(name) => Err(Error::invalid(format!("{} is not read", name.display()))
             .with_help(format!("rename it to {FILE}"))),

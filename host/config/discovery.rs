@@ -21,12 +21,17 @@ pub(crate) struct Discovered {
 /// Fails if there is none, or if any cannot be opened.
 pub(crate) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
     let Discovered { stacks, broken } = discover(opener, top, None)?;
-    match graph::combined(broken.into_iter().map(|(dir, error)| error.at(&label(top, &dir)))) {
+    match graph::combined(
+        broken
+            .into_iter()
+            .map(|(dir, error)| error.at(&label(top, &dir))),
+    ) {
         Some(error) => Err(error),
-        None if stacks.is_empty() => {
-            Err(Error::invalid(format!("there is no stack at or below {}", top.display()))
-                .with_hint("give each a tfbox.toml, which may be empty"))
-        }
+        None if stacks.is_empty() => Err(Error::invalid(format!(
+            "there is no stack at or below {}",
+            top.display()
+        ))
+        .with_hint("give each a tfbox.toml, which may be empty")),
         None => Ok(stacks),
     }
 }
@@ -35,7 +40,9 @@ pub(crate) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
 pub(crate) fn neighbours(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
     opener
         .repository_of(dir)
-        .map_or(Ok(Discovered::default()), |top| discover(opener, top, Some(dir)))
+        .map_or(Ok(Discovered::default()), |top| {
+            discover(opener, top, Some(dir))
+        })
 }
 
 /// The same, or where there is no repository, those at or below `dir`.

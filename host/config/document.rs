@@ -25,7 +25,11 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn written(name: &str, text: &str) -> Self {
-        Self { name: name.to_owned(), text: text.into(), is_written: true }
+        Self {
+            name: name.to_owned(),
+            text: text.into(),
+            is_written: true,
+        }
     }
 
     /// A value from code passes the same checks as a file, since it is read as one.
@@ -34,7 +38,10 @@ impl Document {
             Error::invalid(format!("{name} is not a table that TOML can hold: {cause}"))
                 .with_hint("leave out keys that are null")
         })?;
-        Ok(Self { is_written: false, ..Self::written(name, &text) })
+        Ok(Self {
+            is_written: false,
+            ..Self::written(name, &text)
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -65,7 +72,9 @@ impl Document {
             if self.is_written {
                 problem.in_file(&self.name, &self.text)
             } else {
-                Error::invalid(problem.mistake.message).with_help(problem.help).at(&self.name)
+                Error::invalid(problem.mistake.message)
+                    .with_help(problem.help)
+                    .at(&self.name)
             }
         })
     }
@@ -79,12 +88,15 @@ fn fill_in(
 ) -> Result<(), Problem> {
     let offset = value.span().start;
     match value.get_mut() {
-        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, it)| fill_in(it, name, count)),
+        DeValue::Table(table) => table
+            .iter_mut()
+            .try_for_each(|(_, it)| fill_in(it, name, count)),
         DeValue::Array(items) => items.iter_mut().try_for_each(|it| fill_in(it, name, count)),
         DeValue::String(text) if text.contains(TOKEN) => {
             let (mut filled, mut done) = (String::new(), 0);
-            for (at, _) in
-                text.match_indices(TOKEN).filter(|&(at, _)| !text[..at].ends_with(['$', '{']))
+            for (at, _) in text
+                .match_indices(TOKEN)
+                .filter(|&(at, _)| !text[..at].ends_with(['$', '{']))
             {
                 *count += 1;
                 if *count > MAX_TOKENS {

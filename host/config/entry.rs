@@ -13,13 +13,19 @@ pub(crate) struct Problem {
 
 impl From<Mistake> for Problem {
     fn from(mistake: Mistake) -> Self {
-        Self { mistake, help: None }
+        Self {
+            mistake,
+            help: None,
+        }
     }
 }
 
 impl Problem {
     pub fn with_help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     pub(super) fn in_file(self, name: &str, text: &str) -> Error {
@@ -36,7 +42,9 @@ pub(crate) fn read<T>(
     read: impl FnOnce(&Entry<'_>) -> Result<T>,
 ) -> crate::error::Result<T> {
     let parsed = literal::toml::parse(text).map_err(Problem::from);
-    parsed.and_then(|it| read(&Entry::root(&it))).map_err(|it| it.in_file(name, text))
+    parsed
+        .and_then(|it| read(&Entry::root(&it)))
+        .map_err(|it| it.in_file(name, text))
 }
 
 /// A value, with the key that leads to it.
@@ -57,12 +65,21 @@ pub(crate) struct Table<'a> {
 
 impl<'a> Entry<'a> {
     pub fn root(value: &'a Spanned<DeValue<'a>>) -> Self {
-        Self { key: "", path: String::new(), key_offset: 0, value }
+        Self {
+            key: "",
+            path: String::new(),
+            key_offset: 0,
+            value,
+        }
     }
 
     /// `problem` follows the entry's name.
     pub fn problem(&self, problem: &str) -> Problem {
-        Mistake::at(self.value.span().start, format!("`{}` {problem}", self.path)).into()
+        Mistake::at(
+            self.value.span().start,
+            format!("`{}` {problem}", self.path),
+        )
+        .into()
     }
 
     pub fn string(&self) -> Result<&'a str> {
@@ -76,7 +93,11 @@ impl<'a> Entry<'a> {
 
     /// As [`string`](Self::string), for one that may be empty or hold a NUL.
     pub fn any_string(&self) -> Result<String> {
-        self.value.get_ref().as_str().map(str::to_owned).ok_or_else(|| self.expected("a string"))
+        self.value
+            .get_ref()
+            .as_str()
+            .map(str::to_owned)
+            .ok_or_else(|| self.expected("a string"))
     }
 
     pub fn pattern<T>(
@@ -103,7 +124,11 @@ impl<'a> Entry<'a> {
 
     /// Comes before any other check of a file, whose other keys a later format may change.
     pub fn check_format(&self, known: u64) -> Result<()> {
-        match self.members()?.into_iter().find(|member| member.key == "format") {
+        match self
+            .members()?
+            .into_iter()
+            .find(|member| member.key == "format")
+        {
             Some(format) if format.count()? != known => Err(format
                 .problem(&format!("must be {known} for this tfbox"))
                 .with_help("upgrade tfbox")),
@@ -121,7 +146,10 @@ impl<'a> Entry<'a> {
     }
 
     pub fn boolean(&self) -> Result<bool> {
-        self.value.get_ref().as_bool().ok_or_else(|| self.expected("`true` or `false`"))
+        self.value
+            .get_ref()
+            .as_bool()
+            .ok_or_else(|| self.expected("`true` or `false`"))
     }
 
     pub fn count(&self) -> Result<u64> {
@@ -135,12 +163,17 @@ impl<'a> Entry<'a> {
         let text = self.string()?;
         let index = choices.iter().position(|&choice| choice == text);
         index.ok_or_else(|| {
-            self.problem("has an unknown value").with_help(suggest::one_of(text, choices))
+            self.problem("has an unknown value")
+                .with_help(suggest::one_of(text, choices))
         })
     }
 
     pub fn items(&self) -> Result<Vec<Self>> {
-        let items = self.value.get_ref().as_array().ok_or_else(|| self.expected("a list"))?;
+        let items = self
+            .value
+            .get_ref()
+            .as_array()
+            .ok_or_else(|| self.expected("a list"))?;
         let entry = |(index, value)| Self {
             path: format!("{}[{index}]", self.path),
             value,
@@ -150,7 +183,10 @@ impl<'a> Entry<'a> {
     }
 
     pub fn strings(&self) -> Result<Vec<String>> {
-        self.items()?.iter().map(|item| item.string().map(str::to_owned)).collect()
+        self.items()?
+            .iter()
+            .map(|item| item.string().map(str::to_owned))
+            .collect()
     }
 
     /// A program and its arguments, which may be empty strings.
@@ -158,7 +194,10 @@ impl<'a> Entry<'a> {
         let example =
             "write the program and each argument apart, as in [\"git\", \"rev-parse\", \"HEAD\"]";
         let words = self.items().map_err(|problem| problem.with_help(example))?;
-        words.first().ok_or_else(|| self.problem("is empty").with_help(example))?.string()?;
+        words
+            .first()
+            .ok_or_else(|| self.problem("is empty").with_help(example))?
+            .string()?;
         let word = |item: &Self| match item.value.get_ref().as_str() {
             Some("") => Ok(String::new()),
             _ => item.string().map(str::to_owned),
@@ -168,7 +207,11 @@ impl<'a> Entry<'a> {
 
     /// The entries of a table whose keys the user chooses, in the file's order.
     pub fn members(&self) -> Result<Vec<Self>> {
-        let table = self.value.get_ref().as_table().ok_or_else(|| self.expected("a table"))?;
+        let table = self
+            .value
+            .get_ref()
+            .as_table()
+            .ok_or_else(|| self.expected("a table"))?;
         let dot = if self.path.is_empty() { "" } else { "." };
         let mut members: Vec<_> = (table.iter())
             .map(|(key, value)| Self {
@@ -189,7 +232,10 @@ impl<'a> Entry<'a> {
             let mistake = Mistake::at(stray.key_offset, format!("unknown key `{}`", stray.path));
             return Err(Problem::from(mistake).with_help(suggest::one_of(stray.key, known)));
         }
-        Ok(Table { entry: self.clone(), members })
+        Ok(Table {
+            entry: self.clone(),
+            members,
+        })
     }
 
     /// A table with any content.
@@ -218,7 +264,10 @@ impl<'a> Entry<'a> {
 
 impl<'a> Table<'a> {
     pub fn get(&self, key: &str) -> Option<Entry<'a>> {
-        self.members.iter().find(|member| member.key == key).cloned()
+        self.members
+            .iter()
+            .find(|member| member.key == key)
+            .cloned()
     }
 
     pub fn require(&self, key: &str) -> Result<Entry<'a>> {
@@ -235,7 +284,12 @@ impl<'a> Table<'a> {
 
     /// A table within this one. One that is missing is empty.
     pub fn section(&self, key: &str, known: &[&str]) -> Result<Self> {
-        let empty = || Ok(Self { entry: self.entry.clone(), members: Vec::new() });
+        let empty = || {
+            Ok(Self {
+                entry: self.entry.clone(),
+                members: Vec::new(),
+            })
+        };
         self.get(key).map_or_else(empty, |it| it.table(known))
     }
 
@@ -246,6 +300,8 @@ impl<'a> Table<'a> {
 
     /// Reads each item of a list that may be missing.
     pub fn each<T>(&self, key: &str, read: impl Fn(&Entry<'a>) -> Result<T>) -> Result<Vec<T>> {
-        self.get(key).map_or(Ok(Vec::new()), |list| list.items()?.iter().map(read).collect())
+        self.get(key).map_or(Ok(Vec::new()), |list| {
+            list.items()?.iter().map(read).collect()
+        })
     }
 }

@@ -21,9 +21,15 @@ pub(super) struct Part {
 /// Returns them all, the top-most first.
 pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<Vec<Part>> {
     let (mut parts, mut seen) = (Vec::new(), vec![disk::locate(dir, FILE)]);
-    let mut part = Part { document: own, dir: dir.to_owned(), name: None };
+    let mut part = Part {
+        document: own,
+        dir: dir.to_owned(),
+        name: None,
+    };
     loop {
-        fence.iter().try_for_each(|fence| fence.check_size(&part.document))?;
+        fence
+            .iter()
+            .try_for_each(|fence| fence.check_size(&part.document))?;
         let written = part.document.read(|root| {
             root.members()?
                 .iter()
@@ -38,7 +44,9 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
         let (name, above) = (disk::relative(dir, &path), path.parent().unwrap_or(&path));
         // Its paths are passed on as text, which would name another directory than was checked.
         if disk::resolve(above).to_str().is_none() {
-            return Err(Error::invalid(format!("{from} extends a file whose path is not UTF-8")));
+            return Err(Error::invalid(format!(
+                "{from} extends a file whose path is not UTF-8"
+            )));
         }
         if let Some(fence) = fence {
             fence
@@ -47,8 +55,14 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
                 .map_err(|it| it.at(&format!("`extends` in {from}")))?;
         }
         seen.push(disk::resolve(&path));
-        if let Some(first) = seen[..seen.len() - 1].iter().position(|it| Some(it) == seen.last()) {
-            let cycle: Vec<_> = seen[first..].iter().map(|it| disk::relative(dir, it)).collect();
+        if let Some(first) = seen[..seen.len() - 1]
+            .iter()
+            .position(|it| Some(it) == seen.last())
+        {
+            let cycle: Vec<_> = seen[first..]
+                .iter()
+                .map(|it| disk::relative(dir, it))
+                .collect();
             return Err(Error::invalid(format!(
                 "these files extend each other: {}",
                 cycle.join(" -> ")
@@ -71,22 +85,36 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
 /// What `{stack}` stands for; or if two stacks could get one name, and so one state, the remedy.
 pub(super) fn stack_name(parts: &[Part], dir: &Path) -> Result<String, &'static str> {
     // Links to one file are one file.
-    let file = disk::locate(dir, parts.first().and_then(|it| it.name.as_deref()).unwrap_or(FILE));
+    let file = disk::locate(
+        dir,
+        parts
+            .first()
+            .and_then(|it| it.name.as_deref())
+            .unwrap_or(FILE),
+    );
     let top = file.parent().unwrap_or(dir);
     let below = dir.strip_prefix(top).map_err(|_| "it is the path from the top-most extended file, so have that file extend one above the stack")?;
     let own = top.file_name().unwrap_or_default();
-    let name = if below.as_os_str().is_empty() { own } else { below.as_os_str() };
+    let name = if below.as_os_str().is_empty() {
+        own
+    } else {
+        below.as_os_str()
+    };
     let is_stack = |dir: &Path| dir.join(FILE).exists() && terraform::has_module(dir);
     if name == own && is_stack(top) && is_stack(&top.join(own)) {
         return Err("the stack at the top and one below it have the same name, so rename one");
     }
-    name.to_str().map(str::to_owned).ok_or("the stack's path is not UTF-8, so rename it")
+    name.to_str()
+        .map(str::to_owned)
+        .ok_or("the stack's path is not UTF-8, so rename it")
 }
 
 impl Part {
     /// Names one of its tables.
     pub fn label(&self, table: &str) -> String {
-        self.name.as_ref().map_or_else(|| table.to_owned(), |file| format!("{table} in {file}"))
+        self.name
+            .as_ref()
+            .map_or_else(|| table.to_owned(), |file| format!("{table} in {file}"))
     }
 
     /// Turns a path that it has into one from the stack's directory `dir`.

@@ -35,14 +35,21 @@ pub(crate) enum InputSource {
 
 impl InputSpec {
     pub fn stack(&self) -> Option<&Path> {
-        if let InputSource::Stack(dir) = &self.source { Some(dir) } else { None }
+        if let InputSource::Stack(dir) = &self.source {
+            Some(dir)
+        } else {
+            None
+        }
     }
 
     /// For messages, from the stack in `dir`.
     pub fn describe(&self, dir: &Path) -> String {
         match &self.source {
             InputSource::Stack(other) => {
-                format!("the stack {}", disk::relative(dir, other).trim_end_matches('/'))
+                format!(
+                    "the stack {}",
+                    disk::relative(dir, other).trim_end_matches('/')
+                )
             }
             InputSource::Backend { r#type, .. } => format!("the `{type}` backend"),
         }
@@ -72,13 +79,27 @@ pub(super) fn add(
                 "must have a name of letters, digits, `_` and `-`, and be one of at most 1,000",
             ));
         }
-        let earlier =
-            inputs.iter().position(|it| it.name == entry.key).map(|index| inputs.remove(index));
-        let source = source(&table, earlier.as_ref().map(|it| it.source.clone()), dir, declared)?;
-        let (workspace, vars, optional, defaults) =
-            earlier.map(|it| (it.workspace, it.vars, it.optional, it.defaults)).unwrap_or_default();
-        let mut input =
-            InputSpec { name: entry.key.to_owned(), source, workspace, vars, optional, defaults };
+        let earlier = inputs
+            .iter()
+            .position(|it| it.name == entry.key)
+            .map(|index| inputs.remove(index));
+        let source = source(
+            &table,
+            earlier.as_ref().map(|it| it.source.clone()),
+            dir,
+            declared,
+        )?;
+        let (workspace, vars, optional, defaults) = earlier
+            .map(|it| (it.workspace, it.vars, it.optional, it.defaults))
+            .unwrap_or_default();
+        let mut input = InputSpec {
+            name: entry.key.to_owned(),
+            source,
+            workspace,
+            vars,
+            optional,
+            defaults,
+        };
         if let Some(workspace) = table.get("workspace") {
             input.workspace = Some(workspace.string()?.to_owned());
         }
@@ -86,7 +107,9 @@ pub(super) fn add(
             if let Some(other) = inputs.iter().find(|it| it.vars.contains_key(variable.key)) {
                 return Err(variable.problem(&format!("is also set by `inputs.{}`", other.name)));
             }
-            input.vars.insert(variable.key.to_owned(), variable.string()?.to_owned());
+            input
+                .vars
+                .insert(variable.key.to_owned(), variable.string()?.to_owned());
         }
         let taken = |entry: &Entry<'_>, output: &str| {
             let outputs = Vec::from_iter(input.vars.values().map(String::as_str));
@@ -95,11 +118,18 @@ pub(super) fn add(
                     .problem("is not an output that `vars` takes")
                     .with_help(suggest::one_of(output, &outputs))
             };
-            outputs.contains(&output).then(|| output.to_owned()).ok_or_else(stray)
+            outputs
+                .contains(&output)
+                .then(|| output.to_owned())
+                .ok_or_else(stray)
         };
-        input.optional.extend(table.each("optional", |it| taken(it, it.string()?))?);
+        input
+            .optional
+            .extend(table.each("optional", |it| taken(it, it.string()?))?);
         for default in table.members_of("defaults")? {
-            input.defaults.insert(taken(&default, default.key)?, default.json()?);
+            input
+                .defaults
+                .insert(taken(&default, default.key)?, default.json()?);
         }
         inputs.push(input);
     }
@@ -115,11 +145,19 @@ fn source(
     let mut source = match (table.get("stack"), table.get("backend"), earlier) {
         (Some(_), Some(backend), _) => return Err(backend.problem("cannot stand beside `stack`")),
         (Some(stack), None, _) => InputSource::Stack(disk::locate(dir, stack.string()?)),
-        (None, Some(backend), Some(InputSource::Backend { r#type, config, secrets }))
-            if backend.string()? == r#type =>
-        {
-            InputSource::Backend { r#type, config, secrets }
-        }
+        (
+            None,
+            Some(backend),
+            Some(InputSource::Backend {
+                r#type,
+                config,
+                secrets,
+            }),
+        ) if backend.string()? == r#type => InputSource::Backend {
+            r#type,
+            config,
+            secrets,
+        },
         (None, Some(backend), _) => InputSource::Backend {
             r#type: backend.string()?.to_owned(),
             config: BTreeMap::new(),
@@ -129,7 +167,10 @@ fn source(
             earlier.ok_or_else(|| table.entry.problem("needs `stack` or `backend`"))?
         }
     };
-    let InputSource::Backend { config, secrets, .. } = &mut source else {
+    let InputSource::Backend {
+        config, secrets, ..
+    } = &mut source
+    else {
         let stray = table.get("config").or(table.get("secrets"));
         return stray.map_or(Ok(source), |it| {
             Err(it.problem("is only for `backend`; a stack has its own"))
@@ -140,7 +181,10 @@ fn source(
         config.insert(setting.key.to_owned(), setting.json()?);
     }
     for setting in table.members_of("secrets")? {
-        secrets.insert(setting.key.to_owned(), secrets::declared(&setting, declared)?);
+        secrets.insert(
+            setting.key.to_owned(),
+            secrets::declared(&setting, declared)?,
+        );
     }
     Ok(source)
 }

@@ -90,7 +90,8 @@ impl Stack {
 
     /// What [`lock`](Self::lock) holds.
     pub(crate) fn lock_path(&self) -> PathBuf {
-        self.module_fence().map_or_else(|| self.private_dir.join(lock::NAME), |_| self.dir.clone())
+        self.module_fence()
+            .map_or_else(|| self.private_dir.join(lock::NAME), |_| self.dir.clone())
     }
 
     /// The policy, if it bounds the module and the CLI as well as the configuration.
@@ -100,8 +101,13 @@ impl Stack {
 
     /// Drops the `[backend]` table, which serves runs elsewhere, and refuses a step that may choose one.
     pub(crate) fn leave_backend_to_controller(&mut self) -> Result<()> {
-        self.steps.retain(|it| it.implied_by.is_none() || it.grants.backend.is_none());
-        match self.steps.iter().find(|it| it.is_request && it.grants.backend.is_some()) {
+        self.steps
+            .retain(|it| it.implied_by.is_none() || it.grants.backend.is_none());
+        match self
+            .steps
+            .iter()
+            .find(|it| it.is_request && it.grants.backend.is_some())
+        {
             Some(step) => Err(never(format!(
                 "step `{}` the backend, which the controller chooses",
                 step.name
@@ -112,35 +118,46 @@ impl Stack {
 
     /// Fails unless the CLI would get the environment variable `name`.
     pub(crate) fn require_passed_on(&self, name: &str) -> Result<()> {
-        self.module_fence().map_or(Ok(()), |fence| fence.check_inherited(name))
+        self.module_fence()
+            .map_or(Ok(()), |fence| fence.check_inherited(name))
     }
 
     /// Comes before the host reads a module's directory, whose links may have changed since it was opened.
     /// `code_bytes` counts what it has found so far.
     pub(crate) fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
-        self.module_fence().iter().try_for_each(|fence| fence.check_dir(dir, code_bytes))
+        self.module_fence()
+            .iter()
+            .try_for_each(|fence| fence.check_dir(dir, code_bytes))
     }
 
     /// For a path that the caller gives, which a tenant's links must not lead out of the root.
     pub(crate) fn check_given(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.fence.iter().try_for_each(|fence| fence.check_given(path.as_ref()))
+        self.fence
+            .iter()
+            .try_for_each(|fence| fence.check_given(path.as_ref()))
     }
 
     /// Fetches a secret's value, and makes it known to `known`.
     pub(crate) async fn fetch(&self, secret: &SecretSpec, known: &Secrets) -> Result<String> {
         let mut fence = self.fence.iter().filter(|_| secret.is_request);
         fence.try_for_each(|fence| fence.check_secret(secret))?;
-        secret.source.fetch(&secret.name, &secret.dir, self.opener.store.as_ref(), known).await
+        secret
+            .source
+            .fetch(&secret.name, &secret.dir, self.opener.store.as_ref(), known)
+            .await
     }
 
     /// Checks what can be known of a secret without fetching it.
     pub(crate) fn check(&self, secret: &SecretSpec) -> Result<()> {
-        secret.source.check(&secret.name, &secret.dir, self.opener.store.as_ref())
+        secret
+            .source
+            .check(&secret.name, &secret.dir, self.opener.store.as_ref())
     }
 
     /// Whether the CLI gets this process's environment variable `name`.
     pub(crate) fn passes_on(&self, name: &str) -> bool {
-        self.module_fence().is_none_or(|fence| fence.cli.inherits(name))
+        self.module_fence()
+            .is_none_or(|fence| fence.cli.inherits(name))
             && self.secret_variables().all(|it| it != name)
     }
 
@@ -161,20 +178,36 @@ impl Stack {
 
     /// The environment variables that secrets come from. The CLI does not inherit them.
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &str> {
-        self.secrets.iter().filter_map(|secret| match &secret.source {
-            Source::Env(name) => Some(&**name),
-            Source::File(_) | Source::Command(_) | Source::Store(_) => None,
-        })
+        self.secrets
+            .iter()
+            .filter_map(|secret| match &secret.source {
+                Source::Env(name) => Some(&**name),
+                Source::File(_) | Source::Command(_) | Source::Store(_) => None,
+            })
     }
 
     /// What no step may write, because it decides what steps do.
     pub(crate) fn named_files(&self) -> Vec<PathBuf> {
-        let named = self.steps.iter().flat_map(StepSpec::named_files).map(String::as_str);
-        let commands = (self.secrets.iter())
-            .flat_map(|secret| secret.command().iter().map(|word| disk::locate(&secret.dir, word)));
+        let named = self
+            .steps
+            .iter()
+            .flat_map(StepSpec::named_files)
+            .map(String::as_str);
+        let commands = (self.secrets.iter()).flat_map(|secret| {
+            secret
+                .command()
+                .iter()
+                .map(|word| disk::locate(&secret.dir, word))
+        });
         let policy = self.fence.iter().filter_map(|fence| fence.file.clone());
-        let named = named.chain([FILE]).map(|name| disk::locate(&self.dir, name));
-        named.chain(commands).chain(policy).chain(self.extended.clone()).collect()
+        let named = named
+            .chain([FILE])
+            .map(|name| disk::locate(&self.dir, name));
+        named
+            .chain(commands)
+            .chain(policy)
+            .chain(self.extended.clone())
+            .collect()
     }
 
     /// Fails unless `text` would do for the stack's file.
@@ -188,32 +221,33 @@ impl Stack {
         let (mut steps, mut secrets, mut inputs) =
             (steps::Gathered::default(), Vec::new(), Vec::new());
         for part in &parts {
-            part.document.read_as(name.as_deref().map_err(|it| *it), |document| {
-                let root = document.table(&[
-                    "extends",
-                    "cli",
-                    "var_files",
-                    "vars",
-                    "secrets",
-                    "backend",
-                    "inputs",
-                    "step",
-                ])?;
-                if let Some(cli) = root.get("cli") {
-                    self.cli = Some(Flavor::ALL[cli.one_of(&Flavor::ALL.map(Flavor::name))?]);
-                }
-                root.get("secrets")
-                    .iter()
-                    .try_for_each(|it| secrets::add(it, &part.dir, &mut secrets))?;
-                root.get("inputs")
-                    .iter()
-                    .try_for_each(|it| inputs::add(it, &part.dir, &secrets, &mut inputs))?;
-                steps.add(&root, part, &self.dir, &secrets)?;
-                if part.name.is_none() {
-                    self.own_names = OwnNames::read(&root)?;
-                }
-                Ok(())
-            })?;
+            part.document
+                .read_as(name.as_deref().map_err(|it| *it), |document| {
+                    let root = document.table(&[
+                        "extends",
+                        "cli",
+                        "var_files",
+                        "vars",
+                        "secrets",
+                        "backend",
+                        "inputs",
+                        "step",
+                    ])?;
+                    if let Some(cli) = root.get("cli") {
+                        self.cli = Some(Flavor::ALL[cli.one_of(&Flavor::ALL.map(Flavor::name))?]);
+                    }
+                    root.get("secrets")
+                        .iter()
+                        .try_for_each(|it| secrets::add(it, &part.dir, &mut secrets))?;
+                    root.get("inputs")
+                        .iter()
+                        .try_for_each(|it| inputs::add(it, &part.dir, &secrets, &mut inputs))?;
+                    steps.add(&root, part, &self.dir, &secrets)?;
+                    if part.name.is_none() {
+                        self.own_names = OwnNames::read(&root)?;
+                    }
+                    Ok(())
+                })?;
         }
         self.extended = parts
             .iter()

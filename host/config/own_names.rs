@@ -19,13 +19,21 @@ impl OwnNames {
     pub(super) fn read(root: &Table<'_>) -> Result<Self, Problem> {
         let mut names = Self::default();
         for secret in root.members_of("secrets")? {
-            let to = secret.table(&["from", "to"])?.section("to", &["var", "env"])?;
+            let to = secret
+                .table(&["from", "to"])?
+                .section("to", &["var", "env"])?;
             if let Some(variable) = to.get("var") {
-                names.secret_variables.push((variable.string()?.to_owned(), secret.key.to_owned()));
+                names
+                    .secret_variables
+                    .push((variable.string()?.to_owned(), secret.key.to_owned()));
             }
         }
         for input in root.members_of("inputs")? {
-            for vars in input.members()?.iter().filter(|member| member.key == "vars") {
+            for vars in input
+                .members()?
+                .iter()
+                .filter(|member| member.key == "vars")
+            {
                 let variables = vars.members()?.into_iter();
                 names.input_variables.extend(
                     variables.map(|variable| (variable.key.to_owned(), input.key.to_owned())),

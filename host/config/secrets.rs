@@ -40,8 +40,10 @@ pub(super) fn add(
             return Err(entry.problem("must have a name of letters, digits, `_` and `-`"));
         }
         let table = entry.table(&["from", "to"])?;
-        let earlier =
-            specs.iter().position(|it| it.name == entry.key).map(|index| specs.remove(index));
+        let earlier = specs
+            .iter()
+            .position(|it| it.name == entry.key)
+            .map(|index| specs.remove(index));
         let (source, dir) = match (&earlier, table.get("from")) {
             (Some(earlier), None) => (earlier.source.clone(), earlier.dir.clone()),
             _ => (source(&table.require("from")?, dir)?, dir.to_owned()),
@@ -55,17 +57,27 @@ pub(super) fn add(
             source,
             dir,
             is_request: false,
-            to_var: to.get("var").map(|it| it.string().map(str::to_owned)).transpose()?.or(to_var),
-            to_env: to.get("env").map(|it| environment_name(&it)).transpose()?.or(to_env),
+            to_var: to
+                .get("var")
+                .map(|it| it.string().map(str::to_owned))
+                .transpose()?
+                .or(to_var),
+            to_env: to
+                .get("env")
+                .map(|it| environment_name(&it))
+                .transpose()?
+                .or(to_env),
         };
         let same =
             |ours: &Option<String>, theirs: &Option<String>| ours.is_some() && ours == theirs;
-        if let Some(other) =
-            specs.iter().find(|it| same(&spec.to_var, &it.to_var) || same(&spec.to_env, &it.to_env))
+        if let Some(other) = specs
+            .iter()
+            .find(|it| same(&spec.to_var, &it.to_var) || same(&spec.to_env, &it.to_env))
         {
-            return Err(
-                entry.problem(&format!("goes to the same place as `secrets.{}`", other.name))
-            );
+            return Err(entry.problem(&format!(
+                "goes to the same place as `secrets.{}`",
+                other.name
+            )));
         }
         specs.push(spec);
     }
@@ -89,14 +101,18 @@ pub(super) fn declared(entry: &Entry<'_>, secrets: &[SecretSpec]) -> Result<Stri
 fn source(from: &Entry<'_>, dir: &Path) -> Result<Source, Problem> {
     let example =
         "write `from = { env = \"NAME\" }`, or `file`, `command` or `store` in place of `env`";
-    let sources = from.members().map_err(|problem| problem.with_help(example))?;
+    let sources = from
+        .members()
+        .map_err(|problem| problem.with_help(example))?;
     from.table(&["env", "file", "command", "store"])?;
     match &sources[..] {
         [env] if env.key == "env" => Ok(Source::Env(environment_name(env)?)),
         [file] if file.key == "file" => Ok(Source::File(disk::normalize(dir, file.string()?))),
         [command] if command.key == "command" => Ok(Source::Command(command.command()?)),
         [store] => Ok(Source::Store(store.string()?.to_owned())),
-        _ => Err(from.problem("must name exactly one source").with_help(example)),
+        _ => Err(from
+            .problem("must name exactly one source")
+            .with_help(example)),
     }
 }
 

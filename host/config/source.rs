@@ -20,8 +20,10 @@ pub(crate) enum StepSource {
 
 impl StepSource {
     pub fn read(entry: &Entry<'_>) -> Result<Self, Problem> {
-        Self::parse(entry.string()?)
-            .map_err(|(problem, help)| Problem { help, ..entry.problem(problem) })
+        Self::parse(entry.string()?).map_err(|(problem, help)| Problem {
+            help,
+            ..entry.problem(problem)
+        })
     }
 
     /// The error completes "the source ...", and may come with a remedy.
@@ -30,21 +32,27 @@ impl StepSource {
         match text.strip_prefix("builtin:") {
             Some(name) => match builtin::ALL.iter().find(|(builtin, _)| *builtin == name) {
                 Some(&(name, component)) => Ok(Self::Builtin(name, component)),
-                None => Err(("names no built-in step", Some(suggest::one_of(name, &builtins)))),
+                None => Err((
+                    "names no built-in step",
+                    Some(suggest::one_of(name, &builtins)),
+                )),
             },
-            None if text.contains("://") => {
-                Remote::parse(text.trim()).map(Self::Remote).map_err(|problem| (problem, None))
-            }
-            None if builtins.contains(&text) => {
-                Err(("is not a path", Some(format!("did you mean `builtin:{text}`?"))))
-            }
+            None if text.contains("://") => Remote::parse(text.trim())
+                .map(Self::Remote)
+                .map_err(|problem| (problem, None)),
+            None if builtins.contains(&text) => Err((
+                "is not a path",
+                Some(format!("did you mean `builtin:{text}`?")),
+            )),
             None => Ok(Self::File(text.to_owned())),
         }
     }
 
     /// Gives an https address its digest. Returns whether it is one.
     pub fn pin(&mut self, digest: &str) -> bool {
-        let Self::Remote(Remote::Https { sha256, .. }) = self else { return false };
+        let Self::Remote(Remote::Https { sha256, .. }) = self else {
+            return false;
+        };
         *sha256 = Some(digest.to_owned());
         true
     }
@@ -65,11 +73,17 @@ impl StepSource {
                 }
             }
             Self::Remote(remote) => {
-                match reporter.control.unless_stopped(remote.fetch(step, reporter)).await? {
+                match reporter
+                    .control
+                    .unless_stopped(remote.fetch(step, reporter))
+                    .await?
+                {
                     Ok(bytes) => return Ok(Cow::Owned(bytes)),
-                    Err(error) => {
-                        (remote.to_string(), error.to_string(), error.help().map(str::to_owned))
-                    }
+                    Err(error) => (
+                        remote.to_string(),
+                        error.to_string(),
+                        error.help().map(str::to_owned),
+                    ),
                 }
             }
         };
@@ -85,6 +99,9 @@ fn project_help(dir: &Path, path: &str) -> Option<String> {
     }
     let project = path.rsplit_once('/').map_or(".", |(project, _)| project);
     is_project(project).then(|| {
-        format!("build it with `tfbox -C {} step build`", quote::shell(project).unwrap_or_default())
+        format!(
+            "build it with `tfbox -C {} step build`",
+            quote::shell(project).unwrap_or_default()
+        )
     })
 }

@@ -35,7 +35,10 @@ impl StepSpec {
         // The user named this file, so it may be a link to wherever they like.
         let read = vec![PathGlob::exact(disk::resolve(&path)), PathGlob::exact(path)];
         let config = Json::object([("files", &Json::list(&[Json::string(file)]))]);
-        let grants = Grants { read, ..Grants::default() };
+        let grants = Grants {
+            read,
+            ..Grants::default()
+        };
         Self {
             name: name.to_owned(),
             file: Some(file.to_owned()),
@@ -70,7 +73,10 @@ impl StepSpec {
             StepSource::Builtin(..) | StepSource::Remote(_) => None,
         };
         let commands = self.grants.exec.iter().chain(&self.grants.exec_unconfined);
-        commands.flat_map(CommandPattern::words).chain(component).chain(&self.file)
+        commands
+            .flat_map(CommandPattern::words)
+            .chain(component)
+            .chain(&self.file)
     }
 }
 
@@ -93,7 +99,11 @@ impl Gathered {
         secrets: &[SecretSpec],
     ) -> Result<(), Problem> {
         let var_file = |file: &Entry<'_>| {
-            Ok(StepSpec::var_file("var_files", dir, &part.rebase(file.string()?, dir)))
+            Ok(StepSpec::var_file(
+                "var_files",
+                dir,
+                &part.rebase(file.string()?, dir),
+            ))
         };
         self.var_files.extend(root.each("var_files", var_file)?);
         if let Some(vars) = root.get("vars") {
@@ -129,7 +139,10 @@ impl Gathered {
     }
 
     pub fn into_steps(self) -> Vec<StepSpec> {
-        [self.var_files, self.vars, self.backends, self.listed].into_iter().flatten().collect()
+        [self.var_files, self.vars, self.backends, self.listed]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -140,7 +153,8 @@ pub(super) fn add_listed(
     steps: &mut Vec<StepSpec>,
 ) -> Result<(), Problem> {
     let listed = root.get("step").map(|it| {
-        it.items().map_err(|problem| problem.with_help("write `[[step]]`, with two brackets"))
+        it.items()
+            .map_err(|problem| problem.with_help("write `[[step]]`, with two brackets"))
     });
     for entry in listed.transpose()?.unwrap_or_default() {
         let step = listed_step(&entry, dir, secrets)?;
@@ -159,8 +173,9 @@ fn backend(
     earlier: Option<String>,
     declared: &[SecretSpec],
 ) -> Result<StepSpec, Problem> {
-    let table =
-        entry.table(&["type", "config", "secrets"]).map_err(|problem| match &problem.help {
+    let table = entry
+        .table(&["type", "config", "secrets"])
+        .map_err(|problem| match &problem.help {
             Some(help) if help.starts_with("expected") => {
                 problem.with_help("the backend's settings go in `config = { ... }`")
             }
@@ -175,7 +190,9 @@ fn backend(
         .into_iter()
         .filter_map(|key| Some(table.get(key)?.json().map(|it| (key, it))));
     let config = Json::object(
-        tables.chain([Ok(("type", Json::string(&r#type)))]).collect::<Result<Vec<_>, _>>()?,
+        tables
+            .chain([Ok(("type", Json::string(&r#type)))])
+            .collect::<Result<Vec<_>, _>>()?,
     );
     let all = || settings.iter().chain(&secret_settings);
     if let Some(setting) = all().find(|setting| !hcl_text::is_identifier(setting.key)) {
@@ -198,7 +215,11 @@ fn backend(
 fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<StepSpec, Problem> {
     let table = entry.table(&["name", "use", "sha256", "config", "allow", "limits"])?;
     let name = table.require("name")?;
-    if !name.string()?.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) {
+    if !name
+        .string()?
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-.".contains(c))
+    {
         return Err(name.problem("may have only letters, digits, `_`, `-` and `.`"));
     }
     let mut source = StepSource::read(&table.require("use")?)?;
@@ -215,13 +236,19 @@ fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<
         is_request: false,
         is_mandatory: false,
         source,
-        config: table.get("config").map_or(Ok(Json::empty_object()), |it| it.json_object())?,
+        config: table
+            .get("config")
+            .map_or(Ok(Json::empty_object()), |it| it.json_object())?,
         grants: table
             .get("allow")
             .map(|it| allow::grants(&it, dir, Some(secrets)))
             .transpose()?
             .unwrap_or_default(),
-        limits: table.get("limits").map(|it| allow::limits(&it)).transpose()?.unwrap_or_default(),
+        limits: table
+            .get("limits")
+            .map(|it| allow::limits(&it))
+            .transpose()?
+            .unwrap_or_default(),
         written: ["allow", "limits"]
             .into_iter()
             .filter_map(|key| Some(table.get(key)?.json().map(|json| (key, json))))

@@ -20,11 +20,15 @@ pub(crate) struct Tally {
 impl Tally {
     pub fn add(&mut self, stack: Option<&Stack>) -> Result<()> {
         self.stacks += 1;
-        self.bytes += stack.filter(|it| it.fence.is_some()).map_or(0, |it| it.config_bytes);
+        self.bytes += stack
+            .filter(|it| it.fence.is_some())
+            .map_or(0, |it| it.config_bytes);
         if self.stacks > MAX_STACKS {
             return Err(Error::invalid("there are more than 10,000 stacks"));
         } else if self.bytes > MAX_TENANTS_BYTES {
-            return Err(super::never("stacks with more than 64 MiB of configuration in all"));
+            return Err(super::never(
+                "stacks with more than 64 MiB of configuration in all",
+            ));
         }
         Ok(())
     }
@@ -41,20 +45,33 @@ pub(crate) struct Web {
 impl Web {
     /// Opens what they lead to, and refuses a cycle. Messages have paths from `top`.
     pub fn of(stacks: Vec<Stack>, top: &Path) -> Result<Self> {
-        let index = stacks.iter().enumerate().map(|(index, it)| (it.dir.clone(), index)).collect();
-        let mut web = Self { stacks, needs: Vec::new(), index };
+        let index = stacks
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (it.dir.clone(), index))
+            .collect();
+        let mut web = Self {
+            stacks,
+            needs: Vec::new(),
+            index,
+        };
         let (mut tally, mut data_dirs) = (Tally::default(), HashSet::new());
         web.stacks.iter().try_for_each(|it| tally.add(Some(it)))?;
         while let Some(stack) = web.stacks.get(web.needs.len()).cloned() {
             // The CLI notes the backend there, so one stack would plan against another's state.
             if stack.fence.is_none() && !data_dirs.insert(terraform::data_dir(&stack.dir)) {
-                return Err(Error::invalid("TF_DATA_DIR gives several stacks the same directory")
-                    .with_hint("unset it, or make it a name such as `.terraform`"));
+                return Err(
+                    Error::invalid("TF_DATA_DIR gives several stacks the same directory")
+                        .with_hint("unset it, or make it a name such as `.terraform`"),
+                );
             }
             let mut needs = Vec::new();
             for (input, dir) in stack.inputs.iter().filter_map(|it| Some((it, it.stack()?))) {
                 let place = format!("`inputs.{}` of {}", input.name, label(top, &stack.dir));
-                needs.push(web.add(&stack, dir, &mut tally).map_err(|error| error.at(&place))?);
+                needs.push(
+                    web.add(&stack, dir, &mut tally)
+                        .map_err(|error| error.at(&place))?,
+                );
             }
             needs.sort_unstable();
             needs.dedup();
@@ -62,8 +79,10 @@ impl Web {
         }
         match graph::cycle(&web.needs) {
             Some(cycle) => {
-                let names: Vec<_> =
-                    cycle.into_iter().map(|it| label(top, &web.stacks[it].dir)).collect();
+                let names: Vec<_> = cycle
+                    .into_iter()
+                    .map(|it| label(top, &web.stacks[it].dir))
+                    .collect();
                 Err(Error::invalid(format!(
                     "these stacks have inputs from each other: {}",
                     names.join(" -> ")
@@ -91,5 +110,9 @@ impl Web {
 /// The path of `dir` from `top`, for people.
 pub(crate) fn label(top: &Path, dir: &Path) -> String {
     let path = crate::printable(disk::relative(top, dir).trim_end_matches('/'));
-    if path.is_empty() { ".".to_owned() } else { path.replace(['\n', '\t'], " ") }
+    if path.is_empty() {
+        ".".to_owned()
+    } else {
+        path.replace(['\n', '\t'], " ")
+    }
 }

@@ -24,7 +24,9 @@ pub(crate) const MAX_TEXT_BYTES: u64 = 64 << 20;
 /// Reads all of `reader`, or fails with `FileTooLarge` soon after `limit` bytes.
 pub(crate) fn read_at_most(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    reader
+        .take(limit.saturating_add(1))
+        .read_to_end(&mut bytes)?;
     at_most(bytes, limit)
 }
 
@@ -32,7 +34,9 @@ pub(crate) fn read_at_most(reader: impl Read, limit: u64) -> io::Result<Vec<u8>>
 pub(crate) async fn drain(pipe: Option<impl AsyncRead + Unpin>, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if let Some(pipe) = pipe {
-        pipe.take(limit.saturating_add(1)).read_to_end(&mut bytes).await?;
+        pipe.take(limit.saturating_add(1))
+            .read_to_end(&mut bytes)
+            .await?;
     }
     at_most(bytes, limit)
 }
@@ -63,8 +67,10 @@ pub(crate) fn read_lossy(dir: &Path, name: &str) -> Result<String> {
 /// Waits for no FIFO, which someone else's code may have put in a file's place.
 fn read_named(dir: &Path, name: &str) -> Result<Vec<u8>> {
     let read = || {
-        let file =
-            File::options().read(true).custom_flags(libc::O_NONBLOCK).open(dir.join(name))?;
+        let file = File::options()
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(dir.join(name))?;
         if file.metadata()?.file_type().is_fifo() {
             return Err(io::Error::other("it is a pipe, and no file"));
         }
@@ -77,7 +83,9 @@ fn read_named(dir: &Path, name: &str) -> Result<Vec<u8>> {
 pub(crate) async fn off_executor<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::system("use the disk", cause))
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|cause| Error::system("use the disk", cause))
 }
 
 /// Replaces `path` in one step, and durably, with a file that only its owner can read.
@@ -87,7 +95,8 @@ pub(crate) fn write_private(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// Whether `path` is what a killed [`write_private`] leaves.
 pub(crate) fn is_half_written(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tfbox"))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b".tfbox"))
         && path.is_file()
 }
 
@@ -141,26 +150,38 @@ pub(crate) fn copy_private(path: &Path, mut content: impl Read) -> io::Result<()
 
 /// Replaces a user's own file in one step. A link to it stays one, and it keeps its mode.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    replace_entry(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), content)
+    replace_entry(
+        &path.canonicalize().unwrap_or_else(|_| path.to_owned()),
+        content,
+    )
 }
 
 /// As [`replace`], except that a link is replaced and not followed.
 pub(crate) fn replace_entry(path: &Path, content: &[u8]) -> io::Result<()> {
     let mode = Permissions::from_mode(0o666);
     let dir = path.parent().unwrap_or(path);
-    let mut file = tempfile::Builder::new().prefix(".tfbox").permissions(mode).tempfile_in(dir)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(".tfbox")
+        .permissions(mode)
+        .tempfile_in(dir)?;
     if let Ok(old) = path.metadata() {
         file.as_file().set_permissions(old.permissions())?;
     }
     file.write_all(content)?;
     file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    file.persist(path)
+        .map(drop)
+        .map_err(|failure| failure.error)
 }
 
 /// As [`replace`], and the file keeps its byte-order mark and its line endings.
 pub(crate) fn replace_text(path: &Path, text: &str) -> Result<()> {
     let old = std::fs::read_to_string(path).unwrap_or_default();
-    let mark = if old.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let mark = if old.starts_with('\u{feff}') {
+        "\u{feff}"
+    } else {
+        ""
+    };
     let text = text.replace('\n', if old.contains("\r\n") { "\r\n" } else { "\n" });
     replace(path, format!("{mark}{text}").as_bytes())
         .map_err(|cause| Error::file("write", path, cause))
@@ -168,7 +189,9 @@ pub(crate) fn replace_text(path: &Path, text: &str) -> Result<()> {
 
 /// Resolves a directory that the user named.
 pub(crate) fn open_dir(named: &Path) -> Result<PathBuf> {
-    let dir = named.canonicalize().and_then(|dir| dir.read_dir().map(|_| dir));
+    let dir = named
+        .canonicalize()
+        .and_then(|dir| dir.read_dir().map(|_| dir));
     dir.map_err(|cause| Error::invalid(format!("cannot open {}: {cause}", named.display())))
 }
 
@@ -198,7 +221,8 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 /// would let the stack's own files stand in for it.
 pub(crate) fn find_program(name: &str, base: &Path) -> Option<PathBuf> {
     let runnable = |path: &PathBuf| {
-        path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        path.metadata()
+            .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
     };
     if name.contains('/') {
         return Some(normalize(base, name)).filter(runnable);

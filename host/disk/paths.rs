@@ -83,7 +83,9 @@ impl Walk {
             if self.reached == Path::new("/proc") {
                 return Err("a way into /proc");
             }
-            let Ok(target) = self.reached.read_link() else { continue };
+            let Ok(target) = self.reached.read_link() else {
+                continue;
+            };
             self.links += 1;
             if self.links > MAX_LINKS {
                 return Err("a link in a loop");
@@ -98,10 +100,17 @@ impl Walk {
 /// The way from `base` to `path`, both normal, as users write it.
 pub(crate) fn relative(base: &Path, path: &Path) -> String {
     let nearby = base.ancestors().enumerate().find_map(|(ups, ancestor)| {
-        let rest = path.strip_prefix(ancestor).ok().filter(|_| ancestor.parent().is_some())?;
+        let rest = path
+            .strip_prefix(ancestor)
+            .ok()
+            .filter(|_| ancestor.parent().is_some())?;
         Some(Path::new(&"../".repeat(ups)).join(rest))
     });
-    nearby.as_deref().unwrap_or(path).to_string_lossy().into_owned()
+    nearby
+        .as_deref()
+        .unwrap_or(path)
+        .to_string_lossy()
+        .into_owned()
 }
 
 #[cfg(test)]

@@ -23,11 +23,17 @@ impl Runner {
     pub async fn create_blob(&mut self, request: wire::CreateBlob) -> Reply<wire::Blob> {
         self.session(&request.instance)?;
         let dir = self.checkout_in(&request.working_dir)?.source.dir.clone();
-        let secret = self.cluster.read::<Secret>(&request.namespace, KEY_SECRET).await?;
-        let key =
-            secret.get("token").and_then(|it| UnboundKey::new(&AES_256_GCM, it.get(..32)?).ok());
+        let secret = self
+            .cluster
+            .read::<Secret>(&request.namespace, KEY_SECRET)
+            .await?;
+        let key = secret
+            .get("token")
+            .and_then(|it| UnboundKey::new(&AES_256_GCM, it.get(..32)?).ok());
         let key = key.ok_or_else(|| {
-            unknown(format!("the `token` of the Secret `{KEY_SECRET}` must have 32 bytes or more"))
+            unknown(format!(
+                "the `token` of the Secret `{KEY_SECRET}` must have 32 bytes or more"
+            ))
         })?;
         let seal = move || {
             let (mut sealed, mut nonce) = (pack(&dir)?, [0; NONCE_LEN]);
@@ -44,7 +50,10 @@ impl Runner {
         let blob = disk::off_executor(seal)
             .await?
             .map_err(|cause| Error::system("pack the directory", cause))?;
-        Ok(wire::Blob { sha256: Sha256::digest(&blob).to_vec(), blob })
+        Ok(wire::Blob {
+            sha256: Sha256::digest(&blob).to_vec(),
+            blob,
+        })
     }
 }
 

@@ -18,7 +18,9 @@ impl Runner {
             && let Ok(run) = session.instance.initialised()
         {
             let variables = run.cli().variables.text()?;
-            session.source.write_hidden(&session.source.dir.join(VARIABLES), &variables)?;
+            session
+                .source
+                .write_hidden(&session.source.dir.join(VARIABLES), &variables)?;
         }
         let mark = Path::new(MARK);
         disk::replace_entry(mark, b"1").map_err(|cause| Error::file("write", mark, cause))?;
@@ -29,7 +31,9 @@ impl Runner {
         if Path::new(MARK).exists() {
             return Ok(wire::Flagged::of("break the glass session not done", false));
         }
-        self.checkout.iter().try_for_each(|it| disk::remove(&it.source.dir.join(VARIABLES)))?;
+        self.checkout
+            .iter()
+            .try_for_each(|it| disk::remove(&it.source.dir.join(VARIABLES)))?;
         Ok(wire::Flagged::of("break the glass session done", true))
     }
 }

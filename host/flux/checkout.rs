@@ -53,7 +53,9 @@ impl Source {
         let root = Scratch::replacing(&format!("{namespace}-{name}"))?;
         let unpacked = match tar_gz {
             [0x1f, 0x8b, ..] => archive::unpack(tar_gz, root.path(), Metadata::Kept),
-            _ => Err(Error::invalid("requires gzip-compressed body: gzip: invalid header")),
+            _ => Err(Error::invalid(
+                "requires gzip-compressed body: gzip: invalid header",
+            )),
         };
         unpacked.map_err(|error| error.at("failed to untar artifact, error"))?;
         let dir = clamp(root.path(), path).and_then(|dir| disk::open_dir(&dir));
@@ -82,8 +84,9 @@ impl Source {
 
     /// Rescued state is kept where no clean-up takes it.
     pub fn stack(&self, policy: &Policy) -> Result<Stack> {
-        let rescue_dir =
-            self.root().with_file_name(format!("rescued_{}_{}", self.namespace, self.name));
+        let rescue_dir = self
+            .root()
+            .with_file_name(format!("rescued_{}_{}", self.namespace, self.name));
         let builder = Stack::from_dir(self.root()).path(&self.dir).policy(policy);
         builder.own_dirs(self.private.path(), &rescue_dir).open()
     }
@@ -134,7 +137,9 @@ impl Drop for Source {
 /// upstream takes it. A link that leaves `base` is an error.
 pub(super) fn clamp(base: &Path, path: &str) -> Result<PathBuf> {
     let from_top = disk::normalize(Path::new("/"), path);
-    let inside = from_top.components().filter(|it| matches!(it, Component::Normal(_)));
+    let inside = from_top
+        .components()
+        .filter(|it| matches!(it, Component::Normal(_)));
     let reached = disk::follow(&base.join(PathBuf::from_iter(inside)));
     let reached = reached.ok().filter(|it| it.starts_with(base));
     reached.ok_or_else(|| Error::invalid(format!("`{path:.200}` leads out of {}", base.display())))

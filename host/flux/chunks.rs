@@ -52,7 +52,10 @@ impl Slot<'_> {
         found.retain(|it| self.holds(it));
         if found.is_empty() {
             found.extend(
-                cluster.find(namespace, &self.base_name()).await?.filter(|it| self.holds(it)),
+                cluster
+                    .find(namespace, &self.base_name())
+                    .await?
+                    .filter(|it| self.holds(it)),
             );
         }
         Ok(found)
@@ -62,8 +65,12 @@ impl Slot<'_> {
     /// A reader who finds the chunks of two plans is stopped by gzip's checksum.
     pub async fn save<K: Object>(&self, uid: &str, id: &str, content: &[u8]) -> Result<()> {
         let (cluster, namespace) = (self.cluster, self.owner.namespace);
-        let mut old: BTreeMap<_, K> =
-            self.find().await?.into_iter().map(|it: K| (it.name_any(), it)).collect();
+        let mut old: BTreeMap<_, K> = self
+            .find()
+            .await?
+            .into_iter()
+            .map(|it: K| (it.name_any(), it))
+            .collect();
         let mut objects = self.lay_out::<K>(uid, id, content)?;
         for object in &mut objects {
             let existing = match old.remove(&object.name_any()) {
@@ -116,7 +123,10 @@ impl Slot<'_> {
                 self.owner.name
             )));
         }
-        let (name, joined) = (self.base_name(), chunks.into_values().collect::<Vec<_>>().concat());
+        let (name, joined) = (
+            self.base_name(),
+            chunks.into_values().collect::<Vec<_>>().concat(),
+        );
         let plan = disk::read_at_most(MultiGzDecoder::new(&joined[..]), MAX_PLAN_BYTES);
         let plan = plan.map_err(|cause| damaged(&name, &cause.to_string()))?;
         if whole_hash.is_some_and(|hash| hash != disk::digest(&plan)) {
@@ -127,9 +137,17 @@ impl Slot<'_> {
 
     fn lay_out<K: Object>(&self, uid: &str, id: &str, content: &[u8]) -> Result<Vec<K>> {
         let is_secret = K::kind(&()) == "Secret";
-        let payload = if is_secret { gzip(content) } else { content.to_vec() };
+        let payload = if is_secret {
+            gzip(content)
+        } else {
+            content.to_vec()
+        };
         let is_labelled = self.owner.version == Version::V0_16;
-        let chunks = if is_labelled { cut(&payload, !is_secret) } else { vec![&payload[..]] };
+        let chunks = if is_labelled {
+            cut(&payload, !is_secret)
+        } else {
+            vec![&payload[..]]
+        };
         let labels = is_labelled.then(|| self.labels()).transpose()?;
         let object = |(index, chunk): (usize, &&[u8])| {
             let (mut name, mut notes) = (self.base_name(), vec![(ID, id.to_owned())]);
@@ -139,7 +157,10 @@ impl Slot<'_> {
                     (FULL_NAME, self.name()),
                     (FULL_WORKSPACE, self.workspace.to_owned()),
                 ]);
-                notes.push((HASH, disk::digest(if chunks.len() > 1 { chunk } else { content })));
+                notes.push((
+                    HASH,
+                    disk::digest(if chunks.len() > 1 { chunk } else { content }),
+                ));
             }
             if chunks.len() > 1 {
                 name = format!("{name}-{index}");
@@ -149,7 +170,10 @@ impl Slot<'_> {
                 name: Some(name),
                 labels: labels.clone(),
                 annotations: Some(
-                    notes.into_iter().map(|(key, it)| (key.to_owned(), it)).collect(),
+                    notes
+                        .into_iter()
+                        .map(|(key, it)| (key.to_owned(), it))
+                        .collect(),
                 ),
                 owner_references: Some(vec![self.owner.reference(uid)]),
                 ..ObjectMeta::default()
@@ -185,7 +209,10 @@ pub(super) fn id_of(secret: &Secret) -> &str {
 
 pub(super) fn gzip(content: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(content).and_then(|()| encoder.finish()).expect("a vector takes any bytes")
+    encoder
+        .write_all(content)
+        .and_then(|()| encoder.finish())
+        .expect("a vector takes any bytes")
 }
 
 /// A text is cut between its characters.
@@ -193,7 +220,9 @@ fn cut(mut rest: &[u8], is_text: bool) -> Vec<&[u8]> {
     let mut chunks = Vec::new();
     while rest.len() > CHUNK_BYTES {
         let begins_character = |&end: &usize| !is_text || rest[end] & 0xc0 != 0x80;
-        let end = (CHUNK_BYTES - 3..=CHUNK_BYTES).rfind(begins_character).unwrap_or(CHUNK_BYTES);
+        let end = (CHUNK_BYTES - 3..=CHUNK_BYTES)
+            .rfind(begins_character)
+            .unwrap_or(CHUNK_BYTES);
         chunks.extend(rest.split_off(..end));
     }
     chunks.push(rest);

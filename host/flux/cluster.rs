@@ -36,25 +36,54 @@ pub(super) trait Object:
 
 impl Object for Secret {
     fn holding(metadata: ObjectMeta, data: Data) -> Self {
-        let data = Some(data.into_iter().map(|(key, it)| (key, ByteString(it))).collect());
-        Self { metadata, data, type_: Some("Opaque".to_owned()), ..Self::default() }
+        let data = Some(
+            data.into_iter()
+                .map(|(key, it)| (key, ByteString(it)))
+                .collect(),
+        );
+        Self {
+            metadata,
+            data,
+            type_: Some("Opaque".to_owned()),
+            ..Self::default()
+        }
     }
 
     fn take_data(&mut self) -> Data {
-        self.data.take().into_iter().flatten().map(|(key, it)| (key, it.0)).collect()
+        self.data
+            .take()
+            .into_iter()
+            .flatten()
+            .map(|(key, it)| (key, it.0))
+            .collect()
     }
 }
 
 impl Object for ConfigMap {
     fn holding(metadata: ObjectMeta, data: Data) -> Self {
         let text = |(key, it): (_, Vec<u8>)| (key, String::from_utf8_lossy(&it).into_owned());
-        Self { metadata, data: Some(data.into_iter().map(text).collect()), ..Self::default() }
+        Self {
+            metadata,
+            data: Some(data.into_iter().map(text).collect()),
+            ..Self::default()
+        }
     }
 
     fn take_data(&mut self) -> Data {
-        let texts = self.data.take().into_iter().flatten().map(|(key, it)| (key, it.into_bytes()));
+        let texts = self
+            .data
+            .take()
+            .into_iter()
+            .flatten()
+            .map(|(key, it)| (key, it.into_bytes()));
         texts
-            .chain(self.binary_data.take().into_iter().flatten().map(|(key, it)| (key, it.0)))
+            .chain(
+                self.binary_data
+                    .take()
+                    .into_iter()
+                    .flatten()
+                    .map(|(key, it)| (key, it.0)),
+            )
             .collect()
     }
 }
@@ -82,7 +111,10 @@ impl Owner<'_> {
 
     /// Goes by the name, so that a resource which was created again takes over what is left.
     pub fn owns(self, object: &impl Object) -> bool {
-        object.owner_references().iter().any(|it| it.kind == Self::KIND && it.name == self.name)
+        object
+            .owner_references()
+            .iter()
+            .any(|it| it.kind == Self::KIND && it.name == self.name)
     }
 
     pub fn refuse<K: Object>(self, object: &K) -> Error {
@@ -90,7 +122,10 @@ impl Owner<'_> {
         Error::invalid(format!(
             "the {kind} `{name}` belongs to something else, so it was left alone"
         ))
-        .with_help(format!("delete it if `{}` is to have that name for itself", self.name))
+        .with_help(format!(
+            "delete it if `{}` is to have that name for itself",
+            self.name
+        ))
     }
 }
 
@@ -106,20 +141,27 @@ impl Cluster {
             Error::system("reach Kubernetes", cause).with_hint("outside a cluster, set KUBECONFIG")
         };
         let mut config = if std::env::var_os("KUBECONFIG").is_some_and(|it| !it.is_empty()) {
-            Config::from_kubeconfig(&Default::default()).await.map_err(|cause| failed(&cause))?
+            Config::from_kubeconfig(&Default::default())
+                .await
+                .map_err(|cause| failed(&cause))?
         } else {
             Config::incluster().map_err(|cause| failed(&cause))?
         };
         config.read_timeout = Some(ANSWER_TIME);
         let client = Client::try_from(config).map_err(|cause| failed(&cause))?;
-        Ok(Self { client, tls_secret: (namespace.to_owned(), tls_secret.to_owned()) })
+        Ok(Self {
+            client,
+            tls_secret: (namespace.to_owned(), tls_secret.to_owned()),
+        })
     }
 
     pub async fn tls_data(&self) -> Result<Data> {
         let (namespace, name) = &self.tls_secret;
         check_name(name)?;
         let secret = self.api::<Secret>(namespace)?.get(name).await;
-        Ok(secret.map_err(|cause| failure(cause).at("cannot read the TLS Secret"))?.take_data())
+        Ok(secret
+            .map_err(|cause| failure(cause).at("cannot read the TLS Secret"))?
+            .take_data())
     }
 
     pub async fn find<K: Object>(&self, namespace: &str, name: &str) -> Result<Option<K>> {
@@ -143,9 +185,17 @@ impl Cluster {
         namespace: &str,
         labels: &BTreeMap<String, String>,
     ) -> Result<Vec<K>> {
-        let selector = labels.iter().map(|(key, it)| format!("{key}={it}")).collect::<Vec<_>>();
+        let selector = labels
+            .iter()
+            .map(|(key, it)| format!("{key}={it}"))
+            .collect::<Vec<_>>();
         let params = ListParams::default().labels(&selector.join(","));
-        Ok(self.api(namespace)?.list(&params).await.map_err(failure)?.items)
+        Ok(self
+            .api(namespace)?
+            .list(&params)
+            .await
+            .map_err(failure)?
+            .items)
     }
 
     /// Creates it, or with a resource version, replaces just that version in one step.
@@ -160,9 +210,16 @@ impl Cluster {
 
     /// One that is already gone is no error.
     pub async fn delete<K: Object>(&self, namespace: &str, object: &K) -> Result<()> {
-        let same = Preconditions { uid: object.uid(), resource_version: None };
+        let same = Preconditions {
+            uid: object.uid(),
+            resource_version: None,
+        };
         let params = DeleteParams::default().preconditions(same);
-        match self.api::<K>(namespace)?.delete(&object.name_any(), &params).await {
+        match self
+            .api::<K>(namespace)?
+            .delete(&object.name_any(), &params)
+            .await
+        {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
             deleted => deleted.map(drop).map_err(failure),
         }
@@ -180,14 +237,21 @@ pub(super) fn check_name(name: &str) -> Result<()> {
     {
         return Ok(());
     }
-    Err(Error::invalid(format!("`{name:.300}` is not a name that Kubernetes allows")))
+    Err(Error::invalid(format!(
+        "`{name:.300}` is not a name that Kubernetes allows"
+    )))
 }
 
 /// A name as the value of a label, which has at most 63 bytes.
 pub(super) fn label(name: &str) -> Result<String> {
     match name.len() {
-        _ if !name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it)) => {
-            Err(Error::invalid(format!("`{name:.300}` cannot be the value of a label")))
+        _ if !name
+            .bytes()
+            .all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it)) =>
+        {
+            Err(Error::invalid(format!(
+                "`{name:.300}` cannot be the value of a label"
+            )))
         }
         ..=63 => Ok(name.to_owned()),
         _ => Ok(format!("{name:.46}-{:.16}", disk::digest(name.as_bytes()))),

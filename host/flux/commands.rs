@@ -21,9 +21,16 @@ impl Runner {
         let mut session = self.session(&request.instance)?;
         // It would copy a state file in the source over the real one, which no review sees.
         let copies = request.force_copy && !session.policy.binds_module();
-        let backend_change = if copies { BackendChange::ForceCopy } else { BackendChange::Refuse };
-        session.instance.init =
-            Some(RunOptions { upgrade: request.upgrade, backend_change, ..RunOptions::default() });
+        let backend_change = if copies {
+            BackendChange::ForceCopy
+        } else {
+            BackendChange::Refuse
+        };
+        session.instance.init = Some(RunOptions {
+            upgrade: request.upgrade,
+            backend_change,
+            ..RunOptions::default()
+        });
         session.start().await.map(|()| wire::Text::ok())
     }
 
@@ -41,23 +48,46 @@ impl Runner {
     }
 
     pub async fn plan(&mut self, request: wire::Plan) -> Reply<wire::Planned> {
-        let wire::Plan { instance, out, refresh, destroy, targets, lock_timeout, source_root } =
-            request;
+        let wire::Plan {
+            instance,
+            out,
+            refresh,
+            destroy,
+            targets,
+            lock_timeout,
+            source_root,
+        } = request;
         let session = self.session(&instance)?;
         session.check_var_files(&source_root)?;
-        let Session { source, instance, .. } = session;
+        let Session {
+            source, instance, ..
+        } = session;
         if out.contains('/') || out.starts_with(['-', '.']) {
-            return Err(unknown(format!("`{out}` is not a plain name for a plan's file")));
+            return Err(unknown(format!(
+                "`{out}` is not a plain name for a plan's file"
+            )));
         }
         let timeout = (!lock_timeout.is_empty())
             .then(|| humantime::parse_duration(&lock_timeout))
             .transpose();
         let timeout =
             timeout.map_err(|_| unknown(format!("`{lock_timeout}` is not a duration")))?;
-        let lock =
-            Some(instance.resource.spec.plan.as_ref().and_then(|it| it.lock).unwrap_or(true));
-        let options =
-            PlanOptions { destroy, targets, no_refresh: !refresh, lock, ..PlanOptions::default() };
+        let lock = Some(
+            instance
+                .resource
+                .spec
+                .plan
+                .as_ref()
+                .and_then(|it| it.lock)
+                .unwrap_or(true),
+        );
+        let options = PlanOptions {
+            destroy,
+            targets,
+            no_refresh: !refresh,
+            lock,
+            ..PlanOptions::default()
+        };
         let version = instance.version;
         let failed = |error| status::of_command("Plan", version, error);
         let planned = |drifted, plan_created| wire::Planned {
@@ -73,41 +103,69 @@ impl Runner {
         // With no file, `planCreated` must be false: the controller would go on to a plain apply
         // even when it means to destroy.
         if out.is_empty() {
-            return Ok(planned(run.has_changes(&options).await.map_err(failed)?, false));
+            return Ok(planned(
+                run.has_changes(&options).await.map_err(failed)?,
+                false,
+            ));
         }
         let mut draft = run.draft(&options).await.map_err(failed)?;
         // One that would be denied is not offered for approval. A drift check only looks.
         if out == PLAN_FILE {
             draft = run.check(draft).await.map_err(failed)?;
         }
-        let (reply, bytes) =
-            (planned(draft.has_changes(), has_content(&draft.json)), draft.sealed.bytes()?);
+        let (reply, bytes) = (
+            planned(draft.has_changes(), has_content(&draft.json)),
+            draft.sealed.bytes()?,
+        );
         source.write_plan(&out, &bytes)?;
-        instance.plans.insert(out, HeldPlan { bytes, draft: Some(draft), is_own: true });
+        instance.plans.insert(
+            out,
+            HeldPlan {
+                bytes,
+                draft: Some(draft),
+                is_own: true,
+            },
+        );
         Ok(reply)
     }
 
     pub async fn show_plan_text(&mut self, request: wire::ShowPlan) -> Reply<wire::Text> {
-        self.session(&request.instance)?.plan_text(&request.filename).await.map(wire::Text::of)
+        self.session(&request.instance)?
+            .plan_text(&request.filename)
+            .await
+            .map(wire::Text::of)
     }
 
     pub async fn show_plan_json(&mut self, request: wire::ShowPlan) -> Reply<wire::Data> {
         Ok(wire::Data {
-            data: self.session(&request.instance)?.plan_json(&request.filename).await?,
+            data: self
+                .session(&request.instance)?
+                .plan_json(&request.filename)
+                .await?,
         })
     }
 
     pub async fn apply(&mut self, request: wire::Apply) -> Reply<wire::Text> {
-        let wire::Apply { instance, plan, targets, parallelism } = request;
+        let wire::Apply {
+            instance,
+            plan,
+            targets,
+            parallelism,
+        } = request;
         let log = self.logs_plans.then(|| self.log.clone());
         let mut session = self.session(&instance)?;
         if let Some(log) = log {
-            let text = session.plan_text(if plan.is_empty() { PLAN_FILE } else { &plan }).await?;
+            let text = session
+                .plan_text(if plan.is_empty() { PLAN_FILE } else { &plan })
+                .await?;
             log(json!({ "type": "plan", "text": text }));
         }
         let parallelism = u32::try_from(parallelism).ok().and_then(NonZeroU32::new);
         session.instance.run()?.set_pace(None, parallelism);
-        let mut options = PlanOptions { targets, ..PlanOptions::default() };
+        let mut options = PlanOptions {
+            targets,
+            ..PlanOptions::default()
+        };
         let mut held = None;
         if !plan.is_empty() {
             session.instance.draft(&plan).await?;
@@ -123,7 +181,11 @@ impl Runner {
     ) -> Reply<wire::Text> {
         let mut session = self.session(&instance)?;
         session.instance.run()?.set_pace(None, None);
-        let options = PlanOptions { destroy: true, targets, ..PlanOptions::default() };
+        let options = PlanOptions {
+            destroy: true,
+            targets,
+            ..PlanOptions::default()
+        };
         session.carry_out("Destroy", None, &options).await
     }
 
@@ -151,12 +213,15 @@ impl Session<'_> {
         let (version, binds_module) = (self.instance.version, self.policy.binds_module());
         let run = self.instance.run()?;
         let draft = match held {
-            Some(HeldPlan { draft: Some(draft), is_own, .. }) if is_own || !binds_module => {
-                Ok(Some(draft))
-            }
-            Some(HeldPlan { draft: Some(loaded), .. }) => {
-                plan_anew(run, &loaded, options).await.map(Some)
-            }
+            Some(HeldPlan {
+                draft: Some(draft),
+                is_own,
+                ..
+            }) if is_own || !binds_module => Ok(Some(draft)),
+            Some(HeldPlan {
+                draft: Some(loaded),
+                ..
+            }) => plan_anew(run, &loaded, options).await.map(Some),
             Some(HeldPlan { draft: None, .. }) => {
                 return Err(unknown("the plan has not been read"));
             }
@@ -168,7 +233,9 @@ impl Session<'_> {
             Ok(None) => run.cli().apply_remotely(options).await,
             Err(error) => Err(error),
         };
-        let Err(mut error) = applied else { return Ok(wire::Text::ok()) };
+        let Err(mut error) = applied else {
+            return Ok(wire::Text::ok());
+        };
         if let ErrorKind::StateNotSaved { rescued } = error.kind() {
             error = rescue::keep(self.cluster, self.source, rescued).await;
         }
@@ -221,7 +288,13 @@ fn has_content(json: &[u8]) -> bool {
     let plan: Part = serde_json::from_slice(json).unwrap_or_default();
     let values = plan.planned_values.unwrap_or_default();
     let resources = values.root_module.and_then(|it| it.resources);
-    [values.outputs, resources, plan.resource_changes, plan.output_changes, plan.prior_state]
-        .iter()
-        .any(Option::is_some)
+    [
+        values.outputs,
+        resources,
+        plan.resource_changes,
+        plan.output_changes,
+        plan.prior_state,
+    ]
+    .iter()
+    .any(Option::is_some)
 }

@@ -8,7 +8,9 @@ use crate::secret::{Secrets, is_credential_name};
 /// For a backend's text or a CLI configuration. One that is no HCL is a secret as a whole.
 pub(super) fn learn_hcl(content: &[u8], secrets: &Secrets) -> Result<()> {
     let text = String::from_utf8_lossy(content);
-    let Ok(tokens) = hcl::lex(&text) else { return secrets.add_text(&text) };
+    let Ok(tokens) = hcl::lex(&text) else {
+        return secrets.add_text(&text);
+    };
     learn_strings(&tokens, secrets)
 }
 
@@ -19,11 +21,18 @@ fn learn_strings(tokens: &[Token<'_>], secrets: &Secrets) -> Result<()> {
             continue;
         }
         let before = tokens[..index].iter().rev().take(3);
-        let name =
-            before.filter(|it| matches!(it.kind, Kind::Name | Kind::Text)).map(|it| it.text).next();
+        let name = before
+            .filter(|it| matches!(it.kind, Kind::Name | Kind::Text))
+            .map(|it| it.text)
+            .next();
         let is_value = index > 0 && (tokens[index - 1].is("=") || tokens[index - 1].is(":"));
-        let literal = Tokens(&tokens[index..]).next().and_then(|it| hcl::to_json(it).ok());
-        if let Some(value) = literal.and_then(|it| Json::parse(&it).ok()).filter(|_| is_value) {
+        let literal = Tokens(&tokens[index..])
+            .next()
+            .and_then(|it| hcl::to_json(it).ok());
+        if let Some(value) = literal
+            .and_then(|it| Json::parse(&it).ok())
+            .filter(|_| is_value)
+        {
             learn_setting(name.unwrap_or_default(), &value.to_text(), secrets)?;
         }
     }
@@ -38,7 +47,11 @@ pub(super) fn learn_file(content: &[u8], secrets: &Secrets) -> Result<()> {
     let mut settings = text.lines().filter_map(|line| line.split_once(['=', ':']));
     settings.try_for_each(|(name, value)| {
         let is_around = |it: char| it.is_whitespace() || "\"',".contains(it);
-        learn_setting(name.trim_matches(is_around), value.trim_matches(is_around), secrets)
+        learn_setting(
+            name.trim_matches(is_around),
+            value.trim_matches(is_around),
+            secrets,
+        )
     })
 }
 
@@ -49,13 +62,19 @@ pub(super) fn learn_setting(name: &str, value: &str, secrets: &Secrets) -> Resul
     if is_credential_name(name) {
         secrets.add_text(value)?;
     }
-    let Some((_, rest)) = value.split_once("://") else { return Ok(()) };
+    let Some((_, rest)) = value.split_once("://") else {
+        return Ok(());
+    };
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let user =
-        rest.split('/').next().and_then(|it| it.rsplit_once('@')).map_or("", |(user, _)| user);
+    let user = rest
+        .split('/')
+        .next()
+        .and_then(|it| it.rsplit_once('@'))
+        .map_or("", |(user, _)| user);
     let pairs = query.split('&').filter_map(|it| it.split_once('='));
-    let mut parts =
-        pairs.chain([user.split_once(':').map_or(("", user), |(_, it)| ("password", it))]);
+    let mut parts = pairs.chain([user
+        .split_once(':')
+        .map_or(("", user), |(_, it)| ("password", it))]);
     parts.try_for_each(|(name, it)| {
         if is_credential_name(name) || it.len() >= MIN_TOKEN_LENGTH {
             secrets.add_text(it)
@@ -81,8 +100,11 @@ mod tests {
         } }"#;
         let secrets = Secrets::default();
         learn_hcl(text.as_bytes(), &secrets).unwrap();
-        learn_file(b"[default]\nregion = north\naws_secret_access_key = wJalr\n", &secrets)
-            .unwrap();
+        learn_file(
+            b"[default]\nregion = north\naws_secret_access_key = wJalr\n",
+            &secrets,
+        )
+        .unwrap();
         learn_file(br#"{"private_key": "one line\nand another"}"#, &secrets).unwrap();
         assert_eq!(
             secrets.clean("main, bare-user-token, signed-for-a-day, and another"),

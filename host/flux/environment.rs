@@ -28,8 +28,11 @@ const STEERING: [&str; 12] = [
 ];
 
 /// Providers send it on, and access rules may look for the last part.
-const USER_AGENT: &str =
-    concat!("tfbox/", env!("CARGO_PKG_VERSION"), " HashiCorp-terraform-exec/0.25.2");
+const USER_AGENT: &str = concat!(
+    "tfbox/",
+    env!("CARGO_PKG_VERSION"),
+    " HashiCorp-terraform-exec/0.25.2"
+);
 
 const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
 
@@ -43,7 +46,9 @@ impl Runner {
                 || name.starts_with("TF_CLI_ARGS_")
         };
         if let Some(name) = merged.keys().find(is_refused) {
-            return Err(unknown(format!("manual setting of env var \"{name}\" detected")));
+            return Err(unknown(format!(
+                "manual setting of env var \"{name}\" detected"
+            )));
         }
         let is_unfit = |(name, value): &(&String, &String)| {
             name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
@@ -61,7 +66,10 @@ impl Runner {
                 .map(Path::new)
                 .is_some_and(|it| Some(it) == session.source.cli_config.as_deref())
         {
-            session.source.stack(session.policy)?.require_passed_on(CLI_CONFIG)?;
+            session
+                .source
+                .stack(session.policy)?
+                .require_passed_on(CLI_CONFIG)?;
         }
         session.instance.forget_run();
         session.instance.environment = request.envs;
@@ -73,19 +81,27 @@ impl Runner {
 impl Session<'_> {
     pub fn learn_environment(&self) -> Result<()> {
         let secrets = &self.source.reporter.secrets;
-        merged(&self.instance.environment).iter().try_for_each(|(name, value)| {
-            if self.instance.resource.takes_from_secret(name) {
-                secrets.add_text(value)?;
-            }
-            credentials::learn_setting(name, value, secrets)
-        })
+        merged(&self.instance.environment)
+            .iter()
+            .try_for_each(|(name, value)| {
+                if self.instance.resource.takes_from_secret(name) {
+                    secrets.add_text(value)?;
+                }
+                credentials::learn_setting(name, value, secrets)
+            })
     }
 
     pub async fn learn_environment_sources(&self) -> Result<()> {
         for name in self.instance.resource.environment_sources() {
             let found = self.cluster.find::<Secret>(self.namespace(), &name).await?;
-            for value in found.into_iter().flat_map(|mut it| it.take_data().into_values()) {
-                self.source.reporter.secrets.add_text(&String::from_utf8_lossy(&value))?;
+            for value in found
+                .into_iter()
+                .flat_map(|mut it| it.take_data().into_values())
+            {
+                self.source
+                    .reporter
+                    .secrets
+                    .add_text(&String::from_utf8_lossy(&value))?;
             }
         }
         Ok(())
@@ -93,15 +109,26 @@ impl Session<'_> {
 
     /// What differs from the runner's own; `None` removes.
     pub fn environment(&self) -> Vec<(String, Option<String>)> {
-        let set = self.instance.environment.clone().into_iter().map(|(name, it)| (name, Some(it)));
+        let set = self
+            .instance
+            .environment
+            .clone()
+            .into_iter()
+            .map(|(name, it)| (name, Some(it)));
         let removed = STEERING[..5].iter().map(|&name| (name.to_owned(), None));
         set.chain(removed)
-            .chain([("TF_APPEND_USER_AGENT".to_owned(), Some(USER_AGENT.to_owned()))])
+            .chain([(
+                "TF_APPEND_USER_AGENT".to_owned(),
+                Some(USER_AGENT.to_owned()),
+            )])
             .collect()
     }
 }
 
 fn merged(set: &BTreeMap<String, String>) -> BTreeMap<String, String> {
     let text = |it: std::ffi::OsString| it.to_string_lossy().into_owned();
-    std::env::vars_os().map(|(name, value)| (text(name), text(value))).chain(set.clone()).collect()
+    std::env::vars_os()
+        .map(|(name, value)| (text(name), text(value)))
+        .chain(set.clone())
+        .collect()
 }

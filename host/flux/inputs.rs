@@ -26,7 +26,12 @@ impl Veil {
             return filled.to_json();
         }
         let (members, others) = (filled.members(), plain.members());
-        if filled.is_object() && members.iter().map(|it| &it.0).eq(others.iter().map(|it| &it.0)) {
+        if filled.is_object()
+            && members
+                .iter()
+                .map(|it| &it.0)
+                .eq(others.iter().map(|it| &it.0))
+        {
             let pairs = members.iter().zip(others);
             return Json::object(pairs.map(|((key, it), (_, other))| {
                 (key, self.over(&below(at, Json::string(key)), *it, other))
@@ -34,9 +39,9 @@ impl Veil {
         }
         if filled.is_list() && plain.is_list() {
             let pairs = filled.items().into_iter().zip(plain.items()).enumerate();
-            return Json::list(&Vec::from_iter(
-                pairs.map(|(index, (it, other))| self.over(&below(at, number(index)), it, other)),
-            ));
+            return Json::list(&Vec::from_iter(pairs.map(|(index, (it, other))| {
+                self.over(&below(at, number(index)), it, other)
+            })));
         }
         self.hide(at, filled.to_json())
     }
@@ -64,7 +69,10 @@ impl Veil {
                 ))
             })?;
             known.add(value.node())?;
-            inputs.push((key, self.input(&below(at, Json::string(key)), value.node(), known)?));
+            inputs.push((
+                key,
+                self.input(&below(at, Json::string(key)), value.node(), known)?,
+            ));
         }
         Ok(Json::object(inputs))
     }
@@ -100,7 +108,10 @@ impl Veil {
 
     fn hide(&mut self, at: &[Json], value: Json) -> Json {
         let name = self.secrets.len().to_string();
-        self.places.push(Json::object([("at", Json::list(at)), ("name", Json::string(&name))]));
+        self.places.push(Json::object([
+            ("at", Json::list(at)),
+            ("name", Json::string(&name)),
+        ]));
         self.secrets.insert(name, value);
         Json::null()
     }
@@ -122,7 +133,10 @@ fn conform(value: Node<'_>, r#type: Node<'_>) -> Option<Json> {
     let (parts, is_scalar) = (r#type.items(), !value.is_list() && !value.is_object());
     let (name, text) = (parts.first().unwrap_or(&r#type).to_text(), value.to_text());
     let all = |pairs: Vec<(Node<'_>, Node<'_>)>| {
-        pairs.into_iter().map(|(it, r#type)| conform(it, r#type)).collect::<Option<Vec<_>>>()
+        pairs
+            .into_iter()
+            .map(|(it, r#type)| conform(it, r#type))
+            .collect::<Option<Vec<_>>>()
     };
     match (&*name, parts.get(1).copied()) {
         ("string", None) if is_scalar => Some(Json::string(&text)),
@@ -130,26 +144,35 @@ fn conform(value: Node<'_>, r#type: Node<'_>) -> Option<Json> {
         ("bool", None) if matches!(&*text, "true" | "false") => Json::parse(&text).ok(),
         ("dynamic", None) => conform(value.member("value")?, value.member("type")?),
         ("list" | "set", Some(element)) if value.is_list() => {
-            let (mut items, mut seen) =
-                (all(value.items().into_iter().map(|it| (it, element)).collect())?, HashSet::new());
+            let (mut items, mut seen) = (
+                all(value.items().into_iter().map(|it| (it, element)).collect())?,
+                HashSet::new(),
+            );
             items.retain(|it| name == "list" || seen.insert(it.to_string()));
             Some(Json::list(&items))
         }
         ("tuple", Some(elements))
             if value.is_list() && value.items().len() == elements.items().len() =>
         {
-            Some(Json::list(&all(value.items().into_iter().zip(elements.items()).collect())?))
+            Some(Json::list(&all(value
+                .items()
+                .into_iter()
+                .zip(elements.items())
+                .collect())?))
         }
         ("map", Some(element)) if value.is_object() => {
-            let members =
-                value.members().into_iter().map(|(key, it)| Some((key, conform(it, element)?)));
+            let members = value
+                .members()
+                .into_iter()
+                .map(|(key, it)| Some((key, conform(it, element)?)));
             Some(Json::object(members.collect::<Option<Vec<_>>>()?))
         }
         ("object", Some(attributes)) if value.is_object() => {
             let mut given = BTreeMap::from_iter(value.members());
             let members = attributes.members().into_iter().map(|(key, r#type)| {
-                let member =
-                    given.remove(&key).map_or(Some(Json::null()), |it| conform(it, r#type));
+                let member = given
+                    .remove(&key)
+                    .map_or(Some(Json::null()), |it| conform(it, r#type));
                 Some((key, member?))
             });
             let members = members.collect::<Option<Vec<_>>>()?;
@@ -181,7 +204,15 @@ mod tests {
         let printed = [7.0, 999_999.5, 1e6, -1_234_567.0, 0.0001, 0.00001, 1e100].map(as_go_prints);
         assert_eq!(
             printed,
-            ["7", "999999.5", "1e+06", "-1.234567e+06", "0.0001", "1e-05", "1e+100"]
+            [
+                "7",
+                "999999.5",
+                "1e+06",
+                "-1.234567e+06",
+                "0.0001",
+                "1e-05",
+                "1e+100"
+            ]
         );
     }
 
@@ -193,7 +224,11 @@ mod tests {
                 r#"["set",["object",{"a":"number","b":"bool"}]]"#,
                 Some(r#"[{"a":1,"b":null}]"#),
             ),
-            (r#"{"value":true,"type":"string"}"#, r#""dynamic""#, Some(r#""true""#)),
+            (
+                r#"{"value":true,"type":"string"}"#,
+                r#""dynamic""#,
+                Some(r#""true""#),
+            ),
             (r#"{"a":1}"#, r#"["object",{}]"#, None),
             ("[1]", r#"["tuple",[]]"#, None),
             (r#""oak""#, r#""number""#, None),
@@ -201,7 +236,9 @@ mod tests {
         ] {
             let [value, r#type] = [value, r#type].map(|it| Json::parse(it).unwrap());
             assert_eq!(
-                conform(value.node(), r#type.node()).as_ref().map(Json::as_str),
+                conform(value.node(), r#type.node())
+                    .as_ref()
+                    .map(Json::as_str),
                 expected,
                 "{value}"
             );

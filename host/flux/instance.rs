@@ -45,7 +45,11 @@ pub(super) struct HeldPlan {
 
 impl HeldPlan {
     pub fn foreign(bytes: Vec<u8>) -> Self {
-        Self { bytes, draft: None, is_own: false }
+        Self {
+            bytes,
+            draft: None,
+            is_own: false,
+        }
     }
 }
 
@@ -76,7 +80,9 @@ impl Instance {
 
     /// The run, once `Init` has succeeded.
     pub fn initialised(&mut self) -> Reply<&mut Run> {
-        self.run.as_mut().ok_or_else(|| unknown("Init must come first, and succeed"))
+        self.run
+            .as_mut()
+            .ok_or_else(|| unknown("Init must come first, and succeed"))
     }
 
     /// The run, once it has the resource's variables and workspace too.
@@ -115,20 +121,25 @@ impl Session<'_> {
         self.learn_environment_sources().await?;
         let backend_settings = self.backend_settings().await?;
         let version = self.instance.version;
-        let run = self.start_with(backend_settings).await.map_err(|error| match error.help() {
-            Some(help) if *error.kind() == ErrorKind::Policy && !self.policy.binds_module() => {
-                let help = format!("{help}, which the runner gets from TFBOX_POLICY");
-                error.with_help(help)
-            }
-            _ => error,
-        });
+        let run = self
+            .start_with(backend_settings)
+            .await
+            .map_err(|error| match error.help() {
+                Some(help) if *error.kind() == ErrorKind::Policy && !self.policy.binds_module() => {
+                    let help = format!("{help}, which the runner gets from TFBOX_POLICY");
+                    error.with_help(help)
+                }
+                _ => error,
+            });
         self.instance.run = run.map_err(|error| status::of_command("Init", version, error))?;
         Ok(())
     }
 
     /// `None` if it must wait for the variables, which controller 0.9 sends after `Init`.
     async fn start_with(&mut self, backend_settings: Layer) -> Result<Option<Run>> {
-        let Self { source, instance, .. } = &*self;
+        let Self {
+            source, instance, ..
+        } = &*self;
         let mut stack = source.stack(self.policy)?;
         stack.cli.get_or_insert(instance.flavor);
         // Other stacks' state is not where their files say.
@@ -146,7 +157,11 @@ impl Session<'_> {
             variables: self.variables_to_supply()?,
             rank: VARIABLES_FILE,
             // `Plan` reports those that are no files.
-            var_files: self.var_files()?.into_iter().filter(|it| it.is_file()).collect(),
+            var_files: self
+                .var_files()?
+                .into_iter()
+                .filter(|it| it.is_file())
+                .collect(),
             environment: self.environment(),
             hidden: source.hidden.clone(),
             backend_file: source
@@ -161,9 +176,15 @@ impl Session<'_> {
             supplied: Some(supplied.into()),
             ..instance.init.clone().unwrap_or_default()
         };
-        let run = self.runtime.start_reporting(&stack, &options, &source.reporter).await?;
+        let run = self
+            .runtime
+            .start_reporting(&stack, &options, &source.reporter)
+            .await?;
         // A second start, for the variables, need not look for newer providers again.
-        self.instance.init.iter_mut().for_each(|it| it.upgrade = false);
+        self.instance
+            .init
+            .iter_mut()
+            .for_each(|it| it.upgrade = false);
         Ok(Some(run))
     }
 
@@ -173,7 +194,11 @@ impl Session<'_> {
         let variables = self.instance.variables.iter().flatten();
         let all = variables.map(|(name, it)| (name.clone(), it.setting.clone()));
         let module = Module::read(&self.source.dir, self.instance.flavor, &[]).unwrap_or_default();
-        if !module.backend.as_ref().is_some_and(|it| matches!(&*it.r#type, "cloud" | "remote")) {
+        if !module
+            .backend
+            .as_ref()
+            .is_some_and(|it| matches!(&*it.r#type, "cloud" | "remote"))
+        {
             return Ok(all.collect());
         }
         let (secret, plain): (Layer, Layer) =

@@ -44,28 +44,51 @@ struct Identifiers {
 
 impl Runner {
     pub async fn inventory(&mut self, request: wire::Text) -> Reply<wire::Inventories> {
-        let Session { source, instance, .. } = self.session(&request.text)?;
+        let Session {
+            source, instance, ..
+        } = self.session(&request.text)?;
         let state = decode("state", &instance.run()?.cli().show_state().await?)?;
-        Ok(wire::Inventories { inventories: list(state, &source.reporter.secrets) })
+        Ok(wire::Inventories {
+            inventories: list(state, &source.reporter.secrets),
+        })
     }
 }
 
 /// It goes into the resource's status, so secrets are masked.
 fn list(state: State, secrets: &Secrets) -> Vec<wire::Inventory> {
     let (mut pending, mut inventories) = (vec![state.values.root_module], Vec::new());
-    while let Some(Module { resources, child_modules }) = pending.pop() {
+    while let Some(Module {
+        resources,
+        child_modules,
+    }) = pending.pop()
+    {
         pending.extend(child_modules.into_iter().rev());
-        for StateResource { name, r#type, values, sensitive_values } in resources {
-            let (values, marks) =
-                (values.unwrap_or_default(), sensitive_values.unwrap_or_default());
-            let (value, mark) =
-                if values.arn.is_some() { (values.arn, marks.arn) } else { (values.id, marks.id) };
+        for StateResource {
+            name,
+            r#type,
+            values,
+            sensitive_values,
+        } in resources
+        {
+            let (values, marks) = (
+                values.unwrap_or_default(),
+                sensitive_values.unwrap_or_default(),
+            );
+            let (value, mark) = if values.arn.is_some() {
+                (values.arn, marks.arn)
+            } else {
+                (values.id, marks.id)
+            };
             let identifier = match value {
                 Some(_) if mark.is_some_and(|it| it.node().is_true()) => MASK.to_owned(),
                 Some(value) => secrets.mask(&value.to_text()),
                 None => String::new(),
             };
-            inventories.push(wire::Inventory { name, r#type, identifier });
+            inventories.push(wire::Inventory {
+                name,
+                r#type,
+                identifier,
+            });
         }
     }
     inventories
@@ -87,7 +110,10 @@ mod tests {
             board(json!({ "id": "marked" }), json!({ "id": true })),
         ];
         let state = json!({ "values": { "root_module": { "resources": resources } } }).to_string();
-        let listed = list(decode("state", state.as_bytes()).unwrap(), &Secrets::default());
+        let listed = list(
+            decode("state", state.as_bytes()).unwrap(),
+            &Secrets::default(),
+        );
         assert_eq!([&listed[0].name, &listed[0].r#type], ["sign", "demo_board"]);
         let identifiers = Vec::from_iter(listed.iter().map(|it| &it.identifier));
         assert_eq!(identifiers, ["farm/sign", "arn:a", "7", MASK]);

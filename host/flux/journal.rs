@@ -36,16 +36,23 @@ pub(super) async fn apply(
         None => Journal::discard(&path)?,
     }
 
-    let journal = run.journal_for(&draft).map_err(|error| match error.kind().clone() {
-        ErrorKind::MayExist { record } if record == path => {
-            let (file, secret) = (disk::relative(&source.dir, &path), format!("the Secret {name}"));
-            let help = format!("import or delete each that exists, then delete {secret}");
-            error
-                .reword(ErrorKind::MayExist { record }, |text| text.replace(&file, &secret))
-                .with_help(help)
-        }
-        _ => error,
-    });
+    let journal = run
+        .journal_for(&draft)
+        .map_err(|error| match error.kind().clone() {
+            ErrorKind::MayExist { record } if record == path => {
+                let (file, secret) = (
+                    disk::relative(&source.dir, &path),
+                    format!("the Secret {name}"),
+                );
+                let help = format!("import or delete each that exists, then delete {secret}");
+                error
+                    .reword(ErrorKind::MayExist { record }, |text| {
+                        text.replace(&file, &secret)
+                    })
+                    .with_help(help)
+            }
+            _ => error,
+        });
     let applied = match journal {
         Ok(journal) => apply_on_record(cluster, source, &name, run, draft, journal).await,
         Err(error) => Err(error),
@@ -68,7 +75,10 @@ async fn apply_on_record(
     // The one that stays if this fails only says that more may exist.
     let left = std::fs::read(Journal::path_in(&run.cli().site.records)).ok();
     if let Err(error) = store(cluster, source, name, left).await {
-        source.reporter.warn(format!("the Secret {name} is out of date"), error.to_string());
+        source.reporter.warn(
+            format!("the Secret {name} is out of date"),
+            error.to_string(),
+        );
     }
     applied
 }
@@ -80,10 +90,18 @@ async fn store(
     journal: Option<Vec<u8>>,
 ) -> Result<()> {
     let namespace = &source.namespace;
-    let is_ours = |secret: &Secret| secret.data.as_ref().is_some_and(|data| data.contains_key(KEY));
+    let is_ours = |secret: &Secret| {
+        secret
+            .data
+            .as_ref()
+            .is_some_and(|data| data.contains_key(KEY))
+    };
     match (cluster.find::<Secret>(namespace, name).await?, journal) {
         (existing, Some(journal)) => {
-            let new = || ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
+            let new = || ObjectMeta {
+                name: Some(name.to_owned()),
+                ..ObjectMeta::default()
+            };
             if existing.as_ref().is_some_and(|secret| !is_ours(secret)) {
                 return Err(Error::invalid(format!(
                     "the Secret `{name}` belongs to something else, so it was left alone"

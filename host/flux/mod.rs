@@ -100,13 +100,23 @@ pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
         Ok::<_, Error>((cluster, identity))
     };
     let (cluster, identity) = shutdown.unless_stopped(connecting).await??;
-    let mut server = Server::builder().tls_config(identity.config).map_err(tls::unfit)?;
+    let mut server = Server::builder()
+        .tls_config(identity.config)
+        .map_err(tls::unfit)?;
 
     let failed = |cause| Error::system(&format!("listen on port {}", options.port), cause);
     let everywhere = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
-    let addresses = options.address.as_ref().map_or(&everywhere[..], std::slice::from_ref);
-    let addresses: Vec<_> = addresses.iter().map(|&it| (it, options.port).into()).collect();
-    let listener = TcpListener::bind::<&[_]>(&addresses).await.map_err(failed)?;
+    let addresses = options
+        .address
+        .as_ref()
+        .map_or(&everywhere[..], std::slice::from_ref);
+    let addresses: Vec<_> = addresses
+        .iter()
+        .map(|&it| (it, options.port).into())
+        .collect();
+    let listener = TcpListener::bind::<&[_]>(&addresses)
+        .await
+        .map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
 
     let runner = Runner::new(cluster, &options)?;

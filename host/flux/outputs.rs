@@ -38,7 +38,10 @@ impl Runner {
         };
         let Some(reshaped) = run.reshaped_outputs().await? else {
             return Ok(wire::Outputs {
-                outputs: printed.iter().map(|(name, it)| (name.clone(), as_printed(it))).collect(),
+                outputs: printed
+                    .iter()
+                    .map(|(name, it)| (name.clone(), as_printed(it)))
+                    .collect(),
             });
         };
         let outputs = reshaped.into_iter().map(|(name, output)| {
@@ -46,18 +49,42 @@ impl Runner {
             let same = printed
                 .get(&name)
                 .filter(|it| Json::parse(it.value.get()).is_ok_and(|it| it == *value));
-            let changed =
-                || wire::Output { sensitive, r#type: indented(r#type), value: indented(value) };
-            (name, wire::Output { sensitive, ..same.map_or_else(changed, as_printed) })
+            let changed = || wire::Output {
+                sensitive,
+                r#type: indented(r#type),
+                value: indented(value),
+            };
+            (
+                name,
+                wire::Output {
+                    sensitive,
+                    ..same.map_or_else(changed, as_printed)
+                },
+            )
         });
-        Ok(wire::Outputs { outputs: outputs.collect() })
+        Ok(wire::Outputs {
+            outputs: outputs.collect(),
+        })
     }
 
     pub async fn write_outputs(&mut self, request: wire::WriteOutputs) -> Reply<wire::Flagged> {
-        let wire::WriteOutputs { namespace, name, secret_name, uuid, data, labels, annotations } =
-            request;
-        let version = self.current().map_or(Version::V0_16, |it| it.instance.version);
-        let owner = Owner { namespace: &namespace, name: &name, version };
+        let wire::WriteOutputs {
+            namespace,
+            name,
+            secret_name,
+            uuid,
+            data,
+            labels,
+            annotations,
+        } = request;
+        let version = self
+            .current()
+            .map_or(Version::V0_16, |it| it.instance.version);
+        let owner = Owner {
+            namespace: &namespace,
+            name: &name,
+            version,
+        };
         let mut reference = owner.reference(&uuid);
         match version {
             Version::V0_9 => reference.block_owner_deletion = Some(true),
@@ -70,7 +97,11 @@ impl Runner {
             owner_references: Some(vec![reference]),
             ..ObjectMeta::default()
         };
-        if let Some(mut existing) = self.cluster.find::<Secret>(&namespace, &secret_name).await? {
+        if let Some(mut existing) = self
+            .cluster
+            .find::<Secret>(&namespace, &secret_name)
+            .await?
+        {
             match version {
                 _ if !owner.owns(&existing) => return Err(owner.refuse(&existing).into()),
                 Version::V0_9 => metadata.resource_version = existing.metadata.resource_version,
@@ -80,7 +111,9 @@ impl Runner {
                 Version::V0_16 => metadata = existing.metadata,
             }
         }
-        self.cluster.put(&namespace, &Secret::holding(metadata, data)).await?;
+        self.cluster
+            .put(&namespace, &Secret::holding(metadata, data))
+            .await?;
         Ok(wire::Flagged::of("ok", true))
     }
 
@@ -89,16 +122,22 @@ impl Runner {
         request: wire::GetOutputs,
     ) -> Reply<wire::StoredOutputs> {
         let failed = |error: Error| {
-            within("error getting terraform output for health checks", &error.into())
+            within(
+                "error getting terraform output for health checks",
+                &error.into(),
+            )
         };
         let data = self
             .cluster
             .read::<Secret>(&request.namespace, &request.secret_name)
             .await
             .map_err(failed)?;
-        let texts =
-            data.into_iter().map(|(key, it)| (key, String::from_utf8_lossy(&it).into_owned()));
-        Ok(wire::StoredOutputs { outputs: texts.collect() })
+        let texts = data
+            .into_iter()
+            .map(|(key, it)| (key, String::from_utf8_lossy(&it).into_owned()));
+        Ok(wire::StoredOutputs {
+            outputs: texts.collect(),
+        })
     }
 }
 
@@ -108,7 +147,10 @@ fn indented(value: &Json) -> Vec<u8> {
     let mut tokens = value.node().tokens().peekable();
     while let Some(token) = tokens.next() {
         text.push_str(token);
-        match (token, tokens.peek().is_some_and(|next| matches!(*next, "]" | "}"))) {
+        match (
+            token,
+            tokens.peek().is_some_and(|next| matches!(*next, "]" | "}")),
+        ) {
             ("[" | "{", true) => continue,
             ("[" | "{", false) => depth += 1,
             (_, true) => depth -= 1,

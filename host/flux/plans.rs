@@ -16,12 +16,28 @@ use crate::{Error, disk};
 
 impl Runner {
     pub async fn save_plan(&mut self, request: wire::SavePlan) -> Reply<wire::Text> {
-        let wire::SavePlan { instance, has_no_backend, name, namespace, uuid, revision } = request;
+        let wire::SavePlan {
+            instance,
+            has_no_backend,
+            name,
+            namespace,
+            uuid,
+            revision,
+        } = request;
         let mut session = self.session(&instance)?;
         let (cluster, version) = (session.cluster, session.instance.version);
         let resource = session.instance.resource.clone();
-        let owner = Owner { namespace: &namespace, name: &name, version };
-        let slot = |suffix| Slot { cluster, owner, workspace: resource.workspace(), suffix };
+        let owner = Owner {
+            namespace: &namespace,
+            name: &name,
+            version,
+        };
+        let slot = |suffix| Slot {
+            cluster,
+            owner,
+            workspace: resource.workspace(),
+            suffix,
+        };
         let id = plan_id(version, &revision)?;
         let plan = match session.instance.plans.get(PLAN_FILE) {
             _ if has_no_backend => b"dummy plan".to_vec(),
@@ -30,15 +46,24 @@ impl Runner {
                 .map_err(|cause| Error::system("read the plan", cause))?,
         };
         let failed = |error: Error| within("error recording plan status", &error.into());
-        slot("").save::<Secret>(&uuid, &id, &plan).await.map_err(failed)?;
+        slot("")
+            .save::<Secret>(&uuid, &id, &plan)
+            .await
+            .map_err(failed)?;
         match &*resource.spec.store_readable_plan {
             "json" => {
                 let json = session.plan_json(PLAN_FILE).await?;
-                slot(".json").save::<Secret>(&uuid, &id, &json).await.map_err(failed)?;
+                slot(".json")
+                    .save::<Secret>(&uuid, &id, &json)
+                    .await
+                    .map_err(failed)?;
             }
             "human" => {
                 let text = session.plan_text(PLAN_FILE).await?;
-                slot("").save::<ConfigMap>(&uuid, &id, text.as_bytes()).await.map_err(failed)?;
+                slot("")
+                    .save::<ConfigMap>(&uuid, &id, text.as_bytes())
+                    .await
+                    .map_err(failed)?;
             }
             _ => {}
         }
@@ -46,16 +71,36 @@ impl Runner {
     }
 
     pub async fn load_plan(&mut self, request: wire::LoadPlan) -> Reply<wire::Text> {
-        let wire::LoadPlan { instance, has_no_backend, name, namespace, pending_plan } = request;
-        let Session { cluster, source, instance, .. } = self.session(&instance)?;
+        let wire::LoadPlan {
+            instance,
+            has_no_backend,
+            name,
+            namespace,
+            pending_plan,
+        } = request;
+        let Session {
+            cluster,
+            source,
+            instance,
+            ..
+        } = self.session(&instance)?;
         let (version, resource) = (instance.version, &instance.resource);
         if has_no_backend && version == Version::V0_16 {
             return Ok(wire::Text::ok());
         }
         // Whatever fails from here on, no other plan may be applied in its place.
         let earlier = instance.plans.remove(PLAN_FILE);
-        let owner = Owner { namespace: &namespace, name: &name, version };
-        let slot = Slot { cluster, owner, workspace: resource.workspace(), suffix: "" };
+        let owner = Owner {
+            namespace: &namespace,
+            name: &name,
+            version,
+        };
+        let slot = Slot {
+            cluster,
+            owner,
+            workspace: resource.workspace(),
+            suffix: "",
+        };
         let secrets = match version {
             Version::V0_9 => find_old(&slot, &pending_plan).await?,
             Version::V0_16 => find(&slot, &pending_plan, resource.spec.force).await?,
@@ -64,7 +109,10 @@ impl Runner {
             let bytes = slot.join(secrets)?;
             source.write_plan(PLAN_FILE, &bytes)?;
             let held = earlier.filter(|it| it.bytes == bytes);
-            instance.plans.insert(PLAN_FILE.to_owned(), held.unwrap_or(HeldPlan::foreign(bytes)));
+            instance.plans.insert(
+                PLAN_FILE.to_owned(),
+                held.unwrap_or(HeldPlan::foreign(bytes)),
+            );
         }
         Ok(wire::Text::ok())
     }
@@ -75,18 +123,37 @@ impl Runner {
         let (version, request) = match decode::<wire::Finalize>(request.clone()) {
             Ok(request) if !request.workspace.is_empty() => (Version::V0_16, request),
             _ => {
-                let wire::OldFinalize { namespace, name, has_output_secret, output_secret } =
-                    decode(request)?;
+                let wire::OldFinalize {
+                    namespace,
+                    name,
+                    has_output_secret,
+                    output_secret,
+                } = decode(request)?;
                 let workspace = "default".to_owned();
                 (
                     Version::V0_9,
-                    wire::Finalize { namespace, name, workspace, has_output_secret, output_secret },
+                    wire::Finalize {
+                        namespace,
+                        name,
+                        workspace,
+                        has_output_secret,
+                        output_secret,
+                    },
                 )
             }
         };
         let (cluster, namespace) = (&self.cluster, &*request.namespace);
-        let owner = Owner { namespace, name: &request.name, version };
-        let slot = Slot { cluster, owner, workspace: &request.workspace, suffix: "" };
+        let owner = Owner {
+            namespace,
+            name: &request.name,
+            version,
+        };
+        let slot = Slot {
+            cluster,
+            owner,
+            workspace: &request.workspace,
+            suffix: "",
+        };
         // The controller tries again on this code, and goes on after any other.
         let retry = |error: Error| match error.kind() {
             crate::ErrorKind::System => Status::internal(error.to_string()),
@@ -98,7 +165,9 @@ impl Runner {
             (Ok(plans), _) if !plans.is_empty() => plans,
             (Ok(_), Version::V0_9) => return Err(missing(&slot.base_name())),
             (Ok(_), Version::V0_16) => {
-                return Err(Status::not_found("no existing plan secrets found to delete"));
+                return Err(Status::not_found(
+                    "no existing plan secrets found to delete",
+                ));
             }
             (Err(error), Version::V0_9) => return Err(retry(error)),
             (Err(error), Version::V0_16) => return Err(error.into()),
@@ -107,8 +176,10 @@ impl Runner {
             cluster.delete(namespace, plan).await.map_err(retry)?;
         }
         if request.has_output_secret {
-            let found =
-                cluster.find::<Secret>(namespace, &request.output_secret).await.map_err(retry)?;
+            let found = cluster
+                .find::<Secret>(namespace, &request.output_secret)
+                .await
+                .map_err(retry)?;
             let outputs = found.ok_or_else(|| missing(&request.output_secret))?;
             if !owner.owns(&outputs) {
                 return Err(owner.refuse(&outputs).into());
@@ -134,7 +205,10 @@ async fn find_old(slot: &Slot<'_>, pending: &str) -> Reply<Vec<Secret>> {
 /// With `force` the controller names no plan.
 async fn find(slot: &Slot<'_>, pending: &str, force: bool) -> Reply<Vec<Secret>> {
     let secrets = slot.find().await?;
-    match secrets.iter().find(|it| !force && chunks::id_of(it) != pending) {
+    match secrets
+        .iter()
+        .find(|it| !force && chunks::id_of(it) != pending)
+    {
         _ if secrets.is_empty() => {
             Err(unknown(format!("no plan secrets found for plan {pending}")))
         }
@@ -149,13 +223,19 @@ async fn find(slot: &Slot<'_>, pending: &str, force: bool) -> Reply<Vec<Secret>>
 
 /// The controller works out the same, and compares.
 fn plan_id(version: Version, revision: &str) -> Reply<String> {
-    let around = |mark| revision.split_once(mark).filter(|(_, rest)| !rest.contains(mark));
+    let around = |mark| {
+        revision
+            .split_once(mark)
+            .filter(|(_, rest)| !rest.contains(mark))
+    };
     Ok(match (around('@'), around('/')) {
         _ if version == Version::V0_9 => format!("plan-{}", revision.replacen('/', "-", 1)),
         (Some((name, digest)), _) => {
             let hash = digest.split(':').nth(1);
             let hash = hash.ok_or_else(|| {
-                unknown(format!("the revision `{revision}` has no `:` after its `@`"))
+                unknown(format!(
+                    "the revision `{revision}` has no `:` after its `@`"
+                ))
             })?;
             format!("plan-{name}-{hash:.10}")
         }

@@ -22,11 +22,18 @@ const KEY: &str = "tfstate.gz";
 
 /// Before an apply, which would create again what only such a state knows of.
 pub(super) async fn require_none(cluster: &Cluster, source: &Source) -> Result<()> {
-    let waiting = cluster.list::<Secret>(&source.namespace, &labels(source)?).await?;
+    let waiting = cluster
+        .list::<Secret>(&source.namespace, &labels(source)?)
+        .await?;
     if waiting.is_empty() {
         return Ok(());
     }
-    Err(waiting_in(&waiting.iter().map(ResourceExt::name_any).collect::<Vec<_>>()))
+    Err(waiting_in(
+        &waiting
+            .iter()
+            .map(ResourceExt::name_any)
+            .collect::<Vec<_>>(),
+    ))
 }
 
 /// Returns the error to report. The Secrets have no owner, so that they outlast the resource.
@@ -34,7 +41,10 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
     let keeping = async {
         let state =
             gzip(&std::fs::read(rescued).map_err(|cause| Error::file("read", rescued, cause))?);
-        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let time = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs();
         let mut names = Vec::new();
         for (index, chunk) in state.chunks(CHUNK_BYTES).enumerate() {
             names.push(format!(
@@ -65,15 +75,21 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
 async fn put_patiently(cluster: &Cluster, source: &Source, secret: &Secret) -> Result<()> {
     let (start, mut pause) = (Instant::now(), Duration::from_millis(250));
     loop {
-        let Err(error) = cluster.put(&source.namespace, secret).await else { return Ok(()) };
+        let Err(error) = cluster.put(&source.namespace, secret).await else {
+            return Ok(());
+        };
         // Only the answer may have been lost.
-        let stored = cluster.find::<Secret>(&source.namespace, &secret.name_any()).await;
+        let stored = cluster
+            .find::<Secret>(&source.namespace, &secret.name_any())
+            .await;
         if stored.is_ok_and(|it| it.is_some_and(|it| it.data == secret.data)) {
             return Ok(());
         } else if start.elapsed() > PATIENCE {
             return Err(error);
         }
-        source.reporter.warn("the rescued state is not stored yet", error.to_string());
+        source
+            .reporter
+            .warn("the rescued state is not stored yet", error.to_string());
         tokio::time::sleep(pause).await;
         pause = (pause * 2).min(Duration::from_secs(10));
     }

@@ -96,7 +96,11 @@ impl Resource {
     }
 
     pub fn workspace(&self) -> &str {
-        if self.spec.workspace.is_empty() { "default" } else { &self.spec.workspace }
+        if self.spec.workspace.is_empty() {
+            "default"
+        } else {
+            &self.spec.workspace
+        }
     }
 
     /// Whether the controller asks for plans that destroy.
@@ -108,13 +112,27 @@ impl Resource {
     pub fn environment_sources(&self) -> Vec<String> {
         let sources = self.spec.runner_pod_template.spec.env_from.iter();
         sources
-            .filter_map(|it| Some(it.node().member("secretRef")?.member("name")?.to_text().into()))
+            .filter_map(|it| {
+                Some(
+                    it.node()
+                        .member("secretRef")?
+                        .member("name")?
+                        .to_text()
+                        .into(),
+                )
+            })
             .collect()
     }
 
     /// Whether the pod's environment variable `name` comes from a Secret.
     pub fn takes_from_secret(&self, name: &str) -> bool {
-        let named = self.spec.runner_pod_template.spec.env.iter().filter(|it| it.name == name);
+        let named = self
+            .spec
+            .runner_pod_template
+            .spec
+            .env
+            .iter()
+            .filter(|it| it.name == name);
         named
             .filter_map(|it| it.value_from.as_ref())
             .any(|it| it.node().member("secretKeyRef").is_some())

@@ -38,7 +38,10 @@ impl Runner {
         let log = options.log.clone();
         Ok(Self {
             runtime: Runtime::new()?,
-            policy: options.policy.clone().unwrap_or_else(Policy::for_steps_alone),
+            policy: options
+                .policy
+                .clone()
+                .unwrap_or_else(Policy::for_steps_alone),
             control: Control::new(move |event| log(json!(event))),
             log: options.log.clone(),
             logs_plans: options.logs_plans,
@@ -49,14 +52,19 @@ impl Runner {
 
     pub async fn call(&mut self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
         let reply = self.dispatch(rpc, request).await;
-        let secrets = self.checkout.as_ref().map(|it| it.source.reporter.secrets.clone());
+        let secrets = self
+            .checkout
+            .as_ref()
+            .map(|it| it.source.reporter.secrets.clone());
         reply.map_err(|status| public(&status, &secrets.unwrap_or_default()))
     }
 
     async fn dispatch(&mut self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
         macro_rules! answer {
             ($method:ident) => {
-                Box::pin(async { self.$method(decode(request)?).await }).await?.encode_to_vec()
+                Box::pin(async { self.$method(decode(request)?).await })
+                    .await?
+                    .encode_to_vec()
             };
         }
         Ok(match rpc {
@@ -88,7 +96,11 @@ impl Runner {
             "FinalizeSecrets" => self.finalize(request).await?.encode_to_vec(),
             "StartBreakTheGlassSession" => self.break_glass()?.encode_to_vec(),
             "HasBreakTheGlassSessionDone" => self.is_glass_mended()?.encode_to_vec(),
-            _ => return Err(Status::unimplemented(format!("method {rpc} not implemented"))),
+            _ => {
+                return Err(Status::unimplemented(format!(
+                    "method {rpc} not implemented"
+                )));
+            }
         })
     }
 
@@ -114,11 +126,24 @@ impl Runner {
     }
 
     pub fn current(&mut self) -> Reply<Session<'_>> {
-        let Self { runtime, cluster, policy, checkout, .. } = self;
+        let Self {
+            runtime,
+            cluster,
+            policy,
+            checkout,
+            ..
+        } = self;
         match checkout {
-            Some(Checkout { instance: Some(instance), source }) => {
-                Ok(Session { runtime, cluster, policy, source, instance })
-            }
+            Some(Checkout {
+                instance: Some(instance),
+                source,
+            }) => Ok(Session {
+                runtime,
+                cluster,
+                policy,
+                source,
+                instance,
+            }),
             _ => Err(unknown("no TF instance found")),
         }
     }
@@ -126,7 +151,9 @@ impl Runner {
     pub fn checkout_in(&mut self, dir: &str) -> Reply<&mut Checkout> {
         let checkout = self.checkout.as_mut().filter(|it| it.source.dir == *dir);
         checkout.ok_or_else(|| {
-            unknown(format!("`{dir}` is not the directory that UploadAndExtract gave"))
+            unknown(format!(
+                "`{dir}` is not the directory that UploadAndExtract gave"
+            ))
         })
     }
 }

@@ -51,15 +51,25 @@ impl Service {
 
     async fn respond(self, request: http::Request<Body>) -> http::Response<Body> {
         let path = request.uri().path();
-        let rpc = format!("{:.64}", printable(path.strip_prefix(PREFIX).unwrap_or(path)));
+        let rpc = format!(
+            "{:.64}",
+            printable(path.strip_prefix(PREFIX).unwrap_or(path))
+        );
         let refuse = |status: Status| {
             self.0.log_call(&rpc, Instant::now(), Some(&status));
             status.into_http()
         };
         let peer = request.extensions().get::<TlsConnectInfo<TcpConnectInfo>>();
-        let chain = peer.and_then(TlsConnectInfo::peer_certs).unwrap_or_default();
-        if !chain.first().is_some_and(|it| tls::names(it).contains(&self.0.client_name)) {
-            return refuse(Status::permission_denied("the certificate is for another namespace"));
+        let chain = peer
+            .and_then(TlsConnectInfo::peer_certs)
+            .unwrap_or_default();
+        if !chain
+            .first()
+            .is_some_and(|it| tls::names(it).contains(&self.0.client_name))
+        {
+            return refuse(Status::permission_denied(
+                "the certificate is for another namespace",
+            ));
         }
         let call = tower::service_fn(|request: Request<Bytes>| {
             self.clone().call_apart(rpc.clone(), request.into_inner())
@@ -70,7 +80,10 @@ impl Service {
         match Status::from_header_map(response.headers()).filter(|it| it.code() == Code::OutOfRange)
         {
             Some(status) => {
-                let size = status.message().split(' ').find(|it| it.parse::<u64>().is_ok());
+                let size = status
+                    .message()
+                    .split(' ')
+                    .find(|it| it.parse::<u64>().is_ok());
                 refuse(self.0.too_large("request", size.unwrap_or("more")))
             }
             None => response,

@@ -24,18 +24,31 @@ impl Runner {
         let (earlier, reporter) = (self.checkout.take(), Reporter::new(&self.control));
         let unpack = move || {
             drop(earlier);
-            let wire::UploadAndExtract { namespace, name, tar_gz, path } = request;
+            let wire::UploadAndExtract {
+                namespace,
+                name,
+                tar_gz,
+                path,
+            } = request;
             Source::unpack(&namespace, &name, &tar_gz, &path, reporter)
         };
         let source = disk::off_executor(unpack).await??;
-        let reply =
-            wire::Extracted { working_dir: text(&source.dir), tmp_dir: text(source.root()) };
-        self.checkout = Some(Checkout { instance: None, source });
+        let reply = wire::Extracted {
+            working_dir: text(&source.dir),
+            tmp_dir: text(source.root()),
+        };
+        self.checkout = Some(Checkout {
+            instance: None,
+            source,
+        });
         Ok(reply)
     }
 
     pub async fn clean_up(&mut self, wire::Text { text: dir }: wire::Text) -> Reply<wire::Text> {
-        match self.checkout.take_if(|it| it.source.root() == Path::new(&dir)) {
+        match self
+            .checkout
+            .take_if(|it| it.source.root() == Path::new(&dir))
+        {
             Some(checkout) => disk::off_executor(|| drop(checkout)).await?,
             None if Path::new(&dir).symlink_metadata().is_err() => {}
             None => {
@@ -63,7 +76,10 @@ impl Runner {
         request: wire::ProcessCliConfig,
     ) -> Reply<wire::Text> {
         self.checkout_in(&request.dir_path)?;
-        let data = self.cluster.read::<Secret>(&request.namespace, &request.name).await?;
+        let data = self
+            .cluster
+            .read::<Secret>(&request.namespace, &request.name)
+            .await?;
         let Ok([(key, content)]) = <[_; 1]>::try_from(Vec::from_iter(data)) else {
             return Err(unknown("expect the secret to contain 1 data"));
         };
@@ -91,7 +107,12 @@ impl Runner {
     }
 
     pub async fn new_terraform(&mut self, request: wire::NewTerraform) -> Reply<wire::Text> {
-        let wire::NewTerraform { working_dir, exec_path, terraform, instance_id } = request;
+        let wire::NewTerraform {
+            working_dir,
+            exec_path,
+            terraform,
+            instance_id,
+        } = request;
         let checkout = self.checkout_in(&working_dir)?;
         checkout.instance = None;
         let is_named =
@@ -120,7 +141,12 @@ impl Runner {
         let binds_module = self.policy.binds_module();
         let Checkout { instance, source } = self.checkout_in(&request.working_dir)?;
         instance.iter_mut().for_each(Instance::forget_run);
-        for wire::FileMapping { content, location, path } in request.mappings {
+        for wire::FileMapping {
+            content,
+            location,
+            path,
+        } in request.mappings
+        {
             let base = match &*location {
                 "workspace" => source.dir.clone(),
                 "home" if binds_module => {
@@ -143,7 +169,9 @@ impl Runner {
 }
 
 fn write_backend(Checkout { instance, source }: &mut Checkout) -> Result<()> {
-    let (Some(instance), Some(text)) = (instance, source.backend.clone()) else { return Ok(()) };
+    let (Some(instance), Some(text)) = (instance, source.backend.clone()) else {
+        return Ok(());
+    };
     instance.forget_run();
     source.write_hidden(&source.dir.join(instance.version.backend_file()), &text)
 }

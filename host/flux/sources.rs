@@ -46,9 +46,18 @@ impl Session<'_> {
     }
 
     pub async fn backend_settings(&self) -> Result<Layer> {
-        let mut layer =
-            self.read_all(&self.instance.resource.spec.backend_configs_from, false).await?;
-        for (key, Setting { value, origin, marked }) in &mut layer {
+        let mut layer = self
+            .read_all(&self.instance.resource.spec.backend_configs_from, false)
+            .await?;
+        for (
+            key,
+            Setting {
+                value,
+                origin,
+                marked,
+            },
+        ) in &mut layer
+        {
             if !hcl_text::is_identifier(key) {
                 return Err(Error::invalid(format!(
                     "{origin} has `{key}`, which is not the name of a backend's setting"
@@ -56,7 +65,9 @@ impl Session<'_> {
             }
             if COLLECTIONS.contains(&&**key) {
                 *value = parse_literal(&value.to_text()).ok_or_else(|| {
-                    Error::invalid(format!("`{key}` of {origin} must be a literal list or object"))
+                    Error::invalid(format!(
+                        "`{key}` of {origin} must be a literal list or object"
+                    ))
                 })?;
             }
             if *marked {
@@ -73,12 +84,21 @@ impl Session<'_> {
 
     pub fn namespace(&self) -> &str {
         let own = &self.instance.resource.metadata.namespace;
-        if own.is_empty() { &self.source.namespace } else { own }
+        if own.is_empty() {
+            &self.source.namespace
+        } else {
+            own
+        }
     }
 
     /// `optional` excuses only what is not there, and never a failure to look.
     async fn read<K: Object>(&self, reference: &Reference, renames: bool) -> Result<Layer> {
-        let Reference { kind, name, keys, optional } = reference;
+        let Reference {
+            kind,
+            name,
+            keys,
+            optional,
+        } = reference;
         let (origin, marked) = (format!("the {kind} `{name}`"), kind == "Secret");
         let data = match self.cluster.find::<K>(self.namespace(), name).await? {
             Some(mut found) => found.take_data(),
@@ -86,8 +106,15 @@ impl Session<'_> {
             None => return Err(cluster::not_found::<K>(name)),
         };
         let mut layer = Layer::new();
-        for entry in keys.clone().unwrap_or_else(|| data.keys().cloned().collect()) {
-            let (key, target) = if renames { rename(&entry)? } else { (&*entry, &*entry) };
+        for entry in keys
+            .clone()
+            .unwrap_or_else(|| data.keys().cloned().collect())
+        {
+            let (key, target) = if renames {
+                rename(&entry)?
+            } else {
+                (&*entry, &*entry)
+            };
             let value = match data.get(key) {
                 Some(bytes) => Json::string(&String::from_utf8_lossy(bytes)),
                 None if *optional || !marked => continue,
@@ -100,7 +127,14 @@ impl Session<'_> {
             if marked {
                 self.source.reporter.secrets.add(value.node())?;
             }
-            layer.push((target.to_owned(), Setting { value, origin: origin.clone(), marked }));
+            layer.push((
+                target.to_owned(),
+                Setting {
+                    value,
+                    origin: origin.clone(),
+                    marked,
+                },
+            ));
         }
         Ok(layer)
     }
@@ -114,5 +148,7 @@ fn rename(entry: &str) -> Result<(&str, &str)> {
         [key, name] => return Ok((key, name)),
         _ => "",
     };
-    Err(Error::invalid(format!("invalid rename pattern{problem} {entry:?}")))
+    Err(Error::invalid(format!(
+        "invalid rename pattern{problem} {entry:?}"
+    )))
 }

@@ -29,7 +29,11 @@ pub(super) fn public(status: &Status, secrets: &Secrets) -> Status {
     }
     // A client that finds details takes the message from them.
     let rich = wire::RichStatus::decode(status.details()).unwrap_or_default();
-    let rich = wire::RichStatus { code: status.code() as i32, message: message.clone(), ..rich };
+    let rich = wire::RichStatus {
+        code: status.code() as i32,
+        message: message.clone(),
+        ..rich
+    };
     Status::with_details(status.code(), message, rich.encode_to_vec().into())
 }
 
@@ -57,14 +61,23 @@ pub(super) fn of_command(rpc: &str, version: Version, error: Error) -> Status {
         (None, _) => return Status::internal(describe(&error, rpc != "Init")),
     };
     let value = match (rpc, "not ok".to_owned()) {
-        ("Plan", message) => {
-            wire::Planned { message, lock_id, ..Default::default() }.encode_to_vec()
+        ("Plan", message) => wire::Planned {
+            message,
+            lock_id,
+            ..Default::default()
         }
+        .encode_to_vec(),
         (_, message) => wire::Locked { message, lock_id }.encode_to_vec(),
     };
-    let details =
-        vec![wire::Any { type_url: format!("type.googleapis.com/runner.{rpc}Reply"), value }];
-    let rich = wire::RichStatus { details, ..Default::default() }.encode_to_vec();
+    let details = vec![wire::Any {
+        type_url: format!("type.googleapis.com/runner.{rpc}Reply"),
+        value,
+    }];
+    let rich = wire::RichStatus {
+        details,
+        ..Default::default()
+    }
+    .encode_to_vec();
     Status::with_details(Code::Internal, format!("{LOCKED}{message}"), rich.into())
 }
 
@@ -75,22 +88,44 @@ fn describe(error: &Error, with_exit: bool) -> String {
         None => error.to_string(),
     };
     if let ErrorKind::Denied { review } = error.kind() {
-        for finding in review.findings.iter().filter(|it| it.severity == FindingSeverity::Deny) {
-            let address = finding.address.as_ref().map(|it| format!("{it}: ")).unwrap_or_default();
+        for finding in review
+            .findings
+            .iter()
+            .filter(|it| it.severity == FindingSeverity::Deny)
+        {
+            let address = finding
+                .address
+                .as_ref()
+                .map(|it| format!("{it}: "))
+                .unwrap_or_default();
             let _ = write!(text, "\n{}: {address}{}", finding.step, finding.message);
         }
     }
     // Beside the CLI's words, other remedies name flags that a runner does not have.
-    let help =
-        error.help().filter(|_| error.cli_failure().is_none() || *error.kind() == ErrorKind::Cli);
-    help.into_iter().fold(text, |text, help| format!("{text}\nhelp: {help}"))
+    let help = error
+        .help()
+        .filter(|_| error.cli_failure().is_none() || *error.kind() == ErrorKind::Cli);
+    help.into_iter()
+        .fold(text, |text, help| format!("{text}\nhelp: {help}"))
 }
 
 /// The CLI's `Lock Info` table, laid out afresh, and the ID in it.
 fn lock_table(printed: &str) -> Option<(String, String)> {
-    let lines = printed.lines().map(str::trim).skip_while(|it| *it != "Lock Info:").skip(1);
-    let values = lines.zip(LOCK_FIELDS).map(|(line, field)| Some(line.strip_prefix(field)?.trim()));
+    let lines = printed
+        .lines()
+        .map(str::trim)
+        .skip_while(|it| *it != "Lock Info:")
+        .skip(1);
+    let values = lines
+        .zip(LOCK_FIELDS)
+        .map(|(line, field)| Some(line.strip_prefix(field)?.trim()));
     let values: [&str; 6] = values.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-    let rows = LOCK_FIELDS.iter().zip(values).map(|(field, it)| format!("  {field:<11}{it}\n"));
-    Some((format!("Lock Info:\n{}", rows.collect::<String>()), values[0].to_owned()))
+    let rows = LOCK_FIELDS
+        .iter()
+        .zip(values)
+        .map(|(field, it)| format!("  {field:<11}{it}\n"));
+    Some((
+        format!("Lock Info:\n{}", rows.collect::<String>()),
+        values[0].to_owned(),
+    ))
 }

@@ -25,11 +25,19 @@ impl Identity {
     /// `secret` has the authority's private key too, which goes no further than this.
     pub fn of(mut secret: Data) -> Result<Self> {
         let problem = |what: String| Error::invalid(format!("the TLS Secret {what}"));
-        let mut take = |key| secret.remove(key).ok_or_else(|| problem(format!("has no {key}")));
+        let mut take = |key| {
+            secret
+                .remove(key)
+                .ok_or_else(|| problem(format!("has no {key}")))
+        };
         let (authority, certificate, key) = (take("ca.crt")?, take("tls.crt")?, take("tls.key")?);
         let names = CertificateDer::from_pem_slice(&certificate).map(|it| names(&it));
         let names = names.unwrap_or_default();
-        let name = names.iter().find(|it| it.contains(".pod.")).or(names.first()).cloned();
+        let name = names
+            .iter()
+            .find(|it| it.contains(".pod."))
+            .or(names.first())
+            .cloned();
         let name =
             name.ok_or_else(|| problem("has no certificate for a name in tls.crt".into()))?;
         let config = ServerTlsConfig::new()
@@ -42,10 +50,16 @@ impl Identity {
 
 pub(super) fn names(certificate: &CertificateDer<'_>) -> Vec<String> {
     let parsed = EndEntityCert::try_from(certificate).ok();
-    parsed.iter().flat_map(|it| it.valid_dns_names()).map(str::to_owned).collect()
+    parsed
+        .iter()
+        .flat_map(|it| it.valid_dns_names())
+        .map(str::to_owned)
+        .collect()
 }
 
 pub(super) fn unfit(error: transport::Error) -> Error {
-    let cause = error.source().map_or_else(|| error.to_string(), ToString::to_string);
+    let cause = error
+        .source()
+        .map_or_else(|| error.to_string(), ToString::to_string);
     Error::invalid(format!("the TLS Secret cannot be used: {cause}"))
 }

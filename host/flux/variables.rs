@@ -51,8 +51,10 @@ impl Runner {
         wire::Text { text: dir }: wire::Text,
     ) -> Reply<wire::Text> {
         let session = self.session_in(&dir)?;
-        let (template, rendered) =
-            (session.source.dir.join(TEMPLATE), session.source.dir.join(RENDERED));
+        let (template, rendered) = (
+            session.source.dir.join(TEMPLATE),
+            session.source.dir.join(RENDERED),
+        );
         if !template.exists() {
             return Ok(wire::Text::ok());
         }
@@ -65,10 +67,20 @@ impl Runner {
             variables.iter().map(|(name, it)| (&**name, it)).collect();
         by_name.extend(variables.get("values").map(|it| ("Values", it)));
         let data = Json::object(by_name.into_iter().map(|(name, it)| {
-            (name, veil.over(&[Json::string(name)], it.setting.value.node(), it.plain.node()))
+            (
+                name,
+                veil.over(
+                    &[Json::string(name)],
+                    it.setting.value.node(),
+                    it.plain.node(),
+                ),
+            )
         }));
         let read = [
-            clamp(session.source.root(), &disk::relative(session.source.root(), &template))?,
+            clamp(
+                session.source.root(),
+                &disk::relative(session.source.root(), &template),
+            )?,
             template,
         ];
         let is_hidden = session.source.hidden.contains(&read[0]);
@@ -80,9 +92,15 @@ impl Runner {
         };
         // A step replaces no link and no executable.
         disk::remove(&rendered)?;
-        let config =
-            [("files", Json::object([(RENDERED, Json::string(TEMPLATE))])), ("data", data)];
-        let files = session.template(TEMPLATE, &config, grants, veil).await?.files().await?;
+        let config = [
+            ("files", Json::object([(RENDERED, Json::string(TEMPLATE))])),
+            ("data", data),
+        ];
+        let files = session
+            .template(TEMPLATE, &config, grants, veil)
+            .await?
+            .files()
+            .await?;
         StagedFiles::new(&files)?.commit()?;
         if is_hidden || files.iter().any(|it| it.has_secret) {
             session.source.hidden.push(rendered);
@@ -95,27 +113,43 @@ impl Session<'_> {
     /// Lowest first: `values`, `vars`, `varsFrom`.
     async fn generate(&self) -> Result<BTreeMap<String, Generated>> {
         let (spec, mut layer) = (&self.instance.resource.spec, Layer::new());
-        let plain =
-            |value: Json, origin: &str| Setting { value, origin: origin.to_owned(), marked: false };
+        let plain = |value: Json, origin: &str| Setting {
+            value,
+            origin: origin.to_owned(),
+            marked: false,
+        };
         let (mut veil, mut inputs) = (Veil::default(), BTreeMap::new());
         for input in &spec.read_inputs_from_secrets {
             inputs.insert(
                 &input.r#as,
-                (&input.name, self.cluster.read::<Secret>(self.namespace(), &input.name).await?),
+                (
+                    &input.name,
+                    self.cluster
+                        .read::<Secret>(self.namespace(), &input.name)
+                        .await?,
+                ),
             );
         }
         let mut data = Vec::new();
         for (alias, (name, found)) in inputs {
             data.push((
                 alias,
-                veil.inputs(&[Json::string(alias)], name, &found, &self.source.reporter.secrets)?,
+                veil.inputs(
+                    &[Json::string(alias)],
+                    name,
+                    &found,
+                    &self.source.reporter.secrets,
+                )?,
             ));
         }
         let mut generated = BTreeMap::new();
         match &spec.values {
             Some(values) if values.as_str().contains("${{") => {
                 let config = [
-                    ("json", Json::object([("values", Json::string(values.as_str()))])),
+                    (
+                        "json",
+                        Json::object([("values", Json::string(values.as_str()))]),
+                    ),
                     ("delimiters", Json::list(&["${{", "}}"].map(Json::string))),
                     ("data", Json::object(data)),
                 ];
@@ -126,16 +160,21 @@ impl Session<'_> {
                     .await?;
                 generated.extend(set.into_iter().map(|it| Generated::of(it, "spec.values")));
             }
-            values => layer
-                .extend(values.clone().map(|it| ("values".to_owned(), plain(it, "spec.values")))),
+            values => layer.extend(
+                values
+                    .clone()
+                    .map(|it| ("values".to_owned(), plain(it, "spec.values"))),
+            ),
         }
         let listed = spec
             .vars
             .iter()
             .map(|it| (it.name.clone(), it.value.clone().unwrap_or_else(Json::null)));
         layer.extend(listed.map(|(name, value)| (name, plain(value, "spec.vars"))));
-        layer
-            .extend(self.read_all(&spec.vars_from, self.instance.version == Version::V0_16).await?);
+        layer.extend(
+            self.read_all(&spec.vars_from, self.instance.version == Version::V0_16)
+                .await?,
+        );
         generated.extend(self.assign(layer.into_iter().collect()).await?);
         Ok(generated)
     }
@@ -145,14 +184,23 @@ impl Session<'_> {
             return Ok(Vec::new());
         }
         // An empty text is no secret, and a template must find it false.
-        let (secret, plain): (Vec<_>, Vec<_>) =
-            wanted.iter().partition(|(_, it)| it.marked && !it.value.to_text().is_empty());
+        let (secret, plain): (Vec<_>, Vec<_>) = wanted
+            .iter()
+            .partition(|(_, it)| it.marked && !it.value.to_text().is_empty());
         let config = Json::object([
-            ("values", Json::object(plain.iter().map(|(name, it)| (name, &it.value)))),
-            ("secrets", Json::object(secret.iter().map(|(name, _)| (name, Json::string(name))))),
+            (
+                "values",
+                Json::object(plain.iter().map(|(name, it)| (name, &it.value))),
+            ),
+            (
+                "secrets",
+                Json::object(secret.iter().map(|(name, _)| (name, Json::string(name)))),
+            ),
         ]);
-        let secrets =
-            secret.into_iter().map(|(name, it)| (name.clone(), it.value.clone())).collect();
+        let secrets = secret
+            .into_iter()
+            .map(|(name, it)| (name.clone(), it.value.clone()))
+            .collect();
         let spec = StepSpec::implied("spec.vars", builtin::VARS, config, Grants::default());
         let set = self.load(spec, secrets).await?.vars().await?;
         let with_origin = |it: Assigned| Some((&wanted.get(&it.name)?.origin, it));
@@ -170,22 +218,46 @@ impl Session<'_> {
         grants: Grants,
         veil: Veil,
     ) -> Result<Aside> {
-        let common = [("secrets", Json::list(&veil.places)), ("missing", Json::string("print"))];
+        let common = [
+            ("secrets", Json::list(&veil.places)),
+            ("missing", Json::string("print")),
+        ];
         let config = Json::object(config.iter().cloned().chain(common));
-        self.load(StepSpec::implied(name, builtin::TEMPLATE, config, grants), veil.secrets).await
+        self.load(
+            StepSpec::implied(name, builtin::TEMPLATE, config, grants),
+            veil.secrets,
+        )
+        .await
     }
 
     async fn load(&self, spec: StepSpec, secrets: BTreeMap<String, Json>) -> Result<Aside> {
-        self.runtime.load_aside(&self.source.dir, spec, secrets, &self.source.reporter).await
+        self.runtime
+            .load_aside(&self.source.dir, spec, secrets, &self.source.reporter)
+            .await
     }
 }
 
 impl Generated {
     fn of(
-        Assigned { name, value, unfilled, has_placeholder }: Assigned,
+        Assigned {
+            name,
+            value,
+            unfilled,
+            has_placeholder,
+        }: Assigned,
         origin: &str,
     ) -> (String, Self) {
-        let setting = Setting { value, origin: origin.to_owned(), marked: has_placeholder };
-        (name, Self { setting, plain: unfilled })
+        let setting = Setting {
+            value,
+            origin: origin.to_owned(),
+            marked: has_placeholder,
+        };
+        (
+            name,
+            Self {
+                setting,
+                plain: unfilled,
+            },
+        )
     }
 }

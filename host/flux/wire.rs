@@ -366,6 +366,9 @@ impl Text {
 
 impl Flagged {
     pub fn of(message: impl Into<String>, flag: bool) -> Self {
-        Self { message: message.into(), flag }
+        Self {
+            message: message.into(),
+            flag,
+        }
     }
 }

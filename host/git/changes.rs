@@ -29,7 +29,10 @@ impl Changes {
         let mut git = if is_tenants {
             Git::offline(dir)
         } else {
-            Git { dir: dir.to_owned(), environment: Vec::new() }
+            Git {
+                dir: dir.to_owned(),
+                environment: Vec::new(),
+            }
         };
         git.dir = printed_path(&git.run(&["rev-parse", "--show-toplevel"]).await?);
         if !disk::open_dir(dir)?.starts_with(&git.dir) {
@@ -45,17 +48,32 @@ impl Changes {
             error.at("cannot find where that revision and HEAD part; a shallow clone needs more history")
         })?;
         let base = String::from_utf8_lossy(&base).trim().to_owned();
-        let differing =
-            ["diff", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-z", &base, "--"];
+        let differing = [
+            "diff",
+            "--name-only",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+            "-z",
+            &base,
+            "--",
+        ];
         let differing = git.run(&differing).await?;
-        let untracked = git.run(&["ls-files", "--others", "--exclude-standard", "-z"]).await?;
+        let untracked = git
+            .run(&["ls-files", "--others", "--exclude-standard", "-z"])
+            .await?;
 
         let is_written = |path: &&Path| {
-            !LEFT_BY_RUNS.iter().any(|name| path.to_string_lossy().contains(name))
+            !LEFT_BY_RUNS
+                .iter()
+                .any(|name| path.to_string_lossy().contains(name))
                 || path.ends_with(".terraform-version")
         };
         let all = paths(&differing).chain(paths(&untracked).filter(is_written));
-        Ok(Self { files: all.map(|path| git.dir.join(path)).collect(), git, base })
+        Ok(Self {
+            files: all.map(|path| git.dir.join(path)).collect(),
+            git,
+            base,
+        })
     }
 
     /// The top of the working tree.
@@ -66,9 +84,18 @@ impl Changes {
     /// The files of that commit, as a tar.gz. `git archive` would obey the repository's attributes,
     /// which can leave files out and run programs.
     pub async fn earlier_tree(&self) -> Result<impl Read + Send + use<>> {
-        let listing = self.git.run(&["ls-tree", "-r", "--long", "-z", &self.base]).await?;
-        let blobs: Vec<_> = listing.split(|&byte| byte == 0).filter_map(Blob::parse).collect();
-        if blobs.iter().map(|blob| blob.size as u64).fold(0, u64::saturating_add)
+        let listing = self
+            .git
+            .run(&["ls-tree", "-r", "--long", "-z", &self.base])
+            .await?;
+        let blobs: Vec<_> = listing
+            .split(|&byte| byte == 0)
+            .filter_map(Blob::parse)
+            .collect();
+        if blobs
+            .iter()
+            .map(|blob| blob.size as u64)
+            .fold(0, u64::saturating_add)
             > archive::MAX_BYTES
         {
             return Err(Error::invalid(
@@ -77,7 +104,10 @@ impl Changes {
             .with_hint("name each with `--exclude`"));
         }
         let ids = String::from_iter(blobs.iter().flat_map(|blob| [blob.id, "\n"]));
-        let contents = self.git.run_on(&["cat-file", "--batch"], ids.as_bytes()).await?;
+        let contents = self
+            .git
+            .run_on(&["cat-file", "--batch"], ids.as_bytes())
+            .await?;
         let tar = pack(&blobs, &contents)
             .map_err(|cause| Error::system("read the earlier tree", cause))?;
         Ok(GzEncoder::new(Cursor::new(tar), Compression::none()))
@@ -97,9 +127,16 @@ impl<'a> Blob<'a> {
     fn parse(entry: &'a [u8]) -> Option<Self> {
         let (facts, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
         let facts: Vec<_> = str::from_utf8(facts).ok()?.split_whitespace().collect();
-        let [mode, "blob", id, size] = facts[..] else { return None };
+        let [mode, "blob", id, size] = facts[..] else {
+            return None;
+        };
         let path = Path::new(OsStr::from_bytes(&path[1..]));
-        Some(Self { mode: u32::from_str_radix(mode, 8).ok()?, id, size: size.parse().ok()?, path })
+        Some(Self {
+            mode: u32::from_str_radix(mode, 8).ok()?,
+            id,
+            size: size.parse().ok()?,
+            path,
+        })
     }
 }
 
@@ -107,7 +144,13 @@ impl<'a> Blob<'a> {
 fn pack(blobs: &[Blob<'_>], mut contents: &[u8]) -> io::Result<Vec<u8>> {
     const LINK: u32 = 0o120000;
     let mut tar = tar::Builder::new(Vec::new());
-    for Blob { mode, id, size, path } in blobs {
+    for Blob {
+        mode,
+        id,
+        size,
+        path,
+    } in blobs
+    {
         let found = contents.strip_prefix(format!("{id} blob {size}\n").as_bytes());
         let (content, rest) = found
             .and_then(|rest| rest.split_at_checked(*size))
@@ -129,6 +172,8 @@ fn pack(blobs: &[Blob<'_>], mut contents: &[u8]) -> io::Result<Vec<u8>> {
 }
 
 fn paths(list: &[u8]) -> impl Iterator<Item = &Path> {
-    let names = list.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+    let names = list
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty());
     names.map(|name| Path::new(OsStr::from_bytes(name)))
 }

@@ -34,7 +34,9 @@ pub(crate) async fn exclude(path: &Path, root: Option<&Path>) -> Exclusion {
     if is_ignored(&git, path).await == Some(true) {
         return Exclusion::Needless;
     }
-    let added = git_dir(&git, root).await.map(|dir| add_line(&dir, &pattern(below)));
+    let added = git_dir(&git, root)
+        .await
+        .map(|dir| add_line(&dir, &pattern(below)));
     match (is_ignored(&git, path).await, added) {
         (Some(false), _) => Exclusion::Ineffective,
         (_, Some(Ok(true))) => Exclusion::Added,
@@ -44,9 +46,19 @@ pub(crate) async fn exclude(path: &Path, root: Option<&Path>) -> Exclusion {
 
 /// `None` if git cannot say.
 async fn is_ignored(git: &Git, path: &Path) -> Option<bool> {
-    let answer =
-        git.ask(&["check-ignore".as_ref(), "-q".as_ref(), "--".as_ref(), path.as_ref()]).await?;
-    answer.status.code().filter(|&code| code <= 1).map(|code| code == 0)
+    let answer = git
+        .ask(&[
+            "check-ignore".as_ref(),
+            "-q".as_ref(),
+            "--".as_ref(),
+            path.as_ref(),
+        ])
+        .await?;
+    answer
+        .status
+        .code()
+        .filter(|&code| code <= 1)
+        .map(|code| code == 0)
 }
 
 /// The directory that has the repository's `info/`. In a linked worktree or a submodule, `.git` is
@@ -56,10 +68,15 @@ async fn git_dir(git: &Git, root: Option<&Path>) -> Option<PathBuf> {
     if marker.symlink_metadata().ok()?.is_dir() {
         return Some(marker);
     }
-    let (own, common) = (locate(git, "--git-dir").await?, locate(git, "--git-common-dir").await?);
+    let (own, common) = (
+        locate(git, "--git-dir").await?,
+        locate(git, "--git-common-dir").await?,
+    );
     let points_back = || {
-        let back =
-            own.starts_with(&common).then(|| disk::read_lossy(&own, "gitdir").ok()).flatten();
+        let back = own
+            .starts_with(&common)
+            .then(|| disk::read_lossy(&own, "gitdir").ok())
+            .flatten();
         back.is_some_and(|back| disk::locate(&own, back.trim_end()) == marker)
     };
     let is_safe = root
@@ -69,7 +86,10 @@ async fn git_dir(git: &Git, root: Option<&Path>) -> Option<PathBuf> {
 
 async fn locate(git: &Git, which: &str) -> Option<PathBuf> {
     let answer = git.ask(&["rev-parse".as_ref(), which.as_ref()]).await?;
-    answer.status.success().then(|| disk::locate(&git.dir, printed_path(&answer.stdout)))
+    answer
+        .status
+        .success()
+        .then(|| disk::locate(&git.dir, printed_path(&answer.stdout)))
 }
 
 /// Returns whether the line is new. No link leads out of `git_dir`.
@@ -77,15 +97,26 @@ fn add_line(git_dir: &Path, line: &[u8]) -> io::Result<bool> {
     let dir = Dir::open_ambient_dir(git_dir, ambient_authority())?;
     dir.create_dir_all("info")?;
     let mut options = OpenOptions::new();
-    options.read(true).append(true).create(true).custom_flags(libc::O_NONBLOCK);
+    options
+        .read(true)
+        .append(true)
+        .create(true)
+        .custom_flags(libc::O_NONBLOCK);
     let mut file = dir.open_with(EXCLUDE, &options)?;
     let present = disk::read_at_most(&mut file, MAX_BYTES)?;
-    if present.split(|&byte| byte == b'\n').any(|other| other == line) {
+    if present
+        .split(|&byte| byte == b'\n')
+        .any(|other| other == line)
+    {
         return Ok(false);
     }
-    let separator: &[u8] =
-        if present.last().is_none_or(|&byte| byte == b'\n') { b"" } else { b"\n" };
-    file.write_all(&[separator, line, b"\n"].concat()).map(|()| true)
+    let separator: &[u8] = if present.last().is_none_or(|&byte| byte == b'\n') {
+        b""
+    } else {
+        b"\n"
+    };
+    file.write_all(&[separator, line, b"\n"].concat())
+        .map(|()| true)
 }
 
 /// Matches just `path`, from the top of the working tree.

@@ -38,7 +38,9 @@ pub(crate) async fn is_committed(path: &Path, content: &[u8]) -> bool {
     if size.is_none_or(|size| size.stdout != format!("{}\n", content.len()).as_bytes()) {
         return false;
     }
-    let blob = git.ask(&["cat-file".as_ref(), "blob".as_ref(), &name]).await;
+    let blob = git
+        .ask(&["cat-file".as_ref(), "blob".as_ref(), &name])
+        .await;
     blob.is_some_and(|blob| blob.stdout == content)
 }
 
@@ -59,12 +61,18 @@ impl Git {
     /// Turns off the filters that the repository's configuration names.
     async fn disarm(&mut self) -> Result<()> {
         let names = self.run(&["config", "--list", "--name-only", "-z"]).await?;
-        let filters: Vec<_> =
-            names.split(|&byte| byte == 0).filter(|name| name.starts_with(b"filter.")).collect();
+        let filters: Vec<_> = names
+            .split(|&byte| byte == 0)
+            .filter(|name| name.starts_with(b"filter."))
+            .collect();
         let mut set = |name: String, value: &[u8]| {
-            self.environment.push((name, OsStr::from_bytes(value).into()))
+            self.environment
+                .push((name, OsStr::from_bytes(value).into()))
         };
-        set("GIT_CONFIG_COUNT".to_owned(), filters.len().to_string().as_bytes());
+        set(
+            "GIT_CONFIG_COUNT".to_owned(),
+            filters.len().to_string().as_bytes(),
+        );
         for (index, name) in filters.into_iter().enumerate() {
             set(format!("GIT_CONFIG_KEY_{index}"), name);
             set(format!("GIT_CONFIG_VALUE_{index}"), b"");
@@ -80,7 +88,11 @@ impl Git {
     async fn run_on(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let running = async {
             let mut command = self.command();
-            command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            command
+                .args(args)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped());
             let mut child = command.spawn()?;
             let mut stdin = child.stdin.take().expect("it is piped");
             let feeding = async move { stdin.write_all(input).await };
@@ -91,14 +103,21 @@ impl Git {
             .map_err(|cause| Error::invalid(format!("`--changed-since` needs git: {cause}")))?;
         if !output.status.success() {
             let complaint = crate::printable(&String::from_utf8_lossy(&output.stderr));
-            return Err(Error::invalid(format!("git {} failed: {}", args[0], complaint.trim())));
+            return Err(Error::invalid(format!(
+                "git {} failed: {}",
+                args[0],
+                complaint.trim()
+            )));
         }
         Ok(output.stdout)
     }
 
     /// `None` if git is missing, or does not answer.
     async fn ask(&self, args: &[&OsStr]) -> Option<Output> {
-        tokio::time::timeout(ANSWER_TIME, self.command().args(args).output()).await.ok()?.ok()
+        tokio::time::timeout(ANSWER_TIME, self.command().args(args).output())
+            .await
+            .ok()?
+            .ok()
     }
 
     /// No hook is run, and no repository is taken from among the checked-out files.
@@ -114,8 +133,13 @@ impl Git {
         ] {
             command.args(["-c", setting]);
         }
-        command.arg("--no-optional-locks").envs(self.environment.iter().cloned());
-        command.current_dir(&self.dir).stdin(Stdio::null()).kill_on_drop(true);
+        command
+            .arg("--no-optional-locks")
+            .envs(self.environment.iter().cloned());
+        command
+            .current_dir(&self.dir)
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
         command
     }
 }

@@ -26,7 +26,10 @@ impl Mistake {
 /// Returns a file's text without a byte-order mark, and with every line ending in LF.
 pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, String> {
     let text = str::from_utf8(bytes).map_err(|error| {
-        let mistake = Mistake::at(error.valid_up_to(), "this is not UTF-8; save the file as UTF-8");
+        let mistake = Mistake::at(
+            error.valid_up_to(),
+            "this is not UTF-8; save the file as UTF-8",
+        );
         mistake.describe(file, &String::from_utf8_lossy(bytes))
     })?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))

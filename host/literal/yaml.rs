@@ -25,8 +25,13 @@ pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
             Ok(json)
         }
         Err(error) => {
-            let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
-            Err(format!("{name}:{line}:{column}: invalid YAML: {}", problem(&error)))
+            let (line, column) = error
+                .location()
+                .map_or((1, 1), |at| (at.line(), at.column()));
+            Err(format!(
+                "{name}:{line}:{column}: invalid YAML: {}",
+                problem(&error)
+            ))
         }
     }
 }
@@ -92,7 +97,10 @@ fn write(node: Spanned<Node>, text: &str, json: &mut String) {
                     && serde_json::from_str::<IgnoredAny>(digits).is_ok()
             };
             json.push_str(
-                source.map(|it| it.trim_start_matches('+')).filter(is_json).unwrap_or(&rounded),
+                source
+                    .map(|it| it.trim_start_matches('+'))
+                    .filter(is_json)
+                    .unwrap_or(&rounded),
             );
         }
         Node::Scalar(scalar) => json.push_str(&scalar),

@@ -11,8 +11,14 @@ use crate::{hcl_text, printable};
 
 /// Each path begins with `root`, which is empty for a resource.
 pub(super) fn attributes(mask: &Mask<'_>, root: &str, change: &RawChange) -> Vec<AttributeChange> {
-    let forcing = change.replace_paths.iter().flat_map(|paths| paths.node().items());
-    let mut diff = Diff { mask, found: Vec::new() };
+    let forcing = change
+        .replace_paths
+        .iter()
+        .flat_map(|paths| paths.node().items());
+    let mut diff = Diff {
+        mask,
+        found: Vec::new(),
+    };
     diff.compare(
         Sides::of(change),
         root.to_owned(),
@@ -36,7 +42,10 @@ impl Diff<'_> {
         let children = sides.children(depth);
         // A resource's own attribute names come from its provider, not from data.
         let has_secret_key = !path.is_empty()
-            && sides.values().chain(sides.0[UNKNOWN]).any(|it| self.mask.hides_whole(it));
+            && sides
+                .values()
+                .chain(sides.0[UNKNOWN])
+                .any(|it| self.mask.hides_whole(it));
         // No child differs when only a null member comes or goes.
         if has_secret_key || children.values().all(|child| child.is_unchanged()) {
             let is_hidden =
@@ -58,7 +67,10 @@ impl Diff<'_> {
         }
         let mut onward = HashMap::<_, Vec<_>>::new();
         for steps in forcing {
-            onward.entry(steps.get(depth).map(|it| it.to_text())).or_default().push(steps.clone());
+            onward
+                .entry(steps.get(depth).map(|it| it.to_text()))
+                .or_default()
+                .push(steps.clone());
         }
         for (key, child) in children {
             let (step, child_path) = match &key {

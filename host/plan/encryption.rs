@@ -26,9 +26,15 @@ impl FromStr for Recipient {
     /// The error does not quote the text, which may be the private key by mistake.
     #[expect(deprecated, reason = "most keys in use are X25519")]
     fn from_str(text: &str) -> Result<Self, Error> {
-        let classic = text.trim().parse::<x25519::Recipient>().map(|it| Self(Arc::new(it)));
-        let parsed =
-            classic.or_else(|_| text.trim().parse::<pq::Recipient>().map(|it| Self(Arc::new(it))));
+        let classic = text
+            .trim()
+            .parse::<x25519::Recipient>()
+            .map(|it| Self(Arc::new(it)));
+        let parsed = classic.or_else(|_| {
+            text.trim()
+                .parse::<pq::Recipient>()
+                .map(|it| Self(Arc::new(it)))
+        });
         parsed.map_err(|_| {
             Error::invalid("a recipient must be an age public key, which begins with `age1`")
         })
@@ -66,8 +72,9 @@ pub(super) fn decrypt(content: &[u8], keys: Option<&str>) -> Result<Vec<u8>, Str
         "is encrypted, and what was given as its key has a line that is not `AGE-SECRET-KEY-...`",
     )?;
     let decryptor = age::Decryptor::new_buffered(content).map_err(|_| DAMAGED)?;
-    let mut reader =
-        decryptor.decrypt(identities.iter().map(|it| &**it)).map_err(|cause| match cause {
+    let mut reader = decryptor
+        .decrypt(identities.iter().map(|it| &**it))
+        .map_err(|cause| match cause {
             age::DecryptError::NoMatchingKeys => "is encrypted to another key",
             _ => DAMAGED,
         })?;

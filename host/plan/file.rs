@@ -41,8 +41,14 @@ impl PlanFile {
         let is_id = saved::is_id(name) && (stack.fence.is_some() || !stack.dir.join(name).exists());
         if !is_id {
             stack.check_given(name)?;
-            let is_tenants = stack.fence.as_ref().is_some_and(|it| it.is_tenants(name.as_ref()));
-            return Ok(Self { is_tenants, ..Self::read(name, &stack.dir.join(name), age_keys)? });
+            let is_tenants = stack
+                .fence
+                .as_ref()
+                .is_some_and(|it| it.is_tenants(name.as_ref()));
+            return Ok(Self {
+                is_tenants,
+                ..Self::read(name, &stack.dir.join(name), age_keys)?
+            });
         }
         let path = kept_in(stack).join(name.to_ascii_lowercase());
         if !path.exists() {
@@ -72,25 +78,36 @@ impl PlanFile {
         } else {
             Ok(bytes)
         };
-        let content = plain.and_then(Content::of).map_err(|problem| unfit(name, &problem))?;
-        Ok(Self { name: name.to_owned(), content, is_tenants: false })
+        let content = plain
+            .and_then(Content::of)
+            .map_err(|problem| unfit(name, &problem))?;
+        Ok(Self {
+            name: name.to_owned(),
+            content,
+            is_tenants: false,
+        })
     }
 }
 
 impl Content {
     fn of(bytes: Vec<u8>) -> Result<Self, String> {
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start();
+        let text = bytes
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&bytes)
+            .trim_ascii_start();
         let begins_with_key = |key: &str| {
-            text[..text.len().min(4096)].windows(key.len()).any(|it| it == key.as_bytes())
+            text[..text.len().min(4096)]
+                .windows(key.len())
+                .any(|it| it == key.as_bytes())
         };
         match text {
             _ if bytes.starts_with(saved::MAGIC) => {
                 let (saved, json) = saved::decode(&bytes)?;
                 Ok(Self::Saved(saved.into(), RawPlan::parse(json)?.into()))
             }
-            _ if bytes.starts_with(legacy::MAGIC) => {
-                Ok(Self::Described(legacy::Plan::decode(&bytes)?.to_raw().into()))
-            }
+            _ if bytes.starts_with(legacy::MAGIC) => Ok(Self::Described(
+                legacy::Plan::decode(&bytes)?.to_raw().into(),
+            )),
             // A zip ends with its directory, and then 22 bytes that find it.
             _ if bytes.starts_with(ZIP_MAGIC)
                 && bytes.windows(4).rev().nth(18) != Some(b"PK\x05\x06") =>
@@ -118,5 +135,8 @@ impl Content {
 
 /// `problem` completes "NAME ...".
 pub(crate) fn unfit(name: &str, problem: &str) -> Error {
-    Error::new(ErrorKind::PlanFile, crate::printable(&format!("{name} {problem}")))
+    Error::new(
+        ErrorKind::PlanFile,
+        crate::printable(&format!("{name} {problem}")),
+    )
 }

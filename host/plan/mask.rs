@@ -63,33 +63,52 @@ impl RawPlan {
 
 impl<'a> Mask<'a> {
     pub fn new(plan: &RawPlan, secrets: &'a Secrets) -> Self {
-        let mut mask = Self { secrets, marked: Secrets::default(), overflowed: false };
+        let mut mask = Self {
+            secrets,
+            marked: Secrets::default(),
+            overflowed: false,
+        };
         for (prefix, module) in plan.configuration.root_module.all() {
             for (name, declaration) in module.variables.iter().filter(|(_, it)| it.sensitive) {
                 let given = plan.variable(name).filter(|_| prefix.is_empty());
-                declaration.default.iter().chain(given).for_each(|value| mask.add_secret(value));
+                declaration
+                    .default
+                    .iter()
+                    .chain(given)
+                    .for_each(|value| mask.add_secret(value));
             }
         }
-        plan.other_secrets.iter().for_each(|value| mask.add_secret(value));
-        plan.changes().for_each(|change| mask.learn(Sides::of(change), 0));
+        plan.other_secrets
+            .iter()
+            .for_each(|value| mask.add_secret(value));
+        plan.changes()
+            .for_each(|change| mask.learn(Sides::of(change), 0));
         mask
     }
 
     /// Adds what only the prior state marks, such as a data source's result. A person is shown
     /// those where the module says `nonsensitive`, and a step is not.
     pub fn learn_prior_state(&mut self, plan: &RawPlan) {
-        let Some(state) = &plan.prior_state else { return };
+        let Some(state) = &plan.prior_state else {
+            return;
+        };
         let Ok(PriorState { values }) = serde_json::from_str(state.get()) else {
             self.overflowed = true;
             return;
         };
         let mut learn = |value: &Option<Json>, marks: &Option<Json>| {
             self.learn(
-                Sides::marked(value.as_ref().map(Json::node), marks.as_ref().map(Json::node)),
+                Sides::marked(
+                    value.as_ref().map(Json::node),
+                    marks.as_ref().map(Json::node),
+                ),
                 0,
             );
         };
-        values.outputs.values().for_each(|output| learn(&output.value, &output.sensitive));
+        values
+            .outputs
+            .values()
+            .for_each(|output| learn(&output.value, &output.sensitive));
         let mut pending = vec![&values.root_module];
         while let Some(module) = pending.pop() {
             module
@@ -123,7 +142,9 @@ impl<'a> Mask<'a> {
         if children.is_empty() {
             sides.values().for_each(|value| self.add(value));
         }
-        children.into_values().for_each(|child| self.learn(child, depth + 1));
+        children
+            .into_values()
+            .for_each(|child| self.learn(child, depth + 1));
     }
 
     /// Whether anything in `value` is hidden.
@@ -135,7 +156,10 @@ impl<'a> Mask<'a> {
     pub fn hides_whole(&self, value: Node<'_>) -> bool {
         self.secrets.is_one(value)
             || self.marked.is_one(value)
-            || value.members().iter().any(|(key, _)| self.hides(Json::string(key).node()))
+            || value
+                .members()
+                .iter()
+                .any(|(key, _)| self.hides(Json::string(key).node()))
     }
 
     /// Only an instance's key is data. Masking a name that is written in the module hides nothing.
@@ -143,7 +167,10 @@ impl<'a> Mask<'a> {
         let mut masked = String::new();
         for (names, key) in address::parts(address) {
             masked.push_str(names);
-            match key.strip_prefix("[\"").map(|text| text.strip_suffix("\"]").unwrap_or(text)) {
+            match key
+                .strip_prefix("[\"")
+                .map(|text| text.strip_suffix("\"]").unwrap_or(text))
+            {
                 Some(text) if self.hides(Json::string(text).node()) => {
                     masked.extend(["[\"", MASK, "\"]"])
                 }

@@ -36,7 +36,10 @@ struct StateResource {
 impl RawPlan {
     /// Whether it would put a sensitive value into the state.
     pub fn has_marks(&self) -> bool {
-        let changes = self.resource_changes.iter().map(|resource| &resource.change);
+        let changes = self
+            .resource_changes
+            .iter()
+            .map(|resource| &resource.change);
         changes
             .chain(self.output_changes.values())
             .any(|change| Sides::of(change).is_marked_within())
@@ -44,7 +47,10 @@ impl RawPlan {
 
     /// The address and type of each resource that gets a new object.
     pub fn creations(&self) -> impl Iterator<Item = (&str, &str)> {
-        let created = self.resource_changes.iter().filter(|resource| resource.lists("create"));
+        let created = self
+            .resource_changes
+            .iter()
+            .filter(|resource| resource.lists("create"));
         created.map(|resource| (&*resource.address, &*resource.r#type))
     }
 
@@ -83,16 +89,21 @@ impl RawPlan {
         let mut addresses = HashSet::new();
         for (prefix, module) in self.configuration.root_module.all() {
             addresses.extend(
-                module.resources.iter().map(|resource| format!("{prefix}{}", resource.address)),
+                module
+                    .resources
+                    .iter()
+                    .map(|resource| format!("{prefix}{}", resource.address)),
             );
             addresses.insert(prefix.trim_end_matches('.').to_owned());
         }
         let resources = self.resource_changes.iter();
         let changed = resources
             .flat_map(|resource| resource.previous_address.iter().chain([&resource.address]));
-        for address in
-            changed.chain(self.action_invocations.iter().map(|invocation| &invocation.address))
-        {
+        for address in changed.chain(
+            self.action_invocations
+                .iter()
+                .map(|invocation| &invocation.address),
+        ) {
             addresses.extend([address::without_keys(address), address.clone()]);
         }
         addresses
@@ -108,16 +119,26 @@ impl RawPlan {
     /// To forget an object and import it elsewhere is to move it.
     pub(super) fn find_successors(&mut self) {
         let key = |resource: &ResourceChange| {
-            let id =
-                resource.change.before.as_ref()?.node().member("id").filter(|id| id.is_string())?;
+            let id = resource
+                .change
+                .before
+                .as_ref()?
+                .node()
+                .member("id")
+                .filter(|id| id.is_string())?;
             Some((resource.r#type.clone(), id.to_text().into_owned()))
         };
-        let imported =
-            self.resource_changes.iter().filter(|resource| resource.change.importing.is_some());
+        let imported = self
+            .resource_changes
+            .iter()
+            .filter(|resource| resource.change.importing.is_some());
         let imported: HashMap<_, _> = imported
             .filter_map(|resource| Some((key(resource)?, resource.address.clone())))
             .collect();
-        for resource in self.resource_changes.iter_mut().filter(|resource| resource.lists("forget"))
+        for resource in self
+            .resource_changes
+            .iter_mut()
+            .filter(|resource| resource.lists("forget"))
         {
             if let Some(address) = key(resource).and_then(|key| imported.get(&key)) {
                 resource.next_address = Some(address.clone());
@@ -133,8 +154,10 @@ impl RawPlan {
         let mut pending = Vec::from_iter(state.map(|state| state.values.root_module));
         let mut addresses = HashSet::new();
         while let Some(module) = pending.pop() {
-            let managed =
-                module.resources.into_iter().filter(|resource| resource.mode == "managed");
+            let managed = module
+                .resources
+                .into_iter()
+                .filter(|resource| resource.mode == "managed");
             addresses.extend(managed.map(|resource| resource.address));
             pending.extend(module.child_modules);
         }

@@ -171,9 +171,16 @@ impl RawPlan {
         }
         plan.drop_changes_of_marks();
         plan.find_successors();
-        let resources = plan.resource_changes.iter_mut().chain(&mut plan.resource_drift);
+        let resources = plan
+            .resource_changes
+            .iter_mut()
+            .chain(&mut plan.resource_drift);
         for resource in resources.filter(|it| it.r#type == "terraform_data") {
-            let RawChange { before_sensitive, after_sensitive, .. } = &mut resource.change;
+            let RawChange {
+                before_sensitive,
+                after_sensitive,
+                ..
+            } = &mut resource.change;
             [before_sensitive, after_sensitive]
                 .into_iter()
                 .flatten()
@@ -190,12 +197,17 @@ impl RawPlan {
 
     pub(super) fn changes(&self) -> impl Iterator<Item = &RawChange> {
         let resources = self.resource_changes.iter().chain(&self.resource_drift);
-        resources.map(|resource| &resource.change).chain(self.output_changes.values())
+        resources
+            .map(|resource| &resource.change)
+            .chain(self.output_changes.values())
     }
 
     /// Every resource's address, without keys.
     pub fn resource_names(&self) -> HashSet<String> {
-        self.resource_changes.iter().map(|it| address::without_keys(&it.address)).collect()
+        self.resource_changes
+            .iter()
+            .map(|it| address::without_keys(&it.address))
+            .collect()
     }
 
     pub fn variable(&self, name: &str) -> Option<&Json> {
@@ -218,17 +230,32 @@ impl RawPlan {
 
     /// Whether a `terraform_data` is given something marked, which it will hand on unmarked.
     pub fn loses_marks(&self) -> bool {
-        let mut all = self.resource_changes.iter().filter(|it| it.r#type == "terraform_data");
+        let mut all = self
+            .resource_changes
+            .iter()
+            .filter(|it| it.r#type == "terraform_data");
         all.any(|it| Sides::of(&it.change).is_marked_within())
     }
 }
 
 fn mark_output_as_input(marks: &mut Json) {
-    let Some(input) = marks.node().member("input").map(|it| it.to_json()) else { return };
-    let others = marks.node().members().into_iter().filter(|(name, _)| name != "output");
-    let others: Vec<_> = others.map(|(name, it)| (name.into_owned(), it.to_json())).collect();
-    *marks =
-        Json::object(others.iter().map(|(name, it)| (&**name, it)).chain([("output", &input)]));
+    let Some(input) = marks.node().member("input").map(|it| it.to_json()) else {
+        return;
+    };
+    let others = marks
+        .node()
+        .members()
+        .into_iter()
+        .filter(|(name, _)| name != "output");
+    let others: Vec<_> = others
+        .map(|(name, it)| (name.into_owned(), it.to_json()))
+        .collect();
+    *marks = Json::object(
+        others
+            .iter()
+            .map(|(name, it)| (&**name, it))
+            .chain([("output", &input)]),
+    );
 }
 
 impl RawChange {
@@ -251,13 +278,19 @@ impl RawChange {
 
 impl ResourceChange {
     pub fn moved_from(&self) -> Option<&str> {
-        self.previous_address.as_deref().filter(|&previous| previous != self.address)
+        self.previous_address
+            .as_deref()
+            .filter(|&previous| previous != self.address)
     }
 
     /// The most drastic thing that happens to it.
     pub fn action(&self) -> Option<Action> {
         let importing = self.change.importing.as_ref().map(|_| Action::Import);
-        self.change.action().ok()?.or(importing).or(self.moved_from().map(|_| Action::Move))
+        self.change
+            .action()
+            .ok()?
+            .or(importing)
+            .or(self.moved_from().map(|_| Action::Move))
     }
 }
 

@@ -8,14 +8,19 @@ use super::sides::Sides;
 impl RawPlan {
     /// Makes them no change, drift or finding.
     pub(super) fn drop_changes_of_marks(&mut self) {
-        self.resource_drift.retain(|resource| !resource.change.is_of_marks_alone());
+        self.resource_drift
+            .retain(|resource| !resource.change.is_of_marks_alone());
         for resource in &mut self.resource_changes {
             if resource.change.is_of_marks_alone() {
                 resource.change.actions = vec!["no-op".to_owned()];
                 self.remarked.insert(resource.address.clone());
             }
         }
-        for change in self.output_changes.values_mut().filter(|change| change.is_of_marks_alone()) {
+        for change in self
+            .output_changes
+            .values_mut()
+            .filter(|change| change.is_of_marks_alone())
+        {
             change.actions = vec!["no-op".to_owned()];
             self.has_remarked_outputs = true;
         }
@@ -31,8 +36,10 @@ impl RawPlan {
     /// decides to replace a resource for a trigger, to put off reading data, or to invoke an action.
     pub fn may_act_on_marks(&self) -> bool {
         const FOLLOWING: [&str; 2] = ["replace_by_triggers", "read_because_dependency_pending"];
-        let mut reasons =
-            self.resource_changes.iter().filter_map(|resource| resource.action_reason.as_deref());
+        let mut reasons = self
+            .resource_changes
+            .iter()
+            .filter_map(|resource| resource.action_reason.as_deref());
         !self.remarked.is_empty()
             && (!self.action_invocations.is_empty()
                 || reasons.any(|reason| FOLLOWING.contains(&reason)))
@@ -40,9 +47,14 @@ impl RawPlan {
 
     /// Each resource and action that something happens to, with what that is.
     pub fn deeds(&self) -> BTreeSet<(&str, &[String])> {
-        let changed = self.resource_changes.iter().filter(|resource| resource.action().is_some());
-        let invoked =
-            self.action_invocations.iter().map(|invocation| (&*invocation.address, &[][..]));
+        let changed = self
+            .resource_changes
+            .iter()
+            .filter(|resource| resource.action().is_some());
+        let invoked = self
+            .action_invocations
+            .iter()
+            .map(|invocation| (&*invocation.address, &[][..]));
         changed
             .map(|resource| (&*resource.address, &resource.change.actions[..]))
             .chain(invoked)
@@ -50,7 +62,10 @@ impl RawPlan {
     }
 
     pub fn changed_outputs(&self) -> BTreeSet<String> {
-        let changed = self.output_changes.iter().filter(|(_, change)| change.action() != Ok(None));
+        let changed = self
+            .output_changes
+            .iter()
+            .filter(|(_, change)| change.action() != Ok(None));
         changed.map(|(name, _)| name.clone()).collect()
     }
 }

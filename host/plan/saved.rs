@@ -57,7 +57,9 @@ pub(crate) struct Header {
 
 impl Header {
     pub fn teach(&self, secrets: &Secrets) -> Result<(), Error> {
-        self.secrets.iter().try_for_each(|text| secrets.add_text(text))?;
+        self.secrets
+            .iter()
+            .try_for_each(|text| secrets.add_text(text))?;
         self.variables
             .values()
             .filter(|it| it.secret)
@@ -73,7 +75,11 @@ pub(crate) struct Saved {
 
 /// Returns the file's content and its id.
 pub(crate) fn encode(header: &Header, binary: &[u8], json: &[u8]) -> (Vec<u8>, String) {
-    let version = if header.inputs.is_some() { b"2\n" } else { b"1\n" };
+    let version = if header.inputs.is_some() {
+        b"2\n"
+    } else {
+        b"1\n"
+    };
     let header = serde_json::to_vec(header).expect("every key is a string");
     let mut content = [MAGIC, version, &header, b"\n", binary, json].concat();
     let digest = Sha256::digest(&content);
@@ -106,9 +112,21 @@ pub(super) fn decode(content: &[u8]) -> Result<(Saved, &[u8]), String> {
     let json = rest.split_off(..header.json_bytes).ok_or(TRUNCATED)?;
     let digest = Sha256::digest(&content[..content.len() - rest.len()]);
     if rest != &digest[..] {
-        return Err(if rest.len() < digest.len() { TRUNCATED } else { ALTERED }.to_owned());
+        return Err(if rest.len() < digest.len() {
+            TRUNCATED
+        } else {
+            ALTERED
+        }
+        .to_owned());
     }
-    Ok((Saved { header, binary: binary.to_vec(), id: disk::hex(&digest[..ID_BYTES]) }, json))
+    Ok((
+        Saved {
+            header,
+            binary: binary.to_vec(),
+            id: disk::hex(&digest[..ID_BYTES]),
+        },
+        json,
+    ))
 }
 
 pub(crate) fn is_id(text: &str) -> bool {

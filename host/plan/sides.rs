@@ -38,8 +38,15 @@ impl<'a> Sides<'a> {
             ..
         } = change;
         Self(
-            [before, after, after_unknown, before_sensitive, after_sensitive, unvouched]
-                .map(|it| it.as_ref().map(Json::node)),
+            [
+                before,
+                after,
+                after_unknown,
+                before_sensitive,
+                after_sensitive,
+                unvouched,
+            ]
+            .map(|it| it.as_ref().map(Json::node)),
         )
     }
 
@@ -86,7 +93,11 @@ impl<'a> Sides<'a> {
     pub fn children(self, depth: usize) -> BTreeMap<Key<'a>, Self> {
         let same_shape = self.values().all(Node::is_object) || self.values().all(Node::is_list);
         let is_whole = depth >= MAX_DEPTH || self.is_withheld() || self.flags(UNKNOWN);
-        if same_shape && !is_whole { self.split() } else { BTreeMap::new() }
+        if same_shape && !is_whole {
+            self.split()
+        } else {
+            BTreeMap::new()
+        }
     }
 
     pub fn split(self) -> BTreeMap<Key<'a>, Self> {
@@ -101,6 +112,14 @@ impl<'a> Sides<'a> {
 }
 
 pub(super) fn keyed(node: Node<'_>) -> impl Iterator<Item = (Key<'_>, Node<'_>)> {
-    let members = node.members().into_iter().map(|(name, child)| (Key::Name(name), child));
-    members.chain(node.items().into_iter().enumerate().map(|(at, child)| (Key::Index(at), child)))
+    let members = node
+        .members()
+        .into_iter()
+        .map(|(name, child)| (Key::Name(name), child));
+    members.chain(
+        node.items()
+            .into_iter()
+            .enumerate()
+            .map(|(at, child)| (Key::Index(at), child)),
+    )
 }

@@ -9,8 +9,11 @@ use crate::secret::Secrets;
 impl RawPlan {
     pub fn summary(&self, secrets: &Secrets) -> Plan {
         let mask = Mask::new(self, secrets);
-        let changes: Vec<_> =
-            self.resource_changes.iter().filter_map(|it| change(&mask, it)).collect();
+        let changes: Vec<_> = self
+            .resource_changes
+            .iter()
+            .filter_map(|it| change(&mask, it))
+            .collect();
         let output_changes = self.output_changes.iter().filter_map(|(name, change)| {
             let name = printable(name);
             Some(OutputChange {
@@ -20,13 +23,20 @@ impl RawPlan {
             })
         });
         let output_changes: Vec<_> = output_changes.collect();
-        let invocations: Vec<_> =
-            self.action_invocations.iter().map(|it| mask.address(&it.address)).collect();
+        let invocations: Vec<_> = self
+            .action_invocations
+            .iter()
+            .map(|it| mask.address(&it.address))
+            .collect();
         Plan {
             has_changes: !(changes.is_empty()
                 && output_changes.is_empty()
                 && invocations.is_empty()),
-            drift: self.resource_drift.iter().filter_map(|it| drifted(&mask, it)).collect(),
+            drift: self
+                .resource_drift
+                .iter()
+                .filter_map(|it| drifted(&mask, it))
+                .collect(),
             changes,
             output_changes,
             invocations,

@@ -17,7 +17,13 @@ use crate::literal::address;
 use crate::secret::{MASK, Secrets};
 
 /// Providers merge these from what users wrote, and policies depend on them.
-const LABELS: [&str; 5] = ["tags", "tags_all", "labels", "effective_labels", "terraform_labels"];
+const LABELS: [&str; 5] = [
+    "tags",
+    "tags_all",
+    "labels",
+    "effective_labels",
+    "terraform_labels",
+];
 
 #[derive(Serialize)]
 struct View<'a> {
@@ -101,8 +107,11 @@ impl RawPlan {
                 .iter()
                 .map(move |it| (format!("{prefix}{}", it.address), &it.expressions))
         });
-        let mut viewer =
-            Viewer { mask: Mask::new(self, secrets), has_values, configured: configured.collect() };
+        let mut viewer = Viewer {
+            mask: Mask::new(self, secrets),
+            has_values,
+            configured: configured.collect(),
+        };
         viewer.mask.learn_prior_state(self);
         viewer.learn_digests(self);
         if has_values && viewer.mask.overflowed {
@@ -113,14 +122,24 @@ impl RawPlan {
             r#type: &it.r#type,
             provider_name: &it.provider_name,
         });
-        let outputs =
-            self.output_changes.iter().map(|(name, change)| (&**name, viewer.output(change)));
+        let outputs = self
+            .output_changes
+            .iter()
+            .map(|(name, change)| (&**name, viewer.output(change)));
         let view = View {
             format_version: "1.2",
             terraform_version: &self.terraform_version,
             plan_values: has_values,
-            resource_changes: self.resource_changes.iter().map(|it| viewer.resource(it)).collect(),
-            resource_drift: self.resource_drift.iter().map(|it| viewer.resource(it)).collect(),
+            resource_changes: self
+                .resource_changes
+                .iter()
+                .map(|it| viewer.resource(it))
+                .collect(),
+            resource_drift: self
+                .resource_drift
+                .iter()
+                .map(|it| viewer.resource(it))
+                .collect(),
             output_changes: outputs.collect(),
             action_invocations: invocations.collect(),
         };
@@ -132,7 +151,9 @@ impl Viewer<'_> {
     /// A digest of a secret stays hidden when another resource or an output takes it up.
     fn learn_digests(&mut self, plan: &RawPlan) {
         let is_digest = |name: &str| {
-            ["sha1", "sha256", "sha512", "md5", "hash", "digest"].iter().any(|it| name.contains(it))
+            ["sha1", "sha256", "sha512", "md5", "hash", "digest"]
+                .iter()
+                .any(|it| name.contains(it))
         };
         let changes = plan.resource_changes.iter().chain(&plan.resource_drift);
         // The search for secrets costs far more than that for these words.
@@ -142,7 +163,11 @@ impl Viewer<'_> {
                 sides.values().any(|it| is_digest(it.as_str())) && self.holds_secret(sides, 0)
             })
             .collect();
-        for (name, value) in holders.into_iter().flat_map(Sides::values).flat_map(Node::members) {
+        for (name, value) in holders
+            .into_iter()
+            .flat_map(Sides::values)
+            .flat_map(Node::members)
+        {
             if is_digest(&name) && value.is_string() && value.as_str().len() > 16 {
                 self.mask.add(value);
             }
@@ -166,7 +191,10 @@ impl Viewer<'_> {
     fn resource<'a>(&self, resource: &'a ResourceChange) -> ResourceView<'a> {
         let holds_secret = self.has_values && self.holds_secret(Sides::of(&resource.change), 0);
         let configured = holds_secret
-            .then(|| self.configured.get(&address::without_keys(&resource.address)))
+            .then(|| {
+                self.configured
+                    .get(&address::without_keys(&resource.address))
+            })
             .flatten();
         let is_derived = |name: &str| {
             holds_secret
@@ -177,8 +205,14 @@ impl Viewer<'_> {
         ResourceView {
             address: self.mask.address(&resource.address),
             previous_address: resource.moved_from().map(|it| self.mask.address(it)),
-            next_address: resource.next_address.as_ref().map(|address| self.mask.address(address)),
-            module_address: resource.module_address.as_ref().map(|it| self.mask.address(it)),
+            next_address: resource
+                .next_address
+                .as_ref()
+                .map(|address| self.mask.address(address)),
+            module_address: resource
+                .module_address
+                .as_ref()
+                .map(|it| self.mask.address(it)),
             mode: &resource.mode,
             r#type: &resource.r#type,
             name: &resource.name,
@@ -198,7 +232,11 @@ impl Viewer<'_> {
     }
 
     fn output<'a>(&self, change: &'a RawChange) -> ChangeView<'a> {
-        self.change(change, self.has_values && self.holds_secret(Sides::of(change), 0), None)
+        self.change(
+            change,
+            self.has_values && self.holds_secret(Sides::of(change), 0),
+            None,
+        )
     }
 
     /// `is_derived` is `None` for an output.
@@ -210,7 +248,11 @@ impl Viewer<'_> {
     ) -> ChangeView<'a> {
         let sides = Sides::of(change);
         let changed = is_derived.map(|_| {
-            let attributes = if sides.is_unchanged() { BTreeMap::new() } else { sides.split() };
+            let attributes = if sides.is_unchanged() {
+                BTreeMap::new()
+            } else {
+                sides.split()
+            };
             let names = attributes.into_iter().filter_map(|(key, child)| match key {
                 Key::Name(name) if !child.is_unchanged() => Some(name.into_owned()),
                 _ => None,
@@ -223,15 +265,23 @@ impl Viewer<'_> {
             Some(first) if !is_plain || self.mask.hides(path) => Json::list(&[first.to_json()]),
             _ => path.to_json(),
         };
-        let paths = change
-            .replace_paths
-            .as_ref()
-            .map(|it| it.node().items().into_iter().map(shorten).collect::<Vec<_>>());
+        let paths = change.replace_paths.as_ref().map(|it| {
+            it.node()
+                .items()
+                .into_iter()
+                .map(shorten)
+                .collect::<Vec<_>>()
+        });
         let importing = change.importing.as_ref().map(|importing| {
-            let id = importing.node().member("id").filter(|&id| is_plain && !self.mask.hides(id));
+            let id = importing
+                .node()
+                .member("id")
+                .filter(|&id| is_plain && !self.mask.hides(id));
             Json::object([("id", &id.map_or_else(|| Json::string(MASK), Node::to_json))])
         });
-        let values = self.has_values.then(|| ValuesView::of(&self.mask, sides, is_derived));
+        let values = self
+            .has_values
+            .then(|| ValuesView::of(&self.mask, sides, is_derived));
         ChangeView {
             actions: &change.actions,
             changed,

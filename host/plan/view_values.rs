@@ -27,9 +27,22 @@ impl ValuesView {
     /// `is_derived` is `None` for an output.
     pub fn of(mask: &Mask<'_>, sides: Sides<'_>, is_derived: Option<IsDerived<'_>>) -> Self {
         let write = |value: Option<Node<'_>>, marks: Sides<'_>, stand_in: &str| {
-            let mut writer = Writer { mask, stand_in, value: String::new(), marks: String::new() };
-            writer.write(value, marks, is_derived.map_or(Place::Plain, Place::Resource), 0);
-            (Json::from_compact(writer.value), Json::from_compact(writer.marks))
+            let mut writer = Writer {
+                mask,
+                stand_in,
+                value: String::new(),
+                marks: String::new(),
+            };
+            writer.write(
+                value,
+                marks,
+                is_derived.map_or(Place::Plain, Place::Resource),
+                0,
+            );
+            (
+                Json::from_compact(writer.value),
+                Json::from_compact(writer.marks),
+            )
         };
         let (stand_in, mut marks) = (json::quote(MASK), sides);
         marks.0[BEFORE..=UNKNOWN].fill(None);
@@ -40,7 +53,13 @@ impl ValuesView {
         hidden.0[UNVOUCHED] = Some(after_sensitive.node());
         let after_unknown = sides.0[UNKNOWN]
             .map_or_else(Json::empty_object, |it| write(Some(it), hidden, "false").0);
-        Self { before, after, after_unknown, before_sensitive, after_sensitive }
+        Self {
+            before,
+            after,
+            after_unknown,
+            before_sensitive,
+            after_sensitive,
+        }
     }
 }
 

@@ -25,14 +25,28 @@ impl Provider {
     pub async fn plan_delete(&self, prior: &Object, timeouts: Timeouts) -> Result<Diff> {
         let planning = async {
             let block = &self.resource(&prior.r#type)?.0.block;
-            let mut planned = Object { attributes: Value::Null, ..prior.clone() };
-            if let Some(call) =
-                self.call(block, &[&prior.attributes]).filter(|it| it.plugin.plans_deletes())
+            let mut planned = Object {
+                attributes: Value::Null,
+                ..prior.clone()
+            };
+            if let Some(call) = self
+                .call(block, &[&prior.attributes])
+                .filter(|it| it.plugin.plans_deletes())
             {
-                planned.private =
-                    call.plan(prior, [&Value::Null; 2], timeouts.of("read")).await?.object.private;
+                planned.private = call
+                    .plan(prior, [&Value::Null; 2], timeouts.of("read"))
+                    .await?
+                    .object
+                    .private;
             }
-            Ok(diff(block, Some(Action::Delete), Some(prior), planned, Value::Null, timeouts))
+            Ok(diff(
+                block,
+                Some(Action::Delete),
+                Some(prior),
+                planned,
+                Value::Null,
+                timeouts,
+            ))
         };
         self.clean(planning.await)
     }
@@ -61,7 +75,10 @@ impl Provider {
         };
         match planned {
             Ok(delete) => self.apply_one(&delete).await,
-            Err(error) => Applied { object: diff.prior.clone(), error: Some(error) },
+            Err(error) => Applied {
+                object: diff.prior.clone(),
+                error: Some(error),
+            },
         }
     }
 
@@ -73,10 +90,14 @@ impl Provider {
         config: &Value,
         options: &ChangeOptions,
     ) -> Result<Diff> {
-        let last = self.plan(&reviewed.planned.r#type, reviewed.prior(), config, options).await?;
+        let last = self
+            .plan(&reviewed.planned.r#type, reviewed.prior(), config, options)
+            .await?;
         let differs = |cause: String| {
-            failed(format!("its final plan is not the one that was reviewed: {cause}"))
-                .with_hint("plan again")
+            failed(format!(
+                "its final plan is not the one that was reviewed: {cause}"
+            ))
+            .with_hint("plan again")
         };
         if last.action.is_some() && last.action != reviewed.action {
             return Err(differs("it would be replaced".to_owned()));
@@ -97,8 +118,13 @@ impl Provider {
         if prior.is_some_and(|it| it.r#type != r#type) {
             return Err(Error::invalid("the prior object is of another type"));
         }
-        let (block, config) =
-            self.validated(r#type, &with_timeouts(&schema.block, config, timeouts), false).await?;
+        let (block, config) = self
+            .validated(
+                r#type,
+                &with_timeouts(&schema.block, config, timeouts),
+                false,
+            )
+            .await?;
         let sound = prior.filter(|it| !it.tainted);
         let mut kept = config.clone();
         for path in &options.ignore {
@@ -109,10 +135,19 @@ impl Provider {
             block.clear_computed(&mut kept);
             kept = block.configured(&kept)?;
         }
-        let Planned { object, requires_replace, .. } =
-            self.ask_plan(block, sound.unwrap_or(&blank), &kept, timeouts).await?;
+        let Planned {
+            object,
+            requires_replace,
+            ..
+        } = self
+            .ask_plan(block, sound.unwrap_or(&blank), &kept, timeouts)
+            .await?;
         let Some(sound) = sound else {
-            let action = if prior.is_some() { Action::Replace } else { Action::Create };
+            let action = if prior.is_some() {
+                Action::Replace
+            } else {
+                Action::Create
+            };
             return Ok(diff(block, Some(action), prior, object, kept, timeouts));
         };
         // Old providers list every attribute that could force one.
@@ -131,11 +166,26 @@ impl Provider {
         replace_paths.dedup();
         // The first plan keeps the old object's computed values.
         let anew = self
-            .ask_plan(block, &Object { private: object.private, ..blank }, &config, timeouts)
+            .ask_plan(
+                block,
+                &Object {
+                    private: object.private,
+                    ..blank
+                },
+                &config,
+                timeouts,
+            )
             .await?;
         Ok(Diff {
             replace_paths,
-            ..diff(block, Some(Action::Replace), prior, anew.object, config, timeouts)
+            ..diff(
+                block,
+                Some(Action::Replace),
+                prior,
+                anew.object,
+                config,
+                timeouts,
+            )
         })
     }
 
@@ -148,7 +198,10 @@ impl Provider {
     ) -> Result<Planned> {
         let proposed = block.proposed(&prior.attributes, config);
         let mut planned = match self.call(block, &[&prior.attributes, config]) {
-            Some(call) => call.plan(prior, [&proposed, config], timeouts.of("read")).await?,
+            Some(call) => {
+                call.plan(prior, [&proposed, config], timeouts.of("read"))
+                    .await?
+            }
             None => builtin::data::plan(prior, &proposed),
         };
         if planned.object.attributes.members().is_none() {
@@ -164,7 +217,10 @@ impl Provider {
     }
 
     async fn apply_one(&self, diff: &Diff) -> Applied {
-        let unchanged = |error| Applied { object: diff.prior.clone(), error };
+        let unchanged = |error| Applied {
+            object: diff.prior.clone(),
+            error,
+        };
         let verb = match diff.action {
             None => return unchanged(None),
             _ if !diff.config.is_known() => {
@@ -183,7 +239,10 @@ impl Provider {
         let (before, planned, config) = (diff.before(), &diff.planned, &diff.config);
         let Applied { object, mut error } =
             match self.call(block, &[before, &planned.attributes, config]) {
-                Some(call) => call.apply(before, planned, config, diff.timeouts.of(verb)).await,
+                Some(call) => {
+                    call.apply(before, planned, config, diff.timeouts.of(verb))
+                        .await
+                }
                 None => builtin::data::apply(&diff.planned),
             };
         let bug = |what: &str| Some(failed(format!("the provider has a bug: {what}")));
@@ -221,8 +280,11 @@ fn diff(
     config: Value,
     timeouts: Timeouts,
 ) -> Diff {
-    let sensitive = [prior.map_or(&Value::Null, |it| &it.attributes), &planned.attributes]
-        .map(|it| block.sensitive_paths(it));
+    let sensitive = [
+        prior.map_or(&Value::Null, |it| &it.attributes),
+        &planned.attributes,
+    ]
+    .map(|it| block.sensitive_paths(it));
     Diff {
         action,
         prior: prior.cloned(),
@@ -238,12 +300,24 @@ fn diff(
 /// The wire has no field for them. What the configuration itself says stands.
 fn with_timeouts(block: &Block, config: &Value, timeouts: Timeouts) -> Value {
     const NAME: &str = "timeouts";
-    let accepted = block.nested().find(|(name, nesting, _)| *name == NAME && nesting.is_one());
-    let names = accepted.into_iter().flat_map(|(.., block)| block.attributes.keys());
+    let accepted = block
+        .nested()
+        .find(|(name, nesting, _)| *name == NAME && nesting.is_one());
+    let names = accepted
+        .into_iter()
+        .flat_map(|(.., block)| block.attributes.keys());
     let text = |it: std::time::Duration| Value::String(format!("{}ms", it.as_millis()));
-    let filled: Value = names.filter_map(|name| Some((name, text(timeouts.of(name)?)))).collect();
+    let filled: Value = names
+        .filter_map(|name| Some((name, text(timeouts.of(name)?))))
+        .collect();
     if filled.parts().next().is_none() || !config.get(NAME).is_null() {
         return config.clone();
     }
-    config.members().cloned().into_iter().flatten().chain([(NAME.to_owned(), filled)]).collect()
+    config
+        .members()
+        .cloned()
+        .into_iter()
+        .flatten()
+        .chain([(NAME.to_owned(), filled)])
+        .collect()
 }

@@ -41,9 +41,10 @@ impl Block {
                     return Err(Problem::new("its plan has another number of these"));
                 }
                 let prior = |index: usize| priors.get(index).copied().unwrap_or(&Value::Null);
-                each_item(configs.into_iter().zip(plans), |index, (config, planned)| {
-                    block.check_plan(prior(index), config, planned)
-                })
+                each_item(
+                    configs.into_iter().zip(plans),
+                    |index, (config, planned)| block.check_plan(prior(index), config, planned),
+                )
             },
         )
         .map(drop)
@@ -52,7 +53,11 @@ impl Block {
 
 /// `actual` has every value that `planned` knew.
 pub(super) fn check_kept(r#type: &Type, planned: &Value, actual: &Value) -> Result<(), Problem> {
-    let r#type = if let Value::Typed(own, _) = planned { own } else { r#type };
+    let r#type = if let Value::Typed(own, _) = planned {
+        own
+    } else {
+        r#type
+    };
     let part = |r#type: Option<&Type>, planned, actual| {
         check_kept(r#type.unwrap_or(&Type::Dynamic), planned, actual)
     };
@@ -63,7 +68,11 @@ pub(super) fn check_kept(r#type: &Type, planned: &Value, actual: &Value) -> Resu
         (Value::List(planned), Value::List(actual)) if matches!(r#type, Type::Set(_)) => {
             let mut known = planned.iter().filter(|it| it.is_known());
             let is_kept = actual.len() <= planned.len() && known.all(|it| actual.contains(it));
-            if is_kept { Ok(()) } else { Err(Problem::new("it differs from the plan")) }
+            if is_kept {
+                Ok(())
+            } else {
+                Err(Problem::new("it differs from the plan"))
+            }
         }
         (Value::List(planned), Value::List(actual)) if planned.len() == actual.len() => {
             each_item(planned.iter().zip(actual), |index, (one, other)| {
@@ -72,7 +81,10 @@ pub(super) fn check_kept(r#type: &Type, planned: &Value, actual: &Value) -> Resu
             .map(drop)
         }
         (Value::Map(planned), Value::Map(actual)) if planned.keys().eq(actual.keys()) => {
-            each_member(planned, |key, it| part(r#type.member(key), it, &actual[key])).map(drop)
+            each_member(planned, |key, it| {
+                part(r#type.member(key), it, &actual[key])
+            })
+            .map(drop)
         }
         _ => Err(Problem::new("it differs from the plan")),
     }

@@ -23,7 +23,9 @@ impl Block {
         }
         let mut members =
             each_member(&self.attributes, |name, it| it.configured(config.get(name)))?;
-        members.append(&mut each_member(&self.blocks, |name, it| it.configured(config.get(name)))?);
+        members.append(&mut each_member(&self.blocks, |name, it| {
+            it.configured(config.get(name))
+        })?);
         Ok(Value::Map(members))
     }
 }
@@ -57,16 +59,20 @@ impl NestedBlock {
             }
             (nesting, _) => all_configured(nesting, &self.block, value)?,
         };
-        let count =
-            if self.nesting.is_one() { usize::from(!all.is_null()) } else { all.parts().count() };
+        let count = if self.nesting.is_one() {
+            usize::from(!all.is_null())
+        } else {
+            all.parts().count()
+        };
         match all {
             Value::Unknown => Ok(all),
-            _ if count < self.min_items => {
-                Err(Problem::new(format!("needs at least {} of these blocks", self.min_items)))
-            }
-            _ if count > self.max_items && self.max_items > 0 && all.is_known() => {
-                Err(Problem::new(format!("takes at most {} of these blocks", self.max_items)))
-            }
+            _ if count < self.min_items => Err(Problem::new(format!(
+                "needs at least {} of these blocks",
+                self.min_items
+            ))),
+            _ if count > self.max_items && self.max_items > 0 && all.is_known() => Err(
+                Problem::new(format!("takes at most {} of these blocks", self.max_items)),
+            ),
             _ if self.r#type() == Type::Dynamic => all.convert(&Type::Dynamic),
             _ => Ok(all),
         }

@@ -36,11 +36,20 @@ impl Timeouts {
     pub(crate) const NAMES: [&str; 5] = ["create", "read", "update", "delete", "default"];
 
     pub(crate) fn slots(&mut self) -> [&mut Option<Duration>; 5] {
-        [&mut self.create, &mut self.read, &mut self.update, &mut self.delete, &mut self.default]
+        [
+            &mut self.create,
+            &mut self.read,
+            &mut self.update,
+            &mut self.delete,
+            &mut self.default,
+        ]
     }
 
     pub(crate) fn of(mut self, name: &str) -> Option<Duration> {
-        let own = Self::NAMES.into_iter().zip(self.slots()).find(|(it, _)| *it == name);
+        let own = Self::NAMES
+            .into_iter()
+            .zip(self.slots())
+            .find(|(it, _)| *it == name);
         own.and_then(|(_, it)| *it).or(self.default)
     }
 }
@@ -112,7 +121,10 @@ impl Diff {
         let describe = |(key, (path, _)): (&String, &(Path, _))| {
             let (before, after) = (old.get(key).map(|it| &it.1), new.get(key).map(|it| &it.1));
             let is_in = |all: &[Path]| all.iter().any(|it| path.0.starts_with(&it.0));
-            let computed = self.proposed().at(path).is_some_and(|it| *it.bare() == Value::Unknown);
+            let computed = self
+                .proposed()
+                .at(path)
+                .is_some_and(|it| *it.bare() == Value::Unknown);
             let diff = AttributeDiff {
                 old: before.cloned().flatten(),
                 new: after.cloned().flatten(),
@@ -127,17 +139,27 @@ impl Diff {
     }
 
     pub(crate) fn before(&self) -> &Value {
-        self.prior.as_ref().map_or(&Value::Null, |it| &it.attributes)
+        self.prior
+            .as_ref()
+            .map_or(&Value::Null, |it| &it.attributes)
     }
 
     /// What is left of a replacement once the old object is gone.
     pub(crate) fn into_creation(self) -> Self {
-        Self { action: Some(Action::Create), prior: None, ..self }
+        Self {
+            action: Some(Action::Create),
+            prior: None,
+            ..self
+        }
     }
 }
 
 fn flatten(value: &Value, r#type: &Type, path: &mut Path, flat: &mut Flat) {
-    let r#type = if let Value::Typed(own, _) = value { own } else { r#type };
+    let r#type = if let Value::Typed(own, _) = value {
+        own
+    } else {
+        r#type
+    };
     let size = match r#type {
         Type::List(_) | Type::Set(_) | Type::Tuple(_) => ".#",
         Type::Map(_) => ".%",
@@ -172,7 +194,14 @@ fn flatten(value: &Value, r#type: &Type, path: &mut Path, flat: &mut Flat) {
 /// Leaves out sensitive values.
 impl std::fmt::Debug for AttributeDiff {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { old, new, computed, removed, requires_replacement, sensitive } = self;
+        let Self {
+            old,
+            new,
+            computed,
+            removed,
+            requires_replacement,
+            sensitive,
+        } = self;
         f.debug_struct("AttributeDiff")
             .field("values", &(!sensitive).then_some((old, new)))
             .field("computed", computed)

@@ -30,7 +30,11 @@ pub(super) struct Shared {
 
 impl Provider {
     pub(crate) async fn start(launch: &Launch, source: &Source) -> Result<Self> {
-        launch.stack.module_fence().iter().try_for_each(|it| it.check_provider(&source.address))?;
+        launch
+            .stack
+            .module_fence()
+            .iter()
+            .try_for_each(|it| it.check_provider(&source.address))?;
         let mut plugin = None;
         if !source.address.is_built_in() {
             plugin = Some(Plugin::start(launch, &install::find(launch, source).await?).await?);
@@ -90,7 +94,10 @@ impl Provider {
 
     /// Of its configuration, its resources and its data sources.
     pub fn schemas(&self) -> &Schemas {
-        self.0.plugin.as_ref().map_or(&builtin::SCHEMAS, Plugin::schemas)
+        self.0
+            .plugin
+            .as_ref()
+            .map_or(&builtin::SCHEMAS, Plugin::schemas)
     }
 
     /// Checks a configuration of the provider itself.
@@ -136,15 +143,26 @@ impl Provider {
                 ))
                 .with_hint("use the later version of the provider again"));
             }
-            let attributes = match self
-                .call(&schema.block, &[&Value::from_json(&stored.attributes).unwrap_or_default()])
-            {
+            let attributes = match self.call(
+                &schema.block,
+                &[&Value::from_json(&stored.attributes).unwrap_or_default()],
+            ) {
                 Some(call) => call.upgrade(stored).await?,
                 None => Value::from_state(stored.attributes.node(), &schema.block.r#type())?,
             };
-            let StoredObject { private, identity, tainted, .. } = stored.clone();
-            let object =
-                self.received(Object { attributes, private, identity, tainted, ..blank })?;
+            let StoredObject {
+                private,
+                identity,
+                tainted,
+                ..
+            } = stored.clone();
+            let object = self.received(Object {
+                attributes,
+                private,
+                identity,
+                tainted,
+                ..blank
+            })?;
             object.ok_or_else(|| failed("the provider upgraded the object to nothing"))
         };
         self.clean(upgrading.await)
@@ -153,7 +171,10 @@ impl Provider {
     /// Returns the object as it is now; `None` if it is gone.
     pub async fn read(&self, object: &Object, timeout: Option<Duration>) -> Result<Option<Object>> {
         let reading = async {
-            match self.call(&self.resource(&object.r#type)?.0.block, &[&object.attributes]) {
+            match self.call(
+                &self.resource(&object.r#type)?.0.block,
+                &[&object.attributes],
+            ) {
                 Some(call) => self.received(call.read(object, timeout).await?),
                 None => Ok(Some(object.clone())),
             }
@@ -172,7 +193,10 @@ impl Provider {
             let (schema, blank) = self.resource(r#type)?;
             let found = match self.call(&schema.block, &[]) {
                 Some(call) => call.import(&blank, id, timeout).await?,
-                None => vec![Object { attributes: builtin::data::imported(id), ..blank }],
+                None => vec![Object {
+                    attributes: builtin::data::imported(id),
+                    ..blank
+                }],
             };
             match &found[..] {
                 [] => Ok(None),
@@ -196,11 +220,16 @@ impl Provider {
             let data = match self.call(block, &[&config]) {
                 Some(call) => {
                     let value = call.read_data(r#type, &config).await?;
-                    Data { sensitive: block.sensitive_paths(&value), value }
+                    Data {
+                        sensitive: block.sensitive_paths(&value),
+                        value,
+                    }
                 }
                 None => builtin::remote_state::read(&self.0.launch, config).await?,
             };
-            data.value.teach(&data.sensitive, &self.0.launch.reporter.secrets).map(|()| data)
+            data.value
+                .teach(&data.sensitive, &self.0.launch.reporter.secrets)
+                .map(|()| data)
         };
         self.clean(reading.await)
     }
@@ -243,7 +272,10 @@ impl Provider {
     /// For calls about other objects. No object is given up because the run can search for no more:
     /// its own calls, and its marks, do not depend on this.
     pub(super) fn learn(&self, block: &Block, object: &Value) {
-        let _ = object.teach(&block.sensitive_paths(object), &self.0.launch.reporter.secrets);
+        let _ = object.teach(
+            &block.sensitive_paths(object),
+            &self.0.launch.reporter.secrets,
+        );
     }
 
     pub(super) fn conform(&self, block: &Block, config: &Value) -> Result<Value> {
@@ -261,11 +293,18 @@ impl Provider {
         let block = &self.schemas().provider.block;
         let config = self.conform(block, config)?;
         let named = config.paths_where(&|path, part| {
-            part.as_str().is_some_and(|it| it.len() >= MIN_CREDENTIAL_LENGTH)
-                && path.0.last().is_some_and(|it| is_credential_name(&it.to_string()))
+            part.as_str()
+                .is_some_and(|it| it.len() >= MIN_CREDENTIAL_LENGTH)
+                && path
+                    .0
+                    .last()
+                    .is_some_and(|it| is_credential_name(&it.to_string()))
         });
-        for part in
-            block.sensitive_paths(&config).iter().chain(&named).filter_map(|it| config.at(it))
+        for part in block
+            .sensitive_paths(&config)
+            .iter()
+            .chain(&named)
+            .filter_map(|it| config.at(it))
         {
             self.0.launch.reporter.secrets.add(part.to_json().node())?;
         }
@@ -289,12 +328,20 @@ impl Provider {
     }
 
     fn schema(&self, r#type: &str, is_data: bool) -> Result<&Schema> {
-        let Schemas { resources, data_sources, .. } = self.schemas();
-        let (all, kind) =
-            if is_data { (data_sources, "data source") } else { (resources, "resource type") };
+        let Schemas {
+            resources,
+            data_sources,
+            ..
+        } = self.schemas();
+        let (all, kind) = if is_data {
+            (data_sources, "data source")
+        } else {
+            (resources, "resource type")
+        };
         all.get(r#type).ok_or_else(|| {
-            Error::invalid(format!("the provider has no {kind} `{type:.200}`"))
-                .with_help(suggest::did_you_mean(r#type, all.keys().map(String::as_str)))
+            Error::invalid(format!("the provider has no {kind} `{type:.200}`")).with_help(
+                suggest::did_you_mean(r#type, all.keys().map(String::as_str)),
+            )
         })
     }
 

@@ -27,8 +27,12 @@ impl Launch {
     /// A tenant's program gets `scratch` for its home too.
     pub(super) fn environment_in(&self, scratch: &Path) -> Environment {
         let mut environment = self.environment.clone();
-        let names = ["TMPDIR"].into_iter().chain(self.stack.module_fence().map(|_| "HOME"));
-        environment.changes.extend(names.map(|name| (name.to_owned(), Some(scratch.into()))));
+        let names = ["TMPDIR"]
+            .into_iter()
+            .chain(self.stack.module_fence().map(|_| "HOME"));
+        environment
+            .changes
+            .extend(names.map(|name| (name.to_owned(), Some(scratch.into()))));
         environment
     }
 }

@@ -12,15 +12,17 @@ impl Block {
             .attributes
             .iter()
             .filter(|(name, it)| (it.sensitive || it.write_only) && !object.get(name).is_null());
-        let mut paths: Vec<_> =
-            hidden.map(|(name, _)| Path(vec![Step::Key(name.clone())])).collect();
+        let mut paths: Vec<_> = hidden
+            .map(|(name, _)| Path(vec![Step::Key(name.clone())]))
+            .collect();
         for (name, nesting, block) in self.nested() {
             let (all, top) = (object.get(name), Step::Key(name.to_owned()));
             let each: Vec<(Option<Step>, &Value)> = match all.members() {
                 _ if nesting.is_one() => vec![(None, all)],
-                Some(members) => {
-                    members.iter().map(|(key, it)| (Some(Step::Key(key.clone())), it)).collect()
-                }
+                Some(members) => members
+                    .iter()
+                    .map(|(key, it)| (Some(Step::Key(key.clone())), it))
+                    .collect(),
                 None => all
                     .items()
                     .iter()
@@ -55,7 +57,10 @@ impl Value {
     /// With the mask at `paths`, and in place of whatever holds one of `secrets`.
     pub(crate) fn masked(&self, paths: &[Path], secrets: &Secrets) -> Self {
         let mut masked = self.clone();
-        masked.set_all(&[paths, &self.paths_holding(secrets)].concat(), &MASK.into());
+        masked.set_all(
+            &[paths, &self.paths_holding(secrets)].concat(),
+            &MASK.into(),
+        );
         masked
     }
 
@@ -63,7 +68,9 @@ impl Value {
     pub(crate) fn paths_holding(&self, secrets: &Secrets) -> Vec<Path> {
         self.paths_where(&|_, part| match part.bare() {
             Self::String(_) | Self::Number(_) => secrets.are_in(part.to_json().node()),
-            Self::Map(members) => members.keys().any(|key| secrets.are_in_bytes(key.as_bytes())),
+            Self::Map(members) => members
+                .keys()
+                .any(|key| secrets.are_in_bytes(key.as_bytes())),
             _ => false,
         })
     }
@@ -81,9 +88,16 @@ impl Value {
         matches: &impl Fn(&Path, &Self) -> bool,
         found: &mut Vec<Path>,
     ) {
-        let items = self.items().iter().enumerate().map(|(index, it)| (Step::Index(index), it));
-        let members =
-            self.members().into_iter().flatten().map(|(key, it)| (Step::Key(key.clone()), it));
+        let items = self
+            .items()
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (Step::Index(index), it));
+        let members = self
+            .members()
+            .into_iter()
+            .flatten()
+            .map(|(key, it)| (Step::Key(key.clone()), it));
         for (step, part) in items.chain(members) {
             path.0.push(step);
             if matches(path, part) {
@@ -110,7 +124,10 @@ impl Value {
     fn flags(&self, is_set: &impl Fn(&Self) -> bool) -> Self {
         match self.bare() {
             Self::List(items) => Self::List(items.iter().map(|it| it.flags(is_set)).collect()),
-            Self::Map(members) => members.iter().map(|(key, it)| (key, it.flags(is_set))).collect(),
+            Self::Map(members) => members
+                .iter()
+                .map(|(key, it)| (key, it.flags(is_set)))
+                .collect(),
             scalar => Self::Bool(is_set(scalar)),
         }
     }

@@ -21,7 +21,11 @@ impl Number {
 
     /// A whole one keeps all of its digits, and a fraction those that tell it from its neighbours.
     pub(super) fn of_float(float: f64) -> Option<Self> {
-        Self::read(&if float.fract() == 0.0 { format!("{float:.0}") } else { float.to_string() })
+        Self::read(&if float.fract() == 0.0 {
+            format!("{float:.0}")
+        } else {
+            float.to_string()
+        })
     }
 
     /// The float that is just this number, and that reads back as it.
@@ -53,7 +57,11 @@ impl Number {
             _ if point.abs().max(digits.len() as i64) > MAX_DIGITS => return None,
             missing @ 0.. => format!("{sign}{digits}{}", zeros(missing)),
             _ if point <= 0 => format!("{sign}0.{}{digits}", zeros(-point)),
-            _ => format!("{sign}{}.{}", &digits[..point as usize], &digits[point as usize..]),
+            _ => format!(
+                "{sign}{}.{}",
+                &digits[..point as usize],
+                &digits[point as usize..]
+            ),
         };
         Some(Self(text.into()))
     }

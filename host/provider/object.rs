@@ -81,7 +81,14 @@ impl Object {
 
     /// For [`Provider::upgrade`](super::Provider::upgrade), in this or a later version of the provider.
     pub fn to_stored(&self) -> StoredObject {
-        let Self { r#type, attributes, schema_version, private, identity, tainted } = self.clone();
+        let Self {
+            r#type,
+            attributes,
+            schema_version,
+            private,
+            identity,
+            tainted,
+        } = self.clone();
         StoredObject {
             r#type,
             schema_version,
@@ -111,7 +118,9 @@ impl StoredObject {
 
 impl std::fmt::Debug for StoredObject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("StoredObject").field("type", &self.r#type).finish_non_exhaustive()
+        f.debug_struct("StoredObject")
+            .field("type", &self.r#type)
+            .finish_non_exhaustive()
     }
 }
 

@@ -26,11 +26,20 @@ impl Path {
                 Some((key, after)) => (Step::Key(key.to_owned()), after),
                 None => {
                     let indexed = rest.strip_prefix('[').and_then(|it| it.split_once(']'));
-                    let end = rest.match_indices(['.', '[']).map(|(at, _)| at).find(|&at| at > 0);
+                    let end = rest
+                        .match_indices(['.', '['])
+                        .map(|(at, _)| at)
+                        .find(|&at| at > 0);
                     let (part, after) =
                         indexed.unwrap_or_else(|| rest.split_at(end.unwrap_or(rest.len())));
-                    let index = part.parse::<usize>().ok().filter(|it| it.to_string() == part);
-                    (index.map_or_else(|| Step::Key(part.to_owned()), Step::Index), after)
+                    let index = part
+                        .parse::<usize>()
+                        .ok()
+                        .filter(|it| it.to_string() == part);
+                    (
+                        index.map_or_else(|| Step::Key(part.to_owned()), Step::Index),
+                        after,
+                    )
                 }
             };
             steps.push(step);
@@ -59,7 +68,14 @@ impl fmt::Display for Step {
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(Step::to_string).collect::<Vec<_>>().join("."))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(Step::to_string)
+                .collect::<Vec<_>>()
+                .join("."),
+        )
     }
 }
 
@@ -73,11 +89,18 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { path: Path::default(), message: message.into(), help: None }
+        Self {
+            path: Path::default(),
+            message: message.into(),
+            help: None,
+        }
     }
 
     pub fn with_help(self, help: impl Into<Option<String>>) -> Self {
-        Self { help: help.into(), ..self }
+        Self {
+            help: help.into(),
+            ..self
+        }
     }
 
     pub fn in_key(mut self, key: &str) -> Self {
@@ -98,9 +121,19 @@ impl From<Error> for Problem {
 }
 
 impl From<Problem> for Error {
-    fn from(Problem { path, message, help }: Problem) -> Self {
+    fn from(
+        Problem {
+            path,
+            message,
+            help,
+        }: Problem,
+    ) -> Self {
         let error = Self::invalid(message).with_help(help);
-        if path.0.is_empty() { error } else { error.at(&format!("`{:.300}`", path.to_string())) }
+        if path.0.is_empty() {
+            error
+        } else {
+            error.at(&format!("`{:.300}`", path.to_string()))
+        }
     }
 }
 
@@ -139,7 +172,10 @@ mod tests {
     #[test]
     fn a_path_has_dots_or_brackets() {
         let key = |it: &str| Step::Key(it.to_owned());
-        assert_eq!(Path::parse("a.0.01").0, [key("a"), Step::Index(0), key("01")]);
+        assert_eq!(
+            Path::parse("a.0.01").0,
+            [key("a"), Step::Index(0), key("01")]
+        );
         assert_eq!(
             Path::parse(r#"a[0]["b.c"].d["1"]"#).0,
             [key("a"), Step::Index(0), key("b.c"), key("d"), key("1")]

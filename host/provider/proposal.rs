@@ -29,7 +29,9 @@ impl Block {
             (name, value)
         });
         let blocks = self.blocks.iter().map(|(name, it)| {
-            let all = it.block.all_proposed(it.nesting, prior.get(name), config.get(name));
+            let all = it
+                .block
+                .all_proposed(it.nesting, prior.get(name), config.get(name));
             (
                 name,
                 if it.r#type() == Type::Dynamic {
@@ -45,13 +47,18 @@ impl Block {
     fn all_proposed(&self, nesting: Nesting, prior: &Value, config: &Value) -> Value {
         match (nesting, config.bare()) {
             (Nesting::Single | Nesting::Group, _) => self.proposed(prior, config),
-            (Nesting::Map, Value::Map(members)) => {
-                members.iter().map(|(key, it)| (key, self.proposed(prior.get(key), it))).collect()
-            }
+            (Nesting::Map, Value::Map(members)) => members
+                .iter()
+                .map(|(key, it)| (key, self.proposed(prior.get(key), it)))
+                .collect(),
             (Nesting::List, Value::List(items)) => {
                 let priors = prior.items().iter().chain(std::iter::repeat(&Value::Null));
                 Value::List(
-                    items.iter().zip(priors).map(|(it, prior)| self.proposed(prior, it)).collect(),
+                    items
+                        .iter()
+                        .zip(priors)
+                        .map(|(it, prior)| self.proposed(prior, it))
+                        .collect(),
                 )
             }
             (Nesting::Set, Value::List(items)) => {
@@ -73,8 +80,10 @@ impl Block {
 
     /// Whether `prior` differs from `config` only in computed attributes that this leaves null.
     fn could_come_from(&self, prior: &Value, config: &Value) -> bool {
-        let plain =
-            self.attributes.iter().filter(|(_, it)| matches!(it.content, Content::Plain(_)));
+        let plain = self
+            .attributes
+            .iter()
+            .filter(|(_, it)| matches!(it.content, Content::Plain(_)));
         let is_filled = |name: &str| {
             self.attributes.get(name).is_some_and(|it| it.computed) && config.get(name).is_null()
         };
@@ -100,7 +109,9 @@ impl Block {
     }
 
     fn was_configured(&self, object: &Value) -> bool {
-        self.attributes.iter().any(|(name, it)| !it.computed && !object.get(name).is_null())
+        self.attributes
+            .iter()
+            .any(|(name, it)| !it.computed && !object.get(name).is_null())
             || self.nested().any(|(name, nesting, block)| {
                 objects(nesting, object.get(name)).any(|it| block.was_configured(it))
             })
@@ -128,18 +139,23 @@ impl Block {
             return Ok(());
         };
         let kept = prior.at(path).cloned();
-        let Some(parent) = above.iter().try_fold(config, Value::part_mut) else { return Ok(()) };
+        let Some(parent) = above.iter().try_fold(config, Value::part_mut) else {
+            return Ok(());
+        };
         match (parent.bare_mut(), kept) {
             (Value::Map(members), Some(kept)) => drop(members.insert(last.to_string(), kept)),
             // A key that the prior map lacks is not added; an object keeps its attributes.
             (Value::Map(members), None)
-                if prior.at(&Path(above.to_vec())).is_some_and(|it| it.members().is_some()) =>
+                if prior
+                    .at(&Path(above.to_vec()))
+                    .is_some_and(|it| it.members().is_some()) =>
             {
                 members.remove(&last.to_string());
             }
-            (parent, Some(kept)) => {
-                parent.part_mut(last).into_iter().for_each(|it| *it = kept.clone())
-            }
+            (parent, Some(kept)) => parent
+                .part_mut(last)
+                .into_iter()
+                .for_each(|it| *it = kept.clone()),
             (_, None) => {}
         }
         Ok(())
@@ -148,7 +164,10 @@ impl Block {
     /// Takes out what only the provider may set, which ignoring a block's changes has copied in.
     pub(super) fn clear_computed(&self, config: &mut Value) {
         self.visit_mut(config, &mut |block, members| {
-            let computed = block.attributes.iter().filter(|(_, it)| !it.optional && !it.required);
+            let computed = block
+                .attributes
+                .iter()
+                .filter(|(_, it)| !it.optional && !it.required);
             members.extend(computed.map(|(name, _)| (name.clone(), Value::Null)));
         });
     }
@@ -164,8 +183,9 @@ impl Block {
                 .iter()
                 .filter(|(_, it)| matches!(it.nesting, Nesting::List | Nesting::Set))
             {
-                if let Some(all @ Value::Null) =
-                    members.get_mut(name).filter(|_| nested.r#type() != Type::Dynamic)
+                if let Some(all @ Value::Null) = members
+                    .get_mut(name)
+                    .filter(|_| nested.r#type() != Type::Dynamic)
                 {
                     *all = Value::List(Vec::new());
                 }
@@ -178,11 +198,19 @@ impl Block {
         object: &mut Value,
         visit: &mut impl FnMut(&Self, &mut std::collections::BTreeMap<String, Value>),
     ) {
-        let Value::Map(members) = object.bare_mut() else { return };
+        let Value::Map(members) = object.bare_mut() else {
+            return;
+        };
         visit(self, members);
         for (name, nesting, block) in self.nested() {
-            let Some(all) = members.get_mut(name) else { continue };
-            let each = if nesting.is_one() { vec![all] } else { all.parts_mut() };
+            let Some(all) = members.get_mut(name) else {
+                continue;
+            };
+            let each = if nesting.is_one() {
+                vec![all]
+            } else {
+                all.parts_mut()
+            };
             each.into_iter().for_each(|it| block.visit_mut(it, visit));
         }
     }
@@ -191,7 +219,8 @@ impl Block {
 /// The objects that the value of a nested block or attribute holds.
 pub(super) fn objects(nesting: Nesting, all: &Value) -> impl Iterator<Item = &Value> {
     let one = Some(all).filter(|it| nesting.is_one() && it.members().is_some());
-    one.into_iter().chain(all.parts().filter(move |_| !nesting.is_one()))
+    one.into_iter()
+        .chain(all.parts().filter(move |_| !nesting.is_one()))
 }
 
 #[cfg(test)]
@@ -209,12 +238,23 @@ mod tests {
             attribute("port", Type::Number, "optional"),
             attribute("id", Type::String, "computed"),
         ];
-        Block { attributes: attributes.into(), ..Block::default() }
+        Block {
+            attributes: attributes.into(),
+            ..Block::default()
+        }
     }
 
     fn holding(nesting: Nesting) -> Block {
-        let nested = NestedBlock { nesting, block: rule(), min_items: 0, max_items: 0 };
-        Block { blocks: [("rule".to_owned(), nested)].into(), ..Block::default() }
+        let nested = NestedBlock {
+            nesting,
+            block: rule(),
+            min_items: 0,
+            max_items: 0,
+        };
+        Block {
+            blocks: [("rule".to_owned(), nested)].into(),
+            ..Block::default()
+        }
     }
 
     fn proposed(block: &Block, prior: &str, config: &str) -> String {
@@ -243,7 +283,10 @@ mod tests {
             r#"{"rule":{"k":{"id":"a","port":1}}}"#,
             r#"{"rule":{"j":{},"k":{}}}"#,
         );
-        assert_eq!(by_key, r#"{"rule":{"j":{"id":null,"port":null},"k":{"id":"a","port":null}}}"#);
+        assert_eq!(
+            by_key,
+            r#"{"rule":{"j":{"id":null,"port":null},"k":{"id":"a","port":null}}}"#
+        );
         assert_eq!(
             proposed(&holding(Nesting::Group), "null", "{}"),
             r#"{"rule":{"id":null,"port":null}}"#
@@ -258,8 +301,14 @@ mod tests {
             computed: true,
             ..plain
         };
-        let block = Block { attributes: [(name, nested)].into(), ..Block::default() };
-        assert_eq!(proposed(&block, r#"{"rule":{"id":"a","port":1}}"#, "{}"), r#"{"rule":null}"#);
+        let block = Block {
+            attributes: [(name, nested)].into(),
+            ..Block::default()
+        };
+        assert_eq!(
+            proposed(&block, r#"{"rule":{"id":"a","port":1}}"#, "{}"),
+            r#"{"rule":null}"#
+        );
         assert_eq!(
             proposed(&block, r#"{"rule":{"id":"a","port":null}}"#, "{}"),
             r#"{"rule":{"id":"a","port":null}}"#

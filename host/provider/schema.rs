@@ -14,10 +14,16 @@ pub struct Schemas {
     /// Of its own configuration.
     pub provider: Schema,
     /// By their types.
-    #[serde(rename = "resource_schemas", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(
+        rename = "resource_schemas",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
     pub resources: BTreeMap<String, Schema>,
     /// By their types.
-    #[serde(rename = "data_source_schemas", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(
+        rename = "data_source_schemas",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
     pub data_sources: BTreeMap<String, Schema>,
 }
 
@@ -137,9 +143,15 @@ impl Schemas {
     #[doc(hidden)]
     pub fn narrow_to(&mut self, name: &str) -> Result<(), Error> {
         if !self.resources.contains_key(name) && !self.data_sources.contains_key(name) {
-            let names = self.resources.keys().chain(self.data_sources.keys()).map(String::as_str);
-            return Err(Error::invalid(format!("the provider has no type `{name:.200}`"))
-                .with_help(suggest::did_you_mean(name, names)));
+            let names = self
+                .resources
+                .keys()
+                .chain(self.data_sources.keys())
+                .map(String::as_str);
+            return Err(
+                Error::invalid(format!("the provider has no type `{name:.200}`"))
+                    .with_help(suggest::did_you_mean(name, names)),
+            );
         }
         [&mut self.resources, &mut self.data_sources]
             .into_iter()
@@ -151,21 +163,35 @@ impl Schemas {
 impl Block {
     /// The type of its values.
     pub fn r#type(&self) -> Type {
-        let attributes = self.attributes.iter().map(|(name, it)| (name.clone(), it.r#type()));
+        let attributes = self
+            .attributes
+            .iter()
+            .map(|(name, it)| (name.clone(), it.r#type()));
         Type::Object(
             attributes
-                .chain(self.blocks.iter().map(|(name, it)| (name.clone(), it.r#type())))
+                .chain(
+                    self.blocks
+                        .iter()
+                        .map(|(name, it)| (name.clone(), it.r#type())),
+                )
                 .collect(),
         )
     }
 
     /// Its nested blocks and nested attributes alike.
     pub fn nested(&self) -> impl Iterator<Item = (&str, Nesting, &Self)> {
-        let attributes = self.attributes.iter().filter_map(|(name, it)| match &it.content {
-            Content::Nested(nesting, block) => Some((&**name, *nesting, block)),
-            Content::Plain(_) => None,
-        });
-        attributes.chain(self.blocks.iter().map(|(name, it)| (&**name, it.nesting, &it.block)))
+        let attributes = self
+            .attributes
+            .iter()
+            .filter_map(|(name, it)| match &it.content {
+                Content::Nested(nesting, block) => Some((&**name, *nesting, block)),
+                Content::Plain(_) => None,
+            });
+        attributes.chain(
+            self.blocks
+                .iter()
+                .map(|(name, it)| (&**name, it.nesting, &it.block)),
+        )
     }
 }
 

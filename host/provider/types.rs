@@ -47,9 +47,14 @@ impl Type {
             "list" => Self::List(inner()?),
             "set" => Self::Set(inner()?),
             "map" => Self::Map(inner()?),
-            "tuple" => {
-                Self::Tuple(parts.get(1)?.items().into_iter().map(Self::of).collect::<Option<_>>()?)
-            }
+            "tuple" => Self::Tuple(
+                parts
+                    .get(1)?
+                    .items()
+                    .into_iter()
+                    .map(Self::of)
+                    .collect::<Option<_>>()?,
+            ),
             "object" => {
                 let members = parts.get(1)?.members().into_iter();
                 Self::Object(

@@ -53,7 +53,9 @@ impl Value {
 
     /// The attribute or key `name`; null if there is none.
     pub fn get(&self, name: &str) -> &Self {
-        self.members().and_then(|it| it.get(name)).unwrap_or(&Self::Null)
+        self.members()
+            .and_then(|it| it.get(name))
+            .unwrap_or(&Self::Null)
     }
 
     /// Whether no part of it is unknown.
@@ -68,7 +70,11 @@ impl Value {
 
     /// The text, if it is a string.
     pub fn as_str(&self) -> Option<&str> {
-        if let Self::String(text) = self.bare() { Some(text) } else { None }
+        if let Self::String(text) = self.bare() {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn of(json: Node<'_>) -> Result<Self, Problem> {
@@ -91,16 +97,19 @@ impl Value {
         };
         let value = match r#type {
             Type::Dynamic if !json.is_null() => {
-                let own = json.member("type").and_then(Type::of).zip(json.member("value"));
+                let own = json
+                    .member("type")
+                    .and_then(Type::of)
+                    .zip(json.member("value"));
                 let (own, value) = own.ok_or_else(|| Problem::new("has no type"))?;
                 return Self::from_state(value, &own).map(|it| Self::Typed(own, it.into()));
             }
-            _ if json.is_list() => {
-                Self::List(each_item(json.items(), |index, it| inner(it, r#type.item(index)))?)
-            }
-            _ if json.is_object() => {
-                Self::Map(each_member(json.members(), |key, it| inner(it, r#type.member(key)))?)
-            }
+            _ if json.is_list() => Self::List(each_item(json.items(), |index, it| {
+                inner(it, r#type.item(index))
+            })?),
+            _ if json.is_object() => Self::Map(each_member(json.members(), |key, it| {
+                inner(it, r#type.member(key))
+            })?),
             _ => Self::of(json)?,
         };
         value.shaped(r#type)
@@ -133,12 +142,18 @@ impl Value {
                 Self::Bool(false)
             }
             (Self::List(items), _) => Self::List(each_item(items, |index, it| {
-                r#type.item(index).map_or(Ok(Self::Null), |r#type| it.convert(r#type))
+                r#type
+                    .item(index)
+                    .map_or(Ok(Self::Null), |r#type| it.convert(r#type))
             })?),
             (Self::Map(members), _) => {
-                let members = members.iter().map(|(key, it)| (key.nfc().collect::<String>(), it));
+                let members = members
+                    .iter()
+                    .map(|(key, it)| (key.nfc().collect::<String>(), it));
                 Self::Map(each_member(members, |key, it| {
-                    r#type.member(key).map_or(Ok(Self::Null), |r#type| it.convert(r#type))
+                    r#type
+                        .member(key)
+                        .map_or(Ok(Self::Null), |r#type| it.convert(r#type))
                 })?)
             }
             (other, _) => other.clone(),
@@ -180,7 +195,10 @@ impl Value {
             Self::String(_) => Type::String,
             Self::List(items) => Type::Tuple(items.iter().map(Self::own_type).collect()),
             Self::Map(members) => Type::Object(
-                members.iter().map(|(key, it)| (key.nfc().collect(), it.own_type())).collect(),
+                members
+                    .iter()
+                    .map(|(key, it)| (key.nfc().collect(), it.own_type()))
+                    .collect(),
             ),
             Self::Typed(r#type, _) => r#type.clone(),
         }
@@ -188,24 +206,42 @@ impl Value {
 
     /// Without the type that a dynamic value has.
     pub(crate) fn bare(&self) -> &Self {
-        if let Self::Typed(_, value) = self { value.bare() } else { self }
+        if let Self::Typed(_, value) = self {
+            value.bare()
+        } else {
+            self
+        }
     }
 
     pub(crate) fn bare_mut(&mut self) -> &mut Self {
-        if let Self::Typed(_, value) = self { value.bare_mut() } else { self }
+        if let Self::Typed(_, value) = self {
+            value.bare_mut()
+        } else {
+            self
+        }
     }
 
     pub(crate) fn members(&self) -> Option<&BTreeMap<String, Self>> {
-        if let Self::Map(members) = self.bare() { Some(members) } else { None }
+        if let Self::Map(members) = self.bare() {
+            Some(members)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn items(&self) -> &[Self] {
-        if let Self::List(items) = self.bare() { items } else { &[] }
+        if let Self::List(items) = self.bare() {
+            items
+        } else {
+            &[]
+        }
     }
 
     /// Its items or its members.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
-        self.items().iter().chain(self.members().into_iter().flat_map(BTreeMap::values))
+        self.items()
+            .iter()
+            .chain(self.members().into_iter().flat_map(BTreeMap::values))
     }
 
     pub(crate) fn parts_mut(&mut self) -> Vec<&mut Self> {
@@ -265,7 +301,11 @@ impl Value {
                 text.push('{');
                 let known = members.iter().filter(|(_, it)| *it.bare() != Self::Unknown);
                 for (index, (key, member)) in known.enumerate() {
-                    text.extend([if index == 0 { "" } else { "," }, &crate::json::quote(key), ":"]);
+                    text.extend([
+                        if index == 0 { "" } else { "," },
+                        &crate::json::quote(key),
+                        ":",
+                    ]);
                     member.write(with_types, text);
                 }
                 text.push('}');
@@ -282,7 +322,9 @@ pub(super) fn sort_set(items: &mut Vec<Value>) {
 
 pub(super) fn unknown_attribute<'a>(key: &str, names: impl Iterator<Item = &'a String>) -> Problem {
     let help = crate::suggest::did_you_mean(key, names.map(String::as_str));
-    Problem::new("there is no such attribute").with_help(help).in_key(key)
+    Problem::new("there is no such attribute")
+        .with_help(help)
+        .in_key(key)
 }
 
 impl From<&str> for Value {
@@ -293,7 +335,12 @@ impl From<&str> for Value {
 
 impl<K: Into<String>> FromIterator<(K, Value)> for Value {
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(members: I) -> Self {
-        Self::Map(members.into_iter().map(|(key, it)| (key.into(), it)).collect())
+        Self::Map(
+            members
+                .into_iter()
+                .map(|(key, it)| (key.into(), it))
+                .collect(),
+        )
     }
 }
 

@@ -15,22 +15,26 @@ const LAYER_TYPE: &str = "application/wasm";
 pub(super) fn component_in(manifest: &[u8]) -> Result<String> {
     let manifest: Value = serde_json::from_slice(manifest).unwrap_or_default();
     let layers = || manifest["layers"].as_array().into_iter().flatten();
-    let found =
-        match layers().filter(|layer| layer["mediaType"] == LAYER_TYPE).collect::<Vec<_>>()[..] {
-            [layer] => match layer["digest"].as_str().and_then(parse_digest) {
-                Some(digest) => return Ok(digest),
-                None => "a layer with no SHA-256".to_owned(),
-            },
-            [_, _, ..] => "several components".to_owned(),
-            [] => match layers().next() {
-                Some(layer) => format!("a layer of type {:.200}", layer["mediaType"].to_string()),
-                None if manifest["manifests"].is_array() => "an index of images".to_owned(),
-                None if manifest.is_null() => "something that is no manifest".to_owned(),
-                None => "no layers".to_owned(),
-            },
-        };
-    Err(failed(format!("it holds {found}, where a step has one layer of type {LAYER_TYPE}"))
-        .with_hint("publish the step with `tfbox step push`"))
+    let found = match layers()
+        .filter(|layer| layer["mediaType"] == LAYER_TYPE)
+        .collect::<Vec<_>>()[..]
+    {
+        [layer] => match layer["digest"].as_str().and_then(parse_digest) {
+            Some(digest) => return Ok(digest),
+            None => "a layer with no SHA-256".to_owned(),
+        },
+        [_, _, ..] => "several components".to_owned(),
+        [] => match layers().next() {
+            Some(layer) => format!("a layer of type {:.200}", layer["mediaType"].to_string()),
+            None if manifest["manifests"].is_array() => "an index of images".to_owned(),
+            None if manifest.is_null() => "something that is no manifest".to_owned(),
+            None => "no layers".to_owned(),
+        },
+    };
+    Err(failed(format!(
+        "it holds {found}, where a step has one layer of type {LAYER_TYPE}"
+    ))
+    .with_hint("publish the step with `tfbox step push`"))
 }
 
 /// Returns the pinned reference. Equal components get equal manifests, and so equal digests.
@@ -66,5 +70,8 @@ pub(crate) async fn push(
     Registry::new(target, reporter)?
         .push([content.into(), config.into()], manifest.into(), tag)
         .await?;
-    Ok(Reference { digest, ..target.clone() })
+    Ok(Reference {
+        digest,
+        ..target.clone()
+    })
 }

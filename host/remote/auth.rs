@@ -56,7 +56,11 @@ impl Login {
         {
             secrets.add_text(secret)?;
         }
-        Ok(Self { registry, credential, secrets: secrets.clone() })
+        Ok(Self {
+            registry,
+            credential,
+            secrets: secrets.clone(),
+        })
     }
 
     /// `complaint` follows the message.
@@ -80,8 +84,11 @@ impl Login {
         scope: &str,
     ) -> Result<HeaderValue> {
         let challenges = http_auth::parse_challenges(challenge).unwrap_or_default();
-        let offered =
-            |scheme: &str| challenges.iter().find(|it| it.scheme.eq_ignore_ascii_case(scheme));
+        let offered = |scheme: &str| {
+            challenges
+                .iter()
+                .find(|it| it.scheme.eq_ignore_ascii_case(scheme))
+        };
         if offered("bearer").or(offered("basic")).is_none() {
             return Err(failed(format!(
                 "{} asks for credentials in a way that tfbox does not know",
@@ -91,16 +98,25 @@ impl Login {
         let text = match (offered("bearer"), &self.credential) {
             (Some(bearer), _) => {
                 let parameter = |name: &str| {
-                    let found =
-                        bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
-                    found.map(|(_, value)| value.to_unescaped()).unwrap_or_default()
+                    let found = bearer
+                        .params
+                        .iter()
+                        .find(|(key, _)| key.eq_ignore_ascii_case(name));
+                    found
+                        .map(|(_, value)| value.to_unescaped())
+                        .unwrap_or_default()
                 };
-                let realm =
-                    Url::parse(&parameter("realm")).ok().filter(|it| http::may_follow(origin, it));
+                let realm = Url::parse(&parameter("realm"))
+                    .ok()
+                    .filter(|it| http::may_follow(origin, it));
                 let realm = realm.ok_or_else(|| {
                     failed(format!("{} names no token server with TLS", self.registry))
                 })?;
-                format!("Bearer {}", self.token(client, realm, &parameter("service"), scope).await?)
+                format!(
+                    "Bearer {}",
+                    self.token(client, realm, &parameter("service"), scope)
+                        .await?
+                )
             }
             (None, Ok(DockerCredential::UsernamePassword(user, password))) => {
                 let encoded = STANDARD.encode(format!("{user}:{password}"));
@@ -132,9 +148,10 @@ impl Login {
                 ];
                 client.post(realm).form(&[&wanted[..], &grant].concat())
             }
-            Ok(DockerCredential::UsernamePassword(user, password)) => {
-                client.get(realm).query(&wanted).basic_auth(user, Some(password))
-            }
+            Ok(DockerCredential::UsernamePassword(user, password)) => client
+                .get(realm)
+                .query(&wanted)
+                .basic_auth(user, Some(password)),
             Err(_) => client.get(realm).query(&wanted),
         };
         let response = http::send(request).await?;
@@ -151,7 +168,10 @@ impl Login {
             serde_json::from_slice::<Token>(&http::body(response, MAX_TOKEN_BYTES).await?).ok();
         let token = given
             .and_then(|it| {
-                it.token.into_iter().chain(it.access_token).find(|token| !token.is_empty())
+                it.token
+                    .into_iter()
+                    .chain(it.access_token)
+                    .find(|token| !token.is_empty())
             })
             .ok_or_else(|| failed("the token server sent no token"))?;
         self.secrets.add_text(&token)?;
@@ -179,7 +199,9 @@ fn look_up(registry: &str) -> Result<DockerCredential, String> {
         .and_then(Value::as_object_mut)
         .into_iter()
         .flat_map(|it| it.values_mut());
-    entries.filter_map(Value::as_object_mut).for_each(|entry| entry.retain(|_, value| value != ""));
+    entries
+        .filter_map(Value::as_object_mut)
+        .for_each(|entry| entry.retain(|_, value| value != ""));
     match docker_credential::get_credential_from_reader(
         Value::from(config).to_string().as_bytes(),
         registry,
@@ -195,6 +217,9 @@ fn look_up(registry: &str) -> Result<DockerCredential, String> {
         Err(CredentialRetrievalError::NoCredentialConfigured) => {
             Err("Docker has none for it".to_owned())
         }
-        Err(other) => Err(format!("Docker's cannot be had: {}", other.to_string().to_lowercase())),
+        Err(other) => Err(format!(
+            "Docker's cannot be had: {}",
+            other.to_string().to_lowercase()
+        )),
     }
 }

@@ -21,7 +21,10 @@ const MAX_REDIRECTS: usize = 10;
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }
 
 /// Whether what began at `origin` may go on to `next`: only loopback does without TLS.
@@ -48,8 +51,14 @@ pub(crate) fn client(origin: &Url) -> Result<Client> {
         .redirect(Policy::none())
         .connect_timeout(MAX_SILENCE)
         .timeout(MAX_TIME);
-    let builder = if is_loopback(origin) { builder.no_proxy() } else { builder };
-    builder.build().map_err(|cause| Error::system("set up HTTP", cause))
+    let builder = if is_loopback(origin) {
+        builder.no_proxy()
+    } else {
+        builder
+    };
+    builder
+        .build()
+        .map_err(|cause| Error::system("set up HTTP", cause))
 }
 
 pub(crate) async fn download(url: &Url, limit: u64) -> Result<Vec<u8>> {
@@ -64,7 +73,11 @@ pub(crate) async fn download_telling(
 ) -> Result<Vec<u8>> {
     let response = send(client(url)?.get(url.clone())).await?;
     if !response.status().is_success() {
-        return Err(failed(format!("{} answered {}", host(url), response.status())));
+        return Err(failed(format!(
+            "{} answered {}",
+            host(url),
+            response.status()
+        )));
     }
     body_telling(response, limit, progress).await
 }
@@ -86,18 +99,24 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
             .execute(request)
             .await
             .map_err(|cause| failed(format!("cannot reach {host}: {}", root_cause(cause))))?;
-        let (true, Some(next), Some(again)) =
-            (response.status().is_redirection(), location(&response), again)
-        else {
+        let (true, Some(next), Some(again)) = (
+            response.status().is_redirection(),
+            location(&response),
+            again,
+        ) else {
             return Ok(response);
         };
         request = again;
         if !may_follow(&url, &next) {
-            return Err(failed(format!("{host} redirects to an address without TLS")));
+            return Err(failed(format!(
+                "{host} redirects to an address without TLS"
+            )));
         }
         if next.origin() != url.origin() {
             if request.body().is_some() {
-                return Err(failed(format!("{host} redirects what it was sent to another server")));
+                return Err(failed(format!(
+                    "{host} redirects what it was sent to another server"
+                )));
             }
             request.headers_mut().remove(AUTHORIZATION);
         }
@@ -107,7 +126,10 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
 }
 
 pub(crate) fn location(response: &Response) -> Option<Url> {
-    response.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok()
+    response
+        .url()
+        .join(response.headers().get(LOCATION)?.to_str().ok()?)
+        .ok()
 }
 
 pub(crate) async fn body(response: Response, limit: u64) -> Result<Vec<u8>> {
@@ -126,12 +148,18 @@ async fn body_telling(
             Ok(Ok(Some(chunk))) => content.extend(chunk),
             Ok(Ok(None)) => return Ok(content),
             Ok(Err(cause)) => {
-                return Err(failed(format!("the download was cut short: {}", root_cause(cause))));
+                return Err(failed(format!(
+                    "the download was cut short: {}",
+                    root_cause(cause)
+                )));
             }
             Err(_) => return Err(failed("the server sent nothing for a minute")),
         }
     }
-    Err(failed(format!("the server sent more than {}", ByteSize(limit))))
+    Err(failed(format!(
+        "the server sent more than {}",
+        ByteSize(limit)
+    )))
 }
 
 fn root_cause(error: reqwest::Error) -> String {

@@ -46,7 +46,13 @@ impl Remote {
     pub fn is_pinned(&self) -> bool {
         matches!(
             self,
-            Self::Oci(Reference { digest: Some(_), .. }) | Self::Https { sha256: Some(_), .. }
+            Self::Oci(Reference {
+                digest: Some(_),
+                ..
+            }) | Self::Https {
+                sha256: Some(_),
+                ..
+            }
         )
     }
 
@@ -76,11 +82,16 @@ impl Remote {
             Self::Https { url, .. } => {
                 let component = http::download(url, MAX_COMPONENT_BYTES).await?;
                 if !component.starts_with(b"\0asm") {
-                    return Err(failed("what the server sends is not WebAssembly").with_hint(
-                        "give the address of the file itself, which must need no sign-in",
-                    ));
+                    return Err(
+                        failed("what the server sends is not WebAssembly").with_hint(
+                            "give the address of the file itself, which must need no sign-in",
+                        ),
+                    );
                 }
-                Self::Https { url: url.clone(), sha256: Some(store::put(&component, reporter)) }
+                Self::Https {
+                    url: url.clone(),
+                    sha256: Some(store::put(&component, reporter)),
+                }
             }
         })
     }
@@ -88,21 +99,36 @@ impl Remote {
     /// Returns the component. What is in the cache needs no network. `step` is only for messages.
     pub async fn fetch(&self, step: &str, reporter: &Reporter) -> Result<Vec<u8>> {
         let announce = |host: &str| {
-            reporter.emit(Event::StepDownloading { step: step.to_owned(), host: host.to_owned() })
+            reporter.emit(Event::StepDownloading {
+                step: step.to_owned(),
+                host: host.to_owned(),
+            })
         };
         match self {
-            Self::Https { url, sha256: Some(wanted) } => {
+            Self::Https {
+                url,
+                sha256: Some(wanted),
+            } => {
                 let download = async {
                     announce(url.authority());
                     http::download(url, MAX_COMPONENT_BYTES).await
                 };
                 verified(wanted, download, reporter).await
             }
-            Self::Oci(reference @ Reference { digest: Some(wanted), .. }) => {
+            Self::Oci(
+                reference @ Reference {
+                    digest: Some(wanted),
+                    ..
+                },
+            ) => {
                 // Both downloads share one login, and what is in the cache needs none.
                 let mut opened = None;
-                let manifest =
-                    async { opened.insert(Registry::new(reference, reporter)?).manifest().await };
+                let manifest = async {
+                    opened
+                        .insert(Registry::new(reference, reporter)?)
+                        .manifest()
+                        .await
+                };
                 let layer = artifact::component_in(&verified(wanted, manifest, reporter).await?)?;
                 let download = async {
                     announce(&reference.registry);
@@ -120,8 +146,10 @@ impl Remote {
                         self.pin()
                     ),
                 };
-                Err(failed("it is not pinned, so its code could change at any time")
-                    .with_help(help))
+                Err(
+                    failed("it is not pinned, so its code could change at any time")
+                        .with_help(help),
+                )
             }
         }
     }

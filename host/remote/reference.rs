@@ -26,17 +26,21 @@ impl Reference {
                 "must begin with a registry's host and port alone; credentials come from `docker login`",
             );
         }
-        let (rest, digest) =
-            rest.split_once('@').map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
+        let (rest, digest) = rest
+            .split_once('@')
+            .map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
         let digest = digest.map(|it| {
             super::parse_digest(it).ok_or("must end in `@sha256:` and 64 hexadecimal digits")
         });
-        let (repository, tag) =
-            rest.split_once(':').map_or((rest, None), |(name, tag)| (name, Some(tag)));
+        let (repository, tag) = rest
+            .split_once(':')
+            .map_or((rest, None), |(name, tag)| (name, Some(tag)));
         let is_name = |name: &str| {
             name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
                 && !name.contains("..")
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };
         if !repository.split('/').all(is_name)
             || repository.contains(|c: char| c.is_ascii_uppercase())
@@ -58,7 +62,10 @@ impl Reference {
 
     /// Docker Hub has three names: the one that people write, its API's, and that of its credentials.
     pub(super) fn is_docker_hub(&self) -> bool {
-        matches!(&*self.registry, "docker.io" | "index.docker.io" | "registry-1.docker.io")
+        matches!(
+            &*self.registry,
+            "docker.io" | "index.docker.io" | "registry-1.docker.io"
+        )
     }
 }
 
@@ -66,6 +73,8 @@ impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.registry, self.repository)?;
         self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
-        self.digest.iter().try_for_each(|digest| write!(f, "@sha256:{digest}"))
+        self.digest
+            .iter()
+            .try_for_each(|digest| write!(f, "@sha256:{digest}"))
     }
 }

@@ -59,7 +59,9 @@ impl<'a> Registry<'a> {
             (Some(digest), _) => format!("sha256:{digest}"),
             (None, tag) => tag.clone().unwrap_or("latest".to_owned()),
         };
-        let response = self.ask(Method::GET, &format!("manifests/{name}"), None).await?;
+        let response = self
+            .ask(Method::GET, &format!("manifests/{name}"), None)
+            .await?;
         if response.status() == StatusCode::NOT_FOUND {
             return Err(failed(format!("the registry has no manifest {name} there")).with_hint(
                 "check the address; the digest is the manifest's, which `tfbox step push` prints",
@@ -69,7 +71,9 @@ impl<'a> Registry<'a> {
     }
 
     pub async fn blob(&mut self, digest: &str, limit: u64) -> Result<Vec<u8>> {
-        let response = self.ask(Method::GET, &format!("blobs/sha256:{digest}"), None).await?;
+        let response = self
+            .ask(Method::GET, &format!("blobs/sha256:{digest}"), None)
+            .await?;
         http::body(self.accepted(response).await?, limit).await
     }
 
@@ -78,7 +82,11 @@ impl<'a> Registry<'a> {
         self.scope += ",push";
         for blob in blobs {
             let digest = format!("sha256:{}", disk::digest(&blob));
-            if self.ask(Method::HEAD, &format!("blobs/{digest}"), None).await?.status().is_success()
+            if self
+                .ask(Method::HEAD, &format!("blobs/{digest}"), None)
+                .await?
+                .status()
+                .is_success()
             {
                 continue;
             }
@@ -95,12 +103,20 @@ impl<'a> Registry<'a> {
                 .ok_or_else(|| failed("the registry names no place with TLS to upload to"))?;
             location.query_pairs_mut().append_pair("digest", &digest);
             let stored = self
-                .ask(Method::PUT, location.as_str(), Some(("application/octet-stream", blob)))
+                .ask(
+                    Method::PUT,
+                    location.as_str(),
+                    Some(("application/octet-stream", blob)),
+                )
                 .await?;
             self.accepted(stored).await?;
         }
         let stored = self
-            .ask(Method::PUT, &format!("manifests/{tag}"), Some((MANIFEST_TYPE, manifest)))
+            .ask(
+                Method::PUT,
+                &format!("manifests/{tag}"),
+                Some((MANIFEST_TYPE, manifest)),
+            )
             .await?;
         self.accepted(stored).await.map(drop)
     }
@@ -130,12 +146,18 @@ impl<'a> Registry<'a> {
         {
             return Ok(response);
         }
-        let challenges =
-            response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok());
+        let challenges = response
+            .headers()
+            .get_all(WWW_AUTHENTICATE)
+            .iter()
+            .filter_map(|it| it.to_str().ok());
         let challenge = challenges.collect::<Vec<_>>().join(", ");
         let login = Login::find(self.reference, &self.secrets).await?;
-        self.authorization =
-            Some(login.answer(&self.client, &self.base, &challenge, &self.scope).await?);
+        self.authorization = Some(
+            login
+                .answer(&self.client, &self.base, &challenge, &self.scope)
+                .await?,
+        );
         let response = self.send(&method, path, &body).await?;
         match response.status() {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
@@ -151,10 +173,18 @@ impl<'a> Registry<'a> {
         path: &str,
         body: &Option<(&str, Bytes)>,
     ) -> Result<Response> {
-        let url = self.base.join(path).map_err(|cause| failed(cause.to_string()))?;
-        let authorization =
-            self.authorization.as_ref().filter(|_| url.origin() == self.base.origin());
-        let mut request = self.client.request(method.clone(), url).header(ACCEPT, ACCEPTED);
+        let url = self
+            .base
+            .join(path)
+            .map_err(|cause| failed(cause.to_string()))?;
+        let authorization = self
+            .authorization
+            .as_ref()
+            .filter(|_| url.origin() == self.base.origin());
+        let mut request = self
+            .client
+            .request(method.clone(), url)
+            .header(ACCEPT, ACCEPTED);
         if let Some(authorization) = authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
@@ -184,5 +214,8 @@ impl<'a> Registry<'a> {
 async fn complaint(response: Response) -> String {
     let body = http::body(response, 64 << 10).await.unwrap_or_default();
     let document: Value = serde_json::from_slice(&body).unwrap_or_default();
-    document["errors"][0]["message"].as_str().map(|it| format!(": {it}")).unwrap_or_default()
+    document["errors"][0]["message"]
+        .as_str()
+        .map(|it| format!(": {it}"))
+        .unwrap_or_default()
 }

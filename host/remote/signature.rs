@@ -10,14 +10,18 @@ use crate::disk;
 /// bound to it for signing. Neither may be revoked. As in Terraform, expiry is no bar: releases
 /// outlive the keys that signed them.
 pub(crate) fn is_by(armoured_key: &str, signature: &[u8], content: &[u8]) -> bool {
-    let (Ok((key, _)), Ok(signature)) =
-        (SignedPublicKey::from_string(armoured_key), DetachedSignature::from_bytes(signature))
-    else {
+    let (Ok((key, _)), Ok(signature)) = (
+        SignedPublicKey::from_string(armoured_key),
+        DetachedSignature::from_bytes(signature),
+    ) else {
         return false;
     };
     let signs = |subkey: &&SignedPublicSubKey| {
         subkey.verify_bindings(&key.primary_key).is_ok()
-            && subkey.signatures.iter().all(|it| it.typ() == Some(SignatureType::SubkeyBinding))
+            && subkey
+                .signatures
+                .iter()
+                .all(|it| it.typ() == Some(SignatureType::SubkeyBinding))
             && subkey.signatures.iter().any(|it| it.key_flags().sign())
     };
     key.details.revocation_signatures.is_empty()

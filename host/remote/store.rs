@@ -7,7 +7,9 @@ use crate::{cache_dir, disk};
 /// An entry that is damaged counts as missing.
 pub(super) fn get(digest: &str) -> Option<Vec<u8>> {
     let path = cache_dir::open(cache_dir::DOWNLOADS).ok()?.join(digest);
-    disk::read(&path, MAX_COMPONENT_BYTES).ok().filter(|content| disk::digest(content) == digest)
+    disk::read(&path, MAX_COMPONENT_BYTES)
+        .ok()
+        .filter(|content| disk::digest(content) == digest)
 }
 
 /// Returns the digest.
@@ -17,7 +19,10 @@ pub(super) fn put(content: &[u8], reporter: &Reporter) -> String {
         disk::write_private(&dir.join(&digest), content).map_err(|cause| cause.to_string())
     });
     if let Err(cause) = kept {
-        reporter.warn("a download cannot be kept, so the next run needs the network too", cause);
+        reporter.warn(
+            "a download cannot be kept, so the next run needs the network too",
+            cause,
+        );
     }
     digest
 }

@@ -29,7 +29,10 @@ impl Repository {
     /// If the files show that a stack was deleted, [`run_all`](crate::Runtime::run_all) runs nothing
     /// until that is [excluded](Self::exclude) or [found empty](crate::Runtime::settle_deleted).
     pub fn retain_affected(&mut self, changed: &[PathBuf]) {
-        let changed: Vec<_> = changed.iter().map(|it| disk::normalize(&self.top, it)).collect();
+        let changed: Vec<_> = changed
+            .iter()
+            .map(|it| disk::normalize(&self.top, it))
+            .collect();
         self.deleted = deleted::among(&changed, self);
         let stack_dirs: HashSet<_> = self.web.stacks.iter().map(|it| &*it.dir).collect();
         // A file belongs to the nearest stack around it, and to no directory beyond that.
@@ -59,7 +62,9 @@ impl Repository {
         );
         while let Some(index) = pending.pop() {
             pending.extend(
-                dependants[index].iter().filter(|&&it| !std::mem::replace(&mut affected[it], true)),
+                dependants[index]
+                    .iter()
+                    .filter(|&&it| !std::mem::replace(&mut affected[it], true)),
             );
         }
         self.retain(|index| affected[index]);
@@ -70,13 +75,21 @@ fn is_affected(stack: &Stack, changed: &Changed<'_>) -> bool {
     let (dir, mut code_bytes) = (&stack.dir, 0);
     let mut paths = stack.named_files();
     paths.extend(stack.secrets.iter().filter_map(|it| {
-        if let Source::File(path) = &it.source { Some(path.clone()) } else { None }
+        if let Source::File(path) = &it.source {
+            Some(path.clone())
+        } else {
+            None
+        }
     }));
     // A command's word such as `..` is no file.
     paths.retain(|it| !it.is_dir());
-    for flavor in Flavor::ALL.into_iter().filter(|&it| stack.cli.is_none_or(|cli| cli == it)) {
-        let Ok(module) =
-            stack.check_dir(dir, &mut code_bytes).and_then(|()| Module::read(dir, flavor, &[]))
+    for flavor in Flavor::ALL
+        .into_iter()
+        .filter(|&it| stack.cli.is_none_or(|cli| cli == it))
+    {
+        let Ok(module) = stack
+            .check_dir(dir, &mut code_bytes)
+            .and_then(|()| Module::read(dir, flavor, &[]))
         else {
             return true;
         };
@@ -90,13 +103,19 @@ fn is_affected(stack: &Stack, changed: &Changed<'_>) -> bool {
         );
         paths.extend(evaluated.template_endings.into_iter().map(PathBuf::from));
     }
-    let Some(read) = paths_read(stack) else { return true };
+    let Some(read) = paths_read(stack) else {
+        return true;
+    };
     // What has changed may also be a link or a submodule on the way.
     let is_on_the_way =
         |path: &PathBuf| path.ancestors().any(|above| changed.files.contains(above));
     let mut readable = stack.steps.iter().flat_map(|step| &step.grants.read);
-    paths.iter().any(|path| changed.touched.contains(&**path) || is_on_the_way(path))
-        || read.iter().any(|path| changed.above.contains(&**path) || is_on_the_way(path))
+    paths
+        .iter()
+        .any(|path| changed.touched.contains(&**path) || is_on_the_way(path))
+        || read
+            .iter()
+            .any(|path| changed.above.contains(&**path) || is_on_the_way(path))
         || readable.any(|glob| changed.files.iter().any(|file| glob.matches(file)))
 }
 
@@ -111,9 +130,9 @@ fn paths_read(stack: &Stack) -> Option<Vec<PathBuf>> {
                 paths.borrow_mut().push(path.to_owned());
             }
         }),
-        Use::File { path, .. } => {
-            stack.check_given(path).inspect(|()| paths.borrow_mut().push(path.to_owned()))
-        }
+        Use::File { path, .. } => stack
+            .check_given(path)
+            .inspect(|()| paths.borrow_mut().push(path.to_owned())),
         Use::Module(source) if source.starts_with('/') || source.contains("file:") => {
             Err(Error::invalid("it may be here"))
         }
@@ -124,5 +143,9 @@ fn paths_read(stack: &Stack) -> Option<Vec<PathBuf>> {
     };
     let surveyed = terraform::survey(&stack.dir, stack.syntax(), Vec::new(), &note).ok()?;
     let written = paths.into_inner().into_iter().chain(surveyed.mentioned);
-    Some(written.flat_map(|path| [disk::resolve(&path), path]).collect())
+    Some(
+        written
+            .flat_map(|path| [disk::resolve(&path), path])
+            .collect(),
+    )
 }

@@ -24,12 +24,19 @@ pub(super) struct Claims {
 
 impl Claims {
     pub fn new(top: &Path) -> Self {
-        Self { top: top.to_owned(), owners: Mutex::default() }
+        Self {
+            top: top.to_owned(),
+            owners: Mutex::default(),
+        }
     }
 
     /// Fails if a stack other than that in `dir` has the state.
     pub fn claim(&self, dir: &Path, location: &Location) -> Result<(), Error> {
-        let owner = self.lock().entry(location.clone()).or_insert_with(|| dir.to_owned()).clone();
+        let owner = self
+            .lock()
+            .entry(location.clone())
+            .or_insert_with(|| dir.to_owned())
+            .clone();
         let mut shared =
             outline::shared_states([(dir, location), (&*owner, location)], &self.top, |_| true);
         shared.pop_first().map_or(Ok(()), |(_, error)| Err(error))
@@ -52,15 +59,24 @@ impl Checks<'_> {
     pub async fn pass(&self, task: Task, claims: &Claims) -> Result<(), Refusal> {
         let Repository { top, deleted, .. } = self.repository;
         if let Some(deleted) = deleted.iter().find(|deleted| deleted.had_module) {
-            return Err((deleted.dir.clone(), deleted.error(top, "its resources may still exist")));
+            return Err((
+                deleted.dir.clone(),
+                deleted.error(top, "its resources may still exist"),
+            ));
         }
-        let Some(first) = self.selected().next() else { return Ok(()) };
+        let Some(first) = self.selected().next() else {
+            return Ok(());
+        };
         let blame = |error| (first.dir.clone(), error);
 
         let all = self.all_stacks().await.map_err(blame)?;
         let (mut locations, mut declared) = (HashMap::new(), Some(BTreeSet::new()));
         // What is read now must not serve the run, whose applies come later.
-        let sources = Arc::new(Sources::new(self.repository.web.clone(), &self.options.run, false));
+        let sources = Arc::new(Sources::new(
+            self.repository.web.clone(),
+            &self.options.run,
+            false,
+        ));
         for stack in &all.stacks {
             // No step is called for a stack that the command has nothing to do with.
             let is_found = self.repository.web.position(&stack.dir).is_some();
@@ -94,16 +110,23 @@ impl Checks<'_> {
         }
 
         self.require_own_states(&locations)?;
-        claims
-            .lock()
-            .extend(locations.iter().map(|(dir, location)| (location.clone(), dir.to_path_buf())));
-        declared.iter().try_for_each(|declared| self.require_declared(declared)).map_err(blame)?;
+        claims.lock().extend(
+            locations
+                .iter()
+                .map(|(dir, location)| (location.clone(), dir.to_path_buf())),
+        );
+        declared
+            .iter()
+            .try_for_each(|declared| self.require_declared(declared))
+            .map_err(blame)?;
         if self.options.plan.destroy {
             self.require_workspace().await.map_err(blame)?;
         }
         if self.options.plan.destroy && task == Task::Apply {
-            let going =
-                self.selected().map(|stack| Going { stack, location: locations.get(&*stack.dir) });
+            let going = self.selected().map(|stack| Going {
+                stack,
+                location: locations.get(&*stack.dir),
+            });
             let reporter = &Reporter::new(&(self.control_for)(&first.dir));
             let destroy = Destroy {
                 runtime: self.runtime,
@@ -126,19 +149,30 @@ impl Checks<'_> {
         let options = sources.options_in(self.options.run.workspace.as_ref());
         let control =
             (self.control_for)(&stack.dir).without(|event| !matches!(event, Event::Audit { .. }));
-        self.runtime.start(stack, &options, &control).await.ok()?.location().cloned()
+        self.runtime
+            .start(stack, &options, &control)
+            .await
+            .ok()?
+            .location()
+            .cloned()
     }
 
     fn selected(&self) -> impl Iterator<Item = &Stack> {
-        self.repository.in_order().into_iter().map(|index| &self.repository.web.stacks[index])
+        self.repository
+            .in_order()
+            .into_iter()
+            .map(|index| &self.repository.web.stacks[index])
     }
 
     /// Those that were found, and the others in their repository.
     async fn all_stacks(&self) -> Result<Discovered, Error> {
-        let Repository { top, opener, web, .. } = self.repository.clone();
+        let Repository {
+            top, opener, web, ..
+        } = self.repository.clone();
         disk::off_executor(move || {
             let mut all = discovery::neighbours(&opener, &top)?;
-            all.stacks.retain(|stack| web.position(&stack.dir).is_none());
+            all.stacks
+                .retain(|stack| web.position(&stack.dir).is_none());
             all.stacks.splice(..0, web.stacks.iter().cloned());
             Ok(all)
         })
@@ -158,8 +192,12 @@ impl Checks<'_> {
     }
 
     fn require_declared(&self, declared: &BTreeSet<String>) -> Result<(), Error> {
-        let Some((name, _)) =
-            self.options.run.vars.iter().find(|(name, _)| !declared.contains(name))
+        let Some((name, _)) = self
+            .options
+            .run
+            .vars
+            .iter()
+            .find(|(name, _)| !declared.contains(name))
         else {
             return Ok(());
         };
@@ -167,18 +205,30 @@ impl Checks<'_> {
             "--var sets `{}`, which no stack declares",
             crate::printable(name)
         ))
-        .with_help(suggest::did_you_mean(name, declared.iter().map(String::as_str))))
+        .with_help(suggest::did_you_mean(
+            name,
+            declared.iter().map(String::as_str),
+        )))
     }
 
     /// A stack that lacks the workspace has nothing to destroy. If all do, its name is wrong.
     async fn require_workspace(&self) -> Result<(), Error> {
-        let Some(name) = self.options.run.named_workspace().filter(|name| name != "default") else {
+        let Some(name) = self
+            .options
+            .run
+            .named_workspace()
+            .filter(|name| name != "default")
+        else {
             return Ok(());
         };
         for stack in Vec::from_iter(self.selected()) {
             let control = (self.control_for)(&stack.dir);
             let looking = async {
-                self.runtime.start(stack, &self.options.run, &control).await?.has_workspace().await
+                self.runtime
+                    .start(stack, &self.options.run, &control)
+                    .await?
+                    .has_workspace()
+                    .await
             };
             // One that cannot be read will fail in its turn.
             if looking.await.unwrap_or(true) {

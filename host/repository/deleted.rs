@@ -38,11 +38,15 @@ pub(super) fn among(changed: &[PathBuf], repository: &Repository) -> Vec<Deleted
     // For each directory: whether it has lost its configuration, and whether a file of its module.
     let mut losses = BTreeMap::<_, (bool, bool)>::new();
     for file in changed {
-        let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else { continue };
+        let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else {
+            continue;
+        };
         let (is_configuration, is_code) = (name == FILE, Module::loads(&name.to_string_lossy()));
         let is_searched = || {
             dir.strip_prefix(&repository.top).is_ok_and(|below| {
-                below.iter().all(|part| discovery::is_entered(&part.to_string_lossy()))
+                below
+                    .iter()
+                    .all(|part| discovery::is_entered(&part.to_string_lossy()))
             })
         };
         if (is_configuration || is_code)
@@ -89,7 +93,8 @@ impl Runtime {
             let reading = async {
                 let (opener, copy) = copy.as_ref().map_err(Error::clone)?;
                 let dir = copy.join(deleted.dir.strip_prefix(tree).unwrap_or(Path::new("")));
-                self.is_orphaned(repository, deleted, (opener, &dir), options, control).await
+                self.is_orphaned(repository, deleted, (opener, &dir), options, control)
+                    .await
             };
             let problem = match reading.await {
                 Ok(false) => continue,
@@ -130,13 +135,22 @@ impl Runtime {
             // From the copy, a relative path would lead elsewhere.
             Some(Location::File(_)) => {
                 let files = outline.local_states(&deleted.dir);
-                let holding = files.iter().map(|path| holds_resources(path, &repository.opener));
+                let holding = files
+                    .iter()
+                    .map(|path| holds_resources(path, &repository.opener));
                 holding.collect::<Result<Vec<_>>>()?.contains(&true)
             }
             Some(Location::Remote(_)) => {
-                self.start(&stack, &options, control).await?.has_any_state().await?
+                self.start(&stack, &options, control)
+                    .await?
+                    .has_any_state()
+                    .await?
             }
-            None => return Err(Error::invalid("its backend's settings do not say where it is")),
+            None => {
+                return Err(Error::invalid(
+                    "its backend's settings do not say where it is",
+                ));
+            }
         };
         if !has_state {
             return Ok(false);

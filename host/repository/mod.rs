@@ -61,7 +61,13 @@ impl Repository {
             .enumerate()
             .map(|(index, it)| index < found || it.dir.starts_with(&top))
             .collect();
-        Ok(Self { top, web: web.into(), selected, deleted: Vec::new(), opener })
+        Ok(Self {
+            top,
+            web: web.into(),
+            selected,
+            deleted: Vec::new(),
+            opener,
+        })
     }
 
     /// The selected stacks, each after all that it needs.
@@ -69,7 +75,10 @@ impl Repository {
         let levels = graph::levels(&self.web.needs);
         let member = |index: usize| Member {
             stack: self.name(index),
-            needs: self.web.needs[index].iter().map(|&it| self.name(it)).collect(),
+            needs: self.web.needs[index]
+                .iter()
+                .map(|&it| self.name(it))
+                .collect(),
             level: levels[index] + 1,
         };
         self.in_order().into_iter().map(member).collect()
@@ -77,7 +86,11 @@ impl Repository {
 
     /// Keeps the stacks at or below a path that one of `globs` matches.
     pub fn include(&mut self, globs: &[String]) -> Result<()> {
-        if globs.is_empty() { Ok(()) } else { self.retain_matching(globs, true) }
+        if globs.is_empty() {
+            Ok(())
+        } else {
+            self.retain_matching(globs, true)
+        }
     }
 
     /// Drops those. A stack that [was deleted](Self::retain_affected) can be named too.
@@ -111,13 +124,17 @@ impl Repository {
     }
 
     fn retain(&mut self, keeps: impl Fn(usize) -> bool) {
-        self.selected.iter_mut().enumerate().for_each(|(index, it)| *it &= keeps(index));
+        self.selected
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, it)| *it &= keeps(index));
     }
 
     fn in_order(&self) -> Vec<usize> {
         let levels = graph::levels(&self.web.needs);
-        let mut indices: Vec<_> =
-            (0..self.selected.len()).filter(|&it| self.selected[it]).collect();
+        let mut indices: Vec<_> = (0..self.selected.len())
+            .filter(|&it| self.selected[it])
+            .collect();
         indices.sort_by_key(|&it| (levels[it], &self.web.stacks[it].dir));
         indices
     }
@@ -129,6 +146,8 @@ impl Repository {
 
 impl fmt::Debug for Repository {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Repository").field("top", &self.top).finish_non_exhaustive()
+        f.debug_struct("Repository")
+            .field("top", &self.top)
+            .finish_non_exhaustive()
     }
 }

@@ -95,10 +95,16 @@ impl Runtime {
     ) -> Vec<Outcome> {
         let (web, mut options) = (&repository.web, options.clone());
         // Such a stack's code could change a neighbour's files between the host's checks and their use.
-        let can_meddle =
-            web.stacks.iter().filter_map(|it| it.fence.as_ref()).any(|it| it.runs_tenants_code());
-        let at_once =
-            options.at_once.unwrap_or(if can_meddle { NonZeroUsize::MIN } else { AT_ONCE });
+        let can_meddle = web
+            .stacks
+            .iter()
+            .filter_map(|it| it.fence.as_ref())
+            .any(|it| it.runs_tenants_code());
+        let at_once = options.at_once.unwrap_or(if can_meddle {
+            NonZeroUsize::MIN
+        } else {
+            AT_ONCE
+        });
         let sources = Arc::new(Sources::new(web.clone(), &options.run, at_once.get() > 1));
         options.run.sources = Some(sources.clone());
         options.run.without_state = match task {
@@ -108,7 +114,10 @@ impl Runtime {
             _ => WithoutState::Refuse,
         };
         let (dependants, is_reversed) = (graph::reversed(&web.needs), options.plan.destroy);
-        let inputs = repository.in_order().into_iter().flat_map(|it| &web.stacks[it].inputs);
+        let inputs = repository
+            .in_order()
+            .into_iter()
+            .flat_map(|it| &web.stacks[it].inputs);
         let read = inputs
             .filter(|it| !it.vars.is_empty())
             .filter_map(|it| web.position(it.stack()?))
@@ -127,8 +136,12 @@ impl Runtime {
         });
 
         let control_for = |dir: &Path| all.control_for(label(&repository.top, dir), control);
-        let checks =
-            Checks { runtime: self, repository, options: &all.options, control_for: &control_for };
+        let checks = Checks {
+            runtime: self,
+            repository,
+            options: &all.options,
+            control_for: &control_for,
+        };
         if let Err((dir, error)) = checks.pass(task, &all.claims).await {
             let refused = Outcome {
                 status: Status::Failed,
@@ -136,23 +149,39 @@ impl Runtime {
                 ..Outcome::skipped(label(&repository.top, &dir))
             };
             all.overseer.ended(&refused);
-            let names = repository.in_order().into_iter().map(|index| repository.name(index));
-            let skipped: Vec<_> =
-                names.filter(|name| *name != refused.stack).map(Outcome::skipped).collect();
+            let names = repository
+                .in_order()
+                .into_iter()
+                .map(|index| repository.name(index));
+            let skipped: Vec<_> = names
+                .filter(|name| *name != refused.stack)
+                .map(Outcome::skipped)
+                .collect();
             return [refused].into_iter().chain(skipped).collect();
         }
 
         // One that is not selected is passed through, so that it still keeps the others in order.
         let work = |index: usize| {
-            let (all, name) =
-                (all.clone(), repository.selected[index].then(|| repository.name(index)));
+            let (all, name) = (
+                all.clone(),
+                repository.selected[index].then(|| repository.name(index)),
+            );
             let control = control.clone();
             Some(async move {
-                if let Some(name) = name { all.run(index, name, &control).await } else { Ok(()) }
+                if let Some(name) = name {
+                    all.run(index, name, &control).await
+                } else {
+                    Ok(())
+                }
             })
         };
-        graph::walk(if is_reversed { &dependants } else { &web.needs }, at_once, control, work)
-            .await;
+        graph::walk(
+            if is_reversed { &dependants } else { &web.needs },
+            at_once,
+            control,
+            work,
+        )
+        .await;
         let mut order = repository.in_order();
         if is_reversed {
             order.reverse();
@@ -183,7 +212,9 @@ impl<O: Overseer> All<O> {
         let reads_otherwise =
             reads_remote_state || inputs.iter().any(|input| input.stack().is_none());
         let is_pending = |input: &&InputSpec| {
-            let changing = input.stack().and_then(|dir| self.changing[web.position(dir)?].get());
+            let changing = input
+                .stack()
+                .and_then(|dir| self.changing[web.position(dir)?].get());
             changing.is_some_and(|outputs| match outputs {
                 Some(outputs) if outputs.is_empty() => false,
                 _ if input.vars.is_empty() => reads_otherwise,
@@ -191,7 +222,11 @@ impl<O: Overseer> All<O> {
                 None => true,
             })
         };
-        inputs.iter().filter(is_pending).map(|input| input.name.clone()).collect()
+        inputs
+            .iter()
+            .filter(is_pending)
+            .map(|input| input.name.clone())
+            .collect()
     }
 
     async fn run(self: &Arc<Self>, index: usize, name: String, control: &Control) -> Result<()> {
@@ -208,7 +243,8 @@ impl<O: Overseer> All<O> {
             Err(_) => Status::Failed,
         };
         (outcome.error, outcome.time) = (ended.as_ref().err().cloned(), start.elapsed());
-        self.overseer.ended(self.outcomes[index].get_or_init(|| outcome));
+        self.overseer
+            .ended(self.outcomes[index].get_or_init(|| outcome));
         ended.map(drop)
     }
 
@@ -218,15 +254,26 @@ impl<O: Overseer> All<O> {
         control: &Control,
         outcome: &mut Outcome,
     ) -> Result<Status> {
-        let (AllOptions { run: options, plan: planning, .. }, stack) =
-            (&self.options, &self.sources.web.stacks[index]);
+        let (
+            AllOptions {
+                run: options,
+                plan: planning,
+                ..
+            },
+            stack,
+        ) = (&self.options, &self.sources.web.stacks[index]);
         let workspace = options.workspace.as_ref();
         let mut run = match self.runtime.start(stack, options, control).await {
             // What it has inputs from may have been destroyed after it, or never applied.
             Err(error) if planning.destroy && *error.kind() == ErrorKind::NoState => {
                 let own = self
                     .sources
-                    .of_stack(&self.runtime, &stack.dir, workspace, &Reporter::new(control))
+                    .of_stack(
+                        &self.runtime,
+                        &stack.dir,
+                        workspace,
+                        &Reporter::new(control),
+                    )
                     .await?;
                 return own.map_or(Ok(Status::Unchanged), |_| Err(error));
             }
@@ -242,7 +289,8 @@ impl<O: Overseer> All<O> {
             return Ok(Status::Unchanged);
         } else if self.task != Task::Apply && self.read.contains(&index) && !planning.destroy {
             // While it is initialised anyway. A failure is its readers' alone.
-            self.sources.publish(index, workspace, run.peek_outputs().await);
+            self.sources
+                .publish(index, workspace, run.peek_outputs().await);
         }
         if self.task == Task::Drift {
             let plan = outcome.plan.insert(run.drift(planning).await?);
@@ -260,14 +308,21 @@ impl<O: Overseer> All<O> {
         let plan = outcome.plan.insert(planned.plan().clone());
         if self.task == Task::Plan && !planning.destroy {
             plan.pending_inputs = self.pending_inputs(index, planned.reads_remote_state());
-            let _ = self.changing[index]
-                .set(planned.changed_outputs().filter(|_| plan.pending_inputs.is_empty()));
+            let _ = self.changing[index].set(
+                planned
+                    .changed_outputs()
+                    .filter(|_| plan.pending_inputs.is_empty()),
+            );
         }
         let has_changes = plan.has_changes || !plan.pending_inputs.is_empty();
         let mut reviewed = planned.review().await?;
         outcome.review = Some(reviewed.review().clone());
         if self.task == Task::Plan {
-            return Ok(if has_changes { Status::Changes } else { Status::Unchanged });
+            return Ok(if has_changes {
+                Status::Changes
+            } else {
+                Status::Unchanged
+            });
         }
 
         reviewed.check().await?;
@@ -286,10 +341,15 @@ impl<O: Overseer> All<O> {
             ));
         }
         let outputs = outcome.outputs.insert(reviewed.apply().await?);
-        self.sources.publish(index, workspace, Ok(Some(outputs.clone())));
+        self.sources
+            .publish(index, workspace, Ok(Some(outputs.clone())));
         if has_changes {
             self.sources.forget_backends();
         }
-        Ok(if has_changes { Status::Applied } else { Status::Unchanged })
+        Ok(if has_changes {
+            Status::Applied
+        } else {
+            Status::Unchanged
+        })
     }
 }

@@ -40,8 +40,10 @@ impl Application {
         let (session, this) = (self.session.clone(), Arc::new(self));
         let (control, stack) = (&session.reporter().control, &session.launch.stack);
         if stack.unpacked.is_some() && stack.state_dir.is_none() {
-            return Err(Error::invalid("the state would be lost with the archive's directory")
-                .with_hint("give the stack a `state_dir`"));
+            return Err(
+                Error::invalid("the state would be lost with the archive's directory")
+                    .with_hint("give the stack a `state_dir`"),
+            );
         }
         this.require_no_double()?;
         session.state.begin(stack).await?;
@@ -74,7 +76,11 @@ impl Application {
         let made = graph::walk(&session.needs(), session.at_once, control, make).await;
 
         let is_whole = made.iter().all(|it| matches!(it, Some(Ok(()))));
-        let failures = removed.into_iter().chain(made).flatten().filter_map(Result::err);
+        let failures = removed
+            .into_iter()
+            .chain(made)
+            .flatten()
+            .filter_map(Result::err);
         match graph::combined(failures) {
             Some(error) if control.is_stopped() && *error.kind() == ErrorKind::Provider => {
                 Err(error.reword(ErrorKind::Stopped, str::to_owned))
@@ -100,10 +106,17 @@ impl Application {
                 created_types.insert(&*node.entry.r#type);
             }
         }
-        let is_at_risk = created_types
-            .iter()
-            .any(|r#type| state.intents.of_type(r#type).any(|id| !imported.contains(id)));
-        match state.intents.doubt(|id| imported.contains(id)).filter(|_| is_at_risk) {
+        let is_at_risk = created_types.iter().any(|r#type| {
+            state
+                .intents
+                .of_type(r#type)
+                .any(|id| !imported.contains(id))
+        });
+        match state
+            .intents
+            .doubt(|id| imported.contains(id))
+            .filter(|_| is_at_risk)
+        {
             Some(doubt) => Err(doubt.at("nothing was applied")),
             None => Ok(()),
         }
@@ -121,7 +134,10 @@ impl Application {
     }
 
     fn removes(&self, index: usize) -> bool {
-        matches!(self.intents[index].action(), Some(Action::Delete | Action::Replace))
+        matches!(
+            self.intents[index].action(),
+            Some(Action::Delete | Action::Replace)
+        )
     }
 
     async fn remove(&self, index: usize) -> Result<()> {
@@ -152,9 +168,10 @@ impl Application {
             Deed::Change { diff, config } if diff.action() != Some(Action::Delete) => {
                 self.change(index, diff, config).await?
             }
-            Deed::Adopt(object) => {
-                session.save(index, object, true).await.map(|()| object.attributes().clone())?
-            }
+            Deed::Adopt(object) => session
+                .save(index, object, true)
+                .await
+                .map(|()| object.attributes().clone())?,
             _ => {
                 let _ = self.known[index].set(Known::default());
                 return Ok(());
@@ -168,12 +185,18 @@ impl Application {
     async fn change(&self, index: usize, reviewed: &Diff, planned_for: &Value) -> Result<Value> {
         let (session, node) = (&self.session, &self.session.nodes[index]);
         let is_replaced = self.removes(index);
-        let mut diff =
-            if is_replaced { reviewed.clone().into_creation() } else { reviewed.clone() };
+        let mut diff = if is_replaced {
+            reviewed.clone().into_creation()
+        } else {
+            reviewed.clone()
+        };
         let config = session.config(node, &self.known)?;
         if config != *planned_for {
-            diff =
-                session.provider(node).await?.complete(&diff, &config, &node.entry.options).await?;
+            diff = session
+                .provider(node)
+                .await?
+                .complete(&diff, &config, &node.entry.options)
+                .await?;
         }
         // The built-in provider makes nothing but its record.
         let creates =
@@ -183,7 +206,11 @@ impl Application {
             recorded.inspect_err(|_| session.reporter().control.stop())?;
         }
         let applying = async {
-            let verb = if diff.action() == Some(Action::Create) { "create" } else { "update" };
+            let verb = if diff.action() == Some(Action::Create) {
+                "create"
+            } else {
+                "update"
+            };
             let provider = if diff.action().is_some() {
                 self.provider(node, verb).await
             } else {
@@ -191,14 +218,20 @@ impl Application {
             };
             let Applied { object, error } = match provider {
                 Ok(provider) => provider.apply(&diff).await,
-                Err(error) => Applied { object: None, error: Some(error) },
+                Err(error) => Applied {
+                    object: None,
+                    error: Some(error),
+                },
             };
             if let Some(object) = &object {
                 session.save(index, object, !is_replaced).await?;
             } else if creates && !error.as_ref().is_some_and(Error::leaves_doubt) {
                 session.state.intents.resolve(&node.entry.id)?;
             }
-            error.map_or(Ok(object.map(|it| it.attributes().clone()).unwrap_or_default()), Err)
+            error.map_or(
+                Ok(object.map(|it| it.attributes().clone()).unwrap_or_default()),
+                Err,
+            )
         };
         match diff.action() {
             Some(action) => self.announce(index, action, applying).await,
@@ -220,10 +253,16 @@ impl Application {
         action: Action,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let (reporter, address, start) =
-            (self.session.reporter(), &self.session.nodes[index].shown, Instant::now());
+        let (reporter, address, start) = (
+            self.session.reporter(),
+            &self.session.nodes[index].shown,
+            Instant::now(),
+        );
         self.statuses[index].send_replace(Some(Status::Applying));
-        reporter.emit_cleaned(Event::ResourceStarted { address: address.clone(), action });
+        reporter.emit_cleaned(Event::ResourceStarted {
+            address: address.clone(),
+            action,
+        });
         let end = work.await;
         let (succeeded, seconds) = (end.is_ok(), start.elapsed().as_secs());
         reporter.emit_cleaned(Event::ResourceFinished {

@@ -45,7 +45,13 @@ impl Resource {
                 secrets,
             ),
         };
-        session.listing.entries.iter().zip(known).map(document).collect()
+        session
+            .listing
+            .entries
+            .iter()
+            .zip(known)
+            .map(document)
+            .collect()
     }
 
     /// Such as `hashicorp:local:local_file:note`.
@@ -83,7 +89,10 @@ fn configuration(extensions: &Value) -> Vec<Path> {
 
 impl Attributes {
     pub(super) fn of(Known { value, sensitive }: &Known, secrets: &Secrets) -> Self {
-        Self { masked: value.masked(sensitive, secrets).to_json(), clear: value.to_json() }
+        Self {
+            masked: value.masked(sensitive, secrets).to_json(),
+            clear: value.to_json(),
+        }
     }
 
     /// With `(sensitive)` for each value that is a secret, or holds one.

@@ -10,8 +10,14 @@ use super::references::{self, Reference};
 pub(super) const IMPORT_ID: &str = "kusionstack.io/import-id";
 const IGNORE: &str = "tfbox/ignore-changes";
 const TIMEOUTS: &str = "tfbox/timeouts";
-const EXTENSIONS: [&str; 6] =
-    ["provider", "resourceType", "providerMeta", IMPORT_ID, IGNORE, TIMEOUTS];
+const EXTENSIONS: [&str; 6] = [
+    "provider",
+    "resourceType",
+    "providerMeta",
+    IMPORT_ID,
+    IGNORE,
+    TIMEOUTS,
+];
 
 const MAX_ID_BYTES: usize = 1000;
 
@@ -32,16 +38,23 @@ pub(super) struct Entry {
 
 impl Entry {
     pub fn read(document: &Value) -> Result<Self, Problem> {
-        only_keys(document, &["id", "type", "attributes", "dependsOn", "extensions"])?;
+        only_keys(
+            document,
+            &["id", "type", "attributes", "dependsOn", "extensions"],
+        )?;
         let id = text(document, "id")?.ok_or_else(|| Problem::new("is required").in_key("id"))?;
         if text(document, "type")?.is_some_and(|it| !it.eq_ignore_ascii_case("Terraform")) {
             return Err(
-                Problem::new("must be `Terraform`; tfbox manages no other kind").in_key("type")
+                Problem::new("must be `Terraform`; tfbox manages no other kind").in_key("type"),
             );
         }
         let attributes = object(document, "attributes")?.clone();
         let depends_on = texts(document, "dependsOn")?;
-        Ok(Self { attributes, depends_on, ..Self::of(&id, object(document, "extensions")?)? })
+        Ok(Self {
+            attributes,
+            depends_on,
+            ..Self::of(&id, object(document, "extensions")?)?
+        })
     }
 
     /// Its provider and type.
@@ -52,7 +65,10 @@ impl Entry {
     /// All that is needed to find its object, or to delete it.
     pub fn of(id: &str, extensions: &Value) -> Result<Self, Problem> {
         let is_name = |name: &str| {
-            !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "_-".contains(it))
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|it| it.is_alphanumeric() || "_-".contains(it))
         };
         let (r#type, name) = match id.split(':').collect::<Vec<_>>()[..] {
             [_, _, r#type, .., name]
@@ -82,13 +98,14 @@ impl Entry {
             }
             let provider = text(extensions, "provider")?
                 .ok_or_else(|| Problem::new("is required").in_key("provider"))?;
-            let provider =
-                provider.parse().map_err(|cause: Error| Problem::from(cause).in_key("provider"))?;
+            let provider = provider
+                .parse()
+                .map_err(|cause: Error| Problem::from(cause).in_key("provider"))?;
             let refers = |it: Reference<'_>| match it {
                 Reference::Secret(_) => Ok(()),
-                Reference::Attribute(_) => {
-                    Err(Problem::new("cannot refer to a resource, since providers start first"))
-                }
+                Reference::Attribute(_) => Err(Problem::new(
+                    "cannot refer to a resource, since providers start first",
+                )),
             };
             references::each(object(extensions, "providerMeta")?, &mut { refers })
                 .map_err(|it| it.in_key("providerMeta"))?;
@@ -96,7 +113,10 @@ impl Entry {
                 Err(Problem::new("cannot refer to a secret or a resource"))
             })
             .map_err(|it| it.in_key(IMPORT_ID))?;
-            let ignore = texts(extensions, IGNORE)?.iter().map(|it| Path::parse(it)).collect();
+            let ignore = texts(extensions, IGNORE)?
+                .iter()
+                .map(|it| Path::parse(it))
+                .collect();
             Ok(Self {
                 id: id.to_owned(),
                 name: name.to_owned(),
@@ -134,8 +154,11 @@ fn timeouts(written: &Value) -> Result<Timeouts, Problem> {
     only_keys(written, &Timeouts::NAMES)?;
     let mut timeouts = Timeouts::default();
     for (name, slot) in Timeouts::NAMES.into_iter().zip(timeouts.slots()) {
-        let parsed = text(written, name)?
-            .map(|it| humantime::parse_duration(&it).ok().filter(|it| !it.is_zero()));
+        let parsed = text(written, name)?.map(|it| {
+            humantime::parse_duration(&it)
+                .ok()
+                .filter(|it| !it.is_zero())
+        });
         *slot = parsed
             .map(|it| it.ok_or_else(|| Problem::new("expected a time such as `30m`").in_key(name)))
             .transpose()?;
@@ -147,7 +170,11 @@ pub(super) fn only_keys(object: &Value, known: &[&str]) -> Result<(), Problem> {
     if !object.is_null() && object.members().is_none() {
         return Err(Problem::new("expected an object"));
     }
-    match object.members().into_iter().flat_map(|it| it.keys()).find(|it| !known.contains(&&***it))
+    match object
+        .members()
+        .into_iter()
+        .flat_map(|it| it.keys())
+        .find(|it| !known.contains(&&***it))
     {
         Some(key) => Err(Problem::new("there is no such key")
             .with_help(suggest::one_of(key, known))
@@ -176,7 +203,9 @@ pub(super) fn text(parent: &Value, key: &str) -> Result<Option<String>, Problem>
 
 fn texts(parent: &Value, key: &str) -> Result<Vec<String>, Problem> {
     let one = |_, it: &Value| {
-        it.as_str().map(str::to_owned).ok_or_else(|| Problem::new("expected a string"))
+        it.as_str()
+            .map(str::to_owned)
+            .ok_or_else(|| Problem::new("expected a string"))
     };
     match parent.get(key) {
         all @ (Value::Null | Value::List(_)) => each_item(all.items(), one),

@@ -59,7 +59,13 @@ impl Intents {
                 suggest::some_of(&ids),
                 self.dir.display()
             );
-            Error::new(ErrorKind::MayExist { record: self.dir.clone() }, message).with_hint(REMEDY)
+            Error::new(
+                ErrorKind::MayExist {
+                    record: self.dir.clone(),
+                },
+                message,
+            )
+            .with_hint(REMEDY)
         })
     }
 
@@ -73,8 +79,11 @@ impl Intents {
 
     /// It is on the disk when this returns.
     pub async fn record(&self, entry: &Entry) -> Result<()> {
-        let creation =
-            Creation { version: VERSION, id: entry.id.clone(), r#type: entry.r#type.clone() };
+        let creation = Creation {
+            version: VERSION,
+            id: entry.id.clone(),
+            r#type: entry.r#type.clone(),
+        };
         let path = self.dir.join(file_name(&entry.id));
         let text = serde_json::to_vec(&creation).expect("every key is a string");
         disk::off_executor(move || disk::save_private(&path, &text)).await?

@@ -40,7 +40,9 @@ pub(super) enum Deed {
 impl Intent {
     /// What its provider is to do.
     pub fn action(&self) -> Option<Action> {
-        let Deed::Change { diff, .. } = &self.deed else { return None };
+        let Deed::Change { diff, .. } = &self.deed else {
+            return None;
+        };
         diff.action()
     }
 }
@@ -56,8 +58,9 @@ pub(super) async fn plan(
         let (session, known) = (session.clone(), known.clone());
         Some(async move {
             let node = &session.nodes[index];
-            let (intent, after) =
-                intend(&session, node, goal, &known).await.map_err(|it| node.entry.blame(it))?;
+            let (intent, after) = intend(&session, node, goal, &known)
+                .await
+                .map_err(|it| node.entry.blame(it))?;
             let _ = known[index].set(after);
             Ok(intent)
         })
@@ -67,9 +70,11 @@ pub(super) async fn plan(
     if control.is_stopped() {
         return Err(Error::stopped());
     }
-    if let Some(error) =
-        graph::combined(ends.iter().flatten().filter_map(|it| it.as_ref().err().cloned()))
-    {
+    if let Some(error) = graph::combined(
+        ends.iter()
+            .flatten()
+            .filter_map(|it| it.as_ref().err().cloned()),
+    ) {
         return Err(error);
     }
     let known = Arc::into_inner(known).expect("every task has ended");
@@ -133,40 +138,67 @@ async fn intend(
     if is_kept && live.is_none() {
         require_same_place(session, node)?;
     }
-    let import_id = entry.import_id.as_ref().filter(|_| node.is_listed && !is_leaving);
+    let import_id = entry
+        .import_id
+        .as_ref()
+        .filter(|_| node.is_listed && !is_leaving);
     let is_import = import_id.map_or(Ok(false), |id| must_import(node, id, live.as_ref()))?;
     if let Some(id) = import_id.filter(|_| is_import) {
-        live = provider.import(&entry.r#type, id, entry.options.timeouts.of("read")).await?;
+        live = provider
+            .import(&entry.r#type, id, entry.options.timeouts.of("read"))
+            .await?;
         if live.is_none() && goal.is_some() {
-            return Err(Error::new(ErrorKind::Provider, "there is no object with its import id"));
+            return Err(Error::new(
+                ErrorKind::Provider,
+                "there is no object with its import id",
+            ));
         }
     }
     let deed = match (goal, &live) {
         (_, Some(live)) if is_leaving && entry.import_id.is_none() => Deed::Change {
-            diff: provider.plan_delete(live, entry.options.timeouts).await?.into(),
+            diff: provider
+                .plan_delete(live, entry.options.timeouts)
+                .await?
+                .into(),
             config: Value::Null,
         },
         _ if is_leaving => Deed::Forget { heir: None },
         (Some(Goal::Apply), live) => {
             let config = session.config(node, known)?;
-            let diff = provider.plan(&entry.r#type, live.as_ref(), &config, &entry.options).await?;
+            let diff = provider
+                .plan(&entry.r#type, live.as_ref(), &config, &entry.options)
+                .await?;
             if diff.action() == Some(Action::Replace) {
                 require_same_place(session, node)?;
             }
-            Deed::Change { diff: diff.into(), config }
+            Deed::Change {
+                diff: diff.into(),
+                config,
+            }
         }
         (_, Some(live)) if is_kept => Deed::Adopt(live.clone()),
         _ => Deed::Pass,
     };
     let known = |object: &Option<Object>| {
-        node.known(&provider, object.as_ref().map_or(&Value::Null, Object::attributes))
+        node.known(
+            &provider,
+            object.as_ref().map_or(&Value::Null, Object::attributes),
+        )
     };
     let after = match &deed {
         Deed::Change { diff, .. } => node.known(&provider, diff.proposed()),
         Deed::Forget { .. } => Known::default(),
         Deed::Adopt(_) | Deed::Pass => known(&live),
     };
-    Ok((Intent { stored: known(&stored), live: known(&live), is_import, deed }, after))
+    Ok((
+        Intent {
+            stored: known(&stored),
+            live: known(&live),
+            is_import,
+            deed,
+        },
+        after,
+    ))
 }
 
 /// Returns the object as it was stored, and as it is.
@@ -175,7 +207,9 @@ async fn refresh(
     node: &Node,
     provider: &Provider,
 ) -> Result<(Option<Object>, Option<Object>)> {
-    let (Some(record), entry) = (&node.record, &node.entry) else { return Ok((None, None)) };
+    let (Some(record), entry) = (&node.record, &node.entry) else {
+        return Ok((None, None));
+    };
     let was = record.entry()?;
     if was.provider.address.short() != entry.provider.address.short() || was.r#type != entry.r#type
     {
@@ -186,14 +220,20 @@ async fn refresh(
         ))
         .with_hint("give the new resource another id; the old one is then deleted"));
     }
-    session.reporter().emit_cleaned(Event::ResourceRefreshing { address: node.shown.clone() });
+    session.reporter().emit_cleaned(Event::ResourceRefreshing {
+        address: node.shown.clone(),
+    });
     let stored = provider.upgrade(&record.object).await?;
-    let live = provider.read(&stored, entry.options.timeouts.of("read")).await?;
+    let live = provider
+        .read(&stored, entry.options.timeouts.of("read"))
+        .await?;
     Ok((Some(stored), live))
 }
 
 fn must_import(node: &Node, id: &str, live: Option<&Object>) -> Result<bool> {
-    let (Some(live), Some(record)) = (live, &node.record) else { return Ok(true) };
+    let (Some(live), Some(record)) = (live, &node.record) else {
+        return Ok(true);
+    };
     if record.entry()?.import_id.as_deref() == Some(id)
         || live.attributes().get("id").as_str() == Some(id)
     {
@@ -207,10 +247,14 @@ fn must_import(node: &Node, id: &str, live: Option<&Object>) -> Result<bool> {
 
 /// In another region its object would seem to be gone, or another would be deleted in its stead.
 pub(super) fn require_same_place(session: &Session, node: &Node) -> Result<()> {
-    let Some(Record { context: then, .. }) = &node.record else { return Ok(()) };
+    let Some(Record { context: then, .. }) = &node.record else {
+        return Ok(());
+    };
     let now = session.listing.place();
     let mut names = then.keys().chain(now.keys());
-    let Some(name) = names.find(|&it| then.get(it) != now.get(it)) else { return Ok(()) };
+    let Some(name) = names.find(|&it| then.get(it) != now.get(it)) else {
+        return Ok(());
+    };
     Err(Error::invalid(format!(
         "it would be deleted or given up under another `context.{name}` than it was applied with"
     ))

@@ -21,7 +21,11 @@ impl Runtime {
     ) -> Result<Provider> {
         let reporter = Reporter::new(control);
         let starting = async {
-            Provider::start(&self.launch(stack, &BTreeMap::new(), &reporter).await?.0, source).await
+            Provider::start(
+                &self.launch(stack, &BTreeMap::new(), &reporter).await?.0,
+                source,
+            )
+            .await
         };
         reporter.clean(starting.await)
     }
@@ -54,7 +58,9 @@ impl Runtime {
             run::provider_environment(stack, &BTreeMap::new(), &BTreeMap::new())?,
             &reporter,
         );
-        reporter.clean(Provider::start(&launch, source).await).map(|it| it.schemas().clone())
+        reporter
+            .clean(Provider::start(&launch, source).await)
+            .map(|it| it.schemas().clone())
     }
 
     /// Reads a data source. Both the provider's `config` and `arguments` may have `$tfbox_secret.NAME`.
@@ -70,9 +76,14 @@ impl Runtime {
         let reporter = Reporter::new(control);
         let reading = async {
             let (provider, declared) = self.configure(stack, source, config, &reporter).await?;
-            let data = provider.read_data(r#type, &declared.fill(arguments)?).await?;
+            let data = provider
+                .read_data(r#type, &declared.fill(arguments)?)
+                .await?;
             Ok(Attributes::of(
-                &Known { value: data.value, sensitive: data.sensitive },
+                &Known {
+                    value: data.value,
+                    sensitive: data.sensitive,
+                },
                 &reporter.secrets,
             ))
         };
@@ -101,9 +112,14 @@ impl Runtime {
     ) -> Result<(Launch, Declared)> {
         let secrets = run::fetch_secrets(stack, reporter).await?;
         // The operator's go only where the policy sends them.
-        let own = stack.secrets.iter().filter(|it| it.is_request || stack.fence.is_none());
-        let declared =
-            Declared(own.map(|it| (it.name.clone(), secrets[&it.name].clone())).collect());
+        let own = stack
+            .secrets
+            .iter()
+            .filter(|it| it.is_request || stack.fence.is_none());
+        let declared = Declared(
+            own.map(|it| (it.name.clone(), secrets[&it.name].clone()))
+                .collect(),
+        );
         let mut variables = BTreeMap::new();
         for (name, written) in context {
             stack

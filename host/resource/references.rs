@@ -57,9 +57,9 @@ fn fill_within(
             .or(text.strip_prefix("$tfbox_secret.").map(Reference::Secret))
     });
     match (value, reference) {
-        (_, Some(reference)) => {
-            Some(resolve(reference)?).filter(|it| depth(it) <= levels).ok_or_else(too_deep)
-        }
+        (_, Some(reference)) => Some(resolve(reference)?)
+            .filter(|it| depth(it) <= levels)
+            .ok_or_else(too_deep),
         (Value::List(items), _) => {
             each_item(items, |_, it| fill_within(it, below, resolve)).map(Value::List)
         }
@@ -102,9 +102,17 @@ impl Known {
         }
         // A key that is a number reads as an index.
         let overlaps = |it: &&Path| {
-            it.0.iter().zip(&path.0).all(|(one, other)| one.to_string() == other.to_string())
+            it.0.iter()
+                .zip(&path.0)
+                .all(|(one, other)| one.to_string() == other.to_string())
         };
-        let inner = |it: &Path| if it.0.len() > path.0.len() { it.clone() } else { path.clone() };
+        let inner = |it: &Path| {
+            if it.0.len() > path.0.len() {
+                it.clone()
+            } else {
+                path.clone()
+            }
+        };
         let secret: Vec<_> = self.sensitive.iter().filter(overlaps).map(inner).collect();
         self.value.teach(&secret, taken)?;
         Ok(part)

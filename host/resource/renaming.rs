@@ -19,8 +19,12 @@ const NO_ID: &str = "none";
 const FULL_NAMES: [&str; 2] = ["arn", "self_link"];
 
 /// Their objects are only records, of which two can be alike.
-const LOGICAL_PROVIDERS: [&str; 4] =
-    ["hashicorp/null", "hashicorp/random", "hashicorp/time", "hashicorp/tls"];
+const LOGICAL_PROVIDERS: [&str; 4] = [
+    "hashicorp/null",
+    "hashicorp/random",
+    "hashicorp/time",
+    "hashicorp/tls",
+];
 
 /// A resource that stays, or that imports its object.
 struct Holder<'a> {
@@ -43,7 +47,10 @@ pub(super) async fn spare_shared(
     let going: Vec<_> = (0..intents.len())
         .filter(|&index| is_going(&session.nodes[index], &intents[index]))
         .collect();
-    let kinds = going.iter().map(|&index| session.nodes[index].entry.kind()).collect();
+    let kinds = going
+        .iter()
+        .map(|&index| session.nodes[index].entry.kind())
+        .collect();
     let holders = holders(session, intents, &kinds).await?;
     let mut by_key = BTreeMap::<_, Vec<_>>::new();
     for holder in &holders {
@@ -53,7 +60,10 @@ pub(super) async fn spare_shared(
             .cloned()
             .or_else(|| import_id.is_none().then(|| holder.object.clone()));
         for key in BTreeSet::from_iter(import_id.map(Some).into_iter().chain([own])) {
-            by_key.entry((holder.entry.kind(), key)).or_default().push(holder);
+            by_key
+                .entry((holder.entry.kind(), key))
+                .or_default()
+                .push(holder);
         }
     }
 
@@ -66,7 +76,9 @@ pub(super) async fn spare_shared(
         };
         let mut found = None;
         for holder in Vec::from_iter(
-            keys.into_iter().filter_map(|key| by_key.get(&(node.entry.kind(), key))).flatten(),
+            keys.into_iter()
+                .filter_map(|key| by_key.get(&(node.entry.kind(), key)))
+                .flatten(),
         ) {
             if holder.entry.id != node.entry.id && holder.has_object_of(session, node, intent).await
             {
@@ -74,7 +86,17 @@ pub(super) async fn spare_shared(
                 break;
             }
         }
-        let Some(holder @ Holder { entry: heir, object, is_here, .. }) = found else { continue };
+        let Some(
+            holder @ Holder {
+                entry: heir,
+                object,
+                is_here,
+                ..
+            },
+        ) = found
+        else {
+            continue;
+        };
 
         let is_named_in_full = FULL_NAMES
             .iter()
@@ -90,15 +112,23 @@ pub(super) async fn spare_shared(
             );
             return Err(blame(Error::invalid(message).with_hint(&hint)));
         } else if intent.action() == Some(Action::Replace) {
-            let verb = if heir.import_id.is_some() { "imports" } else { "also has" };
+            let verb = if heir.import_id.is_some() {
+                "imports"
+            } else {
+                "also has"
+            };
             return Err(blame(Error::invalid(format!(
                 "replacing it would delete the object that {} {verb}",
                 heir.id
             ))));
         }
         require_same_place(session, node).map_err(blame)?;
-        (intents[index].deed, after[index]) =
-            (Deed::Forget { heir: Some(heir.address()) }, Known::default());
+        (intents[index].deed, after[index]) = (
+            Deed::Forget {
+                heir: Some(heir.address()),
+            },
+            Known::default(),
+        );
     }
     Ok(())
 }
@@ -118,8 +148,10 @@ async fn holders<'a>(
         let entry = match (&entry.import_id, &node.record) {
             // A delete has not imported it, and its `id` need not be its import id.
             (Some(id), None) if object.is_null() => {
-                let (provider, timeout) =
-                    (session.provider(node).await?, entry.options.timeouts.of("read"));
+                let (provider, timeout) = (
+                    session.provider(node).await?,
+                    entry.options.timeouts.of("read"),
+                );
                 let found = provider.import(&entry.r#type, id, timeout).await;
                 let found = found.map_err(|it| entry.blame(it))?;
                 object = found.map_or(Value::Null, |it| it.attributes().clone());
@@ -131,10 +163,19 @@ async fn holders<'a>(
             }
             (None, _) => continue,
         };
-        holders.push(Holder { entry, object, record: None, is_here: true });
+        holders.push(Holder {
+            entry,
+            object,
+            record: None,
+            is_here: true,
+        });
     }
     let here = session.listing.place();
-    for record in if kinds.is_empty() { &[][..] } else { &session.of_other_specs } {
+    for record in if kinds.is_empty() {
+        &[][..]
+    } else {
+        &session.of_other_specs
+    } {
         let entry = record.entry().map_err(|error| error.at(&record.id))?;
         if kinds.contains(&entry.kind()) {
             let object = Value::from_json(&record.object.attributes)?;
@@ -169,7 +210,10 @@ impl Holder<'_> {
         }
         agree(live, &self.object)
             || agree(&intent.stored.value, &self.object)
-            || self.refreshed(session).await.is_some_and(|now| agree(live, &now))
+            || self
+                .refreshed(session)
+                .await
+                .is_some_and(|now| agree(live, &now))
     }
 
     /// Whether its provider looks where that of `node` does.
@@ -179,8 +223,10 @@ impl Holder<'_> {
 
     /// One of another spec as it is now, if this run has a provider that can tell.
     async fn refreshed(&self, session: &Session) -> Option<Value> {
-        let (record, provider) =
-            (self.record.filter(|_| self.is_here)?, session.started_provider(&self.entry)?);
+        let (record, provider) = (
+            self.record.filter(|_| self.is_here)?,
+            session.started_provider(&self.entry)?,
+        );
         let stored = provider.upgrade(&record.object).await.ok()?;
         Some(
             provider
@@ -200,7 +246,10 @@ fn is_going(node: &Node, intent: &Intent) -> bool {
 }
 
 fn name(object: &Value) -> Option<&Value> {
-    let mut names = ["id"].into_iter().chain(FULL_NAMES).map(|key| object.get(key));
+    let mut names = ["id"]
+        .into_iter()
+        .chain(FULL_NAMES)
+        .map(|key| object.get(key));
     names.find(|name| !name.is_null() && name.as_str() != Some(NO_ID))
 }
 
@@ -215,15 +264,24 @@ fn is_alike(block: &Block, ours: &Value, theirs: &Value, is_beside: bool) -> boo
     if let Some((one, other)) = FULL_NAMES.into_iter().find_map(both) {
         return one == other;
     }
-    let telling =
-        block.attributes.iter().filter(|(_, attribute)| attribute.required || attribute.computed);
-    is_beside && telling.filter_map(|(key, _)| both(key)).all(|(one, other)| one == other)
+    let telling = block
+        .attributes
+        .iter()
+        .filter(|(_, attribute)| attribute.required || attribute.computed);
+    is_beside
+        && telling
+            .filter_map(|(key, _)| both(key))
+            .all(|(one, other)| one == other)
 }
 
 /// For an imported object with no name. An import id is made of the attributes that tell objects
 /// apart, which do not drift. An import leaves null what only the configuration knows.
 fn is_same(live: &Value, imported: &Value, import_id: &str) -> bool {
-    let pairs = live.members().into_iter().flatten().map(|(name, it)| (it, imported.get(name)));
+    let pairs = live
+        .members()
+        .into_iter()
+        .flatten()
+        .map(|(name, it)| (it, imported.get(name)));
     let known = Vec::from_iter(pairs.filter(|(ours, theirs)| !ours.is_null() && !theirs.is_null()));
     let mut shared: Vec<_> = known
         .iter()
@@ -238,8 +296,10 @@ fn is_same(live: &Value, imported: &Value, import_id: &str) -> bool {
 /// Whether `text` is some of `parts`, with a separator between each two. The longest come first.
 fn is_made_of(mut text: &str, parts: &[&str]) -> bool {
     loop {
-        let mut rests =
-            parts.iter().filter(|part| !part.is_empty()).filter_map(|part| text.strip_prefix(part));
+        let mut rests = parts
+            .iter()
+            .filter(|part| !part.is_empty())
+            .filter_map(|part| text.strip_prefix(part));
         match rests.find(|rest| rest.is_empty() || rest.starts_with(['/', ':', ';', ',', '|', '_']))
         {
             Some("") => return true,
@@ -267,7 +327,11 @@ mod tests {
             (r#"{"parent":null,"name":"a","force":null}"#, "a", false),
             ("null", "c", false),
         ] {
-            assert_eq!(is_same(&live, &value(imported), import_id), expected, "{imported}");
+            assert_eq!(
+                is_same(&live, &value(imported), import_id),
+                expected,
+                "{imported}"
+            );
         }
     }
 }

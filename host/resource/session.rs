@@ -58,24 +58,39 @@ impl Session {
         listing: Arc<Listing>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        for (entry, fence) in listing.entries.iter().zip(stack.module_fence().into_iter().cycle()) {
-            fence.check_provider(&entry.provider.address).map_err(|it| entry.blame(it))?;
+        for (entry, fence) in listing
+            .entries
+            .iter()
+            .zip(stack.module_fence().into_iter().cycle())
+        {
+            fence
+                .check_provider(&entry.provider.address)
+                .map_err(|it| entry.blame(it))?;
         }
         let (lock, owned) = (stack.lock()?, stack.clone());
         let (state, records) = disk::off_executor(move || State::open(&owned)).await??;
-        let (launch, declared) = runtime.launch(stack, &listing.environment, reporter).await?;
+        let (launch, declared) = runtime
+            .launch(stack, &listing.environment, reporter)
+            .await?;
 
         if let Some(doubt) = state.intents.doubt(|_| false) {
             reporter.warn(doubt.to_string(), doubt.help().map(str::to_owned));
         }
 
-        let mut listed: Vec<_> = listing.entries.iter().map(|it| (it.clone(), None)).collect();
+        let mut listed: Vec<_> = listing
+            .entries
+            .iter()
+            .map(|it| (it.clone(), None))
+            .collect();
         let (mut dropped, mut of_other_specs) = (Vec::new(), Vec::new());
         for record in records {
             match listing.position(&record.id) {
                 Some(index) => listed[index].1 = Some(record),
                 None if record.spec == listing.name => {
-                    dropped.push((record.entry().map_err(|it| it.at(&record.id))?, Some(record)));
+                    dropped.push((
+                        record.entry().map_err(|it| it.at(&record.id))?,
+                        Some(record),
+                    ));
                 }
                 None => of_other_specs.push(record),
             }
@@ -87,7 +102,12 @@ impl Session {
             entry,
             record,
         };
-        let nodes: Vec<_> = listed.into_iter().chain(dropped).enumerate().map(node).collect();
+        let nodes: Vec<_> = listed
+            .into_iter()
+            .chain(dropped)
+            .enumerate()
+            .map(node)
+            .collect();
         for node in &nodes {
             for value in node.record.iter().flat_map(|it| &it.secrets) {
                 node.secrets.add_marked(value.node())?;
@@ -95,14 +115,19 @@ impl Session {
                 let _ = reporter.secrets.add_marked(value.node());
             }
         }
-        let providers: BTreeMap<_, _> =
-            nodes.iter().map(|it| (it.provider_key(), OnceCell::new())).collect();
+        let providers: BTreeMap<_, _> = nodes
+            .iter()
+            .map(|it| (it.provider_key(), OnceCell::new()))
+            .collect();
         if providers.len() > MAX_PROVIDERS {
             return Err(Error::invalid(
                 "the resources have more than 100 providers and configurations of them",
             ));
         }
-        let (at_once, pool) = (const { NonZeroUsize::new(10).unwrap() }, runtime.pool.clone());
+        let (at_once, pool) = (
+            const { NonZeroUsize::new(10).unwrap() },
+            runtime.pool.clone(),
+        );
         Ok(Self {
             listing,
             nodes,
@@ -131,8 +156,12 @@ impl Session {
 
     /// The same, as it was when each was saved. Saves of different ages may contradict each other.
     pub fn stored_needs(&self) -> Vec<Vec<usize>> {
-        let index: HashMap<_, _> =
-            self.nodes.iter().enumerate().map(|(index, it)| (&it.entry.id, index)).collect();
+        let index: HashMap<_, _> = self
+            .nodes
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (&it.entry.id, index))
+            .collect();
         let of = |node: &Node| {
             node.record
                 .iter()
@@ -155,13 +184,22 @@ impl Session {
 
     /// One that can be stopped with no harm to other resources.
     pub async fn own_provider(&self, node: &Node) -> Result<Provider> {
-        let config = self.declared.fill(node.entry.provider_config()).map_err(Error::from);
+        let config = self
+            .declared
+            .fill(node.entry.provider_config())
+            .map_err(Error::from);
         let configuring = async {
             Provider::configured(&self.launch, &node.entry.provider, &config?, &self.pool).await
         };
-        configuring.await.map(|it| it.knowing(&node.secrets)).map_err(|error| {
-            error.at(&format!("the provider {}", node.entry.provider.address.short()))
-        })
+        configuring
+            .await
+            .map(|it| it.knowing(&node.secrets))
+            .map_err(|error| {
+                error.at(&format!(
+                    "the provider {}",
+                    node.entry.provider.address.short()
+                ))
+            })
     }
 
     /// A started one with the configuration of `entry`, which need not be among the nodes.
@@ -186,7 +224,9 @@ impl Session {
                 Reference::Attribute(text) => {
                     let (index, path) = self.listing.target(text)?;
                     let (target, id) = (
-                        known[index].get().expect("it comes after all that it needs"),
+                        known[index]
+                            .get()
+                            .expect("it comes after all that it needs"),
                         &self.nodes[index].entry.id,
                     );
                     match target.part(id, &path, &node.secrets)? {
@@ -211,10 +251,13 @@ impl Session {
 
     /// Makes the secrets that it names its own, also where it is only read or imported.
     pub fn note_secrets(&self, node: &Node) -> Result<()> {
-        Ok(references::each(&node.entry.attributes, &mut |reference| match reference {
-            Reference::Secret(name) => self.declared.get(name, &node.secrets).map(drop),
-            Reference::Attribute(_) => Ok(()),
-        })?)
+        Ok(references::each(
+            &node.entry.attributes,
+            &mut |reference| match reference {
+                Reference::Secret(name) => self.declared.get(name, &node.secrets).map(drop),
+                Reference::Attribute(_) => Ok(()),
+            },
+        )?)
     }
 
     /// The apply fills in every reference again.
@@ -226,7 +269,10 @@ impl Session {
     pub async fn save(&self, index: usize, object: &Object, is_unchanged: bool) -> Result<()> {
         let node = &self.nodes[index];
         let needs = match (self.listing.needs.get(index), &node.record) {
-            (Some(needs), _) => needs.iter().map(|&it| self.nodes[it].entry.id.clone()).collect(),
+            (Some(needs), _) => needs
+                .iter()
+                .map(|&it| self.nodes[it].entry.id.clone())
+                .collect(),
             (None, record) => record.iter().flat_map(|it| it.needs.clone()).collect(),
         };
         let (value, entry) = (object.attributes(), &node.entry);
@@ -252,7 +298,10 @@ impl Session {
             return Ok(());
         }
         // Whatever was begun after this could be lost too.
-        self.state.save(record).await.inspect_err(|_| self.reporter().control.stop())
+        self.state
+            .save(record)
+            .await
+            .inspect_err(|_| self.reporter().control.stop())
     }
 }
 
@@ -260,12 +309,20 @@ impl Node {
     /// `value`, with what its schema calls sensitive and what holds one of its secrets.
     pub fn known(&self, provider: &Provider, value: &Value) -> Known {
         let schema = provider.schemas().resources.get(&self.entry.r#type);
-        let mut sensitive = schema.map(|it| it.block.sensitive_paths(value)).unwrap_or_default();
+        let mut sensitive = schema
+            .map(|it| it.block.sensitive_paths(value))
+            .unwrap_or_default();
         sensitive.extend(value.paths_holding(&self.secrets));
-        Known { value: value.clone(), sensitive }
+        Known {
+            value: value.clone(),
+            sensitive,
+        }
     }
 
     fn provider_key(&self) -> (Source, Value) {
-        (self.entry.provider.clone(), self.entry.provider_config().clone())
+        (
+            self.entry.provider.clone(),
+            self.entry.provider_config().clone(),
+        )
     }
 }

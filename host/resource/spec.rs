@@ -43,7 +43,9 @@ impl Spec {
     /// leaves those of other names alone.
     pub fn new(name: &str, document: &Value) -> Result<Self> {
         let listing = Listing::read(name, document).map_err(|mut error| {
-            error.texts().for_each(|text| *text = crate::printable(text));
+            error
+                .texts()
+                .for_each(|text| *text = crate::printable(text));
             error.at(name)
         });
         listing.map(|it| Self(it.into()))
@@ -60,10 +62,15 @@ impl Value {
             .iter()
             .try_for_each(|fence| fence.check_size_of(&stack.dir.join(path)).map(drop))?;
         let mut text = disk::read_text(&stack.dir, &name)?;
-        if !path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")) {
+        if !path
+            .extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("json"))
+        {
             text = yaml::to_json(&name, &text).map_err(Error::invalid)?;
         }
-        Json::parse(&text).and_then(|it| Self::from_json(&it)).map_err(|error| error.at(&name))
+        Json::parse(&text)
+            .and_then(|it| Self::from_json(&it))
+            .map_err(|error| error.at(&name))
     }
 
     /// Reads YAML, of which JSON is a part. Numbers keep every digit.
@@ -87,7 +94,10 @@ impl Listing {
         }
         if document.get("secretStore").parts().any(|it| !it.is_null()) {
             let help = "declare secrets in tfbox.toml, and write `$tfbox_secret.NAME`".to_owned();
-            return Err(Problem::new("is not read").with_help(help).in_key("secretStore").into());
+            return Err(Problem::new("is not read")
+                .with_help(help)
+                .in_key("secretStore")
+                .into());
         }
         let environment =
             environment(entry::object(document, "context")?).map_err(|it| it.in_key("context"))?;
@@ -109,9 +119,9 @@ impl Listing {
                 return Err(entry.blame(Error::invalid("it is listed twice")));
             }
             if let Some(other) = addresses.insert(entry.address(), entry.id.clone()) {
-                return Err(
-                    entry.blame(Error::invalid(format!("{other} has the same type and name")))
-                );
+                return Err(entry.blame(Error::invalid(format!(
+                    "{other} has the same type and name"
+                ))));
             }
             listing.entries.push(entry);
         }
@@ -121,8 +131,14 @@ impl Listing {
             .map(|entry| listing.needs_of(entry).map_err(|it| entry.blame(it)));
         listing.needs = needs.collect::<Result<_>>()?;
         if let Some(cycle) = graph::cycle(&listing.needs) {
-            let ids: Vec<_> = cycle.into_iter().map(|it| &*listing.entries[it].id).collect();
-            return Err(Error::invalid(format!("these need each other: {}", ids.join(" -> "))));
+            let ids: Vec<_> = cycle
+                .into_iter()
+                .map(|it| &*listing.entries[it].id)
+                .collect();
+            return Err(Error::invalid(format!(
+                "these need each other: {}",
+                ids.join(" -> ")
+            )));
         }
         Ok(listing)
     }
@@ -152,8 +168,13 @@ impl Listing {
                 || name.ends_with("_SESSION_NAME")
                 || name.ends_with("_TOKEN_FILE")
         };
-        let plain = self.environment.iter().filter(|(name, _)| !is_of_a_login(name));
-        plain.filter_map(|(name, it)| Some((name.clone(), it.as_str()?.to_owned()))).collect()
+        let plain = self
+            .environment
+            .iter()
+            .filter(|(name, _)| !is_of_a_login(name));
+        plain
+            .filter_map(|(name, it)| Some((name.clone(), it.as_str()?.to_owned())))
+            .collect()
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
@@ -162,31 +183,42 @@ impl Listing {
 
     /// Splits `ID.PATH`, of which either part may have dots.
     pub fn target(&self, text: &str) -> Result<(usize, Path), Problem> {
-        let mut splits =
-            text.match_indices('.').take(100).map(|(at, _)| (&text[..at], &text[at + 1..]));
-        splits.find_map(|(id, path)| Some((self.position(id)?, Path::parse(path)))).ok_or_else(
-            || match self.position(text) {
+        let mut splits = text
+            .match_indices('.')
+            .take(100)
+            .map(|(at, _)| (&text[..at], &text[at + 1..]));
+        splits
+            .find_map(|(id, path)| Some((self.position(id)?, Path::parse(path))))
+            .ok_or_else(|| match self.position(text) {
                 Some(_) => Problem::new("names no attribute")
                     .with_help(format!("write `$kusion_path.{text}.id`, say")),
                 None => self.unlisted(text.split('.').next().unwrap_or(text)),
-            },
-        )
+            })
     }
 
     pub fn unlisted(&self, id: &str) -> Problem {
         let id = format!("{id:.200}");
-        Problem::new(format!("{id} is not listed"))
-            .with_help(suggest::did_you_mean(&id, self.entries.iter().map(|it| &*it.id)))
+        Problem::new(format!("{id} is not listed")).with_help(suggest::did_you_mean(
+            &id,
+            self.entries.iter().map(|it| &*it.id),
+        ))
     }
 }
 
 fn environment(context: &Value) -> Result<BTreeMap<String, Value>, Problem> {
     let is_variable = |name: &&String| {
         ENVIRONMENT_PREFIXES.iter().any(|it| name.starts_with(it))
-            && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_')
+            && name
+                .bytes()
+                .all(|it| it.is_ascii_alphanumeric() || it == b'_')
     };
     let mut variables = BTreeMap::new();
-    for name in context.members().into_iter().flat_map(|it| it.keys()).filter(is_variable) {
+    for name in context
+        .members()
+        .into_iter()
+        .flat_map(|it| it.keys())
+        .filter(is_variable)
+    {
         variables.extend(entry::text(context, name)?.map(|it| (name.clone(), Value::String(it))));
     }
     Ok(variables)
@@ -194,6 +226,8 @@ fn environment(context: &Value) -> Result<BTreeMap<String, Value>, Problem> {
 
 impl fmt::Debug for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Spec").field("name", &self.0.name).finish_non_exhaustive()
+        f.debug_struct("Spec")
+            .field("name", &self.0.name)
+            .finish_non_exhaustive()
     }
 }

@@ -87,7 +87,9 @@ impl Resources {
     #[instrument(skip_all)]
     pub async fn read(self) -> Result<Vec<Resource>> {
         let session = Arc::new(self.session);
-        let (_, known) = session.reporter().clean(planning::plan(&session, None).await)?;
+        let (_, known) = session
+            .reporter()
+            .clean(planning::plan(&session, None).await)?;
         Ok(Resource::all(&session, &known))
     }
 
@@ -98,8 +100,18 @@ impl Resources {
         let reporter = session.reporter();
         let (intents, known) = reporter.clean(planning::plan(&session, Some(goal)).await)?;
         let raw = reporter.clean(summary::plan(&session, &intents, &known))?;
-        let (plan, resources) = (raw.summary(&reporter.secrets), Resource::all(&session, &known));
-        Ok(PlannedResources { reviewers, raw, plan, resources, intents, session })
+        let (plan, resources) = (
+            raw.summary(&reporter.secrets),
+            Resource::all(&session, &known),
+        );
+        Ok(PlannedResources {
+            reviewers,
+            raw,
+            plan,
+            resources,
+            intents,
+            session,
+        })
     }
 }
 
@@ -118,13 +130,30 @@ impl PlannedResources {
     /// denies the plan, or fails.
     #[instrument(skip_all)]
     pub async fn review(self) -> Result<ReviewedResources> {
-        let Self { reviewers, raw, plan, intents, session, .. } = self;
-        let elsewhere =
-            session.of_other_specs.iter().filter_map(|record| Some(record.entry().ok()?.address()));
+        let Self {
+            reviewers,
+            raw,
+            plan,
+            intents,
+            session,
+            ..
+        } = self;
+        let elsewhere = session
+            .of_other_specs
+            .iter()
+            .filter_map(|record| Some(record.entry().ok()?.address()));
         let judging = reviewers.judge(&session.launch.stack, &raw, elsewhere.collect());
-        let review = session.reporter().clean(judging.await.and_then(Review::into_approval))?;
+        let review = session
+            .reporter()
+            .clean(judging.await.and_then(Review::into_approval))?;
         let statuses = intents.iter().map(|_| watch::Sender::new(None)).collect();
-        Ok(ReviewedResources { plan, review, intents, statuses, session })
+        Ok(ReviewedResources {
+            plan,
+            review,
+            intents,
+            statuses,
+            session,
+        })
     }
 }
 
@@ -146,7 +175,9 @@ impl ReviewedResources {
             .listing
             .position(id)
             .or_else(|| self.session.nodes.iter().position(|it| it.entry.id == id));
-        Ok(Watch::of(&self.statuses[index.ok_or_else(|| self.session.listing.unlisted(id))?]))
+        Ok(Watch::of(
+            &self.statuses[index.ok_or_else(|| self.session.listing.unlisted(id))?],
+        ))
     }
 
     /// Applies the plan, saving each resource as it goes, and returns the listed ones. A failure holds
@@ -161,12 +192,19 @@ impl ReviewedResources {
                 self.0.stop();
             }
         }
-        let Self { intents, statuses, session, .. } = self;
+        let Self {
+            intents,
+            statuses,
+            session,
+            ..
+        } = self;
         let _stop = StopOnDrop(session.reporter().control.clone());
         let applying = async move {
-            let known = session
-                .reporter()
-                .clean(Application::new(session.clone(), intents, statuses).run().await)?;
+            let known = session.reporter().clean(
+                Application::new(session.clone(), intents, statuses)
+                    .run()
+                    .await,
+            )?;
             Ok(Resource::all(&session, &known))
         };
         tokio::spawn(applying.in_current_span())

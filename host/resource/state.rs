@@ -81,7 +81,13 @@ impl State {
             disk::remove(&rescued)?;
         }
         let (intents, is_begun) = (Intents::open(&dir)?, dir.join(MARKER).exists());
-        let state = Self { dir, records: stack.records.clone(), intents, is_begun, _lock };
+        let state = Self {
+            dir,
+            records: stack.records.clone(),
+            intents,
+            is_begun,
+            _lock,
+        };
 
         let (mut records, unreadable) =
             (Vec::new(), |cause| Error::file("read", &state.dir, cause));
@@ -118,8 +124,11 @@ impl State {
         let write = move || {
             // The directory itself may be new.
             let above = path.ancestors().skip(2).take(2);
-            let synced =
-                |()| above.into_iter().try_for_each(|it| std::fs::File::open(it)?.sync_all());
+            let synced = |()| {
+                above
+                    .into_iter()
+                    .try_for_each(|it| std::fs::File::open(it)?.sync_all())
+            };
             disk::write_private(&path, b"")
                 .and_then(synced)
                 .map_err(|cause| Error::file("write", &path, cause))
@@ -134,7 +143,12 @@ impl State {
         disk::off_executor(move || {
             let text = serde_json::to_vec_pretty(&record).expect("every key is a string");
             disk::write_private(&path, &text).map_err(|cause| {
-                rescue(&records, &record.id, &text, Error::file("write", &path, cause))
+                rescue(
+                    &records,
+                    &record.id,
+                    &text,
+                    Error::file("write", &path, cause),
+                )
             })
         })
         .await??;
@@ -160,9 +174,14 @@ impl State {
 /// The digest keeps apart ids that differ only in case, or in what a file's name cannot have.
 pub(super) fn file_name(id: &str) -> String {
     let name = id.rsplit(':').next().unwrap_or(id);
-    let plain =
-        name.chars().filter(|character| character.is_ascii_alphanumeric() || *character == '_');
-    format!("{}-{}.json", String::from_iter(plain.take(60)), &disk::digest(id.as_bytes())[..32])
+    let plain = name
+        .chars()
+        .filter(|character| character.is_ascii_alphanumeric() || *character == '_');
+    format!(
+        "{}-{}.json",
+        String::from_iter(plain.take(60)),
+        &disk::digest(id.as_bytes())[..32]
+    )
 }
 
 fn rescue(records: &RecordDirs, id: &str, text: &[u8], error: Error) -> Error {
@@ -175,5 +194,7 @@ fn rescue(records: &RecordDirs, id: &str, text: &[u8], error: Error) -> Error {
     };
     // Of several errors, only the first one's help is shown.
     let remedy = format!("the next run takes it from {}", rescued.display());
-    error.reword(ErrorKind::StateNotSaved { rescued }, |cause| format!("{cause}; {remedy}"))
+    error.reword(ErrorKind::StateNotSaved { rescued }, |cause| {
+        format!("{cause}; {remedy}")
+    })
 }

@@ -12,13 +12,27 @@ use crate::{Action, Error, ErrorKind, Json};
 pub(super) fn plan(session: &Session, intents: &[Intent], after: &[Known]) -> Result<RawPlan> {
     let (mut changes, mut drift, mut configured) = (Vec::new(), Vec::new(), Vec::new());
     for ((node, intent), after) in session.nodes.iter().zip(intents).zip(after) {
-        let Intent { stored, live, is_import, .. } = intent;
+        let Intent {
+            stored,
+            live,
+            is_import,
+            ..
+        } = intent;
         changes.extend(change(node, intent, after));
         if !is_import && stored.value != live.value {
-            let action = if live.value.is_null() { "delete" } else { "update" };
+            let action = if live.value.is_null() {
+                "delete"
+            } else {
+                "update"
+            };
             drift.push(resource(node, [None, None], sides(&[action], stored, live)));
         }
-        let names = node.entry.attributes.members().into_iter().flat_map(|it| it.keys());
+        let names = node
+            .entry
+            .attributes
+            .members()
+            .into_iter()
+            .flat_map(|it| it.keys());
         let expressions = Json::object(names.map(|name| (name, "{}")));
         configured.push(Json::object([
             ("address", Json::string(&node.entry.address())),
@@ -39,14 +53,21 @@ pub(super) fn plan(session: &Session, intents: &[Intent], after: &[Known]) -> Re
 
 fn change(
     node: &Node,
-    Intent { live, is_import, deed, .. }: &Intent,
+    Intent {
+        live,
+        is_import,
+        deed,
+        ..
+    }: &Intent,
     after: &Known,
 ) -> Option<Json> {
     let diff = match deed {
         Deed::Change { diff, .. } => Some(diff),
         _ => None,
     };
-    let is_tainted = diff.and_then(|it| it.prior()).is_some_and(|it| it.is_tainted());
+    let is_tainted = diff
+        .and_then(|it| it.prior())
+        .is_some_and(|it| it.is_tainted());
     let (actions, reason): (&[_], _) = match (deed, diff.and_then(|it| it.action())) {
         (Deed::Pass, _) => return None,
         (Deed::Forget { .. }, _) if live.value.is_null() => return None,
@@ -54,27 +75,39 @@ fn change(
         (_, None) => (&["no-op"], None),
         (_, Some(Action::Create)) => (&["create"], None),
         (_, Some(Action::Update)) => (&["update"], None),
-        (_, Some(Action::Delete)) => {
-            (&["delete"], (!node.is_listed).then_some("delete_because_no_resource_config"))
-        }
+        (_, Some(Action::Delete)) => (
+            &["delete"],
+            (!node.is_listed).then_some("delete_because_no_resource_config"),
+        ),
         _ if is_tainted => (&["delete", "create"], Some("replace_because_tainted")),
         _ => (&["delete", "create"], Some("replace_because_cannot_update")),
     };
     let mut members = sides(actions, live, after);
-    let paths = diff.map(|it| it.replace_paths()).filter(|it| !it.is_empty());
-    members
-        .extend(paths.map(|it| {
-            ("replace_paths", Json::list(&Vec::from_iter(it.iter().map(Path::to_json))))
-        }));
+    let paths = diff
+        .map(|it| it.replace_paths())
+        .filter(|it| !it.is_empty());
+    members.extend(paths.map(|it| {
+        (
+            "replace_paths",
+            Json::list(&Vec::from_iter(it.iter().map(Path::to_json))),
+        )
+    }));
     let import_id = node.entry.import_id.as_ref().filter(|_| *is_import);
     members.extend(import_id.map(|id| ("importing", Json::object([("id", Json::string(id))]))));
-    let heir = if let Deed::Forget { heir } = deed { heir.as_deref() } else { None };
+    let heir = if let Deed::Forget { heir } = deed {
+        heir.as_deref()
+    } else {
+        None
+    };
     Some(resource(node, [reason, heir], members))
 }
 
 fn sides(actions: &[&str], before: &Known, after: &Known) -> Vec<(&'static str, Json)> {
     vec![
-        ("actions", Json::list(&Vec::from_iter(actions.iter().map(|it| Json::string(it))))),
+        (
+            "actions",
+            Json::list(&Vec::from_iter(actions.iter().map(|it| Json::string(it)))),
+        ),
         ("before", before.value.to_json()),
         ("after", after.value.to_json()),
         ("after_unknown", after.value.unknowns()),
@@ -101,6 +134,8 @@ fn resource(
         .chain(reason.map(|it| ("action_reason", it)))
         .chain(heir.map(|address| ("next_address", address)));
     Json::object(
-        texts.map(|(key, it)| (key, Json::string(it))).chain([("change", Json::object(change))]),
+        texts
+            .map(|(key, it)| (key, Json::string(it)))
+            .chain([("change", Json::object(change))]),
     )
 }

@@ -34,7 +34,11 @@ impl Watch {
     /// Waits for the next event; `None` after the last. One who is slow to ask misses only `Applying`.
     pub async fn next(&mut self) -> Option<Status> {
         let receiver = self.0.as_mut()?;
-        let pulse = if receiver.borrow().is_some() { PULSE } else { Duration::MAX };
+        let pulse = if receiver.borrow().is_some() {
+            PULSE
+        } else {
+            Duration::MAX
+        };
         let status = match tokio::time::timeout(pulse, receiver.changed()).await {
             Ok(Err(_)) => Status::Skipped,
             _ => receiver.borrow_and_update().unwrap_or(Status::Skipped),

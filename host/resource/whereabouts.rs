@@ -17,7 +17,10 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
     let candidates = [
         (Some(home.clone()), "a run with no policy"),
         (here, "a run under a policy"),
-        (pointed, "a run under a policy, when the stack was in another place"),
+        (
+            pointed,
+            "a run under a policy, when the stack was in another place",
+        ),
     ];
     for (dir, keeper) in candidates {
         let Some(dir) = dir.filter(|dir| dir.join(RESOURCES) != stack.resource_dir) else {
@@ -25,11 +28,24 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
         };
         // A trusted run takes in by itself what was rescued to the directory that is kept apart.
         let is_rescued_to = *dir != stack.records.own && stack.records.apart.as_ref() != Some(&dir);
-        let places = [RESOURCES].into_iter().chain(is_rescued_to.then_some(RESCUED_RESOURCES));
-        if let Some(dir) = places.map(|name| dir.join(name)).find(|dir| holds_records(dir)) {
+        let places = [RESOURCES]
+            .into_iter()
+            .chain(is_rescued_to.then_some(RESCUED_RESOURCES));
+        if let Some(dir) = places
+            .map(|name| dir.join(name))
+            .find(|dir| holds_records(dir))
+        {
             let (theirs, ours) = (dir.display(), stack.resource_dir.display());
-            let otherwise = if dir.starts_with(&home) { dir.clone() } else { home.join(POINTER) };
-            let otherwise = if otherwise.exists() { otherwise } else { dir.clone() };
+            let otherwise = if dir.starts_with(&home) {
+                dir.clone()
+            } else {
+                home.join(POINTER)
+            };
+            let otherwise = if otherwise.exists() {
+                otherwise
+            } else {
+                dir.clone()
+            };
             return Err(Error::new(
                 ErrorKind::NoState,
                 format!("this run has no resource state, and {theirs} has one, from {keeper}"),
@@ -53,5 +69,8 @@ pub(super) fn leave_pointer(stack: &Stack) {
 
 /// Where a trusted run keeps the stack's resources.
 fn home(stack: &Stack) -> PathBuf {
-    stack.state_dir.clone().unwrap_or_else(|| stack.dir.join(PRIVATE_DIR))
+    stack
+        .state_dir
+        .clone()
+        .unwrap_or_else(|| stack.dir.join(PRIVATE_DIR))
 }

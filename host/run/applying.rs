@@ -15,8 +15,10 @@ impl Run {
     pub(crate) fn journal_for(&self, draft: &Draft) -> Result<Journal> {
         inputs::require_real(&self.lacks, "nothing was applied")?;
         if self.loses_state {
-            return Err(Error::invalid("the state would be lost with the archive's directory")
-                .with_hint("give the stack a backend, or a `state_dir`"));
+            return Err(
+                Error::invalid("the state would be lost with the archive's directory")
+                    .with_hint("give the stack a backend, or a `state_dir`"),
+            );
         }
         self.cli.site.require_no_rescued_state()?;
         let mut journal = Journal::read(&self.cli.site)?;
@@ -27,7 +29,11 @@ impl Run {
     /// Returns the new outputs if the CLI printed all of them.
     pub(super) async fn apply_approved(&self, approved: Approved) -> Result<Option<StateOutputs>> {
         let marks_owed = approved.draft().marks_owed.clone();
-        let Ending { mut outputs, diagnostics, .. } = self.carry_out(approved).await?;
+        let Ending {
+            mut outputs,
+            diagnostics,
+            ..
+        } = self.carry_out(approved).await?;
 
         // A mark can reach an output through a value that the plan did not know.
         let is_ours = outputs.is_err()
@@ -56,8 +62,13 @@ impl Run {
     /// Changes no resource, and returns whether it has brought the marks into the state.
     async fn apply_marks(&self, targets: &[String]) -> bool {
         let applying = async {
-            let Some(draft) = self.draft_of_marks(targets).await? else { return Ok(false) };
-            self.carry_out(self.approve(draft).await?).await?.outputs.map(|_| true)
+            let Some(draft) = self.draft_of_marks(targets).await? else {
+                return Ok(false);
+            };
+            self.carry_out(self.approve(draft).await?)
+                .await?
+                .outputs
+                .map(|_| true)
         };
         applying.await.unwrap_or(false)
     }
@@ -69,12 +80,18 @@ impl Run {
         self.stack.records.leave_pointer();
 
         let placeholders = self.reserve_state_files(raw.has_marks()).await;
-        let options =
-            ApplyOptions { unshown: &raw.remarked, journal: journal.path_while_applying() };
+        let options = ApplyOptions {
+            unshown: &raw.remarked,
+            journal: journal.path_while_applying(),
+        };
         let ending = self.cli.apply(sealed, options).await;
         drop(placeholders);
 
-        journal.end(self.workspace(), raw.keeps_a_resource(), ending.as_ref().ok());
+        journal.end(
+            self.workspace(),
+            raw.keeps_a_resource(),
+            ending.as_ref().ok(),
+        );
         // The one that stays on the disk if this fails only says that more may exist.
         let _ = journal.save();
         self.guard_state_files().await;

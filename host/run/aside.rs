@@ -22,9 +22,15 @@ impl Runtime {
         secrets: BTreeMap<String, Json>,
         reporter: &Reporter,
     ) -> Result<Aside> {
-        let stack = Stack::from_dir(dir).trusted().config(&serde_json::json!({})).open()?;
+        let stack = Stack::from_dir(dir)
+            .trusted()
+            .config(&serde_json::json!({}))
+            .open()?;
         spec.grants.secrets = secrets.keys().cloned().collect();
-        let boundary = Boundary { root: stack.dir.clone(), ..Boundary::default() };
+        let boundary = Boundary {
+            root: stack.dir.clone(),
+            ..Boundary::default()
+        };
         Ok(Aside(Steps {
             loaded: vec![Loaded::load(&self.sandbox, &stack, &spec, false, reporter).await?],
             scope: Scope {
@@ -44,14 +50,32 @@ impl Runtime {
 
 impl Aside {
     pub async fn vars(self) -> Result<Vec<Assigned>> {
-        let Steps { sandbox, scope, loaded, .. } = &self.0;
+        let Steps {
+            sandbox,
+            scope,
+            loaded,
+            ..
+        } = &self.0;
         let call = sandbox.vars(&loaded[0].step, scope, &[]);
-        Ok(self.0.settle(&loaded[0], StepKind::Vars, call, |_| Ok(())).await?.value)
+        Ok(self
+            .0
+            .settle(&loaded[0], StepKind::Vars, call, |_| Ok(()))
+            .await?
+            .value)
     }
 
     pub async fn files(self) -> Result<Vec<PendingFile>> {
-        let Steps { sandbox, scope, loaded, .. } = &self.0;
+        let Steps {
+            sandbox,
+            scope,
+            loaded,
+            ..
+        } = &self.0;
         let call = sandbox.files(&loaded[0].step, scope, &[]);
-        Ok(self.0.settle(&loaded[0], StepKind::Files, call, |()| Ok(())).await?.files)
+        Ok(self
+            .0
+            .settle(&loaded[0], StepKind::Files, call, |()| Ok(()))
+            .await?
+            .files)
     }
 }

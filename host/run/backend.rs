@@ -23,7 +23,11 @@ pub(super) struct Backend {
 
 impl Backend {
     fn new(r#type: String) -> Self {
-        Self { r#type, settings: BTreeMap::new(), imposed: None }
+        Self {
+            r#type,
+            settings: BTreeMap::new(),
+            imposed: None,
+        }
     }
 
     pub fn for_policy(&self, secrets: &Secrets) -> ChosenBackend {
@@ -53,12 +57,26 @@ pub(super) fn in_state_dir(
         && own.is_none_or(|it| it.settings.is_empty());
     let setting = |(key, name): (&str, &str)| {
         let value = Json::string(&dir.join(name).to_string_lossy());
-        (key.to_owned(), Setting { value, origin: "the state directory".to_owned(), marked: false })
+        (
+            key.to_owned(),
+            Setting {
+                value,
+                origin: "the state directory".to_owned(),
+                marked: false,
+            },
+        )
     };
-    let paths = [("path", "terraform.tfstate"), ("workspace_dir", "terraform.tfstate.d")];
+    let paths = [
+        ("path", "terraform.tfstate"),
+        ("workspace_dir", "terraform.tfstate.d"),
+    ];
     let settings = BTreeMap::from(paths.map(setting));
     let imposed = Some(settings.keys().cloned().collect());
-    is_default.then(|| Backend { r#type: "local".to_owned(), settings, imposed })
+    is_default.then(|| Backend {
+        r#type: "local".to_owned(),
+        settings,
+        imposed,
+    })
 }
 
 /// `None` leaves the module its own backend. `supplied` goes over all but the policy's steps.
@@ -67,8 +85,10 @@ pub(super) async fn choose(
     module: &Module,
     supplied: &[(String, Setting)],
 ) -> Result<Option<Backend>> {
-    let (mandatory, own) =
-        steps.of(StepKind::Backend).into_iter().partition(|it| it.spec.is_mandatory);
+    let (mandatory, own) = steps
+        .of(StepKind::Backend)
+        .into_iter()
+        .partition(|it| it.spec.is_mandatory);
     let mut chosen = call(steps, module, own, None).await?;
     match effective_type(chosen.as_ref(), module).map(str::to_owned) {
         _ if supplied.is_empty() => {}
@@ -81,9 +101,14 @@ pub(super) async fn choose(
                     &setting.value,
                 );
             }
-            chosen.get_or_insert(Backend::new(r#type)).settings.extend(supplied.to_vec());
+            chosen
+                .get_or_insert(Backend::new(r#type))
+                .settings
+                .extend(supplied.to_vec());
         }
-        None => steps.reporter.warn("there are settings for a backend, but no backend", None),
+        None => steps
+            .reporter
+            .warn("there are settings for a backend, but no backend", None),
     }
     call(steps, module, mandatory, chosen).await
 }
@@ -97,11 +122,18 @@ async fn call(
     for loaded in called {
         let r#type = effective_type(chosen.as_ref(), module);
         let settings = chosen.iter().flat_map(|backend| &backend.settings);
-        let so_far: Vec<_> =
-            settings.map(|(name, it)| it.offer(name, &steps.reporter.secrets)).collect();
-        let call = steps.sandbox.backend(&loaded.step, &steps.scope, r#type, &so_far);
-        let done = steps.settle(&loaded, StepKind::Backend, call, |_| Ok(())).await?;
-        let Some(BackendChoice { r#type, settings }) = done.value else { continue };
+        let so_far: Vec<_> = settings
+            .map(|(name, it)| it.offer(name, &steps.reporter.secrets))
+            .collect();
+        let call = steps
+            .sandbox
+            .backend(&loaded.step, &steps.scope, r#type, &so_far);
+        let done = steps
+            .settle(&loaded, StepKind::Backend, call, |_| Ok(()))
+            .await?;
+        let Some(BackendChoice { r#type, settings }) = done.value else {
+            continue;
+        };
 
         let same_type = chosen.take().filter(|earlier| earlier.r#type == r#type);
         let backend = chosen.insert(same_type.unwrap_or_else(|| Backend::new(r#type)));
@@ -118,8 +150,11 @@ async fn call(
                 &set.name,
                 &set.value,
             );
-            let setting =
-                Setting { value: set.value, origin: loaded.origin(), marked: set.has_placeholder };
+            let setting = Setting {
+                value: set.value,
+                origin: loaded.origin(),
+                marked: set.has_placeholder,
+            };
             backend.settings.insert(set.name, setting);
         }
     }
@@ -139,12 +174,17 @@ pub(super) fn effective(
     // Later ones win, and `None` stands for a value that is computed.
     let mut settings = BTreeMap::new();
     if let Some(own) = module.backend.as_ref().filter(|own| own.r#type == r#type) {
-        settings.extend(own.settings.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
+        settings.extend(
+            own.settings
+                .iter()
+                .map(|(key, value)| (key.clone(), Some(value.clone()))),
+        );
         settings.extend(own.computed.iter().map(|key| (key.clone(), None)));
     }
     for flag in ExtraFlag::all_for("init") {
-        let Some(given) =
-            flag.value.filter(|_| flag.name == "backend-config" && stack.passes_on(&flag.origin))
+        let Some(given) = flag
+            .value
+            .filter(|_| flag.name == "backend-config" && stack.passes_on(&flag.origin))
         else {
             continue;
         };
@@ -166,7 +206,10 @@ pub(super) fn effective(
             value.or_else(|| terraform::is_login(&key).then(|| Json::string("(computed)")))?;
         Some((key, value))
     });
-    Some(BackendConfig { r#type: r#type.to_owned(), settings: known.collect::<Option<_>>()? })
+    Some(BackendConfig {
+        r#type: r#type.to_owned(),
+        settings: known.collect::<Option<_>>()?,
+    })
 }
 
 /// Whether `wanted` is the backend that the CLI has recorded in `data_dir`, with another login. The
@@ -176,22 +219,33 @@ pub(super) fn has_new_login(
     wanted: &BackendConfig,
     passes_settings: bool,
 ) -> bool {
-    let Ok(recorded) = terraform::initialised_backend(data_dir) else { return false };
+    let Ok(recorded) = terraform::initialised_backend(data_dir) else {
+        return false;
+    };
     let differs = |key: &String| {
         let [ours, theirs] =
             [wanted, &recorded].map(|backend| backend.settings.get(key).map(Json::to_text));
         ours != theirs
     };
-    let has_all = recorded.settings.keys().all(|key| wanted.settings.contains_key(key));
+    let has_all = recorded
+        .settings
+        .keys()
+        .all(|key| wanted.settings.contains_key(key));
     wanted.is_same_place_as(&recorded)
         && (wanted.has_credentials() || recorded.has_credentials())
         && (passes_settings || has_all)
-        && wanted.settings.keys().chain(recorded.settings.keys()).any(differs)
+        && wanted
+            .settings
+            .keys()
+            .chain(recorded.settings.keys())
+            .any(differs)
 }
 
 pub(super) fn effective_type<'a>(
     chosen: Option<&'a Backend>,
     module: &'a Module,
 ) -> Option<&'a str> {
-    chosen.map(|it| &*it.r#type).or(module.backend.as_ref().map(|it| &*it.r#type))
+    chosen
+        .map(|it| &*it.r#type)
+        .or(module.backend.as_ref().map(|it| &*it.r#type))
 }

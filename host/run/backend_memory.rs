@@ -30,7 +30,11 @@ struct Record {
 
 impl Record {
     fn of(backend: &BackendConfig) -> Self {
-        Self { version: VERSION, r#type: backend.r#type.clone(), settings: backend.digests() }
+        Self {
+            version: VERSION,
+            r#type: backend.r#type.clone(),
+            settings: backend.digests(),
+        }
     }
 
     /// `None` if there is no such file.
@@ -61,13 +65,22 @@ impl BackendMemory {
             let dir = stack.records.before_move.as_ref()?;
             Record::read(&dir.join(NAME)).ok()?
         };
-        let last = Record::read(&path)?.or_else(before_move).or_else(|| from_trusted_run(stack));
-        Ok(Some(Self { path, last: last.and_then(Record::unless_default) }))
+        let last = Record::read(&path)?
+            .or_else(before_move)
+            .or_else(|| from_trusted_run(stack));
+        Ok(Some(Self {
+            path,
+            last: last.and_then(Record::unless_default),
+        }))
     }
 
     /// What to tell `init`, which could copy only from a state file in the source.
     pub fn change_for_init(&self, asked: BackendChange) -> BackendChange {
-        if self.last.is_some() { BackendChange::Refuse } else { asked }
+        if self.last.is_some() {
+            BackendChange::Refuse
+        } else {
+            asked
+        }
     }
 
     /// After `init`: fails if the backend has changed, unless the caller `asked` to leave the state behind.

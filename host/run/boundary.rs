@@ -22,11 +22,17 @@ const CONFIGURATION_VARIABLES: [&str; 8] = [
 /// `flagged` are the steps that `--var-file` implies.
 pub(super) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Boundary {
     let dir = &stack.dir;
-    let mut boundary =
-        Boundary { root: dir.clone(), named: stack.named_files(), ..Boundary::default() };
-    boundary
-        .named
-        .extend(flagged.iter().flat_map(StepSpec::named_files).map(|name| disk::locate(dir, name)));
+    let mut boundary = Boundary {
+        root: dir.clone(),
+        named: stack.named_files(),
+        ..Boundary::default()
+    };
+    boundary.named.extend(
+        flagged
+            .iter()
+            .flat_map(StepSpec::named_files)
+            .map(|name| disk::locate(dir, name)),
+    );
 
     for secret in &stack.secrets {
         let sources = match &secret.source {
@@ -38,35 +44,59 @@ pub(super) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Bounda
                 .filter(|it| it.is_file())
                 .collect(),
         };
-        boundary.hidden.extend(sources.into_iter().map(|path| (path, "a secret comes from it")));
+        boundary.hidden.extend(
+            sources
+                .into_iter()
+                .map(|path| (path, "a secret comes from it")),
+        );
     }
     boundary.hidden.push((
         disk::resolve(&terraform::data_dir(dir)),
         "the CLI keeps secrets and programs there",
     ));
     boundary.hidden.extend(cache_dir::hidden());
-    boundary.hidden.extend(stack.state_dir.clone().map(|dir| (dir, "state holds secrets")));
+    boundary.hidden.extend(
+        stack
+            .state_dir
+            .clone()
+            .map(|dir| (dir, "state holds secrets")),
+    );
 
-    let holding_secrets = stack.steps.iter().filter(|step| step.grants.holds_secrets());
-    boundary.secret_outputs.extend(holding_secrets.flat_map(|step| step.grants.write.clone()));
+    let holding_secrets = stack
+        .steps
+        .iter()
+        .filter(|step| step.grants.holds_secrets());
+    boundary
+        .secret_outputs
+        .extend(holding_secrets.flat_map(|step| step.grants.write.clone()));
     for (path, _) in ledger.files.iter().filter(|(_, entry)| entry.secret) {
         add_secret_file(&mut boundary, path);
     }
 
-    let values =
-        CONFIGURATION_VARIABLES.iter().filter_map(std::env::var_os).filter(|it| !it.is_empty());
+    let values = CONFIGURATION_VARIABLES
+        .iter()
+        .filter_map(std::env::var_os)
+        .filter(|it| !it.is_empty());
     for value in values {
-        boundary.code.extend(std::env::split_paths(&value).map(|path| disk::locate(dir, path)));
+        boundary
+            .code
+            .extend(std::env::split_paths(&value).map(|path| disk::locate(dir, path)));
     }
     boundary
 }
 
 pub(super) fn add_secret_file(boundary: &mut Boundary, path: &str) {
-    boundary.secret_outputs.push(PathGlob::exact(disk::locate(&boundary.root, path)));
+    boundary
+        .secret_outputs
+        .push(PathGlob::exact(disk::locate(&boundary.root, path)));
 }
 
 pub(super) fn add_module(boundary: &mut Boundary, module: &Module, evaluated: Evaluated) {
-    let Evaluated { template_endings, link_targets, .. } = evaluated;
+    let Evaluated {
+        template_endings,
+        link_targets,
+        ..
+    } = evaluated;
     boundary.template_endings = template_endings.into_iter().collect();
     boundary.code.extend(link_targets);
     if let Some(backend) = &module.backend {
@@ -91,7 +121,9 @@ pub(super) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, valu
             boundary.code.push(path);
         } else if !boundary.root.starts_with(&path) {
             let backup = disk::locate(&boundary.root, format!("{name}.backup"));
-            boundary.hidden.extend([path, backup].map(|path| (path, "state holds secrets")));
+            boundary
+                .hidden
+                .extend([path, backup].map(|path| (path, "state holds secrets")));
         }
     }
 }

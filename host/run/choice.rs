@@ -25,18 +25,31 @@ pub(super) enum Found {
 impl<'a> Choice<'a> {
     pub async fn of(stack: &'a Stack) -> Result<Self> {
         if let Some(flavor) = stack.cli {
-            return Ok(Self { stack, flavors: vec![flavor] });
+            return Ok(Self {
+                stack,
+                flavors: vec![flavor],
+            });
         }
         let owned = stack.clone();
         if disk::off_executor(move || is_opentofus(&owned)).await? {
-            return Ok(Self { stack, flavors: vec![Flavor::Tofu] });
+            return Ok(Self {
+                stack,
+                flavors: vec![Flavor::Tofu],
+            });
         }
         let is_named = |flavor: &Flavor| {
             chosen_version(*flavor).is_some()
                 || version_file(stack, *flavor).is_some_and(|it| Some(it) != in_home(*flavor))
         };
         let named: Vec<_> = Flavor::ALL.into_iter().filter(is_named).collect();
-        Ok(Self { stack, flavors: if named.is_empty() { Flavor::ALL.into() } else { named } })
+        Ok(Self {
+            stack,
+            flavors: if named.is_empty() {
+                Flavor::ALL.into()
+            } else {
+                named
+            },
+        })
     }
 
     /// Installs one if need be, and if that is allowed.
@@ -52,13 +65,19 @@ impl<'a> Choice<'a> {
 
     pub async fn find(&self) -> Result<Found> {
         // A version manager's stand-in looks at its directory, which must not be a tenant's.
-        let asked_in = if self.stack.fence.is_some() { Path::new("/") } else { &self.stack.dir };
+        let asked_in = if self.stack.fence.is_some() {
+            Path::new("/")
+        } else {
+            &self.stack.dir
+        };
         let (mut unsuitable, mut all) = (Vec::new(), Vec::new());
         for &flavor in &self.flavors {
             let in_disguise =
                 || Program::on_path(Flavor::Terraform).filter(|program| program.flavor == flavor);
             let program = Program::on_path(flavor).or_else(in_disguise);
-            let wanted = self.wanted(program.as_ref().map_or(flavor, |it| it.flavor)).await?;
+            let wanted = self
+                .wanted(program.as_ref().map_or(flavor, |it| it.flavor))
+                .await?;
             match program {
                 Some(program) if wanted.is_any() => return Ok(Found::Ready(program, None)),
                 Some(program) => match program.remembered_version(asked_in).await {
@@ -103,10 +122,9 @@ impl<'a> Choice<'a> {
             }
             _ => return None,
         };
-        Some(
-            Error::new(ErrorKind::Cli, reason)
-                .with_help(format!("install one that suits, or run `tfbox install`; {hindrance}")),
-        )
+        Some(Error::new(ErrorKind::Cli, reason).with_help(format!(
+            "install one that suits, or run `tfbox install`; {hindrance}"
+        )))
     }
 
     /// A lock file tells which CLI has had the state so far.
@@ -123,8 +141,9 @@ impl<'a> Choice<'a> {
         let stack = self.stack.clone();
         let read = move || {
             let (dir, mut code_bytes, mut wanted) = (&stack.dir, 0, Wanted::any(flavor));
-            if let Ok(module) =
-                stack.check_dir(dir, &mut code_bytes).and_then(|()| Module::read(dir, flavor, &[]))
+            if let Ok(module) = stack
+                .check_dir(dir, &mut code_bytes)
+                .and_then(|()| Module::read(dir, flavor, &[]))
             {
                 let evaluated =
                     module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes));
@@ -163,7 +182,11 @@ fn is_opentofus(stack: &Stack) -> bool {
     let mut admit = |dir: &Path| stack.check_dir(dir, &mut code_bytes);
     let has_tofu_files = admit(&stack.dir).is_ok()
         && match Module::read(&stack.dir, Flavor::Tofu, &[]) {
-            Ok(module) => module.evaluated(&stack.dir, Flavor::Tofu, admit).has_tofu_files,
+            Ok(module) => {
+                module
+                    .evaluated(&stack.dir, Flavor::Tofu, admit)
+                    .has_tofu_files
+            }
             // If Terraform can read its files, the broken one is among the others.
             Err(_) => Module::read(&stack.dir, Flavor::Terraform, &[]).is_ok(),
         };
@@ -177,7 +200,11 @@ fn lock_files_writer(stack: &Stack) -> Option<Flavor> {
     let signed = Flavor::ALL
         .into_iter()
         .find(|flavor| text.contains(&format!("by \"{} init\"", flavor.name())));
-    signed.or_else(|| Flavor::ALL.into_iter().rfind(|flavor| text.contains(flavor.registry())))
+    signed.or_else(|| {
+        Flavor::ALL
+            .into_iter()
+            .rfind(|flavor| text.contains(flavor.registry()))
+    })
 }
 
 pub(super) fn is_offline() -> bool {
@@ -187,10 +214,12 @@ pub(super) fn is_offline() -> bool {
 
 /// The nearest, or else the user's own. A tenant's is inside its root.
 fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
-    let dirs = stack
-        .dir
-        .ancestors()
-        .take_while(|dir| stack.fence.as_ref().is_none_or(|it| dir.starts_with(&it.root)));
+    let dirs = stack.dir.ancestors().take_while(|dir| {
+        stack
+            .fence
+            .as_ref()
+            .is_none_or(|it| dir.starts_with(&it.root))
+    });
     let files = dirs
         .map(|it| it.join(flavor.version_file()))
         .chain(in_home(flavor).filter(|_| stack.fence.is_none()));
@@ -198,7 +227,9 @@ fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
 }
 
 fn chosen_version(flavor: Flavor) -> Option<String> {
-    env::var(flavor.version_variable()).ok().filter(|it| !it.trim().is_empty())
+    env::var(flavor.version_variable())
+        .ok()
+        .filter(|it| !it.trim().is_empty())
 }
 
 fn in_home(flavor: Flavor) -> Option<PathBuf> {
@@ -209,10 +240,14 @@ fn in_home(flavor: Flavor) -> Option<PathBuf> {
 async fn install(wanted: &Wanted, reporter: &Reporter) -> Result<(Program, Option<Version>)> {
     let publisher = crate::terraform::Publisher::of(wanted.flavor, None, None)?;
     let (program, release, _) = publisher.install(wanted, false, reporter).await?;
-    program.accept(&release.to_string()).map(|version| (program, Some(version)))
+    program
+        .accept(&release.to_string())
+        .map(|version| (program, Some(version)))
 }
 
 #[cfg(not(feature = "install"))]
 async fn install(_: &Wanted, _: &Reporter) -> Result<(Program, Option<Version>)> {
-    Err(Error::invalid("this tfbox was built without the feature `install`"))
+    Err(Error::invalid(
+        "this tfbox was built without the feature `install`",
+    ))
 }

@@ -21,9 +21,14 @@ struct Literal {
 
 impl Literal {
     fn error(&self) -> Error {
-        let Self { step, key, text, .. } = self;
-        Error::step(step, format!("has `{text}` in `{key}`, which names nothing in this stack"))
-            .with_hint("the rule does nothing for it; mend the pattern, or remove it")
+        let Self {
+            step, key, text, ..
+        } = self;
+        Error::step(
+            step,
+            format!("has `{text}` in `{key}`, which names nothing in this stack"),
+        )
+        .with_hint("the rule does nothing for it; mend the pattern, or remove it")
     }
 }
 
@@ -52,7 +57,11 @@ pub(super) fn in_module(stack: &Stack) -> Vec<Error> {
         return Vec::new();
     }
     let is_dead = |literal: &&Literal| !literal.is_type && declares(stack, literal) == Some(false);
-    literals(stack).iter().filter(is_dead).map(Literal::error).collect()
+    literals(stack)
+        .iter()
+        .filter(is_dead)
+        .map(Literal::error)
+        .collect()
 }
 
 /// A plan of single resources knows nothing of the module beside them.
@@ -66,7 +75,9 @@ fn declares(stack: &Stack, literal: &Literal) -> Option<bool> {
     let mut code_bytes = 0;
     let mut read = |dir: &_| {
         stack.check_dir(dir, &mut code_bytes).ok()?;
-        Module::read(dir, stack.syntax(), &[]).ok().filter(|module| module.has_files)
+        Module::read(dir, stack.syntax(), &[])
+            .ok()
+            .filter(|module| module.has_files)
     };
     Module::declares(&stack.dir, &without_keys(&literal.text), &mut read)
 }
@@ -87,7 +98,9 @@ fn is_among(literal: &Literal, addresses: &HashSet<String>) -> bool {
     let has_keys = parts(&literal.text).any(|(_, key)| !key.is_empty());
     addresses.contains(&literal.text)
         || ((is_module || has_keys)
-            && addresses.iter().any(|address| begins(address, &literal.text)))
+            && addresses
+                .iter()
+                .any(|address| begins(address, &literal.text)))
 }
 
 fn literals(stack: &Stack) -> Vec<Literal> {
@@ -98,22 +111,32 @@ fn literals(stack: &Stack) -> Vec<Literal> {
         .filter(|step| is_guard(&step.source) && stack.own_names.steps.contains(&step.name));
     let mut literals = Vec::new();
     for (step, list) in guards.flat_map(|step| [(step, "deny"), (step, "warn")]) {
-        let rules = step.config.node().member(list).map(Node::items).unwrap_or_default();
+        let rules = step
+            .config
+            .node()
+            .member(list)
+            .map(Node::items)
+            .unwrap_or_default();
         for (index, rule) in rules.into_iter().enumerate() {
-            for key in
-                ["address", "except"].into_iter().chain(guards_what_exists(rule).then_some("type"))
+            for key in ["address", "except"]
+                .into_iter()
+                .chain(guards_what_exists(rule).then_some("type"))
             {
                 let texts = rule
                     .member(key)
                     .into_iter()
                     .flat_map(Node::scalars)
                     .map(|text| text.to_text().trim().to_owned());
-                literals.extend(texts.filter(|text| !text.contains('*')).map(|text| Literal {
-                    step: step.name.clone(),
-                    key: format!("{list}[{index}].{key}"),
-                    is_type: key == "type",
-                    text,
-                }));
+                literals.extend(
+                    texts
+                        .filter(|text| !text.contains('*'))
+                        .map(|text| Literal {
+                            step: step.name.clone(),
+                            key: format!("{list}[{index}].{key}"),
+                            is_type: key == "type",
+                            text,
+                        }),
+                );
             }
         }
     }
@@ -123,7 +146,11 @@ fn literals(stack: &Stack) -> Vec<Literal> {
 /// A rule against making something may well name a type that the stack does not have.
 fn guards_what_exists(rule: Node<'_>) -> bool {
     let is_about_existing = |action: Node<'_>| {
-        matches!(&*action.to_text(), "delete" | "replace" | "update" | "forget" | "move")
+        matches!(
+            &*action.to_text(),
+            "delete" | "replace" | "update" | "forget" | "move"
+        )
     };
-    rule.member("actions").is_some_and(|actions| actions.scalars().all(is_about_existing))
+    rule.member("actions")
+        .is_some_and(|actions| actions.scalars().all(is_about_existing))
 }

@@ -43,11 +43,20 @@ impl Destroy<'_> {
         others: &Discovered,
         held: Option<&Result<Option<Outputs>>>,
     ) -> Result<(), (PathBuf, Error)> {
-        let despite = self.options.despite.iter().map(|path| disk::locate(self.base, path));
-        let passed: HashSet<_> =
-            despite.chain(self.going.iter().map(|going| going.stack.dir.clone())).collect();
+        let despite = self
+            .options
+            .despite
+            .iter()
+            .map(|path| disk::locate(self.base, path));
+        let passed: HashSet<_> = despite
+            .chain(self.going.iter().map(|going| going.stack.dir.clone()))
+            .collect();
 
-        for (dir, error) in others.broken.iter().filter(|(dir, _)| !passed.contains(dir)) {
+        for (dir, error) in others
+            .broken
+            .iter()
+            .filter(|(dir, _)| !passed.contains(dir))
+        {
             // Its file may still say that it has nothing to do with these.
             let text = disk::read_lossy(dir, FILE).unwrap_or_default();
             let is_named = |going: &&Going<'_>| {
@@ -57,8 +66,11 @@ impl Destroy<'_> {
                     .file_name()
                     .is_some_and(|name| text.contains(&*name.to_string_lossy()))
             };
-            if let Some(going) =
-                self.going.iter().find(is_named).filter(|_| text.contains("inputs"))
+            if let Some(going) = self
+                .going
+                .iter()
+                .find(is_named)
+                .filter(|_| text.contains("inputs"))
             {
                 return Err(self.refusal(
                     going,
@@ -68,10 +80,16 @@ impl Destroy<'_> {
             }
         }
         let mut dependences = Vec::new();
-        for other in others.stacks.iter().filter(|other| !passed.contains(&other.dir)) {
+        for other in others
+            .stacks
+            .iter()
+            .filter(|other| !passed.contains(&other.dir))
+        {
             for going in &self.going {
-                let found =
-                    other.inputs.iter().filter_map(|input| self.dependence(other, input, going));
+                let found = other
+                    .inputs
+                    .iter()
+                    .filter_map(|input| self.dependence(other, input, going));
                 dependences.extend(found.map(|workspaces| (other, going, workspaces)));
             }
         }
@@ -104,7 +122,10 @@ impl Destroy<'_> {
                 (*named == self.options.workspace_of(going.stack)).then_some(Workspaces::All)
             }
             (InputSource::Backend { r#type, config, .. }, named) => {
-                let backend = BackendConfig { r#type: r#type.clone(), settings: config.clone() };
+                let backend = BackendConfig {
+                    r#type: r#type.clone(),
+                    settings: config.clone(),
+                };
                 let location = backend.location(
                     &other.dir,
                     named.as_deref().unwrap_or("default"),
@@ -121,21 +142,41 @@ impl Destroy<'_> {
         workspaces: Workspaces,
         held: Option<&Result<Option<Outputs>>>,
     ) -> Result<bool> {
-        self.reporter.emit(Event::InputReading { source: label(self.base, &other.dir) });
+        self.reporter.emit(Event::InputReading {
+            source: label(self.base, &other.dir),
+        });
         let web = Arc::new(Web::of(vec![other.clone()], self.base)?);
         // The flags of one stack's run are for that stack alone.
-        let shared = if held.is_some() { &RunOptions::default() } else { self.options };
+        let shared = if held.is_some() {
+            &RunOptions::default()
+        } else {
+            self.options
+        };
         let sources = Arc::new(Sources::new(web.clone(), shared, false).impatient());
         let own = self.going[0].stack;
         if let Some((outputs, index)) = held.zip(web.position(&own.dir)) {
-            sources.publish(index, Some(&self.options.workspace_of(own)), outputs.clone());
+            sources.publish(
+                index,
+                Some(&self.options.workspace_of(own)),
+                outputs.clone(),
+            );
         }
 
-        let workspace = if let Workspaces::Same(name) = &workspaces { Some(name) } else { None };
+        let workspace = if let Workspaces::Same(name) = &workspaces {
+            Some(name)
+        } else {
+            None
+        };
         let reporter = self.reporter.for_other_stack();
         let run = reporter.clean(
-            start::start(self.runtime, other, &sources.options_in(workspace), None, &reporter)
-                .await,
+            start::start(
+                self.runtime,
+                other,
+                &sources.options_in(workspace),
+                None,
+                &reporter,
+            )
+            .await,
         )?;
         match workspaces {
             Workspaces::Same(_) => run.has_state().await,
@@ -163,15 +204,25 @@ impl Run {
             .iter()
             .flat_map(|other| &other.inputs)
             .any(|input| input.stack() == Some(&self.stack.dir));
-        let held = if is_read { self.peek_outputs().await } else { Ok(None) };
+        let held = if is_read {
+            self.peek_outputs().await
+        } else {
+            Ok(None)
+        };
 
         let destroy = Destroy {
             runtime: &self.runtime,
-            going: vec![Going { stack: &self.stack, location: self.location.as_ref() }],
+            going: vec![Going {
+                stack: &self.stack,
+                location: self.location.as_ref(),
+            }],
             base: &self.stack.dir,
             options: &self.options,
             reporter: &self.cli.reporter,
         };
-        destroy.check(&others, Some(&held)).await.map_err(|(_, error)| error)
+        destroy
+            .check(&others, Some(&held))
+            .await
+            .map_err(|(_, error)| error)
     }
 }

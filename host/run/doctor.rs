@@ -54,7 +54,12 @@ impl Check {
     fn of(subject: &str, result: Result<String>) -> Self {
         match result {
             Ok(message) => Self::new(subject, CheckStatus::Ok, &message, None),
-            Err(error) => Self::new(subject, CheckStatus::Failed, &error.to_string(), error.help()),
+            Err(error) => Self::new(
+                subject,
+                CheckStatus::Failed,
+                &error.to_string(),
+                error.help(),
+            ),
         }
     }
 }
@@ -77,9 +82,10 @@ impl Runtime {
 
     async fn check_machine(&self, stack: Option<&Stack>) -> Vec<Check> {
         let cache = match self.sandbox.cache_dir() {
-            Ok(dir) => {
-                Check::of("cache", Ok(format!("compiled steps are kept in {}", dir.display())))
-            }
+            Ok(dir) => Check::of(
+                "cache",
+                Ok(format!("compiled steps are kept in {}", dir.display())),
+            ),
             Err(reason) => {
                 let message = format!("steps are compiled on every run: {reason}");
                 Check::new(
@@ -91,13 +97,20 @@ impl Runtime {
             }
         };
         let exec = match confinement::probe() {
-            Ok(()) => {
-                Check::of("exec", Ok("programs are confined with Landlock and seccomp".to_owned()))
-            }
+            Ok(()) => Check::of(
+                "exec",
+                Ok("programs are confined with Landlock and seccomp".to_owned()),
+            ),
             Err(reason) => {
-                let is_needed =
-                    stack.iter().flat_map(|it| &it.steps).any(|step| !step.grants.exec.is_empty());
-                let status = if is_needed { CheckStatus::Failed } else { CheckStatus::Warning };
+                let is_needed = stack
+                    .iter()
+                    .flat_map(|it| &it.steps)
+                    .any(|step| !step.grants.exec.is_empty());
+                let status = if is_needed {
+                    CheckStatus::Failed
+                } else {
+                    CheckStatus::Warning
+                };
                 let help = "use a newer kernel, or `exec_unconfined` for programs that you trust";
                 Check::new(
                     "exec",
@@ -108,7 +121,9 @@ impl Runtime {
             }
         };
         vec![
-            check_cli(stack).await.unwrap_or_else(|error| Check::of("cli", Err(error))),
+            check_cli(stack)
+                .await
+                .unwrap_or_else(|error| Check::of("cli", Err(error))),
             cache,
             exec,
             check_confinement(stack),
@@ -150,8 +165,9 @@ impl Runtime {
             ));
         }
         for secret in &stack.secrets {
-            let found =
-                stack.check(secret).map(|()| format!("comes from {}", secret.source.describe(dir)));
+            let found = stack
+                .check(secret)
+                .map(|()| format!("comes from {}", secret.source.describe(dir)));
             checks.push(Check::of(&format!("secret {}", secret.name), found));
         }
         for spec in stack.steps.iter().filter(|spec| spec.implied_by.is_none()) {
@@ -167,12 +183,22 @@ impl Runtime {
             });
         }
         let warning = |subject, error: Error| {
-            Check::new(subject, CheckStatus::Warning, &error.to_string(), error.help())
+            Check::new(
+                subject,
+                CheckStatus::Warning,
+                &error.to_string(),
+                error.help(),
+            )
         };
-        checks.extend(dead_rules::in_module(stack).into_iter().map(|dead| warning("rules", dead)));
+        checks.extend(
+            dead_rules::in_module(stack)
+                .into_iter()
+                .map(|dead| warning("rules", dead)),
+        );
         let rescued = terraform::rescued_states(dir, &stack.records, stack.fence.is_some());
-        let failures =
-            rescued.into_iter().chain(self.shared_states(stack, &reporter.control).await);
+        let failures = rescued
+            .into_iter()
+            .chain(self.shared_states(stack, &reporter.control).await);
         checks.extend(failures.map(|error| Check::of("state", Err(error))));
         let workspace = RunOptions::default().workspace_of(stack);
         let doubt =
@@ -213,23 +239,33 @@ async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
             Found::Ready(program, version) => (program, version),
             Found::Missing(wanted, reason) => {
                 let message = format!("{reason}, so a run will install {}", wanted.flavor.name());
-                return choice
-                    .refusal(&reason)
-                    .map_or(Ok(Check::new("cli", CheckStatus::Warning, &message, None)), Err);
+                return choice.refusal(&reason).map_or(
+                    Ok(Check::new("cli", CheckStatus::Warning, &message, None)),
+                    Err,
+                );
             }
         },
     };
-    let version =
-        if let Some(version) = version { version } else { program.version("/".as_ref()).await? };
+    let version = if let Some(version) = version {
+        version
+    } else {
+        program.version("/".as_ref()).await?
+    };
     Ok(Check::of(
         "cli",
-        Ok(format!("{} {version} at {}", program.flavor.name(), program.path.display())),
+        Ok(format!(
+            "{} {version} at {}",
+            program.flavor.name(),
+            program.path.display()
+        )),
     ))
 }
 
 /// What the kernel enforces on the CLI under a policy.
 fn check_confinement(stack: Option<&Stack>) -> Check {
-    let is_off = stack.and_then(|it| it.fence.as_ref()).map(|fence| fence.cli.unconfined);
+    let is_off = stack
+        .and_then(|it| it.fence.as_ref())
+        .map(|fence| fence.cli.unconfined);
     let (status, message, help) = match terraform::confinement::probe() {
         _ if is_off == Some(true) => (
             CheckStatus::Warning,

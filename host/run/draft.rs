@@ -55,12 +55,19 @@ impl Run {
 
     pub(super) async fn describe(&self, sealed: SealedPlan) -> Result<Draft> {
         let json = self.cli.show(&sealed).await?;
-        Ok(Draft { raw: RawPlan::from_cli(&json)?, sealed, json, marks_owed: Vec::new() })
+        Ok(Draft {
+            raw: RawPlan::from_cli(&json)?,
+            sealed,
+            json,
+            marks_owed: Vec::new(),
+        })
     }
 
     pub(super) async fn approve(&self, draft: Draft) -> Result<Approved> {
         dead_rules::warn(&self.stack, || draft.raw.addresses(), &self.cli.reporter);
-        let review = review::judge(&self.steps, &draft.raw).await?.into_approval()?;
+        let review = review::judge(&self.steps, &draft.raw)
+            .await?
+            .into_approval()?;
         Ok(Approved { draft, review })
     }
 }

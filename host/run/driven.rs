@@ -45,8 +45,11 @@ impl Run {
     /// Fails if a review denies the plan, and reports all else that it found.
     pub(crate) async fn check(&self, draft: Draft) -> Result<Draft> {
         let approved = self.approve(draft).await?;
-        for finding in
-            approved.review().findings.iter().filter(|it| it.severity == FindingSeverity::Warn)
+        for finding in approved
+            .review()
+            .findings
+            .iter()
+            .filter(|it| it.severity == FindingSeverity::Warn)
         {
             self.cli.reporter.warn(
                 format!("step `{}`: {}", finding.step, finding.message),
@@ -57,7 +60,9 @@ impl Run {
     }
 
     pub(crate) async fn review_and_apply(&self, draft: Draft) -> Result<()> {
-        self.apply_approved(self.approve(draft).await?).await.map(drop)
+        self.apply_approved(self.approve(draft).await?)
+            .await
+            .map(drop)
     }
 
     /// A service that runs the CLI may have no plan to hand over. So it is left to plan by itself
@@ -68,8 +73,10 @@ impl Run {
 
     /// As `show` prints it, less the run's secrets and what the plan marks anywhere.
     pub(crate) async fn plan_text(&self, draft: &Draft) -> Result<String> {
-        let (printed, secrets) =
-            (self.cli.show_text(&draft.sealed).await?, &self.cli.reporter.secrets);
+        let (printed, secrets) = (
+            self.cli.show_text(&draft.sealed).await?,
+            &self.cli.reporter.secrets,
+        );
         Ok(secrets
             .with_texts_of(&draft.raw.marked(secrets))
             .mask(&String::from_utf8_lossy(&printed)))
@@ -80,7 +87,9 @@ impl Run {
         if self.steps.of(StepKind::Outputs).is_empty() {
             return Ok(None);
         }
-        let Some(from_state) = self.cli.outputs().await? else { return Ok(None) };
+        let Some(from_state) = self.cli.outputs().await? else {
+            return Ok(None);
+        };
         outputs::through_steps(from_state, &mut self.steps, Some(&mut self.generated))
             .await
             .map(Some)

@@ -27,14 +27,18 @@ pub(super) fn environment(
         .filter(|(name, value)| value.is_none() || stack.passes_on(name));
     let supplied = supplied.map(|(name, value)| (name.clone(), value.clone().map(Into::into)));
     // OpenTofu refuses to apply a plan that disagrees with a `TF_VAR_`, even an overridden one.
-    let overridden = variables.given_names().map(|name| (format!("TF_VAR_{name}"), None));
+    let overridden = variables
+        .given_names()
+        .map(|name| (format!("TF_VAR_{name}"), None));
     let mut environment = of_stack(stack, supplied.chain(overridden), secrets)?;
     let changes = &mut environment.changes;
     if let Some(scratch) = &site.scratch {
         let (home, temporary) = (scratch.path().join("home"), scratch.path().join("tmp"));
-        for (name, dir) in
-            [("HOME", &home), ("TMPDIR", &temporary), ("TF_DATA_DIR", &site.data_dir)]
-        {
+        for (name, dir) in [
+            ("HOME", &home),
+            ("TMPDIR", &temporary),
+            ("TF_DATA_DIR", &site.data_dir),
+        ] {
             disk::create_private_dir(dir).map_err(|cause| Error::file("create", dir, cause))?;
             changes.push((name.to_owned(), Some(dir.into())));
         }
@@ -49,7 +53,13 @@ pub(crate) fn for_providers(
     context: &BTreeMap<String, String>,
     secrets: &BTreeMap<String, String>,
 ) -> Result<Environment> {
-    of_stack(stack, context.iter().map(|(name, value)| (name.clone(), Some(value.into()))), secrets)
+    of_stack(
+        stack,
+        context
+            .iter()
+            .map(|(name, value)| (name.clone(), Some(value.into()))),
+        secrets,
+    )
 }
 
 /// The secrets go over `more`.
@@ -61,7 +71,10 @@ fn of_stack(
     let mut changes = Vec::new();
     if let Some(fence) = stack.module_fence() {
         // The CLI's own home is writable, so no configuration is taken from there.
-        let defaults = [("TF_CLI_CONFIG_FILE", "/dev/null"), ("CHECKPOINT_DISABLE", "1")];
+        let defaults = [
+            ("TF_CLI_CONFIG_FILE", "/dev/null"),
+            ("CHECKPOINT_DISABLE", "1"),
+        ];
         changes.extend(defaults.map(|(name, value)| (name.to_owned(), Some(value.into()))));
         // git gives up if that file is there and it may not read it.
         let reads = |path: &Path| fence.cli.read.iter().any(|area| path.starts_with(area));
@@ -74,10 +87,14 @@ fn of_stack(
     }
     let removed = stack.secret_variables().chain(["TFBOX_AGE_KEY"]);
     changes.extend(removed.map(|name| (name.to_owned(), None)).chain(more));
-    for (secret, name) in
-        stack.secrets.iter().filter_map(|it| Some((&it.name, it.to_env.as_ref()?)))
+    for (secret, name) in stack
+        .secrets
+        .iter()
+        .filter_map(|it| Some((&it.name, it.to_env.as_ref()?)))
     {
-        let Some(value) = secrets.get(secret) else { continue };
+        let Some(value) = secrets.get(secret) else {
+            continue;
+        };
         if value.contains('\0') || name.len() + value.len() + 2 > MAX_BYTES {
             let message = format!(
                 "the secret `{secret}` cannot go into the environment, which takes no NUL and at most 128 KiB"
@@ -88,10 +105,15 @@ fn of_stack(
         }
         changes.push((name.clone(), Some(value.into())));
     }
-    Ok(Environment { inherits: stack.module_fence().is_none(), changes })
+    Ok(Environment {
+        inherits: stack.module_fence().is_none(),
+        changes,
+    })
 }
 
 /// `None` leaves the CLI unconfined.
 pub(super) fn reach(stack: &Stack, site: &Site, program: &Program) -> Option<Reach> {
-    stack.module_fence()?.reach(site.scratch.as_ref()?.path(), Some(&program.path))
+    stack
+        .module_fence()?
+        .reach(site.scratch.as_ref()?.path(), Some(&program.path))
 }

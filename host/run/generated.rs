@@ -24,7 +24,10 @@ impl Claims {
             if let Some(other) = self.0.insert(file.path.clone(), step.to_owned()) {
                 return Err(Error::step(
                     step,
-                    format!("writes {}, which step `{other}` has already written", file.path),
+                    format!(
+                        "writes {}, which step `{other}` has already written",
+                        file.path
+                    ),
                 )
                 .with_hint("give each its own file"));
             }
@@ -93,9 +96,11 @@ impl Generated {
         }
         let staged = StagedFiles::new(files)?;
         for file in files {
-            let masked = file
-                .has_secret
-                .then(|| self.reporter.secrets.clean(&String::from_utf8_lossy(&file.content)));
+            let masked = file.has_secret.then(|| {
+                self.reporter
+                    .secrets
+                    .clean(&String::from_utf8_lossy(&file.content))
+            });
             self.fingerprints.insert(
                 file.path.clone(),
                 disk::digest(masked.as_ref().map_or(&file.content, String::as_bytes)),
@@ -104,7 +109,11 @@ impl Generated {
         let entry = |file: &PendingFile| {
             (
                 file.path.clone(),
-                Entry { kind, sha256: disk::digest(&file.content), secret: file.has_secret },
+                Entry {
+                    kind,
+                    sha256: disk::digest(&file.content),
+                    secret: file.has_secret,
+                },
             )
         };
         let (secret, plain): (Vec<_>, Vec<_>) =
@@ -117,7 +126,10 @@ impl Generated {
         let changed = staged.commit()?;
         self.update_ledger(|ledger| ledger.files.extend(plain))?;
         for path in changed {
-            self.reporter.emit(Event::FileWritten { step: step.to_owned(), path: path.to_owned() });
+            self.reporter.emit(Event::FileWritten {
+                step: step.to_owned(),
+                path: path.to_owned(),
+            });
         }
         Ok(())
     }
@@ -125,7 +137,10 @@ impl Generated {
     /// Before `file` replaces what is at `path`. A file of someone else's is refused, unless git has it
     /// just so. Of that, and of a step's file that was edited, a copy is kept.
     async fn spare_other_content(&self, step: &str, file: &PendingFile, path: &Path) -> Result<()> {
-        if !path.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+        if !path
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_file() && found.len() > 0)
+        {
             return Ok(());
         }
         // The sandbox has refused one that is larger than the step could write.
@@ -146,13 +161,22 @@ impl Generated {
             .with_hint("move that file away, or have the step write another"));
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let copy = self.stack.private_dir.join(REPLACED).join(format!("{digest:.12}-{name:.60}"));
+        let copy = self
+            .stack
+            .private_dir
+            .join(REPLACED)
+            .join(format!("{digest:.12}-{name:.60}"));
         disk::save_private(&copy, &content)?;
         if !is_known {
-            let detail =
-                format!("the edited file is kept as {}", disk::relative(&self.stack.dir, &copy));
+            let detail = format!(
+                "the edited file is kept as {}",
+                disk::relative(&self.stack.dir, &copy)
+            );
             self.reporter.warn(
-                format!("step `{step}` replaces {}, which has been edited", file.path),
+                format!(
+                    "step `{step}` replaces {}, which has been edited",
+                    file.path
+                ),
                 detail,
             );
         }
@@ -170,15 +194,20 @@ impl Generated {
         {
             let path = disk::normalize(&self.stack.dir, name);
             // It was written with no link in its path, so one that is there now leads to another file.
-            let found = path.symlink_metadata().ok().filter(|_| disk::resolve(&path) == path);
+            let found = path
+                .symlink_metadata()
+                .ok()
+                .filter(|_| disk::resolve(&path) == path);
             let size = found.filter(|it| it.is_file()).map(|it| it.len());
             let content = size.and_then(|size| disk::read(&path, size).ok());
             if content.is_some_and(|content| disk::digest(&content) == entry.sha256) {
                 disk::remove(&path)?;
-                self.reporter.emit(Event::FileRemoved { path: name.clone() });
+                self.reporter
+                    .emit(Event::FileRemoved { path: name.clone() });
             } else if size.is_some() {
                 let detail = "it has been edited since, so delete it yourself if it is not needed";
-                self.reporter.warn(format!("no step writes {name} any more"), detail.to_owned());
+                self.reporter
+                    .warn(format!("no step writes {name} any more"), detail.to_owned());
                 if entry.secret {
                     continue;
                 }
@@ -186,7 +215,9 @@ impl Generated {
             forgotten.push(name.clone());
         }
         self.update_ledger(|ledger| {
-            forgotten.iter().for_each(|name| drop(ledger.files.remove(name)))
+            forgotten
+                .iter()
+                .for_each(|name| drop(ledger.files.remove(name)))
         })
     }
 }

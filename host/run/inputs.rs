@@ -65,7 +65,9 @@ impl Inputs {
             let reading = async {
                 let sources = sources.as_ref().map_err(Error::clone)?;
                 let InputSource::Stack(dir) = &input.source else {
-                    return sources.of_backend(runtime, stack, input, secrets, reporter).await;
+                    return sources
+                        .of_backend(runtime, stack, input, secrets, reporter)
+                        .await;
                 };
                 let workspace = input.workspace.as_ref().or(options.workspace.as_ref());
                 if !dir.exists() {
@@ -75,12 +77,16 @@ impl Inputs {
                 }
                 sources.of_stack(runtime, dir, workspace, reporter).await
             };
-            let place = format!("input `{}`, from {}", input.name, input.describe(&stack.dir));
+            let place = format!(
+                "input `{}`, from {}",
+                input.name,
+                input.describe(&stack.dir)
+            );
             let outputs = match reading.await {
                 Err(error) if *error.kind() == ErrorKind::Stopped => return Err(error),
-                Err(error) if *error.kind() == ErrorKind::BackendChanged => {
-                    Err(error.at(&place).with_hint("settle that with a run in that stack itself"))
-                }
+                Err(error) if *error.kind() == ErrorKind::BackendChanged => Err(error
+                    .at(&place)
+                    .with_hint("settle that with a run in that stack itself")),
                 read => read.map_err(|error| error.at(&place)),
             };
             for (variable, output) in &input.vars {
@@ -103,7 +109,10 @@ impl Inputs {
                 layer.push((variable.clone(), setting));
             }
         }
-        Self { layer, lacks: Vec::new() }
+        Self {
+            layer,
+            lacks: Vec::new(),
+        }
     }
 
     /// Puts in the stand-ins that this run may use, and fails for any other lack. A variable that
@@ -141,8 +150,11 @@ impl Inputs {
                 };
                 reporter.warn(format!("{last_warning}, so {outcome}"), None);
             }
-            self.layer
-                .extend(lack.stand_in.clone().map(|setting| (lack.variable.clone(), setting)));
+            self.layer.extend(
+                lack.stand_in
+                    .clone()
+                    .map(|setting| (lack.variable.clone(), setting)),
+            );
         }
         Ok(())
     }
@@ -154,17 +166,31 @@ impl Inputs {
 
     /// A digest of each real value that a plan can depend on, by its variable.
     pub fn digests(&self, module: &Module) -> BTreeMap<String, String> {
-        let is_ephemeral =
-            |name: &String| module.variables.get(name).is_some_and(|declared| declared.ephemeral);
+        let is_ephemeral = |name: &String| {
+            module
+                .variables
+                .get(name)
+                .is_some_and(|declared| declared.ephemeral)
+        };
         let is_lacking = |name: &String| self.lacks.iter().any(|lack| lack.variable == *name);
-        let real = self.layer.iter().filter(|(name, _)| !is_ephemeral(name) && !is_lacking(name));
-        real.map(|(name, setting)| (name.clone(), disk::digest(setting.value.as_str().as_bytes())))
-            .collect()
+        let real = self
+            .layer
+            .iter()
+            .filter(|(name, _)| !is_ephemeral(name) && !is_lacking(name));
+        real.map(|(name, setting)| {
+            (
+                name.clone(),
+                disk::digest(setting.value.as_str().as_bytes()),
+            )
+        })
+        .collect()
     }
 
     /// Whether an input is what gave the variable `name` this setting.
     pub fn has_set(&self, name: &str, setting: &Setting) -> bool {
-        self.layer.iter().any(|(it, ours)| it == name && ours.origin == setting.origin)
+        self.layer
+            .iter()
+            .any(|(it, ours)| it == name && ours.origin == setting.origin)
     }
 
     fn take(
@@ -175,27 +201,40 @@ impl Inputs {
         outputs: &Result<Option<Arc<Outputs>>>,
         reporter: &Reporter,
     ) -> Result<()> {
-        let setting =
-            |value, marked| Setting { value, origin: origin(stack, input, output), marked };
+        let setting = |value, marked| Setting {
+            value,
+            origin: origin(stack, input, output),
+            marked,
+        };
         let source = format!("input `{}`: {}", input.name, input.describe(&stack.dir));
         let is_optional = input.optional.contains(output);
-        let stand_in = input.defaults.get(output).cloned().or_else(|| is_optional.then(Json::null));
+        let stand_in = input
+            .defaults
+            .get(output)
+            .cloned()
+            .or_else(|| is_optional.then(Json::null));
 
         let (cause, error) = match outputs {
             // The state has no output that is null.
             Ok(Some(outputs)) => {
-                match outputs.get(output).filter(|found| !found.reveal().0.node().is_null()) {
+                match outputs
+                    .get(output)
+                    .filter(|found| !found.reveal().0.node().is_null())
+                {
                     Some(found) => {
                         let (value, _) = found.reveal();
                         if found.is_sensitive() {
                             reporter.secrets.add(value.node())?;
                         }
-                        self.layer
-                            .push((variable.clone(), setting(value.clone(), found.is_sensitive())));
+                        self.layer.push((
+                            variable.clone(),
+                            setting(value.clone(), found.is_sensitive()),
+                        ));
                         return Ok(());
                     }
                     None if is_optional => {
-                        self.layer.push((variable.clone(), setting(Json::null(), false)));
+                        self.layer
+                            .push((variable.clone(), setting(Json::null(), false)));
                         return Ok(());
                     }
                     None => {
@@ -203,7 +242,10 @@ impl Inputs {
                             suggest::did_you_mean(output, outputs.keys().map(String::as_str));
                         let usual = "if it may be null or missing, list it in `optional`; `defaults` serve only a plan or a destroy";
                         let error = Error::invalid(format!("{source} has no output `{output}`"));
-                        (Cause::NoOutput, error.with_hint(help.as_deref().unwrap_or(usual)))
+                        (
+                            Cause::NoOutput,
+                            error.with_hint(help.as_deref().unwrap_or(usual)),
+                        )
                     }
                 }
             }
@@ -249,15 +291,28 @@ pub(super) fn assumed(lacks: &[Lack]) -> Vec<String> {
 /// With any of these `lacks`, a run cannot do `what`.
 pub(super) fn require_real(lacks: &[Lack], what: &str) -> Result<()> {
     require_readable(lacks)?;
-    let Some(Lack { input, cause, error, .. }) = lacks.first() else { return Ok(()) };
-    let reason = if *cause == Cause::NoState { "has no state yet" } else { "lacks an output" };
+    let Some(Lack {
+        input,
+        cause,
+        error,
+        ..
+    }) = lacks.first()
+    else {
+        return Ok(());
+    };
+    let reason = if *cause == Cause::NoState {
+        "has no state yet"
+    } else {
+        "lacks an output"
+    };
     let message = format!("{what}: the input `{input}` {reason}, so its values are not real");
     Err(error.clone().reword(ErrorKind::NoState, |_| message))
 }
 
 pub(super) fn require_readable(lacks: &[Lack]) -> Result<()> {
-    let broken =
-        lacks.iter().find(|lack| matches!(lack.cause, Cause::NoDirectory | Cause::Unreadable));
+    let broken = lacks
+        .iter()
+        .find(|lack| matches!(lack.cause, Cause::NoDirectory | Cause::Unreadable));
     broken.map_or(Ok(()), |lack| Err(lack.error.clone()))
 }
 
@@ -277,5 +332,9 @@ fn require_same_workspace(stack: &Stack, source: &Path) -> Result<()> {
 }
 
 fn origin(stack: &Stack, input: &InputSpec, output: &str) -> String {
-    format!("input `{}`, the output `{output}` of {}", input.name, input.describe(&stack.dir))
+    format!(
+        "input `{}`, the output `{output}` of {}",
+        input.name,
+        input.describe(&stack.dir)
+    )
 }

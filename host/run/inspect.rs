@@ -37,9 +37,9 @@ impl Runtime {
                     saved.header.teach(&reporter.secrets)?;
                     Ok(raw.clone())
                 }
-                Content::Described(raw) => {
-                    learn_secrets(stack, raw, &reporter).await.map(|()| raw.clone())
-                }
+                Content::Described(raw) => learn_secrets(stack, raw, &reporter)
+                    .await
+                    .map(|()| raw.clone()),
                 Content::Binary(bytes) => {
                     let run = start::start(self, stack, &options, None, &reporter).await?;
                     let raw =
@@ -49,7 +49,13 @@ impl Runtime {
             }
         };
         let raw = reporter.clean(raw.await)?;
-        Ok(Inspection { runtime: self.clone(), stack: stack.clone(), options, raw, reporter })
+        Ok(Inspection {
+            runtime: self.clone(),
+            stack: stack.clone(),
+            options,
+            raw,
+            reporter,
+        })
     }
 }
 
@@ -59,23 +65,27 @@ pub(super) fn learn_planned_secrets(
     raw: &RawPlan,
     reporter: &Reporter,
 ) -> Result<()> {
-    let mut values =
-        stack.secrets.iter().filter_map(|secret| raw.variable(secret.to_var.as_ref()?));
+    let mut values = stack
+        .secrets
+        .iter()
+        .filter_map(|secret| raw.variable(secret.to_var.as_ref()?));
     values.try_for_each(|value| reporter.secrets.add(value.node()))
 }
 
 /// A job that only reviews often has no credentials, so a secret that it lacks is no error.
 async fn learn_secrets(stack: &Stack, raw: &RawPlan, reporter: &Reporter) -> Result<()> {
     learn_planned_secrets(stack, raw, reporter)?;
-    for spec in stack
-        .secrets
-        .iter()
-        .filter(|it| it.to_var.as_ref().is_none_or(|name| raw.variable(name).is_none()))
-    {
+    for spec in stack.secrets.iter().filter(|it| {
+        it.to_var
+            .as_ref()
+            .is_none_or(|name| raw.variable(name).is_none())
+    }) {
         let fetching = stack.fetch(spec, &reporter.secrets);
         if let Err(error) = reporter.control.unless_stopped(fetching).await? {
-            reporter
-                .warn(error.to_string(), "it is masked only where the plan marks it".to_owned());
+            reporter.warn(
+                error.to_string(),
+                "it is masked only where the plan marks it".to_owned(),
+            );
         }
     }
     Ok(())
@@ -89,14 +99,21 @@ impl Inspection {
 
     /// Runs the stack's `review` steps. A denial is in the result, and is no error.
     pub async fn review(&self) -> Result<Review> {
-        let Self { runtime, stack, options, raw, reporter } = self;
+        let Self {
+            runtime,
+            stack,
+            options,
+            raw,
+            reporter,
+        } = self;
         let review = async {
             let (flavor, ledger) = (stack.syntax(), Ledger::read(stack)?);
             let mut prepared =
                 Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
             prepared.learn_secrets().await;
             prepared.add_own_variables()?;
-            raw.sensitive_variables().try_for_each(|value| reporter.secrets.add(value.node()))?;
+            raw.sensitive_variables()
+                .try_for_each(|value| reporter.secrets.add(value.node()))?;
             prepared.brief_recorder(false);
             review::judge(&prepared.steps, raw).await
         };

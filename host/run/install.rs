@@ -67,7 +67,12 @@ impl Runtime {
             let publisher = Publisher::of(cli, options.mirror.as_deref(), options.key.as_deref())?;
             let (program, release, downloaded) =
                 publisher.install(&wanted, true, &reporter).await?;
-            Ok(Installed { cli, version: release.to_string(), path: program.path, downloaded })
+            Ok(Installed {
+                cli,
+                version: release.to_string(),
+                path: program.path,
+                downloaded,
+            })
         };
         reporter.clean(installing.await)
     }

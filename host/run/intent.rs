@@ -11,10 +11,15 @@ pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor
     if stack.fence.is_none() || options.supplied.is_some() {
         return Ok(());
     }
-    let flags = ["init", "plan", "apply", "destroy"].into_iter().flat_map(ExtraFlag::all_for);
+    let flags = ["init", "plan", "apply", "destroy"]
+        .into_iter()
+        .flat_map(ExtraFlag::all_for);
     let encrypts = flavor == Flavor::Tofu
         && env::var_os("TF_ENCRYPTION").is_some_and(|value| !value.is_empty());
-    for name in flags.map(|flag| flag.origin).chain(encrypts.then(|| "TF_ENCRYPTION".to_owned())) {
+    for name in flags
+        .map(|flag| flag.origin)
+        .chain(encrypts.then(|| "TF_ENCRYPTION".to_owned()))
+    {
         require_inherited(stack, &name)?;
     }
 
@@ -35,7 +40,10 @@ pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor
 /// For the module's variable `name`, which nothing else sets.
 pub(super) fn check_unset_variable(stack: &Stack, name: &str) -> Result<()> {
     let variable = format!("TF_VAR_{name}");
-    let is_sent = stack.secrets.iter().any(|secret| secret.to_env.as_ref() == Some(&variable));
+    let is_sent = stack
+        .secrets
+        .iter()
+        .any(|secret| secret.to_env.as_ref() == Some(&variable));
     if is_sent || env::var_os(&variable).is_none() {
         return Ok(());
     }
@@ -47,7 +55,11 @@ pub(super) fn check_unset_variable(stack: &Stack, name: &str) -> Result<()> {
 }
 
 fn require_inherited(stack: &Stack, name: &str) -> Result<()> {
-    if stack.secrets.iter().any(|secret| secret.to_env.as_deref() == Some(name)) {
+    if stack
+        .secrets
+        .iter()
+        .any(|secret| secret.to_env.as_deref() == Some(name))
+    {
         return Ok(());
     }
     stack
@@ -57,7 +69,10 @@ fn require_inherited(stack: &Stack, name: &str) -> Result<()> {
 
 /// The CLI obeys `TF_CLI_ARGS_plan`, but with some flags the run would not be the one that it seems.
 pub(super) fn check_plan_flags(stack: &Stack, options: &PlanOptions) -> Result<()> {
-    for flag in ExtraFlag::all_for("plan").iter().filter(|flag| stack.passes_on(&flag.origin)) {
+    for flag in ExtraFlag::all_for("plan")
+        .iter()
+        .filter(|flag| stack.passes_on(&flag.origin))
+    {
         let help = match &*flag.name {
             "destroy" if !options.destroy && flag.value.as_deref() != Some("false") => {
                 "use `tfbox destroy`, or `tfbox plan --destroy`"
@@ -79,13 +94,17 @@ pub(super) fn check_plan_flags(stack: &Stack, options: &PlanOptions) -> Result<(
 pub(super) fn check_apply_flags(destroy: bool) -> Result<()> {
     let planned = ExtraFlag::all_for("plan");
     let wanted = ExtraFlag::all_for(if destroy { "destroy" } else { "apply" });
-    let Some(flag) =
-        wanted.iter().find(|flag| !planned.iter().any(|other| other.does_the_same_as(flag)))
+    let Some(flag) = wanted
+        .iter()
+        .find(|flag| !planned.iter().any(|other| other.does_the_same_as(flag)))
     else {
         return Ok(());
     };
-    let what =
-        if flag.name.is_empty() { "an argument".to_owned() } else { format!("`-{}`", flag.name) };
+    let what = if flag.name.is_empty() {
+        "an argument".to_owned()
+    } else {
+        format!("`-{}`", flag.name)
+    };
     let own = match &*flag.name {
         name @ ("target" | "replace" | "var" | "var-file") => {
             format!("give tfbox `--{name}` instead, or ")

@@ -80,14 +80,20 @@ impl Journal {
         let path = Self::path_in(records);
         let head = match disk::read(&path, disk::MAX_TEXT_BYTES) {
             Ok(bytes) => Head::parse(&path, &bytes)?,
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                Head { version: VERSION, ..Head::default() }
-            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Head {
+                version: VERSION,
+                ..Head::default()
+            },
             Err(cause) => return Err(Error::file("read", &path, cause)),
         };
         let mut others = records.elsewhere().map(|other| other.join(JOURNAL));
         let other = others.find(|other| other.symlink_metadata().is_ok());
-        Ok(Self { name: disk::relative(dir, &path), path, other, head })
+        Ok(Self {
+            name: disk::relative(dir, &path),
+            path,
+            other,
+            head,
+        })
     }
 
     pub fn path_in(records: &RecordDirs) -> PathBuf {
@@ -126,8 +132,10 @@ impl Journal {
             );
             return Err(Error::new(ErrorKind::MayExist { record }, message).with_hint(REMEDY));
         }
-        let addresses: Vec<_> =
-            self.may_exist(workspace).map(|creation| &*creation.address).collect();
+        let addresses: Vec<_> = self
+            .may_exist(workspace)
+            .map(|creation| &*creation.address)
+            .collect();
         if addresses.is_empty() {
             return Ok(());
         }
@@ -142,14 +150,22 @@ impl Journal {
     /// Notes what `plan` creates. Fails if that could be something that exists: under any address,
     /// since the resource may have been renamed.
     pub fn begin(&mut self, workspace: &str, plan: &RawPlan) -> Result<()> {
-        let creations: Vec<_> = plan.creations().filter(|(_, r#type)| *r#type != WAIT).collect();
+        let creations: Vec<_> = plan
+            .creations()
+            .filter(|(_, r#type)| *r#type != WAIT)
+            .collect();
         if let Some(doubt) = self.doubt(workspace, plan) {
-            let types: HashSet<_> =
-                self.may_exist(workspace).map(|creation| &*creation.r#type).collect();
+            let types: HashSet<_> = self
+                .may_exist(workspace)
+                .map(|creation| &*creation.r#type)
+                .collect();
             let is_unbounded = self.other.is_some()
                 || types.contains(ANY)
                 || self.head.occupied.contains(workspace);
-            if creations.iter().any(|(_, r#type)| is_unbounded || types.contains(r#type)) {
+            if creations
+                .iter()
+                .any(|(_, r#type)| is_unbounded || types.contains(r#type))
+            {
                 return Err(doubt.at("nothing was applied"));
             }
         }
@@ -168,8 +184,11 @@ impl Journal {
     /// For an apply whose plan tfbox has not seen.
     pub fn begin_unplanned(&mut self, workspace: &str) {
         let address = "anything that `tf -- apply` created".to_owned();
-        self.head.applying =
-            vec![Creation { workspace: workspace.to_owned(), address, r#type: ANY.to_owned() }];
+        self.head.applying = vec![Creation {
+            workspace: workspace.to_owned(),
+            address,
+            r#type: ANY.to_owned(),
+        }];
     }
 
     /// `was_occupied` says that the plan kept a resource. `ending` is `None` if the CLI began nothing.
@@ -177,7 +196,9 @@ impl Journal {
         let is_unconfirmed = |creation: &Creation| {
             ending.is_some_and(|ending| ending.unconfirmed.contains(&creation.address))
         };
-        self.head.may_exist.extend(self.head.applying.drain(..).filter(is_unconfirmed));
+        self.head
+            .may_exist
+            .extend(self.head.applying.drain(..).filter(is_unconfirmed));
         if was_occupied && ending.is_none_or(|ending| ending.is_saved) {
             self.head.occupied.remove(workspace);
         }
@@ -185,7 +206,12 @@ impl Journal {
 
     /// `None` if there is nothing to keep.
     pub fn to_bytes(&self) -> Option<Vec<u8>> {
-        let Head { applying, may_exist, occupied, .. } = &self.head;
+        let Head {
+            applying,
+            may_exist,
+            occupied,
+            ..
+        } = &self.head;
         let is_empty = applying.is_empty() && may_exist.is_empty() && occupied.is_empty();
         (!is_empty).then(|| {
             (serde_json::to_string(&self.head).expect("every key is a string") + "\n").into_bytes()
@@ -212,29 +238,45 @@ impl Journal {
     }
 
     fn may_exist(&self, workspace: &str) -> impl Iterator<Item = &Creation> {
-        self.head.may_exist.iter().filter(move |creation| creation.workspace == workspace)
+        self.head
+            .may_exist
+            .iter()
+            .filter(move |creation| creation.workspace == workspace)
     }
 
     fn error(&self, message: String) -> Error {
-        Error::new(ErrorKind::MayExist { record: self.path.clone() }, message)
+        Error::new(
+            ErrorKind::MayExist {
+                record: self.path.clone(),
+            },
+            message,
+        )
     }
 }
 
 impl Head {
     /// Whatever was being applied may exist, unless the watchdog vouches for all but some.
     fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
-        let mut lines = bytes.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+        let mut lines = bytes
+            .split(|&byte| byte == b'\n')
+            .filter(|line| !line.is_empty());
         let mut head: Self =
             disk::parse_versioned(path, lines.next().unwrap_or_default(), VERSION, REMEDY)?;
-        let notes: Option<Vec<Note>> =
-            lines.map(|line| serde_json::from_slice(line).ok()).collect();
+        let notes: Option<Vec<Note>> = lines
+            .map(|line| serde_json::from_slice(line).ok())
+            .collect();
         let whole = notes.filter(|notes| notes.last().is_some_and(|note| note.ended));
         let failed: Option<HashSet<_>> = whole.map(|notes| {
-            notes.into_iter().filter_map(|note| Some(note.hook?.resource.addr)).collect()
+            notes
+                .into_iter()
+                .filter_map(|note| Some(note.hook?.resource.addr))
+                .collect()
         });
         let begun = head.applying.drain(..);
         head.may_exist.extend(begun.filter(|creation| {
-            failed.as_ref().is_none_or(|failed| failed.contains(&creation.address))
+            failed
+                .as_ref()
+                .is_none_or(|failed| failed.contains(&creation.address))
         }));
         Ok(head)
     }

@@ -43,9 +43,11 @@ impl Ledger {
                     remedy,
                 )
             }
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                Ok(Self { version: VERSION, backend_settings: false, files: BTreeMap::new() })
-            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self {
+                version: VERSION,
+                backend_settings: false,
+                files: BTreeMap::new(),
+            }),
             Err(cause) => Err(Error::file("read", &path, cause)),
         }
     }
@@ -57,7 +59,12 @@ impl Ledger {
         let mut ledgers = files.filter_map(|path| {
             serde_json::from_slice::<Self>(&disk::read(&path, MAX_BYTES).ok()?).ok()
         });
-        ledgers.any(|ledger| ledger.files.get(name).is_some_and(|entry| entry.sha256 == digest))
+        ledgers.any(|ledger| {
+            ledger
+                .files
+                .get(name)
+                .is_some_and(|entry| entry.sha256 == digest)
+        })
     }
 
     pub fn save(&self, private_dir: &Path) -> Result<()> {

@@ -13,7 +13,9 @@ impl Run {
             return self.draft_unmarked(options).await;
         }
         let (plan, diagnostics, _) = self.plan_marked(options).await?;
-        let refused_at = diagnostics.refused_mark().map(|error| error.location.clone());
+        let refused_at = diagnostics
+            .refused_mark()
+            .map(|error| error.location.clone());
         let sealed = match plan {
             // What ran on upstream's runner must run on this one.
             Err(error) if self.options.supplied.is_some() && *error.kind() == ErrorKind::Cli => {
@@ -44,7 +46,10 @@ impl Run {
             Err(Error::invalid(message)
                 .with_hint("first apply with `--target` for that resource alone"))
         } else {
-            Ok(Draft { marks_owed: remarked, ..unmarked })
+            Ok(Draft {
+                marks_owed: remarked,
+                ..unmarked
+            })
         }
     }
 
@@ -53,16 +58,24 @@ impl Run {
         if self.unmarked_variables.is_empty() || !self.cli.has_workspace().await? {
             return Ok(Marks::default());
         }
-        let only_looking =
-            PlanOptions { no_refresh: true, lock: Some(false), ..PlanOptions::default() };
-        self.plan_marked(&only_looking).await.map(|(_, _, marks)| marks)
+        let only_looking = PlanOptions {
+            no_refresh: true,
+            lock: Some(false),
+            ..PlanOptions::default()
+        };
+        self.plan_marked(&only_looking)
+            .await
+            .map(|(_, _, marks)| marks)
     }
 
     /// A plan that changes no resource, and only brings marks and outputs into the state. `None` if
     /// there is none for these `targets`.
     pub(super) async fn draft_of_marks(&self, targets: &[String]) -> Result<Option<Draft>> {
-        let options =
-            PlanOptions { targets: targets.to_vec(), no_refresh: true, ..PlanOptions::default() };
+        let options = PlanOptions {
+            targets: targets.to_vec(),
+            no_refresh: true,
+            ..PlanOptions::default()
+        };
         let (plan, ..) = self.plan_marked(&options).await?;
         Ok(Some(self.describe(plan?).await?).filter(|draft| draft.raw.deeds().is_empty()))
     }
@@ -79,7 +92,10 @@ impl Run {
         &self,
         options: &PlanOptions,
     ) -> Result<(Result<SealedPlan>, Diagnostics, Marks)> {
-        let mut marks = Marks { variables: self.unmarked_variables.clone(), ..Marks::default() };
+        let mut marks = Marks {
+            variables: self.unmarked_variables.clone(),
+            ..Marks::default()
+        };
         loop {
             let _marked = self.overrides.mark(&marks)?;
             let (plan, diagnostics) = self.cli.plan(options).await;
@@ -92,10 +108,14 @@ impl Run {
 
     /// `refused_at` is set if the CLI met a sensitive value where it can take none, and may say where.
     fn explain_refused_mark(&self, error: Error, refused_at: Option<Option<String>>) -> Error {
-        let Some(place) = refused_at else { return error };
+        let Some(place) = refused_at else {
+            return error;
+        };
         let names =
             Vec::from_iter(self.unmarked_variables.iter().map(String::as_str)).join("`, `var.");
-        let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
+        let place = place
+            .map(|place| format!(" at {place}"))
+            .unwrap_or_default();
         error.with_help(format!(
             "a secret goes to `var.{names}`, which makes it sensitive; if what is used{place} may be shown, wrap it in `nonsensitive()`"
         ))

@@ -161,12 +161,19 @@ impl Run {
         };
         let draft = drafting.await;
         let draft = self.cli.reporter.clean(draft)?;
-        Ok(PlannedRun::of(self, draft, options.destroy, !options.targets.is_empty()))
+        Ok(PlannedRun::of(
+            self,
+            draft,
+            options.destroy,
+            !options.targets.is_empty(),
+        ))
     }
 
     /// Plans only to look: at [`Plan::drift`], and at what an apply would change.
     pub async fn drift(self, options: &PlanOptions) -> Result<Plan> {
-        self.cli.reporter.clean(self.cli.require_workspace().await)?;
+        self.cli
+            .reporter
+            .clean(self.cli.require_workspace().await)?;
         Ok(self.plan(options).await?.plan().clone())
     }
 
@@ -181,7 +188,9 @@ impl Run {
         let outputs = async {
             self.cli.require_workspace().await?;
             let Some(from_state) = self.cli.outputs().await? else {
-                self.cli.reporter.warn("the state is empty, so there are no outputs", None);
+                self.cli
+                    .reporter
+                    .warn("the state is empty, so there are no outputs", None);
                 return Ok(None);
             };
             outputs::through_steps(from_state, &mut self.steps, Some(&mut self.generated))
@@ -195,10 +204,17 @@ impl Run {
     /// The same for another stack's input, so that no file changes. `None` if there is no state.
     pub(crate) async fn peek_outputs(&mut self) -> Result<Option<Outputs>> {
         let outputs = async {
-            let from_state =
-                if self.cli.has_workspace().await? { self.cli.outputs().await? } else { None };
-            let Some(from_state) = from_state else { return Ok(None) };
-            outputs::through_steps(from_state, &mut self.steps, None).await.map(Some)
+            let from_state = if self.cli.has_workspace().await? {
+                self.cli.outputs().await?
+            } else {
+                None
+            };
+            let Some(from_state) = from_state else {
+                return Ok(None);
+            };
+            outputs::through_steps(from_state, &mut self.steps, None)
+                .await
+                .map(Some)
         };
         let outputs = outputs.await;
         self.cli.reporter.clean(outputs)

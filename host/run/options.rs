@@ -61,12 +61,17 @@ pub enum WithoutState {
 impl RunOptions {
     /// The variables files that the CLI reads as they are.
     pub(super) fn supplied_files(&self) -> Vec<PathBuf> {
-        self.supplied.iter().flat_map(|it| it.var_files.clone()).collect()
+        self.supplied
+            .iter()
+            .flat_map(|it| it.var_files.clone())
+            .collect()
     }
 
     /// The workspace that the caller names, by an option or by `TF_WORKSPACE`.
     pub(crate) fn named_workspace(&self) -> Option<String> {
-        self.workspace.clone().or_else(terraform::workspace_from_environment)
+        self.workspace
+            .clone()
+            .or_else(terraform::workspace_from_environment)
     }
 
     /// The workspace that a run uses. Under a policy, the directory cannot select one.
@@ -98,7 +103,10 @@ impl fmt::Debug for RunOptions {
         } = self;
         f.debug_struct("RunOptions")
             .field("var_files", var_files)
-            .field("vars", &vars.iter().map(|(name, _)| name).collect::<Vec<_>>())
+            .field(
+                "vars",
+                &vars.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+            )
             .field("workspace", workspace)
             .field("lock_timeout", lock_timeout)
             .field("parallelism", parallelism)

@@ -15,14 +15,21 @@ pub(super) async fn of(run: &Run) -> Result<Origin> {
     let dir = &run.stack.dir;
     let (stack, stack_path) = identity(dir);
     let backend = terraform::initialised_backend(&run.cli.site.data_dir)?;
-    let lock_file =
-        dir.join(LOCK_FILE).exists().then(|| disk::read_lossy(dir, LOCK_FILE)).transpose()?;
+    let lock_file = dir
+        .join(LOCK_FILE)
+        .exists()
+        .then(|| disk::read_lossy(dir, LOCK_FILE))
+        .transpose()?;
     Ok(Origin {
         stack,
         stack_path,
         place: disk::digest(dir.as_os_str().as_encoded_bytes()),
         workspace: run.steps.scope.workspace.clone(),
-        cli: format!("{} {}", run.cli.program.flavor.name(), run.cli.version().await?),
+        cli: format!(
+            "{} {}",
+            run.cli.program.flavor.name(),
+            run.cli.version().await?
+        ),
         backend_settings: backend.digests(),
         backend: backend.r#type,
         lock_file: lock_file.map(|text| disk::digest(text.as_bytes())),
@@ -35,7 +42,10 @@ pub(super) async fn of(run: &Run) -> Result<Origin> {
 fn identity(dir: &Path) -> (String, Option<String>) {
     let path = git::top(dir).and_then(|root| dir.strip_prefix(root).ok());
     (
-        dir.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        dir.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
         path.map(|it| it.to_string_lossy().into_owned()),
     )
 }
@@ -53,17 +63,30 @@ pub(super) fn check_place(
         _ => (&planned.stack, &here),
     };
     if theirs != ours {
-        let show = |path: &str| if path.is_empty() { ".".to_owned() } else { path.to_owned() };
+        let show = |path: &str| {
+            if path.is_empty() {
+                ".".to_owned()
+            } else {
+                path.to_owned()
+            }
+        };
         return Err(unfit(
             name,
-            &format!("is for the stack `{}`, and this is `{}`", show(theirs), show(ours)),
+            &format!(
+                "is for the stack `{}`, and this is `{}`",
+                show(theirs),
+                show(ours)
+            ),
         ));
     }
     let workspace = options.workspace_of(stack);
     if planned.workspace != workspace {
         return Err(unfit(
             name,
-            &format!("is for the workspace `{}`, and this is `{workspace}`", planned.workspace),
+            &format!(
+                "is for the workspace `{}`, and this is `{workspace}`",
+                planned.workspace
+            ),
         )
         .with_hint("name the plan's workspace with `--workspace`"));
     }
@@ -81,7 +104,10 @@ pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Resul
     } else if planned.cli != now.cli {
         format!("was made by {}, and this is {}", planned.cli, now.cli)
     } else if planned.backend != now.backend {
-        format!("is for the `{}` backend, and the stack now has `{}`", planned.backend, now.backend)
+        format!(
+            "is for the `{}` backend, and the stack now has `{}`",
+            planned.backend, now.backend
+        )
     } else if let Some(key) = changed_setting(planned, &now, run)? {
         format!("was made with another `{key}` for the backend")
     } else if planned.lock_file != now.lock_file {
@@ -91,7 +117,10 @@ pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Resul
     } else {
         if planned.module != now.module {
             let detail = "the plan carries its own copy of the module, which is what gets applied";
-            reporter.warn("the module has been edited since the plan was made", detail.to_owned());
+            reporter.warn(
+                "the module has been edited since the plan was made",
+                detail.to_owned(),
+            );
         }
         return Ok(());
     };
@@ -107,16 +136,24 @@ fn changed_setting<'a>(
 ) -> Result<Option<&'a String>> {
     let settings = terraform::initialised_backend(&run.cli.site.data_dir)?.settings;
     let is_same = |key: &String| {
-        let whole = settings.get(key).map(|value| disk::digest(value.as_str().as_bytes()));
+        let whole = settings
+            .get(key)
+            .map(|value| disk::digest(value.as_str().as_bytes()));
         let then = planned.backend_settings.get(key);
         terraform::is_login(key) || then == now.backend_settings.get(key) || then == whole.as_ref()
     };
-    Ok(planned.backend_settings.keys().chain(now.backend_settings.keys()).find(|key| !is_same(key)))
+    Ok(planned
+        .backend_settings
+        .keys()
+        .chain(now.backend_settings.keys())
+        .find(|key| !is_same(key)))
 }
 
 fn first_difference<'a>(
     one: &'a BTreeMap<String, String>,
     other: &'a BTreeMap<String, String>,
 ) -> Option<&'a String> {
-    one.keys().chain(other.keys()).find(|&key| one.get(key) != other.get(key))
+    one.keys()
+        .chain(other.keys())
+        .find(|&key| one.get(key) != other.get(key))
 }

@@ -29,16 +29,25 @@ impl Outline {
         control: &Control,
     ) -> Result<Self> {
         let mut stack = stack.clone();
-        let mut options = RunOptions { record: None, ..options.clone() };
+        let mut options = RunOptions {
+            record: None,
+            ..options.clone()
+        };
         if !needs_steps(&stack) {
             stack.steps.retain(|step| step.grants.backend.is_some());
-            options = RunOptions { workspace: options.workspace, ..RunOptions::default() };
+            options = RunOptions {
+                workspace: options.workspace,
+                ..RunOptions::default()
+            };
         }
         // The run itself will report all else.
         let reporter =
             Reporter::new(&control.without(|event| !matches!(event, Event::Audit { .. })));
-        let reporter =
-            if needs_steps(&stack) { reporter } else { Reporter::new(&control.observed_by(drop)) };
+        let reporter = if needs_steps(&stack) {
+            reporter
+        } else {
+            Reporter::new(&control.observed_by(drop))
+        };
         reporter.clean(Self::preview(runtime, &stack, &options, &reporter).await)
     }
 
@@ -54,8 +63,13 @@ impl Outline {
             .iter()
             .filter_map(|secret| Some((secret.to_env.as_deref()?, stand_in(secret))))
             .collect();
-        let environment = stand_ins.iter().map(|(name, text)| (*name, &**text)).collect();
-        self.backend.as_ref()?.location(dir, workspace, &environment)
+        let environment = stand_ins
+            .iter()
+            .map(|(name, text)| (*name, &**text))
+            .collect();
+        self.backend
+            .as_ref()?
+            .location(dir, workspace, &environment)
     }
 
     /// The file of each workspace, for a stack in `dir` with the `local` backend.
@@ -83,7 +97,9 @@ impl Outline {
         let mut prepared =
             Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
         prepared.inputs = Inputs::unread(stack, |input, output| {
-            Json::string(&disk::digest(format!("{:?}", (&input.source, output)).as_bytes()))
+            Json::string(&disk::digest(
+                format!("{:?}", (&input.source, output)).as_bytes(),
+            ))
         });
         prepared.preview(stand_in).await?;
         for loaded in prepared.steps.of(StepKind::Files) {
@@ -92,7 +108,9 @@ impl Outline {
             }
             let files = prepared.call_files(&loaded).await?;
             for file in files.iter().filter(|file| Module::loads(&file.path)) {
-                prepared.module.add_file(&file.path, &String::from_utf8_lossy(&file.content))?;
+                prepared
+                    .module
+                    .add_file(&file.path, &String::from_utf8_lossy(&file.content))?;
             }
         }
 
@@ -111,7 +129,10 @@ impl Outline {
             }
         }
         let is_masked = |backend: &BackendConfig| {
-            backend.without_credentials().values().any(|text| text.contains(MASK))
+            backend
+                .without_credentials()
+                .values()
+                .any(|text| text.contains(MASK))
         };
         Ok(Self {
             backend: backend.filter(|backend| !is_masked(backend)),
@@ -139,7 +160,9 @@ pub(crate) fn shared_states<'a>(
         sharers.entry(location).or_default().insert(dir);
     }
     let describe = |dirs: BTreeSet<&'a Path>| {
-        let concerned = *dirs.iter().find(|dir| dirs.len() > 1 && is_concerned(dir))?;
+        let concerned = *dirs
+            .iter()
+            .find(|dir| dirs.len() > 1 && is_concerned(dir))?;
         let names: Vec<_> = dirs.iter().map(|dir| label(top, dir)).collect();
         let names = crate::suggest::some_of(&Vec::from_iter(names.iter().map(String::as_str)));
         let error = Error::invalid(format!("these stacks have one state, so each would delete what the others made: {names}"))

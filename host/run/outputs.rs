@@ -26,7 +26,11 @@ pub struct Output {
 impl Output {
     /// Its type is worked out from the value.
     pub fn new(value: Json, sensitive: bool) -> Self {
-        Self { r#type: type_of(value.node()), value, sensitive }
+        Self {
+            r#type: type_of(value.node()),
+            value,
+            sensitive,
+        }
     }
 
     pub(super) fn assigned(set: Assigned, secrets: &Secrets) -> (String, Self) {
@@ -38,8 +42,16 @@ impl Output {
     pub(super) fn offer<'a>(&'a self, name: &'a str, secrets: &Secrets) -> (Offered<'a>, Json) {
         let sensitive = self.sensitive || secrets.are_in(self.value.node());
         (
-            Offered { name, value: &self.value, sensitive },
-            Self { sensitive, ..self.clone() }.r#type(),
+            Offered {
+                name,
+                value: &self.value,
+                sensitive,
+            },
+            Self {
+                sensitive,
+                ..self.clone()
+            }
+            .r#type(),
         )
     }
 
@@ -57,7 +69,11 @@ impl Output {
     /// `"dynamic"`, since its keys may be part of the secret.
     pub fn r#type(&self) -> Json {
         let is_hidden = self.sensitive && !self.r#type.node().is_string();
-        if is_hidden { Json::string("dynamic") } else { self.r#type.clone() }
+        if is_hidden {
+            Json::string("dynamic")
+        } else {
+            self.r#type.clone()
+        }
     }
 
     /// The value and its full type, even if it is sensitive.
@@ -92,7 +108,10 @@ pub(super) async fn through_steps(
         let lost_its_mark = !found.sensitive && secrets.are_in(found.value.node());
         if lost_its_mark {
             let detail = "tfbox treats it as sensitive, but the plain CLI will print it until the module marks it so";
-            reporter.warn(format!("the output `{name}` holds a secret"), detail.to_owned());
+            reporter.warn(
+                format!("the output `{name}` holds a secret"),
+                detail.to_owned(),
+            );
         }
         outputs.insert(
             name,
@@ -107,7 +126,9 @@ pub(super) async fn through_steps(
     let passed = call_steps(&mut outputs, steps, generated.as_deref_mut()).await;
     steps.write_recordings().await;
     passed?;
-    generated.map(|it| it.remove_unclaimed(StepKind::Outputs)).transpose()?;
+    generated
+        .map(|it| it.remove_unclaimed(StepKind::Outputs))
+        .transpose()?;
     Ok(outputs)
 }
 
@@ -118,15 +139,25 @@ async fn call_steps(
 ) -> Result<()> {
     for loaded in steps.of(StepKind::Outputs) {
         let secrets = &steps.reporter.secrets;
-        let so_far: Vec<_> = outputs.iter().map(|(name, it)| it.offer(name, secrets)).collect();
+        let so_far: Vec<_> = outputs
+            .iter()
+            .map(|(name, it)| it.offer(name, secrets))
+            .collect();
         let call = steps.sandbox.outputs(&loaded.step, &steps.scope, &so_far);
-        let done = steps.settle(&loaded, StepKind::Outputs, call, |_| Ok(())).await?;
+        let done = steps
+            .settle(&loaded, StepKind::Outputs, call, |_| Ok(()))
+            .await?;
         if let Some(generated) = &mut generated {
-            generated.commit(steps, &loaded.step.name, StepKind::Outputs, &done.files).await?;
+            generated
+                .commit(steps, &loaded.step.name, StepKind::Outputs, &done.files)
+                .await?;
         }
         let OutputChanges { set, remove } = done.value;
         remove.iter().for_each(|name| drop(outputs.remove(name)));
-        outputs.extend(set.into_iter().map(|it| Output::assigned(it, &steps.reporter.secrets)));
+        outputs.extend(
+            set.into_iter()
+                .map(|it| Output::assigned(it, &steps.reporter.secrets)),
+        );
     }
     Ok(())
 }

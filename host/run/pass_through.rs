@@ -35,7 +35,9 @@ impl Run {
         let capturing = async {
             self.admit(command)?;
             if !command.changes_nothing() {
-                return Err(Error::invalid("only what a read-only command prints can be captured"));
+                return Err(Error::invalid(
+                    "only what a read-only command prints can be captured",
+                ));
             }
             self.data_of(command, reveal).await
         };
@@ -62,7 +64,10 @@ impl Run {
     async fn pass_change(&self, command: &CliCommand) -> Result<i32> {
         // A local workspace is a directory, which the placeholders would create.
         let placeholders = if command.creates() || self.cli.has_workspace().await? {
-            Some(self.reserve_state_files(!self.cli.reporter.secrets.is_empty()).await)
+            Some(
+                self.reserve_state_files(!self.cli.reporter.secrets.is_empty())
+                    .await,
+            )
         } else {
             None
         };
@@ -73,8 +78,11 @@ impl Run {
     }
 
     async fn pass_marked(&self, command: &CliCommand) -> Result<i32> {
-        let marks =
-            if command.evaluates() { self.marks_for_command().await? } else { Default::default() };
+        let marks = if command.evaluates() {
+            self.marks_for_command().await?
+        } else {
+            Default::default()
+        };
         let _marked = self.overrides.mark(&marks)?;
         if !command.creates() {
             return self.cli.pass_through(command).await;
@@ -111,7 +119,10 @@ impl Run {
             .with_hint("leave out `--json`"));
         };
         if !text.is_empty() {
-            self.cli.reporter.emit_cleaned(Event::CliOutput { stream: Stream::Stdout, text });
+            self.cli.reporter.emit_cleaned(Event::CliOutput {
+                stream: Stream::Stdout,
+                text,
+            });
         }
         Ok(())
     }

@@ -48,14 +48,27 @@ impl PlannedRun {
         plan.assumed_inputs = inputs::assumed(&run.lacks);
         plan.has_changes = draft.has_changes();
         // A rescued state has them, and the run has said what to do with that.
-        let journal =
-            Journal::read(&run.cli.site).ok().filter(|_| run.cli.site.rescued_states().is_empty());
+        let journal = Journal::read(&run.cli.site)
+            .ok()
+            .filter(|_| run.cli.site.rescued_states().is_empty());
         if let Some(doubt) =
             journal.and_then(|mut journal| journal.doubt(run.workspace(), &draft.raw))
         {
-            run.cli.reporter.warn(doubt.to_string(), doubt.help().map(str::to_owned));
+            run.cli
+                .reporter
+                .warn(doubt.to_string(), doubt.help().map(str::to_owned));
         }
-        Self { run, draft, about: About { destroy, targeted, id: None, is_checked: false, plan } }
+        Self {
+            run,
+            draft,
+            about: About {
+                destroy,
+                targeted,
+                id: None,
+                is_checked: false,
+                plan,
+            },
+        }
     }
 
     /// The outputs that an apply would change; `None` if a step may make any of them from those.
@@ -81,7 +94,11 @@ impl PlannedRun {
     pub async fn review(self) -> Result<ReviewedRun> {
         let Self { run, draft, about } = self;
         let approved = run.cli.reporter.clean(run.approve(draft).await)?;
-        Ok(ReviewedRun { run, approved, about })
+        Ok(ReviewedRun {
+            run,
+            approved,
+            about,
+        })
     }
 }
 
@@ -100,7 +117,11 @@ impl ReviewedRun {
     /// from one that is to be destroyed. Call it before you ask a person.
     #[instrument(skip_all, parent = &self.run.span)]
     pub async fn check(&mut self) -> Result<()> {
-        let Self { run, approved, about } = self;
+        let Self {
+            run,
+            approved,
+            about,
+        } = self;
         let reporter = run.cli.reporter.clone();
         let checking = async {
             run.journal_for(approved.draft())?;
@@ -126,7 +147,17 @@ impl ReviewedRun {
         if !self.about.is_checked {
             self.check().await?;
         }
-        let Self { mut run, approved, about: About { destroy, targeted, id, .. } } = self;
+        let Self {
+            mut run,
+            approved,
+            about:
+                About {
+                    destroy,
+                    targeted,
+                    id,
+                    ..
+                },
+        } = self;
         let (reporter, loses_marks) =
             (run.cli.reporter.clone(), approved.draft().raw.loses_marks());
         let printed = reporter.clean(run.apply_approved(approved).await)?;
@@ -134,10 +165,14 @@ impl ReviewedRun {
             id.iter()
                 .try_for_each(|id| disk::remove(&crate::plan::kept_in(&run.stack).join(id)))?;
             if destroy && !targeted {
-                return run.generated.remove_unclaimed(StepKind::Outputs).map(|()| Outputs::new());
+                return run
+                    .generated
+                    .remove_unclaimed(StepKind::Outputs)
+                    .map(|()| Outputs::new());
             }
             // Where marks may have been lost, only the state can tell which outputs hold secrets.
-            run.outputs_after_apply(printed.filter(|_| !targeted && !loses_marks)).await
+            run.outputs_after_apply(printed.filter(|_| !targeted && !loses_marks))
+                .await
         };
         reporter.clean(outputs.await.map_err(|error| {
             error.reword(ErrorKind::OutputsAfterApply, |cause| {

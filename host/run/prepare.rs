@@ -56,17 +56,33 @@ impl<'a> Preparation<'a> {
         reporter: &Reporter,
     ) -> Result<Self> {
         let (dir, sandbox) = (&stack.dir, runtime.sandbox.clone());
-        if options.workspace.as_ref().is_some_and(|name| name.trim().is_empty()) {
+        if options
+            .workspace
+            .as_ref()
+            .is_some_and(|name| name.trim().is_empty())
+        {
             // The CLI would quietly use another.
             return Err(Error::invalid("the workspace's name is empty"));
         }
-        options.var_files.iter().try_for_each(|path| stack.check_given(path))?;
-        options.record.iter().try_for_each(|path| stack.check_given(path))?;
+        options
+            .var_files
+            .iter()
+            .try_for_each(|path| stack.check_given(path))?;
+        options
+            .record
+            .iter()
+            .try_for_each(|path| stack.check_given(path))?;
         let provisional = ledger.files.keys().cloned().collect();
-        let Reading { module, evaluated, own_variables } =
-            Reading::of(stack, options, flavor, provisional, reporter).await?;
-        let flagged: Vec<_> =
-            options.var_files.iter().map(|it| StepSpec::var_file("--var-file", dir, it)).collect();
+        let Reading {
+            module,
+            evaluated,
+            own_variables,
+        } = Reading::of(stack, options, flavor, provisional, reporter).await?;
+        let flagged: Vec<_> = options
+            .var_files
+            .iter()
+            .map(|it| StepSpec::var_file("--var-file", dir, it))
+            .collect();
         let mut scope = Scope {
             boundary: boundary::of(stack, &flagged, ledger),
             stack: stack.name.clone(),
@@ -76,19 +92,30 @@ impl<'a> Preparation<'a> {
         };
         boundary::add_module(&mut scope.boundary, &module, evaluated);
         let supplied = options.supplied.iter().flat_map(|it| it.hidden.clone());
-        scope.boundary.hidden.extend(supplied.map(|path| (path, "it came from a Secret")));
+        scope
+            .boundary
+            .hidden
+            .extend(supplied.map(|path| (path, "it came from a Secret")));
         scope.boundary.named.extend(options.supplied_files());
-        let recorder = options.record.as_ref().map(|it| Recorder::new(dir, it)).transpose()?;
-        scope.boundary.hidden.extend(
-            recorder
-                .iter()
-                .map(|it| (it.dir.clone(), "recordings hold what other steps were given")),
-        );
+        let recorder = options
+            .record
+            .as_ref()
+            .map(|it| Recorder::new(dir, it))
+            .transpose()?;
+        scope.boundary.hidden.extend(recorder.iter().map(|it| {
+            (
+                it.dir.clone(),
+                "recordings hold what other steps were given",
+            )
+        }));
         let loaded =
             Loaded::load_all(&sandbox, stack, &stack.steps, recorder.is_some(), reporter).await?;
-        let reviewers = loaded.iter().filter(|it| it.step.component.exports(StepKind::Review));
-        scope.boundary.review_inputs =
-            reviewers.flat_map(|it| it.step.grants.read.clone()).collect();
+        let reviewers = loaded
+            .iter()
+            .filter(|it| it.step.component.exports(StepKind::Review));
+        scope.boundary.review_inputs = reviewers
+            .flat_map(|it| it.step.grants.read.clone())
+            .collect();
         Ok(Self {
             flagged: Loaded::load_all(&sandbox, stack, &flagged, false, reporter).await?,
             steps: Steps {
@@ -118,8 +145,11 @@ impl<'a> Preparation<'a> {
     pub async fn preview(&mut self, stand_in: impl Fn(&SecretSpec) -> String) -> Result<()> {
         self.stand_in = Some(Json::string(MASK));
         self.learn_secrets().await;
-        let secrets =
-            self.stack.secrets.iter().map(|secret| (secret.name.clone(), stand_in(secret)));
+        let secrets = self
+            .stack
+            .secrets
+            .iter()
+            .map(|secret| (secret.name.clone(), stand_in(secret)));
         self.choose(&secrets.collect()).await
     }
 
@@ -141,20 +171,28 @@ impl<'a> Preparation<'a> {
 
     /// Runs the `vars` and `backend` steps. `secrets` has the declared ones.
     pub async fn choose(&mut self, secrets: &BTreeMap<String, String>) -> Result<()> {
-        self.steps.scope_mut().secrets =
-            secrets.iter().map(|(name, value)| (name.clone(), Json::string(value))).collect();
+        self.steps.scope_mut().secrets = secrets
+            .iter()
+            .map(|(name, value)| (name.clone(), Json::string(value)))
+            .collect();
 
         // The top layers are read first, so that their secrets are known before any step logs.
         self.add_own_variables()?;
-        self.inputs.layer.iter().try_for_each(|(name, it)| self.learn(name, &it.value))?;
+        self.inputs
+            .layer
+            .iter()
+            .try_for_each(|(name, it)| self.learn(name, &it.value))?;
         for loaded in std::mem::take(&mut self.flagged) {
             let layer = self.call_vars(&loaded).await?;
             self.flagged_layer.extend(layer);
         }
         let top = self.top_layers()?;
         self.settle_inputs(&top)?;
-        let (mandatory, own): (Vec<_>, Vec<_>) =
-            self.steps.of(StepKind::Vars).into_iter().partition(|it| it.spec.is_mandatory);
+        let (mandatory, own): (Vec<_>, Vec<_>) = self
+            .steps
+            .of(StepKind::Vars)
+            .into_iter()
+            .partition(|it| it.spec.is_mandatory);
         let supplied = self.supplied_layer()?;
         let (implied, listed) = own.split_at(own.partition_point(Loaded::is_implied));
         for (called, then) in [(implied, self.inputs.layer.clone()), (listed, Layer::new())] {
@@ -174,7 +212,11 @@ impl<'a> Preparation<'a> {
         }
         self.finish_variables(top)?;
         self.has_variables = true;
-        let supplied = self.options.supplied.as_ref().map_or(&[][..], |it| &it.backend_settings);
+        let supplied = self
+            .options
+            .supplied
+            .as_ref()
+            .map_or(&[][..], |it| &it.backend_settings);
         self.backend = backend::choose(&mut self.steps, &self.module, supplied).await?;
         Ok(())
     }
@@ -182,16 +224,33 @@ impl<'a> Preparation<'a> {
     /// Tells the recorder what the run knows of its secrets. `is_ready` says that they were fetched,
     /// and that every step before `init` has succeeded.
     pub fn brief_recorder(&mut self, is_ready: bool) {
-        let Some(recorder) = &mut self.steps.recorder else { return };
-        let routed = || self.stack.secrets.iter().filter_map(|it| it.to_var.as_ref());
-        let declared = || self.module.variables.keys().filter(|name| self.module.is_secret(name));
+        let Some(recorder) = &mut self.steps.recorder else {
+            return;
+        };
+        let routed = || {
+            self.stack
+                .secrets
+                .iter()
+                .filter_map(|it| it.to_var.as_ref())
+        };
+        let declared = || {
+            self.module
+                .variables
+                .keys()
+                .filter(|name| self.module.is_secret(name))
+        };
         recorder.secret_variables = declared().chain(routed()).cloned().collect();
         let unknown = declared().find(|&name| !self.has_variables && routed().all(|it| it != name));
         let doubt = if self.steps.scope.secrets.len() < self.stack.secrets.len()
             || (self.stand_in.is_some() && !self.stack.secrets.is_empty())
         {
             Some("this command does not fetch the stack's secrets, so it cannot mask them; record a `plan`".to_owned())
-        } else if self.stack.steps.iter().any(|step| step.grants.terraform_code) {
+        } else if self
+            .stack
+            .steps
+            .iter()
+            .any(|step| step.grants.terraform_code)
+        {
             Some("a step writes Terraform code, so only a `plan` that gets past it knows which variables are sensitive".to_owned())
         } else {
             unknown.map(|name| format!("it may hold the value of `{name}`, which is sensitive, and not known until every `vars` step has succeeded"))
@@ -202,13 +261,26 @@ impl<'a> Preparation<'a> {
     pub async fn call_files(&self, loaded: &Loaded) -> Result<Vec<PendingFile>> {
         let (steps, variables) = (&self.steps, self.offered());
         let call = steps.sandbox.files(&loaded.step, &steps.scope, &variables);
-        Ok(steps.settle(loaded, StepKind::Files, call, |()| Ok(())).await?.files)
+        Ok(steps
+            .settle(loaded, StepKind::Files, call, |()| Ok(()))
+            .await?
+            .files)
     }
 
     /// For when steps have changed the module's files, and so perhaps its declarations.
     pub async fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
-        let Reading { module, evaluated, own_variables } =
-            Reading::of(self.stack, self.options, flavor, Vec::new(), &self.steps.reporter).await?;
+        let Reading {
+            module,
+            evaluated,
+            own_variables,
+        } = Reading::of(
+            self.stack,
+            self.options,
+            flavor,
+            Vec::new(),
+            &self.steps.reporter,
+        )
+        .await?;
         boundary::add_module(&mut self.steps.scope_mut().boundary, &module, evaluated);
         (self.module, self.own_variables) = (module, own_variables);
         self.add_own_variables()?;
@@ -231,7 +303,8 @@ impl<'a> Preparation<'a> {
         if !self.options.is_source {
             self.require_declared()?;
         }
-        self.variables.keep_declared(&self.module, &self.steps.reporter);
+        self.variables
+            .keep_declared(&self.module, &self.steps.reporter);
         if self.options.without_state != WithoutState::Proceed {
             let set = self.variables.all();
             let is_set = |name: &String| {
@@ -255,24 +328,41 @@ impl<'a> Preparation<'a> {
             }
             Some(setting) if !setting.origin.starts_with("TF_VAR_") => false,
             _ => self.stack.secrets.iter().any(|secret| {
-                secret.to_env.as_ref().and_then(|to| to.strip_prefix("TF_VAR_")) == Some(name)
+                secret
+                    .to_env
+                    .as_ref()
+                    .and_then(|to| to.strip_prefix("TF_VAR_"))
+                    == Some(name)
             }),
         };
         let names = self.module.variables.keys();
-        names.filter(|name| !self.module.is_secret(name) && is_secret(name)).cloned().collect()
+        names
+            .filter(|name| !self.module.is_secret(name) && is_secret(name))
+            .cloned()
+            .collect()
     }
 
     /// A name that was given for this very stack, and that its module lacks, is a mistake.
     fn require_declared(&self) -> Result<()> {
         let own = &self.stack.own_names;
-        let secrets =
-            own.secret_variables.iter().map(|(name, secret)| (name, format!("secret `{secret}`")));
-        let inputs = own.input_variables.iter().filter(|_| !self.stack.inputs.is_empty());
+        let secrets = own
+            .secret_variables
+            .iter()
+            .map(|(name, secret)| (name, format!("secret `{secret}`")));
+        let inputs = own
+            .input_variables
+            .iter()
+            .filter(|_| !self.stack.inputs.is_empty());
         let inputs = inputs.map(|(name, input)| (name, format!("input `{input}`")));
         // Among many stacks, a flag need suit only one.
-        let flags = self.options.vars.iter().filter(|_| self.options.sources.is_none());
-        let mut named =
-            secrets.chain(inputs).chain(flags.map(|(name, _)| (name, "--var".to_owned())));
+        let flags = self
+            .options
+            .vars
+            .iter()
+            .filter(|_| self.options.sources.is_none());
+        let mut named = secrets
+            .chain(inputs)
+            .chain(flags.map(|(name, _)| (name, "--var".to_owned())));
         match named.find(|(name, _)| !self.module.variables.contains_key(*name)) {
             Some((name, origin)) => Err(variables::undeclared(name, &origin, &self.module)),
             None => Ok(()),
@@ -282,37 +372,53 @@ impl<'a> Preparation<'a> {
     /// `top` is what overrides the inputs. A saved plan's variables do too, if it can tell by itself
     /// whether its inputs have changed.
     fn settle_inputs(&mut self, top: &Layer) -> Result<()> {
-        let planned =
-            self.planned.and_then(|header| Some((&header.variables, header.inputs.as_ref()?)));
+        let planned = self
+            .planned
+            .and_then(|header| Some((&header.variables, header.inputs.as_ref()?)));
         let is_overridden = |name: &str| {
             top.iter().any(|(other, _)| other == name)
                 || planned.is_some_and(|(variables, inputs)| {
                     variables.contains_key(name) && !inputs.contains_key(name)
                 })
         };
-        self.inputs.settle(self.options, is_overridden, &self.steps.reporter)?;
+        self.inputs
+            .settle(self.options, is_overridden, &self.steps.reporter)?;
 
-        let Some((_, then)) = planned else { return Ok(()) };
+        let Some((_, then)) = planned else {
+            return Ok(());
+        };
         let now = self.inputs.digests(&self.module);
-        let Some(name) =
-            then.keys().chain(now.keys()).find(|&name| then.get(name) != now.get(name))
+        let Some(name) = then
+            .keys()
+            .chain(now.keys())
+            .find(|&name| then.get(name) != now.get(name))
         else {
             return Ok(());
         };
         let setting = self.inputs.layer.iter().find(|(other, _)| other == name);
-        Err(fixed_by_plan(name, setting.map_or("an input", |(_, setting)| &setting.origin))
-            .with_hint("plan again"))
+        Err(fixed_by_plan(
+            name,
+            setting.map_or("an input", |(_, setting)| &setting.origin),
+        )
+        .with_hint("plan again"))
     }
 
     pub fn offered(&self) -> Vec<Offered<'_>> {
-        self.variables.all().into_iter().map(|(name, setting)| self.offer(name, setting)).collect()
+        self.variables
+            .all()
+            .into_iter()
+            .map(|(name, setting)| self.offer(name, setting))
+            .collect()
     }
 
     fn offer<'b>(&'b self, name: &'b str, setting: &'b Setting) -> Offered<'b> {
         let mut offered = setting.offer(name, &self.steps.reporter.secrets);
         offered.sensitive |= self.module.is_secret(name);
-        offered.value =
-            self.stand_in.as_ref().filter(|_| offered.sensitive).unwrap_or(offered.value);
+        offered.value = self
+            .stand_in
+            .as_ref()
+            .filter(|_| offered.sensitive)
+            .unwrap_or(offered.value);
         offered
     }
 
@@ -325,14 +431,23 @@ impl<'a> Preparation<'a> {
     }
 
     fn supplied_layer(&self) -> Result<Layer> {
-        let Some(supplied) = &self.options.supplied else { return Ok(Layer::new()) };
-        supplied.layer(&self.module, &self.own_variables, &self.steps.reporter.secrets)
+        let Some(supplied) = &self.options.supplied else {
+            return Ok(Layer::new());
+        };
+        supplied.layer(
+            &self.module,
+            &self.own_variables,
+            &self.steps.reporter.secrets,
+        )
     }
 
     /// A controller's variables files rank higher still.
     fn add_over_steps(&mut self, layer: Layer) {
         self.variables.add(layer);
-        let named = self.own_variables.iter().filter(|own| own.rank == OwnRank::Named);
+        let named = self
+            .own_variables
+            .iter()
+            .filter(|own| own.rank == OwnRank::Named);
         named.for_each(|it| self.variables.withdraw(&it.name));
     }
 
@@ -352,7 +467,12 @@ impl<'a> Preparation<'a> {
             self.variables.withdraw(&own.name);
         }
         self.variables.add(self.mandatory_layer.clone());
-        let Some(Header { variables: planned, inputs: digests, .. }) = self.planned else {
+        let Some(Header {
+            variables: planned,
+            inputs: digests,
+            ..
+        }) = self.planned
+        else {
             return Ok(());
         };
         // A secret may have been rotated, but a flag or a policy that has no effect must not pass unnoticed.
@@ -360,13 +480,20 @@ impl<'a> Preparation<'a> {
         let wanted: BTreeMap<_, _> = layers.map(|(name, it)| (name, it)).collect();
         let is_changed = |name: &str, setting: &Setting| {
             self.module.is_planned(name)
-                && planned.get(name).is_none_or(|saved| saved.value != setting.value)
+                && planned
+                    .get(name)
+                    .is_none_or(|saved| saved.value != setting.value)
         };
-        if let Some((name, setting)) =
-            wanted.into_iter().find(|(name, setting)| !setting.marked && is_changed(name, setting))
+        if let Some((name, setting)) = wanted
+            .into_iter()
+            .find(|(name, setting)| !setting.marked && is_changed(name, setting))
         {
             let is_flag = top.iter().any(|(other, _)| other == name);
-            let help = if is_flag { "leave it out, or plan again" } else { "plan again" };
+            let help = if is_flag {
+                "leave it out, or plan again"
+            } else {
+                "plan again"
+            };
             return Err(fixed_by_plan(name, &setting.origin).with_hint(help));
         }
         // A plan of format 1 has its inputs only as variables.
@@ -379,23 +506,42 @@ impl<'a> Preparation<'a> {
             return Err(fixed_by_plan(name, &setting.origin).with_hint("plan again"));
         }
         self.variables.restore(&self.module, planned);
-        let mut secret =
-            planned.iter().filter(|(name, it)| it.secret || self.module.is_secret(name));
+        let mut secret = planned
+            .iter()
+            .filter(|(name, it)| it.secret || self.module.is_secret(name));
         secret.try_for_each(|(_, it)| self.steps.reporter.secrets.add(it.value.node()))
     }
 
     pub fn add_own_variables(&mut self) -> Result<()> {
         for (name, declaration) in &self.module.variables {
-            declaration.default.iter().try_for_each(|default| self.learn(name, default))?;
+            declaration
+                .default
+                .iter()
+                .try_for_each(|default| self.learn(name, default))?;
         }
-        for OwnVariable { name, value, origin, .. } in &self.own_variables {
-            let marked =
-                self.options.supplied.as_ref().is_some_and(|it| it.hides(&self.stack.dir, origin));
-            if let Some(value) = value.as_ref().filter(|_| marked || self.module.is_secret(name)) {
+        for OwnVariable {
+            name,
+            value,
+            origin,
+            ..
+        } in &self.own_variables
+        {
+            let marked = self
+                .options
+                .supplied
+                .as_ref()
+                .is_some_and(|it| it.hides(&self.stack.dir, origin));
+            if let Some(value) = value
+                .as_ref()
+                .filter(|_| marked || self.module.is_secret(name))
+            {
                 self.steps.reporter.secrets.add(value.node())?;
             }
-            let setting =
-                value.clone().map(|value| Setting { value, origin: origin.clone(), marked });
+            let setting = value.clone().map(|value| Setting {
+                value,
+                origin: origin.clone(),
+                marked,
+            });
             self.variables.set_own(name.clone(), setting);
         }
         Ok(())
@@ -403,19 +549,37 @@ impl<'a> Preparation<'a> {
 
     async fn call_vars(&mut self, loaded: &Loaded) -> Result<Layer> {
         // A shorthand only replaces variables, so it need not be sent the earlier ones.
-        let so_far = if loaded.is_implied() { Vec::new() } else { self.offered() };
-        let call = self.steps.sandbox.vars(&loaded.step, &self.steps.scope, &so_far);
+        let so_far = if loaded.is_implied() {
+            Vec::new()
+        } else {
+            self.offered()
+        };
+        let call = self
+            .steps
+            .sandbox
+            .vars(&loaded.step, &self.steps.scope, &so_far);
         let learn = |all: &Vec<Assigned>| {
-            let mut plain = all.iter().filter(|it| self.stand_in.is_none() || !it.has_placeholder);
+            let mut plain = all
+                .iter()
+                .filter(|it| self.stand_in.is_none() || !it.has_placeholder);
             plain.try_for_each(|it| self.learn(&it.name, &it.value))
         };
-        let assigned = self.steps.settle(loaded, StepKind::Vars, call, learn).await?.value;
+        let assigned = self
+            .steps
+            .settle(loaded, StepKind::Vars, call, learn)
+            .await?
+            .value;
         let filled = assigned.iter().filter(|it| it.has_placeholder);
-        self.destinations.extend(filled.map(|it| (loaded.step.clone(), it.name.clone())));
+        self.destinations
+            .extend(filled.map(|it| (loaded.step.clone(), it.name.clone())));
         let setting = |it: Assigned| {
             (
                 it.name,
-                Setting { value: it.value, origin: loaded.origin(), marked: it.has_placeholder },
+                Setting {
+                    value: it.value,
+                    origin: loaded.origin(),
+                    marked: it.has_placeholder,
+                },
             )
         };
         Ok(assigned.into_iter().map(setting).collect())
@@ -430,18 +594,30 @@ impl<'a> Preparation<'a> {
             ))
             .with_hint("write a literal, such as [\"a\", \"b\"] or {key = \"value\"}")
         };
-        for (secret, name) in
-            self.stack.secrets.iter().filter_map(|it| Some((&it.name, it.to_var.as_ref()?)))
+        for (secret, name) in self
+            .stack
+            .secrets
+            .iter()
+            .filter_map(|it| Some((&it.name, it.to_var.as_ref()?)))
         {
-            let (origin, mut value) =
-                (format!("secret `{secret}`"), self.steps.scope.secrets[secret].clone());
+            let (origin, mut value) = (
+                format!("secret `{secret}`"),
+                self.steps.scope.secrets[secret].clone(),
+            );
             if let (Some(declaration), None) = (self.module.variables.get(name), &self.stand_in) {
                 value = declaration
                     .parse_secret(&value.to_text())
                     .ok_or_else(|| not_literal(name, &origin))?;
                 self.steps.reporter.secrets.add(value.node())?;
             }
-            layer.push((name.clone(), Setting { value, origin, marked: true }));
+            layer.push((
+                name.clone(),
+                Setting {
+                    value,
+                    origin,
+                    marked: true,
+                },
+            ));
         }
         layer.extend(self.supplied_layer()?);
         layer.extend(self.flagged_layer.iter().cloned());
@@ -453,13 +629,21 @@ impl<'a> Preparation<'a> {
                 .map_or_else(|| Some(Json::string(text)), |it| it.parse(text));
             let value = parsed.ok_or_else(|| not_literal(name, "--var"))?;
             self.learn(name, &value)?;
-            layer
-                .push((name.clone(), Setting { value, origin: "--var".to_owned(), marked: false }));
+            layer.push((
+                name.clone(),
+                Setting {
+                    value,
+                    origin: "--var".to_owned(),
+                    marked: false,
+                },
+            ));
         }
         Ok(layer)
     }
 }
 
 fn fixed_by_plan(name: &str, origin: &str) -> Error {
-    Error::invalid(format!("{origin} changes `{name}`, which the saved plan has fixed"))
+    Error::invalid(format!(
+        "{origin} changes `{name}`, which the saved plan has fixed"
+    ))
 }

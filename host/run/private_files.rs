@@ -20,8 +20,10 @@ pub(super) struct Placeholders(Vec<PathBuf>);
 
 impl Drop for Placeholders {
     fn drop(&mut self) {
-        for path in
-            self.0.iter().filter(|path| path.symlink_metadata().is_ok_and(|found| found.len() == 0))
+        for path in self
+            .0
+            .iter()
+            .filter(|path| path.symlink_metadata().is_ok_and(|found| found.len() == 0))
         {
             let _ = fs::remove_file(path);
         }
@@ -45,7 +47,10 @@ pub(super) async fn reserve_backend_record(
     }
     let is_secret = |backend: &BackendConfig| {
         backend.has_credentials()
-            || backend.settings.values().any(|value| cli.reporter.secrets.are_in(value.node()))
+            || backend
+                .settings
+                .values()
+                .any(|value| cli.reporter.secrets.are_in(value.node()))
     };
     if wanted.is_none_or(is_secret) {
         exclude(stack, &disk::resolve(&path), &cli.reporter).await;
@@ -71,7 +76,9 @@ impl Run {
 
     /// Before a command that may write local state, and go on to do so if tfbox is killed.
     pub(super) async fn reserve_state_files(&self, gets_secret: bool) -> Placeholders {
-        let Some(state) = self.local_state() else { return Placeholders(Vec::new()) };
+        let Some(state) = self.local_state() else {
+            return Placeholders(Vec::new());
+        };
         let _ = state.parent().map(fs::create_dir_all);
         let paths = [state.with_added_extension("backup"), state];
         if gets_secret {
@@ -79,7 +86,12 @@ impl Run {
                 exclude(&self.stack, path, &self.cli.reporter).await;
             }
         }
-        Placeholders(paths.into_iter().filter(|path| create_private(path).is_ok()).collect())
+        Placeholders(
+            paths
+                .into_iter()
+                .filter(|path| create_private(path).is_ok())
+                .collect(),
+        )
     }
 
     /// For the files that are there, whoever made them. A state that git tracks stays tracked: it
@@ -97,7 +109,12 @@ impl Run {
                 exclude(stack, &record, &cli.reporter).await;
             }
         }
-        for path in self.local_state().as_deref().map(with_backups).unwrap_or_default() {
+        for path in self
+            .local_state()
+            .as_deref()
+            .map(with_backups)
+            .unwrap_or_default()
+        {
             if make_private(&path) && git::top(&path).is_some() && self.holds_secret(&path) {
                 exclude(stack, &path, &cli.reporter).await;
             }
@@ -107,7 +124,11 @@ impl Run {
     /// Resolved. Under a policy, it lies where the CLI could write anyway.
     fn local_state(&self) -> Option<PathBuf> {
         let path = disk::follow(&self.cli.site.local_state(self.workspace()).ok()??).ok()?;
-        let is_in_reach = self.stack.fence.as_ref().is_none_or(|fence| fence.is_tenants(&path));
+        let is_in_reach = self
+            .stack
+            .fence
+            .as_ref()
+            .is_none_or(|fence| fence.is_tenants(&path));
         is_in_reach.then_some(path)
     }
 
@@ -116,9 +137,13 @@ impl Run {
         let Ok(text) = disk::read_lossy(Path::new("/"), &path.to_string_lossy()) else {
             return path.exists();
         };
-        [r#""get_attr""#, r#""sensitive": true"#, r#""sensitive":true"#]
-            .iter()
-            .any(|mark| text.contains(mark))
+        [
+            r#""get_attr""#,
+            r#""sensitive": true"#,
+            r#""sensitive":true"#,
+        ]
+        .iter()
+        .any(|mark| text.contains(mark))
             || self.cli.reporter.secrets.are_in_bytes(text.as_bytes())
     }
 }
@@ -141,26 +166,49 @@ async fn exclude(stack: &Stack, path: &Path, reporter: &Reporter) -> Exclusion {
 
 /// The CLI's backups are called `STATE.backup` or `STATE.TIME.backup`.
 fn with_backups(state: &Path) -> Vec<PathBuf> {
-    let start = format!("{}.", state.file_name().unwrap_or_default().to_string_lossy());
+    let start = format!(
+        "{}.",
+        state.file_name().unwrap_or_default().to_string_lossy()
+    );
     let is_backup = |name: &str| {
-        let time = name.strip_prefix(&start).and_then(|rest| rest.strip_suffix("backup"));
-        time.is_some_and(|time| time.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'))
+        let time = name
+            .strip_prefix(&start)
+            .and_then(|rest| rest.strip_suffix("backup"));
+        time.is_some_and(|time| {
+            time.bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'.')
+        })
     };
-    let entries =
-        state.parent().and_then(|dir| dir.read_dir().ok()).into_iter().flatten().flatten();
+    let entries = state
+        .parent()
+        .and_then(|dir| dir.read_dir().ok())
+        .into_iter()
+        .flatten()
+        .flatten();
     let backups = entries.filter(|entry| is_backup(&entry.file_name().to_string_lossy()));
-    [state.to_owned()].into_iter().chain(backups.map(|entry| entry.path())).collect()
+    [state.to_owned()]
+        .into_iter()
+        .chain(backups.map(|entry| entry.path()))
+        .collect()
 }
 
 fn create_private(path: &Path) -> std::io::Result<File> {
-    File::options().write(true).create_new(true).mode(0o600).open(path)
+    File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
 }
 
 /// Returns whether there is such a file. No link is followed, and another user's file stays as it is.
 fn make_private(path: &Path) -> bool {
-    let opened =
-        File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path);
-    let Some((found, file)) = opened.ok().and_then(|file| Some((file.metadata().ok()?, file)))
+    let opened = File::options()
+        .read(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(path);
+    let Some((found, file)) = opened
+        .ok()
+        .and_then(|file| Some((file.metadata().ok()?, file)))
     else {
         return false;
     };

@@ -33,6 +33,9 @@ impl Reading {
                 module,
             })
         };
-        reporter.control.unless_stopped(disk::off_executor(read)).await??
+        reporter
+            .control
+            .unless_stopped(disk::off_executor(read))
+            .await??
     }
 }

@@ -56,7 +56,12 @@ impl Recorder {
     }
 
     pub fn hold(&self, loaded: &Loaded, kind: StepKind, trial: Trial) {
-        self.held().push(Held { loaded: loaded.clone(), kind, trial, written: None });
+        self.held().push(Held {
+            loaded: loaded.clone(),
+            kind,
+            trial,
+            written: None,
+        });
     }
 
     fn held(&self) -> MutexGuard<'_, Vec<Held>> {
@@ -67,14 +72,20 @@ impl Recorder {
 impl Steps {
     /// Brings the recordings up to date. A call that cannot be recorded only gets a warning.
     pub async fn write_recordings(&self) {
-        let Some(recorder) = &self.recorder else { return };
+        let Some(recorder) = &self.recorder else {
+            return;
+        };
         let secrets = &self
             .reporter
             .secrets
             .with_texts_of(&recorder.marked.get().cloned().unwrap_or_default());
         let all = std::mem::take(&mut *recorder.held());
         for mut call in all {
-            if call.written.as_ref().is_none_or(|text| secrets.are_in_bytes(text.as_bytes())) {
+            if call
+                .written
+                .as_ref()
+                .is_none_or(|text| secrets.are_in_bytes(text.as_bytes()))
+            {
                 let (step, kind) = (call.loaded.step.name.clone(), call.kind);
                 let file = recorder.dir.join(format!("{step}.{kind}.toml"));
                 match self.write_recording(recorder, &call, &file, secrets).await {
@@ -102,7 +113,10 @@ impl Steps {
         secrets: &Secrets,
     ) -> Result<String, String> {
         if file.symlink_metadata().is_ok() && !case::is_recording(file) {
-            return Err(format!("{} is there already, and is no recording", file.display()));
+            return Err(format!(
+                "{} is there already, and is no recording",
+                file.display()
+            ));
         }
         // An older one must not pass for this one.
         disk::remove(file).map_err(|error| error.to_string())?;
@@ -113,13 +127,20 @@ impl Steps {
                     &recorder.dir,
                     &disk::resolve(&self.scope.boundary.root.join(path)),
                 );
-                if path.contains('/') { path } else { format!("./{path}") }
+                if path.contains('/') {
+                    path
+                } else {
+                    format!("./{path}")
+                }
             }
             StepSource::Builtin(name, _) => format!("builtin:{name}"),
             StepSource::Remote(remote) => remote.to_string(),
         };
-        let (step, written, secret_variables) =
-            (&loaded.step, &loaded.spec.written, &recorder.secret_variables);
+        let (step, written, secret_variables) = (
+            &loaded.step,
+            &loaded.spec.written,
+            &recorder.secret_variables,
+        );
         let observed = Observed {
             step,
             scope: &self.scope,

@@ -87,7 +87,11 @@ async fn render(
     let mut prepared =
         Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
     prepared.inputs = Inputs::unread(stack, |input, output| {
-        input.defaults.get(output).cloned().unwrap_or_else(Json::null)
+        input
+            .defaults
+            .get(output)
+            .cloned()
+            .unwrap_or_else(Json::null)
     });
     let rendered = preview(&mut prepared, &reporter.secrets).await;
     prepared.brief_recorder(false);
@@ -104,11 +108,15 @@ async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Re
         let pending = prepared.call_files(&loaded).await?;
         claims.add(&loaded.step.name, &pending)?;
         declarations_are_final &= pending.is_empty() || !loaded.step.grants.terraform_code;
-        files.extend(pending.into_iter().map(|file| RenderedFile {
-            path: secrets.clean(&file.path),
-            step: loaded.step.name.clone(),
-            sensitive: file.has_secret,
-            content: str::from_utf8(&file.content).ok().map(|text| secrets.clean(text)),
+        files.extend(pending.into_iter().map(|file| {
+            RenderedFile {
+                path: secrets.clean(&file.path),
+                step: loaded.step.name.clone(),
+                sensitive: file.has_secret,
+                content: str::from_utf8(&file.content)
+                    .ok()
+                    .map(|text| secrets.clean(text)),
+            }
         }));
     }
     if declarations_are_final {
@@ -119,13 +127,23 @@ async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Re
         let value = (!offered.sensitive).then(|| offered.value.clone());
         (
             secrets.clean(offered.name),
-            RenderedValue { value, sensitive: offered.sensitive, set_by: secrets.clean(origin) },
+            RenderedValue {
+                value,
+                sensitive: offered.sensitive,
+                set_by: secrets.clean(origin),
+            },
         )
     };
     let variable = |(offered, setting): (Offered<'_>, &Setting)| {
         let is_unread = prepared.inputs.has_set(offered.name, setting);
         let (name, shown) = show(offered, &setting.origin);
-        (name, RenderedValue { value: shown.value.filter(|_| !is_unread), ..shown })
+        (
+            name,
+            RenderedValue {
+                value: shown.value.filter(|_| !is_unread),
+                ..shown
+            },
+        )
     };
     Ok(Rendered {
         variables: prepared

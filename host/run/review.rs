@@ -44,20 +44,35 @@ pub(super) async fn judge(steps: &Steps, plan: &RawPlan) -> Result<Review> {
             }],
         };
         let names = LazyCell::new(|| plan.resource_names());
-        for Finding { address, message, help, .. } in &mut findings {
+        for Finding {
+            address,
+            message,
+            help,
+            ..
+        } in &mut findings
+        {
             if let Some(address) = address {
                 // Masking a name that is written in the module hides nothing.
                 let is_known = secrets.are_in_bytes(address.as_bytes())
                     && names.contains(&without_keys(address));
-                let kept = if is_known { address.find('[').unwrap_or(address.len()) } else { 0 };
+                let kept = if is_known {
+                    address.find('[').unwrap_or(address.len())
+                } else {
+                    0
+                };
                 *address = printable(&address[..kept]) + &secrets.clean(&address[kept..]);
             }
-            help.iter_mut().chain([message]).for_each(|text| *text = secrets.clean(text));
+            help.iter_mut()
+                .chain([message])
+                .for_each(|text| *text = secrets.clean(text));
         }
         review.steps.push(name.clone());
         review.findings.extend(findings);
     }
-    steps.recorder.iter().for_each(|recorder| recorder.learn_marks(plan, secrets));
+    steps
+        .recorder
+        .iter()
+        .for_each(|recorder| recorder.learn_marks(plan, secrets));
     steps.write_recordings().await;
     Ok(review)
 }

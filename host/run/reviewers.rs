@@ -16,8 +16,12 @@ pub(crate) struct Reviewers(Steps);
 impl Reviewers {
     /// Loads every listed step, since only its component tells its kinds.
     pub async fn load(runtime: &Runtime, stack: &Stack, reporter: &Reporter) -> Result<Self> {
-        let listed: Vec<_> =
-            stack.steps.iter().filter(|it| it.implied_by.is_none()).cloned().collect();
+        let listed: Vec<_> = stack
+            .steps
+            .iter()
+            .filter(|it| it.implied_by.is_none())
+            .cloned()
+            .collect();
         let loaded = Loaded::load_all(&runtime.sandbox, stack, &listed, false, reporter).await?;
         let scope = Scope {
             boundary: boundary::of(stack, &[], &Ledger::read(stack)?),

@@ -53,14 +53,21 @@ impl ReviewedRun {
         let saving = async {
             let (content, id) = self.encode(recipients).await?;
             let stored = store.put(&id, content).await;
-            stored.map_err(|cause| Error::system("store the plan", cause)).map(|()| id)
+            stored
+                .map_err(|cause| Error::system("store the plan", cause))
+                .map(|()| id)
         };
         self.run.cli.reporter.clean(saving.await)
     }
 
     /// Returns the file's content and its id.
     async fn encode(&self, recipients: &[Recipient]) -> Result<(Vec<u8>, String)> {
-        let (run, Draft { sealed, json: text, .. }) = (&self.run, self.approved.draft());
+        let (
+            run,
+            Draft {
+                sealed, json: text, ..
+            },
+        ) = (&self.run, self.approved.draft());
         inputs::require_real(&run.lacks, "the plan was not saved")?;
         let binary = sealed.bytes()?;
         if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
@@ -96,12 +103,18 @@ impl ReviewedRun {
     async fn write(&self, options: &SaveOptions) -> Result<SavedPlan> {
         let (stack, (content, id)) = (&self.run.stack, self.encode(&options.recipients).await?);
         let path = match &options.out {
-            Some(out) if stack.fence.as_ref().is_some_and(|fence| fence.is_tenants(out)) => {
+            Some(out)
+                if stack
+                    .fence
+                    .as_ref()
+                    .is_some_and(|fence| fence.is_tenants(out)) =>
+            {
                 return Err(in_reach(&out.to_string_lossy()));
             }
-            Some(out) => {
-                replaceable(disk::normalize(&stack.dir, out), !options.recipients.is_empty())?
-            }
+            Some(out) => replaceable(
+                disk::normalize(&stack.dir, out),
+                !options.recipients.is_empty(),
+            )?,
             None => make_room(&plan::kept_in(stack))?.join(&id),
         };
         if options.out.is_some() && options.recipients.is_empty() {
@@ -115,22 +128,29 @@ impl ReviewedRun {
 
 /// A plan is not signed, and can carry code and a backend that the policy has never seen.
 fn in_reach(name: &str) -> Error {
-    config::never(format!("a plan in {name}, where the stack could replace it"))
-        .with_hint("use the plan's id, or a file outside the root")
+    config::never(format!(
+        "a plan in {name}, where the stack could replace it"
+    ))
+    .with_hint("use the plan's id, or a file outside the root")
 }
 
 /// What is encrypted cannot be told from a plan, so only another encrypted plan replaces it.
 fn replaceable(path: PathBuf, encrypts: bool) -> Result<PathBuf> {
     let is_plan = || {
         let mut start = Vec::new();
-        File::open(&path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
+        File::open(&path)
+            .and_then(|file| file.take(64).read_to_end(&mut start))
+            .is_ok()
             && (start.is_empty()
                 || start.starts_with(saved::MAGIC)
                 || (encrypts && start.starts_with(encryption::MAGIC))
                 || (start.starts_with(plan::ZIP_MAGIC)
                     && start.windows(6).any(|it| it == b"tfplan")))
     };
-    if path.symlink_metadata().is_ok_and(|it| !it.is_file() || !is_plan()) {
+    if path
+        .symlink_metadata()
+        .is_ok_and(|it| !it.is_file() || !is_plan())
+    {
         return Err(Error::invalid(format!(
             "{} exists and is not a plan, so it was left alone",
             path.display()
@@ -141,12 +161,22 @@ fn replaceable(path: PathBuf, encrypts: bool) -> Result<PathBuf> {
 
 fn make_room(store: &Path) -> Result<&Path> {
     let entries = disk::create_private_dir(store).and_then(|()| store.read_dir());
-    let entries = entries.map_err(|cause| Error::file("open", store, cause))?.flatten();
+    let entries = entries
+        .map_err(|cause| Error::file("open", store, cause))?
+        .flatten();
     let mut kept: Vec<_> = entries
-        .map(|entry| (entry.metadata().and_then(|it| it.modified()).ok(), entry.path()))
+        .map(|entry| {
+            (
+                entry.metadata().and_then(|it| it.modified()).ok(),
+                entry.path(),
+            )
+        })
         .collect();
     kept.sort();
-    kept.iter().rev().skip(MAX_KEPT - 1).try_for_each(|(_, path)| disk::remove(path))?;
+    kept.iter()
+        .rev()
+        .skip(MAX_KEPT - 1)
+        .try_for_each(|(_, path)| disk::remove(path))?;
     Ok(store)
 }
 
@@ -172,7 +202,10 @@ impl Runtime {
             )
             .with_hint("make one with `tfbox plan --out FILE`"));
         };
-        reporter.clean(self.take_up(stack, &file.name, (saved, shown), options, &reporter).await)
+        reporter.clean(
+            self.take_up(stack, &file.name, (saved, shown), options, &reporter)
+                .await,
+        )
     }
 
     async fn take_up(
@@ -186,9 +219,15 @@ impl Runtime {
         let header = &saved.header;
         header.teach(&reporter.secrets)?;
         origin::check_place(name, &header.origin, stack, options)?;
-        let without_state =
-            if header.destroy { WithoutState::Destroy } else { options.without_state };
-        let options = &RunOptions { without_state, ..options.clone() };
+        let without_state = if header.destroy {
+            WithoutState::Destroy
+        } else {
+            options.without_state
+        };
+        let options = &RunOptions {
+            without_state,
+            ..options.clone()
+        };
         let mut run = start::start(self, stack, options, Some(header), reporter).await?;
         if header.destroy {
             run.accept_stand_ins_for_destroy();
@@ -197,7 +236,10 @@ impl Runtime {
         let draft = run.read_plan(&saved.binary).await?;
         // People approved the JSON, and the CLI applies the binary.
         if !draft.raw.does_the_same_as(shown) {
-            return Err(plan::unfit(name, "has been altered: it would not do what it shows"));
+            return Err(plan::unfit(
+                name,
+                "has been altered: it would not do what it shows",
+            ));
         }
         let mut planned = PlannedRun::of(run, draft, header.destroy, header.targeted);
         planned.about.id = Some(saved.id.clone());

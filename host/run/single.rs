@@ -61,14 +61,22 @@ impl Runtime {
                 boundary: boundary::of(stack, &[], &Ledger::read(stack)?),
                 stack: stack.name.clone(),
                 workspace: "default".to_owned(),
-                secrets: secrets.map(|(name, value)| (name, Json::string(&value))).collect(),
+                secrets: secrets
+                    .map(|(name, value)| (name, Json::string(&value)))
+                    .collect(),
                 known_secrets: reporter.secrets.clone(),
             };
             Ok((loaded, Arc::new(scope)))
         };
         let (loaded, scope) = reporter.clean(loading.await)?;
         let (runtime, stack) = (self.clone(), stack.clone());
-        Ok(LoadedStep { runtime, stack, loaded, scope, secrets: reporter.secrets })
+        Ok(LoadedStep {
+            runtime,
+            stack,
+            loaded,
+            scope,
+            secrets: reporter.secrets,
+        })
     }
 }
 
@@ -87,7 +95,9 @@ impl LoadedStep {
         control: &Control,
     ) -> Result<StepResult> {
         let steps = self.alone(control);
-        steps.reporter.clean(self.call_in(&steps, kind, given).await)
+        steps
+            .reporter
+            .clean(self.call_in(&steps, kind, given).await)
     }
 
     /// Has it judge a plan that tfbox saved, or one in JSON. A denial is in the result, and is no error.
@@ -115,9 +125,19 @@ impl LoadedStep {
         let secrets = self.secrets.with_texts_of(&Secrets::default());
         Steps {
             sandbox: self.runtime.sandbox.clone(),
-            scope: Scope { known_secrets: secrets.clone(), ..Scope::clone(&self.scope) }.into(),
-            reporter: Reporter { control: control.clone(), secrets },
-            loaded: vec![Loaded { step: self.loaded.step.afresh().into(), ..self.loaded.clone() }],
+            scope: Scope {
+                known_secrets: secrets.clone(),
+                ..Scope::clone(&self.scope)
+            }
+            .into(),
+            reporter: Reporter {
+                control: control.clone(),
+                secrets,
+            },
+            loaded: vec![Loaded {
+                step: self.loaded.step.afresh().into(),
+                ..self.loaded.clone()
+            }],
             recorder: None,
         }
     }
@@ -126,19 +146,36 @@ impl LoadedStep {
         if self.kinds().contains(&kind) {
             return Ok(());
         }
-        Err(Error::step(&self.loaded.step.name, format!("is not a `{kind}` step")))
+        Err(Error::step(
+            &self.loaded.step.name,
+            format!("is not a `{kind}` step"),
+        ))
     }
 
     async fn call_in(&self, steps: &Steps, kind: StepKind, given: &Outputs) -> Result<StepResult> {
         self.require(kind)?;
-        let (Steps { sandbox, scope, reporter, .. }, loaded) = (steps, &steps.loaded[0]);
+        let (
+            Steps {
+                sandbox,
+                scope,
+                reporter,
+                ..
+            },
+            loaded,
+        ) = (steps, &steps.loaded[0]);
         let (step, secrets) = (&loaded.step, &reporter.secrets);
         let mut sensitive = given.values().filter(|it| it.is_sensitive());
         sensitive.try_for_each(|it| secrets.add(it.reveal().0.node()))?;
-        let typed: Vec<_> = given.iter().map(|(name, it)| it.offer(name, secrets)).collect();
+        let typed: Vec<_> = given
+            .iter()
+            .map(|(name, it)| it.offer(name, secrets))
+            .collect();
         let offered = || typed.iter().map(|(it, _)| *it).collect::<Vec<_>>();
         let result = |set: Vec<Assigned>, files: Vec<PendingFile>| StepResult {
-            values: set.into_iter().map(|it| Output::assigned(it, secrets)).collect(),
+            values: set
+                .into_iter()
+                .map(|it| Output::assigned(it, secrets))
+                .collect(),
             files: files.into_iter().map(|it| (it.path, it.content)).collect(),
             ..StepResult::default()
         };
@@ -146,7 +183,12 @@ impl LoadedStep {
             StepKind::Vars => {
                 let offered = offered();
                 let done =
-                    steps.settle(loaded, kind, sandbox.vars(step, scope, &offered), |_| Ok(()));
+                    steps.settle(
+                        loaded,
+                        kind,
+                        sandbox.vars(step, scope, &offered),
+                        |_| Ok(()),
+                    );
                 result(done.await?.value, Vec::new())
             }
             StepKind::Backend => {
@@ -154,18 +196,25 @@ impl LoadedStep {
                 let call = sandbox.backend(step, scope, None, &offered);
                 let choice = steps.settle(loaded, kind, call, |_| Ok(())).await?.value;
                 let (backend, settings) = choice.map(|it| (it.r#type, it.settings)).unzip();
-                StepResult { backend, ..result(settings.unwrap_or_default(), Vec::new()) }
+                StepResult {
+                    backend,
+                    ..result(settings.unwrap_or_default(), Vec::new())
+                }
             }
             StepKind::Files => {
                 let offered = offered();
-                let done =
-                    steps.settle(loaded, kind, sandbox.files(step, scope, &offered), |()| Ok(()));
+                let done = steps.settle(loaded, kind, sandbox.files(step, scope, &offered), |()| {
+                    Ok(())
+                });
                 result(Vec::new(), done.await?.files)
             }
             StepKind::Outputs => {
                 let call = sandbox.outputs(step, scope, &typed);
                 let Done { value, files } = steps.settle(loaded, kind, call, |_| Ok(())).await?;
-                StepResult { removed: value.remove, ..result(value.set, files) }
+                StepResult {
+                    removed: value.remove,
+                    ..result(value.set, files)
+                }
             }
             StepKind::Review => return Err(Error::invalid("a review needs a plan; call `review`")),
         })

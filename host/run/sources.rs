@@ -63,14 +63,24 @@ impl Sources {
             let is_needed = input.vars.is_empty() && options.without_state != WithoutState::Destroy;
             is_needed || input.stack().is_none_or(Path::exists)
         });
-        let options = RunOptions { lock_timeout: options.lock_timeout, ..RunOptions::default() };
+        let options = RunOptions {
+            lock_timeout: options.lock_timeout,
+            ..RunOptions::default()
+        };
         let dir = stack.dir.clone();
-        Ok(Self::new(Web::of(vec![stack], &dir)?.into(), &options, false))
+        Ok(Self::new(
+            Web::of(vec![stack], &dir)?.into(),
+            &options,
+            false,
+        ))
     }
 
     /// Makes a source that another run holds an error.
     pub(super) fn impatient(self) -> Self {
-        Self { waits: false, ..self }
+        Self {
+            waits: false,
+            ..self
+        }
     }
 
     /// For reading a stack in `workspace`.
@@ -89,7 +99,9 @@ impl Sources {
         workspace: Option<&String>,
         outputs: Result<Option<Outputs>>,
     ) {
-        let _ = self.cell_of(index, workspace).set(outputs.map(|it| it.map(Arc::new)));
+        let _ = self
+            .cell_of(index, workspace)
+            .set(outputs.map(|it| it.map(Arc::new)));
     }
 
     /// For after an apply, whose state any of them may be.
@@ -108,13 +120,19 @@ impl Sources {
         workspace: Option<&String>,
         reporter: &Reporter,
     ) -> Reading {
-        let position = |dir| self.web.position(dir).expect("the web has every input's stack");
+        let position = |dir| {
+            self.web
+                .position(dir)
+                .expect("the web has every input's stack")
+        };
         let mut pending = vec![(position(dir), workspace)];
         loop {
             let &(index, workspace) = pending.last().expect("the first is the last to go");
             let (stack, cell) = (&self.web.stacks[index], self.cell_of(index, workspace));
-            let inputs =
-                stack.inputs.iter().filter(|it| !it.vars.is_empty() && !cell.initialized());
+            let inputs = stack
+                .inputs
+                .iter()
+                .filter(|it| !it.vars.is_empty() && !cell.initialized());
             let mut needed = inputs.filter_map(|it| {
                 Some((position(it.stack()?), it.workspace.as_ref().or(workspace)))
             });
@@ -124,14 +142,19 @@ impl Sources {
                 pending.push(unread);
                 continue;
             }
-            let reading =
-                cell.get_or_init(|| self.read_stack(runtime, stack, workspace, reporter)).await;
+            let reading = cell
+                .get_or_init(|| self.read_stack(runtime, stack, workspace, reporter))
+                .await;
             pending.pop();
             if pending.is_empty() || reading.is_err() {
                 let name = label(dir, &stack.dir);
-                return reading
-                    .clone()
-                    .map_err(|error| if pending.is_empty() { error } else { error.at(&name) });
+                return reading.clone().map_err(|error| {
+                    if pending.is_empty() {
+                        error
+                    } else {
+                        error.at(&name)
+                    }
+                });
             }
         }
     }
@@ -145,7 +168,9 @@ impl Sources {
         reader: &'a Reporter,
     ) -> Pin<Box<dyn Future<Output = Reading> + Send + 'a>> {
         Box::pin(async move {
-            reader.emit(Event::InputReading { source: stack.name.replace(char::is_control, " ") });
+            reader.emit(Event::InputReading {
+                source: stack.name.replace(char::is_control, " "),
+            });
             let options = self.options_in(workspace);
             let reporter = reader.for_other_stack();
             let mut run = loop {
@@ -153,10 +178,16 @@ impl Sources {
                     // Two stacks with an input from it may well be run side by side.
                     Err(error) if self.waits && *error.kind() == ErrorKind::Busy => {
                         reader.warn(
-                            format!("waiting for another run of tfbox in {}", stack.dir.display()),
+                            format!(
+                                "waiting for another run of tfbox in {}",
+                                stack.dir.display()
+                            ),
                             None,
                         );
-                        reader.control.unless_stopped(Lock::wait(stack.lock_path())).await??;
+                        reader
+                            .control
+                            .unless_stopped(Lock::wait(stack.lock_path()))
+                            .await??;
                     }
                     started => break reporter.clean(started)?,
                 }
@@ -178,18 +209,35 @@ impl Sources {
         use crate::provider::{Launch, remote_outputs};
         use crate::{Json, Output, disk};
 
-        let InputSource::Backend { r#type, config, secrets: named } = &input.source else {
+        let InputSource::Backend {
+            r#type,
+            config,
+            secrets: named,
+        } = &input.source
+        else {
             return Ok(None);
         };
-        let filled = named.iter().map(|(key, name)| (key.clone(), Json::string(&secrets[name])));
+        let filled = named
+            .iter()
+            .map(|(key, name)| (key.clone(), Json::string(&secrets[name])));
         let settings: BTreeMap<_, _> = config.clone().into_iter().chain(filled).collect();
         let environment = super::provider_environment(stack, &BTreeMap::new(), secrets)?;
         // A relative path means another file to each stack.
         let base = Some(&stack.dir).filter(|_| r#type == "local" || stack.fence.is_some());
-        let identity =
-            format!("{:?}", (r#type, &settings, &input.workspace, base, &environment.changes));
+        let identity = format!(
+            "{:?}",
+            (
+                r#type,
+                &settings,
+                &input.workspace,
+                base,
+                &environment.changes
+            )
+        );
         let read = async || {
-            reporter.emit(Event::InputReading { source: format!("the `{type}` backend") });
+            reporter.emit(Event::InputReading {
+                source: format!("the `{type}` backend"),
+            });
             let launch = Launch {
                 stack: stack.clone(),
                 environment,
@@ -205,7 +253,10 @@ impl Sources {
             };
             Ok(outputs.map(|all| Arc::new(all.into_iter().map(output).collect())))
         };
-        self.cell(Key::Backend(disk::digest(identity.as_bytes()))).get_or_init(read).await.clone()
+        self.cell(Key::Backend(disk::digest(identity.as_bytes())))
+            .get_or_init(read)
+            .await
+            .clone()
     }
 
     #[cfg(not(feature = "providers"))]
@@ -217,15 +268,28 @@ impl Sources {
         _: &BTreeMap<String, String>,
         _: &Reporter,
     ) -> Reading {
-        Err(crate::Error::invalid("this tfbox was built without the feature `providers`"))
+        Err(crate::Error::invalid(
+            "this tfbox was built without the feature `providers`",
+        ))
     }
 
     fn cell_of(&self, index: usize, workspace: Option<&String>) -> Arc<OnceCell<Reading>> {
-        let options = RunOptions { workspace: workspace.cloned(), ..RunOptions::default() };
-        self.cell(Key::Stack(index, options.workspace_of(&self.web.stacks[index])))
+        let options = RunOptions {
+            workspace: workspace.cloned(),
+            ..RunOptions::default()
+        };
+        self.cell(Key::Stack(
+            index,
+            options.workspace_of(&self.web.stacks[index]),
+        ))
     }
 
     fn cell(&self, key: Key) -> Arc<OnceCell<Reading>> {
-        self.readings.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone()
+        self.readings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default()
+            .clone()
     }
 }

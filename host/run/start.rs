@@ -50,7 +50,9 @@ pub(super) async fn start(
     let span =
         info_span!("run", stack = %stack.dir.display(), workspace = options.workspace_of(stack));
     let starting = info_span!(parent: &span, "start");
-    prepare_and_init(runtime, stack, options, planned, reporter, span).instrument(starting).await
+    prepare_and_init(runtime, stack, options, planned, reporter, span)
+        .instrument(starting)
+        .await
 }
 
 async fn prepare_and_init(
@@ -75,9 +77,15 @@ async fn prepare_and_init(
     let mut site = claim(runtime, stack)?;
 
     let mut generated = Generated::new(stack, reporter.clone())?;
-    let mut prepared =
-        Preparation::begin(runtime, stack, options, program.flavor, generated.ledger(), reporter)
-            .await?;
+    let mut prepared = Preparation::begin(
+        runtime,
+        stack,
+        options,
+        program.flavor,
+        generated.ledger(),
+        reporter,
+    )
+    .await?;
     let secrets = fetch_secrets(stack, reporter).await?;
     prepared.planned = planned;
     prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
@@ -97,16 +105,30 @@ async fn prepare_and_init(
     prepared.check_variables()?;
 
     let mut unmarked_variables = prepared.unmarked_variables();
-    let Preparation { module, steps, variables, own_variables, backend, inputs, .. } = prepared;
+    let Preparation {
+        module,
+        steps,
+        variables,
+        own_variables,
+        backend,
+        inputs,
+        ..
+    } = prepared;
     let in_state_dir = |dir| backend::in_state_dir(dir, backend.as_ref(), &module);
-    let backend = stack.state_dir.as_deref().and_then(in_state_dir).or(backend);
+    let backend = stack
+        .state_dir
+        .as_deref()
+        .and_then(in_state_dir)
+        .or(backend);
     let overrides = Overrides::write(dir, &module, backend.as_ref().map(|chosen| &*chosen.r#type))?;
     let wanted = backend::effective(stack, backend.as_ref(), &module);
-    let mut location =
-        wanted.as_ref().and_then(|wanted| locate(stack, wanted, &steps.scope.workspace, &secrets));
+    let mut location = wanted
+        .as_ref()
+        .and_then(|wanted| locate(stack, wanted, &steps.scope.workspace, &secrets));
     // Nothing else says that two such archives are of one stack.
-    if let Some(Location::Remote(digest)) =
-        location.as_ref().filter(|_| stack.unpacked.is_some() && stack.state_dir.is_none())
+    if let Some(Location::Remote(digest)) = location
+        .as_ref()
+        .filter(|_| stack.unpacked.is_some() && stack.state_dir.is_none())
     {
         site.records = RecordDirs::only(cache_dir::for_stack(digest.as_ref())?);
     }
@@ -122,7 +144,9 @@ async fn prepare_and_init(
         program,
         site: site.into(),
         // A controller selects it with a call of its own.
-        workspace: options.named_workspace().filter(|_| options.supplied.is_none()),
+        workspace: options
+            .named_workspace()
+            .filter(|_| options.supplied.is_none()),
         variables: variables.for_cli(&module)?,
         lock_timeout: options.lock_timeout,
         parallelism: options.parallelism,
@@ -130,11 +154,15 @@ async fn prepare_and_init(
         version: version.map_or_else(OnceLock::new, OnceLock::from),
     };
     cli.variables.beneath = options.supplied_files();
-    cli.variables.beneath_is_needed =
-        own_variables.iter().any(|own| own.rank == OwnRank::Named && !module.is_planned(&own.name));
+    cli.variables.beneath_is_needed = own_variables
+        .iter()
+        .any(|own| own.rank == OwnRank::Named && !module.is_planned(&own.name));
     let r#type = backend::effective_type(backend.as_ref(), &module);
-    let settings: Vec<_> =
-        backend.iter().flat_map(|it| &it.settings).map(|(name, it)| (&**name, &it.value)).collect();
+    let settings: Vec<_> = backend
+        .iter()
+        .flat_map(|it| &it.settings)
+        .map(|(name, it)| (&**name, &it.value))
+        .collect();
     let has_settings = !settings.is_empty();
     // Given no settings at all, the CLI would keep those that a step has since stopped making.
     let must_pass = has_settings
@@ -158,7 +186,10 @@ async fn prepare_and_init(
         ..InitOptions::default()
     };
     let module_digest = if let Some(fence) = stack.module_fence() {
-        options.supplied.iter().try_for_each(|it| it.check_backend(&module))?;
+        options
+            .supplied
+            .iter()
+            .try_for_each(|it| it.check_backend(&module))?;
         let chosen = backend.as_ref().map(|it| it.for_policy(&reporter.secrets));
         let is_generated = |name: &str| generated.fingerprints().contains_key(name);
         vetting::init(fence, &mut cli, chosen, init, is_generated).await?
@@ -173,8 +204,10 @@ async fn prepare_and_init(
         module.digest(|name| generated.fingerprints().contains_key(name))
     };
     if let Some(memory) = memory {
-        memory
-            .update(&terraform::initialised_backend(&cli.site.data_dir)?, options.backend_change)?;
+        memory.update(
+            &terraform::initialised_backend(&cli.site.data_dir)?,
+            options.backend_change,
+        )?;
     }
     stack.records.leave_pointer();
     if wanted.is_none() {
@@ -231,8 +264,10 @@ fn require_loadable(stack: &Stack, program: &Program, generated: &Generated) -> 
     let is_tofus = |path: &&String| path.trim_end_matches(".json").ends_with(".tofu");
     match generated.fingerprints().keys().find(is_tofus) {
         Some(path) if stack.cli.is_none() && program.flavor == Flavor::Terraform => {
-            Err(Error::invalid(format!("a step has written {path}, which Terraform does not load"))
-                .with_hint("set `cli` in tfbox.toml"))
+            Err(Error::invalid(format!(
+                "a step has written {path}, which Terraform does not load"
+            ))
+            .with_hint("set `cli` in tfbox.toml"))
         }
         _ => Ok(()),
     }
@@ -244,21 +279,33 @@ async fn share_plugin_cache<'a>(
     cli: &mut Cli,
     options: &'a RunOptions,
 ) -> Result<Option<MutexGuard<'a, ()>>> {
-    let turn = options.sources.as_ref().and_then(|it| it.init_turn.as_ref());
+    let turn = options
+        .sources
+        .as_ref()
+        .and_then(|it| it.init_turn.as_ref());
     let Some(turn) = turn.filter(|_| terraform::cli_config::has_plugin_cache()) else {
         return Ok(None);
     };
     if cli.site.dir.join(LOCK_FILE).exists() && !options.upgrade {
-        return cli.reporter.control.unless_stopped(turn.lock()).await.map(Some);
+        return cli
+            .reporter
+            .control
+            .unless_stopped(turn.lock())
+            .await
+            .map(Some);
     }
     let own = cli.site.data_dir.join("plugin-cache");
     disk::create_private_dir(&own).map_err(|cause| Error::file("create", &own, cause))?;
-    cli.environment.changes.push(("TF_PLUGIN_CACHE_DIR".to_owned(), Some(own.into())));
+    cli.environment
+        .changes
+        .push(("TF_PLUGIN_CACHE_DIR".to_owned(), Some(own.into())));
     Ok(None)
 }
 
 fn loses_state(site: &Site, workspace: &str) -> Result<bool> {
-    let Some(unpacked) = &site.unpacked else { return Ok(false) };
+    let Some(unpacked) = &site.unpacked else {
+        return Ok(false);
+    };
     Ok(site
         .local_state(workspace)?
         .is_some_and(|it| disk::locate(&site.dir, it).starts_with(unpacked.path())))
@@ -269,13 +316,17 @@ fn require_files(dir: &Path, module: &Module) -> Result<()> {
     if module.has_files {
         return Ok(());
     }
-    Err(Error::invalid(format!("{} has no Terraform files", dir.display()))
-        .with_hint("run tfbox in a module's directory, or name one with `-C DIR`"))
+    Err(
+        Error::invalid(format!("{} has no Terraform files", dir.display()))
+            .with_hint("run tfbox in a module's directory, or name one with `-C DIR`"),
+    )
 }
 
 fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
-    let (lock, scratch) =
-        (stack.lock()?, stack.module_fence().map(|_| Scratch::new()).transpose()?);
+    let (lock, scratch) = (
+        stack.lock()?,
+        stack.module_fence().map(|_| Scratch::new()).transpose()?,
+    );
     let own_data_dir = scratch.as_ref().map(|it| it.path().join("data"));
     Ok(Site {
         dir: stack.dir.clone(),
@@ -300,7 +351,10 @@ pub(crate) async fn fetch_secrets(
             let detail = format!(
                 "tfbox finds a secret in what others print only if it has {MIN_LENGTH} characters or more"
             );
-            reporter.warn(format!("the secret `{}` is too short to mask", spec.name), detail);
+            reporter.warn(
+                format!("the secret `{}` is too short to mask", spec.name),
+                detail,
+            );
         }
         values.insert(spec.name.clone(), value);
     }
@@ -318,14 +372,25 @@ async fn generate(prepared: &mut Preparation<'_>, generated: &mut Generated) -> 
     };
     // Steps would fail without their inputs, and what they wrote before serves for reading the state.
     if prepared.inputs.are_broken()
-        && generated.ledger().files.values().any(|entry| entry.kind == StepKind::Files)
+        && generated
+            .ledger()
+            .files
+            .values()
+            .any(|entry| entry.kind == StepKind::Files)
     {
         return Ok(false);
     }
     let had_module_file = has_module_file(generated);
     for loaded in prepared.steps.of(StepKind::Files) {
         let files = prepared.call_files(&loaded).await?;
-        generated.commit(&mut prepared.steps, &loaded.step.name, StepKind::Files, &files).await?;
+        generated
+            .commit(
+                &mut prepared.steps,
+                &loaded.step.name,
+                StepKind::Files,
+                &files,
+            )
+            .await?;
     }
     generated.remove_unclaimed(StepKind::Files)?;
     Ok(had_module_file || has_module_file(generated))

@@ -32,9 +32,17 @@ impl Loaded {
         is_recording: bool,
         reporter: &Reporter,
     ) -> Result<Self> {
-        let StepSpec { name, config, grants, limits, .. } = spec.clone();
+        let StepSpec {
+            name,
+            config,
+            grants,
+            limits,
+            ..
+        } = spec.clone();
         let fence = stack.fence.as_ref().filter(|_| spec.is_request);
-        fence.iter().try_for_each(|fence| fence.check_source(spec))?;
+        fence
+            .iter()
+            .try_for_each(|fence| fence.check_source(spec))?;
         let bytes = spec.source.fetch(&name, &stack.dir, reporter).await?;
         let excesses = fence.map(|fence| fence.excesses(spec)).unwrap_or_default();
         if let Some(first) = excesses.first() {
@@ -45,17 +53,33 @@ impl Loaded {
             return Err(first.error.clone());
         }
         let is_builtin = matches!(spec.source, StepSource::Builtin(..));
-        let untrusted = fence.filter(|_| !is_builtin).map(|fence| fence.compile_limits);
+        let untrusted = fence
+            .filter(|_| !is_builtin)
+            .map(|fence| fence.compile_limits);
         let component = sandbox.load(&name, &bytes, untrusted, reporter).await?;
         // The host writes a shorthand's config, and nobody wrote its step.
         let is_listed = spec.implied_by.is_none();
-        let taping = if is_listed && is_recording { Taping::Record } else { Taping::Off };
-        let step =
-            Step { name, component, config, grants, limits, taping, audit: Audit::default() };
+        let taping = if is_listed && is_recording {
+            Taping::Record
+        } else {
+            Taping::Off
+        };
+        let step = Step {
+            name,
+            component,
+            config,
+            grants,
+            limits,
+            taping,
+            audit: Audit::default(),
+        };
         if is_listed {
             step.check_config()?;
         }
-        Ok(Self { step: step.into(), spec: spec.clone().into() })
+        Ok(Self {
+            step: step.into(),
+            spec: spec.clone().into(),
+        })
     }
 
     pub async fn load_all(
@@ -79,7 +103,10 @@ impl Loaded {
 
     /// What its values are said to be set by.
     pub fn origin(&self) -> String {
-        self.spec.implied_by.clone().unwrap_or_else(|| format!("step `{}`", self.step.name))
+        self.spec
+            .implied_by
+            .clone()
+            .unwrap_or_else(|| format!("step `{}`", self.step.name))
     }
 
     /// Whoever wrote a shorthand wrote no step, and has no `allow` or `limits` to change.
@@ -88,9 +115,13 @@ impl Loaded {
             return error;
         }
         let name = &self.step.name;
-        let help = error.help().map(|help| format!("write it as a `[[step]]`; then, {help}"));
+        let help = error
+            .help()
+            .map(|help| format!("write it as a `[[step]]`; then, {help}"));
         let reworded = error.reword(ErrorKind::Invalid, |message| {
-            let problem = message.strip_prefix(&format!("step `{name}` ")).unwrap_or(message);
+            let problem = message
+                .strip_prefix(&format!("step `{name}` "))
+                .unwrap_or(message);
             match problem.strip_prefix("failed: ") {
                 Some(cause) => format!("in {name}: {cause}"),
                 None => format!("{name} {problem}"),
@@ -102,7 +133,11 @@ impl Loaded {
 
 impl Steps {
     pub fn of(&self, kind: StepKind) -> Vec<Loaded> {
-        self.loaded.iter().filter(|it| it.step.component.exports(kind)).cloned().collect()
+        self.loaded
+            .iter()
+            .filter(|it| it.step.component.exports(kind))
+            .cloned()
+            .collect()
     }
 
     pub fn scope_mut(&mut self) -> &mut Scope {
@@ -119,11 +154,25 @@ impl Steps {
         learn: impl FnOnce(&T) -> Result<()>,
     ) -> Result<Done<T>> {
         let (reporter, step) = (&self.reporter, &loaded.step.name);
-        reporter.emit(Event::StepStarted { step: step.clone(), kind });
-        let _audited = Audited { step: &loaded.step, reporter };
+        reporter.emit(Event::StepStarted {
+            step: step.clone(),
+            kind,
+        });
+        let _audited = Audited {
+            step: &loaded.step,
+            reporter,
+        };
         let mut outcome = reporter.control.unless_stopped(call).await??;
-        let trial = outcome.transcript.is_some().then(|| Trial::of(step, &mut outcome));
-        let Outcome { mut result, log, refusals, .. } = outcome;
+        let trial = outcome
+            .transcript
+            .is_some()
+            .then(|| Trial::of(step, &mut outcome));
+        let Outcome {
+            mut result,
+            log,
+            refusals,
+            ..
+        } = outcome;
         if let Ok(done) = &mut result {
             learn(&done.value)?;
             for file in &mut done.files {
@@ -146,14 +195,24 @@ struct Audited<'a> {
 
 impl Drop for Audited<'_> {
     fn drop(&mut self) {
-        self.step.take_audit().into_iter().for_each(|event| self.reporter.emit(event));
+        self.step
+            .take_audit()
+            .into_iter()
+            .for_each(|event| self.reporter.emit(event));
     }
 }
 
 /// For a refusal that comes before or after the step's call.
 pub(super) fn refused(step: &str, sha256: &str, grant: &str, target: &str) -> Event {
     let [step, sha256, grant, target] = [step, sha256, grant, target].map(str::to_owned);
-    Event::Audit { step, sha256, grant, target, allowed: false, count: 1 }
+    Event::Audit {
+        step,
+        sha256,
+        grant,
+        target,
+        allowed: false,
+        count: 1,
+    }
 }
 
 /// Shows what a call logged, and the refusals that it went on from.
@@ -164,7 +223,11 @@ pub(crate) fn report_end(
     refusals: Vec<Refusal>,
 ) {
     for (level, message) in log {
-        reporter.emit(Event::StepLog { step: step.to_owned(), level, message });
+        reporter.emit(Event::StepLog {
+            step: step.to_owned(),
+            level,
+            message,
+        });
     }
     for refusal in refusals {
         reporter.warn(format!("step `{step}` {}", refusal.message), refusal.help);

@@ -30,9 +30,10 @@ impl Supplied {
     /// Under a policy. Local state needs no line there, and would go with the pod.
     pub(super) fn check_backend(&self, module: &Module) -> Result<()> {
         match (self.backend_file, &module.backend) {
-            (Some(ours), Some(block)) if block.file != ours => {
-                Err(never(format!("{} to override the controller's backend", block.file)))
-            }
+            (Some(ours), Some(block)) if block.file != ours => Err(never(format!(
+                "{} to override the controller's backend",
+                block.file
+            ))),
             _ => Ok(()),
         }
     }
@@ -54,7 +55,10 @@ impl Supplied {
             |it: &&OwnVariable| it.origin.contains(".auto.tfvars") && *it.origin > *self.rank;
         let outranked: HashSet<_> = own.iter().filter(is_later).map(|it| &it.name).collect();
         let typed = |(name, setting): &(String, Setting)| {
-            let declared = module.variables.get(name).filter(|_| setting.value.node().is_string());
+            let declared = module
+                .variables
+                .get(name)
+                .filter(|_| setting.value.node().is_string());
             let parsed = declared.and_then(|it| it.parse_secret(&setting.value.to_text()));
             let parsed = parsed.filter(|it| it.node().is_list() || it.node().is_object());
             let value = parsed.unwrap_or_else(|| setting.value.clone());
@@ -62,8 +66,18 @@ impl Supplied {
             if module.is_secret(name) || (setting.marked && value != setting.value) {
                 secrets.add(value.node())?;
             }
-            Ok((name.clone(), Setting { value, ..setting.clone() }))
+            Ok((
+                name.clone(),
+                Setting {
+                    value,
+                    ..setting.clone()
+                },
+            ))
         };
-        self.variables.iter().filter(|(name, _)| !outranked.contains(name)).map(typed).collect()
+        self.variables
+            .iter()
+            .filter(|(name, _)| !outranked.contains(name))
+            .map(typed)
+            .collect()
     }
 }

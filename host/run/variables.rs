@@ -61,7 +61,11 @@ impl Variables {
 
     /// Each variable's winning value, by name.
     pub fn all(&self) -> BTreeMap<&str, &Setting> {
-        self.own.iter().chain(&self.given).map(|(name, setting)| (&**name, setting)).collect()
+        self.own
+            .iter()
+            .chain(&self.given)
+            .map(|(name, setting)| (&**name, setting))
+            .collect()
     }
 
     pub fn given_names(&self) -> impl Iterator<Item = &str> {
@@ -72,8 +76,10 @@ impl Variables {
     pub fn keep_declared(&mut self, module: &Module, reporter: &Reporter) {
         /// A shared file can set hundreds, and each suggestion looks at every declaration.
         const MAX_WARNINGS: usize = 10;
-        let undeclared: Vec<_> =
-            self.given.extract_if(.., |name, _| !module.variables.contains_key(name)).collect();
+        let undeclared: Vec<_> = self
+            .given
+            .extract_if(.., |name, _| !module.variables.contains_key(name))
+            .collect();
         for (name, Setting { origin, .. }) in undeclared.iter().take(MAX_WARNINGS) {
             let error = self::undeclared(name, origin, module);
             reporter.warn(error.to_string(), error.help().map(str::to_owned));
@@ -87,10 +93,19 @@ impl Variables {
     }
 
     pub fn for_saving(&self, module: &Module) -> BTreeMap<String, SavedVariable> {
-        let planned = self.given.iter().filter(|(name, _)| module.is_planned(name));
+        let planned = self
+            .given
+            .iter()
+            .filter(|(name, _)| module.is_planned(name));
         planned
             .map(|(name, it)| {
-                (name.clone(), SavedVariable { value: it.value.clone(), secret: it.marked })
+                (
+                    name.clone(),
+                    SavedVariable {
+                        value: it.value.clone(),
+                        secret: it.marked,
+                    },
+                )
             })
             .collect()
     }
@@ -112,8 +127,10 @@ impl Variables {
 
     /// Only after [`keep_declared`](Self::keep_declared).
     pub fn for_cli(&self, module: &Module) -> Result<VariablesFile> {
-        let variables =
-            self.given.iter().map(|(name, Setting { value, origin, .. })| CliVariable {
+        let variables = self
+            .given
+            .iter()
+            .map(|(name, Setting { value, origin, .. })| CliVariable {
                 name,
                 value,
                 origin,
@@ -125,8 +142,13 @@ impl Variables {
 
 /// For a variable that `origin` sets in vain.
 pub(super) fn undeclared(name: &str, origin: &str, module: &Module) -> Error {
-    Error::invalid(format!("{origin} sets `{name}`, which the module does not declare"))
-        .with_help(suggest::did_you_mean(name, module.variables.keys().map(String::as_str)))
+    Error::invalid(format!(
+        "{origin} sets `{name}`, which the module does not declare"
+    ))
+    .with_help(suggest::did_you_mean(
+        name,
+        module.variables.keys().map(String::as_str),
+    ))
 }
 
 /// Checks a variable into which `step` put a placeholder.

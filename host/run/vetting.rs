@@ -23,19 +23,28 @@ pub(super) async fn init(
     let chosen = Arc::new(chosen);
     let mut surveyed = survey(fence, cli, &chosen, Vec::new()).await?;
     // The survey checks the module's own block together with the settings for it.
-    if let Some(alone) = chosen.iter().find(|it| !surveyed.backends.contains(&it.r#type)) {
+    if let Some(alone) = chosen
+        .iter()
+        .find(|it| !surveyed.backends.contains(&it.r#type))
+    {
         fence.check_backend(&alone.r#type, &Vec::new(), Some(alone))?;
     }
     if surveyed.needs_download {
         cli.get().await?;
-        let downloaded = cli.installed_modules()?.into_iter().filter(|it| it.is_downloaded);
+        let downloaded = cli
+            .installed_modules()?
+            .into_iter()
+            .filter(|it| it.is_downloaded);
         surveyed = survey(fence, cli, &chosen, downloaded.map(|it| it.dir).collect()).await?;
     }
 
     let plugins = cli.site.data_dir.join("offered");
     disk::create_private_dir(&plugins).map_err(|cause| Error::file("create", &plugins, cause))?;
-    let options =
-        InitOptions { plugin_dir: Some(&plugins), has_modules: surveyed.needs_download, ..options };
+    let options = InitOptions {
+        plugin_dir: Some(&plugins),
+        has_modules: surveyed.needs_download,
+        ..options
+    };
     let (mut required, mut offered) = (surveyed.providers.clone(), BTreeSet::new());
     loop {
         offered.extend(required.keys().cloned());
@@ -49,7 +58,9 @@ pub(super) async fn init(
             break;
         }
         for provider in &missing {
-            fence.check_provider(provider).map_err(|error| error.at("the state, or a test"))?;
+            fence
+                .check_provider(provider)
+                .map_err(|error| error.at("the state, or a test"))?;
         }
         required = Requirements::from_iter(missing.into_iter().map(|it| (it, BTreeSet::new())));
     }
@@ -69,7 +80,9 @@ fn check_initialised(cli: &Cli, surveyed: &Surveyed, backend: &str) -> Result<()
     }
     let initialised = terraform::initialised_backend(&cli.site.data_dir)?.r#type;
     if initialised != backend {
-        return Err(never(format!("the `{initialised}` backend, where it saw `{backend}`")));
+        return Err(never(format!(
+            "the `{initialised}` backend, where it saw `{backend}`"
+        )));
     }
     Ok(())
 }
@@ -100,5 +113,8 @@ async fn survey(
             fence.check_use(used, Option::as_ref(&chosen), &site.data_dir)
         })
     };
-    cli.reporter.control.unless_stopped(disk::off_executor(work)).await??
+    cli.reporter
+        .control
+        .unless_stopped(disk::off_executor(work))
+        .await??
 }

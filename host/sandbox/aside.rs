@@ -28,11 +28,17 @@ pub(super) async fn aside<T: Send + 'static>(
             done = work => drop(sender.send(done)),
         }
     };
-    let thread =
-        thread::Builder::new().name("tfbox-step".into()).spawn(move || runtime.block_on(drive));
+    let thread = thread::Builder::new()
+        .name("tfbox-step".into())
+        .spawn(move || runtime.block_on(drive));
     let thread = thread.map_err(|cause| Error::system("start a thread for a step", cause))?;
-    let mut waiting = Waiting { receiver, thread: Some(thread) };
-    (&mut waiting.receiver).await.map_err(|_| Error::system("call a step", "its thread panicked"))
+    let mut waiting = Waiting {
+        receiver,
+        thread: Some(thread),
+    };
+    (&mut waiting.receiver)
+        .await
+        .map_err(|_| Error::system("call a step", "its thread panicked"))
 }
 
 struct Waiting<T> {

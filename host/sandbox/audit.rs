@@ -58,7 +58,14 @@ impl Step {
     pub fn take_audit(&self) -> Vec<Event> {
         let mut entries = Vec::from_iter(std::mem::take(&mut *self.audit.lock()).entries);
         entries.sort_by_key(|&(_, (order, _))| order);
-        let event = |(Entry { grant, target, allowed }, (_, count))| Event::Audit {
+        let event = |(
+            Entry {
+                grant,
+                target,
+                allowed,
+            },
+            (_, count),
+        )| Event::Audit {
             step: self.name.clone(),
             sha256: self.component.digest.clone(),
             grant: grant.to_owned(),
@@ -74,7 +81,11 @@ impl State {
     /// `grant` is its key under `allow`.
     pub(super) fn audit(&self, grant: &'static str, target: &str, allowed: bool) {
         // A cut could leave the start of a secret, which redaction would not know.
-        let target = if target.len() > MAX_TARGET_BYTES { "(too long to show)" } else { target };
+        let target = if target.len() > MAX_TARGET_BYTES {
+            "(too long to show)"
+        } else {
+            target
+        };
         let target = self.placeholders.mask(target.as_bytes());
         let Held { entries, bytes } = &mut *self.step.audit.lock();
         let (order, length) = (entries.len(), target.len());
@@ -82,7 +93,14 @@ impl State {
             *bytes += length;
             (order, 0)
         };
-        entries.entry(Entry { grant, target, allowed }).or_insert_with(first).1 += 1;
+        entries
+            .entry(Entry {
+                grant,
+                target,
+                allowed,
+            })
+            .or_insert_with(first)
+            .1 += 1;
     }
 
     /// A request that was granted counts as used even if it then failed.
@@ -98,6 +116,10 @@ impl State {
 
     pub(super) fn check_audit(&self) -> Result<(), Full> {
         let held = self.step.audit.lock();
-        if held.entries.len() > MAX_ENTRIES || held.bytes > MAX_BYTES { Err(Full) } else { Ok(()) }
+        if held.entries.len() > MAX_ENTRIES || held.bytes > MAX_BYTES {
+            Err(Full)
+        } else {
+            Ok(())
+        }
     }
 }

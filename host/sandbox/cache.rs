@@ -31,7 +31,11 @@ impl Cache {
         let dir = cache_dir::open(cache_dir::COMPILED)?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Ok(Self { dir, engine: engine.clone(), fingerprint: hasher.finish() })
+        Ok(Self {
+            dir,
+            engine: engine.clone(),
+            fingerprint: hasher.finish(),
+        })
     }
 
     #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
@@ -46,9 +50,16 @@ impl Cache {
         let describe = |entry: fs::DirEntry| {
             let metadata = entry.metadata().ok()?;
             let used = metadata.accessed().ok()?.max(metadata.modified().ok()?);
-            Some((used.elapsed().unwrap_or_default(), metadata.len(), entry.path()))
+            Some((
+                used.elapsed().unwrap_or_default(),
+                metadata.len(),
+                entry.path(),
+            ))
         };
-        let mut entries: Vec<_> = fs::read_dir(&self.dir)?.flatten().filter_map(describe).collect();
+        let mut entries: Vec<_> = fs::read_dir(&self.dir)?
+            .flatten()
+            .filter_map(describe)
+            .collect();
         entries.sort();
         let mut total = 0;
         for (idle, bytes, path) in entries {
@@ -62,6 +73,7 @@ impl Cache {
     }
 
     fn path(&self, digest: &str) -> PathBuf {
-        self.dir.join(format!("{digest}-{:016x}.cwasm", self.fingerprint))
+        self.dir
+            .join(format!("{digest}-{:016x}.cwasm", self.fingerprint))
     }
 }

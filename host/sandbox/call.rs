@@ -90,8 +90,12 @@ impl Sandbox {
         let limits = step.limits;
         let log = Log::new(limits.log);
         let mut wasi = WasiCtx::builder();
-        wasi.stdout(log.clone()).stderr(log.clone()).max_random_size(MAX_RANDOM_BYTES);
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        wasi.stdout(log.clone())
+            .stderr(log.clone())
+            .max_random_size(MAX_RANDOM_BYTES);
+        wasi.allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false);
         let tape = Tape::start(&step.taping, given)?;
         let random = match &tape {
             Some(Tape { transcript, .. }) => {
@@ -122,8 +126,11 @@ impl Sandbox {
         store.set_max_component_handles(MAX_HANDLES);
         // A backstop for what one transfer can make the host allocate. It is above the limits, so
         // that passing one of them is reported by name.
-        let transfer =
-            limits.output.max(limits.file_bytes).saturating_mul(2).saturating_add(1 << 20);
+        let transfer = limits
+            .output
+            .max(limits.file_bytes)
+            .saturating_mul(2)
+            .saturating_add(1 << 20);
         store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
         // Yielding lets one timeout stop both a loop and a sleep.
         store.set_epoch_deadline(1);
@@ -143,10 +150,16 @@ impl Call {
         invoke: impl AsyncFnOnce(&mut Store<State>, Instance, types::Call) -> Returned<T>,
     ) -> Returned<T> {
         let step = self.store.data().step.clone();
-        let call =
-            types::Call { config: step.config.to_string(), context: self.store.data().context() };
+        let call = types::Call {
+            config: step.config.to_string(),
+            context: self.store.data().context(),
+        };
         let running = async {
-            let instance = step.component.pre.instantiate_async(&mut self.store).await?;
+            let instance = step
+                .component
+                .pre
+                .instantiate_async(&mut self.store)
+                .await?;
             invoke(&mut self.store, instance, call).await
         };
         match tokio::time::timeout_at(self.deadline, running).await {
@@ -169,20 +182,31 @@ impl Call {
                     transcript.returned = value.transcribe(&state.placeholders);
                     transcript.files = state.labelled_writes();
                 }
-                check(&state, value)
-                    .and_then(|value| Ok(Done { value, files: state.pending_files()? }))
+                check(&state, value).and_then(|value| {
+                    Ok(Done {
+                        value,
+                        files: state.pending_files()?,
+                    })
+                })
             }
             Ok(Err(message)) => Err(state.failed(&message)),
             Err(trap) => Err(state.trapped(&trap)),
         };
         let log = state.log.take(&state.placeholders);
-        Outcome { result, log, refusals: state.refusals, transcript }
+        Outcome {
+            result,
+            log,
+            refusals: state.refusals,
+            transcript,
+        }
     }
 }
 
 impl State {
     fn context(&self) -> String {
-        let Scope { stack, workspace, .. } = &*self.scope;
+        let Scope {
+            stack, workspace, ..
+        } = &*self.scope;
         serde_json::json!({ "step": self.step.name, "stack": stack, "workspace": workspace })
             .to_string()
     }
@@ -210,7 +234,10 @@ impl State {
             ("use so long a name", "the limit is 4096 bytes")
         } else if self.placeholders.are_in(name.as_bytes()) {
             self.audit("secrets", name, false);
-            ("put a secret into a name or a path", "those are shown and stored in the clear")
+            (
+                "put a secret into a name or a path",
+                "those are shown and stored in the clear",
+            )
         } else {
             return Ok(());
         };
@@ -247,7 +274,8 @@ impl State {
         let limit = Exceeded::Output(self.step.limits.output);
         let mut budget = usize::try_from(self.step.limits.output).unwrap_or(usize::MAX);
         let check_one = |types::Assignment { name, value }| {
-            self.check_name(&name).map_err(|refusal| self.refused(refusal))?;
+            self.check_name(&name)
+                .map_err(|refusal| self.refused(refusal))?;
             let parse = |text: &str| {
                 Json::parse(text).map_err(|cause| {
                     Error::step(
@@ -266,16 +294,26 @@ impl State {
             let filled = self.placeholders.fill_json(&value, budget);
             let filled = filled.map_err(|error| self.unfillable(error, &name, limit))?;
             let size = name.len() + filled.value.len();
-            budget = budget.checked_sub(size).ok_or_else(|| self.exceeded(limit))?;
+            budget = budget
+                .checked_sub(size)
+                .ok_or_else(|| self.exceeded(limit))?;
             let (unfilled, value) = (value, parse(&filled.value)?);
-            Ok(Assigned { value, unfilled, has_placeholder: filled.has_secret, name })
+            Ok(Assigned {
+                value,
+                unfilled,
+                has_placeholder: filled.has_secret,
+                name,
+            })
         };
         assignments.into_iter().map(check_one).collect()
     }
 
     fn failed(&mut self, message: &str) -> Error {
         // A step that passes on a refusal fails with that refusal, and its remedy.
-        let cause = self.refusals.iter().rposition(|refusal| message.contains(&refusal.message));
+        let cause = self
+            .refusals
+            .iter()
+            .rposition(|refusal| message.contains(&refusal.message));
         let help = match cause.map(|index| self.refusals.remove(index)) {
             Some(refusal) if refusal.message == message => return self.refused(refusal),
             Some(refusal) => refusal.help,
@@ -307,8 +345,9 @@ impl State {
 
 /// The CLI writes numbers out in full, which takes it hours for `1e100000000`.
 fn is_huge_number(token: &str) -> bool {
-    let exponent =
-        token.split_once(['e', 'E']).map_or("", |(_, it)| it.trim_start_matches(['+', '-', '0']));
+    let exponent = token
+        .split_once(['e', 'E'])
+        .map_or("", |(_, it)| it.trim_start_matches(['+', '-', '0']));
     token.starts_with(|first| matches!(first, '-' | '0'..='9'))
         && (token.len() > 1000 || exponent.len() > 3)
 }
@@ -317,6 +356,9 @@ impl types::Host for State {}
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        WasiCtxView {
+            ctx: &mut self.wasi,
+            table: &mut self.table,
+        }
     }
 }

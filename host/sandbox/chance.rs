@@ -20,7 +20,10 @@ pub(crate) struct Chance {
 
 impl Chance {
     pub(super) fn fresh() -> Result<Self> {
-        Ok(Self { time: SystemTime::now(), seed: secret::random_hex()? })
+        Ok(Self {
+            time: SystemTime::now(),
+            seed: secret::random_hex()?,
+        })
     }
 
     pub(super) fn for_placeholders(&self) -> String {
@@ -28,25 +31,35 @@ impl Chance {
     }
 
     pub(super) fn govern(&self, wasi: &mut WasiCtxBuilder) {
-        let start = self.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let start = self
+            .time
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
         let hash_seed = self
             .stream("hashes")
             .block()
             .into_iter()
             .fold(0, |seed, byte| seed << 8 | u128::from(byte));
-        wasi.wall_clock(Clock { start, tick: Duration::from_micros(1), readings: 0.into() })
-            .monotonic_clock(Clock {
-                start: Duration::ZERO,
-                tick: Duration::from_millis(1),
-                readings: 0.into(),
-            })
-            .secure_random(self.stream("secure"))
-            .insecure_random(self.stream("insecure"))
-            .insecure_random_seed(hash_seed);
+        wasi.wall_clock(Clock {
+            start,
+            tick: Duration::from_micros(1),
+            readings: 0.into(),
+        })
+        .monotonic_clock(Clock {
+            start: Duration::ZERO,
+            tick: Duration::from_millis(1),
+            readings: 0.into(),
+        })
+        .secure_random(self.stream("secure"))
+        .insecure_random(self.stream("insecure"))
+        .insecure_random_seed(hash_seed);
     }
 
     fn stream(&self, purpose: &str) -> Stream {
-        Stream { key: Sha256::new_with_prefix(format!("{purpose}:{}:", self.seed)), blocks: 0 }
+        Stream {
+            key: Sha256::new_with_prefix(format!("{purpose}:{}:", self.seed)),
+            blocks: 0,
+        }
     }
 }
 
@@ -86,7 +99,11 @@ struct Stream {
 impl Stream {
     fn block(&mut self) -> [u8; 32] {
         self.blocks += 1;
-        self.key.clone().chain_update(self.blocks.to_be_bytes()).finalize().into()
+        self.key
+            .clone()
+            .chain_update(self.blocks.to_be_bytes())
+            .finalize()
+            .into()
     }
 }
 

@@ -23,7 +23,10 @@ pub(super) fn write(path: &Path, code: &[u8]) -> io::Result<()> {
 /// Nobody who is not trusted may be able to write the file.
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
 pub(super) unsafe fn load(engine: &Engine, path: &Path) -> Option<Component> {
-    File::open(path).and_then(|file| is_intact(&file)).ok().filter(|&is_intact| is_intact)?;
+    File::open(path)
+        .and_then(|file| is_intact(&file))
+        .ok()
+        .filter(|&is_intact| is_intact)?;
     // SAFETY: the caller vouches for whoever wrote it, and it is as they wrote it.
     unsafe { Component::deserialize_file(engine, path) }.ok()
 }

@@ -52,7 +52,9 @@ impl Component {
         let (component, engine) = (self.pre.component().component_type(), self.pre.engine());
         let mut found = Vec::new();
         for (name, import) in component.imports(engine) {
-            let interface = name.strip_prefix("tfbox:step/").and_then(|it| it.split('@').next());
+            let interface = name
+                .strip_prefix("tfbox:step/")
+                .and_then(|it| it.split('@').next());
             let (Some(interface), ComponentItem::ComponentInstance(instance)) =
                 (interface, import.ty)
             else {
@@ -73,7 +75,9 @@ pub(super) fn config() -> Config {
     config.epoch_interruption(true);
     if getrlimit(Resource::As).current.is_some() {
         // The default reserves 4 GiB of address space for each memory.
-        config.memory_reservation(256 << 20).memory_guard_size(64 << 10);
+        config
+            .memory_reservation(256 << 20)
+            .memory_guard_size(64 << 10);
         config.memory_reservation_for_growth(256 << 20);
     }
     config
@@ -102,7 +106,10 @@ impl Sandbox {
 
     /// Where compiled components are kept, or why they are not.
     pub fn cache_dir(&self) -> Result<&Path, &str> {
-        self.cache.as_ref().map(|cache| &*cache.dir).map_err(String::as_str)
+        self.cache
+            .as_ref()
+            .map(|cache| &*cache.dir)
+            .map_err(String::as_str)
     }
 
     /// `step` is only for messages. `untrusted` has the policy's limits, for a tenant's component.
@@ -126,12 +133,21 @@ impl Sandbox {
             Some(cached) => cached,
             None => {
                 let compiling = self.compile(step, bytes, &digest, untrusted, reporter);
-                reporter.control.unless_stopped(compiling).await?.map_err(|it| unfit(it.into()))?
+                reporter
+                    .control
+                    .unless_stopped(compiling)
+                    .await?
+                    .map_err(|it| unfit(it.into()))?
             }
         };
-        let pre =
-            self.link(&compiled, &outline).map_err(|cause| unfit(outline.unlinkable(&cause)))?;
-        let component = Component { pre, outline: outline.into(), digest: digest.clone() };
+        let pre = self
+            .link(&compiled, &outline)
+            .map_err(|cause| unfit(outline.unlinkable(&cause)))?;
+        let component = Component {
+            pre,
+            outline: outline.into(),
+            digest: digest.clone(),
+        };
         let mut loaded = loaded();
         if loaded.len() >= MAX_LOADED {
             loaded.clear();
@@ -159,7 +175,10 @@ impl Sandbox {
         if let Some(cached) = self.cached(digest) {
             return Ok(cached);
         }
-        reporter.emit(Event::StepCompiling { step: step.to_owned(), bytes: bytes.len() as u64 });
+        reporter.emit(Event::StepCompiling {
+            step: step.to_owned(),
+            bytes: bytes.len() as u64,
+        });
         let code = turn.compile(&self.engine, bytes).await?;
         let (engine, cache, digest) = (self.engine.clone(), self.cache.clone(), digest.to_owned());
         let keep = move || {
@@ -173,7 +192,9 @@ impl Sandbox {
                 Ok,
             )
         };
-        let loaded = disk::off_executor(keep).await.map_err(|error| error.to_string())?;
+        let loaded = disk::off_executor(keep)
+            .await
+            .map_err(|error| error.to_string())?;
         loaded.map_err(|cause| format!("{cause:#}"))
     }
 

@@ -35,7 +35,10 @@ pub(crate) struct NameGlob {
 
 impl NameGlob {
     pub fn parse(pattern: &str) -> Result<Self, String> {
-        Ok(Self { text: pattern.to_owned(), set: glob::compile(pattern)? })
+        Ok(Self {
+            text: pattern.to_owned(),
+            set: glob::compile(pattern)?,
+        })
     }
 
     pub fn matches(&self, name: &str) -> bool {
@@ -62,19 +65,29 @@ impl Grants {
     pub(super) fn permit_backend(&self, r#type: &str, keys: &[&str]) -> Result<(), Refusal> {
         let what = match self.backend.as_ref().filter(|grant| grant.r#type == r#type) {
             None => format!("choose the `{type}` backend"),
-            Some(grant) => match keys.iter().find(|&key| !grant.keys.iter().any(|it| it == key)) {
+            Some(grant) => match keys
+                .iter()
+                .find(|&key| !grant.keys.iter().any(|it| it == key))
+            {
                 Some(key) => format!("set `{key}` of the `{type}` backend"),
                 None => return Ok(()),
             },
         };
-        let line = format!("backend = {{ type = {}, keys = {} }}", json::quote(r#type), list(keys));
+        let line = format!(
+            "backend = {{ type = {}, keys = {} }}",
+            json::quote(r#type),
+            list(keys)
+        );
         Err(Refusal::unless(what, &line))
     }
 }
 
 /// Strings as a TOML list.
 pub(crate) fn list(items: &[impl AsRef<str>]) -> String {
-    let quoted: Vec<_> = items.iter().map(|item| json::quote(item.as_ref())).collect();
+    let quoted: Vec<_> = items
+        .iter()
+        .map(|item| json::quote(item.as_ref()))
+        .collect();
     format!("[{}]", quoted.join(", "))
 }
 
@@ -90,11 +103,17 @@ impl Refusal {
     /// `what` completes "may not ...", and `line` is the grant that would allow it.
     pub(super) fn unless(what: String, line: &str) -> Self {
         let help = format!("to allow it, add `{line}` to the step's `allow`");
-        Self { message: format!("may not {what}"), help: Some(help) }
+        Self {
+            message: format!("may not {what}"),
+            help: Some(help),
+        }
     }
 
     /// For what no grant allows.
     pub(super) fn always(what: String, reason: &str) -> Self {
-        Self { message: format!("may not {what}: {reason}"), help: None }
+        Self {
+            message: format!("may not {what}: {reason}"),
+            help: None,
+        }
     }
 }

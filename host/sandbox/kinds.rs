@@ -37,13 +37,17 @@ impl Sandbox {
         scope: &Arc<Scope>,
         so_far: &[Offered<'_>],
     ) -> Result<Outcome<Vec<Assigned>>> {
-        let mut call =
-            self.call(step, scope, StepKind::Vars, || Given::new(StepKind::Vars, so_far))?;
+        let mut call = self.call(step, scope, StepKind::Vars, || {
+            Given::new(StepKind::Vars, so_far)
+        })?;
         let variables = call.store.data_mut().variables(so_far);
         let indices = vars::GuestIndices::new(&step.component.pre);
         aside(async move {
             let returned = call.run(async move |store, instance, call| {
-                indices?.load(&mut *store, &instance)?.call_run(store, &call, &variables).await
+                indices?
+                    .load(&mut *store, &instance)?
+                    .call_run(store, &call, &variables)
+                    .await
             });
             let returned = returned.await;
             call.finish(returned, State::assigned)
@@ -73,7 +77,10 @@ impl Sandbox {
         let indices = backend::GuestIndices::new(&step.component.pre);
         aside(async move {
             let returned = call.run(async move |store, instance, call| {
-                indices?.load(&mut *store, &instance)?.call_run(store, &call, &current).await
+                indices?
+                    .load(&mut *store, &instance)?
+                    .call_run(store, &call, &current)
+                    .await
             });
             let returned = returned.await;
             call.finish(returned, |state, choice| {
@@ -89,13 +96,17 @@ impl Sandbox {
         scope: &Arc<Scope>,
         variables: &[Offered<'_>],
     ) -> Result<Outcome<()>> {
-        let mut call =
-            self.call(step, scope, StepKind::Files, || Given::new(StepKind::Files, variables))?;
+        let mut call = self.call(step, scope, StepKind::Files, || {
+            Given::new(StepKind::Files, variables)
+        })?;
         let variables = call.store.data_mut().variables(variables);
         let indices = files::GuestIndices::new(&step.component.pre);
         aside(async move {
             let returned = call.run(async move |store, instance, call| {
-                indices?.load(&mut *store, &instance)?.call_run(store, &call, &variables).await
+                indices?
+                    .load(&mut *store, &instance)?
+                    .call_run(store, &call, &variables)
+                    .await
             });
             let returned = returned.await;
             call.finish(returned, |_, ()| Ok(()))
@@ -117,10 +128,16 @@ impl Sandbox {
         if step.grants.plan_values {
             call.store.data().audit("plan_values", "", true);
         }
-        let (indices, view) = (review::GuestIndices::new(&step.component.pre), view.to_owned());
+        let (indices, view) = (
+            review::GuestIndices::new(&step.component.pre),
+            view.to_owned(),
+        );
         aside(async move {
             let returned = call.run(async move |store, instance, call| {
-                indices?.load(&mut *store, &instance)?.call_run(store, &call, &view).await
+                indices?
+                    .load(&mut *store, &instance)?
+                    .call_run(store, &call, &view)
+                    .await
             });
             let returned = returned.await;
             call.finish(returned, State::findings)
@@ -136,7 +153,10 @@ impl Sandbox {
         so_far: &[(Offered<'_>, Json)],
     ) -> Result<Outcome<OutputChanges>> {
         let mut call = self.call(step, scope, StepKind::Outputs, || Given {
-            types: so_far.iter().map(|(it, r#type)| (it.name.to_owned(), r#type.clone())).collect(),
+            types: so_far
+                .iter()
+                .map(|(it, r#type)| (it.name.to_owned(), r#type.clone()))
+                .collect(),
             ..Given::new(StepKind::Outputs, so_far.iter().map(|(it, _)| it))
         })?;
         let output = |(it, r#type): &(Offered<'_>, Json)| outputs::Output {
@@ -149,7 +169,10 @@ impl Sandbox {
         let indices = outputs::GuestIndices::new(&step.component.pre);
         aside(async move {
             let returned = call.run(async move |store, instance, call| {
-                indices?.load(&mut *store, &instance)?.call_run(store, &call, &so_far).await
+                indices?
+                    .load(&mut *store, &instance)?
+                    .call_run(store, &call, &so_far)
+                    .await
             });
             let returned = returned.await;
             call.finish(returned, |state, outputs::Changes { set, remove }| {
@@ -204,7 +227,9 @@ impl State {
         let finding = |it: review::Finding| Finding {
             step: self.step.name.clone(),
             severity: it.severity.into(),
-            address: it.address.map(|address| self.placeholders.mask(address.as_bytes())),
+            address: it
+                .address
+                .map(|address| self.placeholders.mask(address.as_bytes())),
             message: self.placeholders.mask(it.message.as_bytes()),
             help: None,
         };
@@ -221,7 +246,10 @@ impl State {
         let target = format!("{} {}", choice.type_, grants::list(&keys));
         self.audit("backend", &target, permitted.is_ok());
         permitted.map_err(|refusal| self.refused(refusal))?;
-        Ok(BackendChoice { r#type: choice.type_, settings })
+        Ok(BackendChoice {
+            r#type: choice.type_,
+            settings,
+        })
     }
 
     fn check_settings(r#type: &str, settings: &[Assigned]) -> Result<(), Refusal> {
@@ -233,7 +261,10 @@ impl State {
             } else {
                 continue;
             };
-            return Err(Refusal::always(format!("give `{}` that value", setting.name), reason));
+            return Err(Refusal::always(
+                format!("give `{}` that value", setting.name),
+                reason,
+            ));
         }
         Ok(())
     }

@@ -58,7 +58,10 @@ impl Exceeded {
     }
 
     pub fn help(self) -> String {
-        format!("if it needs more, raise `{}` in the step's `limits`", self.key_and_value().0)
+        format!(
+            "if it needs more, raise `{}` in the step's `limits`",
+            self.key_and_value().0
+        )
     }
 }
 
@@ -107,7 +110,11 @@ impl ResourceLimiter for MemoryBudget {
         wanted: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.take(wanted.saturating_sub(now).saturating_mul(size_of::<usize>()))
+        self.take(
+            wanted
+                .saturating_sub(now)
+                .saturating_mul(size_of::<usize>()),
+        )
     }
 
     // Each memory reserves gigabytes of address space, however small it is.

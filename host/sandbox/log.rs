@@ -38,11 +38,18 @@ struct Entry {
 
 impl Log {
     pub fn new(limit: u64) -> Self {
-        Self { limit: usize::try_from(limit).unwrap_or(usize::MAX), held: Arc::default() }
+        Self {
+            limit: usize::try_from(limit).unwrap_or(usize::MAX),
+            held: Arc::default(),
+        }
     }
 
     pub fn take(&self, placeholders: &Placeholders) -> Vec<(LogLevel, String)> {
-        let Held { entries, overflowed, .. } = std::mem::take(&mut *self.lock());
+        let Held {
+            entries,
+            overflowed,
+            ..
+        } = std::mem::take(&mut *self.lock());
         let show = |entry: Entry| {
             let text = placeholders.mask(entry.text.trim_ascii_end());
             (!text.is_empty()).then(|| (entry.level.unwrap_or(LogLevel::Info), text))
@@ -63,7 +70,10 @@ impl Log {
         let is_panic = |it: &mut Entry| {
             it.level == Some(LogLevel::Warn) && it.text.starts_with(b"panicked at ")
         };
-        self.lock().entries.pop_if(is_panic).map(|entry| placeholders.mask(&entry.text))
+        self.lock()
+            .entries
+            .pop_if(is_panic)
+            .map(|entry| placeholders.mask(&entry.text))
     }
 
     /// Holds a step's error message to the log's limit.
@@ -83,14 +93,23 @@ impl Log {
             return;
         }
         if level.is_some() || held.entries.last().is_none_or(|last| last.level.is_some()) {
-            held.entries.push(Entry { level, text: Vec::new() });
+            held.entries.push(Entry {
+                level,
+                text: Vec::new(),
+            });
             held.bytes += ENTRY_BYTES;
         }
         let room = self.limit.saturating_sub(held.bytes);
         held.bytes += text.len();
         held.overflowed = held.bytes > self.limit;
-        let Held { entries, overflowed, .. } = &mut *held;
-        let Some(entry) = entries.last_mut() else { return };
+        let Held {
+            entries,
+            overflowed,
+            ..
+        } = &mut *held;
+        let Some(entry) = entries.last_mut() else {
+            return;
+        };
         entry.text.extend(&text[..text.len().min(room)]);
         if *overflowed {
             entry.text.truncate(whole_lines(&entry.text).len());
@@ -104,7 +123,10 @@ impl Log {
 
 /// A cut inside a line could leave the start of a secret, which redaction would not know.
 fn whole_lines(text: &[u8]) -> &[u8] {
-    &text[..text.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)]
+    &text[..text
+        .iter()
+        .rposition(|&byte| byte == b'\n')
+        .map_or(0, |end| end + 1)]
 }
 
 impl log::Host for State {

@@ -72,7 +72,9 @@ impl Step {
 
     /// Holds the config against the schema that the component carries, if it has one.
     pub fn check_config(&self) -> Result<()> {
-        let Some(schema) = Schema::of(&self.name, &self.component)? else { return Ok(()) };
+        let Some(schema) = Schema::of(&self.name, &self.component)? else {
+            return Ok(());
+        };
         schema.check(&self.config).map_err(|it| {
             Error::step(&self.name, format!("is configured wrongly: {}", it.problem))
                 .with_help(it.help)

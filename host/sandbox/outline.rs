@@ -45,7 +45,10 @@ pub(super) struct Unfit {
 
 impl<T: Into<String>> From<T> for Unfit {
     fn from(problem: T) -> Self {
-        Self { problem: problem.into(), help: BUILD_HELP.to_owned() }
+        Self {
+            problem: problem.into(),
+            help: BUILD_HELP.to_owned(),
+        }
     }
 }
 
@@ -76,7 +79,10 @@ impl Outline {
         }
         let help =
             "a step may import tfbox:step and WASI 0.2, less wasi:http; build it without the rest";
-        Unfit { problem: format!("{cause:#}"), help: help.to_owned() }
+        Unfit {
+            problem: format!("{cause:#}"),
+            help: help.to_owned(),
+        }
     }
 
     /// Reads the outermost component alone, and returns the content of its last [`SECTION`].
@@ -85,8 +91,14 @@ impl Outline {
         while let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? {
             rest = &rest[consumed..];
             match payload {
-                Payload::ModuleSection { unchecked_range: nested, .. }
-                | Payload::ComponentSection { unchecked_range: nested, .. } => {
+                Payload::ModuleSection {
+                    unchecked_range: nested,
+                    ..
+                }
+                | Payload::ComponentSection {
+                    unchecked_range: nested,
+                    ..
+                } => {
                     rest = rest
                         .get(nested.len()..)
                         .ok_or_else(|| wasmtime::format_err!("it ends too soon"))?;
@@ -116,17 +128,25 @@ impl Outline {
 
     fn find_kinds(&mut self) -> Result<(), Unfit> {
         for export in &self.exports {
-            let Some(interface) = export.strip_prefix(PACKAGE) else { continue };
+            let Some(interface) = export.strip_prefix(PACKAGE) else {
+                continue;
+            };
             let (name, version) = interface.split_once('@').unwrap_or((interface, "0"));
             version.clone_into(&mut self.version);
             // An export that does not fit is an error, never a kind that is silently skipped.
-            match StepKind::ALL.into_iter().find(|kind| kind.to_string() == name) {
+            match StepKind::ALL
+                .into_iter()
+                .find(|kind| kind.to_string() == name)
+            {
                 _ if !version.starts_with("1.") => return Err(self.other_version("")),
                 Some(kind) => self.kinds.push(kind),
                 None => return Err(self.other_version(&format!(", with no `{name}` interface"))),
             }
         }
-        self.kinds = StepKind::ALL.into_iter().filter(|kind| self.kinds.contains(kind)).collect();
+        self.kinds = StepKind::ALL
+            .into_iter()
+            .filter(|kind| self.kinds.contains(kind))
+            .collect();
         match &self.exports[..self.exports.len().min(5)] {
             _ if !self.kinds.is_empty() => Ok(()),
             [] => Err("it exports no step interface".into()),
@@ -156,7 +176,10 @@ impl About {
             help: help.to_owned(),
         };
         if section.len() > MAX_SECTION_BYTES {
-            return Err(unfit("is larger than 64 KiB", "shorten the schema in step.toml"));
+            return Err(unfit(
+                "is larger than 64 KiB",
+                "shorten the schema in step.toml",
+            ));
         }
         #[derive(Deserialize)]
         struct Versioned {

@@ -19,9 +19,12 @@ pub(crate) fn precompile<'a>(
 ) -> Result<()> {
     let failed = |cause| Error::system("compile the steps", format!("{cause:#}"));
     // Naming a target keeps wasmtime from using what only this processor has.
-    let engine =
-        Engine::new(engine::config().target(&format!("{ARCH}-unknown-{OS}")).map_err(failed)?)
-            .map_err(failed)?;
+    let engine = Engine::new(
+        engine::config()
+            .target(&format!("{ARCH}-unknown-{OS}"))
+            .map_err(failed)?,
+    )
+    .map_err(failed)?;
     fs::create_dir_all(dir).map_err(|cause| Error::file("create", dir, cause))?;
     for component in components {
         let (code, path) = (
@@ -37,7 +40,9 @@ pub(crate) fn precompile<'a>(
 
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
 pub(super) fn get(engine: &Engine, digest: &str) -> Option<Component> {
-    let path = path(&cache_dir::precompiled()?, digest).canonicalize().ok()?;
+    let path = path(&cache_dir::precompiled()?, digest)
+        .canonicalize()
+        .ok()?;
     cache_dir::check_unshared(&path).ok()?;
     // SAFETY: only this user and root can have written it.
     unsafe { compiled::load(engine, &path) }

@@ -8,9 +8,14 @@ use crate::secret::Encoding;
 
 impl secrets::Host for State {
     fn get(&mut self, name: String) -> wasmtime::Result<Result<String, Failure>> {
-        let placeholder = self.placeholder_for(&name).map_err(|refusal| self.refuse(refusal));
+        let placeholder = self
+            .placeholder_for(&name)
+            .map_err(|refusal| self.refuse(refusal));
         self.audit_reply("secrets", &name, &placeholder)?;
-        self.note(Request::Secret(name), &placeholder.clone().map(|_| Answer::default()));
+        self.note(
+            Request::Secret(name),
+            &placeholder.clone().map(|_| Answer::default()),
+        );
         Ok(placeholder)
     }
 
@@ -36,7 +41,12 @@ impl secrets::Host for State {
 impl State {
     fn placeholder_for(&mut self, name: &str) -> Result<String, Refusal> {
         self.check_name(name)?;
-        let is_granted = self.step.grants.secrets.iter().any(|granted| granted == name);
+        let is_granted = self
+            .step
+            .grants
+            .secrets
+            .iter()
+            .any(|granted| granted == name);
         let Some(value) = self.scope.secrets.get(name).filter(|_| is_granted) else {
             let line = format!("secrets = {}", grants::list(&[name]));
             return Err(Refusal::unless(format!("use the secret `{name}`"), &line));

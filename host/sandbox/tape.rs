@@ -77,9 +77,11 @@ impl Tape {
     pub fn start(taping: &Taping, given: impl FnOnce() -> Given) -> Result<Option<Self>> {
         let script = match taping {
             Taping::Off => return Ok(None),
-            Taping::Record => {
-                Script { chance: Chance::fresh()?, exchanges: Vec::new(), is_sealed: false }
-            }
+            Taping::Record => Script {
+                chance: Chance::fresh()?,
+                exchanges: Vec::new(),
+                is_sealed: false,
+            },
             Taping::Play(script) => script.clone(),
         };
         let mut answers = HashMap::<_, VecDeque<_>>::new();
@@ -87,7 +89,12 @@ impl Tape {
             answers.entry(request).or_default().push_back(reply);
         }
         let transcript = Transcript::new(given(), script.chance);
-        Ok(Some(Self { transcript, answers, is_sealed: script.is_sealed, bytes: 0 }))
+        Ok(Some(Self {
+            transcript,
+            answers,
+            is_sealed: script.is_sealed,
+            bytes: 0,
+        }))
     }
 
     /// Equal requests get their answers in turn, and then the last again. The order of different
@@ -109,17 +116,32 @@ impl Tape {
 impl State {
     /// The script's reply. With none, the request is for the real world.
     pub fn played(&mut self, request: &Request) -> wasmtime::Result<Option<Reply>> {
-        let reply = self.tape.as_mut().map_or(Ok(None), |tape| tape.play(request))?;
+        let reply = self
+            .tape
+            .as_mut()
+            .map_or(Ok(None), |tape| tape.play(request))?;
         if let Some(Err(Failure::Denied(message))) = &reply {
-            self.refuse(Refusal { message: message.clone(), help: None });
+            self.refuse(Refusal {
+                message: message.clone(),
+                help: None,
+            });
         }
         Ok(reply)
     }
 
     pub fn note(&mut self, request: Request, reply: &Reply) {
-        let Some(Tape { transcript, bytes, .. }) = &mut self.tape else { return };
-        let texts =
-            |texts: &[String]| texts.iter().map(|it| size_of::<String>() + it.len()).sum::<usize>();
+        let Some(Tape {
+            transcript, bytes, ..
+        }) = &mut self.tape
+        else {
+            return;
+        };
+        let texts = |texts: &[String]| {
+            texts
+                .iter()
+                .map(|it| size_of::<String>() + it.len())
+                .sum::<usize>()
+        };
         let asked = match &request {
             Request::Read(name)
             | Request::List(name)
@@ -148,7 +170,10 @@ impl fmt::Display for Unrecorded {
             Request::Run { command, .. } => ("run", command.join(" ")),
             Request::Secret(name) => ("use", name.clone()),
         };
-        write!(f, "asked to {verb} `{object:.4096}`, which no `[[call]]` answers")
+        write!(
+            f,
+            "asked to {verb} `{object:.4096}`, which no `[[call]]` answers"
+        )
     }
 }
 

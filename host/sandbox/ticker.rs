@@ -18,17 +18,22 @@ impl Ticker {
     pub fn start(engine: Engine) -> std::io::Result<Self> {
         let users = Arc::new(());
         let watched = Arc::downgrade(&users);
-        let thread = thread::Builder::new().name("tfbox-epoch".into()).spawn(move || {
-            while let count @ 1.. = Weak::strong_count(&watched) {
-                if count == 1 {
-                    thread::park();
-                } else {
-                    thread::sleep(TICK);
-                    engine.increment_epoch();
+        let thread = thread::Builder::new()
+            .name("tfbox-epoch".into())
+            .spawn(move || {
+                while let count @ 1.. = Weak::strong_count(&watched) {
+                    if count == 1 {
+                        thread::park();
+                    } else {
+                        thread::sleep(TICK);
+                        engine.increment_epoch();
+                    }
                 }
-            }
-        })?;
-        Ok(Self { users: Some(users), thread: thread.thread().clone() })
+            })?;
+        Ok(Self {
+            users: Some(users),
+            thread: thread.thread().clone(),
+        })
     }
 
     /// Ticks until the result is dropped.

@@ -49,10 +49,20 @@ impl Transcript {
 
 impl Given {
     pub fn new<'a>(kind: StepKind, values: impl IntoIterator<Item = &'a Offered<'a>>) -> Self {
-        let value =
-            |it: &Offered<'_>| (it.name.to_owned(), (!it.sensitive).then(|| it.value.clone()));
+        let value = |it: &Offered<'_>| {
+            (
+                it.name.to_owned(),
+                (!it.sensitive).then(|| it.value.clone()),
+            )
+        };
         let values = values.into_iter().map(value).collect();
-        Self { kind, values, types: BTreeMap::new(), backend: None, view: String::new() }
+        Self {
+            kind,
+            values,
+            types: BTreeMap::new(),
+            backend: None,
+            view: String::new(),
+        }
     }
 }
 
@@ -75,9 +85,14 @@ impl Transcribe for Vec<types::Assignment> {
 
 impl Transcribe for Option<backend::Choice> {
     fn transcribe(&self, placeholders: &Placeholders) -> Vec<(&'static str, Json)> {
-        let Some(backend::Choice { type_, settings }) = self else { return Vec::new() };
+        let Some(backend::Choice { type_, settings }) = self else {
+            return Vec::new();
+        };
         let settings = labelled(settings, placeholders);
-        vec![("backend", Json::object([("settings", &settings), ("type", &Json::string(type_))]))]
+        vec![(
+            "backend",
+            Json::object([("settings", &settings), ("type", &Json::string(type_))]),
+        )]
     }
 }
 
@@ -90,14 +105,20 @@ impl Transcribe for Vec<review::Finding> {
             let address = address.iter().map(|address| ("address", address));
             Json::object(address.chain([("message", &message), ("severity", &severity)]))
         };
-        vec![("findings", Json::list(&self.iter().map(finding).collect::<Vec<_>>()))]
+        vec![(
+            "findings",
+            Json::list(&self.iter().map(finding).collect::<Vec<_>>()),
+        )]
     }
 }
 
 impl Transcribe for outputs::Changes {
     fn transcribe(&self, placeholders: &Placeholders) -> Vec<(&'static str, Json)> {
         let remove: Vec<_> = self.remove.iter().map(|name| Json::string(name)).collect();
-        vec![("outputs", labelled(&self.set, placeholders)), ("remove", Json::list(&remove))]
+        vec![
+            ("outputs", labelled(&self.set, placeholders)),
+            ("remove", Json::list(&remove)),
+        ]
     }
 }
 

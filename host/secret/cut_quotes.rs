@@ -25,7 +25,11 @@ pub(super) struct CutQuotes {
 
 impl CutQuotes {
     pub fn new(matcher: Arc<Matcher>) -> Self {
-        Self { matcher, held: String::new(), is_in_quote: false }
+        Self {
+            matcher,
+            held: String::new(),
+            is_in_quote: false,
+        }
     }
 
     /// Returns the text that is settled. `is_last` settles all.
@@ -42,7 +46,9 @@ impl CutQuotes {
                 settled.extend([margin, if secret_bytes > 0 { MASK } else { "" }]);
                 rest = &quote[secret_bytes..];
             }
-            let introduced = rest.find(INTRODUCTION).map(|start| start + INTRODUCTION.len());
+            let introduced = rest
+                .find(INTRODUCTION)
+                .map(|start| start + INTRODUCTION.len());
             let begun = (1..INTRODUCTION.len())
                 .find(|&length| !is_last && rest.ends_with(&INTRODUCTION[..length]));
             let (done, later) =
@@ -70,7 +76,9 @@ fn secret_end(matcher: &Matcher, quote: &str) -> usize {
     if quote.len() < MIN_CUT_BYTES {
         return 0;
     }
-    let Some(length) = matcher.longest_ending_at(&significant(quote)) else { return 0 };
+    let Some(length) = matcher.longest_ending_at(&significant(quote)) else {
+        return 0;
+    };
     let mut offsets = (0..quote.len()).filter(|&offset| is_significant(quote[offset]));
     offsets.nth(length - 1).map_or(0, |last| last + 1)
 }

@@ -11,8 +11,11 @@ use crate::hcl_text;
 use crate::json;
 use crate::literal::quote;
 
-const URL_RESERVED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 /// Shorter pieces of base64 turn up in innocent text.
 const MIN_BASE64_LENGTH: usize = 8;
@@ -28,7 +31,13 @@ pub(crate) enum Encoding {
 }
 
 impl Encoding {
-    pub const ALL: [Self; 5] = [Self::Json, Self::Base64, Self::Url, Self::Shell, Self::Dotenv];
+    pub const ALL: [Self; 5] = [
+        Self::Json,
+        Self::Base64,
+        Self::Url,
+        Self::Shell,
+        Self::Dotenv,
+    ];
 
     /// `None` if the encoding cannot hold a NUL that the value has.
     pub(super) fn apply(self, value: &Json) -> Option<String> {
@@ -56,7 +65,9 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
         text.to_uppercase(),
         text.to_lowercase(),
         unquote(hcl_text::string(text)),
-        json.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026"),
+        json.replace('<', r"\u003c")
+            .replace('>', r"\u003e")
+            .replace('&', r"\u0026"),
         json.replace("${", "$${").replace("%{", "%%{"),
         text.replace("${", "$${").replace("%{", "%%{"),
         by_bytes(text),
@@ -68,7 +79,12 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
         STANDARD.encode(text),
     ];
     let quoted = [Encoding::Json, Encoding::Shell, Encoding::Dotenv];
-    forms.extend(quoted.iter().filter_map(|encoding| encoding.apply(&value)).map(unquote));
+    forms.extend(
+        quoted
+            .iter()
+            .filter_map(|encoding| encoding.apply(&value))
+            .map(unquote),
+    );
     for core in within_base64(text) {
         forms.extend([core.replace('+', "-").replace('/', "_"), core]);
     }
@@ -91,7 +107,11 @@ pub(super) fn within_base64(text: &str) -> impl Iterator<Item = String> {
         .map(move |before| {
             let input = [&[0; 2][..before], text.as_bytes()].concat();
             let (start, end) = ((before * 8).div_ceil(6), input.len() * 8 / 6);
-            STANDARD_NO_PAD.encode(input).get(start..end).unwrap_or_default().to_owned()
+            STANDARD_NO_PAD
+                .encode(input)
+                .get(start..end)
+                .unwrap_or_default()
+                .to_owned()
         })
         .filter(|core| core.len() >= MIN_BASE64_LENGTH)
 }
@@ -100,5 +120,8 @@ pub(super) fn within_base64(text: &str) -> impl Iterator<Item = String> {
 pub(super) fn base64_lines(text: &str) -> Vec<String> {
     const COLUMNS: usize = 76;
     let encoded = within_base64(text).next().unwrap_or_default().into_bytes();
-    encoded.chunks(COLUMNS).map(|line| String::from_utf8_lossy(line).into()).collect()
+    encoded
+        .chunks(COLUMNS)
+        .map(|line| String::from_utf8_lossy(line).into())
+        .collect()
 }

@@ -98,13 +98,20 @@ impl Secrets {
 
     pub fn add_texts_of(&self, others: &Self) {
         let theirs = others.lock().clone();
-        let Known { finder, masker, bytes, .. } = &mut *self.lock();
+        let Known {
+            finder,
+            masker,
+            bytes,
+            ..
+        } = &mut *self.lock();
         *bytes += theirs.bytes;
         for (ours, theirs) in [(finder, theirs.finder), (masker, theirs.masker)] {
             if ours.is_empty() {
                 *ours = theirs;
             } else {
-                theirs.patterns().for_each(|pattern| Arc::make_mut(ours).insert(pattern.clone()));
+                theirs
+                    .patterns()
+                    .for_each(|pattern| Arc::make_mut(ours).insert(pattern.clone()));
             }
         }
     }
@@ -212,7 +219,11 @@ mod tests {
             "a%22b+%3Cc%3E+%24%7Bd%7D%2Fe%CC%81",
             "a\"b <c> ${d}/\u{e9}",
         ] {
-            assert_eq!(secrets.clean(&format!("[{form}]")), "[(sensitive)]", "{form}");
+            assert_eq!(
+                secrets.clean(&format!("[{form}]")),
+                "[(sensitive)]",
+                "{form}"
+            );
         }
     }
 
@@ -236,7 +247,13 @@ mod tests {
     #[test]
     fn keys_and_keywords_of_a_sensitive_value_are_not_secrets() {
         let secrets = Secrets::default();
-        secrets.add(Json::parse(r#"{"password":["s3cret",true,73914]}"#).unwrap().node()).unwrap();
+        secrets
+            .add(
+                Json::parse(r#"{"password":["s3cret",true,73914]}"#)
+                    .unwrap()
+                    .node(),
+            )
+            .unwrap();
         assert_eq!(
             secrets.clean("password true s3cret 73914"),
             "password true (sensitive) (sensitive)"
@@ -246,7 +263,9 @@ mod tests {
     #[test]
     fn a_short_part_of_a_secret_is_known_as_a_string_or_a_number() {
         let secrets = Secrets::default();
-        secrets.add(Json::parse(r#"{"pin":"739","replicas":1}"#).unwrap().node()).unwrap();
+        secrets
+            .add(Json::parse(r#"{"pin":"739","replicas":1}"#).unwrap().node())
+            .unwrap();
         let holds = |json| secrets.are_in(Json::parse(json).unwrap().node());
         assert!(holds(r#""739""#) && holds(r#"{"a":[739]}"#));
         assert!(!holds("1") && !holds("[7390]"));
@@ -261,7 +280,9 @@ mod tests {
         assert!(found.concat().len() < 2 * text.len());
 
         let restored = Secrets::default();
-        found.iter().for_each(|secret| restored.add_text(secret).unwrap());
+        found
+            .iter()
+            .for_each(|secret| restored.add_text(secret).unwrap());
         assert_eq!(restored.clean(&text).replace("(sensitive)", ""), "");
     }
 

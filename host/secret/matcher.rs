@@ -28,7 +28,10 @@ pub(super) fn is_significant(byte: u8) -> bool {
 }
 
 pub(super) fn significant(text: &[u8]) -> Vec<u8> {
-    text.iter().copied().filter(|&byte| is_significant(byte)).collect()
+    text.iter()
+        .copied()
+        .filter(|&byte| is_significant(byte))
+        .collect()
 }
 
 /// Only significant bytes, and at least [`MIN_LENGTH`] of them.
@@ -96,7 +99,10 @@ impl Matcher {
     }
 
     pub fn is_in(&self, text: &[u8]) -> bool {
-        !self.is_empty() && self.find(&significant(text), &mut Cursor::default(), true).is_some()
+        !self.is_empty()
+            && self
+                .find(&significant(text), &mut Cursor::default(), true)
+                .is_some()
     }
 
     /// Each pattern in `texts`, once, less those that begin a longer one there.
@@ -128,7 +134,10 @@ impl Matcher {
             }
 
             let neighbours = next.into_iter().chain(up_to(&self.patterns, rest));
-            let agreed = neighbours.map(|pattern| agreement(pattern, rest)).max().unwrap_or(0);
+            let agreed = neighbours
+                .map(|pattern| agreement(pattern, rest))
+                .max()
+                .unwrap_or(0);
             let mut length = self.longest_at(rest);
             cursor.position += 1;
             if agreed > LONG_AGREEMENT {
@@ -192,7 +201,8 @@ fn after<'a>(set: &'a BTreeSet<Pattern>, text: &[u8]) -> Option<&'a Pattern> {
 }
 
 fn up_to<'a>(set: &'a BTreeSet<Pattern>, text: &[u8]) -> Option<&'a Pattern> {
-    set.range::<[u8], _>((Unbounded, Included(text))).next_back()
+    set.range::<[u8], _>((Unbounded, Included(text)))
+        .next_back()
 }
 
 /// How many bytes both begin with.
@@ -223,7 +233,9 @@ mod tests {
 
     fn matcher(patterns: &[&str]) -> Matcher {
         let mut matcher = Matcher::default();
-        patterns.iter().for_each(|pattern| matcher.insert(pattern.as_bytes().into()));
+        patterns
+            .iter()
+            .for_each(|pattern| matcher.insert(pattern.as_bytes().into()));
         matcher
     }
 

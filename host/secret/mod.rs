@@ -26,9 +26,19 @@ pub(crate) const MASK: &str = "(sensitive)";
 /// Whether a setting or an environment variable of this name is likely to hold a credential.
 pub(crate) fn is_credential_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('-', "_");
-    let words =
-        ["pass", "secret", "token", "_key", "apikey", "conn_str", "credential", "authorization"];
+    let words = [
+        "pass",
+        "secret",
+        "token",
+        "_key",
+        "apikey",
+        "conn_str",
+        "credential",
+        "authorization",
+    ];
     // These only say where one is, or what it is called.
-    let endings = ["_suffix", "_file", "_path", "_name", "_prefix", "_url", "_dir"];
+    let endings = [
+        "_suffix", "_file", "_path", "_name", "_prefix", "_url", "_dir",
+    ];
     words.iter().any(|it| name.contains(it)) && !endings.iter().any(|it| name.ends_with(it))
 }

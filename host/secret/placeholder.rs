@@ -51,13 +51,19 @@ pub(crate) fn random_hex() -> Result<String> {
 impl Placeholders {
     /// `random` is as from [`random_hex`].
     pub fn new(random: String) -> Self {
-        Self { random, values: Vec::new(), finder: None }
+        Self {
+            random,
+            values: Vec::new(),
+            finder: None,
+        }
     }
 
     pub fn issue(&mut self, name: &str, value: &Json) -> String {
         self.finder.get_or_insert_with(|| {
             let traces = forms::within_base64(&self.random).chain([self.random.clone()]);
-            let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(traces);
+            let finder = AhoCorasick::builder()
+                .ascii_case_insensitive(true)
+                .build(traces);
             finder.expect("four short patterns always fit")
         });
         self.values.push((name.to_owned(), value.clone()));
@@ -71,7 +77,9 @@ impl Placeholders {
     }
 
     pub fn are_in(&self, text: &[u8]) -> bool {
-        self.finder.as_ref().is_some_and(|finder| finder.is_match(text))
+        self.finder
+            .as_ref()
+            .is_some_and(|finder| finder.is_match(text))
     }
 
     /// For text that is shown to the user, where a placeholder would be noise.
@@ -83,8 +91,9 @@ impl Placeholders {
     /// For test cases and recordings: writes `<secret NAME>`, or `<secret NAME as ENCODING>`.
     pub fn label(&self, text: &[u8]) -> Vec<u8> {
         let labelled = self.replace(text, usize::MAX, |(name, _), encoding| {
-            let encoding =
-                encoding.map(|it| format!(" as {it:?}").to_lowercase()).unwrap_or_default();
+            let encoding = encoding
+                .map(|it| format!(" as {it:?}").to_lowercase())
+                .unwrap_or_default();
             Ok(format!("<secret {name:.64}{encoding}>").into())
         });
         labelled.map_or_else(|_| text.to_owned(), |it| it.value)
@@ -119,7 +128,10 @@ impl Placeholders {
                 return Err(FillError::TooLarge);
             }
         }
-        Ok(Filled { value: filled, has_secret })
+        Ok(Filled {
+            value: filled,
+            has_secret,
+        })
     }
 
     fn name(&self, index: usize, code: usize) -> String {
@@ -135,7 +147,9 @@ impl Placeholders {
 
     fn parse(&self, text: &[u8], start: usize) -> Option<(Range<usize>, usize, Option<Encoding>)> {
         let rest = text.get(start..)?.strip_prefix(PREFIX.as_bytes())?;
-        let rest = rest.strip_prefix(self.random.as_bytes())?.strip_prefix(b"_")?;
+        let rest = rest
+            .strip_prefix(self.random.as_bytes())?
+            .strip_prefix(b"_")?;
         let (digits, rest) = rest.split_at_checked(INDEX_DIGITS + 1)?;
         let number: usize = str::from_utf8(digits).ok()?.parse().ok()?;
         let encoding = match number % 10 {
@@ -154,7 +168,10 @@ impl Placeholders {
     ) -> Result<Filled<Vec<u8>>, FillError> {
         let (mut value, mut done) = (Vec::new(), 0);
         for trace in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
-            let start = trace.start().checked_sub(PREFIX.len()).filter(|&start| start >= done);
+            let start = trace
+                .start()
+                .checked_sub(PREFIX.len())
+                .filter(|&start| start >= done);
             let parsed = start.and_then(|start| self.parse(text, start));
             let (span, index, encoding) = parsed.ok_or(FillError::Altered)?;
             value.extend(&text[done..span.start]);
@@ -168,7 +185,10 @@ impl Placeholders {
         if value.len() > budget {
             return Err(FillError::TooLarge);
         }
-        Ok(Filled { value, has_secret: done > 0 })
+        Ok(Filled {
+            value,
+            has_secret: done > 0,
+        })
     }
 }
 
@@ -188,14 +208,23 @@ mod tests {
     fn a_whole_placeholder_keeps_the_type_and_any_other_becomes_text() {
         let (placeholders, it) = holding("[1]");
         let value = Json::parse(&format!(r#"{{"{it}":["{it}","<{it}>"]}}"#)).unwrap();
-        assert_eq!(placeholders.fill_json(&value, 99).unwrap().value, r#"{"[1]":[[1],"<[1]>"]}"#);
+        assert_eq!(
+            placeholders.fill_json(&value, 99).unwrap().value,
+            r#"{"[1]":[[1],"<[1]>"]}"#
+        );
     }
 
     #[test]
     fn another_calls_placeholder_stays_text() {
         let ((mine, _), (_, theirs)) = (holding("1"), holding("2"));
         let filled = mine.fill(theirs.as_bytes(), 99).unwrap();
-        assert_eq!(filled, Filled { value: theirs.into_bytes(), has_secret: false });
+        assert_eq!(
+            filled,
+            Filled {
+                value: theirs.into_bytes(),
+                has_secret: false
+            }
+        );
     }
 
     #[test]
@@ -203,8 +232,17 @@ mod tests {
         let (placeholders, it) = holding("1");
         let encoded = base64::engine::general_purpose::STANDARD.encode(format!("user:{it}"));
         let unissued = it.replace("_0000000", "_0000010");
-        for altered in [&it.to_uppercase(), &it[1..], &it[..it.len() - 1], &encoded, &unissued] {
-            assert_eq!(placeholders.fill(altered.as_bytes(), 99), Err(FillError::Altered));
+        for altered in [
+            &it.to_uppercase(),
+            &it[1..],
+            &it[..it.len() - 1],
+            &encoded,
+            &unissued,
+        ] {
+            assert_eq!(
+                placeholders.fill(altered.as_bytes(), 99),
+                Err(FillError::Altered)
+            );
         }
     }
 
@@ -212,6 +250,9 @@ mod tests {
     fn filling_stops_at_the_budget() {
         let (placeholders, it) = holding(&json::quote(&"x".repeat(1000)));
         assert!(placeholders.fill(it.repeat(2).as_bytes(), 2000).is_ok());
-        assert_eq!(placeholders.fill(it.repeat(3).as_bytes(), 2000), Err(FillError::TooLarge));
+        assert_eq!(
+            placeholders.fill(it.repeat(3).as_bytes(), 2000),
+            Err(FillError::TooLarge)
+        );
     }
 }

@@ -47,7 +47,10 @@ impl Redactor {
     /// For the CLI's errors, whose quotes can begin inside a secret. No question may be among them,
     /// since text is held back for longer.
     pub fn minding_cuts(self) -> Self {
-        Self { cut_quotes: Some(CutQuotes::new(self.after.matcher.clone())), ..self }
+        Self {
+            cut_quotes: Some(CutQuotes::new(self.after.matcher.clone())),
+            ..self
+        }
     }
 
     /// For a stream that is only `text`.
@@ -60,7 +63,9 @@ impl Redactor {
         self.undecoded.extend(bytes);
         let last = self.undecoded.utf8_chunks().last();
         let whole = self.undecoded.len() - last.map_or(0, |chunk| chunk.invalid().len());
-        let masked = self.before.push(&String::from_utf8_lossy(&self.undecoded[..whole]));
+        let masked = self
+            .before
+            .push(&String::from_utf8_lossy(&self.undecoded[..whole]));
         self.undecoded.drain(..whole);
         self.strip_and_mask(&masked, false)
     }
@@ -77,7 +82,12 @@ impl Redactor {
     }
 
     fn strip_and_mask(&mut self, text: &str, is_last: bool) -> String {
-        let plain: Vec<u8> = self.escapes.strip_next(text.as_bytes()).flatten().copied().collect();
+        let plain: Vec<u8> = self
+            .escapes
+            .strip_next(text.as_bytes())
+            .flatten()
+            .copied()
+            .collect();
         let mut plain = String::from_utf8_lossy(&plain).into_owned();
         plain.retain(|character| !is_terminal_control(character));
         if let Some(cut_quotes) = &mut self.cut_quotes {
@@ -141,7 +151,10 @@ impl Masker {
     }
 
     fn search(&mut self, is_whole: bool) {
-        while let Some(span) = self.matcher.find(&self.unsearched, &mut self.cursor, is_whole) {
+        while let Some(span) = self
+            .matcher
+            .find(&self.unsearched, &mut self.cursor, is_whole)
+        {
             let start = self.offsets[span.start];
             let last = self.offsets[span.end - 1] - self.released;
             let end = self.released + self.held.ceil_char_boundary(last + 1);
@@ -157,7 +170,10 @@ impl Masker {
 
     fn release(&mut self) -> String {
         let base = self.released;
-        let safe = self.offsets.first().map_or(self.held.len(), |start| start - base);
+        let safe = self
+            .offsets
+            .first()
+            .map_or(self.held.len(), |start| start - base);
         let mut safe = self.held.floor_char_boundary(safe);
         let (mut text, mut done) = (String::new(), 0);
         while let Some(secret) = self.found.pop_front_if(|secret| secret.end - base <= safe) {
@@ -183,19 +199,28 @@ mod tests {
 
     fn redactor(secrets: &[&str]) -> Redactor {
         let mut matcher = Matcher::default();
-        secrets.iter().for_each(|secret| matcher.insert(secret.as_bytes().into()));
+        secrets
+            .iter()
+            .for_each(|secret| matcher.insert(secret.as_bytes().into()));
         Redactor::new(Arc::new(matcher))
     }
 
     fn redact(secrets: &[&str], text: &str, chunk: usize) -> String {
         let mut redactor = redactor(secrets);
-        let pieces: String = text.as_bytes().chunks(chunk).map(|it| redactor.push(it)).collect();
+        let pieces: String = text
+            .as_bytes()
+            .chunks(chunk)
+            .map(|it| redactor.push(it))
+            .collect();
         pieces + &redactor.finish()
     }
 
     #[test]
     fn a_short_secret_does_not_uncover_a_longer_one() {
-        assert_eq!(redact(&["pass", "xpassword", "wordy"], "1 xpasswordy 2", 3), "1 (sensitive) 2");
+        assert_eq!(
+            redact(&["pass", "xpassword", "wordy"], "1 xpasswordy 2", 3),
+            "1 (sensitive) 2"
+        );
     }
 
     #[test]
@@ -211,22 +236,38 @@ mod tests {
 
     #[test]
     fn a_prompt_is_not_held_back() {
-        assert_eq!(redactor(&["value-of-secret"]).push(b"Enter a value: "), "Enter a value: ");
+        assert_eq!(
+            redactor(&["value-of-secret"]).push(b"Enter a value: "),
+            "Enter a value: "
+        );
     }
 
     #[test]
     fn the_end_of_a_secret_is_masked_where_a_quote_begins_with_it() {
         let log = "installing\n".repeat(800);
-        for (margin, chunk) in [(" ", 1), ("\n\x1b[31m│\x1b[0m ", 7), (" \u{fffd}", usize::MAX)] {
+        for (margin, chunk) in [
+            (" ", 1),
+            ("\n\x1b[31m│\x1b[0m ", 7),
+            (" \u{fffd}", usize::MAX),
+        ] {
             let text = format!("exit status 1. Output:{margin}ter2-Secret {log}");
             let mut redactor = redactor(&["hunter2-Secret"]).minding_cuts();
-            let pieces: String =
-                text.as_bytes().chunks(chunk).map(|piece| redactor.push(piece)).collect();
-            let expected = format!("exit status 1. Output:{}(sensitive) {log}", printable(margin));
+            let pieces: String = text
+                .as_bytes()
+                .chunks(chunk)
+                .map(|piece| redactor.push(piece))
+                .collect();
+            let expected = format!(
+                "exit status 1. Output:{}(sensitive) {log}",
+                printable(margin)
+            );
             assert_eq!(pieces + &redactor.finish(), expected);
         }
         let uncut = "Output: Secret not found";
-        assert_eq!(redactor(&["hunter2-Secret"]).minding_cuts().whole(uncut), uncut);
+        assert_eq!(
+            redactor(&["hunter2-Secret"]).minding_cuts().whole(uncut),
+            uncut
+        );
     }
 
     proptest! {

@@ -48,9 +48,15 @@ impl Source {
                 },
             };
             // CI systems hand a job that may not see a secret an empty one.
-            if text.is_empty() { Err("it is empty".to_owned()) } else { Ok(text) }
+            if text.is_empty() {
+                Err("it is empty".to_owned())
+            } else {
+                Ok(text)
+            }
         };
-        let text = fetched.await.map_err(|problem| self.error(name, dir, &problem))?;
+        let text = fetched
+            .await
+            .map_err(|problem| self.error(name, dir, &problem))?;
         secrets.add_text(&text)?;
         Ok(text)
     }
@@ -76,8 +82,10 @@ impl Source {
     }
 
     fn error(&self, name: &str, dir: &Path, problem: &str) -> Error {
-        let message =
-            format!("cannot get the secret `{name}` from {}: {problem}", self.describe(dir));
+        let message = format!(
+            "cannot get the secret `{name}` from {}: {problem}",
+            self.describe(dir)
+        );
         Error::new(ErrorKind::Secret, message)
     }
 }
@@ -103,20 +111,38 @@ fn find(words: &[String], dir: &Path) -> Result<PathBuf, String> {
 /// The command stays in our process group, so that it can ask for a passphrase on the terminal.
 async fn run(words: &[String], dir: &Path, secrets: &Secrets) -> Result<Vec<u8>, String> {
     let mut command = tokio::process::Command::new(find(words, dir)?);
-    command.args(&words[1..]).current_dir(dir).kill_on_drop(true);
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(&words[1..])
+        .current_dir(dir)
+        .kill_on_drop(true);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|cause| cause.to_string())?;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-    let (stdout, stderr) = (disk::drain(stdout, MAX_BYTES), disk::drain(stderr, MAX_BYTES));
+    let (stdout, stderr) = (
+        disk::drain(stdout, MAX_BYTES),
+        disk::drain(stderr, MAX_BYTES),
+    );
     let all = async { tokio::try_join!(stdout, stderr, child.wait()) };
     let (stdout, stderr, status) = tokio::time::timeout(COMMAND_TIME, all)
         .await
-        .map_err(|_| format!("it took longer than {}", humantime::format_duration(COMMAND_TIME)))?
+        .map_err(|_| {
+            format!(
+                "it took longer than {}",
+                humantime::format_duration(COMMAND_TIME)
+            )
+        })?
         .map_err(|cause| cause.to_string())?;
     if status.success() {
         return Ok(stdout);
     }
     // It may have printed the value before it failed, and quoted it in its complaint.
-    secrets.add_text(&String::from_utf8_lossy(&stdout)).map_err(|error| error.to_string())?;
-    Err(format!("{status}\n{}", String::from_utf8_lossy(&stderr)).trim_end().to_owned())
+    secrets
+        .add_text(&String::from_utf8_lossy(&stdout))
+        .map_err(|error| error.to_string())?;
+    Err(format!("{status}\n{}", String::from_utf8_lossy(&stderr))
+        .trim_end()
+        .to_owned())
 }

@@ -61,21 +61,29 @@ impl Cli {
             Err(error) => Err(error),
         };
         let stale = |message, cause| {
-            Error::new(ErrorKind::PlanFile, message).with_hint("plan again").explaining(cause)
+            Error::new(ErrorKind::PlanFile, message)
+                .with_hint("plan again")
+                .explaining(cause)
         };
         let outputs = match finished {
             // A sensitive output has no value here, and so does not parse.
-            Ok(_) => {
-                Ok(gathered.outputs.and_then(|outputs| serde_json::from_str(outputs.get()).ok()))
-            }
-            Err(error) if running.complained_of("Saved plan is stale") => {
-                Err(stale("the plan is stale: the state has changed since it was made", error))
-            }
+            Ok(_) => Ok(gathered
+                .outputs
+                .and_then(|outputs| serde_json::from_str(outputs.get()).ok())),
+            Err(error) if running.complained_of("Saved plan is stale") => Err(stale(
+                "the plan is stale: the state has changed since it was made",
+                error,
+            )),
             Err(error) if running.complained_of("Saved plan does not match the given state") => {
                 Err(stale("the plan was made for another state", error))
             }
             Err(error) => Err(error),
         };
-        Ok(Ending { outputs, diagnostics: gathered.diagnostics, is_saved, unconfirmed })
+        Ok(Ending {
+            outputs,
+            diagnostics: gathered.diagnostics,
+            is_saved,
+            unconfirmed,
+        })
     }
 }

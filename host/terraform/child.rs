@@ -86,9 +86,10 @@ pub(super) fn start(
     // Unbounded, so that a caller that is slow to read never keeps the CLI from saving state.
     let (sender, messages) = mpsc::unbounded_channel();
     let (reading, drained) = mpsc::channel(1);
-    for (stream, pipe) in
-        [(Stream::Stdout, stdout.try_clone()?), (Stream::Stderr, stderr.try_clone()?)]
-    {
+    for (stream, pipe) in [
+        (Stream::Stdout, stdout.try_clone()?),
+        (Stream::Stderr, stderr.try_clone()?),
+    ] {
         let (sender, reading) = (sender.clone(), reading.clone());
         thread::Builder::new().spawn(move || drain(stream, pipe, &sender, reading))?;
     }
@@ -101,22 +102,39 @@ pub(super) fn start(
     let is_tenants = held.site.scratch.is_some();
     let watchdog = (is_tenants || !only_reads).then(|| {
         let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()]).env_clear();
+        watchdog
+            .args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()])
+            .env_clear();
         watchdog.arg(if is_tenants { "tenant" } else { "" });
         watchdog.arg(held.journal.as_deref().unwrap_or("/dev/null".as_ref()));
         for dir in held.site.scratch.iter().chain(&held.site.unpacked) {
             passing_on(&mut watchdog, dir.clone());
         }
-        watchdog.current_dir("/").stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
+        watchdog
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(stdout)
+            .stderr(stderr);
         passing_on(in_own_session(&mut watchdog), held.site.clone()).spawn()
     });
     let watchdog = watchdog.transpose().map_err(|cause| {
         let _ = cli.kill().and_then(|()| cli.wait());
-        io::Error::other(format!("/bin/sh, which watches over it, did not start: {cause}"))
+        io::Error::other(format!(
+            "/bin/sh, which watches over it, did not start: {cause}"
+        ))
     })?;
     let stdin = cli.stdin.take();
-    let supervisor = Supervisor { cli, watchdog, held, control, sender, drained };
-    hand_over.send(supervisor).map_err(|_| io::Error::other("its supervisor has gone"))?;
+    let supervisor = Supervisor {
+        cli,
+        watchdog,
+        held,
+        control,
+        sender,
+        drained,
+    };
+    hand_over
+        .send(supervisor)
+        .map_err(|_| io::Error::other("its supervisor has gone"))?;
     Ok(Started { messages, stdin })
 }
 
@@ -167,11 +185,17 @@ struct Supervisor {
 
 impl Supervisor {
     fn run(mut self) {
-        if let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_time().build() {
+        if let Ok(runtime) = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+        {
             runtime.block_on(self.watch());
         }
         let status = self.cli.wait();
-        let _ = self.watchdog.as_mut().map(|it| it.kill().and_then(|()| it.wait()));
+        let _ = self
+            .watchdog
+            .as_mut()
+            .map(|it| it.kill().and_then(|()| it.wait()));
         drop(self.held);
         let _ = self.sender.send(Message::Exited(status));
     }

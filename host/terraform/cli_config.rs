@@ -6,9 +6,15 @@ use std::path::PathBuf;
 use crate::disk;
 
 pub(crate) fn file() -> Option<PathBuf> {
-    let usual =
-        || [".terraformrc", ".tofurc"].into_iter().filter_map(in_home).find(|it| it.exists());
-    path_variable("TF_CLI_CONFIG_FILE").or_else(|| path_variable("TERRAFORM_CONFIG")).or_else(usual)
+    let usual = || {
+        [".terraformrc", ".tofurc"]
+            .into_iter()
+            .filter_map(in_home)
+            .find(|it| it.exists())
+    };
+    path_variable("TF_CLI_CONFIG_FILE")
+        .or_else(|| path_variable("TERRAFORM_CONFIG"))
+        .or_else(usual)
 }
 
 /// Whether `init` may write to a directory that other stacks use.
@@ -19,7 +25,9 @@ pub(crate) fn has_plugin_cache() -> bool {
 }
 
 pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from)
+    env::var_os(name)
+        .filter(|it| !it.is_empty())
+        .map(PathBuf::from)
 }
 
 pub(crate) fn in_home(name: &str) -> Option<PathBuf> {

@@ -32,19 +32,33 @@ const NETWORK_FILES: [&str; 15] = [
 pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
     filter()?;
     strict().and_then(Ruleset::create).map_err(no_landlock)?;
-    let lacks_scopes = strict().and_then(|it| it.scope(Scope::from_all(NEWEST))).is_err();
-    let lacks_sockets = strict().and_then(|it| it.handle_access(AccessFs::ResolveUnix)).is_err();
+    let lacks_scopes = strict()
+        .and_then(|it| it.scope(Scope::from_all(NEWEST)))
+        .is_err();
+    let lacks_sockets = strict()
+        .and_then(|it| it.handle_access(AccessFs::ResolveUnix))
+        .is_err();
     let gaps = [
         (lacks_scopes, "signal this user's other processes"),
-        (lacks_scopes || lacks_sockets, "connect to Unix sockets outside its run"),
+        (
+            lacks_scopes || lacks_sockets,
+            "connect to Unix sockets outside its run",
+        ),
     ];
-    Ok(gaps.into_iter().filter_map(|(is_open, gap)| is_open.then_some(gap)).collect())
+    Ok(gaps
+        .into_iter()
+        .filter_map(|(is_open, gap)| is_open.then_some(gap))
+        .collect())
 }
 
 /// Makes `command` start confined, with none of this process's descriptors.
 #[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
 pub(super) fn confine(command: &mut Command, reach: &Reach, programs: bool) -> Result<(), String> {
-    let mut private = reach.write.iter().cloned().chain(cache_dir::hidden().map(|(path, _)| path));
+    let mut private = reach
+        .write
+        .iter()
+        .cloned()
+        .chain(cache_dir::hidden().map(|(path, _)| path));
     private.try_for_each(|path| restriction::check_apart(&[&path]))?;
     let ruleset = ruleset(reach, programs).map_err(no_landlock)?;
     let (ruleset, filter) = (ruleset.ok_or("Landlock is not enforced")?, filter()?);
@@ -64,28 +78,48 @@ fn ruleset(reach: &Reach, programs: bool) -> Result<Option<std::os::fd::OwnedFd>
     let readable = system.chain(reach.read.iter().map(PathBuf::as_path));
     // A provider may be a tenant's own, and could name anything for its loader.
     let is_system = |loader: &PathBuf| restriction::check_apart(&[loader]).is_err();
-    let loaders = reach.providers.iter().filter_map(|it| loader(it)).filter(is_system);
+    let loaders = reach
+        .providers
+        .iter()
+        .filter_map(|it| loader(it))
+        .filter(is_system);
     let runnable = reach.providers.iter().cloned().chain(loaders);
-    let runnable = runnable.chain(reach.cli.clone()).chain(reach.cli.as_deref().and_then(loader));
+    let runnable = runnable
+        .chain(reach.cli.clone())
+        .chain(reach.cli.as_deref().and_then(loader));
     let ruleset = strict()?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(NEWEST))?
         .scope(Scope::from_all(NEWEST))?
         .create()?
-        .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEWEST) & !withheld))?
+        .add_rules(path_beneath_rules(
+            readable,
+            AccessFs::from_read(NEWEST) & !withheld,
+        ))?
         .add_rules(path_beneath_rules(runnable, AccessFs::from_read(NEWEST)))?
-        .add_rules(path_beneath_rules(&reach.write, AccessFs::from_all(NEWEST) & !withheld))?
-        .add_rules(path_beneath_rules(["/dev/null"], AccessFs::from_file(NEWEST)))?;
+        .add_rules(path_beneath_rules(
+            &reach.write,
+            AccessFs::from_all(NEWEST) & !withheld,
+        ))?
+        .add_rules(path_beneath_rules(
+            ["/dev/null"],
+            AccessFs::from_file(NEWEST),
+        ))?;
     Ok(ruleset.into())
 }
 
 /// The dynamic loader that a program names in its first page, resolved. The publishers' builds have none.
 fn loader(program: &Path) -> Option<PathBuf> {
     let mut start = Vec::new();
-    File::open(program).and_then(|file| file.take(4096).read_to_end(&mut start)).ok()?;
+    File::open(program)
+        .and_then(|file| file.take(4096).read_to_end(&mut start))
+        .ok()?;
     let start = String::from_utf8_lossy(&start);
     let name = start.split('\0').find(|text| text.contains("/ld-"))?;
-    Path::new(&name[name.find('/')?..]).canonicalize().ok().filter(|it| it.is_file())
+    Path::new(&name[name.find('/')?..])
+        .canonicalize()
+        .ok()
+        .filter(|it| it.is_file())
 }
 
 /// No process may leave the CLI's group, which is killed when the CLI ends. Keyrings are shared by
@@ -93,11 +127,22 @@ fn loader(program: &Path) -> Option<PathBuf> {
 fn filter() -> Result<BpfProgram, String> {
     use libc::{SYS_add_key, SYS_keyctl, SYS_request_key, SYS_setpgid, SYS_setsid};
     let build = || -> Result<BpfProgram, BackendError> {
-        let refused = [SYS_setsid, SYS_setpgid, SYS_keyctl, SYS_add_key, SYS_request_key];
+        let refused = [
+            SYS_setsid,
+            SYS_setpgid,
+            SYS_keyctl,
+            SYS_add_key,
+            SYS_request_key,
+        ];
         // The x32 interface of x86-64 has the same calls under other numbers.
-        let rules = refused.into_iter().flat_map(|call| [call, call | 0x4000_0000]);
+        let rules = refused
+            .into_iter()
+            .flat_map(|call| [call, call | 0x4000_0000]);
         let rules = rules.map(|call| (call, Vec::new())).collect();
-        let (allow, refuse) = (SeccompAction::Allow, SeccompAction::Errno(libc::EPERM as u32));
+        let (allow, refuse) = (
+            SeccompAction::Allow,
+            SeccompAction::Errno(libc::EPERM as u32),
+        );
         SeccompFilter::new(rules, allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()
     };
     build().map_err(|cause| format!("no seccomp filter can be built: {cause}"))

@@ -27,9 +27,15 @@ impl Release {
     pub fn parse(text: &str) -> Option<Self> {
         let (core, suffix) = text.split_at(text.find('-').unwrap_or(text.len()));
         let is_plain = suffix.len() < 50
-            && suffix.bytes().all(|it| it.is_ascii_alphanumeric() || b"-.".contains(&it));
+            && suffix
+                .bytes()
+                .all(|it| it.is_ascii_alphanumeric() || b"-.".contains(&it));
         let (numbers, _) = numbers(core).filter(|&(_, written)| written == 3 && is_plain)?;
-        Some(Self { numbers, is_final: suffix.is_empty(), suffix: suffix.to_owned() })
+        Some(Self {
+            numbers,
+            is_final: suffix.is_empty(),
+            suffix: suffix.to_owned(),
+        })
     }
 }
 
@@ -46,7 +52,11 @@ impl Constraint {
             let mut operators = ["!=", ">=", "<=", "~>", "=", ">", "<", ""].into_iter();
             let (operator, rest) =
                 operators.find_map(|it| Some((it, text.trim().strip_prefix(it)?)))?;
-            numbers(rest.trim()).map(|(numbers, written)| Term { operator, numbers, written })
+            numbers(rest.trim()).map(|(numbers, written)| Term {
+                operator,
+                numbers,
+                written,
+            })
         };
         text.split(',').map(term).collect::<Option<_>>().map(Self)
     }
@@ -54,22 +64,35 @@ impl Constraint {
     /// As in the CLI, a prerelease counts as its release.
     pub fn admits(&self, release: &Release) -> bool {
         let ours = release.numbers;
-        self.0.iter().all(|&Term { operator, numbers, written }| match operator {
-            "!=" => ours != numbers,
-            ">=" => ours >= numbers,
-            "<=" => ours <= numbers,
-            ">" => ours > numbers,
-            "<" => ours < numbers,
-            "~>" => ours >= numbers && ours[..written - 1] == numbers[..written - 1],
-            _ => ours == numbers,
-        })
+        self.0.iter().all(
+            |&Term {
+                 operator,
+                 numbers,
+                 written,
+             }| match operator {
+                "!=" => ours != numbers,
+                ">=" => ours >= numbers,
+                "<=" => ours <= numbers,
+                ">" => ours > numbers,
+                "<" => ours < numbers,
+                "~>" => ours >= numbers && ours[..written - 1] == numbers[..written - 1],
+                _ => ours == numbers,
+            },
+        )
     }
 
     /// The highest of the releases that it names as the least.
     pub fn floor(&self) -> Option<Release> {
-        let floors = self.0.iter().filter(|it| matches!(it.operator, ">=" | "~>" | "=" | ""));
+        let floors = self
+            .0
+            .iter()
+            .filter(|it| matches!(it.operator, ">=" | "~>" | "=" | ""));
         floors
-            .map(|it| Release { numbers: it.numbers, is_final: true, suffix: String::new() })
+            .map(|it| Release {
+                numbers: it.numbers,
+                is_final: true,
+                suffix: String::new(),
+            })
             .max()
     }
 }
@@ -115,7 +138,16 @@ mod tests {
         ] {
             assert_eq!(admits(text), Some(false), "{text}");
         }
-        for text in ["", "^1.15", "1.*", ">= 1 || < 2", ">= 1 < 2", "1.15.5-rc1", "1.2.3.4", "1,"] {
+        for text in [
+            "",
+            "^1.15",
+            "1.*",
+            ">= 1 || < 2",
+            ">= 1 < 2",
+            "1.15.5-rc1",
+            "1.2.3.4",
+            "1,",
+        ] {
             assert_eq!(admits(text), None, "{text}");
         }
     }
@@ -125,6 +157,9 @@ mod tests {
         let sorted =
             ["1.9.1", "v1.10.0-rc1", "1.10.0", "2.0.0"].map(|it| Release::parse(it).unwrap());
         assert!(sorted.is_sorted());
-        assert_eq!(["1.10", "1.5.0+ent", "1.5.0-a/b"].map(Release::parse), [None, None, None]);
+        assert_eq!(
+            ["1.10", "1.5.0+ent", "1.5.0-a/b"].map(Release::parse),
+            [None, None, None]
+        );
     }
 }

@@ -19,7 +19,11 @@ impl Cli {
             self.capture(invocation).await.map(drop)
         };
         // `new` fails for one that is there, and otherwise selects it.
-        if run("new", true).await.is_ok() { Ok(()) } else { run("select", false).await }
+        if run("new", true).await.is_ok() {
+            Ok(())
+        } else {
+            run("select", false).await
+        }
     }
 
     /// Not redacted, nor are the next two.
@@ -41,7 +45,10 @@ impl Cli {
     /// For a backend that may run it elsewhere, and so take neither `-json` nor `-out`. Returns
     /// whether there are changes.
     pub async fn plan_remotely(&self, options: &PlanOptions) -> Result<bool> {
-        Ok(self.remotely(["plan", "-detailed-exitcode"], options, &[0, 2]).await? == 2)
+        Ok(self
+            .remotely(["plan", "-detailed-exitcode"], options, &[0, 2])
+            .await?
+            == 2)
     }
 
     pub async fn apply_remotely(&self, options: &PlanOptions) -> Result<()> {
@@ -50,7 +57,9 @@ impl Cli {
         if !self.variables.beneath.is_empty() {
             self.plan_remotely(options).await?;
         }
-        let applied = self.remotely(["apply", "-auto-approve"], options, &[0]).await;
+        let applied = self
+            .remotely(["apply", "-auto-approve"], options, &[0])
+            .await;
         self.rescue_state(None).and(applied).map(drop)
     }
 
@@ -62,7 +71,9 @@ impl Cli {
     ) -> Result<i32> {
         let mut invocation =
             Invocation::new(command.into_iter().chain(["-no-color", "-input=false"]));
-        invocation.args.extend([options.flags(), self.pace()].concat());
+        invocation
+            .args
+            .extend([options.flags(), self.pace()].concat());
         self.add_variables(&mut invocation).await?;
         let mut running = self.start(invocation)?;
         // The plan's text may hold secrets that only its marks would tell.

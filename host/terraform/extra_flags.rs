@@ -53,7 +53,11 @@ impl ExtraFlag {
                 None => (flag, words.next_if(|next| !next.starts_with('-'))),
             };
             if !HARMLESS.contains(&name) {
-                flags.push(Self { origin: origin.to_owned(), name: name.to_owned(), value });
+                flags.push(Self {
+                    origin: origin.to_owned(),
+                    name: name.to_owned(),
+                    value,
+                });
             }
         }
         flags
@@ -69,7 +73,10 @@ mod tests {
         let line =
             r#"-no-color -var 'a=b c' --target=x.y -parallelism 3 -destroy -var-file="p q" stray"#;
         let flags = ExtraFlag::parse("V", line);
-        let read: Vec<_> = flags.iter().map(|flag| (&*flag.name, flag.value.as_deref())).collect();
+        let read: Vec<_> = flags
+            .iter()
+            .map(|flag| (&*flag.name, flag.value.as_deref()))
+            .collect();
         let expected = [
             ("var", Some("a=b c")),
             ("target", Some("x.y")),

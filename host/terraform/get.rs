@@ -47,7 +47,10 @@ impl Cli {
         }
         let record: Record = serde_json::from_str(&disk::read_text(&self.site.data_dir, NAME)?)
             .map_err(|cause| {
-                Error::new(ErrorKind::Cli, format!("cannot read the CLI's {NAME}: {cause}"))
+                Error::new(
+                    ErrorKind::Cli,
+                    format!("cannot read the CLI's {NAME}: {cause}"),
+                )
             })?;
         // The children of a module called `test` have the same keys as tests' modules.
         let can_tell = record.modules.iter().all(|it| it.key != "test");

@@ -51,11 +51,19 @@ impl InitOptions<'_> {
             BackendChange::ForceCopy => &["-input=false", "-migrate-state", "-force-copy"],
             BackendChange::MigrateState => &["-input=true", "-migrate-state"],
         };
-        let flags =
-            ["init", "-no-color"].iter().chain(change).chain(self.upgrade.then_some(&"-upgrade"));
-        let flags =
-            flags.chain(self.has_modules.then_some(&"-get=false")).map(|&flag| flag.to_owned());
-        flags.chain(self.plugin_dir.map(|dir| format!("-plugin-dir={}", dir.display()))).collect()
+        let flags = ["init", "-no-color"]
+            .iter()
+            .chain(change)
+            .chain(self.upgrade.then_some(&"-upgrade"));
+        let flags = flags
+            .chain(self.has_modules.then_some(&"-get=false"))
+            .map(|&flag| flag.to_owned());
+        flags
+            .chain(
+                self.plugin_dir
+                    .map(|dir| format!("-plugin-dir={}", dir.display())),
+            )
+            .collect()
     }
 }
 
@@ -134,13 +142,22 @@ pub(crate) fn initialised_backend(dir: &Path) -> Result<BackendConfig> {
         return Ok(BackendConfig::default_local());
     }
     let record = Json::parse(&disk::read_text(dir, BACKEND_RECORD)?)?;
-    let Some(backend) = record.node().member("backend").filter(|backend| backend.is_object())
+    let Some(backend) = record
+        .node()
+        .member("backend")
+        .filter(|backend| backend.is_object())
     else {
         return Ok(BackendConfig::default_local());
     };
-    let settings = backend.member("config").into_iter().flat_map(|config| config.members());
+    let settings = backend
+        .member("config")
+        .into_iter()
+        .flat_map(|config| config.members());
     Ok(BackendConfig {
-        r#type: backend.member("type").map_or("local".into(), |name| name.to_text()).into_owned(),
+        r#type: backend
+            .member("type")
+            .map_or("local".into(), |name| name.to_text())
+            .into_owned(),
         settings: settings
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| (key.into_owned(), value.to_json()))
@@ -169,8 +186,10 @@ impl Migration {
         if !self.question.trim_end().ends_with("Enter a value:") {
             return;
         }
-        let question =
-            std::mem::take(&mut self.question).split_whitespace().collect::<Vec<_>>().join(" ");
+        let question = std::mem::take(&mut self.question)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         if !question.contains("No existing state was found in the newly")
             || stdin.write_all(b"yes\n").is_err()
         {
@@ -181,10 +200,12 @@ impl Migration {
 }
 
 fn explain(change: BackendChange, migration: &Migration, running: &Running<'_>) -> Option<Error> {
-    let has_local_state =
-        ["Can't ask approval for state migration", "Error asking for state migration action"]
-            .iter()
-            .any(|it| running.complained_of(it));
+    let has_local_state = [
+        "Can't ask approval for state migration",
+        "Error asking for state migration action",
+    ]
+    .iter()
+    .any(|it| running.complained_of(it));
     let (message, help) = if migration
         .declined
         .as_ref()

@@ -27,8 +27,12 @@ pub(crate) enum Location {
 
 /// A type of backend, the setting without which it names no state, the others that tell states
 /// apart, and how the environment variables begin that do so.
-type Naming =
-    (&'static str, Option<&'static str>, &'static [&'static str], &'static [&'static str]);
+type Naming = (
+    &'static str,
+    Option<&'static str>,
+    &'static [&'static str],
+    &'static [&'static str],
+);
 
 #[rustfmt::skip]
 const NAMING: [Naming; 12] = [
@@ -49,7 +53,10 @@ const NAMING: [Naming; 12] = [
 impl BackendConfig {
     /// What a module with no `backend` block has.
     pub fn default_local() -> Self {
-        Self { r#type: "local".to_owned(), settings: BTreeMap::new() }
+        Self {
+            r#type: "local".to_owned(),
+            settings: BTreeMap::new(),
+        }
     }
 
     /// The settings, less what only logs in. Where these are equal, the state has not moved.
@@ -62,7 +69,9 @@ impl BackendConfig {
     /// A digest of each of those.
     pub fn digests(&self) -> BTreeMap<String, String> {
         let settings = self.without_credentials().into_iter();
-        settings.map(|(key, text)| (key.to_owned(), disk::digest(text.as_bytes()))).collect()
+        settings
+            .map(|(key, text)| (key.to_owned(), disk::digest(text.as_bytes())))
+            .collect()
     }
 
     /// Whether a setting is a login, or has one in it.
@@ -86,7 +95,10 @@ impl BackendConfig {
         const FILE: &str = "terraform.tfstate";
         let setting = |key: &str, default: &str| {
             let text = self.settings.get(key).map(Json::to_text);
-            text.as_deref().filter(|text| !text.is_empty()).unwrap_or(default).to_owned()
+            text.as_deref()
+                .filter(|text| !text.is_empty())
+                .unwrap_or(default)
+                .to_owned()
         };
         (self.r#type == "local").then(|| match workspace {
             "default" => dir.join(setting("path", FILE)),
@@ -112,7 +124,9 @@ impl BackendConfig {
         let mut naming = self.without_credentials();
         // Workspaces that are chosen by their tags are named only by the service.
         if needed.is_some_and(|key| {
-            naming.get(key).is_none_or(|text| key == "workspaces" && text.contains("tags="))
+            naming
+                .get(key)
+                .is_none_or(|text| key == "workspaces" && text.contains("tags="))
         }) {
             return None;
         }
@@ -121,7 +135,10 @@ impl BackendConfig {
                 || others.contains(key)
                 || (*key == "workspace_key_prefix" && workspace != "default")
         });
-        if let Some(path) = naming.get_mut("config_path").filter(|path| !path.starts_with('~')) {
+        if let Some(path) = naming
+            .get_mut("config_path")
+            .filter(|path| !path.starts_with('~'))
+        {
             *path = disk::locate(dir, &path).to_string_lossy().into_owned();
         }
         let steering = environment
@@ -136,17 +153,28 @@ impl BackendConfig {
 /// Whether a setting says only who is asking. A key that encrypts the state is no such thing:
 /// with another, the state must be copied.
 pub(crate) fn is_login(key: &str) -> bool {
-    let encrypts = ["encryption", "sse_", "kms"].iter().any(|word| key.contains(word));
-    let names = ["username", "http_auth", "client_certificate", "client_certificate_pem"];
+    let encrypts = ["encryption", "sse_", "kms"]
+        .iter()
+        .any(|word| key.contains(word));
+    let names = [
+        "username",
+        "http_auth",
+        "client_certificate",
+        "client_certificate_pem",
+    ];
     names.contains(&key) || (is_credential_name(key) && !encrypts && key != "conn_str")
 }
 
 /// A value as text that is the same however the CLI has converted it, less any login in it.
 fn canonical(value: Node<'_>) -> String {
     let parts: Vec<_> = if value.is_object() {
-        let members = value.members().into_iter().filter(|(key, _)| !is_login(key));
-        let members: BTreeMap<_, _> =
-            members.map(|(key, member)| (key, canonical(member))).collect();
+        let members = value
+            .members()
+            .into_iter()
+            .filter(|(key, _)| !is_login(key));
+        let members: BTreeMap<_, _> = members
+            .map(|(key, member)| (key, canonical(member)))
+            .collect();
         members
             .into_iter()
             .filter(|(_, text)| !text.is_empty())
@@ -169,16 +197,19 @@ fn without_login(text: &str) -> String {
         [
             (r"^(\w+://)[^/?#]*@([^/?#@]*/[^?#])", "$1$2"),
             (r"^(\w+://[^/?#:]*):[^/?#]*@", "$1@"),
-            (r"(?i)(^|[ ?&])(\w*(?:password|token))\s*=\s*('(?:\\.|[^'])*'|[^ &]*)", "$1$2="),
+            (
+                r"(?i)(^|[ ?&])(\w*(?:password|token))\s*=\s*('(?:\\.|[^'])*'|[^ &]*)",
+                "$1$2=",
+            ),
         ]
         .map(|(pattern, rest)| (Regex::new(pattern).expect("the patterns are valid"), rest))
     });
     if !text.contains(['@', '=']) {
         return text.to_owned();
     }
-    LOGIN
-        .iter()
-        .fold(text.to_owned(), |text, (login, rest)| login.replace_all(&text, *rest).into_owned())
+    LOGIN.iter().fold(text.to_owned(), |text, (login, rest)| {
+        login.replace_all(&text, *rest).into_owned()
+    })
 }
 
 #[cfg(test)]
@@ -188,29 +219,86 @@ mod tests {
     fn backend(r#type: &str, settings: &str) -> BackendConfig {
         let settings = Json::parse(&settings.replace('`', "\"")).unwrap();
         let members = settings.node().members().into_iter();
-        let settings = members.map(|(key, value)| (key.into_owned(), value.to_json())).collect();
-        BackendConfig { r#type: r#type.to_owned(), settings }
+        let settings = members
+            .map(|(key, value)| (key.into_owned(), value.to_json()))
+            .collect();
+        BackendConfig {
+            r#type: r#type.to_owned(),
+            settings,
+        }
     }
 
     #[test]
     fn only_a_login_may_differ_in_the_same_place() {
         for (one, other, expected) in [
-            ("{`address`:`a`,`password`:`1`}", "{`address`:`a`,`password`:`2`}", true),
-            ("{`address`:`a`,`password`:`1`}", "{`address`:`b`,`password`:`2`}", false),
-            ("{`key`:`a`,`access_key`:`1`,`token`:`1`}", "{`key`:`a`,`access_key`:`2`}", true),
+            (
+                "{`address`:`a`,`password`:`1`}",
+                "{`address`:`a`,`password`:`2`}",
+                true,
+            ),
+            (
+                "{`address`:`a`,`password`:`1`}",
+                "{`address`:`b`,`password`:`2`}",
+                false,
+            ),
+            (
+                "{`key`:`a`,`access_key`:`1`,`token`:`1`}",
+                "{`key`:`a`,`access_key`:`2`}",
+                true,
+            ),
             ("{`key`:`a`}", "{`key`:`b`}", false),
-            ("{`workspace_key_prefix`:`a`}", "{`workspace_key_prefix`:`b`}", false),
+            (
+                "{`workspace_key_prefix`:`a`}",
+                "{`workspace_key_prefix`:`b`}",
+                false,
+            ),
             ("{`secret_suffix`:`a`}", "{`secret_suffix`:`b`}", false),
             ("{`encryption_key`:`1`}", "{`encryption_key`:`2`}", false),
-            ("{`retry_max`:`0`,`e`:{`s3`:`x`}}", "{`retry_max`:0,`e`:{`iam`:null,`s3`:`x`}}", true),
-            ("{`conn_str`:`postgres://u:1@h/db`}", "{`conn_str`:`postgres://v:2@@h/db`}", true),
-            ("{`conn_str`:`postgres://u:1@h/db`}", "{`conn_str`:`postgres://u:1@h/other`}", false),
-            ("{`conn_str`:`postgres://u:1@h`}", "{`conn_str`:`postgres://u:2@h`}", true),
-            ("{`conn_str`:`postgres://u:1@h`}", "{`conn_str`:`postgres://v:1@h`}", false),
-            ("{`conn_str`:`host=h password='a b'`}", "{`conn_str`:`host=h password=c`}", true),
-            ("{`conn_str`:`password=c host=h`}", "{`conn_str`:`password=c host=i`}", false),
-            ("{`address`:`http://h/s?token=1&n=a`}", "{`address`:`http://h/s?token=2&n=a`}", true),
-            ("{`address`:`http://h/a@b/c`}", "{`address`:`http://h/x@b/c`}", false),
+            (
+                "{`retry_max`:`0`,`e`:{`s3`:`x`}}",
+                "{`retry_max`:0,`e`:{`iam`:null,`s3`:`x`}}",
+                true,
+            ),
+            (
+                "{`conn_str`:`postgres://u:1@h/db`}",
+                "{`conn_str`:`postgres://v:2@@h/db`}",
+                true,
+            ),
+            (
+                "{`conn_str`:`postgres://u:1@h/db`}",
+                "{`conn_str`:`postgres://u:1@h/other`}",
+                false,
+            ),
+            (
+                "{`conn_str`:`postgres://u:1@h`}",
+                "{`conn_str`:`postgres://u:2@h`}",
+                true,
+            ),
+            (
+                "{`conn_str`:`postgres://u:1@h`}",
+                "{`conn_str`:`postgres://v:1@h`}",
+                false,
+            ),
+            (
+                "{`conn_str`:`host=h password='a b'`}",
+                "{`conn_str`:`host=h password=c`}",
+                true,
+            ),
+            (
+                "{`conn_str`:`password=c host=h`}",
+                "{`conn_str`:`password=c host=i`}",
+                false,
+            ),
+            (
+                "{`address`:`http://h/s?token=1&n=a`}",
+                "{`address`:`http://h/s?token=2&n=a`}",
+                true,
+            ),
+            (
+                "{`address`:`http://h/a@b/c`}",
+                "{`address`:`http://h/x@b/c`}",
+                false,
+            ),
         ] {
             assert_eq!(
                 backend("t", one).is_same_place_as(&backend("t", other)),
@@ -225,9 +313,22 @@ mod tests {
         let at = |r#type, settings, dir: &str, workspace| {
             backend(r#type, settings).location(Path::new(dir), workspace, &BTreeMap::new())
         };
-        let s3 = at("s3", "{`bucket`:`b`,`key`:`k`,`region`:`x`}", "/a", "default");
+        let s3 = at(
+            "s3",
+            "{`bucket`:`b`,`key`:`k`,`region`:`x`}",
+            "/a",
+            "default",
+        );
         assert!(s3.is_some());
-        assert_eq!(s3, at("s3", "{`bucket`:`b`,`key`:`k`,`profile`:`y`}", "/b", "default"));
+        assert_eq!(
+            s3,
+            at(
+                "s3",
+                "{`bucket`:`b`,`key`:`k`,`profile`:`y`}",
+                "/b",
+                "default"
+            )
+        );
         assert_ne!(s3, at("s3", "{`bucket`:`b`,`key`:`l`}", "/a", "default"));
         assert_ne!(s3, at("s3", "{`bucket`:`b`,`key`:`k`}", "/a", "staging"));
         assert_eq!(at("s3", "{`bucket`:`b`}", "/a", "default"), None);

@@ -47,8 +47,10 @@ impl MemFile {
     fn create() -> io::Result<Self> {
         use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
 
-        let file =
-            File::from(memfd_create("tfbox", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
+        let file = File::from(memfd_create(
+            "tfbox",
+            MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
+        )?);
         fchmod(&file, Mode::RUSR | Mode::WUSR)?;
         // In a container, `/proc` may know this process by another number than `getpid` does.
         let process = std::fs::read_link("/proc/self")?;
@@ -59,7 +61,11 @@ impl MemFile {
     #[cfg(not(target_os = "linux"))]
     fn create() -> io::Result<Self> {
         let (file, temporary) = tempfile::NamedTempFile::new()?.into_parts();
-        Ok(Self { file, path: temporary.to_string_lossy().into_owned(), _temporary: temporary })
+        Ok(Self {
+            file,
+            path: temporary.to_string_lossy().into_owned(),
+            _temporary: temporary,
+        })
     }
 
     /// From here on, nobody can change the content.

@@ -97,9 +97,14 @@ impl Environment {
         if !self.inherits {
             command.env_clear();
         }
-        let own = self.changes.iter().map(|(name, value)| (&**name, value.as_deref()));
-        for (name, value) in
-            defaults.iter().map(|(name, value)| (*name, value.map(OsStr::new))).chain(own)
+        let own = self
+            .changes
+            .iter()
+            .map(|(name, value)| (&**name, value.as_deref()));
+        for (name, value) in defaults
+            .iter()
+            .map(|(name, value)| (*name, value.map(OsStr::new)))
+            .chain(own)
         {
             match value {
                 Some(value) => command.env(name, value),
@@ -113,8 +118,11 @@ impl Environment {
         let inherited = std::env::vars_os()
             .filter(|_| self.inherits)
             .filter_map(|(name, _)| name.into_string().ok());
-        let set =
-            self.changes.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.clone());
+        let set = self
+            .changes
+            .iter()
+            .filter(|(_, value)| value.is_some())
+            .map(|(name, _)| name.clone());
         inherited.chain(set).any(|name| name.starts_with(prefix))
     }
 }
@@ -127,9 +135,14 @@ pub(crate) fn data_dir(dir: &std::path::Path) -> PathBuf {
 
 /// The workspace that the CLI uses in `dir` when none is named.
 pub(crate) fn selected_workspace(dir: &std::path::Path) -> String {
-    let recorded =
-        || crate::disk::read_lossy(&data_dir(dir), "environment").ok().and_then(workspace_name);
-    workspace_from_environment().or_else(recorded).unwrap_or_else(|| "default".to_owned())
+    let recorded = || {
+        crate::disk::read_lossy(&data_dir(dir), "environment")
+            .ok()
+            .and_then(workspace_name)
+    };
+    workspace_from_environment()
+        .or_else(recorded)
+        .unwrap_or_else(|| "default".to_owned())
 }
 
 pub(crate) fn workspace_from_environment() -> Option<String> {
@@ -146,5 +159,9 @@ pub(crate) fn platform() -> String {
     let arch = [("x86_64", "amd64"), ("aarch64", "arm64"), ("x86", "386")]
         .into_iter()
         .find(|(it, _)| *it == ARCH);
-    format!("{}_{}", if OS == "macos" { "darwin" } else { OS }, arch.map_or(ARCH, |(_, it)| it))
+    format!(
+        "{}_{}",
+        if OS == "macos" { "darwin" } else { OS },
+        arch.map_or(ARCH, |(_, it)| it)
+    )
 }

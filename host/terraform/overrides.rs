@@ -46,14 +46,22 @@ impl Overrides {
             && own.is_override
             && *own.file > *NAME
         {
-            let message =
-                format!("{} overrides the `{wanted}` backend with `{}`", own.file, own.r#type);
+            let message = format!(
+                "{} overrides the `{wanted}` backend with `{}`",
+                own.file, own.r#type
+            );
             return Err(Error::invalid(message).with_hint("remove its `backend` block"));
         }
-        let block =
-            |r#type| format!("terraform {{\n  backend {} {{}}\n}}\n", hcl_text::string(r#type));
-        let overrides =
-            Self { dir: dir.to_owned(), backend_block: wanted.map(block).unwrap_or_default() };
+        let block = |r#type| {
+            format!(
+                "terraform {{\n  backend {} {{}}\n}}\n",
+                hcl_text::string(r#type)
+            )
+        };
+        let overrides = Self {
+            dir: dir.to_owned(),
+            backend_block: wanted.map(block).unwrap_or_default(),
+        };
         overrides.save(&Marks::default()).map(|()| overrides)
     }
 
@@ -63,9 +71,15 @@ impl Overrides {
 
     fn save(&self, marks: &Marks) -> Result<()> {
         let path = self.dir.join(NAME);
-        let existing = path.exists().then(|| disk::read_text(&self.dir, NAME)).transpose()?;
+        let existing = path
+            .exists()
+            .then(|| disk::read_text(&self.dir, NAME))
+            .transpose()?;
         // A full disk leaves an empty one.
-        if existing.as_ref().is_some_and(|text| !text.is_empty() && !text.starts_with(HEADER)) {
+        if existing
+            .as_ref()
+            .is_some_and(|text| !text.is_empty() && !text.starts_with(HEADER))
+        {
             return Err(Error::invalid(format!(
                 "{NAME} was not written by tfbox, which needs that name"
             ))
@@ -79,14 +93,20 @@ impl Overrides {
             blocks.extend(names.iter().map(block));
         }
         if blocks.is_empty() {
-            return if path.symlink_metadata().is_ok() { disk::remove(&path) } else { Ok(()) };
+            return if path.symlink_metadata().is_ok() {
+                disk::remove(&path)
+            } else {
+                Ok(())
+            };
         }
 
         let shadow = path.with_extension("tofu");
         if shadow.symlink_metadata().is_ok() {
             let shadow = disk::relative(&self.dir, &shadow);
-            return Err(Error::invalid(format!("OpenTofu would load {shadow} in place of {NAME}"))
-                .with_hint("rename it"));
+            return Err(
+                Error::invalid(format!("OpenTofu would load {shadow} in place of {NAME}"))
+                    .with_hint("rename it"),
+            );
         }
         let text = format!("{HEADER}{blocks}");
         if existing.is_some_and(|existing| existing == text) {

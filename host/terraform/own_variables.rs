@@ -39,8 +39,13 @@ pub(crate) fn own_variables(
     let mut found = Vec::new();
     for (name, declaration) in &module.variables {
         let origin = format!("TF_VAR_{name}");
-        if let Some(text) = std::env::var(&origin).ok().filter(|_| is_inherited(&origin)) {
-            let value = declaration.parse(&text).unwrap_or_else(|| Json::string(&text));
+        if let Some(text) = std::env::var(&origin)
+            .ok()
+            .filter(|_| is_inherited(&origin))
+        {
+            let value = declaration
+                .parse(&text)
+                .unwrap_or_else(|| Json::string(&text));
             found.push(OwnVariable {
                 name: name.clone(),
                 value: Some(value),
@@ -53,19 +58,25 @@ pub(crate) fn own_variables(
     let fixed = ["terraform.tfvars", "terraform.tfvars.json"]
         .into_iter()
         .filter_map(|name| names.get(name));
-    let automatic =
-        names.iter().filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"));
+    let automatic = names
+        .iter()
+        .filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"));
     for file in fixed.chain(automatic) {
         found.extend(of_file(dir, file, module, OwnRank::Found)?);
     }
-    for flag in ExtraFlag::all_for("plan").into_iter().filter(|flag| is_inherited(&flag.origin)) {
+    for flag in ExtraFlag::all_for("plan")
+        .into_iter()
+        .filter(|flag| is_inherited(&flag.origin))
+    {
         match (&*flag.name, flag.value) {
             // The CLI reports one that is missing.
             ("var-file", Some(file)) if dir.join(&file).is_file() => {
                 found.extend(of_file(dir, &file, module, OwnRank::ExtraFlag)?);
             }
             ("var", Some(assignment)) => {
-                let Some((name, text)) = assignment.split_once('=') else { continue };
+                let Some((name, text)) = assignment.split_once('=') else {
+                    continue;
+                };
                 found.extend(module.variables.get(name).map(|declaration| OwnVariable {
                     name: name.to_owned(),
                     value: declaration.parse(text),
@@ -77,7 +88,12 @@ pub(crate) fn own_variables(
         }
     }
     for path in named {
-        found.extend(of_file(dir, &disk::relative(dir, path), module, OwnRank::Named)?);
+        found.extend(of_file(
+            dir,
+            &disk::relative(dir, path),
+            module,
+            OwnRank::Named,
+        )?);
     }
     Ok(found)
 }
@@ -87,7 +103,12 @@ fn of_file(dir: &Path, file: &str, module: &Module, rank: OwnRank) -> Result<Vec
         .into_iter()
         .filter(|(name, _)| module.variables.contains_key(name));
     Ok(declared
-        .map(|(name, value)| OwnVariable { name, value, origin: file.to_owned(), rank })
+        .map(|(name, value)| OwnVariable {
+            name,
+            value,
+            origin: file.to_owned(),
+            rank,
+        })
         .collect())
 }
 
@@ -116,5 +137,9 @@ pub(crate) fn read_assignments(
         ))),
         Err(_) => Ok((name.to_owned(), None)),
     };
-    hcl::assignments(hcl::Tokens(&tokens)).map_err(located)?.into_iter().map(evaluate).collect()
+    hcl::assignments(hcl::Tokens(&tokens))
+        .map_err(located)?
+        .into_iter()
+        .map(evaluate)
+        .collect()
 }

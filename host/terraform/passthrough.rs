@@ -21,8 +21,10 @@ impl CliCommand {
             return Ok(command);
         }
         let name = command.args[..command.name_length()].join(" ");
-        Err(Error::invalid(format!("this `{name}` could change something without a review"))
-            .with_hint("to run it anyway, put `--unreviewed` before the `--`"))
+        Err(Error::invalid(format!(
+            "this `{name}` could change something without a review"
+        ))
+        .with_hint("to run it anyway, put `--unreviewed` before the `--`"))
     }
 
     /// Accepts any command. What it changes has passed no review.
@@ -50,8 +52,9 @@ impl CliCommand {
 
     /// Whether it works out the module's values, and so needs the stack's real inputs.
     pub(crate) fn evaluates(&self) -> bool {
-        let commands =
-            ["plan", "apply", "destroy", "refresh", "import", "console", "test", "query"];
+        let commands = [
+            "plan", "apply", "destroy", "refresh", "import", "console", "test", "query",
+        ];
         commands.contains(&self.name()[0])
     }
 
@@ -77,7 +80,10 @@ impl CliCommand {
     }
 
     fn name(&self) -> Vec<&str> {
-        self.args[..self.name_length()].iter().map(String::as_str).collect()
+        self.args[..self.name_length()]
+            .iter()
+            .map(String::as_str)
+            .collect()
     }
 
     fn has_flag(&self, flag: &str) -> bool {
@@ -88,7 +94,10 @@ impl CliCommand {
 
     /// How many words name the subcommand. Flags go after them.
     fn name_length(&self) -> usize {
-        let is_group = matches!(&*self.args[0], "state" | "workspace" | "providers" | "metadata");
+        let is_group = matches!(
+            &*self.args[0],
+            "state" | "workspace" | "providers" | "metadata"
+        );
         1 + usize::from(is_group && self.args.get(1).is_some_and(|word| !word.starts_with('-')))
     }
 }
@@ -110,7 +119,11 @@ impl Cli {
             }
         };
         while let Some((stream, bytes)) = running.output().await {
-            let redactor = if stream == Stream::Stdout { &mut stdout } else { &mut stderr };
+            let redactor = if stream == Stream::Stdout {
+                &mut stdout
+            } else {
+                &mut stderr
+            };
             emit(stream, redactor.push(&bytes));
         }
         emit(Stream::Stdout, stdout.finish());
@@ -119,7 +132,11 @@ impl Cli {
             self.rescue_state(None)?;
         }
         let ended = running.finish(&[0, 2]).await;
-        if running.was_cut_short() { ended.map_err(Error::leaving_doubt) } else { ended }
+        if running.was_cut_short() {
+            ended.map_err(Error::leaving_doubt)
+        } else {
+            ended
+        }
     }
 
     /// Returns all that it printed on standard output, not redacted.

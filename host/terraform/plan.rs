@@ -32,7 +32,10 @@ pub(crate) struct SealedPlan {
 
 impl SealedPlan {
     pub fn holding(bytes: &[u8]) -> Result<Self> {
-        Ok(Self { file: MemFile::holding(bytes)?, has_changes: false })
+        Ok(Self {
+            file: MemFile::holding(bytes)?,
+            has_changes: false,
+        })
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
@@ -45,27 +48,44 @@ impl PlanOptions {
         let mut args = Vec::from_iter(self.lock.map(|lock| format!("-lock={lock}")));
         args.extend(self.destroy.then(|| "-destroy".to_owned()));
         args.extend(self.no_refresh.then(|| "-refresh=false".to_owned()));
-        args.extend(self.targets.iter().map(|address| format!("-target={address}")));
-        args.extend(self.replace.iter().map(|address| format!("-replace={address}")));
+        args.extend(
+            self.targets
+                .iter()
+                .map(|address| format!("-target={address}")),
+        );
+        args.extend(
+            self.replace
+                .iter()
+                .map(|address| format!("-replace={address}")),
+        );
         args
     }
 }
 
 impl Cli {
     pub(super) fn lock_timeout_flag(&self) -> Option<String> {
-        self.lock_timeout.map(|timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
+        self.lock_timeout
+            .map(|timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
     }
 
     /// The flags that `plan` and `apply` share.
     pub(super) fn pace(&self) -> Vec<String> {
-        let parallelism = self.parallelism.map(|count| format!("-parallelism={count}"));
-        parallelism.into_iter().chain(self.lock_timeout_flag()).collect()
+        let parallelism = self
+            .parallelism
+            .map(|count| format!("-parallelism={count}"));
+        parallelism
+            .into_iter()
+            .chain(self.lock_timeout_flag())
+            .collect()
     }
 
     /// Also returns the CLI's diagnostics, which the caller reports unless it tries again.
     pub async fn plan(&self, options: &PlanOptions) -> (Result<SealedPlan>, Diagnostics) {
         let mut diagnostics = Diagnostics::default();
-        (self.plan_noting(options, &mut diagnostics).await, diagnostics)
+        (
+            self.plan_noting(options, &mut diagnostics).await,
+            diagnostics,
+        )
     }
 
     async fn plan_noting(
@@ -78,12 +98,17 @@ impl Cli {
         let file = MemFile::empty()?;
         let mut invocation =
             Invocation::new(["plan", "-json", "-input=false", "-detailed-exitcode"]);
-        invocation.args.extend([options.flags(), self.pace()].concat());
+        invocation
+            .args
+            .extend([options.flags(), self.pace()].concat());
         self.add_variables(&mut invocation).await?;
         invocation.file("-out=", &file);
 
         let mut running = self.start(invocation)?;
-        *diagnostics = self.follow(&mut running, &Default::default()).await?.diagnostics;
+        *diagnostics = self
+            .follow(&mut running, &Default::default())
+            .await?
+            .diagnostics;
         // A panic in the CLI can exit with 2 as well, but then leaves no plan to show.
         let has_changes = running.finish_without_errors(&[UNCHANGED, CHANGED]).await? == CHANGED;
         file.seal()?;

@@ -29,18 +29,28 @@ pub(crate) fn rescued_states(dir: &Path, records: &RecordDirs, is_tenants: bool)
         Error::new(ErrorKind::StateNotSaved { rescued }, message)
             .with_help(remedy(&path, is_tenants))
     };
-    let mut waiting: Vec<_> = records.shelters(RESCUED).into_iter().map(describe).collect();
+    let mut waiting: Vec<_> = records
+        .shelters(RESCUED)
+        .into_iter()
+        .map(describe)
+        .collect();
 
     let before_move = records.before_move.as_ref().map(|dir| dir.join(RESCUED));
     if let Some(rescued) = before_move.filter(|path| !files_in(path).is_empty()) {
-        let message = format!("{} holds state that never reached the backend", rescued.display());
+        let message = format!(
+            "{} holds state that never reached the backend",
+            rescued.display()
+        );
         let help = format!(
             "if it is this stack's, from another place, push it and delete it; if not, delete {PRIVATE_DIR}/{POINTER}"
         );
         waiting.push(Error::new(ErrorKind::StateNotSaved { rescued }, message).with_help(help));
     }
 
-    let in_source = records.in_source.as_ref().map(|private| private.join(RESCUED));
+    let in_source = records
+        .in_source
+        .as_ref()
+        .map(|private| private.join(RESCUED));
     if let Some(rescued) =
         in_source.filter(|path| disk::resolve(path) == *path && !files_in(path).is_empty())
     {
@@ -74,15 +84,20 @@ fn incomplete(record: PathBuf, path: &str) -> Error {
 
 /// `None` unless it is all of a JSON document.
 fn read_whole(path: &Path) -> Option<Vec<u8>> {
-    let content = path.is_file().then(|| disk::read(path, MAX_LOCAL_BYTES).ok()).flatten();
+    let content = path
+        .is_file()
+        .then(|| disk::read(path, MAX_LOCAL_BYTES).ok())
+        .flatten();
     content.filter(|content| serde_json::from_slice::<IgnoredAny>(content).is_ok())
 }
 
 impl Cli {
     /// After an apply: fails if there was a state to rescue.
     pub(super) fn rescue_state(&self, printed: Option<&str>) -> Result<()> {
-        let workspace =
-            self.workspace.clone().unwrap_or_else(|| selected_workspace(&self.site.dir));
+        let workspace = self
+            .workspace
+            .clone()
+            .unwrap_or_else(|| selected_workspace(&self.site.dir));
         let local = self.site.local_state(&workspace).ok().flatten();
         self.site.rescue_state(printed, local.as_deref())
     }
@@ -91,7 +106,10 @@ impl Cli {
 impl Site {
     /// It first takes in what a killed run's CLI has left.
     pub fn rescued_states(&self) -> Vec<Error> {
-        let left = self.has_errored_state().then(|| self.move_errored_state(None).err()).flatten();
+        let left = self
+            .has_errored_state()
+            .then(|| self.move_errored_state(None).err())
+            .flatten();
         let mut waiting = rescued_states(&self.dir, &self.records, self.scratch.is_some());
         waiting.extend(left);
         waiting
@@ -99,7 +117,10 @@ impl Site {
 
     /// A link is not the CLI's work, and could lead to someone else's state.
     pub(super) fn has_errored_state(&self) -> bool {
-        self.dir.join(ERRORED).symlink_metadata().is_ok_and(|found| found.is_file())
+        self.dir
+            .join(ERRORED)
+            .symlink_metadata()
+            .is_ok_and(|found| found.is_file())
     }
 
     /// Before an apply, which would create again what only such a state knows of.
@@ -140,9 +161,13 @@ impl Site {
     }
 
     fn keep(&self, state: &[u8], local: Option<&Path>) -> Result<PathBuf> {
-        let advanced = local.and_then(read_whole).and_then(|stored| ahead_of(state, &stored));
+        let advanced = local
+            .and_then(read_whole)
+            .and_then(|stored| ahead_of(state, &stored));
         let state = advanced.as_deref().unwrap_or(state);
-        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(':', "");
+        let time = humantime::format_rfc3339_millis(SystemTime::now())
+            .to_string()
+            .replace(':', "");
         let write = |dir: &Path| {
             let path = dir.join(format!("{time}.tfstate"));
             disk::write_private(&path, state).map(|()| path)

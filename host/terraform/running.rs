@@ -97,8 +97,12 @@ impl Cli {
             return Err(Error::stopped());
         }
         let mut command = Command::new(&self.program.path);
-        child::in_own_session(&mut command).current_dir(&self.site.dir).stdin(stdin);
-        self.reach.iter().try_for_each(|it| it.confine(&mut command, needs_programs))?;
+        child::in_own_session(&mut command)
+            .current_dir(&self.site.dir)
+            .stdin(stdin);
+        self.reach
+            .iter()
+            .try_for_each(|it| it.confine(&mut command, needs_programs))?;
         for (index, file) in &files {
             if self.reach.is_some() {
                 child::passing_on(&mut command, file.clone());
@@ -109,8 +113,10 @@ impl Cli {
         }
         command.args(&args);
         // Whether to ask is decided for each call, by its flags.
-        self.environment
-            .give_to(&mut command, &[("TF_IN_AUTOMATION", Some("1")), ("TF_INPUT", None)]);
+        self.environment.give_to(
+            &mut command,
+            &[("TF_IN_AUTOMATION", Some("1")), ("TF_INPUT", None)],
+        );
         match &self.workspace {
             Some(workspace) if in_workspace => command.env("TF_WORKSPACE", workspace),
             Some(_) => command.env_remove("TF_WORKSPACE"),
@@ -118,10 +124,17 @@ impl Cli {
         };
         let subcommand = args.into_iter().next().unwrap_or_default();
         let cli = self.program.flavor.name().to_owned();
-        self.reporter.emit(Event::CliStarted { cli, command: subcommand.clone() });
+        self.reporter.emit(Event::CliStarted {
+            cli,
+            command: subcommand.clone(),
+        });
         let span = tracing::info_span!("cli", command = subcommand);
         let files = files.into_iter().map(|(_, file)| file).collect();
-        let held = Held { site: self.site.clone(), journal, _files: files };
+        let held = Held {
+            site: self.site.clone(),
+            journal,
+            _files: files,
+        };
         let started = child::start(command, held, only_reads, self.reporter.control.clone());
         Ok(Running {
             cli: self,
@@ -129,7 +142,11 @@ impl Cli {
             started: started.map_err(|cause| self.program.cannot_run(&cause))?,
             stderr: TextLog::of_errors(
                 self,
-                if is_trial { LogLevel::Debug } else { LogLevel::Warn },
+                if is_trial {
+                    LogLevel::Debug
+                } else {
+                    LogLevel::Warn
+                },
             ),
             interrupted: false,
             status: None,
@@ -200,7 +217,10 @@ impl Running<'_> {
 
     /// The CLI's errors on one line, however it wrapped them.
     pub fn complaints(&self) -> String {
-        self.complaints.split_whitespace().collect::<Vec<_>>().join(" ")
+        self.complaints
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn complained_of(&self, phrase: &str) -> bool {
@@ -219,7 +239,12 @@ impl Running<'_> {
     /// As [`finish`](Self::finish), and it fails if the CLI has reported an error: after one in a
     /// variables file, Terraform plans without that file, and exits as if all were well.
     pub async fn finish_without_errors(&self, accepted: &[i32]) -> Result<i32> {
-        self.finish(if self.first_error().is_some() { &[] } else { accepted }).await
+        self.finish(if self.first_error().is_some() {
+            &[]
+        } else {
+            accepted
+        })
+        .await
     }
 
     fn first_error(&self) -> Option<&str> {
@@ -230,7 +255,10 @@ impl Running<'_> {
 
     /// After the outputs have ended: returns the exit code if it is among `accepted`.
     pub async fn finish(&self, accepted: &[i32]) -> Result<i32> {
-        if let Some(code) = self.status.and_then(|it| it.code()).filter(|it| accepted.contains(it))
+        if let Some(code) = self
+            .status
+            .and_then(|it| it.code())
+            .filter(|it| accepted.contains(it))
         {
             return Ok(code);
         }
@@ -238,23 +266,29 @@ impl Running<'_> {
             return Err(Error::stopped());
         }
         let complaints = self.complaints().to_lowercase();
-        let lock_failure =
-            complaints.split_once("error acquiring the state lock").map(|(_, cause)| cause);
+        let lock_failure = complaints
+            .split_once("error acquiring the state lock")
+            .map(|(_, cause)| cause);
         if lock_failure.is_some_and(|cause| HELD_LOCK.iter().any(|phrase| cause.contains(phrase))) {
             return Err(self.locked().with_cli_failure(self.failure()));
         }
         // A CLI that is too old fails in ways that do not say so.
         self.cli.version().await?;
-        let cause =
-            self.first_error().map(str::to_owned).or(self.status.map(|status| status.to_string()));
+        let cause = self
+            .first_error()
+            .map(str::to_owned)
+            .or(self.status.map(|status| status.to_string()));
         let (cli, subcommand) = (self.cli.program.flavor.name(), &self.subcommand);
         let cause = cause.map_or_else(String::new, |cause| format!(": {cause}"));
         let help = (self.cli.reach.is_some() && self.complained_of("ermission denied")).then(|| {
             "the policy confines the CLI; under `[cli]` there, `read` and `write` allow a path, and `programs = true` a program".to_owned()
         });
-        Err(Error::new(ErrorKind::Cli, format!("`{cli} {subcommand}` failed{cause}"))
-            .with_help(help)
-            .with_cli_failure(self.failure()))
+        Err(Error::new(
+            ErrorKind::Cli,
+            format!("`{cli} {subcommand}` failed{cause}"),
+        )
+        .with_help(help)
+        .with_cli_failure(self.failure()))
     }
 
     /// Whether requests of its providers may have been left unanswered.
@@ -263,8 +297,13 @@ impl Running<'_> {
     }
 
     fn failure(&self) -> CliFailure {
-        let exit = self.status.map(|it| it.to_string().replace("status: ", "status "));
-        CliFailure { exit: exit.unwrap_or_default(), printed: self.complaints.clone() }
+        let exit = self
+            .status
+            .map(|it| it.to_string().replace("status: ", "status "));
+        CliFailure {
+            exit: exit.unwrap_or_default(),
+            printed: self.complaints.clone(),
+        }
     }
 
     fn locked(&self) -> Error {
@@ -273,9 +312,14 @@ impl Running<'_> {
             .complaints
             .lines()
             .find_map(|line| Some(line.split_once("already locked: ID=")?.1));
-        let id = holders
-            .or_else(|| self.complaints.lines().find_map(|line| line.trim().strip_prefix("ID:")));
-        let lock_id = id.map(|id| id.trim().to_owned()).filter(|id| !id.is_empty());
+        let id = holders.or_else(|| {
+            self.complaints
+                .lines()
+                .find_map(|line| line.trim().strip_prefix("ID:"))
+        });
+        let lock_id = id
+            .map(|id| id.trim().to_owned())
+            .filter(|id| !id.is_empty());
         let (message, help) = match &lock_id {
             Some(id) => (
                 format!("the state is locked, with the ID {id}"),
@@ -283,9 +327,10 @@ impl Running<'_> {
                     "wait for it with `--lock-timeout`, or if its run has died, free it with `tfbox unlock {id}`"
                 ),
             ),
-            None => {
-                ("the state is locked".to_owned(), "wait for it with `--lock-timeout`".to_owned())
-            }
+            None => (
+                "the state is locked".to_owned(),
+                "wait for it with `--lock-timeout`".to_owned(),
+            ),
         };
         Error::new(ErrorKind::StateLocked { lock_id }, message).with_help(help)
     }
@@ -300,7 +345,11 @@ pub(super) struct TextLog {
 
 impl TextLog {
     pub fn new(cli: &Cli, level: LogLevel) -> Self {
-        Self { level, redactor: cli.reporter.secrets.redactor(), partial: String::new() }
+        Self {
+            level,
+            redactor: cli.reporter.secrets.redactor(),
+            partial: String::new(),
+        }
     }
 
     fn of_errors(cli: &Cli, level: LogLevel) -> Self {
@@ -331,7 +380,10 @@ impl TextLog {
 
     fn report(&self, cli: &Cli, lines: String) -> String {
         for line in lines.lines().filter(|line| !line.trim().is_empty()) {
-            cli.reporter.emit(Event::CliLog { level: self.level, message: line.to_owned() });
+            cli.reporter.emit(Event::CliLog {
+                level: self.level,
+                message: line.to_owned(),
+            });
         }
         lines
     }

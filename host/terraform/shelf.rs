@@ -27,18 +27,29 @@ impl Program {
     pub fn installed(wanted: &Wanted) -> Option<(Self, Release)> {
         let entries = dir(wanted.flavor).ok()?.read_dir().ok()?.flatten();
         let releases = entries.filter_map(|it| {
-            Some((Release::parse(it.file_name().to_str()?)?, it.path().join(wanted.flavor.name())))
+            Some((
+                Release::parse(it.file_name().to_str()?)?,
+                it.path().join(wanted.flavor.name()),
+            ))
         });
-        let (release, path) =
-            releases.filter(|(release, path)| wanted.prefers(release) && path.is_file()).max()?;
-        Some((Self { flavor: wanted.flavor, path }, release))
+        let (release, path) = releases
+            .filter(|(release, path)| wanted.prefers(release) && path.is_file())
+            .max()?;
+        Some((
+            Self {
+                flavor: wanted.flavor,
+                path,
+            },
+            release,
+        ))
     }
 
     /// As [`version`](Self::version), which takes as long as a small plan, but asks each binary only once.
     pub async fn remembered_version(&self, dir: &Path) -> Result<Version> {
         let note = self.note();
-        if let Some(version) =
-            note.as_ref().and_then(|it| self.accept(&fs::read_to_string(it).ok()?).ok())
+        if let Some(version) = note
+            .as_ref()
+            .and_then(|it| self.accept(&fs::read_to_string(it).ok()?).ok())
         {
             return Ok(version);
         }
@@ -51,13 +62,23 @@ impl Program {
 
     fn note(&self) -> Option<PathBuf> {
         let path = Some(disk::resolve(&self.path)).filter(|it| it.ends_with(self.flavor.name()))?;
-        let file = path.metadata().ok().filter(|it| it.len() >= MIN_CLI_BYTES)?;
-        let identity =
-            format!("{:?}", (path, file.ino(), file.len(), file.mtime(), file.mtime_nsec()));
-        Some(
-            cache_dir::open(cache_dir::CLIS)
-                .ok()?
-                .join(format!("version-{}", &disk::digest(identity.as_bytes())[..32])),
-        )
+        let file = path
+            .metadata()
+            .ok()
+            .filter(|it| it.len() >= MIN_CLI_BYTES)?;
+        let identity = format!(
+            "{:?}",
+            (
+                path,
+                file.ino(),
+                file.len(),
+                file.mtime(),
+                file.mtime_nsec()
+            )
+        );
+        Some(cache_dir::open(cache_dir::CLIS).ok()?.join(format!(
+            "version-{}",
+            &disk::digest(identity.as_bytes())[..32]
+        )))
     }
 }

@@ -64,7 +64,9 @@ impl Cli {
     /// `None` if the state holds nothing at all.
     pub async fn outputs(&self) -> Result<Option<StateOutputs>> {
         // OpenTofu's encryption, or an older format, needs the CLI after all.
-        let local = self.local_state().and_then(|path| disk::read(&path, MAX_LOCAL_BYTES).ok());
+        let local = self
+            .local_state()
+            .and_then(|path| disk::read(&path, MAX_LOCAL_BYTES).ok());
         let printed;
         let State { outputs, resources } = match local.as_deref().map(serde_json::from_slice) {
             Some(Ok(state)) => state,
@@ -79,8 +81,10 @@ impl Cli {
                 decode("state", &printed)?
             }
         };
-        for instance in
-            resources.iter().filter(|it| it.r#type == "terraform_data").flat_map(|it| &it.instances)
+        for instance in resources
+            .iter()
+            .filter(|it| it.r#type == "terraform_data")
+            .flat_map(|it| &it.instances)
         {
             decode::<TerraformData>("state", instance.get().as_bytes())?
                 .learn(&self.reporter.secrets)?;
@@ -90,7 +94,9 @@ impl Cli {
 
     /// The file that `state pull` would print, if that is certain. The host reads none for a tenant.
     fn local_state(&self) -> Option<PathBuf> {
-        let Self { site, environment, .. } = self;
+        let Self {
+            site, environment, ..
+        } = self;
         let is_steered = environment.has_any("TF_CLI_ARGS")
             || environment
                 .changes
@@ -99,7 +105,10 @@ impl Cli {
         if is_steered || !environment.inherits || site.scratch.is_some() {
             return None;
         }
-        let workspace = self.workspace.clone().unwrap_or_else(|| selected_workspace(&site.dir));
+        let workspace = self
+            .workspace
+            .clone()
+            .unwrap_or_else(|| selected_workspace(&site.dir));
         site.local_state(&workspace).ok()?
     }
 }
@@ -112,8 +121,13 @@ impl TerraformData {
         let Some(input) = self.attributes.input.as_ref().map(|it| it.value.node()) else {
             return Ok(());
         };
-        let paths = self.sensitive_attributes.iter().filter_map(|path| path.split_first());
-        let paths: Vec<_> = paths.filter(|(first, _)| first.value.to_text() == "input").collect();
+        let paths = self
+            .sensitive_attributes
+            .iter()
+            .filter_map(|path| path.split_first());
+        let paths: Vec<_> = paths
+            .filter(|(first, _)| first.value.to_text() == "input")
+            .collect();
         if paths.len() > MAX_PATHS {
             return secrets.add(input);
         }
@@ -124,8 +138,15 @@ impl TerraformData {
 }
 
 fn follow<'a>(value: Node<'a>, step: &Wrapped) -> Option<Node<'a>> {
-    let key = step.value.node().member("value").unwrap_or(step.value.node()).to_text();
-    value.member(&key).or_else(|| value.items().get(key.parse::<usize>().ok()?).copied())
+    let key = step
+        .value
+        .node()
+        .member("value")
+        .unwrap_or(step.value.node())
+        .to_text();
+    value
+        .member(&key)
+        .or_else(|| value.items().get(key.parse::<usize>().ok()?).copied())
 }
 
 /// Reads JSON that the CLI printed. The error tells only where: serde's could quote a secret.

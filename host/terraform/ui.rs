@@ -41,7 +41,9 @@ pub(crate) struct Diagnostics {
 
 impl Diagnostics {
     pub fn report(self, reporter: &Reporter) {
-        self.all.into_iter().for_each(|diagnostic| reporter.emit(Event::Diagnostic(diagnostic)));
+        self.all
+            .into_iter()
+            .for_each(|diagnostic| reporter.emit(Event::Diagnostic(diagnostic)));
     }
 
     /// Whether there are such outputs, and nothing else is wrong.
@@ -53,14 +55,20 @@ impl Diagnostics {
     /// The first error that is about a sensitive value where the CLI can take none.
     pub fn refused_mark(&self) -> Option<&Diagnostic> {
         self.errors().find(|error| {
-            let text = format!("{} {}", error.summary, error.detail.as_deref().unwrap_or_default());
+            let text = format!(
+                "{} {}",
+                error.summary,
+                error.detail.as_deref().unwrap_or_default()
+            );
             error.summary != UNMARKED_OUTPUT
                 && (text.contains("ensitive") || error.summary == "Invalid dynamic for_each value")
         })
     }
 
     fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.all.iter().filter(|diagnostic| diagnostic.severity == Severity::Error)
+        self.all
+            .iter()
+            .filter(|diagnostic| diagnostic.severity == Severity::Error)
     }
 }
 
@@ -175,9 +183,13 @@ impl Cli {
         }
         gathered.outputs = message.outputs.or(gathered.outputs.take());
         gathered.state = message.state.or(gathered.state.take());
-        let hook = message.hook.filter(|hook| !unshown.contains(&hook.resource.addr));
+        let hook = message
+            .hook
+            .filter(|hook| !unshown.contains(&hook.resource.addr));
         if let Some(event) = hook.and_then(|hook| progress(&message.r#type, hook)) {
-            gathered.creations.note(&event, self.reporter.control.is_stopped());
+            gathered
+                .creations
+                .note(&event, self.reporter.control.is_stopped());
             self.reporter.emit(event);
         }
         if let Some(mut found) = message.diagnostic {
@@ -186,13 +198,22 @@ impl Cli {
                 let name = range.filename.trim_end_matches(".json");
                 name.ends_with(".tf") || name.ends_with(".tofu")
             };
-            found.snippet.take_if(|_| !found.range.as_ref().is_some_and(in_module));
-            found.detail = found
-                .detail
-                .map(|detail| self.reporter.secrets.redactor().minding_cuts().whole(&detail));
+            found
+                .snippet
+                .take_if(|_| !found.range.as_ref().is_some_and(in_module));
+            found.detail = found.detail.map(|detail| {
+                self.reporter
+                    .secrets
+                    .redactor()
+                    .minding_cuts()
+                    .whole(&detail)
+            });
             if found.summary == UNMARKED_OUTPUT {
                 let name = found.snippet.as_ref().and_then(Snippet::block_name);
-                gathered.diagnostics.unmarked_outputs.extend(name.map(str::to_owned));
+                gathered
+                    .diagnostics
+                    .unmarked_outputs
+                    .extend(name.map(str::to_owned));
             }
             if found.severity == "error" {
                 running.complain(&self.reporter.secrets.clean(&self.as_printed(&found)));
@@ -204,8 +225,11 @@ impl Cli {
 
     /// As the CLI lays out an error in plain text, less the values that it would quote.
     fn as_printed(&self, found: &CliDiagnostic) -> String {
-        let mut place =
-            found.address.iter().map(|it| format!("  with {it},\n")).collect::<String>();
+        let mut place = found
+            .address
+            .iter()
+            .map(|it| format!("  with {it},\n"))
+            .collect::<String>();
         if let Some(Range { filename, start }) = &found.range {
             let context = found.snippet.as_ref().and_then(|it| it.context.as_ref());
             let context = context.map(|it| format!(", in {it}")).unwrap_or_default();
@@ -214,14 +238,27 @@ impl Cli {
                 None => format!("  on {filename} line {}{context}:\n", start.line),
             };
         }
-        if let Some(Snippet { code, start_line, .. }) = &found.snippet {
+        if let Some(Snippet {
+            code, start_line, ..
+        }) = &found.snippet
+        {
             place.extend(
-                (*start_line..).zip(code.lines()).map(|(number, it)| format!("{number:4}: {it}\n")),
+                (*start_line..)
+                    .zip(code.lines())
+                    .map(|(number, it)| format!("{number:4}: {it}\n")),
             );
         }
-        let detail = found.detail.iter().filter(|it| !it.is_empty()).map(|it| format!("{it}\n"));
+        let detail = found
+            .detail
+            .iter()
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("{it}\n"));
         let gap = if place.is_empty() { "" } else { "\n" };
-        format!("\nError: {}\n\n{place}{gap}{}", found.summary, detail.collect::<String>())
+        format!(
+            "\nError: {}\n\n{place}{gap}{}",
+            found.summary,
+            detail.collect::<String>()
+        )
     }
 
     fn diagnostic(&self, found: CliDiagnostic) -> Diagnostic {
@@ -230,7 +267,11 @@ impl Cli {
                 .unwrap_or_else(|| format!("{filename}:{}:{}", start.line, start.column))
         });
         Diagnostic {
-            severity: if found.severity == "error" { Severity::Error } else { Severity::Warning },
+            severity: if found.severity == "error" {
+                Severity::Error
+            } else {
+                Severity::Warning
+            },
             summary: found.summary,
             detail: found.detail.filter(|detail| !detail.is_empty()),
             address: found.address,
@@ -243,15 +284,25 @@ impl Cli {
 impl Creations {
     fn note(&mut self, event: &Event, is_stopped: bool) {
         match event {
-            Event::ResourceStarted { address, action: Action::Create } => {
+            Event::ResourceStarted {
+                address,
+                action: Action::Create,
+            } => {
                 self.unanswered.insert(address.clone());
             }
             Event::ResourceFinished {
-                address, action: Action::Create, succeeded: true, ..
+                address,
+                action: Action::Create,
+                succeeded: true,
+                ..
             } => {
                 self.completed.extend(self.unanswered.take(address));
             }
-            Event::ResourceFinished { address, action: Action::Create, .. } if !is_stopped => {
+            Event::ResourceFinished {
+                address,
+                action: Action::Create,
+                ..
+            } if !is_stopped => {
                 self.failed.extend(self.unanswered.take(address));
             }
             _ => {}
@@ -271,8 +322,14 @@ fn progress(r#type: &str, hook: Hook) -> Option<Event> {
     };
     Some(match r#type {
         "refresh_start" => Event::ResourceRefreshing { address },
-        "provision_progress" => Event::ResourceOutput { address, message: hook.output },
-        "apply_start" => Event::ResourceStarted { address, action: action? },
+        "provision_progress" => Event::ResourceOutput {
+            address,
+            message: hook.output,
+        },
+        "apply_start" => Event::ResourceStarted {
+            address,
+            action: action?,
+        },
         "apply_complete" | "apply_errored" => Event::ResourceFinished {
             address,
             action: action?,

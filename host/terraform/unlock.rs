@@ -9,7 +9,9 @@ impl Cli {
         self.require_workspace().await?;
         let mut invocation = Invocation::new(["force-unlock", "-force", "-no-color"]);
         self.add_variables(&mut invocation).await?;
-        invocation.args.extend(["--".to_owned(), lock_id.to_owned()]);
+        invocation
+            .args
+            .extend(["--".to_owned(), lock_id.to_owned()]);
         self.capture(invocation).await.map(drop)
     }
 }

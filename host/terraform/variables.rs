@@ -33,7 +33,9 @@ impl VariablesFile {
         variables.sort_by_key(|variable| !variable.ephemeral);
         let file = |variables: &[CliVariable<'_>]| {
             let text = hcl_text::assignments(variables.iter().map(|it| (it.name, it.value)));
-            (!text.is_empty()).then(|| MemFile::holding(&text)).transpose()
+            (!text.is_empty())
+                .then(|| MemFile::holding(&text))
+                .transpose()
         };
         let describe =
             |it: &CliVariable<'_>| format!("variable `{}`, set by {}", it.name, it.origin);
@@ -52,8 +54,14 @@ impl VariablesFile {
     }
 
     fn add_all(&self, invocation: &mut Invocation) {
-        invocation.args.extend(self.beneath.iter().map(|it| format!("-var-file={}", it.display())));
-        self.all.iter().for_each(|file| invocation.file("-var-file=", file));
+        invocation.args.extend(
+            self.beneath
+                .iter()
+                .map(|it| format!("-var-file={}", it.display())),
+        );
+        self.all
+            .iter()
+            .for_each(|file| invocation.file("-var-file=", file));
     }
 
     /// Explains a place that the CLI names, if it is in one of these files.
@@ -63,7 +71,10 @@ impl VariablesFile {
             .into_iter()
             .flatten()
             .any(|it| filename.ends_with(it.path()) || filename.ends_with(&it.inherited_path()));
-        self.lines.get(line.checked_sub(1)?).filter(|_| is_ours).cloned()
+        self.lines
+            .get(line.checked_sub(1)?)
+            .filter(|_| is_ours)
+            .cloned()
     }
 }
 
@@ -76,9 +87,13 @@ impl Cli {
         let words: Vec<_> = invocation.args.iter().map(String::as_str).collect();
         // Newer releases evaluate variables in backends, module sources and state encryption.
         let accepted = match (self.program.flavor, &words[..]) {
-            (_, ["init" | "plan" | "apply" | "destroy" | "refresh" | "import" | "console", ..]) => {
-                true
-            }
+            (
+                _,
+                [
+                    "init" | "plan" | "apply" | "destroy" | "refresh" | "import" | "console",
+                    ..,
+                ],
+            ) => true,
             (_, ["test", ..]) => self.is_at_least((1, 6)).await?,
             (
                 _,

@@ -70,16 +70,26 @@ impl Program {
         let path = disk::find_program(flavor.name(), Path::new("/"))?;
         // Images often have `terraform` as a link to `tofu`.
         let is_tofu = disk::resolve(&path).ends_with(Flavor::Tofu.name());
-        Some(Self { flavor: if is_tofu { Flavor::Tofu } else { flavor }, path })
+        Some(Self {
+            flavor: if is_tofu { Flavor::Tofu } else { flavor },
+            path,
+        })
     }
 
     /// Of any version, on `PATH` or in the cache.
     pub fn find(wanted: Option<Flavor>) -> Result<Self> {
         let flavors = wanted.map_or(Flavor::ALL.into(), |it| vec![it]);
         let installed = || {
-            flavors.iter().rev().find_map(|&it| Self::installed(&Wanted::any(it))).map(|(it, _)| it)
+            flavors
+                .iter()
+                .rev()
+                .find_map(|&it| Self::installed(&Wanted::any(it)))
+                .map(|(it, _)| it)
         };
-        let found = flavors.iter().find_map(|&it| Self::on_path(it)).or_else(installed);
+        let found = flavors
+            .iter()
+            .find_map(|&it| Self::on_path(it))
+            .or_else(installed);
         found.ok_or_else(|| {
             Error::new(ErrorKind::Cli, Self::absence(&flavors))
                 .with_hint("install one, or run `tfbox install`")
@@ -102,11 +112,15 @@ impl Program {
             .env("CHECKPOINT_DISABLE", "1")
             .stdin(Stdio::null())
             .kill_on_drop(true);
-        let output = command.output().await.map_err(|cause| self.cannot_run(&cause))?;
+        let output = command
+            .output()
+            .await
+            .map_err(|cause| self.cannot_run(&cause))?;
         let text = String::from_utf8_lossy(&output.stdout);
-        let named = text
-            .lines()
-            .find_map(|line| line.strip_prefix("Terraform v").or(line.strip_prefix("OpenTofu v")));
+        let named = text.lines().find_map(|line| {
+            line.strip_prefix("Terraform v")
+                .or(line.strip_prefix("OpenTofu v"))
+        });
         self.accept(named.unwrap_or_default())
     }
 
@@ -122,7 +136,10 @@ impl Program {
     }
 
     pub(super) fn cannot_run(&self, cause: &std::io::Error) -> Error {
-        Error::new(ErrorKind::Cli, format!("cannot run {}: {cause}", self.path.display()))
+        Error::new(
+            ErrorKind::Cli,
+            format!("cannot run {}: {cause}", self.path.display()),
+        )
     }
 }
 
@@ -140,7 +157,10 @@ impl Version {
 
     fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.split('.').map(|part| part.parse().ok());
-        Some(Self { release: (numbers.next()??, numbers.next()??), text: text.trim().to_owned() })
+        Some(Self {
+            release: (numbers.next()??, numbers.next()??),
+            text: text.trim().to_owned(),
+        })
     }
 }
 
@@ -156,9 +176,16 @@ impl Cli {
             return Ok(version);
         }
         // A version manager's stand-in looks at its directory, which must not be a tenant's.
-        let dir = if self.site.scratch.is_some() { Path::new("/") } else { &self.site.dir };
-        let version =
-            self.reporter.control.unless_stopped(self.program.remembered_version(dir)).await??;
+        let dir = if self.site.scratch.is_some() {
+            Path::new("/")
+        } else {
+            &self.site.dir
+        };
+        let version = self
+            .reporter
+            .control
+            .unless_stopped(self.program.remembered_version(dir))
+            .await??;
         Ok(self.version.get_or_init(|| version))
     }
 

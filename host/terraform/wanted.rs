@@ -35,7 +35,10 @@ enum Rule {
 
 impl Wanted {
     pub fn any(flavor: Flavor) -> Self {
-        Self { flavor, demands: Vec::new() }
+        Self {
+            flavor,
+            demands: Vec::new(),
+        }
     }
 
     pub fn is_any(&self) -> bool {
@@ -44,12 +47,13 @@ impl Wanted {
 
     /// One that cannot be read is left for the CLI to report.
     pub fn require(&mut self, required_version: &str, file: &str) {
-        self.demands.extend(Constraint::parse(required_version).map(|it| Demand {
-            rule: Rule::Within(it),
-            origin: format!("`{required_version:.100}` in {file}"),
-            is_terraforms: !file.trim_end_matches(".json").ends_with(".tofu"),
-            is_choice: false,
-        }));
+        self.demands
+            .extend(Constraint::parse(required_version).map(|it| Demand {
+                rule: Rule::Within(it),
+                origin: format!("`{required_version:.100}` in {file}"),
+                is_terraforms: !file.trim_end_matches(".json").ends_with(".tofu"),
+                is_choice: false,
+            }));
     }
 
     /// Reads what a version file holds. It comes after every [`require`](Self::require).
@@ -62,7 +66,11 @@ impl Wanted {
             ("latest" | "latest-allowed", _) => return Ok(()),
             ("min-required", _) => {
                 let floors = self.demands.iter().filter_map(|it| {
-                    if let Rule::Within(it) = &it.rule { it.floor() } else { None }
+                    if let Rule::Within(it) = &it.rule {
+                        it.floor()
+                    } else {
+                        None
+                    }
                 });
                 Rule::Exactly(floors.max().ok_or_else(|| {
                     unfit("asks for the least version, and no `required_version` names one")
@@ -74,7 +82,11 @@ impl Wanted {
             (lower, _) => {
                 // Whoever writes 1.11 here means its newest patch.
                 let series = || Constraint::parse(&format!("~> {lower}.0"));
-                let range = || series().or_else(|| Constraint::parse(lower)).map(Rule::Within);
+                let range = || {
+                    series()
+                        .or_else(|| Constraint::parse(lower))
+                        .map(Rule::Within)
+                };
                 Release::parse(lower)
                     .map(Rule::Exactly)
                     .or_else(range)
@@ -98,14 +110,21 @@ impl Wanted {
 
     /// The one release that it names, if it does.
     pub fn exact(&self) -> Option<&Release> {
-        self.demands
-            .iter()
-            .find_map(|it| if let Rule::Exactly(release) = &it.rule { Some(release) } else { None })
+        self.demands.iter().find_map(|it| {
+            if let Rule::Exactly(release) = &it.rule {
+                Some(release)
+            } else {
+                None
+            }
+        })
     }
 
     /// For one that tfbox would pick: it is a prerelease only if that is asked for.
     pub fn prefers(&self, release: &Release) -> bool {
-        let is_named = self.demands.iter().any(|it| !matches!(it.rule, Rule::Within(_)));
+        let is_named = self
+            .demands
+            .iter()
+            .any(|it| !matches!(it.rule, Rule::Within(_)));
         (release.is_final || is_named)
             && release.numbers[..2] >= [OLDEST.0, OLDEST.1][..]
             && self.demands.iter().all(|it| it.admits(release))
@@ -114,7 +133,9 @@ impl Wanted {
     /// For one that the user has put on `PATH`.
     pub fn tolerates(&self, release: &Release) -> bool {
         let is_lenient = self.flavor == Flavor::Tofu && release.numbers >= [1, 12, 0];
-        self.demands.iter().all(|it| it.admits(release) || (is_lenient && it.is_terraforms))
+        self.demands
+            .iter()
+            .all(|it| it.admits(release) || (is_lenient && it.is_terraforms))
     }
 }
 

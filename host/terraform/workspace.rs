@@ -8,7 +8,9 @@ use crate::{Error, suggest};
 impl Cli {
     /// For all but a plan and an apply: most backends would create a misspelt workspace.
     pub async fn require_workspace(&self) -> Result<()> {
-        let Some((wanted, names)) = self.missing_workspace().await? else { return Ok(()) };
+        let Some((wanted, names)) = self.missing_workspace().await? else {
+            return Ok(());
+        };
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         Err(Error::invalid(format!("there is no workspace `{wanted}`"))
             .with_help(suggest::one_of(wanted, &names)))
@@ -24,7 +26,10 @@ impl Cli {
             return Ok(None);
         };
         let names = self.workspaces().await?;
-        Ok(names.iter().all(|name| name != wanted).then_some((wanted, names)))
+        Ok(names
+            .iter()
+            .all(|name| name != wanted)
+            .then_some((wanted, names)))
     }
 
     /// Whether its backend can hold any but the default one.
@@ -39,8 +44,9 @@ impl Cli {
         self.add_variables(&mut invocation).await?;
         let printed = self.capture(invocation).await?;
         let printed = String::from_utf8_lossy(&printed);
-        let names =
-            printed.lines().filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
+        let names = printed
+            .lines()
+            .filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("  ")));
         Ok(names.map(str::to_owned).collect())
     }
 }

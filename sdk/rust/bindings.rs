@@ -23,8 +23,33 @@ macro_rules! kind {
     };
 }
 
-kind!(vars, "vars-step", "export_vars", "::tfbox_sdk::bindings::vars");
-kind!(backend, "backend-step", "export_backend", "::tfbox_sdk::bindings::backend");
-kind!(files, "files-step", "export_files", "::tfbox_sdk::bindings::files");
-kind!(review, "review-step", "export_review", "::tfbox_sdk::bindings::review");
-kind!(outputs, "outputs-step", "export_outputs", "::tfbox_sdk::bindings::outputs");
+kind!(
+    vars,
+    "vars-step",
+    "export_vars",
+    "::tfbox_sdk::bindings::vars"
+);
+kind!(
+    backend,
+    "backend-step",
+    "export_backend",
+    "::tfbox_sdk::bindings::backend"
+);
+kind!(
+    files,
+    "files-step",
+    "export_files",
+    "::tfbox_sdk::bindings::files"
+);
+kind!(
+    review,
+    "review-step",
+    "export_review",
+    "::tfbox_sdk::bindings::review"
+);
+kind!(
+    outputs,
+    "outputs-step",
+    "export_outputs",
+    "::tfbox_sdk::bindings::outputs"
+);

@@ -68,12 +68,22 @@ pub mod process {
 
     /// Runs a command that `allow.exec` or `allow.exec_unconfined` matches, and waits for it.
     pub fn run(command: &[impl AsRef<str>], stdin: &[u8]) -> Result<Finished, Failure> {
-        host::run(&command.iter().map(|word| word.as_ref().to_owned()).collect::<Vec<_>>(), stdin)
+        host::run(
+            &command
+                .iter()
+                .map(|word| word.as_ref().to_owned())
+                .collect::<Vec<_>>(),
+            stdin,
+        )
     }
 
     /// Returns what a command prints, less the last line ending. It fails unless that exits with 0.
     pub fn output(command: &[impl AsRef<str>]) -> Result<String, Failure> {
-        let Finished { status, stdout, stderr } = run(command, &[])?;
+        let Finished {
+            status,
+            stdout,
+            stderr,
+        } = run(command, &[])?;
         let program = command.first().map_or("", AsRef::as_ref);
         if status != 0 {
             let complaint = String::from_utf8_lossy(&stderr);
@@ -82,7 +92,11 @@ pub mod process {
         }
         let text = String::from_utf8(stdout)
             .map_err(|_| Failure::Failed(format!("the output of `{program}` is not UTF-8")))?;
-        Ok(text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text).to_owned())
+        Ok(text
+            .strip_suffix("\r\n")
+            .or(text.strip_suffix('\n'))
+            .unwrap_or(&text)
+            .to_owned())
     }
 }
 

@@ -26,11 +26,21 @@ impl<T: Backend> backend::wit::Guest for T {
         current: backend::wit::Current,
     ) -> Result<Option<backend::wit::Choice>, String> {
         enter(call, |config, context| {
-            let settings = lift(current.settings.into_iter().map(|it| (it.name, it.value, false)))?;
-            let so_far = CurrentBackend { r#type: current.type_, settings };
+            let settings = lift(
+                current
+                    .settings
+                    .into_iter()
+                    .map(|it| (it.name, it.value, false)),
+            )?;
+            let so_far = CurrentBackend {
+                r#type: current.type_,
+                settings,
+            };
             let choice = <T as Backend>::run(config, context, &so_far)?;
-            Ok(choice
-                .map(|it| backend::wit::Choice { type_: it.r#type, settings: lower(it.settings) }))
+            Ok(choice.map(|it| backend::wit::Choice {
+                type_: it.r#type,
+                settings: lower(it.settings),
+            }))
         })
     }
 }
@@ -45,16 +55,25 @@ impl<T: Files> files::wit::Guest for T {
 
 impl<T: Review> review::wit::Guest for T {
     fn run(call: types::Call, plan: String) -> Result<Vec<review::wit::Finding>, String> {
-        let lower_finding = |Finding { severity, message, address }| {
+        let lower_finding = |Finding {
+                                 severity,
+                                 message,
+                                 address,
+                             }| {
             let severity = match severity {
                 Severity::Deny => review::wit::Severity::Deny,
                 Severity::Warn => review::wit::Severity::Warn,
                 Severity::Note => review::wit::Severity::Note,
             };
-            review::wit::Finding { severity, message, address }
+            review::wit::Finding {
+                severity,
+                message,
+                address,
+            }
         };
-        let findings =
-            enter(call, |config, context| <T as Review>::run(config, context, Plan::new(&plan)))?;
+        let findings = enter(call, |config, context| {
+            <T as Review>::run(config, context, Plan::new(&plan))
+        })?;
         Ok(findings.into_iter().map(lower_finding).collect())
     }
 }
@@ -65,12 +84,20 @@ impl<T: Outputs> outputs::wit::Guest for T {
         outputs: Vec<outputs::wit::Output>,
     ) -> Result<outputs::wit::Changes, String> {
         enter(call, |config, context| {
-            let types =
-                outputs.iter().map(|it| Ok((it.name.clone(), serde_json::from_str(&it.type_)?)));
+            let types = outputs
+                .iter()
+                .map(|it| Ok((it.name.clone(), serde_json::from_str(&it.type_)?)));
             let types = types.collect::<Result<_>>()?;
-            let given = lift(outputs.into_iter().map(|it| (it.name, it.value, it.sensitive)))?;
+            let given = lift(
+                outputs
+                    .into_iter()
+                    .map(|it| (it.name, it.value, it.sensitive)),
+            )?;
             let changes = <T as Outputs>::run(config, context, &Inputs { types, ..given })?;
-            Ok(outputs::wit::Changes { set: lower(changes.set), remove: changes.remove })
+            Ok(outputs::wit::Changes {
+                set: lower(changes.set),
+                remove: changes.remove,
+            })
         })
     }
 }
@@ -81,11 +108,20 @@ fn enter<Config: DeserializeOwned, T>(
 ) -> Result<T, String> {
     // A panic cannot return. The host takes a last warning that begins so for the crash's cause.
     std::panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(ToString::to_string).unwrap_or_default();
-        log::warn(&format!("panicked at {place}: {}", panic.payload_as_str().unwrap_or_default()));
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        log::warn(&format!(
+            "panicked at {place}: {}",
+            panic.payload_as_str().unwrap_or_default()
+        ));
     }));
     let context = serde_json::from_str(&call.context).map_err(|error| error.to_string())?;
-    let config = inputs::typed("config", &mut serde_json::Deserializer::from_str(&call.config))?;
+    let config = inputs::typed(
+        "config",
+        &mut serde_json::Deserializer::from_str(&call.config),
+    )?;
     step(config, &context).map_err(|error| error.to_string())
 }
 
@@ -99,11 +135,18 @@ fn lift(given: impl Iterator<Item = (String, Option<String>, bool)>) -> Result<I
         };
         Ok((name, input))
     };
-    Ok(Inputs { entries: given.map(lift_one).collect::<Result<_>>()?, ..Inputs::new() })
+    Ok(Inputs {
+        entries: given.map(lift_one).collect::<Result<_>>()?,
+        ..Inputs::new()
+    })
 }
 
 fn lift_variables(variables: Vec<types::Variable>) -> Result<Inputs> {
-    lift(variables.into_iter().map(|it| (it.name, it.value, it.sensitive)))
+    lift(
+        variables
+            .into_iter()
+            .map(|it| (it.name, it.value, it.sensitive)),
+    )
 }
 
 fn lower(values: Values) -> Vec<types::Assignment> {

@@ -27,9 +27,16 @@ pub fn write(path: &str, content: &[u8]) -> Result<(), Failure> {
 }
 
 pub fn run(command: &[String], stdin: &[u8]) -> Result<Finished, Failure> {
-    let wit::process::Finished { status, stdout, stderr } =
-        wit::process::run(command, stdin).map_err(lift)?;
-    Ok(Finished { status, stdout, stderr })
+    let wit::process::Finished {
+        status,
+        stdout,
+        stderr,
+    } = wit::process::run(command, stdin).map_err(lift)?;
+    Ok(Finished {
+        status,
+        stdout,
+        stderr,
+    })
 }
 
 pub fn secret(name: &str) -> Result<String, Failure> {

@@ -88,7 +88,9 @@ pub(crate) fn typed<'de, T: DeserializeOwned>(
 ) -> Result<T, String> {
     serde_path_to_error::deserialize(source).map_err(|error| {
         let text = error.inner().to_string();
-        let text = text.rsplit_once(" at line ").map_or(&*text, |(text, _)| text);
+        let text = text
+            .rsplit_once(" at line ")
+            .map_or(&*text, |(text, _)| text);
         let problem = match text.rsplit_once(", expected ") {
             Some((_, expected)) if text.starts_with("invalid ") => format!("expected {expected}"),
             _ => text.to_owned(),
@@ -113,10 +115,24 @@ mod tests {
             .with_input("key", Input::Withheld);
         assert_eq!(inputs.get::<u8>("count").unwrap(), 2);
         assert_eq!(inputs.get::<Option<u8>>("other").unwrap(), None);
-        let problem = |name| inputs.get::<BTreeMap<String, u16>>(name).unwrap_err().to_string();
+        let problem = |name| {
+            inputs
+                .get::<BTreeMap<String, u16>>(name)
+                .unwrap_err()
+                .to_string()
+        };
         assert_eq!(problem("ports"), "`ports.db`: expected u16");
         assert_eq!(problem("other"), "`other` is not set");
-        assert_eq!(problem("key"), "`key` is sensitive, so a step cannot read it");
-        assert!(inputs.secret("key").unwrap_err().to_string().contains("sensitive = [\"key\"]"));
+        assert_eq!(
+            problem("key"),
+            "`key` is sensitive, so a step cannot read it"
+        );
+        assert!(
+            inputs
+                .secret("key")
+                .unwrap_err()
+                .to_string()
+                .contains("sensitive = [\"key\"]")
+        );
     }
 }

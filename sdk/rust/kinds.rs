@@ -20,7 +20,11 @@ pub struct Context {
 impl Context {
     /// For tests of a step's logic.
     pub fn new(stack: &str, workspace: &str) -> Self {
-        Self { step: "step".to_owned(), stack: stack.to_owned(), workspace: workspace.to_owned() }
+        Self {
+            step: "step".to_owned(),
+            stack: stack.to_owned(),
+            workspace: workspace.to_owned(),
+        }
     }
 }
 
@@ -49,22 +53,35 @@ pub struct Finding {
 impl Finding {
     /// Stops the plan.
     pub fn deny(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Deny, message: message.into(), address: None }
+        Self {
+            severity: Severity::Deny,
+            message: message.into(),
+            address: None,
+        }
     }
 
     /// Warns the reader.
     pub fn warn(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warn, ..Self::deny(message) }
+        Self {
+            severity: Severity::Warn,
+            ..Self::deny(message)
+        }
     }
 
     /// Makes a remark.
     pub fn note(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Note, ..Self::deny(message) }
+        Self {
+            severity: Severity::Note,
+            ..Self::deny(message)
+        }
     }
 
     /// Names the resource that it is about.
     pub fn at(self, address: &str) -> Self {
-        Self { address: Some(address.to_owned()), ..self }
+        Self {
+            address: Some(address.to_owned()),
+            ..self
+        }
     }
 }
 

@@ -158,5 +158,8 @@ impl Change<'_> {
 
 fn parse<T: DeserializeOwned>(name: &str, raw: Option<&RawValue>) -> Result<T> {
     let json = raw.map_or("null", RawValue::get);
-    Ok(inputs::typed(name, &mut serde_json::Deserializer::from_str(json))?)
+    Ok(inputs::typed(
+        name,
+        &mut serde_json::Deserializer::from_str(json),
+    )?)
 }

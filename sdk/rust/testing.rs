@@ -57,12 +57,21 @@ impl Host {
 
     /// Adds a command that succeeds.
     pub fn command(self, command: &[&str], stdout: impl Into<Vec<u8>>) -> Self {
-        self.finished(command, Finished { stdout: stdout.into(), ..Finished::default() })
+        self.finished(
+            command,
+            Finished {
+                stdout: stdout.into(),
+                ..Finished::default()
+            },
+        )
     }
 
     /// Adds a command with any outcome.
     pub fn finished(mut self, command: &[&str], finished: Finished) -> Self {
-        self.commands.insert(command.iter().map(|&word| word.to_owned()).collect(), finished);
+        self.commands.insert(
+            command.iter().map(|&word| word.to_owned()).collect(),
+            finished,
+        );
         self
     }
 
@@ -110,15 +119,23 @@ pub(crate) fn run(command: &[String], _stdin: &[u8]) -> Result<Finished, Failure
 }
 
 pub(crate) fn secret(name: &str) -> Result<String, Failure> {
-    HOST.with_borrow(|host| host.secrets.contains(name).then(|| format!("<secret {name}>")))
-        .ok_or_else(|| Failure::Denied(format!("may not use the secret `{name}`")))
+    HOST.with_borrow(|host| {
+        host.secrets
+            .contains(name)
+            .then(|| format!("<secret {name}>"))
+    })
+    .ok_or_else(|| Failure::Denied(format!("may not use the secret `{name}`")))
 }
 
 pub(crate) fn encode(placeholder: &str, encoding: Encoding) -> Result<String, Failure> {
-    let name = placeholder.strip_prefix("<secret ").and_then(|rest| rest.strip_suffix('>'));
+    let name = placeholder
+        .strip_prefix("<secret ")
+        .and_then(|rest| rest.strip_suffix('>'));
     let encoding = format!("{encoding:?}").to_lowercase();
-    (name.filter(|name| !name.contains(' ')).map(|name| format!("<secret {name} as {encoding}>")))
-        .ok_or_else(|| Failure::Failed("only a plain placeholder can be encoded".to_owned()))
+    (name
+        .filter(|name| !name.contains(' '))
+        .map(|name| format!("<secret {name} as {encoding}>")))
+    .ok_or_else(|| Failure::Failed("only a plain placeholder can be encoded".to_owned()))
 }
 
 pub(crate) fn log(_: Level, message: &str) {

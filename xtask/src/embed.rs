@@ -20,22 +20,45 @@ pub fn run() -> Result<()> {
     );
     fs::create_dir_all(project.join("src"))?;
     fs::write(project.join("Cargo.toml"), manifest)?;
-    fs::copy(root().join("examples/first/main.rs"), project.join("src/main.rs"))?;
+    fs::copy(
+        root().join("examples/first/main.rs"),
+        project.join("src/main.rs"),
+    )?;
     // For the versions that are tested.
     fs::copy(root().join("Cargo.lock"), project.join("Cargo.lock"))?;
 
     crate::run(cargo().arg("build").current_dir(&project))?;
-    let tree = stdout(cargo().args(["tree", "--prefix=none"]).current_dir(&project))?;
+    let tree = stdout(
+        cargo()
+            .args(["tree", "--prefix=none"])
+            .current_dir(&project),
+    )?;
     for line in tree.lines() {
-        ensure!(!UNWANTED.iter().any(|it| line.starts_with(it)), "an embedder has to build {line}");
+        ensure!(
+            !UNWANTED.iter().any(|it| line.starts_with(it)),
+            "an embedder has to build {line}"
+        );
     }
 
     fs::create_dir(&stack)?;
-    fs::write(stack.join("main.tf"), "variable \"v\" {}\noutput \"v\" { value = var.v }\n")?;
+    fs::write(
+        stack.join("main.tf"),
+        "variable \"v\" {}\noutput \"v\" { value = var.v }\n",
+    )?;
     fs::write(stack.join("tfbox.toml"), "vars.v = \"from a step\"\n")?;
     let mut program = Command::new(target_dir().join("debug/embedder"));
-    program.arg(&stack).env_clear().env("PATH", tools::CLIS.install()?.join("bin"));
-    let printed = stdout(program.env("HOME", scratch.path()).env("CHECKPOINT_DISABLE", "1"))?;
-    ensure!(printed.contains("from a step"), "the program printed:\n{printed}");
+    program
+        .arg(&stack)
+        .env_clear()
+        .env("PATH", tools::CLIS.install()?.join("bin"));
+    let printed = stdout(
+        program
+            .env("HOME", scratch.path())
+            .env("CHECKPOINT_DISABLE", "1"),
+    )?;
+    ensure!(
+        printed.contains("from a step"),
+        "the program printed:\n{printed}"
+    );
     Ok(())
 }

@@ -71,10 +71,15 @@ fn build_builtins() -> Result<Vec<(Vec<u8>, PathBuf)>> {
 
 /// As `tfbox step build` does, which cannot be used here: tfbox is built from the result.
 fn embed_manifest(name: &str, component: &mut Vec<u8>) -> Result<()> {
-    let manifest: serde_json::Value =
-        toml::from_str(&fs::read_to_string(root().join(format!("guests/{name}/step.toml")))?)?;
+    let manifest: serde_json::Value = toml::from_str(&fs::read_to_string(
+        root().join(format!("guests/{name}/step.toml")),
+    )?)?;
     let data = serde_json::to_vec(&manifest)?.into();
-    CustomSection { name: "tfbox-step".into(), data }.append_to_component(component);
+    CustomSection {
+        name: "tfbox-step".into(),
+        data,
+    }
+    .append_to_component(component);
     Ok(())
 }
 
@@ -87,7 +92,14 @@ fn build(packages: &[String]) -> Result<PathBuf> {
     // This unpacks the dependencies, whose directory must exist to be renamed.
     stdout(in_guests().args(["metadata", "--locked", "--format-version=1"]))?;
     let mut build = in_guests();
-    build.args(["build", "--locked", "--profile", "guest", "--target", TARGET]);
+    build.args([
+        "build",
+        "--locked",
+        "--profile",
+        "guest",
+        "--target",
+        TARGET,
+    ]);
     build.args(packages.iter().map(|name| format!("--package={name}")));
     run(build.env("CARGO_ENCODED_RUSTFLAGS", path_renamings()?.join("\x1f")))?;
     Ok(target_dir().join(TARGET).join("guest"))
@@ -98,8 +110,11 @@ fn path_renamings() -> Result<Vec<String>> {
     let cargo_home = env::var_os("CARGO_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(env::home_dir()?.join(".cargo")));
-    let registries =
-        fs::read_dir(cargo_home.context("there is no home directory")?.join("registry/src"))?;
+    let registries = fs::read_dir(
+        cargo_home
+            .context("there is no home directory")?
+            .join("registry/src"),
+    )?;
     let sysroot = PathBuf::from(stdout(Command::new("rustc").args(["--print", "sysroot"]))?);
     let mut renamings = vec![(root().to_owned(), "/tfbox".to_owned())];
     renamings.push((
@@ -117,6 +132,10 @@ fn path_renamings() -> Result<Vec<String>> {
 
 fn rustc_fact(name: &str) -> Result<String> {
     let facts = stdout(Command::new("rustc").arg("-vV"))?;
-    let fact = facts.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-    Ok(fact.with_context(|| format!("rustc does not tell its {name}"))?.to_owned())
+    let fact = facts
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    Ok(fact
+        .with_context(|| format!("rustc does not tell its {name}"))?
+        .to_owned())
 }

@@ -12,8 +12,12 @@ use crate::{cargo, root, stdout, target_dir, tools};
 const KINDS: [&str; 5] = ["vars", "backend", "files", "review", "outputs"];
 
 /// Each with its language.
-const EXAMPLES: [(&str, &str); 4] =
-    [("naming", "rust"), ("state", "rust"), ("cost", "python"), ("secret", "js")];
+const EXAMPLES: [(&str, &str); 4] = [
+    ("naming", "rust"),
+    ("state", "rust"),
+    ("cost", "python"),
+    ("secret", "js"),
+];
 
 struct Linter {
     path: OsString,
@@ -25,10 +29,20 @@ struct Linter {
 pub fn run() -> Result<()> {
     crate::run(cargo().args(["build", "--locked"]))?;
     let prefix = tools::LINTERS.install()?;
-    let own = [prefix.join("bin"), tools::CLIS.install()?.join("bin"), target_dir().join("debug")];
-    let path =
-        env::join_paths(own.into_iter().chain(env::split_paths(&tools::install_toolchains()?)))?;
-    let linter = Linter { path, prefix, scratch: target_dir().join("lint") };
+    let own = [
+        prefix.join("bin"),
+        tools::CLIS.install()?.join("bin"),
+        target_dir().join("debug"),
+    ];
+    let path = env::join_paths(
+        own.into_iter()
+            .chain(env::split_paths(&tools::install_toolchains()?)),
+    )?;
+    let linter = Linter {
+        path,
+        prefix,
+        scratch: target_dir().join("lint"),
+    };
     if linter.scratch.exists() {
         fs::remove_dir_all(&linter.scratch)?;
     }
@@ -93,8 +107,14 @@ impl Linter {
     fn command(&self, dir: &Path, line: &str) -> Command {
         let mut words = line.split(' ');
         let mut command = Command::new(words.next().unwrap_or_default());
-        command.args(words).current_dir(dir).env("PATH", &self.path).env("MYPYPATH", "bindings");
-        command.env("TF_CLI_CONFIG_FILE", "/dev/null").env("CHECKPOINT_DISABLE", "1");
+        command
+            .args(words)
+            .current_dir(dir)
+            .env("PATH", &self.path)
+            .env("MYPYPATH", "bindings");
+        command
+            .env("TF_CLI_CONFIG_FILE", "/dev/null")
+            .env("CHECKPOINT_DISABLE", "1");
         // conda-forge's `tsc` finds itself by this.
         command.env("CONDA_PREFIX", &self.prefix);
         command.env("CARGO_TARGET_DIR", target_dir().join("steps"));

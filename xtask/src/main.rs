@@ -49,7 +49,9 @@ fn dispatch(args: &[&str]) -> Result<()> {
 }
 
 fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the checkout")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask lies in the checkout")
 }
 
 fn target_dir() -> PathBuf {
@@ -67,20 +69,26 @@ fn cargo() -> Command {
             cargo.env_remove(name);
         }
     }
-    cargo.current_dir(root()).env("CARGO_TARGET_DIR", target_dir());
+    cargo
+        .current_dir(root())
+        .env("CARGO_TARGET_DIR", target_dir());
     cargo
 }
 
 fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().display().to_string();
-    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    let status = command
+        .status()
+        .with_context(|| format!("cannot run {program}"))?;
     ensure!(status.success(), "{program} failed: {status}");
     Ok(())
 }
 
 fn stdout(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let output = command.output().with_context(|| format!("cannot run {program}"))?;
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
     ensure!(
         output.status.success(),
         "{program} failed:\n{}",

@@ -28,7 +28,10 @@ pub fn run() -> Result<()> {
         ]))?;
     }
     embed::run()?;
-    install_and_use(&["--git", &format!("file://{}", root().display()), "tfbox"], root())
+    install_and_use(
+        &["--git", &format!("file://{}", root().display()), "tfbox"],
+        root(),
+    )
 }
 
 /// The licences and the package.
@@ -37,21 +40,45 @@ pub fn quick() -> Result<()> {
     for workspace in [root().to_owned(), root().join("guests")] {
         let mut check = Command::new(&deny);
         check
-            .args(["--locked", "--all-features", "check", "--hide-inclusion-graph", "--config"])
+            .args([
+                "--locked",
+                "--all-features",
+                "check",
+                "--hide-inclusion-graph",
+                "--config",
+            ])
             .arg(root().join("deny.toml"));
-        crate::run(check.args(["licenses", "bans", "sources"]).current_dir(workspace))?;
+        crate::run(
+            check
+                .args(["licenses", "bans", "sources"])
+                .current_dir(workspace),
+        )?;
     }
 
-    crate::run(cargo().args(["package", "--locked", "--no-verify", "--allow-dirty", "--quiet"]))?;
+    crate::run(cargo().args([
+        "package",
+        "--locked",
+        "--no-verify",
+        "--allow-dirty",
+        "--quiet",
+    ]))?;
     let version = stdout(cargo().args(["pkgid", "tfbox"]))?;
-    let name = format!("tfbox-{}", version.rsplit(['@', '#']).next().unwrap_or_default());
+    let name = format!(
+        "tfbox-{}",
+        version.rsplit(['@', '#']).next().unwrap_or_default()
+    );
     let package = target_dir().join(format!("package/{name}.crate"));
     let bytes = package.metadata()?.len();
     eprintln!("the package has {bytes} bytes");
     ensure!(bytes < MAX_PACKAGE_BYTES, "the package is too large");
     let scratch = tempfile::tempdir()?;
     // With the package's own fixed times, cargo would take an earlier build for this one.
-    stdout(Command::new("tar").arg("-xmzf").arg(package).current_dir(&scratch))?;
+    stdout(
+        Command::new("tar")
+            .arg("-xmzf")
+            .arg(package)
+            .current_dir(&scratch),
+    )?;
     let unpacked = scratch.path().join(name);
     install_and_use(&["--path", &unpacked.to_string_lossy()], &unpacked)
 }
@@ -63,20 +90,31 @@ fn install_and_use(origin: &[&str], source: &Path) -> Result<()> {
     fs::write(&wrapper, RUSTC_WRAPPER)?;
     fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755))?;
     let mut install = cargo();
-    install.args(["install", "--locked", "--debug", "--root"]).arg(scratch.path()).args(origin);
+    install
+        .args(["install", "--locked", "--debug", "--root"])
+        .arg(scratch.path())
+        .args(origin);
     crate::run(install.current_dir(&scratch).env("RUSTC_WRAPPER", wrapper))?;
 
-    for file in
-        fs::read_dir(source.join("examples/hello"))?.flatten().filter(|it| it.path().is_file())
+    for file in fs::read_dir(source.join("examples/hello"))?
+        .flatten()
+        .filter(|it| it.path().is_file())
     {
         if !file.file_name().to_string_lossy().contains(".tfstate") {
             fs::copy(file.path(), scratch.path().join(file.file_name()))?;
         }
     }
-    let path = env::join_paths([scratch.path().join("bin"), tools::CLIS.install()?.join("bin")])?;
+    let path = env::join_paths([
+        scratch.path().join("bin"),
+        tools::CLIS.install()?.join("bin"),
+    ])?;
     let tfbox = |line: &str| {
         let mut command = Command::new("tfbox");
-        command.args(line.split(' ')).current_dir(&scratch).env_clear().env("PATH", &path);
+        command
+            .args(line.split(' '))
+            .current_dir(&scratch)
+            .env_clear()
+            .env("PATH", &path);
         stdout(
             command
                 .env("HOME", scratch.path())
@@ -85,11 +123,19 @@ fn install_and_use(origin: &[&str], source: &Path) -> Result<()> {
         )
     };
     let printed = tfbox("apply --auto-approve")?;
-    ensure!(printed.contains("Hello, world!"), "the example printed:\n{printed}");
+    ensure!(
+        printed.contains("Hello, world!"),
+        "the example printed:\n{printed}"
+    );
     for (language, file) in [("rust", "lib.rs"), ("python", "step.py"), ("js", "step.js")] {
         tfbox(&format!("step new {language} --lang {language}"))?;
         ensure!(
-            scratch.path().join(language).join("src").join(file).is_file(),
+            scratch
+                .path()
+                .join(language)
+                .join("src")
+                .join(file)
+                .is_file(),
             "a new {language} step has no source"
         );
     }

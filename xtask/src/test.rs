@@ -7,7 +7,9 @@ use crate::{cargo, guests, is_on_path, root, tools};
 
 pub fn run(filters: &[&str]) -> Result<()> {
     let mut tests = cargo();
-    tests.args(["test", "--locked", "--no-fail-fast", "--"]).args(filters);
+    tests
+        .args(["test", "--locked", "--no-fail-fast", "--"])
+        .args(filters);
     let mut left_out = Vec::new();
     match guests::add_target() {
         Ok(()) => drop(tests.env("TFBOX_TEST_GUESTS", guests::build_for_tests()?)),
@@ -41,10 +43,15 @@ pub fn run(filters: &[&str]) -> Result<()> {
             }
         }
     }
-    let list: String =
-        left_out.iter().map(|(module, reason)| format!("\n  {module} {reason}")).collect();
+    let list: String = left_out
+        .iter()
+        .map(|(module, reason)| format!("\n  {module} {reason}"))
+        .collect();
     let is_ci = std::env::var("CI").is_ok_and(|value| value == "true");
-    ensure!(left_out.is_empty() || !is_ci, "with CI=true, no tests may be left out:{list}");
+    ensure!(
+        left_out.is_empty() || !is_ci,
+        "with CI=true, no tests may be left out:{list}"
+    );
 
     let passed = crate::run(tests.args(left_out.iter().flat_map(|(module, _)| ["--skip", module])));
     let mut native = cargo();

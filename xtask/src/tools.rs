@@ -52,7 +52,13 @@ const OTHERS: [Set; 5] = [
     },
     Set {
         name: "peers",
-        packages: &["conftest=0.68.0", "age=1.3.1", "oras=1.2.3", "grpcurl", "tini=0.19.0"],
+        packages: &[
+            "conftest=0.68.0",
+            "age=1.3.1",
+            "oras=1.2.3",
+            "grpcurl",
+            "tini=0.19.0",
+        ],
         with_dependencies: false,
     },
     Set {
@@ -80,8 +86,11 @@ const OTHERS: [Set; 5] = [
     },
 ];
 
-pub const TERRAGRUNT: Set =
-    Set { name: "terragrunt", packages: &["terragrunt=1.0.6"], with_dependencies: false };
+pub const TERRAGRUNT: Set = Set {
+    name: "terragrunt",
+    packages: &["terragrunt=1.0.6"],
+    with_dependencies: false,
+};
 
 const LANGUAGES: Set = Set {
     name: "languages",
@@ -116,14 +125,27 @@ pub fn install_all() -> Result<PathBuf> {
 
 /// Installs what a new Python and a new JavaScript project pin, and returns a `PATH` that has it.
 pub fn install_toolchains() -> Result<OsString> {
-    let (bin, templates) = (LANGUAGES.install()?.join("bin"), root().join("sdk/templates"));
+    let (bin, templates) = (
+        LANGUAGES.install()?.join("bin"),
+        root().join("sdk/templates"),
+    );
     let path = env::join_paths(
-        [bin.clone()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
+        [bin.clone()]
+            .into_iter()
+            .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
     )?;
     let requirements = templates.join("python/requirements.txt");
     let python = install_once("python", &fs::read_to_string(&requirements)?, |prefix| {
-        stdout(Command::new(bin.join("python3")).args(["-m", "venv"]).arg(prefix))?;
-        stdout(Command::new(prefix.join("bin/pip")).args(["install", "-r"]).arg(&requirements))
+        stdout(
+            Command::new(bin.join("python3"))
+                .args(["-m", "venv"])
+                .arg(prefix),
+        )?;
+        stdout(
+            Command::new(prefix.join("bin/pip"))
+                .args(["install", "-r"])
+                .arg(&requirements),
+        )
     })?;
     let js = install_once(
         "js",
@@ -133,7 +155,12 @@ pub fn install_toolchains() -> Result<OsString> {
             for file in ["package.json", "package-lock.json"] {
                 fs::copy(templates.join("js").join(file), prefix.join(file))?;
             }
-            stdout(Command::new(bin.join("npm")).arg("ci").current_dir(prefix).env("PATH", &path))
+            stdout(
+                Command::new(bin.join("npm"))
+                    .arg("ci")
+                    .current_dir(prefix)
+                    .env("PATH", &path),
+            )
         },
     )?;
     Ok(env::join_paths(
@@ -164,7 +191,11 @@ pub fn install_registry() -> Result<PathBuf> {
         };
         apt(&["update"])?;
         apt(&["download", NAME])?;
-        stdout(Command::new("sh").args(["-c", "dpkg-deb --extract ./*.deb ."]).current_dir(prefix))
+        stdout(
+            Command::new("sh")
+                .args(["-c", "dpkg-deb --extract ./*.deb ."])
+                .current_dir(prefix),
+        )
     })?;
     Ok(prefix.join("usr/bin").join(NAME))
 }
@@ -177,7 +208,10 @@ fn install_once(
 ) -> Result<PathBuf> {
     let prefix = dir().join(name);
     // A prefix holds its own path, so one that was moved is made again.
-    let (stamp, wanted) = (prefix.join(".installed"), format!("{} {wanted}", prefix.display()));
+    let (stamp, wanted) = (
+        prefix.join(".installed"),
+        format!("{} {wanted}", prefix.display()),
+    );
     if !fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
         eprintln!("installing {}", prefix.display());
         if prefix.exists() {
@@ -192,11 +226,15 @@ fn install_once(
 impl Set {
     /// Returns the prefix.
     pub fn install(&self) -> Result<PathBuf> {
-        install_once(self.name, &self.packages.join(" "), |prefix| self.create(prefix))
+        install_once(self.name, &self.packages.join(" "), |prefix| {
+            self.create(prefix)
+        })
     }
 
     fn create(&self, prefix: &Path) -> Result<String> {
-        let installer = ["micromamba", "mamba", "conda"].into_iter().find(|name| is_on_path(name));
+        let installer = ["micromamba", "mamba", "conda"]
+            .into_iter()
+            .find(|name| is_on_path(name));
         let mut create =
             Command::new(installer.context("none of micromamba, mamba and conda is on PATH")?);
         create
@@ -209,17 +247,32 @@ impl Set {
                 "--prefix",
             ])
             .arg(prefix);
-        stdout(create.args((!self.with_dependencies).then_some("--no-deps")).args(self.packages))
+        stdout(
+            create
+                .args((!self.with_dependencies).then_some("--no-deps"))
+                .args(self.packages),
+        )
     }
 }
 
 /// `hashicorp/random` means another host in each CLI, and they follow a link only at the leaf.
 fn link_mirror(prefix: &Path) -> Result<()> {
-    let (source, mirror) = (prefix.join("plugins/registry.terraform.io"), dir().join("mirror"));
+    let (source, mirror) = (
+        prefix.join("plugins/registry.terraform.io"),
+        dir().join("mirror"),
+    );
     let mut leaves = vec![source.clone()];
     for _ in ["namespace", "type", "version", "platform"] {
-        let entries = leaves.iter().map(fs::read_dir).collect::<Result<Vec<_>, _>>()?;
-        leaves = entries.into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let entries = leaves
+            .iter()
+            .map(fs::read_dir)
+            .collect::<Result<Vec<_>, _>>()?;
+        leaves = entries
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
     }
     for leaf in leaves {
         for host in ["registry.terraform.io", "registry.opentofu.org"] {
@@ -236,14 +289,23 @@ fn link_mirror(prefix: &Path) -> Result<()> {
 
 /// Providers on the old SDK come as bare programs, such as `terraform-provider-null_v2.1.2_x4`.
 fn add_to_mirror(prefix: &Path) -> Result<()> {
-    let platform = if cfg!(target_arch = "aarch64") { "linux_arm64" } else { "linux_amd64" };
+    let platform = if cfg!(target_arch = "aarch64") {
+        "linux_arm64"
+    } else {
+        "linux_amd64"
+    };
     for program in fs::read_dir(prefix.join("bin"))?.flatten() {
         let name = program.file_name().to_string_lossy().into_owned();
-        let release =
-            name.strip_prefix("terraform-provider-").and_then(|it| it.strip_suffix("_x4"));
-        let Some(release) = release.map(|it| it.replace("_v", "/")) else { continue };
-        let package =
-            dir().join("mirror/registry.terraform.io/hashicorp").join(release).join(platform);
+        let release = name
+            .strip_prefix("terraform-provider-")
+            .and_then(|it| it.strip_suffix("_x4"));
+        let Some(release) = release.map(|it| it.replace("_v", "/")) else {
+            continue;
+        };
+        let package = dir()
+            .join("mirror/registry.terraform.io/hashicorp")
+            .join(release)
+            .join(platform);
         if !package.join(&name).exists() {
             fs::create_dir_all(&package)?;
             fs::hard_link(program.path(), package.join(name))?;

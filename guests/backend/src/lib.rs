@@ -27,7 +27,9 @@ impl Backend for Step {
         let mut settings = config.config;
         for (key, secret) in config.secrets {
             if settings.contains_key(&key) {
-                return Err(format!("`{key}` is in both `config` and `secrets`; remove one").into());
+                return Err(
+                    format!("`{key}` is in both `config` and `secrets`; remove one").into(),
+                );
             }
             settings.insert(key, secrets::get(&secret)?.into());
         }

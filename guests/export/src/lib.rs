@@ -34,7 +34,10 @@ impl Outputs for Step {
 
     fn run(config: Config, _: &Context, outputs: &Inputs) -> Result<OutputChanges> {
         let (format, only) = (config.format, config.only.as_deref());
-        only.iter().copied().flatten().try_for_each(|name| require(outputs, name))?;
+        only.iter()
+            .copied()
+            .flatten()
+            .try_for_each(|name| require(outputs, name))?;
         let is_wanted = |name: &str| only.is_none_or(|names| names.iter().any(|it| it == name));
         let mut entries = Vec::new();
         for (name, output) in outputs.iter().filter(|(name, _)| is_wanted(name)) {
@@ -59,7 +62,9 @@ tfbox_sdk::export!(Step: Outputs);
 
 fn require(outputs: &Inputs, name: &str) -> Result<(), String> {
     match outputs.input(name) {
-        None => Err(format!("`only` lists `{name}`, but there is no such output")),
+        None => Err(format!(
+            "`only` lists `{name}`, but there is no such output"
+        )),
         Some(Input::Withheld) => Err(format!(
             "`{name}` is sensitive; add `sensitive = [\"{name}\"]` under `allow` to export it"
         )),
@@ -86,7 +91,11 @@ impl Format {
     }
 
     fn write(self, value: &Value) -> Option<String> {
-        let text = || value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = || {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        };
         match self {
             Self::Json | Self::Yaml => {
                 Some(quote::portable_json(&format!("{value:#}")).replace('\n', "\n  "))

@@ -64,10 +64,16 @@ fn find(value: &Value, unknown: &Value, path: &str) -> Found {
     }
     // A key may have dots in it, as `app.kubernetes.io/name` does.
     let is_one_key = value.get(path).or(unknown.get(path)).is_some();
-    let (key, rest) = path.split_once('.').filter(|_| !is_one_key).unwrap_or((path, ""));
+    let (key, rest) = path
+        .split_once('.')
+        .filter(|_| !is_one_key)
+        .unwrap_or((path, ""));
     find(child(value, key), child(unknown, key), rest)
 }
 
 fn child<'a>(parent: &'a Value, key: &str) -> &'a Value {
-    key.parse::<usize>().ok().and_then(|index| parent.get(index)).unwrap_or(&parent[key])
+    key.parse::<usize>()
+        .ok()
+        .and_then(|index| parent.get(index))
+        .unwrap_or(&parent[key])
 }

@@ -37,12 +37,14 @@ impl Review for Step {
             .iter()
             .filter(|it| it.action != Action::NoOp)
             .map(Subject::Resource);
-        let subjects: Vec<_> =
-            resources.chain(plan.action_invocations.iter().map(Subject::Invocation)).collect();
+        let subjects: Vec<_> = resources
+            .chain(plan.action_invocations.iter().map(Subject::Invocation))
+            .collect();
         let mut findings = Vec::new();
-        for (key, severity, rules) in
-            [("deny", Severity::Deny, &config.deny), ("warn", Severity::Warn, &config.warn)]
-        {
+        for (key, severity, rules) in [
+            ("deny", Severity::Deny, &config.deny),
+            ("warn", Severity::Warn, &config.warn),
+        ] {
             for (index, rule) in rules.iter().enumerate() {
                 let name = format!("{key}[{index}]");
                 rule.check(plan.plan_values)
@@ -62,7 +64,11 @@ impl Review for Step {
                         Some(message) => format!("{message} ({reason})"),
                         None => format!("{reason} (rule {name})"),
                     };
-                    findings.push(Finding { severity, message, address });
+                    findings.push(Finding {
+                        severity,
+                        message,
+                        address,
+                    });
                 }
             }
         }

@@ -9,7 +9,10 @@ use tfbox_sdk::plan::MASK;
 use crate::address::{parts, without_keys};
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string that is not empty, or a list of them")]
+#[serde(
+    untagged,
+    expecting = "expected a string that is not empty, or a list of them"
+)]
 pub enum OneOrMany<T> {
     One(T),
     Many(Vec<T>),
@@ -41,7 +44,10 @@ impl TryFrom<String> for Pattern {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        Some(text.trim()).filter(|it| !it.is_empty()).map(|it| Self(it.to_owned())).ok_or("empty")
+        Some(text.trim())
+            .filter(|it| !it.is_empty())
+            .map(|it| Self(it.to_owned()))
+            .ok_or("empty")
     }
 }
 
@@ -57,7 +63,9 @@ impl Pattern {
     /// The registry's host and the namespace may be left out.
     pub fn matches_provider(&self, provider: &str) -> bool {
         self.matches(provider)
-            || provider.match_indices('/').any(|(at, _)| self.matches(&provider[at + 1..]))
+            || provider
+                .match_indices('/')
+                .any(|(at, _)| self.matches(&provider[at + 1..]))
     }
 
     /// As with `-target`, a resource stands for its instances and a module for all within it.
@@ -93,7 +101,10 @@ fn covers(address: &str, matches: impl Fn(&str) -> bool) -> bool {
 /// Whether some text in place of each mask would make `pattern` match.
 fn could_match(pattern: &str, masked: &str) -> bool {
     let ends = |text: &str, gap: &str| {
-        Some((text.split_once(gap)?.0.to_owned(), text.rsplit_once(gap)?.1.to_owned()))
+        Some((
+            text.split_once(gap)?.0.to_owned(),
+            text.rsplit_once(gap)?.1.to_owned(),
+        ))
     };
     match (ends(pattern, "*"), ends(masked, MASK)) {
         (_, None) => false,
@@ -110,12 +121,18 @@ fn is_module(prefix: &str) -> bool {
 }
 
 fn glob(pattern: &str, text: &str) -> bool {
-    let Some((start, wild)) = pattern.split_once('*') else { return pattern == text };
+    let Some((start, wild)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
     let (middle, end) = wild.rsplit_once('*').unwrap_or(("", wild));
-    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    let between = text
+        .strip_prefix(start)
+        .and_then(|rest| rest.strip_suffix(end));
     between
         .and_then(|rest| {
-            middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+            middle
+                .split('*')
+                .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
         })
         .is_some()
 }
@@ -139,13 +156,25 @@ mod tests {
             ("aws_db", "aws_db.db", Match::No),
             ("module.a", "module.a[1].module.b.aws_db.db", Match::Yes),
             ("module.a[1]", "module.a[1].aws_db.db", Match::Yes),
-            ("module.a[1].aws_db.db", "module.a[1].aws_db.db[2]", Match::Yes),
+            (
+                "module.a[1].aws_db.db",
+                "module.a[1].aws_db.db[2]",
+                Match::Yes,
+            ),
             ("module.a.aws_db.db", "module.a[1].aws_db.db[2]", Match::Yes),
             ("module.a", "module.ab.aws_db.db", Match::No),
             ("aws_db.db[1]", "aws_db.db[10]", Match::No),
             (r#"aws_db.db["prod"]"#, r#"aws_db.db["dev"]"#, Match::No),
-            (r#"aws_db.db["prod"]"#, r#"aws_db.db["(sensitive)"]"#, Match::Unknown),
-            (r#"aws_db.db["prod"]"#, r#"aws_db.web["(sensitive)"]"#, Match::No),
+            (
+                r#"aws_db.db["prod"]"#,
+                r#"aws_db.db["(sensitive)"]"#,
+                Match::Unknown,
+            ),
+            (
+                r#"aws_db.db["prod"]"#,
+                r#"aws_db.web["(sensitive)"]"#,
+                Match::No,
+            ),
         ] {
             assert_eq!(
                 Pattern(pattern.to_owned()).matches_address(address),

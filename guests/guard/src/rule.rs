@@ -47,7 +47,13 @@ pub enum Subject<'a> {
 impl Rule {
     /// Refuses a rule that could never be broken, whatever the plan.
     pub fn check(&self, has_values: bool) -> Result<(), &'static str> {
-        let patterns = [&self.address, &self.except, &self.r#type, &self.provider, &self.changed];
+        let patterns = [
+            &self.address,
+            &self.except,
+            &self.r#type,
+            &self.provider,
+            &self.changed,
+        ];
         let has_empty_list = patterns.into_iter().flatten().any(|list| list.is_empty())
             || self.actions.as_ref().is_some_and(Vec::is_empty)
             || self.require.as_ref().is_some_and(|list| list.is_empty());
@@ -59,12 +65,20 @@ impl Rule {
         };
         if has_empty_list {
             Err("an empty list matches nothing; fill it in or leave it out")
-        } else if self.changed.iter().flat_map(|list| list.iter()).any(Pattern::is_nested) {
+        } else if self
+            .changed
+            .iter()
+            .flat_map(|list| list.iter())
+            .any(Pattern::is_nested)
+        {
             Err("`changed` takes the names of top-level attributes, with no `.` or `[`")
         } else if self.require.is_some() && !has_values {
             Err("`require` needs values; add `plan_values = true` to the step's `allow`")
         } else if self.require.is_some()
-            && self.actions.as_ref().is_some_and(|actions| !actions.iter().all(leaves_values))
+            && self
+                .actions
+                .as_ref()
+                .is_some_and(|actions| !actions.iter().all(leaves_values))
         {
             Err(
                 "`require` is about what an apply leaves, so it takes only create, update, replace, import and move",
@@ -94,22 +108,29 @@ impl Rule {
             Some(max) if found.len() <= max => Vec::new(),
             Some(max) => vec![(
                 None,
-                format!("the limit for such changes is {max}, and the plan has {}", found.len()),
+                format!(
+                    "the limit for such changes is {max}, and the plan has {}",
+                    found.len()
+                ),
             )],
         })
     }
 
     fn selects(&self, subject: &Subject<'_>) -> Match {
         let (r#type, provider, previous) = match subject {
-            Subject::Resource(it) => {
-                (&*it.r#type, &*it.provider_name, it.previous_address.as_deref())
-            }
+            Subject::Resource(it) => (
+                &*it.r#type,
+                &*it.provider_name,
+                it.previous_address.as_deref(),
+            ),
             Subject::Invocation(it) => (&*it.r#type, &*it.provider_name, None),
         };
         let is_selected = self
             .actions
             .as_ref()
-            .map_or(!subject.does(Action::Read), |all| all.iter().any(|&it| subject.does(it)))
+            .map_or(!subject.does(Action::Read), |all| {
+                all.iter().any(|&it| subject.does(it))
+            })
             && self.has_type(r#type)
             && self.has_provider(provider);
         if !is_selected {
@@ -117,7 +138,10 @@ impl Rule {
         }
         // Both addresses count, so that a change cannot slip through along with a move.
         let addresses = [subject.address()].into_iter().chain(previous);
-        addresses.map(|address| self.covers(address)).max().unwrap_or(Match::No)
+        addresses
+            .map(|address| self.covers(address))
+            .max()
+            .unwrap_or(Match::No)
     }
 
     /// The address and the reason for each resource that the rule is about, and after a move would
@@ -129,9 +153,17 @@ impl Rule {
             self.covers(address) != Match::No && self.has_type(r#type)
         };
         let escape = |subject: &Subject<'_>| {
-            let Subject::Resource(resource) = subject else { return None };
-            let from = resource.previous_address.as_deref().unwrap_or(&resource.address);
-            let to = resource.next_address.as_deref().unwrap_or(&resource.address);
+            let Subject::Resource(resource) = subject else {
+                return None;
+            };
+            let from = resource
+                .previous_address
+                .as_deref()
+                .unwrap_or(&resource.address);
+            let to = resource
+                .next_address
+                .as_deref()
+                .unwrap_or(&resource.address);
             let escapes = from != to
                 && self.has_provider(&resource.provider_name)
                 && is_guarded(from)
@@ -147,7 +179,9 @@ impl Rule {
     }
 
     fn has_type(&self, r#type: &str) -> bool {
-        self.r#type.as_ref().is_none_or(|all| all.iter().any(|pattern| pattern.matches(r#type)))
+        self.r#type
+            .as_ref()
+            .is_none_or(|all| all.iter().any(|pattern| pattern.matches(r#type)))
     }
 
     fn has_provider(&self, provider: &str) -> bool {
@@ -165,7 +199,11 @@ impl Rule {
                 .max()
                 .unwrap_or(Match::No)
         };
-        if self.except.as_deref().is_some_and(|except| best(except) == Match::Yes) {
+        if self
+            .except
+            .as_deref()
+            .is_some_and(|except| best(except) == Match::Yes)
+        {
             return Match::No;
         }
         self.address.as_deref().map_or(Match::Yes, best)
@@ -179,8 +217,9 @@ impl Rule {
         let mut reason = format!("the plan would {} it", resource.action);
         if let Some(patterns) = &self.changed {
             let changed = resource.change.changed.iter().map(String::as_str);
-            let names: Vec<_> =
-                changed.filter(|name| patterns.iter().any(|it| it.matches(name))).collect();
+            let names: Vec<_> = changed
+                .filter(|name| patterns.iter().any(|it| it.matches(name)))
+                .collect();
             if names.is_empty() {
                 return Ok(None);
             }
@@ -206,7 +245,9 @@ impl Subject<'_> {
 
     /// A replacement also deletes and creates, and an update may also import or move.
     fn does(&self, action: Action) -> bool {
-        let Self::Resource(resource) = self else { return action == Action::Invoke };
+        let Self::Resource(resource) = self else {
+            return action == Action::Invoke;
+        };
         let lists = |name| resource.change.actions.contains(&name);
         match action {
             Action::Create => lists("create"),

@@ -13,7 +13,9 @@ pub type Function = (&'static str, u8, fn(&[Value]) -> anyhow::Result<Value>);
 
 const FUNCTIONS: [Function; 4] = [
     (REGEX, 1, |arguments| {
-        Ok(arguments[0].as_string().map_or_else(|_| arguments[0].clone(), |it| from_go(it).into()))
+        Ok(arguments[0]
+            .as_string()
+            .map_or_else(|_| arguments[0].clone(), |it| from_go(it).into()))
     }),
     ("any", 1, |arguments| {
         Ok(flags(&arguments[0]).map_or(Value::Undefined, |mut it| it.any(|flag| flag).into()))
@@ -22,14 +24,22 @@ const FUNCTIONS: [Function; 4] = [
         Ok(flags(&arguments[0]).map_or(Value::Undefined, |mut it| it.all(|flag| flag).into()))
     }),
     (SIZED, 2, |arguments| {
-        let fits =
-            arguments[0].as_object().is_ok_and(|object| Value::from(object.len()) == arguments[1]);
-        Ok(if fits { arguments[0].clone() } else { Value::Undefined })
+        let fits = arguments[0]
+            .as_object()
+            .is_ok_and(|object| Value::from(object.len()) == arguments[1]);
+        Ok(if fits {
+            arguments[0].clone()
+        } else {
+            Value::Undefined
+        })
     }),
 ];
 
 pub fn arity(name: &str) -> Option<u8> {
-    FUNCTIONS.iter().find(|function| function.0 == name).map(|function| function.1)
+    FUNCTIONS
+        .iter()
+        .find(|function| function.0 == name)
+        .map(|function| function.1)
 }
 
 pub fn add(engine: &mut Engine) -> anyhow::Result<()> {
@@ -50,7 +60,11 @@ pub fn add(engine: &mut Engine) -> anyhow::Result<()> {
 fn from_go(pattern: &str) -> String {
     let (mut translated, mut characters) = (String::new(), pattern.chars());
     while let Some(character) = characters.next() {
-        match characters.by_ref().take(usize::from(character == '\\')).next() {
+        match characters
+            .by_ref()
+            .take(usize::from(character == '\\'))
+            .next()
+        {
             None => translated.push(character),
             Some('d') => translated.push_str("[0-9]"),
             Some('D') => translated.push_str("[^0-9]"),

@@ -14,7 +14,15 @@ impl Failure {
             let line = parts.next()?.parse().ok()?;
             Some((parts.next()?.to_owned(), line))
         });
-        Self { place, cause: text.rsplit("error: ").next().unwrap_or(&text).trim().to_owned() }
+        Self {
+            place,
+            cause: text
+                .rsplit("error: ")
+                .next()
+                .unwrap_or(&text)
+                .trim()
+                .to_owned(),
+        }
     }
 
     /// `source_line` turns a line of the text that the interpreter had into one of the user's.

@@ -47,11 +47,16 @@ impl Review for Step {
         let definitions = Definitions::of(&policies);
         let mut lowered = HashMap::new();
         for policy in &policies {
-            lowered.insert(&*policy.path, lower::lower(policy, &definitions, &mut hidden)?);
+            lowered.insert(
+                &*policy.path,
+                lower::lower(policy, &definitions, &mut hidden)?,
+            );
         }
         let explain = |error| {
             Failure::of(&error).describe(|file, line| {
-                lowered.get(file).map_or(line, |text| lower::source_line(text, line))
+                lowered
+                    .get(file)
+                    .map_or(line, |text| lower::source_line(text, line))
             })
         };
         let mut engine = policies::new_engine();
@@ -76,7 +81,10 @@ impl Review for Step {
         engine.add_data_json(&tfbox_sdk::json!(config.data).to_string())?;
         engine.set_gather_prints(true);
         let findings = verdicts::evaluate(&mut engine, &rules, &explain);
-        engine.take_prints()?.iter().for_each(|line| log::info(line));
+        engine
+            .take_prints()?
+            .iter()
+            .for_each(|line| log::info(line));
         findings
     }
 }

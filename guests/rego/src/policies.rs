@@ -21,18 +21,25 @@ pub fn load(paths: &[String]) -> Result<Vec<Policy>> {
     let is_rego = |path: &str| path.to_ascii_lowercase().ends_with(".rego");
     let mut files = Vec::new();
     for path in paths {
-        let mut found = if is_rego(path) { vec![path.clone()] } else { fs::list(path)? };
+        let mut found = if is_rego(path) {
+            vec![path.clone()]
+        } else {
+            fs::list(path)?
+        };
         found.retain(|file| file == path || (is_rego(file) && !file.ends_with("_test.rego")));
         if found.is_empty() {
             return Err(
-                format!("there is no `.rego` file in `{path}` that `allow.read` matches").into()
+                format!("there is no `.rego` file in `{path}` that `allow.read` matches").into(),
             );
         }
         files.extend(found);
     }
     files.sort();
     files.dedup();
-    files.into_iter().map(|path| parse(source::decode(&path, &fs::read(&path)?)?, path)).collect()
+    files
+        .into_iter()
+        .map(|path| parse(source::decode(&path, &fs::read(&path)?)?, path))
+        .collect()
 }
 
 /// The step's own limits bound a policy, which grows when it is lowered.
@@ -51,11 +58,19 @@ fn parse(text: String, path: String) -> Result<Policy> {
         let mut engine = new_engine();
         engine.set_rego_v0(is_v0);
         let added = engine.add_policy(path.clone(), text.clone());
-        added.map(|_| engine.get_modules()[0].clone()).map_err(|error| Failure::of(&error))
+        added
+            .map(|_| engine.get_modules()[0].clone())
+            .map_err(|error| Failure::of(&error))
     };
     // If both fail, a rule in the old style tells which dialect was meant.
     let module = parse_as(false).or_else(|v1| {
-        parse_as(true).map_err(|v0| if v1.cause.contains("keyword is required") { v0 } else { v1 })
+        parse_as(true).map_err(|v0| {
+            if v1.cause.contains("keyword is required") {
+                v0
+            } else {
+                v1
+            }
+        })
     });
     let module = module.map_err(|failure| failure.describe(|_, line| line))?;
     let package = syntax::parts(&module.package.refr)
@@ -63,9 +78,16 @@ fn parse(text: String, path: String) -> Result<Policy> {
         .into_iter()
         .map(str::to_owned)
         .collect();
-    let line_starts =
-        [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-    Ok(Policy { path, module, package, line_starts })
+    let line_starts = [0]
+        .into_iter()
+        .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+        .collect();
+    Ok(Policy {
+        path,
+        module,
+        package,
+        line_starts,
+    })
 }
 
 impl Policy {
@@ -73,9 +95,13 @@ impl Policy {
     pub fn rules(&self) -> impl Iterator<Item = (&Expr, bool)> {
         self.module.policy.iter().map(|rule| match &**rule {
             Rule::Spec {
-                head: RuleHead::Compr { refr, .. } | RuleHead::Set { refr, .. }, ..
+                head: RuleHead::Compr { refr, .. } | RuleHead::Set { refr, .. },
+                ..
             } => (&**refr, false),
-            Rule::Spec { head: RuleHead::Func { refr, .. }, .. } => (&**refr, true),
+            Rule::Spec {
+                head: RuleHead::Func { refr, .. },
+                ..
+            } => (&**refr, true),
             Rule::Default { refr, args, .. } => (&**refr, !args.is_empty()),
         })
     }
@@ -85,13 +111,18 @@ impl Policy {
         let (first, rest) = name.split_at(name.find('.').unwrap_or(name.len()));
         self.module.imports.iter().find_map(|import| {
             let path = syntax::path(&import.refr)?;
-            let alias = import.r#as.as_ref().map(|alias| alias.text()).or(path.rsplit('.').next());
+            let alias = import
+                .r#as
+                .as_ref()
+                .map(|alias| alias.text())
+                .or(path.rsplit('.').next());
             (alias == Some(first)).then(|| format!("{path}{rest}"))
         })
     }
 
     pub fn line_of(&self, span: &Span) -> usize {
-        self.line_starts.partition_point(|&start| start <= span.start as usize)
+        self.line_starts
+            .partition_point(|&start| start <= span.start as usize)
     }
 }
 

@@ -29,8 +29,14 @@ pub fn step(expr: &Expr) -> Option<(&Expr, Option<&str>)> {
 
 pub fn text(expr: &Expr) -> Option<&str> {
     match expr {
-        Expr::String { value: Value::String(text), .. }
-        | Expr::RawString { value: Value::String(text), .. } => Some(text),
+        Expr::String {
+            value: Value::String(text),
+            ..
+        }
+        | Expr::RawString {
+            value: Value::String(text),
+            ..
+        } => Some(text),
         _ => None,
     }
 }
@@ -44,7 +50,10 @@ pub fn variable(expr: &Expr) -> Option<&str> {
 
 pub fn is_scalar(expr: &Expr) -> bool {
     text(expr).is_some()
-        || matches!(expr, Expr::Number { .. } | Expr::Bool { .. } | Expr::Null { .. })
+        || matches!(
+            expr,
+            Expr::Number { .. } | Expr::Bool { .. } | Expr::Null { .. }
+        )
 }
 
 /// Whether it can take a value apart, if it has variables that are not bound yet.

@@ -35,10 +35,11 @@ pub fn rules(policies: &[Policy], namespaces: Option<&[String]>) -> Result<Rules
                 .map(|name| (policy.package.clone(), name.to_owned())),
         );
     }
-    let lacking = namespaces
-        .into_iter()
-        .flatten()
-        .find(|&wanted| !rules.iter().any(|(package, _)| package.join(".") == *wanted));
+    let lacking = namespaces.into_iter().flatten().find(|&wanted| {
+        !rules
+            .iter()
+            .any(|(package, _)| package.join(".") == *wanted)
+    });
     match lacking {
         Some(package) => {
             Err(format!("the package `{package}` has no `deny`, `violation` or `warn` rule").into())
@@ -66,7 +67,9 @@ pub fn evaluate(
     };
     let mut findings = Vec::new();
     for (package, rule) in rules {
-        let Some((severity, short_name)) = meaning(rule) else { continue };
+        let Some((severity, short_name)) = meaning(rule) else {
+            continue;
+        };
         let package_path: String = package.iter().map(|part| format!("[{part:?}]")).collect();
         let package = package.join(".");
         let exceptions = query(format!("data{package_path}.exception"))?;
@@ -78,7 +81,11 @@ pub fn evaluate(
             .any(|name| *name == Value::from(short_name))
         {
             let message = format!("`{package}.{rule}` is lifted by an exception");
-            findings.push(Finding { severity: Severity::Note, message, address: None });
+            findings.push(Finding {
+                severity: Severity::Note,
+                message,
+                address: None,
+            });
             continue;
         }
         let yielded = query(format!("data{package_path}.{rule}"))?;
@@ -89,8 +96,14 @@ pub fn evaluate(
         };
         for item in items(&yielded).ok_or_else(unfit)? {
             let text = |value: &Value| value.as_string().ok().map(|it| it.to_string());
-            let message = text(item).or_else(|| text(&item["msg"])).ok_or_else(unfit)?;
-            findings.push(Finding { severity, message, address: text(&item["address"]) });
+            let message = text(item)
+                .or_else(|| text(&item["msg"]))
+                .ok_or_else(unfit)?;
+            findings.push(Finding {
+                severity,
+                message,
+                address: text(&item["address"]),
+            });
         }
     }
     Ok(findings)

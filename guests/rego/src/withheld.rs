@@ -27,8 +27,13 @@ const SECTION: &str = "(withheld section)";
 const NEVER: &str = "which tfbox withholds from every step; use `input.resource_changes`";
 
 /// Parts of a change that need `plan_values`.
-const VALUES: [&str; 5] =
-    ["before", "after", "after_unknown", "before_sensitive", "after_sensitive"];
+const VALUES: [&str; 5] = [
+    "before",
+    "after",
+    "after_unknown",
+    "before_sensitive",
+    "after_sensitive",
+];
 const VALUE: &str = "(withheld value)";
 const NEEDS_GRANT: &str = "which needs `plan_values = true` in the step's `allow`";
 
@@ -49,13 +54,25 @@ pub const FUNCTIONS: [Function; 6] = [
         check(&arguments[0], if is_compared { usize::MAX } else { 0 })
             .map(|()| arguments[0].clone())
     }),
-    (READ, 1, |arguments| check(&arguments[0], 0).map(|()| arguments[0].clone())),
-    (INSPECT, 1, |arguments| check(&arguments[0], usize::MAX).map(|()| arguments[0].clone())),
-    (ITERATE, 1, |arguments| {
-        Ok(if members(&arguments[0]).is_some() { arguments[0].clone() } else { Value::new_array() })
+    (READ, 1, |arguments| {
+        check(&arguments[0], 0).map(|()| arguments[0].clone())
     }),
-    (MEMBER, 2, |arguments| is_member(&arguments[0], &arguments[1])),
-    ("object.get", 3, |arguments| object_get(&arguments[0], &arguments[1], &arguments[2])),
+    (INSPECT, 1, |arguments| {
+        check(&arguments[0], usize::MAX).map(|()| arguments[0].clone())
+    }),
+    (ITERATE, 1, |arguments| {
+        Ok(if members(&arguments[0]).is_some() {
+            arguments[0].clone()
+        } else {
+            Value::new_array()
+        })
+    }),
+    (MEMBER, 2, |arguments| {
+        is_member(&arguments[0], &arguments[1])
+    }),
+    ("object.get", 3, |arguments| {
+        object_get(&arguments[0], &arguments[1], &arguments[2])
+    }),
 ];
 
 /// Where this plan has stand-ins.
@@ -71,7 +88,14 @@ impl<'a> Hidden<'a> {
         let mut input = Value::from_json_str(plan)?;
         let has_values = input["plan_values"] == Value::Bool(true);
         add_stand_ins(&mut input, has_values)?;
-        Ok((Self { plan, has_values, keys: HashMap::new() }, input))
+        Ok((
+            Self {
+                plan,
+                has_values,
+                keys: HashMap::new(),
+            },
+            input,
+        ))
     }
 
     /// Whether `key` has a stand-in anywhere. Reading any other needs no watching.
@@ -85,7 +109,9 @@ impl<'a> Hidden<'a> {
 
     /// Why `input.KEY` cannot be read, if it cannot.
     pub fn section(&self, key: &str) -> Option<String> {
-        SECTIONS.contains(&key).then(|| format!("this reads `input.{key}`, {NEVER}"))
+        SECTIONS
+            .contains(&key)
+            .then(|| format!("this reads `input.{key}`, {NEVER}"))
     }
 
     /// The same for `change.KEY`.
@@ -98,7 +124,8 @@ impl<'a> Hidden<'a> {
 fn add_stand_ins(input: &mut Value, has_values: bool) -> Result<()> {
     let fill = |object: &mut Value, keys: &[&str], stand_in: &Value| {
         object.as_object_mut().map(|object| {
-            keys.iter().for_each(|&key| drop(object.insert(key.into(), stand_in.clone())))
+            keys.iter()
+                .for_each(|&key| drop(object.insert(key.into(), stand_in.clone())))
         })
     };
     fill(input, &SECTIONS, &SECTION.into())?;
@@ -134,16 +161,26 @@ fn check(value: &Value, depth: usize) -> anyhow::Result<()> {
             bail!("this reads a sensitive value, which no step is shown")
         }
         _ if depth == 0 => Ok(()),
-        _ => members(value).into_iter().flatten().try_for_each(|member| check(member, depth - 1)),
+        _ => members(value)
+            .into_iter()
+            .flatten()
+            .try_for_each(|member| check(member, depth - 1)),
     }
 }
 
 fn is_member(value: &Value, collection: &Value) -> anyhow::Result<Value> {
-    let depth = if members(value).is_some() { usize::MAX } else { 0 };
+    let depth = if members(value).is_some() {
+        usize::MAX
+    } else {
+        0
+    };
     check(value, depth)?;
     let is_found = match collection {
         Value::Set(set) => set.contains(value),
-        _ => members(collection).into_iter().flatten().any(|member| member == value),
+        _ => members(collection)
+            .into_iter()
+            .flatten()
+            .any(|member| member == value),
     };
     if !is_found {
         // One of the hidden members might be it.
@@ -157,9 +194,16 @@ fn object_get(object: &Value, key: &Value, default: &Value) -> anyhow::Result<Va
     if object.as_object().is_err() {
         return Ok(Value::Undefined);
     }
-    let path: Vec<_> = key.as_array().map_or_else(|_| vec![key], |path| path.iter().collect());
-    let found = path
-        .into_iter()
-        .try_fold(object, |parent, key| check(&parent[key], 0).map(|()| &parent[key]))?;
-    Ok(if *found == Value::Undefined { default } else { found }.clone())
+    let path: Vec<_> = key
+        .as_array()
+        .map_or_else(|_| vec![key], |path| path.iter().collect());
+    let found = path.into_iter().try_fold(object, |parent, key| {
+        check(&parent[key], 0).map(|()| &parent[key])
+    })?;
+    Ok(if *found == Value::Undefined {
+        default
+    } else {
+        found
+    }
+    .clone())
 }

@@ -25,10 +25,13 @@ impl Secret {
         let secret =
             Text::of_secret(secrets::get(&self.name).map_err(|it| it.to_string())?, true).into();
         let is_usable = (1..=crate::value::MAX_DEPTH).contains(&self.at.len());
-        is_usable.then(|| put(dot, &self.at, secret)).flatten().ok_or_else(|| {
-            let at = Json::from(self.at.clone());
-            format!("the data has no place {at} for the secret `{}`", self.name)
-        })
+        is_usable
+            .then(|| put(dot, &self.at, secret))
+            .flatten()
+            .ok_or_else(|| {
+                let at = Json::from(self.at.clone());
+                format!("the data has no place {at} for the secret `{}`", self.name)
+            })
     }
 }
 
@@ -41,9 +44,14 @@ fn put(place: &mut Value, path: &[Json], secret: Value) -> Option<()> {
         *place = Value::map([]);
     }
     match (place, step) {
-        (Value::Map(map), Json::String(key)) => {
-            put(map.entries.borrow_mut().entry(key.clone()).or_insert(Value::Null), rest, secret)
-        }
+        (Value::Map(map), Json::String(key)) => put(
+            map.entries
+                .borrow_mut()
+                .entry(key.clone())
+                .or_insert(Value::Null),
+            rest,
+            secret,
+        ),
         (Value::List(list), Json::Number(index)) => {
             let index = usize::try_from(index.as_u64()?).ok()?;
             put(Rc::get_mut(list)?.item_mut(index)?, rest, secret)
@@ -68,7 +76,9 @@ pub fn from_object<'a>(
     entries: impl IntoIterator<Item = (&'a String, &'a Json)>,
     numbers: Numbers,
 ) -> Result<Value> {
-    let entries = entries.into_iter().map(|(key, it)| Ok((key.clone(), from_json(it, numbers)?)));
+    let entries = entries
+        .into_iter()
+        .map(|(key, it)| Ok((key.clone(), from_json(it, numbers)?)));
     Ok(Value::map(entries.collect::<Result<Vec<_>>>()?))
 }
 
@@ -78,9 +88,12 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Result<Value> {
         Json::Bool(truth) => Value::Bool(*truth),
         Json::Number(number) => numbers.read(number.as_str())?,
         Json::String(text) => text.as_str().into(),
-        Json::Array(items) => {
-            Value::list(items.iter().map(|it| from_json(it, numbers)).collect::<Result<Vec<_>>>()?)
-        }
+        Json::Array(items) => Value::list(
+            items
+                .iter()
+                .map(|it| from_json(it, numbers))
+                .collect::<Result<Vec<_>>>()?,
+        ),
         Json::Object(entries) => from_object(entries, numbers)?,
     })
 }

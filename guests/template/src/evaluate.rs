@@ -16,7 +16,13 @@ const MAX_DEPTH: usize = 250;
 
 pub fn run(template: &Template, dot: Value, options: Options) -> Result<Text> {
     let variables = vec![("$", dot.clone())];
-    let mut run = Run { template, options, variables, depth: 0, out: Text::default() };
+    let mut run = Run {
+        template,
+        options,
+        variables,
+        depth: 0,
+        out: Text::default(),
+    };
     run.nodes(&template.body, &dot)?;
     Ok(run.out)
 }
@@ -45,8 +51,16 @@ impl<'a> Run<'a> {
             match node {
                 Node::Text(at, text) => self.out.push(text).map_err(|it| Problem::new(*at, it))?,
                 Node::Action(pipeline) => self.action(pipeline, dot)?,
-                Node::Include { at, name, dot: given } => self.include(*at, name, given, dot)?,
-                Node::Choice { arms, otherwise, sets_dot } => {
+                Node::Include {
+                    at,
+                    name,
+                    dot: given,
+                } => self.include(*at, name, given, dot)?,
+                Node::Choice {
+                    arms,
+                    otherwise,
+                    sets_dot,
+                } => {
                     flow = self.choice(arms, otherwise, *sets_dot, dot)?;
                     self.variables.truncate(scope);
                 }
@@ -86,7 +100,10 @@ impl<'a> Run<'a> {
     ) -> Result<Flow> {
         for Arm { pipeline, body } in arms {
             let value = self.pipeline(pipeline, dot)?;
-            if value.is_true().map_err(|it| Problem::new(pipeline.at, it))? {
+            if value
+                .is_true()
+                .map_err(|it| Problem::new(pipeline.at, it))?
+            {
                 return self.nodes(body, if sets_dot { &value } else { dot });
             }
         }
@@ -96,8 +113,12 @@ impl<'a> Run<'a> {
     fn range(&mut self, arm: &'a Arm, otherwise: &'a [Node], dot: &Value) -> Result<Flow> {
         let Arm { pipeline, body } = arm;
         let value = self.pipeline(pipeline, dot)?;
-        let refuse =
-            |wanted| Err(Problem::new(pipeline.at, format!("`range`: {}", value.is_not(wanted))));
+        let refuse = |wanted| {
+            Err(Problem::new(
+                pipeline.at,
+                format!("`range`: {}", value.is_not(wanted)),
+            ))
+        };
         let entries: Box<dyn Iterator<Item = (Value, Value)>> = match &value {
             Value::Missing => Box::new(std::iter::empty()),
             Value::List(list) => Box::new((0..).map(Value::int).zip(list.items().iter().cloned())),
@@ -124,7 +145,11 @@ impl<'a> Run<'a> {
         }
         // In Go, a `break` in the `else` ends this loop, but a `continue` reaches the one outside.
         let continues = is_empty && self.nodes(otherwise, dot)? == Flow::Continue;
-        Ok(if continues { Flow::Continue } else { Flow::Next })
+        Ok(if continues {
+            Flow::Continue
+        } else {
+            Flow::Next
+        })
     }
 
     fn include(
@@ -135,13 +160,18 @@ impl<'a> Run<'a> {
         dot: &Value,
     ) -> Result<()> {
         let Some(body) = self.template.defined.get(name) else {
-            return Err(Problem::new(at, format!("the template `{name}` is not defined")));
+            return Err(Problem::new(
+                at,
+                format!("the template `{name}` is not defined"),
+            ));
         };
         if self.depth > MAX_DEPTH {
             let message = format!("templates and blocks are nested more than {MAX_DEPTH} deep");
             return Err(Problem::new(at, message));
         }
-        let dot = given.as_ref().map_or(Ok(Value::Missing), |it| self.pipeline(it, dot))?;
+        let dot = given
+            .as_ref()
+            .map_or(Ok(Value::Missing), |it| self.pipeline(it, dot))?;
         let outer = mem::replace(&mut self.variables, vec![("$", dot.clone())]);
         self.nodes(body, &dot)?;
         self.variables = outer;
@@ -149,7 +179,11 @@ impl<'a> Run<'a> {
     }
 
     fn variable(&mut self, at: usize, name: &str) -> Result<&mut Value> {
-        let found = self.variables.iter_mut().rfind(|(it, _)| *it == name).map(|(_, value)| value);
+        let found = self
+            .variables
+            .iter_mut()
+            .rfind(|(it, _)| *it == name)
+            .map(|(_, value)| value);
         found.ok_or_else(|| Problem::new(at, format!("`{name}` is not declared")))
     }
 
@@ -157,7 +191,11 @@ impl<'a> Run<'a> {
         let mut piped = None;
         for command in &pipeline.commands {
             let value = self.command(command, dot, piped)?;
-            piped = Some(if value.is_nil() { Value::Missing } else { value });
+            piped = Some(if value.is_nil() {
+                Value::Missing
+            } else {
+                value
+            });
         }
         let value = piped.unwrap_or(Value::Missing);
         for name in &pipeline.targets {
@@ -208,7 +246,10 @@ impl<'a> Run<'a> {
             values.push(value);
         }
         values.extend(piped);
-        function.call(&values, self.options).and_then(granted).map_err(|it| blame(head, it))
+        function
+            .call(&values, self.options)
+            .and_then(granted)
+            .map_err(|it| blame(head, it))
     }
 
     fn operand(&mut self, operand: &'a Operand, dot: &Value) -> Result<Value> {
@@ -219,13 +260,19 @@ impl<'a> Run<'a> {
             Term::Function(_, function) => self.call(operand, function, &[], dot, None)?,
             Term::Group(pipeline) => self.pipeline(pipeline, dot)?,
         };
-        let value = operand.fields.iter().try_fold(start, |value, name| match value {
-            Value::Missing => Ok(value),
-            Value::Map(map) => {
-                Ok(map.entries.borrow().get(*name).cloned().unwrap_or(Value::Missing))
-            }
-            _ => Err(value.is_not(&format!("a map to take `{name}` from"))),
-        });
+        let value = operand
+            .fields
+            .iter()
+            .try_fold(start, |value, name| match value {
+                Value::Missing => Ok(value),
+                Value::Map(map) => Ok(map
+                    .entries
+                    .borrow()
+                    .get(*name)
+                    .cloned()
+                    .unwrap_or(Value::Missing)),
+                _ => Err(value.is_not(&format!("a map to take `{name}` from"))),
+            });
         value.and_then(granted).map_err(|it| blame(operand, it))
     }
 }

@@ -21,7 +21,11 @@ struct Directive<'a> {
 
 /// Appends `value` as `%v` does.
 pub fn write(out: &mut Text, value: &Value, missing: Missing) -> Result<()> {
-    Directive { verb: 'v', ..Directive::default() }.write(out, value, missing, 0)
+    Directive {
+        verb: 'v',
+        ..Directive::default()
+    }
+    .write(out, value, missing, 0)
 }
 
 /// Appends the values, with `separator` between them.
@@ -31,10 +35,13 @@ pub fn join<'a>(
     separator: &str,
     missing: Missing,
 ) -> Result<()> {
-    values.into_iter().enumerate().try_for_each(|(index, value)| {
-        out.push(if index > 0 { separator } else { "" })?;
-        write(out, value, missing)
-    })
+    values
+        .into_iter()
+        .enumerate()
+        .try_for_each(|(index, value)| {
+            out.push(if index > 0 { separator } else { "" })?;
+            write(out, value, missing)
+        })
 }
 
 pub fn print(values: &[Value], missing: Missing) -> Result<Text> {
@@ -87,9 +94,17 @@ impl<'a> Directive<'a> {
             _ => "%stdboxXcfFeEgG".contains(verb),
         };
         if !is_supported {
-            return Err(format!("`%{}` is not supported", &whole[..whole.len() - rest.len()]));
+            return Err(format!(
+                "`%{}` is not supported",
+                &whole[..whole.len() - rest.len()]
+            ));
         }
-        Ok(Self { flags, width, precision, verb })
+        Ok(Self {
+            flags,
+            width,
+            precision,
+            verb,
+        })
     }
 
     fn write(self, out: &mut Text, value: &Value, missing: Missing, depth: usize) -> Result<()> {
@@ -148,9 +163,14 @@ impl<'a> Directive<'a> {
             'x' | 'X' => format!("{size:x}"),
             _ => size.to_string(),
         });
-        let Some(least) = self.precision else { return self.pad(out, self.sign(int < 0), &digits) };
+        let Some(least) = self.precision else {
+            return self.pad(out, self.sign(int < 0), &digits);
+        };
         // A precision turns the `0` flag off.
-        let spaced = Self { flags: if self.flags.contains('-') { "-" } else { "" }, ..self };
+        let spaced = Self {
+            flags: if self.flags.contains('-') { "-" } else { "" },
+            ..self
+        };
         match (int, least) {
             (0, 0) => spaced.pad(out, "", ""),
             _ => spaced.pad(out, self.sign(int < 0), &format!("{digits:0>least$}")),
@@ -164,25 +184,43 @@ impl<'a> Directive<'a> {
             'e' | 'E' => number::scientific(size, Some(places)),
             _ => number::general(size, self.precision),
         };
-        self.pad(out, self.sign(float.is_sign_negative()), &self.cased(digits))
+        self.pad(
+            out,
+            self.sign(float.is_sign_negative()),
+            &self.cased(digits),
+        )
     }
 
     fn sign(self, is_negative: bool) -> &'static str {
-        let asked = ["+", " "].into_iter().find(|sign| self.flags.contains(sign));
-        if is_negative { "-" } else { asked.unwrap_or("") }
+        let asked = ["+", " "]
+            .into_iter()
+            .find(|sign| self.flags.contains(sign));
+        if is_negative {
+            "-"
+        } else {
+            asked.unwrap_or("")
+        }
     }
 
     fn cased(self, digits: String) -> String {
-        if self.verb.is_ascii_uppercase() { digits.to_ascii_uppercase() } else { digits }
+        if self.verb.is_ascii_uppercase() {
+            digits.to_ascii_uppercase()
+        } else {
+            digits
+        }
     }
 
     fn cut(self, text: &str) -> &str {
-        let end = self.precision.and_then(|count| text.char_indices().nth(count));
+        let end = self
+            .precision
+            .and_then(|count| text.char_indices().nth(count));
         end.map_or(text, |(end, _)| &text[..end])
     }
 
     fn pad(self, out: &mut Text, sign: &str, body: &str) -> Result<()> {
-        let gap = self.width.map_or(0, |it| it.saturating_sub(sign.len() + body.chars().count()));
+        let gap = self
+            .width
+            .map_or(0, |it| it.saturating_sub(sign.len() + body.chars().count()));
         let parts = match (self.flags.contains('-'), self.flags.contains('0')) {
             (true, _) => [sign, body, &" ".repeat(gap)],
             (false, true) => [sign, &"0".repeat(gap), body],

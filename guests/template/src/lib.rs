@@ -87,7 +87,12 @@ impl Files for Step {
         }
         let renderer = Renderer::new(&config, variables)?;
         for (output, path) in &config.files {
-            fs::write(output, renderer.render(path, &fs::read_text(path)?)?.with_placeholders()?)?;
+            fs::write(
+                output,
+                renderer
+                    .render(path, &fs::read_text(path)?)?
+                    .with_placeholders()?,
+            )?;
         }
         Ok(())
     }
@@ -103,8 +108,10 @@ struct Renderer<'a> {
 
 impl<'a> Renderer<'a> {
     fn new(config: &'a Config, variables: &Inputs) -> Result<Self> {
-        let delimiters =
-            config.delimiters.as_ref().map_or(["{{", "}}"], |[open, close]| [open, close]);
+        let delimiters = config
+            .delimiters
+            .as_ref()
+            .map_or(["{{", "}}"], |[open, close]| [open, close]);
         if delimiters.contains(&"") {
             return Err("`delimiters` may not be empty".into());
         }
@@ -115,7 +122,14 @@ impl<'a> Renderer<'a> {
         for secret in &config.secrets {
             secret.put_into(&mut dot)?;
         }
-        Ok(Self { delimiters, options: Options { missing: config.missing, numbers }, dot })
+        Ok(Self {
+            delimiters,
+            options: Options {
+                missing: config.missing,
+                numbers,
+            },
+            dot,
+        })
     }
 
     fn render(&self, name: &str, source: &str) -> Result<Text> {

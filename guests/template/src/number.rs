@@ -32,8 +32,15 @@ fn exact(json: &str, float: Option<f64>) -> Option<Value> {
         return Some(Value::int(0));
     }
     if let Ok(power) = u32::try_from(power) {
-        let size = digits.parse::<i128>().ok()?.checked_mul(10_i128.checked_pow(power)?)?;
-        return Some(Value::int(if json.starts_with('-') { -size } else { size }.try_into().ok()?));
+        let size = digits
+            .parse::<i128>()
+            .ok()?
+            .checked_mul(10_i128.checked_pow(power)?)?;
+        return Some(Value::int(
+            if json.starts_with('-') { -size } else { size }
+                .try_into()
+                .ok()?,
+        ));
     }
     (significant(&format!("{:e}", float?))? == (digits, power)).then_some(Value::Float(float?))
 }
@@ -90,7 +97,10 @@ pub fn general(number: f64, precision: Option<usize>) -> String {
         _ if exponent < -4 || exponent >= digits.unwrap_or(6) as i64 => {
             format!("{}e{exponent:+03}", trim(&mantissa))
         }
-        Some(digits) => trim(&format!("{number:.*}", (digits as i64 - 1 - exponent) as usize)),
+        Some(digits) => trim(&format!(
+            "{number:.*}",
+            (digits as i64 - 1 - exponent) as usize
+        )),
         None => number.to_string(),
     }
 }

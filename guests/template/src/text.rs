@@ -11,7 +11,10 @@ const MAX_BYTES: usize = 64 << 20;
 
 pub fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_BYTES {
-        return Err(format!("the text would be longer than {} MiB", MAX_BYTES >> 20));
+        return Err(format!(
+            "the text would be longer than {} MiB",
+            MAX_BYTES >> 20
+        ));
     }
     Ok(())
 }
@@ -41,8 +44,16 @@ impl Text {
 
     /// A declared secret is a text. A sensitive variable may be anything, `false` too.
     pub fn of_secret(placeholder: Placeholder, is_text: bool) -> Self {
-        let secrets = vec![Slot { at: 0, placeholder, encoding: None, is_text }];
-        Self { plain: String::new(), secrets }
+        let secrets = vec![Slot {
+            at: 0,
+            placeholder,
+            encoding: None,
+            is_text,
+        }];
+        Self {
+            plain: String::new(),
+            secrets,
+        }
     }
 
     /// Fails unless this is surely a string that is not empty.
@@ -55,7 +66,10 @@ impl Text {
 
     pub fn append(&mut self, other: &Self) -> Result<()> {
         check_size(self.size() + other.size())?;
-        let moved = |slot: &Slot| Slot { at: slot.at + self.plain.len(), ..slot.clone() };
+        let moved = |slot: &Slot| Slot {
+            at: slot.at + self.plain.len(),
+            ..slot.clone()
+        };
         self.secrets.extend(other.secrets.iter().map(moved));
         self.push(&other.plain)
     }
@@ -65,7 +79,11 @@ impl Text {
         match (&*secret.plain, &*secret.secrets) {
             ("", [slot @ Slot { encoding: None, .. }]) => {
                 let (at, encoding) = (self.plain.len(), Some(encoding));
-                self.secrets.push(Slot { at, encoding, ..slot.clone() });
+                self.secrets.push(Slot {
+                    at,
+                    encoding,
+                    ..slot.clone()
+                });
                 check_size(self.size())
             }
             _ => {
@@ -124,7 +142,13 @@ impl Text {
 
 impl Slot {
     fn encoded(&self) -> Result<String> {
-        let Some(encoding) = self.encoding else { return Ok(self.placeholder.to_string()) };
-        Ok(self.placeholder.encode(encoding).map_err(|it| it.to_string())?.to_string())
+        let Some(encoding) = self.encoding else {
+            return Ok(self.placeholder.to_string());
+        };
+        Ok(self
+            .placeholder
+            .encode(encoding)
+            .map_err(|it| it.to_string())?
+            .to_string())
     }
 }

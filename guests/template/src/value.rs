@@ -78,7 +78,12 @@ impl Value {
 
     pub fn list_of(type_name: &'static str, items: impl IntoIterator<Item = Self>) -> Self {
         let items = items.into_iter().map(Self::stored).collect();
-        Self::List(Rc::new(List { items, sorted: OnceCell::new(), type_name, is_nil: false }))
+        Self::List(Rc::new(List {
+            items,
+            sorted: OnceCell::new(),
+            type_name,
+            is_nil: false,
+        }))
     }
 
     pub fn nil_list(type_name: &'static str) -> Self {
@@ -98,8 +103,14 @@ impl Value {
         type_name: &'static str,
         entries: impl IntoIterator<Item = (String, Self)>,
     ) -> Self {
-        let entries = entries.into_iter().map(|(key, value)| (key, value.stored())).collect();
-        Self::Map(Rc::new(Map { entries: RefCell::new(entries), type_name }))
+        let entries = entries
+            .into_iter()
+            .map(|(key, value)| (key, value.stored()))
+            .collect();
+        Self::Map(Rc::new(Map {
+            entries: RefCell::new(entries),
+            type_name,
+        }))
     }
 
     /// What it becomes inside a list or a map.
@@ -172,7 +183,9 @@ impl Value {
             }
             Self::Map(map) => {
                 let entries = map.entries.borrow();
-                let entries = entries.iter().map(|(key, value)| Ok((key.clone(), copy(value)?)));
+                let entries = entries
+                    .iter()
+                    .map(|(key, value)| Ok((key.clone(), copy(value)?)));
                 Self::map_of(map.type_name, entries.collect::<Result<Vec<_>>>()?)
             }
             other => other.clone(),
@@ -189,7 +202,10 @@ impl Value {
             (Self::String(a), Self::String(b)) => a == b,
             (Self::List(a), Self::List(b)) => {
                 (a.is_nil, a.items().len()) == (b.is_nil, b.items().len())
-                    && a.items().iter().zip(b.items()).all(|(a, b)| a.deep_equals(b))
+                    && a.items()
+                        .iter()
+                        .zip(b.items())
+                        .all(|(a, b)| a.deep_equals(b))
             }
             (Self::Map(a), Self::Map(b)) => {
                 let (a, b) = (a.entries.borrow(), b.entries.borrow());
@@ -207,7 +223,9 @@ pub fn withheld(name: &str) -> String {
 /// Counts one level of a walk through a value.
 pub fn deeper(depth: usize) -> Result<usize> {
     if depth >= MAX_DEPTH {
-        return Err(format!("a value is nested more than {MAX_DEPTH} deep, or contains itself"));
+        return Err(format!(
+            "a value is nested more than {MAX_DEPTH} deep, or contains itself"
+        ));
     }
     Ok(depth + 1)
 }
@@ -232,7 +250,9 @@ impl From<String> for Value {
 
 impl From<Text> for Value {
     fn from(text: Text) -> Self {
-        text.as_plain().map(Self::from).unwrap_or_else(|| Self::Secret(Rc::new(text)))
+        text.as_plain()
+            .map(Self::from)
+            .unwrap_or_else(|| Self::Secret(Rc::new(text)))
     }
 }
 
@@ -253,7 +273,11 @@ fn release(mut pending: Vec<Value>) {
     while let Some(mut value) = pending.pop() {
         match &mut value {
             Value::List(list) => {
-                pending.extend(Rc::get_mut(list).into_iter().flat_map(|it| it.items.drain(..)));
+                pending.extend(
+                    Rc::get_mut(list)
+                        .into_iter()
+                        .flat_map(|it| it.items.drain(..)),
+                );
             }
             Value::Map(map) if Rc::strong_count(map) == 1 => {
                 pending.extend(map.entries.take().into_values());

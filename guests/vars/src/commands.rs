@@ -20,7 +20,10 @@ pub enum Command {
 impl Command {
     pub fn value(&self) -> Result<Value> {
         let (Self::Text(words) | Self::Json { json: words }) = self;
-        let name = format!("the output of `{}`", words.first().map_or("", String::as_str));
+        let name = format!(
+            "the output of `{}`",
+            words.first().map_or("", String::as_str)
+        );
         let text = source::decode(&name, process::output(words)?.as_bytes())?;
         match self {
             Self::Text(_) => Ok(text.into()),

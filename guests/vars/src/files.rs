@@ -54,7 +54,11 @@ fn dotenv(path: &str, text: &str) -> Result<Value, String> {
                 ParseErrorKind::TrailingCharacters => "expected nothing after the closing quote",
                 _ => "expected `NAME=value`",
             };
-            Err(format!("{path}:{}:{}: {problem}", error.line(), error.column()))
+            Err(format!(
+                "{path}:{}:{}: {problem}",
+                error.line(),
+                error.column()
+            ))
         }
         Err(_) => Err(format!("{path}: expected `NAME=value` lines")),
     }

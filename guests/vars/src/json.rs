@@ -8,13 +8,19 @@ use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use tfbox_sdk::Value;
 
 pub fn parse(name: &str, text: &str) -> Result<Value, String> {
-    serde_json::from_str::<UniqueKeys>(text).and_then(|_| serde_json::from_str(text)).map_err(
-        |error| {
+    serde_json::from_str::<UniqueKeys>(text)
+        .and_then(|_| serde_json::from_str(text))
+        .map_err(|error| {
             let message = error.to_string();
-            let problem = message.rsplit_once(" at line ").map_or(&*message, |(it, _)| it);
-            format!("{name}:{}:{}: invalid JSON: {problem}", error.line(), error.column().max(1))
-        },
-    )
+            let problem = message
+                .rsplit_once(" at line ")
+                .map_or(&*message, |(it, _)| it);
+            format!(
+                "{name}:{}:{}: invalid JSON: {problem}",
+                error.line(),
+                error.column().max(1)
+            )
+        })
 }
 
 /// Accepts any value without a repeated key. `Value` would silently keep the last.

@@ -44,7 +44,11 @@ impl Vars for Step {
     type Config = Config;
 
     fn run(config: Config, _: &Context, so_far: &Inputs) -> Result<Values> {
-        let mut layers = Layers { merge: config.merge, so_far, set: Values::new() };
+        let mut layers = Layers {
+            merge: config.merge,
+            so_far,
+            set: Values::new(),
+        };
         for path in &config.files {
             layers.add(files::read(path)?)?;
         }

@@ -16,8 +16,14 @@ pub fn describe(case: &CaseReport) -> String {
     };
     let detail = match (&case.error, &case.expected, &case.actual) {
         (Some(error), ..) => {
-            let help = error.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
-            format!("{error}{help}").lines().map(|line| format!("  {line}\n")).collect()
+            let help = error
+                .help()
+                .map(|help| format!("\nhelp: {help}"))
+                .unwrap_or_default();
+            format!("{error}{help}")
+                .lines()
+                .map(|line| format!("  {line}\n"))
+                .collect()
         }
         (None, expected, Some(actual)) if case.status != CaseStatus::Passed => {
             let heading = match case.status {
@@ -38,13 +44,17 @@ pub fn describe(case: &CaseReport) -> String {
 
 pub fn summary(cases: &[CaseReport]) -> String {
     let count = |status| cases.iter().filter(|case| case.status == status).count();
-    let updated =
-        Some(count(CaseStatus::Updated)).filter(|&it| it > 0).map(|it| format!(", {it} updated"));
+    let updated = Some(count(CaseStatus::Updated))
+        .filter(|&it| it > 0)
+        .map(|it| format!(", {it} updated"));
     let can_update = cases.iter().any(|case| {
         case.status == CaseStatus::Failed && case.error.is_none() && !has_begun_to_fail(case)
     });
-    let hint =
-        if can_update { " If the new results are right, `--update` writes them." } else { "" };
+    let hint = if can_update {
+        " If the new results are right, `--update` writes them."
+    } else {
+        ""
+    };
     format!(
         "\n{} passed{}, {} failed.{hint}\n",
         count(CaseStatus::Passed),
@@ -56,14 +66,18 @@ pub fn summary(cases: &[CaseReport]) -> String {
 /// That is more often a missing grant or a typo than a result to keep.
 fn has_begun_to_fail(case: &CaseReport) -> bool {
     let is_failure = |table: &Option<String>| {
-        table.as_ref().is_some_and(|it| it.starts_with("[expected]\nerror ="))
+        table
+            .as_ref()
+            .is_some_and(|it| it.starts_with("[expected]\nerror ="))
     };
     is_failure(&case.actual) && !is_failure(&case.expected)
 }
 
 fn diff(expected: &str, actual: &str) -> String {
     // Past the time, the diff is only longer than it need be.
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(expected, actual);
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(expected, actual);
     let hunk = |operations: &Vec<_>| -> String {
         let changes = operations.iter().flat_map(|it| diff.iter_changes(it));
         let line = |change: similar::Change<&str>| {
@@ -81,5 +95,9 @@ fn diff(expected: &str, actual: &str) -> String {
         };
         changes.map(line).collect()
     };
-    diff.grouped_ops(3).iter().map(hunk).collect::<Vec<_>>().join("    ...\n")
+    diff.grouped_ops(3)
+        .iter()
+        .map(hunk)
+        .collect::<Vec<_>>()
+        .join("    ...\n")
 }

@@ -10,7 +10,11 @@ pub fn describe(checks: &[Check]) -> String {
             CheckStatus::Warning => style("warning").yellow(),
             _ => style("failed ").red(),
         };
-        let help = check.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+        let help = check
+            .help
+            .as_ref()
+            .map(|help| format!("\nhelp: {help}"))
+            .unwrap_or_default();
         let text = format!("{}: {}{help}", check.subject, check.message);
         format!("{status} {}\n", text.replace('\n', "\n        "))
     };

@@ -5,8 +5,17 @@ use std::collections::BTreeMap;
 use tfbox::repository::Member;
 
 pub fn text(members: &[Member]) -> String {
-    let width = members.iter().map(|it| it.stack.chars().count()).max().unwrap_or_default();
-    let row = |Member { stack, needs, level, .. }: &Member| match &needs[..] {
+    let width = members
+        .iter()
+        .map(|it| it.stack.chars().count())
+        .max()
+        .unwrap_or_default();
+    let row = |Member {
+                   stack,
+                   needs,
+                   level,
+                   ..
+               }: &Member| match &needs[..] {
         [] => format!("{level:>3}  {stack}\n"),
         _ => format!("{level:>3}  {stack:width$}  after {}\n", needs.join(", ")),
     };
@@ -30,19 +39,33 @@ pub fn dot(members: &[Member]) -> String {
     let label = |name: &str| {
         format!(
             " [label=\"{}\"]",
-            name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+            name.replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('&', "&amp;")
         )
     };
     draw(members, "digraph stacks {\n  rankdir=LR\n", "->", label) + "}\n"
 }
 
 fn draw(members: &[Member], opening: &str, arrow: &str, label: impl Fn(&str) -> String) -> String {
-    let names = members.iter().flat_map(|it| it.needs.iter().chain([&it.stack]));
+    let names = members
+        .iter()
+        .flat_map(|it| it.needs.iter().chain([&it.stack]));
     let mut ids: BTreeMap<_, _> = names.map(|it| (it, 0)).collect();
-    ids.values_mut().enumerate().for_each(|(index, id)| *id = index);
-    let nodes = ids.iter().map(|(name, id)| format!("  s{id}{}\n", label(name)));
+    ids.values_mut()
+        .enumerate()
+        .for_each(|(index, id)| *id = index);
+    let nodes = ids
+        .iter()
+        .map(|(name, id)| format!("  s{id}{}\n", label(name)));
     let edges = members.iter().flat_map(|it| {
-        it.needs.iter().map(|need| format!("  s{} {arrow} s{}\n", ids[need], ids[&it.stack]))
+        it.needs
+            .iter()
+            .map(|need| format!("  s{} {arrow} s{}\n", ids[need], ids[&it.stack]))
     });
-    [opening.to_owned()].into_iter().chain(nodes).chain(edges).collect()
+    [opening.to_owned()]
+        .into_iter()
+        .chain(nodes)
+        .chain(edges)
+        .collect()
 }

@@ -28,11 +28,21 @@ pub fn describe(plan: &Plan, review: &Review) -> String {
                 FindingSeverity::Warn => "**Warn**",
                 FindingSeverity::Note => "Note",
             };
-            let address =
-                finding.address.as_ref().map(|it| format!(" on {}", code(it))).unwrap_or_default();
-            format!("{label} by {}{address}: {}", code(&finding.step), code(&finding.message))
+            let address = finding
+                .address
+                .as_ref()
+                .map(|it| format!(" on {}", code(it)))
+                .unwrap_or_default();
+            format!(
+                "{label} by {}{address}: {}",
+                code(&finding.step),
+                code(&finding.message)
+            )
         });
-        text += &list(&format!("Review: {}", review::verdict(review)), items.collect());
+        text += &list(
+            &format!("Review: {}", review::verdict(review)),
+            items.collect(),
+        );
     }
     // What cannot be undone comes first, should the list be cut.
     let mut changes: Vec<_> = plan.changes.iter().collect();
@@ -41,7 +51,10 @@ pub fn describe(plan: &Plan, review: &Review) -> String {
         .output_changes
         .iter()
         .map(|it| format!("{} output {}", Words::of(it.action).verb, code(&it.name)));
-    let invocations = plan.invocations.iter().map(|address| format!("invoke {}", code(address)));
+    let invocations = plan
+        .invocations
+        .iter()
+        .map(|address| format!("invoke {}", code(address)));
     if plan.has_changes {
         text += &list(
             "Changes",
@@ -56,7 +69,10 @@ pub fn describe(plan: &Plan, review: &Review) -> String {
     if !plan.drift.is_empty() {
         text += &list(
             "Changed outside Terraform",
-            plan.drift.iter().map(|it| change(Words::of(it.action).done, it)).collect(),
+            plan.drift
+                .iter()
+                .map(|it| change(Words::of(it.action).done, it))
+                .collect(),
         );
     }
     text.trim_end().to_owned() + "\n"
@@ -66,21 +82,42 @@ pub fn describe(plan: &Plan, review: &Review) -> String {
 pub fn stacks(outcomes: &[Outcome]) -> String {
     let mut text = "| Stack | Result | Changes |\n|---|---|---|\n".to_owned();
     for outcome in outcomes {
-        let (stack, (result, _)) =
-            (code(&outcome.stack).replace('|', "\\|"), stacks::words(outcome.status));
-        let emphasis = if outcome.status > Status::Skipped { "**" } else { "" };
-        text +=
-            &format!("| {stack} | {emphasis}{result}{emphasis} | {} |\n", stacks::changes(outcome));
+        let (stack, (result, _)) = (
+            code(&outcome.stack).replace('|', "\\|"),
+            stacks::words(outcome.status),
+        );
+        let emphasis = if outcome.status > Status::Skipped {
+            "**"
+        } else {
+            ""
+        };
+        text += &format!(
+            "| {stack} | {emphasis}{result}{emphasis} | {} |\n",
+            stacks::changes(outcome)
+        );
     }
     let mut told: Vec<_> = outcomes
         .iter()
         .filter(|it| !matches!(it.status, Status::Unchanged | Status::Skipped))
         .collect();
     told.sort_by_key(|it| std::cmp::Reverse(it.status));
-    for (index, Outcome { stack, plan, review, error, .. }) in told.iter().enumerate() {
-        let plan =
-            plan.as_ref().map(|it| describe(it, review.as_ref().unwrap_or(&Review::default())));
-        let error = error.as_ref().map(|it| format!("{}\n", code(&it.to_string())));
+    for (
+        index,
+        Outcome {
+            stack,
+            plan,
+            review,
+            error,
+            ..
+        },
+    ) in told.iter().enumerate()
+    {
+        let plan = plan
+            .as_ref()
+            .map(|it| describe(it, review.as_ref().unwrap_or(&Review::default())));
+        let error = error
+            .as_ref()
+            .map(|it| format!("{}\n", code(&it.to_string())));
         let section = format!(
             "\n## {}\n\n{}",
             code(stack),
@@ -101,8 +138,11 @@ fn change(verb: &str, change: &Change) -> String {
         .as_ref()
         .map(|it| format!(" from {}", code(it)))
         .unwrap_or_default();
-    let mut names: Vec<_> =
-        change.attributes.iter().filter_map(|it| it.path.split(['.', '[']).next()).collect();
+    let mut names: Vec<_> = change
+        .attributes
+        .iter()
+        .filter_map(|it| it.path.split(['.', '[']).next())
+        .collect();
     names.dedup();
     let names = match change.action {
         Action::Update | Action::Replace if !names.is_empty() => {
@@ -110,8 +150,11 @@ fn change(verb: &str, change: &Change) -> String {
         }
         _ => String::new(),
     };
-    let emphasis =
-        if matches!(change.action, Action::Delete | Action::Replace) { "**" } else { "" };
+    let emphasis = if matches!(change.action, Action::Delete | Action::Replace) {
+        "**"
+    } else {
+        ""
+    };
     format!("{emphasis}{verb}{emphasis} {address}{from}{names}")
 }
 
@@ -128,10 +171,17 @@ fn list(title: &str, items: Vec<String>) -> String {
 
 /// One line, between more backticks than it has in a row.
 fn code(text: &str) -> String {
-    let (kept, cut) =
-        text.split_at(text.char_indices().nth(MAX_TEXT_CHARS).map_or(text.len(), |(at, _)| at));
+    let (kept, cut) = text.split_at(
+        text.char_indices()
+            .nth(MAX_TEXT_CHARS)
+            .map_or(text.len(), |(at, _)| at),
+    );
     let line = visible(&kept.replace('\n', " ")) + if cut.is_empty() { "" } else { "..." };
     let fence = "`".repeat(1 + line.split(|it| it != '`').map(str::len).max().unwrap_or(0));
-    let pad = if fence.len() > 1 || line.is_empty() { " " } else { "" };
+    let pad = if fence.len() > 1 || line.is_empty() {
+        " "
+    } else {
+        ""
+    };
     format!("{fence}{pad}{line}{pad}{fence}")
 }

@@ -28,18 +28,34 @@ pub fn diagnostic(diagnostic: &Diagnostic) -> String {
         ("", &diagnostic.detail),
     ];
     let lines = parts.into_iter().flat_map(|(lead, text)| {
-        text.iter().flat_map(|text| text.lines()).map(move |line| format!("\n{lead}{line}"))
+        text.iter()
+            .flat_map(|text| text.lines())
+            .map(move |line| format!("\n{lead}{line}"))
     });
-    labelled(label, &(diagnostic.summary.clone() + &lines.collect::<String>()))
+    labelled(
+        label,
+        &(diagnostic.summary.clone() + &lines.collect::<String>()),
+    )
 }
 
 /// Every line names its source, so that none can pass for tfbox's own.
 pub fn logged(source: &str, level: LogLevel, message: &str) -> String {
-    let label = if level == LogLevel::Warn { style(source).yellow() } else { style(source).dim() }
-        .for_stderr();
-    message.lines().map(|line| format!("{label} | {line}\n")).collect()
+    let label = if level == LogLevel::Warn {
+        style(source).yellow()
+    } else {
+        style(source).dim()
+    }
+    .for_stderr();
+    message
+        .lines()
+        .map(|line| format!("{label} | {line}\n"))
+        .collect()
 }
 
 fn labelled(label: StyledObject<&str>, text: &str) -> String {
-    format!("{}: {}\n", label.bold().for_stderr(), text.replace('\n', "\n  "))
+    format!(
+        "{}: {}\n",
+        label.bold().for_stderr(),
+        text.replace('\n', "\n  ")
+    )
 }

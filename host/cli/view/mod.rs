@@ -43,7 +43,13 @@ impl Words {
             Action::Forget => (".", Color::Magenta, "forget", "forgetting", "forgotten"),
             _ => ("?", Color::Red, "change", "changing", "changed"),
         };
-        Self { sign, color, verb, doing, done }
+        Self {
+            sign,
+            color,
+            verb,
+            doing,
+            done,
+        }
     }
 }
 
@@ -54,7 +60,11 @@ fn visible(text: &str) -> String {
         let is_plain = matches!(character, ' '..='~' | '\t')
             || !(character.is_control()
                 || printable(character.encode_utf8(&mut [0; 4])).is_empty());
-        if is_plain { shown.push(character) } else { shown.extend(character.escape_unicode()) }
+        if is_plain {
+            shown.push(character)
+        } else {
+            shown.extend(character.escape_unicode())
+        }
     }
     shown
 }
@@ -68,6 +78,11 @@ fn value(value: Option<&Json>) -> String {
 fn aligned(indent: &str, rows: &[(String, String)]) -> String {
     const MAX_WIDTH: usize = 40;
     let widths = rows.iter().map(|(name, _)| name.chars().count());
-    let width = widths.filter(|&width| width <= MAX_WIDTH).max().unwrap_or_default();
-    rows.iter().map(|(name, value)| format!("{indent}{name:width$} = {value}\n")).collect()
+    let width = widths
+        .filter(|&width| width <= MAX_WIDTH)
+        .max()
+        .unwrap_or_default();
+    rows.iter()
+        .map(|(name, value)| format!("{indent}{name:width$} = {value}\n"))
+        .collect()
 }

@@ -18,10 +18,16 @@ impl<'a> OutputJson<'a> {
     pub fn of(output: &'a Output, show_sensitive: bool) -> Self {
         let sensitive = output.is_sensitive();
         match output.reveal() {
-            (value, r#type) if show_sensitive => {
-                Self { sensitive, r#type: r#type.clone(), value: Some(value) }
-            }
-            _ => Self { sensitive, r#type: output.r#type(), value: output.value() },
+            (value, r#type) if show_sensitive => Self {
+                sensitive,
+                r#type: r#type.clone(),
+                value: Some(value),
+            },
+            _ => Self {
+                sensitive,
+                r#type: output.r#type(),
+                value: output.value(),
+            },
         }
     }
 }
@@ -35,12 +41,21 @@ pub fn section(outputs: &Outputs) -> String {
     if outputs.is_empty() {
         return String::new();
     }
-    format!("\n{}\n{}", style("Outputs:").bold(), aligned("  ", &rows(outputs, false)))
+    format!(
+        "\n{}\n{}",
+        style("Outputs:").bold(),
+        aligned("  ", &rows(outputs, false))
+    )
 }
 
 fn rows(outputs: &Outputs, show_sensitive: bool) -> Vec<(String, String)> {
     outputs
         .iter()
-        .map(|(name, output)| (visible(name), value(OutputJson::of(output, show_sensitive).value)))
+        .map(|(name, output)| {
+            (
+                visible(name),
+                value(OutputJson::of(output, show_sensitive).value),
+            )
+        })
         .collect()
 }

@@ -36,7 +36,11 @@ fn changes(plan: &Plan) -> String {
     }
     let mut text = String::from("\n");
     for change in &plan.changes {
-        let rows: Vec<_> = change.attributes.iter().map(|it| row(change.action, it)).collect();
+        let rows: Vec<_> = change
+            .attributes
+            .iter()
+            .map(|it| row(change.action, it))
+            .collect();
         text += &format!("{}\n{}\n", heading(change), aligned(INDENT, &rows));
     }
     for address in &plan.invocations {
@@ -49,8 +53,11 @@ fn changes(plan: &Plan) -> String {
     if !plan.output_changes.is_empty() {
         text += "Changes to outputs:\n";
         for output in &plan.output_changes {
-            let mut rows: Vec<_> =
-                output.attributes.iter().map(|it| row(output.action, it)).collect();
+            let mut rows: Vec<_> = output
+                .attributes
+                .iter()
+                .map(|it| row(output.action, it))
+                .collect();
             if rows.is_empty() {
                 rows.push((visible(&output.name), "(the same value)".to_owned()));
             }
@@ -73,18 +80,27 @@ pub fn drift(plan: &Plan) -> String {
     }
     let mut text = format!("\n{}\n\n", style("Changed outside Terraform:").bold());
     for change in &plan.drift {
-        let (address, done) =
-            (style(visible(&change.address)).bold(), Words::of(change.action).done);
+        let (address, done) = (
+            style(visible(&change.address)).bold(),
+            Words::of(change.action).done,
+        );
         let rows: Vec<_> = change
             .attributes
             .iter()
             .filter(|_| change.action == Action::Update)
             .map(|it| row(change.action, it))
             .collect();
-        text +=
-            &format!("{} {address} was {done}\n{}\n", sign(change.action), aligned(INDENT, &rows));
+        text += &format!(
+            "{} {address} was {done}\n{}\n",
+            sign(change.action),
+            aligned(INDENT, &rows)
+        );
     }
-    format!("{text}{}\n{}", style("An apply would do this:").bold(), describe(plan))
+    format!(
+        "{text}{}\n{}",
+        style("An apply would do this:").bold(),
+        describe(plan)
+    )
 }
 
 /// The closing line, for once `plan` has been applied.
@@ -99,7 +115,9 @@ pub fn applied(plan: &Plan) -> String {
 
 pub fn counts(plan: &Plan, phrase: impl Fn(Words) -> String) -> Option<String> {
     let mut counts = BTreeMap::<_, usize>::new();
-    plan.changes.iter().for_each(|change| *counts.entry(change.action).or_default() += 1);
+    plan.changes
+        .iter()
+        .for_each(|change| *counts.entry(change.action).or_default() += 1);
     let parts: Vec<_> = counts
         .into_iter()
         .map(|(action, count)| format!("{count} {}", phrase(Words::of(action))))
@@ -109,30 +127,56 @@ pub fn counts(plan: &Plan, phrase: impl Fn(Words) -> String) -> Option<String> {
 
 fn sign(action: Action) -> String {
     let words = Words::of(action);
-    style(format!("{:>3}", words.sign)).fg(words.color).to_string()
+    style(format!("{:>3}", words.sign))
+        .fg(words.color)
+        .to_string()
 }
 
 fn heading(change: &Change) -> String {
     let notes = [
-        change.previous_address.as_ref().map(|previous| format!("from {}", visible(previous))),
+        change
+            .previous_address
+            .as_ref()
+            .map(|previous| format!("from {}", visible(previous))),
         (change.importing && change.action != Action::Import).then(|| "imported first".to_owned()),
         (change.action == Action::Replace && change.actions[0] == "create")
             .then(|| "the new one first".to_owned()),
         (change.action == Action::Replace && change.actions.iter().any(|it| it == "forget"))
             .then(|| "the old one is forgotten, not deleted".to_owned()),
+        change.deposed.as_ref().map(|key| {
+            format!("the deposed object {}", visible(key))
+                .trim_end()
+                .to_owned()
+        }),
         change
-            .deposed
+            .action_reason
             .as_ref()
-            .map(|key| format!("the deposed object {}", visible(key)).trim_end().to_owned()),
-        change.action_reason.as_ref().map(|reason| visible(&reason.replace('_', " "))),
+            .map(|reason| visible(&reason.replace('_', " "))),
     ];
-    let notes: String = notes.into_iter().flatten().map(|note| format!(" ({note})")).collect();
-    let (address, done) = (style(visible(&change.address)).bold(), Words::of(change.action).done);
-    format!("{} {address} will be {done}{}", sign(change.action), style(notes).dim())
+    let notes: String = notes
+        .into_iter()
+        .flatten()
+        .map(|note| format!(" ({note})"))
+        .collect();
+    let (address, done) = (
+        style(visible(&change.address)).bold(),
+        Words::of(change.action).done,
+    );
+    format!(
+        "{} {address} will be {done}{}",
+        sign(change.action),
+        style(notes).dim()
+    )
 }
 
 fn row(action: Action, attribute: &AttributeChange) -> (String, String) {
-    let AttributeChange { path, before, after, forces_replacement, .. } = attribute;
+    let AttributeChange {
+        path,
+        before,
+        after,
+        forces_replacement,
+        ..
+    } = attribute;
     let forcing = if *forces_replacement {
         style("  # forces replacement").red().to_string()
     } else {
@@ -174,7 +218,11 @@ fn lines(side: &Shown) -> Option<Vec<String>> {
 /// Shows all that lies between the lines with which both sides begin and end, and a few of those.
 fn line_diff(old: &[String], new: &[String]) -> String {
     const CONTEXT: usize = 2;
-    let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let head = old
+        .iter()
+        .zip(new)
+        .take_while(|(old, new)| old == new)
+        .count();
     let tail = old[head..]
         .iter()
         .rev()
@@ -191,7 +239,9 @@ fn line_diff(old: &[String], new: &[String]) -> String {
     parts
         .iter()
         .flat_map(|(mark, lines)| {
-            lines.iter().map(move |line| format!("\n{INDENT}  {mark} {line}"))
+            lines
+                .iter()
+                .map(move |line| format!("\n{INDENT}  {mark} {line}"))
         })
         .collect()
 }

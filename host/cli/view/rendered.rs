@@ -13,14 +13,24 @@ pub fn describe(rendered: &Rendered) -> String {
         sections.push(section("Variables:", &values(&rendered.variables)));
     }
     if let Some(backend) = &rendered.backend {
-        sections.push(section(&format!("Backend {}:", backend.r#type), &values(&backend.settings)));
+        sections.push(section(
+            &format!("Backend {}:", backend.r#type),
+            &values(&backend.settings),
+        ));
     }
     for file in &rendered.files {
         let private = if file.sensitive { ", private" } else { "" };
         let content = file.content.as_deref().unwrap_or("(not text)");
-        let lines: String = content.lines().map(|line| format!("  | {line}\n")).collect();
+        let lines: String = content
+            .lines()
+            .map(|line| format!("  | {line}\n"))
+            .collect();
         sections.push(section(
-            &format!("File {} (step `{}`{private}):", visible(&file.path), file.step),
+            &format!(
+                "File {} (step `{}`{private}):",
+                visible(&file.path),
+                file.step
+            ),
             &lines,
         ));
     }

@@ -30,7 +30,10 @@ pub fn attributes(indent: &str, object: &Json) -> String {
     let members: BTreeMap<String, Json> = serde_json::from_str(object.as_str()).unwrap_or_default();
     let set = members.iter().filter(|(_, it)| it.as_str() != "null");
     let row = |(name, it): (&String, &Json)| {
-        (visible(name), value(Some(it).filter(|it| it.to_text() != SENSITIVE)))
+        (
+            visible(name),
+            value(Some(it).filter(|it| it.to_text() != SENSITIVE)),
+        )
     };
     aligned(indent, &set.map(row).collect::<Vec<_>>())
 }

@@ -22,11 +22,19 @@ pub fn describe(review: &Review) -> String {
             .as_ref()
             .map(|it| format!(" {}:", style(visible(it)).bold()))
             .unwrap_or_default();
-        let help = finding.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+        let help = finding
+            .help
+            .as_ref()
+            .map(|help| format!("\nhelp: {help}"))
+            .unwrap_or_default();
         let reason = format!("{}{help}", finding.message).replace('\n', "\n       ");
         text += &format!("  {} [{}]{address} {reason}\n", label.bold(), finding.step);
     }
-    let title = if review.is_denied() { style("Review:").red() } else { style("Review:").green() };
+    let title = if review.is_denied() {
+        style("Review:").red()
+    } else {
+        style("Review:").green()
+    };
     text + &format!("{} {}.\n", title.bold(), verdict(review))
 }
 
@@ -37,12 +45,21 @@ pub fn verdict(review: &Review) -> String {
         (FindingSeverity::Note, "note"),
     ];
     let counts = counts.into_iter().filter_map(|(severity, noun)| {
-        match review.findings.iter().filter(|finding| finding.severity == severity).count() {
+        match review
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
+        {
             0 => None,
             1 => Some(format!(", 1 {noun}")),
             count => Some(format!(", {count} {noun}s")),
         }
     });
-    let outcome = if review.is_denied() { "denied" } else { "passed" };
+    let outcome = if review.is_denied() {
+        "denied"
+    } else {
+        "passed"
+    };
     outcome.to_owned() + &counts.collect::<String>()
 }

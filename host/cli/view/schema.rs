@@ -19,10 +19,17 @@ pub fn describe(schemas: &Schemas, in_full: bool) -> String {
         if in_full {
             sections.extend(all.iter().map(|(name, it)| {
                 let heading = style(format!("{one} {}", visible(name))).bold();
-                format!("{heading}\n{}{}", about(&it.block.about, ""), block(&it.block, "  "))
+                format!(
+                    "{heading}\n{}{}",
+                    about(&it.block.about, ""),
+                    block(&it.block, "  ")
+                )
             }));
         } else if !all.is_empty() {
-            let names: String = all.keys().map(|name| format!("  {}\n", visible(name))).collect();
+            let names: String = all
+                .keys()
+                .map(|name| format!("  {}\n", visible(name)))
+                .collect();
             sections.push(format!("{}\n{names}", style(many).bold()));
         }
     }
@@ -31,21 +38,25 @@ pub fn describe(schemas: &Schemas, in_full: bool) -> String {
 
 fn block(body: &Block, indent: &str) -> String {
     let (mut text, deeper) = (String::new(), format!("{indent}    "));
-    let mut line = |name: &str,
-                    kind: String,
-                    flags: &[(bool, &str)],
-                    said: &About,
-                    inner: Option<&Block>| {
-        let flags = flags
-            .iter()
-            .copied()
-            .chain([(said.deprecated, "deprecated")])
-            .filter_map(|(is_set, it)| is_set.then_some(it));
-        let notes = [&*kind].into_iter().chain(flags).collect::<Vec<_>>().join(", ");
-        text +=
-            &format!("{indent}{} ({notes})\n{}", style(visible(name)).cyan(), about(said, &deeper));
-        text.extend(inner.map(|it| block(it, &deeper)));
-    };
+    let mut line =
+        |name: &str, kind: String, flags: &[(bool, &str)], said: &About, inner: Option<&Block>| {
+            let flags = flags
+                .iter()
+                .copied()
+                .chain([(said.deprecated, "deprecated")])
+                .filter_map(|(is_set, it)| is_set.then_some(it));
+            let notes = [&*kind]
+                .into_iter()
+                .chain(flags)
+                .collect::<Vec<_>>()
+                .join(", ");
+            text += &format!(
+                "{indent}{} ({notes})\n{}",
+                style(visible(name)).cyan(),
+                about(said, &deeper)
+            );
+            text.extend(inner.map(|it| block(it, &deeper)));
+        };
     for (name, it) in &body.attributes {
         let flags = [
             (it.required, "required"),
@@ -56,9 +67,13 @@ fn block(body: &Block, indent: &str) -> String {
         ];
         match &it.content {
             Content::Plain(r#type) => line(name, type_text(r#type), &flags, &it.about, None),
-            Content::Nested(nesting, inner) => {
-                line(name, held(*nesting, "object"), &flags, &it.about, Some(inner))
-            }
+            Content::Nested(nesting, inner) => line(
+                name,
+                held(*nesting, "object"),
+                &flags,
+                &it.about,
+                Some(inner),
+            ),
         }
     }
     for (name, it) in &body.blocks {
@@ -102,11 +117,15 @@ fn type_text(r#type: &Type) -> String {
         Type::Set(it) => format!("set({})", type_text(it)),
         Type::Map(it) => format!("map({})", type_text(it)),
         Type::Tuple(all) => {
-            format!("tuple([{}])", all.iter().map(type_text).collect::<Vec<_>>().join(", "))
+            format!(
+                "tuple([{}])",
+                all.iter().map(type_text).collect::<Vec<_>>().join(", ")
+            )
         }
         Type::Object(all) => {
-            let members =
-                all.iter().map(|(name, it)| format!("{} = {}", visible(name), type_text(it)));
+            let members = all
+                .iter()
+                .map(|(name, it)| format!("{} = {}", visible(name), type_text(it)));
             format!("object({{{}}})", members.collect::<Vec<_>>().join(", "))
         }
     }

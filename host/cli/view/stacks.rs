@@ -7,8 +7,16 @@ use tfbox::{Outputs, Plan, Review};
 use super::{outputs, plan, review};
 
 pub fn plan(stack: &str, plan: &Plan, review: Option<&Review>, is_drift: bool) -> String {
-    let body = if is_drift { plan::drift(plan) } else { plan::describe(plan) };
-    format!("{}{body}{}\n", heading(stack), review.map(review::describe).unwrap_or_default())
+    let body = if is_drift {
+        plan::drift(plan)
+    } else {
+        plan::describe(plan)
+    };
+    format!(
+        "{}{body}{}\n",
+        heading(stack),
+        review.map(review::describe).unwrap_or_default()
+    )
 }
 
 pub fn outputs<'a>(
@@ -24,10 +32,17 @@ pub fn table(outcomes: &[Outcome]) -> String {
     if outcomes.is_empty() {
         return "No stack is selected.\n".to_owned();
     }
-    let width = outcomes.iter().map(|it| it.stack.chars().count()).fold("Stack".len(), usize::max);
+    let width = outcomes
+        .iter()
+        .map(|it| it.stack.chars().count())
+        .fold("Stack".len(), usize::max);
     let mut text = format!(
         "\n{}\n",
-        style(format!("{:width$}  {:14}  {:>6}  Changes", "Stack", "Result", "Time")).bold()
+        style(format!(
+            "{:width$}  {:14}  {:>6}  Changes",
+            "Stack", "Result", "Time"
+        ))
+        .bold()
     );
     for outcome in outcomes {
         let (word, color) = words(outcome.status);
@@ -60,10 +75,16 @@ pub fn words(status: Status) -> (&'static str, Color) {
 }
 
 pub fn changes(outcome: &Outcome) -> String {
-    let Some(planned) = &outcome.plan else { return String::new() };
+    let Some(planned) = &outcome.plan else {
+        return String::new();
+    };
     let is_done = matches!(outcome.status, Status::Applied | Status::OutputsFailed);
     let counts = plan::counts(planned, |words| {
-        if is_done { words.done.to_owned() } else { format!("to {}", words.verb) }
+        if is_done {
+            words.done.to_owned()
+        } else {
+            format!("to {}", words.verb)
+        }
     });
     let parts = [
         counts.or_else(|| planned.has_changes.then(|| "outputs only".to_owned())),

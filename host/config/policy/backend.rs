@@ -29,13 +29,21 @@ struct Ceiling<'a> {
 
 impl Fence {
     fn backend_ceiling(&self) -> Ceiling<'_> {
-        Ceiling { backends: &self.backends, table: "backends", noun: "backend" }
+        Ceiling {
+            backends: &self.backends,
+            table: "backends",
+            noun: "backend",
+        }
     }
 
     pub(super) fn check_backend_grant(&self, grant: &BackendGrant) -> Result<()> {
         let (ceiling, r#type) = (self.backend_ceiling(), &*grant.r#type);
         let allowed = self.backends.get(r#type);
-        match grant.keys.iter().find(|key| allowed.is_none_or(|it| !it.contains_key(*key))) {
+        match grant
+            .keys
+            .iter()
+            .find(|key| allowed.is_none_or(|it| !it.contains_key(*key)))
+        {
             Some(key) => Err(ceiling.refuse_setting(r#type, key, None)),
             None if allowed.is_none() && r#type != "local" => Err(ceiling.refuse_type(r#type)),
             None => Ok(()),
@@ -53,13 +61,15 @@ impl Fence {
             return self.check_settings(r#type, written, chosen);
         };
         // An override is meant to replace this block, but the check does not rely on that.
-        self.check_settings(r#type, written, None).map_err(|error| match other.imposed {
-            Some(_) if other.r#type != "local" => {
-                super::never(format!("the `{type}` backend, since it chooses `{}`", other.r#type))
-                    .with_hint("remove this block")
-            }
-            _ => error,
-        })
+        self.check_settings(r#type, written, None)
+            .map_err(|error| match other.imposed {
+                Some(_) if other.r#type != "local" => super::never(format!(
+                    "the `{type}` backend, since it chooses `{}`",
+                    other.r#type
+                ))
+                .with_hint("remove this block"),
+                _ => error,
+            })
     }
 
     fn check_settings(
@@ -83,7 +93,10 @@ impl Fence {
             let resolved = self.follow(&path)?;
             if !self.cli.write.iter().any(|area| resolved.starts_with(area)) {
                 let dir = path.parent().unwrap_or(&path).to_string_lossy();
-                let what = format!("state in {}, outside the stack's directory", self.shown(&path));
+                let what = format!(
+                    "state in {}, outside the stack's directory",
+                    self.shown(&path)
+                );
                 return Err(refusal(what, "cli", listing("write", &dir)));
             }
         }
@@ -96,8 +109,12 @@ impl Fence {
         settings: &Settings,
         downloads: &Path,
     ) -> Result<()> {
-        Ceiling { backends: &self.remote_state, table: "remote_state", noun: "remote state" }
-            .check(r#type, settings, None)?;
+        Ceiling {
+            backends: &self.remote_state,
+            table: "remote_state",
+            noun: "remote state",
+        }
+        .check(r#type, settings, None)?;
         if r#type == "local" && settings.iter().any(|(_, value)| value.is_none()) {
             self.check_computed_path("terraform_remote_state")?;
         }
@@ -106,9 +123,13 @@ impl Fence {
     }
 
     fn local_paths(&self, r#type: &str, settings: &Settings) -> Vec<PathBuf> {
-        let paths = settings.iter().filter(|(key, _)| r#type == "local" && key != "workspace");
+        let paths = settings
+            .iter()
+            .filter(|(key, _)| r#type == "local" && key != "workspace");
         let paths = paths.filter_map(|(_, value)| value.as_ref());
-        paths.flat_map(|path| self.readings(&*path.to_text())).collect()
+        paths
+            .flat_map(|path| self.readings(&*path.to_text()))
+            .collect()
     }
 }
 
@@ -135,27 +156,44 @@ impl Ceiling<'_> {
         };
         let mut bound = allowed.ok_or_else(|| self.refuse_type(r#type))?.iter();
         match bound.find(|(key, pattern)| !matches!(&*pattern.text, "*" | "**") && !is_set(key)) {
-            Some((key, pattern)) => {
-                Err(super::never(format!("the `{type}` {} without `{key}`", self.noun))
-                    .with_help(format!("set it to match {}", json::quote(&pattern.text))))
-            }
+            Some((key, pattern)) => Err(super::never(format!(
+                "the `{type}` {} without `{key}`",
+                self.noun
+            ))
+            .with_help(format!("set it to match {}", json::quote(&pattern.text)))),
             None => Ok(()),
         }
     }
 
     fn refuse_type(&self, r#type: &str) -> Error {
-        super::never(format!("the `{type}` {}", self.noun))
-            .with_help(format!("to allow it, add `[{}]` to the policy", self.table_of(r#type)))
+        super::never(format!("the `{type}` {}", self.noun)).with_help(format!(
+            "to allow it, add `[{}]` to the policy",
+            self.table_of(r#type)
+        ))
     }
 
     /// A value that may hold a credential is not quoted.
     fn refuse_setting(&self, r#type: &str, key: &str, value: Option<&str>) -> Error {
-        let is_known = self.backends.get(r#type).is_some_and(|it| it.contains_key(key));
-        let what = if is_known { format!("this value of `{key}`") } else { format!("`{key}`") };
+        let is_known = self
+            .backends
+            .get(r#type)
+            .is_some_and(|it| it.contains_key(key));
+        let what = if is_known {
+            format!("this value of `{key}`")
+        } else {
+            format!("`{key}`")
+        };
         let is_plain = |value: &&str| !value.contains(['@', '?', '*']) && !is_credential_name(key);
-        let line =
-            format!("{} = {}", bare(key), json::quote(value.filter(is_plain).unwrap_or("**")));
-        refusal(format!("{what} in the `{type}` {}", self.noun), &self.table_of(r#type), line)
+        let line = format!(
+            "{} = {}",
+            bare(key),
+            json::quote(value.filter(is_plain).unwrap_or("**"))
+        );
+        refusal(
+            format!("{what} in the `{type}` {}", self.noun),
+            &self.table_of(r#type),
+            line,
+        )
     }
 
     fn table_of(&self, r#type: &str) -> String {
@@ -170,5 +208,9 @@ fn is_scalar(value: &Json) -> bool {
 
 /// As a TOML key.
 fn bare(key: &str) -> String {
-    if key.is_ascii() && hcl_text::is_identifier(key) { key.to_owned() } else { json::quote(key) }
+    if key.is_ascii() && hcl_text::is_identifier(key) {
+        key.to_owned()
+    } else {
+        json::quote(key)
+    }
 }

@@ -45,7 +45,11 @@ impl Policy {
         let name = path.to_string_lossy();
         let document = Document::written(&name, &disk::read_text(&here, &name)?);
         let file = disk::locate(&here, path);
-        Self::checked(document, disk::locate(&here, path.parent().unwrap_or(path)), Some(file))
+        Self::checked(
+            document,
+            disk::locate(&here, path.parent().unwrap_or(path)),
+            Some(file),
+        )
     }
 
     /// Reads TOML text. Its paths are relative to the current directory.
@@ -67,7 +71,11 @@ impl Policy {
             allow = { read = ["**"], write = ["**"], secrets = ["*"], sensitive = ["*"], plan_values = true }
             sources = { steps = ["**", "oci://**", "https://**"], secret_files = ["**"] }
         "#;
-        Self { document: Document::written(NAME, text), binds_module: false, ..Self::default() }
+        Self {
+            document: Document::written(NAME, text),
+            binds_module: false,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn binds_module(&self) -> bool {
@@ -75,8 +83,15 @@ impl Policy {
     }
 
     fn checked(document: Document, base: PathBuf, file: Option<PathBuf>) -> Result<Self> {
-        let policy = Self { document, base, file, binds_module: true };
-        policy.read(Path::new("/root"), Path::new("/root")).map(|_| policy.clone())
+        let policy = Self {
+            document,
+            base,
+            file,
+            binds_module: true,
+        };
+        policy
+            .read(Path::new("/root"), Path::new("/root"))
+            .map(|_| policy.clone())
     }
 
     /// All three are resolved.
@@ -110,7 +125,9 @@ impl Default for Policy {
 /// Leaves out the text, which may hold the config of steps.
 impl fmt::Debug for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Policy").field("file", &self.file).finish_non_exhaustive()
+        f.debug_struct("Policy")
+            .field("file", &self.file)
+            .finish_non_exhaustive()
     }
 }
 
@@ -188,7 +205,13 @@ impl Fence {
     pub fn reach(&self, scratch: &Path, cli: Option<&Path>) -> Option<Reach> {
         (!self.cli.unconfined).then(|| Reach {
             read: self.cli.read.clone(),
-            write: self.cli.write.iter().cloned().chain([scratch.to_owned()]).collect(),
+            write: self
+                .cli
+                .write
+                .iter()
+                .cloned()
+                .chain([scratch.to_owned()])
+                .collect(),
             cli: cli.map(disk::resolve),
             providers: Vec::new(),
             programs: self.cli.programs,
@@ -199,7 +222,11 @@ impl Fence {
         if self.cli.inherits(name) {
             return Ok(());
         }
-        Err(refusal(format!("{name} for the CLI"), "cli", listing("inherit", name)))
+        Err(refusal(
+            format!("{name} for the CLI"),
+            "cli",
+            listing("inherit", name),
+        ))
     }
 }
 
@@ -212,12 +239,17 @@ impl CliRules {
 
 /// `what` completes "does not allow ...", and `line` would allow it in the policy's `table`.
 fn refusal(what: impl fmt::Display, table: &str, line: impl fmt::Display) -> Error {
-    never(what).with_help(format!("to allow it, add `{line}` under `[{table}]` in the policy"))
+    never(what).with_help(format!(
+        "to allow it, add `{line}` under `[{table}]` in the policy"
+    ))
 }
 
 /// For what no policy allows.
 pub(crate) fn never(what: impl fmt::Display) -> Error {
-    Error::new(ErrorKind::Policy, format!("the policy does not allow {what}"))
+    Error::new(
+        ErrorKind::Policy,
+        format!("the policy does not allow {what}"),
+    )
 }
 
 /// `key = ["item"]`.

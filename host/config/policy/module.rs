@@ -19,7 +19,11 @@ impl Fence {
             if names.iter().any(|it| it == name) {
                 return Ok(());
             }
-            Err(refusal(format!("the {what} `{name}`"), "terraform", listing(key, name)))
+            Err(refusal(
+                format!("the {what} `{name}`"),
+                "terraform",
+                listing(key, name),
+            ))
         };
         match used {
             Use::Code(path) => {
@@ -38,17 +42,28 @@ impl Fence {
                     Some((scheme, rest))
                         if rest.split('/').next().is_some_and(|it| it.contains('@')) =>
                     {
-                        format!("{scheme}://**@{}", rest.split_once('@').unwrap_or_default().1)
+                        format!(
+                            "{scheme}://**@{}",
+                            rest.split_once('@').unwrap_or_default().1
+                        )
                     }
                     _ => source.to_owned(),
                 };
-                let shown =
-                    shown.split_once('?').map_or(shown.clone(), |(it, _)| format!("{it}?**"));
-                Err(refusal(format!("the module `{shown}`"), "sources", listing("modules", &shown)))
+                let shown = shown
+                    .split_once('?')
+                    .map_or(shown.clone(), |(it, _)| format!("{it}?**"));
+                Err(refusal(
+                    format!("the module `{shown}`"),
+                    "sources",
+                    listing("modules", &shown),
+                ))
             }
-            Use::Provisioner(name) => {
-                listed(&self.terraform.provisioners, "provisioner", "provisioners", name)
-            }
+            Use::Provisioner(name) => listed(
+                &self.terraform.provisioners,
+                "provisioner",
+                "provisioners",
+                name,
+            ),
             Use::Block(name) => listed(&self.terraform.blocks, "block", "blocks", name),
             Use::Backend(r#type, written) => self.check_backend(r#type, written, chosen),
             Use::RemoteState(r#type, settings) => {
@@ -66,7 +81,11 @@ impl Fence {
             return Ok(());
         }
         let name = provider.short();
-        Err(refusal(format!("the provider `{name}`"), "sources", listing("providers", name)))
+        Err(refusal(
+            format!("the provider `{name}`"),
+            "sources",
+            listing("providers", name),
+        ))
     }
 
     pub(super) fn check_computed_path(&self, reader: &str) -> Result<()> {

@@ -17,7 +17,11 @@ impl Fence {
     /// Checks what the host and the CLI find in a module's directory by themselves.
     pub fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
         self.inside(dir)?;
-        for entry in dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten() {
+        for entry in dir
+            .read_dir()
+            .map_err(|cause| Error::file("read", dir, cause))?
+            .flatten()
+        {
             let name = entry.file_name();
             let name = name.to_string_lossy();
             if [".terraform", PRIVATE_DIR, ".git"].contains(&&*name) {
@@ -25,7 +29,10 @@ impl Fence {
             }
             let path = self.inside(&entry.path())?;
             let stem = name.strip_suffix(".json").unwrap_or(&name);
-            if [".tf", ".tofu", ".tfvars", ".hcl", ".toml"].iter().any(|it| stem.ends_with(it)) {
+            if [".tf", ".tofu", ".tfvars", ".hcl", ".toml"]
+                .iter()
+                .any(|it| stem.ends_with(it))
+            {
                 *code_bytes += self.check_size_of(&path)?;
             }
             if *code_bytes > MAX_LOCAL_CODE_BYTES {
@@ -46,9 +53,16 @@ impl Fence {
         if resolved.starts_with(&self.root) {
             return Ok(resolved);
         }
-        let how = if path.starts_with(&self.root) { "is a link that leads" } else { "is" };
-        Err(never(format!("{}, which {how} outside the root", self.shown(path)))
-            .with_hint("move it into the source, or have the operator choose a wider `--root`"))
+        let how = if path.starts_with(&self.root) {
+            "is a link that leads"
+        } else {
+            "is"
+        };
+        Err(never(format!(
+            "{}, which {how} outside the root",
+            self.shown(path)
+        ))
+        .with_hint("move it into the source, or have the operator choose a wider `--root`"))
     }
 
     /// For a path that the caller gives, from the stack's directory. It may be anywhere, but the
@@ -58,34 +72,60 @@ impl Fence {
         if !readings[0].starts_with(&self.root) {
             return Ok(());
         }
-        readings.iter().try_for_each(|path| self.inside(path).map(drop))
+        readings
+            .iter()
+            .try_for_each(|path| self.inside(path).map(drop))
     }
 
     /// Whether the stack's author, or its CLI, could have put something at `path`.
     pub fn is_tenants(&self, path: &Path) -> bool {
         let path = disk::normalize(&self.dir, path);
         let areas = || self.cli.write.iter().chain([&self.root]);
-        [disk::resolve(&path), path].iter().any(|path| areas().any(|area| path.starts_with(area)))
+        [disk::resolve(&path), path]
+            .iter()
+            .any(|path| areas().any(|area| path.starts_with(area)))
     }
 
     /// `what` reads the absolute `path`. `downloads` is where the run keeps its modules.
     pub fn check_readable(&self, what: &str, path: &Path, downloads: &Path) -> Result<()> {
         let resolved = self.follow(path)?;
-        let mut areas = self.cli.read.iter().chain(&self.cli.write).map(PathBuf::as_path);
+        let mut areas = self
+            .cli
+            .read
+            .iter()
+            .chain(&self.cli.write)
+            .map(PathBuf::as_path);
         if resolved.starts_with(downloads) || areas.any(|area| resolved.starts_with(area)) {
             return Ok(());
         }
-        let how = if path.starts_with(&self.root) { "is a link that leads" } else { "is" };
+        let how = if path.starts_with(&self.root) {
+            "is a link that leads"
+        } else {
+            "is"
+        };
         let what = format!("{what} {}, which {how} outside the root", self.shown(path));
         // Where a link leads in the end is the host's own business.
-        let named = path.read_link().map_or(path.to_owned(), |it| path.with_file_name(it));
-        Err(refusal(what, "cli", listing("read", &disk::normalize(path, named).to_string_lossy())))
+        let named = path
+            .read_link()
+            .map_or(path.to_owned(), |it| path.with_file_name(it));
+        Err(refusal(
+            what,
+            "cli",
+            listing("read", &disk::normalize(path, named).to_string_lossy()),
+        ))
     }
 
     pub fn check_size_of(&self, path: &Path) -> Result<u64> {
-        let size = path.metadata().ok().filter(|it| it.is_file()).map_or(0, |it| it.len());
+        let size = path
+            .metadata()
+            .ok()
+            .filter(|it| it.is_file())
+            .map_or(0, |it| it.len());
         if size > MAX_CODE_BYTES {
-            return Err(never(format!("{}, which is larger than 8 MiB", self.shown(path))));
+            return Err(never(format!(
+                "{}, which is larger than 8 MiB",
+                self.shown(path)
+            )));
         }
         Ok(size)
     }
@@ -104,16 +144,19 @@ impl Fence {
             let mut areas = self.cli.read.iter().chain(&self.cli.write);
             if let Some(area) = areas.find(|area| path.starts_with(area)) {
                 let (area, path) = (area.display(), path.display());
-                return Err(never(format!("the CLI into {area}, since all runs share {path}"))
-                    .with_hint("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"));
+                return Err(
+                    never(format!("the CLI into {area}, since all runs share {path}"))
+                        .with_hint("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"),
+                );
             }
         }
         let is_writable = |file: &&PathBuf| self.cli.write.iter().any(|it| file.starts_with(it));
         match self.file.as_ref().filter(is_writable) {
-            Some(file) if self.runs_tenants_code() => {
-                Err(never(format!("a stack that could rewrite the policy, {}", file.display()))
-                    .with_hint("keep the policy outside the stack's directory"))
-            }
+            Some(file) if self.runs_tenants_code() => Err(never(format!(
+                "a stack that could rewrite the policy, {}",
+                file.display()
+            ))
+            .with_hint("keep the policy outside the stack's directory")),
             _ => Ok(()),
         }
     }
@@ -136,6 +179,9 @@ impl Fence {
             Ok(resolved) => return Ok(resolved),
             Err(problem) => problem,
         };
-        Err(never(format!("{:.200}, which is {problem}", self.shown(path))))
+        Err(never(format!(
+            "{:.200}, which is {problem}",
+            self.shown(path)
+        )))
     }
 }

@@ -12,11 +12,22 @@ pub(super) struct Pattern {
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
         let within_part = |piece: &str| {
-            piece.split('*').map(regex_lite::escape).collect::<Vec<_>>().join(r"[^/\\?#@:]*")
+            piece
+                .split('*')
+                .map(regex_lite::escape)
+                .collect::<Vec<_>>()
+                .join(r"[^/\\?#@:]*")
         };
-        let body = text.split("**").map(within_part).collect::<Vec<_>>().join(".*");
+        let body = text
+            .split("**")
+            .map(within_part)
+            .collect::<Vec<_>>()
+            .join(".*");
         let regex = Regex::new(&format!("(?s)^{body}$")).map_err(|cause| cause.to_string())?;
-        Ok(Self { text: text.to_owned(), regex })
+        Ok(Self {
+            text: text.to_owned(),
+            regex,
+        })
     }
 
     pub fn matches(&self, text: &str) -> bool {
@@ -42,10 +53,26 @@ mod tests {
             ("a.b", "aXb", false),
             ("hashicorp/*", "hashicorp/random", true),
             ("hashicorp/*", "hashicorp/a/b", false),
-            ("https://*.acme.test/**", "https://git.acme.test/a/b?ref=v1", true),
-            ("https://*.acme.test/**", "https://evil.test/.acme.test/a", false),
-            ("https://*.acme.test/**", "https://evil.test?.acme.test/a", false),
-            ("https://*.acme.test/**", "https://evil.test#.acme.test/a", false),
+            (
+                "https://*.acme.test/**",
+                "https://git.acme.test/a/b?ref=v1",
+                true,
+            ),
+            (
+                "https://*.acme.test/**",
+                "https://evil.test/.acme.test/a",
+                false,
+            ),
+            (
+                "https://*.acme.test/**",
+                "https://evil.test?.acme.test/a",
+                false,
+            ),
+            (
+                "https://*.acme.test/**",
+                "https://evil.test#.acme.test/a",
+                false,
+            ),
             ("https://acme.test*", "https://acme.test@evil.test", false),
             ("shop/**", "shop/../bank/state", false),
             ("shop/**", "shop/%2E%2e/bank/state", false),

@@ -13,8 +13,10 @@ use crate::{disk, hcl_text};
 
 type Result<T> = std::result::Result<T, Problem>;
 
-const COMPILE_LIMITS: CompileLimits =
-    CompileLimits { time: Duration::from_secs(60), memory: 2 << 30 };
+const COMPILE_LIMITS: CompileLimits = CompileLimits {
+    time: Duration::from_secs(60),
+    memory: 2 << 30,
+};
 
 pub(super) fn read(
     document: &Entry<'_>,
@@ -36,7 +38,9 @@ pub(super) fn read(
     let all = document.table(&keys)?;
     let terraform = language(&all)?;
     let (mut secrets, mut steps) = (Vec::new(), Vec::new());
-    all.get("secrets").iter().try_for_each(|it| secrets::add(it, &policy.base, &mut secrets))?;
+    all.get("secrets")
+        .iter()
+        .try_for_each(|it| secrets::add(it, &policy.base, &mut secrets))?;
     steps::add_listed(&all, dir, &secrets, &mut steps)?;
     for (step, entry) in steps.iter_mut().zip(all.each("step", |it| Ok(it.clone()))?) {
         make_mandatory(step, &entry, &policy.base)?;
@@ -48,8 +52,10 @@ pub(super) fn read(
             .problem("is not a ceiling")
             .with_help("write a `[backends.TYPE]` table"));
     }
-    let limits =
-        all.section("limits", &[&allow::LIMITS[..], &["compile_time", "compile_memory"]].concat())?;
+    let limits = all.section(
+        "limits",
+        &[&allow::LIMITS[..], &["compile_time", "compile_memory"]].concat(),
+    )?;
     Ok(Fence {
         root: root.to_owned(),
         dir: dir.to_owned(),
@@ -79,8 +85,13 @@ fn make_mandatory(step: &mut StepSpec, entry: &Entry<'_>, base: &Path) -> Result
     }
     // A rule that is meant to lie beside the policy would be taken from the tenant.
     let allow = step.written.iter().filter(|(key, _)| *key == "allow");
-    let read = allow.filter_map(|(_, it)| it.node().member("read")).flat_map(|it| it.items());
-    if read.map(|it| it.to_text()).any(|glob| !glob.starts_with('/') && !glob.starts_with("./")) {
+    let read = allow
+        .filter_map(|(_, it)| it.node().member("read"))
+        .flat_map(|it| it.items());
+    if read
+        .map(|it| it.to_text())
+        .any(|glob| !glob.starts_with('/') && !glob.starts_with("./"))
+    {
         return Err(entry.problem("reads a relative path, which is in the tenant's stack").with_help(
             "write an absolute path for a file of your own, or begin with `./` for one of the stack's",
         ));
@@ -152,10 +163,18 @@ fn backends(all: &Table<'_>, key: &str) -> Result<Backends> {
         Ok((entry.key.to_owned(), pattern))
     };
     let backend = |entry: Entry<'_>| {
-        let settings = entry.members()?.into_iter().map(setting).collect::<Result<_>>()?;
+        let settings = entry
+            .members()?
+            .into_iter()
+            .map(setting)
+            .collect::<Result<_>>()?;
         Ok((entry.key.to_owned(), settings))
     };
-    all.get(key).map_or(Ok(Vec::new()), |it| it.members())?.into_iter().map(backend).collect()
+    all.get(key)
+        .map_or(Ok(Vec::new()), |it| it.members())?
+        .into_iter()
+        .map(backend)
+        .collect()
 }
 
 fn cli(
@@ -165,19 +184,29 @@ fn cli(
     root: &Path,
     dir: &Path,
 ) -> Result<CliRules> {
-    let keys =
-        ["name", "inherit", "stack_env", "read", "write", "programs", "unconfined", "install"];
+    let keys = [
+        "name",
+        "inherit",
+        "stack_env",
+        "read",
+        "write",
+        "programs",
+        "unconfined",
+        "install",
+    ];
     let table = all.section("cli", &keys)?;
     let path = |entry: &Entry<'_>| match entry.string()? {
-        text if text.contains('*') => {
-            Err(entry.problem("is a path, not a glob").with_help("a directory covers all below it"))
-        }
+        text if text.contains('*') => Err(entry
+            .problem("is a path, not a glob")
+            .with_help("a directory covers all below it")),
         text => Ok(disk::locate(base, text)),
     };
     let paths = |key, own: &Path| -> Result<Vec<PathBuf>> {
         Ok([vec![own.to_owned()], table.each(key, path)?].concat())
     };
-    let flavor = table.get("name").map(|it| it.one_of(&Flavor::ALL.map(Flavor::name)));
+    let flavor = table
+        .get("name")
+        .map(|it| it.one_of(&Flavor::ALL.map(Flavor::name)));
     Ok(CliRules {
         flavor: flavor.transpose()?.map(|index| Flavor::ALL[index]),
         inherit: patterns(&table, "inherit")?,

@@ -42,9 +42,19 @@ impl Fence {
         let count = document.read(|root| {
             let members = root.members()?;
             let member = |key| members.iter().find(|it| it.key == key);
-            let listed = |key| member(key).and_then(|it| it.items().ok()).map_or(0, |it| it.len());
-            let named = |key| member(key).and_then(|it| it.members().ok()).map_or(0, |it| it.len());
-            Ok((listed("step") + listed("var_files")).max(named("secrets")).max(named("inputs")))
+            let listed = |key| {
+                member(key)
+                    .and_then(|it| it.items().ok())
+                    .map_or(0, |it| it.len())
+            };
+            let named = |key| {
+                member(key)
+                    .and_then(|it| it.members().ok())
+                    .map_or(0, |it| it.len())
+            };
+            Ok((listed("step") + listed("var_files"))
+                .max(named("secrets"))
+                .max(named("inputs")))
         })?;
         check_count(count)
     }
@@ -52,21 +62,37 @@ impl Fence {
     /// Checks what the stack's own configuration asks for, and adds the operator's part. Grants are
     /// checked as each step is loaded, when its digest is known for the audit.
     pub(in crate::config) fn impose(mut self, stack: &mut Stack) -> Result<()> {
-        if let Some((asked, _)) = stack.cli.zip(self.cli.flavor).filter(|(asked, it)| asked != it) {
+        if let Some((asked, _)) = stack
+            .cli
+            .zip(self.cli.flavor)
+            .filter(|(asked, it)| asked != it)
+        {
             let line = format!("name = \"{}\"", asked.name());
             return Err(refusal(format!("the CLI `{}`", asked.name()), "cli", line));
         }
-        let steps =
-            stack.steps.iter().filter(|it| it.implied_by.is_none() || it.name == "var_files");
-        check_count(steps.count().max(stack.secrets.len()).max(stack.inputs.len()))?;
+        let steps = stack
+            .steps
+            .iter()
+            .filter(|it| it.implied_by.is_none() || it.name == "var_files");
+        check_count(
+            steps
+                .count()
+                .max(stack.secrets.len())
+                .max(stack.inputs.len()),
+        )?;
         // Workspaces may be all that keeps tenants apart.
-        if let Some(input) =
-            stack.inputs.iter().find(|it| it.stack().is_some() && it.workspace.is_some())
+        if let Some(input) = stack
+            .inputs
+            .iter()
+            .find(|it| it.stack().is_some() && it.workspace.is_some())
         {
-            return Err(never(format!("the input `{}` to choose a stack's workspace", input.name))
-                .with_hint(
-                    "read that state with `backend`, which `remote_state` in the policy can allow",
-                ));
+            return Err(never(format!(
+                "the input `{}` to choose a stack's workspace",
+                input.name
+            ))
+            .with_hint(
+                "read that state with `backend`, which `remote_state` in the policy can allow",
+            ));
         }
         stack.cli = stack.cli.or(self.cli.flavor);
         let taken = |what: &str, name: &str| {
@@ -96,12 +122,14 @@ impl Fence {
     pub fn check_secret(&self, secret: &SecretSpec) -> Result<()> {
         let sources = &self.sources;
         let (is_allowed, line) = match &secret.source {
-            Source::Env(name) => {
-                (any_matches(&sources.secret_env, name), listing("secret_env", name))
-            }
-            Source::Store(key) => {
-                (any_matches(&sources.secret_store, key), listing("secret_store", key))
-            }
+            Source::Env(name) => (
+                any_matches(&sources.secret_env, name),
+                listing("secret_env", name),
+            ),
+            Source::Store(key) => (
+                any_matches(&sources.secret_store, key),
+                listing("secret_store", key),
+            ),
             Source::File(path) => {
                 let (is_allowed, glob) = self.among(&sources.secret_files, path)?;
                 (is_allowed, listing("secret_files", &glob))
@@ -118,13 +146,20 @@ impl Fence {
                         self.inside(&path)?;
                     }
                 }
-                (pattern.is_some(), format!("secret_commands = [{}]", list(words)))
+                (
+                    pattern.is_some(),
+                    format!("secret_commands = [{}]", list(words)),
+                )
             }
         };
         let name = &secret.name;
         if !is_allowed {
             let from = secret.source.describe(&self.dir);
-            return Err(refusal(format!("the secret `{name}` from {from}"), "sources", line));
+            return Err(refusal(
+                format!("the secret `{name}` from {from}"),
+                "sources",
+                line,
+            ));
         }
         secret
             .to_env
@@ -181,38 +216,62 @@ impl Fence {
         let mut refuse = |grant: &'static str, target: &str, value: String| {
             let line = format!("{grant} = {value}");
             let error = refusal(format!("{who} the grant `{line}`"), "allow", &line);
-            found.push(Excess { grant, target: target.to_owned(), error });
+            found.push(Excess {
+                grant,
+                target: target.to_owned(),
+                error,
+            });
         };
         let mut outside = Vec::new();
-        for (grant, globs, above) in
-            [("read", read, &ceiling.read), ("write", write, &ceiling.write)]
-        {
+        for (grant, globs, above) in [
+            ("read", read, &ceiling.read),
+            ("write", write, &ceiling.write),
+        ] {
             for glob in globs {
                 if let Err(error) = self.inside(&glob.base) {
-                    outside.push(Excess { grant, target: self.shown(&glob.base), error });
+                    outside.push(Excess {
+                        grant,
+                        target: self.shown(&glob.base),
+                        error,
+                    });
                 } else if !above.iter().any(|it| it.covers(glob)) {
-                    refuse(grant, &glob.written(&self.dir), list(&[glob.written(&self.root)]));
+                    refuse(
+                        grant,
+                        &glob.written(&self.dir),
+                        list(&[glob.written(&self.root)]),
+                    );
                 }
             }
         }
         // A program that may run unconfined may also run confined.
-        let confined = ceiling.exec.iter().chain(&ceiling.exec_unconfined).cloned().collect();
+        let confined = ceiling
+            .exec
+            .iter()
+            .chain(&ceiling.exec_unconfined)
+            .cloned()
+            .collect();
         for (grant, patterns, above) in [
             ("exec", exec, &confined),
             ("exec_unconfined", exec_unconfined, &ceiling.exec_unconfined),
         ] {
             let is_covered = |it: &&CommandPattern| above.iter().any(|above| above.covers(it));
-            for words in patterns.iter().filter(|it| !is_covered(it)).map(CommandPattern::written) {
+            for words in patterns
+                .iter()
+                .filter(|it| !is_covered(it))
+                .map(CommandPattern::written)
+            {
                 refuse(grant, &words.join(" "), format!("[{}]", list(&words)));
             }
         }
-        for name in
-            secrets.iter().filter(|name| !self.secret_names.iter().any(|it| it.matches(name)))
+        for name in secrets
+            .iter()
+            .filter(|name| !self.secret_names.iter().any(|it| it.matches(name)))
         {
             refuse("secrets", name, list(&[name]));
         }
-        for glob in
-            sensitive.iter().filter(|it| !ceiling.sensitive.iter().any(|above| above.covers(it)))
+        for glob in sensitive
+            .iter()
+            .filter(|it| !ceiling.sensitive.iter().any(|above| above.covers(it)))
         {
             refuse("sensitive", &glob.text, list(&[&glob.text]));
         }
@@ -225,7 +284,11 @@ impl Fence {
         if let Some(grant) = backend
             && let Err(error) = self.check_backend_grant(grant)
         {
-            found.push(Excess { grant: "backend", target: grant.r#type.clone(), error });
+            found.push(Excess {
+                grant: "backend",
+                target: grant.r#type.clone(),
+                error,
+            });
         }
         outside.into_iter().chain(found).collect()
     }
@@ -235,7 +298,9 @@ impl Fence {
         let written = step.written.iter().find(|(key, _)| *key == "limits");
         let check = |key: &str, is_above: bool, ceiling: String| {
             let asked = written.and_then(|(_, limits)| limits.node().member(key));
-            let Some(asked) = asked.filter(|_| is_above) else { return Ok(()) };
+            let Some(asked) = asked.filter(|_| is_above) else {
+                return Ok(());
+            };
             let what = format!("step `{}` a `{key}` limit above {ceiling}", step.name);
             Err(refusal(what, "limits", format!("{key} = {asked}")))
         };
@@ -248,7 +313,11 @@ impl Fence {
             asked.time > ceiling.time,
             humantime::format_duration(ceiling.time).to_string(),
         )?;
-        check("files", asked.files > ceiling.files, ceiling.files.to_string())?;
+        check(
+            "files",
+            asked.files > ceiling.files,
+            ceiling.files.to_string(),
+        )?;
         Ok(Limits {
             time: asked.time.min(ceiling.time),
             files: asked.files.min(ceiling.files),
@@ -262,10 +331,17 @@ impl Fence {
     /// Whether one of `globs` matches where the normal `path` leads, and the glob that would.
     fn among(&self, globs: &[PathGlob], path: &Path) -> Result<(bool, String)> {
         let exact = PathGlob::exact(self.inside(path)?);
-        Ok((globs.iter().any(|glob| glob.covers(&exact)), exact.written(&self.root)))
+        Ok((
+            globs.iter().any(|glob| glob.covers(&exact)),
+            exact.written(&self.root),
+        ))
     }
 }
 
 fn check_count(count: usize) -> Result<()> {
-    if count > MAX_COUNT { Err(never("more than 100 steps, secrets or inputs")) } else { Ok(()) }
+    if count > MAX_COUNT {
+        Err(never("more than 100 steps, secrets or inputs"))
+    } else {
+        Ok(())
+    }
 }

@@ -33,8 +33,13 @@ pub(crate) fn items(mut rest: Tokens<'_>) -> Result<Vec<Item<'_>>, Mistake> {
         }
         if line.first().is_some_and(|token| token.is("=")) {
             line.next();
-            line.first().ok_or_else(|| name.mistake("this has no value"))?;
-            items.push(Item { name, labels: None, content: line });
+            line.first()
+                .ok_or_else(|| name.mistake("this has no value"))?;
+            items.push(Item {
+                name,
+                labels: None,
+                content: line,
+            });
             continue;
         }
         let header = line.until(|token| token.is("{"));
@@ -42,7 +47,11 @@ pub(crate) fn items(mut rest: Tokens<'_>) -> Result<Vec<Item<'_>>, Mistake> {
         let (Some(labels), Some(block), None) = (labels, line.next(), line.next()) else {
             return Err(name.mistake("expected `name = value`, or a block"));
         };
-        items.push(Item { name, labels: Some(labels), content: block.inside() });
+        items.push(Item {
+            name,
+            labels: Some(labels),
+            content: block.inside(),
+        });
     }
     Ok(items)
 }
@@ -50,7 +59,12 @@ pub(crate) fn items(mut rest: Tokens<'_>) -> Result<Vec<Item<'_>>, Mistake> {
 /// Returns the assignments of a variables file, whose values are not yet looked at.
 pub(crate) fn assignments(file: Tokens<'_>) -> Result<Vec<(&str, Tokens<'_>)>, Mistake> {
     let (mut assignments, mut seen) = (Vec::new(), HashSet::new());
-    for Item { name, labels, content } in items(file)? {
+    for Item {
+        name,
+        labels,
+        content,
+    } in items(file)?
+    {
         if labels.is_some() {
             return Err(name
                 .mistake("a variables file holds only `name = value` lines; is an `=` missing?"));

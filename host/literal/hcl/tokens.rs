@@ -59,7 +59,11 @@ impl<'a> Tokens<'a> {
 
     /// What a group holds.
     pub fn inside(self) -> Self {
-        Self(self.0.get(1..self.0.len().saturating_sub(1)).unwrap_or_default())
+        Self(
+            self.0
+                .get(1..self.0.len().saturating_sub(1))
+                .unwrap_or_default(),
+        )
     }
 
     pub fn skip_newlines(&mut self) -> &mut Self {
@@ -92,7 +96,12 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
         };
         let (kind, length) = found.map_err(|message| Mistake::at(offset, message))?;
         if let Some(kind) = kind {
-            let token = Token { kind, text: &rest[..length], offset, length: 1 };
+            let token = Token {
+                kind,
+                text: &rest[..length],
+                offset,
+                length: 1,
+            };
             if matches!(kind, Kind::Quote | Kind::Heredoc | Kind::Interpolation)
                 || ["{", "[", "("].iter().any(|it| token.is(it))
             {
@@ -105,7 +114,9 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
         }
         offset += length;
     }
-    open.pop().map(|index| tokens[index].mistake("this is never closed")).map_or(Ok(tokens), Err)
+    open.pop()
+        .map(|index| tokens[index].mistake("this is never closed"))
+        .map_or(Ok(tokens), Err)
 }
 
 const LONE_CR: &str = "lines end with CR alone; save the file with LF or CRLF";
@@ -125,7 +136,10 @@ fn in_code(rest: &str, opener: Option<&Token<'_>>) -> Result<Found, &'static str
             };
         }
         [b'/', b'*', ..] => {
-            return Ok((None, rest[2..].find("*/").ok_or("this comment is never closed")? + 4));
+            return Ok((
+                None,
+                rest[2..].find("*/").ok_or("this comment is never closed")? + 4,
+            ));
         }
         [b'\n', ..] => (Kind::Newline, 1),
         [b'"', ..] => (Kind::Quote, 1),

@@ -32,7 +32,9 @@ fn write(
     json: &mut String,
 ) -> Result<(), Mistake> {
     let mut parts = tokens.filter(|part| part.0[0].kind != Kind::Newline);
-    let part = parts.next().ok_or_else(|| Mistake::at(missing.offset, &missing.message))?;
+    let part = parts
+        .next()
+        .ok_or_else(|| Mistake::at(missing.offset, &missing.message))?;
     let (first, inside) = (&part.0[0], part.inside());
     match (first.kind, first.text) {
         _ if depth == MAX_DEPTH => {
@@ -41,7 +43,10 @@ fn write(
         (Kind::Name, "null" | "true" | "false") => json.push_str(first.text),
         (Kind::Number, _) => write_number(first, json)?,
         (Kind::Symbol, "-") => {
-            let number = parts.next().map(|it| &it.0[0]).filter(|it| it.kind == Kind::Number);
+            let number = parts
+                .next()
+                .map(|it| &it.0[0])
+                .filter(|it| it.kind == Kind::Number);
             json.push('-');
             write_number(number.ok_or_else(|| first.mistake(NOT_LITERAL))?, json)?;
         }
@@ -66,7 +71,12 @@ fn write_list(mut rest: Tokens<'_>, depth: usize, json: &mut String) -> Result<(
     let mut separator = "";
     while let Some(first) = rest.skip_newlines().first() {
         json.push_str(std::mem::replace(&mut separator, ","));
-        write(rest.until(|token| token.is(",")), &first.mistake("expected a value"), depth, json)?;
+        write(
+            rest.until(|token| token.is(",")),
+            &first.mistake("expected a value"),
+            depth,
+            json,
+        )?;
         rest.next();
     }
     json.push(']');
@@ -88,7 +98,11 @@ fn write_object(mut rest: Tokens<'_>, depth: usize, json: &mut String) -> Result
         if key.starts_with(['[', '{']) {
             return Err(first.mistake("a key must be text"));
         }
-        let key = if key.starts_with('"') { key } else { quote(&key) };
+        let key = if key.starts_with('"') {
+            key
+        } else {
+            quote(&key)
+        };
         json.extend([if seen.is_empty() { "" } else { "," }, &key, ":"]);
         member.next();
         write(member, &malformed, depth, json)?;
@@ -144,9 +158,13 @@ fn quoted(inside: Tokens<'_>) -> Result<String, Mistake> {
 /// Takes what follows a backslash. Returns the character, and how many bytes stand for it.
 fn unescape(escape: &str) -> Option<(char, usize)> {
     let by_number = |length: usize| {
-        let digits =
-            escape.get(1..length).filter(|it| it.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
-        Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, length))
+        let digits = escape
+            .get(1..length)
+            .filter(|it| it.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
+        Some((
+            char::from_u32(u32::from_str_radix(digits, 16).ok()?)?,
+            length,
+        ))
     };
     match escape.chars().next()? {
         'n' => Some(('\n', 1)),
@@ -161,9 +179,16 @@ fn unescape(escape: &str) -> Option<(char, usize)> {
 
 /// With `<<-`, lines lose the indent that they share. Blank ones neither count nor lose it.
 fn heredoc(inside: Tokens<'_>, is_indented: bool) -> Result<String, Mistake> {
-    let lines: Vec<_> = pieces(inside).map(|piece| Ok(piece?.1)).collect::<Result<_, _>>()?;
+    let lines: Vec<_> = pieces(inside)
+        .map(|piece| Ok(piece?.1))
+        .collect::<Result<_, _>>()?;
     let indent = |line: &String| line.chars().position(|it| !it.is_whitespace());
-    let shared = lines.iter().filter_map(indent).min().filter(|_| is_indented).unwrap_or(0);
+    let shared = lines
+        .iter()
+        .filter_map(indent)
+        .min()
+        .filter(|_| is_indented)
+        .unwrap_or(0);
     Ok(lines
         .iter()
         .flat_map(|line| line.chars().skip(indent(line).map_or(0, |_| shared)))

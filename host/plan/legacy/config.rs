@@ -266,7 +266,11 @@ pub enum When {
 
 impl From<i64> for When {
     fn from(code: i64) -> Self {
-        if code == 2 { Self::Destroy } else { Self::Create }
+        if code == 2 {
+            Self::Destroy
+        } else {
+            Self::Create
+        }
     }
 }
 
@@ -283,6 +287,10 @@ pub enum OnFailure {
 
 impl From<i64> for OnFailure {
     fn from(code: i64) -> Self {
-        if code == 1 { Self::Continue } else { Self::Fail }
+        if code == 1 {
+            Self::Continue
+        } else {
+            Self::Fail
+        }
     }
 }

@@ -32,8 +32,11 @@ pub(super) fn expand(flat: Flat<'_>) -> Value<'_> {
 /// Groups keys by their first part. A map's keys may hold dots, so in one only a key that leads to
 /// a count is split.
 fn members(flat: Flat<'_>, is_map: bool, depth: usize) -> BTreeMap<&str, Value<'_>> {
-    let has_count =
-        |name: &str| ["#", "%"].iter().any(|sign| flat.contains_key(&*format!("{name}.{sign}")));
+    let has_count = |name: &str| {
+        ["#", "%"]
+            .iter()
+            .any(|sign| flat.contains_key(&*format!("{name}.{sign}")))
+    };
     let mut groups = BTreeMap::<_, Flat<'_>>::new();
     for (&key, &leaf) in &flat {
         let split = key
@@ -42,7 +45,10 @@ fn members(flat: Flat<'_>, is_map: bool, depth: usize) -> BTreeMap<&str, Value<'
         let (name, rest) = split.unwrap_or((key, ""));
         groups.entry(name).or_default().insert(rest, leaf);
     }
-    groups.into_iter().map(|(name, group)| (name, value(group, depth + 1))).collect()
+    groups
+        .into_iter()
+        .map(|(name, group)| (name, value(group, depth + 1)))
+        .collect()
 }
 
 fn value(mut flat: Flat<'_>, depth: usize) -> Value<'_> {
@@ -73,7 +79,10 @@ impl Value<'_> {
 
     /// The same shape, with `true` where `holds` does.
     pub fn flags(&self, holds: fn(&Leaf<'_>) -> bool) -> Json {
-        self.project(&|leaf| holds(leaf).then(|| Json::from_compact("true".into())), "false")
+        self.project(
+            &|leaf| holds(leaf).then(|| Json::from_compact("true".into())),
+            "false",
+        )
     }
 
     fn project(&self, of_leaf: &dyn Fn(&Leaf<'_>) -> Option<Json>, otherwise: &str) -> Json {
@@ -82,7 +91,10 @@ impl Value<'_> {
                 of_leaf(leaf).unwrap_or_else(|| Json::from_compact(otherwise.into()))
             }
             Self::List(items) => Json::list(
-                &items.iter().map(|it| it.project(of_leaf, otherwise)).collect::<Vec<_>>(),
+                &items
+                    .iter()
+                    .map(|it| it.project(of_leaf, otherwise))
+                    .collect::<Vec<_>>(),
             ),
             Self::Object(members) => {
                 let members: Vec<_> = members
@@ -118,7 +130,18 @@ mod tests {
             ("later.%", None),
             ("later.old", Some("x")),
         ];
-        let value = expand(flat.map(|(key, text)| (key, Leaf { text, ..Leaf::default() })).into());
+        let value = expand(
+            flat.map(|(key, text)| {
+                (
+                    key,
+                    Leaf {
+                        text,
+                        ..Leaf::default()
+                    },
+                )
+            })
+            .into(),
+        );
         assert_eq!(
             value.to_json().as_str(),
             r#"{"l":[{"port":"80"},null,"c"],"m":{"a.b/c":"dotted","k":[]}}"#

@@ -45,11 +45,19 @@ pub(super) fn to_json(stream: &[u8]) -> Result<String> {
 }
 
 fn decode(stream: &[u8], output: &mut Output, depth: usize) -> Result<()> {
-    let mut decoder = Decoder { rest: stream, types: HashMap::new(), output };
+    let mut decoder = Decoder {
+        rest: stream,
+        types: HashMap::new(),
+        output,
+    };
     decoder.length()?;
     let id = decoder.declarations()?;
     decoder.whole_value(id, depth)?;
-    if decoder.rest.is_empty() { Ok(()) } else { Err("it goes on after its end") }
+    if decoder.rest.is_empty() {
+        Ok(())
+    } else {
+        Err("it goes on after its end")
+    }
 }
 
 impl<'a> Decoder<'a> {
@@ -58,8 +66,13 @@ impl<'a> Decoder<'a> {
         match first {
             0..0x80 => Ok(first.into()),
             0xf8.. => {
-                let bytes = self.rest.split_off(..256 - usize::from(first)).ok_or(TRUNCATED)?;
-                Ok(bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+                let bytes = self
+                    .rest
+                    .split_off(..256 - usize::from(first))
+                    .ok_or(TRUNCATED)?;
+                Ok(bytes
+                    .iter()
+                    .fold(0, |number, &byte| number << 8 | u64::from(byte)))
             }
             _ => Err("a number is too long"),
         }
@@ -74,7 +87,10 @@ impl<'a> Decoder<'a> {
     /// A count of bytes or of values, each of which takes a byte at least.
     fn length(&mut self) -> Result<usize> {
         let length = self.uint()?;
-        usize::try_from(length).ok().filter(|&it| it <= self.rest.len()).ok_or(TRUNCATED)
+        usize::try_from(length)
+            .ok()
+            .filter(|&it| it <= self.rest.len())
+            .ok_or(TRUNCATED)
     }
 
     fn bytes(&mut self) -> Result<&'a [u8]> {
@@ -105,7 +121,8 @@ impl<'a> Decoder<'a> {
             }
             let mut declared = None;
             self.fields(|this, kind| this.declaration(kind).map(|it| declared = Some(it)))?;
-            self.types.insert(id.wrapping_neg(), declared.ok_or("a type is empty")?);
+            self.types
+                .insert(id.wrapping_neg(), declared.ok_or("a type is empty")?);
             // A declaration ends its message, even in the middle of a value.
             self.length()?;
         }
@@ -236,7 +253,10 @@ mod tests {
     fn depth_and_lengths_are_checked() {
         let nested = |depth| to_json(&[ENDLESS_LIST, &vec![1; depth], &[0]].concat());
         assert_eq!(nested(2).unwrap(), "[[[]]]");
-        assert_eq!(nested(100_000), Err("it is nested more than 100 levels deep"));
+        assert_eq!(
+            nested(100_000),
+            Err("it is nested more than 100 levels deep")
+        );
         assert_eq!(
             to_json(&[ENDLESS_LIST, &[0xf8, 0x7f, 0, 0, 0, 0, 0, 0, 0]].concat()),
             Err(TRUNCATED)

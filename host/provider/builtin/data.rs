@@ -18,9 +18,16 @@ pub(in crate::provider) fn plan(prior: &Object, proposed: &Value) -> Planned {
         Value::Typed(r#type, _) => Value::Typed(r#type.clone(), Value::Unknown.into()),
         _ => Value::Unknown,
     };
-    let id = if is_new { Value::Unknown } else { before.get("id").clone() };
+    let id = if is_new {
+        Value::Unknown
+    } else {
+        before.get("id").clone()
+    };
     Planned {
-        object: Object { attributes: object(proposed, id, output), ..prior.clone() },
+        object: Object {
+            attributes: object(proposed, id, output),
+            ..prior.clone()
+        },
         requires_replace: vec![Path::parse(TRIGGERS)],
         is_legacy: false,
     }
@@ -29,7 +36,12 @@ pub(in crate::provider) fn plan(prior: &Object, proposed: &Value) -> Planned {
 pub(in crate::provider) fn apply(planned: &Object) -> Applied {
     let wanted = &planned.attributes;
     let id = match wanted.get("id") {
-        _ if wanted.is_null() => return Applied { object: None, error: None },
+        _ if wanted.is_null() => {
+            return Applied {
+                object: None,
+                error: None,
+            };
+        }
         Value::Unknown => random_hex()
             .map(|it| [&it[..8], &it[8..12], &it[12..16], &it[16..20], &it[20..]].join("-"))
             .map(Value::String),
@@ -38,13 +50,24 @@ pub(in crate::provider) fn apply(planned: &Object) -> Applied {
     match id {
         Ok(id) => {
             let attributes = object(wanted, id, wanted.get("input").clone());
-            Applied { object: Some(Object { attributes, ..planned.clone() }), error: None }
+            Applied {
+                object: Some(Object {
+                    attributes,
+                    ..planned.clone()
+                }),
+                error: None,
+            }
         }
-        Err(error) => Applied { object: None, error: Some(error) },
+        Err(error) => Applied {
+            object: None,
+            error: Some(error),
+        },
     }
 }
 
 fn object(configured: &Value, id: Value, output: Value) -> Value {
     let kept = ["input", TRIGGERS].map(|name| (name, configured.get(name).clone()));
-    kept.into_iter().chain([("id", id), ("output", output)]).collect()
+    kept.into_iter()
+        .chain([("id", id), ("output", output)])
+        .collect()
 }

@@ -10,7 +10,10 @@ use super::{About, Attribute, Block, Content, Schema, Schemas, Type};
 
 pub(super) static SCHEMAS: LazyLock<Schemas> = LazyLock::new(|| {
     let schema = |name: &str, attributes: &[(String, Attribute)]| {
-        let block = Block { attributes: attributes.iter().cloned().collect(), ..Block::default() };
+        let block = Block {
+            attributes: attributes.iter().cloned().collect(),
+            ..Block::default()
+        };
         [(name.to_owned(), Schema { version: 0, block })].into()
     };
     let data = [

@@ -51,7 +51,10 @@ struct OldModule {
 
 pub(in crate::provider) fn validate(config: &Value) -> Result<()> {
     let is_unfit = |name: &&str| {
-        !matches!(config.get(name).bare(), Value::Null | Value::Unknown | Value::Map(_))
+        !matches!(
+            config.get(name).bare(),
+            Value::Null | Value::Unknown | Value::Map(_)
+        )
     };
     match ["config", "defaults"].into_iter().find(is_unfit) {
         Some(name) => Err(Problem::new("expected an object").in_key(name).into()),
@@ -60,10 +63,18 @@ pub(in crate::provider) fn validate(config: &Value) -> Result<()> {
 }
 
 pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<Data> {
-    let backend = config.get("backend").as_str().unwrap_or_default().trim_start_matches('_');
+    let backend = config
+        .get("backend")
+        .as_str()
+        .unwrap_or_default()
+        .trim_start_matches('_');
     let workspace = config.get("workspace").as_str().unwrap_or("default");
-    let given =
-        config.get("config").members().into_iter().flatten().filter(|(_, it)| !it.is_null());
+    let given = config
+        .get("config")
+        .members()
+        .into_iter()
+        .flatten()
+        .filter(|(_, it)| !it.is_null());
     let settings: BTreeMap<_, _> = given.map(|(key, it)| (key.clone(), it.to_json())).collect();
     let is_credential = |key: &&String| is_credential_name(key);
     let credentials = settings
@@ -74,16 +85,31 @@ pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<
     config.teach(&sensitive, &launch.reporter.secrets)?;
     let outputs = outputs(launch, backend, &settings, config.get("workspace").as_str()).await?;
     let outputs = outputs.ok_or_else(|| {
-        failed(format!("the `{backend}` backend has no state for the workspace `{workspace}`"))
+        failed(format!(
+            "the `{backend}` backend has no state for the workspace `{workspace}`"
+        ))
     })?;
 
-    let mut all = config.get("defaults").members().cloned().unwrap_or_default();
-    for (name, StateOutput { sensitive: is_marked, r#type, value }) in outputs {
+    let mut all = config
+        .get("defaults")
+        .members()
+        .cloned()
+        .unwrap_or_default();
+    for (
+        name,
+        StateOutput {
+            sensitive: is_marked,
+            r#type,
+            value,
+        },
+    ) in outputs
+    {
         // Format 3 says only `list` or `map`.
         let value = match Type::of(r#type.node()) {
-            Some(r#type) => {
-                Value::Typed(r#type.clone(), Value::from_state(value.node(), &r#type)?.into())
-            }
+            Some(r#type) => Value::Typed(
+                r#type.clone(),
+                Value::from_state(value.node(), &r#type)?.into(),
+            ),
             None => Value::from_json(&value)?,
         };
         sensitive.extend(
@@ -91,9 +117,18 @@ pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<
         );
         all.insert(name, value);
     }
-    let outputs = [("outputs".to_owned(), Value::Map(all).convert(&Type::Dynamic)?)];
+    let outputs = [(
+        "outputs".to_owned(),
+        Value::Map(all).convert(&Type::Dynamic)?,
+    )];
     Ok(Data {
-        value: config.members().cloned().into_iter().flatten().chain(outputs).collect(),
+        value: config
+            .members()
+            .cloned()
+            .into_iter()
+            .flatten()
+            .chain(outputs)
+            .collect(),
         sensitive,
     })
 }
@@ -107,12 +142,18 @@ pub(crate) async fn outputs(
 ) -> Result<Option<StateOutputs>> {
     let workspace = named.unwrap_or("default");
     if workspace.is_empty() || workspace.contains('/') || workspace.starts_with(['.', '-']) {
-        return Err(Problem::new("is not the name of a workspace").in_key("workspace").into());
+        return Err(Problem::new("is not the name of a workspace")
+            .in_key("workspace")
+            .into());
     }
     if let Some(fence) = launch.stack.module_fence() {
         let named = named.map(|it| ("workspace".to_owned(), Json::string(it)));
-        let all: Settings =
-            settings.clone().into_iter().chain(named).map(|(key, it)| (key, Some(it))).collect();
+        let all: Settings = settings
+            .clone()
+            .into_iter()
+            .chain(named)
+            .map(|(key, it)| (key, Some(it)))
+            .collect();
         fence.check_remote_state(backend, &all, &launch.stack.dir)?;
     }
 
@@ -125,7 +166,11 @@ pub(crate) async fn outputs(
             return Err(Error::invalid("the `http` backend has no workspaces"));
         }
         "http" if is_plain_http => {
-            launch.reporter.control.unless_stopped(over_http(settings)).await??
+            launch
+                .reporter
+                .control
+                .unless_stopped(over_http(settings))
+                .await??
         }
         _ => through_cli::outputs(launch, backend, settings, workspace).await?,
     })
@@ -136,7 +181,10 @@ fn local(
     settings: &BTreeMap<String, Json>,
     workspace: &str,
 ) -> Result<Option<StateOutputs>> {
-    if let Some(key) = settings.keys().find(|it| !["path", "workspace_dir"].contains(&&***it)) {
+    if let Some(key) = settings
+        .keys()
+        .find(|it| !["path", "workspace_dir"].contains(&&***it))
+    {
         return Err(Problem::new("is no setting of the `local` backend")
             .in_key(key)
             .in_key("config")
@@ -174,7 +222,9 @@ async fn over_http(settings: &BTreeMap<String, Json>) -> Result<Option<StateOutp
         .and_then(|it| Url::parse(&it).ok())
         .filter(|it| it.scheme().starts_with("http"));
     let url = url.ok_or_else(|| {
-        Problem::new("expected an http or https address").in_key("address").in_key("config")
+        Problem::new("expected an http or https address")
+            .in_key("address")
+            .in_key("config")
     })?;
     let mut request = http::client(&url)?.get(url.clone());
     if let Some(user) = text("username") {
@@ -184,7 +234,10 @@ async fn over_http(settings: &BTreeMap<String, Json>) -> Result<Option<StateOutp
     match response.status() {
         StatusCode::OK => parse(&http::body(response, MAX_STATE_BYTES).await?),
         StatusCode::NOT_FOUND | StatusCode::NO_CONTENT => Ok(None),
-        other => Err(failed(format!("{} answered {other}", url.host_str().unwrap_or_default()))),
+        other => Err(failed(format!(
+            "{} answered {other}",
+            url.host_str().unwrap_or_default()
+        ))),
     }
 }
 
@@ -195,8 +248,16 @@ fn parse(bytes: &[u8]) -> Result<Option<StateOutputs>> {
     }
     let unreadable = || failed("that is no state of format 3 or 4, or it is encrypted");
     match decode("state", bytes).map_err(|_| unreadable())? {
-        State { version: 4, outputs, .. } => Ok(Some(outputs)),
-        State { version: 3, modules, .. } => Ok(Some(
+        State {
+            version: 4,
+            outputs,
+            ..
+        } => Ok(Some(outputs)),
+        State {
+            version: 3,
+            modules,
+            ..
+        } => Ok(Some(
             modules
                 .into_iter()
                 .find(|it| it.path == ["root"])

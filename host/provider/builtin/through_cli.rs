@@ -29,7 +29,12 @@ pub(super) async fn outputs(
             .filter(|_| BLOCKS.contains(&&**key))
             .map(|(name, it)| (&**name, it.to_json()))
             .collect();
-        if !members.iter().map(|(name, _)| *name).chain([&**key]).all(hcl_text::is_identifier) {
+        if !members
+            .iter()
+            .map(|(name, _)| *name)
+            .chain([&**key])
+            .all(hcl_text::is_identifier)
+        {
             return Err(Problem::new("is no setting of a backend")
                 .in_key(key)
                 .in_key("config")
@@ -48,15 +53,22 @@ pub(super) async fn outputs(
     let scratch = Scratch::new()?;
     let (dir, module) = (
         scratch.path().to_owned(),
-        format!("terraform {{\nbackend {} {{\n{blocks}}}\n}}\n", hcl_text::string(backend)),
+        format!(
+            "terraform {{\nbackend {} {{\n{blocks}}}\n}}\n",
+            hcl_text::string(backend)
+        ),
     );
     disk::write_private(&dir.join("main.tf"), module.as_bytes())
         .map_err(|cause| Error::file("write to", &dir, cause))?;
 
     let (data_dir, mut environment) = (dir.join("data"), launch.environment_in(&dir));
-    environment.changes.push(("TF_DATA_DIR".to_owned(), Some(data_dir.clone().into())));
+    environment
+        .changes
+        .push(("TF_DATA_DIR".to_owned(), Some(data_dir.clone().into())));
     let unwanted = ["TF_WORKSPACE", "TF_CLI_ARGS", "TF_CLI_ARGS_init"];
-    environment.changes.extend(unwanted.map(|name| (name.to_owned(), None)));
+    environment
+        .changes
+        .extend(unwanted.map(|name| (name.to_owned(), None)));
     let (lock, activity) = (Lock::take(&dir.join(lock::NAME))?, launch.activity.clone());
     let cli = Cli {
         reach: launch.reach(&dir, Some(&program.path)),
@@ -87,7 +99,8 @@ pub(super) async fn outputs(
         plugin_dir: Some(&nowhere),
         ..InitOptions::default()
     };
-    cli.init_unless_missing(&options, &Default::default()).await?;
+    cli.init_unless_missing(&options, &Default::default())
+        .await?;
     cli.require_workspace().await?;
     cli.outputs().await
 }

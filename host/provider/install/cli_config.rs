@@ -41,21 +41,32 @@ impl CliConfig {
         if let Some(file) = cli_config::file() {
             let name = file.to_string_lossy();
             let text = disk::read_lossy(Path::new(""), &name)?;
-            config.parse(&text, launch).map_err(|it| Error::invalid(it.describe(&name, &text)))?;
+            config
+                .parse(&text, launch)
+                .map_err(|it| Error::invalid(it.describe(&name, &text)))?;
         }
         config.plugin_cache = path_variable("TF_PLUGIN_CACHE_DIR").or(config.plugin_cache);
         config.methods.get_or_insert_with(|| {
-            let own =
-                launch.stack.fence.is_none().then(|| launch.stack.dir.join("terraform.d/plugins"));
+            let own = launch
+                .stack
+                .fence
+                .is_none()
+                .then(|| launch.stack.dir.join("terraform.d/plugins"));
             let dirs = own.into_iter().chain(
                 [".terraform.d/plugins", ".local/share/terraform/plugins"]
                     .into_iter()
                     .filter_map(in_home),
             );
-            let methods =
-                dirs.filter(|it| it.is_dir()).map(Method::Directory).chain([Method::Registry]);
+            let methods = dirs
+                .filter(|it| it.is_dir())
+                .map(Method::Directory)
+                .chain([Method::Registry]);
             methods
-                .map(|method| Rule { method, include: Vec::new(), exclude: Vec::new() })
+                .map(|method| Rule {
+                    method,
+                    include: Vec::new(),
+                    exclude: Vec::new(),
+                })
                 .collect()
         });
         Ok(config)
@@ -80,9 +91,9 @@ impl CliConfig {
         for item in hcl::items(Tokens(&tokens))? {
             match (item.name.text, item.labels.as_deref()) {
                 ("plugin_cache_dir", None) => self.plugin_cache = Some(expand(&item)),
-                ("credentials", Some([host])) => {
-                    self.tokens.extend(text_of(&item, "token")?.map(|it| (host.clone(), it)))
-                }
+                ("credentials", Some([host])) => self
+                    .tokens
+                    .extend(text_of(&item, "token")?.map(|it| (host.clone(), it))),
                 ("host", Some([host])) => {
                     let services = literal(&item, "services")?;
                     let address = services.and_then(|it| {
@@ -142,14 +153,20 @@ fn rule(block: &Item<'_>, launch: &Launch) -> Result<Option<Rule>, Mistake> {
             .map(|it| it.to_text().to_lowercase())
             .collect())
     };
-    Ok(Some(Rule { method, include: patterns("include")?, exclude: patterns("exclude")? }))
+    Ok(Some(Rule {
+        method,
+        include: patterns("include")?,
+        exclude: patterns("exclude")?,
+    }))
 }
 
 fn literal(block: &Item<'_>, key: &str) -> Result<Option<Json>, Mistake> {
     let found = hcl::items(block.content)?
         .into_iter()
         .find(|it| it.name.text == key && it.labels.is_none());
-    found.map(|it| hcl::to_json(it.content).map(Json::from_compact)).transpose()
+    found
+        .map(|it| hcl::to_json(it.content).map(Json::from_compact))
+        .transpose()
 }
 
 fn text_of(block: &Item<'_>, key: &str) -> Result<Option<String>, Mistake> {
@@ -160,7 +177,10 @@ fn text_of(block: &Item<'_>, key: &str) -> Result<Option<String>, Mistake> {
 fn expand(item: &Item<'_>) -> PathBuf {
     let written: String = item.content.inside().0.iter().map(|it| it.text).collect();
     let home = env::home_dir().unwrap_or_default();
-    written.replace("${HOME}", "$HOME").replace("$HOME", &home.to_string_lossy()).into()
+    written
+        .replace("${HOME}", "$HOME")
+        .replace("$HOME", &home.to_string_lossy())
+        .into()
 }
 
 /// A pattern with no host is for Terraform's registry.

@@ -21,8 +21,17 @@ const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
 type Fetched = (Vec<u8>, Vec<String>);
 
 pub(super) fn file_name(source: &Source) -> String {
-    let r#type = source.address.as_str().rsplit('/').next().unwrap_or_default();
-    format!("terraform-provider-{type}_{}_{}.zip", source.version, platform())
+    let r#type = source
+        .address
+        .as_str()
+        .rsplit('/')
+        .next()
+        .unwrap_or_default();
+    format!(
+        "terraform-provider-{type}_{}_{}.zip",
+        source.version,
+        platform()
+    )
 }
 
 /// `None` if the source does not have it. `file` is where a directory has it.
@@ -68,7 +77,10 @@ async fn from_mirror(config: &CliConfig, base: &str, source: &Source) -> Result<
     if archive.hashes.is_empty() {
         return Err(failed("it lists no hash for the package"));
     }
-    Ok(Some((http::download(&beside(&url, &archive.url)?, MAX_ZIP_BYTES).await?, archive.hashes)))
+    Ok(Some((
+        http::download(&beside(&url, &archive.url)?, MAX_ZIP_BYTES).await?,
+        archive.hashes,
+    )))
 }
 
 async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fetched>> {
@@ -102,7 +114,9 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
             let services: Option<Services> = document(&url, token.clone()).await?;
             beside(
                 &url,
-                &services.ok_or_else(|| failed(format!("{host} is no registry")))?.providers,
+                &services
+                    .ok_or_else(|| failed(format!("{host} is no registry")))?
+                    .providers,
             )?
         }
     };
@@ -113,14 +127,24 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
         platform().replace('_', "/")
     );
     let url = beside(&base, &path)?;
-    let Some(release) = document::<Release>(&url, token).await? else { return Ok(None) };
+    let Some(release) = document::<Release>(&url, token).await? else {
+        return Ok(None);
+    };
 
     let sums = http::download(&beside(&url, &release.shasums_url)?, MAX_DOCUMENT_BYTES).await?;
-    let signed =
-        http::download(&beside(&url, &release.shasums_signature_url)?, MAX_DOCUMENT_BYTES).await?;
+    let signed = http::download(
+        &beside(&url, &release.shasums_signature_url)?,
+        MAX_DOCUMENT_BYTES,
+    )
+    .await?;
     let keys = release.signing_keys.gpg_public_keys.unwrap_or_default();
-    if !keys.iter().any(|key| signature::is_by(&key.ascii_armor, &signed, &sums)) {
-        return Err(failed("its checksums are not signed by any of the publisher's keys"));
+    if !keys
+        .iter()
+        .any(|key| signature::is_by(&key.ascii_armor, &signed, &sums))
+    {
+        return Err(failed(
+            "its checksums are not signed by any of the publisher's keys",
+        ));
     }
     let sum = signature::listed_sum(&sums, &release.filename)
         .ok_or_else(|| failed("its checksums do not list the package"))?;
@@ -133,12 +157,19 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
 async fn document<T: DeserializeOwned>(url: &Url, token: Option<String>) -> Result<Option<T>> {
     let request = token
         .into_iter()
-        .fold(http::client(url)?.get(url.clone()), |it, token| it.bearer_auth(token));
+        .fold(http::client(url)?.get(url.clone()), |it, token| {
+            it.bearer_auth(token)
+        });
     let response = http::send(request).await?;
     match response.status() {
         StatusCode::NOT_FOUND => Ok(None),
         StatusCode::OK => serde_json::from_slice(&http::body(response, MAX_DOCUMENT_BYTES).await?)
-            .map_err(|_| failed(format!("{} is not the document that was expected", url.path()))),
+            .map_err(|_| {
+                failed(format!(
+                    "{} is not the document that was expected",
+                    url.path()
+                ))
+            }),
         other => Err(failed(format!("{} answered {other}", http::host(url)))),
     }
 }
@@ -150,6 +181,9 @@ fn secure(text: &str) -> Result<Url> {
 }
 
 fn beside(base: &Url, reference: &str) -> Result<Url> {
-    let url = base.join(reference).ok().filter(|it| http::may_follow(base, it));
+    let url = base
+        .join(reference)
+        .ok()
+        .filter(|it| http::may_follow(base, it));
     url.ok_or_else(|| failed("it names an address that is not an https one"))
 }

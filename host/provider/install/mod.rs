@@ -24,11 +24,17 @@ pub(super) async fn find(launch: &Launch, source: &Source) -> Result<PathBuf> {
         .get(&source.address)
         .filter(|it| it.version == source.version && !it.hashes.is_empty());
     let (hashes, name) = (locked.map(|it| it.hashes.clone()), source.to_string());
-    let r#type = source.address.as_str().rsplit('/').next().unwrap_or_default().to_owned();
+    let r#type = source
+        .address
+        .as_str()
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .to_owned();
     disk::off_executor(move || match hashes {
-        Some(hashes) if !package.has_one_of(&hashes)? => {
-            Err(failed(format!("{name} has none of the hashes in the stack's lock file")))
-        }
+        Some(hashes) if !package.has_one_of(&hashes)? => Err(failed(format!(
+            "{name} has none of the hashes in the stack's lock file"
+        ))),
         _ => package.program(&r#type),
     })
     .await?
@@ -44,7 +50,10 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
             Error::system("keep providers", cause)
                 .with_hint("set TFBOX_CACHE_DIR to a directory of your own")
         })?;
-        Ok::<_, Error>(home.join("direct").join(&disk::digest(origin.as_bytes())[..16]))
+        Ok::<_, Error>(
+            home.join("direct")
+                .join(&disk::digest(origin.as_bytes())[..16]),
+        )
     };
     let mut tried = Vec::new();
     for method in config.methods_for(&source.address) {
@@ -63,12 +72,17 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
             continue;
         }
         let shelf = shelf(&origin)?;
-        if let Some(package) =
-            config.plugin_cache.iter().chain([&shelf]).find_map(|it| unpacked_in(it))
+        if let Some(package) = config
+            .plugin_cache
+            .iter()
+            .chain([&shelf])
+            .find_map(|it| unpacked_in(it))
         {
             return Ok(package);
         }
-        launch.reporter.emit(Event::ProviderFetching { provider: source.to_string() });
+        launch.reporter.emit(Event::ProviderFetching {
+            provider: source.to_string(),
+        });
         let fetched = launch
             .reporter
             .control
@@ -91,5 +105,7 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
     } else {
         format!("it is not in {}", tried.join(", or "))
     };
-    Err(failed(format!("cannot find {source} for {platform}: {places}")))
+    Err(failed(format!(
+        "cannot find {source} for {platform}: {places}"
+    )))
 }

@@ -29,7 +29,10 @@ impl Package {
     pub fn unpack(zip: &[u8], hashes: &[String], place: PathBuf) -> Result<Self> {
         let parent = place.parent().unwrap_or(&place);
         disk::create_private_dir(parent).map_err(|cause| Error::file("create", parent, cause))?;
-        let (scratch, own) = (Scratch::new_in(parent)?, format!("zh:{}", disk::digest(zip)));
+        let (scratch, own) = (
+            Scratch::new_in(parent)?,
+            format!("zh:{}", disk::digest(zip)),
+        );
         let is_vouched = hashes.is_empty() || hashes.contains(&own);
         let wrong = || failed("the package does not match its checksum");
         if !is_vouched && !hashes.iter().any(|it| it.starts_with("h1:")) {
@@ -57,17 +60,24 @@ impl Package {
         {
             return Ok(true);
         }
-        let digests = self.digests().map_err(|cause| Error::file("read", &self.0, cause))?;
-        let lines: String =
-            digests.iter().map(|(path, digest)| format!("{digest}  {path}\n")).collect();
+        let digests = self
+            .digests()
+            .map_err(|cause| Error::file("read", &self.0, cause))?;
+        let lines: String = digests
+            .iter()
+            .map(|(path, digest)| format!("{digest}  {path}\n"))
+            .collect();
         Ok(hashes.contains(&format!("h1:{}", STANDARD.encode(Sha256::digest(lines)))))
     }
 
     /// Resolved.
     pub fn program(&self, r#type: &str) -> Result<PathBuf> {
         let start = format!("terraform-provider-{type}");
-        let entries =
-            self.0.read_dir().map_err(|cause| Error::file("read", &self.0, cause))?.flatten();
+        let entries = self
+            .0
+            .read_dir()
+            .map_err(|cause| Error::file("read", &self.0, cause))?
+            .flatten();
         let is_named = |it: &fs::DirEntry| {
             let name = it.file_name();
             name.to_string_lossy()
@@ -75,9 +85,14 @@ impl Package {
                 .is_some_and(|it| it.is_empty() || it.starts_with(['_', '.']))
         };
         let is_program = |it: &PathBuf| {
-            it.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+            it.metadata()
+                .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
         };
-        let program = entries.filter(is_named).map(|it| it.path()).filter(is_program).min();
+        let program = entries
+            .filter(is_named)
+            .map(|it| it.path())
+            .filter(is_program)
+            .min();
         let program = program.and_then(|it| it.canonicalize().ok());
         program.ok_or_else(|| failed(format!("{} has no executable {start}", self.0.display())))
     }

@@ -18,15 +18,28 @@ impl Call<'_> {
     /// Returns the configuration with the provider's defaults.
     pub async fn validate_config(&self, config: &Value) -> Result<Value> {
         let r#type = &self.block.r#type();
-        let request = wire::ValidateConfig { config: pack(config, r#type) };
-        let reply: wire::ValidatedConfig =
-            self.ask(["PrepareProviderConfig", "ValidateProviderConfig"], &request, None).await?;
+        let request = wire::ValidateConfig {
+            config: pack(config, r#type),
+        };
+        let reply: wire::ValidatedConfig = self
+            .ask(
+                ["PrepareProviderConfig", "ValidateProviderConfig"],
+                &request,
+                None,
+            )
+            .await?;
         self.diagnose(reply.diagnostics)?;
         let prepared = unpack(
-            reply.prepared.filter(|_| matches!(self.plugin.process().protocol, Protocol::Five)),
+            reply
+                .prepared
+                .filter(|_| matches!(self.plugin.process().protocol, Protocol::Five)),
             r#type,
         )?;
-        Ok(if prepared.is_null() { config.clone() } else { prepared })
+        Ok(if prepared.is_null() {
+            config.clone()
+        } else {
+            prepared
+        })
     }
 
     pub async fn configure(&self, config: &Value) -> Result<()> {
@@ -36,8 +49,9 @@ impl Call<'_> {
             config,
             capabilities: capabilities(),
         };
-        let reply: wire::Diagnosed =
-            self.ask(["Configure", "ConfigureProvider"], &request, None).await?;
+        let reply: wire::Diagnosed = self
+            .ask(["Configure", "ConfigureProvider"], &request, None)
+            .await?;
         self.diagnose(reply.diagnostics)
     }
 
@@ -59,11 +73,19 @@ impl Call<'_> {
 
     pub async fn upgrade(&self, stored: &StoredObject) -> Result<Value> {
         let r#type = &self.block.r#type();
-        let state = Some(wire::RawState { json: stored.attributes.as_str().into() });
-        let request =
-            wire::Upgrade { r#type: stored.r#type.clone(), version: stored.schema_version, state };
-        let reply: wire::Stated = self.ask(["UpgradeResourceState"; 2], &request, None).await?;
-        self.diagnose(reply.diagnostics).and_then(|()| unpack(reply.state, r#type))
+        let state = Some(wire::RawState {
+            json: stored.attributes.as_str().into(),
+        });
+        let request = wire::Upgrade {
+            r#type: stored.r#type.clone(),
+            version: stored.schema_version,
+            state,
+        };
+        let reply: wire::Stated = self
+            .ask(["UpgradeResourceState"; 2], &request, None)
+            .await?;
+        self.diagnose(reply.diagnostics)
+            .and_then(|()| unpack(reply.state, r#type))
     }
 
     pub async fn read(&self, object: &Object, limit: Option<Duration>) -> Result<Object> {
@@ -126,8 +148,10 @@ impl Call<'_> {
             meta: self.meta(),
             identity: identity(planned),
         };
-        let (reply, stopped) =
-            self.plugin.change::<wire::Applied>(["ApplyResourceChange"; 2], &request, limit).await;
+        let (reply, stopped) = self
+            .plugin
+            .change::<wire::Applied>(["ApplyResourceChange"; 2], &request, limit)
+            .await;
         let (object, error) = match reply {
             Err(error) => (None, self.clean::<()>(Err(error)).err()),
             Ok(reply) => {
@@ -147,7 +171,11 @@ impl Call<'_> {
                 let error = diagnosed.err().or(unreadable).or(broken);
                 (
                     object.clone().ok(),
-                    if object.is_ok() { error } else { error.map(Error::leaving_doubt) },
+                    if object.is_ok() {
+                        error
+                    } else {
+                        error.map(Error::leaving_doubt)
+                    },
                 )
             }
         };
@@ -175,10 +203,17 @@ impl Call<'_> {
             id: id.to_owned(),
             capabilities: capabilities(),
         };
-        let reply: wire::Imported = self.ask(["ImportResourceState"; 2], &request, limit).await?;
+        let reply: wire::Imported = self
+            .ask(["ImportResourceState"; 2], &request, limit)
+            .await?;
         self.diagnose(reply.diagnostics)?;
-        let wanted = reply.objects.into_iter().filter(|it| it.r#type == blank.r#type);
-        wanted.map(|it| answered(blank, it.state, r#type, it.private, it.identity)).collect()
+        let wanted = reply
+            .objects
+            .into_iter()
+            .filter(|it| it.r#type == blank.r#type);
+        wanted
+            .map(|it| answered(blank, it.state, r#type, it.private, it.identity))
+            .collect()
     }
 
     pub async fn read_data(&self, name: &str, config: &Value) -> Result<Value> {
@@ -190,7 +225,8 @@ impl Call<'_> {
             capabilities: capabilities(),
         };
         let reply: wire::Stated = self.ask(["ReadDataSource"; 2], &request, None).await?;
-        self.diagnose(reply.diagnostics).and_then(|()| unpack(reply.state, r#type))
+        self.diagnose(reply.diagnostics)
+            .and_then(|()| unpack(reply.state, r#type))
     }
 
     async fn ask<R: Message + Default>(
@@ -208,11 +244,16 @@ impl Call<'_> {
 }
 
 fn capabilities() -> Option<wire::Capabilities> {
-    Some(wire::Capabilities { write_only_allowed: true })
+    Some(wire::Capabilities {
+        write_only_allowed: true,
+    })
 }
 
 fn pack(value: &Value, r#type: &Type) -> Option<wire::Dynamic> {
-    Some(wire::Dynamic { msgpack: msgpack::encode(value, r#type), json: Vec::new() })
+    Some(wire::Dynamic {
+        msgpack: msgpack::encode(value, r#type),
+        json: Vec::new(),
+    })
 }
 
 fn unpack(packed: Option<wire::Dynamic>, r#type: &Type) -> Result<Value> {
@@ -226,7 +267,11 @@ fn unpack(packed: Option<wire::Dynamic>, r#type: &Type) -> Result<Value> {
         }
         _ => Ok(Value::Null),
     };
-    value.map_err(|cause| failed(format!("the provider's answer does not fit its schema: {cause}")))
+    value.map_err(|cause| {
+        failed(format!(
+            "the provider's answer does not fit its schema: {cause}"
+        ))
+    })
 }
 
 fn answered(
@@ -248,5 +293,10 @@ fn answered(
 
 fn identity(object: &Object) -> Option<wire::Identity> {
     let msgpack = Some(object.identity.0.clone()).filter(|it| !it.is_empty())?;
-    Some(wire::Identity { data: Some(wire::Dynamic { msgpack, json: Vec::new() }) })
+    Some(wire::Identity {
+        data: Some(wire::Dynamic {
+            msgpack,
+            json: Vec::new(),
+        }),
+    })
 }

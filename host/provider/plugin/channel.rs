@@ -17,27 +17,40 @@ pub(super) struct Channel(Grpc<transport::Channel>);
 
 impl Channel {
     pub async fn connect(socket: &Path) -> Result<Self, transport::Error> {
-        let channel =
-            Endpoint::from_shared(format!("unix://{}", socket.display()))?.connect().await?;
-        Ok(Self(Grpc::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)))
+        let channel = Endpoint::from_shared(format!("unix://{}", socket.display()))?
+            .connect()
+            .await?;
+        Ok(Self(
+            Grpc::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        ))
     }
 
     pub async fn call(mut self, path: &str, request: Vec<u8>) -> Result<Bytes, Status> {
         let path = self.ready(path).await?;
-        Ok(self.0.unary(Request::new(request), path, Raw).await?.into_inner())
+        Ok(self
+            .0
+            .unary(Request::new(request), path, Raw)
+            .await?
+            .into_inner())
     }
 
     /// What a provider's own code prints comes this way, and blocks it unless it is read.
     pub async fn discard_prints(mut self) -> Result<(), Status> {
         let path = self.ready("/plugin.GRPCStdio/StreamStdio").await?;
-        let mut prints =
-            self.0.server_streaming(Request::new(Vec::new()), path, Raw).await?.into_inner();
+        let mut prints = self
+            .0
+            .server_streaming(Request::new(Vec::new()), path, Raw)
+            .await?
+            .into_inner();
         while prints.message().await?.is_some() {}
         Ok(())
     }
 
     async fn ready(&mut self, path: &str) -> Result<http::uri::PathAndQuery, Status> {
-        self.0.ready().await.map_err(|cause| Status::unavailable(cause.to_string()))?;
+        self.0
+            .ready()
+            .await
+            .map_err(|cause| Status::unavailable(cause.to_string()))?;
         Ok(path.parse().expect("the paths are valid"))
     }
 }

@@ -25,19 +25,37 @@ impl Call<'_> {
             return Ok(());
         }
         let (mut errors, clean) = (Vec::new(), self.cleaner());
-        for wire::Diagnostic { severity, summary, detail, path: place } in diagnostics {
+        for wire::Diagnostic {
+            severity,
+            summary,
+            detail,
+            path: place,
+        } in diagnostics
+        {
             let place = place.map(path).filter(|it| !it.0.is_empty());
             let summary = clean(
                 &place.map_or_else(|| summary.clone(), |place| format!("`{place}`: {summary}")),
             );
-            let detail = Some(detail).filter(|it| !it.is_empty()).map(|it| clean(&it));
+            let detail = Some(detail)
+                .filter(|it| !it.is_empty())
+                .map(|it| clean(&it));
             if severity == ERROR {
-                errors.push([summary].into_iter().chain(detail).collect::<Vec<_>>().join(": "));
+                errors.push(
+                    [summary]
+                        .into_iter()
+                        .chain(detail)
+                        .collect::<Vec<_>>()
+                        .join(": "),
+                );
             } else {
                 self.plugin.reporter.warn(summary, detail);
             }
         }
-        if errors.is_empty() { Ok(()) } else { Err(failed(errors.join("\n"))) }
+        if errors.is_empty() {
+            Ok(())
+        } else {
+            Err(failed(errors.join("\n")))
+        }
     }
 
     /// For an error that may quote the provider, such as that of a crash.
@@ -52,8 +70,14 @@ impl Call<'_> {
     fn cleaner(&self) -> impl Fn(&str) -> String {
         let (of_run, own) = (&self.plugin.reporter.secrets, Secrets::default());
         let parts = self.values.iter().flat_map(|value| {
-            let paths = [self.block.sensitive_paths(value), value.paths_holding(self.given)];
-            paths.into_iter().flatten().filter_map(|path| value.at(&path))
+            let paths = [
+                self.block.sensitive_paths(value),
+                value.paths_holding(self.given),
+            ];
+            paths
+                .into_iter()
+                .flatten()
+                .filter_map(|path| value.at(&path))
         });
         let learnt: Result<()> = { parts }.try_for_each(|it| own.add(it.to_json().node()));
         let all = learnt.map(|()| own.with_texts_of(self.given).with_texts_of(of_run));

@@ -20,7 +20,11 @@ impl LastWords {
         let (mut stderr, mut has_crashed) = (BufReader::new(stderr), false);
         loop {
             let mut bytes = Vec::new();
-            match stderr.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? as u64 {
+            match stderr
+                .by_ref()
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut bytes)? as u64
+            {
                 0 => return Ok(()),
                 // Cut short, it could hold a part of a secret, which would not be masked.
                 MAX_LINE_BYTES if !bytes.ends_with(b"\n") => _ = stderr.skip_until(b'\n')?,
@@ -33,7 +37,11 @@ impl LastWords {
                     }
                     lines.push_back(line.into_owned());
                     if lines.len() > MAX_LINES {
-                        let _ = if has_crashed { lines.pop_back() } else { lines.pop_front() };
+                        let _ = if has_crashed {
+                            lines.pop_back()
+                        } else {
+                            lines.pop_front()
+                        };
                     }
                 }
             }

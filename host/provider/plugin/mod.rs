@@ -67,8 +67,9 @@ type Method = [&'static str; 2];
 impl Plugin {
     pub async fn start(launch: &Launch, program: &FilePath) -> Result<Self> {
         let mut plugin = Self::using(Process::start(launch, program).await?, launch).await?;
-        let mut reply: wire::Schemas =
-            plugin.ask(["GetSchema", "GetProviderSchema"], &wire::Empty {}, None).await?;
+        let mut reply: wire::Schemas = plugin
+            .ask(["GetSchema", "GetProviderSchema"], &wire::Empty {}, None)
+            .await?;
         let call = Call {
             plugin: &plugin,
             block: &Block::default(),
@@ -78,12 +79,22 @@ impl Plugin {
         call.diagnose(std::mem::take(&mut reply.diagnostics))?;
         let (has_meta, plans_deletes) = (
             reply.provider_meta.is_some(),
-            reply.capabilities.as_ref().is_some_and(|it| it.plan_destroy),
+            reply
+                .capabilities
+                .as_ref()
+                .is_some_and(|it| it.plan_destroy),
         );
         let schemas = schemas::read(plugin.process().protocol, reply)
             .ok_or_else(|| failed("the provider's schema is malformed"))?;
-        let description = Arc::new(Description { schemas, has_meta, plans_deletes });
-        plugin.process.iter_mut().for_each(|it| it.description = description.clone());
+        let description = Arc::new(Description {
+            schemas,
+            has_meta,
+            plans_deletes,
+        });
+        plugin
+            .process
+            .iter_mut()
+            .for_each(|it| it.description = description.clone());
         Ok(plugin)
     }
 
@@ -115,7 +126,9 @@ impl Plugin {
         if !self.is_stopped.swap(true, SeqCst) {
             let _ = timeout(
                 MIN_GRACE,
-                self.channel.clone().call(&self.path(["Stop", "StopProvider"]), Vec::new()),
+                self.channel
+                    .clone()
+                    .call(&self.path(["Stop", "StopProvider"]), Vec::new()),
             )
             .await;
         }
@@ -179,7 +192,10 @@ impl Plugin {
     }
 
     fn require_running(&self) -> Result<()> {
-        match (self.reporter.control.is_stopped(), self.is_stopped.load(SeqCst)) {
+        match (
+            self.reporter.control.is_stopped(),
+            self.is_stopped.load(SeqCst),
+        ) {
             (true, _) => Err(Error::stopped()),
             (_, true) => Err(failed("the provider has been stopped")),
             _ => Ok(()),
@@ -192,7 +208,12 @@ impl Plugin {
         request: &impl Message,
     ) -> Result<R> {
         self.open_calls.fetch_add(1, SeqCst);
-        match self.channel.clone().call(&self.path(method), request.encode_to_vec()).await {
+        match self
+            .channel
+            .clone()
+            .call(&self.path(method), request.encode_to_vec())
+            .await
+        {
             Ok(reply) => {
                 self.open_calls.fetch_sub(1, SeqCst);
                 R::decode(reply)
@@ -212,9 +233,11 @@ impl Plugin {
                     ))
                     .await)
             }
-            Err(status) => {
-                Err(failed(format!("the provider refused {}: {}", method[1], status.message())))
-            }
+            Err(status) => Err(failed(format!(
+                "the provider refused {}: {}",
+                method[1],
+                status.message()
+            ))),
         }
     }
 }

@@ -36,11 +36,15 @@ fn pack(value: &Value, r#type: &Type) -> Packed {
         Value::String(text) => text.as_str().into(),
         Value::Number(number) => match number.as_str().parse::<i64>() {
             Ok(whole) => whole.into(),
-            Err(_) => number.as_float().map_or_else(|| number.as_str().into(), Packed::F64),
+            Err(_) => number
+                .as_float()
+                .map_or_else(|| number.as_str().into(), Packed::F64),
         },
-        Value::List(items) => {
-            items.iter().enumerate().map(|(index, it)| part(it, r#type.item(index))).collect()
-        }
+        Value::List(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, it)| part(it, r#type.item(index)))
+            .collect(),
         Value::Map(members) => Packed::Map(
             members
                 .iter()
@@ -63,7 +67,11 @@ fn unpack(packed: Packed, r#type: &Type) -> Result<Value, Problem> {
             let [own, value] = pair.try_into().map_err(|_| unfit())?;
             let own = own.as_slice().and_then(Type::parse).ok_or_else(unfit)?;
             let value = unpack(value, &own)?;
-            if own == Type::Dynamic { value } else { Value::Typed(own, value.into()) }
+            if own == Type::Dynamic {
+                value
+            } else {
+                Value::Typed(own, value.into())
+            }
         }
         (Packed::Boolean(truth), _) => Value::Bool(truth),
         (Packed::Integer(whole), _) => number(Number::read(&whole.to_string()))?,
@@ -80,7 +88,9 @@ fn unpack(packed: Packed, r#type: &Type) -> Result<Value, Problem> {
             let members = members
                 .into_iter()
                 .map(|(key, it)| (key.as_str().unwrap_or_default().to_owned(), it));
-            Value::Map(each_member(members, |key, it| part(it, r#type.member(key)))?)
+            Value::Map(each_member(members, |key, it| {
+                part(it, r#type.member(key))
+            })?)
         }
         (Packed::Binary(_), _) => return Err(unfit()),
     };
@@ -140,10 +150,12 @@ mod tests {
                     Value::List(items)
                 })
                 .boxed(),
-            Type::Map(it) => btree_map(".{0,3}", value_of(*it), 0..3).prop_map(Value::Map).boxed(),
-            Type::Tuple(all) => {
-                Vec::from_iter(all.into_iter().map(value_of)).prop_map(Value::List).boxed()
-            }
+            Type::Map(it) => btree_map(".{0,3}", value_of(*it), 0..3)
+                .prop_map(Value::Map)
+                .boxed(),
+            Type::Tuple(all) => Vec::from_iter(all.into_iter().map(value_of))
+                .prop_map(Value::List)
+                .boxed(),
             Type::Object(all) => {
                 Vec::from_iter(all.into_iter().map(|(key, it)| (Just(key), value_of(it))))
                     .prop_map(Value::from_iter)
@@ -182,7 +194,11 @@ mod tests {
             (number("-1"), Type::Number, b"\xff"),
             (number("0.5"), Type::Number, b"\xcb\x3f\xe0\0\0\0\0\0\0"),
             (number("0.1"), Type::Number, b"\xa30.1"),
-            (number("18446744073709551615"), Type::Number, b"\xb418446744073709551615"),
+            (
+                number("18446744073709551615"),
+                Type::Number,
+                b"\xb418446744073709551615",
+            ),
             (
                 Value::Typed(Type::String, Value::Unknown.into()),
                 Type::Dynamic,

@@ -58,9 +58,15 @@ impl Process {
             reach.add_provider(program.parent().unwrap_or(program));
             reach.confine(&mut command, false)?;
         }
-        launch.environment_in(dir.path()).give_to(&mut command, &[("TF_LOG_SDK", Some("off"))]);
-        command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
-        command.env("PLUGIN_UNIX_SOCKET_DIR", dir.path()).env_remove("PLUGIN_CLIENT_CERT");
+        launch
+            .environment_in(dir.path())
+            .give_to(&mut command, &[("TF_LOG_SDK", Some("off"))]);
+        command
+            .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
+            .env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
+        command
+            .env("PLUGIN_UNIX_SOCKET_DIR", dir.path())
+            .env_remove("PLUGIN_CLIENT_CERT");
         let cannot_run =
             |cause: io::Error| failed(format!("cannot run {}: {cause}", program.display()));
         let child = command
@@ -71,7 +77,9 @@ impl Process {
             .map_err(cannot_run)?;
 
         let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG, "tfbox-watchdog", &child.id().to_string()]).arg(dir.path());
+        watchdog
+            .args(["-c", WATCHDOG, "tfbox-watchdog", &child.id().to_string()])
+            .arg(dir.path());
         watchdog
             .env_clear()
             .current_dir("/")
@@ -80,11 +88,23 @@ impl Process {
             .stderr(Stdio::null());
         let (ending, ended) = watch::channel(());
         let (protocol, socket, description, output) = Default::default();
-        let mut process =
-            Self { protocol, socket, description, output, ended, child, watchdog: None, _dir: dir };
+        let mut process = Self {
+            protocol,
+            socket,
+            description,
+            output,
+            ended,
+            child,
+            watchdog: None,
+            _dir: dir,
+        };
         process.watchdog = Some(in_own_session(&mut watchdog).spawn().map_err(cannot_run)?);
         let line = process.read_outputs(ending).map_err(cannot_run)?;
-        let line = launch.reporter.control.unless_stopped(timeout(START_TIME, line)).await?;
+        let line = launch
+            .reporter
+            .control
+            .unless_stopped(timeout(START_TIME, line))
+            .await?;
         let line =
             line.map_err(|_| failed(format!("{} said nothing for a minute", program.display())))?;
         match handshake(
@@ -94,7 +114,9 @@ impl Process {
         ) {
             Ok(found) => (process.protocol, process.socket) = found,
             Err(problem) => {
-                return Err(process.explain(&format!("{} {problem}", program.display())).await);
+                return Err(process
+                    .explain(&format!("{} {problem}", program.display()))
+                    .await);
             }
         }
         Ok(process)
@@ -110,7 +132,10 @@ impl Process {
         std::thread::Builder::new().spawn(move || (output.follow(stderr), drop(ending)))?;
         std::thread::Builder::new().spawn(move || {
             let (mut stdout, mut line) = (BufReader::new(stdout), String::new());
-            let _ = stdout.by_ref().take(MAX_HANDSHAKE_BYTES).read_line(&mut line);
+            let _ = stdout
+                .by_ref()
+                .take(MAX_HANDSHAKE_BYTES)
+                .read_line(&mut line);
             let _ = sender.send(line);
             io::copy(&mut stdout, &mut io::sink())
         })?;
@@ -119,7 +144,10 @@ impl Process {
 
     pub fn is_alive(&self) -> bool {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
-        matches!(waitid(WaitId::Pid(Pid::from_child(&self.child)), options), Ok(None))
+        matches!(
+            waitid(WaitId::Pid(Pid::from_child(&self.child)), options),
+            Ok(None)
+        )
     }
 
     /// It stays unreaped until it is dropped, so its number is still its own.
@@ -129,7 +157,10 @@ impl Process {
 
     /// Adds its last words to `problem`, if it has ended. They are not redacted yet.
     pub(super) async fn explain(&self, problem: &str) -> Error {
-        if timeout(END_TIME, self.ended.clone().changed()).await.is_err() {
+        if timeout(END_TIME, self.ended.clone().changed())
+            .await
+            .is_err()
+        {
             return failed(problem);
         }
         failed(format!("{problem}\n{}", self.output.text()).trim_end())
@@ -139,7 +170,9 @@ impl Process {
         let ending = async {
             // The call fails when it works.
             if let Ok(channel) = Channel::connect(&self.socket).await {
-                let _ = channel.call("/plugin.GRPCController/Shutdown", Vec::new()).await;
+                let _ = channel
+                    .call("/plugin.GRPCController/Shutdown", Vec::new())
+                    .await;
             }
             let _ = self.ended.clone().changed().await;
         };

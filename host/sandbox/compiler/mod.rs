@@ -19,7 +19,10 @@ pub(crate) struct CompileLimits {
     pub memory: u64,
 }
 
-const TRUSTED: CompileLimits = CompileLimits { time: Duration::from_secs(300), memory: 4 << 30 };
+const TRUSTED: CompileLimits = CompileLimits {
+    time: Duration::from_secs(300),
+    memory: 4 << 30,
+};
 
 /// Tenants' components have a queue of their own, so that they hold up no built-in or mandatory step.
 pub(super) struct Compiler {
@@ -35,13 +38,23 @@ pub(super) struct Turn<'a> {
 
 impl Compiler {
     pub fn new() -> Self {
-        Self { trusted: Semaphore::new(MAX_AT_ONCE), untrusted: Semaphore::new(MAX_AT_ONCE) }
+        Self {
+            trusted: Semaphore::new(MAX_AT_ONCE),
+            untrusted: Semaphore::new(MAX_AT_ONCE),
+        }
     }
 
     /// `untrusted` has the policy's limits, for a tenant's component.
     pub async fn turn(&self, untrusted: Option<CompileLimits>) -> Turn<'_> {
-        let queue = if untrusted.is_some() { &self.untrusted } else { &self.trusted };
-        Turn { _permit: queue.acquire().await.expect("it is never closed"), untrusted }
+        let queue = if untrusted.is_some() {
+            &self.untrusted
+        } else {
+            &self.trusted
+        };
+        Turn {
+            _permit: queue.acquire().await.expect("it is never closed"),
+            untrusted,
+        }
     }
 }
 
@@ -52,18 +65,20 @@ impl Turn<'_> {
         let compiling = async {
             match worker::probe() {
                 Ok(()) => worker::compile(component, limits.memory).await,
-                Err(reason) if self.untrusted.is_some() => {
-                    Err(format!("under a policy it must be compiled apart, and {reason}"))
-                }
+                Err(reason) if self.untrusted.is_some() => Err(format!(
+                    "under a policy it must be compiled apart, and {reason}"
+                )),
                 Err(_) => in_thread(engine.clone(), component.to_vec()).await,
             }
         };
-        tokio::time::timeout(limits.time, compiling).await.unwrap_or_else(|_| {
-            Err(format!(
-                "compiling it took longer than {}",
-                humantime::format_duration(limits.time)
-            ))
-        })
+        tokio::time::timeout(limits.time, compiling)
+            .await
+            .unwrap_or_else(|_| {
+                Err(format!(
+                    "compiling it took longer than {}",
+                    humantime::format_duration(limits.time)
+                ))
+            })
     }
 }
 
@@ -71,7 +86,12 @@ impl Turn<'_> {
 async fn in_thread(engine: Engine, component: Vec<u8>) -> Result<Vec<u8>, String> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
     let compile = move || sender.send(engine.precompile_component(&component));
-    let thread = std::thread::Builder::new().name("tfbox-compile".into()).spawn(compile);
+    let thread = std::thread::Builder::new()
+        .name("tfbox-compile".into())
+        .spawn(compile);
     thread.map_err(|cause| cause.to_string())?;
-    receiver.await.map_err(|_| "the compiler panicked")?.map_err(|cause| format!("{cause:#}"))
+    receiver
+        .await
+        .map_err(|_| "the compiler panicked")?
+        .map_err(|cause| format!("{cause:#}"))
 }

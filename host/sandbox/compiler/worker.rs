@@ -52,7 +52,10 @@ impl Drop for Worker {
     fn drop(&mut self) {
         if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             let _ = self.0.start_kill();
-            let _ = waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+            let _ = waitid(
+                WaitId::Pid(pid),
+                WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+            );
             let _ = self.0.try_wait();
         }
     }
@@ -61,9 +64,15 @@ impl Drop for Worker {
 /// Dropping the future kills the process.
 pub(super) async fn compile(component: &[u8], memory: u64) -> Result<Vec<u8>, String> {
     let mut command = tokio::process::Command::new("/proc/self/exe");
-    command.arg0("tfbox-compile").env_clear().env(MARK, memory.to_string());
+    command
+        .arg0("tfbox-compile")
+        .env_clear()
+        .env(MARK, memory.to_string());
     command.envs(std::env::var_os("LD_LIBRARY_PATH").map(|it| ("LD_LIBRARY_PATH", it)));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let spawned = command.process_group(0).spawn().map(Worker);
     let Worker(child) =
         &mut spawned.map_err(|cause| format!("the compiler did not start: {cause}"))?;
@@ -72,12 +81,17 @@ pub(super) async fn compile(component: &[u8], memory: u64) -> Result<Vec<u8>, St
     let feed = async {
         if let Some(stdin) = &mut stdin {
             // If it stops reading, its exit says why.
-            let _ = stdin.write_all(&(component.len() as u64).to_le_bytes()).await;
+            let _ = stdin
+                .write_all(&(component.len() as u64).to_le_bytes())
+                .await;
             let _ = stdin.write_all(component).await;
         }
         Ok(())
     };
-    let (code, message) = (disk::drain(stdout, memory), disk::drain(stderr, MAX_MESSAGE_BYTES));
+    let (code, message) = (
+        disk::drain(stdout, memory),
+        disk::drain(stderr, MAX_MESSAGE_BYTES),
+    );
     let ((), code, message, status) = tokio::try_join!(feed, code, message, child.wait())
         .map_err(|cause| format!("the compiler's answer cannot be read: {cause}"))?;
     match status.code() {
@@ -91,7 +105,9 @@ pub(super) async fn compile(component: &[u8], memory: u64) -> Result<Vec<u8>, St
 }
 
 extern "C" fn enter() {
-    let Some(memory) = std::env::var(MARK).ok().and_then(|it| it.parse().ok()) else { return };
+    let Some(memory) = std::env::var(MARK).ok().and_then(|it| it.parse().ok()) else {
+        return;
+    };
     exit(match serve(memory) {
         Ok(Ok(())) => 0,
         Ok(Err(invalid)) => {
@@ -107,7 +123,9 @@ fn serve(memory: u64) -> io::Result<wasmtime::Result<()>> {
     let mut length = [0; 8];
     io::stdin().read_exact(&mut length)?;
     let mut component = Vec::new();
-    io::stdin().take(u64::from_le_bytes(length)).read_to_end(&mut component)?;
+    io::stdin()
+        .take(u64::from_le_bytes(length))
+        .read_to_end(&mut component)?;
     // The input stays open for as long as anyone waits for the result.
     std::thread::Builder::new().spawn(|| {
         let _ = io::stdin().read(&mut [0]);
@@ -118,7 +136,10 @@ fn serve(memory: u64) -> io::Result<wasmtime::Result<()>> {
         config.cranelift_opt_level(OptLevel::None);
     }
     match Engine::new(&config).and_then(|engine| engine.precompile_component(&component)) {
-        Ok(code) => io::stdout().write_all(&code).and_then(|()| io::stdout().flush()).map(Ok),
+        Ok(code) => io::stdout()
+            .write_all(&code)
+            .and_then(|()| io::stdout().flush())
+            .map(Ok),
         Err(invalid) => Ok(Err(invalid)),
     }
 }

@@ -35,12 +35,17 @@ pub(crate) struct Boundary {
 impl Boundary {
     /// Why no step may read or write `path`, if that is so.
     pub(super) fn hides(&self, path: &Path) -> Option<&'static str> {
-        if ["/proc", "/sys", "/dev"].iter().any(|kernel| path.starts_with(kernel))
+        if ["/proc", "/sys", "/dev"]
+            .iter()
+            .any(|kernel| path.starts_with(kernel))
             && !path.starts_with("/dev/shm")
         {
             return Some("the kernel's files show the host's secrets");
         }
-        let listed = self.hidden.iter().find(|(hidden, _)| path.starts_with(hidden));
+        let listed = self
+            .hidden
+            .iter()
+            .find(|(hidden, _)| path.starts_with(hidden));
         listed
             .map(|&(_, reason)| reason)
             .or_else(|| self.names(path).find_map(|name| protected(&name)))
@@ -48,7 +53,8 @@ impl Boundary {
 
     pub(super) fn forbids_reading(&self, path: &Path) -> Option<&'static str> {
         let written_with_secrets = || self.secret_outputs.iter().any(|glob| glob.matches(path));
-        self.hides(path).or_else(|| written_with_secrets().then_some(SECRET_OUTPUT))
+        self.hides(path)
+            .or_else(|| written_with_secrets().then_some(SECRET_OUTPUT))
     }
 
     /// Why a listing leaves out `path`, where its name alone would not tell a reader so.
@@ -60,13 +66,21 @@ impl Boundary {
     /// Sees through hard links, and through whatever name state or a plan was given.
     pub(super) fn forbids_file(&self, metadata: &Metadata, content: &[u8]) -> Option<&'static str> {
         let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino());
-        let is_same =
-            |path: &Path| path.metadata().is_ok_and(|it| identity(&it) == identity(metadata));
+        let is_same = |path: &Path| {
+            path.metadata()
+                .is_ok_and(|it| identity(&it) == identity(metadata))
+        };
         let hidden = self.hidden.iter().map(|(path, reason)| (path, *reason));
-        let mut unreadable =
-            hidden.chain(self.secret_outputs.iter().map(|it| (&it.base, SECRET_OUTPUT)));
+        let mut unreadable = hidden.chain(
+            self.secret_outputs
+                .iter()
+                .map(|it| (&it.base, SECRET_OUTPUT)),
+        );
         let linked = (metadata.nlink() > 1).then(|| unreadable.find(|(path, _)| is_same(path)));
-        linked.flatten().map(|(_, reason)| reason).or_else(|| recognize(content))
+        linked
+            .flatten()
+            .map(|(_, reason)| reason)
+            .or_else(|| recognize(content))
     }
 
     pub(super) fn forbids_writing(&self, path: &Path) -> Option<&'static str> {
@@ -125,15 +139,24 @@ impl Boundary {
     /// Whether `templatefile` may be given `path`, and would find something in it to evaluate.
     pub(super) fn is_template(&self, path: &Path, content: &[u8]) -> bool {
         let path = path.to_string_lossy();
-        self.template_endings.iter().any(|ending| path.ends_with(ending))
-            && content.windows(2).any(|pair| pair == b"${" || pair == b"%{")
+        self.template_endings
+            .iter()
+            .any(|ending| path.ends_with(ending))
+            && content
+                .windows(2)
+                .any(|pair| pair == b"${" || pair == b"%{")
     }
 
     /// The parts of `path`, less the directories that the stack itself lies in.
     fn names(&self, path: &Path) -> impl Iterator<Item = String> {
-        let shared =
-            path.iter().zip(&self.root).take_while(|(ours, stacks)| ours == stacks).count();
-        path.iter().skip(shared).map(|name| name.to_string_lossy().to_uppercase().to_lowercase())
+        let shared = path
+            .iter()
+            .zip(&self.root)
+            .take_while(|(ours, stacks)| ours == stacks)
+            .count();
+        path.iter()
+            .skip(shared)
+            .map(|name| name.to_string_lossy().to_uppercase().to_lowercase())
     }
 }
 
@@ -161,20 +184,32 @@ pub(super) fn recognize(content: &[u8]) -> Option<&'static str> {
     let is_zipped_plan =
         content.starts_with(b"PK\x03\x04") && content.windows(6).any(|it| it == b"tfplan");
     if content.len() < 1 << 16
-        && content.split(|&it| it == b'\n').any(|line| line.starts_with(b"AGE-SECRET-KEY-"))
+        && content
+            .split(|&it| it == b'\n')
+            .any(|line| line.starts_with(b"AGE-SECRET-KEY-"))
     {
         return Some("an age key opens saved plans");
     }
     if is_zipped_plan || content.starts_with(b"tfbox-plan ") || content.starts_with(b"tfplan\x02") {
         return Some(PLAN);
     }
-    let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+    let content = content
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(content);
     if !content.trim_ascii_start().starts_with(b"{") {
         return None;
     }
     match serde_json::from_slice(content).ok()? {
-        Keys { lineage: Some(_), serial: Some(_), .. } => Some(STATE),
-        Keys { terraform_version: Some(_), format_version: Some(_), .. } => Some(PLAN),
+        Keys {
+            lineage: Some(_),
+            serial: Some(_),
+            ..
+        } => Some(STATE),
+        Keys {
+            terraform_version: Some(_),
+            format_version: Some(_),
+            ..
+        } => Some(PLAN),
         _ => None,
     }
 }

@@ -33,12 +33,20 @@ impl PathGlob {
         Ok(Self {
             base: disk::normalize(root, base),
             rest: Some((rest.to_owned(), compile(rest)?)),
-            depth: if rest.contains("**") { usize::MAX } else { rest.split('/').count() },
+            depth: if rest.contains("**") {
+                usize::MAX
+            } else {
+                rest.split('/').count()
+            },
         })
     }
 
     pub fn exact(path: PathBuf) -> Self {
-        Self { base: path, rest: None, depth: 0 }
+        Self {
+            base: path,
+            rest: None,
+            depth: 0,
+        }
     }
 
     /// Whether this surely matches all that `other` does.
@@ -60,8 +68,15 @@ impl PathGlob {
     /// The pattern, as it would be written in `dir`.
     pub fn written(&self, dir: &Path) -> String {
         let base = globset::escape(&disk::relative(dir, &self.base));
-        let parts = [base.trim_end_matches('/'), self.rest.as_ref().map_or("", |(rest, _)| rest)];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
+        let parts = [
+            base.trim_end_matches('/'),
+            self.rest.as_ref().map_or("", |(rest, _)| rest),
+        ];
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("/")
     }
 
     pub fn has_wildcard(&self) -> bool {
@@ -89,7 +104,8 @@ pub(in crate::sandbox) fn compile(pattern: &str) -> Result<GlobSet, String> {
         return Err(format!("it is longer than {MAX_BYTES} bytes"));
     }
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    glob.and_then(|glob| GlobSet::new([glob])).map_err(|error| error.kind().to_string())
+    glob.and_then(|glob| GlobSet::new([glob]))
+        .map_err(|error| error.kind().to_string())
 }
 
 #[cfg(test)]
@@ -111,7 +127,11 @@ mod tests {
             ("**/*.json", "a/**", false),
             ("a", "a/**", false),
         ] {
-            assert_eq!(parse(ceiling).covers(&parse(asked)), expected, "{ceiling} {asked}");
+            assert_eq!(
+                parse(ceiling).covers(&parse(asked)),
+                expected,
+                "{ceiling} {asked}"
+            );
         }
     }
 
@@ -132,7 +152,11 @@ mod tests {
             ("./out", "out/a", false),
         ] {
             let glob = PathGlob::parse(root, pattern).unwrap();
-            assert_eq!(glob.matches(&disk::normalize(root, path)), expected, "{pattern} {path}");
+            assert_eq!(
+                glob.matches(&disk::normalize(root, path)),
+                expected,
+                "{pattern} {path}"
+            );
         }
         assert!(PathGlob::parse(root, "*/../a").is_err());
     }

@@ -46,21 +46,35 @@ fn not_granted(verb: &str, asked: &str, resolved: &str) -> Refusal {
     } else {
         format!("{verb} `{asked}`, which leads to `{resolved}`")
     };
-    Refusal::unless(what, &format!("{verb} = {}", grants::list(&[globset::escape(resolved)])))
+    Refusal::unless(
+        what,
+        &format!("{verb} = {}", grants::list(&[globset::escape(resolved)])),
+    )
 }
 
 impl fs::Host for State {
     async fn read(&mut self, path: String) -> wasmtime::Result<Result<Vec<u8>, Failure>> {
         let read = |step: &_, scope: &_, path: &_| {
-            Ok(Answer { content: read::read(step, scope, path)?, ..Answer::default() })
+            Ok(Answer {
+                content: read::read(step, scope, path)?,
+                ..Answer::default()
+            })
         };
-        Ok(self.answer("read", Request::Read, path, read).await?.map(|answer| answer.content))
+        Ok(self
+            .answer("read", Request::Read, path, read)
+            .await?
+            .map(|answer| answer.content))
     }
 
     async fn list(&mut self, directory: String) -> wasmtime::Result<Result<Vec<String>, Failure>> {
-        let listing = self.answer("list", Request::List, directory, read::list).await?;
+        let listing = self
+            .answer("list", Request::List, directory, read::list)
+            .await?;
         Ok(listing.map(|answer| {
-            answer.withheld.into_iter().for_each(|refusal| drop(self.refuse(refusal)));
+            answer
+                .withheld
+                .into_iter()
+                .for_each(|refusal| drop(self.refuse(refusal)));
             answer.paths
         }))
     }
@@ -77,7 +91,9 @@ impl fs::Host for State {
             self.audit_reply("write", &path, &refused)?;
             return Ok(refused);
         }
-        let target = match self.answer("write", Request::Write, path.clone(), write::answer).await?
+        let target = match self
+            .answer("write", Request::Write, path.clone(), write::answer)
+            .await?
         {
             Ok(Answer { paths, .. }) => {
                 disk::normalize(&self.scope.boundary.root, paths.first().unwrap_or(&path))
@@ -85,7 +101,10 @@ impl fs::Host for State {
             Err(failure) => return Ok(Err(failure)),
         };
         self.written_bytes += content.len() as u64;
-        self.written_bytes -= self.writes.insert(target, content).map_or(0, |old| old.len() as u64);
+        self.written_bytes -= self
+            .writes
+            .insert(target, content)
+            .map_or(0, |old| old.len() as u64);
         let limits = self.step.limits;
         if self.writes.len() as u64 > limits.files {
             return Err(Exceeded::Files(limits.files).into());
@@ -111,7 +130,11 @@ impl State {
             Some(reply) => reply,
             None => self.on_disk(verb, &path, operation).await?,
         };
-        self.audit_reply(if verb == "write" { "write" } else { "read" }, &path, &reply)?;
+        self.audit_reply(
+            if verb == "write" { "write" } else { "read" },
+            &path,
+            &reply,
+        )?;
         self.note(request, &reply);
         Ok(reply)
     }

@@ -39,16 +39,25 @@ fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Refusal> {
             return Err(Refusal::always(format!("read `{asked}`"), reason));
         }
         if !step.grants.read.iter().any(|glob| glob.matches(&path)) {
-            return Err(not_granted("read", asked, &disk::relative(&boundary.root, &path)));
+            return Err(not_granted(
+                "read",
+                asked,
+                &disk::relative(&boundary.root, &path),
+            ));
         }
         Ok(path)
     };
-    check(disk::resolve(&check(disk::normalize(&boundary.root, asked))?))
+    check(disk::resolve(&check(disk::normalize(
+        &boundary.root,
+        asked,
+    ))?))
 }
 
 /// Opens a resolved path without following a link, and without waiting for a FIFO's writer.
 pub(super) fn open_regular(path: &Path) -> io::Result<Option<std::fs::File>> {
-    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(None) };
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+        return Ok(None);
+    };
     let dir = Dir::open_ambient_dir(parent, ambient_authority())?;
     // Merely opening a device can have effects.
     if !dir.symlink_metadata(name)?.is_file() {
@@ -65,8 +74,14 @@ pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Pr
     // Only what a grant can reach is walked: where each begins, and how many levels from there.
     let mut pending: Vec<_> = (step.grants.read.iter())
         .filter_map(|glob| match directory.strip_prefix(&glob.base) {
-            Ok(below) => Some((directory.clone(), glob.depth.checked_sub(below.iter().count())?)),
-            Err(_) => glob.base.starts_with(&directory).then(|| (glob.base.clone(), glob.depth)),
+            Ok(below) => Some((
+                directory.clone(),
+                glob.depth.checked_sub(below.iter().count())?,
+            )),
+            Err(_) => glob
+                .base
+                .starts_with(&directory)
+                .then(|| (glob.base.clone(), glob.depth)),
         })
         .collect();
     if pending.is_empty() {
@@ -100,5 +115,9 @@ pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Pr
             }
         }
     }
-    Ok(Answer { paths: found.into_iter().collect(), withheld, ..Answer::default() })
+    Ok(Answer {
+        paths: found.into_iter().collect(),
+        withheld,
+        ..Answer::default()
+    })
 }

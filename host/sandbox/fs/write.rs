@@ -29,12 +29,21 @@ pub(crate) struct PendingFile {
 impl PendingFile {
     pub(super) fn new(boundary: &Boundary, target: PathBuf) -> Self {
         let path = disk::relative(&boundary.root, &target);
-        Self { path, content: Vec::new(), has_secret: false, target }
+        Self {
+            path,
+            content: Vec::new(),
+            has_secret: false,
+            target,
+        }
     }
 
     fn is_on_disk(&self) -> bool {
-        let Ok(Some(file)) = open_regular(&self.target) else { return false };
-        let is_private = file.metadata().is_ok_and(|it| it.permissions().mode() & 0o077 == 0);
+        let Ok(Some(file)) = open_regular(&self.target) else {
+            return false;
+        };
+        let is_private = file
+            .metadata()
+            .is_ok_and(|it| it.permissions().mode() & 0o077 == 0);
         (is_private || !self.has_secret)
             && disk::read_at_most(file, self.content.len() as u64)
                 .is_ok_and(|it| it == self.content)
@@ -52,7 +61,10 @@ pub(super) fn answer(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, 
         )
         .into());
     }
-    Ok(Answer { paths: Vec::from_iter((path != asked).then_some(path)), ..Answer::default() })
+    Ok(Answer {
+        paths: Vec::from_iter((path != asked).then_some(path)),
+        ..Answer::default()
+    })
 }
 
 /// Returns the resolved path.
@@ -64,7 +76,11 @@ fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Problem> {
             return Err(forbidden(reason));
         }
         if !step.grants.write.iter().any(|glob| glob.matches(path)) {
-            return Err(not_granted("write", asked, &disk::relative(&boundary.root, path)));
+            return Err(not_granted(
+                "write",
+                asked,
+                &disk::relative(&boundary.root, path),
+            ));
         }
         if boundary.is_code(path) && !step.grants.terraform_code {
             let what = format!("write `{asked}`, which Terraform would load and could run");
@@ -79,7 +95,12 @@ fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Problem> {
     }
     let target = disk::resolve(&path);
     check(&target)?;
-    if target.ancestors().skip(1).nth(MAX_NEW_DIRECTORIES).is_some_and(|dir| !dir.exists()) {
+    if target
+        .ancestors()
+        .skip(1)
+        .nth(MAX_NEW_DIRECTORIES)
+        .is_some_and(|dir| !dir.exists())
+    {
         return Err(forbidden("it needs more than 16 new directories").into());
     }
     match open_regular(&target) {
@@ -110,16 +131,20 @@ pub(crate) struct StagedFiles<'a> {
 impl<'a> StagedFiles<'a> {
     /// Leaves out the files that are already as they should be.
     pub fn new(files: &'a [PendingFile]) -> Result<Self> {
-        let mut this = Self { staged: Vec::new(), created_dirs: Vec::new() };
+        let mut this = Self {
+            staged: Vec::new(),
+            created_dirs: Vec::new(),
+        };
         for file in files.iter().filter(|file| !file.is_on_disk()) {
             this.stage(file)
                 .map_err(|cause| Error::system(&format!("write {}", file.path), cause))?;
         }
         // One of the files may have needed a directory where another is to go.
         match this.staged.iter().find(|(_, file)| file.target.is_dir()) {
-            Some((_, file)) => {
-                Err(Error::system(&format!("write {}", file.path), "it is a directory"))
-            }
+            Some((_, file)) => Err(Error::system(
+                &format!("write {}", file.path),
+                "it is a directory",
+            )),
             None => Ok(this),
         }
     }
@@ -147,8 +172,10 @@ impl<'a> StagedFiles<'a> {
         }
         let mode = Permissions::from_mode(if file.has_secret { 0o600 } else { 0o666 });
         // The name follows from the file's own, so that this replaces what a killed run has left.
-        let name =
-            format!(".tfbox-{:.16}", disk::digest(file.target.as_os_str().as_encoded_bytes()));
+        let name = format!(
+            ".tfbox-{:.16}",
+            disk::digest(file.target.as_os_str().as_encoded_bytes())
+        );
         let _ = fs::remove_file(parent.join(&name));
         let mut temporary = tempfile::Builder::new()
             .prefix(&name)

@@ -18,7 +18,10 @@ use crate::sandbox::{Boundary, Limits};
 /// Says why this kernel cannot confine a program, if it cannot.
 pub(crate) fn probe() -> Result<(), String> {
     syscalls::filter(false)?;
-    strict().and_then(Ruleset::create).map(drop).map_err(no_landlock)
+    strict()
+        .and_then(Ruleset::create)
+        .map(drop)
+        .map_err(no_landlock)
 }
 
 /// Makes `command` start confined. Returns its working directory, which dropping removes.
@@ -29,7 +32,11 @@ pub(super) fn confine(
     boundary: &Boundary,
     limits: Limits,
 ) -> Result<TempDir, String> {
-    let private = boundary.hidden.iter().map(|(path, _)| &**path).chain([&*boundary.root]);
+    let private = boundary
+        .hidden
+        .iter()
+        .map(|(path, _)| &**path)
+        .chain([&*boundary.root]);
     restriction::check_apart(&private.collect::<Vec<_>>())?;
     let scratch = tempfile::tempdir().map_err(|cause| format!("no directory for it: {cause}"))?;
     let (ruleset, scopes_signals) = ruleset(program, scratch.path()).map_err(no_landlock)?;
@@ -55,6 +62,9 @@ fn ruleset(program: &Path, scratch: &Path) -> Result<(Option<OwnedFd>, bool), Ru
     let ruleset = ruleset
         .create()?
         .add_rules(path_beneath_rules(readable, AccessFs::from_read(LANDLOCK)))?
-        .add_rules(path_beneath_rules(["/dev/null"], AccessFs::from_file(LANDLOCK)))?;
+        .add_rules(path_beneath_rules(
+            ["/dev/null"],
+            AccessFs::from_file(LANDLOCK),
+        ))?;
     Ok((ruleset.into(), scopes_signals))
 }

@@ -41,10 +41,17 @@ impl process::Host for State {
         let stdin = Bytes::from(stdin);
         let is_unconfined = permitted.as_ref().is_ok_and(|it| !it.confined);
         // Before it runs, since the call may be cancelled while it does.
-        let grant = if is_unconfined { "exec_unconfined" } else { "exec" };
+        let grant = if is_unconfined {
+            "exec_unconfined"
+        } else {
+            "exec"
+        };
         self.audit(grant, &grants::list(&command), permitted.is_ok());
         self.check_audit()?;
-        let request = Request::Run { command, stdin: stdin.clone() };
+        let request = Request::Run {
+            command,
+            stdin: stdin.clone(),
+        };
         let reply = match permitted {
             Err(refusal) => Err(self.refuse(refusal)),
             Ok(permitted) => match self.played(&request)? {
@@ -53,11 +60,18 @@ impl process::Host for State {
             },
         };
         self.note(request, &reply);
-        Ok(reply.map(|Answer { status, content, stderr, .. }| Finished {
-            status,
-            stdout: content,
-            stderr,
-        }))
+        Ok(reply.map(
+            |Answer {
+                 status,
+                 content,
+                 stderr,
+                 ..
+             }| Finished {
+                status,
+                stdout: content,
+                stderr,
+            },
+        ))
     }
 }
 
@@ -69,10 +83,16 @@ impl State {
     ) -> wasmtime::Result<Reply> {
         let (name, boundary, limits) = (&words[0], &self.scope.boundary, self.step.limits);
         let Some(program) = disk::find_program(name, &boundary.root) else {
-            return Ok(Err(Failure::NotFound(format!("there is no program `{name}`"))));
+            return Ok(Err(Failure::NotFound(format!(
+                "there is no program `{name}`"
+            ))));
         };
         let mut command = Command::new(&program);
-        command.arg0(name).args(&words[1..]).env_clear().current_dir(&boundary.root);
+        command
+            .arg0(name)
+            .args(&words[1..])
+            .env_clear()
+            .current_dir(&boundary.root);
         detach(&mut command);
         let _scratch = match confined
             .then(|| confinement::confine(&mut command, &program, boundary, limits))
@@ -81,7 +101,10 @@ impl State {
                 self.audit("exec", &grants::list(&words), false);
                 let message = format!("may not run `{name}`, which cannot be confined: {reason}");
                 let help = "if you trust it with all that you can reach, move it from `exec` to `exec_unconfined`";
-                return Ok(Err(self.refuse(Refusal { message, help: Some(help.to_owned()) })));
+                return Ok(Err(self.refuse(Refusal {
+                    message,
+                    help: Some(help.to_owned()),
+                })));
             }
             Some(Ok(scratch)) => Some(scratch),
             None => None,
@@ -91,7 +114,9 @@ impl State {
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 Err(Exceeded::Output(limits.output).into())
             }
-            Err(error) => Ok(Err(Failure::Failed(format!("cannot run `{name}`: {error}")))),
+            Err(error) => Ok(Err(Failure::Failed(format!(
+                "cannot run `{name}`: {error}"
+            )))),
         }
     }
 
@@ -104,7 +129,11 @@ impl State {
                 "a command has a program and at most 64 KiB",
             ));
         }
-        if words.iter().map(String::as_bytes).chain([stdin]).any(|it| self.placeholders.are_in(it))
+        if words
+            .iter()
+            .map(String::as_bytes)
+            .chain([stdin])
+            .any(|it| self.placeholders.are_in(it))
         {
             return Err(Refusal::always(
                 "give a secret to a program".to_owned(),
@@ -114,7 +143,10 @@ impl State {
         let matched = |patterns: &[CommandPattern]| patterns.iter().any(|it| it.matches(words));
         let confined = matched(&self.step.grants.exec);
         if confined || matched(&self.step.grants.exec_unconfined) {
-            return Ok(Permitted { words: words.to_vec(), confined });
+            return Ok(Permitted {
+                words: words.to_vec(),
+                confined,
+            });
         }
         let line = format!("exec = [{}]", grants::list(words));
         Err(Refusal::unless(format!("run `{}`", words.join(" ")), &line))
@@ -138,7 +170,10 @@ fn detach(command: &mut Command) {
 }
 
 async fn run_to_end(mut command: Command, input: &[u8], limit: u64) -> io::Result<Answer> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = tokio::process::Command::from(command).spawn()?;
     let group = Group::of(&child);
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -153,8 +188,19 @@ async fn run_to_end(mut command: Command, input: &[u8], limit: u64) -> io::Resul
         let _group = group;
         child.wait().await
     };
-    let ((), status, stdout, stderr) =
-        tokio::try_join!(feed, exit, disk::drain(stdout, limit), disk::drain(stderr, limit))?;
-    let status = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-    Ok(Answer { status, content: stdout, stderr, ..Answer::default() })
+    let ((), status, stdout, stderr) = tokio::try_join!(
+        feed,
+        exit,
+        disk::drain(stdout, limit),
+        disk::drain(stderr, limit)
+    )?;
+    let status = status
+        .code()
+        .unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+    Ok(Answer {
+        status,
+        content: stdout,
+        stderr,
+        ..Answer::default()
+    })
 }

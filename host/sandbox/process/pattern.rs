@@ -26,7 +26,11 @@ impl CommandPattern {
 
     /// The words as they are written, with the final `**`.
     pub fn written(&self) -> Vec<String> {
-        self.words.iter().cloned().chain(self.open_ended.then(|| "**".to_owned())).collect()
+        self.words
+            .iter()
+            .cloned()
+            .chain(self.open_ended.then(|| "**".to_owned()))
+            .collect()
     }
 
     /// Whether this matches every command that `other` does.
@@ -37,12 +41,20 @@ impl CommandPattern {
     /// The words of a matching `command` that wildcards stand for.
     pub fn chosen<'a>(&self, command: &'a [String]) -> impl Iterator<Item = &'a String> {
         let is_free = |index: usize| self.words.get(index).is_none_or(|word| word == "*");
-        command.iter().enumerate().filter(move |&(index, _)| is_free(index)).map(|(_, word)| word)
+        command
+            .iter()
+            .enumerate()
+            .filter(move |&(index, _)| is_free(index))
+            .map(|(_, word)| word)
     }
 
     pub fn matches(&self, command: &[String]) -> bool {
         let fits = |(wanted, word): (&String, &String)| {
-            if wanted == "*" { !word.starts_with('-') } else { wanted == word }
+            if wanted == "*" {
+                !word.starts_with('-')
+            } else {
+                wanted == word
+            }
         };
         let length = self.words.len();
         (command.len() == length || (self.open_ended && command.len() > length))
@@ -74,7 +86,11 @@ mod tests {
             ("jq -r **", "jq -n", false),
         ] {
             let parsed = CommandPattern::parse(words(pattern)).unwrap();
-            assert_eq!(parsed.matches(&words(command)), expected, "{pattern}: {command}");
+            assert_eq!(
+                parsed.matches(&words(command)),
+                expected,
+                "{pattern}: {command}"
+            );
         }
     }
 
@@ -89,7 +105,11 @@ mod tests {
             ("git show *", "git show * **", false),
             ("git show **", "git **", false),
         ] {
-            assert_eq!(parse(ceiling).covers(&parse(asked)), expected, "{ceiling}: {asked}");
+            assert_eq!(
+                parse(ceiling).covers(&parse(asked)),
+                expected,
+                "{ceiling}: {asked}"
+            );
         }
     }
 

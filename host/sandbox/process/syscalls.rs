@@ -55,7 +55,11 @@ pub(super) fn filter(may_signal: bool) -> Result<BpfProgram, String> {
 }
 
 fn build(may_signal: bool) -> Result<BpfProgram, BackendError> {
-    let signals: &[c_long] = if may_signal { &[SYS_kill, SYS_tkill, SYS_tgkill] } else { &[] };
+    let signals: &[c_long] = if may_signal {
+        &[SYS_kill, SYS_tkill, SYS_tgkill]
+    } else {
+        &[]
+    };
     let always = ALLOWED.iter().chain(ALLOWED_HERE).chain(signals);
     let mut rules: BTreeMap<_, _> = always.map(|&call| (call, Vec::new())).collect();
 
@@ -78,7 +82,10 @@ fn build(may_signal: bool) -> Result<BpfProgram, BackendError> {
     rules.insert(SYS_clone, vec![rule(0, escapes, 0)?]);
     // The limit on a process's data does not count shared anonymous memory, or a stack.
     let without = |flags: c_int| rule(3, SeccompCmpOp::MaskedEq((flags | MAP_GROWSDOWN) as u64), 0);
-    rules.insert(SYS_mmap, vec![without(MAP_SHARED)?, without(MAP_ANONYMOUS)?]);
+    rules.insert(
+        SYS_mmap,
+        vec![without(MAP_SHARED)?, without(MAP_ANONYMOUS)?],
+    );
     rules.insert(SYS_prlimit64, one_of(0, &[0])?);
     // Not `F_SETOWN`, which sends signals, nor a lock that others would wait for.
     let controls = [F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL];

@@ -45,7 +45,10 @@ pub(super) struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub fn new(root: &'a Rules, value_bytes: usize) -> Self {
-        Self { root, budget: Cell::new(Some(BASE_BUDGET + BUDGET_PER_BYTE * value_bytes)) }
+        Self {
+            root,
+            budget: Cell::new(Some(BASE_BUDGET + BUDGET_PER_BYTE * value_bytes)),
+        }
     }
 
     pub fn check(
@@ -55,7 +58,10 @@ impl<'a> Checker<'a> {
         depth: usize,
     ) -> Result<(), Broken<'a>> {
         self.spend(if depth < MAX_DEPTH { 1 } else { usize::MAX });
-        let checked = self.budget.get().map_or(Ok(()), |_| self.check_rules(rules, value, depth));
+        let checked = self
+            .budget
+            .get()
+            .map_or(Ok(()), |_| self.check_rules(rules, value, depth));
         match self.budget.get() {
             Some(_) => checked,
             None => Err(Broken::new(rules, value, Cause::OverBudget)),
@@ -69,15 +75,20 @@ impl<'a> Checker<'a> {
         depth: usize,
     ) -> Result<(), Broken<'a>> {
         let is_about_keys = !rules.properties.is_empty() || rules.others.is_some();
-        for (key, member) in value.as_object().filter(|_| is_about_keys).into_iter().flatten() {
+        for (key, member) in value
+            .as_object()
+            .filter(|_| is_about_keys)
+            .into_iter()
+            .flatten()
+        {
             self.spend(1 + key.len());
             match (rules.properties.get(key), rules.others.as_deref()) {
                 (None, Some(Rules { rest, .. })) if matches!(rest[..], [Rule::Never]) => {
                     return Err(Broken::new(rules, value, Cause::UnknownKey(key)));
                 }
-                (Some(inner), _) | (None, Some(inner)) => {
-                    self.check(inner, member, depth + 1).map_err(|it| it.within(Part::Key(key)))?
-                }
+                (Some(inner), _) | (None, Some(inner)) => self
+                    .check(inner, member, depth + 1)
+                    .map_err(|it| it.within(Part::Key(key)))?,
                 (None, None) => {}
             }
         }
@@ -91,7 +102,10 @@ impl<'a> Checker<'a> {
 
     /// The error is about a schema within the rule.
     fn holds(&self, rule: &'a Rule, value: &'a Value, depth: usize) -> Result<bool, Broken<'a>> {
-        let (items, text) = (value.as_array().map_or(&[][..], Vec::as_slice), value.as_str());
+        let (items, text) = (
+            value.as_array().map_or(&[][..], Vec::as_slice),
+            value.as_str(),
+        );
         if !self.spend(1) {
             return Ok(false);
         }
@@ -104,7 +118,9 @@ impl<'a> Checker<'a> {
             }
             Rule::Bound(measure, comparison, limit) => {
                 self.spend(text.map_or(0, str::len))
-                    && measure.of(value).is_none_or(|it| comparison.holds(it, *limit))
+                    && measure
+                        .of(value)
+                        .is_none_or(|it| comparison.holds(it, *limit))
             }
             Rule::Pattern(pattern, bytes) => text.is_none_or(|it| {
                 self.spend((it.len() + 1) * (bytes / PATTERN_BYTES_PER_UNIT))
@@ -112,12 +128,16 @@ impl<'a> Checker<'a> {
             }),
             Rule::Unique => {
                 let mut seen = HashSet::new();
-                items.iter().map(Value::to_string).all(|it| self.spend(it.len()) && seen.insert(it))
+                items
+                    .iter()
+                    .map(Value::to_string)
+                    .all(|it| self.spend(it.len()) && seen.insert(it))
             }
             Rule::Items(inner) => {
                 let mut each = items.iter().enumerate();
                 each.try_for_each(|(index, it)| {
-                    self.check(inner, it, depth).map_err(|it| it.within(Part::Index(index)))
+                    self.check(inner, it, depth)
+                        .map_err(|it| it.within(Part::Index(index)))
                 })
                 .map(|()| true)?
             }
@@ -129,14 +149,20 @@ impl<'a> Checker<'a> {
             }
             Rule::Reference(name) => {
                 self.spend(name.len())
-                    && self.check(&self.root.definitions[name], value, depth).map(|()| true)?
+                    && self
+                        .check(&self.root.definitions[name], value, depth)
+                        .map(|()| true)?
             }
-            Rule::AllOf(all) => {
-                all.iter().try_for_each(|it| self.check(it, value, depth)).map(|()| true)?
-            }
+            Rule::AllOf(all) => all
+                .iter()
+                .try_for_each(|it| self.check(it, value, depth))
+                .map(|()| true)?,
             Rule::AnyOf(all) => all.iter().any(|it| self.check(it, value, depth).is_ok()),
             Rule::OneOf(all) => {
-                all.iter().filter(|it| self.check(it, value, depth).is_ok()).count() == 1
+                all.iter()
+                    .filter(|it| self.check(it, value, depth).is_ok())
+                    .count()
+                    == 1
             }
             Rule::Not(inner) => self.check(inner, value, depth).is_err(),
         })
@@ -152,13 +178,18 @@ impl<'a> Checker<'a> {
                 }
                 (Value::Array(one), Value::Array(other)) => {
                     one.len() == other.len()
-                        && one.iter().zip(other).all(|(one, other)| self.are_equal(one, other))
+                        && one
+                            .iter()
+                            .zip(other)
+                            .all(|(one, other)| self.are_equal(one, other))
                 }
                 (Value::Object(one), Value::Object(other)) => {
                     one.len() == other.len()
                         && one.iter().all(|(key, one)| {
                             self.spend(key.len())
-                                && other.get(key).is_some_and(|other| self.are_equal(one, other))
+                                && other
+                                    .get(key)
+                                    .is_some_and(|other| self.are_equal(one, other))
                         })
                 }
                 _ => one == other,
@@ -173,7 +204,12 @@ impl<'a> Checker<'a> {
 
 impl<'a> Broken<'a> {
     fn new(rules: &'a Rules, value: &'a Value, cause: Cause<'a>) -> Self {
-        Self { path: Vec::new(), rules, value, cause }
+        Self {
+            path: Vec::new(),
+            rules,
+            value,
+            cause,
+        }
     }
 
     fn within(mut self, part: Part<'a>) -> Self {

@@ -5,16 +5,24 @@ use super::check::{Broken, Cause, Part};
 use super::rules::{Comparison, Measure, Rule, Type};
 use crate::suggest;
 
-pub(super) fn explain(Broken { path, rules, value, cause }: &Broken<'_>) -> Mismatch {
+pub(super) fn explain(
+    Broken {
+        path,
+        rules,
+        value,
+        cause,
+    }: &Broken<'_>,
+) -> Mismatch {
     let parts = path.iter().rev().map(|part| match part {
         Part::Key(key) => format!(".{}", key.escape_debug()),
         Part::Index(index) => format!("[{index}]"),
     });
     let path = "config".to_owned() + &parts.collect::<String>();
     let (problem, help) = match cause {
-        Cause::OverBudget => {
-            ("checking it against the step's schema takes too much work".to_owned(), None)
-        }
+        Cause::OverBudget => (
+            "checking it against the step's schema takes too much work".to_owned(),
+            None,
+        ),
         Cause::UnknownKey(key) => {
             let known: Vec<_> = rules.properties.keys().map(String::as_str).collect();
             (
@@ -40,10 +48,16 @@ pub(super) fn explain(Broken { path, rules, value, cause }: &Broken<'_>) -> Mism
                 }
                 _ => rules.description.clone(),
             };
-            (format!("`{path}` {}", complaint(rule, Type::of(value))), help)
+            (
+                format!("`{path}` {}", complaint(rule, Type::of(value))),
+                help,
+            )
         }
     };
-    Mismatch { problem: format!("{problem:.1000}"), help: help.map(|help| format!("{help:.1000}")) }
+    Mismatch {
+        problem: format!("{problem:.1000}"),
+        help: help.map(|help| format!("{help:.1000}")),
+    }
 }
 
 fn complaint(rule: &Rule, found: Type) -> String {

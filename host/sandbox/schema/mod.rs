@@ -26,15 +26,26 @@ pub(crate) struct Mismatch {
 impl Schema {
     /// The one that `component` carries. `step` is only for messages.
     pub fn of(step: &str, component: &Component) -> Result<Option<Self>, Error> {
-        let schema = component.outline.about.config.as_ref().map(Self::new).transpose();
+        let schema = component
+            .outline
+            .about
+            .config
+            .as_ref()
+            .map(Self::new)
+            .transpose();
         schema.map_err(|problem| {
-            Error::step(step, format!("cannot be loaded: the schema of its config {problem}"))
+            Error::step(
+                step,
+                format!("cannot be loaded: the schema of its config {problem}"),
+            )
         })
     }
 
     /// The error completes "the schema ...".
     pub fn new(json: &Json) -> Result<Self, String> {
-        Rules::parse(json).map(Self).map_err(|problem| format!("{problem:.1000}"))
+        Rules::parse(json)
+            .map(Self)
+            .map_err(|problem| format!("{problem:.1000}"))
     }
 
     pub fn check(&self, config: &Json) -> Result<(), Mismatch> {
@@ -77,7 +88,10 @@ mod tests {
         assert_eq!(check(json!({ "name": "b", "size": 1 })), None);
         for (rule, expected) in [
             (json!({}), "`config.rules[1]` needs `name`; "),
-            (json!({ "nmae": "a" }), "unknown key `config.rules[1].nmae`; did you mean `name`?"),
+            (
+                json!({ "nmae": "a" }),
+                "unknown key `config.rules[1].nmae`; did you mean `name`?",
+            ),
             (
                 json!({ "name": "a", "mode": "Safe" }),
                 "`config.rules[1].mode` has an unknown value; did you mean `safe`?",
@@ -86,8 +100,14 @@ mod tests {
                 json!({ "name": "a", "size": "hunter2" }),
                 "`config.rules[1].size` must be a whole number, not a string; ",
             ),
-            (json!({ "name": "a", "size": 7391 }), "`config.rules[1].size` must be at most 9; "),
-            (json!({ "name": "hunter2" }), "`config.rules[1].name` must match `^[a-z]+$`; "),
+            (
+                json!({ "name": "a", "size": 7391 }),
+                "`config.rules[1].size` must be at most 9; ",
+            ),
+            (
+                json!({ "name": "hunter2" }),
+                "`config.rules[1].name` must match `^[a-z]+$`; ",
+            ),
         ] {
             assert_eq!(check(rule).unwrap(), expected);
         }
@@ -95,10 +115,15 @@ mod tests {
 
     #[test]
     fn a_large_config_with_ordinary_rules_is_within_the_budget() {
-        let names: Vec<_> = (0..300).map(|index| format!("resource-type-{index}")).collect();
+        let names: Vec<_> = (0..300)
+            .map(|index| format!("resource-type-{index}"))
+            .collect();
         let patterns = json!([{ "pattern": "^arn:" }, { "pattern": "^[a-z]+$" }]);
         assert_eq!(
-            problem(&json!({ "items": { "enum": names } }), &json!(vec![&names[299]; 5000])),
+            problem(
+                &json!({ "items": { "enum": names } }),
+                &json!(vec![&names[299]; 5000])
+            ),
             None
         );
         assert_eq!(
@@ -109,7 +134,10 @@ mod tests {
             None
         );
         assert_eq!(
-            problem(&json!({ "pattern": "^[a-z0-9-]{1,1000}$" }), &json!("a".repeat(1000))),
+            problem(
+                &json!({ "pattern": "^[a-z0-9-]{1,1000}$" }),
+                &json!("a".repeat(1000))
+            ),
             None
         );
     }
@@ -123,13 +151,19 @@ mod tests {
         let doubling: Value = doubling.chain([("0".to_owned(), json!(false))]).collect();
         let slow = vec![json!({ "not": { "pattern": "a[ab]{500}c" } }); 20];
         for (schema, expected) in [
-            (json!({ "$defs": doubling, "not": { "$ref": "#/$defs/59" } }), "too much work"),
+            (
+                json!({ "$defs": doubling, "not": { "$ref": "#/$defs/59" } }),
+                "too much work",
+            ),
             (
                 json!({ "$defs": { "a": { "$ref": "#/$defs/a" } }, "not": { "$ref": "#/$defs/a" } }),
                 "too much work",
             ),
             (json!({ "allOf": slow }), "too much work"),
-            (json!({ "$ref": "file:///etc/passwd" }), "must name one of `$defs`"),
+            (
+                json!({ "$ref": "file:///etc/passwd" }),
+                "must name one of `$defs`",
+            ),
             (
                 json!({ "allOf": [{ "unevaluatedProperties": false }] }),
                 "at `allOf[0].unevaluatedProperties`: unknown keyword",

@@ -96,7 +96,11 @@ impl Rules {
     pub fn parse(json: &Json) -> Result<Self, String> {
         let root = serde_json::from_str(json.as_str())
             .map_err(|cause| format!("cannot be read: {cause}"))?;
-        Reader { root: &root, patterns: 0 }.rules(&root, "")
+        Reader {
+            root: &root,
+            patterns: 0,
+        }
+        .rules(&root, "")
     }
 }
 
@@ -109,28 +113,38 @@ impl Reader<'_> {
         let keywords = match schema {
             Value::Object(keywords) => keywords,
             Value::Bool(true) => return Ok(rules),
-            Value::Bool(false) => return Ok(Rules { rest: vec![Rule::Never], ..rules }),
+            Value::Bool(false) => {
+                return Ok(Rules {
+                    rest: vec![Rule::Never],
+                    ..rules
+                });
+            }
             _ => return Err(wrong(path, "a schema is a table, `true` or `false`")),
         };
         for (keyword, value) in keywords {
-            let path =
-                &if path.is_empty() { keyword.clone() } else { format!("{path:.500}.{keyword}") };
+            let path = &if path.is_empty() {
+                keyword.clone()
+            } else {
+                format!("{path:.500}.{keyword}")
+            };
             match &**keyword {
                 "$defs" => rules.definitions = self.named(value, path)?,
                 "properties" => rules.properties = self.named(value, path)?,
                 "additionalProperties" => rules.others = Some(self.rules(value, path)?.into()),
-                "required" => {
-                    rules.rest.extend(read::<Vec<_>>(value, path)?.into_iter().map(Rule::Required))
-                }
-                "uniqueItems" => {
-                    rules.rest.extend(read::<bool>(value, path)?.then_some(Rule::Unique))
-                }
+                "required" => rules
+                    .rest
+                    .extend(read::<Vec<_>>(value, path)?.into_iter().map(Rule::Required)),
+                "uniqueItems" => rules
+                    .rest
+                    .extend(read::<bool>(value, path)?.then_some(Rule::Unique)),
                 remark if REMARKS.contains(&remark) || remark.starts_with("x-") => {}
                 _ => rules.rest.push(self.rule(keyword, value, path)?),
             }
         }
         // A wrong type explains more than whatever else follows from it.
-        rules.rest.sort_by_key(|rule| !matches!(rule, Rule::Type(_)));
+        rules
+            .rest
+            .sort_by_key(|rule| !matches!(rule, Rule::Type(_)));
         Ok(rules)
     }
 
@@ -153,9 +167,9 @@ impl Reader<'_> {
             "maxItems" => bound(Measure::Items, Comparison::AtMost)?,
             "minProperties" => bound(Measure::Keys, Comparison::AtLeast)?,
             "maxProperties" => bound(Measure::Keys, Comparison::AtMost)?,
-            "pattern" => {
-                self.pattern(&read::<String>(value, path)?).map_err(|cause| wrong(path, cause))?
-            }
+            "pattern" => self
+                .pattern(&read::<String>(value, path)?)
+                .map_err(|cause| wrong(path, cause))?,
             "items" => Rule::Items(self.rules(value, path)?),
             "propertyNames" => Rule::Keys(self.rules(value, path)?),
             "not" => Rule::Not(self.rules(value, path)?),
@@ -172,7 +186,12 @@ impl Reader<'_> {
                     .to_owned(),
                 )
             }
-            _ => return Err(wrong(path, "unknown keyword, or one that tfbox does not support")),
+            _ => {
+                return Err(wrong(
+                    path,
+                    "unknown keyword, or one that tfbox does not support",
+                ));
+            }
         })
     }
 
@@ -201,8 +220,9 @@ impl Reader<'_> {
     }
 
     fn named(&mut self, value: &Value, path: &str) -> Result<BTreeMap<String, Rules>, String> {
-        let members =
-            value.as_object().ok_or_else(|| wrong(path, "expected a table of schemas"))?;
+        let members = value
+            .as_object()
+            .ok_or_else(|| wrong(path, "expected a table of schemas"))?;
         members
             .iter()
             .map(|(name, it)| Ok((name.clone(), self.rules(it, &format!("{path}.{name}"))?)))
@@ -210,7 +230,9 @@ impl Reader<'_> {
     }
 
     fn listed(&mut self, value: &Value, path: &str) -> Result<Vec<Rules>, String> {
-        let items = value.as_array().ok_or_else(|| wrong(path, "expected a list of schemas"))?;
+        let items = value
+            .as_array()
+            .ok_or_else(|| wrong(path, "expected a list of schemas"))?;
         items
             .iter()
             .enumerate()

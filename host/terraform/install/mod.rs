@@ -34,8 +34,10 @@ impl Publisher {
         reporter: &Reporter,
     ) -> Result<(Program, Release, bool)> {
         let (name, host) = (self.flavor.name(), self.base.host_str().unwrap_or_default());
-        let installed =
-            reporter.control.unless_stopped(self.fetch(wanted, newest, reporter)).await?;
+        let installed = reporter
+            .control
+            .unless_stopped(self.fetch(wanted, newest, reporter))
+            .await?;
         installed.map_err(|error| match error.kind() {
             ErrorKind::Invalid => error,
             _ => error.reword(ErrorKind::Cli, |cause| {
@@ -62,8 +64,11 @@ impl Publisher {
         } else {
             self.releases().await?
         };
-        let release =
-            offered.into_iter().filter(|it| wanted.prefers(it)).max().ok_or_else(|| {
+        let release = offered
+            .into_iter()
+            .filter(|it| wanted.prefers(it))
+            .max()
+            .ok_or_else(|| {
                 let other = if flavor == Flavor::Tofu {
                     "; for Terraform, write `cli = \"terraform\"` in tfbox.toml"
                 } else {
@@ -74,7 +79,10 @@ impl Publisher {
                 ))
             })?;
         let place = dir.join(release.to_string());
-        let program = Program { flavor, path: place.join(flavor.name()) };
+        let program = Program {
+            flavor,
+            path: place.join(flavor.name()),
+        };
         if program.path.is_file() {
             return Ok((program, release, false));
         }
@@ -89,7 +97,11 @@ impl Publisher {
         };
         disk::off_executor(shelve).await??;
         let (cli, path) = (flavor.name().to_owned(), program.path.display().to_string());
-        reporter.emit(Event::CliInstalled { cli, version: release.to_string(), path });
+        reporter.emit(Event::CliInstalled {
+            cli,
+            version: release.to_string(),
+            path,
+        });
         Ok((program, release, true))
     }
 
@@ -135,7 +147,10 @@ impl Publisher {
         };
         let archive = http::download_telling(&files.archive, MAX_ARCHIVE_BYTES, progress).await?;
         if disk::digest(&archive) != sum {
-            return Err(failed(format!("{} does not match its checksum", files.name)));
+            return Err(failed(format!(
+                "{} does not match its checksum",
+                files.name
+            )));
         }
         Ok(archive)
     }
@@ -144,7 +159,11 @@ impl Publisher {
 /// Takes nothing from the archive but the program's bytes.
 fn unpack(archive: &[u8], flavor: Flavor, to: &Path) -> io::Result<()> {
     let write = |program: &mut dyn Read| {
-        let mut file = File::options().write(true).create_new(true).mode(0o700).open(to)?;
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o700)
+            .open(to)?;
         if io::copy(&mut program.take(MAX_PROGRAM_BYTES), &mut file)? == MAX_PROGRAM_BYTES {
             return Err(io::Error::other("it holds more than 1 GiB"));
         }

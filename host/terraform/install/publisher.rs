@@ -14,10 +14,14 @@ use crate::terraform::{Flavor, Release, platform};
 use crate::{Error, disk};
 
 /// Each with its fingerprint.
-const HASHICORP: (&str, &str) =
-    (include_str!("hashicorp.asc"), "C874011F0AB405110D02105534365D9472D7468F");
-const OPENTOFU: (&str, &str) =
-    (include_str!("opentofu.asc"), "E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80");
+const HASHICORP: (&str, &str) = (
+    include_str!("hashicorp.asc"),
+    "C874011F0AB405110D02105534365D9472D7468F",
+);
+const OPENTOFU: (&str, &str) = (
+    include_str!("opentofu.asc"),
+    "E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80",
+);
 
 const MAX_INDEX_BYTES: u64 = 64 << 20;
 
@@ -62,7 +66,10 @@ impl Publisher {
         let (index, base) = match mirror.map(str::to_owned).or_else(|| variable("MIRROR")) {
             Some(mirror) => {
                 let base = format!("{}/", mirror.trim().trim_end_matches('/'));
-                (format!("{base}{}", index.rsplit('/').next().unwrap_or_default()), base)
+                (
+                    format!("{base}{}", index.rsplit('/').next().unwrap_or_default()),
+                    base,
+                )
             }
             None => (index.to_owned(), base.to_owned()),
         };
@@ -72,7 +79,9 @@ impl Publisher {
                 .filter(|it| http::may_follow(it, it))
                 .ok_or_else(|| Error::invalid("the mirror's address is not an https one"))
         };
-        let key = match key_file.map(Path::to_owned).or_else(|| variable("KEY").map(PathBuf::from))
+        let key = match key_file
+            .map(Path::to_owned)
+            .or_else(|| variable("KEY").map(PathBuf::from))
         {
             Some(file) => {
                 let key = disk::read_text(Path::new(""), &file.to_string_lossy())?;
@@ -80,12 +89,23 @@ impl Publisher {
                     Error::invalid(format!("{} is no OpenPGP public key", file.display()))
                         .with_hint("export it with `gpg --armor --export`")
                 };
-                signature::fingerprint(&key).map(|_| key).ok_or_else(unfit)?
+                signature::fingerprint(&key)
+                    .map(|_| key)
+                    .ok_or_else(unfit)?
             }
             None if signature::fingerprint(key).as_deref() == Some(fingerprint) => key.to_owned(),
-            None => return Err(failed("the publisher's key in this tfbox is not the pinned one")),
+            None => {
+                return Err(failed(
+                    "the publisher's key in this tfbox is not the pinned one",
+                ));
+            }
         };
-        Ok(Self { flavor, index: address(&index)?, base: address(&base)?, key })
+        Ok(Self {
+            flavor,
+            index: address(&index)?,
+            base: address(&base)?,
+            key,
+        })
     }
 
     /// Those that exist for this platform.
@@ -119,7 +139,10 @@ impl Publisher {
                 })
             }
             Flavor::Tofu => serde_json::from_slice(&text).map(|it: Index<Vec<OfTofu>>| {
-                it.versions.into_iter().map(|it| (it.id, it.files)).collect()
+                it.versions
+                    .into_iter()
+                    .map(|it| (it.id, it.files))
+                    .collect()
             }),
         };
         let listed =
@@ -137,20 +160,31 @@ impl Publisher {
             Flavor::Tofu => (format!("v{release}"), &[".gpgsig"]),
         };
         let at = |name: &str| {
-            self.base.join(&format!("{dir}/{name}")).expect("a release's text is plain")
+            self.base
+                .join(&format!("{dir}/{name}"))
+                .expect("a release's text is plain")
         };
-        let (name, sums) =
-            (self.archive_name(release), format!("{}_{release}_SHA256SUMS", self.flavor.name()));
+        let (name, sums) = (
+            self.archive_name(release),
+            format!("{}_{release}_SHA256SUMS", self.flavor.name()),
+        );
         Files {
             archive: at(&name),
             sums: at(&sums),
-            signatures: endings.iter().map(|it| at(&format!("{sums}{it}"))).collect(),
+            signatures: endings
+                .iter()
+                .map(|it| at(&format!("{sums}{it}")))
+                .collect(),
             name,
         }
     }
 
     fn archive_name(&self, release: &Release) -> String {
-        let ending = if self.flavor == Flavor::Tofu { "tar.gz" } else { "zip" };
+        let ending = if self.flavor == Flavor::Tofu {
+            "tar.gz"
+        } else {
+            "zip"
+        };
         format!("{}_{release}_{}.{ending}", self.flavor.name(), platform())
     }
 }

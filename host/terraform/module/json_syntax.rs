@@ -19,9 +19,13 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
     for (block, content) in members(document.node()) {
         match &*block {
             "variable" => labelled(content, |name, body| module.declare(name, attributes(body))),
-            "module" => labelled(content, |name, body| module.add_call(name, attributes(body))),
+            "module" => labelled(content, |name, body| {
+                module.add_call(name, attributes(body))
+            }),
             "resource" | "data" => labelled(content, |r#type, named| {
-                named.iter().for_each(|(name, _)| module.add_resource(&block, r#type, name))
+                named
+                    .iter()
+                    .for_each(|(name, _)| module.add_resource(&block, r#type, name))
             }),
             "terraform" => {
                 bodies(content)
@@ -33,9 +37,9 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
                     };
                     match &*name {
                         "backend" => labelled(content, set),
-                        "cloud" => {
-                            bodies(content).iter().for_each(|&it| set("cloud", &members(it)))
-                        }
+                        "cloud" => bodies(content)
+                            .iter()
+                            .for_each(|&it| set("cloud", &members(it))),
                         _ => {}
                     }
                 }
@@ -49,17 +53,27 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
 /// Visits each block of a kind that has one label.
 fn labelled(content: Node<'_>, mut visit: impl FnMut(&str, &Members<'_>)) {
     for (label, blocks) in members(content) {
-        bodies(blocks).into_iter().for_each(|body| visit(&label, &members(body)));
+        bodies(blocks)
+            .into_iter()
+            .for_each(|body| visit(&label, &members(body)));
     }
 }
 
 /// One for each block that stands below the last label: null and an empty list are none.
 pub(super) fn bodies(node: Node<'_>) -> Vec<Node<'_>> {
-    if node.is_list() || node.is_null() { node.items() } else { vec![node] }
+    if node.is_list() || node.is_null() {
+        node.items()
+    } else {
+        vec![node]
+    }
 }
 
 pub(super) fn members(node: Node<'_>) -> Members<'_> {
-    node.items().into_iter().chain([node]).flat_map(Node::members).collect()
+    node.items()
+        .into_iter()
+        .chain([node])
+        .flat_map(Node::members)
+        .collect()
 }
 
 fn attributes<'a>(members: &'a Members<'_>) -> impl Iterator<Item = Attribute<'a>> {

@@ -100,8 +100,13 @@ impl Module {
 
     /// Takes in one more file, which need not be on the disk.
     pub fn add_file(&mut self, name: &str, text: &str) -> Result<()> {
-        self.digests.insert(name.to_owned(), disk::digest(text.as_bytes()));
-        let read = if name.ends_with(".json") { json_syntax::read } else { native_syntax::read };
+        self.digests
+            .insert(name.to_owned(), disk::digest(text.as_bytes()));
+        let read = if name.ends_with(".json") {
+            json_syntax::read
+        } else {
+            native_syntax::read
+        };
         read(self, name, text)
     }
 
@@ -124,8 +129,9 @@ impl Module {
         let Some(call) = address.strip_prefix("module.") else {
             return Some(module.resources.contains(address));
         };
-        let (name, inner) =
-            call.split_once('.').map_or((call, None), |(name, inner)| (name, Some(inner)));
+        let (name, inner) = call
+            .split_once('.')
+            .map_or((call, None), |(name, inner)| (name, Some(inner)));
         match (module.calls.iter().rfind(|(other, _)| other == name), inner) {
             (Some((_, source)), Some(inner)) => {
                 let source = source.as_ref().filter(|source| is_local(source))?;
@@ -137,14 +143,19 @@ impl Module {
 
     /// Whether the variable `name` is declared sensitive or ephemeral.
     pub fn is_secret(&self, name: &str) -> bool {
-        self.variables.get(name).is_some_and(|it| it.sensitive || it.ephemeral)
+        self.variables
+            .get(name)
+            .is_some_and(|it| it.sensitive || it.ephemeral)
     }
 
     /// Of the files that people wrote.
     pub fn digest(&self, is_generated: impl Fn(&str) -> bool) -> String {
         let written = self.digests.iter().filter(|(name, _)| !is_generated(name));
         disk::digest(
-            written.flat_map(|(name, digest)| [name, "\0", digest]).collect::<String>().as_bytes(),
+            written
+                .flat_map(|(name, digest)| [name, "\0", digest])
+                .collect::<String>()
+                .as_bytes(),
         )
     }
 
@@ -160,10 +171,17 @@ impl Module {
             return;
         }
         let declaration = self.variables.entry(name.to_owned()).or_default();
-        for Attribute { name, literal, word } in attributes {
+        for Attribute {
+            name,
+            literal,
+            word,
+        } in attributes
+        {
             // What cannot be read as false counts as true.
             let is_set = || {
-                literal.as_ref().is_none_or(|it| !matches!(&*it.to_text(), "false" | "0" | "null"))
+                literal
+                    .as_ref()
+                    .is_none_or(|it| !matches!(&*it.to_text(), "false" | "0" | "null"))
             };
             match name {
                 "sensitive" => declaration.sensitive = is_set(),
@@ -183,8 +201,10 @@ impl Module {
 
     fn add_call<'a>(&mut self, name: &str, attributes: impl Iterator<Item = Attribute<'a>>) {
         for source in attributes.filter(|attribute| attribute.name == "source") {
-            self.calls
-                .push((name.to_owned(), source.literal.map(|text| text.to_text().into_owned())));
+            self.calls.push((
+                name.to_owned(),
+                source.literal.map(|text| text.to_text().into_owned()),
+            ));
         }
     }
 
@@ -196,11 +216,13 @@ impl Module {
 
     /// One in an override takes the place of all others.
     fn require_version<'a>(&mut self, file: &str, attributes: impl Iterator<Item = Attribute<'a>>) {
-        for text in
-            attributes.filter(|it| it.name == "required_version").filter_map(|it| it.literal)
+        for text in attributes
+            .filter(|it| it.name == "required_version")
+            .filter_map(|it| it.literal)
         {
             self.required_versions.retain(|_| !is_override(file));
-            self.required_versions.push((file.to_owned(), text.to_text().into_owned()));
+            self.required_versions
+                .push((file.to_owned(), text.to_text().into_owned()));
         }
     }
 
@@ -210,8 +232,9 @@ impl Module {
         r#type: &str,
         attributes: impl Iterator<Item = Attribute<'a>>,
     ) {
-        let all: Vec<_> =
-            attributes.map(|attribute| (attribute.name.to_owned(), attribute.literal)).collect();
+        let all: Vec<_> = attributes
+            .map(|attribute| (attribute.name.to_owned(), attribute.literal))
+            .collect();
         let is_template = |value: &Json| file.ends_with(".json") && value.as_str().contains("${");
         self.backend = Some(Backend {
             r#type: r#type.to_owned(),
@@ -220,7 +243,10 @@ impl Module {
                 .filter(|(_, value)| value.as_ref().is_none_or(is_template))
                 .map(|(key, _)| key.clone())
                 .collect(),
-            settings: all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
+            settings: all
+                .into_iter()
+                .filter_map(|(key, value)| Some((key, value?)))
+                .collect(),
             file: file.to_owned(),
             is_override: is_override(file),
         });
@@ -254,20 +280,32 @@ pub(crate) fn parse_literal(text: &str) -> Option<Json> {
 
 fn is_override(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    let stem = name.trim_end_matches(".json").rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let stem = name
+        .trim_end_matches(".json")
+        .rsplit_once('.')
+        .map_or(name, |(stem, _)| stem);
     stem == "override" || stem.ends_with("_override")
 }
 
 pub(super) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
-    let entries = dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten();
+    let entries = dir
+        .read_dir()
+        .map_err(|cause| Error::file("read", dir, cause))?
+        .flatten();
     let files = entries.filter(|entry| entry.path().is_file());
     let mut names = BTreeSet::new();
     for entry in files {
         match entry.file_name().into_string() {
             Ok(name) => drop(names.insert(name)),
-            Err(name) if [".tf", ".tofu"].iter().any(|it| name.to_string_lossy().contains(it)) => {
-                return Err(Error::invalid(format!("the name of {} is not UTF-8", name.display()))
-                    .with_hint("rename it"));
+            Err(name)
+                if [".tf", ".tofu"]
+                    .iter()
+                    .any(|it| name.to_string_lossy().contains(it)) =>
+            {
+                return Err(
+                    Error::invalid(format!("the name of {} is not UTF-8", name.display()))
+                        .with_hint("rename it"),
+                );
             }
             Err(_) => {}
         }

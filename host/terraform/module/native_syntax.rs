@@ -41,14 +41,18 @@ fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistak
                 .skip_newlines()
                 .next()
                 .filter(|group| group.0[0].is("("));
-            module.templates.extend(call.map(|call| first_argument(call.inside())));
+            module
+                .templates
+                .extend(call.map(|call| first_argument(call.inside())));
         }
     }
     Ok(())
 }
 
 fn attributes<'a>(block: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>>, Mistake> {
-    let attributes = hcl::items(block.content)?.into_iter().filter(|item| item.labels.is_none());
+    let attributes = hcl::items(block.content)?
+        .into_iter()
+        .filter(|item| item.labels.is_none());
     Ok(attributes.map(|Item { name, content, .. }| Attribute {
         name: name.text,
         literal: literal(content),
@@ -63,10 +67,18 @@ fn attributes<'a>(block: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>
 /// A backend's attributes, and each block in it as an object.
 fn settings<'a>(backend: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>>, Mistake> {
     let mut all = Vec::from_iter(attributes(backend)?);
-    for block in hcl::items(backend.content)?.iter().filter(|item| item.labels.is_some()) {
-        let members: Option<Vec<_>> =
-            attributes(block)?.map(|member| Some((member.name, member.literal?))).collect();
-        all.push(Attribute { name: block.name.text, literal: members.map(Json::object), word: "" });
+    for block in hcl::items(backend.content)?
+        .iter()
+        .filter(|item| item.labels.is_some())
+    {
+        let members: Option<Vec<_>> = attributes(block)?
+            .map(|member| Some((member.name, member.literal?)))
+            .collect();
+        all.push(Attribute {
+            name: block.name.text,
+            literal: members.map(Json::object),
+            word: "",
+        });
     }
     Ok(all.into_iter())
 }
@@ -88,5 +100,8 @@ fn first_argument(mut arguments: Tokens<'_>) -> Vec<Piece> {
         }
         _ => Piece::Unknown,
     };
-    string.map_or_else(|| vec![Piece::Unknown], |string| string.inside().map(piece).collect())
+    string.map_or_else(
+        || vec![Piece::Unknown],
+        |string| string.inside().map(piece).collect(),
+    )
 }

@@ -73,14 +73,18 @@ impl Evaluated {
         self.dirs.push(dir.to_owned());
         self.has_tofu_files |= module.tofu_file().is_some();
         self.required_versions.extend(
-            module.required_versions.iter().map(|(file, text)| (dir.join(file), text.clone())),
+            module
+                .required_versions
+                .iter()
+                .map(|(file, text)| (dir.join(file), text.clone())),
         );
         self.paths += module.templates.len() + module.calls.len();
         if self.paths > MAX_PATHS {
             self.template_endings.insert(String::new());
             return Vec::new();
         }
-        self.template_endings.extend(module.templates.iter().map(|path| ending(path, dir, root)));
+        self.template_endings
+            .extend(module.templates.iter().map(|path| ending(path, dir, root)));
         if module.calls.iter().any(|(_, source)| source.is_none()) {
             self.template_endings.insert(String::new());
         }
@@ -94,23 +98,41 @@ impl Evaluated {
 }
 
 fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
-    let known = path.rsplit(|piece| *piece == Piece::Unknown).next().unwrap_or_default();
-    if known.iter().filter(|piece| **piece == Piece::ModuleDir).count() > 1 {
+    let known = path
+        .rsplit(|piece| *piece == Piece::Unknown)
+        .next()
+        .unwrap_or_default();
+    if known
+        .iter()
+        .filter(|piece| **piece == Piece::ModuleDir)
+        .count()
+        > 1
+    {
         return String::new();
     }
     let text: String = (known.iter())
-        .map(
-            |piece| if let Piece::Text(text) = piece { text.into() } else { dir.to_string_lossy() },
-        )
+        .map(|piece| {
+            if let Piece::Text(text) = piece {
+                text.into()
+            } else {
+                dir.to_string_lossy()
+            }
+        })
         .collect();
     if known.len() == path.len() && !text.starts_with('~') {
         let path = disk::locate(root, text);
-        return link_chain(path.clone()).last().unwrap_or(path).to_string_lossy().into_owned();
+        return link_chain(path.clone())
+            .last()
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned();
     }
     text.rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
     let follow = |link: &PathBuf| Some(disk::locate(link.parent()?, link.read_link().ok()?));
-    std::iter::successors(Some(path), follow).skip(1).take(disk::MAX_LINKS)
+    std::iter::successors(Some(path), follow)
+        .skip(1)
+        .take(disk::MAX_LINKS)
 }

@@ -16,7 +16,9 @@ impl Provider {
         let source = source.to_ascii_lowercase();
         let is_plain = |part: &str| {
             part.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:".contains(it))
+                && part
+                    .chars()
+                    .all(|it| it.is_ascii_alphanumeric() || "-_.:".contains(it))
         };
         let full = match source.split('/').count() {
             _ if source.len() > 200 || !source.split('/').all(is_plain) => return None,

@@ -55,7 +55,11 @@ impl Cli {
         }
         let failed = |cause| Error::file("fill", &shelf.0, cause);
         disk::create_private_dir(&shelf.0).map_err(failed)?;
-        let lock = self.reporter.control.unless_stopped(Lock::wait(shelf.0.join("lock"))).await??;
+        let lock = self
+            .reporter
+            .control
+            .unless_stopped(Lock::wait(shelf.0.join("lock")))
+            .await??;
         if let Some(package) = shelf.find(wanted) {
             return Ok(package);
         }
@@ -63,9 +67,15 @@ impl Cli {
             Wanted::Locked(version) => version,
             Wanted::Newest { constraints, .. } => &**constraints,
         };
-        self.reporter.emit(Event::ProviderFetching { provider: provider.to_string() });
-        let site = self.download(provider, constraints, Scratch::new_in(&shelf.0)?, lock).await?;
-        let locked = LockFile::read(&site.dir, self.program.flavor)?.providers.remove(provider);
+        self.reporter.emit(Event::ProviderFetching {
+            provider: provider.to_string(),
+        });
+        let site = self
+            .download(provider, constraints, Scratch::new_in(&shelf.0)?, lock)
+            .await?;
+        let locked = LockFile::read(&site.dir, self.program.flavor)?
+            .providers
+            .remove(provider);
         let locked = locked.ok_or_else(|| failed(io::Error::other("the CLI installed nothing")))?;
         let installed = site.data_dir.join("providers").join(provider.as_str());
         let (version, choice) = (shelf.0.join(&locked.version), shelf.choice(constraints));
@@ -81,7 +91,9 @@ impl Cli {
         };
         let version = disk::off_executor(keep).await?.map_err(failed)?;
         shelf.forget_old_choices();
-        shelf.package(&version).ok_or_else(|| failed(io::Error::other("the package is missing")))
+        shelf
+            .package(&version)
+            .ok_or_else(|| failed(io::Error::other("the package is missing")))
     }
 
     /// Runs with the host's own environment and CLI configuration, and none of the stack's files.
@@ -93,7 +105,11 @@ impl Cli {
         lock: Lock,
     ) -> Result<Arc<Site>> {
         let dir = scratch.path().to_owned();
-        let version = if constraints.is_empty() { ">= 0.0.0" } else { constraints };
+        let version = if constraints.is_empty() {
+            ">= 0.0.0"
+        } else {
+            constraints
+        };
         let module = format!(
             "terraform {{\n  required_providers {{\n    wanted = {{ source = {}, version = {} }}\n  }}\n}}\n",
             hcl_text::string(provider.as_str()),
@@ -109,13 +125,21 @@ impl Cli {
             lock,
             activity: self.site.activity.clone(),
         };
-        let unwanted = ["TF_CLI_ARGS", "TF_CLI_ARGS_init", "TF_WORKSPACE", "TF_PLUGIN_CACHE_DIR"];
+        let unwanted = [
+            "TF_CLI_ARGS",
+            "TF_CLI_ARGS_init",
+            "TF_WORKSPACE",
+            "TF_PLUGIN_CACHE_DIR",
+        ];
         let mut changes = unwanted.map(|name| (name.to_owned(), None)).to_vec();
         changes.push(("TF_DATA_DIR".to_owned(), Some(site.data_dir.clone().into())));
         let cli = Cli {
             program: self.program.clone(),
             site: site.into(),
-            environment: Environment { inherits: true, changes },
+            environment: Environment {
+                inherits: true,
+                changes,
+            },
             reach: None,
             workspace: None,
             variables: VariablesFile::new(Vec::new())?,
@@ -136,7 +160,11 @@ impl Shelf {
             Wanted::Newest { afresh: true, .. } => None,
             Wanted::Newest { constraints, .. } => {
                 let choice = Some(self.choice(constraints)).filter(|it| is_fresh(it))?;
-                self.package(&fs::read_to_string(choice).ok().filter(|it| is_version(it))?)
+                self.package(
+                    &fs::read_to_string(choice)
+                        .ok()
+                        .filter(|it| is_version(it))?,
+                )
             }
         }
     }
@@ -146,14 +174,20 @@ impl Shelf {
         let hashes = fs::read_to_string(dir.join(HASHES)).ok()?;
         Some(Package {
             version: version.to_owned(),
-            dir: dir.read_dir().ok()?.flatten().map(|it| it.path()).find(|it| it.is_dir())?,
+            dir: dir
+                .read_dir()
+                .ok()?
+                .flatten()
+                .map(|it| it.path())
+                .find(|it| it.is_dir())?,
             hashes: hashes.lines().map(str::to_owned).collect(),
         })
     }
 
     /// Holds the version that the CLI last chose, so that one stack's lock file moves no other's.
     fn choice(&self, constraints: &str) -> PathBuf {
-        self.0.join(format!("choice-{}", disk::digest(constraints.as_bytes())))
+        self.0
+            .join(format!("choice-{}", disk::digest(constraints.as_bytes())))
     }
 
     fn forget_old_choices(&self) {

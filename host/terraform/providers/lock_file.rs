@@ -49,13 +49,18 @@ impl LockFile {
                 hashes.iter().partition(|hash| hash.starts_with("zh:"));
             let is_known = |hash: &&String| locked.hashes.contains(hash);
             let new = contents.into_iter().filter(|hash| !is_known(hash));
-            let lines: String = new.map(|it| format!("\n    {},", hcl_text::string(it))).collect();
+            let lines: String = new
+                .map(|it| format!("\n    {},", hcl_text::string(it)))
+                .collect();
             (!zips.is_empty() && zips.iter().all(is_known) && !lines.is_empty())
                 .then_some((locked.offset + 1, lines))
         };
         let additions: BTreeMap<_, _> = verified.iter().filter_map(addition).collect();
         let mut text = self.text.clone();
-        additions.iter().rev().for_each(|(&offset, lines)| text.insert_str(offset, lines));
+        additions
+            .iter()
+            .rev()
+            .for_each(|(&offset, lines)| text.insert_str(offset, lines));
         (!additions.is_empty()).then_some(text)
     }
 }
@@ -63,7 +68,9 @@ impl LockFile {
 pub(crate) fn is_version(text: &str) -> bool {
     text.len() <= 100
         && text.starts_with(|first: char| first.is_ascii_digit())
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it))
+        && text
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it))
 }
 
 fn parse(text: &str, flavor: Flavor) -> Result<BTreeMap<Provider, Locked>, Mistake> {
@@ -78,14 +85,22 @@ fn parse(text: &str, flavor: Flavor) -> Result<BTreeMap<Provider, Locked>, Mista
             match (name.text, content.first()) {
                 ("version", _) => locked.version = value.to_text().into_owned(),
                 ("hashes", Some(bracket)) if bracket.is("[") => {
-                    locked.hashes = value.node().scalars().map(|it| it.to_text().into()).collect();
+                    locked.hashes = value
+                        .node()
+                        .scalars()
+                        .map(|it| it.to_text().into())
+                        .collect();
                     locked.offset = bracket.mistake("").offset;
                 }
                 _ => {}
             }
         }
         let provider = Provider::parse(source, flavor).filter(|_| is_version(&locked.version));
-        let malformed = || block.name.mistake("this needs a provider's address and a `version`");
+        let malformed = || {
+            block
+                .name
+                .mistake("this needs a provider's address and a `version`")
+        };
         providers.insert(provider.ok_or_else(malformed)?, locked);
     }
     Ok(providers)
@@ -98,7 +113,10 @@ mod tests {
     #[test]
     fn a_contents_hash_is_added_only_for_a_release_that_the_file_trusts() {
         let text = "provider \"h/a/b\" {\n  version = \"1.0.0\"\n  hashes = [\n    \"h1:mac\",\n    \"zh:1\",\n    \"zh:2\",\n  ]\n}\n";
-        let file = LockFile { text: text.into(), providers: parse(text, Flavor::Tofu).unwrap() };
+        let file = LockFile {
+            text: text.into(),
+            providers: parse(text, Flavor::Tofu).unwrap(),
+        };
         let provider = Provider::parse("h/a/b", Flavor::Tofu).unwrap();
         let with = |hashes: &[&str]| {
             let hashes: Vec<_> = hashes.iter().map(|&it| it.to_owned()).collect();

@@ -37,7 +37,10 @@ impl Cli {
             let constraints = Vec::from_iter(constraints.iter().map(String::as_str)).join(", ");
             let wanted = match lock_file.providers.get(provider).filter(|_| !upgrade) {
                 Some(locked) => Wanted::Locked(&locked.version),
-                None => Wanted::Newest { constraints, afresh: upgrade },
+                None => Wanted::Newest {
+                    constraints,
+                    afresh: upgrade,
+                },
             };
             let package = self.cached(provider, &wanted).await?;
             let parent = dir.join(provider.as_str()).join(&package.version);
@@ -45,11 +48,18 @@ impl Cli {
             disk::create_private_dir(&parent)
                 .and_then(|()| std::os::unix::fs::symlink(&package.dir, &link))
                 .map_err(|cause| Error::file("create", &link, cause))?;
-            self.reach.iter_mut().for_each(|it| it.add_provider(&package.dir));
+            self.reach
+                .iter_mut()
+                .for_each(|it| it.add_provider(&package.dir));
             packages.push((provider, package.hashes));
         }
-        let verified: Vec<_> = packages.iter().map(|(it, hashes)| (*it, &hashes[..])).collect();
-        let Some(text) = lock_file.with_hashes(&verified) else { return Ok(()) };
+        let verified: Vec<_> = packages
+            .iter()
+            .map(|(it, hashes)| (*it, &hashes[..]))
+            .collect();
+        let Some(text) = lock_file.with_hashes(&verified) else {
+            return Ok(());
+        };
         let path = self.site.dir.join(LOCK_FILE);
         disk::replace_entry(&path, text.as_bytes()).map_err(|it| Error::file("write", &path, it))
     }

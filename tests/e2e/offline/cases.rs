@@ -10,7 +10,9 @@ const TEST: &str = "step test --use step.wasm";
 /// With no CLI or other program on its `PATH`.
 fn holding(case: &str) -> Stack {
     let stack = Stack::new("", "").with_env("PATH", "/nowhere");
-    stack.write("step.wasm", frozen_step()).write("tests/a.toml", case);
+    stack
+        .write("step.wasm", frozen_step())
+        .write("tests/a.toml", case);
     stack
 }
 
@@ -54,11 +56,15 @@ fn a_case_passes_only_with_exactly_its_result() {
 #[test]
 fn no_cases_is_a_failure() {
     let stack = holding("");
-    stack.tfbox(&format!("{TEST} tests/b.toml")).fails("cannot read tests/b.toml");
+    stack
+        .tfbox(&format!("{TEST} tests/b.toml"))
+        .fails("cannot read tests/b.toml");
     std::fs::remove_file(stack.dir.join("tests/a.toml")).unwrap();
     stack.tfbox(TEST).fails("there are no cases in tests");
     std::fs::remove_dir(stack.dir.join("tests")).unwrap();
-    stack.tfbox(&format!("{TEST} --update")).fails("there are no cases in tests");
+    stack
+        .tfbox(&format!("{TEST} --update"))
+        .fails("there are no cases in tests");
 }
 
 #[test]
@@ -73,13 +79,20 @@ fn an_update_changes_only_the_result_of_a_file_saved_on_windows() {
         )
         .replace('\n', "\r\n"),
     );
-    stack.tfbox(&format!("{TEST} --update")).succeeds().says("1 updated");
+    stack
+        .tfbox(&format!("{TEST} --update"))
+        .succeeds()
+        .says("1 updated");
     let updated =
         format!("{kept}\n# Above.\n# Within.\n[expected.variables]\na = \"\"\"\nx\ny\"\"\"\n");
     assert_eq!(stack.read("tests/a.toml"), updated.replace('\n', "\r\n"));
     stack.tfbox(TEST).succeeds();
 
-    let not_last = script("vars", "", "[expected]\nerror = \"x\"\n[input]\nstack = \"kept\"");
+    let not_last = script(
+        "vars",
+        "",
+        "[expected]\nerror = \"x\"\n[input]\nstack = \"kept\"",
+    );
     stack
         .write("tests/a.toml", &not_last)
         .tfbox(&format!("{TEST} --update"))
@@ -92,15 +105,20 @@ fn a_case_has_only_its_grants_and_writes_nothing() {
     let actions = r#"{ read = "data/a" }, { write = ["out", "<0>!"] }"#;
     let with_grants = |allow: &str| {
         let stack = holding(&script("files", actions, &format!("allow = {{ {allow} }}")));
-        let ran =
-            stack.write("tests/data/a", "hello").tfbox("step run tests/a.toml --use step.wasm");
+        let ran = stack
+            .write("tests/data/a", "hello")
+            .tfbox("step run tests/a.toml --use step.wasm");
         assert!(!stack.has("tests/out") && !stack.has("out"));
         ran
     };
-    with_grants("").fails("may not read `data/a`").says("add `read = [\"data/a\"]`");
+    with_grants("")
+        .fails("may not read `data/a`")
+        .says("add `read = [\"data/a\"]`");
     with_grants("read = [\"data/*\"]").fails("may not write `out`");
     assert_eq!(
-        with_grants("read = [\"data/*\"], write = [\"out\"]").succeeds().stdout,
+        with_grants("read = [\"data/*\"], write = [\"out\"]")
+            .succeeds()
+            .stdout,
         "[expected.files]\nout = \"hello!\"\n"
     );
     run(&script("vars", "\"spin\"", "limits = { time = \"50ms\" }")).fails("`time` limit");
@@ -117,7 +135,10 @@ fn a_program_is_really_run_only_in_a_case_with_no_answers() {
     };
     let allow = "allow.exec_unconfined = [[\"/bin/echo\", \"*\"]]\n";
     let call = "[[call]]\nrun = [\"/bin/echo\", \"a\"]\nstdout = \"answered\"";
-    assert_eq!(echo("a", allow).succeeds().json(), json!({ "variables": { "v": "a\n" } }));
+    assert_eq!(
+        echo("a", allow).succeeds().json(),
+        json!({ "variables": { "v": "a\n" } })
+    );
     assert_eq!(
         echo("a", &format!("{allow}{call}")).succeeds().json()["variables"]["v"],
         "answered"
@@ -135,7 +156,10 @@ fn a_secret_shows_as_its_label() {
         actions,
         "allow = { secrets = [\"key\"], sensitive = [\"a\"] }\ninput.sensitive = [\"a\", \"b\"]",
     ));
-    assert_eq!(ran.succeeds().json()["outputs"]["v"], "<secret key> <secret a as url> null");
+    assert_eq!(
+        ran.succeeds().json()["outputs"]["v"],
+        "<secret key> <secret a as url> null"
+    );
 }
 
 #[test]
@@ -151,7 +175,10 @@ fn a_plan_is_masked_as_in_a_run() {
     let ran = stack
         .write("tests/plan.json", plan(&[marked]).to_string())
         .tfbox("step run tests/a.toml --use builtin:guard");
-    ran.succeeds().says("address = \"aws_db.a\"").says("sensitive").never_says(SECRET);
+    ran.succeeds()
+        .says("address = \"aws_db.a\"")
+        .says("sensitive")
+        .never_says(SECRET);
 }
 
 #[test]
@@ -163,12 +190,19 @@ fn null_time_and_chance_are_the_cases_to_set() {
             &format!("[input]\nvariables.a.\"$json\" = \"[null]\"\n{input}"),
         ))
     };
-    let value =
-        |input| case(input).succeeds().json()["variables"]["v"].as_str().unwrap().to_owned();
+    let value = |input| {
+        case(input).succeeds().json()["variables"]["v"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     assert_eq!(value(""), value(""));
     assert_ne!(value(""), value("seed = \"other\""));
     let dated = value("time = 2001-09-09T01:46:40Z");
-    assert!(dated.starts_with("1000000000000000 ") && dated.ends_with(" [null]"), "{dated}");
+    assert!(
+        dated.starts_with("1000000000000000 ") && dated.ends_with(" [null]"),
+        "{dated}"
+    );
 }
 
 #[test]
@@ -184,25 +218,48 @@ fn a_case_that_does_not_fit_its_step_is_an_error() {
     run("").fails("the step has several kinds");
     run("kind = \"vars\"\ninput.outputs = {}").fails("a `vars` step is not given `input.outputs`");
     run("kind = \"vars\"\nconfig.var = []").fails("unknown key `config.var`");
-    run("format = 2\nlater = true").fails("`format` must be 1").says("upgrade tfbox");
+    run("format = 2\nlater = true")
+        .fails("`format` must be 1")
+        .says("upgrade tfbox");
     holding("kind = \"vars\"")
         .tfbox("step test --use builtin:guard --update")
         .fails("this one exports `review`");
-    holding("").tfbox("step test tests").fails("name a component with `--use`");
-    holding("").tfbox("step test").fails("there is no step.toml");
-    holding("").write("a/step.toml", "").tfbox("step test a").fails("tfbox -C DIR step test");
+    holding("")
+        .tfbox("step test tests")
+        .fails("name a component with `--use`");
+    holding("")
+        .tfbox("step test")
+        .fails("there is no step.toml");
+    holding("")
+        .write("a/step.toml", "")
+        .tfbox("step test a")
+        .fails("tfbox -C DIR step test");
 }
 
 #[test]
 fn the_frozen_step_replays_the_frozen_recordings() {
-    let line = format!("step test {}", checkout().join("tests/formats/recordings-1").display());
-    holding("").tfbox(&line).succeeds().says("5 passed, 0 failed").never_says("has changed");
+    let line = format!(
+        "step test {}",
+        checkout().join("tests/formats/recordings-1").display()
+    );
+    holding("")
+        .tfbox(&line)
+        .succeeds()
+        .says("5 passed, 0 failed")
+        .never_says("has changed");
 }
 
 #[test]
 fn the_documented_case_is_read() {
     let page = include_str!("../../../docs/testing-steps.md");
-    let case =
-        page.split("```toml tests/example.toml\n").nth(1).unwrap().split("```").next().unwrap();
-    holding(case).tfbox(TEST).fails("- url = \"postgres://app:<secret password as url>@db\"");
+    let case = page
+        .split("```toml tests/example.toml\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    holding(case)
+        .tfbox(TEST)
+        .fails("- url = \"postgres://app:<secret password as url>@db\"");
 }

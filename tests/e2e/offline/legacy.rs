@@ -5,7 +5,13 @@ use crate::support::plans::*;
 use crate::support::*;
 
 fn fixture(case: &str, file: &str) -> Vec<u8> {
-    std::fs::read(checkout().join("tests/fixtures/legacy-plans").join(case).join(file)).unwrap()
+    std::fs::read(
+        checkout()
+            .join("tests/fixtures/legacy-plans")
+            .join(case)
+            .join(file),
+    )
+    .unwrap()
 }
 
 fn parsed(case: &str) -> legacy::Plan {
@@ -31,7 +37,14 @@ fn pairs(plan: &Value) -> Vec<String> {
 
 #[test]
 fn each_fixture_has_the_changes_that_terraform_showed() {
-    for case in ["create", "destroy", "nested-modules", "tainted", "targets", "update-replace"] {
+    for case in [
+        "create",
+        "destroy",
+        "nested-modules",
+        "tainted",
+        "targets",
+        "update-replace",
+    ] {
         let expected = serde_json::from_slice(&fixture(case, "expected.json")).unwrap();
         assert_eq!(
             pairs(&stack(case, "").tfbox("show p --json").succeeds().json()),
@@ -53,7 +66,9 @@ fn values_are_nested_and_masked() {
         .says("triggers.key_1 = \"set\" -> null  # forces")
         .says("suffix will be replaced (the new one first)");
     // The state does not say which of its values are secrets.
-    stack("destroy", "").tfbox("show p").says("result = (sensitive)");
+    stack("destroy", "")
+        .tfbox("show p")
+        .says("result = (sensitive)");
 }
 
 #[test]
@@ -80,35 +95,84 @@ fn the_library_has_the_whole_file() {
             .sensitive
     );
     assert_eq!(
-        create.state.modules[0].resources["data.null_data_source.now"].primary.as_ref().unwrap().id,
+        create.state.modules[0].resources["data.null_data_source.now"]
+            .primary
+            .as_ref()
+            .unwrap()
+            .id,
         "static"
     );
     let config = &create.module.config;
     let ratio = config.locals.iter().find(|it| it.name == "ratio").unwrap();
     assert_eq!(ratio.body.arguments["value"].as_str(), "0.5");
-    let labels = config.variables.iter().find(|it| it.name == "labels").unwrap();
+    let labels = config
+        .variables
+        .iter()
+        .find(|it| it.name == "labels")
+        .unwrap();
     assert_eq!(
         serde_json::to_value(&labels.default).unwrap(),
         json!({ "team": "café", "tier": "2" })
     );
-    let node = config.resources.iter().find(|it| it.name == "node").unwrap();
-    assert_eq!(node.count.arguments["count"].to_text(), "${length(var.zones)}");
-    assert_eq!(config.resources.iter().filter(|it| it.mode == Mode::Data).count(), 2);
+    let node = config
+        .resources
+        .iter()
+        .find(|it| it.name == "node")
+        .unwrap();
+    assert_eq!(
+        node.count.arguments["count"].to_text(),
+        "${length(var.zones)}"
+    );
+    assert_eq!(
+        config
+            .resources
+            .iter()
+            .filter(|it| it.mode == Mode::Data)
+            .count(),
+        2
+    );
     assert!(config.outputs[0].sensitive);
 
     let targets = parsed("targets");
     assert_eq!(targets.targets, ["null_resource.wanted[1]", "module.extra"]);
-    assert_eq!(targets.backend.unwrap().config["path"].to_text(), "state/demo.tfstate");
-    assert_eq!(targets.module.config.terraform.unwrap().backend.unwrap().r#type, "local");
+    assert_eq!(
+        targets.backend.unwrap().config["path"].to_text(),
+        "state/demo.tfstate"
+    );
+    assert_eq!(
+        targets
+            .module
+            .config
+            .terraform
+            .unwrap()
+            .backend
+            .unwrap()
+            .r#type,
+        "local"
+    );
     assert_eq!(
         parsed("nested-modules").module.children["blue"].children["store"].path,
         ["blue", "store"]
     );
     assert!(parsed("destroy").destroy && !create.destroy);
     let tainted = parsed("tainted");
-    assert_eq!(tainted.state.modules[0].resources["null_resource.old"].deposed.len(), 1);
-    let provisioners = tainted.module.config.resources.iter().flat_map(|it| &it.provisioners);
-    let provisioners: Vec<_> =
-        provisioners.map(|it| (&*it.r#type, it.when, it.on_failure)).collect();
-    assert_eq!(provisioners, [("local-exec", When::Create, OnFailure::Continue)]);
+    assert_eq!(
+        tainted.state.modules[0].resources["null_resource.old"]
+            .deposed
+            .len(),
+        1
+    );
+    let provisioners = tainted
+        .module
+        .config
+        .resources
+        .iter()
+        .flat_map(|it| &it.provisioners);
+    let provisioners: Vec<_> = provisioners
+        .map(|it| (&*it.r#type, it.when, it.on_failure))
+        .collect();
+    assert_eq!(
+        provisioners,
+        [("local-exec", When::Create, OnFailure::Continue)]
+    );
 }

@@ -14,12 +14,27 @@ fn a_summary_has_the_findings_and_the_changes_but_no_values() {
             json!({ "size": 2, "tags": { "a": 2 } }),
         ),
     ];
-    let stack = holding(&plan(&changes), &guard(r#"deny = [{ actions = ["delete"] }]"#, ""));
+    let stack = holding(
+        &plan(&changes),
+        &guard(r#"deny = [{ actions = ["delete"] }]"#, ""),
+    );
     let expected = "### Plan: 1 to create, 1 to replace\n\n#### Review: denied, 1 denial\n\n\
                     - **Deny** by `rules` on `aws_db.b`: `the plan would replace it (rule deny[0])`\n\n\
                     #### Changes\n\n- **replace** `aws_db.b`: `size, tags`\n- create `aws_vpc.a`\n";
-    assert_eq!(stack.tfbox("show plan.json --format markdown").succeeds().stdout, expected);
-    assert_eq!(stack.tfbox("review plan.json --format markdown").exits(3).stdout, expected);
+    assert_eq!(
+        stack
+            .tfbox("show plan.json --format markdown")
+            .succeeds()
+            .stdout,
+        expected
+    );
+    assert_eq!(
+        stack
+            .tfbox("review plan.json --format markdown")
+            .exits(3)
+            .stdout,
+        expected
+    );
 }
 
 #[test]
@@ -29,8 +44,14 @@ fn users_text_stays_text() {
         created(&format!("aws_vpc.a[{}]", json!(text)), json!({})),
         created("aws_vpc.`", json!({})),
     ];
-    let stack = holding(&plan(&changes), &guard(&format!("warn = [{{ message = {text:?} }}]"), ""));
-    let markdown = stack.tfbox("show plan.json --format markdown").succeeds().stdout;
+    let stack = holding(
+        &plan(&changes),
+        &guard(&format!("warn = [{{ message = {text:?} }}]"), ""),
+    );
+    let markdown = stack
+        .tfbox("show plan.json --format markdown")
+        .succeeds()
+        .stdout;
     let (mut outside, mut inside) = (String::new(), String::new());
     for event in Parser::new_ext(&markdown, Options::all()) {
         match event {
@@ -50,10 +71,17 @@ fn users_text_stays_text() {
 
 #[test]
 fn a_large_plan_fits_in_a_comment_and_keeps_its_deletions() {
-    let mut changes: Vec<_> =
-        (0..3000).map(|index| created(&format!("aws_vpc.a[{index}]"), json!({}))).collect();
+    let mut changes: Vec<_> = (0..3000)
+        .map(|index| created(&format!("aws_vpc.a[{index}]"), json!({})))
+        .collect();
     changes.push(change("aws_db.last", &["delete"], json!({}), json!(null)));
     let ran = holding(&plan(&changes), &guard("warn = [{}]", ""))
         .tfbox("show plan.json --format markdown");
-    assert!(ran.says("**delete** `aws_db.last`").says(" more\n").stdout.len() < 65_536);
+    assert!(
+        ran.says("**delete** `aws_db.last`")
+            .says(" more\n")
+            .stdout
+            .len()
+            < 65_536
+    );
 }

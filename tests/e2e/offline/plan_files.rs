@@ -6,7 +6,9 @@ use crate::support::*;
 const SAVED: &[u8] = include_bytes!("../../formats/saved-1.plan");
 
 fn show(content: impl AsRef<[u8]>) -> Ran {
-    holding(&Value::Null, "").write("p", content).tfbox("show p")
+    holding(&Value::Null, "")
+        .write("p", content)
+        .tfbox("show p")
 }
 
 #[test]
@@ -51,11 +53,23 @@ fn what_is_not_a_whole_plan_is_refused_by_its_cause() {
             r#"{"version": 4, "serial": 1, "lineage": "a", "resources": []}"#.to_owned(),
             "is a state, not a plan",
         ),
-        (r#"{"format_version": "1.0", "values": {}}"#.to_owned(), "is a state, not a plan"),
-        (r#"{"format_version": "1.0"}"#.to_owned(), "an empty state looks like this"),
-        (r#"{"@level":"info"}"#.to_owned(), "is the log of `plan -json`"),
+        (
+            r#"{"format_version": "1.0", "values": {}}"#.to_owned(),
+            "is a state, not a plan",
+        ),
+        (
+            r#"{"format_version": "1.0"}"#.to_owned(),
+            "an empty state looks like this",
+        ),
+        (
+            r#"{"@level":"info"}"#.to_owned(),
+            "is the log of `plan -json`",
+        ),
         ("{}".to_owned(), "no `format_version`"),
-        (changed("format_version", json!("2.0")), "format version 2.0"),
+        (
+            changed("format_version", json!("2.0")),
+            "format version 2.0",
+        ),
         (changed("errored", json!(true)), "planning failed"),
         ("tfplan\x01".to_owned(), "Terraform 0.7 to 0.9"),
         ("tfplan\x03".to_owned(), "format version 3"),
@@ -65,13 +79,19 @@ fn what_is_not_a_whole_plan_is_refused_by_its_cause() {
     show(b"\xff\xfe{\0").fails("UTF-16");
     show(b"{\"format_version\": \"caf\xe9\"}").fails("is not UTF-8");
     show(b"{\"format_version\": \"caf\xc3").fails("is truncated");
-    show(format!("\u{feff}\r\n{text}\r\n")).succeeds().says("aws_db.a will be created");
-    Stack::new("", "").tfbox("show 0123456789abcdef").fails("is not a plan saved here");
+    show(format!("\u{feff}\r\n{text}\r\n"))
+        .succeeds()
+        .says("aws_db.a will be created");
+    Stack::new("", "")
+        .tfbox("show 0123456789abcdef")
+        .fails("is not a plan saved here");
 }
 
 #[test]
 fn only_a_saved_plan_can_be_applied() {
-    holding(&plan(&[]), "").tfbox("apply plan.json").fails("was not saved by tfbox");
+    holding(&plan(&[]), "")
+        .tfbox("apply plan.json")
+        .fails("was not saved by tfbox");
 }
 
 #[test]
@@ -83,7 +103,12 @@ fn a_plan_lists_drift_and_providers_actions() {
             json!({ "size": 1, "tags": null }),
             json!({ "size": 2, "tags": {} }),
         ),
-        change("aws_db.normalised", &["update"], json!({ "tags": null }), json!({ "tags": {} })),
+        change(
+            "aws_db.normalised",
+            &["update"],
+            json!({ "tags": null }),
+            json!({ "tags": {} }),
+        ),
     ];
     let plan = with(
         with(plan(&[]), "resource_drift", json!(drift)),
@@ -94,7 +119,9 @@ fn a_plan_lists_drift_and_providers_actions() {
     let shown = stack.tfbox("show plan.json --json").succeeds().json();
     assert_eq!(shown["drift"].as_array().unwrap().len(), 1);
     assert_eq!(shown["drift"][0]["attributes"].as_array().unwrap().len(), 1);
-    stack.tfbox("show plan.json").says("action.a.b will be invoked");
+    stack
+        .tfbox("show plan.json")
+        .says("action.a.b will be invoked");
     stack
         .tfbox("show plan.json --format markdown")
         .says("Terraform\n\n- updated `aws_db.resized`: `size`");
@@ -103,17 +130,27 @@ fn a_plan_lists_drift_and_providers_actions() {
 #[test]
 fn a_declared_secret_is_masked_in_a_plan_from_elsewhere() {
     let plan = with(
-        plan(&[created("aws_db.a", json!({ "now": SECRET, "then": "the-old-one" }))]),
+        plan(&[created(
+            "aws_db.a",
+            json!({ "now": SECRET, "then": "the-old-one" }),
+        )]),
         "variables.token.value",
         json!("the-old-one"),
     );
     let other =
         "[secrets.other]\nfrom = { env = \"TOKEN\" }\n[secrets.gone]\nfrom = { env = \"UNSET\" }\n";
-    let ran = holding(&plan, &format!("{TOKEN_TO_VAR}{other}")).tfbox("show plan.json").succeeds();
-    ran.never_says(SECRET).never_says("the-old-one").says("warning: cannot get the secret `gone`");
+    let ran = holding(&plan, &format!("{TOKEN_TO_VAR}{other}"))
+        .tfbox("show plan.json")
+        .succeeds();
+    ran.never_says(SECRET)
+        .never_says("the-old-one")
+        .says("warning: cannot get the secret `gone`");
 }
 
 #[test]
 fn a_review_with_no_steps_says_so() {
-    holding(&plan(&[]), "").tfbox("review plan.json").succeeds().says("nothing judged the plan");
+    holding(&plan(&[]), "")
+        .tfbox("review plan.json")
+        .succeeds()
+        .says("nothing judged the plan");
 }

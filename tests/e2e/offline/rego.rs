@@ -13,7 +13,11 @@ pub fn rego(more_config: &str, more_allowed: &str) -> String {
 fn database() -> Value {
     let after = json!({ "size": 9007199254740993_u64, "password": SECRET, "env": { "A": "hidden-too" }, "ports": [1, 2222] });
     let marks = json!({ "password": true, "env": true, "ports": [false, true] });
-    plan(&[with(created("aws_db.main", after), "change.after_sensitive", marks)])
+    plan(&[with(
+        created("aws_db.main", after),
+        "change.after_sensitive",
+        marks,
+    )])
 }
 
 fn review(plan: &Value, policy: &str, more_allowed: &str) -> Ran {
@@ -32,19 +36,43 @@ fn looking_at(condition: &str) -> String {
 #[test]
 fn a_policy_that_could_only_pass_is_an_error() {
     for (policy, problem) in [
-        ("package main\nallow := true\nDeny contains 1", "no `deny`, `violation` or `warn` rule"),
-        ("package main\ndeny contains m if {\n  m := \n}", "policy/a.rego:3:"),
-        ("package main\ndeny[m] {\n  m := 1\n}\nx = = 1", "policy/a.rego:5:"),
+        (
+            "package main\nallow := true\nDeny contains 1",
+            "no `deny`, `violation` or `warn` rule",
+        ),
+        (
+            "package main\ndeny contains m if {\n  m := \n}",
+            "policy/a.rego:3:",
+        ),
+        (
+            "package main\ndeny[m] {\n  m := 1\n}\nx = = 1",
+            "policy/a.rego:5:",
+        ),
         (
             "package main\ndeny contains 1 if {\n false\n http.send({})\n}",
             "policy/a.rego:4: `http.send` is neither defined nor a built-in",
         ),
-        ("package main\ndeny contains 1 if { false; crypto.md5(\"\") }", "`crypto.md5`"),
-        ("package main\nimport data.lib\ndeny contains 1 if { false; lib.gone(1) }", "`lib.gone`"),
+        (
+            "package main\ndeny contains 1 if { false; crypto.md5(\"\") }",
+            "`crypto.md5`",
+        ),
+        (
+            "package main\nimport data.lib\ndeny contains 1 if { false; lib.gone(1) }",
+            "`lib.gone`",
+        ),
         ("package main\ndeny if true", "must be a set of messages"),
-        ("package main\ndeny[m] if m := \"a\"", "must be a set of messages"),
-        ("package main\ndeny contains {\"message\": \"a\"}", "must be a set of messages"),
-        ("package main\nwarn contains 1 if startswith(null, \"a\")", "policy/a.rego:2:"),
+        (
+            "package main\ndeny[m] if m := \"a\"",
+            "must be a set of messages",
+        ),
+        (
+            "package main\ndeny contains {\"message\": \"a\"}",
+            "must be a set of messages",
+        ),
+        (
+            "package main\nwarn contains 1 if startswith(null, \"a\")",
+            "policy/a.rego:2:",
+        ),
     ] {
         review(&plan(&[]), policy, "").denies(problem);
     }
@@ -60,8 +88,12 @@ fn a_policy_that_could_only_pass_is_an_error() {
 
 #[test]
 fn reading_a_section_that_is_never_shown_is_an_error() {
-    review(&plan(&[]), &looking_at("input.planned_values.root_module"), "plan_values = true")
-        .denies("a.rego:5: this reads `input.planned_values`");
+    review(
+        &plan(&[]),
+        &looking_at("input.planned_values.root_module"),
+        "plan_values = true",
+    )
+    .denies("a.rego:5: this reads `input.planned_values`");
     let aliased =
         "package main\nimport input as tfplan\nwarn contains 1 if tfplan[\"configuration\"]";
     review(&plan(&[]), aliased, "plan_values = true").denies("`input.configuration`");
@@ -79,9 +111,11 @@ fn reading_a_section_that_is_never_shown_is_an_error() {
 #[test]
 fn reading_a_value_needs_the_grant() {
     review(&plan(&[]), &looking_at("r.change.after.size"), "").denies("`plan_values = true`");
-    for condition in
-        ["c.after.size > 1", "not c.before", "object.get(c, [\"after\", \"size\"], 0) > 1"]
-    {
+    for condition in [
+        "c.after.size > 1",
+        "not c.before",
+        "object.get(c, [\"after\", \"size\"], 0) > 1",
+    ] {
         review(&database(), &looking_at(condition), "").denies("`plan_values = true`");
         assert_eq!(
             review(&database(), &looking_at(condition), "plan_values = true")
@@ -92,8 +126,12 @@ fn reading_a_value_needs_the_grant() {
         );
     }
     assert_eq!(
-        review(&database(), &looking_at("\"size\" in c.changed; c.actions == [\"create\"]"), "")
-            .findings("message"),
+        review(
+            &database(),
+            &looking_at("\"size\" in c.changed; c.actions == [\"create\"]"),
+            ""
+        )
+        .findings("message"),
         ["w"]
     );
 }
@@ -148,8 +186,16 @@ fn reading_a_sensitive_value_is_an_error_and_passing_it_by_is_not() {
 
 #[test]
 fn a_policy_saved_on_windows_reads_the_same() {
-    let policy = format!("\u{feff}{}", looking_at("\"é\" != c.actions[_]").replace('\n', "\r\n"));
-    assert_eq!(review(&database(), &policy, "").succeeds().findings("message"), ["w"]);
+    let policy = format!(
+        "\u{feff}{}",
+        looking_at("\"é\" != c.actions[_]").replace('\n', "\r\n")
+    );
+    assert_eq!(
+        review(&database(), &policy, "")
+            .succeeds()
+            .findings("message"),
+        ["w"]
+    );
 }
 
 #[test]
@@ -157,11 +203,17 @@ fn a_rule_can_use_data_name_an_address_and_print() {
     let policy = "package a.b\ndeny contains {\"msg\": data.inline, \"address\": data.where} if print(\"looked\")";
     let stack = holding(
         &plan(&[]),
-        &rego("data = { inline = \"no\" }, data_files = [\"policy/d.yaml\"]", ""),
+        &rego(
+            "data = { inline = \"no\" }, data_files = [\"policy/d.yaml\"]",
+            "",
+        ),
     );
     stack
         .write("policy/a.rego", policy)
         .write("policy/d.yaml", "where: aws_db.main")
         .write("policy/a_test.rego", "not read");
-    stack.tfbox("review plan.json").denies("deny [policy] aws_db.main: no").says("looked");
+    stack
+        .tfbox("review plan.json")
+        .denies("deny [policy] aws_db.main: no")
+        .says("looked");
 }

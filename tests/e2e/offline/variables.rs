@@ -35,13 +35,19 @@ fn every_format_keeps_every_digit() {
         ("a.yaml", format!("é: &list {list}\nv: *list")),
         ("a.toml", format!("v = {list}")),
     ] {
-        reading(file, text).tfbox("render").succeeds().says(&list.replace(' ', ""));
+        reading(file, text)
+            .tfbox("render")
+            .succeeds()
+            .says(&list.replace(' ', ""));
     }
 }
 
 #[test]
 fn a_number_may_have_a_dot_and_no_fraction() {
-    assert_eq!(reading("a.tfvars", "v = [1.e3, 0.E0]").rendered("v"), json!([1e3, 0.0]));
+    assert_eq!(
+        reading("a.tfvars", "v = [1.e3, 0.E0]").rendered("v"),
+        json!([1e3, 0.0])
+    );
 }
 
 #[test]
@@ -64,12 +70,19 @@ fn a_broken_file_is_named_with_the_place_and_never_quoted() {
         ("a.toml", format!("a = 1\nv = {SECRET}")),
         ("a.env", format!("a=1\nv='{SECRET}")),
     ] {
-        reading(file, text).tfbox("render").fails(&format!("{file}:2:")).never_says("5521");
+        reading(file, text)
+            .tfbox("render")
+            .fails(&format!("{file}:2:"))
+            .never_says("5521");
     }
     for text in ["v = 1\rw = 2\r", "# note\rv = 1\r"] {
-        reading("a.tfvars", text).tfbox("render").fails("lines end with CR alone");
+        reading("a.tfvars", text)
+            .tfbox("render")
+            .fails("lines end with CR alone");
     }
-    reading("a.json", b"\xff\xfe{\0}\0").tfbox("render").fails("save the file as UTF-8");
+    reading("a.json", b"\xff\xfe{\0}\0")
+        .tfbox("render")
+        .fails("save the file as UTF-8");
     Stack::new(DB, "var_files = [\"gone.json\"]")
         .tfbox("render")
         .fails("`gone.json` does not exist");
@@ -99,7 +112,10 @@ fn deep_nesting_is_refused_in_every_file() {
 fn each_layer_replaces_those_below_it() {
     let names = ["a", "b", "c", "d", "e", "f", "g", "h"];
     let from = |first: usize, value: &str| -> String {
-        names[first..].iter().map(|name| format!("{name} = \"{value}\"\n")).collect()
+        names[first..]
+            .iter()
+            .map(|name| format!("{name} = \"{value}\"\n"))
+            .collect()
     };
     let secrets: String = ["f", "g", "h"]
         .map(|name| {
@@ -118,8 +134,10 @@ fn each_layer_replaces_those_below_it() {
         .write("terraform.tfvars", from(1, "own"))
         .write("file.tfvars", from(2, "file"))
         .write("flag.tfvars", from(6, "flag"));
-    let rendered =
-        stack.tfbox("render --json --var h=last --var-file flag.tfvars").succeeds().json();
+    let rendered = stack
+        .tfbox("render --json --var h=last --var-file flag.tfvars")
+        .succeeds()
+        .json();
     assert_eq!(
         names.map(|name| rendered["variables"][name]["set_by"].as_str().unwrap()),
         [
@@ -163,25 +181,39 @@ fn a_variable_can_come_from_a_granted_command() {
     };
     let granted = "exec_unconfined = [[\"echo\", \"*\"], [\"false\"]]";
     assert_eq!(step("[\"echo\", \"[1]\"]", granted).rendered("v"), "[1]");
-    assert_eq!(step("{ json = [\"echo\", \"[1]\"] }", granted).rendered("v"), json!([1]));
-    step("[\"false\"]", granted).tfbox("render").fails("`false` exited with 1");
-    step("[\"echo\", \"a\"]", "").tfbox("render").fails("`exec = [[\"echo\", \"a\"]]`");
+    assert_eq!(
+        step("{ json = [\"echo\", \"[1]\"] }", granted).rendered("v"),
+        json!([1])
+    );
+    step("[\"false\"]", granted)
+        .tfbox("render")
+        .fails("`false` exited with 1");
+    step("[\"echo\", \"a\"]", "")
+        .tfbox("render")
+        .fails("`exec = [[\"echo\", \"a\"]]`");
 }
 
 #[test]
 fn a_flag_is_read_by_the_declared_type() {
-    let stack = Stack::new("variable \"text\" {}\nvariable \"list\" { type = list(number) }", "");
+    let stack = Stack::new(
+        "variable \"text\" {}\nvariable \"list\" { type = list(number) }",
+        "",
+    );
     stack
         .tfbox("render --var text=[1] --var list=[1]")
         .succeeds()
         .says("list = [1]")
         .says("text = \"[1]\"");
-    stack.tfbox("render --var list=oops").fails("--var gives `list` text");
+    stack
+        .tfbox("render --var list=oops")
+        .fails("--var gives `list` text");
 }
 
 #[test]
 fn an_undeclared_variable_gets_a_warning_with_a_suggestion() {
-    let ran = Stack::new(&echo("region"), "[vars]\nregoin = 1").tfbox("render").succeeds();
+    let ran = Stack::new(&echo("region"), "[vars]\nregoin = 1")
+        .tfbox("render")
+        .succeeds();
     ran.says("[vars] sets `regoin`, which the module does not declare")
         .says("did you mean `region`?");
 }
@@ -193,13 +225,20 @@ fn a_sensitive_variable_and_any_that_holds_it_are_withheld() {
         &format!("[vars]\nurl = \"https://me:{SECRET}@host\""),
     );
     stack.write("a.auto.tfvars", format!("token = \"{SECRET}\""));
-    stack.tfbox("render").succeeds().says("url   = (sensitive)").never_says(SECRET);
+    stack
+        .tfbox("render")
+        .succeeds()
+        .says("url   = (sensitive)")
+        .never_says(SECRET);
 }
 
 #[test]
 fn a_sensitive_value_that_only_the_cli_could_work_out_is_refused() {
     let stack = Stack::new(&(echo_sensitive("token") + &echo("size")), "");
-    stack.write("terraform.tfvars", "size = 8 * 1024").tfbox("render").succeeds();
+    stack
+        .write("terraform.tfvars", "size = 8 * 1024")
+        .tfbox("render")
+        .succeeds();
     stack
         .write("terraform.tfvars", "token = \"tok-${5521}\"")
         .tfbox("render")
@@ -213,5 +252,8 @@ fn text_after_a_numbers_underscore_is_a_mistake_with_a_place() {
         .tfbox("render")
         .fails("tfbox.toml:1:11: this is not a number");
     let stack = Stack::new(&echo("v"), "var_files = [\"a.toml\"]");
-    stack.write("a.toml", "v = 1_0%").tfbox("render").fails("a.toml:1:5: this is not a number");
+    stack
+        .write("a.toml", "v = 1_0%")
+        .tfbox("render")
+        .fails("a.toml:1:5: this is not a number");
 }

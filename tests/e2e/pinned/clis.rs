@@ -22,15 +22,24 @@ fn the_whole_pipeline_runs_on_each() {
     );
     let value = r#"{"a":"hi ${user} %{ if x } $${kept}","n":123456789012345678901}"#;
     for cli in ALL {
-        let stack = cli.stack(&module, &configuration).with_env("TF_VAR_token", "overridden");
+        let stack = cli
+            .stack(&module, &configuration)
+            .with_env("TF_VAR_token", "overridden");
         stack
             .write("v.json", format!("{{\"v\": {value}}}"))
             .write("terraform.tfvars", "v = \"overridden\"");
-        stack.apply().succeeds().says(&format!("Running {} apply", cli.name)).never_says(SECRET);
+        stack
+            .apply()
+            .succeeds()
+            .says(&format!("Running {} apply", cli.name))
+            .never_says(SECRET);
         assert_eq!(stack.output("v"), value);
         assert!(stack.has("${upper(\"a\")}.tfstate") && stack.read("out.json").contains(SECRET));
         stack.tfbox("plan --detailed-exitcode").succeeds();
-        stack.tfbox("tf -- state list").succeeds().says("random_password.p");
+        stack
+            .tfbox("tf -- state list")
+            .succeeds()
+            .says("random_password.p");
         let made: String = serde_json::from_str(&stack.output("made")).unwrap();
         stack
             .tfbox("destroy --auto-approve")
@@ -62,7 +71,13 @@ fn a_stop_a_lock_and_a_refused_write_are_handled_on_each() {
         run.wait().fails("stopped");
         assert!(backend.stored().state.contains("\"db\""));
 
-        assert_eq!(backend.stored().lock.replace(r#"{"ID":"held-by-another"}"#.to_owned()), None);
+        assert_eq!(
+            backend
+                .stored()
+                .lock
+                .replace(r#"{"ID":"held-by-another"}"#.to_owned()),
+            None
+        );
         stack.tfbox("plan").fails("`tfbox unlock held-by-another`");
         stack.tfbox("unlock held-by-another").succeeds();
 
@@ -73,7 +88,10 @@ fn a_stop_a_lock_and_a_refused_write_are_handled_on_each() {
                 "resource \"terraform_data\" \"a\" { input = sensitive(\"only-in-state\") }",
             )
             .write("errored.tfstate/file", "");
-        stack.apply().fails("which is now in .tfbox/rescued/").never_says("only-in-state");
+        stack
+            .apply()
+            .fails("which is now in .tfbox/rescued/")
+            .never_says("only-in-state");
     }
 }
 
@@ -83,8 +101,14 @@ fn state_is_migrated_on_each() {
         let backend = HttpBackend::start();
         let stack = cli.stack(DB, "");
         stack.apply().succeeds();
-        stack.configure(&cli.chosen(&backend.table())).tfbox("plan").fails("`--migrate-state`");
-        stack.tfbox("plan --migrate-state").succeeds().says("No changes.");
+        stack
+            .configure(&cli.chosen(&backend.table()))
+            .tfbox("plan")
+            .fails("`--migrate-state`");
+        stack
+            .tfbox("plan --migrate-state")
+            .succeeds()
+            .says("No changes.");
         assert!(backend.stored().state.contains("\"db\""));
     }
 }
@@ -126,17 +150,25 @@ fn a_local_state_is_read_where_the_cli_has_it() {
     const PULL: &str = r#""command":"state""#;
     let module = "output \"where\" {\n value = terraform.workspace\n sensitive = true\n}";
     let through_link = "workspace_dir = \"link/../w\"";
-    for (cli, settings) in
-        ALL.into_iter().zip(["", "path = \"a/b\"", "workspace_dir = \"../w\"", through_link])
-    {
-        let stack = cli
-            .stack(module, &format!("backend = {{ type = \"local\", config = {{ {settings} }} }}"));
+    for (cli, settings) in ALL.into_iter().zip([
+        "",
+        "path = \"a/b\"",
+        "workspace_dir = \"../w\"",
+        through_link,
+    ]) {
+        let stack = cli.stack(
+            module,
+            &format!("backend = {{ type = \"local\", config = {{ {settings} }} }}"),
+        );
         stack.write("deep/er/file", "").link("link", "deep/er");
         for workspace in ["default", "other"] {
-            let mut command = stack
-                .tfbox_command(&format!("apply --auto-approve --json --workspace {workspace}"));
+            let mut command = stack.tfbox_command(&format!(
+                "apply --auto-approve --json --workspace {workspace}"
+            ));
             Ran::of(&mut command).succeeds().never_says(PULL);
-            Ran::of(command.env("TF_CLI_ARGS", "")).succeeds().says(PULL);
+            Ran::of(command.env("TF_CLI_ARGS", ""))
+                .succeeds()
+                .says(PULL);
         }
         // The CLI lists its workspaces through the link, though it keeps none there.
         stack.write(

@@ -16,7 +16,9 @@ fn two_stacks_that_compute_one_state_are_refused() {
     let module = at("../${local.stage}.tfstate") + "locals { stage = \"dev\" }";
     let top = Stack::repository(&[("a", &module, TOFU), ("b", &module, TOFU)]);
     for selection in ["", "--include a"] {
-        top.tfbox(&format!("{APPLY_ALL} {selection}")).fails(SHARED).never_says("creating");
+        top.tfbox(&format!("{APPLY_ALL} {selection}"))
+            .fails(SHARED)
+            .never_says("creating");
     }
     top.write("b/main.tf", module.replace("dev", "prod"))
         .remove("b/.terraform")
@@ -33,7 +35,9 @@ fn a_state_that_follows_from_an_input_is_checked_once_that_is_known() {
         ("net", source, TOFU),
         ("app", &reader, &(TOFU.to_owned() + &after("net"))),
     ]);
-    top.tfbox(&format!("{APPLY_ALL} --reconfigure")).fails(SHARED).never_says("deleting");
+    top.tfbox(&format!("{APPLY_ALL} --reconfigure"))
+        .fails(SHARED)
+        .never_says("deleting");
     assert!(top.read("net/terraform.tfstate").contains("\"net\""));
 }
 
@@ -45,9 +49,16 @@ fn a_computed_password_can_be_rotated_and_stays_out_of_git() {
     );
     let stack = Stack::new(&module, &format!("{TOFU}{TOKEN_TO_VAR}{}", server.table()));
     stack.git("init");
-    stack.write("missing.tf", "resource \"no_such\" \"thing\" {}").tfbox("plan").exits(1);
+    stack
+        .write("missing.tf", "resource \"no_such\" \"thing\" {}")
+        .tfbox("plan")
+        .exits(1);
     stack.git("check-ignore .terraform/terraform.tfstate");
 
     stack.remove("missing.tf").apply().succeeds();
-    stack.with_env("TOKEN", "rotated-5521-fake").apply().succeeds().says("No changes.");
+    stack
+        .with_env("TOKEN", "rotated-5521-fake")
+        .apply()
+        .succeeds()
+        .says("No changes.");
 }

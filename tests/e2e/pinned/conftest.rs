@@ -33,7 +33,12 @@ fn careless() -> Value {
             json!({ "version": "15.2.0" }),
             json!({ "version": "9.6.1" }),
         ),
-        change("google_sql.old", &["delete"], json!({ "name": "old" }), Value::Null),
+        change(
+            "google_sql.old",
+            &["delete"],
+            json!({ "name": "old" }),
+            Value::Null,
+        ),
     ])
 }
 
@@ -61,8 +66,9 @@ fn verdicts_and_messages_are_those_of_conftest() {
         .map(|it| it.unwrap().path())
         .collect();
     assert!(cases.len() >= 10);
-    for (case, (plan, has_findings)) in
-        cases.iter().flat_map(|case| [(careless(), true), (careful(), false)].map(|it| (case, it)))
+    for (case, (plan, has_findings)) in cases
+        .iter()
+        .flat_map(|case| [(careless(), true), (careful(), false)].map(|it| (case, it)))
     {
         let stack = holding(&plan, &rego("", "plan_values = true"));
         for file in case.read_dir().unwrap().map(Result::unwrap) {
@@ -71,7 +77,11 @@ fn verdicts_and_messages_are_those_of_conftest() {
                 std::fs::read(file.path()).unwrap(),
             );
         }
-        let dialect = if case.to_string_lossy().ends_with("-v0") { "v0" } else { "v1" };
+        let dialect = if case.to_string_lossy().ends_with("-v0") {
+            "v0"
+        } else {
+            "v1"
+        };
         let theirs = Ran::of(stack.command(tool("peers/bin/conftest")).args([
             "test",
             "plan.json",

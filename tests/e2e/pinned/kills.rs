@@ -31,13 +31,18 @@ impl SlowApi {
             if method != Method::POST {
                 return json!({ "id": uri.path().rsplit('/').next() }).to_string();
             }
-            let name =
-                serde_json::from_str::<Value>(&body).unwrap()["id"].as_str().unwrap().to_owned();
+            let name = serde_json::from_str::<Value>(&body).unwrap()["id"]
+                .as_str()
+                .unwrap()
+                .to_owned();
             shared.lock().unwrap().push(name);
             tokio::time::sleep(Duration::from_millis(150)).await;
             body
         };
-        Self { url: serve_http(axum::Router::new().fallback(answer)), made }
+        Self {
+            url: serve_http(axum::Router::new().fallback(answer)),
+            made,
+        }
     }
 
     /// A chain of objects, whose ids begin with `prefix`.
@@ -48,7 +53,11 @@ impl SlowApi {
             self.url
         );
         for (index, name) in NAMES.iter().enumerate() {
-            let earlier = if index == 2 { "restapi_object.first" } else { "" };
+            let earlier = if index == 2 {
+                "restapi_object.first"
+            } else {
+                ""
+            };
             module += &format!(
                 "resource \"restapi_object\" \"{name}\" {{\n  path = \"/things\"\n  data = jsonencode({{ id = \"{prefix}{name}\" }})\n  depends_on = [{earlier}]\n}}\n"
             );
@@ -60,21 +69,33 @@ impl SlowApi {
         let object = |name: &str| {
             let attributes =
                 json!({ "path": "/things", "data": json!({ "id": name }).to_string() });
-            resource("hashicorp/restapi/3.0.0", &format!("restapi_object.{name}"), attributes)
-                .with("providerMeta", json!({ "uri": self.url }))
+            resource(
+                "hashicorp/restapi/3.0.0",
+                &format!("restapi_object.{name}"),
+                attributes,
+            )
+            .with("providerMeta", json!({ "uri": self.url }))
         };
-        vec![object(NAMES[0]), object(NAMES[1]), object(NAMES[2]).after("restapi_object.first")]
+        vec![
+            object(NAMES[0]),
+            object(NAMES[1]),
+            object(NAMES[2]).after("restapi_object.first"),
+        ]
     }
 }
 
 fn descendants(process: u32) -> Vec<u32> {
-    let threads =
-        std::fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let threads = std::fs::read_dir(format!("/proc/{process}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
     let lists: String = threads
         .filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok())
         .collect();
     let children = lists.split_whitespace().map(|id| id.parse().unwrap());
-    children.flat_map(|child| [child].into_iter().chain(descendants(child))).collect()
+    children
+        .flat_map(|child| [child].into_iter().chain(descendants(child)))
+        .collect()
 }
 
 /// `members` are the stacks' directories, and `set_up` gives them a new API in each round.
@@ -84,16 +105,28 @@ fn survives_kills(line: &str, members: &[&str], set_up: impl Fn(&SlowApi) -> Sta
     for round in 0..ROUNDS {
         let api = SlowApi::start();
         let stack = set_up(&api);
-        let mut run =
-            stack.tfbox_command(&format!("{line} --json")).stdout(Stdio::piped()).spawn().unwrap();
+        let mut run = stack
+            .tfbox_command(&format!("{line} --json"))
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
 
         // The moment is some time after one of the events from the review on.
-        let mut events = BufReader::new(run.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let mut events = BufReader::new(run.stdout.take().unwrap())
+            .lines()
+            .map(Result::unwrap);
         let passed = random.next_u32() as usize % (2 * NAMES.len() * members.len());
-        events.by_ref().skip_while(|event| !event.contains(r#""type":"review""#)).nth(passed);
+        events
+            .by_ref()
+            .skip_while(|event| !event.contains(r#""type":"review""#))
+            .nth(passed);
         std::thread::sleep(Duration::from_millis(u64::from(random.next_u32() % 100)));
         // Every other round is as when the machine goes down.
-        let others = if round % 2 == 1 { descendants(run.id()) } else { Vec::new() };
+        let others = if round % 2 == 1 {
+            descendants(run.id())
+        } else {
+            Vec::new()
+        };
         for process in [run.id()].into_iter().chain(others) {
             let _ = kill_process(Pid::from_raw(process.cast_signed()).unwrap(), Signal::KILL);
         }
@@ -125,7 +158,9 @@ fn survives_kills(line: &str, members: &[&str], set_up: impl Fn(&SlowApi) -> Sta
 
 #[test]
 fn of_an_apply() {
-    survives_kills("apply --auto-approve", &["."], |api| Stack::new(&api.module(""), ""));
+    survives_kills("apply --auto-approve", &["."], |api| {
+        Stack::new(&api.module(""), "")
+    });
 }
 
 #[test]

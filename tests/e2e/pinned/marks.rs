@@ -19,10 +19,22 @@ fn marks_follow_a_secrets_parts_into_the_state() {
             .succeeds()
             .says("(sensitive value)")
             .never_says("5521\"");
-        stack.apply().succeeds().says("plain   = 1").never_says("\"5521").never_says("rror");
+        stack
+            .apply()
+            .succeeds()
+            .says("plain   = 1")
+            .never_says("\"5521")
+            .never_says("rror");
         assert!(!stack.has("zz_tfbox_override.tf"));
-        stack.write("main.tf", "").remove("json.tf.json").configure(&cli.chosen(""));
-        stack.tfbox("plan").succeeds().says("1 to delete").never_says("\"5521");
+        stack
+            .write("main.tf", "")
+            .remove("json.tf.json")
+            .configure(&cli.chosen(""));
+        stack
+            .tfbox("plan")
+            .succeeds()
+            .says("1 to delete")
+            .never_says("\"5521");
     }
 }
 
@@ -34,10 +46,19 @@ fn a_change_of_marks_alone_is_no_change() {
             &format!("{PART}output \"whole\" {{ value = var.token }}"),
             &format!("{TOKEN_TO_VAR}{rules}"),
         );
-        stack.plain(&format!("apply -auto-approve -var token={SECRET}")).succeeds();
-        stack.tfbox("plan --detailed-exitcode").succeeds().says("No changes.");
+        stack
+            .plain(&format!("apply -auto-approve -var token={SECRET}"))
+            .succeeds();
+        stack
+            .tfbox("plan --detailed-exitcode")
+            .succeeds()
+            .says("No changes.");
         stack.tfbox("drift").succeeds();
-        stack.apply().succeeds().says("no resource changed").never_says("terraform_data.db");
+        stack
+            .apply()
+            .succeeds()
+            .says("no resource changed")
+            .never_says("terraform_data.db");
         assert!(stack.read("terraform.tfstate").contains("get_attr"));
     }
 }
@@ -48,7 +69,9 @@ fn a_new_mark_triggers_no_replacement() {
                     output \"server\" { value = terraform_data.server.id }\n";
     for cli in NEWEST {
         let stack = cli.stack(&format!("{PART}{follower}"), TOKEN_TO_VAR);
-        stack.plain(&format!("apply -auto-approve -var token={SECRET}")).succeeds();
+        stack
+            .plain(&format!("apply -auto-approve -var token={SECRET}"))
+            .succeeds();
         let server = stack.output("server");
         stack.tfbox("plan --detailed-exitcode").succeeds();
         stack.apply().succeeds().says("no resource changed");
@@ -56,7 +79,11 @@ fn a_new_mark_triggers_no_replacement() {
         assert_eq!(stack.output("server"), server);
 
         let stack = stack.with_env("TOKEN", "tok-7733-fake");
-        stack.apply().succeeds().says("1 updated, 1 replaced").never_says("\"7733");
+        stack
+            .apply()
+            .succeeds()
+            .says("1 updated, 1 replaced")
+            .never_says("\"7733");
     }
 }
 
@@ -96,8 +123,13 @@ fn where_the_cli_takes_no_sensitive_value_the_fix_is_named() {
 
 #[test]
 fn opentofus_own_files_select_it() {
-    let uses_tofu =
-        |stack: &Stack| stack.tfbox("plan").succeeds().text().contains("Running tofu plan");
+    let uses_tofu = |stack: &Stack| {
+        stack
+            .tfbox("plan")
+            .succeeds()
+            .text()
+            .contains("Running tofu plan")
+    };
     let stack = Stack::new("module \"m\" { source = \"./m\" }", "");
     assert!(!uses_tofu(stack.write("m/main.tf", DB)));
     assert!(uses_tofu(stack.write("m/more.tofu", "")));
@@ -118,7 +150,10 @@ fn the_second_format_of_a_saved_plan_still_binds_its_inputs() {
     top.write("b/p", include_bytes!("../../formats/saved-2.plan"))
         .tfbox("-C a apply --auto-approve")
         .succeeds();
-    top.tfbox("-C b apply p").fails("which the saved plan has fixed");
-    top.write("a/main.tf", source("net-1")).tfbox("-C a apply --auto-approve").succeeds();
+    top.tfbox("-C b apply p")
+        .fails("which the saved plan has fixed");
+    top.write("a/main.tf", source("net-1"))
+        .tfbox("-C a apply --auto-approve")
+        .succeeds();
     top.tfbox("-C b apply p").succeeds().says("1 created");
 }

@@ -34,12 +34,18 @@ fn all_eight_actions_are_read_from_each_cli() {
     for cli in NEWEST {
         let stack = cli.stack(before, "");
         stack.apply().succeeds();
-        stack.write("main.tf", after).tfbox("plan --out p").succeeds();
+        stack
+            .write("main.tf", after)
+            .tfbox("plan --out p")
+            .succeeds();
         let shown = stack.tfbox("show p --json").json();
         let changes = shown["changes"].as_array().unwrap();
         assert_eq!(changes.len(), 8);
         changes.iter().for_each(|it| {
-            assert_eq!(it["address"].as_str().unwrap().rsplit('.').next(), it["action"].as_str())
+            assert_eq!(
+                it["address"].as_str().unwrap().rsplit('.').next(),
+                it["action"].as_str()
+            )
         });
     }
 }
@@ -52,7 +58,11 @@ fn drift_is_what_changed_outside_and_what_an_apply_would_change() {
         stack.apply().succeeds();
         let state = stack.read("terraform.tfstate");
         stack.tfbox("drift").succeeds().says("No drift.");
-        stack.tfbox("drift --var text=b").exits(2).says("No drift.").says("will be replaced");
+        stack
+            .tfbox("drift --var text=b")
+            .exits(2)
+            .says("No drift.")
+            .says("will be replaced");
         std::fs::remove_file(stack.dir.join("f.txt")).unwrap();
         stack
             .tfbox("drift")
@@ -103,23 +113,41 @@ fn an_encrypted_plan_opens_only_with_its_key() {
         let spy = "resource \"terraform_data\" \"a\" {\n  input = var.token\n  provisioner \"local-exec\" { command = \"env > seen\" }\n}";
         let stack = Stack::new(&format!("variable \"token\" {{}}\n{spy}"), TOKEN_TO_VAR);
         let [key, _] = ["key", "other-key"].map(|file| {
-            Ran::of(stack.command(tool("peers/bin/age-keygen")).args(kind).args(["-o", file]))
-                .succeeds();
+            Ran::of(
+                stack
+                    .command(tool("peers/bin/age-keygen"))
+                    .args(kind)
+                    .args(["-o", file]),
+            )
+            .succeeds();
             stack.read(file)
         });
-        let recipient = key.lines().find_map(|line| line.strip_prefix("# public key: ")).unwrap();
-        stack.tfbox(&format!("plan --out p --encrypt-to {recipient}")).succeeds();
+        let recipient = key
+            .lines()
+            .find_map(|line| line.strip_prefix("# public key: "))
+            .unwrap();
+        stack
+            .tfbox(&format!("plan --out p --encrypt-to {recipient}"))
+            .succeeds();
         assert_eq!(stack.files_holding(SECRET), [""; 0]);
-        stack.tfbox("apply p").fails("is encrypted; give its age key");
-        stack.tfbox("apply p --identity other-key").fails("is encrypted to another key");
+        stack
+            .tfbox("apply p")
+            .fails("is encrypted; give its age key");
+        stack
+            .tfbox("apply p --identity other-key")
+            .fails("is encrypted to another key");
         let encrypted = std::fs::read(stack.dir.join("p")).unwrap();
         stack
             .write("cut", &encrypted[..encrypted.len() - 1])
             .tfbox("apply cut --identity key")
             .fails("is truncated");
 
-        Ran::of(stack.command(tool("peers/bin/age")).args("-d -i key -o plain p".split(' ')))
-            .succeeds();
+        Ran::of(
+            stack
+                .command(tool("peers/bin/age"))
+                .args("-d -i key -o plain p".split(' ')),
+        )
+        .succeeds();
         stack.write("key", format!("\u{feff}{}", key.replace('\n', "\r\n")));
         assert_eq!(
             stack.tfbox("show plain").succeeds().stdout,
@@ -141,7 +169,10 @@ fn what_opentofu_encrypts_is_not_saved_in_the_clear() {
       }
     }"#;
     let stack = NEWEST[1].stack(&format!("{DB}{encryption}"), "");
-    stack.tfbox("plan").succeeds().says("warning: the plan was not saved");
+    stack
+        .tfbox("plan")
+        .succeeds()
+        .says("warning: the plan was not saved");
     stack.tfbox("plan --out p").fails("`--encrypt-to`");
     assert!(!stack.has("p") && !stack.has(".tfbox/plans"));
     stack.plain("plan -out=bare").succeeds();
@@ -155,13 +186,23 @@ fn a_fresh_plan_of_terraform_0_11_is_read() {
             "resource \"null_resource\" \"a\" {{\n  count = {count}\n  triggers {{ \"k.v\" = \"{value}\" }}\n}}"
         )
     };
-    let stack =
-        Stack::new(&module(3, "one"), &guard("deny = [{ actions = [\"delete\"], max = 2 }]", ""));
+    let stack = Stack::new(
+        &module(3, "one"),
+        &guard("deny = [{ actions = [\"delete\"], max = 2 }]", ""),
+    );
     stack.write("../cli.tfrc", "");
     let legacy = |line: &str| {
-        Ran::of(stack.command(tool("legacy/bin/terraform")).args(line.split(' '))).succeeds()
+        Ran::of(
+            stack
+                .command(tool("legacy/bin/terraform"))
+                .args(line.split(' ')),
+        )
+        .succeeds()
     };
-    legacy(&format!("init -plugin-dir={}", tool("legacy/bin").display()));
+    legacy(&format!(
+        "init -plugin-dir={}",
+        tool("legacy/bin").display()
+    ));
     legacy("apply -auto-approve");
     stack.write("main.tf", module(2, "é"));
     legacy("plan -no-color -out=p").says("2 to add, 0 to change, 3 to destroy");

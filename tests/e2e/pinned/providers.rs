@@ -10,17 +10,30 @@ const PET: &str = "resource \"random_pet\" \"a\" {}\n";
 #[test]
 fn every_cli_runs_confined_with_the_providers_that_it_was_allowed() {
     for cli in ALL {
-        let module = format!("module \"m\" {{ source = \"./m\" }}\n{}", echo_sensitive("token"));
+        let module = format!(
+            "module \"m\" {{ source = \"./m\" }}\n{}",
+            echo_sensitive("token")
+        );
         let policy = format!("{RANDOM}secret_env = [\"TOKEN\"]");
         let stack = cli.stack(&module, TOKEN_TO_VAR).with_policy(&policy);
-        stack.write("m/main.tf", PET).fenced("plan --out ../p").succeeds();
+        stack
+            .write("m/main.tf", PET)
+            .fenced("plan --out ../p")
+            .succeeds();
         stack.fenced("apply ../p").succeeds().says("1 created");
 
         // Now only the state names the provider.
         std::fs::remove_file(stack.dir.join(".terraform.lock.hcl")).unwrap();
-        stack.write("m/main.tf", "").set_policy("[sources]\nsecret_env = [\"TOKEN\"]");
+        stack
+            .write("m/main.tf", "")
+            .set_policy("[sources]\nsecret_env = [\"TOKEN\"]");
         assert_eq!(stack.fenced_apply().refuses("the state").remedy(), RANDOM);
-        stack.set_policy(&policy).fenced_apply().succeeds().says("1 deleted").never_says("Error");
+        stack
+            .set_policy(&policy)
+            .fenced_apply()
+            .succeeds()
+            .says("1 deleted")
+            .never_says("Error");
         assert_eq!(stack.temporary_files(), [""; 0]);
     }
 }
@@ -30,7 +43,9 @@ fn the_cache_is_filled_once_and_no_tenant_can_change_it() {
     for cli in NEWEST {
         let attempt = "d=$(readlink -f \"$TF_DATA_DIR\"/providers/*/hashicorp/random/*/linux_*64) && ls \"$d\" && \
                        ! touch \"$d/a\" && ! rm \"$d\"/* && ! mv \"$d\" \"$d.old\"";
-        let stack = cli.stack(&format!("{PET}{}", running(attempt)), "").with_own_cache();
+        let stack = cli
+            .stack(&format!("{PET}{}", running(attempt)), "")
+            .with_own_cache();
         let stack = stack.with_policy(&format!("{RANDOM}{LOCAL_EXEC}"));
         stack
             .write("terraform.d/plugins/keep", "")
@@ -57,10 +72,22 @@ fn the_stacks_lock_file_and_constraints_still_hold() {
     };
     let stack = NEWEST[0].stack(&wanting("< 1.0"), "").with_policy(RANDOM);
     stack.fenced("plan").fails("no available releases match");
-    stack.write("a_override.tf", wanting("~> 3.7").replace(PET, "")).fenced("plan").succeeds();
+    stack
+        .write("a_override.tf", wanting("~> 3.7").replace(PET, ""))
+        .fenced("plan")
+        .succeeds();
     let locked = stack.read(".terraform.lock.hcl");
-    let hash = locked.split("h1:").nth(1).unwrap().split('"').next().unwrap();
-    stack.write(".terraform.lock.hcl", locked.replace(hash, &"A".repeat(hash.len())));
+    let hash = locked
+        .split("h1:")
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap();
+    stack.write(
+        ".terraform.lock.hcl",
+        locked.replace(hash, &"A".repeat(hash.len())),
+    );
     stack.fenced("plan").fails("checksums");
     stack
         .write(".terraform.lock.hcl", locked.replace("3.7.2", "../../a"))
@@ -73,20 +100,43 @@ fn a_providers_package_cannot_widen_the_confinement() {
     let module = format!("{PET}variable \"path\" {{}}\noutput \"o\" {{ value = file(var.path) }}");
     let stack = Stack::new(&module, "").with_own_cache();
     let stack = stack.with_policy(&format!("{RANDOM}[terraform]\ncomputed_paths = true"));
-    let (mirror, other) = (stack.dir.with_file_name("mirror"), stack.dir.with_file_name("other"));
+    let (mirror, other) = (
+        stack.dir.with_file_name("mirror"),
+        stack.dir.with_file_name("other"),
+    );
     let package = "registry.terraform.io/hashicorp/random";
     std::fs::create_dir_all(mirror.join(package)).unwrap();
     let original = tool("mirror").join(package).join("3.7.2");
-    Ran::of(stack.command("cp").arg("-rL").arg(original).arg(mirror.join(package))).succeeds();
-    let platform = mirror.join(package).join("3.7.2").read_dir().unwrap().next().unwrap().unwrap();
+    Ran::of(
+        stack
+            .command("cp")
+            .arg("-rL")
+            .arg(original)
+            .arg(mirror.join(package)),
+    )
+    .succeeds();
+    let platform = mirror
+        .join(package)
+        .join("3.7.2")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
     for (name, target) in [("NOTES", "../../other"), ("MORE", "../../other/state")] {
         let loader = stack.dir.join("ld-x").join(target);
         std::fs::write(platform.path().join(name), loader.to_str().unwrap()).unwrap();
     }
-    stack.write("ld-x/keep", "").write("../other/state", SECRET).write(
-        "../cli.tfrc",
-        format!("provider_installation {{\n filesystem_mirror {{ path = {mirror:?} }}\n}}"),
-    );
+    stack
+        .write("ld-x/keep", "")
+        .write("../other/state", SECRET)
+        .write(
+            "../cli.tfrc",
+            format!("provider_installation {{\n filesystem_mirror {{ path = {mirror:?} }}\n}}"),
+        );
     let line = format!("apply --auto-approve --var path={}/state", other.display());
-    stack.fenced(&line).fails("permission denied").never_says(SECRET);
+    stack
+        .fenced(&line)
+        .fails("permission denied")
+        .never_says(SECRET);
 }

@@ -14,7 +14,12 @@ fn python(stack: &Stack, code: &str) -> std::process::Command {
 #[test]
 fn a_yaml_export_is_exact_for_a_yaml_1_1_reader() {
     let read = "import json, yaml; print(json.dumps(yaml.safe_load(open('out'))))";
-    assert_eq!(Ran::of(&mut python(&exported("yaml"), read)).succeeds().json(), expected());
+    assert_eq!(
+        Ran::of(&mut python(&exported("yaml"), read))
+            .succeeds()
+            .json(),
+        expected()
+    );
 }
 
 #[test]
@@ -32,7 +37,9 @@ for text in sys.argv[2:]:
     cases.extend(WRONG.iter().map(|(text, _)| (text.to_string(), false)));
     let stack = Stack::new(DB, "");
     let mut command = python(&stack, validate);
-    command.arg(checkout().join("docs/tfbox.schema.json")).args(cases.iter().map(|(text, _)| text));
+    command
+        .arg(checkout().join("docs/tfbox.schema.json"))
+        .args(cases.iter().map(|(text, _)| text));
     let verdicts = Ran::of(&mut command).succeeds().events();
     assert_eq!(verdicts.len(), cases.len());
     for ((text, is_valid), verdict) in cases.iter().zip(verdicts) {
@@ -72,10 +79,17 @@ print(json.dumps([jsonschema.Draft202012Validator(schema).is_valid({'vars': [it]
             Ran::of(python(&stack, validate).args([schema.to_string(), values.to_string()]))
                 .succeeds()
                 .json();
-        stack.write("step.wasm", describing(&format!(r#"{{"format":1,"config":{schema}}}"#)));
+        stack.write(
+            "step.wasm",
+            describing(&format!(r#"{{"format":1,"config":{schema}}}"#)),
+        );
         let cases = stack.tfbox("step test --use step.wasm --json").json()["cases"].take();
-        let ours: serde_json::Value =
-            cases.as_array().unwrap().iter().map(|it| it["status"] == "passed").collect();
+        let ours: serde_json::Value = cases
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["status"] == "passed")
+            .collect();
         assert_eq!(ours, theirs, "{inner}");
     }
 }

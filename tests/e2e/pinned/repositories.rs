@@ -12,7 +12,10 @@ fn stacks_start_together_on_a_cold_provider_cache() {
         let configuration = cli.chosen("");
         let members = ["a", "b", "c", "d"].map(|it| (it, PET, &*configuration));
         let top = Stack::repository(&members);
-        let cache = top.write("../plugins/keep", "").dir.with_file_name("plugins");
+        let cache = top
+            .write("../plugins/keep", "")
+            .dir
+            .with_file_name("plugins");
         let top = top.with_env("TF_PLUGIN_CACHE_DIR", &cache);
         top.tfbox(APPLY_ALL).succeeds();
 

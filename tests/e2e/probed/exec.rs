@@ -8,7 +8,11 @@ fn shell(stack: &Stack, key: &str, script: &str) -> Ran {
     let config =
         format!(r#"vars = [{{ run = ["bash", "-c", {script:?}] }}, {{ log = "got [<0>]" }}]"#);
     stack
-        .configure(&probe("p", &config, &format!(r#"{key} = [["bash", "-c", "*"]]"#)))
+        .configure(&probe(
+            "p",
+            &config,
+            &format!(r#"{key} = [["bash", "-c", "*"]]"#),
+        ))
         .tfbox("render")
 }
 
@@ -18,7 +22,10 @@ fn only_granted_commands_run() {
         let config = format!(r#"vars = [{{ pipe = ["abc", {command}] }}, {{ log = "got <0>" }}]"#);
         Stack::new(DB, &probe("p", &config, allow)).tfbox("render")
     };
-    for allow in [r#"exec = [["tr", "*", "X"]]"#, r#"exec_unconfined = [["tr", "*", "X"]]"#] {
+    for allow in [
+        r#"exec = [["tr", "*", "X"]]"#,
+        r#"exec_unconfined = [["tr", "*", "X"]]"#,
+    ] {
         run(r#"["tr", "b", "X"]"#, allow).succeeds().says("got aXc");
         run(r#"["tr", "-d", "X"]"#, allow)
             .fails("may not run `tr -d X`")
@@ -35,14 +42,19 @@ fn a_program_has_no_environment_and_no_shell() {
         let config =
             r#"vars = [{ run = ["env"] }, { run = ["echo", "$HOME; *"] }, { log = "[<0>] <1>" }]"#;
         let allow = format!(r#"{key} = [["env"], ["echo", "**"]]"#);
-        Stack::new(DB, &probe("p", config, &allow)).tfbox("render").succeeds().says("[] $HOME; *");
+        Stack::new(DB, &probe("p", config, &allow))
+            .tfbox("render")
+            .succeeds()
+            .says("[] $HOME; *");
     }
 }
 
 #[test]
 fn a_confined_program_has_only_system_files_and_an_empty_directory() {
     let stack = Stack::new(DB, "");
-    shell(&stack, "exec", "ls -A; ls /usr/share | cat > /dev/null").succeeds().says("got []");
+    shell(&stack, "exec", "ls -A; ls /usr/share | cat > /dev/null")
+        .succeeds()
+        .says("got []");
     let dir = stack.dir.display();
     for script in [
         format!("cat {dir}/main.tf"),
@@ -53,8 +65,15 @@ fn a_confined_program_has_only_system_files_and_an_empty_directory() {
         "cat /proc/$PPID/environ".to_owned(),
         "kill -0 $PPID".to_owned(),
     ] {
-        shell(&stack, "exec", &script).fails("failed: status").never_says(SECRET);
-        shell(&stack, "exec_unconfined", &format!("({script}) > /dev/null")).succeeds();
+        shell(&stack, "exec", &script)
+            .fails("failed: status")
+            .never_says(SECRET);
+        shell(
+            &stack,
+            "exec_unconfined",
+            &format!("({script}) > /dev/null"),
+        )
+        .succeeds();
     }
 }
 
@@ -62,7 +81,10 @@ fn a_confined_program_has_only_system_files_and_an_empty_directory() {
 fn a_confined_program_has_no_network() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
-    let script = format!("echo > /dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
+    let script = format!(
+        "echo > /dev/tcp/127.0.0.1/{}",
+        listener.local_addr().unwrap().port()
+    );
     let stack = Stack::new(DB, "");
     shell(&stack, "exec", &script).fails("failed: status");
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
@@ -72,7 +94,9 @@ fn a_confined_program_has_no_network() {
 
 #[test]
 fn an_unconfined_program_runs_in_the_stack() {
-    shell(&Stack::new(DB, ""), "exec_unconfined", "cat main.tf").succeeds().says("terraform_data");
+    shell(&Stack::new(DB, ""), "exec_unconfined", "cat main.tf")
+        .succeeds()
+        .says("terraform_data");
 }
 
 #[test]
@@ -84,7 +108,12 @@ fn what_a_program_leaves_running_is_killed() {
         format!("exec 3<>/dev/tcp/127.0.0.1/{port}; (sleep 20; echo alive >&3) >/dev/null 2>&1 &");
     shell(&Stack::new(DB, ""), "exec_unconfined", &script).succeeds();
     let mut heard = String::new();
-    listener.accept().unwrap().0.read_to_string(&mut heard).unwrap();
+    listener
+        .accept()
+        .unwrap()
+        .0
+        .read_to_string(&mut heard)
+        .unwrap();
     assert_eq!(heard, "");
 }
 
@@ -96,7 +125,9 @@ fn a_confined_program_is_held_to_the_memory_limit() {
         r#"exec = [["dd", "**"]]"#,
     );
     Stack::new(DB, &step).tfbox("render").succeeds();
-    Stack::new(DB, &(step + "limits.memory = \"32MiB\"")).tfbox("render").fails("failed: status");
+    Stack::new(DB, &(step + "limits.memory = \"32MiB\""))
+        .tfbox("render")
+        .fails("failed: status");
 }
 
 #[test]

@@ -1,25 +1,42 @@
 use crate::support::*;
 
 fn render(script: &str, allow: &str, limits: &str) -> Ran {
-    Stack::new(&echo("v"), &format!("{}limits = {{ {limits} }}", probe("p", script, allow)))
-        .tfbox("render")
+    Stack::new(
+        &echo("v"),
+        &format!("{}limits = {{ {limits} }}", probe("p", script, allow)),
+    )
+    .tfbox("render")
 }
 
 #[test]
 fn time_ends_a_loop_a_sleep_and_a_program() {
-    for script in
-        [r#"vars = ["spin"]"#, r#"vars = ["sleep"]"#, r#"vars = [{ run = ["sleep", "3600"] }]"#]
-    {
-        let ran = render(script, r#"exec_unconfined = [["sleep", "*"]]"#, r#"time = "200ms""#);
-        ran.fails("step `p` passed its `time` limit of 200ms").says("raise `time`");
+    for script in [
+        r#"vars = ["spin"]"#,
+        r#"vars = ["sleep"]"#,
+        r#"vars = [{ run = ["sleep", "3600"] }]"#,
+    ] {
+        let ran = render(
+            script,
+            r#"exec_unconfined = [["sleep", "*"]]"#,
+            r#"time = "200ms""#,
+        );
+        ran.fails("step `p` passed its `time` limit of 200ms")
+            .says("raise `time`");
     }
 }
 
 #[test]
 fn the_runs_timeout_ends_a_step() {
-    let stack =
-        Stack::new(DB, &format!("{}limits.time = \"1h\"", probe("p", r#"vars = ["spin"]"#, "")));
-    stack.tfbox("render --timeout 1s").fails("the run was stopped at its timeout of 1s");
+    let stack = Stack::new(
+        DB,
+        &format!(
+            "{}limits.time = \"1h\"",
+            probe("p", r#"vars = ["spin"]"#, "")
+        ),
+    );
+    stack
+        .tfbox("render --timeout 1s")
+        .fails("the run was stopped at its timeout of 1s");
 }
 
 #[test]
@@ -45,8 +62,10 @@ fn output_limits_a_result_a_read_and_a_program() {
 
 #[test]
 fn files_are_limited_in_number_and_size() {
-    let (script, allow) =
-        (r#"files = [{ write = ["a", "12"] }, { write = ["b", "34"] }]"#, r#"write = ["*"]"#);
+    let (script, allow) = (
+        r#"files = [{ write = ["a", "12"] }, { write = ["b", "34"] }]"#,
+        r#"write = ["*"]"#,
+    );
     render(script, allow, r#"files = 2, file_bytes = "4B""#).succeeds();
     render(script, allow, "files = 1").fails("passed its `files` limit of 1");
     render(script, allow, r#"file_bytes = "3B""#).fails("passed its `file_bytes` limit");
@@ -77,7 +96,9 @@ fn every_way_to_break_gives_one_error_that_names_the_step() {
 
 #[test]
 fn repetitive_secrets_are_learnt_like_any_others() {
-    let short: String = (4..400).map(|length| format!("\"{}\", ", "a".repeat(length))).collect();
+    let short: String = (4..400)
+        .map(|length| format!("\"{}\", ", "a".repeat(length)))
+        .collect();
     let script = format!(
         r#"vars = [{{ repeat = ["a", 100000] }}, {{ set = ["v", [{short} "<0>"]] }}, {{ log = "[<0>]" }}]"#
     );
@@ -95,8 +116,12 @@ fn a_value_that_would_stall_the_host_or_the_cli_is_refused() {
         .fails("three in its exponent");
     let script =
         r#"backend = [{ repeat = ["a/", 40000] }, { type = "local" }, { set = ["path", "<0>"] }]"#;
-    render(script, r#"backend = { type = "local", keys = ["path"] }"#, "")
-        .fails("the limit for one setting");
+    render(
+        script,
+        r#"backend = { type = "local", keys = ["path"] }"#,
+        "",
+    )
+    .fails("the limit for one setting");
     render("", &format!("read = [\"{}\"]", "?".repeat(400_000)), "")
         .fails("longer than 4096 bytes");
 }

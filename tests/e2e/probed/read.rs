@@ -1,14 +1,25 @@
 use crate::support::*;
 
 fn reading(path: &str, allow: &str) -> String {
-    probe("p", &format!(r#"vars = [{{ read = "{path}" }}, {{ log = "got <0>" }}]"#), allow)
+    probe(
+        "p",
+        &format!(r#"vars = [{{ read = "{path}" }}, {{ log = "got <0>" }}]"#),
+        allow,
+    )
 }
 
 #[test]
 fn only_granted_files_are_read() {
     let stack = Stack::new(DB, "");
-    stack.write("data/a.json", "A").write("data/b.txt", "B").write("../outside.json", "C");
-    let read = |path| stack.configure(&reading(path, r#"read = ["data/*.json"]"#)).tfbox("render");
+    stack
+        .write("data/a.json", "A")
+        .write("data/b.txt", "B")
+        .write("../outside.json", "C");
+    let read = |path| {
+        stack
+            .configure(&reading(path, r#"read = ["data/*.json"]"#))
+            .tfbox("render")
+    };
     read("data/a.json").succeeds().says("got A");
     read("data/gone.json").fails("does not exist");
     read("data/b.txt")
@@ -19,7 +30,10 @@ fn only_granted_files_are_read() {
         .configure(&reading("../outside.json", r#"read = ["../outside.json"]"#))
         .tfbox("render")
         .says("got C");
-    stack.configure(&reading("data/a.json", "")).tfbox("render").fails("may not read");
+    stack
+        .configure(&reading("data/a.json", ""))
+        .tfbox("render")
+        .fails("may not read");
 }
 
 #[test]
@@ -31,7 +45,11 @@ fn a_link_counts_as_what_it_leads_to() {
         .link("data/near", "a")
         .link("data/far", "../../outside")
         .link("data/up", "../..");
-    let read = |path| stack.configure(&reading(path, r#"read = ["data/**"]"#)).tfbox("render");
+    let read = |path| {
+        stack
+            .configure(&reading(path, r#"read = ["data/**"]"#))
+            .tfbox("render")
+    };
     read("data/near").succeeds().says("got A");
     read("data/far").fails("which leads to `../outside`");
     read("data/up/outside").fails("which leads to `../outside`");
@@ -64,7 +82,10 @@ fn no_grant_reaches_a_protected_file() {
     ];
     named.iter().for_each(|path| _ = stack.write(path, SECRET));
     stack
-        .write("renamed.json", format!(r#"{{"lineage": "{SECRET}", "serial": 1}}"#))
+        .write(
+            "renamed.json",
+            format!(r#"{{"lineage": "{SECRET}", "serial": 1}}"#),
+        )
         .write(
             "windows.json",
             "\u{feff}{\"format_version\": \"1.2\", \"terraform_version\": \"1.5.7\"}",
@@ -79,14 +100,26 @@ fn no_grant_reaches_a_protected_file() {
         "/proc/self/environ",
     ]) {
         stack.configure(&(others.clone() + &reading(path, r#"read = ["/**"]"#)));
-        stack.tfbox("render").fails(&format!("may not read `{path}`: ")).never_says(SECRET);
+        stack
+            .tfbox("render")
+            .fails(&format!("may not read `{path}`: "))
+            .never_says(SECRET);
     }
 }
 
 #[test]
 fn a_listing_has_only_what_can_be_read() {
-    let listing = |allow| probe("p", r#"vars = [{ list = "." }, { set = ["v", "<0>"] }]"#, allow);
-    let stack = Stack::new(&echo("v"), &listing(r#"read = ["data/**/*.json", "data/*.tfstate"]"#));
+    let listing = |allow| {
+        probe(
+            "p",
+            r#"vars = [{ list = "." }, { set = ["v", "<0>"] }]"#,
+            allow,
+        )
+    };
+    let stack = Stack::new(
+        &echo("v"),
+        &listing(r#"read = ["data/**/*.json", "data/*.tfstate"]"#),
+    );
     stack
         .write("data/b.json", "")
         .write("data/a/c.json", "")
@@ -94,11 +127,20 @@ fn a_listing_has_only_what_can_be_read() {
         .write("data/e.tfstate", "")
         .write("data/.git/f.json", "");
     assert_eq!(stack.rendered("v"), "data/a/c.json data/b.json");
-    stack.configure(&listing("")).tfbox("render").fails("may not list `.`");
+    stack
+        .configure(&listing(""))
+        .tfbox("render")
+        .fails("may not list `.`");
 }
 
 #[test]
 fn a_refusal_is_reported_even_if_the_step_goes_on() {
-    let stack = Stack::new(DB, &probe("p", r#"vars = [{ try = { read = "main.tf" } }]"#, ""));
-    stack.tfbox("render").succeeds().says("warning: step `p` may not read `main.tf`");
+    let stack = Stack::new(
+        DB,
+        &probe("p", r#"vars = [{ try = { read = "main.tf" } }]"#, ""),
+    );
+    stack
+        .tfbox("render")
+        .succeeds()
+        .says("warning: step `p` may not read `main.tf`");
 }

@@ -18,8 +18,11 @@ fn a_step_runs_with_no_cli_and_no_module() {
         r#"secrets = ["token"], write = ["a"], backend = { type = "http", keys = ["address"] }"#;
     let guard = "[[step]]\nname = \"keep\"\nuse = \"builtin:guard\"\nconfig.deny = [{ actions = [\"create\"] }]";
     let stack = || {
-        Stack::new("not = { a module", &format!("{TOKEN}{}{guard}", probe("p", script, allow)))
-            .with_env("PATH", "/nowhere")
+        Stack::new(
+            "not = { a module",
+            &format!("{TOKEN}{}{guard}", probe("p", script, allow)),
+        )
+        .with_env("PATH", "/nowhere")
     };
     let inner = async || {
         let (runtime, control) = (Runtime::new().unwrap(), Control::default());
@@ -33,13 +36,19 @@ fn a_step_runs_with_no_cli_and_no_module() {
 
         let vars = call(StepKind::Vars).await;
         assert_eq!(
-            (vars.values["url"].value(), &*vars.values["url"].reveal().0.to_text()),
+            (
+                vars.values["url"].value(),
+                &*vars.values["url"].reveal().0.to_text()
+            ),
             (None, &*format!("db:{SECRET}"))
         );
         assert_eq!(vars.values["seen"].value().unwrap().to_text(), "null");
         let backend = call(StepKind::Backend).await;
         assert_eq!(
-            (backend.backend.as_deref(), &*backend.values["address"].reveal().0.to_text()),
+            (
+                backend.backend.as_deref(),
+                &*backend.values["address"].reveal().0.to_text()
+            ),
             (Some("http"), "p stack default")
         );
         let files = call(StepKind::Files).await;
@@ -56,12 +65,19 @@ fn a_step_runs_with_no_cli_and_no_module() {
             "step `p` is not a `review` step"
         );
         assert_eq!(
-            runtime.load_step(&stack, "kep", &control).await.err().unwrap().help(),
+            runtime
+                .load_step(&stack, "kep", &control)
+                .await
+                .err()
+                .unwrap()
+                .help(),
             Some("did you mean `keep`?")
         );
 
         let untrusted = tfbox::Stack::from_dir(".").open().unwrap_err();
         assert_eq!(untrusted.kind(), &ErrorKind::Policy);
     };
-    embedded(stack, inner, |stack| assert!(!stack.has("a") && !stack.has(".tfbox")));
+    embedded(stack, inner, |stack| {
+        assert!(!stack.has("a") && !stack.has(".tfbox"))
+    });
 }

@@ -1,13 +1,19 @@
 use crate::support::*;
 
 fn writing(path: &str, allow: &str) -> String {
-    probe("p", &format!(r#"files = [{{ write = ["{path}", "text"] }}]"#), allow)
+    probe(
+        "p",
+        &format!(r#"files = [{{ write = ["{path}", "text"] }}]"#),
+        allow,
+    )
 }
 
 #[test]
 fn only_granted_files_are_written() {
     let write = |path, allow| Stack::new(DB, &writing(path, allow)).tfbox("render");
-    write("out/a", r#"write = ["out/*"]"#).succeeds().says("File out/a (step `p`):\n  | text");
+    write("out/a", r#"write = ["out/*"]"#)
+        .succeeds()
+        .says("File out/a (step `p`):\n  | text");
     write("out/a", r#"read = ["out/*"]"#)
         .fails("may not write `out/a`")
         .says(r#"`write = ["out/a"]`"#);
@@ -16,9 +22,13 @@ fn only_granted_files_are_written() {
 
 #[test]
 fn a_vars_step_cannot_write() {
-    let stack =
-        Stack::new(DB, &probe("p", r#"vars = [{ write = ["a", ""] }]"#, r#"write = ["a"]"#));
-    stack.tfbox("render").fails("only `files` and `outputs` steps do");
+    let stack = Stack::new(
+        DB,
+        &probe("p", r#"vars = [{ write = ["a", ""] }]"#, r#"write = ["a"]"#),
+    );
+    stack
+        .tfbox("render")
+        .fails("only `files` and `outputs` steps do");
 }
 
 #[test]
@@ -83,7 +93,9 @@ fn no_grant_writes_a_link_an_executable_or_a_protected_file() {
             "{others}{}",
             writing(path, r#"write = ["**"], terraform_code = true"#)
         ));
-        stack.tfbox("render").fails(&format!("may not write `{path}`: "));
+        stack
+            .tfbox("render")
+            .fails(&format!("may not write `{path}`: "));
     }
 }
 
@@ -91,7 +103,9 @@ fn no_grant_writes_a_link_an_executable_or_a_protected_file() {
 fn two_steps_cannot_write_one_file() {
     let step = writing("a", r#"write = ["a"]"#);
     let stack = Stack::new(DB, &(step.replace("\"p\"", "\"first\"") + &step));
-    stack.tfbox("render").fails("step `p` writes a, which step `first` has already written");
+    stack
+        .tfbox("render")
+        .fails("step `p` writes a, which step `first` has already written");
 }
 
 #[test]
@@ -99,9 +113,24 @@ fn text_that_templatefile_would_evaluate_needs_terraform_code() {
     let calling = |path: &str| format!("locals {{ a = templatefile({path}, {{}}) }}");
     let fixed = calling("\"${path.module}/user_data.sh\"");
     for (file, code, template, unrelated) in [
-        ("more.tf", fixed.clone(), "user_data.sh", Some("out/user_data.sh")),
-        ("child/main.tf", fixed, "child/user_data.sh", Some("user_data.sh")),
-        ("more.tf", calling("\"${var.dir}/a.sh\""), "out/a.sh", Some("out/b.sh")),
+        (
+            "more.tf",
+            fixed.clone(),
+            "user_data.sh",
+            Some("out/user_data.sh"),
+        ),
+        (
+            "child/main.tf",
+            fixed,
+            "child/user_data.sh",
+            Some("user_data.sh"),
+        ),
+        (
+            "more.tf",
+            calling("\"${var.dir}/a.sh\""),
+            "out/a.sh",
+            Some("out/b.sh"),
+        ),
         ("more.tf", calling("local.path"), "any", None),
         (
             "more.tf.json",
@@ -128,15 +157,22 @@ fn text_that_templatefile_would_evaluate_needs_terraform_code() {
 #[test]
 fn a_setting_that_names_no_file_protects_none() {
     let backend = "[backend]\ntype = \"s3\"\nconfig = { profile = \"dev\", bucket = \"dev\" }\n";
-    Stack::new(DB, &format!("{backend}{}", writing("dev/a", r#"write = ["**"]"#)))
-        .tfbox("render")
-        .succeeds();
+    Stack::new(
+        DB,
+        &format!("{backend}{}", writing("dev/a", r#"write = ["**"]"#)),
+    )
+    .tfbox("render")
+    .succeeds();
 }
 
 #[test]
 fn a_file_cannot_bring_endless_directories() {
     let write = |depth| {
-        Stack::new(DB, &writing(&("a/".repeat(depth) + "b"), r#"write = ["**"]"#)).tfbox("render")
+        Stack::new(
+            DB,
+            &writing(&("a/".repeat(depth) + "b"), r#"write = ["**"]"#),
+        )
+        .tfbox("render")
     };
     write(16).succeeds();
     write(17).fails("more than 16 new directories");

@@ -4,8 +4,13 @@ use crate::support::registry::{Door, Registry, serve, using};
 use crate::support::*;
 
 fn oras(stack: &Stack, line: &str) -> Ran {
-    Ran::of(stack.command(tool("peers/bin/oras")).args(line.split(' ')).arg("--plain-http"))
-        .succeeds()
+    Ran::of(
+        stack
+            .command(tool("peers/bin/oras"))
+            .args(line.split(' '))
+            .arg("--plain-http"),
+    )
+    .succeeds()
 }
 
 #[test]
@@ -39,7 +44,10 @@ fn a_tag_is_refused_with_the_line_that_pins_it() {
         .tfbox("render")
         .fails("it is not pinned")
         .says(line.trim());
-    stack.tfbox(&format!("step inspect {address}")).succeeds().says(line.trim());
+    stack
+        .tfbox(&format!("step inspect {address}"))
+        .succeeds()
+        .says(line.trim());
     drop(registry);
     stack
         .tfbox("render")
@@ -53,10 +61,19 @@ fn other_tools_read_and_write_the_same_layout() {
     let (stack, name) = (registry.client(), format!("{}/team/step", registry.host));
     registry.push(&stack).succeeds();
     let manifest = oras(&stack, &format!("manifest fetch {name}:v1")).json();
-    assert_eq!(manifest["config"]["mediaType"], "application/vnd.wasm.config.v0+json");
+    assert_eq!(
+        manifest["config"]["mediaType"],
+        "application/vnd.wasm.config.v0+json"
+    );
     let config = oras(&stack, &format!("manifest fetch-config {name}:v1")).json();
-    assert_eq!((&config["architecture"], &config["os"]), (&json!("wasm"), &json!("wasip2")));
-    assert_eq!(config["layerDigests"], json!([manifest["layers"][0]["digest"]]));
+    assert_eq!(
+        (&config["architecture"], &config["os"]),
+        (&json!("wasm"), &json!("wasip2"))
+    );
+    assert_eq!(
+        config["layerDigests"],
+        json!([manifest["layers"][0]["digest"]])
+    );
     assert!(
         config["component"]["exports"]
             .as_array()
@@ -66,8 +83,14 @@ fn other_tools_read_and_write_the_same_layout() {
     oras(&stack, &format!("pull {name}:v1 -o pulled"));
     assert!(std::fs::read(stack.dir.join("pulled/step.wasm")).unwrap() == frozen_step());
 
-    oras(&stack, &format!("push {name}:theirs step.wasm:application/wasm"));
-    stack.tfbox(&format!("step inspect oci://{name}:theirs")).succeeds().says("all five kinds");
+    oras(
+        &stack,
+        &format!("push {name}:theirs step.wasm:application/wasm"),
+    );
+    stack
+        .tfbox(&format!("step inspect oci://{name}:theirs"))
+        .succeeds()
+        .says("all five kinds");
     oras(&stack, &format!("push {name}:other main.tf:text/plain"));
     stack
         .tfbox(&format!("step inspect oci://{name}:other"))
@@ -79,9 +102,15 @@ fn what_does_not_match_its_digest_is_never_run() {
     let registry = Registry::start(Door::Open, false);
     let stack = registry.client();
     let line = registry.push(&stack).succeeds().stdout;
-    let (address, manifest) = line.trim().trim_end_matches('"').split_once("@sha256:").unwrap();
-    let layer =
-        stack.tfbox("step inspect step.wasm --json").json()["sha256"].as_str().unwrap().to_owned();
+    let (address, manifest) = line
+        .trim()
+        .trim_end_matches('"')
+        .split_once("@sha256:")
+        .unwrap();
+    let layer = stack.tfbox("step inspect step.wasm --json").json()["sha256"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     stack
         .configure(&using(&format!("{address}@sha256:{}\"", "0".repeat(64))))
         .tfbox("render")
@@ -89,8 +118,10 @@ fn what_does_not_match_its_digest_is_never_run() {
 
     stack.configure(&using(&line));
     for (digest, change) in [(manifest, "step.wasn"), (&layer, "All five")] {
-        let (path, whole) =
-            (registry.blob_path(digest), std::fs::read(registry.blob_path(digest)).unwrap());
+        let (path, whole) = (
+            registry.blob_path(digest),
+            std::fs::read(registry.blob_path(digest)).unwrap(),
+        );
         let at = whole
             .windows(change.len())
             .position(|it| it == b"step.wasm" || it == b"all five")
@@ -123,14 +154,20 @@ fn a_password_comes_from_dockers_configuration_or_its_helper() {
         .fails("wants credentials")
         .says(&format!("docker login {}", registry.host));
     registry.log_in(&stack, "not-the-password");
-    registry.push(&stack).fails("refused the credentials").never_says("not-the-password");
+    registry
+        .push(&stack)
+        .fails("refused the credentials")
+        .never_says("not-the-password");
     registry.log_in(&stack, SECRET);
     let line = registry.push(&stack).succeeds().stdout;
 
     let other = registry.client();
     let path = format!("{}:/usr/bin:/bin", other.dir.display());
     let other = other.with_env("PATH", path);
-    other.configure(&using(&line)).tfbox("render").fails("wants credentials");
+    other
+        .configure(&using(&line))
+        .tfbox("render")
+        .fails("wants credentials");
     let helper = format!(
         "#!/bin/sh\n[ \"$(cat)\" = {} ] && echo '{}'",
         registry.host,
@@ -144,8 +181,14 @@ fn a_password_comes_from_dockers_configuration_or_its_helper() {
     other
         .write("docker-credential-test", format!("{helper}; exit 1"))
         .make_executable("docker-credential-test");
-    other.tfbox("render").fails("docker-credential-test gave none").never_says(SECRET);
-    assert_eq!(other.write("docker-credential-test", helper).rendered("v"), 1);
+    other
+        .tfbox("render")
+        .fails("docker-credential-test gave none")
+        .never_says(SECRET);
+    assert_eq!(
+        other.write("docker-credential-test", helper).rendered("v"),
+        1
+    );
 }
 
 #[test]

@@ -8,7 +8,10 @@ pub struct Archive(tar::Builder<GzEncoder<Vec<u8>>>);
 
 impl Archive {
     pub fn new() -> Self {
-        Self(tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default())))
+        Self(tar::Builder::new(GzEncoder::new(
+            Vec::new(),
+            Compression::default(),
+        )))
     }
 
     pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
@@ -17,7 +20,9 @@ impl Archive {
 
     pub fn file_with_mode(self, path: &str, mode: u32, content: impl AsRef<[u8]>) -> Self {
         let content = content.as_ref();
-        self.entry(EntryType::Regular, path, content, |header| header.set_mode(mode))
+        self.entry(EntryType::Regular, path, content, |header| {
+            header.set_mode(mode)
+        })
     }
 
     pub fn link(self, path: &str, target: &str) -> Self {
@@ -25,7 +30,9 @@ impl Archive {
     }
 
     pub fn linking(self, kind: EntryType, path: &str, target: &str) -> Self {
-        self.entry(kind, path, &[], |header| header.set_link_name_literal(target).unwrap())
+        self.entry(kind, path, &[], |header| {
+            header.set_link_name_literal(target).unwrap()
+        })
     }
 
     /// The path goes in unchecked, and `change` comes last.

@@ -34,10 +34,18 @@ impl HeldApply {
     }
 
     pub fn of(mut command: Command) -> Self {
-        let mut child =
-            command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command
+            .process_group(0)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let stdout = child.stdout.take().map(BufReader::new);
-        let mut held = Self { child, stdout, provisioner: 0 };
+        let mut held = Self {
+            child,
+            stdout,
+            provisioner: 0,
+        };
         held.provisioner = held.wait_for(|event| event["message"].as_str()?.parse().ok());
         held
     }
@@ -73,7 +81,11 @@ impl HeldApply {
         if let Some(mut pipe) = self.stdout.take() {
             pipe.read_to_string(&mut stdout).unwrap();
         }
-        Ran { code: self.child.wait().unwrap().code(), stdout, stderr: String::new() }
+        Ran {
+            code: self.child.wait().unwrap().code(),
+            stdout,
+            stderr: String::new(),
+        }
     }
 }
 

@@ -16,12 +16,17 @@ pub fn embedded(
     outer: impl FnOnce(Stack),
 ) {
     if std::env::var_os(INNER).is_some() {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         return runtime.block_on(inner());
     }
     let stack = stack();
     let mut again = stack.command(std::env::current_exe().unwrap());
-    again.args(["--exact", std::thread::current().name().unwrap()]).env(INNER, "1");
+    again
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .env(INNER, "1");
     let guests = "TFBOX_TEST_GUESTS";
     again.envs(std::env::var_os(guests).map(|_| (guests, provided(guests))));
     Ran::of(&mut again).succeeds().says("1 passed");
@@ -32,7 +37,10 @@ pub fn embedded(
 pub fn observed() -> (Control, Arc<Mutex<Vec<Event>>>) {
     let events = Arc::new(Mutex::new(Vec::new()));
     let seen = events.clone();
-    (Control::new(move |event| seen.lock().unwrap().push(event)), events)
+    (
+        Control::new(move |event| seen.lock().unwrap().push(event)),
+        events,
+    )
 }
 
 pub async fn apply(
@@ -40,8 +48,15 @@ pub async fn apply(
     stack: &tfbox::Stack,
     control: &Control,
 ) -> Result<Outputs, Error> {
-    let run = runtime.start(stack, &RunOptions::default(), control).await?;
-    run.plan(&PlanOptions::default()).await?.review().await?.apply().await
+    let run = runtime
+        .start(stack, &RunOptions::default(), control)
+        .await?;
+    run.plan(&PlanOptions::default())
+        .await?
+        .review()
+        .await?
+        .apply()
+        .await
 }
 
 /// The command lines of the live processes whose directory is, or was, below `dir`, less this one.
@@ -51,13 +66,21 @@ pub fn processes_in(dir: &std::path::Path) -> Vec<String> {
         let name = it.file_name().into_string().unwrap();
         name != own && name.parse::<u32>().is_ok()
     });
-    let there = processes
-        .filter(|it| it.path().join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(dir)));
-    there.filter_map(|it| std::fs::read_to_string(it.path().join("cmdline")).ok()).collect()
+    let there = processes.filter(|it| {
+        it.path()
+            .join("cwd")
+            .read_link()
+            .is_ok_and(|cwd| cwd.starts_with(dir))
+    });
+    there
+        .filter_map(|it| std::fs::read_to_string(it.path().join("cmdline")).ok())
+        .collect()
 }
 
 /// This process's children, zombies included.
 pub fn children() -> String {
     let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
-    threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok()).collect()
+    threads
+        .filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok())
+        .collect()
 }

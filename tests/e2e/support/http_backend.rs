@@ -25,7 +25,10 @@ impl HttpBackend {
         let stored = Arc::<Mutex<Stored>>::default();
         let shared = stored.clone();
         std::thread::spawn(move || {
-            listener.incoming().flatten().for_each(|client| drop(serve(&client, &shared)))
+            listener
+                .incoming()
+                .flatten()
+                .for_each(|client| drop(serve(&client, &shared)))
         });
         Self { url, stored }
     }
@@ -46,18 +49,30 @@ impl HttpBackend {
 
 fn serve(mut client: &TcpStream, stored: &Mutex<Stored>) -> io::Result<()> {
     let mut reader = BufReader::new(client);
-    let head: Vec<_> =
-        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<_> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let header = |name: &str| {
         let mut fields = head.iter().filter_map(|line| line.split_once(": "));
-        fields.find(|(it, _)| it.eq_ignore_ascii_case(name)).unwrap_or_default().1
+        fields
+            .find(|(it, _)| it.eq_ignore_ascii_case(name))
+            .unwrap_or_default()
+            .1
     };
     let mut body = String::new();
-    reader.take(header("Content-Length").parse().unwrap_or(0)).read_to_string(&mut body)?;
+    reader
+        .take(header("Content-Length").parse().unwrap_or(0))
+        .read_to_string(&mut body)?;
 
     let mut stored = stored.lock().unwrap();
     stored.authorization = header("Authorization").to_owned();
-    let method = head.first().and_then(|line| line.split(' ').next()).unwrap_or_default();
+    let method = head
+        .first()
+        .and_then(|line| line.split(' ').next())
+        .unwrap_or_default();
     let (status, reply) = match (method, stored.lock.clone()) {
         ("GET", _) if stored.state.is_empty() => (404, String::new()),
         ("GET", _) => (200, stored.state.clone()),

@@ -37,7 +37,9 @@ pub fn checkout() -> &'static Path {
 }
 
 pub fn provided(name: &str) -> PathBuf {
-    env::var_os(name).expect("run this test through `cargo xtask test`").into()
+    env::var_os(name)
+        .expect("run this test through `cargo xtask test`")
+        .into()
 }
 
 pub fn tool(path: &str) -> PathBuf {
@@ -97,7 +99,10 @@ impl Stack {
         let root = scratch.path().canonicalize().unwrap();
         let tools = env::var_os("TFBOX_TEST_TOOLS").map(PathBuf::from);
         let inherited = env::var_os("PATH").unwrap();
-        let path = tools.iter().map(|it| it.join("clis/bin")).chain(env::split_paths(&inherited));
+        let path = tools
+            .iter()
+            .map(|it| it.join("clis/bin"))
+            .chain(env::split_paths(&inherited));
         let env = [
             ("PATH", env::join_paths(path).unwrap()),
             ("HOME", env::var_os("HOME").unwrap_or_default()),
@@ -159,7 +164,9 @@ impl Stack {
     /// A file, or a directory with all in it.
     pub fn remove(&self, path: &str) -> &Self {
         let path = self.dir.join(path);
-        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).unwrap();
+        fs::remove_file(&path)
+            .or_else(|_| fs::remove_dir_all(&path))
+            .unwrap();
         self
     }
 
@@ -190,15 +197,22 @@ impl Stack {
             .current_dir(self.scratch.path())
             .output()
             .unwrap();
-        let mut names: Vec<_> =
-            String::from_utf8(found.stdout).unwrap().lines().map(str::to_owned).collect();
+        let mut names: Vec<_> = String::from_utf8(found.stdout)
+            .unwrap()
+            .lines()
+            .map(str::to_owned)
+            .collect();
         names.sort();
         names
     }
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.dir).env_clear().envs(&self.env).stdin(Stdio::null());
+        command
+            .current_dir(&self.dir)
+            .env_clear()
+            .envs(&self.env)
+            .stdin(Stdio::null());
         command
     }
 
@@ -223,18 +237,29 @@ impl Stack {
             env::split_paths(&self.env["PATH"]).any(|dir| dir.join("terraform").is_file());
         let is_tofu = !has_terraform
             || (self.has("tfbox.toml") && self.read("tfbox.toml").contains("cli = \"tofu\""));
-        Ran::of(self.command(if is_tofu { "tofu" } else { "terraform" }).args(line.split(' ')))
+        Ran::of(
+            self.command(if is_tofu { "tofu" } else { "terraform" })
+                .args(line.split(' ')),
+        )
     }
 
     /// An output as the plain CLI gives it, as JSON text.
     #[track_caller]
     pub fn output(&self, name: &str) -> String {
-        self.plain(&format!("output -json {name}")).succeeds().stdout.trim_end().to_owned()
+        self.plain(&format!("output -json {name}"))
+            .succeeds()
+            .stdout
+            .trim_end()
+            .to_owned()
     }
 
     /// The addresses in the state, as the plain CLI lists them.
     pub fn resources(&self) -> Vec<String> {
-        self.plain("state list").stdout.lines().map(str::to_owned).collect()
+        self.plain("state list")
+            .stdout
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The value that `render` shows for a variable.
@@ -252,7 +277,13 @@ pub struct Ran {
 }
 
 impl From<Output> for Ran {
-    fn from(Output { status, stdout, stderr }: Output) -> Self {
+    fn from(
+        Output {
+            status,
+            stdout,
+            stderr,
+        }: Output,
+    ) -> Self {
         Self {
             code: status.code(),
             stdout: String::from_utf8(stdout).unwrap(),
@@ -263,7 +294,10 @@ impl From<Output> for Ran {
 
 impl Ran {
     pub fn of(command: &mut Command) -> Self {
-        command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}")).into()
+        command
+            .output()
+            .unwrap_or_else(|cause| panic!("{command:?}: {cause}"))
+            .into()
     }
 
     pub fn text(&self) -> String {
@@ -289,13 +323,21 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.text().contains(text), "{text:?} is missing from:\n{:.4000}", self.text());
+        assert!(
+            self.text().contains(text),
+            "{text:?} is missing from:\n{:.4000}",
+            self.text()
+        );
         self
     }
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.text().contains(text), "{text:?} is in:\n{:.4000}", self.text());
+        assert!(
+            !self.text().contains(text),
+            "{text:?} is in:\n{:.4000}",
+            self.text()
+        );
         self
     }
 
@@ -307,7 +349,10 @@ impl Ran {
 
     #[track_caller]
     pub fn events(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     #[track_caller]

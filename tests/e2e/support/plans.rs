@@ -23,7 +23,9 @@ pub fn created(address: &str, after: Value) -> Value {
 
 /// Sets a member, given by a path with dots.
 pub fn with(mut value: Value, path: &str, member: Value) -> Value {
-    *path.split('.').fold(&mut value, |parent, key| &mut parent[key]) = member;
+    *path
+        .split('.')
+        .fold(&mut value, |parent, key| &mut parent[key]) = member;
     value
 }
 

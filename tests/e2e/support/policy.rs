@@ -36,7 +36,9 @@ impl Stack {
 
     pub fn temporary_files(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.env["TMPDIR"]).unwrap();
-        entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect()
+        entries
+            .map(|it| it.unwrap().file_name().into_string().unwrap())
+            .collect()
     }
 }
 
@@ -49,8 +51,10 @@ impl Ran {
     /// The policy that a refusal's help asks for.
     #[track_caller]
     pub fn remedy(&self) -> String {
-        let help =
-            self.stderr.lines().find_map(|line| line.strip_prefix("help: to allow it, add `"));
+        let help = self
+            .stderr
+            .lines()
+            .find_map(|line| line.strip_prefix("help: to allow it, add `"));
         let help = help.unwrap_or_else(|| panic!("no line is named in:\n{}", self.text()));
         match help.split_once("` under `") {
             Some((line, rest)) => format!("{}\n{line}\n", rest.split('`').next().unwrap()),

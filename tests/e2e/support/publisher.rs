@@ -35,7 +35,10 @@ impl Publisher {
             .trim_matches(':')
             .to_owned();
         if by_subkey {
-            publisher.gpg(&format!("--quick-add-key {} rsa2048 sign", publisher.fingerprint));
+            publisher.gpg(&format!(
+                "--quick-add-key {} rsa2048 sign",
+                publisher.fingerprint
+            ));
         }
         publisher.key = publisher.gpg("--armor --export");
         publisher
@@ -49,20 +52,30 @@ impl Publisher {
     }
 
     fn gpg(&self, line: &str) -> String {
-        Ran::of(self.command("gpg").args(["--batch", "--passphrase", ""]).args(line.split(' ')))
-            .succeeds()
-            .stdout
+        Ran::of(
+            self.command("gpg")
+                .args(["--batch", "--passphrase", ""])
+                .args(line.split(' ')),
+        )
+        .succeeds()
+        .stdout
     }
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(tool("servers/bin").join(program));
-        command.env_clear().env("GNUPGHOME", self.home.path()).current_dir(&self.home);
+        command
+            .env_clear()
+            .env("GNUPGHOME", self.home.path())
+            .current_dir(&self.home);
         command
     }
 }
 
 impl Drop for Publisher {
     fn drop(&mut self) {
-        let _ = self.command("gpgconf").args(["--kill", "gpg-agent"]).status();
+        let _ = self
+            .command("gpgconf")
+            .args(["--kill", "gpg-agent"])
+            .status();
     }
 }

@@ -33,9 +33,14 @@ pub struct Registry {
 
 impl Registry {
     pub fn start(door: Door, has_tls: bool) -> Self {
-        let (dir, host) = (tempfile::tempdir().unwrap(), format!("localhost:{}", free_port()));
+        let (dir, host) = (
+            tempfile::tempdir().unwrap(),
+            format!("localhost:{}", free_port()),
+        );
         let run = |program: &str, args: &[&str]| {
-            Ran::of(Command::new(tool(program)).args(args).current_dir(&dir)).succeeds().stdout
+            Ran::of(Command::new(tool(program)).args(args).current_dir(&dir))
+                .succeeds()
+                .stdout
         };
         let openssl = |line: &str| run("servers/bin/openssl", &line.split(' ').collect::<Vec<_>>());
         openssl(
@@ -54,8 +59,11 @@ impl Registry {
             let hash = format!(
                 "import bcrypt; print('me:' + bcrypt.hashpw(b'{SECRET}', bcrypt.gensalt(4)).decode())"
             );
-            fs::write(dir.path().join("users"), run("servers/bin/python3", &["-c", &hash]))
-                .unwrap();
+            fs::write(
+                dir.path().join("users"),
+                run("servers/bin/python3", &["-c", &hash]),
+            )
+            .unwrap();
             settings["auth"] = json!({ "htpasswd": { "realm": "test", "path": "users" } });
         }
         if door == Door::Token {
@@ -71,7 +79,9 @@ impl Registry {
                     json!({ "alg": "RS256", "x5c": [certificate] }),
                     json!({ "iss": "test", "aud": "test", "exp": 9_000_000_000_u64, "access": access }),
                 ];
-                let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+                let signed = parts
+                    .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
+                    .join(".");
                 fs::write(dir.path().join("signed"), &signed).unwrap();
                 openssl("dgst -sha256 -sign key.pem -out signature signed");
                 format!(
@@ -89,7 +99,11 @@ impl Registry {
             "listening on",
             Signal::KILL,
         );
-        Self { host, dir, _server: server }
+        Self {
+            host,
+            dir,
+            _server: server,
+        }
     }
 
     /// A stack that trusts this registry's certificate, has an empty cache, and holds `step.wasm`.
@@ -103,7 +117,10 @@ impl Registry {
 
     /// Pushes `step.wasm`.
     pub fn push(&self, stack: &Stack) -> Ran {
-        stack.tfbox(&format!("step push oci://{}/team/step:v1 --use step.wasm", self.host))
+        stack.tfbox(&format!(
+            "step push oci://{}/team/step:v1 --use step.wasm",
+            self.host
+        ))
     }
 
     /// As `docker login` leaves it.
@@ -113,9 +130,10 @@ impl Registry {
     }
 
     pub fn blob_path(&self, digest: &str) -> PathBuf {
-        self.dir
-            .path()
-            .join(format!("docker/registry/v2/blobs/sha256/{}/{digest}/data", &digest[..2]))
+        self.dir.path().join(format!(
+            "docker/registry/v2/blobs/sha256/{}/{digest}/data",
+            &digest[..2]
+        ))
     }
 }
 
@@ -137,8 +155,11 @@ pub fn serve(reply: impl Fn(&str) -> String + Send + 'static) -> String {
                     .lines()
                     .map_while(Result::ok)
                     .take_while(|line| !line.is_empty());
-                let _ =
-                    write!(&client, "HTTP/1.0 {}", reply(&lines.collect::<Vec<_>>().join("\n")));
+                let _ = write!(
+                    &client,
+                    "HTTP/1.0 {}",
+                    reply(&lines.collect::<Vec<_>>().join("\n"))
+                );
                 let _ = client.flush();
             }
         }

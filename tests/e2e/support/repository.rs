@@ -30,15 +30,24 @@ impl Stack {
 
     #[track_caller]
     pub fn output_of(&self, member: &str, name: &str) -> serde_json::Value {
-        self.tfbox(&format!("-C {member} output {name} --json --show-sensitive")).succeeds().json()
+        self.tfbox(&format!(
+            "-C {member} output {name} --json --show-sensitive"
+        ))
+        .succeeds()
+        .json()
     }
 
     /// `line` is split at spaces.
     #[track_caller]
     pub fn git(&self, line: &str) -> Ran {
         let identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"];
-        Ran::of(self.command("git").env("HOME", "/nowhere").args(identity).args(line.split(' ')))
-            .succeeds()
+        Ran::of(
+            self.command("git")
+                .env("HOME", "/nowhere")
+                .args(identity)
+                .args(line.split(' ')),
+        )
+        .succeeds()
     }
 
     /// Commits all that is there, less what runs leave, in a repository that is made if need be.
@@ -59,7 +68,10 @@ impl Stack {
     /// The stacks that `graph` lists with `flags`.
     #[track_caller]
     pub fn selected(&self, flags: &str) -> Vec<String> {
-        let graph = self.tfbox(&format!("graph --json {flags}")).succeeds().json();
+        let graph = self
+            .tfbox(&format!("graph --json {flags}"))
+            .succeeds()
+            .json();
         graph["stacks"]
             .as_array()
             .unwrap()
@@ -74,12 +86,24 @@ impl Ran {
     #[track_caller]
     pub fn statuses(&self) -> Vec<String> {
         let row = |it: &serde_json::Value| {
-            format!("{} {}", it["stack"].as_str().unwrap(), it["status"].as_str().unwrap())
+            format!(
+                "{} {}",
+                it["stack"].as_str().unwrap(),
+                it["status"].as_str().unwrap()
+            )
         };
-        self.event("stacks")["stacks"].as_array().unwrap().iter().map(row).collect()
+        self.event("stacks")["stacks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(row)
+            .collect()
     }
 
     pub fn count(&self, r#type: &str) -> usize {
-        self.events().iter().filter(|it| it["type"] == r#type).count()
+        self.events()
+            .iter()
+            .filter(|it| it["type"] == r#type)
+            .count()
     }
 }

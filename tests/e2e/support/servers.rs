@@ -37,7 +37,10 @@ impl Server {
         let mut log = BufReader::new(server.child.stderr.take().unwrap());
         let mut seen = String::new();
         while !seen.contains(ready) {
-            assert!(log.read_line(&mut seen).unwrap() > 0, "{command:?} ended:\n{seen}");
+            assert!(
+                log.read_line(&mut seen).unwrap() > 0,
+                "{command:?} ended:\n{seen}"
+            );
         }
         std::thread::spawn(move || std::io::copy(&mut log, &mut std::io::sink()));
         server
@@ -52,19 +55,36 @@ impl Drop for Server {
 }
 
 pub(super) fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 /// The credentials take the `to.env` route.
 pub fn s3() -> Store {
     let port = free_port();
     let mut moto = Command::new(tool("servers/bin/python3"));
-    moto.args(["-m", "moto.server", "-H", "127.0.0.1", "-p", &port.to_string()])
-        .env("AWS_EC2_METADATA_DISABLED", "true");
+    moto.args([
+        "-m",
+        "moto.server",
+        "-H",
+        "127.0.0.1",
+        "-p",
+        &port.to_string(),
+    ])
+    .env("AWS_EC2_METADATA_DISABLED", "true");
     let server = Server::start(&mut moto, "Running on", Signal::KILL);
-    let (mut connection, mut reply) =
-        (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
-    write!(connection, "PUT /state HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n").unwrap();
+    let (mut connection, mut reply) = (
+        TcpStream::connect(("127.0.0.1", port)).unwrap(),
+        String::new(),
+    );
+    write!(
+        connection,
+        "PUT /state HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n"
+    )
+    .unwrap();
     connection.read_to_string(&mut reply).unwrap();
     assert!(reply.contains(" 200 "), "{reply}");
     let url = format!("http://127.0.0.1:{port}");
@@ -90,8 +110,16 @@ use_lockfile = true
 use_path_style = true
 "#
     );
-    let credentials = vec![("AWS_ACCESS_KEY_ID", "test-key-id"), ("AWS_SECRET_ACCESS_KEY", SECRET)];
-    Store { configuration, credentials, _servers: vec![server], _dir: tempfile::tempdir().unwrap() }
+    let credentials = vec![
+        ("AWS_ACCESS_KEY_ID", "test-key-id"),
+        ("AWS_SECRET_ACCESS_KEY", SECRET),
+    ];
+    Store {
+        configuration,
+        credentials,
+        _servers: vec![server],
+        _dir: tempfile::tempdir().unwrap(),
+    }
 }
 
 /// The connection string, which the server checks, takes the `[backend] secrets` route.
@@ -102,7 +130,17 @@ pub fn postgres() -> Store {
     Ran::of(initdb.args("-D data -U tf -A scram-sha-256 --pwfile password --no-sync".split(' ')))
         .succeeds();
     let mut postgres = unprivileged(&tool("servers/bin/postgres"), dir.path());
-    postgres.args(["-D", "data", "-F", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
+    postgres.args([
+        "-D",
+        "data",
+        "-F",
+        "-h",
+        "127.0.0.1",
+        "-k",
+        "",
+        "-p",
+        &port.to_string(),
+    ]);
     let server = Server::start(&mut postgres, "ready to accept connections", Signal::QUIT);
     let source = dir.path().join("connection");
     fs::write(
@@ -114,7 +152,12 @@ pub fn postgres() -> Store {
         "[secrets.connection]\nfrom = {{ file = {source:?} }}\n[backend]\ntype = \"pg\"\n\
          config = {{ schema_name = \"@NAME@\" }}\nsecrets = {{ conn_str = \"connection\" }}\n"
     );
-    Store { configuration, credentials: Vec::new(), _servers: vec![server], _dir: dir }
+    Store {
+        configuration,
+        credentials: Vec::new(),
+        _servers: vec![server],
+        _dir: dir,
+    }
 }
 
 /// PostgreSQL will not run as root. It keeps root's way into directories, where the checkout may be.
@@ -128,7 +171,9 @@ fn unprivileged(program: &Path, dir: &Path) -> Command {
             "--clear-groups",
             "--securebits=+no_setuid_fixup",
         ]);
-        command.args(["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]).arg(program);
+        command
+            .args(["--inh-caps=+dac_override", "--ambient-caps=+dac_override"])
+            .arg(program);
     }
     command.current_dir(dir).env("LC_ALL", "C");
     command
@@ -142,8 +187,16 @@ pub(super) fn api_server(dir: &Path) -> (u16, Vec<Server>) {
         command.args(args.split_whitespace()).current_dir(dir);
         command
     };
-    Ran::of(&mut in_dir("servers/bin/openssl", "genrsa -out accounts.key 2048")).succeeds();
-    fs::write(dir.join("tokens.csv"), format!("{SECRET},admin,admin,system:masters\n")).unwrap();
+    Ran::of(&mut in_dir(
+        "servers/bin/openssl",
+        "genrsa -out accounts.key 2048",
+    ))
+    .succeeds();
+    fs::write(
+        dir.join("tokens.csv"),
+        format!("{SECRET},admin,admin,system:masters\n"),
+    )
+    .unwrap();
     let [clients, peers] =
         [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
     let etcd = format!(
@@ -186,7 +239,12 @@ pub fn kubernetes() -> Store {
         "{TOKEN}to = {{ env = \"KUBE_TOKEN\" }}\n[backend]\ntype = \"kubernetes\"\n\
          config = {{ config_path = {kubeconfig:?}, secret_suffix = \"@NAME@\" }}\n"
     );
-    Store { configuration, credentials: vec![("KUBE_TOKEN", SECRET)], _servers: servers, _dir: dir }
+    Store {
+        configuration,
+        credentials: vec![("KUBE_TOKEN", SECRET)],
+        _servers: servers,
+        _dir: dir,
+    }
 }
 
 impl Store {

@@ -10,15 +10,25 @@ pub const KINDS: [&str; 5] = ["vars", "backend", "files", "review", "outputs"];
 /// A stack whose `PATH` has the toolchains. The Rust projects share their dependencies' build.
 pub fn workshop(module: &str) -> Stack {
     let mut stack = Stack::new(module, "").with_own_cache();
-    let path = format!("{}:{}", tool("clis/bin").display(), provided("TFBOX_TEST_PATH").display());
+    let path = format!(
+        "{}:{}",
+        tool("clis/bin").display(),
+        provided("TFBOX_TEST_PATH").display()
+    );
     let inherited =
         env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
     let is_for_cargo = |name: &str| {
-        ["CARGO_HOME", "RUSTUP_", "SSL_CERT_"].iter().any(|it| name.starts_with(it))
+        ["CARGO_HOME", "RUSTUP_", "SSL_CERT_"]
+            .iter()
+            .any(|it| name.starts_with(it))
             || name.to_lowercase().ends_with("_proxy")
     };
-    stack.env.extend(inherited.filter(|(name, _)| is_for_cargo(name)));
-    stack.with_env("PATH", path).with_env("CARGO_TARGET_DIR", checkout().join("target/steps"))
+    stack
+        .env
+        .extend(inherited.filter(|(name, _)| is_for_cargo(name)));
+    stack
+        .with_env("PATH", path)
+        .with_env("CARGO_TARGET_DIR", checkout().join("target/steps"))
 }
 
 /// Projects of the same name would overwrite each other's component in that shared build.
@@ -29,10 +39,21 @@ pub fn take_turn() -> MutexGuard<'static, ()> {
 
 fn new_build_test_apply(language: &str) -> Stack {
     let stack = workshop(&echo("name"));
-    stack.tfbox(&format!("step new first --kind vars --lang {language} --add")).succeeds();
-    let built = stack.tfbox("-C first step build").succeeds().says("Built first.wasm: vars");
+    stack
+        .tfbox(&format!(
+            "step new first --kind vars --lang {language} --add"
+        ))
+        .succeeds();
+    let built = stack
+        .tfbox("-C first step build")
+        .succeeds()
+        .says("Built first.wasm: vars");
     assert!(language == "rust" || built.stderr.contains("Compiling step first"));
-    stack.tfbox("-C first step test").succeeds().says("1 passed").never_says("Building");
+    stack
+        .tfbox("-C first step test")
+        .succeeds()
+        .says("1 passed")
+        .never_says("Building");
     stack
         .tfbox("step inspect first/first.wasm")
         .succeeds()
@@ -46,8 +67,11 @@ fn new_build_test_apply(language: &str) -> Stack {
 #[test]
 fn rust_goes_from_new_to_apply_and_a_change_is_rebuilt() {
     let stack = new_build_test_apply("rust");
-    let versions =
-        |lock: &str| lock.lines().filter(|line| line.starts_with("checksum")).collect::<String>();
+    let versions = |lock: &str| {
+        lock.lines()
+            .filter(|line| line.starts_with("checksum"))
+            .collect::<String>()
+    };
     assert_eq!(
         versions(&stack.read("first/Cargo.lock")),
         versions(include_str!("../../../sdk/templates/rust/step.cargo.lock"))
@@ -61,9 +85,14 @@ fn rust_goes_from_new_to_apply_and_a_change_is_rebuilt() {
     let source = stack.read("first/src/lib.rs");
     stack.write(
         "first/src/lib.rs",
-        source.replace("let name", "assert!(prefix == \"app\", \"no way\"); let name"),
+        source.replace(
+            "let name",
+            "assert!(prefix == \"app\", \"no way\"); let name",
+        ),
     );
-    stack.tfbox("-C first step test").fails("crashed: it panicked at src/lib.rs:16:9: no way");
+    stack
+        .tfbox("-C first step test")
+        .fails("crashed: it panicked at src/lib.rs:16:9: no way");
     // As an editor would, while the build runs.
     let edit = r#"fn main() { std::fs::write("src/notes", format!("{:?}", std::time::SystemTime::now())).unwrap() }"#;
     stack
@@ -71,9 +100,15 @@ fn rust_goes_from_new_to_apply_and_a_change_is_rebuilt() {
         .write("first/build.rs", edit)
         .tfbox("-C first step build")
         .succeeds();
-    stack.tfbox("-C first step test").succeeds().says("Building");
+    stack
+        .tfbox("-C first step test")
+        .succeeds()
+        .says("Building");
     stack.write("first/src/lib.rs", source.replace("let name", "let nome"));
-    stack.tfbox("-C first step run").fails("src/lib.rs:17").says("cargo could not build the step");
+    stack
+        .tfbox("-C first step run")
+        .fails("src/lib.rs:17")
+        .says("cargo could not build the step");
 }
 
 #[test]
@@ -87,8 +122,14 @@ fn python_goes_from_new_to_apply() {
         .write("first/src/step.py", "")
         .tfbox("-C first step build")
         .fails("src/step.py needs `def vars(...)`");
-    stack.write("first/requirements.txt", "Componentize_Py == 0.1.0 # old\r\n");
-    stack.tfbox("-C first step build").fails("requirements.txt pins 0.1.0").says("pip install");
+    stack.write(
+        "first/requirements.txt",
+        "Componentize_Py == 0.1.0 # old\r\n",
+    );
+    stack
+        .tfbox("-C first step build")
+        .fails("requirements.txt pins 0.1.0")
+        .says("pip install");
 }
 
 #[test]
@@ -108,15 +149,25 @@ fn javascript_goes_from_new_to_apply() {
 fn every_kind_of_new_rust_step_passes_its_case_and_its_grants_suffice() {
     let stack = workshop(&(echo("name") + DB));
     for kind in KINDS {
-        stack.tfbox(&format!("step new {kind} --kind {kind} --add")).succeeds();
+        stack
+            .tfbox(&format!("step new {kind} --kind {kind} --add"))
+            .succeeds();
         stack
             .tfbox(&format!("-C {kind} step test"))
             .succeeds()
             .says("1 passed")
             .never_says("warning");
     }
-    stack.apply().succeeds().says("summary = \"stack has name\"");
-    assert_eq!(stack.read("out/variables.txt"), "Variables of stack:\n- name\n");
+    stack
+        .apply()
+        .succeeds()
+        .says("summary = \"stack has name\"");
+    assert_eq!(
+        stack.read("out/variables.txt"),
+        "Variables of stack:\n- name\n"
+    );
     assert!(stack.has("state/stack.tfstate"));
-    stack.tfbox("destroy --auto-approve").denies("it would be deleted");
+    stack
+        .tfbox("destroy --auto-approve")
+        .denies("it would be deleted");
 }

@@ -7,16 +7,26 @@ use super::projects::{KINDS, workshop};
 use crate::support::*;
 
 fn passes_every_case(language: &str, ending: &str) -> Stack {
-    let (stack, source) = (workshop(&echo("v")), checkout().join("tests/guests/scripted"));
-    stack.tfbox(&format!("step new all --lang {language}")).succeeds();
+    let (stack, source) = (
+        workshop(&echo("v")),
+        checkout().join("tests/guests/scripted"),
+    );
+    stack
+        .tfbox(&format!("step new all --lang {language}"))
+        .succeeds();
     for kind in &KINDS[1..] {
-        stack.tfbox(&format!("step new {kind} --kind {kind} --lang {language}")).succeeds();
+        stack
+            .tfbox(&format!("step new {kind} --kind {kind} --lang {language}"))
+            .succeeds();
         stack.write(
             &format!("all/src/{kind}_step.{ending}"),
             stack.read(&format!("{kind}/src/step.{ending}")),
         );
         let case = stack.read(&format!("{kind}/tests/example.toml"));
-        stack.write(&format!("all/tests/{kind}.toml"), format!("kind = \"{kind}\"\n{case}"));
+        stack.write(
+            &format!("all/tests/{kind}.toml"),
+            format!("kind = \"{kind}\"\n{case}"),
+        );
     }
     stack.write("all/tests/plan.json", stack.read("review/tests/plan.json"));
     fs::remove_file(stack.dir.join("all/tests/example.toml")).unwrap();
@@ -43,13 +53,19 @@ fn passes_every_case(language: &str, ending: &str) -> Stack {
 
 fn run(stack: &Stack, mode: &str) -> Ran {
     stack
-        .write("case.toml", format!("kind = \"vars\"\nconfig.mode = \"{mode}\""))
+        .write(
+            "case.toml",
+            format!("kind = \"vars\"\nconfig.mode = \"{mode}\""),
+        )
         .tfbox("step run case.toml --use all/all.wasm")
 }
 
 /// `file:line` of the line with that comment.
 fn place(stack: &Stack, file: &str, comment: &str) -> String {
-    let index = stack.read(&format!("all/{file}")).lines().position(|line| line.ends_with(comment));
+    let index = stack
+        .read(&format!("all/{file}"))
+        .lines()
+        .position(|line| line.ends_with(comment));
     format!("at {file}:{}", index.unwrap() + 1)
 }
 

@@ -25,14 +25,24 @@ fn chain() -> Stack {
 fn a_chain_goes_through_its_life_and_is_destroyed_in_reverse() {
     let top = chain();
     let each = |status: &str| ["net", "db", "app"].map(|it| format!("{it} {status}"));
-    assert_eq!(all(&top, "plan --detailed-exitcode").exits(2).statuses(), each("changes"));
-    top.tfbox("plan --all").succeeds().says("== db ==").says("1 to create, on default inputs");
+    assert_eq!(
+        all(&top, "plan --detailed-exitcode").exits(2).statuses(),
+        each("changes")
+    );
+    top.tfbox("plan --all")
+        .succeeds()
+        .says("== db ==")
+        .says("1 to create, on default inputs");
 
     let applied = all(&top, "apply --auto-approve").succeeds();
-    assert_eq!((applied.statuses(), applied.count("input_reading")), (each("applied").into(), 0));
+    assert_eq!(
+        (applied.statuses(), applied.count("input_reading")),
+        (each("applied").into(), 0)
+    );
     let outputs = all(&top, "output").succeeds().json();
     assert!(
-        top.read("app/terraform.tfstate").contains(outputs["db"]["id"]["value"].as_str().unwrap())
+        top.read("app/terraform.tfstate")
+            .contains(outputs["db"]["id"]["value"].as_str().unwrap())
     );
     assert_eq!(all(&top, "drift").succeeds().statuses(), each("unchanged"));
     top.write("db/more.tf", "resource \"terraform_data\" \"more\" {}");
@@ -44,7 +54,10 @@ fn a_chain_goes_through_its_life_and_is_destroyed_in_reverse() {
     top.tfbox("destroy --all").fails("--auto-approve");
     let events = all(&top, "destroy --auto-approve").succeeds().events();
     let deleted = events.iter().filter(|it| it["type"] == "resource_finished");
-    assert_eq!(Vec::from_iter(deleted.map(|it| &it["stack"])), ["app", "db", "net"]);
+    assert_eq!(
+        Vec::from_iter(deleted.map(|it| &it["stack"])),
+        ["app", "db", "net"]
+    );
     all(&top, "destroy --auto-approve").succeeds();
 }
 
@@ -61,10 +74,20 @@ fn a_failure_or_a_denial_skips_its_dependants_and_the_worst_sets_the_exit_code()
     ]);
     assert_eq!(
         all(&top, "apply --auto-approve").exits(1).statuses(),
-        ["broken failed", "denied denied", "fine applied", "x skipped", "y skipped", "z skipped"]
+        [
+            "broken failed",
+            "denied denied",
+            "fine applied",
+            "x skipped",
+            "y skipped",
+            "z skipped"
+        ]
     );
-    let ran =
-        top.tfbox(&format!("{APPLY_ALL} --exclude broken --exclude x --format markdown")).exits(3);
+    let ran = top
+        .tfbox(&format!(
+            "{APPLY_ALL} --exclude broken --exclude x --format markdown"
+        ))
+        .exits(3);
     assert!(ran.stdout.starts_with("| Stack | Result | Changes |\n|---|---|---|\n| `denied` | **denied** | 1 to create |\n| `fine` | unchanged |"), "{}", ran.stdout);
     assert!(!top.has("denied/terraform.tfstate") && !top.has("y/.terraform"));
 }
@@ -75,12 +98,17 @@ fn a_destroy_spares_what_a_failed_stack_depends_on() {
     top.tfbox(APPLY_ALL).succeeds();
     top.write("db/more.tf", "resource {");
     assert_eq!(
-        all(&top, "destroy --auto-approve --include app --include db").exits(1).statuses(),
+        all(&top, "destroy --auto-approve --include app --include db")
+            .exits(1)
+            .statuses(),
         ["app failed", "db skipped"]
     );
-    top.write("db/more.tf", "").write("app/more.tf", "resource {");
+    top.write("db/more.tf", "")
+        .write("app/more.tf", "resource {");
     assert_eq!(
-        all(&top, "destroy --auto-approve --exclude db --despite db").exits(1).statuses(),
+        all(&top, "destroy --auto-approve --exclude db --despite db")
+            .exits(1)
+            .statuses(),
         ["app failed", "net skipped"]
     );
 }
@@ -94,7 +122,9 @@ fn a_source_that_is_not_selected_is_read_once_for_all() {
     ]);
     top.tfbox("-C net apply --auto-approve").succeeds();
     assert_eq!(
-        all(&top, "apply --auto-approve --exclude net").succeeds().count("input_reading"),
+        all(&top, "apply --auto-approve --exclude net")
+            .succeeds()
+            .count("input_reading"),
         1
     );
 }
@@ -118,13 +148,22 @@ fn a_stop_lets_every_running_stack_save_and_begins_no_other() {
     let top = Stack::repository(&[("a", SLOW, ""), ("b", SLOW, ""), ("c", DB, "")]);
     let mut held = HeldApply::of(top.tfbox_command(&format!("{APPLY_ALL} --json --jobs 2")));
     let first = held.provisioner;
-    let second =
-        held.wait_for(|event| event["message"].as_str()?.parse().ok().filter(|&it| it != first));
+    let second = held.wait_for(|event| {
+        event["message"]
+            .as_str()?
+            .parse()
+            .ok()
+            .filter(|&it| it != first)
+    });
     held.signal(Signal::INT);
     held.signal(Signal::TERM);
-    assert_eq!(held.wait().exits(1).statuses(), ["a failed", "b failed", "c skipped"]);
+    assert_eq!(
+        held.wait().exits(1).statuses(),
+        ["a failed", "b failed", "c skipped"]
+    );
     for name in ["a", "b"] {
-        top.plain(&format!("-chdir={name} state list")).says("terraform_data.db");
+        top.plain(&format!("-chdir={name} state list"))
+            .says("terraform_data.db");
         assert!(!top.has(&format!("{name}/.terraform.tfstate.lock.info")));
     }
     assert!(!is_running(first) && !is_running(second));
@@ -135,28 +174,41 @@ fn one_stacks_secret_stays_out_of_anothers_report() {
     let net =
         echo_sensitive("token") + "output \"id\" { value = nonsensitive(\"url/${var.token}\") }";
     let top = Stack::repository(&[("net", &net, TOKEN_TO_VAR), ("app", LINK, &after("net"))]);
-    for command in ["apply --auto-approve", "plan", "output", "destroy --auto-approve"] {
-        top.tfbox(&format!("{command} --all --verbose")).succeeds().never_says(SECRET);
+    for command in [
+        "apply --auto-approve",
+        "plan",
+        "output",
+        "destroy --auto-approve",
+    ] {
+        top.tfbox(&format!("{command} --all --verbose"))
+            .succeeds()
+            .never_says(SECRET);
     }
 }
 
 #[test]
 fn the_example_is_applied_guarded_and_destroyed() {
     let top = Stack::repository(&[]).with_policy("");
-    let listed =
-        Ran::of(top.command("find").current_dir(checkout().join("examples/repository")).args([
-            ".",
-            "-type",
-            "f",
-            "-not",
-            "-path",
-            "*/.t*",
-            "-not",
-            "-name",
-            "*.tfstate*",
-        ]));
+    let listed = Ran::of(
+        top.command("find")
+            .current_dir(checkout().join("examples/repository"))
+            .args([
+                ".",
+                "-type",
+                "f",
+                "-not",
+                "-path",
+                "*/.t*",
+                "-not",
+                "-name",
+                "*.tfstate*",
+            ]),
+    );
     for path in listed.succeeds().stdout.lines() {
-        top.write(path, fs::read(checkout().join("examples/repository").join(path)).unwrap());
+        top.write(
+            path,
+            fs::read(checkout().join("examples/repository").join(path)).unwrap(),
+        );
     }
     let run = |command| all(&top, &format!("--policy policy.toml {command}"));
     assert_eq!(run("plan").succeeds().statuses().len(), 6);
@@ -172,11 +224,25 @@ fn the_example_is_applied_guarded_and_destroyed() {
     let file = "prod/database/tfbox.toml";
     top.write(file, top.read(file).replace("postgres", "mysql"));
     assert_eq!(
-        run("apply --auto-approve --include prod").exits(3).statuses(),
-        ["prod/network unchanged", "prod/database denied", "prod/app skipped"]
+        run("apply --auto-approve --include prod")
+            .exits(3)
+            .statuses(),
+        [
+            "prod/network unchanged",
+            "prod/database denied",
+            "prod/app skipped"
+        ]
     );
-    assert_eq!(run("destroy --auto-approve").succeeds().count("resource_finished"), 6);
-    assert_eq!(run("output").succeeds().json()["prod/network"], serde_json::json!({}));
+    assert_eq!(
+        run("destroy --auto-approve")
+            .succeeds()
+            .count("resource_finished"),
+        6
+    );
+    assert_eq!(
+        run("output").succeeds().json()["prod/network"],
+        serde_json::json!({})
+    );
 }
 
 #[test]
@@ -191,23 +257,35 @@ fn a_backend_is_read_again_after_an_apply() {
             "output \"id\" { value = 1 }",
             &(server.table() + "[inputs.first]\nstack = \"../first\""),
         ),
-        ("last", &echo("from"), &(reading.clone() + "[inputs.net]\nstack = \"../net\"")),
+        (
+            "last",
+            &echo("from"),
+            &(reading.clone() + "[inputs.net]\nstack = \"../net\""),
+        ),
     ]);
     top.tfbox("-C net apply --auto-approve").succeeds();
-    top.write("net/main.tf", "output \"id\" { value = 2 }").tfbox(APPLY_ALL).succeeds();
+    top.write("net/main.tf", "output \"id\" { value = 2 }")
+        .tfbox(APPLY_ALL)
+        .succeeds();
     assert_eq!(top.output_of("last", "from"), 2);
 }
 
 #[test]
 fn flags_reach_a_source_and_its_outputs_steps_fail_only_its_readers() {
-    let top =
-        Stack::repository(&[("net", &(echo("flag") + LINK), ""), ("app", LINK, &after("net"))]);
-    top.tfbox("-C net apply --auto-approve --var flag=1").succeeds();
+    let top = Stack::repository(&[
+        ("net", &(echo("flag") + LINK), ""),
+        ("app", LINK, &after("net")),
+    ]);
+    top.tfbox("-C net apply --auto-approve --var flag=1")
+        .succeeds();
     top.write(
         "net/tfbox.toml",
         export("json", "out.json", "").replace("format =", "only = [\"new\"], format ="),
     );
-    assert_eq!(all(&top, "plan --var flag=1").exits(1).statuses(), ["net unchanged", "app failed"]);
+    assert_eq!(
+        all(&top, "plan --var flag=1").exits(1).statuses(),
+        ["net unchanged", "app failed"]
+    );
     top.write("net/tfbox.toml", "");
     all(&top, "plan --include app --var flag=1").succeeds();
     all(&top, "plan --include app --var flag=1 --var stray=1")

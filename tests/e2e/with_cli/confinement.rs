@@ -13,10 +13,14 @@ fn worked<'a>(stack: &Stack, commands: &[&'a str]) -> Vec<&'a str> {
         .iter()
         .enumerate()
         .map(|(index, it)| format!("if ({it}); then touch worked-{index}; fi\n"));
-    stack.write("try.sh", lines.collect::<String>()).write("main.tf", running("sh try.sh"));
+    stack
+        .write("try.sh", lines.collect::<String>())
+        .write("main.tf", running("sh try.sh"));
     stack.fenced_apply().succeeds().never_says(SECRET);
-    let worked =
-        commands.iter().enumerate().filter(|(index, _)| stack.has(&format!("worked-{index}")));
+    let worked = commands
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| stack.has(&format!("worked-{index}")));
     worked.map(|(_, it)| *it).collect()
 }
 
@@ -25,8 +29,10 @@ fn a_provisioner_has_only_its_own_runs_files() {
     let policy = format!(
         "{LOCAL_EXEC}[cli]\nread = [\"public\"]\nwrite = [\"drop\"]\ninherit = [\"SHARED_*\"]"
     );
-    let stack =
-        Stack::new("", "").with_policy(&policy).with_env("SHARED_REGION", "north").with_own_cache();
+    let stack = Stack::new("", "")
+        .with_policy(&policy)
+        .with_env("SHARED_REGION", "north")
+        .with_own_cache();
     stack
         .write("../other/terraform.tfstate", SECRET)
         .write("../public/a", "")
@@ -60,11 +66,19 @@ fn a_computed_path_is_still_confined() {
     let module = "variable \"path\" {}\noutput \"o\" { value = file(var.path) }";
     let stack = Stack::new(module, "").with_policy("[terraform]\ncomputed_paths = true");
     stack.write("../other.tfstate", SECRET).write("own", "mine");
-    stack.fenced("apply --auto-approve --var path=own").succeeds().says("mine");
+    stack
+        .fenced("apply --auto-approve --var path=own")
+        .succeeds()
+        .says("mine");
     let ran = stack.fenced("apply --auto-approve --var path=../other.tfstate");
-    ran.fails("permission denied").says("the policy confines the CLI").never_says(SECRET);
+    ran.fails("permission denied")
+        .says("the policy confines the CLI")
+        .never_says(SECRET);
     stack.set_policy("[terraform]\ncomputed_paths = true\n[cli]\nunconfined = true");
-    stack.fenced("apply --auto-approve --var path=../other.tfstate").succeeds().says(SECRET);
+    stack
+        .fenced("apply --auto-approve --var path=../other.tfstate")
+        .succeeds()
+        .says(SECRET);
 }
 
 #[test]
@@ -80,9 +94,15 @@ fn a_backend_runs_a_program_only_if_the_policy_says_so() {
     });
     let policy = "[backends.kubernetes]\nsecret_suffix = \"*\"\nconfig_path = \"*\"\n";
     let stack = Stack::new(&format!("{DB}{backend}"), "").with_policy(policy);
-    stack.write("kubeconfig", cluster.to_string()).fenced_apply().fails("`programs = true`");
+    stack
+        .write("kubeconfig", cluster.to_string())
+        .fenced_apply()
+        .fails("`programs = true`");
     assert!(!stack.has("ran"));
-    stack.set_policy(&format!("{policy}[cli]\nprograms = true")).fenced_apply().exits(1);
+    stack
+        .set_policy(&format!("{policy}[cli]\nprograms = true"))
+        .fenced_apply()
+        .exits(1);
     assert!(stack.has("ran"));
 }
 
@@ -98,21 +118,34 @@ fn what_a_provisioner_leaves_running_ends_even_if_tfbox_is_killed() {
     // It holds the pipe open for as long as it lives.
     let module = SLOW.replace("for _ in", "sleep 300 >deep/pipe 2>&1 & for _ in");
     let stack = Stack::new(&module, "").with_policy(LOCAL_EXEC);
-    Ran::of(stack.command("sh").args(["-c", "mkdir deep && mkfifo deep/pipe"])).succeeds();
+    Ran::of(
+        stack
+            .command("sh")
+            .args(["-c", "mkdir deep && mkfifo deep/pipe"]),
+    )
+    .succeeds();
     let held =
         HeldApply::of(stack.tfbox_command("--policy ../policy.toml apply --auto-approve --json"));
     let mut pipe = std::fs::File::open(stack.dir.join("deep/pipe")).unwrap();
     held.signal(Signal::KILL);
     let (ended, ending) = std::sync::mpsc::channel();
     std::thread::spawn(move || ended.send(std::io::copy(&mut pipe, &mut std::io::sink())));
-    assert!(ending.recv_timeout(std::time::Duration::from_secs(120)).is_ok());
+    assert!(
+        ending
+            .recv_timeout(std::time::Duration::from_secs(120))
+            .is_ok()
+    );
     assert!(stack.resources().contains(&"terraform_data.db".to_owned()));
 }
 
 #[test]
 fn what_runs_share_may_not_lie_among_the_system_files() {
-    let stack = Stack::new(DB, "").with_policy("").with_env("TFBOX_STATE_DIR", "/usr/share/none");
-    stack.fenced("output").fails("is among the system files in /usr/share");
+    let stack = Stack::new(DB, "")
+        .with_policy("")
+        .with_env("TFBOX_STATE_DIR", "/usr/share/none");
+    stack
+        .fenced("output")
+        .fails("is among the system files in /usr/share");
 }
 
 #[test]
@@ -120,7 +153,9 @@ fn a_confined_apply_stops_safely_and_keeps_a_second_run_out() {
     let stack = Stack::new(SLOW, "").with_policy(LOCAL_EXEC);
     let held =
         HeldApply::of(stack.tfbox_command("--policy ../policy.toml apply --auto-approve --json"));
-    stack.fenced("plan").fails("another run of tfbox is using this directory");
+    stack
+        .fenced("plan")
+        .fails("another run of tfbox is using this directory");
     held.signal(Signal::TERM);
     held.wait().exits(1).says("stopped");
     assert!(stack.resources().contains(&"terraform_data.db".to_owned()));

@@ -19,7 +19,10 @@ fn no_route_destroys_a_stack_that_a_live_one_needs() {
     for (line, name) in [
         (format!("-C net {DESTROY}"), "../app"),
         (format!("-C net {DESTROY} --all"), "../app"),
-        (format!("-C net {DESTROY} --target terraform_data.db"), "../app"),
+        (
+            format!("-C net {DESTROY} --target terraform_data.db"),
+            "../app",
+        ),
         (format!("{DESTROY} --all --exclude app"), "app"),
         ("-C net apply p".to_owned(), "../app"),
     ] {
@@ -28,18 +31,22 @@ fn no_route_destroys_a_stack_that_a_live_one_needs() {
             .says(&format!("--despite {name}"));
     }
     let top = top.with_policy("");
-    top.fenced(&format!("--root . -C net {DESTROY}")).fails("the stack ../app has inputs from it");
+    top.fenced(&format!("--root . -C net {DESTROY}"))
+        .fails("the stack ../app has inputs from it");
     assert!(top.is_live("net"));
 
-    top.tfbox(&format!("-C net {DESTROY} --despite ../app")).succeeds();
+    top.tfbox(&format!("-C net {DESTROY} --despite ../app"))
+        .succeeds();
     assert!(top.is_live("app") && !top.is_live("net"));
 }
 
 #[test]
 fn a_dependant_that_is_destroyed_holds_nothing_up() {
     let top = applied(&after("net"));
-    top.tfbox("-C net apply --auto-approve --workspace trial").succeeds();
-    top.tfbox(&format!("-C net {DESTROY} --workspace trial")).succeeds();
+    top.tfbox("-C net apply --auto-approve --workspace trial")
+        .succeeds();
+    top.tfbox(&format!("-C net {DESTROY} --workspace trial"))
+        .succeeds();
     top.tfbox(&format!("-C app {DESTROY}")).succeeds();
     top.tfbox(&format!("-C net {DESTROY}")).succeeds();
     assert!(!top.is_live("net"));
@@ -50,14 +57,20 @@ fn an_input_from_the_stacks_backend_counts_and_so_does_a_stack_that_cannot_be_re
     let top = applied(
         "[inputs.net]\nbackend = \"local\"\nconfig = { path = \"../net/terraform.tfstate\" }\nvars = { from = \"id\" }",
     );
-    top.tfbox(&format!("-C net {DESTROY} --json")).exits(1).says(r#""kind":"needed""#);
+    top.tfbox(&format!("-C net {DESTROY} --json"))
+        .exits(1)
+        .says(r#""kind":"needed""#);
     top.write("app/tfbox.toml", after("net") + "nonsense")
         .tfbox(&format!("-C net {DESTROY}"))
         .fails("cannot be opened");
-    top.write("app/tfbox.toml", after("net")).write("app/main.tf", "unfinished {");
-    top.tfbox(&format!("-C net {DESTROY}")).fails("its state cannot be read");
+    top.write("app/tfbox.toml", after("net"))
+        .write("app/main.tf", "unfinished {");
+    top.tfbox(&format!("-C net {DESTROY}"))
+        .fails("its state cannot be read");
 
-    top.write("app/tfbox.toml", "nonsense").tfbox(&format!("-C net {DESTROY}")).succeeds();
+    top.write("app/tfbox.toml", "nonsense")
+        .tfbox(&format!("-C net {DESTROY}"))
+        .succeeds();
 }
 
 #[test]
@@ -67,13 +80,21 @@ fn a_dependant_that_names_the_workspace_counts_in_any_of_its_own() {
         ("app", LINK, &(after("net") + "workspace = \"default\"")),
     ]);
     top.commit().tfbox("-C net apply --auto-approve").succeeds();
-    top.tfbox("-C app apply --auto-approve --workspace trial").succeeds();
-    top.tfbox(&format!("-C net {DESTROY}")).fails("the stack ../app has inputs from it");
+    top.tfbox("-C app apply --auto-approve --workspace trial")
+        .succeeds();
+    top.tfbox(&format!("-C net {DESTROY}"))
+        .fails("the stack ../app has inputs from it");
 }
 
 #[test]
 fn stacks_below_a_hidden_directory_find_each_other() {
-    let top = Stack::repository(&[(".infra/net", LINK, ""), (".infra/app", LINK, &after("net"))]);
-    top.commit().tfbox(&format!("-C .infra {APPLY_ALL}")).succeeds();
-    top.tfbox(&format!("-C .infra/net {DESTROY}")).fails("the stack ../app has inputs from it");
+    let top = Stack::repository(&[
+        (".infra/net", LINK, ""),
+        (".infra/app", LINK, &after("net")),
+    ]);
+    top.commit()
+        .tfbox(&format!("-C .infra {APPLY_ALL}"))
+        .succeeds();
+    top.tfbox(&format!("-C .infra/net {DESTROY}"))
+        .fails("the stack ../app has inputs from it");
 }

@@ -22,16 +22,26 @@ const VARS: &str =
 
 fn reader() -> String {
     let typed = |name, r#type| echo(name).replace("any", r#type);
-    [typed("zones", "list(string)"), typed("limits", "map(number)"), echo("text"), echo("key")]
-        .concat()
+    [
+        typed("zones", "list(string)"),
+        typed("limits", "map(number)"),
+        echo("text"),
+        echo("key"),
+    ]
+    .concat()
 }
 
 #[track_caller]
 fn receives_all(top: &Stack) {
-    let applied =
-        top.tfbox("-C app apply --auto-approve --json").succeeds().never_says("only-in-state");
+    let applied = top
+        .tfbox("-C app apply --auto-approve --json")
+        .succeeds()
+        .never_says("only-in-state");
     assert_eq!(applied.count("input_reading"), 1);
-    assert_eq!(applied.event("outputs")["outputs"]["key"]["sensitive"], true);
+    assert_eq!(
+        applied.event("outputs")["outputs"]["key"]["sensitive"],
+        true
+    );
     assert_eq!(
         ["zones", "limits", "text", "key"].map(|name| top.output_of("app", name)),
         [
@@ -70,15 +80,26 @@ fn so_do_those_of_a_backend() {
             server.url
         )
     };
-    let inputs = [TOKEN, &table("net"), VARS, &table("again"), "vars.more = \"text\""].concat();
+    let inputs = [
+        TOKEN,
+        &table("net"),
+        VARS,
+        &table("again"),
+        "vars.more = \"text\"",
+    ]
+    .concat();
     let top = Stack::repository(&[
         ("net", SOURCE, &server.table()),
         ("app", &(reader() + &echo("more")), &inputs),
     ]);
-    top.tfbox("-C app plan").fails("the `http` backend has no state, so there is no output `key`");
+    top.tfbox("-C app plan")
+        .fails("the `http` backend has no state, so there is no output `key`");
     top.tfbox("-C net apply --auto-approve").succeeds();
     receives_all(&top);
-    assert_eq!(server.stored().authorization, "Basic bWU6dG9rLTU1MjEtZmFrZQ==");
+    assert_eq!(
+        server.stored().authorization,
+        "Basic bWU6dG9rLTU1MjEtZmFrZQ=="
+    );
 
     let top = top.with_policy("sources.secret_env = [\"TOKEN\"]");
     top.fenced("-C app plan").refuses("remote state");
@@ -88,7 +109,11 @@ fn so_do_those_of_a_backend() {
 fn a_null_or_missing_output_needs_optional() {
     let top = Stack::repository(&[
         ("net", SOURCE, ""),
-        ("app", "variable \"ip\" {}\noutput \"got\" { value = [var.ip] }", ""),
+        (
+            "app",
+            "variable \"ip\" {}\noutput \"got\" { value = [var.ip] }",
+            "",
+        ),
     ]);
     top.tfbox("-C net apply --auto-approve").succeeds();
     let apply = |more: &str| {
@@ -101,7 +126,10 @@ fn a_null_or_missing_output_needs_optional() {
     for more in ["", "defaults.ip = 7"] {
         apply(more).fails("the stack ../net has no output `ip`");
     }
-    for more in ["optional = [\"ip\"]", "optional = [\"ip\"]\ndefaults.ip = 7"] {
+    for more in [
+        "optional = [\"ip\"]",
+        "optional = [\"ip\"]\ndefaults.ip = 7",
+    ] {
         apply(more).succeeds();
         assert_eq!(top.output_of("app", "got"), json!([null]));
     }
@@ -110,17 +138,26 @@ fn a_null_or_missing_output_needs_optional() {
 #[test]
 fn with_no_state_defaults_serve_only_a_plan_that_cannot_be_applied() {
     let top = Stack::repository(&[("net", LINK, ""), ("app", LINK, &after("net"))]);
-    top.tfbox("-C app plan").fails("the stack ../net has no state, so there is no output `id`");
+    top.tfbox("-C app plan")
+        .fails("the stack ../net has no state, so there is no output `id`");
     top.write("app/tfbox.toml", after("net") + "defaults.id = \"made-up\"");
     let planned = top.tfbox("-C app plan --json").succeeds().says("made-up");
     assert_eq!(
-        (&planned.event("plan")["plan"]["assumed_inputs"], planned.count("saved")),
+        (
+            &planned.event("plan")["plan"]["assumed_inputs"],
+            planned.count("saved")
+        ),
         (&json!(["net"]), 0)
     );
-    top.tfbox("-C app plan --format markdown").succeeds().says("cannot be applied");
-    for line in
-        ["plan --out p", "apply --auto-approve", "drift", "tf --unreviewed -- apply -auto-approve"]
-    {
+    top.tfbox("-C app plan --format markdown")
+        .succeeds()
+        .says("cannot be applied");
+    for line in [
+        "plan --out p",
+        "apply --auto-approve",
+        "drift",
+        "tf --unreviewed -- apply -auto-approve",
+    ] {
         top.tfbox(&format!("-C app {line}")).fails("has no state");
     }
     assert!(!top.has("app/p") && !top.has("app/terraform.tfstate"));
@@ -132,11 +169,21 @@ fn the_library_cannot_apply_or_save_such_a_plan_either() {
     let inner = async || {
         let mut options = tfbox::RunOptions::default();
         options.without_state = tfbox::WithoutState::Defaults;
-        let (runtime, stack) =
-            (tfbox::Runtime::new().unwrap(), tfbox::Stack::open_trusted(".").unwrap());
+        let (runtime, stack) = (
+            tfbox::Runtime::new().unwrap(),
+            tfbox::Stack::open_trusted(".").unwrap(),
+        );
         let reviewed = async || {
-            let run = runtime.start(&stack, &options, &Default::default()).await.unwrap();
-            run.plan(&Default::default()).await.unwrap().review().await.unwrap()
+            let run = runtime
+                .start(&stack, &options, &Default::default())
+                .await
+                .unwrap();
+            run.plan(&Default::default())
+                .await
+                .unwrap()
+                .review()
+                .await
+                .unwrap()
         };
         let saving = reviewed().await.save(&Default::default()).await.map(drop);
         for refused in [saving, reviewed().await.apply().await.map(drop)] {
@@ -155,8 +202,10 @@ fn a_saved_plan_is_refused_once_an_input_has_changed() {
     let top = Stack::repository(&[("net", LINK, ""), ("app", LINK, &after("net"))]);
     top.tfbox("-C net apply --auto-approve").succeeds();
     top.tfbox("-C app plan --out p").succeeds();
-    top.tfbox("-C net apply --auto-approve --replace terraform_data.db").succeeds();
-    top.tfbox("-C app apply p").fails("changes `from`, which the saved plan has fixed");
+    top.tfbox("-C net apply --auto-approve --replace terraform_data.db")
+        .succeeds();
+    top.tfbox("-C app apply p")
+        .fails("changes `from`, which the saved plan has fixed");
     top.tfbox("-C app plan --out p").succeeds();
     top.tfbox("-C app apply p").succeeds();
 }
@@ -168,15 +217,19 @@ fn a_source_is_read_in_the_runs_workspace_unless_the_input_names_one() {
         ("app", &echo("from"), &after("net")),
     ]);
     top.tfbox("-C net apply --auto-approve").succeeds();
-    top.tfbox("-C app plan --workspace test").fails("has no state");
-    top.tfbox("apply --all --auto-approve --workspace test").succeeds().says("from = \"test\"");
+    top.tfbox("-C app plan --workspace test")
+        .fails("has no state");
+    top.tfbox("apply --all --auto-approve --workspace test")
+        .succeeds()
+        .says("from = \"test\"");
     top.write("app/tfbox.toml", after("net") + "workspace = \"default\"");
     top.tfbox("apply --all --auto-approve --workspace test")
         .succeeds()
         .says("\"test\" -> \"default\"");
 
     let top = top.with_policy("");
-    top.fenced("--root . -C app plan").refuses("to choose a stack's workspace");
+    top.fenced("--root . -C app plan")
+        .refuses("to choose a stack's workspace");
     top.plain("-chdir=app workspace select test").succeeds();
     top.write("app/tfbox.toml", after("net"))
         .tfbox("-C app plan")

@@ -10,21 +10,33 @@ const IN_WORKSPACE: &str = "resource \"terraform_data\" \"db\" { input = terrafo
 #[test]
 fn flags_for_an_apply_or_a_destroy_are_never_dropped() {
     let stack = Stack::new(NODES, "");
-    stack.write("prod.tfvars", "n = 3").tfbox("apply --auto-approve --var n=3").succeeds();
+    stack
+        .write("prod.tfvars", "n = 3")
+        .tfbox("apply --auto-approve --var n=3")
+        .succeeds();
 
-    let stack = stack.with_env("TF_CLI_ARGS_destroy", "-no-color -target 'terraform_data.node[2]'");
+    let stack = stack.with_env(
+        "TF_CLI_ARGS_destroy",
+        "-no-color -target 'terraform_data.node[2]'",
+    );
     stack
         .tfbox("destroy --auto-approve")
         .fails("TF_CLI_ARGS_destroy has `-target`")
         .says("`--target`");
     let stack = stack.with_env("TF_CLI_ARGS_apply", "-var-file=prod.tfvars");
     stack.apply().fails("TF_CLI_ARGS_apply has `-var-file`");
-    stack.tfbox(APPLY_ALL).fails("TF_CLI_ARGS_apply has `-var-file`");
+    stack
+        .tfbox(APPLY_ALL)
+        .fails("TF_CLI_ARGS_apply has `-var-file`");
     assert_eq!(stack.resources().len(), 3);
 
     // Once the plan gets it too, it ranks as a flag does.
     let stack = stack.with_env("TF_CLI_ARGS_plan", "--var-file prod.tfvars");
-    stack.configure("[vars]\nn = 2").apply().succeeds().says("No changes.");
+    stack
+        .configure("[vars]\nn = 2")
+        .apply()
+        .succeeds()
+        .says("No changes.");
     stack.tfbox("plan --var n=4").succeeds().says("1 to create");
 }
 
@@ -41,7 +53,9 @@ fn harmless_flags_pass_and_a_destroy_in_disguise_does_not() {
 fn a_plan_that_reported_an_error_is_not_applied() {
     let stack = Stack::new(NODES, "");
     stack.tfbox("apply --auto-approve --var n=3").succeeds();
-    stack.write("prod.tfvars", "n = 3 +").write("more.tfvars", "n = [\"a\" \"b\"]");
+    stack
+        .write("prod.tfvars", "n = 3 +")
+        .write("more.tfvars", "n = [\"a\" \"b\"]");
     for file in ["prod.tfvars", "more.tfvars"] {
         let mut command = stack.tfbox_command("apply --auto-approve");
         Ran::of(command.env("TF_CLI_ARGS_plan", format!("-var-file={file}"))).exits(1);
@@ -68,13 +82,22 @@ fn under_a_policy_what_the_cli_would_not_get_is_refused() {
             .with_env(name, value)
             .with_env("TF_VAR_other", "x");
         let remedy = stack.fenced_apply().refuses(name).remedy();
-        stack.set_policy(&remedy).fenced_apply().succeeds().says("3 created");
+        stack
+            .set_policy(&remedy)
+            .fenced_apply()
+            .succeeds()
+            .says("3 created");
     }
-    let overridden = Stack::new(NODES, "[vars]\nn = 2").with_policy("").with_env("TF_VAR_n", "3");
+    let overridden = Stack::new(NODES, "[vars]\nn = 2")
+        .with_policy("")
+        .with_env("TF_VAR_n", "3");
     overridden.fenced("plan").succeeds().says("2 to create");
 
     let selected = Stack::new(IN_WORKSPACE, "").with_policy("");
-    selected.write(".terraform/environment", "staging").fenced_apply().fails("`--workspace`");
+    selected
+        .write(".terraform/environment", "staging")
+        .fenced_apply()
+        .fails("`--workspace`");
     selected.fenced("plan --workspace default").succeeds();
 }
 
@@ -82,7 +105,10 @@ fn under_a_policy_what_the_cli_would_not_get_is_refused() {
 fn a_variable_is_not_dropped_for_being_a_secrets_source() {
     let stack =
         Stack::new(NODES, "[secrets.n]\nfrom = { env = \"TF_VAR_n\" }").with_env("TF_VAR_n", "3");
-    stack.apply().fails("TF_VAR_n is the source of a secret").says("to = { var = \"n\" }");
+    stack
+        .apply()
+        .fails("TF_VAR_n is the source of a secret")
+        .says("to = { var = \"n\" }");
 }
 
 #[test]
@@ -92,16 +118,26 @@ fn a_variable_that_is_named_for_this_stack_must_be_declared() {
         .tfbox("apply --auto-approve --var nn=3")
         .fails("--var sets `nn`")
         .says("did you mean `n`?");
-    stack.configure(TOKEN_TO_VAR).apply().fails("secret `token` sets `token`");
+    stack
+        .configure(TOKEN_TO_VAR)
+        .apply()
+        .fails("secret `token` sets `token`");
     // A shared file is for many modules.
-    stack.write("../base.toml", TOKEN_TO_VAR).configure("extends = \"../base.toml\"");
-    stack.tfbox("plan").succeeds().says("warning: secret `token` sets `token`");
+    stack
+        .write("../base.toml", TOKEN_TO_VAR)
+        .configure("extends = \"../base.toml\"");
+    stack
+        .tfbox("plan")
+        .succeeds()
+        .says("warning: secret `token` sets `token`");
 
     let misspelt = after("a").replace("from", "form");
     let top = Stack::repository(&[("a", LINK, ""), ("b", LINK, &misspelt), ("c", NODES, "")]);
-    top.tfbox(&format!("{APPLY_ALL} --var nn=2")).fails("`nn`, which no stack declares");
+    top.tfbox(&format!("{APPLY_ALL} --var nn=2"))
+        .fails("`nn`, which no stack declares");
     assert!(!top.is_live("a"));
-    top.tfbox(&format!("{APPLY_ALL} --var n=2 --include a")).succeeds();
+    top.tfbox(&format!("{APPLY_ALL} --var n=2 --include a"))
+        .succeeds();
     top.tfbox("-C b apply --auto-approve")
         .fails("input `a` sets `form`")
         .says("did you mean `from`?");
@@ -127,8 +163,11 @@ fn only_a_plan_and_an_apply_create_a_workspace() {
     assert!(!stack.has("terraform.tfstate.d"));
 
     let top = Stack::repository(&[("a", DB, ""), ("b", DB, "")]);
-    top.tfbox("-C b apply --auto-approve --workspace trial").succeeds();
-    let destroyed = top.tfbox("destroy --all --auto-approve --workspace trial --json").succeeds();
+    top.tfbox("-C b apply --auto-approve --workspace trial")
+        .succeeds();
+    let destroyed = top
+        .tfbox("destroy --all --auto-approve --workspace trial --json")
+        .succeeds();
     assert_eq!(destroyed.statuses(), ["b applied", "a unchanged"]);
     assert!(!top.has("a/terraform.tfstate.d"));
 }

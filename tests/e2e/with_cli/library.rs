@@ -14,7 +14,9 @@ fn a_run_can_be_spawned_and_reports_typed_events() {
         let seen = events.clone();
         let control = Control::new(move |event| seen.lock().unwrap().push(event));
         let task = tokio::spawn(async move {
-            let run = Runtime::new()?.start(&stack, &RunOptions::default(), &control).await?;
+            let run = Runtime::new()?
+                .start(&stack, &RunOptions::default(), &control)
+                .await?;
             let planned = run.plan(&PlanOptions::default()).await?;
             assert_eq!(planned.plan().changes[0].action, Action::Create);
             planned.review().await?.apply().await
@@ -22,11 +24,19 @@ fn a_run_can_be_spawned_and_reports_typed_events() {
         let outputs = task.await.unwrap().unwrap();
         assert_eq!(outputs["token"].value(), None);
         assert_eq!(outputs["token"].reveal().0.to_text(), SECRET);
-        assert!(events.lock().unwrap().iter().any(|event| matches!(event, Event::Applied)));
+        assert!(
+            events
+                .lock()
+                .unwrap()
+                .iter()
+                .any(|event| matches!(event, Event::Applied))
+        );
         assert!(!format!("{outputs:?} {events:?}").contains(SECRET));
     };
     let stack = || Stack::new(&format!("{DB}{}", echo_sensitive("token")), TOKEN_TO_VAR);
-    embedded(stack, inner, |stack| assert_eq!(stack.resources(), ["terraform_data.db"]));
+    embedded(stack, inner, |stack| {
+        assert_eq!(stack.resources(), ["terraform_data.db"])
+    });
 }
 
 #[test]
@@ -42,9 +52,20 @@ fn dropping_an_apply_stops_the_cli_safely() {
         });
         let (runtime, options) = (Runtime::new().unwrap(), RunOptions::default());
         let run = runtime.start(&stack, &options, &control).await.unwrap();
-        let planned = run.plan(&PlanOptions::default()).await.unwrap().review().await.unwrap();
+        let planned = run
+            .plan(&PlanOptions::default())
+            .await
+            .unwrap()
+            .review()
+            .await
+            .unwrap();
         assert_eq!(
-            runtime.start(&stack, &options, &control).await.err().unwrap().kind(),
+            runtime
+                .start(&stack, &options, &control)
+                .await
+                .err()
+                .unwrap()
+                .kind(),
             &ErrorKind::Busy
         );
         tokio::select! {
@@ -52,7 +73,10 @@ fn dropping_an_apply_stops_the_cli_safely() {
             () = reached.notified() => {}
         }
         runtime.idle().await;
-        std::fs::File::open(".tfbox/lock").unwrap().try_lock().unwrap();
+        std::fs::File::open(".tfbox/lock")
+            .unwrap()
+            .try_lock()
+            .unwrap();
     };
     embedded(
         || Stack::new(SLOW, ""),

@@ -12,15 +12,29 @@ const JOURNAL: &str = ".tfbox/journal.jsonl";
 fn state_that_the_disk_refuses_is_found_and_can_be_pushed() {
     let stack = Stack::new(DB, "");
     stack.apply().succeeds();
-    stack.write("more.tf", running("echo made >>made")).write(".tfbox/rescued", "no directory");
+    stack
+        .write("more.tf", running("echo made >>made"))
+        .write(".tfbox/rescued", "no directory");
     // With directories in their places, the CLI can write neither file.
-    stack.write("terraform.tfstate.backup/file", "").write("errored.tfstate/file", "");
-    let failure = stack.tfbox("apply --auto-approve --json").exits(1).last_event();
+    stack
+        .write("terraform.tfstate.backup/file", "")
+        .write("errored.tfstate/file", "");
+    let failure = stack
+        .tfbox("apply --auto-approve --json")
+        .exits(1)
+        .last_event();
     let rescued = failure["rescued"].as_str().unwrap();
 
-    stack.remove("terraform.tfstate.backup").apply().fails("never reached the backend");
-    stack.tfbox("tf --unreviewed -- apply -auto-approve").fails("never reached the backend");
-    stack.tfbox(&format!("tf --unreviewed -- state push {rescued}")).succeeds();
+    stack
+        .remove("terraform.tfstate.backup")
+        .apply()
+        .fails("never reached the backend");
+    stack
+        .tfbox("tf --unreviewed -- apply -auto-approve")
+        .fails("never reached the backend");
+    stack
+        .tfbox(&format!("tf --unreviewed -- state push {rescued}"))
+        .succeeds();
     stack.remove(rescued).apply().succeeds().says("No changes.");
     assert_eq!(stack.read("made"), "made\n");
     assert!(!stack.has(JOURNAL));
@@ -30,13 +44,19 @@ fn state_that_the_disk_refuses_is_found_and_can_be_pushed() {
 fn a_state_that_was_cut_short_is_never_offered_for_a_push() {
     let stack = Stack::new(DB, "");
     stack.write("errored.tfstate", "{\"version\": 4, \"resou");
-    stack.apply().fails("errored.tfstate is a state that was cut short").never_says("state push");
+    stack
+        .apply()
+        .fails("errored.tfstate is a state that was cut short")
+        .never_says("state push");
 }
 
 #[test]
 fn rescued_state_holds_up_a_run_with_a_policy_and_one_without() {
     let stack = Stack::new(DB, "").with_policy("");
-    stack.write(".tfbox/rescued/a.tfstate", "{}").fenced_apply().fails("never reached the backend");
+    stack
+        .write(".tfbox/rescued/a.tfstate", "{}")
+        .fenced_apply()
+        .fails("never reached the backend");
     assert!(!stack.is_live("."));
 }
 
@@ -61,19 +81,32 @@ fn after_a_kill_only_what_was_begun_is_in_doubt() {
 fn the_first_format_of_the_journal_holds_back_what_may_exist() {
     let stack = Stack::new(DB, "");
     stack.write(JOURNAL, include_bytes!("../../formats/journal-1.jsonl"));
-    stack.tfbox("plan").succeeds().says("terraform_data.earlier, terraform_data.failed may exist");
-    stack.tfbox("doctor").says("may exist").never_says("unbegun");
+    stack
+        .tfbox("plan")
+        .succeeds()
+        .says("terraform_data.earlier, terraform_data.failed may exist");
+    stack
+        .tfbox("doctor")
+        .says("may exist")
+        .never_says("unbegun");
     // It may be the same resource under a new name.
     assert_eq!(
-        stack.tfbox("apply --auto-approve --json").exits(1).last_event()["kind"],
+        stack
+            .tfbox("apply --auto-approve --json")
+            .exits(1)
+            .last_event()["kind"],
         "may_exist"
     );
-    stack.tfbox("tf --unreviewed -- apply -auto-approve").fails("may exist");
+    stack
+        .tfbox("tf --unreviewed -- apply -auto-approve")
+        .fails("may exist");
     let stack = stack.with_policy("");
     stack.fenced_apply().fails("an apply was cut short");
     assert!(!stack.is_live("."));
 
-    stack.tfbox("apply --auto-approve --workspace other").succeeds();
+    stack
+        .tfbox("apply --auto-approve --workspace other")
+        .succeeds();
     stack.remove(JOURNAL).apply().succeeds();
 }
 
@@ -81,7 +114,10 @@ fn the_first_format_of_the_journal_holds_back_what_may_exist() {
 fn a_state_that_an_apply_has_emptied_holds_back_the_next() {
     let stack = Stack::new(DB, "");
     stack.apply().succeeds();
-    stack.write("more.tf", running("kill -9 $PPID")).apply().exits(1);
+    stack
+        .write("more.tf", running("kill -9 $PPID"))
+        .apply()
+        .exits(1);
     // As when the CLI dies between truncating the file and filling it.
     stack
         .write("terraform.tfstate", "")
@@ -94,7 +130,10 @@ fn a_state_that_an_apply_has_emptied_holds_back_the_next() {
 fn only_a_held_lock_is_a_lock() {
     let stack = Stack::new(DB, "");
     stack.link(".terraform.tfstate.lock.info", "/dev/full");
-    let failed = stack.tfbox("plan --json").exits(1).says("Error acquiring the state lock");
+    let failed = stack
+        .tfbox("plan --json")
+        .exits(1)
+        .says("Error acquiring the state lock");
     assert_eq!(failed.last_event()["kind"], "cli");
 }
 
@@ -125,23 +164,42 @@ fn a_step_never_costs_a_file_that_tfbox_did_not_write() {
 
 #[test]
 fn data_from_the_cli_is_true_or_an_error() {
-    let module =
-        format!("{}output \"text\" {{ value = \"a\\r\\u001b[1mb\" }}", echo_sensitive("token"));
+    let module = format!(
+        "{}output \"text\" {{ value = \"a\\r\\u001b[1mb\" }}",
+        echo_sensitive("token")
+    );
     let stack = Stack::new(&module, TOKEN_TO_VAR);
     stack.apply().succeeds();
-    for line in ["state pull", "output -raw token", "output -json", "show -json"] {
-        assert_eq!(stack.tfbox(&format!("tf -- {line}")).fails("`--show-sensitive`").stdout, "");
+    for line in [
+        "state pull",
+        "output -raw token",
+        "output -json",
+        "show -json",
+    ] {
+        assert_eq!(
+            stack
+                .tfbox(&format!("tf -- {line}"))
+                .fails("`--show-sensitive`")
+                .stdout,
+            ""
+        );
         stack
             .tfbox(&format!("--json tf -- {line}"))
             .exits(1)
             .never_says(SECRET)
             .never_says("cli_output");
         assert_eq!(
-            stack.tfbox(&format!("tf --show-sensitive -- {line}")).succeeds().stdout,
+            stack
+                .tfbox(&format!("tf --show-sensitive -- {line}"))
+                .succeeds()
+                .stdout,
             stack.plain(line).stdout
         );
     }
-    assert_eq!(stack.tfbox("tf -- output -raw text").succeeds().stdout, "a\r\x1b[1mb");
+    assert_eq!(
+        stack.tfbox("tf -- output -raw text").succeeds().stdout,
+        "a\r\x1b[1mb"
+    );
 }
 
 #[test]
@@ -157,8 +215,14 @@ fn a_damaged_compiled_step_is_compiled_again() {
     let mut code = std::fs::read(&compiled).unwrap();
     code[8192..12288].fill(0);
     std::fs::write(&compiled, code).unwrap();
-    stack.tfbox("render --verbose").succeeds().says("Compiling step");
-    stack.tfbox("render --verbose").succeeds().never_says("Compiling step");
+    stack
+        .tfbox("render --verbose")
+        .succeeds()
+        .says("Compiling step");
+    stack
+        .tfbox("render --verbose")
+        .succeeds()
+        .never_says("Compiling step");
 }
 
 #[test]
@@ -167,7 +231,10 @@ fn what_may_exist_is_remembered_when_the_checkout_moves() {
     let stack = Stack::new(&running("kill -9 $PPID"), "").with_policy(LOCAL_EXEC);
     stack.fenced_apply().exits(1);
     let stack = stack.moved();
-    stack.write("main.tf", running("touch again")).fenced("plan").succeeds();
+    stack
+        .write("main.tf", running("touch again"))
+        .fenced("plan")
+        .succeeds();
     stack.fenced_apply().fails("an apply was cut short");
     stack.apply().fails("an apply was cut short");
     assert!(!stack.has("again"));
@@ -179,15 +246,25 @@ fn an_apply_of_the_users_own_is_on_record_too() {
     let stack = Stack::new(&running("false"), "");
     stack.tfbox(OWN).exits(1);
     assert!(!stack.has(JOURNAL));
-    stack.write("main.tf", running("kill -9 $PPID")).tfbox(OWN).exits(1);
-    stack.write("main.tf", DB).apply().fails("`tf -- apply` created may exist");
+    stack
+        .write("main.tf", running("kill -9 $PPID"))
+        .tfbox(OWN)
+        .exits(1);
+    stack
+        .write("main.tf", DB)
+        .apply()
+        .fails("`tf -- apply` created may exist");
 }
 
 #[test]
 fn a_steps_file_is_still_its_own_after_a_policy_is_added() {
     let stack = Stack::new(&echo("v"), &export("json", "out.json", ""))
         .with_policy("allow.write = [\"*\"]");
-    stack.tfbox("apply --auto-approve --var v=before").succeeds();
-    stack.fenced("apply --auto-approve --var v=after").succeeds();
+    stack
+        .tfbox("apply --auto-approve --var v=before")
+        .succeeds();
+    stack
+        .fenced("apply --auto-approve --var v=after")
+        .succeeds();
     assert!(stack.read("out.json").contains("after"));
 }

@@ -55,13 +55,18 @@ fn a_value_cannot_drive_the_terminal() {
         DB,
         "output \"o\" { value = [\"a\\u001b[2K\\u202eb\\u009b\", \"c\\n\\u001b[1Ad\"] }",
     );
-    ran.says(r#""a\u001b[2K\u{202e}b\u{9b}""#).says(r"+ \u{1b}[1Ad").never_says("\x1b");
+    ran.says(r#""a\u001b[2K\u{202e}b\u{9b}""#)
+        .says(r"+ \u{1b}[1Ad")
+        .never_says("\x1b");
 }
 
 #[test]
 fn a_marked_value_is_hidden_where_the_cli_loses_the_mark() {
     let holding = |text: &str| {
-        resource("a", &format!("input = {{ open = \"shown\", key = sensitive(\"{text}\") }}"))
+        resource(
+            "a",
+            &format!("input = {{ open = \"shown\", key = sensitive(\"{text}\") }}"),
+        )
     };
     planned(&holding(SECRET), &holding("the-next-one"))
         .says("input.key = (sensitive) -> (sensitive)")
@@ -71,10 +76,16 @@ fn a_marked_value_is_hidden_where_the_cli_loses_the_mark() {
 
 #[test]
 fn a_change_is_shown_even_if_no_value_within_it_differs() {
-    planned("output \"o\" { value = { a = null } }", "output \"o\" { value = { b = null } }")
-        .says(r#"o = {"a":null} -> {"b":null}"#);
-    planned("output \"o\" { value = [1] }", "output \"o\" { value = toset([1]) }")
-        .says("~ o = (the same value)");
+    planned(
+        "output \"o\" { value = { a = null } }",
+        "output \"o\" { value = { b = null } }",
+    )
+    .says(r#"o = {"a":null} -> {"b":null}"#);
+    planned(
+        "output \"o\" { value = [1] }",
+        "output \"o\" { value = toset([1]) }",
+    )
+    .says("~ o = (the same value)");
 }
 
 #[test]
@@ -97,5 +108,8 @@ fn a_secret_is_masked_in_an_instance_key_but_not_in_a_name() {
         resource("admin", "for_each = toset([nonsensitive(var.token)])")
     );
     let stack = Stack::new(&module, TOKEN_TO_VAR).with_env("TOKEN", "admin");
-    stack.tfbox("plan").succeeds().says("terraform_data.admin[\"(sensitive)\"] will be created");
+    stack
+        .tfbox("plan")
+        .succeeds()
+        .says("terraform_data.admin[\"(sensitive)\"] will be created");
 }

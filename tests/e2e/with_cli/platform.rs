@@ -14,7 +14,9 @@ use crate::support::*;
 
 /// `cargo test` builds them.
 fn example(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_BIN_EXE_tfbox")).with_file_name("examples").join(name)
+    Path::new(env!("CARGO_BIN_EXE_tfbox"))
+        .with_file_name("examples")
+        .join(name)
 }
 
 struct Service {
@@ -31,8 +33,15 @@ impl Service {
             .arg("127.0.0.1:0");
         let log = std::fs::File::create(host.dir.join("log")).unwrap();
         let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
-        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { child, address: line.rsplit('/').next().unwrap().to_owned() }
+        let line = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        Self {
+            child,
+            address: line.rsplit('/').next().unwrap().to_owned(),
+        }
     }
 
     fn ask(&self, token: &str, request: &str, body: &[u8]) -> (u16, Value) {
@@ -52,8 +61,14 @@ impl Service {
     }
 
     fn upload(&self, token: &str, module: &str, configuration: &str) -> (u16, Value) {
-        let archive = Archive::new().file("main.tf", module).file("tfbox.toml", configuration);
-        self.ask(token, "POST /plans", &archive.file("v.json", "{\"v\": 1}").bytes())
+        let archive = Archive::new()
+            .file("main.tf", module)
+            .file("tfbox.toml", configuration);
+        self.ask(
+            token,
+            "POST /plans",
+            &archive.file("v.json", "{\"v\": 1}").bytes(),
+        )
     }
 }
 
@@ -67,7 +82,8 @@ impl Drop for Service {
 #[test]
 fn tenants_upload_read_and_approve_their_own_plans() {
     let host = Stack::new("", "").with_policy("");
-    host.write("data/shop/token", "shop-key\n").write("data/shop/secrets/token", SECRET);
+    host.write("data/shop/token", "shop-key\n")
+        .write("data/shop/secrets/token", SECRET);
     let service = Service::start(host.write("data/bank/token", "bank-key\n"));
     let module = format!("{DB}{}{}", echo("v"), echo_sensitive("token"));
     let asking = |key: &str| {
@@ -81,18 +97,31 @@ fn tenants_upload_read_and_approve_their_own_plans() {
         "{planned}"
     );
     let id = planned["id"].as_str().unwrap();
-    let (read, approve) = (format!("GET /plans/{id}"), format!("POST /plans/{id}/approve"));
+    let (read, approve) = (
+        format!("GET /plans/{id}"),
+        format!("POST /plans/{id}/approve"),
+    );
     let stale = service
-        .upload("shop-key", &format!("{module}{}", DB.replace("db", "web")), &asking("token"))
+        .upload(
+            "shop-key",
+            &format!("{module}{}", DB.replace("db", "web")),
+            &asking("token"),
+        )
         .1;
     assert_eq!(service.ask("shop-key", &read, &[]), (200, planned.clone()));
     assert_eq!(service.ask("wrong", &read, &[]).0, 401);
-    for request in [&read, &approve, &format!("GET /plans/..%2F..%2Fshop%2Fplans%2F{id}")] {
+    for request in [
+        &read,
+        &approve,
+        &format!("GET /plans/..%2F..%2Fshop%2Fplans%2F{id}"),
+    ] {
         assert_eq!(service.ask("bank-key", request, &[]).0, 404);
     }
     assert!(
         !host.has("data/shop/state/terraform.tfstate")
-            || !host.read("data/shop/state/terraform.tfstate").contains("db")
+            || !host
+                .read("data/shop/state/terraform.tfstate")
+                .contains("db")
     );
     assert_eq!(
         service.ask("shop-key", &approve, &[]),
@@ -101,20 +130,36 @@ fn tenants_upload_read_and_approve_their_own_plans() {
     assert_eq!(service.ask("shop-key", &approve, &[]).0, 404);
     assert_eq!(
         service
-            .ask("shop-key", &format!("POST /plans/{}/approve", stale["id"].as_str().unwrap()), &[])
+            .ask(
+                "shop-key",
+                &format!("POST /plans/{}/approve", stale["id"].as_str().unwrap()),
+                &[]
+            )
             .0,
         409
     );
 
     let kind = |(status, error): (u16, Value)| (status, error["kind"].as_str().unwrap().to_owned());
-    assert_eq!(kind(service.upload("shop-key", &echo("v"), "vars.v = 1")), (403, "denied".into()));
-    assert_eq!(kind(service.upload("bank-key", &running("id"), "")), (403, "policy".into()));
-    assert_eq!(kind(service.upload("bank-key", &module, &asking("token"))), (422, "secret".into()));
+    assert_eq!(
+        kind(service.upload("shop-key", &echo("v"), "vars.v = 1")),
+        (403, "denied".into())
+    );
+    assert_eq!(
+        kind(service.upload("bank-key", &running("id"), "")),
+        (403, "policy".into())
+    );
+    assert_eq!(
+        kind(service.upload("bank-key", &module, &asking("token"))),
+        (422, "secret".into())
+    );
     assert_eq!(
         kind(service.ask("bank-key", "POST /plans", b"no archive")),
         (422, "invalid".into())
     );
-    assert_eq!(service.upload("bank-key", DB, "").1["plan"]["changes"][0]["action"], "create");
+    assert_eq!(
+        service.upload("bank-key", DB, "").1["plan"]["changes"][0]["action"],
+        "create"
+    );
 
     drop(service);
     assert!(
@@ -126,6 +171,8 @@ fn tenants_upload_read_and_approve_their_own_plans() {
 #[test]
 fn the_first_program_applies_a_stack() {
     let stack = Stack::new(DB, "").with_policy("");
-    Ran::of(stack.command(example("first")).arg(".")).succeeds().says("Create terraform_data.db");
+    Ran::of(stack.command(example("first")).arg("."))
+        .succeeds()
+        .says("Create terraform_data.db");
     assert_eq!(stack.resources(), ["terraform_data.db"]);
 }

@@ -12,12 +12,20 @@ const EXPORTED: &str = "sensitive = [\"token\"]";
 /// What `git add -A` would commit of the files that hold the secret.
 fn staged_secrets(stack: &Stack) -> String {
     stack.git("add --all");
-    Ran::of(stack.command("git").args(["grep", "--cached", "-l", SECRET])).stdout
+    Ran::of(
+        stack
+            .command("git")
+            .args(["grep", "--cached", "-l", SECRET]),
+    )
+    .stdout
 }
 
 #[test]
 fn state_is_private_from_its_first_byte_and_providers_files_are_as_ever() {
-    let stack = Stack::new(&running("stat -c %a terraform.tfstate >seen; umask >>seen"), "");
+    let stack = Stack::new(
+        &running("stat -c %a terraform.tfstate >seen; umask >>seen"),
+        "",
+    );
     let mut command = stack.command("sh");
     command.args([
         "-c",
@@ -28,8 +36,13 @@ fn state_is_private_from_its_first_byte_and_providers_files_are_as_ever() {
     assert_eq!(stack.read("seen"), "600\n0022\n");
     assert!(!stack.has("terraform.tfstate.backup"));
 
-    stack.write("db.tf", DB).plain("apply -auto-approve").succeeds();
-    stack.tfbox("tf --unreviewed -- state rm terraform_data.db").succeeds();
+    stack
+        .write("db.tf", DB)
+        .plain("apply -auto-approve")
+        .succeeds();
+    stack
+        .tfbox("tf --unreviewed -- state rm terraform_data.db")
+        .succeeds();
     let names = stack
         .dir
         .read_dir()
@@ -45,8 +58,13 @@ fn state_is_private_from_its_first_byte_and_providers_files_are_as_ever() {
 #[test]
 fn the_clis_copy_of_a_backends_secret_is_private_and_out_of_git() {
     let server = HttpBackend::start();
-    let stack =
-        Stack::new(DB, &format!("{TOKEN}{}secrets = {{ password = \"token\" }}", server.table()));
+    let stack = Stack::new(
+        DB,
+        &format!(
+            "{TOKEN}{}secrets = {{ password = \"token\" }}",
+            server.table()
+        ),
+    );
     stack.git("init");
     stack.tfbox("plan").succeeds();
     assert!(stack.read(".terraform/terraform.tfstate").contains(SECRET));
@@ -74,7 +92,10 @@ fn no_file_with_a_secret_is_added_to_git() {
                 && stack.read("terraform.tfstate").contains(SECRET)
         );
         assert_eq!(staged_secrets(&stack), "");
-        stack.tfbox(&format!("{place} output")).succeeds().never_says("git now ignores");
+        stack
+            .tfbox(&format!("{place} output"))
+            .succeeds()
+            .never_says("git now ignores");
     }
 }
 
@@ -89,8 +110,15 @@ fn a_tracked_file_gets_no_secret_and_a_plain_state_can_be_committed() {
 
     stack
         .write("token.tf", echo_sensitive("token"))
-        .configure(&format!("{TOKEN_TO_VAR}{}", export("json", "out.json", EXPORTED)));
-    stack.apply().exits(4).says("out.json was not written").says("git rm --cached");
+        .configure(&format!(
+            "{TOKEN_TO_VAR}{}",
+            export("json", "out.json", EXPORTED)
+        ));
+    stack
+        .apply()
+        .exits(4)
+        .says("out.json was not written")
+        .says("git rm --cached");
     assert_eq!(stack.read("out.json"), "{}");
 }
 
@@ -100,7 +128,11 @@ fn the_next_run_removes_what_a_killed_one_left() {
     let run =
         HeldApply::of(stack.tfbox_command("--policy ../policy.toml apply --auto-approve --json"));
     stack.fenced("render").succeeds();
-    assert_eq!(stack.temporary_files().len(), 1, "a live run keeps its directory");
+    assert_eq!(
+        stack.temporary_files().len(),
+        1,
+        "a live run keeps its directory"
+    );
     run.signal(Signal::KILL);
     run.wait();
 
@@ -150,7 +182,9 @@ fn megabytes_of_keys_are_an_ordinary_stack() {
     use sha2::{Digest, Sha256};
     let line = |key: usize, line: usize| {
         String::from_iter(
-            Sha256::digest(format!("{key} {line}")).iter().map(|byte| format!("{byte:02x}")),
+            Sha256::digest(format!("{key} {line}"))
+                .iter()
+                .map(|byte| format!("{byte:02x}")),
         )
     };
     let keys: Vec<_> = (0..400)
@@ -160,7 +194,11 @@ fn megabytes_of_keys_are_an_ordinary_stack() {
                   output \"copy\" { value = jsondecode(file(\"keys.json\"))[399] }";
     let stack = Stack::new(module, "");
     stack.write("keys.json", serde_json::to_string(&keys).unwrap());
-    stack.apply().succeeds().says("url  = \"plain\"").never_says(&line(399, 7));
+    stack
+        .apply()
+        .succeeds()
+        .says("url  = \"plain\"")
+        .never_says(&line(399, 7));
 }
 
 #[test]

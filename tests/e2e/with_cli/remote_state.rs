@@ -4,11 +4,25 @@ use crate::support::*;
 #[test]
 fn a_secret_setting_reaches_the_backend_and_no_file_of_tfboxs() {
     let backend = HttpBackend::start();
-    let stack =
-        Stack::new(DB, &format!("{TOKEN}{}secrets = {{ password = \"token\" }}", backend.table()));
-    stack.tfbox("apply --auto-approve --verbose").succeeds().never_says(SECRET);
-    assert_eq!(backend.stored().authorization, "Basic bWU6dG9rLTU1MjEtZmFrZQ==");
-    assert_eq!(stack.files_holding(SECRET), ["stack/.terraform/terraform.tfstate"]);
+    let stack = Stack::new(
+        DB,
+        &format!(
+            "{TOKEN}{}secrets = {{ password = \"token\" }}",
+            backend.table()
+        ),
+    );
+    stack
+        .tfbox("apply --auto-approve --verbose")
+        .succeeds()
+        .never_says(SECRET);
+    assert_eq!(
+        backend.stored().authorization,
+        "Basic bWU6dG9rLTU1MjEtZmFrZQ=="
+    );
+    assert_eq!(
+        stack.files_holding(SECRET),
+        ["stack/.terraform/terraform.tfstate"]
+    );
 }
 
 #[test]
@@ -35,9 +49,14 @@ fn state_that_the_backend_refuses_is_rescued_and_can_be_pushed() {
         assert!(!stack.dir.join("errored.tfstate").is_file());
 
         backend.stored().refuses_writes = false;
-        stack.tfbox("plan").succeeds().says("holds state that never reached the backend");
+        stack
+            .tfbox("plan")
+            .succeeds()
+            .says("holds state that never reached the backend");
         stack.apply().fails("state push").never_says("creating");
-        stack.tfbox(&format!("tf --unreviewed -- state push {rescued}")).succeeds();
+        stack
+            .tfbox(&format!("tf --unreviewed -- state push {rescued}"))
+            .succeeds();
         std::fs::remove_file(rescued).unwrap();
         stack.apply().succeeds().says("No changes.");
     }
@@ -49,7 +68,10 @@ fn a_lock_is_reported_with_its_id_and_can_be_freed() {
     backend.stored().lock = Some(r#"{"ID":"held-by-another"}"#.to_owned());
     let stack = Stack::new(DB, &backend.table());
     let error = stack.tfbox("plan --json").exits(1).last_event();
-    assert_eq!([&error["kind"], &error["lock_id"]], ["state_locked", "held-by-another"]);
+    assert_eq!(
+        [&error["kind"], &error["lock_id"]],
+        ["state_locked", "held-by-another"]
+    );
     stack.tfbox("plan").fails("`tfbox unlock held-by-another`");
     stack.tfbox("unlock held-by-another").succeeds();
     stack.tfbox("plan").succeeds();

@@ -9,7 +9,10 @@ fn handed_on(planned: &Stack, module: &str, configuration: &str) -> Stack {
 }
 
 fn saved_id(stack: &Stack) -> String {
-    stack.tfbox("plan --json").succeeds().last_event()["id"].as_str().unwrap().to_owned()
+    stack.tfbox("plan --json").succeeds().last_event()["id"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -17,14 +20,19 @@ fn a_plan_is_kept_privately_by_its_id_until_it_is_applied() {
     let stack = Stack::new(DB, "");
     let id = saved_id(&stack);
     assert_eq!(stack.mode(&format!(".tfbox/plans/{id}")), 0o600);
-    stack.tfbox(&format!("show {id}")).succeeds().says("1 to create");
+    stack
+        .tfbox(&format!("show {id}"))
+        .succeeds()
+        .says("1 to create");
     stack
         .write("main.tf", DB.replace("db", "edited"))
         .tfbox(&format!("apply {id}"))
         .succeeds()
         .says("has been edited since");
     assert_eq!(stack.resources(), ["terraform_data.db"]);
-    stack.tfbox(&format!("apply {id}")).fails("is not a plan saved here");
+    stack
+        .tfbox(&format!("apply {id}"))
+        .fails("is not a plan saved here");
 }
 
 #[test]
@@ -32,9 +40,16 @@ fn an_id_names_one_plan_and_old_ones_go() {
     let stack = Stack::new(DB, "");
     (0..12).for_each(|old| _ = stack.write(&format!(".tfbox/plans/{old}"), ""));
     let id = saved_id(&stack);
-    assert_eq!(stack.dir.join(".tfbox/plans").read_dir().unwrap().count(), 10);
-    stack.tfbox(&format!("plan --destroy --out .tfbox/plans/{id}")).succeeds();
-    stack.tfbox(&format!("apply {id}")).fails("has been replaced by another plan");
+    assert_eq!(
+        stack.dir.join(".tfbox/plans").read_dir().unwrap().count(),
+        10
+    );
+    stack
+        .tfbox(&format!("plan --destroy --out .tfbox/plans/{id}"))
+        .succeeds();
+    stack
+        .tfbox(&format!("apply {id}"))
+        .fails("has been replaced by another plan");
 }
 
 #[test]
@@ -47,7 +62,10 @@ fn a_plan_is_applied_in_another_checkout_with_its_own_variables() {
         export("json", "out.json", "")
     );
     let planned = Stack::new(&module, &configuration);
-    planned.tfbox("plan --var v=chosen --out p").succeeds().says("tfbox apply p");
+    planned
+        .tfbox("plan --var v=chosen --out p")
+        .succeeds()
+        .says("tfbox apply p");
     assert_eq!(planned.mode("p"), 0o600);
     let other = handed_on(&planned, &module, &configuration).with_env("TOKEN", "rotated-since");
     other
@@ -64,9 +82,15 @@ fn a_stale_plan_is_refused() {
     stack.tfbox("plan --out first").succeeds();
     stack.tfbox("apply first").succeeds();
     stack.tfbox("plan --destroy --out second").succeeds();
-    stack.write("more.tf", DB.replace("db", "web")).apply().succeeds();
+    stack
+        .write("more.tf", DB.replace("db", "web"))
+        .apply()
+        .succeeds();
     stack.tfbox("apply second").fails("the plan is stale");
-    assert_eq!(stack.tfbox("apply first --json").exits(1).last_event()["kind"], "plan_file");
+    assert_eq!(
+        stack.tfbox("apply first --json").exits(1).last_event()["kind"],
+        "plan_file"
+    );
     assert_eq!(stack.resources().len(), 2);
 }
 
@@ -113,7 +137,10 @@ fn a_stack_is_known_by_its_path_in_a_repository_and_else_by_its_name() {
         "same-top",
         "other-top",
     ] {
-        scratch.write(&format!("{dir}/main.tf"), if dir == "other-top" { "locals {}" } else { DB });
+        scratch.write(
+            &format!("{dir}/main.tf"),
+            if dir == "other-top" { "locals {}" } else { DB },
+        );
     }
     ["one", "two", "top", "same-top", "other-top"]
         .iter()
@@ -137,11 +164,20 @@ fn a_plan_that_would_not_do_what_it_shows_is_refused() {
     stack.tfbox("plan --out p").succeeds();
     let mut content = std::fs::read(stack.dir.join("p")).unwrap();
     content.truncate(content.len() - 32);
-    let at = content.windows(10).rposition(|it| it == b"[\"create\"]").unwrap();
+    let at = content
+        .windows(10)
+        .rposition(|it| it == b"[\"create\"]")
+        .unwrap();
     content[at..at + 10].copy_from_slice(b"[\"update\"]");
     content.extend(Sha256::digest(&content));
-    stack.write("p", content).tfbox("show p").succeeds().says("1 to update");
-    stack.tfbox("apply p").fails("it would not do what it shows");
+    stack
+        .write("p", content)
+        .tfbox("show p")
+        .succeeds()
+        .says("1 to update");
+    stack
+        .tfbox("apply p")
+        .fails("it would not do what it shows");
     assert!(stack.resources().is_empty());
 }
 
@@ -152,8 +188,12 @@ fn saving_overwrites_only_a_plan_and_adds_no_secret_to_it() {
         .write("code.zip", "PK\x03\x04 lambda.py")
         .tfbox("plan --out code.zip")
         .fails("is not a plan");
-    stack.tfbox("plan --workspace dev --out p").says("tfbox apply p --workspace dev");
-    stack.tfbox("plan --out main.tf").fails("is not a plan, so it was left alone");
+    stack
+        .tfbox("plan --workspace dev --out p")
+        .says("tfbox apply p --workspace dev");
+    stack
+        .tfbox("plan --out main.tf")
+        .fails("is not a plan, so it was left alone");
     assert_eq!(stack.read("main.tf"), DB);
     stack.tfbox("plan --out p").succeeds();
     stack.tfbox("plan --out p").succeeds();

@@ -8,12 +8,20 @@ fn running(command: &str) -> String {
 
 #[test]
 fn each_source_reaches_a_variable() {
-    for source in ["env = \"TOKEN\"", "file = \"key\"", "command = [\"cat\", \"key\"]"] {
+    for source in [
+        "env = \"TOKEN\"",
+        "file = \"key\"",
+        "command = [\"cat\", \"key\"]",
+    ] {
         let stack = Stack::new(
             &echo_sensitive("token"),
             &format!("[secrets.a]\nfrom = {{ {source} }}\nto = {{ var = \"token\" }}"),
         );
-        stack.write("key", format!("\u{feff}{SECRET}\r\n")).apply().succeeds().never_says(SECRET);
+        stack
+            .write("key", format!("\u{feff}{SECRET}\r\n"))
+            .apply()
+            .succeeds()
+            .never_says(SECRET);
         assert_eq!(stack.output("token"), format!("\"{SECRET}\""));
     }
 }
@@ -31,7 +39,11 @@ fn a_secret_that_cannot_be_fetched_stops_the_run() {
     ] {
         let stack =
             Stack::new(DB, &format!("[secrets.a]\nfrom = {{ {source} }}")).with_env("EMPTY", "");
-        stack.tfbox("plan").fails("cannot get the secret `a`").says(problem).never_says(SECRET);
+        stack
+            .tfbox("plan")
+            .fails("cannot get the secret `a`")
+            .says(problem)
+            .never_says(SECRET);
     }
 }
 
@@ -49,7 +61,10 @@ fn the_cli_gets_a_secret_only_under_the_name_that_was_given() {
 #[test]
 fn a_variable_is_never_in_argv_the_environment_or_a_file() {
     let spy = "cat /proc/$PPID/cmdline /proc/$PPID/environ > seen; grep -rlE 'tok[-]5521' .. > found; true";
-    let stack = Stack::new(&format!("variable \"token\" {{}}\n{}", running(spy)), TOKEN_TO_VAR);
+    let stack = Stack::new(
+        &format!("variable \"token\" {{}}\n{}", running(spy)),
+        TOKEN_TO_VAR,
+    );
     stack.apply().succeeds();
     assert!(stack.read("seen").contains("apply"));
     assert_eq!(stack.read("found"), "");
@@ -66,7 +81,11 @@ fn what_the_cli_prints_is_redacted() {
         "apply --auto-approve --json",
         "tf --unreviewed -- apply -auto-approve",
     ] {
-        stack.tfbox(line).fails("a (sensitive)").never_says("5521").never_says("dG9rLTU1MjEt");
+        stack
+            .tfbox(line)
+            .fails("a (sensitive)")
+            .never_says("5521")
+            .never_says("dG9rLTU1MjEt");
     }
 }
 
@@ -83,7 +102,10 @@ fn a_diagnostic_does_not_quote_a_secret() {
 fn an_output_that_lost_its_mark_is_sensitive_all_the_same() {
     let module = "variable \"token\" {}\nresource \"terraform_data\" \"a\" { input = var.token }\n\
                   output \"url\" { value = \"https://${terraform_data.a.output}@host\" }";
-    let stack = Stack::new(module, &format!("{TOKEN_TO_VAR}{}", export("json", "out.json", "")));
+    let stack = Stack::new(
+        module,
+        &format!("{TOKEN_TO_VAR}{}", export("json", "out.json", "")),
+    );
     stack
         .apply()
         .succeeds()
@@ -123,8 +145,15 @@ fn a_mark_that_terraform_data_drops_is_restored_in_every_run() {
         output "pin" { value = terraform_data.a.output.pin }
     "#;
     let stack = Stack::new(module, &export("json", "out.json", ""));
-    for line in [&format!("apply --auto-approve --var given={SECRET}"), "output"] {
-        stack.tfbox(line).succeeds().never_says("5521").never_says("\"739\"");
+    for line in [
+        &format!("apply --auto-approve --var given={SECRET}"),
+        "output",
+    ] {
+        stack
+            .tfbox(line)
+            .succeeds()
+            .never_says("5521")
+            .never_says("\"739\"");
         assert_eq!(stack.read("out.json"), "{\n  \"open\": \"shown\"\n}\n");
     }
 }

@@ -19,15 +19,23 @@ fn two_stacks_with_one_state_are_refused_whether_selected_or_not() {
         ("other", DB, ""),
     ]);
     for environment in ["dev", "prod"] {
-        top.write(&format!("{environment}/env.toml"), local("../../{stack}.tfstate"));
+        top.write(
+            &format!("{environment}/env.toml"),
+            local("../../{stack}.tfstate"),
+        );
     }
     for selection in ["", "--include prod", "--include other"] {
-        top.tfbox(&format!("{APPLY_ALL} {selection}")).fails(SHARED).says("dev/app, prod/app");
+        top.tfbox(&format!("{APPLY_ALL} {selection}"))
+            .fails(SHARED)
+            .says("dev/app, prod/app");
     }
     top.tfbox("doctor").fails(SHARED);
 
     // From below, the others are found through git.
-    top.commit().tfbox(&format!("-C prod {APPLY_ALL}")).fails(SHARED).says("../dev/app");
+    top.commit()
+        .tfbox(&format!("-C prod {APPLY_ALL}"))
+        .fails(SHARED)
+        .says("../dev/app");
     top.tfbox("-C dev/app doctor").fails(SHARED);
     top.tfbox("-C other doctor").succeeds();
     assert!(!top.has("app.tfstate") && !top.is_live("other"));
@@ -44,7 +52,9 @@ fn a_shared_state_is_found_however_the_backend_is_set() {
                     allow = { read = [\"../backend.txt\"], write = [\"backend.tf\"], terraform_code = true }";
     for configuration in [step, template] {
         let top = Stack::repository(&[("a", block, ""), ("b", DB, configuration)]);
-        top.write("backend.txt", block).tfbox("plan --all").fails(SHARED);
+        top.write("backend.txt", block)
+            .tfbox("plan --all")
+            .fails(SHARED);
     }
 }
 
@@ -57,9 +67,13 @@ fn an_address_from_a_secret_goes_by_that_secrets_source() {
         )
     };
     let top = Stack::repository(&[("a", DB, &from("ONE")), ("b", DB, &from("TWO"))]);
-    let top = top.with_env("ONE", &servers[0].url).with_env("TWO", &servers[1].url);
+    let top = top
+        .with_env("ONE", &servers[0].url)
+        .with_env("TWO", &servers[1].url);
     top.tfbox("plan --all").succeeds();
-    top.write("b/tfbox.toml", from("ONE")).tfbox("plan --all").fails(SHARED);
+    top.write("b/tfbox.toml", from("ONE"))
+        .tfbox("plan --all")
+        .fails(SHARED);
 }
 
 #[test]
@@ -68,12 +82,22 @@ fn under_a_policy_a_changed_backend_stops_the_run() {
         Stack::new(DB, &local("one.tfstate")).with_policy("[backends.local]\npath = \"**\"");
     stack.fenced_apply().succeeds();
     for changed in [local("two.tfstate"), String::new()] {
-        stack.configure(&changed).fenced_apply().fails("the backend has changed");
-        stack.fenced("apply --auto-approve --migrate-state").fails("`--migrate-state` cannot copy");
+        stack
+            .configure(&changed)
+            .fenced_apply()
+            .fails("the backend has changed");
+        stack
+            .fenced("apply --auto-approve --migrate-state")
+            .fails("`--migrate-state` cannot copy");
         assert!(!stack.has("two.tfstate") && !stack.is_live("."));
     }
-    stack.configure(&local("two.tfstate")).write("two.tfstate", stack.read("one.tfstate"));
-    stack.fenced("plan --reconfigure").succeeds().says("No changes.");
+    stack
+        .configure(&local("two.tfstate"))
+        .write("two.tfstate", stack.read("one.tfstate"));
+    stack
+        .fenced("plan --reconfigure")
+        .succeeds()
+        .says("No changes.");
     stack.fenced("plan").succeeds().says("No changes.");
 }
 
@@ -82,7 +106,10 @@ fn a_backend_that_changes_as_a_policy_is_added_stops_the_run() {
     let stack =
         Stack::new(DB, &local("one.tfstate")).with_policy("[backends.local]\npath = \"**\"");
     stack.apply().succeeds();
-    stack.configure(&local("two.tfstate")).fenced_apply().fails("the backend has changed");
+    stack
+        .configure(&local("two.tfstate"))
+        .fenced_apply()
+        .fails("the backend has changed");
 }
 
 #[test]
@@ -90,42 +117,68 @@ fn the_first_format_of_a_remembered_backend_still_binds() {
     let stack =
         Stack::new(DB, &local("other.tfstate")).with_policy("[backends.local]\npath = \"**\"");
     stack.fenced("plan").succeeds();
-    let [record] = &stack.files_holding("\"settings\"")[..] else { panic!("there is one record") };
-    stack.write(&format!("../{record}"), include_bytes!("../../formats/backend-1.json"));
+    let [record] = &stack.files_holding("\"settings\"")[..] else {
+        panic!("there is one record")
+    };
+    stack.write(
+        &format!("../{record}"),
+        include_bytes!("../../formats/backend-1.json"),
+    );
     stack.fenced("plan").fails("the backend has changed");
-    stack.configure(&local("one.tfstate")).fenced("plan").succeeds();
+    stack
+        .configure(&local("one.tfstate"))
+        .fenced("plan")
+        .succeeds();
 }
 
 #[test]
 fn a_rotated_credential_is_no_changed_backend() {
     let server = HttpBackend::start();
-    let configuration = format!("{TOKEN}{}secrets = {{ password = \"token\" }}\n", server.table());
+    let configuration = format!(
+        "{TOKEN}{}secrets = {{ password = \"token\" }}\n",
+        server.table()
+    );
     let policy = "allow.secrets = [\"*\"]\nsources.secret_env = [\"TOKEN\"]\n[backends.http]\n\
                   address = \"**\"\nlock_address = \"**\"\nunlock_address = \"**\"\nusername = \"*\"\npassword = \"**\"\nretry_max = \"*\"";
     for place in ["", "--policy ../policy.toml"] {
         server.stored().state.clear();
         let stack = Stack::new(DB, &configuration).with_policy(policy);
-        stack.tfbox(&format!("{place} plan --out ../change.plan")).succeeds();
+        stack
+            .tfbox(&format!("{place} plan --out ../change.plan"))
+            .succeeds();
         let first = server.stored().authorization.clone();
 
         let stack = stack.with_env("TOKEN", "rotated-token");
-        stack.tfbox(&format!("{place} apply ../change.plan")).succeeds();
-        stack.tfbox(&format!("{place} plan")).succeeds().says("No changes.");
+        stack
+            .tfbox(&format!("{place} apply ../change.plan"))
+            .succeeds();
+        stack
+            .tfbox(&format!("{place} plan"))
+            .succeeds()
+            .says("No changes.");
         assert_ne!(server.stored().authorization, first);
 
         let stack = stack.with_env("TOKEN", "rotated-again");
         stack.configure(&configuration.replace("/state", "/moved"));
-        stack.tfbox(&format!("{place} plan")).fails("the backend has changed");
+        stack
+            .tfbox(&format!("{place} plan"))
+            .fails("the backend has changed");
     }
 }
 
 #[test]
 fn settings_in_the_environment_count_towards_a_shared_state() {
     let block = "terraform {\n  backend \"local\" {}\n}\n";
-    for flag in ["-backend-config=path=../s.tfstate", "-backend-config ../settings.hcl"] {
+    for flag in [
+        "-backend-config=path=../s.tfstate",
+        "-backend-config ../settings.hcl",
+    ] {
         let top = Stack::repository(&[("a", block, ""), ("b", block, "")]);
         top.write("settings.hcl", "\u{feff}path = \"../s.tfstate\"\r\n");
-        top.with_env("TF_CLI_ARGS_init", flag).tfbox("plan --all").fails(SHARED).never_says("init");
+        top.with_env("TF_CLI_ARGS_init", flag)
+            .tfbox("plan --all")
+            .fails(SHARED)
+            .never_says("init");
     }
 }
 
@@ -135,7 +188,18 @@ fn a_backend_is_remembered_when_the_checkout_moves() {
         Stack::new(DB, &local("one.tfstate")).with_policy("[backends.local]\npath = \"**\"");
     stack.fenced_apply().succeeds();
     let stack = stack.moved();
-    stack.configure(&local("two.tfstate")).fenced_apply().fails("the backend has changed");
-    stack.configure(&local("one.tfstate")).fenced_apply().succeeds().says("No changes.");
-    stack.moved().configure(&local("two.tfstate")).fenced_apply().fails("the backend has changed");
+    stack
+        .configure(&local("two.tfstate"))
+        .fenced_apply()
+        .fails("the backend has changed");
+    stack
+        .configure(&local("one.tfstate"))
+        .fenced_apply()
+        .succeeds()
+        .says("No changes.");
+    stack
+        .moved()
+        .configure(&local("two.tfstate"))
+        .fenced_apply()
+        .fails("the backend has changed");
 }

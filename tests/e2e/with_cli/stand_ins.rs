@@ -15,28 +15,48 @@ fn applied_pair(more: &str) -> Stack {
 #[test]
 fn a_default_never_reaches_a_resource() {
     let top = applied_pair(DEFAULT);
-    top.write("a/main.tf", LINK.replace("output \"id\"", "output \"renamed\""));
-    top.tfbox(APPLY_ALL).fails("has no output `id`").says("`optional`");
-    top.tfbox("-C b plan").succeeds().says("stand-in").says("This plan cannot be applied");
-    top.tfbox("-C b plan --out p").fails("the plan was not saved");
-    top.tfbox("-C b tf --unreviewed -- apply -auto-approve").fails("its values are not real");
+    top.write(
+        "a/main.tf",
+        LINK.replace("output \"id\"", "output \"renamed\""),
+    );
+    top.tfbox(APPLY_ALL)
+        .fails("has no output `id`")
+        .says("`optional`");
+    top.tfbox("-C b plan")
+        .succeeds()
+        .says("stand-in")
+        .says("This plan cannot be applied");
+    top.tfbox("-C b plan --out p")
+        .fails("the plan was not saved");
+    top.tfbox("-C b tf --unreviewed -- apply -auto-approve")
+        .fails("its values are not real");
     assert!(!top.read("b/terraform.tfstate").contains("stand-in"));
 
     top.write("b/tfbox.toml", after("a") + DEFAULT + "optional = [\"id\"]");
-    top.tfbox("-C b apply --auto-approve").succeeds().says("-> null").never_says("stand-in");
+    top.tfbox("-C b apply --auto-approve")
+        .succeeds()
+        .says("-> null")
+        .never_says("stand-in");
 }
 
 #[test]
 fn a_stack_whose_source_is_gone_can_be_destroyed() {
     let top = applied_pair("");
     top.tfbox("-C a destroy --auto-approve").succeeds();
-    top.tfbox("-C b destroy --auto-approve").fails("has no state").says("`--var`");
-    top.tfbox("-C b plan --destroy --var from=x --out p").succeeds();
+    top.tfbox("-C b destroy --auto-approve")
+        .fails("has no state")
+        .says("`--var`");
+    top.tfbox("-C b plan --destroy --var from=x --out p")
+        .succeeds();
     top.tfbox("-C b apply p").succeeds().says("1 deleted");
 
     let top = applied_pair(DEFAULT);
-    top.remove("a").tfbox("-C b plan").fails("no such directory");
-    top.tfbox("-C b destroy --auto-approve").succeeds().says("its default is used");
+    top.remove("a")
+        .tfbox("-C b plan")
+        .fails("no such directory");
+    top.tfbox("-C b destroy --auto-approve")
+        .succeeds()
+        .says("its default is used");
     assert!(!top.is_live("b"));
 }
 
@@ -59,7 +79,10 @@ fn a_stack_whose_input_is_about_to_change_is_not_unchanged() {
     top.write("a/main.tf", source("two"));
 
     let planned = top.tfbox("plan --all --json --detailed-exitcode").exits(2);
-    assert_eq!(planned.statuses(), ["a changes", "b changes", "d unchanged", "c changes"]);
+    assert_eq!(
+        planned.statuses(),
+        ["a changes", "b changes", "d unchanged", "c changes"]
+    );
     let plans = planned
         .events()
         .into_iter()
@@ -106,12 +129,17 @@ fn a_stacks_own_state_can_be_unlocked_and_read_while_a_source_is_broken() {
     for (file, damage) in [("a/main.tf", "unfinished {"), ("a/tfbox.toml", "nonsense")] {
         top.write(file, damage);
         server.stored().lock = Some(r#"{"ID":"dead-run"}"#.to_owned());
-        top.tfbox("-C b unlock dead-run").succeeds().says("going on without it");
+        top.tfbox("-C b unlock dead-run")
+            .succeeds()
+            .says("going on without it");
         assert_eq!(server.stored().lock, None);
         top.tfbox("-C b output id").succeeds();
-        top.tfbox("-C b tf -- state list").succeeds().says("terraform_data.db");
+        top.tfbox("-C b tf -- state list")
+            .succeeds()
+            .says("terraform_data.db");
         top.tfbox("-C b tf -- plan").fails("input `a`");
-        top.tfbox("-C b plan").fails(file.strip_prefix("a/").unwrap());
+        top.tfbox("-C b plan")
+            .fails(file.strip_prefix("a/").unwrap());
     }
 }
 
@@ -120,7 +148,9 @@ fn a_run_that_skipped_a_stack_does_not_exit_as_applied() {
     let failing = export("json", "out.json", "").replace("path =", "only = [\"missing\"], path =");
     let top = Stack::repository(&[("a", LINK, &failing), ("b", LINK, &after("a"))]);
     assert_eq!(
-        top.tfbox(&format!("{APPLY_ALL} --json")).exits(1).statuses(),
+        top.tfbox(&format!("{APPLY_ALL} --json"))
+            .exits(1)
+            .statuses(),
         ["a outputs_failed", "b skipped"]
     );
     top.tfbox(&format!("{APPLY_ALL} --include a")).exits(4);

@@ -15,14 +15,19 @@ fn loses_nothing(stop: impl FnOnce(&Stack, HeldApply)) {
     assert!(backend.stored().state.contains("\"db\""));
     assert_eq!(backend.stored().lock, None);
     assert!(!is_running(provisioner));
-    stack.tfbox("plan --detailed-exitcode").exits(2).never_says("terraform_data.db will");
+    stack
+        .tfbox("plan --detailed-exitcode")
+        .exits(2)
+        .never_says("terraform_data.db will");
 }
 
 #[test]
 fn a_signal_loses_nothing() {
-    for (signal, name) in
-        [(Signal::INT, "SIGINT"), (Signal::TERM, "SIGTERM"), (Signal::HUP, "SIGHUP")]
-    {
+    for (signal, name) in [
+        (Signal::INT, "SIGINT"),
+        (Signal::TERM, "SIGTERM"),
+        (Signal::HUP, "SIGHUP"),
+    ] {
         loses_nothing(|_, run| {
             run.signal(signal);
             run.wait().fails(&format!("the run was stopped by {name}"));
@@ -39,9 +44,13 @@ fn many_signals_are_one_interrupt() {
     let stored = backend.stored();
     run.signal(Signal::INT);
     run.wait_for(|event| (event["type"] == "stopping").then_some(()));
-    [Signal::INT, Signal::TERM, Signal::HUP].into_iter().for_each(|signal| run.signal(signal));
+    [Signal::INT, Signal::TERM, Signal::HUP]
+        .into_iter()
+        .for_each(|signal| run.signal(signal));
     drop(stored);
-    run.wait().fails("stopped by SIGINT").never_says("Two interrupts");
+    run.wait()
+        .fails("stopped by SIGINT")
+        .never_says("Two interrupts");
     assert!(backend.stored().state.contains("\"db\""));
     assert_eq!(backend.stored().lock, None);
 }
@@ -67,11 +76,19 @@ fn killing_tfbox_interrupts_the_cli() {
 fn a_hang_up_is_ignored_under_nohup() {
     let stack = Stack::new(SLOW, "");
     let mut command = stack.command("nohup");
-    command.args([env!("CARGO_BIN_EXE_tfbox"), "apply", "--auto-approve", "--json"]);
+    command.args([
+        env!("CARGO_BIN_EXE_tfbox"),
+        "apply",
+        "--auto-approve",
+        "--json",
+    ]);
     let run = HeldApply::of(command);
     run.signal(Signal::HUP);
     let status = std::fs::read_to_string(format!("/proc/{}/status", run.id())).unwrap();
-    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:\t")).unwrap();
+    let ignored = status
+        .lines()
+        .find_map(|line| line.strip_prefix("SigIgn:\t"))
+        .unwrap();
     assert_eq!(u64::from_str_radix(ignored, 16).unwrap() & 1, 1);
     run.signal(Signal::TERM);
     run.wait().fails("stopped by SIGTERM");
@@ -90,6 +107,8 @@ fn a_timeout_stops_the_run() {
 fn a_second_run_in_the_directory_is_refused() {
     let stack = Stack::new(SLOW, "");
     let _first = HeldApply::start(&stack);
-    stack.tfbox("plan").fails("another run of tfbox is using this directory");
+    stack
+        .tfbox("plan")
+        .fails("another run of tfbox is using this directory");
     stack.tfbox("render").succeeds();
 }

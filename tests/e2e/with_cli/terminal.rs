@@ -25,11 +25,24 @@ impl Terminal {
         let screen =
             openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         unlockpt(&screen).unwrap();
-        tcsetwinsize(&screen, Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 })
-            .unwrap();
+        tcsetwinsize(
+            &screen,
+            Winsize {
+                ws_row: 40,
+                ws_col: 120,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        )
+        .unwrap();
         let name = ptsname(&screen, Vec::new()).unwrap().into_string().unwrap();
         let end = || {
-            File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(&name).unwrap()
+            File::options()
+                .read(true)
+                .write(true)
+                .custom_flags(libc::O_NOCTTY)
+                .open(&name)
+                .unwrap()
         };
         let child = stack
             .tfbox_command(line)
@@ -39,7 +52,11 @@ impl Terminal {
             .stderr(end())
             .spawn()
             .unwrap();
-        Self { child, screen: screen.into(), seen: Vec::new() }
+        Self {
+            child,
+            screen: screen.into(),
+            seen: Vec::new(),
+        }
     }
 
     fn text(&self) -> String {
@@ -74,7 +91,11 @@ impl Terminal {
 
     fn finish(mut self) -> Ran {
         while self.read_more() {}
-        Ran { code: self.child.wait().unwrap().code(), stdout: self.text(), stderr: String::new() }
+        Ran {
+            code: self.child.wait().unwrap().code(),
+            stdout: self.text(),
+            stderr: String::new(),
+        }
     }
 }
 
@@ -82,13 +103,24 @@ impl Terminal {
 fn only_yes_applies() {
     let stack = Stack::new(DB, "");
     for typed in ["\n", "y\n", "no\n", "\x04"] {
-        Terminal::run(&stack, "apply").answer(typed).fails("nothing was applied");
+        Terminal::run(&stack, "apply")
+            .answer(typed)
+            .fails("nothing was applied");
     }
-    Terminal::run(&stack, "apply").wait_for(QUESTION).interrupt().fails("nothing was applied");
+    Terminal::run(&stack, "apply")
+        .wait_for(QUESTION)
+        .interrupt()
+        .fails("nothing was applied");
     assert!(stack.resources().is_empty());
-    Terminal::run(&stack, "apply").answer("Yes\n").succeeds().says("will be created");
+    Terminal::run(&stack, "apply")
+        .answer("Yes\n")
+        .succeeds()
+        .says("will be created");
     assert_eq!(stack.resources(), ["terraform_data.db"]);
-    Terminal::run(&stack, "apply").finish().succeeds().never_says(QUESTION);
+    Terminal::run(&stack, "apply")
+        .finish()
+        .succeeds()
+        .never_says(QUESTION);
 }
 
 #[test]
@@ -97,7 +129,9 @@ fn a_resource_in_progress_has_a_live_line() {
     let ran = Terminal::run(&stack, "apply --auto-approve")
         .wait_for("terraform_data.slow: creating")
         .interrupt();
-    ran.fails("stopped by SIGINT").says("\x1b[2K").says("terraform_data.db: ");
+    ran.fails("stopped by SIGINT")
+        .says("\x1b[2K")
+        .says("terraform_data.db: ");
 }
 
 #[test]

@@ -3,7 +3,10 @@ use crate::support::*;
 fn applied(module: &str, file: &str, content: &str) -> Stack {
     let stack = Stack::new(
         module,
-        &format!("var_files = [\"{file}\"]\n{}", export("json", "out.json", "")),
+        &format!(
+            "var_files = [\"{file}\"]\n{}",
+            export("json", "out.json", "")
+        ),
     );
     stack.write(file, content).apply().succeeds();
     stack
@@ -12,8 +15,11 @@ fn applied(module: &str, file: &str, content: &str) -> Stack {
 #[test]
 fn template_markers_come_back_byte_for_byte() {
     let value = r#"{"a":"hi ${user}","b":"%{ if x }","c":"$${kept}"}"#;
-    let stack =
-        applied(&echo("v").replace("any", "map(string)"), "v.json", &format!("{{\"v\": {value}}}"));
+    let stack = applied(
+        &echo("v").replace("any", "map(string)"),
+        "v.json",
+        &format!("{{\"v\": {value}}}"),
+    );
     assert_eq!(stack.output("v"), value);
     assert_eq!(stack.tfbox("output v").stdout.trim_end(), value);
 }
@@ -25,10 +31,19 @@ fn numbers_keep_every_digit_in_the_plan_the_outputs_and_an_export() {
             &echo("v").replace("any", "number"),
             &format!("[vars]\nv = {number}\n{}", export("json", "out.json", "")),
         );
-        stack.tfbox("plan --json").succeeds().says(&format!("\"value\":{number}}}"));
-        stack.apply().succeeds().says(&format!("Outputs:\n  v = {number}\n"));
+        stack
+            .tfbox("plan --json")
+            .succeeds()
+            .says(&format!("\"value\":{number}}}"));
+        stack
+            .apply()
+            .succeeds()
+            .says(&format!("Outputs:\n  v = {number}\n"));
         assert_eq!(stack.output("v"), number);
-        assert_eq!(stack.read("out.json"), format!("{{\n  \"v\": {number}\n}}\n"));
+        assert_eq!(
+            stack.read("out.json"),
+            format!("{{\n  \"v\": {number}\n}}\n")
+        );
     }
 }
 
@@ -53,7 +68,10 @@ fn a_very_large_variable_arrives_whole() {
 fn a_value_of_the_wrong_type_is_traced_to_its_source_without_echoing_a_secret() {
     let module = "variable \"token\" {}\nvariable \"zones\" { type = list(string) }";
     let stack = Stack::new(module, &format!("[vars]\nzones = \"oops\"\n{TOKEN_TO_VAR}"));
-    stack.tfbox("plan --verbose").fails("variable `zones`, set by [vars]").never_says(SECRET);
+    stack
+        .tfbox("plan --verbose")
+        .fails("variable `zones`, set by [vars]")
+        .never_says(SECRET);
     stack.tfbox("plan --json").fails("zones").never_says(SECRET);
 }
 
@@ -81,8 +99,14 @@ EOF marks the end
     ]
     "#;
 
-    let (ours, theirs) = (applied(&echo("v"), "v.tfvars", text), Stack::new(&echo("v"), ""));
-    theirs.write("terraform.tfvars", text).plain("apply -auto-approve").succeeds();
+    let (ours, theirs) = (
+        applied(&echo("v"), "v.tfvars", text),
+        Stack::new(&echo("v"), ""),
+    );
+    theirs
+        .write("terraform.tfvars", text)
+        .plain("apply -auto-approve")
+        .succeeds();
     assert_eq!(ours.output("v"), theirs.output("v"));
 }
 
@@ -106,8 +130,13 @@ fn an_unusual_module_is_read_as_the_cli_reads_it() {
         variable "list" { type = list(number) }
     "#;
     let stack = Stack::new(module, "[vars]\nfake = 1");
-    stack.write("latin.tf", b"# caf\xe9\n").plain("validate").succeeds();
-    let ran = stack.tfbox(&format!("render --var token={SECRET} --var list=[1]")).succeeds();
+    stack
+        .write("latin.tf", b"# caf\xe9\n")
+        .plain("validate")
+        .succeeds();
+    let ran = stack
+        .tfbox(&format!("render --var token={SECRET} --var list=[1]"))
+        .succeeds();
     ran.says("list  = [1]")
         .says("sets `fake`, which the module does not declare")
         .never_says(SECRET);

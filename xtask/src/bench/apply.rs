@@ -28,12 +28,16 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             BARE.map(|it| format!("terragrunt run --non-interactive --tf-path {cli} -- {it}"));
         let [bare, boxed] = Cost::in_turns(
             31,
-            [&|| measure(bench, cli, &bare), &|| measure(bench, cli, &[APPLY])],
+            [&|| measure(bench, cli, &bare), &|| {
+                measure(bench, cli, &[APPLY])
+            }],
         )?;
         let cold = || {
             let stack = fresh(bench, cli)?;
             Cost::of(
-                bench.command(&stack, APPLY).env("TFBOX_CACHE_DIR", stack.path().join("cache")),
+                bench
+                    .command(&stack, APPLY)
+                    .env("TFBOX_CACHE_DIR", stack.path().join("cache")),
                 0,
             )
         };
@@ -46,7 +50,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         ] {
             cost.print(&format!("{cli}, {name}"));
         }
-        bench.at_most(1.05, format!("An apply, in times the CPU of bare {cli}"), boxed.times(bare));
+        bench.at_most(
+            1.05,
+            format!("An apply, in times the CPU of bare {cli}"),
+            boxed.times(bare),
+        );
         bench.at_most(
             3.0,
             format!("Seconds of CPU that an empty cache adds, with {cli}"),
@@ -54,17 +62,34 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         );
     }
     // With `TF_CLI_ARGS` set, even a local state is read through the CLI, as a remote one always is.
-    let pulling =
-        || Cost::of(bench.command(&fresh(bench, "terraform")?, APPLY).env("TF_CLI_ARGS", ""), 0);
-    let bare = || measure(bench, "terraform", &BARE.map(|it| format!("terraform {it}")));
+    let pulling = || {
+        Cost::of(
+            bench
+                .command(&fresh(bench, "terraform")?, APPLY)
+                .env("TF_CLI_ARGS", ""),
+            0,
+        )
+    };
+    let bare = || {
+        measure(
+            bench,
+            "terraform",
+            &BARE.map(|it| format!("terraform {it}")),
+        )
+    };
     let [bare, pulling] = Cost::in_turns(31, [&bare, &pulling])?;
     println!(
         "\nWith `state pull`, tfbox takes {:.2} times the CPU of bare terraform.",
         pulling.times(bare)
     );
     let peak = |line| own_peak(&mut bench.command(&fresh(bench, "terraform")?, line));
-    let (ours, theirs) =
-        (peak(APPLY)?, peak(&format!("terragrunt run --tf-path terraform -- {}", BARE[1]))?);
+    let (ours, theirs) = (
+        peak(APPLY)?,
+        peak(&format!(
+            "terragrunt run --tf-path terraform -- {}",
+            BARE[1]
+        ))?,
+    );
     println!("\nThe process itself peaks at {ours:.0} MiB, and Terragrunt's at {theirs:.0} MiB.");
     bench.at_most(40.0, "MiB of the tfbox process in that apply", ours);
     Ok(())
@@ -85,8 +110,9 @@ fn measure(bench: &Bench, cli: &str, lines: &[impl AsRef<str>]) -> Result<Cost> 
     let stack = fresh(bench, cli)?;
     let cost = bench.cost(&stack, lines)?;
     // Terragrunt works in a copy, below the stack.
-    let found =
-        bench.command(&stack, "grep -rq --include=kept.tfstate not-a-real-token").status()?;
+    let found = bench
+        .command(&stack, "grep -rq --include=kept.tfstate not-a-real-token")
+        .status()?;
     ensure!(found.success(), "nothing was applied");
     Ok(cost)
 }

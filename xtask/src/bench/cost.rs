@@ -23,13 +23,24 @@ impl Cost {
         // SAFETY: all zeros is a valid `rusage`, and both pointers are valid for the call.
         let (waited, status, usage) = unsafe {
             let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-            (libc::wait4(child, &raw mut status, 0, &raw mut usage), status, usage)
+            (
+                libc::wait4(child, &raw mut status, 0, &raw mut usage),
+                status,
+                usage,
+            )
         };
-        ensure!(waited == child && status == code << 8, "{command:?} did not exit with {code}");
+        ensure!(
+            waited == child && status == code << 8,
+            "{command:?} did not exit with {code}"
+        );
         let duration =
             |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
         let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
-        Ok(Self { cpu, wall: start.elapsed(), peak_kib: usage.ru_maxrss as u64 })
+        Ok(Self {
+            cpu,
+            wall: start.elapsed(),
+            peak_kib: usage.ru_maxrss as u64,
+        })
     }
 
     pub fn then(self, next: Self) -> Self {
@@ -74,12 +85,16 @@ impl Cost {
 
     /// That of its CPU or of its memory, whichever is greater.
     pub fn growth_from(self, other: Self) -> f64 {
-        self.times(other).max(self.peak_kib as f64 / other.peak_kib as f64)
+        self.times(other)
+            .max(self.peak_kib as f64 / other.peak_kib as f64)
     }
 
     pub fn print(self, work: &str) {
         let [cpu, wall] = [self.cpu, self.wall].map(|it| it.as_millis());
-        println!("| {work} | {cpu} ms | {wall} ms | {} MiB |", self.peak_kib >> 10);
+        println!(
+            "| {work} | {cpu} ms | {wall} ms | {} MiB |",
+            self.peak_kib >> 10
+        );
     }
 }
 
@@ -97,5 +112,9 @@ pub fn own_peak(command: &mut Command) -> Result<f64> {
 }
 
 fn start_silently(command: &mut Command) -> Result<Child> {
-    Ok(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
+    Ok(command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?)
 }

@@ -8,8 +8,11 @@ use super::{Bench, Cost, MAX_GROWTH, print_heading};
 
 type Job = fn(&Bench, usize) -> Result<Cost>;
 
-const JOBS: [(&str, usize, Job); 3] =
-    [("variables", 1000, variables), ("outputs", 1000, outputs), ("lines of log", 5000, log)];
+const JOBS: [(&str, usize, Job); 3] = [
+    ("variables", 1000, variables),
+    ("outputs", 1000, outputs),
+    ("lines of log", 5000, log),
+];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     print_heading();
@@ -17,7 +20,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let [few, many] = Cost::in_turns(5, [&|| job(bench, size), &|| job(bench, 10 * size)])?;
         few.print(&format!("{size} {name}"));
         many.print(&format!("{} {name}", 10 * size));
-        bench.at_most(MAX_GROWTH, format!("Ten times the {name}"), many.growth_from(few));
+        bench.at_most(
+            MAX_GROWTH,
+            format!("Ten times the {name}"),
+            many.growth_from(few),
+        );
     }
     Ok(())
 }
@@ -27,8 +34,9 @@ fn variables(bench: &Bench, count: usize) -> Result<Cost> {
     let module: String = (0..count)
         .map(|it| format!("variable \"v{it}\" {{ sensitive = {} }}\n", it % 100 == 0))
         .collect();
-    let values: String =
-        (0..count).map(|it| format!("v{it} = \"value number {it:06}\"\n")).collect();
+    let values: String = (0..count)
+        .map(|it| format!("v{it} = \"value number {it:06}\"\n"))
+        .collect();
     let dir = bench.dir_with(&[
         ("main.tf", &module),
         ("all.tfvars", &values),
@@ -59,7 +67,9 @@ fn log(bench: &Bench, lines: usize) -> Result<Cost> {
     let module = format!(
         "resource \"terraform_data\" \"it\" {{\n provisioner \"local-exec\" {{ command = \"seq -f 'line %.0f of the log' {lines}\" }}\n}}"
     );
-    let dir = bench
-        .dir_with(&[("main.tf", &module), ("tfbox.toml", "secrets.token.from.env = 'TOKEN'")])?;
+    let dir = bench.dir_with(&[
+        ("main.tf", &module),
+        ("tfbox.toml", "secrets.token.from.env = 'TOKEN'"),
+    ])?;
     bench.cost(&dir, &["tfbox apply --auto-approve"])
 }

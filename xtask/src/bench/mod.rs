@@ -45,7 +45,10 @@ struct Bench {
 }
 
 pub fn run(only: Option<&str>) -> Result<()> {
-    let chosen: Vec<_> = ALL.iter().filter(|(name, _)| only.is_none_or(|it| it == *name)).collect();
+    let chosen: Vec<_> = ALL
+        .iter()
+        .filter(|(name, _)| only.is_none_or(|it| it == *name))
+        .collect();
     ensure!(!chosen.is_empty(), "there is no such benchmark");
     // Together, so that all share one build of the dependencies.
     crate::run(cargo().args(["build", "--locked", "--release", "--bins", "--bench=*"]))?;
@@ -56,8 +59,12 @@ pub fn run(only: Option<&str>) -> Result<()> {
         tools.join("mirror")
     );
     fs::write(scratch.path().join(".terraformrc"), mirror)?;
-    let mut bench =
-        Bench { tfbox: target_dir().join("release/tfbox"), tools, scratch, targets: Vec::new() };
+    let mut bench = Bench {
+        tfbox: target_dir().join("release/tfbox"),
+        tools,
+        scratch,
+        targets: Vec::new(),
+    };
     for (name, benchmark) in chosen {
         println!("\n## {name}\n");
         benchmark(&mut bench)?;
@@ -70,7 +77,13 @@ pub fn run(only: Option<&str>) -> Result<()> {
             if figure <= limit { "met" } else { "MISSED" }
         );
     }
-    ensure!(bench.targets.iter().all(|(_, figure, limit)| figure <= limit), "a target was missed");
+    ensure!(
+        bench
+            .targets
+            .iter()
+            .all(|(_, figure, limit)| figure <= limit),
+        "a target was missed"
+    );
     Ok(())
 }
 
@@ -82,20 +95,28 @@ impl Bench {
     /// A new directory with these files.
     fn dir_with(&self, files: &[(&str, &str)]) -> Result<TempDir> {
         let dir = tempfile::tempdir_in(&self.scratch)?;
-        files.iter().try_for_each(|(name, text)| fs::write(dir.path().join(name), text))?;
+        files
+            .iter()
+            .try_for_each(|(name, text)| fs::write(dir.path().join(name), text))?;
         Ok(dir)
     }
 
     /// `line` is split at spaces, and begins with `tfbox` or a pinned tool.
     fn command(&self, dir: impl AsRef<Path>, line: &str) -> Command {
         let mut words = line.split(' ');
-        let program =
-            words.next().filter(|&it| it != "tfbox").map_or(self.tfbox.as_os_str(), OsStr::new);
+        let program = words
+            .next()
+            .filter(|&it| it != "tfbox")
+            .map_or(self.tfbox.as_os_str(), OsStr::new);
         let mut command = Command::new(program);
         let path = ["clis", "peers", "terragrunt"]
             .map(|it| format!("{}/{it}/bin:", self.tools.display()))
             .concat();
-        command.args(words).current_dir(dir).env_clear().env("PATH", path + "/usr/bin:/bin");
+        command
+            .args(words)
+            .current_dir(dir)
+            .env_clear()
+            .env("PATH", path + "/usr/bin:/bin");
         command
             .env("HOME", self.scratch.path())
             .env("CHECKPOINT_DISABLE", "1")
@@ -106,8 +127,9 @@ impl Bench {
 
     /// Of each line in turn. All must succeed.
     fn cost(&self, dir: impl AsRef<Path>, lines: &[impl AsRef<str>]) -> Result<Cost> {
-        let mut costs =
-            lines.iter().map(|line| Cost::of(&mut self.command(&dir, line.as_ref()), 0));
+        let mut costs = lines
+            .iter()
+            .map(|line| Cost::of(&mut self.command(&dir, line.as_ref()), 0));
         costs.try_fold(Cost::default(), |all, cost| Ok(all.then(cost?)))
     }
 
@@ -132,10 +154,19 @@ fn print_heading() {
 /// It measures from inside the process, so it is a program of its own.
 fn embedding(bench: &mut Bench) -> Result<()> {
     let (mut cargo, inherited) = (cargo(), env::var_os("PATH").unwrap_or_default());
-    let path = [bench.tools.join("clis/bin")].into_iter().chain(env::split_paths(&inherited));
-    cargo.env("PATH", env::join_paths(path)?).env("CHECKPOINT_DISABLE", "1");
-    cargo.env("TFBOX_BENCH_PROBE", guests::build_for_tests()?.join("probe.wasm"));
-    cargo.env("TFBOX_CACHE_DIR", bench.scratch.path()).env("TFBOX_STATE_DIR", bench.scratch.path());
+    let path = [bench.tools.join("clis/bin")]
+        .into_iter()
+        .chain(env::split_paths(&inherited));
+    cargo
+        .env("PATH", env::join_paths(path)?)
+        .env("CHECKPOINT_DISABLE", "1");
+    cargo.env(
+        "TFBOX_BENCH_PROBE",
+        guests::build_for_tests()?.join("probe.wasm"),
+    );
+    cargo
+        .env("TFBOX_CACHE_DIR", bench.scratch.path())
+        .env("TFBOX_STATE_DIR", bench.scratch.path());
     bench.program("embedding", &mut cargo)
 }
 

@@ -17,15 +17,26 @@ const KUSION: [&str; 6] = [
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let [theirs, ours] = Cost::in_turns(15, [&|| as_kusion(bench), &|| through_tfbox(bench, 1)])?;
-    let [few, many] =
-        Cost::in_turns(5, [&|| through_tfbox(bench, 100), &|| through_tfbox(bench, 1000)])?;
+    let [few, many] = Cost::in_turns(
+        5,
+        [&|| through_tfbox(bench, 100), &|| {
+            through_tfbox(bench, 1000)
+        }],
+    )?;
     print_heading();
-    for (name, cost) in
-        [("One, with Kusion's commands", theirs), ("One", ours), ("100", few), ("1,000", many)]
-    {
+    for (name, cost) in [
+        ("One, with Kusion's commands", theirs),
+        ("One", ours),
+        ("100", few),
+        ("1,000", many),
+    ] {
         cost.print(name);
     }
-    bench.at_most(0.1, "One resource, in times the CPU of Kusion's commands", ours.times(theirs));
+    bench.at_most(
+        0.1,
+        "One resource, in times the CPU of Kusion's commands",
+        ours.times(theirs),
+    );
     bench.at_most(
         MAX_GROWTH,
         "Ten times the resources, in wall time",
@@ -63,7 +74,10 @@ fn through_tfbox(bench: &Bench, count: usize) -> Result<Cost> {
 fn measure(bench: &Bench, file: (&str, &str), lines: &[&str], count: usize) -> Result<Cost> {
     let dir = bench.dir_with(&[file])?;
     let cost = bench.cost(&dir, lines)?;
-    ensure!(dir.path().join("out").read_dir()?.count() == count, "not all was applied");
+    ensure!(
+        dir.path().join("out").read_dir()?.count() == count,
+        "not all was applied"
+    );
     Ok(cost)
 }
 

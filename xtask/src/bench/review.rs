@@ -44,8 +44,15 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         Cost::of(&mut bench.command(&dir, line), code)
     };
     let review = |step: &str, size: usize| {
-        fs::write(dir.path().join("tfbox.toml"), format!("[[step]]\nname = \"it\"\n{step}"))?;
-        denied(&format!("tfbox review {size}.json"), 3, &format!("denied, {} denials", size / 100))
+        fs::write(
+            dir.path().join("tfbox.toml"),
+            format!("[[step]]\nname = \"it\"\n{step}"),
+        )?;
+        denied(
+            &format!("tfbox review {size}.json"),
+            3,
+            &format!("denied, {} denials", size / 100),
+        )
     };
     let conftest = || {
         denied(
@@ -54,20 +61,33 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             &format!(" {} failures", FEW / 100),
         )
     };
-    let [conftest, guard, rego] =
-        Cost::in_turns(15, [&conftest, &|| review(GUARD, FEW), &|| review(REGO, FEW)])?;
+    let [conftest, guard, rego] = Cost::in_turns(
+        15,
+        [&conftest, &|| review(GUARD, FEW), &|| review(REGO, FEW)],
+    )?;
     let [many, tags, many_tags] = Cost::in_turns(
         5,
-        [&|| review(GUARD, 10 * FEW), &|| review(TAGS, FEW), &|| review(TAGS, 10 * FEW)],
+        [&|| review(GUARD, 10 * FEW), &|| review(TAGS, FEW), &|| {
+            review(TAGS, 10 * FEW)
+        }],
     )?;
     print_heading();
     conftest.print("conftest, 5,000 changes");
     rego.print("`rego`, 5,000");
-    bench.at_most(0.1, "`guard`, in times the CPU of conftest", guard.times(conftest));
-    bench.at_most(1.0, "`rego`, in times the CPU of conftest", rego.times(conftest));
-    for (name, few, many) in
-        [("`guard`", guard, many), ("`guard` with `plan_values`", tags, many_tags)]
-    {
+    bench.at_most(
+        0.1,
+        "`guard`, in times the CPU of conftest",
+        guard.times(conftest),
+    );
+    bench.at_most(
+        1.0,
+        "`rego`, in times the CPU of conftest",
+        rego.times(conftest),
+    );
+    for (name, few, many) in [
+        ("`guard`", guard, many),
+        ("`guard` with `plan_values`", tags, many_tags),
+    ] {
         few.print(&format!("{name}, 5,000"));
         many.print(&format!("{name}, 50,000"));
         bench.at_most(

@@ -32,8 +32,10 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             FEW,
         )
     };
-    let [bare, few, terragrunt] =
-        Cost::in_turns(5, [&|| measure(bench, &bare, FEW), &|| ours(FEW), &terragrunt])?;
+    let [bare, few, terragrunt] = Cost::in_turns(
+        5,
+        [&|| measure(bench, &bare, FEW), &|| ours(FEW), &terragrunt],
+    )?;
     let many = ours(10 * FEW)?;
     print_heading();
     for (name, cost) in [
@@ -44,7 +46,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     ] {
         cost.print(name);
     }
-    bench.at_most(1.05, "20 stacks, in times the CPU of the bare CLI", few.times(bare));
+    bench.at_most(
+        1.05,
+        "20 stacks, in times the CPU of the bare CLI",
+        few.times(bare),
+    );
     bench.at_most(MAX_GROWTH, "Ten times the stacks", many.growth_from(few));
     Ok(())
 }
@@ -55,14 +61,18 @@ fn measure(bench: &Bench, lines: &[impl AsRef<str>], count: usize) -> Result<Cos
     let state = |index: usize| top.path().join(format!("{index}.tfstate"));
     for index in 0..count {
         let (dir, earlier) = (top.path().join(format!("s{index}")), index.checked_sub(1));
-        let backend =
-            format!("terraform {{\n  backend \"local\" {{ path = {:?} }}\n}}\n", state(index));
+        let backend = format!(
+            "terraform {{\n  backend \"local\" {{ path = {:?} }}\n}}\n",
+            state(index)
+        );
         let ours = earlier.map(|it| format!("[inputs.it]\nstack = '../s{it}'\nvars.from = 'id'"));
         let theirs = earlier.map(|it| format!("dependency \"it\" {{ config_path = \"../s{it}\" }}\ninputs = {{ from = dependency.it.outputs.id }}"));
         fs::create_dir(&dir)?;
-        for (name, text) in
-            [("main.tf", Some(backend + MODULE)), ("tfbox.toml", ours), ("terragrunt.hcl", theirs)]
-        {
+        for (name, text) in [
+            ("main.tf", Some(backend + MODULE)),
+            ("tfbox.toml", ours),
+            ("terragrunt.hcl", theirs),
+        ] {
             fs::write(dir.join(name), text.unwrap_or_default())?;
         }
     }

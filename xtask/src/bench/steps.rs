@@ -17,11 +17,15 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         "| Language | Size | Cold CPU | Cold wall | Cold peak memory | Warm CPU |\n|---|---|---|---|---|---|"
     );
     for language in ["rust", "python", "js"] {
-        for line in
-            [format!("step new {language} --lang {language}"), format!("-C {language} step build")]
-        {
+        for line in [
+            format!("step new {language} --lang {language}"),
+            format!("-C {language} step build"),
+        ] {
             let mut command = std::process::Command::new(&bench.tfbox);
-            command.args(line.split(' ')).current_dir(&projects).env("PATH", &toolchains);
+            command
+                .args(line.split(' '))
+                .current_dir(&projects)
+                .env("PATH", &toolchains);
             stdout(
                 command
                     .env("TFBOX_CACHE_DIR", projects.path())
@@ -31,7 +35,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let component = projects.path().join(format!("{language}/{language}.wasm"));
         let [without, warm] = Cost::in_turns(
             21,
-            [&|| apply(bench, None, false), &|| apply(bench, Some(&component), false)],
+            [&|| apply(bench, None, false), &|| {
+                apply(bench, Some(&component), false)
+            }],
         )?;
         let [cold] = Cost::in_turns(3, [&|| apply(bench, Some(&component), true)])?;
         let added = warm.cpu.saturating_sub(without.cpu);
@@ -54,14 +60,19 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 /// `component` is the stack's only step, if it has one.
 fn apply(bench: &Bench, component: Option<&Path>, is_cold: bool) -> Result<Cost> {
     let step = component.map(|path| format!("[[step]]\nname = \"a\"\nuse = {path:?}\n"));
-    let stack =
-        bench.dir_with(&[("tfbox.toml", &step.unwrap_or_default()), ("main.tf", MODULE)])?;
+    let stack = bench.dir_with(&[
+        ("tfbox.toml", &step.unwrap_or_default()),
+        ("main.tf", MODULE),
+    ])?;
     let mut command = bench.command(&stack, "tfbox apply --auto-approve");
     let cost = Cost::of(
         command.envs(is_cold.then(|| ("TFBOX_CACHE_DIR", stack.path().join("cache")))),
         0,
     )?;
     let was_called = fs::read_to_string(stack.path().join("terraform.tfstate"))?.contains("app-");
-    ensure!(was_called == component.is_some(), "the step's value is not in the state");
+    ensure!(
+        was_called == component.is_some(),
+        "the step's value is not in the state"
+    );
     Ok(cost)
 }

@@ -25,8 +25,11 @@ tfbox_sdk::export!(Step: Vars);
 #[test]
 fn it_adds_the_commit_to_the_tags() {
     let host = tfbox_sdk::testing::Host::new();
-    host.command(&["git", "rev-parse", "--short", "HEAD"], "4f2a9c1\n").install();
-    let config = Config { prefix: "shop".into() };
+    host.command(&["git", "rev-parse", "--short", "HEAD"], "4f2a9c1\n")
+        .install();
+    let config = Config {
+        prefix: "shop".into(),
+    };
     let variables = Inputs::new().with("tags", json!({ "team": "core" }));
     let set = Step::run(config, &Context::new("web", "dev"), &variables).unwrap();
     assert_eq!(set["tags"], json!({ "team": "core", "commit": "4f2a9c1" }));

@@ -20,8 +20,14 @@ impl Backend for Step {
         let (workspace, mut settings) = (&context.workspace, config.shared);
         // Falling back to another environment would put this one's resources into its state.
         let own = config.environments.get(workspace);
-        settings.extend(own.ok_or(format!("`environments` has no `{workspace}`"))?.clone());
-        Ok(Some(BackendChoice { r#type: config.r#type, settings }))
+        settings.extend(
+            own.ok_or(format!("`environments` has no `{workspace}`"))?
+                .clone(),
+        );
+        Ok(Some(BackendChoice {
+            r#type: config.r#type,
+            settings,
+        }))
     }
 }
 

@@ -35,15 +35,24 @@ impl<'a> Lowering<'a, '_> {
             Some(format!("data.{}.{name}", self.policy.package.join("."))),
             Some(name.clone()),
         ];
-        let defined =
-            meanings.iter().flatten().find_map(|it| self.definitions.functions.get(it).copied());
+        let defined = meanings
+            .iter()
+            .flatten()
+            .find_map(|it| self.definitions.functions.get(it).copied());
         if let Some(count) = defined.or((name == "print").then_some(usize::MAX)) {
             let (inputs, outputs) = arguments.split_at(arguments.len().min(count));
-            let call =
-                format!("{}({})", function.span().text(), self.list(inputs.iter().copied(), write));
+            let call = format!(
+                "{}({})",
+                function.span().text(),
+                self.list(inputs.iter().copied(), write)
+            );
             return self.with_output(call, outputs);
         }
-        let name = if name == "re_match" { "regex.match" } else { &name };
+        let name = if name == "re_match" {
+            "regex.match"
+        } else {
+            &name
+        };
         let Some(inputs) = BUILTINS
             .get(name)
             .map(|&(_, count)| count)
@@ -63,7 +72,11 @@ impl<'a> Lowering<'a, '_> {
             .iter()
             .enumerate()
             .map(|(position, it)| {
-                if is_shallow(position) { write(self, it) } else { self.inspected_with(it, write) }
+                if is_shallow(position) {
+                    write(self, it)
+                } else {
+                    self.inspected_with(it, write)
+                }
             })
             .collect();
         let pattern = match name {
@@ -75,12 +88,18 @@ impl<'a> Lowering<'a, '_> {
             "regex.replace" => inputs.get_mut(1),
             _ => None,
         };
-        pattern.into_iter().for_each(|pattern| *pattern = format!("{REGEX}({pattern})"));
+        pattern
+            .into_iter()
+            .for_each(|pattern| *pattern = format!("{REGEX}({pattern})"));
         if let ("sprintf", Some(format)) = (name, arguments.first().and_then(|it| syntax::text(it)))
         {
             // regorus writes two signs for a negative `%d`.
             inputs[0] = json!(
-                format.split("%%").map(|it| it.replace("%d", "%v")).collect::<Vec<_>>().join("%%")
+                format
+                    .split("%%")
+                    .map(|it| it.replace("%d", "%v"))
+                    .collect::<Vec<_>>()
+                    .join("%%")
             )
             .to_string();
         }

@@ -18,7 +18,10 @@ impl<'a> Lowering<'a, '_> {
         const MAX_DEPTH: usize = 5;
         let outer = self.depth;
         let is_too_deep = outer >= MAX_DEPTH
-            && matches!(expr, Expr::ArithExpr { .. } | Expr::BinExpr { .. } | Expr::Call { .. });
+            && matches!(
+                expr,
+                Expr::ArithExpr { .. } | Expr::BinExpr { .. } | Expr::Call { .. }
+            );
         self.depth = if is_too_deep { 0 } else { outer + 1 };
         let text = self.operation(expr, Self::value);
         self.depth = outer;
@@ -45,7 +48,11 @@ impl<'a> Lowering<'a, '_> {
 
     pub(super) fn inspected_with(&mut self, expr: &'a Expr, write: Write<'a, Self>) -> String {
         let text = write(self, expr);
-        if is_scalar(expr) { text } else { format!("{INSPECT}({text})") }
+        if is_scalar(expr) {
+            text
+        } else {
+            format!("{INSPECT}({text})")
+        }
     }
 
     /// Writes `expr` with `write` for its operands.
@@ -67,16 +74,36 @@ impl<'a> Lowering<'a, '_> {
             Expr::ArithExpr { op, lhs, rhs, .. } => infix(lhs, arithmetic(op), rhs),
             Expr::UnaryExpr { expr, .. } => format!("0 - {}", write(self, expr)),
             Expr::AssignExpr { lhs, rhs, .. } => self.unification(lhs, rhs),
-            Expr::Membership { key: None, value, collection, .. } => {
-                format!("{MEMBER}({}, {})", write(self, value), write(self, collection))
+            Expr::Membership {
+                key: None,
+                value,
+                collection,
+                ..
+            } => {
+                format!(
+                    "{MEMBER}({}, {})",
+                    write(self, value),
+                    write(self, collection)
+                )
             }
-            Expr::Membership { key: Some(key), value, collection, .. } => {
+            Expr::Membership {
+                key: Some(key),
+                value,
+                collection,
+                ..
+            } => {
                 let member = format!("{}[{}]", write(self, collection), write(self, key));
-                format!("{MEMBER}({}, [tfbox_0 | tfbox_0 := {member}])", write(self, value))
+                format!(
+                    "{MEMBER}({}, [tfbox_0 | tfbox_0 := {member}])",
+                    write(self, value)
+                )
             }
-            Expr::Call { fcn, params, .. } => {
-                self.call(expr, fcn, &params.iter().map(|it| &**it).collect::<Vec<_>>(), write)
-            }
+            Expr::Call { fcn, params, .. } => self.call(
+                expr,
+                fcn,
+                &params.iter().map(|it| &**it).collect::<Vec<_>>(),
+                write,
+            ),
             Expr::RefDot { .. } | Expr::RefBrack { .. } => {
                 self.reference(expr, Self::value, Self::value)
             }
@@ -95,7 +122,11 @@ impl<'a> Lowering<'a, '_> {
                     "{{{}}}",
                     self.list(
                         items.iter().map(|it| &**it),
-                        if items.len() > 1 { Self::inspected } else { Self::value }
+                        if items.len() > 1 {
+                            Self::inspected
+                        } else {
+                            Self::value
+                        }
                     )
                 )
             }
@@ -109,7 +140,9 @@ impl<'a> Lowering<'a, '_> {
             Expr::SetCompr { term, query, .. } => {
                 format!("{{{}}}", self.comprehension(&[term], query))
             }
-            Expr::ObjectCompr { key, value, query, .. } => {
+            Expr::ObjectCompr {
+                key, value, query, ..
+            } => {
                 format!("{{{}}}", self.comprehension(&[key, value], query))
             }
         }
@@ -132,13 +165,19 @@ impl<'a> Lowering<'a, '_> {
         items: impl Iterator<Item = &'a Expr>,
         write: Write<'a, Self>,
     ) -> String {
-        items.map(|item| write(self, item)).collect::<Vec<_>>().join(", ")
+        items
+            .map(|item| write(self, item))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn comprehension(&mut self, terms: &[&'a Expr], query: &'a Query) -> String {
         let (terms, body) = self.scope(|this| {
             this.query(query);
-            terms.iter().map(|term| this.head_term(term)).collect::<Vec<_>>()
+            terms
+                .iter()
+                .map(|term| this.head_term(term))
+                .collect::<Vec<_>>()
         });
         format!("{} | {body}", terms.join(": "))
     }
@@ -150,7 +189,9 @@ impl<'a> Lowering<'a, '_> {
         write_index: Write<'a, Self>,
     ) -> String {
         self.check_reference(expr);
-        let Some((parent, key)) = syntax::step(expr) else { return self.value(expr) };
+        let Some((parent, key)) = syntax::step(expr) else {
+            return self.value(expr);
+        };
         // An empty grouping has no members either way.
         let parent_text = match syntax::parts(parent).filter(|_| self.is_grouping(parent)) {
             Some(parts) => super::name(&parts),
@@ -183,10 +224,14 @@ impl<'a> Lowering<'a, '_> {
         if let Some(name) = free.filter(|&name| name != "_") {
             self.set_state(name, State::Indexed);
         }
-        let key =
-            if free.is_some() { self.value(index) } else { self.inspected_with(index, write) };
-        let is_package =
-            self.resolve(parent).is_some_and(|path| !self.definitions.is_in_rule(&path));
+        let key = if free.is_some() {
+            self.value(index)
+        } else {
+            self.inspected_with(index, write)
+        };
+        let is_package = self
+            .resolve(parent)
+            .is_some_and(|path| !self.definitions.is_in_rule(&path));
         if free.is_some() || is_scalar(index) || is_package {
             return format!("{READ}({parent_text}[{key}])");
         }
@@ -195,7 +240,9 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub(super) fn check_reference(&mut self, expr: &Expr) {
-        let Some((parent, Some(key))) = syntax::step(expr) else { return };
+        let Some((parent, Some(key))) = syntax::step(expr) else {
+            return;
+        };
         let parent_name = self.resolve(parent);
         let is_change = matches!(syntax::step(parent), Some((_, Some("change"))));
         let problem = match parent_name.as_deref() {
@@ -203,7 +250,9 @@ impl<'a> Lowering<'a, '_> {
             Some("input") => self.hidden.section(key),
             _ => self.hidden.part_of_change(key).filter(|_| is_change),
         };
-        problem.into_iter().for_each(|problem| self.refuse(expr, &problem));
+        problem
+            .into_iter()
+            .for_each(|problem| self.refuse(expr, &problem));
     }
 }
 

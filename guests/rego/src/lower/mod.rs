@@ -64,12 +64,17 @@ pub fn lower(
         let parts = syntax::parts(&import.refr).unwrap_or_default();
         if !matches!(parts[..], ["future" | "rego", ..]) {
             lowering.check_reference(&import.refr);
-            let alias = import.r#as.as_ref().map(|alias| format!(" as {}", alias.text()));
+            let alias = import
+                .r#as
+                .as_ref()
+                .map(|alias| format!(" as {}", alias.text()));
             text += &format!("import {}{}\n", name(&parts), alias.unwrap_or_default());
         }
     }
     text.extend(policy.module.policy.iter().map(|rule| lowering.rule(rule)));
-    lowering.problem.map_or(Ok(text), |problem| Err(problem.into()))
+    lowering
+        .problem
+        .map_or(Ok(text), |problem| Err(problem.into()))
 }
 
 /// The line of the policy that `line` of its `lowered` text comes from.
@@ -93,7 +98,9 @@ fn member(key: &str) -> String {
         "package", "some", "true", "with",
     ];
     let is_word = key.starts_with(|it: char| !it.is_ascii_digit())
-        && key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        && key
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || it == '_');
     if is_word && !KEYWORDS.contains(&key) {
         format!(".{key}")
     } else {
@@ -104,12 +111,19 @@ fn member(key: &str) -> String {
 impl Lowering<'_, '_> {
     fn refuse(&mut self, expr: &Expr, problem: &str) {
         self.problem.get_or_insert_with(|| {
-            format!("{}:{}: {problem}", self.policy.path, self.policy.line_of(expr.span()))
+            format!(
+                "{}:{}: {problem}",
+                self.policy.path,
+                self.policy.line_of(expr.span())
+            )
         });
     }
 
     fn emit(&mut self, statement: String) {
-        self.statements.push(format!("\n{LINE_MARK}{}\n{statement}{}", self.line, self.modifiers));
+        self.statements.push(format!(
+            "\n{LINE_MARK}{}\n{statement}{}",
+            self.line, self.modifiers
+        ));
     }
 
     fn fresh(&mut self) -> String {
@@ -126,12 +140,18 @@ impl Lowering<'_, '_> {
 
     /// Returns what `write` does, and the statements that it emitted as a query of their own.
     fn scope<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> (T, String) {
-        let outer =
-            (std::mem::take(&mut self.statements), std::mem::take(&mut self.modifiers), self.line);
+        let outer = (
+            std::mem::take(&mut self.statements),
+            std::mem::take(&mut self.modifiers),
+            self.line,
+        );
         let locals = self.locals.len();
         let result = write(self);
-        let query =
-            if self.statements.is_empty() { "true".to_owned() } else { self.statements.join(";") };
+        let query = if self.statements.is_empty() {
+            "true".to_owned()
+        } else {
+            self.statements.join(";")
+        };
         (self.statements, self.modifiers, self.line) = outer;
         self.locals.truncate(locals);
         (result, query)

@@ -25,11 +25,18 @@ impl Definitions {
         let mut this = Self::default();
         for policy in policies {
             let full = |name: &str| format!("data.{}.{name}", policy.package.join("."));
-            this.rules
-                .extend(policy.rules().filter_map(|(name, _)| policies::root(name)).map(full));
+            this.rules.extend(
+                policy
+                    .rules()
+                    .filter_map(|(name, _)| policies::root(name))
+                    .map(full),
+            );
             for rule in &policy.module.policy {
                 match &**rule {
-                    Rule::Spec { head: RuleHead::Func { refr, args, .. }, .. }
+                    Rule::Spec {
+                        head: RuleHead::Func { refr, args, .. },
+                        ..
+                    }
                     | Rule::Default { refr, args, .. }
                         if !args.is_empty() || matches!(**rule, Rule::Spec { .. }) =>
                     {
@@ -44,7 +51,10 @@ impl Definitions {
                             Some(syntax::step(name)?.0)
                         });
                         this.groupings.extend(
-                            prefixes.filter_map(syntax::path).next().map(|name| full(&name)),
+                            prefixes
+                                .filter_map(syntax::path)
+                                .next()
+                                .map(|name| full(&name)),
                         );
                     }
                     _ => {}
@@ -57,7 +67,9 @@ impl Definitions {
     /// Whether `path` is a rule's value or part of it, as opposed to a package or `input`.
     pub(super) fn is_in_rule(&self, path: &str) -> bool {
         self.rules.contains(path)
-            || path.match_indices('.').any(|(at, _)| self.rules.contains(&path[..at]))
+            || path
+                .match_indices('.')
+                .any(|(at, _)| self.rules.contains(&path[..at]))
     }
 }
 
@@ -80,14 +92,22 @@ impl<'a> Lowering<'a, '_> {
     /// Returns the name to write.
     pub(super) fn declare(&mut self, name: &'a str, state: State) -> String {
         let written = format!("{name}_{}", self.fresh());
-        self.locals.push(Local { name, written: written.clone(), state });
+        self.locals.push(Local {
+            name,
+            written: written.clone(),
+            state,
+        });
         written
     }
 
     /// Also for a variable that no statement declares.
     pub(super) fn set_state(&mut self, name: &'a str, state: State) {
         let written = self.written(name);
-        self.locals.push(Local { name, written, state });
+        self.locals.push(Local {
+            name,
+            written,
+            state,
+        });
     }
 
     pub(super) fn local(&self, name: &str) -> Option<&Local<'a>> {
@@ -99,14 +119,19 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub(super) fn written(&self, name: &str) -> String {
-        self.local(name).map_or(name, |local| &local.written).to_owned()
+        self.local(name)
+            .map_or(name, |local| &local.written)
+            .to_owned()
     }
 
     /// The variable that `expr` is, if it may have no value yet.
     pub(super) fn free(&self, expr: &'a Expr) -> Option<&'a str> {
         let name = syntax::variable(expr)?;
         self.local(name)
-            .map_or_else(|| self.resolve(expr).is_none(), |local| local.state != State::Bound)
+            .map_or_else(
+                || self.resolve(expr).is_none(),
+                |local| local.state != State::Bound,
+            )
             .then_some(name)
     }
 
@@ -116,7 +141,11 @@ impl<'a> Lowering<'a, '_> {
         let (name, package) = (parts.join("."), self.policy.package.join("."));
         match parts[0] {
             "input" | "data" => Some(name),
-            root if self.definitions.rules.contains(&format!("data.{package}.{root}")) => {
+            root if self
+                .definitions
+                .rules
+                .contains(&format!("data.{package}.{root}")) =>
+            {
                 Some(format!("data.{package}.{name}"))
             }
             _ => self.policy.imported(&name),
@@ -124,6 +153,7 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub(super) fn is_grouping(&self, expr: &Expr) -> bool {
-        self.resolve(expr).is_some_and(|path| self.definitions.groupings.contains(&path))
+        self.resolve(expr)
+            .is_some_and(|path| self.definitions.groupings.contains(&path))
     }
 }

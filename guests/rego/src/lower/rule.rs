@@ -11,7 +11,9 @@ impl<'a> Lowering<'a, '_> {
         self.line = self.policy.line_of(rule.span());
         let (head, bodies) = match rule {
             Rule::Spec { head, bodies, .. } => (head, bodies),
-            Rule::Default { refr, args, value, .. } => {
+            Rule::Default {
+                refr, args, value, ..
+            } => {
                 let signature = if args.is_empty() {
                     String::new()
                 } else {
@@ -27,14 +29,21 @@ impl<'a> Lowering<'a, '_> {
         };
         // An `else` has the parameters of its head, so theirs are the same in every clause.
         let parameters: Vec<_> = match head {
-            RuleHead::Func { args, .. } => {
-                args.iter().map(|pattern| (&**pattern, self.fresh())).collect()
-            }
+            RuleHead::Func { args, .. } => args
+                .iter()
+                .map(|pattern| (&**pattern, self.fresh()))
+                .collect(),
             RuleHead::Compr { .. } | RuleHead::Set { .. } => Vec::new(),
         };
         let (name, operator, value) = match head {
-            RuleHead::Set { refr, key: Some(key), .. } => (refr, "contains", Some(key)),
-            RuleHead::Set { refr, key: None, .. } => (refr, ":=", None),
+            RuleHead::Set {
+                refr,
+                key: Some(key),
+                ..
+            } => (refr, "contains", Some(key)),
+            RuleHead::Set {
+                refr, key: None, ..
+            } => (refr, ":=", None),
             RuleHead::Compr { refr, assign, .. } | RuleHead::Func { refr, assign, .. } => {
                 (refr, ":=", assign.as_ref().map(|it| &it.value))
             }
@@ -52,8 +61,11 @@ impl<'a> Lowering<'a, '_> {
                     .iter()
                     .for_each(|(pattern, name)| this.bind(pattern, name.clone(), first));
                 query.into_iter().for_each(|query| this.query(query));
-                let name =
-                    if is_else { "else".to_owned() } else { this.head_name(name) + &signature };
+                let name = if is_else {
+                    "else".to_owned()
+                } else {
+                    this.head_name(name) + &signature
+                };
                 format!(
                     "{name} {operator} {}",
                     value.map_or("true".to_owned(), |value| this.head_term(value))
@@ -66,7 +78,11 @@ impl<'a> Lowering<'a, '_> {
             return clause(None, value, false);
         }
         let clauses = bodies.iter().map(|body| match body.is_else {
-            true => clause(Some(&body.query), body.assign.as_ref().map(|it| &*it.value), true),
+            true => clause(
+                Some(&body.query),
+                body.assign.as_ref().map(|it| &*it.value),
+                true,
+            ),
             false => clause(Some(&body.query), value, false),
         });
         clauses.collect()
@@ -86,6 +102,10 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn head_term(&mut self, term: &'a Expr) -> String {
         self.line = self.policy.line_of(term.span());
         let value = self.value(term);
-        if syntax::is_scalar(term) { value } else { self.hoist(value) }
+        if syntax::is_scalar(term) {
+            value
+        } else {
+            self.hoist(value)
+        }
     }
 }

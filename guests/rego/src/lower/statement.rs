@@ -11,9 +11,14 @@ use crate::withheld::{INSPECT, ITERATE, READ};
 impl<'a> Lowering<'a, '_> {
     pub(super) fn query(&mut self, query: &'a Query) {
         // regorus declares a variable again each time that a loop before it goes round.
-        let (declarations, others): (Vec<_>, Vec<_>) =
-            query.stmts.iter().partition(|it| matches!(it.literal, Literal::SomeVars { .. }));
-        declarations.into_iter().chain(others).for_each(|statement| self.statement(statement));
+        let (declarations, others): (Vec<_>, Vec<_>) = query
+            .stmts
+            .iter()
+            .partition(|it| matches!(it.literal, Literal::SomeVars { .. }));
+        declarations
+            .into_iter()
+            .chain(others)
+            .for_each(|statement| self.statement(statement));
     }
 
     fn statement(&mut self, statement: &'a LiteralStmt) {
@@ -22,26 +27,50 @@ impl<'a> Lowering<'a, '_> {
             // A name may be a function's, which is no value.
             let is_name = syntax::parts(&with.r#as)
                 .is_some_and(|parts| self.local(parts[0]).is_none() && parts[0] != "input");
-            let replacement =
-                if is_name { with.r#as.span().text().to_owned() } else { self.operand(&with.r#as) };
+            let replacement = if is_name {
+                with.r#as.span().text().to_owned()
+            } else {
+                self.operand(&with.r#as)
+            };
             format!(" with {} as {replacement}", with.refr.span().text())
         });
         self.modifiers = modifiers.collect();
         match &statement.literal {
             Literal::SomeVars { vars, .. } => {
-                let names: Vec<_> =
-                    vars.iter().map(|name| self.declare(name.text(), State::Unbound)).collect();
+                let names: Vec<_> = vars
+                    .iter()
+                    .map(|name| self.declare(name.text(), State::Unbound))
+                    .collect();
                 self.emit(format!("some {}", names.join(", ")));
             }
-            Literal::SomeIn { key, value, collection, .. } => {
-                let (collection, names, first) =
-                    (self.value(collection), [self.fresh(), self.fresh()], self.locals.len());
-                self.emit(format!("some {} in {ITERATE}({collection})", names.join(", ")));
+            Literal::SomeIn {
+                key,
+                value,
+                collection,
+                ..
+            } => {
+                let (collection, names, first) = (
+                    self.value(collection),
+                    [self.fresh(), self.fresh()],
+                    self.locals.len(),
+                );
+                self.emit(format!(
+                    "some {} in {ITERATE}({collection})",
+                    names.join(", ")
+                ));
                 for (pattern, name) in [key.as_ref(), Some(value)].into_iter().zip(names) {
-                    pattern.into_iter().for_each(|pattern| self.bind(pattern, name.clone(), first));
+                    pattern
+                        .into_iter()
+                        .for_each(|pattern| self.bind(pattern, name.clone(), first));
                 }
             }
-            Literal::Every { key, value, domain, query, .. } => {
+            Literal::Every {
+                key,
+                value,
+                domain,
+                query,
+                ..
+            } => {
                 let domain = self.value(domain);
                 let domain = self.hoist(domain);
                 let (names, body) = self.scope(|this| {
@@ -53,15 +82,25 @@ impl<'a> Lowering<'a, '_> {
                     this.query(query);
                     names
                 });
-                self.emit(format!("type_name({domain}) in {{\"array\", \"object\", \"set\"}}"));
-                self.emit(format!("every {} in {domain} {{ {body} }}", names.join(", ")));
+                self.emit(format!(
+                    "type_name({domain}) in {{\"array\", \"object\", \"set\"}}"
+                ));
+                self.emit(format!(
+                    "every {} in {domain} {{ {body} }}",
+                    names.join(", ")
+                ));
             }
             Literal::NotExpr { expr, .. } => {
                 let negated = self.negated(expr);
                 self.emit(format!("not {negated}"));
             }
             Literal::Expr { expr, .. } => match &**expr {
-                Expr::AssignExpr { op: AssignOp::ColEq, lhs, rhs, .. } => {
+                Expr::AssignExpr {
+                    op: AssignOp::ColEq,
+                    lhs,
+                    rhs,
+                    ..
+                } => {
                     let source = self.value(rhs);
                     let source = if is_pattern(lhs) || variable(lhs) == Some("_") {
                         self.hoist(source)
@@ -96,12 +135,18 @@ impl<'a> Lowering<'a, '_> {
             }
             Expr::Array { items, .. } => {
                 self.emit(format!("is_array({READ}({source}))"));
-                items.iter().enumerate().map(|(index, item)| (index.to_string(), &**item)).collect()
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| (index.to_string(), &**item))
+                    .collect()
             }
             Expr::Object { fields, .. } => {
                 self.emit(format!("is_object({READ}({source}))"));
-                let parts: Vec<_> =
-                    fields.iter().map(|(_, key, value)| (self.value(key), &**value)).collect();
+                let parts: Vec<_> = fields
+                    .iter()
+                    .map(|(_, key, value)| (self.value(key), &**value))
+                    .collect();
                 parts
                     .iter()
                     .for_each(|(key, _)| self.emit(format!("{key} in object.keys({source})")));
@@ -131,7 +176,11 @@ impl<'a> Lowering<'a, '_> {
             }
             _ => self.unified(side),
         });
-        if let Some(name) = self.free(lhs).xor(self.free(rhs)).filter(|&name| name != "_") {
+        if let Some(name) = self
+            .free(lhs)
+            .xor(self.free(rhs))
+            .filter(|&name| name != "_")
+        {
             self.set_state(name, State::Bound);
         }
         format!("{left} = {right}")
@@ -139,15 +188,20 @@ impl<'a> Lowering<'a, '_> {
 
     /// Whether it is a variable that will take whatever it is unified with.
     fn is_unbound(&self, expr: &'a Expr) -> bool {
-        self.free(expr)
-            .is_some_and(|name| self.local(name).is_none_or(|local| local.state == State::Unbound))
+        self.free(expr).is_some_and(|name| {
+            self.local(name)
+                .is_none_or(|local| local.state == State::Unbound)
+        })
     }
 
     /// A side of a unification that may be compared, in whole or in part.
     pub(super) fn unified(&mut self, side: &'a Expr) -> String {
         match side {
             Expr::Array { items, .. } => {
-                format!("[{}]", self.list(items.iter().map(|it| &**it), Self::unified))
+                format!(
+                    "[{}]",
+                    self.list(items.iter().map(|it| &**it), Self::unified)
+                )
             }
             Expr::Object { fields, .. } => self.object(fields, Self::unified),
             _ if self.free(side).is_some() => self.value(side),
@@ -159,8 +213,18 @@ impl<'a> Lowering<'a, '_> {
     /// statement. Only the references that `==` compares, and a lone reference, stay inside.
     fn negated(&mut self, expr: &'a Expr) -> String {
         match expr {
-            Expr::BoolExpr { op: BoolOp::Eq, lhs, rhs, .. } | Expr::AssignExpr { lhs, rhs, .. } => {
-                let watcher = if is_scalar(lhs) || is_scalar(rhs) { READ } else { INSPECT };
+            Expr::BoolExpr {
+                op: BoolOp::Eq,
+                lhs,
+                rhs,
+                ..
+            }
+            | Expr::AssignExpr { lhs, rhs, .. } => {
+                let watcher = if is_scalar(lhs) || is_scalar(rhs) {
+                    READ
+                } else {
+                    INSPECT
+                };
                 let sides =
                     [lhs, rhs].map(|side| format!("{watcher}({})", self.negated_term(side)));
                 sides.join(" == ")

@@ -10,11 +10,19 @@ pub const ALL: &[Function] = &[
         Ok(lower.collect::<String>().into())
     }),
     reads("upper", 1..=1, |a| {
-        Ok(a.text(0)?.chars().map(upper).collect::<Result<String>>()?.into())
+        Ok(a.text(0)?
+            .chars()
+            .map(upper)
+            .collect::<Result<String>>()?
+            .into())
     }),
     reads("title", 1..=1, |a| title(a.text(0)?)),
-    reads("snakecase", 1..=1, |a| Ok(lower_words(identifier(a.text(0)?)?, '_'))),
-    reads("kebabcase", 1..=1, |a| Ok(lower_words(identifier(a.text(0)?)?, '-'))),
+    reads("snakecase", 1..=1, |a| {
+        Ok(lower_words(identifier(a.text(0)?)?, '_'))
+    }),
+    reads("kebabcase", 1..=1, |a| {
+        Ok(lower_words(identifier(a.text(0)?)?, '-'))
+    }),
     reads("camelcase", 1..=1, |a| pascal(identifier(a.text(0)?)?)),
 ];
 
@@ -31,14 +39,18 @@ fn upper(c: char) -> Result<char> {
 
 fn title(text: &str) -> Result<Value> {
     let separates = |c: char| c.is_whitespace() || c.is_ascii() && !c.is_alphanumeric() && c != '_';
-    let titled = " ".chars().chain(text.chars()).zip(text.chars()).map(|(before, c)| match c {
-        _ if !separates(before) => Ok(c),
-        // Digraphs and Georgian, whose title case is not their upper case.
-        '\u{1c4}'..='\u{1cc}' | '\u{1f1}'..='\u{1f3}' | '\u{10d0}'..='\u{10ff}' => {
-            Err(UNSUPPORTED.into())
-        }
-        _ => upper(c),
-    });
+    let titled = " "
+        .chars()
+        .chain(text.chars())
+        .zip(text.chars())
+        .map(|(before, c)| match c {
+            _ if !separates(before) => Ok(c),
+            // Digraphs and Georgian, whose title case is not their upper case.
+            '\u{1c4}'..='\u{1cc}' | '\u{1f1}'..='\u{1f3}' | '\u{10d0}'..='\u{10ff}' => {
+                Err(UNSUPPORTED.into())
+            }
+            _ => upper(c),
+        });
     Ok(titled.collect::<Result<String>>()?.into())
 }
 
@@ -47,7 +59,10 @@ fn is_gap(byte: u8) -> bool {
 }
 
 fn identifier(text: &str) -> Result<&[u8]> {
-    if !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || is_gap(byte)) {
+    if !text
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || is_gap(byte))
+    {
         return Err("only ASCII letters and digits, spaces, `-` and `_` are supported".into());
     }
     Ok(text.as_bytes())
@@ -62,13 +77,18 @@ fn lower_words(text: &[u8], separator: char) -> Value {
             b'A'..=b'Z' => {
                 !before.is_ascii_uppercase() || rest.first().is_some_and(u8::is_ascii_lowercase)
             }
-            b'0'..=b'9' if !word_has_digit => {
-                rest.iter().find(|it| !it.is_ascii_digit()).is_some_and(u8::is_ascii_lowercase)
-            }
+            b'0'..=b'9' if !word_has_digit => rest
+                .iter()
+                .find(|it| !it.is_ascii_digit())
+                .is_some_and(u8::is_ascii_lowercase),
             _ => false,
         };
         out.extend(starts_word.then_some(separator));
-        out.push(if is_gap(byte) { separator } else { byte.to_ascii_lowercase().into() });
+        out.push(if is_gap(byte) {
+            separator
+        } else {
+            byte.to_ascii_lowercase().into()
+        });
         word_has_digit = byte.is_ascii_digit() || word_has_digit && byte.is_ascii_lowercase();
         before = byte;
     }

@@ -14,12 +14,21 @@ pub const ALL: &[Function] = &[
                 pair.get(1).cloned().unwrap_or_else(|| "".into()),
             ))
         };
-        Ok(Value::map(a.chunks(2).map(entry).collect::<Result<Vec<_>>>()?))
+        Ok(Value::map(
+            a.chunks(2).map(entry).collect::<Result<Vec<_>>>()?,
+        ))
     }),
-    carries("get", 2..=2, |a| Ok(get(&*a.map(0)?, a.text(1)?).unwrap_or_else(|| "".into()))),
-    carries("hasKey", 2..=2, |a| Ok(get(&*a.map(0)?, a.text(1)?).is_some().into())),
+    carries("get", 2..=2, |a| {
+        Ok(get(&*a.map(0)?, a.text(1)?).unwrap_or_else(|| "".into()))
+    }),
+    carries("hasKey", 2..=2, |a| {
+        Ok(get(&*a.map(0)?, a.text(1)?).is_some().into())
+    }),
     carries("set", 3..=3, |a| {
-        dict(&a[0])?.entries.borrow_mut().insert(a.text(1)?.to_owned(), a[2].clone().stored());
+        dict(&a[0])?
+            .entries
+            .borrow_mut()
+            .insert(a.text(1)?.to_owned(), a[2].clone().stored());
         Ok(a[0].clone())
     }),
     carries("unset", 2..=2, |a| {
@@ -30,23 +39,31 @@ pub const ALL: &[Function] = &[
         let keys = |map: &Rc<Map>| map.entries.borrow().keys().cloned().collect::<Vec<_>>();
         Ok(string_list(maps(a, 0)?.iter().flat_map(keys)))
     }),
-    carries("values", 1..=1, |a| Ok(Value::list(a.map(0)?.entries.borrow().values().cloned()))),
+    carries("values", 1..=1, |a| {
+        Ok(Value::list(a.map(0)?.entries.borrow().values().cloned()))
+    }),
     carries("pluck", 1..=MANY, |a| {
         let key = a.text(0)?;
-        Ok(Value::list(maps(a, 1)?.iter().filter_map(|map| get(map, key))))
+        Ok(Value::list(
+            maps(a, 1)?.iter().filter_map(|map| get(map, key)),
+        ))
     }),
     carries("pick", 1..=MANY, |a| select(a, true)),
     carries("omit", 1..=MANY, |a| select(a, false)),
     carries("dig", 3..=MANY, |a| {
         let (keys, mut found) = (texts(a, 0..a.len() - 2)?, a[a.len() - 1].clone());
         for key in keys {
-            let Some(inner) = get(dict(&found)?, key) else { return Ok(a[a.len() - 2].clone()) };
+            let Some(inner) = get(dict(&found)?, key) else {
+                return Ok(a[a.len() - 2].clone());
+            };
             found = inner;
         }
         Ok(found)
     }),
     carries("merge mustMerge", 1..=MANY, |a| merge_all(a, false)),
-    carries("mergeOverwrite mustMergeOverwrite", 1..=MANY, |a| merge_all(a, true)),
+    carries("mergeOverwrite mustMergeOverwrite", 1..=MANY, |a| {
+        merge_all(a, true)
+    }),
 ];
 
 /// Unlike [`Arguments::map`], it must be there.
@@ -81,7 +98,9 @@ fn merge_all(a: &Arguments, overwrites: bool) -> Result<Value> {
         return Err(a[0].is_not("a dict"));
     }
     let target = a.map(0)?;
-    maps(a, 1)?.iter().try_for_each(|source| merge(&target, source, overwrites, 0))?;
+    maps(a, 1)?
+        .iter()
+        .try_for_each(|source| merge(&target, source, overwrites, 0))?;
     Ok(Value::Map(target))
 }
 

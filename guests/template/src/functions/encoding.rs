@@ -10,12 +10,26 @@ use crate::value::{Value, deeper};
 use crate::{Result, data, number};
 
 pub const ALL: &[Function] = &[
-    carries("toJson mustToJson", 1..=1, |a| Json { escapes_html: true, indents: false }.of(&a[0])),
+    carries("toJson mustToJson", 1..=1, |a| {
+        Json {
+            escapes_html: true,
+            indents: false,
+        }
+        .of(&a[0])
+    }),
     carries("toRawJson mustToRawJson", 1..=1, |a| {
-        Json { escapes_html: false, indents: false }.of(&a[0])
+        Json {
+            escapes_html: false,
+            indents: false,
+        }
+        .of(&a[0])
     }),
     carries("toPrettyJson mustToPrettyJson", 1..=1, |a| {
-        Json { escapes_html: true, indents: true }.of(&a[0])
+        Json {
+            escapes_html: true,
+            indents: true,
+        }
+        .of(&a[0])
     }),
     reads("fromJson mustFromJson", 1..=1, |a| {
         let json =
@@ -25,12 +39,16 @@ pub const ALL: &[Function] = &[
     carries("b64enc", 1..=1, |a| match &a[0] {
         Value::Secret(secret) => {
             let mut encoded = Text::default();
-            encoded.append_encoded(secret, Encoding::Base64).map(|()| encoded.into())
+            encoded
+                .append_encoded(secret, Encoding::Base64)
+                .map(|()| encoded.into())
         }
         _ => Ok(BASE64.encode(a.text(0)?.as_bytes()).into()),
     }),
     reads("b64dec", 1..=1, |a| decode(a.text(0)?, &BASE64)),
-    reads("b32enc", 1..=1, |a| Ok(BASE32.encode(a.text(0)?.as_bytes()).into())),
+    reads("b32enc", 1..=1, |a| {
+        Ok(BASE32.encode(a.text(0)?.as_bytes()).into())
+    }),
     reads("b32dec", 1..=1, |a| decode(a.text(0)?, &BASE32)),
     reads("sha1sum", 1..=1, digest::<sha1::Sha1>),
     reads("sha256sum", 1..=1, digest::<sha2::Sha256>),
@@ -74,12 +92,20 @@ impl Json {
             // A secret may be a list or a map, which the host would not indent.
             Value::Secret(_) | Value::Withheld(_) => Err(value.is_not("a value")),
             Value::List(list) if list.is_nil => out.push("null"),
-            Value::List(list) => {
-                self.group(out, ["[", "]"], list.items().iter().map(|it| (None, it)), depth)
-            }
+            Value::List(list) => self.group(
+                out,
+                ["[", "]"],
+                list.items().iter().map(|it| (None, it)),
+                depth,
+            ),
             Value::Map(map) => {
                 let entries = map.entries.borrow();
-                self.group(out, ["{", "}"], entries.iter().map(|(key, it)| (Some(key), it)), depth)
+                self.group(
+                    out,
+                    ["{", "}"],
+                    entries.iter().map(|(key, it)| (Some(key), it)),
+                    depth,
+                )
             }
         }
     }
@@ -110,11 +136,19 @@ impl Json {
     }
 
     fn new_line(self, out: &mut Text, depth: usize) -> Result<()> {
-        if self.indents { out.push(&format!("\n{}", "  ".repeat(depth))) } else { Ok(()) }
+        if self.indents {
+            out.push(&format!("\n{}", "  ".repeat(depth)))
+        } else {
+            Ok(())
+        }
     }
 
     fn quote(self, text: &str) -> String {
-        let escaped = if self.escapes_html { "\u{2028}\u{2029}<>&" } else { "\u{2028}\u{2029}" };
+        let escaped = if self.escapes_html {
+            "\u{2028}\u{2029}<>&"
+        } else {
+            "\u{2028}\u{2029}"
+        };
         let mut quoted = String::new();
         for c in serde_json::Value::from(text).to_string().chars() {
             if escaped.contains(c) {

@@ -8,11 +8,20 @@ use crate::value::{IntType, STRING_MAP, Value};
 use crate::{Missing, Result, format};
 
 pub const ALL: &[Function] = &[
-    Function { stops_at: Some(false), ..carries("and", 1..=MANY, |a| Ok(a[a.len() - 1].clone())) },
-    Function { stops_at: Some(true), ..carries("or", 1..=MANY, |a| Ok(a[a.len() - 1].clone())) },
+    Function {
+        stops_at: Some(false),
+        ..carries("and", 1..=MANY, |a| Ok(a[a.len() - 1].clone()))
+    },
+    Function {
+        stops_at: Some(true),
+        ..carries("or", 1..=MANY, |a| Ok(a[a.len() - 1].clone()))
+    },
     carries("not", 1..=1, |a| Ok((!a[0].is_true()?).into())),
     reads("eq", 2..=MANY, |a| {
-        let decisive = a[1..].iter().map(|it| equals(&a[0], it)).find(|it| *it != Ok(false));
+        let decisive = a[1..]
+            .iter()
+            .map(|it| equals(&a[0], it))
+            .find(|it| *it != Ok(false));
         Ok(decisive.unwrap_or(Ok(false))?.into())
     }),
     reads("ne", 2..=2, |a| Ok((!equals(&a[0], &a[1])?).into())),
@@ -30,7 +39,9 @@ pub const ALL: &[Function] = &[
         nil if nil.is_nil() => Err(nil.is_not(COLLECTION)),
         first => a[1..].iter().try_fold(first.clone(), index),
     }),
-    carries("print", 0..=MANY, |a| Ok(format::print(a, a.options.missing)?.into())),
+    carries("print", 0..=MANY, |a| {
+        Ok(format::print(a, a.options.missing)?.into())
+    }),
     carries("printf", 1..=MANY, |a| {
         Ok(format::printf(a.text(0)?, &a[1..], a.options.missing)?.into())
     }),
@@ -78,7 +89,11 @@ fn index(collection: Value, key: &Value) -> Result<Value> {
             .and_then(|at| text.as_bytes().get(at))
             .map(|&byte| Value::Int(byte.into(), IntType::Byte)),
         (Value::Map(map), Value::String(key)) => {
-            let absent = if map.type_name == STRING_MAP { "".into() } else { Value::Null };
+            let absent = if map.type_name == STRING_MAP {
+                "".into()
+            } else {
+                Value::Null
+            };
             Some(map.entries.borrow().get(&**key).cloned().unwrap_or(absent))
         }
         (Value::List(_) | Value::String(_), _) => return Err(key.is_not("an integer")),
@@ -95,8 +110,15 @@ fn escape(a: &Arguments, replacement: fn(char) -> Option<String>) -> Result<Valu
     };
     let values: Vec<_> = a.iter().map(shown).collect();
     let mut escaped = Text::default();
-    for c in a.spelled(&format::print(&values, a.options.missing)?.into())?.chars() {
-        escaped.push(replacement(c).as_deref().unwrap_or(c.encode_utf8(&mut [0; 4])))?;
+    for c in a
+        .spelled(&format::print(&values, a.options.missing)?.into())?
+        .chars()
+    {
+        escaped.push(
+            replacement(c)
+                .as_deref()
+                .unwrap_or(c.encode_utf8(&mut [0; 4])),
+        )?;
     }
     Ok(escaped.into())
 }
@@ -126,6 +148,11 @@ fn url(c: char) -> Option<String> {
     match c {
         'a'..='z' | 'A'..='Z' | '0'..='9' | '-' | '_' | '.' | '~' => None,
         ' ' => Some("+".to_owned()),
-        _ => Some(c.to_string().bytes().map(|byte| format!("%{byte:02X}")).collect()),
+        _ => Some(
+            c.to_string()
+                .bytes()
+                .map(|byte| format!("%{byte:02X}"))
+                .collect(),
+        ),
     }
 }

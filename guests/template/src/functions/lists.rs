@@ -6,75 +6,109 @@ use super::{Arguments, Function, MANY, carries, reads, span, string_list, substr
 use crate::Result;
 use crate::value::{ANY_LIST, STRING_LIST, Value};
 
-pub const ALL: &[Function] =
-    &[
-        carries("list tuple", 0..=MANY, |a| Ok(Value::list(a.to_vec()))),
-        carries("first mustFirst", 1..=1, |a| Ok(items(a)?.next().unwrap_or(Value::Null))),
-        carries("last mustLast", 1..=1, |a| Ok(items(a)?.next_back().unwrap_or(Value::Null))),
-        carries("rest mustRest", 1..=1, |a| Ok(part(a.list(0)?.items().split_first()))),
-        carries("initial mustInitial", 1..=1, |a| Ok(part(a.list(0)?.items().split_last()))),
-        carries("append push mustAppend mustPush", 2..=2, |a| {
-            Ok(Value::list(items(a)?.chain([a[1].clone()])))
-        }),
-        carries("prepend mustPrepend", 2..=2, |a| {
-            Ok(Value::list([a[1].clone()].into_iter().chain(items(a)?)))
-        }),
-        carries("reverse mustReverse", 1..=1, |a| Ok(Value::list(items(a)?.rev()))),
-        carries("concat", 0..=MANY, |a| {
-            let lists = (0..a.len()).map(|index| a.list(index)).collect::<Result<Vec<_>>>()?;
-            match check_length(lists.iter().map(|list| list.items().len() as i128).sum())? {
-                0 => Ok(Value::nil_list(ANY_LIST)),
-                _ => Ok(Value::list(lists.iter().flat_map(|list| list.items()).cloned())),
+pub const ALL: &[Function] = &[
+    carries("list tuple", 0..=MANY, |a| Ok(Value::list(a.to_vec()))),
+    carries("first mustFirst", 1..=1, |a| {
+        Ok(items(a)?.next().unwrap_or(Value::Null))
+    }),
+    carries("last mustLast", 1..=1, |a| {
+        Ok(items(a)?.next_back().unwrap_or(Value::Null))
+    }),
+    carries("rest mustRest", 1..=1, |a| {
+        Ok(part(a.list(0)?.items().split_first()))
+    }),
+    carries("initial mustInitial", 1..=1, |a| {
+        Ok(part(a.list(0)?.items().split_last()))
+    }),
+    carries("append push mustAppend mustPush", 2..=2, |a| {
+        Ok(Value::list(items(a)?.chain([a[1].clone()])))
+    }),
+    carries("prepend mustPrepend", 2..=2, |a| {
+        Ok(Value::list([a[1].clone()].into_iter().chain(items(a)?)))
+    }),
+    carries("reverse mustReverse", 1..=1, |a| {
+        Ok(Value::list(items(a)?.rev()))
+    }),
+    carries("concat", 0..=MANY, |a| {
+        let lists = (0..a.len())
+            .map(|index| a.list(index))
+            .collect::<Result<Vec<_>>>()?;
+        match check_length(lists.iter().map(|list| list.items().len() as i128).sum())? {
+            0 => Ok(Value::nil_list(ANY_LIST)),
+            _ => Ok(Value::list(
+                lists.iter().flat_map(|list| list.items()).cloned(),
+            )),
+        }
+    }),
+    carries("compact mustCompact", 1..=1, |a| {
+        let kept =
+            items(a)?.filter_map(|it| it.is_true().map(|truth| truth.then_some(it)).transpose());
+        Ok(Value::list(kept.collect::<Result<Vec<_>>>()?))
+    }),
+    carries("chunk mustChunk", 2..=2, |a| {
+        let size = usize::try_from(a.int(0)?).ok().filter(|&it| it > 0);
+        let chunks = a
+            .list(1)?
+            .items()
+            .chunks(size.ok_or("the size is out of range")?);
+        Ok(Value::list_of(
+            "[][]interface {}",
+            chunks.map(|it| Value::list(it.to_vec())),
+        ))
+    }),
+    carries("slice", 1..=3, |a| match &a[0] {
+        Value::String(text) => slice_text(a, text),
+        _ => slice(a),
+    }),
+    carries("mustSlice", 1..=3, slice),
+    reads("has mustHas", 2..=2, |a| {
+        Ok((!a[1].is_nil() && holds(a.list(1)?.items(), &a[0])).into())
+    }),
+    reads("without mustWithout", 1..=MANY, |a| {
+        Ok(Value::list(items(a)?.filter(|it| !holds(&a[1..], it))))
+    }),
+    reads("uniq mustUniq", 1..=1, |a| {
+        let mut kept = Vec::new();
+        for item in items(a)? {
+            if !holds(&kept, &item) {
+                kept.push(item);
             }
-        }),
-        carries("compact mustCompact", 1..=1, |a| {
-            let kept = items(a)?
-                .filter_map(|it| it.is_true().map(|truth| truth.then_some(it)).transpose());
-            Ok(Value::list(kept.collect::<Result<Vec<_>>>()?))
-        }),
-        carries("chunk mustChunk", 2..=2, |a| {
-            let size = usize::try_from(a.int(0)?).ok().filter(|&it| it > 0);
-            let chunks = a.list(1)?.items().chunks(size.ok_or("the size is out of range")?);
-            Ok(Value::list_of("[][]interface {}", chunks.map(|it| Value::list(it.to_vec()))))
-        }),
-        carries("slice", 1..=3, |a| match &a[0] {
-            Value::String(text) => slice_text(a, text),
-            _ => slice(a),
-        }),
-        carries("mustSlice", 1..=3, slice),
-        reads("has mustHas", 2..=2, |a| {
-            Ok((!a[1].is_nil() && holds(a.list(1)?.items(), &a[0])).into())
-        }),
-        reads("without mustWithout", 1..=MANY, |a| {
-            Ok(Value::list(items(a)?.filter(|it| !holds(&a[1..], it))))
-        }),
-        reads("uniq mustUniq", 1..=1, |a| {
-            let mut kept = Vec::new();
-            for item in items(a)? {
-                if !holds(&kept, &item) {
-                    kept.push(item);
-                }
-            }
-            Ok(Value::list(kept))
-        }),
-        reads("sortAlpha", 1..=1, sort),
-        reads("until", 1..=1, |a| Ok(int_list(steps(0, a.int(0)?, a.int(0)?.signum())?))),
-        reads("untilStep", 3..=3, |a| Ok(int_list(steps(a.int(0)?, a.int(1)?, a.int(2)?)?))),
-        reads("seq", 1..=3, |a| {
-            let (start, last) = (if a.len() > 1 { a.int(0)? } else { 1 }, a.int(a.len() - 1)?);
-            let direction = if last < start { -1 } else { 1 };
-            let stop = last.checked_add(direction).ok_or(crate::number::OVERFLOW)?;
-            let numbers = steps(start, stop, if a.len() == 3 { a.int(1)? } else { direction })?;
-            Ok(numbers.map(|it| it.to_string()).collect::<Vec<_>>().join(" ").into())
-        }),
-    ];
+        }
+        Ok(Value::list(kept))
+    }),
+    reads("sortAlpha", 1..=1, sort),
+    reads("until", 1..=1, |a| {
+        Ok(int_list(steps(0, a.int(0)?, a.int(0)?.signum())?))
+    }),
+    reads("untilStep", 3..=3, |a| {
+        Ok(int_list(steps(a.int(0)?, a.int(1)?, a.int(2)?)?))
+    }),
+    reads("seq", 1..=3, |a| {
+        let (start, last) = (if a.len() > 1 { a.int(0)? } else { 1 }, a.int(a.len() - 1)?);
+        let direction = if last < start { -1 } else { 1 };
+        let stop = last.checked_add(direction).ok_or(crate::number::OVERFLOW)?;
+        let numbers = steps(
+            start,
+            stop,
+            if a.len() == 3 { a.int(1)? } else { direction },
+        )?;
+        Ok(numbers
+            .map(|it| it.to_string())
+            .collect::<Vec<_>>()
+            .join(" ")
+            .into())
+    }),
+];
 
 fn items<'a>(a: &'a Arguments) -> Result<impl DoubleEndedIterator<Item = Value> + 'a> {
     Ok(a.list(0)?.items().iter().cloned())
 }
 
 fn part(split: Option<(&Value, &[Value])>) -> Value {
-    split.map_or_else(|| Value::nil_list(ANY_LIST), |(_, part)| Value::list(part.to_vec()))
+    split.map_or_else(
+        || Value::nil_list(ANY_LIST),
+        |(_, part)| Value::list(part.to_vec()),
+    )
 }
 
 fn holds(items: &[Value], wanted: &Value) -> bool {
@@ -89,7 +123,10 @@ fn slice(a: &Arguments) -> Result<Value> {
     if length == 0 {
         return Ok(Value::Null);
     }
-    Ok(Value::list_of(list.type_name, list.items()[span(start, end, length)?].to_vec()))
+    Ok(Value::list_of(
+        list.type_name,
+        list.items()[span(start, end, length)?].to_vec(),
+    ))
 }
 
 /// Go's own `slice`, for the one type that Sprig's refuses.
@@ -103,8 +140,15 @@ fn slice_text(a: &Arguments, text: &str) -> Result<Value> {
 }
 
 fn sort(a: &Arguments) -> Result<Value> {
-    let items = if let Value::List(_) = a[0] { printed_items(a, &a[0])? } else { a.to_vec() };
-    let mut texts = items.iter().map(|it| a.spelled(it)).collect::<Result<Vec<_>>>()?;
+    let items = if let Value::List(_) = a[0] {
+        printed_items(a, &a[0])?
+    } else {
+        a.to_vec()
+    };
+    let mut texts = items
+        .iter()
+        .map(|it| a.spelled(it))
+        .collect::<Result<Vec<_>>>()?;
     texts.sort();
     let sorted = texts.into_iter().map(Value::String);
     match &a[0] {
@@ -118,7 +162,9 @@ fn sort(a: &Arguments) -> Result<Value> {
 
 fn steps(start: i64, stop: i64, step: i64) -> Result<impl Iterator<Item = i64>> {
     let [start, stop, step] = [start, stop, step].map(i128::from);
-    let count = (stop - start + step - step.signum()).checked_div(step).unwrap_or(0);
+    let count = (stop - start + step - step.signum())
+        .checked_div(step)
+        .unwrap_or(0);
     Ok((0..check_length(count)?).map(move |index| (start + index * step) as i64))
 }
 

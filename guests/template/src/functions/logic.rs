@@ -5,19 +5,27 @@ use crate::Result;
 use crate::value::Value;
 
 pub const ALL: &[Function] = &[
-    carries("default", 1..=MANY, |a| Ok(first_with(true, a.get(1))?.unwrap_or(&a[0]).clone())),
+    carries("default", 1..=MANY, |a| {
+        Ok(first_with(true, a.get(1))?.unwrap_or(&a[0]).clone())
+    }),
     carries("coalesce", 0..=MANY, |a| {
         Ok(first_with(true, a.iter())?.cloned().unwrap_or(Value::Null))
     }),
     carries("empty", 1..=1, |a| Ok((!a[0].is_true()?).into())),
-    carries("all", 0..=MANY, |a| Ok(first_with(false, a.iter())?.is_none().into())),
-    carries("any", 0..=MANY, |a| Ok(first_with(true, a.iter())?.is_some().into())),
+    carries("all", 0..=MANY, |a| {
+        Ok(first_with(false, a.iter())?.is_none().into())
+    }),
+    carries("any", 0..=MANY, |a| {
+        Ok(first_with(true, a.iter())?.is_some().into())
+    }),
     carries("ternary", 3..=3, |a| match &a[2] {
         Value::Bool(truth) => Ok(a[usize::from(!truth)].clone()),
         other => Err(other.is_not("a bool")),
     }),
     carries("typeOf", 1..=1, |a| Ok(a[0].type_name()?.into())),
-    carries("typeIs", 2..=2, |a| Ok((a.text(0)? == a[1].type_name()?).into())),
+    carries("typeIs", 2..=2, |a| {
+        Ok((a.text(0)? == a[1].type_name()?).into())
+    }),
     carries("kindOf", 1..=1, |a| Ok(kind(&a[0])?.into())),
     carries("kindIs", 2..=2, |a| Ok((a.text(0)? == kind(&a[1])?).into())),
     reads("deepEqual", 2..=2, |a| Ok(a[0].deep_equals(&a[1]).into())),

@@ -45,16 +45,27 @@ pub struct Function {
 
 /// A function that is never called with a secret, however deep in an argument.
 const fn reads(names: &'static str, arity: RangeInclusive<usize>, run: Run) -> Function {
-    Function { names, arity, run, carries_secrets: false, stops_at: None }
+    Function {
+        names,
+        arity,
+        run,
+        carries_secrets: false,
+        stops_at: None,
+    }
 }
 
 /// A function that may move, print or encode secrets, and must decide nothing by them.
 const fn carries(names: &'static str, arity: RangeInclusive<usize>, run: Run) -> Function {
-    Function { carries_secrets: true, ..reads(names, arity, run) }
+    Function {
+        carries_secrets: true,
+        ..reads(names, arity, run)
+    }
 }
 
 pub fn find(name: &str) -> Option<&'static Function> {
-    all().find(|(it, _)| *it == name).map(|(_, function)| function)
+    all()
+        .find(|(it, _)| *it == name)
+        .map(|(_, function)| function)
 }
 
 pub fn all() -> impl Iterator<Item = (&'static str, &'static Function)> {
@@ -70,10 +81,15 @@ impl Function {
                 (least, most) if least == most => least.to_string(),
                 (least, most) => format!("{least} to {most}"),
             };
-            return Err(format!("wrong number of arguments: takes {wanted}, got {}", values.len()));
+            return Err(format!(
+                "wrong number of arguments: takes {wanted}, got {}",
+                values.len()
+            ));
         }
         if !self.carries_secrets {
-            values.iter().try_for_each(|value| value.check_readable(0))?;
+            values
+                .iter()
+                .try_for_each(|value| value.check_readable(0))?;
         }
         let result = (self.run)(&Arguments { values, options })?;
         match &result {
@@ -126,7 +142,10 @@ impl Arguments<'_> {
     /// A map that is only read, so that a missing one can count as empty.
     fn map(&self, index: usize) -> Result<Rc<Map>> {
         match &self[index] {
-            Value::Missing => Ok(Rc::new(Map { entries: Default::default(), type_name: ANY_MAP })),
+            Value::Missing => Ok(Rc::new(Map {
+                entries: Default::default(),
+                type_name: ANY_MAP,
+            })),
             Value::Map(map) if map.type_name == ANY_MAP => Ok(map.clone()),
             other => Err(other.is_not("a dict")),
         }

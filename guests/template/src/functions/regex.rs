@@ -11,23 +11,44 @@ use crate::text::Text;
 use crate::value::{STRING_LIST, Value};
 
 pub const ALL: &[Function] = &[
-    reads("regexMatch mustRegexMatch", 2..=2, |a| Ok(compile(a)?.is_match(a.text(1)?).into())),
+    reads("regexMatch mustRegexMatch", 2..=2, |a| {
+        Ok(compile(a)?.is_match(a.text(1)?).into())
+    }),
     reads("regexFind mustRegexFind", 2..=2, |a| {
-        Ok(compile(a)?.find(a.text(1)?).map_or("", |it| it.as_str()).into())
+        Ok(compile(a)?
+            .find(a.text(1)?)
+            .map_or("", |it| it.as_str())
+            .into())
     }),
     reads("regexFindAll mustRegexFindAll", 3..=3, |a| {
-        let found: Vec<_> =
-            compile(a)?.find_iter(a.text(1)?).take(limit(a)?).map(|it| it.as_str()).collect();
-        Ok(if found.is_empty() { Value::nil_list(STRING_LIST) } else { string_list(found) })
+        let found: Vec<_> = compile(a)?
+            .find_iter(a.text(1)?)
+            .take(limit(a)?)
+            .map(|it| it.as_str())
+            .collect();
+        Ok(if found.is_empty() {
+            Value::nil_list(STRING_LIST)
+        } else {
+            string_list(found)
+        })
     }),
-    reads("regexReplaceAll mustRegexReplaceAll", 3..=3, |a| replace(a, expand)),
-    reads("regexReplaceAllLiteral mustRegexReplaceAllLiteral", 3..=3, |a| {
-        replace(a, |out, literal, _| out.push(literal))
+    reads("regexReplaceAll mustRegexReplaceAll", 3..=3, |a| {
+        replace(a, expand)
     }),
+    reads(
+        "regexReplaceAllLiteral mustRegexReplaceAllLiteral",
+        3..=3,
+        |a| replace(a, |out, literal, _| out.push(literal)),
+    ),
     reads("regexSplit mustRegexSplit", 3..=3, split),
     reads("regexQuoteMeta", 1..=1, |a| {
         let escape = |c| [r"\.+*?()|[]{}^$".contains(c).then_some('\\'), Some(c)];
-        Ok(a.text(0)?.chars().flat_map(escape).flatten().collect::<String>().into())
+        Ok(a.text(0)?
+            .chars()
+            .flat_map(escape)
+            .flatten()
+            .collect::<String>()
+            .into())
     }),
 ];
 
@@ -36,7 +57,7 @@ fn compile(a: &Arguments) -> Result<Regex> {
     let (pattern, text) = (a.text(0)?, a.text(1)?);
     if !is_portable(pattern, text) {
         return Err(
-            "the pattern uses a feature that is not supported, at least for this text".into()
+            "the pattern uses a feature that is not supported, at least for this text".into(),
         );
     }
     Regex::new(pattern).map_err(|error| format!("the pattern is not valid or supported: {error}"))
@@ -52,8 +73,12 @@ fn is_portable(pattern: &str, text: &str) -> bool {
         | .";
     static PIECES: LazyLock<Regex> = LazyLock::new(|| Regex::new(PIECE).expect("it is valid"));
     let is_ascii = pattern.is_ascii() && text.is_ascii() && !pattern.contains(r"\x");
-    let is_count =
-        |it: &str| it.is_empty() || it.parse().is_ok_and(|n: u16| n <= 1000 && n.to_string() == it);
+    let is_count = |it: &str| {
+        it.is_empty()
+            || it
+                .parse()
+                .is_ok_and(|n: u16| n <= 1000 && n.to_string() == it)
+    };
     let is_flag = |c| "msUP-".contains(c) || c == 'i' && is_ascii;
     let is_escape = |c| !("<>uU".contains(c) || "sS".contains(c) && text.contains('\x0b'));
     let mut was_repeated = false;
@@ -93,13 +118,20 @@ fn expand(out: &mut Text, mut replacement: &str, groups: &Captures) -> Result<()
         let inner = rest.strip_prefix('{').unwrap_or(rest);
         let after = inner.trim_start_matches(|c: char| c == '_' || c.is_alphanumeric());
         let name = &inner[..inner.len() - after.len()];
-        let after = if rest.starts_with('{') { after.strip_prefix('}') } else { Some(after) };
+        let after = if rest.starts_with('{') {
+            after.strip_prefix('}')
+        } else {
+            Some(after)
+        };
         let Some(after) = after.filter(|_| !name.is_empty()) else {
             out.push("$")?;
             replacement = rest.strip_prefix('$').unwrap_or(rest);
             continue;
         };
-        let index = name.parse().ok().filter(|_| name == "0" || !name.starts_with('0'));
+        let index = name
+            .parse()
+            .ok()
+            .filter(|_| name == "0" || !name.starts_with('0'));
         let group = index.map_or_else(|| groups.name(name), |index| groups.get(index));
         out.push(group.map_or("", |it| it.as_str()))?;
         replacement = after;
@@ -115,9 +147,15 @@ fn split(a: &Arguments) -> Result<Value> {
     let (mut parts, mut done) = (Vec::new(), 0);
     let mut has_tail = !text.is_empty() || !regex.as_str().is_empty();
     // An empty match at either end of the text makes no empty part.
-    for found in regex.find_iter(text).filter(|it| it.end() > 0).take(limit - 1) {
+    for found in regex
+        .find_iter(text)
+        .filter(|it| it.end() > 0)
+        .take(limit - 1)
+    {
         parts.push(&text[done..found.start()]);
         (done, has_tail) = (found.end(), found.start() < text.len());
     }
-    Ok(string_list(parts.into_iter().chain(has_tail.then_some(&text[done..]))))
+    Ok(string_list(
+        parts.into_iter().chain(has_tail.then_some(&text[done..])),
+    ))
 }

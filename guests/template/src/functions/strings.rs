@@ -14,21 +14,37 @@ pub const ALL: &[Function] = &[
         Ok(a.text(1)?.trim_matches(|c| set.contains(c)).into())
     }),
     reads("trimPrefix", 2..=2, |a| {
-        Ok(a.text(1)?.strip_prefix(a.text(0)?).unwrap_or(a.text(1)?).into())
+        Ok(a.text(1)?
+            .strip_prefix(a.text(0)?)
+            .unwrap_or(a.text(1)?)
+            .into())
     }),
     reads("trimSuffix", 2..=2, |a| {
-        Ok(a.text(1)?.strip_suffix(a.text(0)?).unwrap_or(a.text(1)?).into())
+        Ok(a.text(1)?
+            .strip_suffix(a.text(0)?)
+            .unwrap_or(a.text(1)?)
+            .into())
     }),
     // Sprig's garbles any other text.
     reads("nospace", 1..=1, |a| match a.text(0)? {
         text if text.is_ascii() => Ok(text.replace(char::is_whitespace, "").into()),
         _ => Err("only ASCII is supported".into()),
     }),
-    reads("contains", 2..=2, |a| Ok(a.text(1)?.contains(a.text(0)?).into())),
-    reads("hasPrefix", 2..=2, |a| Ok(a.text(1)?.starts_with(a.text(0)?).into())),
-    reads("hasSuffix", 2..=2, |a| Ok(a.text(1)?.ends_with(a.text(0)?).into())),
-    reads("replace", 3..=3, |a| Ok(replace(a.text(2)?, a.text(0)?, a.text(1)?)?.into())),
-    reads("repeat", 2..=2, |a| Ok(repeat(a.text(1)?, a.int(0)?)?.into())),
+    reads("contains", 2..=2, |a| {
+        Ok(a.text(1)?.contains(a.text(0)?).into())
+    }),
+    reads("hasPrefix", 2..=2, |a| {
+        Ok(a.text(1)?.starts_with(a.text(0)?).into())
+    }),
+    reads("hasSuffix", 2..=2, |a| {
+        Ok(a.text(1)?.ends_with(a.text(0)?).into())
+    }),
+    reads("replace", 3..=3, |a| {
+        Ok(replace(a.text(2)?, a.text(0)?, a.text(1)?)?.into())
+    }),
+    reads("repeat", 2..=2, |a| {
+        Ok(repeat(a.text(1)?, a.int(0)?)?.into())
+    }),
     reads("indent", 2..=2, |a| Ok(indent(a)?.into())),
     reads("nindent", 2..=2, |a| Ok(format!("\n{}", indent(a)?).into())),
     reads("trunc", 2..=2, |a| {
@@ -41,12 +57,24 @@ pub const ALL: &[Function] = &[
     reads("substr", 3..=3, |a| {
         let (start, end, length) = (a.int(0)?, a.int(1)?, a.text(2)?.len() as i64);
         let runs_to_end = start >= 0 && !(0..=length).contains(&end);
-        substring(a.text(2)?, start.max(0), if runs_to_end { length } else { end })
+        substring(
+            a.text(2)?,
+            start.max(0),
+            if runs_to_end { length } else { end },
+        )
     }),
-    reads("plural", 3..=3, |a| Ok([a.text(1)?, a.text(0)?][usize::from(a.int(2)? == 1)].into())),
-    reads("splitList", 2..=2, |a| Ok(string_list(split(a.text(1)?, a.text(0)?, -1)))),
-    reads("split", 2..=2, |a| Ok(numbered(split(a.text(1)?, a.text(0)?, -1)))),
-    reads("splitn", 3..=3, |a| Ok(numbered(split(a.text(2)?, a.text(0)?, a.int(1)?)))),
+    reads("plural", 3..=3, |a| {
+        Ok([a.text(1)?, a.text(0)?][usize::from(a.int(2)? == 1)].into())
+    }),
+    reads("splitList", 2..=2, |a| {
+        Ok(string_list(split(a.text(1)?, a.text(0)?, -1)))
+    }),
+    reads("split", 2..=2, |a| {
+        Ok(numbered(split(a.text(1)?, a.text(0)?, -1)))
+    }),
+    reads("splitn", 3..=3, |a| {
+        Ok(numbered(split(a.text(2)?, a.text(0)?, a.int(1)?)))
+    }),
     carries("toString", 1..=1, |a| a.printed(&a[0])),
     carries("toStrings", 1..=1, |a| match &a[0] {
         Value::List(list) if list.type_name == STRING_LIST => Ok(a[0].clone()),
@@ -54,10 +82,17 @@ pub const ALL: &[Function] = &[
     }),
     carries("join", 2..=2, |a| {
         let mut joined = Text::default();
-        format::join(&mut joined, &printed_items(a, &a[1])?, a.text(0)?, a.options.missing)?;
+        format::join(
+            &mut joined,
+            &printed_items(a, &a[1])?,
+            a.text(0)?,
+            a.options.missing,
+        )?;
         Ok(joined.into())
     }),
-    carries("cat", 0..=MANY, |a| words(a, |out, word| format::write(out, word, a.options.missing))),
+    carries("cat", 0..=MANY, |a| {
+        words(a, |out, word| format::write(out, word, a.options.missing))
+    }),
     carries("squote", 0..=MANY, |a| {
         words(a, |out, word| {
             out.push("'")?;
@@ -67,17 +102,23 @@ pub const ALL: &[Function] = &[
     }),
     carries("quote", 0..=MANY, |a| {
         words(a, |out, word| match word {
-            Value::Secret(secret) => {
-                secret.require_text().and_then(|()| out.append_encoded(secret, Encoding::Json))
-            }
+            Value::Secret(secret) => secret
+                .require_text()
+                .and_then(|()| out.append_encoded(secret, Encoding::Json)),
             _ => out.push(&format::quote(&a.spelled(word)?)),
         })
     }),
     reads("base", 1..=1, |a| match a.text(0)? {
         "" => Ok(".".into()),
-        path => Ok(path.rsplit('/').find(|it| !it.is_empty()).unwrap_or("/").into()),
+        path => Ok(path
+            .rsplit('/')
+            .find(|it| !it.is_empty())
+            .unwrap_or("/")
+            .into()),
     }),
-    reads("dir", 1..=1, |a| Ok(clean(a.text(0)?.trim_end_matches(|c| c != '/')).into())),
+    reads("dir", 1..=1, |a| {
+        Ok(clean(a.text(0)?.trim_end_matches(|c| c != '/')).into())
+    }),
     reads("clean", 1..=1, |a| Ok(clean(a.text(0)?).into())),
     reads("ext", 1..=1, |a| {
         let path = a.text(0)?;
@@ -90,12 +131,19 @@ pub const ALL: &[Function] = &[
 /// The printed items of a list, less its nulls. Any other value counts as a list of one.
 pub(super) fn printed_items(a: &Arguments, value: &Value) -> Result<Vec<Value>> {
     match value {
-        Value::List(list) => {
-            list.items().iter().filter(|it| !it.is_nil()).map(|it| a.printed(it)).collect()
-        }
+        Value::List(list) => list
+            .items()
+            .iter()
+            .filter(|it| !it.is_nil())
+            .map(|it| a.printed(it))
+            .collect(),
         // It may be a list.
         Value::Secret(_) => Err(value.is_not("a list")),
-        _ => a.is_printed(value).then(|| a.printed(value)).into_iter().collect(),
+        _ => a
+            .is_printed(value)
+            .then(|| a.printed(value))
+            .into_iter()
+            .collect(),
     }
 }
 
@@ -124,7 +172,10 @@ fn repeat(text: &str, count: i64) -> Result<String> {
 
 fn indent(a: &Arguments) -> Result<String> {
     let margin = repeat(" ", a.int(0)?)?;
-    Ok(format!("{margin}{}", replace(a.text(1)?, "\n", &format!("\n{margin}"))?))
+    Ok(format!(
+        "{margin}{}",
+        replace(a.text(1)?, "\n", &format!("\n{margin}"))?
+    ))
 }
 
 /// Into at most `limit` parts, unless that is negative.
@@ -135,11 +186,18 @@ fn split<'a>(text: &'a str, separator: &str, limit: i64) -> Vec<&'a str> {
     }
     let starts: Vec<_> = text.char_indices().map(|(at, _)| at).take(limit).collect();
     let ends = starts.iter().skip(1).copied().chain([text.len()]);
-    starts.iter().zip(ends).map(|(&start, end)| &text[start..end]).collect()
+    starts
+        .iter()
+        .zip(ends)
+        .map(|(&start, end)| &text[start..end])
+        .collect()
 }
 
 fn numbered(parts: Vec<&str>) -> Value {
-    let entries = parts.into_iter().enumerate().map(|(index, it)| (format!("_{index}"), it.into()));
+    let entries = parts
+        .into_iter()
+        .enumerate()
+        .map(|(index, it)| (format!("_{index}"), it.into()));
     Value::map_of(STRING_MAP, entries)
 }
 

@@ -7,13 +7,17 @@ use crate::{Result, number};
 pub fn read(source: &str) -> Result<(Value, usize)> {
     match source.as_bytes() {
         [b'`', ..] => {
-            let (raw, _) = source[1..].split_once('`').ok_or("this string is not closed")?;
+            let (raw, _) = source[1..]
+                .split_once('`')
+                .ok_or("this string is not closed")?;
             Ok((raw.replace('\r', "").into(), raw.len() + 2))
         }
         [b'"', ..] => unquote(source, '"').map(|(text, length)| (text.into(), length)),
         [b'\'', ..] => {
             let (text, length) = unquote(source, '\'')?;
-            let character: char = text.parse().map_err(|_| "single quotes hold one character")?;
+            let character: char = text
+                .parse()
+                .map_err(|_| "single quotes hold one character")?;
             Ok((Value::int(u32::from(character).into()), length))
         }
         _ => numeral(source),
@@ -37,8 +41,9 @@ fn unquote(source: &str, quote: char) -> Result<(String, usize)> {
 fn escape(rest: &mut std::str::Chars, quote: char, bytes: &mut Vec<u8>) -> Option<()> {
     let first = rest.next()?;
     let mut code = |start, count, radix| {
-        (0..count)
-            .try_fold(start, |code: u32, _| Some(code * radix + rest.next()?.to_digit(radix)?))
+        (0..count).try_fold(start, |code: u32, _| {
+            Some(code * radix + rest.next()?.to_digit(radix)?)
+        })
     };
     match first {
         'u' | 'U' => {
@@ -58,7 +63,11 @@ fn numeral(source: &str) -> Result<(Value, usize)> {
         b'+' | b'-' => matches!(pair[0], b'e' | b'E'),
         next => next.is_ascii_alphanumeric() || matches!(next, b'.' | b'_'),
     };
-    let text = &source[..1 + source.as_bytes().windows(2).take_while(|it| continues(it)).count()];
+    let text = &source[..1 + source
+        .as_bytes()
+        .windows(2)
+        .take_while(|it| continues(it))
+        .count()];
     let value = match text.parse::<f64>() {
         Ok(float) if float.is_finite() && text.contains(['.', 'e', 'E']) => Value::Float(float),
         _ => Value::int(number::parse_int(text)?.ok_or("this number is not valid or supported")?),

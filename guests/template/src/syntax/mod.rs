@@ -78,7 +78,10 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(at: usize, message: impl Into<String>) -> Self {
-        Self { at, message: message.into() }
+        Self {
+            at,
+            message: message.into(),
+        }
     }
 
     pub fn describe(&self, name: &str, source: &str) -> String {

@@ -23,7 +23,10 @@ pub fn parse<'a>(source: &'a str, delimiters: [&str; 2]) -> Result<Template<'a>>
     };
     let body = parser.nodes()?;
     match parser.peek(0) {
-        Kind::End => Ok(Template { body, defined: parser.defined }),
+        Kind::End => Ok(Template {
+            body,
+            defined: parser.defined,
+        }),
         _ => Err(parser.problem("this has no `if`, `with` or `range` to belong to")),
     }
 }
@@ -140,7 +143,11 @@ impl<'a> Parser<'a> {
             return Ok(Node::Range { arm, otherwise });
         }
         later.insert(0, arm);
-        Ok(Node::Choice { arms: later, otherwise, sets_dot: keyword == "with" })
+        Ok(Node::Choice {
+            arms: later,
+            otherwise,
+            sets_dot: keyword == "with",
+        })
     }
 
     fn arm(&mut self, is_range: bool) -> Result<Arm<'a>> {
@@ -163,17 +170,25 @@ impl<'a> Parser<'a> {
 
     fn define(&mut self, at: usize, name: String) -> Result<()> {
         self.close()?;
-        let outer = (mem::replace(&mut self.variables, vec!["$"]), mem::take(&mut self.in_range));
+        let outer = (
+            mem::replace(&mut self.variables, vec!["$"]),
+            mem::take(&mut self.in_range),
+        );
         let body = self.nested(Self::nodes)?;
         (self.variables, self.in_range) = outer;
         self.end(at)?;
         let is_blank = |nodes: &Vec<Node>| {
-            nodes.iter().all(|node| matches!(node, Node::Text(_, text) if text.trim().is_empty()))
+            nodes
+                .iter()
+                .all(|node| matches!(node, Node::Text(_, text) if text.trim().is_empty()))
         };
         if self.defined.get(&name).is_none_or(is_blank) {
             self.defined.insert(name, body);
         } else if !is_blank(&body) {
-            return Err(Problem::new(at, format!("the template `{name}` is defined twice")));
+            return Err(Problem::new(
+                at,
+                format!("the template `{name}` is defined twice"),
+            ));
         }
         Ok(())
     }
@@ -195,16 +210,27 @@ impl<'a> Parser<'a> {
         while self.eat("|") && !matches!(self.peek(0), Kind::Close | Kind::Word(")")) {
             let command = self.command()?;
             if matches!(command.head.term, Term::Constant(_)) {
-                return Err(Problem::new(command.head.at, "expected a function after `|`"));
+                return Err(Problem::new(
+                    command.head.at,
+                    "expected a function after `|`",
+                ));
             }
             commands.push(command);
         }
         self.variables.extend(&targets);
-        Ok(Pipeline { at, targets, declares: sign == ":=", commands })
+        Ok(Pipeline {
+            at,
+            targets,
+            declares: sign == ":=",
+            commands,
+        })
     }
 
     fn command(&mut self) -> Result<Command<'a>> {
-        let mut command = Command { head: self.operand()?, arguments: Vec::new() };
+        let mut command = Command {
+            head: self.operand()?,
+            arguments: Vec::new(),
+        };
         while !matches!(self.peek(0), Kind::Close | Kind::Word("|" | ")")) {
             if !self.token(0).follows_space {
                 return Err(self.problem("expected a space or the end of the action"));
@@ -221,9 +247,19 @@ impl<'a> Parser<'a> {
         let mut fields = Vec::new();
         let term = match kind {
             Kind::Constant(value) => {
-                return Ok(Operand { at, term: Term::Constant(value), fields });
+                return Ok(Operand {
+                    at,
+                    term: Term::Constant(value),
+                    fields,
+                });
             }
-            Kind::Word(".") => return Ok(Operand { at, term: Term::Dot, fields }),
+            Kind::Word(".") => {
+                return Ok(Operand {
+                    at,
+                    term: Term::Dot,
+                    fields,
+                });
+            }
             Kind::Field(name) => {
                 fields.push(name);
                 Term::Dot
@@ -249,7 +285,12 @@ impl<'a> Parser<'a> {
                 return refuse("expected a value".into());
             }
         };
-        while let Token { kind: Kind::Field(name), follows_space: false, .. } = self.token(0) {
+        while let Token {
+            kind: Kind::Field(name),
+            follows_space: false,
+            ..
+        } = self.token(0)
+        {
             fields.push(name);
             self.next += 1;
         }

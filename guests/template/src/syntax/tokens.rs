@@ -28,9 +28,16 @@ pub enum Kind<'a> {
 
 /// The last token is always [`Kind::End`].
 pub fn split<'a>(source: &'a str, [open, close]: [&str; 2]) -> Result<Vec<Token<'a>>, Problem> {
-    let mut lexer = Lexer { source, rest: source, close, tokens: Vec::new() };
+    let mut lexer = Lexer {
+        source,
+        rest: source,
+        close,
+        tokens: Vec::new(),
+    };
     while let Some((mut text, inside)) = lexer.rest.split_once(open) {
-        let trimmed = inside.strip_prefix('-').and_then(|it| it.strip_prefix(SPACE));
+        let trimmed = inside
+            .strip_prefix('-')
+            .and_then(|it| it.strip_prefix(SPACE));
         let start = lexer.at() + text.len();
         if trimmed.is_some() {
             text = text.trim_end_matches(SPACE);
@@ -60,7 +67,11 @@ impl<'a> Lexer<'a, '_> {
     }
 
     fn push(&mut self, at: usize, kind: Kind<'a>) {
-        self.tokens.push(Token { at, kind, follows_space: self.source[..at].ends_with(SPACE) });
+        self.tokens.push(Token {
+            at,
+            kind,
+            follows_space: self.source[..at].ends_with(SPACE),
+        });
     }
 
     fn comment(&mut self, start: usize, comment: &'a str) -> Result<(), Problem> {
@@ -68,7 +79,10 @@ impl<'a> Lexer<'a, '_> {
         if self.skip_close() {
             return Ok(());
         }
-        Err(Problem::new(start, format!("a comment must end with `*/{}`", self.close)))
+        Err(Problem::new(
+            start,
+            format!("a comment must end with `*/{}`", self.close),
+        ))
     }
 
     fn action(&mut self, start: usize) -> Result<(), Problem> {
@@ -81,7 +95,10 @@ impl<'a> Lexer<'a, '_> {
             } else if let Some(rest) = self.rest.strip_prefix(SPACE) {
                 self.rest = rest;
             } else if self.rest.is_empty() {
-                return Err(Problem::new(start, format!("this action has no `{}`", self.close)));
+                return Err(Problem::new(
+                    start,
+                    format!("this action has no `{}`", self.close),
+                ));
             } else {
                 let (kind, length) = self.token().map_err(|it| Problem::new(at, it))?;
                 self.push(at, kind);
@@ -91,10 +108,16 @@ impl<'a> Lexer<'a, '_> {
     }
 
     fn skip_close(&mut self) -> bool {
-        let marked = self.rest.strip_prefix(SPACE).and_then(|it| it.strip_prefix('-'));
+        let marked = self
+            .rest
+            .strip_prefix(SPACE)
+            .and_then(|it| it.strip_prefix('-'));
         let trimmed =
             marked.and_then(|it| Some(it.strip_prefix(self.close)?.trim_start_matches(SPACE)));
-        trimmed.or(self.rest.strip_prefix(self.close)).map(|rest| self.rest = rest).is_some()
+        trimmed
+            .or(self.rest.strip_prefix(self.close))
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn token(&self) -> Result<(Kind<'a>, usize)> {

@@ -30,7 +30,10 @@ fn json_keeps_every_digit_and_its_error_quotes_no_text() {
     let expected = r#"{"a":{"b":"{{ oak 1e+06"},"n":0.12345678901234567890123}"#;
     assert_eq!(set.unwrap()["v"].to_string(), expected);
     let message = run(r#""${{ .in.q }}""#).unwrap_err();
-    assert!(message.starts_with("json.v: the result is not valid JSON"), "{message}");
+    assert!(
+        message.starts_with("json.v: the result is not valid JSON"),
+        "{message}"
+    );
     assert!(!message.contains("hunter"), "{message}");
 }
 
@@ -38,21 +41,32 @@ fn json_keeps_every_digit_and_its_error_quotes_no_text() {
 fn a_wrong_config_is_refused() {
     let run = |config| run(config, &Inputs::new());
     assert_fails(run(json!({ "file": {} })), "unknown field `file`");
-    assert_fails(run(json!({ "vars": { "a": "" }, "json": { "a": "1" } })), "under both");
-    assert_fails(run(json!({ "vars": { "a": "" }, "delimiters": ["", "]"] })), "may not be empty");
+    assert_fails(
+        run(json!({ "vars": { "a": "" }, "json": { "a": "1" } })),
+        "under both",
+    );
+    assert_fails(
+        run(json!({ "vars": { "a": "" }, "delimiters": ["", "]"] })),
+        "may not be empty",
+    );
 }
 
 #[test]
 fn data_hides_the_variables_and_no_template_changes_it_for_another() {
     let vars = json!({ "a": "{{ set . `k` 2 }}", "b": "{{ . }}" });
-    let set =
-        run(json!({ "vars": vars, "data": { "k": 1 } }), &Inputs::new().with("x", 1)).unwrap();
+    let set = run(
+        json!({ "vars": vars, "data": { "k": 1 } }),
+        &Inputs::new().with("x", 1),
+    )
+    .unwrap();
     assert_eq!(json!(set), json!({ "a": "map[k:2]", "b": "map[k:1]" }));
 }
 
 #[test]
 fn by_default_a_missing_value_can_be_tested_but_not_printed() {
-    let variables = Inputs::new().with("nul", Value::Null).with("l", json!([null]));
+    let variables = Inputs::new()
+        .with("nul", Value::Null)
+        .with("l", json!([null]));
     let tests =
         "{{ if .x.y }}a{{ end }}{{ with .nul }}b{{ end }}{{ .x | default 1 }}{{ toJson .x }}";
     assert_eq!(render(&variables, tests).unwrap(), "1null");
@@ -68,8 +82,15 @@ fn by_default_a_missing_value_can_be_tested_but_not_printed() {
         "join ``",
     ];
     let calls = printers.map(|name| format!("{name} .x"));
-    for action in calls.iter().map(String::as_str).chain([".x", ".nul", ".l", "index . `x`"]) {
-        assert_fails(render(&variables, &format!("{{{{ {action} }}}}")), "missing = \"print\"");
+    for action in calls
+        .iter()
+        .map(String::as_str)
+        .chain([".x", ".nul", ".l", "index . `x`"])
+    {
+        assert_fails(
+            render(&variables, &format!("{{{{ {action} }}}}")),
+            "missing = \"print\"",
+        );
     }
 }
 
@@ -85,10 +106,19 @@ fn the_numbers_of_variables_are_never_rounded() {
         let found = render(number, "{{ .n }} {{ add .n 0 }} {{ eq .n (int .n) }}").unwrap();
         assert_eq!(found, format!("{printed} {printed} true"));
     }
-    assert_eq!(render("0.10", "{{ .n }} {{ lt .n 0.5 }}").unwrap(), "0.1 true");
-    assert_fails(render("9007199254740993", "{{ float64 .n }}"), "would round");
+    assert_eq!(
+        render("0.10", "{{ .n }} {{ lt .n 0.5 }}").unwrap(),
+        "0.1 true"
+    );
+    assert_fails(
+        render("9007199254740993", "{{ float64 .n }}"),
+        "would round",
+    );
     for number in ["9223372036854775808", "0.12345678901234567890123"] {
-        let found = render(number, "{{ .n }} {{ toPrettyJson .n }} {{ toJson .n | fromJson }}");
+        let found = render(
+            number,
+            "{{ .n }} {{ toPrettyJson .n }} {{ toJson .n | fromJson }}",
+        );
         assert_eq!(found.unwrap(), [number; 3].join(" "));
         for template in ["{{ int .n }}", "{{ gt .n 1.0 }}", "{{ printf `%.1f` .n }}"] {
             assert_fails(render(number, template), "would round");
@@ -98,18 +128,35 @@ fn the_numbers_of_variables_are_never_rounded() {
 
 #[test]
 fn an_unsupported_function_is_named_even_where_it_would_not_run() {
-    for name in ["env", "expandenv", "getHostByName", "now", "uuidv4", "genCA", "toYaml", "include"]
-    {
-        let found =
-            render(&Inputs::new(), &format!("{{{{ if false }}}}\n{{{{ {name} }}}}{{{{ end }}}}"));
-        assert_fails(found, &format!("vars.it:2:4: the function `{name}` is not supported"));
+    for name in [
+        "env",
+        "expandenv",
+        "getHostByName",
+        "now",
+        "uuidv4",
+        "genCA",
+        "toYaml",
+        "include",
+    ] {
+        let found = render(
+            &Inputs::new(),
+            &format!("{{{{ if false }}}}\n{{{{ {name} }}}}{{{{ end }}}}"),
+        );
+        assert_fails(
+            found,
+            &format!("vars.it:2:4: the function `{name}` is not supported"),
+        );
     }
 }
 
 #[test]
 fn slice_takes_a_string_as_in_go_without_sprig() {
     assert_eq!(
-        render(&Inputs::new(), "{{ slice `abcd` 1 3 }} {{ slice `abcd` 3 }}").unwrap(),
+        render(
+            &Inputs::new(),
+            "{{ slice `abcd` 1 3 }} {{ slice `abcd` 3 }}"
+        )
+        .unwrap(),
         "bc d"
     );
 }

@@ -6,12 +6,24 @@ fn what_would_exhaust_the_stack_or_the_memory_is_refused() {
     let cyclic = "{{ $x := dict }}{{ $_ := set $x `k` $x }}";
     let mut cases = vec![
         ("{{ if 1 }}".repeat(9999), "nested more than 100 deep"),
-        (format!("{{{{ {} }}}}", "(".repeat(9999)), "nested more than 100 deep"),
-        ("{{ block `a` 1 }}{{ template `a` }}{{ end }}".into(), "nested more than 250 deep"),
+        (
+            format!("{{{{ {} }}}}", "(".repeat(9999)),
+            "nested more than 100 deep",
+        ),
+        (
+            "{{ block `a` 1 }}{{ template `a` }}{{ end }}".into(),
+            "nested more than 250 deep",
+        ),
         ("{{ repeat 9999 `[` | fromJson }}".into(), "recursion limit"),
         ("{{ repeat 99999999999 `a` }}".into(), "longer than 64 MiB"),
-        ("{{ $x := repeat 9999 `a` }}{{ replace `a` $x $x }}".into(), "longer than 64 MiB"),
-        ("{{ $x := `a` }}{{ range 99 }}{{ $x = cat $x $x }}{{ end }}".into(), "longer than 64 MiB"),
+        (
+            "{{ $x := repeat 9999 `a` }}{{ replace `a` $x $x }}".into(),
+            "longer than 64 MiB",
+        ),
+        (
+            "{{ $x := `a` }}{{ range 99 }}{{ $x = cat $x $x }}{{ end }}".into(),
+            "longer than 64 MiB",
+        ),
         ("{{ until 99999999999 }}".into(), "more than 1000000 items"),
         ("{{ printf `%.99999f` 1.0 }}".into(), "at most 10000"),
     ];
@@ -28,7 +40,9 @@ fn what_would_exhaust_the_stack_or_the_memory_is_refused() {
 
 #[test]
 fn a_chain_of_else_if_is_not_nesting() {
-    let template =
-        format!("{{{{ if 0 }}}}{}{{{{ else }}}}a{{{{ end }}}}", "{{ else if 0 }}".repeat(999));
+    let template = format!(
+        "{{{{ if 0 }}}}{}{{{{ else }}}}a{{{{ end }}}}",
+        "{{ else if 0 }}".repeat(999)
+    );
     assert_eq!(render(&Inputs::new(), &template).unwrap(), "a");
 }

@@ -26,15 +26,24 @@ fn a_secret_can_be_printed_moved_and_encoded() {
         (".s", "<secret s>"),
         (".", "map[a:x s:<secret s>]"),
         ("print 1 .s 2", "1<secret s>2"),
-        ("printf `%s:%v@%3d` .s (cat .a .s) 1", "<secret s>:x <secret s>@  1"),
+        (
+            "printf `%s:%v@%3d` .s (cat .a .s) 1",
+            "<secret s>:x <secret s>@  1",
+        ),
         ("list .a .s | join `,`", "x,<secret s>"),
         (
             "get (dict `k` .s) `k` | default 1 | coalesce `` | toString | b64enc",
             "<secret s as base64>",
         ),
         ("ternary .s 1 true | quote .a", "\"x\" <secret s as json>"),
-        ("toJson (dict `k` (list .s))", "{\"k\":[<secret s as json>]}"),
-        ("if .s }}{{ empty .s }} {{ len . }} {{ index . `a` }}{{ end", "false 2 x"),
+        (
+            "toJson (dict `k` (list .s))",
+            "{\"k\":[<secret s as json>]}",
+        ),
+        (
+            "if .s }}{{ empty .s }} {{ len . }} {{ index . `a` }}{{ end",
+            "false 2 x",
+        ),
     ] {
         assert_eq!(act_on_declared(action).as_deref(), Ok(expected), "{action}");
     }
@@ -42,8 +51,17 @@ fn a_secret_can_be_printed_moved_and_encoded() {
 
 #[test]
 fn a_sensitive_variable_is_not_taken_for_a_text() {
-    for action in ["if .s }}{{ end", "default 1 .s", "not .s", "or .s 1", "quote .s"] {
-        assert_fails(act(&variables(), action), "would need the value of a secret");
+    for action in [
+        "if .s }}{{ end",
+        "default 1 .s",
+        "not .s",
+        "or .s 1",
+        "quote .s",
+    ] {
+        assert_fails(
+            act(&variables(), action),
+            "would need the value of a secret",
+        );
     }
     let rendered = act(&variables(), ".s }} {{ toJson .s }} {{ empty (print .a .s)");
     assert_eq!(rendered.unwrap(), "<secret s> <secret s as json> false");
@@ -117,8 +135,13 @@ fn only_the_listed_functions_are_called_with_a_secret() {
 
 #[test]
 fn a_withheld_variable_is_an_error_only_when_used() {
-    let variables = Inputs::new().with("a", "x").with_input("w", Input::Withheld);
-    assert_eq!(act(&variables, ".a }} {{ keys . }} {{ omit . `w`").unwrap(), "x [a w] map[a:x]");
+    let variables = Inputs::new()
+        .with("a", "x")
+        .with_input("w", Input::Withheld);
+    assert_eq!(
+        act(&variables, ".a }} {{ keys . }} {{ omit . `w`").unwrap(),
+        "x [a w] map[a:x]"
+    );
     for action in [
         ".w",
         ".",
@@ -130,7 +153,10 @@ fn a_withheld_variable_is_an_error_only_when_used() {
         "values . | compact | len",
         "range . }}{{ if . }}{{ end }}{{ end",
     ] {
-        assert_fails(act(&variables, action), "`w` is sensitive; add `sensitive = [\"w\"]`");
+        assert_fails(
+            act(&variables, action),
+            "`w` is sensitive; add `sensitive = [\"w\"]`",
+        );
     }
 }
 
@@ -142,12 +168,26 @@ fn declared_secrets_are_put_into_the_data() {
             json!({ "data": { "l": [1, { "k": 2 }] }, "secrets": [{ "at": at, "name": name }] });
         render_with(config, &Inputs::new(), "{{ . }}")
     };
-    assert_eq!(render(json!(["l", 1, "k"]), "s").unwrap(), "map[l:[1 map[k:<secret s>]]]");
-    assert_eq!(render(json!(["m", "k"]), "s").unwrap(), "map[l:[1 map[k:2]] m:map[k:<secret s>]]");
-    for at in [json!([]), json!(["l", 2]), json!(["l", "k"]), json!(["l", 0, "k"])] {
+    assert_eq!(
+        render(json!(["l", 1, "k"]), "s").unwrap(),
+        "map[l:[1 map[k:<secret s>]]]"
+    );
+    assert_eq!(
+        render(json!(["m", "k"]), "s").unwrap(),
+        "map[l:[1 map[k:2]] m:map[k:<secret s>]]"
+    );
+    for at in [
+        json!([]),
+        json!(["l", 2]),
+        json!(["l", "k"]),
+        json!(["l", 0, "k"]),
+    ] {
         assert_fails(render(at, "s"), "the data has no place");
     }
-    assert_fails(render(json!(["l"]), "other"), "may not use the secret `other`");
+    assert_fails(
+        render(json!(["l"]), "other"),
+        "may not use the secret `other`",
+    );
 }
 
 #[test]

@@ -23,9 +23,15 @@ fn every_result_is_that_of_go_and_sprig() {
 #[test]
 fn every_function_has_a_vector_and_is_in_the_manual() {
     let manual = include_str!("../../../../docs/templates.md");
-    let has = |text: &str, name| text.split(|c: char| !c.is_alphanumeric()).any(|it| it == name);
+    let has = |text: &str, name| {
+        text.split(|c: char| !c.is_alphanumeric())
+            .any(|it| it == name)
+    };
     for (name, _) in functions::all() {
         assert!(has(VECTORS, name), "`{name}` has no vector");
-        assert!(name.starts_with("must") || has(manual, name), "`{name}` is not in the manual");
+        assert!(
+            name.starts_with("must") || has(manual, name),
+            "`{name}` is not in the manual"
+        );
     }
 }

@@ -38,7 +38,9 @@ impl Reader<'_, '_> {
                         self.use_provider(&member, &name)?;
                         let version = find(&self.members(body)?, "version").and_then(Member::text);
                         let version = version.filter(|_| self.is_loaded);
-                        self.names.versions.extend(version.map(|it| (name.to_string(), it)));
+                        self.names
+                            .versions
+                            .extend(version.map(|it| (name.to_string(), it)));
                     }
                 }
                 "check" => {
@@ -60,7 +62,11 @@ impl Reader<'_, '_> {
     /// `init` fetches the modules that tests name.
     pub(super) fn test(&mut self, file: Syntax<'_>) -> Result<()> {
         for run in self.members(file)?.iter().filter(|it| it.name == "run") {
-            for call in self.inside::<1>(run)?.iter().filter(|it| it.name == "module") {
+            for call in self
+                .inside::<1>(run)?
+                .iter()
+                .filter(|it| it.name == "module")
+            {
                 self.module_calls::<0>(call)?;
             }
         }
@@ -68,7 +74,11 @@ impl Reader<'_, '_> {
     }
 
     fn module_calls<const N: usize>(&mut self, call: &Member<'_>) -> Result<()> {
-        for source in self.inside::<N>(call)?.iter().filter(|it| it.name == "source") {
+        for source in self
+            .inside::<N>(call)?
+            .iter()
+            .filter(|it| it.name == "source")
+        {
             self.add_module(source)?;
         }
         Ok(())
@@ -78,9 +88,10 @@ impl Reader<'_, '_> {
     fn setting(&mut self, member: &Member<'_>) -> Result<()> {
         match &*member.name {
             "required_version" | "provider_meta" => Ok(()),
-            "required_providers" => {
-                self.inside::<0>(member)?.iter().try_for_each(|it| self.declare_provider(it))
-            }
+            "required_providers" => self
+                .inside::<0>(member)?
+                .iter()
+                .try_for_each(|it| self.declare_provider(it)),
             // The CLI passes over those of a child module.
             "backend" | "cloud" if !self.is_root() => Ok(()),
             "backend" => (self.blocks(member)?.into_iter())
@@ -92,7 +103,10 @@ impl Reader<'_, '_> {
     }
 
     fn backend(&mut self, member: &Member<'_>, r#type: &str, body: Syntax<'_>) -> Result<()> {
-        self.report(member, Use::Backend(r#type, &settings(&self.members(body)?)))?;
+        self.report(
+            member,
+            Use::Backend(r#type, &settings(&self.members(body)?)),
+        )?;
         if self.is_loaded && !self.is_test {
             self.survey.found.backends.insert(r#type.to_owned());
         }
@@ -111,7 +125,9 @@ impl Reader<'_, '_> {
         self.report(member, Use::Provider(&provider))?;
         let version = find(&entries, "version").unwrap_or(member).text();
         if self.is_loaded {
-            self.names.declared.insert(member.name.to_string(), (provider, version));
+            self.names
+                .declared
+                .insert(member.name.to_string(), (provider, version));
         }
         Ok(())
     }
@@ -121,7 +137,9 @@ impl Reader<'_, '_> {
             return self.report(member, Use::TooMuch("256 providers in one module"));
         }
         if self.is_loaded && !self.names.used.contains_key(name) {
-            self.names.used.insert(name.to_owned(), self.place(member.offset));
+            self.names
+                .used
+                .insert(name.to_owned(), self.place(member.offset));
         }
         Ok(())
     }
@@ -161,8 +179,12 @@ impl Reader<'_, '_> {
         // An override, or the `_` block, could pair the type with settings that are not seen here.
         let is_whole = !is_override(self.file)
             && find(body, "_").is_none()
-            && ["backend", "config", "workspace"].iter().all(|name| count(body, name) <= 1);
-        let r#type = find(body, "backend").and_then(Member::text).filter(|_| is_whole);
+            && ["backend", "config", "workspace"]
+                .iter()
+                .all(|name| count(body, name) <= 1);
+        let r#type = find(body, "backend")
+            .and_then(Member::text)
+            .filter(|_| is_whole);
         let config = find(body, "config").map_or(Some(Vec::new()), Member::entries);
         match r#type.zip(config) {
             Some((r#type, config)) => {
@@ -172,9 +194,10 @@ impl Reader<'_, '_> {
                 let settings = settings(&config).into_iter().chain(workspace).collect();
                 self.report(member, Use::RemoteState(&r#type, &settings))
             }
-            None => {
-                self.report(member, Use::Unknowable("this remote state's `backend` or `config`"))
-            }
+            None => self.report(
+                member,
+                Use::Unknowable("this remote state's `backend` or `config`"),
+            ),
         }
     }
 
@@ -206,5 +229,8 @@ fn count(members: &[Member<'_>], name: &str) -> usize {
 }
 
 fn settings(members: &[Member<'_>]) -> Settings {
-    members.iter().map(|member| (member.name.to_string(), member.literal())).collect()
+    members
+        .iter()
+        .map(|member| (member.name.to_string(), member.literal()))
+        .collect()
 }

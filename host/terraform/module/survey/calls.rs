@@ -35,7 +35,9 @@ pub(super) fn in_tokens(tokens: &[Token<'_>], module: Option<&Path>) -> Vec<Call
         let module = module.filter(|_| is_intact);
 
         // By their first word, so that a function of a later release is not missed.
-        let reads = ["file", "template"].iter().any(|it| token.text.starts_with(it));
+        let reads = ["file", "template"]
+            .iter()
+            .any(|it| token.text.starts_with(it));
         let is_attribute = index > 0 && tokens[index - 1].is(".");
         if token.kind != Kind::Name || !reads || is_attribute {
             return None;
@@ -49,7 +51,11 @@ pub(super) fn in_tokens(tokens: &[Token<'_>], module: Option<&Path>) -> Vec<Call
             name if name.starts_with("file") || name == "templatefile" => path(first, module),
             _ => None,
         };
-        Some(Call { function: token.text.to_owned(), path, offset: Some(token.mistake("").offset) })
+        Some(Call {
+            function: token.text.to_owned(),
+            path,
+            offset: Some(token.mistake("").offset),
+        })
     };
     tokens.iter().enumerate().filter_map(call).collect()
 }
@@ -62,7 +68,11 @@ pub(super) fn climbing_paths(tokens: &[Token<'_>], module: &Path) -> impl Iterat
         let string = Tokens(&tokens[index..]).next()?;
         // A module's is a plain literal, and a provisioner's or an object's may be one too.
         let is_plain = string.0.len() <= 3;
-        let climbs = string.0.iter().take(9).any(|token| token.text.contains("../"));
+        let climbs = string
+            .0
+            .iter()
+            .take(9)
+            .any(|token| token.text.contains("../"));
         let path = path(Some(string).filter(|_| climbs)?, Some(module))?;
         (!(is_plain && is_source(index) && module.join(&path).is_dir())).then_some(path)
     })
@@ -79,7 +89,14 @@ pub(super) fn in_template(text: &str, module: Option<&Path>) -> Result<Vec<Call>
 
 /// In JSON any string or key may be a template, and a few attributes hold bare expressions.
 pub(super) fn in_json(document: Node<'_>, module: &Path) -> Result<Vec<Call>, String> {
-    const BARE: [&str; 6] = ["to", "from", "provider", "providers", "replace_triggered_by", "type"];
+    const BARE: [&str; 6] = [
+        "to",
+        "from",
+        "provider",
+        "providers",
+        "replace_triggered_by",
+        "type",
+    ];
     // `keys` has the latest key of each open bracket.
     let (mut calls, mut keys) = (Vec::new(), Vec::new());
     let mut tokens = document.tokens().peekable();
@@ -108,12 +125,23 @@ pub(super) fn in_json(document: Node<'_>, module: &Path) -> Result<Vec<Call>, St
 
 fn in_code(text: &str, module: Option<&Path>) -> Result<Vec<Call>, Mistake> {
     let calls = in_tokens(&hcl::lex(text)?, module);
-    Ok(calls.into_iter().map(|call| Call { offset: None, ..call }).collect())
+    Ok(calls
+        .into_iter()
+        .map(|call| Call {
+            offset: None,
+            ..call
+        })
+        .collect())
 }
 
 /// Whether the CLI takes the strings below these JSON keys as they are.
 fn is_plain_text(keys: &[&str]) -> bool {
-    let named: Vec<_> = keys.iter().copied().filter(|key| !key.is_empty()).take(3).collect();
+    let named: Vec<_> = keys
+        .iter()
+        .copied()
+        .filter(|key| !key.is_empty())
+        .take(3)
+        .collect();
     matches!(
         named[..],
         ["//", ..]
@@ -125,7 +153,9 @@ fn is_plain_text(keys: &[&str]) -> bool {
 /// Whether these tokens begin a `for` that gives `path` another meaning. A `dynamic` block can too,
 /// but its iterator has no `module`, `root` or `cwd`.
 fn binds_path(tokens: &[Token<'_>]) -> bool {
-    let Some((first, rest)) = tokens.split_first() else { return false };
+    let Some((first, rest)) = tokens.split_first() else {
+        return false;
+    };
     let mut names = rest.iter().filter(|it| it.kind != Kind::Newline).take(3);
     first.kind == Kind::Name && first.text == "for" && names.any(|it| it.text == "path")
 }
@@ -136,7 +166,12 @@ fn may_climb(pattern: Tokens<'_>) -> bool {
         // Alternatives can put two dots together, as `.{.,}` does, but not one beside a letter.
         let is_bare =
             |three: &&[u8]| three[1] == b'.' && three.iter().all(|it| b"./\\{},".contains(it));
-        format!("/{}/", pattern.to_text()).as_bytes().windows(3).filter(is_bare).count() > 1
+        format!("/{}/", pattern.to_text())
+            .as_bytes()
+            .windows(3)
+            .filter(is_bare)
+            .count()
+            > 1
     })
 }
 
@@ -146,7 +181,11 @@ fn path(argument: Tokens<'_>, module: Option<&Path>) -> Option<PathBuf> {
         let text = literal.to_text();
         return (literal.node().is_string() && !text.starts_with('~')).then(|| (*text).into());
     }
-    let tokens = argument.0.iter().filter(|it| it.kind != Kind::Newline).take(9);
+    let tokens = argument
+        .0
+        .iter()
+        .filter(|it| it.kind != Kind::Newline)
+        .take(9);
     let texts: Vec<_> = tokens.map(|it| it.text).collect();
     let (which, below) = match texts[..] {
         ["path", ".", which] | ["\"", "${", "path", ".", which, "}", "\""] => (which, ""),

@@ -121,7 +121,12 @@ pub(crate) fn survey(
         stack,
         flavor,
         judge,
-        pending: dirs.map(|dir| Pending::Module { dir, is_test: false }).collect(),
+        pending: dirs
+            .map(|dir| Pending::Module {
+                dir,
+                is_test: false,
+            })
+            .collect(),
         seen: HashSet::new(),
         allowed: HashSet::new(),
         read: (0, 0),
@@ -132,9 +137,13 @@ pub(crate) fn survey(
         match next {
             _ if !survey.seen.insert(next.clone()) => {}
             Pending::Module { dir, is_test } => survey.module(&dir, is_test)?,
-            Pending::Template(path) => {
-                survey.file(&path, stack, false, &mut ProviderNames::default(), Reader::template)?
-            }
+            Pending::Template(path) => survey.file(
+                &path,
+                stack,
+                false,
+                &mut ProviderNames::default(),
+                Reader::template,
+            )?,
         }
     }
     Ok(survey.found)
@@ -146,8 +155,10 @@ impl Survey<'_> {
         let (loaded, mut names) = (loaded_files(&all, self.flavor), ProviderNames::default());
         // The generated file is tfbox's own only in the stack's directory, where each run rewrites it.
         let is_ours = |name: &str| dir == self.stack && name == overrides::NAME;
-        let mut files: Vec<_> =
-            all.iter().filter(|name| has_ending(name, &MODULE_ENDINGS) && !is_ours(name)).collect();
+        let mut files: Vec<_> = all
+            .iter()
+            .filter(|name| has_ending(name, &MODULE_ENDINGS) && !is_ours(name))
+            .collect();
         files.sort_by_key(|name| is_override(name));
         for name in files {
             self.file(&dir.join(name), dir, is_test, &mut names, |reader| {
@@ -161,10 +172,19 @@ impl Survey<'_> {
 
     fn tests(&mut self) -> Result<()> {
         let stack = self.stack;
-        for dir in [stack.to_owned(), stack.join("tests")].into_iter().filter(|it| it.is_dir()) {
-            for name in self.list(&dir)?.iter().filter(|name| has_ending(name, &TEST_ENDINGS)) {
+        for dir in [stack.to_owned(), stack.join("tests")]
+            .into_iter()
+            .filter(|it| it.is_dir())
+        {
+            for name in self
+                .list(&dir)?
+                .iter()
+                .filter(|name| has_ending(name, &TEST_ENDINGS))
+            {
                 let names = &mut ProviderNames::default();
-                self.file(&dir.join(name), stack, true, names, |it| it.read(Reader::test))?;
+                self.file(&dir.join(name), stack, true, names, |it| {
+                    it.read(Reader::test)
+                })?;
             }
         }
         Ok(())
@@ -172,24 +192,37 @@ impl Survey<'_> {
 
     fn require(
         &mut self,
-        ProviderNames { mut declared, used, versions }: ProviderNames,
+        ProviderNames {
+            mut declared,
+            used,
+            versions,
+        }: ProviderNames,
     ) -> Result<()> {
         for (name, place) in used {
             if declared.contains_key(&name) {
                 continue;
             }
             let provider = Provider::implied(&name, self.flavor);
-            let used = provider.as_ref().map_or(Use::Unknowable("this provider"), Use::Provider);
+            let used = provider
+                .as_ref()
+                .map_or(Use::Unknowable("this provider"), Use::Provider);
             (self.judge)(used).map_err(|error| error.at(&place))?;
             declared.extend(provider.map(|provider| (name, (provider, None))));
         }
-        let older =
-            versions.into_iter().filter_map(|(name, it)| Some((&declared.get(&name)?.0, Some(it))));
-        for (provider, version) in
-            declared.values().map(|(it, version)| (it, version.clone())).chain(older)
+        let older = versions
+            .into_iter()
+            .filter_map(|(name, it)| Some((&declared.get(&name)?.0, Some(it))));
+        for (provider, version) in declared
+            .values()
+            .map(|(it, version)| (it, version.clone()))
+            .chain(older)
         {
             if !provider.is_built_in() {
-                self.found.providers.entry(provider.clone()).or_default().extend(version);
+                self.found
+                    .providers
+                    .entry(provider.clone())
+                    .or_default()
+                    .extend(version);
             }
         }
         Ok(())
@@ -197,7 +230,11 @@ impl Survey<'_> {
 
     fn list(&mut self, dir: &Path) -> Result<BTreeSet<String>> {
         self.admit(dir)?;
-        for entry in dir.read_dir().map_err(|cause| Error::file("read", dir, cause))?.flatten() {
+        for entry in dir
+            .read_dir()
+            .map_err(|cause| Error::file("read", dir, cause))?
+            .flatten()
+        {
             let (name, path) = (entry.file_name(), entry.path());
             let is_code = |endings| has_ending(&name.to_string_lossy(), endings);
             // What is no file here and now could be one for the CLI.
@@ -206,7 +243,10 @@ impl Survey<'_> {
                 && !path.is_dir()
             {
                 self.admit(&path)?;
-                let what = format!("{}, which leads to no file", disk::relative(self.stack, &path));
+                let what = format!(
+                    "{}, which leads to no file",
+                    disk::relative(self.stack, &path)
+                );
                 (self.judge)(Use::Unknowable(&what))?;
             }
         }
@@ -216,7 +256,9 @@ impl Survey<'_> {
     fn admit(&mut self, path: &Path) -> Result<()> {
         self.read.0 += 1;
         if self.read.0 > MAX_FILES || self.read.1 > MAX_BYTES {
-            (self.judge)(Use::TooMuch("10,000 files and modules, or 128 MiB of configuration"))?;
+            (self.judge)(Use::TooMuch(
+                "10,000 files and modules, or 128 MiB of configuration",
+            ))?;
         }
         (self.judge)(Use::Code(path))
     }
@@ -236,8 +278,18 @@ impl Survey<'_> {
         }
         let text = &disk::read_lossy(self.stack, file)?;
         self.read.1 += text.len();
-        self.found.digests.insert((path.to_owned(), is_test), disk::digest(text.as_bytes()));
-        read(&mut Reader { survey: self, names, dir, file, text, is_loaded: false, is_test })
+        self.found
+            .digests
+            .insert((path.to_owned(), is_test), disk::digest(text.as_bytes()));
+        read(&mut Reader {
+            survey: self,
+            names,
+            dir,
+            file,
+            text,
+            is_loaded: false,
+            is_test,
+        })
     }
 }
 
@@ -273,8 +325,15 @@ impl Reader<'_, '_> {
                 return self.report_at(None, Use::Unknowable(&what));
             }
         };
-        for Call { function, path, offset } in &calls {
-            let path = path.as_ref().map(|path| disk::normalize(self.survey.stack, path));
+        for Call {
+            function,
+            path,
+            offset,
+        } in &calls
+        {
+            let path = path
+                .as_ref()
+                .map(|path| disk::normalize(self.survey.stack, path));
             // The CLI would respell any other, and so read another file.
             let Some(path) = path.filter(|it| is_nfc(&it.to_string_lossy())) else {
                 self.report_at(*offset, Use::ComputedPath(function))?;
@@ -287,11 +346,18 @@ impl Reader<'_, '_> {
             if self.survey.allowed.len() > MAX_FILES {
                 self.report_at(*offset, Use::TooMuch("10,000 paths for functions to read"))?;
             }
-            self.report_at(*offset, Use::File { function, path: &path })?;
+            self.report_at(
+                *offset,
+                Use::File {
+                    function,
+                    path: &path,
+                },
+            )?;
             match is_template {
-                true if path.is_file() => {
-                    self.survey.pending.push(Pending::Template(disk::resolve(&path)))
-                }
+                true if path.is_file() => self
+                    .survey
+                    .pending
+                    .push(Pending::Template(disk::resolve(&path))),
                 // It may be there by the time that it is needed.
                 true => self.report_at(*offset, Use::ComputedPath(function))?,
                 false => {}
@@ -310,10 +376,15 @@ impl Reader<'_, '_> {
             return self.report(source, Use::Module(&text));
         }
         let dir = disk::normalize(self.dir, text);
-        self.survey.admit(&dir).map_err(|error| error.at(&self.place(source.offset)))?;
+        self.survey
+            .admit(&dir)
+            .map_err(|error| error.at(&self.place(source.offset)))?;
         if dir.is_dir() {
             let dir = disk::resolve(&dir);
-            self.survey.pending.push(Pending::Module { dir, is_test: self.is_test });
+            self.survey.pending.push(Pending::Module {
+                dir,
+                is_test: self.is_test,
+            });
         } else if self.is_loaded {
             let missing = disk::relative(self.survey.stack, &dir);
             let error = Error::invalid(format!("this module's source, {missing}, is no directory"));
@@ -342,7 +413,9 @@ impl Reader<'_, '_> {
     }
 
     fn place(&self, offset: Option<usize>) -> String {
-        let Some(offset) = offset else { return self.file.to_owned() };
+        let Some(offset) = offset else {
+            return self.file.to_owned();
+        };
         Mistake::at(offset, "")
             .describe(self.file, self.text)
             .trim_end_matches([':', ' '])

@@ -50,7 +50,12 @@ impl<'a> Syntax<'a> {
 
 impl<'a> Member<'a> {
     fn attribute(name: Cow<'a, str>, content: Syntax<'a>) -> Self {
-        Self { name, offset: None, labels: None, content }
+        Self {
+            name,
+            offset: None,
+            labels: None,
+            content,
+        }
     }
 
     /// The blocks that this stands for, each with its `N` labels.
@@ -95,18 +100,25 @@ impl<'a> Member<'a> {
     }
 
     pub fn text(&self) -> Option<String> {
-        self.literal().filter(|it| it.node().is_string()).map(|it| it.to_text().into_owned())
+        self.literal()
+            .filter(|it| it.node().is_string())
+            .map(|it| it.to_text().into_owned())
     }
 
     /// The first name of a reference, such as the `aws` of `aws.west`.
     pub fn reference(&self) -> Option<String> {
         let text = match self.content {
-            Syntax::Native(tokens) => {
-                tokens.0.iter().find(|it| matches!(it.kind, Kind::Name | Kind::Text))?.text.into()
-            }
+            Syntax::Native(tokens) => tokens
+                .0
+                .iter()
+                .find(|it| matches!(it.kind, Kind::Name | Kind::Text))?
+                .text
+                .into(),
             Syntax::Json(node) => node.to_text(),
         };
-        text.split(['.', '[']).next().map(|name| name.trim().to_owned())
+        text.split(['.', '['])
+            .next()
+            .map(|name| name.trim().to_owned())
     }
 
     /// The members of an object that is written out. Their values may be computed; no key is.
@@ -120,7 +132,9 @@ impl<'a> Member<'a> {
                 .collect(),
             Syntax::Json(_) => None,
             Syntax::Native(mut tokens) => {
-                let object = tokens.next().filter(|it| it.0[0].is("{") && tokens.0.is_empty())?;
+                let object = tokens
+                    .next()
+                    .filter(|it| it.0[0].is("{") && tokens.0.is_empty())?;
                 let (mut rest, mut entries) = (object.inside(), Vec::new());
                 while rest.skip_newlines().first().is_some() {
                     let mut entry = rest.until(|it| it.is(",") || it.kind == Kind::Newline);

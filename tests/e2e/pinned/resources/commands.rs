@@ -14,14 +14,21 @@ const OUTPUTS: &str = "output \"zones\" { value = toset([\"a\"]) }\noutput \"key
 #[test]
 fn a_generated_secret_is_masked_where_it_is_taken_up_and_does_not_change_when_read() {
     let listed = [
-        resource(RANDOM, "random_password.db", json!({ "length": 5, "special": false })),
+        resource(
+            RANDOM,
+            "random_password.db",
+            json!({ "length": 5, "special": false }),
+        ),
         file("note", &reference("random_password.db.result")),
     ];
     let stack = Stack::listing("", &listed);
     let applied = stack.tfbox(&format!("{APPLY} --json")).succeeds();
     let (password, stored) = (stack.read("note"), stack.records());
     applied.never_says(&password);
-    stack.tfbox("resource read -f spec.yaml").succeeds().never_says(&password);
+    stack
+        .tfbox("resource read -f spec.yaml")
+        .succeeds()
+        .never_says(&password);
     assert_eq!(
         stack.attributes("random_password.db")["bcrypt_hash"],
         stored[0]["object"]["attributes"]["bcrypt_hash"]
@@ -48,8 +55,16 @@ fn a_sensitive_attribute_in_a_block_is_masked_alone() {
     let keys = json!({ "keys": [{ "port": 8080 }, { "key": "pin" }] });
     let mut stack = Stack::listing("", &[resource(fake::FAKE, "fake_thing.a", keys)]);
     fake::Fake::install(&mut stack);
-    stack.tfbox(APPLY).succeeds().says("keys[1].key  = (sensitive)").says("8080");
-    stack.tfbox("resource read -f spec.yaml").succeeds().never_says("pin").says("8080");
+    stack
+        .tfbox(APPLY)
+        .succeeds()
+        .says("keys[1].key  = (sensitive)")
+        .says("8080");
+    stack
+        .tfbox("resource read -f spec.yaml")
+        .succeeds()
+        .never_says("pin")
+        .says("8080");
 }
 
 #[test]
@@ -63,13 +78,26 @@ fn a_secret_configures_a_provider_and_is_not_stored() {
         json!({ "path": "/things", "data": r#"{"id":"1"}"# }),
     );
     let stack = Stack::listing(TOKEN, &[object.with("providerMeta", config)]);
-    stack.tfbox(&format!("{APPLY} --json --verbose")).succeeds().never_says(SECRET);
-    assert_eq!((&*api.held().authorization, stack.files_holding(SECRET)), (SECRET, vec![]));
+    stack
+        .tfbox(&format!("{APPLY} --json --verbose"))
+        .succeeds()
+        .never_says(SECRET);
+    assert_eq!(
+        (&*api.held().authorization, stack.files_holding(SECRET)),
+        (SECRET, vec![])
+    );
 
     // It is deleted with the configuration that it had, and today's secret.
-    stack.with_env("TOKEN", "rotated-1234").list(&[]).tfbox(APPLY).succeeds();
+    stack
+        .with_env("TOKEN", "rotated-1234")
+        .list(&[])
+        .tfbox(APPLY)
+        .succeeds();
     let held = api.held();
-    assert_eq!((&*held.authorization, held.objects.len()), ("rotated-1234", 0));
+    assert_eq!(
+        (&*held.authorization, held.objects.len()),
+        ("rotated-1234", 0)
+    );
 }
 
 #[test]
@@ -102,22 +130,42 @@ fn a_provider_gets_the_context_and_the_routed_secrets_and_not_their_sources() {
     let context = json!({ "AWS_REGION": "north", "AWS_SECRET_ACCESS_KEY": "written-out", "kubeconfig": "other" });
     stack.write("spec.yaml", json!({ "context": context, "resources": [resource(fake::FAKE, "fake_thing.a", json!({}))] }).to_string());
     stack.tfbox(PLAN).fails("north (sensitive) (sensitive) []");
-    assert_eq!(stack.read("seen"), format!("north written-out {SECRET} []\n"));
+    assert_eq!(
+        stack.read("seen"),
+        format!("north written-out {SECRET} []\n")
+    );
 }
 
 #[test]
 fn an_object_moves_to_a_later_schema_and_not_back() {
-    let password = |provider| [resource(provider, "random_password.db", json!({ "length": 12 }))];
+    let password = |provider| {
+        [resource(
+            provider,
+            "random_password.db",
+            json!({ "length": 12 }),
+        )]
+    };
     let stack = Stack::listing("", &password("hashicorp/random/2.2.1"));
     stack.tfbox(APPLY).succeeds();
     let old = stack.records().remove(0)["object"].take();
-    stack.list(&password(RANDOM)).tfbox(APPLY).succeeds().says("No changes");
+    stack
+        .list(&password(RANDOM))
+        .tfbox(APPLY)
+        .succeeds()
+        .says("No changes");
     let new = stack.records().remove(0)["object"].take();
     assert_eq!(
-        (&new["attributes"]["result"], &old["schema_version"], &new["schema_version"]),
+        (
+            &new["attributes"]["result"],
+            &old["schema_version"],
+            &new["schema_version"]
+        ),
         (&old["attributes"]["result"], &json!(0), &json!(3))
     );
-    stack.list(&password("hashicorp/random/2.2.1")).tfbox(APPLY).fails("stored in version 3");
+    stack
+        .list(&password("hashicorp/random/2.2.1"))
+        .tfbox(APPLY)
+        .fails("stored in version 3");
 }
 
 #[test]
@@ -135,9 +183,14 @@ fn a_tenants_provider_is_confined() {
         .fails("permission denied");
     stack
         .write("../other", SECRET)
-        .fenced(&format!("provider read {LOCAL} local_file filename=../other"))
+        .fenced(&format!(
+            "provider read {LOCAL} local_file filename=../other"
+        ))
         .fails("permission denied");
-    assert_eq!((stack.has("../outside"), stack.temporary_files()), (false, vec![]));
+    assert_eq!(
+        (stack.has("../outside"), stack.temporary_files()),
+        (false, vec![])
+    );
 }
 
 #[test]
@@ -151,7 +204,9 @@ fn schemas_and_data_are_printed_for_people() {
         .tfbox(&format!("provider schema {LOCAL} local_file"))
         .succeeds()
         .says("  filename (string, required)\n");
-    stack.tfbox(&format!("provider schema {LOCAL} local_fil")).fails("did you mean `local_file`?");
+    stack
+        .tfbox(&format!("provider schema {LOCAL} local_fil"))
+        .fails("did you mean `local_file`?");
     let read = |more: &str| stack.tfbox(&format!("provider read {LOCAL} {more}"));
     stack.write("note", "x".repeat(5 << 20));
     assert_eq!(
@@ -162,9 +217,15 @@ fn schemas_and_data_are_printed_for_people() {
         5 << 20
     );
     stack.write("note", "a password");
-    read("local_sensitive_file filename=note").succeeds().never_says("a password");
-    read("local_sensitive_file filename=note --show-sensitive").succeeds().says("a password");
-    read("local_file filename=$tfbox_secret.token").fails("(sensitive)").never_says(SECRET);
+    read("local_sensitive_file filename=note")
+        .succeeds()
+        .never_says("a password");
+    read("local_sensitive_file filename=note --show-sensitive")
+        .succeeds()
+        .says("a password");
+    read("local_file filename=$tfbox_secret.token")
+        .fails("(sensitive)")
+        .never_says(SECRET);
 }
 
 #[test]
@@ -183,23 +244,40 @@ fn remote_state_keeps_types_and_marks_from_any_backend() {
             read.json()["outputs"],
             json!({ "zones": ["a"], "size": 2, "key": "(sensitive)" })
         );
-        reader.tfbox(&format!("{REMOTE_STATE} --show-sensitive")).says("only-in-state");
-        reader.tfbox(&format!("{REMOTE_STATE} workspace=other")).fails("workspace");
+        reader
+            .tfbox(&format!("{REMOTE_STATE} --show-sensitive"))
+            .says("only-in-state");
+        reader
+            .tfbox(&format!("{REMOTE_STATE} workspace=other"))
+            .fails("workspace");
         assert_eq!(reader.files_holding("only-in-state"), [""; 0]);
     };
     let (local, without_cli) = (Stack::new(OUTPUTS, ""), Stack::listing(TOKEN, &[]));
-    check(&local, &without_cli, "local", json!({ "path": local.dir.join("terraform.tfstate") }));
+    check(
+        &local,
+        &without_cli,
+        "local",
+        json!({ "path": local.dir.join("terraform.tfstate") }),
+    );
     check(
         &Stack::new(OUTPUTS, &http.table()),
         &without_cli,
         "http",
         json!({ "address": http.url, "username": "me", "password": "$tfbox_secret.token" }),
     );
-    assert_eq!(http.stored().authorization, "Basic bWU6dG9rLTU1MjEtZmFrZQ==");
+    assert_eq!(
+        http.stored().authorization,
+        "Basic bWU6dG9rLTU1MjEtZmFrZQ=="
+    );
 
     let configuration = postgres.configuration_for("it");
     let config = json!({ "conn_str": "$tfbox_secret.connection", "schema_name": "it" });
-    check(&Stack::new(OUTPUTS, &configuration), &Stack::new("", &configuration), "pg", config);
+    check(
+        &Stack::new(OUTPUTS, &configuration),
+        &Stack::new("", &configuration),
+        "pg",
+        config,
+    );
     without_cli
         .write("args.yaml", "backend: pg")
         .tfbox(REMOTE_STATE)
@@ -210,14 +288,26 @@ fn remote_state_keeps_types_and_marks_from_any_backend() {
 fn remote_state_must_exist_and_be_allowed_and_may_be_old() {
     let stack = Stack::listing("", &[]).with_policy("");
     stack
-        .write("args.yaml", "{backend: local, config: {path: old.tfstate}, defaults: {a: 1}}")
+        .write(
+            "args.yaml",
+            "{backend: local, config: {path: old.tfstate}, defaults: {a: 1}}",
+        )
         .tfbox(REMOTE_STATE)
         .fails("has no state");
     let root = json!({ "path": ["root"], "outputs": { "a": { "type": "list", "value": ["x"], "sensitive": false } } });
-    stack.write("old.tfstate", json!({ "version": 3, "modules": [root] }).to_string());
-    assert_eq!(stack.tfbox(REMOTE_STATE).succeeds().json()["outputs"], json!({ "a": ["x"] }));
+    stack.write(
+        "old.tfstate",
+        json!({ "version": 3, "modules": [root] }).to_string(),
+    );
+    assert_eq!(
+        stack.tfbox(REMOTE_STATE).succeeds().json()["outputs"],
+        json!({ "a": ["x"] })
+    );
     stack.fenced(REMOTE_STATE).refuses("remote state");
-    stack.set_policy("[remote_state.local]\npath = \"**\"").fenced(REMOTE_STATE).succeeds();
+    stack
+        .set_policy("[remote_state.local]\npath = \"**\"")
+        .fenced(REMOTE_STATE)
+        .succeeds();
     stack
         .write("args.yaml", "{backend: local, config: {path: ../cli.tfrc}}")
         .fenced(REMOTE_STATE)
@@ -226,12 +316,21 @@ fn remote_state_must_exist_and_be_allowed_and_may_be_old() {
 
 #[test]
 fn an_id_that_two_objects_share_spares_neither() {
-    let password =
-        |name: &str| resource(RANDOM, &format!("random_password.{name}"), json!({ "length": 12 }));
+    let password = |name: &str| {
+        resource(
+            RANDOM,
+            &format!("random_password.{name}"),
+            json!({ "length": 12 }),
+        )
+    };
     let stack = Stack::listing("", &[password("old")]);
     stack.tfbox(APPLY).succeeds();
     stack.list(&[password("new").with("kusionstack.io/import-id", json!("twelve-chars"))]);
-    assert!(stack.planned().contains(&"delete random_password.old".to_owned()));
+    assert!(
+        stack
+            .planned()
+            .contains(&"delete random_password.old".to_owned())
+    );
 }
 
 #[test]
@@ -239,12 +338,19 @@ fn an_id_that_is_imported_from_another_server_is_neither_spared_nor_deleted() {
     let (here, there) = (RestApi::start(), RestApi::start());
     let thing = |name: &str, api: &RestApi| {
         let attributes = json!({ "path": "/things", "data": r#"{"id":"1"}"# });
-        resource("hashicorp/restapi/3.0.0", &format!("restapi_object.{name}"), attributes)
-            .with("providerMeta", api.config())
+        resource(
+            "hashicorp/restapi/3.0.0",
+            &format!("restapi_object.{name}"),
+            attributes,
+        )
+        .with("providerMeta", api.config())
     };
     let stack = Stack::listing("", &[thing("old", &here)]);
     stack.tfbox(APPLY).succeeds();
-    there.held().objects.insert("/things/1".into(), r#"{"id":"1","is":"another"}"#.into());
+    there
+        .held()
+        .objects
+        .insert("/things/1".into(), r#"{"id":"1","is":"another"}"#.into());
     stack.list(&[thing("new", &there).with("kusionstack.io/import-id", json!("/things/1"))]);
     stack.tfbox(APPLY).fails("may be one object or two");
     assert_eq!(here.held().objects.len(), 1);
@@ -254,7 +360,11 @@ fn an_id_that_is_imported_from_another_server_is_neither_spared_nor_deleted() {
 fn a_renamed_object_is_spared_though_its_import_id_is_not_its_id() {
     let password = json!({ "length": 12, "keepers": { "not": "imported" } });
     for (r#type, attributes, import_id) in [
-        ("random_integer", json!({ "min": 7, "max": 7 }), Some(json!("7,7,7"))),
+        (
+            "random_integer",
+            json!({ "min": 7, "max": 7 }),
+            Some(json!("7,7,7")),
+        ),
         ("random_password", password, None),
     ] {
         let named = |name: &str| resource(RANDOM, &format!("{type}.{name}"), attributes.clone());
@@ -262,6 +372,10 @@ fn a_renamed_object_is_spared_though_its_import_id_is_not_its_id() {
         stack.tfbox(APPLY).succeeds();
         let id = import_id.unwrap_or(stack.attributes(&format!("{type}.old"))["result"].take());
         stack.list(&[named("new").with("kusionstack.io/import-id", id)]);
-        assert_eq!(stack.tfbox(&format!("{DELETE} --json")).succeeds().begun(), [""; 0], "{type}");
+        assert_eq!(
+            stack.tfbox(&format!("{DELETE} --json")).succeeds().begun(),
+            [""; 0],
+            "{type}"
+        );
     }
 }

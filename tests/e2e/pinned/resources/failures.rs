@@ -37,18 +37,27 @@ impl Sleeping {
     fn start() -> Self {
         let slow = resource(TIME, "time_sleep.slow", json!({ "create_duration": "10m" }))
             .after("terraform_data.a");
-        let stack =
-            Stack::listing("", &[data("a", 1), slow, data("z", 1).after("time_sleep.slow")]);
-        let mut child =
-            stack.tfbox_command(&format!("{APPLY} --json")).stdout(Stdio::piped()).spawn().unwrap();
+        let stack = Stack::listing(
+            "",
+            &[data("a", 1), slow, data("z", 1).after("time_sleep.slow")],
+        );
+        let mut child = stack
+            .tfbox_command(&format!("{APPLY} --json"))
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut events = BufReader::new(child.stdout.take().unwrap()).lines();
         events
             .find(|line| {
-                line.as_ref().unwrap().contains(r#""resource_started","address":"time_sleep.slow""#)
+                line.as_ref()
+                    .unwrap()
+                    .contains(r#""resource_started","address":"time_sleep.slow""#)
             })
             .unwrap()
             .unwrap();
-        let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().flatten();
+        let threads = std::fs::read_dir(format!("/proc/{}/task", child.id()))
+            .unwrap()
+            .flatten();
         let children: String = threads
             .filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok())
             .collect();
@@ -57,10 +66,21 @@ impl Sleeping {
                 .unwrap()
                 .contains("terraform-provider-time")
         };
-        let provider =
-            Pid::from_raw(children.split_whitespace().find(is_provider).unwrap().parse().unwrap())
-                .unwrap();
-        Self { stack, child, events, provider }
+        let provider = Pid::from_raw(
+            children
+                .split_whitespace()
+                .find(is_provider)
+                .unwrap()
+                .parse()
+                .unwrap(),
+        )
+        .unwrap();
+        Self {
+            stack,
+            child,
+            events,
+            provider,
+        }
     }
 
     fn error(&mut self) -> Value {
@@ -97,13 +117,26 @@ fn a_crash_is_reported_with_the_providers_last_words() {
 fn a_provider_does_not_outlive_a_tfbox_that_is_killed() {
     let mut sleeping = Sleeping::start();
     let provider = pidfd_open(sleeping.provider, PidfdFlags::empty()).unwrap();
-    sleeping.child.kill().and_then(|()| sleeping.child.wait()).unwrap();
+    sleeping
+        .child
+        .kill()
+        .and_then(|()| sleeping.child.wait())
+        .unwrap();
     let (mut ended, patience) = (
-        [rustix::event::PollFd::new(&provider, rustix::event::PollFlags::IN)],
-        rustix::event::Timespec { tv_sec: 300, tv_nsec: 0 },
+        [rustix::event::PollFd::new(
+            &provider,
+            rustix::event::PollFlags::IN,
+        )],
+        rustix::event::Timespec {
+            tv_sec: 300,
+            tv_nsec: 0,
+        },
     );
     assert_eq!(rustix::event::poll(&mut ended, Some(&patience)), Ok(1));
-    assert_eq!(sleeping.stack.planned(), ["create time_sleep.slow", "create terraform_data.z"]);
+    assert_eq!(
+        sleeping.stack.planned(),
+        ["create time_sleep.slow", "create terraform_data.z"]
+    );
 }
 
 #[test]
@@ -122,12 +155,22 @@ fn what_fails_half_way_is_kept_and_then_replaced() {
         (stack.recorded(), stack.files_holding(SECRET)),
         (vec!["a".to_owned(), "d".to_owned()], vec![])
     );
-    stack.list(&[thing("a", "")]).tfbox(APPLY).succeeds().says("replace because tainted");
+    stack
+        .list(&[thing("a", "")])
+        .tfbox(APPLY)
+        .succeeds()
+        .says("replace because tainted");
 
     // The private bytes go from the plan to the apply, and from there through the state.
     fake.take("");
-    stack.list(&[thing("a", "at once")]).tfbox(APPLY).fails("at once");
-    assert_eq!(fake.take("PlanResourceChange")[0].text(5), "planned, applied");
+    stack
+        .list(&[thing("a", "at once")])
+        .tfbox(APPLY)
+        .fails("at once");
+    assert_eq!(
+        fake.take("PlanResourceChange")[0].text(5),
+        "planned, applied"
+    );
     assert_eq!(stack.records()[0]["object"]["attributes"]["fails"], "");
 }
 
@@ -135,13 +178,22 @@ fn what_fails_half_way_is_kept_and_then_replaced() {
 fn a_diagnostic_quotes_no_part_of_a_marked_value_of_any_length() {
     let long = format!("its-start-{}-its-end", "0123456789".repeat(30));
     for password in ["hunt3r", &long] {
-        let written =
-            resource(FAKE, "fake_thing.a", json!({ "fails": "half way", "password": password }));
-        with_fake(&[written]).0.tfbox(APPLY).fails("It broke: with \"(sensitive)\"");
+        let written = resource(
+            FAKE,
+            "fake_thing.a",
+            json!({ "fails": "half way", "password": password }),
+        );
+        with_fake(&[written])
+            .0
+            .tfbox(APPLY)
+            .fails("It broke: with \"(sensitive)\"");
     }
     for length in [6, 300] {
-        let generated =
-            resource(RANDOM, "random_password.a", json!({ "length": length, "special": false }));
+        let generated = resource(
+            RANDOM,
+            "random_password.a",
+            json!({ "length": length, "special": false }),
+        );
         let taken = resource(
             TIME,
             "time_sleep.b",
@@ -166,14 +218,19 @@ fn more_secrets_than_a_run_can_search_for_cost_no_object() {
 #[test]
 fn a_result_that_is_not_the_plan_is_an_error_and_is_kept() {
     let (stack, _fake) = with_fake(&[thing("a", "its plan")]);
-    stack.tfbox(APPLY).fails("the provider has a bug: `fails`: it differs from the plan");
+    stack
+        .tfbox(APPLY)
+        .fails("the provider has a bug: `fails`: it differs from the plan");
     assert_eq!(stack.records()[0]["object"]["tainted"], true);
 }
 
 #[test]
 fn a_timeout_reaches_the_provider_and_then_stops_it_and_no_other() {
     let limited = |fails| {
-        thing("a", fails).with("tfbox/timeouts", json!({ "create": "200ms", "default": "1h" }))
+        thing("a", fails).with(
+            "tfbox/timeouts",
+            json!({ "create": "200ms", "default": "1h" }),
+        )
     };
     let (stack, fake) = with_fake(&[limited("to end"), thing("b", "")]);
     stack
@@ -193,26 +250,41 @@ fn a_timeout_reaches_the_provider_and_then_stops_it_and_no_other() {
 #[test]
 fn independent_resources_are_worked_on_at_once() {
     let (stack, _fake) = with_fake(&[thing("a", "to end"), thing("b", "to end"), thing("c", "")]);
-    let mut child =
-        stack.tfbox_command(&format!("{APPLY} --json")).stdout(Stdio::piped()).spawn().unwrap();
-    let mut events = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    events.find(|line| line.contains(r#""resource_finished","address":"fake_thing.c""#)).unwrap();
+    let mut child = stack
+        .tfbox_command(&format!("{APPLY} --json"))
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut events = BufReader::new(child.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    events
+        .find(|line| line.contains(r#""resource_finished","address":"fake_thing.c""#))
+        .unwrap();
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     assert!(events.last().unwrap().contains(r#""kind":"stopped""#));
-    assert_eq!((child.wait().unwrap().code(), stack.recorded().len()), (Some(1), 3));
+    assert_eq!(
+        (child.wait().unwrap().code(), stack.recorded().len()),
+        (Some(1), 3)
+    );
 }
 
 #[test]
 fn a_program_that_is_no_provider_is_explained() {
     let (stack, _fake) = with_fake(&[thing("a", "")]);
-    let program =
-        format!("../fakes/registry.terraform.io/{FAKE}/{}/terraform-provider-fake", platform());
+    let program = format!(
+        "../fakes/registry.terraform.io/{FAKE}/{}/terraform-provider-fake",
+        platform()
+    );
     for (script, message) in [
         ("echo 'no libfoo' >&2; exit 1", "no libfoo"),
         ("echo '1|4|unix|/nowhere|netrpc'", "speaks protocol 4"),
         ("echo '1|5|unix|none|grpc|'", "cannot connect"),
     ] {
-        stack.write(&program, format!("#!/bin/sh\n{script}\n")).tfbox(APPLY).fails(message);
+        stack
+            .write(&program, format!("#!/bin/sh\n{script}\n"))
+            .tfbox(APPLY)
+            .fails(message);
     }
 }
 
@@ -228,7 +300,10 @@ fn a_wrong_value_is_named_by_its_path() {
             json!({ "others": { "k": { "prot": 1 } } }),
             "`others.k.prot`: there is no such attribute",
         ),
-        (json!({ "tags": { "a": [] } }), "`tags.a`: expected a string"),
+        (
+            json!({ "tags": { "a": [] } }),
+            "`tags.a`: expected a string",
+        ),
     ] {
         stack
             .list(&[resource(FAKE, "fake_thing.a", attributes)])
@@ -265,9 +340,17 @@ fn a_record_that_cannot_be_written_is_rescued() {
         json!({ "filename": record.join("file"), "content": "" }),
     );
     stack.list(&[obstacle, data("a", 1).after("local_file.in_the_way")]);
-    let error = stack.tfbox(&format!("{APPLY} --json")).exits(1).last_event();
+    let error = stack
+        .tfbox(&format!("{APPLY} --json"))
+        .exits(1)
+        .last_event();
     assert_eq!(error["kind"], "state_not_saved");
-    assert!(error["message"].as_str().unwrap().contains(error["rescued"].as_str().unwrap()));
+    assert!(
+        error["message"]
+            .as_str()
+            .unwrap()
+            .contains(error["rescued"].as_str().unwrap())
+    );
     std::fs::remove_dir_all(&record)
         .and_then(|()| std::fs::rename(error["rescued"].as_str().unwrap(), &record))
         .unwrap();
@@ -276,14 +359,21 @@ fn a_record_that_cannot_be_written_is_rescued() {
 
 #[test]
 fn a_renamed_resource_is_forgotten_though_its_dependant_cannot_be_deleted() {
-    let stuck = resource(TIME, "time_sleep.stuck", json!({ "destroy_duration": "10m" }))
-        .with("tfbox/timeouts", json!({ "delete": "1ms" }))
-        .after("terraform_data.old");
+    let stuck = resource(
+        TIME,
+        "time_sleep.stuck",
+        json!({ "destroy_duration": "10m" }),
+    )
+    .with("tfbox/timeouts", json!({ "delete": "1ms" }))
+    .after("terraform_data.old");
     let stack = Stack::listing("", &[data("old", 1), stuck.clone()]);
     stack.tfbox(APPLY).succeeds();
     let id = stack.attributes("terraform_data.old")["id"].take();
     let renamed = data("new", 1).with("kusionstack.io/import-id", id);
-    stack.list(&[data("old", 1), stuck, renamed]).tfbox(APPLY).succeeds();
+    stack
+        .list(&[data("old", 1), stuck, renamed])
+        .tfbox(APPLY)
+        .succeeds();
     stack.list(&[data("new", 1)]).tfbox(APPLY).fails("stuck");
     assert_eq!(stack.planned(), ["delete time_sleep.stuck"]);
 }

@@ -14,15 +14,24 @@ fn value(yaml: &str) -> Value {
 }
 
 fn open() -> (Runtime, tfbox::Stack, Control) {
-    (Runtime::new().unwrap(), tfbox::Stack::open_trusted(".").unwrap(), Control::default())
+    (
+        Runtime::new().unwrap(),
+        tfbox::Stack::open_trusted(".").unwrap(),
+        Control::default(),
+    )
 }
 
 #[test]
 fn a_bridge_can_walk_a_schema_and_take_an_object_through_its_life() {
     let inner = async || {
         let ((runtime, stack, control), options) = (open(), ChangeOptions::default());
-        let random = runtime.provider(&stack, &RANDOM.parse().unwrap(), &control).await.unwrap();
-        let result = &random.schemas().resources["random_password"].block.attributes["result"];
+        let random = runtime
+            .provider(&stack, &RANDOM.parse().unwrap(), &control)
+            .await
+            .unwrap();
+        let result = &random.schemas().resources["random_password"]
+            .block
+            .attributes["result"];
         assert!(
             result.sensitive
                 && result.computed
@@ -41,26 +50,52 @@ fn a_bridge_can_walk_a_schema_and_take_an_object_through_its_life() {
         random.configure(&Value::Null).await.unwrap();
 
         let unknown = Value::from_iter([("length", Value::Unknown)]);
-        let early = random.plan("random_password", None, &unknown, &options).await.unwrap();
-        assert!(random.apply(&early).await.error.unwrap().to_string().contains("unknowns"));
+        let early = random
+            .plan("random_password", None, &unknown, &options)
+            .await
+            .unwrap();
+        assert!(
+            random
+                .apply(&early)
+                .await
+                .error
+                .unwrap()
+                .to_string()
+                .contains("unknowns")
+        );
         let created = random
-            .apply(&random.plan("random_password", None, &config, &options).await.unwrap())
+            .apply(
+                &random
+                    .plan("random_password", None, &config, &options)
+                    .await
+                    .unwrap(),
+            )
             .await
             .object
             .unwrap();
         let stored: StoredObject =
             serde_json::from_str(&serde_json::to_string(&created.to_stored()).unwrap()).unwrap();
-        let object =
-            random.read(&random.upgrade(&stored).await.unwrap(), None).await.unwrap().unwrap();
+        let object = random
+            .read(&random.upgrade(&stored).await.unwrap(), None)
+            .await
+            .unwrap()
+            .unwrap();
         assert_eq!(object, created);
 
         let changed = value("{length: 8, keepers: {a: 2}}");
-        let diff = random.plan("random_password", Some(&object), &changed, &options).await.unwrap();
+        let diff = random
+            .plan("random_password", Some(&object), &changed, &options)
+            .await
+            .unwrap();
         let all = diff.attributes();
         let sides = |key: &str| (all[key].old.as_deref(), all[key].new.as_deref());
         assert_eq!(
             (diff.action(), sides("keepers.%"), sides("keepers.a")),
-            (Some(Action::Replace), (Some("2"), Some("1")), (Some("1"), Some("2")))
+            (
+                Some(Action::Replace),
+                (Some("2"), Some("1")),
+                (Some("1"), Some("2"))
+            )
         );
         assert!(
             all["keepers.a"].requires_replacement
@@ -77,7 +112,10 @@ fn a_bridge_can_walk_a_schema_and_take_an_object_through_its_life() {
                 .contains(object.attributes().get("result").as_str().unwrap())
         );
         let replaced = random.apply(&diff).await.object.unwrap();
-        assert_ne!(replaced.attributes().get("result"), object.attributes().get("result"));
+        assert_ne!(
+            replaced.attributes().get("result"),
+            object.attributes().get("result")
+        );
 
         let mut ignoring = options.clone();
         ignoring.ignore.push(Path::parse("keepers"));
@@ -89,12 +127,22 @@ fn a_bridge_can_walk_a_schema_and_take_an_object_through_its_life() {
                 .action(),
             None
         );
-        let deleted =
-            random.apply(&random.plan_delete(&replaced, options.timeouts).await.unwrap()).await;
+        let deleted = random
+            .apply(
+                &random
+                    .plan_delete(&replaced, options.timeouts)
+                    .await
+                    .unwrap(),
+            )
+            .await;
         assert!(deleted.object.is_none() && deleted.error.is_none());
         random.stop().await;
         assert_eq!(
-            *random.import("random_password", "a", None).await.unwrap_err().kind(),
+            *random
+                .import("random_password", "a", None)
+                .await
+                .unwrap_err()
+                .kind(),
             ErrorKind::Provider
         );
         drop(random);
@@ -154,13 +202,27 @@ fn a_watch_follows_one_resource_and_a_dropped_apply_loses_nothing() {
         }
         runtime.idle().await;
         assert_eq!(
-            [first.next().await, slow.next().await, last.next().await, last.next().await],
-            [Some(Status::Succeeded), Some(Status::Failed), Some(Status::Skipped), None]
+            [
+                first.next().await,
+                slow.next().await,
+                last.next().await,
+                last.next().await
+            ],
+            [
+                Some(Status::Succeeded),
+                Some(Status::Failed),
+                Some(Status::Skipped),
+                None
+            ]
         );
         assert_eq!(children(), "");
     };
     let slow = resource(TIME, "time_sleep.slow", json!({ "create_duration": "10m" }))
         .after("terraform_data.a");
     let listed = [data("a", 1), slow, data("z", 1).after("time_sleep.slow")];
-    embedded(|| Stack::listing("", &listed), inner, |stack| assert_eq!(stack.recorded(), ["a"]));
+    embedded(
+        || Stack::listing("", &listed),
+        inner,
+        |stack| assert_eq!(stack.recorded(), ["a"]),
+    );
 }

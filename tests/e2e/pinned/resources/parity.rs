@@ -26,7 +26,10 @@ fn files() {
             .meddle(|stack| _ = stack.write("out/note", "by hand"))
             .apply(file("two"), "create")
             .meddle(|stack| {
-                assert_eq!((&*stack.read("out/note"), stack.mode("out/note")), ("two", 0o600))
+                assert_eq!(
+                    (&*stack.read("out/note"), stack.mode("out/note")),
+                    ("two", 0o600)
+                )
             })
             .delete("delete")
             .meddle(|stack| assert!(!stack.has("out/note")))
@@ -39,7 +42,11 @@ fn files() {
 #[test]
 fn random_values() {
     for provider in [RANDOM, OLD_RANDOM] {
-        let id = if provider == RANDOM { "result bcrypt_hash" } else { "result" };
+        let id = if provider == RANDOM {
+            "result bcrypt_hash"
+        } else {
+            "result"
+        };
         Twins::new(provider, "random_password", id)
             .apply(json!({ "length": "12", "special": "false" }), "create")
             .apply(json!({ "length": 12, "special": false }), "none")
@@ -48,7 +55,10 @@ fn random_values() {
         Twins::new(provider, "random_integer", "")
             .import("7,1,9", json!({ "min": 1, "max": 9 }), "import")
             .apply(json!({ "min": 1, "max": 9 }), "none")
-            .apply(json!({ "min": 1, "max": 9007199254740993_u64, "seed": "s" }), "replace");
+            .apply(
+                json!({ "min": 1, "max": 9007199254740993_u64, "seed": "s" }),
+                "replace",
+            );
     }
     Twins::new(RANDOM, "random_shuffle", "")
         .apply(json!({ "input": ["a", 2, true], "seed": "s" }), "create");
@@ -63,7 +73,9 @@ fn null_resources() {
             .apply(json!({ "triggers": { "a": "1", "b": "1" } }), "replace");
         twins.ignored = vec![r#"triggers["b"]"#];
         twins.apply(json!({ "triggers": { "a": "1", "b": "2" } }), "none");
-        twins.apply(json!({ "triggers": { "a": "2", "b": "2" } }), "replace").delete("delete");
+        twins
+            .apply(json!({ "triggers": { "a": "2", "b": "2" } }), "replace")
+            .delete("delete");
     }
 }
 
@@ -74,7 +86,10 @@ fn keys_and_certificates() {
     for provider in TLS {
         let mut twins = Twins::new(provider, "tls_private_key", keys);
         let key = |curve| json!({ "algorithm": "ECDSA", "ecdsa_curve": curve });
-        twins.apply(key("P256"), "create").apply(key("P256"), "none").apply(key("P384"), "replace");
+        twins
+            .apply(key("P256"), "create")
+            .apply(key("P256"), "none")
+            .apply(key("P384"), "replace");
         let pem = twins.stacks[1].attributes("tls_private_key.it")["private_key_pem"].take();
         twins.delete("delete");
 
@@ -121,7 +136,9 @@ fn rest_objects_over_protocol_6() {
     let apis = [RestApi::start(), RestApi::start()];
     let set = |body: &str| {
         for api in &apis {
-            api.held().objects.insert("/things/1".to_owned(), body.to_owned());
+            api.held()
+                .objects
+                .insert("/things/1".to_owned(), body.to_owned());
         }
     };
     let object = |size: u8, force: &str| json!({ "path": "/things", "data": json!({ "id": "1", "size": size }).to_string(), "force_new": [force] });
@@ -131,10 +148,15 @@ fn rest_objects_over_protocol_6() {
         .apply(object(1, "size"), "create")
         .apply(object(1, "size"), "none")
         .apply(object(2, "size"), "replace");
-    twins.apply(object(2, "id"), "update").apply(object(3, "id"), "update");
+    twins
+        .apply(object(2, "id"), "update")
+        .apply(object(3, "id"), "update");
     set(r#"{"id":"1","size":9}"#);
     twins.apply(object(3, "id"), "update");
-    assert_eq!(apis[1].held().objects["/things/1"], r#"{"id":"1","size":3}"#);
+    assert_eq!(
+        apis[1].held().objects["/things/1"],
+        r#"{"id":"1","size":3}"#
+    );
     twins.delete("delete");
     assert!(apis[1].held().objects.is_empty());
     set(r#"{"id":"1","size":4}"#);
@@ -145,8 +167,14 @@ fn rest_objects_over_protocol_6() {
 fn terraform_data() {
     Twins::new(BUILT_IN, "terraform_data", "id")
         .apply(json!({}), "create")
-        .apply(json!({ "input": { "a": [1, "b", null], "c": 0.1 } }), "update")
-        .apply(json!({ "input": { "c": 0.10, "a": [1, "b", null] } }), "none")
+        .apply(
+            json!({ "input": { "a": [1, "b", null], "c": 0.1 } }),
+            "update",
+        )
+        .apply(
+            json!({ "input": { "c": 0.10, "a": [1, "b", null] } }),
+            "none",
+        )
         .apply(json!({ "input": "1" }), "update")
         .apply(json!({ "input": 1 }), "update")
         .apply(json!({ "input": 1, "triggers_replace": [true] }), "replace")
@@ -192,7 +220,9 @@ fn blocks_and_dynamic_and_write_only_attributes() {
 }
 
 fn in_no_order(object: rmpv::Value) -> rmpv::Value {
-    let rmpv::Value::Map(mut members) = object else { return object };
+    let rmpv::Value::Map(mut members) = object else {
+        return object;
+    };
     for (key, member) in &mut members {
         if let (Some("sizes" | "in_no_order"), rmpv::Value::Array(items)) = (key.as_str(), member) {
             items.sort_by_key(ToString::to_string);
@@ -208,15 +238,27 @@ fn schemas() {
         let (address, module) = match source.strip_prefix("hashicorp/") {
             Some(name) => {
                 let required = json!({ "required_providers": { name: { "source": source, "version": version } } });
-                (format!("registry.terraform.io/{source}"), json!({ "terraform": required }))
+                (
+                    format!("registry.terraform.io/{source}"),
+                    json!({ "terraform": required }),
+                )
             }
-            None => (provider.to_owned(), json!({ "resource": { "terraform_data": { "a": {} } } })),
+            None => (
+                provider.to_owned(),
+                json!({ "resource": { "terraform_data": { "a": {} } } }),
+            ),
         };
-        stack.write("main.tf.json", module.to_string()).plain("init").succeeds();
+        stack
+            .write("main.tf.json", module.to_string())
+            .plain("init")
+            .succeeds();
         let mut theirs =
             stack.plain("providers schema -json").succeeds().json()["provider_schemas"][address]
                 .take();
-        let mut ours = stack.tfbox(&format!("provider schema {provider} --json")).succeeds().json();
+        let mut ours = stack
+            .tfbox(&format!("provider schema {provider} --json"))
+            .succeeds()
+            .json();
         for key in ["provider", "resource_schemas", "data_source_schemas"] {
             if provider == BUILT_IN {
                 [&mut ours, &mut theirs].into_iter().for_each(without_words);

@@ -23,7 +23,9 @@ struct Site {
 
 impl Site {
     fn new() -> Self {
-        let stack = Stack::new("", "").with_own_cache().with_env("TF_TOKEN_example_test", SECRET);
+        let stack = Stack::new("", "")
+            .with_own_cache()
+            .with_env("TF_TOKEN_example_test", SECRET);
         let real = tool("mirror/registry.terraform.io/hashicorp/null/3.2.4")
             .join(platform())
             .join("terraform-provider-null_v3.2.4");
@@ -48,13 +50,19 @@ impl Site {
         let answer = async move |uri: Uri, headers: HeaderMap| {
             // Only the registry's own API may be sent the token.
             if uri.path().starts_with("/v1/")
-                != headers.get("authorization").is_some_and(|it| *it == format!("Bearer {SECRET}"))
+                != headers
+                    .get("authorization")
+                    .is_some_and(|it| *it == format!("Bearer {SECRET}"))
             {
                 return Err(StatusCode::UNAUTHORIZED);
             }
             fs::read(root.join(&uri.path()[1..])).map_err(|_| StatusCode::NOT_FOUND)
         };
-        Self { url: serve_http(axum::Router::new().fallback(answer)), stack, sha256 }
+        Self {
+            url: serve_http(axum::Router::new().fallback(answer)),
+            stack,
+            sha256,
+        }
     }
 
     fn configure(&self, method: &str) -> &Stack {
@@ -62,22 +70,33 @@ impl Site {
             "host \"example.test\" {{\n  services = {{ \"providers.v1\" = \"{}/v1/\" }}\n}}",
             self.url
         );
-        self.stack
-            .write("../cli.tfrc", format!("{host}\nprovider_installation {{\n  {method}\n}}\n"))
+        self.stack.write(
+            "../cli.tfrc",
+            format!("{host}\nprovider_installation {{\n  {method}\n}}\n"),
+        )
     }
 
     #[track_caller]
     fn refuses(&self, reason: &str) {
         self.stack.tfbox(SCHEMA).fails(reason).never_says(SECRET);
-        assert!(!self.stack.files_holding("#!/bin/sh").iter().any(|it| it.starts_with("cache")));
+        assert!(
+            !self
+                .stack
+                .files_holding("#!/bin/sh")
+                .iter()
+                .any(|it| it.starts_with("cache"))
+        );
     }
 }
 
 #[test]
 fn a_registrys_package_needs_its_signature_and_its_checksum_and_then_no_network() {
     for by_subkey in [false, true] {
-        let (site, publisher, stranger) =
-            (Site::new(), Publisher::new(by_subkey), Publisher::new(false));
+        let (site, publisher, stranger) = (
+            Site::new(),
+            Publisher::new(by_subkey),
+            Publisher::new(false),
+        );
         let stack = site.configure("direct {}");
         site.refuses("is not in its registry");
         let release = json!({
@@ -85,19 +104,30 @@ fn a_registrys_package_needs_its_signature_and_its_checksum_and_then_no_network(
             "signing_keys": { "gpg_public_keys": [{ "ascii_armor": publisher.key }] },
         });
         stack.write(
-            &format!("../site/v1/team/null/3.2.4/download/{}", platform().replace('_', "/")),
+            &format!(
+                "../site/v1/team/null/3.2.4/download/{}",
+                platform().replace('_', "/")
+            ),
             release.to_string(),
         );
         let publish = |sums: &str, signature: Vec<u8>| {
-            stack.write("../site/sums", sums).write("../site/sums.sig", signature)
+            stack
+                .write("../site/sums", sums)
+                .write("../site/sums.sig", signature)
         };
-        let (right, wrong) =
-            (format!("{}  null.zip\n", site.sha256), format!("{}  null.zip\n", "0".repeat(64)));
+        let (right, wrong) = (
+            format!("{}  null.zip\n", site.sha256),
+            format!("{}  null.zip\n", "0".repeat(64)),
+        );
         for (sums, signature, reason) in [
             (&right, stranger.sign(&right), "not signed by"),
             (&right, publisher.sign(&wrong), "not signed by"),
             (&right, Vec::new(), "not signed by"),
-            (&wrong, publisher.sign(&wrong), "does not match its checksum"),
+            (
+                &wrong,
+                publisher.sign(&wrong),
+                "does not match its checksum",
+            ),
         ] {
             publish(sums, signature);
             site.refuses(reason);
@@ -115,15 +145,30 @@ fn a_registrys_package_needs_its_signature_and_its_checksum_and_then_no_network(
 #[test]
 fn a_mirrors_package_needs_a_hash_that_terraform_agrees_with() {
     let site = Site::new();
-    let packed = format!("../packed/{PACKAGE}/terraform-provider-null_3.2.4_{}.zip", platform());
-    site.stack.write(&packed, fs::read(site.stack.dir.join("../site/null.zip")).unwrap());
+    let packed = format!(
+        "../packed/{PACKAGE}/terraform-provider-null_3.2.4_{}.zip",
+        platform()
+    );
+    site.stack.write(
+        &packed,
+        fs::read(site.stack.dir.join("../site/null.zip")).unwrap(),
+    );
     let stack = site.configure(&format!(
         "filesystem_mirror {{ path = {:?} }}",
         site.stack.dir.with_file_name("packed")
     ));
     stack.write("main.tf", format!("terraform {{\n required_providers {{\n null = {{ source = \"{PACKAGE}\" }}\n }}\n}}")).plain("init").succeeds();
     let locked = stack.read(".terraform.lock.hcl");
-    let hash = format!("h1:{}", locked.split("h1:").nth(1).unwrap().split('"').next().unwrap());
+    let hash = format!(
+        "h1:{}",
+        locked
+            .split("h1:")
+            .nth(1)
+            .unwrap()
+            .split('"')
+            .next()
+            .unwrap()
+    );
     stack.tfbox(SCHEMA).succeeds();
     stack
         .write(".terraform.lock.hcl", locked.replace(&hash, "h1:other"))
@@ -136,7 +181,10 @@ fn a_mirrors_package_needs_a_hash_that_terraform_agrees_with() {
     let list = |hashes: &[&str]| {
         let release =
             json!({ "archives": { platform(): { "url": "../../../null.zip", "hashes": hashes } } });
-        stack.write(&format!("../site/{PACKAGE}/3.2.4.json"), release.to_string())
+        stack.write(
+            &format!("../site/{PACKAGE}/3.2.4.json"),
+            release.to_string(),
+        )
     };
     for (hashes, reason) in [
         (&[][..], "lists no hash"),
@@ -162,8 +210,10 @@ fn the_configurations_patterns_and_the_plugin_cache_count() {
     let site = Site::new();
     site.configure("direct { exclude = [\"example.test/*/*\"] }");
     site.refuses("no source in the CLI's configuration includes it");
-    let program =
-        format!("../plugins/{PACKAGE}/3.2.4/{}/terraform-provider-null_v3.2.4", platform());
+    let program = format!(
+        "../plugins/{PACKAGE}/3.2.4/{}/terraform-provider-null_v3.2.4",
+        platform()
+    );
     site.configure("direct {}")
         .write(&program, site.stack.read("terraform-provider-null_v3.2.4"))
         .make_executable(&program);
@@ -174,6 +224,12 @@ fn the_configurations_patterns_and_the_plugin_cache_count() {
     // Only in tfbox's own cache does a note beside a package vouch for it.
     let locked =
         format!("provider \"{PACKAGE}\" {{\n version = \"3.2.4\"\n hashes = [\"zh:00\"]\n}}");
-    stack.write(&format!("../plugins/{PACKAGE}/3.2.4/{}.zh", platform()), "zh:00");
-    stack.write(".terraform.lock.hcl", locked).tfbox(SCHEMA).fails("none of the hashes");
+    stack.write(
+        &format!("../plugins/{PACKAGE}/3.2.4/{}.zh", platform()),
+        "zh:00",
+    );
+    stack
+        .write(".terraform.lock.hcl", locked)
+        .tfbox(SCHEMA)
+        .fails("none of the hashes");
 }

@@ -98,17 +98,26 @@ fn a_cloud_block_is_passed_on_and_reviews_still_bind() {
         source.clone().file("tfbox.toml", step)
     };
 
-    pod.reconcile(&farm, &guarded(&source, "create")).fails(Code::Internal, "denied by `keep`");
+    pod.reconcile(&farm, &guarded(&source, "create"))
+        .fails(Code::Internal, "denied by `keep`");
     assert!(!has_pear());
     assert!(
-        !pod.reconcile(&farm, &source).unwrap().plan_to("tfdrift").unwrap().flag(1) && has_pear()
+        !pod.reconcile(&farm, &source)
+            .unwrap()
+            .plan_to("tfdrift")
+            .unwrap()
+            .flag(1)
+            && has_pear()
     );
     let file = std::fs::read_to_string(
-        pod.set_up(&farm, &source).unwrap().path("generated.auto.tfvars.json"),
+        pod.set_up(&farm, &source)
+            .unwrap()
+            .path("generated.auto.tfvars.json"),
     );
     assert_eq!(file.unwrap(), r#"{"v":"pear"}"#);
     let going = source.spec(json!({ "destroy": true }));
-    pod.reconcile(&farm, &guarded(&going, "delete")).fails(Code::Internal, "denied by `keep`");
+    pod.reconcile(&farm, &guarded(&going, "delete"))
+        .fails(Code::Internal, "denied by `keep`");
     pod.reconcile(&farm, &guarded(&going, "create")).unwrap();
     assert!(!has_pear() && !pod.end().contains(SECRET));
 }

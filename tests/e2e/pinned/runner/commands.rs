@@ -16,13 +16,24 @@ use crate::support::http_backend::HttpBackend;
 fn logging(farm: Farm) -> Farm {
     let (real, calls) = (tool("clis/bin/terraform"), farm.scratch.dir.join("calls"));
     let script = format!("#!/bin/sh\necho \"$@\" >>{calls:?}\nexec {real:?} \"$@\"\n");
-    farm.scratch.write("bin/terraform", script).make_executable("bin/terraform");
-    let path = format!("{}/bin:{}", farm.scratch.dir.display(), farm.scratch.env["PATH"].display());
+    farm.scratch
+        .write("bin/terraform", script)
+        .make_executable("bin/terraform");
+    let path = format!(
+        "{}/bin:{}",
+        farm.scratch.dir.display(),
+        farm.scratch.env["PATH"].display()
+    );
     farm.with_env("PATH", path)
 }
 
 fn last_call(farm: &Farm, command: &str) -> String {
-    farm.scratch.read("calls").lines().rfind(|it| it.starts_with(command)).unwrap().to_owned()
+    farm.scratch
+        .read("calls")
+        .lines()
+        .rfind(|it| it.starts_with(command))
+        .unwrap()
+        .to_owned()
 }
 
 /// The type of the one detail, and its value.
@@ -39,8 +50,10 @@ fn on_http(server: &HttpBackend, module: &str) -> Source {
     let url = server.table().split('"').nth(3).unwrap().to_owned();
     let settings =
         ["address", "lock_address", "unlock_address"].map(|it| format!("{it} = {url:?}\n"));
-    Source::new(module)
-        .backend(&format!("backend \"http\" {{\n{}retry_max = 0\n}}", settings.concat()))
+    Source::new(module).backend(&format!(
+        "backend \"http\" {{\n{}retry_max = 0\n}}",
+        settings.concat()
+    ))
 }
 
 #[test]
@@ -62,7 +75,10 @@ fn the_resource_decides_on_locking_and_pace() {
                 && !plan.contains("-parallelism"),
             "{plan}"
         );
-        assert!(apply.contains("-parallelism=3") && !apply.contains("-lock"), "{apply}");
+        assert!(
+            apply.contains("-parallelism=3") && !apply.contains("-lock"),
+            "{apply}"
+        );
     }
     assert!(last_call(&farm, "init").contains("-force-copy -upgrade"));
 }
@@ -77,27 +93,48 @@ fn a_lock_comes_with_its_id_and_can_be_forced() {
         farm.hold_lock("33cc-44dd");
         let table = "error acquiring the state lock: Lock Info:\n  ID:        33cc-44dd\n  Path:      \n  Operation: OperationTypeApply\n  \
                      Who:       other@pod\n  Version:   1.15.5\n  Created:   2026-01-02 03:04:05 +0000 UTC\n";
-        for (rpc, answer) in [("Apply", round.load_and_apply()), ("Destroy", round.ask("Destroy"))]
-        {
+        for (rpc, answer) in [
+            ("Apply", round.load_and_apply()),
+            ("Destroy", round.ask("Destroy")),
+        ] {
             let (r#type, reply) = detail(&answer.fails(Code::Internal, table));
             assert_eq!(
                 [r#type, reply.text(1), reply.text(2)],
-                [&format!("type.googleapis.com/runner.{rpc}Reply"), "not ok", "33cc-44dd"]
+                [
+                    &format!("type.googleapis.com/runner.{rpc}Reply"),
+                    "not ok",
+                    "33cc-44dd"
+                ]
             );
         }
         let (r#type, reply) = detail(&round.plan_to("tfplan").fails(Code::Internal, table));
         assert_eq!(
             [r#type, reply.text(2), reply.text(3)],
-            ["type.googleapis.com/runner.PlanReply", "not ok", "33cc-44dd"]
+            [
+                "type.googleapis.com/runner.PlanReply",
+                "not ok",
+                "33cc-44dd"
+            ]
         );
 
-        let old = pod.set_up(&farm, &Source::new(DB).by(Version::Old)).unwrap().plan_to("tfplan");
-        assert!(old.fails(Code::Unknown, "Error acquiring the state lock").details().is_empty());
+        let old = pod
+            .set_up(&farm, &Source::new(DB).by(Version::Old))
+            .unwrap()
+            .plan_to("tfplan");
+        assert!(
+            old.fails(Code::Unknown, "Error acquiring the state lock")
+                .details()
+                .is_empty()
+        );
 
         let round = pod.set_up(&farm, &Source::new(DB)).unwrap();
-        pod.call("ForceUnlock", Message::of("11aa-22bb")).fails(Code::Unknown, "exit status 1");
+        pod.call("ForceUnlock", Message::of("11aa-22bb"))
+            .fails(Code::Unknown, "exit status 1");
         let unlocked = pod.call("ForceUnlock", Message::of("33cc-44dd")).unwrap();
-        assert_eq!(unlocked.text(1), "Successfully unlocked state with lock identifier: 33cc-44dd");
+        assert_eq!(
+            unlocked.text(1),
+            "Successfully unlocked state with lock identifier: 33cc-44dd"
+        );
         assert!(unlocked.flag(2) && round.plan_to("tfplan").unwrap().flag(1));
     }
 }
@@ -108,7 +145,9 @@ fn a_lock_with_no_table_comes_with_an_empty_id() {
     let (pod, server) = (farm.pod(), HttpBackend::start());
     let round = pod.set_up(&farm, &on_http(&server, DB)).unwrap();
     server.stored().lock = Some("no JSON".to_owned());
-    let status = round.plan_to("tfplan").fails(Code::Internal, "error acquiring the state lock: ");
+    let status = round
+        .plan_to("tfplan")
+        .fails(Code::Internal, "error acquiring the state lock: ");
     assert_eq!(detail(&status).1.text(2), "not ok");
 }
 
@@ -118,28 +157,52 @@ fn another_failure_reads_as_the_plain_cli_prints_it() {
         let farm = Farm::with_cli(cli);
         let pod = farm.pod();
         let plain = |dir: &str, command: &str| {
-            Ran::of(farm.scratch.command(cli.name).args([command, "-no-color"]).current_dir(dir))
-                .exits(1)
-                .stderr
+            Ran::of(
+                farm.scratch
+                    .command(cli.name)
+                    .args([command, "-no-color"])
+                    .current_dir(dir),
+            )
+            .exits(1)
+            .stderr
         };
-        let round =
-            pod.set_up(&farm, &Source::new("output \"a\" {\n  value = local.b\n}\n")).unwrap();
+        let round = pod
+            .set_up(
+                &farm,
+                &Source::new("output \"a\" {\n  value = local.b\n}\n"),
+            )
+            .unwrap();
         let status = round.plan_to("tfplan").fails(Code::Internal, "");
-        assert_eq!(status.message(), format!("exit status 1\n{}", plain(&round.dir, "plan")));
+        assert_eq!(
+            status.message(),
+            format!("exit status 1\n{}", plain(&round.dir, "plan"))
+        );
         assert!(status.details().is_empty());
 
-        let round = pod.instance(&farm, &Source::new("module \"m\" {}\n")).unwrap();
-        assert_eq!(round.init().fails(Code::Internal, "").message(), plain(&round.dir, "init"));
+        let round = pod
+            .instance(&farm, &Source::new("module \"m\" {}\n"))
+            .unwrap();
+        assert_eq!(
+            round.init().fails(Code::Internal, "").message(),
+            plain(&round.dir, "init")
+        );
     }
 }
 
 #[test]
 fn targets_limit_a_run() {
-    let (farm, source) =
-        (Farm::new(), Source::new(&format!("{DB}resource \"terraform_data\" \"web\" {{}}")));
+    let (farm, source) = (
+        Farm::new(),
+        Source::new(&format!("{DB}resource \"terraform_data\" \"web\" {{}}")),
+    );
     let pod = farm.pod();
-    pod.reconcile(&farm, &source.clone().spec(json!({ "targets": ["terraform_data.web"] })))
-        .unwrap();
+    pod.reconcile(
+        &farm,
+        &source
+            .clone()
+            .spec(json!({ "targets": ["terraform_data.web"] })),
+    )
+    .unwrap();
     assert_eq!(farm.resources(), ["web"]);
     pod.reconcile(&farm, &source).unwrap();
     assert_eq!(farm.resources(), ["db", "web"]);
@@ -149,10 +212,13 @@ fn targets_limit_a_run() {
 fn an_apply_that_failed_succeeds_once_the_obstacle_is_gone() {
     let farm = Farm::new();
     let shed = farm.home().join("shed");
-    let (pod, source) =
-        (farm.pod(), Source::new(&policy::running(&format!("mkdir {}", shed.display()))));
+    let (pod, source) = (
+        farm.pod(),
+        Source::new(&policy::running(&format!("mkdir {}", shed.display()))),
+    );
     std::fs::create_dir(&shed).unwrap();
-    pod.reconcile(&farm, &source).fails(Code::Internal, "File exists");
+    pod.reconcile(&farm, &source)
+        .fails(Code::Internal, "File exists");
     std::fs::remove_dir(&shed).unwrap();
     pod.reconcile(&farm, &source).unwrap();
     assert!(shed.is_dir());
@@ -167,27 +233,52 @@ fn a_plan_is_logged_before_its_apply_on_request() {
         round.plan_to("other").unwrap();
         pod.call("Apply", round.apply_request("other")).unwrap();
         let calls = farm.scratch.read("calls");
-        assert_eq!(calls.split("apply -").next().unwrap().matches("show -no-color").count(), shows);
-        assert_eq!(pod.end().matches("terraform_data.db will be created").count(), shows);
+        assert_eq!(
+            calls
+                .split("apply -")
+                .next()
+                .unwrap()
+                .matches("show -no-color")
+                .count(),
+            shows
+        );
+        assert_eq!(
+            pod.end()
+                .matches("terraform_data.db will be created")
+                .count(),
+            shows
+        );
     }
 }
 
 #[test]
 fn backend_settings_from_secrets_stay_out_of_arguments_and_errors() {
     let (farm, server) = (logging(Farm::new()), HttpBackend::start());
-    farm.secret("login", &[("username", "me"), ("password", SECRET), ("unused", "1")]);
+    farm.secret(
+        "login",
+        &[("username", "me"), ("password", SECRET), ("unused", "1")],
+    );
     let references = |keys: Value| json!({ "backendConfigsFrom": [{ "kind": "Secret", "name": "login", "keys": keys }] });
     let (pod, source) = (farm.pod(), on_http(&server, DB));
-    pod.reconcile(&farm, &source.clone().spec(references(json!(["username", "password"]))))
-        .unwrap();
-    assert_eq!(server.stored().authorization, "Basic bWU6dG9rLTU1MjEtZmFrZQ==");
+    pod.reconcile(
+        &farm,
+        &source
+            .clone()
+            .spec(references(json!(["username", "password"]))),
+    )
+    .unwrap();
+    assert_eq!(
+        server.stored().authorization,
+        "Basic bWU6dG9rLTU1MjEtZmFrZQ=="
+    );
     assert!(!farm.scratch.read("calls").contains(SECRET));
     pod.set_up(&farm, &source.spec(references(json!(["gone"]))))
         .fails(Code::Unknown, "has no key `gone`");
 
     let quoted =
         Source::new(DB).backend(&format!("backend \"http\" {{\n pasword = {SECRET:?}\n}}"));
-    pod.set_up(&farm, &quoted).fails(Code::Internal, "pasword = \"(sensitive)\"");
+    pod.set_up(&farm, &quoted)
+        .fails(Code::Internal, "pasword = \"(sensitive)\"");
 
     farm.create(
         "configmaps",
@@ -220,15 +311,17 @@ fn state_that_the_backend_refuses_outlasts_the_pod() {
 
     server.stored().refuses_writes = false;
     let pod = farm.pod();
-    pod.reconcile(&farm, &source).fails(Code::Unknown, &rescued[0]);
+    pod.reconcile(&farm, &source)
+        .fails(Code::Unknown, &rescued[0]);
     server.stored().state = state.to_string();
     farm.delete(&format!("secrets/{}", rescued[0]));
     pod.reconcile(&farm, &source).unwrap();
     assert!(
-        server
-            .stored()
-            .state
-            .contains(state["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap())
+        server.stored().state.contains(
+            state["resources"][0]["instances"][0]["attributes"]["id"]
+                .as_str()
+                .unwrap()
+        )
     );
 }
 
@@ -237,7 +330,9 @@ fn rescued_state_of_every_release_still_holds_up_an_apply() {
     let farm = Farm::new();
     farm.create(
         "secrets",
-        &include_str!("../../../formats/rescued-secret-1.json").parse().unwrap(),
+        &include_str!("../../../formats/rescued-secret-1.json")
+            .parse()
+            .unwrap(),
     );
     farm.pod()
         .reconcile(&farm, &Source::new(DB))
@@ -249,8 +344,13 @@ fn a_rescue_waits_for_the_api_server() {
     let (farm, server) = (Farm::new(), HttpBackend::start());
     Ran::of(farm.scratch.command("mkfifo").arg("pipe")).succeeds();
     let pipe = farm.scratch.dir.join("pipe");
-    let (pod, source) =
-        (farm.pod(), on_http(&server, &policy::running(&format!("cat {}", pipe.display()))));
+    let (pod, source) = (
+        farm.pod(),
+        on_http(
+            &server,
+            &policy::running(&format!("cat {}", pipe.display())),
+        ),
+    );
     let round = pod.set_up(&farm, &source).unwrap();
     round.plan_to("tfplan").unwrap();
     let applying = pod.begin("Apply", round.apply_request("tfplan"));
@@ -260,20 +360,30 @@ fn a_rescue_waits_for_the_api_server() {
     drop(held);
     pod.wait_for(|it| it["summary"] == "the rescued state is not stored yet");
     farm.grant_role();
-    applying.wait().fails(Code::Internal, "is in the Secrets tfstate-rescued-orchard-");
+    applying
+        .wait()
+        .fails(Code::Internal, "is in the Secrets tfstate-rescued-orchard-");
 }
 
 #[test]
 fn a_lock_can_block_init_too() {
     let farm = Farm::new();
     let pod = farm.pod();
-    let local =
-        pod.reconcile(&farm, &Source::new(DB).without_backend()).unwrap().path("terraform.tfstate");
+    let local = pod
+        .reconcile(&farm, &Source::new(DB).without_backend())
+        .unwrap()
+        .path("terraform.tfstate");
     let source = Source::new(DB).file("terraform.tfstate", std::fs::read(local).unwrap());
     pod.set_up(&farm, &Source::new(DB)).unwrap();
     farm.hold_lock("33cc-44dd");
-    let (r#type, reply) = detail(&pod.set_up(&farm, &source).fails(Code::Internal, "Lock Info:"));
-    assert_eq!([r#type, reply.text(2)], ["type.googleapis.com/runner.InitReply", "33cc-44dd"]);
+    let (r#type, reply) = detail(
+        &pod.set_up(&farm, &source)
+            .fails(Code::Internal, "Lock Info:"),
+    );
+    assert_eq!(
+        [r#type, reply.text(2)],
+        ["type.googleapis.com/runner.InitReply", "33cc-44dd"]
+    );
 }
 
 #[test]
@@ -281,7 +391,9 @@ fn what_a_lost_pod_may_have_made_holds_up_the_next_apply() {
     let (farm, server) = (Farm::new(), HttpBackend::start());
     // The provisioner's parent is the CLI, which so saves nothing.
     let source = on_http(&server, &policy::running("kill -9 $PPID"));
-    farm.pod().reconcile(&farm, &source).fails(Code::Internal, "signal");
+    farm.pod()
+        .reconcile(&farm, &source)
+        .fails(Code::Internal, "signal");
     server.stored().lock = None;
 
     let (pod, mended) = (farm.pod(), on_http(&server, &policy::running("true")));

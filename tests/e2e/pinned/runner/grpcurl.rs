@@ -57,10 +57,16 @@ fn grpcurl_drives_a_whole_reconciliation() {
         )["id"],
         "r-1"
     );
-    call("SetEnv", json!({ "tfInstance": "r-1", "envs": { "DISABLE_TF_LOGS": "1" } }));
+    call(
+        "SetEnv",
+        json!({ "tfInstance": "r-1", "envs": { "DISABLE_TF_LOGS": "1" } }),
+    );
     call("GenerateVarsForTF", json!({ "workingDir": dir }));
     call("GenerateTemplate", json!({ "workingDir": dir }));
-    call("Init", json!({ "tfInstance": "r-1", "upgrade": true, "forceCopy": true }));
+    call(
+        "Init",
+        json!({ "tfInstance": "r-1", "upgrade": true, "forceCopy": true }),
+    );
     call("SelectWorkspace", instance.clone());
 
     let plan = json!({ "tfInstance": "r-1", "out": "tfplan", "refresh": true, "sourceRefRootDir": made["tmpDir"] });
@@ -69,7 +75,10 @@ fn grpcurl_drives_a_whole_reconciliation() {
         .says("Code: Internal")
         .says("runner.PlanReply")
         .says("\"stateLockIdentifier\": \"11aa-22bb\"");
-    assert_eq!(call("ForceUnlock", json!({ "lockIdentifier": "11aa-22bb" }))["success"], true);
+    assert_eq!(
+        call("ForceUnlock", json!({ "lockIdentifier": "11aa-22bb" }))["success"],
+        true
+    );
     assert_eq!(
         call("Plan", plan),
         json!({ "drifted": true, "message": "ok", "planCreated": true })
@@ -82,13 +91,25 @@ fn grpcurl_drives_a_whole_reconciliation() {
         "LoadTFPlan",
         json!({ "tfInstance": "r-1", "name": NAME, "namespace": namespace, "pendingPlan": Version::New.plan_id() }),
     );
-    call("Apply", json!({ "tfInstance": "r-1", "dirOrPlan": "tfplan" }));
-    assert_eq!(call("GetInventory", instance.clone())["inventories"][0]["name"], "db");
-    assert_eq!(call("Output", instance)["outputs"]["crop"]["value"], STANDARD.encode("\"pear\""));
+    call(
+        "Apply",
+        json!({ "tfInstance": "r-1", "dirOrPlan": "tfplan" }),
+    );
+    assert_eq!(
+        call("GetInventory", instance.clone())["inventories"][0]["name"],
+        "db"
+    );
+    assert_eq!(
+        call("Output", instance)["outputs"]["crop"]["value"],
+        STANDARD.encode("\"pear\"")
+    );
     let write = json!({ "namespace": namespace, "name": NAME, "secretName": "harvest", "uuid": UID, "data": { "crop": STANDARD.encode("pear") } });
     assert_eq!(call("WriteOutputs", write)["changed"], true);
     assert_eq!(
-        call("GetOutputs", json!({ "namespace": namespace, "secretName": "harvest" }))["outputs"]["crop"],
+        call(
+            "GetOutputs",
+            json!({ "namespace": namespace, "secretName": "harvest" })
+        )["outputs"]["crop"],
         "pear"
     );
     call(

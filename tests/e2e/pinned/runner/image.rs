@@ -13,15 +13,22 @@ const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// What follows each `keyword` in the last stage.
 fn instructions(keyword: &str) -> Vec<String> {
-    let text =
-        std::fs::read_to_string(checkout().join("deploy/Dockerfile")).unwrap().replace("\\\n", " ");
+    let text = std::fs::read_to_string(checkout().join("deploy/Dockerfile"))
+        .unwrap()
+        .replace("\\\n", " ");
     let lines = text.rsplit("\nFROM ").next().unwrap().lines();
-    lines.filter_map(|it| Some(it.strip_prefix(keyword)?.strip_prefix(' ')?.to_owned())).collect()
+    lines
+        .filter_map(|it| Some(it.strip_prefix(keyword)?.strip_prefix(' ')?.to_owned()))
+        .collect()
 }
 
 /// The base has a shell, tini and OpenTofu. `built` stands for `/opt`, and is writable only while the image is being built.
 fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
-    let copied = instructions("COPY")[0].rsplit(' ').next().unwrap().to_owned();
+    let copied = instructions("COPY")[0]
+        .rsplit(' ')
+        .next()
+        .unwrap()
+        .to_owned();
     let mut command = Command::new(tool("servers/bin/bwrap"));
     command.env_clear().args([
         "--unshare-user",
@@ -34,38 +41,82 @@ fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
         "--dev",
         "/dev",
     ]);
-    for dir in ["/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64"] {
+    for dir in [
+        "/bin",
+        "/lib",
+        "/lib64",
+        "/usr/bin",
+        "/usr/lib",
+        "/usr/lib64",
+    ] {
         command.args(["--ro-bind-try", dir, dir]);
     }
-    command.arg("--ro-bind").arg(env!("CARGO_BIN_EXE_tfbox")).arg(copied + "tfbox");
-    command.arg("--ro-bind").arg(tool("clis/bin/tofu")).arg("/usr/local/bin/tofu");
-    command.arg("--ro-bind").arg(tool("peers/bin/tini")).arg("/sbin/tini");
-    command.arg(if is_building { "--bind" } else { "--ro-bind" }).arg(built).arg("/opt");
+    command
+        .arg("--ro-bind")
+        .arg(env!("CARGO_BIN_EXE_tfbox"))
+        .arg(copied + "tfbox");
+    command
+        .arg("--ro-bind")
+        .arg(tool("clis/bin/tofu"))
+        .arg("/usr/local/bin/tofu");
+    command
+        .arg("--ro-bind")
+        .arg(tool("peers/bin/tini"))
+        .arg("/sbin/tini");
+    command
+        .arg(if is_building { "--bind" } else { "--ro-bind" })
+        .arg(built)
+        .arg("/opt");
     for volume in ["/tmp", "/home/runner"] {
         command.args(["--perms", "0777", "--tmpfs", volume, "--chdir", "/"]);
     }
     for mirrored in [tool("mirror"), tool("clis/plugins")] {
         command.arg("--ro-bind").args([&mirrored; 2]);
     }
-    for (file, name) in
-        [("token", "token"), ("apiserver.crt", "ca.crt"), ("namespace", "namespace")]
-    {
-        command.arg("--ro-bind").arg(farm.scratch.dir.join(file)).arg(format!("{ACCOUNT}/{name}"));
+    for (file, name) in [
+        ("token", "token"),
+        ("apiserver.crt", "ca.crt"),
+        ("namespace", "namespace"),
+    ] {
+        command
+            .arg("--ro-bind")
+            .arg(farm.scratch.dir.join(file))
+            .arg(format!("{ACCOUNT}/{name}"));
     }
     let user = instructions("USER").pop().unwrap();
     let (user, group) = user.split_once(':').unwrap();
-    command.args(["--remount-ro", "/", "--uid", user, "--gid", group, "--cap-drop", "ALL"]);
-    command.env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    command.args([
+        "--remount-ro",
+        "/",
+        "--uid",
+        user,
+        "--gid",
+        group,
+        "--cap-drop",
+        "ALL",
+    ]);
+    command.env(
+        "PATH",
+        "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    );
     let settings = instructions("ENV").join(" ");
-    command.envs(settings.split_whitespace().map(|it| it.split_once('=').unwrap()));
+    command.envs(
+        settings
+            .split_whitespace()
+            .map(|it| it.split_once('=').unwrap()),
+    );
     command
 }
 
 fn start(farm: &Farm, mut command: Command) -> Pod {
     let entry: Vec<String> = serde_json::from_str(&instructions("ENTRYPOINT")[0]).unwrap();
-    command.args(entry).args(["--grpc-port", "0", "--tls-secret-name", Farm::TLS_SECRET]);
+    command
+        .args(entry)
+        .args(["--grpc-port", "0", "--tls-secret-name", Farm::TLS_SECRET]);
     command.args(["--grpc-max-message-size", "4", "--bind", "127.0.0.1"]);
-    command.env("POD_NAMESPACE", &farm.namespace).env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+    command
+        .env("POD_NAMESPACE", &farm.namespace)
+        .env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
     command
         .env("KUBERNETES_SERVICE_PORT", farm.api_port().to_string())
         .env("CHECKPOINT_DISABLE", "1");
@@ -75,17 +126,25 @@ fn start(farm: &Farm, mut command: Command) -> Pod {
 fn in_cluster(farm: &Farm) -> String {
     let settings =
         "secret_suffix = \"orchard\"\nin_cluster_config = true\nconfig_path = \"\"\nlabels = {}";
-    format!("backend \"kubernetes\" {{\n{settings}\nnamespace = {:?}\n}}", farm.namespace)
+    format!(
+        "backend \"kubernetes\" {{\n{settings}\nnamespace = {:?}\n}}",
+        farm.namespace
+    )
 }
 
 #[test]
 fn the_example_policy_works_in_a_pod() {
     let farm = Farm::new();
     let policy = std::fs::read(checkout().join("deploy/policy.toml")).unwrap();
-    farm.scratch.write("namespace", &farm.namespace).write("opt/policy.toml", policy);
-    farm.scratch.write("opt/cli.tfrc", farm.scratch.read("../cli.tfrc"));
+    farm.scratch
+        .write("namespace", &farm.namespace)
+        .write("opt/policy.toml", policy);
+    farm.scratch
+        .write("opt/cli.tfrc", farm.scratch.read("../cli.tfrc"));
     let mut command = in_image(&farm, &farm.scratch.dir.join("opt"), false);
-    command.env("TFBOX_POLICY", "/opt/policy.toml").env("TF_CLI_CONFIG_FILE", "/opt/cli.tfrc");
+    command
+        .env("TFBOX_POLICY", "/opt/policy.toml")
+        .env("TF_CLI_CONFIG_FILE", "/opt/cli.tfrc");
     let source = Source::new("resource \"random_pet\" \"a\" {}").backend(&in_cluster(&farm));
     start(&farm, command).reconcile(&farm, &source).unwrap();
     assert_eq!(farm.resources(), ["a"]);
@@ -94,9 +153,16 @@ fn the_example_policy_works_in_a_pod() {
 #[test]
 fn the_entry_point_serves_from_a_read_only_root_and_compiles_no_built_in_step() {
     let farm = Farm::new();
-    let built =
-        farm.scratch.write("namespace", &farm.namespace).write("opt/keep", "").dir.join("opt");
-    let filling = instructions("RUN").into_iter().find(|it| it.starts_with("tfbox ")).unwrap();
+    let built = farm
+        .scratch
+        .write("namespace", &farm.namespace)
+        .write("opt/keep", "")
+        .dir
+        .join("opt");
+    let filling = instructions("RUN")
+        .into_iter()
+        .find(|it| it.starts_with("tfbox "))
+        .unwrap();
     Ran::of(in_image(&farm, &built, true).args(["sh", "-c", &filling])).succeeds();
 
     let pod = start(&farm, in_image(&farm, &built, false));
@@ -106,7 +172,12 @@ fn the_entry_point_serves_from_a_read_only_root_and_compiles_no_built_in_step() 
         .file("tfbox.toml", "[[step]]\nname = \"keep\"\nuse = \"builtin:guard\"\nconfig.deny = [{ actions = [\"delete\"] }]")
         .spec(json!({ "vars": [{ "name": "user", "value": 65532 }] }));
     let round = pod
-        .reconcile(&farm, &source.mapping("a", "home", ".key").backend(&in_cluster(&farm)))
+        .reconcile(
+            &farm,
+            &source
+                .mapping("a", "home", ".key")
+                .backend(&in_cluster(&farm)),
+        )
         .unwrap();
     assert_eq!(round.root, format!("/tmp/{}-orchard", farm.namespace));
     assert_eq!(farm.resources(), ["run"]);

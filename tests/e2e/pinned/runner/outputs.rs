@@ -24,7 +24,10 @@ fn outputs_are_the_clis_own_bytes() {
     for cli in NEWEST {
         let farm = Farm::with_cli(cli);
         let pod = farm.pod();
-        let outputs = pod.reconcile(&farm, &Source::new(OUTPUTS)).unwrap().outputs();
+        let outputs = pod
+            .reconcile(&farm, &Source::new(OUTPUTS))
+            .unwrap()
+            .outputs();
         for (name, r#type, value) in [
             ("rows", "\"number\"", "12"),
             ("wet", "\"bool\"", "true"),
@@ -36,7 +39,10 @@ fn outputs_are_the_clis_own_bytes() {
                 "[\n      80,\n      443\n    ]",
             ),
         ] {
-            assert_eq!([outputs[name].text(2), outputs[name].text(3)], [r#type, value]);
+            assert_eq!(
+                [outputs[name].text(2), outputs[name].text(3)],
+                [r#type, value]
+            );
             assert_eq!(outputs[name].flag(1), name == "pin");
         }
         assert!(outputs["odd"].text(3).contains("123456789012345678901"));
@@ -50,8 +56,13 @@ fn what_a_step_sets_is_laid_out_as_the_cli_would() {
     let step = "[[step]]\nname = \"s\"\nuse = \"s.wasm\"\nconfig.outputs = [{ set = [\"copy\", { big = 1, deep.a = {}, none = [], text = [\"a\", \"b\"] }] }, { remove = \"rows\" }]";
     let farm = Farm::new();
     let pod = farm.pod();
-    let plain = pod.reconcile(&farm, &Source::new(&module)).unwrap().outputs();
-    let source = Source::new(&module).file("tfbox.toml", step).file("s.wasm", frozen_step());
+    let plain = pod
+        .reconcile(&farm, &Source::new(&module))
+        .unwrap()
+        .outputs();
+    let source = Source::new(&module)
+        .file("tfbox.toml", step)
+        .file("s.wasm", frozen_step());
     let reshaped = pod.set_up(&farm, &source).unwrap().outputs();
     assert_eq!(
         [reshaped["copy"].text(2), reshaped["copy"].text(3)],
@@ -70,8 +81,12 @@ fn the_secret_is_written_only_when_its_data_changes() {
     let pod = farm.pod();
     let round = pod.instance(&farm, &Source::new("")).unwrap();
     let stored = || farm.get("secrets/harvest").unwrap();
-    let write =
-        |data: &[_], label| round.write_data("harvest", data, &[("team", label)]).unwrap().flag(2);
+    let write = |data: &[_], label| {
+        round
+            .write_data("harvest", data, &[("team", label)])
+            .unwrap()
+            .flag(2)
+    };
     assert!(write(&[("a", "1"), ("b", "2")], "first"));
     let created = stored();
     let owner = json!({ "apiVersion": "infra.contrib.fluxcd.io/v1alpha2", "kind": "Terraform", "name": NAME, "uid": UID, "controller": true });
@@ -84,7 +99,10 @@ fn the_secret_is_written_only_when_its_data_changes() {
     assert!(write(&[("a", "3")], "second"));
     assert_eq!(stored()["data"], json!({ "a": "Mw==" }));
     assert_eq!(
-        [&stored()["metadata"]["labels"]["team"], &stored()["metadata"]["annotations"]["team"]],
+        [
+            &stored()["metadata"]["labels"]["team"],
+            &stored()["metadata"]["annotations"]["team"]
+        ],
         ["first"; 2]
     );
 
@@ -94,7 +112,10 @@ fn the_secret_is_written_only_when_its_data_changes() {
         .unwrap();
     let owner = json!({ "apiVersion": "infra.contrib.fluxcd.io/v1alpha1", "kind": "Terraform", "name": NAME, "uid": UID, "blockOwnerDeletion": true });
     assert_eq!(
-        (&stored()["metadata"]["ownerReferences"][0], &stored()["data"]),
+        (
+            &stored()["metadata"]["ownerReferences"][0],
+            &stored()["data"]
+        ),
         (&owner, &json!({ "c": "NA==" }))
     );
 }
@@ -126,7 +147,11 @@ fn the_inventory_lists_modules_depth_first_and_holds_no_secret() {
         json!({ "module": module, "mode": "managed", "type": "terraform_data", "name": name, "instances": instances, "provider": "provider[\"terraform.io/builtin/terraform\"]" })
     };
     let resources = [
-        resource("module.b", "last", json!({ "id": format!("user/{SECRET}") })),
+        resource(
+            "module.b",
+            "last",
+            json!({ "id": format!("user/{SECRET}") }),
+        ),
         resource("module.a.module.deep", "third", json!({ "id": null })),
         resource("module.a", "second", json!({ "id": "2" })),
         resource("", "sign", json!({ "id": "farm/sign" })),
@@ -136,8 +161,15 @@ fn the_inventory_lists_modules_depth_first_and_holds_no_secret() {
     farm.secret("keys", &[("token", SECRET)]);
     let (pod, source) = (farm.pod(), Source::new(DB).without_backend());
     let listed = |source: &Source| {
-        let all = pod.set_up(&farm, source).unwrap().ask("GetInventory").unwrap().all(1);
-        all.iter().map(|it| [1, 2, 3].map(|field| it.text(field)).join(" ")).collect::<Vec<_>>()
+        let all = pod
+            .set_up(&farm, source)
+            .unwrap()
+            .ask("GetInventory")
+            .unwrap()
+            .all(1);
+        all.iter()
+            .map(|it| [1, 2, 3].map(|field| it.text(field)).join(" "))
+            .collect::<Vec<_>>()
     };
     assert_eq!(listed(&source), [""; 0]);
     let source = source

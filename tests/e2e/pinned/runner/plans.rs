@@ -18,12 +18,18 @@ fn key(name: &str) -> String {
 }
 
 fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|it| format!("{it:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|it| format!("{it:02x}"))
+        .collect()
 }
 
 /// Bytes that do not compress.
 fn noise(length: usize) -> Vec<u8> {
-    (0_u32..).flat_map(|it| Sha256::digest(it.to_le_bytes())).take(length).collect()
+    (0_u32..)
+        .flat_map(|it| Sha256::digest(it.to_le_bytes()))
+        .take(length)
+        .collect()
 }
 
 fn save<'a>(pod: &'a Pod, farm: &'a Farm, source: &Source, plan: &[u8]) -> Answer<Round<'a>> {
@@ -49,13 +55,33 @@ fn the_id_is_the_one_that_the_controller_works_out() {
     let pod = farm.pod();
     let long = format!("release/{}", "9".repeat(56));
     for (version, revision, id) in [
-        (Version::New, "trunk@sha1:9f8e7d6c5b4a39281706", "plan-trunk-9f8e7d6c5b"),
+        (
+            Version::New,
+            "trunk@sha1:9f8e7d6c5b4a39281706",
+            "plan-trunk-9f8e7d6c5b",
+        ),
         (Version::New, "v2@sha256:c0ffee42", "plan-v2-c0ffee42"),
-        (Version::New, "trunk/9f8e7d6c5b4a39281706", "plan-trunk-9f8e7d6c5b"),
-        (Version::New, "fix/rows@sha1:9f8e7d6c5b4a", "plan-fix/rows-9f8e7d6c5b"),
+        (
+            Version::New,
+            "trunk/9f8e7d6c5b4a39281706",
+            "plan-trunk-9f8e7d6c5b",
+        ),
+        (
+            Version::New,
+            "fix/rows@sha1:9f8e7d6c5b4a",
+            "plan-fix/rows-9f8e7d6c5b",
+        ),
         (Version::New, "sha256:0a1b2c3d", "plan-sha256:0a1"),
-        (Version::Old, "fix/rows/9f8e7d6c5b4a", "plan-fix-rows/9f8e7d6c5b4a"),
-        (Version::Old, &long, &format!("plan-{}", long.replace('/', "-"))),
+        (
+            Version::Old,
+            "fix/rows/9f8e7d6c5b4a",
+            "plan-fix-rows/9f8e7d6c5b4a",
+        ),
+        (
+            Version::Old,
+            &long,
+            &format!("plan-{}", long.replace('/', "-")),
+        ),
     ] {
         let round = save(&pod, &farm, &Source::new("").by(version), b"a").unwrap();
         round.save(revision).unwrap();
@@ -76,7 +102,10 @@ fn each_version_gets_its_own_layout_and_reads_the_others() {
     save(&pod, &farm, &source, b"orchard plan").unwrap();
     assert_eq!(farm.names("secrets", "tfplan"), [BASE]);
     assert_eq!(farm.unzipped(&[BASE]), b"orchard plan");
-    assert_eq!(farm.get(&format!("secrets/{BASE}")).unwrap()["type"], "Opaque");
+    assert_eq!(
+        farm.get(&format!("secrets/{BASE}")).unwrap()["type"],
+        "Opaque"
+    );
     let stored = metadata(&farm, BASE);
     assert_eq!(
         stored["labels"],
@@ -102,7 +131,10 @@ fn each_version_gets_its_own_layout_and_reads_the_others() {
         (&stored["labels"], &stored["ownerReferences"]),
         (&Value::Null, &owners("v1alpha1"))
     );
-    assert_eq!(load(&pod, &farm, &source.spec(json!({ "force": true }))).unwrap(), b"old plan");
+    assert_eq!(
+        load(&pod, &farm, &source.spec(json!({ "force": true }))).unwrap(),
+        b"old plan"
+    );
 }
 
 #[test]
@@ -112,10 +144,16 @@ fn stored_plans_of_every_release_still_load() {
     let frozen =
         std::fs::read_to_string(checkout().join("tests/formats/plan-secrets.json")).unwrap();
     let frozen: Value = frozen.parse().unwrap();
-    for (name, version) in
-        [("old", Version::Old), ("whole", Version::New), ("chunked", Version::New)]
-    {
-        frozen[name].as_array().unwrap().iter().for_each(|it| drop(farm.create("secrets", it)));
+    for (name, version) in [
+        ("old", Version::Old),
+        ("whole", Version::New),
+        ("chunked", Version::New),
+    ] {
+        frozen[name]
+            .as_array()
+            .unwrap()
+            .iter()
+            .for_each(|it| drop(farm.create("secrets", it)));
         assert_eq!(
             load(&pod, &farm, &Source::new("").named(name).by(version)).unwrap(),
             b"orchard plan"
@@ -134,13 +172,18 @@ fn long_names_make_valid_labels_and_stay_apart() {
         stored["labels"][key("plan-workspace")],
         format!("{}-54b74fa3b7513170", "w".repeat(46))
     );
-    assert_eq!(stored["annotations"][key("plan-full-workspace")], "w".repeat(64));
+    assert_eq!(
+        stored["annotations"][key("plan-full-workspace")],
+        "w".repeat(64)
+    );
     assert_eq!(load(&pod, &farm, &wide).unwrap(), b"wide");
 
     let twins = ["a", "b"].map(|it| Source::new("").named(&format!("{}{it}", "n".repeat(79))));
     for twin in &twins {
         let round = save(&pod, &farm, twin, twin.name.as_bytes()).unwrap();
-        round.write_data(&twin.name, &[("own", &twin.name)], &[]).unwrap();
+        round
+            .write_data(&twin.name, &[("own", &twin.name)], &[])
+            .unwrap();
     }
     for twin in &twins {
         assert_eq!(load(&pod, &farm, twin).unwrap(), twin.name.as_bytes());
@@ -156,8 +199,10 @@ fn a_plan_over_a_mebibyte_is_cut_into_chunks() {
     let names = farm.names("secrets", "tfplan");
     assert_eq!(names, ["0", "1", "2"].map(|it| format!("{BASE}-{it}")));
     for (index, name) in names.iter().enumerate() {
-        let (chunk, notes) =
-            (&farm.data(name)["tfplan"], metadata(&farm, name)["annotations"].take());
+        let (chunk, notes) = (
+            &farm.data(name)["tfplan"],
+            metadata(&farm, name)["annotations"].take(),
+        );
         assert!(chunk.len() <= 1 << 20);
         assert_eq!(
             [&notes[key("plan-chunk")], &notes[key("plan-hash")]],
@@ -172,12 +217,22 @@ fn a_large_plan_is_applied_and_a_smaller_one_leaves_none_of_it() {
     // A plan carries its configuration, comments and all.
     let padding = format!("# {}", STANDARD.encode(noise(13 << 18)));
     let (farm, source) = (Farm::new(), Source::new(DB).file("padding.tf", padding));
-    farm.pod().set_up(&farm, &source).unwrap().plan_and_save().unwrap();
+    farm.pod()
+        .set_up(&farm, &source)
+        .unwrap()
+        .plan_and_save()
+        .unwrap();
     assert_eq!(farm.names("secrets", "tfplan").len(), 4);
     let pod = farm.pod();
-    pod.set_up(&farm, &source).unwrap().load_and_apply().unwrap();
+    pod.set_up(&farm, &source)
+        .unwrap()
+        .load_and_apply()
+        .unwrap();
     assert_eq!(farm.resources(), ["db"]);
-    pod.set_up(&farm, &Source::new(DB)).unwrap().plan_and_save().unwrap();
+    pod.set_up(&farm, &Source::new(DB))
+        .unwrap()
+        .plan_and_save()
+        .unwrap();
     assert_eq!(farm.names("secrets", "tfplan"), [BASE]);
 }
 
@@ -188,15 +243,26 @@ fn a_damaged_plan_is_refused() {
     let [middle, last] = [1, 2].map(|it| format!("secrets/{BASE}-{it}"));
     let replace = |it: &mut Value| it["data"]["tfplan"] = STANDARD.encode(&plan[..1 << 20]).into();
     let note = |name, value: &str| {
-        farm.edit(&middle, |it| it["metadata"]["annotations"][key(name)] = value.into())
+        farm.edit(&middle, |it| {
+            it["metadata"]["annotations"][key(name)] = value.into()
+        })
     };
     let damages: [(&dyn Fn(), _); 6] = [
         (&|| farm.edit(&middle, replace), "does not match its hash"),
-        (&|| [farm.edit(&middle, replace), note("plan-hash", "")][0], "is damaged"),
-        (&|| farm.delete(&middle), "missing chunk 1 for terraform orchard"),
+        (
+            &|| [farm.edit(&middle, replace), note("plan-hash", "")][0],
+            "is damaged",
+        ),
+        (
+            &|| farm.delete(&middle),
+            "missing chunk 1 for terraform orchard",
+        ),
         (&|| farm.delete(&last), "is damaged"),
         (&|| note("plan-chunk", "0"), "another chunk has its index"),
-        (&|| farm.edit(&middle, |it| it["data"] = json!({})), "it has no `tfplan`"),
+        (
+            &|| farm.edit(&middle, |it| it["data"] = json!({})),
+            "it has no `tfplan`",
+        ),
     ];
     for (damage, text) in damages {
         save(&pod, &farm, &source, &plan).unwrap();
@@ -257,13 +323,18 @@ fn what_belongs_to_something_else_is_left_alone() {
     assert_eq!(load(&pod, &farm, &source).unwrap(), b"earlier");
     assert_eq!(load(&pod, &farm, &neighbour).unwrap(), b"theirs");
 
-    farm.secret("tfplan-default-plain", &[("own", "1")]).secret("harvest", &[("own", "1")]);
+    farm.secret("tfplan-default-plain", &[("own", "1")])
+        .secret("harvest", &[("own", "1")]);
     for version in Version::BOTH {
         let plain = Source::new("").named("plain").by(version);
         save(&pod, &farm, &plain, b"a").fails(Code::Unknown, "belongs to something else");
-        assert_eq!(pod.finalize(&farm, &plain, "").unwrap_err().code(), Code::NotFound);
+        assert_eq!(
+            pod.finalize(&farm, &plain, "").unwrap_err().code(),
+            Code::NotFound
+        );
     }
-    pod.finalize(&farm, &source, "harvest").fails(Code::Unknown, "belongs to something else");
+    pod.finalize(&farm, &source, "harvest")
+        .fails(Code::Unknown, "belongs to something else");
     assert!(
         farm.data("harvest").contains_key("own")
             && farm.data("tfplan-default-plain").contains_key("own")
@@ -283,7 +354,10 @@ fn a_readable_copy_is_stored_on_request() {
         Source::new(module).spec(json!({ "varsFrom": [{ "kind": "Secret", "name": "keys" }] })),
     );
     let readable = |kind: &str| source.clone().spec(json!({ "storeReadablePlan": kind }));
-    pod.set_up(&farm, &readable("human")).unwrap().plan_and_save().unwrap();
+    pod.set_up(&farm, &readable("human"))
+        .unwrap()
+        .plan_and_save()
+        .unwrap();
     let stored = farm.get(&format!("configmaps/{BASE}")).unwrap();
     let text = stored["data"]["tfplan"].as_str().unwrap();
     assert!(
@@ -296,14 +370,23 @@ fn a_readable_copy_is_stored_on_request() {
     assert_eq!(stored["metadata"]["labels"][key("plan-name")], NAME);
     assert_eq!(stored["metadata"]["annotations"]["encoding"], Value::Null);
 
-    pod.set_up(&farm, &readable("json")).unwrap().plan_and_save().unwrap();
+    pod.set_up(&farm, &readable("json"))
+        .unwrap()
+        .plan_and_save()
+        .unwrap();
     let name = format!("{BASE}.json");
     let plan: Value = serde_json::from_slice(&farm.unzipped(&[&name])).unwrap();
     assert_eq!(plan["output_changes"]["crop"]["after"], "pear");
-    assert_eq!(metadata(&farm, &name)["labels"][key("plan-name")], "orchard.json");
+    assert_eq!(
+        metadata(&farm, &name)["labels"][key("plan-name")],
+        "orchard.json"
+    );
     pod.finalize(&farm, &source, "").unwrap();
     assert_eq!(
-        (farm.names("secrets", "tfplan"), farm.names("configmaps", "tfplan")),
+        (
+            farm.names("secrets", "tfplan"),
+            farm.names("configmaps", "tfplan")
+        ),
         (vec![name], vec![BASE.to_owned()])
     );
 }

@@ -17,7 +17,10 @@ use crate::support::archive::Archive;
 fn upload(pod: &Pod, farm: &Farm, archive: Vec<u8>, path: &str) -> Answer {
     pod.call(
         "UploadAndExtract",
-        Message::of(&farm.namespace).with(2, NAME).with(3, archive).with(4, path),
+        Message::of(&farm.namespace)
+            .with(2, NAME)
+            .with(3, archive)
+            .with(4, path),
     )
 }
 
@@ -27,17 +30,15 @@ fn an_archive_replaces_the_last_one_and_keeps_modes_and_times() {
     let pod = farm.pod();
     let root = std::path::PathBuf::from(&farm.scratch.env["TMPDIR"])
         .join(format!("{}-orchard", farm.namespace));
-    farm.scratch.write(&format!("{}/app/stale.tf", root.display()), "");
+    farm.scratch
+        .write(&format!("{}/app/stale.tf", root.display()), "");
     let archive = || {
         let dated = |time| {
             move |header: &mut tar::Header| [header.set_mode(0o4640), header.set_mtime(time)][0]
         };
-        Archive::new().entry(EntryType::Regular, "app/old", b"", dated(1000)).entry(
-            EntryType::Regular,
-            "app/new",
-            b"",
-            dated(1 << 33),
-        )
+        Archive::new()
+            .entry(EntryType::Regular, "app/old", b"", dated(1000))
+            .entry(EntryType::Regular, "app/new", b"", dated(1 << 33))
     };
     for path in ["app", "./app/", "/app", "../../app"] {
         let reply = upload(&pod, &farm, archive().bytes(), path).unwrap();
@@ -48,7 +49,11 @@ fn an_archive_replaces_the_last_one_and_keeps_modes_and_times() {
     }
     let [old, new] = ["app/old", "app/new"].map(|it| root.join(it).metadata().unwrap());
     assert_eq!(
-        (old.mode() & 0o7777, old.mtime(), root.metadata().unwrap().mode() & 0o777),
+        (
+            old.mode() & 0o7777,
+            old.mtime(),
+            root.metadata().unwrap().mode() & 0o777
+        ),
         (0o640, 1000, 0o700)
     );
     assert!(new.modified().unwrap().elapsed().is_ok() && !root.join("app/stale.tf").exists());
@@ -61,14 +66,31 @@ fn a_bad_archive_is_refused_and_leaves_nothing() {
     let whole = Source::new(&DB.repeat(100)).archive();
     let huge = Archive::new().entry(EntryType::Regular, "a", &[], |it| it.set_size(1 << 30));
     for (archive, text) in [
-        (DB.into(), "requires gzip-compressed body: gzip: invalid header"),
-        (whole[..whole.len() / 2].to_vec(), "the archive cannot be unpacked"),
-        (huge.bytes(), "the archive cannot be unpacked: its files hold more than 512 MiB"),
-        (Archive::new().file("../a", "").bytes(), "the archive cannot be unpacked: `../a`"),
-        (Archive::new().link("a", "/etc").bytes(), "the archive cannot be unpacked: `a`"),
+        (
+            DB.into(),
+            "requires gzip-compressed body: gzip: invalid header",
+        ),
+        (
+            whole[..whole.len() / 2].to_vec(),
+            "the archive cannot be unpacked",
+        ),
+        (
+            huge.bytes(),
+            "the archive cannot be unpacked: its files hold more than 512 MiB",
+        ),
+        (
+            Archive::new().file("../a", "").bytes(),
+            "the archive cannot be unpacked: `../a`",
+        ),
+        (
+            Archive::new().link("a", "/etc").bytes(),
+            "the archive cannot be unpacked: `a`",
+        ),
     ] {
-        upload(&pod, &farm, archive, "")
-            .fails(Code::Unknown, &format!("failed to untar artifact, error: {text}"));
+        upload(&pod, &farm, archive, "").fails(
+            Code::Unknown,
+            &format!("failed to untar artifact, error: {text}"),
+        );
     }
     upload(&pod, &farm, whole.clone(), "../../etc")
         .fails(Code::Unknown, "terraform path not found: ");
@@ -107,7 +129,10 @@ fn a_call_out_of_order_or_for_another_instance_is_refused() {
         );
         exactly(pod.call(rpc, Message::of("1")), "no TF instance found");
     }
-    exactly(pod.call("ForceUnlock", Message::of("a")), "no TF instance found");
+    exactly(
+        pod.call("ForceUnlock", Message::of("a")),
+        "no TF instance found",
+    );
     for rpc in [
         "GenerateVarsForTF",
         "GenerateTemplate",
@@ -116,8 +141,10 @@ fn a_call_out_of_order_or_for_another_instance_is_refused() {
         "CreateFileMappings",
         "ProcessCliConfig",
     ] {
-        pod.call(rpc, Message::default())
-            .fails(Code::Unknown, "is not the directory that UploadAndExtract gave");
+        pod.call(rpc, Message::default()).fails(
+            Code::Unknown,
+            "is not the directory that UploadAndExtract gave",
+        );
     }
 
     let source = Source::new(DB).spec(json!({ "workspace": "blue", "vars": [{ "name": "a" }] }));
@@ -126,20 +153,35 @@ fn a_call_out_of_order_or_for_another_instance_is_refused() {
         let text = "terraform session mismatch: requested instance id 'r-0' does not match the current instance 'r-1'";
         exactly(pod.call(rpc, Message::of("r-0")), text);
     }
-    for rpc in ["SelectWorkspace", "Plan", "Apply", "Destroy", "Output", "GetInventory"] {
+    for rpc in [
+        "SelectWorkspace",
+        "Plan",
+        "Apply",
+        "Destroy",
+        "Output",
+        "GetInventory",
+    ] {
         round.ask(rpc).fails(Code::Unknown, "Init must come first");
     }
     round.init().unwrap();
-    round.ask("Apply").fails(Code::Unknown, "GenerateVarsForTF must come first");
-    pod.call("GenerateVarsForTF", Message::of(&round.dir)).unwrap();
-    round.ask("Apply").fails(Code::Unknown, "SelectWorkspace must come first");
+    round
+        .ask("Apply")
+        .fails(Code::Unknown, "GenerateVarsForTF must come first");
+    pod.call("GenerateVarsForTF", Message::of(&round.dir))
+        .unwrap();
+    round
+        .ask("Apply")
+        .fails(Code::Unknown, "SelectWorkspace must come first");
     round.ask("SelectWorkspace").unwrap();
-    round.show("ShowPlanFile", "").fails(Code::Unknown, "no plan `` was made or loaded");
+    round
+        .show("ShowPlanFile", "")
+        .fails(Code::Unknown, "no plan `` was made or loaded");
     round.plan_to("tfplan").unwrap();
 
     pod.instance(&farm, &source.by(Version::Old)).unwrap();
     exactly(pod.call("Init", Message::of("2")), "no TF instance found");
-    pod.call("Init", Message(vec![0xff; 3])).fails(Code::Internal, "failed to decode");
+    pod.call("Init", Message(vec![0xff; 3]))
+        .fails(Code::Internal, "failed to decode");
     pod.call("Upload", Message::of("a"))
         .fails(Code::Unimplemented, "method Upload not implemented");
 }
@@ -158,7 +200,8 @@ fn no_path_leaves_the_run() {
             "GenerateTemplate",
             "NewTerraform",
         ] {
-            pod.call(rpc, Message::of(dir)).fails(Code::Unknown, "is not the directory");
+            pod.call(rpc, Message::of(dir))
+                .fails(Code::Unknown, "is not the directory");
         }
         pod.call("CreateWorkspaceBlob", Message::of(&round.id).with(2, dir))
             .fails(Code::Unknown, "is not the directory");
@@ -166,13 +209,21 @@ fn no_path_leaves_the_run() {
             .fails(Code::Unknown, "is not the directory");
     }
     for name in ["../plan", "-destroy", &format!("{outside}/plan")] {
-        round.plan_to(name).fails(Code::Unknown, "is not a plain name");
-        round.show("ShowPlanFileRaw", name).fails(Code::Unknown, "was made or loaded");
-        pod.call("Apply", round.apply_request(name)).fails(Code::Unknown, "was made or loaded");
+        round
+            .plan_to(name)
+            .fails(Code::Unknown, "is not a plain name");
+        round
+            .show("ShowPlanFileRaw", name)
+            .fails(Code::Unknown, "was made or loaded");
+        pod.call("Apply", round.apply_request(name))
+            .fails(Code::Unknown, "was made or loaded");
     }
-    pod.call("CleanupDir", Message::of(format!("{outside}/gone"))).unwrap();
-    pod.call("LookPath", Message::of("sh"))
-        .fails(Code::Unknown, "none of the specified binaries were found in the runners PATH");
+    pod.call("CleanupDir", Message::of(format!("{outside}/gone")))
+        .unwrap();
+    pod.call("LookPath", Message::of("sh")).fails(
+        Code::Unknown,
+        "none of the specified binaries were found in the runners PATH",
+    );
     assert!(
         pod.call("LookPath", Message::of("gone").with(1, "tofu"))
             .unwrap()
@@ -207,7 +258,10 @@ fn mapped_files_are_private_and_go_with_the_run() {
         round.path("tfplan"),
         farm.home().join(".cloud/key"),
     ];
-    assert_eq!((files.map(mode), mode(farm.home().join(".cloud"))), ([0o600; 4], 0o700));
+    assert_eq!(
+        (files.map(mode), mode(farm.home().join(".cloud"))),
+        ([0o600; 4], 0o700)
+    );
     round.clean_up();
     assert_eq!(farm.scratch.files_holding(SECRET), [""; 0]);
     assert_eq!(farm.scratch.read("../home/kept"), "before");
@@ -223,7 +277,8 @@ fn mapped_files_are_private_and_go_with_the_run() {
 fn the_cli_uses_the_configuration_from_a_secret() {
     let farm = Farm::new().with_env("TF_CLI_CONFIG_FILE", "/dev/null");
     farm.secret("corp", &[("corp.tfrc", &farm.scratch.read("../cli.tfrc"))]);
-    farm.secret("two", &[("a.tfrc", ""), ("b.tfrc", "")]).secret("plain", &[("corp", "")]);
+    farm.secret("two", &[("a.tfrc", ""), ("b.tfrc", "")])
+        .secret("plain", &[("corp", "")]);
     let pod = farm.pod();
     let naming = |name: &str| {
         Source::new("resource \"random_pet\" \"a\" {}")
@@ -231,15 +286,25 @@ fn the_cli_uses_the_configuration_from_a_secret() {
     };
     for version in Version::BOTH {
         let round = pod.set_up(&farm, &naming("corp").by(version)).unwrap();
-        assert!(round.path(".terraform/providers/registry.terraform.io/hashicorp/random").exists());
-        let request = Message::of(&round.dir).with(2, &farm.namespace).with(3, "corp");
+        assert!(
+            round
+                .path(".terraform/providers/registry.terraform.io/hashicorp/random")
+                .exists()
+        );
+        let request = Message::of(&round.dir)
+            .with(2, &farm.namespace)
+            .with(3, "corp");
         assert_eq!(
             pod.call("ProcessCliConfig", request).unwrap().text(1),
             format!("{}/corp.tfrc", round.dir)
         );
-        assert_eq!(round.path("corp.tfrc").metadata().unwrap().mode() & 0o777, 0o600);
+        assert_eq!(
+            round.path("corp.tfrc").metadata().unwrap().mode() & 0o777,
+            0o600
+        );
     }
-    pod.instance(&farm, &naming("two")).fails(Code::Unknown, "expect the secret to contain 1 data");
+    pod.instance(&farm, &naming("two"))
+        .fails(Code::Unknown, "expect the secret to contain 1 data");
     pod.instance(&farm, &naming("plain"))
         .fails(Code::Unknown, "expect the secret key to end with .tfrc");
 }
@@ -259,22 +324,36 @@ fn the_environment_reaches_the_cli_and_its_secrets_reach_no_log() {
     source = source.spec(json!({ "runnerPodTemplate": { "spec": { "env": [login], "envFrom": [{ "secretRef": { "name": "all" } }] } } }));
     source.env = vec![("REGION", "north"), ("LOGIN", "set-9920-fake")];
     let pod = farm.pod();
-    let failure = pod
-        .reconcile(&farm, &source)
-        .fails(Code::Internal, "from-the-pod north (sensitive) (sensitive) (sensitive) 1 tfbox/");
+    let failure = pod.reconcile(&farm, &source).fails(
+        Code::Internal,
+        "from-the-pod north (sensitive) (sensitive) (sensitive) 1 tfbox/",
+    );
     assert!(failure.message().contains("HashiCorp-terraform-exec/"));
     for name in ["TF_LOG", "TF_VAR_a", "TF_CLI_ARGS_plan"] {
         source.env = vec![(name, "refused-fake")];
-        pod.instance(&farm, &source)
-            .fails(Code::Unknown, &format!("manual setting of env var \"{name}\" detected"));
+        pod.instance(&farm, &source).fails(
+            Code::Unknown,
+            &format!("manual setting of env var \"{name}\" detected"),
+        );
     }
     assert!(!pod.end().contains("-fake"));
 
-    let farm = Farm::new().with_env("TF_VAR_v", "inherited").with_env("TF_WORKSPACE", "other");
+    let farm = Farm::new()
+        .with_env("TF_VAR_v", "inherited")
+        .with_env("TF_WORKSPACE", "other");
     let (pod, source) = (farm.pod(), Source::new(&echo("v").replace("any", "string")));
-    pod.instance(&farm, &source).fails(Code::Unknown, "manual setting of env var");
-    assert_eq!(pod.reconcile(&farm, &source.by(Version::Old)).unwrap().output("v"), "inherited");
-    assert_eq!(farm.names("secrets", "tfstate"), ["tfstate-default-orchard"]);
+    pod.instance(&farm, &source)
+        .fails(Code::Unknown, "manual setting of env var");
+    assert_eq!(
+        pod.reconcile(&farm, &source.by(Version::Old))
+            .unwrap()
+            .output("v"),
+        "inherited"
+    );
+    assert_eq!(
+        farm.names("secrets", "tfstate"),
+        ["tfstate-default-orchard"]
+    );
 }
 
 #[test]
@@ -282,11 +361,15 @@ fn the_workspace_blob_opens_with_the_token() {
     let (farm, token) = (Farm::new(), "0123456789abcdef0123456789abcdef and more");
     farm.secret("tf-runner.cache-encryption", &[("token", token)]);
     let pod = farm.pod();
-    let round = pod.instance(&farm, &Source::new(DB).file(".terraform/note.txt", "ripe")).unwrap();
+    let round = pod
+        .instance(&farm, &Source::new(DB).file(".terraform/note.txt", "ripe"))
+        .unwrap();
     let create = || {
         pod.call(
             "CreateWorkspaceBlob",
-            Message::of(&round.id).with(2, &round.dir).with(3, &farm.namespace),
+            Message::of(&round.id)
+                .with(2, &round.dir)
+                .with(3, &farm.namespace),
         )
     };
     let reply = create().unwrap();
@@ -295,11 +378,19 @@ fn the_workspace_blob_opens_with_the_token() {
     let (nonce, sealed) = blob.split_at_mut(12);
     let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &token.as_bytes()[..32]).unwrap());
     let opened = key
-        .open_in_place(Nonce::try_assume_unique_for_key(nonce).unwrap(), Aad::empty(), sealed)
+        .open_in_place(
+            Nonce::try_assume_unique_for_key(nonce).unwrap(),
+            Aad::empty(),
+            sealed,
+        )
         .unwrap();
-    tar::Archive::new(flate2::read::GzDecoder::new(&*opened)).unpack(farm.home()).unwrap();
+    tar::Archive::new(flate2::read::GzDecoder::new(&*opened))
+        .unpack(farm.home())
+        .unwrap();
     assert_eq!(farm.scratch.read("../home/.terraform/note.txt"), "ripe");
 
-    farm.edit("secrets/tf-runner.cache-encryption", |it| it["data"]["token"] = "YQ==".into());
+    farm.edit("secrets/tf-runner.cache-encryption", |it| {
+        it["data"]["token"] = "YQ==".into()
+    });
     create().fails(Code::Unknown, "must have 32 bytes or more");
 }

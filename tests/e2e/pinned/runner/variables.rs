@@ -12,8 +12,9 @@ use crate::support::clis::ALL;
 
 /// Declares `names` with no type, and gives all of them as the output `all`.
 fn echoing(names: &str) -> Source {
-    let declared =
-        names.split(' ').map(|it| format!("variable \"{it}\" {{ default = \"unset\" }}\n"));
+    let declared = names
+        .split(' ')
+        .map(|it| format!("variable \"{it}\" {{ default = \"unset\" }}\n"));
     let all = names.split(' ').map(|it| format!("{it} = var.{it}, "));
     Source::new(&format!(
         "{}output \"all\" {{ value = {{ {} }} }}",
@@ -25,12 +26,19 @@ fn echoing(names: &str) -> Source {
 fn received(pod: &Pod, farm: &Farm, source: &Source) -> Answer<Value> {
     let round = pod.set_up(farm, source)?;
     round.plan_to("tfplan")?;
-    Ok(round.show("ShowPlanFile", "tfplan")?.parse::<Value>().unwrap()["output_changes"]["all"]["after"].take())
+    Ok(round
+        .show("ShowPlanFile", "tfplan")?
+        .parse::<Value>()
+        .unwrap()["output_changes"]["all"]["after"]
+        .take())
 }
 
 fn secret(name: &str, more: Value) -> Value {
     let mut reference = json!({ "kind": "Secret", "name": name });
-    reference.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    reference
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().cloned().unwrap_or_default());
     reference
 }
 
@@ -63,7 +71,10 @@ fn vars_keep_their_types_and_vars_from_rank_above_them() {
     });
     let pod = farm.pod();
     for version in Version::BOTH {
-        assert_eq!(received(&pod, &farm, &source.clone().by(version)).unwrap(), expected);
+        assert_eq!(
+            received(&pod, &farm, &source.clone().by(version)).unwrap(),
+            expected
+        );
     }
 }
 
@@ -71,19 +82,33 @@ fn vars_keep_their_types_and_vars_from_rank_above_them() {
 fn keys_select_and_rename() {
     let farm = Farm::new();
     farm.secret("keys", &[("a", "1"), ("b", "2"), ("fruit-name", "fig")]);
-    farm.create("configmaps", &json!({ "metadata": { "name": "open" }, "data": { "b": "3" } }));
+    farm.create(
+        "configmaps",
+        &json!({ "metadata": { "name": "open" }, "data": { "b": "3" } }),
+    );
     let pod = farm.pod();
     let with =
         |reference: Value| received(&pod, &farm, &echoing("a b crop").spec(from([reference])));
     let keys = |keys: &[&str]| with(secret("keys", json!({ "varsKeys": keys })));
-    assert_eq!(keys(&["a"]).unwrap(), json!({ "a": "1", "b": "unset", "crop": "unset" }));
+    assert_eq!(
+        keys(&["a"]).unwrap(),
+        json!({ "a": "1", "b": "unset", "crop": "unset" })
+    );
     assert_eq!(keys(&["fruit-name:crop"]).unwrap()["crop"], "fig");
-    for (entry, text) in [("x:y:z", ""), ("x:", " new name:"), (":y", " old name:"), (":y:", "")] {
+    for (entry, text) in [
+        ("x:y:z", ""),
+        ("x:", " new name:"),
+        (":y", " old name:"),
+        (":y:", ""),
+    ] {
         let expected = format!("invalid rename pattern{text} \"{entry}\"");
         assert_eq!(keys(&[entry]).fails(Code::Unknown, "").message(), expected);
     }
     let open = with(json!({ "kind": "ConfigMap", "name": "open", "varsKeys": ["a", "b"] }));
-    assert_eq!(open.unwrap(), json!({ "a": "unset", "b": "3", "crop": "unset" }));
+    assert_eq!(
+        open.unwrap(),
+        json!({ "a": "unset", "b": "3", "crop": "unset" })
+    );
 }
 
 #[test]
@@ -95,8 +120,14 @@ fn optional_excuses_only_what_is_missing() {
         with("gone", json!(null)).fails(Code::Unknown, "").message(),
         "secrets \"gone\" not found"
     );
-    assert_eq!(with("gone", json!({ "optional": true })).unwrap()["a"], "unset");
-    assert_eq!(with("gone", json!({ "optional": true, "varsKeys": ["a"] })).unwrap()["a"], "unset");
+    assert_eq!(
+        with("gone", json!({ "optional": true })).unwrap()["a"],
+        "unset"
+    );
+    assert_eq!(
+        with("gone", json!({ "optional": true, "varsKeys": ["a"] })).unwrap()["a"],
+        "unset"
+    );
     with(Farm::TLS_SECRET, json!({ "optional": true }))
         .fails(Code::Unknown, "holds the controller's keys");
     farm.revoke_role();
@@ -129,7 +160,10 @@ fn stored_outputs_keep_their_types_and_a_null_one_is_never_text() {
         );
         received(&pod, &farm, &Source::new(consumer).spec(from([reference])))
     };
-    assert_eq!(with(true).unwrap(), json!([["z1", "z2"], { "cpu": 2 }, "[\"z1\"]", null]));
+    assert_eq!(
+        with(true).unwrap(),
+        json!([["z1", "z2"], { "cpu": 2 }, "[\"z1\"]", null])
+    );
     with(false).fails(Code::Unknown, "the Secret `network` has no key `ip`");
 }
 
@@ -142,8 +176,12 @@ fn a_wrong_variable_is_named_and_no_value_is_quoted() {
         let source =
             Source::new(module).spec(json!({ "vars": [{ "name": "zones", "value": "north" }] }));
         let pod = farm.pod();
-        let failure = received(&pod, &farm, &source.spec(from([secret("keys", json!(null))])))
-            .fails(Code::Internal, "zones");
+        let failure = received(
+            &pod,
+            &farm,
+            &source.spec(from([secret("keys", json!(null))])),
+        )
+        .fails(Code::Internal, "zones");
         let log = pod
             .end()
             .lines()
@@ -151,7 +189,10 @@ fn a_wrong_variable_is_named_and_no_value_is_quoted() {
             .map(|it| format!("{}{}", it["error"], it["detail"]))
             .collect::<String>();
         for value in [SECRET, "4821", "north"] {
-            assert!(!failure.message().contains(value) && !log.contains(value), "{failure}");
+            assert!(
+                !failure.message().contains(value) && !log.contains(value),
+                "{failure}"
+            );
         }
     }
 }
@@ -173,13 +214,23 @@ fn files_rank_as_they_do_under_upstreams_runner() {
         let farm = Farm::with_cli(cli);
         let pod = farm.pod();
         let expected = json!({ "a": "resource", "b": "resource", "c": "late", "d": "q2", "e": "resource", "f": "unset" });
-        assert_eq!(pod.reconcile(&farm, &source).unwrap().output("all"), expected);
+        assert_eq!(
+            pod.reconcile(&farm, &source).unwrap().output("all"),
+            expected
+        );
         for (file, text) in [
-            ("../../etc/hostname", "plan: tfvars file's path does not exist: /"),
+            (
+                "../../etc/hostname",
+                "plan: tfvars file's path does not exist: /",
+            ),
             ("app/env", "Plan: tfvars file's path is a directory: /"),
         ] {
-            received(&pod, &farm, &source.clone().spec(json!({ "tfVarsFiles": [file] })))
-                .fails(Code::Unknown, text);
+            received(
+                &pod,
+                &farm,
+                &source.clone().spec(json!({ "tfVarsFiles": [file] })),
+            )
+            .fails(Code::Unknown, text);
         }
     }
 }
@@ -191,24 +242,36 @@ fn values_are_a_variable_and_the_data_of_the_template() {
         {{ if $.Values.plot }}output "all" { value = [var.values, {{ .values.plot | upper | quote }}, "{{ .pin }}", "{{ .Values.url }}"] }{{ end }}
         {{ if $.Values.typo }}output "typo" { value = 1 }{{ end }}"#;
     let farm = Farm::new();
-    farm.secret("keys", &[("pin", SECRET)]).secret("net", &[("host", "db7")]);
+    farm.secret("keys", &[("pin", SECRET)])
+        .secret("net", &[("host", "db7")]);
     let spec = json!({
         "values": { "plot": "north", "url": "pg://${{ .net.host }}" },
         "readInputsFromSecrets": [{ "name": "net", "as": "net" }],
         "varsFrom": [secret("keys", json!(null))],
     });
-    let (pod, source) =
-        (farm.pod(), Source::new("replaced").file("main.tf.tpl", template).spec(spec));
+    let (pod, source) = (
+        farm.pod(),
+        Source::new("replaced")
+            .file("main.tf.tpl", template)
+            .spec(spec),
+    );
     let round = pod.reconcile(&farm, &source).unwrap();
     assert_eq!(
         round.output("all"),
         json!([{ "plot": "north", "url": "pg://db7" }, "NORTH", SECRET, "pg://db7"])
     );
-    assert!(!std::fs::read_to_string(round.path("main.tf")).unwrap().contains("typo"));
+    assert!(
+        !std::fs::read_to_string(round.path("main.tf"))
+            .unwrap()
+            .contains("typo")
+    );
     assert_eq!(farm.scratch.mode(&format!("{}/main.tf", round.dir)), 0o600);
 
     let plain = echoing("values").spec(json!({ "values": { "plot": "north" } }));
-    assert_eq!(received(&pod, &farm, &plain).unwrap(), json!({ "values": { "plot": "north" } }));
+    assert_eq!(
+        received(&pod, &farm, &plain).unwrap(),
+        json!({ "values": { "plot": "north" } })
+    );
     for (template, function) in [
         ("{{ .pin | upper }}", "upper"),
         ("{{ eq .Values.url \"a\" }}", "eq"),
@@ -230,7 +293,11 @@ fn inputs_have_their_types_and_cannot_break_out_of_their_string() {
         ("big", "1000000", r#""number""#),
         ("on", "false", r#""bool""#),
         ("list", "[4,5,4]", r#"["list","number"]"#),
-        ("set", r#"[{"a":1},{"a":1}]"#, r#"["set",["object",{"a":"number"}]]"#),
+        (
+            "set",
+            r#"[{"a":1},{"a":1}]"#,
+            r#"["set",["object",{"a":"number"}]]"#,
+        ),
         ("tuple", r#"["x",true]"#, r#"["tuple",["string","bool"]]"#),
         ("map", r#"{"k\"":"v"}"#, r#"["map","string"]"#),
         ("zero", "0", r#""number""#),
@@ -285,13 +352,20 @@ fn a_stored_plan_keeps_its_variables_and_gets_ephemeral_ones_again() {
         echoing("a b").file("b.tfvars", "b = \"file\"").spec(spec)
     };
     let pod = farm.pod();
-    pod.set_up(&farm, &with("planned")).unwrap().plan_and_save().unwrap();
+    pod.set_up(&farm, &with("planned"))
+        .unwrap()
+        .plan_and_save()
+        .unwrap();
     let round = pod.set_up(&farm, &with("rotated")).unwrap();
     round.load_and_apply().unwrap();
     assert_eq!(round.output("all"), json!({ "a": "planned", "b": "file" }));
-    let ephemeral =
-        with("new").file("c.tf", "variable \"c\" { ephemeral = true }").file("b.tfvars", "c = 1");
-    assert_eq!(pod.reconcile(&farm, &ephemeral).unwrap().output("all")["a"], "new");
+    let ephemeral = with("new")
+        .file("c.tf", "variable \"c\" { ephemeral = true }")
+        .file("b.tfvars", "c = 1");
+    assert_eq!(
+        pod.reconcile(&farm, &ephemeral).unwrap().output("all")["a"],
+        "new"
+    );
 }
 
 #[test]
@@ -301,12 +375,18 @@ fn a_secrets_value_is_marked_unless_the_module_cannot_take_that() {
     let from_secret = json!({ "varsFrom": [{ "kind": "Secret", "name": "keys" }] });
     let part = "variable \"token\" {}\nresource \"terraform_data\" \"db\" { input = substr(var.token, 4, 4) }\n";
     let pod = farm.pod();
-    let round = pod.set_up(&farm, &Source::new(part).spec(from_secret.clone())).unwrap();
+    let round = pod
+        .set_up(&farm, &Source::new(part).spec(from_secret.clone()))
+        .unwrap();
     round.plan_to("tfplan").unwrap();
     let text = round.show("ShowPlanFileRaw", "tfplan").unwrap();
-    assert!(text.contains("(sensitive value)") && !text.contains("5521"), "{text}");
+    assert!(
+        text.contains("(sensitive value)") && !text.contains("5521"),
+        "{text}"
+    );
 
     let each = "variable \"token\" {}\nresource \"terraform_data\" \"db\" { for_each = toset([substr(var.token, 0, 3)]) }\n";
-    pod.reconcile(&farm, &Source::new(each).spec(from_secret)).unwrap();
+    pod.reconcile(&farm, &Source::new(each).spec(from_secret))
+        .unwrap();
     assert_eq!(farm.resources().len(), 1);
 }

@@ -70,17 +70,28 @@ fn stack(tenant: usize, fate: Fate) -> tfbox::Stack {
             "config": { "vars": [{ "secret": "token" }, { "set": ["token", "<0>"] }, last] },
         }],
     });
-    let archive =
-        Archive::new().file("main.tf", MODULE).file("p.wasm", fs::read(guest("probe")).unwrap());
-    let stack =
-        archive.stack().unwrap().policy(&Policy::from_value(&policy).unwrap()).config(&config);
-    stack.secret_store(Own(tenant)).state_dir(format!("states/{tenant}")).open().unwrap()
+    let archive = Archive::new()
+        .file("main.tf", MODULE)
+        .file("p.wasm", fs::read(guest("probe")).unwrap());
+    let stack = archive
+        .stack()
+        .unwrap()
+        .policy(&Policy::from_value(&policy).unwrap())
+        .config(&config);
+    stack
+        .secret_store(Own(tenant))
+        .state_dir(format!("states/{tenant}"))
+        .open()
+        .unwrap()
 }
 
 /// Returns all that the tenant was told.
 async fn run(runtime: Runtime, tenant: usize, fate: Fate) -> String {
-    let (told, reached, count) =
-        (Arc::new(Mutex::new(String::new())), Arc::new(Notify::new()), AtomicUsize::new(0));
+    let (told, reached, count) = (
+        Arc::new(Mutex::new(String::new())),
+        Arc::new(Notify::new()),
+        AtomicUsize::new(0),
+    );
     let (seen, notify) = (told.clone(), reached.clone());
     let control = Control::new(move |event| {
         *seen.lock().unwrap() += &format!("{event:?}\n");
@@ -101,7 +112,12 @@ async fn run(runtime: Runtime, tenant: usize, fate: Fate) -> String {
             applying.await
         }
     };
-    match (fate, ended.as_ref().map_err(|error| (error.kind(), error.to_string()))) {
+    match (
+        fate,
+        ended
+            .as_ref()
+            .map_err(|error| (error.kind(), error.to_string())),
+    ) {
         (Fate::Ordinary | Fate::Stopped(_) | Fate::Dropped(_), Ok(outputs)) => {
             assert_eq!(outputs["token"].reveal().0.to_text(), secret(tenant));
         }
@@ -138,8 +154,9 @@ fn sixteen_stacks_run_at_once_from_a_cold_cache_among_others_that_fail() {
                 continue;
             }
             let state = fs::read_to_string(format!("states/{tenant}/terraform.tfstate")).unwrap();
-            let holders: Vec<_> =
-                (0..fates.len()).filter(|&it| state.contains(&secret(it))).collect();
+            let holders: Vec<_> = (0..fates.len())
+                .filter(|&it| state.contains(&secret(it)))
+                .collect();
             assert_eq!(holders, [tenant]);
         }
         assert_eq!(children(), "");
@@ -150,10 +167,27 @@ fn sixteen_stacks_run_at_once_from_a_cold_cache_among_others_that_fail() {
         |stack| {
             assert_eq!(stack.temporary_files(), [""; 0]);
             assert_eq!(processes_in(stack.dir.parent().unwrap()), [""; 0]);
-            let left =
-                ["..", "-name", "tfbox-*", "-o", "-name", ".tfbox*", "-o", "-name", "*.lock.info"];
-            assert_eq!(Ran::of(stack.command("find").args(left)).succeeds().stdout, "");
-            assert!(stack.files_holding(SECRET).iter().all(|it| it.contains("/states/")));
+            let left = [
+                "..",
+                "-name",
+                "tfbox-*",
+                "-o",
+                "-name",
+                ".tfbox*",
+                "-o",
+                "-name",
+                "*.lock.info",
+            ];
+            assert_eq!(
+                Ran::of(stack.command("find").args(left)).succeeds().stdout,
+                ""
+            );
+            assert!(
+                stack
+                    .files_holding(SECRET)
+                    .iter()
+                    .all(|it| it.contains("/states/"))
+            );
         },
     );
 }

@@ -82,7 +82,11 @@ fn dumping() -> String {
 /// Without `plan_values`, and with it.
 fn views(ran: &Ran) -> [String; 2] {
     ["without | ", "with | "].map(|prefix| {
-        let hex = ran.stderr.lines().find_map(|line| line.strip_prefix(prefix)).unwrap();
+        let hex = ran
+            .stderr
+            .lines()
+            .find_map(|line| line.strip_prefix(prefix))
+            .unwrap();
         String::from_utf8(
             (0..hex.len())
                 .step_by(2)
@@ -110,16 +114,24 @@ fn no_secret_reaches_a_review(cli: Cli) {
         "{TOKEN_TO_VAR}[secrets.state]\nfrom = {{ env = \"STATE\" }}\n{}secrets = {{ password = \"state\" }}\n",
         backend.table()
     );
-    let stack = cli.stack(MODULE, &(secrets + &dumping())).with_env("STATE", "backend-5521-fake");
-    stack.write("child/main.tf", DB).write("terraform.tfvars", "marked = \"marked-5521-fake\"");
-    let mut seen = Vec::from(views(&stack.tfbox("apply --auto-approve --var round=1").succeeds()));
+    let stack = cli
+        .stack(MODULE, &(secrets + &dumping()))
+        .with_env("STATE", "backend-5521-fake");
+    stack
+        .write("child/main.tf", DB)
+        .write("terraform.tfvars", "marked = \"marked-5521-fake\"");
+    let mut seen = Vec::from(views(
+        &stack.tfbox("apply --auto-approve --var round=1").succeeds(),
+    ));
     let made: Vec<String> = serde_json::from_str(&stack.output("made")).unwrap();
 
     // Now there is a prior state, drift, and a secret that replaces another.
     std::fs::remove_file(stack.dir.join("kept")).unwrap();
     stack.write("terraform.tfvars", "marked = \"rotated-5521-fake\"");
     seen.extend(views(&stack.tfbox("plan --var round=2 --out p").succeeds()));
-    stack.plain(&format!("plan -var round=2 -var token={SECRET} -out=bare")).succeeds();
+    stack
+        .plain(&format!("plan -var round=2 -var token={SECRET} -out=bare"))
+        .succeeds();
     let raw = stack
         .plain("show -json bare")
         .succeeds()
@@ -139,8 +151,12 @@ fn no_secret_reaches_a_review(cli: Cli) {
         seen.extend(views(&stack.tfbox(line).succeeds()));
     }
 
-    let planted = ["marked-5521-fake", "rotated-5521-fake", &format!("me:{SECRET}")]
-        .map(|it| STANDARD.encode(it));
+    let planted = [
+        "marked-5521-fake",
+        "rotated-5521-fake",
+        &format!("me:{SECRET}"),
+    ]
+    .map(|it| STANDARD.encode(it));
     let key_line = made[1].lines().nth(1).unwrap();
     for view in &seen {
         for secret in planted
@@ -158,23 +174,33 @@ fn no_secret_reaches_a_review(cli: Cli) {
         resource(without, "terraform_data.marked")["change"],
         json!({ "actions": ["update"], "changed": ["input", "output"] })
     );
-    assert_eq!(resource(without, "terraform_data.unmarked[\"(sensitive)\"]")["action"], "replace");
+    assert_eq!(
+        resource(without, "terraform_data.unmarked[\"(sensitive)\"]")["action"],
+        "replace"
+    );
     assert_eq!(
         resource(with, "terraform_data.marked")["change"]["after"]["input"],
         json!({ "map": "(sensitive)", "open": "shown-2", "secret": "(sensitive)" })
     );
-    assert_eq!(resource(with, "random_password.made")["change"]["after"]["length"], 24);
+    assert_eq!(
+        resource(with, "random_password.made")["change"]["after"]["length"],
+        24
+    );
     assert!(with.contains("[9007199254740993,123456789012345678901]"));
 }
 
 #[test]
 fn no_secret_reaches_a_review_on_terraform() {
-    ALL.into_iter().filter(|cli| cli.name == "terraform").for_each(no_secret_reaches_a_review);
+    ALL.into_iter()
+        .filter(|cli| cli.name == "terraform")
+        .for_each(no_secret_reaches_a_review);
 }
 
 #[test]
 fn no_secret_reaches_a_review_on_opentofu() {
-    ALL.into_iter().filter(|cli| cli.name == "tofu").for_each(no_secret_reaches_a_review);
+    ALL.into_iter()
+        .filter(|cli| cli.name == "tofu")
+        .for_each(no_secret_reaches_a_review);
 }
 
 #[test]
@@ -183,7 +209,11 @@ fn an_ephemeral_variable_reaches_neither_a_review_nor_a_saved_plan() {
                   command = \"echo ${length(var.token)} > length\"\n  }\n}";
     for cli in NEWEST {
         let stack = cli.stack(module, &format!("{TOKEN_TO_VAR}{}", dumping()));
-        assert!(!views(&stack.tfbox("plan --out p").succeeds()).concat().contains(SECRET));
+        assert!(
+            !views(&stack.tfbox("plan --out p").succeeds())
+                .concat()
+                .contains(SECRET)
+        );
         assert_eq!(stack.files_holding(SECRET), [""; 0]);
         let stack = stack.with_env("TOKEN", "fresh");
         stack.tfbox("apply p").succeeds();
@@ -195,9 +225,16 @@ fn an_ephemeral_variable_reaches_neither_a_review_nor_a_saved_plan() {
 fn a_legacy_plans_unmarked_state_is_withheld() {
     let stack = Stack::new("", &dumping());
     let file = checkout().join("tests/fixtures/legacy-plans/update-replace/plan.bin");
-    let [_, with] = views(&stack.tfbox(&format!("review {}", file.display())).succeeds());
+    let [_, with] = views(
+        &stack
+            .tfbox(&format!("review {}", file.display()))
+            .succeeds(),
+    );
     let after = &resource(&with, "tls_self_signed_cert.site")["change"]["after"];
-    assert_eq!([&after["early_renewal_hours"], &after["private_key_pem"]], ["4", "(sensitive)"]);
+    assert_eq!(
+        [&after["early_renewal_hours"], &after["private_key_pem"]],
+        ["4", "(sensitive)"]
+    );
 }
 
 #[test]
@@ -206,7 +243,9 @@ fn a_secret_with_no_text_to_search_for_is_hidden_at_any_depth() {
                   resource \"terraform_data\" \"a\" { input = { deep = [{ pin = var.token, keys = var.keys, open = 1 }] } }";
     let keys = "[secrets.keys]\nfrom = { env = \"KEYS\" }\nto = { var = \"keys\" }\n";
     let stack = Stack::new(module, &format!("{TOKEN_TO_VAR}{keys}{}", dumping()));
-    let stack = stack.with_env("TOKEN", "q7z").with_env("KEYS", r#"{"key-5521-fake": []}"#);
+    let stack = stack
+        .with_env("TOKEN", "q7z")
+        .with_env("KEYS", r#"{"key-5521-fake": []}"#);
     for line in ["plan --out p", "review p"] {
         let [_, with] = views(&stack.tfbox(line).succeeds());
         assert_eq!(
@@ -214,7 +253,11 @@ fn a_secret_with_no_text_to_search_for_is_hidden_at_any_depth() {
             json!([{ "keys": "(sensitive)", "open": 1, "pin": "(sensitive)" }])
         );
     }
-    stack.tfbox("show p").succeeds().never_says("q7z").never_says("5521-");
+    stack
+        .tfbox("show p")
+        .succeeds()
+        .never_says("q7z")
+        .never_says("5521-");
 }
 
 #[test]
@@ -239,8 +282,16 @@ fn what_providers_mark_does_not_hide_ordinary_values() {
     changes.extend((0..300).map(|index| marked(index, json!(document(index)))));
     let configured =
         json!([{ "address": "aws_app.a", "expressions": { "stage": {}, "policy": {} } }]);
-    let plan = with(plan(&changes), "configuration.root_module.resources", configured);
-    let [_, shown] = views(&holding(&plan, &dumping()).tfbox("review plan.json").succeeds());
+    let plan = with(
+        plan(&changes),
+        "configuration.root_module.resources",
+        configured,
+    );
+    let [_, shown] = views(
+        &holding(&plan, &dumping())
+            .tfbox("review plan.json")
+            .succeeds(),
+    );
     let expected = json!({ "stage": "production", "policy": "{\"a\":true}", "count": 154321, "copy": "(sensitive)" });
     assert_eq!(resource(&shown, "aws_app.a")["change"]["after"], expected);
     assert_eq!(

@@ -7,11 +7,20 @@ use crate::support::*;
 fn audited(ran: &Ran) -> Vec<String> {
     let digest = Sha256::digest(std::fs::read(guest("probe")).unwrap());
     let digest: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-    let events = ran.events().into_iter().filter(|it| it["type"] == "audit" && it["step"] == "p");
+    let events = ran
+        .events()
+        .into_iter()
+        .filter(|it| it["type"] == "audit" && it["step"] == "p");
     let line = |event: Value| {
         assert_eq!(event["sha256"], digest);
         let text = |key: &str| event[key].as_str().unwrap().to_owned();
-        format!("{} {} {} {}", text("grant"), text("target"), event["allowed"], event["count"])
+        format!(
+            "{} {} {} {}",
+            text("grant"),
+            text("target"),
+            event["allowed"],
+            event["count"]
+        )
     };
     events.map(line).collect()
 }
@@ -26,9 +35,14 @@ fn every_grant_that_is_used_or_refused_is_reported_with_the_digest() {
         files = [{ write = ["a.auto.tfvars", ""] }, { try = { write = ["b", ""] } }]"#;
     let allow = r#"read = ["note", "data/*"], write = ["a.*"], terraform_code = true, exec = [["true"]],
         exec_unconfined = [["echo", "*"]], secrets = ["token"], sensitive = ["pin"], backend = { type = "local" }"#;
-    let stack =
-        Stack::new(&echo_sensitive("pin"), &format!("{TOKEN}{}", probe("p", script, allow)));
-    let ran = stack.write("note", SECRET).tfbox("plan --json --var pin=7391").succeeds();
+    let stack = Stack::new(
+        &echo_sensitive("pin"),
+        &format!("{TOKEN}{}", probe("p", script, allow)),
+    );
+    let ran = stack
+        .write("note", SECRET)
+        .tfbox("plan --json --var pin=7391")
+        .succeeds();
     let expected = [
         "read note true 3",
         "read main.tf false 1",
@@ -51,8 +65,10 @@ fn every_grant_that_is_used_or_refused_is_reported_with_the_digest() {
 #[test]
 fn refusals_before_and_after_the_call_are_reported() {
     let script = r#"vars = [{ secret = "token" }, { set = ["v", "<0>"] }]"#;
-    let stack =
-        Stack::new(&echo("v"), &format!("{TOKEN}{}", probe("p", script, r#"secrets = ["token"]"#)));
+    let stack = Stack::new(
+        &echo("v"),
+        &format!("{TOKEN}{}", probe("p", script, r#"secrets = ["token"]"#)),
+    );
     assert_eq!(
         audited(&stack.tfbox("plan --json").exits(1)),
         ["secrets token true 1", "secrets v false 1"]
@@ -76,6 +92,9 @@ fn a_call_that_is_stopped_is_audited_as_far_as_it_got() {
         &format!("vars = [{{ run = {command} }}]"),
         &format!("exec_unconfined = [{command}]"),
     );
-    let ran = Stack::new(DB, &step).tfbox("plan --json").exits(1).says("stopped");
+    let ran = Stack::new(DB, &step)
+        .tfbox("plan --json")
+        .exits(1)
+        .says("stopped");
     assert_eq!(audited(&ran), [format!("exec_unconfined {command} true 1")]);
 }

@@ -10,11 +10,20 @@ fn a_file_is_there_for_the_plan_and_goes_when_no_step_writes_it() {
         r#"write = ["out/*"]"#,
     );
     let stack = Stack::new(&format!("variable \"v\" {{}}\n{READS_NOTE}"), &step);
-    stack.tfbox("apply --auto-approve --var v=last").succeeds().says("Wrote out/note");
+    stack
+        .tfbox("apply --auto-approve --var v=last")
+        .succeeds()
+        .says("Wrote out/note");
     assert_eq!(stack.output("note"), r#""${last}""#);
-    stack.tfbox("plan --var v=last").succeeds().never_says("Wrote");
+    stack
+        .tfbox("plan --var v=last")
+        .succeeds()
+        .never_says("Wrote");
 
-    stack.write("main.tf", DB).write("out/kept", "edited").configure("");
+    stack
+        .write("main.tf", DB)
+        .write("out/kept", "edited")
+        .configure("");
     stack
         .tfbox("plan")
         .succeeds()
@@ -26,7 +35,11 @@ fn a_file_is_there_for_the_plan_and_goes_when_no_step_writes_it() {
 
 #[test]
 fn a_failed_step_leaves_no_file_and_changes_none() {
-    for ending in [r#"{ fail = "no" }"#, r#"{ panic = "no" }"#, r#"{ write = ["new/a/b", ""] }"#] {
+    for ending in [
+        r#"{ fail = "no" }"#,
+        r#"{ panic = "no" }"#,
+        r#"{ write = ["new/a/b", ""] }"#,
+    ] {
         let script = format!(
             r#"files = [{{ write = ["old", "changed"] }}, {{ write = ["new/a", ""] }}, {ending}]"#
         );
@@ -48,7 +61,10 @@ fn generated_code_takes_part_in_the_same_run_and_can_be_mended() {
     };
     let stack = Stack::new(DB, &writing("variable {{{"));
     stack.tfbox("plan").fails("more.tf:1:");
-    stack.configure(&writing(&echo("v"))).tfbox("apply --auto-approve --var v=[1]").succeeds();
+    stack
+        .configure(&writing(&echo("v")))
+        .tfbox("apply --auto-approve --var v=[1]")
+        .succeeds();
     assert_eq!(stack.output("v"), "[1]");
 }
 
@@ -62,7 +78,12 @@ fn a_secret_is_filled_in_with_each_encoding_and_never_shown_to_the_step() {
     );
     let step = probe("p", &script, r#"secrets = ["token"], write = ["out"]"#);
     let stack = Stack::new(DB, &format!("{TOKEN}{step}")).with_env("TOKEN", "it's $a/\"b\"");
-    stack.write("out", "").tfbox("plan").succeeds().says("p | (sensitive) ").says("_terces_xobft");
+    stack
+        .write("out", "")
+        .tfbox("plan")
+        .succeeds()
+        .says("p | (sensitive) ")
+        .says("_terces_xobft");
     assert_eq!(
         stack.read("out"),
         r#"it's $a/"b"|"it's $a/\"b\""|aXQncyAkYS8iYiI=|it%27s%20%24a%2F%22b%22|'it'\''s $a/"b"'|"it's \$a/\"b\"""#
@@ -70,7 +91,11 @@ fn a_secret_is_filled_in_with_each_encoding_and_never_shown_to_the_step() {
     assert_eq!(stack.mode("out"), 0o600);
 
     // The step that held the secret is gone, and its file has not been removed yet.
-    stack.configure(&probe("p", r#"vars = [{ read = "out" }]"#, r#"read = ["out"]"#));
+    stack.configure(&probe(
+        "p",
+        r#"vars = [{ read = "out" }]"#,
+        r#"read = ["out"]"#,
+    ));
     stack.tfbox("plan").fails("may not read `out`: ");
 }
 
@@ -94,20 +119,40 @@ fn a_steps_text_is_never_evaluated() {
     );
     let stack = Stack::new(&echo("v"), &probe("p", &script, ""));
     stack.apply().succeeds().says("does not declare");
-    assert_eq!(stack.output("v"), serde_json::json!({ text: text }).to_string());
+    assert_eq!(
+        stack.output("v"),
+        serde_json::json!({ text: text }).to_string()
+    );
 }
 
 #[test]
 fn the_first_format_of_the_ledger_is_still_read() {
     let stack = Stack::new(
         DB,
-        &probe("p", r#"vars = [{ try = { read = "out/app.json" } }]"#, r#"read = ["out/*"]"#),
+        &probe(
+            "p",
+            r#"vars = [{ try = { read = "out/app.json" } }]"#,
+            r#"read = ["out/*"]"#,
+        ),
     );
-    stack.write(".tfbox/written.json", include_str!("../../../formats/written-1.json"));
+    stack.write(
+        ".tfbox/written.json",
+        include_str!("../../../formats/written-1.json"),
+    );
     stack.write("notes.txt", "").write("out/app.json", "");
-    stack.tfbox("plan").succeeds().says("Removed notes.txt").says("may not read `out/app.json`");
+    stack
+        .tfbox("plan")
+        .succeeds()
+        .says("Removed notes.txt")
+        .says("may not read `out/app.json`");
     stack.apply().succeeds().says("Removed out/app.json");
 
-    stack.write(".tfbox/written.json", r#"{"version": 2}"#).tfbox("plan").fails("upgrade tfbox");
-    stack.write(".tfbox/written.json", "{").tfbox("plan").fails("is damaged");
+    stack
+        .write(".tfbox/written.json", r#"{"version": 2}"#)
+        .tfbox("plan")
+        .fails("upgrade tfbox");
+    stack
+        .write(".tfbox/written.json", "{")
+        .tfbox("plan")
+        .fails("is damaged");
 }

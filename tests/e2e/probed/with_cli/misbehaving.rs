@@ -50,8 +50,12 @@ fn files(actions: &str, allow: &str) -> String {
 fn on_platform(inner: impl AsyncFnOnce(&mut Platform)) {
     let inner = async || {
         let (runtime, policy) = (Runtime::new().unwrap(), Policy::parse(POLICY).unwrap());
-        inner(&mut Platform { runtime, policy, component: fs::read(guest("probe")).unwrap() })
-            .await;
+        inner(&mut Platform {
+            runtime,
+            policy,
+            component: fs::read(guest("probe")).unwrap(),
+        })
+        .await;
     };
     embedded(
         || Stack::new("", "").with_policy(""),
@@ -75,11 +79,17 @@ impl Platform {
         write("tfbox.toml", format!("{TOKEN}{steps}").as_bytes());
         write("p.wasm", &self.component);
         prepare(dir.path());
-        let stack = tfbox::Stack::from_dir(dir.path()).policy(&self.policy).open().unwrap();
+        let stack = tfbox::Stack::from_dir(dir.path())
+            .policy(&self.policy)
+            .open()
+            .unwrap();
         let (control, events) = observed();
         let ended = apply(&self.runtime, &stack, &control).await;
         let ended = ended.map_or_else(|it| it.to_string(), |it| format!("applied {it:?}"));
-        format!("{ended}\n{}", serde_json::to_string(&*events.lock().unwrap()).unwrap())
+        format!(
+            "{ended}\n{}",
+            serde_json::to_string(&*events.lock().unwrap()).unwrap()
+        )
     }
 
     async fn survives(&self, steps: &str, ending: &str) -> String {
@@ -92,16 +102,31 @@ impl Platform {
         fs::write("outside", "theirs").unwrap();
         let before = descriptors();
         let told = self.apply(steps, prepare).await;
-        assert!(told.lines().next().unwrap().contains(ending), "{steps}\n{told:.2000}");
+        assert!(
+            told.lines().next().unwrap().contains(ending),
+            "{steps}\n{told:.2000}"
+        );
         let reversed: String = SECRET.chars().rev().collect();
-        assert!(!told.contains(SECRET) && !told.contains(&reversed), "{steps}\n{told:.2000}");
+        assert!(
+            !told.contains(SECRET) && !told.contains(&reversed),
+            "{steps}\n{told:.2000}"
+        );
 
         let dir = tempfile::tempdir_in(".").unwrap();
         fs::write(dir.path().join("main.tf"), echo("v")).unwrap();
         let ordinary =
             tfbox::Stack::from_dir(dir.path()).config(&serde_json::json!({ "vars": { "v": 1 } }));
-        let outputs = apply(&self.runtime, &ordinary.open().unwrap(), &Control::default()).await;
-        assert_eq!(outputs.unwrap()["v"].value().unwrap().as_str(), "1", "{steps}");
+        let outputs = apply(
+            &self.runtime,
+            &ordinary.open().unwrap(),
+            &Control::default(),
+        )
+        .await;
+        assert_eq!(
+            outputs.unwrap()["v"].value().unwrap().as_str(),
+            "1",
+            "{steps}"
+        );
         // The first program makes Tokio open a few for good.
         assert!(descriptors() <= before + 8, "{steps}");
         told
@@ -113,8 +138,14 @@ impl Platform {
             "(component (core module $m {module}) (core instance (instantiate $m)))"
         ));
         let mut component = fs::read(guest("probe")).unwrap();
-        let types = wasmparser::Validator::new().validate_all(&component).unwrap();
-        RawSection { id: 4, data: &nested.unwrap() }.append_to_component(&mut component);
+        let types = wasmparser::Validator::new()
+            .validate_all(&component)
+            .unwrap();
+        RawSection {
+            id: 4,
+            data: &nested.unwrap(),
+        }
+        .append_to_component(&mut component);
         let nothing: [(&str, ComponentExportKind, u32); 0] = [];
         let mut instances = ComponentInstanceSection::new();
         instances
@@ -148,7 +179,9 @@ fn no_guest_holds_the_host_for_longer_than_its_time() {
             )
             .await;
         platform.carry("(func $spin (loop (br 0))) (start $spin)");
-        platform.survives(&short(vars("", "")), "`time` limit of 200ms").await;
+        platform
+            .survives(&short(vars("", "")), "`time` limit of 200ms")
+            .await;
     });
 }
 
@@ -160,12 +193,18 @@ fn no_guest_fills_the_hosts_memory() {
         };
         for (actions, ending) in [
             (r#""allocate""#, "`memory` limit of 32.0 MiB"),
-            (r#"{ repeat = ["x", 1100000] }, { set = ["v", "<0>"] }"#, "`output` limit of 1.0 MiB"),
+            (
+                r#"{ repeat = ["x", 1100000] }, { set = ["v", "<0>"] }"#,
+                "`output` limit of 1.0 MiB",
+            ),
             (
                 r#"{ repeat = ["x", 3500000] }, { set = ["v", "<0>"] }"#,
                 "too much data is being copied",
             ),
-            (r#"{ alias = [100000, 1000000] }"#, "too much data is being copied"),
+            (
+                r#"{ alias = [100000, 1000000] }"#,
+                "too much data is being copied",
+            ),
             (r#""hoard""#, "crashed"),
             (r#"{ random = 1073741824 }"#, "crashed"),
             (
@@ -175,11 +214,15 @@ fn no_guest_fills_the_hosts_memory() {
         ] {
             platform.survives(&small(vars(actions, "")), ending).await;
         }
-        let flooded =
-            platform.survives(&small(vars("{ flood = [1000000, 1000] }", "")), "applied").await;
+        let flooded = platform
+            .survives(&small(vars("{ flood = [1000000, 1000] }", "")), "applied")
+            .await;
         assert!(flooded.contains("dropped at the `log` limit") && flooded.len() < 2 << 20);
         for (module, ending) in [
-            ("(memory 200) (memory 200) (memory 200)".to_owned(), "`memory` limit"),
+            (
+                "(memory 200) (memory 200) (memory 200)".to_owned(),
+                "`memory` limit",
+            ),
             ("(table 5000000 funcref)".to_owned(), "`memory` limit"),
             ("(memory 0)".repeat(100), "memory count too high"),
         ] {
@@ -194,7 +237,9 @@ fn no_guest_takes_the_hosts_descriptors_disk_or_terminal() {
     on_platform(async |platform| {
         let opening =
             r#"{ times = [3000, { read = "main.tf" }] }, { times = [300, { list = "." }] }"#;
-        platform.survives(&vars(opening, r#"read = ["**"]"#), "applied").await;
+        platform
+            .survives(&vars(opening, r#"read = ["**"]"#), "applied")
+            .await;
         let printing = r#"{ print = "\u001b]0;title\u0007\u001b[2Jplain\n" }, { repeat = ["more\n", 10000] }, { times = [100, { print = "<1>" }] }"#;
         let printed = platform.survives(&vars(printing, ""), "applied").await;
         assert!(
@@ -221,13 +266,19 @@ fn no_guest_takes_the_hosts_descriptors_disk_or_terminal() {
 fn a_guest_that_crashes_or_exits_approves_nothing() {
     on_platform(async |platform| {
         platform.component = fs::read(guest("reviewer")).unwrap();
-        for (action, cause) in
-            [("recurse", "crashed"), ("sprawl", "out of bounds"), ("exit", "exited with status 0")]
-        {
+        for (action, cause) in [
+            ("recurse", "crashed"),
+            ("sprawl", "out of bounds"),
+            ("exit", "exited with status 0"),
+        ] {
             let review = step("p", &format!("review = [\"{action}\"]"), "");
-            platform.survives(&review, "the plan was denied by `p`").await;
+            platform
+                .survives(&review, "the plan was denied by `p`")
+                .await;
             platform.component = fs::read(guest("probe")).unwrap();
-            platform.survives(&vars(&format!("\"{action}\""), ""), cause).await;
+            platform
+                .survives(&vars(&format!("\"{action}\""), ""), cause)
+                .await;
             platform.component = fs::read(guest("reviewer")).unwrap();
         }
     });
@@ -237,8 +288,10 @@ fn a_guest_that_crashes_or_exits_approves_nothing() {
 fn no_guest_reaches_a_file_that_it_was_not_granted() {
     on_platform(async |platform| {
         let prepare = |dir: &Path| {
-            let (data, outside) =
-                (dir.join("data"), dir.join("../outside").canonicalize().unwrap());
+            let (data, outside) = (
+                dir.join("data"),
+                dir.join("../outside").canonicalize().unwrap(),
+            );
             fs::create_dir(&data).unwrap();
             symlink("../../outside", data.join("out")).unwrap();
             symlink("../..", data.join("up")).unwrap();
@@ -256,20 +309,44 @@ fn no_guest_reaches_a_file_that_it_was_not_granted() {
             ),
             (vars(r#"{ read = "main.tf" }"#, ""), "may not read"),
             (vars(r#"{ run = ["cat"] }"#, ""), "may not run"),
-            (vars(r#"{ read = "data/../../outside" }"#, read), "may not read"),
+            (
+                vars(r#"{ read = "data/../../outside" }"#, read),
+                "may not read",
+            ),
             (vars(r#"{ read = "data/out/" }"#, read), "may not read"),
-            (vars(r#"{ read = "data/up/outside" }"#, read), "may not read"),
+            (
+                vars(r#"{ read = "data/up/outside" }"#, read),
+                "may not read",
+            ),
             (vars(r#"{ read = "data/absolute" }"#, read), "may not read"),
-            (files(r#"{ write = ["data/new", ""] }"#, read), "may not write"),
-            (files(r#"{ link = ["data/new", "../../outside"] }"#, write), "WASI has no directory"),
-            (files(r#"{ write = ["data/out", ""] }"#, write), "it is a link"),
-            (files(r#"{ write = ["data/up/outside", ""] }"#, write), "may not write"),
-            (files(r#"{ write = ["data/run.sh", "id"] }"#, write), "it is executable"),
+            (
+                files(r#"{ write = ["data/new", ""] }"#, read),
+                "may not write",
+            ),
+            (
+                files(r#"{ link = ["data/new", "../../outside"] }"#, write),
+                "WASI has no directory",
+            ),
+            (
+                files(r#"{ write = ["data/out", ""] }"#, write),
+                "it is a link",
+            ),
+            (
+                files(r#"{ write = ["data/up/outside", ""] }"#, write),
+                "may not write",
+            ),
+            (
+                files(r#"{ write = ["data/run.sh", "id"] }"#, write),
+                "it is executable",
+            ),
             (
                 files(r#"{ write = ["data/rules/a", ""] }"#, write) + rules,
                 "a review step may read it",
             ),
-            (files(r#"{ write = ["data/hard", "mine"] }"#, write), "which tfbox did not write"),
+            (
+                files(r#"{ write = ["data/hard", "mine"] }"#, write),
+                "which tfbox did not write",
+            ),
         ] {
             let told = platform.survives_in(&steps, ending, prepare).await;
             assert!(
@@ -284,11 +361,17 @@ fn no_guest_reaches_a_file_that_it_was_not_granted() {
 fn no_guest_gets_at_a_secrets_value() {
     on_platform(async |platform| {
         let holding = |actions: &str, more: &str| {
-            vars(&format!(r#"{{ secret = "token" }}, {actions}"#), &format!("{GRANT}, {more}"))
+            vars(
+                &format!(r#"{{ secret = "token" }}, {actions}"#),
+                &format!("{GRANT}, {more}"),
+            )
         };
         // The module reverses `s`, which would show a secret that was filled in.
         let forged = vars(
-            &format!(r#"{{ set = ["s", "tfbox_secret_{}_0000000"] }}"#, "0".repeat(32)),
+            &format!(
+                r#"{{ set = ["s", "tfbox_secret_{}_0000000"] }}"#,
+                "0".repeat(32)
+            ),
             GRANT,
         );
         let reused = holding(r#"{ reverse = "<0>" }, { set = ["v", "<1>"] }"#, "")
@@ -305,11 +388,18 @@ fn no_guest_gets_at_a_secrets_value() {
             r#"files = [{ read = "a" }, { reverse = "<0>" }, { log = "<1>" }]"#,
             r#"read = ["*"]"#,
         );
-        let state = step("p", r#"outputs = [{ read = "terraform.tfstate" }]"#, r#"read = ["*"]"#);
+        let state = step(
+            "p",
+            r#"outputs = [{ read = "terraform.tfstate" }]"#,
+            r#"read = ["*"]"#,
+        );
         for (steps, ending) in [
             (forged, "_terces_xobft"),
             (reused, "_terces_xobft"),
-            (vars(r#"{ secret = "token" }"#, ""), "may not use the secret"),
+            (
+                vars(r#"{ secret = "token" }"#, ""),
+                "may not use the secret",
+            ),
             (
                 holding(
                     r#"{ reverse = "<0>" }, { log = "<0> <1>" }, { print = "<0>" }, { fail = "<0>" }"#,
@@ -325,9 +415,18 @@ fn no_guest_gets_at_a_secrets_value() {
                 holding(r#"{ pipe = ["<0>", ["cat"]] }"#, r#"exec = [["cat"]]"#),
                 "give a secret to a program",
             ),
-            (holding(r#"{ set = ["v", "<0>"] }"#, ""), "does not declare sensitive"),
-            (holding(r#"{ set = ["<0>", 1] }"#, ""), "put a secret into a name"),
-            (holding(r#"{ upper = "<0>" }, { set = ["s", "<1>"] }"#, ""), "altered a placeholder"),
+            (
+                holding(r#"{ set = ["v", "<0>"] }"#, ""),
+                "does not declare sensitive",
+            ),
+            (
+                holding(r#"{ set = ["<0>", 1] }"#, ""),
+                "put a secret into a name",
+            ),
+            (
+                holding(r#"{ upper = "<0>" }, { set = ["s", "<1>"] }"#, ""),
+                "altered a placeholder",
+            ),
             (read_back, "a step that holds secrets may write there"),
             (state, "state holds secrets"),
         ] {
@@ -349,22 +448,38 @@ fn no_guest_gets_out_through_terraform() {
         ] {
             platform
                 .survives(
-                    &files(&format!(r#"{{ write = ["{name}", ""] }}"#), r#"write = ["**"]"#),
+                    &files(
+                        &format!(r#"{{ write = ["{name}", ""] }}"#),
+                        r#"write = ["**"]"#,
+                    ),
                     "Terraform would load",
                 )
                 .await;
         }
-        for name in [".terraform/environment", "terraform.tfstate", "tfbox.toml", "p.wasm"] {
+        for name in [
+            ".terraform/environment",
+            "terraform.tfstate",
+            "tfbox.toml",
+            "p.wasm",
+        ] {
             platform
                 .survives(
-                    &files(&format!(r#"{{ write = ["{name}", ""] }}"#), r#"write = ["**"]"#),
+                    &files(
+                        &format!(r#"{{ write = ["{name}", ""] }}"#),
+                        r#"write = ["**"]"#,
+                    ),
                     "may not write",
                 )
                 .await;
         }
-        platform.survives(&vars(r#"{ set = ["v", "${1 + 1}"] }"#, ""), "${1 + 1}").await;
         platform
-            .survives(&step("p", r#"backend = [{ type = "http" }]"#, ""), "may not choose")
+            .survives(&vars(r#"{ set = ["v", "${1 + 1}"] }"#, ""), "${1 + 1}")
+            .await;
+        platform
+            .survives(
+                &step("p", r#"backend = [{ type = "http" }]"#, ""),
+                "may not choose",
+            )
             .await;
     });
 }
@@ -380,7 +495,9 @@ fn a_component_that_is_too_costly_to_compile_is_killed() {
             "(func (export \"f\") (param i32) (result {types}) {values} {})",
             block.repeat(100)
         );
-        platform.carry(&format!("(type $t (func (param {types}) (result {types}))) {function}"));
+        platform.carry(&format!(
+            "(type $t (func (param {types}) (result {types}))) {function}"
+        ));
         for (limit, ending) in [
             ("compile_time = \"300ms\"", "took longer than 300ms"),
             ("compile_memory = \"48MiB\"", "more than 48.0 MiB"),

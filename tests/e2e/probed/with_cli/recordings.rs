@@ -15,16 +15,28 @@ fn every_kind_is_recorded_with_labels_for_secrets_and_replays() {
     );
     let module = echo_sensitive("url")
         + "resource \"terraform_data\" \"db\" { input = nonsensitive(var.url) }";
-    let stack = Stack::new(&module, &format!("{TOKEN}{}{review}", probe("p", config, allow)));
+    let stack = Stack::new(
+        &module,
+        &format!("{TOKEN}{}{review}", probe("p", config, allow)),
+    );
     let ran = stack
         .write("notes", format!("it is {SECRET}"))
         .tfbox("apply --auto-approve --record ../rec --json");
     assert_eq!(
-        ran.succeeds().events().iter().filter(|it| it["type"] == "step_recorded").count(),
+        ran.succeeds()
+            .events()
+            .iter()
+            .filter(|it| it["type"] == "step_recorded")
+            .count(),
         5
     );
 
-    assert!(!stack.files_holding(SECRET).iter().any(|path| path.starts_with("rec/")));
+    assert!(
+        !stack
+            .files_holding(SECRET)
+            .iter()
+            .any(|path| path.starts_with("rec/"))
+    );
     for (name, part) in [
         ("p.vars", "url = \"db://<secret token>@host\""),
         ("p.vars", "content = \"it is (sensitive)\""),
@@ -45,13 +57,26 @@ fn every_kind_is_recorded_with_labels_for_secrets_and_replays() {
 fn a_secret_that_only_the_plan_or_the_apply_reveals_leaves_earlier_recordings() {
     for (value, line) in [
         ("file(\"key\")", "plan"),
-        ("terraform_data.db.id == \"\" ? \"\" : file(\"key\")", "apply --auto-approve"),
+        (
+            "terraform_data.db.id == \"\" ? \"\" : file(\"key\")",
+            "apply --auto-approve",
+        ),
     ] {
         let module = format!("{DB}output \"key\" {{\n  value = {value}\n  sensitive = true\n}}");
-        let stack =
-            Stack::new(&module, &probe("p", r#"files = [{ read = "key" }]"#, r#"read = ["key"]"#));
-        stack.write("key", SECRET).tfbox(&format!("{line} --record rec")).succeeds();
-        assert!(stack.read("rec/p.files.toml").contains("content = \"(sensitive)\""), "{line}");
+        let stack = Stack::new(
+            &module,
+            &probe("p", r#"files = [{ read = "key" }]"#, r#"read = ["key"]"#),
+        );
+        stack
+            .write("key", SECRET)
+            .tfbox(&format!("{line} --record rec"))
+            .succeeds();
+        assert!(
+            stack
+                .read("rec/p.files.toml")
+                .contains("content = \"(sensitive)\""),
+            "{line}"
+        );
         stack.tfbox("step test rec").succeeds();
     }
 }

@@ -21,7 +21,9 @@ fn a_broken_review_denies_every_attempt() {
         };
         stack.configure(&(reviewer("judge", &format!("review = [{action}]"), "") + limit));
         for line in ["apply --auto-approve", "apply p"] {
-            stack.tfbox(line).denies(&format!("deny [judge] step `judge` {cause}"));
+            stack
+                .tfbox(line)
+                .denies(&format!("deny [judge] step `judge` {cause}"));
         }
     }
     stack
@@ -86,12 +88,21 @@ fn a_saved_plan_needs_the_same_generated_files_but_not_the_same_secret_in_them()
         let script = format!(
             r#"files = [{{ secret = "token" }}, {{ write = ["note", "{text} <v> <0>"] }}]"#
         );
-        format!("{TOKEN}{}", probe("p", &script, r#"write = ["note"], secrets = ["token"]"#))
+        format!(
+            "{TOKEN}{}",
+            probe("p", &script, r#"write = ["note"], secrets = ["token"]"#)
+        )
     };
     let stack = Stack::new(&format!("{DB}variable \"v\" {{}}"), &writing("one"));
     stack.tfbox("plan --var v=planned --out p").succeeds();
-    stack.configure(&writing("two")).tfbox("apply p").fails("generated note differently");
-    stack.configure("").tfbox("apply p").fails("generated note differently");
+    stack
+        .configure(&writing("two"))
+        .tfbox("apply p")
+        .fails("generated note differently");
+    stack
+        .configure("")
+        .tfbox("apply p")
+        .fails("generated note differently");
     let stack = stack.with_env("TOKEN", "rotated-since");
     stack.configure(&writing("one")).tfbox("apply p").succeeds();
     assert_eq!(stack.read("note"), "one planned rotated-since");
@@ -102,12 +113,19 @@ fn a_secret_in_generated_code_may_be_rotated_before_an_apply_elsewhere() {
     let script = r##"files = [{ secret = "token" }, { write = ["more.tf", "# <0>"] }]"##;
     let configuration = format!(
         "{TOKEN}{}",
-        probe("p", script, r#"write = ["more.tf"], terraform_code = true, secrets = ["token"]"#)
+        probe(
+            "p",
+            script,
+            r#"write = ["more.tf"], terraform_code = true, secrets = ["token"]"#
+        )
     );
     let (planned, other) = (
         Stack::new(DB, &configuration),
         Stack::new(DB, &configuration).with_env("TOKEN", "rotated-since"),
     );
     planned.tfbox("plan --out p").succeeds();
-    other.tfbox(&format!("apply {}", planned.dir.join("p").display())).succeeds().says("1 created");
+    other
+        .tfbox(&format!("apply {}", planned.dir.join("p").display()))
+        .succeeds()
+        .says("1 created");
 }

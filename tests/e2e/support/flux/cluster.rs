@@ -25,10 +25,15 @@ impl Cluster {
         let dir = tempfile::tempdir().unwrap().keep();
         let (port, servers) = api_server(&dir);
         let mut reaper = Command::new("sh");
-        reaper.args(["-c", "read -r _; kill -9 \"$@\"; rm -rf \"$0\""]).arg(&dir);
+        reaper
+            .args(["-c", "read -r _; kill -9 \"$@\"; rm -rf \"$0\""])
+            .arg(&dir);
         reaper.args(servers.iter().map(|it| it.child.id().to_string()));
-        let reaper =
-            reaper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let reaper = reaper
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
         std::mem::forget(servers);
 
         let config = serde_json::from_value(kubeconfig(&dir, port, SECRET)).unwrap();
@@ -36,14 +41,27 @@ impl Cluster {
             let config = kube::Config::from_custom_kubeconfig(config, &Default::default()).await;
             kube::Client::try_from(config.unwrap()).unwrap()
         });
-        let cluster = Self { dir, port, client, _reaper: Mutex::new(reaper.unwrap()) };
-        let verbs = ["get", "list", "watch", "create", "update", "patch", "delete"];
+        let cluster = Self {
+            dir,
+            port,
+            client,
+            _reaper: Mutex::new(reaper.unwrap()),
+        };
+        let verbs = [
+            "get", "list", "watch", "create", "update", "patch", "delete",
+        ];
         let rules = json!([
             { "apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": verbs },
             { "apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs },
         ]);
         let role = json!({ "metadata": { "name": "tf-runner" }, "rules": rules });
-        cluster.send("POST", "/apis/rbac.authorization.k8s.io/v1/clusterroles", &role).unwrap();
+        cluster
+            .send(
+                "POST",
+                "/apis/rbac.authorization.k8s.io/v1/clusterroles",
+                &role,
+            )
+            .unwrap();
 
         // As the controller makes them: keys in PKCS#1, and an authority whose serial is 0.
         cluster.openssl("genrsa -traditional -out ca.key 2048");
@@ -57,8 +75,11 @@ impl Cluster {
 
     /// Returns a certificate for `tls.key`, signed by the authority or else by another.
     pub fn issue(&self, namespace: &str, is_genuine: bool) -> String {
-        let authority =
-            if is_genuine { "ca.crt -CAkey ca.key" } else { "other.crt -CAkey tls.key" };
+        let authority = if is_genuine {
+            "ca.crt -CAkey ca.key"
+        } else {
+            "other.crt -CAkey tls.key"
+        };
         self.openssl(&format!(
             "req -x509 -key tls.key -subj /CN=tf-controller -set_serial 1 -CA {authority} \
              -addext basicConstraints=CA:FALSE -addext extendedKeyUsage=serverAuth,clientAuth \
@@ -73,16 +94,26 @@ impl Cluster {
     /// As the administrator.
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, kube::Error> {
         let request = http::Request::builder().method(method).uri(path);
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into()
+        };
         block_on(
-            self.client
-                .request(request.header("content-type", "application/json").body(body).unwrap()),
+            self.client.request(
+                request
+                    .header("content-type", "application/json")
+                    .body(body)
+                    .unwrap(),
+            ),
         )
     }
 
     fn openssl(&self, line: &str) -> String {
         let mut command = Command::new(tool("servers/bin/openssl"));
-        Ran::of(command.args(line.split_whitespace()).current_dir(&self.dir)).succeeds().stdout
+        Ran::of(command.args(line.split_whitespace()).current_dir(&self.dir))
+            .succeeds()
+            .stdout
     }
 }
 

@@ -30,21 +30,35 @@ impl Farm {
     pub fn with_cli(cli: Cli) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let namespace = format!("farm{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        let mut scratch = cli.stack("", "").with_policy("").with_env("POD_NAMESPACE", &namespace);
-        let (config, home) = (scratch.dir.join("kubeconfig"), scratch.dir.with_file_name("home"));
+        let mut scratch = cli
+            .stack("", "")
+            .with_policy("")
+            .with_env("POD_NAMESPACE", &namespace);
+        let (config, home) = (
+            scratch.dir.join("kubeconfig"),
+            scratch.dir.with_file_name("home"),
+        );
         std::fs::create_dir(&home).unwrap();
-        scratch = scratch.with_env("KUBECONFIG", config).with_env("HOME", home);
+        scratch = scratch
+            .with_env("KUBECONFIG", config)
+            .with_env("HOME", home);
         // The controller asks for `terraform` first, so that is how an image offers either.
         let set = std::env::split_paths(&scratch.env["PATH"]).next().unwrap();
         scratch
             .write("links/keep", "")
             .link("links/terraform", set.join(cli.name).to_str().unwrap());
-        let path = format!("{}/links:{}", scratch.dir.display(), scratch.env["PATH"].display());
+        let path = format!(
+            "{}/links:{}",
+            scratch.dir.display(),
+            scratch.env["PATH"].display()
+        );
         scratch = scratch.with_env("PATH", path);
         let farm = Self { namespace, scratch };
 
         let named = |name: &str| json!({ "metadata": { "name": name } });
-        CLUSTER.send("POST", "/api/v1/namespaces", &named(&farm.namespace)).unwrap();
+        CLUSTER
+            .send("POST", "/api/v1/namespaces", &named(&farm.namespace))
+            .unwrap();
         farm.create("serviceaccounts", &named("tf-runner"));
         let token =
             farm.create("serviceaccounts/tf-runner/token", &json!({}))["status"]["token"].take();
@@ -62,9 +76,11 @@ impl Farm {
             ("tls.crt", &certificate),
             ("tls.key", &key),
         ];
-        farm.secret(Self::TLS_SECRET, &keys).secret("terraform-runner.tls", &keys);
-        for (name, text) in
-            keys.into_iter().chain([("apiserver.crt", &*CLUSTER.read("certs/apiserver.crt"))])
+        farm.secret(Self::TLS_SECRET, &keys)
+            .secret("terraform-runner.tls", &keys);
+        for (name, text) in keys
+            .into_iter()
+            .chain([("apiserver.crt", &*CLUSTER.read("certs/apiserver.crt"))])
         {
             farm.scratch.write(name, text);
         }
@@ -78,13 +94,20 @@ impl Farm {
     }
 
     pub fn with_policy(self, policy: &str) -> Self {
-        let file = self.scratch.set_policy(policy).dir.with_file_name("policy.toml");
+        let file = self
+            .scratch
+            .set_policy(policy)
+            .dir
+            .with_file_name("policy.toml");
         self.with_env("TFBOX_POLICY", file)
     }
 
     /// Started as controller 0.16 starts it.
     pub fn pod(&self) -> Pod {
-        self.pod_with(&format!("--tls-secret-name {} --grpc-max-message-size 4", Self::TLS_SECRET))
+        self.pod_with(&format!(
+            "--tls-secret-name {} --grpc-max-message-size 4",
+            Self::TLS_SECRET
+        ))
     }
 
     pub fn pod_with(&self, flags: &str) -> Pod {
@@ -92,7 +115,8 @@ impl Farm {
     }
 
     pub fn command(&self, flags: &str) -> Command {
-        self.scratch.tfbox_command(&format!("serve --bind 127.0.0.1 --grpc-port 0 {flags}"))
+        self.scratch
+            .tfbox_command(&format!("serve --bind 127.0.0.1 --grpc-port 0 {flags}"))
     }
 
     /// A name of the pod that its certificate is for.
@@ -115,7 +139,10 @@ impl Farm {
 
     pub fn secret(&self, name: &str, data: &[(&str, &str)]) -> &Self {
         let data: BTreeMap<_, _> = data.iter().copied().collect();
-        self.create("secrets", &json!({ "metadata": { "name": name }, "stringData": data }));
+        self.create(
+            "secrets",
+            &json!({ "metadata": { "name": name }, "stringData": data }),
+        );
         self
     }
 
@@ -138,14 +165,22 @@ impl Farm {
     }
 
     pub fn delete(&self, path: &str) {
-        CLUSTER.send("DELETE", &self.path(path), &Value::Null).unwrap();
+        CLUSTER
+            .send("DELETE", &self.path(path), &Value::Null)
+            .unwrap();
     }
 
     pub fn names(&self, kind: &str, prefix: &str) -> Vec<String> {
         let all = self.get(kind).unwrap()["items"].take();
-        let names =
-            all.as_array().unwrap().iter().map(|it| it["metadata"]["name"].as_str().unwrap());
-        names.filter(|it| it.starts_with(prefix)).map(str::to_owned).collect()
+        let names = all
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["metadata"]["name"].as_str().unwrap());
+        names
+            .filter(|it| it.starts_with(prefix))
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn data(&self, secret: &str) -> BTreeMap<String, Vec<u8>> {
@@ -158,10 +193,15 @@ impl Farm {
 
     /// What the chunks in these Secrets hold.
     pub fn unzipped(&self, secrets: &[impl AsRef<str>]) -> Vec<u8> {
-        let chunks = secrets.iter().flat_map(|it| self.data(it.as_ref()).into_values().flatten());
+        let chunks = secrets
+            .iter()
+            .flat_map(|it| self.data(it.as_ref()).into_values().flatten());
         let mut content = Vec::new();
-        std::io::copy(&mut flate2::read::GzDecoder::new(&Vec::from_iter(chunks)[..]), &mut content)
-            .unwrap();
+        std::io::copy(
+            &mut flate2::read::GzDecoder::new(&Vec::from_iter(chunks)[..]),
+            &mut content,
+        )
+        .unwrap();
         content
     }
 
@@ -216,8 +256,13 @@ impl Farm {
         let user = format!("system:serviceaccount:{}:tf-runner", self.namespace);
         let asked = json!({ "namespace": self.namespace, "verb": "get", "resource": "secrets" });
         let review = json!({ "spec": { "user": user, "resourceAttributes": asked } });
-        let ask =
-            || CLUSTER.send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+        let ask = || {
+            CLUSTER.send(
+                "POST",
+                "/apis/authorization.k8s.io/v1/subjectaccessreviews",
+                &review,
+            )
+        };
         while ask().unwrap()["status"]["allowed"] != is_bound {}
     }
 

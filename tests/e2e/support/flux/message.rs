@@ -12,7 +12,11 @@ impl Message {
     }
 
     pub fn with(self, field: u64, bytes: impl AsRef<[u8]>) -> Self {
-        if bytes.as_ref().is_empty() { self } else { self.with_item(field, bytes.as_ref()) }
+        if bytes.as_ref().is_empty() {
+            self
+        } else {
+            self.with_item(field, bytes.as_ref())
+        }
     }
 
     pub fn with_item(mut self, field: u64, bytes: &[u8]) -> Self {
@@ -31,17 +35,19 @@ impl Message {
     }
 
     pub fn with_map(self, field: u64, entries: &[(&str, &str)]) -> Self {
-        entries
-            .iter()
-            .fold(self, |all, (key, it)| all.with_item(field, &Self::of(key).with(2, it).0))
+        entries.iter().fold(self, |all, (key, it)| {
+            all.with_item(field, &Self::of(key).with(2, it).0)
+        })
     }
 
     /// A number comes as its one lowest byte.
     pub fn all(&self, field: u64) -> Vec<Self> {
         let (mut rest, mut found) = (&self.0[..], Vec::new());
         while !rest.is_empty() {
-            let (key, number) =
-                (decode_varint(&mut rest).unwrap(), decode_varint(&mut rest).unwrap());
+            let (key, number) = (
+                decode_varint(&mut rest).unwrap(),
+                decode_varint(&mut rest).unwrap(),
+            );
             let bytes = match key & 7 {
                 0 => vec![number as u8],
                 _ => rest.split_off(..number as usize).unwrap().to_vec(),

@@ -32,7 +32,12 @@ impl Pod {
     pub fn start(farm: &Farm, command: Command) -> Self {
         let mut pod = Self::spawn(command);
         let listening = pod.wait_for(|entry| entry["type"] == "listening");
-        let port = listening["address"].as_str().unwrap().rsplit(':').next().unwrap();
+        let port = listening["address"]
+            .as_str()
+            .unwrap()
+            .rsplit(':')
+            .next()
+            .unwrap();
         pod.port = port.parse().unwrap();
         pod.connect(farm, Some(&farm.scratch.read("tls.crt")));
         pod
@@ -53,10 +58,19 @@ impl Pod {
     }
 
     fn spawn(mut command: Command) -> Self {
-        let mut child =
-            command.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .process_group(0)
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (printed, log) = (BufReader::new(child.stderr.take().unwrap()), Arc::default());
-        let pod = Self { child, log: Arc::clone(&log), port: 0, channel: None };
+        let pod = Self {
+            child,
+            log: Arc::clone(&log),
+            port: 0,
+            channel: None,
+        };
         std::thread::spawn(move || {
             let (text, changed) = &*log;
             for line in printed.lines() {
@@ -72,11 +86,15 @@ impl Pod {
     /// Later calls present this certificate.
     pub fn connect(&mut self, farm: &Farm, certificate: Option<&str>) {
         let authority = Certificate::from_pem(farm.scratch.read("ca.crt"));
-        let tls = ClientTlsConfig::new().ca_certificate(authority).domain_name(farm.host());
+        let tls = ClientTlsConfig::new()
+            .ca_certificate(authority)
+            .domain_name(farm.host());
         let identity = certificate.map(|it| Identity::from_pem(it, farm.scratch.read("tls.key")));
         let tls = identity.into_iter().fold(tls, ClientTlsConfig::identity);
         let endpoint = Channel::from_shared(format!("https://127.0.0.1:{}", self.port)).unwrap();
-        self.channel = Some(block_on(async { endpoint.tls_config(tls).unwrap().connect_lazy() }));
+        self.channel = Some(block_on(async {
+            endpoint.tls_config(tls).unwrap().connect_lazy()
+        }));
     }
 
     pub fn call(&self, rpc: &str, request: Message) -> Answer {
@@ -94,15 +112,24 @@ impl Pod {
         let mut client = tonic::client::Grpc::new(self.channel.clone().unwrap())
             .max_decoding_message_size(64 << 20);
         async move {
-            client.ready().await.map_err(|cause| Status::unavailable(cause.to_string()))?;
-            Ok(client.unary(tonic::Request::new(request), path, Plain).await?.into_inner())
+            client
+                .ready()
+                .await
+                .map_err(|cause| Status::unavailable(cause.to_string()))?;
+            Ok(client
+                .unary(tonic::Request::new(request), path, Plain)
+                .await?
+                .into_inner())
         }
     }
 
     /// Returns the first entry of the log that is `wanted`.
     pub fn wait_for(&self, wanted: impl Fn(&Value) -> bool) -> Value {
-        let find =
-            |text: &str| text.lines().filter_map(|it| serde_json::from_str(it).ok()).find(&wanted);
+        let find = |text: &str| {
+            text.lines()
+                .filter_map(|it| serde_json::from_str(it).ok())
+                .find(&wanted)
+        };
         let (text, changed) = &*self.log;
         let is_pending = |(text, is_all): &mut (String, bool)| !*is_all && find(text).is_none();
         let text = changed
@@ -127,7 +154,11 @@ impl Pod {
         self.terminate();
         assert_eq!(self.child.wait().unwrap().code(), Some(0));
         let (text, changed) = &*self.log;
-        changed.wait_while(text.lock().unwrap(), |(_, is_all)| !*is_all).unwrap().0.clone()
+        changed
+            .wait_while(text.lock().unwrap(), |(_, is_all)| !*is_all)
+            .unwrap()
+            .0
+            .clone()
     }
 }
 
@@ -160,7 +191,9 @@ pub trait Outcome {
 impl<T> Outcome for Answer<T> {
     #[track_caller]
     fn fails(self, code: Code, text: &str) -> Status {
-        let Err(status) = self else { panic!("it did not fail with {text:?}") };
+        let Err(status) = self else {
+            panic!("it did not fail with {text:?}")
+        };
         assert!(
             status.code() == code && status.message().contains(text),
             "{code:?} {text:?}: {status:?}"
@@ -201,6 +234,8 @@ impl Decoder for Plain {
     type Error = Status;
 
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Answer<Option<Message>> {
-        Ok(Some(Message(buffer.copy_to_bytes(buffer.remaining()).into())))
+        Ok(Some(Message(
+            buffer.copy_to_bytes(buffer.remaining()).into(),
+        )))
     }
 }

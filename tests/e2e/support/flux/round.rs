@@ -63,12 +63,16 @@ impl Source {
     }
 
     pub fn file(mut self, path: &str, content: impl AsRef<[u8]>) -> Self {
-        self.files.insert(path.to_owned(), content.as_ref().to_vec());
+        self.files
+            .insert(path.to_owned(), content.as_ref().to_vec());
         self
     }
 
     pub fn spec(mut self, more: Value) -> Self {
-        self.spec.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        self.spec
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
         self
     }
 
@@ -77,12 +81,18 @@ impl Source {
     }
 
     pub fn named(self, name: &str) -> Self {
-        Self { name: name.to_owned(), ..self }
+        Self {
+            name: name.to_owned(),
+            ..self
+        }
     }
 
     /// `inside` goes into a `terraform` block.
     pub fn backend(self, inside: &str) -> Self {
-        Self { backend: Some(format!("terraform {{\n{inside}\n}}\n")), ..self }
+        Self {
+            backend: Some(format!("terraform {{\n{inside}\n}}\n")),
+            ..self
+        }
     }
 
     pub fn without_backend(self) -> Self {
@@ -90,16 +100,24 @@ impl Source {
     }
 
     pub fn mapping(mut self, content: &str, location: &str, path: &str) -> Self {
-        self.mappings.push([content, location, path].map(str::to_owned));
+        self.mappings
+            .push([content, location, path].map(str::to_owned));
         self
     }
 
     pub fn archive(&self) -> Vec<u8> {
-        self.files.iter().fold(Archive::new(), |all, (path, it)| all.file(path, it)).bytes()
+        self.files
+            .iter()
+            .fold(Archive::new(), |all, (path, it)| all.file(path, it))
+            .bytes()
     }
 
     pub fn resource(&self, farm: &Farm) -> String {
-        let version = if self.version == Version::Old { "v1alpha1" } else { "v1alpha2" };
+        let version = if self.version == Version::Old {
+            "v1alpha1"
+        } else {
+            "v1alpha2"
+        };
         let mut metadata = json!({ "name": self.name, "namespace": farm.namespace, "uid": UID });
         if self.is_deleted {
             metadata["deletionTimestamp"] = "2026-01-02T03:04:05Z".into();
@@ -109,9 +127,16 @@ impl Source {
     }
 
     pub fn backend_text(&self, farm: &Farm) -> String {
-        let (suffix, namespace, config) =
-            (&self.name, &farm.namespace, farm.scratch.dir.join("kubeconfig"));
-        let labels = if self.version == Version::New { "labels = {\n}" } else { "" };
+        let (suffix, namespace, config) = (
+            &self.name,
+            &farm.namespace,
+            farm.scratch.dir.join("kubeconfig"),
+        );
+        let labels = if self.version == Version::New {
+            "labels = {\n}"
+        } else {
+            ""
+        };
         let settings = format!(
             "secret_suffix = {suffix:?}\nin_cluster_config = false\nconfig_path = {config:?}\nnamespace = {namespace:?}\n{labels}"
         );
@@ -142,20 +167,36 @@ pub struct Round<'a> {
 impl Pod {
     /// The set-up as far as `NewTerraform`.
     pub fn instance<'a>(&'a self, farm: &'a Farm, source: &Source) -> Answer<Round<'a>> {
-        let upload = Message::of(&farm.namespace).with(2, &source.name).with(3, source.archive());
-        let made = self
-            .call("UploadAndExtract", upload.with(4, source.spec["path"].as_str().unwrap_or("")))?;
+        let upload = Message::of(&farm.namespace)
+            .with(2, &source.name)
+            .with(3, source.archive());
+        let made = self.call(
+            "UploadAndExtract",
+            upload.with(4, source.spec["path"].as_str().unwrap_or("")),
+        )?;
         let (dir, root, mut env) = (made.text(1), made.text(2), source.env.clone());
         if !source.is_disabled() {
-            self.call("WriteBackendConfig", Message::of(&dir).with(2, source.backend_text(farm)))?;
+            self.call(
+                "WriteBackendConfig",
+                Message::of(&dir).with(2, source.backend_text(farm)),
+            )?;
         }
         let config = source.spec["cliConfigSecretRef"]["name"].as_str();
         let config = config.map(|it| {
-            self.call("ProcessCliConfig", Message::of(&dir).with(2, &farm.namespace).with(3, it))
+            self.call(
+                "ProcessCliConfig",
+                Message::of(&dir).with(2, &farm.namespace).with(3, it),
+            )
         });
         let config = config.transpose()?.map(|it| it.text(1));
-        let names = Message::of("terraform")
-            .with(1, if source.version == Version::New { "tofu" } else { "" });
+        let names = Message::of("terraform").with(
+            1,
+            if source.version == Version::New {
+                "tofu"
+            } else {
+                ""
+            },
+        );
         let mut request = Message::of(&dir).with(2, self.call("LookPath", names)?.text(1));
         if source.version == Version::New {
             request = request.with(3, source.resource(farm)).with(4, "r-1");
@@ -164,16 +205,29 @@ impl Pod {
         if source.version == Version::New || config.is_some() {
             env.push(("DISABLE_TF_LOGS", "1"));
             let config = Vec::from_iter(config.as_deref().map(|it| ("TF_CLI_CONFIG_FILE", it)));
-            self.call("SetEnv", Message::of(&id).with_map(2, &env).with_map(2, &config))?;
+            self.call(
+                "SetEnv",
+                Message::of(&id).with_map(2, &env).with_map(2, &config),
+            )?;
         }
-        Ok(Round { pod: self, farm, source: source.clone(), id, dir, root })
+        Ok(Round {
+            pod: self,
+            farm,
+            source: source.clone(),
+            id,
+            dir,
+            root,
+        })
     }
 
     pub fn set_up<'a>(&'a self, farm: &'a Farm, source: &Source) -> Answer<Round<'a>> {
         let round = self.instance(farm, source)?;
         if source.version == Version::Old {
             round.init()?;
-            self.call("GenerateVarsForTF", Message::of(source.resource(farm)).with(2, &round.dir))?;
+            self.call(
+                "GenerateVarsForTF",
+                Message::of(source.resource(farm)).with(2, &round.dir),
+            )?;
             return Ok(round);
         }
         let mapping = |[content, location, path]: &[String; 3]| {
@@ -183,7 +237,9 @@ impl Pod {
             let request = source
                 .mappings
                 .iter()
-                .fold(Message::of(&round.dir), |all, it| all.with(2, mapping(it).0));
+                .fold(Message::of(&round.dir), |all, it| {
+                    all.with(2, mapping(it).0)
+                });
             self.call("CreateFileMappings", request)?;
         }
         self.call("GenerateVarsForTF", Message::of(&round.dir))?;
@@ -201,16 +257,19 @@ impl Pod {
 
     /// `output_secret` may be empty.
     pub fn finalize(&self, farm: &Farm, source: &Source, output_secret: &str) -> Answer {
-        let (request, has_one) =
-            (Message::of(&farm.namespace).with(2, &source.name), !output_secret.is_empty());
+        let (request, has_one) = (
+            Message::of(&farm.namespace).with(2, &source.name),
+            !output_secret.is_empty(),
+        );
         let workspace = source.spec["workspace"].as_str().unwrap_or("default");
         self.call(
             "FinalizeSecrets",
             match source.version {
                 Version::Old => request.with_number(3, has_one).with(4, output_secret),
-                Version::New => {
-                    request.with(3, workspace).with_number(4, has_one).with(5, output_secret)
-                }
+                Version::New => request
+                    .with(3, workspace)
+                    .with_number(4, has_one)
+                    .with(5, output_secret),
             },
         )
     }
@@ -235,12 +294,21 @@ impl Round<'_> {
 
     /// The reply has `drifted` as 1, and `planCreated` as 4.
     pub fn plan_to(&self, out: &str) -> Answer {
-        let mut request = Message::of(&self.id).with(2, self.file(out)).with_number(3, true);
-        request =
-            request.with_number(4, self.source.is_deleted || self.source.spec["destroy"] == true);
+        let mut request = Message::of(&self.id)
+            .with(2, self.file(out))
+            .with_number(3, true);
+        request = request.with_number(
+            4,
+            self.source.is_deleted || self.source.spec["destroy"] == true,
+        );
         if self.source.version == Version::New {
-            let timeout = self.source.spec["tfstate"]["lockTimeout"].as_str().unwrap_or("");
-            request = self.with_targets(request, 5).with(6, timeout).with(7, &self.root);
+            let timeout = self.source.spec["tfstate"]["lockTimeout"]
+                .as_str()
+                .unwrap_or("");
+            request = self
+                .with_targets(request, 5)
+                .with(6, timeout)
+                .with(7, &self.root);
         }
         self.pod.call("Plan", request)
     }
@@ -251,15 +319,22 @@ impl Round<'_> {
     }
 
     pub fn show(&self, rpc: &str, file: &str) -> Answer<String> {
-        Ok(self.pod.call(rpc, Message::of(&self.id).with(2, file))?.text(1))
+        Ok(self
+            .pod
+            .call(rpc, Message::of(&self.id).with(2, file))?
+            .text(1))
     }
 
     pub fn save(&self, revision: &str) -> Answer {
-        self.pod.call("SaveTFPlan", self.about_plan().with(5, UID).with(6, revision))
+        self.pod.call(
+            "SaveTFPlan",
+            self.about_plan().with(5, UID).with(6, revision),
+        )
     }
 
     pub fn load(&self, pending: &str) -> Answer {
-        self.pod.call("LoadTFPlan", self.about_plan().with(5, pending))
+        self.pod
+            .call("LoadTFPlan", self.about_plan().with(5, pending))
     }
 
     pub fn apply_request(&self, file: &str) -> Message {
@@ -272,14 +347,21 @@ impl Round<'_> {
     pub fn load_and_apply(&self) -> Answer {
         self.load(self.source.version.plan_id())?;
         if self.source.keeps_no_plans() && self.source.spec["destroy"] == true {
-            return self.pod.call("Destroy", self.with_targets(Message::of(&self.id), 2));
+            return self
+                .pod
+                .call("Destroy", self.with_targets(Message::of(&self.id), 2));
         }
         self.pod.call("Apply", self.apply_request("tfplan"))
     }
 
     /// Each with `sensitive` as 1, `type` as 2 and `value` as 3.
     pub fn outputs(&self) -> BTreeMap<String, Message> {
-        self.ask("Output").unwrap().all(1).iter().map(|it| (it.text(1), it.part(2))).collect()
+        self.ask("Output")
+            .unwrap()
+            .all(1)
+            .iter()
+            .map(|it| (it.text(1), it.part(2)))
+            .collect()
     }
 
     #[track_caller]
@@ -293,12 +375,17 @@ impl Round<'_> {
         for (name, output) in self.outputs() {
             match serde_json::from_str::<String>(&output.text(3)) {
                 Ok(text) => data.push((name, text)),
-                Err(_) => {
-                    data.extend([(format!("{name}__type"), output.text(2)), (name, output.text(3))])
-                }
+                Err(_) => data.extend([
+                    (format!("{name}__type"), output.text(2)),
+                    (name, output.text(3)),
+                ]),
             }
         }
-        self.write_data(secret, &Vec::from_iter(data.iter().map(|(key, it)| (&**key, &**it))), &[])
+        self.write_data(
+            secret,
+            &Vec::from_iter(data.iter().map(|(key, it)| (&**key, &**it))),
+            &[],
+        )
     }
 
     pub fn write_data(
@@ -311,21 +398,34 @@ impl Round<'_> {
             .with(2, &self.source.name)
             .with(3, secret)
             .with(4, UID);
-        self.pod
-            .call("WriteOutputs", request.with_map(5, data).with_map(6, labels).with_map(7, labels))
+        self.pod.call(
+            "WriteOutputs",
+            request
+                .with_map(5, data)
+                .with_map(6, labels)
+                .with_map(7, labels),
+        )
     }
 
     pub fn clean_up(self) {
-        self.pod.call("CleanupDir", Message::of(&self.root)).unwrap();
+        self.pod
+            .call("CleanupDir", Message::of(&self.root))
+            .unwrap();
     }
 
     fn file<'f>(&self, name: &'f str) -> &'f str {
-        if self.source.keeps_no_plans() { "" } else { name }
+        if self.source.keeps_no_plans() {
+            ""
+        } else {
+            name
+        }
     }
 
     fn about_plan(&self) -> Message {
         let request = Message::of(&self.id).with_number(2, self.source.keeps_no_plans());
-        request.with(3, &self.source.name).with(4, &self.farm.namespace)
+        request
+            .with(3, &self.source.name)
+            .with(4, &self.farm.namespace)
     }
 
     fn with_targets(&self, request: Message, field: u64) -> Message {

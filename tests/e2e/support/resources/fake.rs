@@ -35,8 +35,10 @@ impl Fake {
             "../fakes/registry.terraform.io/{FAKE}/{}/terraform-provider-fake",
             super::platform()
         );
-        let script =
-            format!("#!/bin/sh\necho '1|6|unix|{}|grpc|'\nexec /bin/sleep 600\n", socket.display());
+        let script = format!(
+            "#!/bin/sh\necho '1|6|unix|{}|grpc|'\nexec /bin/sleep 600\n",
+            socket.display()
+        );
         stack.write(&program, script).make_executable(&program);
         stack.write(
             "../cli.tfrc",
@@ -56,7 +58,9 @@ impl Fake {
             let answer = move |request: tonic::Request<Message>| {
                 served.clone().answer(method.clone(), request.into_inner())
             };
-            tonic::server::Grpc::new(Plain).unary(tower::service_fn(answer), request).await
+            tonic::server::Grpc::new(Plain)
+                .unary(tower::service_fn(answer), request)
+                .await
         };
         super::serve_forever(async || {
             axum::serve(
@@ -72,7 +76,11 @@ impl Fake {
     /// Forgets all calls so far.
     pub fn take(&self, method: &str) -> Vec<Message> {
         let calls = std::mem::take(&mut *self.calls.lock().unwrap());
-        calls.into_iter().filter(|(it, _)| it == method).map(|(_, request)| request).collect()
+        calls
+            .into_iter()
+            .filter(|(it, _)| it == method)
+            .map(|(_, request)| request)
+            .collect()
     }
 
     async fn answer(
@@ -80,7 +88,10 @@ impl Fake {
         method: String,
         request: Message,
     ) -> Result<tonic::Response<Message>, Status> {
-        self.calls.lock().unwrap().push((method.clone(), request.clone()));
+        self.calls
+            .lock()
+            .unwrap()
+            .push((method.clone(), request.clone()));
         let nothing = Message::default();
         Ok(tonic::Response::new(match &*method {
             "GetProviderSchema" => schemas(),
@@ -88,11 +99,16 @@ impl Fake {
             "UpgradeResourceState" => {
                 nothing.with(1, Message::default().with(2, request.part(3).part(1).0).0)
             }
-            "ReadResource" => nothing.with(1, request.part(2).0).with(3, request.part(3).0),
+            "ReadResource" => nothing
+                .with(1, request.part(2).0)
+                .with(3, request.part(3).0),
             "PlanResourceChange" => {
                 let name = Message::of(Message::of("name").0);
                 let planned = settled(unpack(&request, 3), &Packed::Ext(0, vec![0]));
-                nothing.with(1, pack(&planned)).with(2, name.0).with(3, "planned")
+                nothing
+                    .with(1, pack(&planned))
+                    .with(2, name.0)
+                    .with(3, "planned")
             }
             "ApplyResourceChange" => self.apply(&request).await,
             "StopProvider" => {
@@ -109,12 +125,17 @@ impl Fake {
             Message::of(pack(made)).with(2, [request.part(5).0, b", applied".into()].concat())
         };
         let error = |detail: &str| {
-            Message::default().with_number(1, 1_u8).with(2, "It broke").with(3, detail).0
+            Message::default()
+                .with_number(1, 1_u8)
+                .with(2, "It broke")
+                .with(3, detail)
+                .0
         };
         match made["fails"].as_str() {
-            Some("half way") => {
-                answer(&made).with(3, error(&format!("with {}", unpack(request, 4)["password"])))
-            }
+            Some("half way") => answer(&made).with(
+                3,
+                error(&format!("with {}", unpack(request, 4)["password"])),
+            ),
             Some("at once") => answer(&Packed::Nil).with(3, error("at once")),
             Some("to end") => {
                 let _ = self.is_stopped.subscribe().wait_for(|it| *it).await;
@@ -122,10 +143,16 @@ impl Fake {
             }
             Some("to stop") => std::future::pending().await,
             Some("its plan") => {
-                let members =
-                    made.as_map().unwrap().iter().filter(|(key, _)| key.as_str() != Some("fails"));
+                let members = made
+                    .as_map()
+                    .unwrap()
+                    .iter()
+                    .filter(|(key, _)| key.as_str() != Some("fails"));
                 answer(&Packed::Map(
-                    members.cloned().chain([("fails".into(), "no more".into())]).collect(),
+                    members
+                        .cloned()
+                        .chain([("fails".into(), "no more".into())])
+                        .collect(),
                 ))
             }
             _ => answer(&made),
@@ -161,15 +188,21 @@ fn settled(value: Packed, id: &Packed) -> Packed {
 fn schemas() -> Message {
     let [optional, computed, sensitive, write_only] = [5, 6, 7, 11];
     let flagged = |attribute: Message, flags: &[u64]| {
-        flags.iter().fold(attribute, |it, &flag| it.with_number(flag, 1_u8)).0
+        flags
+            .iter()
+            .fold(attribute, |it, &flag| it.with_number(flag, 1_u8))
+            .0
     };
     let plain =
         |name: &str, r#type: &str, flags: &[u64]| flagged(Message::of(name).with(2, r#type), flags);
     let all = |field, items: &[Vec<u8>]| {
-        items.iter().fold(Message::default(), |all, it| all.with(field, it))
+        items
+            .iter()
+            .fold(Message::default(), |all, it| all.with(field, it))
     };
-    let (id, text) =
-        (plain("id", "\"string\"", &[computed]), |name| plain(name, "\"string\"", &[optional]));
+    let (id, text) = (plain("id", "\"string\"", &[computed]), |name| {
+        plain(name, "\"string\"", &[optional])
+    });
     let rule = [
         id.clone(),
         plain("port", "\"number\"", &[optional]),
@@ -178,10 +211,16 @@ fn schemas() -> Message {
     let any = [plain("any", "\"dynamic\"", &[optional])];
     let [single, list, set, map] = [1_u8, 2, 3, 4];
     let nested = |name: &str, nesting| {
-        flagged(Message::of(name).with(10, all(1, &rule).with_number(3, nesting).0), &[optional])
+        flagged(
+            Message::of(name).with(10, all(1, &rule).with_number(3, nesting).0),
+            &[optional],
+        )
     };
     let block = |name: &str, nesting, attributes: &[Vec<u8>]| {
-        Message::of(name).with(2, all(2, attributes).0).with_number(3, nesting).0
+        Message::of(name)
+            .with(2, all(2, attributes).0)
+            .with_number(3, nesting)
+            .0
     };
     let attributes = [
         id.clone(),
@@ -202,9 +241,13 @@ fn schemas() -> Message {
         block("loose", list, &any),
         block("timeouts", single, &[text("create"), text("delete")]),
     ];
-    let body = blocks.iter().fold(all(2, &attributes), |body, it| body.with(3, it));
+    let body = blocks
+        .iter()
+        .fold(all(2, &attributes), |body, it| body.with(3, it));
     let thing = Message::of("fake_thing")
         .with(2, Message::default().with_number(1, 2_u8).with(2, body.0).0);
     let plans_deletes = Message::default().with_number(1, 1_u8);
-    Message::of(Message::default().with_item(2, b"").0).with(2, thing.0).with(6, plans_deletes.0)
+    Message::of(Message::default().with_item(2, b"").0)
+        .with(2, thing.0)
+        .with(6, plans_deletes.0)
 }

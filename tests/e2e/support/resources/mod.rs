@@ -35,11 +35,19 @@ pub fn resource(provider: &str, address: &str, attributes: Value) -> Value {
 }
 
 pub fn data(name: &str, input: impl Into<Value>) -> Value {
-    resource(BUILT_IN, &format!("terraform_data.{name}"), json!({ "input": input.into() }))
+    resource(
+        BUILT_IN,
+        &format!("terraform_data.{name}"),
+        json!({ "input": input.into() }),
+    )
 }
 
 pub fn file(name: &str, content: &str) -> Value {
-    resource(LOCAL, &format!("local_file.{name}"), json!({ "filename": name, "content": content }))
+    resource(
+        LOCAL,
+        &format!("local_file.{name}"),
+        json!({ "filename": name, "content": content }),
+    )
 }
 
 pub trait Listed {
@@ -75,16 +83,29 @@ impl Stack {
     /// As `resource read` gives them, in the clear.
     #[track_caller]
     pub fn attributes(&self, address: &str) -> Value {
-        let read =
-            self.tfbox("resource read -f spec.yaml --json --show-sensitive").succeeds().json();
-        let found = read["resources"].as_array().unwrap().iter().find(|it| it["id"] == id(address));
+        let read = self
+            .tfbox("resource read -f spec.yaml --json --show-sensitive")
+            .succeeds()
+            .json();
+        let found = read["resources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["id"] == id(address));
         found.unwrap()["attributes"].clone()
     }
 
     pub fn record_files(&self) -> Vec<PathBuf> {
-        let files = self.dir.join(".tfbox/resources").read_dir().into_iter().flatten();
-        let mut paths: Vec<_> =
-            files.map(|it| it.unwrap().path()).filter(|it| it.extension().is_some()).collect();
+        let files = self
+            .dir
+            .join(".tfbox/resources")
+            .read_dir()
+            .into_iter()
+            .flatten();
+        let mut paths: Vec<_> = files
+            .map(|it| it.unwrap().path())
+            .filter(|it| it.extension().is_some())
+            .collect();
         paths.sort();
         paths
     }
@@ -101,15 +122,31 @@ impl Stack {
     pub fn recorded(&self) -> Vec<String> {
         self.records()
             .iter()
-            .map(|it| it["id"].as_str().unwrap().rsplit(':').next().unwrap().to_owned())
+            .map(|it| {
+                it["id"]
+                    .as_str()
+                    .unwrap()
+                    .rsplit(':')
+                    .next()
+                    .unwrap()
+                    .to_owned()
+            })
             .collect()
     }
 
     /// Each as `ACTION ADDRESS`.
     #[track_caller]
     pub fn planned(&self) -> Vec<String> {
-        let plan = self.tfbox(&format!("{PLAN} --json")).succeeds().event("plan");
-        plan["plan"]["changes"].as_array().unwrap().iter().map(heading).collect()
+        let plan = self
+            .tfbox(&format!("{PLAN} --json"))
+            .succeeds()
+            .event("plan");
+        plan["plan"]["changes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(heading)
+            .collect()
     }
 }
 
@@ -124,12 +161,20 @@ impl Ran {
 
     /// What was begun, in order, each as `ACTION ADDRESS`.
     pub fn begun(&self) -> Vec<String> {
-        self.events().iter().filter(|it| it["type"] == "resource_started").map(heading).collect()
+        self.events()
+            .iter()
+            .filter(|it| it["type"] == "resource_started")
+            .map(heading)
+            .collect()
     }
 }
 
 fn heading(change: &Value) -> String {
-    format!("{} {}", change["action"].as_str().unwrap(), change["address"].as_str().unwrap())
+    format!(
+        "{} {}",
+        change["action"].as_str().unwrap(),
+        change["address"].as_str().unwrap()
+    )
 }
 
 /// In a thread of its own, which ends with the tests.
@@ -149,12 +194,21 @@ pub fn serve_http(router: axum::Router) -> String {
     let address = format!("http://{}", listener.local_addr().unwrap());
     listener.set_nonblocking(true).unwrap();
     serve_forever(async || {
-        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).await.unwrap()
+        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router)
+            .await
+            .unwrap()
     });
     address
 }
 
 /// In Go's words.
 pub fn platform() -> String {
-    format!("linux_{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" })
+    format!(
+        "linux_{}",
+        if cfg!(target_arch = "aarch64") {
+            "arm64"
+        } else {
+            "amd64"
+        }
+    )
 }

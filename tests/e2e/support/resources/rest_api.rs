@@ -24,12 +24,16 @@ impl RestApi {
         let shared = held.clone();
         let answer = async move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
             let (mut held, mut path) = (shared.lock().unwrap(), uri.path().to_owned());
-            held.authorization =
-                headers.get("authorization").map_or("", |it| it.to_str().unwrap()).to_owned();
+            held.authorization = headers
+                .get("authorization")
+                .map_or("", |it| it.to_str().unwrap())
+                .to_owned();
             if method == Method::POST {
                 path = format!(
                     "{path}/{}",
-                    serde_json::from_str::<Value>(&body).unwrap()["id"].as_str().unwrap()
+                    serde_json::from_str::<Value>(&body).unwrap()["id"]
+                        .as_str()
+                        .unwrap()
                 );
             }
             let found = match method {
@@ -39,7 +43,10 @@ impl RestApi {
             };
             found.ok_or(StatusCode::NOT_FOUND)
         };
-        Self { url: super::serve_http(axum::Router::new().fallback(answer)), held }
+        Self {
+            url: super::serve_http(axum::Router::new().fallback(answer)),
+            held,
+        }
     }
 
     pub fn held(&self) -> MutexGuard<'_, Held> {

@@ -69,8 +69,15 @@ impl Twins {
             self.with_terraform(attributes.as_ref(), import_id),
             self.with_tfbox(attributes, import_id),
         );
-        assert_eq!(outline(&ours.0), outline(&theirs.0), "tfbox's plan, and Terraform's");
-        assert_eq!(ours.0["changes"][0]["action"].as_str().unwrap_or("none"), action);
+        assert_eq!(
+            outline(&ours.0),
+            outline(&theirs.0),
+            "tfbox's plan, and Terraform's"
+        );
+        assert_eq!(
+            ours.0["changes"][0]["action"].as_str().unwrap_or("none"),
+            action
+        );
         let mut objects = [theirs.1, ours.1];
         for (object, last) in objects.iter_mut().zip(&mut self.last) {
             let (now, before) = (object["attributes"].clone(), std::mem::take(last));
@@ -112,7 +119,10 @@ impl Twins {
         }
         stack.plain("plan -out plan").succeeds();
         stack
-            .write("plan.json", stack.plain("show -json plan").succeeds().stdout)
+            .write(
+                "plan.json",
+                stack.plain("show -json plan").succeeds().stdout,
+            )
             .plain("apply plan")
             .succeeds();
         let state: Value = serde_json::from_str(&stack.read("terraform.tfstate")).unwrap();
@@ -131,10 +141,15 @@ impl Twins {
                 .with("tfbox/ignore-changes", json!(self.ignored))
         });
         let stack = self.stacks[1].list(listed.as_slice());
-        let plan =
-            stack.tfbox(&format!("{} --json", super::APPLY)).succeeds().event("plan")["plan"]
-                .take();
-        (plan, kept(&stack.records().pop().unwrap_or_default()["object"]))
+        let plan = stack
+            .tfbox(&format!("{} --json", super::APPLY))
+            .succeeds()
+            .event("plan")["plan"]
+            .take();
+        (
+            plan,
+            kept(&stack.records().pop().unwrap_or_default()["object"]),
+        )
     }
 }
 
@@ -153,9 +168,19 @@ fn outline(plan: &Value) -> Value {
         )
     };
     let change = |it: &Value| {
-        let attributes: BTreeSet<_> =
-            it["attributes"].as_array().unwrap().iter().map(attribute).collect();
-        json!([it["address"], it["actions"], it["importing"], it["action_reason"], attributes])
+        let attributes: BTreeSet<_> = it["attributes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(attribute)
+            .collect();
+        json!([
+            it["address"],
+            it["actions"],
+            it["importing"],
+            it["action_reason"],
+            attributes
+        ])
     };
     json!({ "changes": Vec::from_iter(all("changes").map(change)), "drift": Vec::from_iter(all("drift").map(change)) })
 }

@@ -68,10 +68,18 @@ impl Script {
     pub fn run(actions: Vec<Value>, context: &Context, input: Values) -> Result<Self> {
         let mut script = Self::default();
         script.mark("in", json!(input).to_string());
-        script.mark("context", format!("{} {} {}", context.step, context.stack, context.workspace));
+        script.mark(
+            "context",
+            format!("{} {} {}", context.step, context.stack, context.workspace),
+        );
         for (name, described) in input {
             let value = &described["value"];
-            script.mark(&name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+            script.mark(
+                &name,
+                value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned),
+            );
         }
         for (index, action) in actions.into_iter().enumerate() {
             let action = serde_json::from_str(&script.expand(action).to_string())?;
@@ -86,8 +94,11 @@ impl Script {
     }
 
     fn expand(&self, value: Value) -> Value {
-        let expand_text =
-            |text: String| self.marks.iter().fold(text, |text, (mark, it)| text.replace(mark, it));
+        let expand_text = |text: String| {
+            self.marks
+                .iter()
+                .fold(text, |text, (mark, it)| text.replace(mark, it))
+        };
         match value {
             Value::String(text) => expand_text(text).into(),
             Value::Array(items) => items.into_iter().map(|item| self.expand(item)).collect(),
@@ -118,7 +129,9 @@ impl Script {
             Action::Times(times, action) => {
                 let action = action.to_string();
                 return (0..times).try_fold(String::new(), |_, round| {
-                    self.act(serde_json::from_str(&action.replace("<n>", &round.to_string()))?)
+                    self.act(serde_json::from_str(
+                        &action.replace("<n>", &round.to_string()),
+                    )?)
                 });
             }
             Action::Flood(bytes, times) => {
@@ -138,7 +151,11 @@ impl Script {
             Action::Ambient => return Ok(ambient()),
             Action::Chance => {
                 let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?;
-                return Ok(format!("{} {}", now.as_micros(), RandomState::new().hash_one(())));
+                return Ok(format!(
+                    "{} {}",
+                    now.as_micros(),
+                    RandomState::new().hash_one(())
+                ));
             }
             Action::Fail(message) => return Err(message.into()),
             Action::Write(path, content) => fs::write(&path, content)?,
@@ -199,7 +216,11 @@ fn ambient() -> String {
 
 fn recurse<const BYTES: usize>(depth: u64) -> u64 {
     let frame = (BYTES > 1).then(|| black_box([0_u8; BYTES]));
-    let below = if black_box(depth) == u64::MAX { 0 } else { recurse::<BYTES>(depth + 1) };
+    let below = if black_box(depth) == u64::MAX {
+        0
+    } else {
+        recurse::<BYTES>(depth + 1)
+    };
     black_box(below) + frame.map_or(1, |frame| u64::from(black_box(frame)[0]))
 }
 
@@ -213,5 +234,13 @@ fn alias(count: usize, bytes: usize) {
     let word = "x".repeat(bytes);
     let (words, mut result) = (vec![(word.as_ptr(), word.len()); count], [0_u64; 8]);
     // SAFETY: the list is of valid strings, and the result has room.
-    unsafe { raw_run(words.as_ptr().cast(), count, word.as_ptr(), 0, result.as_mut_ptr().cast()) }
+    unsafe {
+        raw_run(
+            words.as_ptr().cast(),
+            count,
+            word.as_ptr(),
+            0,
+            result.as_mut_ptr().cast(),
+        )
+    }
 }

@@ -57,12 +57,16 @@ impl Backend for Probe {
         so_far: &CurrentBackend,
     ) -> Result<Option<BackendChoice>> {
         let settings = by_name(&so_far.settings).into_iter();
-        let settings: Value = settings.map(|(name, mut it)| (name, it["value"].take())).collect();
+        let settings: Value = settings
+            .map(|(name, mut it)| (name, it["value"].take()))
+            .collect();
         let input = [("type", json!(so_far.r#type)), ("settings", settings)];
         let input = input.map(|(name, value)| (name.to_owned(), json!({ "value": value })));
         let script = Script::run(config.backend, context, input.into())?;
         let settings = script.set;
-        Ok(script.backend.map(|r#type| BackendChoice { r#type, settings }))
+        Ok(script
+            .backend
+            .map(|r#type| BackendChoice { r#type, settings }))
     }
 }
 

@@ -24,7 +24,13 @@ impl Review for Reviewer {
 
     fn run(config: Config, context: &Context, plan: Plan<'_>) -> Result<Vec<Finding>> {
         if config.dump {
-            log::info(&plan.json().bytes().map(|byte| format!("{byte:02x}")).collect::<String>());
+            log::info(
+                &plan
+                    .json()
+                    .bytes()
+                    .map(|byte| format!("{byte:02x}"))
+                    .collect::<String>(),
+            );
         }
         actions::Script::run(config.review, context, Values::new())?;
         let finding = |(severity, message, address): (String, String, String)| Finding {
