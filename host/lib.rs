@@ -21,74 +21,62 @@
 #[cfg(not(unix))]
 compile_error!("tfbox needs Unix signals and process groups; on Windows, build it in WSL 2");
 
-mod action;
-mod archive;
 #[doc(hidden)]
 pub mod authoring;
 mod builtin;
-mod cache_dir;
 mod case;
 mod config;
 mod control;
-mod disk;
-mod error;
-mod event;
-mod finding;
 #[cfg(feature = "flux")]
 #[doc(hidden)]
 pub mod flux;
 #[doc(hidden)]
 pub mod git;
-mod graph;
-#[cfg(any(feature = "flux", feature = "providers"))]
-mod grpc;
-mod hcl_text;
-mod json;
+mod http;
 mod literal;
-mod lock;
+mod module;
+mod os;
 mod plan;
-mod process_group;
+mod preview;
+mod program;
 #[cfg(feature = "providers")]
 pub mod provider;
-mod records;
 mod remote;
+mod report;
 pub mod repository;
 #[cfg(feature = "providers")]
 pub mod resource;
-#[cfg(target_os = "linux")]
-mod restriction;
 mod run;
+mod runtime;
 mod sandbox;
-mod scratch;
 mod secret;
-mod suggest;
+mod setup;
+mod step;
 mod terraform;
-mod value_type;
+mod value;
 
-pub use action::Action;
 pub use config::{Policy, Stack, StackBuilder};
 pub use control::Control;
-pub use error::{Error, ErrorKind};
-pub use event::{Diagnostic, Event, LogLevel, Severity, StepKind, Stream};
-pub use finding::{Finding, FindingSeverity, Review};
-pub use json::Json;
+pub use module::Flavor;
 pub use plan::{
     AttributeChange, Change, OutputChange, Plan, PlanFile, PlanStore, Recipient, Shown, legacy,
 };
-pub use run::{
-    Check, CheckStatus, Inspection, LoadedStep, Output, Outputs, PlannedRun, Rendered,
-    RenderedBackend, RenderedFile, RenderedValue, ReviewedRun, Run, RunOptions, Runtime,
-    SaveOptions, SavedPlan, StepResult, WithoutState,
-};
-#[cfg(feature = "install")]
-pub use run::{InstallOptions, Installed};
-pub use secret::SecretStore;
+pub use preview::{Inspection, Rendered, RenderedBackend, RenderedFile, RenderedValue};
 #[doc(hidden)]
-pub use secret::printable;
-pub use terraform::{BackendChange, CliCommand, Flavor, PlanOptions};
-
-/// tfbox's own directory in a stack.
-const PRIVATE_DIR: &str = ".tfbox";
+pub use report::printable;
+pub use report::{
+    Action, Diagnostic, Error, ErrorKind, Event, Finding, FindingSeverity, LogLevel, Review,
+    Severity, StepKind, Stream,
+};
+pub use run::{PlannedRun, ReviewedRun, Run, RunOptions, SaveOptions, SavedPlan, WithoutState};
+pub use runtime::Runtime;
+pub use secret::SecretStore;
+pub use setup::{Check, CheckStatus};
+#[cfg(feature = "install")]
+pub use setup::{InstallOptions, Installed};
+pub use step::{LoadedStep, Output, Outputs, StepResult};
+pub use terraform::{BackendChange, CliCommand, PlanOptions};
+pub use value::Json;
 
 /// Property tests see the same cases on every run.
 #[cfg(test)]

@@ -6,8 +6,10 @@ use serde::Serialize;
 
 use super::{Project, Subject, Workbench, project};
 use crate::case::{Case, Trial};
-use crate::error::Result;
-use crate::{Error, ErrorKind, Json, disk, run};
+use crate::os::disk;
+use crate::report::Result;
+use crate::step::report_end;
+use crate::{Error, ErrorKind, Json};
 
 /// How one case went.
 #[derive(Debug, Serialize)]
@@ -186,7 +188,7 @@ impl Workbench {
     }
 
     fn show_log(&self, trial: &Trial) {
-        run::report_end(
+        report_end(
             &self.reporter,
             &trial.step,
             trial.log.clone(),

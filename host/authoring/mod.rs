@@ -15,10 +15,11 @@ use serde::Serialize;
 
 use crate::config::StepSource;
 use crate::control::Reporter;
-use crate::error::Result;
+use crate::os::disk;
 use crate::remote::{self, Remote};
+use crate::report::Result;
 use crate::sandbox::{Component, Schema};
-use crate::{Control, Error, Json, Runtime, StepKind, disk};
+use crate::{Control, Error, Json, Runtime, StepKind};
 
 /// An author's work in one directory, which may be a step's project.
 pub struct Workbench {

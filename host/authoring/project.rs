@@ -7,9 +7,10 @@ use sha2::{Digest, Sha256};
 use wasm_encoder::{ComponentSection, CustomSection};
 
 use crate::config::entry::{self, Entry, Problem};
-use crate::error::Result;
+use crate::os::disk;
+use crate::report::Result;
 use crate::sandbox::{About, MAX_COMPONENT_BYTES, SECTION, Schema};
-use crate::{Error, StepKind, disk};
+use crate::{Error, StepKind};
 
 pub(super) const FILE: &str = "step.toml";
 pub(super) const FORMAT: u64 = 1;

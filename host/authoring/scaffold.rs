@@ -7,8 +7,10 @@ use serde::Serialize;
 
 use super::project::{self, Project};
 use super::{Language, Workbench};
-use crate::error::Result;
-use crate::{Error, Stack, StepKind, config, disk, json};
+use crate::os::disk;
+use crate::report::Result;
+use crate::value::json;
+use crate::{Error, Stack, StepKind, config};
 
 /// A path, and the file's text.
 type File = (&'static str, &'static str);

@@ -11,10 +11,11 @@ use tokio::process::Command;
 use super::Language;
 use super::project::Project;
 use crate::control::Reporter;
-use crate::error::Result;
-use crate::process_group::Group;
+use crate::os::{Group, disk};
+use crate::report::Result;
 use crate::sandbox::MAX_COMPONENT_BYTES;
-use crate::{Error, Event, LogLevel, disk, json};
+use crate::value::json;
+use crate::{Error, Event, LogLevel};
 
 const TARGET: &str = "wasm32-wasip2";
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;

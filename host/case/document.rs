@@ -10,7 +10,7 @@ use base64::engine::general_purpose::STANDARD;
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
 use crate::Json;
-use crate::json::{self, Node};
+use crate::value::json::{self, Node};
 
 const ESCAPE: &str = "$json";
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::json::Node;
 use crate::sandbox::{Request, Transcript};
 use crate::secret::{MASK, Secrets};
+use crate::value::json::Node;
 use crate::{Json, printable};
 
 /// Finds one that is too short, split by terminal escapes, or among bytes that are not text.

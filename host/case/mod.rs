@@ -15,10 +15,11 @@ pub(crate) use run::Trial;
 use toml_parser::lexer::TokenKind;
 
 use crate::config::StepSource;
-use crate::error::Result;
+use crate::os::disk;
 use crate::plan::RawPlan;
+use crate::report::Result;
 use crate::sandbox::{Given, Grants, Limits, Script};
-use crate::{Error, Json, StepKind, disk};
+use crate::{Error, Json, StepKind};
 
 const FORMAT: u64 = 1;
 

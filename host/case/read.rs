@@ -9,9 +9,10 @@ use super::{Case, FORMAT, Recorded, document};
 use crate::config::entry::{self, Entry, Problem, Table};
 use crate::config::{StepSource, allow};
 use crate::literal::toml;
+use crate::os::disk;
 use crate::plan::{Content, RawPlan};
 use crate::sandbox::{Answer, Chance, Failure, Given, Reply, Request, Script};
-use crate::{Json, PlanFile, StepKind, disk};
+use crate::{Json, PlanFile, StepKind};
 
 type Result<T> = std::result::Result<T, Problem>;
 
@@ -38,7 +39,7 @@ const KIND_KEYS: [(&str, &[StepKind]); 7] = [
 
 impl Case {
     /// `dir` is the file's directory, resolved, and `name` is only for messages.
-    pub fn parse(name: &str, text: &str, dir: &Path) -> crate::error::Result<Self> {
+    pub fn parse(name: &str, text: &str, dir: &Path) -> crate::report::Result<Self> {
         entry::read(name, text, |document| read(document, dir))
     }
 }

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use super::{Case, FORMAT, Trial, document, leftovers};
 use crate::control::Reporter;
+use crate::os::disk;
 use crate::sandbox::{Failure, Given, Reply, Request, Sandbox, Scope, Step, Transcript};
 use crate::secret::Secrets;
-use crate::value_type::type_of;
-use crate::{Json, StepKind, disk};
+use crate::value::type_of;
+use crate::{Json, StepKind};
 
 /// How tfbox tells its own files.
 const MARK: &str = "# One call of a step, recorded by tfbox.";

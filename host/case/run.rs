@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use super::{Case, document};
 use crate::control::Reporter;
-use crate::error::Result;
+use crate::os::cache_dir;
 use crate::plan::RawPlan;
+use crate::report::Result;
 use crate::sandbox::{
     Audit, Boundary, Component, Offered, Outcome, Refusal, Sandbox, Scope, Step, Taping, Transcript,
 };
 use crate::secret::Secrets;
-use crate::value_type::type_of;
-use crate::{Error, Json, LogLevel, StepKind, cache_dir};
+use crate::value::type_of;
+use crate::{Error, Json, LogLevel, StepKind};
 
 /// What the host fills in for every placeholder. Results show labels instead.
 const STAND_IN: &str = "a-secret";

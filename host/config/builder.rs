@@ -8,11 +8,10 @@ use serde::Serialize;
 
 use super::document::Document;
 use super::{FILE, Policy, Stack, never};
-use crate::error::Result;
-use crate::records::RecordDirs;
-use crate::scratch::Scratch;
+use crate::os::{PRIVATE_DIR, RecordDirs, Scratch, archive, cache_dir, disk};
+use crate::report::Result;
 use crate::secret::SharedStore;
-use crate::{Error, PRIVATE_DIR, SecretStore, archive, cache_dir, disk, git, terraform};
+use crate::{Error, SecretStore, git, terraform};
 
 /// A [`Stack`] that is not open yet. By default it lies at the top of its source, is configured by
 /// its own `tfbox.toml`, and is held to the empty [`Policy`].

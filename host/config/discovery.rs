@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{FILE, Opener, Tally, label};
-use crate::error::Result;
-use crate::{Error, Stack, graph, terraform};
+use crate::control::graph;
+use crate::report::Result;
+use crate::{Error, Stack, module};
 
 const MAX_DIRECTORIES: usize = 1_000_000;
 
@@ -53,7 +54,7 @@ pub(crate) fn around(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
 impl Stack {
     /// Whether it has a module, or may generate one.
     pub(crate) fn has_code(&self) -> bool {
-        terraform::has_module(&self.dir) || self.steps.iter().any(|step| step.grants.terraform_code)
+        module::has_module(&self.dir) || self.steps.iter().any(|step| step.grants.terraform_code)
     }
 }
 
@@ -73,7 +74,7 @@ fn discover(opener: &Arc<Opener>, top: &Path, around: Option<&Path>) -> Result<D
     for (stack, dir) in opened {
         match stack {
             // It is only there to be extended, and need not be whole.
-            _ if !terraform::has_module(&dir) && extended.contains(&dir.join(FILE)) => {}
+            _ if !module::has_module(&dir) && extended.contains(&dir.join(FILE)) => {}
             Ok(stack) if stack.has_code() => discovered.stacks.push(stack),
             Ok(_) => {}
             Err(error) => discovered.broken.push((dir, error)),

@@ -7,8 +7,8 @@ use toml::Spanned;
 use toml::de::DeValue;
 
 use super::entry::{Entry, Problem};
-use crate::error::Result;
 use crate::literal::source::Mistake;
+use crate::report::Result;
 use crate::{Error, literal};
 
 const TOKEN: &str = "{stack}";

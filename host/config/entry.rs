@@ -4,7 +4,8 @@ use toml::Spanned;
 use toml::de::DeValue;
 
 use crate::literal::source::Mistake;
-use crate::{Error, Json, StepKind, literal, remote, suggest};
+use crate::report::suggest;
+use crate::{Error, Json, StepKind, literal, remote};
 
 pub(crate) struct Problem {
     pub mistake: Mistake,
@@ -40,7 +41,7 @@ pub(crate) fn read<T>(
     name: &str,
     text: &str,
     read: impl FnOnce(&Entry<'_>) -> Result<T>,
-) -> crate::error::Result<T> {
+) -> crate::report::Result<T> {
     let parsed = literal::toml::parse(text).map_err(Problem::from);
     parsed
         .and_then(|it| read(&Entry::root(&it)))

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::document::Document;
 use super::{FILE, Fence};
-use crate::error::Result;
-use crate::{Error, disk, terraform};
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, module};
 
 const MAX_FILES: usize = 32;
 
@@ -100,7 +101,7 @@ pub(super) fn stack_name(parts: &[Part], dir: &Path) -> Result<String, &'static 
     } else {
         below.as_os_str()
     };
-    let is_stack = |dir: &Path| dir.join(FILE).exists() && terraform::has_module(dir);
+    let is_stack = |dir: &Path| dir.join(FILE).exists() && module::has_module(dir);
     if name == own && is_stack(top) && is_stack(&top.join(own)) {
         return Err("the stack at the top and one below it have the same name, so rename one");
     }

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, Problem, Table};
 use super::{SecretSpec, secrets};
-use crate::{Json, disk, hcl_text, suggest};
+use crate::Json;
+use crate::os::disk;
+use crate::report::suggest;
+use crate::value::hcl_text;
 
 const MAX_INPUTS: usize = 1000;
 

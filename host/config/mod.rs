@@ -11,8 +11,8 @@ mod own_names;
 mod policy;
 mod secrets;
 mod source;
-mod steps;
-mod web;
+mod stack_graph;
+pub(crate) mod steps;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,16 +26,14 @@ pub use policy::Policy;
 pub(crate) use policy::{ChosenBackend, Fence, never};
 pub(crate) use secrets::SecretSpec;
 pub(crate) use source::StepSource;
+pub(crate) use stack_graph::{Tally, Web, label};
 pub(crate) use steps::StepSpec;
-pub(crate) use web::{Tally, Web, label};
 
-use crate::disk;
-use crate::error::Result;
-use crate::lock::{self, Lock};
-use crate::records::RecordDirs;
-use crate::scratch::Scratch;
+use crate::Flavor;
+use crate::os::lock::{self, Lock};
+use crate::os::{RecordDirs, Scratch, disk};
+use crate::report::Result;
 use crate::secret::{Secrets, Source};
-use crate::terraform::Flavor;
 
 pub(crate) const FILE: &str = "tfbox.toml";
 

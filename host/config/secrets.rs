@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, Problem};
+use crate::os::disk;
+use crate::report::suggest;
 use crate::secret::Source;
-use crate::{disk, hcl_text, suggest};
+use crate::value::hcl_text;
 
 #[derive(Debug, Clone)]
 pub(crate) struct SecretSpec {

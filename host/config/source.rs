@@ -6,9 +6,11 @@ use std::path::Path;
 use super::entry::{Entry, Problem};
 use crate::control::Reporter;
 use crate::literal::quote;
+use crate::os::disk;
 use crate::remote::Remote;
+use crate::report::suggest;
 use crate::sandbox::MAX_COMPONENT_BYTES;
-use crate::{Error, builtin, disk, suggest};
+use crate::{Error, builtin};
 
 #[derive(Debug, Clone)]
 pub(crate) enum StepSource {

@@ -5,8 +5,10 @@ use std::path::Path;
 use super::entry::{Entry, Problem, Table};
 use super::extends::Part;
 use super::{SecretSpec, StepSource, allow, secrets};
+use crate::os::disk;
 use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, PathGlob};
-use crate::{Json, builtin, disk, hcl_text};
+use crate::value::hcl_text;
+use crate::{Json, builtin};
 
 /// A step that has not been loaded.
 #[derive(Debug, Clone)]

@@ -12,7 +12,8 @@ use sha2::{Digest, Sha256};
 use super::runner::Runner;
 use super::status::{Reply, unknown};
 use super::wire;
-use crate::{Error, disk};
+use crate::Error;
+use crate::os::disk;
 
 const KEY_SECRET: &str = "tf-runner.cache-encryption";
 

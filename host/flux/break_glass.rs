@@ -5,7 +5,8 @@ use std::path::Path;
 use super::runner::Runner;
 use super::status::Reply;
 use super::wire;
-use crate::{Error, disk};
+use crate::Error;
+use crate::os::disk;
 
 const MARK: &str = "/tmp/.break-glass";
 

@@ -7,11 +7,11 @@ use std::path::{Component, Path, PathBuf};
 
 use super::cluster::check_name;
 use super::instance::Instance;
-use crate::archive::{self, Metadata};
 use crate::control::Reporter;
-use crate::error::Result;
-use crate::scratch::Scratch;
-use crate::{Error, Policy, Stack, disk, terraform};
+use crate::os::archive::{self, Metadata};
+use crate::os::{Scratch, disk};
+use crate::report::Result;
+use crate::{Error, Policy, Stack, terraform};
 
 /// Upstream's runner writes the variables there, over the source's own.
 pub(super) const VARIABLES_FILE: &str = "generated.auto.tfvars.json";

@@ -12,8 +12,9 @@ use kube::api::ObjectMeta;
 
 use super::Version;
 use super::cluster::{self, Cluster, Data, Object, Owner};
-use crate::error::Result;
-use crate::{Error, disk};
+use crate::Error;
+use crate::os::disk;
+use crate::report::Result;
 
 /// The most that Kubernetes keeps in one object.
 pub(super) const CHUNK_BYTES: usize = 1 << 20;

@@ -13,8 +13,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Version;
-use crate::error::Result;
-use crate::{Error, ErrorKind, disk};
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, ErrorKind};
 
 const ANSWER_TIME: Duration = Duration::from_secs(60);
 

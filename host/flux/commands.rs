@@ -12,7 +12,7 @@ use super::runner::{Runner, Session};
 use super::status::{self, Reply, unknown, within};
 use super::{journal, rescue, wire};
 use crate::config::never;
-use crate::error::Result;
+use crate::report::Result;
 use crate::run::Draft;
 use crate::{BackendChange, ErrorKind, PlanOptions, Run, RunOptions};
 

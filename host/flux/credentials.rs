@@ -1,8 +1,8 @@
 //! Finds the secrets in what the controller passes on without saying which parts are.
 
 use crate::Json;
-use crate::error::Result;
 use crate::literal::hcl::{self, Kind, Token, Tokens};
+use crate::report::Result;
 use crate::secret::{Secrets, is_credential_name};
 
 /// For a backend's text or a CLI configuration. One that is no HCL is a secret as a whole.

@@ -9,7 +9,7 @@ use super::cluster::Object;
 use super::runner::{Runner, Session};
 use super::status::{Reply, unknown};
 use super::{credentials, wire};
-use crate::error::Result;
+use crate::report::Result;
 
 /// `SetEnv` refuses these, and the CLI never gets the first five.
 const STEERING: [&str; 12] = [

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::cluster::Data;
-use crate::error::Result;
-use crate::json::{self, Node};
+use crate::report::Result;
 use crate::secret::Secrets;
+use crate::value::json::{self, Node};
 use crate::{Error, Json};
 
 /// Follows a key to name the one that holds its Terraform type.

@@ -10,11 +10,12 @@ use super::resource::Resource;
 use super::runner::Session;
 use super::status::{self, Reply, unknown};
 use super::variables::Generated;
-use crate::error::Result;
 use crate::literal::hcl::{self, Kind, Token};
+use crate::module::Module;
+use crate::os::disk;
+use crate::report::Result;
 use crate::run::{Draft, Layer, Supplied};
-use crate::terraform::{Flavor, Module};
-use crate::{Error, ErrorKind, Json, Run, RunOptions, disk};
+use crate::{Error, ErrorKind, Flavor, Json, Run, RunOptions};
 
 /// The plan that the controller saves, loads and applies.
 pub(super) const PLAN_FILE: &str = "tfplan";

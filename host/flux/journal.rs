@@ -8,9 +8,10 @@ use kube::api::ObjectMeta;
 use super::checkout::Source;
 use super::chunks::gzip;
 use super::cluster::{self, Cluster, Data, Object};
-use crate::error::Result;
+use crate::os::disk;
+use crate::report::Result;
 use crate::run::{Draft, Journal};
-use crate::{Error, ErrorKind, Run, disk};
+use crate::{Error, ErrorKind, Run};
 
 const KEY: &str = "journal.jsonl.gz";
 

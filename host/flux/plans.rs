@@ -12,7 +12,8 @@ use super::instance::{HeldPlan, PLAN_FILE};
 use super::runner::{Runner, Session, decode};
 use super::status::{Reply, unknown, within};
 use super::{Version, wire};
-use crate::{Error, disk};
+use crate::Error;
+use crate::os::disk;
 
 impl Runner {
     pub async fn save_plan(&mut self, request: wire::SavePlan) -> Reply<wire::Text> {

@@ -11,8 +11,9 @@ use kube::api::ObjectMeta;
 use super::checkout::Source;
 use super::chunks::{CHUNK_BYTES, gzip};
 use super::cluster::{self, Cluster, Data, Object};
-use crate::error::Result;
-use crate::{Error, disk};
+use crate::Error;
+use crate::os::disk;
+use crate::report::Result;
 
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::error::Result;
+use crate::report::Result;
 use crate::{Error, Json};
 
 #[derive(Default, Deserialize)]

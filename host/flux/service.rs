@@ -16,7 +16,7 @@ use tonic::{Code, Request, Response, Status};
 
 use super::runner::Runner;
 use super::{Log, Options, tls};
-use crate::grpc::Raw;
+use crate::http::Raw;
 use crate::{Control, printable};
 
 const PREFIX: &str = "/runner.Runner/";

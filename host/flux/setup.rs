@@ -12,9 +12,10 @@ use super::status::{Reply, unknown};
 use super::{Version, credentials, wire};
 use crate::config::never;
 use crate::control::Reporter;
-use crate::error::Result;
-use crate::terraform::{Flavor, Program};
-use crate::{Error, disk};
+use crate::os::disk;
+use crate::program::Program;
+use crate::report::Result;
+use crate::{Error, Flavor};
 
 impl Runner {
     pub async fn upload_and_extract(

@@ -5,10 +5,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use super::cluster::{self, Object};
 use super::resource::Reference;
 use super::runner::Session;
-use crate::error::Result;
+use crate::module::parse_literal;
+use crate::report::Result;
 use crate::run::{Layer, Setting};
-use crate::terraform::parse_literal;
-use crate::{Error, Json, hcl_text};
+use crate::value::hcl_text;
+use crate::{Error, Json};
 
 /// The backends' settings that are collections. Given as text, the CLI parses just these.
 const COLLECTIONS: [&str; 13] = [

@@ -10,7 +10,7 @@ use webpki::EndEntityCert;
 
 use super::cluster::Data;
 use crate::Error;
-use crate::error::Result;
+use crate::report::Result;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 

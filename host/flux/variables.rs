@@ -12,10 +12,12 @@ use super::runner::{Runner, Session};
 use super::status::{Reply, unknown};
 use super::{Version, wire};
 use crate::config::StepSpec;
-use crate::error::Result;
-use crate::run::{Aside, Layer, Setting};
+use crate::os::disk;
+use crate::report::Result;
+use crate::run::{Layer, Setting};
 use crate::sandbox::{Assigned, Grants, PathGlob, StagedFiles};
-use crate::{Json, builtin, disk};
+use crate::step::Aside;
+use crate::{Json, builtin};
 
 const TEMPLATE: &str = "main.tf.tpl";
 const RENDERED: &str = "main.tf";

@@ -9,8 +9,9 @@ use flate2::Compression;
 use flate2::read::GzEncoder;
 
 use super::{Git, printed_path};
-use crate::error::Result;
-use crate::{Error, archive, disk};
+use crate::Error;
+use crate::os::{archive, disk};
+use crate::report::Result;
 
 /// What runs leave behind, where no `.gitignore` lists it.
 const LEFT_BY_RUNS: [&str; 3] = [".terraform", ".tfstate", "zz_tfbox_override.tf"];

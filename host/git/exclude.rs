@@ -9,7 +9,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use super::{Git, printed_path, top};
-use crate::disk;
+use crate::os::disk;
 
 const EXCLUDE: &str = "info/exclude";
 const MAX_BYTES: u64 = 16 << 20;

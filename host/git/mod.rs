@@ -15,7 +15,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::Error;
-use crate::error::Result;
+use crate::os::disk;
+use crate::report::Result;
 
 /// For a question about one file. A repository can make git wait for ever.
 const ANSWER_TIME: Duration = Duration::from_secs(30);
@@ -123,7 +124,7 @@ impl Git {
     /// No hook is run, and no repository is taken from among the checked-out files.
     fn command(&self) -> Command {
         let mut command = Command::new(
-            crate::disk::find_program("git", Path::new("/")).unwrap_or("/usr/bin/git".into()),
+            disk::find_program("git", Path::new("/")).unwrap_or("/usr/bin/git".into()),
         );
         for setting in [
             "core.fsmonitor=false",

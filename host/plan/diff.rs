@@ -6,8 +6,9 @@ use super::mask::Mask;
 use super::raw::RawChange;
 use super::sides::{AFTER, BEFORE, Key, Sides, UNKNOWN};
 use super::{AttributeChange, Shown};
-use crate::json::{self, Node};
-use crate::{hcl_text, printable};
+use crate::printable;
+use crate::value::hcl_text;
+use crate::value::json::{self, Node};
 
 /// Each path begins with `root`, which is empty for a resource.
 pub(super) fn attributes(mask: &Mask<'_>, root: &str, change: &RawChange) -> Vec<AttributeChange> {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::saved::{self, Saved};
 use super::{RawPlan, encryption, legacy};
-use crate::error::Result;
-use crate::{Error, ErrorKind, Stack, disk};
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, ErrorKind, Stack};
 
 const MAX_BYTES: u64 = 1 << 30;
 pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";

@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use super::raw::RawPlan;
 use super::sides::{Sides, UNKNOWN};
-use crate::json::Node;
 use crate::literal::address;
 use crate::secret::{MASK, Secrets};
+use crate::value::json::Node;
 use crate::{Json, printable};
 
 pub(super) struct Mask<'a> {

@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 
 use super::Action;
 use super::sides::Sides;
-use crate::error::Result;
 use crate::literal::address;
+use crate::report::Result;
 use crate::{Error, Json};
 
 #[derive(Default, Deserialize)]

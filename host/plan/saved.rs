@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::os::disk;
 use crate::secret::Secrets;
-use crate::{Error, Json, disk};
+use crate::{Error, Json};
 
 pub(crate) const MAGIC: &[u8] = b"tfbox-plan ";
 const ID_BYTES: usize = 8;

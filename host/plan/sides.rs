@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::raw::RawChange;
 use crate::Json;
-use crate::json::Node;
+use crate::value::json::Node;
 
 /// Deeper values are taken whole, since each level is scanned again.
 pub(super) const MAX_DEPTH: usize = 12;

@@ -4,7 +4,7 @@ use std::io;
 
 use super::{PlanFile, saved, unfit};
 use crate::Error;
-use crate::error::Result;
+use crate::report::Result;
 
 /// Keeps plans between [`ReviewedRun::save_to`](crate::ReviewedRun::save_to) and [`PlanFile::load`].
 ///

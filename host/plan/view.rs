@@ -12,9 +12,9 @@ use super::raw::{RawChange, RawPlan, ResourceChange};
 use super::sides::{Key, Sides};
 use super::view_values::{IsDerived, ValuesView};
 use crate::Json;
-use crate::json::Node;
 use crate::literal::address;
 use crate::secret::{MASK, Secrets};
+use crate::value::json::Node;
 
 /// Providers merge these from what users wrote, and policies depend on them.
 const LABELS: [&str; 5] = [

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::mask::Mask;
 use super::sides::{self, AFTER, BEFORE, Key, MAX_DEPTH, Sides, UNKNOWN, UNVOUCHED};
 use crate::Json;
-use crate::json::{self, Node};
 use crate::secret::MASK;
+use crate::value::json::{self, Node};
 
 /// A provider computes a shorter string from a secret only by copying it, which matching finds.
 const MIN_DERIVED_LENGTH: usize = 8;

@@ -5,7 +5,7 @@ use super::{
     Applied, Block, ChangeOptions, Diff, Object, Path, Planned, Provider, Step, Timeouts, Value,
     builtin, failed,
 };
-use crate::error::Result;
+use crate::report::Result;
 use crate::{Action, Error};
 
 impl Provider {

@@ -10,9 +10,9 @@ use super::{
     Block, Data, Launch, Object, Pool, Schema, Schemas, Source, StoredObject, Value, builtin,
     failed, install,
 };
-use crate::error::Result;
+use crate::Error;
+use crate::report::{Result, suggest};
 use crate::secret::{Secrets, is_credential_name};
-use crate::{Error, suggest};
 
 /// A provider that is running, or the built-in one. Clones share it, and may call it at once.
 ///

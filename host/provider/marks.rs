@@ -2,7 +2,7 @@
 
 use super::{Block, Path, Step, Value};
 use crate::Json;
-use crate::error::Result;
+use crate::report::Result;
 use crate::secret::{MASK, Secrets};
 
 impl Block {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::plugin::Process;
 use super::{Launch, Source, Value};
-use crate::disk;
+use crate::os::disk;
 
 /// Each holds from 20 MiB to some hundreds.
 const MAX_IDLE: usize = 16;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Type;
-use crate::{Error, suggest};
+use crate::Error;
+use crate::report::suggest;
 
 /// All of a provider's schemas. They serialise as in `terraform providers schema -json`.
 #[derive(Debug, Clone, Default, Serialize)]

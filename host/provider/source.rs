@@ -3,14 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
-use crate::terraform::{self, Flavor, is_version};
+use crate::module::{self, is_version};
+use crate::{Error, Flavor};
 
 /// One exact release, such as `registry.terraform.io/hashicorp/random/3.7.2`. The host may be left
 /// out, and `terraform.io/builtin/terraform` needs no version.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Source {
-    pub(crate) address: terraform::Provider,
+    pub(crate) address: module::Provider,
     pub(super) version: String,
 }
 
@@ -19,14 +19,14 @@ impl FromStr for Source {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let (text, parse) = (text.trim(), |it| {
-            terraform::Provider::parse(it, Flavor::Terraform)
+            module::Provider::parse(it, Flavor::Terraform)
         });
         let (name, version) = text.rsplit_once('/').unwrap_or((text, ""));
         let version = version.strip_prefix('v').unwrap_or(version);
         if let Some(address) = [text, name]
             .into_iter()
             .filter_map(parse)
-            .find(terraform::Provider::is_built_in)
+            .find(module::Provider::is_built_in)
         {
             return Ok(Self {
                 address,

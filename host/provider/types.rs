@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::{Path, Step};
 use crate::Json;
-use crate::json::Node;
+use crate::value::json::Node;
 
 /// The type of a [`Value`](super::Value). It serialises as in `terraform providers schema -json`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

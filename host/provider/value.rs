@@ -7,7 +7,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::path::{Problem, each_item, each_member};
 use super::{Number, Path, Step, Type};
-use crate::json::Node;
+use crate::report::suggest;
+use crate::value::json::{self, Node};
 use crate::{Error, Json};
 
 /// A value for or from a provider. It may hold secrets, so `Debug` shows only its kind.
@@ -282,7 +283,7 @@ impl Value {
             Self::Null | Self::Unknown => text.push_str("null"),
             Self::Bool(truth) => text.push_str(&truth.to_string()),
             Self::Number(number) => text.push_str(number.as_str()),
-            Self::String(string) => text.push_str(&crate::json::quote(string)),
+            Self::String(string) => text.push_str(&json::quote(string)),
             Self::Typed(r#type, value) if with_types => {
                 text.push_str("{\"value\":");
                 value.write(true, text);
@@ -301,11 +302,7 @@ impl Value {
                 text.push('{');
                 let known = members.iter().filter(|(_, it)| *it.bare() != Self::Unknown);
                 for (index, (key, member)) in known.enumerate() {
-                    text.extend([
-                        if index == 0 { "" } else { "," },
-                        &crate::json::quote(key),
-                        ":",
-                    ]);
+                    text.extend([if index == 0 { "" } else { "," }, &json::quote(key), ":"]);
                     member.write(with_types, text);
                 }
                 text.push('}');
@@ -321,7 +318,7 @@ pub(super) fn sort_set(items: &mut Vec<Value>) {
 }
 
 pub(super) fn unknown_attribute<'a>(key: &str, names: impl Iterator<Item = &'a String>) -> Problem {
-    let help = crate::suggest::did_you_mean(key, names.map(String::as_str));
+    let help = suggest::did_you_mean(key, names.map(String::as_str));
     Problem::new("there is no such attribute")
         .with_help(help)
         .in_key(key)

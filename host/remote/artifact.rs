@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Reference, Registry, failed, parse_digest};
+use super::{Reference, Registry, parse_digest};
 use crate::control::Reporter;
-use crate::disk;
-use crate::error::Result;
+use crate::http::failed;
+use crate::os::disk;
+use crate::report::Result;
 use crate::sandbox::Component;
 
 pub(super) const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";

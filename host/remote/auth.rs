@@ -12,10 +12,12 @@ use reqwest::{Client, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Reference, failed, http};
-use crate::error::Result;
+use super::Reference;
+use crate::Error;
+use crate::http::{self, failed};
+use crate::os::disk;
+use crate::report::Result;
 use crate::secret::Secrets;
-use crate::{Error, disk};
 
 const MAX_TOKEN_BYTES: u64 = 1 << 20;
 

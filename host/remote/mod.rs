@@ -2,11 +2,8 @@
 
 mod artifact;
 mod auth;
-pub(crate) mod http;
 mod reference;
 mod registry;
-#[cfg(any(feature = "install", feature = "providers"))]
-pub(crate) mod signature;
 mod store;
 
 use std::fmt;
@@ -16,10 +13,12 @@ pub(crate) use reference::Reference;
 use registry::Registry;
 use reqwest::Url;
 
+use crate::Event;
 use crate::control::Reporter;
-use crate::error::Result;
+use crate::http::{self, failed};
+use crate::os::disk;
+use crate::report::Result;
 use crate::sandbox::MAX_COMPONENT_BYTES;
-use crate::{Error, ErrorKind, Event, disk};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Remote {
@@ -191,8 +190,4 @@ async fn verified(
     }
     store::put(&content, reporter);
     Ok(content)
-}
-
-fn failed(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::System, message)
 }

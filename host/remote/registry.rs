@@ -7,12 +7,13 @@ use reqwest::header::{
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde_json::Value;
 
+use super::Reference;
 use super::artifact::MANIFEST_TYPE;
 use super::auth::Login;
-use super::{Reference, failed, http};
 use crate::control::Reporter;
-use crate::disk;
-use crate::error::Result;
+use crate::http::{self, failed};
+use crate::os::disk;
+use crate::report::Result;
 use crate::secret::Secrets;
 
 /// What registries themselves must accept.

@@ -1,8 +1,8 @@
 //! Downloads in the user's cache, by digest. They never expire, so that they stay usable offline.
 
 use crate::control::Reporter;
+use crate::os::{cache_dir, disk};
 use crate::sandbox::MAX_COMPONENT_BYTES;
-use crate::{cache_dir, disk};
 
 /// An entry that is damaged counts as missing.
 pub(super) fn get(digest: &str) -> Option<Vec<u8>> {

@@ -5,9 +5,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{Repository, deleted};
+use crate::control::graph;
+use crate::module::survey::Use;
+use crate::module::{self, Module};
+use crate::os::disk;
 use crate::secret::Source;
-use crate::terraform::{self, Flavor, Module, Use};
-use crate::{Error, Stack, disk, graph};
+use crate::{Error, Flavor, Stack};
 
 /// The changed files, for quick questions.
 struct Changed<'a> {
@@ -141,7 +144,7 @@ fn paths_read(stack: &Stack) -> Option<Vec<PathBuf>> {
         }
         _ => Ok(()),
     };
-    let surveyed = terraform::survey(&stack.dir, stack.syntax(), Vec::new(), &note).ok()?;
+    let surveyed = module::survey::survey(&stack.dir, stack.syntax(), Vec::new(), &note).ok()?;
     let written = paths.into_inner().into_iter().chain(surveyed.mentioned);
     Some(
         written

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::{AllOptions, Repository, Task};
 use crate::config::discovery::{self, Discovered};
 use crate::control::Reporter;
-use crate::run::Sources;
-use crate::run::dependants::{Destroy, Going};
-use crate::run::outline::{self, Outline};
+use crate::os::disk;
+use crate::preview::{Outline, outline};
+use crate::report::suggest;
+use crate::run::{Destroy, Going, Sources};
 use crate::terraform::Location;
-use crate::{Control, Error, ErrorKind, Event, Runtime, Stack, disk, suggest};
+use crate::{Control, Error, ErrorKind, Event, Runtime, Stack};
 
 /// The directory of the stack that it is about, and why nothing runs.
 pub(super) type Refusal = (PathBuf, Error);

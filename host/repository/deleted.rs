@@ -11,10 +11,12 @@ use serde::de::IgnoredAny;
 
 use super::Repository;
 use crate::config::{FILE, Opener, discovery, label};
-use crate::error::Result;
-use crate::run::outline::Outline;
-use crate::terraform::{self, Location, Module};
-use crate::{Control, Error, ErrorKind, RunOptions, Runtime, WithoutState, disk};
+use crate::module::{self, Module};
+use crate::os::disk;
+use crate::preview::outline::Outline;
+use crate::report::Result;
+use crate::terraform::Location;
+use crate::{Control, Error, ErrorKind, RunOptions, Runtime, WithoutState};
 
 /// A directory that has lost its configuration or its module.
 #[derive(Clone)]
@@ -64,7 +66,7 @@ pub(super) fn among(changed: &[PathBuf], repository: &Repository) -> Vec<Deleted
     configured
         .map(|(dir, (_, code))| Deleted {
             dir: dir.to_owned(),
-            had_module: code || terraform::has_module(dir),
+            had_module: code || module::has_module(dir),
         })
         .collect()
 }

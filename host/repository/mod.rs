@@ -17,9 +17,10 @@ pub use running::{AllOptions, Overseer, Task};
 use serde::Serialize;
 
 use crate::config::{Opener, Web, discovery, label};
-use crate::error::Result;
+use crate::control::graph;
+use crate::report::Result;
 use crate::sandbox::PathGlob;
-use crate::{Error, StackBuilder, graph};
+use crate::{Error, StackBuilder};
 
 /// Stacks with their dependencies, of which some are selected. At first all are.
 #[derive(Clone)]

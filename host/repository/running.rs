@@ -9,12 +9,11 @@ use std::time::Instant;
 use super::checks::{Checks, Claims};
 use super::{Outcome, Repository, Status};
 use crate::config::{InputSpec, label};
-use crate::control::Reporter;
-use crate::error::Result;
+use crate::control::{Reporter, graph};
+use crate::report::Result;
 use crate::run::Sources;
 use crate::{
     Control, Error, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime, WithoutState,
-    graph,
 };
 
 const AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();

@@ -10,9 +10,10 @@ use super::Status;
 use super::planning::{Deed, Intent};
 use super::references::Known;
 use super::session::{Node, Session};
-use crate::error::Result;
+use crate::control::graph;
 use crate::provider::{Applied, Diff, Provider, Value};
-use crate::{Action, Error, ErrorKind, Event, graph};
+use crate::report::Result;
+use crate::{Action, Error, ErrorKind, Event};
 
 pub(super) struct Application {
     intents: Vec<Intent>,

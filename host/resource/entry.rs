@@ -1,11 +1,10 @@
 //! One resource, as a spec lists it.
 
-use crate::error::Result;
+use super::references::{self, Reference};
 use crate::provider::path::{Problem, each_item};
 use crate::provider::{ChangeOptions, Path, Source, Timeouts, Value};
-use crate::{Error, printable, suggest};
-
-use super::references::{self, Reference};
+use crate::report::{Result, suggest};
+use crate::{Error, printable};
 
 pub(super) const IMPORT_ID: &str = "kusionstack.io/import-id";
 const IGNORE: &str = "tfbox/ignore-changes";

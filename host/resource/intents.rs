@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
 use super::state::{VERSION, file_name};
-use crate::error::Result;
-use crate::records::{INTENTS, files_in};
-use crate::{Error, ErrorKind, disk, suggest};
+use crate::os::{INTENTS, disk, files_in};
+use crate::report::{Result, suggest};
+use crate::{Error, ErrorKind};
 
 const REMEDY: &str =
     "give each that exists its import id, or delete it; then delete that directory";

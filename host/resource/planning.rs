@@ -7,9 +7,10 @@ use super::references::Known;
 use super::session::{Node, Session};
 use super::state::Record;
 use super::{Goal, renaming};
-use crate::error::Result;
+use crate::control::graph;
 use crate::provider::{Diff, Object, Provider, Value};
-use crate::{Action, Error, ErrorKind, Event, graph};
+use crate::report::Result;
+use crate::{Action, Error, ErrorKind, Event};
 
 /// What was found of one resource, and what is to be done with it.
 #[derive(Default)]

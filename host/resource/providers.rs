@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::Attributes;
 use super::references::{Declared, Known};
 use crate::control::Reporter;
-use crate::error::Result;
 use crate::provider::{Launch, Provider, Schemas, Source, Value};
+use crate::report::Result;
+use crate::runtime::fetch_secrets;
 use crate::secret::is_credential_name;
 use crate::{Control, Error, Runtime, Stack, run};
 
@@ -110,7 +111,7 @@ impl Runtime {
         context: &BTreeMap<String, Value>,
         reporter: &Reporter,
     ) -> Result<(Launch, Declared)> {
-        let secrets = run::fetch_secrets(stack, reporter).await?;
+        let secrets = fetch_secrets(stack, reporter).await?;
         // The operator's go only where the policy sends them.
         let own = stack
             .secrets

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use crate::Json;
 use crate::provider::path::{Problem, each_item, each_member};
 use crate::provider::{Path, Value};
+use crate::report::suggest;
 use crate::secret::Secrets;
-use crate::{Json, suggest};
 
 /// Of attributes, once references are filled in. Deeper ones would not fit into the state.
 const MAX_DEPTH: usize = 32;

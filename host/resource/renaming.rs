@@ -8,8 +8,8 @@ use super::planning::{Deed, Intent, require_same_place};
 use super::references::Known;
 use super::session::{Node, Session};
 use super::state::Record;
-use crate::error::Result;
 use crate::provider::{Block, Value};
+use crate::report::Result;
 use crate::{Action, Error};
 
 /// The `id` of every `random_password`.

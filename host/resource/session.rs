@@ -11,13 +11,14 @@ use super::entry::Entry;
 use super::references::{self, Declared, Known, Reference};
 use super::spec::Listing;
 use super::state::{self, Record, State};
-use crate::control::Reporter;
-use crate::error::Result;
-use crate::lock::Lock;
+use crate::control::{Reporter, graph};
+use crate::os::disk;
+use crate::os::lock::Lock;
 use crate::provider::path::Problem;
 use crate::provider::{Launch, Object, Path, Pool, Provider, Source, Value};
+use crate::report::Result;
 use crate::secret::Secrets;
-use crate::{Error, Json, Runtime, Stack, disk};
+use crate::{Error, Json, Runtime, Stack};
 
 /// Each is a process.
 const MAX_PROVIDERS: usize = 100;
@@ -170,7 +171,7 @@ impl Session {
                 .collect()
         };
         let mut needs: Vec<Vec<_>> = self.nodes.iter().map(of).collect();
-        while let Some([first, second, ..]) = crate::graph::cycle(&needs).as_deref() {
+        while let Some([first, second, ..]) = graph::cycle(&needs).as_deref() {
             needs[*first].retain(|it| it != second);
         }
         needs

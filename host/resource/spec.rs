@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use super::entry::{self, Entry};
 use super::references::{self, Reference};
-use crate::error::Result;
+use crate::control::graph;
 use crate::literal::{source, yaml};
+use crate::os::disk;
 use crate::provider::path::Problem;
 use crate::provider::{Path, Value};
+use crate::report::{Result, suggest};
 use crate::secret::is_credential_name;
-use crate::{Error, Json, Stack, disk, graph, suggest};
+use crate::{Error, Json, Stack};
 
 const MAX_RESOURCES: usize = 100_000;
 

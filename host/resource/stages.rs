@@ -11,9 +11,9 @@ use super::planning::{self, Intent};
 use super::session::Session;
 use super::{Resource, Spec, Status, Watch, summary};
 use crate::control::Reporter;
-use crate::error::Result;
 use crate::plan::RawPlan;
-use crate::run::Reviewers;
+use crate::report::Result;
+use crate::step::Reviewers;
 use crate::{Control, Error, Plan, Review, Runtime, Stack};
 
 /// What a plan is to bring about.

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use super::intents::Intents;
 use super::whereabouts;
-use crate::error::Result;
-use crate::lock::Lock;
+use crate::os::lock::Lock;
+use crate::os::{RESCUED_RESOURCES, RecordDirs, disk};
 use crate::provider::{StoredObject, Value};
-use crate::records::{RESCUED_RESOURCES, RecordDirs};
-use crate::{Error, ErrorKind, Json, Stack, disk};
+use crate::report::Result;
+use crate::{Error, ErrorKind, Json, Stack};
 
 pub(super) const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 1 << 30;

@@ -3,9 +3,9 @@
 use super::planning::{Deed, Intent};
 use super::references::Known;
 use super::session::{Node, Session};
-use crate::error::Result;
 use crate::plan::RawPlan;
 use crate::provider::Path;
+use crate::report::Result;
 use crate::{Action, Error, ErrorKind, Json};
 
 /// `after` has each resource as it will be.

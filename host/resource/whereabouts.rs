@@ -4,9 +4,10 @@
 
 use std::path::PathBuf;
 
-use crate::error::Result;
-use crate::records::{self, POINTER, RESCUED_RESOURCES, RESOURCES, holds_records, pointed_at};
-use crate::{Error, ErrorKind, PRIVATE_DIR, Stack, cache_dir};
+use crate::os::records::{self, POINTER, RESCUED_RESOURCES, RESOURCES, holds_records, pointed_at};
+use crate::os::{PRIVATE_DIR, cache_dir};
+use crate::report::Result;
+use crate::{Error, ErrorKind, Stack};
 
 /// For a stack whose own state is empty. None is ever taken over by itself: a tenant could
 /// plant records, or point at another's.

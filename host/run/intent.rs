@@ -2,9 +2,9 @@
 
 use std::env;
 
-use crate::error::Result;
-use crate::terraform::{self, ExtraFlag, Flavor};
-use crate::{Error, PlanOptions, RunOptions, Stack};
+use crate::report::Result;
+use crate::terraform::{self, ExtraFlag};
+use crate::{Error, Flavor, PlanOptions, RunOptions, Stack};
 
 /// Under a policy the CLI gets only the environment that is listed, and a new data directory.
 pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor) -> Result<()> {

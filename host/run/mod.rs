@@ -1,122 +1,41 @@
 //! The pipeline: prepare, init, plan, review, save, apply, outputs.
 
-mod applying;
+mod apply;
 #[cfg(feature = "flux")]
-mod aside;
-mod backend;
-mod backend_memory;
-mod boundary;
-mod choice;
-mod dead_rules;
-pub(crate) mod dependants;
-mod doctor;
-mod draft;
-#[cfg(feature = "flux")]
-mod driven;
-mod environment;
-mod generated;
-mod inputs;
-mod inspect;
-#[cfg(feature = "install")]
-mod install;
+mod controller;
 mod intent;
-mod journal;
-mod ledger;
-mod marking;
 mod options;
-mod origin;
-pub(crate) mod outline;
-mod outputs;
+mod output_cache;
+mod overrides;
 mod pass_through;
-mod planned;
-mod prepare;
-mod private_files;
-mod reading;
-mod recorder;
-mod render;
-mod review;
-mod reviewers;
-mod saving;
-mod single;
-mod sources;
-mod start;
-mod steps;
-mod supplied;
-mod variables;
-mod vetting;
+mod plan;
+pub(crate) mod prepare;
+mod save;
+pub(crate) mod start;
+mod state_files;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 #[cfg(feature = "flux")]
-pub(crate) use aside::Aside;
-pub use doctor::{Check, CheckStatus};
-pub(crate) use draft::Draft;
-pub(crate) use environment::for_providers as provider_environment;
-use generated::Generated;
-pub use inspect::Inspection;
-#[cfg(feature = "install")]
-pub use install::{InstallOptions, Installed};
-#[cfg(feature = "flux")]
-pub(crate) use journal::Journal;
+pub(crate) use apply::Journal;
+pub(crate) use apply::{Destroy, Going};
 pub use options::{RunOptions, WithoutState};
-pub use outputs::{Output, Outputs};
-pub use planned::{PlannedRun, ReviewedRun};
-pub use render::{Rendered, RenderedBackend, RenderedFile, RenderedValue};
-pub(crate) use reviewers::Reviewers;
-pub use saving::{SaveOptions, SavedPlan};
-pub use single::{LoadedStep, StepResult};
-pub(crate) use sources::Sources;
-pub(crate) use start::fetch_secrets;
-use steps::Steps;
-pub(crate) use steps::report_end;
-pub(crate) use supplied::Supplied;
-use tokio::sync::watch;
+pub(crate) use output_cache::Sources;
+pub(crate) use overrides::Supplied;
+pub(crate) use plan::Draft;
+pub use plan::{PlannedRun, ReviewedRun};
+use prepare::inputs;
+pub(crate) use prepare::{
+    Choice, Found, Inputs, Layer, Preparation, Setting, for_providers as provider_environment,
+};
+pub use save::{SaveOptions, SavedPlan};
 use tracing::{Span, instrument};
-pub(crate) use variables::{Layer, Setting};
 
-use crate::error::Result;
 use crate::plan::saved::SavedVariable;
-use crate::sandbox::Sandbox;
-use crate::scratch::Scratch;
+use crate::report::Result;
+use crate::step::{Generated, Steps, through_steps};
 use crate::terraform::{Cli, Location, Overrides, StateOutputs};
-use crate::{Plan, PlanOptions, Stack};
-
-/// The sandbox and its compiled steps. Clones share them, and may run many stacks at once.
-///
-/// Its futures need a Tokio runtime with I/O and time enabled.
-#[derive(Clone)]
-pub struct Runtime {
-    pub(crate) sandbox: Arc<Sandbox>,
-    /// Each run has a receiver, until its last CLI or provider has ended.
-    pub(crate) activity: watch::Sender<()>,
-    #[cfg(feature = "providers")]
-    pub(crate) pool: Arc<crate::provider::Pool>,
-}
-
-impl Runtime {
-    /// Compiled steps are kept in the user's cache directory, or under `TFBOX_CACHE_DIR`.
-    ///
-    /// It removes the temporary directories that killed runs have left.
-    pub fn new() -> Result<Self> {
-        Scratch::sweep(&std::env::temp_dir());
-        Ok(Self {
-            sandbox: Arc::new(Sandbox::new()?),
-            activity: watch::Sender::new(()),
-            #[cfg(feature = "providers")]
-            pool: Arc::default(),
-        })
-    }
-
-    /// Completes when no run is left. That includes the CLI of a run whose future was dropped, which
-    /// goes on to save state and unlock, so wait for this before the process exits. It then ends the
-    /// providers that were kept warm.
-    pub async fn idle(&self) {
-        self.activity.closed().await;
-        #[cfg(feature = "providers")]
-        self.pool.close().await;
-    }
-}
+use crate::{Outputs, Plan, PlanOptions, Runtime, Stack};
 
 /// A stack that is prepared and initialised. No other run can use its directory while this lives.
 ///
@@ -193,7 +112,7 @@ impl Run {
                     .warn("the state is empty, so there are no outputs", None);
                 return Ok(None);
             };
-            outputs::through_steps(from_state, &mut self.steps, Some(&mut self.generated))
+            through_steps(from_state, &mut self.steps, Some(&mut self.generated))
                 .await
                 .map(Some)
         };
@@ -212,7 +131,7 @@ impl Run {
             let Some(from_state) = from_state else {
                 return Ok(None);
             };
-            outputs::through_steps(from_state, &mut self.steps, None)
+            through_steps(from_state, &mut self.steps, None)
                 .await
                 .map(Some)
         };
@@ -272,6 +191,6 @@ impl Run {
             Some(outputs) => outputs,
             None => self.cli.outputs().await?.unwrap_or_default(),
         };
-        outputs::through_steps(from_state, &mut self.steps, Some(&mut self.generated)).await
+        through_steps(from_state, &mut self.steps, Some(&mut self.generated)).await
     }
 }

@@ -2,9 +2,10 @@
 
 use tracing::instrument;
 
-use super::journal::Journal;
-use super::{Run, inputs};
-use crate::error::Result;
+use super::Run;
+use super::apply::Journal;
+use super::prepare::inputs;
+use crate::report::Result;
 use crate::{CliCommand, Error, Event, Stream, config};
 
 impl Run {

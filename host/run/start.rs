@@ -7,23 +7,20 @@ use std::sync::OnceLock;
 use tokio::sync::MutexGuard;
 use tracing::{Instrument, Span, info_span};
 
-use super::backend_memory::BackendMemory;
-use super::choice::Choice;
-use super::generated::Generated;
-use super::inputs::Inputs;
-use super::prepare::Preparation;
-use super::{Run, RunOptions, Runtime, backend, environment, intent, private_files, vetting};
+use super::prepare::inputs::Inputs;
+use super::prepare::{BackendMemory, Choice, Preparation, backend, environment, policy_init};
+use super::{Run, RunOptions, intent, state_files};
 use crate::control::Reporter;
-use crate::error::Result;
+use crate::module::{LOCK_FILE, Module};
+use crate::os::records::RecordDirs;
+use crate::os::{Scratch, cache_dir, disk};
 use crate::plan::saved::Header;
-use crate::records::RecordDirs;
-use crate::scratch::Scratch;
-use crate::secret::{self, MIN_LENGTH};
-use crate::terraform::{
-    self, BackendConfig, Cli, Flavor, InitOptions, LOCK_FILE, Location, Module, Overrides, OwnRank,
-    Program, Site,
-};
-use crate::{BackendChange, Control, Error, Stack, StepKind, cache_dir, disk};
+use crate::program::Program;
+use crate::report::Result;
+use crate::runtime::fetch_secrets;
+use crate::step::Generated;
+use crate::terraform::{self, BackendConfig, Cli, InitOptions, Location, Overrides, OwnRank, Site};
+use crate::{BackendChange, Control, Error, Flavor, Runtime, Stack, StepKind};
 
 impl Runtime {
     /// Fetches the secrets, runs the `vars`, `backend` and `files` steps, and then `init`. Under a
@@ -40,7 +37,7 @@ impl Runtime {
 }
 
 /// `planned` is the header of the saved plan that the run is for.
-pub(super) async fn start(
+pub(crate) async fn start(
     runtime: &Runtime,
     stack: &Stack,
     options: &RunOptions,
@@ -192,12 +189,12 @@ async fn prepare_and_init(
             .try_for_each(|it| it.check_backend(&module))?;
         let chosen = backend.as_ref().map(|it| it.for_policy(&reporter.secrets));
         let is_generated = |name: &str| generated.fingerprints().contains_key(name);
-        vetting::init(fence, &mut cli, chosen, init, is_generated).await?
+        policy_init::init(fence, &mut cli, chosen, init, is_generated).await?
     } else {
         generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
         let _turn = share_plugin_cache(&mut cli, options).await?;
         if r#type.is_some() {
-            private_files::reserve_backend_record(stack, &cli, wanted.as_ref()).await;
+            state_files::reserve_backend_record(stack, &cli, wanted.as_ref()).await;
         }
         cli.init(&init).await?;
         generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
@@ -337,28 +334,6 @@ fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
         lock,
         activity: runtime.activity.subscribe(),
     })
-}
-
-pub(crate) async fn fetch_secrets(
-    stack: &Stack,
-    reporter: &Reporter,
-) -> Result<BTreeMap<String, String>> {
-    let mut values = BTreeMap::new();
-    for spec in &stack.secrets {
-        let fetching = stack.fetch(spec, &reporter.secrets);
-        let value = reporter.control.unless_stopped(fetching).await??;
-        if !secret::is_searchable(&value) {
-            let detail = format!(
-                "tfbox finds a secret in what others print only if it has {MIN_LENGTH} characters or more"
-            );
-            reporter.warn(
-                format!("the secret `{}` is too short to mask", spec.name),
-                detail,
-            );
-        }
-        values.insert(spec.name.clone(), value);
-    }
-    Ok(values)
 }
 
 /// Runs the `files` steps. Returns whether the module's own files may have changed.

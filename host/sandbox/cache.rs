@@ -9,7 +9,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::compiled;
-use crate::cache_dir;
+use crate::os::cache_dir;
 
 /// An entry is dropped this long after it was last written or read.
 const MAX_IDLE: Duration = Duration::from_secs(30 * 24 * 60 * 60);

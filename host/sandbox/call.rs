@@ -15,9 +15,10 @@ use super::tape::{Tape, Unrecorded};
 use super::transcript::Transcribe;
 use super::wit::types::{self, Failure};
 use super::{Given, PendingFile, Refusal, Sandbox, Scope, Step, Transcript, audit};
-use crate::error::Result;
-use crate::secret::{FillError, Placeholders, random_hex};
-use crate::{Error, Json, LogLevel, StepKind, disk};
+use crate::os::{disk, random_hex};
+use crate::report::Result;
+use crate::secret::{FillError, Placeholders};
+use crate::{Error, Json, LogLevel, StepKind};
 
 /// WASI resources that a step may hold at once. It needs a handful, for streams and timers.
 const MAX_HANDLES: usize = 1024;

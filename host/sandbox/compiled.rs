@@ -8,7 +8,7 @@ use std::path::Path;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::disk;
+use crate::os::disk;
 
 /// Replaces the file in one step, so that a mapped one never changes.
 pub(super) fn write(path: &Path, code: &[u8]) -> io::Result<()> {

@@ -15,8 +15,9 @@ use super::outline::{Outline, Unfit};
 use super::ticker::Ticker;
 use super::{precompiled, wit};
 use crate::control::Reporter;
-use crate::error::Result;
-use crate::{Error, Event, StepKind, disk};
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, Event, StepKind};
 
 pub(crate) const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 

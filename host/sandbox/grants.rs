@@ -4,7 +4,7 @@ use globset::GlobSet;
 
 use super::fs::glob;
 use super::{CommandPattern, PathGlob};
-use crate::json;
+use crate::value::json;
 
 /// A step's `allow` table. The default allows nothing.
 #[derive(Debug, Clone, Default)]

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::aside::aside;
 use super::call::State;
 use super::limits::Exceeded;
+use super::step_thread::aside;
 use super::wit::{backend, files, outputs, review, types, vars};
 use super::{Assigned, Given, Outcome, Refusal, Sandbox, Scope, Step, grants};
-use crate::error::Result;
-use crate::{Finding, FindingSeverity, Json, StepKind, hcl_text};
+use crate::report::Result;
+use crate::value::hcl_text;
+use crate::{Finding, FindingSeverity, Json, StepKind};
 
 const MAX_SETTING_BYTES: usize = 64 << 10;
 

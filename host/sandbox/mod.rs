@@ -1,10 +1,8 @@
 //! Runs steps: loading, limits, and one module for each capability.
 
-mod aside;
 mod audit;
 mod cache;
 mod call;
-mod chance;
 mod compiled;
 mod compiler;
 mod engine;
@@ -16,8 +14,10 @@ mod log;
 mod outline;
 mod precompiled;
 mod process;
+mod replay_seed;
 mod schema;
 mod secrets;
+mod step_thread;
 mod tape;
 mod ticker;
 mod transcript;
@@ -26,7 +26,6 @@ use std::collections::BTreeMap;
 
 pub(crate) use audit::Audit;
 pub(crate) use call::{Assigned, Done, Outcome};
-pub(crate) use chance::Chance;
 pub(crate) use compiler::CompileLimits;
 pub(crate) use engine::{Component, MAX_COMPONENT_BYTES, Sandbox};
 pub(crate) use fs::{Boundary, PathGlob, PendingFile, StagedFiles};
@@ -36,12 +35,13 @@ pub(crate) use limits::Limits;
 pub(crate) use outline::{About, SECTION};
 pub(crate) use precompiled::precompile;
 pub(crate) use process::{CommandPattern, confinement};
+pub(crate) use replay_seed::Chance;
 pub(crate) use schema::Schema;
 pub(crate) use tape::{Answer, Reply, Request, Script, Taping};
 pub(crate) use transcript::{Given, Transcript};
 pub(crate) use wit::types::Failure;
 
-use crate::error::Result;
+use crate::report::Result;
 use crate::secret::Secrets;
 use crate::{Error, Json};
 

@@ -10,8 +10,9 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::{compiled, engine};
-use crate::error::Result;
-use crate::{Error, cache_dir, disk};
+use crate::Error;
+use crate::os::{cache_dir, disk};
+use crate::report::Result;
 
 pub(crate) fn precompile<'a>(
     dir: &Path,

@@ -9,7 +9,7 @@ use super::call::State;
 use super::transcript::{Given, Transcript};
 use super::wit::types::Failure;
 use super::{Chance, Refusal};
-use crate::error::Result;
+use crate::report::Result;
 
 /// Of all of one call's requests and answers.
 const MAX_BYTES: usize = 32 << 20;

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use crate::json::Node;
+use crate::value::json::Node;
 
 /// A shorter scalar, such as `1`, is inside nearly every collection.
 const MIN_NESTED_LENGTH: usize = 3;

@@ -5,11 +5,9 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
 
-use super::printable;
-use crate::Json;
-use crate::hcl_text;
-use crate::json;
 use crate::literal::quote;
+use crate::value::{hcl_text, json};
+use crate::{Json, printable};
 
 const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')

@@ -7,8 +7,8 @@ use bytesize::ByteSize;
 use super::exact::{Exact, is_keyword};
 use super::matcher::{MIN_LENGTH, Matcher, Pattern, significant};
 use super::{Redactor, forms};
-use crate::error::Result;
-use crate::json::Node;
+use crate::report::Result;
+use crate::value::json::Node;
 use crate::{Error, ErrorKind};
 
 const MIN_LINE_LENGTH: usize = 6;

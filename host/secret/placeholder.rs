@@ -9,9 +9,9 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 
 use super::{Encoding, MASK, forms};
-use crate::error::Result;
-use crate::json::{self, token_text};
-use crate::{Error, Json, disk};
+use crate::Json;
+use crate::report::Result;
+use crate::value::json::{self, token_text};
 
 const PREFIX: &str = "tfbox_secret_";
 const INDEX_DIGITS: usize = 6;
@@ -39,13 +39,6 @@ pub(crate) enum FillError {
 pub(crate) struct Filled<T> {
     pub value: T,
     pub has_secret: bool,
-}
-
-/// 128 random bits, in hexadecimal.
-pub(crate) fn random_hex() -> Result<String> {
-    let mut random = [0; 16];
-    getrandom::fill(&mut random).map_err(|cause| Error::system("get random bytes", cause))?;
-    Ok(disk::hex(&random))
 }
 
 impl Placeholders {
@@ -197,6 +190,7 @@ mod tests {
     use base64::Engine;
 
     use super::*;
+    use crate::os::random_hex;
 
     fn holding(json: &str) -> (Placeholders, String) {
         let mut placeholders = Placeholders::new(random_hex().unwrap());

@@ -9,18 +9,7 @@ use anstream::adapter::StripBytes;
 use super::MASK;
 use super::cut_quotes::CutQuotes;
 use super::matcher::{Cursor, Matcher, is_significant};
-
-/// Returns `text` without anything that a terminal would act on, other than tabs and line feeds.
-pub fn printable(text: &str) -> String {
-    let mut plain = anstream::adapter::strip_str(text).to_string();
-    plain.retain(|character| !is_terminal_control(character));
-    plain
-}
-
-fn is_terminal_control(character: char) -> bool {
-    let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders_text || (character.is_control() && !matches!(character, '\n' | '\t'))
-}
+use crate::report::is_terminal_control;
 
 /// Redacts one stream. Secrets are looked for before escapes are removed, since one can swallow a
 /// secret's first letters, and again after, since one can split a secret.
@@ -196,6 +185,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::printable;
 
     fn redactor(secrets: &[&str]) -> Redactor {
         let mut matcher = Matcher::default();

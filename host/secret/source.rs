@@ -5,8 +5,9 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use super::{Secrets, SharedStore};
-use crate::error::Result;
-use crate::{Error, ErrorKind, disk};
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, ErrorKind};
 
 const MAX_BYTES: u64 = 1 << 20;
 const NO_STORE: &str = "only a program that embeds tfbox can supply a store, and this one has not";

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::running::Invocation;
 use super::{Cli, Diagnostics, ERRORED, SealedPlan, StateOutputs};
-use crate::error::Result;
+use crate::report::Result;
 use crate::{Error, ErrorKind};
 
 pub(crate) struct ApplyOptions<'a> {

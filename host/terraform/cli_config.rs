@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use crate::disk;
+use crate::os::disk;
 
 pub(crate) fn file() -> Option<PathBuf> {
     let usual = || {

@@ -13,8 +13,8 @@ use landlock::{
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
 
 use super::Reach;
-use crate::cache_dir;
-use crate::restriction::{self, SYSTEM_FILES, no_landlock, strict};
+use crate::os::cache_dir;
+use crate::os::restriction::{self, SYSTEM_FILES, no_landlock, strict};
 
 /// The first that governs connecting to a Unix socket by its path.
 const NEWEST: ABI = ABI::V9;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::Cli;
-use super::module::is_local;
 use super::running::Invocation;
-use crate::error::Result;
-use crate::{Error, ErrorKind, disk};
+use crate::module::is_local;
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, ErrorKind};
 
 /// A module that the CLI will load.
 pub(crate) struct Installed {

@@ -7,9 +7,12 @@ use std::process::Stdio;
 
 use super::memfile::MemFile;
 use super::running::{Invocation, Running, TextLog};
-use super::{BackendConfig, Cli, Provider};
-use crate::error::Result;
-use crate::{Error, ErrorKind, Json, LogLevel, disk, hcl_text};
+use super::{BackendConfig, Cli};
+use crate::module::Provider;
+use crate::os::disk;
+use crate::report::Result;
+use crate::value::hcl_text;
+use crate::{Error, ErrorKind, Json, LogLevel};
 
 /// The CLI's copy of the backend's settings, in its data directory.
 pub(crate) const BACKEND_RECORD: &str = "terraform.tfstate";

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use crate::json::Node;
+use crate::Json;
+use crate::os::disk;
 use crate::secret::is_credential_name;
-use crate::{Json, disk};
+use crate::value::json::Node;
 
 /// A backend, as it is configured.
 #[derive(Debug, Clone, PartialEq)]

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
 use crate::Error;
-use crate::error::Result;
+use crate::report::Result;
 
 pub(super) struct MemFile {
     file: File,

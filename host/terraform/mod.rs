@@ -5,32 +5,26 @@ mod child;
 pub(crate) mod cli_config;
 #[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
 pub(crate) mod confinement;
-mod constraint;
 #[cfg(feature = "flux")]
-mod driven;
+mod controller;
 mod extra_flags;
 mod get;
 mod init;
-#[cfg(feature = "install")]
-mod install;
 mod location;
 mod memfile;
-mod module;
-mod overrides;
+pub(crate) mod overrides;
 mod own_variables;
 mod passthrough;
 mod plan;
 mod providers;
 mod rescue;
 mod running;
-mod shelf;
-mod site;
 mod state;
 mod ui;
 mod unlock;
 mod variables;
 mod version;
-mod wanted;
+mod work_dir;
 mod workspace;
 
 use std::ffi::{OsStr, OsString};
@@ -40,31 +34,24 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use apply::{ApplyOptions, Ending};
 pub(crate) use child::in_own_session;
-pub(crate) use constraint::Release;
 pub(crate) use extra_flags::ExtraFlag;
 pub use init::BackendChange;
 pub(crate) use init::{BACKEND_RECORD, InitOptions, backend_changed, initialised_backend};
-#[cfg(feature = "install")]
-pub(crate) use install::Publisher;
 pub(crate) use location::{BackendConfig, Location, is_login};
-pub(crate) use module::survey::{Settings, Surveyed, Use, survey};
-pub(crate) use module::{Evaluated, Module, has_module, parse_literal};
 pub(crate) use overrides::{Marks, Overrides};
 pub(crate) use own_variables::{OwnRank, OwnVariable, own_variables, read_assignments};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
 pub(crate) use plan::SealedPlan;
-pub(crate) use providers::{LOCK_FILE, LockFile, Provider, Requirements, is_version};
 pub(crate) use rescue::{ERRORED, rescued_states};
-pub(crate) use site::{Reach, Site};
 pub(crate) use state::{StateOutput, StateOutputs, decode};
 pub(crate) use ui::Diagnostics;
 pub(crate) use variables::{CliVariable, VariablesFile};
-pub use version::Flavor;
-pub(crate) use version::{Program, Version};
-pub(crate) use wanted::Wanted;
+pub(crate) use work_dir::{Reach, Site};
 
 use crate::control::Reporter;
+use crate::os::disk;
+use crate::program::{Program, Version};
 
 /// The CLI, set up for one run in one directory.
 pub(crate) struct Cli {
@@ -80,7 +67,7 @@ pub(crate) struct Cli {
     pub parallelism: Option<std::num::NonZeroU32>,
     pub reporter: Reporter,
     /// Learnt for free from the first event of a plan, so asked for only if needed before that.
-    pub version: OnceLock<version::Version>,
+    pub version: OnceLock<Version>,
 }
 
 #[derive(Clone)]
@@ -130,13 +117,13 @@ impl Environment {
 /// Where the CLI keeps its own files for a trusted stack in `dir`.
 pub(crate) fn data_dir(dir: &std::path::Path) -> PathBuf {
     let chosen = std::env::var_os("TF_DATA_DIR").filter(|it| !it.is_empty());
-    crate::disk::normalize(dir, chosen.unwrap_or_else(|| ".terraform".into()))
+    disk::normalize(dir, chosen.unwrap_or_else(|| ".terraform".into()))
 }
 
 /// The workspace that the CLI uses in `dir` when none is named.
 pub(crate) fn selected_workspace(dir: &std::path::Path) -> String {
     let recorded = || {
-        crate::disk::read_lossy(&data_dir(dir), "environment")
+        disk::read_lossy(&data_dir(dir), "environment")
             .ok()
             .and_then(workspace_name)
     };
@@ -151,17 +138,4 @@ pub(crate) fn workspace_from_environment() -> Option<String> {
 
 fn workspace_name(text: String) -> Option<String> {
     Some(text.trim().to_owned()).filter(|name| !name.is_empty())
-}
-
-/// This machine's, in Go's words.
-pub(crate) fn platform() -> String {
-    use std::env::consts::{ARCH, OS};
-    let arch = [("x86_64", "amd64"), ("aarch64", "arm64"), ("x86", "386")]
-        .into_iter()
-        .find(|(it, _)| *it == ARCH);
-    format!(
-        "{}_{}",
-        if OS == "macos" { "darwin" } else { OS },
-        arch.map_or(ARCH, |(_, it)| it)
-    )
 }

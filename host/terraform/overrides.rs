@@ -10,12 +10,11 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::Module;
-use crate::error::Result;
-use crate::{Error, disk, hcl_text};
-
-/// Overrides apply in the order of their names, and the last backend wins.
-pub(super) const NAME: &str = "zz_tfbox_override.tf";
+use crate::Error;
+use crate::module::{Module, OVERRIDE_FILE};
+use crate::os::disk;
+use crate::report::Result;
+use crate::value::hcl_text;
 
 const HEADER: &str =
     "# Written by tfbox, which passes the settings to `init`. Do not edit or commit.\n";
@@ -44,7 +43,7 @@ impl Overrides {
         let wanted = wanted.filter(|&wanted| own.is_none_or(|own| own.r#type != wanted));
         if let Some((own, wanted)) = own.zip(wanted)
             && own.is_override
-            && *own.file > *NAME
+            && *own.file > *OVERRIDE_FILE
         {
             let message = format!(
                 "{} overrides the `{wanted}` backend with `{}`",
@@ -70,10 +69,10 @@ impl Overrides {
     }
 
     fn save(&self, marks: &Marks) -> Result<()> {
-        let path = self.dir.join(NAME);
+        let path = self.dir.join(OVERRIDE_FILE);
         let existing = path
             .exists()
-            .then(|| disk::read_text(&self.dir, NAME))
+            .then(|| disk::read_text(&self.dir, OVERRIDE_FILE))
             .transpose()?;
         // A full disk leaves an empty one.
         if existing
@@ -81,7 +80,7 @@ impl Overrides {
             .is_some_and(|text| !text.is_empty() && !text.starts_with(HEADER))
         {
             return Err(Error::invalid(format!(
-                "{NAME} was not written by tfbox, which needs that name"
+                "{OVERRIDE_FILE} was not written by tfbox, which needs that name"
             ))
             .with_hint("rename it"));
         }
@@ -103,10 +102,10 @@ impl Overrides {
         let shadow = path.with_extension("tofu");
         if shadow.symlink_metadata().is_ok() {
             let shadow = disk::relative(&self.dir, &shadow);
-            return Err(
-                Error::invalid(format!("OpenTofu would load {shadow} in place of {NAME}"))
-                    .with_hint("rename it"),
-            );
+            return Err(Error::invalid(format!(
+                "OpenTofu would load {shadow} in place of {OVERRIDE_FILE}"
+            ))
+            .with_hint("rename it"));
         }
         let text = format!("{HEADER}{blocks}");
         if existing.is_some_and(|existing| existing == text) {

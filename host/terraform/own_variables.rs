@@ -3,12 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::module::file_names;
-use super::{ExtraFlag, Module};
-use crate::error::Result;
+use super::ExtraFlag;
 use crate::literal::hcl;
 use crate::literal::source::Mistake;
-use crate::{Error, Json, disk};
+use crate::module::{Module, file_names};
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, Json};
 
 pub(crate) struct OwnVariable {
     pub name: String,

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use super::Cli;
 use super::running::Invocation;
-use crate::error::Result;
+use crate::report::Result;
 use crate::{Error, Event, Stream};
 
 /// A command line for the CLI, without the program's name.

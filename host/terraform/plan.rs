@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::memfile::MemFile;
 use super::running::Invocation;
 use super::{Cli, Diagnostics};
-use crate::error::Result;
+use crate::report::Result;
 
 /// What to plan.
 #[derive(Debug, Clone, Default)]

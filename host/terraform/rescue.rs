@@ -12,9 +12,9 @@ use serde_json::value::RawValue;
 
 use super::state::MAX_LOCAL_BYTES;
 use super::{Cli, Site, selected_workspace};
-use crate::error::Result;
-use crate::records::{POINTER, RESCUED, RecordDirs, files_in};
-use crate::{Error, ErrorKind, PRIVATE_DIR, disk};
+use crate::os::{POINTER, PRIVATE_DIR, RESCUED, RecordDirs, disk, files_in};
+use crate::report::Result;
+use crate::{Error, ErrorKind};
 
 pub(crate) const ERRORED: &str = "errored.tfstate";
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Cli;
 use super::child::{self, Held, Message, Started};
 use super::memfile::MemFile;
-use crate::error::{CliFailure, Result};
+use crate::report::{CliFailure, Result};
 use crate::secret::Redactor;
 use crate::{Error, ErrorKind, Event, LogLevel, Stream};
 

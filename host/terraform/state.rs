@@ -9,10 +9,11 @@ use serde_json::value::RawValue;
 
 use super::running::Invocation;
 use super::{Cli, selected_workspace};
-use crate::error::Result;
-use crate::json::Node;
+use crate::os::disk;
+use crate::report::Result;
 use crate::secret::Secrets;
-use crate::{Error, ErrorKind, Json, disk};
+use crate::value::json::Node;
+use crate::{Error, ErrorKind, Json};
 
 pub(super) const MAX_LOCAL_BYTES: u64 = 1 << 30;
 

@@ -9,8 +9,9 @@ use serde_json::value::RawValue;
 use super::Cli;
 use super::running::{Running, TextLog};
 use crate::control::Reporter;
-use crate::error::Result;
-use crate::{Action, Diagnostic, Event, LogLevel, Severity, hcl_text};
+use crate::report::Result;
+use crate::value::hcl_text;
+use crate::{Action, Diagnostic, Event, LogLevel, Severity};
 
 /// What the stream held besides progress.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use super::Cli;
 use super::running::Invocation;
-use crate::error::Result;
+use crate::report::Result;
 
 impl Cli {
     pub async fn unlock(&self, lock_id: &str) -> Result<()> {

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::Cli;
 use super::memfile::MemFile;
 use super::running::Invocation;
-use super::{Cli, Flavor};
-use crate::error::Result;
-use crate::{Json, hcl_text};
+use crate::report::Result;
+use crate::value::hcl_text;
+use crate::{Flavor, Json};
 
 pub(crate) struct CliVariable<'a> {
     pub name: &'a str,

@@ -2,8 +2,8 @@
 
 use super::Cli;
 use super::running::Invocation;
-use crate::error::Result;
-use crate::{Error, suggest};
+use crate::Error;
+use crate::report::{Result, suggest};
 
 impl Cli {
     /// For all but a plan and an apply: most backends would create a misspelt workspace.

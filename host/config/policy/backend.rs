@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Backends, Fence, listing, refusal};
-use crate::error::Result;
+use crate::module::survey::Settings;
+use crate::report::Result;
 use crate::sandbox::BackendGrant;
 use crate::secret::is_credential_name;
-use crate::terraform::Settings;
-use crate::{Error, Json, hcl_text, json};
+use crate::value::{hcl_text, json};
+use crate::{Error, Json};
 
 /// What steps chose.
 pub(crate) struct ChosenBackend {

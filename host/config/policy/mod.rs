@@ -17,11 +17,13 @@ use serde::Serialize;
 
 use super::document::Document;
 use super::{SecretSpec, StepSpec};
-use crate::error::Result;
 use crate::literal::source;
+use crate::os::disk;
+use crate::report::Result;
 use crate::sandbox::{CommandPattern, CompileLimits, Grants, Limits, NameGlob, PathGlob};
-use crate::terraform::{Flavor, Reach};
-use crate::{Error, ErrorKind, disk, json};
+use crate::terraform::Reach;
+use crate::value::json;
+use crate::{Error, ErrorKind, Flavor};
 
 /// The ceiling on what a stack may do, and the steps that run after its own. What a policy does not
 /// allow is refused with [`ErrorKind::Policy`], and the CLI is confined to the run's own files.

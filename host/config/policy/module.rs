@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::pattern::any_matches;
 use super::{ChosenBackend, Fence, listing, never, refusal};
-use crate::error::Result;
-use crate::terraform::{Provider, Use};
+use crate::module::Provider;
+use crate::module::survey::Use;
+use crate::report::Result;
 
 impl Fence {
     /// `downloads` is where the run keeps the modules that it fetched.

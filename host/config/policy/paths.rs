@@ -4,8 +4,9 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::{Fence, listing, never, refusal};
-use crate::error::Result;
-use crate::{Error, PRIVATE_DIR, cache_dir, disk};
+use crate::Error;
+use crate::os::{PRIVATE_DIR, cache_dir, disk};
+use crate::report::Result;
 
 /// For a file that the host parses, which takes many times its size.
 const MAX_CODE_BYTES: u64 = 8 << 20;

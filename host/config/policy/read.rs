@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use super::pattern::Pattern;
 use super::{Backends, CliRules, Fence, Language, Policy, Sources};
+use crate::Flavor;
 use crate::config::entry::{Entry, Problem, Table};
 use crate::config::{StepSource, StepSpec, allow, secrets, steps};
+use crate::os::disk;
 use crate::sandbox::{CompileLimits, NameGlob};
-use crate::terraform::Flavor;
-use crate::{disk, hcl_text};
+use crate::value::hcl_text;
 
 type Result<T> = std::result::Result<T, Problem>;
 

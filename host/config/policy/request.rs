@@ -7,12 +7,13 @@ use bytesize::ByteSize;
 
 use super::pattern::{Pattern, any_matches};
 use super::{Fence, listing, never, refusal};
+use crate::Error;
 use crate::config::document::Document;
 use crate::config::{SecretSpec, Stack, StepSource, StepSpec};
-use crate::error::Result;
+use crate::os::disk;
+use crate::report::Result;
 use crate::sandbox::{CommandPattern, Grants, Limits, PathGlob, list};
 use crate::secret::Source;
-use crate::{Error, disk};
 
 const MAX_CONFIG_BYTES: usize = 1 << 20;
 

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::Plan;
+use super::config::{Mode, Resource};
+use super::diff::InstanceDiff;
 use super::flatmap::{self, Leaf};
-use super::{InstanceDiff, Mode, Plan, Resource, ResourceState};
+use super::state::ResourceState;
 use crate::Json;
 use crate::plan::raw::{RawChange, RawPlan, ResourceChange};
 

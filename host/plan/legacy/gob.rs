@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::rc::Rc;
 
-use crate::{disk, json};
+use crate::os::disk;
+use crate::value::json;
 
 const MAX_DEPTH: usize = 100;
 const MAX_VALUES: usize = 4_000_000;

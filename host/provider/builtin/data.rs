@@ -1,7 +1,7 @@
 //! `terraform_data`.
 
+use crate::os::random_hex;
 use crate::provider::{Applied, Object, Path, Planned, Value};
-use crate::secret::random_hex;
 
 const TRIGGERS: &str = "triggers_replace";
 

@@ -7,13 +7,14 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
 use super::through_cli;
-use crate::error::Result;
+use crate::module::survey::Settings;
+use crate::os::disk;
 use crate::provider::path::Problem;
 use crate::provider::{Data, Launch, Path, Step, Type, Value, failed};
-use crate::remote::http;
+use crate::report::Result;
 use crate::secret::is_credential_name;
-use crate::terraform::{Settings, StateOutput, StateOutputs, decode};
-use crate::{Error, Json, disk};
+use crate::terraform::{StateOutput, StateOutputs, decode};
+use crate::{Error, Json, http};
 
 const MAX_STATE_BYTES: u64 = 512 << 20;
 

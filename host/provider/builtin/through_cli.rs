@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use crate::error::Result;
-use crate::lock::{self, Lock};
+use crate::os::lock::{self, Lock};
+use crate::os::{RecordDirs, Scratch, disk};
+use crate::program::Program;
 use crate::provider::Launch;
 use crate::provider::path::Problem;
-use crate::records::RecordDirs;
-use crate::scratch::Scratch;
-use crate::terraform::{Cli, InitOptions, Program, Site, StateOutputs, VariablesFile};
-use crate::{Error, Json, disk, hcl_text};
+use crate::report::Result;
+use crate::terraform::{Cli, InitOptions, Site, StateOutputs, VariablesFile};
+use crate::value::hcl_text;
+use crate::{Error, Json};
 
 /// The settings that are blocks, which `-backend-config` cannot take.
 const BLOCKS: [&str; 2] = ["workspaces", "exec"];

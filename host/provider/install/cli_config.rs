@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
 use crate::literal::hcl::{self, Item, Tokens};
 use crate::literal::source::Mistake;
+use crate::module::Provider;
+use crate::os::disk;
 use crate::provider::Launch;
+use crate::report::Result;
 use crate::terraform::cli_config::{self, in_home, path_variable};
-use crate::terraform::{Flavor, Provider};
-use crate::{Error, Json, disk};
+use crate::{Error, Flavor, Json};
 
 #[derive(Default)]
 pub(super) struct CliConfig {

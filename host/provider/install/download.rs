@@ -9,10 +9,11 @@ use serde::de::DeserializeOwned;
 
 use super::cli_config::{CliConfig, Method};
 use super::platform;
-use crate::error::Result;
+use crate::Error;
+use crate::http::{self, signature};
+use crate::os::disk;
 use crate::provider::{Source, failed};
-use crate::remote::{http, signature};
-use crate::{Error, disk};
+use crate::report::Result;
 
 const MAX_ZIP_BYTES: u64 = 1 << 30;
 const MAX_DOCUMENT_BYTES: u64 = 4 << 20;

@@ -10,9 +10,11 @@ use cli_config::{CliConfig, Method};
 use package::Package;
 
 use super::{Launch, Source, failed};
-use crate::error::Result;
-use crate::terraform::{Flavor, LOCK_FILE, LockFile, platform};
-use crate::{Error, Event, cache_dir, disk};
+use crate::module::{LOCK_FILE, LockFile};
+use crate::os::{cache_dir, disk};
+use crate::program::platform;
+use crate::report::Result;
+use crate::{Error, Event, Flavor};
 
 /// Returns its program. A lock file in the stack's directory that has this version must have its hash.
 pub(super) async fn find(launch: &Launch, source: &Source) -> Result<PathBuf> {

@@ -10,10 +10,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 
-use crate::error::Result;
+use crate::Error;
+use crate::os::{Scratch, cache_dir, disk};
 use crate::provider::failed;
-use crate::scratch::Scratch;
-use crate::{Error, cache_dir, disk};
+use crate::report::Result;
 
 const MAX_BYTES: u64 = 4 << 30;
 const MAX_FILES: usize = 10_000;

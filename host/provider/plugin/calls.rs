@@ -6,9 +6,9 @@ use prost::Message;
 
 use super::diagnostics::{Call, path};
 use super::{Method, Protocol, msgpack, wire};
-use crate::error::Result;
 use crate::provider::checks::check_kept;
 use crate::provider::{Applied, Object, Planned, Private, StoredObject, Type, Value, failed};
+use crate::report::Result;
 use crate::{Error, Json};
 
 /// Some providers refuse what they take for an older Terraform.

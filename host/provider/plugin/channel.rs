@@ -7,7 +7,7 @@ use tonic::client::Grpc;
 use tonic::transport::{self, Endpoint};
 use tonic::{Request, Status};
 
-use crate::grpc::Raw;
+use crate::http::Raw;
 
 /// A large provider's schemas take 20 MiB.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;

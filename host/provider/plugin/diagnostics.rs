@@ -1,8 +1,8 @@
 //! What a provider says of one call, less the secrets that the call involves.
 
 use super::{Plugin, wire};
-use crate::error::Result;
 use crate::provider::{Block, Path, Step, Value, failed};
+use crate::report::Result;
 use crate::secret::Secrets;
 
 const ERROR: i32 = 1;

@@ -12,7 +12,8 @@ mod wire;
 use std::path::Path as FilePath;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use channel::Channel;
@@ -25,7 +26,7 @@ use tonic::Code;
 
 use super::{Block, Launch, Pool, Schemas, failed};
 use crate::control::Reporter;
-use crate::error::Result;
+use crate::report::Result;
 use crate::{Error, Event};
 
 /// How long a provider that was stopped may take to say what it has made, before it is killed.

@@ -14,9 +14,9 @@ use super::channel::Channel;
 use super::last_words::LastWords;
 use super::{Description, Protocol};
 use crate::Error;
-use crate::error::Result;
+use crate::os::{Scratch, disk};
 use crate::provider::{Launch, failed};
-use crate::scratch::Scratch;
+use crate::report::Result;
 use crate::terraform::in_own_session;
 
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
@@ -206,7 +206,7 @@ fn handshake(line: &str, dir: &Path, is_tenants: bool) -> Result<(Protocol, Path
             ));
         }
     };
-    let socket = crate::disk::locate(dir, address);
+    let socket = disk::locate(dir, address);
     if is_tenants && !socket.starts_with(dir) {
         return Err("listens outside its own directory".to_owned());
     }

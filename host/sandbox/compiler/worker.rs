@@ -12,8 +12,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Child;
 use wasmtime::{Engine, OptLevel};
 
+use crate::builtin;
+use crate::os::{disk, restriction};
 use crate::sandbox::engine;
-use crate::{builtin, disk, restriction};
 
 /// Set only for the compiler, to the bytes of memory that it may use.
 const MARK: &str = "TFBOX_INTERNAL_COMPILER_MEMORY";

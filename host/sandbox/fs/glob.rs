@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 
-use crate::disk;
+use crate::os::disk;
 
 pub(in crate::sandbox) const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 

@@ -1,15 +1,15 @@
 //! The `fs` capability. WASI gets no directory, so these calls are a step's only way to a file.
 
-mod boundary;
 pub(super) mod glob;
+mod protected_paths;
 mod read;
 mod write;
 
 use std::io;
 use std::path::PathBuf;
 
-pub(crate) use boundary::Boundary;
 pub(crate) use glob::PathGlob;
+pub(crate) use protected_paths::Boundary;
 pub(crate) use write::{PendingFile, StagedFiles};
 
 use super::call::State;
@@ -17,8 +17,9 @@ use super::limits::Exceeded;
 use super::wit::fs;
 use super::wit::types::Failure;
 use super::{Answer, Refusal, Reply, Request, Scope, Step, grants};
-use crate::error::Result;
-use crate::{StepKind, disk};
+use crate::StepKind;
+use crate::os::disk;
+use crate::report::Result;
 
 type Operation = fn(&Step, &Scope, &str) -> Result<Answer, Problem>;
 

@@ -8,7 +8,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use super::{Problem, not_granted};
-use crate::disk;
+use crate::os::disk;
 use crate::sandbox::{Answer, Refusal, Scope, Step, grants};
 
 /// How many directory entries one `list` may look at.

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::read::open_regular;
-use super::{Boundary, Problem, boundary, not_granted};
-use crate::error::Result;
+use super::{Boundary, Problem, not_granted, protected_paths};
+use crate::Error;
+use crate::os::disk;
+use crate::report::Result;
 use crate::sandbox::{Answer, Refusal, Scope, Step};
-use crate::{Error, disk};
 
 /// For each file. No other limit counts them.
 const MAX_NEW_DIRECTORIES: usize = 16;
@@ -113,7 +114,7 @@ fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Problem> {
         Ok(Some(file)) => {
             let existing = disk::read_at_most(file, step.limits.output.max(step.limits.file_bytes));
             let existing = existing.map_err(|_| forbidden("it is too large to be this step's"))?;
-            if boundary::recognize(&existing).is_some() {
+            if protected_paths::recognize(&existing).is_some() {
                 return Err(forbidden("it holds state or a plan").into());
             }
         }

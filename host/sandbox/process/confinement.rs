@@ -12,7 +12,7 @@ use landlock::{
 use tempfile::TempDir;
 
 use super::syscalls;
-use crate::restriction::{self, LANDLOCK, SYSTEM_FILES, no_landlock, strict};
+use crate::os::restriction::{self, LANDLOCK, SYSTEM_FILES, no_landlock, strict};
 use crate::sandbox::{Boundary, Limits};
 
 /// Says why this kernel cannot confine a program, if it cannot.

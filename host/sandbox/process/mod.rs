@@ -19,8 +19,7 @@ use super::limits::Exceeded;
 use super::wit::process::{self, Finished};
 use super::wit::types::Failure;
 use super::{Answer, Refusal, Reply, Request, grants};
-use crate::disk;
-use crate::process_group::Group;
+use crate::os::{Group, disk, restriction};
 
 /// Far above a real command line, and below what the kernel accepts.
 const MAX_COMMAND_BYTES: usize = 64 << 10;
@@ -161,7 +160,7 @@ fn detach(command: &mut Command) {
         #[cfg(target_os = "linux")]
         {
             rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-            crate::restriction::withhold_descriptors();
+            restriction::withhold_descriptors();
         }
         Ok(())
     };

@@ -3,7 +3,7 @@
 use super::Mismatch;
 use super::check::{Broken, Cause, Part};
 use super::rules::{Comparison, Measure, Rule, Type};
-use crate::suggest;
+use crate::report::suggest;
 
 pub(super) fn explain(
     Broken {

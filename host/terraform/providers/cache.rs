@@ -4,20 +4,19 @@
 //! that tfbox writes is initialised under a lock, and its provider is renamed into place. So a
 //! version's directory is complete or absent, and never changes.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use std::{fs, io};
 
-use super::Provider;
-use super::lock_file::{LockFile, is_version};
-use crate::error::Result;
-use crate::lock::Lock;
-use crate::records::RecordDirs;
-use crate::scratch::Scratch;
+use crate::module::Provider;
+use crate::module::{LockFile, is_version};
+use crate::os::lock::Lock;
+use crate::os::{RecordDirs, Scratch, cache_dir, disk};
+use crate::report::Result;
 use crate::terraform::{Cli, Environment, InitOptions, Site, VariablesFile};
-use crate::{Error, Event, cache_dir, disk, hcl_text};
+use crate::value::hcl_text;
+use crate::{Error, Event};
 
 /// How long the newest version that suited some constraints is taken for the newest.
 const CHOICE_LIFE: Duration = Duration::from_secs(24 * 60 * 60);

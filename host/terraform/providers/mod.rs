@@ -1,23 +1,17 @@
 //! Providers for a run under a policy. Its `init` sees one directory, which holds just those that
 //! were allowed.
 
-mod address;
 mod cache;
-mod lock_file;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-pub(crate) use address::Provider;
 use cache::Wanted;
-pub(crate) use lock_file::{LOCK_FILE, LockFile, is_version};
 
 use super::Cli;
-use crate::error::Result;
-use crate::{Error, disk};
-
-/// Each provider with its version constraints.
-pub(crate) type Requirements = BTreeMap<Provider, BTreeSet<String>>;
+use crate::Error;
+use crate::module::{LOCK_FILE, LockFile, Requirements};
+use crate::os::disk;
+use crate::report::Result;
 
 impl Cli {
     /// Fills the cache with what it lacks, links each provider into `dir` as `-plugin-dir` expects,

@@ -1,0 +1,120 @@
+//! Stacks, with all those that their inputs lead to.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::config::Stack;
+use crate::control::graph;
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, terraform};
+
+const MAX_STACKS: usize = 10_000;
+const MAX_TENANTS_BYTES: usize = 64 << 20;
+
+/// Counts the stacks that are open at once. One large file can be extended by all of them.
+#[derive(Default)]
+pub(crate) struct Tally {
+    stacks: usize,
+    bytes: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, stack: Option<&Stack>) -> Result<()> {
+        self.stacks += 1;
+        self.bytes += stack
+            .filter(|it| it.fence.is_some())
+            .map_or(0, |it| it.config_bytes);
+        if self.stacks > MAX_STACKS {
+            return Err(Error::invalid("there are more than 10,000 stacks"));
+        } else if self.bytes > MAX_TENANTS_BYTES {
+            return Err(super::never(
+                "stacks with more than 64 MiB of configuration in all",
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Web {
+    /// Those that it was made from come first.
+    pub stacks: Vec<Stack>,
+    /// For each, those that it has inputs from.
+    pub needs: Vec<Vec<usize>>,
+    index: HashMap<PathBuf, usize>,
+}
+
+impl Web {
+    /// Opens what they lead to, and refuses a cycle. Messages have paths from `top`.
+    pub fn of(stacks: Vec<Stack>, top: &Path) -> Result<Self> {
+        let index = stacks
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (it.dir.clone(), index))
+            .collect();
+        let mut web = Self {
+            stacks,
+            needs: Vec::new(),
+            index,
+        };
+        let (mut tally, mut data_dirs) = (Tally::default(), HashSet::new());
+        web.stacks.iter().try_for_each(|it| tally.add(Some(it)))?;
+        while let Some(stack) = web.stacks.get(web.needs.len()).cloned() {
+            // The CLI notes the backend there, so one stack would plan against another's state.
+            if stack.fence.is_none() && !data_dirs.insert(terraform::data_dir(&stack.dir)) {
+                return Err(
+                    Error::invalid("TF_DATA_DIR gives several stacks the same directory")
+                        .with_hint("unset it, or make it a name such as `.terraform`"),
+                );
+            }
+            let mut needs = Vec::new();
+            for (input, dir) in stack.inputs.iter().filter_map(|it| Some((it, it.stack()?))) {
+                let place = format!("`inputs.{}` of {}", input.name, label(top, &stack.dir));
+                needs.push(
+                    web.add(&stack, dir, &mut tally)
+                        .map_err(|error| error.at(&place))?,
+                );
+            }
+            needs.sort_unstable();
+            needs.dedup();
+            web.needs.push(needs);
+        }
+        match graph::cycle(&web.needs) {
+            Some(cycle) => {
+                let names: Vec<_> = cycle
+                    .into_iter()
+                    .map(|it| label(top, &web.stacks[it].dir))
+                    .collect();
+                Err(Error::invalid(format!(
+                    "these stacks have inputs from each other: {}",
+                    names.join(" -> ")
+                )))
+            }
+            None => Ok(web),
+        }
+    }
+
+    pub fn position(&self, dir: &Path) -> Option<usize> {
+        self.index.get(dir).copied()
+    }
+
+    fn add(&mut self, reader: &Stack, dir: &Path, tally: &mut Tally) -> Result<usize> {
+        if let Some(index) = self.position(dir) {
+            return Ok(index);
+        }
+        self.stacks.push(reader.opener.open_beside(dir)?);
+        tally.add(self.stacks.last())?;
+        self.index.insert(dir.to_owned(), self.stacks.len() - 1);
+        Ok(self.stacks.len() - 1)
+    }
+}
+
+/// The path of `dir` from `top`, for people.
+pub(crate) fn label(top: &Path, dir: &Path) -> String {
+    let path = crate::printable(disk::relative(top, dir).trim_end_matches('/'));
+    if path.is_empty() {
+        ".".to_owned()
+    } else {
+        path.replace(['\n', '\t'], " ")
+    }
+}

@@ -1,0 +1,172 @@
+//! HTTP with limits on size and time, which never leaves TLS and never shows a URL's query.
+
+use std::error::Error as _;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use reqwest::header::{AUTHORIZATION, LOCATION};
+use reqwest::redirect::Policy;
+use reqwest::{Client, RequestBuilder, Response, Url};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+use crate::report::Result;
+use crate::{Error, ErrorKind};
+
+const MAX_SILENCE: Duration = Duration::from_secs(60);
+const MAX_TIME: Duration = Duration::from_secs(600);
+const MAX_REDIRECTS: usize = 10;
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
+}
+
+/// Whether what began at `origin` may go on to `next`: only loopback does without TLS.
+pub(crate) fn may_follow(origin: &Url, next: &Url) -> bool {
+    next.scheme() == "https" || (origin.scheme() == "http" && is_loopback(next))
+}
+
+/// For requests to `origin`.
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, and aws-lc is far slower to build"
+)]
+pub(crate) fn client(origin: &Url) -> Result<Client> {
+    // The provider is named, since an embedder's other crates may bring a second one.
+    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
+        rustls::crypto::ring::default_provider(),
+    ))
+    .with_safe_default_protocol_versions()
+    .and_then(BuilderVerifierExt::with_platform_verifier)
+    .map_err(|cause| Error::system("set up TLS", cause))?;
+    let builder = Client::builder()
+        .tls_backend_preconfigured(tls.with_no_client_auth())
+        .user_agent(concat!("tfbox/", env!("CARGO_PKG_VERSION")))
+        .redirect(Policy::none())
+        .connect_timeout(MAX_SILENCE)
+        .timeout(MAX_TIME);
+    let builder = if is_loopback(origin) {
+        builder.no_proxy()
+    } else {
+        builder
+    };
+    builder
+        .build()
+        .map_err(|cause| Error::system("set up HTTP", cause))
+}
+
+pub(crate) async fn download(url: &Url, limit: u64) -> Result<Vec<u8>> {
+    download_telling(url, limit, |_, _| ()).await
+}
+
+/// `progress` gets the bytes so far, and those that the server has announced.
+pub(crate) async fn download_telling(
+    url: &Url,
+    limit: u64,
+    progress: impl FnMut(u64, Option<u64>),
+) -> Result<Vec<u8>> {
+    let response = send(client(url)?.get(url.clone())).await?;
+    if !response.status().is_success() {
+        return Err(failed(format!(
+            "{} answered {}",
+            host(url),
+            response.status()
+        )));
+    }
+    body_telling(response, limit, progress).await
+}
+
+/// With its port, and without any password.
+pub(crate) fn host(url: &Url) -> &str {
+    url.authority().rsplit('@').next().unwrap_or_default()
+}
+
+/// Follows redirects itself: reqwest's own brings `Authorization` back once a second server
+/// redirects within itself.
+pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
+    let (client, request) = request.build_split();
+    let mut request = request.map_err(|cause| failed(root_cause(cause)))?;
+    for _ in 0..=MAX_REDIRECTS {
+        let (url, again) = (request.url().clone(), request.try_clone());
+        let host = url.host_str().unwrap_or_default();
+        let response = client
+            .execute(request)
+            .await
+            .map_err(|cause| failed(format!("cannot reach {host}: {}", root_cause(cause))))?;
+        let (true, Some(next), Some(again)) = (
+            response.status().is_redirection(),
+            location(&response),
+            again,
+        ) else {
+            return Ok(response);
+        };
+        request = again;
+        if !may_follow(&url, &next) {
+            return Err(failed(format!(
+                "{host} redirects to an address without TLS"
+            )));
+        }
+        if next.origin() != url.origin() {
+            if request.body().is_some() {
+                return Err(failed(format!(
+                    "{host} redirects what it was sent to another server"
+                )));
+            }
+            request.headers_mut().remove(AUTHORIZATION);
+        }
+        *request.url_mut() = next;
+    }
+    Err(failed("the server redirects too often"))
+}
+
+pub(crate) fn location(response: &Response) -> Option<Url> {
+    response
+        .url()
+        .join(response.headers().get(LOCATION)?.to_str().ok()?)
+        .ok()
+}
+
+pub(crate) async fn body(response: Response, limit: u64) -> Result<Vec<u8>> {
+    body_telling(response, limit, |_, _| ()).await
+}
+
+async fn body_telling(
+    mut response: Response,
+    limit: u64,
+    mut progress: impl FnMut(u64, Option<u64>),
+) -> Result<Vec<u8>> {
+    let (mut content, announced) = (Vec::new(), response.content_length());
+    while announced.unwrap_or_default().max(content.len() as u64) <= limit {
+        progress(content.len() as u64, announced);
+        match tokio::time::timeout(MAX_SILENCE, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => content.extend(chunk),
+            Ok(Ok(None)) => return Ok(content),
+            Ok(Err(cause)) => {
+                return Err(failed(format!(
+                    "the download was cut short: {}",
+                    root_cause(cause)
+                )));
+            }
+            Err(_) => return Err(failed("the server sent nothing for a minute")),
+        }
+    }
+    Err(failed(format!(
+        "the server sent more than {}",
+        ByteSize(limit)
+    )))
+}
+
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
+    root.map_or_else(|| error.to_string(), ToString::to_string)
+}
+
+pub(crate) fn failed(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::System, message)
+}

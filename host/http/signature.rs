@@ -1,0 +1,49 @@
+//! Checksums, and their detached OpenPGP signatures.
+
+use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
+use pgp::packet::SignatureType;
+use pgp::types::KeyDetails;
+
+use crate::os::disk;
+
+/// Whether the binary `signature` of `content` was made by the armoured key, or by a subkey that is
+/// bound to it for signing. Neither may be revoked. As in Terraform, expiry is no bar: releases
+/// outlive the keys that signed them.
+pub(crate) fn is_by(armoured_key: &str, signature: &[u8], content: &[u8]) -> bool {
+    let (Ok((key, _)), Ok(signature)) = (
+        SignedPublicKey::from_string(armoured_key),
+        DetachedSignature::from_bytes(signature),
+    ) else {
+        return false;
+    };
+    let signs = |subkey: &&SignedPublicSubKey| {
+        subkey.verify_bindings(&key.primary_key).is_ok()
+            && subkey
+                .signatures
+                .iter()
+                .all(|it| it.typ() == Some(SignatureType::SubkeyBinding))
+            && subkey.signatures.iter().any(|it| it.key_flags().sign())
+    };
+    key.details.revocation_signatures.is_empty()
+        && (signature.verify(&key.primary_key, content).is_ok()
+            || key
+                .public_subkeys
+                .iter()
+                .filter(signs)
+                .any(|it| signature.verify(&it.key, content).is_ok()))
+}
+
+/// Of the primary key, in upper case.
+pub(crate) fn fingerprint(armoured_key: &str) -> Option<String> {
+    let (key, _) = SignedPublicKey::from_string(armoured_key).ok()?;
+    Some(disk::hex(key.fingerprint().as_bytes()).to_uppercase())
+}
+
+/// The SHA-256 that a file of checksums has for `name`.
+pub(crate) fn listed_sum(sums: &[u8], name: &str) -> Option<String> {
+    let sums = String::from_utf8_lossy(sums);
+    sums.lines()
+        .filter_map(|line| line.split_once("  "))
+        .find(|(_, it)| *it == name)
+        .map(|(sum, _)| sum.to_ascii_lowercase())
+}

@@ -1,0 +1,85 @@
+//! `.tf.json` and `.tofu.json` files, where a block at any level may be an object or a list of
+//! them, and a key may repeat.
+
+use std::borrow::Cow;
+
+use super::templates::Piece;
+use super::{Attribute, Module};
+use crate::report::Result;
+use crate::value::json::Node;
+use crate::{Error, Json};
+
+type Members<'a> = Vec<(Cow<'a, str>, Node<'a>)>;
+
+pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
+    let document = Json::parse(text).map_err(|cause| Error::invalid(format!("{file}: {cause}")))?;
+    if document.as_str().contains("templatefile") {
+        module.templates.insert(vec![Piece::Unknown]);
+    }
+    for (block, content) in members(document.node()) {
+        match &*block {
+            "variable" => labelled(content, |name, body| module.declare(name, attributes(body))),
+            "module" => labelled(content, |name, body| {
+                module.add_call(name, attributes(body))
+            }),
+            "resource" | "data" => labelled(content, |r#type, named| {
+                named
+                    .iter()
+                    .for_each(|(name, _)| module.add_resource(&block, r#type, name))
+            }),
+            "terraform" => {
+                bodies(content)
+                    .into_iter()
+                    .for_each(|it| module.require_version(file, attributes(&members(it))));
+                for (name, content) in bodies(content).into_iter().flat_map(members) {
+                    let mut set = |r#type: &str, body: &Members<'_>| {
+                        module.set_backend(file, r#type, attributes(body))
+                    };
+                    match &*name {
+                        "backend" => labelled(content, set),
+                        "cloud" => bodies(content)
+                            .iter()
+                            .for_each(|&it| set("cloud", &members(it))),
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Visits each block of a kind that has one label.
+fn labelled(content: Node<'_>, mut visit: impl FnMut(&str, &Members<'_>)) {
+    for (label, blocks) in members(content) {
+        bodies(blocks)
+            .into_iter()
+            .for_each(|body| visit(&label, &members(body)));
+    }
+}
+
+/// One for each block that stands below the last label: null and an empty list are none.
+pub(super) fn bodies(node: Node<'_>) -> Vec<Node<'_>> {
+    if node.is_list() || node.is_null() {
+        node.items()
+    } else {
+        vec![node]
+    }
+}
+
+pub(super) fn members(node: Node<'_>) -> Members<'_> {
+    node.items()
+        .into_iter()
+        .chain([node])
+        .flat_map(Node::members)
+        .collect()
+}
+
+fn attributes<'a>(members: &'a Members<'_>) -> impl Iterator<Item = Attribute<'a>> {
+    members.iter().map(|(name, value)| Attribute {
+        name,
+        literal: Some(value.to_json()),
+        word: value.as_str().trim_matches(['"', ' ']),
+    })
+}

@@ -1,0 +1,236 @@
+//! What each kind of block reaches for. A kind that is not known here is reported as such.
+
+use std::collections::BTreeMap;
+
+use super::syntax::{Block, Member, Syntax};
+use super::{Reader, Settings, Use};
+use crate::module::is_override;
+use crate::module::provider_address::Provider;
+use crate::report::Result;
+
+/// Far above any real module.
+const MAX_PROVIDER_NAMES: usize = 256;
+
+/// What the files of one module that the CLI loads say of providers, by the module's own names.
+#[derive(Default)]
+pub(super) struct ProviderNames {
+    pub declared: BTreeMap<String, (Provider, Option<String>)>,
+    /// With the place of the first use.
+    pub used: BTreeMap<String, String>,
+    /// From `provider` blocks.
+    pub versions: Vec<(String, String)>,
+}
+
+impl Reader<'_, '_> {
+    pub(super) fn configuration(&mut self, file: Syntax<'_>) -> Result<()> {
+        for member in self.members(file)? {
+            match &*member.name {
+                "variable" | "output" | "locals" | "moved" | "import" => {}
+                "resource" | "data" | "ephemeral" | "action" => self.resources(&member)?,
+                "module" => self.module_calls::<1>(&member)?,
+                "terraform" => {
+                    for inner in self.inside::<0>(&member)? {
+                        self.setting(&inner)?;
+                    }
+                }
+                "provider" => {
+                    for ([name], body) in self.blocks(&member)? {
+                        self.use_provider(&member, &name)?;
+                        let version = find(&self.members(body)?, "version").and_then(Member::text);
+                        let version = version.filter(|_| self.is_loaded);
+                        self.names
+                            .versions
+                            .extend(version.map(|it| (name.to_string(), it)));
+                    }
+                }
+                "check" => {
+                    for inner in self.inside::<1>(&member)? {
+                        match &*inner.name {
+                            "assert" => {}
+                            "data" => self.resources(&inner)?,
+                            other => self.report(&inner, Use::Block(&format!("check.{other}")))?,
+                        }
+                    }
+                }
+                "removed" => self.provisioners(&self.inside::<0>(&member)?)?,
+                other => self.report(&member, Use::Block(other))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// `init` fetches the modules that tests name.
+    pub(super) fn test(&mut self, file: Syntax<'_>) -> Result<()> {
+        for run in self.members(file)?.iter().filter(|it| it.name == "run") {
+            for call in self
+                .inside::<1>(run)?
+                .iter()
+                .filter(|it| it.name == "module")
+            {
+                self.module_calls::<0>(call)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn module_calls<const N: usize>(&mut self, call: &Member<'_>) -> Result<()> {
+        for source in self
+            .inside::<N>(call)?
+            .iter()
+            .filter(|it| it.name == "source")
+        {
+            self.add_module(source)?;
+        }
+        Ok(())
+    }
+
+    /// One member of a `terraform` block.
+    fn setting(&mut self, member: &Member<'_>) -> Result<()> {
+        match &*member.name {
+            "required_version" | "provider_meta" => Ok(()),
+            "required_providers" => self
+                .inside::<0>(member)?
+                .iter()
+                .try_for_each(|it| self.declare_provider(it)),
+            // The CLI passes over those of a child module.
+            "backend" | "cloud" if !self.is_root() => Ok(()),
+            "backend" => (self.blocks(member)?.into_iter())
+                .try_for_each(|([r#type], body)| self.backend(member, &r#type, body)),
+            "cloud" => (self.blocks(member)?.into_iter())
+                .try_for_each(|([], body)| self.backend(member, "cloud", body)),
+            other => self.report(member, Use::Block(&format!("terraform.{other}"))),
+        }
+    }
+
+    fn backend(&mut self, member: &Member<'_>, r#type: &str, body: Syntax<'_>) -> Result<()> {
+        self.report(
+            member,
+            Use::Backend(r#type, &settings(&self.members(body)?)),
+        )?;
+        if self.is_loaded && !self.is_test {
+            self.survey.found.backends.insert(r#type.to_owned());
+        }
+        Ok(())
+    }
+
+    fn declare_provider(&mut self, member: &Member<'_>) -> Result<()> {
+        let (entries, flavor) = (member.entries().unwrap_or_default(), self.survey.flavor);
+        let provider = match find(&entries, "source") {
+            Some(source) => source.text().and_then(|it| Provider::parse(&it, flavor)),
+            None => Provider::implied(&member.name, flavor),
+        };
+        let Some(provider) = provider else {
+            return self.report(member, Use::Unknowable("this provider's `source`"));
+        };
+        self.report(member, Use::Provider(&provider))?;
+        let version = find(&entries, "version").unwrap_or(member).text();
+        if self.is_loaded {
+            self.names
+                .declared
+                .insert(member.name.to_string(), (provider, version));
+        }
+        Ok(())
+    }
+
+    fn use_provider(&mut self, member: &Member<'_>, name: &str) -> Result<()> {
+        if self.names.used.len() == MAX_PROVIDER_NAMES {
+            return self.report(member, Use::TooMuch("256 providers in one module"));
+        }
+        if self.is_loaded && !self.names.used.contains_key(name) {
+            self.names
+                .used
+                .insert(name.to_owned(), self.place(member.offset));
+        }
+        Ok(())
+    }
+
+    fn resources(&mut self, member: &Member<'_>) -> Result<()> {
+        for ([r#type, _], body) in self.blocks(member)? {
+            let body = self.members(body)?;
+            // An override keeps the provider of the block that it changes.
+            let implied = r#type.split('_').next().filter(|_| !is_override(self.file));
+            let named = find(&body, "provider").and_then(Member::reference);
+            if let Some(name) = named.as_deref().or(implied) {
+                self.use_provider(member, name)?;
+            }
+            match &*r#type {
+                "terraform_data" => {}
+                "terraform_remote_state" => self.remote_state(member, &body)?,
+                other if other.starts_with("terraform_") => {
+                    self.report(member, Use::Block(other))?
+                }
+                _ => {}
+            }
+            self.provisioners(&body)?;
+        }
+        Ok(())
+    }
+
+    fn provisioners(&self, body: &[Member<'_>]) -> Result<()> {
+        for member in body.iter().filter(|it| it.name == "provisioner") {
+            for ([name], _) in self.blocks(member)? {
+                self.report(member, Use::Provisioner(&name))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn remote_state(&self, member: &Member<'_>, body: &[Member<'_>]) -> Result<()> {
+        // An override, or the `_` block, could pair the type with settings that are not seen here.
+        let is_whole = !is_override(self.file)
+            && find(body, "_").is_none()
+            && ["backend", "config", "workspace"]
+                .iter()
+                .all(|name| count(body, name) <= 1);
+        let r#type = find(body, "backend")
+            .and_then(Member::text)
+            .filter(|_| is_whole);
+        let config = find(body, "config").map_or(Some(Vec::new()), Member::entries);
+        match r#type.zip(config) {
+            Some((r#type, config)) => {
+                // It chooses among a backend's states as much as any setting does.
+                let workspace =
+                    find(body, "workspace").map(|it| ("workspace".into(), it.literal()));
+                let settings = settings(&config).into_iter().chain(workspace).collect();
+                self.report(member, Use::RemoteState(&r#type, &settings))
+            }
+            None => self.report(
+                member,
+                Use::Unknowable("this remote state's `backend` or `config`"),
+            ),
+        }
+    }
+
+    /// The members of all the blocks that `member` stands for.
+    fn inside<'s, const N: usize>(&self, member: &Member<'s>) -> Result<Vec<Member<'s>>> {
+        let mut all = Vec::new();
+        for (_, body) in self.blocks::<N>(member)? {
+            all.extend(self.members(body)?);
+        }
+        Ok(all)
+    }
+
+    fn members<'s>(&self, body: Syntax<'s>) -> Result<Vec<Member<'s>>> {
+        body.members().map_err(|mistake| self.malformed(&mistake))
+    }
+
+    fn blocks<'s, const N: usize>(&self, member: &Member<'s>) -> Result<Vec<Block<'s, N>>> {
+        member.blocks().map_err(|mistake| self.malformed(&mistake))
+    }
+}
+
+/// In an object, the last of a name wins.
+fn find<'m, 's>(members: &'m [Member<'s>], name: &str) -> Option<&'m Member<'s>> {
+    members.iter().rfind(|member| member.name == name)
+}
+
+fn count(members: &[Member<'_>], name: &str) -> usize {
+    members.iter().filter(|member| member.name == name).count()
+}
+
+fn settings(members: &[Member<'_>]) -> Settings {
+    members
+        .iter()
+        .map(|member| (member.name.to_string(), member.literal()))
+        .collect()
+}

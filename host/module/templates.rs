@@ -1,0 +1,138 @@
+//! The files besides its own configuration that the CLI may evaluate for a module: templates, and
+//! whatever links lead to. Local child modules count; those that `init` fetches cannot be seen yet.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{Flavor, Module, is_local};
+use crate::os::disk;
+use crate::report::Result;
+
+/// Each is looked up on the disk. With more, any file is taken for a template.
+const MAX_PATHS: usize = 10_000;
+
+/// Part of a path that is given to `templatefile`.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) enum Piece {
+    Text(String),
+    ModuleDir,
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Evaluated {
+    /// How the resolved path of each template ends. An empty ending could be any file's.
+    pub template_endings: BTreeSet<String>,
+    /// Where the links among configuration and variables files lead, even if nothing is there yet.
+    pub link_targets: Vec<PathBuf>,
+    /// Of the module and its children.
+    pub dirs: Vec<PathBuf>,
+    /// Each `required_version` of those, with its file.
+    pub required_versions: Vec<(PathBuf, String)>,
+    /// Whether any of those has a `.tofu` file, if they were read for OpenTofu.
+    pub has_tofu_files: bool,
+    paths: usize,
+}
+
+impl Module {
+    /// `root` is this module's directory, and a child's is read only if `admit` lets it be.
+    pub fn evaluated(
+        &self,
+        root: &Path,
+        flavor: Flavor,
+        mut admit: impl FnMut(&Path) -> Result<()>,
+    ) -> Evaluated {
+        let mut found = Evaluated::default();
+        let mut pending = found.add(self, root, root);
+        let mut seen = HashSet::from([root.to_owned()]);
+        while let Some(dir) = pending.pop() {
+            if !seen.insert(dir.clone()) {
+                continue;
+            }
+            match admit(&dir).and_then(|()| Self::read(&dir, flavor, &[])) {
+                Ok(child) => pending.extend(found.add(&child, &dir, root)),
+                // The policy or the CLI will report it, if it is wrong.
+                Err(_) => found.template_endings.extend([String::new()]),
+            }
+        }
+        found
+    }
+}
+
+impl Evaluated {
+    /// Returns the directories of the module's local children.
+    fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
+        for entry in dir.read_dir().into_iter().flatten().flatten() {
+            if [".tf", ".tofu", ".hcl"]
+                .iter()
+                .any(|part| entry.file_name().to_string_lossy().contains(part))
+            {
+                self.link_targets.extend(link_chain(entry.path()));
+            }
+        }
+        self.dirs.push(dir.to_owned());
+        self.has_tofu_files |= module.tofu_file().is_some();
+        self.required_versions.extend(
+            module
+                .required_versions
+                .iter()
+                .map(|(file, text)| (dir.join(file), text.clone())),
+        );
+        self.paths += module.templates.len() + module.calls.len();
+        if self.paths > MAX_PATHS {
+            self.template_endings.insert(String::new());
+            return Vec::new();
+        }
+        self.template_endings
+            .extend(module.templates.iter().map(|path| ending(path, dir, root)));
+        if module.calls.iter().any(|(_, source)| source.is_none()) {
+            self.template_endings.insert(String::new());
+        }
+        let local = module
+            .calls
+            .iter()
+            .filter_map(|(_, source)| source.as_ref())
+            .filter(|source| is_local(source));
+        local.map(|source| disk::locate(dir, source)).collect()
+    }
+}
+
+fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
+    let known = path
+        .rsplit(|piece| *piece == Piece::Unknown)
+        .next()
+        .unwrap_or_default();
+    if known
+        .iter()
+        .filter(|piece| **piece == Piece::ModuleDir)
+        .count()
+        > 1
+    {
+        return String::new();
+    }
+    let text: String = (known.iter())
+        .map(|piece| {
+            if let Piece::Text(text) = piece {
+                text.into()
+            } else {
+                dir.to_string_lossy()
+            }
+        })
+        .collect();
+    if known.len() == path.len() && !text.starts_with('~') {
+        let path = disk::locate(root, text);
+        return link_chain(path.clone())
+            .last()
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned();
+    }
+    text.rsplit('/').next().unwrap_or_default().to_owned()
+}
+
+fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let follow = |link: &PathBuf| Some(disk::locate(link.parent()?, link.read_link().ok()?));
+    std::iter::successors(Some(path), follow)
+        .skip(1)
+        .take(disk::MAX_LINKS)
+}

@@ -1,0 +1,23 @@
+//! Helpers for the operating system: files, locks, temporary directories and child processes.
+
+pub(crate) mod archive;
+pub(crate) mod cache_dir;
+pub(crate) mod disk;
+pub(crate) mod lock;
+mod process_group;
+mod random;
+pub(crate) mod records;
+#[cfg(target_os = "linux")]
+pub(crate) mod restriction;
+mod scratch;
+
+pub(crate) use lock::Lock;
+pub(crate) use process_group::Group;
+pub(crate) use random::random_hex;
+pub(crate) use records::{
+    INTENTS, JOURNAL, POINTER, RESCUED, RESCUED_RESOURCES, RecordDirs, files_in,
+};
+pub(crate) use scratch::Scratch;
+
+/// tfbox's own directory in a stack.
+pub(crate) const PRIVATE_DIR: &str = ".tfbox";

@@ -1,0 +1,108 @@
+//! Shows and reviews a plan file without applying it.
+
+use std::sync::Arc;
+
+use crate::control::Reporter;
+use crate::plan::{Content, RawPlan};
+use crate::report::Result;
+use crate::run::prepare::Preparation;
+use crate::run::{RunOptions, start};
+use crate::step::Ledger;
+use crate::step::review::{self, learn_planned_secrets};
+use crate::{Control, Plan, PlanFile, Review, Runtime, Stack};
+
+/// A plan file, with all that is needed to mask it.
+pub struct Inspection {
+    runtime: Runtime,
+    stack: Stack,
+    options: RunOptions,
+    raw: Arc<RawPlan>,
+    reporter: Reporter,
+}
+
+impl Runtime {
+    /// Only the CLI's binary plans need a CLI, for which the stack is prepared and initialised.
+    pub async fn inspect(
+        &self,
+        stack: &Stack,
+        file: &PlanFile,
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<Inspection> {
+        let (reporter, mut options) = (Reporter::new(control), options.clone());
+        let raw = async {
+            match &file.content {
+                Content::Saved(saved, raw) => {
+                    options.workspace = Some(saved.header.origin.workspace.clone());
+                    saved.header.teach(&reporter.secrets)?;
+                    Ok(raw.clone())
+                }
+                Content::Described(raw) => learn_secrets(stack, raw, &reporter)
+                    .await
+                    .map(|()| raw.clone()),
+                Content::Binary(bytes) => {
+                    let run = start::start(self, stack, &options, None, &reporter).await?;
+                    let raw = run.read_plan(bytes).await?.raw;
+                    learn_planned_secrets(stack, &raw, &reporter).map(|()| raw.into())
+                }
+            }
+        };
+        let raw = reporter.clean(raw.await)?;
+        Ok(Inspection {
+            runtime: self.clone(),
+            stack: stack.clone(),
+            options,
+            raw,
+            reporter,
+        })
+    }
+}
+
+/// A job that only reviews often has no credentials, so a secret that it lacks is no error.
+async fn learn_secrets(stack: &Stack, raw: &RawPlan, reporter: &Reporter) -> Result<()> {
+    learn_planned_secrets(stack, raw, reporter)?;
+    for spec in stack.secrets.iter().filter(|it| {
+        it.to_var
+            .as_ref()
+            .is_none_or(|name| raw.variable(name).is_none())
+    }) {
+        let fetching = stack.fetch(spec, &reporter.secrets);
+        if let Err(error) = reporter.control.unless_stopped(fetching).await? {
+            reporter.warn(
+                error.to_string(),
+                "it is masked only where the plan marks it".to_owned(),
+            );
+        }
+    }
+    Ok(())
+}
+
+impl Inspection {
+    /// What the plan would do.
+    pub fn plan(&self) -> Plan {
+        self.raw.summary(&self.reporter.secrets)
+    }
+
+    /// Runs the stack's `review` steps. A denial is in the result, and is no error.
+    pub async fn review(&self) -> Result<Review> {
+        let Self {
+            runtime,
+            stack,
+            options,
+            raw,
+            reporter,
+        } = self;
+        let review = async {
+            let (flavor, ledger) = (stack.syntax(), Ledger::read(stack)?);
+            let mut prepared =
+                Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
+            prepared.learn_secrets().await;
+            prepared.add_own_variables()?;
+            raw.sensitive_variables()
+                .try_for_each(|value| reporter.secrets.add(value.node()))?;
+            prepared.brief_recorder(false);
+            review::judge(&prepared.steps, raw).await
+        };
+        reporter.clean(review.await)
+    }
+}

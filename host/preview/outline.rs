@@ -1,0 +1,180 @@
+//! What can be told of a stack with no CLI and no secret: where its state is, and which variables it has.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use crate::config::{SecretSpec, label};
+use crate::control::Reporter;
+use crate::module::Module;
+use crate::os::{disk, records};
+use crate::report::{Result, suggest};
+use crate::run::prepare::backend;
+use crate::run::{Inputs, Preparation, RunOptions};
+use crate::secret::MASK;
+use crate::step::Ledger;
+use crate::terraform::{self, BackendConfig, Location};
+use crate::{Control, Error, Event, Json, Runtime, Stack, StepKind};
+
+pub(crate) struct Outline {
+    /// `None` if only the CLI can tell.
+    backend: Option<BackendConfig>,
+    pub variables: BTreeSet<String>,
+}
+
+impl Outline {
+    /// It calls the stack's steps only if one of them may choose the backend, or write code.
+    pub async fn of(
+        runtime: &Runtime,
+        stack: &Stack,
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<Self> {
+        let mut stack = stack.clone();
+        let mut options = RunOptions {
+            record: None,
+            ..options.clone()
+        };
+        if !needs_steps(&stack) {
+            stack.steps.retain(|step| step.grants.backend.is_some());
+            options = RunOptions {
+                workspace: options.workspace,
+                ..RunOptions::default()
+            };
+        }
+        // The run itself will report all else.
+        let reporter =
+            Reporter::new(&control.without(|event| !matches!(event, Event::Audit { .. })));
+        let reporter = if needs_steps(&stack) {
+            reporter
+        } else {
+            Reporter::new(&control.observed_by(drop))
+        };
+        reporter.clean(Self::preview(runtime, &stack, &options, &reporter).await)
+    }
+
+    /// Whether only `init` can tell where the state is.
+    pub fn is_computed(&self) -> bool {
+        self.backend.is_none()
+    }
+
+    /// Of the state of `stack` in `workspace`, were it in `dir`.
+    pub fn location(&self, stack: &Stack, dir: &Path, workspace: &str) -> Option<Location> {
+        let stand_ins: Vec<_> = stack
+            .secrets
+            .iter()
+            .filter_map(|secret| Some((secret.to_env.as_deref()?, stand_in(secret))))
+            .collect();
+        let environment = stand_ins
+            .iter()
+            .map(|(name, text)| (*name, &**text))
+            .collect();
+        self.backend
+            .as_ref()?
+            .location(dir, workspace, &environment)
+    }
+
+    /// The file of each workspace, for a stack in `dir` with the `local` backend.
+    pub fn local_states(&self, dir: &Path) -> Vec<PathBuf> {
+        let of = |workspace: &str| self.backend.as_ref()?.local_state(dir, workspace);
+        let home = of("any").and_then(|state| Some(state.parent()?.parent()?.to_owned()));
+        let others = home.iter().flat_map(|home| records::files_in(home));
+        let names = others.filter_map(|other| Some(other.file_name()?.to_str()?.to_owned()));
+        // One that need not exist stands for the directory itself.
+        ["default", "any"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(names)
+            .filter_map(|name| of(&name))
+            .collect()
+    }
+
+    async fn preview(
+        runtime: &Runtime,
+        stack: &Stack,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let ledger = Ledger::read(stack)?;
+        let mut prepared =
+            Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
+        prepared.inputs = Inputs::unread(stack, |input, output| {
+            Json::string(&disk::digest(
+                format!("{:?}", (&input.source, output)).as_bytes(),
+            ))
+        });
+        prepared.preview(stand_in).await?;
+        for loaded in prepared.steps.of(StepKind::Files) {
+            if !loaded.step.grants.terraform_code {
+                continue;
+            }
+            let files = prepared.call_files(&loaded).await?;
+            for file in files.iter().filter(|file| Module::loads(&file.path)) {
+                prepared
+                    .module
+                    .add_file(&file.path, &String::from_utf8_lossy(&file.content))?;
+            }
+        }
+
+        let mut backend = backend::effective(stack, prepared.backend.as_ref(), &prepared.module);
+        // With no settings from tfbox, the CLI keeps those of an earlier `init`.
+        if let Some(backend) = backend.as_mut().filter(|_| {
+            prepared.backend.is_none() && stack.fence.is_none() && !ledger.backend_settings
+        }) {
+            let recorded = terraform::initialised_backend(&terraform::data_dir(&stack.dir)).ok();
+            for (key, value) in recorded
+                .filter(|recorded| recorded.r#type == backend.r#type)
+                .into_iter()
+                .flat_map(|recorded| recorded.settings)
+            {
+                backend.settings.entry(key).or_insert(value);
+            }
+        }
+        let is_masked = |backend: &BackendConfig| {
+            backend
+                .without_credentials()
+                .values()
+                .any(|text| text.contains(MASK))
+        };
+        Ok(Self {
+            backend: backend.filter(|backend| !is_masked(backend)),
+            variables: prepared.module.variables.into_keys().collect(),
+        })
+    }
+}
+
+/// Whether steps that someone wrote bear on the stack's backend.
+pub(crate) fn needs_steps(stack: &Stack) -> bool {
+    stack.steps.iter().any(|step| {
+        step.grants.terraform_code || (step.grants.backend.is_some() && step.implied_by.is_none())
+    })
+}
+
+/// The stacks of each state that more than one has, if one of them `is_concerned`. Returns the
+/// directory of that one, and an error with paths from `top`.
+pub(crate) fn shared_states<'a>(
+    located: impl IntoIterator<Item = (&'a Path, &'a Location)>,
+    top: &Path,
+    is_concerned: impl Fn(&Path) -> bool,
+) -> BTreeMap<&'a Path, Error> {
+    let mut sharers = HashMap::<_, BTreeSet<_>>::new();
+    for (dir, location) in located {
+        sharers.entry(location).or_default().insert(dir);
+    }
+    let describe = |dirs: BTreeSet<&'a Path>| {
+        let concerned = *dirs
+            .iter()
+            .find(|dir| dirs.len() > 1 && is_concerned(dir))?;
+        let names: Vec<_> = dirs.iter().map(|dir| label(top, dir)).collect();
+        let names = suggest::some_of(&Vec::from_iter(names.iter().map(String::as_str)));
+        let error = Error::invalid(format!("these stacks have one state, so each would delete what the others made: {names}"))
+            .with_hint("give each its own place in the backend; `{stack}` is the path from the top-most extended file");
+        Some((concerned, error))
+    };
+    sharers.into_values().filter_map(describe).collect()
+}
+
+/// Two secrets from one source get the same text, and others never do.
+fn stand_in(secret: &SecretSpec) -> String {
+    let dir = (!secret.command().is_empty()).then_some(&secret.dir);
+    disk::digest(format!("{:?}", (&secret.source, dir)).as_bytes())
+}

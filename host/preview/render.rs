@@ -1,0 +1,164 @@
+//! A preview of what the steps would set and write.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::control::Reporter;
+use crate::report::Result;
+use crate::run::prepare::Preparation;
+use crate::run::prepare::inputs::Inputs;
+use crate::run::{RunOptions, Setting};
+use crate::sandbox::Offered;
+use crate::secret::{MASK, Secrets};
+use crate::step::{Claims, Ledger};
+use crate::{Control, Json, Runtime, Stack, StepKind};
+
+/// What a run would give to the CLI. It holds no secret.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Rendered {
+    /// Every variable that something sets, by name.
+    pub variables: BTreeMap<String, RenderedValue>,
+    /// `None` if no step chooses one.
+    pub backend: Option<RenderedBackend>,
+    /// What the `files` steps would write.
+    pub files: Vec<RenderedFile>,
+}
+
+/// A variable or a backend setting.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RenderedValue {
+    /// `None` if it is sensitive, or an input's, whose state is not read.
+    pub value: Option<Json>,
+    /// Whether it holds a secret.
+    pub sensitive: bool,
+    /// The file, table, step or flag that set it, for a person.
+    pub set_by: String,
+}
+
+/// The backend that steps chose.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RenderedBackend {
+    /// Such as `s3`.
+    pub r#type: String,
+    /// By key.
+    pub settings: BTreeMap<String, RenderedValue>,
+}
+
+/// A file that a step would write.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RenderedFile {
+    /// The path from the stack's directory.
+    pub path: String,
+    /// The step's name.
+    pub step: String,
+    /// Whether it would hold a secret.
+    pub sensitive: bool,
+    /// The text, with secrets masked; `None` if it is not UTF-8.
+    pub content: Option<String>,
+}
+
+impl Runtime {
+    /// Runs the `vars`, `backend` and `files` steps, with the commands granted to them. It runs no
+    /// CLI, fetches no secret and writes nothing.
+    pub async fn render(
+        &self,
+        stack: &Stack,
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<Rendered> {
+        let reporter = Reporter::new(control);
+        reporter.clean(render(self, stack, options, &reporter).await)
+    }
+}
+
+async fn render(
+    runtime: &Runtime,
+    stack: &Stack,
+    options: &RunOptions,
+    reporter: &Reporter,
+) -> Result<Rendered> {
+    let ledger = Ledger::read(stack)?;
+    let mut prepared =
+        Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
+    prepared.inputs = Inputs::unread(stack, |input, output| {
+        input
+            .defaults
+            .get(output)
+            .cloned()
+            .unwrap_or_else(Json::null)
+    });
+    let rendered = preview(&mut prepared, &reporter.secrets).await;
+    prepared.brief_recorder(false);
+    prepared.steps.write_recordings().await;
+    rendered
+}
+
+async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Rendered> {
+    prepared.preview(|_| MASK.to_owned()).await?;
+
+    let (mut files, mut claims) = (Vec::new(), Claims::default());
+    let mut declarations_are_final = true;
+    for loaded in prepared.steps.of(StepKind::Files) {
+        let pending = prepared.call_files(&loaded).await?;
+        claims.add(&loaded.step.name, &pending)?;
+        declarations_are_final &= pending.is_empty() || !loaded.step.grants.terraform_code;
+        files.extend(pending.into_iter().map(|file| {
+            RenderedFile {
+                path: secrets.clean(&file.path),
+                step: loaded.step.name.clone(),
+                sensitive: file.has_secret,
+                content: str::from_utf8(&file.content)
+                    .ok()
+                    .map(|text| secrets.clean(text)),
+            }
+        }));
+    }
+    if declarations_are_final {
+        prepared.check_variables()?;
+    }
+
+    let show = |offered: Offered<'_>, origin: &str| {
+        let value = (!offered.sensitive).then(|| offered.value.clone());
+        (
+            secrets.clean(offered.name),
+            RenderedValue {
+                value,
+                sensitive: offered.sensitive,
+                set_by: secrets.clean(origin),
+            },
+        )
+    };
+    let variable = |(offered, setting): (Offered<'_>, &Setting)| {
+        let is_unread = prepared.inputs.has_set(offered.name, setting);
+        let (name, shown) = show(offered, &setting.origin);
+        (
+            name,
+            RenderedValue {
+                value: shown.value.filter(|_| !is_unread),
+                ..shown
+            },
+        )
+    };
+    Ok(Rendered {
+        variables: prepared
+            .offered()
+            .into_iter()
+            .zip(prepared.variables.all().into_values())
+            .map(variable)
+            .collect(),
+        backend: prepared.backend.as_ref().map(|backend| RenderedBackend {
+            r#type: backend.r#type.clone(),
+            settings: backend
+                .settings
+                .iter()
+                .map(|(name, it)| show(it.offer(name, secrets), &it.origin))
+                .collect(),
+        }),
+        files,
+    })
+}

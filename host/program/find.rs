@@ -1,0 +1,125 @@
+//! Which CLI, and what its version can do.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use super::release::Release;
+use crate::os::disk;
+use crate::program::Wanted;
+use crate::report::Result;
+use crate::{Error, ErrorKind, Flavor};
+
+pub(crate) const OLDEST: (u32, u32) = (1, 5);
+
+/// A CLI that is installed.
+#[derive(Debug, Clone)]
+pub(crate) struct Program {
+    pub flavor: Flavor,
+    pub path: PathBuf,
+}
+
+impl Program {
+    pub fn on_path(flavor: Flavor) -> Option<Self> {
+        let path = disk::find_program(flavor.name(), Path::new("/"))?;
+        // Images often have `terraform` as a link to `tofu`.
+        let is_tofu = disk::resolve(&path).ends_with(Flavor::Tofu.name());
+        Some(Self {
+            flavor: if is_tofu { Flavor::Tofu } else { flavor },
+            path,
+        })
+    }
+
+    /// Of any version, on `PATH` or in the cache.
+    pub fn find(wanted: Option<Flavor>) -> Result<Self> {
+        let flavors = wanted.map_or(Flavor::ALL.into(), |it| vec![it]);
+        let installed = || {
+            flavors
+                .iter()
+                .rev()
+                .find_map(|&it| Self::installed(&Wanted::any(it)))
+                .map(|(it, _)| it)
+        };
+        let found = flavors
+            .iter()
+            .find_map(|&it| Self::on_path(it))
+            .or_else(installed);
+        found.ok_or_else(|| {
+            Error::new(ErrorKind::Cli, Self::absence(&flavors))
+                .with_hint("install one, or run `tfbox install`")
+        })
+    }
+
+    pub fn absence(flavors: &[Flavor]) -> String {
+        match flavors {
+            [only] => format!("`{}` is not on PATH", only.name()),
+            _ => "neither `terraform` nor `tofu` is on PATH".to_owned(),
+        }
+    }
+
+    /// Asks for the version in `dir`, and refuses one that is too old.
+    pub async fn version(&self, dir: &Path) -> Result<Version> {
+        let mut command = tokio::process::Command::new(&self.path);
+        command
+            .arg("version")
+            .current_dir(dir)
+            .env("CHECKPOINT_DISABLE", "1")
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        let output = command
+            .output()
+            .await
+            .map_err(|cause| self.cannot_run(&cause))?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let named = text.lines().find_map(|line| {
+            line.strip_prefix("Terraform v")
+                .or(line.strip_prefix("OpenTofu v"))
+        });
+        self.accept(named.unwrap_or_default())
+    }
+
+    pub fn accept(&self, text: &str) -> Result<Version> {
+        let path = self.path.display();
+        let problem = match Version::parse(text) {
+            Some(version) if version.release >= OLDEST => return Ok(version),
+            Some(version) => format!("{path} is version {version}, which is too old"),
+            None => format!("{path} does not tell its version as Terraform and OpenTofu do"),
+        };
+        Err(Error::new(ErrorKind::Cli, problem)
+            .with_hint("install Terraform 1.5 or later, or OpenTofu"))
+    }
+
+    pub(crate) fn cannot_run(&self, cause: &std::io::Error) -> Error {
+        Error::new(
+            ErrorKind::Cli,
+            format!("cannot run {}: {cause}", self.path.display()),
+        )
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Version {
+    /// Major and minor.
+    pub release: (u32, u32),
+    text: String,
+}
+
+impl Version {
+    pub fn release(&self) -> Option<Release> {
+        Release::parse(&self.text)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.split('.').map(|part| part.parse().ok());
+        Some(Self {
+            release: (numbers.next()??, numbers.next()??),
+            text: text.trim().to_owned(),
+        })
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

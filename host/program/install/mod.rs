@@ -1,0 +1,188 @@
+//! Downloads a CLI, verifies it, and puts it into the cache whole or not at all.
+
+mod publisher;
+
+use std::fs::{self, File};
+use std::io::{self, Cursor, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+pub(crate) use publisher::Publisher;
+
+use super::find::Program;
+use super::installed;
+use super::release::Release;
+use crate::control::Reporter;
+use crate::http::{self, signature};
+use crate::os::{Lock, Scratch, disk};
+use crate::program::Wanted;
+use crate::report::Result;
+use crate::{Error, ErrorKind, Event, Flavor};
+
+const MAX_SUMS_BYTES: u64 = 1 << 20;
+const MAX_ARCHIVE_BYTES: u64 = 512 << 20;
+const MAX_PROGRAM_BYTES: u64 = 1 << 30;
+
+/// How often the download's progress is reported.
+const STRIDE_BYTES: u64 = 4 << 20;
+
+impl Publisher {
+    /// With `newest` it asks for a later release even if the cache has one that will do. Also
+    /// returns whether it was downloaded.
+    pub async fn install(
+        &self,
+        wanted: &Wanted,
+        newest: bool,
+        reporter: &Reporter,
+    ) -> Result<(Program, Release, bool)> {
+        let (name, host) = (self.flavor.name(), self.base.host_str().unwrap_or_default());
+        let installed = reporter
+            .control
+            .unless_stopped(self.fetch(wanted, newest, reporter))
+            .await?;
+        installed.map_err(|error| match error.kind() {
+            ErrorKind::Invalid => error,
+            _ => error.reword(ErrorKind::Cli, |cause| {
+                format!("cannot install {name} from {host}: {cause}")
+            }),
+        })
+    }
+
+    async fn fetch(
+        &self,
+        wanted: &Wanted,
+        newest: bool,
+        reporter: &Reporter,
+    ) -> Result<(Program, Release, bool)> {
+        let (flavor, dir) = (self.flavor, installed::dir(self.flavor)?);
+        disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
+        // Whoever had it before may have installed just this.
+        let lock = Lock::wait(dir.clone()).await?;
+        if let Some((program, release)) = Program::installed(wanted).filter(|_| !newest) {
+            return Ok((program, release, false));
+        }
+        let offered = if let Some(exact) = wanted.exact() {
+            vec![exact.clone()]
+        } else {
+            self.releases().await?
+        };
+        let release = offered
+            .into_iter()
+            .filter(|it| wanted.prefers(it))
+            .max()
+            .ok_or_else(|| {
+                let other = if flavor == Flavor::Tofu {
+                    "; for Terraform, write `cli = \"terraform\"` in tfbox.toml"
+                } else {
+                    ""
+                };
+                Error::new(ErrorKind::Cli, format!("no release suits {wanted}")).with_help(format!(
+                    "tfbox needs 1.5 or later, and OpenTofu begins at 1.6{other}"
+                ))
+            })?;
+        let place = dir.join(release.to_string());
+        let program = Program {
+            flavor,
+            path: place.join(flavor.name()),
+        };
+        if program.path.is_file() {
+            return Ok((program, release, false));
+        }
+        let archive = self.download(&release, reporter).await?;
+        let shelve = move || {
+            let _lock = lock;
+            Scratch::sweep(&dir);
+            let scratch = Scratch::new_in(&dir)?;
+            unpack(&archive, flavor, &scratch.path().join(flavor.name()))
+                .map_err(|cause| failed(format!("its archive cannot be unpacked: {cause}")))?;
+            fs::rename(scratch.path(), &place).map_err(|cause| Error::file("create", &place, cause))
+        };
+        disk::off_executor(shelve).await??;
+        let (cli, path) = (flavor.name().to_owned(), program.path.display().to_string());
+        reporter.emit(Event::CliInstalled {
+            cli,
+            version: release.to_string(),
+            path,
+        });
+        Ok((program, release, true))
+    }
+
+    /// The signature vouches for the checksums, and those for the archive of this very release.
+    async fn download(&self, release: &Release, reporter: &Reporter) -> Result<Vec<u8>> {
+        let files = self.files(release);
+        let sums = http::download(&files.sums, MAX_SUMS_BYTES)
+            .await
+            .map_err(|it| it.at(&format!("version {release}")))?;
+        let mut verdict = Ok(false);
+        for url in &files.signatures {
+            verdict = http::download(url, MAX_SUMS_BYTES)
+                .await
+                .map(|it| signature::is_by(&self.key, &it, &sums));
+            if verdict.is_ok() {
+                break;
+            }
+        }
+        if !verdict.map_err(|it| it.at("the signature"))? {
+            let fingerprint = signature::fingerprint(&self.key).unwrap_or_default();
+            return Err(failed(format!(
+                "the checksums of {release} are not signed by the key {fingerprint}"
+            )));
+        }
+        let sum = signature::listed_sum(&sums, &files.name)
+            .ok_or_else(|| failed(format!("the checksums do not list {}", files.name)))?;
+        let mut next = 0;
+        let progress = |bytes: u64, total: Option<u64>| {
+            if bytes >= next {
+                next = bytes + STRIDE_BYTES;
+                let (cli, host) = (
+                    self.flavor.name().to_owned(),
+                    self.base.host_str().unwrap_or_default().to_owned(),
+                );
+                reporter.emit(Event::CliDownloading {
+                    cli,
+                    version: release.to_string(),
+                    host,
+                    bytes,
+                    total,
+                });
+            }
+        };
+        let archive = http::download_telling(&files.archive, MAX_ARCHIVE_BYTES, progress).await?;
+        if disk::digest(&archive) != sum {
+            return Err(failed(format!(
+                "{} does not match its checksum",
+                files.name
+            )));
+        }
+        Ok(archive)
+    }
+}
+
+/// Takes nothing from the archive but the program's bytes.
+fn unpack(archive: &[u8], flavor: Flavor, to: &Path) -> io::Result<()> {
+    let write = |program: &mut dyn Read| {
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o700)
+            .open(to)?;
+        if io::copy(&mut program.take(MAX_PROGRAM_BYTES), &mut file)? == MAX_PROGRAM_BYTES {
+            return Err(io::Error::other("it holds more than 1 GiB"));
+        }
+        file.sync_all()
+    };
+    if flavor == Flavor::Terraform {
+        return write(&mut zip::ZipArchive::new(Cursor::new(archive))?.by_name(flavor.name())?);
+    }
+    for entry in tar::Archive::new(flate2::read::GzDecoder::new(archive)).entries()? {
+        let mut entry = entry?;
+        if entry.header().entry_type().is_file() && entry.path()?.ends_with(flavor.name()) {
+            return write(&mut entry);
+        }
+    }
+    Err(io::Error::other("the program is not in it"))
+}
+
+fn failed(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Cli, message)
+}

@@ -1,0 +1,218 @@
+//! Where each CLI's releases are, and whose key signs them.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+use reqwest::Url;
+use serde::Deserialize;
+
+use super::failed;
+use crate::http::{self, signature};
+use crate::os::disk;
+use crate::program::platform::platform;
+use crate::program::release::Release;
+use crate::report::Result;
+use crate::{Error, Flavor};
+
+/// Each with its fingerprint.
+const HASHICORP: (&str, &str) = (
+    include_str!("hashicorp.asc"),
+    "C874011F0AB405110D02105534365D9472D7468F",
+);
+const OPENTOFU: (&str, &str) = (
+    include_str!("opentofu.asc"),
+    "E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80",
+);
+
+const MAX_INDEX_BYTES: u64 = 64 << 20;
+
+pub(crate) struct Publisher {
+    pub(super) flavor: Flavor,
+    index: Url,
+    /// Each release has a directory here.
+    pub(super) base: Url,
+    /// Armoured.
+    pub(super) key: String,
+}
+
+/// The addresses of one release's files.
+pub(super) struct Files {
+    pub name: String,
+    pub archive: Url,
+    pub sums: Url,
+    /// Any of them will do.
+    pub signatures: Vec<Url>,
+}
+
+impl Publisher {
+    /// What the caller does not give comes from this process's environment, which no stack sets.
+    pub fn of(flavor: Flavor, mirror: Option<&str>, key_file: Option<&Path>) -> Result<Self> {
+        let variable = |what: &str| {
+            env::var(format!("TFBOX_{}_{what}", flavor.name().to_uppercase()))
+                .ok()
+                .filter(|it| !it.is_empty())
+        };
+        let (index, base, (key, fingerprint)) = match flavor {
+            Flavor::Terraform => (
+                "https://releases.hashicorp.com/terraform/index.json",
+                "https://releases.hashicorp.com/terraform/",
+                HASHICORP,
+            ),
+            Flavor::Tofu => (
+                "https://get.opentofu.org/tofu/api.json",
+                "https://github.com/opentofu/opentofu/releases/download/",
+                OPENTOFU,
+            ),
+        };
+        let (index, base) = match mirror.map(str::to_owned).or_else(|| variable("MIRROR")) {
+            Some(mirror) => {
+                let base = format!("{}/", mirror.trim().trim_end_matches('/'));
+                (
+                    format!("{base}{}", index.rsplit('/').next().unwrap_or_default()),
+                    base,
+                )
+            }
+            None => (index.to_owned(), base.to_owned()),
+        };
+        let address = |text: &str| {
+            Url::parse(text)
+                .ok()
+                .filter(|it| http::may_follow(it, it))
+                .ok_or_else(|| Error::invalid("the mirror's address is not an https one"))
+        };
+        let key = match key_file
+            .map(Path::to_owned)
+            .or_else(|| variable("KEY").map(PathBuf::from))
+        {
+            Some(file) => {
+                let key = disk::read_text(Path::new(""), &file.to_string_lossy())?;
+                let unfit = || {
+                    Error::invalid(format!("{} is no OpenPGP public key", file.display()))
+                        .with_hint("export it with `gpg --armor --export`")
+                };
+                signature::fingerprint(&key)
+                    .map(|_| key)
+                    .ok_or_else(unfit)?
+            }
+            None if signature::fingerprint(key).as_deref() == Some(fingerprint) => key.to_owned(),
+            None => {
+                return Err(failed(
+                    "the publisher's key in this tfbox is not the pinned one",
+                ));
+            }
+        };
+        Ok(Self {
+            flavor,
+            index: address(&index)?,
+            base: address(&base)?,
+            key,
+        })
+    }
+
+    /// Those that exist for this platform.
+    pub(super) async fn releases(&self) -> Result<Vec<Release>> {
+        #[derive(Deserialize)]
+        struct Index<T> {
+            versions: T,
+        }
+        #[derive(Deserialize)]
+        struct OfTerraform {
+            #[serde(default)]
+            builds: Vec<Build>,
+        }
+        #[derive(Deserialize)]
+        struct Build {
+            filename: String,
+        }
+        #[derive(Deserialize)]
+        struct OfTofu {
+            id: String,
+            files: Vec<String>,
+        }
+        let text = http::download(&self.index, MAX_INDEX_BYTES).await?;
+        let listed: serde_json::Result<Vec<(String, Vec<String>)>> = match self.flavor {
+            Flavor::Terraform => {
+                serde_json::from_slice(&text).map(|it: Index<BTreeMap<String, OfTerraform>>| {
+                    it.versions
+                        .into_iter()
+                        .map(|(id, it)| (id, it.builds.into_iter().map(|it| it.filename).collect()))
+                        .collect()
+                })
+            }
+            Flavor::Tofu => serde_json::from_slice(&text).map(|it: Index<Vec<OfTofu>>| {
+                it.versions
+                    .into_iter()
+                    .map(|it| (it.id, it.files))
+                    .collect()
+            }),
+        };
+        let listed =
+            listed.map_err(|_| failed(format!("{} is no index of releases", self.index.path())))?;
+        let usable = |(id, files): (String, Vec<String>)| {
+            Release::parse(&id).filter(|it| files.contains(&self.archive_name(it)))
+        };
+        Ok(listed.into_iter().filter_map(usable).collect())
+    }
+
+    pub(super) fn files(&self, release: &Release) -> Files {
+        let (dir, endings): (_, &[_]) = match self.flavor {
+            Flavor::Terraform => (release.to_string(), &[".72D7468F.sig", ".sig"]),
+            // Its `.sig` is cosign's.
+            Flavor::Tofu => (format!("v{release}"), &[".gpgsig"]),
+        };
+        let at = |name: &str| {
+            self.base
+                .join(&format!("{dir}/{name}"))
+                .expect("a release's text is plain")
+        };
+        let (name, sums) = (
+            self.archive_name(release),
+            format!("{}_{release}_SHA256SUMS", self.flavor.name()),
+        );
+        Files {
+            archive: at(&name),
+            sums: at(&sums),
+            signatures: endings
+                .iter()
+                .map(|it| at(&format!("{sums}{it}")))
+                .collect(),
+            name,
+        }
+    }
+
+    fn archive_name(&self, release: &Release) -> String {
+        let ending = if self.flavor == Flavor::Tofu {
+            "tar.gz"
+        } else {
+            "zip"
+        };
+        format!("{}_{release}_{}.{ending}", self.flavor.name(), platform())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_keys_are_the_pinned_ones_and_verify_a_real_release() {
+        for (key, pinned) in [HASHICORP, OPENTOFU] {
+            assert_eq!(signature::fingerprint(key).unwrap(), pinned);
+        }
+        let read = |name| {
+            std::fs::read(
+                Path::new(env!("CARGO_MANIFEST_DIR"))
+                    .join("tests/fixtures/hashicorp-release")
+                    .join(name),
+            )
+            .unwrap()
+        };
+        let (sums, signed) = (read("SHA256SUMS"), read("SHA256SUMS.sig"));
+        assert!(signature::is_by(HASHICORP.0, &signed, &sums));
+        assert!(
+            !signature::is_by(HASHICORP.0, &signed, &sums[1..])
+                && !signature::is_by(OPENTOFU.0, &signed, &sums)
+        );
+    }
+}

@@ -1,0 +1,85 @@
+//! The CLIs in the user's cache, each as `NAME/VERSION/NAME`, and what is known of others' versions.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::find::{Program, Version};
+use super::release::Release;
+use crate::os::{cache_dir, disk};
+use crate::program::Wanted;
+use crate::report::Result;
+use crate::{Error, Flavor};
+
+/// A version manager's stand-in is far smaller, and its version depends on where it is asked.
+const MIN_CLI_BYTES: u64 = 30 << 20;
+
+pub(crate) fn dir(flavor: Flavor) -> Result<PathBuf> {
+    let home = cache_dir::open(cache_dir::CLIS);
+    let unusable = |cause| {
+        Error::system("keep a CLI", cause)
+            .with_hint("set TFBOX_CACHE_DIR to a directory of your own")
+    };
+    Ok(home.map_err(unusable)?.join(flavor.name()))
+}
+
+impl Program {
+    /// The newest in the cache that will do.
+    pub fn installed(wanted: &Wanted) -> Option<(Self, Release)> {
+        let entries = dir(wanted.flavor).ok()?.read_dir().ok()?.flatten();
+        let releases = entries.filter_map(|it| {
+            Some((
+                Release::parse(it.file_name().to_str()?)?,
+                it.path().join(wanted.flavor.name()),
+            ))
+        });
+        let (release, path) = releases
+            .filter(|(release, path)| wanted.prefers(release) && path.is_file())
+            .max()?;
+        Some((
+            Self {
+                flavor: wanted.flavor,
+                path,
+            },
+            release,
+        ))
+    }
+
+    /// As [`version`](Self::version), which takes as long as a small plan, but asks each binary only once.
+    pub async fn remembered_version(&self, dir: &Path) -> Result<Version> {
+        let note = self.note();
+        if let Some(version) = note
+            .as_ref()
+            .and_then(|it| self.accept(&fs::read_to_string(it).ok()?).ok())
+        {
+            return Ok(version);
+        }
+        let version = self.version(dir).await?;
+        if let Some(note) = note {
+            let _ = disk::write_private(&note, version.to_string().as_bytes());
+        }
+        Ok(version)
+    }
+
+    fn note(&self) -> Option<PathBuf> {
+        let path = Some(disk::resolve(&self.path)).filter(|it| it.ends_with(self.flavor.name()))?;
+        let file = path
+            .metadata()
+            .ok()
+            .filter(|it| it.len() >= MIN_CLI_BYTES)?;
+        let identity = format!(
+            "{:?}",
+            (
+                path,
+                file.ino(),
+                file.len(),
+                file.mtime(),
+                file.mtime_nsec()
+            )
+        );
+        Some(cache_dir::open(cache_dir::CLIS).ok()?.join(format!(
+            "version-{}",
+            &disk::digest(identity.as_bytes())[..32]
+        )))
+    }
+}

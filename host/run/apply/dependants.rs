@@ -1,0 +1,229 @@
+//! A destroy must not take away what a live stack has inputs from.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::config::discovery::{self, Discovered};
+use crate::config::{FILE, InputSource, InputSpec, Web, label};
+use crate::control::Reporter;
+use crate::os::disk;
+use crate::report::Result;
+use crate::run::{Run, RunOptions, Sources, start};
+use crate::terraform::{BackendConfig, Location};
+use crate::{Error, ErrorKind, Event, Outputs, Runtime, Stack};
+
+/// A stack that is about to be destroyed.
+pub(crate) struct Going<'a> {
+    pub stack: &'a Stack,
+    pub location: Option<&'a Location>,
+}
+
+pub(crate) struct Destroy<'a> {
+    pub runtime: &'a Runtime,
+    pub going: Vec<Going<'a>>,
+    /// What the paths in messages, and those of [`RunOptions::despite`], start from.
+    pub base: &'a Path,
+    pub options: &'a RunOptions,
+    pub reporter: &'a Reporter,
+}
+
+/// Where a dependant's state must be empty.
+enum Workspaces {
+    /// It reads its source in the workspace that it is in itself.
+    Same(String),
+    /// It names its source's, so any of its own may do so.
+    All,
+}
+
+impl Destroy<'_> {
+    /// Fails, with the directory of the stack that is needed, if one of the `others` needs it.
+    /// `held` has the outputs of the first that goes, if the caller holds its directory.
+    pub async fn check(
+        &self,
+        others: &Discovered,
+        held: Option<&Result<Option<Outputs>>>,
+    ) -> Result<(), (PathBuf, Error)> {
+        let despite = self
+            .options
+            .despite
+            .iter()
+            .map(|path| disk::locate(self.base, path));
+        let passed: HashSet<_> = despite
+            .chain(self.going.iter().map(|going| going.stack.dir.clone()))
+            .collect();
+
+        for (dir, error) in others
+            .broken
+            .iter()
+            .filter(|(dir, _)| !passed.contains(dir))
+        {
+            // Its file may still say that it has nothing to do with these.
+            let text = disk::read_lossy(dir, FILE).unwrap_or_default();
+            let is_named = |going: &&Going<'_>| {
+                going
+                    .stack
+                    .dir
+                    .file_name()
+                    .is_some_and(|name| text.contains(&*name.to_string_lossy()))
+            };
+            if let Some(going) = self
+                .going
+                .iter()
+                .find(is_named)
+                .filter(|_| text.contains("inputs"))
+            {
+                return Err(self.refusal(
+                    going,
+                    dir,
+                    &format!("may have inputs from it, and cannot be opened: {error}"),
+                ));
+            }
+        }
+        let mut dependences = Vec::new();
+        for other in others
+            .stacks
+            .iter()
+            .filter(|other| !passed.contains(&other.dir))
+        {
+            for going in &self.going {
+                let found = other
+                    .inputs
+                    .iter()
+                    .filter_map(|input| self.dependence(other, input, going));
+                dependences.extend(found.map(|workspaces| (other, going, workspaces)));
+            }
+        }
+        for (other, going, workspaces) in dependences {
+            let problem = match self.is_live(other, workspaces, held).await {
+                Ok(false) => continue,
+                Ok(true) => "has inputs from it, and is not destroyed".to_owned(),
+                Err(error) if *error.kind() == ErrorKind::Stopped => {
+                    return Err((going.stack.dir.clone(), error));
+                }
+                Err(error) => format!("has inputs from it, and its state cannot be read: {error}"),
+            };
+            return Err(self.refusal(going, &other.dir, &problem));
+        }
+        Ok(())
+    }
+
+    fn dependence(
+        &self,
+        other: &Stack,
+        input: &InputSpec,
+        going: &Going<'_>,
+    ) -> Option<Workspaces> {
+        match (&input.source, &input.workspace) {
+            (InputSource::Stack(dir), _) if *dir != going.stack.dir => None,
+            (InputSource::Stack(_), None) => {
+                Some(Workspaces::Same(self.options.workspace_of(going.stack)))
+            }
+            (InputSource::Stack(_), Some(named)) => {
+                (*named == self.options.workspace_of(going.stack)).then_some(Workspaces::All)
+            }
+            (InputSource::Backend { r#type, config, .. }, named) => {
+                let backend = BackendConfig {
+                    r#type: r#type.clone(),
+                    settings: config.clone(),
+                };
+                let location = backend.location(
+                    &other.dir,
+                    named.as_deref().unwrap_or("default"),
+                    &BTreeMap::new(),
+                );
+                (location.as_ref()? == going.location?).then_some(Workspaces::All)
+            }
+        }
+    }
+
+    async fn is_live(
+        &self,
+        other: &Stack,
+        workspaces: Workspaces,
+        held: Option<&Result<Option<Outputs>>>,
+    ) -> Result<bool> {
+        self.reporter.emit(Event::InputReading {
+            source: label(self.base, &other.dir),
+        });
+        let web = Arc::new(Web::of(vec![other.clone()], self.base)?);
+        // The flags of one stack's run are for that stack alone.
+        let shared = if held.is_some() {
+            &RunOptions::default()
+        } else {
+            self.options
+        };
+        let sources = Arc::new(Sources::new(web.clone(), shared, false).impatient());
+        let own = self.going[0].stack;
+        if let Some((outputs, index)) = held.zip(web.position(&own.dir)) {
+            sources.publish(
+                index,
+                Some(&self.options.workspace_of(own)),
+                outputs.clone(),
+            );
+        }
+
+        let workspace = if let Workspaces::Same(name) = &workspaces {
+            Some(name)
+        } else {
+            None
+        };
+        let reporter = self.reporter.for_other_stack();
+        let run = reporter.clean(
+            start::start(
+                self.runtime,
+                other,
+                &sources.options_in(workspace),
+                None,
+                &reporter,
+            )
+            .await,
+        )?;
+        match workspaces {
+            Workspaces::Same(_) => run.has_state().await,
+            Workspaces::All => run.has_any_state().await,
+        }
+    }
+
+    fn refusal(&self, going: &Going<'_>, other: &Path, problem: &str) -> (PathBuf, Error) {
+        let name = label(self.base, other);
+        let error = Error::new(ErrorKind::Needed, format!("nothing was destroyed: the stack {name} {problem}"))
+            .with_help(format!("destroy that stack first, or remove its input; to leave it without, add `--despite {name}`"));
+        (going.stack.dir.clone(), error)
+    }
+}
+
+impl Run {
+    /// For a destroy of this stack alone. One with targets counts too: the CLI does not say which
+    /// outputs those stand behind.
+    pub(in crate::run) async fn require_unneeded(&mut self) -> Result<()> {
+        let (opener, dir) = (self.stack.opener.clone(), self.stack.dir.clone());
+        let others = disk::off_executor(move || discovery::neighbours(&opener, &dir));
+        let others = self.cli.reporter.control.unless_stopped(others).await???;
+        let is_read = others
+            .stacks
+            .iter()
+            .flat_map(|other| &other.inputs)
+            .any(|input| input.stack() == Some(&self.stack.dir));
+        let held = if is_read {
+            self.peek_outputs().await
+        } else {
+            Ok(None)
+        };
+
+        let destroy = Destroy {
+            runtime: &self.runtime,
+            going: vec![Going {
+                stack: &self.stack,
+                location: self.location.as_ref(),
+            }],
+            base: &self.stack.dir,
+            options: &self.options,
+            reporter: &self.cli.reporter,
+        };
+        destroy
+            .check(&others, Some(&held))
+            .await
+            .map_err(|(_, error)| error)
+    }
+}

@@ -1,0 +1,98 @@
+//! A run that someone else's controller drives, call by call.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use crate::control::Reporter;
+use crate::report::Result;
+use crate::run::{Draft, Run, RunOptions, start};
+use crate::step::through_steps;
+use crate::terraform::Cli;
+use crate::{FindingSeverity, Outputs, PlanOptions, Runtime, Stack, StepKind};
+
+impl Runtime {
+    /// As [`start`](Self::start), with the secrets that `reporter` knows already.
+    pub(crate) async fn start_reporting(
+        &self,
+        stack: &Stack,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<Run> {
+        start::start(self, stack, options, None, reporter).await
+    }
+}
+
+impl Run {
+    /// For the commands that change no resource.
+    pub(crate) fn cli(&self) -> &Cli {
+        &self.cli
+    }
+
+    pub(crate) fn set_pace(
+        &mut self,
+        lock_timeout: Option<Duration>,
+        parallelism: Option<NonZeroU32>,
+    ) {
+        (self.cli.lock_timeout, self.cli.parallelism) = (lock_timeout, parallelism);
+    }
+
+    pub(crate) async fn has_changes(&self, options: &PlanOptions) -> Result<bool> {
+        if self.is_remote {
+            return self.cli.plan_remotely(options).await;
+        }
+        Ok(self.draft(options).await?.has_changes())
+    }
+
+    /// Fails if a review denies the plan, and reports all else that it found.
+    pub(crate) async fn check(&self, draft: Draft) -> Result<Draft> {
+        let approved = self.approve(draft).await?;
+        for finding in approved
+            .review()
+            .findings
+            .iter()
+            .filter(|it| it.severity == FindingSeverity::Warn)
+        {
+            self.cli.reporter.warn(
+                format!("step `{}`: {}", finding.step, finding.message),
+                finding.address.clone(),
+            );
+        }
+        Ok(approved.into_draft())
+    }
+
+    pub(crate) async fn review_and_apply(&self, draft: Draft) -> Result<()> {
+        self.apply_approved(self.approve(draft).await?)
+            .await
+            .map(drop)
+    }
+
+    /// A service that runs the CLI may have no plan to hand over. So it is left to plan by itself
+    /// if no step would review, and otherwise a failure to save the plan stands.
+    pub(crate) fn applies_remotely(&self) -> bool {
+        self.is_remote && self.steps.of(StepKind::Review).is_empty()
+    }
+
+    /// As `show` prints it, less the run's secrets and what the plan marks anywhere.
+    pub(crate) async fn plan_text(&self, draft: &Draft) -> Result<String> {
+        let (printed, secrets) = (
+            self.cli.show_text(&draft.sealed).await?,
+            &self.cli.reporter.secrets,
+        );
+        Ok(secrets
+            .with_texts_of(&draft.raw.marked(secrets))
+            .mask(&String::from_utf8_lossy(&printed)))
+    }
+
+    /// What the `outputs` steps leave; `None` if there are none.
+    pub(crate) async fn reshaped_outputs(&mut self) -> Result<Option<Outputs>> {
+        if self.steps.of(StepKind::Outputs).is_empty() {
+            return Ok(None);
+        }
+        let Some(from_state) = self.cli.outputs().await? else {
+            return Ok(None);
+        };
+        through_steps(from_state, &mut self.steps, Some(&mut self.generated))
+            .await
+            .map(Some)
+    }
+}

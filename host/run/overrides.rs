@@ -1,0 +1,84 @@
+//! What a controller gives a run besides its stack. It ranks as the caller's flags do.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::prepare::{Layer, Setting};
+use crate::config::never;
+use crate::module::Module;
+use crate::os::disk;
+use crate::report::Result;
+use crate::secret::Secrets;
+use crate::terraform::OwnVariable;
+
+pub(crate) struct Supplied {
+    pub variables: Layer,
+    /// Among the `*.auto.tfvars` files, `variables` rank as one of this name would.
+    pub rank: &'static str,
+    /// The CLI reads these itself, over all but the policy's variables.
+    pub var_files: Vec<PathBuf>,
+    /// The file in which the controller names the backend, if it does.
+    pub backend_file: Option<&'static str>,
+    /// Laid over the backend's own, and under the policy's.
+    pub backend_settings: Layer,
+    /// `None` removes. A policy passes on only those that it would inherit.
+    pub environment: Vec<(String, Option<String>)>,
+    /// Files that no step may read.
+    pub hidden: Vec<PathBuf>,
+}
+
+impl Supplied {
+    /// Under a policy. Local state needs no line there, and would go with the pod.
+    pub(super) fn check_backend(&self, module: &Module) -> Result<()> {
+        match (self.backend_file, &module.backend) {
+            (Some(ours), Some(block)) if block.file != ours => Err(never(format!(
+                "{} to override the controller's backend",
+                block.file
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the variables file `name` came from a Secret, whatever link leads to it.
+    pub(super) fn hides(&self, dir: &Path, name: &str) -> bool {
+        self.hidden.contains(&disk::locate(dir, name))
+    }
+
+    /// The variables that no file outranks. Stored outputs are text, so one that is given to a
+    /// collection is parsed; if it cannot be, the CLI reports it.
+    pub(super) fn layer(
+        &self,
+        module: &Module,
+        own: &[OwnVariable],
+        secrets: &Secrets,
+    ) -> Result<Layer> {
+        let is_later =
+            |it: &&OwnVariable| it.origin.contains(".auto.tfvars") && *it.origin > *self.rank;
+        let outranked: HashSet<_> = own.iter().filter(is_later).map(|it| &it.name).collect();
+        let typed = |(name, setting): &(String, Setting)| {
+            let declared = module
+                .variables
+                .get(name)
+                .filter(|_| setting.value.node().is_string());
+            let parsed = declared.and_then(|it| it.parse_secret(&setting.value.to_text()));
+            let parsed = parsed.filter(|it| it.node().is_list() || it.node().is_object());
+            let value = parsed.unwrap_or_else(|| setting.value.clone());
+            // Any other secret in it is known already, and makes no secret of the rest.
+            if module.is_secret(name) || (setting.marked && value != setting.value) {
+                secrets.add(value.node())?;
+            }
+            Ok((
+                name.clone(),
+                Setting {
+                    value,
+                    ..setting.clone()
+                },
+            ))
+        };
+        self.variables
+            .iter()
+            .filter(|(name, _)| !outranked.contains(name))
+            .map(typed)
+            .collect()
+    }
+}

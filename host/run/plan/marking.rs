@@ -1,0 +1,123 @@
+//! Makes the variables that receive a secret sensitive to the CLI, whose marks follow each part of a
+//! value and reach the state. tfbox's own search finds only whole secrets, and only today's.
+
+use crate::report::Result;
+use crate::run::{Draft, Run};
+use crate::terraform::{Diagnostics, Marks, SealedPlan};
+use crate::{Error, ErrorKind, PlanOptions};
+
+impl Run {
+    /// Plans with the marks, unless the CLI would take them for a reason to change something.
+    pub(crate) async fn draft(&self, options: &PlanOptions) -> Result<Draft> {
+        if self.unmarked_variables.is_empty() {
+            return self.draft_unmarked(options).await;
+        }
+        let (plan, diagnostics, _) = self.plan_marked(options).await?;
+        let refused_at = diagnostics
+            .refused_mark()
+            .map(|error| error.location.clone());
+        let sealed = match plan {
+            // What ran on upstream's runner must run on this one.
+            Err(error) if self.options.supplied.is_some() && *error.kind() == ErrorKind::Cli => {
+                return self.draft_unmarked(options).await;
+            }
+            plan => {
+                diagnostics.report(&self.cli.reporter);
+                plan.map_err(|error| self.explain_refused_mark(error, refused_at))?
+            }
+        };
+        let marked = self.describe(sealed).await?;
+        if !marked.raw.may_act_on_marks() {
+            return Ok(marked);
+        }
+
+        let secrets = &self.cli.reporter.secrets;
+        secrets.add_texts_of(&marked.raw.marked(secrets));
+        let unmarked = self.draft_unmarked(options).await?;
+        let mut remarked = Vec::from_iter(marked.raw.remarked.iter().cloned());
+        remarked.sort();
+        if unmarked.raw.deeds() == marked.raw.deeds() {
+            Ok(marked)
+        } else if unmarked.raw.may_act_on_marks() {
+            let message = format!(
+                "{} now holds a secret, and the CLI would take its new mark for a reason to change others",
+                remarked[0]
+            );
+            Err(Error::invalid(message)
+                .with_hint("first apply with `--target` for that resource alone"))
+        } else {
+            Ok(Draft {
+                marks_owed: remarked,
+                ..unmarked
+            })
+        }
+    }
+
+    /// For a command of the user's that works out the module's values.
+    pub(in crate::run) async fn marks_for_command(&self) -> Result<Marks> {
+        if self.unmarked_variables.is_empty() || !self.cli.has_workspace().await? {
+            return Ok(Marks::default());
+        }
+        let only_looking = PlanOptions {
+            no_refresh: true,
+            lock: Some(false),
+            ..PlanOptions::default()
+        };
+        self.plan_marked(&only_looking)
+            .await
+            .map(|(_, _, marks)| marks)
+    }
+
+    /// A plan that changes no resource, and only brings marks and outputs into the state. `None` if
+    /// there is none for these `targets`.
+    pub(in crate::run) async fn draft_of_marks(&self, targets: &[String]) -> Result<Option<Draft>> {
+        let options = PlanOptions {
+            targets: targets.to_vec(),
+            no_refresh: true,
+            ..PlanOptions::default()
+        };
+        let (plan, ..) = self.plan_marked(&options).await?;
+        Ok(Some(self.describe(plan?).await?).filter(|draft| draft.raw.deeds().is_empty()))
+    }
+
+    async fn draft_unmarked(&self, options: &PlanOptions) -> Result<Draft> {
+        let (plan, diagnostics) = self.cli.plan(options).await;
+        diagnostics.report(&self.cli.reporter);
+        self.describe(plan?).await
+    }
+
+    /// Only the CLI can tell which outputs the marks reach. It refuses each by name, so they are
+    /// marked too, and it plans again.
+    async fn plan_marked(
+        &self,
+        options: &PlanOptions,
+    ) -> Result<(Result<SealedPlan>, Diagnostics, Marks)> {
+        let mut marks = Marks {
+            variables: self.unmarked_variables.clone(),
+            ..Marks::default()
+        };
+        loop {
+            let _marked = self.overrides.mark(&marks)?;
+            let (plan, diagnostics) = self.cli.plan(options).await;
+            if plan.is_ok() || diagnostics.unmarked_outputs.is_subset(&marks.outputs) {
+                return Ok((plan, diagnostics, marks));
+            }
+            marks.outputs.extend(diagnostics.unmarked_outputs);
+        }
+    }
+
+    /// `refused_at` is set if the CLI met a sensitive value where it can take none, and may say where.
+    fn explain_refused_mark(&self, error: Error, refused_at: Option<Option<String>>) -> Error {
+        let Some(place) = refused_at else {
+            return error;
+        };
+        let names =
+            Vec::from_iter(self.unmarked_variables.iter().map(String::as_str)).join("`, `var.");
+        let place = place
+            .map(|place| format!(" at {place}"))
+            .unwrap_or_default();
+        error.with_help(format!(
+            "a secret goes to `var.{names}`, which makes it sensitive; if what is used{place} may be shown, wrap it in `nonsensitive()`"
+        ))
+    }
+}

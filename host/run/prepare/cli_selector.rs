@@ -1,0 +1,256 @@
+//! Which CLI a stack runs with: one on `PATH` that suits it, else one in the cache, else a new one.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::control::Reporter;
+use crate::module::{LOCK_FILE, Module};
+use crate::os::disk;
+use crate::program::Wanted;
+use crate::program::{Program, Version};
+use crate::report::Result;
+use crate::{Error, ErrorKind, Flavor, Stack};
+
+/// What the stack asks for.
+pub(crate) struct Choice<'a> {
+    stack: &'a Stack,
+    /// In order of preference.
+    flavors: Vec<Flavor>,
+}
+
+pub(crate) enum Found {
+    /// With its version, if that had to be known.
+    Ready(Program, Option<Version>),
+    /// What to install, and why nothing here will do.
+    Missing(Wanted, String),
+}
+
+impl<'a> Choice<'a> {
+    pub async fn of(stack: &'a Stack) -> Result<Self> {
+        if let Some(flavor) = stack.cli {
+            return Ok(Self {
+                stack,
+                flavors: vec![flavor],
+            });
+        }
+        let owned = stack.clone();
+        if disk::off_executor(move || is_opentofus(&owned)).await? {
+            return Ok(Self {
+                stack,
+                flavors: vec![Flavor::Tofu],
+            });
+        }
+        let is_named = |flavor: &Flavor| {
+            chosen_version(*flavor).is_some()
+                || version_file(stack, *flavor).is_some_and(|it| Some(it) != in_home(*flavor))
+        };
+        let named: Vec<_> = Flavor::ALL.into_iter().filter(is_named).collect();
+        Ok(Self {
+            stack,
+            flavors: if named.is_empty() {
+                Flavor::ALL.into()
+            } else {
+                named
+            },
+        })
+    }
+
+    /// Installs one if need be, and if that is allowed.
+    pub async fn program(&self, reporter: &Reporter) -> Result<(Program, Option<Version>)> {
+        match reporter.control.unless_stopped(self.find()).await?? {
+            Found::Ready(program, version) => Ok((program, version)),
+            Found::Missing(wanted, reason) => match self.refusal(&reason) {
+                Some(error) => Err(error),
+                None => install(&wanted, reporter).await,
+            },
+        }
+    }
+
+    pub async fn find(&self) -> Result<Found> {
+        // A version manager's stand-in looks at its directory, which must not be a tenant's.
+        let asked_in = if self.stack.fence.is_some() {
+            Path::new("/")
+        } else {
+            &self.stack.dir
+        };
+        let (mut unsuitable, mut all) = (Vec::new(), Vec::new());
+        for &flavor in &self.flavors {
+            let in_disguise =
+                || Program::on_path(Flavor::Terraform).filter(|program| program.flavor == flavor);
+            let program = Program::on_path(flavor).or_else(in_disguise);
+            let wanted = self
+                .wanted(program.as_ref().map_or(flavor, |it| it.flavor))
+                .await?;
+            match program {
+                Some(program) if wanted.is_any() => return Ok(Found::Ready(program, None)),
+                Some(program) => match program.remembered_version(asked_in).await {
+                    Ok(version) if version.release().is_none_or(|it| wanted.tolerates(&it)) => {
+                        return Ok(Found::Ready(program, Some(version)));
+                    }
+                    Ok(version) => unsuitable.push(format!(
+                        "{} is version {version}, which does not suit {wanted}",
+                        program.path.display()
+                    )),
+                    Err(error) => unsuitable.push(error.to_string()),
+                },
+                None => {}
+            }
+            all.push(wanted);
+            // OpenTofu would take over a stack that this Terraform has had.
+            if !unsuitable.is_empty() && self.flavor_to_install() == flavor {
+                break;
+            }
+        }
+        let preferred = self.flavor_to_install();
+        all.sort_by_key(|it| it.flavor != preferred);
+        if let Some((program, release)) = all.iter().find_map(Program::installed) {
+            let version = program.accept(&release.to_string())?;
+            return Ok(Found::Ready(program, Some(version)));
+        }
+        let reason = if unsuitable.is_empty() {
+            Program::absence(&self.flavors)
+        } else {
+            unsuitable.join("; ")
+        };
+        Ok(Found::Missing(all.swap_remove(0), reason))
+    }
+
+    /// Why none can be installed, if that is so.
+    pub fn refusal(&self, reason: &str) -> Option<Error> {
+        let hindrance = match &self.stack.fence {
+            _ if !cfg!(feature = "install") => "this tfbox was built without the feature `install`",
+            _ if is_offline() => "TFBOX_OFFLINE keeps a run from doing that",
+            Some(fence) if !fence.cli.install => {
+                "with `install = true` under `[cli]` in the policy, a run would"
+            }
+            _ => return None,
+        };
+        Some(Error::new(ErrorKind::Cli, reason).with_help(format!(
+            "install one that suits, or run `tfbox install`; {hindrance}"
+        )))
+    }
+
+    /// A lock file tells which CLI has had the state so far.
+    pub fn flavor_to_install(&self) -> Flavor {
+        match self.flavors[..] {
+            [only] => only,
+            _ if lock_files_writer(self.stack) == Some(Flavor::Terraform) => Flavor::Terraform,
+            _ => Flavor::Tofu,
+        }
+    }
+
+    /// A module that cannot be read is reported by the run itself.
+    pub async fn wanted(&self, flavor: Flavor) -> Result<Wanted> {
+        let stack = self.stack.clone();
+        let read = move || {
+            let (dir, mut code_bytes, mut wanted) = (&stack.dir, 0, Wanted::any(flavor));
+            if let Ok(module) = stack
+                .check_dir(dir, &mut code_bytes)
+                .and_then(|()| Module::read(dir, flavor, &[]))
+            {
+                let evaluated =
+                    module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes));
+                evaluated
+                    .required_versions
+                    .iter()
+                    .for_each(|(file, text)| wanted.require(text, &disk::relative(dir, file)));
+            }
+            if let Some(text) = chosen_version(flavor) {
+                wanted.choose(text.trim(), flavor.version_variable())?;
+            } else if let Some(file) = version_file(&stack, flavor) {
+                let name = disk::relative(dir, &file);
+                stack.check_given(&file)?;
+                let text = disk::read_text(dir, &name)?;
+                let mut lines = text
+                    .lines()
+                    .map(|it| it.split('#').next().unwrap_or(it).trim())
+                    .filter(|it| !it.is_empty());
+                match (lines.next(), lines.next()) {
+                    (line, None) => line.map_or(Ok(()), |line| wanted.choose(line, &name))?,
+                    _ => {
+                        return Err(Error::invalid(format!("{name} has more than one line"))
+                            .with_hint("keep one version"));
+                    }
+                }
+            }
+            Ok(wanted)
+        };
+        disk::off_executor(read).await?
+    }
+}
+
+/// Terraform passes over `.tofu` files without a word, and would delete what they declare.
+fn is_opentofus(stack: &Stack) -> bool {
+    let mut code_bytes = 0;
+    let mut admit = |dir: &Path| stack.check_dir(dir, &mut code_bytes);
+    let has_tofu_files = admit(&stack.dir).is_ok()
+        && match Module::read(&stack.dir, Flavor::Tofu, &[]) {
+            Ok(module) => {
+                module
+                    .evaluated(&stack.dir, Flavor::Tofu, admit)
+                    .has_tofu_files
+            }
+            // If Terraform can read its files, the broken one is among the others.
+            Err(_) => Module::read(&stack.dir, Flavor::Terraform, &[]).is_ok(),
+        };
+    has_tofu_files || lock_files_writer(stack) == Some(Flavor::Tofu)
+}
+
+/// By the comment at its top, or else by its providers' registry.
+fn lock_files_writer(stack: &Stack) -> Option<Flavor> {
+    stack.check_given(LOCK_FILE).ok()?;
+    let text = disk::read_lossy(&stack.dir, LOCK_FILE).ok()?;
+    let signed = Flavor::ALL
+        .into_iter()
+        .find(|flavor| text.contains(&format!("by \"{} init\"", flavor.name())));
+    signed.or_else(|| {
+        Flavor::ALL
+            .into_iter()
+            .rfind(|flavor| text.contains(flavor.registry()))
+    })
+}
+
+pub(crate) fn is_offline() -> bool {
+    env::var("TFBOX_OFFLINE")
+        .is_ok_and(|it| !["", "0", "false"].contains(&&*it.trim().to_lowercase()))
+}
+
+/// The nearest, or else the user's own. A tenant's is inside its root.
+fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
+    let dirs = stack.dir.ancestors().take_while(|dir| {
+        stack
+            .fence
+            .as_ref()
+            .is_none_or(|it| dir.starts_with(&it.root))
+    });
+    let files = dirs
+        .map(|it| it.join(flavor.version_file()))
+        .chain(in_home(flavor).filter(|_| stack.fence.is_none()));
+    files.into_iter().find(|it| it.is_file())
+}
+
+fn chosen_version(flavor: Flavor) -> Option<String> {
+    env::var(flavor.version_variable())
+        .ok()
+        .filter(|it| !it.trim().is_empty())
+}
+
+fn in_home(flavor: Flavor) -> Option<PathBuf> {
+    Some(disk::resolve(&env::home_dir()?).join(flavor.version_file()))
+}
+
+#[cfg(feature = "install")]
+async fn install(wanted: &Wanted, reporter: &Reporter) -> Result<(Program, Option<Version>)> {
+    let publisher = crate::program::Publisher::of(wanted.flavor, None, None)?;
+    let (program, release, _) = publisher.install(wanted, false, reporter).await?;
+    program
+        .accept(&release.to_string())
+        .map(|version| (program, Some(version)))
+}
+
+#[cfg(not(feature = "install"))]
+async fn install(_: &Wanted, _: &Reporter) -> Result<(Program, Option<Version>)> {
+    Err(Error::invalid(
+        "this tfbox was built without the feature `install`",
+    ))
+}

@@ -1,0 +1,121 @@
+//! What the CLI or a provider is started with: its environment, and under a policy, its own directories.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::variables::Variables;
+use crate::os::disk;
+use crate::program::Program;
+use crate::report::Result;
+use crate::run::Supplied;
+use crate::terraform::{Environment, Reach, Site};
+use crate::{Error, ErrorKind, Stack};
+
+/// Linux's limit for one `NAME=value`.
+const MAX_BYTES: usize = 128 << 10;
+
+pub(crate) fn environment(
+    stack: &Stack,
+    site: &Site,
+    secrets: &BTreeMap<String, String>,
+    variables: &Variables,
+    supplied: Option<&Supplied>,
+) -> Result<Environment> {
+    let supplied = supplied
+        .iter()
+        .flat_map(|it| &it.environment)
+        .filter(|(name, value)| value.is_none() || stack.passes_on(name));
+    let supplied = supplied.map(|(name, value)| (name.clone(), value.clone().map(Into::into)));
+    // OpenTofu refuses to apply a plan that disagrees with a `TF_VAR_`, even an overridden one.
+    let overridden = variables
+        .given_names()
+        .map(|name| (format!("TF_VAR_{name}"), None));
+    let mut environment = of_stack(stack, supplied.chain(overridden), secrets)?;
+    let changes = &mut environment.changes;
+    if let Some(scratch) = &site.scratch {
+        let (home, temporary) = (scratch.path().join("home"), scratch.path().join("tmp"));
+        for (name, dir) in [
+            ("HOME", &home),
+            ("TMPDIR", &temporary),
+            ("TF_DATA_DIR", &site.data_dir),
+        ] {
+            disk::create_private_dir(dir).map_err(|cause| Error::file("create", dir, cause))?;
+            changes.push((name.to_owned(), Some(dir.into())));
+        }
+        changes.extend(["TF_WORKSPACE", "TF_PLUGIN_CACHE_DIR"].map(|name| (name.to_owned(), None)));
+    }
+    Ok(environment)
+}
+
+/// `context` has what a spec sets. A secret that is not among `secrets` is left out.
+pub(crate) fn for_providers(
+    stack: &Stack,
+    context: &BTreeMap<String, String>,
+    secrets: &BTreeMap<String, String>,
+) -> Result<Environment> {
+    of_stack(
+        stack,
+        context
+            .iter()
+            .map(|(name, value)| (name.clone(), Some(value.into()))),
+        secrets,
+    )
+}
+
+/// The secrets go over `more`.
+fn of_stack(
+    stack: &Stack,
+    more: impl Iterator<Item = (String, Option<OsString>)>,
+    secrets: &BTreeMap<String, String>,
+) -> Result<Environment> {
+    let mut changes = Vec::new();
+    if let Some(fence) = stack.module_fence() {
+        // The CLI's own home is writable, so no configuration is taken from there.
+        let defaults = [
+            ("TF_CLI_CONFIG_FILE", "/dev/null"),
+            ("CHECKPOINT_DISABLE", "1"),
+        ];
+        changes.extend(defaults.map(|(name, value)| (name.to_owned(), Some(value.into()))));
+        // git gives up if that file is there and it may not read it.
+        let reads = |path: &Path| fence.cli.read.iter().any(|area| path.starts_with(area));
+        if !fence.cli.unconfined && !reads(&disk::resolve(Path::new("/etc/gitconfig"))) {
+            changes.push(("GIT_CONFIG_NOSYSTEM".to_owned(), Some("1".into())));
+        }
+        let own =
+            env::vars_os().filter_map(|(name, it)| Some((name.into_string().ok()?, Some(it))));
+        changes.extend(own.filter(|(name, _)| name == "PATH" || fence.cli.inherits(name)));
+    }
+    let removed = stack.secret_variables().chain(["TFBOX_AGE_KEY"]);
+    changes.extend(removed.map(|name| (name.to_owned(), None)).chain(more));
+    for (secret, name) in stack
+        .secrets
+        .iter()
+        .filter_map(|it| Some((&it.name, it.to_env.as_ref()?)))
+    {
+        let Some(value) = secrets.get(secret) else {
+            continue;
+        };
+        if value.contains('\0') || name.len() + value.len() + 2 > MAX_BYTES {
+            let message = format!(
+                "the secret `{secret}` cannot go into the environment, which takes no NUL and at most 128 KiB"
+            );
+            return Err(
+                Error::new(ErrorKind::Secret, message).with_hint("send it to a variable instead")
+            );
+        }
+        changes.push((name.clone(), Some(value.into())));
+    }
+    Ok(Environment {
+        inherits: stack.module_fence().is_none(),
+        changes,
+    })
+}
+
+/// `None` leaves the CLI unconfined.
+pub(crate) fn reach(stack: &Stack, site: &Site, program: &Program) -> Option<Reach> {
+    stack
+        .module_fence()?
+        .reach(site.scratch.as_ref()?.path(), Some(&program.path))
+}

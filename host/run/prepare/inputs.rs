@@ -1,0 +1,341 @@
+//! The variables that `[inputs]` sets.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::config::{InputSource, InputSpec};
+use crate::control::Reporter;
+use crate::module::Module;
+use crate::os::disk;
+use crate::report::{Result, suggest};
+use crate::run::output_cache::Sources;
+use crate::run::{Layer, RunOptions, Setting, WithoutState};
+use crate::{Error, ErrorKind, Json, Outputs, Runtime, Stack, terraform};
+
+#[derive(Default)]
+pub(crate) struct Inputs {
+    pub layer: Layer,
+    pub lacks: Vec<Lack>,
+}
+
+/// A variable whose input has no real value for it.
+pub(crate) struct Lack {
+    input: String,
+    variable: String,
+    cause: Cause,
+    /// The input's default, or null for an optional output.
+    stand_in: Option<Setting>,
+    /// For a run that needs the real value.
+    error: Error,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    NoOutput,
+    NoState,
+    NoDirectory,
+    Unreadable,
+}
+
+impl Inputs {
+    /// `secrets` has the stack's declared ones. What is lacking is left for [`settle`](Self::settle).
+    pub async fn read(
+        runtime: &Runtime,
+        stack: &Stack,
+        options: &RunOptions,
+        secrets: &BTreeMap<String, String>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let mut inputs = Self::default();
+        if stack.inputs.is_empty() {
+            return Ok(inputs);
+        }
+        let sources = match &options.sources {
+            Some(shared) => Ok(shared.clone()),
+            None => Sources::of_one(stack, options).map(Arc::new),
+        };
+        if let Err(error) = &sources
+            && options.without_state != WithoutState::Proceed
+        {
+            return Err(error.clone());
+        }
+
+        // One with no variables only puts the stacks in order.
+        for input in stack.inputs.iter().filter(|input| !input.vars.is_empty()) {
+            let reading = async {
+                let sources = sources.as_ref().map_err(Error::clone)?;
+                let InputSource::Stack(dir) = &input.source else {
+                    return sources
+                        .of_backend(runtime, stack, input, secrets, reporter)
+                        .await;
+                };
+                let workspace = input.workspace.as_ref().or(options.workspace.as_ref());
+                if !dir.exists() {
+                    return Err(Error::invalid("there is no such directory"));
+                } else if workspace.is_none() {
+                    require_same_workspace(stack, dir)?;
+                }
+                sources.of_stack(runtime, dir, workspace, reporter).await
+            };
+            let place = format!(
+                "input `{}`, from {}",
+                input.name,
+                input.describe(&stack.dir)
+            );
+            let outputs = match reading.await {
+                Err(error) if *error.kind() == ErrorKind::Stopped => return Err(error),
+                Err(error) if *error.kind() == ErrorKind::BackendChanged => Err(error
+                    .at(&place)
+                    .with_hint("settle that with a run in that stack itself")),
+                read => read.map_err(|error| error.at(&place)),
+            };
+            for (variable, output) in &input.vars {
+                inputs.take(stack, input, (variable, output), &outputs, reporter)?;
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// For a preview, which reads no state. `value` stands in for an input's output.
+    pub fn unread(stack: &Stack, value: impl Fn(&InputSpec, &str) -> Json) -> Self {
+        let mut layer = Layer::new();
+        for input in &stack.inputs {
+            for (variable, output) in &input.vars {
+                let setting = Setting {
+                    value: value(input, output),
+                    origin: origin(stack, input, output),
+                    marked: false,
+                };
+                layer.push((variable.clone(), setting));
+            }
+        }
+        Self {
+            layer,
+            lacks: Vec::new(),
+        }
+    }
+
+    /// Puts in the stand-ins that this run may use, and fails for any other lack. A variable that
+    /// `is_overridden` needs none, and gets none, so that no step can pass one on.
+    pub fn settle(
+        &mut self,
+        options: &RunOptions,
+        is_overridden: impl Fn(&str) -> bool,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        use {Cause::*, WithoutState::*};
+
+        self.lacks.retain(|lack| !is_overridden(&lack.variable));
+        let mut last_warning = String::new();
+        for lack in &self.lacks {
+            let goes_on = match (options.without_state, lack.cause) {
+                (Refuse, _) => false,
+                (Proceed, NoOutput | NoState) => true,
+                (Proceed, NoDirectory | Unreadable) => !options.is_source,
+                (Defaults, NoOutput | NoState) | (Destroy, NoOutput | NoState | NoDirectory) => {
+                    lack.stand_in.is_some()
+                }
+                (Defaults | Destroy, _) => false,
+            };
+            if !goes_on {
+                return Err(lack.error.clone());
+            }
+            let is_news = lack.cause != NoState || options.without_state == Destroy;
+            if is_news && last_warning != lack.error.to_string() {
+                last_warning = lack.error.to_string();
+                let outcome = if lack.stand_in.is_some() {
+                    "its default is used"
+                } else {
+                    "going on without it"
+                };
+                reporter.warn(format!("{last_warning}, so {outcome}"), None);
+            }
+            self.layer.extend(
+                lack.stand_in
+                    .clone()
+                    .map(|setting| (lack.variable.clone(), setting)),
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether a source could not be read at all.
+    pub fn are_broken(&self) -> bool {
+        require_readable(&self.lacks).is_err()
+    }
+
+    /// A digest of each real value that a plan can depend on, by its variable.
+    pub fn digests(&self, module: &Module) -> BTreeMap<String, String> {
+        let is_ephemeral = |name: &String| {
+            module
+                .variables
+                .get(name)
+                .is_some_and(|declared| declared.ephemeral)
+        };
+        let is_lacking = |name: &String| self.lacks.iter().any(|lack| lack.variable == *name);
+        let real = self
+            .layer
+            .iter()
+            .filter(|(name, _)| !is_ephemeral(name) && !is_lacking(name));
+        real.map(|(name, setting)| {
+            (
+                name.clone(),
+                disk::digest(setting.value.as_str().as_bytes()),
+            )
+        })
+        .collect()
+    }
+
+    /// Whether an input is what gave the variable `name` this setting.
+    pub fn has_set(&self, name: &str, setting: &Setting) -> bool {
+        self.layer
+            .iter()
+            .any(|(it, ours)| it == name && ours.origin == setting.origin)
+    }
+
+    fn take(
+        &mut self,
+        stack: &Stack,
+        input: &InputSpec,
+        (variable, output): (&String, &String),
+        outputs: &Result<Option<Arc<Outputs>>>,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        let setting = |value, marked| Setting {
+            value,
+            origin: origin(stack, input, output),
+            marked,
+        };
+        let source = format!("input `{}`: {}", input.name, input.describe(&stack.dir));
+        let is_optional = input.optional.contains(output);
+        let stand_in = input
+            .defaults
+            .get(output)
+            .cloned()
+            .or_else(|| is_optional.then(Json::null));
+
+        let (cause, error) = match outputs {
+            // The state has no output that is null.
+            Ok(Some(outputs)) => {
+                match outputs
+                    .get(output)
+                    .filter(|found| !found.reveal().0.node().is_null())
+                {
+                    Some(found) => {
+                        let (value, _) = found.reveal();
+                        if found.is_sensitive() {
+                            reporter.secrets.add(value.node())?;
+                        }
+                        self.layer.push((
+                            variable.clone(),
+                            setting(value.clone(), found.is_sensitive()),
+                        ));
+                        return Ok(());
+                    }
+                    None if is_optional => {
+                        self.layer
+                            .push((variable.clone(), setting(Json::null(), false)));
+                        return Ok(());
+                    }
+                    None => {
+                        let help =
+                            suggest::did_you_mean(output, outputs.keys().map(String::as_str));
+                        let usual = "if it may be null or missing, list it in `optional`; `defaults` serve only a plan or a destroy";
+                        let error = Error::invalid(format!("{source} has no output `{output}`"));
+                        (
+                            Cause::NoOutput,
+                            error.with_hint(help.as_deref().unwrap_or(usual)),
+                        )
+                    }
+                }
+            }
+            Ok(None) => {
+                let help = if stand_in.is_some() {
+                    "`defaults` serve only a plan or a destroy"
+                } else {
+                    "to plan or destroy without that, give the output in `defaults`, or the variable by `--var`"
+                };
+                let error = Error::new(
+                    ErrorKind::NoState,
+                    format!("{source} has no state, so there is no output `{output}`"),
+                );
+                (
+                    Cause::NoState,
+                    error.with_help(format!("apply that first, as `apply --all` does; {help}")),
+                )
+            }
+            Err(error) if input.stack().is_some_and(|dir| !dir.exists()) => {
+                (Cause::NoDirectory, error.clone())
+            }
+            Err(error) => (Cause::Unreadable, error.clone()),
+        };
+        let stand_in = stand_in.map(|value| setting(value, false));
+        self.lacks.push(Lack {
+            input: input.name.clone(),
+            variable: variable.clone(),
+            cause,
+            stand_in,
+            error,
+        });
+        Ok(())
+    }
+}
+
+/// The names of the inputs that have any of these `lacks`.
+pub(crate) fn assumed(lacks: &[Lack]) -> Vec<String> {
+    let mut names: Vec<_> = lacks.iter().map(|lack| lack.input.clone()).collect();
+    names.dedup();
+    names
+}
+
+/// With any of these `lacks`, a run cannot do `what`.
+pub(crate) fn require_real(lacks: &[Lack], what: &str) -> Result<()> {
+    require_readable(lacks)?;
+    let Some(Lack {
+        input,
+        cause,
+        error,
+        ..
+    }) = lacks.first()
+    else {
+        return Ok(());
+    };
+    let reason = if *cause == Cause::NoState {
+        "has no state yet"
+    } else {
+        "lacks an output"
+    };
+    let message = format!("{what}: the input `{input}` {reason}, so its values are not real");
+    Err(error.clone().reword(ErrorKind::NoState, |_| message))
+}
+
+pub(crate) fn require_readable(lacks: &[Lack]) -> Result<()> {
+    let broken = lacks
+        .iter()
+        .find(|lack| matches!(lack.cause, Cause::NoDirectory | Cause::Unreadable));
+    broken.map_or(Ok(()), |lack| Err(lack.error.clone()))
+}
+
+/// Otherwise one environment would be given another's values.
+fn require_same_workspace(stack: &Stack, source: &Path) -> Result<()> {
+    if stack.fence.is_some() {
+        return Ok(());
+    }
+    let [ours, theirs] = [&stack.dir, source].map(terraform::selected_workspace);
+    if ours == theirs {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "it has the workspace `{theirs}` selected, and this stack `{ours}`"
+    ))
+    .with_hint("name one with `--workspace`, or with the input's `workspace`"))
+}
+
+fn origin(stack: &Stack, input: &InputSpec, output: &str) -> String {
+    format!(
+        "input `{}`, the output `{output}` of {}",
+        input.name,
+        input.describe(&stack.dir)
+    )
+}

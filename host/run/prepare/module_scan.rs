@@ -1,0 +1,43 @@
+//! What a run reads of the module's files before any step does. They may be many and large.
+
+use crate::control::Reporter;
+use crate::module::{Evaluated, Module};
+use crate::os::disk;
+use crate::report::Result;
+use crate::terraform::{self, OwnVariable};
+use crate::{Flavor, RunOptions, Stack};
+
+pub(crate) struct Reading {
+    pub module: Module,
+    pub evaluated: Evaluated,
+    pub own_variables: Vec<OwnVariable>,
+}
+
+impl Reading {
+    /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
+    pub async fn of(
+        stack: &Stack,
+        options: &RunOptions,
+        flavor: Flavor,
+        provisional: Vec<String>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let (stack, named) = (stack.clone(), options.supplied_files());
+        let read = move || {
+            let (dir, mut code_bytes) = (&stack.dir, 0);
+            stack.check_dir(dir, &mut code_bytes)?;
+            let module = Module::read(dir, flavor, &provisional)?;
+            Ok(Self {
+                evaluated: module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes)),
+                own_variables: terraform::own_variables(dir, &module, &named, |it| {
+                    stack.passes_on(it)
+                })?,
+                module,
+            })
+        };
+        reporter
+            .control
+            .unless_stopped(disk::off_executor(read))
+            .await??
+    }
+}

@@ -1,0 +1,251 @@
+//! Saves a reviewed plan, and takes one up again.
+
+mod origin;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::plan::Draft;
+use super::prepare::inputs;
+use crate::control::Reporter;
+use crate::os::disk;
+use crate::plan::saved::{self, Header};
+use crate::plan::{self, Content, RawPlan, encryption};
+use crate::report::Result;
+use crate::run::{PlannedRun, ReviewedRun, RunOptions, WithoutState, start};
+use crate::{Control, Error, Json, PlanFile, PlanStore, Recipient, Runtime, Stack, config};
+
+/// How many plans are kept by id. Each holds secrets, and most are never applied.
+const MAX_KEPT: usize = 10;
+
+/// How to save a plan.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SaveOptions {
+    /// The file, from the stack's directory. By default tfbox keeps the plan by its id.
+    pub out: Option<PathBuf>,
+    /// If there are any, only their keys can open it.
+    pub recipients: Vec<Recipient>,
+}
+
+/// A plan on disk, in a file that only its owner can read.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SavedPlan {
+    /// The start of the digest of its content.
+    pub id: String,
+    /// An absolute path.
+    pub path: PathBuf,
+}
+
+impl ReviewedRun {
+    /// Saves the plan for [`Runtime::resume`]. The file holds every secret that the plan does.
+    pub async fn save(&self, options: &SaveOptions) -> Result<SavedPlan> {
+        self.run.cli.reporter.clean(self.write(options).await)
+    }
+
+    /// As [`save`](Self::save), into the embedder's store. Returns the id for [`PlanFile::load`].
+    pub async fn save_to(
+        &self,
+        store: &impl PlanStore,
+        recipients: &[Recipient],
+    ) -> Result<String> {
+        let saving = async {
+            let (content, id) = self.encode(recipients).await?;
+            let stored = store.put(&id, content).await;
+            stored
+                .map_err(|cause| Error::system("store the plan", cause))
+                .map(|()| id)
+        };
+        self.run.cli.reporter.clean(saving.await)
+    }
+
+    /// Returns the file's content and its id.
+    async fn encode(&self, recipients: &[Recipient]) -> Result<(Vec<u8>, String)> {
+        let (
+            run,
+            Draft {
+                sealed, json: text, ..
+            },
+        ) = (&self.run, self.approved.draft());
+        inputs::require_real(&run.lacks, "the plan was not saved")?;
+        let binary = sealed.bytes()?;
+        if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
+            return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
+                .with_hint("add `--encrypt-to`"));
+        }
+        let json = str::from_utf8(text).ok().and_then(Json::parse_any_depth);
+        let header = Header {
+            origin: origin::of(run).await?,
+            destroy: self.about.destroy,
+            targeted: self.about.targeted,
+            variables: run.saved_variables.clone(),
+            inputs: run
+                .stack
+                .inputs
+                .iter()
+                .any(|input| !input.vars.is_empty())
+                .then(|| run.input_digests.clone()),
+            secrets: json
+                .iter()
+                .flat_map(|json| run.cli.reporter.secrets.found_in(json.node()))
+                .collect(),
+            binary_bytes: binary.len(),
+            json_bytes: text.len(),
+        };
+        let (mut content, id) = saved::encode(&header, &binary, text);
+        if !recipients.is_empty() {
+            content = encryption::encrypt(&content, recipients)?;
+        }
+        Ok((content, id))
+    }
+
+    async fn write(&self, options: &SaveOptions) -> Result<SavedPlan> {
+        let (stack, (content, id)) = (&self.run.stack, self.encode(&options.recipients).await?);
+        let path = match &options.out {
+            Some(out)
+                if stack
+                    .fence
+                    .as_ref()
+                    .is_some_and(|fence| fence.is_tenants(out)) =>
+            {
+                return Err(in_reach(&out.to_string_lossy()));
+            }
+            Some(out) => replaceable(
+                disk::normalize(&stack.dir, out),
+                !options.recipients.is_empty(),
+            )?,
+            None => make_room(&plan::kept_in(stack))?.join(&id),
+        };
+        if options.out.is_some() && options.recipients.is_empty() {
+            self.run.keep_out_of_git(&disk::resolve(&path)).await?;
+        }
+        disk::write_private(&path, &content)
+            .map_err(|cause| Error::file("write", &path, cause.kind()))?;
+        Ok(SavedPlan { id, path })
+    }
+}
+
+/// A plan is not signed, and can carry code and a backend that the policy has never seen.
+fn in_reach(name: &str) -> Error {
+    config::never(format!(
+        "a plan in {name}, where the stack could replace it"
+    ))
+    .with_hint("use the plan's id, or a file outside the root")
+}
+
+/// What is encrypted cannot be told from a plan, so only another encrypted plan replaces it.
+fn replaceable(path: PathBuf, encrypts: bool) -> Result<PathBuf> {
+    let is_plan = || {
+        let mut start = Vec::new();
+        File::open(&path)
+            .and_then(|file| file.take(64).read_to_end(&mut start))
+            .is_ok()
+            && (start.is_empty()
+                || start.starts_with(saved::MAGIC)
+                || (encrypts && start.starts_with(encryption::MAGIC))
+                || (start.starts_with(plan::ZIP_MAGIC)
+                    && start.windows(6).any(|it| it == b"tfplan")))
+    };
+    if path
+        .symlink_metadata()
+        .is_ok_and(|it| !it.is_file() || !is_plan())
+    {
+        return Err(Error::invalid(format!(
+            "{} exists and is not a plan, so it was left alone",
+            path.display()
+        )));
+    }
+    Ok(path)
+}
+
+fn make_room(store: &Path) -> Result<&Path> {
+    let entries = disk::create_private_dir(store).and_then(|()| store.read_dir());
+    let entries = entries
+        .map_err(|cause| Error::file("open", store, cause))?
+        .flatten();
+    let mut kept: Vec<_> = entries
+        .map(|entry| {
+            (
+                entry.metadata().and_then(|it| it.modified()).ok(),
+                entry.path(),
+            )
+        })
+        .collect();
+    kept.sort();
+    kept.iter()
+        .rev()
+        .skip(MAX_KEPT - 1)
+        .try_for_each(|(_, path)| disk::remove(path))?;
+    Ok(store)
+}
+
+impl Runtime {
+    /// Prepares the stack again for a plan that tfbox saved, with the plan's own variables. It
+    /// refuses a plan of another stack, workspace, backend, CLI, lock file or generated files, and
+    /// under a policy, one of other code. Applying it needs a new review.
+    pub async fn resume(
+        &self,
+        stack: &Stack,
+        file: &PlanFile,
+        options: &RunOptions,
+        control: &Control,
+    ) -> Result<PlannedRun> {
+        let reporter = Reporter::new(control);
+        if file.is_tenants {
+            return reporter.clean(Err(in_reach(&file.name)));
+        }
+        let Content::Saved(saved, shown) = &file.content else {
+            return Err(plan::unfit(
+                &file.name,
+                "was not saved by tfbox, so it can be shown and reviewed but not applied",
+            )
+            .with_hint("make one with `tfbox plan --out FILE`"));
+        };
+        reporter.clean(
+            self.take_up(stack, &file.name, (saved, shown), options, &reporter)
+                .await,
+        )
+    }
+
+    async fn take_up(
+        &self,
+        stack: &Stack,
+        name: &str,
+        (saved, shown): (&saved::Saved, &RawPlan),
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<PlannedRun> {
+        let header = &saved.header;
+        header.teach(&reporter.secrets)?;
+        origin::check_place(name, &header.origin, stack, options)?;
+        let without_state = if header.destroy {
+            WithoutState::Destroy
+        } else {
+            options.without_state
+        };
+        let options = &RunOptions {
+            without_state,
+            ..options.clone()
+        };
+        let mut run = start::start(self, stack, options, Some(header), reporter).await?;
+        if header.destroy {
+            run.accept_stand_ins_for_destroy();
+        }
+        origin::check_rest(name, &header.origin, &run).await?;
+        let draft = run.read_plan(&saved.binary).await?;
+        // People approved the JSON, and the CLI applies the binary.
+        if !draft.raw.does_the_same_as(shown) {
+            return Err(plan::unfit(
+                name,
+                "has been altered: it would not do what it shows",
+            ));
+        }
+        let mut planned = PlannedRun::of(run, draft, header.destroy, header.targeted);
+        planned.about.id = Some(saved.id.clone());
+        Ok(planned)
+    }
+}

@@ -1,0 +1,191 @@
+//! Keeps the files in which the CLI stores secrets from other users, and out of git.
+//!
+//! The CLI creates them readable by all, but writes into a file that is there. So tfbox makes them
+//! first. A umask would do it too, and would also change the files that providers write.
+
+use std::fs::{self, File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::os::disk;
+use crate::report::Result;
+use crate::run::Run;
+use crate::step::{keep_out_of_git, secret_files};
+use crate::terraform::{self, BACKEND_RECORD, BackendConfig, Cli};
+use crate::{Stack, git};
+
+/// Empty files that wait for the CLI. Dropping this removes those that it did not fill.
+pub(super) struct Placeholders(Vec<PathBuf>);
+
+impl Drop for Placeholders {
+    fn drop(&mut self) {
+        for path in self
+            .0
+            .iter()
+            .filter(|path| path.symlink_metadata().is_ok_and(|found| found.len() == 0))
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// Before an `init` with a backend, whose settings the CLI will copy into its data directory, even
+/// if it then fails. `wanted` is `None` if they are not known.
+pub(super) async fn reserve_backend_record(
+    stack: &Stack,
+    cli: &Cli,
+    wanted: Option<&BackendConfig>,
+) {
+    let site = &cli.site;
+    const NO_BACKEND_YET: &[u8] = br#"{"version": 3}"#;
+    let path = site.data_dir.join(BACKEND_RECORD);
+    let created = fs::create_dir_all(&site.data_dir).and_then(|()| create_private(&path));
+    if created.is_ok_and(|mut file| file.write_all(NO_BACKEND_YET).is_err()) {
+        // The CLI cannot read an empty one.
+        let _ = fs::remove_file(&path);
+    }
+    let is_secret = |backend: &BackendConfig| {
+        backend.has_credentials()
+            || backend
+                .settings
+                .values()
+                .any(|value| cli.reporter.secrets.are_in(value.node()))
+    };
+    if wanted.is_none_or(is_secret) {
+        secret_files::exclude(stack, &disk::resolve(&path), &cli.reporter).await;
+    }
+}
+
+impl Run {
+    pub(super) async fn keep_out_of_git(&self, path: &Path) -> Result<()> {
+        keep_out_of_git(&self.stack, path, &self.cli.reporter).await
+    }
+
+    /// Before a command that may write local state, and go on to do so if tfbox is killed.
+    pub(super) async fn reserve_state_files(&self, gets_secret: bool) -> Placeholders {
+        let Some(state) = self.local_state() else {
+            return Placeholders(Vec::new());
+        };
+        let _ = state.parent().map(fs::create_dir_all);
+        let paths = [state.with_added_extension("backup"), state];
+        if gets_secret {
+            for path in &paths {
+                secret_files::exclude(&self.stack, path, &self.cli.reporter).await;
+            }
+        }
+        Placeholders(
+            paths
+                .into_iter()
+                .filter(|path| create_private(path).is_ok())
+                .collect(),
+        )
+    }
+
+    /// For the files that are there, whoever made them. A state that git tracks stays tracked: it
+    /// may be encrypted, and its commits may be all that keeps it.
+    pub(super) async fn guard_state_files(&self) {
+        let Self { stack, cli, .. } = self;
+        let record = disk::resolve(&cli.site.data_dir.join(BACKEND_RECORD));
+        if cli.site.scratch.is_none() {
+            make_private(&record);
+            let backend = git::top(&record)
+                .and_then(|_| terraform::initialised_backend(&cli.site.data_dir).ok());
+            if backend
+                .is_some_and(|backend| backend.has_credentials() || self.holds_secret(&record))
+            {
+                secret_files::exclude(stack, &record, &cli.reporter).await;
+            }
+        }
+        for path in self
+            .local_state()
+            .as_deref()
+            .map(with_backups)
+            .unwrap_or_default()
+        {
+            if make_private(&path) && git::top(&path).is_some() && self.holds_secret(&path) {
+                secret_files::exclude(stack, &path, &cli.reporter).await;
+            }
+        }
+    }
+
+    /// Resolved. Under a policy, it lies where the CLI could write anyway.
+    fn local_state(&self) -> Option<PathBuf> {
+        let path = disk::follow(&self.cli.site.local_state(self.workspace()).ok()??).ok()?;
+        let is_in_reach = self
+            .stack
+            .fence
+            .as_ref()
+            .is_none_or(|fence| fence.is_tenants(&path));
+        is_in_reach.then_some(path)
+    }
+
+    /// Whether a state has one of the run's secrets, or marks anything as sensitive.
+    fn holds_secret(&self, path: &Path) -> bool {
+        let Ok(text) = disk::read_lossy(Path::new("/"), &path.to_string_lossy()) else {
+            return path.exists();
+        };
+        [
+            r#""get_attr""#,
+            r#""sensitive": true"#,
+            r#""sensitive":true"#,
+        ]
+        .iter()
+        .any(|mark| text.contains(mark))
+            || self.cli.reporter.secrets.are_in_bytes(text.as_bytes())
+    }
+}
+
+/// The CLI's backups are called `STATE.backup` or `STATE.TIME.backup`.
+fn with_backups(state: &Path) -> Vec<PathBuf> {
+    let start = format!(
+        "{}.",
+        state.file_name().unwrap_or_default().to_string_lossy()
+    );
+    let is_backup = |name: &str| {
+        let time = name
+            .strip_prefix(&start)
+            .and_then(|rest| rest.strip_suffix("backup"));
+        time.is_some_and(|time| {
+            time.bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'.')
+        })
+    };
+    let entries = state
+        .parent()
+        .and_then(|dir| dir.read_dir().ok())
+        .into_iter()
+        .flatten()
+        .flatten();
+    let backups = entries.filter(|entry| is_backup(&entry.file_name().to_string_lossy()));
+    [state.to_owned()]
+        .into_iter()
+        .chain(backups.map(|entry| entry.path()))
+        .collect()
+}
+
+fn create_private(path: &Path) -> std::io::Result<File> {
+    File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
+}
+
+/// Returns whether there is such a file. No link is followed, and another user's file stays as it is.
+fn make_private(path: &Path) -> bool {
+    let opened = File::options()
+        .read(true)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(path);
+    let Some((found, file)) = opened
+        .ok()
+        .and_then(|file| Some((file.metadata().ok()?, file)))
+    else {
+        return false;
+    };
+    if found.is_file() && found.mode() & 0o077 != 0 {
+        let _ = file.set_permissions(Permissions::from_mode(found.mode() & 0o700));
+    }
+    found.is_file()
+}

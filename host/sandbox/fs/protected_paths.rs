@@ -1,0 +1,215 @@
+//! What no grant reaches. Names match at any depth and in any case.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::sandbox::fs::PathGlob;
+
+const STATE: &str = "state holds secrets";
+const PLAN: &str = "a plan holds secrets";
+const SECRET_OUTPUT: &str = "a step that holds secrets may write there";
+
+/// The paths that are special in one run. All are resolved, and cover what lies below them.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Boundary {
+    /// The stack's directory.
+    pub root: PathBuf,
+    /// Never read or written, each with the reason.
+    pub hidden: Vec<(PathBuf, &'static str)>,
+    /// Never read: where steps that hold secrets may write, or did.
+    pub secret_outputs: Vec<PathGlob>,
+    /// Never written: what review steps may read, such as their policies.
+    pub review_inputs: Vec<PathGlob>,
+    /// Never written: what the configuration names.
+    pub named: Vec<PathBuf>,
+    /// Written only with `terraform_code`: what the CLI's environment, its backend and links name.
+    pub code: Vec<PathBuf>,
+    /// How the paths that the module passes to `templatefile` end.
+    pub template_endings: Vec<String>,
+}
+
+impl Boundary {
+    /// Why no step may read or write `path`, if that is so.
+    pub(super) fn hides(&self, path: &Path) -> Option<&'static str> {
+        if ["/proc", "/sys", "/dev"]
+            .iter()
+            .any(|kernel| path.starts_with(kernel))
+            && !path.starts_with("/dev/shm")
+        {
+            return Some("the kernel's files show the host's secrets");
+        }
+        let listed = self
+            .hidden
+            .iter()
+            .find(|(hidden, _)| path.starts_with(hidden));
+        listed
+            .map(|&(_, reason)| reason)
+            .or_else(|| self.names(path).find_map(|name| protected(&name)))
+    }
+
+    pub(super) fn forbids_reading(&self, path: &Path) -> Option<&'static str> {
+        let written_with_secrets = || self.secret_outputs.iter().any(|glob| glob.matches(path));
+        self.hides(path)
+            .or_else(|| written_with_secrets().then_some(SECRET_OUTPUT))
+    }
+
+    /// Why a listing leaves out `path`, where its name alone would not tell a reader so.
+    pub(super) fn withholds(&self, path: &Path) -> Option<&'static str> {
+        self.forbids_reading(path)
+            .filter(|_| self.names(path).all(|name| protected(&name).is_none()))
+    }
+
+    /// Sees through hard links, and through whatever name state or a plan was given.
+    pub(super) fn forbids_file(&self, metadata: &Metadata, content: &[u8]) -> Option<&'static str> {
+        let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino());
+        let is_same = |path: &Path| {
+            path.metadata()
+                .is_ok_and(|it| identity(&it) == identity(metadata))
+        };
+        let hidden = self.hidden.iter().map(|(path, reason)| (path, *reason));
+        let mut unreadable = hidden.chain(
+            self.secret_outputs
+                .iter()
+                .map(|it| (&it.base, SECRET_OUTPUT)),
+        );
+        let linked = (metadata.nlink() > 1).then(|| unreadable.find(|(path, _)| is_same(path)));
+        linked
+            .flatten()
+            .map(|(_, reason)| reason)
+            .or_else(|| recognize(content))
+    }
+
+    pub(super) fn forbids_writing(&self, path: &Path) -> Option<&'static str> {
+        let is_configuration = || {
+            self.named.iter().any(|named| path == named)
+                || self.names(path).any(|it| it == "tfbox.toml")
+        };
+        self.hides(path)
+            .or_else(|| is_configuration().then_some("the configuration names it, or is it"))
+            .or_else(|| {
+                self.review_inputs
+                    .iter()
+                    .any(|glob| glob.matches(path))
+                    .then_some("a review step may read it")
+            })
+    }
+
+    /// Whether the CLI would load `path` by itself.
+    pub(super) fn is_code(&self, path: &Path) -> bool {
+        const ENDINGS: [&str; 17] = [
+            ".tf",
+            ".tofu",
+            ".auto.tfvars",
+            ".tftest.hcl",
+            ".tofutest.hcl",
+            ".tfmock.hcl",
+            ".tfquery.hcl",
+            ".tftest",
+            ".tofutest",
+            ".tfmock",
+            ".tfquery",
+            ".tftpl",
+            ".tpl",
+            ".tfrc",
+            ".tofurc",
+            ".terraformrc",
+            ".terraformignore",
+        ];
+        const BEGINNINGS: [&str; 6] = [
+            "terraform.tfvars",
+            "terraform.d",
+            "terraform.rc",
+            "terraform-provisioner-",
+            "terraform-provider-",
+            ".terraform.lock.hcl",
+        ];
+        let is_loaded = |name: String| {
+            let stem = name.strip_suffix(".json").unwrap_or(&name);
+            ENDINGS.iter().any(|it| stem.ends_with(it))
+                || BEGINNINGS.iter().any(|it| name.starts_with(it))
+        };
+
+        self.names(path).any(is_loaded) || self.code.iter().any(|code| path.starts_with(code))
+    }
+
+    /// Whether `templatefile` may be given `path`, and would find something in it to evaluate.
+    pub(super) fn is_template(&self, path: &Path, content: &[u8]) -> bool {
+        let path = path.to_string_lossy();
+        self.template_endings
+            .iter()
+            .any(|ending| path.ends_with(ending))
+            && content
+                .windows(2)
+                .any(|pair| pair == b"${" || pair == b"%{")
+    }
+
+    /// The parts of `path`, less the directories that the stack itself lies in.
+    fn names(&self, path: &Path) -> impl Iterator<Item = String> {
+        let shared = path
+            .iter()
+            .zip(&self.root)
+            .take_while(|(ours, stacks)| ours == stacks)
+            .count();
+        path.iter()
+            .skip(shared)
+            .map(|name| name.to_string_lossy().to_uppercase().to_lowercase())
+    }
+}
+
+fn protected(name: &str) -> Option<&'static str> {
+    match name {
+        ".git" => Some("`.git` holds history, credentials and hooks"),
+        ".terraform" => Some("`.terraform` holds secrets and programs"),
+        "zz_tfbox_override.tf" => Some("it is tfbox's own"),
+        _ if name.starts_with(".tfbox") => Some("it is tfbox's own"),
+        _ if name.split('.').skip(1).any(|part| part == "tfstate") => Some(STATE),
+        _ if name.split('.').any(|part| part == "tfplan") => Some(PLAN),
+        _ => None,
+    }
+}
+
+/// Tells state and plans by their content.
+pub(super) fn recognize(content: &[u8]) -> Option<&'static str> {
+    #[derive(Deserialize)]
+    struct Keys {
+        lineage: Option<IgnoredAny>,
+        serial: Option<IgnoredAny>,
+        terraform_version: Option<IgnoredAny>,
+        format_version: Option<IgnoredAny>,
+    }
+    let is_zipped_plan =
+        content.starts_with(b"PK\x03\x04") && content.windows(6).any(|it| it == b"tfplan");
+    if content.len() < 1 << 16
+        && content
+            .split(|&it| it == b'\n')
+            .any(|line| line.starts_with(b"AGE-SECRET-KEY-"))
+    {
+        return Some("an age key opens saved plans");
+    }
+    if is_zipped_plan || content.starts_with(b"tfbox-plan ") || content.starts_with(b"tfplan\x02") {
+        return Some(PLAN);
+    }
+    let content = content
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(content);
+    if !content.trim_ascii_start().starts_with(b"{") {
+        return None;
+    }
+    match serde_json::from_slice(content).ok()? {
+        Keys {
+            lineage: Some(_),
+            serial: Some(_),
+            ..
+        } => Some(STATE),
+        Keys {
+            terraform_version: Some(_),
+            format_version: Some(_),
+            ..
+        } => Some(PLAN),
+        _ => None,
+    }
+}

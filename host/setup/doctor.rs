@@ -1,0 +1,293 @@
+//! Checks that this machine, and a stack, are ready for a run.
+
+use serde::Serialize;
+
+use crate::config::{Web, discovery};
+use crate::control::Reporter;
+use crate::module::survey::Use;
+use crate::module::{self, Module};
+use crate::os::disk;
+use crate::preview::outline::{self, Outline};
+use crate::program::Program;
+use crate::report::Result;
+use crate::run::{Choice, Found, Journal, RunOptions};
+use crate::sandbox::confinement;
+use crate::step::{Loaded, dead_rules};
+use crate::{Control, Error, Runtime, Stack, StackBuilder, printable, terraform};
+
+/// One finding about the set-up.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// What was looked at, such as `cli`.
+    pub subject: String,
+    /// Whether a run can go ahead.
+    pub status: CheckStatus,
+    /// What was found.
+    pub message: String,
+    /// What to do about it.
+    pub help: Option<String>,
+}
+
+/// How a [`Check`] came out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CheckStatus {
+    /// All is well.
+    Ok,
+    /// Runs work, but something is missing.
+    Warning,
+    /// A run would fail.
+    Failed,
+}
+
+impl Check {
+    fn new(subject: &str, status: CheckStatus, message: &str, help: Option<&str>) -> Self {
+        Self {
+            subject: printable(subject),
+            status,
+            message: printable(message),
+            help: help.map(printable),
+        }
+    }
+
+    fn of(subject: &str, result: Result<String>) -> Self {
+        match result {
+            Ok(message) => Self::new(subject, CheckStatus::Ok, &message, None),
+            Err(error) => Self::new(
+                subject,
+                CheckStatus::Failed,
+                &error.to_string(),
+                error.help(),
+            ),
+        }
+    }
+}
+
+impl Runtime {
+    /// Checks the machine and a stack. It fetches no secret, and calls only the steps that may choose
+    /// a backend, to find stacks that share a state.
+    pub async fn doctor(&self, stack: StackBuilder, control: &Control) -> Result<Vec<Check>> {
+        let stack = stack.open();
+        let checks = async {
+            let mut checks = self.check_machine(stack.as_ref().ok()).await;
+            match &stack {
+                Ok(stack) => checks.extend(self.check_stack(stack, &Reporter::new(control)).await),
+                Err(error) => checks.push(Check::of("configuration", Err(error.clone()))),
+            }
+            checks
+        };
+        control.unless_stopped(checks).await
+    }
+
+    async fn check_machine(&self, stack: Option<&Stack>) -> Vec<Check> {
+        let cache = match self.sandbox.cache_dir() {
+            Ok(dir) => Check::of(
+                "cache",
+                Ok(format!("compiled steps are kept in {}", dir.display())),
+            ),
+            Err(reason) => {
+                let message = format!("steps are compiled on every run: {reason}");
+                Check::new(
+                    "cache",
+                    CheckStatus::Warning,
+                    &message,
+                    Some("set TFBOX_CACHE_DIR to a directory of your own"),
+                )
+            }
+        };
+        let exec = match confinement::probe() {
+            Ok(()) => Check::of(
+                "exec",
+                Ok("programs are confined with Landlock and seccomp".to_owned()),
+            ),
+            Err(reason) => {
+                let is_needed = stack
+                    .iter()
+                    .flat_map(|it| &it.steps)
+                    .any(|step| !step.grants.exec.is_empty());
+                let status = if is_needed {
+                    CheckStatus::Failed
+                } else {
+                    CheckStatus::Warning
+                };
+                let help = "use a newer kernel, or `exec_unconfined` for programs that you trust";
+                Check::new(
+                    "exec",
+                    status,
+                    &format!("`exec` grants are refused: {reason}"),
+                    Some(help),
+                )
+            }
+        };
+        vec![
+            check_cli(stack)
+                .await
+                .unwrap_or_else(|error| Check::of("cli", Err(error))),
+            cache,
+            exec,
+            check_confinement(stack),
+        ]
+    }
+
+    async fn check_stack(&self, stack: &Stack, reporter: &Reporter) -> Vec<Check> {
+        let dir = &stack.dir;
+        let configuration = if stack.has_file() {
+            "tfbox.toml is valid"
+        } else {
+            "there is no tfbox.toml, which is optional"
+        };
+        let mut checks = vec![Check::of("configuration", Ok(configuration.to_owned()))];
+        checks.push(match Module::read(dir, stack.syntax(), &[]) {
+            Ok(module) if !module.has_files => Check::new(
+                "module",
+                CheckStatus::Warning,
+                "there are no Terraform files here",
+                None,
+            ),
+            read => Check::of("module", read.map(|_| "its files can be read".to_owned())),
+        });
+        if let Some(fence) = &stack.fence {
+            let judge = |used: Use<'_>| match used {
+                // Steps may yet add to its settings.
+                Use::Backend(..) => Ok(()),
+                used => fence.check_use(used, None, dir),
+            };
+            let surveyed = module::survey::survey(dir, stack.syntax(), Vec::new(), &judge);
+            let message =
+                "it allows the local modules; a run also checks the backend and downloads";
+            checks.push(Check::of("policy", surveyed.map(|_| message.to_owned())));
+        }
+        if stack.inputs.iter().any(|it| it.stack().is_some()) {
+            checks.push(Check::of(
+                "inputs",
+                Web::of(vec![stack.clone()], dir).map(|_| "their stacks can be opened".to_owned()),
+            ));
+        }
+        for secret in &stack.secrets {
+            let found = stack
+                .check(secret)
+                .map(|()| format!("comes from {}", secret.source.describe(dir)));
+            checks.push(Check::of(&format!("secret {}", secret.name), found));
+        }
+        for spec in stack.steps.iter().filter(|spec| spec.implied_by.is_none()) {
+            let subject = format!("step {}", spec.name);
+            let loaded = Loaded::load(&self.sandbox, stack, spec, false, reporter).await;
+            let is_trusted = spec.grants.terraform_code || !spec.grants.exec_unconfined.is_empty();
+            checks.push(if is_trusted && loaded.is_ok() {
+                let message =
+                    "it loads, and can reach secrets through `terraform_code` or `exec_unconfined`";
+                Check::new(&subject, CheckStatus::Warning, message, None)
+            } else {
+                Check::of(&subject, loaded.map(|_| "it loads".to_owned()))
+            });
+        }
+        let warning = |subject, error: Error| {
+            Check::new(
+                subject,
+                CheckStatus::Warning,
+                &error.to_string(),
+                error.help(),
+            )
+        };
+        checks.extend(
+            dead_rules::in_module(stack)
+                .into_iter()
+                .map(|dead| warning("rules", dead)),
+        );
+        let rescued = terraform::rescued_states(dir, &stack.records, stack.fence.is_some());
+        let failures = rescued
+            .into_iter()
+            .chain(self.shared_states(stack, &reporter.control).await);
+        checks.extend(failures.map(|error| Check::of("state", Err(error))));
+        let workspace = RunOptions::default().workspace_of(stack);
+        let doubt =
+            Journal::of(dir, &stack.records).and_then(|journal| journal.require_empty(&workspace));
+        checks.extend(doubt.err().map(|doubt| warning("state", doubt)));
+        checks
+    }
+
+    /// Among the stacks at or below this one, and the others in their repository.
+    async fn shared_states(&self, stack: &Stack, control: &Control) -> Vec<Error> {
+        let (opener, dir) = (stack.opener.clone(), stack.dir.clone());
+        let found = disk::off_executor(move || discovery::around(&opener, &dir)).await;
+        let (options, mut located) = (RunOptions::default(), Vec::new());
+        for other in found.and_then(|found| found).unwrap_or_default().stacks {
+            if other.dir.starts_with(&stack.dir) || !outline::needs_steps(&other) {
+                let outline = Outline::of(self, &other, &options, control).await.ok();
+                let location = outline.and_then(|outline| {
+                    outline.location(&other, &other.dir, &options.workspace_of(&other))
+                });
+                located.extend(location.map(|location| (other.dir, location)));
+            }
+        }
+        let located = located.iter().map(|(dir, location)| (&**dir, location));
+        outline::shared_states(located, &stack.dir, |dir| dir.starts_with(&stack.dir))
+            .into_values()
+            .collect()
+    }
+}
+
+async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
+    let choice = match stack {
+        Some(stack) => Some(Choice::of(stack).await?),
+        None => None,
+    };
+    let (program, version) = match choice {
+        None => (Program::find(None)?, None),
+        Some(choice) => match choice.find().await? {
+            Found::Ready(program, version) => (program, version),
+            Found::Missing(wanted, reason) => {
+                let message = format!("{reason}, so a run will install {}", wanted.flavor.name());
+                return choice.refusal(&reason).map_or(
+                    Ok(Check::new("cli", CheckStatus::Warning, &message, None)),
+                    Err,
+                );
+            }
+        },
+    };
+    let version = if let Some(version) = version {
+        version
+    } else {
+        program.version("/".as_ref()).await?
+    };
+    Ok(Check::of(
+        "cli",
+        Ok(format!(
+            "{} {version} at {}",
+            program.flavor.name(),
+            program.path.display()
+        )),
+    ))
+}
+
+/// What the kernel enforces on the CLI under a policy.
+fn check_confinement(stack: Option<&Stack>) -> Check {
+    let is_off = stack
+        .and_then(|it| it.fence.as_ref())
+        .map(|fence| fence.cli.unconfined);
+    let (status, message, help) = match terraform::confinement::probe() {
+        _ if is_off == Some(true) => (
+            CheckStatus::Warning,
+            "the policy leaves the CLI unconfined".to_owned(),
+            Some("give each tenant a container or a VM"),
+        ),
+        Ok(gaps) if gaps.is_empty() => (
+            CheckStatus::Ok,
+            "under a policy, Landlock limits the CLI's files, signals and Unix sockets, and not its network".to_owned(),
+            None,
+        ),
+        Ok(gaps) => (
+            CheckStatus::Warning,
+            format!("under a policy, Landlock limits the CLI's files, but it can still use the network and {}", gaps.join(" and ")),
+            Some("use a newer kernel, or a container"),
+        ),
+        Err(reason) => (
+            if is_off.is_some() { CheckStatus::Failed } else { CheckStatus::Warning },
+            format!("runs under a policy are refused: {reason}"),
+            Some("use a newer kernel, or a container and `unconfined = true` under `[cli]` in the policy"),
+        ),
+    };
+    Check::new("confinement", status, &message, help)
+}

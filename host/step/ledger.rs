@@ -1,0 +1,77 @@
+//! `written.json`: what earlier runs left in the directory.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, Stack, StepKind};
+
+const NAME: &str = "written.json";
+const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    version: u32,
+    /// Whether the CLI remembers backend settings that a step gave it.
+    pub backend_settings: bool,
+    /// By the path from the stack's directory.
+    pub files: BTreeMap<String, Entry>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub kind: StepKind,
+    pub sha256: String,
+    /// Such a file stays unreadable to steps, even once the step that wrote it is gone.
+    pub secret: bool,
+}
+
+impl Ledger {
+    pub fn read(stack: &Stack) -> Result<Self> {
+        let path = stack.private_dir.join(NAME);
+        match disk::read(&path, MAX_BYTES) {
+            Ok(bytes) => {
+                let remedy = "delete it, and the files that steps wrote";
+                disk::parse_versioned(
+                    disk::relative(&stack.dir, &path).as_ref(),
+                    &bytes,
+                    VERSION,
+                    remedy,
+                )
+            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self {
+                version: VERSION,
+                backend_settings: false,
+                files: BTreeMap::new(),
+            }),
+            Err(cause) => Err(Error::file("read", &path, cause)),
+        }
+    }
+
+    /// Whether a run wrote `name` with this `digest` before the stack moved, or gained or lost a policy.
+    pub fn lists_elsewhere(stack: &Stack, name: &str, digest: &str) -> bool {
+        let paths = stack.records.elsewhere().map(|dir| dir.join(NAME));
+        let files = paths.filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()));
+        let mut ledgers = files.filter_map(|path| {
+            serde_json::from_slice::<Self>(&disk::read(&path, MAX_BYTES).ok()?).ok()
+        });
+        ledgers.any(|ledger| {
+            ledger
+                .files
+                .get(name)
+                .is_some_and(|entry| entry.sha256 == digest)
+        })
+    }
+
+    pub fn save(&self, private_dir: &Path) -> Result<()> {
+        disk::save_private(
+            &private_dir.join(NAME),
+            &serde_json::to_vec_pretty(self).expect("every key is a string"),
+        )
+    }
+}

@@ -1,0 +1,27 @@
+//! Loads a stack's steps and calls them. It also keeps what the calls leave: files and recordings.
+
+pub(crate) mod dead_rules;
+mod generated;
+mod ledger;
+mod outputs;
+pub(crate) mod protected_paths;
+mod recorder;
+pub(crate) mod review;
+mod reviewers;
+pub(crate) mod secret_files;
+mod set;
+mod single;
+#[cfg(feature = "flux")]
+mod standalone;
+
+pub(crate) use generated::{Claims, Generated};
+pub(crate) use ledger::Ledger;
+pub(crate) use outputs::through_steps;
+pub use outputs::{Output, Outputs};
+pub(crate) use recorder::Recorder;
+pub(crate) use reviewers::Reviewers;
+pub(crate) use secret_files::keep_out_of_git;
+pub(crate) use set::{Loaded, Steps, refused, report_end};
+pub use single::{LoadedStep, StepResult};
+#[cfg(feature = "flux")]
+pub(crate) use standalone::Aside;

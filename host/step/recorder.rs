@@ -1,0 +1,159 @@
+//! Holds a run's calls of steps until its secrets are known, and then writes them down.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::set::{Loaded, Steps};
+use crate::case::{self, Observed, Trial};
+use crate::config::StepSource;
+use crate::os::disk;
+use crate::plan::RawPlan;
+use crate::report::Result;
+use crate::secret::Secrets;
+use crate::{Error, Event, StepKind};
+
+pub(crate) struct Recorder {
+    /// Resolved.
+    pub dir: PathBuf,
+    /// The names of the run's sensitive variables.
+    pub secret_variables: Vec<String>,
+    /// Why the run may not know all of its secrets. While there is one, nothing is written.
+    pub doubt: Option<String>,
+    /// What the run's plan marks as sensitive.
+    marked: OnceLock<Secrets>,
+    held: Mutex<Vec<Held>>,
+}
+
+struct Held {
+    loaded: Loaded,
+    kind: StepKind,
+    trial: Trial,
+    /// What is on disk. It is made again if the run learns that part of it is a secret.
+    written: Option<String>,
+}
+
+impl Recorder {
+    /// `dir` is a path from `stack`.
+    pub fn new(stack: &Path, dir: &Path) -> Result<Self> {
+        let resolved = disk::locate(stack, dir);
+        if stack.starts_with(&resolved) {
+            return Err(Error::invalid(
+                "recordings need a directory of their own, which no step may read",
+            )
+            .with_hint("name one such as `.tfbox/recordings`"));
+        }
+        disk::create_private_dir(&resolved).map_err(|cause| Error::file("create", dir, cause))?;
+        Ok(Self {
+            dir: resolved,
+            secret_variables: Vec::new(),
+            doubt: None,
+            marked: OnceLock::new(),
+            held: Mutex::default(),
+        })
+    }
+
+    pub fn learn_marks(&self, plan: &RawPlan, secrets: &Secrets) {
+        self.marked.get_or_init(|| plan.marked(secrets));
+    }
+
+    pub fn hold(&self, loaded: &Loaded, kind: StepKind, trial: Trial) {
+        self.held().push(Held {
+            loaded: loaded.clone(),
+            kind,
+            trial,
+            written: None,
+        });
+    }
+
+    fn held(&self) -> MutexGuard<'_, Vec<Held>> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Steps {
+    /// Brings the recordings up to date. A call that cannot be recorded only gets a warning.
+    pub async fn write_recordings(&self) {
+        let Some(recorder) = &self.recorder else {
+            return;
+        };
+        let secrets = &self
+            .reporter
+            .secrets
+            .with_texts_of(&recorder.marked.get().cloned().unwrap_or_default());
+        let all = std::mem::take(&mut *recorder.held());
+        for mut call in all {
+            if call
+                .written
+                .as_ref()
+                .is_none_or(|text| secrets.are_in_bytes(text.as_bytes()))
+            {
+                let (step, kind) = (call.loaded.step.name.clone(), call.kind);
+                let file = recorder.dir.join(format!("{step}.{kind}.toml"));
+                match self.write_recording(recorder, &call, &file, secrets).await {
+                    Ok(text) => call.written = Some(text),
+                    Err(reason) => {
+                        self.reporter.warn(
+                            format!("the `{kind}` call of step `{step}` is not recorded"),
+                            reason,
+                        );
+                        continue;
+                    }
+                }
+                let path = disk::relative(&self.scope.boundary.root, &file);
+                self.reporter.emit(Event::StepRecorded { step, path });
+            }
+            recorder.held().push(call);
+        }
+    }
+
+    async fn write_recording(
+        &self,
+        recorder: &Recorder,
+        Held { loaded, trial, .. }: &Held,
+        file: &Path,
+        secrets: &Secrets,
+    ) -> Result<String, String> {
+        if file.symlink_metadata().is_ok() && !case::is_recording(file) {
+            return Err(format!(
+                "{} is there already, and is no recording",
+                file.display()
+            ));
+        }
+        // An older one must not pass for this one.
+        disk::remove(file).map_err(|error| error.to_string())?;
+        recorder.doubt.clone().map_or(Ok(()), Err)?;
+        let source = match &loaded.spec.source {
+            StepSource::File(path) => {
+                let path = disk::relative(
+                    &recorder.dir,
+                    &disk::resolve(&self.scope.boundary.root.join(path)),
+                );
+                if path.contains('/') {
+                    path
+                } else {
+                    format!("./{path}")
+                }
+            }
+            StepSource::Builtin(name, _) => format!("builtin:{name}"),
+            StepSource::Remote(remote) => remote.to_string(),
+        };
+        let (step, written, secret_variables) = (
+            &loaded.step,
+            &loaded.spec.written,
+            &recorder.secret_variables,
+        );
+        let observed = Observed {
+            step,
+            scope: &self.scope,
+            written,
+            source,
+            trial,
+            secrets,
+            secret_variables,
+        };
+        let text = observed.to_recording(&self.sandbox, &self.reporter).await?;
+        disk::write_private(file, text.as_bytes())
+            .map_err(|cause| Error::file("write", file, cause).to_string())?;
+        Ok(text)
+    }
+}

@@ -1,0 +1,56 @@
+//! A stack's `review` steps alone, for a plan that no CLI made.
+
+use std::collections::BTreeMap;
+
+use super::ledger::Ledger;
+use super::set::{Loaded, Steps};
+use super::{dead_rules, protected_paths, review};
+use crate::control::Reporter;
+use crate::plan::RawPlan;
+use crate::report::Result;
+use crate::sandbox::Scope;
+use crate::{Review, Runtime, Stack};
+
+pub(crate) struct Reviewers(Steps);
+
+impl Reviewers {
+    /// Loads every listed step, since only its component tells its kinds.
+    pub async fn load(runtime: &Runtime, stack: &Stack, reporter: &Reporter) -> Result<Self> {
+        let listed: Vec<_> = stack
+            .steps
+            .iter()
+            .filter(|it| it.implied_by.is_none())
+            .cloned()
+            .collect();
+        let loaded = Loaded::load_all(&runtime.sandbox, stack, &listed, false, reporter).await?;
+        let scope = Scope {
+            boundary: protected_paths::of(stack, &[], &Ledger::read(stack)?),
+            stack: stack.name.clone(),
+            workspace: "default".to_owned(),
+            secrets: BTreeMap::new(),
+            known_secrets: reporter.secrets.clone(),
+        };
+        Ok(Self(Steps {
+            sandbox: runtime.sandbox.clone(),
+            scope: scope.into(),
+            reporter: reporter.clone(),
+            loaded,
+            recorder: None,
+        }))
+    }
+
+    /// `elsewhere` has the addresses of the stack's resources that the plan is not about.
+    pub async fn judge(
+        &self,
+        stack: &Stack,
+        plan: &RawPlan,
+        elsewhere: Vec<String>,
+    ) -> Result<Review> {
+        dead_rules::warn(
+            stack,
+            || plan.addresses().into_iter().chain(elsewhere).collect(),
+            &self.0.reporter,
+        );
+        review::judge(&self.0, plan).await
+    }
+}

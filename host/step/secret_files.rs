@@ -1,0 +1,37 @@
+//! Keeps files that hold a secret out of git.
+
+use std::path::Path;
+
+use crate::control::Reporter;
+use crate::git::{self, Exclusion};
+use crate::os::disk;
+use crate::report::Result;
+use crate::{Error, Stack};
+
+/// For a file that tfbox is about to fill with a secret. `path` is resolved.
+pub(crate) async fn keep_out_of_git(stack: &Stack, path: &Path, reporter: &Reporter) -> Result<()> {
+    if exclude(stack, path, reporter).await != Exclusion::Ineffective {
+        return Ok(());
+    }
+    let name = disk::relative(&stack.dir, path);
+    Err(Error::invalid(format!(
+        "{name} was not written: it would hold a secret, and git would add it"
+    ))
+    .with_hint("stop tracking it with `git rm --cached`, and list it in a `.gitignore`"))
+}
+
+pub(crate) async fn exclude(stack: &Stack, path: &Path, reporter: &Reporter) -> Exclusion {
+    if stack.is_copy {
+        return Exclusion::Needless;
+    }
+    let exclusion = git::exclude(path, stack.tenant_root()).await;
+    // The state that a backup belongs to gets the warning.
+    if exclusion == Exclusion::Added && path.extension().is_none_or(|ending| ending != "backup") {
+        let name = disk::relative(&stack.dir, path);
+        reporter.warn(
+            format!("git now ignores {name}, to keep secrets out of it"),
+            "the line is in `.git/info/exclude`".to_owned(),
+        );
+    }
+    exclusion
+}
