@@ -172,7 +172,7 @@ impl Workbench {
             (None, None) => {
                 return Err(
                     Error::invalid("there is no step.toml here, so the step is not known")
-                        .with_hint(
+                        .with_help(
                             "run this in a step's directory, or name a component with `--use`",
                         ),
                 );
@@ -204,7 +204,7 @@ impl Workbench {
                 return Err(Error::invalid(format!(
                     "{path} is a step's project, not a directory of cases"
                 ))
-                .with_hint("write `tfbox -C DIR step test`"));
+                .with_help("write `tfbox -C DIR step test`"));
             }
             let Ok(entries) = self.dir.join(path).read_dir() else {
                 names.extend((!paths.is_empty()).then(|| path.clone()));
@@ -237,5 +237,5 @@ fn no_cases(dir: &str) -> Error {
     Error::invalid(format!(
         "there are no cases in {dir}, so nothing was tested"
     ))
-    .with_hint("a case is a .toml file; write its input, and `--update` adds the result")
+    .with_help("a case is a .toml file; write its input, and `--update` adds the result")
 }

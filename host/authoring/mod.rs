@@ -123,7 +123,7 @@ impl Workbench {
     fn project(&self) -> Result<Project> {
         Project::open(&self.dir)?.ok_or_else(|| {
             Error::invalid(format!("there is no {} in {}", project::FILE, self.dir.display()))
-                .with_hint("run this in a step's directory, name one with `-C DIR`, or make one with `tfbox step new NAME`")
+                .with_help("run this in a step's directory, name one with `-C DIR`, or make one with `tfbox step new NAME`")
         })
     }
 

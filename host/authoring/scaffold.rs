@@ -73,7 +73,7 @@ impl Workbench {
         if dir.symlink_metadata().is_ok() && !dir.read_dir().is_ok_and(|mut it| it.next().is_none())
         {
             return Err(Error::invalid(format!("{directory} exists already"))
-                .with_hint("choose another name"));
+                .with_help("choose another name"));
         }
         let table = table(directory, name, kind);
         let configuration = add.then(|| self.configuration_with(&table)).transpose()?;

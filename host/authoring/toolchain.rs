@@ -132,7 +132,7 @@ impl Build<'_> {
         });
         artifact.ok_or_else(|| {
             Error::invalid("cargo built no component")
-                .with_hint("Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")
+                .with_help("Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")
         })
     }
 

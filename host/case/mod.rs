@@ -85,7 +85,7 @@ impl Case {
             Error::invalid(format!(
                 "{name} cannot be updated, since `expected` is not its last table"
             ))
-            .with_hint("move it to the end, under an `[expected]` heading")
+            .with_help("move it to the end, under an `[expected]` heading")
         })?;
         let replaced = &text[kept.len()..];
         let comments = toml_parser::Source::new(replaced)

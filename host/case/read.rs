@@ -11,7 +11,7 @@ use crate::config::{StepSource, allow};
 use crate::literal::toml;
 use crate::os::disk;
 use crate::plan::{Content, RawPlan};
-use crate::sandbox::{Answer, Chance, Failure, Given, Reply, Request, Script};
+use crate::sandbox::{Answer, ReplaySeed, Failure, Given, Reply, Request, Script};
 use crate::{Json, PlanFile, StepKind};
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -103,7 +103,7 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
             .ok_or_else(|| entry.problem("is not a directory"))?,
         None => dir.to_owned(),
     };
-    let chance = Chance {
+    let replay_seed = ReplaySeed {
         time: field("time").map_or(Ok(SystemTime::UNIX_EPOCH + DEFAULT_TIME), |it| time(&it))?,
         seed: text("seed")?.unwrap_or_default(),
     };
@@ -135,7 +135,7 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
             .collect(),
         plan: field("plan").map(|it| plan(&it, dir)).transpose()?,
         script: Script {
-            chance,
+            replay_seed,
             exchanges,
             is_sealed: recorded.is_some(),
         },

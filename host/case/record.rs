@@ -106,16 +106,16 @@ impl Observed<'_> {
     }
 
     fn document(&self, transcript: &Transcript, exchanges: &[(Request, Reply)]) -> Json {
-        let Transcript { given, chance, .. } = transcript;
+        let Transcript { given, replay_seed, .. } = transcript;
         let mut input = vec![
             ("step", Json::string(&self.step.name)),
             ("stack", Json::string(&self.scope.stack)),
             ("workspace", Json::string(&self.scope.workspace)),
             (
                 "time",
-                Json::string(&humantime::format_rfc3339_nanos(chance.time).to_string()),
+                Json::string(&humantime::format_rfc3339_nanos(replay_seed.time).to_string()),
             ),
-            ("seed", Json::string(&chance.seed)),
+            ("seed", Json::string(&replay_seed.seed)),
         ];
         input.extend(given_parts(given));
         let recorded = [

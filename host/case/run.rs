@@ -8,7 +8,7 @@ use crate::os::cache_dir;
 use crate::plan::RawPlan;
 use crate::report::Result;
 use crate::sandbox::{
-    Audit, Boundary, Component, Offered, Outcome, Refusal, Sandbox, Scope, Step, Taping, Transcript,
+    Audit, ProtectedPaths, Component, Offered, Outcome, Refusal, Sandbox, Scope, Step, RecordMode, Transcript,
 };
 use crate::secret::Secrets;
 use crate::value::type_of;
@@ -96,7 +96,7 @@ impl Case {
             config: self.config.clone(),
             grants: self.grants.clone(),
             limits: self.limits,
-            taping: Taping::Play(self.script.clone()),
+            record_mode: RecordMode::Play(self.script.clone()),
             audit: Audit::default(),
         });
         if let Err(error) = step.check_config() {
@@ -114,7 +114,7 @@ impl Case {
             .await??;
         match trial.error {
             Some(error) if trial.transcript.as_ref().is_some_and(|it| it.has_strayed) => {
-                Err(error.with_hint("add one with the answer, or record the run again"))
+                Err(error.with_help("add one with the answer, or record the run again"))
             }
             _ => Ok(trial),
         }
@@ -123,10 +123,10 @@ impl Case {
     async fn call(&self, sandbox: &Sandbox, step: &Arc<Step>, kind: StepKind) -> Result<Trial> {
         let (name, stand_in) = (&step.name, Json::string(STAND_IN));
         let scope = &Arc::new(Scope {
-            boundary: Boundary {
+            protected_paths: ProtectedPaths {
                 root: self.root.clone(),
                 hidden: cache_dir::hidden().collect(),
-                ..Boundary::default()
+                ..ProtectedPaths::default()
             },
             stack: self.stack.clone(),
             workspace: self.workspace.clone(),
@@ -211,7 +211,7 @@ impl Case {
             (None, _) => {
                 return Err(
                     Error::invalid(format!("the step has several kinds: `{}`", listed()))
-                        .with_hint("choose one in the case, as in `kind = \"vars\"`"),
+                        .with_help("choose one in the case, as in `kind = \"vars\"`"),
                 );
             }
         };

@@ -19,7 +19,7 @@ use crate::{Exit, ask, stop, streams, view};
 
 /// What one command adds to `--all`.
 #[derive(Default)]
-pub struct Manner {
+pub struct AllMode {
     pub plan: PlanOptions,
     pub asks: bool,
     pub despite: Vec<PathBuf>,
@@ -54,7 +54,7 @@ impl Session<'_> {
         flags: &AllFlags,
         run: &RunFlags,
         layout: Layout,
-        manner: Manner,
+        manner: AllMode,
     ) -> Result<Exit> {
         self.require_someone(!manner.asks)?;
         let mut options = AllOptions::default();
@@ -127,11 +127,11 @@ impl Session<'_> {
     }
 
     pub async fn apply_all(&self, flags: &ApplyFlags, destroy: bool) -> Result<Exit> {
-        let manner = Manner {
+        let manner = AllMode {
             plan: flags.planning.options(destroy),
             asks: !flags.auto_approve,
             despite: flags.despite.clone(),
-            ..Manner::default()
+            ..AllMode::default()
         };
         self.all(
             Task::Apply,

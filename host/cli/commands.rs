@@ -14,7 +14,7 @@ use tfbox::{
     WithoutState, printable,
 };
 
-use crate::all::Manner;
+use crate::all::AllMode;
 use crate::args::{Args, Command};
 use crate::flags::{ApplyFlags, InspectFlags, Layout, RunFlags};
 use crate::report::{Closing, Report};
@@ -92,10 +92,10 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
             many,
             ..
         } if many.all => {
-            let manner = Manner {
+            let manner = AllMode {
                 plan: flags.options(destroy),
                 reports_changes: detailed_exitcode,
-                ..Manner::default()
+                ..AllMode::default()
             };
             return session
                 .all(Task::Plan, &many, &flags.run, format, manner)
@@ -117,9 +117,9 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
                     &many,
                     &flags,
                     format,
-                    Manner {
+                    AllMode {
                         reports_changes: true,
-                        ..Manner::default()
+                        ..AllMode::default()
                     },
                 )
                 .await;
@@ -136,9 +136,9 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
                     &many,
                     &flags,
                     Layout::Text,
-                    Manner {
+                    AllMode {
                         show_sensitive,
-                        ..Manner::default()
+                        ..AllMode::default()
                     },
                 )
                 .await;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::document::Document;
-use super::{FILE, Policy, Stack, never};
+use super::{FILE, Policy, Stack, policy_denied};
 use crate::os::{PRIVATE_DIR, RecordDirs, Scratch, archive, cache_dir, disk};
 use crate::report::Result;
 use crate::secret::SharedStore;
@@ -183,12 +183,12 @@ impl Opener {
     /// Opens another stack, in the resolved `dir`, by its own file.
     pub fn open_beside(self: &Arc<Self>, dir: &Path) -> Result<Stack> {
         if !self.may_read(dir) {
-            return Err(never("a stack outside the root")
-                .with_hint("have the operator choose a wider `--root`"));
+            return Err(policy_denied("a stack outside the root")
+                .with_help("have the operator choose a wider `--root`"));
         } else if self.has_state_dir {
             return Err(
                 Error::invalid("a `state_dir` is for one stack, and here are more")
-                    .with_hint("give each a backend instead"),
+                    .with_help("give each a backend instead"),
             );
         }
         self.open(disk::open_dir(dir)?, None, None, None)
@@ -247,14 +247,14 @@ impl Opener {
             disk::open_dir(&dir)
         });
         let state_dir = state_dir.transpose()?;
-        let fence = policy
+        let policy = policy
             .map(|it| it.bind(root, &dir, state_dir.as_deref()))
             .transpose()?;
 
         // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.
         let apart = || cache_dir::for_stack(state_dir.as_ref().unwrap_or(&dir));
         let is_copy = own_dirs.is_some() || unpacked.is_some();
-        let (private_dir, lasting_dir) = match (own_dirs, &unpacked, &fence) {
+        let (private_dir, lasting_dir) = match (own_dirs, &unpacked, &policy) {
             (Some(chosen), ..) => chosen,
             (_, None, None) => (dir.join(PRIVATE_DIR), dir.join(PRIVATE_DIR)),
             (_, None, Some(_)) => (apart()?, apart()?),
@@ -267,11 +267,11 @@ impl Opener {
             ),
         };
         // Such a run moves its own away, so this one came with the source.
-        if (unpacked.is_some() || fence.is_some()) && dir.join(terraform::ERRORED).exists() {
+        if (unpacked.is_some() || policy.is_some()) && dir.join(terraform::ERRORED).exists() {
             let name = terraform::ERRORED;
             return Err(
                 Error::invalid(format!("the source's {name} never reached the backend"))
-                    .with_hint("push that state, and leave the file out"),
+                    .with_help("push that state, and leave the file out"),
             );
         }
         let mut stack = Stack {
@@ -283,14 +283,14 @@ impl Opener {
             records: if is_copy {
                 RecordDirs::only(lasting_dir.clone())
             } else {
-                RecordDirs::in_place(&dir, apart().ok(), fence.is_some())
+                RecordDirs::in_place(&dir, apart().ok(), policy.is_some())
             },
             dir,
             private_dir,
             is_copy,
             resource_dir: state_dir
                 .as_ref()
-                .filter(|_| fence.is_none())
+                .filter(|_| policy.is_none())
                 .unwrap_or(&lasting_dir)
                 .join("resources"),
             state_dir,
@@ -300,21 +300,21 @@ impl Opener {
             config_bytes: 0,
             inputs: Vec::new(),
             own_names: Default::default(),
-            fence: None,
+            policy: None,
             cli: None,
             secrets: Vec::new(),
             steps: Vec::new(),
         };
-        match &fence {
-            Some(fence) if fence.binds_module => fence.check_dir(&stack.dir, &mut 0)?,
-            Some(fence) => fence.inside(&stack.dir.join(FILE)).map(drop)?,
+        match &policy {
+            Some(policy) if policy.binds_module => policy.check_dir(&stack.dir, &mut 0)?,
+            Some(policy) => policy.inside(&stack.dir.join(FILE)).map(drop)?,
             None => {}
         }
         if let Some(document) = config.map_or_else(|| own_file(&stack), |it| it.map(Some))? {
-            stack.read(document, fence.as_ref())?;
+            stack.read(document, policy.as_ref())?;
         }
-        fence
-            .map_or(Ok(()), |fence| fence.impose(&mut stack))
+        policy
+            .map_or(Ok(()), |policy| policy.impose(&mut stack))
             .map(|()| stack)
     }
 }

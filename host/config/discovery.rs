@@ -32,7 +32,7 @@ pub(crate) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
             "there is no stack at or below {}",
             top.display()
         ))
-        .with_hint("give each a tfbox.toml, which may be empty")),
+        .with_help("give each a tfbox.toml, which may be empty")),
         None => Ok(stacks),
     }
 }

@@ -36,7 +36,7 @@ impl Document {
     pub fn of_value(name: &str, value: &impl Serialize) -> Result<Self> {
         let text = toml::to_string(value).map_err(|cause| {
             Error::invalid(format!("{name} is not a table that TOML can hold: {cause}"))
-                .with_hint("leave out keys that are null")
+                .with_help("leave out keys that are null")
         })?;
         Ok(Self {
             is_written: false,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::document::Document;
-use super::{FILE, Fence};
+use super::{FILE, BoundPolicy};
 use crate::os::disk;
 use crate::report::Result;
 use crate::{Error, module};
@@ -20,7 +20,7 @@ pub(super) struct Part {
 }
 
 /// Returns them all, the top-most first.
-pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<Vec<Part>> {
+pub(super) fn chain(own: Document, dir: &Path, policy: Option<&BoundPolicy>) -> Result<Vec<Part>> {
     let (mut parts, mut seen) = (Vec::new(), vec![disk::locate(dir, FILE)]);
     let mut part = Part {
         document: own,
@@ -28,9 +28,9 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
         name: None,
     };
     loop {
-        fence
+        policy
             .iter()
-            .try_for_each(|fence| fence.check_size(&part.document))?;
+            .try_for_each(|policy| policy.check_size(&part.document))?;
         let written = part.document.read(|root| {
             root.members()?
                 .iter()
@@ -49,10 +49,10 @@ pub(super) fn chain(own: Document, dir: &Path, fence: Option<&Fence>) -> Result<
                 "{from} extends a file whose path is not UTF-8"
             )));
         }
-        if let Some(fence) = fence {
-            fence
+        if let Some(policy) = policy {
+            policy
                 .inside(above)
-                .and_then(|_| fence.check_size_of(&fence.inside(&path)?))
+                .and_then(|_| policy.check_size_of(&policy.inside(&path)?))
                 .map_err(|it| it.at(&format!("`extends` in {from}")))?;
         }
         seen.push(disk::resolve(&path));

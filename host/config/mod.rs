@@ -23,10 +23,10 @@ use document::Document;
 pub(crate) use inputs::{InputSource, InputSpec};
 use own_names::OwnNames;
 pub use policy::Policy;
-pub(crate) use policy::{ChosenBackend, Fence, never};
+pub(crate) use policy::{ChosenBackend, BoundPolicy, policy_denied};
 pub(crate) use secrets::SecretSpec;
 pub(crate) use source::StepSource;
-pub(crate) use stack_graph::{Tally, Web, label};
+pub(crate) use stack_graph::{Tally, StackGraph, label};
 pub(crate) use steps::StepSpec;
 
 use crate::Flavor;
@@ -65,7 +65,7 @@ pub struct Stack {
     pub(crate) inputs: Vec<InputSpec>,
     pub(crate) own_names: OwnNames,
     /// `None` for a stack that is trusted.
-    pub(crate) fence: Option<Arc<Fence>>,
+    pub(crate) policy: Option<Arc<BoundPolicy>>,
     pub(crate) cli: Option<Flavor>,
     pub(crate) secrets: Vec<SecretSpec>,
     /// The steps that `var_files`, `[vars]` and `[backend]` imply, those that are listed, and the policy's.
@@ -80,7 +80,7 @@ impl Stack {
 
     /// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
     pub(crate) fn lock(&self) -> Result<Lock> {
-        match self.module_fence() {
+        match self.module_policy() {
             Some(_) => Lock::take(&self.dir),
             None => Lock::take_private(&self.private_dir),
         }
@@ -88,13 +88,13 @@ impl Stack {
 
     /// What [`lock`](Self::lock) holds.
     pub(crate) fn lock_path(&self) -> PathBuf {
-        self.module_fence()
+        self.module_policy()
             .map_or_else(|| self.private_dir.join(lock::NAME), |_| self.dir.clone())
     }
 
     /// The policy, if it bounds the module and the CLI as well as the configuration.
-    pub(crate) fn module_fence(&self) -> Option<&Arc<Fence>> {
-        self.fence.as_ref().filter(|it| it.binds_module)
+    pub(crate) fn module_policy(&self) -> Option<&Arc<BoundPolicy>> {
+        self.policy.as_ref().filter(|it| it.binds_module)
     }
 
     /// Drops the `[backend]` table, which serves runs elsewhere, and refuses a step that may choose one.
@@ -106,7 +106,7 @@ impl Stack {
             .iter()
             .find(|it| it.is_request && it.grants.backend.is_some())
         {
-            Some(step) => Err(never(format!(
+            Some(step) => Err(policy_denied(format!(
                 "step `{}` the backend, which the controller chooses",
                 step.name
             ))),
@@ -116,29 +116,29 @@ impl Stack {
 
     /// Fails unless the CLI would get the environment variable `name`.
     pub(crate) fn require_passed_on(&self, name: &str) -> Result<()> {
-        self.module_fence()
-            .map_or(Ok(()), |fence| fence.check_inherited(name))
+        self.module_policy()
+            .map_or(Ok(()), |policy| policy.check_inherited(name))
     }
 
     /// Comes before the host reads a module's directory, whose links may have changed since it was opened.
     /// `code_bytes` counts what it has found so far.
     pub(crate) fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
-        self.module_fence()
+        self.module_policy()
             .iter()
-            .try_for_each(|fence| fence.check_dir(dir, code_bytes))
+            .try_for_each(|policy| policy.check_dir(dir, code_bytes))
     }
 
     /// For a path that the caller gives, which a tenant's links must not lead out of the root.
     pub(crate) fn check_given(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.fence
+        self.policy
             .iter()
-            .try_for_each(|fence| fence.check_given(path.as_ref()))
+            .try_for_each(|policy| policy.check_given(path.as_ref()))
     }
 
     /// Fetches a secret's value, and makes it known to `known`.
     pub(crate) async fn fetch(&self, secret: &SecretSpec, known: &Secrets) -> Result<String> {
-        let mut fence = self.fence.iter().filter(|_| secret.is_request);
-        fence.try_for_each(|fence| fence.check_secret(secret))?;
+        let mut policy = self.policy.iter().filter(|_| secret.is_request);
+        policy.try_for_each(|policy| policy.check_secret(secret))?;
         secret
             .source
             .fetch(&secret.name, &secret.dir, self.opener.store.as_ref(), known)
@@ -154,8 +154,8 @@ impl Stack {
 
     /// Whether the CLI gets this process's environment variable `name`.
     pub(crate) fn passes_on(&self, name: &str) -> bool {
-        self.module_fence()
-            .is_none_or(|fence| fence.cli.inherits(name))
+        self.module_policy()
+            .is_none_or(|policy| policy.cli.inherits(name))
             && self.secret_variables().all(|it| it != name)
     }
 
@@ -167,7 +167,7 @@ impl Stack {
 
     /// The root, if the stack is a tenant's.
     pub(crate) fn tenant_root(&self) -> Option<&Path> {
-        self.fence.as_ref().map(|fence| &*fence.root)
+        self.policy.as_ref().map(|policy| &*policy.root)
     }
 
     pub(crate) fn has_file(&self) -> bool {
@@ -197,7 +197,7 @@ impl Stack {
                 .iter()
                 .map(|word| disk::locate(&secret.dir, word))
         });
-        let policy = self.fence.iter().filter_map(|fence| fence.file.clone());
+        let policy = self.policy.iter().filter_map(|policy| policy.file.clone());
         let named = named
             .chain([FILE])
             .map(|name| disk::locate(&self.dir, name));
@@ -213,8 +213,8 @@ impl Stack {
         self.clone().read(Document::written(FILE, text), None)
     }
 
-    fn read(&mut self, own: Document, fence: Option<&Fence>) -> Result<()> {
-        let parts = extends::chain(own, &self.dir, fence)?;
+    fn read(&mut self, own: Document, policy: Option<&BoundPolicy>) -> Result<()> {
+        let parts = extends::chain(own, &self.dir, policy)?;
         let name = extends::stack_name(&parts, &self.dir);
         let (mut steps, mut secrets, mut inputs) =
             (steps::Gathered::default(), Vec::new(), Vec::new());

@@ -23,12 +23,12 @@ impl Tally {
     pub fn add(&mut self, stack: Option<&Stack>) -> Result<()> {
         self.stacks += 1;
         self.bytes += stack
-            .filter(|it| it.fence.is_some())
+            .filter(|it| it.policy.is_some())
             .map_or(0, |it| it.config_bytes);
         if self.stacks > MAX_STACKS {
             return Err(Error::invalid("there are more than 10,000 stacks"));
         } else if self.bytes > MAX_TENANTS_BYTES {
-            return Err(super::never(
+            return Err(super::policy_denied(
                 "stacks with more than 64 MiB of configuration in all",
             ));
         }
@@ -36,7 +36,7 @@ impl Tally {
     }
 }
 
-pub(crate) struct Web {
+pub(crate) struct StackGraph {
     /// Those that it was made from come first.
     pub stacks: Vec<Stack>,
     /// For each, those that it has inputs from.
@@ -44,7 +44,7 @@ pub(crate) struct Web {
     index: HashMap<PathBuf, usize>,
 }
 
-impl Web {
+impl StackGraph {
     /// Opens what they lead to, and refuses a cycle. Messages have paths from `top`.
     pub fn of(stacks: Vec<Stack>, top: &Path) -> Result<Self> {
         let index = stacks
@@ -52,45 +52,45 @@ impl Web {
             .enumerate()
             .map(|(index, it)| (it.dir.clone(), index))
             .collect();
-        let mut web = Self {
+        let mut stack_graph = Self {
             stacks,
             needs: Vec::new(),
             index,
         };
         let (mut tally, mut data_dirs) = (Tally::default(), HashSet::new());
-        web.stacks.iter().try_for_each(|it| tally.add(Some(it)))?;
-        while let Some(stack) = web.stacks.get(web.needs.len()).cloned() {
+        stack_graph.stacks.iter().try_for_each(|it| tally.add(Some(it)))?;
+        while let Some(stack) = stack_graph.stacks.get(stack_graph.needs.len()).cloned() {
             // The CLI notes the backend there, so one stack would plan against another's state.
-            if stack.fence.is_none() && !data_dirs.insert(terraform::data_dir(&stack.dir)) {
+            if stack.policy.is_none() && !data_dirs.insert(terraform::data_dir(&stack.dir)) {
                 return Err(
                     Error::invalid("TF_DATA_DIR gives several stacks the same directory")
-                        .with_hint("unset it, or make it a name such as `.terraform`"),
+                        .with_help("unset it, or make it a name such as `.terraform`"),
                 );
             }
             let mut needs = Vec::new();
             for (input, dir) in stack.inputs.iter().filter_map(|it| Some((it, it.stack()?))) {
                 let place = format!("`inputs.{}` of {}", input.name, label(top, &stack.dir));
                 needs.push(
-                    web.add(&stack, dir, &mut tally)
+                    stack_graph.add(&stack, dir, &mut tally)
                         .map_err(|error| error.at(&place))?,
                 );
             }
             needs.sort_unstable();
             needs.dedup();
-            web.needs.push(needs);
+            stack_graph.needs.push(needs);
         }
-        match graph::cycle(&web.needs) {
+        match graph::cycle(&stack_graph.needs) {
             Some(cycle) => {
                 let names: Vec<_> = cycle
                     .into_iter()
-                    .map(|it| label(top, &web.stacks[it].dir))
+                    .map(|it| label(top, &stack_graph.stacks[it].dir))
                     .collect();
                 Err(Error::invalid(format!(
                     "these stacks have inputs from each other: {}",
                     names.join(" -> ")
                 )))
             }
-            None => Ok(web),
+            None => Ok(stack_graph),
         }
     }
 

@@ -139,7 +139,7 @@ pub(super) struct Cluster {
 impl Cluster {
     pub async fn connect(namespace: &str, tls_secret: &str) -> Result<Self> {
         let failed = |cause: &dyn std::fmt::Display| {
-            Error::system("reach Kubernetes", cause).with_hint("outside a cluster, set KUBECONFIG")
+            Error::system("reach Kubernetes", cause).with_help("outside a cluster, set KUBECONFIG")
         };
         let mut config = if std::env::var_os("KUBECONFIG").is_some_and(|it| !it.is_empty()) {
             Config::from_kubeconfig(&Default::default())

@@ -11,7 +11,7 @@ use super::instance::{HeldPlan, PLAN_FILE};
 use super::runner::{Runner, Session};
 use super::status::{self, Reply, unknown, within};
 use super::{journal, rescue, wire};
-use crate::config::never;
+use crate::config::policy_denied;
 use crate::report::Result;
 use crate::run::Draft;
 use crate::{BackendChange, ErrorKind, PlanOptions, Run, RunOptions};
@@ -99,7 +99,7 @@ impl Runner {
 
         instance.plans.remove(&out);
         let run = instance.run()?;
-        run.set_pace(timeout, None);
+        run.set_shared_flags(timeout, None);
         // With no file, `planCreated` must be false: the controller would go on to a plain apply
         // even when it means to destroy.
         if out.is_empty() {
@@ -161,7 +161,7 @@ impl Runner {
             log(json!({ "type": "plan", "text": text }));
         }
         let parallelism = u32::try_from(parallelism).ok().and_then(NonZeroU32::new);
-        session.instance.run()?.set_pace(None, parallelism);
+        session.instance.run()?.set_shared_flags(None, parallelism);
         let mut options = PlanOptions {
             targets,
             ..PlanOptions::default()
@@ -180,7 +180,7 @@ impl Runner {
         wire::Destroy { instance, targets }: wire::Destroy,
     ) -> Reply<wire::Text> {
         let mut session = self.session(&instance)?;
-        session.instance.run()?.set_pace(None, None);
+        session.instance.run()?.set_shared_flags(None, None);
         let options = PlanOptions {
             destroy: true,
             targets,
@@ -267,7 +267,7 @@ impl Session<'_> {
 async fn plan_anew(run: &Run, loaded: &Draft, options: &PlanOptions) -> Result<Draft> {
     let fresh = run.draft(options).await?;
     if !fresh.does_the_same_as(loaded) {
-        return Err(never("a stored plan that the source no longer gives").with_hint("plan again"));
+        return Err(policy_denied("a stored plan that the source no longer gives").with_help("plan again"));
     }
     Ok(fresh)
 }

@@ -14,7 +14,7 @@ use crate::literal::hcl::{self, Kind, Token};
 use crate::module::Module;
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::{Draft, Layer, Supplied};
+use crate::run::{Draft, Layer, ControllerOverrides};
 use crate::{Error, ErrorKind, Flavor, Json, Run, RunOptions};
 
 /// The plan that the controller saves, loads and applies.
@@ -154,7 +154,7 @@ impl Session<'_> {
         {
             return Ok(None);
         }
-        let supplied = Supplied {
+        let supplied = ControllerOverrides {
             variables: self.variables_to_supply()?,
             rank: VARIABLES_FILE,
             // `Plan` reports those that are no files.

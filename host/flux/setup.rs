@@ -10,7 +10,7 @@ use super::resource::Resource;
 use super::runner::Runner;
 use super::status::{Reply, unknown};
 use super::{Version, credentials, wire};
-use crate::config::never;
+use crate::config::policy_denied;
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::program::Program;
@@ -152,8 +152,8 @@ impl Runner {
                 "workspace" => source.dir.clone(),
                 "home" if binds_module => {
                     let refusal =
-                        never("a file mapping to `home`, since each run has an empty one");
-                    return Err(refusal.with_hint("map it to `workspace`").into());
+                        policy_denied("a file mapping to `home`, since each run has an empty one");
+                    return Err(refusal.with_help("map it to `workspace`").into());
                 }
                 "home" => disk::open_dir(
                     &std::env::home_dir().ok_or_else(|| unknown("there is no home directory"))?,

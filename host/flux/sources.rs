@@ -120,7 +120,7 @@ impl Session<'_> {
                 Some(bytes) => Json::string(&String::from_utf8_lossy(bytes)),
                 None if *optional || !marked => continue,
                 None => {
-                    return Err(Error::invalid(format!("{origin} has no key `{key}`")).with_hint(
+                    return Err(Error::invalid(format!("{origin} has no key `{key}`")).with_help(
                         "an output that is null is not stored; `optional: true` leaves the default",
                     ));
                 }

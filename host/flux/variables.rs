@@ -16,7 +16,7 @@ use crate::os::disk;
 use crate::report::Result;
 use crate::run::{Layer, Setting};
 use crate::sandbox::{Assigned, Grants, PathGlob, StagedFiles};
-use crate::step::Aside;
+use crate::step::StandaloneStep;
 use crate::{Json, builtin};
 
 const TEMPLATE: &str = "main.tf.tpl";
@@ -219,7 +219,7 @@ impl Session<'_> {
         config: &[(&str, Json)],
         grants: Grants,
         veil: Veil,
-    ) -> Result<Aside> {
+    ) -> Result<StandaloneStep> {
         let common = [
             ("secrets", Json::list(&veil.places)),
             ("missing", Json::string("print")),
@@ -232,9 +232,9 @@ impl Session<'_> {
         .await
     }
 
-    async fn load(&self, spec: StepSpec, secrets: BTreeMap<String, Json>) -> Result<Aside> {
+    async fn load(&self, spec: StepSpec, secrets: BTreeMap<String, Json>) -> Result<StandaloneStep> {
         self.runtime
-            .load_aside(&self.source.dir, spec, secrets, &self.source.reporter)
+            .load_standalone(&self.source.dir, spec, secrets, &self.source.reporter)
             .await
     }
 }

@@ -102,7 +102,7 @@ impl Changes {
             return Err(Error::invalid(
                 "the earlier tree is too large to look for deleted stacks in",
             )
-            .with_hint("name each with `--exclude`"));
+            .with_help("name each with `--exclude`"));
         }
         let ids = String::from_iter(blobs.iter().flat_map(|blob| [blob.id, "\n"]));
         let contents = self

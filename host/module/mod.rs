@@ -311,7 +311,7 @@ pub(crate) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
             {
                 return Err(
                     Error::invalid(format!("the name of {} is not UTF-8", name.display()))
-                        .with_hint("rename it"),
+                        .with_help("rename it"),
                 );
             }
             Err(_) => {}

@@ -23,7 +23,7 @@ pub(crate) fn open(name: &str) -> Result<PathBuf, String> {
 pub(crate) fn for_stack(dir: &Path) -> Result<PathBuf, Error> {
     let stacks = stacks().ok_or_else(|| {
         Error::system("keep a stack's files", "there is no home directory")
-            .with_hint("set TFBOX_STATE_DIR")
+            .with_help("set TFBOX_STATE_DIR")
     })?;
     Ok(disk::locate(
         &stacks,

@@ -30,7 +30,7 @@ impl Lock {
                 ErrorKind::Busy,
                 "another run of tfbox is using this directory",
             )
-            .with_hint("wait for it to end; one that was stopped may still be saving state")),
+            .with_help("wait for it to end; one that was stopped may still be saving state")),
         }
     }
 

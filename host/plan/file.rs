@@ -39,11 +39,11 @@ impl PlanFile {
     /// the text of an age identity file, for an encrypted plan.
     pub fn open(stack: &Stack, name: &str, age_keys: Option<&str>) -> Result<Self> {
         // A tenant's file cannot stand in for an id.
-        let is_id = saved::is_id(name) && (stack.fence.is_some() || !stack.dir.join(name).exists());
+        let is_id = saved::is_id(name) && (stack.policy.is_some() || !stack.dir.join(name).exists());
         if !is_id {
             stack.check_given(name)?;
             let is_tenants = stack
-                .fence
+                .policy
                 .as_ref()
                 .is_some_and(|it| it.is_tenants(name.as_ref()));
             return Ok(Self {
@@ -54,7 +54,7 @@ impl PlanFile {
         let path = kept_in(stack).join(name.to_ascii_lowercase());
         if !path.exists() {
             return Err(unfit(name, "is not a plan saved here")
-                .with_hint("tfbox keeps the last 10 that were not applied; plan again"));
+                .with_help("tfbox keeps the last 10 that were not applied; plan again"));
         }
         Self::read(name, &path, age_keys)?.with_id(name)
     }

@@ -118,7 +118,7 @@ impl Outline {
         let mut backend = backend::effective(stack, prepared.backend.as_ref(), &prepared.module);
         // With no settings from tfbox, the CLI keeps those of an earlier `init`.
         if let Some(backend) = backend.as_mut().filter(|_| {
-            prepared.backend.is_none() && stack.fence.is_none() && !ledger.backend_settings
+            prepared.backend.is_none() && stack.policy.is_none() && !ledger.backend_settings
         }) {
             let recorded = terraform::initialised_backend(&terraform::data_dir(&stack.dir)).ok();
             for (key, value) in recorded
@@ -167,7 +167,7 @@ pub(crate) fn shared_states<'a>(
         let names: Vec<_> = dirs.iter().map(|dir| label(top, dir)).collect();
         let names = suggest::some_of(&Vec::from_iter(names.iter().map(String::as_str)));
         let error = Error::invalid(format!("these stacks have one state, so each would delete what the others made: {names}"))
-            .with_hint("give each its own place in the backend; `{stack}` is the path from the top-most extended file");
+            .with_help("give each its own place in the backend; `{stack}` is the path from the top-most extended file");
         Some((concerned, error))
     };
     sharers.into_values().filter_map(describe).collect()

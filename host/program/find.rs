@@ -46,7 +46,7 @@ impl Program {
             .or_else(installed);
         found.ok_or_else(|| {
             Error::new(ErrorKind::Cli, Self::absence(&flavors))
-                .with_hint("install one, or run `tfbox install`")
+                .with_help("install one, or run `tfbox install`")
         })
     }
 
@@ -86,7 +86,7 @@ impl Program {
             None => format!("{path} does not tell its version as Terraform and OpenTofu do"),
         };
         Err(Error::new(ErrorKind::Cli, problem)
-            .with_hint("install Terraform 1.5 or later, or OpenTofu"))
+            .with_help("install Terraform 1.5 or later, or OpenTofu"))
     }
 
     pub(crate) fn cannot_run(&self, cause: &std::io::Error) -> Error {

@@ -18,7 +18,7 @@ pub(crate) fn dir(flavor: Flavor) -> Result<PathBuf> {
     let home = cache_dir::open(cache_dir::CLIS);
     let unusable = |cause| {
         Error::system("keep a CLI", cause)
-            .with_hint("set TFBOX_CACHE_DIR to a directory of your own")
+            .with_help("set TFBOX_CACHE_DIR to a directory of your own")
     };
     Ok(home.map_err(unusable)?.join(flavor.name()))
 }

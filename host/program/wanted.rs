@@ -59,7 +59,7 @@ impl Wanted {
     pub fn choose(&mut self, text: &str, origin: &str) -> Result<()> {
         let unfit = |problem: &str| {
             Error::invalid(format!("{origin} {problem}"))
-                .with_hint("write a version such as 1.11.5, a constraint, `latest`, `latest:REGEX`, `latest-allowed` or `min-required`")
+                .with_help("write a version such as 1.11.5, a constraint, `latest`, `latest:REGEX`, `latest-allowed` or `min-required`")
         };
         let rule = match (&*text.to_ascii_lowercase(), text.split_once(':')) {
             ("latest" | "latest-allowed", _) => return Ok(()),

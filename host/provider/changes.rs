@@ -97,7 +97,7 @@ impl Provider {
             failed(format!(
                 "its final plan is not the one that was reviewed: {cause}"
             ))
-            .with_hint("plan again")
+            .with_help("plan again")
         };
         if last.action.is_some() && last.action != reviewed.action {
             return Err(differs("it would be replaced".to_owned()));

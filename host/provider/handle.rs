@@ -32,7 +32,7 @@ impl Provider {
     pub(crate) async fn start(launch: &Launch, source: &Source) -> Result<Self> {
         launch
             .stack
-            .module_fence()
+            .module_policy()
             .iter()
             .try_for_each(|it| it.check_provider(&source.address))?;
         let mut plugin = None;
@@ -141,7 +141,7 @@ impl Provider {
                     "it was stored in version {} of its schema, and this provider has {}",
                     stored.schema_version, schema.version
                 ))
-                .with_hint("use the later version of the provider again"));
+                .with_help("use the later version of the provider again"));
             }
             let attributes = match self.call(
                 &schema.block,

@@ -6,13 +6,13 @@ use tokio::sync::watch;
 
 use crate::Stack;
 use crate::control::Reporter;
-use crate::terraform::{Environment, Reach};
+use crate::terraform::{ChildEnvironment, AllowedPaths};
 
 #[derive(Clone)]
 pub(crate) struct Launch {
     /// Relative paths start from its directory, and its policy binds.
     pub stack: Stack,
-    pub environment: Environment,
+    pub environment: ChildEnvironment,
     pub reporter: Reporter,
     /// Keeps the runtime from being idle.
     pub activity: watch::Receiver<()>,
@@ -20,16 +20,16 @@ pub(crate) struct Launch {
 
 impl Launch {
     /// `None` leaves the program unconfined.
-    pub(super) fn reach(&self, scratch: &Path, cli: Option<&Path>) -> Option<Reach> {
-        self.stack.module_fence()?.reach(scratch, cli)
+    pub(super) fn allowed_paths(&self, scratch: &Path, cli: Option<&Path>) -> Option<AllowedPaths> {
+        self.stack.module_policy()?.allowed_paths(scratch, cli)
     }
 
     /// A tenant's program gets `scratch` for its home too.
-    pub(super) fn environment_in(&self, scratch: &Path) -> Environment {
+    pub(super) fn environment_in(&self, scratch: &Path) -> ChildEnvironment {
         let mut environment = self.environment.clone();
         let names = ["TMPDIR"]
             .into_iter()
-            .chain(self.stack.module_fence().map(|_| "HOME"));
+            .chain(self.stack.module_policy().map(|_| "HOME"));
         environment
             .changes
             .extend(names.map(|name| (name.to_owned(), Some(scratch.into()))));

@@ -44,7 +44,7 @@ impl FromStr for Source {
                     "`{:.200}` is not a provider with its exact version",
                     crate::printable(text)
                 ))
-                .with_hint("write one such as `hashicorp/random/3.7.2`")
+                .with_help("write one such as `hashicorp/random/3.7.2`")
             })
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn component_in(manifest: &[u8]) -> Result<String> {
     Err(failed(format!(
         "it holds {found}, where a step has one layer of type {LAYER_TYPE}"
     ))
-    .with_hint("publish the step with `tfbox step push`"))
+    .with_help("publish the step with `tfbox step push`"))
 }
 
 /// Returns the pinned reference. Equal components get equal manifests, and so equal digests.

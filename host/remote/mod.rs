@@ -82,7 +82,7 @@ impl Remote {
                 let component = http::download(url, MAX_COMPONENT_BYTES).await?;
                 if !component.starts_with(b"\0asm") {
                     return Err(
-                        failed("what the server sends is not WebAssembly").with_hint(
+                        failed("what the server sends is not WebAssembly").with_help(
                             "give the address of the file itself, which must need no sign-in",
                         ),
                     );
@@ -186,7 +186,7 @@ async fn verified(
         return Err(failed(format!(
             "the server sent sha256:{found}, and sha256:{wanted} is pinned"
         ))
-        .with_hint("ask its publisher why it changed; pin the new digest only if you trust it"));
+        .with_help("ask its publisher why it changed; pin the new digest only if you trust it"));
     }
     store::put(&content, reporter);
     Ok(content)

@@ -64,7 +64,7 @@ impl<'a> Registry<'a> {
             .ask(Method::GET, &format!("manifests/{name}"), None)
             .await?;
         if response.status() == StatusCode::NOT_FOUND {
-            return Err(failed(format!("the registry has no manifest {name} there")).with_hint(
+            return Err(failed(format!("the registry has no manifest {name} there")).with_help(
                 "check the address; the digest is the manifest's, which `tfbox step push` prints",
             ));
         }

@@ -146,16 +146,10 @@ impl Error {
         )
     }
 
-    pub(crate) fn with_help(self, help: impl Into<Option<String>>) -> Self {
-        Self {
-            help: help.into(),
-            ..self
-        }
+    pub(crate) fn with_help(self, help: impl Help) -> Self {
+        Self { help: help.into_text(), ..self }
     }
 
-    pub(crate) fn with_hint(self, help: &str) -> Self {
-        self.with_help(help.to_owned())
-    }
 
     /// Says where the cause lies, such as `main.tf:3:1`.
     pub(crate) fn at(self, place: &str) -> Self {
@@ -239,3 +233,21 @@ impl Review {
         ))
     }
 }
+
+/// A remedy, or an `Option` of one.
+pub(crate) trait Help {
+    fn into_text(self) -> Option<String>;
+}
+
+impl Help for &str {
+    fn into_text(self) -> Option<String> { Some(self.to_owned()) }
+}
+
+impl Help for String {
+    fn into_text(self) -> Option<String> { Some(self) }
+}
+
+impl<T: Help> Help for Option<T> {
+    fn into_text(self) -> Option<String> { self.and_then(Help::into_text) }
+}
+

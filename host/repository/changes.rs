@@ -37,7 +37,7 @@ impl Repository {
             .map(|it| disk::normalize(&self.top, it))
             .collect();
         self.deleted = deleted::among(&changed, self);
-        let stack_dirs: HashSet<_> = self.web.stacks.iter().map(|it| &*it.dir).collect();
+        let stack_dirs: HashSet<_> = self.stack_graph.stacks.iter().map(|it| &*it.dir).collect();
         // A file belongs to the nearest stack around it, and to no directory beyond that.
         let mut touched = HashSet::new();
         for file in &changed {
@@ -54,13 +54,13 @@ impl Repository {
             touched,
         };
         let mut affected: Vec<_> = self
-            .web
+            .stack_graph
             .stacks
             .iter()
             .map(|stack| !changed.files.is_empty() && is_affected(stack, &changed))
             .collect();
         let (dependants, mut pending) = (
-            graph::reversed(&self.web.needs),
+            graph::reversed(&self.stack_graph.needs),
             Vec::from_iter((0..affected.len()).filter(|&it| affected[it])),
         );
         while let Some(index) = pending.pop() {

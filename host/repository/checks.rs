@@ -10,7 +10,7 @@ use crate::control::Reporter;
 use crate::os::disk;
 use crate::preview::{Outline, outline};
 use crate::report::suggest;
-use crate::run::{Destroy, Going, Sources};
+use crate::run::{Destroy, Going, OutputCache};
 use crate::terraform::Location;
 use crate::{Control, Error, ErrorKind, Event, Runtime, Stack};
 
@@ -73,14 +73,14 @@ impl Checks<'_> {
         let all = self.all_stacks().await.map_err(blame)?;
         let (mut locations, mut declared) = (HashMap::new(), Some(BTreeSet::new()));
         // What is read now must not serve the run, whose applies come later.
-        let sources = Arc::new(Sources::new(
-            self.repository.web.clone(),
+        let output_cache = Arc::new(OutputCache::new(
+            self.repository.stack_graph.clone(),
             &self.options.run,
             false,
         ));
         for stack in &all.stacks {
             // No step is called for a stack that the command has nothing to do with.
-            let is_found = self.repository.web.position(&stack.dir).is_some();
+            let is_found = self.repository.stack_graph.position(&stack.dir).is_some();
             if !is_found && outline::needs_steps(stack) {
                 continue;
             }
@@ -94,7 +94,7 @@ impl Checks<'_> {
             {
                 Ok(outline) => {
                     let location = if outline.is_computed() && is_found {
-                        self.initialised_location(stack, &sources).await
+                        self.initialised_location(stack, &output_cache).await
                     } else {
                         outline.location(stack, &stack.dir, &self.options.run.workspace_of(stack))
                     };
@@ -145,9 +145,9 @@ impl Checks<'_> {
     async fn initialised_location(
         &self,
         stack: &Stack,
-        sources: &Arc<Sources>,
+        output_cache: &Arc<OutputCache>,
     ) -> Option<Location> {
-        let options = sources.options_in(self.options.run.workspace.as_ref());
+        let options = output_cache.options_in(self.options.run.workspace.as_ref());
         let control =
             (self.control_for)(&stack.dir).without(|event| !matches!(event, Event::Audit { .. }));
         self.runtime
@@ -162,33 +162,33 @@ impl Checks<'_> {
         self.repository
             .in_order()
             .into_iter()
-            .map(|index| &self.repository.web.stacks[index])
+            .map(|index| &self.repository.stack_graph.stacks[index])
     }
 
     /// Those that were found, and the others in their repository.
     async fn all_stacks(&self) -> Result<Discovered, Error> {
         let Repository {
-            top, opener, web, ..
+            top, opener, stack_graph, ..
         } = self.repository.clone();
         disk::off_executor(move || {
             let mut all = discovery::neighbours(&opener, &top)?;
             all.stacks
-                .retain(|stack| web.position(&stack.dir).is_none());
-            all.stacks.splice(..0, web.stacks.iter().cloned());
+                .retain(|stack| stack_graph.position(&stack.dir).is_none());
+            all.stacks.splice(..0, stack_graph.stacks.iter().cloned());
             Ok(all)
         })
         .await?
     }
 
     fn require_own_states(&self, locations: &HashMap<&Path, Location>) -> Result<(), Refusal> {
-        let Repository { top, web, .. } = self.repository;
+        let Repository { top, stack_graph, .. } = self.repository;
         let selected: HashSet<_> = self.selected().map(|stack| &*stack.dir).collect();
         let shared = |is_concerned: &dyn Fn(&Path) -> bool| {
             let located = locations.iter().map(|(dir, location)| (*dir, location));
             outline::shared_states(located, top, is_concerned).pop_first()
         };
         let found = shared(&|dir| selected.contains(dir))
-            .or_else(|| shared(&|dir| web.position(dir).is_some()));
+            .or_else(|| shared(&|dir| stack_graph.position(dir).is_some()));
         found.map_or(Ok(()), |(dir, error)| Err((dir.to_owned(), error)))
     }
 

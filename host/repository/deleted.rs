@@ -53,7 +53,7 @@ pub(super) fn among(changed: &[PathBuf], repository: &Repository) -> Vec<Deleted
         };
         if (is_configuration || is_code)
             && is_searched()
-            && repository.web.position(dir).is_none()
+            && repository.stack_graph.position(dir).is_none()
             && !file.exists()
         {
             let lost = losses.entry(dir).or_default();
@@ -157,7 +157,7 @@ impl Runtime {
         if !has_state {
             return Ok(false);
         }
-        for present in &repository.web.stacks {
+        for present in &repository.stack_graph.stacks {
             let outline = Outline::of(self, present, &options, control).await.ok();
             if outline.and_then(|outline| {
                 outline.location(present, &present.dir, &options.workspace_of(present))

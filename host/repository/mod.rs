@@ -16,7 +16,7 @@ pub use outcome::{Outcome, Status};
 pub use running::{AllOptions, Overseer, Task};
 use serde::Serialize;
 
-use crate::config::{Opener, Web, discovery, label};
+use crate::config::{Opener, StackGraph, discovery, label};
 use crate::control::graph;
 use crate::report::Result;
 use crate::sandbox::PathGlob;
@@ -27,7 +27,7 @@ use crate::{Error, StackBuilder};
 pub struct Repository {
     /// Resolved.
     top: PathBuf,
-    web: Arc<Web>,
+    stack_graph: Arc<StackGraph>,
     /// For each stack of the web. One outside `top` never is.
     selected: Vec<bool>,
     /// The stacks that a change has deleted, and whose state is not known to be empty.
@@ -54,9 +54,9 @@ impl Repository {
         let (opener, top) = top.into_opener()?;
         let stacks = discovery::stacks(&opener, &top)?;
         let found = stacks.len();
-        let web = Web::of(stacks, &top)?;
+        let stack_graph = StackGraph::of(stacks, &top)?;
         // A plain directory counts too, if an input names it.
-        let selected = web
+        let selected = stack_graph
             .stacks
             .iter()
             .enumerate()
@@ -64,7 +64,7 @@ impl Repository {
             .collect();
         Ok(Self {
             top,
-            web: web.into(),
+            stack_graph: stack_graph.into(),
             selected,
             deleted: Vec::new(),
             opener,
@@ -73,10 +73,10 @@ impl Repository {
 
     /// The selected stacks, each after all that it needs.
     pub fn members(&self) -> Vec<Member> {
-        let levels = graph::levels(&self.web.needs);
+        let levels = graph::levels(&self.stack_graph.needs);
         let member = |index: usize| Member {
             stack: self.name(index),
-            needs: self.web.needs[index]
+            needs: self.stack_graph.needs[index]
                 .iter()
                 .map(|&it| self.name(it))
                 .collect(),
@@ -108,18 +108,18 @@ impl Repository {
                 |problem: &str| Error::invalid(format!("`{}` {problem}", crate::printable(text)));
             let glob = PathGlob::parse(&self.top, text.trim_end_matches('/'))
                 .map_err(|cause| unfit(&format!("is not a valid pattern: {cause}")))?;
-            let present = self.web.stacks.iter().map(|stack| &stack.dir);
+            let present = self.stack_graph.stacks.iter().map(|stack| &stack.dir);
             if !present
                 .chain(self.deleted.iter().map(|deleted| &deleted.dir))
                 .any(|dir| covers(&glob, dir))
             {
-                return Err(unfit("matches no stack").with_hint("`tfbox graph` lists them"));
+                return Err(unfit("matches no stack").with_help("`tfbox graph` lists them"));
             }
             globs.push(glob);
         }
         let is_kept = |dir: &Path| globs.iter().any(|glob| covers(glob, dir)) == keeps_matches;
-        let web = self.web.clone();
-        self.retain(|index| is_kept(&web.stacks[index].dir));
+        let stack_graph = self.stack_graph.clone();
+        self.retain(|index| is_kept(&stack_graph.stacks[index].dir));
         self.deleted.retain(|deleted| is_kept(&deleted.dir));
         Ok(())
     }
@@ -132,16 +132,16 @@ impl Repository {
     }
 
     fn in_order(&self) -> Vec<usize> {
-        let levels = graph::levels(&self.web.needs);
+        let levels = graph::levels(&self.stack_graph.needs);
         let mut indices: Vec<_> = (0..self.selected.len())
             .filter(|&it| self.selected[it])
             .collect();
-        indices.sort_by_key(|&it| (levels[it], &self.web.stacks[it].dir));
+        indices.sort_by_key(|&it| (levels[it], &self.stack_graph.stacks[it].dir));
         indices
     }
 
     fn name(&self, index: usize) -> String {
-        label(&self.top, &self.web.stacks[index].dir)
+        label(&self.top, &self.stack_graph.stacks[index].dir)
     }
 }
 

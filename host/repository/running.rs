@@ -11,7 +11,7 @@ use super::{Outcome, Repository, Status};
 use crate::config::{InputSpec, label};
 use crate::control::{Reporter, graph};
 use crate::report::Result;
-use crate::run::Sources;
+use crate::run::OutputCache;
 use crate::{
     Control, Error, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime, WithoutState,
 };
@@ -65,7 +65,7 @@ struct All<O> {
     runtime: Runtime,
     task: Task,
     options: AllOptions,
-    sources: Arc<Sources>,
+    output_cache: Arc<OutputCache>,
     /// The stacks whose outputs others take.
     read: HashSet<usize>,
     outcomes: Vec<OnceLock<Outcome>>,
@@ -92,41 +92,41 @@ impl Runtime {
         overseer: impl Overseer,
         control: &Control,
     ) -> Vec<Outcome> {
-        let (web, mut options) = (&repository.web, options.clone());
+        let (stack_graph, mut options) = (&repository.stack_graph, options.clone());
         // Such a stack's code could change a neighbour's files between the host's checks and their use.
-        let can_meddle = web
+        let can_meddle = stack_graph
             .stacks
             .iter()
-            .filter_map(|it| it.fence.as_ref())
+            .filter_map(|it| it.policy.as_ref())
             .any(|it| it.runs_tenants_code());
         let at_once = options.at_once.unwrap_or(if can_meddle {
             NonZeroUsize::MIN
         } else {
             AT_ONCE
         });
-        let sources = Arc::new(Sources::new(web.clone(), &options.run, at_once.get() > 1));
-        options.run.sources = Some(sources.clone());
+        let output_cache = Arc::new(OutputCache::new(stack_graph.clone(), &options.run, at_once.get() > 1));
+        options.run.output_cache = Some(output_cache.clone());
         options.run.without_state = match task {
             Task::Plan | Task::Apply if options.plan.destroy => WithoutState::Destroy,
             Task::Plan => WithoutState::Defaults,
             Task::Output => WithoutState::Proceed,
             _ => WithoutState::Refuse,
         };
-        let (dependants, is_reversed) = (graph::reversed(&web.needs), options.plan.destroy);
+        let (dependants, is_reversed) = (graph::reversed(&stack_graph.needs), options.plan.destroy);
         let inputs = repository
             .in_order()
             .into_iter()
-            .flat_map(|it| &web.stacks[it].inputs);
+            .flat_map(|it| &stack_graph.stacks[it].inputs);
         let read = inputs
             .filter(|it| !it.vars.is_empty())
-            .filter_map(|it| web.position(it.stack()?))
+            .filter_map(|it| stack_graph.position(it.stack()?))
             .collect();
         let outcomes = dependants.iter().map(|_| OnceLock::new()).collect();
         let all = Arc::new(All {
             runtime: self.clone(),
             task,
             options,
-            sources,
+            output_cache,
             read,
             outcomes,
             changing: dependants.iter().map(|_| OnceLock::new()).collect(),
@@ -175,7 +175,7 @@ impl Runtime {
             })
         };
         graph::walk(
-            if is_reversed { &dependants } else { &web.needs },
+            if is_reversed { &dependants } else { &stack_graph.needs },
             at_once,
             control,
             work,
@@ -206,14 +206,14 @@ impl<O: Overseer> All<O> {
     /// The names of the inputs of the stack at `index` that an apply of the others would change.
     /// One that only orders the stacks counts if this one may read that state by other means.
     fn pending_inputs(&self, index: usize, reads_remote_state: bool) -> Vec<String> {
-        let web = &self.sources.web;
-        let inputs = &web.stacks[index].inputs;
+        let stack_graph = &self.output_cache.stack_graph;
+        let inputs = &stack_graph.stacks[index].inputs;
         let reads_otherwise =
             reads_remote_state || inputs.iter().any(|input| input.stack().is_none());
         let is_pending = |input: &&InputSpec| {
             let changing = input
                 .stack()
-                .and_then(|dir| self.changing[web.position(dir)?].get());
+                .and_then(|dir| self.changing[stack_graph.position(dir)?].get());
             changing.is_some_and(|outputs| match outputs {
                 Some(outputs) if outputs.is_empty() => false,
                 _ if input.vars.is_empty() => reads_otherwise,
@@ -260,13 +260,13 @@ impl<O: Overseer> All<O> {
                 ..
             },
             stack,
-        ) = (&self.options, &self.sources.web.stacks[index]);
+        ) = (&self.options, &self.output_cache.stack_graph.stacks[index]);
         let workspace = options.workspace.as_ref();
         let mut run = match self.runtime.start(stack, options, control).await {
             // What it has inputs from may have been destroyed after it, or never applied.
             Err(error) if planning.destroy && *error.kind() == ErrorKind::NoState => {
                 let own = self
-                    .sources
+                    .output_cache
                     .of_stack(
                         &self.runtime,
                         &stack.dir,
@@ -284,11 +284,11 @@ impl<O: Overseer> All<O> {
         if self.task == Task::Output {
             let outputs = run.outputs_if_any().await?;
             outcome.outputs = Some(outputs.clone().unwrap_or_default());
-            self.sources.publish(index, workspace, Ok(outputs));
+            self.output_cache.publish(index, workspace, Ok(outputs));
             return Ok(Status::Unchanged);
         } else if self.task != Task::Apply && self.read.contains(&index) && !planning.destroy {
             // While it is initialised anyway. A failure is its readers' alone.
-            self.sources
+            self.output_cache
                 .publish(index, workspace, run.peek_outputs().await);
         }
         if self.task == Task::Drift {
@@ -340,10 +340,10 @@ impl<O: Overseer> All<O> {
             ));
         }
         let outputs = outcome.outputs.insert(reviewed.apply().await?);
-        self.sources
+        self.output_cache
             .publish(index, workspace, Ok(Some(outputs.clone())));
         if has_changes {
-            self.sources.forget_backends();
+            self.output_cache.forget_backends();
         }
         Ok(if has_changes {
             Status::Applied

@@ -7,7 +7,7 @@ use std::time::Instant;
 use tokio::sync::watch;
 
 use super::Status;
-use super::planning::{Deed, Intent};
+use super::planning::{PlannedAction, Intent};
 use super::references::Known;
 use super::session::{Node, Session};
 use crate::control::graph;
@@ -43,7 +43,7 @@ impl Application {
         if stack.unpacked.is_some() && stack.state_dir.is_none() {
             return Err(
                 Error::invalid("the state would be lost with the archive's directory")
-                    .with_hint("give the stack a `state_dir`"),
+                    .with_help("give the stack a `state_dir`"),
             );
         }
         this.require_no_double()?;
@@ -52,7 +52,7 @@ impl Application {
 
         // First, so that no failure leaves a renamed object's old record to be deleted by a retry.
         for (index, intent) in this.intents.iter().enumerate() {
-            if matches!(intent.deed, Deed::Forget { .. }) && !control.is_stopped() {
+            if matches!(intent.deed, PlannedAction::Forget { .. }) && !control.is_stopped() {
                 let forgotten = session.state.remove(&session.nodes[index].entry.id).await;
                 this.settle(index, forgotten, false)?;
             }
@@ -144,7 +144,7 @@ impl Application {
     async fn remove(&self, index: usize) -> Result<()> {
         let (session, node) = (&self.session, &self.session.nodes[index]);
         let diff = match &self.intents[index].deed {
-            Deed::Change { diff, .. } if self.removes(index) => diff,
+            PlannedAction::Change { diff, .. } if self.removes(index) => diff,
             _ => return Ok(()),
         };
         self.announce(index, Action::Delete, async {
@@ -166,10 +166,10 @@ impl Application {
     async fn make(&self, index: usize) -> Result<()> {
         let (session, node) = (&self.session, &self.session.nodes[index]);
         let object = match &self.intents[index].deed {
-            Deed::Change { diff, config } if diff.action() != Some(Action::Delete) => {
+            PlannedAction::Change { diff, config } if diff.action() != Some(Action::Delete) => {
                 self.change(index, diff, config).await?
             }
-            Deed::Adopt(object) => session
+            PlannedAction::Adopt(object) => session
                 .save(index, object, true)
                 .await
                 .map(|()| object.attributes().clone())?,

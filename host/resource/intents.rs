@@ -65,7 +65,7 @@ impl Intents {
                 },
                 message,
             )
-            .with_hint(REMEDY)
+            .with_help(REMEDY)
         })
     }
 

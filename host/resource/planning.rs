@@ -21,11 +21,11 @@ pub(super) struct Intent {
     pub live: Known,
     /// Whether that was found by its import id.
     pub is_import: bool,
-    pub deed: Deed,
+    pub deed: PlannedAction,
 }
 
 #[derive(Default)]
-pub(super) enum Deed {
+pub(super) enum PlannedAction {
     /// Not even its record changes.
     #[default]
     Pass,
@@ -41,7 +41,7 @@ pub(super) enum Deed {
 impl Intent {
     /// What its provider is to do.
     pub fn action(&self) -> Option<Action> {
-        let Deed::Change { diff, .. } = &self.deed else {
+        let PlannedAction::Change { diff, .. } = &self.deed else {
             return None;
         };
         diff.action()
@@ -100,7 +100,7 @@ fn check(session: &Session, goal: Option<Goal>) -> Result<()> {
                 "there is no state in {}, so nothing is known to delete",
                 stack.resource_dir.display()
             ))
-            .with_hint("run this where the resources were applied, or restore their state"))
+            .with_help("run this where the resources were applied, or restore their state"))
         }
         _ => Ok(()),
     }
@@ -156,14 +156,14 @@ async fn intend(
         }
     }
     let deed = match (goal, &live) {
-        (_, Some(live)) if is_leaving && entry.import_id.is_none() => Deed::Change {
+        (_, Some(live)) if is_leaving && entry.import_id.is_none() => PlannedAction::Change {
             diff: provider
                 .plan_delete(live, entry.options.timeouts)
                 .await?
                 .into(),
             config: Value::Null,
         },
-        _ if is_leaving => Deed::Forget { heir: None },
+        _ if is_leaving => PlannedAction::Forget { heir: None },
         (Some(Goal::Apply), live) => {
             let config = session.config(node, known)?;
             let diff = provider
@@ -172,13 +172,13 @@ async fn intend(
             if diff.action() == Some(Action::Replace) {
                 require_same_place(session, node)?;
             }
-            Deed::Change {
+            PlannedAction::Change {
                 diff: diff.into(),
                 config,
             }
         }
-        (_, Some(live)) if is_kept => Deed::Adopt(live.clone()),
-        _ => Deed::Pass,
+        (_, Some(live)) if is_kept => PlannedAction::Adopt(live.clone()),
+        _ => PlannedAction::Pass,
     };
     let known = |object: &Option<Object>| {
         node.known(
@@ -187,9 +187,9 @@ async fn intend(
         )
     };
     let after = match &deed {
-        Deed::Change { diff, .. } => node.known(&provider, diff.proposed()),
-        Deed::Forget { .. } => Known::default(),
-        Deed::Adopt(_) | Deed::Pass => known(&live),
+        PlannedAction::Change { diff, .. } => node.known(&provider, diff.proposed()),
+        PlannedAction::Forget { .. } => Known::default(),
+        PlannedAction::Adopt(_) | PlannedAction::Pass => known(&live),
     };
     Ok((
         Intent {
@@ -219,7 +219,7 @@ async fn refresh(
             was.r#type,
             was.provider.address.short()
         ))
-        .with_hint("give the new resource another id; the old one is then deleted"));
+        .with_help("give the new resource another id; the old one is then deleted"));
     }
     session.reporter().emit_cleaned(Event::ResourceRefreshing {
         address: node.shown.clone(),
@@ -243,7 +243,7 @@ fn must_import(node: &Node, id: &str, live: Option<&Object>) -> Result<bool> {
     Err(Error::invalid(
         "its import id names another object than the one in the state, which would be lost",
     )
-    .with_hint("give the imported resource another id"))
+    .with_help("give the imported resource another id"))
 }
 
 /// In another region its object would seem to be gone, or another would be deleted in its stead.
@@ -259,5 +259,5 @@ pub(super) fn require_same_place(session: &Session, node: &Node) -> Result<()> {
     Err(Error::invalid(format!(
         "it would be deleted or given up under another `context.{name}` than it was applied with"
     ))
-    .with_hint("make this change under the earlier `context`, and then change that alone"))
+    .with_help("make this change under the earlier `context`, and then change that alone"))
 }

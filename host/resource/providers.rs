@@ -116,7 +116,7 @@ impl Runtime {
         let own = stack
             .secrets
             .iter()
-            .filter(|it| it.is_request || stack.fence.is_none());
+            .filter(|it| it.is_request || stack.policy.is_none());
         let declared = Declared(
             own.map(|it| (it.name.clone(), secrets[&it.name].clone()))
                 .collect(),
@@ -124,7 +124,7 @@ impl Runtime {
         let mut variables = BTreeMap::new();
         for (name, written) in context {
             stack
-                .fence
+                .policy
                 .iter()
                 .try_for_each(|it| it.check_stack_variable("the spec's `context`", name))?;
             let value = declared
@@ -149,7 +149,7 @@ impl Runtime {
     fn launch_with(
         &self,
         stack: &Stack,
-        environment: crate::terraform::Environment,
+        environment: crate::terraform::ChildEnvironment,
         reporter: &Reporter,
     ) -> Launch {
         Launch {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::Entry;
-use super::planning::{Deed, Intent, require_same_place};
+use super::planning::{PlannedAction, Intent, require_same_place};
 use super::references::Known;
 use super::session::{Node, Session};
 use super::state::Record;
@@ -110,7 +110,7 @@ pub(super) async fn spare_shared(
             let hint = format!(
                 "if they are one, give both the same `{key}`; if two, make this change before you list the import"
             );
-            return Err(blame(Error::invalid(message).with_hint(&hint)));
+            return Err(blame(Error::invalid(message).with_help(hint.as_str())));
         } else if intent.action() == Some(Action::Replace) {
             let verb = if heir.import_id.is_some() {
                 "imports"
@@ -124,7 +124,7 @@ pub(super) async fn spare_shared(
         }
         require_same_place(session, node).map_err(blame)?;
         (intents[index].deed, after[index]) = (
-            Deed::Forget {
+            PlannedAction::Forget {
                 heir: Some(heir.address()),
             },
             Known::default(),
@@ -242,7 +242,7 @@ impl Holder<'_> {
 /// One that an import finds no longer listed would go with the next apply.
 fn is_going(node: &Node, intent: &Intent) -> bool {
     matches!(intent.action(), Some(Action::Delete | Action::Replace))
-        || (matches!(intent.deed, Deed::Pass) && !node.is_listed && !intent.live.value.is_null())
+        || (matches!(intent.deed, PlannedAction::Pass) && !node.is_listed && !intent.live.value.is_null())
 }
 
 fn name(object: &Value) -> Option<&Value> {

@@ -59,12 +59,12 @@ impl Session {
         listing: Arc<Listing>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        for (entry, fence) in listing
+        for (entry, policy) in listing
             .entries
             .iter()
-            .zip(stack.module_fence().into_iter().cycle())
+            .zip(stack.module_policy().into_iter().cycle())
         {
-            fence
+            policy
                 .check_provider(&entry.provider.address)
                 .map_err(|it| entry.blame(it))?;
         }

@@ -60,9 +60,9 @@ impl Value {
         let (path, name) = (path.as_ref(), path.as_ref().to_string_lossy());
         stack.check_given(path)?;
         stack
-            .fence
+            .policy
             .iter()
-            .try_for_each(|fence| fence.check_size_of(&stack.dir.join(path)).map(drop))?;
+            .try_for_each(|policy| policy.check_size_of(&stack.dir.join(path)).map(drop))?;
         let mut text = disk::read_text(&stack.dir, &name)?;
         if !path
             .extension()
@@ -88,7 +88,7 @@ impl Listing {
         let Value::List(listed) = document.get("resources") else {
             // An empty file must not delete all that it used to list.
             return Err(Error::invalid("it has no list under `resources`")
-                .with_hint("to list none, write `resources: []`"));
+                .with_help("to list none, write `resources: []`"));
         };
         entry::only_keys(document, &["resources", "secretStore", "context"])?;
         if listed.len() > MAX_RESOURCES {

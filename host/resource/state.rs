@@ -104,7 +104,7 @@ impl State {
                         path.display(),
                         wanted.display()
                     ))
-                    .with_hint("rename it, or remove it if it is a copy"));
+                    .with_help("rename it, or remove it if it is a copy"));
                 }
                 records.push(record);
             }
@@ -190,7 +190,7 @@ fn rescue(records: &RecordDirs, id: &str, text: &[u8], error: Error) -> Error {
         disk::write_private(&path, text).map(|()| path)
     };
     let Ok(rescued) = records.shelter(RESCUED_RESOURCES, write) else {
-        return error.with_hint("it has changed all the same; import it again");
+        return error.with_help("it has changed all the same; import it again");
     };
     // Of several errors, only the first one's help is shown.
     let remedy = format!("the next run takes it from {}", rescued.display());

@@ -1,6 +1,6 @@
 //! Puts the changes of resources into the one plan model, in the shape of `show -json`.
 
-use super::planning::{Deed, Intent};
+use super::planning::{PlannedAction, Intent};
 use super::references::Known;
 use super::session::{Node, Session};
 use crate::plan::RawPlan;
@@ -62,16 +62,16 @@ fn change(
     after: &Known,
 ) -> Option<Json> {
     let diff = match deed {
-        Deed::Change { diff, .. } => Some(diff),
+        PlannedAction::Change { diff, .. } => Some(diff),
         _ => None,
     };
     let is_tainted = diff
         .and_then(|it| it.prior())
         .is_some_and(|it| it.is_tainted());
     let (actions, reason): (&[_], _) = match (deed, diff.and_then(|it| it.action())) {
-        (Deed::Pass, _) => return None,
-        (Deed::Forget { .. }, _) if live.value.is_null() => return None,
-        (Deed::Forget { .. }, _) => (&["forget"], None),
+        (PlannedAction::Pass, _) => return None,
+        (PlannedAction::Forget { .. }, _) if live.value.is_null() => return None,
+        (PlannedAction::Forget { .. }, _) => (&["forget"], None),
         (_, None) => (&["no-op"], None),
         (_, Some(Action::Create)) => (&["create"], None),
         (_, Some(Action::Update)) => (&["update"], None),
@@ -94,7 +94,7 @@ fn change(
     }));
     let import_id = node.entry.import_id.as_ref().filter(|_| *is_import);
     members.extend(import_id.map(|id| ("importing", Json::object([("id", Json::string(id))]))));
-    let heir = if let Deed::Forget { heir } = deed {
+    let heir = if let PlannedAction::Forget { heir } = deed {
         heir.as_deref()
     } else {
         None

@@ -28,7 +28,7 @@ impl Run {
         &self.cli
     }
 
-    pub(crate) fn set_pace(
+    pub(crate) fn set_shared_flags(
         &mut self,
         lock_timeout: Option<Duration>,
         parallelism: Option<NonZeroU32>,

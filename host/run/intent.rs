@@ -8,7 +8,7 @@ use crate::{Error, Flavor, PlanOptions, RunOptions, Stack};
 
 /// Under a policy the CLI gets only the environment that is listed, and a new data directory.
 pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor) -> Result<()> {
-    if stack.fence.is_none() || options.supplied.is_some() {
+    if stack.policy.is_none() || options.supplied.is_some() {
         return Ok(());
     }
     let flags = ["init", "plan", "apply", "destroy"]
@@ -32,7 +32,7 @@ pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor
         return Err(Error::invalid(
             "the directory has a workspace selected, which counts for nothing under a policy",
         )
-        .with_hint("name the one that you mean with `--workspace`"));
+        .with_help("name the one that you mean with `--workspace`"));
     }
     Ok(())
 }
@@ -84,7 +84,7 @@ pub(super) fn check_plan_flags(stack: &Stack, options: &PlanOptions) -> Result<(
             "{} has `-{}`, which tfbox does not take from there",
             flag.origin, flag.name
         ))
-        .with_hint(help));
+        .with_help(help));
     }
     Ok(())
 }

@@ -20,20 +20,20 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(crate) use apply::Journal;
 pub(crate) use apply::{Destroy, Going};
 pub use options::{RunOptions, WithoutState};
-pub(crate) use output_cache::Sources;
-pub(crate) use overrides::Supplied;
+pub(crate) use output_cache::OutputCache;
+pub(crate) use overrides::ControllerOverrides;
 pub(crate) use plan::Draft;
 pub use plan::{PlannedRun, ReviewedRun};
 use prepare::inputs;
 pub(crate) use prepare::{
-    Choice, Found, Inputs, Layer, Preparation, Setting, for_providers as provider_environment,
+    CliSelector, Found, Inputs, Layer, Preparation, Setting, for_providers as provider_environment,
 };
 pub use save::{SaveOptions, SavedPlan};
 use tracing::{Span, instrument};
 
 use crate::plan::saved::SavedVariable;
 use crate::report::Result;
-use crate::step::{Generated, Steps, through_steps};
+use crate::step::{GeneratedFiles, Steps, through_steps};
 use crate::terraform::{Cli, Location, Overrides, StateOutputs};
 use crate::{Outputs, Plan, PlanOptions, Runtime, Stack};
 
@@ -45,13 +45,13 @@ pub struct Run {
     stack: Stack,
     options: RunOptions,
     steps: Steps,
-    generated: Generated,
+    generated: GeneratedFiles,
     /// What a saved plan records.
     saved_variables: BTreeMap<String, SavedVariable>,
     module_digest: String,
     input_digests: BTreeMap<String, String>,
     /// What its inputs could not give. With any, it can change nothing.
-    lacks: Vec<inputs::Lack>,
+    missing_inputs: Vec<inputs::MissingInput>,
     overrides: Overrides,
     /// The variables that hold a secret, though the module does not call them sensitive.
     unmarked_variables: BTreeSet<String>,
@@ -182,7 +182,7 @@ impl Run {
     /// A destroy creates and updates nothing, so no stand-in can reach a resource.
     fn accept_stand_ins_for_destroy(&mut self) {
         if self.options.without_state == WithoutState::Destroy {
-            self.lacks.clear();
+            self.missing_inputs.clear();
         }
     }
 

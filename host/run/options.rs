@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Sources, Supplied};
+use super::{OutputCache, ControllerOverrides};
 use crate::{BackendChange, Stack, terraform};
 
 /// How to prepare and initialise a stack. These are the caller's own, so no policy bounds them.
@@ -35,9 +35,9 @@ pub struct RunOptions {
     pub despite: Vec<PathBuf>,
     /// Whether the stack is only read, for another's sake.
     pub(crate) is_source: bool,
-    pub(crate) supplied: Option<Arc<Supplied>>,
+    pub(crate) supplied: Option<Arc<ControllerOverrides>>,
     /// Those that it shares with other runs.
-    pub(crate) sources: Option<Arc<Sources>>,
+    pub(crate) output_cache: Option<Arc<OutputCache>>,
 }
 
 /// What a run does if an input's source has no state, or lacks an output that is not `optional`. One
@@ -76,7 +76,7 @@ impl RunOptions {
 
     /// The workspace that a run uses. Under a policy, the directory cannot select one.
     pub(crate) fn workspace_of(&self, stack: &Stack) -> String {
-        self.named_workspace().unwrap_or_else(|| match stack.fence {
+        self.named_workspace().unwrap_or_else(|| match stack.policy {
             Some(_) => "default".to_owned(),
             None => terraform::selected_workspace(&stack.dir),
         })
@@ -99,7 +99,7 @@ impl fmt::Debug for RunOptions {
             despite,
             is_source: _,
             supplied: _,
-            sources: _,
+            output_cache: _,
         } = self;
         f.debug_struct("RunOptions")
             .field("var_files", var_files)

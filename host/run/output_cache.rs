@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 
-use crate::config::{InputSpec, Web, label};
+use crate::config::{InputSpec, StackGraph, label};
 use crate::control::Reporter;
 use crate::os::lock::Lock;
 use crate::report::Result;
@@ -18,8 +18,8 @@ use crate::{ErrorKind, Event, Outputs, Runtime, Stack};
 type Reading = Result<Option<Arc<Outputs>>>;
 
 /// What one run, or one run of many stacks, shares.
-pub(crate) struct Sources {
-    pub web: Arc<Web>,
+pub(crate) struct OutputCache {
+    pub stack_graph: Arc<StackGraph>,
     readings: Mutex<HashMap<Key, Arc<OnceCell<Reading>>>>,
     /// For reading a stack.
     options: RunOptions,
@@ -37,11 +37,11 @@ enum Key {
     Backend(String),
 }
 
-impl Sources {
+impl OutputCache {
     /// The variables of `options` are for every stack, and so for those that are only read.
-    pub fn new(web: Arc<Web>, options: &RunOptions, is_parallel: bool) -> Self {
+    pub fn new(stack_graph: Arc<StackGraph>, options: &RunOptions, is_parallel: bool) -> Self {
         Self {
-            web,
+            stack_graph,
             readings: Mutex::default(),
             options: RunOptions {
                 vars: options.vars.clone(),
@@ -69,7 +69,7 @@ impl Sources {
         };
         let dir = stack.dir.clone();
         Ok(Self::new(
-            Web::of(vec![stack], &dir)?.into(),
+            StackGraph::of(vec![stack], &dir)?.into(),
             &options,
             false,
         ))
@@ -87,7 +87,7 @@ impl Sources {
     pub(crate) fn options_in(self: &Arc<Self>, workspace: Option<&String>) -> RunOptions {
         RunOptions {
             workspace: workspace.cloned(),
-            sources: Some(self.clone()),
+            output_cache: Some(self.clone()),
             ..self.options.clone()
         }
     }
@@ -121,14 +121,14 @@ impl Sources {
         reporter: &Reporter,
     ) -> Reading {
         let position = |dir| {
-            self.web
+            self.stack_graph
                 .position(dir)
                 .expect("the web has every input's stack")
         };
         let mut pending = vec![(position(dir), workspace)];
         loop {
             let &(index, workspace) = pending.last().expect("the first is the last to go");
-            let (stack, cell) = (&self.web.stacks[index], self.cell_of(index, workspace));
+            let (stack, cell) = (&self.stack_graph.stacks[index], self.cell_of(index, workspace));
             let inputs = stack
                 .inputs
                 .iter()
@@ -224,7 +224,7 @@ impl Sources {
         let settings: BTreeMap<_, _> = config.clone().into_iter().chain(filled).collect();
         let environment = super::provider_environment(stack, &BTreeMap::new(), secrets)?;
         // A relative path means another file to each stack.
-        let base = Some(&stack.dir).filter(|_| r#type == "local" || stack.fence.is_some());
+        let base = Some(&stack.dir).filter(|_| r#type == "local" || stack.policy.is_some());
         let identity = format!(
             "{:?}",
             (
@@ -281,7 +281,7 @@ impl Sources {
         };
         self.cell(Key::Stack(
             index,
-            options.workspace_of(&self.web.stacks[index]),
+            options.workspace_of(&self.stack_graph.stacks[index]),
         ))
     }
 

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::prepare::{Layer, Setting};
-use crate::config::never;
+use crate::config::policy_denied;
 use crate::module::Module;
 use crate::os::disk;
 use crate::report::Result;
 use crate::secret::Secrets;
 use crate::terraform::OwnVariable;
 
-pub(crate) struct Supplied {
+pub(crate) struct ControllerOverrides {
     pub variables: Layer,
     /// Among the `*.auto.tfvars` files, `variables` rank as one of this name would.
     pub rank: &'static str,
@@ -27,11 +27,11 @@ pub(crate) struct Supplied {
     pub hidden: Vec<PathBuf>,
 }
 
-impl Supplied {
+impl ControllerOverrides {
     /// Under a policy. Local state needs no line there, and would go with the pod.
     pub(super) fn check_backend(&self, module: &Module) -> Result<()> {
         match (self.backend_file, &module.backend) {
-            (Some(ours), Some(block)) if block.file != ours => Err(never(format!(
+            (Some(ours), Some(block)) if block.file != ours => Err(policy_denied(format!(
                 "{} to override the controller's backend",
                 block.file
             ))),

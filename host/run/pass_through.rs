@@ -46,18 +46,18 @@ impl Run {
     }
 
     fn admit(&self, command: &CliCommand) -> Result<()> {
-        if self.stack.fence.is_some() && !command.changes_nothing() {
-            return Err(config::never("a command that no review sees")
-                .with_hint("the operator can run it with no policy, if they trust the stack"));
+        if self.stack.policy.is_some() && !command.changes_nothing() {
+            return Err(config::policy_denied("a command that no review sees")
+                .with_help("the operator can run it with no policy, if they trust the stack"));
         }
         if command.evaluates() && command.changes_nothing() {
-            inputs::require_readable(&self.lacks)?;
+            inputs::require_readable(&self.missing_inputs)?;
         } else if command.evaluates() {
-            inputs::require_real(&self.lacks, "the command was not run")?;
+            inputs::require_real(&self.missing_inputs, "the command was not run")?;
         }
         if command.creates() {
-            self.cli.site.require_no_rescued_state()?;
-            Journal::read(&self.cli.site)?.require_empty(self.workspace())?;
+            self.cli.work_dir.require_no_rescued_state()?;
+            Journal::read(&self.cli.work_dir)?.require_empty(self.workspace())?;
         }
         Ok(())
     }
@@ -89,7 +89,7 @@ impl Run {
             return self.cli.pass_through(command).await;
         }
 
-        let mut journal = Journal::read(&self.cli.site)?;
+        let mut journal = Journal::read(&self.cli.work_dir)?;
         journal.begin_unplanned(self.workspace());
         journal.save()?;
         let ended = self.cli.pass_through(command).await;
@@ -106,7 +106,7 @@ impl Run {
         let text = String::from_utf8_lossy(&data);
         if !reveal && self.cli.reporter.secrets.mask(&text) != text {
             return Err(Error::invalid("nothing was printed: the result holds a secret, and would be false if it were masked")
-                .with_hint("to print it all the same, put `--show-sensitive` before the `--`, and leave out `--json`"));
+                .with_help("to print it all the same, put `--show-sensitive` before the `--`, and leave out `--json`"));
         }
         Ok(data)
     }
@@ -117,7 +117,7 @@ impl Run {
             return Err(Error::invalid(
                 "nothing was printed: the result has characters that no event may hold",
             )
-            .with_hint("leave out `--json`"));
+            .with_help("leave out `--json`"));
         };
         if !text.is_empty() {
             self.cli.reporter.emit_cleaned(Event::CliOutput {

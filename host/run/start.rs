@@ -8,7 +8,7 @@ use tokio::sync::MutexGuard;
 use tracing::{Instrument, Span, info_span};
 
 use super::prepare::inputs::Inputs;
-use super::prepare::{BackendMemory, Choice, Preparation, backend, environment, policy_init};
+use super::prepare::{BackendMemory, CliSelector, Preparation, backend, environment, policy_init};
 use super::{Run, RunOptions, intent, state_files};
 use crate::control::Reporter;
 use crate::module::{LOCK_FILE, Module};
@@ -18,8 +18,8 @@ use crate::plan::saved::Header;
 use crate::program::Program;
 use crate::report::Result;
 use crate::runtime::fetch_secrets;
-use crate::step::Generated;
-use crate::terraform::{self, BackendConfig, Cli, InitOptions, Location, Overrides, OwnRank, Site};
+use crate::step::GeneratedFiles;
+use crate::terraform::{self, BackendConfig, Cli, InitOptions, Location, Overrides, OwnRank, WorkDir};
 use crate::{BackendChange, Control, Error, Flavor, Runtime, Stack, StepKind};
 
 impl Runtime {
@@ -61,19 +61,19 @@ async fn prepare_and_init(
     span: Span,
 ) -> Result<Run> {
     let dir = &stack.dir;
-    if !stack.has_file() && stack.fence.is_none() && stack.steps.is_empty() {
+    if !stack.has_file() && stack.policy.is_none() && stack.steps.is_empty() {
         // Installs nothing for a directory that is no stack at all, and leaves nothing in it.
         require_files(dir, &Module::read(dir, stack.syntax(), &[])?)?;
     }
     let (program, version) = match options.supplied {
         // A controller has chosen it.
         Some(_) => (Program::find(stack.cli)?, None),
-        None => Choice::of(stack).await?.program(reporter).await?,
+        None => CliSelector::of(stack).await?.program(reporter).await?,
     };
     intent::check_withheld(stack, options, program.flavor)?;
-    let mut site = claim(runtime, stack)?;
+    let mut work_dir = claim(runtime, stack)?;
 
-    let mut generated = Generated::new(stack, reporter.clone())?;
+    let mut generated = GeneratedFiles::new(stack, reporter.clone())?;
     let mut prepared = Preparation::begin(
         runtime,
         stack,
@@ -127,19 +127,19 @@ async fn prepare_and_init(
         .as_ref()
         .filter(|_| stack.unpacked.is_some() && stack.state_dir.is_none())
     {
-        site.records = RecordDirs::only(cache_dir::for_stack(digest.as_ref())?);
+        work_dir.records = RecordDirs::only(cache_dir::for_stack(digest.as_ref())?);
     }
     let mut cli = Cli {
         environment: environment::environment(
             stack,
-            &site,
+            &work_dir,
             &secrets,
             &variables,
             options.supplied.as_deref(),
         )?,
-        reach: environment::reach(stack, &site, &program),
+        allowed_paths: environment::allowed_paths(stack, &work_dir, &program),
         program,
-        site: site.into(),
+        work_dir: work_dir.into(),
         // A controller selects it with a call of its own.
         workspace: options
             .named_workspace()
@@ -168,7 +168,7 @@ async fn prepare_and_init(
     let change = match &memory {
         Some(memory) => memory.change_for_init(options.backend_change),
         None if wanted.as_ref().is_some_and(|wanted| {
-            backend::has_new_login(&cli.site.data_dir, wanted, must_pass)
+            backend::has_new_login(&cli.work_dir.data_dir, wanted, must_pass)
         }) =>
         {
             BackendChange::Reconfigure
@@ -182,14 +182,14 @@ async fn prepare_and_init(
         upgrade: options.upgrade,
         ..InitOptions::default()
     };
-    let module_digest = if let Some(fence) = stack.module_fence() {
+    let module_digest = if let Some(policy) = stack.module_policy() {
         options
             .supplied
             .iter()
             .try_for_each(|it| it.check_backend(&module))?;
         let chosen = backend.as_ref().map(|it| it.for_policy(&reporter.secrets));
         let is_generated = |name: &str| generated.fingerprints().contains_key(name);
-        policy_init::init(fence, &mut cli, chosen, init, is_generated).await?
+        policy_init::init(policy, &mut cli, chosen, init, is_generated).await?
     } else {
         generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
         let _turn = share_plugin_cache(&mut cli, options).await?;
@@ -202,16 +202,16 @@ async fn prepare_and_init(
     };
     if let Some(memory) = memory {
         memory.update(
-            &terraform::initialised_backend(&cli.site.data_dir)?,
+            &terraform::initialised_backend(&cli.work_dir.data_dir)?,
             options.backend_change,
         )?;
     }
     stack.records.leave_pointer();
     if wanted.is_none() {
-        let initialised = terraform::initialised_backend(&cli.site.data_dir)?;
+        let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
         location = locate(stack, &initialised, &steps.scope.workspace, &secrets);
     }
-    for waiting in cli.site.rescued_states() {
+    for waiting in cli.work_dir.rescued_states() {
         reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
     }
 
@@ -224,14 +224,14 @@ async fn prepare_and_init(
         runtime: runtime.clone(),
         stack: stack.clone(),
         options: options.clone(),
-        loses_state: loses_state(&cli.site, &steps.scope.workspace)?,
+        loses_state: loses_state(&cli.work_dir, &steps.scope.workspace)?,
         is_remote,
         saved_variables: variables.for_saving(&module),
         steps,
         generated,
         module_digest,
         input_digests: inputs.digests(&module),
-        lacks: inputs.lacks,
+        missing_inputs: inputs.missing_inputs,
         overrides,
         unmarked_variables,
         location,
@@ -257,14 +257,14 @@ fn locate(
 }
 
 /// The CLI was chosen before the steps ran, and Terraform would pass over such a file without a word.
-fn require_loadable(stack: &Stack, program: &Program, generated: &Generated) -> Result<()> {
+fn require_loadable(stack: &Stack, program: &Program, generated: &GeneratedFiles) -> Result<()> {
     let is_tofus = |path: &&String| path.trim_end_matches(".json").ends_with(".tofu");
     match generated.fingerprints().keys().find(is_tofus) {
         Some(path) if stack.cli.is_none() && program.flavor == Flavor::Terraform => {
             Err(Error::invalid(format!(
                 "a step has written {path}, which Terraform does not load"
             ))
-            .with_hint("set `cli` in tfbox.toml"))
+            .with_help("set `cli` in tfbox.toml"))
         }
         _ => Ok(()),
     }
@@ -277,13 +277,13 @@ async fn share_plugin_cache<'a>(
     options: &'a RunOptions,
 ) -> Result<Option<MutexGuard<'a, ()>>> {
     let turn = options
-        .sources
+        .output_cache
         .as_ref()
         .and_then(|it| it.init_turn.as_ref());
     let Some(turn) = turn.filter(|_| terraform::cli_config::has_plugin_cache()) else {
         return Ok(None);
     };
-    if cli.site.dir.join(LOCK_FILE).exists() && !options.upgrade {
+    if cli.work_dir.dir.join(LOCK_FILE).exists() && !options.upgrade {
         return cli
             .reporter
             .control
@@ -291,7 +291,7 @@ async fn share_plugin_cache<'a>(
             .await
             .map(Some);
     }
-    let own = cli.site.data_dir.join("plugin-cache");
+    let own = cli.work_dir.data_dir.join("plugin-cache");
     disk::create_private_dir(&own).map_err(|cause| Error::file("create", &own, cause))?;
     cli.environment
         .changes
@@ -299,13 +299,13 @@ async fn share_plugin_cache<'a>(
     Ok(None)
 }
 
-fn loses_state(site: &Site, workspace: &str) -> Result<bool> {
-    let Some(unpacked) = &site.unpacked else {
+fn loses_state(work_dir: &WorkDir, workspace: &str) -> Result<bool> {
+    let Some(unpacked) = &work_dir.unpacked else {
         return Ok(false);
     };
-    Ok(site
+    Ok(work_dir
         .local_state(workspace)?
-        .is_some_and(|it| disk::locate(&site.dir, it).starts_with(unpacked.path())))
+        .is_some_and(|it| disk::locate(&work_dir.dir, it).starts_with(unpacked.path())))
 }
 
 /// With no files, the CLI would plan to destroy whatever the state holds.
@@ -315,17 +315,17 @@ fn require_files(dir: &Path, module: &Module) -> Result<()> {
     }
     Err(
         Error::invalid(format!("{} has no Terraform files", dir.display()))
-            .with_hint("run tfbox in a module's directory, or name one with `-C DIR`"),
+            .with_help("run tfbox in a module's directory, or name one with `-C DIR`"),
     )
 }
 
-fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
+fn claim(runtime: &Runtime, stack: &Stack) -> Result<WorkDir> {
     let (lock, scratch) = (
         stack.lock()?,
-        stack.module_fence().map(|_| Scratch::new()).transpose()?,
+        stack.module_policy().map(|_| Scratch::new()).transpose()?,
     );
     let own_data_dir = scratch.as_ref().map(|it| it.path().join("data"));
-    Ok(Site {
+    Ok(WorkDir {
         dir: stack.dir.clone(),
         data_dir: own_data_dir.unwrap_or_else(|| terraform::data_dir(&stack.dir)),
         records: stack.records.clone(),
@@ -337,8 +337,8 @@ fn claim(runtime: &Runtime, stack: &Stack) -> Result<Site> {
 }
 
 /// Runs the `files` steps. Returns whether the module's own files may have changed.
-async fn generate(prepared: &mut Preparation<'_>, generated: &mut Generated) -> Result<bool> {
-    let has_module_file = |generated: &Generated| {
+async fn generate(prepared: &mut Preparation<'_>, generated: &mut GeneratedFiles) -> Result<bool> {
+    let has_module_file = |generated: &GeneratedFiles| {
         generated
             .ledger()
             .files

@@ -37,10 +37,10 @@ pub(super) async fn reserve_backend_record(
     cli: &Cli,
     wanted: Option<&BackendConfig>,
 ) {
-    let site = &cli.site;
+    let work_dir = &cli.work_dir;
     const NO_BACKEND_YET: &[u8] = br#"{"version": 3}"#;
-    let path = site.data_dir.join(BACKEND_RECORD);
-    let created = fs::create_dir_all(&site.data_dir).and_then(|()| create_private(&path));
+    let path = work_dir.data_dir.join(BACKEND_RECORD);
+    let created = fs::create_dir_all(&work_dir.data_dir).and_then(|()| create_private(&path));
     if created.is_ok_and(|mut file| file.write_all(NO_BACKEND_YET).is_err()) {
         // The CLI cannot read an empty one.
         let _ = fs::remove_file(&path);
@@ -86,11 +86,11 @@ impl Run {
     /// may be encrypted, and its commits may be all that keeps it.
     pub(super) async fn guard_state_files(&self) {
         let Self { stack, cli, .. } = self;
-        let record = disk::resolve(&cli.site.data_dir.join(BACKEND_RECORD));
-        if cli.site.scratch.is_none() {
+        let record = disk::resolve(&cli.work_dir.data_dir.join(BACKEND_RECORD));
+        if cli.work_dir.scratch.is_none() {
             make_private(&record);
             let backend = git::top(&record)
-                .and_then(|_| terraform::initialised_backend(&cli.site.data_dir).ok());
+                .and_then(|_| terraform::initialised_backend(&cli.work_dir.data_dir).ok());
             if backend
                 .is_some_and(|backend| backend.has_credentials() || self.holds_secret(&record))
             {
@@ -111,12 +111,12 @@ impl Run {
 
     /// Resolved. Under a policy, it lies where the CLI could write anyway.
     fn local_state(&self) -> Option<PathBuf> {
-        let path = disk::follow(&self.cli.site.local_state(self.workspace()).ok()??).ok()?;
+        let path = disk::follow(&self.cli.work_dir.local_state(self.workspace()).ok()??).ok()?;
         let is_in_reach = self
             .stack
-            .fence
+            .policy
             .as_ref()
-            .is_none_or(|fence| fence.is_tenants(&path));
+            .is_none_or(|policy| policy.is_tenants(&path));
         is_in_reach.then_some(path)
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Step;
-use super::call::State;
+use super::call::CallState;
 use super::wit::types::Failure;
 use crate::Event;
 
@@ -77,7 +77,7 @@ impl Step {
     }
 }
 
-impl State {
+impl CallState {
     /// `grant` is its key under `allow`.
     pub(super) fn audit(&self, grant: &'static str, target: &str, allowed: bool) {
         // A cut could leave the start of a secret, which redaction would not know.

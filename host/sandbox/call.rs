@@ -29,7 +29,7 @@ const MAX_REFUSALS: usize = 10;
 const MAX_NAME_BYTES: usize = 4096;
 
 /// All that the host keeps for a call.
-pub(super) struct State {
+pub(super) struct CallState {
     pub step: Arc<Step>,
     pub scope: Arc<Scope>,
     pub kind: StepKind,
@@ -53,7 +53,7 @@ pub(crate) struct Outcome<T> {
     pub log: Vec<(LogLevel, String)>,
     /// Refusals that the step went on from.
     pub refusals: Vec<Refusal>,
-    /// Unless the step's taping is off.
+    /// `None` unless the step's calls are recorded or replayed.
     pub transcript: Option<Transcript>,
 }
 
@@ -75,7 +75,7 @@ pub(crate) struct Assigned {
 pub(super) type Returned<T> = wasmtime::Result<Result<T, String>>;
 
 pub(super) struct Call {
-    pub store: Store<State>,
+    pub store: Store<CallState>,
     deadline: Instant,
     _ticking: Box<dyn Send>,
 }
@@ -97,17 +97,17 @@ impl Sandbox {
         wasi.allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        let tape = Tape::start(&step.taping, given)?;
+        let tape = Tape::start(&step.record_mode, given)?;
         let random = match &tape {
             Some(Tape { transcript, .. }) => {
-                transcript.chance.govern(&mut wasi);
-                transcript.chance.for_placeholders()
+                transcript.replay_seed.govern(&mut wasi);
+                transcript.replay_seed.for_placeholders()
             }
             None => random_hex()?,
         };
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let state = State {
+        let state = CallState {
             step: step.clone(),
             scope: scope.clone(),
             kind,
@@ -148,7 +148,7 @@ impl Call {
     /// Instantiates the component and runs `invoke`, within the step's time.
     pub async fn run<T>(
         &mut self,
-        invoke: impl AsyncFnOnce(&mut Store<State>, Instance, types::Call) -> Returned<T>,
+        invoke: impl AsyncFnOnce(&mut Store<CallState>, Instance, types::Call) -> Returned<T>,
     ) -> Returned<T> {
         let step = self.store.data().step.clone();
         let call = types::Call {
@@ -173,7 +173,7 @@ impl Call {
     pub fn finish<T: Transcribe, U>(
         self,
         returned: Returned<T>,
-        check: impl FnOnce(&State, T) -> Result<U>,
+        check: impl FnOnce(&CallState, T) -> Result<U>,
     ) -> Outcome<U> {
         let mut state = self.store.into_data();
         let mut transcript = state.tape.take().map(|tape| tape.transcript);
@@ -203,7 +203,7 @@ impl Call {
     }
 }
 
-impl State {
+impl CallState {
     fn context(&self) -> String {
         let Scope {
             stack, workspace, ..
@@ -213,7 +213,7 @@ impl State {
     }
 
     fn labelled_writes(&self) -> BTreeMap<String, Vec<u8>> {
-        let root = &self.scope.boundary.root;
+        let root = &self.scope.protected_paths.root;
         self.writes
             .iter()
             .map(|(path, content)| (disk::relative(root, path), self.placeholders.label(content)))
@@ -262,7 +262,7 @@ impl State {
         match error {
             FillError::TooLarge => self.exceeded(limit),
             FillError::Altered => Error::step(step, format!("altered a placeholder in `{place}`"))
-                .with_hint("a step must pass a placeholder on unchanged, and can encode it with `secrets.encode`"),
+                .with_help("a step must pass a placeholder on unchanged, and can encode it with `secrets.encode`"),
             FillError::Nul => Error::step(
                 step,
                 format!("put a secret that holds a NUL character into `{place}`, in an encoding that cannot"),
@@ -353,9 +353,9 @@ fn is_huge_number(token: &str) -> bool {
         && (token.len() > 1000 || exponent.len() > 3)
 }
 
-impl types::Host for State {}
+impl types::Host for CallState {}
 
-impl WasiView for State {
+impl WasiView for CallState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView {
             ctx: &mut self.wasi,

@@ -9,7 +9,7 @@ use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
 use super::cache::Cache;
-use super::call::State;
+use super::call::CallState;
 use super::compiler::{CompileLimits, Compiler};
 use super::outline::{Outline, Unfit};
 use super::ticker::Ticker;
@@ -27,7 +27,7 @@ const MAX_LOADED: usize = 64;
 pub(crate) struct Sandbox {
     pub(super) engine: Engine,
     pub(super) ticker: Ticker,
-    linker: Linker<State>,
+    linker: Linker<CallState>,
     cache: Result<Cache, String>,
     compiler: Compiler,
     loaded: Mutex<HashMap<String, Component>>,
@@ -36,7 +36,7 @@ pub(crate) struct Sandbox {
 /// A component whose imports and exports have been checked.
 #[derive(Clone)]
 pub(crate) struct Component {
-    pub(super) pre: InstancePre<State>,
+    pub(super) pre: InstancePre<CallState>,
     pub outline: Arc<Outline>,
     /// SHA-256 of its bytes.
     pub digest: String,
@@ -203,7 +203,7 @@ impl Sandbox {
         &self,
         compiled: &wasmtime::component::Component,
         outline: &Outline,
-    ) -> wasmtime::Result<InstancePre<State>> {
+    ) -> wasmtime::Result<InstancePre<CallState>> {
         let pre = self.linker.instantiate_pre(compiled)?;
         for kind in &outline.kinds {
             match kind {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::call::State;
+use super::call::CallState;
 use super::limits::Exceeded;
-use super::step_thread::aside;
+use super::step_thread::off_executor;
 use super::wit::{backend, files, outputs, review, types, vars};
 use super::{Assigned, Given, Outcome, Refusal, Sandbox, Scope, Step, grants};
 use crate::report::Result;
@@ -43,7 +43,7 @@ impl Sandbox {
         })?;
         let variables = call.store.data_mut().variables(so_far);
         let indices = vars::GuestIndices::new(&step.component.pre);
-        aside(async move {
+        off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
@@ -51,7 +51,7 @@ impl Sandbox {
                     .await
             });
             let returned = returned.await;
-            call.finish(returned, State::assigned)
+            call.finish(returned, CallState::assigned)
         })
         .await
     }
@@ -76,7 +76,7 @@ impl Sandbox {
             settings: settings.iter().map(setting).collect(),
         };
         let indices = backend::GuestIndices::new(&step.component.pre);
-        aside(async move {
+        off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
@@ -102,7 +102,7 @@ impl Sandbox {
         })?;
         let variables = call.store.data_mut().variables(variables);
         let indices = files::GuestIndices::new(&step.component.pre);
-        aside(async move {
+        off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
@@ -133,7 +133,7 @@ impl Sandbox {
             review::GuestIndices::new(&step.component.pre),
             view.to_owned(),
         );
-        aside(async move {
+        off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
@@ -141,7 +141,7 @@ impl Sandbox {
                     .await
             });
             let returned = returned.await;
-            call.finish(returned, State::findings)
+            call.finish(returned, CallState::findings)
         })
         .await
     }
@@ -168,7 +168,7 @@ impl Sandbox {
         };
         let so_far: Vec<_> = so_far.iter().map(output).collect();
         let indices = outputs::GuestIndices::new(&step.component.pre);
-        aside(async move {
+        off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
@@ -196,7 +196,7 @@ impl From<review::Severity> for FindingSeverity {
     }
 }
 
-impl State {
+impl CallState {
     /// The one place where a value of the run passes to a step.
     fn show(&mut self, offered: &Offered<'_>) -> Option<String> {
         if !offered.sensitive {

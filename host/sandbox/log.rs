@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use super::call::State;
+use super::call::CallState;
 use super::wit::log;
 use crate::LogLevel;
 use crate::secret::Placeholders;
@@ -129,7 +129,7 @@ fn whole_lines(text: &[u8]) -> &[u8] {
         .map_or(0, |end| end + 1)]
 }
 
-impl log::Host for State {
+impl log::Host for CallState {
     fn write(&mut self, level: log::Level, message: String) -> wasmtime::Result<()> {
         let level = match level {
             log::Level::Debug => LogLevel::Debug,

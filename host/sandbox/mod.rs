@@ -28,16 +28,16 @@ pub(crate) use audit::Audit;
 pub(crate) use call::{Assigned, Done, Outcome};
 pub(crate) use compiler::CompileLimits;
 pub(crate) use engine::{Component, MAX_COMPONENT_BYTES, Sandbox};
-pub(crate) use fs::{Boundary, PathGlob, PendingFile, StagedFiles};
+pub(crate) use fs::{ProtectedPaths, PathGlob, PendingFile, StagedFiles};
 pub(crate) use grants::{BackendGrant, Grants, NameGlob, Refusal, list};
 pub(crate) use kinds::{BackendChoice, Offered, OutputChanges};
 pub(crate) use limits::Limits;
 pub(crate) use outline::{About, SECTION};
 pub(crate) use precompiled::precompile;
 pub(crate) use process::{CommandPattern, confinement};
-pub(crate) use replay_seed::Chance;
+pub(crate) use replay_seed::ReplaySeed;
 pub(crate) use schema::Schema;
-pub(crate) use tape::{Answer, Reply, Request, Script, Taping};
+pub(crate) use tape::{Answer, Reply, Request, Script, RecordMode};
 pub(crate) use transcript::{Given, Transcript};
 pub(crate) use wit::types::Failure;
 
@@ -52,7 +52,7 @@ pub(crate) struct Step {
     pub config: Json,
     pub grants: Grants,
     pub limits: Limits,
-    pub taping: Taping,
+    pub record_mode: RecordMode,
     pub audit: Audit,
 }
 
@@ -65,7 +65,7 @@ impl Step {
             config: self.config.clone(),
             grants: self.grants.clone(),
             limits: self.limits,
-            taping: Taping::Off,
+            record_mode: RecordMode::Off,
             audit: Audit::default(),
         }
     }
@@ -85,7 +85,7 @@ impl Step {
 /// What a run shares with all of its steps' calls.
 #[derive(Clone)]
 pub(crate) struct Scope {
-    pub boundary: Boundary,
+    pub protected_paths: ProtectedPaths,
     /// The stack's name.
     pub stack: String,
     pub workspace: String,

@@ -12,13 +12,13 @@ use crate::report::Result;
 
 /// All that differs between two calls with the same input and the same answers.
 #[derive(Debug, Clone)]
-pub(crate) struct Chance {
+pub(crate) struct ReplaySeed {
     pub time: SystemTime,
     /// Any text. Random numbers and placeholders follow from it.
     pub seed: String,
 }
 
-impl Chance {
+impl ReplaySeed {
     pub(super) fn fresh() -> Result<Self> {
         Ok(Self {
             time: SystemTime::now(),

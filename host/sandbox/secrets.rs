@@ -1,12 +1,12 @@
 //! The `secrets` capability.
 
-use super::call::State;
+use super::call::CallState;
 use super::wit::secrets;
 use super::wit::types::Failure;
 use super::{Answer, Refusal, Request, grants};
 use crate::secret::Encoding;
 
-impl secrets::Host for State {
+impl secrets::Host for CallState {
     fn get(&mut self, name: String) -> wasmtime::Result<Result<String, Failure>> {
         let placeholder = self
             .placeholder_for(&name)
@@ -38,7 +38,7 @@ impl secrets::Host for State {
     }
 }
 
-impl State {
+impl CallState {
     fn placeholder_for(&mut self, name: &str) -> Result<String, Refusal> {
         self.check_name(name)?;
         let is_granted = self

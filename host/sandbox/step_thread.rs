@@ -13,7 +13,7 @@ use crate::Error;
 use crate::report::Result;
 
 /// Work that is done within its first poll, as most calls are, needs no thread.
-pub(super) async fn aside<T: Send + 'static>(
+pub(super) async fn off_executor<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> Result<T> {
     let mut work = Box::pin(work);

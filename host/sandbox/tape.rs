@@ -5,10 +5,10 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use super::call::State;
+use super::call::CallState;
 use super::transcript::{Given, Transcript};
 use super::wit::types::Failure;
-use super::{Chance, Refusal};
+use super::{ReplaySeed, Refusal};
 use crate::report::Result;
 
 /// Of all of one call's requests and answers.
@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 32 << 20;
 const EXCHANGE_BYTES: usize = 256;
 
 /// Whether a step's calls leave a [`Transcript`].
-pub(crate) enum Taping {
+pub(crate) enum RecordMode {
     Off,
     Record,
     Play(Script),
@@ -26,7 +26,7 @@ pub(crate) enum Taping {
 
 #[derive(Clone)]
 pub(crate) struct Script {
-    pub chance: Chance,
+    pub replay_seed: ReplaySeed,
     pub exchanges: Vec<(Request, Reply)>,
     /// Whether a request with no answer here ends the step, instead of reaching the real world. One
     /// for a program does so whenever there are exchanges, since it was meant to be among them.
@@ -74,21 +74,21 @@ pub(super) struct Tape {
 }
 
 impl Tape {
-    pub fn start(taping: &Taping, given: impl FnOnce() -> Given) -> Result<Option<Self>> {
-        let script = match taping {
-            Taping::Off => return Ok(None),
-            Taping::Record => Script {
-                chance: Chance::fresh()?,
+    pub fn start(record_mode: &RecordMode, given: impl FnOnce() -> Given) -> Result<Option<Self>> {
+        let script = match record_mode {
+            RecordMode::Off => return Ok(None),
+            RecordMode::Record => Script {
+                replay_seed: ReplaySeed::fresh()?,
                 exchanges: Vec::new(),
                 is_sealed: false,
             },
-            Taping::Play(script) => script.clone(),
+            RecordMode::Play(script) => script.clone(),
         };
         let mut answers = HashMap::<_, VecDeque<_>>::new();
         for (request, reply) in script.exchanges {
             answers.entry(request).or_default().push_back(reply);
         }
-        let transcript = Transcript::new(given(), script.chance);
+        let transcript = Transcript::new(given(), script.replay_seed);
         Ok(Some(Self {
             transcript,
             answers,
@@ -113,7 +113,7 @@ impl Tape {
     }
 }
 
-impl State {
+impl CallState {
     /// The script's reply. With none, the request is for the real world.
     pub fn played(&mut self, request: &Request) -> wasmtime::Result<Option<Reply>> {
         let reply = self

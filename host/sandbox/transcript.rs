@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 
 use super::wit::{backend, outputs, review, types};
-use super::{Chance, Offered, Reply, Request};
+use super::{ReplaySeed, Offered, Reply, Request};
 use crate::secret::Placeholders;
 use crate::{FindingSeverity, Json, StepKind};
 
 pub(crate) struct Transcript {
     pub given: Given,
-    pub chance: Chance,
+    pub replay_seed: ReplaySeed,
     /// `None` if they were too large to keep.
     pub exchanges: Option<Vec<(Request, Reply)>>,
     /// What a step that succeeded returned, under the keys of a case's `expected`.
@@ -35,10 +35,10 @@ pub(crate) struct Given {
 }
 
 impl Transcript {
-    pub(super) fn new(given: Given, chance: Chance) -> Self {
+    pub(super) fn new(given: Given, replay_seed: ReplaySeed) -> Self {
         Self {
             given,
-            chance,
+            replay_seed,
             exchanges: Some(Vec::new()),
             returned: Vec::new(),
             files: BTreeMap::new(),

@@ -180,7 +180,7 @@ impl Known {
             let limit = ByteSize(MAX_TOTAL_BYTES as u64);
             let message = format!("the run's secrets, with their encodings, exceed {limit}");
             return Err(Error::new(ErrorKind::Secret, message)
-                .with_hint("have the module read large sensitive data from a file"));
+                .with_help("have the module read large sensitive data from a file"));
         }
         self.bytes += bytes;
         let pattern = Pattern::from(pattern);

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::config::{Web, discovery};
+use crate::config::{StackGraph, discovery};
 use crate::control::Reporter;
 use crate::module::survey::Use;
 use crate::module::{self, Module};
@@ -10,9 +10,9 @@ use crate::os::disk;
 use crate::preview::outline::{self, Outline};
 use crate::program::Program;
 use crate::report::Result;
-use crate::run::{Choice, Found, Journal, RunOptions};
+use crate::run::{CliSelector, Found, Journal, RunOptions};
 use crate::sandbox::confinement;
-use crate::step::{Loaded, dead_rules};
+use crate::step::{ReadyStep, dead_rules};
 use crate::{Control, Error, Runtime, Stack, StackBuilder, printable, terraform};
 
 /// One finding about the set-up.
@@ -148,11 +148,11 @@ impl Runtime {
             ),
             read => Check::of("module", read.map(|_| "its files can be read".to_owned())),
         });
-        if let Some(fence) = &stack.fence {
+        if let Some(policy) = &stack.policy {
             let judge = |used: Use<'_>| match used {
                 // Steps may yet add to its settings.
                 Use::Backend(..) => Ok(()),
-                used => fence.check_use(used, None, dir),
+                used => policy.check_use(used, None, dir),
             };
             let surveyed = module::survey::survey(dir, stack.syntax(), Vec::new(), &judge);
             let message =
@@ -162,7 +162,7 @@ impl Runtime {
         if stack.inputs.iter().any(|it| it.stack().is_some()) {
             checks.push(Check::of(
                 "inputs",
-                Web::of(vec![stack.clone()], dir).map(|_| "their stacks can be opened".to_owned()),
+                StackGraph::of(vec![stack.clone()], dir).map(|_| "their stacks can be opened".to_owned()),
             ));
         }
         for secret in &stack.secrets {
@@ -173,7 +173,7 @@ impl Runtime {
         }
         for spec in stack.steps.iter().filter(|spec| spec.implied_by.is_none()) {
             let subject = format!("step {}", spec.name);
-            let loaded = Loaded::load(&self.sandbox, stack, spec, false, reporter).await;
+            let loaded = ReadyStep::load(&self.sandbox, stack, spec, false, reporter).await;
             let is_trusted = spec.grants.terraform_code || !spec.grants.exec_unconfined.is_empty();
             checks.push(if is_trusted && loaded.is_ok() {
                 let message =
@@ -196,7 +196,7 @@ impl Runtime {
                 .into_iter()
                 .map(|dead| warning("rules", dead)),
         );
-        let rescued = terraform::rescued_states(dir, &stack.records, stack.fence.is_some());
+        let rescued = terraform::rescued_states(dir, &stack.records, stack.policy.is_some());
         let failures = rescued
             .into_iter()
             .chain(self.shared_states(stack, &reporter.control).await);
@@ -231,7 +231,7 @@ impl Runtime {
 
 async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
     let choice = match stack {
-        Some(stack) => Some(Choice::of(stack).await?),
+        Some(stack) => Some(CliSelector::of(stack).await?),
         None => None,
     };
     let (program, version) = match choice {
@@ -265,8 +265,8 @@ async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
 /// What the kernel enforces on the CLI under a policy.
 fn check_confinement(stack: Option<&Stack>) -> Check {
     let is_off = stack
-        .and_then(|it| it.fence.as_ref())
-        .map(|fence| fence.cli.unconfined);
+        .and_then(|it| it.policy.as_ref())
+        .map(|policy| policy.cli.unconfined);
     let (status, message, help) = match terraform::confinement::probe() {
         _ if is_off == Some(true) => (
             CheckStatus::Warning,

@@ -8,7 +8,7 @@ use crate::control::Reporter;
 use crate::program::Publisher;
 use crate::program::Wanted;
 use crate::report::Result;
-use crate::run::Choice;
+use crate::run::CliSelector;
 use crate::{Control, Flavor, Runtime, Stack};
 
 /// Which CLI to install, and from where.
@@ -50,7 +50,7 @@ impl Runtime {
     ) -> Result<Installed> {
         let reporter = Reporter::new(control);
         let installing = async {
-            let choice = Choice::of(stack).await?;
+            let choice = CliSelector::of(stack).await?;
             let cli = options.cli.unwrap_or_else(|| choice.flavor_to_install());
             let wanted = match options.version.as_deref().map(str::trim) {
                 None => choice.wanted(cli).await?,

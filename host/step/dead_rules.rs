@@ -28,7 +28,7 @@ impl Literal {
             step,
             format!("has `{text}` in `{key}`, which names nothing in this stack"),
         )
-        .with_hint("the rule does nothing for it; mend the pattern, or remove it")
+        .with_help("the rule does nothing for it; mend the pattern, or remove it")
     }
 }
 

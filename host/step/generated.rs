@@ -31,14 +31,14 @@ impl Claims {
                         file.path
                     ),
                 )
-                .with_hint("give each its own file"));
+                .with_help("give each its own file"));
             }
         }
         Ok(())
     }
 }
 
-pub(crate) struct Generated {
+pub(crate) struct GeneratedFiles {
     stack: Stack,
     /// As it is on disk.
     ledger: Ledger,
@@ -47,7 +47,7 @@ pub(crate) struct Generated {
     reporter: Reporter,
 }
 
-impl Generated {
+impl GeneratedFiles {
     pub fn new(stack: &Stack, reporter: Reporter) -> Result<Self> {
         Ok(Self {
             stack: stack.clone(),
@@ -121,7 +121,7 @@ impl Generated {
         let (secret, plain): (Vec<_>, Vec<_>) =
             files.iter().map(entry).partition(|(_, entry)| entry.secret);
         for (path, _) in &secret {
-            protected_paths::add_secret_file(&mut steps.scope_mut().boundary, path);
+            protected_paths::add_secret_file(&mut steps.scope_mut().protected_paths, path);
         }
         // In this order, a crash never leaves a secret on disk that the ledger does not know of.
         self.update_ledger(|ledger| ledger.files.extend(secret))?;
@@ -160,7 +160,7 @@ impl Generated {
                 step,
                 format!("would overwrite {}, which tfbox did not write", file.path),
             )
-            .with_hint("move that file away, or have the step write another"));
+            .with_help("move that file away, or have the step write another"));
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let copy = self

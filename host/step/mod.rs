@@ -14,14 +14,14 @@ mod single;
 #[cfg(feature = "flux")]
 mod standalone;
 
-pub(crate) use generated::{Claims, Generated};
+pub(crate) use generated::{Claims, GeneratedFiles};
 pub(crate) use ledger::Ledger;
 pub(crate) use outputs::through_steps;
 pub use outputs::{Output, Outputs};
 pub(crate) use recorder::Recorder;
 pub(crate) use reviewers::Reviewers;
 pub(crate) use secret_files::keep_out_of_git;
-pub(crate) use set::{Loaded, Steps, refused, report_end};
+pub(crate) use set::{ReadyStep, Steps, refused, report_end};
 pub use single::{LoadedStep, StepResult};
 #[cfg(feature = "flux")]
-pub(crate) use standalone::Aside;
+pub(crate) use standalone::StandaloneStep;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::generated::Generated;
+use super::generated::GeneratedFiles;
 use super::set::Steps;
 use crate::report::Result;
 use crate::sandbox::{Assigned, Offered, OutputChanges};
@@ -95,7 +95,7 @@ impl fmt::Debug for Output {
 pub(crate) async fn through_steps(
     from_state: StateOutputs,
     steps: &mut Steps,
-    mut generated: Option<&mut Generated>,
+    mut generated: Option<&mut GeneratedFiles>,
 ) -> Result<Outputs> {
     let reporter = steps.reporter.clone();
     let secrets = &reporter.secrets;
@@ -135,7 +135,7 @@ pub(crate) async fn through_steps(
 async fn call_steps(
     outputs: &mut Outputs,
     steps: &mut Steps,
-    mut generated: Option<&mut Generated>,
+    mut generated: Option<&mut GeneratedFiles>,
 ) -> Result<()> {
     for loaded in steps.of(StepKind::Outputs) {
         let secrets = &steps.reporter.secrets;

@@ -4,7 +4,7 @@ use super::ledger::Ledger;
 use crate::config::StepSpec;
 use crate::module::{Evaluated, Module};
 use crate::os::{cache_dir, disk};
-use crate::sandbox::{Boundary, PathGlob};
+use crate::sandbox::{ProtectedPaths, PathGlob};
 use crate::secret::Source;
 use crate::{Json, Stack, terraform};
 
@@ -21,14 +21,14 @@ const CONFIGURATION_VARIABLES: [&str; 8] = [
 ];
 
 /// `flagged` are the steps that `--var-file` implies.
-pub(crate) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Boundary {
+pub(crate) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> ProtectedPaths {
     let dir = &stack.dir;
-    let mut boundary = Boundary {
+    let mut protected_paths = ProtectedPaths {
         root: dir.clone(),
         named: stack.named_files(),
-        ..Boundary::default()
+        ..ProtectedPaths::default()
     };
-    boundary.named.extend(
+    protected_paths.named.extend(
         flagged
             .iter()
             .flat_map(StepSpec::named_files)
@@ -45,18 +45,18 @@ pub(crate) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Bounda
                 .filter(|it| it.is_file())
                 .collect(),
         };
-        boundary.hidden.extend(
+        protected_paths.hidden.extend(
             sources
                 .into_iter()
                 .map(|path| (path, "a secret comes from it")),
         );
     }
-    boundary.hidden.push((
+    protected_paths.hidden.push((
         disk::resolve(&terraform::data_dir(dir)),
         "the CLI keeps secrets and programs there",
     ));
-    boundary.hidden.extend(cache_dir::hidden());
-    boundary.hidden.extend(
+    protected_paths.hidden.extend(cache_dir::hidden());
+    protected_paths.hidden.extend(
         stack
             .state_dir
             .clone()
@@ -67,11 +67,11 @@ pub(crate) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Bounda
         .steps
         .iter()
         .filter(|step| step.grants.holds_secrets());
-    boundary
+    protected_paths
         .secret_outputs
         .extend(holding_secrets.flat_map(|step| step.grants.write.clone()));
     for (path, _) in ledger.files.iter().filter(|(_, entry)| entry.secret) {
-        add_secret_file(&mut boundary, path);
+        add_secret_file(&mut protected_paths, path);
     }
 
     let values = CONFIGURATION_VARIABLES
@@ -79,36 +79,36 @@ pub(crate) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Bounda
         .filter_map(std::env::var_os)
         .filter(|it| !it.is_empty());
     for value in values {
-        boundary
+        protected_paths
             .code
             .extend(std::env::split_paths(&value).map(|path| disk::locate(dir, path)));
     }
-    boundary
+    protected_paths
 }
 
-pub(crate) fn add_secret_file(boundary: &mut Boundary, path: &str) {
-    boundary
+pub(crate) fn add_secret_file(protected_paths: &mut ProtectedPaths, path: &str) {
+    protected_paths
         .secret_outputs
-        .push(PathGlob::exact(disk::locate(&boundary.root, path)));
+        .push(PathGlob::exact(disk::locate(&protected_paths.root, path)));
 }
 
-pub(crate) fn add_module(boundary: &mut Boundary, module: &Module, evaluated: Evaluated) {
+pub(crate) fn add_module(protected_paths: &mut ProtectedPaths, module: &Module, evaluated: Evaluated) {
     let Evaluated {
         template_endings,
         link_targets,
         ..
     } = evaluated;
-    boundary.template_endings = template_endings.into_iter().collect();
-    boundary.code.extend(link_targets);
+    protected_paths.template_endings = template_endings.into_iter().collect();
+    protected_paths.code.extend(link_targets);
     if let Some(backend) = &module.backend {
         for (key, value) in &backend.settings {
-            add_setting(boundary, &backend.r#type, key, value);
+            add_setting(protected_paths, &backend.r#type, key, value);
         }
     }
 }
 
 /// A backend's setting may say where state lies, or name a file that the backend obeys.
-pub(crate) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, value: &Json) {
+pub(crate) fn add_setting(protected_paths: &mut ProtectedPaths, r#type: &str, key: &str, value: &Json) {
     let is_about_files = |word: &str| {
         ["path", "file", "dir", "credential", "bundle"].contains(&word.trim_end_matches('s'))
     };
@@ -117,12 +117,12 @@ pub(crate) fn add_setting(boundary: &mut Boundary, r#type: &str, key: &str, valu
     }
     let names = value.node().scalars().map(|scalar| scalar.to_text());
     for name in names.filter(|name| (1..=disk::MAX_PATH_BYTES).contains(&name.len())) {
-        let path = disk::locate(&boundary.root, &*name);
+        let path = disk::locate(&protected_paths.root, &*name);
         if r#type != "local" {
-            boundary.code.push(path);
-        } else if !boundary.root.starts_with(&path) {
-            let backup = disk::locate(&boundary.root, format!("{name}.backup"));
-            boundary
+            protected_paths.code.push(path);
+        } else if !protected_paths.root.starts_with(&path) {
+            let backup = disk::locate(&protected_paths.root, format!("{name}.backup"));
+            protected_paths
                 .hidden
                 .extend([path, backup].map(|path| (path, "state holds secrets")));
         }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::set::{Loaded, Steps};
+use super::set::{ReadyStep, Steps};
 use crate::case::{self, Observed, Trial};
 use crate::config::StepSource;
 use crate::os::disk;
@@ -25,7 +25,7 @@ pub(crate) struct Recorder {
 }
 
 struct Held {
-    loaded: Loaded,
+    loaded: ReadyStep,
     kind: StepKind,
     trial: Trial,
     /// What is on disk. It is made again if the run learns that part of it is a secret.
@@ -40,7 +40,7 @@ impl Recorder {
             return Err(Error::invalid(
                 "recordings need a directory of their own, which no step may read",
             )
-            .with_hint("name one such as `.tfbox/recordings`"));
+            .with_help("name one such as `.tfbox/recordings`"));
         }
         disk::create_private_dir(&resolved).map_err(|cause| Error::file("create", dir, cause))?;
         Ok(Self {
@@ -56,7 +56,7 @@ impl Recorder {
         self.marked.get_or_init(|| plan.marked(secrets));
     }
 
-    pub fn hold(&self, loaded: &Loaded, kind: StepKind, trial: Trial) {
+    pub fn hold(&self, loaded: &ReadyStep, kind: StepKind, trial: Trial) {
         self.held().push(Held {
             loaded: loaded.clone(),
             kind,
@@ -99,7 +99,7 @@ impl Steps {
                         continue;
                     }
                 }
-                let path = disk::relative(&self.scope.boundary.root, &file);
+                let path = disk::relative(&self.scope.protected_paths.root, &file);
                 self.reporter.emit(Event::StepRecorded { step, path });
             }
             recorder.held().push(call);
@@ -126,7 +126,7 @@ impl Steps {
             StepSource::File(path) => {
                 let path = disk::relative(
                     &recorder.dir,
-                    &disk::resolve(&self.scope.boundary.root.join(path)),
+                    &disk::resolve(&self.scope.protected_paths.root.join(path)),
                 );
                 if path.contains('/') {
                     path

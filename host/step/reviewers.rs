@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ledger::Ledger;
-use super::set::{Loaded, Steps};
+use super::set::{ReadyStep, Steps};
 use super::{dead_rules, protected_paths, review};
 use crate::control::Reporter;
 use crate::plan::RawPlan;
@@ -22,9 +22,9 @@ impl Reviewers {
             .filter(|it| it.implied_by.is_none())
             .cloned()
             .collect();
-        let loaded = Loaded::load_all(&runtime.sandbox, stack, &listed, false, reporter).await?;
+        let loaded = ReadyStep::load_all(&runtime.sandbox, stack, &listed, false, reporter).await?;
         let scope = Scope {
-            boundary: protected_paths::of(stack, &[], &Ledger::read(stack)?),
+            protected_paths: protected_paths::of(stack, &[], &Ledger::read(stack)?),
             stack: stack.name.clone(),
             workspace: "default".to_owned(),
             secrets: BTreeMap::new(),

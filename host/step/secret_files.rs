@@ -17,7 +17,7 @@ pub(crate) async fn keep_out_of_git(stack: &Stack, path: &Path, reporter: &Repor
     Err(Error::invalid(format!(
         "{name} was not written: it would hold a secret, and git would add it"
     ))
-    .with_hint("stop tracking it with `git rm --cached`, and list it in a `.gitignore`"))
+    .with_help("stop tracking it with `git rm --cached`, and list it in a `.gitignore`"))
 }
 
 pub(crate) async fn exclude(stack: &Stack, path: &Path, reporter: &Reporter) -> Exclusion {

@@ -8,11 +8,11 @@ use crate::config::{StepSource, StepSpec};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::report::Result;
-use crate::sandbox::{Audit, Done, Outcome, Refusal, Sandbox, Scope, Step, Taping};
+use crate::sandbox::{Audit, Done, Outcome, Refusal, Sandbox, Scope, Step, RecordMode};
 use crate::{Error, ErrorKind, Event, LogLevel, Stack, StepKind};
 
 #[derive(Clone)]
-pub(crate) struct Loaded {
+pub(crate) struct ReadyStep {
     pub step: Arc<Step>,
     pub spec: Arc<StepSpec>,
 }
@@ -21,11 +21,11 @@ pub(crate) struct Steps {
     pub sandbox: Arc<Sandbox>,
     pub scope: Arc<Scope>,
     pub reporter: Reporter,
-    pub loaded: Vec<Loaded>,
+    pub loaded: Vec<ReadyStep>,
     pub recorder: Option<Recorder>,
 }
 
-impl Loaded {
+impl ReadyStep {
     pub async fn load(
         sandbox: &Sandbox,
         stack: &Stack,
@@ -40,12 +40,12 @@ impl Loaded {
             limits,
             ..
         } = spec.clone();
-        let fence = stack.fence.as_ref().filter(|_| spec.is_request);
-        fence
+        let policy = stack.policy.as_ref().filter(|_| spec.is_request);
+        policy
             .iter()
-            .try_for_each(|fence| fence.check_source(spec))?;
+            .try_for_each(|policy| policy.check_source(spec))?;
         let bytes = spec.source.fetch(&name, &stack.dir, reporter).await?;
-        let excesses = fence.map(|fence| fence.excesses(spec)).unwrap_or_default();
+        let excesses = policy.map(|policy| policy.excesses(spec)).unwrap_or_default();
         if let Some(first) = excesses.first() {
             let sha256 = disk::digest(&bytes);
             for excess in &excesses {
@@ -54,16 +54,16 @@ impl Loaded {
             return Err(first.error.clone());
         }
         let is_builtin = matches!(spec.source, StepSource::Builtin(..));
-        let untrusted = fence
+        let untrusted = policy
             .filter(|_| !is_builtin)
-            .map(|fence| fence.compile_limits);
+            .map(|policy| policy.compile_limits);
         let component = sandbox.load(&name, &bytes, untrusted, reporter).await?;
         // The host writes a shorthand's config, and nobody wrote its step.
         let is_listed = spec.implied_by.is_none();
-        let taping = if is_listed && is_recording {
-            Taping::Record
+        let record_mode = if is_listed && is_recording {
+            RecordMode::Record
         } else {
-            Taping::Off
+            RecordMode::Off
         };
         let step = Step {
             name,
@@ -71,7 +71,7 @@ impl Loaded {
             config,
             grants,
             limits,
-            taping,
+            record_mode,
             audit: Audit::default(),
         };
         if is_listed {
@@ -133,7 +133,7 @@ impl Loaded {
 }
 
 impl Steps {
-    pub fn of(&self, kind: StepKind) -> Vec<Loaded> {
+    pub fn of(&self, kind: StepKind) -> Vec<ReadyStep> {
         self.loaded
             .iter()
             .filter(|it| it.step.component.exports(kind))
@@ -149,7 +149,7 @@ impl Steps {
     #[tracing::instrument(name = "step", skip_all, fields(name = loaded.step.name, %kind, sha256 = loaded.step.component.digest))]
     pub async fn settle<T>(
         &self,
-        loaded: &Loaded,
+        loaded: &ReadyStep,
         kind: StepKind,
         call: impl Future<Output = Result<Outcome<T>>>,
         learn: impl FnOnce(&T) -> Result<()>,

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::outputs::{Output, Outputs};
 use super::protected_paths;
 use super::review::{self, learn_planned_secrets};
-use super::set::{Loaded, Steps};
+use super::set::{ReadyStep, Steps};
 use crate::control::Reporter;
 use crate::plan::{Content, unfit};
 use crate::report::{Result, suggest};
@@ -22,7 +22,7 @@ use crate::{Control, Error, Json, PlanFile, Review, Runtime, Stack, StepKind};
 pub struct LoadedStep {
     runtime: Runtime,
     stack: Stack,
-    loaded: Loaded,
+    loaded: ReadyStep,
     scope: Arc<Scope>,
     secrets: Secrets,
 }
@@ -58,10 +58,10 @@ impl Runtime {
                 Error::invalid(format!("the stack has no step `{name}`"))
                     .with_help(suggest::did_you_mean(name, listed().map(|it| &*it.name)))
             })?;
-            let loaded = Loaded::load(&self.sandbox, stack, spec, false, &reporter).await?;
+            let loaded = ReadyStep::load(&self.sandbox, stack, spec, false, &reporter).await?;
             let secrets = fetch_secrets(stack, &reporter).await?.into_iter();
             let scope = Scope {
-                boundary: protected_paths::of(stack, &[], &Ledger::read(stack)?),
+                protected_paths: protected_paths::of(stack, &[], &Ledger::read(stack)?),
                 stack: stack.name.clone(),
                 workspace: "default".to_owned(),
                 secrets: secrets
@@ -116,7 +116,7 @@ impl LoadedStep {
                     learn_planned_secrets(&self.stack, raw, &steps.reporter).map(|()| raw)
                 }
                 Content::Binary(_) => Err(unfit(&plan.name, "can be read only by the CLI")
-                    .with_hint("give what `show -json` prints")),
+                    .with_help("give what `show -json` prints")),
             };
             review::judge(&steps, raw?).await
         };
@@ -137,7 +137,7 @@ impl LoadedStep {
                 control: control.clone(),
                 secrets,
             },
-            loaded: vec![Loaded {
+            loaded: vec![ReadyStep {
                 step: self.loaded.step.afresh().into(),
                 ..self.loaded.clone()
             }],

@@ -3,37 +3,37 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::set::{Loaded, Steps};
+use super::set::{ReadyStep, Steps};
 use crate::config::StepSpec;
 use crate::control::Reporter;
 use crate::report::Result;
-use crate::sandbox::{Assigned, Boundary, PendingFile, Scope};
+use crate::sandbox::{Assigned, ProtectedPaths, PendingFile, Scope};
 use crate::{Json, Runtime, Stack, StepKind};
 
-pub(crate) struct Aside(Steps);
+pub(crate) struct StandaloneStep(Steps);
 
 impl Runtime {
     /// The step may have a placeholder for each of `secrets`.
-    pub(crate) async fn load_aside(
+    pub(crate) async fn load_standalone(
         &self,
         dir: &Path,
         mut spec: StepSpec,
         secrets: BTreeMap<String, Json>,
         reporter: &Reporter,
-    ) -> Result<Aside> {
+    ) -> Result<StandaloneStep> {
         let stack = Stack::from_dir(dir)
             .trusted()
             .config(&serde_json::json!({}))
             .open()?;
         spec.grants.secrets = secrets.keys().cloned().collect();
-        let boundary = Boundary {
+        let protected_paths = ProtectedPaths {
             root: stack.dir.clone(),
-            ..Boundary::default()
+            ..ProtectedPaths::default()
         };
-        Ok(Aside(Steps {
-            loaded: vec![Loaded::load(&self.sandbox, &stack, &spec, false, reporter).await?],
+        Ok(StandaloneStep(Steps {
+            loaded: vec![ReadyStep::load(&self.sandbox, &stack, &spec, false, reporter).await?],
             scope: Scope {
-                boundary,
+                protected_paths,
                 stack: stack.name.clone(),
                 workspace: String::new(),
                 secrets,
@@ -47,7 +47,7 @@ impl Runtime {
     }
 }
 
-impl Aside {
+impl StandaloneStep {
     pub async fn vars(self) -> Result<Vec<Assigned>> {
         let Steps {
             sandbox,

@@ -31,12 +31,12 @@ impl Cli {
     /// An error says that the CLI was not started, or was too old to begin.
     pub async fn apply(&self, plan: SealedPlan, options: ApplyOptions<'_>) -> Result<Ending> {
         let mut invocation = Invocation::new(["apply", "-json", "-input=false"]);
-        invocation.args.extend(self.pace());
+        invocation.args.extend(self.shared_flags());
         self.add_variables_for_saved_plan(&mut invocation).await?;
         invocation.file("", &plan.file);
         invocation.journal = options.journal.map(Path::to_owned);
-        if let Some(unpacked) = &self.site.unpacked {
-            unpacked.spare_for(&self.site.dir.join(ERRORED));
+        if let Some(unpacked) = &self.work_dir.unpacked {
+            unpacked.spare_for(&self.work_dir.dir.join(ERRORED));
         }
 
         let mut running = self.start(invocation)?;
@@ -62,7 +62,7 @@ impl Cli {
         };
         let stale = |message, cause| {
             Error::new(ErrorKind::PlanFile, message)
-                .with_hint("plan again")
+                .with_help("plan again")
                 .explaining(cause)
         };
         let outputs = match finished {

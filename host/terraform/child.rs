@@ -20,7 +20,7 @@ use rustix::process::{
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::timeout;
 
-use super::Site;
+use super::WorkDir;
 use super::memfile::MemFile;
 use crate::{Control, Stream};
 
@@ -69,7 +69,7 @@ pub(super) struct Started {
 
 /// What must last as long as the CLI does.
 pub(super) struct Held {
-    pub site: Arc<Site>,
+    pub work_dir: Arc<WorkDir>,
     pub journal: Option<PathBuf>,
     /// Once closed, a descriptor's number could come to name another run's file.
     pub _files: Vec<Arc<MemFile>>,
@@ -99,7 +99,7 @@ pub(super) fn start(
         .spawn(move || handed.recv().map(Supervisor::run))?;
 
     let mut cli = command.stdout(stdout_end).stderr(stderr_end).spawn()?;
-    let is_tenants = held.site.scratch.is_some();
+    let is_tenants = held.work_dir.scratch.is_some();
     let watchdog = (is_tenants || !only_reads).then(|| {
         let mut watchdog = Command::new("/bin/sh");
         watchdog
@@ -107,7 +107,7 @@ pub(super) fn start(
             .env_clear();
         watchdog.arg(if is_tenants { "tenant" } else { "" });
         watchdog.arg(held.journal.as_deref().unwrap_or("/dev/null".as_ref()));
-        for dir in held.site.scratch.iter().chain(&held.site.unpacked) {
+        for dir in held.work_dir.scratch.iter().chain(&held.work_dir.unpacked) {
             passing_on(&mut watchdog, dir.clone());
         }
         watchdog
@@ -115,7 +115,7 @@ pub(super) fn start(
             .stdin(Stdio::piped())
             .stdout(stdout)
             .stderr(stderr);
-        passing_on(in_own_session(&mut watchdog), held.site.clone()).spawn()
+        passing_on(in_own_session(&mut watchdog), held.work_dir.clone()).spawn()
     });
     let watchdog = watchdog.transpose().map_err(|cause| {
         let _ = cli.kill().and_then(|()| cli.wait());
@@ -227,7 +227,7 @@ impl Supervisor {
         };
         // After a normal end, what a provisioner left running stays, as it does without tfbox.
         // A tenant's does not: it could change files between the host's checks and its reads.
-        if !ended_by_itself || self.held.site.scratch.is_some() {
+        if !ended_by_itself || self.held.work_dir.scratch.is_some() {
             let _ = kill_process_group(pid, Signal::KILL);
         }
         let _ = timeout(LAST_WORDS, self.drained.recv()).await;

@@ -12,7 +12,7 @@ use landlock::{
 };
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
 
-use super::Reach;
+use super::AllowedPaths;
 use crate::os::cache_dir;
 use crate::os::restriction::{self, SYSTEM_FILES, no_landlock, strict};
 
@@ -53,14 +53,14 @@ pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
 
 /// Makes `command` start confined, with none of this process's descriptors.
 #[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
-pub(super) fn confine(command: &mut Command, reach: &Reach, programs: bool) -> Result<(), String> {
-    let mut private = reach
+pub(super) fn confine(command: &mut Command, allowed_paths: &AllowedPaths, programs: bool) -> Result<(), String> {
+    let mut private = allowed_paths
         .write
         .iter()
         .cloned()
         .chain(cache_dir::hidden().map(|(path, _)| path));
     private.try_for_each(|path| restriction::check_apart(&[&path]))?;
-    let ruleset = ruleset(reach, programs).map_err(no_landlock)?;
+    let ruleset = ruleset(allowed_paths, programs).map_err(no_landlock)?;
     let (ruleset, filter) = (ruleset.ok_or("Landlock is not enforced")?, filter()?);
     let in_child = move || {
         restriction::withhold_descriptors();
@@ -71,22 +71,22 @@ pub(super) fn confine(command: &mut Command, reach: &Reach, programs: bool) -> R
     Ok(())
 }
 
-fn ruleset(reach: &Reach, programs: bool) -> Result<Option<std::os::fd::OwnedFd>, RulesetError> {
+fn ruleset(allowed_paths: &AllowedPaths, programs: bool) -> Result<Option<std::os::fd::OwnedFd>, RulesetError> {
     let mut withheld = AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
     withheld.set(AccessFs::Execute, !programs);
     let system = SYSTEM_FILES.iter().chain(&NETWORK_FILES).map(Path::new);
-    let readable = system.chain(reach.read.iter().map(PathBuf::as_path));
+    let readable = system.chain(allowed_paths.read.iter().map(PathBuf::as_path));
     // A provider may be a tenant's own, and could name anything for its loader.
     let is_system = |loader: &PathBuf| restriction::check_apart(&[loader]).is_err();
-    let loaders = reach
+    let loaders = allowed_paths
         .providers
         .iter()
         .filter_map(|it| loader(it))
         .filter(is_system);
-    let runnable = reach.providers.iter().cloned().chain(loaders);
+    let runnable = allowed_paths.providers.iter().cloned().chain(loaders);
     let runnable = runnable
-        .chain(reach.cli.clone())
-        .chain(reach.cli.as_deref().and_then(loader));
+        .chain(allowed_paths.cli.clone())
+        .chain(allowed_paths.cli.as_deref().and_then(loader));
     let ruleset = strict()?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(NEWEST))?
@@ -98,7 +98,7 @@ fn ruleset(reach: &Reach, programs: bool) -> Result<Option<std::os::fd::OwnedFd>
         ))?
         .add_rules(path_beneath_rules(runnable, AccessFs::from_read(NEWEST)))?
         .add_rules(path_beneath_rules(
-            &reach.write,
+            &allowed_paths.write,
             AccessFs::from_all(NEWEST) & !withheld,
         ))?
         .add_rules(path_beneath_rules(

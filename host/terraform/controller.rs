@@ -52,7 +52,7 @@ impl Cli {
     }
 
     pub async fn apply_remotely(&self, options: &PlanOptions) -> Result<()> {
-        self.site.require_no_rescued_state()?;
+        self.work_dir.require_no_rescued_state()?;
         // The CLI would go on past an error in a variables file, and apply.
         if !self.variables.beneath.is_empty() {
             self.plan_remotely(options).await?;
@@ -73,7 +73,7 @@ impl Cli {
             Invocation::new(command.into_iter().chain(["-no-color", "-input=false"]));
         invocation
             .args
-            .extend([options.flags(), self.pace()].concat());
+            .extend([options.flags(), self.shared_flags()].concat());
         self.add_variables(&mut invocation).await?;
         let mut running = self.start(invocation)?;
         // The plan's text may hold secrets that only its marks would tell.

@@ -43,10 +43,10 @@ impl Cli {
             dir: String,
         }
         const NAME: &str = "modules/modules.json";
-        if !self.site.data_dir.join(NAME).exists() {
+        if !self.work_dir.data_dir.join(NAME).exists() {
             return Ok(Vec::new());
         }
-        let record: Record = serde_json::from_str(&disk::read_text(&self.site.data_dir, NAME)?)
+        let record: Record = serde_json::from_str(&disk::read_text(&self.work_dir.data_dir, NAME)?)
             .map_err(|cause| {
                 Error::new(
                     ErrorKind::Cli,
@@ -57,7 +57,7 @@ impl Cli {
         let can_tell = record.modules.iter().all(|it| it.key != "test");
         let installed = |Entry { key, source, dir }| Installed {
             is_test: can_tell && key.starts_with("test."),
-            dir: disk::locate(&self.site.dir, dir),
+            dir: disk::locate(&self.work_dir.dir, dir),
             is_downloaded: !source.is_empty() && !is_local(&source),
         };
         Ok(record.modules.into_iter().map(installed).collect())

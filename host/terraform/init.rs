@@ -113,7 +113,7 @@ impl Cli {
             BackendChange::MigrateState => invocation.stdin = Stdio::piped(),
             // With no backend left to configure, `-reconfigure` does not forget the old one.
             BackendChange::Reconfigure if options.backend.is_none() => {
-                disk::remove(&self.site.data_dir.join(BACKEND_RECORD))?;
+                disk::remove(&self.work_dir.data_dir.join(BACKEND_RECORD))?;
             }
             BackendChange::Reconfigure | BackendChange::Refuse | BackendChange::ForceCopy => {}
         }
@@ -170,7 +170,7 @@ pub(crate) fn initialised_backend(dir: &Path) -> Result<BackendConfig> {
 
 pub(crate) fn backend_changed() -> Error {
     Error::new(ErrorKind::BackendChanged, "the backend has changed since this directory was last initialised")
-        .with_hint("copy the state to the new place with `--migrate-state`, or leave it behind with `--reconfigure`")
+        .with_help("copy the state to the new place with `--migrate-state`, or leave it behind with `--reconfigure`")
 }
 
 /// Answers the CLI's questions during `-migrate-state`. Any but a plain copy gets no answer, which
@@ -233,5 +233,5 @@ fn explain(change: BackendChange, migration: &Migration, running: &Running<'_>) 
     } else {
         return None;
     };
-    Some(Error::new(ErrorKind::BackendChanged, message).with_hint(help))
+    Some(Error::new(ErrorKind::BackendChanged, message).with_help(help))
 }

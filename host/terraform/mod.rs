@@ -47,7 +47,7 @@ pub(crate) use rescue::{ERRORED, rescued_states};
 pub(crate) use state::{StateOutput, StateOutputs, decode};
 pub(crate) use ui::Diagnostics;
 pub(crate) use variables::{CliVariable, VariablesFile};
-pub(crate) use work_dir::{Reach, Site};
+pub(crate) use work_dir::{AllowedPaths, WorkDir};
 
 use crate::control::Reporter;
 use crate::os::disk;
@@ -56,10 +56,10 @@ use crate::program::{Program, Version};
 /// The CLI, set up for one run in one directory.
 pub(crate) struct Cli {
     pub program: Program,
-    pub site: Arc<Site>,
-    pub environment: Environment,
+    pub work_dir: Arc<WorkDir>,
+    pub environment: ChildEnvironment,
     /// `None` leaves it unconfined.
-    pub reach: Option<Reach>,
+    pub allowed_paths: Option<AllowedPaths>,
     /// The workspace, if the run names one.
     pub workspace: Option<String>,
     pub variables: VariablesFile,
@@ -71,14 +71,14 @@ pub(crate) struct Cli {
 }
 
 #[derive(Clone)]
-pub(crate) struct Environment {
+pub(crate) struct ChildEnvironment {
     /// Whether it starts from this process's.
     pub inherits: bool,
     /// In order; `None` removes.
     pub changes: Vec<(String, Option<OsString>)>,
 }
 
-impl Environment {
+impl ChildEnvironment {
     /// Its own changes go over `defaults`.
     pub fn give_to(&self, command: &mut Command, defaults: &[(&str, Option<&str>)]) {
         if !self.inherits {

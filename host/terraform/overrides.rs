@@ -49,7 +49,7 @@ impl Overrides {
                 "{} overrides the `{wanted}` backend with `{}`",
                 own.file, own.r#type
             );
-            return Err(Error::invalid(message).with_hint("remove its `backend` block"));
+            return Err(Error::invalid(message).with_help("remove its `backend` block"));
         }
         let block = |r#type| {
             format!(
@@ -82,7 +82,7 @@ impl Overrides {
             return Err(Error::invalid(format!(
                 "{OVERRIDE_FILE} was not written by tfbox, which needs that name"
             ))
-            .with_hint("rename it"));
+            .with_help("rename it"));
         }
         let mut blocks = self.backend_block.clone();
         for (kind, names) in [("variable", &marks.variables), ("output", &marks.outputs)] {
@@ -105,7 +105,7 @@ impl Overrides {
             return Err(Error::invalid(format!(
                 "OpenTofu would load {shadow} in place of {OVERRIDE_FILE}"
             ))
-            .with_hint("rename it"));
+            .with_help("rename it"));
         }
         let text = format!("{HEADER}{blocks}");
         if existing.is_some_and(|existing| existing == text) {

@@ -24,7 +24,7 @@ impl CliCommand {
         Err(Error::invalid(format!(
             "this `{name}` could change something without a review"
         ))
-        .with_hint("to run it anyway, put `--unreviewed` before the `--`"))
+        .with_help("to run it anyway, put `--unreviewed` before the `--`"))
     }
 
     /// Accepts any command. What it changes has passed no review.
@@ -33,7 +33,7 @@ impl CliCommand {
             None => Err(Error::invalid("the CLI needs a subcommand")),
             Some(first) if first.trim_start_matches('-').starts_with("chdir") => {
                 Err(Error::invalid("`-chdir` would leave the stack")
-                    .with_hint("use `tfbox -C DIR`"))
+                    .with_help("use `tfbox -C DIR`"))
             }
             Some(_) => Ok(Self { args }),
         }
@@ -106,7 +106,7 @@ impl Cli {
     /// Gives the CLI this process's standard input. Returns its exit code, 0 or 2.
     pub async fn pass_through(&self, command: &CliCommand) -> Result<i32> {
         let invocation = self.invocation_of(command).await?;
-        let had_errored_state = self.site.has_errored_state();
+        let had_errored_state = self.work_dir.has_errored_state();
         let mut running = self.start(invocation)?;
         let mut stdout = self.reporter.secrets.redactor();
         let mut stderr = self.reporter.secrets.redactor().minding_cuts();
@@ -155,7 +155,7 @@ impl Cli {
         invocation.stdin = Stdio::inherit();
         let names_a_plan = rest
             .last()
-            .is_some_and(|last| self.site.dir.join(last).is_file() && !last.ends_with("tfvars"));
+            .is_some_and(|last| self.work_dir.dir.join(last).is_file() && !last.ends_with("tfvars"));
         if name[0] == "apply" && names_a_plan {
             self.add_variables_for_saved_plan(&mut invocation).await?;
         } else {

@@ -69,7 +69,7 @@ impl Cli {
     }
 
     /// The flags that `plan` and `apply` share.
-    pub(super) fn pace(&self) -> Vec<String> {
+    pub(super) fn shared_flags(&self) -> Vec<String> {
         let parallelism = self
             .parallelism
             .map(|count| format!("-parallelism={count}"));
@@ -100,7 +100,7 @@ impl Cli {
             Invocation::new(["plan", "-json", "-input=false", "-detailed-exitcode"]);
         invocation
             .args
-            .extend([options.flags(), self.pace()].concat());
+            .extend([options.flags(), self.shared_flags()].concat());
         self.add_variables(&mut invocation).await?;
         invocation.file("-out=", &file);
 

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::state::MAX_LOCAL_BYTES;
-use super::{Cli, Site, selected_workspace};
+use super::{Cli, WorkDir, selected_workspace};
 use crate::os::{POINTER, PRIVATE_DIR, RESCUED, RecordDirs, disk, files_in};
 use crate::report::Result;
 use crate::{Error, ErrorKind};
@@ -60,7 +60,7 @@ pub(crate) fn rescued_states(dir: &Path, records: &RecordDirs, is_tenants: bool)
         );
         let help =
             "if a run of yours with no policy left it, push it as that run said; then delete it";
-        waiting.push(Error::new(ErrorKind::StateNotSaved { rescued }, message).with_hint(help));
+        waiting.push(Error::new(ErrorKind::StateNotSaved { rescued }, message).with_help(help));
     }
     waiting
 }
@@ -79,7 +79,7 @@ fn incomplete(record: PathBuf, path: &str) -> Error {
     let message =
         format!("{path} is a state that was cut short, so objects may exist that no state has");
     Error::new(ErrorKind::MayExist { record }, message)
-        .with_hint("import or delete what the last apply made, then delete that file")
+        .with_help("import or delete what the last apply made, then delete that file")
 }
 
 /// `None` unless it is all of a JSON document.
@@ -97,13 +97,13 @@ impl Cli {
         let workspace = self
             .workspace
             .clone()
-            .unwrap_or_else(|| selected_workspace(&self.site.dir));
-        let local = self.site.local_state(&workspace).ok().flatten();
-        self.site.rescue_state(printed, local.as_deref())
+            .unwrap_or_else(|| selected_workspace(&self.work_dir.dir));
+        let local = self.work_dir.local_state(&workspace).ok().flatten();
+        self.work_dir.rescue_state(printed, local.as_deref())
     }
 }
 
-impl Site {
+impl WorkDir {
     /// It first takes in what a killed run's CLI has left.
     pub fn rescued_states(&self) -> Vec<Error> {
         let left = self

@@ -98,13 +98,13 @@ impl Cli {
         }
         let mut command = Command::new(&self.program.path);
         child::in_own_session(&mut command)
-            .current_dir(&self.site.dir)
+            .current_dir(&self.work_dir.dir)
             .stdin(stdin);
-        self.reach
+        self.allowed_paths
             .iter()
             .try_for_each(|it| it.confine(&mut command, needs_programs))?;
         for (index, file) in &files {
-            if self.reach.is_some() {
+            if self.allowed_paths.is_some() {
                 child::passing_on(&mut command, file.clone());
                 args[*index].push_str(&file.inherited_path());
             } else {
@@ -131,7 +131,7 @@ impl Cli {
         let span = tracing::info_span!("cli", command = subcommand);
         let files = files.into_iter().map(|(_, file)| file).collect();
         let held = Held {
-            site: self.site.clone(),
+            work_dir: self.work_dir.clone(),
             journal,
             _files: files,
         };
@@ -280,7 +280,7 @@ impl Running<'_> {
             .or(self.status.map(|status| status.to_string()));
         let (cli, subcommand) = (self.cli.program.flavor.name(), &self.subcommand);
         let cause = cause.map_or_else(String::new, |cause| format!(": {cause}"));
-        let help = (self.cli.reach.is_some() && self.complained_of("ermission denied")).then(|| {
+        let help = (self.cli.allowed_paths.is_some() && self.complained_of("ermission denied")).then(|| {
             "the policy confines the CLI; under `[cli]` there, `read` and `write` allow a path, and `programs = true` a program".to_owned()
         });
         Err(Error::new(

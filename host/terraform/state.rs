@@ -96,21 +96,21 @@ impl Cli {
     /// The file that `state pull` would print, if that is certain. The host reads none for a tenant.
     fn local_state(&self) -> Option<PathBuf> {
         let Self {
-            site, environment, ..
+            work_dir, environment, ..
         } = self;
         let is_steered = environment.has_any("TF_CLI_ARGS")
             || environment
                 .changes
                 .iter()
                 .any(|(name, _)| ["TF_WORKSPACE", "TF_DATA_DIR"].contains(&&**name));
-        if is_steered || !environment.inherits || site.scratch.is_some() {
+        if is_steered || !environment.inherits || work_dir.scratch.is_some() {
             return None;
         }
         let workspace = self
             .workspace
             .clone()
-            .unwrap_or_else(|| selected_workspace(&site.dir));
-        site.local_state(&workspace).ok()?
+            .unwrap_or_else(|| selected_workspace(&work_dir.dir));
+        work_dir.local_state(&workspace).ok()?
     }
 }
 

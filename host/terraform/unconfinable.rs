@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
-use super::Reach;
+use super::AllowedPaths;
 
 pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
     Err("confinement needs Linux".to_owned())
 }
 
-pub(super) fn confine(_: &mut Command, _: &Reach, _: bool) -> Result<(), String> {
+pub(super) fn confine(_: &mut Command, _: &AllowedPaths, _: bool) -> Result<(), String> {
     probe().map(drop)
 }

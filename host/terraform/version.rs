@@ -12,10 +12,10 @@ impl Cli {
             return Ok(version);
         }
         // A version manager's stand-in looks at its directory, which must not be a tenant's.
-        let dir = if self.site.scratch.is_some() {
+        let dir = if self.work_dir.scratch.is_some() {
             Path::new("/")
         } else {
-            &self.site.dir
+            &self.work_dir.dir
         };
         let version = self
             .reporter

@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind};
 
 /// A CLI that is still stopping keeps this alive after its run is gone. The fields are dropped in
 /// their order, so whoever gets the lock next, or sees the runtime idle, finds nothing left.
-pub(crate) struct Site {
+pub(crate) struct WorkDir {
     pub dir: PathBuf,
     /// The CLI's own files.
     pub data_dir: PathBuf,
@@ -30,7 +30,7 @@ pub(crate) struct Site {
 
 /// What a confined CLI can get at, besides the system's own files. All paths are resolved.
 #[derive(Clone)]
-pub(crate) struct Reach {
+pub(crate) struct AllowedPaths {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub cli: Option<PathBuf>,
@@ -40,7 +40,7 @@ pub(crate) struct Reach {
     pub programs: bool,
 }
 
-impl Reach {
+impl AllowedPaths {
     /// Lets it run the provider whose package is in `dir`.
     pub fn add_provider(&mut self, dir: &Path) {
         let files = dir.read_dir().into_iter().flatten().flatten();
@@ -54,12 +54,12 @@ impl Reach {
     pub fn confine(&self, command: &mut Command, needs_programs: bool) -> Result<()> {
         confinement::confine(command, self, self.programs || needs_programs).map_err(|reason| {
             Error::new(ErrorKind::Policy, format!("the policy needs the CLI confined, and {reason}"))
-                .with_hint("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
+                .with_help("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
         })
     }
 }
 
-impl Site {
+impl WorkDir {
     /// Where `init` has put the state of `workspace`; `None` unless its backend is `local`.
     pub fn local_state(&self, workspace: &str) -> Result<Option<PathBuf>> {
         Ok(initialised_backend(&self.data_dir)?.local_state(&self.dir, workspace))
@@ -67,13 +67,13 @@ impl Site {
 }
 
 /// The lock's.
-impl AsFd for Site {
+impl AsFd for WorkDir {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.lock.as_fd()
     }
 }
 
-impl Drop for Site {
+impl Drop for WorkDir {
     /// An apply whose future was dropped has nobody else to take its state out of a source
     /// that is about to go, or that is someone else's.
     fn drop(&mut self) {

@@ -34,7 +34,7 @@ impl Cli {
 
     /// Whether its backend can hold any but the default one.
     pub fn has_workspaces(&self) -> bool {
-        !super::initialised_backend(&self.site.data_dir)
+        !super::initialised_backend(&self.work_dir.data_dir)
             .is_ok_and(|backend| backend.r#type == "http")
     }
 

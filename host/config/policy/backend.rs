@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Backends, Fence, listing, refusal};
+use super::{Backends, BoundPolicy, listing, refusal};
 use crate::module::survey::Settings;
 use crate::report::Result;
 use crate::sandbox::BackendGrant;
@@ -28,7 +28,7 @@ struct Ceiling<'a> {
     noun: &'a str,
 }
 
-impl Fence {
+impl BoundPolicy {
     fn backend_ceiling(&self) -> Ceiling<'_> {
         Ceiling {
             backends: &self.backends,
@@ -64,11 +64,11 @@ impl Fence {
         // An override is meant to replace this block, but the check does not rely on that.
         self.check_settings(r#type, written, None)
             .map_err(|error| match other.imposed {
-                Some(_) if other.r#type != "local" => super::never(format!(
+                Some(_) if other.r#type != "local" => super::policy_denied(format!(
                     "the `{type}` backend, since it chooses `{}`",
                     other.r#type
                 ))
-                .with_hint("remove this block"),
+                .with_help("remove this block"),
                 _ => error,
             })
     }
@@ -157,7 +157,7 @@ impl Ceiling<'_> {
         };
         let mut bound = allowed.ok_or_else(|| self.refuse_type(r#type))?.iter();
         match bound.find(|(key, pattern)| !matches!(&*pattern.text, "*" | "**") && !is_set(key)) {
-            Some((key, pattern)) => Err(super::never(format!(
+            Some((key, pattern)) => Err(super::policy_denied(format!(
                 "the `{type}` {} without `{key}`",
                 self.noun
             ))
@@ -167,7 +167,7 @@ impl Ceiling<'_> {
     }
 
     fn refuse_type(&self, r#type: &str) -> Error {
-        super::never(format!("the `{type}` {}", self.noun)).with_help(format!(
+        super::policy_denied(format!("the `{type}` {}", self.noun)).with_help(format!(
             "to allow it, add `[{}]` to the policy",
             self.table_of(r#type)
         ))

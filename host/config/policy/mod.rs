@@ -21,7 +21,7 @@ use crate::literal::source;
 use crate::os::disk;
 use crate::report::Result;
 use crate::sandbox::{CommandPattern, CompileLimits, Grants, Limits, NameGlob, PathGlob};
-use crate::terraform::Reach;
+use crate::terraform::AllowedPaths;
 use crate::value::json;
 use crate::{Error, ErrorKind, Flavor};
 
@@ -97,13 +97,13 @@ impl Policy {
     }
 
     /// All three are resolved.
-    pub(super) fn bind(&self, root: &Path, dir: &Path, state_dir: Option<&Path>) -> Result<Fence> {
-        let mut fence = self.read(root, dir)?;
-        fence.cli.write.extend(state_dir.map(Path::to_owned));
-        fence.check_apart().map(|()| fence)
+    pub(super) fn bind(&self, root: &Path, dir: &Path, state_dir: Option<&Path>) -> Result<BoundPolicy> {
+        let mut policy = self.read(root, dir)?;
+        policy.cli.write.extend(state_dir.map(Path::to_owned));
+        policy.check_apart().map(|()| policy)
     }
 
-    fn read(&self, root: &Path, dir: &Path) -> Result<Fence> {
+    fn read(&self, root: &Path, dir: &Path) -> Result<BoundPolicy> {
         self.document.read_as(
             Err("a stack chooses its own name, so a policy cannot rely on it"),
             |document| read::read(document, self, root, dir),
@@ -139,7 +139,7 @@ fn current_dir() -> Result<PathBuf> {
 
 /// A policy as it applies to one stack. Its paths are resolved.
 #[derive(Debug)]
-pub(crate) struct Fence {
+pub(crate) struct BoundPolicy {
     pub root: PathBuf,
     /// The stack's directory.
     dir: PathBuf,
@@ -197,15 +197,15 @@ pub(crate) struct CliRules {
     pub install: bool,
 }
 
-impl Fence {
+impl BoundPolicy {
     /// Whether a stack can have files changed at will.
     pub fn runs_tenants_code(&self) -> bool {
         self.cli.programs || !self.sources.providers.is_empty()
     }
 
     /// For a program that has `scratch` to itself. `None` leaves it unconfined.
-    pub fn reach(&self, scratch: &Path, cli: Option<&Path>) -> Option<Reach> {
-        (!self.cli.unconfined).then(|| Reach {
+    pub fn allowed_paths(&self, scratch: &Path, cli: Option<&Path>) -> Option<AllowedPaths> {
+        (!self.cli.unconfined).then(|| AllowedPaths {
             read: self.cli.read.clone(),
             write: self
                 .cli
@@ -241,13 +241,13 @@ impl CliRules {
 
 /// `what` completes "does not allow ...", and `line` would allow it in the policy's `table`.
 fn refusal(what: impl fmt::Display, table: &str, line: impl fmt::Display) -> Error {
-    never(what).with_help(format!(
+    policy_denied(what).with_help(format!(
         "to allow it, add `{line}` under `[{table}]` in the policy"
     ))
 }
 
 /// For what no policy allows.
-pub(crate) fn never(what: impl fmt::Display) -> Error {
+pub(crate) fn policy_denied(what: impl fmt::Display) -> Error {
     Error::new(
         ErrorKind::Policy,
         format!("the policy does not allow {what}"),

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::pattern::any_matches;
-use super::{ChosenBackend, Fence, listing, never, refusal};
+use super::{ChosenBackend, BoundPolicy, listing, policy_denied, refusal};
 use crate::module::Provider;
 use crate::module::survey::Use;
 use crate::report::Result;
 
-impl Fence {
+impl BoundPolicy {
     /// `downloads` is where the run keeps the modules that it fetched.
     pub fn check_use(
         &self,
@@ -70,9 +70,9 @@ impl Fence {
             Use::RemoteState(r#type, settings) => {
                 self.check_remote_state(r#type, settings, downloads)
             }
-            Use::Unknowable(what) => Err(never(format!("what it cannot check: {what}"))
-                .with_hint("write it out as plain text, in the block that it belongs to")),
-            Use::TooMuch(what) => Err(never(format!("more than {what}"))),
+            Use::Unknowable(what) => Err(policy_denied(format!("what it cannot check: {what}"))
+                .with_help("write it out as plain text, in the block that it belongs to")),
+            Use::TooMuch(what) => Err(policy_denied(format!("more than {what}"))),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::{Fence, listing, never, refusal};
+use super::{BoundPolicy, listing, policy_denied, refusal};
 use crate::Error;
 use crate::os::{PRIVATE_DIR, cache_dir, disk};
 use crate::report::Result;
@@ -14,7 +14,7 @@ const MAX_CODE_BYTES: u64 = 8 << 20;
 /// For all such files that a run reads before its steps. It passes over local modules beyond that.
 const MAX_LOCAL_CODE_BYTES: u64 = 32 << 20;
 
-impl Fence {
+impl BoundPolicy {
     /// Checks what the host and the CLI find in a module's directory by themselves.
     pub fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
         self.inside(dir)?;
@@ -37,7 +37,7 @@ impl Fence {
                 *code_bytes += self.check_size_of(&path)?;
             }
             if *code_bytes > MAX_LOCAL_CODE_BYTES {
-                return Err(never("more than 32 MiB of code in the stack's directory"));
+                return Err(policy_denied("more than 32 MiB of code in the stack's directory"));
             }
             let is_plugin = name.starts_with("terraform-provisioner-") || name == "terraform.d";
             if is_plugin && !self.terraform.provisioners.is_empty() && !self.cli.programs {
@@ -59,11 +59,11 @@ impl Fence {
         } else {
             "is"
         };
-        Err(never(format!(
+        Err(policy_denied(format!(
             "{}, which {how} outside the root",
             self.shown(path)
         ))
-        .with_hint("move it into the source, or have the operator choose a wider `--root`"))
+        .with_help("move it into the source, or have the operator choose a wider `--root`"))
     }
 
     /// For a path that the caller gives, from the stack's directory. It may be anywhere, but the
@@ -123,7 +123,7 @@ impl Fence {
             .filter(|it| it.is_file())
             .map_or(0, |it| it.len());
         if size > MAX_CODE_BYTES {
-            return Err(never(format!(
+            return Err(policy_denied(format!(
                 "{}, which is larger than 8 MiB",
                 self.shown(path)
             )));
@@ -146,18 +146,18 @@ impl Fence {
             if let Some(area) = areas.find(|area| path.starts_with(area)) {
                 let (area, path) = (area.display(), path.display());
                 return Err(
-                    never(format!("the CLI into {area}, since all runs share {path}"))
-                        .with_hint("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"),
+                    policy_denied(format!("the CLI into {area}, since all runs share {path}"))
+                        .with_help("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"),
                 );
             }
         }
         let is_writable = |file: &&PathBuf| self.cli.write.iter().any(|it| file.starts_with(it));
         match self.file.as_ref().filter(is_writable) {
-            Some(file) if self.runs_tenants_code() => Err(never(format!(
+            Some(file) if self.runs_tenants_code() => Err(policy_denied(format!(
                 "a stack that could rewrite the policy, {}",
                 file.display()
             ))
-            .with_hint("keep the policy outside the stack's directory")),
+            .with_help("keep the policy outside the stack's directory")),
             _ => Ok(()),
         }
     }
@@ -180,7 +180,7 @@ impl Fence {
             Ok(resolved) => return Ok(resolved),
             Err(problem) => problem,
         };
-        Err(never(format!(
+        Err(policy_denied(format!(
             "{:.200}, which is {problem}",
             self.shown(path)
         )))

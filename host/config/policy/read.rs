@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::pattern::Pattern;
-use super::{Backends, CliRules, Fence, Language, Policy, Sources};
+use super::{Backends, CliRules, BoundPolicy, Language, Policy, Sources};
 use crate::Flavor;
 use crate::config::entry::{Entry, Problem, Table};
 use crate::config::{StepSource, StepSpec, allow, secrets, steps};
@@ -24,7 +24,7 @@ pub(super) fn read(
     policy: &Policy,
     root: &Path,
     dir: &Path,
-) -> Result<Fence> {
+) -> Result<BoundPolicy> {
     let keys = [
         "allow",
         "limits",
@@ -57,7 +57,7 @@ pub(super) fn read(
         "limits",
         &[&allow::LIMITS[..], &["compile_time", "compile_memory"]].concat(),
     )?;
-    Ok(Fence {
+    Ok(BoundPolicy {
         root: root.to_owned(),
         dir: dir.to_owned(),
         file: policy.file.clone(),

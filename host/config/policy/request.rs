@@ -6,7 +6,7 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 use super::pattern::{Pattern, any_matches};
-use super::{Fence, listing, never, refusal};
+use super::{BoundPolicy, listing, policy_denied, refusal};
 use crate::Error;
 use crate::config::document::Document;
 use crate::config::{SecretSpec, Stack, StepSource, StepSpec};
@@ -35,10 +35,10 @@ pub(crate) struct Excess {
     pub error: Error,
 }
 
-impl Fence {
+impl BoundPolicy {
     pub(in crate::config) fn check_size(&self, document: &Document) -> Result<()> {
         if document.len() > MAX_CONFIG_BYTES {
-            return Err(never("a configuration of more than 1 MiB"));
+            return Err(policy_denied("a configuration of more than 1 MiB"));
         }
         let count = document.read(|root| {
             let members = root.members()?;
@@ -87,17 +87,17 @@ impl Fence {
             .iter()
             .find(|it| it.stack().is_some() && it.workspace.is_some())
         {
-            return Err(never(format!(
+            return Err(policy_denied(format!(
                 "the input `{}` to choose a stack's workspace",
                 input.name
             ))
-            .with_hint(
+            .with_help(
                 "read that state with `backend`, which `remote_state` in the policy can allow",
             ));
         }
         stack.cli = stack.cli.or(self.cli.flavor);
         let taken = |what: &str, name: &str| {
-            never(format!("a {what} called `{name}`, as one of its own is")).with_hint("rename it")
+            policy_denied(format!("a {what} called `{name}`, as one of its own is")).with_help("rename it")
         };
         for secret in &mut stack.secrets {
             if self.secrets.iter().any(|it| it.name == secret.name) {
@@ -116,7 +116,7 @@ impl Fence {
         }
         stack.secrets.append(&mut self.secrets);
         stack.steps.append(&mut self.steps);
-        stack.fence = Some(self.into());
+        stack.policy = Some(self.into());
         Ok(())
     }
 
@@ -341,7 +341,7 @@ impl Fence {
 
 fn check_count(count: usize) -> Result<()> {
     if count > MAX_COUNT {
-        Err(never("more than 100 steps, secrets or inputs"))
+        Err(policy_denied("more than 100 steps, secrets or inputs"))
     } else {
         Ok(())
     }

@@ -126,14 +126,14 @@ pub(crate) fn parse_versioned<T: DeserializeOwned>(
             cause.line(),
             cause.column()
         ))
-        .with_hint(remedy)
+        .with_help(remedy)
     };
     let Versioned { version } = serde_json::from_slice(bytes).map_err(damaged)?;
     if version != known {
         return Err(Error::invalid(format!(
             "{name} has format {version}, and this tfbox reads {known}"
         ))
-        .with_hint("upgrade tfbox"));
+        .with_help("upgrade tfbox"));
     }
     serde_json::from_slice(bytes).map_err(damaged)
 }

@@ -89,7 +89,7 @@ impl Publisher {
                 let key = disk::read_text(Path::new(""), &file.to_string_lossy())?;
                 let unfit = || {
                     Error::invalid(format!("{} is no OpenPGP public key", file.display()))
-                        .with_hint("export it with `gpg --armor --export`")
+                        .with_help("export it with `gpg --armor --export`")
                 };
                 signature::fingerprint(&key)
                     .map(|_| key)

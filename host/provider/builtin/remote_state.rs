@@ -147,7 +147,7 @@ pub(crate) async fn outputs(
             .in_key("workspace")
             .into());
     }
-    if let Some(fence) = launch.stack.module_fence() {
+    if let Some(policy) = launch.stack.module_policy() {
         let named = named.map(|it| ("workspace".to_owned(), Json::string(it)));
         let all: Settings = settings
             .clone()
@@ -155,7 +155,7 @@ pub(crate) async fn outputs(
             .chain(named)
             .map(|(key, it)| (key, Some(it)))
             .collect();
-        fence.check_remote_state(backend, &all, &launch.stack.dir)?;
+        policy.check_remote_state(backend, &all, &launch.stack.dir)?;
     }
 
     let is_plain_http = settings.contains_key("address")
@@ -207,7 +207,7 @@ fn local(
     };
     launch
         .stack
-        .module_fence()
+        .module_policy()
         .iter()
         .try_for_each(|it| it.check_readable("reading", &path, &launch.stack.dir))?;
     match disk::read(&path, MAX_STATE_BYTES) {

@@ -9,7 +9,7 @@ use crate::program::Program;
 use crate::provider::Launch;
 use crate::provider::path::Problem;
 use crate::report::Result;
-use crate::terraform::{Cli, InitOptions, Site, StateOutputs, VariablesFile};
+use crate::terraform::{Cli, InitOptions, WorkDir, StateOutputs, VariablesFile};
 use crate::value::hcl_text;
 use crate::{Error, Json};
 
@@ -72,8 +72,8 @@ pub(super) async fn outputs(
         .extend(unwanted.map(|name| (name.to_owned(), None)));
     let (lock, activity) = (Lock::take(&dir.join(lock::NAME))?, launch.activity.clone());
     let cli = Cli {
-        reach: launch.reach(&dir, Some(&program.path)),
-        site: Site {
+        allowed_paths: launch.allowed_paths(&dir, Some(&program.path)),
+        work_dir: WorkDir {
             records: RecordDirs::only(dir.clone()),
             dir,
             data_dir,
@@ -93,7 +93,7 @@ pub(super) async fn outputs(
         environment,
     };
     // The providers that the state names are not needed to read it.
-    let nowhere = cli.site.dir.clone();
+    let nowhere = cli.work_dir.dir.clone();
     let options = InitOptions {
         backend: Some(backend),
         settings: Some(plain),

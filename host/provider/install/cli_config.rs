@@ -50,7 +50,7 @@ impl CliConfig {
         config.methods.get_or_insert_with(|| {
             let own = launch
                 .stack
-                .fence
+                .policy
                 .is_none()
                 .then(|| launch.stack.dir.join("terraform.d/plugins"));
             let dirs = own.into_iter().chain(

@@ -50,7 +50,7 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
     let shelf = |origin: &str| {
         let home = cache_dir::open(cache_dir::PROVIDERS).map_err(|cause| {
             Error::system("keep providers", cause)
-                .with_hint("set TFBOX_CACHE_DIR to a directory of your own")
+                .with_help("set TFBOX_CACHE_DIR to a directory of your own")
         })?;
         Ok::<_, Error>(
             home.join("direct")

@@ -54,9 +54,9 @@ impl Process {
         let dir = Scratch::new_in(parent.as_deref().unwrap_or(Path::new("/tmp")))?;
         let mut command = Command::new(program);
         in_own_session(&mut command).current_dir(&launch.stack.dir);
-        if let Some(mut reach) = launch.reach(dir.path(), None) {
-            reach.add_provider(program.parent().unwrap_or(program));
-            reach.confine(&mut command, false)?;
+        if let Some(mut allowed_paths) = launch.allowed_paths(dir.path(), None) {
+            allowed_paths.add_provider(program.parent().unwrap_or(program));
+            allowed_paths.confine(&mut command, false)?;
         }
         launch
             .environment_in(dir.path())
@@ -110,7 +110,7 @@ impl Process {
         match handshake(
             &line.unwrap_or_default(),
             process._dir.path(),
-            launch.stack.fence.is_some(),
+            launch.stack.policy.is_some(),
         ) {
             Ok(found) => (process.protocol, process.socket) = found,
             Err(problem) => {

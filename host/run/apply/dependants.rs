@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::config::discovery::{self, Discovered};
-use crate::config::{FILE, InputSource, InputSpec, Web, label};
+use crate::config::{FILE, InputSource, InputSpec, StackGraph, label};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::{Run, RunOptions, Sources, start};
+use crate::run::{Run, RunOptions, OutputCache, start};
 use crate::terraform::{BackendConfig, Location};
 use crate::{Error, ErrorKind, Event, Outputs, Runtime, Stack};
 
@@ -146,17 +146,17 @@ impl Destroy<'_> {
         self.reporter.emit(Event::InputReading {
             source: label(self.base, &other.dir),
         });
-        let web = Arc::new(Web::of(vec![other.clone()], self.base)?);
+        let stack_graph = Arc::new(StackGraph::of(vec![other.clone()], self.base)?);
         // The flags of one stack's run are for that stack alone.
         let shared = if held.is_some() {
             &RunOptions::default()
         } else {
             self.options
         };
-        let sources = Arc::new(Sources::new(web.clone(), shared, false).impatient());
+        let output_cache = Arc::new(OutputCache::new(stack_graph.clone(), shared, false).impatient());
         let own = self.going[0].stack;
-        if let Some((outputs, index)) = held.zip(web.position(&own.dir)) {
-            sources.publish(
+        if let Some((outputs, index)) = held.zip(stack_graph.position(&own.dir)) {
+            output_cache.publish(
                 index,
                 Some(&self.options.workspace_of(own)),
                 outputs.clone(),
@@ -173,7 +173,7 @@ impl Destroy<'_> {
             start::start(
                 self.runtime,
                 other,
-                &sources.options_in(workspace),
+                &output_cache.options_in(workspace),
                 None,
                 &reporter,
             )

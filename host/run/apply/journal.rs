@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::os::{JOURNAL, RecordDirs, disk};
 use crate::plan::RawPlan;
 use crate::report::{Result, suggest};
-use crate::terraform::{Ending, Site};
+use crate::terraform::{Ending, WorkDir};
 use crate::{Error, ErrorKind};
 
 const VERSION: u32 = 1;
@@ -71,8 +71,8 @@ struct FailedResource {
 }
 
 impl Journal {
-    pub fn read(site: &Site) -> Result<Self> {
-        Self::of(&site.dir, &site.records)
+    pub fn read(work_dir: &WorkDir) -> Result<Self> {
+        Self::of(&work_dir.dir, &work_dir.records)
     }
 
     /// That of the stack in `dir`.
@@ -114,7 +114,7 @@ impl Journal {
                     "the state is empty, and had resources before an apply that was cut short, as {} says",
                     self.name
                 );
-                return Some(self.error(message).with_hint(
+                return Some(self.error(message).with_help(
                     "restore the state, which may have a `.backup`; then delete that file",
                 ));
             }
@@ -130,7 +130,7 @@ impl Journal {
                 "an apply was cut short, and {} lists what it may have made",
                 record.display()
             );
-            return Err(Error::new(ErrorKind::MayExist { record }, message).with_hint(REMEDY));
+            return Err(Error::new(ErrorKind::MayExist { record }, message).with_help(REMEDY));
         }
         let addresses: Vec<_> = self
             .may_exist(workspace)
@@ -144,7 +144,7 @@ impl Journal {
             suggest::some_of(&addresses),
             self.name
         );
-        Err(self.error(message).with_hint(REMEDY))
+        Err(self.error(message).with_help(REMEDY))
     }
 
     /// Notes what `plan` creates. Fails if that could be something that exists: under any address,
@@ -175,7 +175,7 @@ impl Journal {
             r#type: r#type.to_owned(),
         };
         self.head.applying = creations.into_iter().map(creation).collect();
-        if plan.keeps_a_resource() && !plan.deeds().is_empty() {
+        if plan.keeps_a_resource() && !plan.planned_actions().is_empty() {
             self.head.occupied.insert(workspace.to_owned());
         }
         Ok(())

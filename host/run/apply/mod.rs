@@ -19,15 +19,15 @@ const MAX_SINGLY_MARKED: usize = 10;
 impl Run {
     /// Fails if `draft` must not be applied. Returns the journal as it should stand during the apply.
     pub(crate) fn journal_for(&self, draft: &Draft) -> Result<Journal> {
-        inputs::require_real(&self.lacks, "nothing was applied")?;
+        inputs::require_real(&self.missing_inputs, "nothing was applied")?;
         if self.loses_state {
             return Err(
                 Error::invalid("the state would be lost with the archive's directory")
-                    .with_hint("give the stack a backend, or a `state_dir`"),
+                    .with_help("give the stack a backend, or a `state_dir`"),
             );
         }
-        self.cli.site.require_no_rescued_state()?;
-        let mut journal = Journal::read(&self.cli.site)?;
+        self.cli.work_dir.require_no_rescued_state()?;
+        let mut journal = Journal::read(&self.cli.work_dir)?;
         journal.begin(self.workspace(), &draft.raw)?;
         Ok(journal)
     }

@@ -36,7 +36,7 @@ impl Run {
         let unmarked = self.draft_unmarked(options).await?;
         let mut remarked = Vec::from_iter(marked.raw.remarked.iter().cloned());
         remarked.sort();
-        if unmarked.raw.deeds() == marked.raw.deeds() {
+        if unmarked.raw.planned_actions() == marked.raw.planned_actions() {
             Ok(marked)
         } else if unmarked.raw.may_act_on_marks() {
             let message = format!(
@@ -44,7 +44,7 @@ impl Run {
                 remarked[0]
             );
             Err(Error::invalid(message)
-                .with_hint("first apply with `--target` for that resource alone"))
+                .with_help("first apply with `--target` for that resource alone"))
         } else {
             Ok(Draft {
                 marks_owed: remarked,
@@ -77,7 +77,7 @@ impl Run {
             ..PlanOptions::default()
         };
         let (plan, ..) = self.plan_marked(&options).await?;
-        Ok(Some(self.describe(plan?).await?).filter(|draft| draft.raw.deeds().is_empty()))
+        Ok(Some(self.describe(plan?).await?).filter(|draft| draft.raw.planned_actions().is_empty()))
     }
 
     async fn draft_unmarked(&self, options: &PlanOptions) -> Result<Draft> {

@@ -50,12 +50,12 @@ pub struct ReviewedRun {
 impl PlannedRun {
     pub(in crate::run) fn of(run: Run, draft: Draft, destroy: bool, targeted: bool) -> Self {
         let mut plan = draft.raw.summary(&run.cli.reporter.secrets);
-        plan.assumed_inputs = inputs::assumed(&run.lacks);
+        plan.assumed_inputs = inputs::assumed(&run.missing_inputs);
         plan.has_changes = draft.has_changes();
         // A rescued state has them, and the run has said what to do with that.
-        let journal = Journal::read(&run.cli.site)
+        let journal = Journal::read(&run.cli.work_dir)
             .ok()
-            .filter(|_| run.cli.site.rescued_states().is_empty());
+            .filter(|_| run.cli.work_dir.rescued_states().is_empty());
         if let Some(doubt) =
             journal.and_then(|mut journal| journal.doubt(run.workspace(), &draft.raw))
         {
@@ -135,7 +135,7 @@ impl ReviewedRun {
                 intent::check_apply_flags(about.destroy)?;
             }
             // A run of many stacks has checked them together.
-            if about.destroy && about.plan.has_changes && run.options.sources.is_none() {
+            if about.destroy && about.plan.has_changes && run.options.output_cache.is_none() {
                 run.require_unneeded().await?;
             }
             Ok(())

@@ -9,7 +9,7 @@ use crate::module::Module;
 use crate::report::Result;
 use crate::sandbox::BackendChoice;
 use crate::secret::Secrets;
-use crate::step::{Loaded, Steps, protected_paths};
+use crate::step::{ReadyStep, Steps, protected_paths};
 use crate::terraform::{self, BackendConfig, ExtraFlag};
 use crate::{Json, Stack, StepKind};
 
@@ -95,7 +95,7 @@ pub(crate) async fn choose(
         Some(r#type) => {
             for (key, setting) in supplied {
                 protected_paths::add_setting(
-                    &mut steps.scope_mut().boundary,
+                    &mut steps.scope_mut().protected_paths,
                     &r#type,
                     key,
                     &setting.value,
@@ -116,7 +116,7 @@ pub(crate) async fn choose(
 async fn call(
     steps: &mut Steps,
     module: &Module,
-    called: Vec<Loaded>,
+    called: Vec<ReadyStep>,
     mut chosen: Option<Backend>,
 ) -> Result<Option<Backend>> {
     for loaded in called {
@@ -145,7 +145,7 @@ async fn call(
         }
         for set in settings {
             protected_paths::add_setting(
-                &mut steps.scope_mut().boundary,
+                &mut steps.scope_mut().protected_paths,
                 &backend.r#type,
                 &set.name,
                 &set.value,

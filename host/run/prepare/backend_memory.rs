@@ -57,7 +57,7 @@ impl Record {
 impl BackendMemory {
     /// `None` where the CLI remembers, and where nothing says that two runs are of one stack.
     pub fn open(stack: &Stack, options: &RunOptions) -> Result<Option<Self>> {
-        let forgets = stack.module_fence().is_some() || stack.is_copy;
+        let forgets = stack.module_policy().is_some() || stack.is_copy;
         if !forgets || options.supplied.is_some() || (stack.is_copy && stack.state_dir.is_none()) {
             return Ok(None);
         }
@@ -89,7 +89,7 @@ impl BackendMemory {
         let now = Record::of(initialised).unless_default();
         if self.last.is_some() && self.last != now && asked != BackendChange::Reconfigure {
             let help = "this run keeps no login for the old one, so `--migrate-state` cannot copy from it: copy the state yourself, and then add `--reconfigure`, which uses the new backend as it is";
-            return Err(terraform::backend_changed().with_hint(help));
+            return Err(terraform::backend_changed().with_help(help));
         }
         // Default local state needs a record only to supersede another.
         if self.last == now && (now.is_none() || self.path.exists()) {

@@ -12,7 +12,7 @@ use crate::report::Result;
 use crate::{Error, ErrorKind, Flavor, Stack};
 
 /// What the stack asks for.
-pub(crate) struct Choice<'a> {
+pub(crate) struct CliSelector<'a> {
     stack: &'a Stack,
     /// In order of preference.
     flavors: Vec<Flavor>,
@@ -25,7 +25,7 @@ pub(crate) enum Found {
     Missing(Wanted, String),
 }
 
-impl<'a> Choice<'a> {
+impl<'a> CliSelector<'a> {
     pub async fn of(stack: &'a Stack) -> Result<Self> {
         if let Some(flavor) = stack.cli {
             return Ok(Self {
@@ -68,7 +68,7 @@ impl<'a> Choice<'a> {
 
     pub async fn find(&self) -> Result<Found> {
         // A version manager's stand-in looks at its directory, which must not be a tenant's.
-        let asked_in = if self.stack.fence.is_some() {
+        let asked_in = if self.stack.policy.is_some() {
             Path::new("/")
         } else {
             &self.stack.dir
@@ -117,10 +117,10 @@ impl<'a> Choice<'a> {
 
     /// Why none can be installed, if that is so.
     pub fn refusal(&self, reason: &str) -> Option<Error> {
-        let hindrance = match &self.stack.fence {
+        let hindrance = match &self.stack.policy {
             _ if !cfg!(feature = "install") => "this tfbox was built without the feature `install`",
             _ if is_offline() => "TFBOX_OFFLINE keeps a run from doing that",
-            Some(fence) if !fence.cli.install => {
+            Some(policy) if !policy.cli.install => {
                 "with `install = true` under `[cli]` in the policy, a run would"
             }
             _ => return None,
@@ -169,7 +169,7 @@ impl<'a> Choice<'a> {
                     (line, None) => line.map_or(Ok(()), |line| wanted.choose(line, &name))?,
                     _ => {
                         return Err(Error::invalid(format!("{name} has more than one line"))
-                            .with_hint("keep one version"));
+                            .with_help("keep one version"));
                     }
                 }
             }
@@ -219,13 +219,13 @@ pub(crate) fn is_offline() -> bool {
 fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
     let dirs = stack.dir.ancestors().take_while(|dir| {
         stack
-            .fence
+            .policy
             .as_ref()
             .is_none_or(|it| dir.starts_with(&it.root))
     });
     let files = dirs
         .map(|it| it.join(flavor.version_file()))
-        .chain(in_home(flavor).filter(|_| stack.fence.is_none()));
+        .chain(in_home(flavor).filter(|_| stack.policy.is_none()));
     files.into_iter().find(|it| it.is_file())
 }
 

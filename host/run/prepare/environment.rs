@@ -9,8 +9,8 @@ use super::variables::Variables;
 use crate::os::disk;
 use crate::program::Program;
 use crate::report::Result;
-use crate::run::Supplied;
-use crate::terraform::{Environment, Reach, Site};
+use crate::run::ControllerOverrides;
+use crate::terraform::{ChildEnvironment, AllowedPaths, WorkDir};
 use crate::{Error, ErrorKind, Stack};
 
 /// Linux's limit for one `NAME=value`.
@@ -18,11 +18,11 @@ const MAX_BYTES: usize = 128 << 10;
 
 pub(crate) fn environment(
     stack: &Stack,
-    site: &Site,
+    work_dir: &WorkDir,
     secrets: &BTreeMap<String, String>,
     variables: &Variables,
-    supplied: Option<&Supplied>,
-) -> Result<Environment> {
+    supplied: Option<&ControllerOverrides>,
+) -> Result<ChildEnvironment> {
     let supplied = supplied
         .iter()
         .flat_map(|it| &it.environment)
@@ -34,12 +34,12 @@ pub(crate) fn environment(
         .map(|name| (format!("TF_VAR_{name}"), None));
     let mut environment = of_stack(stack, supplied.chain(overridden), secrets)?;
     let changes = &mut environment.changes;
-    if let Some(scratch) = &site.scratch {
+    if let Some(scratch) = &work_dir.scratch {
         let (home, temporary) = (scratch.path().join("home"), scratch.path().join("tmp"));
         for (name, dir) in [
             ("HOME", &home),
             ("TMPDIR", &temporary),
-            ("TF_DATA_DIR", &site.data_dir),
+            ("TF_DATA_DIR", &work_dir.data_dir),
         ] {
             disk::create_private_dir(dir).map_err(|cause| Error::file("create", dir, cause))?;
             changes.push((name.to_owned(), Some(dir.into())));
@@ -54,7 +54,7 @@ pub(crate) fn for_providers(
     stack: &Stack,
     context: &BTreeMap<String, String>,
     secrets: &BTreeMap<String, String>,
-) -> Result<Environment> {
+) -> Result<ChildEnvironment> {
     of_stack(
         stack,
         context
@@ -69,9 +69,9 @@ fn of_stack(
     stack: &Stack,
     more: impl Iterator<Item = (String, Option<OsString>)>,
     secrets: &BTreeMap<String, String>,
-) -> Result<Environment> {
+) -> Result<ChildEnvironment> {
     let mut changes = Vec::new();
-    if let Some(fence) = stack.module_fence() {
+    if let Some(policy) = stack.module_policy() {
         // The CLI's own home is writable, so no configuration is taken from there.
         let defaults = [
             ("TF_CLI_CONFIG_FILE", "/dev/null"),
@@ -79,13 +79,13 @@ fn of_stack(
         ];
         changes.extend(defaults.map(|(name, value)| (name.to_owned(), Some(value.into()))));
         // git gives up if that file is there and it may not read it.
-        let reads = |path: &Path| fence.cli.read.iter().any(|area| path.starts_with(area));
-        if !fence.cli.unconfined && !reads(&disk::resolve(Path::new("/etc/gitconfig"))) {
+        let reads = |path: &Path| policy.cli.read.iter().any(|area| path.starts_with(area));
+        if !policy.cli.unconfined && !reads(&disk::resolve(Path::new("/etc/gitconfig"))) {
             changes.push(("GIT_CONFIG_NOSYSTEM".to_owned(), Some("1".into())));
         }
         let own =
             env::vars_os().filter_map(|(name, it)| Some((name.into_string().ok()?, Some(it))));
-        changes.extend(own.filter(|(name, _)| name == "PATH" || fence.cli.inherits(name)));
+        changes.extend(own.filter(|(name, _)| name == "PATH" || policy.cli.inherits(name)));
     }
     let removed = stack.secret_variables().chain(["TFBOX_AGE_KEY"]);
     changes.extend(removed.map(|name| (name.to_owned(), None)).chain(more));
@@ -102,20 +102,20 @@ fn of_stack(
                 "the secret `{secret}` cannot go into the environment, which takes no NUL and at most 128 KiB"
             );
             return Err(
-                Error::new(ErrorKind::Secret, message).with_hint("send it to a variable instead")
+                Error::new(ErrorKind::Secret, message).with_help("send it to a variable instead")
             );
         }
         changes.push((name.clone(), Some(value.into())));
     }
-    Ok(Environment {
-        inherits: stack.module_fence().is_none(),
+    Ok(ChildEnvironment {
+        inherits: stack.module_policy().is_none(),
         changes,
     })
 }
 
 /// `None` leaves the CLI unconfined.
-pub(crate) fn reach(stack: &Stack, site: &Site, program: &Program) -> Option<Reach> {
+pub(crate) fn allowed_paths(stack: &Stack, work_dir: &WorkDir, program: &Program) -> Option<AllowedPaths> {
     stack
-        .module_fence()?
-        .reach(site.scratch.as_ref()?.path(), Some(&program.path))
+        .module_policy()?
+        .allowed_paths(work_dir.scratch.as_ref()?.path(), Some(&program.path))
 }

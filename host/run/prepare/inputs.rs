@@ -9,18 +9,18 @@ use crate::control::Reporter;
 use crate::module::Module;
 use crate::os::disk;
 use crate::report::{Result, suggest};
-use crate::run::output_cache::Sources;
+use crate::run::output_cache::OutputCache;
 use crate::run::{Layer, RunOptions, Setting, WithoutState};
 use crate::{Error, ErrorKind, Json, Outputs, Runtime, Stack, terraform};
 
 #[derive(Default)]
 pub(crate) struct Inputs {
     pub layer: Layer,
-    pub lacks: Vec<Lack>,
+    pub missing_inputs: Vec<MissingInput>,
 }
 
 /// A variable whose input has no real value for it.
-pub(crate) struct Lack {
+pub(crate) struct MissingInput {
     input: String,
     variable: String,
     cause: Cause,
@@ -51,11 +51,11 @@ impl Inputs {
         if stack.inputs.is_empty() {
             return Ok(inputs);
         }
-        let sources = match &options.sources {
+        let output_cache = match &options.output_cache {
             Some(shared) => Ok(shared.clone()),
-            None => Sources::of_one(stack, options).map(Arc::new),
+            None => OutputCache::of_one(stack, options).map(Arc::new),
         };
-        if let Err(error) = &sources
+        if let Err(error) = &output_cache
             && options.without_state != WithoutState::Proceed
         {
             return Err(error.clone());
@@ -64,9 +64,9 @@ impl Inputs {
         // One with no variables only puts the stacks in order.
         for input in stack.inputs.iter().filter(|input| !input.vars.is_empty()) {
             let reading = async {
-                let sources = sources.as_ref().map_err(Error::clone)?;
+                let output_cache = output_cache.as_ref().map_err(Error::clone)?;
                 let InputSource::Stack(dir) = &input.source else {
-                    return sources
+                    return output_cache
                         .of_backend(runtime, stack, input, secrets, reporter)
                         .await;
                 };
@@ -76,7 +76,7 @@ impl Inputs {
                 } else if workspace.is_none() {
                     require_same_workspace(stack, dir)?;
                 }
-                sources.of_stack(runtime, dir, workspace, reporter).await
+                output_cache.of_stack(runtime, dir, workspace, reporter).await
             };
             let place = format!(
                 "input `{}`, from {}",
@@ -87,7 +87,7 @@ impl Inputs {
                 Err(error) if *error.kind() == ErrorKind::Stopped => return Err(error),
                 Err(error) if *error.kind() == ErrorKind::BackendChanged => Err(error
                     .at(&place)
-                    .with_hint("settle that with a run in that stack itself")),
+                    .with_help("settle that with a run in that stack itself")),
                 read => read.map_err(|error| error.at(&place)),
             };
             for (variable, output) in &input.vars {
@@ -112,7 +112,7 @@ impl Inputs {
         }
         Self {
             layer,
-            lacks: Vec::new(),
+            missing_inputs: Vec::new(),
         }
     }
 
@@ -126,9 +126,9 @@ impl Inputs {
     ) -> Result<()> {
         use {Cause::*, WithoutState::*};
 
-        self.lacks.retain(|lack| !is_overridden(&lack.variable));
+        self.missing_inputs.retain(|lack| !is_overridden(&lack.variable));
         let mut last_warning = String::new();
-        for lack in &self.lacks {
+        for lack in &self.missing_inputs {
             let goes_on = match (options.without_state, lack.cause) {
                 (Refuse, _) => false,
                 (Proceed, NoOutput | NoState) => true,
@@ -162,7 +162,7 @@ impl Inputs {
 
     /// Whether a source could not be read at all.
     pub fn are_broken(&self) -> bool {
-        require_readable(&self.lacks).is_err()
+        require_readable(&self.missing_inputs).is_err()
     }
 
     /// A digest of each real value that a plan can depend on, by its variable.
@@ -173,7 +173,7 @@ impl Inputs {
                 .get(name)
                 .is_some_and(|declared| declared.ephemeral)
         };
-        let is_lacking = |name: &String| self.lacks.iter().any(|lack| lack.variable == *name);
+        let is_lacking = |name: &String| self.missing_inputs.iter().any(|lack| lack.variable == *name);
         let real = self
             .layer
             .iter()
@@ -245,7 +245,7 @@ impl Inputs {
                         let error = Error::invalid(format!("{source} has no output `{output}`"));
                         (
                             Cause::NoOutput,
-                            error.with_hint(help.as_deref().unwrap_or(usual)),
+                            error.with_help(help.as_deref().unwrap_or(usual)),
                         )
                     }
                 }
@@ -271,7 +271,7 @@ impl Inputs {
             Err(error) => (Cause::Unreadable, error.clone()),
         };
         let stand_in = stand_in.map(|value| setting(value, false));
-        self.lacks.push(Lack {
+        self.missing_inputs.push(MissingInput {
             input: input.name.clone(),
             variable: variable.clone(),
             cause,
@@ -283,21 +283,21 @@ impl Inputs {
 }
 
 /// The names of the inputs that have any of these `lacks`.
-pub(crate) fn assumed(lacks: &[Lack]) -> Vec<String> {
-    let mut names: Vec<_> = lacks.iter().map(|lack| lack.input.clone()).collect();
+pub(crate) fn assumed(missing_inputs: &[MissingInput]) -> Vec<String> {
+    let mut names: Vec<_> = missing_inputs.iter().map(|lack| lack.input.clone()).collect();
     names.dedup();
     names
 }
 
 /// With any of these `lacks`, a run cannot do `what`.
-pub(crate) fn require_real(lacks: &[Lack], what: &str) -> Result<()> {
-    require_readable(lacks)?;
-    let Some(Lack {
+pub(crate) fn require_real(missing_inputs: &[MissingInput], what: &str) -> Result<()> {
+    require_readable(missing_inputs)?;
+    let Some(MissingInput {
         input,
         cause,
         error,
         ..
-    }) = lacks.first()
+    }) = missing_inputs.first()
     else {
         return Ok(());
     };
@@ -310,8 +310,8 @@ pub(crate) fn require_real(lacks: &[Lack], what: &str) -> Result<()> {
     Err(error.clone().reword(ErrorKind::NoState, |_| message))
 }
 
-pub(crate) fn require_readable(lacks: &[Lack]) -> Result<()> {
-    let broken = lacks
+pub(crate) fn require_readable(missing_inputs: &[MissingInput]) -> Result<()> {
+    let broken = missing_inputs
         .iter()
         .find(|lack| matches!(lack.cause, Cause::NoDirectory | Cause::Unreadable));
     broken.map_or(Ok(()), |lack| Err(lack.error.clone()))
@@ -319,7 +319,7 @@ pub(crate) fn require_readable(lacks: &[Lack]) -> Result<()> {
 
 /// Otherwise one environment would be given another's values.
 fn require_same_workspace(stack: &Stack, source: &Path) -> Result<()> {
-    if stack.fence.is_some() {
+    if stack.policy.is_some() {
         return Ok(());
     }
     let [ours, theirs] = [&stack.dir, source].map(terraform::selected_workspace);
@@ -329,7 +329,7 @@ fn require_same_workspace(stack: &Stack, source: &Path) -> Result<()> {
     Err(Error::invalid(format!(
         "it has the workspace `{theirs}` selected, and this stack `{ours}`"
     ))
-    .with_hint("name one with `--workspace`, or with the input's `workspace`"))
+    .with_help("name one with `--workspace`, or with the input's `workspace`"))
 }
 
 fn origin(stack: &Stack, input: &InputSpec, output: &str) -> String {

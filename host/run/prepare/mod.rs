@@ -14,10 +14,10 @@ use std::sync::Arc;
 
 use backend::Backend;
 pub(crate) use backend_memory::BackendMemory;
-pub(crate) use cli_selector::{Choice, Found};
+pub(crate) use cli_selector::{CliSelector, Found};
 pub(crate) use environment::{environment, for_providers};
 pub(crate) use inputs::Inputs;
-use module_scan::Reading;
+use module_scan::ModuleScan;
 use variables::Variables;
 pub(crate) use variables::{Layer, Setting};
 
@@ -29,7 +29,7 @@ use crate::report::Result;
 use crate::run::{RunOptions, WithoutState, intent};
 use crate::sandbox::{Assigned, Offered, PendingFile, Scope, Step};
 use crate::secret::{MASK, Source};
-use crate::step::{Ledger, Loaded, Recorder, Steps, protected_paths, refused};
+use crate::step::{Ledger, ReadyStep, Recorder, Steps, protected_paths, refused};
 use crate::terraform::{OwnRank, OwnVariable};
 use crate::{Error, Flavor, Json, Runtime, Stack, StepKind};
 
@@ -46,7 +46,7 @@ pub(crate) struct Preparation<'a> {
     /// That of a saved plan, whose variables override all others.
     pub planned: Option<&'a Header>,
     /// The steps that `--var-file` implies, and then what they set.
-    flagged: Vec<Loaded>,
+    flagged: Vec<ReadyStep>,
     flagged_layer: Layer,
     /// What the policy's steps set, which nothing overrides.
     mandatory_layer: Layer,
@@ -86,51 +86,51 @@ impl<'a> Preparation<'a> {
             .iter()
             .try_for_each(|path| stack.check_given(path))?;
         let provisional = ledger.files.keys().cloned().collect();
-        let Reading {
+        let ModuleScan {
             module,
             evaluated,
             own_variables,
-        } = Reading::of(stack, options, flavor, provisional, reporter).await?;
+        } = ModuleScan::of(stack, options, flavor, provisional, reporter).await?;
         let flagged: Vec<_> = options
             .var_files
             .iter()
             .map(|it| StepSpec::var_file("--var-file", dir, it))
             .collect();
         let mut scope = Scope {
-            boundary: protected_paths::of(stack, &flagged, ledger),
+            protected_paths: protected_paths::of(stack, &flagged, ledger),
             stack: stack.name.clone(),
             workspace: options.workspace_of(stack),
             secrets: BTreeMap::new(),
             known_secrets: reporter.secrets.clone(),
         };
-        protected_paths::add_module(&mut scope.boundary, &module, evaluated);
+        protected_paths::add_module(&mut scope.protected_paths, &module, evaluated);
         let supplied = options.supplied.iter().flat_map(|it| it.hidden.clone());
         scope
-            .boundary
+            .protected_paths
             .hidden
             .extend(supplied.map(|path| (path, "it came from a Secret")));
-        scope.boundary.named.extend(options.supplied_files());
+        scope.protected_paths.named.extend(options.supplied_files());
         let recorder = options
             .record
             .as_ref()
             .map(|it| Recorder::new(dir, it))
             .transpose()?;
-        scope.boundary.hidden.extend(recorder.iter().map(|it| {
+        scope.protected_paths.hidden.extend(recorder.iter().map(|it| {
             (
                 it.dir.clone(),
                 "recordings hold what other steps were given",
             )
         }));
         let loaded =
-            Loaded::load_all(&sandbox, stack, &stack.steps, recorder.is_some(), reporter).await?;
+            ReadyStep::load_all(&sandbox, stack, &stack.steps, recorder.is_some(), reporter).await?;
         let reviewers = loaded
             .iter()
             .filter(|it| it.step.component.exports(StepKind::Review));
-        scope.boundary.review_inputs = reviewers
+        scope.protected_paths.review_inputs = reviewers
             .flat_map(|it| it.step.grants.read.clone())
             .collect();
         Ok(Self {
-            flagged: Loaded::load_all(&sandbox, stack, &flagged, false, reporter).await?,
+            flagged: ReadyStep::load_all(&sandbox, stack, &flagged, false, reporter).await?,
             steps: Steps {
                 sandbox,
                 scope: scope.into(),
@@ -207,7 +207,7 @@ impl<'a> Preparation<'a> {
             .into_iter()
             .partition(|it| it.spec.is_mandatory);
         let supplied = self.supplied_layer()?;
-        let (implied, listed) = own.split_at(own.partition_point(Loaded::is_implied));
+        let (implied, listed) = own.split_at(own.partition_point(ReadyStep::is_implied));
         for (called, then) in [(implied, self.inputs.layer.clone()), (listed, Layer::new())] {
             for loaded in called {
                 // They are a resource's only settings, so its source's steps must see them.
@@ -271,7 +271,7 @@ impl<'a> Preparation<'a> {
         recorder.doubt = doubt.filter(|_| !is_ready);
     }
 
-    pub async fn call_files(&self, loaded: &Loaded) -> Result<Vec<PendingFile>> {
+    pub async fn call_files(&self, loaded: &ReadyStep) -> Result<Vec<PendingFile>> {
         let (steps, variables) = (&self.steps, self.offered());
         let call = steps.sandbox.files(&loaded.step, &steps.scope, &variables);
         Ok(steps
@@ -282,11 +282,11 @@ impl<'a> Preparation<'a> {
 
     /// For when steps have changed the module's files, and so perhaps its declarations.
     pub async fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
-        let Reading {
+        let ModuleScan {
             module,
             evaluated,
             own_variables,
-        } = Reading::of(
+        } = ModuleScan::of(
             self.stack,
             self.options,
             flavor,
@@ -294,7 +294,7 @@ impl<'a> Preparation<'a> {
             &self.steps.reporter,
         )
         .await?;
-        protected_paths::add_module(&mut self.steps.scope_mut().boundary, &module, evaluated);
+        protected_paths::add_module(&mut self.steps.scope_mut().protected_paths, &module, evaluated);
         (self.module, self.own_variables) = (module, own_variables);
         self.add_own_variables()?;
         let top = self.top_layers()?;
@@ -372,7 +372,7 @@ impl<'a> Preparation<'a> {
             .options
             .vars
             .iter()
-            .filter(|_| self.options.sources.is_none());
+            .filter(|_| self.options.output_cache.is_none());
         let mut named = secrets
             .chain(inputs)
             .chain(flags.map(|(name, _)| (name, "--var".to_owned())));
@@ -413,7 +413,7 @@ impl<'a> Preparation<'a> {
             name,
             setting.map_or("an input", |(_, setting)| &setting.origin),
         )
-        .with_hint("plan again"))
+        .with_help("plan again"))
     }
 
     pub fn offered(&self) -> Vec<Offered<'_>> {
@@ -507,7 +507,7 @@ impl<'a> Preparation<'a> {
             } else {
                 "plan again"
             };
-            return Err(fixed_by_plan(name, &setting.origin).with_hint(help));
+            return Err(fixed_by_plan(name, &setting.origin).with_help(help));
         }
         // A plan of format 1 has its inputs only as variables.
         let is_changed_input = |(name, setting): &(&str, &Setting)| {
@@ -516,7 +516,7 @@ impl<'a> Preparation<'a> {
         if digests.is_none()
             && let Some((name, setting)) = self.variables.all().into_iter().find(is_changed_input)
         {
-            return Err(fixed_by_plan(name, &setting.origin).with_hint("plan again"));
+            return Err(fixed_by_plan(name, &setting.origin).with_help("plan again"));
         }
         self.variables.restore(&self.module, planned);
         let mut secret = planned
@@ -560,7 +560,7 @@ impl<'a> Preparation<'a> {
         Ok(())
     }
 
-    async fn call_vars(&mut self, loaded: &Loaded) -> Result<Layer> {
+    async fn call_vars(&mut self, loaded: &ReadyStep) -> Result<Layer> {
         // A shorthand only replaces variables, so it need not be sent the earlier ones.
         let so_far = if loaded.is_implied() {
             Vec::new()
@@ -605,7 +605,7 @@ impl<'a> Preparation<'a> {
             Error::invalid(format!(
                 "{origin} gives `{name}` text, and the module declares a collection"
             ))
-            .with_hint("write a literal, such as [\"a\", \"b\"] or {key = \"value\"}")
+            .with_help("write a literal, such as [\"a\", \"b\"] or {key = \"value\"}")
         };
         for (secret, name) in self
             .stack

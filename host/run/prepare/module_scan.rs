@@ -7,13 +7,13 @@ use crate::report::Result;
 use crate::terraform::{self, OwnVariable};
 use crate::{Flavor, RunOptions, Stack};
 
-pub(crate) struct Reading {
+pub(crate) struct ModuleScan {
     pub module: Module,
     pub evaluated: Evaluated,
     pub own_variables: Vec<OwnVariable>,
 }
 
-impl Reading {
+impl ModuleScan {
     /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
     pub async fn of(
         stack: &Stack,

@@ -5,32 +5,32 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::Error;
-use crate::config::{ChosenBackend, Fence, never};
+use crate::config::{ChosenBackend, BoundPolicy, policy_denied};
 use crate::module::survey::Surveyed;
 use crate::module::{self, Requirements};
 use crate::os::disk;
 use crate::report::Result;
-use crate::terraform::{self, Cli, InitOptions, Site};
+use crate::terraform::{self, Cli, InitOptions, WorkDir};
 
 /// Each is a download, and a process in every call of the CLI.
 const MAX_PROVIDERS: usize = 100;
 
 /// Returns a digest of all the code that the policy was held against, less what `is_generated`.
 pub(crate) async fn init(
-    fence: &Arc<Fence>,
+    policy: &Arc<BoundPolicy>,
     cli: &mut Cli,
     chosen: Option<ChosenBackend>,
     options: InitOptions<'_>,
     is_generated: impl Fn(&str) -> bool,
 ) -> Result<String> {
     let chosen = Arc::new(chosen);
-    let mut surveyed = survey(fence, cli, &chosen, Vec::new()).await?;
+    let mut surveyed = survey(policy, cli, &chosen, Vec::new()).await?;
     // The survey checks the module's own block together with the settings for it.
     if let Some(alone) = chosen
         .iter()
         .find(|it| !surveyed.backends.contains(&it.r#type))
     {
-        fence.check_backend(&alone.r#type, &Vec::new(), Some(alone))?;
+        policy.check_backend(&alone.r#type, &Vec::new(), Some(alone))?;
     }
     if surveyed.needs_download {
         cli.get().await?;
@@ -38,10 +38,10 @@ pub(crate) async fn init(
             .installed_modules()?
             .into_iter()
             .filter(|it| it.is_downloaded);
-        surveyed = survey(fence, cli, &chosen, downloaded.map(|it| it.dir).collect()).await?;
+        surveyed = survey(policy, cli, &chosen, downloaded.map(|it| it.dir).collect()).await?;
     }
 
-    let plugins = cli.site.data_dir.join("offered");
+    let plugins = cli.work_dir.data_dir.join("offered");
     disk::create_private_dir(&plugins).map_err(|cause| Error::file("create", &plugins, cause))?;
     let options = InitOptions {
         plugin_dir: Some(&plugins),
@@ -52,7 +52,7 @@ pub(crate) async fn init(
     loop {
         offered.extend(required.keys().cloned());
         if offered.len() > MAX_PROVIDERS {
-            return Err(never("more than 100 providers"));
+            return Err(policy_denied("more than 100 providers"));
         }
         cli.offer(&required, options.upgrade, &plugins).await?;
         // Only the CLI can tell which providers the state names, wherever that is kept.
@@ -61,7 +61,7 @@ pub(crate) async fn init(
             break;
         }
         for provider in &missing {
-            fence
+            policy
                 .check_provider(provider)
                 .map_err(|error| error.at("the state, or a test"))?;
         }
@@ -69,7 +69,7 @@ pub(crate) async fn init(
     }
 
     check_initialised(cli, &surveyed, options.backend.unwrap_or("local"))?;
-    Ok(digest(&cli.site, &surveyed, is_generated))
+    Ok(digest(&cli.work_dir, &surveyed, is_generated))
 }
 
 /// Holds the CLI's own records against the survey, in case the two read a file differently.
@@ -77,25 +77,25 @@ fn check_initialised(cli: &Cli, surveyed: &Surveyed, backend: &str) -> Result<()
     for module in cli.installed_modules()? {
         let was_seen = |as_test| surveyed.dirs.contains(&(module.dir.clone(), as_test));
         if !was_seen(false) && !was_seen(module.is_test) {
-            let dir = disk::relative(&cli.site.dir, &module.dir);
-            return Err(never(format!("the module in {dir}, which it did not see")));
+            let dir = disk::relative(&cli.work_dir.dir, &module.dir);
+            return Err(policy_denied(format!("the module in {dir}, which it did not see")));
         }
     }
-    let initialised = terraform::initialised_backend(&cli.site.data_dir)?.r#type;
+    let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?.r#type;
     if initialised != backend {
-        return Err(never(format!(
+        return Err(policy_denied(format!(
             "the `{initialised}` backend, where it saw `{backend}`"
         )));
     }
     Ok(())
 }
 
-fn digest(site: &Site, surveyed: &Surveyed, is_generated: impl Fn(&str) -> bool) -> String {
+fn digest(work_dir: &WorkDir, surveyed: &Surveyed, is_generated: impl Fn(&str) -> bool) -> String {
     let line = |((path, is_test), digest): (&(PathBuf, bool), &String)| {
         // Downloaded modules lie somewhere new in each run.
-        let name = match path.strip_prefix(&site.data_dir) {
+        let name = match path.strip_prefix(&work_dir.data_dir) {
             Ok(downloaded) => format!("\0{}", downloaded.display()),
-            Err(_) => disk::relative(&site.dir, path),
+            Err(_) => disk::relative(&work_dir.dir, path),
         };
         (!is_generated(&name)).then(|| format!("{name}\0{is_test}\0{digest}"))
     };
@@ -104,16 +104,16 @@ fn digest(site: &Site, surveyed: &Surveyed, is_generated: impl Fn(&str) -> bool)
 }
 
 async fn survey(
-    fence: &Arc<Fence>,
+    policy: &Arc<BoundPolicy>,
     cli: &Cli,
     chosen: &Arc<Option<ChosenBackend>>,
     downloaded: Vec<PathBuf>,
 ) -> Result<Surveyed> {
-    let (fence, chosen, site) = (fence.clone(), chosen.clone(), cli.site.clone());
+    let (policy, chosen, work_dir) = (policy.clone(), chosen.clone(), cli.work_dir.clone());
     let flavor = cli.program.flavor;
     let work = move || {
-        module::survey::survey(&site.dir, flavor, downloaded, &|used| {
-            fence.check_use(used, Option::as_ref(&chosen), &site.data_dir)
+        module::survey::survey(&work_dir.dir, flavor, downloaded, &|used| {
+            policy.check_use(used, Option::as_ref(&chosen), &work_dir.data_dir)
         })
     };
     cli.reporter

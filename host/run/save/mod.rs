@@ -71,11 +71,11 @@ impl ReviewedRun {
                 sealed, json: text, ..
             },
         ) = (&self.run, self.approved.draft());
-        inputs::require_real(&run.lacks, "the plan was not saved")?;
+        inputs::require_real(&run.missing_inputs, "the plan was not saved")?;
         let binary = sealed.bytes()?;
         if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
             return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
-                .with_hint("add `--encrypt-to`"));
+                .with_help("add `--encrypt-to`"));
         }
         let json = str::from_utf8(text).ok().and_then(Json::parse_any_depth);
         let header = Header {
@@ -108,9 +108,9 @@ impl ReviewedRun {
         let path = match &options.out {
             Some(out)
                 if stack
-                    .fence
+                    .policy
                     .as_ref()
-                    .is_some_and(|fence| fence.is_tenants(out)) =>
+                    .is_some_and(|policy| policy.is_tenants(out)) =>
             {
                 return Err(in_reach(&out.to_string_lossy()));
             }
@@ -131,10 +131,10 @@ impl ReviewedRun {
 
 /// A plan is not signed, and can carry code and a backend that the policy has never seen.
 fn in_reach(name: &str) -> Error {
-    config::never(format!(
+    config::policy_denied(format!(
         "a plan in {name}, where the stack could replace it"
     ))
-    .with_hint("use the plan's id, or a file outside the root")
+    .with_help("use the plan's id, or a file outside the root")
 }
 
 /// What is encrypted cannot be told from a plan, so only another encrypted plan replaces it.
@@ -203,7 +203,7 @@ impl Runtime {
                 &file.name,
                 "was not saved by tfbox, so it can be shown and reviewed but not applied",
             )
-            .with_hint("make one with `tfbox plan --out FILE`"));
+            .with_help("make one with `tfbox plan --out FILE`"));
         };
         reporter.clean(
             self.take_up(stack, &file.name, (saved, shown), options, &reporter)

@@ -15,7 +15,7 @@ use crate::{Stack, git, terraform};
 pub(super) async fn of(run: &Run) -> Result<Origin> {
     let dir = &run.stack.dir;
     let (stack, stack_path) = identity(dir);
-    let backend = terraform::initialised_backend(&run.cli.site.data_dir)?;
+    let backend = terraform::initialised_backend(&run.cli.work_dir.data_dir)?;
     let lock_file = dir
         .join(LOCK_FILE)
         .exists()
@@ -89,7 +89,7 @@ pub(super) fn check_place(
                 planned.workspace
             ),
         )
-        .with_hint("name the plan's workspace with `--workspace`"));
+        .with_help("name the plan's workspace with `--workspace`"));
     }
     Ok(())
 }
@@ -97,7 +97,7 @@ pub(super) fn check_place(
 pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Result<()> {
     let (now, reporter) = (of(run).await?, &run.cli.reporter);
     // The plan carries its own copy of the code, and the policy has seen only what is here now.
-    let problem = if run.stack.fence.is_some() && planned.module != now.module {
+    let problem = if run.stack.policy.is_some() && planned.module != now.module {
         "was made from other code than the policy has just checked, or under no policy".to_owned()
     // Stacks in other trees can share a name and a path.
     } else if planned.place != now.place && planned.module != now.module {
@@ -125,7 +125,7 @@ pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Resul
         }
         return Ok(());
     };
-    Err(unfit(name, &problem).with_hint("plan again"))
+    Err(unfit(name, &problem).with_help("plan again"))
 }
 
 /// A backend's setting that differs in more than a login. Earlier plans of format 1 have a digest of
@@ -135,7 +135,7 @@ fn changed_setting<'a>(
     now: &'a Origin,
     run: &Run,
 ) -> Result<Option<&'a String>> {
-    let settings = terraform::initialised_backend(&run.cli.site.data_dir)?.settings;
+    let settings = terraform::initialised_backend(&run.cli.work_dir.data_dir)?.settings;
     let is_same = |key: &String| {
         let whole = settings
             .get(key)

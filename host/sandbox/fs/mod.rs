@@ -9,10 +9,10 @@ use std::io;
 use std::path::PathBuf;
 
 pub(crate) use glob::PathGlob;
-pub(crate) use protected_paths::Boundary;
+pub(crate) use protected_paths::ProtectedPaths;
 pub(crate) use write::{PendingFile, StagedFiles};
 
-use super::call::State;
+use super::call::CallState;
 use super::limits::Exceeded;
 use super::wit::fs;
 use super::wit::types::Failure;
@@ -53,7 +53,7 @@ fn not_granted(verb: &str, asked: &str, resolved: &str) -> Refusal {
     )
 }
 
-impl fs::Host for State {
+impl fs::Host for CallState {
     async fn read(&mut self, path: String) -> wasmtime::Result<Result<Vec<u8>, Failure>> {
         let read = |step: &_, scope: &_, path: &_| {
             Ok(Answer {
@@ -97,7 +97,7 @@ impl fs::Host for State {
             .await?
         {
             Ok(Answer { paths, .. }) => {
-                disk::normalize(&self.scope.boundary.root, paths.first().unwrap_or(&path))
+                disk::normalize(&self.scope.protected_paths.root, paths.first().unwrap_or(&path))
             }
             Err(failure) => return Ok(Err(failure)),
         };
@@ -117,7 +117,7 @@ impl fs::Host for State {
     }
 }
 
-impl State {
+impl CallState {
     /// From the script if there is one, and otherwise from the disk.
     async fn answer(
         &mut self,
@@ -172,13 +172,13 @@ impl State {
         let mut budget = usize::try_from(limit).unwrap_or(usize::MAX);
         let writes = std::mem::take(&mut self.writes);
         let fill_one = |(target, content): (PathBuf, Vec<u8>)| {
-            let mut file = PendingFile::new(&self.scope.boundary, target.clone());
+            let mut file = PendingFile::new(&self.scope.protected_paths, target.clone());
             let filled = self.placeholders.fill(&content, budget);
             let filled =
                 filled.map_err(|it| self.unfillable(it, &file.path, Exceeded::FileBytes(limit)))?;
             budget -= filled.value.len();
-            let (boundary, may_be_code) = (&self.scope.boundary, self.step.grants.terraform_code);
-            let is_code = boundary.is_code(&target) || boundary.is_template(&target, &filled.value);
+            let (protected_paths, may_be_code) = (&self.scope.protected_paths, self.step.grants.terraform_code);
+            let is_code = protected_paths.is_code(&target) || protected_paths.is_template(&target, &filled.value);
             if is_code {
                 self.audit("terraform_code", &file.path, may_be_code);
             }

@@ -15,7 +15,7 @@ const SECRET_OUTPUT: &str = "a step that holds secrets may write there";
 
 /// The paths that are special in one run. All are resolved, and cover what lies below them.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Boundary {
+pub(crate) struct ProtectedPaths {
     /// The stack's directory.
     pub root: PathBuf,
     /// Never read or written, each with the reason.
@@ -32,7 +32,7 @@ pub(crate) struct Boundary {
     pub template_endings: Vec<String>,
 }
 
-impl Boundary {
+impl ProtectedPaths {
     /// Why no step may read or write `path`, if that is so.
     pub(super) fn hides(&self, path: &Path) -> Option<&'static str> {
         if ["/proc", "/sys", "/dev"]

@@ -19,13 +19,13 @@ pub(super) fn read(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<u8>, P
     let path = permit(step, scope, asked)?;
     let file = open_regular(&path)?.ok_or_else(|| forbidden("it is not a regular file"))?;
     let content = disk::read_at_most(&file, step.limits.output)?;
-    if let Some(reason) = scope.boundary.forbids_file(&file.metadata()?, &content) {
+    if let Some(reason) = scope.protected_paths.forbids_file(&file.metadata()?, &content) {
         return Err(forbidden(reason));
     }
     let is_named = step.grants.read.iter().any(|glob| glob.is_exactly(&path));
     if !is_named && scope.known_secrets.are_in_bytes(&content) {
         let what = format!("read `{asked}` by a wildcard, since it holds a secret");
-        let name = globset::escape(&disk::relative(&scope.boundary.root, &path));
+        let name = globset::escape(&disk::relative(&scope.protected_paths.root, &path));
         return Err(Refusal::unless(what, &format!("read = {}", grants::list(&[name]))).into());
     }
     Ok(content)
@@ -33,22 +33,22 @@ pub(super) fn read(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<u8>, P
 
 /// Checks the path as it was asked for, before the disk is touched, and again as resolved.
 fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Refusal> {
-    let boundary = &scope.boundary;
+    let protected_paths = &scope.protected_paths;
     let check = |path: PathBuf| {
-        if let Some(reason) = boundary.forbids_reading(&path) {
+        if let Some(reason) = protected_paths.forbids_reading(&path) {
             return Err(Refusal::always(format!("read `{asked}`"), reason));
         }
         if !step.grants.read.iter().any(|glob| glob.matches(&path)) {
             return Err(not_granted(
                 "read",
                 asked,
-                &disk::relative(&boundary.root, &path),
+                &disk::relative(&protected_paths.root, &path),
             ));
         }
         Ok(path)
     };
     check(disk::resolve(&check(disk::normalize(
-        &boundary.root,
+        &protected_paths.root,
         asked,
     ))?))
 }
@@ -69,8 +69,8 @@ pub(super) fn open_regular(path: &Path) -> io::Result<Option<std::fs::File>> {
 }
 
 pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Problem> {
-    let boundary = &scope.boundary;
-    let directory = disk::normalize(&boundary.root, asked);
+    let protected_paths = &scope.protected_paths;
+    let directory = disk::normalize(&protected_paths.root, asked);
     // Only what a grant can reach is walked: where each begins, and how many levels from there.
     let mut pending: Vec<_> = (step.grants.read.iter())
         .filter_map(|glob| match directory.strip_prefix(&glob.base) {
@@ -91,13 +91,13 @@ pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Pr
     }
     let (mut found, mut withheld, mut seen) = (BTreeSet::new(), Vec::new(), 0);
     while let Some((path, depth)) = pending.pop() {
-        let name = disk::relative(&boundary.root, &path);
+        let name = disk::relative(&protected_paths.root, &path);
         let is_granted =
             || step.grants.read.iter().any(|glob| glob.matches(&path)) && path.is_file();
-        if let Some(reason) = boundary.withholds(&path).filter(|_| is_granted()) {
+        if let Some(reason) = protected_paths.withholds(&path).filter(|_| is_granted()) {
             withheld.push(Refusal::always(format!("see `{name}`"), reason));
         }
-        if boundary.hides(&path).is_some() {
+        if protected_paths.hides(&path).is_some() {
             continue;
         }
         if permit(step, scope, &name).is_ok_and(|resolved| resolved.is_file()) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::read::open_regular;
-use super::{Boundary, Problem, not_granted, protected_paths};
+use super::{ProtectedPaths, Problem, not_granted, protected_paths};
 use crate::Error;
 use crate::os::disk;
 use crate::report::Result;
@@ -28,8 +28,8 @@ pub(crate) struct PendingFile {
 }
 
 impl PendingFile {
-    pub(super) fn new(boundary: &Boundary, target: PathBuf) -> Self {
-        let path = disk::relative(&boundary.root, &target);
+    pub(super) fn new(protected_paths: &ProtectedPaths, target: PathBuf) -> Self {
+        let path = disk::relative(&protected_paths.root, &target);
         Self {
             path,
             content: Vec::new(),
@@ -53,7 +53,7 @@ impl PendingFile {
 
 /// Names the resolved path, unless it is the one that was asked for.
 pub(super) fn answer(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Problem> {
-    let (root, target) = (&scope.boundary.root, permit(step, scope, asked)?);
+    let (root, target) = (&scope.protected_paths.root, permit(step, scope, asked)?);
     let path = disk::relative(root, &target);
     if disk::normalize(root, &path) != target {
         return Err(Refusal::always(
@@ -70,26 +70,26 @@ pub(super) fn answer(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, 
 
 /// Returns the resolved path.
 fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Problem> {
-    let boundary = &scope.boundary;
+    let protected_paths = &scope.protected_paths;
     let forbidden = |reason| Refusal::always(format!("write `{asked}`"), reason);
     let check = |path: &Path| {
-        if let Some(reason) = boundary.forbids_writing(path) {
+        if let Some(reason) = protected_paths.forbids_writing(path) {
             return Err(forbidden(reason));
         }
         if !step.grants.write.iter().any(|glob| glob.matches(path)) {
             return Err(not_granted(
                 "write",
                 asked,
-                &disk::relative(&boundary.root, path),
+                &disk::relative(&protected_paths.root, path),
             ));
         }
-        if boundary.is_code(path) && !step.grants.terraform_code {
+        if protected_paths.is_code(path) && !step.grants.terraform_code {
             let what = format!("write `{asked}`, which Terraform would load and could run");
             return Err(Refusal::unless(what, "terraform_code = true"));
         }
         Ok(())
     };
-    let path = disk::normalize(&boundary.root, asked);
+    let path = disk::normalize(&protected_paths.root, asked);
     check(&path)?;
     if path.is_symlink() {
         return Err(forbidden("it is a link").into());

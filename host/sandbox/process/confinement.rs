@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::syscalls;
 use crate::os::restriction::{self, LANDLOCK, SYSTEM_FILES, no_landlock, strict};
-use crate::sandbox::{Boundary, Limits};
+use crate::sandbox::{ProtectedPaths, Limits};
 
 /// Says why this kernel cannot confine a program, if it cannot.
 pub(crate) fn probe() -> Result<(), String> {
@@ -29,14 +29,14 @@ pub(crate) fn probe() -> Result<(), String> {
 pub(super) fn confine(
     command: &mut Command,
     program: &Path,
-    boundary: &Boundary,
+    protected_paths: &ProtectedPaths,
     limits: Limits,
 ) -> Result<TempDir, String> {
-    let private = boundary
+    let private = protected_paths
         .hidden
         .iter()
         .map(|(path, _)| &**path)
-        .chain([&*boundary.root]);
+        .chain([&*protected_paths.root]);
     restriction::check_apart(&private.collect::<Vec<_>>())?;
     let scratch = tempfile::tempdir().map_err(|cause| format!("no directory for it: {cause}"))?;
     let (ruleset, scopes_signals) = ruleset(program, scratch.path()).map_err(no_landlock)?;

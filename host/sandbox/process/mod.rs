@@ -14,7 +14,7 @@ use bytes::Bytes;
 pub(crate) use pattern::CommandPattern;
 use tokio::io::AsyncWriteExt;
 
-use super::call::State;
+use super::call::CallState;
 use super::limits::Exceeded;
 use super::wit::process::{self, Finished};
 use super::wit::types::Failure;
@@ -30,7 +30,7 @@ struct Permitted {
     confined: bool,
 }
 
-impl process::Host for State {
+impl process::Host for CallState {
     async fn run(
         &mut self,
         command: Vec<String>,
@@ -74,14 +74,14 @@ impl process::Host for State {
     }
 }
 
-impl State {
+impl CallState {
     async fn start(
         &mut self,
         Permitted { words, confined }: Permitted,
         stdin: &[u8],
     ) -> wasmtime::Result<Reply> {
-        let (name, boundary, limits) = (&words[0], &self.scope.boundary, self.step.limits);
-        let Some(program) = disk::find_program(name, &boundary.root) else {
+        let (name, protected_paths, limits) = (&words[0], &self.scope.protected_paths, self.step.limits);
+        let Some(program) = disk::find_program(name, &protected_paths.root) else {
             return Ok(Err(Failure::NotFound(format!(
                 "there is no program `{name}`"
             ))));
@@ -91,10 +91,10 @@ impl State {
             .arg0(name)
             .args(&words[1..])
             .env_clear()
-            .current_dir(&boundary.root);
+            .current_dir(&protected_paths.root);
         detach(&mut command);
         let _scratch = match confined
-            .then(|| confinement::confine(&mut command, &program, boundary, limits))
+            .then(|| confinement::confine(&mut command, &program, protected_paths, limits))
         {
             Some(Err(reason)) => {
                 self.audit("exec", &grants::list(&words), false);

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::sandbox::{Boundary, Limits};
+use crate::sandbox::{ProtectedPaths, Limits};
 
 const REASON: &str = "confinement needs Linux";
 
@@ -16,7 +16,7 @@ pub(crate) fn probe() -> Result<(), String> {
 pub(super) fn confine(
     _: &mut Command,
     _: &Path,
-    _: &Boundary,
+    _: &ProtectedPaths,
     _: Limits,
 ) -> Result<TempDir, String> {
     Err(REASON.to_owned())

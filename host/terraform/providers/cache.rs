@@ -14,7 +14,7 @@ use crate::module::{LockFile, is_version};
 use crate::os::lock::Lock;
 use crate::os::{RecordDirs, Scratch, cache_dir, disk};
 use crate::report::Result;
-use crate::terraform::{Cli, Environment, InitOptions, Site, VariablesFile};
+use crate::terraform::{Cli, ChildEnvironment, InitOptions, WorkDir, VariablesFile};
 use crate::value::hcl_text;
 use crate::{Error, Event};
 
@@ -46,7 +46,7 @@ impl Cli {
     pub(super) async fn cached(&self, provider: &Provider, wanted: &Wanted<'_>) -> Result<Package> {
         let home = cache_dir::open(cache_dir::PROVIDERS).map_err(|cause| {
             Error::system("keep providers", cause)
-                .with_hint("set TFBOX_CACHE_DIR to a directory of your own")
+                .with_help("set TFBOX_CACHE_DIR to a directory of your own")
         })?;
         let shelf = Shelf(home.join(std::env::consts::ARCH).join(provider.as_str()));
         if let Some(package) = shelf.find(wanted) {
@@ -69,19 +69,19 @@ impl Cli {
         self.reporter.emit(Event::ProviderFetching {
             provider: provider.to_string(),
         });
-        let site = self
+        let work_dir = self
             .download(provider, constraints, Scratch::new_in(&shelf.0)?, lock)
             .await?;
-        let locked = LockFile::read(&site.dir, self.program.flavor)?
+        let locked = LockFile::read(&work_dir.dir, self.program.flavor)?
             .providers
             .remove(provider);
         let locked = locked.ok_or_else(|| failed(io::Error::other("the CLI installed nothing")))?;
-        let installed = site.data_dir.join("providers").join(provider.as_str());
+        let installed = work_dir.data_dir.join("providers").join(provider.as_str());
         let (version, choice) = (shelf.0.join(&locked.version), shelf.choice(constraints));
         let keep = move || {
             if !version.exists() {
                 // A mirror's files are only linked, and may change or go.
-                let copy = site.dir.join("copy");
+                let copy = work_dir.dir.join("copy");
                 copy_tree(&installed.join(&locked.version), &copy)?;
                 disk::write_private(&copy.join(HASHES), locked.hashes.join("\n").as_bytes())?;
                 fs::rename(copy, version)?;
@@ -102,7 +102,7 @@ impl Cli {
         constraints: &str,
         scratch: Scratch,
         lock: Lock,
-    ) -> Result<Arc<Site>> {
+    ) -> Result<Arc<WorkDir>> {
         let dir = scratch.path().to_owned();
         let version = if constraints.is_empty() {
             ">= 0.0.0"
@@ -115,14 +115,14 @@ impl Cli {
             hcl_text::string(version),
         );
         fs::write(dir.join("main.tf"), module).map_err(|cause| Error::file("fill", &dir, cause))?;
-        let site = Site {
+        let work_dir = WorkDir {
             data_dir: dir.join("data"),
             records: RecordDirs::only(dir.clone()),
             dir,
             unpacked: None,
             scratch: Some(scratch.into()),
             lock,
-            activity: self.site.activity.clone(),
+            activity: self.work_dir.activity.clone(),
         };
         let unwanted = [
             "TF_CLI_ARGS",
@@ -131,15 +131,15 @@ impl Cli {
             "TF_PLUGIN_CACHE_DIR",
         ];
         let mut changes = unwanted.map(|name| (name.to_owned(), None)).to_vec();
-        changes.push(("TF_DATA_DIR".to_owned(), Some(site.data_dir.clone().into())));
+        changes.push(("TF_DATA_DIR".to_owned(), Some(work_dir.data_dir.clone().into())));
         let cli = Cli {
             program: self.program.clone(),
-            site: site.into(),
-            environment: Environment {
+            work_dir: work_dir.into(),
+            environment: ChildEnvironment {
                 inherits: true,
                 changes,
             },
-            reach: None,
+            allowed_paths: None,
             workspace: None,
             variables: VariablesFile::new(Vec::new())?,
             lock_timeout: None,
@@ -148,7 +148,7 @@ impl Cli {
             version: OnceLock::new(),
         };
         cli.init(&InitOptions::default()).await?;
-        Ok(cli.site)
+        Ok(cli.work_dir)
     }
 }
 

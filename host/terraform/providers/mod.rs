@@ -25,7 +25,7 @@ impl Cli {
         if required.is_empty() {
             return Ok(());
         }
-        let lock_file = LockFile::read(&self.site.dir, self.program.flavor)?;
+        let lock_file = LockFile::read(&self.work_dir.dir, self.program.flavor)?;
         let mut packages = Vec::new();
         for (provider, constraints) in required {
             let constraints = Vec::from_iter(constraints.iter().map(String::as_str)).join(", ");
@@ -42,7 +42,7 @@ impl Cli {
             disk::create_private_dir(&parent)
                 .and_then(|()| std::os::unix::fs::symlink(&package.dir, &link))
                 .map_err(|cause| Error::file("create", &link, cause))?;
-            self.reach
+            self.allowed_paths
                 .iter_mut()
                 .for_each(|it| it.add_provider(&package.dir));
             packages.push((provider, package.hashes));
@@ -54,7 +54,7 @@ impl Cli {
         let Some(text) = lock_file.with_hashes(&verified) else {
             return Ok(());
         };
-        let path = self.site.dir.join(LOCK_FILE);
+        let path = self.work_dir.dir.join(LOCK_FILE);
         disk::replace_entry(&path, text.as_bytes()).map_err(|it| Error::file("write", &path, it))
     }
 }
