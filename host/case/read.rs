@@ -11,7 +11,7 @@ use crate::config::{StepSource, allow};
 use crate::literal::toml;
 use crate::os::disk;
 use crate::plan::{Content, RawPlan};
-use crate::sandbox::{Answer, ReplaySeed, Failure, Given, Reply, Request, Script};
+use crate::sandbox::{Answer, Failure, Given, ReplaySeed, Reply, Request, Script};
 use crate::{Json, PlanFile, StepKind};
 
 type Result<T> = std::result::Result<T, Problem>;

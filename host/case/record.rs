@@ -106,7 +106,9 @@ impl Observed<'_> {
     }
 
     fn document(&self, transcript: &Transcript, exchanges: &[(Request, Reply)]) -> Json {
-        let Transcript { given, replay_seed, .. } = transcript;
+        let Transcript {
+            given, replay_seed, ..
+        } = transcript;
         let mut input = vec![
             ("step", Json::string(&self.step.name)),
             ("stack", Json::string(&self.scope.stack)),

@@ -8,7 +8,8 @@ use crate::os::cache_dir;
 use crate::plan::RawPlan;
 use crate::report::Result;
 use crate::sandbox::{
-    Audit, ProtectedPaths, Component, Offered, Outcome, Refusal, Sandbox, Scope, Step, RecordMode, Transcript,
+    Audit, Component, Offered, Outcome, ProtectedPaths, RecordMode, Refusal, Sandbox, Scope, Step,
+    Transcript,
 };
 use crate::secret::Secrets;
 use crate::value::type_of;

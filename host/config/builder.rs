@@ -7,6 +7,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::document::Document;
+use super::policy::Coverage;
+use super::trust::Trust;
 use super::{FILE, Policy, Stack, policy_denied};
 use crate::os::{PRIVATE_DIR, RecordDirs, Scratch, archive, cache_dir, disk};
 use crate::report::Result;
@@ -300,13 +302,15 @@ impl Opener {
             config_bytes: 0,
             inputs: Vec::new(),
             own_names: Default::default(),
-            policy: None,
+            trust: Trust::Full,
             cli: None,
             secrets: Vec::new(),
             steps: Vec::new(),
         };
         match &policy {
-            Some(policy) if policy.binds_module => policy.check_dir(&stack.dir, &mut 0)?,
+            Some(policy) if policy.coverage == Coverage::Everything => {
+                policy.check_dir(&stack.dir, &mut 0)?
+            }
             Some(policy) => policy.inside(&stack.dir.join(FILE)).map(drop)?,
             None => {}
         }

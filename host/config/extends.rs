@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::document::Document;
-use super::{FILE, BoundPolicy};
+use super::{BoundPolicy, FILE};
 use crate::os::disk;
 use crate::report::Result;
 use crate::{Error, module};

@@ -13,6 +13,7 @@ mod secrets;
 mod source;
 mod stack_graph;
 pub(crate) mod steps;
+mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,11 +24,12 @@ use document::Document;
 pub(crate) use inputs::{InputSource, InputSpec};
 use own_names::OwnNames;
 pub use policy::Policy;
-pub(crate) use policy::{ChosenBackend, BoundPolicy, policy_denied};
+pub(crate) use policy::{BoundPolicy, ChosenBackend, policy_denied};
 pub(crate) use secrets::SecretSpec;
 pub(crate) use source::StepSource;
-pub(crate) use stack_graph::{Tally, StackGraph, label};
+pub(crate) use stack_graph::{StackGraph, Tally, label};
 pub(crate) use steps::StepSpec;
+use trust::Trust;
 
 use crate::Flavor;
 use crate::os::lock::{self, Lock};
@@ -64,8 +66,7 @@ pub struct Stack {
     pub(crate) config_bytes: usize,
     pub(crate) inputs: Vec<InputSpec>,
     pub(crate) own_names: OwnNames,
-    /// `None` for a stack that is trusted.
-    pub(crate) policy: Option<Arc<BoundPolicy>>,
+    pub(crate) trust: Trust,
     pub(crate) cli: Option<Flavor>,
     pub(crate) secrets: Vec<SecretSpec>,
     /// The steps that `var_files`, `[vars]` and `[backend]` imply, those that are listed, and the policy's.
@@ -80,7 +81,7 @@ impl Stack {
 
     /// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
     pub(crate) fn lock(&self) -> Result<Lock> {
-        match self.module_policy() {
+        match self.trust.module_policy() {
             Some(_) => Lock::take(&self.dir),
             None => Lock::take_private(&self.private_dir),
         }
@@ -88,13 +89,9 @@ impl Stack {
 
     /// What [`lock`](Self::lock) holds.
     pub(crate) fn lock_path(&self) -> PathBuf {
-        self.module_policy()
+        self.trust
+            .module_policy()
             .map_or_else(|| self.private_dir.join(lock::NAME), |_| self.dir.clone())
-    }
-
-    /// The policy, if it bounds the module and the CLI as well as the configuration.
-    pub(crate) fn module_policy(&self) -> Option<&Arc<BoundPolicy>> {
-        self.policy.as_ref().filter(|it| it.binds_module)
     }
 
     /// Drops the `[backend]` table, which serves runs elsewhere, and refuses a step that may choose one.
@@ -116,28 +113,35 @@ impl Stack {
 
     /// Fails unless the CLI would get the environment variable `name`.
     pub(crate) fn require_passed_on(&self, name: &str) -> Result<()> {
-        self.module_policy()
+        self.trust
+            .module_policy()
             .map_or(Ok(()), |policy| policy.check_inherited(name))
     }
 
     /// Comes before the host reads a module's directory, whose links may have changed since it was opened.
     /// `code_bytes` counts what it has found so far.
     pub(crate) fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
-        self.module_policy()
+        self.trust
+            .module_policy()
             .iter()
             .try_for_each(|policy| policy.check_dir(dir, code_bytes))
     }
 
     /// For a path that the caller gives, which a tenant's links must not lead out of the root.
     pub(crate) fn check_given(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.policy
-            .iter()
+        self.trust
+            .policy()
+            .into_iter()
             .try_for_each(|policy| policy.check_given(path.as_ref()))
     }
 
     /// Fetches a secret's value, and makes it known to `known`.
     pub(crate) async fn fetch(&self, secret: &SecretSpec, known: &Secrets) -> Result<String> {
-        let mut policy = self.policy.iter().filter(|_| secret.is_request);
+        let mut policy = self
+            .trust
+            .policy()
+            .into_iter()
+            .filter(|_| secret.is_request);
         policy.try_for_each(|policy| policy.check_secret(secret))?;
         secret
             .source
@@ -154,7 +158,8 @@ impl Stack {
 
     /// Whether the CLI gets this process's environment variable `name`.
     pub(crate) fn passes_on(&self, name: &str) -> bool {
-        self.module_policy()
+        self.trust
+            .module_policy()
             .is_none_or(|policy| policy.cli.inherits(name))
             && self.secret_variables().all(|it| it != name)
     }
@@ -167,7 +172,7 @@ impl Stack {
 
     /// The root, if the stack is a tenant's.
     pub(crate) fn tenant_root(&self) -> Option<&Path> {
-        self.policy.as_ref().map(|policy| &*policy.root)
+        self.trust.policy().map(|policy| &*policy.root)
     }
 
     pub(crate) fn has_file(&self) -> bool {
@@ -197,7 +202,11 @@ impl Stack {
                 .iter()
                 .map(|word| disk::locate(&secret.dir, word))
         });
-        let policy = self.policy.iter().filter_map(|policy| policy.file.clone());
+        let policy = self
+            .trust
+            .policy()
+            .into_iter()
+            .filter_map(|policy| policy.file.clone());
         let named = named
             .chain([FILE])
             .map(|name| disk::locate(&self.dir, name));

@@ -23,7 +23,7 @@ impl Tally {
     pub fn add(&mut self, stack: Option<&Stack>) -> Result<()> {
         self.stacks += 1;
         self.bytes += stack
-            .filter(|it| it.policy.is_some())
+            .filter(|it| !it.trust.is_full())
             .map_or(0, |it| it.config_bytes);
         if self.stacks > MAX_STACKS {
             return Err(Error::invalid("there are more than 10,000 stacks"));
@@ -58,10 +58,13 @@ impl StackGraph {
             index,
         };
         let (mut tally, mut data_dirs) = (Tally::default(), HashSet::new());
-        stack_graph.stacks.iter().try_for_each(|it| tally.add(Some(it)))?;
+        stack_graph
+            .stacks
+            .iter()
+            .try_for_each(|it| tally.add(Some(it)))?;
         while let Some(stack) = stack_graph.stacks.get(stack_graph.needs.len()).cloned() {
             // The CLI notes the backend there, so one stack would plan against another's state.
-            if stack.policy.is_none() && !data_dirs.insert(terraform::data_dir(&stack.dir)) {
+            if stack.trust.is_full() && !data_dirs.insert(terraform::data_dir(&stack.dir)) {
                 return Err(
                     Error::invalid("TF_DATA_DIR gives several stacks the same directory")
                         .with_help("unset it, or make it a name such as `.terraform`"),
@@ -71,7 +74,8 @@ impl StackGraph {
             for (input, dir) in stack.inputs.iter().filter_map(|it| Some((it, it.stack()?))) {
                 let place = format!("`inputs.{}` of {}", input.name, label(top, &stack.dir));
                 needs.push(
-                    stack_graph.add(&stack, dir, &mut tally)
+                    stack_graph
+                        .add(&stack, dir, &mut tally)
                         .map_err(|error| error.at(&place))?,
                 );
             }

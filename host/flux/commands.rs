@@ -267,7 +267,9 @@ impl Session<'_> {
 async fn plan_anew(run: &Run, loaded: &Draft, options: &PlanOptions) -> Result<Draft> {
     let fresh = run.draft(options).await?;
     if !fresh.does_the_same_as(loaded) {
-        return Err(policy_denied("a stored plan that the source no longer gives").with_help("plan again"));
+        return Err(
+            policy_denied("a stored plan that the source no longer gives").with_help("plan again"),
+        );
     }
     Ok(fresh)
 }

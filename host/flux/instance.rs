@@ -14,7 +14,7 @@ use crate::literal::hcl::{self, Kind, Token};
 use crate::module::Module;
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::{Draft, Layer, ControllerOverrides};
+use crate::run::{ControllerOverrides, Draft, Layer};
 use crate::{Error, ErrorKind, Flavor, Json, Run, RunOptions};
 
 /// The plan that the controller saves, loads and applies.

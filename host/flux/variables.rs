@@ -232,7 +232,11 @@ impl Session<'_> {
         .await
     }
 
-    async fn load(&self, spec: StepSpec, secrets: BTreeMap<String, Json>) -> Result<StandaloneStep> {
+    async fn load(
+        &self,
+        spec: StepSpec,
+        secrets: BTreeMap<String, Json>,
+    ) -> Result<StandaloneStep> {
         self.runtime
             .load_standalone(&self.source.dir, spec, secrets, &self.source.reporter)
             .await

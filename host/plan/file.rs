@@ -39,12 +39,13 @@ impl PlanFile {
     /// the text of an age identity file, for an encrypted plan.
     pub fn open(stack: &Stack, name: &str, age_keys: Option<&str>) -> Result<Self> {
         // A tenant's file cannot stand in for an id.
-        let is_id = saved::is_id(name) && (stack.policy.is_some() || !stack.dir.join(name).exists());
+        let is_id =
+            saved::is_id(name) && (!stack.trust.is_full() || !stack.dir.join(name).exists());
         if !is_id {
             stack.check_given(name)?;
             let is_tenants = stack
-                .policy
-                .as_ref()
+                .trust
+                .policy()
                 .is_some_and(|it| it.is_tenants(name.as_ref()));
             return Ok(Self {
                 is_tenants,

@@ -29,7 +29,9 @@ impl RawPlan {
     /// Whether an apply would change anything. `by_cli` is what the CLI's exit code said.
     pub fn has_changes(&self, by_cli: bool) -> bool {
         let has_remarked = self.has_remarked_outputs || !self.remarked.is_empty();
-        (by_cli && !has_remarked) || !self.planned_actions().is_empty() || !self.changed_outputs().is_empty()
+        (by_cli && !has_remarked)
+            || !self.planned_actions().is_empty()
+            || !self.changed_outputs().is_empty()
     }
 
     /// Whether a change of marks may be the cause of another. The CLI counts it as an update when it

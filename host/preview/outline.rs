@@ -118,7 +118,7 @@ impl Outline {
         let mut backend = backend::effective(stack, prepared.backend.as_ref(), &prepared.module);
         // With no settings from tfbox, the CLI keeps those of an earlier `init`.
         if let Some(backend) = backend.as_mut().filter(|_| {
-            prepared.backend.is_none() && stack.policy.is_none() && !ledger.backend_settings
+            prepared.backend.is_none() && stack.trust.is_full() && !ledger.backend_settings
         }) {
             let recorded = terraform::initialised_backend(&terraform::data_dir(&stack.dir)).ok();
             for (key, value) in recorded

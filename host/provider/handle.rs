@@ -32,6 +32,7 @@ impl Provider {
     pub(crate) async fn start(launch: &Launch, source: &Source) -> Result<Self> {
         launch
             .stack
+            .trust
             .module_policy()
             .iter()
             .try_for_each(|it| it.check_provider(&source.address))?;

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use crate::Stack;
 use crate::control::Reporter;
-use crate::terraform::{ChildEnvironment, AllowedPaths};
+use crate::terraform::{AllowedPaths, ChildEnvironment};
 
 #[derive(Clone)]
 pub(crate) struct Launch {
@@ -21,7 +21,10 @@ pub(crate) struct Launch {
 impl Launch {
     /// `None` leaves the program unconfined.
     pub(super) fn allowed_paths(&self, scratch: &Path, cli: Option<&Path>) -> Option<AllowedPaths> {
-        self.stack.module_policy()?.allowed_paths(scratch, cli)
+        self.stack
+            .trust
+            .module_policy()?
+            .allowed_paths(scratch, cli)
     }
 
     /// A tenant's program gets `scratch` for its home too.
@@ -29,7 +32,7 @@ impl Launch {
         let mut environment = self.environment.clone();
         let names = ["TMPDIR"]
             .into_iter()
-            .chain(self.stack.module_policy().map(|_| "HOME"));
+            .chain(self.stack.trust.module_policy().map(|_| "HOME"));
         environment
             .changes
             .extend(names.map(|name| (name.to_owned(), Some(scratch.into()))));

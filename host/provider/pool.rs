@@ -19,7 +19,7 @@ impl Pool {
     /// could go on changing that tenant's files.
     pub(super) fn key(launch: &Launch, source: &Source, config: &Value) -> Option<String> {
         let (dir, changes) = (&launch.stack.dir, &launch.environment.changes);
-        let is_lasting = launch.stack.policy.is_none() && launch.stack.unpacked.is_none();
+        let is_lasting = launch.stack.trust.is_full() && launch.stack.unpacked.is_none();
         is_lasting.then(|| {
             disk::digest(format!("{:?}", (source, dir, changes, config.to_state())).as_bytes())
         })

@@ -147,9 +147,11 @@ impl Error {
     }
 
     pub(crate) fn with_help(self, help: impl Help) -> Self {
-        Self { help: help.into_text(), ..self }
+        Self {
+            help: help.into_text(),
+            ..self
+        }
     }
-
 
     /// Says where the cause lies, such as `main.tf:3:1`.
     pub(crate) fn at(self, place: &str) -> Self {
@@ -240,14 +242,19 @@ pub(crate) trait Help {
 }
 
 impl Help for &str {
-    fn into_text(self) -> Option<String> { Some(self.to_owned()) }
+    fn into_text(self) -> Option<String> {
+        Some(self.to_owned())
+    }
 }
 
 impl Help for String {
-    fn into_text(self) -> Option<String> { Some(self) }
+    fn into_text(self) -> Option<String> {
+        Some(self)
+    }
 }
 
 impl<T: Help> Help for Option<T> {
-    fn into_text(self) -> Option<String> { self.and_then(Help::into_text) }
+    fn into_text(self) -> Option<String> {
+        self.and_then(Help::into_text)
+    }
 }
-

@@ -168,7 +168,10 @@ impl Checks<'_> {
     /// Those that were found, and the others in their repository.
     async fn all_stacks(&self) -> Result<Discovered, Error> {
         let Repository {
-            top, opener, stack_graph, ..
+            top,
+            opener,
+            stack_graph,
+            ..
         } = self.repository.clone();
         disk::off_executor(move || {
             let mut all = discovery::neighbours(&opener, &top)?;
@@ -181,7 +184,9 @@ impl Checks<'_> {
     }
 
     fn require_own_states(&self, locations: &HashMap<&Path, Location>) -> Result<(), Refusal> {
-        let Repository { top, stack_graph, .. } = self.repository;
+        let Repository {
+            top, stack_graph, ..
+        } = self.repository;
         let selected: HashSet<_> = self.selected().map(|stack| &*stack.dir).collect();
         let shared = |is_concerned: &dyn Fn(&Path) -> bool| {
             let located = locations.iter().map(|(dir, location)| (*dir, location));

@@ -97,14 +97,18 @@ impl Runtime {
         let can_meddle = stack_graph
             .stacks
             .iter()
-            .filter_map(|it| it.policy.as_ref())
+            .filter_map(|it| it.trust.policy())
             .any(|it| it.runs_tenants_code());
         let at_once = options.at_once.unwrap_or(if can_meddle {
             NonZeroUsize::MIN
         } else {
             AT_ONCE
         });
-        let output_cache = Arc::new(OutputCache::new(stack_graph.clone(), &options.run, at_once.get() > 1));
+        let output_cache = Arc::new(OutputCache::new(
+            stack_graph.clone(),
+            &options.run,
+            at_once.get() > 1,
+        ));
         options.run.output_cache = Some(output_cache.clone());
         options.run.without_state = match task {
             Task::Plan | Task::Apply if options.plan.destroy => WithoutState::Destroy,
@@ -175,7 +179,11 @@ impl Runtime {
             })
         };
         graph::walk(
-            if is_reversed { &dependants } else { &stack_graph.needs },
+            if is_reversed {
+                &dependants
+            } else {
+                &stack_graph.needs
+            },
             at_once,
             control,
             work,

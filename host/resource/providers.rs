@@ -116,7 +116,7 @@ impl Runtime {
         let own = stack
             .secrets
             .iter()
-            .filter(|it| it.is_request || stack.policy.is_none());
+            .filter(|it| it.is_request || stack.trust.is_full());
         let declared = Declared(
             own.map(|it| (it.name.clone(), secrets[&it.name].clone()))
                 .collect(),
@@ -124,8 +124,9 @@ impl Runtime {
         let mut variables = BTreeMap::new();
         for (name, written) in context {
             stack
-                .policy
-                .iter()
+                .trust
+                .policy()
+                .into_iter()
                 .try_for_each(|it| it.check_stack_variable("the spec's `context`", name))?;
             let value = declared
                 .fill(written)

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::Entry;
-use super::planning::{PlannedAction, Intent, require_same_place};
+use super::planning::{Intent, PlannedAction, require_same_place};
 use super::references::Known;
 use super::session::{Node, Session};
 use super::state::Record;
@@ -242,7 +242,9 @@ impl Holder<'_> {
 /// One that an import finds no longer listed would go with the next apply.
 fn is_going(node: &Node, intent: &Intent) -> bool {
     matches!(intent.action(), Some(Action::Delete | Action::Replace))
-        || (matches!(intent.deed, PlannedAction::Pass) && !node.is_listed && !intent.live.value.is_null())
+        || (matches!(intent.deed, PlannedAction::Pass)
+            && !node.is_listed
+            && !intent.live.value.is_null())
 }
 
 fn name(object: &Value) -> Option<&Value> {

@@ -59,14 +59,12 @@ impl Session {
         listing: Arc<Listing>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        for (entry, policy) in listing
-            .entries
-            .iter()
-            .zip(stack.module_policy().into_iter().cycle())
-        {
-            policy
-                .check_provider(&entry.provider.address)
-                .map_err(|it| entry.blame(it))?;
+        if let Some(policy) = stack.trust.module_policy() {
+            for entry in &listing.entries {
+                policy
+                    .check_provider(&entry.provider.address)
+                    .map_err(|error| entry.blame(error))?;
+            }
         }
         let (lock, owned) = (stack.lock()?, stack.clone());
         let (state, records) = disk::off_executor(move || State::open(&owned)).await??;

@@ -60,8 +60,9 @@ impl Value {
         let (path, name) = (path.as_ref(), path.as_ref().to_string_lossy());
         stack.check_given(path)?;
         stack
-            .policy
-            .iter()
+            .trust
+            .policy()
+            .into_iter()
             .try_for_each(|policy| policy.check_size_of(&stack.dir.join(path)).map(drop))?;
         let mut text = disk::read_text(&stack.dir, &name)?;
         if !path

@@ -62,7 +62,7 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
 
 /// Under a policy. A source that cannot be written to goes without.
 pub(super) fn leave_pointer(stack: &Stack) {
-    match stack.state_dir.as_ref().filter(|_| stack.policy.is_some()) {
+    match stack.state_dir.as_ref().filter(|_| !stack.trust.is_full()) {
         Some(state_dir) => drop(records::write_pointer(state_dir, &stack.records.own)),
         None => stack.records.leave_pointer(),
     }

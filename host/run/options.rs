@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{OutputCache, ControllerOverrides};
+use super::{ControllerOverrides, OutputCache};
 use crate::{BackendChange, Stack, terraform};
 
 /// How to prepare and initialise a stack. These are the caller's own, so no policy bounds them.
@@ -76,10 +76,11 @@ impl RunOptions {
 
     /// The workspace that a run uses. Under a policy, the directory cannot select one.
     pub(crate) fn workspace_of(&self, stack: &Stack) -> String {
-        self.named_workspace().unwrap_or_else(|| match stack.policy {
-            Some(_) => "default".to_owned(),
-            None => terraform::selected_workspace(&stack.dir),
-        })
+        self.named_workspace()
+            .unwrap_or_else(|| match stack.trust.policy() {
+                Some(_) => "default".to_owned(),
+                None => terraform::selected_workspace(&stack.dir),
+            })
     }
 }
 

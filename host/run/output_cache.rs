@@ -128,7 +128,10 @@ impl OutputCache {
         let mut pending = vec![(position(dir), workspace)];
         loop {
             let &(index, workspace) = pending.last().expect("the first is the last to go");
-            let (stack, cell) = (&self.stack_graph.stacks[index], self.cell_of(index, workspace));
+            let (stack, cell) = (
+                &self.stack_graph.stacks[index],
+                self.cell_of(index, workspace),
+            );
             let inputs = stack
                 .inputs
                 .iter()
@@ -224,7 +227,7 @@ impl OutputCache {
         let settings: BTreeMap<_, _> = config.clone().into_iter().chain(filled).collect();
         let environment = super::provider_environment(stack, &BTreeMap::new(), secrets)?;
         // A relative path means another file to each stack.
-        let base = Some(&stack.dir).filter(|_| r#type == "local" || stack.policy.is_some());
+        let base = Some(&stack.dir).filter(|_| r#type == "local" || !stack.trust.is_full());
         let identity = format!(
             "{:?}",
             (

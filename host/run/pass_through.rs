@@ -46,7 +46,7 @@ impl Run {
     }
 
     fn admit(&self, command: &CliCommand) -> Result<()> {
-        if self.stack.policy.is_some() && !command.changes_nothing() {
+        if !self.stack.trust.is_full() && !command.changes_nothing() {
             return Err(config::policy_denied("a command that no review sees")
                 .with_help("the operator can run it with no policy, if they trust the stack"));
         }

@@ -19,7 +19,9 @@ use crate::program::Program;
 use crate::report::Result;
 use crate::runtime::fetch_secrets;
 use crate::step::GeneratedFiles;
-use crate::terraform::{self, BackendConfig, Cli, InitOptions, Location, Overrides, OwnRank, WorkDir};
+use crate::terraform::{
+    self, BackendConfig, Cli, InitOptions, Location, Overrides, OwnRank, WorkDir,
+};
 use crate::{BackendChange, Control, Error, Flavor, Runtime, Stack, StepKind};
 
 impl Runtime {
@@ -61,7 +63,7 @@ async fn prepare_and_init(
     span: Span,
 ) -> Result<Run> {
     let dir = &stack.dir;
-    if !stack.has_file() && stack.policy.is_none() && stack.steps.is_empty() {
+    if !stack.has_file() && stack.trust.is_full() && stack.steps.is_empty() {
         // Installs nothing for a directory that is no stack at all, and leaves nothing in it.
         require_files(dir, &Module::read(dir, stack.syntax(), &[])?)?;
     }
@@ -182,7 +184,7 @@ async fn prepare_and_init(
         upgrade: options.upgrade,
         ..InitOptions::default()
     };
-    let module_digest = if let Some(policy) = stack.module_policy() {
+    let module_digest = if let Some(policy) = stack.trust.module_policy() {
         options
             .supplied
             .iter()
@@ -322,7 +324,11 @@ fn require_files(dir: &Path, module: &Module) -> Result<()> {
 fn claim(runtime: &Runtime, stack: &Stack) -> Result<WorkDir> {
     let (lock, scratch) = (
         stack.lock()?,
-        stack.module_policy().map(|_| Scratch::new()).transpose()?,
+        stack
+            .trust
+            .module_policy()
+            .map(|_| Scratch::new())
+            .transpose()?,
     );
     let own_data_dir = scratch.as_ref().map(|it| it.path().join("data"));
     Ok(WorkDir {

@@ -114,8 +114,8 @@ impl Run {
         let path = disk::follow(&self.cli.work_dir.local_state(self.workspace()).ok()??).ok()?;
         let is_in_reach = self
             .stack
-            .policy
-            .as_ref()
+            .trust
+            .policy()
             .is_none_or(|policy| policy.is_tenants(&path));
         is_in_reach.then_some(path)
     }

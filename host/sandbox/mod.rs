@@ -28,7 +28,7 @@ pub(crate) use audit::Audit;
 pub(crate) use call::{Assigned, Done, Outcome};
 pub(crate) use compiler::CompileLimits;
 pub(crate) use engine::{Component, MAX_COMPONENT_BYTES, Sandbox};
-pub(crate) use fs::{ProtectedPaths, PathGlob, PendingFile, StagedFiles};
+pub(crate) use fs::{PathGlob, PendingFile, ProtectedPaths, StagedFiles};
 pub(crate) use grants::{BackendGrant, Grants, NameGlob, Refusal, list};
 pub(crate) use kinds::{BackendChoice, Offered, OutputChanges};
 pub(crate) use limits::Limits;
@@ -37,7 +37,7 @@ pub(crate) use precompiled::precompile;
 pub(crate) use process::{CommandPattern, confinement};
 pub(crate) use replay_seed::ReplaySeed;
 pub(crate) use schema::Schema;
-pub(crate) use tape::{Answer, Reply, Request, Script, RecordMode};
+pub(crate) use tape::{Answer, RecordMode, Reply, Request, Script};
 pub(crate) use transcript::{Given, Transcript};
 pub(crate) use wit::types::Failure;
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::call::CallState;
 use super::transcript::{Given, Transcript};
 use super::wit::types::Failure;
-use super::{ReplaySeed, Refusal};
+use super::{Refusal, ReplaySeed};
 use crate::report::Result;
 
 /// Of all of one call's requests and answers.

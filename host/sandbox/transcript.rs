@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::wit::{backend, outputs, review, types};
-use super::{ReplaySeed, Offered, Reply, Request};
+use super::{Offered, ReplaySeed, Reply, Request};
 use crate::secret::Placeholders;
 use crate::{FindingSeverity, Json, StepKind};
 

@@ -148,7 +148,7 @@ impl Runtime {
             ),
             read => Check::of("module", read.map(|_| "its files can be read".to_owned())),
         });
-        if let Some(policy) = &stack.policy {
+        if let Some(policy) = stack.trust.policy() {
             let judge = |used: Use<'_>| match used {
                 // Steps may yet add to its settings.
                 Use::Backend(..) => Ok(()),
@@ -162,7 +162,8 @@ impl Runtime {
         if stack.inputs.iter().any(|it| it.stack().is_some()) {
             checks.push(Check::of(
                 "inputs",
-                StackGraph::of(vec![stack.clone()], dir).map(|_| "their stacks can be opened".to_owned()),
+                StackGraph::of(vec![stack.clone()], dir)
+                    .map(|_| "their stacks can be opened".to_owned()),
             ));
         }
         for secret in &stack.secrets {
@@ -196,7 +197,7 @@ impl Runtime {
                 .into_iter()
                 .map(|dead| warning("rules", dead)),
         );
-        let rescued = terraform::rescued_states(dir, &stack.records, stack.policy.is_some());
+        let rescued = terraform::rescued_states(dir, &stack.records, !stack.trust.is_full());
         let failures = rescued
             .into_iter()
             .chain(self.shared_states(stack, &reporter.control).await);
@@ -265,7 +266,7 @@ async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
 /// What the kernel enforces on the CLI under a policy.
 fn check_confinement(stack: Option<&Stack>) -> Check {
     let is_off = stack
-        .and_then(|it| it.policy.as_ref())
+        .and_then(|it| it.trust.policy())
         .map(|policy| policy.cli.unconfined);
     let (status, message, help) = match terraform::confinement::probe() {
         _ if is_off == Some(true) => (

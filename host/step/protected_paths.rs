@@ -4,7 +4,7 @@ use super::ledger::Ledger;
 use crate::config::StepSpec;
 use crate::module::{Evaluated, Module};
 use crate::os::{cache_dir, disk};
-use crate::sandbox::{ProtectedPaths, PathGlob};
+use crate::sandbox::{PathGlob, ProtectedPaths};
 use crate::secret::Source;
 use crate::{Json, Stack, terraform};
 
@@ -92,7 +92,11 @@ pub(crate) fn add_secret_file(protected_paths: &mut ProtectedPaths, path: &str) 
         .push(PathGlob::exact(disk::locate(&protected_paths.root, path)));
 }
 
-pub(crate) fn add_module(protected_paths: &mut ProtectedPaths, module: &Module, evaluated: Evaluated) {
+pub(crate) fn add_module(
+    protected_paths: &mut ProtectedPaths,
+    module: &Module,
+    evaluated: Evaluated,
+) {
     let Evaluated {
         template_endings,
         link_targets,
@@ -108,7 +112,12 @@ pub(crate) fn add_module(protected_paths: &mut ProtectedPaths, module: &Module, 
 }
 
 /// A backend's setting may say where state lies, or name a file that the backend obeys.
-pub(crate) fn add_setting(protected_paths: &mut ProtectedPaths, r#type: &str, key: &str, value: &Json) {
+pub(crate) fn add_setting(
+    protected_paths: &mut ProtectedPaths,
+    r#type: &str,
+    key: &str,
+    value: &Json,
+) {
     let is_about_files = |word: &str| {
         ["path", "file", "dir", "credential", "bundle"].contains(&word.trim_end_matches('s'))
     };

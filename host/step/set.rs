@@ -8,7 +8,7 @@ use crate::config::{StepSource, StepSpec};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::report::Result;
-use crate::sandbox::{Audit, Done, Outcome, Refusal, Sandbox, Scope, Step, RecordMode};
+use crate::sandbox::{Audit, Done, Outcome, RecordMode, Refusal, Sandbox, Scope, Step};
 use crate::{Error, ErrorKind, Event, LogLevel, Stack, StepKind};
 
 #[derive(Clone)]
@@ -40,12 +40,14 @@ impl ReadyStep {
             limits,
             ..
         } = spec.clone();
-        let policy = stack.policy.as_ref().filter(|_| spec.is_request);
+        let policy = stack.trust.policy().filter(|_| spec.is_request);
         policy
             .iter()
             .try_for_each(|policy| policy.check_source(spec))?;
         let bytes = spec.source.fetch(&name, &stack.dir, reporter).await?;
-        let excesses = policy.map(|policy| policy.excesses(spec)).unwrap_or_default();
+        let excesses = policy
+            .map(|policy| policy.excesses(spec))
+            .unwrap_or_default();
         if let Some(first) = excesses.first() {
             let sha256 = disk::digest(&bytes);
             for excess in &excesses {

@@ -7,7 +7,7 @@ use super::set::{ReadyStep, Steps};
 use crate::config::StepSpec;
 use crate::control::Reporter;
 use crate::report::Result;
-use crate::sandbox::{Assigned, ProtectedPaths, PendingFile, Scope};
+use crate::sandbox::{Assigned, PendingFile, ProtectedPaths, Scope};
 use crate::{Json, Runtime, Stack, StepKind};
 
 pub(crate) struct StandaloneStep(Steps);

@@ -53,7 +53,11 @@ pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
 
 /// Makes `command` start confined, with none of this process's descriptors.
 #[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
-pub(super) fn confine(command: &mut Command, allowed_paths: &AllowedPaths, programs: bool) -> Result<(), String> {
+pub(super) fn confine(
+    command: &mut Command,
+    allowed_paths: &AllowedPaths,
+    programs: bool,
+) -> Result<(), String> {
     let mut private = allowed_paths
         .write
         .iter()
@@ -71,7 +75,10 @@ pub(super) fn confine(command: &mut Command, allowed_paths: &AllowedPaths, progr
     Ok(())
 }
 
-fn ruleset(allowed_paths: &AllowedPaths, programs: bool) -> Result<Option<std::os::fd::OwnedFd>, RulesetError> {
+fn ruleset(
+    allowed_paths: &AllowedPaths,
+    programs: bool,
+) -> Result<Option<std::os::fd::OwnedFd>, RulesetError> {
     let mut withheld = AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
     withheld.set(AccessFs::Execute, !programs);
     let system = SYSTEM_FILES.iter().chain(&NETWORK_FILES).map(Path::new);

@@ -153,9 +153,9 @@ impl Cli {
         }
         let mut invocation = Invocation::new(name);
         invocation.stdin = Stdio::inherit();
-        let names_a_plan = rest
-            .last()
-            .is_some_and(|last| self.work_dir.dir.join(last).is_file() && !last.ends_with("tfvars"));
+        let names_a_plan = rest.last().is_some_and(|last| {
+            self.work_dir.dir.join(last).is_file() && !last.ends_with("tfvars")
+        });
         if name[0] == "apply" && names_a_plan {
             self.add_variables_for_saved_plan(&mut invocation).await?;
         } else {

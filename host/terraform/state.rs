@@ -96,7 +96,9 @@ impl Cli {
     /// The file that `state pull` would print, if that is certain. The host reads none for a tenant.
     fn local_state(&self) -> Option<PathBuf> {
         let Self {
-            work_dir, environment, ..
+            work_dir,
+            environment,
+            ..
         } = self;
         let is_steered = environment.has_any("TF_CLI_ARGS")
             || environment

@@ -37,7 +37,15 @@ pub struct Policy {
     base: PathBuf,
     /// Resolved.
     file: Option<PathBuf>,
-    binds_module: bool,
+    coverage: Coverage,
+}
+
+/// What of a stack a policy bounds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Coverage {
+    Configuration,
+    /// The configuration, the module and the CLI.
+    Everything,
 }
 
 impl Policy {
@@ -75,13 +83,13 @@ impl Policy {
         "#;
         Self {
             document: Document::written(NAME, text),
-            binds_module: false,
+            coverage: Coverage::Configuration,
             ..Self::default()
         }
     }
 
     pub(crate) fn binds_module(&self) -> bool {
-        self.binds_module
+        self.coverage == Coverage::Everything
     }
 
     fn checked(document: Document, base: PathBuf, file: Option<PathBuf>) -> Result<Self> {
@@ -89,7 +97,7 @@ impl Policy {
             document,
             base,
             file,
-            binds_module: true,
+            coverage: Coverage::Everything,
         };
         policy
             .read(Path::new("/root"), Path::new("/root"))
@@ -97,7 +105,12 @@ impl Policy {
     }
 
     /// All three are resolved.
-    pub(super) fn bind(&self, root: &Path, dir: &Path, state_dir: Option<&Path>) -> Result<BoundPolicy> {
+    pub(super) fn bind(
+        &self,
+        root: &Path,
+        dir: &Path,
+        state_dir: Option<&Path>,
+    ) -> Result<BoundPolicy> {
         let mut policy = self.read(root, dir)?;
         policy.cli.write.extend(state_dir.map(Path::to_owned));
         policy.check_apart().map(|()| policy)
@@ -119,7 +132,7 @@ impl Default for Policy {
             document: Document::written(NAME, ""),
             base: "/".into(),
             file: None,
-            binds_module: true,
+            coverage: Coverage::Everything,
         }
     }
 }
@@ -145,8 +158,7 @@ pub(crate) struct BoundPolicy {
     dir: PathBuf,
     /// The policy's own.
     pub file: Option<PathBuf>,
-    /// Otherwise it bounds only the configuration, and the CLI runs as a trusted stack's does.
-    pub binds_module: bool,
+    pub coverage: Coverage,
     allow: Grants,
     secret_names: Vec<NameGlob>,
     limits: Limits,

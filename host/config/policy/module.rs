@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::pattern::any_matches;
-use super::{ChosenBackend, BoundPolicy, listing, policy_denied, refusal};
+use super::{BoundPolicy, ChosenBackend, listing, policy_denied, refusal};
 use crate::module::Provider;
 use crate::module::survey::Use;
 use crate::report::Result;

@@ -37,7 +37,9 @@ impl BoundPolicy {
                 *code_bytes += self.check_size_of(&path)?;
             }
             if *code_bytes > MAX_LOCAL_CODE_BYTES {
-                return Err(policy_denied("more than 32 MiB of code in the stack's directory"));
+                return Err(policy_denied(
+                    "more than 32 MiB of code in the stack's directory",
+                ));
             }
             let is_plugin = name.starts_with("terraform-provisioner-") || name == "terraform.d";
             if is_plugin && !self.terraform.provisioners.is_empty() && !self.cli.programs {
@@ -145,10 +147,10 @@ impl BoundPolicy {
             let mut areas = self.cli.read.iter().chain(&self.cli.write);
             if let Some(area) = areas.find(|area| path.starts_with(area)) {
                 let (area, path) = (area.display(), path.display());
-                return Err(
-                    policy_denied(format!("the CLI into {area}, since all runs share {path}"))
-                        .with_help("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"),
-                );
+                return Err(policy_denied(format!(
+                    "the CLI into {area}, since all runs share {path}"
+                ))
+                .with_help("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"));
             }
         }
         let is_writable = |file: &&PathBuf| self.cli.write.iter().any(|it| file.starts_with(it));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::pattern::Pattern;
-use super::{Backends, CliRules, BoundPolicy, Language, Policy, Sources};
+use super::{Backends, BoundPolicy, CliRules, Language, Policy, Sources};
 use crate::Flavor;
 use crate::config::entry::{Entry, Problem, Table};
 use crate::config::{StepSource, StepSpec, allow, secrets, steps};
@@ -61,7 +61,7 @@ pub(super) fn read(
         root: root.to_owned(),
         dir: dir.to_owned(),
         file: policy.file.clone(),
-        binds_module: policy.binds_module,
+        coverage: policy.coverage,
         allow: allow::grants_in(&ceiling, root, None)?,
         secret_names: ceiling.each("secrets", |it| it.pattern(NameGlob::parse))?,
         limits: allow::limits_in(&limits)?,

@@ -9,6 +9,7 @@ use super::pattern::{Pattern, any_matches};
 use super::{BoundPolicy, listing, policy_denied, refusal};
 use crate::Error;
 use crate::config::document::Document;
+use crate::config::trust::Trust;
 use crate::config::{SecretSpec, Stack, StepSource, StepSpec};
 use crate::os::disk;
 use crate::report::Result;
@@ -97,7 +98,8 @@ impl BoundPolicy {
         }
         stack.cli = stack.cli.or(self.cli.flavor);
         let taken = |what: &str, name: &str| {
-            policy_denied(format!("a {what} called `{name}`, as one of its own is")).with_help("rename it")
+            policy_denied(format!("a {what} called `{name}`, as one of its own is"))
+                .with_help("rename it")
         };
         for secret in &mut stack.secrets {
             if self.secrets.iter().any(|it| it.name == secret.name) {
@@ -116,7 +118,7 @@ impl BoundPolicy {
         }
         stack.secrets.append(&mut self.secrets);
         stack.steps.append(&mut self.steps);
-        stack.policy = Some(self.into());
+        stack.trust = Trust::under(self);
         Ok(())
     }
 

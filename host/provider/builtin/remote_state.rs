@@ -147,7 +147,7 @@ pub(crate) async fn outputs(
             .in_key("workspace")
             .into());
     }
-    if let Some(policy) = launch.stack.module_policy() {
+    if let Some(policy) = launch.stack.trust.module_policy() {
         let named = named.map(|it| ("workspace".to_owned(), Json::string(it)));
         let all: Settings = settings
             .clone()
@@ -207,6 +207,7 @@ fn local(
     };
     launch
         .stack
+        .trust
         .module_policy()
         .iter()
         .try_for_each(|it| it.check_readable("reading", &path, &launch.stack.dir))?;

@@ -9,7 +9,7 @@ use crate::program::Program;
 use crate::provider::Launch;
 use crate::provider::path::Problem;
 use crate::report::Result;
-use crate::terraform::{Cli, InitOptions, WorkDir, StateOutputs, VariablesFile};
+use crate::terraform::{Cli, InitOptions, StateOutputs, VariablesFile, WorkDir};
 use crate::value::hcl_text;
 use crate::{Error, Json};
 

@@ -50,8 +50,8 @@ impl CliConfig {
         config.methods.get_or_insert_with(|| {
             let own = launch
                 .stack
-                .policy
-                .is_none()
+                .trust
+                .is_full()
                 .then(|| launch.stack.dir.join("terraform.d/plugins"));
             let dirs = own.into_iter().chain(
                 [".terraform.d/plugins", ".local/share/terraform/plugins"]

@@ -110,7 +110,7 @@ impl Process {
         match handshake(
             &line.unwrap_or_default(),
             process._dir.path(),
-            launch.stack.policy.is_some(),
+            !launch.stack.trust.is_full(),
         ) {
             Ok(found) => (process.protocol, process.socket) = found,
             Err(problem) => {

@@ -9,7 +9,7 @@ use crate::config::{FILE, InputSource, InputSpec, StackGraph, label};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::{Run, RunOptions, OutputCache, start};
+use crate::run::{OutputCache, Run, RunOptions, start};
 use crate::terraform::{BackendConfig, Location};
 use crate::{Error, ErrorKind, Event, Outputs, Runtime, Stack};
 
@@ -153,7 +153,8 @@ impl Destroy<'_> {
         } else {
             self.options
         };
-        let output_cache = Arc::new(OutputCache::new(stack_graph.clone(), shared, false).impatient());
+        let output_cache =
+            Arc::new(OutputCache::new(stack_graph.clone(), shared, false).impatient());
         let own = self.going[0].stack;
         if let Some((outputs, index)) = held.zip(stack_graph.position(&own.dir)) {
             output_cache.publish(

@@ -77,7 +77,10 @@ impl Run {
             ..PlanOptions::default()
         };
         let (plan, ..) = self.plan_marked(&options).await?;
-        Ok(Some(self.describe(plan?).await?).filter(|draft| draft.raw.planned_actions().is_empty()))
+        Ok(
+            Some(self.describe(plan?).await?)
+                .filter(|draft| draft.raw.planned_actions().is_empty()),
+        )
     }
 
     async fn draft_unmarked(&self, options: &PlanOptions) -> Result<Draft> {

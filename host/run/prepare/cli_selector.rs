@@ -68,7 +68,7 @@ impl<'a> CliSelector<'a> {
 
     pub async fn find(&self) -> Result<Found> {
         // A version manager's stand-in looks at its directory, which must not be a tenant's.
-        let asked_in = if self.stack.policy.is_some() {
+        let asked_in = if !self.stack.trust.is_full() {
             Path::new("/")
         } else {
             &self.stack.dir
@@ -117,7 +117,7 @@ impl<'a> CliSelector<'a> {
 
     /// Why none can be installed, if that is so.
     pub fn refusal(&self, reason: &str) -> Option<Error> {
-        let hindrance = match &self.stack.policy {
+        let hindrance = match self.stack.trust.policy() {
             _ if !cfg!(feature = "install") => "this tfbox was built without the feature `install`",
             _ if is_offline() => "TFBOX_OFFLINE keeps a run from doing that",
             Some(policy) if !policy.cli.install => {
@@ -219,13 +219,13 @@ pub(crate) fn is_offline() -> bool {
 fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
     let dirs = stack.dir.ancestors().take_while(|dir| {
         stack
-            .policy
-            .as_ref()
+            .trust
+            .policy()
             .is_none_or(|it| dir.starts_with(&it.root))
     });
     let files = dirs
         .map(|it| it.join(flavor.version_file()))
-        .chain(in_home(flavor).filter(|_| stack.policy.is_none()));
+        .chain(in_home(flavor).filter(|_| stack.trust.is_full()));
     files.into_iter().find(|it| it.is_file())
 }
 

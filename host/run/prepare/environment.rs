@@ -10,7 +10,7 @@ use crate::os::disk;
 use crate::program::Program;
 use crate::report::Result;
 use crate::run::ControllerOverrides;
-use crate::terraform::{ChildEnvironment, AllowedPaths, WorkDir};
+use crate::terraform::{AllowedPaths, ChildEnvironment, WorkDir};
 use crate::{Error, ErrorKind, Stack};
 
 /// Linux's limit for one `NAME=value`.
@@ -71,7 +71,7 @@ fn of_stack(
     secrets: &BTreeMap<String, String>,
 ) -> Result<ChildEnvironment> {
     let mut changes = Vec::new();
-    if let Some(policy) = stack.module_policy() {
+    if let Some(policy) = stack.trust.module_policy() {
         // The CLI's own home is writable, so no configuration is taken from there.
         let defaults = [
             ("TF_CLI_CONFIG_FILE", "/dev/null"),
@@ -108,14 +108,19 @@ fn of_stack(
         changes.push((name.clone(), Some(value.into())));
     }
     Ok(ChildEnvironment {
-        inherits: stack.module_policy().is_none(),
+        inherits: stack.trust.module_policy().is_none(),
         changes,
     })
 }
 
 /// `None` leaves the CLI unconfined.
-pub(crate) fn allowed_paths(stack: &Stack, work_dir: &WorkDir, program: &Program) -> Option<AllowedPaths> {
+pub(crate) fn allowed_paths(
+    stack: &Stack,
+    work_dir: &WorkDir,
+    program: &Program,
+) -> Option<AllowedPaths> {
     stack
+        .trust
         .module_policy()?
         .allowed_paths(work_dir.scratch.as_ref()?.path(), Some(&program.path))
 }

@@ -76,7 +76,9 @@ impl Inputs {
                 } else if workspace.is_none() {
                     require_same_workspace(stack, dir)?;
                 }
-                output_cache.of_stack(runtime, dir, workspace, reporter).await
+                output_cache
+                    .of_stack(runtime, dir, workspace, reporter)
+                    .await
             };
             let place = format!(
                 "input `{}`, from {}",
@@ -126,7 +128,8 @@ impl Inputs {
     ) -> Result<()> {
         use {Cause::*, WithoutState::*};
 
-        self.missing_inputs.retain(|lack| !is_overridden(&lack.variable));
+        self.missing_inputs
+            .retain(|lack| !is_overridden(&lack.variable));
         let mut last_warning = String::new();
         for lack in &self.missing_inputs {
             let goes_on = match (options.without_state, lack.cause) {
@@ -173,7 +176,11 @@ impl Inputs {
                 .get(name)
                 .is_some_and(|declared| declared.ephemeral)
         };
-        let is_lacking = |name: &String| self.missing_inputs.iter().any(|lack| lack.variable == *name);
+        let is_lacking = |name: &String| {
+            self.missing_inputs
+                .iter()
+                .any(|lack| lack.variable == *name)
+        };
         let real = self
             .layer
             .iter()
@@ -284,7 +291,10 @@ impl Inputs {
 
 /// The names of the inputs that have any of these `lacks`.
 pub(crate) fn assumed(missing_inputs: &[MissingInput]) -> Vec<String> {
-    let mut names: Vec<_> = missing_inputs.iter().map(|lack| lack.input.clone()).collect();
+    let mut names: Vec<_> = missing_inputs
+        .iter()
+        .map(|lack| lack.input.clone())
+        .collect();
     names.dedup();
     names
 }
@@ -319,7 +329,7 @@ pub(crate) fn require_readable(missing_inputs: &[MissingInput]) -> Result<()> {
 
 /// Otherwise one environment would be given another's values.
 fn require_same_workspace(stack: &Stack, source: &Path) -> Result<()> {
-    if stack.policy.is_some() {
+    if !stack.trust.is_full() {
         return Ok(());
     }
     let [ours, theirs] = [&stack.dir, source].map(terraform::selected_workspace);

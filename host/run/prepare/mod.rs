@@ -115,14 +115,18 @@ impl<'a> Preparation<'a> {
             .as_ref()
             .map(|it| Recorder::new(dir, it))
             .transpose()?;
-        scope.protected_paths.hidden.extend(recorder.iter().map(|it| {
-            (
-                it.dir.clone(),
-                "recordings hold what other steps were given",
-            )
-        }));
+        scope
+            .protected_paths
+            .hidden
+            .extend(recorder.iter().map(|it| {
+                (
+                    it.dir.clone(),
+                    "recordings hold what other steps were given",
+                )
+            }));
         let loaded =
-            ReadyStep::load_all(&sandbox, stack, &stack.steps, recorder.is_some(), reporter).await?;
+            ReadyStep::load_all(&sandbox, stack, &stack.steps, recorder.is_some(), reporter)
+                .await?;
         let reviewers = loaded
             .iter()
             .filter(|it| it.step.component.exports(StepKind::Review));
@@ -294,7 +298,11 @@ impl<'a> Preparation<'a> {
             &self.steps.reporter,
         )
         .await?;
-        protected_paths::add_module(&mut self.steps.scope_mut().protected_paths, &module, evaluated);
+        protected_paths::add_module(
+            &mut self.steps.scope_mut().protected_paths,
+            &module,
+            evaluated,
+        );
         (self.module, self.own_variables) = (module, own_variables);
         self.add_own_variables()?;
         let top = self.top_layers()?;

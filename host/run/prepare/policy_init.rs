@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::Error;
-use crate::config::{ChosenBackend, BoundPolicy, policy_denied};
+use crate::config::{BoundPolicy, ChosenBackend, policy_denied};
 use crate::module::survey::Surveyed;
 use crate::module::{self, Requirements};
 use crate::os::disk;
@@ -78,7 +78,9 @@ fn check_initialised(cli: &Cli, surveyed: &Surveyed, backend: &str) -> Result<()
         let was_seen = |as_test| surveyed.dirs.contains(&(module.dir.clone(), as_test));
         if !was_seen(false) && !was_seen(module.is_test) {
             let dir = disk::relative(&cli.work_dir.dir, &module.dir);
-            return Err(policy_denied(format!("the module in {dir}, which it did not see")));
+            return Err(policy_denied(format!(
+                "the module in {dir}, which it did not see"
+            )));
         }
     }
     let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?.r#type;

@@ -108,8 +108,8 @@ impl ReviewedRun {
         let path = match &options.out {
             Some(out)
                 if stack
-                    .policy
-                    .as_ref()
+                    .trust
+                    .policy()
                     .is_some_and(|policy| policy.is_tenants(out)) =>
             {
                 return Err(in_reach(&out.to_string_lossy()));

@@ -97,7 +97,7 @@ pub(super) fn check_place(
 pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Result<()> {
     let (now, reporter) = (of(run).await?, &run.cli.reporter);
     // The plan carries its own copy of the code, and the policy has seen only what is here now.
-    let problem = if run.stack.policy.is_some() && planned.module != now.module {
+    let problem = if !run.stack.trust.is_full() && planned.module != now.module {
         "was made from other code than the policy has just checked, or under no policy".to_owned()
     // Stacks in other trees can share a name and a path.
     } else if planned.place != now.place && planned.module != now.module {

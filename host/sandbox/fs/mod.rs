@@ -96,9 +96,10 @@ impl fs::Host for CallState {
             .answer("write", Request::Write, path.clone(), write::answer)
             .await?
         {
-            Ok(Answer { paths, .. }) => {
-                disk::normalize(&self.scope.protected_paths.root, paths.first().unwrap_or(&path))
-            }
+            Ok(Answer { paths, .. }) => disk::normalize(
+                &self.scope.protected_paths.root,
+                paths.first().unwrap_or(&path),
+            ),
             Err(failure) => return Ok(Err(failure)),
         };
         self.written_bytes += content.len() as u64;
@@ -177,8 +178,10 @@ impl CallState {
             let filled =
                 filled.map_err(|it| self.unfillable(it, &file.path, Exceeded::FileBytes(limit)))?;
             budget -= filled.value.len();
-            let (protected_paths, may_be_code) = (&self.scope.protected_paths, self.step.grants.terraform_code);
-            let is_code = protected_paths.is_code(&target) || protected_paths.is_template(&target, &filled.value);
+            let (protected_paths, may_be_code) =
+                (&self.scope.protected_paths, self.step.grants.terraform_code);
+            let is_code = protected_paths.is_code(&target)
+                || protected_paths.is_template(&target, &filled.value);
             if is_code {
                 self.audit("terraform_code", &file.path, may_be_code);
             }

@@ -19,7 +19,10 @@ pub(super) fn read(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<u8>, P
     let path = permit(step, scope, asked)?;
     let file = open_regular(&path)?.ok_or_else(|| forbidden("it is not a regular file"))?;
     let content = disk::read_at_most(&file, step.limits.output)?;
-    if let Some(reason) = scope.protected_paths.forbids_file(&file.metadata()?, &content) {
+    if let Some(reason) = scope
+        .protected_paths
+        .forbids_file(&file.metadata()?, &content)
+    {
         return Err(forbidden(reason));
     }
     let is_named = step.grants.read.iter().any(|glob| glob.is_exactly(&path));

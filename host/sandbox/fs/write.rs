@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::read::open_regular;
-use super::{ProtectedPaths, Problem, not_granted, protected_paths};
+use super::{Problem, ProtectedPaths, not_granted, protected_paths};
 use crate::Error;
 use crate::os::disk;
 use crate::report::Result;

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::syscalls;
 use crate::os::restriction::{self, LANDLOCK, SYSTEM_FILES, no_landlock, strict};
-use crate::sandbox::{ProtectedPaths, Limits};
+use crate::sandbox::{Limits, ProtectedPaths};
 
 /// Says why this kernel cannot confine a program, if it cannot.
 pub(crate) fn probe() -> Result<(), String> {

@@ -80,7 +80,8 @@ impl CallState {
         Permitted { words, confined }: Permitted,
         stdin: &[u8],
     ) -> wasmtime::Result<Reply> {
-        let (name, protected_paths, limits) = (&words[0], &self.scope.protected_paths, self.step.limits);
+        let (name, protected_paths, limits) =
+            (&words[0], &self.scope.protected_paths, self.step.limits);
         let Some(program) = disk::find_program(name, &protected_paths.root) else {
             return Ok(Err(Failure::NotFound(format!(
                 "there is no program `{name}`"

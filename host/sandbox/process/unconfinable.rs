@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::sandbox::{ProtectedPaths, Limits};
+use crate::sandbox::{Limits, ProtectedPaths};
 
 const REASON: &str = "confinement needs Linux";
 

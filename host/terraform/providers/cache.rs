@@ -14,7 +14,7 @@ use crate::module::{LockFile, is_version};
 use crate::os::lock::Lock;
 use crate::os::{RecordDirs, Scratch, cache_dir, disk};
 use crate::report::Result;
-use crate::terraform::{Cli, ChildEnvironment, InitOptions, WorkDir, VariablesFile};
+use crate::terraform::{ChildEnvironment, Cli, InitOptions, VariablesFile, WorkDir};
 use crate::value::hcl_text;
 use crate::{Error, Event};
 
@@ -131,7 +131,10 @@ impl Cli {
             "TF_PLUGIN_CACHE_DIR",
         ];
         let mut changes = unwanted.map(|name| (name.to_owned(), None)).to_vec();
-        changes.push(("TF_DATA_DIR".to_owned(), Some(work_dir.data_dir.clone().into())));
+        changes.push((
+            "TF_DATA_DIR".to_owned(),
+            Some(work_dir.data_dir.clone().into()),
+        ));
         let cli = Cli {
             program: self.program.clone(),
             work_dir: work_dir.into(),
