@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::sandbox::{Request, Transcript};
+use crate::sandbox::{Part, Parts, Transcript};
 use crate::secret::{MASK, Secrets};
 use crate::value::json::Node;
 use crate::{Json, printable};
@@ -69,16 +69,22 @@ pub(super) fn assigned_in_clear<'a>(
         })
 }
 
+/// The bytes in the calls and the written files that are not text.
 fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &[u8]> {
-    let exchanges = || transcript.exchanges.iter().flatten();
-    let stdins = exchanges().filter_map(|(request, _)| match request {
-        Request::Run { stdin, .. } => Some(&stdin[..]),
-        _ => None,
+    let exchanges = transcript.exchanges.iter().flatten();
+    let parts = exchanges.flat_map(|(request, reply)| {
+        request
+            .arguments
+            .values()
+            .chain(reply.iter().flat_map(Parts::values))
     });
-    let answers = exchanges()
-        .flat_map(|(_, reply)| reply)
-        .flat_map(|it| [&it.content, &it.stderr]);
-    stdins
-        .chain(answers.chain(transcript.files.values()).map(Vec::as_slice))
-        .filter(|it| str::from_utf8(it).is_err())
+    let exchanged = parts.filter_map(|part| match part {
+        Part::Bytes(bytes) => Some(&bytes[..]),
+        Part::Text(_) | Part::Texts(_) | Part::ExitCode(_) => None,
+    });
+
+    let written = transcript.files.values().map(Vec::as_slice);
+    exchanged
+        .chain(written)
+        .filter(|bytes| str::from_utf8(bytes).is_err())
 }

@@ -11,13 +11,24 @@ use crate::config::{StepSource, allow};
 use crate::literal::toml;
 use crate::os::disk;
 use crate::plan::{Content, RawPlan};
-use crate::sandbox::{Answer, Failure, Given, ReplaySeed, Reply, Request, Script};
+use crate::sandbox::{
+    CALL_FORMATS, Failure, Given, Part, Parts, Replay, ReplaySeed, Reply, Request, Script, Shape,
+};
 use crate::{Json, PlanFile, StepKind};
 
 type Result<T> = std::result::Result<T, Problem>;
 
 /// 2026-01-01T00:00:00Z.
 const DEFAULT_TIME: Duration = Duration::from_secs(1_767_225_600);
+
+type MakeFailure = fn(String) -> Failure;
+
+/// The keys under which a `[[call]]` has a failure in place of an answer.
+const FAILURES: [(&str, MakeFailure); 3] = [
+    ("denied", Failure::Denied),
+    ("not_found", Failure::NotFound),
+    ("failed", Failure::Failed),
+];
 
 const KIND_KEYS: [(&str, &[StepKind]); 7] = [
     ("variables", &[StepKind::Vars, StepKind::Files]),
@@ -223,78 +234,65 @@ fn plan(entry: &Entry<'_>, dir: &Path) -> Result<Arc<RawPlan>> {
     }
 }
 
+/// Reads a `[[call]]` table.
 fn exchange(entry: &Entry<'_>, is_recorded: bool) -> Result<(Request, Reply)> {
-    const ASKS: [&str; 5] = ["run", "read", "list", "write", "secret"];
-    let members = entry.members()?;
-    let asked = members.iter().find(|it| ASKS.contains(&it.key));
-    let asked =
-        asked.ok_or_else(|| entry.problem("needs `run`, as in run = [\"git\", \"status\"]"))?;
-    let parts: &[&str] = match asked.key {
-        "run" => &["stdin", "status", "stdout", "stderr"],
-        _ if !is_recorded => {
-            return Err(asked
-                .problem("is only for recordings")
-                .with_help("put the step's files beside the case"));
-        }
-        "read" => &["content"],
-        "list" | "write" => &["paths"],
-        _ => &[],
-    };
-    let table = entry.table(&[&[asked.key, "denied", "not_found", "failed"], parts].concat())?;
-    let bytes = |key| {
-        let Some(entry) = table.get(key) else {
-            return Ok(Vec::new());
-        };
-        document::to_bytes(entry.json()?.node())
-            .ok_or_else(|| entry.problem("must be a string, or { base64 = \"...\" }"))
-    };
-    let texts = |entry: Entry<'_>| {
-        entry
-            .items()?
-            .iter()
-            .map(Entry::any_string)
-            .collect::<Result<Vec<_>>>()
-    };
-    let request = match asked.key {
-        "run" => Request::Run {
-            command: texts(asked.clone())?,
-            stdin: bytes("stdin")?.into(),
-        },
-        "read" => Request::Read(asked.any_string()?),
-        "list" => Request::List(asked.any_string()?),
-        "write" => Request::Write(asked.any_string()?),
-        _ => Request::Secret(asked.any_string()?),
-    };
-    let failures: [(_, fn(_) -> _); 3] = [
-        ("denied", Failure::Denied),
-        ("not_found", Failure::NotFound),
-        ("failed", Failure::Failed),
-    ];
-    if let Some((message, failure)) = failures
+    let format_named = |key: &str| CALL_FORMATS.into_iter().find(|format| format.name() == key);
+    let (asked, format) = entry
+        .members()?
         .into_iter()
-        .find_map(|(key, it)| Some((table.get(key)?, it)))
-    {
-        return Ok((request, Err(failure(message.any_string()?))));
+        .find_map(|member| format_named(member.key).map(|format| (member, format)))
+        .ok_or_else(|| entry.problem("needs `run`, as in run = [\"git\", \"status\"]"))?;
+    if !is_recorded && format.replay != Replay::FromRecordingsAndCases {
+        return Err(asked
+            .problem("is only for recordings")
+            .with_help("put the step's files beside the case"));
     }
-    let status = table.get("status").map_or(Ok(0), |entry| {
-        i32::try_from(entry.count()?).map_err(|_| entry.problem("is not an exit code"))
-    })?;
-    let content = bytes(if asked.key == "run" {
-        "stdout"
-    } else {
-        "content"
-    })?;
-    let paths = table.get("paths").map_or(Ok(Vec::new()), texts)?;
-    Ok((
-        request,
-        Ok(Answer {
-            content,
-            stderr: bytes("stderr")?,
-            status,
-            paths,
-            withheld: Vec::new(),
-        }),
-    ))
+
+    let mut keys = vec![format.name()];
+    keys.extend(FAILURES.map(|(key, _)| key));
+    keys.extend(
+        format.request[1..]
+            .iter()
+            .chain(format.answer)
+            .map(|&(key, _)| key),
+    );
+    let table = entry.table(&keys)?;
+
+    let request = Request {
+        format,
+        arguments: parts(&table, format.request)?,
+    };
+    for (key, failure) in FAILURES {
+        if let Some(message) = table.get(key) {
+            return Ok((request, Err(failure(message.any_string()?))));
+        }
+    }
+    Ok((request, Ok(parts(&table, format.answer)?)))
+}
+
+/// A part that the table leaves out is empty.
+fn parts(table: &Table<'_>, shapes: &[(&'static str, Shape)]) -> Result<Parts> {
+    let mut parts = Vec::new();
+    for &(key, shape) in shapes {
+        let part = match (shape, table.get(key)) {
+            (Shape::Text, None) => Part::Text(String::new()),
+            (Shape::Text, Some(entry)) => Part::Text(entry.any_string()?),
+            (Shape::Texts, _) => Part::Texts(table.each(key, Entry::any_string)?),
+            (Shape::Bytes, None) => Part::Bytes(Default::default()),
+            (Shape::Bytes, Some(entry)) => {
+                let bytes = document::to_bytes(entry.json()?.node());
+                let unfit = || entry.problem("must be a string, or { base64 = \"...\" }");
+                Part::Bytes(bytes.ok_or_else(unfit)?.into())
+            }
+            (Shape::ExitCode, None) => Part::ExitCode(0),
+            (Shape::ExitCode, Some(entry)) => {
+                let code = i32::try_from(entry.count()?);
+                Part::ExitCode(code.map_err(|_| entry.problem("is not an exit code"))?)
+            }
+        };
+        parts.push((key, part));
+    }
+    Ok(Parts(parts))
 }
 
 fn expected(entry: &Entry<'_>) -> Result<Json> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Case, FORMAT, Trial, document, leftovers};
 use crate::control::Reporter;
 use crate::os::disk;
-use crate::sandbox::{Failure, Given, Reply, Request, Sandbox, Scope, Step, Transcript};
+use crate::sandbox::{Failure, Given, Part, Reply, Request, Sandbox, Scope, Step, Transcript};
 use crate::secret::Secrets;
 use crate::value::type_of;
 use crate::{Json, StepKind};
@@ -181,39 +181,27 @@ fn given_parts(given: &Given) -> Vec<(&'static str, Json)> {
     parts
 }
 
+/// Writes a `[[call]]` table.
 fn exchange((request, reply): &(Request, Reply)) -> Json {
-    let asked = match request {
-        Request::Read(path) => ("read", Json::string(path)),
-        Request::List(path) => ("list", Json::string(path)),
-        Request::Write(path) => ("write", Json::string(path)),
-        Request::Secret(name) => ("secret", Json::string(name)),
-        Request::Run { command, .. } => ("run", strings(command)),
+    let member = |(key, part): &(&'static str, Part)| {
+        let value = match part {
+            Part::Text(text) => Json::string(text),
+            Part::Texts(texts) => strings(texts),
+            Part::Bytes(bytes) => document::from_bytes(bytes),
+            Part::ExitCode(code) => Json::from_compact(code.to_string()),
+        };
+        (*key, value)
     };
-    let mut parts = Vec::new();
-    if let Request::Run { stdin, .. } = request {
-        parts.push(("stdin", document::from_bytes(stdin)));
-    }
+
+    let mut members: Vec<_> = request.arguments.0.iter().map(member).collect();
     match reply {
-        Ok(answer) => parts.extend([
-            ("status", Json::from_compact(answer.status.to_string())),
-            (
-                if asked.0 == "run" {
-                    "stdout"
-                } else {
-                    "content"
-                },
-                document::from_bytes(&answer.content),
-            ),
-            ("stderr", document::from_bytes(&answer.stderr)),
-            ("paths", strings(&answer.paths)),
-        ]),
-        Err(Failure::Denied(message)) => parts.push(("denied", Json::string(message))),
-        Err(Failure::NotFound(message)) => parts.push(("not_found", Json::string(message))),
-        Err(Failure::Failed(message)) => parts.push(("failed", Json::string(message))),
+        Ok(answer) => members.extend(answer.0.iter().map(member)),
+        Err(Failure::Denied(message)) => members.push(("denied", Json::string(message))),
+        Err(Failure::NotFound(message)) => members.push(("not_found", Json::string(message))),
+        Err(Failure::Failed(message)) => members.push(("failed", Json::string(message))),
     }
-    parts.retain(|(_, part)| !is_empty(part));
-    parts.insert(0, asked);
-    Json::object(parts)
+    members.retain(|(key, value)| *key == request.format.name() || !is_empty(value));
+    Json::object(members)
 }
 
 /// Such a part is left out, and reads back the same.

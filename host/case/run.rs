@@ -93,6 +93,7 @@ impl Case {
         let name = self.step.as_deref().unwrap_or(name);
         let step = Arc::new(Step {
             name: name.to_owned(),
+            is_shorthand: false,
             component: component.clone(),
             config: self.config.clone(),
             grants: self.grants.clone(),

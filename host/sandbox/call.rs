@@ -1,51 +1,29 @@
 //! One call of one step, in a fresh store.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::time::Instant;
 use wasmtime::component::{Instance, ResourceTable};
 use wasmtime::{Store, Trap};
-use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{I32Exit, WasiCtx};
 
+use super::audit::AuditFull;
 use super::limits::{Exceeded, MemoryBudget};
 use super::log::Log;
+use super::state::CallState;
 use super::tape::{Tape, Unrecorded};
 use super::transcript::Transcribe;
-use super::wit::types::{self, Failure};
-use super::{Given, PendingFile, Refusal, Sandbox, Scope, Step, Transcript, audit};
+use super::wit::types;
+use super::{Given, PendingFile, Refusal, Sandbox, Scope, Step, Transcript};
 use crate::os::{disk, random_hex};
 use crate::report::Result;
-use crate::secret::{FillError, Placeholders};
-use crate::{Error, Json, LogLevel, StepKind};
+use crate::secret::Placeholders;
+use crate::{Error, LogLevel, StepKind};
 
 /// WASI resources that a step may hold at once. It needs a handful, for streams and timers.
 const MAX_HANDLES: usize = 1024;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
-const MAX_REFUSALS: usize = 10;
-
-/// No name, path or command is longer, and refusals quote them.
-const MAX_NAME_BYTES: usize = 4096;
-
-/// All that the host keeps for a call.
-pub(super) struct CallState {
-    pub step: Arc<Step>,
-    pub scope: Arc<Scope>,
-    pub kind: StepKind,
-    pub placeholders: Placeholders,
-    /// Placeholders already given out, by the secret's name.
-    pub issued: HashMap<String, String>,
-    /// Writes that wait for the step to succeed, by resolved path.
-    pub writes: BTreeMap<PathBuf, Vec<u8>>,
-    pub written_bytes: u64,
-    pub log: Log,
-    pub tape: Option<Tape>,
-    refusals: Vec<Refusal>,
-    memory: MemoryBudget,
-    wasi: WasiCtx,
-    table: ResourceTable,
-}
 
 /// How a call went. The caller must learn the result's secrets before it shows the log.
 pub(crate) struct Outcome<T> {
@@ -63,19 +41,12 @@ pub(crate) struct Done<T> {
     pub files: Vec<PendingFile>,
 }
 
-pub(crate) struct Assigned {
-    pub name: String,
-    pub value: Json,
-    /// As the step gave it.
-    pub unfilled: Json,
-    pub has_placeholder: bool,
-}
-
 /// The step's own result, unless it trapped.
 pub(super) type Returned<T> = wasmtime::Result<Result<T, String>>;
 
 pub(super) struct Call {
     pub store: Store<CallState>,
+    step: Arc<Step>,
     deadline: Instant,
     _ticking: Box<dyn Send>,
 }
@@ -108,7 +79,7 @@ impl Sandbox {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let state = CallState {
-            step: step.clone(),
+            step: step.as_caller().into(),
             scope: scope.clone(),
             kind,
             placeholders: Placeholders::new(random),
@@ -138,6 +109,7 @@ impl Sandbox {
         store.epoch_deadline_async_yield_and_update(1);
         Ok(Call {
             store,
+            step: step.clone(),
             deadline: Instant::now() + limits.time,
             _ticking: Box::new(self.ticker.run()),
         })
@@ -150,7 +122,7 @@ impl Call {
         &mut self,
         invoke: impl AsyncFnOnce(&mut Store<CallState>, Instance, types::Call) -> Returned<T>,
     ) -> Returned<T> {
-        let step = self.store.data().step.clone();
+        let step = self.step.clone();
         let call = types::Call {
             config: step.config.to_string(),
             context: self.store.data().context(),
@@ -220,95 +192,6 @@ impl CallState {
             .collect()
     }
 
-    /// Notes a refusal for the user, who should hear of it even if the step carries on.
-    pub fn refuse(&mut self, refusal: Refusal) -> Failure {
-        let message = refusal.message.clone();
-        if self.refusals.len() < MAX_REFUSALS && !self.refusals.contains(&refusal) {
-            self.refusals.push(refusal);
-        }
-        Failure::Denied(message)
-    }
-
-    /// Checks a path or a name, which ends up where no secret may go.
-    pub fn check_name(&self, name: &str) -> Result<(), Refusal> {
-        let (what, reason) = if name.len() > MAX_NAME_BYTES {
-            ("use so long a name", "the limit is 4096 bytes")
-        } else if self.placeholders.are_in(name.as_bytes()) {
-            self.audit("secrets", name, false);
-            (
-                "put a secret into a name or a path",
-                "those are shown and stored in the clear",
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Refusal::always(what.to_owned(), reason))
-    }
-
-    pub fn refused(&self, refusal: Refusal) -> Error {
-        Error::step(&self.step.name, refusal.message).with_help(refusal.help)
-    }
-
-    pub fn exceeded(&self, limit: Exceeded) -> Error {
-        Error::step(&self.step.name, limit).with_help(limit.help())
-    }
-
-    /// `place` is where the placeholder was put, and `limit` what filling it in may pass.
-    pub fn unfillable(&self, error: FillError, place: &str, limit: Exceeded) -> Error {
-        let step = &self.step.name;
-        if error != FillError::TooLarge {
-            self.audit("secrets", place, false);
-        }
-        match error {
-            FillError::TooLarge => self.exceeded(limit),
-            FillError::Altered => Error::step(step, format!("altered a placeholder in `{place}`"))
-                .with_help("a step must pass a placeholder on unchanged, and can encode it with `secrets.encode`"),
-            FillError::Nul => Error::step(
-                step,
-                format!("put a secret that holds a NUL character into `{place}`, in an encoding that cannot"),
-            ),
-        }
-    }
-
-    /// Checks the values that a step returned, and fills in their placeholders.
-    pub fn assigned(&self, assignments: Vec<types::Assignment>) -> Result<Vec<Assigned>> {
-        let limit = Exceeded::Output(self.step.limits.output);
-        let mut budget = usize::try_from(self.step.limits.output).unwrap_or(usize::MAX);
-        let check_one = |types::Assignment { name, value }| {
-            self.check_name(&name)
-                .map_err(|refusal| self.refused(refusal))?;
-            let parse = |text: &str| {
-                Json::parse(text).map_err(|cause| {
-                    Error::step(
-                        &self.step.name,
-                        format!("gave `{name}` a value that is not valid JSON: {cause}"),
-                    )
-                })
-            };
-            let value = parse(&value)?;
-            if value.node().tokens().any(is_huge_number) {
-                let reason = "a number has at most 1000 digits, and three in its exponent";
-                return Err(
-                    self.refused(Refusal::always(format!("give `{name}` that value"), reason))
-                );
-            }
-            let filled = self.placeholders.fill_json(&value, budget);
-            let filled = filled.map_err(|error| self.unfillable(error, &name, limit))?;
-            let size = name.len() + filled.value.len();
-            budget = budget
-                .checked_sub(size)
-                .ok_or_else(|| self.exceeded(limit))?;
-            let (unfilled, value) = (value, parse(&filled.value)?);
-            Ok(Assigned {
-                value,
-                unfilled,
-                has_placeholder: filled.has_secret,
-                name,
-            })
-        };
-        assignments.into_iter().map(check_one).collect()
-    }
-
     fn failed(&mut self, message: &str) -> Error {
         // A step that passes on a refusal fails with that refusal, and its remedy.
         let cause = self
@@ -321,7 +204,7 @@ impl CallState {
             None => None,
         };
         let message = self.log.shorten(message, &self.placeholders);
-        Error::step(&self.step.name, format!("failed: {message}")).with_help(help)
+        self.step.failure(&message).with_help(help)
     }
 
     fn trapped(&self, trap: &wasmtime::Error) -> Error {
@@ -333,33 +216,13 @@ impl CallState {
             "crashed: it overflowed its stack".to_owned()
         } else if let Some(unrecorded) = trap.downcast_ref::<Unrecorded>() {
             unrecorded.to_string()
-        } else if let Some(full) = trap.downcast_ref::<audit::Full>() {
+        } else if let Some(full) = trap.downcast_ref::<AuditFull>() {
             full.to_string()
         } else if let Some(panic) = self.log.take_panic(&self.placeholders) {
             format!("crashed: it {panic}")
         } else {
             format!("crashed: {}", trap.root_cause())
         };
-        Error::step(&self.step.name, problem)
-    }
-}
-
-/// The CLI writes numbers out in full, which takes it hours for `1e100000000`.
-fn is_huge_number(token: &str) -> bool {
-    let exponent = token
-        .split_once(['e', 'E'])
-        .map_or("", |(_, it)| it.trim_start_matches(['+', '-', '0']));
-    token.starts_with(|first| matches!(first, '-' | '0'..='9'))
-        && (token.len() > 1000 || exponent.len() > 3)
-}
-
-impl types::Host for CallState {}
-
-impl WasiView for CallState {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView {
-            ctx: &mut self.wasi,
-            table: &mut self.table,
-        }
+        self.step.error(problem)
     }
 }

@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use rustix::process::{Resource, getrlimit};
+use wasmtime::Engine;
 use wasmtime::component::{HasSelf, InstancePre, Linker};
-use wasmtime::{Config, Engine};
 
 use super::cache::Cache;
-use super::call::CallState;
 use super::compiler::{CompileLimits, Compiler};
+use super::component::Component;
+use super::engine_config::engine_config;
 use super::outline::{Outline, Unfit};
+use super::state::CallState;
 use super::ticker::Ticker;
 use super::{precompiled, wit};
 use crate::control::Reporter;
@@ -33,64 +34,13 @@ pub(crate) struct Sandbox {
     loaded: Mutex<HashMap<String, Component>>,
 }
 
-/// A component whose imports and exports have been checked.
-#[derive(Clone)]
-pub(crate) struct Component {
-    pub(super) pre: InstancePre<CallState>,
-    pub outline: Arc<Outline>,
-    /// SHA-256 of its bytes.
-    pub digest: String,
-}
-
-impl Component {
-    pub fn exports(&self, kind: StepKind) -> bool {
-        self.outline.kinds.contains(&kind)
-    }
-
-    /// The host's functions that it imports, such as `fs.read`.
-    pub fn capabilities(&self) -> Vec<String> {
-        use wasmtime::component::types::ComponentItem;
-        let (component, engine) = (self.pre.component().component_type(), self.pre.engine());
-        let mut found = Vec::new();
-        for (name, import) in component.imports(engine) {
-            let interface = name
-                .strip_prefix("tfbox:step/")
-                .and_then(|it| it.split('@').next());
-            let (Some(interface), ComponentItem::ComponentInstance(instance)) =
-                (interface, import.ty)
-            else {
-                continue;
-            };
-            let functions = instance
-                .exports(engine)
-                .filter(|(_, it)| matches!(it.ty, ComponentItem::ComponentFunc(_)));
-            found.extend(functions.map(|(function, _)| format!("{interface}.{function}")));
-        }
-        found.sort();
-        found
-    }
-}
-
-pub(super) fn config() -> Config {
-    let mut config = Config::new();
-    config.epoch_interruption(true);
-    if getrlimit(Resource::As).current.is_some() {
-        // The default reserves 4 GiB of address space for each memory.
-        config
-            .memory_reservation(256 << 20)
-            .memory_guard_size(64 << 10);
-        config.memory_reservation_for_growth(256 << 20);
-    }
-    config
-}
-
 impl Sandbox {
     pub fn new() -> Result<Self> {
         Self::build().map_err(|cause| Error::system("start the sandbox", format!("{cause:#}")))
     }
 
     fn build() -> wasmtime::Result<Self> {
-        let engine = Engine::new(&config())?;
+        let engine = Engine::new(&engine_config())?;
         let mut linker = Linker::new(&engine);
         // Language runtimes import all of WASI. Each call's context gives it nothing to reach.
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;

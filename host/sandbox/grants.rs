@@ -2,7 +2,7 @@
 
 use globset::GlobSet;
 
-use super::fs::glob;
+use super::capability::fs::glob;
 use super::{CommandPattern, PathGlob};
 use crate::value::json;
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::call::CallState;
 use super::limits::Exceeded;
+use super::state::CallState;
 use super::step_thread::off_executor;
+use super::values::{BackendChoice, Offered, OutputChanges};
 use super::wit::{backend, files, outputs, review, types, vars};
 use super::{Assigned, Given, Outcome, Refusal, Sandbox, Scope, Step, grants};
 use crate::report::Result;
@@ -12,24 +13,6 @@ use crate::value::hcl_text;
 use crate::{Finding, FindingSeverity, Json, StepKind};
 
 const MAX_SETTING_BYTES: usize = 64 << 10;
-
-/// A variable, setting or output that a step is about to be told of.
-#[derive(Clone, Copy)]
-pub(crate) struct Offered<'a> {
-    pub name: &'a str,
-    pub value: &'a Json,
-    pub sensitive: bool,
-}
-
-pub(crate) struct BackendChoice {
-    pub r#type: String,
-    pub settings: Vec<Assigned>,
-}
-
-pub(crate) struct OutputChanges {
-    pub set: Vec<Assigned>,
-    pub remove: Vec<String>,
-}
 
 impl Sandbox {
     pub async fn vars(

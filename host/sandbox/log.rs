@@ -1,4 +1,4 @@
-//! The `log` capability, which also takes a step's standard output and error.
+//! A step's log, which also takes its standard output and error.
 //!
 //! It is held until the step ends: only then is it known which of its values became secrets.
 
@@ -9,8 +9,6 @@ use bytesize::ByteSize;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use super::call::CallState;
-use super::wit::log;
 use crate::LogLevel;
 use crate::secret::Placeholders;
 
@@ -87,7 +85,7 @@ impl Log {
         }
     }
 
-    fn record(&self, level: Option<LogLevel>, text: &[u8]) {
+    pub fn record(&self, level: Option<LogLevel>, text: &[u8]) {
         let mut held = self.lock();
         if held.overflowed {
             return;
@@ -127,18 +125,6 @@ fn whole_lines(text: &[u8]) -> &[u8] {
         .iter()
         .rposition(|&byte| byte == b'\n')
         .map_or(0, |end| end + 1)]
-}
-
-impl log::Host for CallState {
-    fn write(&mut self, level: log::Level, message: String) -> wasmtime::Result<()> {
-        let level = match level {
-            log::Level::Debug => LogLevel::Debug,
-            log::Level::Info => LogLevel::Info,
-            log::Level::Warn => LogLevel::Warn,
-        };
-        self.log.record(Some(level), message.as_bytes());
-        Ok(())
-    }
 }
 
 impl IsTerminal for Log {

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use super::{compiled, engine};
+use super::compiled;
+use super::engine_config::engine_config;
 use crate::Error;
 use crate::os::{cache_dir, disk};
 use crate::report::Result;
@@ -21,7 +22,7 @@ pub(crate) fn precompile<'a>(
     let failed = |cause| Error::system("compile the steps", format!("{cause:#}"));
     // Naming a target keeps wasmtime from using what only this processor has.
     let engine = Engine::new(
-        engine::config()
+        engine_config()
             .target(&format!("{ARCH}-unknown-{OS}"))
             .map_err(failed)?,
     )

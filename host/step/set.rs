@@ -9,7 +9,7 @@ use crate::control::Reporter;
 use crate::os::disk;
 use crate::report::Result;
 use crate::sandbox::{Audit, Done, Outcome, RecordMode, Refusal, Sandbox, Scope, Step};
-use crate::{Error, ErrorKind, Event, LogLevel, Stack, StepKind};
+use crate::{Error, Event, LogLevel, Stack, StepKind};
 
 #[derive(Clone)]
 pub(crate) struct ReadyStep {
@@ -69,6 +69,7 @@ impl ReadyStep {
         };
         let step = Step {
             name,
+            is_shorthand: !is_listed,
             component,
             config,
             grants,
@@ -114,23 +115,13 @@ impl ReadyStep {
 
     /// Whoever wrote a shorthand wrote no step, and has no `allow` or `limits` to change.
     fn explain(&self, error: Error) -> Error {
-        if !self.is_implied() {
-            return error;
-        }
-        let name = &self.step.name;
-        let help = error
-            .help()
-            .map(|help| format!("write it as a `[[step]]`; then, {help}"));
-        let reworded = error.reword(ErrorKind::Invalid, |message| {
-            let problem = message
-                .strip_prefix(&format!("step `{name}` "))
-                .unwrap_or(message);
-            match problem.strip_prefix("failed: ") {
-                Some(cause) => format!("in {name}: {cause}"),
-                None => format!("{name} {problem}"),
+        match error.help() {
+            Some(help) if self.is_implied() => {
+                let help = format!("write it as a `[[step]]`; then, {help}");
+                error.with_help(help)
             }
-        });
-        reworded.with_help(help)
+            _ => error,
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use wasmtime::{Engine, OptLevel};
 
 use crate::builtin;
 use crate::os::{disk, restriction};
-use crate::sandbox::engine;
+use crate::sandbox::engine_config::engine_config;
 
 /// Set only for the compiler, to the bytes of memory that it may use.
 const MARK: &str = "TFBOX_INTERNAL_COMPILER_MEMORY";
@@ -132,7 +132,7 @@ fn serve(memory: u64) -> io::Result<wasmtime::Result<()>> {
         let _ = io::stdin().read(&mut [0]);
         exit(1)
     })?;
-    let mut config = engine::config();
+    let mut config = engine_config();
     if builtin::is_light(&component) {
         config.cranelift_opt_level(OptLevel::None);
     }

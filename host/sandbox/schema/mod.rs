@@ -8,12 +8,12 @@ mod check;
 mod explain;
 mod rules;
 
-use serde_json::Value;
-
-use super::Component;
-use crate::{Error, Json};
 use check::Checker;
 use rules::Rules;
+use serde_json::Value;
+
+use super::component::Component;
+use crate::{Error, Json};
 
 pub(crate) struct Schema(Rules);
 

@@ -1,4 +1,4 @@
-//! `fs.write`: which paths a step may write, and how its files reach the disk together.
+//! The files that a step has written, and how they reach the disk together.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -7,15 +7,14 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::protected_paths::ProtectedPaths;
 use super::read::open_regular;
-use super::{Problem, ProtectedPaths, not_granted, protected_paths};
 use crate::Error;
 use crate::os::disk;
 use crate::report::Result;
-use crate::sandbox::{Answer, Refusal, Scope, Step};
-
-/// For each file. No other limit counts them.
-const MAX_NEW_DIRECTORIES: usize = 16;
+use crate::sandbox::grants::Refusal;
+use crate::sandbox::limits::Exceeded;
+use crate::sandbox::state::CallState;
 
 /// A file that a step was permitted to write. Only [`StagedFiles`] can put it on disk.
 pub(crate) struct PendingFile {
@@ -51,75 +50,37 @@ impl PendingFile {
     }
 }
 
-/// Names the resolved path, unless it is the one that was asked for.
-pub(super) fn answer(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Problem> {
-    let (root, target) = (&scope.protected_paths.root, permit(step, scope, asked)?);
-    let path = disk::relative(root, &target);
-    if disk::normalize(root, &path) != target {
-        return Err(Refusal::always(
-            format!("write `{asked}`"),
-            "it leads to a name that is not UTF-8",
-        )
-        .into());
-    }
-    Ok(Answer {
-        paths: Vec::from_iter((path != asked).then_some(path)),
-        ..Answer::default()
-    })
-}
-
-/// Returns the resolved path.
-fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Problem> {
-    let protected_paths = &scope.protected_paths;
-    let forbidden = |reason| Refusal::always(format!("write `{asked}`"), reason);
-    let check = |path: &Path| {
-        if let Some(reason) = protected_paths.forbids_writing(path) {
-            return Err(forbidden(reason));
-        }
-        if !step.grants.write.iter().any(|glob| glob.matches(path)) {
-            return Err(not_granted(
-                "write",
-                asked,
-                &disk::relative(&protected_paths.root, path),
-            ));
-        }
-        if protected_paths.is_code(path) && !step.grants.terraform_code {
-            let what = format!("write `{asked}`, which Terraform would load and could run");
-            return Err(Refusal::unless(what, "terraform_code = true"));
-        }
-        Ok(())
-    };
-    let path = disk::normalize(&protected_paths.root, asked);
-    check(&path)?;
-    if path.is_symlink() {
-        return Err(forbidden("it is a link").into());
-    }
-    let target = disk::resolve(&path);
-    check(&target)?;
-    if target
-        .ancestors()
-        .skip(1)
-        .nth(MAX_NEW_DIRECTORIES)
-        .is_some_and(|dir| !dir.exists())
-    {
-        return Err(forbidden("it needs more than 16 new directories").into());
-    }
-    match open_regular(&target) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-        Err(error) => return Err(error.into()),
-        Ok(None) => return Err(forbidden("it is not a regular file").into()),
-        Ok(Some(file)) if file.metadata()?.permissions().mode() & 0o111 != 0 => {
-            return Err(forbidden("it is executable").into());
-        }
-        Ok(Some(file)) => {
-            let existing = disk::read_at_most(file, step.limits.output.max(step.limits.file_bytes));
-            let existing = existing.map_err(|_| forbidden("it is too large to be this step's"))?;
-            if protected_paths::recognize(&existing).is_some() {
-                return Err(forbidden("it holds state or a plan").into());
+impl CallState {
+    /// The step's writes, with their placeholders filled in.
+    pub(in crate::sandbox) fn pending_files(&mut self) -> Result<Vec<PendingFile>> {
+        let limit = self.step.limits.file_bytes;
+        let mut budget = usize::try_from(limit).unwrap_or(usize::MAX);
+        let writes = std::mem::take(&mut self.writes);
+        let fill_one = |(target, content): (PathBuf, Vec<u8>)| {
+            let mut file = PendingFile::new(&self.scope.protected_paths, target.clone());
+            let filled = self.placeholders.fill(&content, budget);
+            let filled =
+                filled.map_err(|it| self.unfillable(it, &file.path, Exceeded::FileBytes(limit)))?;
+            budget -= filled.value.len();
+            let (protected_paths, may_be_code) =
+                (&self.scope.protected_paths, self.step.grants.terraform_code);
+            let is_code = protected_paths.is_code(&target)
+                || protected_paths.is_template(&target, &filled.value);
+            if is_code {
+                self.audit("terraform_code", &file.path, may_be_code);
             }
-        }
+            if is_code && !may_be_code {
+                let what = format!(
+                    "write `${{` or `%{{` into `{}`, which the module may pass to `templatefile`",
+                    file.path
+                );
+                return Err(self.refused(Refusal::unless(what, "terraform_code = true")));
+            }
+            (file.content, file.has_secret) = (filled.value, filled.has_secret);
+            Ok(file)
+        };
+        writes.into_iter().map(fill_one).collect()
     }
-    Ok(target)
 }
 
 /// Files that are complete on disk under temporary names. Dropping this removes them, and the

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::sandbox::fs::PathGlob;
+use super::glob::PathGlob;
 
 const STATE: &str = "state holds secrets";
 const PLAN: &str = "a plan holds secrets";

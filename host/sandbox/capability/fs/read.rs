@@ -7,14 +7,21 @@ use std::path::{Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
-use super::{Problem, not_granted};
+use super::problem::{Problem, not_granted};
 use crate::os::disk;
-use crate::sandbox::{Answer, Refusal, Scope, Step, grants};
+use crate::sandbox::state::Caller;
+use crate::sandbox::{Refusal, Scope, grants};
 
 /// How many directory entries one `list` may look at.
 const MAX_ENTRIES: usize = 100_000;
 
-pub(super) fn read(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<u8>, Problem> {
+pub(super) struct Listing {
+    pub paths: Vec<String>,
+    /// The granted files that were left out. The user is told of them, and the step is not.
+    pub withheld: Vec<Refusal>,
+}
+
+pub(super) fn read(step: &Caller, scope: &Scope, asked: &str) -> Result<Vec<u8>, Problem> {
     let forbidden = |reason| Refusal::always(format!("read `{asked}`"), reason).into();
     let path = permit(step, scope, asked)?;
     let file = open_regular(&path)?.ok_or_else(|| forbidden("it is not a regular file"))?;
@@ -35,7 +42,7 @@ pub(super) fn read(step: &Step, scope: &Scope, asked: &str) -> Result<Vec<u8>, P
 }
 
 /// Checks the path as it was asked for, before the disk is touched, and again as resolved.
-fn permit(step: &Step, scope: &Scope, asked: &str) -> Result<PathBuf, Refusal> {
+fn permit(step: &Caller, scope: &Scope, asked: &str) -> Result<PathBuf, Refusal> {
     let protected_paths = &scope.protected_paths;
     let check = |path: PathBuf| {
         if let Some(reason) = protected_paths.forbids_reading(&path) {
@@ -71,7 +78,7 @@ pub(super) fn open_regular(path: &Path) -> io::Result<Option<std::fs::File>> {
     Ok(file.metadata()?.is_file().then(|| file.into_std()))
 }
 
-pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Problem> {
+pub(super) fn list(step: &Caller, scope: &Scope, asked: &str) -> Result<Listing, Problem> {
     let protected_paths = &scope.protected_paths;
     let directory = disk::normalize(&protected_paths.root, asked);
     // Only what a grant can reach is walked: where each begins, and how many levels from there.
@@ -118,9 +125,8 @@ pub(super) fn list(step: &Step, scope: &Scope, asked: &str) -> Result<Answer, Pr
             }
         }
     }
-    Ok(Answer {
+    Ok(Listing {
         paths: found.into_iter().collect(),
         withheld,
-        ..Answer::default()
     })
 }

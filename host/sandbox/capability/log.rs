@@ -1,0 +1,17 @@
+//! The `log` capability. It needs no grant and has no answer, so it is neither audited nor recorded.
+
+use crate::LogLevel;
+use crate::sandbox::state::CallState;
+use crate::sandbox::wit::log;
+
+impl log::Host for CallState {
+    async fn write(&mut self, level: log::Level, message: String) -> wasmtime::Result<()> {
+        let level = match level {
+            log::Level::Debug => LogLevel::Debug,
+            log::Level::Info => LogLevel::Info,
+            log::Level::Warn => LogLevel::Warn,
+        };
+        self.log.record(Some(level), message.as_bytes());
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! A compiled component.
+
+use std::sync::Arc;
+
+use wasmtime::component::InstancePre;
+
+use super::outline::Outline;
+use super::state::CallState;
+use crate::StepKind;
+
+/// A component whose imports and exports have been checked.
+#[derive(Clone)]
+pub(crate) struct Component {
+    pub(super) pre: InstancePre<CallState>,
+    pub outline: Arc<Outline>,
+    /// SHA-256 of its bytes.
+    pub digest: String,
+}
+
+impl Component {
+    pub fn exports(&self, kind: StepKind) -> bool {
+        self.outline.kinds.contains(&kind)
+    }
+
+    /// The host's functions that it imports, such as `fs.read`.
+    pub fn capabilities(&self) -> Vec<String> {
+        use wasmtime::component::types::ComponentItem;
+        let (component, engine) = (self.pre.component().component_type(), self.pre.engine());
+        let mut found = Vec::new();
+        for (name, import) in component.imports(engine) {
+            let interface = name
+                .strip_prefix("tfbox:step/")
+                .and_then(|it| it.split('@').next());
+            let (Some(interface), ComponentItem::ComponentInstance(instance)) =
+                (interface, import.ty)
+            else {
+                continue;
+            };
+            let functions = instance
+                .exports(engine)
+                .filter(|(_, it)| matches!(it.ty, ComponentItem::ComponentFunc(_)));
+            found.extend(functions.map(|(function, _)| format!("{interface}.{function}")));
+        }
+        found.sort();
+        found
+    }
+}

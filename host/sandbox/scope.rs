@@ -1,0 +1,20 @@
+//! What a run shares with the calls of its steps.
+
+use std::collections::BTreeMap;
+
+use super::capability::fs::ProtectedPaths;
+use crate::Json;
+use crate::secret::Secrets;
+
+/// What a run shares with all of its steps' calls.
+#[derive(Clone)]
+pub(crate) struct Scope {
+    pub protected_paths: ProtectedPaths,
+    /// The stack's name.
+    pub stack: String,
+    pub workspace: String,
+    /// Declared secrets, by name. They reach a step only as placeholders.
+    pub secrets: BTreeMap<String, Json>,
+    /// All that the run has met. No wildcard yields a file that holds one.
+    pub known_secrets: Secrets,
+}

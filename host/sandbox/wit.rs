@@ -1,0 +1,22 @@
+//! The bindings for `wit/`. The world has every kind of step, of which a component exports any.
+
+wasmtime::component::bindgen!({
+    path: "wit",
+    inline: "
+        package tfbox:host;
+        world any-step {
+            include tfbox:step/capabilities@1.0.0;
+            export tfbox:step/vars@1.0.0;
+            export tfbox:step/backend@1.0.0;
+            export tfbox:step/files@1.0.0;
+            export tfbox:step/review@1.0.0;
+            export tfbox:step/outputs@1.0.0;
+        }
+    ",
+    world: "tfbox:host/any-step",
+    imports: { default: async | trappable },
+    exports: { default: async },
+});
+
+pub(crate) use self::exports::tfbox::step::{backend, files, outputs, review, vars};
+pub(crate) use self::tfbox::step::{fs, log, process, secrets, types};
