@@ -18,7 +18,7 @@ impl Runner {
         if let Ok(session) = self.current()
             && let Ok(run) = session.instance.initialised()
         {
-            let variables = run.cli().variables.text()?;
+            let variables = run.variables_text()?;
             session
                 .source
                 .write_hidden(&session.source.dir.join(VARIABLES), &variables)?;

@@ -38,7 +38,7 @@ impl Runner {
         let Session { instance, .. } = self.session(&request.text)?;
         let name = instance.resource.workspace().to_owned();
         if name != "default" {
-            let selected = instance.initialised()?.cli().select_workspace(&name).await;
+            let selected = instance.initialised()?.select_workspace(&name).await;
             selected.map_err(|error| {
                 within(&format!("failed to select workspace {name}"), &error.into())
             })?;
@@ -193,7 +193,7 @@ impl Runner {
         &mut self,
         wire::Text { text: id }: wire::Text,
     ) -> Reply<wire::Flagged> {
-        self.current()?.instance.run()?.cli().unlock(&id).await?;
+        self.current()?.instance.run()?.force_unlock(&id).await?;
         Ok(wire::Flagged::of(
             format!("Successfully unlocked state with lock identifier: {id}"),
             true,
@@ -230,7 +230,7 @@ impl Session<'_> {
         };
         let applied = match draft {
             Ok(Some(draft)) => journal::apply(self.cluster, self.source, run, draft).await,
-            Ok(None) => run.cli().apply_remotely(options).await,
+            Ok(None) => run.apply_remotely(options).await,
             Err(error) => Err(error),
         };
         let Err(mut error) = applied else {

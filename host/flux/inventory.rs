@@ -47,7 +47,7 @@ impl Runner {
         let Session {
             source, instance, ..
         } = self.session(&request.text)?;
-        let state = decode("state", &instance.run()?.cli().show_state().await?)?;
+        let state = decode("state", &instance.run()?.show_state().await?)?;
         Ok(wire::Inventories {
             inventories: list(state, &source.reporter.secrets),
         })

@@ -23,7 +23,7 @@ pub(super) async fn apply(
     draft: Draft,
 ) -> Result<()> {
     let name = format!("tfbox-journal-{}", cluster::label(&source.name)?);
-    let path = Journal::path_in(&run.cli().work_dir.records);
+    let path = run.journal_path();
     let unreadable = |cause| Error::system(&format!("read the Secret {name}"), cause);
     match cluster
         .find::<Secret>(&source.namespace, &name)
@@ -74,7 +74,7 @@ async fn apply_on_record(
     let applied = run.review_and_apply(draft).await;
 
     // The one that stays if this fails only says that more may exist.
-    let left = std::fs::read(Journal::path_in(&run.cli().work_dir.records)).ok();
+    let left = std::fs::read(run.journal_path()).ok();
     if let Err(error) = store(cluster, source, name, left).await {
         source.reporter.warn(
             format!("the Secret {name} is out of date"),

@@ -28,7 +28,7 @@ impl Runner {
     /// rewrite its users' Secrets.
     pub async fn outputs(&mut self, request: wire::Text) -> Reply<wire::Outputs> {
         let run = self.session(&request.text)?.instance.run()?;
-        let json = run.cli().output_json().await?;
+        let json = run.output_json().await?;
         let printed: BTreeMap<String, Printed<'_>> = decode("outputs", &json)?;
         let raw = |it: &RawValue| it.get().as_bytes().to_vec();
         let as_printed = |it: &Printed<'_>| wire::Output {

@@ -1,14 +1,16 @@
 //! A run that someone else's controller drives, call by call.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::apply::{Journal, command};
 use crate::control::Reporter;
 use crate::report::Result;
 use crate::run::{Draft, Run, RunOptions, start};
 use crate::step::through_steps;
-use crate::terraform::Cli;
-use crate::{FindingSeverity, Outputs, PlanOptions, Runtime, Stack, StepKind};
+use crate::terraform::SharedFlags;
+use crate::{Error, FindingSeverity, Outputs, PlanOptions, Runtime, Stack, StepKind};
 
 impl Runtime {
     /// As [`start`](Self::start), with the secrets that `reporter` knows already.
@@ -23,9 +25,32 @@ impl Runtime {
 }
 
 impl Run {
-    /// For the commands that change no resource.
-    pub(crate) fn cli(&self) -> &Cli {
-        &self.cli
+    pub(crate) async fn select_workspace(&self, name: &str) -> Result<()> {
+        self.cli.select_workspace(name).await
+    }
+
+    /// As [`unlock`](Self::unlock), and the run goes on.
+    pub(crate) async fn force_unlock(&self, lock_id: &str) -> Result<()> {
+        self.cli.unlock(lock_id).await
+    }
+
+    /// What `show -json` prints, with every secret in the clear.
+    pub(crate) async fn show_state(&self) -> Result<Vec<u8>> {
+        self.cli.show_state().await
+    }
+
+    /// What `output -json` prints, with every secret in the clear.
+    pub(crate) async fn output_json(&self) -> Result<Vec<u8>> {
+        self.cli.output_json().await
+    }
+
+    /// The run's variables as a variables file, with every secret in the clear.
+    pub(crate) fn variables_text(&self) -> Result<Vec<u8>> {
+        self.cli.variables.text()
+    }
+
+    pub(crate) fn journal_path(&self) -> PathBuf {
+        Journal::path_in(&self.cli.work_dir.records)
     }
 
     pub(crate) fn set_shared_flags(
@@ -33,7 +58,10 @@ impl Run {
         lock_timeout: Option<Duration>,
         parallelism: Option<NonZeroU32>,
     ) {
-        (self.cli.lock_timeout, self.cli.parallelism) = (lock_timeout, parallelism);
+        self.cli.shared_flags = SharedFlags {
+            lock_timeout,
+            parallelism,
+        };
     }
 
     pub(crate) async fn has_changes(&self, options: &PlanOptions) -> Result<bool> {
@@ -69,7 +97,15 @@ impl Run {
     /// A service that runs the CLI may have no plan to hand over. So it is left to plan by itself
     /// if no step would review, and otherwise a failure to save the plan stands.
     pub(crate) fn applies_remotely(&self) -> bool {
-        self.is_remote && self.steps.of(StepKind::Review).is_empty()
+        self.is_remote && self.nothing_to_review().is_some()
+    }
+
+    /// For a run that [applies remotely](Self::applies_remotely).
+    pub(crate) async fn apply_remotely(&self, options: &PlanOptions) -> Result<()> {
+        let unreviewed = self
+            .nothing_to_review()
+            .ok_or_else(|| Error::invalid("a step must review the plan first"))?;
+        command::apply_remotely(&self.cli, unreviewed, options).await
     }
 
     /// As `show` prints it, less the run's secrets and what the plan marks anywhere.

@@ -20,7 +20,7 @@ use crate::report::Result;
 use crate::runtime::fetch_secrets;
 use crate::step::GeneratedFiles;
 use crate::terraform::{
-    self, BackendConfig, Cli, InitOptions, Location, Overrides, OwnRank, WorkDir,
+    self, BackendConfig, Cli, InitOptions, Location, Overrides, OwnRank, SharedFlags, WorkDir,
 };
 use crate::{BackendChange, Control, Error, Flavor, Runtime, Stack, StepKind};
 
@@ -147,8 +147,10 @@ async fn prepare_and_init(
             .named_workspace()
             .filter(|_| options.supplied.is_none()),
         variables: variables.for_cli(&module)?,
-        lock_timeout: options.lock_timeout,
-        parallelism: options.parallelism,
+        shared_flags: SharedFlags {
+            lock_timeout: options.lock_timeout,
+            parallelism: options.parallelism,
+        },
         reporter: reporter.clone(),
         version: version.map_or_else(OnceLock::new, OnceLock::from),
     };

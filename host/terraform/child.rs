@@ -20,9 +20,11 @@ use rustix::process::{
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::timeout;
 
-use super::WorkDir;
+use super::allowed_paths::AllowedPaths;
 use super::memfile::MemFile;
-use crate::{Control, Stream};
+use super::{WorkDir, confinement};
+use crate::report::Result;
+use crate::{Control, Error, ErrorKind, Stream};
 
 /// How long an interrupted CLI may take before it is killed, which can lose state.
 const GRACE: Duration = Duration::from_secs(10 * 60);
@@ -231,5 +233,15 @@ impl Supervisor {
             let _ = kill_process_group(pid, Signal::KILL);
         }
         let _ = timeout(LAST_WORDS, self.drained.recv()).await;
+    }
+}
+
+impl AllowedPaths {
+    /// With `needs_programs` it can run any that it can read, whatever the policy says.
+    pub fn confine(&self, command: &mut Command, needs_programs: bool) -> Result<()> {
+        confinement::confine(command, self, self.programs || needs_programs).map_err(|reason| {
+            Error::new(ErrorKind::Policy, format!("the policy needs the CLI confined, and {reason}"))
+                .with_help("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
+        })
     }
 }

@@ -1,8 +1,8 @@
 //! The commands whose own output a controller depends on.
 
+use super::invocation::{Invocation, SharedFlags, command_line};
 use crate::Error;
 use crate::report::Result;
-use crate::terraform::running::Invocation;
 use crate::terraform::{Cli, PlanOptions, SealedPlan};
 
 impl Cli {
@@ -12,10 +12,10 @@ impl Cli {
             return Err(Error::invalid("a workspace's name cannot begin with `-`"));
         }
         let run = async |verb, is_trial| {
-            let mut invocation = Invocation::new(["workspace", verb, "-no-color"]);
+            let mut invocation = self
+                .invocation(&["workspace", verb, "-no-color"], &[name])
+                .await?;
             invocation.is_trial = is_trial;
-            self.add_variables(&mut invocation).await?;
-            invocation.args.push(name.to_owned());
             self.capture(invocation).await.map(drop)
         };
         // `new` fails for one that is there, and otherwise selects it.
@@ -28,10 +28,10 @@ impl Cli {
 
     /// Not redacted, nor are the next two.
     pub async fn show_text(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
-        let mut invocation = Invocation::new(["show", "-no-color"]);
-        self.add_variables(&mut invocation).await?;
-        invocation.file("", &plan.file);
-        self.capture(invocation).await
+        let invocation = self
+            .invocation(&["show", "-no-color"], &[&self.path_of(&plan.file)])
+            .await?;
+        self.capture(invocation.holding(&plan.file)).await
     }
 
     pub async fn show_state(&self) -> Result<Vec<u8>> {
@@ -46,44 +46,65 @@ impl Cli {
     /// whether there are changes.
     pub async fn plan_remotely(&self, options: &PlanOptions) -> Result<bool> {
         Ok(self
-            .remotely(["plan", "-detailed-exitcode"], options, &[0, 2])
+            .run_remotely(["plan", "-detailed-exitcode"], options, &[0, 2])
             .await?
             == 2)
     }
 
-    pub async fn apply_remotely(&self, options: &PlanOptions) -> Result<()> {
-        self.work_dir.require_no_rescued_state()?;
-        // The CLI would go on past an error in a variables file, and apply.
-        if !self.variables.beneath.is_empty() {
-            self.plan_remotely(options).await?;
-        }
-        let applied = self
-            .remotely(["apply", "-auto-approve"], options, &[0])
-            .await;
-        self.rescue_state(None).and(applied).map(drop)
-    }
-
-    async fn remotely(
+    /// Runs `plan` or `apply` in plain text. Returns the exit code if it is among `accepted`.
+    pub async fn run_remotely(
         &self,
         command: [&str; 2],
         options: &PlanOptions,
         accepted: &[i32],
     ) -> Result<i32> {
-        let mut invocation =
-            Invocation::new(command.into_iter().chain(["-no-color", "-input=false"]));
-        invocation
-            .args
-            .extend([options.flags(), self.shared_flags()].concat());
-        self.add_variables(&mut invocation).await?;
-        let mut running = self.start(invocation)?;
+        let variables = self.variable_flags(&command).await?;
+        let args = remote_arguments(command, options, self.shared_flags, &variables.flags);
+
+        let mut running = self.start(Invocation::new(args, variables))?;
         // The plan's text may hold secrets that only its marks would tell.
         while running.stdout().await.is_some() {}
         running.finish_without_errors(accepted).await
     }
 
     async fn print(&self, args: [&str; 3]) -> Result<Vec<u8>> {
-        let mut invocation = Invocation::new(args);
-        self.add_variables(&mut invocation).await?;
-        self.capture(invocation).await
+        self.capture(self.invocation(&args, &[]).await?).await
+    }
+}
+
+fn remote_arguments(
+    [subcommand, flag]: [&str; 2],
+    options: &PlanOptions,
+    shared: SharedFlags,
+    variables: &[String],
+) -> Vec<String> {
+    let flags = [options.flags(), shared.to_args(), variables.to_vec()];
+    command_line(
+        &[subcommand, flag, "-no-color", "-input=false"],
+        &flags.concat(),
+        &[],
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remote_run_gets_neither_json_nor_a_plan_file() {
+        let options = PlanOptions {
+            destroy: true,
+            ..PlanOptions::default()
+        };
+        let args = remote_arguments(
+            ["plan", "-detailed-exitcode"],
+            &options,
+            SharedFlags::default(),
+            &["-var-file=VARS".to_owned()],
+        );
+        assert_eq!(
+            args.join(" "),
+            "plan -detailed-exitcode -no-color -input=false -destroy -var-file=VARS"
+        );
     }
 }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::Cli;
-use super::running::Invocation;
 use crate::module::is_local;
 use crate::os::disk;
 use crate::report::Result;
@@ -22,9 +21,9 @@ pub(crate) struct Installed {
 
 impl Cli {
     pub async fn get(&self) -> Result<()> {
-        let mut invocation = Invocation::new(["get", "-no-color"]);
+        let mut invocation = self.invocation(&["get", "-no-color"], &[]).await?;
         invocation.needs_programs = true;
-        self.add_variables(&mut invocation).await?;
+
         self.capture(invocation).await.map(drop)
     }
 

@@ -5,17 +5,16 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
+use super::Cli;
+use super::data_dir::BACKEND_RECORD;
+use super::invocation::{Invocation, SharedFlags, command_line};
 use super::memfile::MemFile;
-use super::running::{Invocation, Running, TextLog};
-use super::{BackendConfig, Cli};
+use super::running::{Running, TextLog};
 use crate::module::Provider;
 use crate::os::disk;
 use crate::report::Result;
 use crate::value::hcl_text;
 use crate::{Error, ErrorKind, Json, LogLevel};
-
-/// The CLI's copy of the backend's settings, in its data directory.
-pub(crate) const BACKEND_RECORD: &str = "terraform.tfstate";
 
 /// What to do when the backend is not the one that the directory last used.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -44,30 +43,6 @@ pub(crate) struct InitOptions<'a> {
     pub plugin_dir: Option<&'a Path>,
     /// Whether `get` has fetched the modules, so that no others may be.
     pub has_modules: bool,
-}
-
-impl InitOptions<'_> {
-    fn args(&self) -> Vec<String> {
-        let change: &[&str] = match self.change {
-            BackendChange::Refuse => &["-input=false"],
-            BackendChange::Reconfigure => &["-input=false", "-reconfigure"],
-            BackendChange::ForceCopy => &["-input=false", "-migrate-state", "-force-copy"],
-            BackendChange::MigrateState => &["-input=true", "-migrate-state"],
-        };
-        let flags = ["init", "-no-color"]
-            .iter()
-            .chain(change)
-            .chain(self.upgrade.then_some(&"-upgrade"));
-        let flags = flags
-            .chain(self.has_modules.then_some(&"-get=false"))
-            .map(|&flag| flag.to_owned());
-        flags
-            .chain(
-                self.plugin_dir
-                    .map(|dir| format!("-plugin-dir={}", dir.display())),
-            )
-            .collect()
-    }
 }
 
 impl Cli {
@@ -99,14 +74,24 @@ impl Cli {
 
     /// Its output is plain text: Terraform has `init -json` only from 1.9.
     async fn try_init(&self, options: &InitOptions<'_>) -> Result<(Running<'_>, Result<()>)> {
-        let mut invocation = Invocation::new(options.args());
+        let variables = self.variable_flags(&["init"]).await?;
+        let settings = match &options.settings {
+            Some(settings) => Some(MemFile::holding(hcl_text::assignments(
+                settings.iter().copied(),
+            ))?),
+            None => None,
+        };
+        let settings_path = settings.as_ref().map(|file| self.path_of(file));
+        let args = arguments(
+            options,
+            self.shared_flags,
+            &variables.flags,
+            settings_path.as_deref(),
+        );
+
+        let mut invocation = Invocation::new(args, variables);
+        invocation.files.extend(settings);
         invocation.is_trial = options.plugin_dir.is_some();
-        invocation.args.extend(self.lock_timeout_flag());
-        self.add_variables(&mut invocation).await?;
-        if let Some(settings) = &options.settings {
-            let text = hcl_text::assignments(settings.iter().copied());
-            invocation.file("-backend-config=", &MemFile::holding(&text)?);
-        }
         // Other backends create a workspace on first use, but `init` refuses one that is not there yet.
         invocation.in_workspace = matches!(options.backend, Some("cloud" | "remote"));
         match options.change {
@@ -139,33 +124,33 @@ impl Cli {
     }
 }
 
-/// The backend that `init` recorded in the data directory `dir`.
-pub(crate) fn initialised_backend(dir: &Path) -> Result<BackendConfig> {
-    if !dir.join(BACKEND_RECORD).exists() {
-        return Ok(BackendConfig::default_local());
-    }
-    let record = Json::parse(&disk::read_text(dir, BACKEND_RECORD)?)?;
-    let Some(backend) = record
-        .node()
-        .member("backend")
-        .filter(|backend| backend.is_object())
-    else {
-        return Ok(BackendConfig::default_local());
-    };
-    let settings = backend
-        .member("config")
-        .into_iter()
-        .flat_map(|config| config.members());
-    Ok(BackendConfig {
-        r#type: backend
-            .member("type")
-            .map_or("local".into(), |name| name.to_text())
-            .into_owned(),
-        settings: settings
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key.into_owned(), value.to_json()))
-            .collect(),
-    })
+/// `settings` is the path of the file with the backend's settings.
+fn arguments(
+    options: &InitOptions<'_>,
+    shared: SharedFlags,
+    variables: &[String],
+    settings: Option<&str>,
+) -> Vec<String> {
+    let mut words = vec!["init", "-no-color"];
+    words.extend_from_slice(match options.change {
+        BackendChange::Refuse => &["-input=false"],
+        BackendChange::Reconfigure => &["-input=false", "-reconfigure"],
+        BackendChange::ForceCopy => &["-input=false", "-migrate-state", "-force-copy"],
+        BackendChange::MigrateState => &["-input=true", "-migrate-state"],
+    });
+    words.extend(options.upgrade.then_some("-upgrade"));
+    words.extend(options.has_modules.then_some("-get=false"));
+
+    let mut flags = Vec::new();
+    flags.extend(
+        options
+            .plugin_dir
+            .map(|dir| format!("-plugin-dir={}", dir.display())),
+    );
+    flags.extend(shared.lock_timeout_arg());
+    flags.extend_from_slice(variables);
+    flags.extend(settings.map(|path| format!("-backend-config={path}")));
+    command_line(&words, &flags, &[])
 }
 
 pub(crate) fn backend_changed() -> Error {
@@ -234,4 +219,73 @@ fn explain(change: BackendChange, migration: &Migration, running: &Running<'_>) 
         return None;
     };
     Some(Error::new(ErrorKind::BackendChanged, message).with_help(help))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn only_a_migration_may_ask_questions() {
+        for (change, expected) in [
+            (BackendChange::Refuse, "init -no-color -input=false"),
+            (
+                BackendChange::Reconfigure,
+                "init -no-color -input=false -reconfigure",
+            ),
+            (
+                BackendChange::ForceCopy,
+                "init -no-color -input=false -migrate-state -force-copy",
+            ),
+            (
+                BackendChange::MigrateState,
+                "init -no-color -input=true -migrate-state",
+            ),
+        ] {
+            let options = InitOptions {
+                change,
+                ..InitOptions::default()
+            };
+            assert_eq!(
+                arguments(&options, SharedFlags::default(), &[], None).join(" "),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn settings_are_named_by_their_file_alone() {
+        let password = Json::string("hunter2");
+        let options = InitOptions {
+            settings: Some(vec![("password", &password)]),
+            upgrade: true,
+            plugin_dir: Some(Path::new("/offered")),
+            has_modules: true,
+            ..InitOptions::default()
+        };
+        let shared = SharedFlags {
+            lock_timeout: Some(Duration::from_secs(1)),
+            parallelism: 2.try_into().ok(),
+        };
+
+        let args = arguments(
+            &options,
+            shared,
+            &["-var-file=VARS".to_owned()],
+            Some("SETTINGS"),
+        );
+        assert_eq!(
+            args[3..],
+            [
+                "-upgrade",
+                "-get=false",
+                "-plugin-dir=/offered",
+                "-lock-timeout=1000ms",
+                "-var-file=VARS",
+                "-backend-config=SETTINGS"
+            ]
+        );
+    }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::Error;
 use crate::report::Result;
 
-pub(super) struct MemFile {
+pub(crate) struct MemFile {
     file: File,
     path: String,
     #[cfg(not(target_os = "linux"))]

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use super::Cli;
-use super::running::Invocation;
+use super::invocation::{Invocation, command_line};
 use crate::report::Result;
 use crate::{Error, Event, Stream};
 
@@ -151,17 +151,21 @@ impl Cli {
         if !command.creates() && !manages_workspaces {
             self.require_workspace().await?;
         }
-        let mut invocation = Invocation::new(name);
-        invocation.stdin = Stdio::inherit();
+
+        let name: Vec<_> = name.iter().map(String::as_str).collect();
+        let rest: Vec<_> = rest.iter().map(String::as_str).collect();
         let names_a_plan = rest.last().is_some_and(|last| {
             self.work_dir.dir.join(last).is_file() && !last.ends_with("tfvars")
         });
-        if name[0] == "apply" && names_a_plan {
-            self.add_variables_for_saved_plan(&mut invocation).await?;
+        let variables = if name[0] == "apply" && names_a_plan {
+            self.variable_flags_for_saved_plan().await?
         } else {
-            self.add_variables(&mut invocation).await?;
-        }
-        invocation.args.extend(rest.iter().cloned());
+            self.variable_flags(&name).await?
+        };
+
+        let mut invocation =
+            Invocation::new(command_line(&name, &variables.flags, &rest), variables);
+        invocation.stdin = Stdio::inherit();
         Ok(invocation)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::invocation::{Invocation, SharedFlags, command_line};
 use super::memfile::MemFile;
-use super::running::Invocation;
 use super::{Cli, Diagnostics};
 use crate::report::Result;
 
@@ -25,7 +25,7 @@ pub struct PlanOptions {
 
 /// A binary plan, which nothing can change once it is made.
 pub(crate) struct SealedPlan {
-    pub(super) file: Arc<MemFile>,
+    pub file: Arc<MemFile>,
     /// Whether `plan` said so.
     pub has_changes: bool,
 }
@@ -44,7 +44,7 @@ impl SealedPlan {
 }
 
 impl PlanOptions {
-    pub(super) fn flags(&self) -> Vec<String> {
+    pub(crate) fn flags(&self) -> Vec<String> {
         let mut args = Vec::from_iter(self.lock.map(|lock| format!("-lock={lock}")));
         args.extend(self.destroy.then(|| "-destroy".to_owned()));
         args.extend(self.no_refresh.then(|| "-refresh=false".to_owned()));
@@ -63,22 +63,6 @@ impl PlanOptions {
 }
 
 impl Cli {
-    pub(super) fn lock_timeout_flag(&self) -> Option<String> {
-        self.lock_timeout
-            .map(|timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
-    }
-
-    /// The flags that `plan` and `apply` share.
-    pub(super) fn shared_flags(&self) -> Vec<String> {
-        let parallelism = self
-            .parallelism
-            .map(|count| format!("-parallelism={count}"));
-        parallelism
-            .into_iter()
-            .chain(self.lock_timeout_flag())
-            .collect()
-    }
-
     /// Also returns the CLI's diagnostics, which the caller reports unless it tries again.
     pub async fn plan(&self, options: &PlanOptions) -> (Result<SealedPlan>, Diagnostics) {
         let mut diagnostics = Diagnostics::default();
@@ -96,15 +80,15 @@ impl Cli {
         const UNCHANGED: i32 = 0;
         const CHANGED: i32 = 2;
         let file = MemFile::empty()?;
-        let mut invocation =
-            Invocation::new(["plan", "-json", "-input=false", "-detailed-exitcode"]);
-        invocation
-            .args
-            .extend([options.flags(), self.shared_flags()].concat());
-        self.add_variables(&mut invocation).await?;
-        invocation.file("-out=", &file);
+        let variables = self.variable_flags(&["plan"]).await?;
+        let args = arguments(
+            options,
+            self.shared_flags,
+            &variables.flags,
+            &self.path_of(&file),
+        );
 
-        let mut running = self.start(invocation)?;
+        let mut running = self.start(Invocation::new(args, variables).holding(&file))?;
         *diagnostics = self
             .follow(&mut running, &Default::default())
             .await?
@@ -117,10 +101,77 @@ impl Cli {
 
     /// Returns the plan as JSON, with every secret in the clear.
     pub async fn show(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
-        let mut invocation = Invocation::new(["show", "-json", "-no-color"]);
+        let mut invocation = self
+            .invocation(
+                &["show", "-json", "-no-color"],
+                &[&self.path_of(&plan.file)],
+            )
+            .await?;
         invocation.only_reads = true;
-        self.add_variables(&mut invocation).await?;
-        invocation.file("", &plan.file);
-        self.capture(invocation).await
+        self.capture(invocation.holding(&plan.file)).await
+    }
+}
+
+fn arguments(
+    options: &PlanOptions,
+    shared: SharedFlags,
+    variables: &[String],
+    out: &str,
+) -> Vec<String> {
+    let flags = [
+        options.flags(),
+        shared.to_args(),
+        variables.to_vec(),
+        vec![format!("-out={out}")],
+    ];
+    command_line(
+        &["plan", "-json", "-input=false", "-detailed-exitcode"],
+        &flags.concat(),
+        &[],
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_plan_has_only_the_fixed_flags() {
+        let args = arguments(&PlanOptions::default(), SharedFlags::default(), &[], "PLAN");
+        assert_eq!(
+            args.join(" "),
+            "plan -json -input=false -detailed-exitcode -out=PLAN"
+        );
+    }
+
+    #[test]
+    fn each_option_is_one_argument() {
+        let options = PlanOptions {
+            destroy: true,
+            targets: vec!["a.b[\"c d\"]".to_owned(), "-x".to_owned()],
+            replace: vec!["e.f".to_owned()],
+            no_refresh: true,
+            lock: Some(false),
+        };
+        let shared = SharedFlags {
+            parallelism: 2.try_into().ok(),
+            ..SharedFlags::default()
+        };
+
+        let args = arguments(&options, shared, &["-var-file=VARS".to_owned()], "PLAN");
+        assert_eq!(
+            args[4..],
+            [
+                "-lock=false",
+                "-destroy",
+                "-refresh=false",
+                "-target=a.b[\"c d\"]",
+                "-target=-x",
+                "-replace=e.f",
+                "-parallelism=2",
+                "-var-file=VARS",
+                "-out=PLAN"
+            ]
+        );
     }
 }

@@ -93,7 +93,7 @@ fn read_whole(path: &Path) -> Option<Vec<u8>> {
 
 impl Cli {
     /// After an apply: fails if there was a state to rescue.
-    pub(super) fn rescue_state(&self, printed: Option<&str>) -> Result<()> {
+    pub(crate) fn rescue_state(&self, printed: Option<&str>) -> Result<()> {
         let workspace = self
             .workspace
             .clone()

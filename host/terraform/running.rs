@@ -1,12 +1,10 @@
 //! One call of the CLI: starting it, reading it, and explaining its failure.
 
-use std::path::PathBuf;
-use std::process::{ChildStdin, Command, ExitStatus, Stdio};
-use std::sync::Arc;
+use std::process::{ChildStdin, Command, ExitStatus};
 
 use super::Cli;
 use super::child::{self, Held, Message, Started};
-use super::memfile::MemFile;
+use super::invocation::Invocation;
 use crate::report::{CliFailure, Result};
 use crate::secret::Redactor;
 use crate::{Error, ErrorKind, Event, LogLevel, Stream};
@@ -30,46 +28,7 @@ const HELD_LOCK: [&str; 10] = [
     "error message: lock info:",
 ];
 
-/// A command line that is being put together. No value goes into it, only paths of files.
-pub(super) struct Invocation {
-    pub args: Vec<String>,
-    pub stdin: Stdio,
-    pub in_workspace: bool,
-    /// Whether a confined CLI may run programs, such as git, whatever the policy says.
-    pub needs_programs: bool,
-    /// Whether its complaints are shown only on [`Running::show_complaints`].
-    pub is_trial: bool,
-    /// Whether it takes no lock and writes nothing, so that its end can lose nothing.
-    pub only_reads: bool,
-    /// For an apply: see [`ApplyOptions`](super::ApplyOptions).
-    pub journal: Option<PathBuf>,
-    /// Each with the index of the argument that its path will end.
-    files: Vec<(usize, Arc<MemFile>)>,
-}
-
-impl Invocation {
-    pub fn new(args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let args = args.into_iter().map(Into::into).collect();
-        Self {
-            args,
-            stdin: Stdio::null(),
-            in_workspace: true,
-            needs_programs: false,
-            is_trial: false,
-            only_reads: false,
-            journal: None,
-            files: Vec::new(),
-        }
-    }
-
-    /// Adds `flag`, which may be empty, joined to the file's path.
-    pub fn file(&mut self, flag: &str, file: &Arc<MemFile>) {
-        self.files.push((self.args.len(), file.clone()));
-        self.args.push(flag.to_owned());
-    }
-}
-
-pub(super) struct Running<'a> {
+pub(crate) struct Running<'a> {
     cli: &'a Cli,
     subcommand: String,
     started: Started,
@@ -82,9 +41,9 @@ pub(super) struct Running<'a> {
 }
 
 impl Cli {
-    pub(super) fn start(&self, invocation: Invocation) -> Result<Running<'_>> {
+    pub fn start(&self, invocation: Invocation) -> Result<Running<'_>> {
         let Invocation {
-            mut args,
+            args,
             stdin,
             in_workspace,
             needs_programs,
@@ -103,12 +62,9 @@ impl Cli {
         self.allowed_paths
             .iter()
             .try_for_each(|it| it.confine(&mut command, needs_programs))?;
-        for (index, file) in &files {
-            if self.allowed_paths.is_some() {
+        if self.allowed_paths.is_some() {
+            for file in &files {
                 child::passing_on(&mut command, file.clone());
-                args[*index].push_str(&file.inherited_path());
-            } else {
-                args[*index].push_str(file.path());
             }
         }
         command.args(&args);
@@ -129,7 +85,7 @@ impl Cli {
             command: subcommand.clone(),
         });
         let span = tracing::info_span!("cli", command = subcommand);
-        let files = files.into_iter().map(|(_, file)| file).collect();
+
         let held = Held {
             work_dir: self.work_dir.clone(),
             journal,

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::running::Invocation;
 use super::{Cli, selected_workspace};
 use crate::os::disk;
 use crate::report::Result;
@@ -72,9 +71,11 @@ impl Cli {
         let State { outputs, resources } = match local.as_deref().map(serde_json::from_slice) {
             Some(Ok(state)) => state,
             _ => {
-                let mut invocation = Invocation::new(["state", "pull", "-no-color"]);
+                let mut invocation = self
+                    .invocation(&["state", "pull", "-no-color"], &[])
+                    .await?;
                 invocation.only_reads = true;
-                self.add_variables(&mut invocation).await?;
+
                 printed = self.capture(invocation).await?;
                 if printed.trim_ascii().is_empty() {
                     return Ok(None);

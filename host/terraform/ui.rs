@@ -15,7 +15,7 @@ use crate::{Action, Diagnostic, Event, LogLevel, Severity};
 
 /// What the stream held besides progress.
 #[derive(Default)]
-pub(super) struct Gathered {
+pub(crate) struct Gathered {
     pub outputs: Option<Box<RawValue>>,
     /// The whole state, which the CLI prints when it can save it nowhere.
     pub state: Option<Box<RawValue>>,
@@ -25,7 +25,7 @@ pub(super) struct Gathered {
 
 /// The resources that the CLI began to create, by their addresses.
 #[derive(Default)]
-pub(super) struct Creations {
+pub(crate) struct Creations {
     /// Those that are still under way, or that a stop cut short.
     pub unanswered: BTreeSet<String>,
     pub failed: BTreeSet<String>,
@@ -146,7 +146,7 @@ impl Snippet {
 
 impl Cli {
     /// Reads `running` to its end, and reports the progress of all resources but the `unshown` ones.
-    pub(super) async fn follow(
+    pub(crate) async fn follow(
         &self,
         running: &mut Running<'_>,
         unshown: &HashSet<String>,

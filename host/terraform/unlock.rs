@@ -1,17 +1,14 @@
 //! `force-unlock`.
 
 use super::Cli;
-use super::running::Invocation;
 use crate::report::Result;
 
 impl Cli {
     pub async fn unlock(&self, lock_id: &str) -> Result<()> {
         self.require_workspace().await?;
-        let mut invocation = Invocation::new(["force-unlock", "-force", "-no-color"]);
-        self.add_variables(&mut invocation).await?;
-        invocation
-            .args
-            .extend(["--".to_owned(), lock_id.to_owned()]);
+        let invocation = self
+            .invocation(&["force-unlock", "-force", "-no-color"], &["--", lock_id])
+            .await?;
         self.capture(invocation).await.map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! `workspace list`.
 
 use super::Cli;
-use super::running::Invocation;
+use super::data_dir::initialised_backend;
 use crate::Error;
 use crate::report::{Result, suggest};
 
@@ -34,14 +34,15 @@ impl Cli {
 
     /// Whether its backend can hold any but the default one.
     pub fn has_workspaces(&self) -> bool {
-        !super::initialised_backend(&self.work_dir.data_dir)
-            .is_ok_and(|backend| backend.r#type == "http")
+        !initialised_backend(&self.work_dir.data_dir).is_ok_and(|backend| backend.r#type == "http")
     }
 
     pub async fn workspaces(&self) -> Result<Vec<String>> {
-        let mut invocation = Invocation::new(["workspace", "list", "-no-color"]);
+        let mut invocation = self
+            .invocation(&["workspace", "list", "-no-color"], &[])
+            .await?;
         invocation.in_workspace = false;
-        self.add_variables(&mut invocation).await?;
+
         let printed = self.capture(invocation).await?;
         let printed = String::from_utf8_lossy(&printed);
         let names = printed

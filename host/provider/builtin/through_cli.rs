@@ -9,7 +9,7 @@ use crate::program::Program;
 use crate::provider::Launch;
 use crate::provider::path::Problem;
 use crate::report::Result;
-use crate::terraform::{Cli, InitOptions, StateOutputs, VariablesFile, WorkDir};
+use crate::terraform::{Cli, InitOptions, SharedFlags, StateOutputs, VariablesFile, WorkDir};
 use crate::value::hcl_text;
 use crate::{Error, Json};
 
@@ -85,8 +85,7 @@ pub(super) async fn outputs(
         .into(),
         workspace: Some(workspace.to_owned()).filter(|it| it != "default"),
         variables: VariablesFile::new(Vec::new())?,
-        lock_timeout: None,
-        parallelism: None,
+        shared_flags: SharedFlags::default(),
         reporter: launch.reporter.clone(),
         version: OnceLock::new(),
         program,

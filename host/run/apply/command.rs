@@ -1,89 +1,128 @@
-//! `apply`, always of a plan file.
+//! The CLI's `apply`. It stands here and not with the other subcommands, so that no function that
+//! runs it can be called without what only a review hands out.
 
-use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use super::running::Invocation;
-use super::{Cli, Diagnostics, ERRORED, SealedPlan, StateOutputs};
+use super::ending::Ending;
 use crate::report::Result;
-use crate::{Error, ErrorKind};
+use crate::run::plan::Draft;
+use crate::run::review::{Approved, NothingToReview};
+use crate::terraform::{Cli, ERRORED, Invocation, SharedFlags, command_line};
+use crate::{Error, ErrorKind, PlanOptions};
 
-pub(crate) struct ApplyOptions<'a> {
-    /// The resources whose progress is not reported, since only their marks change.
-    pub unshown: &'a HashSet<String>,
-    /// A file to which the watchdog adds what it sees, if tfbox is killed.
-    pub journal: Option<&'a Path>,
+/// Applies the plan. An error says that the CLI was not started, or was too old to begin.
+/// If tfbox is killed meanwhile, the watchdog adds what it sees to the `journal`.
+pub(super) async fn apply(
+    cli: &Cli,
+    approved: &Approved,
+    journal: Option<&Path>,
+) -> Result<Ending> {
+    let Draft { sealed, raw, .. } = approved.draft();
+    let variables = cli.variable_flags_for_saved_plan().await?;
+    let args = arguments(
+        cli.shared_flags,
+        &variables.flags,
+        &cli.path_of(&sealed.file),
+    );
+    let mut invocation = Invocation::new(args, variables).holding(&sealed.file);
+    invocation.journal = journal.map(Path::to_owned);
+    if let Some(unpacked) = &cli.work_dir.unpacked {
+        unpacked.spare_for(&cli.work_dir.dir.join(ERRORED));
+    }
+
+    // Resources whose marks alone change get no progress events.
+    let mut running = cli.start(invocation)?;
+    let gathered = cli.follow(&mut running, &raw.remarked).await?;
+
+    let printed_state = gathered.state.as_deref().map(|state| state.get());
+    let rescue = cli.rescue_state(printed_state);
+    let is_saved = rescue.is_ok()
+        && running.has_ended_in_order()
+        && !running.complained_of("Failed to save state");
+
+    let mut unconfirmed = gathered.creations.unanswered;
+    if running.complained_of("Plugin did not respond") {
+        unconfirmed.extend(gathered.creations.failed);
+    }
+    if !is_saved {
+        unconfirmed.extend(gathered.creations.completed);
+    }
+
+    let finished = match rescue {
+        Ok(()) => running.finish(&[0]).await,
+        Err(error) => Err(error),
+    };
+    let stale = |message, cause| {
+        Error::new(ErrorKind::PlanFile, message)
+            .with_help("plan again")
+            .explaining(cause)
+    };
+    let outputs = match finished {
+        // A sensitive output has no value here, and so does not parse.
+        Ok(_) => Ok(gathered
+            .outputs
+            .and_then(|outputs| serde_json::from_str(outputs.get()).ok())),
+        Err(error) if running.complained_of("Saved plan is stale") => Err(stale(
+            "the plan is stale: the state has changed since it was made",
+            error,
+        )),
+        Err(error) if running.complained_of("Saved plan does not match the given state") => {
+            Err(stale("the plan was made for another state", error))
+        }
+        Err(error) => Err(error),
+    };
+    Ok(Ending {
+        outputs,
+        diagnostics: gathered.diagnostics,
+        is_saved,
+        unconfirmed,
+    })
 }
 
-/// How an apply ended.
-pub(crate) struct Ending {
-    /// The new outputs, if the CLI printed all of them, which saves reading the state.
-    pub outputs: Result<Option<StateOutputs>>,
-    /// They are yet to be reported.
-    pub diagnostics: Diagnostics,
-    /// Whether the CLI ended by itself, with its state in the backend.
-    pub is_saved: bool,
-    /// The resources that it began to create, and that may be missing from the state.
-    pub unconfirmed: BTreeSet<String>,
+/// Lets a service that runs the CLI plan and apply in one call.
+#[cfg(feature = "flux")]
+pub(in crate::run) async fn apply_remotely(
+    cli: &Cli,
+    _: NothingToReview,
+    options: &PlanOptions,
+) -> Result<()> {
+    cli.work_dir.require_no_rescued_state()?;
+    // The CLI would go on past an error in a variables file, and apply.
+    if !cli.variables.beneath.is_empty() {
+        cli.plan_remotely(options).await?;
+    }
+
+    let applied = cli
+        .run_remotely(["apply", "-auto-approve"], options, &[0])
+        .await;
+    cli.rescue_state(None).and(applied).map(drop)
 }
 
-impl Cli {
-    /// An error says that the CLI was not started, or was too old to begin.
-    pub async fn apply(&self, plan: SealedPlan, options: ApplyOptions<'_>) -> Result<Ending> {
-        let mut invocation = Invocation::new(["apply", "-json", "-input=false"]);
-        invocation.args.extend(self.shared_flags());
-        self.add_variables_for_saved_plan(&mut invocation).await?;
-        invocation.file("", &plan.file);
-        invocation.journal = options.journal.map(Path::to_owned);
-        if let Some(unpacked) = &self.work_dir.unpacked {
-            unpacked.spare_for(&self.work_dir.dir.join(ERRORED));
-        }
+fn arguments(shared: SharedFlags, variables: &[String], plan: &str) -> Vec<String> {
+    let flags = [shared.to_args(), variables.to_vec()];
+    command_line(
+        &["apply", "-json", "-input=false"],
+        &flags.concat(),
+        &[plan],
+    )
+}
 
-        let mut running = self.start(invocation)?;
-        let gathered = self.follow(&mut running, options.unshown).await?;
-        let printed = gathered.state.as_deref().map(|state| state.get());
-        let rescue = self.rescue_state(printed);
-        let is_saved = rescue.is_ok()
-            && running.has_ended_in_order()
-            && !running.complained_of("Failed to save state");
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-        let creations = gathered.creations;
-        let mut unconfirmed = creations.unanswered;
-        if running.complained_of("Plugin did not respond") {
-            unconfirmed.extend(creations.failed);
-        }
-        if !is_saved {
-            unconfirmed.extend(creations.completed);
-        }
+    #[test]
+    fn an_apply_always_ends_in_its_plan() {
+        assert_eq!(
+            arguments(SharedFlags::default(), &[], "PLAN").join(" "),
+            "apply -json -input=false PLAN"
+        );
 
-        let finished = match rescue {
-            Ok(()) => running.finish(&[0]).await,
-            Err(error) => Err(error),
+        let shared = SharedFlags {
+            parallelism: 2.try_into().ok(),
+            ..SharedFlags::default()
         };
-        let stale = |message, cause| {
-            Error::new(ErrorKind::PlanFile, message)
-                .with_help("plan again")
-                .explaining(cause)
-        };
-        let outputs = match finished {
-            // A sensitive output has no value here, and so does not parse.
-            Ok(_) => Ok(gathered
-                .outputs
-                .and_then(|outputs| serde_json::from_str(outputs.get()).ok())),
-            Err(error) if running.complained_of("Saved plan is stale") => Err(stale(
-                "the plan is stale: the state has changed since it was made",
-                error,
-            )),
-            Err(error) if running.complained_of("Saved plan does not match the given state") => {
-                Err(stale("the plan was made for another state", error))
-            }
-            Err(error) => Err(error),
-        };
-        Ok(Ending {
-            outputs,
-            diagnostics: gathered.diagnostics,
-            is_saved,
-            unconfirmed,
-        })
+        let args = arguments(shared, &["-var-file=VARS".to_owned()], "PLAN");
+        assert_eq!(args[3..], ["-parallelism=2", "-var-file=VARS", "PLAN"]);
     }
 }

@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::ending::Ending;
 use crate::os::{JOURNAL, RecordDirs, disk};
 use crate::plan::RawPlan;
 use crate::report::{Result, suggest};
-use crate::terraform::{Ending, WorkDir};
+use crate::terraform::WorkDir;
 use crate::{Error, ErrorKind};
 
 const VERSION: u32 = 1;

@@ -1,20 +1,93 @@
-//! The apply of an approved plan, for every front.
+//! The apply stage, for every front.
 
+pub(super) mod command;
 mod dependants;
+mod ending;
 mod journal;
 
 pub(crate) use dependants::{Destroy, Going};
+use ending::Ending;
 pub(crate) use journal::Journal;
 
-use super::plan::{Approved, Draft};
+use super::intent;
+use super::plan::Draft;
 use super::prepare::inputs;
+use super::review::{Approved, ReviewedRun};
+use crate::os::disk;
 use crate::report::Result;
 use crate::run::Run;
-use crate::terraform::{ApplyOptions, Ending, StateOutputs};
-use crate::{Error, Event};
+use crate::terraform::StateOutputs;
+use crate::{Error, ErrorKind, Event, Outputs, StepKind};
 
 /// How many resources are given their marks one by one, where they cannot be together.
 const MAX_SINGLY_MARKED: usize = 10;
+
+impl ReviewedRun {
+    /// Fails if [`apply`](Self::apply) would refuse the plan, as it does while a live stack has inputs
+    /// from one that is to be destroyed. Call it before you ask a person.
+    #[tracing::instrument(skip_all, parent = &self.run.span)]
+    pub async fn check(&mut self) -> Result<()> {
+        let checked = self.check_applicable().await;
+        self.run.cli.reporter.clean(checked)?;
+        self.about.is_checked = true;
+        Ok(())
+    }
+
+    /// Applies the plan, and returns what the `outputs` steps leave. After a destroy of everything
+    /// they are not called, and the files that they wrote are removed.
+    #[tracing::instrument(skip_all, parent = &self.run.span)]
+    pub async fn apply(mut self) -> Result<Outputs> {
+        if !self.about.is_checked {
+            self.check().await?;
+        }
+        let Self {
+            mut run,
+            approved,
+            about,
+        } = self;
+        let reporter = run.cli.reporter.clone();
+        let loses_marks = approved.draft().raw.loses_marks();
+
+        let printed = reporter.clean(run.apply_approved(approved).await)?;
+
+        let outputs = async {
+            if let Some(id) = &about.id {
+                disk::remove(&crate::plan::kept_in(&run.stack).join(id))?;
+            }
+            if about.destroy && !about.targeted {
+                run.generated.remove_unclaimed(StepKind::Outputs)?;
+                return Ok(Outputs::new());
+            }
+            // Where marks may have been lost, only the state can tell which outputs hold secrets.
+            run.outputs_after_apply(printed.filter(|_| !about.targeted && !loses_marks))
+                .await
+        };
+        reporter.clean(outputs.await.map_err(|error| {
+            error.reword(ErrorKind::OutputsAfterApply, |cause| {
+                format!("the plan was applied, but {cause}")
+            })
+        }))
+    }
+
+    async fn check_applicable(&mut self) -> Result<()> {
+        let Self {
+            run,
+            approved,
+            about,
+        } = self;
+        run.journal_for(approved.draft())?;
+
+        // The plain CLI, too, applies a saved plan as it is.
+        if about.id.is_none() {
+            intent::check_apply_flags(about.destroy)?;
+        }
+        // A run of many stacks has checked them together.
+        if about.destroy && about.plan.has_changes && run.options.output_cache.is_none() {
+            run.require_unneeded().await?;
+        }
+        Ok(())
+    }
+}
 
 impl Run {
     /// Fails if `draft` must not be applied. Returns the journal as it should stand during the apply.
@@ -84,16 +157,12 @@ impl Run {
 
     async fn carry_out(&self, approved: Approved) -> Result<Ending> {
         let mut journal = self.journal_for(approved.draft())?;
-        let Draft { sealed, raw, .. } = approved.into_draft();
+        let raw = &approved.draft().raw;
         journal.save()?;
         self.stack.records.leave_pointer();
 
         let placeholders = self.reserve_state_files(raw.has_marks()).await;
-        let options = ApplyOptions {
-            unshown: &raw.remarked,
-            journal: journal.path_while_applying(),
-        };
-        let ending = self.cli.apply(sealed, options).await;
+        let ending = command::apply(&self.cli, &approved, journal.path_while_applying()).await;
         drop(placeholders);
 
         journal.end(

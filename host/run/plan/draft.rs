@@ -1,11 +1,8 @@
-//! A plan and its review, for every front. Only a review makes an [`Approved`], and no other plan
-//! is applied.
+//! A plan that has not been reviewed yet.
 
-use crate::Review;
 use crate::plan::RawPlan;
 use crate::report::Result;
 use crate::run::Run;
-use crate::step::{dead_rules, review};
 use crate::terraform::SealedPlan;
 
 /// A plan, with what the CLI says of it.
@@ -18,12 +15,6 @@ pub(crate) struct Draft {
     pub(in crate::run) marks_owed: Vec<String>,
 }
 
-/// A plan that the review steps in force have let through.
-pub(crate) struct Approved {
-    draft: Draft,
-    review: Review,
-}
-
 impl Draft {
     pub fn has_changes(&self) -> bool {
         self.raw.has_changes(self.sealed.has_changes)
@@ -31,21 +22,6 @@ impl Draft {
 
     pub fn does_the_same_as(&self, other: &Self) -> bool {
         self.raw.does_the_same_as(&other.raw)
-    }
-}
-
-impl Approved {
-    pub(in crate::run) fn draft(&self) -> &Draft {
-        &self.draft
-    }
-
-    pub(in crate::run) fn review(&self) -> &Review {
-        &self.review
-    }
-
-    /// Applying it will need a new review.
-    pub(in crate::run) fn into_draft(self) -> Draft {
-        self.draft
     }
 }
 
@@ -62,13 +38,5 @@ impl Run {
             json,
             marks_owed: Vec::new(),
         })
-    }
-
-    pub(in crate::run) async fn approve(&self, draft: Draft) -> Result<Approved> {
-        dead_rules::warn(&self.stack, || draft.raw.addresses(), &self.cli.reporter);
-        let review = review::judge(&self.steps, &draft.raw)
-            .await?
-            .into_approval()?;
-        Ok(Approved { draft, review })
     }
 }

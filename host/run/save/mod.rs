@@ -244,7 +244,7 @@ impl Runtime {
                 "has been altered: it would not do what it shows",
             ));
         }
-        let mut planned = PlannedRun::of(run, draft, header.destroy, header.targeted);
+        let mut planned = PlannedRun::new(run, draft, header.destroy, header.targeted);
         planned.about.id = Some(saved.id.clone());
         Ok(planned)
     }

@@ -9,12 +9,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fs, io};
 
-use crate::module::Provider;
-use crate::module::{LockFile, is_version};
+use crate::module::{LockFile, Provider, is_version};
 use crate::os::lock::Lock;
 use crate::os::{RecordDirs, Scratch, cache_dir, disk};
 use crate::report::Result;
-use crate::terraform::{ChildEnvironment, Cli, InitOptions, VariablesFile, WorkDir};
+use crate::terraform::child_environment::ChildEnvironment;
+use crate::terraform::invocation::SharedFlags;
+use crate::terraform::{Cli, InitOptions, VariablesFile, WorkDir};
 use crate::value::hcl_text;
 use crate::{Error, Event};
 
@@ -145,8 +146,7 @@ impl Cli {
             allowed_paths: None,
             workspace: None,
             variables: VariablesFile::new(Vec::new())?,
-            lock_timeout: None,
-            parallelism: None,
+            shared_flags: SharedFlags::default(),
             reporter: self.reporter.clone(),
             version: OnceLock::new(),
         };

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use cache::Wanted;
 
-use super::Cli;
+use super::cli::Cli;
 use crate::Error;
 use crate::module::{LOCK_FILE, LockFile, Requirements};
 use crate::os::disk;

@@ -1,0 +1,92 @@
+//! The review stage. Only this file can make an [`Approved`], and nothing else can be saved or applied.
+
+use tracing::instrument;
+
+use super::Run;
+use super::plan::{About, Draft, PlannedRun};
+use crate::report::Result;
+use crate::step::{dead_rules, review};
+use crate::{Plan, Review, StepKind};
+
+/// A plan that the review steps in force have let through. Nothing else can be applied:
+///
+/// ```compile_fail,E0599
+/// async fn skip_review(planned: tfbox::PlannedRun) {
+///     planned.apply().await;
+/// }
+/// ```
+pub struct ReviewedRun {
+    pub(in crate::run) run: Run,
+    pub(in crate::run) approved: Approved,
+    pub(in crate::run) about: About,
+}
+
+/// A plan that the review steps in force have let through.
+pub(super) struct Approved {
+    draft: Draft,
+    review: Review,
+}
+
+/// Stands in for an [`Approved`] where a service keeps the plan to itself: the run has no review step.
+#[cfg(feature = "flux")]
+pub(super) struct NothingToReview(());
+
+impl PlannedRun {
+    /// Runs the `review` steps. Fails with [`ErrorKind::Denied`] if one denies the plan, or fails.
+    #[instrument(skip_all, parent = &self.run.span)]
+    pub async fn review(self) -> Result<ReviewedRun> {
+        let Self { run, draft, about } = self;
+        let approved = run.cli.reporter.clean(run.approve(draft).await)?;
+        Ok(ReviewedRun {
+            run,
+            approved,
+            about,
+        })
+    }
+}
+
+impl ReviewedRun {
+    /// What [`apply`](Self::apply) would do.
+    pub fn plan(&self) -> &Plan {
+        &self.about.plan
+    }
+
+    /// The warnings and notes.
+    pub fn review(&self) -> &Review {
+        self.approved.review()
+    }
+}
+
+impl Run {
+    /// Runs the `review` steps, and fails unless they all let `draft` through.
+    pub(super) async fn approve(&self, draft: Draft) -> Result<Approved> {
+        dead_rules::warn(&self.stack, || draft.raw.addresses(), &self.cli.reporter);
+        let review = review::judge(&self.steps, &draft.raw)
+            .await?
+            .into_approval()?;
+        Ok(Approved { draft, review })
+    }
+
+    #[cfg(feature = "flux")]
+    pub(super) fn nothing_to_review(&self) -> Option<NothingToReview> {
+        self.steps
+            .of(StepKind::Review)
+            .is_empty()
+            .then_some(NothingToReview(()))
+    }
+}
+
+impl Approved {
+    pub fn draft(&self) -> &Draft {
+        &self.draft
+    }
+
+    pub fn review(&self) -> &Review {
+        &self.review
+    }
+
+    /// Applying the plan will then need a new review.
+    pub fn into_draft(self) -> Draft {
+        self.draft
+    }
+}

@@ -1,0 +1,27 @@
+//! The CLI, set up for one run. Each subcommand's file adds its methods.
+
+use std::sync::{Arc, OnceLock};
+
+use super::allowed_paths::AllowedPaths;
+use super::child_environment::ChildEnvironment;
+use super::invocation::SharedFlags;
+use super::variables::VariablesFile;
+use super::work_dir::WorkDir;
+use crate::control::Reporter;
+use crate::program::{Program, Version};
+
+/// The CLI, set up for one run in one directory.
+pub(crate) struct Cli {
+    pub program: Program,
+    pub work_dir: Arc<WorkDir>,
+    pub environment: ChildEnvironment,
+    /// `None` leaves it unconfined.
+    pub allowed_paths: Option<AllowedPaths>,
+    /// The workspace, if the run names one.
+    pub workspace: Option<String>,
+    pub variables: VariablesFile,
+    pub shared_flags: SharedFlags,
+    pub reporter: Reporter,
+    /// Learnt for free from the first event of a plan, so asked for only if needed before that.
+    pub version: OnceLock<Version>,
+}

@@ -1,0 +1,66 @@
+//! The CLI's data directory, and what it records there: the workspace and the backend.
+
+use std::path::{Path, PathBuf};
+
+use super::location::BackendConfig;
+use crate::Json;
+use crate::os::disk;
+use crate::report::Result;
+
+/// The CLI's copy of the backend's settings, in its data directory.
+pub(crate) const BACKEND_RECORD: &str = "terraform.tfstate";
+
+/// Where the CLI keeps its own files for a trusted stack in `dir`.
+pub(crate) fn data_dir(dir: &Path) -> PathBuf {
+    let chosen = std::env::var_os("TF_DATA_DIR").filter(|it| !it.is_empty());
+    disk::normalize(dir, chosen.unwrap_or_else(|| ".terraform".into()))
+}
+
+/// The workspace that the CLI uses in `dir` when none is named.
+pub(crate) fn selected_workspace(dir: &Path) -> String {
+    let recorded = || {
+        disk::read_lossy(&data_dir(dir), "environment")
+            .ok()
+            .and_then(workspace_name)
+    };
+    workspace_from_environment()
+        .or_else(recorded)
+        .unwrap_or_else(|| "default".to_owned())
+}
+
+pub(crate) fn workspace_from_environment() -> Option<String> {
+    std::env::var("TF_WORKSPACE").ok().and_then(workspace_name)
+}
+
+fn workspace_name(text: String) -> Option<String> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty())
+}
+
+/// The backend that `init` recorded in the data directory `dir`.
+pub(crate) fn initialised_backend(dir: &Path) -> Result<BackendConfig> {
+    if !dir.join(BACKEND_RECORD).exists() {
+        return Ok(BackendConfig::default_local());
+    }
+    let record = Json::parse(&disk::read_text(dir, BACKEND_RECORD)?)?;
+    let Some(backend) = record
+        .node()
+        .member("backend")
+        .filter(|backend| backend.is_object())
+    else {
+        return Ok(BackendConfig::default_local());
+    };
+    let settings = backend
+        .member("config")
+        .into_iter()
+        .flat_map(|config| config.members());
+    Ok(BackendConfig {
+        r#type: backend
+            .member("type")
+            .map_or("local".into(), |name| name.to_text())
+            .into_owned(),
+        settings: settings
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.into_owned(), value.to_json()))
+            .collect(),
+    })
+}

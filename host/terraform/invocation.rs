@@ -1,0 +1,118 @@
+//! One command line of the CLI, with what it needs to be run.
+//!
+//! Each subcommand builds its arguments in a pure function, `arguments`. No variable's or backend
+//! setting's value goes into them, only the path of a file in memory.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::memfile::MemFile;
+
+pub(crate) struct Invocation {
+    pub args: Vec<String>,
+    /// The files that `args` name. They stay open until the CLI has ended.
+    pub(super) files: Vec<Arc<MemFile>>,
+    pub stdin: Stdio,
+    /// Whether the CLI is told the run's workspace.
+    pub in_workspace: bool,
+    /// Whether a confined CLI may run programs, such as git, whatever the policy says.
+    pub needs_programs: bool,
+    /// Whether a failure is expected, so that the CLI's complaints are shown only on request.
+    pub is_trial: bool,
+    /// Whether it takes no lock and writes nothing, so that its end can lose nothing.
+    pub only_reads: bool,
+    /// The journal of an apply. If tfbox is killed, the watchdog adds what it sees.
+    pub journal: Option<PathBuf>,
+}
+
+/// The `-var-file` flags for one subcommand.
+#[derive(Default)]
+pub(crate) struct VariableFlags {
+    pub flags: Vec<String>,
+    /// The file in memory that the last flag names.
+    pub(super) file: Option<Arc<MemFile>>,
+}
+
+/// The flags that `plan` and `apply` share.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SharedFlags {
+    pub lock_timeout: Option<Duration>,
+    pub parallelism: Option<NonZeroU32>,
+}
+
+impl Invocation {
+    /// `args` have the flags of `variables` in them.
+    pub fn new(args: Vec<String>, variables: VariableFlags) -> Self {
+        Self {
+            args,
+            files: variables.file.into_iter().collect(),
+            stdin: Stdio::null(),
+            in_workspace: true,
+            needs_programs: false,
+            is_trial: false,
+            only_reads: false,
+            journal: None,
+        }
+    }
+
+    /// Keeps open one more file that the arguments name.
+    pub fn holding(mut self, file: &Arc<MemFile>) -> Self {
+        self.files.push(file.clone());
+        self
+    }
+}
+
+impl SharedFlags {
+    pub fn to_args(self) -> Vec<String> {
+        let parallelism = self
+            .parallelism
+            .map(|count| format!("-parallelism={count}"));
+        parallelism
+            .into_iter()
+            .chain(self.lock_timeout_arg())
+            .collect()
+    }
+
+    pub(super) fn lock_timeout_arg(self) -> Option<String> {
+        self.lock_timeout
+            .map(|timeout| format!("-lock-timeout={}ms", timeout.as_millis()))
+    }
+}
+
+/// The CLI takes no flag after an operand, so `flags` go between the two.
+pub(crate) fn command_line(words: &[&str], flags: &[String], operands: &[&str]) -> Vec<String> {
+    let flags = flags.iter().map(String::as_str);
+    let all = words
+        .iter()
+        .copied()
+        .chain(flags)
+        .chain(operands.iter().copied());
+    all.map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_come_before_operands() {
+        let flags = ["-var-file=VARS".to_owned()];
+        assert_eq!(
+            command_line(&["force-unlock", "-force"], &flags, &["--", "-id"]),
+            ["force-unlock", "-force", "-var-file=VARS", "--", "-id"]
+        );
+    }
+
+    #[test]
+    fn shared_flags_are_given_only_if_they_are_set() {
+        assert_eq!(SharedFlags::default().to_args(), [""; 0]);
+        let flags = SharedFlags {
+            lock_timeout: Some(Duration::from_secs(90)),
+            parallelism: NonZeroU32::new(3),
+        };
+        assert_eq!(flags.to_args(), ["-parallelism=3", "-lock-timeout=90000ms"]);
+    }
+}
