@@ -4,18 +4,20 @@
 pub(crate) fn parts(mut address: &str) -> impl Iterator<Item = (&str, &str)> {
     std::iter::from_fn(move || {
         let (names, rest) = address.split_at(address.find('[').unwrap_or(address.len()));
-        let (mut in_quotes, mut escaped) = (false, false);
+        let mut in_quotes = false;
+        let mut escaped = false;
         let end = rest.bytes().position(|byte| {
             in_quotes ^= byte == b'"' && !escaped;
             escaped = byte == b'\\' && !escaped;
             byte == b']' && !in_quotes
         });
-        let key;
-        (key, address) = rest.split_at(end.map_or(rest.len(), |end| end + 1));
+        let (key, after) = rest.split_at(end.map_or(rest.len(), |end| end + 1));
+        address = after;
         Some((names, key)).filter(|&part| part != ("", ""))
     })
 }
 
+/// Returns `address` with every `[key]` left out.
 pub(crate) fn without_keys(address: &str) -> String {
     parts(address).map(|(names, _)| names).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-/// One POSIX shell word. `None` if the text holds a NUL, which no shell variable can.
+/// Quotes `text` as one POSIX shell word. `None` if it holds a NUL, which no shell variable can.
 pub(crate) fn shell(text: &str) -> Option<String> {
     (!text.contains('\0')).then(|| format!("'{}'", text.replace('\'', r"'\''")))
 }
@@ -18,6 +18,7 @@ pub(crate) fn dotenv(text: &str) -> Option<String> {
     if !text.contains(['\'', '\\', '\n', '\r']) {
         return Some(format!("'{text}'"));
     }
+
     let mut quoted = String::from('"');
     for character in text.chars() {
         match character {

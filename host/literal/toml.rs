@@ -21,10 +21,13 @@ pub(crate) fn to_json(value: &Spanned<DeValue<'_>>) -> Result<String, Mistake> {
     let number = |text: &str| {
         let digits = text.trim_start_matches('+');
         let is_number = serde_json::from_str::<serde::de::IgnoredAny>(digits).is_ok();
-        is_number
-            .then(|| digits.to_owned())
-            .ok_or_else(|| mistake("this is not a number"))
+        if is_number {
+            Ok(digits.to_owned())
+        } else {
+            Err(mistake("this is not a number"))
+        }
     };
+
     Ok(match value.get_ref() {
         DeValue::String(text) => quote(text),
         DeValue::Boolean(flag) => flag.to_string(),

@@ -7,7 +7,7 @@ use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{Error, Spanned};
 
-/// Above any real file. Aliases have their own, smaller budgets.
+/// A limit above the size of any real file. Aliases have their own, smaller budgets.
 const MAX_NODES: usize = 4_000_000;
 
 pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
@@ -18,6 +18,7 @@ pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
         strict_booleans: true,
         with_snippet: false,
     };
+
     match serde_saphyr::from_str_with_options(text, options) {
         Ok(document) => {
             let mut json = String::new();
@@ -36,7 +37,7 @@ pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
     }
 }
 
-/// The parser's own messages can quote the input.
+/// Describes `error` in fixed words, since the parser's own messages can quote the input.
 fn problem(error: &Error) -> &'static str {
     match error {
         Error::DuplicateMappingKey { .. } => "this key is set twice; remove one",
@@ -61,14 +62,15 @@ fn problem(error: &Error) -> &'static str {
 }
 
 enum Node {
-    /// In JSON.
+    /// A string, a boolean or null, as JSON text.
     Scalar(String),
-    /// As the parser has rounded it.
+    /// A number as the parser has rounded it.
     Number(String),
     List(Vec<Spanned<Node>>),
     Map(Vec<(String, Spanned<Node>)>),
 }
 
+/// Appends `node` to `json`. A number is copied from the source `text` if it is valid JSON there.
 fn write(node: Spanned<Node>, text: &str, json: &mut String) {
     let comma = |index| if index == 0 { "" } else { "," };
     match node.value {
@@ -98,7 +100,7 @@ fn write(node: Spanned<Node>, text: &str, json: &mut String) {
             };
             json.push_str(
                 source
-                    .map(|it| it.trim_start_matches('+'))
+                    .map(|digits| digits.trim_start_matches('+'))
                     .filter(is_json)
                     .unwrap_or(&rounded),
             );

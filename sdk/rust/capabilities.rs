@@ -9,7 +9,7 @@ pub enum Failure {
     Denied(String),
     /// The file, directory or program does not exist.
     NotFound(String),
-    /// It was allowed, and went wrong.
+    /// The call was allowed, and went wrong.
     Failed(String),
 }
 
@@ -58,7 +58,7 @@ pub mod process {
     /// What a program left behind.
     #[derive(Debug, Clone, Default, PartialEq, Eq)]
     pub struct Finished {
-        /// Its exit code, or 128 plus the number of the signal that ended it.
+        /// The program's exit code, or 128 plus the number of the signal that ended it.
         pub status: i32,
         /// All that it wrote to standard output.
         pub stdout: Vec<u8>,
@@ -90,6 +90,7 @@ pub mod process {
             let message = format!("`{program}` exited with {status}\n{complaint}");
             return Err(Failure::Failed(message.trim_end().to_owned()));
         }
+
         let text = String::from_utf8(stdout)
             .map_err(|_| Failure::Failed(format!("the output of `{program}` is not UTF-8")))?;
         Ok(text

@@ -1,4 +1,7 @@
 //! Translates each kind of step to and from the WIT.
+//!
+//! As in the component model, to lift is to convert from the WIT's types, and to lower is to
+//! convert to them.
 
 use serde::de::DeserializeOwned;
 
@@ -30,16 +33,17 @@ impl<T: Backend> backend::wit::Guest for T {
                 current
                     .settings
                     .into_iter()
-                    .map(|it| (it.name, it.value, false)),
+                    .map(|setting| (setting.name, setting.value, false)),
             )?;
             let so_far = CurrentBackend {
                 r#type: current.type_,
                 settings,
             };
+
             let choice = <T as Backend>::run(config, context, &so_far)?;
-            Ok(choice.map(|it| backend::wit::Choice {
-                type_: it.r#type,
-                settings: lower(it.settings),
+            Ok(choice.map(|choice| backend::wit::Choice {
+                type_: choice.r#type,
+                settings: lower(choice.settings),
             }))
         })
     }
@@ -55,22 +59,6 @@ impl<T: Files> files::wit::Guest for T {
 
 impl<T: Review> review::wit::Guest for T {
     fn run(call: types::Call, plan: String) -> Result<Vec<review::wit::Finding>, String> {
-        let lower_finding = |Finding {
-                                 severity,
-                                 message,
-                                 address,
-                             }| {
-            let severity = match severity {
-                Severity::Deny => review::wit::Severity::Deny,
-                Severity::Warn => review::wit::Severity::Warn,
-                Severity::Note => review::wit::Severity::Note,
-            };
-            review::wit::Finding {
-                severity,
-                message,
-                address,
-            }
-        };
         let findings = enter(call, |config, context| {
             <T as Review>::run(config, context, Plan::new(&plan))
         })?;
@@ -86,13 +74,14 @@ impl<T: Outputs> outputs::wit::Guest for T {
         enter(call, |config, context| {
             let types = outputs
                 .iter()
-                .map(|it| Ok((it.name.clone(), serde_json::from_str(&it.type_)?)));
+                .map(|output| Ok((output.name.clone(), serde_json::from_str(&output.type_)?)));
             let types = types.collect::<Result<_>>()?;
             let given = lift(
                 outputs
                     .into_iter()
-                    .map(|it| (it.name, it.value, it.sensitive)),
+                    .map(|output| (output.name, output.value, output.sensitive)),
             )?;
+
             let changes = <T as Outputs>::run(config, context, &Inputs { types, ..given })?;
             Ok(outputs::wit::Changes {
                 set: lower(changes.set),
@@ -102,6 +91,7 @@ impl<T: Outputs> outputs::wit::Guest for T {
     }
 }
 
+/// Runs `step` with the call's parsed config and context, and turns its error into text.
 fn enter<Config: DeserializeOwned, T>(
     call: types::Call,
     step: impl FnOnce(Config, &Context) -> Result<T>,
@@ -117,6 +107,7 @@ fn enter<Config: DeserializeOwned, T>(
             panic.payload_as_str().unwrap_or_default()
         ));
     }));
+
     let context = serde_json::from_str(&call.context).map_err(|error| error.to_string())?;
     let config = inputs::typed(
         "config",
@@ -125,7 +116,7 @@ fn enter<Config: DeserializeOwned, T>(
     step(config, &context).map_err(|error| error.to_string())
 }
 
-/// Each is a name, a value and whether that is sensitive.
+/// Makes inputs from entries that are each a name, a value and whether that is sensitive.
 fn lift(given: impl Iterator<Item = (String, Option<String>, bool)>) -> Result<Inputs> {
     let lift_one = |(name, value, sensitive): (String, Option<String>, bool)| {
         let input = match value {
@@ -145,8 +136,21 @@ fn lift_variables(variables: Vec<types::Variable>) -> Result<Inputs> {
     lift(
         variables
             .into_iter()
-            .map(|it| (it.name, it.value, it.sensitive)),
+            .map(|variable| (variable.name, variable.value, variable.sensitive)),
     )
+}
+
+fn lower_finding(finding: Finding) -> review::wit::Finding {
+    let severity = match finding.severity {
+        Severity::Deny => review::wit::Severity::Deny,
+        Severity::Warn => review::wit::Severity::Warn,
+        Severity::Note => review::wit::Severity::Note,
+    };
+    review::wit::Finding {
+        severity,
+        message: finding.message,
+        address: finding.address,
+    }
 }
 
 fn lower(values: Values) -> Vec<types::Assignment> {

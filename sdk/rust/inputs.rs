@@ -10,11 +10,11 @@ use crate::{Placeholder, Result, Value, Values};
 /// One variable, output or setting.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Input {
-    /// It holds no secret.
+    /// A value that holds no secret.
     Plain(Value),
-    /// It is sensitive, and `allow.sensitive` lists it.
+    /// A sensitive value that `allow.sensitive` lists.
     Secret(Placeholder),
-    /// It is sensitive, and the step has no grant for it.
+    /// A sensitive value that the step has no grant for.
     Withheld,
 }
 
@@ -48,12 +48,12 @@ impl Inputs {
         Err(format!("`{name}` {problem}").into())
     }
 
-    /// Whatever is there under `name`.
+    /// The input called `name`, whether it is plain, secret or withheld.
     pub fn input(&self, name: &str) -> Option<&Input> {
         self.entries.get(name)
     }
 
-    /// All of them, sorted by name.
+    /// Every input, sorted by name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Input)> {
         self.entries.iter().map(|(name, input)| (&**name, input))
     }
@@ -63,7 +63,7 @@ impl Inputs {
         self.types.get(name)
     }
 
-    /// None at all, for a test to add to.
+    /// An empty set of inputs, for a test to add to.
     pub fn new() -> Self {
         Self::default()
     }
@@ -80,8 +80,8 @@ impl Inputs {
     }
 }
 
-/// Names the key that is wrong. A position in the JSON would mean nothing to one who wrote TOML,
-/// and a value may be a secret, so both are left out.
+/// Deserializes `source`, with an error that names the key that is wrong. A position in the JSON
+/// would mean nothing to one who wrote TOML, and a value may be a secret, so both are left out.
 pub(crate) fn typed<'de, T: DeserializeOwned>(
     name: &str,
     source: impl Deserializer<'de>,

@@ -11,14 +11,14 @@ use crate::{Inputs, Plan, Result, Values};
 pub struct Context {
     /// This step's name.
     pub step: String,
-    /// Its path from the top-most file that it extends, or else its directory's name.
+    /// The stack's path from the top-most file that it extends, or else its directory's name.
     pub stack: String,
     /// The selected workspace.
     pub workspace: String,
 }
 
 impl Context {
-    /// For tests of a step's logic.
+    /// Makes a context for tests of a step's logic.
     pub fn new(stack: &str, workspace: &str) -> Self {
         Self {
             step: "step".to_owned(),
@@ -42,11 +42,11 @@ pub enum Severity {
 /// One thing that a review has to say.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
-    /// What it means for the plan.
+    /// What the finding means for the plan.
     pub severity: Severity,
     /// The reason, for a person.
     pub message: String,
-    /// The resource that it is about.
+    /// The resource that the finding is about.
     pub address: Option<String>,
 }
 
@@ -76,7 +76,7 @@ impl Finding {
         }
     }
 
-    /// Names the resource that it is about.
+    /// Names the resource that the finding is about.
     pub fn at(self, address: &str) -> Self {
         Self {
             address: Some(address.to_owned()),

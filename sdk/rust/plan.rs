@@ -17,7 +17,7 @@ pub const MASK: &str = "(sensitive)";
 pub struct Plan<'a>(&'a str);
 
 impl<'a> Plan<'a> {
-    /// For tests of a step's logic.
+    /// Makes a plan from its JSON, for tests of a step's logic.
     pub fn new(json: &'a str) -> Self {
         Self(json)
     }
@@ -52,22 +52,22 @@ pub struct Changes<'a> {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct Resource<'a> {
-    /// Such as `module.app.aws_instance.web["a"]`. A secret in a key is masked.
+    /// The address, such as `module.app.aws_instance.web["a"]`. A secret in a key is masked.
     #[serde(borrow)]
     pub address: Cow<'a, str>,
-    /// Its address in the state, if it moves.
+    /// The resource's address in the state, if it moves.
     pub previous_address: Option<String>,
-    /// If it is forgotten, the address that takes over its object.
+    /// If the resource is forgotten, the address that takes over its object.
     pub next_address: Option<String>,
-    /// Such as `aws_instance`.
+    /// The resource's type, such as `aws_instance`.
     #[serde(borrow)]
     pub r#type: Cow<'a, str>,
-    /// Such as `registry.terraform.io/hashicorp/aws`.
+    /// The provider's source address, such as `registry.terraform.io/hashicorp/aws`.
     #[serde(borrow)]
     pub provider_name: Cow<'a, str>,
-    /// What happens to it, in a word.
+    /// What happens to the resource, in a word.
     pub action: Action,
-    /// The details.
+    /// The details of what happens to the resource.
     pub change: Change<'a>,
 }
 
@@ -76,23 +76,23 @@ pub struct Resource<'a> {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Action {
-    /// It is made.
+    /// The resource is made.
     Create,
-    /// It is changed in place.
+    /// The resource is changed in place.
     Update,
-    /// It is deleted and made again, in either order.
+    /// The resource is deleted and made again, in either order.
     Replace,
-    /// It is deleted.
+    /// The resource is deleted.
     Delete,
     /// A data source is read during the apply.
     Read,
-    /// It only enters the state.
+    /// The resource only enters the state.
     Import,
-    /// Only its address changes.
+    /// Only the resource's address changes.
     Move,
-    /// It only leaves the state.
+    /// The resource only leaves the state.
     Forget,
-    /// Nothing.
+    /// Nothing happens to the resource.
     NoOp,
 }
 
@@ -121,11 +121,11 @@ pub struct Change<'a> {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct Invocation {
-    /// Such as `action.aws_lambda_invoke.warm`.
+    /// The action's address, such as `action.aws_lambda_invoke.warm`.
     pub address: String,
-    /// Such as `aws_lambda_invoke`.
+    /// The action's type, such as `aws_lambda_invoke`.
     pub r#type: String,
-    /// As for a resource.
+    /// The provider's source address, as for a [`Resource`].
     pub provider_name: String,
 }
 
@@ -150,7 +150,7 @@ impl Change<'_> {
         parse("after", self.after)
     }
 
-    /// The same shape, with `true` for what is known only after the apply.
+    /// The shape of [`Self::after`], with `true` for what is known only after the apply.
     pub fn after_unknown(&self) -> Result<Value> {
         parse("after_unknown", self.after_unknown)
     }

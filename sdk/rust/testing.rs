@@ -81,7 +81,7 @@ impl Host {
         self
     }
 
-    /// Makes it the host of this thread, and so of one test.
+    /// Makes this the host of the current thread, and so of one test.
     pub fn install(self) {
         HOST.set(self);
     }
@@ -119,12 +119,11 @@ pub(crate) fn run(command: &[String], _stdin: &[u8]) -> Result<Finished, Failure
 }
 
 pub(crate) fn secret(name: &str) -> Result<String, Failure> {
-    HOST.with_borrow(|host| {
-        host.secrets
-            .contains(name)
-            .then(|| format!("<secret {name}>"))
-    })
-    .ok_or_else(|| Failure::Denied(format!("may not use the secret `{name}`")))
+    if HOST.with_borrow(|host| host.secrets.contains(name)) {
+        Ok(format!("<secret {name}>"))
+    } else {
+        Err(Failure::Denied(format!("may not use the secret `{name}`")))
+    }
 }
 
 pub(crate) fn encode(placeholder: &str, encoding: Encoding) -> Result<String, Failure> {
@@ -132,10 +131,12 @@ pub(crate) fn encode(placeholder: &str, encoding: Encoding) -> Result<String, Fa
         .strip_prefix("<secret ")
         .and_then(|rest| rest.strip_suffix('>'));
     let encoding = format!("{encoding:?}").to_lowercase();
-    (name
-        .filter(|name| !name.contains(' '))
-        .map(|name| format!("<secret {name} as {encoding}>")))
-    .ok_or_else(|| Failure::Failed("only a plain placeholder can be encoded".to_owned()))
+    match name {
+        Some(name) if !name.contains(' ') => Ok(format!("<secret {name} as {encoding}>")),
+        _ => Err(Failure::Failed(
+            "only a plain placeholder can be encoded".to_owned(),
+        )),
+    }
 }
 
 pub(crate) fn log(_: Level, message: &str) {

@@ -7,11 +7,13 @@ use anyhow::{Result, ensure};
 
 use crate::{cargo, root, stdout, target_dir, tools};
 
+/// Crates that an embedder without the default features must not have to build.
 const UNWANTED: [&str; 3] = ["clap", "tonic", "kube"];
 
 pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let (project, stack) = (scratch.path().join("project"), scratch.path().join("stack"));
+    let project = scratch.path().join("project");
+    let stack = scratch.path().join("stack");
     let manifest = format!(
         "[package]\nname = \"embedder\"\nedition = \"2024\"\n\n[dependencies]\n\
          tfbox = {{ path = {:?}, default-features = false }}\n\
@@ -24,7 +26,7 @@ pub fn run() -> Result<()> {
         root().join("examples/first/main.rs"),
         project.join("src/main.rs"),
     )?;
-    // For the versions that are tested.
+    // The lock file gives the embedder the versions that are tested.
     fs::copy(root().join("Cargo.lock"), project.join("Cargo.lock"))?;
 
     crate::run(cargo().arg("build").current_dir(&project))?;
@@ -35,7 +37,7 @@ pub fn run() -> Result<()> {
     )?;
     for line in tree.lines() {
         ensure!(
-            !UNWANTED.iter().any(|it| line.starts_with(it)),
+            !UNWANTED.iter().any(|name| line.starts_with(name)),
             "an embedder has to build {line}"
         );
     }

@@ -12,7 +12,7 @@ use crate::{cargo, root, run, stdout, target_dir};
 const TARGET: &str = "wasm32-wasip2";
 const BUILTINS: [&str; 6] = ["vars", "backend", "export", "guard", "rego", "template"];
 
-/// Another compiler gives other bytes.
+/// The compiler of the built-in steps. Another version gives other bytes.
 const RUSTC: &str = "1.95.0";
 
 pub fn update() -> Result<()> {
@@ -52,7 +52,7 @@ pub fn add_target() -> Result<()> {
         .with_context(|| format!("cannot add the {TARGET} target"))
 }
 
-/// Returns the bytes of each, and where they belong.
+/// Builds the built-in steps. Returns the bytes of each, and the path where it is committed.
 fn build_builtins() -> Result<Vec<(Vec<u8>, PathBuf)>> {
     let version = rustc_fact("release")?;
     ensure!(
@@ -60,6 +60,7 @@ fn build_builtins() -> Result<Vec<(Vec<u8>, PathBuf)>> {
         "the built-in steps are built with Rust {RUSTC}, and this is {version}"
     );
     add_target()?;
+
     let dir = build(&BUILTINS.map(|name| format!("builtin-{name}")))?;
     let locate = |name: &&str| {
         let mut built = fs::read(dir.join(format!("builtin_{name}.wasm")))?;
@@ -69,7 +70,8 @@ fn build_builtins() -> Result<Vec<(Vec<u8>, PathBuf)>> {
     BUILTINS.iter().map(locate).collect()
 }
 
-/// As `tfbox step build` does, which cannot be used here: tfbox is built from the result.
+/// Appends the step's manifest as `tfbox step build` does. That command cannot be used here, since
+/// tfbox is built from the result.
 fn embed_manifest(name: &str, component: &mut Vec<u8>) -> Result<()> {
     let manifest: serde_json::Value = toml::from_str(&fs::read_to_string(
         root().join(format!("guests/{name}/step.toml")),
@@ -91,6 +93,7 @@ fn build(packages: &[String]) -> Result<PathBuf> {
     };
     // This unpacks the dependencies, whose directory must exist to be renamed.
     stdout(in_guests().args(["metadata", "--locked", "--format-version=1"]))?;
+
     let mut build = in_guests();
     build.args([
         "build",
@@ -116,6 +119,7 @@ fn path_renamings() -> Result<Vec<String>> {
             .join("registry/src"),
     )?;
     let sysroot = PathBuf::from(stdout(Command::new("rustc").args(["--print", "sysroot"]))?);
+
     let mut renamings = vec![(root().to_owned(), "/tfbox".to_owned())];
     renamings.push((
         sysroot.join("lib/rustlib/src/rust"),
@@ -130,6 +134,7 @@ fn path_renamings() -> Result<Vec<String>> {
         .collect())
 }
 
+/// Returns the field `name` of `rustc -vV`.
 fn rustc_fact(name: &str) -> Result<String> {
     let facts = stdout(Command::new("rustc").arg("-vV"))?;
     let fact = facts

@@ -34,8 +34,13 @@ pub fn run() -> Result<()> {
     )
 }
 
-/// The licences and the package.
+/// Checks the licences, and the install from the package.
 pub fn quick() -> Result<()> {
+    check_licences()?;
+    check_package()
+}
+
+fn check_licences() -> Result<()> {
     let deny = tools::LINTERS.install()?.join("bin/cargo-deny");
     for workspace in [root().to_owned(), root().join("guests")] {
         let mut check = Command::new(&deny);
@@ -54,7 +59,10 @@ pub fn quick() -> Result<()> {
                 .current_dir(workspace),
         )?;
     }
+    Ok(())
+}
 
+fn check_package() -> Result<()> {
     crate::run(cargo().args([
         "package",
         "--locked",
@@ -71,6 +79,7 @@ pub fn quick() -> Result<()> {
     let bytes = package.metadata()?.len();
     eprintln!("the package has {bytes} bytes");
     ensure!(bytes < MAX_PACKAGE_BYTES, "the package is too large");
+
     let scratch = tempfile::tempdir()?;
     // With the package's own fixed times, cargo would take an earlier build for this one.
     stdout(
@@ -83,7 +92,8 @@ pub fn quick() -> Result<()> {
     install_and_use(&["--path", &unpacked.to_string_lossy()], &unpacked)
 }
 
-/// The dev profile shares the dependencies that are built already. `source` has the example.
+/// Installs tfbox from `origin`, and tries it on the example in `source`. It uses the dev profile,
+/// which shares the dependencies that are built already.
 fn install_and_use(origin: &[&str], source: &Path) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let wrapper = scratch.path().join("wrapper");
@@ -98,12 +108,13 @@ fn install_and_use(origin: &[&str], source: &Path) -> Result<()> {
 
     for file in fs::read_dir(source.join("examples/hello"))?
         .flatten()
-        .filter(|it| it.path().is_file())
+        .filter(|entry| entry.path().is_file())
     {
         if !file.file_name().to_string_lossy().contains(".tfstate") {
             fs::copy(file.path(), scratch.path().join(file.file_name()))?;
         }
     }
+
     let path = env::join_paths([
         scratch.path().join("bin"),
         tools::CLIS.install()?.join("bin"),
@@ -122,11 +133,13 @@ fn install_and_use(origin: &[&str], source: &Path) -> Result<()> {
                 .env("TFBOX_OFFLINE", "1"),
         )
     };
+
     let printed = tfbox("apply --auto-approve")?;
     ensure!(
         printed.contains("Hello, world!"),
         "the example printed:\n{printed}"
     );
+
     for (language, file) in [("rust", "lib.rs"), ("python", "step.py"), ("js", "step.js")] {
         tfbox(&format!("step new {language} --lang {language}"))?;
         ensure!(

@@ -10,15 +10,15 @@ use anyhow::{Context, Result};
 
 use crate::{is_on_path, root, stdout, target_dir};
 
-/// One conda prefix.
-pub struct Set {
+/// Conda packages that are installed into one prefix.
+pub struct PackageSet {
     name: &'static str,
     packages: &'static [&'static str],
-    /// Go programs need nothing else.
+    /// Whether to install the packages' dependencies. Go programs need none.
     with_dependencies: bool,
 }
 
-pub const CLIS: Set = Set {
+pub const CLIS: PackageSet = PackageSet {
     name: "clis",
     packages: &[
         "terraform=1.15.5",
@@ -33,7 +33,7 @@ pub const CLIS: Set = Set {
     with_dependencies: false,
 };
 
-const OLD_SDK: Set = Set {
+const OLD_SDK: PackageSet = PackageSet {
     name: "old-sdk",
     packages: &[
         "terraform-provider-null=2.1.2",
@@ -44,13 +44,13 @@ const OLD_SDK: Set = Set {
     with_dependencies: false,
 };
 
-const OTHERS: [Set; 5] = [
-    Set {
+const OTHERS: [PackageSet; 5] = [
+    PackageSet {
         name: "legacy",
         packages: &["terraform=0.11.14", "terraform-provider-null=2.1.2"],
         with_dependencies: false,
     },
-    Set {
+    PackageSet {
         name: "peers",
         packages: &[
             "conftest=0.68.0",
@@ -61,17 +61,17 @@ const OTHERS: [Set; 5] = [
         ],
         with_dependencies: false,
     },
-    Set {
+    PackageSet {
         name: "oldest",
         packages: &["terraform=1.5.7", "opentofu=1.9.1"],
         with_dependencies: false,
     },
-    Set {
+    PackageSet {
         name: "kubernetes",
         packages: &["kubernetes-server=1.34.3", "etcd=3.4.16"],
         with_dependencies: false,
     },
-    Set {
+    PackageSet {
         name: "servers",
         packages: &[
             "moto=5.1.22",
@@ -86,19 +86,19 @@ const OTHERS: [Set; 5] = [
     },
 ];
 
-pub const TERRAGRUNT: Set = Set {
+pub const TERRAGRUNT: PackageSet = PackageSet {
     name: "terragrunt",
     packages: &["terragrunt=1.0.6"],
     with_dependencies: false,
 };
 
-const LANGUAGES: Set = Set {
+const LANGUAGES: PackageSet = PackageSet {
     name: "languages",
     packages: &["python=3.12", "pip", "nodejs=22"],
     with_dependencies: true,
 };
 
-pub const LINTERS: Set = Set {
+pub const LINTERS: PackageSet = PackageSet {
     name: "linters",
     packages: &[
         "cargo-deny=0.19.0",
@@ -119,21 +119,22 @@ fn dir() -> PathBuf {
 pub fn install_all() -> Result<PathBuf> {
     link_mirror(&CLIS.install()?)?;
     add_to_mirror(&OLD_SDK.install()?)?;
-    OTHERS.iter().try_for_each(|set| set.install().map(drop))?;
+    for set in &OTHERS {
+        set.install()?;
+    }
     Ok(dir())
 }
 
 /// Installs what a new Python and a new JavaScript project pin, and returns a `PATH` that has it.
 pub fn install_toolchains() -> Result<OsString> {
-    let (bin, templates) = (
-        LANGUAGES.install()?.join("bin"),
-        root().join("sdk/templates"),
-    );
+    let bin = LANGUAGES.install()?.join("bin");
+    let templates = root().join("sdk/templates");
     let path = env::join_paths(
         [bin.clone()]
             .into_iter()
             .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
     )?;
+
     let requirements = templates.join("python/requirements.txt");
     let python = install_once("python", &fs::read_to_string(&requirements)?, |prefix| {
         stdout(
@@ -147,6 +148,7 @@ pub fn install_toolchains() -> Result<OsString> {
                 .arg(&requirements),
         )
     })?;
+
     let js = install_once(
         "js",
         &fs::read_to_string(templates.join("js/package-lock.json"))?,
@@ -163,6 +165,7 @@ pub fn install_toolchains() -> Result<OsString> {
             )
         },
     )?;
+
     Ok(env::join_paths(
         [python.join("bin"), js.join("node_modules/.bin")]
             .into_iter()
@@ -179,12 +182,12 @@ pub fn install_registry() -> Result<PathBuf> {
     let prefix = install_once("registry", NAME, |prefix| {
         // With lists of its own, apt needs no privileges.
         fs::create_dir_all(prefix.join("lists/partial"))?;
-        let own = ["Dir::State::Lists=lists", "Dir::Cache=."]
-            .map(|it| it.replace('=', &format!("={}/", prefix.display())));
+        let options = ["Dir::State::Lists=lists", "Dir::Cache=."]
+            .map(|option| option.replace('=', &format!("={}/", prefix.display())));
         let apt = |args: &[&str]| {
             stdout(
                 Command::new("apt-get")
-                    .args(own.iter().flat_map(|it| ["-o", it]))
+                    .args(options.iter().flat_map(|option| ["-o", option]))
                     .args(args)
                     .current_dir(prefix),
             )
@@ -208,10 +211,8 @@ fn install_once(
 ) -> Result<PathBuf> {
     let prefix = dir().join(name);
     // A prefix holds its own path, so one that was moved is made again.
-    let (stamp, wanted) = (
-        prefix.join(".installed"),
-        format!("{} {wanted}", prefix.display()),
-    );
+    let stamp = prefix.join(".installed");
+    let wanted = format!("{} {wanted}", prefix.display());
     if !fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
         eprintln!("installing {}", prefix.display());
         if prefix.exists() {
@@ -223,8 +224,8 @@ fn install_once(
     Ok(prefix)
 }
 
-impl Set {
-    /// Returns the prefix.
+impl PackageSet {
+    /// Installs the packages unless they are there already, and returns the prefix.
     pub fn install(&self) -> Result<PathBuf> {
         install_once(self.name, &self.packages.join(" "), |prefix| {
             self.create(prefix)
@@ -255,12 +256,11 @@ impl Set {
     }
 }
 
-/// `hashicorp/random` means another host in each CLI, and they follow a link only at the leaf.
+/// Links each provider into the mirror under both registries. `hashicorp/random` means another host
+/// in each CLI, and they follow a link only at the leaf.
 fn link_mirror(prefix: &Path) -> Result<()> {
-    let (source, mirror) = (
-        prefix.join("plugins/registry.terraform.io"),
-        dir().join("mirror"),
-    );
+    let source = prefix.join("plugins/registry.terraform.io");
+    let mirror = dir().join("mirror");
     let mut leaves = vec![source.clone()];
     for _ in ["namespace", "type", "version", "platform"] {
         let entries = leaves
@@ -274,6 +274,7 @@ fn link_mirror(prefix: &Path) -> Result<()> {
             .map(|entry| entry.path())
             .collect();
     }
+
     for leaf in leaves {
         for host in ["registry.terraform.io", "registry.opentofu.org"] {
             let link = mirror.join(host).join(leaf.strip_prefix(&source)?);
@@ -298,8 +299,8 @@ fn add_to_mirror(prefix: &Path) -> Result<()> {
         let name = program.file_name().to_string_lossy().into_owned();
         let release = name
             .strip_prefix("terraform-provider-")
-            .and_then(|it| it.strip_suffix("_x4"));
-        let Some(release) = release.map(|it| it.replace("_v", "/")) else {
+            .and_then(|rest| rest.strip_suffix("_x4"));
+        let Some(release) = release.map(|release| release.replace("_v", "/")) else {
             continue;
         };
         let package = dir()

@@ -33,6 +33,7 @@ impl Backend for Step {
             }
             settings.insert(key, secrets::get(&secret)?.into());
         }
+
         let r#type = config.r#type;
         Ok(Some(BackendChoice { r#type, settings }))
     }

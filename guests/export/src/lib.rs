@@ -33,12 +33,16 @@ impl Outputs for Step {
     type Config = Config;
 
     fn run(config: Config, _: &Context, outputs: &Inputs) -> Result<OutputChanges> {
-        let (format, only) = (config.format, config.only.as_deref());
-        only.iter()
-            .copied()
-            .flatten()
-            .try_for_each(|name| require(outputs, name))?;
-        let is_wanted = |name: &str| only.is_none_or(|names| names.iter().any(|it| it == name));
+        let format = config.format;
+        let only = config.only.as_deref();
+        if let Some(names) = only {
+            for name in names {
+                require(outputs, name)?;
+            }
+        }
+
+        let is_wanted =
+            |name: &str| only.is_none_or(|names| names.iter().any(|listed| listed == name));
         let mut entries = Vec::new();
         for (name, output) in outputs.iter().filter(|(name, _)| is_wanted(name)) {
             let written = match output {
@@ -53,6 +57,7 @@ impl Outputs for Step {
             };
             entries.push(format.entry(name, &written)?);
         }
+
         fs::write(&config.path, format.document(&entries))?;
         Ok(OutputChanges::default())
     }
@@ -60,6 +65,7 @@ impl Outputs for Step {
 
 tfbox_sdk::export!(Step: Outputs);
 
+/// Fails unless the output `name`, which `only` lists, exists and is granted to the step.
 fn require(outputs: &Inputs, name: &str) -> Result<(), String> {
     match outputs.input(name) {
         None => Err(format!(
@@ -90,6 +96,7 @@ impl Format {
         }
     }
 
+    /// Returns `value` as this format spells it, or `None` if the format cannot carry it.
     fn write(self, value: &Value) -> Option<String> {
         let text = || {
             value

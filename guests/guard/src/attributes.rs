@@ -4,15 +4,18 @@ use serde::Deserialize;
 use tfbox_sdk::plan::{Change, MASK};
 use tfbox_sdk::{Result, Value};
 
-/// Such as `tags.team` or `metadata.0.labels.app`.
+/// The path of an attribute, such as `tags.team` or `metadata.0.labels.app`.
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub struct AttributePath(String);
 
-enum Found {
-    Value,
-    Nothing,
+/// What the plan says of an attribute after the apply.
+enum Presence {
+    Set,
+    Unset,
+    /// The value is known only after the apply.
     Unknown,
+    /// The attribute lies in a sensitive value.
     Hidden,
 }
 
@@ -22,19 +25,21 @@ pub fn lacking(
     paths: &[AttributePath],
     if_supported: bool,
 ) -> Result<Option<String>> {
-    let (after, unknown) = (change.after::<Value>()?, change.after_unknown()?);
+    let after = change.after::<Value>()?;
+    let unknown = change.after_unknown()?;
+
     let problems = paths.iter().filter_map(|AttributePath(path)| {
         let name = path.split('.').next().unwrap_or(path);
         if after.is_object() && after.get(name).or(unknown.get(name)).is_none() {
             return (!if_supported).then(|| format!("it has no attribute `{name}`"));
         }
         Some(match find(&after, &unknown, path) {
-            Found::Value => return None,
-            Found::Nothing => format!("`{path}` is not set"),
-            Found::Unknown => {
+            Presence::Set => return None,
+            Presence::Unset => format!("`{path}` is not set"),
+            Presence::Unknown => {
                 format!("`{path}` cannot be checked, since it is known only after the apply")
             }
-            Found::Hidden => {
+            Presence::Hidden => {
                 format!("`{path}` cannot be checked, since it lies in a sensitive value")
             }
         })
@@ -42,26 +47,31 @@ pub fn lacking(
     Ok(problems.reduce(|all, next| all + "; " + &next))
 }
 
-fn find(value: &Value, unknown: &Value, path: &str) -> Found {
+/// Follows `path` through `value` and through `unknown`, its `after_unknown`. Blank text and empty
+/// collections count as unset.
+fn find(value: &Value, unknown: &Value, path: &str) -> Presence {
     if *unknown == true {
-        return Found::Unknown;
+        return Presence::Unknown;
     }
     if path.is_empty() {
         return match value {
-            Value::Null => Found::Nothing,
-            Value::String(text) if text.trim().is_empty() => Found::Nothing,
-            Value::Array(items) if items.is_empty() => Found::Nothing,
+            Value::Null => Presence::Unset,
+            Value::String(text) if text.trim().is_empty() => Presence::Unset,
+            Value::Array(items) if items.is_empty() => Presence::Unset,
             Value::Object(members)
-                if members.is_empty() && unknown.as_object().is_none_or(|it| it.is_empty()) =>
+                if members.is_empty()
+                    && unknown.as_object().is_none_or(|unknown| unknown.is_empty()) =>
             {
-                Found::Nothing
+                Presence::Unset
             }
-            _ => Found::Value,
+            _ => Presence::Set,
         };
     }
+
     if value == MASK {
-        return Found::Hidden;
+        return Presence::Hidden;
     }
+
     // A key may have dots in it, as `app.kubernetes.io/name` does.
     let is_one_key = value.get(path).or(unknown.get(path)).is_some();
     let (key, rest) = path

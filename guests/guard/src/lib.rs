@@ -8,7 +8,7 @@ mod rule;
 
 use std::collections::BTreeSet;
 
-use rule::{Rule, Subject};
+use rule::{Rule, Subject, Violation};
 use serde::Deserialize;
 use tfbox_sdk::plan::Action;
 use tfbox_sdk::{Context, Finding, Plan, Result, Review, Severity};
@@ -31,15 +31,17 @@ impl Review for Step {
         if config.deny.is_empty() && config.warn.is_empty() {
             return Err("it has no rules; add a `deny` or a `warn` list to its `config`".into());
         }
+
         let plan = plan.read()?;
         let resources = plan
             .resource_changes
             .iter()
-            .filter(|it| it.action != Action::NoOp)
+            .filter(|resource| resource.action != Action::NoOp)
             .map(Subject::Resource);
         let subjects: Vec<_> = resources
             .chain(plan.action_invocations.iter().map(Subject::Invocation))
             .collect();
+
         let mut findings = Vec::new();
         for (key, severity, rules) in [
             ("deny", Severity::Deny, &config.deny),
@@ -49,16 +51,8 @@ impl Review for Step {
                 let name = format!("{key}[{index}]");
                 rule.check(plan.plan_values)
                     .map_err(|problem| format!("`config.{name}`: {problem}"))?;
-                let mut broken = rule.broken_by(&subjects)?;
-                if matches!(severity, Severity::Deny) {
-                    let mut escapes = rule.escaped_by(&subjects);
-                    if !escapes.is_empty() {
-                        let named: BTreeSet<_> =
-                            broken.iter().map(|(address, _)| address).collect();
-                        escapes.retain(|(address, _)| !named.contains(address));
-                    }
-                    broken.extend(escapes);
-                }
+
+                let broken = violations(rule, severity, &subjects)?;
                 for (address, reason) in broken {
                     let message = match &rule.message {
                         Some(message) => format!("{message} ({reason})"),
@@ -77,3 +71,17 @@ impl Review for Step {
 }
 
 tfbox_sdk::export!(Step: Review);
+
+/// Returns what breaks `rule`. A `deny` rule is also broken by moving a resource out of its reach.
+fn violations(rule: &Rule, severity: Severity, subjects: &[Subject<'_>]) -> Result<Vec<Violation>> {
+    let mut broken = rule.broken_by(subjects)?;
+    if matches!(severity, Severity::Deny) {
+        let mut escapes = rule.escaped_by(subjects);
+        if !escapes.is_empty() {
+            let named: BTreeSet<_> = broken.iter().map(|(address, _)| address).collect();
+            escapes.retain(|(address, _)| !named.contains(address));
+        }
+        broken.extend(escapes);
+    }
+    Ok(broken)
+}

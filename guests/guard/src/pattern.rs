@@ -29,9 +29,11 @@ impl<T> Deref for OneOrMany<T> {
     }
 }
 
+/// Whether a pattern matches an address. The order lets `max` pick the best match.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
+    /// The answer depends on a key that is masked.
     Unknown,
     Yes,
 }
@@ -44,10 +46,10 @@ impl TryFrom<String> for Pattern {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        Some(text.trim())
-            .filter(|it| !it.is_empty())
-            .map(|it| Self(it.to_owned()))
-            .ok_or("empty")
+        match text.trim() {
+            "" => Err("empty"),
+            trimmed => Ok(Self(trimmed.to_owned())),
+        }
     }
 }
 
@@ -60,7 +62,7 @@ impl Pattern {
         glob(&self.0, text)
     }
 
-    /// The registry's host and the namespace may be left out.
+    /// Matches a provider's source address, whose host and namespace the pattern may leave out.
     pub fn matches_provider(&self, provider: &str) -> bool {
         self.matches(provider)
             || provider
@@ -92,7 +94,7 @@ fn covers(address: &str, matches: impl Fn(&str) -> bool) -> bool {
         let modules = names
             .match_indices('.')
             .map(move |(dot, _)| &address[..at + dot])
-            .filter(|it| is_module(it));
+            .filter(|prefix| is_module(prefix));
         modules.chain([&address[..at + names.len()]])
     });
     matches(address) || cuts.any(matches)
@@ -100,18 +102,20 @@ fn covers(address: &str, matches: impl Fn(&str) -> bool) -> bool {
 
 /// Whether some text in place of each mask would make `pattern` match.
 fn could_match(pattern: &str, masked: &str) -> bool {
+    // Returns the text before the first `gap` and the text after the last.
     let ends = |text: &str, gap: &str| {
         Some((
             text.split_once(gap)?.0.to_owned(),
             text.rsplit_once(gap)?.1.to_owned(),
         ))
     };
+
     match (ends(pattern, "*"), ends(masked, MASK)) {
         (_, None) => false,
         (None, Some(_)) => glob(&masked.replace(MASK, "*"), pattern),
-        (Some(ours), Some(theirs)) => {
-            (ours.0.starts_with(&theirs.0) || theirs.0.starts_with(&ours.0))
-                && (ours.1.ends_with(&theirs.1) || theirs.1.ends_with(&ours.1))
+        (Some((pattern_start, pattern_end)), Some((masked_start, masked_end))) => {
+            (pattern_start.starts_with(&masked_start) || masked_start.starts_with(&pattern_start))
+                && (pattern_end.ends_with(&masked_end) || masked_end.ends_with(&pattern_end))
         }
     }
 }
@@ -124,6 +128,7 @@ fn glob(pattern: &str, text: &str) -> bool {
     let Some((start, wild)) = pattern.split_once('*') else {
         return pattern == text;
     };
+
     let (middle, end) = wild.rsplit_once('*').unwrap_or(("", wild));
     let between = text
         .strip_prefix(start)

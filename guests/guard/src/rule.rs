@@ -39,6 +39,10 @@ enum Action {
     Invoke,
 }
 
+/// The address that breaks a rule, if a single one does, and the reason.
+pub type Violation = (Option<String>, String);
+
+/// A part of the plan that a rule can be about.
 pub enum Subject<'a> {
     Resource(&'a Resource<'a>),
     Invocation(&'a Invocation),
@@ -63,14 +67,14 @@ impl Rule {
                 Action::Create | Action::Update | Action::Replace | Action::Import | Action::Move
             )
         };
+        let has_nested_name = self
+            .changed
+            .as_ref()
+            .is_some_and(|list| list.iter().any(Pattern::is_nested));
+
         if has_empty_list {
             Err("an empty list matches nothing; fill it in or leave it out")
-        } else if self
-            .changed
-            .iter()
-            .flat_map(|list| list.iter())
-            .any(Pattern::is_nested)
-        {
+        } else if has_nested_name {
             Err("`changed` takes the names of top-level attributes, with no `.` or `[`")
         } else if self.require.is_some() && !has_values {
             Err("`require` needs values; add `plan_values = true` to the step's `allow`")
@@ -90,9 +94,9 @@ impl Rule {
         }
     }
 
-    /// The address and the reason of each finding.
-    pub fn broken_by(&self, subjects: &[Subject<'_>]) -> Result<Vec<(Option<String>, String)>> {
-        let mut found = Vec::new();
+    /// Returns the changes that break the rule. With `max`, too many count as one violation.
+    pub fn broken_by(&self, subjects: &[Subject<'_>]) -> Result<Vec<Violation>> {
+        let mut violations = Vec::new();
         for subject in subjects {
             let doubt = match self.selects(subject) {
                 Match::No => continue,
@@ -100,42 +104,47 @@ impl Rule {
                 Match::Unknown => ", and its key is sensitive, so the rule may be about it",
             };
             if let Some(reason) = self.reason(subject)? {
-                found.push((Some(subject.address().to_owned()), reason + doubt));
+                violations.push((Some(subject.address().to_owned()), reason + doubt));
             }
         }
+
         Ok(match self.max {
-            None => found,
-            Some(max) if found.len() <= max => Vec::new(),
+            None => violations,
+            Some(max) if violations.len() <= max => Vec::new(),
             Some(max) => vec![(
                 None,
                 format!(
                     "the limit for such changes is {max}, and the plan has {}",
-                    found.len()
+                    violations.len()
                 ),
             )],
         })
     }
 
+    /// Whether the rule's actions, type, provider and addresses all fit `subject`.
     fn selects(&self, subject: &Subject<'_>) -> Match {
         let (r#type, provider, previous) = match subject {
-            Subject::Resource(it) => (
-                &*it.r#type,
-                &*it.provider_name,
-                it.previous_address.as_deref(),
+            Subject::Resource(resource) => (
+                &*resource.r#type,
+                &*resource.provider_name,
+                resource.previous_address.as_deref(),
             ),
-            Subject::Invocation(it) => (&*it.r#type, &*it.provider_name, None),
+            Subject::Invocation(invocation) => {
+                (&*invocation.r#type, &*invocation.provider_name, None)
+            }
         };
         let is_selected = self
             .actions
             .as_ref()
             .map_or(!subject.does(Action::Read), |all| {
-                all.iter().any(|&it| subject.does(it))
+                all.iter().any(|&action| subject.does(action))
             })
             && self.has_type(r#type)
             && self.has_provider(provider);
         if !is_selected {
             return Match::No;
         }
+
         // Both addresses count, so that a change cannot slip through along with a move.
         let addresses = [subject.address()].into_iter().chain(previous);
         addresses
@@ -144,14 +153,15 @@ impl Rule {
             .unwrap_or(Match::No)
     }
 
-    /// The address and the reason for each resource that the rule is about, and after a move would
-    /// no longer be. The next plan could then do to it what the rule forbids.
-    pub fn escaped_by(&self, subjects: &[Subject<'_>]) -> Vec<(Option<String>, String)> {
+    /// Returns each resource that the rule is about, and after a move would no longer be. The next
+    /// plan could then do to it what the rule forbids.
+    pub fn escaped_by(&self, subjects: &[Subject<'_>]) -> Vec<Violation> {
         let is_guarded = |address: &str| {
             let names = without_keys(address);
             let r#type = names.rsplit('.').nth(1).unwrap_or_default();
             self.covers(address) != Match::No && self.has_type(r#type)
         };
+
         let escape = |subject: &Subject<'_>| {
             let Subject::Resource(resource) = subject else {
                 return None;
@@ -209,22 +219,25 @@ impl Rule {
         self.address.as_deref().map_or(Match::Yes, best)
     }
 
+    /// Says what the rule has against a subject that it selects, if anything.
     fn reason(&self, subject: &Subject<'_>) -> Result<Option<String>> {
         let Subject::Resource(resource) = subject else {
             return Ok((self.changed.is_none() && self.require.is_none())
                 .then(|| "it would be invoked".to_owned()));
         };
+
         let mut reason = format!("the plan would {} it", resource.action);
         if let Some(patterns) = &self.changed {
             let changed = resource.change.changed.iter().map(String::as_str);
             let names: Vec<_> = changed
-                .filter(|name| patterns.iter().any(|it| it.matches(name)))
+                .filter(|name| patterns.iter().any(|pattern| pattern.matches(name)))
                 .collect();
             if names.is_empty() {
                 return Ok(None);
             }
             reason = format!("the plan would change `{}`", names.join("`, `"));
         }
+
         match &self.require {
             Some(_) if matches!(resource.action, plan::Action::Delete | plan::Action::Forget) => {
                 Ok(None)
@@ -238,8 +251,8 @@ impl Rule {
 impl Subject<'_> {
     fn address(&self) -> &str {
         match self {
-            Self::Resource(it) => &it.address,
-            Self::Invocation(it) => &it.address,
+            Self::Resource(resource) => &resource.address,
+            Self::Invocation(invocation) => &invocation.address,
         }
     }
 

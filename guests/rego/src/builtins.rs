@@ -4,42 +4,47 @@ use regorus::{Engine, Value};
 
 use crate::withheld;
 
-/// A regular expression of Go, for the `regex` crate.
+/// The function that translates a regular expression of Go for the `regex` crate.
 pub const REGEX: &str = "tfbox_regex";
-/// Its first argument, if that is an object with so many keys.
+/// The function that returns its first argument, if that is an object with as many keys as the
+/// second says.
 pub const SIZED: &str = "tfbox_sized";
 
+/// A function's name, its number of arguments and its body.
 pub type Function = (&'static str, u8, fn(&[Value]) -> anyhow::Result<Value>);
 
-const FUNCTIONS: [Function; 4] = [
-    (REGEX, 1, |arguments| {
-        Ok(arguments[0]
-            .as_string()
-            .map_or_else(|_| arguments[0].clone(), |it| from_go(it).into()))
-    }),
-    ("any", 1, |arguments| {
-        Ok(flags(&arguments[0]).map_or(Value::Undefined, |mut it| it.any(|flag| flag).into()))
-    }),
-    ("all", 1, |arguments| {
-        Ok(flags(&arguments[0]).map_or(Value::Undefined, |mut it| it.all(|flag| flag).into()))
-    }),
-    (SIZED, 2, |arguments| {
-        let fits = arguments[0]
-            .as_object()
-            .is_ok_and(|object| Value::from(object.len()) == arguments[1]);
-        Ok(if fits {
-            arguments[0].clone()
-        } else {
-            Value::Undefined
-        })
-    }),
-];
+const FUNCTIONS: [Function; 4] =
+    [
+        (REGEX, 1, |arguments| {
+            Ok(arguments[0]
+                .as_string()
+                .map_or_else(|_| arguments[0].clone(), |pattern| from_go(pattern).into()))
+        }),
+        ("any", 1, |arguments| {
+            Ok(flags(&arguments[0])
+                .map_or(Value::Undefined, |mut flags| flags.any(|flag| flag).into()))
+        }),
+        ("all", 1, |arguments| {
+            Ok(flags(&arguments[0])
+                .map_or(Value::Undefined, |mut flags| flags.all(|flag| flag).into()))
+        }),
+        (SIZED, 2, |arguments| {
+            let fits = arguments[0]
+                .as_object()
+                .is_ok_and(|object| Value::from(object.len()) == arguments[1]);
+            Ok(if fits {
+                arguments[0].clone()
+            } else {
+                Value::Undefined
+            })
+        }),
+    ];
 
 pub fn arity(name: &str) -> Option<u8> {
     FUNCTIONS
         .iter()
-        .find(|function| function.0 == name)
-        .map(|function| function.1)
+        .find(|(candidate, _, _)| *candidate == name)
+        .map(|(_, arity, _)| *arity)
 }
 
 pub fn add(engine: &mut Engine) -> anyhow::Result<()> {
@@ -56,15 +61,17 @@ pub fn add(engine: &mut Engine) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Go's classes are ASCII only.
+/// Translates a regular expression of Go, whose classes such as `\d` are ASCII only.
 fn from_go(pattern: &str) -> String {
-    let (mut translated, mut characters) = (String::new(), pattern.chars());
+    let mut translated = String::new();
+    let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
-        match characters
-            .by_ref()
-            .take(usize::from(character == '\\'))
-            .next()
-        {
+        let escaped = if character == '\\' {
+            characters.next()
+        } else {
+            None
+        };
+        match escaped {
             None => translated.push(character),
             Some('d') => translated.push_str("[0-9]"),
             Some('D') => translated.push_str("[^0-9]"),
@@ -73,7 +80,7 @@ fn from_go(pattern: &str) -> String {
             Some('s') => translated.push_str(r"[\t\n\f\r ]"),
             Some('S') => translated.push_str(r"[^\t\n\f\r ]"),
             Some('b') => translated.push_str(r"(?-u:\b)"),
-            // To the crate these are the edges of a word.
+            // To the `regex` crate, `\<` and `\>` are the edges of a word.
             Some(plain @ ('<' | '>')) => translated.push(plain),
             Some(other) => translated.extend([character, other]),
         }

@@ -7,7 +7,8 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn of(error: &anyhow::Error) -> Self {
+    /// Reads the place and the cause from the text of the interpreter's error.
+    pub fn parse(error: &anyhow::Error) -> Self {
         let text = format!("{error:#}");
         let place = text.lines().rev().find_map(|line| {
             let mut parts = line.split_once("--> ")?.1.rsplitn(3, ':').skip(1);

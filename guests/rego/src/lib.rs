@@ -16,7 +16,7 @@ use failure::Failure;
 use lower::Definitions;
 use serde::Deserialize;
 use tfbox_sdk::{Context, Finding, Plan, Result, Review, Values, fs, log};
-use withheld::Hidden;
+use withheld::StandIns;
 
 /// The step's `config` table.
 #[derive(Deserialize)]
@@ -41,24 +41,25 @@ impl Review for Step {
 
     fn run(config: Config, _: &Context, plan: Plan<'_>) -> Result<Vec<Finding>> {
         let policies = policies::load(&config.policy)?;
-
         let rules = verdicts::rules(&policies, config.namespaces.as_deref())?;
-        let (mut hidden, input) = Hidden::of(plan.json())?;
-        let definitions = Definitions::of(&policies);
+
+        let (mut stand_ins, input) = StandIns::add_to_plan(plan.json())?;
+        let definitions = Definitions::from_policies(&policies);
         let mut lowered = HashMap::new();
         for policy in &policies {
             lowered.insert(
                 &*policy.path,
-                lower::lower(policy, &definitions, &mut hidden)?,
+                lower::lower(policy, &definitions, &mut stand_ins)?,
             );
         }
         let explain = |error| {
-            Failure::of(&error).describe(|file, line| {
+            Failure::parse(&error).describe(|file, line| {
                 lowered
                     .get(file)
                     .map_or(line, |text| lower::source_line(text, line))
             })
         };
+
         let mut engine = policies::new_engine();
         builtins::add(&mut engine)?;
         engine.set_input(input);
@@ -67,26 +68,32 @@ impl Review for Step {
                 .add_policy(policy.path.clone(), lowered[&*policy.path].clone())
                 .map_err(explain)?;
         }
-        for path in &config.data_files {
-            let text = source::decode(path, &fs::read(path)?)?;
-            let is_json = path.to_ascii_lowercase().ends_with(".json");
-            let data = if is_json {
-                regorus::Value::from_json_str(&text)
-            } else {
-                regorus::Value::from_yaml_str(&text)
-            };
-            data.and_then(|data| engine.add_data(data))
-                .map_err(|error| format!("{path}: {error}"))?;
-        }
-        engine.add_data_json(&tfbox_sdk::json!(config.data).to_string())?;
+        add_data(&mut engine, &config)?;
+
         engine.set_gather_prints(true);
         let findings = verdicts::evaluate(&mut engine, &rules, &explain);
-        engine
-            .take_prints()?
-            .iter()
-            .for_each(|line| log::info(line));
+        for line in engine.take_prints()? {
+            log::info(&line);
+        }
         findings
     }
 }
 
 tfbox_sdk::export!(Step: Review);
+
+/// Fills the policies' `data` from the config's `data_files`, and then from its `data`.
+fn add_data(engine: &mut regorus::Engine, config: &Config) -> Result<()> {
+    for path in &config.data_files {
+        let text = source::decode(path, &fs::read(path)?)?;
+        let is_json = path.to_ascii_lowercase().ends_with(".json");
+        let data = if is_json {
+            regorus::Value::from_json_str(&text)
+        } else {
+            regorus::Value::from_yaml_str(&text)
+        };
+        data.and_then(|data| engine.add_data(data))
+            .map_err(|error| format!("{path}: {error}"))?;
+    }
+    engine.add_data_json(&tfbox_sdk::json!(config.data).to_string())?;
+    Ok(())
+}

@@ -12,7 +12,7 @@ use crate::{source, syntax};
 pub struct Policy {
     pub path: String,
     pub module: Ref<Module>,
-    /// Without `data`.
+    /// The parts of the package's path, without the leading `data`.
     pub package: Vec<String>,
     line_starts: Vec<usize>,
 }
@@ -21,19 +21,20 @@ pub fn load(paths: &[String]) -> Result<Vec<Policy>> {
     let is_rego = |path: &str| path.to_ascii_lowercase().ends_with(".rego");
     let mut files = Vec::new();
     for path in paths {
-        let mut found = if is_rego(path) {
+        let mut listed = if is_rego(path) {
             vec![path.clone()]
         } else {
             fs::list(path)?
         };
-        found.retain(|file| file == path || (is_rego(file) && !file.ends_with("_test.rego")));
-        if found.is_empty() {
+        listed.retain(|file| file == path || (is_rego(file) && !file.ends_with("_test.rego")));
+        if listed.is_empty() {
             return Err(
                 format!("there is no `.rego` file in `{path}` that `allow.read` matches").into(),
             );
         }
-        files.extend(found);
+        files.extend(listed);
     }
+
     files.sort();
     files.dedup();
     files
@@ -42,7 +43,8 @@ pub fn load(paths: &[String]) -> Result<Vec<Policy>> {
         .collect()
 }
 
-/// The step's own limits bound a policy, which grows when it is lowered.
+/// Returns an engine with no limit on a policy's size. The step's own limits bound a policy, which
+/// grows when it is lowered.
 pub fn new_engine() -> Engine {
     let mut engine = Engine::new();
     engine.set_policy_length_config(PolicyLengthConfig {
@@ -60,7 +62,7 @@ fn parse(text: String, path: String) -> Result<Policy> {
         let added = engine.add_policy(path.clone(), text.clone());
         added
             .map(|_| engine.get_modules()[0].clone())
-            .map_err(|error| Failure::of(&error))
+            .map_err(|error| Failure::parse(&error))
     };
     // If both fail, a rule in the old style tells which dialect was meant.
     let module = parse_as(false).or_else(|v1| {
@@ -73,6 +75,7 @@ fn parse(text: String, path: String) -> Result<Policy> {
         })
     });
     let module = module.map_err(|failure| failure.describe(|_, line| line))?;
+
     let package = syntax::parts(&module.package.refr)
         .unwrap_or_default()
         .into_iter()

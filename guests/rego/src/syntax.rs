@@ -14,6 +14,7 @@ pub fn parts(expr: &Expr) -> Option<Vec<&str>> {
     }
 }
 
+/// The [`parts`] of `expr`, joined by dots.
 pub fn path(expr: &Expr) -> Option<String> {
     Some(parts(expr)?.join("."))
 }
@@ -56,7 +57,7 @@ pub fn is_scalar(expr: &Expr) -> bool {
         )
 }
 
-/// Whether it can take a value apart, if it has variables that are not bound yet.
+/// Whether `expr` can take a value apart, if it has variables that are not bound yet.
 pub fn is_pattern(expr: &Expr) -> bool {
     matches!(expr, Expr::Array { .. } | Expr::Object { .. })
 }

@@ -7,10 +7,11 @@ use tfbox_sdk::{Finding, Result, Severity};
 
 use crate::policies::{self, Policy};
 
-/// Each as its package and its name.
+/// The rules to evaluate, each as its package and its name.
 pub type Rules = BTreeSet<(Vec<String>, String)>;
 
-/// For `deny_public`: its severity, and the name by which `exception` lifts it.
+/// For a rule such as `deny_public`, returns its severity and the name by which `exception` lifts
+/// it.
 fn meaning(rule: &str) -> Option<(Severity, &str)> {
     match rule.split_once('_').unwrap_or((rule, "")) {
         ("deny" | "violation", rest) => Some((Severity::Deny, rest)),
@@ -19,11 +20,12 @@ fn meaning(rule: &str) -> Option<(Severity, &str)> {
     }
 }
 
+/// Finds the rules that count. It is an error if there is none, or none in one of `namespaces`.
 pub fn rules(policies: &[Policy], namespaces: Option<&[String]>) -> Result<Rules> {
     let mut rules = Rules::new();
     for policy in policies
         .iter()
-        .filter(|it| namespaces.is_none_or(|all| all.contains(&it.package.join("."))))
+        .filter(|policy| namespaces.is_none_or(|all| all.contains(&policy.package.join("."))))
     {
         let names = policy
             .rules()
@@ -35,7 +37,8 @@ pub fn rules(policies: &[Policy], namespaces: Option<&[String]>) -> Result<Rules
                 .map(|name| (policy.package.clone(), name.to_owned())),
         );
     }
-    let lacking = namespaces.into_iter().flatten().find(|&wanted| {
+
+    let lacking = namespaces.unwrap_or_default().iter().find(|&wanted| {
         !rules
             .iter()
             .any(|(package, _)| package.join(".") == *wanted)
@@ -61,10 +64,11 @@ pub fn evaluate(
         Ok::<_, String>(
             results
                 .pop()
-                .and_then(|mut it| it.expressions.pop())
-                .map_or(Value::Undefined, |it| it.value),
+                .and_then(|mut result| result.expressions.pop())
+                .map_or(Value::Undefined, |expression| expression.value),
         )
     };
+
     let mut findings = Vec::new();
     for (package, rule) in rules {
         let Some((severity, short_name)) = meaning(rule) else {
@@ -72,10 +76,11 @@ pub fn evaluate(
         };
         let package_path: String = package.iter().map(|part| format!("[{part:?}]")).collect();
         let package = package.join(".");
+
         let exceptions = query(format!("data{package_path}.exception"))?;
         if items(&exceptions)
+            .unwrap_or_default()
             .into_iter()
-            .flatten()
             .filter_map(items)
             .flatten()
             .any(|name| *name == Value::from(short_name))
@@ -88,6 +93,7 @@ pub fn evaluate(
             });
             continue;
         }
+
         let yielded = query(format!("data{package_path}.{rule}"))?;
         let unfit = || {
             format!(
@@ -95,7 +101,7 @@ pub fn evaluate(
             )
         };
         for item in items(&yielded).ok_or_else(unfit)? {
-            let text = |value: &Value| value.as_string().ok().map(|it| it.to_string());
+            let text = |value: &Value| value.as_string().ok().map(|text| text.to_string());
             let message = text(item)
                 .or_else(|| text(&item["msg"]))
                 .ok_or_else(unfit)?;
@@ -109,6 +115,7 @@ pub fn evaluate(
     Ok(findings)
 }
 
+/// The members of a rule's result, or `None` if it is not a set, a list or an empty result.
 fn items(value: &Value) -> Option<Vec<&Value>> {
     match value {
         Value::Set(set) => Some(set.iter().collect()),

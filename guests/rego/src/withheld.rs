@@ -37,15 +37,16 @@ const VALUES: [&str; 5] = [
 const VALUE: &str = "(withheld value)";
 const NEEDS_GRANT: &str = "which needs `plan_values = true` in the step's `allow`";
 
-/// Returns its argument, which must not be a stand-in.
+/// The function that returns its argument, and fails if that is a stand-in.
 pub const READ: &str = "tfbox_read";
-/// The same, at any depth.
+/// The function that returns its argument, and fails if that holds a stand-in at any depth.
 pub const INSPECT: &str = "tfbox_inspect";
-/// Its argument if that is a collection. As in OPA, anything else has no members.
+/// The function that returns its argument if that is a collection. As in OPA, anything else has no
+/// members.
 pub const ITERATE: &str = "tfbox_iterate";
-/// Its first argument, which the second is about to index.
+/// The function that checks and returns its first argument, which the second is about to index.
 pub const INDEXED: &str = "tfbox_indexed";
-/// `in`.
+/// The function that takes the place of the `in` operator.
 pub const MEMBER: &str = "tfbox_member";
 
 pub const FUNCTIONS: [Function; 6] = [
@@ -76,15 +77,16 @@ pub const FUNCTIONS: [Function; 6] = [
 ];
 
 /// Where this plan has stand-ins.
-pub struct Hidden<'a> {
+pub struct StandIns<'a> {
     plan: &'a str,
     has_values: bool,
+    /// The answers that [`Self::may_be`] has given.
     keys: HashMap<String, bool>,
 }
 
-impl<'a> Hidden<'a> {
-    /// Also returns the policy's `input`.
-    pub fn of(plan: &'a str) -> Result<(Self, Value)> {
+impl<'a> StandIns<'a> {
+    /// Parses `plan` and adds the stand-ins. The second result is the policy's `input`.
+    pub fn add_to_plan(plan: &'a str) -> Result<(Self, Value)> {
         let mut input = Value::from_json_str(plan)?;
         let has_values = input["plan_values"] == Value::Bool(true);
         add_stand_ins(&mut input, has_values)?;
@@ -114,7 +116,7 @@ impl<'a> Hidden<'a> {
             .then(|| format!("this reads `input.{key}`, {NEVER}"))
     }
 
-    /// The same for `change.KEY`.
+    /// Why `change.KEY` cannot be read, if it cannot.
     pub fn part_of_change(&self, key: &str) -> Option<String> {
         (!self.has_values && VALUES.contains(&key))
             .then(|| format!("this reads `change.{key}`, {NEEDS_GRANT}"))
@@ -122,35 +124,42 @@ impl<'a> Hidden<'a> {
 }
 
 fn add_stand_ins(input: &mut Value, has_values: bool) -> Result<()> {
-    let fill = |object: &mut Value, keys: &[&str], stand_in: &Value| {
-        object.as_object_mut().map(|object| {
-            keys.iter()
-                .for_each(|&key| drop(object.insert(key.into(), stand_in.clone())))
-        })
-    };
     fill(input, &SECTIONS, &SECTION.into())?;
+    if has_values {
+        return Ok(());
+    }
+
     let stand_in = VALUE.into();
-    for (key, section) in input.as_object_mut()?.iter_mut().filter(|_| !has_values) {
+    for (key, section) in input.as_object_mut()?.iter_mut() {
         match &**key.as_string()? {
             "resource_changes" | "resource_drift" => {
                 for resource in section.as_array_mut()?.iter_mut() {
-                    resource
-                        .as_object_mut()?
-                        .get_mut(&"change".into())
-                        .map(|change| fill(change, &VALUES, &stand_in))
-                        .transpose()?;
+                    if let Some(change) = resource.as_object_mut()?.get_mut(&"change".into()) {
+                        fill(change, &VALUES, &stand_in)?;
+                    }
                 }
             }
-            "output_changes" => section
-                .as_object_mut()?
-                .iter_mut()
-                .try_for_each(|(_, change)| fill(change, &VALUES, &stand_in))?,
+            "output_changes" => {
+                for (_, change) in section.as_object_mut()?.iter_mut() {
+                    fill(change, &VALUES, &stand_in)?;
+                }
+            }
             _ => {}
         }
     }
     Ok(())
 }
 
+/// Sets each of `keys` in `object` to `stand_in`.
+fn fill(object: &mut Value, keys: &[&str], stand_in: &Value) -> anyhow::Result<()> {
+    let object = object.as_object_mut()?;
+    for &key in keys {
+        object.insert(key.into(), stand_in.clone());
+    }
+    Ok(())
+}
+
+/// Fails if `value` is a stand-in or a mask, or holds one within `depth` levels.
 fn check(value: &Value, depth: usize) -> anyhow::Result<()> {
     match value {
         Value::String(text) if **text == *SECTION => {
@@ -161,10 +170,10 @@ fn check(value: &Value, depth: usize) -> anyhow::Result<()> {
             bail!("this reads a sensitive value, which no step is shown")
         }
         _ if depth == 0 => Ok(()),
-        _ => members(value)
-            .into_iter()
-            .flatten()
-            .try_for_each(|member| check(member, depth - 1)),
+        _ => match members(value) {
+            Some(mut members) => members.try_for_each(|member| check(member, depth - 1)),
+            None => Ok(()),
+        },
     }
 }
 
@@ -175,25 +184,24 @@ fn is_member(value: &Value, collection: &Value) -> anyhow::Result<Value> {
         0
     };
     check(value, depth)?;
+
     let is_found = match collection {
         Value::Set(set) => set.contains(value),
-        _ => members(collection)
-            .into_iter()
-            .flatten()
-            .any(|member| member == value),
+        _ => members(collection).is_some_and(|mut members| members.any(|member| member == value)),
     };
     if !is_found {
-        // One of the hidden members might be it.
+        // A hidden member might equal `value`.
         check(collection, depth.saturating_add(1))?;
     }
     Ok(is_found.into())
 }
 
-/// The built-in would give its default for a path that leads through a stand-in.
+/// Replaces `object.get`, which would give its default for a path that leads through a stand-in.
 fn object_get(object: &Value, key: &Value, default: &Value) -> anyhow::Result<Value> {
     if object.as_object().is_err() {
         return Ok(Value::Undefined);
     }
+
     let path: Vec<_> = key
         .as_array()
         .map_or_else(|_| vec![key], |path| path.iter().collect());

@@ -1,4 +1,4 @@
-//! Builds a template's dot.
+//! Builds a template's dot: the value that `.` stands for at its start.
 
 use std::rc::Rc;
 
@@ -20,18 +20,21 @@ pub struct Secret {
 }
 
 impl Secret {
-    /// Makes the maps that are missing on the way. A list must already have the index.
+    /// Puts the secret's placeholder into `dot`, and makes the maps that are missing on the way. A
+    /// list must already have the index.
     pub fn put_into(&self, dot: &mut Value) -> Result<()> {
-        let secret =
-            Text::of_secret(secrets::get(&self.name).map_err(|it| it.to_string())?, true).into();
+        let placeholder = secrets::get(&self.name).map_err(|failure| failure.to_string())?;
+        let secret = Text::from_secret(placeholder, true).into();
+
         let is_usable = (1..=crate::value::MAX_DEPTH).contains(&self.at.len());
-        is_usable
-            .then(|| put(dot, &self.at, secret))
-            .flatten()
-            .ok_or_else(|| {
-                let at = Json::from(self.at.clone());
-                format!("the data has no place {at} for the secret `{}`", self.name)
-            })
+        if is_usable && put(dot, &self.at, secret).is_some() {
+            return Ok(());
+        }
+        let at = Json::from(self.at.clone());
+        Err(format!(
+            "the data has no place {at} for the secret `{}`",
+            self.name
+        ))
     }
 }
 
@@ -64,7 +67,7 @@ pub fn from_variables(variables: &Inputs) -> Result<Value> {
     let entries = variables.iter().map(|(name, input)| {
         let value = match input {
             Input::Plain(value) => from_json(value, Numbers::Exact)?,
-            Input::Secret(placeholder) => Text::of_secret(placeholder.clone(), false).into(),
+            Input::Secret(placeholder) => Text::from_secret(placeholder.clone(), false).into(),
             Input::Withheld => Value::Withheld(name.into()),
         };
         Ok((name.to_owned(), value))
@@ -78,7 +81,7 @@ pub fn from_object<'a>(
 ) -> Result<Value> {
     let entries = entries
         .into_iter()
-        .map(|(key, it)| Ok((key.clone(), from_json(it, numbers)?)));
+        .map(|(key, member)| Ok((key.clone(), from_json(member, numbers)?)));
     Ok(Value::map(entries.collect::<Result<Vec<_>>>()?))
 }
 
@@ -91,7 +94,7 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Result<Value> {
         Json::Array(items) => Value::list(
             items
                 .iter()
-                .map(|it| from_json(it, numbers))
+                .map(|item| from_json(item, numbers))
                 .collect::<Result<Vec<_>>>()?,
         ),
         Json::Object(entries) => from_object(entries, numbers)?,

@@ -10,24 +10,24 @@ use crate::{Missing, Options, format};
 
 type Result<T> = std::result::Result<T, Problem>;
 
-/// Blocks and `template` calls within each other. The sandbox's stack must hold this many, and
-/// then the deepest parentheses and the deepest value.
+/// The limit on blocks and `template` calls within each other. The sandbox's stack must hold this
+/// many, and then the deepest parentheses and the deepest value.
 const MAX_DEPTH: usize = 250;
 
 pub fn run(template: &Template, dot: Value, options: Options) -> Result<Text> {
     let variables = vec![("$", dot.clone())];
-    let mut run = Run {
+    let mut evaluator = Evaluator {
         template,
         options,
         variables,
         depth: 0,
         out: Text::default(),
     };
-    run.nodes(&template.body, &dot)?;
-    Ok(run.out)
+    evaluator.nodes(&template.body, &dot)?;
+    Ok(evaluator.out)
 }
 
-struct Run<'a> {
+struct Evaluator<'a> {
     template: &'a Template<'a>,
     options: Options,
     variables: Vec<(&'a str, Value)>,
@@ -35,6 +35,7 @@ struct Run<'a> {
     out: Text,
 }
 
+/// What the enclosing `range` does after a run of nodes.
 #[derive(PartialEq)]
 enum Flow {
     Next,
@@ -42,14 +43,17 @@ enum Flow {
     Continue,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Evaluator<'a> {
     fn nodes(&mut self, nodes: &'a [Node], dot: &Value) -> Result<Flow> {
         self.depth += 1;
         let mut flow = Flow::Next;
         for node in nodes {
             let scope = self.variables.len();
             match node {
-                Node::Text(at, text) => self.out.push(text).map_err(|it| Problem::new(*at, it))?,
+                Node::Text(at, text) => self
+                    .out
+                    .push(text)
+                    .map_err(|message| Problem::new(*at, message))?,
                 Node::Action(pipeline) => self.action(pipeline, dot)?,
                 Node::Include {
                     at,
@@ -102,7 +106,7 @@ impl<'a> Run<'a> {
             let value = self.pipeline(pipeline, dot)?;
             if value
                 .is_true()
-                .map_err(|it| Problem::new(pipeline.at, it))?
+                .map_err(|message| Problem::new(pipeline.at, message))?
             {
                 return self.nodes(body, if sets_dot { &value } else { dot });
             }
@@ -127,12 +131,14 @@ impl<'a> Run<'a> {
                 Box::new(entries.into_iter().map(|(key, value)| (key.into(), value)))
             }
             Value::Int(..) if pipeline.targets.len() == 2 => return refuse("a list or a map"),
-            Value::Int(count, of) => {
-                Box::new((0..*count).map(|it| (Value::Missing, Value::Int(it, *of))))
+            Value::Int(count, int_type) => {
+                Box::new((0..*count).map(|number| (Value::Missing, Value::Int(number, *int_type))))
             }
             _ => return refuse("a list, a map or an integer"),
         };
-        let (scope, mut is_empty) = (self.variables.len(), true);
+
+        let scope = self.variables.len();
+        let mut is_empty = true;
         for (key, item) in entries {
             is_empty = false;
             for (name, value) in pipeline.targets.iter().rev().zip([item.clone(), key]) {
@@ -143,6 +149,7 @@ impl<'a> Run<'a> {
             }
             self.variables.truncate(scope);
         }
+
         // In Go, a `break` in the `else` ends this loop, but a `continue` reaches the one outside.
         let continues = is_empty && self.nodes(otherwise, dot)? == Flow::Continue;
         Ok(if continues {
@@ -169,9 +176,11 @@ impl<'a> Run<'a> {
             let message = format!("templates and blocks are nested more than {MAX_DEPTH} deep");
             return Err(Problem::new(at, message));
         }
-        let dot = given
-            .as_ref()
-            .map_or(Ok(Value::Missing), |it| self.pipeline(it, dot))?;
+
+        let dot = match given {
+            Some(pipeline) => self.pipeline(pipeline, dot)?,
+            None => Value::Missing,
+        };
         let outer = mem::replace(&mut self.variables, vec![("$", dot.clone())]);
         self.nodes(body, &dot)?;
         self.variables = outer;
@@ -179,12 +188,12 @@ impl<'a> Run<'a> {
     }
 
     fn variable(&mut self, at: usize, name: &str) -> Result<&mut Value> {
-        let found = self
+        let innermost = self
             .variables
             .iter_mut()
-            .rfind(|(it, _)| *it == name)
+            .rfind(|(declared, _)| *declared == name)
             .map(|(_, value)| value);
-        found.ok_or_else(|| Problem::new(at, format!("`{name}` is not declared")))
+        innermost.ok_or_else(|| Problem::new(at, format!("`{name}` is not declared")))
     }
 
     fn pipeline(&mut self, pipeline: &'a Pipeline, dot: &Value) -> Result<Value> {
@@ -197,6 +206,7 @@ impl<'a> Run<'a> {
                 value
             });
         }
+
         let value = piped.unwrap_or(Value::Missing);
         for name in &pipeline.targets {
             if pipeline.declares {
@@ -236,20 +246,21 @@ impl<'a> Run<'a> {
         let mut values = Vec::new();
         for argument in arguments {
             let value = self.operand(argument, dot)?;
-            // The last one is the result whatever its truth.
+            // The last argument of `and` or `or` is the result whatever its truth.
             let is_last = piped.is_none() && values.len() + 1 == arguments.len();
             if let Some(truth) = function.stops_at.filter(|_| !is_last)
-                && value.is_true().map_err(|it| blame(head, it))? == truth
+                && value.is_true().map_err(|message| blame(head, message))? == truth
             {
                 return Ok(value);
             }
             values.push(value);
         }
+
         values.extend(piped);
         function
             .call(&values, self.options)
             .and_then(granted)
-            .map_err(|it| blame(head, it))
+            .map_err(|message| blame(head, message))
     }
 
     fn operand(&mut self, operand: &'a Operand, dot: &Value) -> Result<Value> {
@@ -260,6 +271,7 @@ impl<'a> Run<'a> {
             Term::Function(_, function) => self.call(operand, function, &[], dot, None)?,
             Term::Group(pipeline) => self.pipeline(pipeline, dot)?,
         };
+
         let value = operand
             .fields
             .iter()
@@ -273,10 +285,13 @@ impl<'a> Run<'a> {
                     .unwrap_or(Value::Missing)),
                 _ => Err(value.is_not(&format!("a map to take `{name}` from"))),
             });
-        value.and_then(granted).map_err(|it| blame(operand, it))
+        value
+            .and_then(granted)
+            .map_err(|message| blame(operand, message))
     }
 }
 
+/// Passes `value` on, unless it is a sensitive variable that the step has no grant for.
 fn granted(value: Value) -> crate::Result<Value> {
     match value {
         Value::Withheld(name) => Err(withheld(&name)),
@@ -284,7 +299,8 @@ fn granted(value: Value) -> crate::Result<Value> {
     }
 }
 
-/// Names the operand. A constant is never quoted, since the template's text may be confidential.
+/// Makes an error that names the operand. A constant is never quoted, since the template's text may
+/// be confidential.
 fn blame(operand: &Operand, message: impl Into<String>) -> Problem {
     let start = match operand.term {
         Term::Constant(_) => return Problem::new(operand.at, message),

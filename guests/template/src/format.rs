@@ -35,15 +35,14 @@ pub fn join<'a>(
     separator: &str,
     missing: Missing,
 ) -> Result<()> {
-    values
-        .into_iter()
-        .enumerate()
-        .try_for_each(|(index, value)| {
-            out.push(if index > 0 { separator } else { "" })?;
-            write(out, value, missing)
-        })
+    for (index, value) in values.into_iter().enumerate() {
+        out.push(if index > 0 { separator } else { "" })?;
+        write(out, value, missing)?;
+    }
+    Ok(())
 }
 
+/// Go's `Sprint`, which puts a space between two values only if neither is a string.
 pub fn print(values: &[Value], missing: Missing) -> Result<Text> {
     let is_text = |value: &Value| matches!(value, Value::String(_) | Value::Secret(_));
     let mut out = Text::default();
@@ -57,7 +56,8 @@ pub fn print(values: &[Value], missing: Missing) -> Result<Text> {
 }
 
 pub fn printf(mut format: &str, values: &[Value], missing: Missing) -> Result<Text> {
-    let (mut out, mut values) = (Text::default(), values.iter());
+    let mut out = Text::default();
+    let mut values = values.iter();
     while let Some((before, rest)) = format.split_once('%') {
         out.push(before)?;
         format = rest;
@@ -69,6 +69,7 @@ pub fn printf(mut format: &str, values: &[Value], missing: Missing) -> Result<Te
             directive.write(&mut out, value, missing, 0)?;
         }
     }
+
     if values.next().is_some() {
         return Err("the format needs fewer arguments".into());
     }
@@ -88,6 +89,7 @@ impl<'a> Directive<'a> {
         }
         let verb = rest.chars().next().ok_or("the format ends after a `%`")?;
         *rest = &rest[verb.len_utf8()..];
+
         let is_supported = match verb {
             'v' | 'q' => !flags.contains('+'),
             'T' => precision.is_none(),
@@ -163,6 +165,7 @@ impl<'a> Directive<'a> {
             'x' | 'X' => format!("{size:x}"),
             _ => size.to_string(),
         });
+
         let Some(least) = self.precision else {
             return self.pad(out, self.sign(int < 0), &digits);
         };
@@ -178,7 +181,8 @@ impl<'a> Directive<'a> {
     }
 
     fn float(self, out: &mut Text, float: f64) -> Result<()> {
-        let (size, places) = (float.abs(), self.precision.unwrap_or(6));
+        let size = float.abs();
+        let places = self.precision.unwrap_or(6);
         let digits = match self.verb {
             'f' | 'F' => format!("{size:.places$}"),
             'e' | 'E' => number::scientific(size, Some(places)),
@@ -210,6 +214,7 @@ impl<'a> Directive<'a> {
         }
     }
 
+    /// Shortens `text` to as many characters as the precision says.
     fn cut(self, text: &str) -> &str {
         let end = self
             .precision
@@ -218,9 +223,9 @@ impl<'a> Directive<'a> {
     }
 
     fn pad(self, out: &mut Text, sign: &str, body: &str) -> Result<()> {
-        let gap = self
-            .width
-            .map_or(0, |it| it.saturating_sub(sign.len() + body.chars().count()));
+        let gap = self.width.map_or(0, |width| {
+            width.saturating_sub(sign.len() + body.chars().count())
+        });
         let parts = match (self.flags.contains('-'), self.flags.contains('0')) {
             (true, _) => [sign, body, &" ".repeat(gap)],
             (false, true) => [sign, &"0".repeat(gap), body],
@@ -230,12 +235,14 @@ impl<'a> Directive<'a> {
     }
 }
 
+/// Takes the characters in `set` from the start of `rest`.
 fn take<'a>(rest: &mut &'a str, set: &str) -> &'a str {
-    let taken;
-    (taken, *rest) = rest.split_at(rest.find(|c| !set.contains(c)).unwrap_or(rest.len()));
+    let (taken, after) = rest.split_at(rest.find(|c| !set.contains(c)).unwrap_or(rest.len()));
+    *rest = after;
     taken
 }
 
+/// Takes a width or a precision from the start of `rest`, if one is there.
 fn size(rest: &mut &str) -> Result<Option<usize>> {
     let digits = take(rest, "0123456789");
     match digits.parse() {
@@ -245,7 +252,7 @@ fn size(rest: &mut &str) -> Result<Option<usize>> {
     }
 }
 
-/// `%q`.
+/// Quotes `text` as `%q` does.
 pub fn quote(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {

@@ -1,4 +1,7 @@
 //! `builtin:template`: Go's `text/template`, with common Sprig functions.
+//!
+//! The engine is written here, and is not a library's, so that secrets are a kind of value which no
+//! function can read, and so that every error has a line and a column.
 
 mod data;
 mod evaluate;
@@ -61,6 +64,7 @@ impl Vars for Step {
         if config.vars.is_empty() && config.json.is_empty() {
             return Ok(set);
         }
+
         let renderer = Renderer::new(&config, so_far)?;
         for (name, source) in &config.vars {
             let text = renderer.render(&format!("vars.{name}"), source)?;
@@ -100,6 +104,7 @@ impl Files for Step {
 
 tfbox_sdk::export!(Step: Vars, Files);
 
+/// What all the templates of one call share.
 struct Renderer<'a> {
     delimiters: [&'a str; 2],
     options: Options,
@@ -115,6 +120,7 @@ impl<'a> Renderer<'a> {
         if delimiters.contains(&"") {
             return Err("`delimiters` may not be empty".into());
         }
+
         let (numbers, mut dot) = match &config.data {
             Some(data) => (Numbers::Float, data::from_object(data, Numbers::Float)?),
             None => (Numbers::Exact, data::from_variables(variables)?),

@@ -18,7 +18,7 @@ pub enum Numbers {
 
 impl Numbers {
     pub fn read(self, json: &str) -> Result<Value> {
-        let float = json.parse().ok().filter(|it: &f64| it.is_finite());
+        let float = json.parse().ok().filter(|float: &f64| float.is_finite());
         Ok(match self {
             Self::Float => Value::Float(float.ok_or("a number is too large for a float64")?),
             Self::Exact => exact(json, float).unwrap_or_else(|| Value::Digits(json.into())),
@@ -26,6 +26,7 @@ impl Numbers {
     }
 }
 
+/// The number as an `int` or a `float64`, or `None` if that would lose a digit.
 fn exact(json: &str, float: Option<f64>) -> Option<Value> {
     let (digits, power) = significant(json)?;
     if digits.is_empty() {
@@ -79,16 +80,17 @@ pub fn parse_digits(text: &str, radix: u32) -> Result<Option<i64>> {
     }
 }
 
-/// `%e`. Without a precision, it has the fewest digits that tell the number from all others.
+/// Writes `number` as `%e` does. Without a precision, it has the fewest digits that tell the number
+/// from all others.
 pub fn scientific(number: f64, precision: Option<usize>) -> String {
     let (mantissa, exponent) = split(number, precision);
     format!("{mantissa}e{exponent:+03}")
 }
 
-/// `%g`, and without a precision `%v`.
+/// Writes `number` as `%g` does, and without a precision as `%v` does.
 pub fn general(number: f64, precision: Option<usize>) -> String {
-    let digits = precision.map(|it| it.max(1));
-    let (mantissa, exponent) = split(number, digits.map(|it| it - 1));
+    let digits = precision.map(|precision| precision.max(1));
+    let (mantissa, exponent) = split(number, digits.map(|digits| digits - 1));
     let trim = |text: &str| match text.contains('.') {
         true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
         false => text.to_owned(),
@@ -105,7 +107,7 @@ pub fn general(number: f64, precision: Option<usize>) -> String {
     }
 }
 
-/// As `encoding/json` writes it.
+/// Writes `number` as `encoding/json` does.
 pub fn json(number: f64) -> String {
     if number == 0.0 || (1e-6..1e21).contains(&number.abs()) {
         return number.to_string();
@@ -114,8 +116,12 @@ pub fn json(number: f64) -> String {
     format!("{mantissa}e{exponent:+}")
 }
 
+/// The mantissa and the exponent of `number` in scientific notation.
 fn split(number: f64, precision: Option<usize>) -> (String, i64) {
-    let text = precision.map_or_else(|| format!("{number:e}"), |it| format!("{number:.it$e}"));
+    let text = precision.map_or_else(
+        || format!("{number:e}"),
+        |places| format!("{number:.places$e}"),
+    );
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
     (mantissa.to_owned(), exponent.parse().unwrap_or(0))
 }

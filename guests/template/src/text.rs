@@ -22,16 +22,17 @@ pub fn check_size(bytes: usize) -> Result<()> {
 #[derive(Default)]
 pub struct Text {
     plain: String,
-    secrets: Vec<Slot>,
+    secrets: Vec<SecretSlot>,
 }
 
+/// One secret in a [`Text`].
 #[derive(Clone)]
-struct Slot {
-    /// The offset in `plain` where it belongs.
+struct SecretSlot {
+    /// The offset in `plain` where the secret belongs.
     at: usize,
     placeholder: Placeholder,
     encoding: Option<Encoding>,
-    /// Whether it is surely a string, and not an empty one.
+    /// Whether the secret is surely a string, and not an empty one.
     is_text: bool,
 }
 
@@ -42,9 +43,10 @@ impl Text {
         Ok(())
     }
 
-    /// A declared secret is a text. A sensitive variable may be anything, `false` too.
-    pub fn of_secret(placeholder: Placeholder, is_text: bool) -> Self {
-        let secrets = vec![Slot {
+    /// Makes a text of one secret. `is_text` holds for a declared secret, whereas a sensitive
+    /// variable may be anything, `false` too.
+    pub fn from_secret(placeholder: Placeholder, is_text: bool) -> Self {
+        let secrets = vec![SecretSlot {
             at: 0,
             placeholder,
             encoding: None,
@@ -58,7 +60,7 @@ impl Text {
 
     /// Fails unless this is surely a string that is not empty.
     pub fn require_text(&self) -> Result<()> {
-        if self.plain.is_empty() && !self.secrets.iter().any(|it| it.is_text) {
+        if self.plain.is_empty() && !self.secrets.iter().any(|slot| slot.is_text) {
             return Err("would need the value of a secret".into());
         }
         Ok(())
@@ -66,7 +68,7 @@ impl Text {
 
     pub fn append(&mut self, other: &Self) -> Result<()> {
         check_size(self.size() + other.size())?;
-        let moved = |slot: &Slot| Slot {
+        let moved = |slot: &SecretSlot| SecretSlot {
             at: slot.at + self.plain.len(),
             ..slot.clone()
         };
@@ -77,9 +79,10 @@ impl Text {
     /// Appends an encoding of `secret`, which the host can make only of one whole secret.
     pub fn append_encoded(&mut self, secret: &Self, encoding: Encoding) -> Result<()> {
         match (&*secret.plain, &*secret.secrets) {
-            ("", [slot @ Slot { encoding: None, .. }]) => {
-                let (at, encoding) = (self.plain.len(), Some(encoding));
-                self.secrets.push(Slot {
+            ("", [slot @ SecretSlot { encoding: None, .. }]) => {
+                let at = self.plain.len();
+                let encoding = Some(encoding);
+                self.secrets.push(SecretSlot {
                     at,
                     encoding,
                     ..slot.clone()
@@ -101,10 +104,11 @@ impl Text {
         self.splice(|_, slot| slot.encoded())
     }
 
-    /// A secret as JSON becomes a string that is its plain placeholder, which the host replaces
-    /// with the whole value.
+    /// Parses the text as JSON. A secret that is encoded as JSON becomes a string that is its plain
+    /// placeholder, which the host replaces with the whole value.
     pub fn parse_json(&self) -> Result<serde_json::Value> {
-        let (mut in_string, mut is_escaped) = (false, false);
+        let mut in_string = false;
+        let mut is_escaped = false;
         let json = self.splice(|before, slot| {
             for byte in before.bytes() {
                 in_string ^= byte == b'"' && !is_escaped;
@@ -123,9 +127,11 @@ impl Text {
             .map_err(|error| format!("the result is not valid JSON: {error}"))
     }
 
-    /// `write` gets each secret, with the characters since the one before.
-    fn splice(&self, mut write: impl FnMut(&str, &Slot) -> Result<String>) -> Result<String> {
-        let (mut whole, mut done) = (String::new(), 0);
+    /// Returns the text with what `write` gives in place of each secret. `write` also gets the
+    /// characters since the secret before.
+    fn splice(&self, mut write: impl FnMut(&str, &SecretSlot) -> Result<String>) -> Result<String> {
+        let mut whole = String::new();
+        let mut done = 0;
         for slot in &self.secrets {
             let before = &self.plain[done..slot.at];
             whole.extend([before, &write(before, slot)?]);
@@ -140,7 +146,7 @@ impl Text {
     }
 }
 
-impl Slot {
+impl SecretSlot {
     fn encoded(&self) -> Result<String> {
         let Some(encoding) = self.encoding else {
             return Ok(self.placeholder.to_string());
@@ -148,7 +154,7 @@ impl Slot {
         Ok(self
             .placeholder
             .encode(encoding)
-            .map_err(|it| it.to_string())?
+            .map_err(|failure| failure.to_string())?
             .to_string())
     }
 }

@@ -113,7 +113,7 @@ impl Value {
         }))
     }
 
-    /// What it becomes inside a list or a map.
+    /// Returns the value as a list or a map holds it, where a missing value becomes null.
     pub fn stored(self) -> Self {
         if self.is_nil() { Self::Null } else { self }
     }
@@ -155,7 +155,7 @@ impl Value {
         })
     }
 
-    /// The complaint for getting this in place of `wanted`.
+    /// Returns the error message for getting this value in place of `wanted`.
     pub fn is_not(&self, wanted: &str) -> String {
         match self.type_name() {
             Ok(_) if self.is_nil() => format!("expected {wanted}, found a missing key or null"),
@@ -208,7 +208,8 @@ impl Value {
                         .all(|(a, b)| a.deep_equals(b))
             }
             (Self::Map(a), Self::Map(b)) => {
-                let (a, b) = (a.entries.borrow(), b.entries.borrow());
+                let a = a.entries.borrow();
+                let b = b.entries.borrow();
                 a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| a.deep_equals(b))
             }
             _ => self.is_nil(),
@@ -216,6 +217,7 @@ impl Value {
     }
 }
 
+/// Returns the error message for using the sensitive variable `name` without a grant.
 pub fn withheld(name: &str) -> String {
     format!("`{name}` is sensitive; add `sensitive = [\"{name}\"]` under `allow` to use it")
 }
@@ -250,9 +252,10 @@ impl From<String> for Value {
 
 impl From<Text> for Value {
     fn from(text: Text) -> Self {
-        text.as_plain()
-            .map(Self::from)
-            .unwrap_or_else(|| Self::Secret(Rc::new(text)))
+        match text.as_plain() {
+            Some(plain) => Self::from(plain),
+            None => Self::Secret(Rc::new(text)),
+        }
     }
 }
 
@@ -273,11 +276,9 @@ fn release(mut pending: Vec<Value>) {
     while let Some(mut value) = pending.pop() {
         match &mut value {
             Value::List(list) => {
-                pending.extend(
-                    Rc::get_mut(list)
-                        .into_iter()
-                        .flat_map(|it| it.items.drain(..)),
-                );
+                if let Some(list) = Rc::get_mut(list) {
+                    pending.append(&mut list.items);
+                }
             }
             Value::Map(map) if Rc::strong_count(map) == 1 => {
                 pending.extend(map.entries.take().into_values());

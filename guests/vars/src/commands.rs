@@ -11,9 +11,9 @@ use crate::{json, source};
     expecting = "expected [\"program\", \"argument\"] or { json = [\"program\", \"argument\"] }"
 )]
 pub enum Command {
-    /// Its output is a string, less the final line ending.
+    /// The command's output is a string, less the final line ending.
     Text(Vec<String>),
-    /// Its output is JSON.
+    /// The command's output is JSON.
     Json { json: Vec<String> },
 }
 

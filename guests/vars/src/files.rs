@@ -11,6 +11,7 @@ pub fn read(path: &str) -> Result<Values> {
     if text.trim().is_empty() {
         return Ok(Values::new());
     }
+
     let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
     let located = |mistake: Mistake| mistake.describe(path, &text);
     let document = match name.rsplit('.').next() {
@@ -26,6 +27,7 @@ pub fn read(path: &str) -> Result<Values> {
         // As in Terraform, a file of any other name is HCL.
         _ => tfvars(&text).map_err(located)?,
     };
+
     match document {
         Value::Object(variables) => Ok(variables.into_iter().collect()),
         Value::Null => Ok(Values::new()),

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use tfbox_sdk::Value;
 
+/// Parses `text`. An error begins with `name`, the line and the column.
 pub fn parse(name: &str, text: &str) -> Result<Value, String> {
     serde_json::from_str::<UniqueKeys>(text)
         .and_then(|_| serde_json::from_str(text))
@@ -14,7 +15,7 @@ pub fn parse(name: &str, text: &str) -> Result<Value, String> {
             let message = error.to_string();
             let problem = message
                 .rsplit_once(" at line ")
-                .map_or(&*message, |(it, _)| it);
+                .map_or(&*message, |(problem, _)| problem);
             format!(
                 "{name}:{}:{}: invalid JSON: {problem}",
                 error.line(),

@@ -65,6 +65,7 @@ impl Vars for Step {
 
 tfbox_sdk::export!(Step: Vars);
 
+/// The variables that this step has `set`, above those that were set `so_far` by other steps.
 struct Layers<'a> {
     merge: Merge,
     so_far: &'a Inputs,
@@ -82,6 +83,7 @@ impl Layers<'_> {
         Ok(())
     }
 
+    /// Returns the value that a deep merge into `name` starts from.
     fn take_earlier(&mut self, name: &str) -> Result<Value> {
         match (self.set.remove(name), self.so_far.input(name)) {
             (Some(own), _) => Ok(own),

@@ -16,7 +16,7 @@ use super::source::Mistake;
 /// An attribute or a block.
 pub(crate) struct Item<'a> {
     pub name: &'a Token<'a>,
-    /// `None` for an attribute.
+    /// A block's labels, or `None` for an attribute.
     pub labels: Option<Vec<String>>,
     /// An attribute's expression, or what lies between a block's braces.
     pub content: Tokens<'a>,
@@ -31,10 +31,12 @@ pub(crate) fn items(mut rest: Tokens<'_>) -> Result<Vec<Item<'_>>, Mistake> {
         if name.kind != Kind::Name {
             return Err(name.mistake("expected a name, without quotes"));
         }
+
         if line.first().is_some_and(|token| token.is("=")) {
             line.next();
-            line.first()
-                .ok_or_else(|| name.mistake("this has no value"))?;
+            if line.first().is_none() {
+                return Err(name.mistake("this has no value"));
+            }
             items.push(Item {
                 name,
                 labels: None,
@@ -42,6 +44,7 @@ pub(crate) fn items(mut rest: Tokens<'_>) -> Result<Vec<Item<'_>>, Mistake> {
             });
             continue;
         }
+
         let header = line.until(|token| token.is("{"));
         let labels = header.map(|label| value::label(label).ok()).collect();
         let (Some(labels), Some(block), None) = (labels, line.next(), line.next()) else {
@@ -58,7 +61,8 @@ pub(crate) fn items(mut rest: Tokens<'_>) -> Result<Vec<Item<'_>>, Mistake> {
 
 /// Returns the assignments of a variables file, whose values are not yet looked at.
 pub(crate) fn assignments(file: Tokens<'_>) -> Result<Vec<(&str, Tokens<'_>)>, Mistake> {
-    let (mut assignments, mut seen) = (Vec::new(), HashSet::new());
+    let mut assignments = Vec::new();
+    let mut seen = HashSet::new();
     for Item {
         name,
         labels,

@@ -11,7 +11,8 @@ pub(crate) enum Kind {
     Symbol,
     /// Opens a quoted string, which holds `Text` and `Interpolation`.
     Quote,
-    /// The same, from `<<` to the end of its line.
+    /// Opens a heredoc, which holds the same as a quoted string. The token runs from `<<` to the
+    /// end of its line.
     Heredoc,
     /// Part of a string, with its escapes as written.
     Text,
@@ -26,7 +27,7 @@ pub(crate) struct Token<'a> {
     pub kind: Kind,
     pub text: &'a str,
     offset: usize,
-    /// How many tokens the group that it opens has, both ends included; else 1.
+    /// If the token opens a group, how many tokens the group has, both ends included; else 1.
     length: usize,
 }
 
@@ -81,20 +82,24 @@ impl<'a> Tokens<'a> {
     }
 }
 
-/// Comments and spaces are dropped.
+/// Cuts `text` into tokens. Comments and spaces are dropped.
 pub(crate) fn lex(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
-    let (mut tokens, mut open) = (Vec::<Token<'_>>::new(), Vec::<usize>::new());
+    let mut tokens = Vec::<Token<'_>>::new();
+    // The index of the first token of each group that is not closed yet.
+    let mut open = Vec::<usize>::new();
     let mut offset = 0;
     while offset < text.len() {
-        let (rest, opener) = (&text[offset..], open.last().map(|&index| &tokens[index]));
-        let found = match opener {
+        let rest = &text[offset..];
+        let opener = open.last().map(|&index| &tokens[index]);
+        let scanned = match opener {
             Some(quote) if quote.kind == Kind::Quote => in_quotes(rest),
             Some(heredoc) if heredoc.kind == Kind::Heredoc => {
                 Ok(in_heredoc(rest, heredoc, text[..offset].ends_with('\n')))
             }
             _ => in_code(rest, opener),
         };
-        let (kind, length) = found.map_err(|message| Mistake::at(offset, message))?;
+        let (kind, length) = scanned.map_err(|message| Mistake::at(offset, message))?;
+
         if let Some(kind) = kind {
             let token = Token {
                 kind,
@@ -103,7 +108,7 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
                 length: 1,
             };
             if matches!(kind, Kind::Quote | Kind::Heredoc | Kind::Interpolation)
-                || ["{", "[", "("].iter().any(|it| token.is(it))
+                || ["{", "[", "("].iter().any(|bracket| token.is(bracket))
             {
                 open.push(tokens.len());
             }
@@ -114,17 +119,20 @@ pub(crate) fn lex(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
         }
         offset += length;
     }
-    open.pop()
-        .map(|index| tokens[index].mistake("this is never closed"))
-        .map_or(Ok(tokens), Err)
+
+    match open.pop() {
+        Some(index) => Err(tokens[index].mistake("this is never closed")),
+        None => Ok(tokens),
+    }
 }
 
 const LONE_CR: &str = "lines end with CR alone; save the file with LF or CRLF";
 
 /// A token's kind, or `None` for what is dropped, and its length.
-type Found = (Option<Kind>, usize);
+type Scanned = (Option<Kind>, usize);
 
-fn in_code(rest: &str, opener: Option<&Token<'_>>) -> Result<Found, &'static str> {
+/// Scans the next token outside a string. `opener` began the innermost group that is open.
+fn in_code(rest: &str, opener: Option<&Token<'_>>) -> Result<Scanned, &'static str> {
     let bytes = rest.as_bytes();
     let (kind, length) = match bytes {
         [b' ' | b'\t', ..] | [b'\r', b'\n', ..] => return Ok((None, 1)),
@@ -152,7 +160,7 @@ fn in_code(rest: &str, opener: Option<&Token<'_>>) -> Result<Found, &'static str
             (Kind::Heredoc, rest.len() - after.len() + 1)
         }
         [closer @ (b'}' | b']' | b')'), ..] => {
-            match (opener.and_then(|it| it.text.bytes().last()), closer) {
+            match (opener.and_then(|token| token.text.bytes().last()), closer) {
                 (Some(b'{'), b'}') | (Some(b'['), b']') | (Some(b'('), b')') => (Kind::End, 1),
                 _ => return Err("this bracket closes nothing; is another missing before it?"),
             }
@@ -170,7 +178,7 @@ fn in_code(rest: &str, opener: Option<&Token<'_>>) -> Result<Found, &'static str
 
 fn name_length(text: &str) -> usize {
     text.bytes()
-        .take_while(|it| it.is_ascii_alphanumeric() || !it.is_ascii() || b"_-".contains(it))
+        .take_while(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"_-".contains(byte))
         .count()
 }
 
@@ -178,7 +186,10 @@ fn name_length(text: &str) -> usize {
 fn number_length(bytes: &[u8]) -> usize {
     let mut length = 0;
     loop {
-        let dots = bytes[length..].iter().take_while(|it| **it == b'.').count();
+        let dots = bytes[length..]
+            .iter()
+            .take_while(|byte| **byte == b'.')
+            .count();
         length += match bytes[length + dots..] {
             [b'0'..=b'9', ..] => dots + 1,
             [b'e' | b'E', b'0'..=b'9', ..] => dots + 2,
@@ -188,7 +199,8 @@ fn number_length(bytes: &[u8]) -> usize {
     }
 }
 
-fn in_quotes(rest: &str) -> Result<Found, &'static str> {
+/// Scans the next token of a quoted string.
+fn in_quotes(rest: &str) -> Result<Scanned, &'static str> {
     let bytes = rest.as_bytes();
     let mut length = 0;
     loop {
@@ -207,8 +219,8 @@ fn in_quotes(rest: &str) -> Result<Found, &'static str> {
     })
 }
 
-/// Text comes a line at a time.
-fn in_heredoc(rest: &str, opener: &Token<'_>, starts_line: bool) -> Found {
+/// Scans the next token of a heredoc, whose text comes a line at a time.
+fn in_heredoc(rest: &str, opener: &Token<'_>, starts_line: bool) -> Scanned {
     let line = || rest.split('\n').next().unwrap_or(rest);
     if starts_line && line().trim() == opener.text.trim_start_matches(['<', '-']).trim_end() {
         return (Some(Kind::End), line().len());

@@ -24,7 +24,7 @@ pub(super) fn label(tokens: Tokens<'_>) -> Result<String, Mistake> {
     }
 }
 
-/// `missing` is the mistake if there are no tokens.
+/// Appends the literal in `tokens` to `json`. `missing` is the mistake if there are no tokens.
 fn write(
     tokens: Tokens<'_>,
     missing: &Mistake,
@@ -35,7 +35,8 @@ fn write(
     let part = parts
         .next()
         .ok_or_else(|| Mistake::at(missing.offset, &missing.message))?;
-    let (first, inside) = (&part.0[0], part.inside());
+    let first = &part.0[0];
+    let inside = part.inside();
     match (first.kind, first.text) {
         _ if depth == MAX_DEPTH => {
             return Err(first.mistake("this is nested more than 100 levels deep"));
@@ -45,8 +46,8 @@ fn write(
         (Kind::Symbol, "-") => {
             let number = parts
                 .next()
-                .map(|it| &it.0[0])
-                .filter(|it| it.kind == Kind::Number);
+                .map(|part| &part.0[0])
+                .filter(|token| token.kind == Kind::Number);
             json.push('-');
             write_number(number.ok_or_else(|| first.mistake(NOT_LITERAL))?, json)?;
         }
@@ -59,6 +60,7 @@ fn write(
         (Kind::Symbol, "{") => write_object(inside, depth + 1, json)?,
         _ => return Err(first.mistake(NOT_LITERAL)),
     }
+
     match parts.next() {
         Some(more) => Err(more.0[0]
             .mistake("expected the value to end; is a comma missing? Compute in the module")),
@@ -90,6 +92,7 @@ fn write_object(mut rest: Tokens<'_>, depth: usize, json: &mut String) -> Result
         let mut member = rest.until(|token| token.is(",") || token.kind == Kind::Newline);
         rest.next();
         let malformed = first.mistake("expected `key = value`");
+
         let mut key = String::new();
         match member.until(|token| token.is("=") || token.is(":")) {
             Tokens([word]) if word.kind == Kind::Name => key = quote(word.text),
@@ -103,6 +106,7 @@ fn write_object(mut rest: Tokens<'_>, depth: usize, json: &mut String) -> Result
         } else {
             quote(&key)
         };
+
         json.extend([if seen.is_empty() { "" } else { "," }, &key, ":"]);
         member.next();
         write(member, &malformed, depth, json)?;
@@ -114,7 +118,7 @@ fn write_object(mut rest: Tokens<'_>, depth: usize, json: &mut String) -> Result
     Ok(())
 }
 
-/// HCL allows leading zeros, and a dot with no fraction; JSON does not.
+/// Appends a number. HCL allows leading zeros, and a dot with no fraction; JSON does not.
 fn write_number(number: &Token<'_>, json: &mut String) -> Result<(), Mistake> {
     let start = json.len();
     let digits = number.text.trim_start_matches('0');
@@ -160,7 +164,7 @@ fn unescape(escape: &str) -> Option<(char, usize)> {
     let by_number = |length: usize| {
         let digits = escape
             .get(1..length)
-            .filter(|it| it.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
+            .filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
         Some((
             char::from_u32(u32::from_str_radix(digits, 16).ok()?)?,
             length,
@@ -177,12 +181,13 @@ fn unescape(escape: &str) -> Option<(char, usize)> {
     }
 }
 
-/// With `<<-`, lines lose the indent that they share. Blank ones neither count nor lose it.
+/// Returns a heredoc's text. With `<<-`, lines lose the indent that they share. Blank ones neither
+/// count nor lose it.
 fn heredoc(inside: Tokens<'_>, is_indented: bool) -> Result<String, Mistake> {
     let lines: Vec<_> = pieces(inside)
         .map(|piece| Ok(piece?.1))
         .collect::<Result<_, _>>()?;
-    let indent = |line: &String| line.chars().position(|it| !it.is_whitespace());
+    let indent = |line: &String| line.chars().position(|c| !c.is_whitespace());
     let shared = lines
         .iter()
         .filter_map(indent)

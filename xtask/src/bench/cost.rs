@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-/// Of a process and the descendants that it waited for.
+/// The cost of a process and the descendants that it waited for.
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     /// User and system time.
@@ -15,24 +15,23 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// Fails unless `command` exits with `code`.
+    /// Runs `command` and returns its cost. Fails unless it exits with `code`.
     #[expect(unsafe_code, reason = "std does not tell what a child used")]
-    pub fn of(command: &mut Command, code: i32) -> Result<Self> {
+    pub fn measure(command: &mut Command, code: i32) -> Result<Self> {
         let start = Instant::now();
         let child = start_silently(command)?.id().cast_signed();
+        let mut status = 0;
         // SAFETY: all zeros is a valid `rusage`, and both pointers are valid for the call.
-        let (waited, status, usage) = unsafe {
-            let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-            (
-                libc::wait4(child, &raw mut status, 0, &raw mut usage),
-                status,
-                usage,
-            )
+        let (waited, usage) = unsafe {
+            let mut usage = std::mem::zeroed::<libc::rusage>();
+            let waited = libc::wait4(child, &raw mut status, 0, &raw mut usage);
+            (waited, usage)
         };
         ensure!(
             waited == child && status == code << 8,
             "{command:?} did not exit with {code}"
         );
+
         let duration =
             |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
         let cpu = duration(usage.ru_utime) + duration(usage.ru_stime);
@@ -43,6 +42,7 @@ impl Cost {
         })
     }
 
+    /// The cost of this work followed by `next`.
     pub fn then(self, next: Self) -> Self {
         Self {
             cpu: self.cpu + next.cpu,
@@ -78,19 +78,20 @@ impl Cost {
         Ok(costs.map(|all| Self::median(&all[1..])))
     }
 
-    /// Its CPU, as a multiple of `other`'s.
+    /// This CPU time, as a multiple of `other`'s.
     pub fn times(self, other: Self) -> f64 {
         self.cpu.div_duration_f64(other.cpu)
     }
 
-    /// That of its CPU or of its memory, whichever is greater.
+    /// The factor by which CPU time or memory has grown from `other`, whichever is greater.
     pub fn growth_from(self, other: Self) -> f64 {
         self.times(other)
             .max(self.peak_kib as f64 / other.peak_kib as f64)
     }
 
     pub fn print(self, work: &str) {
-        let [cpu, wall] = [self.cpu, self.wall].map(|it| it.as_millis());
+        let cpu = self.cpu.as_millis();
+        let wall = self.wall.as_millis();
         println!(
             "| {work} | {cpu} ms | {wall} ms | {} MiB |",
             self.peak_kib >> 10
@@ -100,7 +101,8 @@ impl Cost {
 
 /// The peak memory of the process alone, in MiB. The kernel forgets that at its end, so it is read all along.
 pub fn own_peak(command: &mut Command) -> Result<f64> {
-    let (mut child, mut peak_kib) = (start_silently(command)?, 0.0);
+    let mut child = start_silently(command)?;
+    let mut peak_kib = 0.0;
     while child.try_wait()?.is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id()))?;
         if let Some(line) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {

@@ -29,13 +29,18 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// One in a hundred is sensitive.
+/// Renders `count` variables, of which one in a hundred is sensitive.
 fn variables(bench: &Bench, count: usize) -> Result<Cost> {
     let module: String = (0..count)
-        .map(|it| format!("variable \"v{it}\" {{ sensitive = {} }}\n", it % 100 == 0))
+        .map(|index| {
+            format!(
+                "variable \"v{index}\" {{ sensitive = {} }}\n",
+                index % 100 == 0
+            )
+        })
         .collect();
     let values: String = (0..count)
-        .map(|it| format!("v{it} = \"value number {it:06}\"\n"))
+        .map(|index| format!("v{index} = \"value number {index:06}\"\n"))
         .collect();
     let dir = bench.dir_with(&[
         ("main.tf", &module),
@@ -46,13 +51,14 @@ fn variables(bench: &Bench, count: usize) -> Result<Cost> {
 }
 
 fn outputs(bench: &Bench, count: usize) -> Result<Cost> {
-    let output = |it| {
+    let output = |index| {
         (
-            format!("o{it}"),
-            json!({ "value": format!("value number {it:06}"), "type": "string", "sensitive": it % 100 == 0 }),
+            format!("o{index}"),
+            json!({ "value": format!("value number {index:06}"), "type": "string", "sensitive": index % 100 == 0 }),
         )
     };
-    let state = json!({ "version": 4, "terraform_version": "1.5.0", "serial": 1, "lineage": "a", "outputs": Map::from_iter((0..count).map(output)), "resources": [] });
+    let outputs: Map<_, _> = (0..count).map(output).collect();
+    let state = json!({ "version": 4, "terraform_version": "1.5.0", "serial": 1, "lineage": "a", "outputs": outputs, "resources": [] });
     let export = "[[step]]\nname = 'it'\nuse = 'builtin:export'\nconfig = { format = 'json', path = 'out.json' }\nallow.write = ['out.json']";
     let dir = bench.dir_with(&[
         ("main.tf", ""),
@@ -62,7 +68,7 @@ fn outputs(bench: &Bench, count: usize) -> Result<Cost> {
     bench.cost(&dir, &["tfbox output"])
 }
 
-/// Each line passes the search for a secret.
+/// Applies a module that prints `lines` lines, each of which passes the search for a secret.
 fn log(bench: &Bench, lines: usize) -> Result<Cost> {
     let module = format!(
         "resource \"terraform_data\" \"it\" {{\n provisioner \"local-exec\" {{ command = \"seq -f 'line %.0f of the log' {lines}\" }}\n}}"

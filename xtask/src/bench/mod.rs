@@ -40,25 +40,34 @@ struct Bench {
     tools: PathBuf,
     /// The home of every command, and so their warm cache.
     scratch: TempDir,
-    /// Each with its figure, and the most that this may be.
-    targets: Vec<(String, f64, f64)>,
+    targets: Vec<Target>,
+}
+
+/// A measured figure, and the most that it may be.
+struct Target {
+    name: String,
+    figure: f64,
+    limit: f64,
 }
 
 pub fn run(only: Option<&str>) -> Result<()> {
     let chosen: Vec<_> = ALL
         .iter()
-        .filter(|(name, _)| only.is_none_or(|it| it == *name))
+        .filter(|(name, _)| only.is_none_or(|wanted| wanted == *name))
         .collect();
     ensure!(!chosen.is_empty(), "there is no such benchmark");
+
     // Together, so that all share one build of the dependencies.
     crate::run(cargo().args(["build", "--locked", "--release", "--bins", "--bench=*"]))?;
     tools::TERRAGRUNT.install()?;
-    let (tools, scratch) = (tools::install_all()?, tempfile::tempdir()?);
+    let tools = tools::install_all()?;
+    let scratch = tempfile::tempdir()?;
     let mirror = format!(
         "provider_installation {{\n  filesystem_mirror {{ path = {:?} }}\n}}\n",
         tools.join("mirror")
     );
     fs::write(scratch.path().join(".terraformrc"), mirror)?;
+
     let mut bench = Bench {
         tfbox: target_dir().join("release/tfbox"),
         tools,
@@ -71,7 +80,12 @@ pub fn run(only: Option<&str>) -> Result<()> {
     }
 
     println!("\n| Target | Figure | At most | |\n|---|---|---|---|");
-    for (name, figure, limit) in &bench.targets {
+    for Target {
+        name,
+        figure,
+        limit,
+    } in &bench.targets
+    {
         println!(
             "| {name} | {figure:.3} | {limit} | {} |",
             if figure <= limit { "met" } else { "MISSED" }
@@ -81,23 +95,28 @@ pub fn run(only: Option<&str>) -> Result<()> {
         bench
             .targets
             .iter()
-            .all(|(_, figure, limit)| figure <= limit),
+            .all(|target| target.figure <= target.limit),
         "a target was missed"
     );
     Ok(())
 }
 
 impl Bench {
+    /// Records the target that `figure` be at most `limit`.
     fn at_most(&mut self, limit: f64, name: impl Into<String>, figure: f64) {
-        self.targets.push((name.into(), figure, limit));
+        self.targets.push(Target {
+            name: name.into(),
+            figure,
+            limit,
+        });
     }
 
     /// A new directory with these files.
     fn dir_with(&self, files: &[(&str, &str)]) -> Result<TempDir> {
         let dir = tempfile::tempdir_in(&self.scratch)?;
-        files
-            .iter()
-            .try_for_each(|(name, text)| fs::write(dir.path().join(name), text))?;
+        for (name, text) in files {
+            fs::write(dir.path().join(name), text)?;
+        }
         Ok(dir)
     }
 
@@ -106,11 +125,11 @@ impl Bench {
         let mut words = line.split(' ');
         let program = words
             .next()
-            .filter(|&it| it != "tfbox")
+            .filter(|&word| word != "tfbox")
             .map_or(self.tfbox.as_os_str(), OsStr::new);
         let mut command = Command::new(program);
         let path = ["clis", "peers", "terragrunt"]
-            .map(|it| format!("{}/{it}/bin:", self.tools.display()))
+            .map(|set| format!("{}/{set}/bin:", self.tools.display()))
             .concat();
         command
             .args(words)
@@ -125,11 +144,11 @@ impl Bench {
         command
     }
 
-    /// Of each line in turn. All must succeed.
+    /// The total cost of running each line in turn. All must succeed.
     fn cost(&self, dir: impl AsRef<Path>, lines: &[impl AsRef<str>]) -> Result<Cost> {
         let mut costs = lines
             .iter()
-            .map(|line| Cost::of(&mut self.command(&dir, line.as_ref()), 0));
+            .map(|line| Cost::measure(&mut self.command(&dir, line.as_ref()), 0));
         costs.try_fold(Cost::default(), |all, cost| Ok(all.then(cost?)))
     }
 
@@ -151,9 +170,10 @@ fn print_heading() {
     println!("| Work | CPU | Wall | Peak memory |\n|---|---|---|---|");
 }
 
-/// It measures from inside the process, so it is a program of its own.
+/// The embedding benchmark measures from inside the process, so it is a program of its own.
 fn embedding(bench: &mut Bench) -> Result<()> {
-    let (mut cargo, inherited) = (cargo(), env::var_os("PATH").unwrap_or_default());
+    let mut cargo = cargo();
+    let inherited = env::var_os("PATH").unwrap_or_default();
     let path = [bench.tools.join("clis/bin")]
         .into_iter()
         .chain(env::split_paths(&inherited));
@@ -170,7 +190,7 @@ fn embedding(bench: &mut Bench) -> Result<()> {
     bench.program("embedding", &mut cargo)
 }
 
-/// It plays the controller with the tests' own code.
+/// The `serve` benchmark plays the controller with the tests' own code.
 fn serve(bench: &mut Bench) -> Result<()> {
     bench.program("serve", cargo().env("TFBOX_TEST_TOOLS", &bench.tools))
 }

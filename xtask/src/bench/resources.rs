@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Bench, Cost, MAX_GROWTH, print_heading};
 
-/// A new resource: `init`, the dry run, and the apply with its refresh.
+/// Kusion's commands for a new resource: `init`, the dry run, and the apply with its refresh.
 const KUSION: [&str; 6] = [
     "terraform init",
     "terraform plan -out=plan.out",
@@ -23,6 +23,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             through_tfbox(bench, 1000)
         }],
     )?;
+
     print_heading();
     for (name, cost) in [
         ("One, with Kusion's commands", theirs),
@@ -61,7 +62,8 @@ fn through_tfbox(bench: &Bench, count: usize) -> Result<Cost> {
             "extensions": { "provider": "hashicorp/local/2.5.3" },
         })
     };
-    let spec = json!({ "resources": Vec::from_iter((0..count).map(resource)) }).to_string();
+    let resources: Vec<_> = (0..count).map(resource).collect();
+    let spec = json!({ "resources": resources }).to_string();
     measure(
         bench,
         ("spec.yaml", &spec),
@@ -70,7 +72,7 @@ fn through_tfbox(bench: &Bench, count: usize) -> Result<Cost> {
     )
 }
 
-/// In a new directory, where `lines` must leave `count` files.
+/// Measures `lines` in a new directory, where they must leave `count` files.
 fn measure(bench: &Bench, file: (&str, &str), lines: &[&str], count: usize) -> Result<Cost> {
     let dir = bench.dir_with(&[file])?;
     let cost = bench.cost(&dir, lines)?;

@@ -34,6 +34,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     for size in [FEW, 10 * FEW] {
         write_plan(&dir.path().join(format!("{size}.json")), size)?;
     }
+
     // The run that checks the verdict is not the one that is timed.
     let denied = |line: &str, code, verdict: &str| {
         let printed = bench.command(&dir, line).output()?.stdout;
@@ -41,7 +42,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             String::from_utf8(printed)?.contains(verdict),
             "`{line}` did not find what it should"
         );
-        Cost::of(&mut bench.command(&dir, line), code)
+        Cost::measure(&mut bench.command(&dir, line), code)
     };
     let review = |step: &str, size: usize| {
         fs::write(
@@ -61,6 +62,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             &format!(" {} failures", FEW / 100),
         )
     };
+
     let [conftest, guard, rego] = Cost::in_turns(
         15,
         [&conftest, &|| review(GUARD, FEW), &|| review(REGO, FEW)],
@@ -71,6 +73,18 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             review(TAGS, 10 * FEW)
         }],
     )?;
+    report(bench, conftest, rego, [guard, many], [tags, many_tags]);
+    Ok(())
+}
+
+/// Prints the costs and records the targets. Each pair is for the small plan and the large one.
+fn report(
+    bench: &mut Bench,
+    conftest: Cost,
+    rego: Cost,
+    [guard, many]: [Cost; 2],
+    [tags, many_tags]: [Cost; 2],
+) {
     print_heading();
     conftest.print("conftest, 5,000 changes");
     rego.print("`rego`, 5,000");
@@ -96,11 +110,10 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             many.growth_from(few),
         );
     }
-    Ok(())
 }
 
-/// Updates of about 700 bytes each. One in a hundred is a replacement that breaks both rules, and
-/// one in a hundred has a secret of its own.
+/// Writes a plan of `size` updates of about 700 bytes each. One in a hundred is a replacement that
+/// breaks both rules, and one in a hundred has a secret of its own.
 fn write_plan(path: &Path, size: usize) -> Result<()> {
     let mut file = BufWriter::new(File::create(path)?);
     write!(

@@ -22,7 +22,7 @@ const BARE: [&str; 4] = [
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let bare: Vec<_> = (0..FEW)
-        .flat_map(|index| BARE.map(|it| format!("terraform -chdir=s{index} {it}")))
+        .flat_map(|index| BARE.map(|args| format!("terraform -chdir=s{index} {args}")))
         .collect();
     let ours = |count| measure(bench, &["tfbox apply --all --auto-approve"], count);
     let terragrunt = || {
@@ -37,6 +37,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         [&|| measure(bench, &bare, FEW), &|| ours(FEW), &terragrunt],
     )?;
     let many = ours(10 * FEW)?;
+
     print_heading();
     for (name, cost) in [
         ("20, bare", bare),
@@ -55,18 +56,20 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// In a new chain of `count` stacks, each with an input from the one before.
+/// Measures `lines` in a new chain of `count` stacks, each with an input from the one before.
 fn measure(bench: &Bench, lines: &[impl AsRef<str>], count: usize) -> Result<Cost> {
     let top = bench.dir_with(&[])?;
     let state = |index: usize| top.path().join(format!("{index}.tfstate"));
     for index in 0..count {
-        let (dir, earlier) = (top.path().join(format!("s{index}")), index.checked_sub(1));
+        let dir = top.path().join(format!("s{index}"));
+        let earlier = index.checked_sub(1);
         let backend = format!(
             "terraform {{\n  backend \"local\" {{ path = {:?} }}\n}}\n",
             state(index)
         );
-        let ours = earlier.map(|it| format!("[inputs.it]\nstack = '../s{it}'\nvars.from = 'id'"));
-        let theirs = earlier.map(|it| format!("dependency \"it\" {{ config_path = \"../s{it}\" }}\ninputs = {{ from = dependency.it.outputs.id }}"));
+        let ours = earlier
+            .map(|earlier| format!("[inputs.it]\nstack = '../s{earlier}'\nvars.from = 'id'"));
+        let theirs = earlier.map(|earlier| format!("dependency \"it\" {{ config_path = \"../s{earlier}\" }}\ninputs = {{ from = dependency.it.outputs.id }}"));
         fs::create_dir(&dir)?;
         for (name, text) in [
             ("main.tf", Some(backend + MODULE)),
@@ -76,6 +79,7 @@ fn measure(bench: &Bench, lines: &[impl AsRef<str>], count: usize) -> Result<Cos
             fs::write(dir.join(name), text.unwrap_or_default())?;
         }
     }
+
     let cost = bench.cost(&top, lines)?;
     let last = fs::read_to_string(state(count - 1))?;
     ensure!(

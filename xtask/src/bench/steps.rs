@@ -12,7 +12,8 @@ const MODULE: &str = "variable \"name\" { default = \"none\" }\nresource \"terra
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     guests::add_target()?;
-    let (projects, toolchains) = (bench.dir_with(&[])?, tools::install_toolchains()?);
+    let projects = bench.dir_with(&[])?;
+    let toolchains = tools::install_toolchains()?;
     println!(
         "| Language | Size | Cold CPU | Cold wall | Cold peak memory | Warm CPU |\n|---|---|---|---|---|---|"
     );
@@ -32,6 +33,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
                     .env("CARGO_TARGET_DIR", target_dir().join("steps")),
             )?;
         }
+
         let component = projects.path().join(format!("{language}/{language}.wasm"));
         let [without, warm] = Cost::in_turns(
             21,
@@ -40,6 +42,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             }],
         )?;
         let [cold] = Cost::in_turns(3, [&|| apply(bench, Some(&component), true)])?;
+
         let added = warm.cpu.saturating_sub(without.cpu);
         println!(
             "| {language} | {:.1} MiB | {:.1?} | {:.1?} | {} MiB | {added:.0?} |",
@@ -57,7 +60,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// `component` is the stack's only step, if it has one.
+/// Measures one apply. `component` is the stack's only step, if it has one.
 fn apply(bench: &Bench, component: Option<&Path>, is_cold: bool) -> Result<Cost> {
     let step = component.map(|path| format!("[[step]]\nname = \"a\"\nuse = {path:?}\n"));
     let stack = bench.dir_with(&[
@@ -65,10 +68,11 @@ fn apply(bench: &Bench, component: Option<&Path>, is_cold: bool) -> Result<Cost>
         ("main.tf", MODULE),
     ])?;
     let mut command = bench.command(&stack, "tfbox apply --auto-approve");
-    let cost = Cost::of(
+    let cost = Cost::measure(
         command.envs(is_cold.then(|| ("TFBOX_CACHE_DIR", stack.path().join("cache")))),
         0,
     )?;
+
     let was_called = fs::read_to_string(stack.path().join("terraform.tfstate"))?.contains("app-");
     ensure!(
         was_called == component.is_some(),

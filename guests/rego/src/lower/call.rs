@@ -22,6 +22,7 @@ const SHALLOW: [&str; 8] = [
 ];
 
 impl<'a> Lowering<'a, '_> {
+    /// Writes a call of one of the policies' own functions, or else of a built-in.
     pub(super) fn call(
         &mut self,
         call: &Expr,
@@ -38,7 +39,7 @@ impl<'a> Lowering<'a, '_> {
         let defined = meanings
             .iter()
             .flatten()
-            .find_map(|it| self.definitions.functions.get(it).copied());
+            .find_map(|meaning| self.definitions.functions.get(meaning).copied());
         if let Some(count) = defined.or((name == "print").then_some(usize::MAX)) {
             let (inputs, outputs) = arguments.split_at(arguments.len().min(count));
             let call = format!(
@@ -48,12 +49,13 @@ impl<'a> Lowering<'a, '_> {
             );
             return self.with_output(call, outputs);
         }
+
         let name = if name == "re_match" {
             "regex.match"
         } else {
             &name
         };
-        let Some(inputs) = BUILTINS
+        let Some(arity) = BUILTINS
             .get(name)
             .map(|&(_, count)| count)
             .or_else(|| builtins::arity(name))
@@ -65,20 +67,32 @@ impl<'a> Lowering<'a, '_> {
             );
             return String::new();
         };
-        let (inputs, outputs) = arguments.split_at(arguments.len().min(inputs.into()));
-        let is_shallow = SHALLOW.iter().any(|it| name.starts_with(it));
+        let (inputs, outputs) = arguments.split_at(arguments.len().min(arity.into()));
+        let inputs = self.builtin_inputs(name, inputs, write);
+        self.builtin_call(name, &inputs, outputs)
+    }
+
+    /// Writes a built-in's inputs, watched for stand-ins and adapted to regorus.
+    fn builtin_inputs(
+        &mut self,
+        name: &str,
+        arguments: &[&'a Expr],
+        write: Write<'a, Self>,
+    ) -> Vec<String> {
+        let is_shallow = SHALLOW.iter().any(|prefix| name.starts_with(prefix));
         let is_shallow = |position| is_shallow && !(position == 1 && name.starts_with("object."));
-        let mut inputs: Vec<_> = inputs
+        let mut inputs: Vec<_> = arguments
             .iter()
             .enumerate()
-            .map(|(position, it)| {
+            .map(|(position, argument)| {
                 if is_shallow(position) {
-                    write(self, it)
+                    write(self, argument)
                 } else {
-                    self.inspected_with(it, write)
+                    self.inspected_with(argument, write)
                 }
             })
             .collect();
+
         let pattern = match name {
             "regex.match"
             | "regex.is_valid"
@@ -88,34 +102,44 @@ impl<'a> Lowering<'a, '_> {
             "regex.replace" => inputs.get_mut(1),
             _ => None,
         };
-        pattern
-            .into_iter()
-            .for_each(|pattern| *pattern = format!("{REGEX}({pattern})"));
-        if let ("sprintf", Some(format)) = (name, arguments.first().and_then(|it| syntax::text(it)))
+        if let Some(pattern) = pattern {
+            *pattern = format!("{REGEX}({pattern})");
+        }
+
+        if name == "sprintf"
+            && let Some(format) = arguments.first().and_then(|first| syntax::text(first))
         {
             // regorus writes two signs for a negative `%d`.
-            inputs[0] = json!(
-                format
-                    .split("%%")
-                    .map(|it| it.replace("%d", "%v"))
-                    .collect::<Vec<_>>()
-                    .join("%%")
-            )
-            .to_string();
+            let pieces: Vec<_> = format
+                .split("%%")
+                .map(|piece| piece.replace("%d", "%v"))
+                .collect();
+            inputs[0] = json!(pieces.join("%%")).to_string();
         }
-        match (name, &inputs[..], outputs) {
+        inputs
+    }
+
+    /// Writes the call of a built-in, making up for those that regorus lacks or treats differently.
+    fn builtin_call(&mut self, name: &str, inputs: &[String], outputs: &[&'a Expr]) -> String {
+        match (name, inputs, outputs) {
             // Two blocks meet only if one holds the other.
             ("net.cidr_intersects", [one, other], _) => {
-                let [one, other] = [one, other].map(|block| self.hoist(block.clone()));
-                return self.with_output(format!("any([net.cidr_contains({one}, {other}), net.cidr_contains({other}, {one})])"), outputs);
+                let one = self.hoist(one.clone());
+                let other = self.hoist(other.clone());
+                let call = format!(
+                    "any([net.cidr_contains({one}, {other}), net.cidr_contains({other}, {one})])"
+                );
+                return self.with_output(call, outputs);
             }
             // regorus has only the form with an output, and yields nothing for this one.
             ("walk", [input], []) => {
-                let (path, value) = (self.fresh(), self.fresh());
+                let path = self.fresh();
+                let value = self.fresh();
                 self.emit(format!("walk({input}, [{path}, {value}])"));
                 return format!("[{path}, {value}]");
             }
-            // Unlike the other functions, it is undefined for a pattern that it cannot compile.
+            // Unlike the other regex functions, `regex.replace` is undefined for a pattern that it
+            // cannot compile.
             ("regex.replace", [_, pattern, _], _) => {
                 self.emit(format!("is_boolean(regex.match({pattern}, \"\"))"))
             }

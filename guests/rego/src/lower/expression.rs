@@ -1,9 +1,9 @@
-//! Expressions.
+//! Lowers expressions.
 
 use regorus::unstable::{ArithOp, BinOp, BoolOp, Expr, Query, Ref, Span};
 use tfbox_sdk::json;
 
-use super::names::State;
+use super::names::Binding;
 use super::{Lowering, member};
 use crate::syntax::{self, is_pattern, is_scalar};
 use crate::withheld::{INDEXED, INSPECT, MEMBER, READ};
@@ -12,10 +12,11 @@ use crate::withheld::{INDEXED, INSPECT, MEMBER, READ};
 pub(super) type Write<'a, L> = fn(&mut L, &'a Expr) -> String;
 
 impl<'a> Lowering<'a, '_> {
-    /// The result is never a stand-in, though it may hold some.
+    /// Writes `expr` so that its result is never a stand-in, though it may hold some.
     pub(super) fn value(&mut self, expr: &'a Expr) -> String {
         /// regorus parses 32 levels, and the functions that watch take some.
         const MAX_DEPTH: usize = 5;
+
         let outer = self.depth;
         let is_too_deep = outer >= MAX_DEPTH
             && matches!(
@@ -25,6 +26,7 @@ impl<'a> Lowering<'a, '_> {
         self.depth = if is_too_deep { 0 } else { outer + 1 };
         let text = self.operation(expr, Self::value);
         self.depth = outer;
+
         if is_too_deep {
             return self.hoist(text);
         }
@@ -41,7 +43,7 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    /// The result holds no stand-in at any depth.
+    /// Writes `expr` so that its result holds no stand-in at any depth.
     pub(super) fn inspected(&mut self, expr: &'a Expr) -> String {
         self.inspected_with(expr, Self::value)
     }
@@ -57,81 +59,44 @@ impl<'a> Lowering<'a, '_> {
 
     /// Writes `expr` with `write` for its operands.
     pub(super) fn operation(&mut self, expr: &'a Expr, write: Write<'a, Self>) -> String {
-        let mut infix =
-            |lhs: &'a Expr, sign: &str, rhs: &'a Expr| match is_scalar(lhs) || is_scalar(rhs) {
-                true => format!("{} {sign} {}", write(self, lhs), write(self, rhs)),
-                false => format!(
-                    "{} {sign} {}",
-                    self.inspected_with(lhs, write),
-                    self.inspected_with(rhs, write)
-                ),
-            };
         match expr {
             Expr::BinExpr { op, lhs, rhs, .. } => {
-                infix(lhs, if *op == BinOp::Union { "|" } else { "&" }, rhs)
+                self.infix(lhs, if *op == BinOp::Union { "|" } else { "&" }, rhs, write)
             }
-            Expr::BoolExpr { op, lhs, rhs, .. } => infix(lhs, comparison(op), rhs),
-            Expr::ArithExpr { op, lhs, rhs, .. } => infix(lhs, arithmetic(op), rhs),
+            Expr::BoolExpr { op, lhs, rhs, .. } => self.infix(lhs, comparison(op), rhs, write),
+            Expr::ArithExpr { op, lhs, rhs, .. } => self.infix(lhs, arithmetic(op), rhs, write),
             Expr::UnaryExpr { expr, .. } => format!("0 - {}", write(self, expr)),
             Expr::AssignExpr { lhs, rhs, .. } => self.unification(lhs, rhs),
             Expr::Membership {
-                key: None,
+                key,
                 value,
                 collection,
                 ..
-            } => {
-                format!(
-                    "{MEMBER}({}, {})",
-                    write(self, value),
-                    write(self, collection)
-                )
-            }
-            Expr::Membership {
-                key: Some(key),
-                value,
-                collection,
-                ..
-            } => {
-                let member = format!("{}[{}]", write(self, collection), write(self, key));
-                format!(
-                    "{MEMBER}({}, [tfbox_0 | tfbox_0 := {member}])",
-                    write(self, value)
-                )
-            }
+            } => self.membership(key.as_deref(), value, collection, write),
             Expr::Call { fcn, params, .. } => self.call(
                 expr,
                 fcn,
-                &params.iter().map(|it| &**it).collect::<Vec<_>>(),
+                &params.iter().map(|param| &**param).collect::<Vec<_>>(),
                 write,
             ),
             Expr::RefDot { .. } | Expr::RefBrack { .. } => {
                 self.reference(expr, Self::value, Self::value)
             }
             Expr::Var { span, .. } if self.is_grouping(expr) => or_empty(span.text()),
-            Expr::Var { span, .. } => match self.local(span.text()).map(|local| local.state) {
-                Some(State::Bound) => format!("{READ}({})", self.written(span.text())),
+            Expr::Var { span, .. } => match self.local(span.text()).map(|local| local.binding) {
+                Some(Binding::Bound) => format!("{READ}({})", self.written(span.text())),
                 _ => self.written(span.text()),
             },
             Expr::String { .. } | Expr::RawString { .. } => json!(syntax::text(expr)).to_string(),
             Expr::Number { span, .. } | Expr::Bool { span, .. } | Expr::Null { span, .. } => {
                 span.text().to_owned()
             }
-            Expr::Set { items, .. } if items.is_empty() => "set()".to_owned(),
-            Expr::Set { items, .. } => {
-                format!(
-                    "{{{}}}",
-                    self.list(
-                        items.iter().map(|it| &**it),
-                        if items.len() > 1 {
-                            Self::inspected
-                        } else {
-                            Self::value
-                        }
-                    )
-                )
-            }
+            Expr::Set { items, .. } => self.set(items),
             Expr::Array { items, .. } => {
-                format!("[{}]", self.list(items.iter().map(|it| &**it), Self::value))
+                format!(
+                    "[{}]",
+                    self.list(items.iter().map(|item| &**item), Self::value)
+                )
             }
             Expr::Object { fields, .. } => self.object(fields, Self::value),
             Expr::ArrayCompr { term, query, .. } => {
@@ -146,6 +111,56 @@ impl<'a> Lowering<'a, '_> {
                 format!("{{{}}}", self.comprehension(&[key, value], query))
             }
         }
+    }
+
+    fn infix(
+        &mut self,
+        lhs: &'a Expr,
+        sign: &str,
+        rhs: &'a Expr,
+        write: Write<'a, Self>,
+    ) -> String {
+        if is_scalar(lhs) || is_scalar(rhs) {
+            format!("{} {sign} {}", write(self, lhs), write(self, rhs))
+        } else {
+            format!(
+                "{} {sign} {}",
+                self.inspected_with(lhs, write),
+                self.inspected_with(rhs, write)
+            )
+        }
+    }
+
+    /// Writes `value in collection`, or `key, value in collection`.
+    fn membership(
+        &mut self,
+        key: Option<&'a Expr>,
+        value: &'a Expr,
+        collection: &'a Expr,
+        write: Write<'a, Self>,
+    ) -> String {
+        let Some(key) = key else {
+            return format!(
+                "{MEMBER}({}, {})",
+                write(self, value),
+                write(self, collection)
+            );
+        };
+        let member = format!("{}[{}]", write(self, collection), write(self, key));
+        format!(
+            "{MEMBER}({}, [tfbox_0 | tfbox_0 := {member}])",
+            write(self, value)
+        )
+    }
+
+    /// A set compares its members with each other, so they are inspected if there are several.
+    fn set(&mut self, items: &'a [Ref<Expr>]) -> String {
+        let write: Write<'a, Self> = match items.len() {
+            0 => return "set()".to_owned(),
+            1 => Self::value,
+            _ => Self::inspected,
+        };
+        format!("{{{}}}", self.list(items.iter().map(|item| &**item), write))
     }
 
     pub(super) fn object(
@@ -172,11 +187,11 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn comprehension(&mut self, terms: &[&'a Expr], query: &'a Query) -> String {
-        let (terms, body) = self.scope(|this| {
-            this.query(query);
+        let (terms, body) = self.scope(|lowering| {
+            lowering.query(query);
             terms
                 .iter()
-                .map(|term| this.head_term(term))
+                .map(|term| lowering.head_term(term))
                 .collect::<Vec<_>>()
         });
         format!("{} | {body}", terms.join(": "))
@@ -192,6 +207,7 @@ impl<'a> Lowering<'a, '_> {
         let Some((parent, key)) = syntax::step(expr) else {
             return self.value(expr);
         };
+
         // An empty grouping has no members either way.
         let parent_text = match syntax::parts(parent).filter(|_| self.is_grouping(parent)) {
             Some(parts) => super::name(&parts),
@@ -199,7 +215,7 @@ impl<'a> Lowering<'a, '_> {
         };
         match (key, expr) {
             (Some(key), _) if self.is_grouping(expr) => or_empty(&(parent_text + &member(key))),
-            (Some(key), _) if self.hidden.may_be(key) => {
+            (Some(key), _) if self.stand_ins.may_be(key) => {
                 format!("{READ}({parent_text}{})", member(key))
             }
             (None, Expr::RefBrack { index, .. }) => {
@@ -220,15 +236,17 @@ impl<'a> Lowering<'a, '_> {
         if is_pattern(index) {
             return format!("{INSPECT}({parent_text})[{}]", self.unified(index));
         }
+
         let free = self.free(index);
         if let Some(name) = free.filter(|&name| name != "_") {
-            self.set_state(name, State::Indexed);
+            self.set_binding(name, Binding::Indexed);
         }
         let key = if free.is_some() {
             self.value(index)
         } else {
             self.inspected_with(index, write)
         };
+
         let is_package = self
             .resolve(parent)
             .is_some_and(|path| !self.definitions.is_in_rule(&path));
@@ -239,6 +257,7 @@ impl<'a> Lowering<'a, '_> {
         format!("{READ}({INDEXED}({parent_text}, {key})[{key}])")
     }
 
+    /// Refuses a reference that names a withheld part of the plan, or `data.conftest`.
     pub(super) fn check_reference(&mut self, expr: &Expr) {
         let Some((parent, Some(key))) = syntax::step(expr) else {
             return;
@@ -247,15 +266,16 @@ impl<'a> Lowering<'a, '_> {
         let is_change = matches!(syntax::step(parent), Some((_, Some("change"))));
         let problem = match parent_name.as_deref() {
             Some("data") if key == "conftest" => Some("tfbox has no `data.conftest`".to_owned()),
-            Some("input") => self.hidden.section(key),
-            _ => self.hidden.part_of_change(key).filter(|_| is_change),
+            Some("input") => self.stand_ins.section(key),
+            _ => self.stand_ins.part_of_change(key).filter(|_| is_change),
         };
-        problem
-            .into_iter()
-            .for_each(|problem| self.refuse(expr, &problem));
+        if let Some(problem) = problem {
+            self.refuse(expr, &problem);
+        }
     }
 }
 
+/// Writes `object` so that it is the empty object where it would be undefined.
 fn or_empty(object: &str) -> String {
     format!("object.union_n([tfbox_0 | tfbox_0 := {object}])")
 }

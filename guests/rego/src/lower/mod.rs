@@ -18,47 +18,52 @@ use tfbox_sdk::{Result, json};
 
 use crate::policies::Policy;
 use crate::syntax;
-use crate::withheld::Hidden;
+use crate::withheld::StandIns;
 
 /// Begins a comment with the source line of the statement that follows.
 const LINE_MARK: &str = "#@";
 
+/// The state of writing one policy again.
 struct Lowering<'a, 'plan> {
     policy: &'a Policy,
     definitions: &'a Definitions,
-    hidden: &'a mut Hidden<'plan>,
+    stand_ins: &'a mut StandIns<'plan>,
     /// The variables in scope, innermost last.
     locals: Vec<Local<'a>>,
     /// How deep the current expression is.
     depth: usize,
-    /// The query that is being written, and the source line of its current statement.
+    /// The statements of the query that is being written.
     statements: Vec<String>,
+    /// The source line of the current statement.
     line: usize,
     /// The `with` clauses of that statement, which also hold for what is moved out of it.
     modifiers: String,
+    /// How many temporary variables have been named.
     temporaries: usize,
+    /// The first reason to refuse the policy.
     problem: Option<String>,
 }
 
-/// Fails on what would be wrong whether or not this plan reaches it.
+/// Returns the policy's lowered text. It fails on what would be wrong whether or not this plan
+/// reaches it.
 pub fn lower(
     policy: &Policy,
     definitions: &Definitions,
-    hidden: &mut Hidden<'_>,
+    stand_ins: &mut StandIns<'_>,
 ) -> Result<String> {
-    let (locals, statements, modifiers) = Default::default();
     let mut lowering = Lowering {
         policy,
         definitions,
-        hidden,
-        locals,
+        stand_ins,
+        locals: Vec::new(),
         depth: 0,
-        statements,
+        statements: Vec::new(),
         line: 0,
-        modifiers,
+        modifiers: String::new(),
         temporaries: 0,
         problem: None,
     };
+
     let mut text = format!("package {}\n", name(&policy.package));
     for import in &policy.module.imports {
         let parts = syntax::parts(&import.refr).unwrap_or_default();
@@ -72,9 +77,11 @@ pub fn lower(
         }
     }
     text.extend(policy.module.policy.iter().map(|rule| lowering.rule(rule)));
-    lowering
-        .problem
-        .map_or(Ok(text), |problem| Err(problem.into()))
+
+    match lowering.problem {
+        Some(problem) => Err(problem.into()),
+        None => Ok(text),
+    }
 }
 
 /// The line of the policy that `line` of its `lowered` text comes from.
@@ -82,25 +89,25 @@ pub fn source_line(lowered: &str, line: usize) -> usize {
     lowered
         .lines()
         .take(line)
-        .filter_map(|it| it.strip_prefix(LINE_MARK)?.parse().ok())
+        .filter_map(|text| text.strip_prefix(LINE_MARK)?.parse().ok())
         .last()
         .unwrap_or(1)
 }
 
+/// Writes a path such as `a.b["c-d"]` from its parts.
 pub fn name(parts: &[impl AsRef<str>]) -> String {
     let mut parts = parts.iter().map(AsRef::as_ref);
     parts.next().unwrap_or_default().to_owned() + &parts.map(member).collect::<String>()
 }
 
+/// Writes the access to `key`: `.key` where Rego allows that, or else `["key"]`.
 fn member(key: &str) -> String {
     const KEYWORDS: [&str; 15] = [
         "as", "contains", "default", "else", "every", "false", "if", "import", "in", "not", "null",
         "package", "some", "true", "with",
     ];
-    let is_word = key.starts_with(|it: char| !it.is_ascii_digit())
-        && key
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || it == '_');
+    let is_word = key.starts_with(|c: char| !c.is_ascii_digit())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if is_word && !KEYWORDS.contains(&key) {
         format!(".{key}")
     } else {
@@ -126,6 +133,7 @@ impl Lowering<'_, '_> {
         ));
     }
 
+    /// Returns the name of a new temporary variable.
     fn fresh(&mut self) -> String {
         self.temporaries += 1;
         format!("tfbox_{}", self.temporaries)
@@ -140,19 +148,21 @@ impl Lowering<'_, '_> {
 
     /// Returns what `write` does, and the statements that it emitted as a query of their own.
     fn scope<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> (T, String) {
-        let outer = (
-            std::mem::take(&mut self.statements),
-            std::mem::take(&mut self.modifiers),
-            self.line,
-        );
+        let outer_statements = std::mem::take(&mut self.statements);
+        let outer_modifiers = std::mem::take(&mut self.modifiers);
+        let outer_line = self.line;
         let locals = self.locals.len();
+
         let result = write(self);
         let query = if self.statements.is_empty() {
             "true".to_owned()
         } else {
             self.statements.join(";")
         };
-        (self.statements, self.modifiers, self.line) = outer;
+
+        self.statements = outer_statements;
+        self.modifiers = outer_modifiers;
+        self.line = outer_line;
         self.locals.truncate(locals);
         (result, query)
     }

@@ -14,23 +14,24 @@ use crate::syntax;
 pub struct Definitions {
     /// The first part of every rule's name.
     rules: HashSet<String>,
-    /// With the number of their parameters.
+    /// Every function, with the number of its parameters.
     pub(super) functions: HashMap<String, usize>,
     /// Rules such as `by_type[type] contains x`, which regorus leaves undefined when they are empty.
     groupings: HashSet<String>,
 }
 
 impl Definitions {
-    pub fn of(policies: &[Policy]) -> Self {
-        let mut this = Self::default();
+    pub fn from_policies(policies: &[Policy]) -> Self {
+        let mut definitions = Self::default();
         for policy in policies {
             let full = |name: &str| format!("data.{}.{name}", policy.package.join("."));
-            this.rules.extend(
+            definitions.rules.extend(
                 policy
                     .rules()
                     .filter_map(|(name, _)| policies::root(name))
                     .map(full),
             );
+
             for rule in &policy.module.policy {
                 match &**rule {
                     Rule::Spec {
@@ -40,28 +41,26 @@ impl Definitions {
                     | Rule::Default { refr, args, .. }
                         if !args.is_empty() || matches!(**rule, Rule::Spec { .. }) =>
                     {
-                        this.functions
-                            .extend(syntax::path(refr).map(|name| (full(&name), args.len())));
+                        if let Some(name) = syntax::path(refr) {
+                            definitions.functions.insert(full(&name), args.len());
+                        }
                     }
                     Rule::Spec {
                         head: RuleHead::Set { refr, .. } | RuleHead::Compr { refr, .. },
                         ..
                     } if syntax::path(refr).is_none() => {
-                        let prefixes = std::iter::successors(Some(&**refr), |name| {
+                        let mut prefixes = std::iter::successors(Some(&**refr), |name| {
                             Some(syntax::step(name)?.0)
                         });
-                        this.groupings.extend(
-                            prefixes
-                                .filter_map(syntax::path)
-                                .next()
-                                .map(|name| full(&name)),
-                        );
+                        if let Some(name) = prefixes.find_map(syntax::path) {
+                            definitions.groupings.insert(full(&name));
+                        }
                     }
                     _ => {}
                 }
             }
         }
-        this
+        definitions
     }
 
     /// Whether `path` is a rule's value or part of it, as opposed to a package or `input`.
@@ -73,40 +72,42 @@ impl Definitions {
     }
 }
 
+/// A variable in scope: its name in the policy, and the name that is written for it.
 #[derive(Clone)]
 pub(super) struct Local<'a> {
     name: &'a str,
     written: String,
-    pub state: State,
+    pub binding: Binding,
 }
 
+/// Whether a variable has a value at this point of the query.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum State {
+pub(super) enum Binding {
     Unbound,
-    /// It has been an index, which may have bound it.
+    /// The variable has been an index, which may have bound it.
     Indexed,
     Bound,
 }
 
 impl<'a> Lowering<'a, '_> {
-    /// Returns the name to write.
-    pub(super) fn declare(&mut self, name: &'a str, state: State) -> String {
+    /// Brings a new variable into scope, and returns the name to write for it.
+    pub(super) fn declare(&mut self, name: &'a str, binding: Binding) -> String {
         let written = format!("{name}_{}", self.fresh());
         self.locals.push(Local {
             name,
             written: written.clone(),
-            state,
+            binding,
         });
         written
     }
 
-    /// Also for a variable that no statement declares.
-    pub(super) fn set_state(&mut self, name: &'a str, state: State) {
+    /// Records a variable's binding, also if no statement declares that variable.
+    pub(super) fn set_binding(&mut self, name: &'a str, binding: Binding) {
         let written = self.written(name);
         self.locals.push(Local {
             name,
             written,
-            state,
+            binding,
         });
     }
 
@@ -130,7 +131,7 @@ impl<'a> Lowering<'a, '_> {
         self.local(name)
             .map_or_else(
                 || self.resolve(expr).is_none(),
-                |local| local.state != State::Bound,
+                |local| local.binding != Binding::Bound,
             )
             .then_some(name)
     }
@@ -138,7 +139,8 @@ impl<'a> Lowering<'a, '_> {
     /// The path from `input` or `data` of a reference whose parts are all fixed.
     pub(super) fn resolve(&self, expr: &Expr) -> Option<String> {
         let parts = syntax::parts(expr).filter(|parts| self.local(parts[0]).is_none())?;
-        let (name, package) = (parts.join("."), self.policy.package.join("."));
+        let name = parts.join(".");
+        let package = self.policy.package.join(".");
         match parts[0] {
             "input" | "data" => Some(name),
             root if self

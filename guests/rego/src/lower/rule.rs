@@ -13,21 +13,10 @@ impl<'a> Lowering<'a, '_> {
             Rule::Spec { head, bodies, .. } => (head, bodies),
             Rule::Default {
                 refr, args, value, ..
-            } => {
-                let signature = if args.is_empty() {
-                    String::new()
-                } else {
-                    format!("({})", vec!["_"; args.len()].join(", "))
-                };
-                let value = if matches!(**value, Expr::UnaryExpr { .. }) {
-                    value.span().text().to_owned()
-                } else {
-                    self.value(value)
-                };
-                return format!("default {}{signature} := {value}\n", self.head_name(refr));
-            }
+            } => return self.default_rule(refr, args.len(), value),
         };
-        // An `else` has the parameters of its head, so theirs are the same in every clause.
+
+        // An `else` has the parameters of its head, so their names are the same in every clause.
         let parameters: Vec<_> = match head {
             RuleHead::Func { args, .. } => args
                 .iter()
@@ -45,7 +34,7 @@ impl<'a> Lowering<'a, '_> {
                 refr, key: None, ..
             } => (refr, ":=", None),
             RuleHead::Compr { refr, assign, .. } | RuleHead::Func { refr, assign, .. } => {
-                (refr, ":=", assign.as_ref().map(|it| &it.value))
+                (refr, ":=", assign.as_ref().map(|assign| &assign.value))
             }
         };
         let names: Vec<_> = parameters.iter().map(|(_, name)| &**name).collect();
@@ -54,38 +43,56 @@ impl<'a> Lowering<'a, '_> {
         } else {
             String::new()
         };
+
         let mut clause = |query: Option<&'a Query>, value: Option<&'a Expr>, is_else: bool| {
-            let (head, body) = self.scope(|this| {
-                let first = this.locals.len();
-                parameters
-                    .iter()
-                    .for_each(|(pattern, name)| this.bind(pattern, name.clone(), first));
-                query.into_iter().for_each(|query| this.query(query));
+            let (head, body) = self.scope(|lowering| {
+                let first = lowering.locals.len();
+                for (pattern, name) in &parameters {
+                    lowering.bind(pattern, name.clone(), first);
+                }
+                if let Some(query) = query {
+                    lowering.query(query);
+                }
                 let name = if is_else {
                     "else".to_owned()
                 } else {
-                    this.head_name(name) + &signature
+                    lowering.head_name(name) + &signature
                 };
                 format!(
                     "{name} {operator} {}",
-                    value.map_or("true".to_owned(), |value| this.head_term(value))
+                    value.map_or("true".to_owned(), |value| lowering.head_term(value))
                 )
             });
             format!("{head} if {{ {body} }}\n")
         };
-        let value = value.map(|it| &**it);
+
+        let value = value.map(|value| &**value);
         if bodies.is_empty() {
             return clause(None, value, false);
         }
         let clauses = bodies.iter().map(|body| match body.is_else {
             true => clause(
                 Some(&body.query),
-                body.assign.as_ref().map(|it| &*it.value),
+                body.assign.as_ref().map(|assign| &*assign.value),
                 true,
             ),
             false => clause(Some(&body.query), value, false),
         });
         clauses.collect()
+    }
+
+    fn default_rule(&mut self, name: &'a Expr, arity: usize, value: &'a Expr) -> String {
+        let signature = if arity == 0 {
+            String::new()
+        } else {
+            format!("({})", vec!["_"; arity].join(", "))
+        };
+        let value = if matches!(value, Expr::UnaryExpr { .. }) {
+            value.span().text().to_owned()
+        } else {
+            self.value(value)
+        };
+        format!("default {}{signature} := {value}\n", self.head_name(name))
     }
 
     fn head_name(&mut self, name: &'a Expr) -> String {
@@ -98,7 +105,7 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    /// Also for the term of a comprehension. It is written after the query.
+    /// Writes a term of a rule's head or of a comprehension. Call it after writing the query.
     pub(super) fn head_term(&mut self, term: &'a Expr) -> String {
         self.line = self.policy.line_of(term.span());
         let value = self.value(term);

@@ -1,9 +1,9 @@
 //! Queries, and the statements in them.
 
-use regorus::unstable::{AssignOp, BoolOp, Expr, Literal, LiteralStmt, Query};
+use regorus::unstable::{AssignOp, BoolOp, Expr, Literal, LiteralStmt, Query, Span};
 
 use super::Lowering;
-use super::names::State;
+use super::names::Binding;
 use crate::builtins::SIZED;
 use crate::syntax::{self, is_pattern, is_scalar, variable};
 use crate::withheld::{INSPECT, ITERATE, READ};
@@ -14,11 +14,10 @@ impl<'a> Lowering<'a, '_> {
         let (declarations, others): (Vec<_>, Vec<_>) = query
             .stmts
             .iter()
-            .partition(|it| matches!(it.literal, Literal::SomeVars { .. }));
-        declarations
-            .into_iter()
-            .chain(others)
-            .for_each(|statement| self.statement(statement));
+            .partition(|statement| matches!(statement.literal, Literal::SomeVars { .. }));
+        for statement in declarations.into_iter().chain(others) {
+            self.statement(statement);
+        }
     }
 
     fn statement(&mut self, statement: &'a LiteralStmt) {
@@ -35,11 +34,12 @@ impl<'a> Lowering<'a, '_> {
             format!(" with {} as {replacement}", with.refr.span().text())
         });
         self.modifiers = modifiers.collect();
+
         match &statement.literal {
             Literal::SomeVars { vars, .. } => {
                 let names: Vec<_> = vars
                     .iter()
-                    .map(|name| self.declare(name.text(), State::Unbound))
+                    .map(|name| self.declare(name.text(), Binding::Unbound))
                     .collect();
                 self.emit(format!("some {}", names.join(", ")));
             }
@@ -48,80 +48,96 @@ impl<'a> Lowering<'a, '_> {
                 value,
                 collection,
                 ..
-            } => {
-                let (collection, names, first) = (
-                    self.value(collection),
-                    [self.fresh(), self.fresh()],
-                    self.locals.len(),
-                );
-                self.emit(format!(
-                    "some {} in {ITERATE}({collection})",
-                    names.join(", ")
-                ));
-                for (pattern, name) in [key.as_ref(), Some(value)].into_iter().zip(names) {
-                    pattern
-                        .into_iter()
-                        .for_each(|pattern| self.bind(pattern, name.clone(), first));
-                }
-            }
+            } => self.some_in(key.as_deref(), value, collection),
             Literal::Every {
                 key,
                 value,
                 domain,
                 query,
                 ..
-            } => {
-                let domain = self.value(domain);
-                let domain = self.hoist(domain);
-                let (names, body) = self.scope(|this| {
-                    let names: Vec<_> = key
-                        .iter()
-                        .chain([value])
-                        .map(|name| this.declare(name.text(), State::Bound))
-                        .collect();
-                    this.query(query);
-                    names
-                });
-                self.emit(format!(
-                    "type_name({domain}) in {{\"array\", \"object\", \"set\"}}"
-                ));
-                self.emit(format!(
-                    "every {} in {domain} {{ {body} }}",
-                    names.join(", ")
-                ));
-            }
+            } => self.every(key.as_ref(), value, domain, query),
             Literal::NotExpr { expr, .. } => {
                 let negated = self.negated(expr);
                 self.emit(format!("not {negated}"));
             }
-            Literal::Expr { expr, .. } => match &**expr {
-                Expr::AssignExpr {
-                    op: AssignOp::ColEq,
-                    lhs,
-                    rhs,
-                    ..
-                } => {
-                    let source = self.value(rhs);
-                    let source = if is_pattern(lhs) || variable(lhs) == Some("_") {
-                        self.hoist(source)
-                    } else {
-                        source
-                    };
-                    self.bind(lhs, source, self.locals.len());
-                }
-                Expr::Call { fcn, params, .. }
-                    if params.len() == 2 && variable(fcn) == Some("walk") =>
-                {
-                    let (input, output) = (self.inspected(&params[0]), self.value(&params[1]));
-                    self.emit(format!("walk({input}, {output})"));
-                }
-                _ => {
-                    let text = self.value(expr);
-                    self.emit(text);
-                }
-            },
+            Literal::Expr { expr, .. } => self.expression_statement(expr),
         }
         self.modifiers.clear();
+    }
+
+    /// Writes `some key, value in collection`, where the key and the value may be patterns.
+    fn some_in(&mut self, key: Option<&'a Expr>, value: &'a Expr, collection: &'a Expr) {
+        let collection = self.value(collection);
+        let key_name = self.fresh();
+        let value_name = self.fresh();
+        let first = self.locals.len();
+        self.emit(format!(
+            "some {key_name}, {value_name} in {ITERATE}({collection})"
+        ));
+
+        if let Some(key) = key {
+            self.bind(key, key_name, first);
+        }
+        self.bind(value, value_name, first);
+    }
+
+    /// Writes `every key, value in domain { query }`, which fails unless `domain` is a collection.
+    fn every(
+        &mut self,
+        key: Option<&'a Span>,
+        value: &'a Span,
+        domain: &'a Expr,
+        query: &'a Query,
+    ) {
+        let domain = self.value(domain);
+        let domain = self.hoist(domain);
+        let (names, body) = self.scope(|lowering| {
+            let names: Vec<_> = key
+                .into_iter()
+                .chain([value])
+                .map(|name| lowering.declare(name.text(), Binding::Bound))
+                .collect();
+            lowering.query(query);
+            names
+        });
+
+        self.emit(format!(
+            "type_name({domain}) in {{\"array\", \"object\", \"set\"}}"
+        ));
+        self.emit(format!(
+            "every {} in {domain} {{ {body} }}",
+            names.join(", ")
+        ));
+    }
+
+    fn expression_statement(&mut self, expr: &'a Expr) {
+        match expr {
+            Expr::AssignExpr {
+                op: AssignOp::ColEq,
+                lhs,
+                rhs,
+                ..
+            } => {
+                let source = self.value(rhs);
+                let source = if is_pattern(lhs) || variable(lhs) == Some("_") {
+                    self.hoist(source)
+                } else {
+                    source
+                };
+                self.bind(lhs, source, self.locals.len());
+            }
+            Expr::Call { fcn, params, .. }
+                if params.len() == 2 && variable(fcn) == Some("walk") =>
+            {
+                let input = self.inspected(&params[0]);
+                let output = self.value(&params[1]);
+                self.emit(format!("walk({input}, {output})"));
+            }
+            _ => {
+                let text = self.value(expr);
+                self.emit(text);
+            }
+        }
     }
 
     /// Declares the variables of `pattern` as the parts of `source`. Those that were bound from
@@ -130,7 +146,7 @@ impl<'a> Lowering<'a, '_> {
         let parts: Vec<(String, &Expr)> = match pattern {
             Expr::Var { span, .. } if span.text() == "_" => return,
             Expr::Var { span, .. } if !self.is_declared_since(span.text(), first) => {
-                let name = self.declare(span.text(), State::Bound);
+                let name = self.declare(span.text(), Binding::Bound);
                 return self.emit(format!("{name} := {source}"));
             }
             Expr::Array { items, .. } => {
@@ -147,9 +163,9 @@ impl<'a> Lowering<'a, '_> {
                     .iter()
                     .map(|(_, key, value)| (self.value(key), &**value))
                     .collect();
-                parts
-                    .iter()
-                    .for_each(|(key, _)| self.emit(format!("{key} in object.keys({source})")));
+                for (key, _) in &parts {
+                    self.emit(format!("{key} in object.keys({source})"));
+                }
                 parts
             }
             _ => {
@@ -160,10 +176,11 @@ impl<'a> Lowering<'a, '_> {
                 ));
             }
         };
+
         self.emit(format!("count({source}) == {}", parts.len()));
-        parts
-            .into_iter()
-            .for_each(|(key, part)| self.bind(part, format!("{source}[{key}]"), first));
+        for (key, part) in parts {
+            self.bind(part, format!("{source}[{key}]"), first);
+        }
     }
 
     /// `a = b`, which binds whatever is not bound yet and compares the rest.
@@ -181,26 +198,26 @@ impl<'a> Lowering<'a, '_> {
             .xor(self.free(rhs))
             .filter(|&name| name != "_")
         {
-            self.set_state(name, State::Bound);
+            self.set_binding(name, Binding::Bound);
         }
         format!("{left} = {right}")
     }
 
-    /// Whether it is a variable that will take whatever it is unified with.
+    /// Whether `expr` is a variable that will take whatever it is unified with.
     fn is_unbound(&self, expr: &'a Expr) -> bool {
         self.free(expr).is_some_and(|name| {
             self.local(name)
-                .is_none_or(|local| local.state == State::Unbound)
+                .is_none_or(|local| local.binding == Binding::Unbound)
         })
     }
 
-    /// A side of a unification that may be compared, in whole or in part.
+    /// Writes a side of a unification that may be compared, in whole or in part.
     pub(super) fn unified(&mut self, side: &'a Expr) -> String {
         match side {
             Expr::Array { items, .. } => {
                 format!(
                     "[{}]",
-                    self.list(items.iter().map(|it| &**it), Self::unified)
+                    self.list(items.iter().map(|item| &**item), Self::unified)
                 )
             }
             Expr::Object { fields, .. } => self.object(fields, Self::unified),
@@ -233,7 +250,8 @@ impl<'a> Lowering<'a, '_> {
             Expr::Call { fcn, params, .. }
                 if params.len() == 2 && variable(fcn) == Some("walk") =>
             {
-                let (input, output) = (self.operand(&params[0]), self.value(&params[1]));
+                let input = self.operand(&params[0]);
+                let output = self.value(&params[1]);
                 format!("count([1 | walk({INSPECT}({input}), {output})]) > 0")
             }
             _ => self.operation(expr, Self::operand),
@@ -250,7 +268,7 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    /// A value that is worked out before the statement that it is in.
+    /// Writes a value that is worked out before the statement that it is in.
     fn operand(&mut self, expr: &'a Expr) -> String {
         let value = self.value(expr);
         if is_scalar(expr) || (variable(expr).is_some() && self.resolve(expr).is_none()) {

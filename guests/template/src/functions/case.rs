@@ -31,7 +31,7 @@ const UNSUPPORTED: &str = "the text holds a letter whose capital is not supporte
 fn upper(c: char) -> Result<char> {
     match c.to_uppercase().collect::<Vec<_>>()[..] {
         [upper] => Ok(upper),
-        // Only among these does Go have a single capital where Rust has several.
+        // Only in this range does Go have a single capital where Rust has several.
         _ if matches!(c, '\u{1f80}'..='\u{1fff}') => Err(UNSUPPORTED.into()),
         _ => Ok(c),
     }
@@ -58,6 +58,7 @@ fn is_gap(byte: u8) -> bool {
     matches!(byte, b'-' | b'_' | b' ')
 }
 
+/// Returns the bytes of `text`, if it has only the characters that the changes of case support.
 fn identifier(text: &str) -> Result<&[u8]> {
     if !text
         .bytes()
@@ -69,7 +70,9 @@ fn identifier(text: &str) -> Result<&[u8]> {
 }
 
 fn lower_words(text: &[u8], separator: char) -> Value {
-    let (mut out, mut before, mut word_has_digit) = (String::new(), b' ', false);
+    let mut out = String::new();
+    let mut before = b' ';
+    let mut word_has_digit = false;
     for (at, &byte) in text.iter().enumerate() {
         let rest = &text[at + 1..];
         let starts_word = match byte {
@@ -79,11 +82,13 @@ fn lower_words(text: &[u8], separator: char) -> Value {
             }
             b'0'..=b'9' if !word_has_digit => rest
                 .iter()
-                .find(|it| !it.is_ascii_digit())
+                .find(|next| !next.is_ascii_digit())
                 .is_some_and(u8::is_ascii_lowercase),
             _ => false,
         };
-        out.extend(starts_word.then_some(separator));
+        if starts_word {
+            out.push(separator);
+        }
         out.push(if is_gap(byte) {
             separator
         } else {
@@ -96,11 +101,15 @@ fn lower_words(text: &[u8], separator: char) -> Value {
 }
 
 fn pascal(text: &[u8]) -> Result<Value> {
-    // Sprig's makes such a text longer.
+    // Sprig's `camelcase` makes a text of separators alone longer.
     if !text.is_empty() && text.iter().copied().all(is_gap) {
         return Err("the text has no letter or digit".into());
     }
-    let (mut out, mut before, mut has_word, mut is_shouting) = (String::new(), b' ', false, false);
+
+    let mut out = String::new();
+    let mut before = b' ';
+    let mut has_word = false;
+    let mut is_shouting = false;
     for &byte in text {
         let starts_word = is_gap(before) && !is_gap(byte);
         if starts_word && has_word {
@@ -112,7 +121,8 @@ fn pascal(text: &[u8]) -> Result<Value> {
             _ if is_shouting => byte.to_ascii_lowercase(),
             _ => byte,
         }));
-        (before, has_word) = (byte, has_word || starts_word);
+        before = byte;
+        has_word = has_word || starts_word;
     }
     Ok(out.into())
 }

@@ -51,7 +51,8 @@ pub const ALL: &[Function] = &[
     carries("pick", 1..=MANY, |a| select(a, true)),
     carries("omit", 1..=MANY, |a| select(a, false)),
     carries("dig", 3..=MANY, |a| {
-        let (keys, mut found) = (texts(a, 0..a.len() - 2)?, a[a.len() - 1].clone());
+        let keys = texts(a, 0..a.len() - 2)?;
+        let mut found = a[a.len() - 1].clone();
         for key in keys {
             let Some(inner) = get(dict(&found)?, key) else {
                 return Ok(a[a.len() - 2].clone());
@@ -66,7 +67,7 @@ pub const ALL: &[Function] = &[
     }),
 ];
 
-/// Unlike [`Arguments::map`], it must be there.
+/// Returns `value` as a dict. Unlike [`Arguments::map`], this refuses a missing value.
 fn dict(value: &Value) -> Result<&Map> {
     match value {
         Value::Map(map) if map.type_name == ANY_MAP => Ok(map),
@@ -87,7 +88,8 @@ fn texts<'a>(a: &'a Arguments, indexes: std::ops::Range<usize>) -> Result<Vec<&'
 }
 
 fn select(a: &Arguments, keeps_listed: bool) -> Result<Value> {
-    let (listed, mut entries) = (texts(a, 1..a.len())?, a.map(0)?.entries.borrow().clone());
+    let listed = texts(a, 1..a.len())?;
+    let mut entries = a.map(0)?.entries.borrow().clone();
     entries.retain(|key, _| listed.contains(&&**key) == keeps_listed);
     Ok(Value::map(entries))
 }
@@ -98,14 +100,14 @@ fn merge_all(a: &Arguments, overwrites: bool) -> Result<Value> {
         return Err(a[0].is_not("a dict"));
     }
     let target = a.map(0)?;
-    maps(a, 1)?
-        .iter()
-        .try_for_each(|source| merge(&target, source, overwrites, 0))?;
+    for source in maps(a, 1)? {
+        merge(&target, &source, overwrites, 0)?;
+    }
     Ok(Value::Map(target))
 }
 
 fn merge(target: &Map, source: &Map, overwrites: bool, depth: usize) -> Result<()> {
-    // The two may be one map.
+    // `target` and `source` may be the same map, so the entries are copied first.
     let entries = source.entries.borrow().clone();
     for (key, new) in entries {
         let old = get(target, &key).unwrap_or(Value::Null);
@@ -115,7 +117,7 @@ fn merge(target: &Map, source: &Map, overwrites: bool, depth: usize) -> Result<(
                 merge(dict(&old)?, dict(&new)?, overwrites, deeper(depth)?)?;
                 !old.is_true()?
             }
-            // What is hidden may be a map too.
+            // A hidden value may be a map too.
             (Value::Map(_), hidden @ (Value::Secret(_) | Value::Withheld(_)))
             | (hidden @ (Value::Secret(_) | Value::Withheld(_)), Value::Map(_)) => {
                 return Err(hidden.is_not("a dict"));

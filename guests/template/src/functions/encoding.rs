@@ -11,29 +11,29 @@ use crate::{Result, data, number};
 
 pub const ALL: &[Function] = &[
     carries("toJson mustToJson", 1..=1, |a| {
-        Json {
+        JsonWriter {
             escapes_html: true,
             indents: false,
         }
-        .of(&a[0])
+        .encode(&a[0])
     }),
     carries("toRawJson mustToRawJson", 1..=1, |a| {
-        Json {
+        JsonWriter {
             escapes_html: false,
             indents: false,
         }
-        .of(&a[0])
+        .encode(&a[0])
     }),
     carries("toPrettyJson mustToPrettyJson", 1..=1, |a| {
-        Json {
+        JsonWriter {
             escapes_html: true,
             indents: true,
         }
-        .of(&a[0])
+        .encode(&a[0])
     }),
     reads("fromJson mustFromJson", 1..=1, |a| {
         let json =
-            serde_json::from_str(a.text(0)?).map_err(|it| format!("not valid JSON: {it}"))?;
+            serde_json::from_str(a.text(0)?).map_err(|error| format!("not valid JSON: {error}"))?;
         data::from_json(&json, a.options.numbers)
     }),
     carries("b64enc", 1..=1, |a| match &a[0] {
@@ -68,14 +68,15 @@ fn decode(text: &str, encoding: &data_encoding::Encoding) -> Result<Value> {
     Ok(decoded.map_err(|_| "the result is not UTF-8")?.into())
 }
 
+/// Writes JSON as Go's `encoding/json` does, into a text that may hold secrets.
 #[derive(Clone, Copy)]
-struct Json {
+struct JsonWriter {
     escapes_html: bool,
     indents: bool,
 }
 
-impl Json {
-    fn of(self, value: &Value) -> Result<Value> {
+impl JsonWriter {
+    fn encode(self, value: &Value) -> Result<Value> {
         let mut out = Text::default();
         self.write(&mut out, value, 0).map(|()| out.into())
     }
@@ -95,7 +96,7 @@ impl Json {
             Value::List(list) => self.group(
                 out,
                 ["[", "]"],
-                list.items().iter().map(|it| (None, it)),
+                list.items().iter().map(|item| (None, item)),
                 depth,
             ),
             Value::Map(map) => {
@@ -103,7 +104,7 @@ impl Json {
                 self.group(
                     out,
                     ["{", "}"],
-                    entries.iter().map(|(key, it)| (Some(key), it)),
+                    entries.iter().map(|(key, member)| (Some(key), member)),
                     depth,
                 )
             }

@@ -20,8 +20,8 @@ pub const ALL: &[Function] = &[
     reads("eq", 2..=MANY, |a| {
         let decisive = a[1..]
             .iter()
-            .map(|it| equals(&a[0], it))
-            .find(|it| *it != Ok(false));
+            .map(|other| equals(&a[0], other))
+            .find(|is_equal| *is_equal != Ok(false));
         Ok(decisive.unwrap_or(Ok(false))?.into())
     }),
     reads("ne", 2..=2, |a| Ok((!equals(&a[0], &a[1])?).into())),
@@ -60,7 +60,8 @@ pub const ALL: &[Function] = &[
 const COLLECTION: &str = "a string, a list or a map";
 
 fn equals(a: &Value, b: &Value) -> Result<bool> {
-    let is_nil = |it: &Value| it.is_nil() || matches!(it, Value::List(list) if list.is_nil);
+    let is_nil =
+        |value: &Value| value.is_nil() || matches!(value, Value::List(list) if list.is_nil);
     match (a, b) {
         _ if a.is_nil() || b.is_nil() => Ok(is_nil(a) && is_nil(b)),
         (Value::Bool(a), Value::Bool(b)) => Ok(a == b),
@@ -75,7 +76,8 @@ fn order(a: &Value, b: &Value) -> Result<Ordering> {
         (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
         _ => None,
     };
-    let (a, b) = (a.type_name()?, b.type_name()?);
+    let a = a.type_name()?;
+    let b = b.type_name()?;
     order.ok_or_else(|| format!("cannot compare {a} with {b}"))
 }
 
@@ -103,12 +105,14 @@ fn index(collection: Value, key: &Value) -> Result<Value> {
     Ok(item.ok_or("an index is out of range")?)
 }
 
+/// Prints the arguments, and replaces each character for which `replacement` gives a text.
 fn escape(a: &Arguments, replacement: fn(char) -> Option<String>) -> Result<Value> {
     let shown = |value: &Value| match a.options.missing {
         Missing::Print if value.is_nil() => "<no value>".into(),
         _ => value.clone(),
     };
     let values: Vec<_> = a.iter().map(shown).collect();
+
     let mut escaped = Text::default();
     for c in a
         .spelled(&format::print(&values, a.options.missing)?.into())?

@@ -41,19 +41,23 @@ pub const ALL: &[Function] = &[
         }
     }),
     carries("compact mustCompact", 1..=1, |a| {
-        let kept =
-            items(a)?.filter_map(|it| it.is_true().map(|truth| truth.then_some(it)).transpose());
-        Ok(Value::list(kept.collect::<Result<Vec<_>>>()?))
+        let mut kept = Vec::new();
+        for item in items(a)? {
+            if item.is_true()? {
+                kept.push(item);
+            }
+        }
+        Ok(Value::list(kept))
     }),
     carries("chunk mustChunk", 2..=2, |a| {
-        let size = usize::try_from(a.int(0)?).ok().filter(|&it| it > 0);
+        let size = usize::try_from(a.int(0)?).ok().filter(|&size| size > 0);
         let chunks = a
             .list(1)?
             .items()
             .chunks(size.ok_or("the size is out of range")?);
         Ok(Value::list_of(
             "[][]interface {}",
-            chunks.map(|it| Value::list(it.to_vec())),
+            chunks.map(|chunk| Value::list(chunk.to_vec())),
         ))
     }),
     carries("slice", 1..=3, |a| match &a[0] {
@@ -65,7 +69,7 @@ pub const ALL: &[Function] = &[
         Ok((!a[1].is_nil() && holds(a.list(1)?.items(), &a[0])).into())
     }),
     reads("without mustWithout", 1..=MANY, |a| {
-        Ok(Value::list(items(a)?.filter(|it| !holds(&a[1..], it))))
+        Ok(Value::list(items(a)?.filter(|item| !holds(&a[1..], item))))
     }),
     reads("uniq mustUniq", 1..=1, |a| {
         let mut kept = Vec::new();
@@ -84,7 +88,8 @@ pub const ALL: &[Function] = &[
         Ok(int_list(steps(a.int(0)?, a.int(1)?, a.int(2)?)?))
     }),
     reads("seq", 1..=3, |a| {
-        let (start, last) = (if a.len() > 1 { a.int(0)? } else { 1 }, a.int(a.len() - 1)?);
+        let start = if a.len() > 1 { a.int(0)? } else { 1 };
+        let last = a.int(a.len() - 1)?;
         let direction = if last < start { -1 } else { 1 };
         let stop = last.checked_add(direction).ok_or(crate::number::OVERFLOW)?;
         let numbers = steps(
@@ -93,7 +98,7 @@ pub const ALL: &[Function] = &[
             if a.len() == 3 { a.int(1)? } else { direction },
         )?;
         Ok(numbers
-            .map(|it| it.to_string())
+            .map(|number| number.to_string())
             .collect::<Vec<_>>()
             .join(" ")
             .into())
@@ -104,6 +109,7 @@ fn items<'a>(a: &'a Arguments) -> Result<impl DoubleEndedIterator<Item = Value> 
     Ok(a.list(0)?.items().iter().cloned())
 }
 
+/// The list that is left after its first or last item is split off.
 fn part(split: Option<(&Value, &[Value])>) -> Value {
     split.map_or_else(
         || Value::nil_list(ANY_LIST),
@@ -119,7 +125,8 @@ fn slice(a: &Arguments) -> Result<Value> {
     let list = a.list(0)?;
     let length = list.items().len();
     let bound = |index, default| a.get(index).map_or(Ok(default), to_int);
-    let (start, end) = (bound(1, 0)?, bound(2, length as i64)?);
+    let start = bound(1, 0)?;
+    let end = bound(2, length as i64)?;
     if length == 0 {
         return Ok(Value::Null);
     }
@@ -147,9 +154,10 @@ fn sort(a: &Arguments) -> Result<Value> {
     };
     let mut texts = items
         .iter()
-        .map(|it| a.spelled(it))
+        .map(|item| a.spelled(item))
         .collect::<Result<Vec<_>>>()?;
     texts.sort();
+
     let sorted = texts.into_iter().map(Value::String);
     match &a[0] {
         Value::List(list) if list.type_name == STRING_LIST => {
@@ -160,6 +168,7 @@ fn sort(a: &Arguments) -> Result<Value> {
     }
 }
 
+/// The numbers from `start` up to, but not including, `stop`. A `step` of 0 gives none.
 fn steps(start: i64, stop: i64, step: i64) -> Result<impl Iterator<Item = i64>> {
     let [start, stop, step] = [start, stop, step].map(i128::from);
     let count = (stop - start + step - step.signum())

@@ -36,6 +36,7 @@ pub const ALL: &[Function] = &[
     reads("fail", 1..=1, |a| Err(a.text(0)?.to_owned())),
 ];
 
+/// The first of `values` that counts as `truth`.
 fn first_with<'a>(
     truth: bool,
     values: impl IntoIterator<Item = &'a Value>,

@@ -29,17 +29,16 @@ pub const ALL: &[Function] = &[
     }),
     reads("ceil", 1..=1, |a| Ok(Value::Float(to_float(&a[0])?.ceil()))),
     reads("round", 2..=2, |a| {
-        let places = u32::try_from(a.int(1)?).ok().filter(|&it| it <= 15);
+        let places = u32::try_from(a.int(1)?).ok().filter(|&places| places <= 15);
         let scale = 10_u64.pow(places.ok_or("only 0 to 15 places are supported")?) as f64;
         let scaled = to_float(&a[0])? * scale;
         // Sprig rounds every negative number down.
-        Ok(Value::Float(
-            if scaled.fract() >= 0.5 {
-                scaled.ceil()
-            } else {
-                scaled.floor()
-            } / scale,
-        ))
+        let rounded = if scaled.fract() >= 0.5 {
+            scaled.ceil()
+        } else {
+            scaled.floor()
+        };
+        Ok(Value::Float(rounded / scale))
     }),
 ];
 

@@ -1,4 +1,6 @@
 //! The functions that a template can call, and the checks that come before every call.
+//!
+//! Each module has a table of functions, in which `a` is the call's [`Arguments`].
 
 mod case;
 mod dicts;
@@ -34,7 +36,7 @@ const MANY: usize = usize::MAX;
 type Run = fn(&Arguments) -> Result<Value>;
 
 pub struct Function {
-    /// Separated by spaces.
+    /// The function's name and its aliases, separated by spaces.
     names: &'static str,
     arity: RangeInclusive<usize>,
     run: Run,
@@ -64,7 +66,7 @@ const fn carries(names: &'static str, arity: RangeInclusive<usize>, run: Run) ->
 
 pub fn find(name: &str) -> Option<&'static Function> {
     all()
-        .find(|(it, _)| *it == name)
+        .find(|(candidate, _)| *candidate == name)
         .map(|(_, function)| function)
 }
 
@@ -87,10 +89,11 @@ impl Function {
             ));
         }
         if !self.carries_secrets {
-            values
-                .iter()
-                .try_for_each(|value| value.check_readable(0))?;
+            for value in values {
+                value.check_readable(0)?;
+            }
         }
+
         let result = (self.run)(&Arguments { values, options })?;
         match &result {
             Value::String(text) => text::check_size(text.len())?,
@@ -103,7 +106,8 @@ impl Function {
     }
 }
 
-/// As in Go, an argument is never converted to the type of its parameter.
+/// The arguments of one call. As in Go, an argument is never converted to the type of its
+/// parameter.
 struct Arguments<'a> {
     values: &'a [Value],
     options: Options,
@@ -139,7 +143,7 @@ impl Arguments<'_> {
         }
     }
 
-    /// A map that is only read, so that a missing one can count as empty.
+    /// Returns a map that is only read, so that a missing one can count as empty.
     fn map(&self, index: usize) -> Result<Rc<Map>> {
         match &self[index] {
             Value::Missing => Ok(Rc::new(Map {

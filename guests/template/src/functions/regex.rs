@@ -17,19 +17,19 @@ pub const ALL: &[Function] = &[
     reads("regexFind mustRegexFind", 2..=2, |a| {
         Ok(compile(a)?
             .find(a.text(1)?)
-            .map_or("", |it| it.as_str())
+            .map_or("", |matched| matched.as_str())
             .into())
     }),
     reads("regexFindAll mustRegexFindAll", 3..=3, |a| {
-        let found: Vec<_> = compile(a)?
+        let matches: Vec<_> = compile(a)?
             .find_iter(a.text(1)?)
             .take(limit(a)?)
-            .map(|it| it.as_str())
+            .map(|matched| matched.as_str())
             .collect();
-        Ok(if found.is_empty() {
+        Ok(if matches.is_empty() {
             Value::nil_list(STRING_LIST)
         } else {
-            string_list(found)
+            string_list(matches)
         })
     }),
     reads("regexReplaceAll mustRegexReplaceAll", 3..=3, |a| {
@@ -54,7 +54,8 @@ pub const ALL: &[Function] = &[
 
 /// Compiles the first argument, for use on the second.
 fn compile(a: &Arguments) -> Result<Regex> {
-    let (pattern, text) = (a.text(0)?, a.text(1)?);
+    let pattern = a.text(0)?;
+    let text = a.text(1)?;
     if !is_portable(pattern, text) {
         return Err(
             "the pattern uses a feature that is not supported, at least for this text".into(),
@@ -72,41 +73,48 @@ fn is_portable(pattern: &str, text: &str) -> bool {
         | \(\?(?P<flags>[\w-]*)                              # the start of a group
         | .";
     static PIECES: LazyLock<Regex> = LazyLock::new(|| Regex::new(PIECE).expect("it is valid"));
+
     let is_ascii = pattern.is_ascii() && text.is_ascii() && !pattern.contains(r"\x");
-    let is_count = |it: &str| {
-        it.is_empty()
-            || it
+    let is_count = |count: &str| {
+        count.is_empty()
+            || count
                 .parse()
-                .is_ok_and(|n: u16| n <= 1000 && n.to_string() == it)
+                .is_ok_and(|n: u16| n <= 1000 && n.to_string() == count)
     };
     let is_flag = |c| "msUP-".contains(c) || c == 'i' && is_ascii;
     let is_escape = |c| !("<>uU".contains(c) || "sS".contains(c) && text.contains('\x0b'));
+
     let mut was_repeated = false;
     PIECES.captures_iter(pattern).all(|piece| {
-        let part = |name| piece.name(name).map_or("", |it| it.as_str());
+        let part = |name| piece.name(name).map_or("", |group| group.as_str());
         let is_repeated = !part("times").is_empty();
-        let mut escaped = piece[0].split(r"\\").flat_map(|it| it.split('\\').skip(1));
+        let mut escaped = piece[0]
+            .split(r"\\")
+            .flat_map(|text| text.split('\\').skip(1));
         let is_stacked = mem::replace(&mut was_repeated, is_repeated) && is_repeated;
         !is_stacked
             && !piece[0].starts_with(r"\b{")
             && part("counts").split(',').all(is_count)
             && part("flags").chars().all(is_flag)
-            && escaped.all(|it| it.starts_with(is_escape))
+            && escaped.all(|escape| escape.starts_with(is_escape))
     })
 }
 
+/// The most results that the third argument allows. A negative number means no limit.
 fn limit(a: &Arguments) -> Result<usize> {
     Ok(usize::try_from(a.int(2)?).unwrap_or(usize::MAX))
 }
 
 fn replace(a: &Arguments, write: fn(&mut Text, &str, &Captures) -> Result<()>) -> Result<Value> {
-    let (text, replacement) = (a.text(1)?, a.text(2)?);
-    let (mut out, mut done) = (Text::default(), 0);
+    let text = a.text(1)?;
+    let replacement = a.text(2)?;
+    let mut out = Text::default();
+    let mut done = 0;
     for groups in compile(a)?.captures_iter(text) {
-        let found = groups.get(0).map_or(done..done, |it| it.range());
-        out.push(&text[done..found.start])?;
+        let matched = groups.get(0).map_or(done..done, |matched| matched.range());
+        out.push(&text[done..matched.start])?;
         write(&mut out, replacement, &groups)?;
-        done = found.end;
+        done = matched.end;
     }
     out.push(&text[done..]).map(|()| out.into())
 }
@@ -128,32 +136,38 @@ fn expand(out: &mut Text, mut replacement: &str, groups: &Captures) -> Result<()
             replacement = rest.strip_prefix('$').unwrap_or(rest);
             continue;
         };
+
         let index = name
             .parse()
             .ok()
             .filter(|_| name == "0" || !name.starts_with('0'));
         let group = index.map_or_else(|| groups.name(name), |index| groups.get(index));
-        out.push(group.map_or("", |it| it.as_str()))?;
+        out.push(group.map_or("", |group| group.as_str()))?;
         replacement = after;
     }
     out.push(replacement)
 }
 
 fn split(a: &Arguments) -> Result<Value> {
-    let (regex, text, limit) = (compile(a)?, a.text(1)?, limit(a)?);
+    let regex = compile(a)?;
+    let text = a.text(1)?;
+    let limit = limit(a)?;
     if limit == 0 {
         return Ok(Value::nil_list(STRING_LIST));
     }
-    let (mut parts, mut done) = (Vec::new(), 0);
+
+    let mut parts = Vec::new();
+    let mut done = 0;
     let mut has_tail = !text.is_empty() || !regex.as_str().is_empty();
     // An empty match at either end of the text makes no empty part.
-    for found in regex
+    for matched in regex
         .find_iter(text)
-        .filter(|it| it.end() > 0)
+        .filter(|separator| separator.end() > 0)
         .take(limit - 1)
     {
-        parts.push(&text[done..found.start()]);
-        (done, has_tail) = (found.end(), found.start() < text.len());
+        parts.push(&text[done..matched.start()]);
+        done = matched.end();
+        has_tail = matched.start() < text.len();
     }
     Ok(string_list(
         parts.into_iter().chain(has_tail.then_some(&text[done..])),

@@ -25,7 +25,7 @@ pub const ALL: &[Function] = &[
             .unwrap_or(a.text(1)?)
             .into())
     }),
-    // Sprig's garbles any other text.
+    // Sprig's `nospace` garbles text that is not ASCII.
     reads("nospace", 1..=1, |a| match a.text(0)? {
         text if text.is_ascii() => Ok(text.replace(char::is_whitespace, "").into()),
         _ => Err("only ASCII is supported".into()),
@@ -48,14 +48,17 @@ pub const ALL: &[Function] = &[
     reads("indent", 2..=2, |a| Ok(indent(a)?.into())),
     reads("nindent", 2..=2, |a| Ok(format!("\n{}", indent(a)?).into())),
     reads("trunc", 2..=2, |a| {
-        let (count, length) = (a.int(0)?, a.text(1)?.len() as i64);
+        let count = a.int(0)?;
+        let length = a.text(1)?.len() as i64;
         match count {
             ..0 => substring(a.text(1)?, (length + count).max(0), length),
             _ => substring(a.text(1)?, 0, count.min(length)),
         }
     }),
     reads("substr", 3..=3, |a| {
-        let (start, end, length) = (a.int(0)?, a.int(1)?, a.text(2)?.len() as i64);
+        let start = a.int(0)?;
+        let end = a.int(1)?;
+        let length = a.text(2)?.len() as i64;
         let runs_to_end = start >= 0 && !(0..=length).contains(&end);
         substring(
             a.text(2)?,
@@ -112,7 +115,7 @@ pub const ALL: &[Function] = &[
         "" => Ok(".".into()),
         path => Ok(path
             .rsplit('/')
-            .find(|it| !it.is_empty())
+            .find(|part| !part.is_empty())
             .unwrap_or("/")
             .into()),
     }),
@@ -123,7 +126,10 @@ pub const ALL: &[Function] = &[
     reads("ext", 1..=1, |a| {
         let path = a.text(0)?;
         let tail = path.rfind(['.', '/']).map(|at| &path[at..]);
-        Ok(tail.filter(|it| it.starts_with('.')).unwrap_or("").into())
+        Ok(tail
+            .filter(|tail| tail.starts_with('.'))
+            .unwrap_or("")
+            .into())
     }),
     reads("isAbs", 1..=1, |a| Ok(a.text(0)?.starts_with('/').into())),
 ];
@@ -134,22 +140,20 @@ pub(super) fn printed_items(a: &Arguments, value: &Value) -> Result<Vec<Value>> 
         Value::List(list) => list
             .items()
             .iter()
-            .filter(|it| !it.is_nil())
-            .map(|it| a.printed(it))
+            .filter(|item| !item.is_nil())
+            .map(|item| a.printed(item))
             .collect(),
-        // It may be a list.
+        // A secret may be a list, whose items cannot be told here.
         Value::Secret(_) => Err(value.is_not("a list")),
-        _ => a
-            .is_printed(value)
-            .then(|| a.printed(value))
-            .into_iter()
-            .collect(),
+        _ if a.is_printed(value) => Ok(vec![a.printed(value)?]),
+        _ => Ok(Vec::new()),
     }
 }
 
+/// Writes each printed argument through `write`, with spaces between them.
 fn words(a: &Arguments, write: impl Fn(&mut Text, &Value) -> Result<()>) -> Result<Value> {
     let mut out = Text::default();
-    for (index, word) in a.iter().filter(|it| a.is_printed(it)).enumerate() {
+    for (index, word) in a.iter().filter(|word| a.is_printed(word)).enumerate() {
         out.push(if index > 0 { " " } else { "" })?;
         write(&mut out, word)?;
     }
@@ -178,12 +182,13 @@ fn indent(a: &Arguments) -> Result<String> {
     ))
 }
 
-/// Into at most `limit` parts, unless that is negative.
+/// Splits `text` into at most `limit` parts, unless that is negative.
 fn split<'a>(text: &'a str, separator: &str, limit: i64) -> Vec<&'a str> {
     let limit = usize::try_from(limit).unwrap_or(usize::MAX);
     if !separator.is_empty() {
         return text.splitn(limit, separator).collect();
     }
+
     let starts: Vec<_> = text.char_indices().map(|(at, _)| at).take(limit).collect();
     let ends = starts.iter().skip(1).copied().chain([text.len()]);
     starts
@@ -193,23 +198,27 @@ fn split<'a>(text: &'a str, separator: &str, limit: i64) -> Vec<&'a str> {
         .collect()
 }
 
+/// A map of the parts, with the keys `_0`, `_1` and so on.
 fn numbered(parts: Vec<&str>) -> Value {
     let entries = parts
         .into_iter()
         .enumerate()
-        .map(|(index, it)| (format!("_{index}"), it.into()));
+        .map(|(index, part)| (format!("_{index}"), part.into()));
     Value::map_of(STRING_MAP, entries)
 }
 
+/// Go's `path.Clean`.
 fn clean(path: &str) -> String {
-    let (is_rooted, mut kept) = (path.starts_with('/'), Vec::new());
+    let is_rooted = path.starts_with('/');
+    let mut kept = Vec::new();
     for part in path.split('/') {
         match part {
             "" | "." => {}
-            ".." if is_rooted || kept.last().is_some_and(|it| *it != "..") => _ = kept.pop(),
+            ".." if is_rooted || kept.last().is_some_and(|last| *last != "..") => _ = kept.pop(),
             _ => kept.push(part),
         }
     }
+
     match kept.join("/") {
         joined if is_rooted => format!("/{joined}"),
         joined if joined.is_empty() => ".".to_owned(),

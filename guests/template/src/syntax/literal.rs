@@ -25,7 +25,8 @@ pub fn read(source: &str) -> Result<(Value, usize)> {
 }
 
 fn unquote(source: &str, quote: char) -> Result<(String, usize)> {
-    let (mut bytes, mut rest) = (Vec::new(), source[1..].chars());
+    let mut bytes = Vec::new();
+    let mut rest = source[1..].chars();
     loop {
         match rest.next() {
             None | Some('\n') => return Err("this string is not closed".into()),
@@ -38,6 +39,7 @@ fn unquote(source: &str, quote: char) -> Result<(String, usize)> {
     Ok((text, source.len() - rest.as_str().len()))
 }
 
+/// Takes what follows a backslash from `rest`, and appends the bytes that it stands for.
 fn escape(rest: &mut std::str::Chars, quote: char, bytes: &mut Vec<u8>) -> Option<()> {
     let first = rest.next()?;
     let mut code = |start, count, radix| {
@@ -53,6 +55,7 @@ fn escape(rest: &mut std::str::Chars, quote: char, bytes: &mut Vec<u8>) -> Optio
         'x' => bytes.push(code(0, 2, 16)?.try_into().ok()?),
         '0'..='7' => bytes.push(code(first.to_digit(8)?, 2, 8)?.try_into().ok()?),
         _ if first == quote || first == '\\' => bytes.push(first as u8),
+        // These letters stand for the codes 7 to 13, in this order.
         _ => bytes.push("abtnvfr".find(first)? as u8 + 7),
     }
     Some(())
@@ -66,7 +69,7 @@ fn numeral(source: &str) -> Result<(Value, usize)> {
     let text = &source[..1 + source
         .as_bytes()
         .windows(2)
-        .take_while(|it| continues(it))
+        .take_while(|pair| continues(pair))
         .count()];
     let value = match text.parse::<f64>() {
         Ok(float) if float.is_finite() && text.contains(['.', 'e', 'E']) => Value::Float(float),

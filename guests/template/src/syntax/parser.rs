@@ -53,8 +53,9 @@ impl<'a> Parser<'a> {
         Problem::new(self.token(0).at, message)
     }
 
+    /// Takes the next token if it is `word`, and says whether it was.
     fn eat(&mut self, word: &str) -> bool {
-        let is_next = matches!(self.peek(0), Kind::Word(it) if it == word);
+        let is_next = matches!(self.peek(0), Kind::Word(next) if next == word);
         self.next += usize::from(is_next);
         is_next
     }
@@ -75,6 +76,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Runs `parse` one level deeper, within [`MAX_NESTING`].
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_NESTING {
             return Err(self.problem(format!("this is nested more than {MAX_NESTING} deep")));
@@ -87,7 +89,8 @@ impl<'a> Parser<'a> {
     fn nodes(&mut self) -> Result<Vec<Node<'a>>> {
         let mut nodes = Vec::new();
         loop {
-            let (at, kind) = (self.token(0).at, self.peek(0));
+            let at = self.token(0).at;
+            let kind = self.peek(0);
             self.next += 1;
             match (kind, self.peek(0)) {
                 (Kind::Text(""), _) => {}
@@ -110,7 +113,11 @@ impl<'a> Parser<'a> {
                 self.next += 1;
                 let name = self.name()?;
                 let has_dot = keyword == "block" || !matches!(self.peek(0), Kind::Close);
-                let dot = has_dot.then(|| self.pipeline(1)).transpose()?;
+                let dot = if has_dot {
+                    Some(self.pipeline(1)?)
+                } else {
+                    None
+                };
                 match keyword {
                     "block" => self.define(at, name.clone())?,
                     _ => self.close()?,
@@ -124,27 +131,31 @@ impl<'a> Parser<'a> {
         self.close().map(|()| node)
     }
 
+    /// Parses an `if`, a `with` or a `range`, up to and including its `end`.
     fn control(&mut self, at: usize, keyword: &str) -> Result<Node<'a>> {
         self.next += 1;
-        let (scope, is_range) = (self.variables.len(), keyword == "range");
+        let scope = self.variables.len();
+        let is_range = keyword == "range";
         let arm = self.arm(is_range)?;
-        let (mut later, mut otherwise) = (Vec::new(), Vec::new());
+        let mut arms = Vec::new();
+        let mut otherwise = Vec::new();
         while self.eat("else") {
             if is_range || !self.eat(keyword) {
                 self.close()?;
                 otherwise = self.nested(Self::nodes)?;
                 break;
             }
-            later.push(self.arm(false)?);
+            arms.push(self.arm(false)?);
         }
         self.end(at)?;
         self.variables.truncate(scope);
+
         if is_range {
             return Ok(Node::Range { arm, otherwise });
         }
-        later.insert(0, arm);
+        arms.insert(0, arm);
         Ok(Node::Choice {
-            arms: later,
+            arms,
             otherwise,
             sets_dot: keyword == "with",
         })
@@ -168,15 +179,16 @@ impl<'a> Parser<'a> {
         Ok(name.to_string())
     }
 
+    /// Parses the body of a `define` or a `block`. A blank body gives way to another of that name.
     fn define(&mut self, at: usize, name: String) -> Result<()> {
         self.close()?;
-        let outer = (
-            mem::replace(&mut self.variables, vec!["$"]),
-            mem::take(&mut self.in_range),
-        );
+        let outer_variables = mem::replace(&mut self.variables, vec!["$"]);
+        let outer_in_range = mem::take(&mut self.in_range);
         let body = self.nested(Self::nodes)?;
-        (self.variables, self.in_range) = outer;
+        self.variables = outer_variables;
+        self.in_range = outer_in_range;
         self.end(at)?;
+
         let is_blank = |nodes: &Vec<Node>| {
             nodes
                 .iter()
@@ -205,7 +217,9 @@ impl<'a> Parser<'a> {
             ] if most_targets == 2 => (vec![a, b], sign),
             _ => (Vec::new(), ""),
         };
+        // Each target is followed by one token: a comma or the sign.
         self.next += 2 * targets.len();
+
         let mut commands = vec![self.command()?];
         while self.eat("|") && !matches!(self.peek(0), Kind::Close | Kind::Word(")")) {
             let command = self.command()?;
@@ -217,6 +231,7 @@ impl<'a> Parser<'a> {
             }
             commands.push(command);
         }
+
         self.variables.extend(&targets);
         Ok(Pipeline {
             at,
@@ -241,9 +256,11 @@ impl<'a> Parser<'a> {
     }
 
     fn operand(&mut self) -> Result<Operand<'a>> {
-        let (at, kind) = (self.token(0).at, self.peek(0));
+        let at = self.token(0).at;
+        let kind = self.peek(0);
         let refuse = |message: String| Err(Problem::new(at, message));
         self.next += 1;
+
         let mut fields = Vec::new();
         let term = match kind {
             Kind::Constant(value) => {
@@ -285,6 +302,7 @@ impl<'a> Parser<'a> {
                 return refuse("expected a value".into());
             }
         };
+
         while let Token {
             kind: Kind::Field(name),
             follows_space: false,

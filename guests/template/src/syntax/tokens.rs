@@ -19,7 +19,7 @@ pub enum Kind<'a> {
     Close,
     /// A keyword, a function's name or punctuation.
     Word(&'a str),
-    /// Without its dot.
+    /// A field's name, without its dot.
     Field(&'a str),
     Variable(&'a str),
     Constant(Value),
@@ -37,7 +37,7 @@ pub fn split<'a>(source: &'a str, [open, close]: [&str; 2]) -> Result<Vec<Token<
     while let Some((mut text, inside)) = lexer.rest.split_once(open) {
         let trimmed = inside
             .strip_prefix('-')
-            .and_then(|it| it.strip_prefix(SPACE));
+            .and_then(|rest| rest.strip_prefix(SPACE));
         let start = lexer.at() + text.len();
         if trimmed.is_some() {
             text = text.trim_end_matches(SPACE);
@@ -100,24 +100,27 @@ impl<'a> Lexer<'a, '_> {
                     format!("this action has no `{}`", self.close),
                 ));
             } else {
-                let (kind, length) = self.token().map_err(|it| Problem::new(at, it))?;
+                let (kind, length) = self.token().map_err(|message| Problem::new(at, message))?;
                 self.push(at, kind);
                 self.rest = &self.rest[length..];
             }
         }
     }
 
+    /// Skips the closing delimiter if it is next, and says whether it was. With ` -` before it, the
+    /// spaces after it are skipped too.
     fn skip_close(&mut self) -> bool {
         let marked = self
             .rest
             .strip_prefix(SPACE)
-            .and_then(|it| it.strip_prefix('-'));
+            .and_then(|rest| rest.strip_prefix('-'));
         let trimmed =
-            marked.and_then(|it| Some(it.strip_prefix(self.close)?.trim_start_matches(SPACE)));
-        trimmed
-            .or(self.rest.strip_prefix(self.close))
-            .map(|rest| self.rest = rest)
-            .is_some()
+            marked.and_then(|rest| Some(rest.strip_prefix(self.close)?.trim_start_matches(SPACE)));
+        let Some(rest) = trimmed.or(self.rest.strip_prefix(self.close)) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 
     fn token(&self) -> Result<(Kind<'a>, usize)> {

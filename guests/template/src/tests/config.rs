@@ -11,7 +11,7 @@ fn a_file_keeps_its_line_endings_and_loses_its_byte_order_mark() {
     let write = |template| {
         let config = serde_json::from_value(json!({ "files": { "out": template } })).unwrap();
         let done = <Step as Files>::run(config, &Context::default(), &Inputs::new().with("x", 1));
-        done.map_err(|it| it.to_string())
+        done.map_err(|error| error.to_string())
     };
     write("in").unwrap();
     assert_eq!(testing::written("out").unwrap(), b"a\r\n1\r\n");
@@ -103,8 +103,8 @@ fn the_numbers_of_variables_are_never_rounded() {
         ("1.50e3", "1500"),
         ("0.0", "0"),
     ] {
-        let found = render(number, "{{ .n }} {{ add .n 0 }} {{ eq .n (int .n) }}").unwrap();
-        assert_eq!(found, format!("{printed} {printed} true"));
+        let rendered = render(number, "{{ .n }} {{ add .n 0 }} {{ eq .n (int .n) }}").unwrap();
+        assert_eq!(rendered, format!("{printed} {printed} true"));
     }
     assert_eq!(
         render("0.10", "{{ .n }} {{ lt .n 0.5 }}").unwrap(),
@@ -115,11 +115,11 @@ fn the_numbers_of_variables_are_never_rounded() {
         "would round",
     );
     for number in ["9223372036854775808", "0.12345678901234567890123"] {
-        let found = render(
+        let rendered = render(
             number,
             "{{ .n }} {{ toPrettyJson .n }} {{ toJson .n | fromJson }}",
         );
-        assert_eq!(found.unwrap(), [number; 3].join(" "));
+        assert_eq!(rendered.unwrap(), [number; 3].join(" "));
         for template in ["{{ int .n }}", "{{ gt .n 1.0 }}", "{{ printf `%.1f` .n }}"] {
             assert_fails(render(number, template), "would round");
         }
@@ -138,12 +138,12 @@ fn an_unsupported_function_is_named_even_where_it_would_not_run() {
         "toYaml",
         "include",
     ] {
-        let found = render(
+        let rendered = render(
             &Inputs::new(),
             &format!("{{{{ if false }}}}\n{{{{ {name} }}}}{{{{ end }}}}"),
         );
         assert_fails(
-            found,
+            rendered,
             &format!("vars.it:2:4: the function `{name}` is not supported"),
         );
     }

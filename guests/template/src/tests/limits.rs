@@ -29,7 +29,8 @@ fn what_would_exhaust_the_stack_or_the_memory_is_refused() {
     ];
     for action in ["$x", "toJson $x", "deepCopy $x", "deepEqual $x $x"] {
         cases.extend(
-            [wrapped, cyclic].map(|it| (format!("{it}{{{{ {action} }}}}"), "contains itself")),
+            [wrapped, cyclic]
+                .map(|setup| (format!("{setup}{{{{ {action} }}}}"), "contains itself")),
         );
     }
     cases.push((format!("{cyclic}{{{{ merge $x $x }}}}"), "contains itself"));

@@ -8,8 +8,8 @@ use tfbox_sdk::{Context, Inputs, Value, Values, Vars, json};
 use crate::{Result, Step};
 
 fn run(config: Value, variables: &Inputs) -> Result<Values> {
-    let config = serde_json::from_value(config).map_err(|it| it.to_string())?;
-    <Step as Vars>::run(config, &Context::default(), variables).map_err(|it| it.to_string())
+    let config = serde_json::from_value(config).map_err(|error| error.to_string())?;
+    <Step as Vars>::run(config, &Context::default(), variables).map_err(|error| error.to_string())
 }
 
 /// Renders `template` as the variable `it`.

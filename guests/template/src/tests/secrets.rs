@@ -117,14 +117,20 @@ fn only_the_listed_functions_are_called_with_a_secret() {
         omit dig merge mergeOverwrite";
     for (name, _) in functions::all() {
         let plain = name.trim_start_matches("must");
-        if LISTED.split(' ').any(|it| it.eq_ignore_ascii_case(plain)) {
+        if LISTED
+            .split(' ')
+            .any(|listed| listed.eq_ignore_ascii_case(plain))
+        {
             continue;
         }
         for argument in [" .s", " (list (dict `k` .s))"] {
             let calls = (1..=3)
                 .map(|count| act(&variables(), &(name.to_owned() + &argument.repeat(count))));
-            let mut calls =
-                calls.filter(|it| !it.as_ref().is_err_and(|it| it.contains("wrong number")));
+            let mut calls = calls.filter(|result| {
+                !result
+                    .as_ref()
+                    .is_err_and(|message| message.contains("wrong number"))
+            });
             assert_fails(
                 calls.next().unwrap(),
                 &format!("`{name}`: would need the value of a secret"),

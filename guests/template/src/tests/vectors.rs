@@ -12,9 +12,9 @@ fn every_result_is_that_of_go_and_sprig() {
     let mut differences = String::new();
     for vector in VECTORS.lines().map(parse) {
         let expected = vector[1].as_str().filter(|_| vector[2] != "refused");
-        let found = render_with(config.clone(), &Inputs::new(), vector[0].as_str().unwrap());
-        if found.as_deref().ok() != expected {
-            differences += &format!("{vector} gave {found:?}\n");
+        let rendered = render_with(config.clone(), &Inputs::new(), vector[0].as_str().unwrap());
+        if rendered.as_deref().ok() != expected {
+            differences += &format!("{vector} gave {rendered:?}\n");
         }
     }
     assert!(differences.is_empty(), "{differences}");
@@ -25,7 +25,7 @@ fn every_function_has_a_vector_and_is_in_the_manual() {
     let manual = include_str!("../../../../docs/templates.md");
     let has = |text: &str, name| {
         text.split(|c: char| !c.is_alphanumeric())
-            .any(|it| it == name)
+            .any(|word| word == name)
     };
     for (name, _) in functions::all() {
         assert!(has(VECTORS, name), "`{name}` has no vector");
