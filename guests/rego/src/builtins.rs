@@ -2,6 +2,7 @@
 
 use regorus::{Engine, Value};
 
+use crate::extension::{Function, members};
 use crate::withheld;
 
 /// The function that translates a regular expression of Go for the `regex` crate.
@@ -9,9 +10,6 @@ pub const REGEX: &str = "tfbox_regex";
 /// The function that returns its first argument, if that is an object with as many keys as the
 /// second says.
 pub const SIZED: &str = "tfbox_sized";
-
-/// A function's name, its number of arguments and its body.
-pub type Function = (&'static str, u8, fn(&[Value]) -> anyhow::Result<Value>);
 
 const FUNCTIONS: [Function; 4] =
     [
@@ -86,16 +84,6 @@ fn from_go(pattern: &str) -> String {
         }
     }
     translated
-}
-
-/// The values in a collection; `None` for anything else.
-pub fn members(value: &Value) -> Option<Box<dyn Iterator<Item = &Value> + '_>> {
-    match value {
-        Value::Array(items) => Some(Box::new(items.iter())),
-        Value::Set(items) => Some(Box::new(items.iter())),
-        Value::Object(members) => Some(Box::new(members.iter().map(|(_, member)| member))),
-        _ => None,
-    }
 }
 
 fn flags(value: &Value) -> Option<impl Iterator<Item = bool>> {

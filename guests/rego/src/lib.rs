@@ -1,6 +1,7 @@
 //! `builtin:rego`: conftest-style policies. What could make one pass by accident is an error.
 
 mod builtins;
+mod extension;
 mod failure;
 mod lower;
 mod policies;

@@ -10,7 +10,7 @@ use regorus::Value;
 use tfbox_sdk::plan::MASK;
 use tfbox_sdk::{Result, json};
 
-use crate::builtins::{Function, members};
+use crate::extension::{Function, members};
 
 /// Parts of Terraform's JSON that no grant shows.
 const SECTIONS: [&str; 8] = [

@@ -1,6 +1,6 @@
 //! Cuts HCL into tokens, and pairs its brackets and quotes.
 
-use super::Mistake;
+use super::super::source::Mistake;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Kind, Mistake, Token, Tokens};
+use super::super::source::Mistake;
+use super::tokens::{Kind, Token, Tokens};
 
 const MAX_DEPTH: usize = 100;
 const NOT_LITERAL: &str =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::tokens::{self, Kind, Token};
-use super::{Arm, Command, Node, Operand, Pipeline, Problem, Template, Term};
+use super::tree::{Arm, Command, Node, Operand, Pipeline, Problem, Template, Term};
 use crate::functions;
 use crate::value::Value;
 

@@ -1,6 +1,7 @@
 //! Cuts a template into text and the tokens of its actions.
 
-use super::{Problem, literal};
+use super::literal;
+use super::tree::Problem;
 use crate::Result;
 use crate::value::Value;
 
