@@ -12,7 +12,7 @@ pub enum Flavor {
 }
 
 impl Flavor {
-    /// In order of preference.
+    /// Both CLIs, in order of preference.
     pub(crate) const ALL: [Self; 2] = [Self::Terraform, Self::Tofu];
 
     /// The host that a provider's `source` means when it names none.
@@ -23,7 +23,7 @@ impl Flavor {
         }
     }
 
-    /// Version managers read it; the CLIs do not.
+    /// The file that pins this CLI's version. Version managers read it; the CLIs do not.
     pub(crate) fn version_file(self) -> &'static str {
         match self {
             Self::Terraform => ".terraform-version",
@@ -31,7 +31,7 @@ impl Flavor {
         }
     }
 
-    /// Overrides that file.
+    /// The environment variable that overrides the version file.
     pub(crate) fn version_variable(self) -> &'static str {
         match self {
             Self::Terraform => "TFENV_TERRAFORM_VERSION",
@@ -39,7 +39,7 @@ impl Flavor {
         }
     }
 
-    /// That of its program.
+    /// The name of the CLI's program.
     pub fn name(self) -> &'static str {
         match self {
             Self::Terraform => "terraform",

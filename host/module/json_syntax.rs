@@ -13,9 +13,11 @@ type Members<'a> = Vec<(Cow<'a, str>, Node<'a>)>;
 
 pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
     let document = Json::parse(text).map_err(|cause| Error::invalid(format!("{file}: {cause}")))?;
+    // Calls are not parsed in JSON, so any file could be a template.
     if document.as_str().contains("templatefile") {
         module.templates.insert(vec![Piece::Unknown]);
     }
+
     for (block, content) in members(document.node()) {
         match &*block {
             "variable" => labelled(content, |name, body| module.declare(name, attributes(body))),
@@ -23,43 +25,48 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
                 module.add_call(name, attributes(body))
             }),
             "resource" | "data" => labelled(content, |r#type, named| {
-                named
-                    .iter()
-                    .for_each(|(name, _)| module.add_resource(&block, r#type, name))
-            }),
-            "terraform" => {
-                bodies(content)
-                    .into_iter()
-                    .for_each(|it| module.require_version(file, attributes(&members(it))));
-                for (name, content) in bodies(content).into_iter().flat_map(members) {
-                    let mut set = |r#type: &str, body: &Members<'_>| {
-                        module.set_backend(file, r#type, attributes(body))
-                    };
-                    match &*name {
-                        "backend" => labelled(content, set),
-                        "cloud" => bodies(content)
-                            .iter()
-                            .for_each(|&it| set("cloud", &members(it))),
-                        _ => {}
-                    }
+                for (name, _) in named {
+                    module.add_resource(&block, r#type, name);
                 }
-            }
+            }),
+            "terraform" => read_settings(module, file, content),
             _ => {}
         }
     }
     Ok(())
 }
 
-/// Visits each block of a kind that has one label.
-fn labelled(content: Node<'_>, mut visit: impl FnMut(&str, &Members<'_>)) {
-    for (label, blocks) in members(content) {
-        bodies(blocks)
-            .into_iter()
-            .for_each(|body| visit(&label, &members(body)));
+/// Reads a file's `terraform` blocks.
+fn read_settings(module: &mut Module, file: &str, blocks: Node<'_>) {
+    for body in bodies(blocks) {
+        module.require_version(file, attributes(&members(body)));
+    }
+
+    for (name, content) in bodies(blocks).into_iter().flat_map(members) {
+        let mut set =
+            |r#type: &str, body: &Members<'_>| module.set_backend(file, r#type, attributes(body));
+        match &*name {
+            "backend" => labelled(content, set),
+            "cloud" => {
+                for body in bodies(content) {
+                    set("cloud", &members(body));
+                }
+            }
+            _ => {}
+        }
     }
 }
 
-/// One for each block that stands below the last label: null and an empty list are none.
+/// Visits each block of a kind that has one label.
+fn labelled(content: Node<'_>, mut visit: impl FnMut(&str, &Members<'_>)) {
+    for (label, blocks) in members(content) {
+        for body in bodies(blocks) {
+            visit(&label, &members(body));
+        }
+    }
+}
+
+/// The body of each block that stands below the last label. Null and an empty list have none.
 pub(super) fn bodies(node: Node<'_>) -> Vec<Node<'_>> {
     if node.is_list() || node.is_null() {
         node.items()
@@ -68,6 +75,7 @@ pub(super) fn bodies(node: Node<'_>) -> Vec<Node<'_>> {
     }
 }
 
+/// The members of an object, or of all the objects in a list.
 pub(super) fn members(node: Node<'_>) -> Members<'_> {
     node.items()
         .into_iter()

@@ -1,4 +1,4 @@
-//! `.terraform.lock.hcl`.
+//! Reads `.terraform.lock.hcl`, and adds hashes to it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,10 +22,10 @@ pub(crate) struct LockFile {
 
 #[derive(Default)]
 pub(crate) struct Locked {
-    /// It is safe as the name of a file.
+    /// The version, which is safe as the name of a file.
     pub version: String,
     pub hashes: Vec<String>,
-    /// Where the bracket that opens `hashes` is.
+    /// The offset in the file of the bracket that opens `hashes`.
     offset: usize,
 }
 
@@ -52,17 +52,18 @@ impl LockFile {
             let is_known = |hash: &&String| locked.hashes.contains(hash);
             let new = contents.into_iter().filter(|hash| !is_known(hash));
             let lines: String = new
-                .map(|it| format!("\n    {},", hcl_text::string(it)))
+                .map(|hash| format!("\n    {},", hcl_text::string(hash)))
                 .collect();
             (!zips.is_empty() && zips.iter().all(is_known) && !lines.is_empty())
                 .then_some((locked.offset + 1, lines))
         };
         let additions: BTreeMap<_, _> = verified.iter().filter_map(addition).collect();
+
+        // Insert from the end, so that the earlier offsets stay right.
         let mut text = self.text.clone();
-        additions
-            .iter()
-            .rev()
-            .for_each(|(&offset, lines)| text.insert_str(offset, lines));
+        for (&offset, lines) in additions.iter().rev() {
+            text.insert_str(offset, lines);
+        }
         (!additions.is_empty()).then_some(text)
     }
 }
@@ -72,15 +73,17 @@ pub(crate) fn is_version(text: &str) -> bool {
         && text.starts_with(|first: char| first.is_ascii_digit())
         && text
             .chars()
-            .all(|it| it.is_ascii_alphanumeric() || ".+-".contains(it))
+            .all(|character| character.is_ascii_alphanumeric() || ".+-".contains(character))
 }
 
 fn parse(text: &str, flavor: Flavor) -> Result<BTreeMap<Provider, Locked>, Mistake> {
-    let (tokens, mut providers) = (hcl::lex(text)?, BTreeMap::new());
+    let tokens = hcl::lex(text)?;
+    let mut providers = BTreeMap::new();
     for block in hcl::items(Tokens(&tokens))? {
         let ("provider", Some([source])) = (block.name.text, block.labels.as_deref()) else {
             continue;
         };
+
         let mut locked = Locked::default();
         for Item { name, content, .. } in hcl::items(block.content)? {
             let value = Json::from_compact(hcl::to_json(content)?);
@@ -90,13 +93,14 @@ fn parse(text: &str, flavor: Flavor) -> Result<BTreeMap<Provider, Locked>, Mista
                     locked.hashes = value
                         .node()
                         .scalars()
-                        .map(|it| it.to_text().into())
+                        .map(|hash| hash.to_text().into())
                         .collect();
                     locked.offset = bracket.mistake("").offset;
                 }
                 _ => {}
             }
         }
+
         let provider = Provider::parse(source, flavor).filter(|_| is_version(&locked.version));
         let malformed = || {
             block
@@ -121,7 +125,7 @@ mod tests {
         };
         let provider = Provider::parse("h/a/b", Flavor::Tofu).unwrap();
         let with = |hashes: &[&str]| {
-            let hashes: Vec<_> = hashes.iter().map(|&it| it.to_owned()).collect();
+            let hashes: Vec<_> = hashes.iter().map(|&hash| hash.to_owned()).collect();
             file.with_hashes(&[(&provider, &hashes)])
         };
         let added = text.replace("[\n", "[\n    \"h1:linux\",\n");

@@ -25,7 +25,7 @@ use crate::{Error, Json};
 #[derive(Debug, Default)]
 pub(crate) struct Module {
     pub has_files: bool,
-    /// Of the text of each file, by its name.
+    /// A digest of each file's text, by the file's name.
     digests: BTreeMap<String, String>,
     pub variables: BTreeMap<String, Declaration>,
     pub backend: Option<Backend>,
@@ -44,13 +44,13 @@ pub(crate) struct Module {
 pub(crate) struct Declaration {
     sensitive: bool,
     pub ephemeral: bool,
-    kind: Kind,
-    /// Only if it is a literal.
+    kind: TypeKind,
+    /// The default, if it is a literal.
     pub default: Option<Json>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
-enum Kind {
+enum TypeKind {
     /// `string`, `number`, `bool`, or no type at all.
     #[default]
     Primitive,
@@ -62,9 +62,9 @@ enum Kind {
 #[derive(Debug)]
 pub(crate) struct Backend {
     pub r#type: String,
-    /// Those that are literals.
+    /// The settings that are literals.
     pub settings: BTreeMap<String, Json>,
-    /// The keys of those that only the CLI can evaluate.
+    /// The keys of the settings that only the CLI can evaluate.
     pub computed: Vec<String>,
     pub file: String,
     pub(super) is_override: bool,
@@ -79,12 +79,16 @@ struct Attribute<'a> {
 }
 
 impl Module {
-    /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
+    /// Reads the module in `dir`. A broken file is passed over if it is among `provisional`, the
+    /// files that steps are yet to rewrite.
     pub fn read(dir: &Path, flavor: Flavor, provisional: &[String]) -> Result<Self> {
         let mut module = Self::default();
-        let mut names = Vec::from_iter(loaded_files(&file_names(dir)?, flavor));
+        let mut names: Vec<_> = loaded_files(&file_names(dir)?, flavor)
+            .into_iter()
+            .collect();
         names.retain(|name| name != OVERRIDE_FILE);
         names.sort_by_key(|name| is_override(name));
+
         for name in names {
             module.has_files = true;
             let outcome =
@@ -117,7 +121,7 @@ impl Module {
         read(self, name, text)
     }
 
-    /// A file of its own that only OpenTofu loads. It must have been read for that CLI.
+    /// One of the module's files that only OpenTofu loads, if the module was read for that CLI.
     pub fn tofu_file(&self) -> Option<&str> {
         self.digests
             .keys()
@@ -126,7 +130,7 @@ impl Module {
     }
 
     /// Whether the module in `dir` has the resource or the module at `address`, which has no keys.
-    /// `None` if that depends on one that is downloaded, or that cannot be read.
+    /// `None` if that depends on a module that is downloaded, or that cannot be read.
     pub fn declares(
         dir: &Path,
         address: &str,
@@ -136,6 +140,7 @@ impl Module {
         let Some(call) = address.strip_prefix("module.") else {
             return Some(module.resources.contains(address));
         };
+
         let (name, inner) = call
             .split_once('.')
             .map_or((call, None), |(name, inner)| (name, Some(inner)));
@@ -144,7 +149,7 @@ impl Module {
                 let source = source.as_ref().filter(|source| is_local(source))?;
                 Self::declares(&disk::locate(dir, source), inner, read)
             }
-            (found, _) => Some(found.is_some()),
+            (call, _) => Some(call.is_some()),
         }
     }
 
@@ -152,32 +157,34 @@ impl Module {
     pub fn is_secret(&self, name: &str) -> bool {
         self.variables
             .get(name)
-            .is_some_and(|it| it.sensitive || it.ephemeral)
+            .is_some_and(|declaration| declaration.sensitive || declaration.ephemeral)
     }
 
-    /// Of the files that people wrote.
+    /// A digest of the files that people wrote, which leaves out the generated ones.
     pub fn digest(&self, is_generated: impl Fn(&str) -> bool) -> String {
         let written = self.digests.iter().filter(|(name, _)| !is_generated(name));
-        disk::digest(
-            written
-                .flat_map(|(name, digest)| [name, "\0", digest])
-                .collect::<String>()
-                .as_bytes(),
-        )
+        let listing: String = written
+            .flat_map(|(name, digest)| [name, "\0", digest])
+            .collect();
+        disk::digest(listing.as_bytes())
     }
 
     /// Whether a plan records the variable `name`.
     pub fn is_planned(&self, name: &str) -> bool {
-        self.variables.get(name).is_some_and(|it| !it.ephemeral)
+        self.variables
+            .get(name)
+            .is_some_and(|declaration| !declaration.ephemeral)
     }
 
-    /// A later block, which can only be an override, changes just the attributes that it has.
+    /// Adds a `variable` block. A later block of the same name, which can only be an override,
+    /// changes just the attributes that it has.
     fn declare<'a>(&mut self, name: &str, attributes: impl Iterator<Item = Attribute<'a>>) {
         if !hcl_text::is_identifier(name) {
-            // The CLI will report it.
+            // The CLI will report the name.
             return;
         }
         let declaration = self.variables.entry(name.to_owned()).or_default();
+
         for Attribute {
             name,
             literal,
@@ -188,7 +195,7 @@ impl Module {
             let is_set = || {
                 literal
                     .as_ref()
-                    .is_none_or(|it| !matches!(&*it.to_text(), "false" | "0" | "null"))
+                    .is_none_or(|value| !matches!(&*value.to_text(), "false" | "0" | "null"))
             };
             match name {
                 "sensitive" => declaration.sensitive = is_set(),
@@ -196,9 +203,9 @@ impl Module {
                 "default" => declaration.default = literal,
                 "type" => {
                     declaration.kind = match word {
-                        "string" | "number" | "bool" => Kind::Primitive,
-                        "any" => Kind::Any,
-                        _ => Kind::Collection,
+                        "string" | "number" | "bool" => TypeKind::Primitive,
+                        "any" => TypeKind::Any,
+                        _ => TypeKind::Collection,
                     };
                 }
                 _ => {}
@@ -221,13 +228,15 @@ impl Module {
         self.resources.insert(format!("{mode}{type}.{name}"));
     }
 
-    /// One in an override takes the place of all others.
+    /// Notes a `required_version`. One in an override file takes the place of all others.
     fn require_version<'a>(&mut self, file: &str, attributes: impl Iterator<Item = Attribute<'a>>) {
         for text in attributes
-            .filter(|it| it.name == "required_version")
-            .filter_map(|it| it.literal)
+            .filter(|attribute| attribute.name == "required_version")
+            .filter_map(|attribute| attribute.literal)
         {
-            self.required_versions.retain(|_| !is_override(file));
+            if is_override(file) {
+                self.required_versions.clear();
+            }
             self.required_versions
                 .push((file.to_owned(), text.to_text().into_owned()));
         }
@@ -239,18 +248,18 @@ impl Module {
         r#type: &str,
         attributes: impl Iterator<Item = Attribute<'a>>,
     ) {
-        let all: Vec<_> = attributes
+        let attributes: Vec<_> = attributes
             .map(|attribute| (attribute.name.to_owned(), attribute.literal))
             .collect();
         let is_template = |value: &Json| file.ends_with(".json") && value.as_str().contains("${");
         self.backend = Some(Backend {
             r#type: r#type.to_owned(),
-            computed: all
+            computed: attributes
                 .iter()
                 .filter(|(_, value)| value.as_ref().is_none_or(is_template))
                 .map(|(key, _)| key.clone())
                 .collect(),
-            settings: all
+            settings: attributes
                 .into_iter()
                 .filter_map(|(key, value)| Some((key, value?)))
                 .collect(),
@@ -265,9 +274,9 @@ impl Declaration {
     /// `None` if it must be a literal and is not.
     pub fn parse(&self, text: &str) -> Option<Json> {
         match self.kind {
-            Kind::Primitive => Some(Json::string(text)),
-            Kind::Any => parse_literal(text).or_else(|| Some(Json::string(text))),
-            Kind::Collection => parse_literal(text),
+            TypeKind::Primitive => Some(Json::string(text)),
+            TypeKind::Any => parse_literal(text).or_else(|| Some(Json::string(text))),
+            TypeKind::Collection => parse_literal(text),
         }
     }
 
@@ -275,8 +284,8 @@ impl Declaration {
     /// collection is parsed: the password `0123` must not become a number.
     pub fn parse_secret(&self, text: &str) -> Option<Json> {
         match self.kind {
-            Kind::Primitive | Kind::Any => Some(Json::string(text)),
-            Kind::Collection => Json::parse(text).ok().or_else(|| parse_literal(text)),
+            TypeKind::Primitive | TypeKind::Any => Some(Json::string(text)),
+            TypeKind::Collection => Json::parse(text).ok().or_else(|| parse_literal(text)),
         }
     }
 }
@@ -303,11 +312,13 @@ pub(crate) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     for entry in files {
         match entry.file_name().into_string() {
-            Ok(name) => drop(names.insert(name)),
+            Ok(name) => {
+                names.insert(name);
+            }
             Err(name)
                 if [".tf", ".tofu"]
                     .iter()
-                    .any(|it| name.to_string_lossy().contains(it)) =>
+                    .any(|ending| name.to_string_lossy().contains(ending)) =>
             {
                 return Err(
                     Error::invalid(format!("the name of {} is not UTF-8", name.display()))
@@ -322,8 +333,12 @@ pub(crate) fn file_names(dir: &Path) -> Result<BTreeSet<String>> {
 
 /// Whether either CLI would find a file to load in `dir`.
 pub(crate) fn has_module(dir: &Path) -> bool {
-    let mut entries = dir.read_dir().into_iter().flatten().flatten();
-    entries.any(|entry| Module::loads(&entry.file_name().to_string_lossy()))
+    let Ok(entries) = dir.read_dir() else {
+        return false;
+    };
+    entries
+        .flatten()
+        .any(|entry| Module::loads(&entry.file_name().to_string_lossy()))
 }
 
 /// Whether a module's `source` is a directory beside it.
@@ -331,7 +346,7 @@ pub(crate) fn is_local(source: &str) -> bool {
     source.starts_with("./") || source.starts_with("../")
 }
 
-/// Those of a directory's files that the CLI loads.
+/// The files among a directory's `names` that the CLI loads.
 fn loaded_files(names: &BTreeSet<String>, flavor: Flavor) -> BTreeSet<String> {
     let is_loaded = |name: &&String| {
         let plain = name.strip_suffix(".json").unwrap_or(name);

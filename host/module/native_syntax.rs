@@ -1,4 +1,4 @@
-//! `.tf` and `.tofu` files.
+//! Reads `.tf` and `.tofu` files.
 
 use super::templates::Piece;
 use super::{Attribute, Module};
@@ -35,15 +35,16 @@ fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistak
             _ => {}
         }
     }
+
     for (index, token) in tokens.iter().enumerate() {
         if token.kind == Kind::Name && token.text == "templatefile" {
             let call = Tokens(&tokens[index + 1..])
                 .skip_newlines()
                 .next()
                 .filter(|group| group.0[0].is("("));
-            module
-                .templates
-                .extend(call.map(|call| first_argument(call.inside())));
+            if let Some(call) = call {
+                module.templates.insert(first_argument(call.inside()));
+            }
         }
     }
     Ok(())
@@ -59,14 +60,14 @@ fn attributes<'a>(block: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>
         word: content
             .0
             .iter()
-            .find(|it| matches!(it.kind, Kind::Name | Kind::Text))
-            .map_or("", |it| it.text),
+            .find(|token| matches!(token.kind, Kind::Name | Kind::Text))
+            .map_or("", |token| token.text),
     }))
 }
 
 /// A backend's attributes, and each block in it as an object.
 fn settings<'a>(backend: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>>, Mistake> {
-    let mut all = Vec::from_iter(attributes(backend)?);
+    let mut settings: Vec<_> = attributes(backend)?.collect();
     for block in hcl::items(backend.content)?
         .iter()
         .filter(|item| item.labels.is_some())
@@ -74,19 +75,20 @@ fn settings<'a>(backend: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>
         let members: Option<Vec<_>> = attributes(block)?
             .map(|member| Some((member.name, member.literal?)))
             .collect();
-        all.push(Attribute {
+        settings.push(Attribute {
             name: block.name.text,
             literal: members.map(Json::object),
             word: "",
         });
     }
-    Ok(all.into_iter())
+    Ok(settings.into_iter())
 }
 
 pub(super) fn literal(expression: Tokens<'_>) -> Option<Json> {
     Json::parse(&hcl::to_json(expression).ok()?).ok()
 }
 
+/// The path that a call of `templatefile` is given, as far as it is known without evaluating it.
 fn first_argument(mut arguments: Tokens<'_>) -> Vec<Piece> {
     let mut argument = arguments.skip_newlines().until(|token| token.is(","));
     let string = argument.next().filter(|first| {
@@ -100,8 +102,8 @@ fn first_argument(mut arguments: Tokens<'_>) -> Vec<Piece> {
         }
         _ => Piece::Unknown,
     };
-    string.map_or_else(
-        || vec![Piece::Unknown],
-        |string| string.inside().map(piece).collect(),
-    )
+    match string {
+        Some(string) => string.inside().map(piece).collect(),
+        None => vec![Piece::Unknown],
+    }
 }

@@ -17,9 +17,9 @@ impl Provider {
         let source = source.to_ascii_lowercase();
         let is_plain = |part: &str| {
             part.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && part
-                    .chars()
-                    .all(|it| it.is_ascii_alphanumeric() || "-_.:".contains(it))
+                && part.chars().all(|character| {
+                    character.is_ascii_alphanumeric() || "-_.:".contains(character)
+                })
         };
         let full = match source.split('/').count() {
             _ if source.len() > 200 || !source.split('/').all(is_plain) => return None,
@@ -45,7 +45,7 @@ impl Provider {
         &self.0
     }
 
-    /// Without the host, if that is either CLI's own registry.
+    /// The address without its host, if that is either CLI's own registry.
     pub fn short(&self) -> &str {
         let without = |flavor: Flavor| self.0.strip_prefix(flavor.registry())?.strip_prefix('/');
         Flavor::ALL.into_iter().find_map(without).unwrap_or(&self.0)

@@ -8,7 +8,7 @@ use super::{Flavor, Module, is_local};
 use crate::os::disk;
 use crate::report::Result;
 
-/// Each is looked up on the disk. With more, any file is taken for a template.
+/// Each path is looked up on the disk. With more than this many, any file is taken for a template.
 const MAX_PATHS: usize = 10_000;
 
 /// Part of a path that is given to `templatefile`.
@@ -25,12 +25,13 @@ pub(crate) struct Evaluated {
     pub template_endings: BTreeSet<String>,
     /// Where the links among configuration and variables files lead, even if nothing is there yet.
     pub link_targets: Vec<PathBuf>,
-    /// Of the module and its children.
+    /// The directories of the module and its children.
     pub dirs: Vec<PathBuf>,
-    /// Each `required_version` of those, with its file.
+    /// Each `required_version` in those modules, with its file.
     pub required_versions: Vec<(PathBuf, String)>,
-    /// Whether any of those has a `.tofu` file, if they were read for OpenTofu.
+    /// Whether any of those modules has a `.tofu` file, if they were read for OpenTofu.
     pub has_tofu_files: bool,
+    /// How many templates and calls have been met, to compare with `MAX_PATHS`.
     paths: usize,
 }
 
@@ -42,34 +43,39 @@ impl Module {
         flavor: Flavor,
         mut admit: impl FnMut(&Path) -> Result<()>,
     ) -> Evaluated {
-        let mut found = Evaluated::default();
-        let mut pending = found.add(self, root, root);
+        let mut evaluated = Evaluated::default();
+        let mut pending = evaluated.add(self, root, root);
         let mut seen = HashSet::from([root.to_owned()]);
         while let Some(dir) = pending.pop() {
             if !seen.insert(dir.clone()) {
                 continue;
             }
             match admit(&dir).and_then(|()| Self::read(&dir, flavor, &[])) {
-                Ok(child) => pending.extend(found.add(&child, &dir, root)),
-                // The policy or the CLI will report it, if it is wrong.
-                Err(_) => found.template_endings.extend([String::new()]),
+                Ok(child) => pending.extend(evaluated.add(&child, &dir, root)),
+                // If the child is wrong, the policy or the CLI will report it.
+                Err(_) => {
+                    evaluated.template_endings.insert(String::new());
+                }
             }
         }
-        found
+        evaluated
     }
 }
 
 impl Evaluated {
-    /// Returns the directories of the module's local children.
+    /// Takes in one module, and returns the directories of its local children.
     fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
-        for entry in dir.read_dir().into_iter().flatten().flatten() {
-            if [".tf", ".tofu", ".hcl"]
-                .iter()
-                .any(|part| entry.file_name().to_string_lossy().contains(part))
-            {
-                self.link_targets.extend(link_chain(entry.path()));
+        if let Ok(entries) = dir.read_dir() {
+            for entry in entries.flatten() {
+                if [".tf", ".tofu", ".hcl"]
+                    .iter()
+                    .any(|part| entry.file_name().to_string_lossy().contains(part))
+                {
+                    self.link_targets.extend(link_chain(entry.path()));
+                }
             }
         }
+
         self.dirs.push(dir.to_owned());
         self.has_tofu_files |= module.tofu_file().is_some();
         self.required_versions.extend(
@@ -78,6 +84,7 @@ impl Evaluated {
                 .iter()
                 .map(|(file, text)| (dir.join(file), text.clone())),
         );
+
         self.paths += module.templates.len() + module.calls.len();
         if self.paths > MAX_PATHS {
             self.template_endings.insert(String::new());
@@ -88,6 +95,7 @@ impl Evaluated {
         if module.calls.iter().any(|(_, source)| source.is_none()) {
             self.template_endings.insert(String::new());
         }
+
         let local = module
             .calls
             .iter()
@@ -97,20 +105,23 @@ impl Evaluated {
     }
 }
 
+/// How a template's resolved path ends: the whole path if it is known, or else the known end of
+/// its file name.
 fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
     let known = path
         .rsplit(|piece| *piece == Piece::Unknown)
         .next()
         .unwrap_or_default();
-    if known
+    let module_dirs = known
         .iter()
         .filter(|piece| **piece == Piece::ModuleDir)
-        .count()
-        > 1
-    {
+        .count();
+    if module_dirs > 1 {
         return String::new();
     }
-    let text: String = (known.iter())
+
+    let text: String = known
+        .iter()
         .map(|piece| {
             if let Piece::Text(text) = piece {
                 text.into()
@@ -130,6 +141,7 @@ fn ending(path: &[Piece], dir: &Path, root: &Path) -> String {
     text.rsplit('/').next().unwrap_or_default().to_owned()
 }
 
+/// Each path that the link at `path` leads to in turn. There is none if it is no link.
 fn link_chain(path: PathBuf) -> impl Iterator<Item = PathBuf> {
     let follow = |link: &PathBuf| Some(disk::locate(link.parent()?, link.read_link().ok()?));
     std::iter::successors(Some(path), follow)

@@ -29,11 +29,11 @@ impl FromStr for Recipient {
         let classic = text
             .trim()
             .parse::<x25519::Recipient>()
-            .map(|it| Self(Arc::new(it)));
+            .map(|recipient| Self(Arc::new(recipient)));
         let parsed = classic.or_else(|_| {
             text.trim()
                 .parse::<pq::Recipient>()
-                .map(|it| Self(Arc::new(it)))
+                .map(|recipient| Self(Arc::new(recipient)))
         });
         parsed.map_err(|_| {
             Error::invalid("a recipient must be an age public key, which begins with `age1`")
@@ -43,7 +43,8 @@ impl FromStr for Recipient {
 
 pub(crate) fn encrypt(content: &[u8], recipients: &[Recipient]) -> Result<Vec<u8>, Error> {
     let encrypted = || -> Result<_, Box<dyn std::error::Error>> {
-        let encryptor = age::Encryptor::with_recipients(recipients.iter().map(|it| &*it.0 as _))?;
+        let encryptor =
+            age::Encryptor::with_recipients(recipients.iter().map(|recipient| &*recipient.0 as _))?;
         let mut writer = encryptor.wrap_output(Vec::new())?;
         writer.write_all(content)?;
         Ok(writer.finish()?)
@@ -51,7 +52,7 @@ pub(crate) fn encrypt(content: &[u8], recipients: &[Recipient]) -> Result<Vec<u8
     encrypted().map_err(|cause| Error::system("encrypt the plan", cause))
 }
 
-/// `keys` is the text of an identity file. The error completes "FILE ...".
+/// Decrypts with `keys`, the text of an identity file. The error completes "FILE ...".
 pub(super) fn decrypt(content: &[u8], keys: Option<&str>) -> Result<Vec<u8>, String> {
     const DAMAGED: &str = "is truncated, or has been altered since it was encrypted";
     let keys =
@@ -60,7 +61,7 @@ pub(super) fn decrypt(content: &[u8], keys: Option<&str>) -> Result<Vec<u8>, Str
         .trim_start_matches('\u{feff}')
         .lines()
         .map(str::trim)
-        .filter(|it| !it.is_empty() && !it.starts_with('#'));
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     let parse = |line: &str| -> Option<Box<dyn age::Identity>> {
         match line.parse::<x25519::Identity>() {
             Ok(classic) => Some(Box::new(classic)),
@@ -71,9 +72,10 @@ pub(super) fn decrypt(content: &[u8], keys: Option<&str>) -> Result<Vec<u8>, Str
     let identities = identities.ok_or(
         "is encrypted, and what was given as its key has a line that is not `AGE-SECRET-KEY-...`",
     )?;
+
     let decryptor = age::Decryptor::new_buffered(content).map_err(|_| DAMAGED)?;
     let mut reader = decryptor
-        .decrypt(identities.iter().map(|it| &**it))
+        .decrypt(identities.iter().map(|identity| &**identity))
         .map_err(|cause| match cause {
             age::DecryptError::NoMatchingKeys => "is encrypted to another key",
             _ => DAMAGED,

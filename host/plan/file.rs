@@ -1,4 +1,4 @@
-//! Any file that is given as a plan, told by its content.
+//! Reads any file that is given as a plan, and tells its format from its content.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,15 +17,16 @@ pub(crate) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 pub struct PlanFile {
     pub(crate) name: String,
     pub(crate) content: Content,
-    /// Whether it came from where a tenant can write.
+    /// Whether the file came from a place where a tenant can write.
     pub(crate) is_tenants: bool,
 }
 
 pub(crate) enum Content {
+    /// A plan that tfbox saved.
     Saved(Box<Saved>, Arc<RawPlan>),
-    /// JSON, or a legacy plan.
+    /// A plan in JSON, or a legacy plan.
     Described(Arc<RawPlan>),
-    /// Only the CLI can read it.
+    /// A plan that only the CLI can read.
     Binary(Vec<u8>),
 }
 
@@ -46,12 +47,13 @@ impl PlanFile {
             let is_tenants = stack
                 .trust
                 .policy()
-                .is_some_and(|it| it.is_tenants(name.as_ref()));
+                .is_some_and(|policy| policy.is_tenants(name.as_ref()));
             return Ok(Self {
                 is_tenants,
                 ..Self::read(name, &stack.dir.join(name), age_keys)?
             });
         }
+
         let path = kept_in(stack).join(name.to_ascii_lowercase());
         if !path.exists() {
             return Err(unfit(name, "is not a plan saved here")
@@ -81,7 +83,7 @@ impl PlanFile {
             Ok(bytes)
         };
         let content = plain
-            .and_then(Content::of)
+            .and_then(Content::detect)
             .map_err(|problem| unfit(name, &problem))?;
         Ok(Self {
             name: name.to_owned(),
@@ -92,7 +94,7 @@ impl PlanFile {
 }
 
 impl Content {
-    fn of(bytes: Vec<u8>) -> Result<Self, String> {
+    fn detect(bytes: Vec<u8>) -> Result<Self, String> {
         let text = bytes
             .strip_prefix("\u{feff}".as_bytes())
             .unwrap_or(&bytes)
@@ -100,8 +102,9 @@ impl Content {
         let begins_with_key = |key: &str| {
             text[..text.len().min(4096)]
                 .windows(key.len())
-                .any(|it| it == key.as_bytes())
+                .any(|window| window == key.as_bytes())
         };
+
         match text {
             _ if bytes.starts_with(saved::MAGIC) => {
                 let (saved, json) = saved::decode(&bytes)?;
@@ -120,7 +123,7 @@ impl Content {
             _ if text.starts_with(b"{\"@level\"") => {
                 Err("is the log of `plan -json`; give what `show -json` prints".into())
             }
-            // OpenTofu's own encryption.
+            // A plan under OpenTofu's own encryption is JSON, but only the CLI can read it.
             [b'{', ..]
                 if begins_with_key("\"encrypted_data\"")
                     && !begins_with_key("\"format_version\"") =>
@@ -135,7 +138,7 @@ impl Content {
     }
 }
 
-/// `problem` completes "NAME ...".
+/// The error for a plan file that cannot be used. `problem` completes "NAME ...".
 pub(crate) fn unfit(name: &str, problem: &str) -> Error {
     Error::new(
         ErrorKind::PlanFile,

@@ -16,7 +16,7 @@ pub(super) struct Mask<'a> {
     secrets: &'a Secrets,
     /// Values that are hidden in this plan, though they are not the run's secrets.
     marked: Secrets,
-    /// There were too many to look for, so no value is shown.
+    /// Whether there were too many values to look for, in which case no value is shown.
     pub overflowed: bool,
 }
 
@@ -53,7 +53,7 @@ struct StateResource {
 }
 
 impl RawPlan {
-    /// What the plan and its prior state mark, as far as there is room for it.
+    /// The values that the plan and its prior state mark, as far as there is room for them.
     pub fn marked(&self, secrets: &Secrets) -> Secrets {
         let mut mask = Mask::new(self, secrets);
         mask.learn_prior_state(self);
@@ -68,21 +68,29 @@ impl<'a> Mask<'a> {
             marked: Secrets::default(),
             overflowed: false,
         };
+
         for (prefix, module) in plan.configuration.root_module.all() {
-            for (name, declaration) in module.variables.iter().filter(|(_, it)| it.sensitive) {
+            for (name, declaration) in module
+                .variables
+                .iter()
+                .filter(|(_, declaration)| declaration.sensitive)
+            {
                 let given = plan.variable(name).filter(|_| prefix.is_empty());
-                declaration
-                    .default
-                    .iter()
-                    .chain(given)
-                    .for_each(|value| mask.add_secret(value));
+                if let Some(default) = &declaration.default {
+                    mask.add_secret(default);
+                }
+                if let Some(given) = given {
+                    mask.add_secret(given);
+                }
             }
         }
-        plan.other_secrets
-            .iter()
-            .for_each(|value| mask.add_secret(value));
-        plan.changes()
-            .for_each(|change| mask.learn(Sides::of(change), 0));
+        for value in &plan.other_secrets {
+            mask.add_secret(value);
+        }
+
+        for change in plan.changes() {
+            mask.learn(Sides::from_change(change), 0);
+        }
         mask
     }
 
@@ -96,6 +104,7 @@ impl<'a> Mask<'a> {
             self.overflowed = true;
             return;
         };
+
         let mut learn = |value: &Option<Json>, marks: &Option<Json>| {
             self.learn(
                 Sides::marked(
@@ -105,16 +114,15 @@ impl<'a> Mask<'a> {
                 0,
             );
         };
-        values
-            .outputs
-            .values()
-            .for_each(|output| learn(&output.value, &output.sensitive));
+        for output in values.outputs.values() {
+            learn(&output.value, &output.sensitive);
+        }
+
         let mut pending = vec![&values.root_module];
         while let Some(module) = pending.pop() {
-            module
-                .resources
-                .iter()
-                .for_each(|resource| learn(&resource.values, &resource.sensitive_values));
+            for resource in &module.resources {
+                learn(&resource.values, &resource.sensitive_values);
+            }
             pending.extend(&module.child_modules);
         }
     }
@@ -124,7 +132,7 @@ impl<'a> Mask<'a> {
     }
 
     fn add_secret(&mut self, value: &Json) {
-        // Its encodings would be worked out again for each view of the plan.
+        // Skip a known secret, or its encodings would be worked out again for each view of the plan.
         if self.secrets.is_one(value.node()) {
             return;
         }
@@ -138,13 +146,16 @@ impl<'a> Mask<'a> {
         if !sides.is_marked_within() && !sides.values().any(|value| self.secrets.are_in(value)) {
             return;
         }
+
         let children = sides.children(depth);
         if children.is_empty() {
-            sides.values().for_each(|value| self.add(value));
+            for value in sides.values() {
+                self.add(value);
+            }
         }
-        children
-            .into_values()
-            .for_each(|child| self.learn(child, depth + 1));
+        for child in children.into_values() {
+            self.learn(child, depth + 1);
+        }
     }
 
     /// Whether anything in `value` is hidden.
@@ -162,7 +173,8 @@ impl<'a> Mask<'a> {
                 .any(|(key, _)| self.hides(Json::string(key).node()))
     }
 
-    /// Only an instance's key is data. Masking a name that is written in the module hides nothing.
+    /// Masks the secret keys in an address. Only an instance's key is data: masking a name that is
+    /// written in the module would hide nothing.
     pub fn address(&self, address: &str) -> String {
         let mut masked = String::new();
         for (names, key) in address::parts(address) {
@@ -177,6 +189,7 @@ impl<'a> Mask<'a> {
                 _ => masked.push_str(key),
             }
         }
+
         if masked.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             masked
         } else {

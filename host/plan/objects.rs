@@ -34,7 +34,7 @@ struct StateResource {
 }
 
 impl RawPlan {
-    /// Whether it would put a sensitive value into the state.
+    /// Whether the plan would put a sensitive value into the state.
     pub fn has_marks(&self) -> bool {
         let changes = self
             .resource_changes
@@ -42,7 +42,7 @@ impl RawPlan {
             .map(|resource| &resource.change);
         changes
             .chain(self.output_changes.values())
-            .any(|change| Sides::of(change).is_marked_within())
+            .any(|change| Sides::from_change(change).is_marked_within())
     }
 
     /// The address and type of each resource that gets a new object.
@@ -96,14 +96,16 @@ impl RawPlan {
             );
             addresses.insert(prefix.trim_end_matches('.').to_owned());
         }
-        let resources = self.resource_changes.iter();
-        let changed = resources
+
+        let changed = self
+            .resource_changes
+            .iter()
             .flat_map(|resource| resource.previous_address.iter().chain([&resource.address]));
-        for address in changed.chain(
-            self.action_invocations
-                .iter()
-                .map(|invocation| &invocation.address),
-        ) {
+        let invoked = self
+            .action_invocations
+            .iter()
+            .map(|invocation| &invocation.address);
+        for address in changed.chain(invoked) {
             addresses.extend([address::without_keys(address), address.clone()]);
         }
         addresses
@@ -116,7 +118,8 @@ impl RawPlan {
         resources.any(|resource| resource.address.starts_with("data.terraform_remote_state."))
     }
 
-    /// To forget an object and import it elsewhere is to move it.
+    /// Sets `next_address` on each forgotten resource whose object is imported elsewhere, since the
+    /// two together are a move.
     pub(super) fn find_successors(&mut self) {
         let key = |resource: &ResourceChange| {
             let id = resource
@@ -135,6 +138,7 @@ impl RawPlan {
         let imported: HashMap<_, _> = imported
             .filter_map(|resource| Some((key(resource)?, resource.address.clone())))
             .collect();
+
         for resource in self
             .resource_changes
             .iter_mut()
@@ -146,13 +150,18 @@ impl RawPlan {
         }
     }
 
+    /// The addresses of the managed resources in the prior state.
     fn in_prior_state(&self) -> HashSet<String> {
         let state = self
             .prior_state
             .as_ref()
             .and_then(|state| serde_json::from_str::<PriorState>(state.get()).ok());
-        let mut pending = Vec::from_iter(state.map(|state| state.values.root_module));
+        let Some(state) = state else {
+            return HashSet::new();
+        };
+        let mut pending = vec![state.values.root_module];
         let mut addresses = HashSet::new();
+
         while let Some(module) = pending.pop() {
             let managed = module
                 .resources

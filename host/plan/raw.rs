@@ -43,7 +43,7 @@ pub(crate) struct RawPlan {
 pub(super) struct ResourceChange {
     pub address: String,
     pub previous_address: Option<String>,
-    /// For one that is forgotten, the address that takes over its object.
+    /// For a resource that is forgotten, the address that takes over its object.
     pub next_address: Option<String>,
     pub module_address: Option<String>,
     pub mode: String,
@@ -126,7 +126,8 @@ pub(super) struct Declaration {
 }
 
 impl RawPlan {
-    /// No error quotes the text. Each completes "the plan ..." or "FILE ...".
+    /// Reads what `show -json` prints. No error quotes the text, and each completes "the plan ..."
+    /// or "FILE ...".
     pub fn parse(json: &[u8]) -> Result<Self, String> {
         let json = str::from_utf8(json).map_err(|cause| match cause.error_len() {
             Some(_) => "is not UTF-8",
@@ -144,8 +145,18 @@ impl RawPlan {
                     cause.column()
                 ),
             })?;
-        let version = &plan.format_version;
-        if plan.lineage.is_some() || plan.values.is_some() {
+        plan.check_is_whole_plan()?;
+
+        plan.drop_changes_of_marks();
+        plan.find_successors();
+        plan.restore_output_marks();
+        Ok(plan)
+    }
+
+    /// Refuses a state, a plan that failed, and a plan that this version cannot show in full.
+    fn check_is_whole_plan(&self) -> Result<(), String> {
+        let version = &self.format_version;
+        if self.lineage.is_some() || self.values.is_some() {
             return Err("is a state, not a plan".to_owned());
         } else if version.is_empty() {
             return Err("is JSON, but not a plan: it has no `format_version`".to_owned());
@@ -153,43 +164,43 @@ impl RawPlan {
             return Err(format!(
                 "has the format version {version:.20}, and this tfbox reads only 1.x"
             ));
-        } else if plan.errored {
+        } else if self.errored {
             return Err("is incomplete, since planning failed".to_owned());
-        } else if plan.planned_values.is_none()
-            && plan.resource_changes.is_empty()
-            && plan.output_changes.is_empty()
+        } else if self.planned_values.is_none()
+            && self.resource_changes.is_empty()
+            && self.output_changes.is_empty()
         {
-            // It would pass every review.
+            // An empty state would pass every review.
             return Err("is not a plan; an empty state looks like this".to_owned());
         }
+
         // What cannot be shown whole is not shown at all.
-        if let Some(change) = plan.changes().find(|change| change.action().is_err()) {
+        if let Some(change) = self.changes().find(|change| change.action().is_err()) {
             return Err(format!(
                 "has the action {:.40}, which this tfbox does not know",
                 change.actions.join("+")
             ));
         }
-        plan.drop_changes_of_marks();
-        plan.find_successors();
-        let resources = plan
-            .resource_changes
-            .iter_mut()
-            .chain(&mut plan.resource_drift);
-        for resource in resources.filter(|it| it.r#type == "terraform_data") {
-            let RawChange {
-                before_sensitive,
-                after_sensitive,
-                ..
-            } = &mut resource.change;
-            [before_sensitive, after_sensitive]
-                .into_iter()
-                .flatten()
-                .for_each(mark_output_as_input);
-        }
-        Ok(plan)
+        Ok(())
     }
 
-    /// For what the CLI has just printed.
+    /// Gives the `output` of each `terraform_data` the marks of its `input`, which the CLI loses.
+    fn restore_output_marks(&mut self) {
+        let resources = self
+            .resource_changes
+            .iter_mut()
+            .chain(&mut self.resource_drift);
+        for resource in resources.filter(|resource| resource.r#type == "terraform_data") {
+            if let Some(marks) = &mut resource.change.before_sensitive {
+                mark_output_as_input(marks);
+            }
+            if let Some(marks) = &mut resource.change.after_sensitive {
+                mark_output_as_input(marks);
+            }
+        }
+    }
+
+    /// Parses a plan that the CLI has just printed, so that a problem is reported as the CLI's.
     pub fn from_cli(json: &[u8]) -> Result<Self> {
         Self::parse(json)
             .map_err(|problem| Error::new(crate::ErrorKind::Cli, format!("the plan {problem}")))
@@ -206,7 +217,7 @@ impl RawPlan {
     pub fn resource_names(&self) -> HashSet<String> {
         self.resource_changes
             .iter()
-            .map(|it| address::without_keys(&it.address))
+            .map(|resource| address::without_keys(&resource.address))
             .collect()
     }
 
@@ -214,7 +225,7 @@ impl RawPlan {
         self.variables.get(name)?.value.as_ref()
     }
 
-    /// The values of those that the root module calls sensitive.
+    /// The values of the variables that the root module declares sensitive.
     pub fn sensitive_variables(&self) -> impl Iterator<Item = &Json> {
         let declared = self.configuration.root_module.variables.iter();
         declared
@@ -230,36 +241,36 @@ impl RawPlan {
 
     /// Whether a `terraform_data` is given something marked, which it will hand on unmarked.
     pub fn loses_marks(&self) -> bool {
-        let mut all = self
-            .resource_changes
+        self.resource_changes
             .iter()
-            .filter(|it| it.r#type == "terraform_data");
-        all.any(|it| Sides::of(&it.change).is_marked_within())
+            .filter(|resource| resource.r#type == "terraform_data")
+            .any(|resource| Sides::from_change(&resource.change).is_marked_within())
     }
 }
 
 fn mark_output_as_input(marks: &mut Json) {
-    let Some(input) = marks.node().member("input").map(|it| it.to_json()) else {
+    let Some(input) = marks.node().member("input").map(|mark| mark.to_json()) else {
         return;
     };
+
     let others = marks
         .node()
         .members()
         .into_iter()
         .filter(|(name, _)| name != "output");
     let others: Vec<_> = others
-        .map(|(name, it)| (name.into_owned(), it.to_json()))
+        .map(|(name, mark)| (name.into_owned(), mark.to_json()))
         .collect();
     *marks = Json::object(
         others
             .iter()
-            .map(|(name, it)| (&**name, it))
+            .map(|(name, mark)| (&**name, mark))
             .chain([("output", &input)]),
     );
 }
 
 impl RawChange {
-    /// `Ok(None)` if nothing happens.
+    /// The action is `Ok(None)` if nothing happens, and `Err` if tfbox does not know it.
     pub fn action(&self) -> Result<Option<Action>, ()> {
         let actions: Vec<_> = self.actions.iter().map(String::as_str).collect();
         Ok(Some(match actions[..] {
@@ -283,7 +294,7 @@ impl ResourceChange {
             .filter(|&previous| previous != self.address)
     }
 
-    /// The most drastic thing that happens to it.
+    /// The most drastic thing that happens to the resource.
     pub fn action(&self) -> Option<Action> {
         let importing = self.change.importing.as_ref().map(|_| Action::Import);
         self.change
@@ -297,9 +308,10 @@ impl ResourceChange {
 impl ConfiguredModule {
     /// This module and all below it, each with the start of its resources' addresses.
     pub fn all(&self) -> Vec<(String, &Self)> {
-        let (mut all, mut done) = (vec![(String::new(), self)], 0);
-        while let Some((prefix, module)) = all.get(done).cloned() {
-            all.extend(
+        let mut modules = vec![(String::new(), self)];
+        let mut done = 0;
+        while let Some((prefix, module)) = modules.get(done).cloned() {
+            modules.extend(
                 module
                     .module_calls
                     .iter()
@@ -307,6 +319,6 @@ impl ConfiguredModule {
             );
             done += 1;
         }
-        all
+        modules
     }
 }

@@ -6,7 +6,7 @@ use super::raw::{RawChange, RawPlan};
 use super::sides::Sides;
 
 impl RawPlan {
-    /// Makes them no change, drift or finding.
+    /// Turns each such update into a no-op, so that it is no change, drift or finding.
     pub(super) fn drop_changes_of_marks(&mut self) {
         self.resource_drift
             .retain(|resource| !resource.change.is_of_marks_alone());
@@ -47,7 +47,7 @@ impl RawPlan {
                 || reasons.any(|reason| FOLLOWING.contains(&reason)))
     }
 
-    /// Each resource and action that something happens to, with what that is.
+    /// The address of each resource that changes, with its actions, and of each invoked action.
     pub fn planned_actions(&self) -> BTreeSet<(&str, &[String])> {
         let changed = self
             .resource_changes
@@ -74,7 +74,7 @@ impl RawPlan {
 
 impl RawChange {
     fn is_of_marks_alone(&self) -> bool {
-        let sides = Sides::of(self);
+        let sides = Sides::from_change(self);
         self.actions == ["update"]
             && self.before.is_some()
             && sides.is_marked_within()

@@ -18,12 +18,12 @@ const ID_BYTES: usize = 8;
 pub(crate) struct Origin {
     /// The name of the stack's directory.
     pub stack: String,
-    /// Its path in its git repository, if it has one.
+    /// The stack's path in its git repository, if it is in one.
     pub stack_path: Option<String>,
-    /// A digest of its absolute path.
+    /// A digest of the stack's absolute path.
     pub place: String,
     pub workspace: String,
-    /// Its name and version.
+    /// The CLI's name and version.
     pub cli: String,
     pub backend: String,
     /// Digests: of each backend setting, the lock file, each generated file, and the root module.
@@ -44,7 +44,7 @@ pub(crate) struct Header {
     pub origin: Origin,
     pub destroy: bool,
     pub targeted: bool,
-    /// Those that tfbox gave the CLI, less the ephemeral ones.
+    /// The variables that tfbox gave the CLI, less the ephemeral ones.
     pub variables: BTreeMap<String, SavedVariable>,
     /// A digest of what each input gave each variable. Format 1 has none, and is still written for
     /// a stack with no inputs.
@@ -57,14 +57,15 @@ pub(crate) struct Header {
 }
 
 impl Header {
+    /// Adds the plan's secrets to `secrets`.
     pub fn teach(&self, secrets: &Secrets) -> Result<(), Error> {
-        self.secrets
-            .iter()
-            .try_for_each(|text| secrets.add_text(text))?;
-        self.variables
-            .values()
-            .filter(|it| it.secret)
-            .try_for_each(|it| secrets.add(it.value.node()))
+        for text in &self.secrets {
+            secrets.add_text(text)?;
+        }
+        for variable in self.variables.values().filter(|variable| variable.secret) {
+            secrets.add(variable.value.node())?;
+        }
+        Ok(())
     }
 }
 
@@ -88,10 +89,11 @@ pub(crate) fn encode(header: &Header, binary: &[u8], json: &[u8]) -> (Vec<u8>, S
     (content, disk::hex(&digest[..ID_BYTES]))
 }
 
-/// Also returns the plan as JSON. The error completes "FILE ...".
+/// Reads a saved plan's file, and also returns the plan as JSON. The error completes "FILE ...".
 pub(super) fn decode(content: &[u8]) -> Result<(Saved, &[u8]), String> {
     const TRUNCATED: &str = "is truncated";
     const ALTERED: &str = "has been altered since it was saved";
+
     let mut rest = content.strip_prefix(MAGIC).ok_or(ALTERED)?;
     let mut line = || rest.split_off(..=rest.iter().position(|&byte| byte == b'\n')?);
     match line().ok_or(TRUNCATED)? {
@@ -108,18 +110,21 @@ pub(super) fn decode(content: &[u8]) -> Result<(Saved, &[u8]), String> {
             ));
         }
     }
+
     let header: Header = serde_json::from_slice(line().ok_or(TRUNCATED)?).map_err(|_| ALTERED)?;
     let binary = rest.split_off(..header.binary_bytes).ok_or(TRUNCATED)?;
     let json = rest.split_off(..header.json_bytes).ok_or(TRUNCATED)?;
+
     let digest = Sha256::digest(&content[..content.len() - rest.len()]);
     if rest != &digest[..] {
-        return Err(if rest.len() < digest.len() {
+        let problem = if rest.len() < digest.len() {
             TRUNCATED
         } else {
             ALTERED
-        }
-        .to_owned());
+        };
+        return Err(problem.to_owned());
     }
+
     Ok((
         Saved {
             header,

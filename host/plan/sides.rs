@@ -10,13 +10,14 @@ use crate::value::json::Node;
 /// Deeper values are taken whole, since each level is scanned again.
 pub(super) const MAX_DEPTH: usize = 12;
 
+// The index of each tree in `Sides`.
 pub(super) const BEFORE: usize = 0;
 pub(super) const AFTER: usize = 1;
 pub(super) const UNKNOWN: usize = 2;
 const MARKS: [usize; 2] = [3, 4];
 pub(super) const UNVOUCHED: usize = 5;
 
-/// One place in those trees. Null counts as absent.
+/// One place in each of a change's trees. Null counts as absent.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sides<'a>(pub [Option<Node<'a>>; 6]);
 
@@ -27,7 +28,7 @@ pub(super) enum Key<'a> {
 }
 
 impl<'a> Sides<'a> {
-    pub fn of(change: &'a RawChange) -> Self {
+    pub fn from_change(change: &'a RawChange) -> Self {
         let RawChange {
             before,
             after,
@@ -46,7 +47,7 @@ impl<'a> Sides<'a> {
                 after_sensitive,
                 unvouched,
             ]
-            .map(|it| it.as_ref().map(Json::node)),
+            .map(|value| value.as_ref().map(Json::node)),
         )
     }
 
@@ -76,7 +77,7 @@ impl<'a> Sides<'a> {
         MARKS.iter().any(|&index| self.flags_within(index))
     }
 
-    /// Marked, or not vouched for.
+    /// Whether the value here is marked, or is one that a legacy plan does not vouch for.
     pub fn is_withheld(self) -> bool {
         self.is_marked() || self.flags(UNVOUCHED)
     }
@@ -89,7 +90,8 @@ impl<'a> Sides<'a> {
         self.0[BEFORE] == self.0[AFTER] && !self.flags_within(UNKNOWN)
     }
 
-    /// Nothing if this is to be taken whole: a scalar, or a value whose shape changes.
+    /// The places below this one. There are none if the value is to be taken whole, as is a scalar
+    /// or a value whose shape changes.
     pub fn children(self, depth: usize) -> BTreeMap<Key<'a>, Self> {
         let same_shape = self.values().all(Node::is_object) || self.values().all(Node::is_list);
         let is_whole = depth >= MAX_DEPTH || self.is_withheld() || self.flags(UNKNOWN);
@@ -103,14 +105,17 @@ impl<'a> Sides<'a> {
     pub fn split(self) -> BTreeMap<Key<'a>, Self> {
         let mut children = BTreeMap::<_, Self>::new();
         for (index, node) in self.0.into_iter().enumerate() {
-            for (key, child) in node.into_iter().flat_map(keyed) {
-                children.entry(key).or_default().0[index] = Some(child).filter(|it| !it.is_null());
+            let Some(node) = node else { continue };
+            for (key, child) in keyed(node) {
+                children.entry(key).or_default().0[index] =
+                    Some(child).filter(|child| !child.is_null());
             }
         }
         children
     }
 }
 
+/// An object's members or a list's items, each with its key.
 pub(super) fn keyed(node: Node<'_>) -> impl Iterator<Item = (Key<'_>, Node<'_>)> {
     let members = node
         .members()
@@ -120,6 +125,6 @@ pub(super) fn keyed(node: Node<'_>) -> impl Iterator<Item = (Key<'_>, Node<'_>)>
         node.items()
             .into_iter()
             .enumerate()
-            .map(|(at, child)| (Key::Index(at), child)),
+            .map(|(index, child)| (Key::Index(index), child)),
     )
 }

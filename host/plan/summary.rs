@@ -12,7 +12,7 @@ impl RawPlan {
         let changes: Vec<_> = self
             .resource_changes
             .iter()
-            .filter_map(|it| change(&mask, it))
+            .filter_map(|resource| change(&mask, resource))
             .collect();
         let output_changes = self.output_changes.iter().filter_map(|(name, change)| {
             let name = printable(name);
@@ -26,8 +26,9 @@ impl RawPlan {
         let invocations: Vec<_> = self
             .action_invocations
             .iter()
-            .map(|it| mask.address(&it.address))
+            .map(|invocation| mask.address(&invocation.address))
             .collect();
+
         Plan {
             has_changes: !(changes.is_empty()
                 && output_changes.is_empty()
@@ -35,7 +36,7 @@ impl RawPlan {
             drift: self
                 .resource_drift
                 .iter()
-                .filter_map(|it| drifted(&mask, it))
+                .filter_map(|resource| drifted(&mask, resource))
                 .collect(),
             changes,
             output_changes,
@@ -65,13 +66,14 @@ fn change(mask: &Mask<'_>, resource: &ResourceChange) -> Option<Change> {
     })
 }
 
-/// Providers often read back an empty collection where they had stored null. Nobody changed that.
+/// Describes a resource's drift, less the changes between null and an empty value. Providers often
+/// read back an empty collection where they had stored null, and nobody changed that.
 fn drifted(mask: &Mask<'_>, resource: &ResourceChange) -> Option<Change> {
     let is_empty = |side: &Shown| match side {
         Shown::Known(value) => matches!(value.as_str(), "{}" | "[]" | "\"\""),
         other => *other == Shown::Absent,
     };
-    let mut change = change(mask, resource).filter(|it| it.action != Action::Move)?;
+    let mut change = change(mask, resource).filter(|change| change.action != Action::Move)?;
     change
         .attributes
         .retain(|AttributeChange { before, after, .. }| !is_empty(before) || !is_empty(after));

@@ -16,7 +16,8 @@ use crate::literal::address;
 use crate::secret::{MASK, Secrets};
 use crate::value::json::Node;
 
-/// Providers merge these from what users wrote, and policies depend on them.
+/// Attributes that never count as derived from a secret. Providers merge them from what users
+/// wrote, and policies depend on them.
 const LABELS: [&str; 5] = [
     "tags",
     "tags_all",
@@ -98,14 +99,17 @@ struct Viewer<'a> {
 }
 
 impl RawPlan {
-    /// `None` if values are wanted, and too many are sensitive to tell which can be shown.
+    /// Writes the plan as JSON for a review step. Returns `None` if values are wanted, and too many
+    /// are sensitive to tell which can be shown.
     pub fn view(&self, secrets: &Secrets, has_values: bool) -> Option<String> {
         let modules = self.configuration.root_module.all();
         let configured = modules.iter().flat_map(|(prefix, module)| {
-            module
-                .resources
-                .iter()
-                .map(move |it| (format!("{prefix}{}", it.address), &it.expressions))
+            module.resources.iter().map(move |resource| {
+                (
+                    format!("{prefix}{}", resource.address),
+                    &resource.expressions,
+                )
+            })
         });
         let mut viewer = Viewer {
             mask: Mask::new(self, secrets),
@@ -117,11 +121,15 @@ impl RawPlan {
         if has_values && viewer.mask.overflowed {
             return None;
         }
-        let invocations = self.action_invocations.iter().map(|it| InvocationView {
-            address: viewer.mask.address(&it.address),
-            r#type: &it.r#type,
-            provider_name: &it.provider_name,
-        });
+
+        let invocations = self
+            .action_invocations
+            .iter()
+            .map(|invocation| InvocationView {
+                address: viewer.mask.address(&invocation.address),
+                r#type: &invocation.r#type,
+                provider_name: &invocation.provider_name,
+            });
         let outputs = self
             .output_changes
             .iter()
@@ -133,12 +141,12 @@ impl RawPlan {
             resource_changes: self
                 .resource_changes
                 .iter()
-                .map(|it| viewer.resource(it))
+                .map(|resource| viewer.resource(resource))
                 .collect(),
             resource_drift: self
                 .resource_drift
                 .iter()
-                .map(|it| viewer.resource(it))
+                .map(|resource| viewer.resource(resource))
                 .collect(),
             output_changes: outputs.collect(),
             action_invocations: invocations.collect(),
@@ -153,16 +161,17 @@ impl Viewer<'_> {
         let is_digest = |name: &str| {
             ["sha1", "sha256", "sha512", "md5", "hash", "digest"]
                 .iter()
-                .any(|it| name.contains(it))
+                .any(|word| name.contains(word))
         };
         let changes = plan.resource_changes.iter().chain(&plan.resource_drift);
-        // The search for secrets costs far more than that for these words.
+        // Look for these words first, since the search for secrets costs far more.
         let holders: Vec<_> = changes
-            .map(|it| Sides::of(&it.change))
+            .map(|resource| Sides::from_change(&resource.change))
             .filter(|&sides| {
-                sides.values().any(|it| is_digest(it.as_str())) && self.holds_secret(sides, 0)
+                sides.values().any(|value| is_digest(value.as_str())) && self.holds_secret(sides, 0)
             })
             .collect();
+
         for (name, value) in holders
             .into_iter()
             .flat_map(Sides::values)
@@ -174,37 +183,46 @@ impl Viewer<'_> {
         }
     }
 
-    /// A mark on a null does not count: providers mark every password that could be set.
+    /// Whether a change has a secret in its values. A mark on a null does not count: providers mark
+    /// every password that could be set.
     fn holds_secret(&self, sides: Sides<'_>, depth: usize) -> bool {
         if sides.values().any(|value| self.mask.hides(value)) {
             return true;
         }
-        sides.is_marked_within() && {
-            let children = sides.children(depth);
-            (children.is_empty() && sides.values().next().is_some())
-                || children
-                    .into_values()
-                    .any(|child| child.is_marked_within() && self.holds_secret(child, depth + 1))
+        if !sides.is_marked_within() {
+            return false;
         }
+
+        let children = sides.children(depth);
+        if children.is_empty() {
+            return sides.values().next().is_some();
+        }
+        children
+            .into_values()
+            .any(|child| child.is_marked_within() && self.holds_secret(child, depth + 1))
     }
 
     fn resource<'a>(&self, resource: &'a ResourceChange) -> ResourceView<'a> {
-        let holds_secret = self.has_values && self.holds_secret(Sides::of(&resource.change), 0);
-        let configured = holds_secret
-            .then(|| {
-                self.configured
-                    .get(&address::without_keys(&resource.address))
-            })
-            .flatten();
+        let holds_secret =
+            self.has_values && self.holds_secret(Sides::from_change(&resource.change), 0);
+        let configured = if holds_secret {
+            self.configured
+                .get(&address::without_keys(&resource.address))
+        } else {
+            None
+        };
         let is_derived = |name: &str| {
             holds_secret
                 && !LABELS.contains(&name)
-                && configured.is_none_or(|it| !it.contains_key(name))
+                && configured.is_none_or(|expressions| !expressions.contains_key(name))
         };
+
         let index = resource.index.as_ref();
         ResourceView {
             address: self.mask.address(&resource.address),
-            previous_address: resource.moved_from().map(|it| self.mask.address(it)),
+            previous_address: resource
+                .moved_from()
+                .map(|address| self.mask.address(address)),
             next_address: resource
                 .next_address
                 .as_ref()
@@ -212,15 +230,15 @@ impl Viewer<'_> {
             module_address: resource
                 .module_address
                 .as_ref()
-                .map(|it| self.mask.address(it)),
+                .map(|address| self.mask.address(address)),
             mode: &resource.mode,
             r#type: &resource.r#type,
             name: &resource.name,
-            index: index.map(|it| {
-                if it.node().is_string() && self.mask.hides(it.node()) {
+            index: index.map(|index| {
+                if index.node().is_string() && self.mask.hides(index.node()) {
                     Json::string(MASK)
                 } else {
-                    it.clone()
+                    index.clone()
                 }
             }),
             provider_name: &resource.provider_name,
@@ -234,7 +252,7 @@ impl Viewer<'_> {
     fn output<'a>(&self, change: &'a RawChange) -> ChangeView<'a> {
         self.change(
             change,
-            self.has_values && self.holds_secret(Sides::of(change), 0),
+            self.has_values && self.holds_secret(Sides::from_change(change), 0),
             None,
         )
     }
@@ -246,32 +264,24 @@ impl Viewer<'_> {
         holds_secret: bool,
         is_derived: Option<IsDerived<'_>>,
     ) -> ChangeView<'a> {
-        let sides = Sides::of(change);
-        let changed = is_derived.map(|_| {
-            let attributes = if sides.is_unchanged() {
-                BTreeMap::new()
-            } else {
-                sides.split()
-            };
-            let names = attributes.into_iter().filter_map(|(key, child)| match key {
-                Key::Name(name) if !child.is_unchanged() => Some(name.into_owned()),
-                _ => None,
-            });
-            names.collect()
-        });
+        let sides = Sides::from_change(change);
+        let changed = is_derived.map(|_| changed_attributes(sides));
+
         let is_plain = self.has_values && !holds_secret;
         // Beyond its first step, a path is made of keys, which are values.
         let shorten = |path: Node<'_>| match path.items().first() {
             Some(first) if !is_plain || self.mask.hides(path) => Json::list(&[first.to_json()]),
             _ => path.to_json(),
         };
-        let paths = change.replace_paths.as_ref().map(|it| {
-            it.node()
+        let paths = change.replace_paths.as_ref().map(|paths| {
+            paths
+                .node()
                 .items()
                 .into_iter()
                 .map(shorten)
                 .collect::<Vec<_>>()
         });
+
         let importing = change.importing.as_ref().map(|importing| {
             let id = importing
                 .node()
@@ -279,15 +289,31 @@ impl Viewer<'_> {
                 .filter(|&id| is_plain && !self.mask.hides(id));
             Json::object([("id", &id.map_or_else(|| Json::string(MASK), Node::to_json))])
         });
+
         let values = self
             .has_values
-            .then(|| ValuesView::of(&self.mask, sides, is_derived));
+            .then(|| ValuesView::new(&self.mask, sides, is_derived));
         ChangeView {
             actions: &change.actions,
             changed,
-            replace_paths: paths.map(|it| Json::list(&it)),
+            replace_paths: paths.map(|paths| Json::list(&paths)),
             importing,
             values,
         }
     }
+}
+
+/// The names of a resource's top-level attributes that change.
+fn changed_attributes(sides: Sides<'_>) -> Vec<String> {
+    if sides.is_unchanged() {
+        return Vec::new();
+    }
+    sides
+        .split()
+        .into_iter()
+        .filter_map(|(key, child)| match key {
+            Key::Name(name) if !child.is_unchanged() => Some(name.into_owned()),
+            _ => None,
+        })
+        .collect()
 }

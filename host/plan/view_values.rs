@@ -25,7 +25,7 @@ pub(super) struct ValuesView {
 
 impl ValuesView {
     /// `is_derived` is `None` for an output.
-    pub fn of(mask: &Mask<'_>, sides: Sides<'_>, is_derived: Option<IsDerived<'_>>) -> Self {
+    pub fn new(mask: &Mask<'_>, sides: Sides<'_>, is_derived: Option<IsDerived<'_>>) -> Self {
         let write = |value: Option<Node<'_>>, marks: Sides<'_>, stand_in: &str| {
             let mut writer = Writer {
                 mask,
@@ -44,15 +44,19 @@ impl ValuesView {
                 Json::from_compact(writer.marks),
             )
         };
-        let (stand_in, mut marks) = (json::quote(MASK), sides);
+
+        let stand_in = json::quote(MASK);
+        let mut marks = sides;
         marks.0[BEFORE..=UNKNOWN].fill(None);
         let (before, before_sensitive) = write(sides.0[BEFORE], marks, &stand_in);
         let (after, after_sensitive) = write(sides.0[AFTER], marks, &stand_in);
-        // Its keys are those of `after`, so it stops wherever that is hidden.
+
+        // `after_unknown` has the keys of `after`, so it must stop wherever `after` is hidden.
         let mut hidden = marks;
         hidden.0[UNVOUCHED] = Some(after_sensitive.node());
-        let after_unknown = sides.0[UNKNOWN]
-            .map_or_else(Json::empty_object, |it| write(Some(it), hidden, "false").0);
+        let after_unknown = sides.0[UNKNOWN].map_or_else(Json::empty_object, |unknown| {
+            write(Some(unknown), hidden, "false").0
+        });
         Self {
             before,
             after,
@@ -63,15 +67,20 @@ impl ValuesView {
     }
 }
 
-/// The plan does not list a `dynamic` block among what the module sets.
+/// Whether a value looks like nested blocks. These never count as derived, because the plan does
+/// not list a `dynamic` block among what the module sets.
 fn is_block(value: Node<'_>) -> bool {
     value.as_str().starts_with("[{")
 }
 
+/// Where a value stands, which decides how much of it is hidden.
 #[derive(Clone, Copy)]
 enum Place<'a> {
+    /// At the top of a resource, where each attribute is judged by its name.
     Resource(IsDerived<'a>),
+    /// In an attribute that the provider may have computed from a secret.
     Derived,
+    /// Anywhere else.
     Plain,
 }
 
@@ -85,9 +94,10 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn write(&mut self, value: Option<Node<'_>>, marks: Sides<'_>, place: Place<'_>, depth: usize) {
-        let Some(value) = value.filter(|it| !it.is_null()) else {
+        let Some(value) = value.filter(|value| !value.is_null()) else {
             return self.push("null", "false");
         };
+
         let is_collection = value.is_object() || value.is_list();
         let is_unknown_flag = self.stand_in == "false" && !is_collection;
         let is_hidden = match place {
@@ -101,10 +111,12 @@ impl Writer<'_> {
                 return self.write_children(value, marks, place, depth);
             }
             Place::Derived if !is_collection && !self.mask.hides(value) => {
+                // The text includes its two quotes.
                 value.is_string() && value.as_str().len() >= MIN_DERIVED_LENGTH + 2
             }
             _ => true,
         };
+
         match value.as_str().as_bytes()[0] {
             _ if is_hidden => self.push(self.stand_in, "true"),
             b'{' => self.push(value.as_str(), "{}"),
@@ -120,7 +132,8 @@ impl Writer<'_> {
         place: Place<'_>,
         depth: usize,
     ) {
-        let (text, marks) = (value.as_str(), marks.split());
+        let text = value.as_str();
+        let marks = marks.split();
         self.push_both(&text[..1]);
         for (position, (key, child)) in sides::keyed(value).enumerate() {
             self.push_both(if position == 0 { "" } else { "," });

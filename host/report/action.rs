@@ -1,4 +1,4 @@
-//! What plans and events both speak of.
+//! The actions that both plans and events refer to.
 
 use serde::Serialize;
 

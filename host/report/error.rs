@@ -28,7 +28,7 @@ pub struct Error {
 pub(crate) struct CliFailure {
     /// Such as `exit status 1`.
     pub exit: String,
-    /// Its complaints, redacted.
+    /// The errors that the CLI printed, redacted.
     pub printed: String,
 }
 
@@ -80,7 +80,7 @@ pub enum ErrorKind {
     /// An earlier apply was cut short, and may have made objects that no state has.
     #[non_exhaustive]
     MayExist {
-        /// What lists them. Deleting it says that they were seen to.
+        /// The file that lists those objects. Deleting it says that they were dealt with.
         record: PathBuf,
     },
     /// A destroy would take away what another stack has inputs from.
@@ -176,7 +176,7 @@ impl Error {
         }
     }
 
-    /// For a better explanation of `cause`.
+    /// Takes over the CLI's failure from `cause`, which this error explains better.
     pub(crate) fn explaining(self, cause: Self) -> Self {
         Self {
             cli_failure: cause.cli_failure,
@@ -199,6 +199,7 @@ impl Error {
         self.cli_failure.as_deref()
     }
 
+    /// The texts in the error that must be redacted.
     pub(crate) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
         let detail = match &mut self.kind {
             ErrorKind::StateLocked { lock_id } => lock_id.as_mut(),

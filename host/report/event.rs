@@ -106,12 +106,12 @@ pub enum Event {
         version: String,
         /// The server.
         host: String,
-        /// So far; 0 at the start.
+        /// How many bytes have arrived; 0 at the start.
         bytes: u64,
-        /// If the server tells.
+        /// The download's size, if the server tells it.
         total: Option<u64>,
     },
-    /// That CLI was verified, and is in the cache.
+    /// A downloaded CLI was verified, and is in the cache.
     #[non_exhaustive]
     CliInstalled {
         /// `terraform` or `tofu`.

@@ -15,7 +15,7 @@ const MAX_QUOTE_BYTES: usize = 64 << 10;
 /// The CLI cuts no quote that is much shorter than its limit.
 const MIN_CUT_BYTES: usize = 4 << 10;
 
-/// Masks such ends in a stream of text. It holds back what follows an introduction.
+/// Masks the ends of cut secrets in a stream of text. It holds back what follows an introduction.
 pub(super) struct CutQuotes {
     matcher: Arc<Matcher>,
     held: String,
@@ -32,10 +32,11 @@ impl CutQuotes {
         }
     }
 
-    /// Returns the text that is settled. `is_last` settles all.
+    /// Takes the next text, and returns the text that is settled. With `is_last`, nothing is held back.
     pub fn push(&mut self, text: &str, is_last: bool) -> String {
         self.held.push_str(text);
-        let (mut settled, mut rest) = (String::new(), &*self.held);
+        let mut settled = String::new();
+        let mut rest = &*self.held;
         loop {
             if self.is_in_quote {
                 if !is_last && rest.len() < MAX_QUOTE_BYTES {
@@ -46,15 +47,18 @@ impl CutQuotes {
                 settled.extend([margin, if secret_bytes > 0 { MASK } else { "" }]);
                 rest = &quote[secret_bytes..];
             }
+
             let introduced = rest
                 .find(INTRODUCTION)
                 .map(|start| start + INTRODUCTION.len());
+            // The text may end partway through an introduction, which must then be held back.
             let begun = (1..INTRODUCTION.len())
                 .find(|&length| !is_last && rest.ends_with(&INTRODUCTION[..length]));
             let (done, later) =
                 rest.split_at(introduced.unwrap_or(rest.len() - begun.unwrap_or(0)));
             settled.push_str(done);
-            (rest, self.is_in_quote) = (later, introduced.is_some());
+            rest = later;
+            self.is_in_quote = introduced.is_some();
             if !self.is_in_quote {
                 break;
             }

@@ -9,9 +9,9 @@ use crate::value::json::Node;
 const MIN_NESTED_LENGTH: usize = 3;
 
 #[derive(Clone, Default)]
-pub(super) struct Exact {
+pub(super) struct ExactValues {
     texts: HashSet<Box<str>>,
-    /// Saves hashing most values.
+    /// The lengths of `texts`. Checking these first saves hashing most values.
     lengths: HashSet<usize>,
 }
 
@@ -20,12 +20,12 @@ pub(super) fn is_keyword(scalar: Node<'_>) -> bool {
     matches!(unquoted(scalar.as_str()), "" | "true" | "false" | "null")
 }
 
-/// The CLI turns strings into numbers and back.
+/// Values are compared without their quotes, since the CLI turns strings into numbers and back.
 fn unquoted(json: &str) -> &str {
     json.trim_matches('"')
 }
 
-impl Exact {
+impl ExactValues {
     pub fn is_empty(&self) -> bool {
         self.texts.is_empty()
     }
@@ -37,7 +37,7 @@ impl Exact {
         }
     }
 
-    /// For one string or number in a secret.
+    /// Adds one string or number from inside a secret, unless it is too short to tell anything.
     pub fn insert_part(&mut self, scalar: Node<'_>) {
         if unquoted(scalar.as_str()).len() >= MIN_NESTED_LENGTH {
             self.insert(scalar);
@@ -48,22 +48,37 @@ impl Exact {
         self.lengths.contains(&unquoted(json).len()) && self.texts.contains(unquoted(json))
     }
 
-    /// Whether `value` is one of them, or has one at any depth.
+    /// Whether `value` is one of these secrets, or has one at any depth.
     pub fn is_within(&self, value: Node<'_>) -> bool {
-        let (json, mut starts, mut end) = (value.as_str(), Vec::new(), 0);
-        let mut is_one = |token: &str| {
+        if self.texts.is_empty() {
+            return false;
+        }
+        let json = value.as_str();
+        if self.contains(json) {
+            return true;
+        }
+
+        // `starts` has the offset of each open bracket.
+        let mut starts = Vec::new();
+        let mut end = 0;
+        for token in value.tokens() {
             end += token.len();
-            match token {
-                "{" | "[" => starts.push(end - 1),
-                "}" | "]" => return self.contains(&json[starts.pop().unwrap_or(0)..end]),
-                _ => {
-                    return unquoted(token).len() >= MIN_NESTED_LENGTH
-                        && !json[end..].starts_with(':')
-                        && self.contains(token);
+            let is_secret = match token {
+                "{" | "[" => {
+                    starts.push(end - 1);
+                    false
                 }
+                "}" | "]" => self.contains(&json[starts.pop().unwrap_or(0)..end]),
+                _ => {
+                    unquoted(token).len() >= MIN_NESTED_LENGTH
+                        && !json[end..].starts_with(':')
+                        && self.contains(token)
+                }
+            };
+            if is_secret {
+                return true;
             }
-            false
-        };
-        !self.texts.is_empty() && (self.contains(json) || value.tokens().any(&mut is_one))
+        }
+        false
     }
 }

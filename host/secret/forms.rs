@@ -37,7 +37,7 @@ impl Encoding {
         Self::Dotenv,
     ];
 
-    /// `None` if the encoding cannot hold a NUL that the value has.
+    /// Encodes `value`. Returns `None` if it has a NUL that the encoding cannot hold.
     pub(super) fn apply(self, value: &Json) -> Option<String> {
         let text = value.to_text();
         match self {
@@ -58,6 +58,7 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
     let url = Encoding::Url.apply(&value).unwrap_or_default();
     // Terraform normalises every string.
     let normal: String = text.nfc().collect();
+
     let mut forms = vec![
         printable(text),
         text.to_uppercase(),
@@ -76,6 +77,7 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
         json,
         STANDARD.encode(text),
     ];
+
     let quoted = [Encoding::Json, Encoding::Shell, Encoding::Dotenv];
     forms.extend(
         quoted
@@ -89,7 +91,7 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
     forms
 }
 
-/// As Go's `time` package quotes what it cannot parse.
+/// Escapes `text` byte by byte, as Go's `time` package does when it quotes what it cannot parse.
 fn by_bytes(text: &str) -> String {
     let escaped = text.bytes().map(|byte| match byte {
         b'"' | b'\\' => format!("\\{}", char::from(byte)),
@@ -104,7 +106,8 @@ pub(super) fn within_base64(text: &str) -> impl Iterator<Item = String> {
     (0..3_usize)
         .map(move |before| {
             let input = [&[0; 2][..before], text.as_bytes()].concat();
-            let (start, end) = ((before * 8).div_ceil(6), input.len() * 8 / 6);
+            let start = (before * 8).div_ceil(6);
+            let end = input.len() * 8 / 6;
             STANDARD_NO_PAD
                 .encode(input)
                 .get(start..end)

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytesize::ByteSize;
 
-use super::exact::{Exact, is_keyword};
+use super::exact::{ExactValues, is_keyword};
 use super::matcher::{MIN_LENGTH, Matcher, Pattern, significant};
 use super::{Redactor, forms};
 use crate::report::Result;
@@ -19,22 +19,25 @@ const MAX_ENCODED_LENGTH: usize = 1 << 20;
 /// The most that a run searches for. With its encodings, a private key takes some 14 times its size.
 const MAX_TOTAL_BYTES: usize = 256 << 20;
 
-/// A shorter text is found in nearly everything, so masking it would only give it away.
+/// Whether `text` is long enough to search for. A shorter text is found in nearly everything, so
+/// masking it would only give it away.
 pub(crate) fn is_searchable(text: &str) -> bool {
     significant(text.as_bytes()).len() >= MIN_LENGTH
 }
 
-/// Clones share one set.
+/// The secrets of a run. Clones share one set.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(Arc<Mutex<Known>>);
+pub(crate) struct Secrets(Arc<Mutex<SecretSet>>);
 
 #[derive(Clone, Default)]
-struct Known {
+struct SecretSet {
     /// Whole secrets in all their forms. A value that holds one is itself a secret.
     finder: Arc<Matcher>,
-    /// Those, and their single lines. A line makes nothing secret: most certificates share their first.
+    /// The patterns of `finder`, and each secret's single lines. A line is masked but makes nothing
+    /// secret, since most certificates share their first.
     masker: Arc<Matcher>,
-    exact: Exact,
+    exact: ExactValues,
+    /// The size of the patterns, to compare with `MAX_TOTAL_BYTES`.
     bytes: usize,
 }
 
@@ -42,7 +45,7 @@ impl Secrets {
     /// Adds every string and number in `value`. Keys are left out: they are words like `password`.
     pub fn add(&self, value: Node<'_>) -> Result<()> {
         self.lock().exact.insert(value);
-        for scalar in value.scalars().filter(|&it| !is_keyword(it)) {
+        for scalar in value.scalars().filter(|&scalar| !is_keyword(scalar)) {
             match scalar.to_text() {
                 text if is_searchable(&text) => self.add_text(&text)?,
                 _ => self.lock().exact.insert_part(scalar),
@@ -51,11 +54,12 @@ impl Secrets {
         Ok(())
     }
 
-    /// For what a provider marks, which is often an ordinary word, a port or a large document. A
-    /// short text counts only as a whole value, and a long one is known by its middle.
+    /// Adds a value that a provider marks, which is often an ordinary word, a port or a large
+    /// document. A short text counts only as a whole value, and a long one is known by its middle.
     pub fn add_marked(&self, value: Node<'_>) -> Result<()> {
         const MIN_PART_LENGTH: usize = 8;
         const SAMPLE_LENGTH: usize = 128;
+
         self.lock().exact.insert(value);
         for token in value.scalars() {
             let text = token.to_text();
@@ -63,7 +67,7 @@ impl Secrets {
             let sample = &text[start..text.floor_char_boundary(start + SAMPLE_LENGTH)];
             match [sample, &text]
                 .into_iter()
-                .find(|it| significant(it.as_bytes()).len() >= MIN_PART_LENGTH)
+                .find(|part| significant(part.as_bytes()).len() >= MIN_PART_LENGTH)
             {
                 Some(part) => self.add_text(part)?,
                 None => self.lock().exact.insert_part(token),
@@ -76,20 +80,24 @@ impl Secrets {
         if !is_searchable(text) {
             return Ok(());
         }
-        let (mut whole, mut lines) = (vec![text.to_owned()], Vec::new());
+        let mut whole = vec![text.to_owned()];
+        let mut base64_lines = Vec::new();
         if text.len() <= MAX_ENCODED_LENGTH {
             whole.extend(forms::encoded(text));
-            lines.extend(forms::base64_lines(text));
+            base64_lines = forms::base64_lines(text);
         }
-        let mut known = self.lock();
+
+        let mut set = self.lock();
         for form in whole {
-            known.insert(&form, MIN_LENGTH, true)?;
+            set.insert(&form, MIN_LENGTH, true)?;
         }
-        let mut lines = text.lines().chain(lines.iter().map(String::as_str));
-        lines.try_for_each(|line| known.insert(line, MIN_LINE_LENGTH, false))
+        for line in text.lines().chain(base64_lines.iter().map(String::as_str)) {
+            set.insert(line, MIN_LINE_LENGTH, false)?;
+        }
+        Ok(())
     }
 
-    /// A new set: these, and the texts that `others` searches for.
+    /// Returns a new set with these secrets and the texts that `others` searches for.
     pub fn with_texts_of(&self, others: &Self) -> Self {
         let all = Self(Arc::new(Mutex::new(self.lock().clone())));
         all.add_texts_of(others);
@@ -98,7 +106,7 @@ impl Secrets {
 
     pub fn add_texts_of(&self, others: &Self) {
         let theirs = others.lock().clone();
-        let Known {
+        let SecretSet {
             finder,
             masker,
             bytes,
@@ -109,9 +117,9 @@ impl Secrets {
             if ours.is_empty() {
                 *ours = theirs;
             } else {
-                theirs
-                    .patterns()
-                    .for_each(|pattern| Arc::make_mut(ours).insert(pattern.clone()));
+                for pattern in theirs.patterns() {
+                    Arc::make_mut(ours).insert(pattern.clone());
+                }
             }
         }
     }
@@ -134,15 +142,15 @@ impl Secrets {
     }
 
     pub fn is_empty(&self) -> bool {
-        let known = self.lock();
-        known.bytes == 0 && known.exact.is_empty()
+        let set = self.lock();
+        set.bytes == 0 && set.exact.is_empty()
     }
 
     pub fn are_in_bytes(&self, bytes: &[u8]) -> bool {
         self.finder().is_in(bytes)
     }
 
-    /// For a stream during which no secret is added.
+    /// Returns a redactor for one stream. It does not see secrets that are added later.
     pub fn redactor(&self) -> Redactor {
         Redactor::new(self.lock().masker.clone())
     }
@@ -161,12 +169,12 @@ impl Secrets {
         self.lock().finder.clone()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Known> {
+    fn lock(&self) -> MutexGuard<'_, SecretSet> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Known {
+impl SecretSet {
     /// A `text` with fewer significant bytes than `shortest` is left out.
     fn insert(&mut self, text: &str, shortest: usize, is_whole: bool) -> Result<()> {
         let pattern = significant(text.as_bytes());
@@ -174,6 +182,7 @@ impl Known {
         if pattern.len() < shortest || present.contains(&pattern) {
             return Ok(());
         }
+
         // The place that a pattern takes in the sets counts too, so that short ones are not free.
         let bytes = pattern.len() + 64;
         if self.bytes + bytes > MAX_TOTAL_BYTES {
@@ -182,6 +191,7 @@ impl Known {
             return Err(Error::new(ErrorKind::Secret, message)
                 .with_help("have the module read large sensitive data from a file"));
         }
+
         self.bytes += bytes;
         let pattern = Pattern::from(pattern);
         if is_whole {
@@ -280,9 +290,9 @@ mod tests {
         assert!(found.concat().len() < 2 * text.len());
 
         let restored = Secrets::default();
-        found
-            .iter()
-            .for_each(|secret| restored.add_text(secret).unwrap());
+        for secret in &found {
+            restored.add_text(secret).unwrap();
+        }
         assert_eq!(restored.clean(&text).replace("(sensitive)", ""), "");
     }
 

@@ -56,7 +56,7 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
-    /// For when the input before [`position`](Self::position) has been dropped.
+    /// Adjusts the cursor after the input before [`position`](Self::position) has been dropped.
     pub fn rebase(&mut self) {
         self.near_miss_end = self.near_miss_end.saturating_sub(self.position);
         self.position = 0;
@@ -196,21 +196,23 @@ impl Matcher {
     }
 }
 
+/// The first pattern that sorts after `text`.
 fn after<'a>(set: &'a BTreeSet<Pattern>, text: &[u8]) -> Option<&'a Pattern> {
     set.range::<[u8], _>((Excluded(text), Unbounded)).next()
 }
 
+/// The last pattern that does not sort after `text`.
 fn up_to<'a>(set: &'a BTreeSet<Pattern>, text: &[u8]) -> Option<&'a Pattern> {
     set.range::<[u8], _>((Unbounded, Included(text)))
         .next_back()
 }
 
 /// How many bytes both begin with.
-fn agreement(one: &[u8], other: &[u8]) -> usize {
+fn agreement(left: &[u8], right: &[u8]) -> usize {
     const STRIDE: usize = 32;
-    let strides = one.chunks_exact(STRIDE).zip(other.chunks_exact(STRIDE));
+    let strides = left.chunks_exact(STRIDE).zip(right.chunks_exact(STRIDE));
     let done = strides.take_while(|(ours, theirs)| ours == theirs).count() * STRIDE;
-    let bytes = one[done..].iter().zip(&other[done..]);
+    let bytes = left[done..].iter().zip(&right[done..]);
     done + bytes.take_while(|(ours, theirs)| ours == theirs).count()
 }
 
@@ -233,9 +235,9 @@ mod tests {
 
     fn matcher(patterns: &[&str]) -> Matcher {
         let mut matcher = Matcher::default();
-        patterns
-            .iter()
-            .for_each(|pattern| matcher.insert(pattern.as_bytes().into()));
+        for pattern in patterns {
+            matcher.insert(pattern.as_bytes().into());
+        }
         matcher
     }
 

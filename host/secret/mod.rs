@@ -35,9 +35,10 @@ pub(crate) fn is_credential_name(name: &str) -> bool {
         "credential",
         "authorization",
     ];
-    // These only say where one is, or what it is called.
+    // A name with such an ending only says where a credential is, or what it is called.
     let endings = [
         "_suffix", "_file", "_path", "_name", "_prefix", "_url", "_dir",
     ];
-    words.iter().any(|it| name.contains(it)) && !endings.iter().any(|it| name.ends_with(it))
+    words.iter().any(|word| name.contains(word))
+        && !endings.iter().any(|ending| name.ends_with(ending))
 }

@@ -1,7 +1,7 @@
 //! Placeholders: what a step holds instead of secrets, for one call.
 //!
-//! One reads `tfbox_secret_`, the call's random part, `_`, six digits that number the value, and a
-//! digit for its encoding (0 for none).
+//! A placeholder reads `tfbox_secret_`, the call's random part, `_`, six digits that number the
+//! value, and a digit for its encoding (0 for none).
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -18,7 +18,7 @@ const INDEX_DIGITS: usize = 6;
 
 pub(crate) struct Placeholders {
     random: String,
-    /// Each with the name that it was asked for or offered under.
+    /// Each secret, with the name that it was asked for or offered under.
     values: Vec<(String, Json)>,
     /// Finds the random part, also after a change of case or base64. Built with the first value.
     finder: Option<AhoCorasick>,
@@ -63,9 +63,13 @@ impl Placeholders {
         self.name(self.values.len() - 1, 0)
     }
 
-    /// `None` unless `placeholder` is exactly one of this call's, with no encoding yet.
+    /// Returns the placeholder for the same secret in `encoding`. It is `None` unless `placeholder`
+    /// is exactly one of this call's, with no encoding yet.
     pub fn encode(&self, placeholder: &str, encoding: Encoding) -> Option<String> {
-        let code = Encoding::ALL.iter().position(|&each| each == encoding)? + 1;
+        let code = Encoding::ALL
+            .iter()
+            .position(|&candidate| candidate == encoding)?
+            + 1;
         Some(self.name(self.plain(placeholder)?, code))
     }
 
@@ -75,21 +79,21 @@ impl Placeholders {
             .is_some_and(|finder| finder.is_match(text))
     }
 
-    /// For text that is shown to the user, where a placeholder would be noise.
+    /// Masks the placeholders in text that is shown to the user, where they would be noise.
     pub fn mask(&self, text: &[u8]) -> String {
         let masked = self.replace(text, usize::MAX, |_, _| Ok(MASK.into()));
-        String::from_utf8_lossy(masked.as_ref().map_or(text, |it| &it.value)).into_owned()
+        String::from_utf8_lossy(masked.as_ref().map_or(text, |filled| &filled.value)).into_owned()
     }
 
     /// For test cases and recordings: writes `<secret NAME>`, or `<secret NAME as ENCODING>`.
     pub fn label(&self, text: &[u8]) -> Vec<u8> {
         let labelled = self.replace(text, usize::MAX, |(name, _), encoding| {
             let encoding = encoding
-                .map(|it| format!(" as {it:?}").to_lowercase())
+                .map(|encoding| format!(" as {encoding:?}").to_lowercase())
                 .unwrap_or_default();
             Ok(format!("<secret {name:.64}{encoding}>").into())
         });
-        labelled.map_or_else(|_| text.to_owned(), |it| it.value)
+        labelled.map_or_else(|_| text.to_owned(), |filled| filled.value)
     }
 
     pub fn fill(&self, text: &[u8], budget: usize) -> Result<Filled<Vec<u8>>, FillError> {
@@ -131,6 +135,7 @@ impl Placeholders {
         format!("{PREFIX}{}_{index:0INDEX_DIGITS$}{code}", self.random)
     }
 
+    /// The index of the value, if `text` is exactly one placeholder with no encoding.
     fn plain(&self, text: &str) -> Option<usize> {
         match self.parse(text.as_bytes(), 0)? {
             (span, index, None) if span.end == text.len() => Some(index),
@@ -138,6 +143,7 @@ impl Placeholders {
         }
     }
 
+    /// Reads the placeholder at `start`: its span, the index of its value, and its encoding.
     fn parse(&self, text: &[u8], start: usize) -> Option<(Range<usize>, usize, Option<Encoding>)> {
         let rest = text.get(start..)?.strip_prefix(PREFIX.as_bytes())?;
         let rest = rest
@@ -159,21 +165,25 @@ impl Placeholders {
         budget: usize,
         with: impl Fn(&(String, Json), Option<Encoding>) -> Result<Cow<'_, str>, FillError>,
     ) -> Result<Filled<Vec<u8>>, FillError> {
-        let (mut value, mut done) = (Vec::new(), 0);
-        for trace in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
-            let start = trace
-                .start()
-                .checked_sub(PREFIX.len())
-                .filter(|&start| start >= done);
-            let parsed = start.and_then(|start| self.parse(text, start));
-            let (span, index, encoding) = parsed.ok_or(FillError::Altered)?;
-            value.extend(&text[done..span.start]);
-            value.extend(with(&self.values[index], encoding)?.as_bytes());
-            done = span.end;
-            if value.len() > budget {
-                return Err(FillError::TooLarge);
+        let mut value = Vec::new();
+        let mut done = 0;
+        if let Some(finder) = &self.finder {
+            for trace in finder.find_iter(text) {
+                let start = trace
+                    .start()
+                    .checked_sub(PREFIX.len())
+                    .filter(|&start| start >= done);
+                let parsed = start.and_then(|start| self.parse(text, start));
+                let (span, index, encoding) = parsed.ok_or(FillError::Altered)?;
+                value.extend(&text[done..span.start]);
+                value.extend(with(&self.values[index], encoding)?.as_bytes());
+                done = span.end;
+                if value.len() > budget {
+                    return Err(FillError::TooLarge);
+                }
             }
         }
+
         value.extend(&text[done..]);
         if value.len() > budget {
             return Err(FillError::TooLarge);
@@ -200,8 +210,11 @@ mod tests {
 
     #[test]
     fn a_whole_placeholder_keeps_the_type_and_any_other_becomes_text() {
-        let (placeholders, it) = holding("[1]");
-        let value = Json::parse(&format!(r#"{{"{it}":["{it}","<{it}>"]}}"#)).unwrap();
+        let (placeholders, placeholder) = holding("[1]");
+        let value = Json::parse(&format!(
+            r#"{{"{placeholder}":["{placeholder}","<{placeholder}>"]}}"#
+        ))
+        .unwrap();
         assert_eq!(
             placeholders.fill_json(&value, 99).unwrap().value,
             r#"{"[1]":[[1],"<[1]>"]}"#
@@ -210,7 +223,8 @@ mod tests {
 
     #[test]
     fn another_calls_placeholder_stays_text() {
-        let ((mine, _), (_, theirs)) = (holding("1"), holding("2"));
+        let (mine, _) = holding("1");
+        let (_, theirs) = holding("2");
         let filled = mine.fill(theirs.as_bytes(), 99).unwrap();
         assert_eq!(
             filled,
@@ -223,13 +237,14 @@ mod tests {
 
     #[test]
     fn an_altered_placeholder_is_an_error() {
-        let (placeholders, it) = holding("1");
-        let encoded = base64::engine::general_purpose::STANDARD.encode(format!("user:{it}"));
-        let unissued = it.replace("_0000000", "_0000010");
+        let (placeholders, placeholder) = holding("1");
+        let encoded =
+            base64::engine::general_purpose::STANDARD.encode(format!("user:{placeholder}"));
+        let unissued = placeholder.replace("_0000000", "_0000010");
         for altered in [
-            &it.to_uppercase(),
-            &it[1..],
-            &it[..it.len() - 1],
+            &placeholder.to_uppercase(),
+            &placeholder[1..],
+            &placeholder[..placeholder.len() - 1],
             &encoded,
             &unissued,
         ] {
@@ -242,10 +257,14 @@ mod tests {
 
     #[test]
     fn filling_stops_at_the_budget() {
-        let (placeholders, it) = holding(&json::quote(&"x".repeat(1000)));
-        assert!(placeholders.fill(it.repeat(2).as_bytes(), 2000).is_ok());
+        let (placeholders, placeholder) = holding(&json::quote(&"x".repeat(1000)));
+        assert!(
+            placeholders
+                .fill(placeholder.repeat(2).as_bytes(), 2000)
+                .is_ok()
+        );
         assert_eq!(
-            placeholders.fill(it.repeat(3).as_bytes(), 2000),
+            placeholders.fill(placeholder.repeat(3).as_bytes(), 2000),
             Err(FillError::TooLarge)
         );
     }

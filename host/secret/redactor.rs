@@ -16,9 +16,11 @@ use crate::report::is_terminal_control;
 pub(crate) struct Redactor {
     /// The start of a character whose other bytes are yet to come.
     undecoded: Vec<u8>,
+    /// Masks the text before its escapes are removed.
     before: Masker,
     escapes: StripBytes,
     cut_quotes: Option<CutQuotes>,
+    /// Masks the text after its escapes are removed.
     after: Masker,
 }
 
@@ -33,8 +35,8 @@ impl Redactor {
         }
     }
 
-    /// For the CLI's errors, whose quotes can begin inside a secret. No question may be among them,
-    /// since text is held back for longer.
+    /// Also masks the end of a secret where a quote in the CLI's errors begins inside it. The stream
+    /// must hold no question for the user, since text is held back for longer.
     pub fn minding_cuts(self) -> Self {
         Self {
             cut_quotes: Some(CutQuotes::new(self.after.matcher.clone())),
@@ -42,7 +44,7 @@ impl Redactor {
         }
     }
 
-    /// For a stream that is only `text`.
+    /// Redacts a stream that consists of `text` alone.
     pub fn whole(mut self, text: &str) -> String {
         self.push(text.as_bytes()) + &self.finish()
     }
@@ -89,8 +91,9 @@ impl Redactor {
 /// Replaces the secrets in a stream of text.
 struct Masker {
     matcher: Arc<Matcher>,
-    /// Text that may yet turn out to be part of a secret, and its offset in the stream.
+    /// Text that may yet turn out to be part of a secret.
     held: String,
+    /// The offset of `held` in the stream.
     released: usize,
     /// The significant bytes that are yet to be searched, and the offset of each in the stream.
     unsearched: Vec<u8>,
@@ -119,6 +122,7 @@ impl Masker {
         if self.matcher.is_empty() {
             return text.to_owned();
         }
+
         let mut offset = self.released + self.held.len();
         self.held.push_str(text);
         for piece in text.as_bytes().chunks(PIECE_BYTES) {
@@ -157,6 +161,7 @@ impl Masker {
         self.cursor.rebase();
     }
 
+    /// Returns the held text that no later input can change, with its secrets masked.
     fn release(&mut self) -> String {
         let base = self.released;
         let safe = self
@@ -164,7 +169,9 @@ impl Masker {
             .first()
             .map_or(self.held.len(), |start| start - base);
         let mut safe = self.held.floor_char_boundary(safe);
-        let (mut text, mut done) = (String::new(), 0);
+
+        let mut text = String::new();
+        let mut done = 0;
         while let Some(secret) = self.found.pop_front_if(|secret| secret.end - base <= safe) {
             text.extend([&self.held[done..secret.start - base], MASK]);
             done = secret.end - base;
@@ -172,6 +179,7 @@ impl Masker {
         if let Some(growing) = self.found.front() {
             safe = safe.min(growing.start - base);
         }
+
         text.push_str(&self.held[done..safe]);
         self.held.drain(..safe);
         self.released += safe;
@@ -189,9 +197,9 @@ mod tests {
 
     fn redactor(secrets: &[&str]) -> Redactor {
         let mut matcher = Matcher::default();
-        secrets
-            .iter()
-            .for_each(|secret| matcher.insert(secret.as_bytes().into()));
+        for secret in secrets {
+            matcher.insert(secret.as_bytes().into());
+        }
         Redactor::new(Arc::new(matcher))
     }
 
@@ -200,7 +208,7 @@ mod tests {
         let pieces: String = text
             .as_bytes()
             .chunks(chunk)
-            .map(|it| redactor.push(it))
+            .map(|piece| redactor.push(piece))
             .collect();
         pieces + &redactor.finish()
     }

@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind};
 const MAX_BYTES: u64 = 1 << 20;
 const NO_STORE: &str = "only a program that embeds tfbox can supply a store, and this one has not";
 
-/// Long enough for a person to unlock a key.
+/// A command has this long, which is enough for a person to unlock a key.
 const COMMAND_TIME: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Clone)]
@@ -34,31 +34,38 @@ impl Source {
         store: Option<&SharedStore>,
         secrets: &Secrets,
     ) -> Result<String> {
-        let fetched = async {
-            let text = match self {
-                Self::Env(variable) => read_env(variable)?,
-                Self::File(path) => {
-                    decode(disk::read(path, MAX_BYTES).map_err(|it| it.to_string())?)?
-                }
-                Self::Command(words) => decode(run(words, dir, secrets).await?)?,
-                Self::Store(key) => match store.ok_or(NO_STORE)?.get(key).await {
-                    Ok(Some(text)) if text.len() as u64 <= MAX_BYTES => text,
-                    Ok(Some(_)) => return Err("it is larger than 1 MiB".to_owned()),
-                    Ok(None) => return Err("there is no such key".to_owned()),
-                    Err(cause) => return Err(cause.to_string()),
-                },
-            };
-            // CI systems hand a job that may not see a secret an empty one.
-            if text.is_empty() {
-                Err("it is empty".to_owned())
-            } else {
-                Ok(text)
-            }
-        };
-        let text = fetched
+        let text = self
+            .read(dir, store, secrets)
             .await
             .map_err(|problem| self.error(name, dir, &problem))?;
         secrets.add_text(&text)?;
+        Ok(text)
+    }
+
+    async fn read(
+        &self,
+        dir: &Path,
+        store: Option<&SharedStore>,
+        secrets: &Secrets,
+    ) -> Result<String, String> {
+        let text = match self {
+            Self::Env(variable) => read_env(variable)?,
+            Self::File(path) => {
+                decode(disk::read(path, MAX_BYTES).map_err(|cause| cause.to_string())?)?
+            }
+            Self::Command(words) => decode(run(words, dir, secrets).await?)?,
+            Self::Store(key) => match store.ok_or(NO_STORE)?.get(key).await {
+                Ok(Some(text)) if text.len() as u64 <= MAX_BYTES => text,
+                Ok(Some(_)) => return Err("it is larger than 1 MiB".to_owned()),
+                Ok(None) => return Err("there is no such key".to_owned()),
+                Err(cause) => return Err(cause.to_string()),
+            },
+        };
+
+        // CI systems give an empty secret to a job that may not see the real one.
+        if text.is_empty() {
+            return Err("it is empty".to_owned());
+        }
         Ok(text)
     }
 
@@ -96,8 +103,8 @@ fn read_env(variable: &str) -> Result<String, String> {
     Ok(value.into_string().map_err(|_| "it is not UTF-8")?)
 }
 
-/// One line loses the line ending that editors and `echo` add. More lines are kept exactly, since
-/// some key formats need their last.
+/// Reads bytes as a secret's text. A single line loses the line ending that editors and `echo` add.
+/// Several lines are kept exactly, since some key formats need their last line ending.
 fn decode(bytes: Vec<u8>) -> Result<String, String> {
     let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8; keep it as base64")?;
     let text = text.trim_start_matches('\u{feff}');
@@ -120,12 +127,10 @@ async fn run(words: &[String], dir: &Path, secrets: &Secrets) -> Result<Vec<u8>,
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
+
     let mut child = command.spawn().map_err(|cause| cause.to_string())?;
-    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-    let (stdout, stderr) = (
-        disk::drain(stdout, MAX_BYTES),
-        disk::drain(stderr, MAX_BYTES),
-    );
+    let stdout = disk::drain(child.stdout.take(), MAX_BYTES);
+    let stderr = disk::drain(child.stderr.take(), MAX_BYTES);
     let all = async { tokio::try_join!(stdout, stderr, child.wait()) };
     let (stdout, stderr, status) = tokio::time::timeout(COMMAND_TIME, all)
         .await
@@ -136,10 +141,12 @@ async fn run(words: &[String], dir: &Path, secrets: &Secrets) -> Result<Vec<u8>,
             )
         })?
         .map_err(|cause| cause.to_string())?;
+
     if status.success() {
         return Ok(stdout);
     }
-    // It may have printed the value before it failed, and quoted it in its complaint.
+
+    // The command may have printed the value before it failed, and quoted it in its complaint.
     secrets
         .add_text(&String::from_utf8_lossy(&stdout))
         .map_err(|error| error.to_string())?;

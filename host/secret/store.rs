@@ -21,27 +21,28 @@ pub trait SecretStore: Send + Sync + 'static {
     fn get(&self, key: &str) -> impl Future<Output = io::Result<Option<String>>> + Send;
 }
 
-type Getting<'a> = Pin<Box<dyn Future<Output = io::Result<Option<String>>> + Send + 'a>>;
+type SecretFuture<'a> = Pin<Box<dyn Future<Output = io::Result<Option<String>>> + Send + 'a>>;
 
-trait Erased: Send + Sync {
-    fn get<'a>(&'a self, key: &'a str) -> Getting<'a>;
+/// [`SecretStore`] in a form that can stand behind `dyn`.
+trait DynSecretStore: Send + Sync {
+    fn get<'a>(&'a self, key: &'a str) -> SecretFuture<'a>;
 }
 
-impl<T: SecretStore> Erased for T {
-    fn get<'a>(&'a self, key: &'a str) -> Getting<'a> {
+impl<T: SecretStore> DynSecretStore for T {
+    fn get<'a>(&'a self, key: &'a str) -> SecretFuture<'a> {
         Box::pin(SecretStore::get(self, key))
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct SharedStore(Arc<dyn Erased>);
+pub(crate) struct SharedStore(Arc<dyn DynSecretStore>);
 
 impl SharedStore {
     pub fn new(store: impl SecretStore) -> Self {
         Self(Arc::new(store))
     }
 
-    pub(super) fn get<'a>(&'a self, key: &'a str) -> Getting<'a> {
+    pub(super) fn get<'a>(&'a self, key: &'a str) -> SecretFuture<'a> {
         self.0.get(key)
     }
 }

@@ -10,7 +10,7 @@ pub(crate) fn is_identifier(name: &str) -> bool {
     name.starts_with(|first| first == '_' || unicode_ident::is_xid_start(first))
         && name
             .chars()
-            .all(|it| it == '-' || unicode_ident::is_xid_continue(it))
+            .all(|character| character == '-' || unicode_ident::is_xid_continue(character))
 }
 
 /// A quoted string with nothing left in it that HCL interprets. `$${` would be shorter, but the

@@ -28,14 +28,14 @@ impl Json {
         self.node().to_text()
     }
 
-    /// The error never quotes the text.
+    /// Validates and compacts `text`. The error never quotes the text.
     pub(crate) fn parse(text: &str) -> Result<Self, Error> {
         let raw: &RawValue =
             serde_json::from_str(text).map_err(|cause| Error::invalid(cause.to_string()))?;
         Self::compact(raw.get()).map_err(Error::invalid)
     }
 
-    /// For a whole document, which is never walked level by level.
+    /// Parses with no limit on nesting, for a whole document that is never walked level by level.
     pub(crate) fn parse_any_depth(text: &str) -> Option<Self> {
         serde_json::from_str::<&RawValue>(text)
             .ok()
@@ -46,13 +46,15 @@ impl Json {
     pub(crate) fn from_borrowed<'de, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Option<Self>, D::Error> {
-        let raw = Option::<&RawValue>::deserialize(deserializer)?;
-        raw.map(|raw| Self::compact(raw.get()))
-            .transpose()
-            .map_err(serde::de::Error::custom)
+        match Option::<&RawValue>::deserialize(deserializer)? {
+            Some(raw) => Self::compact(raw.get())
+                .map(Some)
+                .map_err(serde::de::Error::custom),
+            None => Ok(None),
+        }
     }
 
-    /// For text that was put together from other values' text.
+    /// Wraps text without checking it. The text must be put together from other values' text.
     pub(crate) fn from_compact(text: String) -> Self {
         Self(text.into())
     }
@@ -87,28 +89,29 @@ impl Json {
     /// Changes every string, number and key. A number that changes becomes a string.
     pub(crate) fn map_texts(&self, change: impl Fn(&str) -> String) -> Self {
         let map_token = |token: &'_ str| {
+            if !is_word(token) {
+                return token.to_owned();
+            }
             let text = token_text(token);
-            match is_word(token).then(|| change(&text)) {
-                Some(changed) if changed != text => quote(&changed),
-                _ => token.to_owned(),
+            let changed = change(&text);
+            if changed == text {
+                token.to_owned()
+            } else {
+                quote(&changed)
             }
         };
-        Self(
-            self.node()
-                .tokens()
-                .map(map_token)
-                .collect::<String>()
-                .into(),
-        )
+        let mapped: String = self.node().tokens().map(map_token).collect();
+        Self(mapped.into())
     }
 
     pub(crate) fn node(&self) -> Node<'_> {
         Node(&self.0)
     }
 
-    /// Also writes each string in one way, so that equal strings have equal text.
+    /// Drops white space, and writes each string in one way, so that equal strings have equal text.
     fn compact(valid: &str) -> Result<Self, String> {
-        let (mut depth, mut has_space) = (0, false);
+        let mut depth = 0;
+        let mut has_space = false;
         for (_, byte) in Node(valid).outside_strings() {
             match byte {
                 b'{' | b'[' if depth == MAX_DEPTH => {
@@ -119,6 +122,7 @@ impl Json {
                 _ => has_space |= byte.is_ascii_whitespace(),
             }
         }
+
         if !has_space && !valid.contains('\\') {
             return Ok(Self(valid.into()));
         }
@@ -226,15 +230,16 @@ impl<'a> Node<'a> {
                     .take_while(|byte| !b",]} \t\r\n".contains(byte))
                     .count(),
             };
-            let token;
-            (token, rest) = rest.split_at(length);
+            let (token, after) = rest.split_at(length);
+            rest = after;
             Some(token)
         })
     }
 
     /// The bytes that are in no string, with their offsets. Quicker than `tokens` for structure alone.
     fn outside_strings(self) -> impl Iterator<Item = (usize, u8)> {
-        let (bytes, mut at) = (self.0.as_bytes(), 0);
+        let bytes = self.0.as_bytes();
+        let mut at = 0;
         std::iter::from_fn(move || {
             while *bytes.get(at)? == b'"' {
                 at = string_end(bytes, at);
@@ -273,7 +278,10 @@ impl<'a> Node<'a> {
 
     /// An object's members in order, repeated keys included; nothing for any other value.
     pub fn members(self) -> Vec<(Cow<'a, str>, Node<'a>)> {
-        let mut parts = self.is_object().then(|| self.parts()).into_iter().flatten();
+        if !self.is_object() {
+            return Vec::new();
+        }
+        let mut parts = self.parts();
         std::iter::from_fn(|| Some((parts.next()?.to_text(), parts.next()?))).collect()
     }
 
@@ -295,7 +303,8 @@ impl<'a> Node<'a> {
 
     /// What stands between the outermost brackets, commas and colons.
     fn parts(self) -> impl Iterator<Item = Node<'a>> {
-        let (mut depth, mut start) = (0, 1);
+        let mut depth = 0;
+        let mut start = 1;
         self.outside_strings().filter_map(move |(at, byte)| {
             let is_end = depth == 1 && matches!(byte, b',' | b':' | b'}' | b']') && at > start;
             match byte {
@@ -322,7 +331,7 @@ fn string_end(valid: &[u8], start: usize) -> usize {
 
 /// Whether a token is a string or a number.
 fn is_word(token: &str) -> bool {
-    token.starts_with(|c| matches!(c, '"' | '-' | '0'..='9'))
+    token.starts_with(|first| matches!(first, '"' | '-' | '0'..='9'))
 }
 
 /// The content of a string token; any other token as it is.
@@ -368,7 +377,7 @@ mod tests {
         let members = json.node().members();
         let texts: Vec<_> = members
             .iter()
-            .map(|(key, it)| (&**key, it.as_str()))
+            .map(|(key, value)| (&**key, value.as_str()))
             .collect();
         assert_eq!(
             texts,

@@ -10,7 +10,7 @@ pub(crate) fn type_of(value: Node<'_>) -> Json {
         let members = value
             .members()
             .into_iter()
-            .map(|(name, it)| (name, type_of(it)));
+            .map(|(name, value)| (name, type_of(value)));
         return composite("object", Json::object(members));
     }
     if value.is_list() {

@@ -8,16 +8,17 @@ use crate::module::is_override;
 use crate::module::provider_address::Provider;
 use crate::report::Result;
 
-/// Far above any real module.
+/// This limit is far above what any real module uses.
 const MAX_PROVIDER_NAMES: usize = 256;
 
 /// What the files of one module that the CLI loads say of providers, by the module's own names.
 #[derive(Default)]
 pub(super) struct ProviderNames {
+    /// The source and the version constraint of each entry of `required_providers`.
     pub declared: BTreeMap<String, (Provider, Option<String>)>,
-    /// With the place of the first use.
+    /// Each name that is used, with the place of its first use.
     pub used: BTreeMap<String, String>,
-    /// From `provider` blocks.
+    /// The version constraints in `provider` blocks.
     pub versions: Vec<(String, String)>,
 }
 
@@ -37,10 +38,11 @@ impl Reader<'_, '_> {
                     for ([name], body) in self.blocks(&member)? {
                         self.use_provider(&member, &name)?;
                         let version = find(&self.members(body)?, "version").and_then(Member::text);
-                        let version = version.filter(|_| self.is_loaded);
-                        self.names
-                            .versions
-                            .extend(version.map(|it| (name.to_string(), it)));
+                        if self.is_loaded
+                            && let Some(version) = version
+                        {
+                            self.names.versions.push((name.to_string(), version));
+                        }
                     }
                 }
                 "check" => {
@@ -59,13 +61,17 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    /// `init` fetches the modules that tests name.
+    /// Reads a test file, since `init` fetches the modules that tests name.
     pub(super) fn test(&mut self, file: Syntax<'_>) -> Result<()> {
-        for run in self.members(file)?.iter().filter(|it| it.name == "run") {
+        for run in self
+            .members(file)?
+            .iter()
+            .filter(|member| member.name == "run")
+        {
             for call in self
                 .inside::<1>(run)?
                 .iter()
-                .filter(|it| it.name == "module")
+                .filter(|member| member.name == "module")
             {
                 self.module_calls::<0>(call)?;
             }
@@ -77,29 +83,37 @@ impl Reader<'_, '_> {
         for source in self
             .inside::<N>(call)?
             .iter()
-            .filter(|it| it.name == "source")
+            .filter(|member| member.name == "source")
         {
             self.add_module(source)?;
         }
         Ok(())
     }
 
-    /// One member of a `terraform` block.
+    /// Reads one member of a `terraform` block.
     fn setting(&mut self, member: &Member<'_>) -> Result<()> {
         match &*member.name {
-            "required_version" | "provider_meta" => Ok(()),
-            "required_providers" => self
-                .inside::<0>(member)?
-                .iter()
-                .try_for_each(|it| self.declare_provider(it)),
-            // The CLI passes over those of a child module.
-            "backend" | "cloud" if !self.is_root() => Ok(()),
-            "backend" => (self.blocks(member)?.into_iter())
-                .try_for_each(|([r#type], body)| self.backend(member, &r#type, body)),
-            "cloud" => (self.blocks(member)?.into_iter())
-                .try_for_each(|([], body)| self.backend(member, "cloud", body)),
-            other => self.report(member, Use::Block(&format!("terraform.{other}"))),
+            "required_version" | "provider_meta" => {}
+            "required_providers" => {
+                for entry in &self.inside::<0>(member)? {
+                    self.declare_provider(entry)?;
+                }
+            }
+            // The CLI passes over a child module's backend.
+            "backend" | "cloud" if !self.is_root() => {}
+            "backend" => {
+                for ([r#type], body) in self.blocks(member)? {
+                    self.backend(member, &r#type, body)?;
+                }
+            }
+            "cloud" => {
+                for ([], body) in self.blocks(member)? {
+                    self.backend(member, "cloud", body)?;
+                }
+            }
+            other => self.report(member, Use::Block(&format!("terraform.{other}")))?,
         }
+        Ok(())
     }
 
     fn backend(&mut self, member: &Member<'_>, r#type: &str, body: Syntax<'_>) -> Result<()> {
@@ -108,21 +122,25 @@ impl Reader<'_, '_> {
             Use::Backend(r#type, &settings(&self.members(body)?)),
         )?;
         if self.is_loaded && !self.is_test {
-            self.survey.found.backends.insert(r#type.to_owned());
+            self.survey.surveyed.backends.insert(r#type.to_owned());
         }
         Ok(())
     }
 
     fn declare_provider(&mut self, member: &Member<'_>) -> Result<()> {
-        let (entries, flavor) = (member.entries().unwrap_or_default(), self.survey.flavor);
+        let entries = member.entries().unwrap_or_default();
+        let flavor = self.survey.flavor;
         let provider = match find(&entries, "source") {
-            Some(source) => source.text().and_then(|it| Provider::parse(&it, flavor)),
+            Some(source) => source
+                .text()
+                .and_then(|source| Provider::parse(&source, flavor)),
             None => Provider::implied(&member.name, flavor),
         };
         let Some(provider) = provider else {
             return self.report(member, Use::Unknowable("this provider's `source`"));
         };
         self.report(member, Use::Provider(&provider))?;
+
         let version = find(&entries, "version").unwrap_or(member).text();
         if self.is_loaded {
             self.names
@@ -153,6 +171,7 @@ impl Reader<'_, '_> {
             if let Some(name) = named.as_deref().or(implied) {
                 self.use_provider(member, name)?;
             }
+
             match &*r#type {
                 "terraform_data" => {}
                 "terraform_remote_state" => self.remote_state(member, &body)?,
@@ -167,7 +186,7 @@ impl Reader<'_, '_> {
     }
 
     fn provisioners(&self, body: &[Member<'_>]) -> Result<()> {
-        for member in body.iter().filter(|it| it.name == "provisioner") {
+        for member in body.iter().filter(|member| member.name == "provisioner") {
             for ([name], _) in self.blocks(member)? {
                 self.report(member, Use::Provisioner(&name))?;
             }
@@ -186,11 +205,12 @@ impl Reader<'_, '_> {
             .and_then(Member::text)
             .filter(|_| is_whole);
         let config = find(body, "config").map_or(Some(Vec::new()), Member::entries);
+
         match r#type.zip(config) {
             Some((r#type, config)) => {
-                // It chooses among a backend's states as much as any setting does.
-                let workspace =
-                    find(body, "workspace").map(|it| ("workspace".into(), it.literal()));
+                // The workspace chooses among a backend's states as much as any setting does.
+                let workspace = find(body, "workspace")
+                    .map(|workspace| ("workspace".into(), workspace.literal()));
                 let settings = settings(&config).into_iter().chain(workspace).collect();
                 self.report(member, Use::RemoteState(&r#type, &settings))
             }
@@ -203,11 +223,11 @@ impl Reader<'_, '_> {
 
     /// The members of all the blocks that `member` stands for.
     fn inside<'s, const N: usize>(&self, member: &Member<'s>) -> Result<Vec<Member<'s>>> {
-        let mut all = Vec::new();
+        let mut members = Vec::new();
         for (_, body) in self.blocks::<N>(member)? {
-            all.extend(self.members(body)?);
+            members.extend(self.members(body)?);
         }
-        Ok(all)
+        Ok(members)
     }
 
     fn members<'s>(&self, body: Syntax<'s>) -> Result<Vec<Member<'s>>> {
@@ -219,7 +239,7 @@ impl Reader<'_, '_> {
     }
 }
 
-/// In an object, the last of a name wins.
+/// The last member of this name, since that one wins in an object.
 fn find<'m, 's>(members: &'m [Member<'s>], name: &str) -> Option<&'m Member<'s>> {
     members.iter().rfind(|member| member.name == name)
 }

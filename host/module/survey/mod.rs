@@ -36,7 +36,7 @@ pub(crate) type Settings = Vec<(String, Option<Json>)>;
 pub(crate) enum Use<'a> {
     /// A directory or a file that is about to be read as code. The path is normal, but not resolved.
     Code(&'a Path),
-    /// A file or a directory that a function reads, in the same form.
+    /// A file or a directory that a function reads. The path is normal, but not resolved.
     File {
         function: &'a str,
         path: &'a Path,
@@ -53,25 +53,26 @@ pub(crate) enum Use<'a> {
     Block(&'a str),
     /// What is computed, or malformed, where nothing could make it safe.
     Unknowable(&'a str),
-    /// Completes "more than ...".
+    /// A limit that was passed. The text completes "more than ...".
     TooMuch(&'a str),
 }
 
 #[derive(Default)]
 pub(crate) struct Surveyed {
-    /// Those of the files that the CLI loads, less the built-in one.
+    /// The providers of the files that the CLI loads, less the built-in one.
     pub providers: Requirements,
     pub needs_download: bool,
     /// The types of the root module's `backend` and `cloud` blocks that the CLI loads.
     pub backends: HashSet<String>,
     /// Each module's directory, resolved, and whether it was read only as a test's.
     pub dirs: HashSet<(PathBuf, bool)>,
-    /// Of each file that was read, by its path and in the same way.
+    /// A digest of each file that was read, by its path and whether it was read only as a test's.
     pub digests: BTreeMap<(PathBuf, bool), String>,
     /// The strings that look like paths out of a module's directory, which a provider may read.
     pub mentioned: BTreeSet<PathBuf>,
 }
 
+/// The progress of one survey.
 struct Survey<'a> {
     stack: &'a Path,
     flavor: Flavor,
@@ -80,12 +81,13 @@ struct Survey<'a> {
     seen: HashSet<Pending>,
     /// The paths that functions were allowed, each with whether it is a template.
     allowed: HashSet<(PathBuf, bool)>,
-    /// How many files and directories, and how many bytes, were read.
-    read: (usize, usize),
-    found: Surveyed,
+    /// How many files and directories were read.
+    paths_read: usize,
+    bytes_read: usize,
+    surveyed: Surveyed,
 }
 
-/// Each path is resolved.
+/// Code that is yet to be read. Each path is resolved.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Pending {
     /// `init` loads a test's module, and nothing else here evaluates it.
@@ -102,15 +104,16 @@ struct Reader<'s, 'a> {
     names: &'s mut ProviderNames,
     /// What relative sources start from.
     dir: &'s Path,
-    /// From the stack's directory.
+    /// The file's path from the stack's directory.
     file: &'s str,
     text: &'s str,
-    /// Whether the CLI in use loads it.
+    /// Whether the CLI in use loads the file.
     is_loaded: bool,
     is_test: bool,
 }
 
-/// Ends at the first use that `judge` refuses. `downloaded` has the modules that `get` fetched.
+/// Surveys the module in `stack`, and ends at the first use that `judge` refuses. `downloaded` has
+/// the modules that `get` fetched.
 pub(crate) fn survey(
     stack: &Path,
     flavor: Flavor,
@@ -130,13 +133,17 @@ pub(crate) fn survey(
             .collect(),
         seen: HashSet::new(),
         allowed: HashSet::new(),
-        read: (0, 0),
-        found: Surveyed::default(),
+        paths_read: 0,
+        bytes_read: 0,
+        surveyed: Surveyed::default(),
     };
+
     survey.tests()?;
     while let Some(next) = survey.pending.pop() {
+        if !survey.seen.insert(next.clone()) {
+            continue;
+        }
         match next {
-            _ if !survey.seen.insert(next.clone()) => {}
             Pending::Module { dir, is_test } => survey.module(&dir, is_test)?,
             Pending::Template(path) => survey.file(
                 &path,
@@ -147,27 +154,30 @@ pub(crate) fn survey(
             )?,
         }
     }
-    Ok(survey.found)
+    Ok(survey.surveyed)
 }
 
 impl Survey<'_> {
     fn module(&mut self, dir: &Path, is_test: bool) -> Result<()> {
-        let all = self.list(dir)?;
-        let (loaded, mut names) = (loaded_files(&all, self.flavor), ProviderNames::default());
+        let entries = self.list(dir)?;
+        let loaded = loaded_files(&entries, self.flavor);
+        let mut names = ProviderNames::default();
         // The generated file is tfbox's own only in the stack's directory, where each run rewrites it.
         let is_ours = |name: &str| dir == self.stack && name == OVERRIDE_FILE;
-        let mut files: Vec<_> = all
+        let mut files: Vec<_> = entries
             .iter()
             .filter(|name| has_ending(name, &MODULE_ENDINGS) && !is_ours(name))
             .collect();
         files.sort_by_key(|name| is_override(name));
+
         for name in files {
             self.file(&dir.join(name), dir, is_test, &mut names, |reader| {
                 reader.is_loaded = loaded.contains(name);
                 reader.read(Reader::configuration)
             })?;
         }
-        self.found.dirs.insert((dir.to_owned(), is_test));
+
+        self.surveyed.dirs.insert((dir.to_owned(), is_test));
         self.require(names)
     }
 
@@ -175,7 +185,7 @@ impl Survey<'_> {
         let stack = self.stack;
         for dir in [stack.to_owned(), stack.join("tests")]
             .into_iter()
-            .filter(|it| it.is_dir())
+            .filter(|dir| dir.is_dir())
         {
             for name in self
                 .list(&dir)?
@@ -183,14 +193,15 @@ impl Survey<'_> {
                 .filter(|name| has_ending(name, &TEST_ENDINGS))
             {
                 let names = &mut ProviderNames::default();
-                self.file(&dir.join(name), stack, true, names, |it| {
-                    it.read(Reader::test)
+                self.file(&dir.join(name), stack, true, names, |reader| {
+                    reader.read(Reader::test)
                 })?;
             }
         }
         Ok(())
     }
 
+    /// Judges the providers that a module uses without declaring them, and records all that it needs.
     fn require(
         &mut self,
         ProviderNames {
@@ -208,18 +219,21 @@ impl Survey<'_> {
                 .as_ref()
                 .map_or(Use::Unknowable("this provider"), Use::Provider);
             (self.judge)(used).map_err(|error| error.at(&place))?;
-            declared.extend(provider.map(|provider| (name, (provider, None))));
+            if let Some(provider) = provider {
+                declared.insert(name, (provider, None));
+            }
         }
-        let older = versions
+
+        let from_provider_blocks = versions
             .into_iter()
-            .filter_map(|(name, it)| Some((&declared.get(&name)?.0, Some(it))));
+            .filter_map(|(name, version)| Some((&declared.get(&name)?.0, Some(version))));
         for (provider, version) in declared
             .values()
-            .map(|(it, version)| (it, version.clone()))
-            .chain(older)
+            .map(|(provider, version)| (provider, version.clone()))
+            .chain(from_provider_blocks)
         {
             if !provider.is_built_in() {
-                self.found
+                self.surveyed
                     .providers
                     .entry(provider.clone())
                     .or_default()
@@ -236,7 +250,8 @@ impl Survey<'_> {
             .map_err(|cause| Error::file("read", dir, cause))?
             .flatten()
         {
-            let (name, path) = (entry.file_name(), entry.path());
+            let name = entry.file_name();
+            let path = entry.path();
             let is_code = |endings| has_ending(&name.to_string_lossy(), endings);
             // What is no file here and now could be one for the CLI.
             if (is_code(&MODULE_ENDINGS[..]) || is_code(&TEST_ENDINGS))
@@ -254,9 +269,10 @@ impl Survey<'_> {
         file_names(dir)
     }
 
+    /// Counts `path` towards the limits, and asks the judge whether it may be read as code.
     fn admit(&mut self, path: &Path) -> Result<()> {
-        self.read.0 += 1;
-        if self.read.0 > MAX_FILES || self.read.1 > MAX_BYTES {
+        self.paths_read += 1;
+        if self.paths_read > MAX_FILES || self.bytes_read > MAX_BYTES {
             (self.judge)(Use::TooMuch(
                 "10,000 files and modules, or 128 MiB of configuration",
             ))?;
@@ -277,9 +293,10 @@ impl Survey<'_> {
         if disk::normalize(self.stack, file) != path {
             return Err(Error::invalid(format!("the name of {file} is not UTF-8")));
         }
+
         let text = &disk::read_lossy(self.stack, file)?;
-        self.read.1 += text.len();
-        self.found
+        self.bytes_read += text.len();
+        self.surveyed
             .digests
             .insert((path.to_owned(), is_test), disk::digest(text.as_bytes()));
         read(&mut Reader {
@@ -305,7 +322,7 @@ impl Reader<'_, '_> {
             blocks(self, Syntax::Native(Tokens(&tokens)))?;
             let mentioned = calls::climbing_paths(&tokens, self.dir);
             self.survey
-                .found
+                .surveyed
                 .mentioned
                 .extend(mentioned.map(|path| disk::normalize(self.survey.stack, path)));
             Ok(calls::in_tokens(&tokens, Some(self.dir)))
@@ -326,6 +343,7 @@ impl Reader<'_, '_> {
                 return self.report_at(None, Use::Unknowable(&what));
             }
         };
+
         for Call {
             function,
             path,
@@ -335,11 +353,12 @@ impl Reader<'_, '_> {
             let path = path
                 .as_ref()
                 .map(|path| disk::normalize(self.survey.stack, path));
-            // The CLI would respell any other, and so read another file.
-            let Some(path) = path.filter(|it| is_nfc(&it.to_string_lossy())) else {
+            // The CLI would respell a path that is not in Unicode's form C, and so read another file.
+            let Some(path) = path.filter(|path| is_nfc(&path.to_string_lossy())) else {
                 self.report_at(*offset, Use::ComputedPath(function))?;
                 continue;
             };
+
             let is_template = function == "templatefile";
             if !self.survey.allowed.insert((path.clone(), is_template)) {
                 continue;
@@ -354,14 +373,17 @@ impl Reader<'_, '_> {
                     path: &path,
                 },
             )?;
-            match is_template {
-                true if path.is_file() => self
-                    .survey
+
+            if !is_template {
+                continue;
+            }
+            if path.is_file() {
+                self.survey
                     .pending
-                    .push(Pending::Template(disk::resolve(&path))),
-                // It may be there by the time that it is needed.
-                true => self.report_at(*offset, Use::ComputedPath(function))?,
-                false => {}
+                    .push(Pending::Template(disk::resolve(&path)));
+            } else {
+                // The template may be there by the time that it is needed.
+                self.report_at(*offset, Use::ComputedPath(function))?;
             }
         }
         Ok(())
@@ -369,13 +391,14 @@ impl Reader<'_, '_> {
 
     fn add_module(&mut self, source: &Member<'_>) -> Result<()> {
         // The CLI reads a backslash as a slash in some places.
-        let Some(text) = source.text().filter(|it| !it.contains('\\')) else {
+        let Some(text) = source.text().filter(|text| !text.contains('\\')) else {
             return self.report(source, Use::Unknowable("this module's `source`"));
         };
         if !is_local(&text) {
-            self.survey.found.needs_download = true;
+            self.survey.surveyed.needs_download = true;
             return self.report(source, Use::Module(&text));
         }
+
         let dir = disk::normalize(self.dir, text);
         self.survey
             .admit(&dir)
@@ -428,7 +451,7 @@ impl Reader<'_, '_> {
     }
 }
 
-/// `.json` may follow the ending. The CLI passes over hidden files.
+/// Whether `name` has one of `endings`, which `.json` may follow. The CLI passes over hidden files.
 fn has_ending(name: &str, endings: &[&str]) -> bool {
     let plain = name.strip_suffix(".json").unwrap_or(name);
     !name.starts_with('.') && endings.iter().any(|ending| plain.ends_with(ending))

@@ -22,9 +22,9 @@ pub(super) type Block<'a, const N: usize> = ([Rc<str>; N], Syntax<'a>);
 /// An attribute or a block. JSON does not say which.
 pub(super) struct Member<'a> {
     pub name: Cow<'a, str>,
-    /// JSON has none.
+    /// Where the member is in its file. A member in JSON has no offset.
     pub offset: Option<usize>,
-    /// Those of a native block.
+    /// The labels, if this is a block in native syntax.
     labels: Option<Vec<String>>,
     content: Syntax<'a>,
 }
@@ -32,7 +32,8 @@ pub(super) struct Member<'a> {
 impl<'a> Syntax<'a> {
     pub fn members(self) -> Result<Vec<Member<'a>>, Mistake> {
         Ok(match self {
-            Self::Native(tokens) => (hcl::items(tokens)?.into_iter())
+            Self::Native(tokens) => hcl::items(tokens)?
+                .into_iter()
                 .map(|item| Member {
                     name: item.name.text.into(),
                     offset: Some(item.name.mistake("").offset),
@@ -40,9 +41,10 @@ impl<'a> Syntax<'a> {
                     content: Self::Native(item.content),
                 })
                 .collect(),
-            Self::Json(node) => (json_syntax::members(node).into_iter())
+            Self::Json(node) => json_syntax::members(node)
+                .into_iter()
                 .filter(|(name, _)| name != "//")
-                .map(|(name, it)| Member::attribute(name, Self::Json(it)))
+                .map(|(name, value)| Member::attribute(name, Self::Json(value)))
                 .collect(),
         })
     }
@@ -61,25 +63,30 @@ impl<'a> Member<'a> {
     /// The blocks that this stands for, each with its `N` labels.
     pub fn blocks<const N: usize>(&self) -> Result<Vec<Block<'a, N>>, Mistake> {
         let Syntax::Json(node) = self.content else {
-            let labels = self.labels.clone().and_then(|it| it.try_into().ok());
+            let labels = self
+                .labels
+                .clone()
+                .and_then(|labels| labels.try_into().ok());
             let message = || format!("`{}` must be a block with {N} labels", self.name);
             let labels = labels.ok_or_else(|| Mistake::at(self.offset.unwrap_or(0), message()))?;
             return Ok(vec![(<[String; N]>::map(labels, Rc::from), self.content)]);
         };
-        let mut found = vec![(std::array::from_fn(|_| Rc::from("")), node)];
+
+        let mut blocks = vec![(std::array::from_fn(|_| Rc::from("")), node)];
         for index in 0..N {
             let mut deeper = Vec::new();
-            for (labels, node) in found {
+            for (labels, node) in blocks {
                 for (label, body) in json_syntax::members(node) {
                     let mut labels: [Rc<str>; N] = labels.clone();
-                    // A long label would be looked at again for each block below it.
+                    // A long label is cut, or it would be looked at again for each block below it.
                     labels[index] = format!("{label:.256}").into();
                     deeper.push((labels, body));
                 }
             }
-            found = deeper;
+            blocks = deeper;
         }
-        let bodies = found.into_iter().flat_map(|(labels, node)| {
+
+        let bodies = blocks.into_iter().flat_map(|(labels, node)| {
             json_syntax::bodies(node)
                 .into_iter()
                 .map(move |body| (labels.clone(), Syntax::Json(body)))
@@ -87,7 +94,7 @@ impl<'a> Member<'a> {
         Ok(bodies.collect())
     }
 
-    /// `None` for a block, and for what the CLI would evaluate or respell.
+    /// The member's value. It is `None` for a block, and for what the CLI would evaluate or respell.
     pub fn literal(&self) -> Option<Json> {
         let literal = match self.content {
             _ if self.labels.is_some() => None,
@@ -96,13 +103,13 @@ impl<'a> Member<'a> {
                 (!node.texts().any(|(text, _)| is_template(&text))).then(|| node.to_json())
             }
         };
-        literal.filter(|it| it.node().is_composed())
+        literal.filter(|literal| literal.node().is_composed())
     }
 
     pub fn text(&self) -> Option<String> {
         self.literal()
-            .filter(|it| it.node().is_string())
-            .map(|it| it.to_text().into_owned())
+            .filter(|literal| literal.node().is_string())
+            .map(|literal| literal.to_text().into_owned())
     }
 
     /// The first name of a reference, such as the `aws` of `aws.west`.
@@ -111,7 +118,7 @@ impl<'a> Member<'a> {
             Syntax::Native(tokens) => tokens
                 .0
                 .iter()
-                .find(|it| matches!(it.kind, Kind::Name | Kind::Text))?
+                .find(|token| matches!(token.kind, Kind::Name | Kind::Text))?
                 .text
                 .into(),
             Syntax::Json(node) => node.to_text(),
@@ -125,21 +132,25 @@ impl<'a> Member<'a> {
     pub fn entries(&self) -> Option<Vec<Self>> {
         match self.content {
             _ if self.labels.is_some() => None,
-            Syntax::Json(node) if node.is_object() => (node.members().into_iter())
-                .map(|(key, it)| {
-                    (!is_template(&key)).then(|| Self::attribute(key, Syntax::Json(it)))
+            Syntax::Json(node) if node.is_object() => node
+                .members()
+                .into_iter()
+                .map(|(key, value)| {
+                    (!is_template(&key)).then(|| Self::attribute(key, Syntax::Json(value)))
                 })
                 .collect(),
             Syntax::Json(_) => None,
             Syntax::Native(mut tokens) => {
                 let object = tokens
                     .next()
-                    .filter(|it| it.0[0].is("{") && tokens.0.is_empty())?;
-                let (mut rest, mut entries) = (object.inside(), Vec::new());
+                    .filter(|group| group.0[0].is("{") && tokens.0.is_empty())?;
+                let mut rest = object.inside();
+                let mut entries = Vec::new();
                 while rest.skip_newlines().first().is_some() {
-                    let mut entry = rest.until(|it| it.is(",") || it.kind == Kind::Newline);
+                    let mut entry =
+                        rest.until(|token| token.is(",") || token.kind == Kind::Newline);
                     rest.next();
-                    let key = match entry.until(|it| it.is("=") || it.is(":")) {
+                    let key = match entry.until(|token| token.is("=") || token.is(":")) {
                         Tokens([word]) if word.kind == Kind::Name => word.text.into(),
                         key => native_syntax::literal(key)?.to_text().into_owned().into(),
                     };

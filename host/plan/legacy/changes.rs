@@ -1,11 +1,11 @@
-//! From a legacy plan's diffs to the model that every plan shares.
+//! Converts a legacy plan's diffs to the model that every plan shares.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::Plan;
 use super::config::{Mode, Resource};
 use super::diff::InstanceDiff;
-use super::flatmap::{self, Leaf};
+use super::flatmap::{self, Flat, Leaf};
 use super::state::ResourceState;
 use crate::Json;
 use crate::plan::raw::{RawChange, RawPlan, ResourceChange};
@@ -21,18 +21,26 @@ impl Plan {
             .iter()
             .map(|module| (&module.path, module))
             .collect();
+
         let mut resource_changes = Vec::new();
         for module in &self.diff.modules {
             let names = module.path.get(1..).unwrap_or_default();
             let tree = names
                 .iter()
                 .try_fold(&self.module, |tree, name| tree.children.get(name));
-            let blocks = tree.iter().flat_map(|tree| &tree.config.resources);
+            let blocks = tree.map_or(&[][..], |tree| &tree.config.resources);
             let blocks: HashMap<_, _> = blocks
-                .map(|it| ((it.mode == Mode::Data, &*it.r#type, &*it.name), it))
+                .iter()
+                .map(|block| {
+                    (
+                        (block.mode == Mode::Data, &*block.r#type, &*block.name),
+                        block,
+                    )
+                })
                 .collect();
+
             for (key, diff) in &module.resources {
-                let instance = Instance::named(names, key);
+                let instance = Instance::from_key(names, key);
                 let state = states
                     .get(&module.path)
                     .and_then(|module| module.resources.get(key));
@@ -42,6 +50,7 @@ impl Plan {
                 resource_changes.extend(instance.change(diff, state, block));
             }
         }
+
         let outputs = self
             .state
             .modules
@@ -50,8 +59,8 @@ impl Plan {
         RawPlan {
             terraform_version: self.terraform_version.clone(),
             other_secrets: outputs
-                .filter(|it| it.sensitive)
-                .filter_map(|it| it.value.clone())
+                .filter(|output| output.sensitive)
+                .filter_map(|output| output.value.clone())
                 .collect(),
             resource_changes,
             ..RawPlan::default()
@@ -68,7 +77,8 @@ struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    fn named(modules: &'a [String], key: &'a str) -> Self {
+    /// Reads a key of the form `[data.]TYPE.NAME[.INDEX]`.
+    fn from_key(modules: &'a [String], key: &'a str) -> Self {
         let plain = key.strip_prefix("data.").unwrap_or(key);
         let (r#type, rest) = plain.split_once('.').unwrap_or((plain, ""));
         let indexed = rest
@@ -84,27 +94,37 @@ impl<'a> Instance<'a> {
         }
     }
 
-    /// `None` for what `terraform show` leaves out.
+    /// The actions as `show -json` would list them, or `None` for what `terraform show` leaves out.
     fn actions(
         &self,
         diff: &InstanceDiff,
         block: Option<&Resource>,
     ) -> Option<&'static [&'static str]> {
-        let is_new = diff.destroy_tainted || diff.attributes.values().any(|it| it.requires_new);
-        Some(if is_new && (diff.destroy || diff.destroy_tainted) {
-            let creates_first = block.is_some_and(|it| it.lifecycle.create_before_destroy);
+        let is_new = diff.destroy_tainted
+            || diff
+                .attributes
+                .values()
+                .any(|attribute| attribute.requires_new);
+        if is_new && (diff.destroy || diff.destroy_tainted) {
+            let creates_first = block.is_some_and(|block| block.lifecycle.create_before_destroy);
             if creates_first {
-                &["create", "delete"]
+                Some(&["create", "delete"])
             } else {
-                &["delete", "create"]
+                Some(&["delete", "create"])
             }
         } else if diff.destroy || diff.destroy_deposed {
-            (!self.is_data).then_some(&["delete"])?
+            if self.is_data {
+                None
+            } else {
+                Some(&["delete"])
+            }
         } else if is_new {
-            if self.is_data { &["read"] } else { &["create"] }
+            Some(if self.is_data { &["read"] } else { &["create"] })
+        } else if diff.attributes.is_empty() {
+            None
         } else {
-            (!diff.attributes.is_empty()).then_some(&["update"])?
-        })
+            Some(&["update"])
+        }
     }
 
     fn change(
@@ -115,13 +135,14 @@ impl<'a> Instance<'a> {
     ) -> Option<ResourceChange> {
         let actions = self.actions(diff, block)?;
         let is_deposed = actions == ["delete"] && !diff.destroy;
-        let object = state.and_then(|it| {
+        let object = state.and_then(|state| {
             if is_deposed {
-                it.deposed.first()
+                state.deposed.first()
             } else {
-                it.primary.as_ref()
+                state.primary.as_ref()
             }
         });
+
         let modules: String = self
             .modules
             .iter()
@@ -136,16 +157,18 @@ impl<'a> Instance<'a> {
             .index
             .map(|index| format!("[{index}]"))
             .unwrap_or_default();
+
         let provider = [
-            block.map(|it| &*it.provider),
-            state.and_then(|it| it.provider.rsplit("provider.").next()),
+            block.map(|block| &*block.provider),
+            state.and_then(|state| state.provider.rsplit("provider.").next()),
             self.r#type.split('_').next(),
         ];
         let provider = provider
             .into_iter()
             .flatten()
-            .find(|it| !it.is_empty())
-            .and_then(|it| it.split('.').next());
+            .find(|name| !name.is_empty())
+            .and_then(|name| name.split('.').next());
+
         Some(ResourceChange {
             next_address: None,
             address: format!("{modules}{prefix}{}.{}{index}", self.r#type, self.name),
@@ -163,72 +186,85 @@ impl<'a> Instance<'a> {
             action_reason: diff
                 .destroy_tainted
                 .then(|| "replace_because_tainted".to_owned()),
-            change: values(actions, diff, object.map(|it| &it.attributes)),
+            change: values(actions, diff, object.map(|object| &object.attributes)),
         })
     }
 }
 
+/// Rebuilds both sides of a change from its diff and the attributes in the state.
 fn values(
     actions: &[&str],
     diff: &InstanceDiff,
     stored: Option<&BTreeMap<String, String>>,
 ) -> RawChange {
-    let mut before = BTreeMap::new();
-    for (key, text) in stored
-        .into_iter()
-        .flatten()
-        .filter(|_| !matches!(actions, ["create" | "read"]))
-    {
-        let attribute = diff.attributes.get(key);
-        let sensitive = attribute.is_some_and(|it| it.sensitive);
-        before.insert(
-            &**key,
-            Leaf {
-                text: Some(text),
-                sensitive,
-                unvouched: attribute.is_none(),
-            },
-        );
-    }
-    let mut after = before.clone();
-    for (key, attribute) in &diff.attributes {
-        let text =
-            Some(&*attribute.new).filter(|text| !attribute.new_computed && !text.contains(UNKNOWN));
-        match attribute.new_removed {
-            true => after.remove(&**key),
-            false => after.insert(
-                key,
-                Leaf {
-                    text,
-                    sensitive: attribute.sensitive,
-                    unvouched: false,
-                },
-            ),
-        };
-    }
-    let before = (!matches!(actions, ["create" | "read"])).then(|| flatmap::expand(before));
+    let has_before = !matches!(actions, ["create" | "read"]);
+    let before = match stored {
+        Some(stored) if has_before => leaves_before(diff, stored),
+        _ => BTreeMap::new(),
+    };
+    let after = leaves_after(diff, before.clone());
+    let before = has_before.then(|| flatmap::expand(before));
     let after = (actions != ["delete"]).then(|| flatmap::expand(after));
 
     // Terraform adds `id` to the causes of every replacement.
     let forcing = diff
         .attributes
         .iter()
-        .filter(|(key, it)| it.requires_new && *key != "id");
+        .filter(|(key, attribute)| attribute.requires_new && *key != "id");
     let mut forcing: Vec<_> = forcing
         .filter_map(|(key, _)| Some(Json::list(&[Json::string(key.split('.').next()?)])))
         .collect();
     forcing.dedup();
+
     RawChange {
         actions: actions.iter().map(|&action| action.to_owned()).collect(),
         before: before.as_ref().map(flatmap::Value::to_json),
         after: after.as_ref().map(flatmap::Value::to_json),
         after_unknown: after
             .as_ref()
-            .map(|it| it.flags(|leaf| leaf.text.is_none())),
-        before_sensitive: before.as_ref().map(|it| it.flags(|leaf| leaf.sensitive)),
-        after_sensitive: after.as_ref().map(|it| it.flags(|leaf| leaf.sensitive)),
-        unvouched: before.as_ref().map(|it| it.flags(|leaf| leaf.unvouched)),
+            .map(|value| value.flags(|leaf| leaf.text.is_none())),
+        before_sensitive: before
+            .as_ref()
+            .map(|value| value.flags(|leaf| leaf.sensitive)),
+        after_sensitive: after
+            .as_ref()
+            .map(|value| value.flags(|leaf| leaf.sensitive)),
+        unvouched: before
+            .as_ref()
+            .map(|value| value.flags(|leaf| leaf.unvouched)),
         replace_paths: (actions.len() == 2).then(|| Json::list(&forcing)),
         importing: None,
     }
+}
+
+fn leaves_before<'a>(diff: &InstanceDiff, stored: &'a BTreeMap<String, String>) -> Flat<'a> {
+    let mut leaves = BTreeMap::new();
+    for (key, text) in stored {
+        let attribute = diff.attributes.get(key);
+        let leaf = Leaf {
+            text: Some(text),
+            sensitive: attribute.is_some_and(|attribute| attribute.sensitive),
+            unvouched: attribute.is_none(),
+        };
+        leaves.insert(&**key, leaf);
+    }
+    leaves
+}
+
+/// Applies `diff` to the leaves from before the change.
+fn leaves_after<'a>(diff: &'a InstanceDiff, mut leaves: Flat<'a>) -> Flat<'a> {
+    for (key, attribute) in &diff.attributes {
+        if attribute.new_removed {
+            leaves.remove(&**key);
+            continue;
+        }
+        let is_known = !attribute.new_computed && !attribute.new.contains(UNKNOWN);
+        let leaf = Leaf {
+            text: is_known.then_some(&*attribute.new),
+            sensitive: attribute.sensitive,
+            unvouched: false,
+        };
+        leaves.insert(key, leaf);
+    }
+    leaves
 }

@@ -14,11 +14,11 @@ use crate::Json;
 pub struct Tree {
     /// Its blocks.
     pub config: Config,
-    /// By name.
+    /// The modules that it calls, by name.
     pub children: BTreeMap<String, Tree>,
-    /// Empty for the root.
+    /// The module's name, which is empty for the root.
     pub name: String,
-    /// Its names, without `root`.
+    /// The names of the calls that lead to the module, without `root`.
     pub path: Vec<String>,
 }
 
@@ -55,7 +55,7 @@ pub struct Config {
 pub struct Body {
     /// The argument that matters, if just one does.
     pub key: String,
-    /// By name.
+    /// The arguments, by name.
     #[serde(rename = "Raw")]
     pub arguments: Values,
 }
@@ -65,7 +65,7 @@ pub struct Body {
 #[serde(default, rename_all = "PascalCase")]
 #[non_exhaustive]
 pub struct Settings {
-    /// The constraint.
+    /// The constraint on Terraform's version.
     pub required_version: String,
     /// Its `backend` block.
     pub backend: Option<Backend>,
@@ -81,7 +81,7 @@ pub struct Backend {
     /// Its settings.
     #[serde(rename = "RawConfig")]
     pub body: Body,
-    /// Terraform's hash of them.
+    /// Terraform's hash of the settings.
     pub hash: u64,
 }
 
@@ -94,7 +94,7 @@ pub struct Atlas {
     pub name: String,
     /// Files to upload.
     pub include: Vec<String>,
-    /// Files not to.
+    /// Files not to upload.
     pub exclude: Vec<String>,
 }
 
@@ -107,7 +107,7 @@ pub struct ModuleCall {
     pub name: String,
     /// Where it comes from.
     pub source: String,
-    /// The constraint.
+    /// The constraint on the module's version.
     pub version: String,
     /// The providers passed to it.
     pub providers: BTreeMap<String, String>,
@@ -123,9 +123,9 @@ pub struct ModuleCall {
 pub struct Provider {
     /// Such as `aws`.
     pub name: String,
-    /// Empty for the default one.
+    /// The alias, which is empty for the default configuration.
     pub alias: String,
-    /// The constraint.
+    /// The constraint on the provider's version.
     pub version: String,
     /// Its arguments.
     #[serde(rename = "RawConfig")]
@@ -137,7 +137,7 @@ pub struct Provider {
 #[serde(default, rename_all = "PascalCase")]
 #[non_exhaustive]
 pub struct Resource {
-    /// Which of the two.
+    /// Whether it is a `resource` or a `data` block.
     pub mode: Mode,
     /// Its second label.
     pub name: String,
@@ -149,11 +149,11 @@ pub struct Resource {
     /// Its arguments.
     #[serde(rename = "RawConfig")]
     pub body: Body,
-    /// In order.
+    /// Its `provisioner` blocks, in order.
     pub provisioners: Vec<Provisioner>,
-    /// Empty for the default one.
+    /// Its `provider`, which is empty for the default one.
     pub provider: String,
-    /// As written.
+    /// Its `depends_on`, as written.
     pub depends_on: Vec<String>,
     /// Its `lifecycle` block.
     pub lifecycle: Lifecycle,
@@ -183,7 +183,7 @@ pub struct Provisioner {
 #[serde(default, rename_all = "PascalCase")]
 #[non_exhaustive]
 pub struct Lifecycle {
-    /// A replacement's order.
+    /// Whether a replacement is created before the old object is deleted.
     pub create_before_destroy: bool,
     /// Whether deleting it is an error.
     pub prevent_destroy: bool,
@@ -198,11 +198,11 @@ pub struct Lifecycle {
 pub struct Variable {
     /// Its label.
     pub name: String,
-    /// As written.
+    /// Its `type`, as written.
     pub declared_type: String,
     /// Its default.
     pub default: Option<Json>,
-    /// As written.
+    /// Its `description`.
     pub description: String,
 }
 
@@ -225,9 +225,9 @@ pub struct Local {
 pub struct Output {
     /// Its label.
     pub name: String,
-    /// As written.
+    /// Its `depends_on`, as written.
     pub depends_on: Vec<String>,
-    /// As written.
+    /// Its `description`.
     pub description: String,
     /// Whether it is a secret.
     pub sensitive: bool,

@@ -12,7 +12,7 @@ use crate::Json;
 #[serde(default, rename_all = "PascalCase")]
 #[non_exhaustive]
 pub struct Diff {
-    /// By module.
+    /// The changes of each module.
     pub modules: Vec<ModuleDiff>,
 }
 
@@ -21,11 +21,11 @@ pub struct Diff {
 #[serde(default, rename_all = "PascalCase")]
 #[non_exhaustive]
 pub struct ModuleDiff {
-    /// Its names, from `root`.
+    /// The names of the calls that lead to the module, beginning with `root`.
     pub path: Vec<String>,
-    /// By `[data.]TYPE.NAME[.INDEX]`.
+    /// Each instance's change, by `[data.]TYPE.NAME[.INDEX]`.
     pub resources: BTreeMap<String, InstanceDiff>,
-    /// Whether the whole module goes.
+    /// Whether the whole module is destroyed.
     pub destroy: bool,
 }
 
@@ -34,11 +34,11 @@ pub struct ModuleDiff {
 #[serde(default, rename_all = "PascalCase")]
 #[non_exhaustive]
 pub struct InstanceDiff {
-    /// By flat key, such as `tags.team` or `rule.#`.
+    /// Each attribute's change, by a flat key such as `tags.team` or `rule.#`.
     pub attributes: BTreeMap<String, AttributeDiff>,
     /// Whether it is deleted.
     pub destroy: bool,
-    /// Whether its deposed objects are.
+    /// Whether its deposed objects are deleted.
     pub destroy_deposed: bool,
     /// Whether it is replaced for being tainted.
     pub destroy_tainted: bool,
@@ -55,9 +55,9 @@ pub struct AttributeDiff {
     pub old: String,
     /// Its value afterwards.
     pub new: String,
-    /// Whether that is known only after the apply.
+    /// Whether the new value is known only after the apply.
     pub new_computed: bool,
-    /// Whether it goes.
+    /// Whether the attribute is removed.
     pub new_removed: bool,
     /// The provider's own data.
     pub new_extra: Option<Json>,

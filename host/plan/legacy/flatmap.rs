@@ -23,7 +23,7 @@ pub(super) enum Value<'a> {
     Object(BTreeMap<&'a str, Value<'a>>),
 }
 
-type Flat<'a> = BTreeMap<&'a str, Leaf<'a>>;
+pub(super) type Flat<'a> = BTreeMap<&'a str, Leaf<'a>>;
 
 pub(super) fn expand(flat: Flat<'_>) -> Value<'_> {
     Value::Object(members(flat, false, 0))
@@ -52,12 +52,16 @@ fn members(flat: Flat<'_>, is_map: bool, depth: usize) -> BTreeMap<&str, Value<'
 }
 
 fn value(mut flat: Flat<'_>, depth: usize) -> Value<'_> {
-    let (whole, length, size) = (flat.remove(""), flat.remove("#"), flat.remove("%"));
+    // The key `#` holds a list's length, and `%` a map's size.
+    let whole = flat.remove("");
+    let length = flat.remove("#");
+    let size = flat.remove("%");
+
     match (whole, length.or(size)) {
         (Some(leaf), None) if flat.is_empty() => Value::Leaf(leaf),
         (_, Some(count)) if count.text.is_none() => Value::Leaf(count),
         (_, count) => {
-            if count.is_some_and(|it| it.text == Some("0")) {
+            if count.is_some_and(|count| count.text == Some("0")) {
                 flat.clear();
             }
             let members = members(flat, size.is_some(), depth);
@@ -65,6 +69,7 @@ fn value(mut flat: Flat<'_>, depth: usize) -> Value<'_> {
                 return Value::Object(members);
             }
             let mut items: Vec<_> = members.into_iter().collect();
+            // The keys are numbers, so the shorter sorts first.
             items.sort_by_key(|(key, _)| (key.len(), *key));
             Value::List(items.into_iter().map(|(_, item)| item).collect())
         }
@@ -77,7 +82,7 @@ impl Value<'_> {
         self.project(&|leaf| leaf.text.map(Json::string), "null")
     }
 
-    /// The same shape, with `true` where `holds` does.
+    /// A value of the same shape, with `true` at each leaf for which `holds` is true.
     pub fn flags(&self, holds: fn(&Leaf<'_>) -> bool) -> Json {
         self.project(
             &|leaf| holds(leaf).then(|| Json::from_compact("true".into())),
@@ -93,19 +98,19 @@ impl Value<'_> {
             Self::List(items) => Json::list(
                 &items
                     .iter()
-                    .map(|it| it.project(of_leaf, otherwise))
+                    .map(|item| item.project(of_leaf, otherwise))
                     .collect::<Vec<_>>(),
             ),
             Self::Object(members) => {
                 let members: Vec<_> = members
                     .iter()
-                    .map(|(&name, it)| (name, it.project(of_leaf, otherwise)))
+                    .map(|(&name, value)| (name, value.project(of_leaf, otherwise)))
                     .collect();
                 Json::object(
                     members
                         .iter()
-                        .filter(|(_, it)| it.as_str() != otherwise)
-                        .map(|(name, it)| (*name, it)),
+                        .filter(|(_, value)| value.as_str() != otherwise)
+                        .map(|(name, value)| (*name, value)),
                 )
             }
         }

@@ -16,6 +16,22 @@ const MAX_NAME_BYTES: usize = 64;
 
 const TRUNCATED: &str = "it is truncated";
 
+// The ids of gob's predefined types.
+const BOOL: i64 = 1;
+const INT: i64 = 2;
+const UINT: i64 = 3;
+const FLOAT: i64 = 4;
+const BYTES: i64 = 5;
+const STRING: i64 = 6;
+const INTERFACE: i64 = 8;
+
+// The kinds of declared type, which are the fields of gob's `wireType`.
+const ARRAY_KIND: usize = 0;
+const SLICE_KIND: usize = 1;
+const STRUCT_KIND: usize = 2;
+const MAP_KIND: usize = 3;
+const NESTED_KIND: usize = 4;
+
 type Result<T> = std::result::Result<T, &'static str>;
 
 #[derive(Clone)]
@@ -85,12 +101,12 @@ impl<'a> Decoder<'a> {
         Ok(if folded & 1 == 0 { half } else { !half })
     }
 
-    /// A count of bytes or of values, each of which takes a byte at least.
+    /// Reads a count of bytes or of values. Each takes a byte at least, so the input bounds it.
     fn length(&mut self) -> Result<usize> {
         let length = self.uint()?;
         usize::try_from(length)
             .ok()
-            .filter(|&it| it <= self.rest.len())
+            .filter(|&length| length <= self.rest.len())
             .ok_or(TRUNCATED)
     }
 
@@ -121,7 +137,10 @@ impl<'a> Decoder<'a> {
                 return Ok(id);
             }
             let mut declared = None;
-            self.fields(|this, kind| this.declaration(kind).map(|it| declared = Some(it)))?;
+            self.fields(|decoder, kind| {
+                declared = Some(decoder.declaration(kind)?);
+                Ok(())
+            })?;
             self.types
                 .insert(id.wrapping_neg(), declared.ok_or("a type is empty")?);
             // A declaration ends its message, even in the middle of a value.
@@ -130,32 +149,46 @@ impl<'a> Decoder<'a> {
     }
 
     fn declaration(&mut self, kind: usize) -> Result<Type> {
-        let (mut ids, mut fields) = ([0; 3], Vec::new());
-        self.fields(|this, index| match (kind, index) {
-            (_, 0) => this.name_and_id().map(drop),
-            (2, 1) => (0..this.length()?)
-                .try_for_each(|_| this.name_and_id().map(|field| fields.push(field))),
-            (_, 1 | 2) => this.int().map(|id| ids[index] = id),
-            _ => Err("a type has an unknown part"),
+        let mut ids = [0; 3];
+        let mut fields = Vec::new();
+        self.fields(|decoder, index| {
+            match (kind, index) {
+                (_, 0) => {
+                    decoder.name_and_id()?;
+                }
+                (STRUCT_KIND, 1) => {
+                    for _ in 0..decoder.length()? {
+                        fields.push(decoder.name_and_id()?);
+                    }
+                }
+                (_, 1 | 2) => ids[index] = decoder.int()?,
+                _ => return Err("a type has an unknown part"),
+            }
+            Ok(())
         })?;
+
         match kind {
-            0 | 1 => Ok(Type::List(ids[1])),
-            2 if fields.iter().all(|(name, _)| name.len() <= MAX_NAME_BYTES) => {
+            ARRAY_KIND | SLICE_KIND => Ok(Type::List(ids[1])),
+            STRUCT_KIND if fields.iter().all(|(name, _)| name.len() <= MAX_NAME_BYTES) => {
                 Ok(Type::Struct(fields.into()))
             }
-            3 if ids[1] == 6 => Ok(Type::Map(ids[2])),
-            4 => Ok(Type::Nested),
+            MAP_KIND if ids[1] == STRING => Ok(Type::Map(ids[2])),
+            NESTED_KIND => Ok(Type::Nested),
             _ => Err("it has a type that no plan has"),
         }
     }
 
     fn name_and_id(&mut self) -> Result<(String, i64)> {
         self.count()?;
-        let (mut name, mut id) = (json::quote(""), 0);
-        self.fields(|this, index| match index {
-            0 => this.quoted().map(|it| name = it),
-            1 => this.int().map(|it| id = it),
-            _ => Err("a type has an unknown part"),
+        let mut name = json::quote("");
+        let mut id = 0;
+        self.fields(|decoder, index| {
+            match index {
+                0 => name = decoder.quoted()?,
+                1 => id = decoder.int()?,
+                _ => return Err("a type has an unknown part"),
+            }
+            Ok(())
         })?;
         Ok((name, id))
     }
@@ -182,20 +215,21 @@ impl<'a> Decoder<'a> {
         if depth > MAX_DEPTH {
             return Err("it is nested more than 100 levels deep");
         }
+
         let text = match id {
-            1 => (self.uint()? != 0).to_string(),
-            2 => self.int()?.to_string(),
-            3 => self.uint()?.to_string(),
-            4 => Some(f64::from_bits(self.uint()?.swap_bytes()))
-                .filter(|it| it.is_finite())
+            BOOL => (self.uint()? != 0).to_string(),
+            INT => self.int()?.to_string(),
+            UINT => self.uint()?.to_string(),
+            FLOAT => Some(f64::from_bits(self.uint()?.swap_bytes()))
+                .filter(|number| number.is_finite())
                 .ok_or("a number is not finite")?
                 .to_string(),
-            5 => json::quote(&disk::hex(self.bytes()?)),
-            6 => self.quoted()?,
-            8 if self.bytes()?.is_empty() => "null".to_owned(),
-            8 => {
+            BYTES => json::quote(&disk::hex(self.bytes()?)),
+            STRING => self.quoted()?,
+            INTERFACE if self.bytes()?.is_empty() => "null".to_owned(),
+            INTERFACE => {
                 let id = self.declarations()?;
-                // This may count only the value's first fragment, so it is of no use.
+                // This length may count only the value's first fragment, so it is skipped.
                 self.length()?;
                 return self.whole_value(id, depth + 1);
             }
@@ -216,28 +250,38 @@ impl<'a> Decoder<'a> {
             Type::List(_) => ('[', ']'),
             Type::Struct(_) | Type::Map(_) => ('{', '}'),
         };
+
         self.output.json.push(open);
         let mut separator = "";
-        let mut member = |this: &mut Self, key: Option<&str>, id| {
+        let mut member = |decoder: &mut Self, key: Option<&str>, id| {
             let colon = if key.is_some() { ":" } else { "" };
             let _ = write!(
-                this.output.json,
+                decoder.output.json,
                 "{}{}{colon}",
                 std::mem::replace(&mut separator, ","),
                 key.unwrap_or_default()
             );
-            this.value(id, depth)
+            decoder.value(id, depth)
         };
+
         match r#type {
-            Type::List(item) => (0..self.length()?).try_for_each(|_| member(self, None, item)),
-            Type::Map(item) => (0..self.length()?)
-                .try_for_each(|_| self.quoted().and_then(|key| member(self, Some(&key), item))),
-            Type::Struct(fields) => self.fields(|this, index| {
+            Type::List(item) => {
+                for _ in 0..self.length()? {
+                    member(self, None, item)?;
+                }
+            }
+            Type::Map(item) => {
+                for _ in 0..self.length()? {
+                    let key = self.quoted()?;
+                    member(self, Some(&key), item)?;
+                }
+            }
+            Type::Struct(fields) => self.fields(|decoder, index| {
                 let (name, id) = fields.get(index).ok_or("a struct has an unknown field")?;
-                member(this, Some(name), *id)
-            }),
-            Type::Nested => Ok(()),
-        }?;
+                member(decoder, Some(name), *id)
+            })?,
+            Type::Nested => {}
+        }
         self.output.json.push(close);
         Ok(())
     }

@@ -78,11 +78,12 @@ impl Plan {
             Some([]) => return Err("is truncated".into()),
             None => return Err("is not a plan of Terraform 0.10 or 0.11".into()),
         };
+
         let json = gob::to_json(stream).map_err(|cause| format!("is damaged: {cause}"))?;
-        // Without these, a stream of anything else would be a plan that changes nothing.
+        // Without these two checks, a stream of anything else would be a plan that changes nothing.
         let plan = serde_json::from_str::<Self>(&json)
             .ok()
-            .filter(|it| !it.terraform_version.is_empty());
+            .filter(|plan| !plan.terraform_version.is_empty());
         plan.filter(|_| json.starts_with("{\"Diff\":"))
             .ok_or_else(|| "is damaged: it does not hold what a plan does".into())
     }

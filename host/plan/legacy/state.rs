@@ -12,20 +12,20 @@ use crate::Json;
 #[serde(default, rename_all = "PascalCase")]
 #[non_exhaustive]
 pub struct State {
-    /// The format.
+    /// The version of the state's format.
     pub version: i64,
-    /// What wrote it.
+    /// The version of Terraform that wrote the state.
     #[serde(rename = "TFVersion")]
     pub terraform_version: String,
-    /// Counts its changes.
+    /// A number that counts the state's changes.
     pub serial: i64,
-    /// Tells it from other states.
+    /// An id that tells this state from others.
     pub lineage: String,
     /// Remote state from before backends.
     pub remote: Option<BackendState>,
     /// Its backend.
     pub backend: Option<BackendState>,
-    /// By module.
+    /// The state of each module.
     pub modules: Vec<ModuleState>,
 }
 
@@ -34,13 +34,13 @@ pub struct State {
 #[serde(default, rename_all = "PascalCase")]
 #[non_exhaustive]
 pub struct ModuleState {
-    /// Its names, from `root`.
+    /// The names of the calls that lead to the module, beginning with `root`.
     pub path: Vec<String>,
     /// Its local values.
     pub locals: Values,
-    /// By name.
+    /// Its outputs, by name.
     pub outputs: BTreeMap<String, OutputState>,
-    /// By `[data.]TYPE.NAME[.INDEX]`.
+    /// Its instances, by `[data.]TYPE.NAME[.INDEX]`.
     pub resources: BTreeMap<String, ResourceState>,
     /// What it depends on.
     pub dependencies: Vec<String>,
@@ -70,7 +70,7 @@ pub struct ResourceState {
     pub dependencies: Vec<String>,
     /// The current object.
     pub primary: Option<Object>,
-    /// Old ones that a failed replacement left.
+    /// The old objects that a failed replacement left.
     pub deposed: Vec<Object>,
     /// Such as `provider.aws.west`.
     pub provider: String,
@@ -84,7 +84,7 @@ pub struct Object {
     /// The provider's name for it.
     #[serde(rename = "ID")]
     pub id: String,
-    /// By flat key.
+    /// Its attributes, by flat key.
     pub attributes: BTreeMap<String, String>,
     /// What is not saved with the state.
     pub ephemeral: Ephemeral,
@@ -115,6 +115,6 @@ pub struct BackendState {
     pub r#type: String,
     /// Its settings.
     pub config: Values,
-    /// Terraform's hash of them.
+    /// Terraform's hash of the settings.
     pub hash: u64,
 }
