@@ -3,8 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::templates::Piece;
-use super::{Attribute, Module};
+use super::model::{Attribute, Module, Piece};
 use crate::report::Result;
 use crate::value::json::Node;
 use crate::{Error, Json};

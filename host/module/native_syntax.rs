@@ -1,7 +1,7 @@
 //! Reads `.tf` and `.tofu` files.
 
-use super::templates::Piece;
-use super::{Attribute, Module};
+use super::literals::literal;
+use super::model::{Attribute, Module, Piece};
 use crate::literal::hcl::{self, Item, Kind, Tokens};
 use crate::literal::source::Mistake;
 use crate::report::Result;
@@ -82,10 +82,6 @@ fn settings<'a>(backend: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>
         });
     }
     Ok(settings.into_iter())
-}
-
-pub(super) fn literal(expression: Tokens<'_>) -> Option<Json> {
-    Json::parse(&hcl::to_json(expression).ok()?).ok()
 }
 
 /// The path that a call of `templatefile` is given, as far as it is known without evaluating it.

@@ -4,20 +4,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Flavor, Module, is_local};
+use super::files::is_local;
+use super::flavor::Flavor;
+use super::model::{Module, Piece};
 use crate::os::disk;
 use crate::report::Result;
 
 /// Each path is looked up on the disk. With more than this many, any file is taken for a template.
 const MAX_PATHS: usize = 10_000;
-
-/// Part of a path that is given to `templatefile`.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) enum Piece {
-    Text(String),
-    ModuleDir,
-    Unknown,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Evaluated {

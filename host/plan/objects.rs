@@ -45,6 +45,14 @@ impl RawPlan {
             .any(|change| Sides::from_change(change).is_marked_within())
     }
 
+    /// Whether a `terraform_data` is given something marked, which it will hand on unmarked.
+    pub fn loses_marks(&self) -> bool {
+        self.resource_changes
+            .iter()
+            .filter(|resource| resource.r#type == "terraform_data")
+            .any(|resource| Sides::from_change(&resource.change).is_marked_within())
+    }
+
     /// The address and type of each resource that gets a new object.
     pub fn creations(&self) -> impl Iterator<Item = (&str, &str)> {
         let created = self

@@ -7,7 +7,6 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::Action;
-use super::sides::Sides;
 use crate::literal::address;
 use crate::report::Result;
 use crate::{Error, Json};
@@ -237,14 +236,6 @@ impl RawPlan {
         self.resource_changes == other.resource_changes
             && self.output_changes == other.output_changes
             && self.action_invocations == other.action_invocations
-    }
-
-    /// Whether a `terraform_data` is given something marked, which it will hand on unmarked.
-    pub fn loses_marks(&self) -> bool {
-        self.resource_changes
-            .iter()
-            .filter(|resource| resource.r#type == "terraform_data")
-            .any(|resource| Sides::from_change(&resource.change).is_marked_within())
     }
 }
 

@@ -1,26 +1,14 @@
 //! What each kind of block reaches for. A kind that is not known here is reported as such.
 
-use std::collections::BTreeMap;
-
+use super::reader::Reader;
 use super::syntax::{Block, Member, Syntax};
-use super::{Reader, Settings, Use};
-use crate::module::is_override;
+use super::uses::{Settings, Use};
+use crate::module::files::is_override;
 use crate::module::provider_address::Provider;
 use crate::report::Result;
 
 /// This limit is far above what any real module uses.
 const MAX_PROVIDER_NAMES: usize = 256;
-
-/// What the files of one module that the CLI loads say of providers, by the module's own names.
-#[derive(Default)]
-pub(super) struct ProviderNames {
-    /// The source and the version constraint of each entry of `required_providers`.
-    pub declared: BTreeMap<String, (Provider, Option<String>)>,
-    /// Each name that is used, with the place of its first use.
-    pub used: BTreeMap<String, String>,
-    /// The version constraints in `provider` blocks.
-    pub versions: Vec<(String, String)>,
-}
 
 impl Reader<'_, '_> {
     pub(super) fn configuration(&mut self, file: Syntax<'_>) -> Result<()> {

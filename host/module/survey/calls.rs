@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::syntax::is_template;
 use crate::literal::hcl::{self, Kind, Token, Tokens};
 use crate::literal::source::Mistake;
-use crate::module::native_syntax;
+use crate::module::literals;
 use crate::os::disk;
 use crate::value::json::{Node, token_text};
 
@@ -197,7 +197,7 @@ fn binds_path(tokens: &[Token<'_>]) -> bool {
 
 /// Whether a pattern of `fileset` could match something above its directory.
 fn may_climb(pattern: Tokens<'_>) -> bool {
-    native_syntax::literal(pattern).is_none_or(|pattern| {
+    literals::literal(pattern).is_none_or(|pattern| {
         // Alternatives can put two dots together, as `.{.,}` does, but not one beside a letter.
         let is_bare =
             |three: &&[u8]| three[1] == b'.' && three.iter().all(|byte| b"./\\{},".contains(byte));
@@ -213,7 +213,7 @@ fn may_climb(pattern: Tokens<'_>) -> bool {
 /// The path that `argument` names, if it is a literal, or `path.module`, `path.root` or `path.cwd`
 /// with at most a literal after it.
 fn path(argument: Tokens<'_>, module: Option<&Path>) -> Option<PathBuf> {
-    if let Some(literal) = native_syntax::literal(argument) {
+    if let Some(literal) = literals::literal(argument) {
         let text = literal.to_text();
         return (literal.node().is_string() && !text.starts_with('~')).then(|| (*text).into());
     }

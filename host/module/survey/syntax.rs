@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::Json;
 use crate::literal::hcl::{self, Kind, Tokens};
 use crate::literal::source::Mistake;
-use crate::module::{json_syntax, native_syntax};
+use crate::module::{json_syntax, literals};
 use crate::value::json::Node;
 
 /// A file, a block's body, or an expression.
@@ -98,7 +98,7 @@ impl<'a> Member<'a> {
     pub fn literal(&self) -> Option<Json> {
         let literal = match self.content {
             _ if self.labels.is_some() => None,
-            Syntax::Native(tokens) => native_syntax::literal(tokens),
+            Syntax::Native(tokens) => literals::literal(tokens),
             Syntax::Json(node) => {
                 (!node.texts().any(|(text, _)| is_template(&text))).then(|| node.to_json())
             }
@@ -152,7 +152,7 @@ impl<'a> Member<'a> {
                     rest.next();
                     let key = match entry.until(|token| token.is("=") || token.is(":")) {
                         Tokens([word]) if word.kind == Kind::Name => word.text.into(),
-                        key => native_syntax::literal(key)?.to_text().into_owned().into(),
+                        key => literals::literal(key)?.to_text().into_owned().into(),
                     };
                     entry.next()?;
                     entries.push(Self::attribute(key, Syntax::Native(entry)));

@@ -10,6 +10,7 @@ mod diff;
 mod flatmap;
 mod gob;
 mod state;
+mod values;
 
 use std::collections::BTreeMap;
 
@@ -17,13 +18,11 @@ pub use config::*;
 pub use diff::*;
 use serde::Deserialize;
 pub use state::*;
+pub use values::Values;
 
-use crate::{Error, Json};
+use crate::Error;
 
 pub(super) const MAGIC: &[u8] = b"tfplan";
-
-/// Values of any type, by name.
-pub type Values = BTreeMap<String, Json>;
 
 /// A whole plan file.
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::Values;
+use super::values::Values;
 use crate::Json;
 
 /// A state of format 3.
