@@ -41,6 +41,7 @@ pub use diff::{AttributeDiff, ChangeOptions, Diff, Timeouts};
 pub use handle::Provider;
 pub(crate) use launch::Launch;
 pub use number::Number;
+use object::Planned;
 pub(crate) use object::Private;
 pub use object::{Applied, Data, Object, StoredObject};
 pub use path::{Path, Step};
@@ -51,14 +52,6 @@ pub use types::Type;
 pub use value::Value;
 
 use crate::{Error, ErrorKind};
-
-/// A provider's own answer to a plan.
-struct Planned {
-    object: Object,
-    requires_replace: Vec<Path>,
-    /// The old SDK does not keep to its plans, and says so.
-    is_legacy: bool,
-}
 
 fn failed(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Provider, message)

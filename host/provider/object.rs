@@ -52,6 +52,14 @@ pub struct Data {
     pub sensitive: Vec<Path>,
 }
 
+/// A provider's own answer to a request for a plan.
+pub(super) struct Planned {
+    pub object: Object,
+    pub requires_replace: Vec<Path>,
+    /// The provider says that it uses the old SDK, which does not keep to its plans.
+    pub is_legacy: bool,
+}
+
 /// How an apply ended. Store `object` even if there is an error.
 #[derive(Debug)]
 #[must_use]

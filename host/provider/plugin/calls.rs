@@ -5,7 +5,8 @@ use std::time::Duration;
 use prost::Message;
 
 use super::diagnostics::{Call, path};
-use super::{Method, Protocol, msgpack, wire};
+use super::protocol::{Method, Protocol};
+use super::{msgpack, wire};
 use crate::provider::checks::check_kept;
 use crate::provider::{Applied, Object, Planned, Private, StoredObject, Type, Value, failed};
 use crate::report::Result;

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::channel::Channel;
 use super::last_words::LastWords;
-use super::{Description, Protocol};
+use super::protocol::{Description, Protocol};
 use crate::Error;
 use crate::os::{Scratch, disk};
 use crate::provider::{Launch, failed};

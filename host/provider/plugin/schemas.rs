@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
-use super::{Protocol, wire};
+use super::protocol::Protocol;
+use super::wire;
 use crate::provider::{
     About, Attribute, Block, Content, NestedBlock, Nesting, Schema, Schemas, Type,
 };
