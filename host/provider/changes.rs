@@ -18,10 +18,10 @@ impl Provider {
         config: &Value,
         options: &ChangeOptions,
     ) -> Result<Diff> {
-        self.clean(self.work_out(r#type, prior, config, options).await)
+        self.clean(self.plan_change(r#type, prior, config, options).await)
     }
 
-    /// Works out the end of `prior`.
+    /// Plans the deletion of `prior`.
     pub async fn plan_delete(&self, prior: &Object, timeouts: Timeouts) -> Result<Diff> {
         let planning = async {
             let block = &self.resource(&prior.r#type)?.0.block;
@@ -31,7 +31,7 @@ impl Provider {
             };
             if let Some(call) = self
                 .call(block, &[&prior.attributes])
-                .filter(|it| it.plugin.plans_deletes())
+                .filter(|call| call.plugin.plans_deletes())
             {
                 planned.private = call
                     .plan(prior, [&Value::Null; 2], timeouts.of("read"))
@@ -51,8 +51,8 @@ impl Provider {
         self.clean(planning.await)
     }
 
-    /// Carries out a plan. A replacement deletes first. No review sees this: for that, use
-    /// [`Runtime::resources`](crate::Runtime::resources).
+    /// Carries out a plan. A replacement deletes first. No review sees the change; to have it
+    /// reviewed, use [`Runtime::resources`](crate::Runtime::resources).
     ///
     /// To stop it, use the [`Control`](crate::Control). Dropping the future loses what it has made.
     pub async fn apply(&self, diff: &Diff) -> Applied {
@@ -93,6 +93,7 @@ impl Provider {
         let last = self
             .plan(&reviewed.planned.r#type, reviewed.prior(), config, options)
             .await?;
+
         let differs = |cause: String| {
             failed(format!(
                 "its final plan is not the one that was reviewed: {cause}"
@@ -103,19 +104,20 @@ impl Provider {
             return Err(differs("it would be replaced".to_owned()));
         }
         check_kept(&last.r#type, reviewed.proposed(), last.proposed())
-            .map_err(|it| differs(Error::from(it).to_string()))?;
+            .map_err(|problem| differs(Error::from(problem).to_string()))?;
         Ok(last)
     }
 
-    async fn work_out(
+    async fn plan_change(
         &self,
         r#type: &str,
         prior: Option<&Object>,
         config: &Value,
         options: &ChangeOptions,
     ) -> Result<Diff> {
-        let ((schema, blank), timeouts) = (self.resource(r#type)?, options.timeouts);
-        if prior.is_some_and(|it| it.r#type != r#type) {
+        let (schema, blank) = self.resource(r#type)?;
+        let timeouts = options.timeouts;
+        if prior.is_some_and(|prior| prior.r#type != r#type) {
             return Err(Error::invalid("the prior object is of another type"));
         }
         let (block, config) = self
@@ -125,70 +127,61 @@ impl Provider {
                 false,
             )
             .await?;
-        let sound = prior.filter(|it| !it.tainted);
-        let mut kept = config.clone();
-        for path in &options.ignore {
-            let ignored = block.ignore(path, &sound.unwrap_or(&blank).attributes, &mut kept);
-            ignored.map_err(|problem| Error::from(problem).at("a change to ignore"))?;
-        }
-        if kept != config {
-            block.clear_computed(&mut kept);
-            kept = block.configured(&kept)?;
-        }
+
+        // A tainted object is replaced, so it is planned as if it did not exist.
+        let untainted = prior.filter(|prior| !prior.tainted);
+        let base = untainted.unwrap_or(&blank);
+        let effective = with_changes_ignored(block, &config, &base.attributes, &options.ignore)?;
         let Planned {
             object,
             requires_replace,
             ..
-        } = self
-            .ask_plan(block, sound.unwrap_or(&blank), &kept, timeouts)
-            .await?;
-        let Some(sound) = sound else {
+        } = self.ask_plan(block, base, &effective, timeouts).await?;
+        let Some(untainted) = untainted else {
             let action = if prior.is_some() {
                 Action::Replace
             } else {
                 Action::Create
             };
-            return Ok(diff(block, Some(action), prior, object, kept, timeouts));
-        };
-        // Old providers list every attribute that could force one.
-        let forces = |path: &Path| {
-            let is_write_only = matches!(&path.0[..], [Step::Key(name)] if block.attributes.get(name).is_some_and(|it| it.write_only));
-            let [before, after] =
-                [sound, &object].map(|it| it.attributes.at(path).unwrap_or(&Value::Null));
-            is_write_only || before != after
-        };
-        let mut replace_paths: Vec<_> = requires_replace.into_iter().filter(forces).collect();
-        if replace_paths.is_empty() {
-            let action = (object.attributes != sound.attributes).then_some(Action::Update);
-            return Ok(diff(block, action, prior, object, kept, timeouts));
-        }
-        replace_paths.sort();
-        replace_paths.dedup();
-        // The first plan keeps the old object's computed values.
-        let anew = self
-            .ask_plan(
+            return Ok(diff(
                 block,
-                &Object {
-                    private: object.private,
-                    ..blank
-                },
-                &config,
+                Some(action),
+                prior,
+                object,
+                effective,
                 timeouts,
-            )
-            .await?;
+            ));
+        };
+
+        let replace_paths = paths_forcing_replacement(block, requires_replace, untainted, &object);
+        if replace_paths.is_empty() {
+            let action = (object.attributes != untainted.attributes).then_some(Action::Update);
+            return Ok(diff(block, action, prior, object, effective, timeouts));
+        }
+
+        // The first plan keeps the old object's computed values, so plan again from nothing.
+        let blank = Object {
+            private: object.private,
+            ..blank
+        };
+        let replacement = self
+            .ask_plan(block, &blank, &config, timeouts)
+            .await?
+            .object;
         Ok(Diff {
             replace_paths,
             ..diff(
                 block,
                 Some(Action::Replace),
                 prior,
-                anew.object,
+                replacement,
                 config,
                 timeouts,
             )
         })
     }
 
+    /// Asks the provider for one plan, and checks its answer.
     async fn ask_plan(
         &self,
         block: &Block,
@@ -207,15 +200,20 @@ impl Provider {
         if planned.object.attributes.members().is_none() {
             return Err(failed("the provider has a bug: it planned no object"));
         }
+
         block.tidy(&mut planned.object.attributes);
         self.learn(block, &planned.object.attributes);
+
         if !planned.is_legacy {
             let checked = block.check_plan(&prior.attributes, config, &planned.object.attributes);
-            checked.map_err(|it| failed(format!("the provider has a bug: {}", Error::from(it))))?;
+            checked.map_err(|problem| {
+                failed(format!("the provider has a bug: {}", Error::from(problem)))
+            })?;
         }
         Ok(planned)
     }
 
+    /// Applies a create, an update or a delete, but not a replacement.
     async fn apply_one(&self, diff: &Diff) -> Applied {
         let unchanged = |error| Applied {
             object: diff.prior.clone(),
@@ -232,21 +230,38 @@ impl Provider {
             Some(Action::Delete) => "delete",
             Some(_) => "update",
         };
+
         let block = match self.resource(&diff.planned.r#type) {
             Ok((schema, _)) => &schema.block,
             Err(error) => return unchanged(Some(error)),
         };
-        let (before, planned, config) = (diff.before(), &diff.planned, &diff.config);
-        let Applied { object, mut error } =
-            match self.call(block, &[before, &planned.attributes, config]) {
-                Some(call) => {
-                    call.apply(before, planned, config, diff.timeouts.of(verb))
-                        .await
-                }
-                None => builtin::data::apply(&diff.planned),
-            };
+
+        let before = diff.before();
+        let planned = &diff.planned;
+        let config = &diff.config;
+        let answer = match self.call(block, &[before, &planned.attributes, config]) {
+            Some(call) => {
+                call.apply(before, planned, config, diff.timeouts.of(verb))
+                    .await
+            }
+            None => builtin::data::apply(planned),
+        };
+
+        let Applied { object, error } = self.check_applied(answer, verb);
+        if object.is_none() && error.is_some() {
+            unchanged(error)
+        } else {
+            Applied { object, error }
+        }
+    }
+
+    /// Checks a provider's answer to an apply, and makes its object fit to store. The first error
+    /// is the one that is kept.
+    fn check_applied(&self, answer: Applied, verb: &str) -> Applied {
+        let Applied { object, mut error } = answer;
+        let mut object = object.filter(|object| !object.attributes.is_null());
+
         let bug = |what: &str| Some(failed(format!("the provider has a bug: {what}")));
-        let mut object = object.filter(|it| !it.attributes.is_null());
         match (&object, verb) {
             (Some(_), "delete") => error = error.or(bug("the object is still there")),
             (None, "create" | "update") => error = error.or(bug("it returned no object")),
@@ -255,6 +270,7 @@ impl Provider {
             }
             _ => {}
         }
+
         if let Some(object) = &mut object {
             // Whatever else fails, the object is not given up.
             match self.received(object.clone()) {
@@ -263,13 +279,56 @@ impl Provider {
             }
             object.tainted |= verb == "create" && error.is_some();
         }
-        let error = error.and_then(|it| self.clean::<()>(Err(it)).err());
-        if object.is_none() && error.is_some() {
-            unchanged(error)
-        } else {
-            Applied { object, error }
-        }
+
+        let error = error.and_then(|error| self.clean::<()>(Err(error)).err());
+        Applied { object, error }
     }
+}
+
+/// Returns `config` with the values of `prior` at the `ignored` paths.
+fn with_changes_ignored(
+    block: &Block,
+    config: &Value,
+    prior: &Value,
+    ignored: &[Path],
+) -> Result<Value> {
+    let mut effective = config.clone();
+    for path in ignored {
+        block
+            .ignore(path, prior, &mut effective)
+            .map_err(|problem| Error::from(problem).at("a change to ignore"))?;
+    }
+
+    if effective != *config {
+        block.clear_computed(&mut effective);
+        effective = block.configured(&effective)?;
+    }
+    Ok(effective)
+}
+
+/// Keeps those of `paths` whose value changes or is write-only, sorted. Old providers list every
+/// attribute that could force a replacement, changed or not.
+fn paths_forcing_replacement(
+    block: &Block,
+    mut paths: Vec<Path>,
+    prior: &Object,
+    planned: &Object,
+) -> Vec<Path> {
+    paths.retain(|path| {
+        let is_write_only = match &path.0[..] {
+            [Step::Key(name)] => block
+                .attributes
+                .get(name)
+                .is_some_and(|attribute| attribute.write_only),
+            _ => false,
+        };
+        let before = prior.attributes.at(path).unwrap_or(&Value::Null);
+        let after = planned.attributes.at(path).unwrap_or(&Value::Null);
+        is_write_only || before != after
+    });
+    paths.sort();
+    paths.dedup();
+    paths
 }
 
 fn diff(
@@ -281,10 +340,10 @@ fn diff(
     timeouts: Timeouts,
 ) -> Diff {
     let sensitive = [
-        prior.map_or(&Value::Null, |it| &it.attributes),
+        prior.map_or(&Value::Null, |prior| &prior.attributes),
         &planned.attributes,
     ]
-    .map(|it| block.sensitive_paths(it));
+    .map(|attributes| block.sensitive_paths(attributes));
     Diff {
         action,
         prior: prior.cloned(),
@@ -297,27 +356,28 @@ fn diff(
     }
 }
 
-/// The wire has no field for them. What the configuration itself says stands.
+/// Puts the timeouts into the configuration's `timeouts` block, since the protocol has no field for
+/// them. A block that the configuration sets itself is left alone.
 fn with_timeouts(block: &Block, config: &Value, timeouts: Timeouts) -> Value {
     const NAME: &str = "timeouts";
     let accepted = block
         .nested()
         .find(|(name, nesting, _)| *name == NAME && nesting.is_one());
-    let names = accepted
-        .into_iter()
-        .flat_map(|(.., block)| block.attributes.keys());
-    let text = |it: std::time::Duration| Value::String(format!("{}ms", it.as_millis()));
-    let filled: Value = names
+    let Some((_, _, timeouts_block)) = accepted else {
+        return config.clone();
+    };
+
+    let text = |limit: std::time::Duration| Value::String(format!("{}ms", limit.as_millis()));
+    let filled: Value = timeouts_block
+        .attributes
+        .keys()
         .filter_map(|name| Some((name, text(timeouts.of(name)?))))
         .collect();
     if filled.parts().next().is_none() || !config.get(NAME).is_null() {
         return config.clone();
     }
-    config
-        .members()
-        .cloned()
-        .into_iter()
-        .flatten()
-        .chain([(NAME.to_owned(), filled)])
-        .collect()
+
+    let mut members = config.members().cloned().unwrap_or_default();
+    members.insert(NAME.to_owned(), filled);
+    Value::Map(members)
 }

@@ -1,4 +1,5 @@
-//! Holds a provider to its word, as Terraform does for all but those on the old SDK.
+//! Checks that a provider's plan follows the configuration, and that its apply follows the plan. As
+//! in Terraform, providers on the old SDK are exempt.
 
 use super::path::{Problem, each_item, each_member};
 use super::proposal::objects;
@@ -12,8 +13,21 @@ impl Block {
         config: &Value,
         planned: &Value,
     ) -> Result<(), Problem> {
+        self.check_planned_attributes(prior, config, planned)?;
+        self.check_planned_nested(prior, config, planned)
+    }
+
+    fn check_planned_attributes(
+        &self,
+        prior: &Value,
+        config: &Value,
+        planned: &Value,
+    ) -> Result<(), Problem> {
         each_member(&self.attributes, |name, attribute| {
-            let (prior, config, planned) = (prior.get(name), config.get(name), planned.get(name));
+            let prior = prior.get(name);
+            let config = config.get(name);
+            let planned = planned.get(name);
+
             let is_kept =
                 planned == config || (planned == prior && !config.is_null() && !prior.is_null());
             let is_free = attribute.write_only
@@ -25,21 +39,33 @@ impl Block {
                 }
                 _ => Ok(()),
             }
-        })?;
+        })
+        .map(drop)
+    }
+
+    fn check_planned_nested(
+        &self,
+        prior: &Value,
+        config: &Value,
+        planned: &Value,
+    ) -> Result<(), Problem> {
         let configured = self.nested().filter(|(name, nesting, _)| {
             // The items of a set cannot be paired.
             *nesting != Nesting::Set
                 && !config.get(name).is_null()
                 && *config.get(name).bare() != Value::Unknown
         });
+
         each_member(
             configured.map(|(name, nesting, block)| (name, (nesting, block))),
             |name, (nesting, block)| {
-                let [priors, configs, plans] = [prior, config, planned]
-                    .map(|it| Vec::from_iter(objects(nesting, it.get(name))));
+                let priors: Vec<_> = objects(nesting, prior.get(name)).collect();
+                let configs: Vec<_> = objects(nesting, config.get(name)).collect();
+                let plans: Vec<_> = objects(nesting, planned.get(name)).collect();
                 if configs.len() != plans.len() {
                     return Err(Problem::new("its plan has another number of these"));
                 }
+
                 let prior = |index: usize| priors.get(index).copied().unwrap_or(&Value::Null);
                 each_item(
                     configs.into_iter().zip(plans),
@@ -51,7 +77,7 @@ impl Block {
     }
 }
 
-/// `actual` has every value that `planned` knew.
+/// Checks that `actual` has every value that was known in `planned`.
 pub(super) fn check_kept(r#type: &Type, planned: &Value, actual: &Value) -> Result<(), Problem> {
     let r#type = if let Value::Typed(own, _) = planned {
         own
@@ -61,13 +87,14 @@ pub(super) fn check_kept(r#type: &Type, planned: &Value, actual: &Value) -> Resu
     let part = |r#type: Option<&Type>, planned, actual| {
         check_kept(r#type.unwrap_or(&Type::Dynamic), planned, actual)
     };
+
     match (planned.bare(), actual.bare()) {
         (Value::Unknown, _) => Ok(()),
         (planned, actual) if planned == actual => Ok(()),
         // Unknown items may turn out equal, and sort anywhere.
         (Value::List(planned), Value::List(actual)) if matches!(r#type, Type::Set(_)) => {
-            let mut known = planned.iter().filter(|it| it.is_known());
-            let is_kept = actual.len() <= planned.len() && known.all(|it| actual.contains(it));
+            let mut known = planned.iter().filter(|item| item.is_known());
+            let is_kept = actual.len() <= planned.len() && known.all(|item| actual.contains(item));
             if is_kept {
                 Ok(())
             } else {
@@ -75,14 +102,14 @@ pub(super) fn check_kept(r#type: &Type, planned: &Value, actual: &Value) -> Resu
             }
         }
         (Value::List(planned), Value::List(actual)) if planned.len() == actual.len() => {
-            each_item(planned.iter().zip(actual), |index, (one, other)| {
-                part(r#type.item(index), one, other)
+            each_item(planned.iter().zip(actual), |index, (planned, actual)| {
+                part(r#type.item(index), planned, actual)
             })
             .map(drop)
         }
         (Value::Map(planned), Value::Map(actual)) if planned.keys().eq(actual.keys()) => {
-            each_member(planned, |key, it| {
-                part(r#type.member(key), it, &actual[key])
+            each_member(planned, |key, member| {
+                part(r#type.member(key), member, &actual[key])
             })
             .map(drop)
         }

@@ -12,7 +12,8 @@ use crate::Action;
 pub struct ChangeOptions {
     /// The prior values at these paths stand in for the configured ones, except in a new object.
     pub ignore: Vec<Path>,
-    /// They go into the configuration too, if the schema has `timeouts`.
+    /// How long each call may take. The timeouts go into the configuration too, if the schema has
+    /// `timeouts`.
     pub timeouts: Timeouts,
 }
 
@@ -28,13 +29,14 @@ pub struct Timeouts {
     pub update: Option<Duration>,
     /// To delete.
     pub delete: Option<Duration>,
-    /// For each that has none of its own.
+    /// For each operation that has no timeout of its own.
     pub default: Option<Duration>,
 }
 
 impl Timeouts {
     pub(crate) const NAMES: [&str; 5] = ["create", "read", "update", "delete", "default"];
 
+    /// The fields, in the order of [`Self::NAMES`].
     pub(crate) fn slots(&mut self) -> [&mut Option<Duration>; 5] {
         [
             &mut self.create,
@@ -45,12 +47,13 @@ impl Timeouts {
         ]
     }
 
+    /// The timeout of the operation `name`, or else the default.
     pub(crate) fn of(mut self, name: &str) -> Option<Duration> {
         let own = Self::NAMES
             .into_iter()
             .zip(self.slots())
-            .find(|(it, _)| *it == name);
-        own.and_then(|(_, it)| *it).or(self.default)
+            .find(|(operation, _)| *operation == name);
+        own.and_then(|(_, limit)| *limit).or(self.default)
     }
 }
 
@@ -63,7 +66,7 @@ pub struct Diff {
     pub(super) planned: Object,
     pub(super) config: Value,
     pub(super) replace_paths: Vec<Path>,
-    /// Of the prior attributes, and of the planned ones.
+    /// The sensitive paths of the prior attributes, then those of the planned ones.
     pub(super) sensitive: [Vec<Path>; 2],
     pub(super) r#type: Type,
     pub(super) timeouts: Timeouts,
@@ -73,21 +76,22 @@ pub struct Diff {
 #[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AttributeDiff {
-    /// As text, even if it is sensitive; `None` for null.
+    /// The old value as text, even if it is sensitive; `None` for null.
     pub old: Option<String>,
-    /// The same; `None` if it is computed or removed.
+    /// The new value as text; `None` if it is computed or removed.
     pub new: Option<String>,
     /// The new value is known only after the apply.
     pub computed: bool,
     /// There is no new value.
     pub removed: bool,
-    /// It is why the object is replaced.
+    /// This change is why the object is replaced.
     pub requires_replacement: bool,
     /// The schema calls it, or what holds it, sensitive.
     pub sensitive: bool,
 }
 
-/// Each scalar and each size, with its path; `None` is unknown.
+/// The path and text of each scalar and each collection's size, by flattened key. The text is
+/// `None` for an unknown.
 type Flat = BTreeMap<String, (Path, Option<String>)>;
 
 impl Diff {
@@ -118,30 +122,33 @@ impl Diff {
             flatten(object, &self.r#type, &mut Path::default(), &mut flat);
             flat
         });
+
         let describe = |(key, (path, _)): (&String, &(Path, _))| {
-            let (before, after) = (old.get(key).map(|it| &it.1), new.get(key).map(|it| &it.1));
-            let is_in = |all: &[Path]| all.iter().any(|it| path.0.starts_with(&it.0));
+            let before = old.get(key).map(|(_, text)| text);
+            let after = new.get(key).map(|(_, text)| text);
+            let is_in = |paths: &[Path]| paths.iter().any(|outer| path.0.starts_with(&outer.0));
             let computed = self
                 .proposed()
                 .at(path)
-                .is_some_and(|it| *it.bare() == Value::Unknown);
+                .is_some_and(|part| *part.bare() == Value::Unknown);
             let diff = AttributeDiff {
                 old: before.cloned().flatten(),
                 new: after.cloned().flatten(),
                 removed: after.is_none() && !computed,
                 requires_replacement: is_in(&self.replace_paths),
-                sensitive: self.sensitive.iter().any(|it| is_in(it)),
+                sensitive: self.sensitive.iter().any(|paths| is_in(paths)),
                 computed,
             };
             (before != after).then(|| (key.clone(), diff))
         };
+
         old.iter().chain(&new).filter_map(describe).collect()
     }
 
     pub(crate) fn before(&self) -> &Value {
         self.prior
             .as_ref()
-            .map_or(&Value::Null, |it| &it.attributes)
+            .map_or(&Value::Null, |prior| &prior.attributes)
     }
 
     /// What is left of a replacement once the old object is gone.
@@ -160,7 +167,8 @@ fn flatten(value: &Value, r#type: &Type, path: &mut Path, flat: &mut Flat) {
     } else {
         r#type
     };
-    let size = match r#type {
+
+    let size_suffix = match r#type {
         Type::List(_) | Type::Set(_) | Type::Tuple(_) => ".#",
         Type::Map(_) => ".%",
         _ => "",
@@ -171,19 +179,20 @@ fn flatten(value: &Value, r#type: &Type, path: &mut Path, flat: &mut Flat) {
         Value::List(_) | Value::Map(_) => Some(value.parts().count().to_string()),
         scalar => Some(scalar.to_json().to_text().into_owned()),
     };
-    if !size.is_empty() || value.members().is_none() {
-        flat.insert(format!("{path}{size}"), (path.clone(), text));
+    if !size_suffix.is_empty() || value.members().is_none() {
+        flat.insert(format!("{path}{size_suffix}"), (path.clone(), text));
     }
+
     let items = value
         .items()
         .iter()
         .enumerate()
-        .map(|(index, it)| (Step::Index(index), it, r#type.item(index)));
+        .map(|(index, item)| (Step::Index(index), item, r#type.item(index)));
     let members = value
         .members()
         .into_iter()
         .flatten()
-        .map(|(key, it)| (Step::Key(key.clone()), it, r#type.member(key)));
+        .map(|(key, member)| (Step::Key(key.clone()), member, r#type.member(key)));
     for (step, part, r#type) in items.chain(members) {
         path.0.push(step);
         flatten(part, r#type.unwrap_or(&Type::Dynamic), path, flat);

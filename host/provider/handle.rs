@@ -19,28 +19,32 @@ use crate::secret::{Secrets, is_credential_name};
 /// Each configuration is held against the schema and converted as Terraform would. Warnings go to
 /// the [`Control`](crate::Control) that it was started with, which also stops it.
 #[derive(Clone)]
-pub struct Provider(pub(super) Arc<Shared>, Secrets);
+pub struct Provider {
+    shared: Arc<Shared>,
+    /// Secrets that the caller has put into the objects that it asks about.
+    known_secrets: Secrets,
+}
 
-pub(super) struct Shared {
-    /// `None` for the built-in provider. First, so that it is in the pool when the runtime is idle.
-    pub plugin: Option<Plugin>,
-    pub launch: Launch,
+/// What the clones of a [`Provider`] share.
+struct Shared {
+    /// `None` for the built-in provider. This field is first so that it is dropped first: the
+    /// process is then back in the pool before `launch` lets the runtime become idle.
+    plugin: Option<Plugin>,
+    launch: Launch,
     is_configured: AtomicBool,
 }
 
 impl Provider {
     pub(crate) async fn start(launch: &Launch, source: &Source) -> Result<Self> {
-        launch
-            .stack
-            .trust
-            .module_policy()
-            .iter()
-            .try_for_each(|it| it.check_provider(&source.address))?;
+        if let Some(policy) = launch.stack.trust.module_policy() {
+            policy.check_provider(&source.address)?;
+        }
+
         let mut plugin = None;
         if !source.address.is_built_in() {
             plugin = Some(Plugin::start(launch, &install::find(launch, source).await?).await?);
         }
-        Ok(Self::of(plugin, launch, false))
+        Ok(Self::new(plugin, launch, false))
     }
 
     /// Takes a warm process if the pool has one, and leaves its own there afterwards.
@@ -53,49 +57,59 @@ impl Provider {
         let key = Pool::key(launch, source, config);
         let provider = match key.as_ref().and_then(|key| pool.take(key)) {
             Some(process) => {
-                let provider = Self::of(Some(Plugin::using(process, launch).await?), launch, true);
-                provider.conform_own(config).map(|_| provider)?
+                let provider = Self::new(Some(Plugin::using(process, launch).await?), launch, true);
+                // The process is configured already, but this run has yet to learn its credentials.
+                provider.conform_own(config)?;
+                provider
             }
             None => {
                 let provider = Self::start(launch, source).await?;
-                provider.configure(config).await.map(|()| provider)?
+                provider.configure(config).await?;
+                provider
             }
         };
-        if let (Some(plugin), Some(key)) = (&provider.0.plugin, key) {
+
+        if let (Some(plugin), Some(key)) = (&provider.shared.plugin, key) {
             let _ = plugin.home.set((pool.clone(), key));
         }
         Ok(provider)
     }
 
-    fn of(plugin: Option<Plugin>, launch: &Launch, is_configured: bool) -> Self {
-        Self(
-            Arc::new(Shared {
-                plugin,
-                launch: launch.clone(),
-                is_configured: is_configured.into(),
-            }),
-            Secrets::default(),
-        )
+    fn new(plugin: Option<Plugin>, launch: &Launch, is_configured: bool) -> Self {
+        let shared = Shared {
+            plugin,
+            launch: launch.clone(),
+            is_configured: is_configured.into(),
+        };
+        Self {
+            shared: Arc::new(shared),
+            known_secrets: Secrets::default(),
+        }
     }
 
-    /// For calls about an object that may hold `secrets` where its schema does not say so.
+    /// Returns a handle for calls about an object that may hold `secrets` where its schema does not
+    /// say so.
     pub(crate) fn knowing(self, secrets: &Secrets) -> Self {
-        Self(self.0, secrets.clone())
+        Self {
+            shared: self.shared,
+            known_secrets: secrets.clone(),
+        }
     }
 
-    /// One about `values`, which are objects of `block`. `None` for the built-in provider.
+    /// Prepares a call about `values`, which are objects of `block`. `None` for the built-in
+    /// provider.
     pub(super) fn call<'a>(&'a self, block: &'a Block, values: &[&'a Value]) -> Option<Call<'a>> {
         Some(Call {
-            plugin: self.0.plugin.as_ref()?,
+            plugin: self.shared.plugin.as_ref()?,
             block,
             values: values.to_vec(),
-            given: &self.1,
+            given: &self.known_secrets,
         })
     }
 
-    /// Of its configuration, its resources and its data sources.
+    /// The schemas of its configuration, its resources and its data sources.
     pub fn schemas(&self) -> &Schemas {
-        self.0
+        self.shared
             .plugin
             .as_ref()
             .map_or(&builtin::SCHEMAS, Plugin::schemas)
@@ -110,14 +124,15 @@ impl Provider {
     /// [`validate_data`](Self::validate_data) need this first.
     pub async fn configure(&self, config: &Value) -> Result<()> {
         let configuring = async {
-            if self.0.is_configured.load(Ordering::SeqCst) {
+            if self.shared.is_configured.load(Ordering::SeqCst) {
                 return Err(Error::invalid("the provider is configured already"));
             }
+
             let prepared = self.prepare(config).await?;
             if let Some(call) = self.call(&self.schemas().provider.block, &[&prepared]) {
                 call.configure(&prepared).await?;
             }
-            self.0.is_configured.store(true, Ordering::SeqCst);
+            self.shared.is_configured.store(true, Ordering::SeqCst);
             Ok(())
         };
         self.clean(configuring.await)
@@ -128,7 +143,7 @@ impl Provider {
         self.clean(self.validated(r#type, config, false).await.map(drop))
     }
 
-    /// The same for a data source.
+    /// Checks the configuration of a data source, which may have unknowns.
     pub async fn validate_data(&self, r#type: &str, config: &Value) -> Result<()> {
         self.clean(self.validated(r#type, config, true).await.map(drop))
     }
@@ -144,6 +159,7 @@ impl Provider {
                 ))
                 .with_help("use the later version of the provider again"));
             }
+
             let attributes = match self.call(
                 &schema.block,
                 &[&Value::from_json(&stored.attributes).unwrap_or_default()],
@@ -151,6 +167,7 @@ impl Provider {
                 Some(call) => call.upgrade(stored).await?,
                 None => Value::from_state(stored.attributes.node(), &schema.block.r#type())?,
             };
+
             let StoredObject {
                 private,
                 identity,
@@ -192,14 +209,15 @@ impl Provider {
     ) -> Result<Option<Object>> {
         let importing = async {
             let (schema, blank) = self.resource(r#type)?;
-            let found = match self.call(&schema.block, &[]) {
+            let imported = match self.call(&schema.block, &[]) {
                 Some(call) => call.import(&blank, id, timeout).await?,
                 None => vec![Object {
                     attributes: builtin::data::imported(id),
                     ..blank
                 }],
             };
-            match &found[..] {
+
+            match &imported[..] {
                 [] => Ok(None),
                 [object] => self.read(object, timeout).await,
                 _ => Err(failed("the id names more than one object")),
@@ -218,6 +236,7 @@ impl Provider {
                     "a data source cannot be read until its configuration is known",
                 ));
             }
+
             let data = match self.call(block, &[&config]) {
                 Some(call) => {
                     let value = call.read_data(r#type, &config).await?;
@@ -226,24 +245,26 @@ impl Provider {
                         value,
                     }
                 }
-                None => builtin::remote_state::read(&self.0.launch, config).await?,
+                None => builtin::remote_state::read(&self.shared.launch, config).await?,
             };
+
             data.value
-                .teach(&data.sensitive, &self.0.launch.reporter.secrets)
-                .map(|()| data)
+                .teach(&data.sensitive, &self.shared.launch.reporter.secrets)?;
+            Ok(data)
         };
         self.clean(reading.await)
     }
 
     /// Cancels all calls in flight, which then return. The provider takes no more.
     pub async fn stop(&self) {
-        if let Some(plugin) = &self.0.plugin {
+        if let Some(plugin) = &self.shared.plugin {
             plugin.stop().await;
         }
     }
 
+    /// Masks the run's secrets in an error.
     pub(super) fn clean<T>(&self, result: Result<T>) -> Result<T> {
-        self.0.launch.reporter.clean(result)
+        self.shared.launch.reporter.clean(result)
     }
 
     /// The schema of a type, and an object of it with nothing in it. An unknown name would crash an
@@ -261,24 +282,27 @@ impl Provider {
         ))
     }
 
-    /// Makes an answer fit to keep, and its secrets known.
+    /// Makes an object from the provider fit to store, and makes its secrets known to the run.
+    /// `None` if the provider says that there is no object.
     pub(super) fn received(&self, mut object: Object) -> Result<Option<Object>> {
         let block = &self.schema(&object.r#type, false)?.block;
         object.attributes.null_unknowns();
         block.tidy(&mut object.attributes);
         self.learn(block, &object.attributes);
-        Ok(Some(object).filter(|it| !it.attributes.is_null()))
+        Ok(Some(object).filter(|object| !object.attributes.is_null()))
     }
 
-    /// For calls about other objects. No object is given up because the run can search for no more:
-    /// its own calls, and its marks, do not depend on this.
+    /// Makes the sensitive values of `object` known to the run, so that calls about other objects
+    /// mask them too. If the run can search for no more secrets, the object is still kept: its own
+    /// calls and its marks do not depend on this.
     pub(super) fn learn(&self, block: &Block, object: &Value) {
         let _ = object.teach(
             &block.sensitive_paths(object),
-            &self.0.launch.reporter.secrets,
+            &self.shared.launch.reporter.secrets,
         );
     }
 
+    /// Converts `config` to the schema `block`, and makes its secrets known to the run.
     pub(super) fn conform(&self, block: &Block, config: &Value) -> Result<Value> {
         let config = block.configured(config)?;
         if config == Value::Unknown {
@@ -288,30 +312,38 @@ impl Provider {
         Ok(config)
     }
 
-    /// Any later call may quote the provider's credentials, and many providers do not mark them.
+    /// [`Self::conform`] for the provider's own configuration. Any later call may quote the
+    /// provider's credentials, and many providers do not mark them, so they are also found by name.
     fn conform_own(&self, config: &Value) -> Result<Value> {
         const MIN_CREDENTIAL_LENGTH: usize = 8;
         let block = &self.schemas().provider.block;
         let config = self.conform(block, config)?;
+
         let named = config.paths_where(&|path, part| {
             part.as_str()
-                .is_some_and(|it| it.len() >= MIN_CREDENTIAL_LENGTH)
+                .is_some_and(|text| text.len() >= MIN_CREDENTIAL_LENGTH)
                 && path
                     .0
                     .last()
-                    .is_some_and(|it| is_credential_name(&it.to_string()))
+                    .is_some_and(|step| is_credential_name(&step.to_string()))
         });
+
         for part in block
             .sensitive_paths(&config)
             .iter()
             .chain(&named)
-            .filter_map(|it| config.at(it))
+            .filter_map(|path| config.at(path))
         {
-            self.0.launch.reporter.secrets.add(part.to_json().node())?;
+            self.shared
+                .launch
+                .reporter
+                .secrets
+                .add(part.to_json().node())?;
         }
         Ok(config)
     }
 
+    /// Returns the type's schema and the converted configuration, once the provider accepts it.
     pub(super) async fn validated(
         &self,
         r#type: &str,
@@ -334,18 +366,20 @@ impl Provider {
             data_sources,
             ..
         } = self.schemas();
-        let (all, kind) = if is_data {
+        let (schemas, kind) = if is_data {
             (data_sources, "data source")
         } else {
             (resources, "resource type")
         };
-        all.get(r#type).ok_or_else(|| {
+
+        schemas.get(r#type).ok_or_else(|| {
             Error::invalid(format!("the provider has no {kind} `{type:.200}`")).with_help(
-                suggest::did_you_mean(r#type, all.keys().map(String::as_str)),
+                suggest::did_you_mean(r#type, schemas.keys().map(String::as_str)),
             )
         })
     }
 
+    /// Validates the provider's own configuration, and returns it with the provider's defaults.
     async fn prepare(&self, config: &Value) -> Result<Value> {
         let config = self.conform_own(config)?;
         match self.call(&self.schemas().provider.block, &[&config]) {
@@ -355,7 +389,7 @@ impl Provider {
     }
 
     fn require_configured(&self) -> Result<()> {
-        if self.0.plugin.is_some() && !self.0.is_configured.load(Ordering::SeqCst) {
+        if self.shared.plugin.is_some() && !self.shared.is_configured.load(Ordering::SeqCst) {
             return Err(Error::invalid("the provider is not configured yet"));
         }
         Ok(())

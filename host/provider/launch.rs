@@ -10,7 +10,7 @@ use crate::terraform::{AllowedPaths, ChildEnvironment};
 
 #[derive(Clone)]
 pub(crate) struct Launch {
-    /// Relative paths start from its directory, and its policy binds.
+    /// Relative paths start from the stack's directory, and the stack's policy binds the provider.
     pub stack: Stack,
     pub environment: ChildEnvironment,
     pub reporter: Reporter,
@@ -19,7 +19,7 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    /// `None` leaves the program unconfined.
+    /// The paths that a tenant's program is confined to. `None` leaves the program unconfined.
     pub(super) fn allowed_paths(&self, scratch: &Path, cli: Option<&Path>) -> Option<AllowedPaths> {
         self.stack
             .trust
@@ -27,15 +27,18 @@ impl Launch {
             .allowed_paths(scratch, cli)
     }
 
-    /// A tenant's program gets `scratch` for its home too.
+    /// The environment with `scratch` as the temporary directory. A tenant's program gets `scratch`
+    /// for its home too.
     pub(super) fn environment_in(&self, scratch: &Path) -> ChildEnvironment {
         let mut environment = self.environment.clone();
-        let names = ["TMPDIR"]
-            .into_iter()
-            .chain(self.stack.trust.module_policy().map(|_| "HOME"));
         environment
             .changes
-            .extend(names.map(|name| (name.to_owned(), Some(scratch.into()))));
+            .push(("TMPDIR".to_owned(), Some(scratch.into())));
+        if self.stack.trust.module_policy().is_some() {
+            environment
+                .changes
+                .push(("HOME".to_owned(), Some(scratch.into())));
+        }
         environment
     }
 }

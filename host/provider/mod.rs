@@ -7,12 +7,13 @@
 //! # async fn example(runtime: tfbox::Runtime, stack: tfbox::Stack) -> Result<(), tfbox::Error> {
 //! use tfbox::provider::{ChangeOptions, Value};
 //!
-//! let (source, control) = ("hashicorp/random/3.7.2".parse()?, tfbox::Control::default());
+//! let source = "hashicorp/random/3.7.2".parse()?;
+//! let control = tfbox::Control::default();
 //! let random = runtime.configured_provider(&stack, &source, &Value::Null, &control).await?;
 //! let config = Value::from_yaml("length: 3")?;
 //! let diff = random.plan("random_pet", None, &config, &ChangeOptions::default()).await?;
 //! let created = random.apply(&diff).await;
-//! println!("{:?}", created.object.map(|it| it.attributes().to_json()));
+//! println!("{:?}", created.object.map(|object| object.attributes().to_json()));
 //! # Ok(()) }
 //! ```
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use crate::Error;
 
-/// Terraform's own have about 150.
+/// Terraform's own numbers have about 150 digits.
 const MAX_DIGITS: i64 = 2000;
 
 /// A decimal number that keeps every digit. Equal numbers have equal text, with no exponent.
@@ -19,8 +19,9 @@ impl Number {
         &self.0
     }
 
-    /// A whole one keeps all of its digits, and a fraction those that tell it from its neighbours.
-    pub(super) fn of_float(float: f64) -> Option<Self> {
+    /// A whole number keeps all of its digits. A fraction keeps those that tell it from the
+    /// neighbouring floats.
+    pub(super) fn from_float(float: f64) -> Option<Self> {
         Self::read(&if float.fract() == 0.0 {
             format!("{float:.0}")
         } else {
@@ -28,29 +29,33 @@ impl Number {
         })
     }
 
-    /// The float that is just this number, and that reads back as it.
+    /// The float that equals this number exactly and reads back as it, if there is one.
     pub(super) fn as_float(&self) -> Option<f64> {
         let float = self.0.parse().ok()?;
-        let is_this = |number: Option<Self>| number.as_ref() == Some(self);
-        (is_this(Self::of_float(float)) && is_this(Self::read(&format!("{float:.1074}"))))
+        let is_same = |number: Option<Self>| number.as_ref() == Some(self);
+        // No `f64` has more than 1074 decimal places, so that many print it exactly.
+        (is_same(Self::from_float(float)) && is_same(Self::read(&format!("{float:.1074}"))))
             .then_some(float)
     }
 
     pub(super) fn read(text: &str) -> Option<Self> {
-        let (sign, unsigned) = text
-            .strip_prefix('-')
-            .map_or(("", text.strip_prefix('+').unwrap_or(text)), |it| ("-", it));
+        let (sign, unsigned) = match text.strip_prefix('-') {
+            Some(unsigned) => ("-", unsigned),
+            None => ("", text.strip_prefix('+').unwrap_or(text)),
+        };
         let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = [whole, fraction].concat();
-        if all.is_empty() || !all.bytes().all(|it| it.is_ascii_digit()) {
+        let all_digits = [whole, fraction].concat();
+        if all_digits.is_empty() || !all_digits.bytes().all(|byte| byte.is_ascii_digit()) {
             return None;
         }
-        let significant = all.trim_start_matches('0');
+
+        let significant = all_digits.trim_start_matches('0');
         // How many of `digits` stand before the point.
         let point = i64::from(exponent.parse::<i32>().ok()?) + significant.len() as i64
             - fraction.len() as i64;
         let digits = significant.trim_end_matches('0');
+
         let zeros = |count: i64| "0".repeat(count as usize);
         let text = match point - digits.len() as i64 {
             _ if digits.is_empty() => "0".to_owned(),
@@ -113,7 +118,7 @@ mod tests {
     #[test]
     fn they_sort_by_size() {
         let sorted = ["-10", "-9.5", "-9", "0", "0.05", "0.5", "9", "9.1", "10"]
-            .map(|it| Number::read(it).unwrap());
+            .map(|text| Number::read(text).unwrap());
         assert!(sorted.is_sorted_by(|one, other| one < other));
     }
 

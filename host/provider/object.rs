@@ -14,7 +14,7 @@ pub struct Object {
     pub(super) attributes: Value,
     pub(super) schema_version: i64,
     pub(super) private: Private,
-    /// As the provider packed it.
+    /// The resource identity, in the MessagePack that the provider sent.
     pub(super) identity: Private,
     pub(super) tainted: bool,
 }
@@ -25,9 +25,9 @@ pub struct Object {
 pub struct StoredObject {
     /// Such as `local_file`.
     pub r#type: String,
-    /// That of the schema which `attributes` follow.
+    /// The version of the schema that `attributes` follow.
     pub schema_version: i64,
-    /// As in Terraform's state.
+    /// The attributes, in the form that Terraform's state has.
     pub attributes: Json,
     /// Its creation failed half way, so the next plan replaces it.
     #[serde(default)]
@@ -48,7 +48,8 @@ pub(crate) struct Private(pub Vec<u8>);
 pub struct Data {
     /// All its attributes.
     pub value: Value,
-    /// What the schema marks, or for a remote state, that state.
+    /// The paths that the schema marks as sensitive. For a remote state, that state gives the
+    /// marks.
     pub sensitive: Vec<Path>,
 }
 
@@ -67,7 +68,7 @@ pub(super) struct Planned {
 pub struct Applied {
     /// What exists now, as far as the provider has said.
     pub object: Option<Object>,
-    /// Why it is not as planned.
+    /// Why the object is not as planned.
     pub error: Option<Error>,
 }
 
@@ -77,7 +78,7 @@ impl Object {
         &self.r#type
     }
 
-    /// All of them, secrets included.
+    /// All of its attributes, secrets included.
     pub fn attributes(&self) -> &Value {
         &self.attributes
     }
@@ -87,7 +88,8 @@ impl Object {
         self.tainted
     }
 
-    /// For [`Provider::upgrade`](super::Provider::upgrade), in this or a later version of the provider.
+    /// The form to store, which [`Provider::upgrade`](super::Provider::upgrade) reads back in this
+    /// or a later version of the provider.
     pub fn to_stored(&self) -> StoredObject {
         let Self {
             r#type,
@@ -109,17 +111,16 @@ impl Object {
 }
 
 impl StoredObject {
-    /// For attributes that were kept with no more. Version 0 makes the provider run all of its
-    /// upgraders, which may change values.
+    /// Makes a stored object when only its attributes were kept. Version 0 makes the provider run
+    /// all of its upgraders, which may change values.
     pub fn new(r#type: &str, schema_version: i64, attributes: Json) -> Self {
-        let (private, identity) = Default::default();
         Self {
             r#type: r#type.to_owned(),
             schema_version,
             attributes,
             tainted: false,
-            private,
-            identity,
+            private: Private::default(),
+            identity: Private::default(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{Error, Json};
 
-/// From the top of an object to one of its parts. It displays as `rule.0.port`.
+/// The steps from the top of an object to one of its parts. It displays as `rule.0.port`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Path(pub Vec<Step>);
 
@@ -20,28 +20,10 @@ pub enum Step {
 impl Path {
     /// Reads `rule.0.port`, or `rule[0].port`. A key with dots is written as in `labels["a.b"]`.
     pub fn parse(text: &str) -> Self {
-        let (mut steps, mut rest) = (Vec::new(), text);
+        let mut steps = Vec::new();
+        let mut rest = text;
         while !rest.is_empty() {
-            let (step, after) = match rest.strip_prefix("[\"").and_then(|it| it.split_once("\"]")) {
-                Some((key, after)) => (Step::Key(key.to_owned()), after),
-                None => {
-                    let indexed = rest.strip_prefix('[').and_then(|it| it.split_once(']'));
-                    let end = rest
-                        .match_indices(['.', '['])
-                        .map(|(at, _)| at)
-                        .find(|&at| at > 0);
-                    let (part, after) =
-                        indexed.unwrap_or_else(|| rest.split_at(end.unwrap_or(rest.len())));
-                    let index = part
-                        .parse::<usize>()
-                        .ok()
-                        .filter(|it| it.to_string() == part);
-                    (
-                        index.map_or_else(|| Step::Key(part.to_owned()), Step::Index),
-                        after,
-                    )
-                }
-            };
+            let (step, after) = split_first_step(rest);
             steps.push(step);
             rest = after.strip_prefix('.').unwrap_or(after);
         }
@@ -53,7 +35,31 @@ impl Path {
             Step::Key(key) => Json::string(key),
             Step::Index(index) => Json::from_compact(index.to_string()),
         };
-        Json::list(&Vec::from_iter(self.0.iter().map(step)))
+        let steps: Vec<_> = self.0.iter().map(step).collect();
+        Json::list(&steps)
+    }
+}
+
+/// Returns the first step that `text` names, and the text after it.
+fn split_first_step(text: &str) -> (Step, &str) {
+    let quoted = text
+        .strip_prefix("[\"")
+        .and_then(|rest| rest.split_once("\"]"));
+    if let Some((key, after)) = quoted {
+        return (Step::Key(key.to_owned()), after);
+    }
+
+    let bracketed = text.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+    let end = text
+        .match_indices(['.', '['])
+        .map(|(at, _)| at)
+        .find(|&at| at > 0);
+    let (part, after) = bracketed.unwrap_or_else(|| text.split_at(end.unwrap_or(text.len())));
+
+    // Only a number in its usual form is an index, so `01` is a key.
+    match part.parse::<usize>() {
+        Ok(index) if index.to_string() == part => (Step::Index(index), after),
+        _ => (Step::Key(part.to_owned()), after),
     }
 }
 
@@ -79,7 +85,7 @@ impl fmt::Display for Path {
     }
 }
 
-/// Never quotes a value, which may be a secret.
+/// What is wrong at one place in a value. It never quotes the value, which may be a secret.
 #[derive(Debug)]
 pub(crate) struct Problem {
     path: Path,
@@ -121,13 +127,12 @@ impl From<Error> for Problem {
 }
 
 impl From<Problem> for Error {
-    fn from(
-        Problem {
+    fn from(problem: Problem) -> Self {
+        let Problem {
             path,
             message,
             help,
-        }: Problem,
-    ) -> Self {
+        } = problem;
         let error = Self::invalid(message).with_help(help);
         if path.0.is_empty() {
             error
@@ -145,7 +150,7 @@ pub(crate) fn each_item<T, U>(
     items
         .into_iter()
         .enumerate()
-        .map(|(index, it)| convert(index, it).map_err(|it| it.in_item(index)))
+        .map(|(index, item)| convert(index, item).map_err(|problem| problem.in_item(index)))
         .collect()
 }
 
@@ -157,7 +162,7 @@ pub(crate) fn each_member<T, U>(
     let mut converted = std::collections::BTreeMap::new();
     for (key, member) in members {
         let key = key.as_ref();
-        let member = convert(key, member).map_err(|it| it.in_key(key))?;
+        let member = convert(key, member).map_err(|problem| problem.in_key(key))?;
         if converted.insert(key.to_owned(), member).is_some() {
             return Err(Problem::new("is set twice; remove one").in_key(key));
         }
@@ -171,7 +176,7 @@ mod tests {
 
     #[test]
     fn a_path_has_dots_or_brackets() {
-        let key = |it: &str| Step::Key(it.to_owned());
+        let key = |name: &str| Step::Key(name.to_owned());
         assert_eq!(
             Path::parse("a.0.01").0,
             [key("a"), Step::Index(0), key("01")]

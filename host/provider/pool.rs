@@ -7,28 +7,34 @@ use super::plugin::Process;
 use super::{Launch, Source, Value};
 use crate::os::disk;
 
-/// Each holds from 20 MiB to some hundreds.
+/// Each idle process holds from 20 MiB of memory to some hundreds.
 const MAX_IDLE: usize = 16;
 
-/// A process serves one user at a time, since stopping it hits all of its calls.
+/// The idle processes with their keys, most recently used first. A process serves one user at a
+/// time, since stopping it hits all of its calls.
 #[derive(Default)]
 pub(crate) struct Pool(Mutex<VecDeque<(String, Process)>>);
 
 impl Pool {
-    /// A process has one configuration, environment and directory. A tenant's is never kept: it
-    /// could go on changing that tenant's files.
+    /// The key under which a process can be reused: it covers the source, the configuration, the
+    /// environment and the directory. `None` if the process must not be kept. A tenant's never is,
+    /// since it could go on changing that tenant's files.
     pub(super) fn key(launch: &Launch, source: &Source, config: &Value) -> Option<String> {
-        let (dir, changes) = (&launch.stack.dir, &launch.environment.changes);
         let is_lasting = launch.stack.trust.is_full() && launch.stack.unpacked.is_none();
-        is_lasting.then(|| {
-            disk::digest(format!("{:?}", (source, dir, changes, config.to_state())).as_bytes())
-        })
+        if !is_lasting {
+            return None;
+        }
+
+        let dir = &launch.stack.dir;
+        let changes = &launch.environment.changes;
+        let identity = format!("{:?}", (source, dir, changes, config.to_state()));
+        Some(disk::digest(identity.as_bytes()))
     }
 
     pub(super) fn take(&self, key: &str) -> Option<Process> {
         let mut idle = self.lock();
-        idle.retain(|(_, it)| it.is_alive());
-        let index = idle.iter().position(|(it, _)| it == key)?;
+        idle.retain(|(_, process)| process.is_alive());
+        let index = idle.iter().position(|(idle_key, _)| idle_key == key)?;
         idle.remove(index).map(|(_, process)| process)
     }
 
@@ -38,10 +44,10 @@ impl Pool {
         idle.truncate(MAX_IDLE);
     }
 
-    /// Asks each to end, and kills those that do not.
+    /// Asks each idle process to end, and kills those that do not.
     pub async fn close(&self) {
         let idle = std::mem::take(&mut *self.lock());
-        tokio::task::JoinSet::from_iter(idle.into_iter().map(|(_, it)| it.shut_down()))
+        tokio::task::JoinSet::from_iter(idle.into_iter().map(|(_, process)| process.shut_down()))
             .join_all()
             .await;
     }

@@ -11,14 +11,16 @@ impl Block {
         if config.members().is_none() {
             return config.clone();
         }
+
         let attributes = self.attributes.iter().map(|(name, attribute)| {
-            let (prior, config) = (prior.get(name), config.get(name));
+            let prior = prior.get(name);
+            let config = config.get(name);
             let value = match &attribute.content {
-                // Only a configuration can have set that, and it no longer does.
+                // Only a configuration can have set the prior value, and it no longer does.
                 Content::Nested(nesting, block)
                     if config.is_null()
                         && attribute.optional
-                        && objects(*nesting, prior).any(|it| block.was_configured(it)) =>
+                        && objects(*nesting, prior).any(|object| block.was_configured(object)) =>
                 {
                     Value::Null
                 }
@@ -28,28 +30,28 @@ impl Block {
             };
             (name, value)
         });
-        let blocks = self.blocks.iter().map(|(name, it)| {
-            let all = it
-                .block
-                .all_proposed(it.nesting, prior.get(name), config.get(name));
-            (
-                name,
-                if it.r#type() == Type::Dynamic {
-                    all.convert(&Type::Dynamic).unwrap_or(all)
-                } else {
-                    all
-                },
-            )
+
+        let blocks = self.blocks.iter().map(|(name, nested)| {
+            let mut value =
+                nested
+                    .block
+                    .all_proposed(nested.nesting, prior.get(name), config.get(name));
+            if nested.r#type() == Type::Dynamic {
+                value = value.convert(&Type::Dynamic).unwrap_or(value);
+            }
+            (name, value)
         });
         attributes.chain(blocks).collect()
     }
 
+    /// Pairs each configured object of a nested block or attribute with its prior one, and proposes
+    /// a value for each pair.
     fn all_proposed(&self, nesting: Nesting, prior: &Value, config: &Value) -> Value {
         match (nesting, config.bare()) {
             (Nesting::Single | Nesting::Group, _) => self.proposed(prior, config),
             (Nesting::Map, Value::Map(members)) => members
                 .iter()
-                .map(|(key, it)| (key, self.proposed(prior.get(key), it)))
+                .map(|(key, member)| (key, self.proposed(prior.get(key), member)))
                 .collect(),
             (Nesting::List, Value::List(items)) => {
                 let priors = prior.items().iter().chain(std::iter::repeat(&Value::Null));
@@ -57,7 +59,7 @@ impl Block {
                     items
                         .iter()
                         .zip(priors)
-                        .map(|(it, prior)| self.proposed(prior, it))
+                        .map(|(item, prior)| self.proposed(prior, item))
                         .collect(),
                 )
             }
@@ -65,7 +67,7 @@ impl Block {
                 let mut unpaired: Vec<_> = prior.items().iter().collect();
                 let pair = |item: &Value| match unpaired
                     .iter()
-                    .position(|it| self.could_come_from(it, item))
+                    .position(|prior| self.could_come_from(prior, item))
                 {
                     Some(index) => self.proposed(unpaired.remove(index), item),
                     None => item.clone(),
@@ -78,42 +80,53 @@ impl Block {
         }
     }
 
-    /// Whether `prior` differs from `config` only in computed attributes that this leaves null.
+    /// Whether `prior` differs from `config` only in computed attributes that `config` leaves null.
     fn could_come_from(&self, prior: &Value, config: &Value) -> bool {
-        let plain = self
+        let is_filled = |name: &str| {
+            self.attributes
+                .get(name)
+                .is_some_and(|attribute| attribute.computed)
+                && config.get(name).is_null()
+        };
+        let mut plain_names = self
             .attributes
             .iter()
-            .filter(|(_, it)| matches!(it.content, Content::Plain(_)));
-        let is_filled = |name: &str| {
-            self.attributes.get(name).is_some_and(|it| it.computed) && config.get(name).is_null()
-        };
-        let mut plain = plain.map(|(name, _)| name);
+            .filter(|(_, attribute)| matches!(attribute.content, Content::Plain(_)))
+            .map(|(name, _)| name);
+
         prior.is_null() == config.is_null()
-            && plain.all(|name| is_filled(name) || prior.get(name) == config.get(name))
+            && plain_names.all(|name| is_filled(name) || prior.get(name) == config.get(name))
             && self.nested().all(|(name, nesting, block)| {
-                let (prior, config) = (prior.get(name), config.get(name));
-                let keys = |it: &Value| {
-                    it.members()
-                        .filter(|_| nesting == Nesting::Map)
-                        .map(|it| Vec::from_iter(it.keys().cloned()))
-                };
                 is_filled(name)
-                    || prior == config
-                    || (nesting != Nesting::Set
-                        && keys(prior) == keys(config)
-                        && objects(nesting, prior).count() == objects(nesting, config).count()
-                        && objects(nesting, prior)
-                            .zip(objects(nesting, config))
-                            .all(|(one, other)| block.could_come_from(one, other)))
+                    || block.all_could_come_from(nesting, prior.get(name), config.get(name))
             })
     }
 
+    /// [`Self::could_come_from`] for all the objects of a nested block or attribute.
+    fn all_could_come_from(&self, nesting: Nesting, prior: &Value, config: &Value) -> bool {
+        let keys = |value: &Value| {
+            value
+                .members()
+                .filter(|_| nesting == Nesting::Map)
+                .map(|members| members.keys().cloned().collect::<Vec<_>>())
+        };
+
+        prior == config
+            || (nesting != Nesting::Set
+                && keys(prior) == keys(config)
+                && objects(nesting, prior).count() == objects(nesting, config).count()
+                && objects(nesting, prior)
+                    .zip(objects(nesting, config))
+                    .all(|(prior, config)| self.could_come_from(prior, config)))
+    }
+
+    /// Whether `object` has, at any depth, a value that only a configuration can have set.
     fn was_configured(&self, object: &Value) -> bool {
         self.attributes
             .iter()
-            .any(|(name, it)| !it.computed && !object.get(name).is_null())
+            .any(|(name, attribute)| !attribute.computed && !object.get(name).is_null())
             || self.nested().any(|(name, nesting, block)| {
-                objects(nesting, object.get(name)).any(|it| block.was_configured(it))
+                objects(nesting, object.get(name)).any(|inner| block.was_configured(inner))
             })
     }
 
@@ -135,6 +148,7 @@ impl Block {
             Some(attribute) if !attribute.optional && !attribute.required => return Ok(()),
             _ => {}
         }
+
         let Some((last, above)) = path.0.split_last().filter(|_| !prior.is_null()) else {
             return Ok(());
         };
@@ -142,20 +156,22 @@ impl Block {
         let Some(parent) = above.iter().try_fold(config, Value::part_mut) else {
             return Ok(());
         };
+
         match (parent.bare_mut(), kept) {
             (Value::Map(members), Some(kept)) => drop(members.insert(last.to_string(), kept)),
             // A key that the prior map lacks is not added; an object keeps its attributes.
             (Value::Map(members), None)
                 if prior
                     .at(&Path(above.to_vec()))
-                    .is_some_and(|it| it.members().is_some()) =>
+                    .is_some_and(|prior_parent| prior_parent.members().is_some()) =>
             {
                 members.remove(&last.to_string());
             }
-            (parent, Some(kept)) => parent
-                .part_mut(last)
-                .into_iter()
-                .for_each(|it| *it = kept.clone()),
+            (parent, Some(kept)) => {
+                if let Some(part) = parent.part_mut(last) {
+                    *part = kept;
+                }
+            }
             (_, None) => {}
         }
         Ok(())
@@ -167,32 +183,33 @@ impl Block {
             let computed = block
                 .attributes
                 .iter()
-                .filter(|(_, it)| !it.optional && !it.required);
+                .filter(|(_, attribute)| !attribute.optional && !attribute.required);
             members.extend(computed.map(|(name, _)| (name.clone(), Value::Null)));
         });
     }
 
-    /// For whatever a provider returns: a write-only value is never kept, and older providers have
-    /// null where there are no blocks.
+    /// Normalises a state that a provider returned. A write-only value is never kept, and older
+    /// providers give null for an empty list or set of blocks.
     pub(super) fn tidy(&self, state: &mut Value) {
         self.visit_mut(state, &mut |block, members| {
-            let write_only = block.attributes.iter().filter(|(_, it)| it.write_only);
-            members.extend(write_only.map(|(name, _)| (name.clone(), Value::Null)));
-            for (name, nested) in block
-                .blocks
+            let write_only = block
+                .attributes
                 .iter()
-                .filter(|(_, it)| matches!(it.nesting, Nesting::List | Nesting::Set))
-            {
-                if let Some(all @ Value::Null) = members
-                    .get_mut(name)
-                    .filter(|_| nested.r#type() != Type::Dynamic)
+                .filter(|(_, attribute)| attribute.write_only);
+            members.extend(write_only.map(|(name, _)| (name.clone(), Value::Null)));
+
+            for (name, nested) in &block.blocks {
+                if matches!(nested.nesting, Nesting::List | Nesting::Set)
+                    && nested.r#type() != Type::Dynamic
+                    && let Some(value @ Value::Null) = members.get_mut(name)
                 {
-                    *all = Value::List(Vec::new());
+                    *value = Value::List(Vec::new());
                 }
             }
         });
     }
 
+    /// Calls `visit` with the members of `object`, then with those of each object nested in it.
     fn visit_mut(
         &self,
         object: &mut Value,
@@ -202,25 +219,28 @@ impl Block {
             return;
         };
         visit(self, members);
+
         for (name, nesting, block) in self.nested() {
-            let Some(all) = members.get_mut(name) else {
+            let Some(value) = members.get_mut(name) else {
                 continue;
             };
-            let each = if nesting.is_one() {
-                vec![all]
+            let inner_objects = if nesting.is_one() {
+                vec![value]
             } else {
-                all.parts_mut()
+                value.parts_mut()
             };
-            each.into_iter().for_each(|it| block.visit_mut(it, visit));
+            for inner in inner_objects {
+                block.visit_mut(inner, visit);
+            }
         }
     }
 }
 
 /// The objects that the value of a nested block or attribute holds.
-pub(super) fn objects(nesting: Nesting, all: &Value) -> impl Iterator<Item = &Value> {
-    let one = Some(all).filter(|it| nesting.is_one() && it.members().is_some());
-    one.into_iter()
-        .chain(all.parts().filter(move |_| !nesting.is_one()))
+pub(super) fn objects(nesting: Nesting, value: &Value) -> impl Iterator<Item = &Value> {
+    let single = (nesting.is_one() && value.members().is_some()).then_some(value);
+    let many = value.parts().filter(move |_| !nesting.is_one());
+    single.into_iter().chain(many)
 }
 
 #[cfg(test)]
@@ -266,10 +286,8 @@ mod tests {
 
     #[test]
     fn nested_objects_are_paired_by_index_or_by_what_was_configured() {
-        let (prior, config) = (
-            r#"{"rule":[{"id":"a","port":1},{"id":"b","port":2}]}"#,
-            r#"{"rule":[{"port":2},{"port":3}]}"#,
-        );
+        let prior = r#"{"rule":[{"id":"a","port":1},{"id":"b","port":2}]}"#;
+        let config = r#"{"rule":[{"port":2},{"port":3}]}"#;
         assert_eq!(
             proposed(&holding(Nesting::List), prior, config),
             r#"{"rule":[{"id":"a","port":2},{"id":"b","port":3}]}"#

@@ -12,15 +12,15 @@ use crate::report::suggest;
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Schemas {
-    /// Of its own configuration.
+    /// The schema of the provider's own configuration.
     pub provider: Schema,
-    /// By their types.
+    /// The schemas of resources, by type.
     #[serde(
         rename = "resource_schemas",
         skip_serializing_if = "BTreeMap::is_empty"
     )]
     pub resources: BTreeMap<String, Schema>,
-    /// By their types.
+    /// The schemas of data sources, by type.
     #[serde(
         rename = "data_source_schemas",
         skip_serializing_if = "BTreeMap::is_empty"
@@ -32,23 +32,23 @@ pub struct Schemas {
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Schema {
-    /// A stored object with a lower one is upgraded.
+    /// The schema's version. A stored object with a lower version is upgraded.
     pub version: i64,
     /// Its body.
     pub block: Block,
 }
 
-/// Attributes, and blocks of more.
+/// A body of attributes and nested blocks.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Block {
-    /// By name.
+    /// The attributes, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub attributes: BTreeMap<String, Attribute>,
-    /// By name.
+    /// The nested blocks, by name.
     #[serde(rename = "block_types", skip_serializing_if = "BTreeMap::is_empty")]
     pub blocks: BTreeMap<String, NestedBlock>,
-    /// For people.
+    /// The block's documentation.
     #[serde(flatten)]
     pub about: About,
 }
@@ -60,7 +60,7 @@ pub struct Attribute {
     /// What it holds.
     #[serde(flatten)]
     pub content: Content,
-    /// For people.
+    /// The attribute's documentation.
     #[serde(flatten)]
     pub about: About,
     /// The configuration must set it.
@@ -95,15 +95,15 @@ pub enum Content {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct NestedBlock {
-    /// How many there are.
+    /// How the blocks are held.
     #[serde(rename = "nesting_mode")]
     pub nesting: Nesting,
-    /// The body of each.
+    /// The body of each block.
     pub block: Block,
-    /// The fewest.
+    /// The fewest blocks allowed.
     #[serde(skip_serializing_if = "is_default")]
     pub min_items: usize,
-    /// The most; 0 is no limit.
+    /// The most blocks allowed; 0 is no limit.
     #[serde(skip_serializing_if = "is_default")]
     pub max_items: usize,
 }
@@ -124,17 +124,17 @@ pub enum Nesting {
     Group,
 }
 
-/// A description.
+/// The documentation of a block or an attribute.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct About {
-    /// It may be empty.
+    /// The description, which may be empty.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub description: String,
-    /// Whether that is Markdown.
+    /// Whether the description is Markdown.
     #[serde(rename = "description_kind", serialize_with = "as_kind")]
     pub is_markdown: bool,
-    /// It should no longer be used.
+    /// The block or attribute should no longer be used.
     #[serde(skip_serializing_if = "is_default")]
     pub deprecated: bool,
 }
@@ -154,9 +154,9 @@ impl Schemas {
                     .with_help(suggest::did_you_mean(name, names)),
             );
         }
-        [&mut self.resources, &mut self.data_sources]
-            .into_iter()
-            .for_each(|all| all.retain(|it, _| it == name));
+
+        self.resources.retain(|r#type, _| r#type == name);
+        self.data_sources.retain(|r#type, _| r#type == name);
         Ok(())
     }
 }
@@ -167,31 +167,27 @@ impl Block {
         let attributes = self
             .attributes
             .iter()
-            .map(|(name, it)| (name.clone(), it.r#type()));
-        Type::Object(
-            attributes
-                .chain(
-                    self.blocks
-                        .iter()
-                        .map(|(name, it)| (name.clone(), it.r#type())),
-                )
-                .collect(),
-        )
+            .map(|(name, attribute)| (name.clone(), attribute.r#type()));
+        let blocks = self
+            .blocks
+            .iter()
+            .map(|(name, nested)| (name.clone(), nested.r#type()));
+        Type::Object(attributes.chain(blocks).collect())
     }
 
     /// Its nested blocks and nested attributes alike.
     pub fn nested(&self) -> impl Iterator<Item = (&str, Nesting, &Self)> {
-        let attributes = self
-            .attributes
-            .iter()
-            .filter_map(|(name, it)| match &it.content {
-                Content::Nested(nesting, block) => Some((&**name, *nesting, block)),
-                Content::Plain(_) => None,
-            });
+        let attributes =
+            self.attributes
+                .iter()
+                .filter_map(|(name, attribute)| match &attribute.content {
+                    Content::Nested(nesting, block) => Some((&**name, *nesting, block)),
+                    Content::Plain(_) => None,
+                });
         attributes.chain(
             self.blocks
                 .iter()
-                .map(|(name, it)| (&**name, it.nesting, &it.block)),
+                .map(|(name, nested)| (&**name, nested.nesting, &nested.block)),
         )
     }
 }
@@ -207,8 +203,8 @@ impl Attribute {
 }
 
 impl NestedBlock {
-    /// The type of all of them together. Where their attributes may differ in type, no list or map
-    /// could hold them.
+    /// The type of all the blocks together. It is dynamic where their attributes may differ in
+    /// type, since no list or map could hold them.
     pub fn r#type(&self) -> Type {
         match (self.nesting, self.block.r#type()) {
             (Nesting::List | Nesting::Map, each) if each.has_dynamic() => Type::Dynamic,
@@ -227,6 +223,7 @@ impl Nesting {
         }
     }
 
+    /// Whether the value is a single object, not a collection of them.
     pub(super) fn is_one(self) -> bool {
         matches!(self, Self::Single | Self::Group)
     }

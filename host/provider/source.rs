@@ -18,34 +18,34 @@ impl FromStr for Source {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let (text, parse) = (text.trim(), |it| {
-            module::Provider::parse(it, Flavor::Terraform)
-        });
+        let text = text.trim();
         let (name, version) = text.rsplit_once('/').unwrap_or((text, ""));
         let version = version.strip_prefix('v').unwrap_or(version);
-        if let Some(address) = [text, name]
+        let parse = |address| module::Provider::parse(address, Flavor::Terraform);
+
+        // The built-in provider may be written with or without a version.
+        let built_in = [text, name]
             .into_iter()
             .filter_map(parse)
-            .find(module::Provider::is_built_in)
-        {
+            .find(module::Provider::is_built_in);
+        if let Some(address) = built_in {
             return Ok(Self {
                 address,
                 version: String::new(),
             });
         }
-        let address = parse(name).filter(|_| name.contains('/') && is_version(version));
-        address
-            .map(|address| Self {
+
+        match parse(name) {
+            Some(address) if name.contains('/') && is_version(version) => Ok(Self {
                 address,
                 version: version.to_owned(),
-            })
-            .ok_or_else(|| {
-                Error::invalid(format!(
-                    "`{:.200}` is not a provider with its exact version",
-                    crate::printable(text)
-                ))
-                .with_help("write one such as `hashicorp/random/3.7.2`")
-            })
+            }),
+            _ => Err(Error::invalid(format!(
+                "`{:.200}` is not a provider with its exact version",
+                crate::printable(text)
+            ))
+            .with_help("write one such as `hashicorp/random/3.7.2`")),
+        }
     }
 }
 

@@ -33,12 +33,13 @@ pub enum Type {
 
 impl Type {
     pub(super) fn parse(json: &[u8]) -> Option<Self> {
-        Self::of(Json::parse(str::from_utf8(json).ok()?).ok()?.node())
+        Self::from_node(Json::parse(str::from_utf8(json).ok()?).ok()?.node())
     }
 
-    pub(super) fn of(json: Node<'_>) -> Option<Self> {
+    /// Reads a type as Terraform writes it in JSON, such as `"string"` or `["list","string"]`.
+    pub(super) fn from_node(json: Node<'_>) -> Option<Self> {
         let parts = json.items();
-        let inner = || Self::of(*parts.get(1)?).map(Box::new);
+        let inner = || Self::from_node(*parts.get(1)?).map(Box::new);
         Some(match &*parts.first().unwrap_or(&json).to_text() {
             "string" => Self::String,
             "number" => Self::Number,
@@ -52,14 +53,14 @@ impl Type {
                     .get(1)?
                     .items()
                     .into_iter()
-                    .map(Self::of)
+                    .map(Self::from_node)
                     .collect::<Option<_>>()?,
             ),
             "object" => {
                 let members = parts.get(1)?.members().into_iter();
                 Self::Object(
                     members
-                        .map(|(name, it)| Some((name.into_owned(), Self::of(it)?)))
+                        .map(|(name, member)| Some((name.into_owned(), Self::from_node(member)?)))
                         .collect::<Option<_>>()?,
                 )
             }
@@ -75,42 +76,45 @@ impl Type {
         match self {
             Self::Dynamic => true,
             Self::String | Self::Number | Self::Bool => false,
-            Self::List(it) | Self::Set(it) | Self::Map(it) => it.has_dynamic(),
-            Self::Object(all) => all.values().any(Self::has_dynamic),
-            Self::Tuple(all) => all.iter().any(Self::has_dynamic),
+            Self::List(element) | Self::Set(element) | Self::Map(element) => element.has_dynamic(),
+            Self::Object(attributes) => attributes.values().any(Self::has_dynamic),
+            Self::Tuple(items) => items.iter().any(Self::has_dynamic),
         }
     }
 
-    /// That of the item at `index`.
+    /// The type of the item at `index`.
     pub(super) fn item(&self, index: usize) -> Option<&Self> {
         match self {
-            Self::List(it) | Self::Set(it) => Some(it),
-            Self::Tuple(all) => all.get(index),
+            Self::List(element) | Self::Set(element) => Some(element),
+            Self::Tuple(items) => items.get(index),
             _ => None,
         }
     }
 
-    /// That of the member `key`.
+    /// The type of the member `key`.
     pub(super) fn member(&self, key: &str) -> Option<&Self> {
         match self {
-            Self::Map(it) => Some(it),
-            Self::Object(all) => all.get(key),
+            Self::Map(element) => Some(element),
+            Self::Object(attributes) => attributes.get(key),
             _ => None,
         }
     }
 
-    /// Whether a value of it can have a part at `path`.
+    /// Whether a value of this type can have a part at `path`.
     pub(crate) fn can_have(&self, path: &Path) -> bool {
-        let part = path.0.iter().try_fold(self, |it, step| match (it, step) {
-            (Self::Dynamic, _) => Some(it),
-            (Self::Map(_) | Self::Object(_), _) => it.member(&step.to_string()),
-            (_, Step::Index(index)) => it.item(*index),
-            _ => None,
-        });
+        let part = path
+            .0
+            .iter()
+            .try_fold(self, |outer, step| match (outer, step) {
+                (Self::Dynamic, _) => Some(outer),
+                (Self::Map(_) | Self::Object(_), _) => outer.member(&step.to_string()),
+                (_, Step::Index(index)) => outer.item(*index),
+                _ => None,
+            });
         part.is_some()
     }
 
-    /// Completes "expected ...".
+    /// Names the type in a message that starts with "expected".
     pub(super) fn noun(&self) -> &'static str {
         match self {
             Self::String => "a string",
@@ -131,11 +135,11 @@ impl Serialize for Type {
             Self::Number => "number".serialize(serializer),
             Self::Bool => "bool".serialize(serializer),
             Self::Dynamic => "dynamic".serialize(serializer),
-            Self::List(it) => ("list", it).serialize(serializer),
-            Self::Set(it) => ("set", it).serialize(serializer),
-            Self::Map(it) => ("map", it).serialize(serializer),
-            Self::Object(all) => ("object", all).serialize(serializer),
-            Self::Tuple(all) => ("tuple", all).serialize(serializer),
+            Self::List(element) => ("list", element).serialize(serializer),
+            Self::Set(element) => ("set", element).serialize(serializer),
+            Self::Map(element) => ("map", element).serialize(serializer),
+            Self::Object(attributes) => ("object", attributes).serialize(serializer),
+            Self::Tuple(items) => ("tuple", items).serialize(serializer),
         }
     }
 }

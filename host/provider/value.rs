@@ -35,12 +35,12 @@ pub enum Value {
 }
 
 impl Value {
-    /// Strings are data: nothing in them is evaluated.
+    /// Reads plain JSON. Strings are data: nothing in them is evaluated.
     pub fn from_json(json: &Json) -> Result<Self, Error> {
-        Ok(Self::of(json.node())?)
+        Ok(Self::from_node(json.node())?)
     }
 
-    /// An object leaves out what is unknown, and a list has null for it.
+    /// Writes plain JSON. An object leaves out what is unknown, and a list has null for it.
     pub fn to_json(&self) -> Json {
         let mut text = String::new();
         self.write(false, &mut text);
@@ -55,7 +55,7 @@ impl Value {
     /// The attribute or key `name`; null if there is none.
     pub fn get(&self, name: &str) -> &Self {
         self.members()
-            .and_then(|it| it.get(name))
+            .and_then(|members| members.get(name))
             .unwrap_or(&Self::Null)
     }
 
@@ -78,13 +78,17 @@ impl Value {
         }
     }
 
-    pub(crate) fn of(json: Node<'_>) -> Result<Self, Problem> {
+    pub(crate) fn from_node(json: Node<'_>) -> Result<Self, Problem> {
         Ok(match json.as_str() {
             "null" => Self::Null,
             "true" | "false" => Self::Bool(json.is_true()),
             _ if json.is_string() => Self::String(json.to_text().into_owned()),
-            _ if json.is_list() => Self::List(each_item(json.items(), |_, it| Self::of(it))?),
-            _ if json.is_object() => Self::Map(each_member(json.members(), |_, it| Self::of(it))?),
+            _ if json.is_list() => {
+                Self::List(each_item(json.items(), |_, item| Self::from_node(item))?)
+            }
+            _ if json.is_object() => Self::Map(each_member(json.members(), |_, member| {
+                Self::from_node(member)
+            })?),
             digits => Self::Number(
                 Number::read(digits).ok_or_else(|| Problem::new("has too many digits"))?,
             ),
@@ -93,29 +97,32 @@ impl Value {
 
     /// Reads the JSON of a state, in which a dynamic value stands beside its type.
     pub(super) fn from_state(json: Node<'_>, r#type: &Type) -> Result<Self, Problem> {
-        let inner = |it, r#type: Option<&Type>| {
-            r#type.map_or_else(|| Self::of(it), |r#type| Self::from_state(it, r#type))
+        let inner = |node, r#type: Option<&Type>| match r#type {
+            Some(r#type) => Self::from_state(node, r#type),
+            None => Self::from_node(node),
         };
+
         let value = match r#type {
             Type::Dynamic if !json.is_null() => {
                 let own = json
                     .member("type")
-                    .and_then(Type::of)
+                    .and_then(Type::from_node)
                     .zip(json.member("value"));
                 let (own, value) = own.ok_or_else(|| Problem::new("has no type"))?;
-                return Self::from_state(value, &own).map(|it| Self::Typed(own, it.into()));
+                return Self::from_state(value, &own).map(|value| Self::Typed(own, value.into()));
             }
-            _ if json.is_list() => Self::List(each_item(json.items(), |index, it| {
-                inner(it, r#type.item(index))
+            _ if json.is_list() => Self::List(each_item(json.items(), |index, item| {
+                inner(item, r#type.item(index))
             })?),
-            _ if json.is_object() => Self::Map(each_member(json.members(), |key, it| {
-                inner(it, r#type.member(key))
+            _ if json.is_object() => Self::Map(each_member(json.members(), |key, member| {
+                inner(member, r#type.member(key))
             })?),
-            _ => Self::of(json)?,
+            _ => Self::from_node(json)?,
         };
         value.shaped(r#type)
     }
 
+    /// Writes the JSON of a state, which [`Self::from_state`] reads.
     pub(crate) fn to_state(&self) -> Json {
         let mut text = String::new();
         self.write(true, &mut text);
@@ -136,25 +143,26 @@ impl Value {
             (Self::Number(number), Type::String) => Self::String(number.to_string()),
             (Self::Bool(truth), Type::String) => Self::String(truth.to_string()),
             (Self::String(text), Type::Number) => {
+                // Text that is no number stays a string, which `shaped` then refuses.
                 Number::read(text).map_or(Self::String(String::new()), Self::Number)
             }
             (Self::String(text), Type::Bool) if matches!(&**text, "true" | "1") => Self::Bool(true),
             (Self::String(text), Type::Bool) if matches!(&**text, "false" | "0") => {
                 Self::Bool(false)
             }
-            (Self::List(items), _) => Self::List(each_item(items, |index, it| {
+            (Self::List(items), _) => Self::List(each_item(items, |index, item| {
                 r#type
                     .item(index)
-                    .map_or(Ok(Self::Null), |r#type| it.convert(r#type))
+                    .map_or(Ok(Self::Null), |r#type| item.convert(r#type))
             })?),
             (Self::Map(members), _) => {
                 let members = members
                     .iter()
-                    .map(|(key, it)| (key.nfc().collect::<String>(), it));
-                Self::Map(each_member(members, |key, it| {
+                    .map(|(key, member)| (key.nfc().collect::<String>(), member));
+                Self::Map(each_member(members, |key, member| {
                     r#type
                         .member(key)
-                        .map_or(Ok(Self::Null), |r#type| it.convert(r#type))
+                        .map_or(Ok(Self::Null), |r#type| member.convert(r#type))
                 })?)
             }
             (other, _) => other.clone(),
@@ -172,13 +180,13 @@ impl Value {
             | (Self::String(_), Type::String)
             | (Self::List(_), Type::List(_))
             | (Self::Map(_), Type::Map(_)) => {}
-            (Self::List(items), Type::Tuple(all)) if items.len() == all.len() => {}
+            (Self::List(items), Type::Tuple(types)) if items.len() == types.len() => {}
             (Self::List(items), Type::Set(_)) => sort_set(items),
-            (Self::Map(members), Type::Object(all)) => {
-                if let Some(key) = members.keys().find(|key| !all.contains_key(*key)) {
-                    return Err(unknown_attribute(key, all.keys()));
+            (Self::Map(members), Type::Object(attributes)) => {
+                if let Some(key) = members.keys().find(|key| !attributes.contains_key(*key)) {
+                    return Err(unknown_attribute(key, attributes.keys()));
                 }
-                for name in all.keys() {
+                for name in attributes.keys() {
                     members.entry(name.clone()).or_default();
                 }
             }
@@ -198,14 +206,14 @@ impl Value {
             Self::Map(members) => Type::Object(
                 members
                     .iter()
-                    .map(|(key, it)| (key.nfc().collect(), it.own_type()))
+                    .map(|(key, member)| (key.nfc().collect(), member.own_type()))
                     .collect(),
             ),
             Self::Typed(r#type, _) => r#type.clone(),
         }
     }
 
-    /// Without the type that a dynamic value has.
+    /// The value without the `Typed` wrapper that a dynamic value has.
     pub(crate) fn bare(&self) -> &Self {
         if let Self::Typed(_, value) = self {
             value.bare()
@@ -270,12 +278,14 @@ impl Value {
         }
     }
 
-    /// A state has no unknowns.
+    /// Replaces every unknown with null, since a state has no unknowns.
     pub(super) fn null_unknowns(&mut self) {
         if *self.bare() == Self::Unknown {
             *self = Self::Null;
         }
-        self.parts_mut().into_iter().for_each(Self::null_unknowns);
+        for part in self.parts_mut() {
+            part.null_unknowns();
+        }
     }
 
     fn write(&self, with_types: bool, text: &mut String) {
@@ -300,7 +310,9 @@ impl Value {
             }
             Self::Map(members) => {
                 text.push('{');
-                let known = members.iter().filter(|(_, it)| *it.bare() != Self::Unknown);
+                let known = members
+                    .iter()
+                    .filter(|(_, member)| *member.bare() != Self::Unknown);
                 for (index, (key, member)) in known.enumerate() {
                     text.extend([if index == 0 { "" } else { "," }, &json::quote(key), ":"]);
                     member.write(with_types, text);
@@ -311,7 +323,8 @@ impl Value {
     }
 }
 
-/// Items with unknowns may turn out to differ, so only the others are merged.
+/// Sorts a set's items and merges equal ones. Items with unknowns may turn out to differ, so those
+/// are never merged.
 pub(super) fn sort_set(items: &mut Vec<Value>) {
     items.sort();
     items.dedup_by(|one, other| one == other && one.is_known());
@@ -335,7 +348,7 @@ impl<K: Into<String>> FromIterator<(K, Value)> for Value {
         Self::Map(
             members
                 .into_iter()
-                .map(|(key, it)| (key.into(), it))
+                .map(|(key, member)| (key.into(), member))
                 .collect(),
         )
     }

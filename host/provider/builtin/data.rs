@@ -1,4 +1,4 @@
-//! `terraform_data`.
+//! The built-in resource `terraform_data`.
 
 use crate::os::random_hex;
 use crate::provider::{Applied, Object, Path, Planned, Value};
@@ -10,8 +10,10 @@ pub(in crate::provider) fn imported(id: &str) -> Value {
 }
 
 pub(in crate::provider) fn plan(prior: &Object, proposed: &Value) -> Planned {
-    let (before, input) = (&prior.attributes, proposed.get("input"));
+    let before = &prior.attributes;
+    let input = proposed.get("input");
     let is_new = before.is_null() || before.get(TRIGGERS) != proposed.get(TRIGGERS);
+
     let output = match input {
         _ if !is_new && before.get("input") == input => before.get("output").clone(),
         _ if is_new && input.is_null() => Value::Null,
@@ -23,6 +25,7 @@ pub(in crate::provider) fn plan(prior: &Object, proposed: &Value) -> Planned {
     } else {
         before.get("id").clone()
     };
+
     Planned {
         object: Object {
             attributes: object(proposed, id, output),
@@ -35,16 +38,15 @@ pub(in crate::provider) fn plan(prior: &Object, proposed: &Value) -> Planned {
 
 pub(in crate::provider) fn apply(planned: &Object) -> Applied {
     let wanted = &planned.attributes;
+    if wanted.is_null() {
+        return Applied {
+            object: None,
+            error: None,
+        };
+    }
+
     let id = match wanted.get("id") {
-        _ if wanted.is_null() => {
-            return Applied {
-                object: None,
-                error: None,
-            };
-        }
-        Value::Unknown => random_hex()
-            .map(|it| [&it[..8], &it[8..12], &it[12..16], &it[16..20], &it[20..]].join("-"))
-            .map(Value::String),
+        Value::Unknown => random_hex().map(|hex| Value::String(as_uuid(&hex))),
         known => Ok(known.clone()),
     };
     match id {
@@ -65,6 +67,18 @@ pub(in crate::provider) fn apply(planned: &Object) -> Applied {
     }
 }
 
+fn as_uuid(hex: &str) -> String {
+    [
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..16],
+        &hex[16..20],
+        &hex[20..],
+    ]
+    .join("-")
+}
+
+/// The attributes of an object: the two that `configured` sets, with `id` and `output`.
 fn object(configured: &Value, id: Value, output: Value) -> Value {
     let kept = ["input", TRIGGERS].map(|name| (name, configured.get(name).clone()));
     kept.into_iter()

@@ -16,6 +16,7 @@ pub(super) static SCHEMAS: LazyLock<Schemas> = LazyLock::new(|| {
         };
         [(name.to_owned(), Schema { version: 0, block })].into()
     };
+
     let data = [
         attribute("input", Type::Dynamic, "optional"),
         attribute("triggers_replace", Type::Dynamic, "optional"),
@@ -29,6 +30,7 @@ pub(super) static SCHEMAS: LazyLock<Schemas> = LazyLock::new(|| {
         attribute("defaults", Type::Dynamic, "optional"),
         attribute("outputs", Type::Dynamic, "computed"),
     ];
+
     Schemas {
         provider: Schema::default(),
         resources: schema("terraform_data", &data),
@@ -36,19 +38,16 @@ pub(super) static SCHEMAS: LazyLock<Schemas> = LazyLock::new(|| {
     }
 });
 
+/// A named attribute. `kind` is `required`, `optional` or `computed`.
 pub(super) fn attribute(name: &str, r#type: Type, kind: &str) -> (String, Attribute) {
-    let [required, optional, computed] = ["required", "optional", "computed"].map(|it| it == kind);
-    let (content, about) = (Content::Plain(r#type), About::default());
-    (
-        name.to_owned(),
-        Attribute {
-            content,
-            about,
-            required,
-            optional,
-            computed,
-            sensitive: false,
-            write_only: false,
-        },
-    )
+    let attribute = Attribute {
+        content: Content::Plain(r#type),
+        about: About::default(),
+        required: kind == "required",
+        optional: kind == "optional",
+        computed: kind == "computed",
+        sensitive: false,
+        write_only: false,
+    };
+    (name.to_owned(), attribute)
 }

@@ -1,4 +1,5 @@
-//! `terraform_remote_state`. Unlike the CLI's, it keeps the marks of sensitive outputs.
+//! The built-in data source `terraform_remote_state`. Unlike the CLI's, it keeps the marks of
+//! sensitive outputs.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -34,11 +35,11 @@ const HTTP_KEYS: [&str; 11] = [
 ];
 
 #[derive(Deserialize)]
-struct State {
+struct StateFile {
     version: u32,
     #[serde(default)]
     outputs: StateOutputs,
-    /// Where format 3 has them.
+    /// Format 3 keeps its outputs here, by module.
     #[serde(default)]
     modules: Vec<OldModule>,
 }
@@ -70,20 +71,20 @@ pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<
         .unwrap_or_default()
         .trim_start_matches('_');
     let workspace = config.get("workspace").as_str().unwrap_or("default");
-    let given = config
-        .get("config")
-        .members()
-        .into_iter()
-        .flatten()
-        .filter(|(_, it)| !it.is_null());
-    let settings: BTreeMap<_, _> = given.map(|(key, it)| (key.clone(), it.to_json())).collect();
-    let is_credential = |key: &&String| is_credential_name(key);
-    let credentials = settings
+    let mut settings = BTreeMap::new();
+    if let Some(members) = config.get("config").members() {
+        for (key, value) in members.iter().filter(|(_, value)| !value.is_null()) {
+            settings.insert(key.clone(), value.to_json());
+        }
+    }
+
+    let mut sensitive: Vec<_> = settings
         .keys()
-        .filter(is_credential)
-        .map(|key| Path(["config", key].map(|it| Step::Key(it.to_owned())).into()));
-    let mut sensitive: Vec<_> = credentials.collect();
+        .filter(|key| is_credential_name(key))
+        .map(|key| member_path("config", key))
+        .collect();
     config.teach(&sensitive, &launch.reporter.secrets)?;
+
     let outputs = outputs(launch, backend, &settings, config.get("workspace").as_str()).await?;
     let outputs = outputs.ok_or_else(|| {
         failed(format!(
@@ -91,75 +92,75 @@ pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<
         ))
     })?;
 
-    let mut all = config
+    let mut values = config
         .get("defaults")
         .members()
         .cloned()
         .unwrap_or_default();
-    for (
-        name,
-        StateOutput {
-            sensitive: is_marked,
-            r#type,
-            value,
-        },
-    ) in outputs
-    {
-        // Format 3 says only `list` or `map`.
-        let value = match Type::of(r#type.node()) {
-            Some(r#type) => Value::Typed(
-                r#type.clone(),
-                Value::from_state(value.node(), &r#type)?.into(),
-            ),
-            None => Value::from_json(&value)?,
-        };
-        sensitive.extend(
-            is_marked.then(|| Path(["outputs", &name].map(|it| Step::Key(it.to_owned())).into())),
-        );
-        all.insert(name, value);
+    for (name, output) in outputs {
+        let value = output_value(&output)?;
+        if output.sensitive {
+            sensitive.push(member_path("outputs", &name));
+        }
+        values.insert(name, value);
     }
-    let outputs = [(
+
+    let mut attributes = config.members().cloned().unwrap_or_default();
+    attributes.insert(
         "outputs".to_owned(),
-        Value::Map(all).convert(&Type::Dynamic)?,
-    )];
+        Value::Map(values).convert(&Type::Dynamic)?,
+    );
     Ok(Data {
-        value: config
-            .members()
-            .cloned()
-            .into_iter()
-            .flatten()
-            .chain(outputs)
-            .collect(),
+        value: Value::Map(attributes),
         sensitive,
     })
 }
 
-/// `None` if there is no state. `named` is the workspace.
+fn member_path(attribute: &str, key: &str) -> Path {
+    Path(vec![
+        Step::Key(attribute.to_owned()),
+        Step::Key(key.to_owned()),
+    ])
+}
+
+fn output_value(output: &StateOutput) -> Result<Value> {
+    match Type::from_node(output.r#type.node()) {
+        Some(r#type) => {
+            let value = Value::from_state(output.value.node(), &r#type)?;
+            Ok(Value::Typed(r#type, value.into()))
+        }
+        // Format 3 says only `list` or `map`, which is not a whole type.
+        None => Value::from_json(&output.value),
+    }
+}
+
+/// Reads the outputs of a backend's state; `None` if there is no state.
 pub(crate) async fn outputs(
     launch: &Launch,
     backend: &str,
     settings: &BTreeMap<String, Json>,
-    named: Option<&str>,
+    named_workspace: Option<&str>,
 ) -> Result<Option<StateOutputs>> {
-    let workspace = named.unwrap_or("default");
+    let workspace = named_workspace.unwrap_or("default");
     if workspace.is_empty() || workspace.contains('/') || workspace.starts_with(['.', '-']) {
         return Err(Problem::new("is not the name of a workspace")
             .in_key("workspace")
             .into());
     }
+
     if let Some(policy) = launch.stack.trust.module_policy() {
-        let named = named.map(|it| ("workspace".to_owned(), Json::string(it)));
-        let all: Settings = settings
+        let named = named_workspace.map(|name| ("workspace".to_owned(), Json::string(name)));
+        let checked: Settings = settings
             .clone()
             .into_iter()
             .chain(named)
-            .map(|(key, it)| (key, Some(it)))
+            .map(|(key, value)| (key, Some(value)))
             .collect();
-        policy.check_remote_state(backend, &all, &launch.stack.dir)?;
+        policy.check_remote_state(backend, &checked, &launch.stack.dir)?;
     }
 
     let is_plain_http = settings.contains_key("address")
-        && settings.keys().all(|it| HTTP_KEYS.contains(&&**it))
+        && settings.keys().all(|key| HTTP_KEYS.contains(&key.as_str()))
         && !launch.environment.has_any("TF_HTTP_");
     Ok(match backend {
         "local" => local(launch, settings, workspace)?,
@@ -184,13 +185,14 @@ fn local(
 ) -> Result<Option<StateOutputs>> {
     if let Some(key) = settings
         .keys()
-        .find(|it| !["path", "workspace_dir"].contains(&&***it))
+        .find(|key| !["path", "workspace_dir"].contains(&key.as_str()))
     {
         return Err(Problem::new("is no setting of the `local` backend")
             .in_key(key)
             .in_key("config")
             .into());
     }
+
     let setting =
         |key, default: &'static str| settings.get(key).map_or(default.into(), Json::to_text);
     let name = match workspace {
@@ -205,12 +207,10 @@ fn local(
         // Here the CLI removes `..` before it looks at the disk.
         _ => disk::normalize(&launch.stack.dir, &name),
     };
-    launch
-        .stack
-        .trust
-        .module_policy()
-        .iter()
-        .try_for_each(|it| it.check_readable("reading", &path, &launch.stack.dir))?;
+
+    if let Some(policy) = launch.stack.trust.module_policy() {
+        policy.check_readable("reading", &path, &launch.stack.dir)?;
+    }
     match disk::read(&path, MAX_STATE_BYTES) {
         Ok(bytes) => parse(&bytes),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -221,17 +221,19 @@ fn local(
 async fn over_http(settings: &BTreeMap<String, Json>) -> Result<Option<StateOutputs>> {
     let text = |key| settings.get(key).map(Json::to_text);
     let url = text("address")
-        .and_then(|it| Url::parse(&it).ok())
-        .filter(|it| it.scheme().starts_with("http"));
+        .and_then(|address| Url::parse(&address).ok())
+        .filter(|url| url.scheme().starts_with("http"));
     let url = url.ok_or_else(|| {
         Problem::new("expected an http or https address")
             .in_key("address")
             .in_key("config")
     })?;
+
     let mut request = http::client(&url)?.get(url.clone());
     if let Some(user) = text("username") {
         request = request.basic_auth(user, text("password"));
     }
+
     let response = http::send(request).await?;
     match response.status() {
         StatusCode::OK => parse(&http::body(response, MAX_STATE_BYTES).await?),
@@ -248,22 +250,23 @@ fn parse(bytes: &[u8]) -> Result<Option<StateOutputs>> {
     if bytes.trim_ascii().is_empty() {
         return Ok(None);
     }
+
     let unreadable = || failed("that is no state of format 3 or 4, or it is encrypted");
     match decode("state", bytes).map_err(|_| unreadable())? {
-        State {
+        StateFile {
             version: 4,
             outputs,
             ..
         } => Ok(Some(outputs)),
-        State {
+        StateFile {
             version: 3,
             modules,
             ..
         } => Ok(Some(
             modules
                 .into_iter()
-                .find(|it| it.path == ["root"])
-                .map(|it| it.outputs)
+                .find(|module| module.path == ["root"])
+                .map(|module| module.outputs)
                 .unwrap_or_default(),
         )),
         _ => Err(unreadable()),

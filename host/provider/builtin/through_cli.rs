@@ -22,47 +22,21 @@ pub(super) async fn outputs(
     settings: &BTreeMap<String, Json>,
     workspace: &str,
 ) -> Result<Option<StateOutputs>> {
-    let (mut blocks, mut plain) = (String::new(), Vec::new());
-    for (key, value) in settings {
-        let members = value.node().members();
-        let members: Vec<_> = members
-            .iter()
-            .filter(|_| BLOCKS.contains(&&**key))
-            .map(|(name, it)| (&**name, it.to_json()))
-            .collect();
-        if !members
-            .iter()
-            .map(|(name, _)| *name)
-            .chain([&**key])
-            .all(hcl_text::is_identifier)
-        {
-            return Err(Problem::new("is no setting of a backend")
-                .in_key(key)
-                .in_key("config")
-                .into());
-        } else if members.is_empty() {
-            plain.push((&**key, value));
-        } else {
-            blocks += &format!(
-                "{key} {{\n{}}}\n",
-                hcl_text::assignments(members.iter().map(|(name, it)| (*name, it)))
-            );
-        }
-    }
+    let (blocks, plain) = split_settings(settings)?;
     let program = Program::find(launch.stack.cli)
         .map_err(|error| error.at(&format!("the `{backend:.100}` backend needs a CLI")))?;
+
     let scratch = Scratch::new()?;
-    let (dir, module) = (
-        scratch.path().to_owned(),
-        format!(
-            "terraform {{\nbackend {} {{\n{blocks}}}\n}}\n",
-            hcl_text::string(backend)
-        ),
+    let dir = scratch.path().to_owned();
+    let module = format!(
+        "terraform {{\nbackend {} {{\n{blocks}}}\n}}\n",
+        hcl_text::string(backend)
     );
     disk::write_private(&dir.join("main.tf"), module.as_bytes())
         .map_err(|cause| Error::file("write to", &dir, cause))?;
 
-    let (data_dir, mut environment) = (dir.join("data"), launch.environment_in(&dir));
+    let data_dir = dir.join("data");
+    let mut environment = launch.environment_in(&dir);
     environment
         .changes
         .push(("TF_DATA_DIR".to_owned(), Some(data_dir.clone().into())));
@@ -70,7 +44,9 @@ pub(super) async fn outputs(
     environment
         .changes
         .extend(unwanted.map(|name| (name.to_owned(), None)));
-    let (lock, activity) = (Lock::take(&dir.join(lock::NAME))?, launch.activity.clone());
+
+    let lock = Lock::take(&dir.join(lock::NAME))?;
+    let activity = launch.activity.clone();
     let cli = Cli {
         allowed_paths: launch.allowed_paths(&dir, Some(&program.path)),
         work_dir: WorkDir {
@@ -83,7 +59,7 @@ pub(super) async fn outputs(
             activity,
         }
         .into(),
-        workspace: Some(workspace.to_owned()).filter(|it| it != "default"),
+        workspace: Some(workspace.to_owned()).filter(|name| name != "default"),
         variables: VariablesFile::new(Vec::new())?,
         shared_flags: SharedFlags::default(),
         reporter: launch.reporter.clone(),
@@ -91,6 +67,7 @@ pub(super) async fn outputs(
         program,
         environment,
     };
+
     // The providers that the state names are not needed to read it.
     let nowhere = cli.work_dir.dir.clone();
     let options = InitOptions {
@@ -103,4 +80,37 @@ pub(super) async fn outputs(
         .await?;
     cli.require_workspace().await?;
     cli.outputs().await
+}
+
+/// Splits a backend's settings into the HCL text of its blocks, and the rest, which
+/// `-backend-config` can take.
+fn split_settings(settings: &BTreeMap<String, Json>) -> Result<(String, Vec<(&str, &Json)>)> {
+    let mut blocks = String::new();
+    let mut plain = Vec::new();
+    for (key, value) in settings {
+        let key = key.as_str();
+        let members = value.node().members();
+        let block_members: Vec<_> = members
+            .iter()
+            .filter(|_| BLOCKS.contains(&key))
+            .map(|(name, member)| (&**name, member.to_json()))
+            .collect();
+
+        let mut names = block_members.iter().map(|(name, _)| *name).chain([key]);
+        if !names.all(hcl_text::is_identifier) {
+            return Err(Problem::new("is no setting of a backend")
+                .in_key(key)
+                .in_key("config")
+                .into());
+        }
+
+        if block_members.is_empty() {
+            plain.push((key, value));
+        } else {
+            let body =
+                hcl_text::assignments(block_members.iter().map(|(name, member)| (*name, member)));
+            blocks += &format!("{key} {{\n{body}}}\n");
+        }
+    }
+    Ok((blocks, plain))
 }

@@ -1,5 +1,5 @@
-//! What the CLI's configuration says of where providers come from. It is the host's own, also
-//! under a policy.
+//! What the CLI's configuration says of where providers come from. The host's own configuration is
+//! used, even under a policy.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -44,41 +44,26 @@ impl CliConfig {
             let text = disk::read_lossy(Path::new(""), &name)?;
             config
                 .parse(&text, launch)
-                .map_err(|it| Error::invalid(it.describe(&name, &text)))?;
+                .map_err(|mistake| Error::invalid(mistake.describe(&name, &text)))?;
         }
+
         config.plugin_cache = path_variable("TF_PLUGIN_CACHE_DIR").or(config.plugin_cache);
-        config.methods.get_or_insert_with(|| {
-            let own = launch
-                .stack
-                .trust
-                .is_full()
-                .then(|| launch.stack.dir.join("terraform.d/plugins"));
-            let dirs = own.into_iter().chain(
-                [".terraform.d/plugins", ".local/share/terraform/plugins"]
-                    .into_iter()
-                    .filter_map(in_home),
-            );
-            let methods = dirs
-                .filter(|it| it.is_dir())
-                .map(Method::Directory)
-                .chain([Method::Registry]);
-            methods
-                .map(|method| Rule {
-                    method,
-                    include: Vec::new(),
-                    exclude: Vec::new(),
-                })
-                .collect()
-        });
+        config.methods.get_or_insert_with(|| default_rules(launch));
         Ok(config)
     }
 
+    /// The methods that may supply `provider`, in the order in which to try them.
     pub fn methods_for(&self, provider: &Provider) -> impl Iterator<Item = &Method> {
-        let any = |patterns: &[String]| patterns.iter().any(|it| matches(it, provider));
-        let rules = self.methods.iter().flatten();
+        let any_matches =
+            |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, provider));
+        let rules = self.methods.as_deref().unwrap_or_default();
         rules
-            .filter(move |it| (it.include.is_empty() || any(&it.include)) && !any(&it.exclude))
-            .map(|it| &it.method)
+            .iter()
+            .filter(move |rule| {
+                (rule.include.is_empty() || any_matches(&rule.include))
+                    && !any_matches(&rule.exclude)
+            })
+            .map(|rule| &rule.method)
     }
 
     pub fn token_for(&self, host: &str) -> Option<String> {
@@ -92,21 +77,27 @@ impl CliConfig {
         for item in hcl::items(Tokens(&tokens))? {
             match (item.name.text, item.labels.as_deref()) {
                 ("plugin_cache_dir", None) => self.plugin_cache = Some(expand(&item)),
-                ("credentials", Some([host])) => self
-                    .tokens
-                    .extend(text_of(&item, "token")?.map(|it| (host.clone(), it))),
+                ("credentials", Some([host])) => {
+                    if let Some(token) = text_of(&item, "token")? {
+                        self.tokens.insert(host.clone(), token);
+                    }
+                }
                 ("host", Some([host])) => {
-                    let services = literal(&item, "services")?;
-                    let address = services.and_then(|it| {
-                        Some(it.node().member("providers.v1")?.to_text().into_owned())
-                    });
-                    self.services.extend(address.map(|it| (host.clone(), it)));
+                    if let Some(services) = literal(&item, "services")?
+                        && let Some(address) = services.node().member("providers.v1")
+                    {
+                        self.services
+                            .insert(host.clone(), address.to_text().into_owned());
+                    }
                 }
                 ("provider_installation", Some([])) => {
-                    let rules = hcl::items(item.content)?
-                        .into_iter()
-                        .filter_map(|it| rule(&it, launch).transpose());
-                    self.methods = Some(rules.collect::<Result<_, _>>()?);
+                    let mut rules = Vec::new();
+                    for block in hcl::items(item.content)? {
+                        if let Some(rule) = read_rule(&block, launch)? {
+                            rules.push(rule);
+                        }
+                    }
+                    self.methods = Some(rules);
                 }
                 _ => {}
             }
@@ -116,22 +107,44 @@ impl CliConfig {
 }
 
 impl Method {
-    /// An address may hold a password, so only its host is named.
+    /// Names the method for messages. A mirror's address may hold a password, so only its origin
+    /// and path are given.
     pub fn describe(&self) -> String {
         match self {
             Self::Directory(path) => path.display().to_string(),
-            Self::Mirror(url) => {
-                let url = reqwest::Url::parse(url).ok();
-                let place =
-                    url.map(|it| format!("{}{}", it.origin().ascii_serialization(), it.path()));
-                place.unwrap_or_else(|| "the mirror".to_owned())
-            }
+            Self::Mirror(url) => match reqwest::Url::parse(url) {
+                Ok(url) => format!("{}{}", url.origin().ascii_serialization(), url.path()),
+                Err(_) => "the mirror".to_owned(),
+            },
             Self::Registry => "its registry".to_owned(),
         }
     }
 }
 
-fn rule(block: &Item<'_>, launch: &Launch) -> Result<Option<Rule>, Mistake> {
+/// The rules when there is no `provider_installation` block: the usual local directories that
+/// exist, then the registry. Only a fully trusted stack may bring providers of its own.
+fn default_rules(launch: &Launch) -> Vec<Rule> {
+    let mut dirs = Vec::new();
+    if launch.stack.trust.is_full() {
+        dirs.push(launch.stack.dir.join("terraform.d/plugins"));
+    }
+    let home_dirs = [".terraform.d/plugins", ".local/share/terraform/plugins"];
+    dirs.extend(home_dirs.into_iter().filter_map(in_home));
+
+    dirs.into_iter()
+        .filter(|dir| dir.is_dir())
+        .map(Method::Directory)
+        .chain([Method::Registry])
+        .map(|method| Rule {
+            method,
+            include: Vec::new(),
+            exclude: Vec::new(),
+        })
+        .collect()
+}
+
+/// Reads one block of `provider_installation`. `None` if tfbox does not use that method.
+fn read_rule(block: &Item<'_>, launch: &Launch) -> Result<Option<Rule>, Mistake> {
     let required = |key| {
         text_of(block, key)?.ok_or_else(|| block.name.mistake(&format!("this needs a `{key}`")))
     };
@@ -147,11 +160,15 @@ fn rule(block: &Item<'_>, launch: &Launch) -> Result<Option<Rule>, Mistake> {
             return Ok(None);
         }
     };
+
     let patterns = |key| {
-        Ok(literal(block, key)?
-            .iter()
-            .flat_map(|it| it.node().scalars())
-            .map(|it| it.to_text().to_lowercase())
+        let Some(list) = literal(block, key)? else {
+            return Ok(Vec::new());
+        };
+        Ok(list
+            .node()
+            .scalars()
+            .map(|pattern| pattern.to_text().to_lowercase())
             .collect())
     };
     Ok(Some(Rule {
@@ -162,21 +179,29 @@ fn rule(block: &Item<'_>, launch: &Launch) -> Result<Option<Rule>, Mistake> {
 }
 
 fn literal(block: &Item<'_>, key: &str) -> Result<Option<Json>, Mistake> {
-    let found = hcl::items(block.content)?
+    let attribute = hcl::items(block.content)?
         .into_iter()
-        .find(|it| it.name.text == key && it.labels.is_none());
-    found
-        .map(|it| hcl::to_json(it.content).map(Json::from_compact))
-        .transpose()
+        .find(|item| item.name.text == key && item.labels.is_none());
+    match attribute {
+        Some(attribute) => Ok(Some(Json::from_compact(hcl::to_json(attribute.content)?))),
+        None => Ok(None),
+    }
 }
 
 fn text_of(block: &Item<'_>, key: &str) -> Result<Option<String>, Mistake> {
-    Ok(literal(block, key)?.map(|it| it.to_text().into_owned()))
+    Ok(literal(block, key)?.map(|value| value.to_text().into_owned()))
 }
 
-/// The CLI expands variables in this path, of which people use the one for their home.
+/// Reads `plugin_cache_dir`. The CLI expands any variable in that path; tfbox expands `$HOME`,
+/// which is the one that people use.
 fn expand(item: &Item<'_>) -> PathBuf {
-    let written: String = item.content.inside().0.iter().map(|it| it.text).collect();
+    let written: String = item
+        .content
+        .inside()
+        .0
+        .iter()
+        .map(|token| token.text)
+        .collect();
     let home = env::home_dir().unwrap_or_default();
     written
         .replace("${HOME}", "$HOME")
@@ -194,5 +219,5 @@ fn matches(pattern: &str, provider: &Provider) -> bool {
         && parts
             .into_iter()
             .zip(provider.as_str().split('/'))
-            .all(|(wanted, it)| wanted == "*" || wanted == it)
+            .all(|(wanted, part)| wanted == "*" || wanted == part)
 }

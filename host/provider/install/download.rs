@@ -35,7 +35,8 @@ pub(super) fn file_name(source: &Source) -> String {
     )
 }
 
-/// `None` if the source does not have it. `file` is where a directory has it.
+/// Gets the zip by `method`; `None` if the provider is not there. For a directory, `file` is the
+/// zip in it.
 pub(super) async fn fetch(
     config: &CliConfig,
     method: &Method,
@@ -44,10 +45,12 @@ pub(super) async fn fetch(
 ) -> Result<Option<Fetched>> {
     match method {
         Method::Directory(_) => {
-            let read = |file: PathBuf| {
-                disk::read(&file, MAX_ZIP_BYTES).map_err(|cause| Error::file("read", &file, cause))
+            let Some(file) = file else {
+                return Ok(None);
             };
-            Ok(file.map(read).transpose()?.map(|zip| (zip, Vec::new())))
+            let zip = disk::read(&file, MAX_ZIP_BYTES)
+                .map_err(|cause| Error::file("read", &file, cause))?;
+            Ok(Some((zip, Vec::new())))
         }
         Method::Mirror(url) => from_mirror(config, url, source).await,
         Method::Registry => from_registry(config, source).await,
@@ -65,6 +68,7 @@ async fn from_mirror(config: &CliConfig, base: &str, source: &Source) -> Result<
         #[serde(default)]
         hashes: Vec<String>,
     }
+
     let url = secure(&format!(
         "{}/{}/{}.json",
         base.trim_end_matches('/'),
@@ -72,24 +76,18 @@ async fn from_mirror(config: &CliConfig, base: &str, source: &Source) -> Result<
         source.version
     ))?;
     let release = document::<Release>(&url, config.token_for(http::host(&url))).await?;
-    let Some(archive) = release.and_then(|mut it| it.archives.remove(&platform())) else {
+    let Some(archive) = release.and_then(|mut release| release.archives.remove(&platform())) else {
         return Ok(None);
     };
     if archive.hashes.is_empty() {
         return Err(failed("it lists no hash for the package"));
     }
-    Ok(Some((
-        http::download(&beside(&url, &archive.url)?, MAX_ZIP_BYTES).await?,
-        archive.hashes,
-    )))
+
+    let zip = http::download(&beside(&url, &archive.url)?, MAX_ZIP_BYTES).await?;
+    Ok(Some((zip, archive.hashes)))
 }
 
 async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fetched>> {
-    #[derive(Deserialize)]
-    struct Services {
-        #[serde(rename = "providers.v1")]
-        providers: String,
-    }
     #[derive(Deserialize)]
     struct Release {
         filename: String,
@@ -106,21 +104,10 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
     struct Key {
         ascii_armor: String,
     }
+
     let (host, name) = source.address.as_str().split_once('/').unwrap_or_default();
     let token = config.token_for(host);
-    let base = match config.services.get(host) {
-        Some(base) => secure(base)?,
-        None => {
-            let url = secure(&format!("https://{host}/.well-known/terraform.json"))?;
-            let services: Option<Services> = document(&url, token.clone()).await?;
-            beside(
-                &url,
-                &services
-                    .ok_or_else(|| failed(format!("{host} is no registry")))?
-                    .providers,
-            )?
-        }
-    };
+    let base = registry_base(config, host, token.clone()).await?;
     let path = format!(
         "{}/{name}/{}/download/{}",
         base.path().trim_end_matches('/'),
@@ -133,7 +120,7 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
     };
 
     let sums = http::download(&beside(&url, &release.shasums_url)?, MAX_DOCUMENT_BYTES).await?;
-    let signed = http::download(
+    let sums_signature = http::download(
         &beside(&url, &release.shasums_signature_url)?,
         MAX_DOCUMENT_BYTES,
     )
@@ -141,7 +128,7 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
     let keys = release.signing_keys.gpg_public_keys.unwrap_or_default();
     if !keys
         .iter()
-        .any(|key| signature::is_by(&key.ascii_armor, &signed, &sums))
+        .any(|key| signature::is_by(&key.ascii_armor, &sums_signature, &sums))
     {
         return Err(failed(
             "its checksums are not signed by any of the publisher's keys",
@@ -149,18 +136,36 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
     }
     let sum = signature::listed_sum(&sums, &release.filename)
         .ok_or_else(|| failed("its checksums do not list the package"))?;
-    Ok(Some((
-        http::download(&beside(&url, &release.download_url)?, MAX_ZIP_BYTES).await?,
-        vec![format!("zh:{sum}")],
-    )))
+
+    let zip = http::download(&beside(&url, &release.download_url)?, MAX_ZIP_BYTES).await?;
+    Ok(Some((zip, vec![format!("zh:{sum}")])))
 }
 
+/// The address of the host's `providers.v1` service, from the CLI's configuration or by discovery.
+async fn registry_base(config: &CliConfig, host: &str, token: Option<String>) -> Result<Url> {
+    #[derive(Deserialize)]
+    struct Services {
+        #[serde(rename = "providers.v1")]
+        providers: String,
+    }
+
+    if let Some(base) = config.services.get(host) {
+        return secure(base);
+    }
+
+    let url = secure(&format!("https://{host}/.well-known/terraform.json"))?;
+    let services: Option<Services> = document(&url, token).await?;
+    let services = services.ok_or_else(|| failed(format!("{host} is no registry")))?;
+    beside(&url, &services.providers)
+}
+
+/// Gets a JSON document; `None` if the server answers 404.
 async fn document<T: DeserializeOwned>(url: &Url, token: Option<String>) -> Result<Option<T>> {
-    let request = token
-        .into_iter()
-        .fold(http::client(url)?.get(url.clone()), |it, token| {
-            it.bearer_auth(token)
-        });
+    let mut request = http::client(url)?.get(url.clone());
+    if let Some(token) = token {
+        request = request.bearer_auth(token);
+    }
+
     let response = http::send(request).await?;
     match response.status() {
         StatusCode::NOT_FOUND => Ok(None),
@@ -175,16 +180,19 @@ async fn document<T: DeserializeOwned>(url: &Url, token: Option<String>) -> Resu
     }
 }
 
-/// Only loopback does without TLS.
+/// Parses an address that must use TLS, unless it is a loopback one.
 fn secure(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|it| http::may_follow(it, it));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| http::may_follow(url, url));
     url.ok_or_else(|| failed("its address is not an https one"))
 }
 
+/// Resolves an address that the document at `base` names, if it is safe to follow.
 fn beside(base: &Url, reference: &str) -> Result<Url> {
     let url = base
         .join(reference)
         .ok()
-        .filter(|it| http::may_follow(base, it));
+        .filter(|url| http::may_follow(base, url));
     url.ok_or_else(|| failed("it names an address that is not an https one"))
 }

@@ -16,16 +16,20 @@ use crate::program::platform;
 use crate::report::Result;
 use crate::{Error, Event, Flavor};
 
-/// Returns its program. A lock file in the stack's directory that has this version must have its hash.
+/// Returns the path of the provider's program. If the stack's lock file has this version, the
+/// package must have one of its hashes.
 pub(super) async fn find(launch: &Launch, source: &Source) -> Result<PathBuf> {
     let package = locate(launch, source).await?;
+
     launch.stack.check_given(LOCK_FILE)?;
     let lock_file = LockFile::read(&launch.stack.dir, Flavor::Terraform)?;
     let locked = lock_file
         .providers
         .get(&source.address)
-        .filter(|it| it.version == source.version && !it.hashes.is_empty());
-    let (hashes, name) = (locked.map(|it| it.hashes.clone()), source.to_string());
+        .filter(|locked| locked.version == source.version && !locked.hashes.is_empty());
+    let hashes = locked.map(|locked| locked.hashes.clone());
+
+    let name = source.to_string();
     let r#type = source
         .address
         .as_str()
@@ -42,21 +46,15 @@ pub(super) async fn find(launch: &Launch, source: &Source) -> Result<PathBuf> {
     .await?
 }
 
+/// Tries each installation method in turn, and downloads the package unless it is unpacked already.
 async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
     let config = CliConfig::read(launch)?;
-    let (address, version, platform) = (source.address.as_str(), &source.version, platform());
-    let unpacked_in = |top: &Path| Package::at(top.join(address).join(version).join(&platform));
-    // What one source gave is never taken for another's.
-    let shelf = |origin: &str| {
-        let home = cache_dir::open(cache_dir::PROVIDERS).map_err(|cause| {
-            Error::system("keep providers", cause)
-                .with_help("set TFBOX_CACHE_DIR to a directory of your own")
-        })?;
-        Ok::<_, Error>(
-            home.join("direct")
-                .join(&disk::digest(origin.as_bytes())[..16]),
-        )
-    };
+    let address = source.address.as_str();
+    let version = &source.version;
+    let platform = platform();
+    let release_dir = |top: &Path| top.join(address).join(version).join(&platform);
+    let unpacked_in = |top: &Path| Package::at(release_dir(top));
+
     let mut tried = Vec::new();
     for method in config.methods_for(&source.address) {
         let origin = method.describe();
@@ -65,7 +63,8 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
                 if let Some(package) = unpacked_in(top) {
                     return Ok(package);
                 }
-                Some(top.join(address).join(download::file_name(source))).filter(|it| it.is_file())
+                Some(top.join(address).join(download::file_name(source)))
+                    .filter(|file| file.is_file())
             }
             Method::Mirror(_) | Method::Registry => None,
         };
@@ -73,15 +72,17 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
         if matches!(method, Method::Directory(_)) && zip.is_none() {
             continue;
         }
-        let shelf = shelf(&origin)?;
-        if let Some(package) = config
+
+        let cache = cache_for(&origin)?;
+        let cached = config
             .plugin_cache
-            .iter()
-            .chain([&shelf])
-            .find_map(|it| unpacked_in(it))
-        {
+            .as_deref()
+            .and_then(unpacked_in)
+            .or_else(|| unpacked_in(&cache));
+        if let Some(package) = cached {
             return Ok(package);
         }
+
         launch.reporter.emit(Event::ProviderFetching {
             provider: source.to_string(),
         });
@@ -91,17 +92,18 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
             .unless_stopped(download::fetch(&config, method, source, zip))
             .await?;
         let context = |error: Error| {
-            error.reword(crate::ErrorKind::Provider, |it| {
-                format!("cannot get {source} from {origin}: {it}")
+            error.reword(crate::ErrorKind::Provider, |message| {
+                format!("cannot get {source} from {origin}: {message}")
             })
         };
         if let Some((zip, hashes)) = fetched.map_err(context)? {
-            let place = shelf.join(address).join(version).join(&platform);
+            let place = release_dir(&cache);
             return disk::off_executor(move || Package::unpack(&zip, &hashes, place))
                 .await?
                 .map_err(context);
         }
     }
+
     let places = if tried.is_empty() {
         "no source in the CLI's configuration includes it".to_owned()
     } else {
@@ -110,4 +112,16 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
     Err(failed(format!(
         "cannot find {source} for {platform}: {places}"
     )))
+}
+
+/// The directory for the packages from `origin`. Each origin has its own, so that what one gave is
+/// never taken for another's.
+fn cache_for(origin: &str) -> Result<PathBuf> {
+    let providers = cache_dir::open(cache_dir::PROVIDERS).map_err(|cause| {
+        Error::system("keep providers", cause)
+            .with_help("set TFBOX_CACHE_DIR to a directory of your own")
+    })?;
+    Ok(providers
+        .join("direct")
+        .join(&disk::digest(origin.as_bytes())[..16]))
 }

@@ -25,27 +25,30 @@ impl Package {
         dir.is_dir().then_some(Self(dir))
     }
 
-    /// It appears at `place` whole and verified, or not at all. Two may unpack it at once.
+    /// Unpacks `zip`. The package appears at `place` whole and verified, or not at all. Two
+    /// processes may unpack it at once.
     pub fn unpack(zip: &[u8], hashes: &[String], place: PathBuf) -> Result<Self> {
         let parent = place.parent().unwrap_or(&place);
         disk::create_private_dir(parent).map_err(|cause| Error::file("create", parent, cause))?;
-        let (scratch, own) = (
-            Scratch::new_in(parent)?,
-            format!("zh:{}", disk::digest(zip)),
-        );
-        let is_vouched = hashes.is_empty() || hashes.contains(&own);
-        let wrong = || failed("the package does not match its checksum");
-        if !is_vouched && !hashes.iter().any(|it| it.starts_with("h1:")) {
-            return Err(wrong());
+        let scratch = Scratch::new_in(parent)?;
+
+        // A `zh:` hash is that of the zip. An `h1:` hash can be checked only after unpacking.
+        let zip_hash = format!("zh:{}", disk::digest(zip));
+        let is_vouched = hashes.is_empty() || hashes.contains(&zip_hash);
+        let mismatch = || failed("the package does not match its checksum");
+        if !is_vouched && !hashes.iter().any(|hash| hash.starts_with("h1:")) {
+            return Err(mismatch());
         }
+
         let unpacked = Self(scratch.path().join("package"));
         extract(zip, &unpacked.0)
             .map_err(|cause| failed(format!("the package cannot be unpacked: {cause}")))?;
         if !is_vouched && !unpacked.has_one_of(hashes)? {
-            return Err(wrong());
+            return Err(mismatch());
         }
+
         let package = Self(place);
-        let placed = disk::write_private(&package.zip_hash_file(), own.as_bytes())
+        let placed = disk::write_private(&package.zip_hash_file(), zip_hash.as_bytes())
             .and_then(|()| fs::rename(&unpacked.0, &package.0));
         match placed {
             Err(cause) if !package.0.is_dir() => Err(Error::file("create", &package.0, cause)),
@@ -53,13 +56,18 @@ impl Package {
         }
     }
 
-    /// Knows the hash of its zip (`zh:`) only if tfbox unpacked it, and works out that of its files (`h1:`).
+    /// Whether the package has one of `hashes`. The hash of its zip (`zh:`) is known only if tfbox
+    /// unpacked it; the hash of its files (`h1:`) is worked out here.
     pub fn has_one_of(&self, hashes: &[String]) -> Result<bool> {
-        let is_ours = cache_dir::open(cache_dir::PROVIDERS).is_ok_and(|it| self.0.starts_with(it));
-        if is_ours && fs::read_to_string(self.zip_hash_file()).is_ok_and(|it| hashes.contains(&it))
+        let is_ours =
+            cache_dir::open(cache_dir::PROVIDERS).is_ok_and(|cache| self.0.starts_with(cache));
+        if is_ours
+            && fs::read_to_string(self.zip_hash_file())
+                .is_ok_and(|zip_hash| hashes.contains(&zip_hash))
         {
             return Ok(true);
         }
+
         let digests = self
             .digests()
             .map_err(|cause| Error::file("read", &self.0, cause))?;
@@ -70,39 +78,43 @@ impl Package {
         Ok(hashes.contains(&format!("h1:{}", STANDARD.encode(Sha256::digest(lines)))))
     }
 
-    /// Resolved.
+    /// The canonical path of the provider's executable.
     pub fn program(&self, r#type: &str) -> Result<PathBuf> {
-        let start = format!("terraform-provider-{type}");
+        let prefix = format!("terraform-provider-{type}");
         let entries = self
             .0
             .read_dir()
             .map_err(|cause| Error::file("read", &self.0, cause))?
             .flatten();
-        let is_named = |it: &fs::DirEntry| {
-            let name = it.file_name();
+        let is_named = |entry: &fs::DirEntry| {
+            let name = entry.file_name();
             name.to_string_lossy()
-                .strip_prefix(&start)
-                .is_some_and(|it| it.is_empty() || it.starts_with(['_', '.']))
+                .strip_prefix(&prefix)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']))
         };
-        let is_program = |it: &PathBuf| {
-            it.metadata()
-                .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        let is_program = |path: &PathBuf| {
+            path.metadata().is_ok_and(|metadata| {
+                metadata.is_file() && metadata.permissions().mode() & 0o111 != 0
+            })
         };
+
         let program = entries
             .filter(is_named)
-            .map(|it| it.path())
+            .map(|entry| entry.path())
             .filter(is_program)
             .min();
-        let program = program.and_then(|it| it.canonicalize().ok());
-        program.ok_or_else(|| failed(format!("{} has no executable {start}", self.0.display())))
+        let program = program.and_then(|path| path.canonicalize().ok());
+        program.ok_or_else(|| failed(format!("{} has no executable {prefix}", self.0.display())))
     }
 
     fn zip_hash_file(&self) -> PathBuf {
         self.0.with_extension("zh")
     }
 
+    /// The SHA-256 of each file, by its path in the package.
     fn digests(&self) -> io::Result<BTreeMap<String, String>> {
-        let (mut digests, mut pending) = (BTreeMap::new(), vec![String::new()]);
+        let mut digests = BTreeMap::new();
+        let mut pending = vec![String::new()];
         while let Some(dir) = pending.pop() {
             for entry in self.0.join(&dir).read_dir()? {
                 let entry = entry?;
@@ -111,8 +123,10 @@ impl Package {
                     pending.push(name + "/");
                     continue;
                 }
-                let (mut file, mut hasher, mut buffer) =
-                    (File::open(entry.path())?, Sha256::new(), vec![0; 1 << 16]);
+
+                let mut file = File::open(entry.path())?;
+                let mut hasher = Sha256::new();
+                let mut buffer = vec![0; 1 << 16];
                 while let length @ 1.. = file.read(&mut buffer)? {
                     hasher.update(&buffer[..length]);
                 }
@@ -125,33 +139,37 @@ impl Package {
 
 /// Every entry becomes a plain file, so no link is made or followed.
 fn extract(zip: &[u8], into: &Path) -> io::Result<()> {
-    let (mut archive, mut left) = (zip::ZipArchive::new(Cursor::new(zip))?, MAX_BYTES);
+    let mut archive = zip::ZipArchive::new(Cursor::new(zip))?;
     if archive.len() > MAX_FILES {
         return Err(io::Error::other("it has more than 10,000 files"));
     }
+
+    let mut bytes_left = MAX_BYTES;
     for index in 0..archive.len() {
         let entry = archive.by_index(index)?;
         let path = entry
             .enclosed_name()
-            .map(|it| disk::normalize(into, it))
-            .filter(|it| it.starts_with(into));
+            .map(|name| disk::normalize(into, name))
+            .filter(|path| path.starts_with(into));
         let path = path.ok_or_else(|| io::Error::other("a path in it leads out"))?;
         if entry.is_dir() {
             continue;
         }
+
         // Zips made on Windows have no modes.
-        let is_program = entry.unix_mode().is_some_and(|it| it & 0o111 != 0)
+        let is_program = entry.unix_mode().is_some_and(|mode| mode & 0o111 != 0)
             || path
                 .file_name()
-                .is_some_and(|it| it.to_string_lossy().starts_with("terraform-provider-"));
+                .is_some_and(|name| name.to_string_lossy().starts_with("terraform-provider-"));
         disk::create_private_dir(path.parent().unwrap_or(into))?;
         let mut file = File::options()
             .write(true)
             .create_new(true)
             .mode(if is_program { 0o700 } else { 0o600 })
             .open(path)?;
-        let written = io::copy(&mut entry.take(left + 1), &mut file)?;
-        left = left
+
+        let written = io::copy(&mut entry.take(bytes_left + 1), &mut file)?;
+        bytes_left = bytes_left
             .checked_sub(written)
             .ok_or_else(|| io::Error::other("it holds more than 4 GiB"))?;
         file.sync_all()?;

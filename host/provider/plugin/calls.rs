@@ -22,6 +22,7 @@ impl Call<'_> {
         let request = wire::ValidateConfig {
             config: pack(config, r#type),
         };
+
         let reply: wire::ValidatedConfig = self
             .ask(
                 ["PrepareProviderConfig", "ValidateProviderConfig"],
@@ -30,12 +31,11 @@ impl Call<'_> {
             )
             .await?;
         self.diagnose(reply.diagnostics)?;
-        let prepared = unpack(
-            reply
-                .prepared
-                .filter(|_| matches!(self.plugin.process().protocol, Protocol::Five)),
-            r#type,
-        )?;
+
+        let prepared = match self.plugin.process().protocol {
+            Protocol::Five => unpack(reply.prepared, r#type)?,
+            Protocol::Six => Value::Null,
+        };
         Ok(if prepared.is_null() {
             config.clone()
         } else {
@@ -99,9 +99,10 @@ impl Call<'_> {
             capabilities: capabilities(),
             identity: identity(object),
         };
+
         let reply: wire::WasRead = self.ask(["ReadResource"; 2], &request, limit).await?;
         self.diagnose(reply.diagnostics)?;
-        answered(object, reply.state, r#type, reply.private, reply.identity)
+        object_from_reply(object, reply.state, r#type, reply.private, reply.identity)
     }
 
     /// `prior` has null attributes for a new object.
@@ -122,16 +123,18 @@ impl Call<'_> {
             capabilities: capabilities(),
             identity: identity(prior),
         };
+
         let reply: wire::Planned = self.ask(["PlanResourceChange"; 2], &request, limit).await?;
         self.diagnose(reply.diagnostics)?;
         Ok(Planned {
-            object: answered(prior, reply.state, r#type, reply.private, reply.identity)?,
+            object: object_from_reply(prior, reply.state, r#type, reply.private, reply.identity)?,
             requires_replace: reply.requires_replace.into_iter().map(path).collect(),
             is_legacy: reply.is_legacy,
         })
     }
 
-    /// With no `object`, the provider has not said what exists.
+    /// Applies a planned change. If the result has no `object`, the provider has not said what
+    /// exists.
     pub async fn apply(
         &self,
         prior: &Value,
@@ -153,34 +156,16 @@ impl Call<'_> {
             .plugin
             .change::<wire::Applied>(["ApplyResourceChange"; 2], &request, limit)
             .await;
-        let (object, error) = match reply {
-            Err(error) => (None, self.clean::<()>(Err(error)).err()),
-            Ok(reply) => {
-                let object = answered(planned, reply.state, r#type, reply.private, reply.identity);
-                let mut call = self.clone();
-                call.values.extend(object.iter().map(|it| &it.attributes));
-                let diagnosed = call.diagnose(reply.diagnostics);
-                let kept = object
-                    .as_ref()
-                    .ok()
-                    .filter(|_| !reply.is_legacy)
-                    .map(|it| check_kept(r#type, &planned.attributes, &it.attributes));
-                let broken = kept
-                    .and_then(Result::err)
-                    .map(|it| failed(format!("the provider has a bug: {}", Error::from(it))));
-                let unreadable = object.clone().err();
-                let error = diagnosed.err().or(unreadable).or(broken);
-                (
-                    object.clone().ok(),
-                    if object.is_ok() {
-                        error
-                    } else {
-                        error.map(Error::leaving_doubt)
-                    },
-                )
-            }
+
+        let Applied { object, error } = match reply {
+            Ok(reply) => self.read_applied(planned, r#type, reply),
+            Err(error) => Applied {
+                object: None,
+                error: self.clean::<()>(Err(error)).err(),
+            },
         };
-        // One that finished all the same has not failed.
+
+        // A call that was stopped but finished all the same has not failed.
         let error = error.map(|error| match stopped {
             Some(cause) => cause
                 .clone()
@@ -191,7 +176,39 @@ impl Call<'_> {
         Applied { object, error }
     }
 
-    /// `blank` has the type and its version.
+    /// Reads the reply to an apply. The provider's own errors come before any that tfbox finds.
+    fn read_applied(&self, planned: &Object, r#type: &Type, reply: wire::Applied) -> Applied {
+        let object = object_from_reply(planned, reply.state, r#type, reply.private, reply.identity);
+
+        // The diagnostics may quote secrets of the new object.
+        let mut call = self.clone();
+        if let Ok(object) = &object {
+            call.values.push(&object.attributes);
+        }
+        let mut error = call.diagnose(reply.diagnostics).err();
+
+        match object {
+            Ok(object) => {
+                if !reply.is_legacy
+                    && let Err(problem) =
+                        check_kept(r#type, &planned.attributes, &object.attributes)
+                {
+                    let bug = format!("the provider has a bug: {}", Error::from(problem));
+                    error = error.or(Some(failed(bug)));
+                }
+                Applied {
+                    object: Some(object),
+                    error,
+                }
+            }
+            Err(unreadable) => Applied {
+                object: None,
+                error: Some(error.unwrap_or(unreadable).leaving_doubt()),
+            },
+        }
+    }
+
+    /// Finds the objects that `id` names. `blank` gives their type and its schema's version.
     pub async fn import(
         &self,
         blank: &Object,
@@ -204,16 +221,20 @@ impl Call<'_> {
             id: id.to_owned(),
             capabilities: capabilities(),
         };
+
         let reply: wire::Imported = self
             .ask(["ImportResourceState"; 2], &request, limit)
             .await?;
         self.diagnose(reply.diagnostics)?;
+
         let wanted = reply
             .objects
             .into_iter()
-            .filter(|it| it.r#type == blank.r#type);
+            .filter(|object| object.r#type == blank.r#type);
         wanted
-            .map(|it| answered(blank, it.state, r#type, it.private, it.identity))
+            .map(|object| {
+                object_from_reply(blank, object.state, r#type, object.private, object.identity)
+            })
             .collect()
     }
 
@@ -264,7 +285,7 @@ fn unpack(packed: Option<wire::Dynamic>, r#type: &Type) -> Result<Value> {
         }
         wire::Dynamic { json, .. } if !json.is_empty() => {
             Json::parse(&String::from_utf8_lossy(&json))
-                .and_then(|it| Ok(Value::from_state(it.node(), r#type)?))
+                .and_then(|json| Ok(Value::from_state(json.node(), r#type)?))
         }
         _ => Ok(Value::Null),
     };
@@ -275,7 +296,8 @@ fn unpack(packed: Option<wire::Dynamic>, r#type: &Type) -> Result<Value> {
     })
 }
 
-fn answered(
+/// The object in a reply. What a reply does not carry is taken from `asked`.
+fn object_from_reply(
     asked: &Object,
     state: Option<wire::Dynamic>,
     r#type: &Type,
@@ -286,14 +308,19 @@ fn answered(
         r#type: asked.r#type.clone(),
         attributes: unpack(state, r#type)?,
         private: Private(private),
-        identity: Private(identity.and_then(|it| it.data).unwrap_or_default().msgpack),
+        identity: Private(
+            identity
+                .and_then(|identity| identity.data)
+                .unwrap_or_default()
+                .msgpack,
+        ),
         schema_version: asked.schema_version,
         tainted: asked.tainted,
     })
 }
 
 fn identity(object: &Object) -> Option<wire::Identity> {
-    let msgpack = Some(object.identity.0.clone()).filter(|it| !it.is_empty())?;
+    let msgpack = Some(object.identity.0.clone()).filter(|bytes| !bytes.is_empty())?;
     Some(wire::Identity {
         data: Some(wire::Dynamic {
             msgpack,

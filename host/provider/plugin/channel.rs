@@ -34,7 +34,8 @@ impl Channel {
             .into_inner())
     }
 
-    /// What a provider's own code prints comes this way, and blocks it unless it is read.
+    /// Reads and drops what a provider's own code prints. That output comes over this stream, and
+    /// the provider blocks unless it is read.
     pub async fn discard_prints(mut self) -> Result<(), Status> {
         let path = self.ready("/plugin.GRPCStdio/StreamStdio").await?;
         let mut prints = self

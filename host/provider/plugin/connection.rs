@@ -23,17 +23,18 @@ use crate::{Error, Event};
 const MAX_GRACE: Duration = Duration::from_secs(10 * 60);
 const MIN_GRACE: Duration = Duration::from_secs(2);
 
-/// The use of one process. Dropping it returns that to its pool, or kills it.
+/// One user's connection to a provider's process. Dropping it returns the process to its pool, or
+/// kills it.
 pub(crate) struct Plugin {
     process: Option<Process>,
     channel: Channel,
     prints: JoinHandle<Result<(), tonic::Status>>,
     pub(super) reporter: Reporter,
-    /// With the key, once the process is configured.
+    /// The pool that the process returns to, and its key there. Set once the process is configured.
     pub(in crate::provider) home: std::sync::OnceLock<(Arc<Pool>, String)>,
-    /// A stop cannot be undone.
+    /// A stop cannot be undone, so a stopped process is not reused.
     is_stopped: AtomicBool,
-    /// Calls that have had no answer.
+    /// The number of calls that have had no answer. A process with any is not reused.
     open_calls: AtomicUsize,
 }
 
@@ -67,7 +68,7 @@ impl Plugin {
         self.process().description.plans_deletes
     }
 
-    /// Cancels all of its calls. It gets one request, however often this is called.
+    /// Cancels all of the provider's calls. It gets one request, however often this is called.
     pub async fn stop(&self) {
         if !self.is_stopped.swap(true, SeqCst) {
             let _ = timeout(
@@ -91,7 +92,7 @@ impl Plugin {
         }
     }
 
-    /// For a call that changes nothing, and so can be given up.
+    /// Makes a call that changes nothing, and so can be given up on a stop or a timeout.
     pub(super) async fn ask<R: Message + Default>(
         &self,
         method: Method,
@@ -102,12 +103,12 @@ impl Plugin {
         let asking = timeout(limit.unwrap_or(Duration::MAX), self.send(method, request));
         match self.reporter.control.unless_stopped(asking).await? {
             Ok(reply) => reply,
-            Err(_) => Err(late(limit)),
+            Err(_) => Err(timed_out(limit)),
         }
     }
 
-    /// For a call that may have made something by the time that it is stopped. Returns its answer, and
-    /// why it was stopped.
+    /// Makes a call that may have made something by the time that it is stopped, and so is given
+    /// time to answer. Returns the answer, and why the call was stopped, if it was.
     pub(super) async fn change<R: Message + Default>(
         &self,
         method: Method,
@@ -117,13 +118,15 @@ impl Plugin {
         if let Err(error) = self.require_running() {
             return (Err(error), None);
         }
+
         let mut sending = pin!(self.send(method, request));
         let (cause, grace) = tokio::select! {
             biased;
             reply = &mut sending => return (reply.map_err(Error::leaving_doubt), None),
             () = self.reporter.control.stopped() => (Error::stopped(), MAX_GRACE),
-            () = tokio::time::sleep(limit.unwrap_or(Duration::MAX)) => (late(limit), limit.unwrap_or_default().clamp(MIN_GRACE, MAX_GRACE)),
+            () = tokio::time::sleep(limit.unwrap_or(Duration::MAX)) => (timed_out(limit), limit.unwrap_or_default().clamp(MIN_GRACE, MAX_GRACE)),
         };
+
         if !self.is_stopped.load(SeqCst) {
             self.reporter.emit(Event::Stopping);
         }
@@ -138,14 +141,13 @@ impl Plugin {
     }
 
     fn require_running(&self) -> Result<()> {
-        match (
-            self.reporter.control.is_stopped(),
-            self.is_stopped.load(SeqCst),
-        ) {
-            (true, _) => Err(Error::stopped()),
-            (_, true) => Err(failed("the provider has been stopped")),
-            _ => Ok(()),
+        if self.reporter.control.is_stopped() {
+            return Err(Error::stopped());
         }
+        if self.is_stopped.load(SeqCst) {
+            return Err(failed("the provider has been stopped"));
+        }
+        Ok(())
     }
 
     async fn send<R: Message + Default>(
@@ -191,16 +193,20 @@ impl Plugin {
 impl Drop for Plugin {
     fn drop(&mut self) {
         self.prints.abort();
+
         let is_reusable = !*self.is_stopped.get_mut() && *self.open_calls.get_mut() == 0;
-        if let (Some((pool, key)), Some(process), true) =
-            (self.home.take(), self.process.take(), is_reusable)
+        let home = self.home.take();
+        let process = self.process.take();
+        if is_reusable
+            && let Some((pool, key)) = home
+            && let Some(process) = process
         {
             pool.put(key, process);
         }
     }
 }
 
-fn late(limit: Option<Duration>) -> Error {
+fn timed_out(limit: Option<Duration>) -> Error {
     failed(format!(
         "the provider took longer than {}",
         humantime::format_duration(limit.unwrap_or_default())

@@ -15,34 +15,42 @@ const CRASHES: [&str; 3] = ["panic: ", "fatal error: ", "SIG"];
 pub(super) struct LastWords(Arc<Mutex<VecDeque<String>>>);
 
 impl LastWords {
-    /// Reads to the end, since a provider hangs once the pipe is full.
+    /// Reads `stderr` to its end, since a provider hangs once the pipe is full.
     pub fn follow(&self, stderr: impl Read) -> io::Result<()> {
-        let (mut stderr, mut has_crashed) = (BufReader::new(stderr), false);
+        let mut stderr = BufReader::new(stderr);
+        let mut has_crashed = false;
         loop {
             let mut bytes = Vec::new();
-            match stderr
+            let length = stderr
                 .by_ref()
                 .take(MAX_LINE_BYTES)
-                .read_until(b'\n', &mut bytes)? as u64
-            {
-                0 => return Ok(()),
-                // Cut short, it could hold a part of a secret, which would not be masked.
-                MAX_LINE_BYTES if !bytes.ends_with(b"\n") => _ = stderr.skip_until(b'\n')?,
-                // Its debugging log.
-                _ if bytes.starts_with(b"{\"") => {}
-                _ => {
-                    let (line, mut lines) = (String::from_utf8_lossy(&bytes), self.lines());
-                    if !has_crashed && CRASHES.iter().any(|it| line.starts_with(it)) {
-                        (has_crashed, *lines) = (true, VecDeque::new());
-                    }
-                    lines.push_back(line.into_owned());
-                    if lines.len() > MAX_LINES {
-                        let _ = if has_crashed {
-                            lines.pop_back()
-                        } else {
-                            lines.pop_front()
-                        };
-                    }
+                .read_until(b'\n', &mut bytes)?;
+            if length == 0 {
+                return Ok(());
+            }
+            // A line that is cut short could hold a part of a secret, which would not be masked.
+            if length as u64 == MAX_LINE_BYTES && !bytes.ends_with(b"\n") {
+                stderr.skip_until(b'\n')?;
+                continue;
+            }
+            // Lines of JSON are the provider's debugging log.
+            if bytes.starts_with(b"{\"") {
+                continue;
+            }
+
+            let line = String::from_utf8_lossy(&bytes);
+            let mut lines = self.lines();
+            if !has_crashed && CRASHES.iter().any(|start| line.starts_with(start)) {
+                has_crashed = true;
+                lines.clear();
+            }
+
+            lines.push_back(line.into_owned());
+            if lines.len() > MAX_LINES {
+                if has_crashed {
+                    lines.pop_back();
+                } else {
+                    lines.pop_front();
                 }
             }
         }

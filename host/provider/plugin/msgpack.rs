@@ -1,14 +1,15 @@
-//! Values on the wire, where both directions need the type.
+//! Encodes and decodes values as MessagePack. Both directions need the value's type.
 
 use rmpv::Value as Packed;
 
 use crate::provider::path::{Problem, each_item, each_member};
 use crate::provider::{Number, Type, Value};
 
-/// Of the decoder, which takes two for each of a value's. So a value always fits into JSON.
+/// The decoder's depth limit. The decoder counts two levels for each level of a value, so a decoded
+/// value always fits into JSON.
 const MAX_DEPTH: usize = 128;
 
-/// `value` has been converted to `type`.
+/// `value` must have been converted to `type` already.
 pub(super) fn encode(value: &Value, r#type: &Type) -> Vec<u8> {
     let mut bytes = Vec::new();
     rmpv::encode::write_value(&mut bytes, &pack(value, r#type)).expect("a vector takes any bytes");
@@ -24,7 +25,8 @@ pub(super) fn decode(mut bytes: &[u8], r#type: &Type) -> Result<Value, Problem> 
 }
 
 fn pack(value: &Value, r#type: &Type) -> Packed {
-    let part = |it, r#type: Option<&Type>| pack(it, r#type.unwrap_or(&Type::Dynamic));
+    let part = |value, r#type: Option<&Type>| pack(value, r#type.unwrap_or(&Type::Dynamic));
+
     match value {
         Value::Null => Packed::Nil,
         Value::Unknown => Packed::Ext(0, vec![0]),
@@ -43,12 +45,12 @@ fn pack(value: &Value, r#type: &Type) -> Packed {
         Value::List(items) => items
             .iter()
             .enumerate()
-            .map(|(index, it)| part(it, r#type.item(index)))
+            .map(|(index, item)| part(item, r#type.item(index)))
             .collect(),
         Value::Map(members) => Packed::Map(
             members
                 .iter()
-                .map(|(key, it)| (key.as_str().into(), part(it, r#type.member(key))))
+                .map(|(key, member)| (key.as_str().into(), part(member, r#type.member(key))))
                 .collect(),
         ),
     }
@@ -56,12 +58,15 @@ fn pack(value: &Value, r#type: &Type) -> Packed {
 
 fn unpack(packed: Packed, r#type: &Type) -> Result<Value, Problem> {
     let unfit = || Problem::new(format!("expected {}", r#type.noun()));
-    let part =
-        |it, r#type: Option<&Type>| r#type.map_or(Ok(Value::Null), |r#type| unpack(it, r#type));
+    let part = |packed, r#type: Option<&Type>| match r#type {
+        Some(r#type) => unpack(packed, r#type),
+        None => Ok(Value::Null),
+    };
     let number = |number: Option<Number>| number.map(Value::Number).ok_or_else(unfit);
+
     let value = match (packed, r#type) {
         (Packed::Nil, _) => Value::Null,
-        // What one says of the value that is to come can be left out.
+        // An extension may say something of the value that is to come, which can be left out.
         (Packed::Ext(..), _) => Value::Unknown,
         (Packed::Array(pair), Type::Dynamic) => {
             let [own, value] = pair.try_into().map_err(|_| unfit())?;
@@ -75,21 +80,21 @@ fn unpack(packed: Packed, r#type: &Type) -> Result<Value, Problem> {
         }
         (Packed::Boolean(truth), _) => Value::Bool(truth),
         (Packed::Integer(whole), _) => number(Number::read(&whole.to_string()))?,
-        (Packed::F32(float), _) => number(Number::of_float(float.into()))?,
-        (Packed::F64(float), _) => number(Number::of_float(float))?,
+        (Packed::F32(float), _) => number(Number::from_float(float.into()))?,
+        (Packed::F64(float), _) => number(Number::from_float(float))?,
         (Packed::String(text), Type::Number) => number(text.as_str().and_then(Number::read))?,
         (Packed::String(text), _) => {
             Value::String(String::from_utf8_lossy(text.as_bytes()).into_owned())
         }
-        (Packed::Array(items), _) => {
-            Value::List(each_item(items, |index, it| part(it, r#type.item(index)))?)
-        }
+        (Packed::Array(items), _) => Value::List(each_item(items, |index, item| {
+            part(item, r#type.item(index))
+        })?),
         (Packed::Map(members), _) => {
             let members = members
                 .into_iter()
-                .map(|(key, it)| (key.as_str().unwrap_or_default().to_owned(), it));
-            Value::Map(each_member(members, |key, it| {
-                part(it, r#type.member(key))
+                .map(|(key, member)| (key.as_str().unwrap_or_default().to_owned(), member));
+            Value::Map(each_member(members, |key, member| {
+                part(member, r#type.member(key))
             })?)
         }
         (Packed::Binary(_), _) => return Err(unfit()),
@@ -114,9 +119,9 @@ mod tests {
         ];
         leaves.prop_recursive(3, 12, 3, |inner| {
             prop_oneof![
-                inner.clone().prop_map(|it| Type::List(it.into())),
-                inner.clone().prop_map(|it| Type::Set(it.into())),
-                inner.clone().prop_map(|it| Type::Map(it.into())),
+                inner.clone().prop_map(|element| Type::List(element.into())),
+                inner.clone().prop_map(|element| Type::Set(element.into())),
+                inner.clone().prop_map(|element| Type::Map(element.into())),
                 btree_map("[a-c]", inner.clone(), 0..3).prop_map(Type::Object),
                 vec(inner, 0..3).prop_map(Type::Tuple),
             ]
@@ -128,39 +133,44 @@ mod tests {
             Type::String => any::<String>().prop_map(Value::String).boxed(),
             Type::Bool => any::<bool>().prop_map(Value::Bool).boxed(),
             Type::Number => prop_oneof![
-                r"-?[0-9]{1,40}(\.[0-9]{1,30})?(e-?[0-9])?".prop_map(|it| Number::read(&it)),
-                any::<i64>().prop_map(|it| Some(it.into())),
-                proptest::num::f64::NORMAL.prop_map(Number::of_float),
-                (0..200, 0..80).prop_map(|(it, shift)| Number::read(&format!(
+                r"-?[0-9]{1,40}(\.[0-9]{1,30})?(e-?[0-9])?".prop_map(|text| Number::read(&text)),
+                any::<i64>().prop_map(|whole| Some(whole.into())),
+                proptest::num::f64::NORMAL.prop_map(Number::from_float),
+                (0..200, 0..80).prop_map(|(numerator, shift)| Number::read(&format!(
                     "{:.80}",
-                    f64::from(it) / 2_f64.powi(shift)
+                    f64::from(numerator) / 2_f64.powi(shift)
                 ))),
             ]
-            .prop_map(|it| Value::Number(it.unwrap()))
+            .prop_map(|number| Value::Number(number.unwrap()))
             .boxed(),
             Type::Dynamic => prop_oneof![Just(Type::Number), Just(Type::Set(Type::String.into()))]
                 .prop_flat_map(|own| {
-                    value_of(own.clone()).prop_map(move |it| Value::Typed(own.clone(), it.into()))
+                    value_of(own.clone())
+                        .prop_map(move |value| Value::Typed(own.clone(), value.into()))
                 })
                 .boxed(),
-            Type::List(it) => vec(value_of(*it), 0..3).prop_map(Value::List).boxed(),
-            Type::Set(it) => vec(value_of(*it), 0..3)
+            Type::List(element) => vec(value_of(*element), 0..3).prop_map(Value::List).boxed(),
+            Type::Set(element) => vec(value_of(*element), 0..3)
                 .prop_map(|mut items| {
                     sort_set(&mut items);
                     Value::List(items)
                 })
                 .boxed(),
-            Type::Map(it) => btree_map(".{0,3}", value_of(*it), 0..3)
+            Type::Map(element) => btree_map(".{0,3}", value_of(*element), 0..3)
                 .prop_map(Value::Map)
                 .boxed(),
-            Type::Tuple(all) => Vec::from_iter(all.into_iter().map(value_of))
+            Type::Tuple(items) => items
+                .into_iter()
+                .map(value_of)
+                .collect::<Vec<_>>()
                 .prop_map(Value::List)
                 .boxed(),
-            Type::Object(all) => {
-                Vec::from_iter(all.into_iter().map(|(key, it)| (Just(key), value_of(it))))
-                    .prop_map(Value::from_iter)
-                    .boxed()
-            }
+            Type::Object(attributes) => attributes
+                .into_iter()
+                .map(|(key, r#type)| (Just(key), value_of(r#type)))
+                .collect::<Vec<_>>()
+                .prop_map(Value::from_iter)
+                .boxed(),
         };
         prop_oneof![8 => known, 1 => Just(Value::Null), 1 => Just(Value::Unknown)].boxed()
     }
@@ -169,7 +179,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn a_value_comes_back_from_the_wire_and_from_a_state((r#type, value) in any_type().prop_flat_map(|it| (Just(it.clone()), value_of(it)))) {
+        fn a_value_comes_back_from_the_wire_and_from_a_state((r#type, value) in any_type().prop_flat_map(|r#type| (Just(r#type.clone()), value_of(r#type)))) {
             prop_assert_eq!(&decode(&encode(&value, &r#type), &r#type).unwrap(), &value);
             prop_assert_eq!(Type::parse(r#type.to_text().as_bytes()), Some(r#type.clone()));
             if value.is_known() {

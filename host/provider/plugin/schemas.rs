@@ -1,4 +1,4 @@
-//! Schemas, from their messages.
+//! Reads schemas from the protocol's messages.
 
 use std::collections::BTreeMap;
 
@@ -10,20 +10,21 @@ use crate::provider::{
     About, Attribute, Block, Content, NestedBlock, Nesting, Schema, Schemas, Type,
 };
 
-/// Of nested attributes. The decoder bounds that of blocks.
+/// The deepest nesting of attributes. The Protobuf decoder bounds the nesting of blocks.
 const MAX_DEPTH: usize = 32;
 
 /// `None` if any part is malformed.
 pub(super) fn read(protocol: Protocol, schemas: wire::Schemas) -> Option<Schemas> {
-    let all = |all: BTreeMap<String, wire::Schema>| {
-        all.into_iter()
-            .map(|(name, it)| Some((name, schema(protocol, it)?)))
+    let by_name = |schemas: BTreeMap<String, wire::Schema>| {
+        schemas
+            .into_iter()
+            .map(|(name, message)| Some((name, schema(protocol, message)?)))
             .collect::<Option<_>>()
     };
     Some(Schemas {
         provider: schema(protocol, schemas.provider.unwrap_or_default())?,
-        resources: all(schemas.resources)?,
-        data_sources: all(schemas.data_sources)?,
+        resources: by_name(schemas.resources)?,
+        data_sources: by_name(schemas.data_sources)?,
     })
 }
 
@@ -34,102 +35,96 @@ fn schema(protocol: Protocol, schema: wire::Schema) -> Option<Schema> {
     })
 }
 
-fn block(protocol: Protocol, found: wire::Block) -> Option<Block> {
-    let nested = |it: wire::NestedBlock| {
-        let (min_items, max_items) = (it.min_items.try_into().ok()?, it.max_items.try_into().ok()?);
-        let block = block(protocol, it.block.unwrap_or_default())?;
+fn block(protocol: Protocol, message: wire::Block) -> Option<Block> {
+    let nested = |nested: wire::NestedBlock| {
+        let min_items = nested.min_items.try_into().ok()?;
+        let max_items = nested.max_items.try_into().ok()?;
+        let block = block(protocol, nested.block.unwrap_or_default())?;
         Some((
-            it.name,
+            nested.name,
             NestedBlock {
-                nesting: nesting(it.nesting)?,
+                nesting: nesting(nested.nesting)?,
                 block,
                 min_items,
                 max_items,
             },
         ))
     };
+
     Some(Block {
-        attributes: attributes(protocol, &found.attributes, 0)?,
-        blocks: found
+        attributes: attributes(protocol, &message.attributes, 0)?,
+        blocks: message
             .blocks
             .into_iter()
             .map(nested)
             .collect::<Option<_>>()?,
         about: About {
-            description: found.description,
-            is_markdown: found.description_kind == 1,
-            deprecated: found.deprecated,
+            description: message.description,
+            is_markdown: message.description_kind == 1,
+            deprecated: message.deprecated,
         },
     })
 }
 
 fn attributes(
     protocol: Protocol,
-    all: &[Vec<u8>],
+    encoded: &[Vec<u8>],
     depth: usize,
 ) -> Option<BTreeMap<String, Attribute>> {
-    let one = |bytes: &[u8]| {
-        let it = wire::Attribute::decode(bytes)
-            .ok()
-            .filter(|_| depth < MAX_DEPTH)?;
-        let (nested, write_only) = match protocol {
-            Protocol::Five => (None, wire::AttributeOf5::decode(bytes).ok()?.write_only),
-            Protocol::Six => wire::AttributeOf6::decode(bytes)
-                .ok()
-                .map(|it| (it.nested, it.write_only))?,
-        };
-        let content = match nested {
-            Some(nested) => {
-                let attributes = attributes(protocol, &nested.attributes, depth + 1)?;
-                Content::Nested(
-                    nesting(nested.nesting)?,
-                    Block {
-                        attributes,
-                        ..Block::default()
-                    },
-                )
-            }
-            None => Content::Plain(Type::parse(&it.r#type)?),
-        };
-        let wire::Attribute {
-            name,
-            description,
-            required,
-            optional,
-            computed,
-            sensitive,
-            deprecated,
-            ..
-        } = it;
-        let about = About {
-            description,
-            is_markdown: it.description_kind == 1,
-            deprecated,
-        };
-        Some((
-            name,
-            Attribute {
-                content,
-                about,
-                required,
-                optional,
-                computed,
-                sensitive,
-                write_only,
-            },
-        ))
+    encoded
+        .iter()
+        .map(|bytes| attribute(protocol, bytes, depth))
+        .collect()
+}
+
+/// Decodes `bytes` twice: for the fields that both protocols have, and for those that differ.
+fn attribute(protocol: Protocol, bytes: &[u8], depth: usize) -> Option<(String, Attribute)> {
+    if depth >= MAX_DEPTH {
+        return None;
+    }
+
+    let common = wire::Attribute::decode(bytes).ok()?;
+    let (nested, write_only) = match protocol {
+        Protocol::Five => (None, wire::AttributeOf5::decode(bytes).ok()?.write_only),
+        Protocol::Six => {
+            let fields = wire::AttributeOf6::decode(bytes).ok()?;
+            (fields.nested, fields.write_only)
+        }
     };
-    all.iter().map(|it| one(it)).collect()
+
+    let content = match nested {
+        Some(nested) => {
+            let block = Block {
+                attributes: attributes(protocol, &nested.attributes, depth + 1)?,
+                ..Block::default()
+            };
+            Content::Nested(nesting(nested.nesting)?, block)
+        }
+        None => Content::Plain(Type::parse(&common.r#type)?),
+    };
+    let attribute = Attribute {
+        content,
+        about: About {
+            description: common.description,
+            is_markdown: common.description_kind == 1,
+            deprecated: common.deprecated,
+        },
+        required: common.required,
+        optional: common.optional,
+        computed: common.computed,
+        sensitive: common.sensitive,
+        write_only,
+    };
+    Some((common.name, attribute))
 }
 
 fn nesting(number: i32) -> Option<Nesting> {
-    let all = [
-        Nesting::Single,
-        Nesting::List,
-        Nesting::Set,
-        Nesting::Map,
-        Nesting::Group,
-    ];
-    all.get(usize::try_from(number).ok()?.checked_sub(1)?)
-        .copied()
+    match number {
+        1 => Some(Nesting::Single),
+        2 => Some(Nesting::List),
+        3 => Some(Nesting::Set),
+        4 => Some(Nesting::Map),
+        5 => Some(Nesting::Group),
+        _ => None,
+    }
 }

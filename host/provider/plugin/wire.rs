@@ -136,12 +136,14 @@ pub(super) struct Attribute {
     pub deprecated: bool,
 }
 
+/// The fields of an attribute that are particular to protocol 5.
 #[derive(Message)]
 pub(super) struct AttributeOf5 {
     #[prost(bool, tag = 10)]
     pub write_only: bool,
 }
 
+/// The fields of an attribute that are particular to protocol 6.
 #[derive(Message)]
 pub(super) struct AttributeOf6 {
     #[prost(message, optional, tag = 10)]
@@ -182,6 +184,7 @@ pub(super) struct Configure {
     pub capabilities: Option<Capabilities>,
 }
 
+/// A reply that holds nothing but diagnostics.
 #[derive(Message)]
 pub(super) struct Diagnosed {
     #[prost(message, repeated, tag = 1)]
