@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Project, Subject, Workbench, project};
+use super::project::{self, Project};
+use super::workbench::{Subject, Workbench};
 use crate::case::{Case, Trial};
 use crate::os::disk;
 use crate::report::Result;

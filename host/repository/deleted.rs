@@ -9,31 +9,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Repository;
-use crate::config::{FILE, Opener, discovery, label};
+use super::selection::{Deleted, Repository};
+use crate::config::{FILE, Opener, discovery};
 use crate::module::{self, Module};
 use crate::os::disk;
 use crate::preview::outline::Outline;
 use crate::report::Result;
 use crate::terraform::Location;
 use crate::{Control, Error, ErrorKind, RunOptions, Runtime, WithoutState};
-
-/// A directory that has lost its configuration or its module.
-#[derive(Clone)]
-pub(super) struct Deleted {
-    pub dir: PathBuf,
-    /// Without a module it may have been a stack that generates one, but more likely was only extended.
-    pub had_module: bool,
-}
-
-impl Deleted {
-    /// `problem` completes "and ...".
-    pub fn error(&self, top: &Path, problem: &str) -> Error {
-        let name = label(top, &self.dir);
-        Error::invalid(format!("the stack {name} was deleted, and {problem}"))
-            .with_help(format!("restore it and destroy it first; or to leave its resources as they are, add `--exclude {name}`"))
-    }
-}
 
 /// `changed` has absolute paths.
 pub(super) fn among(changed: &[PathBuf], repository: &Repository) -> Vec<Deleted> {

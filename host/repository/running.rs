@@ -7,42 +7,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::checks::{Checks, Claims};
-use super::{Outcome, Repository, Status};
+use super::{AllOptions, Outcome, Repository, Status, Task};
 use crate::config::{InputSpec, label};
 use crate::control::{Reporter, graph};
 use crate::report::Result;
 use crate::run::OutputCache;
-use crate::{
-    Control, Error, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime, WithoutState,
-};
+use crate::{Control, Error, ErrorKind, Event, Plan, Review, Runtime, WithoutState};
 
 const AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
-
-/// What to do with each stack.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Task {
-    /// Plan and review. No plan is saved.
-    Plan,
-    /// Plan, review, ask the [`Overseer`], and apply.
-    Apply,
-    /// Plan only to look.
-    Drift,
-    /// Run the `outputs` steps again.
-    Output,
-}
-
-/// How to run many stacks.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct AllOptions {
-    /// For each stack.
-    pub run: RunOptions,
-    /// For each stack. A destroy goes through them in reverse.
-    pub plan: PlanOptions,
-    /// How many run at once. By default 4, or 1 under a policy that lets stacks run programs or providers.
-    pub at_once: Option<NonZeroUsize>,
-}
 
 /// Follows a run of many stacks, and approves its applies. Calls may come at once, from any of its tasks.
 pub trait Overseer: Send + Sync + 'static {

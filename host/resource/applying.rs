@@ -7,7 +7,7 @@ use std::time::Instant;
 use tokio::sync::watch;
 
 use super::Status;
-use super::planning::{Intent, PlannedAction};
+use super::intent::{Intent, PlannedAction};
 use super::references::Known;
 use super::session::{Node, Session};
 use crate::control::graph;

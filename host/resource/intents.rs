@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
-use super::state::{VERSION, file_name};
+use super::record::{VERSION, file_name};
 use crate::os::{INTENTS, disk, files_in};
 use crate::report::{Result, suggest};
 use crate::{Error, ErrorKind};

@@ -18,9 +18,11 @@
 mod applying;
 mod document;
 mod entry;
+mod intent;
 mod intents;
 mod planning;
 mod providers;
+mod record;
 mod references;
 mod renaming;
 mod session;
@@ -32,6 +34,7 @@ mod watch;
 mod whereabouts;
 
 pub use document::{Attributes, Resource};
+pub use intent::Goal;
 pub use spec::Spec;
-pub use stages::{Goal, PlannedResources, Resources, ReviewedResources};
+pub use stages::{PlannedResources, Resources, ReviewedResources};
 pub use watch::{Status, Watch};

@@ -3,50 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use super::entry::IMPORT_ID;
+use super::intent::{Goal, Intent, PlannedAction};
 use super::references::Known;
-use super::session::{Node, Session};
-use super::state::Record;
-use super::{Goal, renaming};
+use super::renaming;
+use super::session::{Node, Session, require_same_place};
 use crate::control::graph;
-use crate::provider::{Diff, Object, Provider, Value};
+use crate::provider::{Object, Provider, Value};
 use crate::report::Result;
 use crate::{Action, Error, ErrorKind, Event};
-
-/// What was found of one resource, and what is to be done with it.
-#[derive(Default)]
-pub(super) struct Intent {
-    /// As the state has it.
-    pub stored: Known,
-    /// As it is.
-    pub live: Known,
-    /// Whether that was found by its import id.
-    pub is_import: bool,
-    pub deed: PlannedAction,
-}
-
-#[derive(Default)]
-pub(super) enum PlannedAction {
-    /// Not even its record changes.
-    #[default]
-    Pass,
-    /// Record it as it is.
-    Adopt(Object),
-    /// Drop its record: it is gone, was never tfbox's to delete, or is also the object of the
-    /// resource at the address `heir`.
-    Forget { heir: Option<String> },
-    /// `config` is what the change, which may be none, was planned for.
-    Change { diff: Box<Diff>, config: Value },
-}
-
-impl Intent {
-    /// What its provider is to do.
-    pub fn action(&self) -> Option<Action> {
-        let PlannedAction::Change { diff, .. } = &self.deed else {
-            return None;
-        };
-        diff.action()
-    }
-}
 
 /// `None` only reads. Also returns each resource as it will be.
 pub(super) async fn plan(
@@ -244,20 +208,4 @@ fn must_import(node: &Node, id: &str, live: Option<&Object>) -> Result<bool> {
         "its import id names another object than the one in the state, which would be lost",
     )
     .with_help("give the imported resource another id"))
-}
-
-/// In another region its object would seem to be gone, or another would be deleted in its stead.
-pub(super) fn require_same_place(session: &Session, node: &Node) -> Result<()> {
-    let Some(Record { context: then, .. }) = &node.record else {
-        return Ok(());
-    };
-    let now = session.listing.place();
-    let mut names = then.keys().chain(now.keys());
-    let Some(name) = names.find(|&it| then.get(it) != now.get(it)) else {
-        return Ok(());
-    };
-    Err(Error::invalid(format!(
-        "it would be deleted or given up under another `context.{name}` than it was applied with"
-    ))
-    .with_help("make this change under the earlier `context`, and then change that alone"))
 }

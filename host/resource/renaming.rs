@@ -4,10 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::Entry;
-use super::planning::{Intent, PlannedAction, require_same_place};
+use super::intent::{Intent, PlannedAction};
+use super::record::Record;
 use super::references::Known;
-use super::session::{Node, Session};
-use super::state::Record;
+use super::session::{Node, Session, require_same_place};
 use crate::provider::{Block, Value};
 use crate::report::Result;
 use crate::{Action, Error};

@@ -8,9 +8,10 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::OnceCell;
 
 use super::entry::Entry;
+use super::record::{self, Record};
 use super::references::{self, Declared, Known, Reference};
 use super::spec::Listing;
-use super::state::{self, Record, State};
+use super::state::State;
 use crate::control::{Reporter, graph};
 use crate::os::disk;
 use crate::os::lock::Lock;
@@ -284,7 +285,7 @@ impl Session {
         secrets.sort_by(|one, other| one.as_str().cmp(other.as_str()));
         secrets.dedup();
         let record = Record {
-            version: state::VERSION,
+            version: record::VERSION,
             id: entry.id.clone(),
             spec: self.listing.name.clone(),
             needs,
@@ -324,4 +325,20 @@ impl Node {
             self.entry.provider_config().clone(),
         )
     }
+}
+
+/// In another region its object would seem to be gone, or another would be deleted in its stead.
+pub(super) fn require_same_place(session: &Session, node: &Node) -> Result<()> {
+    let Some(Record { context: then, .. }) = &node.record else {
+        return Ok(());
+    };
+    let now = session.listing.place();
+    let mut names = then.keys().chain(now.keys());
+    let Some(name) = names.find(|&it| then.get(it) != now.get(it)) else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!(
+        "it would be deleted or given up under another `context.{name}` than it was applied with"
+    ))
+    .with_help("make this change under the earlier `context`, and then change that alone"))
 }

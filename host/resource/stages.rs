@@ -7,26 +7,14 @@ use tokio::sync::watch;
 use tracing::{Instrument, instrument};
 
 use super::applying::Application;
-use super::planning::{self, Intent};
+use super::intent::{Goal, Intent};
 use super::session::Session;
-use super::{Resource, Spec, Status, Watch, summary};
+use super::{Resource, Spec, Status, Watch, planning, summary};
 use crate::control::Reporter;
 use crate::plan::RawPlan;
 use crate::report::Result;
 use crate::step::Reviewers;
 use crate::{Control, Error, Plan, Review, Runtime, Stack};
-
-/// What a plan is to bring about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Goal {
-    /// Every resource is as the spec says, and those that it has dropped are deleted.
-    Apply,
-    /// Those with an import id are in the state, and no object changes.
-    Import,
-    /// All are deleted, except that those with an import id are only forgotten.
-    Delete,
-}
 
 /// A spec with its state. No other run can use that, or the stack's directory, while this lives.
 pub struct Resources {

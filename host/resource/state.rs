@@ -1,22 +1,15 @@
 //! What is known of a stack's resources: a file for each, so that saving one costs the same however
 //! many there are.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::entry::Entry;
 use super::intents::Intents;
+use super::record::{MAX_BYTES, Record, file_name};
 use super::whereabouts;
 use crate::os::lock::Lock;
 use crate::os::{RESCUED_RESOURCES, RecordDirs, disk};
-use crate::provider::{StoredObject, Value};
 use crate::report::Result;
-use crate::{Error, ErrorKind, Json, Stack};
-
-pub(super) const VERSION: u32 = 1;
-const MAX_BYTES: u64 = 1 << 30;
+use crate::{Error, ErrorKind, Stack};
 
 /// Tells a state that holds nothing from one that was lost.
 const MARKER: &str = "begun";
@@ -28,44 +21,6 @@ pub(super) struct State {
     /// Whether anything was ever applied with it.
     pub is_begun: bool,
     _lock: Lock,
-}
-
-/// It holds secrets in the clear.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Record {
-    pub version: u32,
-    pub id: String,
-    /// The name of the spec that listed it last.
-    pub spec: String,
-    /// The ids of what must outlast it.
-    pub needs: Vec<String>,
-    /// As they were written, so with the names of secrets. They say how to delete it.
-    pub extensions: Json,
-    /// The same of the spec's `context`, less its credentials.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub context: BTreeMap<String, String>,
-    pub object: StoredObject,
-    /// The values in `object` that hold a secret, though its schema does not say so.
-    pub secrets: Vec<Json>,
-}
-
-impl Record {
-    /// As it was listed, less its attributes.
-    pub fn entry(&self) -> Result<Entry> {
-        Ok(Entry::of(&self.id, &Value::from_json(&self.extensions)?)?)
-    }
-
-    /// The error never quotes it.
-    fn read(path: &Path) -> Result<Self> {
-        let bytes =
-            disk::read(path, MAX_BYTES).map_err(|cause| Error::file("read", path, cause))?;
-        disk::parse_versioned(
-            path,
-            &bytes,
-            VERSION,
-            "restore it; or remove it, and import its resource again",
-        )
-    }
 }
 
 impl State {
@@ -169,19 +124,6 @@ impl State {
     fn path_of(&self, id: &str) -> PathBuf {
         self.dir.join(file_name(id))
     }
-}
-
-/// The digest keeps apart ids that differ only in case, or in what a file's name cannot have.
-pub(super) fn file_name(id: &str) -> String {
-    let name = id.rsplit(':').next().unwrap_or(id);
-    let plain = name
-        .chars()
-        .filter(|character| character.is_ascii_alphanumeric() || *character == '_');
-    format!(
-        "{}-{}.json",
-        String::from_iter(plain.take(60)),
-        &disk::digest(id.as_bytes())[..32]
-    )
 }
 
 fn rescue(records: &RecordDirs, id: &str, text: &[u8], error: Error) -> Error {

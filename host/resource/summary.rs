@@ -1,6 +1,6 @@
 //! Puts the changes of resources into the one plan model, in the shape of `show -json`.
 
-use super::planning::{Intent, PlannedAction};
+use super::intent::{Intent, PlannedAction};
 use super::references::Known;
 use super::session::{Node, Session};
 use crate::plan::RawPlan;

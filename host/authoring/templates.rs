@@ -1,0 +1,140 @@
+//! The files that tfbox writes into a step's project: its templates and its SDK.
+
+use std::path::Path;
+use std::{fs, io};
+
+use super::project::{self, Language, Project};
+use crate::report::Result;
+use crate::{Error, StepKind};
+
+/// A path, and the file's text.
+type File = (&'static str, &'static str);
+
+macro_rules! sdk {
+    ($($path:expr),+) => { include_str!(concat!("../../sdk/", $($path),+)) };
+}
+
+macro_rules! sdk_files {
+    ($dir:literal: $($name:literal),+) => { [$(($name, sdk!($dir, $name))),+] };
+}
+
+macro_rules! of_kind {
+    ($kind:expr, $dir:literal, $ending:literal) => {
+        match $kind {
+            StepKind::Vars => sdk!("templates/", $dir, "/vars", $ending),
+            StepKind::Backend => sdk!("templates/", $dir, "/backend", $ending),
+            StepKind::Files => sdk!("templates/", $dir, "/files", $ending),
+            StepKind::Review => sdk!("templates/", $dir, "/review", $ending),
+            StepKind::Outputs => sdk!("templates/", $dir, "/outputs", $ending),
+        }
+    };
+}
+
+/// Writes this tfbox's SDK into a project that has none, which is also how one is upgraded.
+pub(super) fn restore_sdk(project: &Project) -> Result<()> {
+    let dir = project.dir.join("sdk");
+    if dir.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    write_all(&dir, &sdk(project.language)).map_err(|cause| Error::file("create", &dir, cause))
+}
+
+/// Returns the path of the step's source too.
+pub(super) fn project_files(
+    name: &str,
+    kind: StepKind,
+    language: Language,
+) -> (&'static str, Vec<(String, String)>) {
+    let (source, others): (File, &[File]) = match language {
+        Language::Rust => (
+            ("src/lib.rs", of_kind!(kind, "rust", ".rs")),
+            &[
+                ("Cargo.toml", sdk!("templates/rust/step.cargo.toml")),
+                ("Cargo.lock", sdk!("templates/rust/step.cargo.lock")),
+                (".gitignore", "/target\n"),
+            ],
+        ),
+        Language::Python => (
+            ("src/step.py", of_kind!(kind, "python", ".py")),
+            &[
+                (
+                    "requirements.txt",
+                    sdk!("templates/python/requirements.txt"),
+                ),
+                (".gitignore", "/target\n/.venv\n__pycache__\n"),
+            ],
+        ),
+        Language::JavaScript => (
+            ("src/step.js", of_kind!(kind, "js", ".js")),
+            &[
+                ("package.json", sdk!("templates/js/package.json")),
+                ("package-lock.json", sdk!("templates/js/package-lock.json")),
+                (".gitignore", "/target\n/node_modules\n"),
+            ],
+        ),
+    };
+    let kinds = if language == Language::Rust {
+        String::new()
+    } else {
+        format!("kinds = [\"{kind}\"]\n")
+    };
+    let (format, described) = (project::FORMAT, of_kind!(kind, "kinds", ".step.toml"));
+    let manifest = format!(
+        "format = {format}\nname = \"{name}\"\nlanguage = \"{}\"\n{kinds}{described}",
+        language.name()
+    );
+    let mut files = vec![
+        source,
+        (project::FILE, &manifest),
+        ("tests/example.toml", of_kind!(kind, "kinds", ".case.toml")),
+    ];
+    files.extend(
+        (kind == StepKind::Review)
+            .then_some(("tests/plan.json", sdk!("templates/kinds/plan.json"))),
+    );
+    files.extend(others);
+    // The suffix keeps a crate's name apart from its dependencies' and from Rust's keywords.
+    let package = format!("name = \"{}-step\"", name.to_ascii_lowercase());
+    let named = |(path, text): (&str, &str)| {
+        let text = if path.starts_with("Cargo.") {
+            text.replace("name = \"step\"", &package)
+        } else {
+            text.to_owned()
+        };
+        (path.to_owned(), text)
+    };
+    (source.0, files.into_iter().map(named).collect())
+}
+
+pub(super) fn sdk(language: Language) -> Vec<File> {
+    let mut files = vec![("wit/step.wit", include_str!("../../wit/step.wit"))];
+    match language {
+        Language::Rust => {
+            files.push(("Cargo.toml", sdk!("templates/rust/sdk.toml")));
+            files.extend(sdk_files!("rust/": "bindings.rs", "capabilities.rs", "exports.rs", "imports.rs", "inputs.rs"));
+            files.extend(sdk_files!("rust/": "kinds.rs", "lib.rs", "plan.rs", "testing.rs"));
+        }
+        Language::Python => files.extend(sdk_files!("python/": "tfbox.py", "tfbox_main.py")),
+        Language::JavaScript => files.extend(sdk_files!("js/": "host.d.ts", "main.js", "tfbox.js")),
+    }
+    files
+}
+
+/// The directory appears whole, or not at all.
+pub(super) fn write_all(
+    dir: &Path,
+    files: &[(impl AsRef<Path>, impl AsRef<[u8]>)],
+) -> io::Result<()> {
+    let parent = dir.parent().unwrap_or(dir);
+    fs::create_dir_all(parent)?;
+    let scratch = tempfile::Builder::new()
+        .prefix(".tfbox")
+        .tempdir_in(parent)?;
+    let staged = scratch.path().join("new");
+    for (path, content) in files {
+        let path = staged.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(&staged))?;
+        fs::write(path, content)?;
+    }
+    fs::rename(staged, dir)
+}

@@ -1,0 +1,161 @@
+//! The stacks below a directory, and which of them are selected.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::config::{Opener, StackGraph, discovery, label};
+use crate::control::graph;
+use crate::report::Result;
+use crate::sandbox::PathGlob;
+use crate::{Error, StackBuilder};
+
+/// Stacks with their dependencies, of which some are selected. At first all are.
+#[derive(Clone)]
+pub struct Repository {
+    /// Resolved.
+    pub(super) top: PathBuf,
+    pub(super) stack_graph: Arc<StackGraph>,
+    /// For each stack of the web. One outside `top` never is.
+    pub(super) selected: Vec<bool>,
+    /// The stacks that a change has deleted, and whose state is not known to be empty.
+    pub(super) deleted: Vec<Deleted>,
+    pub(super) opener: Arc<Opener>,
+}
+
+/// A directory that has lost its configuration or its module.
+#[derive(Clone)]
+pub(super) struct Deleted {
+    pub dir: PathBuf,
+    /// Without a module it may have been a stack that generates one, but more likely was only extended.
+    pub had_module: bool,
+}
+
+impl Deleted {
+    /// `problem` completes "and ...".
+    pub fn error(&self, top: &Path, problem: &str) -> Error {
+        let name = label(top, &self.dir);
+        Error::invalid(format!("the stack {name} was deleted, and {problem}"))
+            .with_help(format!("restore it and destroy it first; or to leave its resources as they are, add `--exclude {name}`"))
+    }
+}
+
+/// One stack's place in the order.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its path from the top directory.
+    pub stack: String,
+    /// The stacks that it has inputs from, selected or not.
+    pub needs: Vec<String>,
+    /// From 1. It needs only stacks of lower levels.
+    pub level: usize,
+}
+
+impl Repository {
+    /// Finds each directory with a `tfbox.toml` and a module, at or below where `top` is, and opens it
+    /// as `top` would be opened. It fails if any cannot be, or if their inputs form a cycle.
+    pub fn open(top: StackBuilder) -> Result<Self> {
+        let (opener, top) = top.into_opener()?;
+        let stacks = discovery::stacks(&opener, &top)?;
+        let found = stacks.len();
+        let stack_graph = StackGraph::of(stacks, &top)?;
+        // A plain directory counts too, if an input names it.
+        let selected = stack_graph
+            .stacks
+            .iter()
+            .enumerate()
+            .map(|(index, it)| index < found || it.dir.starts_with(&top))
+            .collect();
+        Ok(Self {
+            top,
+            stack_graph: stack_graph.into(),
+            selected,
+            deleted: Vec::new(),
+            opener,
+        })
+    }
+
+    /// The selected stacks, each after all that it needs.
+    pub fn members(&self) -> Vec<Member> {
+        let levels = graph::levels(&self.stack_graph.needs);
+        let member = |index: usize| Member {
+            stack: self.name(index),
+            needs: self.stack_graph.needs[index]
+                .iter()
+                .map(|&it| self.name(it))
+                .collect(),
+            level: levels[index] + 1,
+        };
+        self.in_order().into_iter().map(member).collect()
+    }
+
+    /// Keeps the stacks at or below a path that one of `globs` matches.
+    pub fn include(&mut self, globs: &[String]) -> Result<()> {
+        if globs.is_empty() {
+            Ok(())
+        } else {
+            self.retain_matching(globs, true)
+        }
+    }
+
+    /// Drops those. A stack that [was deleted](Self::retain_affected) can be named too.
+    pub fn exclude(&mut self, globs: &[String]) -> Result<()> {
+        self.retain_matching(globs, false)
+    }
+
+    /// A glob that matches nothing is an error: a misspelt one would leave out, or spare, nothing.
+    fn retain_matching(&mut self, texts: &[String], keeps_matches: bool) -> Result<()> {
+        let covers = |glob: &PathGlob, dir: &Path| dir.ancestors().any(|dir| glob.matches(dir));
+        let mut globs = Vec::new();
+        for text in texts {
+            let unfit =
+                |problem: &str| Error::invalid(format!("`{}` {problem}", crate::printable(text)));
+            let glob = PathGlob::parse(&self.top, text.trim_end_matches('/'))
+                .map_err(|cause| unfit(&format!("is not a valid pattern: {cause}")))?;
+            let present = self.stack_graph.stacks.iter().map(|stack| &stack.dir);
+            if !present
+                .chain(self.deleted.iter().map(|deleted| &deleted.dir))
+                .any(|dir| covers(&glob, dir))
+            {
+                return Err(unfit("matches no stack").with_help("`tfbox graph` lists them"));
+            }
+            globs.push(glob);
+        }
+        let is_kept = |dir: &Path| globs.iter().any(|glob| covers(glob, dir)) == keeps_matches;
+        let stack_graph = self.stack_graph.clone();
+        self.retain(|index| is_kept(&stack_graph.stacks[index].dir));
+        self.deleted.retain(|deleted| is_kept(&deleted.dir));
+        Ok(())
+    }
+
+    pub(super) fn retain(&mut self, keeps: impl Fn(usize) -> bool) {
+        self.selected
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, it)| *it &= keeps(index));
+    }
+
+    pub(super) fn in_order(&self) -> Vec<usize> {
+        let levels = graph::levels(&self.stack_graph.needs);
+        let mut indices: Vec<_> = (0..self.selected.len())
+            .filter(|&it| self.selected[it])
+            .collect();
+        indices.sort_by_key(|&it| (levels[it], &self.stack_graph.stacks[it].dir));
+        indices
+    }
+
+    pub(super) fn name(&self, index: usize) -> String {
+        label(&self.top, &self.stack_graph.stacks[index].dir)
+    }
+}
+
+impl fmt::Debug for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Repository")
+            .field("top", &self.top)
+            .finish_non_exhaustive()
+    }
+}
