@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::project::{self, Project};
-use super::workbench::{Subject, Workbench};
+use super::workbench::{LoadedStep, Workbench};
 use crate::case::{Case, Trial};
 use crate::os::disk;
 use crate::report::Result;
@@ -15,13 +15,13 @@ use crate::{Error, ErrorKind, Json};
 /// How one case went.
 #[derive(Debug, Serialize)]
 pub struct CaseReport {
-    /// The file.
+    /// The case's file.
     pub case: String,
     /// Whether it counts as passed.
     pub status: CaseStatus,
     /// The `expected` table that the file had, as TOML.
     pub expected: Option<String>,
-    /// The one that the step's result makes.
+    /// The `expected` table that the step's result would make.
     pub actual: Option<String>,
     /// Why there is no result.
     pub error: Option<Error>,
@@ -33,9 +33,9 @@ pub struct CaseReport {
 pub enum CaseStatus {
     /// The result is the expected one.
     Passed,
-    /// It was not, and now is.
+    /// The result differed, and the case was rewritten to expect it.
     Updated,
-    /// It is another, or there is none.
+    /// The result differs, or there is none.
     Failed,
 }
 
@@ -52,10 +52,10 @@ impl Workbench {
                 .try_case(chosen.as_ref(), name.unwrap_or_default(), &case)
                 .await?;
             self.show_log(&trial);
-            trial
-                .error
-                .clone()
-                .map_or_else(|| Ok((trial.result(false), case.actual_text(&trial))), Err)
+            match &trial.error {
+                Some(error) => Err(error.clone()),
+                None => Ok((trial.result(false), case.actual_text(&trial))),
+            }
         };
         self.reporter.clean(ran.await)
     }
@@ -73,7 +73,9 @@ impl Workbench {
             if source.is_none() && paths.is_empty() {
                 self.project()?;
             }
-            let (names, chosen) = (self.find_cases(paths)?, self.chosen(source).await?);
+            let names = self.find_cases(paths)?;
+            let chosen = self.chosen(source).await?;
+
             let mut reports = Vec::new();
             for name in names {
                 let report = match self
@@ -100,7 +102,7 @@ impl Workbench {
 
     async fn test_one(
         &self,
-        chosen: Option<&Subject>,
+        chosen: Option<&LoadedStep>,
         name: &str,
         update: bool,
     ) -> Result<CaseReport> {
@@ -119,13 +121,16 @@ impl Workbench {
         } else {
             CaseStatus::Failed
         };
+
         if status != CaseStatus::Passed {
             self.show_log(&trial);
-            if let Some((error, help)) = trial.error.as_ref().and_then(|it| Some((it, it.help()?)))
+            if let Some(error) = &trial.error
+                && let Some(help) = error.help()
             {
                 self.reporter.warn(error.to_string(), help.to_owned());
             }
         }
+
         Ok(CaseReport {
             case: name.to_owned(),
             status,
@@ -135,8 +140,9 @@ impl Workbench {
         })
     }
 
-    /// `None` leaves each recording to name its own.
-    async fn chosen(&self, source: Option<&str>) -> Result<Option<Subject>> {
+    /// The step that `source` names, or else the project's. With `None`, each recorded case names
+    /// its own.
+    async fn chosen(&self, source: Option<&str>) -> Result<Option<LoadedStep>> {
         if source.is_some() {
             return self.subject(source).await.map(Some);
         }
@@ -146,7 +152,13 @@ impl Workbench {
         }
     }
 
-    async fn try_case(&self, chosen: Option<&Subject>, name: &str, case: &Case) -> Result<Trial> {
+    /// Runs a case with the `chosen` step, or else with the step that the case was recorded from.
+    async fn try_case(
+        &self,
+        chosen: Option<&LoadedStep>,
+        name: &str,
+        case: &Case,
+    ) -> Result<Trial> {
         let own;
         let subject = match (chosen, &case.recorded) {
             (Some(subject), _) => subject,
@@ -179,6 +191,7 @@ impl Workbench {
                 );
             }
         };
+
         case.run(
             &self.runtime.sandbox,
             &subject.component,
@@ -197,6 +210,7 @@ impl Workbench {
         );
     }
 
+    /// The case files that `paths` name, or with no paths, those in `tests`.
     fn find_cases(&self, paths: &[String]) -> Result<Vec<String>> {
         let default = ["tests".to_owned()];
         let mut names = Vec::new();
@@ -208,9 +222,13 @@ impl Workbench {
                 .with_help("write `tfbox -C DIR step test`"));
             }
             let Ok(entries) = self.dir.join(path).read_dir() else {
-                names.extend((!paths.is_empty()).then(|| path.clone()));
+                // A path that was given and is no directory is taken for a case's file.
+                if !paths.is_empty() {
+                    names.push(path.clone());
+                }
                 continue;
             };
+
             let files = entries
                 .flatten()
                 .map(|entry| entry.file_name().to_string_lossy().into_owned());
@@ -226,6 +244,7 @@ impl Workbench {
             cases.sort();
             names.extend(cases);
         }
+
         if names.is_empty() {
             Err(no_cases("tests"))
         } else {

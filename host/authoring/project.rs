@@ -44,7 +44,7 @@ pub(super) struct Project {
     pub dir: PathBuf,
     pub name: String,
     pub language: Language,
-    /// Empty for Rust, where `export!` lists them.
+    /// The kinds that `step.toml` lists. Empty for Rust, where `export!` lists them.
     pub kinds: Vec<StepKind>,
     about: About,
 }
@@ -57,7 +57,7 @@ pub(super) fn is_name(name: &str) -> bool {
 }
 
 impl Project {
-    /// `None` if `dir` is no project.
+    /// Reads the project in `dir`, or returns `None` if there is none.
     pub fn open(dir: &Path) -> Result<Option<Self>> {
         if dir.join(FILE).symlink_metadata().is_err() {
             return Ok(None);
@@ -78,10 +78,12 @@ impl Project {
             "description",
             "config",
         ])?;
+
         let name = table.require("name")?;
         if !is_name(name.string()?) {
             return Err(name.problem(NAME_RULE));
         }
+
         let language = Language::ALL[table
             .require("language")?
             .one_of(&Language::ALL.map(Language::name))?];
@@ -94,6 +96,7 @@ impl Project {
             _ if listed.is_empty() => return Err(table.require("kinds")?.problem("is empty")),
             _ => {}
         }
+
         let schema = |entry: Entry<'_>| {
             let json = entry.json_object()?;
             Schema::new(&json).map(|_| json).map_err(|problem| {
@@ -114,7 +117,7 @@ impl Project {
                 format: About::FORMAT,
                 description: table
                     .get("description")
-                    .map(|it| it.string().map(str::to_owned))
+                    .map(|entry| entry.string().map(str::to_owned))
                     .transpose()?,
                 config: table.get("config").map(schema).transpose()?,
             },
@@ -125,7 +128,7 @@ impl Project {
         format!("{}.wasm", self.name)
     }
 
-    /// For what a build leaves behind.
+    /// The directory for what a build leaves behind.
     pub fn scratch_dir(&self) -> PathBuf {
         self.dir.join("target/tfbox")
     }
@@ -155,16 +158,15 @@ impl Project {
     /// The component, if it was built here from the sources as they are now.
     pub fn current_component(&self) -> Result<Option<Vec<u8>>> {
         let component = disk::read(&self.dir.join(self.component_name()), MAX_COMPONENT_BYTES);
-        let (Ok(component), Ok(noted)) = (
-            component,
-            fs::read_to_string(self.scratch_dir().join("built")),
-        ) else {
+        let noted = fs::read_to_string(self.scratch_dir().join("built"));
+        let (Ok(component), Ok(noted)) = (component, noted) else {
             return Ok(None);
         };
         Ok((stamp(&component, &self.sources()?) == noted).then_some(component))
     }
 
-    /// Their digest. Take it before a build, so that an edit during the build counts as a change.
+    /// Returns the digest of the sources. Take it before a build, so that an edit during the build
+    /// counts as a change.
     pub fn sources(&self) -> Result<String> {
         let mut hasher = Sha256::new();
         add_sources(&mut hasher, &self.dir, true)
@@ -173,6 +175,7 @@ impl Project {
     }
 }
 
+/// The text that ties a component to the digest of the sources that it was built from.
 fn stamp(component: &[u8], sources: &str) -> String {
     format!("{} {sources}", disk::digest(component))
 }
@@ -182,10 +185,8 @@ fn add_sources(hasher: &mut Sha256, dir: &Path, is_top: bool) -> io::Result<()> 
     let mut entries = fs::read_dir(dir)?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
-        let (name, path) = (
-            entry.file_name().to_string_lossy().into_owned(),
-            entry.path(),
-        );
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let path = entry.path();
         // A build itself may rewrite the lock file.
         if name.starts_with('.')
             || name.ends_with(".wasm")
@@ -193,6 +194,7 @@ fn add_sources(hasher: &mut Sha256, dir: &Path, is_top: bool) -> io::Result<()> 
         {
             continue;
         }
+
         let is_source_dir = if is_top {
             ["src", "sdk"].contains(&&*name)
         } else {

@@ -13,11 +13,11 @@ use crate::{Error, Stack, StepKind, config};
 /// A new project.
 #[derive(Debug, Serialize)]
 pub struct Created {
-    /// As it was asked for.
+    /// The project's directory, as it was asked for.
     pub directory: String,
-    /// The paths in it.
+    /// The paths of the files in the project.
     pub files: Vec<String>,
-    /// The one to edit.
+    /// The source file for the author to edit.
     pub source: &'static str,
     /// The command that installs its toolchain, if that is not on this machine yet.
     pub install: Option<&'static str>,
@@ -28,7 +28,8 @@ pub struct Created {
 }
 
 impl Workbench {
-    /// The last part of `directory` is the step's name. With `add`, the stack here gets the step.
+    /// Creates a project in `directory`, whose last part is the step's name. With `add`, the step
+    /// is also added to the stack here.
     pub fn create(
         &self,
         directory: &str,
@@ -45,13 +46,22 @@ impl Workbench {
             )));
         }
         let dir = self.dir.join(directory);
-        if dir.symlink_metadata().is_ok() && !dir.read_dir().is_ok_and(|mut it| it.next().is_none())
+        if dir.symlink_metadata().is_ok()
+            && !dir
+                .read_dir()
+                .is_ok_and(|mut entries| entries.next().is_none())
         {
             return Err(Error::invalid(format!("{directory} exists already"))
                 .with_help("choose another name"));
         }
+
         let table = table(directory, name, kind);
-        let configuration = add.then(|| self.configuration_with(&table)).transpose()?;
+        let configuration = if add {
+            Some(self.configuration_with(&table)?)
+        } else {
+            None
+        };
+
         let (source, files) = project_files(name, kind, language);
         let sdk = sdk(language)
             .into_iter()
@@ -61,6 +71,7 @@ impl Workbench {
         if let Some(text) = configuration {
             disk::replace_text(&self.dir.join(config::FILE), &text)?;
         }
+
         Ok(Created {
             directory: directory.to_owned(),
             files: files.into_iter().map(|(path, _)| path).collect(),
@@ -86,12 +97,14 @@ impl Workbench {
         } else {
             "\n\n"
         };
+
         let after = format!("{before}{gap}{table}");
         stack.check_text(&after)?;
         Ok(after)
     }
 }
 
+/// The `[[step]]` table that uses the new step, with the grants that its template needs.
 fn table(directory: &str, name: &str, kind: StepKind) -> String {
     let lead = if directory.starts_with(['/', '.']) {
         ""

@@ -39,13 +39,41 @@ pub(super) fn restore_sdk(project: &Project) -> Result<()> {
     write_all(&dir, &sdk(project.language)).map_err(|cause| Error::file("create", &dir, cause))
 }
 
-/// Returns the path of the step's source too.
+/// Returns the path of the step's source, and all the files of a new project other than its SDK.
 pub(super) fn project_files(
     name: &str,
     kind: StepKind,
     language: Language,
 ) -> (&'static str, Vec<(String, String)>) {
-    let (source, others): (File, &[File]) = match language {
+    let (source, others) = language_files(kind, language);
+    let manifest = manifest(name, kind, language);
+
+    let mut files = vec![
+        source,
+        (project::FILE, &manifest),
+        ("tests/example.toml", of_kind!(kind, "kinds", ".case.toml")),
+    ];
+    if kind == StepKind::Review {
+        files.push(("tests/plan.json", sdk!("templates/kinds/plan.json")));
+    }
+    files.extend(others);
+
+    // The suffix keeps a crate's name apart from its dependencies' and from Rust's keywords.
+    let package = format!("name = \"{}-step\"", name.to_ascii_lowercase());
+    let named = |(path, text): (&str, &str)| {
+        let text = if path.starts_with("Cargo.") {
+            text.replace("name = \"step\"", &package)
+        } else {
+            text.to_owned()
+        };
+        (path.to_owned(), text)
+    };
+    (source.0, files.into_iter().map(named).collect())
+}
+
+/// The step's source, and the other files that its language needs.
+fn language_files(kind: StepKind, language: Language) -> (File, &'static [File]) {
+    match language {
         Language::Rust => (
             ("src/lib.rs", of_kind!(kind, "rust", ".rs")),
             &[
@@ -72,40 +100,25 @@ pub(super) fn project_files(
                 (".gitignore", "/target\n/node_modules\n"),
             ],
         ),
-    };
+    }
+}
+
+/// The text of `step.toml`.
+fn manifest(name: &str, kind: StepKind, language: Language) -> String {
     let kinds = if language == Language::Rust {
         String::new()
     } else {
         format!("kinds = [\"{kind}\"]\n")
     };
-    let (format, described) = (project::FORMAT, of_kind!(kind, "kinds", ".step.toml"));
-    let manifest = format!(
+    let format = project::FORMAT;
+    let described = of_kind!(kind, "kinds", ".step.toml");
+    format!(
         "format = {format}\nname = \"{name}\"\nlanguage = \"{}\"\n{kinds}{described}",
         language.name()
-    );
-    let mut files = vec![
-        source,
-        (project::FILE, &manifest),
-        ("tests/example.toml", of_kind!(kind, "kinds", ".case.toml")),
-    ];
-    files.extend(
-        (kind == StepKind::Review)
-            .then_some(("tests/plan.json", sdk!("templates/kinds/plan.json"))),
-    );
-    files.extend(others);
-    // The suffix keeps a crate's name apart from its dependencies' and from Rust's keywords.
-    let package = format!("name = \"{}-step\"", name.to_ascii_lowercase());
-    let named = |(path, text): (&str, &str)| {
-        let text = if path.starts_with("Cargo.") {
-            text.replace("name = \"step\"", &package)
-        } else {
-            text.to_owned()
-        };
-        (path.to_owned(), text)
-    };
-    (source.0, files.into_iter().map(named).collect())
+    )
 }
 
+/// The SDK's files for a language, with their paths below `sdk/`.
 pub(super) fn sdk(language: Language) -> Vec<File> {
     let mut files = vec![("wit/step.wit", include_str!("../../wit/step.wit"))];
     match language {
@@ -120,7 +133,7 @@ pub(super) fn sdk(language: Language) -> Vec<File> {
     files
 }
 
-/// The directory appears whole, or not at all.
+/// Creates `dir` with these files. The directory appears whole, or not at all.
 pub(super) fn write_all(
     dir: &Path,
     files: &[(impl AsRef<Path>, impl AsRef<[u8]>)],
@@ -130,6 +143,7 @@ pub(super) fn write_all(
     let scratch = tempfile::Builder::new()
         .prefix(".tfbox")
         .tempdir_in(parent)?;
+
     let staged = scratch.path().join("new");
     for (path, content) in files {
         let path = staged.join(path);

@@ -27,7 +27,7 @@ struct Tool {
 }
 
 impl Tool {
-    fn of(language: Language) -> Self {
+    fn for_language(language: Language) -> Self {
         let (name, install) = match language {
             Language::Rust => (
                 "cargo",
@@ -42,7 +42,7 @@ impl Tool {
         Self { name, install }
     }
 
-    /// Prefers the project's own.
+    /// Finds the program, preferring the copy in the project's directory.
     fn find(&self, dir: &Path) -> Option<PathBuf> {
         let local = [".venv/bin", "node_modules/.bin"].map(|bin| format!("{bin}/{}", self.name));
         local
@@ -52,6 +52,7 @@ impl Tool {
             .find_map(|name| disk::find_program(name, dir))
     }
 
+    /// An error about the tool, with the command that installs it as its help.
     fn unfit(&self, problem: &str) -> Error {
         Error::invalid(format!("{} {problem}", self.name))
             .with_help(format!("in the step's directory, run: {}", self.install))
@@ -60,13 +61,13 @@ impl Tool {
 
 /// The command that installs the language's tool, unless that is there.
 pub(super) fn missing(language: Language, dir: &Path) -> Option<&'static str> {
-    let tool = Tool::of(language);
+    let tool = Tool::for_language(language);
     tool.find(dir).is_none().then_some(tool.install)
 }
 
-/// Returns the component. What the tool prints arrives as events.
+/// Builds the project, and returns the component. What the tool prints arrives as events.
 pub(super) async fn build(project: &Project, reporter: &Reporter) -> Result<Vec<u8>> {
-    let tool = Tool::of(project.language);
+    let tool = Tool::for_language(project.language);
     let program = tool
         .find(&project.dir)
         .ok_or_else(|| tool.unfit("is not installed"))?;
@@ -76,6 +77,7 @@ pub(super) async fn build(project: &Project, reporter: &Reporter) -> Result<Vec<
         tool,
         program,
     };
+
     let component = match project.language {
         Language::Rust => build.rust().await,
         Language::Python => build.python().await,
@@ -85,6 +87,7 @@ pub(super) async fn build(project: &Project, reporter: &Reporter) -> Result<Vec<
         .map_err(|cause| Error::file("read", &component, cause))
 }
 
+/// One build. The method for each language returns the path of the component that it made.
 struct Build<'a> {
     project: &'a Project,
     reporter: &'a Reporter,
@@ -102,6 +105,7 @@ impl Build<'_> {
                     .with_help(format!("run: rustup target add {TARGET}")),
             );
         }
+
         // Panic messages name source files, which would give away the author's home directory.
         let home = env::var_os("CARGO_HOME")
             .map(PathBuf::from)
@@ -121,13 +125,14 @@ impl Build<'_> {
             renaming.unwrap_or_default()
         ));
         let printed = self.run(&mut cargo).await?;
+
         let artifact = printed.lines().rev().find_map(|line| {
             let message: Value = serde_json::from_str(line).ok()?;
             message["filenames"]
                 .as_array()?
                 .iter()
                 .filter_map(Value::as_str)
-                .find(|it| it.ends_with(".wasm"))
+                .find(|file| file.ends_with(".wasm"))
                 .map(PathBuf::from)
         });
         artifact.ok_or_else(|| {
@@ -144,10 +149,11 @@ impl Build<'_> {
             let (name, version) = line.split_once("==")?;
             version
                 .split([' ', ';', '#'])
-                .find(|it| !it.is_empty())
+                .find(|word| !word.is_empty())
                 .filter(|_| name.trim() == self.tool.name)
         });
         self.check_version(pinned, "requirements.txt").await?;
+
         let (wit, output) = self.write_world()?;
         let mut command = self.command(&self.program);
         command
@@ -185,6 +191,7 @@ impl Build<'_> {
         )
         .await?;
         let (wit, output) = self.write_world()?;
+
         // Importing each of the step's functions makes a missing one fail the build.
         let entry = self.project.kinds.iter().map(|kind| {
             format!("import {{ {kind} as _{kind} }} from \"../../src/step.js\";\nexport {{ {kind} }} from \"../../sdk/main.js\";\n")
@@ -205,15 +212,18 @@ impl Build<'_> {
             .map(|_| output)
     }
 
+    /// Fails unless `file` pins an exact version of the tool, and the installed one has that
+    /// version.
     async fn check_version(&self, pinned: Option<&str>, file: &str) -> Result<()> {
-        let pinned = pinned.filter(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+        let pinned = pinned.filter(|version| version.starts_with(|c: char| c.is_ascii_digit()));
         let pinned = pinned.ok_or_else(|| {
             Error::invalid(format!("{file} gives {} no exact version", self.tool.name))
         })?;
+
         let printed = quietly(self.command(&self.program).arg("--version")).await;
         match printed
             .as_deref()
-            .and_then(|it| it.split_whitespace().last())
+            .and_then(|text| text.split_whitespace().last())
         {
             Some(version) if version == pinned => Ok(()),
             Some(version) => Err(self
@@ -226,17 +236,17 @@ impl Build<'_> {
     /// Returns a directory of WIT with one world for all of the step's kinds, and a place for the
     /// component.
     fn write_world(&self) -> Result<(PathBuf, PathBuf)> {
-        let (scratch, interface) = (
-            self.project.scratch_dir(),
-            disk::read_text(&self.project.dir, "sdk/wit/step.wit")?,
-        );
+        let scratch = self.project.scratch_dir();
+        let interface = disk::read_text(&self.project.dir, "sdk/wit/step.wit")?;
         let includes: String = self
             .project
             .kinds
             .iter()
             .map(|kind| format!("    include {kind}-step;\n"))
             .collect();
-        let (wit, output) = (scratch.join("wit"), scratch.join("built.wasm"));
+
+        let wit = scratch.join("wit");
+        let output = scratch.join("built.wasm");
         fs::create_dir_all(&wit)
             .and_then(|()| {
                 fs::write(
@@ -258,13 +268,14 @@ impl Build<'_> {
         command
     }
 
-    /// Returns its standard output.
+    /// Runs the tool, relays its standard error as events, and returns its standard output.
     async fn run(&self, command: &mut Command) -> Result<String> {
         let name = self.tool.name;
         self.reporter.emit(Event::StepBuilding {
             step: self.project.name.clone(),
             tool: name.to_owned(),
         });
+
         let running = async {
             let mut child = command
                 .stdout(Stdio::piped())
@@ -272,7 +283,8 @@ impl Build<'_> {
                 .process_group(0)
                 .spawn()?;
             let _group = Group::of(&child);
-            let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+            let stdout = child.stdout.take();
+            let stderr = child.stderr.take();
             let relay = async {
                 let mut lines =
                     BufReader::new(stderr.ok_or(io::ErrorKind::BrokenPipe)?).split(b'\n');
@@ -290,6 +302,7 @@ impl Build<'_> {
             };
             tokio::try_join!(relay, disk::drain(stdout, MAX_OUTPUT_BYTES), child.wait())
         };
+
         let ((), stdout, status) = running
             .await
             .map_err(|cause| Error::system(&format!("run {name}"), cause))?;

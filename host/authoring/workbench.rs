@@ -1,4 +1,5 @@
-//! `step build`, `step inspect` and `step push`, and the loading of the step that a command is about.
+//! `step build`, `step inspect` and `step push`, and the loading of the step that a command is
+//! about.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ use crate::{Control, Error, Json, Runtime, StepKind};
 /// An author's work in one directory, which may be a step's project.
 pub struct Workbench {
     pub(super) runtime: Runtime,
-    /// Resolved.
+    /// The directory, with its links resolved.
     pub(super) dir: PathBuf,
     pub(super) reporter: Reporter,
 }
@@ -25,26 +26,26 @@ pub struct Workbench {
 /// What a component says of itself.
 #[derive(Debug, Serialize)]
 pub struct StepInfo {
-    /// As its author wrote it.
+    /// The step's description, as its author wrote it.
     pub description: Option<String>,
     /// The interfaces that it exports.
     pub kinds: Vec<StepKind>,
     /// The version of `tfbox:step` that it was built for.
     pub wit_version: String,
-    /// Of the component.
+    /// The component's digest.
     pub sha256: String,
-    /// Its size.
+    /// The component's size.
     pub bytes: usize,
     /// The host's functions that it imports, such as `fs.read`. Importing grants nothing.
     pub capabilities: Vec<String>,
-    /// A JSON Schema.
+    /// The JSON Schema of the step's `config`.
     pub config_schema: Option<Json>,
-    /// For one from a server, the line of a `[[step]]` that pins it.
+    /// For a step from a server, the line of a `[[step]]` that pins it.
     pub pin: Option<String>,
 }
 
 /// A step that has been fetched and loaded.
-pub(super) struct Subject {
+pub(super) struct LoadedStep {
     pub(super) name: String,
     content: Vec<u8>,
     pub(super) component: Component,
@@ -52,7 +53,7 @@ pub(super) struct Subject {
 }
 
 impl Workbench {
-    /// Paths in all calls are from `dir`.
+    /// Opens a workbench in `dir`. Paths in all later calls are relative to it.
     pub fn new(dir: &Path, control: &Control) -> Result<Self> {
         Ok(Self {
             runtime: Runtime::new()?,
@@ -71,7 +72,8 @@ impl Workbench {
         self.reporter.clean(built.await)
     }
 
-    /// `source` is as in a step's `use`, and need not be pinned. By default it is the project.
+    /// Returns what a step says of itself. `source` is as in a step's `use`, and need not be
+    /// pinned. By default the step is the project's.
     pub async fn inspect(&self, source: Option<&str>) -> Result<StepInfo> {
         let inspected = async {
             let subject = match source.map(parse_source).transpose()? {
@@ -104,7 +106,8 @@ impl Workbench {
                     ));
                 }
             };
-            let Subject {
+
+            let LoadedStep {
                 content, component, ..
             } = self.subject(source).await?;
             let pushing = remote::push(&target, content, &component, &self.reporter);
@@ -121,23 +124,24 @@ impl Workbench {
     }
 
     /// The step that `source` names, or else the project's.
-    pub(super) async fn subject(&self, source: Option<&str>) -> Result<Subject> {
+    pub(super) async fn subject(&self, source: Option<&str>) -> Result<LoadedStep> {
         match source {
             Some(source) => self.load(&parse_source(source)?, &self.dir).await,
             None => self.project_subject(&self.project()?).await,
         }
     }
 
-    /// Builds it if it is out of date.
-    pub(super) async fn project_subject(&self, project: &Project) -> Result<Subject> {
+    /// Loads the project's step, and builds it first if it is out of date.
+    pub(super) async fn project_subject(&self, project: &Project) -> Result<LoadedStep> {
         match project.current_component()? {
             Some(content) => self.load_content(&project.name, content).await,
             None => self.build_project(project).await,
         }
     }
 
-    /// The component is put in place only once it is known to load.
-    async fn build_project(&self, project: &Project) -> Result<Subject> {
+    /// Builds and loads the project's step. The component is put in place only once it is known to
+    /// load.
+    async fn build_project(&self, project: &Project) -> Result<LoadedStep> {
         templates::restore_sdk(project)?;
         let sources = project.sources()?;
         let building = toolchain::build(project, &self.reporter);
@@ -147,7 +151,7 @@ impl Workbench {
         Ok(subject)
     }
 
-    pub(super) async fn load(&self, source: &StepSource, dir: &Path) -> Result<Subject> {
+    pub(super) async fn load(&self, source: &StepSource, dir: &Path) -> Result<LoadedStep> {
         let (place, pin) = match source {
             StepSource::Builtin(name, _) => ((*name).to_owned(), None),
             StepSource::File(path) => (path.clone(), None),
@@ -158,21 +162,22 @@ impl Workbench {
             .next()
             .and_then(|file| file.split(['.', ':', '@']).next());
         let name = name.filter(|name| !name.is_empty()).unwrap_or("step");
+
         let content = source.fetch(name, dir, &self.reporter).await?.into_owned();
-        Ok(Subject {
+        Ok(LoadedStep {
             pin,
             ..self.load_content(name, content).await?
         })
     }
 
-    async fn load_content(&self, name: &str, content: Vec<u8>) -> Result<Subject> {
+    async fn load_content(&self, name: &str, content: Vec<u8>) -> Result<LoadedStep> {
         let component = self
             .runtime
             .sandbox
             .load(name, &content, None, &self.reporter)
             .await?;
         Schema::of(name, &component)?;
-        Ok(Subject {
+        Ok(LoadedStep {
             name: name.to_owned(),
             content,
             component,
@@ -181,7 +186,7 @@ impl Workbench {
     }
 }
 
-impl Subject {
+impl LoadedStep {
     fn info(self) -> StepInfo {
         let outline = &self.component.outline;
         StepInfo {

@@ -12,103 +12,128 @@ use crate::os::disk;
 use crate::secret::Source;
 use crate::{Error, Flavor, Stack};
 
-/// The changed files, for quick questions.
+/// The changed files, indexed for quick look-ups.
 struct Changed<'a> {
     files: HashSet<&'a Path>,
-    /// Those, and the directories above each as far as the nearest stack.
+    /// The changed files, and the directories above each as far as the nearest stack.
     touched: HashSet<&'a Path>,
-    /// Those, and all the directories above them.
+    /// The changed files, and all the directories above them.
     above: HashSet<&'a Path>,
 }
 
-impl Repository {
-    /// Keeps the stacks that one of the `changed` files bears on, and those that have inputs from them.
-    /// Paths are absolute, or from the top directory, and a file need no longer exist.
-    ///
-    /// A stack's files are those in its directory and its local modules, those that its functions
-    /// read, those that its configuration names or lets a step read, its version files and its
-    /// policy. A stack is also kept if one of its paths or sources is computed.
-    ///
-    /// If the files show that a stack was deleted, [`run_all`](crate::Runtime::run_all) runs nothing
-    /// until that is [excluded](Self::exclude) or [found empty](crate::Runtime::settle_deleted).
-    pub fn retain_affected(&mut self, changed: &[PathBuf]) {
-        let changed: Vec<_> = changed
-            .iter()
-            .map(|it| disk::normalize(&self.top, it))
-            .collect();
-        self.deleted = deleted::among(&changed, self);
-        let stack_dirs: HashSet<_> = self.stack_graph.stacks.iter().map(|it| &*it.dir).collect();
+impl<'a> Changed<'a> {
+    fn new(changed: &'a [PathBuf], stacks: &[Stack]) -> Self {
+        let stack_dirs: HashSet<_> = stacks.iter().map(|stack| &*stack.dir).collect();
         // A file belongs to the nearest stack around it, and to no directory beyond that.
         let mut touched = HashSet::new();
-        for file in &changed {
+        for file in changed {
             for path in file.ancestors() {
                 if !touched.insert(path) || stack_dirs.contains(path) {
                     break;
                 }
             }
         }
+
         let files = changed.iter().map(PathBuf::as_path);
-        let changed = Changed {
+        Self {
             above: files.clone().flat_map(Path::ancestors).collect(),
             files: files.collect(),
             touched,
-        };
+        }
+    }
+}
+
+impl Repository {
+    /// Keeps the stacks that one of the `changed` files bears on, and those that have inputs from
+    /// them. Paths are absolute, or from the top directory, and a file need no longer exist.
+    ///
+    /// A stack's files are those in its directory and its local modules, those that its functions
+    /// read, those that its configuration names or lets a step read, its version files and its
+    /// policy. A stack is also kept if one of its paths or sources is computed.
+    ///
+    /// If the files show that a stack was deleted, [`run_all`](crate::Runtime::run_all) runs
+    /// nothing until that is [excluded](Self::exclude) or [found
+    /// empty](crate::Runtime::settle_deleted).
+    pub fn retain_affected(&mut self, changed: &[PathBuf]) {
+        let changed: Vec<_> = changed
+            .iter()
+            .map(|path| disk::normalize(&self.top, path))
+            .collect();
+        self.deleted = deleted::among(&changed, self);
+
+        let changed = Changed::new(&changed, &self.stack_graph.stacks);
         let mut affected: Vec<_> = self
             .stack_graph
             .stacks
             .iter()
             .map(|stack| !changed.files.is_empty() && is_affected(stack, &changed))
             .collect();
-        let (dependants, mut pending) = (
-            graph::reversed(&self.stack_graph.needs),
-            Vec::from_iter((0..affected.len()).filter(|&it| affected[it])),
-        );
+
+        // Whatever has inputs from an affected stack is affected too.
+        let dependants = graph::reversed(&self.stack_graph.needs);
+        let mut pending: Vec<_> = (0..affected.len())
+            .filter(|&index| affected[index])
+            .collect();
         while let Some(index) = pending.pop() {
-            pending.extend(
-                dependants[index]
-                    .iter()
-                    .filter(|&&it| !std::mem::replace(&mut affected[it], true)),
-            );
+            for &dependant in &dependants[index] {
+                if !affected[dependant] {
+                    affected[dependant] = true;
+                    pending.push(dependant);
+                }
+            }
         }
+
         self.retain(|index| affected[index]);
     }
 }
 
-fn is_affected(stack: &Stack, changed: &Changed<'_>) -> bool {
-    let (dir, mut code_bytes) = (&stack.dir, 0);
+/// The paths that the stack's configuration names, its module's directories and its version files.
+/// `None` if the module cannot be read.
+fn own_paths(stack: &Stack) -> Option<Vec<PathBuf>> {
+    let dir = &stack.dir;
+    let mut code_bytes = 0;
     let mut paths = stack.named_files();
-    paths.extend(stack.secrets.iter().filter_map(|it| {
-        if let Source::File(path) = &it.source {
-            Some(path.clone())
-        } else {
-            None
+    for secret in &stack.secrets {
+        if let Source::File(path) = &secret.source {
+            paths.push(path.clone());
         }
-    }));
+    }
     // A command's word such as `..` is no file.
-    paths.retain(|it| !it.is_dir());
+    paths.retain(|path| !path.is_dir());
+
     for flavor in Flavor::ALL
         .into_iter()
-        .filter(|&it| stack.cli.is_none_or(|cli| cli == it))
+        .filter(|&flavor| stack.cli.is_none_or(|cli| cli == flavor))
     {
-        let Ok(module) = stack
-            .check_dir(dir, &mut code_bytes)
-            .and_then(|()| Module::read(dir, flavor, &[]))
-        else {
-            return true;
-        };
-        let evaluated = module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes));
+        stack.check_dir(dir, &mut code_bytes).ok()?;
+        let module = Module::read(dir, flavor, &[]).ok()?;
+        let evaluated = module.evaluated(dir, flavor, |module_dir| {
+            stack.check_dir(module_dir, &mut code_bytes)
+        });
         paths.extend(
             evaluated
                 .dirs
                 .into_iter()
                 .chain(evaluated.link_targets)
-                .chain(dir.ancestors().map(|it| it.join(flavor.version_file()))),
+                .chain(
+                    dir.ancestors()
+                        .map(|above| above.join(flavor.version_file())),
+                ),
         );
         paths.extend(evaluated.template_endings.into_iter().map(PathBuf::from));
     }
+    Some(paths)
+}
+
+/// Whether a changed file bears on the stack. It counts as affected if that cannot be told.
+fn is_affected(stack: &Stack, changed: &Changed<'_>) -> bool {
+    let Some(paths) = own_paths(stack) else {
+        return true;
+    };
     let Some(read) = paths_read(stack) else {
         return true;
     };
+
     // What has changed may also be a link or a submodule on the way.
     let is_on_the_way =
         |path: &PathBuf| path.ancestors().any(|above| changed.files.contains(above));
@@ -128,7 +153,8 @@ fn paths_read(stack: &Stack) -> Option<Vec<PathBuf>> {
     let paths = RefCell::new(Vec::new());
     let note = |used: Use<'_>| match used {
         Use::Code(path) => stack.check_given(path).inspect(|()| {
-            // A module's directory counts only as far as the nearest stack, unless a link leads to it.
+            // A module's directory counts only as far as the nearest stack, unless a link leads to
+            // it.
             if disk::resolve(path) != path {
                 paths.borrow_mut().push(path.to_owned());
             }
@@ -144,6 +170,7 @@ fn paths_read(stack: &Stack) -> Option<Vec<PathBuf>> {
         }
         _ => Ok(()),
     };
+
     let surveyed = module::survey::survey(&stack.dir, stack.syntax(), Vec::new(), &note).ok()?;
     let written = paths.into_inner().into_iter().chain(surveyed.mentioned);
     Some(

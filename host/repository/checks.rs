@@ -14,10 +14,11 @@ use crate::run::{Destroy, Going, OutputCache};
 use crate::terraform::Location;
 use crate::{Control, Error, ErrorKind, Event, Runtime, Stack};
 
-/// The directory of the stack that it is about, and why nothing runs.
+/// Why nothing runs, with the directory of the stack that the error is about.
 pub(super) type Refusal = (PathBuf, Error);
 
-/// The stack that has each state, for one whose backend is not known until its sources are applied.
+/// Which stack owns each state. A stack whose backend is not known until its sources are applied
+/// claims its state here when its turn comes.
 pub(super) struct Claims {
     top: PathBuf,
     owners: Mutex<HashMap<Location, PathBuf>>,
@@ -31,7 +32,7 @@ impl Claims {
         }
     }
 
-    /// Fails if a stack other than that in `dir` has the state.
+    /// Claims the state at `location` for the stack in `dir`. Fails if another stack has it.
     pub fn claim(&self, dir: &Path, location: &Location) -> Result<(), Error> {
         let owner = self
             .lock()
@@ -48,6 +49,14 @@ impl Claims {
     }
 }
 
+/// What the stacks' outlines tell before any of them runs.
+struct Survey<'a> {
+    /// Where each stack keeps its state, by the stack's directory.
+    locations: HashMap<&'a Path, Location>,
+    /// The variables that the run's stacks declare, or `None` if some cannot be known.
+    declared: Option<BTreeSet<String>>,
+}
+
 pub(super) struct Checks<'a> {
     pub runtime: &'a Runtime,
     pub repository: &'a Repository,
@@ -57,6 +66,7 @@ pub(super) struct Checks<'a> {
 }
 
 impl Checks<'_> {
+    /// Runs every check, and enters the states that are known by now in `claims`.
     pub async fn pass(&self, task: Task, claims: &Claims) -> Result<(), Refusal> {
         let Repository { top, deleted, .. } = self.repository;
         if let Some(deleted) = deleted.iter().find(|deleted| deleted.had_module) {
@@ -65,50 +75,26 @@ impl Checks<'_> {
                 deleted.error(top, "its resources may still exist"),
             ));
         }
+
         let Some(first) = self.selected().next() else {
             return Ok(());
         };
         let blame = |error| (first.dir.clone(), error);
 
         let all = self.all_stacks().await.map_err(blame)?;
-        let (mut locations, mut declared) = (HashMap::new(), Some(BTreeSet::new()));
         // What is read now must not serve the run, whose applies come later.
         let output_cache = Arc::new(OutputCache::new(
             self.repository.stack_graph.clone(),
             &self.options.run,
             false,
         ));
-        for stack in &all.stacks {
-            // No step is called for a stack that the command has nothing to do with.
-            let is_found = self.repository.stack_graph.position(&stack.dir).is_some();
-            if !is_found && outline::needs_steps(stack) {
-                continue;
-            }
-            match Outline::of(
-                self.runtime,
-                stack,
-                &self.options.run,
-                &(self.control_for)(&stack.dir),
-            )
-            .await
-            {
-                Ok(outline) => {
-                    let location = if outline.is_computed() && is_found {
-                        self.initialised_location(stack, &output_cache).await
-                    } else {
-                        outline.location(stack, &stack.dir, &self.options.run.workspace_of(stack))
-                    };
-                    locations.extend(location.map(|location| (&*stack.dir, location)));
-                    declared
-                        .iter_mut()
-                        .filter(|_| is_found)
-                        .for_each(|names| names.extend(outline.variables.clone()));
-                }
-                Err(error) if *error.kind() == ErrorKind::Stopped => return Ok(()),
-                // Its own run will say what is wrong with it.
-                Err(_) => drop(declared.take_if(|_| is_found && outline::needs_steps(stack))),
-            }
-        }
+        let Some(Survey {
+            locations,
+            declared,
+        }) = self.survey(&all, &output_cache).await
+        else {
+            return Ok(());
+        };
 
         self.require_own_states(&locations)?;
         claims.lock().extend(
@@ -116,10 +102,10 @@ impl Checks<'_> {
                 .iter()
                 .map(|(dir, location)| (location.clone(), dir.to_path_buf())),
         );
-        declared
-            .iter()
-            .try_for_each(|declared| self.require_declared(declared))
-            .map_err(blame)?;
+        if let Some(declared) = &declared {
+            self.require_declared(declared).map_err(blame)?;
+        }
+
         if self.options.plan.destroy {
             self.require_workspace().await.map_err(blame)?;
         }
@@ -141,7 +127,58 @@ impl Checks<'_> {
         Ok(())
     }
 
-    /// `None` if the stack cannot be initialised yet. Its run then [claims](Claims) its state.
+    /// Outlines every stack. Returns `None` if the run was stopped.
+    async fn survey<'a>(
+        &self,
+        all: &'a Discovered,
+        output_cache: &Arc<OutputCache>,
+    ) -> Option<Survey<'a>> {
+        let options = &self.options.run;
+        let mut locations = HashMap::new();
+        let mut declared = Some(BTreeSet::new());
+
+        for stack in &all.stacks {
+            // No step is called for a stack that the command has nothing to do with.
+            let is_in_graph = self.repository.stack_graph.position(&stack.dir).is_some();
+            if !is_in_graph && outline::needs_steps(stack) {
+                continue;
+            }
+
+            match Outline::of(
+                self.runtime,
+                stack,
+                options,
+                &(self.control_for)(&stack.dir),
+            )
+            .await
+            {
+                Ok(outline) => {
+                    let location = if outline.is_computed() && is_in_graph {
+                        self.initialised_location(stack, output_cache).await
+                    } else {
+                        outline.location(stack, &stack.dir, &options.workspace_of(stack))
+                    };
+                    if let Some(location) = location {
+                        locations.insert(&*stack.dir, location);
+                    }
+                    if is_in_graph && let Some(names) = &mut declared {
+                        names.extend(outline.variables.clone());
+                    }
+                }
+                Err(error) if *error.kind() == ErrorKind::Stopped => return None,
+                // The stack's own run will say what is wrong with it.
+                Err(_) if is_in_graph && outline::needs_steps(stack) => declared = None,
+                Err(_) => {}
+            }
+        }
+        Some(Survey {
+            locations,
+            declared,
+        })
+    }
+
+    /// Initialises the stack to learn where its state is. Returns `None` if it cannot be
+    /// initialised yet; its run then [claims](Claims) the state.
     async fn initialised_location(
         &self,
         stack: &Stack,
@@ -165,7 +202,7 @@ impl Checks<'_> {
             .map(|index| &self.repository.stack_graph.stacks[index])
     }
 
-    /// Those that were found, and the others in their repository.
+    /// The stacks of the graph, followed by the others in their repository.
     async fn all_stacks(&self) -> Result<Discovered, Error> {
         let Repository {
             top,
@@ -183,6 +220,8 @@ impl Checks<'_> {
         .await?
     }
 
+    /// Fails if a stack of the graph shares its state with another. A selected stack is blamed
+    /// first.
     fn require_own_states(&self, locations: &HashMap<&Path, Location>) -> Result<(), Refusal> {
         let Repository {
             top, stack_graph, ..
@@ -192,11 +231,12 @@ impl Checks<'_> {
             let located = locations.iter().map(|(dir, location)| (*dir, location));
             outline::shared_states(located, top, is_concerned).pop_first()
         };
-        let found = shared(&|dir| selected.contains(dir))
+        let clash = shared(&|dir| selected.contains(dir))
             .or_else(|| shared(&|dir| stack_graph.position(dir).is_some()));
-        found.map_or(Ok(()), |(dir, error)| Err((dir.to_owned(), error)))
+        clash.map_or(Ok(()), |(dir, error)| Err((dir.to_owned(), error)))
     }
 
+    /// Fails if `--var` sets a variable that no stack declares.
     fn require_declared(&self, declared: &BTreeSet<String>) -> Result<(), Error> {
         let Some((name, _)) = self
             .options
@@ -227,7 +267,9 @@ impl Checks<'_> {
         else {
             return Ok(());
         };
-        for stack in Vec::from_iter(self.selected()) {
+
+        let stacks: Vec<_> = self.selected().collect();
+        for stack in stacks {
             let control = (self.control_for)(&stack.dir);
             let looking = async {
                 self.runtime
@@ -236,7 +278,7 @@ impl Checks<'_> {
                     .has_workspace()
                     .await
             };
-            // One that cannot be read will fail in its turn.
+            // A stack that cannot be read will fail in its turn.
             if looking.await.unwrap_or(true) {
                 return Ok(());
             }

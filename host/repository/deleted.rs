@@ -18,52 +18,67 @@ use crate::report::Result;
 use crate::terraform::Location;
 use crate::{Control, Error, ErrorKind, RunOptions, Runtime, WithoutState};
 
-/// `changed` has absolute paths.
+/// Which of its files a directory has lost.
+#[derive(Default)]
+struct Losses {
+    configuration: bool,
+    code: bool,
+}
+
+/// Finds the stacks whose deletion the `changed` files show. Their paths are absolute.
 pub(super) fn among(changed: &[PathBuf], repository: &Repository) -> Vec<Deleted> {
-    // For each directory: whether it has lost its configuration, and whether a file of its module.
-    let mut losses = BTreeMap::<_, (bool, bool)>::new();
+    let mut losses = BTreeMap::<_, Losses>::new();
     for file in changed {
-        let (Some(dir), Some(name)) = (file.parent(), file.file_name()) else {
+        let Some(dir) = file.parent() else {
             continue;
         };
-        let (is_configuration, is_code) = (name == FILE, Module::loads(&name.to_string_lossy()));
-        let is_searched = || {
-            dir.strip_prefix(&repository.top).is_ok_and(|below| {
-                below
-                    .iter()
-                    .all(|part| discovery::is_entered(&part.to_string_lossy()))
-            })
+        let Some(name) = file.file_name() else {
+            continue;
         };
+
+        let is_configuration = name == FILE;
+        let is_code = Module::loads(&name.to_string_lossy());
         if (is_configuration || is_code)
-            && is_searched()
+            && is_searched(dir, &repository.top)
             && repository.stack_graph.position(dir).is_none()
             && !file.exists()
         {
             let lost = losses.entry(dir).or_default();
-            *lost = (lost.0 || is_configuration, lost.1 || is_code);
+            lost.configuration |= is_configuration;
+            lost.code |= is_code;
         }
     }
-    let configured = losses
+
+    losses
         .into_iter()
-        .filter(|(dir, (configuration, _))| *configuration || dir.join(FILE).exists());
-    configured
-        .map(|(dir, (_, code))| Deleted {
+        .filter(|(dir, lost)| lost.configuration || dir.join(FILE).exists())
+        .map(|(dir, lost)| Deleted {
             dir: dir.to_owned(),
-            had_module: code || module::has_module(dir),
+            had_module: lost.code || module::has_module(dir),
         })
         .collect()
 }
 
+/// Whether a search for stacks from `top` would reach `dir`.
+fn is_searched(dir: &Path, top: &Path) -> bool {
+    dir.strip_prefix(top).is_ok_and(|below| {
+        below
+            .iter()
+            .all(|part| discovery::is_entered(&part.to_string_lossy()))
+    })
+}
+
 impl Repository {
-    /// Whether [`retain_affected`](Self::retain_affected) has found a stack that may have been deleted.
+    /// Whether [`retain_affected`](Self::retain_affected) has found a stack that may have been
+    /// deleted.
     pub fn has_deleted(&self) -> bool {
         !self.deleted.is_empty()
     }
 }
 
 impl Runtime {
-    /// Fails unless each stack that was deleted has an empty state, or one that a stack here has taken
-    /// over. `earlier` is a tar.gz of the directory `tree` as it was before the change.
+    /// Fails unless each stack that was deleted has an empty state, or one that a stack here has
+    /// taken over. `earlier` is a tar.gz of the directory `tree` as it was before the change.
     pub async fn settle_deleted(
         &self,
         repository: &mut Repository,
@@ -72,8 +87,10 @@ impl Runtime {
         options: &RunOptions,
         control: &Control,
     ) -> Result<()> {
-        let (opener, top) = (repository.opener.clone(), tree.to_owned());
+        let opener = repository.opener.clone();
+        let top = tree.to_owned();
         let copy = disk::off_executor(move || opener.for_earlier(&top, earlier)).await?;
+
         for deleted in &repository.deleted {
             let reading = async {
                 let (opener, copy) = copy.as_ref().map_err(Error::clone)?;
@@ -90,11 +107,13 @@ impl Runtime {
             };
             return Err(deleted.error(&repository.top, &problem));
         }
+
         repository.deleted.clear();
         Ok(())
     }
 
-    /// `earlier` is where the stack is in the copy of the earlier tree, and what opens it.
+    /// Whether the deleted stack has resources in a state that no present stack uses. `earlier` is
+    /// the stack's directory in the copy of the earlier tree, and `opener` opens it.
     async fn is_orphaned(
         &self,
         repository: &Repository,
@@ -109,6 +128,7 @@ impl Runtime {
         } else if !stack.has_code() {
             return Ok(false);
         }
+
         let options = RunOptions {
             workspace: options.workspace.clone(),
             without_state: WithoutState::Proceed,
@@ -140,12 +160,15 @@ impl Runtime {
         if !has_state {
             return Ok(false);
         }
+
         for present in &repository.stack_graph.stacks {
-            let outline = Outline::of(self, present, &options, control).await.ok();
-            if outline.and_then(|outline| {
-                outline.location(present, &present.dir, &options.workspace_of(present))
-            }) == location
-            {
+            let present_location = match Outline::of(self, present, &options, control).await {
+                Ok(outline) => {
+                    outline.location(present, &present.dir, &options.workspace_of(present))
+                }
+                Err(_) => None,
+            };
+            if present_location == location {
                 return Ok(false);
             }
         }
@@ -153,19 +176,21 @@ impl Runtime {
     }
 }
 
-/// For a local state. One that is encrypted counts as having some.
+/// Whether the local state at `path` has resources. An encrypted state counts as having some.
 fn holds_resources(path: &Path, opener: &Opener) -> Result<bool> {
     #[derive(Deserialize)]
-    struct State {
+    struct StateFile {
         resources: Vec<IgnoredAny>,
     }
+
     let path = &disk::follow(path).map_err(|cause| Error::file("read", path, cause))?;
     if !opener.may_read(path) {
         return Err(Error::invalid("it is outside the root"));
     } else if !path.exists() {
         return Ok(false);
     }
+
     let text = disk::read_lossy(Path::new("/"), &path.to_string_lossy())?;
-    let is_empty = |state: State| state.resources.is_empty();
+    let is_empty = |state: StateFile| state.resources.is_empty();
     Ok(!text.trim().is_empty() && !serde_json::from_str(&text).is_ok_and(is_empty))
 }

@@ -12,7 +12,7 @@ pub enum Task {
     Plan,
     /// Plan, review, ask the [`Overseer`], and apply.
     Apply,
-    /// Plan only to look.
+    /// Look for drift, with a plan that is never applied.
     Drift,
     /// Run the `outputs` steps again.
     Output,
@@ -22,10 +22,11 @@ pub enum Task {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct AllOptions {
-    /// For each stack.
+    /// How to run each stack.
     pub run: RunOptions,
-    /// For each stack. A destroy goes through them in reverse.
+    /// How to plan each stack. A destroy goes through the stacks in reverse.
     pub plan: PlanOptions,
-    /// How many run at once. By default 4, or 1 under a policy that lets stacks run programs or providers.
+    /// How many run at once. By default 4, or 1 under a policy that lets stacks run programs or
+    /// providers.
     pub at_once: Option<NonZeroUsize>,
 }

@@ -14,11 +14,11 @@ pub struct Outcome {
     pub stack: String,
     /// How it ended.
     pub status: Status,
-    /// If it got that far.
+    /// Its plan, if the run got that far.
     pub plan: Option<Plan>,
-    /// Also one that denied the plan.
+    /// Its review, even one that denied the plan.
     pub review: Option<Review>,
-    /// After an apply, or if they were asked for.
+    /// Its outputs, after an apply or if they were asked for.
     pub outputs: Option<Outputs>,
     /// Why it failed, or was denied.
     pub error: Option<Error>,

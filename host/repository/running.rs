@@ -12,11 +12,12 @@ use crate::config::{InputSpec, label};
 use crate::control::{Reporter, graph};
 use crate::report::Result;
 use crate::run::OutputCache;
-use crate::{Control, Error, ErrorKind, Event, Plan, Review, Runtime, WithoutState};
+use crate::{Control, Error, ErrorKind, Event, Plan, Review, ReviewedRun, Runtime, WithoutState};
 
 const AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
-/// Follows a run of many stacks, and approves its applies. Calls may come at once, from any of its tasks.
+/// Follows a run of many stacks, and approves its applies. Calls may come at once, from any of its
+/// tasks.
 pub trait Overseer: Send + Sync + 'static {
     /// Something has happened in `stack`.
     fn event(&self, _stack: &str, _event: Event) {}
@@ -33,7 +34,8 @@ pub trait Overseer: Send + Sync + 'static {
     fn ended(&self, _outcome: &Outcome) {}
 }
 
-struct All<O> {
+/// What the stacks of one run share.
+struct SharedRun<O> {
     runtime: Runtime,
     task: Task,
     options: AllOptions,
@@ -51,11 +53,13 @@ impl Runtime {
     /// Returns an outcome for each selected stack, in the order of their running. One that does not
     /// succeed holds back only those that depend on it, or in a destroy, those that it depends on.
     ///
-    /// None is begun if two stacks have one state, if no stack declares one of the variables, if one
-    /// [was deleted](Repository::retain_affected), or if a live stack needs one that is to be
-    /// destroyed. The stack that this is about then fails, selected or not, and the rest are skipped.
+    /// None is begun if two stacks have one state, if no stack declares one of the variables, if
+    /// one [was deleted](Repository::retain_affected), or if a live stack needs one that is to be
+    /// destroyed. The stack that this is about then fails, selected or not, and the rest are
+    /// skipped.
     ///
-    /// `control` stops them all, as does dropping the future. Their events go to `overseer` instead.
+    /// `control` stops them all, as does dropping the future. Their events go to `overseer`
+    /// instead.
     pub async fn run_all(
         &self,
         repository: &Repository,
@@ -64,51 +68,12 @@ impl Runtime {
         overseer: impl Overseer,
         control: &Control,
     ) -> Vec<Outcome> {
-        let (stack_graph, mut options) = (&repository.stack_graph, options.clone());
-        // Such a stack's code could change a neighbour's files between the host's checks and their use.
-        let can_meddle = stack_graph
-            .stacks
-            .iter()
-            .filter_map(|it| it.trust.policy())
-            .any(|it| it.runs_tenants_code());
-        let at_once = options.at_once.unwrap_or(if can_meddle {
-            NonZeroUsize::MIN
-        } else {
-            AT_ONCE
-        });
-        let output_cache = Arc::new(OutputCache::new(
-            stack_graph.clone(),
-            &options.run,
-            at_once.get() > 1,
+        let at_once = options
+            .at_once
+            .unwrap_or_else(|| default_at_once(repository));
+        let all = Arc::new(SharedRun::new(
+            self, repository, task, options, at_once, overseer,
         ));
-        options.run.output_cache = Some(output_cache.clone());
-        options.run.without_state = match task {
-            Task::Plan | Task::Apply if options.plan.destroy => WithoutState::Destroy,
-            Task::Plan => WithoutState::Defaults,
-            Task::Output => WithoutState::Proceed,
-            _ => WithoutState::Refuse,
-        };
-        let (dependants, is_reversed) = (graph::reversed(&stack_graph.needs), options.plan.destroy);
-        let inputs = repository
-            .in_order()
-            .into_iter()
-            .flat_map(|it| &stack_graph.stacks[it].inputs);
-        let read = inputs
-            .filter(|it| !it.vars.is_empty())
-            .filter_map(|it| stack_graph.position(it.stack()?))
-            .collect();
-        let outcomes = dependants.iter().map(|_| OnceLock::new()).collect();
-        let all = Arc::new(All {
-            runtime: self.clone(),
-            task,
-            options,
-            output_cache,
-            read,
-            outcomes,
-            changing: dependants.iter().map(|_| OnceLock::new()).collect(),
-            claims: Claims::new(&repository.top),
-            overseer,
-        });
 
         let control_for = |dir: &Path| all.control_for(label(&repository.top, dir), control);
         let checks = Checks {
@@ -118,29 +83,14 @@ impl Runtime {
             control_for: &control_for,
         };
         if let Err((dir, error)) = checks.pass(task, &all.claims).await {
-            let refused = Outcome {
-                status: Status::Failed,
-                error: Some(error),
-                ..Outcome::skipped(label(&repository.top, &dir))
-            };
-            all.overseer.ended(&refused);
-            let names = repository
-                .in_order()
-                .into_iter()
-                .map(|index| repository.name(index));
-            let skipped: Vec<_> = names
-                .filter(|name| *name != refused.stack)
-                .map(Outcome::skipped)
-                .collect();
-            return [refused].into_iter().chain(skipped).collect();
+            return all.refuse(repository, &dir, error);
         }
 
-        // One that is not selected is passed through, so that it still keeps the others in order.
+        // A stack that is not selected is passed through, so that it still keeps the others in
+        // order.
         let work = |index: usize| {
-            let (all, name) = (
-                all.clone(),
-                repository.selected[index].then(|| repository.name(index)),
-            );
+            let all = all.clone();
+            let name = repository.selected[index].then(|| repository.name(index));
             let control = control.clone();
             Some(async move {
                 if let Some(name) = name {
@@ -150,17 +100,12 @@ impl Runtime {
                 }
             })
         };
-        graph::walk(
-            if is_reversed {
-                &dependants
-            } else {
-                &stack_graph.needs
-            },
-            at_once,
-            control,
-            work,
-        )
-        .await;
+        let is_reversed = options.plan.destroy;
+        let needs = &repository.stack_graph.needs;
+        let dependants = graph::reversed(needs);
+        let waits_for = if is_reversed { &dependants } else { needs };
+        graph::walk(waits_for, at_once, control, work).await;
+
         let mut order = repository.in_order();
         if is_reversed {
             order.reverse();
@@ -177,14 +122,94 @@ impl Runtime {
     }
 }
 
-impl<O: Overseer> All<O> {
+/// How many stacks run at once if the caller does not say.
+fn default_at_once(repository: &Repository) -> NonZeroUsize {
+    // A tenant's code could change a neighbour's files between the host's checks and their use.
+    let can_meddle = repository
+        .stack_graph
+        .stacks
+        .iter()
+        .filter_map(|stack| stack.trust.policy())
+        .any(|policy| policy.runs_tenants_code());
+    if can_meddle {
+        NonZeroUsize::MIN
+    } else {
+        AT_ONCE
+    }
+}
+
+impl<O: Overseer> SharedRun<O> {
+    fn new(
+        runtime: &Runtime,
+        repository: &Repository,
+        task: Task,
+        options: &AllOptions,
+        at_once: NonZeroUsize,
+        overseer: O,
+    ) -> Self {
+        let stack_graph = &repository.stack_graph;
+        let mut options = options.clone();
+        let output_cache = Arc::new(OutputCache::new(
+            stack_graph.clone(),
+            &options.run,
+            at_once.get() > 1,
+        ));
+        options.run.output_cache = Some(output_cache.clone());
+        options.run.without_state = match task {
+            Task::Plan | Task::Apply if options.plan.destroy => WithoutState::Destroy,
+            Task::Plan => WithoutState::Defaults,
+            Task::Output => WithoutState::Proceed,
+            _ => WithoutState::Refuse,
+        };
+
+        let read = repository
+            .in_order()
+            .into_iter()
+            .flat_map(|index| &stack_graph.stacks[index].inputs)
+            .filter(|input| !input.vars.is_empty())
+            .filter_map(|input| stack_graph.position(input.stack()?))
+            .collect();
+        Self {
+            runtime: runtime.clone(),
+            task,
+            options,
+            output_cache,
+            read,
+            outcomes: stack_graph.needs.iter().map(|_| OnceLock::new()).collect(),
+            changing: stack_graph.needs.iter().map(|_| OnceLock::new()).collect(),
+            claims: Claims::new(&repository.top),
+            overseer,
+        }
+    }
+
+    /// The outcomes of a run that a check has refused: the stack in `dir` fails, and the rest are
+    /// skipped.
+    fn refuse(&self, repository: &Repository, dir: &Path, error: Error) -> Vec<Outcome> {
+        let refused = Outcome {
+            status: Status::Failed,
+            error: Some(error),
+            ..Outcome::skipped(label(&repository.top, dir))
+        };
+        self.overseer.ended(&refused);
+
+        let skipped: Vec<_> = repository
+            .in_order()
+            .into_iter()
+            .map(|index| repository.name(index))
+            .filter(|name| *name != refused.stack)
+            .map(Outcome::skipped)
+            .collect();
+        [refused].into_iter().chain(skipped).collect()
+    }
+
+    /// A control that gives its events to the overseer, as those of `stack`.
     fn control_for(self: &Arc<Self>, stack: String, control: &Control) -> Control {
         let all = self.clone();
         control.observed_by(move |event| all.overseer.event(&stack, event))
     }
 
-    /// The names of the inputs of the stack at `index` that an apply of the others would change.
-    /// One that only orders the stacks counts if this one may read that state by other means.
+    /// The names of the inputs of the stack at `index` that an apply of the others would change. An
+    /// input that only orders the stacks counts if this stack may read that state by other means.
     fn pending_inputs(&self, index: usize, reads_remote_state: bool) -> Vec<String> {
         let stack_graph = &self.output_cache.stack_graph;
         let inputs = &stack_graph.stacks[index].inputs;
@@ -208,10 +233,13 @@ impl<O: Overseer> All<O> {
             .collect()
     }
 
+    /// Runs the stack at `index`, and records its outcome.
     async fn run(self: &Arc<Self>, index: usize, name: String, control: &Control) -> Result<()> {
-        let (start, mut outcome) = (Instant::now(), Outcome::skipped(name.clone()));
+        let start = Instant::now();
+        let mut outcome = Outcome::skipped(name.clone());
         let control = self.control_for(name, control);
         let ended = self.carry_out(index, &control, &mut outcome).await;
+
         outcome.status = match ended.as_ref().map_err(Error::kind) {
             Ok(&status) => status,
             Err(ErrorKind::Denied { review }) => {
@@ -221,29 +249,28 @@ impl<O: Overseer> All<O> {
             Err(ErrorKind::OutputsAfterApply) => Status::OutputsFailed,
             Err(_) => Status::Failed,
         };
-        (outcome.error, outcome.time) = (ended.as_ref().err().cloned(), start.elapsed());
+        outcome.error = ended.as_ref().err().cloned();
+        outcome.time = start.elapsed();
         self.overseer
             .ended(self.outcomes[index].get_or_init(|| outcome));
         ended.map(drop)
     }
 
+    /// Takes the stack at `index` as far as the task goes, filling in `outcome` on the way.
     async fn carry_out(
         &self,
         index: usize,
         control: &Control,
         outcome: &mut Outcome,
     ) -> Result<Status> {
-        let (
-            AllOptions {
-                run: options,
-                plan: planning,
-                ..
-            },
-            stack,
-        ) = (&self.options, &self.output_cache.stack_graph.stacks[index]);
+        let options = &self.options.run;
+        let planning = &self.options.plan;
+        let stack = &self.output_cache.stack_graph.stacks[index];
         let workspace = options.workspace.as_ref();
+
         let mut run = match self.runtime.start(stack, options, control).await {
-            // What it has inputs from may have been destroyed after it, or never applied.
+            // The stacks that it has inputs from may have been destroyed after it, or never
+            // applied. That is no failure if this stack has no state either.
             Err(error) if planning.destroy && *error.kind() == ErrorKind::NoState => {
                 let own = self
                     .output_cache
@@ -258,16 +285,18 @@ impl<O: Overseer> All<O> {
             }
             started => started?,
         };
-        run.location()
-            .into_iter()
-            .try_for_each(|location| self.claims.claim(&stack.dir, location))?;
+        if let Some(location) = run.location() {
+            self.claims.claim(&stack.dir, location)?;
+        }
+
         if self.task == Task::Output {
             let outputs = run.outputs_if_any().await?;
             outcome.outputs = Some(outputs.clone().unwrap_or_default());
             self.output_cache.publish(index, workspace, Ok(outputs));
             return Ok(Status::Unchanged);
         } else if self.task != Task::Apply && self.read.contains(&index) && !planning.destroy {
-            // While it is initialised anyway. A failure is its readers' alone.
+            // Read its outputs now, while it is initialised anyway. A failure affects only their
+            // readers.
             self.output_cache
                 .publish(index, workspace, run.peek_outputs().await);
         }
@@ -293,8 +322,9 @@ impl<O: Overseer> All<O> {
                     .filter(|_| plan.pending_inputs.is_empty()),
             );
         }
+
         let has_changes = plan.has_changes || !plan.pending_inputs.is_empty();
-        let mut reviewed = planned.review().await?;
+        let reviewed = planned.review().await?;
         outcome.review = Some(reviewed.review().clone());
         if self.task == Task::Plan {
             return Ok(if has_changes {
@@ -304,6 +334,19 @@ impl<O: Overseer> All<O> {
             });
         }
 
+        self.approve_and_apply(index, reviewed, has_changes, control, outcome)
+            .await
+    }
+
+    /// Applies a reviewed plan. The overseer is asked first if the plan has changes.
+    async fn approve_and_apply(
+        &self,
+        index: usize,
+        mut reviewed: ReviewedRun,
+        has_changes: bool,
+        control: &Control,
+        outcome: &mut Outcome,
+    ) -> Result<Status> {
         reviewed.check().await?;
         if has_changes
             && !control
@@ -319,16 +362,16 @@ impl<O: Overseer> All<O> {
                 "the plan was not approved; nothing was applied",
             ));
         }
+
+        let workspace = self.options.run.workspace.as_ref();
         let outputs = outcome.outputs.insert(reviewed.apply().await?);
         self.output_cache
             .publish(index, workspace, Ok(Some(outputs.clone())));
         if has_changes {
             self.output_cache.forget_backends();
-        }
-        Ok(if has_changes {
-            Status::Applied
+            Ok(Status::Applied)
         } else {
-            Status::Unchanged
-        })
+            Ok(Status::Unchanged)
+        }
     }
 }

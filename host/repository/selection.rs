@@ -15,10 +15,10 @@ use crate::{Error, StackBuilder};
 /// Stacks with their dependencies, of which some are selected. At first all are.
 #[derive(Clone)]
 pub struct Repository {
-    /// Resolved.
+    /// The top directory, with its links resolved.
     pub(super) top: PathBuf,
     pub(super) stack_graph: Arc<StackGraph>,
-    /// For each stack of the web. One outside `top` never is.
+    /// Whether each stack of the graph is selected. A stack outside `top` never is.
     pub(super) selected: Vec<bool>,
     /// The stacks that a change has deleted, and whose state is not known to be empty.
     pub(super) deleted: Vec<Deleted>,
@@ -29,12 +29,13 @@ pub struct Repository {
 #[derive(Clone)]
 pub(super) struct Deleted {
     pub dir: PathBuf,
-    /// Without a module it may have been a stack that generates one, but more likely was only extended.
+    /// Whether it had a module. A directory without one may have been a stack that generates its
+    /// module, but more likely only held a configuration that others extend.
     pub had_module: bool,
 }
 
 impl Deleted {
-    /// `problem` completes "and ...".
+    /// The error for this deletion. `problem` completes "the stack was deleted, and ...".
     pub fn error(&self, top: &Path, problem: &str) -> Error {
         let name = label(top, &self.dir);
         Error::invalid(format!("the stack {name} was deleted, and {problem}"))
@@ -50,24 +51,25 @@ pub struct Member {
     pub stack: String,
     /// The stacks that it has inputs from, selected or not.
     pub needs: Vec<String>,
-    /// From 1. It needs only stacks of lower levels.
+    /// Its level, from 1. A stack needs only stacks of lower levels.
     pub level: usize,
 }
 
 impl Repository {
-    /// Finds each directory with a `tfbox.toml` and a module, at or below where `top` is, and opens it
-    /// as `top` would be opened. It fails if any cannot be, or if their inputs form a cycle.
+    /// Finds each directory with a `tfbox.toml` and a module, at or below where `top` is, and opens
+    /// it as `top` would be opened. It fails if any cannot be, or if their inputs form a cycle.
     pub fn open(top: StackBuilder) -> Result<Self> {
         let (opener, top) = top.into_opener()?;
         let stacks = discovery::stacks(&opener, &top)?;
-        let found = stacks.len();
+        let discovered = stacks.len();
         let stack_graph = StackGraph::of(stacks, &top)?;
+
         // A plain directory counts too, if an input names it.
         let selected = stack_graph
             .stacks
             .iter()
             .enumerate()
-            .map(|(index, it)| index < found || it.dir.starts_with(&top))
+            .map(|(index, stack)| index < discovered || stack.dir.starts_with(&top))
             .collect();
         Ok(Self {
             top,
@@ -85,7 +87,7 @@ impl Repository {
             stack: self.name(index),
             needs: self.stack_graph.needs[index]
                 .iter()
-                .map(|&it| self.name(it))
+                .map(|&need| self.name(need))
                 .collect(),
             level: levels[index] + 1,
         };
@@ -101,7 +103,8 @@ impl Repository {
         }
     }
 
-    /// Drops those. A stack that [was deleted](Self::retain_affected) can be named too.
+    /// Drops the stacks at or below a path that one of `globs` matches. A stack that
+    /// [was deleted](Self::retain_affected) can be named too.
     pub fn exclude(&mut self, globs: &[String]) -> Result<()> {
         self.retain_matching(globs, false)
     }
@@ -124,6 +127,7 @@ impl Repository {
             }
             globs.push(glob);
         }
+
         let is_kept = |dir: &Path| globs.iter().any(|glob| covers(glob, dir)) == keeps_matches;
         let stack_graph = self.stack_graph.clone();
         self.retain(|index| is_kept(&stack_graph.stacks[index].dir));
@@ -132,18 +136,18 @@ impl Repository {
     }
 
     pub(super) fn retain(&mut self, keeps: impl Fn(usize) -> bool) {
-        self.selected
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, it)| *it &= keeps(index));
+        for (index, is_selected) in self.selected.iter_mut().enumerate() {
+            *is_selected &= keeps(index);
+        }
     }
 
+    /// The indices of the selected stacks, each after all that it needs.
     pub(super) fn in_order(&self) -> Vec<usize> {
         let levels = graph::levels(&self.stack_graph.needs);
         let mut indices: Vec<_> = (0..self.selected.len())
-            .filter(|&it| self.selected[it])
+            .filter(|&index| self.selected[index])
             .collect();
-        indices.sort_by_key(|&it| (levels[it], &self.stack_graph.stacks[it].dir));
+        indices.sort_by_key(|&index| (levels[index], &self.stack_graph.stacks[index].dir));
         indices
     }
 

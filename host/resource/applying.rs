@@ -1,4 +1,5 @@
-//! Carries out a reviewed plan. As in Terraform, all that goes is deleted before anything takes its place.
+//! Carries out a reviewed plan. As in Terraform, all that goes is deleted before anything takes its
+//! place.
 
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
@@ -8,17 +9,19 @@ use tokio::sync::watch;
 
 use super::Status;
 use super::intent::{Intent, PlannedAction};
-use super::references::Known;
+use super::references::MarkedValue;
 use super::session::{Node, Session};
 use crate::control::graph;
 use crate::provider::{Applied, Diff, Provider, Value};
 use crate::report::Result;
 use crate::{Action, Error, ErrorKind, Event};
 
+/// One apply. Each list is in the order of the session's nodes.
 pub(super) struct Application {
     intents: Vec<Intent>,
     statuses: Vec<watch::Sender<Option<Status>>>,
-    known: Vec<OnceLock<Known>>,
+    /// Each resource as the apply has left it, for the references of later ones.
+    known: Vec<OnceLock<MarkedValue>>,
     session: Arc<Session>,
 }
 
@@ -36,30 +39,28 @@ impl Application {
         }
     }
 
-    /// Returns each resource as it is now. It must be polled to its end.
-    pub async fn run(self) -> Result<Vec<Known>> {
-        let (session, this) = (self.session.clone(), Arc::new(self));
-        let (control, stack) = (&session.reporter().control, &session.launch.stack);
+    /// Applies the plan, and returns each resource as it is now. The future must be polled to its
+    /// end.
+    pub async fn run(self) -> Result<Vec<MarkedValue>> {
+        let session = self.session.clone();
+        let application = Arc::new(self);
+        let control = &session.reporter().control;
+        let stack = &session.launch.stack;
         if stack.unpacked.is_some() && stack.state_dir.is_none() {
             return Err(
                 Error::invalid("the state would be lost with the archive's directory")
                     .with_help("give the stack a `state_dir`"),
             );
         }
-        this.require_no_double()?;
+
+        application.require_no_double()?;
         session.state.begin(stack).await?;
         session.forget_copies();
 
-        // First, so that no failure leaves a renamed object's old record to be deleted by a retry.
-        for (index, intent) in this.intents.iter().enumerate() {
-            if matches!(intent.deed, PlannedAction::Forget { .. }) && !control.is_stopped() {
-                let forgotten = session.state.remove(&session.nodes[index].entry.id).await;
-                this.settle(index, forgotten, false)?;
-            }
-        }
+        application.forget().await?;
         let remove = |index: usize| {
-            let this = this.clone();
-            Some(async move { this.settle(index, this.remove(index).await, false) })
+            let application = application.clone();
+            Some(async move { application.settle(index, application.remove(index).await, false) })
         };
         let removed = graph::walk(
             &graph::reversed(&session.stored_needs()),
@@ -68,15 +69,19 @@ impl Application {
             remove,
         )
         .await;
+
         let make = |index: usize| {
-            let this = this.clone();
-            let is_in_the_way = this.removes(index) && !matches!(removed[index], Some(Ok(())));
-            (!is_in_the_way)
-                .then_some(async move { this.settle(index, this.make(index).await, true) })
+            let application = application.clone();
+            let is_in_the_way =
+                application.removes(index) && !matches!(removed[index], Some(Ok(())));
+            if is_in_the_way {
+                return None;
+            }
+            Some(async move { application.settle(index, application.make(index).await, true) })
         };
         let made = graph::walk(&session.needs(), session.at_once, control, make).await;
 
-        let is_whole = made.iter().all(|it| matches!(it, Some(Ok(()))));
+        let is_whole = made.iter().all(|end| matches!(end, Some(Ok(()))));
         let failures = removed
             .into_iter()
             .chain(made)
@@ -90,39 +95,58 @@ impl Application {
             None if !is_whole => Err(Error::stopped()),
             None => {
                 session.reporter().emit(Event::Applied);
-                let known = Arc::into_inner(this).expect("every task has ended").known;
+                let known = Arc::into_inner(application)
+                    .expect("every task has ended")
+                    .known;
                 Ok(known.into_iter().filter_map(OnceLock::into_inner).collect())
             }
         }
+    }
+
+    /// Drops the records that the plan forgets. This comes first, so that no failure leaves a
+    /// renamed object's old record to be deleted by a retry.
+    async fn forget(&self) -> Result<()> {
+        let session = &self.session;
+        for (index, intent) in self.intents.iter().enumerate() {
+            if matches!(intent.planned, PlannedAction::Forget { .. })
+                && !session.reporter().control.is_stopped()
+            {
+                let forgotten = session.state.remove(&session.nodes[index].entry.id).await;
+                self.settle(index, forgotten, false)?;
+            }
+        }
+        Ok(())
     }
 
     /// Fails if the plan creates something that an earlier apply may have made: under any id, since
     /// the resource may have been renamed.
     fn require_no_double(&self) -> Result<()> {
         let Session { nodes, state, .. } = &*self.session;
-        let (mut imported, mut created_types) = (HashSet::new(), HashSet::new());
+        let mut imported = HashSet::new();
+        let mut created_types = HashSet::new();
         for (node, intent) in nodes.iter().zip(&self.intents) {
-            imported.extend(intent.is_import.then_some(&*node.entry.id));
+            if intent.is_import {
+                imported.insert(&*node.entry.id);
+            }
             if matches!(intent.action(), Some(Action::Create | Action::Replace)) {
                 created_types.insert(&*node.entry.r#type);
             }
         }
+
         let is_at_risk = created_types.iter().any(|r#type| {
             state
-                .intents
+                .creations
                 .of_type(r#type)
                 .any(|id| !imported.contains(id))
         });
-        match state
-            .intents
-            .doubt(|id| imported.contains(id))
-            .filter(|_| is_at_risk)
-        {
-            Some(doubt) => Err(doubt.at("nothing was applied")),
-            None => Ok(()),
+        match state.creations.doubt(|id| imported.contains(id)) {
+            Some(doubt) if is_at_risk => Err(doubt.at("nothing was applied")),
+            _ => Ok(()),
         }
     }
 
+    /// Tells the resource's watchers of a failure, or of success in its last phase, and adds the
+    /// resource's id to an error.
     fn settle(&self, index: usize, end: Result<()>, is_last: bool) -> Result<()> {
         if end.is_err() || is_last {
             self.statuses[index].send_replace(Some(if end.is_ok() {
@@ -141,12 +165,15 @@ impl Application {
         )
     }
 
+    /// Deletes the resource's object, if the plan deletes or replaces it.
     async fn remove(&self, index: usize) -> Result<()> {
-        let (session, node) = (&self.session, &self.session.nodes[index]);
-        let diff = match &self.intents[index].deed {
+        let session = &self.session;
+        let node = &self.session.nodes[index];
+        let diff = match &self.intents[index].planned {
             PlannedAction::Change { diff, .. } if self.removes(index) => diff,
             _ => return Ok(()),
         };
+
         self.announce(index, Action::Delete, async {
             let provider = self.provider(node, "delete").await?;
             let Applied { object, error } = provider.apply_delete(diff).await;
@@ -163,18 +190,21 @@ impl Application {
         .await
     }
 
+    /// Creates, updates or adopts the resource's object, and makes the result known to later
+    /// resources.
     async fn make(&self, index: usize) -> Result<()> {
-        let (session, node) = (&self.session, &self.session.nodes[index]);
-        let object = match &self.intents[index].deed {
+        let session = &self.session;
+        let node = &self.session.nodes[index];
+        let object = match &self.intents[index].planned {
             PlannedAction::Change { diff, config } if diff.action() != Some(Action::Delete) => {
                 self.change(index, diff, config).await?
             }
-            PlannedAction::Adopt(object) => session
-                .save(index, object, true)
-                .await
-                .map(|()| object.attributes().clone())?,
+            PlannedAction::Adopt(object) => {
+                session.save(index, object, true).await?;
+                object.attributes().clone()
+            }
             _ => {
-                let _ = self.known[index].set(Known::default());
+                let _ = self.known[index].set(MarkedValue::default());
                 return Ok(());
             }
         };
@@ -182,9 +212,11 @@ impl Application {
         Ok(())
     }
 
-    /// Returns the new attributes. `planned_for` is the configuration as the plan knew it.
+    /// Carries out a change, and returns the new attributes. `planned_for` is the configuration as
+    /// the plan knew it.
     async fn change(&self, index: usize, reviewed: &Diff, planned_for: &Value) -> Result<Value> {
-        let (session, node) = (&self.session, &self.session.nodes[index]);
+        let session = &self.session;
+        let node = &self.session.nodes[index];
         let is_replaced = self.removes(index);
         let mut diff = if is_replaced {
             reviewed.clone().into_creation()
@@ -199,23 +231,20 @@ impl Application {
                 .complete(&diff, &config, &node.entry.options)
                 .await?;
         }
+
         // The built-in provider makes nothing but its record.
         let creates =
             diff.action() == Some(Action::Create) && !node.entry.provider.address.is_built_in();
         if creates {
-            let recorded = session.state.intents.record(&node.entry).await;
+            let recorded = session.state.creations.record(&node.entry).await;
             recorded.inspect_err(|_| session.reporter().control.stop())?;
         }
+
         let applying = async {
-            let verb = if diff.action() == Some(Action::Create) {
-                "create"
-            } else {
-                "update"
-            };
-            let provider = if diff.action().is_some() {
-                self.provider(node, verb).await
-            } else {
-                session.provider(node).await
+            let provider = match diff.action() {
+                Some(Action::Create) => self.provider(node, "create").await,
+                Some(_) => self.provider(node, "update").await,
+                None => session.provider(node).await,
             };
             let Applied { object, error } = match provider {
                 Ok(provider) => provider.apply(&diff).await,
@@ -224,15 +253,18 @@ impl Application {
                     error: Some(error),
                 },
             };
+
             if let Some(object) = &object {
                 session.save(index, object, !is_replaced).await?;
             } else if creates && !error.as_ref().is_some_and(Error::leaves_doubt) {
-                session.state.intents.resolve(&node.entry.id)?;
+                session.state.creations.resolve(&node.entry.id)?;
             }
-            error.map_or(
-                Ok(object.map(|it| it.attributes().clone()).unwrap_or_default()),
-                Err,
-            )
+            match error {
+                Some(error) => Err(error),
+                None => Ok(object
+                    .map(|object| object.attributes().clone())
+                    .unwrap_or_default()),
+            }
         };
         match diff.action() {
             Some(action) => self.announce(index, action, applying).await,
@@ -240,7 +272,8 @@ impl Application {
         }
     }
 
-    /// A timeout stops the whole process.
+    /// The provider for an operation. One with a timeout gets its own, since a timeout stops the
+    /// whole process.
     async fn provider(&self, node: &Node, verb: &str) -> Result<Provider> {
         match node.entry.options.timeouts.of(verb) {
             Some(_) => self.session.own_provider(node).await,
@@ -248,24 +281,25 @@ impl Application {
         }
     }
 
+    /// Runs `work` between the events that report its start and its end.
     async fn announce<T>(
         &self,
         index: usize,
         action: Action,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let (reporter, address, start) = (
-            self.session.reporter(),
-            &self.session.nodes[index].shown,
-            Instant::now(),
-        );
+        let reporter = self.session.reporter();
+        let address = &self.session.nodes[index].shown;
+        let start = Instant::now();
         self.statuses[index].send_replace(Some(Status::Applying));
         reporter.emit_cleaned(Event::ResourceStarted {
             address: address.clone(),
             action,
         });
+
         let end = work.await;
-        let (succeeded, seconds) = (end.is_ok(), start.elapsed().as_secs());
+        let succeeded = end.is_ok();
+        let seconds = start.elapsed().as_secs();
         reporter.emit_cleaned(Event::ResourceFinished {
             address: address.clone(),
             action,

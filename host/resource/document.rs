@@ -1,10 +1,11 @@
-//! Resources and data, as results.
+//! Resources and data sources as callers receive them, with their secrets masked or in the clear.
 
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::references::Known;
+use super::entry::Entry;
+use super::references::MarkedValue;
 use super::session::Session;
 use crate::Json;
 use crate::provider::{Path, Value};
@@ -20,7 +21,8 @@ pub struct Resource {
     extensions: Attributes,
 }
 
-/// An object's attributes, less those that are known only after an apply. Null if there is no object.
+/// An object's attributes, less those that are known only after an apply. Null if there is no
+/// object.
 #[derive(Clone)]
 pub struct Attributes {
     masked: Json,
@@ -28,38 +30,37 @@ pub struct Attributes {
 }
 
 impl Resource {
-    /// `known` is in the order of the session's nodes. Those that the spec has dropped are left out.
-    pub(super) fn all(session: &Session, known: &[Known]) -> Vec<Self> {
+    /// Returns the listed resources, without those that the spec has dropped. `known` is in the
+    /// order of the session's nodes.
+    pub(super) fn all(session: &Session, known: &[MarkedValue]) -> Vec<Self> {
         let secrets = &session.reporter().secrets;
-        let document = |(entry, known): (&super::entry::Entry, _)| Self {
-            id: entry.id.clone(),
-            depends_on: Json::list(&Vec::from_iter(
-                entry.depends_on.iter().map(|it| Json::string(it)),
-            )),
-            attributes: Attributes::of(known, secrets),
-            extensions: Attributes::of(
-                &Known {
-                    value: entry.extensions.clone(),
-                    sensitive: configuration(&entry.extensions),
-                },
-                secrets,
-            ),
-        };
-        session
-            .listing
-            .entries
-            .iter()
+        let entries = session.listing.entries.iter();
+        entries
             .zip(known)
-            .map(document)
+            .map(|(entry, known)| Self::new(entry, known, secrets))
             .collect()
     }
 
-    /// Such as `hashicorp:local:local_file:note`.
+    fn new(entry: &Entry, known: &MarkedValue, secrets: &Secrets) -> Self {
+        let depends_on: Vec<_> = entry.depends_on.iter().map(|id| Json::string(id)).collect();
+        let extensions = MarkedValue {
+            value: entry.extensions.clone(),
+            sensitive: provider_config_paths(&entry.extensions),
+        };
+        Self {
+            id: entry.id.clone(),
+            depends_on: Json::list(&depends_on),
+            attributes: Attributes::new(known, secrets),
+            extensions: Attributes::new(&extensions, secrets),
+        }
+    }
+
+    /// The resource's id, such as `hashicorp:local:local_file:note`.
     pub fn id(&self) -> &str {
         &self.id
     }
 
-    /// All of them, not only those that the spec sets.
+    /// All of the resource's attributes, not only those that the spec sets.
     pub fn attributes(&self) -> &Attributes {
         &self.attributes
     }
@@ -80,27 +81,28 @@ impl Resource {
     }
 }
 
-/// A credential in a provider's configuration can have any name, or be part of an address.
-fn configuration(extensions: &Value) -> Vec<Path> {
+/// The paths of all the provider's settings. They are all masked, because a credential can have any
+/// name, or be part of an address.
+fn provider_config_paths(extensions: &Value) -> Vec<Path> {
     extensions.paths_where(
         &|path, _| matches!(&path.0[..], [top, _] if top.to_string() == "providerMeta"),
     )
 }
 
 impl Attributes {
-    pub(super) fn of(Known { value, sensitive }: &Known, secrets: &Secrets) -> Self {
+    pub(super) fn new(MarkedValue { value, sensitive }: &MarkedValue, secrets: &Secrets) -> Self {
         Self {
             masked: value.masked(sensitive, secrets).to_json(),
             clear: value.to_json(),
         }
     }
 
-    /// With `(sensitive)` for each value that is a secret, or holds one.
+    /// The attributes, with `(sensitive)` for each value that is a secret or holds one.
     pub fn masked(&self) -> &Json {
         &self.masked
     }
 
-    /// With secrets in the clear.
+    /// The attributes, with secrets in the clear.
     pub fn reveal(&self) -> &Json {
         &self.clear
     }

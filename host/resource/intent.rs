@@ -1,6 +1,6 @@
 //! What a plan is to bring about, and what it decides for each resource.
 
-use super::references::Known;
+use super::references::MarkedValue;
 use crate::Action;
 use crate::provider::{Diff, Object, Value};
 
@@ -19,33 +19,34 @@ pub enum Goal {
 /// What was found of one resource, and what is to be done with it.
 #[derive(Default)]
 pub(super) struct Intent {
-    /// As the state has it.
-    pub stored: Known,
-    /// As it is.
-    pub live: Known,
-    /// Whether that was found by its import id.
+    /// The object as the state has it.
+    pub stored: MarkedValue,
+    /// The object as its provider finds it now.
+    pub live: MarkedValue,
+    /// Whether the live object was found by its import id.
     pub is_import: bool,
-    pub deed: PlannedAction,
+    pub planned: PlannedAction,
 }
 
 #[derive(Default)]
 pub(super) enum PlannedAction {
-    /// Not even its record changes.
+    /// Do nothing, not even to the record.
     #[default]
     Pass,
-    /// Record it as it is.
+    /// Record the object as it is.
     Adopt(Object),
     /// Drop its record: it is gone, was never tfbox's to delete, or is also the object of the
     /// resource at the address `heir`.
     Forget { heir: Option<String> },
-    /// `config` is what the change, which may be none, was planned for.
+    /// Apply `diff`, which may change nothing. `config` is the configuration that it was planned
+    /// for.
     Change { diff: Box<Diff>, config: Value },
 }
 
 impl Intent {
     /// What its provider is to do.
     pub fn action(&self) -> Option<Action> {
-        let PlannedAction::Change { diff, .. } = &self.deed else {
+        let PlannedAction::Change { diff, .. } = &self.planned else {
             return None;
         };
         diff.action()

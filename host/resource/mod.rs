@@ -16,10 +16,10 @@
 //! ```
 
 mod applying;
+mod creations;
 mod document;
 mod entry;
 mod intent;
-mod intents;
 mod planning;
 mod providers;
 mod record;

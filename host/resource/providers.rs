@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Attributes;
-use super::references::{Declared, Known};
+use super::references::{DeclaredSecrets, MarkedValue};
 use crate::control::Reporter;
 use crate::provider::{Launch, Provider, Schemas, Source, Value};
 use crate::report::Result;
@@ -22,17 +22,15 @@ impl Runtime {
     ) -> Result<Provider> {
         let reporter = Reporter::new(control);
         let starting = async {
-            Provider::start(
-                &self.launch(stack, &BTreeMap::new(), &reporter).await?.0,
-                source,
-            )
-            .await
+            let (launch, _) = self.launch(stack, &BTreeMap::new(), &reporter).await?;
+            Provider::start(&launch, source).await
         };
         reporter.clean(starting.await)
     }
 
-    /// The same, and configures it; `config` may have `$tfbox_secret.NAME`. For a trusted stack the
-    /// process stays warm for the next such call, until [`idle`](Self::idle).
+    /// Starts a provider as [`provider`](Self::provider) does, and configures it; `config` may have
+    /// `$tfbox_secret.NAME`. For a trusted stack the process stays warm for the next such call,
+    /// until [`idle`](Self::idle).
     pub async fn configured_provider(
         &self,
         stack: &Stack,
@@ -46,7 +44,7 @@ impl Runtime {
             .map(|(provider, _)| provider)
     }
 
-    /// A provider's schemas. It is given no secret.
+    /// Returns a provider's schemas. The provider is given no secret.
     pub async fn schemas(
         &self,
         stack: &Stack,
@@ -61,10 +59,11 @@ impl Runtime {
         );
         reporter
             .clean(Provider::start(&launch, source).await)
-            .map(|it| it.schemas().clone())
+            .map(|provider| provider.schemas().clone())
     }
 
-    /// Reads a data source. Both the provider's `config` and `arguments` may have `$tfbox_secret.NAME`.
+    /// Reads a data source. Both the provider's `config` and `arguments` may have
+    /// `$tfbox_secret.NAME`.
     pub async fn read_data(
         &self,
         stack: &Stack,
@@ -80,8 +79,8 @@ impl Runtime {
             let data = provider
                 .read_data(r#type, &declared.fill(arguments)?)
                 .await?;
-            Ok(Attributes::of(
-                &Known {
+            Ok(Attributes::new(
+                &MarkedValue {
                     value: data.value,
                     sensitive: data.sensitive,
                 },
@@ -97,54 +96,49 @@ impl Runtime {
         source: &Source,
         config: &Value,
         reporter: &Reporter,
-    ) -> Result<(Provider, Declared)> {
+    ) -> Result<(Provider, DeclaredSecrets)> {
         let (launch, declared) = self.launch(stack, &BTreeMap::new(), reporter).await?;
         let provider =
             Provider::configured(&launch, source, &declared.fill(config)?, &self.pool).await?;
         Ok((provider, declared))
     }
 
-    /// Fetches the stack's secrets. `context` has the environment variables that a spec sets.
+    /// Fetches the stack's secrets, and returns what starts its providers and the secrets that a
+    /// spec may name. `context` has the environment variables that a spec sets.
     pub(super) async fn launch(
         &self,
         stack: &Stack,
         context: &BTreeMap<String, Value>,
         reporter: &Reporter,
-    ) -> Result<(Launch, Declared)> {
+    ) -> Result<(Launch, DeclaredSecrets)> {
         let secrets = fetch_secrets(stack, reporter).await?;
-        // The operator's go only where the policy sends them.
+        // A spec may not name the operator's secrets, which go only where the policy sends them.
         let own = stack
             .secrets
             .iter()
-            .filter(|it| it.is_request || stack.trust.is_full());
-        let declared = Declared(
-            own.map(|it| (it.name.clone(), secrets[&it.name].clone()))
+            .filter(|secret| secret.is_request || stack.trust.is_full());
+        let declared = DeclaredSecrets(
+            own.map(|secret| (secret.name.clone(), secrets[&secret.name].clone()))
                 .collect(),
         );
+
         let mut variables = BTreeMap::new();
         for (name, written) in context {
-            stack
-                .trust
-                .policy()
-                .into_iter()
-                .try_for_each(|it| it.check_stack_variable("the spec's `context`", name))?;
+            if let Some(policy) = stack.trust.policy() {
+                policy.check_stack_variable("the spec's `context`", name)?;
+            }
             let value = declared
                 .fill(written)
-                .map_err(|it| Error::from(it.in_key(name).in_key("context")))?
+                .map_err(|problem| Error::from(problem.in_key(name).in_key("context")))?
                 .to_json();
             if is_credential_name(name) {
                 reporter.secrets.add(value.node())?;
             }
             variables.insert(name.clone(), value.to_text().into_owned());
         }
-        Ok((
-            self.launch_with(
-                stack,
-                run::provider_environment(stack, &variables, &secrets)?,
-                reporter,
-            ),
-            declared,
-        ))
+
+        let environment = run::provider_environment(stack, &variables, &secrets)?;
+        Ok((self.launch_with(stack, environment, reporter), declared))
     }
 
     fn launch_with(

@@ -14,18 +14,18 @@ use crate::{Error, Json};
 pub(super) const VERSION: u32 = 1;
 pub(super) const MAX_BYTES: u64 = 1 << 30;
 
-/// It holds secrets in the clear.
+/// All that is stored of one resource. It holds secrets in the clear.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
     pub version: u32,
     pub id: String,
     /// The name of the spec that listed it last.
     pub spec: String,
-    /// The ids of what must outlast it.
+    /// The ids of the resources that must outlast this one.
     pub needs: Vec<String>,
-    /// As they were written, so with the names of secrets. They say how to delete it.
+    /// The extensions as written, so with the names of secrets. They say how to delete the object.
     pub extensions: Json,
-    /// The same of the spec's `context`, less its credentials.
+    /// The spec's `context` as written, without its credentials.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub context: BTreeMap<String, String>,
     pub object: StoredObject,
@@ -34,12 +34,15 @@ pub(super) struct Record {
 }
 
 impl Record {
-    /// As it was listed, less its attributes.
+    /// The entry as it was listed, without its attributes.
     pub fn entry(&self) -> Result<Entry> {
-        Ok(Entry::of(&self.id, &Value::from_json(&self.extensions)?)?)
+        Ok(Entry::from_extensions(
+            &self.id,
+            &Value::from_json(&self.extensions)?,
+        )?)
     }
 
-    /// The error never quotes it.
+    /// Reads a record. An error never quotes the content, which may hold secrets.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes =
             disk::read(path, MAX_BYTES).map_err(|cause| Error::file("read", path, cause))?;
@@ -52,15 +55,14 @@ impl Record {
     }
 }
 
-/// The digest keeps apart ids that differ only in case, or in what a file's name cannot have.
+/// The name of the file for the resource `id`. The digest keeps apart ids that differ only in case,
+/// or in characters that a file's name cannot have.
 pub(super) fn file_name(id: &str) -> String {
     let name = id.rsplit(':').next().unwrap_or(id);
-    let plain = name
+    let plain: String = name
         .chars()
-        .filter(|character| character.is_ascii_alphanumeric() || *character == '_');
-    format!(
-        "{}-{}.json",
-        String::from_iter(plain.take(60)),
-        &disk::digest(id.as_bytes())[..32]
-    )
+        .filter(|character| character.is_ascii_alphanumeric() || *character == '_')
+        .take(60)
+        .collect();
+    format!("{plain}-{}.json", &disk::digest(id.as_bytes())[..32])
 }

@@ -8,10 +8,11 @@ use crate::provider::{Path, Value};
 use crate::report::suggest;
 use crate::secret::Secrets;
 
-/// Of attributes, once references are filled in. Deeper ones would not fit into the state.
+/// How deep attributes may nest once references are filled in. Deeper ones would not fit into the
+/// state.
 const MAX_DEPTH: usize = 32;
 
-/// Each is a whole string, and holds what follows its prefix.
+/// A reference is always a whole string. Each variant holds the text after its prefix.
 pub(super) enum Reference<'a> {
     /// `$kusion_path.ID.PATH`
     Attribute(&'a str),
@@ -21,23 +22,28 @@ pub(super) enum Reference<'a> {
 
 /// A resource's attributes, as others can refer to them.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct MarkedValue {
     pub value: Value,
     pub sensitive: Vec<Path>,
 }
 
 /// The values of the secrets that a spec may name.
 #[derive(Default)]
-pub(super) struct Declared(pub BTreeMap<String, String>);
+pub(super) struct DeclaredSecrets(pub BTreeMap<String, String>);
 
+/// Calls `visit` for each reference in `value`.
 pub(super) fn each(
     value: &Value,
     visit: &mut impl FnMut(Reference<'_>) -> Result<(), Problem>,
 ) -> Result<(), Problem> {
-    fill(value, &mut |it| visit(it).map(|()| Value::Null)).map(drop)
+    fill(value, &mut |reference| {
+        visit(reference).map(|()| Value::Null)
+    })
+    .map(drop)
 }
 
-/// What `resolve` gives is data, and is not searched for more references.
+/// Copies `value` with each reference replaced by what `resolve` gives for it. That result is data,
+/// and is not searched for more references.
 pub(super) fn fill(
     value: &Value,
     resolve: &mut impl FnMut(Reference<'_>) -> Result<Value, Problem>,
@@ -52,20 +58,25 @@ fn fill_within(
 ) -> Result<Value, Problem> {
     let too_deep = || Problem::new(format!("is nested more than {MAX_DEPTH} levels deep"));
     let below = levels.checked_sub(1).ok_or_else(too_deep)?;
+
     let reference = value.as_str().and_then(|text| {
         text.strip_prefix("$kusion_path.")
             .map(Reference::Attribute)
             .or(text.strip_prefix("$tfbox_secret.").map(Reference::Secret))
     });
     match (value, reference) {
-        (_, Some(reference)) => Some(resolve(reference)?)
-            .filter(|it| depth(it) <= levels)
-            .ok_or_else(too_deep),
+        (_, Some(reference)) => {
+            let resolved = resolve(reference)?;
+            if depth(&resolved) > levels {
+                return Err(too_deep());
+            }
+            Ok(resolved)
+        }
         (Value::List(items), _) => {
-            each_item(items, |_, it| fill_within(it, below, resolve)).map(Value::List)
+            each_item(items, |_, item| fill_within(item, below, resolve)).map(Value::List)
         }
         (Value::Map(members), _) => {
-            each_member(members, |_, it| fill_within(it, below, resolve)).map(Value::Map)
+            each_member(members, |_, member| fill_within(member, below, resolve)).map(Value::Map)
         }
         _ => Ok(value.clone()),
     }
@@ -75,41 +86,52 @@ fn depth(value: &Value) -> usize {
     1 + value.parts().map(depth).max().unwrap_or(0)
 }
 
-/// Roughly, the memory that a copy takes.
+/// Roughly how many bytes of memory a copy of `value` takes.
 pub(super) fn size(value: &Value) -> usize {
-    let keys = value.members().into_iter().flat_map(|it| it.keys());
+    let keys = value
+        .members()
+        .into_iter()
+        .flat_map(|members| members.keys());
     let own = match value.bare() {
         Value::String(text) => text.len(),
         Value::Number(number) => number.to_string().len(),
-        _ => keys.map(|it| size_of::<String>() + it.len()).sum(),
+        _ => keys.map(|key| size_of::<String>() + key.len()).sum(),
     };
     size_of::<Value>() + own + value.parts().map(size).sum::<usize>()
 }
 
+/// The problem that the resource `id` has no attribute at `path`.
 pub(super) fn lacks(id: &str, path: &Path) -> Problem {
     Problem::new(format!("{id} has no `{:.200}`", path.to_string()))
 }
 
-impl Known {
-    /// Tells `taken` of the secrets in the part. `id` is this resource's.
+impl MarkedValue {
+    /// Returns the part at `path`, and adds the secrets in it to `taken`. `id` names this resource
+    /// in errors.
     pub fn part(&self, id: &str, path: &Path, taken: &Secrets) -> Result<&Value, Problem> {
         let mut part = &self.value;
         for step in &path.0 {
             part = part.part(step).ok_or_else(|| {
-                let names = part.members().into_iter().flat_map(|it| it.keys());
+                let names = part
+                    .members()
+                    .into_iter()
+                    .flat_map(|members| members.keys());
                 let help = suggest::did_you_mean(&step.to_string(), names.map(String::as_str));
                 lacks(id, path).with_help(help)
             })?;
         }
+
         // A key that is a number reads as an index.
-        let overlaps = |it: &&Path| {
-            it.0.iter()
+        let overlaps = |sensitive: &&Path| {
+            sensitive
+                .0
+                .iter()
                 .zip(&path.0)
-                .all(|(one, other)| one.to_string() == other.to_string())
+                .all(|(ours, theirs)| ours.to_string() == theirs.to_string())
         };
-        let inner = |it: &Path| {
-            if it.0.len() > path.0.len() {
-                it.clone()
+        let inner = |sensitive: &Path| {
+            if sensitive.0.len() > path.0.len() {
+                sensitive.clone()
             } else {
                 path.clone()
             }
@@ -120,8 +142,8 @@ impl Known {
     }
 }
 
-impl Declared {
-    /// Tells `taken` of it.
+impl DeclaredSecrets {
+    /// Returns the secret called `name`, and adds it to `taken`.
     pub fn get(&self, name: &str, taken: &Secrets) -> Result<Value, Problem> {
         let value = self.0.get(name).ok_or_else(|| {
             let help = suggest::did_you_mean(name, self.0.keys().map(String::as_str));
@@ -131,11 +153,12 @@ impl Declared {
                 }),
             )
         })?;
+
         taken.add(Json::string(value).node())?;
         Ok(Value::String(value.clone()))
     }
 
-    /// For where no resource can be referred to.
+    /// Fills in the secrets of a value that may not refer to a resource.
     pub fn fill(&self, value: &Value) -> Result<Value, Problem> {
         fill(value, &mut |reference| match reference {
             Reference::Secret(name) => self.get(name, &Secrets::default()),

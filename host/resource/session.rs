@@ -9,9 +9,9 @@ use tokio::sync::OnceCell;
 
 use super::entry::Entry;
 use super::record::{self, Record};
-use super::references::{self, Declared, Known, Reference};
+use super::references::{self, DeclaredSecrets, MarkedValue, Reference};
 use super::spec::Listing;
-use super::state::State;
+use super::state::ResourceState;
 use crate::control::{Reporter, graph};
 use crate::os::disk;
 use crate::os::lock::Lock;
@@ -21,10 +21,12 @@ use crate::report::Result;
 use crate::secret::Secrets;
 use crate::{Error, Json, Runtime, Stack};
 
-/// Each is a process.
+const DEFAULT_AT_ONCE: NonZeroUsize = NonZeroUsize::new(10).unwrap();
+
+/// Each provider, and each configuration of one, is a process.
 const MAX_PROVIDERS: usize = 100;
 
-/// Of all that references copy in one run, since a chain of them can double a value with each link.
+/// The most that references may copy in one run. A chain of them can double a value with each link.
 const MAX_COPIED_BYTES: usize = 64 << 20;
 
 /// The fields are dropped in their order, so the runtime is idle only once all else is gone.
@@ -32,24 +34,27 @@ pub(super) struct Session {
     pub listing: Arc<Listing>,
     /// The listed resources, and then those that the spec has dropped.
     pub nodes: Vec<Node>,
-    pub of_other_specs: Vec<Record>,
+    /// The records that belong to the stack's other specs.
+    pub other_records: Vec<Record>,
     pub at_once: NonZeroUsize,
     providers: BTreeMap<(Source, Value), OnceCell<Result<Provider>>>,
-    declared: Declared,
+    declared: DeclaredSecrets,
     copied_bytes: AtomicUsize,
-    pub state: State,
+    pub state: ResourceState,
     _lock: Lock,
     pool: Arc<Pool>,
     pub launch: Launch,
 }
 
+/// One resource of the run: a listed one, or one that the spec has dropped.
 pub(super) struct Node {
     pub entry: Entry,
     pub is_listed: bool,
     pub record: Option<Record>,
     /// Its address, cleaned for events.
     pub shown: String,
-    /// Those that it has been given. The run's own set is slow to search while it grows.
+    /// The secrets that this resource has been given. The run's own set is slow to search while it
+    /// grows.
     pub secrets: Secrets,
 }
 
@@ -67,78 +72,44 @@ impl Session {
                     .map_err(|error| entry.blame(error))?;
             }
         }
-        let (lock, owned) = (stack.lock()?, stack.clone());
-        let (state, records) = disk::off_executor(move || State::open(&owned)).await??;
+
+        let lock = stack.lock()?;
+        let owned = stack.clone();
+        let (state, records) = disk::off_executor(move || ResourceState::open(&owned)).await??;
         let (launch, declared) = runtime
             .launch(stack, &listing.environment, reporter)
             .await?;
 
-        if let Some(doubt) = state.intents.doubt(|_| false) {
+        if let Some(doubt) = state.creations.doubt(|_| false) {
             reporter.warn(doubt.to_string(), doubt.help().map(str::to_owned));
         }
 
-        let mut listed: Vec<_> = listing
-            .entries
-            .iter()
-            .map(|it| (it.clone(), None))
-            .collect();
-        let (mut dropped, mut of_other_specs) = (Vec::new(), Vec::new());
-        for record in records {
-            match listing.position(&record.id) {
-                Some(index) => listed[index].1 = Some(record),
-                None if record.spec == listing.name => {
-                    dropped.push((
-                        record.entry().map_err(|it| it.at(&record.id))?,
-                        Some(record),
-                    ));
-                }
-                None => of_other_specs.push(record),
-            }
-        }
-        let node = |(index, (entry, record)): (usize, (Entry, _))| Node {
-            shown: reporter.secrets.clean(&entry.address()),
-            is_listed: index < listing.entries.len(),
-            secrets: Secrets::default(),
-            entry,
-            record,
-        };
-        let nodes: Vec<_> = listed
-            .into_iter()
-            .chain(dropped)
-            .enumerate()
-            .map(node)
-            .collect();
+        let (nodes, other_records) = match_records(&listing, records, reporter)?;
         for node in &nodes {
-            for value in node.record.iter().flat_map(|it| &it.secrets) {
-                node.secrets.add_marked(value.node())?;
-                // However many there are, each resource knows its own.
-                let _ = reporter.secrets.add_marked(value.node());
-            }
+            node.recall_secrets(reporter)?;
         }
+
         let providers: BTreeMap<_, _> = nodes
             .iter()
-            .map(|it| (it.provider_key(), OnceCell::new()))
+            .map(|node| (node.provider_key(), OnceCell::new()))
             .collect();
         if providers.len() > MAX_PROVIDERS {
             return Err(Error::invalid(
                 "the resources have more than 100 providers and configurations of them",
             ));
         }
-        let (at_once, pool) = (
-            const { NonZeroUsize::new(10).unwrap() },
-            runtime.pool.clone(),
-        );
+
         Ok(Self {
             listing,
             nodes,
-            of_other_specs,
-            at_once,
+            other_records,
+            at_once: DEFAULT_AT_ONCE,
             providers,
             declared,
             copied_bytes: 0.into(),
             state,
             _lock: lock,
-            pool,
+            pool: runtime.pool.clone(),
             launch,
         })
     }
@@ -154,35 +125,41 @@ impl Session {
             .collect()
     }
 
-    /// The same, as it was when each was saved. Saves of different ages may contradict each other.
+    /// For each node, those that it needed when it was saved. Saves of different ages may
+    /// contradict each other, so cycles are broken.
     pub fn stored_needs(&self) -> Vec<Vec<usize>> {
         let index: HashMap<_, _> = self
             .nodes
             .iter()
             .enumerate()
-            .map(|(index, it)| (&it.entry.id, index))
+            .map(|(index, node)| (&node.entry.id, index))
             .collect();
-        let of = |node: &Node| {
-            node.record
+        let needs_of = |node: &Node| match &node.record {
+            Some(record) => record
+                .needs
                 .iter()
-                .flat_map(|it| &it.needs)
-                .filter_map(|it| index.get(it).copied())
-                .collect()
+                .filter_map(|id| index.get(id).copied())
+                .collect(),
+            None => Vec::new(),
         };
-        let mut needs: Vec<Vec<_>> = self.nodes.iter().map(of).collect();
+
+        let mut needs: Vec<Vec<_>> = self.nodes.iter().map(needs_of).collect();
         while let Some([first, second, ..]) = graph::cycle(&needs).as_deref() {
-            needs[*first].retain(|it| it != second);
+            needs[*first].retain(|need| need != second);
         }
         needs
     }
 
-    /// The one that all resources with the same configuration share.
+    /// The provider that all resources with the same configuration share.
     pub async fn provider(&self, node: &Node) -> Result<Provider> {
         let shared = self.providers[&node.provider_key()].get_or_init(|| self.own_provider(node));
-        shared.await.clone().map(|it| it.knowing(&node.secrets))
+        shared
+            .await
+            .clone()
+            .map(|provider| provider.knowing(&node.secrets))
     }
 
-    /// One that can be stopped with no harm to other resources.
+    /// A provider for this resource alone, which can be stopped with no harm to other resources.
     pub async fn own_provider(&self, node: &Node) -> Result<Provider> {
         let config = self
             .declared
@@ -193,7 +170,7 @@ impl Session {
         };
         configuring
             .await
-            .map(|it| it.knowing(&node.secrets))
+            .map(|provider| provider.knowing(&node.secrets))
             .map_err(|error| {
                 error.at(&format!(
                     "the provider {}",
@@ -202,14 +179,15 @@ impl Session {
             })
     }
 
-    /// A started one with the configuration of `entry`, which need not be among the nodes.
+    /// The provider with the configuration of `entry`, if it has started. `entry` need not be a
+    /// node's.
     pub fn started_provider(&self, entry: &Entry) -> Option<&Provider> {
         let key = (entry.provider.clone(), entry.provider_config().clone());
         self.providers.get(&key)?.get()?.as_ref().ok()
     }
 
-    /// Its attributes, with their references filled in from `known`.
-    pub fn config(&self, node: &Node, known: &[OnceLock<Known>]) -> Result<Value> {
+    /// The node's attributes, with their references filled in from `known`.
+    pub fn config(&self, node: &Node, known: &[OnceLock<MarkedValue>]) -> Result<Value> {
         let mut resolve = |reference: Reference<'_>| {
             let copy = |value: &Value| {
                 let bytes = references::size(value);
@@ -223,12 +201,10 @@ impl Session {
                 Reference::Secret(name) => copy(&self.declared.get(name, &node.secrets)?),
                 Reference::Attribute(text) => {
                     let (index, path) = self.listing.target(text)?;
-                    let (target, id) = (
-                        known[index]
-                            .get()
-                            .expect("it comes after all that it needs"),
-                        &self.nodes[index].entry.id,
-                    );
+                    let target = known[index]
+                        .get()
+                        .expect("it comes after all that it needs");
+                    let id = &self.nodes[index].entry.id;
                     match target.part(id, &path, &node.secrets)? {
                         Value::Unknown if !self.can_have(index, &path) => {
                             Err(references::lacks(id, &path))
@@ -241,15 +217,16 @@ impl Session {
         Ok(references::fill(&node.entry.attributes, &mut resolve)?)
     }
 
-    /// What a resource's schema says of a part that is not known yet.
+    /// Whether the resource's schema allows a part at `path`, for a part that is not known yet.
     fn can_have(&self, index: usize, path: &Path) -> bool {
         let node = &self.nodes[index];
         let provider = self.started_provider(&node.entry);
-        let schema = provider.and_then(|it| it.schemas().resources.get(&node.entry.r#type));
-        schema.is_none_or(|it| it.block.r#type().can_have(path))
+        let schema =
+            provider.and_then(|provider| provider.schemas().resources.get(&node.entry.r#type));
+        schema.is_none_or(|schema| schema.block.r#type().can_have(path))
     }
 
-    /// Makes the secrets that it names its own, also where it is only read or imported.
+    /// Gives the node the secrets that its attributes name, even if it is only read or imported.
     pub fn note_secrets(&self, node: &Node) -> Result<()> {
         Ok(references::each(
             &node.entry.attributes,
@@ -260,30 +237,35 @@ impl Session {
         )?)
     }
 
-    /// The apply fills in every reference again.
+    /// Resets the count of copied bytes, since the apply fills in every reference again.
     pub fn forget_copies(&self) {
         self.copied_bytes.store(0, Ordering::Relaxed);
     }
 
-    /// Saves what exists now. If the record `is_unchanged` on disk and says just that, it stays.
+    /// Saves `object` as the node's record. `is_unchanged` says that the record on disk is still
+    /// the one that was read, so an equal record need not be written.
     pub async fn save(&self, index: usize, object: &Object, is_unchanged: bool) -> Result<()> {
         let node = &self.nodes[index];
         let needs = match (self.listing.needs.get(index), &node.record) {
             (Some(needs), _) => needs
                 .iter()
-                .map(|&it| self.nodes[it].entry.id.clone())
+                .map(|&need| self.nodes[need].entry.id.clone())
                 .collect(),
-            (None, record) => record.iter().flat_map(|it| it.needs.clone()).collect(),
+            (None, Some(record)) => record.needs.clone(),
+            (None, None) => Vec::new(),
         };
-        let (value, entry) = (object.attributes(), &node.entry);
+
+        let value = object.attributes();
+        let entry = &node.entry;
         let mut secrets: Vec<Json> = value
             .paths_holding(&node.secrets)
             .iter()
-            .filter_map(|it| value.at(it))
+            .filter_map(|path| value.at(path))
             .map(Value::to_json)
             .collect();
-        secrets.sort_by(|one, other| one.as_str().cmp(other.as_str()));
+        secrets.sort_by(|left, right| left.as_str().cmp(right.as_str()));
         secrets.dedup();
+
         let record = Record {
             version: record::VERSION,
             id: entry.id.clone(),
@@ -297,7 +279,8 @@ impl Session {
         if is_unchanged && node.record.as_ref() == Some(&record) {
             return Ok(());
         }
-        // Whatever was begun after this could be lost too.
+
+        // A failed save stops the run, since whatever was begun after it could be lost too.
         self.state
             .save(record)
             .await
@@ -305,15 +288,63 @@ impl Session {
     }
 }
 
+/// Pairs the spec's entries with their records. Returns the run's nodes, and the records of other
+/// specs.
+fn match_records(
+    listing: &Listing,
+    records: Vec<Record>,
+    reporter: &Reporter,
+) -> Result<(Vec<Node>, Vec<Record>)> {
+    let node = |entry: Entry, is_listed, record| Node {
+        shown: reporter.secrets.clean(&entry.address()),
+        is_listed,
+        secrets: Secrets::default(),
+        entry,
+        record,
+    };
+    let mut nodes: Vec<_> = listing
+        .entries
+        .iter()
+        .map(|entry| node(entry.clone(), true, None))
+        .collect();
+
+    let mut other_records = Vec::new();
+    for record in records {
+        match listing.position(&record.id) {
+            Some(index) => nodes[index].record = Some(record),
+            None if record.spec == listing.name => {
+                let entry = record.entry().map_err(|error| error.at(&record.id))?;
+                nodes.push(node(entry, false, Some(record)));
+            }
+            None => other_records.push(record),
+        }
+    }
+    Ok((nodes, other_records))
+}
+
 impl Node {
-    /// `value`, with what its schema calls sensitive and what holds one of its secrets.
-    pub fn known(&self, provider: &Provider, value: &Value) -> Known {
+    /// Makes the secrets in its record known to the resource and to the run.
+    fn recall_secrets(&self, reporter: &Reporter) -> Result<()> {
+        let Some(record) = &self.record else {
+            return Ok(());
+        };
+        for value in &record.secrets {
+            self.secrets.add_marked(value.node())?;
+            // The run's set may be full. Each resource still knows its own secrets.
+            let _ = reporter.secrets.add_marked(value.node());
+        }
+        Ok(())
+    }
+
+    /// Marks the parts of `value` that the schema calls sensitive or that hold one of the node's
+    /// secrets.
+    pub fn known(&self, provider: &Provider, value: &Value) -> MarkedValue {
         let schema = provider.schemas().resources.get(&self.entry.r#type);
         let mut sensitive = schema
-            .map(|it| it.block.sensitive_paths(value))
+            .map(|schema| schema.block.sensitive_paths(value))
             .unwrap_or_default();
         sensitive.extend(value.paths_holding(&self.secrets));
-        Known {
+        MarkedValue {
             value: value.clone(),
             sensitive,
         }
@@ -327,14 +358,16 @@ impl Node {
     }
 }
 
-/// In another region its object would seem to be gone, or another would be deleted in its stead.
+/// Fails if the spec's `context` differs from the one that the resource was applied with. In
+/// another region its object would seem to be gone, or another would be deleted in its stead.
 pub(super) fn require_same_place(session: &Session, node: &Node) -> Result<()> {
     let Some(Record { context: then, .. }) = &node.record else {
         return Ok(());
     };
+
     let now = session.listing.place();
     let mut names = then.keys().chain(now.keys());
-    let Some(name) = names.find(|&it| then.get(it) != now.get(it)) else {
+    let Some(name) = names.find(|&name| then.get(name) != now.get(name)) else {
         return Ok(());
     };
     Err(Error::invalid(format!(

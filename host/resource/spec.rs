@@ -25,12 +25,15 @@ const ENVIRONMENT_PREFIXES: [&str; 3] = ["AWS_", "ALICLOUD_", "VIETTEL_CLOUD_"];
 #[derive(Clone)]
 pub struct Spec(pub(super) Arc<Listing>);
 
+/// The checked content of a spec.
 pub(super) struct Listing {
     pub name: String,
     pub entries: Vec<Entry>,
-    /// For each entry, those that it depends on or refers to.
+    /// For each entry, the indices of the entries that it depends on or refers to.
     pub needs: Vec<Vec<usize>>,
+    /// The variables that `context` sets for providers.
     pub environment: BTreeMap<String, Value>,
+    /// The position of each entry, by its id.
     index: HashMap<String, usize>,
 }
 
@@ -41,45 +44,47 @@ impl Spec {
         Self::new(&name, &Value::open(stack, path)?)
     }
 
-    /// An apply deletes the resources that a spec of this `name` has listed, and no longer does. It
-    /// leaves those of other names alone.
+    /// Checks `document` as a spec called `name`. An apply deletes the resources that a spec of
+    /// this name has listed and no longer does. It leaves those of other names alone.
     pub fn new(name: &str, document: &Value) -> Result<Self> {
         let listing = Listing::read(name, document).map_err(|mut error| {
-            error
-                .texts()
-                .for_each(|text| *text = crate::printable(text));
+            for text in error.texts() {
+                *text = crate::printable(text);
+            }
             error.at(name)
         });
-        listing.map(|it| Self(it.into()))
+        listing.map(|listing| Self(listing.into()))
     }
 }
 
 impl Value {
-    /// Reads a file from the stack's directory: JSON if its name ends in `.json`, and otherwise YAML.
+    /// Reads a file from the stack's directory: JSON if its name ends in `.json`, and otherwise
+    /// YAML.
     pub fn open(stack: &Stack, path: impl AsRef<FilePath>) -> Result<Self> {
-        let (path, name) = (path.as_ref(), path.as_ref().to_string_lossy());
+        let path = path.as_ref();
+        let name = path.to_string_lossy();
         stack.check_given(path)?;
-        stack
-            .trust
-            .policy()
-            .into_iter()
-            .try_for_each(|policy| policy.check_size_of(&stack.dir.join(path)).map(drop))?;
+        if let Some(policy) = stack.trust.policy() {
+            policy.check_size_of(&stack.dir.join(path))?;
+        }
+
         let mut text = disk::read_text(&stack.dir, &name)?;
         if !path
             .extension()
-            .is_some_and(|it| it.eq_ignore_ascii_case("json"))
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
         {
             text = yaml::to_json(&name, &text).map_err(Error::invalid)?;
         }
         Json::parse(&text)
-            .and_then(|it| Self::from_json(&it))
+            .and_then(|json| Self::from_json(&json))
             .map_err(|error| error.at(&name))
     }
 
     /// Reads YAML, of which JSON is a part. Numbers keep every digit.
     pub fn from_yaml(text: &str) -> Result<Self> {
         const NAME: &str = "the text";
-        let json = source::decode(NAME, text.as_bytes()).and_then(|it| yaml::to_json(NAME, &it));
+        let json =
+            source::decode(NAME, text.as_bytes()).and_then(|text| yaml::to_json(NAME, &text));
         Self::from_json(&Json::parse(&json.map_err(Error::invalid)?)?)
     }
 }
@@ -95,15 +100,20 @@ impl Listing {
         if listed.len() > MAX_RESOURCES {
             return Err(Error::invalid("it lists more than 100,000 resources"));
         }
-        if document.get("secretStore").parts().any(|it| !it.is_null()) {
+        if document
+            .get("secretStore")
+            .parts()
+            .any(|part| !part.is_null())
+        {
             let help = "declare secrets in tfbox.toml, and write `$tfbox_secret.NAME`".to_owned();
             return Err(Problem::new("is not read")
                 .with_help(help)
                 .in_key("secretStore")
                 .into());
         }
-        let environment =
-            environment(entry::object(document, "context")?).map_err(|it| it.in_key("context"))?;
+
+        let environment = environment(entry::object(document, "context")?)
+            .map_err(|problem| problem.in_key("context"))?;
         let mut listing = Self {
             name: name.to_owned(),
             entries: Vec::new(),
@@ -111,6 +121,13 @@ impl Listing {
             environment,
             index: HashMap::new(),
         };
+        listing.add_entries(listed)?;
+        listing.link_entries()?;
+        Ok(listing)
+    }
+
+    /// Reads the entries, of which no two may share an id or an address.
+    fn add_entries(&mut self, listed: &[Value]) -> Result<()> {
         let mut addresses = HashMap::new();
         for (index, document) in listed.iter().enumerate() {
             let entry =
@@ -118,7 +135,7 @@ impl Listing {
                     Some(id) => Error::from(problem).at(&format!("{id:.200}")),
                     None => problem.in_item(index).in_key("resources").into(),
                 })?;
-            if listing.index.insert(entry.id.clone(), index).is_some() {
+            if self.index.insert(entry.id.clone(), index).is_some() {
                 return Err(entry.blame(Error::invalid("it is listed twice")));
             }
             if let Some(other) = addresses.insert(entry.address(), entry.id.clone()) {
@@ -126,24 +143,30 @@ impl Listing {
                     "{other} has the same type and name"
                 ))));
             }
-            listing.entries.push(entry);
+            self.entries.push(entry);
         }
-        let needs = listing
+        Ok(())
+    }
+
+    /// Works out what each entry needs, and refuses a cycle.
+    fn link_entries(&mut self) -> Result<()> {
+        let needs = self
             .entries
             .iter()
-            .map(|entry| listing.needs_of(entry).map_err(|it| entry.blame(it)));
-        listing.needs = needs.collect::<Result<_>>()?;
-        if let Some(cycle) = graph::cycle(&listing.needs) {
+            .map(|entry| self.needs_of(entry).map_err(|problem| entry.blame(problem)));
+        self.needs = needs.collect::<Result<_>>()?;
+
+        if let Some(cycle) = graph::cycle(&self.needs) {
             let ids: Vec<_> = cycle
                 .into_iter()
-                .map(|it| &*listing.entries[it].id)
+                .map(|index| &*self.entries[index].id)
                 .collect();
             return Err(Error::invalid(format!(
                 "these need each other: {}",
                 ids.join(" -> ")
             )));
         }
-        Ok(listing)
+        Ok(())
     }
 
     fn needs_of(&self, entry: &Entry) -> Result<Vec<usize>, Problem> {
@@ -154,9 +177,12 @@ impl Listing {
                     .ok_or_else(|| self.unlisted(id).in_item(index).in_key("dependsOn"))?,
             );
         }
+
         let mut add = |reference: Reference<'_>| match reference {
             Reference::Attribute(text) => {
-                self.target(text).map(|(index, _)| _ = needs.insert(index))
+                let (index, _) = self.target(text)?;
+                needs.insert(index);
+                Ok(())
             }
             Reference::Secret(_) => Ok(()),
         };
@@ -164,7 +190,7 @@ impl Listing {
         Ok(needs.into_iter().collect())
     }
 
-    /// What its `context` says of where the objects are, such as their region.
+    /// The variables of `context` that say where the objects are, such as their region.
     pub fn place(&self) -> BTreeMap<String, String> {
         let is_of_a_login = |name: &str| {
             is_credential_name(name)
@@ -176,7 +202,7 @@ impl Listing {
             .iter()
             .filter(|(name, _)| !is_of_a_login(name));
         plain
-            .filter_map(|(name, it)| Some((name.clone(), it.as_str()?.to_owned())))
+            .filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())))
             .collect()
     }
 
@@ -184,7 +210,7 @@ impl Listing {
         self.index.get(id).copied()
     }
 
-    /// Splits `ID.PATH`, of which either part may have dots.
+    /// Splits `ID.PATH`, of which either part may have dots, into an entry's index and a path.
     pub fn target(&self, text: &str) -> Result<(usize, Path), Problem> {
         let mut splits = text
             .match_indices('.')
@@ -199,30 +225,35 @@ impl Listing {
             })
     }
 
+    /// The problem that no entry has this id.
     pub fn unlisted(&self, id: &str) -> Problem {
         let id = format!("{id:.200}");
         Problem::new(format!("{id} is not listed")).with_help(suggest::did_you_mean(
             &id,
-            self.entries.iter().map(|it| &*it.id),
+            self.entries.iter().map(|entry| &*entry.id),
         ))
     }
 }
 
+/// Picks from `context` the variables that are meant for providers.
 fn environment(context: &Value) -> Result<BTreeMap<String, Value>, Problem> {
     let is_variable = |name: &&String| {
-        ENVIRONMENT_PREFIXES.iter().any(|it| name.starts_with(it))
+        ENVIRONMENT_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
             && name
                 .bytes()
-                .all(|it| it.is_ascii_alphanumeric() || it == b'_')
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
+
     let mut variables = BTreeMap::new();
-    for name in context
-        .members()
-        .into_iter()
-        .flat_map(|it| it.keys())
-        .filter(is_variable)
-    {
-        variables.extend(entry::text(context, name)?.map(|it| (name.clone(), Value::String(it))));
+    let Some(members) = context.members() else {
+        return Ok(variables);
+    };
+    for name in members.keys().filter(is_variable) {
+        if let Some(text) = entry::text(context, name)? {
+            variables.insert(name.clone(), Value::String(text));
+        }
     }
     Ok(variables)
 }

@@ -16,7 +16,8 @@ use crate::report::Result;
 use crate::step::Reviewers;
 use crate::{Control, Error, Plan, Review, Runtime, Stack};
 
-/// A spec with its state. No other run can use that, or the stack's directory, while this lives.
+/// A spec with its state. While this lives, no other run can use the state or the stack's
+/// directory.
 pub struct Resources {
     reviewers: Reviewers,
     session: Session,
@@ -42,8 +43,8 @@ pub struct ReviewedResources {
 }
 
 impl Runtime {
-    /// Locks and reads the stack's resource state, loads its steps and fetches its secrets. The stack
-    /// needs no Terraform files, and no CLI is looked for.
+    /// Locks and reads the stack's resource state, loads its steps and fetches its secrets. The
+    /// stack needs no Terraform files, and no CLI is looked for.
     #[instrument(skip_all, fields(stack = %stack.dir.display()))]
     pub async fn resources(
         &self,
@@ -81,17 +82,18 @@ impl Resources {
         Ok(Resource::all(&session, &known))
     }
 
-    /// The dry run: reads each resource, and works out its change. It reports all that is wrong at once.
+    /// The dry run: reads each resource, and works out its change. It reports all that is wrong at
+    /// once.
     #[instrument(skip_all)]
     pub async fn plan(self, goal: Goal) -> Result<PlannedResources> {
-        let (reviewers, session) = (self.reviewers, Arc::new(self.session));
+        let reviewers = self.reviewers;
+        let session = Arc::new(self.session);
         let reporter = session.reporter();
         let (intents, known) = reporter.clean(planning::plan(&session, Some(goal)).await)?;
         let raw = reporter.clean(summary::plan(&session, &intents, &known))?;
-        let (plan, resources) = (
-            raw.summary(&reporter.secrets),
-            Resource::all(&session, &known),
-        );
+
+        let plan = raw.summary(&reporter.secrets);
+        let resources = Resource::all(&session, &known);
         Ok(PlannedResources {
             reviewers,
             raw,
@@ -126,14 +128,16 @@ impl PlannedResources {
             session,
             ..
         } = self;
+
         let elsewhere = session
-            .of_other_specs
+            .other_records
             .iter()
             .filter_map(|record| Some(record.entry().ok()?.address()));
         let judging = reviewers.judge(&session.launch.stack, &raw, elsewhere.collect());
         let review = session
             .reporter()
             .clean(judging.await.and_then(Review::into_approval))?;
+
         let statuses = intents.iter().map(|_| watch::Sender::new(None)).collect();
         Ok(ReviewedResources {
             plan,
@@ -156,22 +160,23 @@ impl ReviewedResources {
         &self.review
     }
 
-    /// The events of one resource in the coming apply. Those of all go to the [`Control`].
+    /// Follows one resource in the coming apply. The events of all resources go to the [`Control`].
     pub fn watch(&self, id: &str) -> Result<Watch> {
-        let index = self
-            .session
-            .listing
-            .position(id)
-            .or_else(|| self.session.nodes.iter().position(|it| it.entry.id == id));
-        Ok(Watch::of(
-            &self.statuses[index.ok_or_else(|| self.session.listing.unlisted(id))?],
-        ))
+        let index = self.session.listing.position(id).or_else(|| {
+            self.session
+                .nodes
+                .iter()
+                .position(|node| node.entry.id == id)
+        });
+        let index = index.ok_or_else(|| self.session.listing.unlisted(id))?;
+        Ok(Watch::subscribe(&self.statuses[index]))
     }
 
-    /// Applies the plan, saving each resource as it goes, and returns the listed ones. A failure holds
-    /// back only what depends on it.
+    /// Applies the plan, saving each resource as it goes, and returns the listed ones. A failure
+    /// holds back only what depends on it.
     ///
-    /// Dropping the future stops it as [`Control::stop`] does, and [`Runtime::idle`] waits for that.
+    /// Dropping the future stops it as [`Control::stop`] does, and [`Runtime::idle`] waits for
+    /// that.
     #[instrument(skip_all)]
     pub async fn apply(self) -> Result<Vec<Resource>> {
         struct StopOnDrop(Control);
@@ -180,6 +185,7 @@ impl ReviewedResources {
                 self.0.stop();
             }
         }
+
         let Self {
             intents,
             statuses,
@@ -187,6 +193,9 @@ impl ReviewedResources {
             ..
         } = self;
         let _stop = StopOnDrop(session.reporter().control.clone());
+
+        // The apply must be polled to its end even if this future is dropped, so it gets its own
+        // task.
         let applying = async move {
             let known = session.reporter().clean(
                 Application::new(session.clone(), intents, statuses)

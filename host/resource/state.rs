@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::intents::Intents;
+use super::creations::PendingCreations;
 use super::record::{MAX_BYTES, Record, file_name};
 use super::whereabouts;
 use crate::os::lock::Lock;
@@ -11,48 +11,58 @@ use crate::os::{RESCUED_RESOURCES, RecordDirs, disk};
 use crate::report::Result;
 use crate::{Error, ErrorKind, Stack};
 
-/// Tells a state that holds nothing from one that was lost.
+/// The name of a file that tells an empty state from a lost one.
 const MARKER: &str = "begun";
 
-pub(super) struct State {
+/// A stack's directory of records, locked for as long as this value lives.
+pub(super) struct ResourceState {
     dir: PathBuf,
     records: RecordDirs,
-    pub intents: Intents,
+    pub creations: PendingCreations,
     /// Whether anything was ever applied with it.
     pub is_begun: bool,
     _lock: Lock,
 }
 
-impl State {
-    /// Locks it, and reads all of its records, in the order of their ids.
+impl ResourceState {
+    /// Locks the state, and reads all of its records, in the order of their ids.
     pub fn open(stack: &Stack) -> Result<(Self, Vec<Record>)> {
         let dir = stack.resource_dir.clone();
         disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
         let _lock = Lock::take(&dir)?;
-        for rescued in stack.records.shelters(RESCUED_RESOURCES) {
-            let (record, content) = (Record::read(&rescued)?, disk::read(&rescued, MAX_BYTES));
-            let content = content.map_err(|cause| Error::file("read", &rescued, cause))?;
-            disk::save_private(&dir.join(file_name(&record.id)), &content)?;
-            disk::remove(&rescued)?;
-        }
-        let (intents, is_begun) = (Intents::open(&dir)?, dir.join(MARKER).exists());
+        take_in_rescued(stack, &dir)?;
+
+        let creations = PendingCreations::open(&dir)?;
+        let is_begun = dir.join(MARKER).exists();
         let state = Self {
             dir,
             records: stack.records.clone(),
-            intents,
+            creations,
             is_begun,
             _lock,
         };
 
-        let (mut records, unreadable) =
-            (Vec::new(), |cause| Error::file("read", &state.dir, cause));
-        for file in state.dir.read_dir().map_err(unreadable)? {
+        let records = state.read_records()?;
+        let is_begun = state.is_begun || !records.is_empty();
+        if records.is_empty() {
+            whereabouts::require_none_elsewhere(stack)?;
+        }
+        Ok((Self { is_begun, ..state }, records))
+    }
+
+    fn read_records(&self) -> Result<Vec<Record>> {
+        let unreadable = |cause| Error::file("read", &self.dir, cause);
+        let mut records = Vec::new();
+        for file in self.dir.read_dir().map_err(unreadable)? {
             let path = file.map_err(unreadable)?.path();
             if disk::is_half_written(&path) {
                 disk::remove(&path)?;
-            } else if path.extension().is_some_and(|it| it == "json") {
+            } else if path
+                .extension()
+                .is_some_and(|extension| extension == "json")
+            {
                 let record = Record::read(&path)?;
-                let wanted = state.path_of(&record.id);
+                let wanted = self.path_of(&record.id);
                 if path != wanted {
                     return Err(Error::invalid(format!(
                         "{} should be {}",
@@ -64,36 +74,29 @@ impl State {
                 records.push(record);
             }
         }
-        records.sort_by(|one, other| one.id.cmp(&other.id));
-        let is_begun = state.is_begun || !records.is_empty();
-        if records.is_empty() {
-            whereabouts::require_none_elsewhere(stack)?;
-        }
-        Ok((Self { is_begun, ..state }, records))
+
+        records.sort_by(|left, right| left.id.cmp(&right.id));
+        Ok(records)
     }
 
-    /// Comes before any change, and shows that the state can be written.
+    /// Marks the state as begun. Call this before any change: it shows that the state can be
+    /// written.
     pub async fn begin(&self, stack: &Stack) -> Result<()> {
         whereabouts::leave_pointer(stack);
         let path = self.dir.join(MARKER);
         let write = move || {
-            // The directory itself may be new.
-            let above = path.ancestors().skip(2).take(2);
-            let synced = |()| {
-                above
-                    .into_iter()
-                    .try_for_each(|it| std::fs::File::open(it)?.sync_all())
-            };
             disk::write_private(&path, b"")
-                .and_then(synced)
+                .and_then(|()| sync_dirs_above(&path))
                 .map_err(|cause| Error::file("write", &path, cause))
         };
         disk::off_executor(write).await?
     }
 
-    /// It is on the disk when this returns. If it cannot be here, it is where the next run finds it.
+    /// Writes `record`, which is on the disk when this returns. If it cannot be written here, it is
+    /// rescued to a place where the next run finds it.
     pub async fn save(&self, record: Record) -> Result<()> {
-        let (path, records) = (self.path_of(&record.id), self.records.clone());
+        let path = self.path_of(&record.id);
+        let records = self.records.clone();
         let id = record.id.clone();
         disk::off_executor(move || {
             let text = serde_json::to_vec_pretty(&record).expect("every key is a string");
@@ -107,15 +110,16 @@ impl State {
             })
         })
         .await??;
-        self.intents.resolve(&id)
+        self.creations.resolve(&id)
     }
 
     pub async fn remove(&self, id: &str) -> Result<()> {
-        let (dir, path) = (self.dir.clone(), self.path_of(id));
+        let dir = self.dir.clone();
+        let path = self.path_of(id);
         disk::off_executor(move || {
             disk::remove(&path)?;
             std::fs::File::open(&dir)
-                .and_then(|it| it.sync_all())
+                .and_then(|handle| handle.sync_all())
                 .map_err(|cause| Error::file("write to", &dir, cause))
         })
         .await?
@@ -126,6 +130,27 @@ impl State {
     }
 }
 
+/// Syncs the two directories above the state's own, which may itself be new.
+fn sync_dirs_above(marker: &Path) -> std::io::Result<()> {
+    for dir in marker.ancestors().skip(2).take(2) {
+        std::fs::File::open(dir)?.sync_all()?;
+    }
+    Ok(())
+}
+
+/// Moves into `dir` the records that an earlier run had to [`rescue`].
+fn take_in_rescued(stack: &Stack, dir: &Path) -> Result<()> {
+    for rescued in stack.records.shelters(RESCUED_RESOURCES) {
+        let record = Record::read(&rescued)?;
+        let content = disk::read(&rescued, MAX_BYTES)
+            .map_err(|cause| Error::file("read", &rescued, cause))?;
+        disk::save_private(&dir.join(file_name(&record.id)), &content)?;
+        disk::remove(&rescued)?;
+    }
+    Ok(())
+}
+
+/// Writes elsewhere a record that could not be saved, and returns `error` with the remedy added.
 fn rescue(records: &RecordDirs, id: &str, text: &[u8], error: Error) -> Error {
     let write = |dir: &Path| {
         let path = dir.join(file_name(id));
@@ -134,7 +159,8 @@ fn rescue(records: &RecordDirs, id: &str, text: &[u8], error: Error) -> Error {
     let Ok(rescued) = records.shelter(RESCUED_RESOURCES, write) else {
         return error.with_help("it has changed all the same; import it again");
     };
-    // Of several errors, only the first one's help is shown.
+
+    // The remedy goes in the message, because of several errors only the first one's help is shown.
     let remedy = format!("the next run takes it from {}", rescued.display());
     error.reword(ErrorKind::StateNotSaved { rescued }, |cause| {
         format!("{cause}; {remedy}")

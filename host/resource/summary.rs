@@ -1,16 +1,22 @@
 //! Puts the changes of resources into the one plan model, in the shape of `show -json`.
 
 use super::intent::{Intent, PlannedAction};
-use super::references::Known;
+use super::references::MarkedValue;
 use super::session::{Node, Session};
 use crate::plan::RawPlan;
 use crate::provider::Path;
 use crate::report::Result;
 use crate::{Action, Error, ErrorKind, Json};
 
-/// `after` has each resource as it will be.
-pub(super) fn plan(session: &Session, intents: &[Intent], after: &[Known]) -> Result<RawPlan> {
-    let (mut changes, mut drift, mut configured) = (Vec::new(), Vec::new(), Vec::new());
+/// Builds the plan that review steps see. `after` has each resource as it will be.
+pub(super) fn plan(
+    session: &Session,
+    intents: &[Intent],
+    after: &[MarkedValue],
+) -> Result<RawPlan> {
+    let mut changes = Vec::new();
+    let mut drift = Vec::new();
+    let mut configured = Vec::new();
     for ((node, intent), after) in session.nodes.iter().zip(intents).zip(after) {
         let Intent {
             stored,
@@ -25,20 +31,11 @@ pub(super) fn plan(session: &Session, intents: &[Intent], after: &[Known]) -> Re
             } else {
                 "update"
             };
-            drift.push(resource(node, [None, None], sides(&[action], stored, live)));
+            drift.push(resource(node, None, None, sides(&[action], stored, live)));
         }
-        let names = node
-            .entry
-            .attributes
-            .members()
-            .into_iter()
-            .flat_map(|it| it.keys());
-        let expressions = Json::object(names.map(|name| (name, "{}")));
-        configured.push(Json::object([
-            ("address", Json::string(&node.entry.address())),
-            ("expressions", expressions),
-        ]));
+        configured.push(configuration(node));
     }
+
     let module = Json::object([("resources", Json::list(&configured))]);
     let plan = Json::object([
         ("format_version", Json::string("1.2")),
@@ -51,24 +48,35 @@ pub(super) fn plan(session: &Session, intents: &[Intent], after: &[Known]) -> Re
         .map_err(|problem| Error::new(ErrorKind::Provider, format!("the plan {problem}")))
 }
 
-fn change(
-    node: &Node,
-    Intent {
+/// The resource's item in `configuration`, which gives only the names of the attributes that are
+/// set.
+fn configuration(node: &Node) -> Json {
+    let expressions = match node.entry.attributes.members() {
+        Some(members) => Json::object(members.keys().map(|name| (name, "{}"))),
+        None => Json::empty_object(),
+    };
+    Json::object([
+        ("address", Json::string(&node.entry.address())),
+        ("expressions", expressions),
+    ])
+}
+
+/// The resource's item in `resource_changes`, if it has one.
+fn change(node: &Node, intent: &Intent, after: &MarkedValue) -> Option<Json> {
+    let Intent {
         live,
         is_import,
-        deed,
+        planned,
         ..
-    }: &Intent,
-    after: &Known,
-) -> Option<Json> {
-    let diff = match deed {
+    } = intent;
+    let diff = match planned {
         PlannedAction::Change { diff, .. } => Some(diff),
         _ => None,
     };
     let is_tainted = diff
-        .and_then(|it| it.prior())
-        .is_some_and(|it| it.is_tainted());
-    let (actions, reason): (&[_], _) = match (deed, diff.and_then(|it| it.action())) {
+        .and_then(|diff| diff.prior())
+        .is_some_and(|prior| prior.is_tainted());
+    let (actions, reason): (&[_], _) = match (planned, diff.and_then(|diff| diff.action())) {
         (PlannedAction::Pass, _) => return None,
         (PlannedAction::Forget { .. }, _) if live.value.is_null() => return None,
         (PlannedAction::Forget { .. }, _) => (&["forget"], None),
@@ -82,32 +90,31 @@ fn change(
         _ if is_tainted => (&["delete", "create"], Some("replace_because_tainted")),
         _ => (&["delete", "create"], Some("replace_because_cannot_update")),
     };
+
     let mut members = sides(actions, live, after);
-    let paths = diff
-        .map(|it| it.replace_paths())
-        .filter(|it| !it.is_empty());
-    members.extend(paths.map(|it| {
-        (
-            "replace_paths",
-            Json::list(&Vec::from_iter(it.iter().map(Path::to_json))),
-        )
-    }));
-    let import_id = node.entry.import_id.as_ref().filter(|_| *is_import);
-    members.extend(import_id.map(|id| ("importing", Json::object([("id", Json::string(id))]))));
-    let heir = if let PlannedAction::Forget { heir } = deed {
+    if let Some(diff) = diff
+        && !diff.replace_paths().is_empty()
+    {
+        let paths: Vec<_> = diff.replace_paths().iter().map(Path::to_json).collect();
+        members.push(("replace_paths", Json::list(&paths)));
+    }
+    if *is_import && let Some(id) = &node.entry.import_id {
+        members.push(("importing", Json::object([("id", Json::string(id))])));
+    }
+
+    let heir = if let PlannedAction::Forget { heir } = planned {
         heir.as_deref()
     } else {
         None
     };
-    Some(resource(node, [reason, heir], members))
+    Some(resource(node, reason, heir, members))
 }
 
-fn sides(actions: &[&str], before: &Known, after: &Known) -> Vec<(&'static str, Json)> {
+/// The members of a `change`: its actions, and the object before and after.
+fn sides(actions: &[&str], before: &MarkedValue, after: &MarkedValue) -> Vec<(&'static str, Json)> {
+    let actions: Vec<_> = actions.iter().map(|action| Json::string(action)).collect();
     vec![
-        (
-            "actions",
-            Json::list(&Vec::from_iter(actions.iter().map(|it| Json::string(it)))),
-        ),
+        ("actions", Json::list(&actions)),
         ("before", before.value.to_json()),
         ("after", after.value.to_json()),
         ("after_unknown", after.value.unknowns()),
@@ -116,26 +123,33 @@ fn sides(actions: &[&str], before: &Known, after: &Known) -> Vec<(&'static str, 
     ]
 }
 
+/// An item of `resource_changes` or `resource_drift`. `heir` is the address that takes the object
+/// over.
 fn resource(
     Node { entry, .. }: &Node,
-    [reason, heir]: [Option<&str>; 2],
+    reason: Option<&str>,
+    heir: Option<&str>,
     change: Vec<(&str, Json)>,
 ) -> Json {
     let address = entry.address();
-    let texts = [
+    let mut texts = vec![
         ("address", &*address),
         ("mode", "managed"),
         ("type", &entry.r#type),
         ("name", &entry.name),
         ("provider_name", entry.provider.address.as_str()),
     ];
-    let texts = texts
-        .into_iter()
-        .chain(reason.map(|it| ("action_reason", it)))
-        .chain(heir.map(|address| ("next_address", address)));
+    if let Some(reason) = reason {
+        texts.push(("action_reason", reason));
+    }
+    if let Some(heir) = heir {
+        texts.push(("next_address", heir));
+    }
+
     Json::object(
         texts
-            .map(|(key, it)| (key, Json::string(it)))
+            .into_iter()
+            .map(|(key, text)| (key, Json::string(text)))
             .chain([("change", Json::object(change))]),
     )
 }

@@ -1,6 +1,8 @@
-//! Misses a stack's resource state loudly. It lies in the source for a trusted stack, and under a
-//! policy apart from it, by the stack's path. So a run can find none where there is one: after a
-//! policy was added or dropped, or the checkout has moved.
+//! Refuses to run with an empty resource state when the stack's real one may be elsewhere.
+//!
+//! A trusted stack keeps its state in its source. Under a policy the state is kept apart, in a
+//! directory named after the stack's path. So a run can find no state although there is one: after
+//! a policy was added or dropped, or after the checkout has moved.
 
 use std::path::PathBuf;
 
@@ -9,8 +11,8 @@ use crate::os::{PRIVATE_DIR, cache_dir};
 use crate::report::Result;
 use crate::{Error, ErrorKind, Stack};
 
-/// For a stack whose own state is empty. None is ever taken over by itself: a tenant could
-/// plant records, or point at another's.
+/// Fails if another place has records for a stack whose own state is empty. Such records are never
+/// taken over automatically: a tenant could plant them, or point at another tenant's.
 pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
     let home = home(stack);
     let here = cache_dir::for_stack(stack.state_dir.as_ref().unwrap_or(&stack.dir)).ok();
@@ -23,10 +25,12 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
             "a run under a policy, when the stack was in another place",
         ),
     ];
+
     for (dir, keeper) in candidates {
         let Some(dir) = dir.filter(|dir| dir.join(RESOURCES) != stack.resource_dir) else {
             continue;
         };
+
         // A trusted run takes in by itself what was rescued to the directory that is kept apart.
         let is_rescued_to = *dir != stack.records.own && stack.records.apart.as_ref() != Some(&dir);
         let places = [RESOURCES]
@@ -36,16 +40,13 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
             .map(|name| dir.join(name))
             .find(|dir| holds_records(dir))
         {
-            let (theirs, ours) = (dir.display(), stack.resource_dir.display());
-            let otherwise = if dir.starts_with(&home) {
-                dir.clone()
+            let theirs = dir.display();
+            let ours = stack.resource_dir.display();
+            let pointer = home.join(POINTER);
+            let otherwise = if !dir.starts_with(&home) && pointer.exists() {
+                &pointer
             } else {
-                home.join(POINTER)
-            };
-            let otherwise = if otherwise.exists() {
-                otherwise
-            } else {
-                dir.clone()
+                &dir
             };
             return Err(Error::new(
                 ErrorKind::NoState,
@@ -60,7 +61,8 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
     Ok(())
 }
 
-/// Under a policy. A source that cannot be written to goes without.
+/// Notes where a run under a policy keeps the state. A source that cannot be written to goes
+/// without the pointer.
 pub(super) fn leave_pointer(stack: &Stack) {
     match stack.state_dir.as_ref().filter(|_| !stack.trust.is_full()) {
         Some(state_dir) => drop(records::write_pointer(state_dir, &stack.records.own)),

@@ -1,5 +1,6 @@
-//! The creations that were begun, and whose end is not on record. Each is a file, which is on the disk
-//! before the provider is called: a service may carry out a request that nobody waits for any more.
+//! The creations that were begun, and whose end is not on record. Each is a file, which is on the
+//! disk before the provider is called: a service may carry out a request that nobody waits for any
+//! more.
 
 use std::path::{Path, PathBuf};
 
@@ -14,9 +15,10 @@ use crate::{Error, ErrorKind};
 const REMEDY: &str =
     "give each that exists its import id, or delete it; then delete that directory";
 
-pub(super) struct Intents {
+/// The directory of creations whose outcome is not on record.
+pub(super) struct PendingCreations {
     dir: PathBuf,
-    /// Those of earlier runs, for which there is no record.
+    /// The creations that earlier runs began, and for which there is no record.
     unresolved: Vec<Creation>,
 }
 
@@ -27,8 +29,9 @@ struct Creation {
     r#type: String,
 }
 
-impl Intents {
-    /// Drops each that has a record in `state_dir`, which can only be a later one.
+impl PendingCreations {
+    /// Reads the pending creations. One whose resource has a record in `state_dir` is removed,
+    /// since the record can only have been written later.
     pub fn open(state_dir: &Path) -> Result<Self> {
         let dir = state_dir.join(INTENTS);
         let mut unresolved = Vec::new();
@@ -45,7 +48,8 @@ impl Intents {
         Ok(Self { dir, unresolved })
     }
 
-    /// Tells of those that may exist, less the ones that `is_settled` by their id.
+    /// Returns an error that names the resources that may exist, leaving out each id that
+    /// `is_settled`.
     pub fn doubt(&self, is_settled: impl Fn(&str) -> bool) -> Option<Error> {
         let ids: Vec<_> = self
             .unresolved
@@ -53,23 +57,22 @@ impl Intents {
             .map(|creation| &*creation.id)
             .filter(|id| !is_settled(id))
             .collect();
-        (!ids.is_empty()).then(|| {
-            let message = format!(
-                "an apply was cut short, so {} may exist outside the state, as {} says",
-                suggest::some_of(&ids),
-                self.dir.display()
-            );
-            Error::new(
-                ErrorKind::MayExist {
-                    record: self.dir.clone(),
-                },
-                message,
-            )
-            .with_help(REMEDY)
-        })
+        if ids.is_empty() {
+            return None;
+        }
+
+        let message = format!(
+            "an apply was cut short, so {} may exist outside the state, as {} says",
+            suggest::some_of(&ids),
+            self.dir.display()
+        );
+        let kind = ErrorKind::MayExist {
+            record: self.dir.clone(),
+        };
+        Some(Error::new(kind, message).with_help(REMEDY))
     }
 
-    /// The ids of those of this type that may exist.
+    /// The ids of the resources of this type that may exist.
     pub fn of_type<'a>(&'a self, r#type: &'a str) -> impl Iterator<Item = &'a str> {
         self.unresolved
             .iter()
@@ -77,7 +80,7 @@ impl Intents {
             .map(|creation| &*creation.id)
     }
 
-    /// It is on the disk when this returns.
+    /// Notes that a creation begins. The note is on the disk when this returns.
     pub async fn record(&self, entry: &Entry) -> Result<()> {
         let creation = Creation {
             version: VERSION,
@@ -89,7 +92,7 @@ impl Intents {
         disk::off_executor(move || disk::save_private(&path, &text)).await?
     }
 
-    /// For a resource that has a record now, or that is known not to have been made.
+    /// Removes the note for a resource that now has a record, or is known not to have been made.
     pub fn resolve(&self, id: &str) -> Result<()> {
         disk::remove(&self.dir.join(file_name(id)))
     }
