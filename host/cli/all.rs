@@ -12,10 +12,12 @@ use tfbox::git::Changes;
 use tfbox::repository::{AllOptions, Outcome, Overseer, Repository, Status, Task};
 use tfbox::{Control, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime};
 
-use crate::commands::{Session, as_json};
+use crate::exit::Exit;
 use crate::flags::{AllFlags, ApplyFlags, GraphLayout, Layout, RunFlags, SelectionFlags};
 use crate::report::{Closing, Report, ReviewJson};
-use crate::{Exit, ask, stop, streams, view};
+use crate::session::Session;
+use crate::view::outputs::as_json;
+use crate::{ask, stop, streams, view};
 
 /// What one command adds to `--all`.
 #[derive(Default)]

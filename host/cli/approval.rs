@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use tfbox::{ErrorKind, Plan, Review};
 
-use crate::commands::Session;
 use crate::flags::Layout;
 use crate::report::{Closing, ReviewJson};
+use crate::session::Session;
 use crate::{ask, streams, view};
 
 impl Session<'_> {

@@ -7,12 +7,13 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand, ValueHint};
 use tfbox::printable;
 
+use crate::exit::Exit;
 use crate::flags::{
     AllFlags, ApplyFlags, GraphLayout, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags,
     SaveFlags, SelectionFlags, StepFlags,
 };
 use crate::step::StepCommand;
-use crate::{Exit, streams};
+use crate::streams;
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 error, 2 changes found (--detailed-exitcode, drift), \
                           3 denied by review, 4 applied but an outputs step failed.";

@@ -1,35 +1,23 @@
 //! Each command, as calls of the library.
 
-use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
-use std::path::{self, Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::CommandFactory;
 use serde_json::json;
 use tfbox::repository::Task;
-use tfbox::{
-    CheckStatus, CliCommand, Control, Outputs, Policy, Run, Runtime, Stack, StackBuilder,
-    WithoutState, printable,
-};
+use tfbox::{CheckStatus, CliCommand, Control, Outputs, Policy, Runtime, WithoutState, printable};
 
 use crate::all::AllMode;
 use crate::args::{Args, Command};
-use crate::flags::{ApplyFlags, InspectFlags, Layout, RunFlags};
+use crate::exit::Exit;
+use crate::flags::{ApplyFlags, InspectFlags, Layout};
 use crate::report::{Closing, Report};
-use crate::view::outputs::OutputJson;
-use crate::{Exit, streams, view};
-
-pub struct Session<'a> {
-    pub dir: &'a Path,
-    /// The flags that say where the stack is and what bounds it, for a command to copy.
-    pub place: String,
-    pub policy: Option<Policy>,
-    root: &'a Path,
-    pub control: &'a Control,
-    pub report: &'a Arc<Report>,
-}
+use crate::session::Session;
+use crate::view::outputs::as_json;
+use crate::{streams, view};
 
 pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<Exit> {
     ensure!(
@@ -270,31 +258,6 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
 }
 
 impl Session<'_> {
-    pub fn stack(&self) -> Result<StackBuilder> {
-        Ok(match &self.policy {
-            Some(policy) => Stack::from_dir(self.root)
-                .path(path::absolute(self.dir)?)
-                .policy(policy),
-            None => Stack::from_dir(self.dir).trusted(),
-        })
-    }
-
-    pub async fn start(&self, flags: &RunFlags, without_state: WithoutState) -> Result<Run> {
-        let (stack, mut options) = (self.stack()?.open()?, flags.options()?);
-        options.without_state = without_state;
-        Ok(Runtime::new()?
-            .start(&stack, &options, self.control)
-            .await?)
-    }
-
-    pub fn require_one_format(&self, layout: Layout) -> Result<()> {
-        ensure!(
-            !self.report.is_json() || layout == Layout::Text,
-            "`--json` and `--format` cannot be used together"
-        );
-        Ok(())
-    }
-
     fn print_output(&self, outputs: &Outputs, name: &str, show_sensitive: bool) -> Result<()> {
         let Some(output) = outputs.get(name) else {
             let names: Vec<_> = outputs.keys().map(String::as_str).collect();
@@ -324,11 +287,4 @@ impl Session<'_> {
         });
         Ok(())
     }
-}
-
-pub fn as_json(outputs: &Outputs, show_sensitive: bool) -> BTreeMap<&str, OutputJson<'_>> {
-    outputs
-        .iter()
-        .map(|(name, output)| (&**name, OutputJson::of(output, show_sensitive)))
-        .collect()
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::ValueHint;
 use tfbox::{Flavor, InstallOptions, Runtime};
 
-use crate::commands::Session;
+use crate::session::Session;
 use crate::streams;
 
 #[derive(clap::Args)]

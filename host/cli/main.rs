@@ -5,6 +5,7 @@ mod approval;
 mod args;
 mod ask;
 mod commands;
+mod exit;
 mod flags;
 #[cfg(feature = "install")]
 mod install;
@@ -15,6 +16,7 @@ mod report;
 mod resource;
 #[cfg(feature = "flux")]
 mod serve;
+mod session;
 mod step;
 mod stop;
 mod streams;
@@ -23,18 +25,11 @@ mod view;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use args::Args;
-use report::Report;
+use args::{Args, Command};
+use exit::Exit;
+use progress::Progress;
+use report::{Format, Report};
 use tfbox::{Control, ErrorKind};
-
-#[derive(Clone, Copy)]
-enum Exit {
-    Done = 0,
-    Failed = 1,
-    ChangesFound = 2,
-    Denied = 3,
-    OutputsFailed = 4,
-}
 
 fn main() -> ExitCode {
     let exit = match Args::from_command_line() {
@@ -45,7 +40,7 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Exit {
-    let report = Arc::new(Report::new(&args));
+    let report = Arc::new(report_for(&args));
     let observer = report.clone();
     let control = Control::new(move |event| observer.event(&event));
     let result = stop::watch(&control, args.command.timeout()).and_then(|()| {
@@ -69,4 +64,41 @@ fn run(args: Args) -> Exit {
             }
         }
     }
+}
+
+/// Chooses the format and the kind of progress that suit the command.
+fn report_for(args: &Args) -> Report {
+    let plans = matches!(
+        args.command,
+        Command::Plan { .. } | Command::Apply { .. } | Command::Drift { .. } | Command::Destroy(_)
+    );
+    let format = match args.command {
+        _ if !args.json => Format::Text,
+        Command::Output { .. }
+        | Command::Render(_)
+        | Command::Show(_)
+        | Command::Review(_)
+        | Command::Step(_)
+        | Command::Graph { .. }
+        | Command::Doctor
+        | Command::Completions { .. } => Format::JsonDocument,
+        Command::Plan { .. }
+        | Command::Apply { .. }
+        | Command::Drift { .. }
+        | Command::Destroy(_)
+        | Command::Unlock { .. }
+        | Command::Tf { .. } => Format::JsonLines,
+        #[cfg(feature = "install")]
+        Command::Install(_) => Format::JsonDocument,
+        #[cfg(feature = "providers")]
+        Command::Provider(_) | Command::Resource(resource::ResourceCommand::Read { .. }) => {
+            Format::JsonDocument
+        }
+        #[cfg(feature = "providers")]
+        Command::Resource(_) => Format::JsonLines,
+        #[cfg(feature = "flux")]
+        Command::Serve(_) | Command::Precompile { .. } => Format::JsonLines,
+    };
+    let is_live = !matches!(args.command, Command::Tf { .. });
+    Report::new(format, Progress::new(is_live, plans, args.verbose))
 }

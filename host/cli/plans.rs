@@ -6,10 +6,12 @@ use tfbox::{
     WithoutState, printable,
 };
 
-use crate::commands::{Session, as_json};
+use crate::exit::Exit;
 use crate::flags::{ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags, SaveFlags};
 use crate::report::{Closing, ReviewJson};
-use crate::{Exit, view};
+use crate::session::Session;
+use crate::view;
+use crate::view::outputs::as_json;
 
 impl Session<'_> {
     /// Returns whether there are changes.

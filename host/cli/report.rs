@@ -8,7 +8,6 @@ use serde::Serialize;
 use serde_json::json;
 use tfbox::{ErrorKind, Event, Plan, Review, SavedPlan, printable};
 
-use crate::args::{Args, Command};
 use crate::progress::Progress;
 use crate::view::outputs::OutputJson;
 use crate::{stop, streams, view};
@@ -49,7 +48,7 @@ impl<'a> ReviewJson<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Format {
+pub enum Format {
     Text,
     JsonDocument,
     JsonLines,
@@ -61,46 +60,10 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(args: &Args) -> Self {
-        let plans = matches!(
-            args.command,
-            Command::Plan { .. }
-                | Command::Apply { .. }
-                | Command::Drift { .. }
-                | Command::Destroy(_)
-        );
-        let format = match args.command {
-            _ if !args.json => Format::Text,
-            Command::Output { .. }
-            | Command::Render(_)
-            | Command::Show(_)
-            | Command::Review(_)
-            | Command::Step(_)
-            | Command::Graph { .. }
-            | Command::Doctor
-            | Command::Completions { .. } => Format::JsonDocument,
-            Command::Plan { .. }
-            | Command::Apply { .. }
-            | Command::Drift { .. }
-            | Command::Destroy(_)
-            | Command::Unlock { .. }
-            | Command::Tf { .. } => Format::JsonLines,
-            #[cfg(feature = "install")]
-            Command::Install(_) => Format::JsonDocument,
-            #[cfg(feature = "providers")]
-            Command::Provider(_)
-            | Command::Resource(crate::resource::ResourceCommand::Read { .. }) => {
-                Format::JsonDocument
-            }
-            #[cfg(feature = "providers")]
-            Command::Resource(_) => Format::JsonLines,
-            #[cfg(feature = "flux")]
-            Command::Serve(_) | Command::Precompile { .. } => Format::JsonLines,
-        };
-        let is_live = !matches!(args.command, Command::Tf { .. });
+    pub fn new(format: Format, progress: Progress) -> Self {
         Self {
             format,
-            progress: Mutex::new(Progress::new(is_live, plans, args.verbose)),
+            progress: Mutex::new(progress),
         }
     }
 

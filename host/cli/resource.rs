@@ -11,10 +11,11 @@ use tfbox::provider::{Source, Value};
 use tfbox::resource::{Goal, Resource, Resources, ReviewedResources, Spec};
 use tfbox::{Json, Runtime};
 
-use crate::commands::Session;
+use crate::exit::Exit;
 use crate::flags::Layout;
 use crate::report::Closing;
-use crate::{Exit, view};
+use crate::session::Session;
+use crate::view;
 
 #[derive(Subcommand)]
 pub enum ResourceCommand {

@@ -6,8 +6,9 @@ use serde_json::json;
 use tfbox::StepKind;
 use tfbox::authoring::{CaseStatus, Language, Workbench};
 
-use crate::commands::Session;
-use crate::{Exit, streams, view};
+use crate::exit::Exit;
+use crate::session::Session;
+use crate::{streams, view};
 
 #[derive(Subcommand)]
 pub enum StepCommand {

@@ -10,8 +10,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 
-use super::Version;
 use super::cluster::{self, Cluster, Data, Object, Owner};
+use super::version::Version;
 use crate::Error;
 use crate::os::disk;
 use crate::report::Result;

@@ -12,7 +12,7 @@ use kube::{Api, Client, Config, Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Version;
+use super::version::Version;
 use crate::os::disk;
 use crate::report::Result;
 use crate::{Error, ErrorKind};

@@ -1,21 +1,13 @@
 //! What `NewTerraform` begins: one run of the pipeline, and the plans that it holds.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Version;
-use super::checkout::{VARIABLES_FILE, clamp};
 use super::resource::Resource;
-use super::runner::Session;
-use super::status::{self, Reply, unknown};
-use super::variables::Generated;
-use crate::literal::hcl::{self, Kind, Token};
-use crate::module::Module;
-use crate::os::disk;
-use crate::report::Result;
-use crate::run::{ControllerOverrides, Draft, Layer};
-use crate::{Error, ErrorKind, Flavor, Json, Run, RunOptions};
+use super::status::{Reply, unknown};
+use super::version::Version;
+use crate::run::{Draft, Setting};
+use crate::{Flavor, Json, Run, RunOptions};
 
 /// The plan that the controller saves, loads and applies.
 pub(super) const PLAN_FILE: &str = "tfplan";
@@ -23,7 +15,7 @@ pub(super) const PLAN_FILE: &str = "tfplan";
 pub(super) struct Instance {
     pub id: String,
     pub version: Version,
-    flavor: Flavor,
+    pub flavor: Flavor,
     /// Controller 0.9 sends it only with `GenerateVarsForTF`.
     pub resource: Arc<Resource>,
     pub environment: BTreeMap<String, String>,
@@ -34,6 +26,13 @@ pub(super) struct Instance {
     pub has_workspace: bool,
     /// By the name of their file.
     pub plans: BTreeMap<String, HeldPlan>,
+}
+
+/// One of the resource's variables.
+pub(super) struct Generated {
+    pub setting: Setting,
+    /// The value with placeholders where it has secrets.
+    pub plain: Json,
 }
 
 pub(super) struct HeldPlan {
@@ -79,6 +78,10 @@ impl Instance {
         self.plans.clear();
     }
 
+    pub fn set_run(&mut self, run: Option<Run>) {
+        self.run = run;
+    }
+
     /// The run, once `Init` has succeeded.
     pub fn initialised(&mut self) -> Reply<&mut Run> {
         self.run
@@ -112,130 +115,4 @@ impl Instance {
         };
         Ok((run, held.draft.insert(draft)))
     }
-}
-
-impl Session<'_> {
-    /// Prepares the stack and initialises it, as the last `Init` asked.
-    pub async fn start(&mut self) -> Reply<()> {
-        self.instance.forget_run();
-        self.learn_environment()?;
-        self.learn_environment_sources().await?;
-        let backend_settings = self.backend_settings().await?;
-        let version = self.instance.version;
-        let run = self
-            .start_with(backend_settings)
-            .await
-            .map_err(|error| match error.help() {
-                Some(help) if *error.kind() == ErrorKind::Policy && !self.policy.binds_module() => {
-                    let help = format!("{help}, which the runner gets from TFBOX_POLICY");
-                    error.with_help(help)
-                }
-                _ => error,
-            });
-        self.instance.run = run.map_err(|error| status::of_command("Init", version, error))?;
-        Ok(())
-    }
-
-    /// `None` if it must wait for the variables, which controller 0.9 sends after `Init`.
-    async fn start_with(&mut self, backend_settings: Layer) -> Result<Option<Run>> {
-        let Self {
-            source, instance, ..
-        } = &*self;
-        let mut stack = source.stack(self.policy)?;
-        stack.cli.get_or_insert(instance.flavor);
-        // Other stacks' state is not where their files say.
-        stack.inputs.clear();
-        if source.backend.is_some() {
-            stack.leave_backend_to_controller()?;
-        }
-        if instance.version == Version::V0_9
-            && instance.variables.is_none()
-            && !stack.steps.is_empty()
-        {
-            return Ok(None);
-        }
-        let supplied = ControllerOverrides {
-            variables: self.variables_to_supply()?,
-            rank: VARIABLES_FILE,
-            // `Plan` reports those that are no files.
-            var_files: self
-                .var_files()?
-                .into_iter()
-                .filter(|it| it.is_file())
-                .collect(),
-            environment: self.environment(),
-            hidden: source.hidden.clone(),
-            backend_file: source
-                .backend
-                .as_ref()
-                .filter(|it| names_backend(it))
-                .map(|_| instance.version.backend_file()),
-            backend_settings,
-        };
-        let options = RunOptions {
-            workspace: Some(instance.resource.workspace().to_owned()),
-            supplied: Some(supplied.into()),
-            ..instance.init.clone().unwrap_or_default()
-        };
-        let run = self
-            .runtime
-            .start_reporting(&stack, &options, &source.reporter)
-            .await?;
-        // A second start, for the variables, need not look for newer providers again.
-        self.instance
-            .init
-            .iter_mut()
-            .for_each(|it| it.upgrade = false);
-        Ok(Some(run))
-    }
-
-    /// A service that runs the CLI ranks a file's variables below its own, and may take no others.
-    /// So for one, all but the secrets go into the file that upstream's runner writes.
-    fn variables_to_supply(&self) -> Result<Layer> {
-        let variables = self.instance.variables.iter().flatten();
-        let all = variables.map(|(name, it)| (name.clone(), it.setting.clone()));
-        let module = Module::read(&self.source.dir, self.instance.flavor, &[]).unwrap_or_default();
-        if !module
-            .backend
-            .as_ref()
-            .is_some_and(|it| matches!(&*it.r#type, "cloud" | "remote"))
-        {
-            return Ok(all.collect());
-        }
-        let (secret, plain): (Layer, Layer) =
-            all.partition(|(name, it)| it.marked || module.is_secret(name));
-        let (path, json) = (
-            self.source.dir.join(VARIABLES_FILE),
-            Json::object(plain.into_iter().map(|(name, it)| (name, it.value))),
-        );
-        disk::write_private(&path, json.as_str().as_bytes())
-            .map_err(|cause| Error::file("write", &path, cause))?;
-        Ok(secret)
-    }
-
-    pub fn var_files(&self) -> Result<Vec<PathBuf>> {
-        self.instance
-            .resource
-            .spec
-            .tf_vars_files
-            .iter()
-            .map(|it| clamp(self.source.root(), it))
-            .collect()
-    }
-
-    pub async fn plan_text(&mut self, name: &str) -> Reply<String> {
-        let (run, draft) = self.instance.draft(name).await?;
-        Ok(run.plan_text(draft).await?)
-    }
-
-    /// It holds every secret that the plan does.
-    pub async fn plan_json(&mut self, name: &str) -> Reply<Vec<u8>> {
-        Ok(self.instance.draft(name).await?.1.json.clone())
-    }
-}
-
-/// A resource's own text may hold only other settings.
-fn names_backend(text: &[u8]) -> bool {
-    let is_block = |it: &Token<'_>| it.kind == Kind::Name && matches!(it.text, "backend" | "cloud");
-    hcl::lex(&String::from_utf8_lossy(text)).is_ok_and(|tokens| tokens.iter().any(is_block))
 }

@@ -5,9 +5,9 @@ use flate2::read::GzDecoder;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
 
-use super::checkout::Source;
 use super::chunks::gzip;
 use super::cluster::{self, Cluster, Data, Object};
+use super::source::Source;
 use crate::os::disk;
 use crate::report::Result;
 use crate::run::{Draft, Journal};

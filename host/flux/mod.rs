@@ -3,7 +3,6 @@
 
 mod blob;
 mod break_glass;
-mod checkout;
 mod chunks;
 mod cluster;
 mod commands;
@@ -13,84 +12,40 @@ mod inputs;
 mod instance;
 mod inventory;
 mod journal;
+mod options;
 mod outputs;
 mod plans;
+mod references;
 mod rescue;
 mod resource;
 mod runner;
 mod service;
 mod setup;
-mod sources;
+mod source;
+mod start;
 mod status;
 mod tls;
 mod variables;
+mod version;
 mod wire;
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use cluster::Cluster;
+pub use options::{Log, Options};
 use runner::Runner;
-use serde_json::{Value, json};
+use serde_json::json;
 use service::Service;
 use tokio::net::TcpListener;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
-use crate::{Control, Error, Policy};
+use crate::{Control, Error};
 
 /// How long the last reply may take to leave, once no work is left.
 const LAST_WORDS: Duration = Duration::from_millis(500);
-
-/// Takes one entry of the log, a JSON object with a `type`. None holds a secret.
-pub type Log = Arc<dyn Fn(Value) + Send + Sync>;
-
-/// How to serve.
-pub struct Options {
-    /// `None` is every interface.
-    pub address: Option<IpAddr>,
-    /// With 0 any free one is taken, and logged.
-    pub port: u16,
-    /// Where the Secret `tls_secret` is.
-    pub namespace: String,
-    /// Holds the certificates.
-    pub tls_secret: String,
-    /// In either direction.
-    pub max_message_bytes: usize,
-    /// With none, only the source's own steps and secrets are bounded.
-    pub policy: Option<Policy>,
-    /// Whether to log each plan's text before it is applied.
-    pub logs_plans: bool,
-    /// Gets every entry.
-    pub log: Log,
-}
-
-/// Which controller is calling.
-#[derive(Clone, Copy, PartialEq)]
-enum Version {
-    V0_9,
-    V0_16,
-}
-
-impl Version {
-    /// Only that of 0.16 overrides a block of the module's own.
-    fn backend_file(self) -> &'static str {
-        match self {
-            Self::V0_9 => "generated_backend_config.tf",
-            Self::V0_16 => "backend_override.tf",
-        }
-    }
-
-    /// That of its `Terraform` resources.
-    fn api_version(self) -> &'static str {
-        match self {
-            Self::V0_9 => "infra.contrib.fluxcd.io/v1alpha1",
-            Self::V0_16 => "infra.contrib.fluxcd.io/v1alpha2",
-        }
-    }
-}
 
 /// Serves until `shutdown` is stopped, and then until the CLI has saved state and unlocked.
 pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {

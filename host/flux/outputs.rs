@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 use super::cluster::{Object, Owner};
 use super::runner::Runner;
 use super::status::{Reply, within};
-use super::{Version, wire};
+use super::version::Version;
+use super::wire;
 use crate::terraform::decode;
 use crate::{Error, Json};
 

@@ -5,13 +5,14 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
 use tonic::Status;
 
-use super::checkout::clamp;
 use super::chunks::{self, MAX_PLAN_BYTES, Slot};
 use super::cluster::{self, Owner};
 use super::instance::{HeldPlan, PLAN_FILE};
 use super::runner::{Runner, Session, decode};
+use super::source::clamp;
 use super::status::{Reply, unknown, within};
-use super::{Version, wire};
+use super::version::Version;
+use super::wire;
 use crate::Error;
 use crate::os::disk;
 

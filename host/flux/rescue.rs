@@ -8,9 +8,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
 
-use super::checkout::Source;
 use super::chunks::{CHUNK_BYTES, gzip};
 use super::cluster::{self, Cluster, Data, Object};
+use super::source::Source;
 use crate::Error;
 use crate::os::disk;
 use crate::report::Result;

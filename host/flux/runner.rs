@@ -5,11 +5,12 @@ use prost::Message;
 use serde_json::json;
 use tonic::Status;
 
-use super::checkout::Checkout;
 use super::cluster::Cluster;
 use super::instance::Instance;
+use super::options::{Log, Options};
+use super::source::Source;
 use super::status::{Reply, public, unknown};
-use super::{Log, Options, Version};
+use super::version::Version;
 use crate::{Control, Error, Policy, Runtime};
 
 pub(super) struct Runner {
@@ -24,12 +25,18 @@ pub(super) struct Runner {
     pub checkout: Option<Checkout>,
 }
 
+pub(super) struct Checkout {
+    /// First, so that its run ends before the files go.
+    pub instance: Option<Instance>,
+    pub source: Source,
+}
+
 /// What a call on an instance works with.
 pub(super) struct Session<'a> {
     pub runtime: &'a Runtime,
     pub cluster: &'a Cluster,
     pub policy: &'a Policy,
-    pub source: &'a mut super::checkout::Source,
+    pub source: &'a mut Source,
     pub instance: &'a mut Instance,
 }
 
@@ -155,6 +162,18 @@ impl Runner {
                 "`{dir}` is not the directory that UploadAndExtract gave"
             ))
         })
+    }
+}
+
+impl Session<'_> {
+    pub async fn plan_text(&mut self, name: &str) -> Reply<String> {
+        let (run, draft) = self.instance.draft(name).await?;
+        Ok(run.plan_text(draft).await?)
+    }
+
+    /// It holds every secret that the plan does.
+    pub async fn plan_json(&mut self, name: &str) -> Reply<Vec<u8>> {
+        Ok(self.instance.draft(name).await?.1.json.clone())
     }
 }
 

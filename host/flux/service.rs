@@ -14,8 +14,9 @@ use tonic::server::Grpc;
 use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 use tonic::{Code, Request, Response, Status};
 
+use super::options::{Log, Options};
 use super::runner::Runner;
-use super::{Log, Options, tls};
+use super::tls;
 use crate::http::Raw;
 use crate::{Control, printable};
 

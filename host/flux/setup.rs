@@ -4,12 +4,13 @@ use std::path::Path;
 
 use k8s_openapi::api::core::v1::Secret;
 
-use super::checkout::{Checkout, Source, clamp};
 use super::instance::Instance;
 use super::resource::Resource;
-use super::runner::Runner;
+use super::runner::{Checkout, Runner};
+use super::source::{Source, clamp};
 use super::status::{Reply, unknown};
-use super::{Version, credentials, wire};
+use super::version::Version;
+use super::{credentials, wire};
 use crate::config::policy_denied;
 use crate::control::Reporter;
 use crate::os::disk;

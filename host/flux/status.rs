@@ -5,7 +5,8 @@ use std::fmt::Write;
 use prost::Message;
 use tonic::{Code, Status};
 
-use super::{Version, wire};
+use super::version::Version;
+use super::wire;
 use crate::secret::Secrets;
 use crate::{Error, ErrorKind, FindingSeverity};
 

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
 
-use super::checkout::clamp;
 use super::inputs::Veil;
+use super::instance::Generated;
 use super::resource::Resource;
 use super::runner::{Runner, Session};
+use super::source::clamp;
 use super::status::{Reply, unknown};
-use super::{Version, wire};
+use super::version::Version;
+use super::wire;
 use crate::config::StepSpec;
 use crate::os::disk;
 use crate::report::Result;
@@ -21,13 +23,6 @@ use crate::{Json, builtin};
 
 const TEMPLATE: &str = "main.tf.tpl";
 const RENDERED: &str = "main.tf";
-
-/// One of the resource's variables.
-pub(super) struct Generated {
-    pub setting: Setting,
-    /// The value with placeholders where it has secrets.
-    plain: Json,
-}
 
 impl Runner {
     pub async fn generate_vars(&mut self, request: wire::GenerateVars) -> Reply<wire::Text> {

@@ -1,5 +1,7 @@
 //! Outputs.
 
+use std::collections::BTreeMap;
+
 use console::style;
 use serde::Serialize;
 use tfbox::{Json, Output, Outputs};
@@ -30,6 +32,13 @@ impl<'a> OutputJson<'a> {
             },
         }
     }
+}
+
+pub fn as_json(outputs: &Outputs, show_sensitive: bool) -> BTreeMap<&str, OutputJson<'_>> {
+    outputs
+        .iter()
+        .map(|(name, output)| (&**name, OutputJson::of(output, show_sensitive)))
+        .collect()
 }
 
 pub fn list(outputs: &Outputs, show_sensitive: bool) -> String {

@@ -6,7 +6,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::cluster::check_name;
-use super::instance::Instance;
 use crate::control::Reporter;
 use crate::os::archive::{self, Metadata};
 use crate::os::{Scratch, disk};
@@ -15,12 +14,6 @@ use crate::{Error, Policy, Stack, terraform};
 
 /// Upstream's runner writes the variables there, over the source's own.
 pub(super) const VARIABLES_FILE: &str = "generated.auto.tfvars.json";
-
-pub(super) struct Checkout {
-    /// First, so that its run ends before the files go.
-    pub instance: Option<Instance>,
-    pub source: Source,
-}
 
 pub(super) struct Source {
     pub namespace: String,

@@ -1,0 +1,47 @@
+//! What every command works with. Each command's file adds its own methods.
+
+use std::path::{self, Path};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use tfbox::{Control, Policy, Run, Runtime, Stack, StackBuilder, WithoutState};
+
+use crate::flags::{Layout, RunFlags};
+use crate::report::Report;
+
+pub struct Session<'a> {
+    pub dir: &'a Path,
+    /// The flags that say where the stack is and what bounds it, for a command to copy.
+    pub place: String,
+    pub policy: Option<Policy>,
+    pub root: &'a Path,
+    pub control: &'a Control,
+    pub report: &'a Arc<Report>,
+}
+
+impl Session<'_> {
+    pub fn stack(&self) -> Result<StackBuilder> {
+        Ok(match &self.policy {
+            Some(policy) => Stack::from_dir(self.root)
+                .path(path::absolute(self.dir)?)
+                .policy(policy),
+            None => Stack::from_dir(self.dir).trusted(),
+        })
+    }
+
+    pub async fn start(&self, flags: &RunFlags, without_state: WithoutState) -> Result<Run> {
+        let (stack, mut options) = (self.stack()?.open()?, flags.options()?);
+        options.without_state = without_state;
+        Ok(Runtime::new()?
+            .start(&stack, &options, self.control)
+            .await?)
+    }
+
+    pub fn require_one_format(&self, layout: Layout) -> Result<()> {
+        ensure!(
+            !self.report.is_json() || layout == Layout::Text,
+            "`--json` and `--format` cannot be used together"
+        );
+        Ok(())
+    }
+}
