@@ -23,6 +23,7 @@ use crate::{ask, stop, streams, view};
 #[derive(Default)]
 pub struct AllMode {
     pub plan: PlanOptions,
+    /// Whether to ask before each apply.
     pub asks: bool,
     pub despite: Vec<PathBuf>,
     /// Whether changes make the exit code 2.
@@ -41,7 +42,7 @@ struct Printer {
 }
 
 #[derive(Serialize)]
-struct Ended<'a> {
+struct StackFinished<'a> {
     r#type: &'static str,
     stack: &'a str,
     status: Status,
@@ -50,34 +51,40 @@ struct Ended<'a> {
 }
 
 impl Session<'_> {
+    /// Runs `task` on every selected stack.
     pub async fn all(
         &self,
         task: Task,
         flags: &AllFlags,
         run: &RunFlags,
         layout: Layout,
-        manner: AllMode,
+        mode: AllMode,
     ) -> Result<Exit> {
-        self.require_someone(!manner.asks)?;
+        self.require_someone(!mode.asks)?;
+
         let mut options = AllOptions::default();
-        (options.run, options.plan) = (run.options()?, manner.plan);
-        options.run.despite = manner.despite;
+        options.run = run.options()?;
+        options.plan = mode.plan;
+        options.run.despite = mode.despite;
         for file in &mut options.run.var_files {
             *file = path::absolute(self.dir.join(&file))?.display().to_string();
         }
+
         let repository = self.select(&flags.selection, &options.run).await?;
-        // Others' progress would run over the question.
-        options.at_once = if manner.asks {
+        // One stack runs at a time, since the progress of others would run over the question.
+        options.at_once = if mode.asks {
             Some(NonZeroUsize::MIN)
         } else {
             flags.jobs
         };
-        let (report, control) = (self.report.clone(), self.control.clone());
+
+        let report = self.report.clone();
+        let control = self.control.clone();
         let printer = Printer {
             report,
             control,
             task,
-            asks: manner.asks,
+            asks: mode.asks,
             is_quiet: layout == Layout::Markdown || task == Task::Output,
         };
         let outcomes = Runtime::new()?
@@ -85,51 +92,48 @@ impl Session<'_> {
             .await;
 
         if task == Task::Output {
-            let read = || {
-                outcomes
-                    .iter()
-                    .filter_map(|it| Some((&*it.stack, it.outputs.as_ref()?)))
-            };
-            let document: BTreeMap<_, _> = read()
-                .map(|(stack, it)| (stack, as_json(it, manner.show_sensitive)))
-                .collect();
-            self.report.result(&document, || {
-                view::stacks::outputs(read(), manner.show_sensitive)
-            });
-            if outcomes.iter().any(|it| it.status != Status::Unchanged) {
-                streams::stderr(&view::stacks::table(&outcomes));
-            }
+            self.print_all_outputs(&outcomes, mode.show_sensitive);
         } else {
-            let rows: Vec<_> = outcomes
-                .iter()
-                .map(|it| json!({ "stack": it.stack, "status": it.status }))
-                .collect();
-            self.report.result(
-                &json!({ "type": "stacks", "stacks": rows }),
-                || match layout {
-                    Layout::Text => view::stacks::table(&outcomes),
-                    Layout::Markdown => view::markdown::stacks(&outcomes),
-                },
-            );
+            self.print_outcomes(&outcomes, layout);
         }
-        Ok(match outcomes.iter().map(|it| it.status).max() {
-            Some(Status::Changes) if manner.reports_changes => Exit::ChangesFound,
-            None | Some(Status::Unchanged | Status::Applied | Status::Changes) => Exit::Done,
-            // That code says that all was applied.
-            Some(Status::OutputsFailed)
-                if outcomes
-                    .iter()
-                    .all(|outcome| outcome.status != Status::Skipped) =>
-            {
-                Exit::OutputsFailed
-            }
-            Some(Status::Denied) => Exit::Denied,
-            Some(_) => Exit::Failed,
-        })
+        Ok(exit_for(&outcomes, mode.reports_changes))
+    }
+
+    fn print_all_outputs(&self, outcomes: &[Outcome], show_sensitive: bool) {
+        let by_stack = || {
+            outcomes
+                .iter()
+                .filter_map(|outcome| Some((&*outcome.stack, outcome.outputs.as_ref()?)))
+        };
+        let document: BTreeMap<_, _> = by_stack()
+            .map(|(stack, outputs)| (stack, as_json(outputs, show_sensitive)))
+            .collect();
+        self.report.result(&document, || {
+            view::stacks::outputs(by_stack(), show_sensitive)
+        });
+
+        if outcomes
+            .iter()
+            .any(|outcome| outcome.status != Status::Unchanged)
+        {
+            streams::stderr(&view::stacks::table(outcomes));
+        }
+    }
+
+    fn print_outcomes(&self, outcomes: &[Outcome], layout: Layout) {
+        let rows: Vec<_> = outcomes
+            .iter()
+            .map(|outcome| json!({ "stack": outcome.stack, "status": outcome.status }))
+            .collect();
+        let document = json!({ "type": "stacks", "stacks": rows });
+        self.report.result(&document, || match layout {
+            Layout::Text => view::stacks::table(outcomes),
+            Layout::Markdown => view::markdown::stacks(outcomes),
+        });
     }
 
     pub async fn apply_all(&self, flags: &ApplyFlags, destroy: bool) -> Result<Exit> {
-        let manner = AllMode {
+        let mode = AllMode {
             plan: flags.planning.options(destroy),
             asks: !flags.auto_approve,
             despite: flags.despite.clone(),
@@ -140,7 +144,7 @@ impl Session<'_> {
             &flags.many,
             &flags.planning.run,
             flags.format,
-            manner,
+            mode,
         )
         .await
     }
@@ -156,14 +160,16 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// Opens the repository, narrowed to the stacks that `flags` select.
     async fn select(&self, flags: &SelectionFlags, options: &RunOptions) -> Result<Repository> {
         let mut repository = Repository::open(self.stack()?)?;
+
         let mut changes = None;
         if let Some(revision) = &flags.changed_since {
-            let found = self
+            let changed = self
                 .unless_stopped(Changes::since(self.dir, revision, self.policy.is_some()))
                 .await?;
-            let mut files = found.files.clone();
+            let mut files = changed.files.clone();
             // A variables file of the command's own bears on every stack.
             let is_changed = |file: &String| {
                 Path::new(file)
@@ -179,10 +185,12 @@ impl Session<'_> {
                 );
             }
             repository.retain_affected(&files);
-            changes = Some(found);
+            changes = Some(changed);
         }
+
         repository.include(&flags.include)?;
         repository.exclude(&flags.exclude)?;
+
         if let Some(changes) = changes.filter(|_| repository.has_deleted()) {
             let earlier = self.unless_stopped(changes.earlier_tree()).await?;
             Runtime::new()?
@@ -209,14 +217,29 @@ impl Session<'_> {
     }
 }
 
+/// Returns the exit code for the worst of the outcomes.
+fn exit_for(outcomes: &[Outcome], reports_changes: bool) -> Exit {
+    let none_skipped = outcomes
+        .iter()
+        .all(|outcome| outcome.status != Status::Skipped);
+    match outcomes.iter().map(|outcome| outcome.status).max() {
+        Some(Status::Changes) if reports_changes => Exit::ChangesFound,
+        None | Some(Status::Unchanged | Status::Applied | Status::Changes) => Exit::Done,
+        // This exit code says that everything was applied.
+        Some(Status::OutputsFailed) if none_skipped => Exit::OutputsFailed,
+        Some(Status::Denied) => Exit::Denied,
+        Some(_) => Exit::Failed,
+    }
+}
+
 impl Printer {
     fn show(&self, stack: &str, plan: &Plan, review: Option<&Review>) {
         if self.report.is_json() {
             self.report.line_of(stack, &Closing::Plan { plan });
-            review.iter().for_each(|it| {
+            if let Some(review) = review {
                 self.report
-                    .line_of(stack, &Closing::Review(ReviewJson::of(it)))
-            });
+                    .line_of(stack, &Closing::Review(ReviewJson::new(review)));
+            }
         } else if !self.is_quiet {
             streams::stdout(&view::stacks::plan(
                 stack,
@@ -255,24 +278,22 @@ impl Overseer for Printer {
             time,
             ..
         } = outcome;
+
         let is_refused = matches!(
             error.as_ref().map(tfbox::Error::kind),
             Some(ErrorKind::Denied { .. } | ErrorKind::MayExist { .. })
         );
         let was_shown = self.task == Task::Apply && !is_refused;
-        if let Some(plan) = plan.as_ref().filter(|it| !was_shown || !it.has_changes) {
+        if let Some(plan) = plan.as_ref().filter(|plan| !was_shown || !plan.has_changes) {
             self.show(stack, plan, review.as_ref());
         }
+
         if self.report.is_json() && self.task != Task::Output {
-            outputs.iter().for_each(|it| {
-                self.report.line_of(
-                    stack,
-                    &Closing::Outputs {
-                        outputs: as_json(it, false),
-                    },
-                )
-            });
-            let ended = Ended {
+            if let Some(outputs) = outputs {
+                let outputs = as_json(outputs, false);
+                self.report.line_of(stack, &Closing::Outputs { outputs });
+            }
+            let ended = StackFinished {
                 r#type: "stack_finished",
                 stack,
                 status: *status,

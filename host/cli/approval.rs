@@ -9,6 +9,7 @@ use crate::session::Session;
 use crate::{ask, streams, view};
 
 impl Session<'_> {
+    /// Fails if the plan will need approval and nobody can be asked.
     pub fn require_someone(&self, auto_approve: bool) -> Result<()> {
         let can_ask = ask::is_possible() && !self.report.is_json();
         ensure!(
@@ -18,7 +19,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Markdown has to wait for the review, so then the plan is returned instead.
+    /// Prints the plan. Markdown has to wait for the review, so then the plan is returned instead.
     pub fn show_plan(&self, plan: &Plan, layout: Layout) -> Option<Plan> {
         if layout == Layout::Markdown {
             return Some(plan.clone());
@@ -28,7 +29,8 @@ impl Session<'_> {
         None
     }
 
-    /// `kept` is what [`show_plan`](Self::show_plan) returned.
+    /// Prints the review, whether it passed or denied. `kept` is what
+    /// [`show_plan`](Self::show_plan) returned.
     pub fn show_review<T>(
         &self,
         reviewed: Result<T, tfbox::Error>,
@@ -40,18 +42,19 @@ impl Session<'_> {
             Err(ErrorKind::Denied { review, .. }) => review,
             Err(_) => return Ok(reviewed?),
         };
+
         match kept {
             Some(plan) => self.print_markdown(&plan, review),
             None => self
                 .report
-                .result(&Closing::Review(ReviewJson::of(review)), || {
+                .result(&Closing::Review(ReviewJson::new(review)), || {
                     view::review::describe(review)
                 }),
         }
         Ok(reviewed?)
     }
 
-    /// Asks only if there are changes.
+    /// Asks for approval, if the plan has changes.
     pub async fn confirm(
         &self,
         plan: &Plan,
@@ -62,6 +65,7 @@ impl Session<'_> {
         if !plan.has_changes {
             return Ok(());
         }
+
         ask::show_unless_seen(plan, review, layout == Layout::Text);
         ask::confirm(
             if destroy {

@@ -168,16 +168,16 @@ pub enum Command {
 }
 
 impl Args {
-    /// The error is how to exit, once help or a complaint has been printed.
+    /// Parses the arguments. The error is how to exit, once help or a complaint has been printed.
     pub fn from_command_line() -> Result<Self, Exit> {
         Self::try_parse().map_err(|error| {
             let is_stray_value = matches!(
                 (error.kind(), error.get(ContextKind::InvalidArg)),
                 (ErrorKind::UnknownArgument, Some(ContextValue::String(word))) if !word.starts_with('-')
             );
-            match terraform_habit().filter(|_| error.use_stderr()) {
+            match single_dash_option().filter(|_| error.use_stderr()) {
                 Some(flag) => streams::stderr(&format!("error: options take two dashes here: write `-{flag}`\n")),
-                // clap would quote it, and in `--var NAME VALUE` it may be a secret.
+                // clap would quote the argument, and in `--var NAME VALUE` it may be a secret.
                 None if is_stray_value => streams::stderr("error: there is an argument too many; see `--help`\n"),
                 None => drop(error.print()),
             }
@@ -187,8 +187,9 @@ impl Args {
     }
 }
 
-/// A long option with one dash, less its value.
-fn terraform_habit() -> Option<String> {
+/// Finds a long option that was written with one dash, as Terraform's are, and returns it without
+/// its value.
+fn single_dash_option() -> Option<String> {
     let ours = std::env::args_os().skip(1).take_while(|arg| arg != "--");
     ours.filter_map(|arg| Some(printable(arg.to_str()?.split('=').next()?)))
         .find(|flag| {

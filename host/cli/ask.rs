@@ -12,7 +12,8 @@ pub fn is_possible() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// Nobody should approve what they have not seen. `was_printed` says that it went to standard output.
+/// Shows the plan on standard error unless it is on the terminal already, since nobody should
+/// approve what they have not seen. `was_printed` says that it went to standard output.
 pub fn show_unless_seen(plan: &Plan, review: &Review, was_printed: bool) {
     if !was_printed || !io::stdout().is_terminal() {
         streams::stderr(&(view::plan::describe(plan) + &view::review::describe(review)));
@@ -25,6 +26,7 @@ pub async fn confirm(question: &str, control: &Control) -> Result<()> {
         "\n{} Type yes to go on: ",
         style(question).for_stderr().bold()
     ));
+
     let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next());
     tokio::select! {
         biased;

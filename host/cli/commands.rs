@@ -13,7 +13,7 @@ use tfbox::{CheckStatus, CliCommand, Control, Outputs, Policy, Runtime, WithoutS
 use crate::all::AllMode;
 use crate::args::{Args, Command};
 use crate::exit::Exit;
-use crate::flags::{ApplyFlags, InspectFlags, Layout};
+use crate::flags::{ApplyFlags, InspectFlags, Layout, RunFlags};
 use crate::report::{Closing, Report};
 use crate::session::Session;
 use crate::view::outputs::as_json;
@@ -28,109 +28,26 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
         args.policy.is_none() || !matches!(args.command, Command::Step(_)),
         "`step` commands are for a step's author, and no policy bounds them; leave out `--policy`"
     );
-    let policy = args.policy.as_ref().map(Policy::open).transpose()?;
-    let root = args.root.as_ref().unwrap_or(&args.dir);
-    let named = [
-        ("-C", Some(&args.dir).filter(|dir| *dir != ".")),
-        ("--policy", args.policy.as_ref()),
-        ("--root", args.root.as_ref()),
-    ];
-    let flag = |(flag, path): (_, Option<&PathBuf>)| Some(format!(" {flag} {}", path?.display()));
-    let place = named.into_iter().filter_map(flag).collect();
+
+    let policy = match &args.policy {
+        Some(path) => Some(Policy::open(path)?),
+        None => None,
+    };
     let session = Session {
         dir: &args.dir,
-        place,
+        location_flags: location_flags(&args),
         policy,
-        root,
+        root: args.root.as_ref().unwrap_or(&args.dir),
         control,
         report,
     };
-    if let Command::Plan { format, .. }
-    | Command::Drift { format, .. }
-    | Command::Apply {
-        flags: ApplyFlags { format, .. },
-        ..
+    session.check_flags(&args.command)?;
+
+    if let Some(exit) = session.run_on_all(&args.command).await? {
+        return Ok(exit);
     }
-    | Command::Destroy(ApplyFlags { format, .. })
-    | Command::Show(InspectFlags { format, .. })
-    | Command::Review(InspectFlags { format, .. }) = args.command
-    {
-        session.require_one_format(format)?;
-    }
-    if let Command::Plan {
-        destroy: true,
-        flags,
-        ..
-    }
-    | Command::Destroy(ApplyFlags {
-        planning: flags, ..
-    }) = &args.command
-    {
-        ensure!(
-            flags.replace.is_empty(),
-            "a destroy replaces nothing, so it takes no `--replace`"
-        );
-    }
+
     match args.command {
-        Command::Plan {
-            destroy,
-            detailed_exitcode,
-            format,
-            flags,
-            many,
-            ..
-        } if many.all => {
-            let manner = AllMode {
-                plan: flags.options(destroy),
-                reports_changes: detailed_exitcode,
-                ..AllMode::default()
-            };
-            return session
-                .all(Task::Plan, &many, &flags.run, format, manner)
-                .await;
-        }
-        Command::Apply { flags, .. } if flags.many.all => {
-            return session.apply_all(&flags, false).await;
-        }
-        Command::Destroy(flags) if flags.many.all => return session.apply_all(&flags, true).await,
-        Command::Drift {
-            format,
-            flags,
-            many,
-            ..
-        } if many.all => {
-            return session
-                .all(
-                    Task::Drift,
-                    &many,
-                    &flags,
-                    format,
-                    AllMode {
-                        reports_changes: true,
-                        ..AllMode::default()
-                    },
-                )
-                .await;
-        }
-        Command::Output {
-            show_sensitive,
-            flags,
-            many,
-            ..
-        } if many.all => {
-            return session
-                .all(
-                    Task::Output,
-                    &many,
-                    &flags,
-                    Layout::Text,
-                    AllMode {
-                        show_sensitive,
-                        ..AllMode::default()
-                    },
-                )
-                .await;
-        }
         Command::Graph { format, selection } => session.graph(&selection, format).await?,
         #[cfg(feature = "install")]
         Command::Install(flags) => session.install(flags).await?,
@@ -170,19 +87,7 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
             show_sensitive,
             flags,
             ..
-        } => {
-            let outputs = session
-                .start(&flags, WithoutState::Proceed)
-                .await?
-                .outputs()
-                .await?;
-            match name {
-                Some(name) => session.print_output(&outputs, &name, show_sensitive)?,
-                None => report.result(&as_json(&outputs, show_sensitive), || {
-                    view::outputs::list(&outputs, show_sensitive)
-                }),
-            }
-        }
+        } => session.output(name, show_sensitive, &flags).await?,
         Command::Render(flags) => {
             let rendered = Runtime::new()?
                 .render(&session.stack()?.open()?, &flags.options()?, control)
@@ -204,21 +109,11 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
             args,
         } => {
             let command = if unreviewed {
-                CliCommand::unreviewed(args)
+                CliCommand::unreviewed(args)?
             } else {
-                CliCommand::read_only(args)
-            }?;
-            let run = session.start(&flags, WithoutState::Proceed).await?;
-            if command.prints_data() && !report.is_json() {
-                let data = run.capture(&command, show_sensitive).await?;
-                if io::stdout().is_terminal() {
-                    streams::stdout(&printable(&String::from_utf8_lossy(&data)));
-                } else {
-                    streams::stdout_bytes(&data);
-                }
-            } else if run.pass_through(&command).await? != 0 {
-                return Ok(Exit::ChangesFound);
-            }
+                CliCommand::read_only(args)?
+            };
+            return session.tf(&command, show_sensitive, &flags).await;
         }
         Command::Step(command) => return session.step(command).await,
         #[cfg(feature = "providers")]
@@ -235,18 +130,7 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
         }
         #[cfg(feature = "flux")]
         Command::Precompile { into } => tfbox::flux::precompile(&args.dir.join(into))?,
-        Command::Doctor => {
-            let checks = Runtime::new()?.doctor(session.stack()?, control).await?;
-            report.result(&json!({ "checks": checks }), || {
-                view::checks::describe(&checks)
-            });
-            if checks
-                .iter()
-                .any(|check| check.status == CheckStatus::Failed)
-            {
-                return Ok(Exit::Failed);
-            }
-        }
+        Command::Doctor => return session.doctor().await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Args::command(), "tfbox", &mut script);
@@ -257,7 +141,152 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
     Ok(Exit::Done)
 }
 
+/// Spells out `-C`, `--policy` and `--root` as they were given, each after a space.
+fn location_flags(args: &Args) -> String {
+    let named = [
+        ("-C", Some(&args.dir).filter(|dir| *dir != ".")),
+        ("--policy", args.policy.as_ref()),
+        ("--root", args.root.as_ref()),
+    ];
+    let flag = |(flag, path): (_, Option<&PathBuf>)| Some(format!(" {flag} {}", path?.display()));
+    named.into_iter().filter_map(flag).collect()
+}
+
 impl Session<'_> {
+    /// Refuses the combinations of flags that clap lets through.
+    fn check_flags(&self, command: &Command) -> Result<()> {
+        if let Command::Plan { format, .. }
+        | Command::Drift { format, .. }
+        | Command::Apply {
+            flags: ApplyFlags { format, .. },
+            ..
+        }
+        | Command::Destroy(ApplyFlags { format, .. })
+        | Command::Show(InspectFlags { format, .. })
+        | Command::Review(InspectFlags { format, .. }) = command
+        {
+            self.require_one_format(*format)?;
+        }
+
+        if let Command::Plan {
+            destroy: true,
+            flags,
+            ..
+        }
+        | Command::Destroy(ApplyFlags {
+            planning: flags, ..
+        }) = command
+        {
+            ensure!(
+                flags.replace.is_empty(),
+                "a destroy replaces nothing, so it takes no `--replace`"
+            );
+        }
+        Ok(())
+    }
+
+    /// Runs a command that has `--all`. For any other it does nothing, and returns `None`.
+    async fn run_on_all(&self, command: &Command) -> Result<Option<Exit>> {
+        let exit = match command {
+            Command::Plan {
+                destroy,
+                detailed_exitcode,
+                format,
+                flags,
+                many,
+                ..
+            } if many.all => {
+                let mode = AllMode {
+                    plan: flags.options(*destroy),
+                    reports_changes: *detailed_exitcode,
+                    ..AllMode::default()
+                };
+                self.all(Task::Plan, many, &flags.run, *format, mode)
+                    .await?
+            }
+            Command::Apply { flags, .. } if flags.many.all => self.apply_all(flags, false).await?,
+            Command::Destroy(flags) if flags.many.all => self.apply_all(flags, true).await?,
+            Command::Drift {
+                format,
+                flags,
+                many,
+                ..
+            } if many.all => {
+                let mode = AllMode {
+                    reports_changes: true,
+                    ..AllMode::default()
+                };
+                self.all(Task::Drift, many, flags, *format, mode).await?
+            }
+            Command::Output {
+                show_sensitive,
+                flags,
+                many,
+                ..
+            } if many.all => {
+                let mode = AllMode {
+                    show_sensitive: *show_sensitive,
+                    ..AllMode::default()
+                };
+                self.all(Task::Output, many, flags, Layout::Text, mode)
+                    .await?
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(exit))
+    }
+
+    async fn tf(
+        &self,
+        command: &CliCommand,
+        show_sensitive: bool,
+        flags: &RunFlags,
+    ) -> Result<Exit> {
+        let run = self.start(flags, WithoutState::Proceed).await?;
+        if command.prints_data() && !self.report.is_json() {
+            let data = run.capture(command, show_sensitive).await?;
+            if io::stdout().is_terminal() {
+                streams::stdout(&printable(&String::from_utf8_lossy(&data)));
+            } else {
+                streams::stdout_bytes(&data);
+            }
+        } else if run.pass_through(command).await? != 0 {
+            return Ok(Exit::ChangesFound);
+        }
+        Ok(Exit::Done)
+    }
+
+    async fn doctor(&self) -> Result<Exit> {
+        let checks = Runtime::new()?.doctor(self.stack()?, self.control).await?;
+        self.report.result(&json!({ "checks": checks }), || {
+            view::checks::describe(&checks)
+        });
+
+        let has_failed = checks
+            .iter()
+            .any(|check| check.status == CheckStatus::Failed);
+        Ok(if has_failed { Exit::Failed } else { Exit::Done })
+    }
+
+    async fn output(
+        &self,
+        name: Option<String>,
+        show_sensitive: bool,
+        flags: &RunFlags,
+    ) -> Result<()> {
+        let outputs = self
+            .start(flags, WithoutState::Proceed)
+            .await?
+            .outputs()
+            .await?;
+        match name {
+            Some(name) => self.print_output(&outputs, &name, show_sensitive)?,
+            None => self.report.result(&as_json(&outputs, show_sensitive), || {
+                view::outputs::list(&outputs, show_sensitive)
+            }),
+        }
+        Ok(())
+    }
     fn print_output(&self, outputs: &Outputs, name: &str, show_sensitive: bool) -> Result<()> {
         let Some(output) = outputs.get(name) else {
             let names: Vec<_> = outputs.keys().map(String::as_str).collect();
@@ -273,6 +302,7 @@ impl Session<'_> {
             show_sensitive || !output.is_sensitive(),
             "`{name}` is sensitive; add `--show-sensitive` to print it"
         );
+
         let (value, _) = output.reveal();
         self.report.result(value, || {
             let text = value.to_text();

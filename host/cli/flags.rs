@@ -90,7 +90,7 @@ impl SaveFlags {
         options.recipients = self
             .encrypt_to
             .iter()
-            .map(|it| it.parse())
+            .map(|recipient| recipient.parse())
             .collect::<Result<_, _>>()?;
         Ok(options)
     }
@@ -175,7 +175,7 @@ impl StepFlags {
     pub fn options(&self) -> Result<RunOptions> {
         let mut options = RunOptions::default();
         for assignment in &self.var {
-            // Not left to clap, whose error would quote what may be a secret.
+            // This check is not left to clap, whose error would quote what may be a secret.
             let (name, value) = assignment
                 .split_once('=')
                 .context("`--var` takes NAME=VALUE")?;

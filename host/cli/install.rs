@@ -36,17 +36,21 @@ impl Session<'_> {
         }: InstallFlags,
     ) -> Result<()> {
         let mut options = InstallOptions::default();
-        options.cli = cli.map(|it| {
-            if it.eq_ignore_ascii_case("tofu") {
+        options.cli = cli.map(|name| {
+            if name.eq_ignore_ascii_case("tofu") {
                 Flavor::Tofu
             } else {
                 Flavor::Terraform
             }
         });
-        (options.version, options.mirror, options.key) = (version, mirror, key);
+        options.version = version;
+        options.mirror = mirror;
+        options.key = key;
+
         let installed = Runtime::new()?
             .install(&self.stack()?.open()?, &options, self.control)
             .await?;
+
         if !installed.downloaded {
             self.report.pause();
             streams::stderr(&format!(

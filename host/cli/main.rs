@@ -43,6 +43,7 @@ fn run(args: Args) -> Exit {
     let report = Arc::new(report_for(&args));
     let observer = report.clone();
     let control = Control::new(move |event| observer.event(&event));
+
     let result = stop::watch(&control, args.command.timeout()).and_then(|()| {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -52,6 +53,7 @@ fn run(args: Args) -> Exit {
         runtime.shutdown_background();
         result
     });
+
     report.pause();
     match result.and_then(|exit| streams::check().map(|()| exit)) {
         Ok(exit) => exit,
@@ -68,7 +70,7 @@ fn run(args: Args) -> Exit {
 
 /// Chooses the format and the kind of progress that suit the command.
 fn report_for(args: &Args) -> Report {
-    let plans = matches!(
+    let narrates = matches!(
         args.command,
         Command::Plan { .. } | Command::Apply { .. } | Command::Drift { .. } | Command::Destroy(_)
     );
@@ -99,6 +101,7 @@ fn report_for(args: &Args) -> Report {
         #[cfg(feature = "flux")]
         Command::Serve(_) | Command::Precompile { .. } => Format::JsonLines,
     };
+
     let is_live = !matches!(args.command, Command::Tf { .. });
-    Report::new(format, Progress::new(is_live, plans, args.verbose))
+    Report::new(format, Progress::new(is_live, narrates, args.verbose))
 }

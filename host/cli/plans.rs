@@ -14,7 +14,7 @@ use crate::view;
 use crate::view::outputs::as_json;
 
 impl Session<'_> {
-    /// Returns whether there are changes.
+    /// Plans, reviews and saves the plan. Returns whether there are changes.
     pub async fn plan(
         &self,
         flags: &PlanFlags,
@@ -22,7 +22,7 @@ impl Session<'_> {
         save: &SaveFlags,
         layout: Layout,
     ) -> Result<bool> {
-        let key = if save.encrypt_to.is_empty() {
+        let identity_flag = if save.encrypt_to.is_empty() {
             ""
         } else {
             " --identity FILE"
@@ -33,12 +33,14 @@ impl Session<'_> {
         } else {
             WithoutState::Defaults
         };
+
         let planned = self
             .start(&flags.run, without_state)
             .await?
             .plan(&flags.options(destroy))
             .await?;
         let reviewed = self.show_and_review(planned, layout).await?;
+
         let has_changes = reviewed.plan().has_changes;
         if (has_changes && reviewed.plan().assumed_inputs.is_empty()) || save.out.is_some() {
             match reviewed.save(&save).await {
@@ -47,15 +49,15 @@ impl Session<'_> {
                         .out
                         .as_ref()
                         .map_or(saved.id.clone(), |out| out.display().to_string());
-                    let place = &self.place;
+                    let location = &self.location_flags;
                     let workspace = flags
                         .run
                         .options()?
                         .workspace
-                        .map(|it| format!(" --workspace {it}"))
+                        .map(|workspace| format!(" --workspace {workspace}"))
                         .unwrap_or_default();
                     let hint = format!(
-                        "Saved. To apply exactly this plan: tfbox{place} apply {name}{workspace}{key}\n"
+                        "Saved. To apply exactly this plan: tfbox{location} apply {name}{workspace}{identity_flag}\n"
                     );
                     self.report
                         .aside(&Closing::Saved(&saved), &printable(&hint));
@@ -78,25 +80,27 @@ impl Session<'_> {
         } else {
             WithoutState::Refuse
         };
+
         let run = Runtime::new()?
             .start(&self.stack()?.open()?, &options, self.control)
             .await?;
         let planned = run.plan(&flags.planning.options(destroy)).await?;
         let mut reviewed = self.show_and_review(planned, flags.format).await?;
         reviewed.check().await?;
+
         if !flags.auto_approve {
             self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format)
                 .await?;
         }
-        self.finish(reviewed).await
+        self.apply_reviewed(reviewed).await
     }
 
     pub async fn apply_saved(&self, name: &str, key: &KeyFlag, flags: &ApplyFlags) -> Result<()> {
-        let (stack, file) = self.open(name, key)?;
+        let (stack, file) = self.open_plan(name, key)?;
         let planned = Runtime::new()?
             .resume(&stack, &file, &flags.options()?, self.control)
             .await?;
-        self.finish(self.show_and_review(planned, flags.format).await?)
+        self.apply_reviewed(self.show_and_review(planned, flags.format).await?)
             .await
     }
 
@@ -113,6 +117,7 @@ impl Session<'_> {
             .await?
             .drift(&options)
             .await?;
+
         self.report
             .result(&Closing::Plan { plan: &plan }, || match layout {
                 Layout::Text => view::plan::drift(&plan),
@@ -144,8 +149,9 @@ impl Session<'_> {
                 None,
             );
         }
+
         match flags.format {
-            Layout::Text => self.report.result(&ReviewJson::of(&review), || {
+            Layout::Text => self.report.result(&ReviewJson::new(&review), || {
                 view::review::describe(&review)
                     .trim_start_matches('\n')
                     .to_owned()
@@ -164,7 +170,7 @@ impl Session<'_> {
         self.show_review(planned.review().await, ReviewedRun::review, kept)
     }
 
-    async fn finish(&self, reviewed: ReviewedRun) -> Result<()> {
+    async fn apply_reviewed(&self, reviewed: ReviewedRun) -> Result<()> {
         let summary = view::plan::applied(reviewed.plan());
         let outputs = reviewed.apply().await?;
         let closing = Closing::Outputs {
@@ -176,13 +182,13 @@ impl Session<'_> {
     }
 
     async fn inspect(&self, flags: &InspectFlags) -> Result<Inspection> {
-        let (stack, file) = self.open(&flags.plan, &flags.key)?;
+        let (stack, file) = self.open_plan(&flags.plan, &flags.key)?;
         Ok(Runtime::new()?
             .inspect(&stack, &file, &flags.steps.options()?, self.control)
             .await?)
     }
 
-    fn open(&self, name: &str, key: &KeyFlag) -> Result<(Stack, PlanFile)> {
+    fn open_plan(&self, name: &str, key: &KeyFlag) -> Result<(Stack, PlanFile)> {
         let stack = self.stack()?.open()?;
         let keys = match &key.identity {
             // The path is not quoted: it may be the key itself, by mistake.
@@ -194,6 +200,7 @@ impl Session<'_> {
                 .ok()
                 .filter(|key| !key.is_empty()),
         };
+
         let file = PlanFile::open(&stack, name, keys.as_deref())?;
         Ok((stack, file))
     }

@@ -2,15 +2,16 @@
 //! elsewhere.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use tfbox::{Event, LogLevel, Stream};
+use tfbox::{Action, Event, LogLevel, Stream};
 
 use crate::streams;
-use crate::view::{Words, messages};
+use crate::view::{ActionWords, messages};
 
 /// A larger component takes seconds to compile.
 const SLOW_BYTES: u64 = 2 << 20;
@@ -18,7 +19,7 @@ const SLOW_BYTES: u64 = 2 << 20;
 const PHASE: &str = "{spinner} {wide_msg}";
 
 pub struct Progress {
-    /// `None` unless standard error is a terminal that can redraw.
+    /// The live lines, if standard error is a terminal that can redraw.
     live: Option<MultiProgress>,
     phase: Option<ProgressBar>,
     resources: HashMap<String, ProgressBar>,
@@ -42,7 +43,8 @@ impl Progress {
         }
     }
 
-    pub fn of_stack(&self, stack: &str) -> Self {
+    /// Returns the progress of one of many stacks, whose lines are plain and begin with its name.
+    pub fn for_stack(&self, stack: &str) -> Self {
         Self {
             stack: Some(stack.to_owned()),
             ..Self::new(false, false, self.verbose)
@@ -52,13 +54,13 @@ impl Progress {
     pub fn show(&mut self, event: &Event) {
         match event {
             Event::StepBuilding { step, tool, .. } => {
-                self.wait(format!("Building step {step} with {tool}"))
+                self.enter_slow(format!("Building step {step} with {tool}"))
             }
             Event::StepDownloading { step, host, .. } => {
-                self.wait(format!("Downloading step {step} from {host}"))
+                self.enter_slow(format!("Downloading step {step} from {host}"))
             }
             Event::ProviderFetching { provider, .. } => {
-                self.wait(format!("Fetching provider {provider}"))
+                self.enter_slow(format!("Fetching provider {provider}"))
             }
             Event::CliDownloading {
                 cli,
@@ -70,7 +72,7 @@ impl Progress {
             } => {
                 let phase = format!("Installing {cli} {version} from {host}");
                 match (bytes, total) {
-                    (0, _) => self.wait(phase),
+                    (0, _) => self.enter_slow(phase),
                     (_, Some(total)) => self.enter(
                         format!("{phase}: {} of {}", ByteSize(*bytes), ByteSize(*total)),
                         false,
@@ -87,7 +89,7 @@ impl Progress {
             Event::StepCompiling { step, bytes, .. } => {
                 let phase = format!("Compiling step {step} ({}), once", ByteSize(*bytes));
                 if *bytes > SLOW_BYTES {
-                    self.wait(phase)
+                    self.enter_slow(phase)
                 } else {
                     self.enter(phase, true)
                 }
@@ -154,13 +156,7 @@ impl Progress {
             Event::Diagnostic(diagnostic) => self.print(&messages::diagnostic(diagnostic)),
             Event::ResourceStarted {
                 address, action, ..
-            } => {
-                let text = format!("{address}: {}", Words::of(*action).doing);
-                match self.spinner("  {spinner} {wide_msg} {elapsed}", &text) {
-                    Some(bar) => drop(self.resources.insert(text, bar)),
-                    None => self.print(&format!("{text}\n")),
-                }
-            }
+            } => self.start_resource(address, *action),
             Event::ResourceOutput {
                 address, message, ..
             } => self.print(&messages::logged(address, LogLevel::Info, message)),
@@ -170,22 +166,7 @@ impl Progress {
                 succeeded,
                 seconds,
                 ..
-            } => {
-                let words = Words::of(*action);
-                let bar = self
-                    .resources
-                    .remove(&format!("{address}: {}", words.doing));
-                self.remove(bar);
-                let outcome = if *succeeded {
-                    style(words.done).green()
-                } else {
-                    style("failed").red()
-                };
-                self.print(&format!(
-                    "{address}: {} after {seconds}s\n",
-                    outcome.for_stderr()
-                ));
-            }
+            } => self.finish_resource(address, *action, *succeeded, seconds),
             Event::Stopping => {
                 self.print("Stopping: waiting until the state is saved and unlocked\n")
             }
@@ -200,11 +181,45 @@ impl Progress {
             .map(|(_, bar)| bar)
             .chain(self.phase.take())
             .collect();
-        bars.into_iter().for_each(|bar| self.remove(Some(bar)));
+        for bar in bars {
+            self.remove(Some(bar));
+        }
     }
 
-    /// For a phase that takes seconds, which no command passes in silence.
-    fn wait(&mut self, phase: String) {
+    fn start_resource(&mut self, address: &str, action: Action) {
+        let text = format!("{address}: {}", ActionWords::for_action(action).doing);
+        match self.spinner("  {spinner} {wide_msg} {elapsed}", &text) {
+            Some(bar) => drop(self.resources.insert(text, bar)),
+            None => self.print(&format!("{text}\n")),
+        }
+    }
+
+    fn finish_resource(
+        &mut self,
+        address: &str,
+        action: Action,
+        succeeded: bool,
+        seconds: impl Display,
+    ) {
+        let words = ActionWords::for_action(action);
+        let bar = self
+            .resources
+            .remove(&format!("{address}: {}", words.doing));
+        self.remove(bar);
+
+        let outcome = if succeeded {
+            style(words.done).green()
+        } else {
+            style("failed").red()
+        };
+        self.print(&format!(
+            "{address}: {} after {seconds}s\n",
+            outcome.for_stderr()
+        ));
+    }
+
+    /// Enters a phase that takes seconds, which no command passes in silence.
+    fn enter_slow(&mut self, phase: String) {
         if self.live.is_none() && !self.verbose {
             self.print(&format!("{phase}\n"));
         }

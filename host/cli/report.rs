@@ -39,7 +39,7 @@ pub struct ReviewJson<'a> {
 }
 
 impl<'a> ReviewJson<'a> {
-    pub fn of(review: &'a Review) -> Self {
+    pub fn new(review: &'a Review) -> Self {
         Self {
             denied: review.is_denied(),
             review,
@@ -78,11 +78,11 @@ impl Report {
         }
     }
 
-    /// For one of many stacks, whose lines are plain, and begin with its name.
+    /// Reports an event of one of many stacks.
     pub fn event_of(&self, stack: &str, event: &Event) {
         match self.format {
             Format::JsonLines => self.line_of(stack, event),
-            Format::Text | Format::JsonDocument => self.progress().of_stack(stack).show(event),
+            Format::Text | Format::JsonDocument => self.progress().for_stack(stack).show(event),
         }
     }
 
@@ -110,7 +110,8 @@ impl Report {
         }
     }
 
-    /// As [`result`](Self::result), for what a person needs and a pipe does not.
+    /// Like [`result`](Self::result), but the text goes to standard error: a person needs it and a
+    /// pipe does not.
     pub fn aside(&self, json: &impl Serialize, text: &str) {
         self.pause();
         if self.is_json() {
@@ -129,14 +130,15 @@ impl Report {
     }
 
     pub fn error(&self, error: &anyhow::Error) {
-        let known = error.downcast_ref::<tfbox::Error>();
+        let library_error = error.downcast_ref::<tfbox::Error>();
         let mut message = printable(&format!("{error:#}"));
         if let (Some(ErrorKind::Stopped), Some(reason)) =
-            (known.map(tfbox::Error::kind), stop::reason())
+            (library_error.map(tfbox::Error::kind), stop::reason())
         {
             message = format!("{message} {reason}");
         }
-        let help = known.and_then(tfbox::Error::help).map(printable);
+        let help = library_error.and_then(tfbox::Error::help).map(printable);
+
         if self.is_json() {
             let otherwise = if stop::reason().is_some() {
                 &ErrorKind::Stopped
@@ -144,19 +146,17 @@ impl Report {
                 &ErrorKind::Invalid
             };
             let mut document = json!({ "type": "error", "message": message, "help": help });
-            let kind = serde_json::to_value(known.map_or(otherwise, tfbox::Error::kind))
+            let kind = serde_json::to_value(library_error.map_or(otherwise, tfbox::Error::kind))
                 .unwrap_or_default();
             // The review has had a line of its own.
-            for (key, value) in kind
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(key, _)| *key != "review")
-            {
-                document[key] = value.clone();
+            if let Some(fields) = kind.as_object() {
+                for (key, value) in fields.iter().filter(|(key, _)| *key != "review") {
+                    document[key] = value.clone();
+                }
             }
             self.json(&document);
         }
+
         if self.format != Format::JsonLines || streams::check().is_err() {
             streams::stderr(&view::messages::error(&message, help.as_deref()));
         }

@@ -134,12 +134,9 @@ impl Session<'_> {
                 flags,
             } => {
                 let goal = if destroy { Goal::Delete } else { Goal::Apply };
-                let has_changes = self
-                    .plan_resources(&runtime, &flags, goal, format)
-                    .await
-                    .map(|it| it.plan().has_changes);
-                has_changes.map(|it| {
-                    if it && detailed_exitcode {
+                let reviewed = self.plan_resources(&runtime, &flags, goal, format).await;
+                reviewed.map(|reviewed| {
+                    if reviewed.plan().has_changes && detailed_exitcode {
                         Exit::ChangesFound
                     } else {
                         Exit::Done
@@ -154,12 +151,14 @@ impl Session<'_> {
             ResourceCommand::Import(flags) => self.change(&runtime, &flags, Goal::Import).await,
             ResourceCommand::Delete(flags) => self.change(&runtime, &flags, Goal::Delete).await,
         };
+
         runtime.idle().await;
         exit
     }
 
     pub async fn provider(&self, command: ProviderCommand) -> Result<Exit> {
-        let (runtime, stack) = (Runtime::new()?, self.stack()?.open()?);
+        let runtime = Runtime::new()?;
+        let stack = self.stack()?.open()?;
         match command {
             ProviderCommand::Schema { provider, r#type } => {
                 let mut schemas = runtime
@@ -181,9 +180,14 @@ impl Session<'_> {
                 show_sensitive,
                 ..
             } => {
-                let [given, config] = [file, provider_config]
-                    .map(|it| it.map_or(Ok(Value::Null), |it| Value::open(&stack, it)));
-                let (given, config) = (with_arguments(given?, &arguments)?, config?);
+                let open = |path: Option<PathBuf>| match path {
+                    Some(path) => Value::open(&stack, path),
+                    None => Ok(Value::Null),
+                };
+                let given = open(file);
+                let config = open(provider_config);
+                let given = with_arguments(given?, &arguments)?;
+                let config = config?;
                 let read = runtime
                     .read_data(
                         &stack,
@@ -196,6 +200,7 @@ impl Session<'_> {
                     .await;
                 runtime.idle().await;
                 let read = read?;
+
                 let attributes = if show_sensitive {
                     read.reveal()
                 } else {
@@ -213,10 +218,10 @@ impl Session<'_> {
         let resources = runtime
             .resources(&stack, &Spec::open(&stack, &flags.file)?, self.control)
             .await?;
-        Ok(flags
-            .parallelism
-            .into_iter()
-            .fold(resources, Resources::parallelism))
+        Ok(match flags.parallelism {
+            Some(count) => resources.parallelism(count),
+            None => resources,
+        })
     }
 
     async fn read_resources(
@@ -229,12 +234,16 @@ impl Session<'_> {
         struct Document<T> {
             resources: T,
         }
+
         let resources = self.open_resources(runtime, flags).await?.read().await?;
         let text = || view::resource::describe(&resources, show_sensitive);
         if show_sensitive {
             self.report.result(
                 &Document {
-                    resources: Vec::<Json>::from_iter(resources.iter().map(Resource::reveal)),
+                    resources: resources
+                        .iter()
+                        .map(Resource::reveal)
+                        .collect::<Vec<Json>>(),
                 },
                 text,
             );
@@ -280,6 +289,7 @@ impl Session<'_> {
             )
             .await?;
         }
+
         let summary = view::plan::applied(reviewed.plan());
         let resources = reviewed.apply().await?;
         self.report.result(
@@ -292,19 +302,20 @@ impl Session<'_> {
     }
 }
 
-/// Each is text, which the schema converts.
+/// Lays NAME=VALUE arguments over those of the file. Each value is text, which the schema converts.
 fn with_arguments(given: Value, arguments: &[String]) -> Result<Value> {
     ensure!(
         matches!(given, Value::Null | Value::Map(_)),
         "the file of arguments must hold an object"
     );
+
     let mut members = if let Value::Map(members) = given {
         members
     } else {
         Default::default()
     };
     for argument in arguments {
-        // It is not quoted, since it may be a secret.
+        // The error does not quote the argument, since it may be a secret.
         let (name, value) = argument
             .split_once('=')
             .context("an argument takes the form NAME=VALUE")?;

@@ -33,12 +33,13 @@ pub async fn run(
     verbose: bool,
     control: &Control,
 ) -> Result<()> {
-    let variable = |name| env::var_os(name).filter(|it| !it.is_empty());
-    let is_on = |name| variable(name).is_some_and(|it| it == "1");
-    let namespace = variable("POD_NAMESPACE").and_then(|it| it.into_string().ok());
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let is_on = |name| variable(name).is_some_and(|value| value == "1");
+    let namespace = variable("POD_NAMESPACE").and_then(|value| value.into_string().ok());
+
     let is_silent = is_on("DISABLE_TF_LOGS");
     let log = move |mut entry: Value| {
-        // A plan's text is there only on request.
+        // A plan's text is logged only on request, so `DISABLE_TF_LOGS` does not hide it.
         if (is_silent && entry["type"] != "plan") || (entry["level"] == "debug" && !verbose) {
             return;
         }
@@ -47,17 +48,21 @@ pub async fn run(
             .into();
         streams::stderr(&format!("{entry}\n"));
     };
+
+    let namespace =
+        namespace.context("POD_NAMESPACE is not set; it names the namespace of the TLS Secret")?;
+    let policy = match (policy, variable("TFBOX_POLICY")) {
+        (Some(policy), _) => Some(policy),
+        (None, Some(path)) => Some(Policy::open(path)?),
+        (None, None) => None,
+    };
     let options = flux::Options {
         address: flags.bind,
         port: flags.grpc_port,
-        namespace: namespace
-            .context("POD_NAMESPACE is not set; it names the namespace of the TLS Secret")?,
+        namespace,
         tls_secret: flags.tls_secret_name,
         max_message_bytes: usize::from(flags.grpc_max_message_size) << 20,
-        policy: policy
-            .map(Ok)
-            .or_else(|| variable("TFBOX_POLICY").map(Policy::open))
-            .transpose()?,
+        policy,
         logs_plans: is_on("LOG_HUMAN_READABLE_PLAN"),
         log: Arc::new(log),
     };

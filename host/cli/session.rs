@@ -11,8 +11,9 @@ use crate::report::Report;
 
 pub struct Session<'a> {
     pub dir: &'a Path,
-    /// The flags that say where the stack is and what bounds it, for a command to copy.
-    pub place: String,
+    /// The flags that say where the stack is and what bounds it, for the commands that tfbox
+    /// suggests.
+    pub location_flags: String,
     pub policy: Option<Policy>,
     pub root: &'a Path,
     pub control: &'a Control,
@@ -30,7 +31,8 @@ impl Session<'_> {
     }
 
     pub async fn start(&self, flags: &RunFlags, without_state: WithoutState) -> Result<Run> {
-        let (stack, mut options) = (self.stack()?.open()?, flags.options()?);
+        let stack = self.stack()?.open()?;
+        let mut options = flags.options()?;
         options.without_state = without_state;
         Ok(Runtime::new()?
             .start(&stack, &options, self.control)

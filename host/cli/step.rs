@@ -93,7 +93,9 @@ pub enum Lang {
 
 impl Session<'_> {
     pub async fn step(&self, command: StepCommand) -> Result<Exit> {
-        let (bench, report) = (Workbench::new(self.dir, self.control)?, self.report);
+        let bench = Workbench::new(self.dir, self.control)?;
+        let report = self.report;
+
         match command {
             StepCommand::New {
                 name,

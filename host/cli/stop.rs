@@ -18,10 +18,12 @@ const SIGNALS: [(SignalKind, &str); 3] = [
     (SignalKind::hangup(), "SIGHUP"),
 ];
 
-/// `reason` completes "the run was stopped ...". The first one given stands.
+/// Stops the run. `reason` completes "the run was stopped ...", and the first one given stands.
 pub fn request(reason: String) {
     REASON.get_or_init(|| reason);
-    CONTROL.get().map(Control::stop);
+    if let Some(control) = CONTROL.get() {
+        control.stop();
+    }
 }
 
 pub fn reason() -> Option<&'static str> {
@@ -35,6 +37,7 @@ pub fn watch(control: &Control, timeout: Option<Duration>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
+
     let mut signals = Vec::new();
     for (kind, name) in SIGNALS {
         if kind != SignalKind::hangup() || !is_under_nohup() {
@@ -42,6 +45,7 @@ pub fn watch(control: &Control, timeout: Option<Duration>) -> Result<()> {
             signals.push((signal(kind)?, name));
         }
     }
+
     let signalled = poll_fn(move |context| {
         let name = signals
             .iter_mut()
@@ -55,6 +59,7 @@ pub fn watch(control: &Control, timeout: Option<Duration>) -> Result<()> {
         tokio::time::sleep(timeout).await;
         format!("at its timeout of {}", humantime::format_duration(timeout))
     };
+
     std::thread::Builder::new()
         .name("tfbox-signals".into())
         .spawn(move || {

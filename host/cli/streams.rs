@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use crate::stop;
 
+/// The first failure to write to standard output.
 static LOST_RESULT: OnceLock<io::Error> = OnceLock::new();
 
 pub fn stdout(text: &str) {

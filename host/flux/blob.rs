@@ -17,27 +17,30 @@ use crate::os::disk;
 
 const KEY_SECRET: &str = "tf-runner.cache-encryption";
 
-/// Of all files together. The reply must fit in one message anyway.
+/// The limit on the size of all files together. The reply must fit in one message anyway.
 const MAX_BYTES: u64 = 512 << 20;
 
 impl Runner {
     pub async fn create_blob(&mut self, request: wire::CreateBlob) -> Reply<wire::Blob> {
         self.session(&request.instance)?;
         let dir = self.checkout_in(&request.working_dir)?.source.dir.clone();
+
         let secret = self
             .cluster
             .read::<Secret>(&request.namespace, KEY_SECRET)
             .await?;
         let key = secret
             .get("token")
-            .and_then(|it| UnboundKey::new(&AES_256_GCM, it.get(..32)?).ok());
+            .and_then(|token| UnboundKey::new(&AES_256_GCM, token.get(..32)?).ok());
         let key = key.ok_or_else(|| {
             unknown(format!(
                 "the `token` of the Secret `{KEY_SECRET}` must have 32 bytes or more"
             ))
         })?;
+
         let seal = move || {
-            let (mut sealed, mut nonce) = (pack(&dir)?, [0; NONCE_LEN]);
+            let mut sealed = pack(&dir)?;
+            let mut nonce = [0; NONCE_LEN];
             getrandom::fill(&mut nonce).map_err(io::Error::other)?;
             LessSafeKey::new(key)
                 .seal_in_place_append_tag(
@@ -48,9 +51,11 @@ impl Runner {
                 .map_err(|_| io::Error::other("it cannot be encrypted"))?;
             io::Result::Ok([&nonce[..], &sealed].concat())
         };
+
         let blob = disk::off_executor(seal)
             .await?
             .map_err(|cause| Error::system("pack the directory", cause))?;
+
         Ok(wire::Blob {
             sha256: Sha256::digest(&blob).to_vec(),
             blob,
@@ -58,24 +63,28 @@ impl Runner {
     }
 }
 
-/// A link stays one, since it may lead out of the run.
+/// Archives the directory `top`. Links are not followed, since one may lead out of the run.
 fn pack(top: &Path) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
     archive.follow_symlinks(false);
-    let (mut pending, mut bytes) = (vec![PathBuf::new()], 0);
+
+    let mut pending = vec![PathBuf::new()];
+    let mut bytes = 0;
     while let Some(dir) = pending.pop() {
         for entry in top.join(&dir).read_dir()? {
             let entry = entry?;
-            let (name, found) = (dir.join(entry.file_name()), entry.metadata()?);
-            bytes += found.len();
+            let name = dir.join(entry.file_name());
+            let metadata = entry.metadata()?;
+            bytes += metadata.len();
             if bytes > MAX_BYTES {
                 return Err(io::Error::other("it holds more than 512 MiB"));
-            } else if found.is_dir() {
+            } else if metadata.is_dir() {
                 pending.push(name);
-            } else if found.is_file() || found.is_symlink() {
+            } else if metadata.is_file() || metadata.is_symlink() {
                 archive.append_path_with_name(entry.path(), name)?;
             }
         }
     }
+
     archive.into_inner()?.finish()
 }

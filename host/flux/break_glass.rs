@@ -8,9 +8,10 @@ use super::wire;
 use crate::Error;
 use crate::os::disk;
 
+/// The file that `tfctl` removes when its shell ends.
 const MARK: &str = "/tmp/.break-glass";
 
-/// Gives the plain CLI the run's variables, which are otherwise on no disk.
+/// This file gives the plain CLI the run's variables, which are otherwise on no disk.
 const VARIABLES: &str = "zz_break_glass.auto.tfvars";
 
 impl Runner {
@@ -23,18 +24,23 @@ impl Runner {
                 .source
                 .write_hidden(&session.source.dir.join(VARIABLES), &variables)?;
         }
+
         let mark = Path::new(MARK);
         disk::replace_entry(mark, b"1").map_err(|cause| Error::file("write", mark, cause))?;
-        Ok(wire::Flagged::of("break the glass session started", true))
+        Ok(wire::Flagged::new("break the glass session started", true))
     }
 
-    pub fn is_glass_mended(&mut self) -> Reply<wire::Flagged> {
+    pub fn is_break_glass_done(&mut self) -> Reply<wire::Flagged> {
         if Path::new(MARK).exists() {
-            return Ok(wire::Flagged::of("break the glass session not done", false));
+            return Ok(wire::Flagged::new(
+                "break the glass session not done",
+                false,
+            ));
         }
-        self.checkout
-            .iter()
-            .try_for_each(|it| disk::remove(&it.source.dir.join(VARIABLES)))?;
-        Ok(wire::Flagged::of("break the glass session done", true))
+
+        if let Some(checkout) = &self.checkout {
+            disk::remove(&checkout.source.dir.join(VARIABLES))?;
+        }
+        Ok(wire::Flagged::new("break the glass session done", true))
     }
 }

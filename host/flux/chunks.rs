@@ -34,7 +34,7 @@ pub(super) struct Slot<'a> {
     pub cluster: &'a Cluster,
     pub owner: Owner<'a>,
     pub workspace: &'a str,
-    /// Follows the owner's name.
+    /// The suffix follows the owner's name in the name of each object.
     pub suffix: &'a str,
 }
 
@@ -43,46 +43,53 @@ impl Slot<'_> {
         format!("tfplan-{}-{}", self.workspace, self.name())
     }
 
-    /// The objects that hold it, by their labels or else by the base name.
+    /// Finds the objects that hold the plan, by their labels or else by the base name.
     pub async fn find<K: Object>(&self) -> Result<Vec<K>> {
-        let (cluster, namespace) = (self.cluster, self.owner.namespace);
-        let mut found = match self.owner.version {
+        let cluster = self.cluster;
+        let namespace = self.owner.namespace;
+        let mut objects = match self.owner.version {
             Version::V0_9 => Vec::new(),
             Version::V0_16 => cluster.list(namespace, &self.labels()?).await?,
         };
-        found.retain(|it| self.holds(it));
-        if found.is_empty() {
-            found.extend(
+        objects.retain(|object| self.holds(object));
+
+        if objects.is_empty() {
+            objects.extend(
                 cluster
                     .find(namespace, &self.base_name())
                     .await?
-                    .filter(|it| self.holds(it)),
+                    .filter(|object| self.holds(object)),
             );
         }
-        Ok(found)
+        Ok(objects)
     }
 
-    /// Each object is replaced in one step, and only once all their names are known to be free.
-    /// A reader who finds the chunks of two plans is stopped by gzip's checksum.
+    /// Stores a plan in place of the old one. Each object is replaced in one step, and only once
+    /// all their names are known to be free. A reader who finds the chunks of two plans is stopped
+    /// by gzip's checksum.
     pub async fn save<K: Object>(&self, uid: &str, id: &str, content: &[u8]) -> Result<()> {
-        let (cluster, namespace) = (self.cluster, self.owner.namespace);
+        let cluster = self.cluster;
+        let namespace = self.owner.namespace;
         let mut old: BTreeMap<_, K> = self
             .find()
             .await?
             .into_iter()
-            .map(|it: K| (it.name_any(), it))
+            .map(|object: K| (object.name_any(), object))
             .collect();
+
         let mut objects = self.lay_out::<K>(uid, id, content)?;
         for object in &mut objects {
             let existing = match old.remove(&object.name_any()) {
                 None => cluster.find::<K>(namespace, &object.name_any()).await?,
-                known => known,
+                Some(object) => Some(object),
             };
-            if let Some(other) = existing.as_ref().filter(|&it| !self.holds(it)) {
+            if let Some(other) = existing.as_ref().filter(|&object| !self.holds(object)) {
                 return Err(self.owner.refuse(other));
             }
-            object.meta_mut().resource_version = existing.and_then(|it| it.resource_version());
+            object.meta_mut().resource_version =
+                existing.and_then(|object| object.resource_version());
         }
+
         for object in &objects {
             cluster.put(namespace, object).await?;
         }
@@ -97,37 +104,46 @@ impl Slot<'_> {
         let damaged = |name: &str, why: &str| {
             Error::invalid(format!("the plan in `{name}` is damaged: {why}"))
         };
-        let (mut chunks, mut whole_hash) = (BTreeMap::new(), None);
+
+        let mut chunks = BTreeMap::new();
+        let mut whole_hash = None;
         for mut secret in secrets {
             let name = secret.name_any();
             let data = secret
                 .take_data()
                 .remove(KEY)
                 .ok_or_else(|| damaged(&name, "it has no `tfplan`"))?;
-            let note = |key| secret.annotations().get(key).filter(|it| !it.is_empty());
-            match (note(CHUNK), note(HASH)) {
+
+            let annotation = |key| {
+                secret
+                    .annotations()
+                    .get(key)
+                    .filter(|value| !value.is_empty())
+            };
+            match (annotation(CHUNK), annotation(HASH)) {
                 (None, hash) => whole_hash = hash.cloned(),
                 (Some(_), Some(hash)) if *hash != disk::digest(&data) => {
                     return Err(damaged(&name, "it does not match its hash"));
                 }
                 (Some(_), _) => {}
             }
-            let index = note(CHUNK).map_or(Ok(0), |it| it.parse::<usize>());
+
+            let index = annotation(CHUNK).map_or(Ok(0), |index| index.parse::<usize>());
             let index = index.map_err(|_| damaged(&name, "its index is no number"))?;
             if chunks.insert(index, data).is_some() {
                 return Err(damaged(&name, "another chunk has its index"));
             }
         }
+
         if let Some(gap) = (0..chunks.len()).find(|index| !chunks.contains_key(index)) {
             return Err(Error::invalid(format!(
                 "missing chunk {gap} for terraform {}",
                 self.owner.name
             )));
         }
-        let (name, joined) = (
-            self.base_name(),
-            chunks.into_values().collect::<Vec<_>>().concat(),
-        );
+
+        let name = self.base_name();
+        let joined = chunks.into_values().collect::<Vec<_>>().concat();
         let plan = disk::read_at_most(MultiGzDecoder::new(&joined[..]), MAX_PLAN_BYTES);
         let plan = plan.map_err(|cause| damaged(&name, &cause.to_string()))?;
         if whole_hash.is_some_and(|hash| hash != disk::digest(&plan)) {
@@ -136,6 +152,7 @@ impl Slot<'_> {
         Ok(plan)
     }
 
+    /// Returns the objects that hold `content`. Controller 0.9 knows neither labels nor chunks.
     fn lay_out<K: Object>(&self, uid: &str, id: &str, content: &[u8]) -> Result<Vec<K>> {
         let is_secret = K::kind(&()) == "Secret";
         let payload = if is_secret {
@@ -143,50 +160,66 @@ impl Slot<'_> {
         } else {
             content.to_vec()
         };
+
         let is_labelled = self.owner.version == Version::V0_16;
         let chunks = if is_labelled {
             cut(&payload, !is_secret)
         } else {
             vec![&payload[..]]
         };
-        let labels = is_labelled.then(|| self.labels()).transpose()?;
+        let labels = if is_labelled {
+            Some(self.labels()?)
+        } else {
+            None
+        };
+
         let object = |(index, chunk): (usize, &&[u8])| {
-            let (mut name, mut notes) = (self.base_name(), vec![(ID, id.to_owned())]);
-            notes.extend(is_secret.then(|| ("encoding", "gzip".to_owned())));
+            let mut name = self.base_name();
+            let mut annotations = vec![(ID, id.to_owned())];
+            if is_secret {
+                annotations.push(("encoding", "gzip".to_owned()));
+            }
             if is_labelled {
-                notes.extend([
+                annotations.extend([
                     (FULL_NAME, self.name()),
                     (FULL_WORKSPACE, self.workspace.to_owned()),
                 ]);
-                notes.push((
+                annotations.push((
                     HASH,
                     disk::digest(if chunks.len() > 1 { chunk } else { content }),
                 ));
             }
             if chunks.len() > 1 {
                 name = format!("{name}-{index}");
-                notes.push((CHUNK, index.to_string()));
+                annotations.push((CHUNK, index.to_string()));
             }
+
             let metadata = ObjectMeta {
                 name: Some(name),
                 labels: labels.clone(),
                 annotations: Some(
-                    notes
+                    annotations
                         .into_iter()
-                        .map(|(key, it)| (key.to_owned(), it))
+                        .map(|(key, value)| (key.to_owned(), value))
                         .collect(),
                 ),
                 owner_references: Some(vec![self.owner.reference(uid)]),
                 ..ObjectMeta::default()
             };
-            K::holding(metadata, Data::from([(KEY.to_owned(), chunk.to_vec())]))
+            K::with_data(metadata, Data::from([(KEY.to_owned(), chunk.to_vec())]))
         };
         Ok(chunks.iter().enumerate().map(object).collect())
     }
 
-    /// Names collide, as do the first chunk of `app` and the plan of `app-0`.
+    /// Whether `object` holds a part of this slot's plan. Its name alone cannot tell: the first
+    /// chunk of `app` has the same name as the plan of `app-0`.
     fn holds(&self, object: &impl Object) -> bool {
-        let agrees = |key, ours: &str| object.annotations().get(key).is_none_or(|it| it == ours);
+        let agrees = |key, ours: &str| {
+            object
+                .annotations()
+                .get(key)
+                .is_none_or(|value| value == ours)
+        };
         self.owner.owns(object)
             && agrees(FULL_NAME, &self.name())
             && agrees(FULL_WORKSPACE, self.workspace)
@@ -216,7 +249,7 @@ pub(super) fn gzip(content: &[u8]) -> Vec<u8> {
         .expect("a vector takes any bytes")
 }
 
-/// A text is cut between its characters.
+/// Cuts bytes into chunks that each fit in an object. A text is cut between its characters.
 fn cut(mut rest: &[u8], is_text: bool) -> Vec<&[u8]> {
     let mut chunks = Vec::new();
     while rest.len() > CHUNK_BYTES {
@@ -224,7 +257,9 @@ fn cut(mut rest: &[u8], is_text: bool) -> Vec<&[u8]> {
         let end = (CHUNK_BYTES - 3..=CHUNK_BYTES)
             .rfind(begins_character)
             .unwrap_or(CHUNK_BYTES);
-        chunks.extend(rest.split_off(..end));
+        let (chunk, after) = rest.split_at(end);
+        chunks.push(chunk);
+        rest = after;
     }
     chunks.push(rest);
     chunks
@@ -237,7 +272,12 @@ mod tests {
     #[test]
     fn only_text_is_cut_short_of_the_limit() {
         let text = format!("{}é", "a".repeat(CHUNK_BYTES - 1));
-        let sizes = |bytes, is_text| Vec::from_iter(cut(bytes, is_text).iter().map(|it| it.len()));
+        let sizes = |bytes, is_text| -> Vec<_> {
+            cut(bytes, is_text)
+                .iter()
+                .map(|chunk| chunk.len())
+                .collect()
+        };
         assert_eq!(sizes(text.as_bytes(), true), [CHUNK_BYTES - 1, 2]);
         assert_eq!(sizes(text.as_bytes(), false), [CHUNK_BYTES, 1]);
         assert_eq!(sizes(&text.as_bytes()[1..], true), [CHUNK_BYTES]);

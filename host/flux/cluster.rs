@@ -1,4 +1,4 @@
-//! Secrets and ConfigMaps, as the pod's service account.
+//! Reads and writes Secrets and ConfigMaps, as the pod's service account.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -24,6 +24,7 @@ const TLS_PREFIX: &str = "terraform-runner.tls";
 
 pub(super) type Data = BTreeMap<String, Vec<u8>>;
 
+/// A Secret or a ConfigMap.
 pub(super) trait Object:
     Resource<Scope = NamespaceResourceScope, DynamicType = ()>
     + Clone
@@ -31,15 +32,15 @@ pub(super) trait Object:
     + Serialize
     + DeserializeOwned
 {
-    fn holding(metadata: ObjectMeta, data: Data) -> Self;
+    fn with_data(metadata: ObjectMeta, data: Data) -> Self;
     fn take_data(&mut self) -> Data;
 }
 
 impl Object for Secret {
-    fn holding(metadata: ObjectMeta, data: Data) -> Self {
+    fn with_data(metadata: ObjectMeta, data: Data) -> Self {
         let data = Some(
             data.into_iter()
-                .map(|(key, it)| (key, ByteString(it)))
+                .map(|(key, bytes)| (key, ByteString(bytes)))
                 .collect(),
         );
         Self {
@@ -51,18 +52,16 @@ impl Object for Secret {
     }
 
     fn take_data(&mut self) -> Data {
-        self.data
-            .take()
-            .into_iter()
-            .flatten()
-            .map(|(key, it)| (key, it.0))
+        let data = self.data.take().unwrap_or_default();
+        data.into_iter()
+            .map(|(key, bytes)| (key, bytes.0))
             .collect()
     }
 }
 
 impl Object for ConfigMap {
-    fn holding(metadata: ObjectMeta, data: Data) -> Self {
-        let text = |(key, it): (_, Vec<u8>)| (key, String::from_utf8_lossy(&it).into_owned());
+    fn with_data(metadata: ObjectMeta, data: Data) -> Self {
+        let text = |(key, bytes): (_, Vec<u8>)| (key, String::from_utf8_lossy(&bytes).into_owned());
         Self {
             metadata,
             data: Some(data.into_iter().map(text).collect()),
@@ -71,21 +70,14 @@ impl Object for ConfigMap {
     }
 
     fn take_data(&mut self) -> Data {
-        let texts = self
-            .data
-            .take()
+        let texts = self.data.take().unwrap_or_default();
+        let binaries = self.binary_data.take().unwrap_or_default();
+
+        let texts = texts
             .into_iter()
-            .flatten()
-            .map(|(key, it)| (key, it.into_bytes()));
-        texts
-            .chain(
-                self.binary_data
-                    .take()
-                    .into_iter()
-                    .flatten()
-                    .map(|(key, it)| (key, it.0)),
-            )
-            .collect()
+            .map(|(key, text)| (key, text.into_bytes()));
+        let binaries = binaries.into_iter().map(|(key, bytes)| (key, bytes.0));
+        texts.chain(binaries).collect()
     }
 }
 
@@ -110,16 +102,18 @@ impl Owner<'_> {
         }
     }
 
-    /// Goes by the name, so that a resource which was created again takes over what is left.
+    /// Ownership goes by the name and not the UID, so that a resource which was created again takes
+    /// over what is left.
     pub fn owns(self, object: &impl Object) -> bool {
         object
             .owner_references()
             .iter()
-            .any(|it| it.kind == Self::KIND && it.name == self.name)
+            .any(|owner| owner.kind == Self::KIND && owner.name == self.name)
     }
 
     pub fn refuse<K: Object>(self, object: &K) -> Error {
-        let (kind, name) = (K::kind(&()), object.name_any());
+        let kind = K::kind(&());
+        let name = object.name_any();
         Error::invalid(format!(
             "the {kind} `{name}` belongs to something else, so it was left alone"
         ))
@@ -132,8 +126,8 @@ impl Owner<'_> {
 
 pub(super) struct Cluster {
     client: Client,
-    /// With its namespace.
-    tls_secret: (String, String),
+    tls_namespace: String,
+    tls_secret: String,
 }
 
 impl Cluster {
@@ -141,7 +135,7 @@ impl Cluster {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::system("reach Kubernetes", cause).with_help("outside a cluster, set KUBECONFIG")
         };
-        let mut config = if std::env::var_os("KUBECONFIG").is_some_and(|it| !it.is_empty()) {
+        let mut config = if std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty()) {
             Config::from_kubeconfig(&Default::default())
                 .await
                 .map_err(|cause| failed(&cause))?
@@ -149,17 +143,21 @@ impl Cluster {
             Config::incluster().map_err(|cause| failed(&cause))?
         };
         config.read_timeout = Some(ANSWER_TIME);
+
         let client = Client::try_from(config).map_err(|cause| failed(&cause))?;
         Ok(Self {
             client,
-            tls_secret: (namespace.to_owned(), tls_secret.to_owned()),
+            tls_namespace: namespace.to_owned(),
+            tls_secret: tls_secret.to_owned(),
         })
     }
 
     pub async fn tls_data(&self) -> Result<Data> {
-        let (namespace, name) = &self.tls_secret;
-        check_name(name)?;
-        let secret = self.api::<Secret>(namespace)?.get(name).await;
+        check_name(&self.tls_secret)?;
+        let secret = self
+            .api::<Secret>(&self.tls_namespace)?
+            .get(&self.tls_secret)
+            .await;
         Ok(secret
             .map_err(|cause| failure(cause).at("cannot read the TLS Secret"))?
             .take_data())
@@ -167,20 +165,21 @@ impl Cluster {
 
     pub async fn find<K: Object>(&self, namespace: &str, name: &str) -> Result<Option<K>> {
         check_name(name)?;
-        if K::kind(&()) == "Secret" && (name.starts_with(TLS_PREFIX) || name == self.tls_secret.1) {
+        if K::kind(&()) == "Secret" && (name.starts_with(TLS_PREFIX) || name == self.tls_secret) {
             return Err(Error::invalid(format!(
                 "the Secret `{name}` holds the controller's keys, so no run may use it"
             )));
         }
+
         self.api(namespace)?.get_opt(name).await.map_err(failure)
     }
 
     pub async fn read<K: Object>(&self, namespace: &str, name: &str) -> Result<Data> {
-        let found = self.find::<K>(namespace, name).await?;
-        Ok(found.ok_or_else(|| not_found::<K>(name))?.take_data())
+        let object = self.find::<K>(namespace, name).await?;
+        Ok(object.ok_or_else(|| not_found::<K>(name))?.take_data())
     }
 
-    /// Each value is a [`label`].
+    /// Lists the objects that have all of `labels`, each of whose values must come from [`label`].
     pub async fn list<K: Object>(
         &self,
         namespace: &str,
@@ -188,7 +187,7 @@ impl Cluster {
     ) -> Result<Vec<K>> {
         let selector = labels
             .iter()
-            .map(|(key, it)| format!("{key}={it}"))
+            .map(|(key, value)| format!("{key}={value}"))
             .collect::<Vec<_>>();
         let params = ListParams::default().labels(&selector.join(","));
         Ok(self
@@ -199,9 +198,11 @@ impl Cluster {
             .items)
     }
 
-    /// Creates it, or with a resource version, replaces just that version in one step.
+    /// Creates the object. If it has a resource version, replaces just that version in one step
+    /// instead.
     pub async fn put<K: Object>(&self, namespace: &str, object: &K) -> Result<()> {
-        let (api, params) = (self.api(namespace)?, PostParams::default());
+        let api = self.api(namespace)?;
+        let params = PostParams::default();
         let written = match object.resource_version() {
             Some(_) => api.replace(&object.name_any(), &params, object).await,
             None => api.create(&params, object).await,
@@ -209,7 +210,7 @@ impl Cluster {
         written.map(drop).map_err(failure)
     }
 
-    /// One that is already gone is no error.
+    /// Deletes the object. It is no error if the object is already gone.
     pub async fn delete<K: Object>(&self, namespace: &str, object: &K) -> Result<()> {
         let same = Preconditions {
             uid: object.uid(),
@@ -231,9 +232,11 @@ impl Cluster {
     }
 }
 
-/// Names go into paths, on disk and in the API.
+/// Refuses a name that Kubernetes would not allow, since names go into paths, on disk and in the
+/// API.
 pub(super) fn check_name(name: &str) -> Result<()> {
-    let is_allowed = |it: u8| it.is_ascii_lowercase() || it.is_ascii_digit() || b"-.".contains(&it);
+    let is_allowed =
+        |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
     if name.len() <= 253 && name.starts_with(char::is_alphanumeric) && name.bytes().all(is_allowed)
     {
         return Ok(());
@@ -243,23 +246,22 @@ pub(super) fn check_name(name: &str) -> Result<()> {
     )))
 }
 
-/// A name as the value of a label, which has at most 63 bytes.
+/// Returns a name as the value of a label, which has at most 63 bytes.
 pub(super) fn label(name: &str) -> Result<String> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    if !name.bytes().all(is_allowed) {
+        return Err(Error::invalid(format!(
+            "`{name:.300}` cannot be the value of a label"
+        )));
+    }
+
     match name.len() {
-        _ if !name
-            .bytes()
-            .all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it)) =>
-        {
-            Err(Error::invalid(format!(
-                "`{name:.300}` cannot be the value of a label"
-            )))
-        }
         ..=63 => Ok(name.to_owned()),
         _ => Ok(format!("{name:.46}-{:.16}", disk::digest(name.as_bytes()))),
     }
 }
 
-/// In the API's own words.
+/// Says that an object is missing, in the API's own words.
 pub(super) fn not_found<K: Object>(name: &str) -> Error {
     Error::invalid(format!("{} \"{name}\" not found", K::plural(&())))
 }
@@ -267,7 +269,7 @@ pub(super) fn not_found<K: Object>(name: &str) -> Error {
 fn failure(cause: kube::Error) -> Error {
     match cause {
         kube::Error::Api(status) => Error::new(ErrorKind::System, status.message),
-        // The answer may hold a Secret.
+        // The cause is not quoted, since the answer may hold a Secret.
         kube::Error::SerdeError(_) => {
             Error::system("reach Kubernetes", "its answer cannot be read")
         }

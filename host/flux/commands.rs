@@ -2,13 +2,15 @@
 
 use std::num::NonZeroU32;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::instance::{HeldPlan, PLAN_FILE};
+use super::instance::{HeldPlan, Instance, PLAN_FILE};
 use super::runner::{Runner, Session};
+use super::source::Source;
 use super::status::{self, Reply, unknown, within};
 use super::{journal, rescue, wire};
 use crate::config::policy_denied;
@@ -19,13 +21,15 @@ use crate::{BackendChange, ErrorKind, PlanOptions, Run, RunOptions};
 impl Runner {
     pub async fn init(&mut self, request: wire::Init) -> Reply<wire::Text> {
         let mut session = self.session(&request.instance)?;
-        // It would copy a state file in the source over the real one, which no review sees.
+        // A forced copy would put a state file in the source over the real state, which no review
+        // sees.
         let copies = request.force_copy && !session.policy.binds_module();
         let backend_change = if copies {
             BackendChange::ForceCopy
         } else {
             BackendChange::Refuse
         };
+
         session.instance.init = Some(RunOptions {
             upgrade: request.upgrade,
             backend_change,
@@ -57,6 +61,7 @@ impl Runner {
             lock_timeout,
             source_root,
         } = request;
+
         let session = self.session(&instance)?;
         session.check_var_files(&source_root)?;
         let Session {
@@ -67,20 +72,15 @@ impl Runner {
                 "`{out}` is not a plain name for a plan's file"
             )));
         }
-        let timeout = (!lock_timeout.is_empty())
-            .then(|| humantime::parse_duration(&lock_timeout))
-            .transpose();
-        let timeout =
-            timeout.map_err(|_| unknown(format!("`{lock_timeout}` is not a duration")))?;
-        let lock = Some(
-            instance
-                .resource
-                .spec
-                .plan
-                .as_ref()
-                .and_then(|it| it.lock)
-                .unwrap_or(true),
-        );
+
+        let timeout = if lock_timeout.is_empty() {
+            None
+        } else {
+            let parsed = humantime::parse_duration(&lock_timeout);
+            Some(parsed.map_err(|_| unknown(format!("`{lock_timeout}` is not a duration")))?)
+        };
+        let plan_spec = instance.resource.spec.plan.as_ref();
+        let lock = Some(plan_spec.and_then(|spec| spec.lock).unwrap_or(true));
         let options = PlanOptions {
             destroy,
             targets,
@@ -88,52 +88,14 @@ impl Runner {
             lock,
             ..PlanOptions::default()
         };
-        let version = instance.version;
-        let failed = |error| status::of_command("Plan", version, error);
-        let planned = |drifted, plan_created| wire::Planned {
-            drifted,
-            plan_created,
-            message: "ok".to_owned(),
-            lock_id: String::new(),
-        };
-
-        instance.plans.remove(&out);
-        let run = instance.run()?;
-        run.set_shared_flags(timeout, None);
-        // With no file, `planCreated` must be false: the controller would go on to a plain apply
-        // even when it means to destroy.
-        if out.is_empty() {
-            return Ok(planned(
-                run.has_changes(&options).await.map_err(failed)?,
-                false,
-            ));
-        }
-        let mut draft = run.draft(&options).await.map_err(failed)?;
-        // One that would be denied is not offered for approval. A drift check only looks.
-        if out == PLAN_FILE {
-            draft = run.check(draft).await.map_err(failed)?;
-        }
-        let (reply, bytes) = (
-            planned(draft.has_changes(), has_content(&draft.json)),
-            draft.sealed.bytes()?,
-        );
-        source.write_plan(&out, &bytes)?;
-        instance.plans.insert(
-            out,
-            HeldPlan {
-                bytes,
-                draft: Some(draft),
-                is_own: true,
-            },
-        );
-        Ok(reply)
+        instance.plan(source, out, &options, timeout).await
     }
 
     pub async fn show_plan_text(&mut self, request: wire::ShowPlan) -> Reply<wire::Text> {
         self.session(&request.instance)?
             .plan_text(&request.filename)
             .await
-            .map(wire::Text::of)
+            .map(wire::Text::new)
     }
 
     pub async fn show_plan_json(&mut self, request: wire::ShowPlan) -> Reply<wire::Data> {
@@ -152,6 +114,7 @@ impl Runner {
             targets,
             parallelism,
         } = request;
+
         let log = self.logs_plans.then(|| self.log.clone());
         let mut session = self.session(&instance)?;
         if let Some(log) = log {
@@ -160,6 +123,7 @@ impl Runner {
                 .await?;
             log(json!({ "type": "plan", "text": text }));
         }
+
         let parallelism = u32::try_from(parallelism).ok().and_then(NonZeroU32::new);
         session.instance.run()?.set_shared_flags(None, parallelism);
         let mut options = PlanOptions {
@@ -170,8 +134,9 @@ impl Runner {
         if !plan.is_empty() {
             session.instance.draft(&plan).await?;
             held = session.instance.plans.remove(&plan);
-            options.destroy = session.instance.resource.is_going();
+            options.destroy = session.instance.resource.is_being_destroyed();
         }
+
         session.carry_out("Apply", held, &options).await
     }
 
@@ -194,10 +159,61 @@ impl Runner {
         wire::Text { text: id }: wire::Text,
     ) -> Reply<wire::Flagged> {
         self.current()?.instance.run()?.force_unlock(&id).await?;
-        Ok(wire::Flagged::of(
+        Ok(wire::Flagged::new(
             format!("Successfully unlocked state with lock identifier: {id}"),
             true,
         ))
+    }
+}
+
+impl Instance {
+    /// Plans, and holds the plan under the file name `out` unless that is empty.
+    async fn plan(
+        &mut self,
+        source: &mut Source,
+        out: String,
+        options: &PlanOptions,
+        lock_timeout: Option<Duration>,
+    ) -> Reply<wire::Planned> {
+        let version = self.version;
+        let failed = |error| status::command_failure("Plan", version, error);
+        let planned = |drifted, plan_created| wire::Planned {
+            drifted,
+            plan_created,
+            message: "ok".to_owned(),
+            lock_id: String::new(),
+        };
+
+        self.plans.remove(&out);
+        let run = self.run()?;
+        run.set_shared_flags(lock_timeout, None);
+        // With no file, `planCreated` must be false: the controller would go on to a plain apply
+        // even when it means to destroy.
+        if out.is_empty() {
+            return Ok(planned(
+                run.has_changes(options).await.map_err(failed)?,
+                false,
+            ));
+        }
+
+        let mut draft = run.draft(options).await.map_err(failed)?;
+        // A plan that would be denied is not offered for approval. A drift check only looks.
+        if out == PLAN_FILE {
+            draft = run.check(draft).await.map_err(failed)?;
+        }
+
+        let reply = planned(draft.has_changes(), has_content(&draft.json));
+        let bytes = draft.sealed.bytes()?;
+        source.write_plan(&out, &bytes)?;
+        self.plans.insert(
+            out,
+            HeldPlan {
+                bytes,
+                draft: Some(draft),
+                is_own: true,
+            },
+        );
+        Ok(reply)
     }
 }
 
@@ -210,7 +226,9 @@ impl Session<'_> {
         options: &PlanOptions,
     ) -> Reply<wire::Text> {
         rescue::require_none(self.cluster, self.source).await?;
-        let (version, binds_module) = (self.instance.version, self.policy.binds_module());
+
+        let version = self.instance.version;
+        let binds_module = self.policy.binds_module();
         let run = self.instance.run()?;
         let draft = match held {
             Some(HeldPlan {
@@ -228,18 +246,20 @@ impl Session<'_> {
             None if run.applies_remotely() => Ok(None),
             None => run.draft(options).await.map(Some),
         };
+
         let applied = match draft {
             Ok(Some(draft)) => journal::apply(self.cluster, self.source, run, draft).await,
             Ok(None) => run.apply_remotely(options).await,
             Err(error) => Err(error),
         };
+
         let Err(mut error) = applied else {
             return Ok(wire::Text::ok());
         };
         if let ErrorKind::StateNotSaved { rescued } = error.kind() {
             error = rescue::keep(self.cluster, self.source, rescued).await;
         }
-        Err(status::of_command(rpc, version, error))
+        Err(status::command_failure(rpc, version, error))
     }
 
     fn check_var_files(&self, root: &str) -> Reply<()> {
@@ -248,7 +268,8 @@ impl Session<'_> {
                 "`{root}` is not the directory that UploadAndExtract gave"
             )));
         }
-        match self.var_files()?.iter().find(|it| !it.is_file()) {
+
+        match self.var_files()?.iter().find(|path| !path.is_file()) {
             Some(path) if path.is_dir() => Err(unknown(format!(
                 "error running Plan: tfvars file's path is a directory: {}",
                 path.display()
@@ -274,7 +295,7 @@ async fn plan_anew(run: &Run, loaded: &Draft, options: &PlanOptions) -> Result<D
     Ok(fresh)
 }
 
-/// Whether the plan has anything at all, as one that destroys an empty state has not.
+/// Whether the plan has anything at all. A plan that destroys an empty state has nothing.
 fn has_content(json: &[u8]) -> bool {
     #[derive(Default, Deserialize)]
     #[serde(default)]
@@ -287,9 +308,10 @@ fn has_content(json: &[u8]) -> bool {
         output_changes: Option<IgnoredAny>,
         prior_state: Option<IgnoredAny>,
     }
+
     let plan: Part = serde_json::from_slice(json).unwrap_or_default();
     let values = plan.planned_values.unwrap_or_default();
-    let resources = values.root_module.and_then(|it| it.resources);
+    let resources = values.root_module.and_then(|module| module.resources);
     [
         values.outputs,
         resources,

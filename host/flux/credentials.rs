@@ -1,11 +1,12 @@
-//! Finds the secrets in what the controller passes on without saying which parts are.
+//! Finds the secrets in texts that the controller passes on without saying which parts are secret.
 
 use crate::Json;
 use crate::literal::hcl::{self, Kind, Token, Tokens};
 use crate::report::Result;
 use crate::secret::{Secrets, is_credential_name};
 
-/// For a backend's text or a CLI configuration. One that is no HCL is a secret as a whole.
+/// Learns the secrets in a backend's text or a CLI configuration. A text that is not HCL is a
+/// secret as a whole.
 pub(super) fn learn_hcl(content: &[u8], secrets: &Secrets) -> Result<()> {
     let text = String::from_utf8_lossy(content);
     let Ok(tokens) = hcl::lex(&text) else {
@@ -14,24 +15,24 @@ pub(super) fn learn_hcl(content: &[u8], secrets: &Secrets) -> Result<()> {
     learn_strings(&tokens, secrets)
 }
 
-/// JSON's strings are found too.
+/// Learns from each string that is the value of a setting. This finds JSON's strings too.
 fn learn_strings(tokens: &[Token<'_>], secrets: &Secrets) -> Result<()> {
     for (index, token) in tokens.iter().enumerate() {
         if !matches!(token.kind, Kind::Quote | Kind::Heredoc) {
             continue;
         }
+
         let before = tokens[..index].iter().rev().take(3);
         let name = before
-            .filter(|it| matches!(it.kind, Kind::Name | Kind::Text))
-            .map(|it| it.text)
+            .filter(|token| matches!(token.kind, Kind::Name | Kind::Text))
+            .map(|token| token.text)
             .next();
         let is_value = index > 0 && (tokens[index - 1].is("=") || tokens[index - 1].is(":"));
         let literal = Tokens(&tokens[index..])
             .next()
-            .and_then(|it| hcl::to_json(it).ok());
-        if let Some(value) = literal
-            .and_then(|it| Json::parse(&it).ok())
-            .filter(|_| is_value)
+            .and_then(|expression| hcl::to_json(expression).ok());
+        if let Some(value) = literal.and_then(|json| Json::parse(&json).ok())
+            && is_value
         {
             learn_setting(name.unwrap_or_default(), &value.to_text(), secrets)?;
         }
@@ -39,29 +40,33 @@ fn learn_strings(tokens: &[Token<'_>], secrets: &Secrets) -> Result<()> {
     Ok(())
 }
 
-/// For a file from a Secret. The lines of a file are masked, but a part of one may turn up alone.
+/// Learns the secrets in a file from a Secret. Its whole lines are masked, but a part of a line may
+/// turn up alone, so its settings are learnt too.
 pub(super) fn learn_file(content: &[u8], secrets: &Secrets) -> Result<()> {
     let text = String::from_utf8_lossy(content);
     secrets.add_text(&text)?;
     learn_strings(&hcl::lex(&text).unwrap_or_default(), secrets)?;
-    let mut settings = text.lines().filter_map(|line| line.split_once(['=', ':']));
-    settings.try_for_each(|(name, value)| {
-        let is_around = |it: char| it.is_whitespace() || "\"',".contains(it);
+
+    let is_padding = |character: char| character.is_whitespace() || "\"',".contains(character);
+    for (name, value) in text.lines().filter_map(|line| line.split_once(['=', ':'])) {
         learn_setting(
-            name.trim_matches(is_around),
-            value.trim_matches(is_around),
+            name.trim_matches(is_padding),
+            value.trim_matches(is_padding),
             secrets,
-        )
-    })
+        )?;
+    }
+    Ok(())
 }
 
 /// A value is a secret if its name says so, and so is what could be a credential in an address.
 pub(super) fn learn_setting(name: &str, value: &str, secrets: &Secrets) -> Result<()> {
-    /// Shorter ones are the names of users and of branches.
+    /// Shorter parts of an address are the names of users and of branches.
     const MIN_TOKEN_LENGTH: usize = 12;
+
     if is_credential_name(name) {
         secrets.add_text(value)?;
     }
+
     let Some((_, rest)) = value.split_once("://") else {
         return Ok(());
     };
@@ -69,19 +74,19 @@ pub(super) fn learn_setting(name: &str, value: &str, secrets: &Secrets) -> Resul
     let user = rest
         .split('/')
         .next()
-        .and_then(|it| it.rsplit_once('@'))
+        .and_then(|authority| authority.rsplit_once('@'))
         .map_or("", |(user, _)| user);
-    let pairs = query.split('&').filter_map(|it| it.split_once('='));
-    let mut parts = pairs.chain([user
-        .split_once(':')
-        .map_or(("", user), |(_, it)| ("password", it))]);
-    parts.try_for_each(|(name, it)| {
-        if is_credential_name(name) || it.len() >= MIN_TOKEN_LENGTH {
-            secrets.add_text(it)
-        } else {
-            Ok(())
+    let login = match user.split_once(':') {
+        Some((_, password)) => ("password", password),
+        None => ("", user),
+    };
+    let parameters = query.split('&').filter_map(|pair| pair.split_once('='));
+    for (name, part) in parameters.chain([login]) {
+        if is_credential_name(name) || part.len() >= MIN_TOKEN_LENGTH {
+            secrets.add_text(part)?;
         }
-    })
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -11,7 +11,8 @@ use super::status::{Reply, unknown};
 use super::{credentials, wire};
 use crate::report::Result;
 
-/// `SetEnv` refuses these, and the CLI never gets the first five.
+/// These variables steer the CLI, so `SetEnv` refuses them. The first five are also removed from
+/// the environment that the CLI inherits.
 const STEERING: [&str; 12] = [
     "TF_LOG",
     "TF_LOG_PATH",
@@ -27,7 +28,7 @@ const STEERING: [&str; 12] = [
     "TF_SKIP_PROVIDER_VERIFY",
 ];
 
-/// Providers send it on, and access rules may look for the last part.
+/// Providers send this on in their requests, and access rules may look for its last part.
 const USER_AGENT: &str = concat!(
     "tfbox/",
     env!("CARGO_PKG_VERSION"),
@@ -39,9 +40,10 @@ const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
 impl Runner {
     pub async fn set_env(&mut self, request: wire::SetEnv) -> Reply<wire::Text> {
         let session = self.session(&request.instance)?;
+
         let merged = merged(&request.envs);
         let is_refused = |name: &&String| {
-            STEERING.contains(&&***name)
+            STEERING.contains(&name.as_str())
                 || name.starts_with("TF_VAR_")
                 || name.starts_with("TF_CLI_ARGS_")
         };
@@ -50,6 +52,7 @@ impl Runner {
                 "manual setting of env var \"{name}\" detected"
             )));
         }
+
         let is_unfit = |(name, value): &(&String, &String)| {
             name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
         };
@@ -58,19 +61,22 @@ impl Runner {
                 "{name:?} with its value cannot be an environment variable"
             )));
         }
-        // A policy passes on only what it lists, and this is too much to leave out silently.
+
+        // A policy passes on only the variables that it lists, and the CLI's configuration is too
+        // much to leave out silently.
         if session.policy.binds_module()
             && request
                 .envs
                 .get(CLI_CONFIG)
                 .map(Path::new)
-                .is_some_and(|it| Some(it) == session.source.cli_config.as_deref())
+                .is_some_and(|path| Some(path) == session.source.cli_config.as_deref())
         {
             session
                 .source
                 .stack(session.policy)?
                 .require_passed_on(CLI_CONFIG)?;
         }
+
         session.instance.forget_run();
         session.instance.environment = request.envs;
         session.learn_environment()?;
@@ -79,25 +85,26 @@ impl Runner {
 }
 
 impl Session<'_> {
+    /// Learns the secrets among the CLI's environment variables.
     pub fn learn_environment(&self) -> Result<()> {
         let secrets = &self.source.reporter.secrets;
-        merged(&self.instance.environment)
-            .iter()
-            .try_for_each(|(name, value)| {
-                if self.instance.resource.takes_from_secret(name) {
-                    secrets.add_text(value)?;
-                }
-                credentials::learn_setting(name, value, secrets)
-            })
+        for (name, value) in &merged(&self.instance.environment) {
+            if self.instance.resource.takes_from_secret(name) {
+                secrets.add_text(value)?;
+            }
+            credentials::learn_setting(name, value, secrets)?;
+        }
+        Ok(())
     }
 
+    /// Learns each value of the Secrets that the pod's `envFrom` names.
     pub async fn learn_environment_sources(&self) -> Result<()> {
         for name in self.instance.resource.environment_sources() {
-            let found = self.cluster.find::<Secret>(self.namespace(), &name).await?;
-            for value in found
-                .into_iter()
-                .flat_map(|mut it| it.take_data().into_values())
-            {
+            let Some(mut secret) = self.cluster.find::<Secret>(self.namespace(), &name).await?
+            else {
+                continue;
+            };
+            for value in secret.take_data().into_values() {
                 self.source
                     .reporter
                     .secrets
@@ -107,14 +114,14 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// What differs from the runner's own; `None` removes.
+    /// Returns how the CLI's environment differs from the runner's own. `None` removes a variable.
     pub fn environment(&self) -> Vec<(String, Option<String>)> {
         let set = self
             .instance
             .environment
             .clone()
             .into_iter()
-            .map(|(name, it)| (name, Some(it)));
+            .map(|(name, value)| (name, Some(value)));
         let removed = STEERING[..5].iter().map(|&name| (name.to_owned(), None));
         set.chain(removed)
             .chain([(
@@ -125,8 +132,9 @@ impl Session<'_> {
     }
 }
 
+/// Returns the runner's own environment, with `set` laid over it.
 fn merged(set: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-    let text = |it: std::ffi::OsString| it.to_string_lossy().into_owned();
+    let text = |raw: std::ffi::OsString| raw.to_string_lossy().into_owned();
     std::env::vars_os()
         .map(|(name, value)| (text(name), text(value)))
         .chain(set.clone())

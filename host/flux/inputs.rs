@@ -8,46 +8,57 @@ use crate::secret::Secrets;
 use crate::value::json::{self, Node};
 use crate::{Error, Json};
 
-/// Follows a key to name the one that holds its Terraform type.
+/// A key with this suffix holds the Terraform type of the key without it.
 const TYPE_SUFFIX: &str = "__type";
 
 /// The secrets that were taken out of some data, and where each belongs.
 #[derive(Default)]
-pub(super) struct Veil {
+pub(super) struct Placeholders {
     pub secrets: BTreeMap<String, Json>,
-    /// As the `secrets` of the template step.
+    /// Where each secret belongs, in the form of the template step's `secrets` setting.
     pub places: Vec<Json>,
 }
 
-impl Veil {
-    /// Returns `filled`, less the parts in which it differs from `plain`.
-    pub fn over(&mut self, at: &[Json], filled: Node<'_>, plain: Node<'_>) -> Json {
+impl Placeholders {
+    /// Returns `filled`, with a placeholder for each part in which it differs from `plain`. `at` is
+    /// the path of both within the data.
+    pub fn hide_differences(&mut self, at: &[Json], filled: Node<'_>, plain: Node<'_>) -> Json {
         if filled == plain {
             return filled.to_json();
         }
-        let (members, others) = (filled.members(), plain.members());
+
+        let members = filled.members();
+        let others = plain.members();
         if filled.is_object()
             && members
                 .iter()
-                .map(|it| &it.0)
-                .eq(others.iter().map(|it| &it.0))
+                .map(|member| &member.0)
+                .eq(others.iter().map(|member| &member.0))
         {
             let pairs = members.iter().zip(others);
-            return Json::object(pairs.map(|((key, it), (_, other))| {
-                (key, self.over(&below(at, Json::string(key)), *it, other))
+            return Json::object(pairs.map(|((key, member), (_, other))| {
+                (
+                    key,
+                    self.hide_differences(&below(at, Json::string(key)), *member, other),
+                )
             }));
         }
+
         if filled.is_list() && plain.is_list() {
             let pairs = filled.items().into_iter().zip(plain.items()).enumerate();
-            return Json::list(&Vec::from_iter(pairs.map(|(index, (it, other))| {
-                self.over(&below(at, number(index)), it, other)
-            })));
+            let items: Vec<_> = pairs
+                .map(|(index, (item, other))| {
+                    self.hide_differences(&below(at, number(index)), item, other)
+                })
+                .collect();
+            return Json::list(&items);
         }
+
         self.hide(at, filled.to_json())
     }
 
     /// Returns the inputs that the Secret `name` holds, for a template whose text is JSON.
-    pub fn inputs(
+    pub fn hide_inputs(
         &mut self,
         at: &[Json],
         name: &str,
@@ -60,7 +71,7 @@ impl Veil {
             let value = match data.get(&format!("{key}{TYPE_SUFFIX}")) {
                 Some(r#type) => parse(bytes)
                     .zip(parse(r#type))
-                    .and_then(|(it, r#type)| conform(it.node(), r#type.node())),
+                    .and_then(|(value, r#type)| conform(value.node(), r#type.node())),
                 None => Some(Json::string(&String::from_utf8_lossy(bytes))),
             };
             let value = value.ok_or_else(|| {
@@ -68,17 +79,19 @@ impl Veil {
                     "`{key}` of the Secret `{name}` is not of the type in `{key}{TYPE_SUFFIX}`"
                 ))
             })?;
+
             known.add(value.node())?;
             inputs.push((
                 key,
-                self.input(&below(at, Json::string(key)), value.node(), known)?,
+                self.hide_input(&below(at, Json::string(key)), value.node(), known)?,
             ));
         }
         Ok(Json::object(inputs))
     }
 
-    /// The shape shows, and so does whatever decides an `if`: a boolean, a zero or an empty text.
-    fn input(&mut self, at: &[Json], value: Node<'_>, known: &Secrets) -> Result<Json> {
+    /// Hides the scalars of one input. Its shape stays visible, and so does whatever decides an
+    /// `if`: a boolean, a zero or an empty text.
+    fn hide_input(&mut self, at: &[Json], value: Node<'_>, known: &Secrets) -> Result<Json> {
         if value.is_object() {
             let mut members = Vec::new();
             for (key, member) in value.members() {
@@ -87,16 +100,19 @@ impl Veil {
                 let key = quoted[1..quoted.len() - 1].to_owned();
                 members.push((
                     key.clone(),
-                    self.input(&below(at, Json::string(&key)), member, known)?,
+                    self.hide_input(&below(at, Json::string(&key)), member, known)?,
                 ));
             }
             return Ok(Json::object(members));
         }
+
         if value.is_list() {
             let items = value.items().into_iter().enumerate();
-            let items = items.map(|(index, it)| self.input(&below(at, number(index)), it, known));
+            let items =
+                items.map(|(index, item)| self.hide_input(&below(at, number(index)), item, known));
             return Ok(Json::list(&items.collect::<Result<Vec<_>>>()?));
         }
+
         let text = match value.as_str().parse::<f64>() {
             Ok(number) if number != 0.0 => as_go_prints(number),
             Err(_) if value.is_string() && value.as_str() != "\"\"" => value.to_text().into_owned(),
@@ -106,6 +122,7 @@ impl Veil {
         Ok(self.hide(at, Json::string(&text)))
     }
 
+    /// Takes `value` out as a secret, and returns the null that stands in its place.
     fn hide(&mut self, at: &[Json], value: Json) -> Json {
         let name = self.secrets.len().to_string();
         self.places.push(Json::object([
@@ -130,41 +147,47 @@ fn conform(value: Node<'_>, r#type: Node<'_>) -> Option<Json> {
     if value.is_null() {
         return Some(Json::null());
     }
-    let (parts, is_scalar) = (r#type.items(), !value.is_list() && !value.is_object());
-    let (name, text) = (parts.first().unwrap_or(&r#type).to_text(), value.to_text());
-    let all = |pairs: Vec<(Node<'_>, Node<'_>)>| {
+
+    let parts = r#type.items();
+    let is_scalar = !value.is_list() && !value.is_object();
+    let name = parts.first().unwrap_or(&r#type).to_text();
+    let text = value.to_text();
+    let conform_all = |pairs: Vec<(Node<'_>, Node<'_>)>| {
         pairs
             .into_iter()
-            .map(|(it, r#type)| conform(it, r#type))
+            .map(|(item, r#type)| conform(item, r#type))
             .collect::<Option<Vec<_>>>()
     };
+
     match (&*name, parts.get(1).copied()) {
         ("string", None) if is_scalar => Some(Json::string(&text)),
         ("number", None) if text.parse().is_ok_and(f64::is_finite) => Json::parse(&text).ok(),
         ("bool", None) if matches!(&*text, "true" | "false") => Json::parse(&text).ok(),
         ("dynamic", None) => conform(value.member("value")?, value.member("type")?),
         ("list" | "set", Some(element)) if value.is_list() => {
-            let (mut items, mut seen) = (
-                all(value.items().into_iter().map(|it| (it, element)).collect())?,
-                HashSet::new(),
-            );
-            items.retain(|it| name == "list" || seen.insert(it.to_string()));
+            let mut items = conform_all(
+                value
+                    .items()
+                    .into_iter()
+                    .map(|item| (item, element))
+                    .collect(),
+            )?;
+            let mut seen = HashSet::new();
+            items.retain(|item| name == "list" || seen.insert(item.to_string()));
             Some(Json::list(&items))
         }
         ("tuple", Some(elements))
             if value.is_list() && value.items().len() == elements.items().len() =>
         {
-            Some(Json::list(&all(value
-                .items()
-                .into_iter()
-                .zip(elements.items())
-                .collect())?))
+            Some(Json::list(&conform_all(
+                value.items().into_iter().zip(elements.items()).collect(),
+            )?))
         }
         ("map", Some(element)) if value.is_object() => {
             let members = value
                 .members()
                 .into_iter()
-                .map(|(key, it)| Some((key, conform(it, element)?)));
+                .map(|(key, member)| Some((key, conform(member, element)?)));
             Some(Json::object(members.collect::<Option<Vec<_>>>()?))
         }
         ("object", Some(attributes)) if value.is_object() => {
@@ -172,7 +195,7 @@ fn conform(value: Node<'_>, r#type: Node<'_>) -> Option<Json> {
             let members = attributes.members().into_iter().map(|(key, r#type)| {
                 let member = given
                     .remove(&key)
-                    .map_or(Some(Json::null()), |it| conform(it, r#type));
+                    .map_or(Some(Json::null()), |member| conform(member, r#type));
                 Some((key, member?))
             });
             let members = members.collect::<Option<Vec<_>>>()?;
@@ -186,7 +209,7 @@ fn as_go_prints(number: f64) -> String {
     let scientific = format!("{number:e}");
     match scientific
         .split_once('e')
-        .and_then(|(digits, it)| Some((digits, it.parse::<i32>().ok()?)))
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
     {
         Some((digits, exponent)) if !(-4..6).contains(&exponent) => {
             format!("{digits}e{exponent:+03}")
@@ -234,7 +257,7 @@ mod tests {
             (r#""oak""#, r#""number""#, None),
             ("[]", r#""string""#, None),
         ] {
-            let [value, r#type] = [value, r#type].map(|it| Json::parse(it).unwrap());
+            let [value, r#type] = [value, r#type].map(|text| Json::parse(text).unwrap());
             assert_eq!(
                 conform(value.node(), r#type.node())
                     .as_ref()

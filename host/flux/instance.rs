@@ -16,20 +16,20 @@ pub(super) struct Instance {
     pub id: String,
     pub version: Version,
     pub flavor: Flavor,
-    /// Controller 0.9 sends it only with `GenerateVarsForTF`.
+    /// Controller 0.9 sends the resource only with `GenerateVarsForTF`.
     pub resource: Arc<Resource>,
     pub environment: BTreeMap<String, String>,
-    pub variables: Option<BTreeMap<String, Generated>>,
+    pub variables: Option<BTreeMap<String, GeneratedVariable>>,
     /// What `Init` asked for.
     pub init: Option<RunOptions>,
     run: Option<Run>,
     pub has_workspace: bool,
-    /// By the name of their file.
+    /// The plans that were made or loaded, by the name of their file.
     pub plans: BTreeMap<String, HeldPlan>,
 }
 
 /// One of the resource's variables.
-pub(super) struct Generated {
+pub(super) struct GeneratedVariable {
     pub setting: Setting,
     /// The value with placeholders where it has secrets.
     pub plain: Json,
@@ -37,9 +37,9 @@ pub(super) struct Generated {
 
 pub(super) struct HeldPlan {
     pub bytes: Vec<u8>,
-    /// `None` until the CLI has read it.
+    /// This is `None` until the CLI has read the plan.
     pub draft: Option<Draft>,
-    /// Whether this run made it.
+    /// Whether this run made the plan.
     pub is_own: bool,
 }
 
@@ -54,7 +54,7 @@ impl HeldPlan {
 }
 
 impl Instance {
-    /// That of every instance of controller 0.9.
+    /// The ID of every instance of controller 0.9.
     pub const OLD_ID: &str = "1";
 
     pub fn new(id: &str, version: Version, flavor: Flavor, resource: Resource) -> Self {
@@ -72,9 +72,11 @@ impl Instance {
         }
     }
 
-    /// For when the run's files or settings change: what was checked and planned no longer holds.
+    /// Drops the run and its plans. Once its files or settings change, what was checked and planned
+    /// no longer holds.
     pub fn forget_run(&mut self) {
-        (self.run, self.has_workspace) = (None, false);
+        self.run = None;
+        self.has_workspace = false;
         self.plans.clear();
     }
 
@@ -92,14 +94,17 @@ impl Instance {
     /// The run, once it has the resource's variables and workspace too.
     pub fn run(&mut self) -> Reply<&mut Run> {
         self.initialised()?;
+
         let spec = &self.resource.spec;
-        let has_none = spec.vars.is_empty() && spec.vars_from.is_empty() && spec.values.is_none();
-        if self.variables.is_none() && !has_none {
+        let has_no_variables =
+            spec.vars.is_empty() && spec.vars_from.is_empty() && spec.values.is_none();
+        if self.variables.is_none() && !has_no_variables {
             return Err(unknown("GenerateVarsForTF must come first, and succeed"));
         }
         if !self.has_workspace && self.resource.workspace() != "default" {
             return Err(unknown("SelectWorkspace must come first, and succeed"));
         }
+
         self.initialised()
     }
 
@@ -109,6 +114,7 @@ impl Instance {
         let (Some(run), Some(held)) = (&self.run, self.plans.get_mut(name)) else {
             return Err(unknown(format!("no plan `{name}` was made or loaded")));
         };
+
         let draft = match held.draft.take() {
             Some(draft) => draft,
             None => run.read_plan(&held.bytes).await?,

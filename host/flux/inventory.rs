@@ -11,7 +11,7 @@ use crate::terraform::decode;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct State {
+struct StateDocument {
     values: StateValues,
 }
 
@@ -54,9 +54,11 @@ impl Runner {
     }
 }
 
-/// It goes into the resource's status, so secrets are masked.
-fn list(state: State, secrets: &Secrets) -> Vec<wire::Inventory> {
-    let (mut pending, mut inventories) = (vec![state.values.root_module], Vec::new());
+/// Lists the state's resources. The list goes into the `Terraform` resource's status, so secrets
+/// are masked.
+fn list(state: StateDocument, secrets: &Secrets) -> Vec<wire::Inventory> {
+    let mut pending = vec![state.values.root_module];
+    let mut inventories = Vec::new();
     while let Some(Module {
         resources,
         child_modules,
@@ -70,17 +72,16 @@ fn list(state: State, secrets: &Secrets) -> Vec<wire::Inventory> {
             sensitive_values,
         } in resources
         {
-            let (values, marks) = (
-                values.unwrap_or_default(),
-                sensitive_values.unwrap_or_default(),
-            );
+            let values = values.unwrap_or_default();
+            let marks = sensitive_values.unwrap_or_default();
             let (value, mark) = if values.arn.is_some() {
                 (values.arn, marks.arn)
             } else {
                 (values.id, marks.id)
             };
+
             let identifier = match value {
-                Some(_) if mark.is_some_and(|it| it.node().is_true()) => MASK.to_owned(),
+                Some(_) if mark.is_some_and(|mark| mark.node().is_true()) => MASK.to_owned(),
                 Some(value) => secrets.mask(&value.to_text()),
                 None => String::new(),
             };
@@ -115,7 +116,10 @@ mod tests {
             &Secrets::default(),
         );
         assert_eq!([&listed[0].name, &listed[0].r#type], ["sign", "demo_board"]);
-        let identifiers = Vec::from_iter(listed.iter().map(|it| &it.identifier));
+        let identifiers = listed
+            .iter()
+            .map(|entry| &entry.identifier)
+            .collect::<Vec<_>>();
         assert_eq!(identifiers, ["farm/sign", "arn:a", "7", MASK]);
     }
 }

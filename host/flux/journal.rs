@@ -1,5 +1,5 @@
-//! Keeps the journal of applies in a Secret, since a pod's disk goes with the pod. It has no owner,
-//! so that it outlasts the resource.
+//! Keeps the journal of applies in a Secret, since a pod's disk goes with the pod. The Secret has
+//! no owner, so that it outlasts the resource.
 
 use flate2::read::GzDecoder;
 use k8s_openapi::api::core::v1::Secret;
@@ -41,10 +41,8 @@ pub(super) async fn apply(
         .journal_for(&draft)
         .map_err(|error| match error.kind().clone() {
             ErrorKind::MayExist { record } if record == path => {
-                let (file, secret) = (
-                    disk::relative(&source.dir, &path),
-                    format!("the Secret {name}"),
-                );
+                let file = disk::relative(&source.dir, &path);
+                let secret = format!("the Secret {name}");
                 let help = format!("import or delete each that exists, then delete {secret}");
                 error
                     .reword(ErrorKind::MayExist { record }, |text| {
@@ -54,6 +52,7 @@ pub(super) async fn apply(
             }
             _ => error,
         });
+
     let applied = match journal {
         Ok(journal) => apply_on_record(cluster, source, &name, run, draft, journal).await,
         Err(error) => Err(error),
@@ -73,9 +72,10 @@ async fn apply_on_record(
     store(cluster, source, name, journal.to_bytes()).await?;
     let applied = run.review_and_apply(draft).await;
 
-    // The one that stays if this fails only says that more may exist.
-    let left = std::fs::read(run.journal_path()).ok();
-    if let Err(error) = store(cluster, source, name, left).await {
+    // If this fails, the earlier journal stays in the Secret, and that only says that more may
+    // exist.
+    let remaining = std::fs::read(run.journal_path()).ok();
+    if let Err(error) = store(cluster, source, name, remaining).await {
         source.reporter.warn(
             format!("the Secret {name} is out of date"),
             error.to_string(),
@@ -84,6 +84,7 @@ async fn apply_on_record(
     applied
 }
 
+/// Writes the journal to the Secret `name`, or deletes that Secret if there is no journal.
 async fn store(
     cluster: &Cluster,
     source: &Source,
@@ -97,6 +98,7 @@ async fn store(
             .as_ref()
             .is_some_and(|data| data.contains_key(KEY))
     };
+
     match (cluster.find::<Secret>(namespace, name).await?, journal) {
         (existing, Some(journal)) => {
             let new = || ObjectMeta {
@@ -112,7 +114,7 @@ async fn store(
             cluster
                 .put(
                     namespace,
-                    &Secret::holding(metadata, Data::from([(KEY.to_owned(), gzip(&journal))])),
+                    &Secret::with_data(metadata, Data::from([(KEY.to_owned(), gzip(&journal))])),
                 )
                 .await
         }

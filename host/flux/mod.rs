@@ -45,13 +45,13 @@ use tonic::transport::server::TcpIncoming;
 use crate::{Control, Error};
 
 /// How long the last reply may take to leave, once no work is left.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const LAST_REPLY_TIME: Duration = Duration::from_millis(500);
 
 /// Serves until `shutdown` is stopped, and then until the CLI has saved state and unlocked.
 pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
     let connecting = async {
         let cluster = Cluster::connect(&options.namespace, &options.tls_secret).await?;
-        let identity = tls::Identity::of(cluster.tls_data().await?)?;
+        let identity = tls::Identity::from_secret(cluster.tls_data().await?)?;
         Ok::<_, Error>((cluster, identity))
     };
     let (cluster, identity) = shutdown.unless_stopped(connecting).await??;
@@ -67,7 +67,7 @@ pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
         .map_or(&everywhere[..], std::slice::from_ref);
     let addresses: Vec<_> = addresses
         .iter()
-        .map(|&it| (it, options.port).into())
+        .map(|&address| (address, options.port).into())
         .collect();
     let listener = TcpListener::bind::<&[_]>(&addresses)
         .await
@@ -79,13 +79,14 @@ pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
     (options.log)(json!({ "type": "listening", "address": address }));
     let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
     server = server.http2_adaptive_window(Some(true));
+
     let serving =
         server.serve_with_incoming_shutdown(service.clone(), incoming, shutdown.stopped());
     // A client that never hangs up must not keep the process.
     let ended = async {
         shutdown.stopped().await;
         service.close().await;
-        tokio::time::sleep(LAST_WORDS).await;
+        tokio::time::sleep(LAST_REPLY_TIME).await;
     };
     let served = tokio::select! {
         served = serving => served,

@@ -7,25 +7,25 @@ use serde_json::Value;
 
 use crate::Policy;
 
-/// Takes one entry of the log, a JSON object with a `type`. None holds a secret.
+/// Takes one entry of the log, a JSON object with a `type`. No entry holds a secret.
 pub type Log = Arc<dyn Fn(Value) + Send + Sync>;
 
 /// How to serve.
 pub struct Options {
-    /// `None` is every interface.
+    /// The address to listen on. `None` is every interface.
     pub address: Option<IpAddr>,
-    /// With 0 any free one is taken, and logged.
+    /// The port to listen on. With 0 any free one is taken, and logged.
     pub port: u16,
-    /// Where the Secret `tls_secret` is.
+    /// The namespace of the Secret `tls_secret`.
     pub namespace: String,
-    /// Holds the certificates.
+    /// The name of the Secret that holds the certificates.
     pub tls_secret: String,
-    /// In either direction.
+    /// The size of the largest request or reply.
     pub max_message_bytes: usize,
-    /// With none, only the source's own steps and secrets are bounded.
+    /// The operator's policy. With none, only the source's own steps and secrets are bounded.
     pub policy: Option<Policy>,
     /// Whether to log each plan's text before it is applied.
     pub logs_plans: bool,
-    /// Gets every entry.
+    /// Receives every entry of the log.
     pub log: Log,
 }

@@ -15,8 +15,9 @@ use super::wire;
 use crate::terraform::decode;
 use crate::{Error, Json};
 
+/// One member of what `output -json` prints.
 #[derive(Deserialize)]
-struct Printed<'a> {
+struct PrintedOutput<'a> {
     #[serde(default)]
     sensitive: bool,
     #[serde(borrow)]
@@ -30,26 +31,29 @@ impl Runner {
     pub async fn outputs(&mut self, request: wire::Text) -> Reply<wire::Outputs> {
         let run = self.session(&request.text)?.instance.run()?;
         let json = run.output_json().await?;
-        let printed: BTreeMap<String, Printed<'_>> = decode("outputs", &json)?;
-        let raw = |it: &RawValue| it.get().as_bytes().to_vec();
-        let as_printed = |it: &Printed<'_>| wire::Output {
-            sensitive: it.sensitive,
-            r#type: raw(it.r#type),
-            value: raw(it.value),
+        let printed: BTreeMap<String, PrintedOutput<'_>> = decode("outputs", &json)?;
+
+        let raw = |json: &RawValue| json.get().as_bytes().to_vec();
+        let as_printed = |original: &PrintedOutput<'_>| wire::Output {
+            sensitive: original.sensitive,
+            r#type: raw(original.r#type),
+            value: raw(original.value),
         };
         let Some(reshaped) = run.reshaped_outputs().await? else {
             return Ok(wire::Outputs {
                 outputs: printed
                     .iter()
-                    .map(|(name, it)| (name.clone(), as_printed(it)))
+                    .map(|(name, original)| (name.clone(), as_printed(original)))
                     .collect(),
             });
         };
+
         let outputs = reshaped.into_iter().map(|(name, output)| {
-            let ((value, r#type), sensitive) = (output.reveal(), output.is_sensitive());
-            let same = printed
-                .get(&name)
-                .filter(|it| Json::parse(it.value.get()).is_ok_and(|it| it == *value));
+            let (value, r#type) = output.reveal();
+            let sensitive = output.is_sensitive();
+            let same = printed.get(&name).filter(|original| {
+                Json::parse(original.value.get()).is_ok_and(|parsed| parsed == *value)
+            });
             let changed = || wire::Output {
                 sensitive,
                 r#type: indented(r#type),
@@ -80,12 +84,13 @@ impl Runner {
         } = request;
         let version = self
             .current()
-            .map_or(Version::V0_16, |it| it.instance.version);
+            .map_or(Version::V0_16, |session| session.instance.version);
         let owner = Owner {
             namespace: &namespace,
             name: &name,
             version,
         };
+
         let mut reference = owner.reference(&uuid);
         match version {
             Version::V0_9 => reference.block_owner_deletion = Some(true),
@@ -98,6 +103,7 @@ impl Runner {
             owner_references: Some(vec![reference]),
             ..ObjectMeta::default()
         };
+
         if let Some(mut existing) = self
             .cluster
             .find::<Secret>(&namespace, &secret_name)
@@ -107,15 +113,16 @@ impl Runner {
                 _ if !owner.owns(&existing) => return Err(owner.refuse(&existing).into()),
                 Version::V0_9 => metadata.resource_version = existing.metadata.resource_version,
                 Version::V0_16 if existing.take_data() == data => {
-                    return Ok(wire::Flagged::of("ok", false));
+                    return Ok(wire::Flagged::new("ok", false));
                 }
                 Version::V0_16 => metadata = existing.metadata,
             }
         }
+
         self.cluster
-            .put(&namespace, &Secret::holding(metadata, data))
+            .put(&namespace, &Secret::with_data(metadata, data))
             .await?;
-        Ok(wire::Flagged::of("ok", true))
+        Ok(wire::Flagged::new("ok", true))
     }
 
     pub async fn stored_outputs(
@@ -133,18 +140,20 @@ impl Runner {
             .read::<Secret>(&request.namespace, &request.secret_name)
             .await
             .map_err(failed)?;
+
         let texts = data
             .into_iter()
-            .map(|(key, it)| (key, String::from_utf8_lossy(&it).into_owned()));
+            .map(|(key, bytes)| (key, String::from_utf8_lossy(&bytes).into_owned()));
         Ok(wire::StoredOutputs {
             outputs: texts.collect(),
         })
     }
 }
 
-/// As `output -json` lays out a value or a type, two levels down.
+/// Lays out a value or a type as `output -json` does, two levels down.
 fn indented(value: &Json) -> Vec<u8> {
-    let (mut text, mut depth) = (String::new(), 2);
+    let mut text = String::new();
+    let mut depth = 2;
     let mut tokens = value.node().tokens().peekable();
     while let Some(token) = tokens.next() {
         text.push_str(token);

@@ -26,8 +26,10 @@ impl Runner {
             uuid,
             revision,
         } = request;
+
         let mut session = self.session(&instance)?;
-        let (cluster, version) = (session.cluster, session.instance.version);
+        let cluster = session.cluster;
+        let version = session.instance.version;
         let resource = session.instance.resource.clone();
         let owner = Owner {
             namespace: &namespace,
@@ -40,6 +42,7 @@ impl Runner {
             workspace: resource.workspace(),
             suffix,
         };
+
         let id = plan_id(version, &revision)?;
         let plan = match session.instance.plans.get(PLAN_FILE) {
             _ if has_no_backend => b"dummy plan".to_vec(),
@@ -47,11 +50,13 @@ impl Runner {
             None => disk::read(&clamp(&session.source.dir, PLAN_FILE)?, MAX_PLAN_BYTES)
                 .map_err(|cause| Error::system("read the plan", cause))?,
         };
+
         let failed = |error: Error| within("error recording plan status", &error.into());
         slot("")
             .save::<Secret>(&uuid, &id, &plan)
             .await
             .map_err(failed)?;
+
         match &*resource.spec.store_readable_plan {
             "json" => {
                 let json = session.plan_json(PLAN_FILE).await?;
@@ -86,10 +91,12 @@ impl Runner {
             instance,
             ..
         } = self.session(&instance)?;
-        let (version, resource) = (instance.version, &instance.resource);
+        let version = instance.version;
+        let resource = &instance.resource;
         if has_no_backend && version == Version::V0_16 {
             return Ok(wire::Text::ok());
         }
+
         // Whatever fails from here on, no other plan may be applied in its place.
         let earlier = instance.plans.remove(PLAN_FILE);
         let owner = Owner {
@@ -104,13 +111,14 @@ impl Runner {
             suffix: "",
         };
         let secrets = match version {
-            Version::V0_9 => find_old(&slot, &pending_plan).await?,
-            Version::V0_16 => find(&slot, &pending_plan, resource.spec.force).await?,
+            Version::V0_9 => find_pending_v0_9(&slot, &pending_plan).await?,
+            Version::V0_16 => find_pending_v0_16(&slot, &pending_plan, resource.spec.force).await?,
         };
+
         if !has_no_backend {
             let bytes = slot.join(secrets)?;
             source.write_plan(PLAN_FILE, &bytes)?;
-            let held = earlier.filter(|it| it.bytes == bytes);
+            let held = earlier.filter(|plan| plan.bytes == bytes);
             instance.plans.insert(
                 PLAN_FILE.to_owned(),
                 held.unwrap_or(HeldPlan::foreign(bytes)),
@@ -119,32 +127,11 @@ impl Runner {
         Ok(wire::Text::ok())
     }
 
-    /// It may be a pod's only call, so the request alone tells the version: that of 0.9 has other
-    /// types of field, or no workspace.
+    /// Deletes the Secrets that hold a resource's plan and outputs.
     pub async fn finalize(&mut self, request: Bytes) -> Reply<wire::Text> {
-        let (version, request) = match decode::<wire::Finalize>(request.clone()) {
-            Ok(request) if !request.workspace.is_empty() => (Version::V0_16, request),
-            _ => {
-                let wire::OldFinalize {
-                    namespace,
-                    name,
-                    has_output_secret,
-                    output_secret,
-                } = decode(request)?;
-                let workspace = "default".to_owned();
-                (
-                    Version::V0_9,
-                    wire::Finalize {
-                        namespace,
-                        name,
-                        workspace,
-                        has_output_secret,
-                        output_secret,
-                    },
-                )
-            }
-        };
-        let (cluster, namespace) = (&self.cluster, &*request.namespace);
+        let (version, request) = decode_finalize(request)?;
+        let cluster = &self.cluster;
+        let namespace = &*request.namespace;
         let owner = Owner {
             namespace,
             name: &request.name,
@@ -156,13 +143,15 @@ impl Runner {
             workspace: &request.workspace,
             suffix: "",
         };
-        // The controller tries again on this code, and goes on after any other.
+
+        // The controller tries again on the code `Internal`, and goes on after any other.
         let retry = |error: Error| match error.kind() {
             crate::ErrorKind::System => Status::internal(error.to_string()),
             _ => error.into(),
         };
         let missing =
             |name: &str| Status::not_found(cluster::not_found::<Secret>(name).to_string());
+
         let plans = match (slot.find::<Secret>().await, version) {
             (Ok(plans), _) if !plans.is_empty() => plans,
             (Ok(_), Version::V0_9) => return Err(missing(&slot.base_name())),
@@ -177,12 +166,13 @@ impl Runner {
         for plan in &plans {
             cluster.delete(namespace, plan).await.map_err(retry)?;
         }
+
         if request.has_output_secret {
-            let found = cluster
+            let outputs = cluster
                 .find::<Secret>(namespace, &request.output_secret)
                 .await
                 .map_err(retry)?;
-            let outputs = found.ok_or_else(|| missing(&request.output_secret))?;
+            let outputs = outputs.ok_or_else(|| missing(&request.output_secret))?;
             if !owner.owns(&outputs) {
                 return Err(owner.refuse(&outputs).into());
             }
@@ -192,7 +182,33 @@ impl Runner {
     }
 }
 
-async fn find_old(slot: &Slot<'_>, pending: &str) -> Reply<Vec<Secret>> {
+/// `FinalizeSecrets` may be a pod's only call, so the request alone must tell the controller's
+/// version. A request of 0.9 has other types of field, or no workspace.
+fn decode_finalize(request: Bytes) -> Reply<(Version, wire::Finalize)> {
+    if let Ok(request) = decode::<wire::Finalize>(request.clone())
+        && !request.workspace.is_empty()
+    {
+        return Ok((Version::V0_16, request));
+    }
+
+    let wire::OldFinalize {
+        namespace,
+        name,
+        has_output_secret,
+        output_secret,
+    } = decode(request)?;
+    let request = wire::Finalize {
+        namespace,
+        name,
+        workspace: "default".to_owned(),
+        has_output_secret,
+        output_secret,
+    };
+    Ok((Version::V0_9, request))
+}
+
+/// Finds the Secrets of the pending plan, for controller 0.9.
+async fn find_pending_v0_9(slot: &Slot<'_>, pending: &str) -> Reply<Vec<Secret>> {
     let failed = |error: Error| within("error getting plan secret", &error.into());
     let secrets = slot.find().await.map_err(failed)?;
     match secrets.first().map(chunks::id_of) {
@@ -204,12 +220,13 @@ async fn find_old(slot: &Slot<'_>, pending: &str) -> Reply<Vec<Secret>> {
     }
 }
 
-/// With `force` the controller names no plan.
-async fn find(slot: &Slot<'_>, pending: &str, force: bool) -> Reply<Vec<Secret>> {
+/// Finds the Secrets of the pending plan, for controller 0.16. With `force` the controller names no
+/// plan.
+async fn find_pending_v0_16(slot: &Slot<'_>, pending: &str, force: bool) -> Reply<Vec<Secret>> {
     let secrets = slot.find().await?;
     match secrets
         .iter()
-        .find(|it| !force && chunks::id_of(it) != pending)
+        .find(|secret| !force && chunks::id_of(secret) != pending)
     {
         _ if secrets.is_empty() => {
             Err(unknown(format!("no plan secrets found for plan {pending}")))
@@ -223,7 +240,7 @@ async fn find(slot: &Slot<'_>, pending: &str, force: bool) -> Reply<Vec<Secret>>
     }
 }
 
-/// The controller works out the same, and compares.
+/// Names the plan of a revision. The controller works out the same name, and compares.
 fn plan_id(version: Version, revision: &str) -> Reply<String> {
     let around = |mark| {
         revision

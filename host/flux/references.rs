@@ -11,7 +11,8 @@ use crate::run::{Layer, Setting};
 use crate::value::hcl_text;
 use crate::{Error, Json};
 
-/// The backends' settings that are collections. Given as text, the CLI parses just these.
+/// The backends' settings that are collections. Of the settings given as text, the CLI parses just
+/// these.
 const COLLECTIONS: [&str; 13] = [
     "allowed_account_ids",
     "assume_role",
@@ -29,7 +30,8 @@ const COLLECTIONS: [&str; 13] = [
 ];
 
 impl Session<'_> {
-    /// Returns strings, in order. `renames` says whether a key may be `source:name`.
+    /// Returns the referenced values as strings, in order. `renames` says whether a key may be
+    /// `source:name`.
     pub async fn read_all(&self, references: &[Reference], renames: bool) -> Result<Layer> {
         let mut layer = Layer::new();
         for reference in references {
@@ -50,27 +52,25 @@ impl Session<'_> {
         let mut layer = self
             .read_all(&self.instance.resource.spec.backend_configs_from, false)
             .await?;
-        for (
-            key,
-            Setting {
+        for (key, setting) in &mut layer {
+            let Setting {
                 value,
                 origin,
                 marked,
-            },
-        ) in &mut layer
-        {
+            } = setting;
             if !hcl_text::is_identifier(key) {
                 return Err(Error::invalid(format!(
                     "{origin} has `{key}`, which is not the name of a backend's setting"
                 )));
             }
-            if COLLECTIONS.contains(&&**key) {
+            if COLLECTIONS.contains(&key.as_str()) {
                 *value = parse_literal(&value.to_text()).ok_or_else(|| {
                     Error::invalid(format!(
                         "`{key}` of {origin} must be a literal list or object"
                     ))
                 })?;
             }
+
             if *marked {
                 self.source.reporter.secrets.add(value.node())?;
             }
@@ -92,7 +92,7 @@ impl Session<'_> {
         }
     }
 
-    /// `optional` excuses only what is not there, and never a failure to look.
+    /// Reads one reference. `optional` excuses only what is not there, and never a failure to look.
     async fn read<K: Object>(&self, reference: &Reference, renames: bool) -> Result<Layer> {
         let Reference {
             kind,
@@ -100,12 +100,14 @@ impl Session<'_> {
             keys,
             optional,
         } = reference;
-        let (origin, marked) = (format!("the {kind} `{name}`"), kind == "Secret");
+        let origin = format!("the {kind} `{name}`");
+        let marked = kind == "Secret";
         let data = match self.cluster.find::<K>(self.namespace(), name).await? {
-            Some(mut found) => found.take_data(),
+            Some(mut object) => object.take_data(),
             None if *optional => Default::default(),
             None => return Err(cluster::not_found::<K>(name)),
         };
+
         let mut layer = Layer::new();
         for entry in keys
             .clone()
@@ -125,6 +127,7 @@ impl Session<'_> {
                     ));
                 }
             };
+
             if marked {
                 self.source.reporter.secrets.add(value.node())?;
             }
@@ -141,6 +144,7 @@ impl Session<'_> {
     }
 }
 
+/// Splits `key:name` into the key to read and the variable to set.
 fn rename(entry: &str) -> Result<(&str, &str)> {
     let problem = match entry.split(':').collect::<Vec<_>>()[..] {
         [key] => return Ok((key, key)),

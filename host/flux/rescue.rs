@@ -15,13 +15,14 @@ use crate::Error;
 use crate::os::disk;
 use crate::report::Result;
 
+/// How long to keep trying to store one Secret.
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
 
 const LABEL: &str = "tfbox/rescued-from";
 const FORMAT: (&str, &str) = ("tfbox/format", "1");
 const KEY: &str = "tfstate.gz";
 
-/// Before an apply, which would create again what only such a state knows of.
+/// Fails if a rescued state is waiting. An apply would create again what only that state knows of.
 pub(super) async fn require_none(cluster: &Cluster, source: &Source) -> Result<()> {
     let waiting = cluster
         .list::<Secret>(&source.namespace, &labels(source)?)
@@ -37,7 +38,8 @@ pub(super) async fn require_none(cluster: &Cluster, source: &Source) -> Result<(
     ))
 }
 
-/// Returns the error to report. The Secrets have no owner, so that they outlast the resource.
+/// Moves the file `rescued` into Secrets, and returns the error to report. The Secrets have no
+/// owner, so that they outlast the resource.
 pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> Error {
     let keeping = async {
         let state =
@@ -46,6 +48,7 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
             .elapsed()
             .unwrap_or_default()
             .as_secs();
+
         let mut names = Vec::new();
         for (index, chunk) in state.chunks(CHUNK_BYTES).enumerate() {
             names.push(format!(
@@ -58,11 +61,13 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
                 annotations: Some([(FORMAT.0.to_owned(), FORMAT.1.to_owned())].into()),
                 ..ObjectMeta::default()
             };
-            let secret = Secret::holding(metadata, Data::from([(KEY.to_owned(), chunk.to_vec())]));
+            let secret =
+                Secret::with_data(metadata, Data::from([(KEY.to_owned(), chunk.to_vec())]));
             put_patiently(cluster, source, &secret).await?;
         }
         disk::remove(rescued).map(|()| names)
     };
+
     match keeping.await {
         Ok(names) => waiting_in(&names),
         Err(error) => error.at(&format!(
@@ -72,22 +77,26 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
     }
 }
 
-/// The outage that the backend met may be the API server's. No stop ends this wait.
+/// Keeps trying to store `secret`, since the outage that the backend met may be the API server's.
+/// No stop ends this wait.
 async fn put_patiently(cluster: &Cluster, source: &Source, secret: &Secret) -> Result<()> {
-    let (start, mut pause) = (Instant::now(), Duration::from_millis(250));
+    let start = Instant::now();
+    let mut pause = Duration::from_millis(250);
     loop {
         let Err(error) = cluster.put(&source.namespace, secret).await else {
             return Ok(());
         };
-        // Only the answer may have been lost.
+
+        // The Secret may have been stored, and only the answer lost.
         let stored = cluster
             .find::<Secret>(&source.namespace, &secret.name_any())
             .await;
-        if stored.is_ok_and(|it| it.is_some_and(|it| it.data == secret.data)) {
+        if stored.is_ok_and(|stored| stored.is_some_and(|stored| stored.data == secret.data)) {
             return Ok(());
         } else if start.elapsed() > PATIENCE {
             return Err(error);
         }
+
         source
             .reporter
             .warn("the rescued state is not stored yet", error.to_string());

@@ -85,7 +85,7 @@ struct EnvironmentVariable {
 }
 
 impl Resource {
-    /// The error tells only where: serde's could quote a value.
+    /// The error tells only where parsing failed, since serde's message could quote a value.
     pub fn parse(json: &[u8]) -> Result<Self> {
         serde_json::from_slice(json).map_err(|cause| {
             Error::invalid(format!(
@@ -104,17 +104,18 @@ impl Resource {
     }
 
     /// Whether the controller asks for plans that destroy.
-    pub fn is_going(&self) -> bool {
+    pub fn is_being_destroyed(&self) -> bool {
         self.spec.destroy || self.metadata.deletion_timestamp.is_some()
     }
 
-    /// The Secrets that the pod's environment has all of.
+    /// The names of the Secrets whose every key is in the pod's environment.
     pub fn environment_sources(&self) -> Vec<String> {
         let sources = self.spec.runner_pod_template.spec.env_from.iter();
         sources
-            .filter_map(|it| {
+            .filter_map(|source| {
                 Some(
-                    it.node()
+                    source
+                        .node()
                         .member("secretRef")?
                         .member("name")?
                         .to_text()
@@ -132,9 +133,9 @@ impl Resource {
             .spec
             .env
             .iter()
-            .filter(|it| it.name == name);
+            .filter(|variable| variable.name == name);
         named
-            .filter_map(|it| it.value_from.as_ref())
-            .any(|it| it.node().member("secretKeyRef").is_some())
+            .filter_map(|variable| variable.value_from.as_ref())
+            .any(|source| source.node().member("secretKeyRef").is_some())
     }
 }

@@ -9,14 +9,14 @@ use super::cluster::Cluster;
 use super::instance::Instance;
 use super::options::{Log, Options};
 use super::source::Source;
-use super::status::{Reply, public, unknown};
+use super::status::{Reply, redact, unknown};
 use super::version::Version;
 use crate::{Control, Error, Policy, Runtime};
 
 pub(super) struct Runner {
     pub runtime: Runtime,
     pub cluster: Cluster,
-    /// The operator's, or else the one that bounds only steps.
+    /// The operator's policy, or else the one that bounds only steps.
     pub policy: Policy,
     /// Reports to the log, and stops the current call.
     pub control: Control,
@@ -25,8 +25,9 @@ pub(super) struct Runner {
     pub checkout: Option<Checkout>,
 }
 
+/// One reconciliation's files, and the instance that works on them.
 pub(super) struct Checkout {
-    /// First, so that its run ends before the files go.
+    /// The instance comes first, so that its run is dropped before the files go.
     pub instance: Option<Instance>,
     pub source: Source,
 }
@@ -57,13 +58,14 @@ impl Runner {
         })
     }
 
+    /// Answers one call. A failure's text has its secrets masked.
     pub async fn call(&mut self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
         let reply = self.dispatch(rpc, request).await;
         let secrets = self
             .checkout
             .as_ref()
-            .map(|it| it.source.reporter.secrets.clone());
-        reply.map_err(|status| public(&status, &secrets.unwrap_or_default()))
+            .map(|checkout| checkout.source.reporter.secrets.clone());
+        reply.map_err(|status| redact(&status, &secrets.unwrap_or_default()))
     }
 
     async fn dispatch(&mut self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
@@ -102,7 +104,7 @@ impl Runner {
             "CreateWorkspaceBlob" => answer!(create_blob),
             "FinalizeSecrets" => self.finalize(request).await?.encode_to_vec(),
             "StartBreakTheGlassSession" => self.break_glass()?.encode_to_vec(),
-            "HasBreakTheGlassSessionDone" => self.is_glass_mended()?.encode_to_vec(),
+            "HasBreakTheGlassSessionDone" => self.is_break_glass_done()?.encode_to_vec(),
             _ => {
                 return Err(Status::unimplemented(format!(
                     "method {rpc} not implemented"
@@ -111,9 +113,13 @@ impl Runner {
         })
     }
 
-    /// For a request that names the instance.
+    /// Returns the session for a request that names the instance.
     pub fn session(&mut self, id: &str) -> Reply<Session<'_>> {
-        match self.checkout.as_ref().and_then(|it| it.instance.as_ref()) {
+        match self
+            .checkout
+            .as_ref()
+            .and_then(|checkout| checkout.instance.as_ref())
+        {
             Some(current) if current.id == id => self.current(),
             Some(current) if current.version == Version::V0_16 => Err(unknown(format!(
                 "terraform session mismatch: requested instance id '{id}' does not match the current instance '{}'",
@@ -126,7 +132,7 @@ impl Runner {
         }
     }
 
-    /// For a request that names the working directory.
+    /// Returns the session for a request that names the working directory.
     pub fn session_in(&mut self, dir: &str) -> Reply<Session<'_>> {
         self.checkout_in(dir)?;
         self.current()
@@ -156,7 +162,10 @@ impl Runner {
     }
 
     pub fn checkout_in(&mut self, dir: &str) -> Reply<&mut Checkout> {
-        let checkout = self.checkout.as_mut().filter(|it| it.source.dir == *dir);
+        let checkout = self
+            .checkout
+            .as_mut()
+            .filter(|checkout| checkout.source.dir == *dir);
         checkout.ok_or_else(|| {
             unknown(format!(
                 "`{dir}` is not the directory that UploadAndExtract gave"
@@ -171,7 +180,7 @@ impl Session<'_> {
         Ok(run.plan_text(draft).await?)
     }
 
-    /// It holds every secret that the plan does.
+    /// The plan's JSON holds every secret that the plan does.
     pub async fn plan_json(&mut self, name: &str) -> Reply<Vec<u8>> {
         Ok(self.instance.draft(name).await?.1.json.clone())
     }

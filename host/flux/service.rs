@@ -1,4 +1,5 @@
-//! From an HTTP/2 request to one call of the runner at a time, which a cancel stops but never cuts off.
+//! Turns HTTP/2 requests into calls of the runner, one at a time. A cancel stops a call, but never
+//! cuts it off.
 
 use std::convert::Infallible;
 use std::pin::{Pin, pin};
@@ -27,7 +28,7 @@ pub(super) struct Service(Arc<Shared>);
 
 struct Shared {
     runner: Mutex<Runner>,
-    /// What a client's certificate must be for.
+    /// The name that a client's certificate must be for.
     client_name: String,
     max_message_bytes: usize,
     shutdown: Control,
@@ -60,48 +61,55 @@ impl Service {
             self.0.log_call(&rpc, Instant::now(), Some(&status));
             status.into_http()
         };
+
         let peer = request.extensions().get::<TlsConnectInfo<TcpConnectInfo>>();
         let chain = peer
             .and_then(TlsConnectInfo::peer_certs)
             .unwrap_or_default();
         if !chain
             .first()
-            .is_some_and(|it| tls::names(it).contains(&self.0.client_name))
+            .is_some_and(|certificate| tls::names(certificate).contains(&self.0.client_name))
         {
             return refuse(Status::permission_denied(
                 "the certificate is for another namespace",
             ));
         }
+
         let call = tower::service_fn(|request: Request<Bytes>| {
-            self.clone().call_apart(rpc.clone(), request.into_inner())
+            self.clone().spawn_call(rpc.clone(), request.into_inner())
         });
         let mut grpc = Grpc::new(Raw).max_decoding_message_size(self.0.max_message_bytes);
         let response = grpc.unary(call, request).await;
-        // Only tonic's check of the size gives this code, and Go's has another.
-        match Status::from_header_map(response.headers()).filter(|it| it.code() == Code::OutOfRange)
+
+        // Only tonic's check of the size gives `OutOfRange`. Go's server has another code for that.
+        match Status::from_header_map(response.headers())
+            .filter(|certificate| certificate.code() == Code::OutOfRange)
         {
             Some(status) => {
                 let size = status
                     .message()
                     .split(' ')
-                    .find(|it| it.parse::<u64>().is_ok());
+                    .find(|word| word.parse::<u64>().is_ok());
                 refuse(self.0.too_large("request", size.unwrap_or("more")))
             }
             None => response,
         }
     }
 
-    /// The work is a task of its own, since this future is dropped when the client cancels.
-    async fn call_apart(self, rpc: String, request: Bytes) -> Result<Response<Vec<u8>>, Status> {
+    /// Runs the call in a task of its own, since this future is dropped when the client cancels.
+    async fn spawn_call(self, rpc: String, request: Bytes) -> Result<Response<Vec<u8>>, Status> {
         let (mut sender, reply) = oneshot::channel();
         tokio::spawn(async move {
-            let (shared, start) = (&self.0, Instant::now());
+            let shared = &self.0;
+            let start = Instant::now();
             let reply = shared.call(&rpc, request, sender.closed()).await;
             let reply = reply.and_then(|reply| match reply.len() {
                 size if size > shared.max_message_bytes => Err(shared.too_large("reply", size)),
                 _ => Ok(Response::new(reply)),
             });
-            // The controller panics on some failures, so they never reach the resource.
+
+            // Failures are logged too: the controller panics on some, so they never reach the
+            // resource.
             shared.log_call(&rpc, start, reply.as_ref().err());
             let _ = sender.send(reply);
         });
@@ -130,6 +138,7 @@ impl Shared {
             status = &mut unwanted => return Err(status),
             runner = self.runner.lock() => runner,
         };
+
         let control = runner.control.clone();
         control.reset();
         let mut work = Box::pin(runner.call(rpc, request));

@@ -23,7 +23,8 @@ impl Runner {
         &mut self,
         request: wire::UploadAndExtract,
     ) -> Reply<wire::Extracted> {
-        let (earlier, reporter) = (self.checkout.take(), Reporter::new(&self.control));
+        let earlier = self.checkout.take();
+        let reporter = Reporter::new(&self.control);
         let unpack = move || {
             drop(earlier);
             let wire::UploadAndExtract {
@@ -35,6 +36,7 @@ impl Runner {
             Source::unpack(&namespace, &name, &tar_gz, &path, reporter)
         };
         let source = disk::off_executor(unpack).await??;
+
         let reply = wire::Extracted {
             working_dir: text(&source.dir),
             tmp_dir: text(source.root()),
@@ -49,7 +51,7 @@ impl Runner {
     pub async fn clean_up(&mut self, wire::Text { text: dir }: wire::Text) -> Reply<wire::Text> {
         match self
             .checkout
-            .take_if(|it| it.source.root() == Path::new(&dir))
+            .take_if(|checkout| checkout.source.root() == Path::new(&dir))
         {
             Some(checkout) => disk::off_executor(|| drop(checkout)).await?,
             None if Path::new(&dir).symlink_metadata().is_err() => {}
@@ -82,30 +84,33 @@ impl Runner {
             .cluster
             .read::<Secret>(&request.namespace, &request.name)
             .await?;
-        let Ok([(key, content)]) = <[_; 1]>::try_from(Vec::from_iter(data)) else {
+        let Ok([(key, content)]) = <[_; 1]>::try_from(data.into_iter().collect::<Vec<_>>()) else {
             return Err(unknown("expect the secret to contain 1 data"));
         };
         if !key.ends_with(".tfrc") {
             return Err(unknown("expect the secret key to end with .tfrc"));
         }
+
         let source = &mut self.checkout_in(&request.dir_path)?.source;
         credentials::learn_hcl(&content, &source.reporter.secrets)?;
-        // Kubernetes allows no `/` in a key.
+        // Kubernetes allows no `/` in a key, so the path stays in the directory.
         let path = source.dir.join(key);
         source.write_hidden(&path, &content)?;
-        Ok(wire::Text::of(text(source.cli_config.insert(path))))
+        Ok(wire::Text::new(text(source.cli_config.insert(path))))
     }
 
     pub async fn look_path(&mut self, request: wire::LookPath) -> Reply<wire::Text> {
         let find = |name: &String| {
-            let flavor = Flavor::ALL.into_iter().find(|it| it.name() == name)?;
+            let flavor = Flavor::ALL
+                .into_iter()
+                .find(|flavor| flavor.name() == name)?;
             Program::on_path(flavor)
         };
-        let found = request.files.iter().find_map(find);
-        let found = found.ok_or_else(|| {
+        let program = request.files.iter().find_map(find);
+        let program = program.ok_or_else(|| {
             unknown("none of the specified binaries were found in the runners PATH")
         });
-        Ok(wire::Text::of(text(&found?.path)))
+        Ok(wire::Text::new(text(&program?.path)))
     }
 
     pub async fn new_terraform(&mut self, request: wire::NewTerraform) -> Reply<wire::Text> {
@@ -117,11 +122,14 @@ impl Runner {
         } = request;
         let checkout = self.checkout_in(&working_dir)?;
         checkout.instance = None;
-        let is_named =
-            |&flavor: &Flavor| Program::on_path(flavor).is_some_and(|it| it.path == *exec_path);
+
+        let is_named = |&flavor: &Flavor| {
+            Program::on_path(flavor).is_some_and(|program| program.path == *exec_path)
+        };
         let flavor = Flavor::ALL.into_iter().find(is_named);
         let flavor = flavor
             .ok_or_else(|| unknown(format!("`{exec_path}` is not a CLI that LookPath gives")))?;
+
         let instance = match (&*instance_id, &*terraform) {
             ("", []) => Instance::new(Instance::OLD_ID, Version::V0_9, flavor, Resource::default()),
             ("", _) => {
@@ -133,7 +141,7 @@ impl Runner {
         };
         let id = checkout.instance.insert(instance).id.clone();
         write_backend(checkout)?;
-        Ok(wire::Text::of(id))
+        Ok(wire::Text::new(id))
     }
 
     pub async fn create_file_mappings(
@@ -142,7 +150,10 @@ impl Runner {
     ) -> Reply<wire::Text> {
         let binds_module = self.policy.binds_module();
         let Checkout { instance, source } = self.checkout_in(&request.working_dir)?;
-        instance.iter_mut().for_each(Instance::forget_run);
+        if let Some(instance) = instance {
+            instance.forget_run();
+        }
+
         for wire::FileMapping {
             content,
             location,
@@ -161,15 +172,20 @@ impl Runner {
                 )?,
                 _ => return Err(unknown("unknown file mapping location")),
             };
+
             credentials::learn_file(&content, &source.reporter.secrets)?;
-            let target = Some(clamp(&base, &path)?).filter(|it| *it != base);
-            let target = target.ok_or_else(|| Error::invalid("a file mapping has no path"))?;
+            let target = clamp(&base, &path)?;
+            if target == base {
+                return Err(Error::invalid("a file mapping has no path").into());
+            }
             source.write_hidden(&target, &content)?;
         }
         Ok(wire::Text::ok())
     }
 }
 
+/// Writes the backend's file once both its text and the instance are there, which may come in
+/// either order.
 fn write_backend(Checkout { instance, source }: &mut Checkout) -> Result<()> {
     let (Some(instance), Some(text)) = (instance, source.backend.clone()) else {
         return Ok(());

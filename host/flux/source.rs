@@ -12,29 +12,32 @@ use crate::os::{Scratch, disk};
 use crate::report::Result;
 use crate::{Error, Policy, Stack, terraform};
 
-/// Upstream's runner writes the variables there, over the source's own.
+/// Upstream's runner writes the variables to this file, over the source's own.
 pub(super) const VARIABLES_FILE: &str = "generated.auto.tfvars.json";
 
+/// The unpacked archive of a Flux source, and the files that the controller has added to it.
 pub(super) struct Source {
     pub namespace: String,
     pub name: String,
-    /// The root module's, resolved.
+    /// The root module's directory, with links resolved.
     pub dir: PathBuf,
-    /// Knows every secret that the reconciliation has met.
+    /// This reporter knows every secret that the reconciliation has met.
     pub reporter: Reporter,
-    /// The controller's text, which waits until the version, and so the file's name, is known.
+    /// The backend's configuration as the controller sent it. It is written only once the
+    /// controller's version, and so the file's name, is known.
     pub backend: Option<Vec<u8>>,
     pub cli_config: Option<PathBuf>,
     /// The files that came from Secrets, which no step may read.
     pub hidden: Vec<PathBuf>,
-    /// Files outside the root, each with what it held before.
-    borrowed: Vec<(PathBuf, Option<Vec<u8>>)>,
+    /// The files written outside the root, each with what it held before. A drop restores them.
+    outside_files: Vec<(PathBuf, Option<Vec<u8>>)>,
     root: Scratch,
     private: Scratch,
 }
 
 impl Source {
-    /// It blocks. `tfctl break-glass` counts on the directory's name.
+    /// Unpacks the archive, blocking the thread. `tfctl break-glass` counts on the directory's
+    /// name.
     pub fn unpack(
         namespace: &str,
         name: &str,
@@ -44,6 +47,7 @@ impl Source {
     ) -> Result<Self> {
         check_name(namespace).and(check_name(name))?;
         let root = Scratch::replacing(&format!("{namespace}-{name}"))?;
+
         let unpacked = match tar_gz {
             [0x1f, 0x8b, ..] => archive::unpack(tar_gz, root.path(), Metadata::Kept),
             _ => Err(Error::invalid(
@@ -51,19 +55,22 @@ impl Source {
             )),
         };
         unpacked.map_err(|error| error.at("failed to untar artifact, error"))?;
+
         let dir = clamp(root.path(), path).and_then(|dir| disk::open_dir(&dir));
         let dir = dir.map_err(|error| error.at("terraform path not found"))?;
-        // The second would pass for state that this runner had failed to save.
-        [VARIABLES_FILE, terraform::ERRORED]
-            .iter()
-            .try_for_each(|it| disk::remove(&dir.join(it)))?;
+
+        // An errored state in the archive would pass for state that this runner had failed to save.
+        for file_name in [VARIABLES_FILE, terraform::ERRORED] {
+            disk::remove(&dir.join(file_name))?;
+        }
+
         Ok(Self {
             namespace: namespace.to_owned(),
             name: name.to_owned(),
             backend: None,
             cli_config: None,
             hidden: Vec::new(),
-            borrowed: Vec::new(),
+            outside_files: Vec::new(),
             private: Scratch::new()?,
             dir,
             reporter,
@@ -75,7 +82,8 @@ impl Source {
         self.root.path()
     }
 
-    /// Rescued state is kept where no clean-up takes it.
+    /// Opens the source as a stack. Its rescued state is kept beside the root, where no clean-up
+    /// takes it.
     pub fn stack(&self, policy: &Policy) -> Result<Stack> {
         let rescue_dir = self
             .root()
@@ -88,14 +96,16 @@ impl Source {
     pub fn write_hidden(&mut self, path: &Path, content: &[u8]) -> Result<()> {
         let is_program = path
             .symlink_metadata()
-            .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o100 != 0);
+            .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o100 != 0);
+
         let mut write = || {
             if !path.starts_with(self.root.path()) {
-                let before = fs::read(path).map(Some);
-                let is_new = |cause: &io::Error| cause.kind() == io::ErrorKind::NotFound;
-                let before =
-                    before.or_else(|cause| if is_new(&cause) { Ok(None) } else { Err(cause) });
-                self.borrowed.push((path.to_owned(), before?));
+                let before = match fs::read(path) {
+                    Ok(before) => Some(before),
+                    Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
+                    Err(cause) => return Err(cause),
+                };
+                self.outside_files.push((path.to_owned(), before));
             }
             disk::create_private_dir(path.parent().unwrap_or(path))?;
             disk::write_private(path, content)?;
@@ -105,11 +115,13 @@ impl Source {
             )
         };
         write().map_err(|cause| Error::file("write", path, cause))?;
+
         self.hidden.push(path.to_owned());
         Ok(())
     }
 
-    /// The copy is for whoever breaks the glass. What gets applied is in memory.
+    /// Writes a copy of a plan for whoever breaks the glass. The plan that gets applied is in
+    /// memory.
     pub fn write_plan(&mut self, name: &str, plan: &[u8]) -> Result<()> {
         self.write_hidden(&self.dir.join(name), plan)
     }
@@ -117,7 +129,7 @@ impl Source {
 
 impl Drop for Source {
     fn drop(&mut self) {
-        for (path, before) in self.borrowed.iter().rev() {
+        for (path, before) in self.outside_files.iter().rev() {
             let _ = match before {
                 Some(content) => disk::replace_entry(path, content),
                 None => fs::remove_file(path),
@@ -126,14 +138,14 @@ impl Drop for Source {
     }
 }
 
-/// Where `path` leads from the resolved directory `base`, taken for the top of the file system as
-/// upstream takes it. A link that leaves `base` is an error.
+/// Returns where `path` leads from the resolved directory `base`. As upstream does, it takes `base`
+/// for the top of the file system. A link that leaves `base` is an error.
 pub(super) fn clamp(base: &Path, path: &str) -> Result<PathBuf> {
     let from_top = disk::normalize(Path::new("/"), path);
     let inside = from_top
         .components()
-        .filter(|it| matches!(it, Component::Normal(_)));
-    let reached = disk::follow(&base.join(PathBuf::from_iter(inside)));
-    let reached = reached.ok().filter(|it| it.starts_with(base));
+        .filter(|part| matches!(part, Component::Normal(_)));
+    let reached = disk::follow(&base.join(inside.collect::<PathBuf>()));
+    let reached = reached.ok().filter(|reached| reached.starts_with(base));
     reached.ok_or_else(|| Error::invalid(format!("`{path:.200}` leads out of {}", base.display())))
 }

@@ -20,6 +20,7 @@ impl Session<'_> {
         self.learn_environment()?;
         self.learn_environment_sources().await?;
         let backend_settings = self.backend_settings().await?;
+
         let version = self.instance.version;
         let run = self
             .start_with(backend_settings)
@@ -32,11 +33,12 @@ impl Session<'_> {
                 _ => error,
             });
         self.instance
-            .set_run(run.map_err(|error| status::of_command("Init", version, error))?);
+            .set_run(run.map_err(|error| status::command_failure("Init", version, error))?);
         Ok(())
     }
 
-    /// `None` if it must wait for the variables, which controller 0.9 sends after `Init`.
+    /// Returns `None` if the run must wait for the variables, which controller 0.9 sends after
+    /// `Init`.
     async fn start_with(&mut self, backend_settings: Layer) -> Result<Option<Run>> {
         let Self {
             source, instance, ..
@@ -48,65 +50,78 @@ impl Session<'_> {
         if source.backend.is_some() {
             stack.leave_backend_to_controller()?;
         }
+
         if instance.version == Version::V0_9
             && instance.variables.is_none()
             && !stack.steps.is_empty()
         {
             return Ok(None);
         }
-        let supplied = ControllerOverrides {
+
+        let overrides = ControllerOverrides {
             variables: self.variables_to_supply()?,
             rank: VARIABLES_FILE,
-            // `Plan` reports those that are no files.
+            // `Plan` reports the paths that are not files.
             var_files: self
                 .var_files()?
                 .into_iter()
-                .filter(|it| it.is_file())
+                .filter(|path| path.is_file())
                 .collect(),
             environment: self.environment(),
             hidden: source.hidden.clone(),
             backend_file: source
                 .backend
                 .as_ref()
-                .filter(|it| names_backend(it))
+                .filter(|text| names_backend(text))
                 .map(|_| instance.version.backend_file()),
             backend_settings,
         };
+
         let options = RunOptions {
             workspace: Some(instance.resource.workspace().to_owned()),
-            supplied: Some(supplied.into()),
+            supplied: Some(overrides.into()),
             ..instance.init.clone().unwrap_or_default()
         };
         let run = self
             .runtime
             .start_reporting(&stack, &options, &source.reporter)
             .await?;
+
         // A second start, for the variables, need not look for newer providers again.
-        self.instance
-            .init
-            .iter_mut()
-            .for_each(|it| it.upgrade = false);
+        if let Some(init) = &mut self.instance.init {
+            init.upgrade = false;
+        }
         Ok(Some(run))
     }
 
-    /// A service that runs the CLI ranks a file's variables below its own, and may take no others.
-    /// So for one, all but the secrets go into the file that upstream's runner writes.
+    /// Returns the variables to give the run in memory. A service that runs the CLI ranks a file's
+    /// variables below its own, and may take no others. So with such a backend, all but the secrets
+    /// go into the file that upstream's runner writes.
     fn variables_to_supply(&self) -> Result<Layer> {
-        let variables = self.instance.variables.iter().flatten();
-        let all = variables.map(|(name, it)| (name.clone(), it.setting.clone()));
+        let all: Layer = match &self.instance.variables {
+            Some(variables) => variables
+                .iter()
+                .map(|(name, variable)| (name.clone(), variable.setting.clone()))
+                .collect(),
+            None => Layer::new(),
+        };
         let module = Module::read(&self.source.dir, self.instance.flavor, &[]).unwrap_or_default();
         if !module
             .backend
             .as_ref()
-            .is_some_and(|it| matches!(&*it.r#type, "cloud" | "remote"))
+            .is_some_and(|backend| matches!(&*backend.r#type, "cloud" | "remote"))
         {
-            return Ok(all.collect());
+            return Ok(all);
         }
-        let (secret, plain): (Layer, Layer) =
-            all.partition(|(name, it)| it.marked || module.is_secret(name));
-        let (path, json) = (
-            self.source.dir.join(VARIABLES_FILE),
-            Json::object(plain.into_iter().map(|(name, it)| (name, it.value))),
+
+        let (secret, plain): (Layer, Layer) = all
+            .into_iter()
+            .partition(|(name, setting)| setting.marked || module.is_secret(name));
+        let path = self.source.dir.join(VARIABLES_FILE);
+        let json = Json::object(
+            plain
+                .into_iter()
+                .map(|(name, setting)| (name, setting.value)),
         );
         disk::write_private(&path, json.as_str().as_bytes())
             .map_err(|cause| Error::file("write", &path, cause))?;
@@ -119,13 +134,14 @@ impl Session<'_> {
             .spec
             .tf_vars_files
             .iter()
-            .map(|it| clamp(self.source.root(), it))
+            .map(|path| clamp(self.source.root(), path))
             .collect()
     }
 }
 
-/// A resource's own text may hold only other settings.
+/// Whether the text has a backend's block. A resource's own text may hold only other settings.
 fn names_backend(text: &[u8]) -> bool {
-    let is_block = |it: &Token<'_>| it.kind == Kind::Name && matches!(it.text, "backend" | "cloud");
+    let is_block =
+        |token: &Token<'_>| token.kind == Kind::Name && matches!(token.text, "backend" | "cloud");
     hcl::lex(&String::from_utf8_lossy(text)).is_ok_and(|tokens| tokens.iter().any(is_block))
 }

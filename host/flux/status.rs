@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind, FindingSeverity};
 
 pub(super) type Reply<T> = Result<T, Status>;
 
-/// The controller keeps no more.
+/// The controller keeps no more of a failure's text.
 const MAX_CHARACTERS: usize = 20_000;
 
 const LOCKED: &str = "error acquiring the state lock: ";
@@ -22,12 +22,13 @@ pub(super) fn unknown(message: impl Into<String>) -> Status {
     Status::unknown(message)
 }
 
-/// Every failure leaves through here.
-pub(super) fn public(status: &Status, secrets: &Secrets) -> Status {
+/// Masks the secrets in a failure and limits its length. Every failure leaves through here.
+pub(super) fn redact(status: &Status, secrets: &Secrets) -> Status {
     let message = format!("{:.MAX_CHARACTERS$}", secrets.clean(status.message()));
     if status.details().is_empty() {
         return Status::new(status.code(), message);
     }
+
     // A client that finds details takes the message from them.
     let rich = wire::RichStatus::decode(status.details()).unwrap_or_default();
     let rich = wire::RichStatus {
@@ -49,26 +50,35 @@ impl From<Error> for Status {
     }
 }
 
-/// For the four calls whose failure can tell of a lock.
-pub(super) fn of_command(rpc: &str, version: Version, error: Error) -> Status {
+/// Converts the failure of `Init`, `Plan`, `Apply` or `Destroy`, the calls whose reply can tell of
+/// a lock.
+pub(super) fn command_failure(rpc: &str, version: Version, error: Error) -> Status {
     if version == Version::V0_9 {
         return error.into();
     }
-    let printed = error.cli_failure().map_or("", |it| &it.printed);
+
+    let printed = error.cli_failure().map_or("", |failure| &failure.printed);
     let (message, lock_id) = match (lock_table(printed), error.kind()) {
         (Some((table, _)), ErrorKind::StateLocked { lock_id: Some(id) }) => (table, id.clone()),
         (Some(table_and_id), _) => table_and_id,
         (None, ErrorKind::StateLocked { .. }) => (describe(&error, true), String::new()),
         (None, _) => return Status::internal(describe(&error, rpc != "Init")),
     };
-    let value = match (rpc, "not ok".to_owned()) {
-        ("Plan", message) => wire::Planned {
-            message,
+
+    let not_ok = "not ok".to_owned();
+    let value = if rpc == "Plan" {
+        wire::Planned {
+            message: not_ok,
             lock_id,
             ..Default::default()
         }
-        .encode_to_vec(),
-        (_, message) => wire::Locked { message, lock_id }.encode_to_vec(),
+        .encode_to_vec()
+    } else {
+        wire::Locked {
+            message: not_ok,
+            lock_id,
+        }
+        .encode_to_vec()
     };
     let details = vec![wire::Any {
         type_url: format!("type.googleapis.com/runner.{rpc}Reply"),
@@ -88,26 +98,30 @@ fn describe(error: &Error, with_exit: bool) -> String {
         Some(failure) => failure.printed.clone(),
         None => error.to_string(),
     };
+
     if let ErrorKind::Denied { review } = error.kind() {
         for finding in review
             .findings
             .iter()
-            .filter(|it| it.severity == FindingSeverity::Deny)
+            .filter(|finding| finding.severity == FindingSeverity::Deny)
         {
             let address = finding
                 .address
                 .as_ref()
-                .map(|it| format!("{it}: "))
+                .map(|address| format!("{address}: "))
                 .unwrap_or_default();
             let _ = write!(text, "\n{}: {address}{}", finding.step, finding.message);
         }
     }
-    // Beside the CLI's words, other remedies name flags that a runner does not have.
-    let help = error
-        .help()
-        .filter(|_| error.cli_failure().is_none() || *error.kind() == ErrorKind::Cli);
-    help.into_iter()
-        .fold(text, |text, help| format!("{text}\nhelp: {help}"))
+
+    // After a failure of the CLI, the help of other kinds of error names flags that a runner does
+    // not have.
+    if let Some(help) = error.help()
+        && (error.cli_failure().is_none() || *error.kind() == ErrorKind::Cli)
+    {
+        let _ = write!(text, "\nhelp: {help}");
+    }
+    text
 }
 
 /// The CLI's `Lock Info` table, laid out afresh, and the ID in it.
@@ -115,16 +129,17 @@ fn lock_table(printed: &str) -> Option<(String, String)> {
     let lines = printed
         .lines()
         .map(str::trim)
-        .skip_while(|it| *it != "Lock Info:")
+        .skip_while(|line| *line != "Lock Info:")
         .skip(1);
     let values = lines
         .zip(LOCK_FIELDS)
         .map(|(line, field)| Some(line.strip_prefix(field)?.trim()));
     let values: [&str; 6] = values.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+
     let rows = LOCK_FIELDS
         .iter()
         .zip(values)
-        .map(|(field, it)| format!("  {field:<11}{it}\n"));
+        .map(|(field, value)| format!("  {field:<11}{value}\n"));
     Some((
         format!("Lock Info:\n{}", rows.collect::<String>()),
         values[0].to_owned(),

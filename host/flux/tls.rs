@@ -16,30 +16,35 @@ const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
 pub(super) struct Identity {
     pub config: ServerTlsConfig,
-    /// What a client's certificate must be for too. One authority signs those of all namespaces, and
-    /// a certificate cannot be pinned, since controller 0.9 issues it anew.
+    /// The name in the runner's certificate, which a client's must be for too. One authority signs
+    /// the certificates of all namespaces, and one cannot be pinned, since controller 0.9 issues it
+    /// anew.
     pub name: String,
 }
 
 impl Identity {
     /// `secret` has the authority's private key too, which goes no further than this.
-    pub fn of(mut secret: Data) -> Result<Self> {
+    pub fn from_secret(mut secret: Data) -> Result<Self> {
         let problem = |what: String| Error::invalid(format!("the TLS Secret {what}"));
         let mut take = |key| {
             secret
                 .remove(key)
                 .ok_or_else(|| problem(format!("has no {key}")))
         };
-        let (authority, certificate, key) = (take("ca.crt")?, take("tls.crt")?, take("tls.key")?);
-        let names = CertificateDer::from_pem_slice(&certificate).map(|it| names(&it));
+        let authority = take("ca.crt")?;
+        let certificate = take("tls.crt")?;
+        let key = take("tls.key")?;
+
+        let names = CertificateDer::from_pem_slice(&certificate).map(|der| names(&der));
         let names = names.unwrap_or_default();
         let name = names
             .iter()
-            .find(|it| it.contains(".pod."))
+            .find(|name| name.contains(".pod."))
             .or(names.first())
             .cloned();
         let name =
             name.ok_or_else(|| problem("has no certificate for a name in tls.crt".into()))?;
+
         let config = ServerTlsConfig::new()
             .identity(transport::Identity::from_pem(certificate, key))
             .client_ca_root(Certificate::from_pem(authority))
@@ -49,12 +54,10 @@ impl Identity {
 }
 
 pub(super) fn names(certificate: &CertificateDer<'_>) -> Vec<String> {
-    let parsed = EndEntityCert::try_from(certificate).ok();
-    parsed
-        .iter()
-        .flat_map(|it| it.valid_dns_names())
-        .map(str::to_owned)
-        .collect()
+    match EndEntityCert::try_from(certificate) {
+        Ok(parsed) => parsed.valid_dns_names().map(str::to_owned).collect(),
+        Err(_) => Vec::new(),
+    }
 }
 
 pub(super) fn unfit(error: transport::Error) -> Error {

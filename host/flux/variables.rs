@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
 
-use super::inputs::Veil;
-use super::instance::Generated;
+use super::inputs::Placeholders;
+use super::instance::GeneratedVariable;
 use super::resource::Resource;
 use super::runner::{Runner, Session};
 use super::source::clamp;
@@ -33,9 +33,12 @@ impl Runner {
             session.instance.resource = Arc::new(Resource::parse(&request.first)?);
             session
         };
+
         session.instance.forget_run();
+        // If generating fails, the earlier variables must not stay in force.
         session.instance.variables = None;
         session.instance.variables = Some(session.generate().await?);
+
         // Controller 0.9 has called Init already, which knew of no variables.
         if session.instance.init.is_some() {
             session.start().await?;
@@ -48,31 +51,19 @@ impl Runner {
         wire::Text { text: dir }: wire::Text,
     ) -> Reply<wire::Text> {
         let session = self.session_in(&dir)?;
-        let (template, rendered) = (
-            session.source.dir.join(TEMPLATE),
-            session.source.dir.join(RENDERED),
-        );
+        let template = session.source.dir.join(TEMPLATE);
+        let rendered = session.source.dir.join(RENDERED);
         if !template.exists() {
             return Ok(wire::Text::ok());
         }
+
         session.instance.forget_run();
         let variables = session.instance.variables.as_ref();
         let variables = variables
             .ok_or_else(|| unknown("GenerateVarsForTF must come before GenerateTemplate"))?;
-        let mut veil = Veil::default();
-        let mut by_name: BTreeMap<_, _> =
-            variables.iter().map(|(name, it)| (&**name, it)).collect();
-        by_name.extend(variables.get("values").map(|it| ("Values", it)));
-        let data = Json::object(by_name.into_iter().map(|(name, it)| {
-            (
-                name,
-                veil.over(
-                    &[Json::string(name)],
-                    it.setting.value.node(),
-                    it.plain.node(),
-                ),
-            )
-        }));
+        let mut placeholders = Placeholders::default();
+        let data = template_data(variables, &mut placeholders);
+
         let read = [
             clamp(
                 session.source.root(),
@@ -87,19 +78,20 @@ impl Runner {
             terraform_code: true,
             ..Grants::default()
         };
-        // A step replaces no link and no executable.
+
+        // The old file is removed first, since a step replaces no link and no executable.
         disk::remove(&rendered)?;
         let config = [
             ("files", Json::object([(RENDERED, Json::string(TEMPLATE))])),
             ("data", data),
         ];
         let files = session
-            .template(TEMPLATE, &config, grants, veil)
+            .template(TEMPLATE, &config, grants, placeholders)
             .await?
             .files()
             .await?;
         StagedFiles::new(&files)?.commit()?;
-        if is_hidden || files.iter().any(|it| it.has_secret) {
+        if is_hidden || files.iter().any(|file| file.has_secret) {
             session.source.hidden.push(rendered);
         }
         Ok(wire::Text::ok())
@@ -107,38 +99,19 @@ impl Runner {
 }
 
 impl Session<'_> {
-    /// Lowest first: `values`, `vars`, `varsFrom`.
-    async fn generate(&self) -> Result<BTreeMap<String, Generated>> {
-        let (spec, mut layer) = (&self.instance.resource.spec, Layer::new());
+    /// Works out the variables. In rising precedence their sources are `values`, `vars` and
+    /// `varsFrom`.
+    async fn generate(&self) -> Result<BTreeMap<String, GeneratedVariable>> {
+        let spec = &self.instance.resource.spec;
+        let mut layer = Layer::new();
         let plain = |value: Json, origin: &str| Setting {
             value,
             origin: origin.to_owned(),
             marked: false,
         };
-        let (mut veil, mut inputs) = (Veil::default(), BTreeMap::new());
-        for input in &spec.read_inputs_from_secrets {
-            inputs.insert(
-                &input.r#as,
-                (
-                    &input.name,
-                    self.cluster
-                        .read::<Secret>(self.namespace(), &input.name)
-                        .await?,
-                ),
-            );
-        }
-        let mut data = Vec::new();
-        for (alias, (name, found)) in inputs {
-            data.push((
-                alias,
-                veil.inputs(
-                    &[Json::string(alias)],
-                    name,
-                    &found,
-                    &self.source.reporter.secrets,
-                )?,
-            ));
-        }
+        let mut placeholders = Placeholders::default();
+        let data = self.read_inputs(&mut placeholders).await?;
+
         let mut generated = BTreeMap::new();
         match &spec.values {
             Some(values) if values.as_str().contains("${{") => {
@@ -148,25 +121,28 @@ impl Session<'_> {
                         Json::object([("values", Json::string(values.as_str()))]),
                     ),
                     ("delimiters", Json::list(&["${{", "}}"].map(Json::string))),
-                    ("data", Json::object(data)),
+                    ("data", data),
                 ];
                 let set = self
-                    .template("spec.values", &config, Grants::default(), veil)
+                    .template("spec.values", &config, Grants::default(), placeholders)
                     .await?
                     .vars()
                     .await?;
-                generated.extend(set.into_iter().map(|it| Generated::of(it, "spec.values")));
+                generated.extend(
+                    set.into_iter()
+                        .map(|assigned| named_variable(assigned, "spec.values")),
+                );
             }
-            values => layer.extend(
-                values
-                    .clone()
-                    .map(|it| ("values".to_owned(), plain(it, "spec.values"))),
-            ),
+            Some(values) => layer.push(("values".to_owned(), plain(values.clone(), "spec.values"))),
+            None => {}
         }
-        let listed = spec
-            .vars
-            .iter()
-            .map(|it| (it.name.clone(), it.value.clone().unwrap_or_else(Json::null)));
+
+        let listed = spec.vars.iter().map(|variable| {
+            (
+                variable.name.clone(),
+                variable.value.clone().unwrap_or_else(Json::null),
+            )
+        });
         layer.extend(listed.map(|(name, value)| (name, plain(value, "spec.vars"))));
         layer.extend(
             self.read_all(&spec.vars_from, self.instance.version == Version::V0_16)
@@ -176,18 +152,43 @@ impl Session<'_> {
         Ok(generated)
     }
 
-    async fn assign(&self, wanted: BTreeMap<String, Setting>) -> Result<Vec<(String, Generated)>> {
+    /// Reads `readInputsFromSecrets`, as the data for the template in `values`.
+    async fn read_inputs(&self, placeholders: &mut Placeholders) -> Result<Json> {
+        let mut inputs = BTreeMap::new();
+        for input in &self.instance.resource.spec.read_inputs_from_secrets {
+            let data = self
+                .cluster
+                .read::<Secret>(self.namespace(), &input.name)
+                .await?;
+            inputs.insert(&input.r#as, (&input.name, data));
+        }
+
+        let secrets = &self.source.reporter.secrets;
+        let mut members = Vec::new();
+        for (alias, (name, data)) in inputs {
+            let value = placeholders.hide_inputs(&[Json::string(alias)], name, &data, secrets)?;
+            members.push((alias, value));
+        }
+        Ok(Json::object(members))
+    }
+
+    /// Sets the variables through the built-in `vars` step.
+    async fn assign(
+        &self,
+        wanted: BTreeMap<String, Setting>,
+    ) -> Result<Vec<(String, GeneratedVariable)>> {
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
+
         // An empty text is no secret, and a template must find it false.
         let (secret, plain): (Vec<_>, Vec<_>) = wanted
             .iter()
-            .partition(|(_, it)| it.marked && !it.value.to_text().is_empty());
+            .partition(|(_, setting)| setting.marked && !setting.value.to_text().is_empty());
         let config = Json::object([
             (
                 "values",
-                Json::object(plain.iter().map(|(name, it)| (name, &it.value))),
+                Json::object(plain.iter().map(|(name, setting)| (name, &setting.value))),
             ),
             (
                 "secrets",
@@ -196,15 +197,17 @@ impl Session<'_> {
         ]);
         let secrets = secret
             .into_iter()
-            .map(|(name, it)| (name.clone(), it.value.clone()))
+            .map(|(name, setting)| (name.clone(), setting.value.clone()))
             .collect();
+
         let spec = StepSpec::implied("spec.vars", builtin::VARS, config, Grants::default());
         let set = self.load(spec, secrets).await?.vars().await?;
-        let with_origin = |it: Assigned| Some((&wanted.get(&it.name)?.origin, it));
+        let with_origin =
+            |assigned: Assigned| Some((&wanted.get(&assigned.name)?.origin, assigned));
         Ok(set
             .into_iter()
             .filter_map(with_origin)
-            .map(|(origin, it)| Generated::of(it, origin))
+            .map(|(origin, assigned)| named_variable(assigned, origin))
             .collect())
     }
 
@@ -213,16 +216,16 @@ impl Session<'_> {
         name: &str,
         config: &[(&str, Json)],
         grants: Grants,
-        veil: Veil,
+        placeholders: Placeholders,
     ) -> Result<StandaloneStep> {
         let common = [
-            ("secrets", Json::list(&veil.places)),
+            ("secrets", Json::list(&placeholders.places)),
             ("missing", Json::string("print")),
         ];
         let config = Json::object(config.iter().cloned().chain(common));
         self.load(
             StepSpec::implied(name, builtin::TEMPLATE, config, grants),
-            veil.secrets,
+            placeholders.secrets,
         )
         .await
     }
@@ -238,27 +241,37 @@ impl Session<'_> {
     }
 }
 
-impl Generated {
-    fn of(
-        Assigned {
-            name,
-            value,
-            unfilled,
-            has_placeholder,
-        }: Assigned,
-        origin: &str,
-    ) -> (String, Self) {
-        let setting = Setting {
-            value,
-            origin: origin.to_owned(),
-            marked: has_placeholder,
-        };
-        (
-            name,
-            Self {
-                setting,
-                plain: unfilled,
-            },
-        )
+/// Returns the data for `main.tf.tpl`: each variable by its name, and `values` as `Values` too.
+fn template_data(
+    variables: &BTreeMap<String, GeneratedVariable>,
+    placeholders: &mut Placeholders,
+) -> Json {
+    let mut by_name: BTreeMap<_, _> = variables
+        .iter()
+        .map(|(name, variable)| (name.as_str(), variable))
+        .collect();
+    if let Some(values) = variables.get("values") {
+        by_name.insert("Values", values);
     }
+
+    Json::object(by_name.into_iter().map(|(name, variable)| {
+        let filled = variable.setting.value.node();
+        let value =
+            placeholders.hide_differences(&[Json::string(name)], filled, variable.plain.node());
+        (name, value)
+    }))
+}
+
+/// Turns what a step assigned into a variable and its name.
+fn named_variable(assigned: Assigned, origin: &str) -> (String, GeneratedVariable) {
+    let setting = Setting {
+        value: assigned.value,
+        origin: origin.to_owned(),
+        marked: assigned.has_placeholder,
+    };
+    let variable = GeneratedVariable {
+        setting,
+        plain: assigned.unfilled,
+    };
+    (assigned.name, variable)
 }

@@ -8,7 +8,8 @@ pub(super) enum Version {
 }
 
 impl Version {
-    /// Only that of 0.16 overrides a block of the module's own.
+    /// The file that the backend's configuration is written to. Only 0.16's file overrides a block
+    /// of the module's own.
     pub fn backend_file(self) -> &'static str {
         match self {
             Self::V0_9 => "generated_backend_config.tf",
@@ -16,7 +17,7 @@ impl Version {
         }
     }
 
-    /// That of its `Terraform` resources.
+    /// The API version of the controller's `Terraform` resources.
     pub fn api_version(self) -> &'static str {
         match self {
             Self::V0_9 => "infra.contrib.fluxcd.io/v1alpha1",

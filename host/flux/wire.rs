@@ -1,4 +1,4 @@
-//! The messages of `runner.Runner`. Names do not travel, so those of one shape share a type.
+//! The messages of `runner.Runner`. Protobuf sends no names, so messages of one shape share a type.
 
 use std::collections::BTreeMap;
 
@@ -355,17 +355,17 @@ pub(super) struct Any {
 }
 
 impl Text {
-    pub fn of(text: impl Into<String>) -> Self {
+    pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into() }
     }
 
     pub fn ok() -> Self {
-        Self::of("ok")
+        Self::new("ok")
     }
 }
 
 impl Flagged {
-    pub fn of(message: impl Into<String>, flag: bool) -> Self {
+    pub fn new(message: impl Into<String>, flag: bool) -> Self {
         Self {
             message: message.into(),
             flag,

@@ -14,6 +14,7 @@ pub fn describe(case: &CaseReport) -> String {
         CaseStatus::Updated => style("updated").yellow(),
         CaseStatus::Failed => style("FAILED ").red().bold(),
     };
+
     let detail = match (&case.error, &case.expected, &case.actual) {
         (Some(error), ..) => {
             let help = error
@@ -44,9 +45,10 @@ pub fn describe(case: &CaseReport) -> String {
 
 pub fn summary(cases: &[CaseReport]) -> String {
     let count = |status| cases.iter().filter(|case| case.status == status).count();
-    let updated = Some(count(CaseStatus::Updated))
-        .filter(|&it| it > 0)
-        .map(|it| format!(", {it} updated"));
+    let updated = match count(CaseStatus::Updated) {
+        0 => String::new(),
+        updated => format!(", {updated} updated"),
+    };
     let can_update = cases.iter().any(|case| {
         case.status == CaseStatus::Failed && case.error.is_none() && !has_begun_to_fail(case)
     });
@@ -58,28 +60,32 @@ pub fn summary(cases: &[CaseReport]) -> String {
     format!(
         "\n{} passed{}, {} failed.{hint}\n",
         count(CaseStatus::Passed),
-        updated.unwrap_or_default(),
+        updated,
         count(CaseStatus::Failed)
     )
 }
 
-/// That is more often a missing grant or a typo than a result to keep.
+/// Whether a case fails that was not expected to. That is more often a missing grant or a typo than
+/// a result to keep.
 fn has_begun_to_fail(case: &CaseReport) -> bool {
     let is_failure = |table: &Option<String>| {
         table
             .as_ref()
-            .is_some_and(|it| it.starts_with("[expected]\nerror ="))
+            .is_some_and(|table| table.starts_with("[expected]\nerror ="))
     };
     is_failure(&case.actual) && !is_failure(&case.expected)
 }
 
 fn diff(expected: &str, actual: &str) -> String {
-    // Past the time, the diff is only longer than it need be.
+    // A diff that runs out of time is still right, only longer than it need be.
     let diff = TextDiff::configure()
         .timeout(Duration::from_secs(1))
         .diff_lines(expected, actual);
+
     let hunk = |operations: &Vec<_>| -> String {
-        let changes = operations.iter().flat_map(|it| diff.iter_changes(it));
+        let changes = operations
+            .iter()
+            .flat_map(|operation| diff.iter_changes(operation));
         let line = |change: similar::Change<&str>| {
             let text = style(format!(
                 "{} {}",
@@ -95,6 +101,7 @@ fn diff(expected: &str, actual: &str) -> String {
         };
         changes.map(line).collect()
     };
+
     diff.grouped_ops(3)
         .iter()
         .map(hunk)

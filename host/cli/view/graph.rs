@@ -7,31 +7,34 @@ use tfbox::repository::Member;
 pub fn text(members: &[Member]) -> String {
     let width = members
         .iter()
-        .map(|it| it.stack.chars().count())
+        .map(|member| member.stack.chars().count())
         .max()
         .unwrap_or_default();
-    let row = |Member {
-                   stack,
-                   needs,
-                   level,
-                   ..
-               }: &Member| match &needs[..] {
-        [] => format!("{level:>3}  {stack}\n"),
-        _ => format!("{level:>3}  {stack:width$}  after {}\n", needs.join(", ")),
+    let row = |member: &Member| {
+        let Member {
+            stack,
+            needs,
+            level,
+            ..
+        } = member;
+        match &needs[..] {
+            [] => format!("{level:>3}  {stack}\n"),
+            _ => format!("{level:>3}  {stack:width$}  after {}\n", needs.join(", ")),
+        }
     };
     members.iter().map(row).collect()
 }
 
 pub fn mermaid(members: &[Member]) -> String {
-    let escape = |it: char| {
-        if it.is_alphanumeric() || "/-_. ".contains(it) {
-            it.to_string()
+    let escape = |character: char| {
+        if character.is_alphanumeric() || "/-_. ".contains(character) {
+            character.to_string()
         } else {
-            format!("#{};", u32::from(it))
+            format!("#{};", u32::from(character))
         }
     };
     draw(members, "flowchart LR\n", "-->", |name| {
-        format!("[\"{}\"]", String::from_iter(name.chars().map(escape)))
+        format!("[\"{}\"]", name.chars().map(escape).collect::<String>())
     })
 }
 
@@ -50,18 +53,20 @@ pub fn dot(members: &[Member]) -> String {
 fn draw(members: &[Member], opening: &str, arrow: &str, label: impl Fn(&str) -> String) -> String {
     let names = members
         .iter()
-        .flat_map(|it| it.needs.iter().chain([&it.stack]));
-    let mut ids: BTreeMap<_, _> = names.map(|it| (it, 0)).collect();
-    ids.values_mut()
-        .enumerate()
-        .for_each(|(index, id)| *id = index);
+        .flat_map(|member| member.needs.iter().chain([&member.stack]));
+    let mut ids: BTreeMap<_, _> = names.map(|name| (name, 0)).collect();
+    for (index, id) in ids.values_mut().enumerate() {
+        *id = index;
+    }
+
     let nodes = ids
         .iter()
         .map(|(name, id)| format!("  s{id}{}\n", label(name)));
-    let edges = members.iter().flat_map(|it| {
-        it.needs
+    let edges = members.iter().flat_map(|member| {
+        member
+            .needs
             .iter()
-            .map(|need| format!("  s{} {arrow} s{}\n", ids[need], ids[&it.stack]))
+            .map(|need| format!("  s{} {arrow} s{}\n", ids[need], ids[&member.stack]))
     });
     [opening.to_owned()]
         .into_iter()

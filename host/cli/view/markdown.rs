@@ -4,9 +4,9 @@
 use tfbox::repository::{Outcome, Status};
 use tfbox::{Action, Change, FindingSeverity, Plan, Review};
 
-use super::{Words, plan, review, stacks, visible};
+use super::{ActionWords, plan, review, stacks, visible};
 
-/// For each of the three lists. GitHub takes 65,536 characters in a comment.
+/// The limit on each of the three lists. GitHub takes 65,536 characters in a comment.
 const MAX_LIST_BYTES: usize = 20_000;
 const MAX_TEXT_CHARS: usize = 1000;
 
@@ -18,74 +18,77 @@ pub fn describe(plan: &Plan, review: &Review) -> String {
         (false, false) => "nothing to do on the present inputs",
     };
     let mut text = format!("### Plan: {}\n\n", counts.as_deref().unwrap_or(otherwise));
-    text.extend(plan::provisos(plan).map(|it| format!("**{it}**\n\n")));
+    for proviso in plan::provisos(plan) {
+        text += &format!("**{proviso}**\n\n");
+    }
+
     if !review.steps.is_empty() {
-        let mut findings: Vec<_> = review.findings.iter().collect();
-        findings.sort_by_key(|finding| finding.severity);
-        let items = findings.into_iter().map(|finding| {
-            let label = match finding.severity {
-                FindingSeverity::Deny => "**Deny**",
-                FindingSeverity::Warn => "**Warn**",
-                FindingSeverity::Note => "Note",
-            };
-            let address = finding
-                .address
-                .as_ref()
-                .map(|it| format!(" on {}", code(it)))
-                .unwrap_or_default();
-            format!(
-                "{label} by {}{address}: {}",
-                code(&finding.step),
-                code(&finding.message)
-            )
-        });
         text += &list(
             &format!("Review: {}", review::verdict(review)),
-            items.collect(),
+            finding_items(review),
         );
     }
+    if plan.has_changes {
+        text += &list("Changes", change_items(plan));
+    }
+    if !plan.drift.is_empty() {
+        let items = plan
+            .drift
+            .iter()
+            .map(|drifted| change(ActionWords::for_action(drifted.action).done, drifted));
+        text += &list("Changed outside Terraform", items.collect());
+    }
+    text.trim_end().to_owned() + "\n"
+}
+
+fn finding_items(review: &Review) -> Vec<String> {
+    let mut findings: Vec<_> = review.findings.iter().collect();
+    findings.sort_by_key(|finding| finding.severity);
+
+    let items = findings.into_iter().map(|finding| {
+        let label = match finding.severity {
+            FindingSeverity::Deny => "**Deny**",
+            FindingSeverity::Warn => "**Warn**",
+            FindingSeverity::Note => "Note",
+        };
+        let address = match &finding.address {
+            Some(address) => format!(" on {}", code(address)),
+            None => String::new(),
+        };
+        format!(
+            "{label} by {}{address}: {}",
+            code(&finding.step),
+            code(&finding.message)
+        )
+    });
+    items.collect()
+}
+
+fn change_items(plan: &Plan) -> Vec<String> {
     // What cannot be undone comes first, should the list be cut.
     let mut changes: Vec<_> = plan.changes.iter().collect();
     changes.sort_by_key(|change| !matches!(change.action, Action::Delete | Action::Replace));
-    let outputs = plan
-        .output_changes
-        .iter()
-        .map(|it| format!("{} output {}", Words::of(it.action).verb, code(&it.name)));
+
+    let resources = changes
+        .into_iter()
+        .map(|planned| change(ActionWords::for_action(planned.action).verb, planned));
     let invocations = plan
         .invocations
         .iter()
         .map(|address| format!("invoke {}", code(address)));
-    if plan.has_changes {
-        text += &list(
-            "Changes",
-            changes
-                .into_iter()
-                .map(|it| change(Words::of(it.action).verb, it))
-                .chain(invocations)
-                .chain(outputs)
-                .collect(),
-        );
-    }
-    if !plan.drift.is_empty() {
-        text += &list(
-            "Changed outside Terraform",
-            plan.drift
-                .iter()
-                .map(|it| change(Words::of(it.action).done, it))
-                .collect(),
-        );
-    }
-    text.trim_end().to_owned() + "\n"
+    let outputs = plan.output_changes.iter().map(|output| {
+        let verb = ActionWords::for_action(output.action).verb;
+        format!("{verb} output {}", code(&output.name))
+    });
+    resources.chain(invocations).chain(outputs).collect()
 }
 
 /// A table, and then what each stack has to tell, as far as there is room.
 pub fn stacks(outcomes: &[Outcome]) -> String {
     let mut text = "| Stack | Result | Changes |\n|---|---|---|\n".to_owned();
     for outcome in outcomes {
-        let (stack, (result, _)) = (
-            code(&outcome.stack).replace('|', "\\|"),
-            stacks::words(outcome.status),
-        );
+        let stack = code(&outcome.stack).replace('|', "\\|");
+        let (result, _) = stacks::words(outcome.status);
         let emphasis = if outcome.status > Status::Skipped {
             "**"
         } else {
@@ -96,35 +99,33 @@ pub fn stacks(outcomes: &[Outcome]) -> String {
             stacks::changes(outcome)
         );
     }
-    let mut told: Vec<_> = outcomes
+
+    let mut notable: Vec<_> = outcomes
         .iter()
-        .filter(|it| !matches!(it.status, Status::Unchanged | Status::Skipped))
+        .filter(|outcome| !matches!(outcome.status, Status::Unchanged | Status::Skipped))
         .collect();
-    told.sort_by_key(|it| std::cmp::Reverse(it.status));
-    for (
-        index,
-        Outcome {
+    notable.sort_by_key(|outcome| std::cmp::Reverse(outcome.status));
+    for (index, outcome) in notable.iter().enumerate() {
+        let Outcome {
             stack,
             plan,
             review,
             error,
             ..
-        },
-    ) in told.iter().enumerate()
-    {
+        } = outcome;
         let plan = plan
             .as_ref()
-            .map(|it| describe(it, review.as_ref().unwrap_or(&Review::default())));
+            .map(|plan| describe(plan, review.as_ref().unwrap_or(&Review::default())));
         let error = error
             .as_ref()
-            .map(|it| format!("{}\n", code(&it.to_string())));
+            .map(|error| format!("{}\n", code(&error.to_string())));
         let section = format!(
             "\n## {}\n\n{}",
             code(stack),
-            Vec::from_iter(error.into_iter().chain(plan)).join("\n")
+            error.into_iter().chain(plan).collect::<Vec<_>>().join("\n")
         );
         if text.len() + section.len() > 3 * MAX_LIST_BYTES {
-            return text + &format!("\nThere is no room for {} more.\n", told.len() - index);
+            return text + &format!("\nThere is no room for {} more.\n", notable.len() - index);
         }
         text += &section;
     }
@@ -136,12 +137,13 @@ fn change(verb: &str, change: &Change) -> String {
     let from = change
         .previous_address
         .as_ref()
-        .map(|it| format!(" from {}", code(it)))
+        .map(|previous| format!(" from {}", code(previous)))
         .unwrap_or_default();
+
     let mut names: Vec<_> = change
         .attributes
         .iter()
-        .filter_map(|it| it.path.split(['.', '[']).next())
+        .filter_map(|attribute| attribute.path.split(['.', '[']).next())
         .collect();
     names.dedup();
     let names = match change.action {
@@ -150,6 +152,7 @@ fn change(verb: &str, change: &Change) -> String {
         }
         _ => String::new(),
     };
+
     let emphasis = if matches!(change.action, Action::Delete | Action::Replace) {
         "**"
     } else {
@@ -169,7 +172,7 @@ fn list(title: &str, items: Vec<String>) -> String {
     text + if items.is_empty() { "" } else { "\n" }
 }
 
-/// One line, between more backticks than it has in a row.
+/// Returns `text` as a code span on one line, between more backticks than it has in a row.
 fn code(text: &str) -> String {
     let (kept, cut) = text.split_at(
         text.char_indices()
@@ -177,7 +180,14 @@ fn code(text: &str) -> String {
             .map_or(text.len(), |(at, _)| at),
     );
     let line = visible(&kept.replace('\n', " ")) + if cut.is_empty() { "" } else { "..." };
-    let fence = "`".repeat(1 + line.split(|it| it != '`').map(str::len).max().unwrap_or(0));
+
+    let fence = "`".repeat(
+        1 + line
+            .split(|character| character != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0),
+    );
     let pad = if fence.len() > 1 || line.is_empty() {
         " "
     } else {

@@ -21,6 +21,7 @@ pub fn diagnostic(diagnostic: &Diagnostic) -> String {
     } else {
         style("warning").yellow()
     };
+
     let parts = [
         ("with ", &diagnostic.address),
         ("at ", &diagnostic.location),

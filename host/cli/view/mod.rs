@@ -22,7 +22,7 @@ use tfbox::{Action, Json, printable};
 const SENSITIVE: &str = "(sensitive)";
 
 /// How an action is written.
-pub struct Words {
+pub struct ActionWords {
     sign: &'static str,
     color: Color,
     verb: &'static str,
@@ -30,8 +30,8 @@ pub struct Words {
     pub done: &'static str,
 }
 
-impl Words {
-    pub fn of(action: Action) -> Self {
+impl ActionWords {
+    pub fn for_action(action: Action) -> Self {
         let (sign, color, verb, doing, done) = match action {
             Action::Create => ("+", Color::Green, "create", "creating", "created"),
             Action::Update => ("~", Color::Yellow, "update", "updating", "updated"),
@@ -69,12 +69,12 @@ fn visible(text: &str) -> String {
     shown
 }
 
-/// `None` is a secret.
+/// Shows a value, or the mask for `None`, which stands for a secret.
 fn value(value: Option<&Json>) -> String {
     value.map_or_else(|| SENSITIVE.to_owned(), |json| visible(json.as_str()))
 }
 
-/// Lines of `name = value`, with the signs in one column unless a name is very long.
+/// Returns lines of `name = value`, with the signs in one column unless a name is very long.
 fn aligned(indent: &str, rows: &[(String, String)]) -> String {
     const MAX_WIDTH: usize = 40;
     let widths = rows.iter().map(|(name, _)| name.chars().count());

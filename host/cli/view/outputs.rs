@@ -1,4 +1,4 @@
-//! Outputs.
+//! A stack's outputs, as text and as JSON.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub struct OutputJson<'a> {
 }
 
 impl<'a> OutputJson<'a> {
-    pub fn of(output: &'a Output, show_sensitive: bool) -> Self {
+    pub fn new(output: &'a Output, show_sensitive: bool) -> Self {
         let sensitive = output.is_sensitive();
         match output.reveal() {
             (value, r#type) if show_sensitive => Self {
@@ -37,7 +37,7 @@ impl<'a> OutputJson<'a> {
 pub fn as_json(outputs: &Outputs, show_sensitive: bool) -> BTreeMap<&str, OutputJson<'_>> {
     outputs
         .iter()
-        .map(|(name, output)| (&**name, OutputJson::of(output, show_sensitive)))
+        .map(|(name, output)| (&**name, OutputJson::new(output, show_sensitive)))
         .collect()
 }
 
@@ -45,7 +45,7 @@ pub fn list(outputs: &Outputs, show_sensitive: bool) -> String {
     aligned("", &rows(outputs, show_sensitive))
 }
 
-/// What follows an apply.
+/// The outputs as they are listed after an apply.
 pub fn section(outputs: &Outputs) -> String {
     if outputs.is_empty() {
         return String::new();
@@ -63,7 +63,7 @@ fn rows(outputs: &Outputs, show_sensitive: bool) -> Vec<(String, String)> {
         .map(|(name, output)| {
             (
                 visible(name),
-                value(OutputJson::of(output, show_sensitive).value),
+                value(OutputJson::new(output, show_sensitive).value),
             )
         })
         .collect()

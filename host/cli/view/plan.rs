@@ -1,31 +1,39 @@
-//! A plan.
+//! A plan, as text for a terminal.
 
 use std::collections::BTreeMap;
 
 use console::style;
 use tfbox::{Action, AttributeChange, Change, Plan, Shown};
 
-use super::{Words, aligned, value, visible};
+use super::{ActionWords, aligned, value, visible};
 
 const INDENT: &str = "      ";
 
 pub fn describe(plan: &Plan) -> String {
-    changes(plan)
-        + &String::from_iter(provisos(plan).map(|line| format!("{}\n", style(line).yellow())))
+    let mut text = changes(plan);
+    for proviso in provisos(plan) {
+        text += &format!("{}\n", style(proviso).yellow());
+    }
+    text
 }
 
-/// Why an apply would not do just this. Input names are identifiers.
-pub fn provisos(plan: &Plan) -> impl Iterator<Item = String> {
-    let [assumed, pending] = [&plan.assumed_inputs, &plan.pending_inputs]
-        .map(|names| (!names.is_empty()).then(|| names.join("`, `")));
-    let assumed = assumed
-        .map(|names| format!("This plan cannot be applied: defaults stand in for `{names}`."));
-    let pending = pending.map(|names| {
-        format!(
+/// Returns the reasons why an apply would not do just this. Input names are identifiers, so they
+/// need no escaping.
+pub fn provisos(plan: &Plan) -> Vec<String> {
+    let mut provisos = Vec::new();
+    if !plan.assumed_inputs.is_empty() {
+        let names = plan.assumed_inputs.join("`, `");
+        provisos.push(format!(
+            "This plan cannot be applied: defaults stand in for `{names}`."
+        ));
+    }
+    if !plan.pending_inputs.is_empty() {
+        let names = plan.pending_inputs.join("`, `");
+        provisos.push(format!(
             "The input `{names}` is about to change, so an apply may do more than this plan shows."
-        )
-    });
-    assumed.into_iter().chain(pending)
+        ));
+    }
+    provisos
 }
 
 fn changes(plan: &Plan) -> String {
@@ -34,12 +42,13 @@ fn changes(plan: &Plan) -> String {
     } else if !plan.has_changes {
         return format!("{}\n", style("No changes.").green().bold());
     }
+
     let mut text = String::from("\n");
     for change in &plan.changes {
         let rows: Vec<_> = change
             .attributes
             .iter()
-            .map(|it| row(change.action, it))
+            .map(|attribute| row(change.action, attribute))
             .collect();
         text += &format!("{}\n{}\n", heading(change), aligned(INDENT, &rows));
     }
@@ -50,13 +59,14 @@ fn changes(plan: &Plan) -> String {
             style(visible(address)).bold()
         );
     }
+
     if !plan.output_changes.is_empty() {
         text += "Changes to outputs:\n";
         for output in &plan.output_changes {
             let mut rows: Vec<_> = output
                 .attributes
                 .iter()
-                .map(|it| row(output.action, it))
+                .map(|attribute| row(output.action, attribute))
                 .collect();
             if rows.is_empty() {
                 rows.push((visible(&output.name), "(the same value)".to_owned()));
@@ -65,6 +75,7 @@ fn changes(plan: &Plan) -> String {
         }
         text += "\n";
     }
+
     let counts = counts(plan, |words| format!("to {}", words.verb));
     text + &format!(
         "{} {}.\n",
@@ -78,17 +89,16 @@ pub fn drift(plan: &Plan) -> String {
     if plan.drift.is_empty() {
         return format!("{}\n{}", style("No drift.").green().bold(), describe(plan));
     }
+
     let mut text = format!("\n{}\n\n", style("Changed outside Terraform:").bold());
     for change in &plan.drift {
-        let (address, done) = (
-            style(visible(&change.address)).bold(),
-            Words::of(change.action).done,
-        );
+        let address = style(visible(&change.address)).bold();
+        let done = ActionWords::for_action(change.action).done;
         let rows: Vec<_> = change
             .attributes
             .iter()
             .filter(|_| change.action == Action::Update)
-            .map(|it| row(change.action, it))
+            .map(|attribute| row(change.action, attribute))
             .collect();
         text += &format!(
             "{} {address} was {done}\n{}\n",
@@ -113,20 +123,23 @@ pub fn applied(plan: &Plan) -> String {
     )
 }
 
-pub fn counts(plan: &Plan, phrase: impl Fn(Words) -> String) -> Option<String> {
+/// Counts the changes by action, as in "2 to create, 1 to delete". Returns `None` if no resource
+/// changes.
+pub fn counts(plan: &Plan, phrase: impl Fn(ActionWords) -> String) -> Option<String> {
     let mut counts = BTreeMap::<_, usize>::new();
-    plan.changes
-        .iter()
-        .for_each(|change| *counts.entry(change.action).or_default() += 1);
+    for change in &plan.changes {
+        *counts.entry(change.action).or_default() += 1;
+    }
+
     let parts: Vec<_> = counts
         .into_iter()
-        .map(|(action, count)| format!("{count} {}", phrase(Words::of(action))))
+        .map(|(action, count)| format!("{count} {}", phrase(ActionWords::for_action(action))))
         .collect();
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 fn sign(action: Action) -> String {
-    let words = Words::of(action);
+    let words = ActionWords::for_action(action);
     style(format!("{:>3}", words.sign))
         .fg(words.color)
         .to_string()
@@ -141,8 +154,9 @@ fn heading(change: &Change) -> String {
         (change.importing && change.action != Action::Import).then(|| "imported first".to_owned()),
         (change.action == Action::Replace && change.actions[0] == "create")
             .then(|| "the new one first".to_owned()),
-        (change.action == Action::Replace && change.actions.iter().any(|it| it == "forget"))
-            .then(|| "the old one is forgotten, not deleted".to_owned()),
+        (change.action == Action::Replace
+            && change.actions.iter().any(|action| action == "forget"))
+        .then(|| "the old one is forgotten, not deleted".to_owned()),
         change.deposed.as_ref().map(|key| {
             format!("the deposed object {}", visible(key))
                 .trim_end()
@@ -158,10 +172,9 @@ fn heading(change: &Change) -> String {
         .flatten()
         .map(|note| format!(" ({note})"))
         .collect();
-    let (address, done) = (
-        style(visible(&change.address)).bold(),
-        Words::of(change.action).done,
-    );
+
+    let address = style(visible(&change.address)).bold();
+    let done = ActionWords::for_action(change.action).done;
     format!(
         "{} {address} will be {done}{}",
         sign(change.action),
@@ -182,6 +195,7 @@ fn row(action: Action, attribute: &AttributeChange) -> (String, String) {
     } else {
         String::new()
     };
+
     let text = match (lines(before), lines(after)) {
         (Some(old), Some(new)) if old.len().max(new.len()) > 1 => {
             format!("(text){forcing}{}", line_diff(&old, &new))
@@ -204,7 +218,7 @@ fn shown(side: &Shown) -> String {
     }
 }
 
-/// `None` unless it is a string, or nothing.
+/// Returns the lines of a string, no lines for an absent value, and `None` for anything else.
 fn lines(side: &Shown) -> Option<Vec<String>> {
     match side {
         Shown::Absent => Some(Vec::new()),
@@ -215,7 +229,8 @@ fn lines(side: &Shown) -> Option<Vec<String>> {
     }
 }
 
-/// Shows all that lies between the lines with which both sides begin and end, and a few of those.
+/// Shows all that lies between the lines with which both sides begin and end, with a few of those
+/// lines as context.
 fn line_diff(old: &[String], new: &[String]) -> String {
     const CONTEXT: usize = 2;
     let head = old
@@ -229,7 +244,9 @@ fn line_diff(old: &[String], new: &[String]) -> String {
         .zip(new[head..].iter().rev())
         .take_while(|(old, new)| old == new)
         .count();
-    let (old_end, new_end) = (old.len() - tail, new.len() - tail);
+    let old_end = old.len() - tail;
+    let new_end = new.len() - tail;
+
     let parts = [
         (style(" "), &old[head.saturating_sub(CONTEXT)..head]),
         (style("-").red(), &old[head..old_end]),

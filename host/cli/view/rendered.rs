@@ -34,6 +34,7 @@ pub fn describe(rendered: &Rendered) -> String {
             &lines,
         ));
     }
+
     if sections.is_empty() {
         "Nothing would be set or written.\n".to_owned()
     } else {
@@ -46,19 +47,14 @@ fn section(title: &str, body: &str) -> String {
 }
 
 fn values(values: &BTreeMap<String, RenderedValue>) -> String {
-    let row = |(name, it): (&String, &RenderedValue)| {
-        (
-            visible(name),
-            format!(
-                "{}  {}",
-                if it.value.is_none() && !it.sensitive {
-                    "(not read)".to_owned()
-                } else {
-                    value(it.value.as_ref())
-                },
-                style(format!("# {}", visible(&it.set_by))).dim()
-            ),
-        )
+    let row = |(name, rendered): (&String, &RenderedValue)| {
+        let shown = if rendered.value.is_none() && !rendered.sensitive {
+            "(not read)".to_owned()
+        } else {
+            value(rendered.value.as_ref())
+        };
+        let origin = style(format!("# {}", visible(&rendered.set_by))).dim();
+        (visible(name), format!("{shown}  {origin}"))
     };
     aligned("  ", &values.iter().map(row).collect::<Vec<_>>())
 }

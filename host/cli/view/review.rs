@@ -5,11 +5,12 @@ use tfbox::{FindingSeverity, Review};
 
 use super::visible;
 
-/// Nothing if no step reviewed the plan.
+/// Lists the findings and the verdict. The text is empty if no step reviewed the plan.
 pub fn describe(review: &Review) -> String {
     if review.steps.is_empty() {
         return String::new();
     }
+
     let mut text = String::from("\n");
     for finding in &review.findings {
         let label = match finding.severity {
@@ -20,7 +21,7 @@ pub fn describe(review: &Review) -> String {
         let address = finding
             .address
             .as_ref()
-            .map(|it| format!(" {}:", style(visible(it)).bold()))
+            .map(|address| format!(" {}:", style(visible(address)).bold()))
             .unwrap_or_default();
         let help = finding
             .help
@@ -30,6 +31,7 @@ pub fn describe(review: &Review) -> String {
         let reason = format!("{}{help}", finding.message).replace('\n', "\n       ");
         text += &format!("  {} [{}]{address} {reason}\n", label.bold(), finding.step);
     }
+
     let title = if review.is_denied() {
         style("Review:").red()
     } else {
@@ -56,6 +58,7 @@ pub fn verdict(review: &Review) -> String {
             count => Some(format!(", {count} {noun}s")),
         }
     });
+
     let outcome = if review.is_denied() {
         "denied"
     } else {

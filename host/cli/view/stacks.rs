@@ -23,7 +23,7 @@ pub fn outputs<'a>(
     all: impl Iterator<Item = (&'a str, &'a Outputs)>,
     show_sensitive: bool,
 ) -> String {
-    all.map(|(stack, it)| heading(stack) + &outputs::list(it, show_sensitive))
+    all.map(|(stack, values)| heading(stack) + &outputs::list(values, show_sensitive))
         .collect::<Vec<_>>()
         .join("\n")
 }
@@ -32,9 +32,10 @@ pub fn table(outcomes: &[Outcome]) -> String {
     if outcomes.is_empty() {
         return "No stack is selected.\n".to_owned();
     }
+
     let width = outcomes
         .iter()
-        .map(|it| it.stack.chars().count())
+        .map(|outcome| outcome.stack.chars().count())
         .fold("Stack".len(), usize::max);
     let mut text = format!(
         "\n{}\n",
@@ -44,6 +45,7 @@ pub fn table(outcomes: &[Outcome]) -> String {
         ))
         .bold()
     );
+
     for outcome in outcomes {
         let (word, color) = words(outcome.status);
         let time = if outcome.status == Status::Skipped {
@@ -78,6 +80,7 @@ pub fn changes(outcome: &Outcome) -> String {
     let Some(planned) = &outcome.plan else {
         return String::new();
     };
+
     let is_done = matches!(outcome.status, Status::Applied | Status::OutputsFailed);
     let counts = plan::counts(planned, |words| {
         if is_done {
@@ -86,6 +89,7 @@ pub fn changes(outcome: &Outcome) -> String {
             format!("to {}", words.verb)
         }
     });
+
     let parts = [
         counts.or_else(|| planned.has_changes.then(|| "outputs only".to_owned())),
         (!planned.drift.is_empty()).then(|| format!("{} drifted", planned.drift.len())),

@@ -8,7 +8,7 @@ use tfbox::authoring::{Created, StepInfo};
 
 use super::visible;
 
-/// Each line of a text that a step had a hand in.
+/// Makes each line safe to print, for a text that a step had a hand in.
 pub fn lines(text: &str) -> String {
     text.split_terminator('\n')
         .map(|line| visible(line) + "\n")
@@ -37,6 +37,7 @@ pub fn created(created: &Created, dir: &Path) -> String {
     } else {
         format!("'{}'", project.replace('\'', r"'\''"))
     };
+
     let install = created
         .install
         .map(|command| format!("  (cd {project} && {command})\n"))
@@ -83,10 +84,11 @@ pub fn describe(info: &StepInfo) -> String {
     let rows = rows
         .into_iter()
         .filter_map(|(name, text)| Some(format!("{name:12} {}\n", visible(&text?))));
+
     let schema = info
         .config_schema
         .as_ref()
-        .and_then(|it| serde_json::from_str(it.as_str()).ok());
+        .and_then(|schema| serde_json::from_str(schema.as_str()).ok());
     rows.chain(schema.map(|schema| config(&schema))).collect()
 }
 
@@ -98,7 +100,7 @@ fn kinds(info: &StepInfo) -> String {
         .join(", ")
 }
 
-/// The top-level keys. `--json` has the whole schema.
+/// Describes the top-level keys of a step's config. `--json` has the whole schema.
 fn config(schema: &Value) -> String {
     let describe_key = |(key, about): (&String, &Value)| {
         let words = |value: &Value| {
@@ -112,13 +114,14 @@ fn config(schema: &Value) -> String {
                 |all| all.iter().map(words).collect::<Vec<_>>().join(" | "),
             )
         };
+
         let is_required = schema["required"]
             .as_array()
-            .is_some_and(|all| all.iter().any(|it| it == key));
+            .is_some_and(|all| all.iter().any(|name| name == key));
         let facts = [
             about.get("enum").or(about.get("type")).map(choices),
             is_required.then(|| "required".to_owned()),
-            about.get("default").map(|it| format!("default {it}")),
+            about.get("default").map(|value| format!("default {value}")),
         ];
         let facts: Vec<_> = facts.into_iter().flatten().collect();
         let facts = if facts.is_empty() {
@@ -126,18 +129,18 @@ fn config(schema: &Value) -> String {
         } else {
             format!(" ({})", facts.join(", "))
         };
+
         let description = about
             .get("description")
-            .map(|it| format!(": {}", words(it)))
+            .map(|value| format!(": {}", words(value)))
             .unwrap_or_default();
         format!("  {}\n", visible(&format!("{key}{facts}{description}")))
     };
-    let keys: String = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(describe_key)
-        .collect();
+
+    let keys: String = match schema["properties"].as_object() {
+        Some(properties) => properties.iter().map(describe_key).collect(),
+        None => String::new(),
+    };
     let keys = if keys.is_empty() {
         format!("  {}\n", visible(&schema.to_string()))
     } else {
