@@ -11,6 +11,9 @@ use crate::literal::source::Mistake;
 use crate::report::Result;
 use crate::{Error, literal};
 
+/// The name of a stack's configuration file.
+pub(crate) const FILE: &str = "tfbox.toml";
+
 const TOKEN: &str = "{stack}";
 const MAX_TOKENS: usize = 1000;
 

@@ -1,23 +1,15 @@
 //! A stack's file with those that it extends, and the name that they give the stack.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::document::Document;
+use super::part::Part;
 use super::{BoundPolicy, FILE};
 use crate::os::disk;
 use crate::report::Result;
 use crate::{Error, module};
 
 const MAX_FILES: usize = 32;
-
-/// One file of a stack's configuration.
-pub(super) struct Part {
-    pub document: Document,
-    /// What its own paths start from. Resolved.
-    pub dir: PathBuf,
-    /// Its path from the stack's directory; `None` for the stack's own.
-    pub name: Option<String>,
-}
 
 /// Returns them all, the top-most first.
 pub(super) fn chain(own: Document, dir: &Path, policy: Option<&BoundPolicy>) -> Result<Vec<Part>> {
@@ -108,22 +100,4 @@ pub(super) fn stack_name(parts: &[Part], dir: &Path) -> Result<String, &'static 
     name.to_str()
         .map(str::to_owned)
         .ok_or("the stack's path is not UTF-8, so rename it")
-}
-
-impl Part {
-    /// Names one of its tables.
-    pub fn label(&self, table: &str) -> String {
-        self.name
-            .as_ref()
-            .map_or_else(|| table.to_owned(), |file| format!("{table} in {file}"))
-    }
-
-    /// Turns a path that it has into one from the stack's directory `dir`.
-    pub fn rebase(&self, path: &str, dir: &Path) -> String {
-        if self.dir == dir {
-            path.to_owned()
-        } else {
-            disk::relative(dir, &disk::normalize(&self.dir, path))
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::entry::{Entry, Problem, Table};
-use super::extends::Part;
+use super::part::Part;
 use super::{SecretSpec, StepSource, allow, secrets};
 use crate::os::disk;
 use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, PathGlob};

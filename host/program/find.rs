@@ -4,13 +4,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use super::release::Release;
+use super::release::{OLDEST, Release};
 use crate::os::disk;
 use crate::program::Wanted;
 use crate::report::Result;
 use crate::{Error, ErrorKind, Flavor};
-
-pub(crate) const OLDEST: (u32, u32) = (1, 5);
 
 /// A CLI that is installed.
 #[derive(Debug, Clone)]

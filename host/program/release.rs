@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// The oldest major and minor version that tfbox works with.
+pub(super) const OLDEST: (u32, u32) = (1, 5);
+
 /// Such as `1.11.5`, or `1.12.0-rc1`, which sorts before `1.12.0`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Release {

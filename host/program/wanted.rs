@@ -4,8 +4,7 @@ use std::fmt;
 
 use regex_lite::Regex;
 
-use super::find::OLDEST;
-use super::release::{Constraint, Release};
+use super::release::{Constraint, OLDEST, Release};
 use crate::report::Result;
 use crate::{Error, Flavor};
 

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Reference, Registry, parse_digest};
+use super::reference::{Reference, parse_digest};
+use super::registry::{MANIFEST_TYPE, Registry};
 use crate::control::Reporter;
 use crate::http::failed;
 use crate::os::disk;
 use crate::report::Result;
 use crate::sandbox::Component;
 
-pub(super) const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const LAYER_TYPE: &str = "application/wasm";
 
 /// Returns the digest of the component.

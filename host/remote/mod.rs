@@ -9,7 +9,7 @@ mod store;
 use std::fmt;
 
 pub(crate) use artifact::push;
-pub(crate) use reference::Reference;
+pub(crate) use reference::{Reference, parse_digest};
 use registry::Registry;
 use reqwest::Url;
 
@@ -162,14 +162,6 @@ impl fmt::Display for Remote {
             Self::Https { url, .. } => write!(f, "https://{}{}", url.authority(), url.path()),
         }
     }
-}
-
-/// Reads 64 hexadecimal digits, which may follow `sha256:`.
-pub(crate) fn parse_digest(text: &str) -> Option<String> {
-    let text = text.trim().to_ascii_lowercase();
-    let digits = text.strip_prefix("sha256:").unwrap_or(&text);
-    (digits.len() == 64 && digits.bytes().all(|it| it.is_ascii_hexdigit()))
-        .then(|| digits.to_owned())
 }
 
 async fn verified(

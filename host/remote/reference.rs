@@ -29,9 +29,8 @@ impl Reference {
         let (rest, digest) = rest
             .split_once('@')
             .map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
-        let digest = digest.map(|it| {
-            super::parse_digest(it).ok_or("must end in `@sha256:` and 64 hexadecimal digits")
-        });
+        let digest = digest
+            .map(|it| parse_digest(it).ok_or("must end in `@sha256:` and 64 hexadecimal digits"));
         let (repository, tag) = rest
             .split_once(':')
             .map_or((rest, None), |(name, tag)| (name, Some(tag)));
@@ -77,4 +76,12 @@ impl fmt::Display for Reference {
             .iter()
             .try_for_each(|digest| write!(f, "@sha256:{digest}"))
     }
+}
+
+/// Reads 64 hexadecimal digits, which may follow `sha256:`.
+pub(crate) fn parse_digest(text: &str) -> Option<String> {
+    let text = text.trim().to_ascii_lowercase();
+    let digits = text.strip_prefix("sha256:").unwrap_or(&text);
+    (digits.len() == 64 && digits.bytes().all(|it| it.is_ascii_hexdigit()))
+        .then(|| digits.to_owned())
 }

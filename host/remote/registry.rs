@@ -8,13 +8,14 @@ use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde_json::Value;
 
 use super::Reference;
-use super::artifact::MANIFEST_TYPE;
 use super::auth::Login;
 use crate::control::Reporter;
 use crate::http::{self, failed};
 use crate::os::disk;
 use crate::report::Result;
 use crate::secret::Secrets;
+
+pub(super) const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 
 /// What registries themselves must accept.
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;

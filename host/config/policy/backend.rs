@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Backends, BoundPolicy, listing, refusal};
+use super::bound::{Backends, BoundPolicy};
+use super::denial::{listing, policy_denied, refusal};
 use crate::module::survey::Settings;
 use crate::report::Result;
 use crate::sandbox::BackendGrant;
@@ -64,7 +65,7 @@ impl BoundPolicy {
         // An override is meant to replace this block, but the check does not rely on that.
         self.check_settings(r#type, written, None)
             .map_err(|error| match other.imposed {
-                Some(_) if other.r#type != "local" => super::policy_denied(format!(
+                Some(_) if other.r#type != "local" => policy_denied(format!(
                     "the `{type}` backend, since it chooses `{}`",
                     other.r#type
                 ))
@@ -157,7 +158,7 @@ impl Ceiling<'_> {
         };
         let mut bound = allowed.ok_or_else(|| self.refuse_type(r#type))?.iter();
         match bound.find(|(key, pattern)| !matches!(&*pattern.text, "*" | "**") && !is_set(key)) {
-            Some((key, pattern)) => Err(super::policy_denied(format!(
+            Some((key, pattern)) => Err(policy_denied(format!(
                 "the `{type}` {} without `{key}`",
                 self.noun
             ))
@@ -167,7 +168,7 @@ impl Ceiling<'_> {
     }
 
     fn refuse_type(&self, r#type: &str) -> Error {
-        super::policy_denied(format!("the `{type}` {}", self.noun)).with_help(format!(
+        policy_denied(format!("the `{type}` {}", self.noun)).with_help(format!(
             "to allow it, add `[{}]` to the policy",
             self.table_of(r#type)
         ))

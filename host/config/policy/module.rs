@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::denial::{listing, policy_denied, refusal};
 use super::pattern::any_matches;
-use super::{BoundPolicy, ChosenBackend, listing, policy_denied, refusal};
+use super::{BoundPolicy, ChosenBackend};
 use crate::module::Provider;
 use crate::module::survey::Use;
 use crate::report::Result;

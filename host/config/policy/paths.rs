@@ -3,7 +3,8 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::{BoundPolicy, listing, policy_denied, refusal};
+use super::bound::BoundPolicy;
+use super::denial::{listing, policy_denied, refusal};
 use crate::Error;
 use crate::os::{PRIVATE_DIR, cache_dir, disk};
 use crate::report::Result;

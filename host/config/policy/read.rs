@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::bound::{Backends, BoundPolicy, CliRules, Coverage, Language, Sources};
 use super::pattern::Pattern;
-use super::{Backends, BoundPolicy, CliRules, Language, Policy, Sources};
 use crate::Flavor;
 use crate::config::entry::{Entry, Problem, Table};
 use crate::config::{StepSource, StepSpec, allow, secrets, steps};
@@ -21,7 +21,9 @@ const COMPILE_LIMITS: CompileLimits = CompileLimits {
 
 pub(super) fn read(
     document: &Entry<'_>,
-    policy: &Policy,
+    base: &Path,
+    file: Option<&Path>,
+    coverage: Coverage,
     root: &Path,
     dir: &Path,
 ) -> Result<BoundPolicy> {
@@ -41,10 +43,10 @@ pub(super) fn read(
     let (mut secrets, mut steps) = (Vec::new(), Vec::new());
     all.get("secrets")
         .iter()
-        .try_for_each(|it| secrets::add(it, &policy.base, &mut secrets))?;
+        .try_for_each(|it| secrets::add(it, base, &mut secrets))?;
     steps::add_listed(&all, dir, &secrets, &mut steps)?;
     for (step, entry) in steps.iter_mut().zip(all.each("step", |it| Ok(it.clone()))?) {
-        make_mandatory(step, &entry, &policy.base)?;
+        make_mandatory(step, &entry, base)?;
     }
 
     let ceiling = all.section("allow", &allow::KEYS)?;
@@ -60,8 +62,8 @@ pub(super) fn read(
     Ok(BoundPolicy {
         root: root.to_owned(),
         dir: dir.to_owned(),
-        file: policy.file.clone(),
-        coverage: policy.coverage,
+        file: file.map(Path::to_owned),
+        coverage,
         allow: allow::grants_in(&ceiling, root, None)?,
         secret_names: ceiling.each("secrets", |it| it.pattern(NameGlob::parse))?,
         limits: allow::limits_in(&limits)?,
@@ -72,7 +74,7 @@ pub(super) fn read(
         sources: sources(&all, root)?,
         backends: backends(&all, "backends")?,
         remote_state: backends(&all, "remote_state")?,
-        cli: cli(&all, &terraform, &policy.base, root, dir)?,
+        cli: cli(&all, &terraform, base, root, dir)?,
         terraform,
         secrets,
         steps,

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
+use super::bound::BoundPolicy;
+use super::denial::{listing, policy_denied, refusal};
 use super::pattern::{Pattern, any_matches};
-use super::{BoundPolicy, listing, policy_denied, refusal};
 use crate::Error;
 use crate::config::document::Document;
 use crate::config::trust::Trust;

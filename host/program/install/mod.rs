@@ -8,6 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 pub(crate) use publisher::Publisher;
+use publisher::failed;
 
 use super::find::Program;
 use super::installed;
@@ -181,8 +182,4 @@ fn unpack(archive: &[u8], flavor: Flavor, to: &Path) -> io::Result<()> {
         }
     }
     Err(io::Error::other("the program is not in it"))
-}
-
-fn failed(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Cli, message)
 }

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::failed;
 use crate::http::{self, signature};
 use crate::os::disk;
 use crate::program::platform::platform;
 use crate::program::release::Release;
 use crate::report::Result;
-use crate::{Error, Flavor};
+use crate::{Error, ErrorKind, Flavor};
 
 /// Each with its fingerprint.
 const HASHICORP: (&str, &str) = (
@@ -189,6 +188,10 @@ impl Publisher {
         };
         format!("{}_{release}_{}.{ending}", self.flavor.name(), platform())
     }
+}
+
+pub(super) fn failed(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Cli, message)
 }
 
 #[cfg(test)]

@@ -1,0 +1,39 @@
+//! What the stacks of one source share. `open.rs` opens stacks with it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Policy;
+use crate::git;
+use crate::os::Scratch;
+use crate::secret::SharedStore;
+
+/// What the stacks of one source share.
+#[derive(Debug)]
+pub(crate) struct Opener {
+    /// Resolved.
+    pub(super) root: PathBuf,
+    pub(super) unpacked: Option<Arc<Scratch>>,
+    pub(super) policy: Option<Policy>,
+    pub(super) store: Option<SharedStore>,
+    pub(super) has_state_dir: bool,
+}
+
+impl Opener {
+    /// Whether the resolved `path` is within the root of a policy, if there is one.
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.policy.is_none() || path.starts_with(&self.root)
+    }
+
+    /// Where to look for the stacks that share a repository with `dir`: the root that bounds them, or
+    /// else the top of git's working tree. A stack with a `state_dir` stands alone.
+    pub(super) fn repository_of<'a>(&'a self, dir: &'a Path) -> Option<&'a Path> {
+        if self.has_state_dir {
+            None
+        } else if self.policy.is_some() || self.unpacked.is_some() {
+            Some(&self.root)
+        } else {
+            git::top(dir)
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A policy once it is read and bound to one stack. The files beside this one add its checks.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::denial::{listing, refusal};
+use super::pattern::{self, Pattern};
+use crate::Flavor;
+use crate::config::{SecretSpec, StepSpec};
+use crate::os::disk;
+use crate::report::Result;
+use crate::sandbox::{CommandPattern, CompileLimits, Grants, Limits, NameGlob, PathGlob};
+use crate::terraform::AllowedPaths;
+
+/// What of a stack a policy bounds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Coverage {
+    Configuration,
+    /// The configuration, the module and the CLI.
+    Everything,
+}
+
+/// A policy as it applies to one stack. Its paths are resolved.
+#[derive(Debug)]
+pub(crate) struct BoundPolicy {
+    pub root: PathBuf,
+    /// The stack's directory.
+    pub(super) dir: PathBuf,
+    /// The policy's own.
+    pub file: Option<PathBuf>,
+    pub coverage: Coverage,
+    pub(super) allow: Grants,
+    pub(super) secret_names: Vec<NameGlob>,
+    pub(super) limits: Limits,
+    pub compile_limits: CompileLimits,
+    pub(super) sources: Sources,
+    pub(super) terraform: Language,
+    pub(super) backends: Backends,
+    pub(super) remote_state: Backends,
+    pub cli: CliRules,
+    /// The operator's own, which join the stack's.
+    pub(super) secrets: Vec<SecretSpec>,
+    pub(super) steps: Vec<StepSpec>,
+}
+
+#[derive(Debug)]
+pub(super) struct Sources {
+    pub(super) step_files: Vec<PathGlob>,
+    pub(super) step_addresses: Vec<Pattern>,
+    pub(super) modules: Vec<Pattern>,
+    pub(super) providers: Vec<Pattern>,
+    pub(super) secret_env: Vec<Pattern>,
+    pub(super) secret_files: Vec<PathGlob>,
+    pub(super) secret_commands: Vec<CommandPattern>,
+    pub(super) secret_store: Vec<Pattern>,
+}
+
+#[derive(Debug)]
+pub(super) struct Language {
+    pub(super) provisioners: Vec<String>,
+    pub(super) blocks: Vec<String>,
+    pub(super) computed_paths: bool,
+}
+
+/// What each setting may be, by the backend's type and the setting's key.
+pub(super) type Backends = BTreeMap<String, BTreeMap<String, Pattern>>;
+
+#[derive(Debug)]
+pub(crate) struct CliRules {
+    pub(super) flavor: Option<Flavor>,
+    pub(super) inherit: Vec<Pattern>,
+    pub(super) stack_env: Vec<Pattern>,
+    /// The root and the stack's directory are among these.
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub programs: bool,
+    pub unconfined: bool,
+    /// Whether a run may download a CLI.
+    pub install: bool,
+}
+
+impl BoundPolicy {
+    /// Whether a stack can have files changed at will.
+    pub fn runs_tenants_code(&self) -> bool {
+        self.cli.programs || !self.sources.providers.is_empty()
+    }
+
+    /// For a program that has `scratch` to itself. `None` leaves it unconfined.
+    pub fn allowed_paths(&self, scratch: &Path, cli: Option<&Path>) -> Option<AllowedPaths> {
+        (!self.cli.unconfined).then(|| AllowedPaths {
+            read: self.cli.read.clone(),
+            write: self
+                .cli
+                .write
+                .iter()
+                .cloned()
+                .chain([scratch.to_owned()])
+                .collect(),
+            cli: cli.map(disk::resolve),
+            providers: Vec::new(),
+            programs: self.cli.programs,
+        })
+    }
+
+    pub(in crate::config) fn check_inherited(&self, name: &str) -> Result<()> {
+        if self.cli.inherits(name) {
+            return Ok(());
+        }
+        Err(refusal(
+            format!("{name} for the CLI"),
+            "cli",
+            listing("inherit", name),
+        ))
+    }
+}
+
+impl CliRules {
+    /// Whether the CLI gets the host's environment variable `name`.
+    pub fn inherits(&self, name: &str) -> bool {
+        pattern::any_matches(&self.inherit, name)
+    }
+}

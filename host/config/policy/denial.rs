@@ -1,0 +1,26 @@
+//! The errors with which a policy refuses.
+
+use std::fmt;
+
+use crate::value::json;
+use crate::{Error, ErrorKind};
+
+/// `what` completes "does not allow ...", and `line` would allow it in the policy's `table`.
+pub(super) fn refusal(what: impl fmt::Display, table: &str, line: impl fmt::Display) -> Error {
+    policy_denied(what).with_help(format!(
+        "to allow it, add `{line}` under `[{table}]` in the policy"
+    ))
+}
+
+/// For what no policy allows.
+pub(crate) fn policy_denied(what: impl fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Policy,
+        format!("the policy does not allow {what}"),
+    )
+}
+
+/// `key = ["item"]`.
+pub(super) fn listing(key: &str, item: &str) -> String {
+    format!("{key} = [{}]", json::quote(item))
+}
