@@ -24,7 +24,7 @@ pub(super) const KEYS: [&str; 9] = [
 ];
 pub(super) const LIMITS: [&str; 6] = ["time", "memory", "output", "log", "files", "file_bytes"];
 
-/// With no `declared` secrets, any name counts as one.
+/// Reads an `allow` table. If `declared` is `None`, any name counts as a secret's.
 pub(crate) fn grants(
     allow: &Entry<'_>,
     dir: &Path,
@@ -39,8 +39,8 @@ pub(super) fn grants_in(
     declared: Option<&[SecretSpec]>,
 ) -> Result<Grants, Problem> {
     Ok(Grants {
-        read: table.each("read", |it| path_glob(it, dir))?,
-        write: table.each("write", |it| path_glob(it, dir))?,
+        read: table.each("read", |glob| path_glob(glob, dir))?,
+        write: table.each("write", |glob| path_glob(glob, dir))?,
         terraform_code: table.flag("terraform_code")?,
         plan_values: table.flag("plan_values")?,
         exec: table.each("exec", command_pattern)?,
@@ -49,8 +49,11 @@ pub(super) fn grants_in(
             Some(declared) => secrets::declared(entry, declared),
             None => entry.string().map(str::to_owned),
         })?,
-        sensitive: table.each("sensitive", |it| it.pattern(NameGlob::parse))?,
-        backend: table.get("backend").map(|it| backend(&it)).transpose()?,
+        sensitive: table.each("sensitive", |name| name.pattern(NameGlob::parse))?,
+        backend: table
+            .get("backend")
+            .map(|grant| backend(&grant))
+            .transpose()?,
     })
 }
 
@@ -89,7 +92,7 @@ pub(super) fn limits_in(table: &Table<'_>) -> Result<Limits, Problem> {
         log: size(table, "log", default.log)?,
         files: table
             .get("files")
-            .map_or(Ok(default.files), |it| it.count())?,
+            .map_or(Ok(default.files), |files| files.count())?,
         file_bytes: size(table, "file_bytes", default.file_bytes)?,
     })
 }

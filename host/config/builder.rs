@@ -24,7 +24,7 @@ pub struct StackBuilder {
     config: Option<Result<Document>>,
     store: Option<SharedStore>,
     state_dir: Option<PathBuf>,
-    /// For the ledger, and for rescued state.
+    /// The directory for the ledger, and the one for rescued state.
     own_dirs: Option<(PathBuf, PathBuf)>,
 }
 
@@ -95,7 +95,7 @@ impl StackBuilder {
     /// it just the same.
     pub fn config(self, config: &impl Serialize) -> Self {
         Self {
-            config: Some(Document::of_value("the configuration", config)),
+            config: Some(Document::from_value("the configuration", config)),
             ..self
         }
     }
@@ -126,16 +126,14 @@ impl StackBuilder {
 
     /// Reads and checks the configuration. The module and the steps are checked as each run starts.
     pub fn open(mut self) -> Result<Stack> {
-        let (config, own_dirs, state_dir) = (
-            self.config.take(),
-            self.own_dirs.take(),
-            self.state_dir.clone(),
-        );
+        let config = self.config.take();
+        let own_dirs = self.own_dirs.take();
+        let state_dir = self.state_dir.clone();
         let (opener, dir) = self.into_opener()?;
         opener.open(dir, config, state_dir, own_dirs)
     }
 
-    /// Also returns the stack's directory, resolved.
+    /// Returns the opener for this source, and the stack's resolved directory.
     pub(crate) fn into_opener(self) -> Result<(Arc<Opener>, PathBuf)> {
         let Self {
             root,
@@ -146,6 +144,7 @@ impl StackBuilder {
             state_dir,
             ..
         } = self;
+
         let root = disk::open_dir(&root)?;
         let dir = disk::open_dir(&root.join(&path))?;
         if !dir.starts_with(&root) {
@@ -154,23 +153,21 @@ impl StackBuilder {
                 path.display()
             )));
         }
-        Ok((
-            Opener {
-                root,
-                unpacked,
-                policy,
-                store,
-                has_state_dir: state_dir.is_some(),
-            }
-            .into(),
-            dir,
-        ))
+
+        let opener = Opener {
+            root,
+            unpacked,
+            policy,
+            store,
+            has_state_dir: state_dir.is_some(),
+        };
+        Ok((opener.into(), dir))
     }
 }
 
 impl Opener {
-    /// One like this for the archive of an earlier state of the directory `top`, which blocks. Also
-    /// returns where that directory is in the copy.
+    /// Unpacks the archive of an earlier state of the directory `top`, which blocks. Returns an
+    /// opener like this one for the copy, and where `top` is in the copy.
     pub fn for_earlier(&self, top: &Path, tar_gz: impl Read) -> Result<(Arc<Self>, PathBuf)> {
         let StackBuilder {
             root: copy,
@@ -178,17 +175,13 @@ impl Opener {
             ..
         } = Stack::from_archive(tar_gz)?;
         let root = copy.join(self.root.strip_prefix(top).unwrap_or(Path::new("")));
-        let (policy, store) = (self.policy.clone(), self.store.clone());
-        Ok((
-            Self {
-                root: disk::resolve(&root),
-                unpacked,
-                policy,
-                store,
-                has_state_dir: false,
-            }
-            .into(),
-            copy,
-        ))
+        let opener = Self {
+            root: disk::resolve(&root),
+            unpacked,
+            policy: self.policy.clone(),
+            store: self.store.clone(),
+            has_state_dir: false,
+        };
+        Ok((opener.into(), copy))
     }
 }

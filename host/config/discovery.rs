@@ -19,7 +19,7 @@ pub(crate) struct Discovered {
     pub broken: Vec<(PathBuf, Error)>,
 }
 
-/// Fails if there is none, or if any cannot be opened.
+/// The stacks at or below `top`. Fails if there is none, or if any cannot be opened.
 pub(crate) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
     let Discovered { stacks, broken } = discover(opener, top, None)?;
     match graph::combined(
@@ -37,16 +37,15 @@ pub(crate) fn stacks(opener: &Arc<Opener>, top: &Path) -> Result<Vec<Stack>> {
     }
 }
 
-/// All that share a repository with the directory `dir`, whatever a command has selected.
+/// All stacks that share a repository with the directory `dir`, whatever a command has selected.
 pub(crate) fn neighbours(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
-    opener
-        .repository_of(dir)
-        .map_or(Ok(Discovered::default()), |top| {
-            discover(opener, top, Some(dir))
-        })
+    match opener.repository_of(dir) {
+        Some(top) => discover(opener, top, Some(dir)),
+        None => Ok(Discovered::default()),
+    }
 }
 
-/// The same, or where there is no repository, those at or below `dir`.
+/// As [`neighbours`], but where there is no repository it returns the stacks at or below `dir`.
 pub(crate) fn around(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
     discover(opener, opener.repository_of(dir).unwrap_or(dir), Some(dir))
 }
@@ -59,21 +58,23 @@ impl Stack {
 }
 
 fn discover(opener: &Arc<Opener>, top: &Path, around: Option<&Path>) -> Result<Discovered> {
-    let (mut opened, mut tally) = (Vec::new(), Tally::default());
+    let mut opened = Vec::new();
+    let mut tally = Tally::default();
     for dir in configured_dirs(top, around)? {
         let stack = opener.open_beside(&dir);
         tally.add(stack.as_ref().ok())?;
         opened.push((stack, dir));
     }
+
     let extended: HashSet<_> = opened
         .iter()
-        .filter_map(|it| it.0.as_ref().ok())
-        .flat_map(|it| it.extended.clone())
+        .filter_map(|(stack, _)| stack.as_ref().ok())
+        .flat_map(|stack| stack.extended.clone())
         .collect();
     let mut discovered = Discovered::default();
     for (stack, dir) in opened {
         match stack {
-            // It is only there to be extended, and need not be whole.
+            // This file is only there to be extended, so it need not be complete.
             _ if !module::has_module(&dir) && extended.contains(&dir.join(FILE)) => {}
             Ok(stack) if stack.has_code() => discovered.stacks.push(stack),
             Ok(_) => {}
@@ -83,6 +84,7 @@ fn discover(opener: &Arc<Opener>, top: &Path, around: Option<&Path>) -> Result<D
     Ok(discovered)
 }
 
+/// Whether the search for stacks enters a directory with this name.
 pub(crate) fn is_entered(name: &str) -> bool {
     !name.starts_with('.') && name != "node_modules"
 }
@@ -90,7 +92,9 @@ pub(crate) fn is_entered(name: &str) -> bool {
 /// Links and hidden directories are not entered. A search for the neighbours `around` a directory
 /// enters the hidden ones that lead to it, and passes over those that it cannot read.
 fn configured_dirs(top: &Path, around: Option<&Path>) -> Result<Vec<PathBuf>> {
-    let (mut found, mut pending, mut entered) = (Vec::new(), vec![top.to_owned()], 0);
+    let mut configured = Vec::new();
+    let mut pending = vec![top.to_owned()];
+    let mut entered = 0;
     while let Some(dir) = pending.pop() {
         let mut has_file = false;
         let entries = match dir.read_dir() {
@@ -103,11 +107,16 @@ fn configured_dirs(top: &Path, around: Option<&Path>) -> Result<Vec<PathBuf>> {
             match &*name.to_string_lossy() {
                 name if !is_entered(name)
                     && !around.is_some_and(|dir| dir.starts_with(entry.path())) => {}
-                _ if entry.file_type().is_ok_and(|it| it.is_dir()) => pending.push(entry.path()),
+                _ if entry.file_type().is_ok_and(|kind| kind.is_dir()) => {
+                    pending.push(entry.path())
+                }
                 name => has_file |= name.eq_ignore_ascii_case(FILE),
             }
         }
-        found.extend(has_file.then_some(dir));
+        if has_file {
+            configured.push(dir);
+        }
+
         entered += 1;
         if entered > MAX_DIRECTORIES {
             return Err(Error::invalid(
@@ -115,6 +124,7 @@ fn configured_dirs(top: &Path, around: Option<&Path>) -> Result<Vec<PathBuf>> {
             ));
         }
     }
-    found.sort();
-    Ok(found)
+
+    configured.sort();
+    Ok(configured)
 }

@@ -19,7 +19,7 @@ const MAX_TOKENS: usize = 1000;
 
 #[derive(Clone)]
 pub(crate) struct Document {
-    /// For messages.
+    /// What messages call the document.
     name: String,
     text: Arc<str>,
     /// Whether a person wrote the text, so that a position in it means something to them.
@@ -36,7 +36,7 @@ impl Document {
     }
 
     /// A value from code passes the same checks as a file, since it is read as one.
-    pub fn of_value(name: &str, value: &impl Serialize) -> Result<Self> {
+    pub fn from_value(name: &str, value: &impl Serialize) -> Result<Self> {
         let text = toml::to_string(value).map_err(|cause| {
             Error::invalid(format!("{name} is not a table that TOML can hold: {cause}"))
                 .with_help("leave out keys that are null")
@@ -51,16 +51,18 @@ impl Document {
         self.text.len()
     }
 
-    /// At most, with `name` for each `{stack}`.
+    /// An upper bound on the length once `name` stands for each `{stack}`.
     pub fn len_as(&self, name: &str) -> usize {
         self.len() + self.text.matches(TOKEN).count() * name.len()
     }
 
+    /// Parses the text and hands it to `read`, with each `{stack}` left as it is.
     pub fn read<T>(&self, read: impl FnOnce(&Entry<'_>) -> Result<T, Problem>) -> Result<T> {
         self.read_as(Ok(TOKEN), read)
     }
 
-    /// With `name` for each `{stack}` in a string, or else the reason why there is none.
+    /// As [`read`](Self::read), with `name` for each `{stack}` in a string. If `name` is an error,
+    /// it is the help for a document that uses `{stack}`.
     pub fn read_as<T>(
         &self,
         name: Result<&str, &str>,
@@ -83,7 +85,8 @@ impl Document {
     }
 }
 
-/// `${stack}` and `{{stack}}` belong to other languages, and stay.
+/// Replaces `{stack}` in every string within `value`, and counts the replacements. `${stack}` and
+/// `{{stack}}` belong to other languages, and stay.
 fn fill_in(
     value: &mut Spanned<DeValue<'_>>,
     name: Result<&str, &str>,
@@ -93,10 +96,13 @@ fn fill_in(
     match value.get_mut() {
         DeValue::Table(table) => table
             .iter_mut()
-            .try_for_each(|(_, it)| fill_in(it, name, count)),
-        DeValue::Array(items) => items.iter_mut().try_for_each(|it| fill_in(it, name, count)),
+            .try_for_each(|(_, member)| fill_in(member, name, count)),
+        DeValue::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| fill_in(item, name, count)),
         DeValue::String(text) if text.contains(TOKEN) => {
-            let (mut filled, mut done) = (String::new(), 0);
+            let mut filled = String::new();
+            let mut done = 0;
             for (at, _) in text
                 .match_indices(TOKEN)
                 .filter(|&(at, _)| !text[..at].ends_with(['$', '{']))

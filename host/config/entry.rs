@@ -7,6 +7,7 @@ use crate::literal::source::Mistake;
 use crate::report::suggest;
 use crate::{Error, Json, StepKind, literal, remote};
 
+/// A mistake in a document, perhaps with its remedy. It does not know its file yet.
 pub(crate) struct Problem {
     pub mistake: Mistake,
     pub help: Option<String>,
@@ -44,8 +45,8 @@ pub(crate) fn read<T>(
 ) -> crate::report::Result<T> {
     let parsed = literal::toml::parse(text).map_err(Problem::from);
     parsed
-        .and_then(|it| read(&Entry::root(&it)))
-        .map_err(|it| it.in_file(name, text))
+        .and_then(|root| read(&Entry::root(&root)))
+        .map_err(|problem| problem.in_file(name, text))
 }
 
 /// A value, with the key that leads to it.
@@ -74,7 +75,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// `problem` follows the entry's name.
+    /// A mistake in this entry. The message is the entry's name and then `problem`.
     pub fn problem(&self, problem: &str) -> Problem {
         Mistake::at(
             self.value.span().start,
@@ -92,7 +93,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// As [`string`](Self::string), for one that may be empty or hold a NUL.
+    /// As [`string`](Self::string), but the text may be empty or hold a NUL.
     pub fn any_string(&self) -> Result<String> {
         self.value
             .get_ref()
@@ -108,6 +109,7 @@ impl<'a> Entry<'a> {
         parse(self.string()?).map_err(|cause| self.unfit(&cause))
     }
 
+    /// The problem for a pattern that does not parse.
     pub fn unfit(&self, cause: &str) -> Problem {
         self.problem(&format!("is not a valid pattern: {cause}"))
     }
@@ -123,7 +125,7 @@ impl<'a> Entry<'a> {
         Ok(StepKind::ALL[self.one_of(&names.each_ref().map(String::as_str))?])
     }
 
-    /// Comes before any other check of a file, whose other keys a later format may change.
+    /// Checks the file's `format`. Call it first, since a later format may change the other keys.
     pub fn check_format(&self, known: u64) -> Result<()> {
         match self
             .members()?
@@ -137,12 +139,12 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// Where the file first mentions it, or a key within it.
+    /// The offset at which the file first mentions this entry, or a key within it.
     pub fn first_offset(&self) -> usize {
         self.members()
-            .into_iter()
-            .flatten()
-            .map(|it| it.first_offset())
+            .unwrap_or_default()
+            .iter()
+            .map(|member| member.first_offset())
             .fold(self.key_offset, usize::min)
     }
 
@@ -155,7 +157,8 @@ impl<'a> Entry<'a> {
 
     pub fn count(&self) -> Result<u64> {
         let integer = self.value.get_ref().as_integer();
-        let count = integer.and_then(|it| u64::from_str_radix(it.as_str(), it.radix()).ok());
+        let count =
+            integer.and_then(|integer| u64::from_str_radix(integer.as_str(), integer.radix()).ok());
         count.ok_or_else(|| self.problem("must be a whole number that is not negative"))
     }
 
@@ -199,6 +202,7 @@ impl<'a> Entry<'a> {
             .first()
             .ok_or_else(|| self.problem("is empty").with_help(example))?
             .string()?;
+
         let word = |item: &Self| match item.value.get_ref().as_str() {
             Some("") => Ok(String::new()),
             _ => item.string().map(str::to_owned),
@@ -278,25 +282,26 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// One that is missing is `false`.
+    /// Reads a boolean, which is `false` if the key is missing.
     pub fn flag(&self, key: &str) -> Result<bool> {
-        self.get(key).map_or(Ok(false), |it| it.boolean())
+        self.get(key).map_or(Ok(false), |entry| entry.boolean())
     }
 
-    /// A table within this one. One that is missing is empty.
+    /// Reads a table within this one, which is empty if the key is missing.
     pub fn section(&self, key: &str, known: &[&str]) -> Result<Self> {
-        let empty = || {
-            Ok(Self {
+        match self.get(key) {
+            Some(entry) => entry.table(known),
+            None => Ok(Self {
                 entry: self.entry.clone(),
                 members: Vec::new(),
-            })
-        };
-        self.get(key).map_or_else(empty, |it| it.table(known))
+            }),
+        }
     }
 
-    /// Those of a table that may be missing, and whose keys the user chooses.
+    /// The entries of a table that may be missing, and whose keys the user chooses.
     pub fn members_of(&self, key: &str) -> Result<Vec<Entry<'a>>> {
-        self.get(key).map_or(Ok(Vec::new()), |it| it.members())
+        self.get(key)
+            .map_or(Ok(Vec::new()), |entry| entry.members())
     }
 
     /// Reads each item of a list that may be missing.

@@ -19,14 +19,15 @@ pub(crate) struct InputSpec {
     pub workspace: Option<String>,
     /// The output that each variable takes.
     pub vars: BTreeMap<String, String>,
-    /// By output.
+    /// The outputs that may be missing.
     pub optional: BTreeSet<String>,
+    /// The default value for each output that has one.
     pub defaults: BTreeMap<String, Json>,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum InputSource {
-    /// Resolved.
+    /// Another stack, by its resolved directory.
     Stack(PathBuf),
     Backend {
         r#type: String,
@@ -45,7 +46,7 @@ impl InputSpec {
         }
     }
 
-    /// For messages, from the stack in `dir`.
+    /// Describes the source for a message, with paths from the stack in `dir`.
     pub fn describe(&self, dir: &Path) -> String {
         match &self.source {
             InputSource::Stack(other) => {
@@ -59,7 +60,7 @@ impl InputSpec {
     }
 }
 
-/// Merges one file's tables into `inputs`. `dir` is that file's.
+/// Merges one file's tables into `inputs`. `dir` is that file's directory.
 pub(super) fn add(
     tables: &Entry<'_>,
     dir: &Path,
@@ -82,18 +83,19 @@ pub(super) fn add(
                 "must have a name of letters, digits, `_` and `-`, and be one of at most 1,000",
             ));
         }
+
         let earlier = inputs
             .iter()
-            .position(|it| it.name == entry.key)
+            .position(|input| input.name == entry.key)
             .map(|index| inputs.remove(index));
         let source = source(
             &table,
-            earlier.as_ref().map(|it| it.source.clone()),
+            earlier.as_ref().map(|input| input.source.clone()),
             dir,
             declared,
         )?;
         let (workspace, vars, optional, defaults) = earlier
-            .map(|it| (it.workspace, it.vars, it.optional, it.defaults))
+            .map(|input| (input.workspace, input.vars, input.optional, input.defaults))
             .unwrap_or_default();
         let mut input = InputSpec {
             name: entry.key.to_owned(),
@@ -103,42 +105,57 @@ pub(super) fn add(
             optional,
             defaults,
         };
+
         if let Some(workspace) = table.get("workspace") {
             input.workspace = Some(workspace.string()?.to_owned());
         }
-        for variable in table.members_of("vars")? {
-            if let Some(other) = inputs.iter().find(|it| it.vars.contains_key(variable.key)) {
-                return Err(variable.problem(&format!("is also set by `inputs.{}`", other.name)));
-            }
-            input
-                .vars
-                .insert(variable.key.to_owned(), variable.string()?.to_owned());
-        }
-        let taken = |entry: &Entry<'_>, output: &str| {
-            let outputs = Vec::from_iter(input.vars.values().map(String::as_str));
-            let stray = || {
-                entry
-                    .problem("is not an output that `vars` takes")
-                    .with_help(suggest::one_of(output, &outputs))
-            };
-            outputs
-                .contains(&output)
-                .then(|| output.to_owned())
-                .ok_or_else(stray)
-        };
-        input
-            .optional
-            .extend(table.each("optional", |it| taken(it, it.string()?))?);
-        for default in table.members_of("defaults")? {
-            input
-                .defaults
-                .insert(taken(&default, default.key)?, default.json()?);
-        }
+        add_outputs(&table, &mut input, inputs)?;
         inputs.push(input);
     }
     Ok(())
 }
 
+/// Merges the `vars`, `optional` and `defaults` of `table` into `input`. It may set no variable
+/// that one of the `others` sets.
+fn add_outputs(
+    table: &Table<'_>,
+    input: &mut InputSpec,
+    others: &[InputSpec],
+) -> Result<(), Problem> {
+    for variable in table.members_of("vars")? {
+        if let Some(other) = others
+            .iter()
+            .find(|other| other.vars.contains_key(variable.key))
+        {
+            return Err(variable.problem(&format!("is also set by `inputs.{}`", other.name)));
+        }
+        input
+            .vars
+            .insert(variable.key.to_owned(), variable.string()?.to_owned());
+    }
+
+    let outputs: Vec<_> = input.vars.values().map(String::as_str).collect();
+    let taken = |entry: &Entry<'_>, output: &str| {
+        if outputs.contains(&output) {
+            return Ok(output.to_owned());
+        }
+        Err(entry
+            .problem("is not an output that `vars` takes")
+            .with_help(suggest::one_of(output, &outputs)))
+    };
+    input
+        .optional
+        .extend(table.each("optional", |item| taken(item, item.string()?))?);
+    for default in table.members_of("defaults")? {
+        input
+            .defaults
+            .insert(taken(&default, default.key)?, default.json()?);
+    }
+    Ok(())
+}
+
+/// Reads where an input comes from. `earlier` is what an extended file gave it, whose settings stay
+/// unless `table` names another source.
 fn source(
     table: &Table<'_>,
     earlier: Option<InputSource>,
@@ -170,14 +187,15 @@ fn source(
             earlier.ok_or_else(|| table.entry.problem("needs `stack` or `backend`"))?
         }
     };
+
     let InputSource::Backend {
         config, secrets, ..
     } = &mut source
     else {
-        let stray = table.get("config").or(table.get("secrets"));
-        return stray.map_or(Ok(source), |it| {
-            Err(it.problem("is only for `backend`; a stack has its own"))
-        });
+        return match table.get("config").or(table.get("secrets")) {
+            Some(stray) => Err(stray.problem("is only for `backend`; a stack has its own")),
+            None => Ok(source),
+        };
     };
     for setting in table.members_of("config")? {
         secrets.remove(setting.key);

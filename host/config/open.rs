@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::document::Document;
-use super::policy::Coverage;
+use super::policy::{BoundPolicy, Coverage};
 use super::trust::Trust;
 use super::{FILE, Opener, Stack, policy_denied};
 use crate::os::{PRIVATE_DIR, RecordDirs, cache_dir, disk};
@@ -26,6 +26,8 @@ impl Opener {
         self.open(disk::open_dir(dir)?, None, None, None)
     }
 
+    /// Opens the stack in the resolved `dir`. `config` stands in for its file, and `own_dirs` for
+    /// the private and the lasting directory that would be chosen here.
     pub(super) fn open(
         self: &Arc<Self>,
         dir: PathBuf,
@@ -33,15 +35,12 @@ impl Opener {
         state_dir: Option<PathBuf>,
         own_dirs: Option<(PathBuf, PathBuf)>,
     ) -> Result<Stack> {
-        let (root, unpacked, policy) = (&self.root, self.unpacked.clone(), self.policy.as_ref());
-        let state_dir = state_dir.map(|dir| {
-            disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
-            disk::open_dir(&dir)
-        });
-        let state_dir = state_dir.transpose()?;
-        let policy = policy
-            .map(|it| it.bind(root, &dir, state_dir.as_deref()))
-            .transpose()?;
+        let unpacked = self.unpacked.clone();
+        let state_dir = state_dir.as_deref().map(create_state_dir).transpose()?;
+        let policy = match &self.policy {
+            Some(policy) => Some(policy.bind(&self.root, &dir, state_dir.as_deref())?),
+            None => None,
+        };
 
         // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.
         let apart = || cache_dir::for_stack(state_dir.as_ref().unwrap_or(&dir));
@@ -50,15 +49,14 @@ impl Opener {
             (Some(chosen), ..) => chosen,
             (_, None, None) => (dir.join(PRIVATE_DIR), dir.join(PRIVATE_DIR)),
             (_, None, Some(_)) => (apart()?, apart()?),
-            (_, Some(scratch), _) => (
-                scratch
-                    .path()
-                    .join("private")
-                    .join(disk::digest(dir.as_os_str().as_encoded_bytes())),
-                apart()?,
-            ),
+            (_, Some(scratch), _) => {
+                let name = disk::digest(dir.as_os_str().as_encoded_bytes());
+                (scratch.path().join("private").join(name), apart()?)
+            }
         };
-        // Such a run moves its own away, so this one came with the source.
+
+        // A run from an archive or under a policy moves its own errored state away, so this file
+        // came with the source.
         if (unpacked.is_some() || policy.is_some()) && dir.join(terraform::ERRORED).exists() {
             let name = terraform::ERRORED;
             return Err(
@@ -66,6 +64,7 @@ impl Opener {
                     .with_help("push that state, and leave the file out"),
             );
         }
+
         let mut stack = Stack {
             name: dir
                 .file_name()
@@ -97,19 +96,43 @@ impl Opener {
             secrets: Vec::new(),
             steps: Vec::new(),
         };
-        match &policy {
-            Some(policy) if policy.coverage == Coverage::Everything => {
-                policy.check_dir(&stack.dir, &mut 0)?
-            }
-            Some(policy) => policy.inside(&stack.dir.join(FILE)).map(drop)?,
-            None => {}
+
+        configure(&mut stack, config, policy)?;
+        Ok(stack)
+    }
+}
+
+/// Creates `dir` if need be, and returns it resolved.
+fn create_state_dir(dir: &Path) -> Result<PathBuf> {
+    disk::create_private_dir(dir).map_err(|cause| Error::file("create", dir, cause))?;
+    disk::open_dir(dir)
+}
+
+/// Reads `config`, or else the stack's own file, and holds it against the policy.
+fn configure(
+    stack: &mut Stack,
+    config: Option<Result<Document>>,
+    policy: Option<BoundPolicy>,
+) -> Result<()> {
+    match &policy {
+        Some(policy) if policy.coverage == Coverage::Everything => {
+            policy.check_dir(&stack.dir, &mut 0)?
         }
-        if let Some(document) = config.map_or_else(|| own_file(&stack), |it| it.map(Some))? {
-            stack.read(document, policy.as_ref())?;
-        }
-        policy
-            .map_or(Ok(()), |policy| policy.impose(&mut stack))
-            .map(|()| stack)
+        Some(policy) => policy.inside(&stack.dir.join(FILE)).map(drop)?,
+        None => {}
+    }
+
+    let document = match config {
+        Some(document) => Some(document?),
+        None => own_file(stack)?,
+    };
+    if let Some(document) = document {
+        stack.read(document, policy.as_ref())?;
+    }
+
+    match policy {
+        Some(policy) => policy.impose(stack),
+        None => Ok(()),
     }
 }
 
@@ -120,9 +143,10 @@ fn own_file(stack: &Stack) -> Result<Option<Document>> {
             &disk::read_text(&stack.dir, FILE)?,
         )));
     }
+
     let entries = stack.dir.read_dir().into_iter().flatten().flatten();
     match entries
-        .map(|it| it.file_name())
+        .map(|entry| entry.file_name())
         .find(|name| name.eq_ignore_ascii_case(FILE))
     {
         // Running without the file would run without its backend and its steps.

@@ -11,7 +11,7 @@ use crate::secret::SharedStore;
 /// What the stacks of one source share.
 #[derive(Debug)]
 pub(crate) struct Opener {
-    /// Resolved.
+    /// The top of the source, with links resolved.
     pub(super) root: PathBuf,
     pub(super) unpacked: Option<Arc<Scratch>>,
     pub(super) policy: Option<Policy>,

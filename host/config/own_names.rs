@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::entry::{Problem, Table};
+use super::entry::{Entry, Problem, Table};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct OwnNames {
@@ -15,7 +15,7 @@ pub(crate) struct OwnNames {
 }
 
 impl OwnNames {
-    /// `root` has been checked already.
+    /// Reads the names in `root`, which has been checked already.
     pub(super) fn read(root: &Table<'_>) -> Result<Self, Problem> {
         let mut names = Self::default();
         for secret in root.members_of("secrets")? {
@@ -28,6 +28,7 @@ impl OwnNames {
                     .push((variable.string()?.to_owned(), secret.key.to_owned()));
             }
         }
+
         for input in root.members_of("inputs")? {
             for vars in input
                 .members()?
@@ -40,14 +41,11 @@ impl OwnNames {
                 );
             }
         }
-        for step in root.each("step", |step| {
-            Ok(step
-                .members()?
-                .iter()
-                .find(|member| member.key == "name")
-                .map(|name| name.any_string()))
-        })? {
-            names.steps.extend(step.transpose()?);
+
+        for step in root.each("step", Entry::members)? {
+            if let Some(name) = step.iter().find(|member| member.key == "name") {
+                names.steps.insert(name.any_string()?);
+            }
         }
         Ok(names)
     }

@@ -8,21 +8,22 @@ use crate::os::disk;
 /// One file of a stack's configuration.
 pub(super) struct Part {
     pub document: Document,
-    /// What its own paths start from. Resolved.
+    /// The resolved directory that the file's relative paths start from.
     pub dir: PathBuf,
-    /// Its path from the stack's directory; `None` for the stack's own.
+    /// The file's path from the stack's directory; `None` for the stack's own file.
     pub name: Option<String>,
 }
 
 impl Part {
-    /// Names one of its tables.
+    /// Names one of the file's tables, for messages.
     pub fn label(&self, table: &str) -> String {
-        self.name
-            .as_ref()
-            .map_or_else(|| table.to_owned(), |file| format!("{table} in {file}"))
+        match &self.name {
+            Some(file) => format!("{table} in {file}"),
+            None => table.to_owned(),
+        }
     }
 
-    /// Turns a path that it has into one from the stack's directory `dir`.
+    /// Turns a path written in this file into a path from the stack's directory `dir`.
     pub fn rebase(&self, path: &str, dir: &Path) -> String {
         if self.dir == dir {
             path.to_owned()

@@ -12,7 +12,7 @@ use crate::value::hcl_text;
 pub(crate) struct SecretSpec {
     pub name: String,
     pub source: Source,
-    /// That of the file which declares it. A command runs there.
+    /// The directory of the file that declares the secret. A command runs there.
     pub dir: PathBuf,
     /// Whether a tenant declared it.
     pub is_request: bool,
@@ -31,7 +31,7 @@ impl SecretSpec {
     }
 }
 
-/// Merges one file's tables into `specs`. `dir` is that file's.
+/// Merges one file's tables into `specs`. `dir` is that file's directory.
 pub(super) fn add(
     secrets: &Entry<'_>,
     dir: &Path,
@@ -42,39 +42,40 @@ pub(super) fn add(
             return Err(entry.problem("must have a name of letters, digits, `_` and `-`"));
         }
         let table = entry.table(&["from", "to"])?;
+
+        // What this file leaves out stays as an extended file declared it.
         let earlier = specs
             .iter()
-            .position(|it| it.name == entry.key)
+            .position(|spec| spec.name == entry.key)
             .map(|index| specs.remove(index));
         let (source, dir) = match (&earlier, table.get("from")) {
             (Some(earlier), None) => (earlier.source.clone(), earlier.dir.clone()),
             _ => (source(&table.require("from")?, dir)?, dir.to_owned()),
         };
-        let (to, (to_var, to_env)) = (
-            table.section("to", &["var", "env"])?,
-            earlier.map(|it| (it.to_var, it.to_env)).unwrap_or_default(),
-        );
+        let to = table.section("to", &["var", "env"])?;
+        let (to_var, to_env) = earlier
+            .map(|spec| (spec.to_var, spec.to_env))
+            .unwrap_or_default();
         let spec = SecretSpec {
             name: entry.key.to_owned(),
             source,
             dir,
             is_request: false,
-            to_var: to
-                .get("var")
-                .map(|it| it.string().map(str::to_owned))
-                .transpose()?
-                .or(to_var),
-            to_env: to
-                .get("env")
-                .map(|it| environment_name(&it))
-                .transpose()?
-                .or(to_env),
+            to_var: match to.get("var") {
+                Some(variable) => Some(variable.string()?.to_owned()),
+                None => to_var,
+            },
+            to_env: match to.get("env") {
+                Some(name) => Some(environment_name(&name)?),
+                None => to_env,
+            },
         };
+
         let same =
             |ours: &Option<String>, theirs: &Option<String>| ours.is_some() && ours == theirs;
         if let Some(other) = specs
             .iter()
-            .find(|it| same(&spec.to_var, &it.to_var) || same(&spec.to_env, &it.to_env))
+            .find(|other| same(&spec.to_var, &other.to_var) || same(&spec.to_env, &other.to_env))
         {
             return Err(entry.problem(&format!(
                 "goes to the same place as `secrets.{}`",

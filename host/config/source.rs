@@ -15,7 +15,7 @@ use crate::{Error, builtin};
 #[derive(Debug, Clone)]
 pub(crate) enum StepSource {
     Builtin(&'static str, &'static [u8]),
-    /// From the stack's directory.
+    /// A path from the stack's directory.
     File(String),
     Remote(Remote),
 }
@@ -50,7 +50,7 @@ impl StepSource {
         }
     }
 
-    /// Gives an https address its digest. Returns whether it is one.
+    /// Gives an https address its digest. Returns false for any other source.
     pub fn pin(&mut self, digest: &str) -> bool {
         let Self::Remote(Remote::Https { sha256, .. }) = self else {
             return false;
@@ -93,7 +93,7 @@ impl StepSource {
     }
 }
 
-/// For a path that could not be read, if a step's project is there.
+/// The help for a path that could not be read, if a step's project is there.
 fn project_help(dir: &Path, path: &str) -> Option<String> {
     let is_project = |path: &str| dir.join(path).join("step.toml").is_file();
     if is_project(path) {

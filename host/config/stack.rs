@@ -18,16 +18,28 @@ use crate::os::{RecordDirs, Scratch, disk};
 use crate::report::Result;
 use crate::secret::{Secrets, Source};
 
+/// The top-level keys of `tfbox.toml`.
+const KEYS: [&str; 8] = [
+    "extends",
+    "cli",
+    "var_files",
+    "vars",
+    "secrets",
+    "backend",
+    "inputs",
+    "step",
+];
+
 /// A Terraform directory, with its configuration and the policy that bounds it. Open one with
 /// [`from_dir`](Self::from_dir) or [`from_archive`](Self::from_archive). Clones share the directory.
 #[derive(Debug, Clone)]
 pub struct Stack {
-    /// Resolved.
+    /// The stack's directory, with links resolved.
     pub(crate) dir: PathBuf,
-    /// For the ledger and saved plans. It may not exist yet.
+    /// The directory for the ledger and saved plans. It may not exist yet.
     pub(crate) private_dir: PathBuf,
     pub(crate) records: RecordDirs,
-    /// For the state of single resources. No tenant's program can reach it.
+    /// The directory for the state of single resources. No tenant's program can reach it.
     pub(crate) resource_dir: PathBuf,
     /// Whether `dir` is in a copy of the source that goes with the stack.
     pub(crate) is_copy: bool,
@@ -39,9 +51,9 @@ pub struct Stack {
     pub(crate) opener: Arc<Opener>,
     /// What `{stack}` stands for, or else the name of its directory.
     pub(crate) name: String,
-    /// The files that its own extends.
+    /// The files that the stack's own file extends.
     pub(crate) extended: Vec<PathBuf>,
-    /// Of those and its own.
+    /// The size of the stack's own file and of the extended ones, together.
     pub(crate) config_bytes: usize,
     pub(crate) inputs: Vec<InputSpec>,
     pub(crate) own_names: OwnNames,
@@ -66,21 +78,22 @@ impl Stack {
         }
     }
 
-    /// What [`lock`](Self::lock) holds.
+    /// The path that [`lock`](Self::lock) locks.
     pub(crate) fn lock_path(&self) -> PathBuf {
-        self.trust
-            .module_policy()
-            .map_or_else(|| self.private_dir.join(lock::NAME), |_| self.dir.clone())
+        match self.trust.module_policy() {
+            Some(_) => self.dir.clone(),
+            None => self.private_dir.join(lock::NAME),
+        }
     }
 
     /// Drops the `[backend]` table, which serves runs elsewhere, and refuses a step that may choose one.
     pub(crate) fn leave_backend_to_controller(&mut self) -> Result<()> {
         self.steps
-            .retain(|it| it.implied_by.is_none() || it.grants.backend.is_none());
+            .retain(|step| step.implied_by.is_none() || step.grants.backend.is_none());
         match self
             .steps
             .iter()
-            .find(|it| it.is_request && it.grants.backend.is_some())
+            .find(|step| step.is_request && step.grants.backend.is_some())
         {
             Some(step) => Err(policy_denied(format!(
                 "step `{}` the backend, which the controller chooses",
@@ -92,36 +105,36 @@ impl Stack {
 
     /// Fails unless the CLI would get the environment variable `name`.
     pub(crate) fn require_passed_on(&self, name: &str) -> Result<()> {
-        self.trust
-            .module_policy()
-            .map_or(Ok(()), |policy| policy.check_inherited(name))
+        match self.trust.module_policy() {
+            Some(policy) => policy.check_inherited(name),
+            None => Ok(()),
+        }
     }
 
-    /// Comes before the host reads a module's directory, whose links may have changed since it was opened.
-    /// `code_bytes` counts what it has found so far.
+    /// Checks a module's directory before the host reads it, since its links may have changed after
+    /// the stack was opened. `code_bytes` counts the code that has been found so far.
     pub(crate) fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
-        self.trust
-            .module_policy()
-            .iter()
-            .try_for_each(|policy| policy.check_dir(dir, code_bytes))
+        match self.trust.module_policy() {
+            Some(policy) => policy.check_dir(dir, code_bytes),
+            None => Ok(()),
+        }
     }
 
-    /// For a path that the caller gives, which a tenant's links must not lead out of the root.
+    /// Checks a path that the caller gives: a tenant's links must not lead it out of the root.
     pub(crate) fn check_given(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.trust
-            .policy()
-            .into_iter()
-            .try_for_each(|policy| policy.check_given(path.as_ref()))
+        match self.trust.policy() {
+            Some(policy) => policy.check_given(path.as_ref()),
+            None => Ok(()),
+        }
     }
 
     /// Fetches a secret's value, and makes it known to `known`.
     pub(crate) async fn fetch(&self, secret: &SecretSpec, known: &Secrets) -> Result<String> {
-        let mut policy = self
-            .trust
-            .policy()
-            .into_iter()
-            .filter(|_| secret.is_request);
-        policy.try_for_each(|policy| policy.check_secret(secret))?;
+        if secret.is_request
+            && let Some(policy) = self.trust.policy()
+        {
+            policy.check_secret(secret)?;
+        }
         secret
             .source
             .fetch(&secret.name, &secret.dir, self.opener.store.as_ref(), known)
@@ -140,11 +153,11 @@ impl Stack {
         self.trust
             .module_policy()
             .is_none_or(|policy| policy.cli.inherits(name))
-            && self.secret_variables().all(|it| it != name)
+            && self.secret_variables().all(|variable| variable != name)
     }
 
-    /// Whose files to read where no CLI has been chosen. OpenTofu loads all that Terraform does, and
-    /// is the one that would be chosen if there are more.
+    /// The CLI whose files to read. If none has been chosen it is OpenTofu, which loads all the
+    /// files that Terraform does, and would be chosen if the module had others.
     pub(crate) fn syntax(&self) -> Flavor {
         self.cli.unwrap_or(Flavor::Tofu)
     }
@@ -168,7 +181,7 @@ impl Stack {
             })
     }
 
-    /// What no step may write, because it decides what steps do.
+    /// The files that no step may write, because they decide what steps do.
     pub(crate) fn named_files(&self) -> Vec<PathBuf> {
         let named = self
             .steps
@@ -181,17 +194,14 @@ impl Stack {
                 .iter()
                 .map(|word| disk::locate(&secret.dir, word))
         });
-        let policy = self
-            .trust
-            .policy()
-            .into_iter()
-            .filter_map(|policy| policy.file.clone());
+        let policy_file = self.trust.policy().and_then(|policy| policy.file.clone());
+
         let named = named
             .chain([FILE])
             .map(|name| disk::locate(&self.dir, name));
         named
             .chain(commands)
-            .chain(policy)
+            .chain(policy_file)
             .chain(self.extended.clone())
             .collect()
     }
@@ -201,47 +211,47 @@ impl Stack {
         self.clone().read(Document::written(FILE, text), None)
     }
 
+    /// Fills in the configuration from the stack's `own` document and the files that it extends.
     pub(super) fn read(&mut self, own: Document, policy: Option<&BoundPolicy>) -> Result<()> {
         let parts = extends::chain(own, &self.dir, policy)?;
         let name = extends::stack_name(&parts, &self.dir);
-        let (mut steps, mut secrets, mut inputs) =
-            (steps::Gathered::default(), Vec::new(), Vec::new());
+
+        let mut steps = steps::GatheredSteps::default();
+        let mut secrets = Vec::new();
+        let mut inputs = Vec::new();
         for part in &parts {
-            part.document
-                .read_as(name.as_deref().map_err(|it| *it), |document| {
-                    let root = document.table(&[
-                        "extends",
-                        "cli",
-                        "var_files",
-                        "vars",
-                        "secrets",
-                        "backend",
-                        "inputs",
-                        "step",
-                    ])?;
-                    if let Some(cli) = root.get("cli") {
-                        self.cli = Some(Flavor::ALL[cli.one_of(&Flavor::ALL.map(Flavor::name))?]);
-                    }
-                    root.get("secrets")
-                        .iter()
-                        .try_for_each(|it| secrets::add(it, &part.dir, &mut secrets))?;
-                    root.get("inputs")
-                        .iter()
-                        .try_for_each(|it| inputs::add(it, &part.dir, &secrets, &mut inputs))?;
-                    steps.add(&root, part, &self.dir, &secrets)?;
-                    if part.name.is_none() {
-                        self.own_names = OwnNames::read(&root)?;
-                    }
-                    Ok(())
-                })?;
+            let name = name.as_deref().map_err(|remedy| *remedy);
+            part.document.read_as(name, |document| {
+                let root = document.table(&KEYS)?;
+                if let Some(cli) = root.get("cli") {
+                    self.cli = Some(Flavor::ALL[cli.one_of(&Flavor::ALL.map(Flavor::name))?]);
+                }
+                if let Some(tables) = root.get("secrets") {
+                    secrets::add(&tables, &part.dir, &mut secrets)?;
+                }
+                if let Some(tables) = root.get("inputs") {
+                    inputs::add(&tables, &part.dir, &secrets, &mut inputs)?;
+                }
+                steps.add(&root, part, &self.dir, &secrets)?;
+                if part.name.is_none() {
+                    self.own_names = OwnNames::read(&root)?;
+                }
+                Ok(())
+            })?;
         }
+
         self.extended = parts
             .iter()
-            .filter_map(|it| Some(disk::locate(&self.dir, it.name.as_ref()?)))
+            .filter_map(|part| Some(disk::locate(&self.dir, part.name.as_ref()?)))
             .collect();
-        (self.steps, self.secrets, self.inputs) = (steps.into_steps(), secrets, inputs);
+        self.steps = steps.into_steps();
+        self.secrets = secrets;
+        self.inputs = inputs;
         self.name = name.unwrap_or_else(|_| self.name.clone());
-        self.config_bytes = parts.iter().map(|it| it.document.len_as(&self.name)).sum();
+        self.config_bytes = parts
+            .iter()
+            .map(|part| part.document.len_as(&self.name))
+            .sum();
         Ok(())
     }
 }

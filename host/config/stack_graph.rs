@@ -20,11 +20,12 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
+    /// Counts a stack, which is `None` if it could not be opened.
     pub fn add(&mut self, stack: Option<&Stack>) -> Result<()> {
         self.stacks += 1;
         self.bytes += stack
-            .filter(|it| !it.trust.is_full())
-            .map_or(0, |it| it.config_bytes);
+            .filter(|stack| !stack.trust.is_full())
+            .map_or(0, |stack| stack.config_bytes);
         if self.stacks > MAX_STACKS {
             return Err(Error::invalid("there are more than 10,000 stacks"));
         } else if self.bytes > MAX_TENANTS_BYTES {
@@ -37,31 +38,35 @@ impl Tally {
 }
 
 pub(crate) struct StackGraph {
-    /// Those that it was made from come first.
+    /// The stacks that the graph was made from come first.
     pub stacks: Vec<Stack>,
-    /// For each, those that it has inputs from.
+    /// For each stack, the indices of the stacks that it has inputs from.
     pub needs: Vec<Vec<usize>>,
     index: HashMap<PathBuf, usize>,
 }
 
 impl StackGraph {
-    /// Opens what they lead to, and refuses a cycle. Messages have paths from `top`.
+    /// Opens every stack that the inputs of `stacks` lead to, and refuses a cycle. Messages have
+    /// paths from `top`.
     pub fn of(stacks: Vec<Stack>, top: &Path) -> Result<Self> {
         let index = stacks
             .iter()
             .enumerate()
-            .map(|(index, it)| (it.dir.clone(), index))
+            .map(|(index, stack)| (stack.dir.clone(), index))
             .collect();
         let mut stack_graph = Self {
             stacks,
             needs: Vec::new(),
             index,
         };
-        let (mut tally, mut data_dirs) = (Tally::default(), HashSet::new());
-        stack_graph
-            .stacks
-            .iter()
-            .try_for_each(|it| tally.add(Some(it)))?;
+
+        let mut tally = Tally::default();
+        let mut data_dirs = HashSet::new();
+        for stack in &stack_graph.stacks {
+            tally.add(Some(stack))?;
+        }
+
+        // `stacks` grows as inputs lead to more, and `needs` catches up with it.
         while let Some(stack) = stack_graph.stacks.get(stack_graph.needs.len()).cloned() {
             // The CLI notes the backend there, so one stack would plan against another's state.
             if stack.trust.is_full() && !data_dirs.insert(terraform::data_dir(&stack.dir)) {
@@ -70,8 +75,13 @@ impl StackGraph {
                         .with_help("unset it, or make it a name such as `.terraform`"),
                 );
             }
+
             let mut needs = Vec::new();
-            for (input, dir) in stack.inputs.iter().filter_map(|it| Some((it, it.stack()?))) {
+            for (input, dir) in stack
+                .inputs
+                .iter()
+                .filter_map(|input| Some((input, input.stack()?)))
+            {
                 let place = format!("`inputs.{}` of {}", input.name, label(top, &stack.dir));
                 needs.push(
                     stack_graph
@@ -83,11 +93,12 @@ impl StackGraph {
             needs.dedup();
             stack_graph.needs.push(needs);
         }
+
         match graph::cycle(&stack_graph.needs) {
             Some(cycle) => {
                 let names: Vec<_> = cycle
                     .into_iter()
-                    .map(|it| label(top, &stack_graph.stacks[it].dir))
+                    .map(|index| label(top, &stack_graph.stacks[index].dir))
                     .collect();
                 Err(Error::invalid(format!(
                     "these stacks have inputs from each other: {}",
@@ -102,6 +113,7 @@ impl StackGraph {
         self.index.get(dir).copied()
     }
 
+    /// Returns the index of the stack in `dir`, which is opened if it is new.
     fn add(&mut self, reader: &Stack, dir: &Path, tally: &mut Tally) -> Result<usize> {
         if let Some(index) = self.position(dir) {
             return Ok(index);

@@ -14,7 +14,7 @@ use crate::{Json, builtin};
 #[derive(Debug, Clone)]
 pub(crate) struct StepSpec {
     pub name: String,
-    /// For a shorthand, what its values are said to come from.
+    /// If a shorthand implies the step, the origin that is reported for its values.
     pub implied_by: Option<String>,
     pub source: StepSource,
     pub config: Json,
@@ -22,7 +22,7 @@ pub(crate) struct StepSpec {
     pub limits: Limits,
     /// Whether a tenant asked for it, so that the policy bounds it.
     pub is_request: bool,
-    /// Whether it is the policy's own.
+    /// Whether the policy adds this step to every stack.
     pub is_mandatory: bool,
     /// A listed step's `allow` and `limits`, for a recording.
     pub written: Vec<(&'static str, Json)>,
@@ -48,6 +48,7 @@ impl StepSpec {
         }
     }
 
+    /// The built-in step that the shorthand `by` stands for.
     pub fn implied(
         by: &str,
         (builtin, component): (&'static str, &'static [u8]),
@@ -68,7 +69,8 @@ impl StepSpec {
         }
     }
 
-    /// Its component, its variables file, and each word of its commands: any may be a script.
+    /// The step's component, its variables file, and each word of its commands: any may be a
+    /// script.
     pub fn named_files(&self) -> impl Iterator<Item = &String> {
         let component = match &self.source {
             StepSource::File(path) => Some(path),
@@ -84,15 +86,15 @@ impl StepSpec {
 
 /// A stack's steps, file by file. Each list takes a later file's after an earlier one's.
 #[derive(Default)]
-pub(super) struct Gathered {
+pub(super) struct GatheredSteps {
     var_files: Vec<StepSpec>,
     vars: Vec<StepSpec>,
     backends: Vec<StepSpec>,
     listed: Vec<StepSpec>,
 }
 
-impl Gathered {
-    /// `root` is the content of `part`, and `dir` the stack's.
+impl GatheredSteps {
+    /// Adds the steps of the file `part`, whose content is `root`. `dir` is the stack's directory.
     pub fn add(
         &mut self,
         root: &Table<'_>,
@@ -108,6 +110,7 @@ impl Gathered {
             ))
         };
         self.var_files.extend(root.each("var_files", var_file)?);
+
         if let Some(vars) = root.get("vars") {
             let config = Json::object([("values", &vars.json_object()?)]);
             self.vars.push(StepSpec::implied(
@@ -117,9 +120,14 @@ impl Gathered {
                 Grants::default(),
             ));
         }
+
         if let Some(entry) = root.get("backend") {
-            let type_of =
-                |step: &StepSpec| step.grants.backend.as_ref().map(|it| it.r#type.clone());
+            let type_of = |step: &StepSpec| {
+                step.grants
+                    .backend
+                    .as_ref()
+                    .map(|grant| grant.r#type.clone())
+            };
             let step = backend(
                 &entry,
                 &part.label("[backend]"),
@@ -127,9 +135,11 @@ impl Gathered {
                 secrets,
             )?;
             // One type's settings mean nothing to another.
-            self.backends.retain(|it| type_of(it) == type_of(&step));
+            self.backends
+                .retain(|earlier| type_of(earlier) == type_of(&step));
             self.backends.push(step);
         }
+
         let earlier = self.listed.len();
         add_listed(root, dir, secrets, &mut self.listed)?;
         for step in &mut self.listed[earlier..] {
@@ -148,17 +158,21 @@ impl Gathered {
     }
 }
 
+/// Appends the `[[step]]` tables of `root` to `steps`.
 pub(super) fn add_listed(
     root: &Table<'_>,
     dir: &Path,
     secrets: &[SecretSpec],
     steps: &mut Vec<StepSpec>,
 ) -> Result<(), Problem> {
-    let listed = root.get("step").map(|it| {
-        it.items()
-            .map_err(|problem| problem.with_help("write `[[step]]`, with two brackets"))
-    });
-    for entry in listed.transpose()?.unwrap_or_default() {
+    let Some(listed) = root.get("step") else {
+        return Ok(());
+    };
+    let entries = listed
+        .items()
+        .map_err(|problem| problem.with_help("write `[[step]]`, with two brackets"))?;
+
+    for entry in entries {
         let step = listed_step(&entry, dir, secrets)?;
         if steps.iter().any(|earlier| earlier.name == step.name) {
             return Err(entry.problem(&format!("is called `{}`, as an earlier step is", step.name)));
@@ -168,7 +182,7 @@ pub(super) fn add_listed(
     Ok(())
 }
 
-/// `earlier` is the type that an extended file has chosen.
+/// Reads a `[backend]` table as a step. `earlier` is the type that an extended file has chosen.
 fn backend(
     entry: &Entry<'_>,
     name: &str,
@@ -187,15 +201,13 @@ fn backend(
         (None, Some(earlier)) => earlier,
         _ => table.require("type")?.string()?.to_owned(),
     };
-    let (settings, secret_settings) = (table.members_of("config")?, table.members_of("secrets")?);
-    let tables = ["config", "secrets"]
-        .into_iter()
-        .filter_map(|key| Some(table.get(key)?.json().map(|it| (key, it))));
-    let config = Json::object(
-        tables
-            .chain([Ok(("type", Json::string(&r#type)))])
-            .collect::<Result<Vec<_>, _>>()?,
-    );
+
+    let settings = table.members_of("config")?;
+    let secret_settings = table.members_of("secrets")?;
+    let mut members = json_members(&table, ["config", "secrets"])?;
+    members.push(("type", Json::string(&r#type)));
+    let config = Json::object(members);
+
     let all = || settings.iter().chain(&secret_settings);
     if let Some(setting) = all().find(|setting| !hcl_text::is_identifier(setting.key)) {
         return Err(setting.problem("is not the name of a setting"));
@@ -203,7 +215,7 @@ fn backend(
     let grants = Grants {
         secrets: secret_settings
             .iter()
-            .map(|it| secrets::declared(it, declared))
+            .map(|setting| secrets::declared(setting, declared))
             .collect::<Result<_, _>>()?,
         backend: Some(BackendGrant {
             r#type,
@@ -224,6 +236,7 @@ fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<
     {
         return Err(name.problem("may have only letters, digits, `_`, `-` and `.`"));
     }
+
     let mut source = StepSource::read(&table.require("use")?)?;
     if let Some(sha256) = table.get("sha256")
         && !source.pin(&sha256.digest()?)
@@ -232,6 +245,7 @@ fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<
             .problem("is only for an https address")
             .with_help("an `oci://` address ends in `@sha256:DIGEST`"));
     }
+
     Ok(StepSpec {
         name: name.string()?.to_owned(),
         implied_by: None,
@@ -240,21 +254,30 @@ fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<
         source,
         config: table
             .get("config")
-            .map_or(Ok(Json::empty_object()), |it| it.json_object())?,
-        grants: table
-            .get("allow")
-            .map(|it| allow::grants(&it, dir, Some(secrets)))
-            .transpose()?
-            .unwrap_or_default(),
-        limits: table
-            .get("limits")
-            .map(|it| allow::limits(&it))
-            .transpose()?
-            .unwrap_or_default(),
-        written: ["allow", "limits"]
-            .into_iter()
-            .filter_map(|key| Some(table.get(key)?.json().map(|json| (key, json))))
-            .collect::<Result<_, _>>()?,
+            .map_or(Ok(Json::empty_object()), |config| config.json_object())?,
+        grants: match table.get("allow") {
+            Some(allow) => allow::grants(&allow, dir, Some(secrets))?,
+            None => Grants::default(),
+        },
+        limits: match table.get("limits") {
+            Some(limits) => allow::limits(&limits)?,
+            None => Limits::default(),
+        },
+        written: json_members(&table, ["allow", "limits"])?,
         file: None,
     })
+}
+
+/// Each of the `keys` that `table` has, with its value as JSON.
+fn json_members(
+    table: &Table<'_>,
+    keys: [&'static str; 2],
+) -> Result<Vec<(&'static str, Json)>, Problem> {
+    let mut members = Vec::new();
+    for key in keys {
+        if let Some(entry) = table.get(key) {
+            members.push((key, entry.json()?));
+        }
+    }
+    Ok(members)
 }

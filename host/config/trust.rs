@@ -7,12 +7,13 @@ use super::policy::{BoundPolicy, Coverage};
 /// Who stands behind a stack's configuration and module.
 #[derive(Debug, Clone)]
 pub(crate) enum Trust {
-    /// The user does, as with a Makefile. There is no policy.
+    /// The user trusts both, as with a Makefile. There is no policy.
     Full,
     /// The module is trusted, and its CLI runs as the user's own would. A policy bounds the
     /// configuration: steps, secrets and paths. `serve` has this when it is given no policy.
     Module(Arc<BoundPolicy>),
-    /// Nobody does. A policy bounds the configuration and the module, and the CLI is confined.
+    /// Neither is trusted. A policy bounds the configuration and the module, and the CLI is
+    /// confined.
     Tenant(Arc<BoundPolicy>),
 }
 

@@ -25,7 +25,8 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Dropping the future kills git, which a repository can make wait for ever.
+    /// Compares the working tree that `dir` is in with `revision`. Dropping the future kills git,
+    /// which a repository can make wait for ever.
     pub async fn since(dir: &Path, revision: &str, is_tenants: bool) -> Result<Self> {
         let mut git = if is_tenants {
             Git::offline(dir)
@@ -42,7 +43,7 @@ impl Changes {
             ));
         }
         if is_tenants {
-            git.disarm().await?;
+            git.disable_filters().await?;
         }
 
         let base = git.run(&["merge-base", "--end-of-options", revision, "HEAD"]).await.map_err(|error| {
@@ -82,8 +83,8 @@ impl Changes {
         &self.git.dir
     }
 
-    /// The files of that commit, as a tar.gz. `git archive` would obey the repository's attributes,
-    /// which can leave files out and run programs.
+    /// The files of the shared commit, as a tar.gz. `git archive` would obey the repository's
+    /// attributes, which can leave files out and run programs.
     pub async fn earlier_tree(&self) -> Result<impl Read + Send + use<>> {
         let listing = self
             .git
@@ -93,18 +94,15 @@ impl Changes {
             .split(|&byte| byte == 0)
             .filter_map(Blob::parse)
             .collect();
-        if blobs
-            .iter()
-            .map(|blob| blob.size as u64)
-            .fold(0, u64::saturating_add)
-            > archive::MAX_BYTES
-        {
+        let sizes = blobs.iter().map(|blob| blob.size as u64);
+        if sizes.fold(0, u64::saturating_add) > archive::MAX_BYTES {
             return Err(Error::invalid(
                 "the earlier tree is too large to look for deleted stacks in",
             )
             .with_help("name each with `--exclude`"));
         }
-        let ids = String::from_iter(blobs.iter().flat_map(|blob| [blob.id, "\n"]));
+
+        let ids: String = blobs.iter().flat_map(|blob| [blob.id, "\n"]).collect();
         let contents = self
             .git
             .run_on(&["cat-file", "--batch"], ids.as_bytes())
@@ -124,7 +122,7 @@ struct Blob<'a> {
 }
 
 impl<'a> Blob<'a> {
-    /// From an entry of `ls-tree --long`. `None` for a submodule.
+    /// Parses an entry of `ls-tree --long`. Returns `None` for a submodule.
     fn parse(entry: &'a [u8]) -> Option<Self> {
         let (facts, path) = entry.split_at(entry.iter().position(|&byte| byte == b'\t')?);
         let facts: Vec<_> = str::from_utf8(facts).ok()?.split_whitespace().collect();
@@ -141,7 +139,7 @@ impl<'a> Blob<'a> {
     }
 }
 
-/// `contents` is what `cat-file --batch` has printed for the `blobs`.
+/// Makes a tar of the `blobs`. `contents` is what `cat-file --batch` has printed for them.
 fn pack(blobs: &[Blob<'_>], mut contents: &[u8]) -> io::Result<Vec<u8>> {
     const LINK: u32 = 0o120000;
     let mut tar = tar::Builder::new(Vec::new());
@@ -152,8 +150,8 @@ fn pack(blobs: &[Blob<'_>], mut contents: &[u8]) -> io::Result<Vec<u8>> {
         path,
     } in blobs
     {
-        let found = contents.strip_prefix(format!("{id} blob {size}\n").as_bytes());
-        let (content, rest) = found
+        let after_header = contents.strip_prefix(format!("{id} blob {size}\n").as_bytes());
+        let (content, rest) = after_header
             .and_then(|rest| rest.split_at_checked(*size))
             .ok_or(io::ErrorKind::UnexpectedEof)?;
         contents = rest.get(1..).unwrap_or_default();
@@ -172,6 +170,7 @@ fn pack(blobs: &[Blob<'_>], mut contents: &[u8]) -> io::Result<Vec<u8>> {
     tar.into_inner()
 }
 
+/// Splits the list that git prints with `-z`.
 fn paths(list: &[u8]) -> impl Iterator<Item = &Path> {
     let names = list
         .split(|&byte| byte == 0)

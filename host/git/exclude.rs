@@ -16,7 +16,7 @@ const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Exclusion {
-    /// It is in no repository, or was ignored already.
+    /// The file is in no repository, or was ignored already.
     Needless,
     Added,
     /// git would add it all the same: it is tracked, a `.gitignore` asks for it, or the
@@ -24,7 +24,8 @@ pub(crate) enum Exclusion {
     Ineffective,
 }
 
-/// `path` is resolved, and need not exist yet. `root` is that of a tenant, whose `.git` may lie.
+/// Has git ignore the resolved `path`, which need not exist yet. `root` is given for a tenant,
+/// whose `.git` cannot be trusted.
 pub(crate) async fn exclude(path: &Path, root: Option<&Path>) -> Exclusion {
     let Some((top, below)) = top(path).and_then(|top| Some((top, path.strip_prefix(top).ok()?)))
     else {
@@ -34,6 +35,7 @@ pub(crate) async fn exclude(path: &Path, root: Option<&Path>) -> Exclusion {
     if is_ignored(&git, path).await == Some(true) {
         return Exclusion::Needless;
     }
+
     let added = git_dir(&git, root)
         .await
         .map(|dir| add_line(&dir, &pattern(below)));
@@ -44,7 +46,7 @@ pub(crate) async fn exclude(path: &Path, root: Option<&Path>) -> Exclusion {
     }
 }
 
-/// `None` if git cannot say.
+/// Whether git ignores `path`, or `None` if git cannot say.
 async fn is_ignored(git: &Git, path: &Path) -> Option<bool> {
     let answer = git
         .ask(&[
@@ -68,16 +70,16 @@ async fn git_dir(git: &Git, root: Option<&Path>) -> Option<PathBuf> {
     if marker.symlink_metadata().ok()?.is_dir() {
         return Some(marker);
     }
-    let (own, common) = (
-        locate(git, "--git-dir").await?,
-        locate(git, "--git-common-dir").await?,
-    );
+
+    let own = locate(git, "--git-dir").await?;
+    let common = locate(git, "--git-common-dir").await?;
+
+    // A tenant's `.git` file can name any repository. One outside the root counts only if it names
+    // this worktree in return.
     let points_back = || {
-        let back = own
-            .starts_with(&common)
-            .then(|| disk::read_lossy(&own, "gitdir").ok())
-            .flatten();
-        back.is_some_and(|back| disk::locate(&own, back.trim_end()) == marker)
+        own.starts_with(&common)
+            && disk::read_lossy(&own, "gitdir")
+                .is_ok_and(|back| disk::locate(&own, back.trim_end()) == marker)
     };
     let is_safe = root
         .is_none_or(|root| !marker.starts_with(root) || common.starts_with(root) || points_back());
@@ -92,7 +94,8 @@ async fn locate(git: &Git, which: &str) -> Option<PathBuf> {
         .then(|| disk::locate(&git.dir, printed_path(&answer.stdout)))
 }
 
-/// Returns whether the line is new. No link leads out of `git_dir`.
+/// Appends `line` to `info/exclude`, and returns whether it is new. No link can lead out of
+/// `git_dir`.
 fn add_line(git_dir: &Path, line: &[u8]) -> io::Result<bool> {
     let dir = Dir::open_ambient_dir(git_dir, ambient_authority())?;
     dir.create_dir_all("info")?;
@@ -103,6 +106,7 @@ fn add_line(git_dir: &Path, line: &[u8]) -> io::Result<bool> {
         .create(true)
         .custom_flags(libc::O_NONBLOCK);
     let mut file = dir.open_with(EXCLUDE, &options)?;
+
     let present = disk::read_at_most(&mut file, MAX_BYTES)?;
     if present
         .split(|&byte| byte == b'\n')
@@ -110,6 +114,7 @@ fn add_line(git_dir: &Path, line: &[u8]) -> io::Result<bool> {
     {
         return Ok(false);
     }
+
     let separator: &[u8] = if present.last().is_none_or(|&byte| byte == b'\n') {
         b""
     } else {
@@ -119,7 +124,7 @@ fn add_line(git_dir: &Path, line: &[u8]) -> io::Result<bool> {
         .map(|()| true)
 }
 
-/// Matches just `path`, from the top of the working tree.
+/// The pattern that matches just `path`, from the top of the working tree.
 fn pattern(path: &Path) -> Vec<u8> {
     let mut line = vec![b'/'];
     for &byte in path.as_os_str().as_bytes() {

@@ -18,7 +18,7 @@ use crate::Error;
 use crate::os::disk;
 use crate::report::Result;
 
-/// For a question about one file. A repository can make git wait for ever.
+/// The time allowed for a question about one file. A repository can make git wait for ever.
 const ANSWER_TIME: Duration = Duration::from_secs(30);
 
 /// The top of the working tree that `path` is in.
@@ -35,6 +35,7 @@ pub(crate) async fn is_committed(path: &Path, content: &[u8]) -> bool {
     let mut name = OsString::from("HEAD:");
     name.push(below);
     let git = Git::offline(top);
+
     let size = git.ask(&["cat-file".as_ref(), "-s".as_ref(), &name]).await;
     if size.is_none_or(|size| size.stdout != format!("{}\n", content.len()).as_bytes()) {
         return false;
@@ -51,7 +52,7 @@ struct Git {
 }
 
 impl Git {
-    /// One that fetches nothing, since a repository can name a program for that.
+    /// A git that fetches nothing, since a repository can name a program for that.
     fn offline(dir: &Path) -> Self {
         Self {
             dir: dir.to_owned(),
@@ -60,12 +61,13 @@ impl Git {
     }
 
     /// Turns off the filters that the repository's configuration names.
-    async fn disarm(&mut self) -> Result<()> {
+    async fn disable_filters(&mut self) -> Result<()> {
         let names = self.run(&["config", "--list", "--name-only", "-z"]).await?;
         let filters: Vec<_> = names
             .split(|&byte| byte == 0)
             .filter(|name| name.starts_with(b"filter."))
             .collect();
+
         let mut set = |name: String, value: &[u8]| {
             self.environment
                 .push((name, OsStr::from_bytes(value).into()))
@@ -81,11 +83,12 @@ impl Git {
         Ok(())
     }
 
-    /// Returns what it printed. Dropping the future kills it.
+    /// Runs git, and returns what it printed. Dropping the future kills it.
     async fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
         self.run_on(args, b"").await
     }
 
+    /// As [`run`](Self::run), with `input` on git's standard input.
     async fn run_on(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         let running = async {
             let mut command = self.command();
@@ -99,6 +102,7 @@ impl Git {
             let feeding = async move { stdin.write_all(input).await };
             tokio::join!(feeding, child.wait_with_output()).1
         };
+
         let output = running
             .await
             .map_err(|cause| Error::invalid(format!("`--changed-since` needs git: {cause}")))?;
@@ -113,7 +117,8 @@ impl Git {
         Ok(output.stdout)
     }
 
-    /// `None` if git is missing, or does not answer.
+    /// Runs git for a short answer, whatever its status. `None` if git is missing, or does not
+    /// answer in time.
     async fn ask(&self, args: &[&OsStr]) -> Option<Output> {
         tokio::time::timeout(ANSWER_TIME, self.command().args(args).output())
             .await

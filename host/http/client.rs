@@ -31,7 +31,7 @@ pub(crate) fn may_follow(origin: &Url, next: &Url) -> bool {
     next.scheme() == "https" || (origin.scheme() == "http" && is_loopback(next))
 }
 
-/// For requests to `origin`.
+/// Builds a client for requests to `origin`.
 #[expect(
     deprecated,
     reason = "ring has no post-quantum key exchange, and aws-lc is far slower to build"
@@ -44,6 +44,7 @@ pub(crate) fn client(origin: &Url) -> Result<Client> {
     .with_safe_default_protocol_versions()
     .and_then(BuilderVerifierExt::with_platform_verifier)
     .map_err(|cause| Error::system("set up TLS", cause))?;
+
     let builder = Client::builder()
         .tls_backend_preconfigured(tls.with_no_client_auth())
         .user_agent(concat!("tfbox/", env!("CARGO_PKG_VERSION")))
@@ -64,7 +65,8 @@ pub(crate) async fn download(url: &Url, limit: u64) -> Result<Vec<u8>> {
     download_telling(url, limit, |_, _| ()).await
 }
 
-/// `progress` gets the bytes so far, and those that the server has announced.
+/// As [`download`]. `progress` gets the number of bytes so far, and the number that the server has
+/// announced.
 pub(crate) async fn download_telling(
     url: &Url,
     limit: u64,
@@ -81,30 +83,32 @@ pub(crate) async fn download_telling(
     body_telling(response, limit, progress).await
 }
 
-/// With its port, and without any password.
+/// The URL's host with its port, and without any password.
 pub(crate) fn host(url: &Url) -> &str {
     url.authority().rsplit('@').next().unwrap_or_default()
 }
 
-/// Follows redirects itself: reqwest's own brings `Authorization` back once a second server
-/// redirects within itself.
+/// Sends the request and follows redirects. reqwest's own handling of them brings `Authorization`
+/// back once a second server redirects within itself.
 pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
     let (client, request) = request.build_split();
     let mut request = request.map_err(|cause| failed(root_cause(cause)))?;
     for _ in 0..=MAX_REDIRECTS {
-        let (url, again) = (request.url().clone(), request.try_clone());
+        let url = request.url().clone();
+        let again = request.try_clone();
         let host = url.host_str().unwrap_or_default();
         let response = client
             .execute(request)
             .await
             .map_err(|cause| failed(format!("cannot reach {host}: {}", root_cause(cause))))?;
-        let (true, Some(next), Some(again)) = (
-            response.status().is_redirection(),
-            location(&response),
-            again,
-        ) else {
+
+        if !response.status().is_redirection() {
+            return Ok(response);
+        }
+        let (Some(next), Some(again)) = (location(&response), again) else {
             return Ok(response);
         };
+
         request = again;
         if !may_follow(&url, &next) {
             return Err(failed(format!(
@@ -124,6 +128,7 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
     Err(failed("the server redirects too often"))
 }
 
+/// Where the response's `Location` header leads.
 pub(crate) fn location(response: &Response) -> Option<Url> {
     response
         .url()
@@ -140,7 +145,8 @@ async fn body_telling(
     limit: u64,
     mut progress: impl FnMut(u64, Option<u64>),
 ) -> Result<Vec<u8>> {
-    let (mut content, announced) = (Vec::new(), response.content_length());
+    let mut content = Vec::new();
+    let announced = response.content_length();
     while announced.unwrap_or_default().max(content.len() as u64) <= limit {
         progress(content.len() as u64, announced);
         match tokio::time::timeout(MAX_SILENCE, response.chunk()).await {
@@ -161,6 +167,7 @@ async fn body_telling(
     )))
 }
 
+/// The innermost cause, without the URL, whose query may be a credential.
 fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let root = std::iter::successors(error.source(), |&cause| cause.source()).last();

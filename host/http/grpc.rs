@@ -4,7 +4,7 @@ use bytes::{Buf, BufMut, Bytes};
 use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
-/// Leaves messages as bytes: which one they are can depend on its content.
+/// A codec that leaves messages as bytes, since a message's type can depend on its content.
 pub(crate) struct Raw;
 
 impl Codec for Raw {

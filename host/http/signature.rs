@@ -10,19 +10,23 @@ use crate::os::disk;
 /// bound to it for signing. Neither may be revoked. As in Terraform, expiry is no bar: releases
 /// outlive the keys that signed them.
 pub(crate) fn is_by(armoured_key: &str, signature: &[u8], content: &[u8]) -> bool {
-    let (Ok((key, _)), Ok(signature)) = (
-        SignedPublicKey::from_string(armoured_key),
-        DetachedSignature::from_bytes(signature),
-    ) else {
+    let Ok((key, _)) = SignedPublicKey::from_string(armoured_key) else {
         return false;
     };
+    let Ok(signature) = DetachedSignature::from_bytes(signature) else {
+        return false;
+    };
+
     let signs = |subkey: &&SignedPublicSubKey| {
         subkey.verify_bindings(&key.primary_key).is_ok()
             && subkey
                 .signatures
                 .iter()
-                .all(|it| it.typ() == Some(SignatureType::SubkeyBinding))
-            && subkey.signatures.iter().any(|it| it.key_flags().sign())
+                .all(|binding| binding.typ() == Some(SignatureType::SubkeyBinding))
+            && subkey
+                .signatures
+                .iter()
+                .any(|binding| binding.key_flags().sign())
     };
     key.details.revocation_signatures.is_empty()
         && (signature.verify(&key.primary_key, content).is_ok()
@@ -30,10 +34,10 @@ pub(crate) fn is_by(armoured_key: &str, signature: &[u8], content: &[u8]) -> boo
                 .public_subkeys
                 .iter()
                 .filter(signs)
-                .any(|it| signature.verify(&it.key, content).is_ok()))
+                .any(|subkey| signature.verify(&subkey.key, content).is_ok()))
 }
 
-/// Of the primary key, in upper case.
+/// The fingerprint of the primary key, in upper case.
 pub(crate) fn fingerprint(armoured_key: &str) -> Option<String> {
     let (key, _) = SignedPublicKey::from_string(armoured_key).ok()?;
     Some(disk::hex(key.fingerprint().as_bytes()).to_uppercase())
@@ -44,6 +48,6 @@ pub(crate) fn listed_sum(sums: &[u8], name: &str) -> Option<String> {
     let sums = String::from_utf8_lossy(sums);
     sums.lines()
         .filter_map(|line| line.split_once("  "))
-        .find(|(_, it)| *it == name)
+        .find(|(_, listed)| *listed == name)
         .map(|(sum, _)| sum.to_ascii_lowercase())
 }

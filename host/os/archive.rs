@@ -13,19 +13,20 @@ use tar::EntryType;
 use crate::report::Result;
 use crate::{Error, printable};
 
-/// Of all files together, once unpacked.
+/// The limit for all files together, once unpacked.
 pub(crate) const MAX_BYTES: u64 = 512 << 20;
 
-/// Directories that a path only implies count too.
+/// The limit on entries. Directories that a path only implies count too.
 const MAX_ENTRIES: usize = 100_000;
 
-/// Symbolic ones, each of which is followed to its end.
+/// The limit on symbolic links, each of which is followed to its end.
 const MAX_LINKS: usize = 10_000;
 
 const MAX_PATH_BYTES: usize = 1024;
 const MAX_PATH_PARTS: usize = 64;
 
-/// For the headers of one entry, which the `tar` crate holds in memory, and for what follows the last.
+/// The limits for the headers of one entry, which the `tar` crate holds in memory, and for what
+/// follows the last entry.
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 const MAX_TRAILER_BYTES: u64 = 16 << 20;
 
@@ -34,7 +35,8 @@ const MAX_TRAILER_BYTES: u64 = 16 << 20;
 pub(crate) enum Metadata {
     /// Only whether a file is executable is kept, and an empty archive is taken for a mistake.
     Dropped,
-    /// As upstream's runner keeps them: a provider that zips files would notice a change.
+    /// Both are kept, as upstream's runner keeps them: a provider that zips files would notice a
+    /// change.
     Kept,
 }
 
@@ -67,17 +69,18 @@ struct Unpacker {
     metadata: Metadata,
     bytes: u64,
     entries: usize,
-    /// Each with its target. They are made last, so that nothing is written through one.
+    /// The symbolic links, each with its target. They are made last, so that nothing is written
+    /// through one.
     links: Vec<(PathBuf, PathBuf)>,
 }
 
 /// Fails once it has given as many bytes as `allowance` says.
-struct Rationed<'a, R> {
+struct LimitedReader<'a, R> {
     reader: R,
     allowance: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer).map_err(|cause| {
             io::Error::other(format!(
@@ -94,7 +97,7 @@ impl<R: Read> Read for Rationed<'_, R> {
 impl Unpacker {
     fn read(&mut self, archive: impl Read) -> io::Result<()> {
         let allowance = Cell::new(MAX_HEADER_BYTES);
-        let reader = Rationed {
+        let reader = LimitedReader {
             reader: MultiGzDecoder::new(archive),
             allowance: &allowance,
         };
@@ -106,6 +109,7 @@ impl Unpacker {
             if self.bytes > MAX_BYTES {
                 return Err(refusal("its files hold more than 512 MiB"));
             }
+
             allowance.set(entry.size() + MAX_HEADER_BYTES);
             let name = entry.path()?.into_owned();
             self.add(&name, &mut entry)
@@ -113,7 +117,8 @@ impl Unpacker {
             io::copy(&mut entry, &mut io::sink())?;
             allowance.set(MAX_HEADER_BYTES);
         }
-        // The checksum comes last.
+
+        // gzip's checksum comes last, so the rest must be read too.
         allowance.set(MAX_TRAILER_BYTES);
         io::copy(&mut archive.into_inner(), &mut io::sink())?;
         if self.entries == 0 && self.metadata == Metadata::Dropped {
@@ -133,39 +138,18 @@ impl Unpacker {
 
     fn add(&mut self, name: &Path, entry: &mut tar::Entry<'_, impl Read>) -> io::Result<()> {
         let kind = entry.header().entry_type();
-        // `git archive` keeps the commit there.
+        // `git archive` keeps the commit's id in a global header, which is no file.
         if kind == EntryType::XGlobalHeader {
             return Ok(());
         }
+
         let path = inside(name)?;
         self.make_dirs(path.parent().unwrap_or(&path))?;
         let target = || Ok::<_, io::Error>(entry.link_name()?.unwrap_or_default().into_owned());
         match kind {
             EntryType::Directory if self.dir.is_dir(Path::new(".").join(&path)) => Ok(()),
             EntryType::Directory => self.dir.create_dir(&path),
-            EntryType::Regular | EntryType::Continuous => {
-                let mode = match entry.header().mode()? {
-                    mode if self.metadata == Metadata::Kept => mode & 0o777,
-                    mode if mode & 0o111 == 0 => 0o644,
-                    _ => 0o755,
-                };
-                let mut file = self
-                    .dir
-                    .open_with(&path, OpenOptions::new().write(true).create_new(true))?;
-                if io::copy(entry, &mut file)? != entry.size() {
-                    return Err(refusal("it is cut short"));
-                }
-                file.set_permissions(Permissions::from_mode(mode))?;
-                let time = entry
-                    .header()
-                    .mtime()
-                    .ok()
-                    .filter(|_| self.metadata == Metadata::Kept);
-                let time = time.and_then(|it| UNIX_EPOCH.checked_add(Duration::from_secs(it)));
-                time.map_or(Ok(()), |it| {
-                    file.into_std().set_modified(it.min(SystemTime::now()))
-                })
-            }
+            EntryType::Regular | EntryType::Continuous => self.write_file(&path, entry),
             EntryType::Link => self.dir.hard_link(inside(&target()?)?, &self.dir, &path),
             EntryType::Symlink => {
                 let target = target()?;
@@ -183,29 +167,55 @@ impl Unpacker {
         }
     }
 
+    fn write_file(&self, path: &Path, entry: &mut tar::Entry<'_, impl Read>) -> io::Result<()> {
+        let mode = match entry.header().mode()? {
+            mode if self.metadata == Metadata::Kept => mode & 0o777,
+            mode if mode & 0o111 == 0 => 0o644,
+            _ => 0o755,
+        };
+        let mut file = self
+            .dir
+            .open_with(path, OpenOptions::new().write(true).create_new(true))?;
+        if io::copy(entry, &mut file)? != entry.size() {
+            return Err(refusal("it is cut short"));
+        }
+
+        file.set_permissions(Permissions::from_mode(mode))?;
+        if self.metadata == Metadata::Kept
+            && let Ok(seconds) = entry.header().mtime()
+            && let Some(time) = UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
+        {
+            file.into_std().set_modified(time.min(SystemTime::now()))?;
+        }
+        Ok(())
+    }
+
     fn make_dirs(&mut self, path: &Path) -> io::Result<()> {
         let is_missing = |dir: &&Path| !dir.as_os_str().is_empty() && !self.dir.is_dir(dir);
         let missing: Vec<_> = path.ancestors().take_while(is_missing).collect();
-        missing.into_iter().rev().try_for_each(|dir| {
+        for dir in missing.into_iter().rev() {
             self.count()?;
-            self.dir.create_dir(dir)
-        })
+            self.dir.create_dir(dir)?;
+        }
+        Ok(())
     }
 
-    /// Only once all links are there does it show where a chain of them leads.
+    /// Makes the symbolic links, and then checks them: where a chain leads shows only once all are
+    /// there.
     fn link(&self) -> io::Result<()> {
         for (path, target) in &self.links {
             self.dir
                 .symlink(target, path)
                 .map_err(|cause| about(path, cause))?;
         }
+
         for (path, _) in &self.links {
             let problem = match self.dir.metadata(path) {
                 Err(cause) if cause.raw_os_error() == Some(libc::ELOOP) => "it is a link in a loop",
                 Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
                     "it is a link that leads out of the archive"
                 }
-                // One that leads nowhere may be waiting for a generated file.
+                // A link that leads nowhere may be waiting for a generated file.
                 Ok(_) | Err(_) => continue,
             };
             return Err(about(path, refusal(problem)));
@@ -232,7 +242,7 @@ fn inside(name: &Path) -> io::Result<PathBuf> {
     name.components().filter_map(part).collect()
 }
 
-/// Judges by the names alone.
+/// Whether a link at `link` to `target` leaves the archive, judging by the names alone.
 fn climbs_out(link: &Path, target: &Path) -> bool {
     let step = |depth: usize, component| match component {
         Component::Normal(_) => Some(depth + 1),
@@ -246,6 +256,7 @@ fn climbs_out(link: &Path, target: &Path) -> bool {
         .is_none()
 }
 
+/// Adds the entry's name to an error.
 fn about(name: &Path, cause: io::Error) -> io::Error {
     let name = name.to_string_lossy();
     let message = match cause.kind() {

@@ -12,14 +12,16 @@ use super::disk;
 use crate::report::Result;
 use crate::{Error, ErrorKind};
 
-/// In a stack's own directory.
+/// The name of the lock file in a stack's private directory.
 pub(crate) const NAME: &str = "lock";
 
-/// The kernel frees it once every process that holds it has gone, so it is never stale.
+/// An exclusive lock. The kernel frees it once every process that holds it has gone, so it is never
+/// stale.
 pub(crate) struct Lock(File);
 
 impl Lock {
-    /// `path` is a directory, or a file that is created if need be.
+    /// Takes the lock, or fails at once. `path` is a directory, or a file that is created if need
+    /// be.
     pub fn take(path: &Path) -> Result<Self> {
         let failed = |cause| Error::file("lock", path, cause);
         let file = open(path).map_err(failed)?;
@@ -34,7 +36,7 @@ impl Lock {
         }
     }
 
-    /// For a stack's own directory, which is created if need be, and kept out of git.
+    /// Locks a stack's private directory, which is created if need be, and kept out of git.
     pub fn take_private(private_dir: &Path) -> Result<Self> {
         let create = || {
             disk::create_private_dir(private_dir)?;
@@ -50,10 +52,12 @@ impl Lock {
         Self::take(&private_dir.join(NAME))
     }
 
-    /// Waits on a thread of its own, which lets go at once if nobody is waiting any more.
+    /// Waits for the lock on a thread of its own, which lets go at once if the future has been
+    /// dropped.
     pub async fn wait(path: PathBuf) -> Result<Self> {
         let failed = |cause| Error::file("lock", &path, cause);
-        let (file, (sender, receiver)) = (open(&path).map_err(failed)?, oneshot::channel());
+        let file = open(&path).map_err(failed)?;
+        let (sender, receiver) = oneshot::channel();
         let wait = move || drop(sender.send(file.lock().map(|()| Self(file))));
         std::thread::Builder::new()
             .name("tfbox-lock".into())

@@ -1,4 +1,4 @@
-//! The end of a child's descendants.
+//! Kills a child's descendants along with it.
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Child;

@@ -13,10 +13,11 @@ use seccompiler::BpfProgram;
 
 use super::disk;
 
-/// The first that also governs truncation: Linux 6.2.
+/// The first Landlock ABI that also governs truncation, which came with Linux 6.2.
 pub(crate) const LANDLOCK: ABI = ABI::V3;
 
-/// Not all of `/usr` or `/etc`: people keep checkouts in the one and credentials in the other.
+/// The system's files that a confined program may read. They are not all of `/usr` or `/etc`:
+/// people keep checkouts in the one and credentials in the other.
 #[rustfmt::skip]
 pub(crate) const SYSTEM_FILES: [&str; 24] = [
     "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib32",
@@ -25,7 +26,7 @@ pub(crate) const SYSTEM_FILES: [&str; 24] = [
     "/etc/ld.so.cache", "/etc/localtime", "/dev/random", "/dev/urandom", "/dev/zero",
 ];
 
-/// Handles all that [`LANDLOCK`] can, or fails.
+/// A ruleset that handles every access that [`LANDLOCK`] can. Fails on a kernel that cannot.
 pub(crate) fn strict() -> Result<Ruleset, RulesetError> {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     ruleset.handle_access(AccessFs::from_all(LANDLOCK))
@@ -35,7 +36,8 @@ pub(crate) fn no_landlock(cause: RulesetError) -> String {
     format!("this kernel does not enforce Landlock as Linux 6.2 does ({cause})")
 }
 
-/// Landlock cannot carve a hole in a directory that it allows.
+/// Fails if a `private` path is among the system's files, since Landlock cannot carve a hole in a
+/// directory that it allows.
 pub(crate) fn check_apart(private: &[&Path]) -> Result<(), String> {
     for system in SYSTEM_FILES {
         let resolved = disk::resolve(Path::new(system));
@@ -55,7 +57,7 @@ pub(crate) fn limit_memory(bytes: u64) -> io::Result<()> {
         let ceiling = Some(
             getrlimit(resource)
                 .maximum
-                .map_or(wanted, |it| it.min(wanted)),
+                .map_or(wanted, |maximum| maximum.min(wanted)),
         );
         setrlimit(
             resource,

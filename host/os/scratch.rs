@@ -48,17 +48,18 @@ impl Scratch {
     pub fn replacing(name: &str) -> Result<Self> {
         let path = disk::resolve(&std::env::temp_dir()).join(name);
         match path.symlink_metadata() {
-            Ok(found) if found.is_dir() => remove_tree(&path),
+            Ok(metadata) if metadata.is_dir() => remove_tree(&path),
             _ => disk::remove(&path)?,
         }
+
         let created = fs::DirBuilder::new().mode(0o700).create(&path);
         let opened = created.and_then(|()| File::open(&path));
         let claim = opened.map_err(|cause| Error::file("create", &path, cause))?;
         Ok(Self { path, claim })
     }
 
-    /// Removes those that this user's killed processes have left in `parent`. One that holds state
-    /// which never reached its backend stays.
+    /// Removes the directories that this user's killed processes have left in `parent`. One that
+    /// holds state which never reached its backend stays.
     pub fn sweep(parent: &Path) {
         for entry in parent.read_dir().into_iter().flatten().flatten() {
             let is_ours = entry
@@ -66,6 +67,7 @@ impl Scratch {
                 .as_encoded_bytes()
                 .starts_with(PREFIX.as_bytes());
             if is_ours && !holds_unsaved_state(&entry.path()) {
+                // Dropping a claimed directory removes it.
                 drop(Self::claim(entry.path(), false));
             }
         }
@@ -78,12 +80,12 @@ impl Scratch {
         let _ = std::os::unix::fs::symlink(unsaved, link);
     }
 
-    /// Resolved.
+    /// The directory's path, with links resolved.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// `None` if the directory has gone or is in use. Another user's is an error.
+    /// Locks the directory. Returns `None` if it has gone or is in use. Another user's is an error.
     fn claim(path: PathBuf, is_new: bool) -> io::Result<Option<Self>> {
         let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
         let claim = match File::options().read(true).custom_flags(flags).open(&path) {
@@ -94,6 +96,7 @@ impl Scratch {
         if opened.uid() != rustix::process::geteuid().as_raw() {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
+
         match claim.try_lock() {
             Ok(()) => {}
             Err(fs::TryLockError::WouldBlock) => return Ok(None),
@@ -101,9 +104,10 @@ impl Scratch {
             Err(fs::TryLockError::Error(_)) if is_new => {}
             Err(fs::TryLockError::Error(cause)) => return Err(cause),
         }
+
         let is_there = path
             .symlink_metadata()
-            .is_ok_and(|found| found.ino() == opened.ino());
+            .is_ok_and(|metadata| metadata.ino() == opened.ino());
         Ok(is_there.then(|| Self { path, claim }))
     }
 }
@@ -130,8 +134,10 @@ fn holds_unsaved_state(dir: &Path) -> bool {
 fn remove_tree(top: &Path) {
     let unlock = |dir: &Path| fs::set_permissions(dir, Permissions::from_mode(0o700));
     let prefix = random_hex().unwrap_or_default();
-    let (mut pending, mut moved) = (vec![top.to_owned()], 0_u64);
+    let mut pending = vec![top.to_owned()];
+    let mut moved = 0_u64;
     let _ = unlock(top);
+
     while let Some(dir) = pending.pop() {
         for entry in dir.read_dir().into_iter().flatten().flatten() {
             let path = entry.path();
@@ -179,10 +185,8 @@ mod tests {
     #[test]
     fn a_tree_of_any_depth_is_removed() {
         let scratch = Scratch::new().unwrap();
-        let (top, mut dir) = (
-            scratch.path().to_owned(),
-            fs::File::open(scratch.path()).unwrap(),
-        );
+        let top = scratch.path().to_owned();
+        let mut dir = fs::File::open(scratch.path()).unwrap();
         for _ in 0..5000 {
             mkdirat(&dir, "d", Mode::RWXU).unwrap();
             dir = openat(&dir, "d", OFlags::DIRECTORY, Mode::empty())

@@ -1,4 +1,4 @@
-//! Which CLI, and what its version can do.
+//! Finds an installed CLI, and asks it for its version.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -28,19 +28,19 @@ impl Program {
         })
     }
 
-    /// Of any version, on `PATH` or in the cache.
+    /// Finds a CLI of any version, on `PATH` or else in the cache.
     pub fn find(wanted: Option<Flavor>) -> Result<Self> {
-        let flavors = wanted.map_or(Flavor::ALL.into(), |it| vec![it]);
+        let flavors = wanted.map_or(Flavor::ALL.into(), |flavor| vec![flavor]);
         let installed = || {
             flavors
                 .iter()
                 .rev()
-                .find_map(|&it| Self::installed(&Wanted::any(it)))
-                .map(|(it, _)| it)
+                .find_map(|&flavor| Self::installed(&Wanted::any(flavor)))
+                .map(|(program, _)| program)
         };
         let found = flavors
             .iter()
-            .find_map(|&it| Self::on_path(it))
+            .find_map(|&flavor| Self::on_path(flavor))
             .or_else(installed);
         found.ok_or_else(|| {
             Error::new(ErrorKind::Cli, Self::absence(&flavors))
@@ -48,6 +48,7 @@ impl Program {
         })
     }
 
+    /// Says that none of the `flavors` is on `PATH`.
     pub fn absence(flavors: &[Flavor]) -> String {
         match flavors {
             [only] => format!("`{}` is not on PATH", only.name()),
@@ -68,6 +69,7 @@ impl Program {
             .output()
             .await
             .map_err(|cause| self.cannot_run(&cause))?;
+
         let text = String::from_utf8_lossy(&output.stdout);
         let named = text.lines().find_map(|line| {
             line.strip_prefix("Terraform v")
@@ -76,6 +78,7 @@ impl Program {
         self.accept(named.unwrap_or_default())
     }
 
+    /// Parses the version that this CLI has told, and refuses one that is too old.
     pub fn accept(&self, text: &str) -> Result<Version> {
         let path = self.path.display();
         let problem = match Version::parse(text) {
@@ -97,7 +100,7 @@ impl Program {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Version {
-    /// Major and minor.
+    /// The major and the minor version.
     pub release: (u32, u32),
     text: String,
 }

@@ -1,4 +1,5 @@
-//! The CLIs in the user's cache, each as `NAME/VERSION/NAME`, and what is known of others' versions.
+//! The CLIs in the user's cache, each as `NAME/VERSION/NAME`, and the remembered versions of other
+//! CLIs.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -24,13 +25,13 @@ pub(crate) fn dir(flavor: Flavor) -> Result<PathBuf> {
 }
 
 impl Program {
-    /// The newest in the cache that will do.
+    /// The newest release in the cache that suits `wanted`.
     pub fn installed(wanted: &Wanted) -> Option<(Self, Release)> {
         let entries = dir(wanted.flavor).ok()?.read_dir().ok()?.flatten();
-        let releases = entries.filter_map(|it| {
+        let releases = entries.filter_map(|entry| {
             Some((
-                Release::parse(it.file_name().to_str()?)?,
-                it.path().join(wanted.flavor.name()),
+                Release::parse(entry.file_name().to_str()?)?,
+                entry.path().join(wanted.flavor.name()),
             ))
         });
         let (release, path) = releases
@@ -47,13 +48,14 @@ impl Program {
 
     /// As [`version`](Self::version), which takes as long as a small plan, but asks each binary only once.
     pub async fn remembered_version(&self, dir: &Path) -> Result<Version> {
-        let note = self.note();
-        if let Some(version) = note
-            .as_ref()
-            .and_then(|it| self.accept(&fs::read_to_string(it).ok()?).ok())
+        let note = self.version_note();
+        if let Some(note) = &note
+            && let Ok(text) = fs::read_to_string(note)
+            && let Ok(version) = self.accept(&text)
         {
             return Ok(version);
         }
+
         let version = self.version(dir).await?;
         if let Some(note) = note {
             let _ = disk::write_private(&note, version.to_string().as_bytes());
@@ -61,12 +63,16 @@ impl Program {
         Ok(version)
     }
 
-    fn note(&self) -> Option<PathBuf> {
-        let path = Some(disk::resolve(&self.path)).filter(|it| it.ends_with(self.flavor.name()))?;
+    /// The file in the cache that remembers this binary's version. Its name changes when the binary
+    /// does. `None` for what may be a version manager's stand-in.
+    fn version_note(&self) -> Option<PathBuf> {
+        let path =
+            Some(disk::resolve(&self.path)).filter(|path| path.ends_with(self.flavor.name()))?;
         let file = path
             .metadata()
             .ok()
-            .filter(|it| it.len() >= MIN_CLI_BYTES)?;
+            .filter(|metadata| metadata.len() >= MIN_CLI_BYTES)?;
+
         let identity = format!(
             "{:?}",
             (

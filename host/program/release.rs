@@ -5,7 +5,7 @@ use std::fmt;
 /// The oldest major and minor version that tfbox works with.
 pub(super) const OLDEST: (u32, u32) = (1, 5);
 
-/// Such as `1.11.5`, or `1.12.0-rc1`, which sorts before `1.12.0`.
+/// A release such as `1.11.5`, or `1.12.0-rc1`, which sorts before `1.12.0`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Release {
     pub numbers: [u32; 3],
@@ -21,18 +21,18 @@ pub(crate) struct Constraint(Vec<Term>);
 struct Term {
     operator: &'static str,
     numbers: [u32; 3],
-    /// How many of those were written.
+    /// How many of the `numbers` were written. The rest are zero.
     written: usize,
 }
 
 impl Release {
-    /// Its text is safe as the name of a file.
+    /// Accepts only text that is safe as the name of a file.
     pub fn parse(text: &str) -> Option<Self> {
         let (core, suffix) = text.split_at(text.find('-').unwrap_or(text.len()));
         let is_plain = suffix.len() < 50
             && suffix
                 .bytes()
-                .all(|it| it.is_ascii_alphanumeric() || b"-.".contains(&it));
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
         let (numbers, _) = numbers(core).filter(|&(_, written)| written == 3 && is_plain)?;
         Some(Self {
             numbers,
@@ -53,8 +53,8 @@ impl Constraint {
     pub fn parse(text: &str) -> Option<Self> {
         let term = |text: &str| {
             let mut operators = ["!=", ">=", "<=", "~>", "=", ">", "<", ""].into_iter();
-            let (operator, rest) =
-                operators.find_map(|it| Some((it, text.trim().strip_prefix(it)?)))?;
+            let (operator, rest) = operators
+                .find_map(|operator| Some((operator, text.trim().strip_prefix(operator)?)))?;
             numbers(rest.trim()).map(|(numbers, written)| Term {
                 operator,
                 numbers,
@@ -67,12 +67,13 @@ impl Constraint {
     /// As in the CLI, a prerelease counts as its release.
     pub fn admits(&self, release: &Release) -> bool {
         let ours = release.numbers;
-        self.0.iter().all(
-            |&Term {
-                 operator,
-                 numbers,
-                 written,
-             }| match operator {
+        self.0.iter().all(|term| {
+            let Term {
+                operator,
+                numbers,
+                written,
+            } = *term;
+            match operator {
                 "!=" => ours != numbers,
                 ">=" => ours >= numbers,
                 "<=" => ours <= numbers,
@@ -80,19 +81,19 @@ impl Constraint {
                 "<" => ours < numbers,
                 "~>" => ours >= numbers && ours[..written - 1] == numbers[..written - 1],
                 _ => ours == numbers,
-            },
-        )
+            }
+        })
     }
 
-    /// The highest of the releases that it names as the least.
+    /// The highest of the lower bounds that the terms name.
     pub fn floor(&self) -> Option<Release> {
         let floors = self
             .0
             .iter()
-            .filter(|it| matches!(it.operator, ">=" | "~>" | "=" | ""));
+            .filter(|term| matches!(term.operator, ">=" | "~>" | "=" | ""));
         floors
-            .map(|it| Release {
-                numbers: it.numbers,
+            .map(|term| Release {
+                numbers: term.numbers,
                 is_final: true,
                 suffix: String::new(),
             })
@@ -100,9 +101,10 @@ impl Constraint {
     }
 }
 
-/// Also returns how many were written.
+/// Parses up to three numbers between dots. Also returns how many were written.
 fn numbers(text: &str) -> Option<([u32; 3], usize)> {
-    let (mut numbers, mut written) = ([0; 3], 0);
+    let mut numbers = [0; 3];
+    let mut written = 0;
     for part in text.strip_prefix('v').unwrap_or(text).split('.') {
         *numbers.get_mut(written)? = part.parse().ok().filter(|_| !part.starts_with('+'))?;
         written += 1;
@@ -116,8 +118,10 @@ mod tests {
 
     #[test]
     fn constraints_mean_what_they_do_to_terraform() {
-        let admits =
-            |text| Constraint::parse(text).map(|it| it.admits(&Release::parse("1.15.5").unwrap()));
+        let admits = |text| {
+            Constraint::parse(text)
+                .map(|constraint| constraint.admits(&Release::parse("1.15.5").unwrap()))
+        };
         for text in [
             "1.15.5",
             "= v1.15.5",
@@ -158,7 +162,7 @@ mod tests {
     #[test]
     fn releases_sort_by_their_numbers() {
         let sorted =
-            ["1.9.1", "v1.10.0-rc1", "1.10.0", "2.0.0"].map(|it| Release::parse(it).unwrap());
+            ["1.9.1", "v1.10.0-rc1", "1.10.0", "2.0.0"].map(|text| Release::parse(text).unwrap());
         assert!(sorted.is_sorted());
         assert_eq!(
             ["1.10", "1.5.0+ent", "1.5.0-a/b"].map(Release::parse),

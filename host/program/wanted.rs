@@ -21,6 +21,7 @@ struct Demand {
     origin: String,
     /// Whether it is a `required_version` that OpenTofu passes over from 1.12.
     is_terraforms: bool,
+    /// Whether it comes from [`Wanted::choose`], and not from a `required_version`.
     is_choice: bool,
 }
 
@@ -43,18 +44,20 @@ impl Wanted {
         self.demands.is_empty()
     }
 
-    /// One that cannot be read is left for the CLI to report.
+    /// Adds a module's `required_version`. One that cannot be parsed is left for the CLI to report.
     pub fn require(&mut self, required_version: &str, file: &str) {
-        self.demands
-            .extend(Constraint::parse(required_version).map(|it| Demand {
-                rule: Rule::Within(it),
+        if let Some(constraint) = Constraint::parse(required_version) {
+            self.demands.push(Demand {
+                rule: Rule::Within(constraint),
                 origin: format!("`{required_version:.100}` in {file}"),
                 is_terraforms: !file.trim_end_matches(".json").ends_with(".tofu"),
                 is_choice: false,
-            }));
+            });
+        }
     }
 
-    /// Reads what a version file holds. It comes after every [`require`](Self::require).
+    /// Adds what a version file holds. Call it after every [`require`](Self::require), since
+    /// `min-required` depends on those.
     pub fn choose(&mut self, text: &str, origin: &str) -> Result<()> {
         let unfit = |problem: &str| {
             Error::invalid(format!("{origin} {problem}"))
@@ -63,12 +66,9 @@ impl Wanted {
         let rule = match (&*text.to_ascii_lowercase(), text.split_once(':')) {
             ("latest" | "latest-allowed", _) => return Ok(()),
             ("min-required", _) => {
-                let floors = self.demands.iter().filter_map(|it| {
-                    if let Rule::Within(it) = &it.rule {
-                        it.floor()
-                    } else {
-                        None
-                    }
+                let floors = self.demands.iter().filter_map(|demand| match &demand.rule {
+                    Rule::Within(constraint) => constraint.floor(),
+                    Rule::Exactly(_) | Rule::Matching(_) => None,
                 });
                 Rule::Exactly(floors.max().ok_or_else(|| {
                     unfit("asks for the least version, and no `required_version` names one")
@@ -91,6 +91,7 @@ impl Wanted {
                     .ok_or_else(|| unfit("is no version"))?
             }
         };
+
         self.demands.push(Demand {
             rule,
             origin: format!("`{text:.100}` in {origin}"),
@@ -100,40 +101,37 @@ impl Wanted {
         Ok(())
     }
 
-    /// Less what a version file says.
+    /// Drops what a version file demands.
     pub fn without_choice(mut self) -> Self {
-        self.demands.retain(|it| !it.is_choice);
+        self.demands.retain(|demand| !demand.is_choice);
         self
     }
 
-    /// The one release that it names, if it does.
+    /// The release that a demand names exactly, if there is one.
     pub fn exact(&self) -> Option<&Release> {
-        self.demands.iter().find_map(|it| {
-            if let Rule::Exactly(release) = &it.rule {
-                Some(release)
-            } else {
-                None
-            }
+        self.demands.iter().find_map(|demand| match &demand.rule {
+            Rule::Exactly(release) => Some(release),
+            Rule::Within(_) | Rule::Matching(_) => None,
         })
     }
 
-    /// For one that tfbox would pick: it is a prerelease only if that is asked for.
+    /// Whether tfbox may pick `release`. It picks a prerelease only if that is asked for.
     pub fn prefers(&self, release: &Release) -> bool {
         let is_named = self
             .demands
             .iter()
-            .any(|it| !matches!(it.rule, Rule::Within(_)));
+            .any(|demand| !matches!(demand.rule, Rule::Within(_)));
         (release.is_final || is_named)
             && release.numbers[..2] >= [OLDEST.0, OLDEST.1][..]
-            && self.demands.iter().all(|it| it.admits(release))
+            && self.demands.iter().all(|demand| demand.admits(release))
     }
 
-    /// For one that the user has put on `PATH`.
+    /// Whether `release` will do for a CLI that the user has put on `PATH`.
     pub fn tolerates(&self, release: &Release) -> bool {
         let is_lenient = self.flavor == Flavor::Tofu && release.numbers >= [1, 12, 0];
         self.demands
             .iter()
-            .all(|it| it.admits(release) || (is_lenient && it.is_terraforms))
+            .all(|demand| demand.admits(release) || (is_lenient && demand.is_terraforms))
     }
 }
 
@@ -147,10 +145,15 @@ impl Demand {
     }
 }
 
-/// All its demands.
+/// Lists the first ten demands.
 impl fmt::Display for Wanted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let origins: Vec<_> = self.demands.iter().take(10).map(|it| &*it.origin).collect();
+        let origins: Vec<_> = self
+            .demands
+            .iter()
+            .take(10)
+            .map(|demand| &*demand.origin)
+            .collect();
         f.write_str(&if origins.is_empty() {
             "this machine".to_owned()
         } else {

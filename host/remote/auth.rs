@@ -27,7 +27,7 @@ const MAX_HELPER_TIME: Duration = Duration::from_secs(300);
 /// Who tfbox is to one registry.
 pub(super) struct Login {
     registry: String,
-    /// Or why there is none.
+    /// The credential, or the reason why there is none.
     credential: Result<DockerCredential, String>,
     secrets: Secrets,
 }
@@ -39,7 +39,8 @@ struct Token {
 }
 
 impl Login {
-    /// May run a credential helper. What it finds joins `secrets`, since a server can echo it.
+    /// Looks up the credential, which may run a helper. It joins `secrets`, since a server can echo
+    /// it.
     pub async fn find(reference: &Reference, secrets: &Secrets) -> Result<Self> {
         let registry = reference.registry.clone();
         let key = if reference.is_docker_hub() {
@@ -49,7 +50,7 @@ impl Login {
         };
         let finding = tokio::task::spawn_blocking(move || look_up(&key));
         let credential = match tokio::time::timeout(MAX_HELPER_TIME, finding).await {
-            Ok(Ok(found)) => found,
+            Ok(Ok(credential)) => credential,
             _ => Err("Docker's credential helper did not answer".to_owned()),
         };
         if let Ok(
@@ -65,7 +66,7 @@ impl Login {
         })
     }
 
-    /// `complaint` follows the message.
+    /// The error for a registry that refuses this login. `complaint` follows the message.
     pub fn refused(&self, complaint: &str) -> Error {
         let message = match &self.credential {
             Ok(_) => format!(
@@ -89,7 +90,7 @@ impl Login {
         let offered = |scheme: &str| {
             challenges
                 .iter()
-                .find(|it| it.scheme.eq_ignore_ascii_case(scheme))
+                .find(|challenge| challenge.scheme.eq_ignore_ascii_case(scheme))
         };
         if offered("bearer").or(offered("basic")).is_none() {
             return Err(failed(format!(
@@ -97,20 +98,20 @@ impl Login {
                 self.registry
             )));
         }
+
         let text = match (offered("bearer"), &self.credential) {
             (Some(bearer), _) => {
                 let parameter = |name: &str| {
-                    let found = bearer
+                    bearer
                         .params
                         .iter()
-                        .find(|(key, _)| key.eq_ignore_ascii_case(name));
-                    found
+                        .find(|(key, _)| key.eq_ignore_ascii_case(name))
                         .map(|(_, value)| value.to_unescaped())
                         .unwrap_or_default()
                 };
                 let realm = Url::parse(&parameter("realm"))
                     .ok()
-                    .filter(|it| http::may_follow(origin, it));
+                    .filter(|realm| http::may_follow(origin, realm));
                 let realm = realm.ok_or_else(|| {
                     failed(format!("{} names no token server with TLS", self.registry))
                 })?;
@@ -127,6 +128,7 @@ impl Login {
             }
             (None, _) => return Err(self.refused("")),
         };
+
         let mut header =
             HeaderValue::try_from(text).map_err(|_| failed("the registry's token is not text"))?;
         header.set_sensitive(true);
@@ -156,6 +158,7 @@ impl Login {
                 .basic_auth(user, Some(password)),
             Err(_) => client.get(realm).query(&wanted),
         };
+
         let response = http::send(request).await?;
         match response.status() {
             StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
@@ -166,13 +169,15 @@ impl Login {
             }
             _ => {}
         }
+
         let given =
             serde_json::from_slice::<Token>(&http::body(response, MAX_TOKEN_BYTES).await?).ok();
         let token = given
-            .and_then(|it| {
-                it.token
+            .and_then(|given| {
+                given
+                    .token
                     .into_iter()
-                    .chain(it.access_token)
+                    .chain(given.access_token)
                     .find(|token| !token.is_empty())
             })
             .ok_or_else(|| failed("the token server sent no token"))?;
@@ -181,7 +186,7 @@ impl Login {
     }
 }
 
-/// The error completes "... wants credentials, and".
+/// Finds Docker's credential for `registry`. The error completes "... wants credentials, and".
 fn look_up(registry: &str) -> Result<DockerCredential, String> {
     let dir = env::var_os("DOCKER_CONFIG")
         .map(PathBuf::from)
@@ -191,19 +196,18 @@ fn look_up(registry: &str) -> Result<DockerCredential, String> {
         .ok_or("Docker's config.json is missing or cannot be read")?;
     let mut config: serde_json::Map<_, _> =
         serde_json::from_str(&text).map_err(|_| "Docker's config.json is not valid")?;
+
     // To Docker an empty string is no value, and a store replaces what the file itself holds.
     config.retain(|_, value| value != "");
     if config.contains_key("credsStore") {
         config.remove("auths");
     }
-    let entries = config
-        .get_mut("auths")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flat_map(|it| it.values_mut());
-    entries
-        .filter_map(Value::as_object_mut)
-        .for_each(|entry| entry.retain(|_, value| value != ""));
+    if let Some(auths) = config.get_mut("auths").and_then(Value::as_object_mut) {
+        for entry in auths.values_mut().filter_map(Value::as_object_mut) {
+            entry.retain(|_, value| value != "");
+        }
+    }
+
     match docker_credential::get_credential_from_reader(
         Value::from(config).to_string().as_bytes(),
         registry,

@@ -66,7 +66,7 @@ impl Remote {
         }
     }
 
-    /// Asks the server what the address leads to now.
+    /// Returns the address with a digest. If it has none, the server is asked what it leads to now.
     pub async fn pinned(&self, reporter: &Reporter) -> Result<Self> {
         Ok(match self {
             _ if self.is_pinned() => self.clone(),
@@ -131,8 +131,10 @@ impl Remote {
                 let layer = artifact::component_in(&verified(wanted, manifest, reporter).await?)?;
                 let download = async {
                     announce(&reference.registry);
-                    let mut registry =
-                        opened.map_or_else(|| Registry::new(reference, reporter), Ok)?;
+                    let mut registry = match opened {
+                        Some(registry) => registry,
+                        None => Registry::new(reference, reporter)?,
+                    };
                     registry.blob(&layer, MAX_COMPONENT_BYTES).await
                 };
                 verified(&layer, download, reporter).await
@@ -164,6 +166,8 @@ impl fmt::Display for Remote {
     }
 }
 
+/// Returns the content with the digest `wanted`: from the cache, or else from `download`, which is
+/// checked and then kept.
 async fn verified(
     wanted: &str,
     download: impl Future<Output = Result<Vec<u8>>>,
@@ -172,14 +176,16 @@ async fn verified(
     if let Some(kept) = store::get(wanted) {
         return Ok(kept);
     }
+
     let content = download.await?;
-    let found = disk::digest(&content);
-    if found != wanted {
+    let sent = disk::digest(&content);
+    if sent != wanted {
         return Err(failed(format!(
-            "the server sent sha256:{found}, and sha256:{wanted} is pinned"
+            "the server sent sha256:{sent}, and sha256:{wanted} is pinned"
         ))
         .with_help("ask its publisher why it changed; pin the new digest only if you trust it"));
     }
+
     store::put(&content, reporter);
     Ok(content)
 }

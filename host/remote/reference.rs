@@ -10,7 +10,7 @@ pub(crate) struct Reference {
     pub registry: String,
     pub repository: String,
     pub tag: Option<String>,
-    /// Of the manifest, in hexadecimal. With one, the tag is only a comment.
+    /// The manifest's digest, in hexadecimal. With one, the tag is only a comment.
     pub digest: Option<String>,
 }
 
@@ -26,14 +26,17 @@ impl Reference {
                 "must begin with a registry's host and port alone; credentials come from `docker login`",
             );
         }
+
         let (rest, digest) = rest
             .split_once('@')
             .map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
-        let digest = digest
-            .map(|it| parse_digest(it).ok_or("must end in `@sha256:` and 64 hexadecimal digits"));
+        let digest = digest.map(|digest| {
+            parse_digest(digest).ok_or("must end in `@sha256:` and 64 hexadecimal digits")
+        });
         let (repository, tag) = rest
             .split_once(':')
             .map_or((rest, None), |(name, tag)| (name, Some(tag)));
+
         let is_name = |name: &str| {
             name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
                 && !name.contains("..")
@@ -51,6 +54,7 @@ impl Reference {
         if tag.is_some_and(|tag| !is_name(tag) || tag.len() > 128) {
             return Err("must have a tag of at most 128 letters, digits, `.`, `_` and `-`");
         }
+
         Ok(Self {
             registry: registry.to_ascii_lowercase(),
             repository: repository.to_owned(),
@@ -71,10 +75,13 @@ impl Reference {
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.registry, self.repository)?;
-        self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
-        self.digest
-            .iter()
-            .try_for_each(|digest| write!(f, "@sha256:{digest}"))
+        if let Some(tag) = &self.tag {
+            write!(f, ":{tag}")?;
+        }
+        if let Some(digest) = &self.digest {
+            write!(f, "@sha256:{digest}")?;
+        }
+        Ok(())
     }
 }
 
@@ -82,6 +89,6 @@ impl fmt::Display for Reference {
 pub(crate) fn parse_digest(text: &str) -> Option<String> {
     let text = text.trim().to_ascii_lowercase();
     let digits = text.strip_prefix("sha256:").unwrap_or(&text);
-    (digits.len() == 64 && digits.bytes().all(|it| it.is_ascii_hexdigit()))
+    (digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
         .then(|| digits.to_owned())
 }

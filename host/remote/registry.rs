@@ -16,8 +16,9 @@ use crate::report::Result;
 use crate::secret::Secrets;
 
 pub(super) const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
+const BLOB_TYPE: &str = "application/octet-stream";
 
-/// What registries themselves must accept.
+/// The size of manifest that registries themselves must accept.
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 
 /// An index is asked for too, so that one can be named in an error instead of being "not found".
@@ -83,35 +84,7 @@ impl<'a> Registry<'a> {
     pub async fn push(mut self, blobs: [Bytes; 2], manifest: Bytes, tag: &str) -> Result<()> {
         self.scope += ",push";
         for blob in blobs {
-            let digest = format!("sha256:{}", disk::digest(&blob));
-            if self
-                .ask(Method::HEAD, &format!("blobs/{digest}"), None)
-                .await?
-                .status()
-                .is_success()
-            {
-                continue;
-            }
-            let begun = self
-                .ask(
-                    Method::POST,
-                    "blobs/uploads/",
-                    Some(("application/octet-stream", Bytes::new())),
-                )
-                .await?;
-            let begun = self.accepted(begun).await?;
-            let location = http::location(&begun).filter(|it| http::may_follow(&self.base, it));
-            let mut location = location
-                .ok_or_else(|| failed("the registry names no place with TLS to upload to"))?;
-            location.query_pairs_mut().append_pair("digest", &digest);
-            let stored = self
-                .ask(
-                    Method::PUT,
-                    location.as_str(),
-                    Some(("application/octet-stream", blob)),
-                )
-                .await?;
-            self.accepted(stored).await?;
+            self.upload(blob).await?;
         }
         let stored = self
             .ask(
@@ -123,7 +96,34 @@ impl<'a> Registry<'a> {
         self.accepted(stored).await.map(drop)
     }
 
-    /// Credentials are looked up only when the registry asks for them, and go nowhere else.
+    /// Uploads `blob`, unless the registry has it already.
+    async fn upload(&mut self, blob: Bytes) -> Result<()> {
+        let digest = format!("sha256:{}", disk::digest(&blob));
+        let present = self
+            .ask(Method::HEAD, &format!("blobs/{digest}"), None)
+            .await?
+            .status()
+            .is_success();
+        if present {
+            return Ok(());
+        }
+
+        let empty = Some((BLOB_TYPE, Bytes::new()));
+        let begun = self.ask(Method::POST, "blobs/uploads/", empty).await?;
+        let begun = self.accepted(begun).await?;
+        let mut location = http::location(&begun)
+            .filter(|url| http::may_follow(&self.base, url))
+            .ok_or_else(|| failed("the registry names no place with TLS to upload to"))?;
+        location.query_pairs_mut().append_pair("digest", &digest);
+
+        let stored = self
+            .ask(Method::PUT, location.as_str(), Some((BLOB_TYPE, blob)))
+            .await?;
+        self.accepted(stored).await.map(drop)
+    }
+
+    /// Sends a request, and once more with credentials if the registry asks for them. They are
+    /// looked up only then, and go to no other server.
     async fn ask(
         &mut self,
         method: Method,
@@ -135,7 +135,7 @@ impl<'a> Registry<'a> {
                 // As for Docker, a registry on this machine need not have TLS.
                 let _ = self.base.set_scheme("http");
                 match self.send(&method, path, &body).await {
-                    // It has TLS after all, so the first error is the one that tells.
+                    // The registry has TLS after all, so the first error is the one to report.
                     Ok(plain) if plain.status() == StatusCode::BAD_REQUEST => return Err(error),
                     sent => sent?,
                 }
@@ -148,11 +148,12 @@ impl<'a> Registry<'a> {
         {
             return Ok(response);
         }
+
         let challenges = response
             .headers()
             .get_all(WWW_AUTHENTICATE)
             .iter()
-            .filter_map(|it| it.to_str().ok());
+            .filter_map(|value| value.to_str().ok());
         let challenge = challenges.collect::<Vec<_>>().join(", ");
         let login = Login::find(self.reference, &self.secrets).await?;
         self.authorization = Some(
@@ -160,6 +161,7 @@ impl<'a> Registry<'a> {
                 .answer(&self.client, &self.base, &challenge, &self.scope)
                 .await?,
         );
+
         let response = self.send(&method, path, &body).await?;
         match response.status() {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
@@ -183,6 +185,7 @@ impl<'a> Registry<'a> {
             .authorization
             .as_ref()
             .filter(|_| url.origin() == self.base.origin());
+
         let mut request = self
             .client
             .request(method.clone(), url)
@@ -199,6 +202,7 @@ impl<'a> Registry<'a> {
         http::send(request).await
     }
 
+    /// Returns a successful response, and turns any other into an error.
     async fn accepted(&self, response: Response) -> Result<Response> {
         let status = response.status();
         if status.is_success() {
@@ -218,6 +222,6 @@ async fn complaint(response: Response) -> String {
     let document: Value = serde_json::from_slice(&body).unwrap_or_default();
     document["errors"][0]["message"]
         .as_str()
-        .map(|it| format!(": {it}"))
+        .map(|message| format!(": {message}"))
         .unwrap_or_default()
 }

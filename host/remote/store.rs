@@ -4,7 +4,7 @@ use crate::control::Reporter;
 use crate::os::{cache_dir, disk};
 use crate::sandbox::MAX_COMPONENT_BYTES;
 
-/// An entry that is damaged counts as missing.
+/// Returns the download with this digest. An entry that is damaged counts as missing.
 pub(super) fn get(digest: &str) -> Option<Vec<u8>> {
     let path = cache_dir::open(cache_dir::DOWNLOADS).ok()?.join(digest);
     disk::read(&path, MAX_COMPONENT_BYTES)
@@ -12,7 +12,7 @@ pub(super) fn get(digest: &str) -> Option<Vec<u8>> {
         .filter(|content| disk::digest(content) == digest)
 }
 
-/// Returns the digest.
+/// Keeps `content`, and returns its digest. A failure to keep it is only a warning.
 pub(super) fn put(content: &[u8], reporter: &Reporter) -> String {
     let digest = disk::digest(content);
     let kept = cache_dir::open(cache_dir::DOWNLOADS).and_then(|dir| {

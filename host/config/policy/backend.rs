@@ -12,10 +12,11 @@ use crate::secret::is_credential_name;
 use crate::value::{hcl_text, json};
 use crate::{Error, Json};
 
-/// What steps chose.
+/// The backend that steps chose.
 pub(crate) struct ChosenBackend {
     pub r#type: String,
-    /// Those of the stack's own steps. A secret counts as computed, so no refusal can test a guess.
+    /// The settings from the stack's own steps. A secret counts as computed, so that no refusal can
+    /// be used to test a guess at its value.
     pub requested: Settings,
     /// The keys that the operator set, if the operator chose the type.
     pub imposed: Option<BTreeSet<String>>,
@@ -25,7 +26,7 @@ pub(crate) struct ChosenBackend {
 struct Ceiling<'a> {
     backends: &'a Backends,
     table: &'a str,
-    /// Follows "the `TYPE`".
+    /// What messages call such a backend, after "the `TYPE`".
     noun: &'a str,
 }
 
@@ -39,12 +40,13 @@ impl BoundPolicy {
     }
 
     pub(super) fn check_backend_grant(&self, grant: &BackendGrant) -> Result<()> {
-        let (ceiling, r#type) = (self.backend_ceiling(), &*grant.r#type);
+        let ceiling = self.backend_ceiling();
+        let r#type = &*grant.r#type;
         let allowed = self.backends.get(r#type);
         match grant
             .keys
             .iter()
-            .find(|key| allowed.is_none_or(|it| !it.contains_key(*key)))
+            .find(|key| allowed.is_none_or(|patterns| !patterns.contains_key(*key)))
         {
             Some(key) => Err(ceiling.refuse_setting(r#type, key, None)),
             None if allowed.is_none() && r#type != "local" => Err(ceiling.refuse_type(r#type)),
@@ -52,14 +54,15 @@ impl BoundPolicy {
         }
     }
 
-    /// `written` has the settings of the module's block, over which those of steps go.
+    /// Checks a module's backend block. `written` has the block's settings, which those in `chosen`
+    /// override.
     pub fn check_backend(
         &self,
         r#type: &str,
         written: &Settings,
         chosen: Option<&ChosenBackend>,
     ) -> Result<()> {
-        let Some(other) = chosen.filter(|it| it.r#type != r#type) else {
+        let Some(other) = chosen.filter(|chosen| chosen.r#type != r#type) else {
             return self.check_settings(r#type, written, chosen);
         };
         // An override is meant to replace this block, but the check does not rely on that.
@@ -80,16 +83,18 @@ impl BoundPolicy {
         written: &Settings,
         chosen: Option<&ChosenBackend>,
     ) -> Result<()> {
-        let requested = chosen.map_or(&[][..], |it| &it.requested);
-        let imposed = chosen.and_then(|it| it.imposed.as_ref());
+        let requested = chosen.map_or(&[][..], |chosen| &chosen.requested);
+        let imposed = chosen.and_then(|chosen| chosen.imposed.as_ref());
         let is_replaced = |key: &String| {
-            imposed.is_some_and(|it| it.contains(key)) || requested.iter().any(|(it, _)| it == key)
+            imposed.is_some_and(|keys| keys.contains(key))
+                || requested.iter().any(|(name, _)| name == key)
         };
         let standing = written.iter().filter(|(key, _)| !is_replaced(key));
         let settings: Settings = standing.chain(requested).cloned().collect();
         if settings.is_empty() && (imposed.is_some() || r#type == "local") {
             return Ok(());
         }
+
         self.backend_ceiling().check(r#type, &settings, imposed)?;
         for path in self.local_paths(r#type, &settings) {
             let resolved = self.follow(&path)?;
@@ -120,10 +125,13 @@ impl BoundPolicy {
         if r#type == "local" && settings.iter().any(|(_, value)| value.is_none()) {
             self.check_computed_path("terraform_remote_state")?;
         }
-        let mut paths = self.local_paths(r#type, settings).into_iter();
-        paths.try_for_each(|path| self.check_readable("reading", &path, downloads))
+        for path in self.local_paths(r#type, settings) {
+            self.check_readable("reading", &path, downloads)?;
+        }
+        Ok(())
     }
 
+    /// The paths in a `local` backend's settings, in both of their readings.
     fn local_paths(&self, r#type: &str, settings: &Settings) -> Vec<PathBuf> {
         let paths = settings
             .iter()
@@ -144,17 +152,26 @@ impl Ceiling<'_> {
     ) -> Result<()> {
         let allowed = self.backends.get(r#type);
         for (key, value) in settings {
-            let text = value.as_ref().filter(|it| is_scalar(it)).map(Json::to_text);
-            let is_allowed = allowed.and_then(|it| it.get(key)).is_some_and(|pattern| {
-                pattern.text == "**" || text.as_ref().is_some_and(|text| pattern.matches(text))
-            });
+            let text = value
+                .as_ref()
+                .filter(|value| is_scalar(value))
+                .map(Json::to_text);
+            let is_allowed =
+                allowed
+                    .and_then(|patterns| patterns.get(key))
+                    .is_some_and(|pattern| {
+                        pattern.text == "**"
+                            || text.as_ref().is_some_and(|text| pattern.matches(text))
+                    });
             if !is_allowed {
                 return Err(self.refuse_setting(r#type, key, text.as_deref()));
             }
         }
+
         // Left out, a setting takes the backend's default, which every tenant would share.
         let is_set = |key: &String| {
-            settings.iter().any(|(it, _)| it == key) || imposed.is_some_and(|it| it.contains(key))
+            settings.iter().any(|(name, _)| name == key)
+                || imposed.is_some_and(|keys| keys.contains(key))
         };
         let mut bound = allowed.ok_or_else(|| self.refuse_type(r#type))?.iter();
         match bound.find(|(key, pattern)| !matches!(&*pattern.text, "*" | "**") && !is_set(key)) {
@@ -179,7 +196,7 @@ impl Ceiling<'_> {
         let is_known = self
             .backends
             .get(r#type)
-            .is_some_and(|it| it.contains_key(key));
+            .is_some_and(|patterns| patterns.contains_key(key));
         let what = if is_known {
             format!("this value of `{key}`")
         } else {
@@ -208,7 +225,7 @@ fn is_scalar(value: &Json) -> bool {
     !node.is_null() && !node.is_list() && !node.is_object()
 }
 
-/// As a TOML key.
+/// Writes `key` as a TOML key, in quotes only if it needs them.
 fn bare(key: &str) -> String {
     if key.is_ascii() && hcl_text::is_identifier(key) {
         key.to_owned()

@@ -26,7 +26,7 @@ pub(crate) struct BoundPolicy {
     pub root: PathBuf,
     /// The stack's directory.
     pub(super) dir: PathBuf,
-    /// The policy's own.
+    /// The policy's own file.
     pub file: Option<PathBuf>,
     pub coverage: Coverage,
     pub(super) allow: Grants,
@@ -34,15 +34,16 @@ pub(crate) struct BoundPolicy {
     pub(super) limits: Limits,
     pub compile_limits: CompileLimits,
     pub(super) sources: Sources,
-    pub(super) terraform: Language,
+    pub(super) terraform: LanguageRules,
     pub(super) backends: Backends,
     pub(super) remote_state: Backends,
     pub cli: CliRules,
-    /// The operator's own, which join the stack's.
+    /// The operator's secrets, which join the stack's. So do the `steps`.
     pub(super) secrets: Vec<SecretSpec>,
     pub(super) steps: Vec<StepSpec>,
 }
 
+/// `[sources]`: where steps, modules, providers and secrets may come from.
 #[derive(Debug)]
 pub(super) struct Sources {
     pub(super) step_files: Vec<PathGlob>,
@@ -55,8 +56,9 @@ pub(super) struct Sources {
     pub(super) secret_store: Vec<Pattern>,
 }
 
+/// `[terraform]`: which features of the language a module may use.
 #[derive(Debug)]
-pub(super) struct Language {
+pub(super) struct LanguageRules {
     pub(super) provisioners: Vec<String>,
     pub(super) blocks: Vec<String>,
     pub(super) computed_paths: bool,
@@ -65,13 +67,15 @@ pub(super) struct Language {
 /// What each setting may be, by the backend's type and the setting's key.
 pub(super) type Backends = BTreeMap<String, BTreeMap<String, Pattern>>;
 
+/// `[cli]`: which CLI runs, and what it can reach.
 #[derive(Debug)]
 pub(crate) struct CliRules {
     pub(super) flavor: Option<Flavor>,
     pub(super) inherit: Vec<Pattern>,
     pub(super) stack_env: Vec<Pattern>,
-    /// The root and the stack's directory are among these.
+    /// The paths that the CLI may read. The root is among them.
     pub read: Vec<PathBuf>,
+    /// The paths that the CLI may write. The stack's directory is among them.
     pub write: Vec<PathBuf>,
     pub programs: bool,
     pub unconfined: bool,
@@ -80,12 +84,12 @@ pub(crate) struct CliRules {
 }
 
 impl BoundPolicy {
-    /// Whether a stack can have files changed at will.
+    /// Whether a stack can run programs or providers, and so change files at will.
     pub fn runs_tenants_code(&self) -> bool {
         self.cli.programs || !self.sources.providers.is_empty()
     }
 
-    /// For a program that has `scratch` to itself. `None` leaves it unconfined.
+    /// The paths for a program that has `scratch` to itself. `None` leaves it unconfined.
     pub fn allowed_paths(&self, scratch: &Path, cli: Option<&Path>) -> Option<AllowedPaths> {
         (!self.cli.unconfined).then(|| AllowedPaths {
             read: self.cli.read.clone(),

@@ -12,7 +12,7 @@ pub(super) fn refusal(what: impl fmt::Display, table: &str, line: impl fmt::Disp
     ))
 }
 
-/// For what no policy allows.
+/// A denial that names no line to add to the policy. `what` completes "does not allow ...".
 pub(crate) fn policy_denied(what: impl fmt::Display) -> Error {
     Error::new(
         ErrorKind::Policy,
@@ -20,7 +20,7 @@ pub(crate) fn policy_denied(what: impl fmt::Display) -> Error {
     )
 }
 
-/// `key = ["item"]`.
+/// The policy's line `key = ["item"]`.
 pub(super) fn listing(key: &str, item: &str) -> String {
     format!("{key} = [{}]", json::quote(item))
 }

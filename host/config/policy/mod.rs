@@ -31,9 +31,9 @@ use crate::report::Result;
 #[derive(Clone)]
 pub struct Policy {
     document: Document,
-    /// What its own paths start from.
+    /// The directory that the policy's relative paths start from.
     base: PathBuf,
-    /// Resolved.
+    /// The policy's file, if it has one, with links resolved.
     file: Option<PathBuf>,
     coverage: Coverage,
 }
@@ -41,7 +41,8 @@ pub struct Policy {
 impl Policy {
     /// Reads a TOML file. Its steps' components and its secrets' files are relative to it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, here) = (path.as_ref(), current_dir()?);
+        let path = path.as_ref();
+        let here = current_dir()?;
         let name = path.to_string_lossy();
         let document = Document::written(&name, &disk::read_text(&here, &name)?);
         let file = disk::locate(&here, path);
@@ -61,11 +62,11 @@ impl Policy {
     /// As [`parse`](Self::parse), for a value with the file's keys, such as one from
     /// `serde_json::json!`. A tenant's name can go into it with no escaping.
     pub fn from_value(value: &impl Serialize) -> Result<Self> {
-        Self::checked(Document::of_value(NAME, value)?, current_dir()?, None)
+        Self::checked(Document::from_value(NAME, value)?, current_dir()?, None)
     }
 
-    /// For a runner that was given no policy: the module is trusted as upstream's runner trusts it,
-    /// and the source's steps get all that cannot reach the pod's credentials.
+    /// The policy of a runner that was given none: the module is trusted as upstream's runner
+    /// trusts it, and the source's steps get all that cannot reach the pod's credentials.
     pub(crate) fn for_steps_alone() -> Self {
         let text = r#"
             allow = { read = ["**"], write = ["**"], secrets = ["*"], sensitive = ["*"], plan_values = true }
@@ -89,12 +90,12 @@ impl Policy {
             file,
             coverage: Coverage::Everything,
         };
-        policy
-            .read(Path::new("/root"), Path::new("/root"))
-            .map(|_| policy.clone())
+        // There is no stack yet, so any directory will do to find the document's mistakes.
+        policy.read(Path::new("/root"), Path::new("/root"))?;
+        Ok(policy)
     }
 
-    /// All three are resolved.
+    /// Applies the policy to the stack in `dir`. All three paths must be resolved.
     pub(super) fn bind(
         &self,
         root: &Path,
@@ -103,7 +104,8 @@ impl Policy {
     ) -> Result<BoundPolicy> {
         let mut policy = self.read(root, dir)?;
         policy.cli.write.extend(state_dir.map(Path::to_owned));
-        policy.check_apart().map(|()| policy)
+        policy.check_apart()?;
+        Ok(policy)
     }
 
     fn read(&self, root: &Path, dir: &Path) -> Result<BoundPolicy> {

@@ -10,7 +10,8 @@ use crate::module::survey::Use;
 use crate::report::Result;
 
 impl BoundPolicy {
-    /// `downloads` is where the run keeps the modules that it fetched.
+    /// Checks one thing that a module uses. `downloads` is where the run keeps the modules that it
+    /// fetched.
     pub fn check_use(
         &self,
         used: Use<'_>,
@@ -18,7 +19,7 @@ impl BoundPolicy {
         downloads: &Path,
     ) -> Result<()> {
         let listed = |names: &[String], what: &str, key: &str, name: &str| {
-            if names.iter().any(|it| it == name) {
+            if names.iter().any(|allowed| allowed == name) {
                 return Ok(());
             }
             Err(refusal(
@@ -27,6 +28,7 @@ impl BoundPolicy {
                 listing(key, name),
             ))
         };
+
         match used {
             Use::Code(path) => {
                 self.check_readable("code from", path, downloads)?;
@@ -39,21 +41,7 @@ impl BoundPolicy {
             Use::Provider(provider) => self.check_provider(provider),
             Use::Module(source) if any_matches(&self.sources.modules, source) => Ok(()),
             Use::Module(source) => {
-                // A user's password, or a query such as `sshkey`, may be a credential.
-                let shown = match source.split_once("://") {
-                    Some((scheme, rest))
-                        if rest.split('/').next().is_some_and(|it| it.contains('@')) =>
-                    {
-                        format!(
-                            "{scheme}://**@{}",
-                            rest.split_once('@').unwrap_or_default().1
-                        )
-                    }
-                    _ => source.to_owned(),
-                };
-                let shown = shown
-                    .split_once('?')
-                    .map_or(shown.clone(), |(it, _)| format!("{it}?**"));
+                let shown = without_credentials(source);
                 Err(refusal(
                     format!("the module `{shown}`"),
                     "sources",
@@ -96,5 +84,26 @@ impl BoundPolicy {
         }
         let what = format!("`{reader}` where it cannot tell what is read");
         Err(refusal(what, "terraform", "computed_paths = true"))
+    }
+}
+
+/// Masks the user and the query of a module's source. A password, or a query such as `sshkey`,
+/// may be a credential.
+fn without_credentials(source: &str) -> String {
+    let has_user = |rest: &str| {
+        rest.split('/')
+            .next()
+            .is_some_and(|authority| authority.contains('@'))
+    };
+    let shown = match source.split_once("://") {
+        Some((scheme, rest)) if has_user(rest) => {
+            let (_, after_user) = rest.split_once('@').unwrap_or_default();
+            format!("{scheme}://**@{after_user}")
+        }
+        _ => source.to_owned(),
+    };
+    match shown.split_once('?') {
+        Some((address, _)) => format!("{address}?**"),
+        None => shown,
     }
 }

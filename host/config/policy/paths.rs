@@ -9,10 +9,11 @@ use crate::Error;
 use crate::os::{PRIVATE_DIR, cache_dir, disk};
 use crate::report::Result;
 
-/// For a file that the host parses, which takes many times its size.
+/// The limit for one file that the host parses, which takes many times its size in memory.
 const MAX_CODE_BYTES: u64 = 8 << 20;
 
-/// For all such files that a run reads before its steps. It passes over local modules beyond that.
+/// The limit for all such files that a run reads before its steps. It passes over local modules
+/// beyond that.
 const MAX_LOCAL_CODE_BYTES: u64 = 32 << 20;
 
 impl BoundPolicy {
@@ -30,10 +31,11 @@ impl BoundPolicy {
                 continue;
             }
             let path = self.inside(&entry.path())?;
+
             let stem = name.strip_suffix(".json").unwrap_or(&name);
             if [".tf", ".tofu", ".tfvars", ".hcl", ".toml"]
                 .iter()
-                .any(|it| stem.ends_with(it))
+                .any(|ending| stem.ends_with(ending))
             {
                 *code_bytes += self.check_size_of(&path)?;
             }
@@ -42,6 +44,7 @@ impl BoundPolicy {
                     "more than 32 MiB of code in the stack's directory",
                 ));
             }
+
             let is_plugin = name.starts_with("terraform-provisioner-") || name == "terraform.d";
             if is_plugin && !self.terraform.provisioners.is_empty() && !self.cli.programs {
                 let what = format!("{name}, which can stand in for a provisioner");
@@ -69,7 +72,7 @@ impl BoundPolicy {
         .with_help("move it into the source, or have the operator choose a wider `--root`"))
     }
 
-    /// For a path that the caller gives, from the stack's directory. It may be anywhere, but the
+    /// Checks a path that the caller gives, from the stack's directory. It may be anywhere, but the
     /// source's links may not lead it out.
     pub fn check_given(&self, path: &Path) -> Result<()> {
         let readings = self.readings(path);
@@ -90,7 +93,8 @@ impl BoundPolicy {
             .any(|path| areas().any(|area| path.starts_with(area)))
     }
 
-    /// `what` reads the absolute `path`. `downloads` is where the run keeps its modules.
+    /// Checks that the CLI may read the absolute `path`, as `what` would. `downloads` is where the
+    /// run keeps its modules.
     pub fn check_readable(&self, what: &str, path: &Path, downloads: &Path) -> Result<()> {
         let resolved = self.follow(path)?;
         let mut areas = self
@@ -102,16 +106,18 @@ impl BoundPolicy {
         if resolved.starts_with(downloads) || areas.any(|area| resolved.starts_with(area)) {
             return Ok(());
         }
+
         let how = if path.starts_with(&self.root) {
             "is a link that leads"
         } else {
             "is"
         };
         let what = format!("{what} {}, which {how} outside the root", self.shown(path));
-        // Where a link leads in the end is the host's own business.
+        // The help names only the link's own target: where a chain of links ends is not the
+        // tenant's to know.
         let named = path
             .read_link()
-            .map_or(path.to_owned(), |it| path.with_file_name(it));
+            .map_or(path.to_owned(), |target| path.with_file_name(target));
         Err(refusal(
             what,
             "cli",
@@ -119,12 +125,13 @@ impl BoundPolicy {
         ))
     }
 
+    /// Returns the size of the file, and refuses one that is too large to parse.
     pub fn check_size_of(&self, path: &Path) -> Result<u64> {
         let size = path
             .metadata()
             .ok()
-            .filter(|it| it.is_file())
-            .map_or(0, |it| it.len());
+            .filter(|metadata| metadata.is_file())
+            .map_or(0, |metadata| metadata.len());
         if size > MAX_CODE_BYTES {
             return Err(policy_denied(format!(
                 "{}, which is larger than 8 MiB",
@@ -140,21 +147,25 @@ impl BoundPolicy {
         [disk::normalize(&self.dir, &path), self.dir.join(&path)]
     }
 
-    /// What Landlock allows, it allows with all that lies below.
+    /// Checks that the CLI's paths hold neither what all runs share nor a policy that it could
+    /// rewrite. What Landlock allows, it allows with all that lies below.
     pub(super) fn check_apart(&self) -> Result<()> {
         let temporary = disk::resolve(&std::env::temp_dir());
         let shared = cache_dir::hidden().map(|(path, _)| path).chain([temporary]);
         for path in shared {
             let mut areas = self.cli.read.iter().chain(&self.cli.write);
             if let Some(area) = areas.find(|area| path.starts_with(area)) {
-                let (area, path) = (area.display(), path.display());
+                let area = area.display();
+                let path = path.display();
                 return Err(policy_denied(format!(
                     "the CLI into {area}, since all runs share {path}"
                 ))
                 .with_help("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"));
             }
         }
-        let is_writable = |file: &&PathBuf| self.cli.write.iter().any(|it| file.starts_with(it));
+
+        let is_writable =
+            |file: &&PathBuf| self.cli.write.iter().any(|area| file.starts_with(area));
         match self.file.as_ref().filter(is_writable) {
             Some(file) if self.runs_tenants_code() => Err(policy_denied(format!(
                 "a stack that could rewrite the policy, {}",
@@ -165,17 +176,25 @@ impl BoundPolicy {
         }
     }
 
-    /// As the stack's author would write it.
+    /// Shows `path` as the stack's author would write it.
     pub(super) fn shown(&self, path: &Path) -> String {
-        if path.starts_with(&self.root) || self.root.parent().is_some_and(|it| path.starts_with(it))
+        if path.starts_with(&self.root)
+            || self
+                .root
+                .parent()
+                .is_some_and(|parent| path.starts_with(parent))
         {
             return disk::relative(&self.dir, path);
         }
         path.display().to_string()
     }
 
+    /// Returns where `path` leads. Refuses one that cannot be followed, or is a pipe in the root.
     pub(super) fn follow(&self, path: &Path) -> Result<PathBuf> {
-        let is_pipe = |path: &Path| path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+        let is_pipe = |path: &Path| {
+            path.metadata()
+                .is_ok_and(|metadata| metadata.file_type().is_fifo())
+        };
         let problem = match disk::follow(path) {
             Ok(resolved) if resolved.starts_with(&self.root) && is_pipe(&resolved) => {
                 "a pipe, and no file"

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::bound::{Backends, BoundPolicy, CliRules, Coverage, Language, Sources};
+use super::bound::{Backends, BoundPolicy, CliRules, Coverage, LanguageRules, Sources};
 use super::pattern::Pattern;
 use crate::Flavor;
 use crate::config::entry::{Entry, Problem, Table};
@@ -19,6 +19,7 @@ const COMPILE_LIMITS: CompileLimits = CompileLimits {
     memory: 2 << 30,
 };
 
+/// Reads a policy for the stack in `dir`, below `root`. The policy's own paths start from `base`.
 pub(super) fn read(
     document: &Entry<'_>,
     base: &Path,
@@ -40,12 +41,17 @@ pub(super) fn read(
     ];
     let all = document.table(&keys)?;
     let terraform = language(&all)?;
-    let (mut secrets, mut steps) = (Vec::new(), Vec::new());
-    all.get("secrets")
-        .iter()
-        .try_for_each(|it| secrets::add(it, base, &mut secrets))?;
+
+    let mut secrets = Vec::new();
+    let mut steps = Vec::new();
+    if let Some(tables) = all.get("secrets") {
+        secrets::add(&tables, base, &mut secrets)?;
+    }
     steps::add_listed(&all, dir, &secrets, &mut steps)?;
-    for (step, entry) in steps.iter_mut().zip(all.each("step", |it| Ok(it.clone()))?) {
+    for (step, entry) in steps
+        .iter_mut()
+        .zip(all.each("step", |entry| Ok(entry.clone()))?)
+    {
         make_mandatory(step, &entry, base)?;
     }
 
@@ -59,13 +65,14 @@ pub(super) fn read(
         "limits",
         &[&allow::LIMITS[..], &["compile_time", "compile_memory"]].concat(),
     )?;
+
     Ok(BoundPolicy {
         root: root.to_owned(),
         dir: dir.to_owned(),
         file: file.map(Path::to_owned),
         coverage,
         allow: allow::grants_in(&ceiling, root, None)?,
-        secret_names: ceiling.each("secrets", |it| it.pattern(NameGlob::parse))?,
+        secret_names: ceiling.each("secrets", |name| name.pattern(NameGlob::parse))?,
         limits: allow::limits_in(&limits)?,
         compile_limits: CompileLimits {
             time: allow::time(&limits, "compile_time", COMPILE_LIMITS.time)?,
@@ -86,13 +93,15 @@ fn make_mandatory(step: &mut StepSpec, entry: &Entry<'_>, base: &Path) -> Result
     if let StepSource::File(path) = &mut step.source {
         *path = disk::normalize(base, &path).to_string_lossy().into_owned();
     }
-    // A rule that is meant to lie beside the policy would be taken from the tenant.
+
+    // A relative path is in the stack, so a rule that is meant to lie beside the policy would be
+    // taken from the tenant.
     let allow = step.written.iter().filter(|(key, _)| *key == "allow");
     let read = allow
-        .filter_map(|(_, it)| it.node().member("read"))
-        .flat_map(|it| it.items());
+        .filter_map(|(_, grants)| grants.node().member("read"))
+        .flat_map(|globs| globs.items());
     if read
-        .map(|it| it.to_text())
+        .map(|glob| glob.to_text())
         .any(|glob| !glob.starts_with('/') && !glob.starts_with("./"))
     {
         return Err(entry.problem("reads a relative path, which is in the tenant's stack").with_help(
@@ -103,7 +112,7 @@ fn make_mandatory(step: &mut StepSpec, entry: &Entry<'_>, base: &Path) -> Result
 }
 
 fn patterns(table: &Table<'_>, key: &str) -> Result<Vec<Pattern>> {
-    table.each(key, |it| it.pattern(Pattern::parse))
+    table.each(key, |entry| entry.pattern(Pattern::parse))
 }
 
 fn sources(all: &Table<'_>, root: &Path) -> Result<Sources> {
@@ -117,17 +126,20 @@ fn sources(all: &Table<'_>, root: &Path) -> Result<Sources> {
         "secret_store",
     ];
     let table = all.section("sources", &keys)?;
-    let (mut step_files, mut step_addresses) = (Vec::new(), Vec::new());
-    for entry in table.each("steps", |it| Ok(it.clone()))? {
+
+    let mut step_files = Vec::new();
+    let mut step_addresses = Vec::new();
+    for entry in table.each("steps", |entry| Ok(entry.clone()))? {
         if entry.string()?.contains("://") {
             step_addresses.push(entry.pattern(Pattern::parse)?);
         } else {
             step_files.push(allow::path_glob(&entry, root)?);
         }
     }
+
     let provider = |entry: &Entry<'_>| match entry.string()? {
         text if text.contains('/') || text == "**" => {
-            entry.pattern(|it| Pattern::parse(&it.to_ascii_lowercase()))
+            entry.pattern(|text| Pattern::parse(&text.to_ascii_lowercase()))
         }
         _ => Err(entry.problem("needs a namespace, as in \"hashicorp/random\"")),
     };
@@ -137,16 +149,16 @@ fn sources(all: &Table<'_>, root: &Path) -> Result<Sources> {
         modules: patterns(&table, "modules")?,
         providers: table.each("providers", provider)?,
         secret_env: patterns(&table, "secret_env")?,
-        secret_files: table.each("secret_files", |it| allow::path_glob(it, root))?,
+        secret_files: table.each("secret_files", |glob| allow::path_glob(glob, root))?,
         secret_commands: table.each("secret_commands", allow::command_pattern)?,
         secret_store: patterns(&table, "secret_store")?,
     })
 }
 
-fn language(all: &Table<'_>) -> Result<Language> {
+fn language(all: &Table<'_>) -> Result<LanguageRules> {
     let table = all.section("terraform", &["provisioners", "blocks", "computed_paths"])?;
-    let names = |key| table.each(key, |it| it.string().map(str::to_owned));
-    Ok(Language {
+    let names = |key| table.each(key, |name| name.string().map(str::to_owned));
+    Ok(LanguageRules {
         provisioners: names("provisioners")?,
         blocks: names("blocks")?,
         computed_paths: table.flag("computed_paths")?,
@@ -173,16 +185,12 @@ fn backends(all: &Table<'_>, key: &str) -> Result<Backends> {
             .collect::<Result<_>>()?;
         Ok((entry.key.to_owned(), settings))
     };
-    all.get(key)
-        .map_or(Ok(Vec::new()), |it| it.members())?
-        .into_iter()
-        .map(backend)
-        .collect()
+    all.members_of(key)?.into_iter().map(backend).collect()
 }
 
 fn cli(
     all: &Table<'_>,
-    terraform: &Language,
+    terraform: &LanguageRules,
     base: &Path,
     root: &Path,
     dir: &Path,
@@ -198,6 +206,7 @@ fn cli(
         "install",
     ];
     let table = all.section("cli", &keys)?;
+
     let path = |entry: &Entry<'_>| match entry.string()? {
         text if text.contains('*') => Err(entry
             .problem("is a path, not a glob")
@@ -207,17 +216,22 @@ fn cli(
     let paths = |key, own: &Path| -> Result<Vec<PathBuf>> {
         Ok([vec![own.to_owned()], table.each(key, path)?].concat())
     };
-    let flavor = table
-        .get("name")
-        .map(|it| it.one_of(&Flavor::ALL.map(Flavor::name)));
+    let flavor = match table.get("name") {
+        Some(name) => Some(Flavor::ALL[name.one_of(&Flavor::ALL.map(Flavor::name))?]),
+        None => None,
+    };
+
     Ok(CliRules {
-        flavor: flavor.transpose()?.map(|index| Flavor::ALL[index]),
+        flavor,
         inherit: patterns(&table, "inherit")?,
         stack_env: patterns(&table, "stack_env")?,
         read: paths("read", root)?,
         write: paths("write", dir)?,
         programs: table.flag("programs")?
-            || terraform.provisioners.iter().any(|it| it == "local-exec"),
+            || terraform
+                .provisioners
+                .iter()
+                .any(|name| name == "local-exec"),
         unconfined: table.flag("unconfined")?,
         install: table.flag("install")?,
     })

@@ -19,10 +19,11 @@ use crate::secret::Source;
 
 const MAX_CONFIG_BYTES: usize = 1 << 20;
 
-/// Of steps, of secrets, and of inputs.
+/// The most steps that a stack may have, and likewise secrets and inputs.
 const MAX_COUNT: usize = 100;
 
-/// These steer the CLI, the loader or git, so only an exact name in the policy allows one.
+/// Variables with these prefixes steer the CLI, the loader or git, so only an exact name in the
+/// policy allows one.
 #[rustfmt::skip]
 const STEERING: [&str; 14] = [
     "TF_", "TOFU_", "TERRAFORM_", "LD_", "GIT_", "SSH_", "SSL_", "XDG_", "OTEL_", "PATH", "BASH_",
@@ -37,6 +38,22 @@ pub(crate) struct Excess {
     pub error: Error,
 }
 
+impl Excess {
+    /// The excess of a `step` that has `grant = value`, with the line that would allow it.
+    fn above_ceiling(step: &StepSpec, grant: &'static str, target: &str, value: &str) -> Self {
+        let who = match step.implied_by {
+            Some(_) => format!("`{}`", step.name),
+            None => format!("step `{}`", step.name),
+        };
+        let line = format!("{grant} = {value}");
+        Self {
+            grant,
+            target: target.to_owned(),
+            error: refusal(format!("{who} the grant `{line}`"), "allow", &line),
+        }
+    }
+}
+
 impl BoundPolicy {
     pub(in crate::config) fn check_size(&self, document: &Document) -> Result<()> {
         if document.len() > MAX_CONFIG_BYTES {
@@ -44,16 +61,16 @@ impl BoundPolicy {
         }
         let count = document.read(|root| {
             let members = root.members()?;
-            let member = |key| members.iter().find(|it| it.key == key);
+            let member = |key| members.iter().find(|member| member.key == key);
             let listed = |key| {
                 member(key)
-                    .and_then(|it| it.items().ok())
-                    .map_or(0, |it| it.len())
+                    .and_then(|list| list.items().ok())
+                    .map_or(0, |items| items.len())
             };
             let named = |key| {
                 member(key)
-                    .and_then(|it| it.members().ok())
-                    .map_or(0, |it| it.len())
+                    .and_then(|table| table.members().ok())
+                    .map_or(0, |members| members.len())
             };
             Ok((listed("step") + listed("var_files"))
                 .max(named("secrets"))
@@ -65,29 +82,61 @@ impl BoundPolicy {
     /// Checks what the stack's own configuration asks for, and adds the operator's part. Grants are
     /// checked as each step is loaded, when its digest is known for the audit.
     pub(in crate::config) fn impose(mut self, stack: &mut Stack) -> Result<()> {
-        if let Some((asked, _)) = stack
-            .cli
-            .zip(self.cli.flavor)
-            .filter(|(asked, it)| asked != it)
+        self.check_choices(stack)?;
+        stack.cli = stack.cli.or(self.cli.flavor);
+
+        let taken = |what: &str, name: &str| {
+            policy_denied(format!("a {what} called `{name}`, as one of its own is"))
+                .with_help("rename it")
+        };
+        for secret in &mut stack.secrets {
+            if self.secrets.iter().any(|own| own.name == secret.name) {
+                return Err(taken("secret", &secret.name));
+            }
+            secret.is_request = true;
+            self.check_secret(secret)?;
+        }
+        for step in &mut stack.steps {
+            if self.steps.iter().any(|own| own.name == step.name) {
+                return Err(taken("step", &step.name));
+            }
+            step.is_request = true;
+            self.check_source(step)?;
+            step.limits = self.limits_for(step)?;
+        }
+
+        stack.secrets.append(&mut self.secrets);
+        stack.steps.append(&mut self.steps);
+        stack.trust = Trust::under(self);
+        Ok(())
+    }
+
+    /// Checks the stack's choice of CLI and of workspaces, and how much it declares.
+    fn check_choices(&self, stack: &Stack) -> Result<()> {
+        if let Some(asked) = stack.cli
+            && let Some(allowed) = self.cli.flavor
+            && asked != allowed
         {
             let line = format!("name = \"{}\"", asked.name());
             return Err(refusal(format!("the CLI `{}`", asked.name()), "cli", line));
         }
+
         let steps = stack
             .steps
             .iter()
-            .filter(|it| it.implied_by.is_none() || it.name == "var_files");
+            .filter(|step| step.implied_by.is_none() || step.name == "var_files");
         check_count(
             steps
                 .count()
                 .max(stack.secrets.len())
                 .max(stack.inputs.len()),
         )?;
+
         // Workspaces may be all that keeps tenants apart.
         if let Some(input) = stack
             .inputs
             .iter()
-            .find(|it| it.stack().is_some() && it.workspace.is_some())
+            .find(|input| input.stack().is_some() && input.workspace.is_some())
         {
             return Err(policy_denied(format!(
                 "the input `{}` to choose a stack's workspace",
@@ -97,29 +146,6 @@ impl BoundPolicy {
                 "read that state with `backend`, which `remote_state` in the policy can allow",
             ));
         }
-        stack.cli = stack.cli.or(self.cli.flavor);
-        let taken = |what: &str, name: &str| {
-            policy_denied(format!("a {what} called `{name}`, as one of its own is"))
-                .with_help("rename it")
-        };
-        for secret in &mut stack.secrets {
-            if self.secrets.iter().any(|it| it.name == secret.name) {
-                return Err(taken("secret", &secret.name));
-            }
-            secret.is_request = true;
-            self.check_secret(secret)?;
-        }
-        for step in &mut stack.steps {
-            if self.steps.iter().any(|it| it.name == step.name) {
-                return Err(taken("step", &step.name));
-            }
-            step.is_request = true;
-            self.check_source(step)?;
-            step.limits = self.limits_for(step)?;
-        }
-        stack.secrets.append(&mut self.secrets);
-        stack.steps.append(&mut self.steps);
-        stack.trust = Trust::under(self);
         Ok(())
     }
 
@@ -139,16 +165,12 @@ impl BoundPolicy {
                 (is_allowed, listing("secret_files", &glob))
             }
             Source::Command(words) => {
-                let pattern = sources.secret_commands.iter().find(|it| it.matches(words));
-                for word in pattern.into_iter().flat_map(|it| it.chosen(words)) {
-                    // It runs unconfined, and any word that the stack chooses may be a path.
-                    let value = word.split_once('=').map_or(&**word, |(_, value)| value);
-                    for path in [&**word, value]
-                        .into_iter()
-                        .flat_map(|it| self.readings(secret.dir.join(it)))
-                    {
-                        self.inside(&path)?;
-                    }
+                let pattern = sources
+                    .secret_commands
+                    .iter()
+                    .find(|pattern| pattern.matches(words));
+                if let Some(pattern) = pattern {
+                    self.check_chosen_words(pattern, words, &secret.dir)?;
                 }
                 (
                     pattern.is_some(),
@@ -156,6 +178,7 @@ impl BoundPolicy {
                 )
             }
         };
+
         let name = &secret.name;
         if !is_allowed {
             let from = secret.source.describe(&self.dir);
@@ -165,17 +188,37 @@ impl BoundPolicy {
                 line,
             ));
         }
-        secret
-            .to_env
-            .iter()
-            .try_for_each(|it| self.check_stack_variable(&format!("the secret `{name}`"), it))
+        match &secret.to_env {
+            Some(variable) => self.check_stack_variable(&format!("the secret `{name}`"), variable),
+            None => Ok(()),
+        }
     }
 
-    /// `who` would set the environment variable.
+    /// A secret's command runs unconfined in `dir`, and any word that the stack chooses may be a
+    /// path, so each must stay inside the root.
+    fn check_chosen_words(
+        &self,
+        pattern: &CommandPattern,
+        words: &[String],
+        dir: &Path,
+    ) -> Result<()> {
+        for word in pattern.chosen(words) {
+            let value = word.split_once('=').map_or(&**word, |(_, value)| value);
+            for text in [&**word, value] {
+                for path in self.readings(dir.join(text)) {
+                    self.inside(&path)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that `who` may set the environment variable for the CLI.
     pub fn check_stack_variable(&self, who: &str, variable: &str) -> Result<()> {
-        let steers = STEERING.iter().any(|it| variable.starts_with(it))
+        let steers = STEERING.iter().any(|prefix| variable.starts_with(prefix))
             || variable.to_ascii_uppercase().ends_with("_PROXY");
-        let allows = |it: &Pattern| it.text == variable || (!steers && it.matches(variable));
+        let allows =
+            |pattern: &Pattern| pattern.text == variable || (!steers && pattern.matches(variable));
         if self.cli.stack_env.iter().any(allows) {
             return Ok(());
         }
@@ -214,18 +257,13 @@ impl BoundPolicy {
             plan_values,
             backend,
         } = &step.grants;
-        let (ceiling, mut found) = (&self.allow, Vec::new());
-        let who = step.implied_by.as_ref().map(|_| format!("`{}`", step.name));
-        let who = who.unwrap_or_else(|| format!("step `{}`", step.name));
-        let mut refuse = |grant: &'static str, target: &str, value: String| {
-            let line = format!("{grant} = {value}");
-            let error = refusal(format!("{who} the grant `{line}`"), "allow", &line);
-            found.push(Excess {
-                grant,
-                target: target.to_owned(),
-                error,
-            });
+
+        let ceiling = &self.allow;
+        let mut refused = Vec::new();
+        let mut refuse = |grant, target: &str, value: String| {
+            refused.push(Excess::above_ceiling(step, grant, target, &value));
         };
+
         let mut outside = Vec::new();
         for (grant, globs, above) in [
             ("read", read, &ceiling.read),
@@ -238,7 +276,7 @@ impl BoundPolicy {
                         target: self.shown(&glob.base),
                         error,
                     });
-                } else if !above.iter().any(|it| it.covers(glob)) {
+                } else if !above.iter().any(|allowed| allowed.covers(glob)) {
                     refuse(
                         grant,
                         &glob.written(&self.dir),
@@ -247,38 +285,36 @@ impl BoundPolicy {
                 }
             }
         }
+
         // A program that may run unconfined may also run confined.
-        let confined = ceiling
-            .exec
-            .iter()
-            .chain(&ceiling.exec_unconfined)
-            .cloned()
-            .collect();
+        let confined = [&ceiling.exec[..], &ceiling.exec_unconfined].concat();
         for (grant, patterns, above) in [
             ("exec", exec, &confined),
             ("exec_unconfined", exec_unconfined, &ceiling.exec_unconfined),
         ] {
-            let is_covered = |it: &&CommandPattern| above.iter().any(|above| above.covers(it));
-            for words in patterns
-                .iter()
-                .filter(|it| !is_covered(it))
-                .map(CommandPattern::written)
-            {
-                refuse(grant, &words.join(" "), format!("[{}]", list(&words)));
+            for pattern in patterns {
+                if !above.iter().any(|allowed| allowed.covers(pattern)) {
+                    let words = pattern.written();
+                    refuse(grant, &words.join(" "), format!("[{}]", list(&words)));
+                }
             }
         }
-        for name in secrets
-            .iter()
-            .filter(|name| !self.secret_names.iter().any(|it| it.matches(name)))
-        {
-            refuse("secrets", name, list(&[name]));
+
+        for name in secrets {
+            if !self
+                .secret_names
+                .iter()
+                .any(|allowed| allowed.matches(name))
+            {
+                refuse("secrets", name, list(&[name]));
+            }
         }
-        for glob in sensitive
-            .iter()
-            .filter(|it| !ceiling.sensitive.iter().any(|above| above.covers(it)))
-        {
-            refuse("sensitive", &glob.text, list(&[&glob.text]));
+        for glob in sensitive {
+            if !ceiling.sensitive.iter().any(|allowed| allowed.covers(glob)) {
+                refuse("sensitive", &glob.text, list(&[&glob.text]));
+            }
         }
+
         if *terraform_code && !ceiling.terraform_code {
             refuse("terraform_code", "", "true".to_owned());
         }
@@ -288,16 +324,18 @@ impl BoundPolicy {
         if let Some(grant) = backend
             && let Err(error) = self.check_backend_grant(grant)
         {
-            found.push(Excess {
+            refused.push(Excess {
                 grant: "backend",
                 target: grant.r#type.clone(),
                 error,
             });
         }
-        outside.into_iter().chain(found).collect()
+
+        outside.into_iter().chain(refused).collect()
     }
 
-    /// A limit that the step does not set is lowered to the ceiling.
+    /// Returns the step's limits. One that it sets above the ceiling is refused, and one that it
+    /// does not set is lowered to the ceiling.
     fn limits_for(&self, step: &StepSpec) -> Result<Limits> {
         let written = step.written.iter().find(|(key, _)| *key == "limits");
         let check = |key: &str, is_above: bool, ceiling: String| {
@@ -308,7 +346,9 @@ impl BoundPolicy {
             let what = format!("step `{}` a `{key}` limit above {ceiling}", step.name);
             Err(refusal(what, "limits", format!("{key} = {asked}")))
         };
-        let (asked, ceiling) = (step.limits, self.limits);
+
+        let asked = step.limits;
+        let ceiling = self.limits;
         let size = |key, asked: u64, ceiling: u64| {
             check(key, asked > ceiling, ByteSize(ceiling).to_string()).map(|()| asked.min(ceiling))
         };

@@ -64,7 +64,7 @@ pub(crate) fn read_lossy(dir: &Path, name: &str) -> Result<String> {
     source::decode(name, text.as_bytes()).map_err(Error::invalid)
 }
 
-/// Waits for no FIFO, which someone else's code may have put in a file's place.
+/// Reads a file without waiting on a FIFO, which someone else's code may have put in its place.
 fn read_named(dir: &Path, name: &str) -> Result<Vec<u8>> {
     let read = || {
         let file = File::options()
@@ -79,7 +79,8 @@ fn read_named(dir: &Path, name: &str) -> Result<Vec<u8>> {
     read().map_err(|cause| Error::invalid(format!("cannot read {name}: {cause}")))
 }
 
-/// For work on many or large files. It goes on to its end if the future is dropped.
+/// Runs work on many or large files on a blocking thread. It goes on to its end if the future is
+/// dropped.
 pub(crate) async fn off_executor<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
@@ -119,6 +120,7 @@ pub(crate) fn parse_versioned<T: DeserializeOwned>(
     struct Versioned {
         version: u32,
     }
+
     let name = path.display();
     let damaged = |cause: serde_json::Error| {
         Error::invalid(format!(
@@ -128,6 +130,7 @@ pub(crate) fn parse_versioned<T: DeserializeOwned>(
         ))
         .with_help(remedy)
     };
+
     let Versioned { version } = serde_json::from_slice(bytes).map_err(damaged)?;
     if version != known {
         return Err(Error::invalid(format!(
@@ -209,6 +212,7 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     }
 }
 
+/// The SHA-256 of `content`, in lower-case hexadecimal.
 pub(crate) fn digest(content: &[u8]) -> String {
     hex(&Sha256::digest(content))
 }
@@ -222,7 +226,7 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 pub(crate) fn find_program(name: &str, base: &Path) -> Option<PathBuf> {
     let runnable = |path: &PathBuf| {
         path.metadata()
-            .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+            .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
     };
     if name.contains('/') {
         return Some(normalize(base, name)).filter(runnable);

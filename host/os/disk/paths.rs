@@ -31,11 +31,13 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
     if let Ok(whole) = path.canonicalize() {
         return whole;
     }
-    let (mut resolved, mut rest) = (PathBuf::new(), path.components());
+
+    let mut resolved = PathBuf::new();
+    let mut rest = path.components();
     for part in rest.by_ref() {
         resolved.push(part);
         match resolved.symlink_metadata() {
-            Ok(found) if found.is_symlink() => match resolved.canonicalize() {
+            Ok(metadata) if metadata.is_symlink() => match resolved.canonicalize() {
                 Ok(target) => resolved = target,
                 Err(cause) if cause.kind() == ErrorKind::InvalidFilename => return TOO_DEEP.into(),
                 Err(_) => break,
@@ -60,6 +62,7 @@ pub(crate) fn follow(path: &Path) -> Result<PathBuf, &'static str> {
     walk.along(path).map(|()| walk.reached)
 }
 
+/// The progress of [`follow`]: where it is, and how many parts and links it has passed.
 #[derive(Default)]
 struct Walk {
     reached: PathBuf,
@@ -79,10 +82,11 @@ impl Walk {
             if self.parts > MAX_PARTS || self.reached.as_os_str().len() > MAX_PATH_BYTES {
                 return Err("too long a path");
             }
-            // Its links lead somewhere else in each process.
+            // The links in `/proc` lead somewhere else in each process.
             if self.reached == Path::new("/proc") {
                 return Err("a way into /proc");
             }
+
             let Ok(target) = self.reached.read_link() else {
                 continue;
             };

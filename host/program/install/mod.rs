@@ -28,15 +28,16 @@ const MAX_PROGRAM_BYTES: u64 = 1 << 30;
 const STRIDE_BYTES: u64 = 4 << 20;
 
 impl Publisher {
-    /// With `newest` it asks for a later release even if the cache has one that will do. Also
-    /// returns whether it was downloaded.
+    /// Installs a release that suits `wanted`. With `newest` it asks for a later release even if
+    /// the cache has one that will do. The flag in the result says whether it was downloaded.
     pub async fn install(
         &self,
         wanted: &Wanted,
         newest: bool,
         reporter: &Reporter,
     ) -> Result<(Program, Release, bool)> {
-        let (name, host) = (self.flavor.name(), self.base.host_str().unwrap_or_default());
+        let name = self.flavor.name();
+        let host = self.base.host_str().unwrap_or_default();
         let installed = reporter
             .control
             .unless_stopped(self.fetch(wanted, newest, reporter))
@@ -55,32 +56,16 @@ impl Publisher {
         newest: bool,
         reporter: &Reporter,
     ) -> Result<(Program, Release, bool)> {
-        let (flavor, dir) = (self.flavor, installed::dir(self.flavor)?);
+        let flavor = self.flavor;
+        let dir = installed::dir(self.flavor)?;
         disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
-        // Whoever had it before may have installed just this.
+        // The lock comes first, since whoever held it before may have installed this very release.
         let lock = Lock::wait(dir.clone()).await?;
         if let Some((program, release)) = Program::installed(wanted).filter(|_| !newest) {
             return Ok((program, release, false));
         }
-        let offered = if let Some(exact) = wanted.exact() {
-            vec![exact.clone()]
-        } else {
-            self.releases().await?
-        };
-        let release = offered
-            .into_iter()
-            .filter(|it| wanted.prefers(it))
-            .max()
-            .ok_or_else(|| {
-                let other = if flavor == Flavor::Tofu {
-                    "; for Terraform, write `cli = \"terraform\"` in tfbox.toml"
-                } else {
-                    ""
-                };
-                Error::new(ErrorKind::Cli, format!("no release suits {wanted}")).with_help(format!(
-                    "tfbox needs 1.5 or later, and OpenTofu begins at 1.6{other}"
-                ))
-            })?;
+
+        let release = self.newest_release(wanted).await?;
         let place = dir.join(release.to_string());
         let program = Program {
             flavor,
@@ -89,8 +74,9 @@ impl Publisher {
         if program.path.is_file() {
             return Ok((program, release, false));
         }
+
         let archive = self.download(&release, reporter).await?;
-        let shelve = move || {
+        let store = move || {
             let _lock = lock;
             Scratch::sweep(&dir);
             let scratch = Scratch::new_in(&dir)?;
@@ -98,8 +84,10 @@ impl Publisher {
                 .map_err(|cause| failed(format!("its archive cannot be unpacked: {cause}")))?;
             fs::rename(scratch.path(), &place).map_err(|cause| Error::file("create", &place, cause))
         };
-        disk::off_executor(shelve).await??;
-        let (cli, path) = (flavor.name().to_owned(), program.path.display().to_string());
+        disk::off_executor(store).await??;
+
+        let cli = flavor.name().to_owned();
+        let path = program.path.display().to_string();
         reporter.emit(Event::CliInstalled {
             cli,
             version: release.to_string(),
@@ -108,22 +96,47 @@ impl Publisher {
         Ok((program, release, true))
     }
 
-    /// The signature vouches for the checksums, and those for the archive of this very release.
+    /// The newest release that suits `wanted`. An exact demand needs no look at the index.
+    async fn newest_release(&self, wanted: &Wanted) -> Result<Release> {
+        let offered = match wanted.exact() {
+            Some(exact) => vec![exact.clone()],
+            None => self.releases().await?,
+        };
+        let newest = offered
+            .into_iter()
+            .filter(|release| wanted.prefers(release))
+            .max();
+        newest.ok_or_else(|| {
+            let other = if self.flavor == Flavor::Tofu {
+                "; for Terraform, write `cli = \"terraform\"` in tfbox.toml"
+            } else {
+                ""
+            };
+            Error::new(ErrorKind::Cli, format!("no release suits {wanted}")).with_help(format!(
+                "tfbox needs 1.5 or later, and OpenTofu begins at 1.6{other}"
+            ))
+        })
+    }
+
+    /// Downloads and verifies an archive. The signature vouches for the checksums, and those vouch
+    /// for the archive of this very release.
     async fn download(&self, release: &Release, reporter: &Reporter) -> Result<Vec<u8>> {
         let files = self.files(release);
         let sums = http::download(&files.sums, MAX_SUMS_BYTES)
             .await
-            .map_err(|it| it.at(&format!("version {release}")))?;
+            .map_err(|error| error.at(&format!("version {release}")))?;
+
+        // The first signature that can be downloaded decides.
         let mut verdict = Ok(false);
         for url in &files.signatures {
             verdict = http::download(url, MAX_SUMS_BYTES)
                 .await
-                .map(|it| signature::is_by(&self.key, &it, &sums));
+                .map(|signed| signature::is_by(&self.key, &signed, &sums));
             if verdict.is_ok() {
                 break;
             }
         }
-        if !verdict.map_err(|it| it.at("the signature"))? {
+        if !verdict.map_err(|error| error.at("the signature"))? {
             let fingerprint = signature::fingerprint(&self.key).unwrap_or_default();
             return Err(failed(format!(
                 "the checksums of {release} are not signed by the key {fingerprint}"
@@ -131,14 +144,13 @@ impl Publisher {
         }
         let sum = signature::listed_sum(&sums, &files.name)
             .ok_or_else(|| failed(format!("the checksums do not list {}", files.name)))?;
+
         let mut next = 0;
         let progress = |bytes: u64, total: Option<u64>| {
             if bytes >= next {
                 next = bytes + STRIDE_BYTES;
-                let (cli, host) = (
-                    self.flavor.name().to_owned(),
-                    self.base.host_str().unwrap_or_default().to_owned(),
-                );
+                let cli = self.flavor.name().to_owned();
+                let host = self.base.host_str().unwrap_or_default().to_owned();
                 reporter.emit(Event::CliDownloading {
                     cli,
                     version: release.to_string(),
@@ -172,6 +184,7 @@ fn unpack(archive: &[u8], flavor: Flavor, to: &Path) -> io::Result<()> {
         }
         file.sync_all()
     };
+
     if flavor == Flavor::Terraform {
         return write(&mut zip::ZipArchive::new(Cursor::new(archive))?.by_name(flavor.name())?);
     }

@@ -14,7 +14,7 @@ use crate::program::release::Release;
 use crate::report::Result;
 use crate::{Error, ErrorKind, Flavor};
 
-/// Each with its fingerprint.
+/// Each publisher's armoured key, with its pinned fingerprint.
 const HASHICORP: (&str, &str) = (
     include_str!("hashicorp.asc"),
     "C874011F0AB405110D02105534365D9472D7468F",
@@ -31,16 +31,16 @@ pub(crate) struct Publisher {
     index: Url,
     /// Each release has a directory here.
     pub(super) base: Url,
-    /// Armoured.
+    /// The armoured public key that signs the checksums.
     pub(super) key: String,
 }
 
 /// The addresses of one release's files.
-pub(super) struct Files {
+pub(super) struct ReleaseFiles {
     pub name: String,
     pub archive: Url,
     pub sums: Url,
-    /// Any of them will do.
+    /// The addresses where the signature of the checksums may be. Any of them will do.
     pub signatures: Vec<Url>,
 }
 
@@ -50,7 +50,7 @@ impl Publisher {
         let variable = |what: &str| {
             env::var(format!("TFBOX_{}_{what}", flavor.name().to_uppercase()))
                 .ok()
-                .filter(|it| !it.is_empty())
+                .filter(|value| !value.is_empty())
         };
         let (index, base, (key, fingerprint)) = match flavor {
             Flavor::Terraform => (
@@ -64,6 +64,7 @@ impl Publisher {
                 OPENTOFU,
             ),
         };
+
         let (index, base) = match mirror.map(str::to_owned).or_else(|| variable("MIRROR")) {
             Some(mirror) => {
                 let base = format!("{}/", mirror.trim().trim_end_matches('/'));
@@ -77,23 +78,15 @@ impl Publisher {
         let address = |text: &str| {
             Url::parse(text)
                 .ok()
-                .filter(|it| http::may_follow(it, it))
+                .filter(|url| http::may_follow(url, url))
                 .ok_or_else(|| Error::invalid("the mirror's address is not an https one"))
         };
+
         let key = match key_file
             .map(Path::to_owned)
             .or_else(|| variable("KEY").map(PathBuf::from))
         {
-            Some(file) => {
-                let key = disk::read_text(Path::new(""), &file.to_string_lossy())?;
-                let unfit = || {
-                    Error::invalid(format!("{} is no OpenPGP public key", file.display()))
-                        .with_help("export it with `gpg --armor --export`")
-                };
-                signature::fingerprint(&key)
-                    .map(|_| key)
-                    .ok_or_else(unfit)?
-            }
+            Some(file) => read_key(&file)?,
             None if signature::fingerprint(key).as_deref() == Some(fingerprint) => key.to_owned(),
             None => {
                 return Err(failed(
@@ -101,6 +94,7 @@ impl Publisher {
                 ));
             }
         };
+
         Ok(Self {
             flavor,
             index: address(&index)?,
@@ -109,14 +103,14 @@ impl Publisher {
         })
     }
 
-    /// Those that exist for this platform.
+    /// The releases that the index lists for this platform.
     pub(super) async fn releases(&self) -> Result<Vec<Release>> {
         #[derive(Deserialize)]
         struct Index<T> {
             versions: T,
         }
         #[derive(Deserialize)]
-        struct OfTerraform {
+        struct TerraformRelease {
             #[serde(default)]
             builds: Vec<Build>,
         }
@@ -125,39 +119,44 @@ impl Publisher {
             filename: String,
         }
         #[derive(Deserialize)]
-        struct OfTofu {
+        struct TofuRelease {
             id: String,
             files: Vec<String>,
         }
+
         let text = http::download(&self.index, MAX_INDEX_BYTES).await?;
         let listed: serde_json::Result<Vec<(String, Vec<String>)>> = match self.flavor {
-            Flavor::Terraform => {
-                serde_json::from_slice(&text).map(|it: Index<BTreeMap<String, OfTerraform>>| {
-                    it.versions
-                        .into_iter()
-                        .map(|(id, it)| (id, it.builds.into_iter().map(|it| it.filename).collect()))
+            Flavor::Terraform => serde_json::from_slice(&text).map(
+                |index: Index<BTreeMap<String, TerraformRelease>>| {
+                    let releases = index.versions.into_iter();
+                    releases
+                        .map(|(id, release)| {
+                            let files = release.builds.into_iter().map(|build| build.filename);
+                            (id, files.collect())
+                        })
                         .collect()
-                })
-            }
-            Flavor::Tofu => serde_json::from_slice(&text).map(|it: Index<Vec<OfTofu>>| {
-                it.versions
-                    .into_iter()
-                    .map(|it| (it.id, it.files))
+                },
+            ),
+            Flavor::Tofu => serde_json::from_slice(&text).map(|index: Index<Vec<TofuRelease>>| {
+                let releases = index.versions.into_iter();
+                releases
+                    .map(|release| (release.id, release.files))
                     .collect()
             }),
         };
         let listed =
             listed.map_err(|_| failed(format!("{} is no index of releases", self.index.path())))?;
+
         let usable = |(id, files): (String, Vec<String>)| {
-            Release::parse(&id).filter(|it| files.contains(&self.archive_name(it)))
+            Release::parse(&id).filter(|release| files.contains(&self.archive_name(release)))
         };
         Ok(listed.into_iter().filter_map(usable).collect())
     }
 
-    pub(super) fn files(&self, release: &Release) -> Files {
+    pub(super) fn files(&self, release: &Release) -> ReleaseFiles {
         let (dir, endings): (_, &[_]) = match self.flavor {
             Flavor::Terraform => (release.to_string(), &[".72D7468F.sig", ".sig"]),
-            // Its `.sig` is cosign's.
+            // OpenTofu's `.sig` file is a cosign signature, not an OpenPGP one.
             Flavor::Tofu => (format!("v{release}"), &[".gpgsig"]),
         };
         let at = |name: &str| {
@@ -165,16 +164,14 @@ impl Publisher {
                 .join(&format!("{dir}/{name}"))
                 .expect("a release's text is plain")
         };
-        let (name, sums) = (
-            self.archive_name(release),
-            format!("{}_{release}_SHA256SUMS", self.flavor.name()),
-        );
-        Files {
+        let name = self.archive_name(release);
+        let sums = format!("{}_{release}_SHA256SUMS", self.flavor.name());
+        ReleaseFiles {
             archive: at(&name),
             sums: at(&sums),
             signatures: endings
                 .iter()
-                .map(|it| at(&format!("{sums}{it}")))
+                .map(|ending| at(&format!("{sums}{ending}")))
                 .collect(),
             name,
         }
@@ -188,6 +185,18 @@ impl Publisher {
         };
         format!("{}_{release}_{}.{ending}", self.flavor.name(), platform())
     }
+}
+
+/// Reads an armoured public key that stands in for the publisher's.
+fn read_key(file: &Path) -> Result<String> {
+    let key = disk::read_text(Path::new(""), &file.to_string_lossy())?;
+    if signature::fingerprint(&key).is_none() {
+        return Err(
+            Error::invalid(format!("{} is no OpenPGP public key", file.display()))
+                .with_help("export it with `gpg --armor --export`"),
+        );
+    }
+    Ok(key)
 }
 
 pub(super) fn failed(message: impl Into<String>) -> Error {
@@ -211,7 +220,8 @@ mod tests {
             )
             .unwrap()
         };
-        let (sums, signed) = (read("SHA256SUMS"), read("SHA256SUMS.sig"));
+        let sums = read("SHA256SUMS");
+        let signed = read("SHA256SUMS.sig");
         assert!(signature::is_by(HASHICORP.0, &signed, &sums));
         assert!(
             !signature::is_by(HASHICORP.0, &signed, &sums[1..])
