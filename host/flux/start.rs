@@ -10,8 +10,20 @@ use crate::literal::hcl::{self, Kind, Token};
 use crate::module::Module;
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::{ControllerOverrides, Layer};
+use crate::run::{ControllerOverrides, Layer, Relaxations};
 use crate::{Error, ErrorKind, Json, Run, RunOptions};
+
+const RELAXED: Relaxations = Relaxations {
+    // The controller names the CLI, and what is in the image is all that there is.
+    any_cli_version: true,
+    // The pod's environment is the operator's, and says nothing of one resource.
+    ignore_withheld_environment: true,
+    caller_selects_workspace: true,
+    // A pod's disk goes with the pod.
+    forget_backend: true,
+    // What ran on upstream's runner must run on this one.
+    marks_are_optional: true,
+};
 
 impl Session<'_> {
     /// Prepares the stack and initialises it, as the last `Init` asked.
@@ -79,7 +91,8 @@ impl Session<'_> {
 
         let options = RunOptions {
             workspace: Some(instance.resource.workspace().to_owned()),
-            supplied: Some(overrides.into()),
+            overrides: overrides.into(),
+            relaxed: RELAXED,
             ..instance.init.clone().unwrap_or_default()
         };
         let run = self

@@ -103,7 +103,7 @@ impl Outline {
             ))
         });
         prepared.preview(stand_in).await?;
-        for loaded in prepared.steps.of(StepKind::Files) {
+        for loaded in prepared.steps.of_kind(StepKind::Files) {
             if !loaded.step.grants.terraform_code {
                 continue;
             }

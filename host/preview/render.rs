@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use crate::control::Reporter;
 use crate::report::Result;
-use crate::run::prepare::Preparation;
+use crate::run::RunOptions;
 use crate::run::prepare::inputs::Inputs;
-use crate::run::{RunOptions, Setting};
+use crate::run::prepare::{Preparation, Rank};
 use crate::sandbox::Offered;
 use crate::secret::{MASK, Secrets};
 use crate::step::{Claims, Ledger};
@@ -93,8 +93,7 @@ async fn render(
             .unwrap_or_else(Json::null)
     });
     let rendered = preview(&mut prepared, &reporter.secrets).await;
-    prepared.brief_recorder(false);
-    prepared.steps.write_recordings().await;
+    prepared.write_recordings(false).await;
     rendered
 }
 
@@ -103,7 +102,7 @@ async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Re
 
     let (mut files, mut claims) = (Vec::new(), Claims::default());
     let mut declarations_are_final = true;
-    for loaded in prepared.steps.of(StepKind::Files) {
+    for loaded in prepared.steps.of_kind(StepKind::Files) {
         let pending = prepared.call_files(&loaded).await?;
         claims.add(&loaded.step.name, &pending)?;
         declarations_are_final &= pending.is_empty() || !loaded.step.grants.terraform_code;
@@ -133,24 +132,21 @@ async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Re
             },
         )
     };
-    let variable = |(offered, setting): (Offered<'_>, &Setting)| {
-        let is_unread = prepared.inputs.has_set(offered.name, setting);
-        let (name, shown) = show(offered, &setting.origin);
-        (
-            name,
-            RenderedValue {
-                value: shown.value.filter(|_| !is_unread),
-                ..shown
-            },
-        )
-    };
+    let mut variables = BTreeMap::new();
+    for (name, winner) in prepared.variables.winners() {
+        let Some(setting) = &winner.setting else {
+            continue;
+        };
+        let (name, mut shown) = show(prepared.offer(name, setting), &setting.origin);
+        // A preview reads no state, so an input has only a stand-in.
+        if winner.rank == Rank::Input {
+            shown.value = None;
+        }
+        variables.insert(name, shown);
+    }
+
     Ok(Rendered {
-        variables: prepared
-            .offered()
-            .into_iter()
-            .zip(prepared.variables.all().into_values())
-            .map(variable)
-            .collect(),
+        variables,
         backend: prepared.backend.as_ref().map(|backend| RenderedBackend {
             r#type: backend.r#type.clone(),
             settings: backend

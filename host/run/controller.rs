@@ -121,7 +121,7 @@ impl Run {
 
     /// What the `outputs` steps leave; `None` if there are none.
     pub(crate) async fn reshaped_outputs(&mut self) -> Result<Option<Outputs>> {
-        if self.steps.of(StepKind::Outputs).is_empty() {
+        if self.steps.of_kind(StepKind::Outputs).is_empty() {
             return Ok(None);
         }
         let Some(from_state) = self.cli.outputs().await? else {

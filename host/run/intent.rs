@@ -8,7 +8,7 @@ use crate::{Error, Flavor, PlanOptions, RunOptions, Stack};
 
 /// Under a policy the CLI gets only the environment that is listed, and a new data directory.
 pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor) -> Result<()> {
-    if stack.trust.is_full() || options.supplied.is_some() {
+    if stack.trust.is_full() || options.relaxed.ignore_withheld_environment {
         return Ok(());
     }
     let flags = ["init", "plan", "apply", "destroy"]

@@ -3,6 +3,7 @@
 mod apply;
 #[cfg(feature = "flux")]
 mod controller;
+mod init;
 mod intent;
 mod options;
 mod output_cache;
@@ -13,6 +14,7 @@ mod plan;
 pub(crate) mod prepare;
 mod review;
 mod save;
+mod sources;
 pub(crate) mod start;
 mod state;
 mod state_files;
@@ -22,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 #[cfg(feature = "flux")]
 pub(crate) use apply::Journal;
 pub(crate) use apply::{Destroy, Going};
+pub(crate) use options::Relaxations;
 pub use options::{RunOptions, WithoutState};
 pub(crate) use output_cache::OutputCache;
 pub(crate) use overrides::ControllerOverrides;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{ControllerOverrides, OutputCache};
-use crate::{BackendChange, Stack, terraform};
+use crate::report::Result;
+use crate::{BackendChange, Error, Stack, terraform};
 
 /// How to prepare and initialise a stack. These are the caller's own, so no policy bounds them.
 #[derive(Clone, Default)]
@@ -35,8 +36,10 @@ pub struct RunOptions {
     pub despite: Vec<PathBuf>,
     /// Whether the stack is only read, for another's sake.
     pub(crate) is_source: bool,
-    pub(crate) supplied: Option<Arc<ControllerOverrides>>,
-    /// Those that it shares with other runs.
+    /// What a controller adds to the stack. For any other caller it is empty.
+    pub(crate) overrides: Arc<ControllerOverrides>,
+    pub(crate) relaxed: Relaxations,
+    /// The outputs of other stacks, if the run shares them with other runs.
     pub(crate) output_cache: Option<Arc<OutputCache>>,
 }
 
@@ -58,13 +61,45 @@ pub enum WithoutState {
     Destroy,
 }
 
+/// Rules of a run that a front can lift, because it sees to the matter itself. By default all hold.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Relaxations {
+    /// The CLI is taken as it is, whatever version the stack asks for, and none is installed.
+    pub any_cli_version: bool,
+    /// A setting in the host's environment that a policy keeps from the CLI is no error.
+    pub ignore_withheld_environment: bool,
+    /// The CLI is not told the workspace, which the caller selects after `init`.
+    pub caller_selects_workspace: bool,
+    /// No earlier backend is remembered, so a change of it is not noticed.
+    pub forget_backend: bool,
+    /// Where the CLI cannot plan with secrets marked as sensitive, it plans without the marks.
+    pub marks_are_optional: bool,
+}
+
 impl RunOptions {
-    /// The variables files that the CLI reads as they are.
-    pub(super) fn supplied_files(&self) -> Vec<PathBuf> {
-        self.supplied
-            .iter()
-            .flat_map(|it| it.var_files.clone())
-            .collect()
+    /// Refuses an empty workspace, and a path that a tenant's links lead out of the root.
+    pub(super) fn check(&self, stack: &Stack) -> Result<()> {
+        if self
+            .workspace
+            .as_ref()
+            .is_some_and(|name| name.trim().is_empty())
+        {
+            // The CLI would quietly use another.
+            return Err(Error::invalid("the workspace's name is empty"));
+        }
+
+        for path in &self.var_files {
+            stack.check_given(path)?;
+        }
+        if let Some(dir) = &self.record {
+            stack.check_given(dir)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the stack is run or read together with others, which share the caller's flags.
+    pub(super) fn is_one_of_many(&self) -> bool {
+        self.output_cache.is_some()
     }
 
     /// The workspace that the caller names, by an option or by `TF_WORKSPACE`.
@@ -99,7 +134,8 @@ impl fmt::Debug for RunOptions {
             without_state,
             despite,
             is_source: _,
-            supplied: _,
+            overrides: _,
+            relaxed: _,
             output_cache: _,
         } = self;
         f.debug_struct("RunOptions")

@@ -1,36 +1,35 @@
-//! Reads the outputs that inputs come from, each source once.
+//! The outputs that inputs come from, kept so that each source is read once.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
-use std::pin::Pin;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 
-use crate::config::{InputSpec, StackGraph, label};
-use crate::control::Reporter;
-use crate::os::lock::Lock;
+use crate::Outputs;
+use crate::config::StackGraph;
 use crate::report::Result;
-use crate::run::{RunOptions, WithoutState, start};
-use crate::{ErrorKind, Event, Outputs, Runtime, Stack};
 
 /// `None` if there is no state.
-type Reading = Result<Option<Arc<Outputs>>>;
+pub(super) type Reading = Result<Option<Arc<Outputs>>>;
 
 /// What one run, or one run of many stacks, shares.
 pub(crate) struct OutputCache {
     pub stack_graph: Arc<StackGraph>,
-    readings: Mutex<HashMap<Key, Arc<OnceCell<Reading>>>>,
-    /// For reading a stack.
-    options: RunOptions,
+    pub(super) readings: Mutex<HashMap<Key, Arc<OnceCell<Reading>>>>,
+    /// The caller's `--var`, which is for every stack, and so for those that are only read.
+    pub(super) vars: Vec<(String, String)>,
+    /// The caller's `--var-file`.
+    pub(super) var_files: Vec<String>,
+    pub(super) lock_timeout: Option<Duration>,
     /// Held during an `init` that may fill the CLI's plugin cache, if stacks run at once.
     pub(super) init_turn: Option<AsyncMutex<()>>,
     /// Whether to wait for a run that holds a source. One that may be waited for in turn must not.
-    waits: bool,
+    pub(super) waits: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Key {
+pub(super) enum Key {
     /// Its place in the web, and the workspace.
     Stack(usize, String),
     /// A digest of all that the reading depends on.
@@ -38,70 +37,12 @@ enum Key {
 }
 
 impl OutputCache {
-    /// The variables of `options` are for every stack, and so for those that are only read.
-    pub fn new(stack_graph: Arc<StackGraph>, options: &RunOptions, is_parallel: bool) -> Self {
-        Self {
-            stack_graph,
-            readings: Mutex::default(),
-            options: RunOptions {
-                vars: options.vars.clone(),
-                var_files: options.var_files.clone(),
-                lock_timeout: options.lock_timeout,
-                without_state: WithoutState::Proceed,
-                is_source: true,
-                ..RunOptions::default()
-            },
-            init_turn: is_parallel.then(AsyncMutex::default),
-            waits: true,
-        }
-    }
-
-    /// A source whose directory has gone is left out, since a destroy can do without it.
-    pub(super) fn of_one(stack: &Stack, options: &RunOptions) -> Result<Self> {
-        let mut stack = stack.clone();
-        stack.inputs.retain(|input| {
-            let is_needed = input.vars.is_empty() && options.without_state != WithoutState::Destroy;
-            is_needed || input.stack().is_none_or(Path::exists)
-        });
-        let options = RunOptions {
-            lock_timeout: options.lock_timeout,
-            ..RunOptions::default()
-        };
-        let dir = stack.dir.clone();
-        Ok(Self::new(
-            StackGraph::of(vec![stack], &dir)?.into(),
-            &options,
-            false,
-        ))
-    }
-
     /// Makes a source that another run holds an error.
     pub(super) fn impatient(self) -> Self {
         Self {
             waits: false,
             ..self
         }
-    }
-
-    /// For reading a stack in `workspace`.
-    pub(crate) fn options_in(self: &Arc<Self>, workspace: Option<&String>) -> RunOptions {
-        RunOptions {
-            workspace: workspace.cloned(),
-            output_cache: Some(self.clone()),
-            ..self.options.clone()
-        }
-    }
-
-    /// For a stack that has just been read or applied.
-    pub fn publish(
-        &self,
-        index: usize,
-        workspace: Option<&String>,
-        outputs: Result<Option<Outputs>>,
-    ) {
-        let _ = self
-            .cell_of(index, workspace)
-            .set(outputs.map(|it| it.map(Arc::new)));
     }
 
     /// For after an apply, whose state any of them may be.
@@ -112,183 +53,7 @@ impl OutputCache {
             .retain(|key, _| matches!(key, Key::Stack(..)));
     }
 
-    /// Its own inputs' sources are read first, from the far end, so that a long chain takes no deep recursion.
-    pub async fn of_stack(
-        self: &Arc<Self>,
-        runtime: &Runtime,
-        dir: &Path,
-        workspace: Option<&String>,
-        reporter: &Reporter,
-    ) -> Reading {
-        let position = |dir| {
-            self.stack_graph
-                .position(dir)
-                .expect("the web has every input's stack")
-        };
-        let mut pending = vec![(position(dir), workspace)];
-        loop {
-            let &(index, workspace) = pending.last().expect("the first is the last to go");
-            let (stack, cell) = (
-                &self.stack_graph.stacks[index],
-                self.cell_of(index, workspace),
-            );
-            let inputs = stack
-                .inputs
-                .iter()
-                .filter(|it| !it.vars.is_empty() && !cell.initialized());
-            let mut needed = inputs.filter_map(|it| {
-                Some((position(it.stack()?), it.workspace.as_ref().or(workspace)))
-            });
-            if let Some(unread) =
-                needed.find(|&(index, workspace)| !self.cell_of(index, workspace).initialized())
-            {
-                pending.push(unread);
-                continue;
-            }
-            let reading = cell
-                .get_or_init(|| self.read_stack(runtime, stack, workspace, reporter))
-                .await;
-            pending.pop();
-            if pending.is_empty() || reading.is_err() {
-                let name = label(dir, &stack.dir);
-                return reading.clone().map_err(|error| {
-                    if pending.is_empty() {
-                        error
-                    } else {
-                        error.at(&name)
-                    }
-                });
-            }
-        }
-    }
-
-    /// As `tfbox output` there would, except that its `outputs` steps write no file.
-    fn read_stack<'a>(
-        self: &'a Arc<Self>,
-        runtime: &'a Runtime,
-        stack: &'a Stack,
-        workspace: Option<&'a String>,
-        reader: &'a Reporter,
-    ) -> Pin<Box<dyn Future<Output = Reading> + Send + 'a>> {
-        Box::pin(async move {
-            reader.emit(Event::InputReading {
-                source: stack.name.replace(char::is_control, " "),
-            });
-            let options = self.options_in(workspace);
-            let reporter = reader.for_other_stack();
-            let mut run = loop {
-                match start::start(runtime, stack, &options, None, &reporter).await {
-                    // Two stacks with an input from it may well be run side by side.
-                    Err(error) if self.waits && *error.kind() == ErrorKind::Busy => {
-                        reader.warn(
-                            format!(
-                                "waiting for another run of tfbox in {}",
-                                stack.dir.display()
-                            ),
-                            None,
-                        );
-                        reader
-                            .control
-                            .unless_stopped(Lock::wait(stack.lock_path()))
-                            .await??;
-                    }
-                    started => break reporter.clean(started)?,
-                }
-            };
-            Ok(run.peek_outputs().await?.map(Arc::new))
-        })
-    }
-
-    #[cfg(feature = "providers")]
-    pub(super) async fn of_backend(
-        &self,
-        runtime: &Runtime,
-        stack: &Stack,
-        input: &InputSpec,
-        secrets: &BTreeMap<String, String>,
-        reporter: &Reporter,
-    ) -> Reading {
-        use crate::config::InputSource;
-        use crate::os::disk;
-        use crate::provider::{Launch, remote_outputs};
-        use crate::{Json, Output};
-
-        let InputSource::Backend {
-            r#type,
-            config,
-            secrets: named,
-        } = &input.source
-        else {
-            return Ok(None);
-        };
-        let filled = named
-            .iter()
-            .map(|(key, name)| (key.clone(), Json::string(&secrets[name])));
-        let settings: BTreeMap<_, _> = config.clone().into_iter().chain(filled).collect();
-        let environment = super::provider_environment(stack, &BTreeMap::new(), secrets)?;
-        // A relative path means another file to each stack.
-        let base = Some(&stack.dir).filter(|_| r#type == "local" || !stack.trust.is_full());
-        let identity = format!(
-            "{:?}",
-            (
-                r#type,
-                &settings,
-                &input.workspace,
-                base,
-                &environment.changes
-            )
-        );
-        let read = async || {
-            reporter.emit(Event::InputReading {
-                source: format!("the `{type}` backend"),
-            });
-            let launch = Launch {
-                stack: stack.clone(),
-                environment,
-                reporter: reporter.clone(),
-                activity: runtime.activity.subscribe(),
-            };
-            let outputs = reporter.clean(
-                remote_outputs(&launch, r#type, &settings, input.workspace.as_deref()).await,
-            )?;
-            let output = |(name, it): (String, crate::terraform::StateOutput)| {
-                let sensitive = it.sensitive || reporter.secrets.are_in(it.value.node());
-                (name, Output::new(it.value, sensitive))
-            };
-            Ok(outputs.map(|all| Arc::new(all.into_iter().map(output).collect())))
-        };
-        self.cell(Key::Backend(disk::digest(identity.as_bytes())))
-            .get_or_init(read)
-            .await
-            .clone()
-    }
-
-    #[cfg(not(feature = "providers"))]
-    pub(super) async fn of_backend(
-        &self,
-        _: &Runtime,
-        _: &Stack,
-        _: &InputSpec,
-        _: &BTreeMap<String, String>,
-        _: &Reporter,
-    ) -> Reading {
-        Err(crate::Error::invalid(
-            "this tfbox was built without the feature `providers`",
-        ))
-    }
-
-    fn cell_of(&self, index: usize, workspace: Option<&String>) -> Arc<OnceCell<Reading>> {
-        let options = RunOptions {
-            workspace: workspace.cloned(),
-            ..RunOptions::default()
-        };
-        self.cell(Key::Stack(
-            index,
-            options.workspace_of(&self.stack_graph.stacks[index]),
-        ))
-    }
-
-    fn cell(&self, key: Key) -> Arc<OnceCell<Reading>> {
+    pub(super) fn cell(&self, key: Key) -> Arc<OnceCell<Reading>> {
         self.readings
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

@@ -8,9 +8,11 @@ use crate::config::policy_denied;
 use crate::module::Module;
 use crate::os::disk;
 use crate::report::Result;
+use crate::sandbox::ProtectedPaths;
 use crate::secret::Secrets;
 use crate::terraform::OwnVariable;
 
+#[derive(Default)]
 pub(crate) struct ControllerOverrides {
     pub variables: Layer,
     /// Among the `*.auto.tfvars` files, `variables` rank as one of this name would.
@@ -28,6 +30,16 @@ pub(crate) struct ControllerOverrides {
 }
 
 impl ControllerOverrides {
+    /// Keeps steps from reading its secret files, and from writing its variables files.
+    pub(super) fn protect(&self, paths: &mut ProtectedPaths) {
+        let hidden = self
+            .hidden
+            .iter()
+            .map(|path| (path.clone(), "it came from a Secret"));
+        paths.hidden.extend(hidden);
+        paths.named.extend(self.var_files.iter().cloned());
+    }
+
     /// Under a policy. Local state needs no line there, and would go with the pod.
     pub(super) fn check_backend(&self, module: &Module) -> Result<()> {
         match (self.backend_file, &module.backend) {
@@ -41,7 +53,7 @@ impl ControllerOverrides {
 
     /// Whether the variables file `name` came from a Secret, whatever link leads to it.
     pub(super) fn hides(&self, dir: &Path, name: &str) -> bool {
-        self.hidden.contains(&disk::locate(dir, name))
+        !self.hidden.is_empty() && self.hidden.contains(&disk::locate(dir, name))
     }
 
     /// The variables that no file outranks. Stored outputs are text, so one that is given to a

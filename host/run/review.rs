@@ -70,7 +70,7 @@ impl Run {
     #[cfg(feature = "flux")]
     pub(super) fn nothing_to_review(&self) -> Option<NothingToReview> {
         self.steps
-            .of(StepKind::Review)
+            .of_kind(StepKind::Review)
             .is_empty()
             .then_some(NothingToReview(()))
     }

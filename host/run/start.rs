@@ -1,28 +1,28 @@
-//! From a stack to an initialised run.
+//! The stages that lead from a stack to an initialised [`Run`]. `Start::run` has them in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::OnceLock;
 
-use tokio::sync::MutexGuard;
 use tracing::{Instrument, Span, info_span};
 
+use super::init::Init;
+use super::options::RunOptions;
 use super::prepare::inputs::Inputs;
-use super::prepare::{BackendMemory, CliSelector, Preparation, backend, environment, policy_init};
-use super::{Run, RunOptions, intent, state_files};
+use super::prepare::{CliSelector, Preparation, backend, environment};
+use super::{Run, intent};
 use crate::control::Reporter;
-use crate::module::{LOCK_FILE, Module};
+use crate::module::Module;
 use crate::os::records::RecordDirs;
 use crate::os::{Scratch, cache_dir, disk};
 use crate::plan::saved::Header;
-use crate::program::Program;
+use crate::program::{Program, Version};
 use crate::report::Result;
 use crate::runtime::fetch_secrets;
 use crate::step::GeneratedFiles;
-use crate::terraform::{
-    self, BackendConfig, Cli, InitOptions, Location, Overrides, OwnRank, SharedFlags, WorkDir,
-};
-use crate::{BackendChange, Control, Error, Flavor, Runtime, Stack, StepKind};
+use crate::terraform::overrides::Overrides;
+use crate::terraform::{self, BackendConfig, Cli, Location, OwnRank, SharedFlags, WorkDir};
+use crate::{Control, Error, Flavor, Runtime, Stack};
 
 impl Runtime {
     /// Fetches the secrets, runs the `vars`, `backend` and `files` steps, and then `init`. Under a
@@ -38,212 +38,250 @@ impl Runtime {
     }
 }
 
-/// `planned` is the header of the saved plan that the run is for.
+/// `saved_plan` is the header of the saved plan that the run is for.
 pub(crate) async fn start(
     runtime: &Runtime,
     stack: &Stack,
     options: &RunOptions,
-    planned: Option<&Header>,
+    saved_plan: Option<&Header>,
     reporter: &Reporter,
 ) -> Result<Run> {
     let span =
         info_span!("run", stack = %stack.dir.display(), workspace = options.workspace_of(stack));
     let starting = info_span!(parent: &span, "start");
-    prepare_and_init(runtime, stack, options, planned, reporter, span)
-        .instrument(starting)
-        .await
-}
 
-async fn prepare_and_init(
-    runtime: &Runtime,
-    stack: &Stack,
-    options: &RunOptions,
-    planned: Option<&Header>,
-    reporter: &Reporter,
-    span: Span,
-) -> Result<Run> {
-    let dir = &stack.dir;
-    if !stack.has_file() && stack.trust.is_full() && stack.steps.is_empty() {
-        // Installs nothing for a directory that is no stack at all, and leaves nothing in it.
-        require_files(dir, &Module::read(dir, stack.syntax(), &[])?)?;
-    }
-    let (program, version) = match options.supplied {
-        // A controller has chosen it.
-        Some(_) => (Program::find(stack.cli)?, None),
-        None => CliSelector::of(stack).await?.program(reporter).await?,
-    };
-    intent::check_withheld(stack, options, program.flavor)?;
-    let mut work_dir = claim(runtime, stack)?;
-
-    let mut generated = GeneratedFiles::new(stack, reporter.clone())?;
-    let mut prepared = Preparation::begin(
+    let start = Start {
         runtime,
         stack,
         options,
-        program.flavor,
-        generated.ledger(),
+        saved_plan,
         reporter,
-    )
-    .await?;
-    let secrets = fetch_secrets(stack, reporter).await?;
-    prepared.planned = planned;
-    prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
-    let called = async {
-        prepared.choose(&secrets).await?;
-        if generate(&mut prepared, &mut generated).await? {
-            prepared.reread_module(program.flavor).await?;
+    };
+    start.run(span).instrument(starting).await
+}
+
+/// What every stage of the start is given.
+struct Start<'a> {
+    runtime: &'a Runtime,
+    stack: &'a Stack,
+    options: &'a RunOptions,
+    saved_plan: Option<&'a Header>,
+    reporter: &'a Reporter,
+}
+
+/// The values of the stack's declared secrets, by name.
+type SecretValues = BTreeMap<String, String>;
+
+impl<'a> Start<'a> {
+    async fn run(&self, span: Span) -> Result<Run> {
+        let Self {
+            stack,
+            options,
+            reporter,
+            ..
+        } = *self;
+
+        // 1. Choose the CLI, and lock the directory.
+        let (program, version) = self.choose_cli().await?;
+        let mut work_dir = claim(self.runtime, stack)?;
+
+        // 2. Let secrets, inputs and steps give the variables, the backend and the generated files.
+        let mut generated = GeneratedFiles::new(stack, reporter.clone())?;
+        let (prepared, secrets) = self.prepare(&program, &mut generated).await?;
+        let module = &prepared.module;
+        let workspace = &prepared.steps.scope.workspace;
+
+        // 3. Tell the module which backend it has, and work out where its state is.
+        let chosen = prepared.backend.as_ref();
+        let overrides =
+            Overrides::write(&stack.dir, module, chosen.map(|backend| &*backend.r#type))?;
+        let wanted = backend::effective(stack, chosen, module);
+        let mut location = wanted
+            .as_ref()
+            .and_then(|wanted| locate(stack, wanted, workspace, &secrets));
+        self.find_archives_records(&mut work_dir, location.as_ref())?;
+
+        // 4. Run `init`.
+        let mut cli = self.set_up_cli(program, version, work_dir, &prepared, &secrets)?;
+        let init = Init {
+            stack,
+            options,
+            module,
+            chosen,
+            wanted: wanted.as_ref(),
+        };
+        let module_digest = init.run(&mut cli, &mut generated).await?;
+        if wanted.is_none() {
+            let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
+            location = locate(stack, &initialised, workspace, &secrets);
+        }
+        for waiting in cli.work_dir.rescued_states() {
+            reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
+        }
+
+        let is_remote = matches!(
+            backend::effective_type(chosen, module),
+            Some("cloud" | "remote")
+        );
+        // A remote run may give only text, from which no output that needs a mark can be read.
+        let goes_unmarked = is_remote && options.relaxed.marks_are_optional;
+        let run = Run {
+            runtime: self.runtime.clone(),
+            stack: stack.clone(),
+            options: options.clone(),
+            loses_state: loses_state(&cli.work_dir, workspace)?,
+            is_remote,
+            saved_variables: prepared.variables.for_saving(module),
+            input_digests: prepared.inputs.digests(module),
+            unmarked_variables: if goes_unmarked {
+                BTreeSet::new()
+            } else {
+                prepared.unmarked_variables()
+            },
+            missing_inputs: prepared.inputs.missing_inputs,
+            steps: prepared.steps,
+            generated,
+            module_digest,
+            overrides,
+            location,
+            span,
+            cli,
+        };
+        run.guard_state_files().await;
+        Ok(run)
+    }
+
+    /// Also returns the CLI's version, if that had to be known.
+    async fn choose_cli(&self) -> Result<(Program, Option<Version>)> {
+        let Self {
+            stack,
+            options,
+            reporter,
+            ..
+        } = *self;
+        if !stack.has_file() && stack.trust.is_full() && stack.steps.is_empty() {
+            // Installs nothing for a directory that is no stack at all, and leaves nothing in it.
+            require_files(&stack.dir, &Module::read(&stack.dir, stack.syntax(), &[])?)?;
+        }
+
+        let (program, version) = if options.relaxed.any_cli_version {
+            (Program::find(stack.cli)?, None)
+        } else {
+            CliSelector::of(stack).await?.program(reporter).await?
+        };
+        intent::check_withheld(stack, options, program.flavor)?;
+        Ok((program, version))
+    }
+
+    /// Secrets are fetched before any step is called, so that nothing can log one unmasked.
+    async fn prepare(
+        &self,
+        program: &Program,
+        generated: &mut GeneratedFiles,
+    ) -> Result<(Preparation<'a>, SecretValues)> {
+        let Self {
+            runtime,
+            stack,
+            options,
+            saved_plan,
+            reporter,
+        } = *self;
+        let mut prepared = Preparation::begin(
+            runtime,
+            stack,
+            options,
+            program.flavor,
+            generated.ledger(),
+            reporter,
+        )
+        .await?;
+        prepared.saved_plan = saved_plan;
+
+        let secrets = fetch_secrets(stack, reporter).await?;
+        prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
+
+        let called = match prepared.choose(&secrets).await {
+            Ok(()) => prepared.generate_files(generated, program.flavor).await,
+            Err(error) => Err(error),
+        };
+        prepared.write_recordings(called.is_ok()).await;
+        called?;
+
+        require_files(&stack.dir, &prepared.module)?;
+        require_loadable(stack, program, generated)?;
+        prepared.check_variables()?;
+
+        if let Some(dir) = &stack.state_dir
+            && let Some(backend) =
+                backend::in_state_dir(dir, prepared.backend.as_ref(), &prepared.module)
+        {
+            prepared.backend = Some(backend);
+        }
+        Ok((prepared, secrets))
+    }
+
+    /// With no `state_dir`, only the location of their state says that two archives are of one stack.
+    fn find_archives_records(
+        &self,
+        work_dir: &mut WorkDir,
+        location: Option<&Location>,
+    ) -> Result<()> {
+        if self.stack.unpacked.is_some()
+            && self.stack.state_dir.is_none()
+            && let Some(Location::Remote(digest)) = location
+        {
+            work_dir.records = RecordDirs::only(cache_dir::for_stack(digest.as_ref())?);
         }
         Ok(())
-    };
-    let called: Result<()> = called.await;
-    prepared.brief_recorder(called.is_ok());
-    prepared.steps.write_recordings().await;
-    called?;
-    require_files(dir, &prepared.module)?;
-    require_loadable(stack, &program, &generated)?;
-    prepared.check_variables()?;
-
-    let mut unmarked_variables = prepared.unmarked_variables();
-    let Preparation {
-        module,
-        steps,
-        variables,
-        own_variables,
-        backend,
-        inputs,
-        ..
-    } = prepared;
-    let in_state_dir = |dir| backend::in_state_dir(dir, backend.as_ref(), &module);
-    let backend = stack
-        .state_dir
-        .as_deref()
-        .and_then(in_state_dir)
-        .or(backend);
-    let overrides = Overrides::write(dir, &module, backend.as_ref().map(|chosen| &*chosen.r#type))?;
-    let wanted = backend::effective(stack, backend.as_ref(), &module);
-    let mut location = wanted
-        .as_ref()
-        .and_then(|wanted| locate(stack, wanted, &steps.scope.workspace, &secrets));
-    // Nothing else says that two such archives are of one stack.
-    if let Some(Location::Remote(digest)) = location
-        .as_ref()
-        .filter(|_| stack.unpacked.is_some() && stack.state_dir.is_none())
-    {
-        work_dir.records = RecordDirs::only(cache_dir::for_stack(digest.as_ref())?);
     }
-    let mut cli = Cli {
-        environment: environment::environment(
+
+    /// Secrets reach the CLI from here alone: in its environment, and in its variables file.
+    fn set_up_cli(
+        &self,
+        program: Program,
+        version: Option<Version>,
+        work_dir: WorkDir,
+        prepared: &Preparation<'_>,
+        secrets: &SecretValues,
+    ) -> Result<Cli> {
+        let Self {
+            stack,
+            options,
+            reporter,
+            ..
+        } = *self;
+        let environment = environment::environment(
             stack,
             &work_dir,
-            &secrets,
-            &variables,
-            options.supplied.as_deref(),
-        )?,
-        allowed_paths: environment::allowed_paths(stack, &work_dir, &program),
-        program,
-        work_dir: work_dir.into(),
-        // A controller selects it with a call of its own.
-        workspace: options
-            .named_workspace()
-            .filter(|_| options.supplied.is_none()),
-        variables: variables.for_cli(&module)?,
-        shared_flags: SharedFlags {
-            lock_timeout: options.lock_timeout,
-            parallelism: options.parallelism,
-        },
-        reporter: reporter.clone(),
-        version: version.map_or_else(OnceLock::new, OnceLock::from),
-    };
-    cli.variables.beneath = options.supplied_files();
-    cli.variables.beneath_is_needed = own_variables
-        .iter()
-        .any(|own| own.rank == OwnRank::Named && !module.is_planned(&own.name));
-    let r#type = backend::effective_type(backend.as_ref(), &module);
-    let settings: Vec<_> = backend
-        .iter()
-        .flat_map(|it| &it.settings)
-        .map(|(name, it)| (&**name, &it.value))
-        .collect();
-    let has_settings = !settings.is_empty();
-    // Given no settings at all, the CLI would keep those that a step has since stopped making.
-    let must_pass = has_settings
-        || (generated.ledger().backend_settings && r#type.is_some_and(|it| it != "cloud"));
-    let memory = BackendMemory::open(stack, options)?;
-    let change = match &memory {
-        Some(memory) => memory.change_for_init(options.backend_change),
-        None if wanted.as_ref().is_some_and(|wanted| {
-            backend::has_new_login(&cli.work_dir.data_dir, wanted, must_pass)
-        }) =>
-        {
-            BackendChange::Reconfigure
-        }
-        None => options.backend_change,
-    };
-    let init = InitOptions {
-        backend: r#type,
-        settings: must_pass.then_some(settings),
-        change,
-        upgrade: options.upgrade,
-        ..InitOptions::default()
-    };
-    let module_digest = if let Some(policy) = stack.trust.module_policy() {
-        options
-            .supplied
-            .iter()
-            .try_for_each(|it| it.check_backend(&module))?;
-        let chosen = backend.as_ref().map(|it| it.for_policy(&reporter.secrets));
-        let is_generated = |name: &str| generated.fingerprints().contains_key(name);
-        policy_init::init(policy, &mut cli, chosen, init, is_generated).await?
-    } else {
-        generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
-        let _turn = share_plugin_cache(&mut cli, options).await?;
-        if r#type.is_some() {
-            state_files::reserve_backend_record(stack, &cli, wanted.as_ref()).await;
-        }
-        cli.init(&init).await?;
-        generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
-        module.digest(|name| generated.fingerprints().contains_key(name))
-    };
-    if let Some(memory) = memory {
-        memory.update(
-            &terraform::initialised_backend(&cli.work_dir.data_dir)?,
-            options.backend_change,
+            secrets,
+            &prepared.variables,
+            &options.overrides,
         )?;
-    }
-    stack.records.leave_pointer();
-    if wanted.is_none() {
-        let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
-        location = locate(stack, &initialised, &steps.scope.workspace, &secrets);
-    }
-    for waiting in cli.work_dir.rescued_states() {
-        reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
-    }
 
-    let is_remote = matches!(r#type, Some("cloud" | "remote"));
-    // A controller's remote run gives only text, from which no output's name can be read.
-    if is_remote && options.supplied.is_some() {
-        unmarked_variables.clear();
+        let mut variables = prepared.variables.for_cli(&prepared.module)?;
+        variables.beneath = options.overrides.var_files.clone();
+        variables.beneath_is_needed = prepared
+            .own_variables
+            .iter()
+            .any(|own| own.rank == OwnRank::Named && !prepared.module.is_planned(&own.name));
+
+        Ok(Cli {
+            environment,
+            allowed_paths: environment::allowed_paths(stack, &work_dir, &program),
+            program,
+            work_dir: work_dir.into(),
+            workspace: options
+                .named_workspace()
+                .filter(|_| !options.relaxed.caller_selects_workspace),
+            variables,
+            shared_flags: SharedFlags {
+                lock_timeout: options.lock_timeout,
+                parallelism: options.parallelism,
+            },
+            reporter: reporter.clone(),
+            version: version.map_or_else(OnceLock::new, OnceLock::from),
+        })
     }
-    let run = Run {
-        runtime: runtime.clone(),
-        stack: stack.clone(),
-        options: options.clone(),
-        loses_state: loses_state(&cli.work_dir, &steps.scope.workspace)?,
-        is_remote,
-        saved_variables: variables.for_saving(&module),
-        steps,
-        generated,
-        module_digest,
-        input_digests: inputs.digests(&module),
-        missing_inputs: inputs.missing_inputs,
-        overrides,
-        unmarked_variables,
-        location,
-        span,
-        cli,
-    };
-    run.guard_state_files().await;
-    Ok(run)
 }
 
 /// `secrets` has the stack's declared ones, which may go to the backend's environment.
@@ -272,35 +310,6 @@ fn require_loadable(stack: &Stack, program: &Program, generated: &GeneratedFiles
         }
         _ => Ok(()),
     }
-}
-
-/// The CLI's plugin cache does not bear two `init`s at once. With no lock file it is not even read,
-/// but written again, under the providers that other stacks are running.
-async fn share_plugin_cache<'a>(
-    cli: &mut Cli,
-    options: &'a RunOptions,
-) -> Result<Option<MutexGuard<'a, ()>>> {
-    let turn = options
-        .output_cache
-        .as_ref()
-        .and_then(|it| it.init_turn.as_ref());
-    let Some(turn) = turn.filter(|_| terraform::cli_config::has_plugin_cache()) else {
-        return Ok(None);
-    };
-    if cli.work_dir.dir.join(LOCK_FILE).exists() && !options.upgrade {
-        return cli
-            .reporter
-            .control
-            .unless_stopped(turn.lock())
-            .await
-            .map(Some);
-    }
-    let own = cli.work_dir.data_dir.join("plugin-cache");
-    disk::create_private_dir(&own).map_err(|cause| Error::file("create", &own, cause))?;
-    cli.environment
-        .changes
-        .push(("TF_PLUGIN_CACHE_DIR".to_owned(), Some(own.into())));
-    Ok(None)
 }
 
 fn loses_state(work_dir: &WorkDir, workspace: &str) -> Result<bool> {
@@ -342,39 +351,4 @@ fn claim(runtime: &Runtime, stack: &Stack) -> Result<WorkDir> {
         lock,
         activity: runtime.activity.subscribe(),
     })
-}
-
-/// Runs the `files` steps. Returns whether the module's own files may have changed.
-async fn generate(prepared: &mut Preparation<'_>, generated: &mut GeneratedFiles) -> Result<bool> {
-    let has_module_file = |generated: &GeneratedFiles| {
-        generated
-            .ledger()
-            .files
-            .iter()
-            .any(|(path, entry)| entry.kind == StepKind::Files && !path.contains('/'))
-    };
-    // Steps would fail without their inputs, and what they wrote before serves for reading the state.
-    if prepared.inputs.are_broken()
-        && generated
-            .ledger()
-            .files
-            .values()
-            .any(|entry| entry.kind == StepKind::Files)
-    {
-        return Ok(false);
-    }
-    let had_module_file = has_module_file(generated);
-    for loaded in prepared.steps.of(StepKind::Files) {
-        let files = prepared.call_files(&loaded).await?;
-        generated
-            .commit(
-                &mut prepared.steps,
-                &loaded.step.name,
-                StepKind::Files,
-                &files,
-            )
-            .await?;
-    }
-    generated.remove_unclaimed(StepKind::Files)?;
-    Ok(had_module_file || has_module_file(generated))
 }

@@ -68,6 +68,14 @@ impl Ledger {
         })
     }
 
+    /// The files that steps of this kind have written.
+    pub fn paths_of(&self, kind: StepKind) -> impl Iterator<Item = &String> {
+        self.files
+            .iter()
+            .filter(move |(_, entry)| entry.kind == kind)
+            .map(|(path, _)| path)
+    }
+
     pub fn save(&self, private_dir: &Path) -> Result<()> {
         disk::save_private(
             &private_dir.join(NAME),

@@ -137,16 +137,13 @@ async fn call_steps(
     steps: &mut Steps,
     mut generated: Option<&mut GeneratedFiles>,
 ) -> Result<()> {
-    for loaded in steps.of(StepKind::Outputs) {
+    for loaded in steps.of_kind(StepKind::Outputs) {
         let secrets = &steps.reporter.secrets;
         let so_far: Vec<_> = outputs
             .iter()
             .map(|(name, it)| it.offer(name, secrets))
             .collect();
-        let call = steps.sandbox.outputs(&loaded.step, &steps.scope, &so_far);
-        let done = steps
-            .settle(&loaded, StepKind::Outputs, call, |_| Ok(()))
-            .await?;
+        let done = steps.outputs(&loaded, &so_far).await?;
         if let Some(generated) = &mut generated {
             generated
                 .commit(steps, &loaded.step.name, StepKind::Outputs, &done.files)

@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::set::{ReadyStep, Steps};
+use crate::sandbox::Scope;
+
+use super::ready::ReadyStep;
 use crate::case::{self, Observed, Trial};
 use crate::config::StepSource;
+use crate::control::Reporter;
 use crate::os::disk;
 use crate::plan::RawPlan;
 use crate::report::Result;
+use crate::sandbox::Sandbox;
 use crate::secret::Secrets;
 use crate::{Error, Event, StepKind};
 
@@ -70,17 +74,13 @@ impl Recorder {
     }
 }
 
-impl Steps {
+impl Recorder {
     /// Brings the recordings up to date. A call that cannot be recorded only gets a warning.
-    pub async fn write_recordings(&self) {
-        let Some(recorder) = &self.recorder else {
-            return;
-        };
-        let secrets = &self
-            .reporter
+    pub async fn write_all(&self, sandbox: &Sandbox, scope: &Scope, reporter: &Reporter) {
+        let secrets = &reporter
             .secrets
-            .with_texts_of(&recorder.marked.get().cloned().unwrap_or_default());
-        let all = std::mem::take(&mut *recorder.held());
+            .with_texts_of(&self.marked.get().cloned().unwrap_or_default());
+        let all = std::mem::take(&mut *self.held());
         for mut call in all {
             if call
                 .written
@@ -88,27 +88,32 @@ impl Steps {
                 .is_none_or(|text| secrets.are_in_bytes(text.as_bytes()))
             {
                 let (step, kind) = (call.loaded.step.name.clone(), call.kind);
-                let file = recorder.dir.join(format!("{step}.{kind}.toml"));
-                match self.write_recording(recorder, &call, &file, secrets).await {
+                let file = self.dir.join(format!("{step}.{kind}.toml"));
+                match self
+                    .write_one(sandbox, scope, reporter, &call, &file, secrets)
+                    .await
+                {
                     Ok(text) => call.written = Some(text),
                     Err(reason) => {
-                        self.reporter.warn(
+                        reporter.warn(
                             format!("the `{kind}` call of step `{step}` is not recorded"),
                             reason,
                         );
                         continue;
                     }
                 }
-                let path = disk::relative(&self.scope.protected_paths.root, &file);
-                self.reporter.emit(Event::StepRecorded { step, path });
+                let path = disk::relative(&scope.protected_paths.root, &file);
+                reporter.emit(Event::StepRecorded { step, path });
             }
-            recorder.held().push(call);
+            self.held().push(call);
         }
     }
 
-    async fn write_recording(
+    async fn write_one(
         &self,
-        recorder: &Recorder,
+        sandbox: &Sandbox,
+        scope: &Scope,
+        reporter: &Reporter,
         Held { loaded, trial, .. }: &Held,
         file: &Path,
         secrets: &Secrets,
@@ -121,12 +126,12 @@ impl Steps {
         }
         // An older one must not pass for this one.
         disk::remove(file).map_err(|error| error.to_string())?;
-        recorder.doubt.clone().map_or(Ok(()), Err)?;
+        self.doubt.clone().map_or(Ok(()), Err)?;
         let source = match &loaded.spec.source {
             StepSource::File(path) => {
                 let path = disk::relative(
-                    &recorder.dir,
-                    &disk::resolve(&self.scope.protected_paths.root.join(path)),
+                    &self.dir,
+                    &disk::resolve(&scope.protected_paths.root.join(path)),
                 );
                 if path.contains('/') {
                     path
@@ -137,21 +142,18 @@ impl Steps {
             StepSource::Builtin(name, _) => format!("builtin:{name}"),
             StepSource::Remote(remote) => remote.to_string(),
         };
-        let (step, written, secret_variables) = (
-            &loaded.step,
-            &loaded.spec.written,
-            &recorder.secret_variables,
-        );
+        let (step, written, secret_variables) =
+            (&loaded.step, &loaded.spec.written, &self.secret_variables);
         let observed = Observed {
             step,
-            scope: &self.scope,
+            scope: scope,
             written,
             source,
             trial,
             secrets,
             secret_variables,
         };
-        let text = observed.to_recording(&self.sandbox, &self.reporter).await?;
+        let text = observed.to_recording(sandbox, reporter).await?;
         disk::write_private(file, text.as_bytes())
             .map_err(|cause| Error::file("write", file, cause).to_string())?;
         Ok(text)

@@ -13,28 +13,19 @@ use crate::{Error, ErrorKind, Finding, FindingSeverity, Review, Stack, StepKind,
 pub(crate) async fn judge(steps: &Steps, plan: &RawPlan) -> Result<Review> {
     let secrets = &steps.reporter.secrets;
     let (mut review, mut views) = (Review::default(), [None, None]);
-    for loaded in steps.of(StepKind::Review) {
+    for loaded in steps.of_kind(StepKind::Review) {
         let (name, has_values) = (&loaded.step.name, loaded.step.grants.plan_values);
         let view =
             views[usize::from(has_values)].get_or_insert_with(|| plan.view(secrets, has_values));
         let judged = match view {
-            Some(view) => {
-                steps
-                    .settle(
-                        &loaded,
-                        StepKind::Review,
-                        steps.sandbox.review(&loaded.step, &steps.scope, view),
-                        |_| Ok(()),
-                    )
-                    .await
-            }
+            Some(view) => steps.review(&loaded, view).await,
             None => Err(Error::step(
                 name,
                 "cannot be shown values: the plan has too many sensitive ones to mask",
             )),
         };
         let mut findings = match judged {
-            Ok(done) => done.value,
+            Ok(findings) => findings,
             Err(error) if *error.kind() == ErrorKind::Stopped => return Err(error),
             Err(error) => vec![Finding {
                 step: name.clone(),

@@ -1,14 +1,11 @@
 //! A stack's `review` steps alone, for a plan that no CLI made.
 
-use std::collections::BTreeMap;
-
 use super::ledger::Ledger;
-use super::set::{ReadyStep, Steps};
+use super::set::Steps;
 use super::{dead_rules, protected_paths, review};
 use crate::control::Reporter;
 use crate::plan::RawPlan;
 use crate::report::Result;
-use crate::sandbox::Scope;
 use crate::{Review, Runtime, Stack};
 
 pub(crate) struct Reviewers(Steps);
@@ -22,21 +19,11 @@ impl Reviewers {
             .filter(|it| it.implied_by.is_none())
             .cloned()
             .collect();
-        let loaded = ReadyStep::load_all(&runtime.sandbox, stack, &listed, false, reporter).await?;
-        let scope = Scope {
-            protected_paths: protected_paths::of(stack, &[], &Ledger::read(stack)?),
-            stack: stack.name.clone(),
-            workspace: "default".to_owned(),
-            secrets: BTreeMap::new(),
-            known_secrets: reporter.secrets.clone(),
-        };
-        Ok(Self(Steps {
-            sandbox: runtime.sandbox.clone(),
-            scope: scope.into(),
-            reporter: reporter.clone(),
-            loaded,
-            recorder: None,
-        }))
+        let protected_paths = protected_paths::of(stack, &[], &Ledger::read(stack)?);
+
+        let mut steps = Steps::new(runtime, stack, protected_paths, reporter);
+        steps.add(stack, &listed).await?;
+        Ok(Self(steps))
     }
 
     /// `elsewhere` has the addresses of the stack's resources that the plan is not about.

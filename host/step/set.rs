@@ -1,135 +1,120 @@
-//! A run's steps: loading them, and reporting on each call.
+//! The loaded steps of one run. Every call of a step goes through a method of [`Steps`].
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
+use crate::sandbox::Scope;
+
+use super::ready::ReadyStep;
 use super::recorder::Recorder;
 use crate::case::Trial;
-use crate::config::{StepSource, StepSpec};
+use crate::config::steps::StepSpec;
 use crate::control::Reporter;
-use crate::os::disk;
 use crate::report::Result;
-use crate::sandbox::{Audit, Done, Outcome, RecordMode, Refusal, Sandbox, Scope, Step};
-use crate::{Error, Event, LogLevel, Stack, StepKind};
-
-#[derive(Clone)]
-pub(crate) struct ReadyStep {
-    pub step: Arc<Step>,
-    pub spec: Arc<StepSpec>,
-}
+use crate::sandbox::{
+    Assigned, BackendChoice, Done, Offered, Outcome, OutputChanges, PendingFile, ProtectedPaths,
+    Refusal, Sandbox, Step,
+};
+use crate::secret::Secrets;
+use crate::{Control, Event, Finding, Json, LogLevel, Runtime, Stack, StepKind};
 
 pub(crate) struct Steps {
-    pub sandbox: Arc<Sandbox>,
+    sandbox: Arc<Sandbox>,
+    /// What the steps' calls share. Change it through [`scope_mut`](Self::scope_mut).
     pub scope: Arc<Scope>,
     pub reporter: Reporter,
-    pub loaded: Vec<ReadyStep>,
+    loaded: Vec<ReadyStep>,
     pub recorder: Option<Recorder>,
 }
 
-impl ReadyStep {
-    pub async fn load(
-        sandbox: &Sandbox,
-        stack: &Stack,
-        spec: &StepSpec,
-        is_recording: bool,
-        reporter: &Reporter,
-    ) -> Result<Self> {
-        let StepSpec {
-            name,
-            config,
-            grants,
-            limits,
-            ..
-        } = spec.clone();
-        let policy = stack.trust.policy().filter(|_| spec.is_request);
-        policy
-            .iter()
-            .try_for_each(|policy| policy.check_source(spec))?;
-        let bytes = spec.source.fetch(&name, &stack.dir, reporter).await?;
-        let excesses = policy
-            .map(|policy| policy.excesses(spec))
-            .unwrap_or_default();
-        if let Some(first) = excesses.first() {
-            let sha256 = disk::digest(&bytes);
-            for excess in &excesses {
-                reporter.emit(refused(&name, &sha256, excess.grant, &excess.target));
-            }
-            return Err(first.error.clone());
-        }
-        let is_builtin = matches!(spec.source, StepSource::Builtin(..));
-        let untrusted = policy
-            .filter(|_| !is_builtin)
-            .map(|policy| policy.compile_limits);
-        let component = sandbox.load(&name, &bytes, untrusted, reporter).await?;
-        // The host writes a shorthand's config, and nobody wrote its step.
-        let is_listed = spec.implied_by.is_none();
-        let record_mode = if is_listed && is_recording {
-            RecordMode::Record
-        } else {
-            RecordMode::Off
-        };
-        let step = Step {
-            name,
-            is_shorthand: !is_listed,
-            component,
-            config,
-            grants,
-            limits,
-            record_mode,
-            audit: Audit::default(),
-        };
-        if is_listed {
-            step.check_config()?;
-        }
-        Ok(Self {
-            step: step.into(),
-            spec: spec.clone().into(),
-        })
-    }
-
-    pub async fn load_all(
-        sandbox: &Sandbox,
-        stack: &Stack,
-        specs: &[StepSpec],
-        is_recording: bool,
-        reporter: &Reporter,
-    ) -> Result<Vec<Self>> {
-        let mut loaded = Vec::new();
-        for spec in specs {
-            loaded.push(Self::load(sandbox, stack, spec, is_recording, reporter).await?);
-        }
-        Ok(loaded)
-    }
-
-    /// Whether it stands for `var_files`, `[vars]`, `[backend]` or a flag.
-    pub fn is_implied(&self) -> bool {
-        self.spec.implied_by.is_some()
-    }
-
-    /// What its values are said to be set by.
-    pub fn origin(&self) -> String {
-        self.spec
-            .implied_by
-            .clone()
-            .unwrap_or_else(|| format!("step `{}`", self.step.name))
-    }
-
-    /// Whoever wrote a shorthand wrote no step, and has no `allow` or `limits` to change.
-    fn explain(&self, error: Error) -> Error {
-        match error.help() {
-            Some(help) if self.is_implied() => {
-                let help = format!("write it as a `[[step]]`; then, {help}");
-                error.with_help(help)
-            }
-            _ => error,
-        }
-    }
-}
-
 impl Steps {
-    pub fn of(&self, kind: StepKind) -> Vec<ReadyStep> {
+    /// It has no step yet, no secret, and the default workspace.
+    pub fn new(
+        runtime: &Runtime,
+        stack: &Stack,
+        protected_paths: ProtectedPaths,
+        reporter: &Reporter,
+    ) -> Self {
+        let scope = Scope {
+            protected_paths,
+            stack: stack.name.clone(),
+            workspace: "default".to_owned(),
+            secrets: BTreeMap::new(),
+            known_secrets: reporter.secrets.clone(),
+        };
+        Self {
+            sandbox: runtime.sandbox.clone(),
+            scope: scope.into(),
+            reporter: reporter.clone(),
+            loaded: Vec::new(),
+            recorder: None,
+        }
+    }
+
+    /// Records the calls of the steps that are loaded from now on. `dir` is a path from `stack_dir`.
+    pub fn record_in(&mut self, stack_dir: &Path, dir: &Path) -> Result<()> {
+        let recorder = Recorder::new(stack_dir, dir)?;
+        let hidden = (
+            recorder.dir.clone(),
+            "recordings hold what other steps were given",
+        );
+        self.scope_mut().protected_paths.hidden.push(hidden);
+        self.recorder = Some(recorder);
+        Ok(())
+    }
+
+    /// Loads a step, and leaves it to the caller to keep.
+    pub async fn load(&self, stack: &Stack, spec: &StepSpec) -> Result<ReadyStep> {
+        ReadyStep::load(
+            &self.sandbox,
+            stack,
+            spec,
+            self.recorder.is_some(),
+            &self.reporter,
+        )
+        .await
+    }
+
+    /// Loads steps, and keeps them for [`of_kind`](Self::of_kind).
+    pub async fn add(&mut self, stack: &Stack, specs: &[StepSpec]) -> Result<()> {
+        for spec in specs {
+            let step = self.load(stack, spec).await?;
+            self.loaded.push(step);
+        }
+        Ok(())
+    }
+
+    /// A set of `step` alone, for one call. What that call learns, and what it is audited for, stays
+    /// apart from every other's.
+    pub(super) fn isolating(&self, step: &ReadyStep, control: &Control) -> (Self, ReadyStep) {
+        let secrets = self.reporter.secrets.with_texts_of(&Secrets::default());
+        let step = ReadyStep {
+            step: step.step.afresh().into(),
+            spec: step.spec.clone(),
+        };
+        let steps = Self {
+            sandbox: self.sandbox.clone(),
+            scope: Scope {
+                known_secrets: secrets.clone(),
+                ..Scope::clone(&self.scope)
+            }
+            .into(),
+            reporter: Reporter {
+                control: control.clone(),
+                secrets,
+            },
+            loaded: vec![step.clone()],
+            recorder: None,
+        };
+        (steps, step)
+    }
+
+    /// Those that export `kind`, in the order in which they are called.
+    pub fn of_kind(&self, kind: StepKind) -> Vec<ReadyStep> {
         self.loaded
             .iter()
-            .filter(|it| it.step.component.exports(kind))
+            .filter(|ready| ready.step.component.exports(kind))
             .cloned()
             .collect()
     }
@@ -138,46 +123,129 @@ impl Steps {
         Arc::make_mut(&mut self.scope)
     }
 
-    /// Drives one call. `learn` makes the secrets in its result known before its log is shown.
-    #[tracing::instrument(name = "step", skip_all, fields(name = loaded.step.name, %kind, sha256 = loaded.step.component.digest))]
-    pub async fn settle<T>(
+    /// Lets steps have placeholders for the stack's declared secrets.
+    pub fn offer_secrets(&mut self, secrets: &BTreeMap<String, String>) {
+        let values = secrets
+            .iter()
+            .map(|(name, text)| (name.clone(), Json::string(text)));
+        self.scope_mut().secrets = values.collect();
+    }
+
+    /// `learn` makes the secrets among the new variables known, before the step's log is shown.
+    pub async fn vars(
         &self,
-        loaded: &ReadyStep,
+        ready: &ReadyStep,
+        so_far: &[Offered<'_>],
+        learn: impl FnOnce(&[Assigned]) -> Result<()>,
+    ) -> Result<Vec<Assigned>> {
+        let call = self.sandbox.vars(&ready.step, &self.scope, so_far);
+        Ok(self
+            .drive(ready, StepKind::Vars, call, |assigned| learn(assigned))
+            .await?
+            .value)
+    }
+
+    /// `None` if the step leaves the backend as it is.
+    pub async fn backend(
+        &self,
+        ready: &ReadyStep,
+        r#type: Option<&str>,
+        settings: &[Offered<'_>],
+    ) -> Result<Option<BackendChoice>> {
+        let call = self
+            .sandbox
+            .backend(&ready.step, &self.scope, r#type, settings);
+        Ok(self
+            .drive(ready, StepKind::Backend, call, |_| Ok(()))
+            .await?
+            .value)
+    }
+
+    /// Returns what the step has written. Nothing is on the disk yet.
+    pub async fn files(
+        &self,
+        ready: &ReadyStep,
+        variables: &[Offered<'_>],
+    ) -> Result<Vec<PendingFile>> {
+        let call = self.sandbox.files(&ready.step, &self.scope, variables);
+        Ok(self
+            .drive(ready, StepKind::Files, call, |()| Ok(()))
+            .await?
+            .files)
+    }
+
+    /// `view` is the masked plan. The findings are not redacted yet.
+    pub async fn review(&self, ready: &ReadyStep, view: &str) -> Result<Vec<Finding>> {
+        let call = self.sandbox.review(&ready.step, &self.scope, view);
+        Ok(self
+            .drive(ready, StepKind::Review, call, |_| Ok(()))
+            .await?
+            .value)
+    }
+
+    /// Each output comes with its type.
+    pub async fn outputs(
+        &self,
+        ready: &ReadyStep,
+        so_far: &[(Offered<'_>, Json)],
+    ) -> Result<Done<OutputChanges>> {
+        let call = self.sandbox.outputs(&ready.step, &self.scope, so_far);
+        self.drive(ready, StepKind::Outputs, call, |_| Ok(())).await
+    }
+
+    /// Brings the recordings up to date, if the run makes any.
+    pub async fn write_recordings(&self) {
+        if let Some(recorder) = &self.recorder {
+            recorder
+                .write_all(&self.sandbox, &self.scope, &self.reporter)
+                .await;
+        }
+    }
+
+    /// Runs one call and reports on it. Its log and its audit are shown only after `learn`.
+    #[tracing::instrument(name = "step", skip_all, fields(name = ready.step.name, %kind, sha256 = ready.step.component.digest))]
+    async fn drive<T>(
+        &self,
+        ready: &ReadyStep,
         kind: StepKind,
         call: impl Future<Output = Result<Outcome<T>>>,
         learn: impl FnOnce(&T) -> Result<()>,
     ) -> Result<Done<T>> {
-        let (reporter, step) = (&self.reporter, &loaded.step.name);
+        let reporter = &self.reporter;
+        let name = &ready.step.name;
         reporter.emit(Event::StepStarted {
-            step: step.clone(),
+            step: name.clone(),
             kind,
         });
         let _audited = Audited {
-            step: &loaded.step,
+            step: &ready.step,
             reporter,
         };
+
         let mut outcome = reporter.control.unless_stopped(call).await??;
         let trial = outcome
             .transcript
             .is_some()
-            .then(|| Trial::of(step, &mut outcome));
+            .then(|| Trial::of(name, &mut outcome));
         let Outcome {
             mut result,
             log,
             refusals,
             ..
         } = outcome;
+
         if let Ok(done) = &mut result {
             learn(&done.value)?;
             for file in &mut done.files {
                 file.has_secret |= reporter.secrets.are_in_bytes(&file.content);
             }
         }
+
         if let (Some(recorder), Some(trial)) = (&self.recorder, trial) {
-            recorder.hold(loaded, kind, trial);
+            recorder.hold(ready, kind, trial);
         }
-        report_end(reporter, step, log, refusals);
-        result.map_err(|error| loaded.explain(error))
+        report_end(reporter, name, log, refusals);
+        result.map_err(|error| ready.explain(error))
     }
 }
 
@@ -189,23 +257,9 @@ struct Audited<'a> {
 
 impl Drop for Audited<'_> {
     fn drop(&mut self) {
-        self.step
-            .take_audit()
-            .into_iter()
-            .for_each(|event| self.reporter.emit(event));
-    }
-}
-
-/// For a refusal that comes before or after the step's call.
-pub(crate) fn refused(step: &str, sha256: &str, grant: &str, target: &str) -> Event {
-    let [step, sha256, grant, target] = [step, sha256, grant, target].map(str::to_owned);
-    Event::Audit {
-        step,
-        sha256,
-        grant,
-        target,
-        allowed: false,
-        count: 1,
+        for event in self.step.take_audit() {
+            self.reporter.emit(event);
+        }
     }
 }
 

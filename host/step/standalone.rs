@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::set::{ReadyStep, Steps};
-use crate::config::StepSpec;
+use super::ready::ReadyStep;
+use super::set::Steps;
+use crate::config::steps::StepSpec;
 use crate::control::Reporter;
 use crate::report::Result;
-use crate::sandbox::{Assigned, PendingFile, ProtectedPaths, Scope};
-use crate::{Json, Runtime, Stack, StepKind};
+use crate::sandbox::{Assigned, PendingFile, ProtectedPaths};
+use crate::{Json, Runtime, Stack};
 
-pub(crate) struct StandaloneStep(Steps);
+pub(crate) struct StandaloneStep {
+    steps: Steps,
+    step: ReadyStep,
+}
 
 impl Runtime {
     /// The step may have a placeholder for each of `secrets`.
@@ -26,55 +30,25 @@ impl Runtime {
             .config(&serde_json::json!({}))
             .open()?;
         spec.grants.secrets = secrets.keys().cloned().collect();
+
         let protected_paths = ProtectedPaths {
             root: stack.dir.clone(),
             ..ProtectedPaths::default()
         };
-        Ok(StandaloneStep(Steps {
-            loaded: vec![ReadyStep::load(&self.sandbox, &stack, &spec, false, reporter).await?],
-            scope: Scope {
-                protected_paths,
-                stack: stack.name.clone(),
-                workspace: String::new(),
-                secrets,
-                known_secrets: reporter.secrets.clone(),
-            }
-            .into(),
-            sandbox: self.sandbox.clone(),
-            reporter: reporter.clone(),
-            recorder: None,
-        }))
+        let mut steps = Steps::new(self, &stack, protected_paths, reporter);
+        steps.scope_mut().secrets = secrets;
+
+        let step = steps.load(&stack, &spec).await?;
+        Ok(StandaloneStep { steps, step })
     }
 }
 
 impl StandaloneStep {
     pub async fn vars(self) -> Result<Vec<Assigned>> {
-        let Steps {
-            sandbox,
-            scope,
-            loaded,
-            ..
-        } = &self.0;
-        let call = sandbox.vars(&loaded[0].step, scope, &[]);
-        Ok(self
-            .0
-            .settle(&loaded[0], StepKind::Vars, call, |_| Ok(()))
-            .await?
-            .value)
+        self.steps.vars(&self.step, &[], |_| Ok(())).await
     }
 
     pub async fn files(self) -> Result<Vec<PendingFile>> {
-        let Steps {
-            sandbox,
-            scope,
-            loaded,
-            ..
-        } = &self.0;
-        let call = sandbox.files(&loaded[0].step, scope, &[]);
-        Ok(self
-            .0
-            .settle(&loaded[0], StepKind::Files, call, |()| Ok(()))
-            .await?
-            .files)
+        self.steps.files(&self.step, &[]).await
     }
 }

@@ -22,8 +22,10 @@ pub(crate) struct OwnVariable {
 /// How the CLI comes by a variable.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum OwnRank {
-    /// From `TF_VAR_*`, or a file that it looks for.
-    Found,
+    /// From `TF_VAR_*`.
+    Environment,
+    /// From a file that it looks for.
+    AutomaticFile,
     /// From a `-var` or `-var-file` in `TF_CLI_ARGS`.
     ExtraFlag,
     /// From a file that a controller names.
@@ -51,7 +53,7 @@ pub(crate) fn own_variables(
                 name: name.clone(),
                 value: Some(value),
                 origin,
-                rank: OwnRank::Found,
+                rank: OwnRank::Environment,
             });
         }
     }
@@ -63,7 +65,7 @@ pub(crate) fn own_variables(
         .iter()
         .filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"));
     for file in fixed.chain(automatic) {
-        found.extend(of_file(dir, file, module, OwnRank::Found)?);
+        found.extend(of_file(dir, file, module, OwnRank::AutomaticFile)?);
     }
     for flag in ExtraFlag::all_for("plan")
         .into_iter()

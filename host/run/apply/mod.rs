@@ -82,7 +82,7 @@ impl ReviewedRun {
             intent::check_apply_flags(about.destroy)?;
         }
         // A run of many stacks has checked them together.
-        if about.destroy && about.plan.has_changes && run.options.output_cache.is_none() {
+        if about.destroy && about.plan.has_changes && !run.options.is_one_of_many() {
             run.require_unneeded().await?;
         }
         Ok(())

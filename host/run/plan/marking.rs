@@ -17,8 +17,9 @@ impl Run {
             .refused_mark()
             .map(|error| error.location.clone());
         let sealed = match plan {
-            // What ran on upstream's runner must run on this one.
-            Err(error) if self.options.supplied.is_some() && *error.kind() == ErrorKind::Cli => {
+            Err(error)
+                if self.options.relaxed.marks_are_optional && *error.kind() == ErrorKind::Cli =>
+            {
                 return self.draft_unmarked(options).await;
             }
             plan => {

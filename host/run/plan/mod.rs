@@ -104,7 +104,7 @@ impl PlannedRun {
     /// The outputs that an apply would change; `None` if a step may make any of them from those.
     pub(crate) fn changed_outputs(&self) -> Option<BTreeSet<String>> {
         let changed = self.draft.raw.changed_outputs();
-        let mut steps = self.run.steps.of(StepKind::Outputs).into_iter();
+        let mut steps = self.run.steps.of_kind(StepKind::Outputs).into_iter();
         let is_reshaped =
             steps.any(|loaded| !matches!(loaded.spec.source, StepSource::Builtin("export", _)));
         (changed.is_empty() || !is_reshaped).then_some(changed)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::variables::Setting;
+use super::setting::Setting;
 use crate::config::ChosenBackend;
 use crate::module::Module;
 use crate::report::Result;
@@ -86,7 +86,7 @@ pub(crate) async fn choose(
     supplied: &[(String, Setting)],
 ) -> Result<Option<Backend>> {
     let (mandatory, own) = steps
-        .of(StepKind::Backend)
+        .of_kind(StepKind::Backend)
         .into_iter()
         .partition(|it| it.spec.is_mandatory);
     let mut chosen = call(steps, module, own, None).await?;
@@ -125,13 +125,9 @@ async fn call(
         let so_far: Vec<_> = settings
             .map(|(name, it)| it.offer(name, &steps.reporter.secrets))
             .collect();
-        let call = steps
-            .sandbox
-            .backend(&loaded.step, &steps.scope, r#type, &so_far);
-        let done = steps
-            .settle(&loaded, StepKind::Backend, call, |_| Ok(()))
-            .await?;
-        let Some(BackendChoice { r#type, settings }) = done.value else {
+        let Some(BackendChoice { r#type, settings }) =
+            steps.backend(&loaded, r#type, &so_far).await?
+        else {
             continue;
         };
 

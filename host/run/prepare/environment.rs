@@ -21,17 +21,17 @@ pub(crate) fn environment(
     work_dir: &WorkDir,
     secrets: &BTreeMap<String, String>,
     variables: &Variables,
-    supplied: Option<&ControllerOverrides>,
+    overrides: &ControllerOverrides,
 ) -> Result<ChildEnvironment> {
-    let supplied = supplied
+    let supplied = overrides
+        .environment
         .iter()
-        .flat_map(|it| &it.environment)
         .filter(|(name, value)| value.is_none() || stack.passes_on(name));
     let supplied = supplied.map(|(name, value)| (name.clone(), value.clone().map(Into::into)));
     // OpenTofu refuses to apply a plan that disagrees with a `TF_VAR_`, even an overridden one.
     let overridden = variables
-        .given_names()
-        .map(|name| (format!("TF_VAR_{name}"), None));
+        .passed()
+        .map(|(name, _)| (format!("TF_VAR_{name}"), None));
     let mut environment = of_stack(stack, supplied.chain(overridden), secrets)?;
     let changes = &mut environment.changes;
     if let Some(scratch) = &work_dir.scratch {

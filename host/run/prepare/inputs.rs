@@ -194,13 +194,6 @@ impl Inputs {
         .collect()
     }
 
-    /// Whether an input is what gave the variable `name` this setting.
-    pub fn has_set(&self, name: &str, setting: &Setting) -> bool {
-        self.layer
-            .iter()
-            .any(|(it, ours)| it == name && ours.origin == setting.origin)
-    }
-
     fn take(
         &mut self,
         stack: &Stack,

@@ -15,14 +15,14 @@ pub(crate) struct ModuleScan {
 
 impl ModuleScan {
     /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
-    pub async fn of(
+    pub async fn read(
         stack: &Stack,
         options: &RunOptions,
         flavor: Flavor,
         provisional: Vec<String>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        let (stack, named) = (stack.clone(), options.supplied_files());
+        let (stack, named) = (stack.clone(), options.overrides.var_files.clone());
         let read = move || {
             let (dir, mut code_bytes) = (&stack.dir, 0);
             stack.check_dir(dir, &mut code_bytes)?;

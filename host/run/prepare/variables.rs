@@ -1,142 +1,136 @@
-//! The run's variables, as each layer replaces those before it.
+//! All that the sources have set in one run, and the winners as the CLI and a saved plan get them.
 
 use std::collections::BTreeMap;
 
+use super::precedence::{Assignment, Rank, resolve};
+use super::setting::{Layer, Setting};
+use crate::Error;
 use crate::control::Reporter;
 use crate::module::Module;
 use crate::plan::saved::SavedVariable;
 use crate::report::{Result, suggest};
-use crate::sandbox::Offered;
-use crate::secret::Secrets;
 use crate::terraform::{CliVariable, VariablesFile};
-use crate::{Error, Json};
 
-/// A variable's or a backend setting's value.
-#[derive(Clone)]
-pub(crate) struct Setting {
-    pub value: Json,
-    /// What set it, for messages.
-    pub origin: String,
-    /// Whether it is known to hold a secret, even one too short to search for.
-    pub marked: bool,
-}
-
-impl Setting {
-    pub fn offer<'a>(&'a self, name: &'a str, secrets: &Secrets) -> Offered<'a> {
-        Offered {
-            name,
-            value: &self.value,
-            sensitive: self.marked || secrets.are_in(self.value.node()),
-        }
-    }
-}
-
-/// Names and values, lowest first.
-pub(crate) type Layer = Vec<(String, Setting)>;
+/// A shared file can set hundreds, and each suggestion looks at every declaration.
+const MAX_WARNINGS: usize = 10;
 
 #[derive(Default)]
 pub(crate) struct Variables {
-    /// What the CLI finds by itself.
-    own: BTreeMap<String, Setting>,
-    /// What tfbox gives it.
-    given: BTreeMap<String, Setting>,
+    assignments: Vec<Assignment>,
 }
 
 impl Variables {
-    /// `None` stands for a value that only the CLI can evaluate.
-    pub fn set_own(&mut self, name: String, setting: Option<Setting>) {
-        match setting {
-            Some(setting) => self.own.insert(name, setting),
-            None => self.own.remove(&name),
+    /// Adds `layer` after all that `rank` has set so far.
+    pub fn add(&mut self, rank: Rank, layer: Layer) {
+        let assignment = |(name, setting)| Assignment {
+            name,
+            rank,
+            setting: Some(setting),
         };
+        self.assignments.extend(layer.into_iter().map(assignment));
     }
 
-    pub fn add(&mut self, layer: Layer) {
-        self.given.extend(layer);
+    /// Puts `layer` in place of all that `rank` has set so far.
+    pub fn replace(&mut self, rank: Rank, layer: Layer) {
+        self.assignments
+            .retain(|assignment| assignment.rank != rank);
+        self.add(rank, layer);
     }
 
-    /// Leaves it to what the CLI finds by itself.
-    pub fn withdraw(&mut self, name: &str) {
-        self.given.remove(name);
+    /// Puts `found` in place of all that the CLI reads by itself.
+    pub fn replace_found(&mut self, found: Vec<Assignment>) {
+        self.assignments
+            .retain(|assignment| !assignment.rank.is_read_by_cli());
+        self.assignments.extend(found);
     }
 
-    /// Each variable's winning value, by name.
-    pub fn all(&self) -> BTreeMap<&str, &Setting> {
-        self.own
-            .iter()
-            .chain(&self.given)
-            .map(|(name, setting)| (&**name, setting))
-            .collect()
+    /// The winners among the ranks that `counts` accepts.
+    pub fn winners_among(&self, counts: impl Fn(Rank) -> bool) -> BTreeMap<&str, &Assignment> {
+        resolve(
+            self.assignments
+                .iter()
+                .filter(|assignment| counts(assignment.rank)),
+        )
     }
 
-    pub fn given_names(&self) -> impl Iterator<Item = &str> {
-        self.given.keys().map(String::as_str)
+    pub fn winners(&self) -> BTreeMap<&str, &Assignment> {
+        resolve(&self.assignments)
+    }
+
+    /// The winners that tfbox passes to the CLI.
+    pub fn passed(&self) -> impl Iterator<Item = (&str, &Setting)> {
+        let winners = self.winners().into_iter();
+        let passed = winners.filter(|(_, winner)| !winner.rank.is_read_by_cli());
+        passed.filter_map(|(name, winner)| Some((name, winner.setting.as_ref()?)))
     }
 
     /// Drops, with a warning, those that the module does not declare.
     pub fn keep_declared(&mut self, module: &Module, reporter: &Reporter) {
-        /// A shared file can set hundreds, and each suggestion looks at every declaration.
-        const MAX_WARNINGS: usize = 10;
-        let undeclared: Vec<_> = self
-            .given
-            .extract_if(.., |name, _| !module.variables.contains_key(name))
+        let is_declared = |name: &str| module.variables.contains_key(name);
+        let dropped: Vec<_> = self
+            .passed()
+            .filter(|(name, _)| !is_declared(name))
             .collect();
-        for (name, Setting { origin, .. }) in undeclared.iter().take(MAX_WARNINGS) {
-            let error = self::undeclared(name, origin, module);
+
+        for (name, setting) in dropped.iter().take(MAX_WARNINGS) {
+            let error = undeclared(name, &setting.origin, module);
             reporter.warn(error.to_string(), error.help().map(str::to_owned));
         }
-        if let Some(more @ 1..) = undeclared.len().checked_sub(MAX_WARNINGS) {
+        if let Some(more @ 1..) = dropped.len().checked_sub(MAX_WARNINGS) {
             reporter.warn(
                 format!("{more} more variables are set that the module does not declare"),
                 None,
             );
         }
+
+        self.assignments
+            .retain(|assignment| is_declared(&assignment.name));
     }
 
     pub fn for_saving(&self, module: &Module) -> BTreeMap<String, SavedVariable> {
-        let planned = self
-            .given
-            .iter()
-            .filter(|(name, _)| module.is_planned(name));
-        planned
-            .map(|(name, it)| {
-                (
-                    name.clone(),
-                    SavedVariable {
-                        value: it.value.clone(),
-                        secret: it.marked,
-                    },
-                )
-            })
+        let saved = |(name, setting): (&str, &Setting)| {
+            (
+                name.to_owned(),
+                SavedVariable {
+                    value: setting.value.clone(),
+                    secret: setting.marked,
+                },
+            )
+        };
+        self.passed()
+            .filter(|(name, _)| module.is_planned(name))
+            .map(saved)
             .collect()
     }
 
     /// Puts a saved plan's variables in place of all that it could have recorded.
     pub fn restore(&mut self, module: &Module, saved: &BTreeMap<String, SavedVariable>) {
-        self.given.retain(|name, _| !module.is_planned(name));
-        self.given.extend(saved.iter().map(|(name, it)| {
-            (
-                name.clone(),
-                Setting {
-                    value: it.value.clone(),
-                    origin: "the saved plan".to_owned(),
-                    marked: it.secret,
-                },
-            )
-        }));
+        self.assignments.retain(|assignment| {
+            assignment.rank.is_read_by_cli() || !module.is_planned(&assignment.name)
+        });
+
+        let setting = |(name, variable): (&String, &SavedVariable)| {
+            let setting = Setting {
+                value: variable.value.clone(),
+                origin: "the saved plan".to_owned(),
+                marked: variable.secret,
+            };
+            (name.clone(), setting)
+        };
+        self.replace(Rank::SavedPlan, saved.iter().map(setting).collect());
     }
 
-    /// Only after [`keep_declared`](Self::keep_declared).
+    /// Writes the winners into a file in memory. Call [`keep_declared`](Self::keep_declared) first.
     pub fn for_cli(&self, module: &Module) -> Result<VariablesFile> {
-        let variables = self
-            .given
-            .iter()
-            .map(|(name, Setting { value, origin, .. })| CliVariable {
-                name,
-                value,
-                origin,
-                ephemeral: module.variables.get(name).is_some_and(|it| it.ephemeral),
-            });
+        let variables = self.passed().map(|(name, setting)| CliVariable {
+            name,
+            value: &setting.value,
+            origin: &setting.origin,
+            ephemeral: module
+                .variables
+                .get(name)
+                .is_some_and(|declared| declared.ephemeral),
+        });
         VariablesFile::new(variables.collect())
     }
 }
@@ -150,18 +144,4 @@ pub(crate) fn undeclared(name: &str, origin: &str, module: &Module) -> Error {
         name,
         module.variables.keys().map(String::as_str),
     ))
-}
-
-/// Checks a variable into which `step` put a placeholder.
-pub(crate) fn check_destination(module: &Module, step: &str, name: &str) -> Result<()> {
-    if module.is_secret(name) {
-        return Ok(());
-    }
-    Err(Error::step(
-        step,
-        format!(
-            "put a secret into the variable `{name}`, which the module does not declare sensitive"
-        ),
-    )
-    .with_help(format!("add `sensitive = true` to `variable \"{name}\"`")))
 }

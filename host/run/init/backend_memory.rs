@@ -58,7 +58,10 @@ impl BackendMemory {
     /// `None` where the CLI remembers, and where nothing says that two runs are of one stack.
     pub fn open(stack: &Stack, options: &RunOptions) -> Result<Option<Self>> {
         let forgets = stack.trust.module_policy().is_some() || stack.is_copy;
-        if !forgets || options.supplied.is_some() || (stack.is_copy && stack.state_dir.is_none()) {
+        if !forgets
+            || options.relaxed.forget_backend
+            || (stack.is_copy && stack.state_dir.is_none())
+        {
             return Ok(None);
         }
         let path = stack.records.own.join(NAME);
