@@ -39,7 +39,7 @@ impl Deleted {
     pub fn error(&self, top: &Path, problem: &str) -> Error {
         let name = label(top, &self.dir);
         Error::invalid(format!("the stack {name} was deleted, and {problem}"))
-            .with_help(format!("restore it and destroy it first; or to leave its resources as they are, add `--exclude {name}`"))
+            .with_help(format!("if it was renamed, give it its old place in the backend; if not, restore it and destroy it first; or to leave its resources as they are, add `--exclude {name}`"))
     }
 }
 

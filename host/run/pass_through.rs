@@ -106,7 +106,7 @@ impl Run {
         let text = String::from_utf8_lossy(&data);
         if !reveal && self.cli.reporter.secrets.mask(&text) != text {
             return Err(Error::invalid("nothing was printed: the result holds a secret, and would be false if it were masked")
-                .with_help("to print it all the same, put `--show-sensitive` before the `--`, and leave out `--json`"));
+                .with_help("to print it all the same, put `--show-sensitive` before the `--`; it does not go with tfbox's own `--json`"));
         }
         Ok(data)
     }

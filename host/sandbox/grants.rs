@@ -1,10 +1,19 @@
 //! What a step was allowed, and how a refusal names the line that would allow more.
 
-use globset::GlobSet;
 
-use super::capability::fs::glob;
+
+
+use globset::{GlobSet};
+
+use crate::value::{json};
 use super::{CommandPattern, PathGlob};
-use crate::value::json;
+use super::capability::fs::{glob};
+
+
+
+
+
+
 
 /// A step's `allow` table. The default allows nothing.
 #[derive(Debug, Clone, Default)]

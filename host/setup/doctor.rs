@@ -1,19 +1,30 @@
 //! Checks that this machine, and a stack, are ready for a run.
 
-use serde::Serialize;
 
-use crate::config::{StackGraph, discovery};
-use crate::control::Reporter;
-use crate::module::survey::Use;
-use crate::module::{self, Module};
-use crate::os::disk;
-use crate::preview::outline::{self, Outline};
-use crate::program::Program;
-use crate::report::Result;
-use crate::run::{CliSelector, Found, Journal, RunOptions};
-use crate::sandbox::confinement;
-use crate::step::{ReadyStep, dead_rules};
+
+
+use std::path::{Path};
+
+use serde::{Serialize};
+
 use crate::{Control, Error, Runtime, Stack, StackBuilder, printable, terraform};
+use crate::config::{StackGraph, discovery};
+use crate::control::{Reporter};
+use crate::module::{Module, self};
+use crate::module::survey::{Use};
+use crate::os::{disk};
+use crate::program::{Program};
+use crate::report::{Result};
+use crate::run::{CliSelector, Found, Journal, RunOptions};
+use crate::run::prepare::outline;
+use crate::sandbox::{confinement, };
+use crate::step::{ReadyStep, dead_rules};
+
+
+
+
+
+
 
 /// One finding about the set-up.
 #[derive(Debug, Clone, Serialize)]
@@ -131,6 +142,21 @@ impl Runtime {
         ]
     }
 
+    /// Among the stacks at or below this one, and the others in their repository.
+    async fn shared_states(&self, stack: &Stack, control: &Control) -> Vec<Error> {
+        let opener = stack.opener.clone();
+        let dir = stack.dir.clone();
+        let discovered = disk::off_executor(move || discovery::around(&opener, &dir)).await;
+        let mut stacks = discovered.flatten().unwrap_or_default().stacks;
+
+        let is_concerned = |dir: &Path| dir.starts_with(&stack.dir);
+        stacks.retain(|other| is_concerned(&other.dir) || !outline::needs_steps(other));
+        let located = outline::locate_all(self, &stacks, &RunOptions::default(), control).await;
+
+        let located = located.iter().map(|(dir, location)| (*dir, location));
+        outline::shared_states(located, &stack.dir, is_concerned).into_values().collect()
+    }
+
     async fn check_stack(&self, stack: &Stack, reporter: &Reporter) -> Vec<Check> {
         let dir = &stack.dir;
         let configuration = if stack.has_file() {
@@ -209,25 +235,6 @@ impl Runtime {
         checks
     }
 
-    /// Among the stacks at or below this one, and the others in their repository.
-    async fn shared_states(&self, stack: &Stack, control: &Control) -> Vec<Error> {
-        let (opener, dir) = (stack.opener.clone(), stack.dir.clone());
-        let found = disk::off_executor(move || discovery::around(&opener, &dir)).await;
-        let (options, mut located) = (RunOptions::default(), Vec::new());
-        for other in found.and_then(|found| found).unwrap_or_default().stacks {
-            if other.dir.starts_with(&stack.dir) || !outline::needs_steps(&other) {
-                let outline = Outline::of(self, &other, &options, control).await.ok();
-                let location = outline.and_then(|outline| {
-                    outline.location(&other, &other.dir, &options.workspace_of(&other))
-                });
-                located.extend(location.map(|location| (other.dir, location)));
-            }
-        }
-        let located = located.iter().map(|(dir, location)| (&**dir, location));
-        outline::shared_states(located, &stack.dir, |dir| dir.starts_with(&stack.dir))
-            .into_values()
-            .collect()
-    }
 }
 
 async fn check_cli(stack: Option<&Stack>) -> Result<Check> {

@@ -1,17 +1,20 @@
 //! A destroy must not take away what a live stack has inputs from.
 
+
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc};
 
-use crate::config::discovery::{self, Discovered};
+use crate::{Error, ErrorKind, Event, Outputs, Runtime, Stack};
 use crate::config::{FILE, InputSource, InputSpec, StackGraph, label};
-use crate::control::Reporter;
-use crate::os::disk;
-use crate::report::Result;
+use crate::config::discovery::{Discovered};
+use crate::control::{Reporter};
+use crate::os::{disk};
+use crate::report::{Result};
 use crate::run::{OutputCache, Run, RunOptions, start};
 use crate::terraform::{BackendConfig, Location};
-use crate::{Error, ErrorKind, Event, Outputs, Runtime, Stack};
+
+
 
 /// A stack that is about to be destroyed.
 pub(crate) struct Going<'a> {
@@ -97,7 +100,7 @@ impl Destroy<'_> {
         for (other, going, workspaces) in dependences {
             let problem = match self.is_live(other, workspaces, held).await {
                 Ok(false) => continue,
-                Ok(true) => "has inputs from it, and is not destroyed".to_owned(),
+                Ok(true) => "has inputs from it, and still has a state".to_owned(),
                 Err(error) if *error.kind() == ErrorKind::Stopped => {
                     return Err((going.stack.dir.clone(), error));
                 }
@@ -189,7 +192,7 @@ impl Destroy<'_> {
     fn refusal(&self, going: &Going<'_>, other: &Path, problem: &str) -> (PathBuf, Error) {
         let name = label(self.base, other);
         let error = Error::new(ErrorKind::Needed, format!("nothing was destroyed: the stack {name} {problem}"))
-            .with_help(format!("destroy that stack first, or remove its input; to leave it without, add `--despite {name}`"));
+            .with_help(format!("destroy that stack first, or remove its input; to leave it without that input, add `--despite {name}`"));
         (going.stack.dir.clone(), error)
     }
 }
@@ -198,9 +201,7 @@ impl Run {
     /// For a destroy of this stack alone. One with targets counts too: the CLI does not say which
     /// outputs those stand behind.
     pub(in crate::run) async fn require_unneeded(&mut self) -> Result<()> {
-        let (opener, dir) = (self.stack.opener.clone(), self.stack.dir.clone());
-        let others = disk::off_executor(move || discovery::neighbours(&opener, &dir));
-        let others = self.cli.reporter.control.unless_stopped(others).await???;
+        let others = self.neighbours().await?;
         let is_read = others
             .stacks
             .iter()

@@ -4,20 +4,24 @@ pub(super) mod command;
 mod dependants;
 mod ending;
 mod journal;
+mod shared_state;
 
+
+use ending::{Ending};
 pub(crate) use dependants::{Destroy, Going};
-use ending::Ending;
-pub(crate) use journal::Journal;
+pub(crate) use journal::{Journal};
 
-use super::intent;
-use super::plan::Draft;
-use super::prepare::inputs;
+use crate::{Action, Error, ErrorKind, Event, Outputs, StepKind};
+use crate::os::{disk};
+use crate::report::{Result};
+use crate::run::{Run};
+use crate::terraform::{StateOutputs};
+use super::{intent};
+use super::plan::{Draft};
+use super::prepare::{inputs};
 use super::review::{Approved, ReviewedRun};
-use crate::os::disk;
-use crate::report::Result;
-use crate::run::Run;
-use crate::terraform::StateOutputs;
-use crate::{Error, ErrorKind, Event, Outputs, StepKind};
+
+
 
 /// How many resources are given their marks one by one, where they cannot be together.
 const MAX_SINGLY_MARKED: usize = 10;
@@ -81,8 +85,15 @@ impl ReviewedRun {
         if about.id.is_none() {
             intent::check_apply_flags(about.destroy)?;
         }
+        
         // A run of many stacks has checked them together.
-        if about.destroy && about.plan.has_changes && !run.options.is_one_of_many() {
+        if run.options.is_one_of_many() {
+            return Ok(());
+        }
+        if about.plan.changes.iter().any(|change| change.action == Action::Delete) {
+            run.require_own_state().await?;
+        }
+        if about.destroy && about.plan.has_changes {
             run.require_unneeded().await?;
         }
         Ok(())

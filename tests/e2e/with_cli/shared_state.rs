@@ -42,6 +42,25 @@ fn two_stacks_with_one_state_are_refused_whether_selected_or_not() {
 }
 
 #[test]
+fn a_stack_that_is_run_alone_deletes_nothing_from_anothers_state() {
+    let top = Stack::repository(&[("a", DB, &local("../one.tfstate"))]);
+    top.commit().tfbox("-C a apply --auto-approve").succeeds();
+
+    top.write("copy/main.tf", DB.replace("db", "other"));
+    top.write("copy/tfbox.toml", local("../one.tfstate"));
+    for command in ["apply", "destroy"] {
+        top.tfbox(&format!("-C copy {command} --auto-approve"))
+            .fails(SHARED)
+            .says("../a");
+    }
+    top.tfbox("-C a plan --detailed-exitcode").succeeds();
+
+    top.remove("copy")
+        .tfbox("-C a destroy --auto-approve")
+        .succeeds();
+}
+
+#[test]
 fn a_shared_state_is_found_however_the_backend_is_set() {
     let block = "terraform {\n  backend \"local\" { path = \"../s.tfstate\" }\n}\n";
     let step = "[[step]]\nname = \"b\"\nuse = \"builtin:backend\"\n\

@@ -149,6 +149,19 @@ pub(crate) fn needs_steps(stack: &Stack) -> bool {
     })
 }
 
+/// Each stack's directory with the location of its state, less those of which that cannot be told.
+pub(crate) async fn locate_all<'a>(runtime: &Runtime, stacks: &'a [Stack], options: &RunOptions, control: &Control) -> Vec<(&'a Path, Location)> {
+    let mut located = Vec::new();
+    for stack in stacks {
+        if let Ok(outline) = Outline::of(runtime, stack, options, control).await
+            && let Some(location) = outline.location(stack, &stack.dir, &options.workspace_of(stack))
+        {
+            located.push((stack.dir.as_path(), location));
+        }
+    }
+    located
+}
+
 /// The stacks of each state that more than one has, if one of them `is_concerned`. Returns the
 /// directory of that one, and an error with paths from `top`.
 pub(crate) fn shared_states<'a>(
