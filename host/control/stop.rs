@@ -1,9 +1,9 @@
 //! The caller's hold on a run: events out, a stop in.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::report::Result;
 use crate::{Error, Event};
@@ -12,9 +12,8 @@ use crate::{Error, Event};
 #[derive(Clone)]
 pub struct Control {
     pub(super) observer: Arc<dyn Fn(Event) + Send + Sync>,
-    stop: watch::Sender<bool>,
-    /// Stops this one too.
-    parent: Option<watch::Sender<bool>>,
+    /// A token is cancelled for good, so [`reset`](Self::reset) puts another in its place.
+    stop: Arc<Mutex<CancellationToken>>,
 }
 
 impl Control {
@@ -22,75 +21,74 @@ impl Control {
     pub fn new(observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self {
             observer: Arc::new(observer),
-            stop: watch::Sender::new(false),
-            parent: None,
+            stop: Arc::default(),
         }
     }
 
     /// Stops the run, from any thread. A running CLI gets one interrupt, however often this is
     /// called, and the run returns once the CLI has saved state and unlocked.
     pub fn stop(&self) {
-        self.stop.send_replace(true);
+        self.token().cancel();
     }
 
     /// Completes once [`stop`](Self::stop) has been called.
     pub async fn stopped(&self) {
-        // This cannot fail while `self` holds the sender.
-        let wait = async |stop: &watch::Sender<bool>| {
-            drop(stop.subscribe().wait_for(|&stopped| stopped).await)
-        };
-        tokio::select! {
-            () = wait(&self.stop) => {}
-            () = wait(self.parent.as_ref().unwrap_or(&self.stop)) => {}
-        }
+        self.token().cancelled_owned().await;
     }
 
-    /// One with the same stop.
+    /// A control with the same stop and another observer.
     pub(crate) fn observed_by(&self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self {
             observer: Arc::new(observer),
-            ..self.clone()
+            stop: self.stop.clone(),
         }
     }
 
-    /// The same, less some events.
+    /// A control with the same stop, whose observer is spared some events.
     pub(crate) fn without(&self, is_dropped: fn(&Event) -> bool) -> Self {
         let observer = self.observer.clone();
         self.observed_by(move |event| {
             if !is_dropped(&event) {
-                observer(event)
+                observer(event);
             }
         })
     }
 
-    /// One with the same observer, which can also be stopped alone.
+    /// A control with the same observer, which stops with this one and can also be stopped alone.
     pub(crate) fn child(&self) -> Self {
         Self {
             observer: self.observer.clone(),
-            stop: watch::Sender::new(false),
-            parent: Some(self.stop.clone()),
+            stop: Arc::new(Mutex::new(self.token().child_token())),
         }
     }
 
-    /// For a run that is driven call by call, where a stop ends only the current one.
+    /// Undoes a stop, for a run that is driven call by call, where a stop ends only the current call.
     pub(crate) fn reset(&self) {
-        self.stop.send_replace(false);
+        let mut token = self.lock();
+        if token.is_cancelled() {
+            *token = CancellationToken::new();
+        }
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
-        self.parent
-            .iter()
-            .chain([&self.stop])
-            .any(|it| *it.borrow())
+        self.lock().is_cancelled()
     }
 
-    /// For work that is safe to abandon half way.
+    /// Runs `work` until it is done or the run is stopped. It must be safe to abandon half way.
     pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         tokio::select! {
             biased;
             () = self.stopped() => Err(Error::stopped()),
             done = work => Ok(done),
         }
+    }
+
+    fn token(&self) -> CancellationToken {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, CancellationToken> {
+        self.stop.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

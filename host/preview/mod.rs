@@ -3,7 +3,5 @@
 pub(crate) mod inspect;
 mod render;
 
-
-pub use inspect::{Inspection};
+pub use inspect::Inspection;
 pub use render::{Rendered, RenderedBackend, RenderedFile, RenderedValue};
-

@@ -1,23 +1,19 @@
 //! What must hold of all the stacks together, before any of them is begun.
 
-
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{Control, Error, ErrorKind, Event, Runtime, Stack};
-use crate::config::discovery::{Discovered, self};
-use crate::control::{Reporter};
-use crate::os::{disk};
-use crate::report::{suggest};
-use crate::run::{Destroy, Going, OutputCache};
-use crate::run::prepare::outline::Outline;
-use crate::run::prepare::outline;
-use crate::sandbox::{};
-use crate::terraform::{Location};
 use super::{AllOptions, Repository, Task};
-
-
+use crate::config::discovery::{self, Discovered};
+use crate::control::Reporter;
+use crate::os::disk;
+use crate::report::suggest;
+use crate::run::prepare::outline;
+use crate::run::prepare::outline::Outline;
+use crate::run::{Destroy, Going, OutputCache};
+use crate::terraform::Location;
+use crate::{Control, Error, ErrorKind, Event, Runtime, Stack};
 
 /// Why nothing runs, with the directory of the stack that the error is about.
 pub(super) type Refusal = (PathBuf, Error);

@@ -1,26 +1,22 @@
 //! Stacks that a change has deleted. No run reaches their resources any more, so one that has any
 //! must not pass for a success.
 
-
-use std::collections::{BTreeMap};
-use std::io::{Read};
+use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc};
+use std::sync::Arc;
 
-use serde::{Deserialize};
-use serde::de::{IgnoredAny};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use crate::{Control, Error, ErrorKind, RunOptions, Runtime, WithoutState};
-use crate::config::{FILE, Opener, discovery};
-use crate::module::{Module, self};
-use crate::os::{disk};
-use crate::report::{Result};
-use crate::run::prepare::outline::{Outline};
-use crate::terraform::{Location};
 use super::selection::{Deleted, Repository};
-
-
-
+use crate::config::{FILE, Opener, discovery};
+use crate::module::{self, Module};
+use crate::os::disk;
+use crate::report::Result;
+use crate::run::prepare::outline::Outline;
+use crate::terraform::Location;
+use crate::{Control, Error, ErrorKind, RunOptions, Runtime, WithoutState};
 
 /// Which of its files a directory has lost.
 #[derive(Default)]

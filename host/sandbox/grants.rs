@@ -1,19 +1,10 @@
 //! What a step was allowed, and how a refusal names the line that would allow more.
 
+use globset::GlobSet;
 
-
-
-use globset::{GlobSet};
-
-use crate::value::{json};
+use super::capability::fs::glob;
 use super::{CommandPattern, PathGlob};
-use super::capability::fs::{glob};
-
-
-
-
-
-
+use crate::value::json;
 
 /// A step's `allow` table. The default allows nothing.
 #[derive(Debug, Clone, Default)]

@@ -1,30 +1,21 @@
 //! Checks that this machine, and a stack, are ready for a run.
 
+use std::path::Path;
 
+use serde::Serialize;
 
-
-use std::path::{Path};
-
-use serde::{Serialize};
-
-use crate::{Control, Error, Runtime, Stack, StackBuilder, printable, terraform};
 use crate::config::{StackGraph, discovery};
-use crate::control::{Reporter};
-use crate::module::{Module, self};
-use crate::module::survey::{Use};
-use crate::os::{disk};
-use crate::program::{Program};
-use crate::report::{Result};
-use crate::run::{CliSelector, Found, Journal, RunOptions};
+use crate::control::Reporter;
+use crate::module::survey::Use;
+use crate::module::{self, Module};
+use crate::os::disk;
+use crate::program::Program;
+use crate::report::Result;
 use crate::run::prepare::outline;
-use crate::sandbox::{confinement, };
+use crate::run::{CliSelector, Found, Journal, RunOptions};
+use crate::sandbox::confinement;
 use crate::step::{ReadyStep, dead_rules};
-
-
-
-
-
-
+use crate::{Control, Error, Runtime, Stack, StackBuilder, printable, terraform};
 
 /// One finding about the set-up.
 #[derive(Debug, Clone, Serialize)]
@@ -154,7 +145,9 @@ impl Runtime {
         let located = outline::locate_all(self, &stacks, &RunOptions::default(), control).await;
 
         let located = located.iter().map(|(dir, location)| (*dir, location));
-        outline::shared_states(located, &stack.dir, is_concerned).into_values().collect()
+        outline::shared_states(located, &stack.dir, is_concerned)
+            .into_values()
+            .collect()
     }
 
     async fn check_stack(&self, stack: &Stack, reporter: &Reporter) -> Vec<Check> {
@@ -234,7 +227,6 @@ impl Runtime {
         checks.extend(doubt.err().map(|doubt| warning("state", doubt)));
         checks
     }
-
 }
 
 async fn check_cli(stack: Option<&Stack>) -> Result<Check> {

@@ -1,20 +1,17 @@
 //! A destroy must not take away what a live stack has inputs from.
 
-
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc};
+use std::sync::Arc;
 
-use crate::{Error, ErrorKind, Event, Outputs, Runtime, Stack};
+use crate::config::discovery::Discovered;
 use crate::config::{FILE, InputSource, InputSpec, StackGraph, label};
-use crate::config::discovery::{Discovered};
-use crate::control::{Reporter};
-use crate::os::{disk};
-use crate::report::{Result};
+use crate::control::Reporter;
+use crate::os::disk;
+use crate::report::Result;
 use crate::run::{OutputCache, Run, RunOptions, start};
 use crate::terraform::{BackendConfig, Location};
-
-
+use crate::{Error, ErrorKind, Event, Outputs, Runtime, Stack};
 
 /// A stack that is about to be destroyed.
 pub(crate) struct Going<'a> {

@@ -6,22 +6,19 @@ mod ending;
 mod journal;
 mod shared_state;
 
-
-use ending::{Ending};
 pub(crate) use dependants::{Destroy, Going};
-pub(crate) use journal::{Journal};
+use ending::Ending;
+pub(crate) use journal::Journal;
 
-use crate::{Action, Error, ErrorKind, Event, Outputs, StepKind};
-use crate::os::{disk};
-use crate::report::{Result};
-use crate::run::{Run};
-use crate::terraform::{StateOutputs};
-use super::{intent};
-use super::plan::{Draft};
-use super::prepare::{inputs};
+use super::intent;
+use super::plan::Draft;
+use super::prepare::inputs;
 use super::review::{Approved, ReviewedRun};
-
-
+use crate::os::disk;
+use crate::report::Result;
+use crate::run::Run;
+use crate::terraform::StateOutputs;
+use crate::{Action, Error, ErrorKind, Event, Outputs, StepKind};
 
 /// How many resources are given their marks one by one, where they cannot be together.
 const MAX_SINGLY_MARKED: usize = 10;
@@ -85,12 +82,17 @@ impl ReviewedRun {
         if about.id.is_none() {
             intent::check_apply_flags(about.destroy)?;
         }
-        
+
         // A run of many stacks has checked them together.
         if run.options.is_one_of_many() {
             return Ok(());
         }
-        if about.plan.changes.iter().any(|change| change.action == Action::Delete) {
+        if about
+            .plan
+            .changes
+            .iter()
+            .any(|change| change.action == Action::Delete)
+        {
             run.require_own_state().await?;
         }
         if about.destroy && about.plan.has_changes {

@@ -1,30 +1,34 @@
 //! A stack that is run alone must not delete what another stack keeps in the same state.
 
-
-
-use crate::config::discovery::{Discovered, self};
-use crate::os::{disk};
-use crate::report::{Result};
-use crate::run::{Run};
-use crate::run::options::{RunOptions};
-use crate::run::prepare::{outline};
-
-
+use crate::config::discovery::{self, Discovered};
+use crate::os::disk;
+use crate::report::Result;
+use crate::run::Run;
+use crate::run::options::RunOptions;
+use crate::run::prepare::outline;
 
 impl Run {
     /// Fails if another stack of the repository has this run's state. It calls no other stack's steps.
     pub(super) async fn require_own_state(&self) -> Result<()> {
-        let Some(location) = &self.location else { return Ok(()) };
+        let Some(location) = &self.location else {
+            return Ok(());
+        };
         let control = &self.cli.reporter.control;
 
         let mut others = self.neighbours().await?.stacks;
         others.retain(|other| other.dir != self.stack.dir && !outline::needs_steps(other));
-        let options = RunOptions { workspace: self.options.workspace.clone(), ..RunOptions::default() };
+        let options = RunOptions {
+            workspace: self.options.workspace.clone(),
+            ..RunOptions::default()
+        };
         let located = outline::locate_all(&self.runtime, &others, &options, control).await;
 
         let own_dir = self.stack.dir.as_path();
         let located = located.iter().map(|(dir, location)| (*dir, location));
-        let mut shared = outline::shared_states(located.chain([(own_dir, location)]), own_dir, |dir| dir == own_dir);
+        let mut shared =
+            outline::shared_states(located.chain([(own_dir, location)]), own_dir, |dir| {
+                dir == own_dir
+            });
         match shared.remove(own_dir) {
             Some(error) => Err(error.at("nothing was applied")),
             None => Ok(()),
@@ -36,6 +40,10 @@ impl Run {
         let opener = self.stack.opener.clone();
         let dir = self.stack.dir.clone();
         let discovering = disk::off_executor(move || discovery::neighbours(&opener, &dir));
-        self.cli.reporter.control.unless_stopped(discovering).await??
+        self.cli
+            .reporter
+            .control
+            .unless_stopped(discovering)
+            .await??
     }
 }

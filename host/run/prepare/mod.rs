@@ -7,40 +7,36 @@ pub(crate) mod environment;
 mod gather;
 pub(crate) mod inputs;
 mod module_scan;
+pub(crate) mod outline;
 mod precedence;
 mod saved_variables;
 mod setting;
 mod variables;
-pub(crate) mod outline;
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use std::collections::{BTreeMap};
-use std::sync::{Arc};
-
-use backend::{Backend};
-use module_scan::{ModuleScan};
-use variables::{Variables};
+use backend::Backend;
 pub(crate) use cli_selector::{CliSelector, Found};
 pub(crate) use environment::{environment, for_providers};
-pub(crate) use inputs::{Inputs};
-pub(crate) use precedence::{Rank};
+pub(crate) use inputs::Inputs;
+use module_scan::ModuleScan;
+pub(crate) use precedence::Rank;
 pub(crate) use setting::{Layer, Setting};
+use variables::Variables;
 
-use crate::{Flavor, Json, Runtime, Stack, StepKind};
-use crate::config::{SecretSpec};
-use crate::config::steps::{StepSpec};
-use crate::control::{Reporter};
-use crate::module::{Module};
-use crate::plan::saved::{Header};
-use crate::report::{Result};
+use super::options::RunOptions;
+use crate::config::SecretSpec;
+use crate::config::steps::StepSpec;
+use crate::control::Reporter;
+use crate::module::Module;
+use crate::plan::saved::Header;
+use crate::report::Result;
 use crate::sandbox::{PendingFile, Step};
 use crate::secret::{MASK, Source};
 use crate::step::{GeneratedFiles, Ledger, ReadyStep, Steps, protected_paths};
-use crate::terraform::{OwnVariable};
-use super::options::{RunOptions};
-
-
-
+use crate::terraform::OwnVariable;
+use crate::{Flavor, Json, Runtime, Stack, StepKind};
 
 /// A run whose steps are loaded, and which they are filling in.
 pub(crate) struct Preparation<'a> {

@@ -150,11 +150,17 @@ pub(crate) fn needs_steps(stack: &Stack) -> bool {
 }
 
 /// Each stack's directory with the location of its state, less those of which that cannot be told.
-pub(crate) async fn locate_all<'a>(runtime: &Runtime, stacks: &'a [Stack], options: &RunOptions, control: &Control) -> Vec<(&'a Path, Location)> {
+pub(crate) async fn locate_all<'a>(
+    runtime: &Runtime,
+    stacks: &'a [Stack],
+    options: &RunOptions,
+    control: &Control,
+) -> Vec<(&'a Path, Location)> {
     let mut located = Vec::new();
     for stack in stacks {
         if let Ok(outline) = Outline::of(runtime, stack, options, control).await
-            && let Some(location) = outline.location(stack, &stack.dir, &options.workspace_of(stack))
+            && let Some(location) =
+                outline.location(stack, &stack.dir, &options.workspace_of(stack))
         {
             located.push((stack.dir.as_path(), location));
         }
