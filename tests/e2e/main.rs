@@ -21,6 +21,7 @@ mod offline {
     mod projects;
     pub mod rego;
     mod resources;
+    mod snapshots;
     mod templates;
     mod usage;
     mod variables;

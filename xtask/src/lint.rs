@@ -1,4 +1,4 @@
-//! Lints what cargo's workspaces do not reach: new projects, the examples, and other languages.
+//! Lints what clippy does not reach: the layers, new projects, the examples, and other languages.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,11 +7,11 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use crate::{cargo, root, stdout, target_dir, tools};
+use crate::{cargo, layers, root, stdout, target_dir, tools};
 
 const KINDS: [&str; 5] = ["vars", "backend", "files", "review", "outputs"];
 
-/// Each with its language.
+/// The example steps, each with its language.
 const EXAMPLES: [(&str, &str); 4] = [
     ("naming", "rust"),
     ("state", "rust"),
@@ -21,12 +21,14 @@ const EXAMPLES: [(&str, &str); 4] = [
 
 struct Linter {
     path: OsString,
-    /// The linters'.
+    /// The directory that the linters are installed in.
     prefix: PathBuf,
     scratch: PathBuf,
 }
 
 pub fn run() -> Result<()> {
+    layers::check()?;
+
     crate::run(cargo().args(["build", "--locked"]))?;
     let prefix = tools::LINTERS.install()?;
     let own = [
@@ -52,6 +54,7 @@ pub fn run() -> Result<()> {
     linter.run(root(), "terraform fmt -check -recursive examples benches")?;
     linter.run(root(), "ruff check --no-cache sdk examples tests")?;
     linter.run(root(), "biome lint --error-on-warnings sdk examples tests")?;
+
     for language in ["rust", "python", "js"] {
         for kind in KINDS {
             linter.check(
@@ -60,6 +63,7 @@ pub fn run() -> Result<()> {
             )?;
         }
     }
+
     for (name, language) in EXAMPLES {
         let project = linter.new_project(name, "vars", language)?;
         for file in fs::read_dir(root().join("examples/steps").join(name).join("src"))?.flatten() {

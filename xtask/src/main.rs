@@ -3,6 +3,8 @@
 mod bench;
 mod embed;
 mod guests;
+mod imports;
+mod layers;
 mod lint;
 mod package;
 mod test;
@@ -17,7 +19,8 @@ const USAGE: &str = "usage: cargo xtask COMMAND
 
   guests          rebuild the built-in steps in host/builtin/
   guests --check  fail if those differ from their source
-  lint            lint the templates, the examples, and all that is not Rust
+  lint            check the layers, and lint the templates, the examples, and all that is not Rust
+  lint --layers   check only the layers
   test [FILTER]   set up what the tests need, and run them
   embed           build and run the first program as a crate outside the checkout
   package         check the licences, each feature alone, embedding, and installs from the package and from git
@@ -39,6 +42,7 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["guests", "--check"] => guests::check(),
         ["test", ref filters @ ..] => test::run(filters),
         ["lint"] => lint::run(),
+        ["lint", "--layers"] => layers::check(),
         ["embed"] => embed::run(),
         ["package"] => package::run(),
         ["package", "--quick"] => package::quick(),
@@ -62,10 +66,9 @@ fn cargo() -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     // Build scripts watch some of what `cargo run` sets for xtask, and would run again.
     for (name, _) in std::env::vars_os() {
-        if name
-            .to_str()
-            .is_some_and(|it| it.starts_with("CARGO_PKG_") || it.starts_with("CARGO_MANIFEST_"))
-        {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
             cargo.env_remove(name);
         }
     }

@@ -50,7 +50,9 @@ fn vars_step(source: &str) -> String {
 
 #[test]
 fn of_any_two_sources_the_higher_wins() {
-    let module: String = pairs().map(|(name, ..)| echo(&name).replace("any", "string")).collect();
+    let module: String = pairs()
+        .map(|(name, ..)| echo(&name).replace("any", "string"))
+        .collect();
     let configuration = [
         "var_files = [\"listed.tfvars\"]\n".to_owned(),
         format!("[vars]\n{}", assignments("vars_table")),

@@ -190,18 +190,22 @@ impl Stack {
         self.dir.join(path).metadata().unwrap().permissions().mode() & 0o777
     }
 
-    /// The files in the scratch directory that hold `text`.
+    /// The files in the scratch directory that hold `text`. It panics unless all could be searched.
+    #[track_caller]
     pub fn files_holding(&self, text: &str) -> Vec<String> {
-        let found = Command::new("grep")
-            .args(["-rlF", text])
-            .current_dir(self.scratch.path())
-            .output()
-            .unwrap();
-        let mut names: Vec<_> = String::from_utf8(found.stdout)
-            .unwrap()
-            .lines()
-            .map(str::to_owned)
-            .collect();
+        let mut grep = Command::new("grep");
+        let found = Ran::of(
+            grep.args(["-rlF", "-e", text])
+                .current_dir(self.scratch.path()),
+        );
+        // grep exits with 1 if it has found nothing.
+        assert!(
+            matches!(found.code, Some(0 | 1)),
+            "grep failed:\n{}",
+            found.text()
+        );
+
+        let mut names: Vec<_> = found.stdout.lines().map(str::to_owned).collect();
         names.sort();
         names
     }
@@ -225,6 +229,22 @@ impl Stack {
 
     pub fn tfbox(&self, line: &str) -> Ran {
         Ran::of(&mut self.tfbox_command(line))
+    }
+
+    /// Runs each line, and lays out what it printed and how it ended, for a snapshot.
+    pub fn transcript(&self, lines: &[&str]) -> String {
+        let mut transcript = String::new();
+        for line in lines {
+            // Whether a step must be compiled first depends on which tests have run before.
+            self.tfbox(line);
+            let ran = self.tfbox(line);
+            transcript += &format!(
+                "$ tfbox {line}\n{}[exit {}]\n\n",
+                ran.text(),
+                ran.code.unwrap()
+            );
+        }
+        transcript.replace(&*self.dir.to_string_lossy(), "STACK")
     }
 
     pub fn apply(&self) -> Ran {
@@ -253,9 +273,16 @@ impl Stack {
             .to_owned()
     }
 
-    /// The addresses in the state, as the plain CLI lists them.
+    /// The addresses in the state, as the plain CLI lists them. It panics if the CLI fails, unless
+    /// that is because there is no state at all.
+    #[track_caller]
     pub fn resources(&self) -> Vec<String> {
-        self.plain("state list")
+        let listed = self.plain("state list");
+        if listed.code == Some(1) && listed.stderr.contains("No state file was found") {
+            return Vec::new();
+        }
+        listed
+            .succeeds()
             .stdout
             .lines()
             .map(str::to_owned)
