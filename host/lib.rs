@@ -69,7 +69,7 @@ pub use report::{
     Severity, StepKind, Stream,
 };
 pub use run::{PlannedRun, ReviewedRun, Run, RunOptions, SaveOptions, SavedPlan, WithoutState};
-pub use runtime::Runtime;
+pub use runtime::{Runtime, RuntimeBuilder};
 pub use secret::SecretStore;
 pub use setup::{Check, CheckStatus};
 #[cfg(feature = "install")]

@@ -136,10 +136,12 @@ impl Platform {
             .acquire_owned()
             .await
             .map_err(std::io::Error::other)?;
-        let (tenant, policy) = (tenant.clone(), self.policy.clone());
+        let tenant = tenant.clone();
+        let policy = self.policy.clone();
+        let runtime = self.runtime.clone();
         // This goes on if the client hangs up, so it must hold the turn.
         let open = move || {
-            let stack = Stack::from_archive(&archive[..])?.policy(&policy);
+            let stack = runtime.unpack(&archive[..])?.policy(&policy);
             stack
                 .state_dir(tenant.state_dir())
                 .secret_store(tenant)

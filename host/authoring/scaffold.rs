@@ -76,7 +76,7 @@ impl Workbench {
             directory: directory.to_owned(),
             files: files.into_iter().map(|(path, _)| path).collect(),
             source,
-            install: super::toolchain::missing(language, &dir),
+            install: super::toolchain::missing(&self.runtime.host.environment, language, &dir),
             table,
             added: add,
         })

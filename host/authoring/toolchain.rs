@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -11,7 +11,7 @@ use tokio::process::Command;
 use super::Language;
 use super::project::Project;
 use crate::control::Reporter;
-use crate::os::{Group, disk};
+use crate::os::{Environment, Group, disk};
 use crate::report::Result;
 use crate::sandbox::MAX_COMPONENT_BYTES;
 use crate::value::json;
@@ -43,13 +43,13 @@ impl Tool {
     }
 
     /// Finds the program, preferring the copy in the project's directory.
-    fn find(&self, dir: &Path) -> Option<PathBuf> {
+    fn find(&self, environment: &Environment, dir: &Path) -> Option<PathBuf> {
         let local = [".venv/bin", "node_modules/.bin"].map(|bin| format!("{bin}/{}", self.name));
         local
             .iter()
             .map(String::as_str)
             .chain([self.name])
-            .find_map(|name| disk::find_program(name, dir))
+            .find_map(|name| environment.find_program(name, dir))
     }
 
     /// An error about the tool, with the command that installs it as its help.
@@ -60,18 +60,29 @@ impl Tool {
 }
 
 /// The command that installs the language's tool, unless that is there.
-pub(super) fn missing(language: Language, dir: &Path) -> Option<&'static str> {
+pub(super) fn missing(
+    environment: &Environment,
+    language: Language,
+    dir: &Path,
+) -> Option<&'static str> {
     let tool = Tool::for_language(language);
-    tool.find(dir).is_none().then_some(tool.install)
+    tool.find(environment, dir)
+        .is_none()
+        .then_some(tool.install)
 }
 
 /// Builds the project, and returns the component. What the tool prints arrives as events.
-pub(super) async fn build(project: &Project, reporter: &Reporter) -> Result<Vec<u8>> {
+pub(super) async fn build(
+    environment: &Environment,
+    project: &Project,
+    reporter: &Reporter,
+) -> Result<Vec<u8>> {
     let tool = Tool::for_language(project.language);
     let program = tool
-        .find(&project.dir)
+        .find(environment, &project.dir)
         .ok_or_else(|| tool.unfit("is not installed"))?;
     let build = Build {
+        environment,
         project,
         reporter,
         tool,
@@ -89,6 +100,7 @@ pub(super) async fn build(project: &Project, reporter: &Reporter) -> Result<Vec<
 
 /// One build. The method for each language returns the path of the component that it made.
 struct Build<'a> {
+    environment: &'a Environment,
     project: &'a Project,
     reporter: &'a Reporter,
     tool: Tool,
@@ -107,9 +119,11 @@ impl Build<'_> {
         }
 
         // Panic messages name source files, which would give away the author's home directory.
-        let home = env::var_os("CARGO_HOME")
+        let home = self
+            .environment
+            .get("CARGO_HOME")
             .map(PathBuf::from)
-            .or_else(|| Some(env::home_dir()?.join(".cargo")));
+            .or_else(|| self.environment.in_home(".cargo"));
         let renaming =
             home.map(|home| json::quote(&format!("--remap-path-prefix={}=/cargo", home.display())));
         let mut cargo = self.command(&self.program);
@@ -260,7 +274,7 @@ impl Build<'_> {
     }
 
     fn command(&self, program: &Path) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::from(self.environment.command(program));
         command
             .current_dir(&self.project.dir)
             .stdin(Stdio::null())

@@ -12,6 +12,7 @@ use crate::control::Reporter;
 use crate::os::disk;
 use crate::remote::{self, Remote};
 use crate::report::Result;
+use crate::runtime::fetch_component;
 use crate::sandbox::{Component, Schema};
 use crate::{Control, Error, Json, Runtime, StepKind};
 
@@ -81,7 +82,7 @@ impl Workbench {
                     let pinned = self
                         .reporter
                         .control
-                        .unless_stopped(remote.pinned(&self.reporter));
+                        .unless_stopped(remote.pinned(&self.runtime.host, &self.reporter));
                     self.load(&StepSource::Remote(pinned.await??), &self.dir)
                         .await?
                 }
@@ -110,7 +111,13 @@ impl Workbench {
             let LoadedStep {
                 content, component, ..
             } = self.subject(source).await?;
-            let pushing = remote::push(&target, content, &component, &self.reporter);
+            let pushing = remote::push(
+                &self.runtime.host.environment,
+                &target,
+                content,
+                &component,
+                &self.reporter,
+            );
             Ok(Remote::Oci(self.reporter.control.unless_stopped(pushing).await??).to_string())
         };
         self.reporter.clean(pushed.await)
@@ -144,7 +151,7 @@ impl Workbench {
     async fn build_project(&self, project: &Project) -> Result<LoadedStep> {
         templates::restore_sdk(project)?;
         let sources = project.sources()?;
-        let building = toolchain::build(project, &self.reporter);
+        let building = toolchain::build(&self.runtime.host.environment, project, &self.reporter);
         let content = project.embed(self.reporter.control.unless_stopped(building).await??);
         let subject = self.load_content(&project.name, content).await?;
         project.keep(&subject.content, &sources)?;
@@ -163,7 +170,9 @@ impl Workbench {
             .and_then(|file| file.split(['.', ':', '@']).next());
         let name = name.filter(|name| !name.is_empty()).unwrap_or("step");
 
-        let content = source.fetch(name, dir, &self.reporter).await?.into_owned();
+        let content = fetch_component(&self.runtime.host, source, name, dir, &self.reporter)
+            .await?
+            .into_owned();
         Ok(LoadedStep {
             pin,
             ..self.load_content(name, content).await?

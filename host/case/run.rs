@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::{Case, document};
 use crate::control::Reporter;
-use crate::os::cache_dir;
 use crate::plan::RawPlan;
 use crate::report::Result;
 use crate::sandbox::{
@@ -125,9 +124,10 @@ impl Case {
     async fn call(&self, sandbox: &Sandbox, step: &Arc<Step>, kind: StepKind) -> Result<Trial> {
         let (name, stand_in) = (&step.name, Json::string(STAND_IN));
         let scope = &Arc::new(Scope {
+            host: sandbox.host.clone(),
             protected_paths: ProtectedPaths {
                 root: self.root.clone(),
-                hidden: cache_dir::hidden().collect(),
+                hidden: sandbox.host.hidden_dirs(),
                 ..ProtectedPaths::default()
             },
             stack: self.stack.clone(),

@@ -163,6 +163,7 @@ impl Session<'_> {
     /// Opens the repository, narrowed to the stacks that `flags` select.
     async fn select(&self, flags: &SelectionFlags, options: &RunOptions) -> Result<Repository> {
         let mut repository = Repository::open(self.stack()?)?;
+        repository.check_with_default_settings()?;
 
         let mut changes = None;
         if let Some(revision) = &flags.changed_since {

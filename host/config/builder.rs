@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::document::Document;
 use super::{Opener, Policy, Stack};
-use crate::os::{Scratch, archive, disk};
+use crate::os::{HostSettings, Scratch, archive, disk};
 use crate::report::Result;
 use crate::secret::SharedStore;
 use crate::{Error, SecretStore};
@@ -47,8 +47,14 @@ impl Stack {
     /// and its runs do, so an apply needs a backend or a [`state_dir`](StackBuilder::state_dir).
     ///
     /// The archive may hold 512 MiB in 100,000 entries: files, directories, and links that stay inside.
+    /// It goes into the process's temporary directory; [`Runtime::unpack`](crate::Runtime::unpack)
+    /// uses a runtime's.
     pub fn from_archive(tar_gz: impl Read) -> Result<StackBuilder> {
-        let scratch = Scratch::new()?;
+        Self::unpack(&HostSettings::of_process(), tar_gz)
+    }
+
+    pub(crate) fn unpack(host: &HostSettings, tar_gz: impl Read) -> Result<StackBuilder> {
+        let scratch = Scratch::new_in(&host.temp_dir)?;
         let root = scratch.path().join("source");
         disk::create_private_dir(&root).map_err(|cause| Error::file("create", &root, cause))?;
         archive::unpack(tar_gz, &root, archive::Metadata::Dropped)?;
@@ -83,7 +89,7 @@ impl StackBuilder {
     }
 
     /// Trusts the stack as a Makefile is trusted: it can grant steps anything that this process can
-    /// do, and its CLI runs unconfined, with this process's environment.
+    /// do, and its CLI runs unconfined, with the runtime's environment.
     pub fn trusted(self) -> Self {
         Self {
             policy: None,
@@ -168,12 +174,17 @@ impl StackBuilder {
 impl Opener {
     /// Unpacks the archive of an earlier state of the directory `top`, which blocks. Returns an
     /// opener like this one for the copy, and where `top` is in the copy.
-    pub fn for_earlier(&self, top: &Path, tar_gz: impl Read) -> Result<(Arc<Self>, PathBuf)> {
+    pub fn for_earlier(
+        &self,
+        host: &HostSettings,
+        top: &Path,
+        tar_gz: impl Read,
+    ) -> Result<(Arc<Self>, PathBuf)> {
         let StackBuilder {
             root: copy,
             unpacked,
             ..
-        } = Stack::from_archive(tar_gz)?;
+        } = Stack::unpack(host, tar_gz)?;
         let root = copy.join(self.root.strip_prefix(top).unwrap_or(Path::new("")));
         let opener = Self {
             root: disk::resolve(&root),

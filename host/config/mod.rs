@@ -2,6 +2,7 @@
 
 pub(crate) mod allow;
 mod builder;
+mod dirs;
 pub(crate) mod discovery;
 mod document;
 pub(crate) mod entry;
@@ -20,6 +21,7 @@ pub(crate) mod steps;
 mod trust;
 
 pub use builder::StackBuilder;
+pub(crate) use dirs::StackDirs;
 pub(crate) use document::FILE;
 pub(crate) use inputs::{InputSource, InputSpec};
 pub(crate) use opener::Opener;

@@ -1,4 +1,4 @@
-//! Opens one stack: chooses its directories, reads its configuration and imposes the policy.
+//! Opens one stack: reads its configuration and imposes the policy.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use super::document::Document;
 use super::policy::{BoundPolicy, Coverage};
 use super::trust::Trust;
 use super::{FILE, Opener, Stack, policy_denied};
-use crate::os::{PRIVATE_DIR, RecordDirs, cache_dir, disk};
+use crate::os::disk;
 use crate::report::Result;
 use crate::{Error, terraform};
 
@@ -27,7 +27,7 @@ impl Opener {
     }
 
     /// Opens the stack in the resolved `dir`. `config` stands in for its file, and `own_dirs` for
-    /// the private and the lasting directory that would be chosen here.
+    /// the private and the lasting directory that [`Stack::dirs`] would choose.
     pub(super) fn open(
         self: &Arc<Self>,
         dir: PathBuf,
@@ -40,19 +40,6 @@ impl Opener {
         let policy = match &self.policy {
             Some(policy) => Some(policy.bind(&self.root, &dir, state_dir.as_deref())?),
             None => None,
-        };
-
-        // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.
-        let apart = || cache_dir::for_stack(state_dir.as_ref().unwrap_or(&dir));
-        let is_copy = own_dirs.is_some() || unpacked.is_some();
-        let (private_dir, lasting_dir) = match (own_dirs, &unpacked, &policy) {
-            (Some(chosen), ..) => chosen,
-            (_, None, None) => (dir.join(PRIVATE_DIR), dir.join(PRIVATE_DIR)),
-            (_, None, Some(_)) => (apart()?, apart()?),
-            (_, Some(scratch), _) => {
-                let name = disk::digest(dir.as_os_str().as_encoded_bytes());
-                (scratch.path().join("private").join(name), apart()?)
-            }
         };
 
         // A run from an archive or under a policy moves its own errored state away, so this file
@@ -71,19 +58,8 @@ impl Opener {
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into_owned(),
-            records: if is_copy {
-                RecordDirs::only(lasting_dir.clone())
-            } else {
-                RecordDirs::in_place(&dir, apart().ok(), policy.is_some())
-            },
             dir,
-            private_dir,
-            is_copy,
-            resource_dir: state_dir
-                .as_ref()
-                .filter(|_| policy.is_none())
-                .unwrap_or(&lasting_dir)
-                .join("resources"),
+            own_dirs,
             state_dir,
             unpacked,
             opener: self.clone(),

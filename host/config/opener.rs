@@ -15,7 +15,7 @@ pub(crate) struct Opener {
     pub(super) root: PathBuf,
     pub(super) unpacked: Option<Arc<Scratch>>,
     pub(super) policy: Option<Policy>,
-    pub(super) store: Option<SharedStore>,
+    pub store: Option<SharedStore>,
     pub(super) has_state_dir: bool,
 }
 

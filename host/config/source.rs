@@ -1,16 +1,10 @@
 //! Where a step's component comes from: its `use`.
 
-use std::borrow::Cow;
-use std::path::Path;
-
 use super::entry::{Entry, Problem};
-use crate::control::Reporter;
-use crate::literal::quote;
-use crate::os::disk;
+
+use crate::builtin;
 use crate::remote::Remote;
 use crate::report::suggest;
-use crate::sandbox::MAX_COMPONENT_BYTES;
-use crate::{Error, builtin};
 
 #[derive(Debug, Clone)]
 pub(crate) enum StepSource {
@@ -58,52 +52,4 @@ impl StepSource {
         *sha256 = Some(digest.to_owned());
         true
     }
-
-    /// Returns the component. A path is from `dir`, and `step` is only for messages.
-    pub async fn fetch(
-        &self,
-        step: &str,
-        dir: &Path,
-        reporter: &Reporter,
-    ) -> Result<Cow<'static, [u8]>, Error> {
-        let (from, cause, help) = match self {
-            Self::Builtin(_, bytes) => return Ok(Cow::Borrowed(bytes)),
-            Self::File(path) => {
-                match disk::read(&disk::normalize(dir, path), MAX_COMPONENT_BYTES) {
-                    Ok(bytes) => return Ok(Cow::Owned(bytes)),
-                    Err(cause) => (path.clone(), cause.to_string(), project_help(dir, path)),
-                }
-            }
-            Self::Remote(remote) => {
-                match reporter
-                    .control
-                    .unless_stopped(remote.fetch(step, reporter))
-                    .await?
-                {
-                    Ok(bytes) => return Ok(Cow::Owned(bytes)),
-                    Err(error) => (
-                        remote.to_string(),
-                        error.to_string(),
-                        error.help().map(str::to_owned),
-                    ),
-                }
-            }
-        };
-        Err(Error::step(step, format!("cannot be loaded from {from}: {cause}")).with_help(help))
-    }
-}
-
-/// The help for a path that could not be read, if a step's project is there.
-fn project_help(dir: &Path, path: &str) -> Option<String> {
-    let is_project = |path: &str| dir.join(path).join("step.toml").is_file();
-    if is_project(path) {
-        return Some("name the .wasm file that `tfbox step build` makes there".to_owned());
-    }
-    let project = path.rsplit_once('/').map_or(".", |(project, _)| project);
-    is_project(project).then(|| {
-        format!(
-            "build it with `tfbox -C {} step build`",
-            quote::shell(project).unwrap_or_default()
-        )
-    })
 }

@@ -13,10 +13,10 @@ use super::secrets::{self, SecretSpec};
 use super::steps::{self, StepSpec};
 use super::trust::Trust;
 use crate::Flavor;
-use crate::os::lock::{self, Lock};
-use crate::os::{RecordDirs, Scratch, disk};
+
+use crate::os::{Scratch, disk};
 use crate::report::Result;
-use crate::secret::{Secrets, Source};
+use crate::secret::Source;
 
 /// The top-level keys of `tfbox.toml`.
 const KEYS: [&str; 8] = [
@@ -36,13 +36,8 @@ const KEYS: [&str; 8] = [
 pub struct Stack {
     /// The stack's directory, with links resolved.
     pub(crate) dir: PathBuf,
-    /// The directory for the ledger and saved plans. It may not exist yet.
-    pub(crate) private_dir: PathBuf,
-    pub(crate) records: RecordDirs,
-    /// The directory for the state of single resources. No tenant's program can reach it.
-    pub(crate) resource_dir: PathBuf,
-    /// Whether `dir` is in a copy of the source that goes with the stack.
-    pub(crate) is_copy: bool,
+    /// The directory for the ledger and the one for rescued state, if a front has chosen them.
+    pub(super) own_dirs: Option<(PathBuf, PathBuf)>,
     /// Where the embedder wants default local state.
     pub(crate) state_dir: Option<PathBuf>,
     /// The archive that `dir` is in.
@@ -70,20 +65,9 @@ impl Stack {
         &self.dir
     }
 
-    /// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
-    pub(crate) fn lock(&self) -> Result<Lock> {
-        match self.trust.module_policy() {
-            Some(_) => Lock::take(&self.dir),
-            None => Lock::take_private(&self.private_dir),
-        }
-    }
-
-    /// The path that [`lock`](Self::lock) locks.
-    pub(crate) fn lock_path(&self) -> PathBuf {
-        match self.trust.module_policy() {
-            Some(_) => self.dir.clone(),
-            None => self.private_dir.join(lock::NAME),
-        }
+    /// Whether `dir` is in a copy of the source that goes with the stack.
+    pub(crate) fn is_copy(&self) -> bool {
+        self.own_dirs.is_some() || self.unpacked.is_some()
     }
 
     /// Drops the `[backend]` table, which serves runs elsewhere, and refuses a step that may choose one.
@@ -128,27 +112,7 @@ impl Stack {
         }
     }
 
-    /// Fetches a secret's value, and makes it known to `known`.
-    pub(crate) async fn fetch(&self, secret: &SecretSpec, known: &Secrets) -> Result<String> {
-        if secret.is_request
-            && let Some(policy) = self.trust.policy()
-        {
-            policy.check_secret(secret)?;
-        }
-        secret
-            .source
-            .fetch(&secret.name, &secret.dir, self.opener.store.as_ref(), known)
-            .await
-    }
-
-    /// Checks what can be known of a secret without fetching it.
-    pub(crate) fn check(&self, secret: &SecretSpec) -> Result<()> {
-        secret
-            .source
-            .check(&secret.name, &secret.dir, self.opener.store.as_ref())
-    }
-
-    /// Whether the CLI gets this process's environment variable `name`.
+    /// Whether the CLI gets the host's environment variable `name`.
     pub(crate) fn passes_on(&self, name: &str) -> bool {
         self.trust
             .module_policy()

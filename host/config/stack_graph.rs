@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Stack;
 use crate::control::graph;
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::{Error, terraform};
 
@@ -61,21 +61,13 @@ impl StackGraph {
         };
 
         let mut tally = Tally::default();
-        let mut data_dirs = HashSet::new();
+
         for stack in &stack_graph.stacks {
             tally.add(Some(stack))?;
         }
 
         // `stacks` grows as inputs lead to more, and `needs` catches up with it.
         while let Some(stack) = stack_graph.stacks.get(stack_graph.needs.len()).cloned() {
-            // The CLI notes the backend there, so one stack would plan against another's state.
-            if stack.trust.is_full() && !data_dirs.insert(terraform::data_dir(&stack.dir)) {
-                return Err(
-                    Error::invalid("TF_DATA_DIR gives several stacks the same directory")
-                        .with_help("unset it, or make it a name such as `.terraform`"),
-                );
-            }
-
             let mut needs = Vec::new();
             for (input, dir) in stack
                 .inputs
@@ -107,6 +99,21 @@ impl StackGraph {
             }
             None => Ok(stack_graph),
         }
+    }
+
+    /// Refuses stacks that cannot run together in this environment. Call it before any of them runs.
+    pub fn check_data_dirs(&self, environment: &Environment) -> Result<()> {
+        let mut data_dirs = HashSet::new();
+        for stack in self.stacks.iter().filter(|stack| stack.trust.is_full()) {
+            // The CLI notes the backend there, so one stack would plan against another's state.
+            if !data_dirs.insert(terraform::data_dir(environment, &stack.dir)) {
+                return Err(
+                    Error::invalid("TF_DATA_DIR gives several stacks the same directory")
+                        .with_help("unset it, or make it a name such as `.terraform`"),
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn position(&self, dir: &Path) -> Option<usize> {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::version::Version;
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::{Error, ErrorKind};
 
@@ -131,11 +131,15 @@ pub(super) struct Cluster {
 }
 
 impl Cluster {
-    pub async fn connect(namespace: &str, tls_secret: &str) -> Result<Self> {
+    pub async fn connect(
+        environment: &Environment,
+        namespace: &str,
+        tls_secret: &str,
+    ) -> Result<Self> {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::system("reach Kubernetes", cause).with_help("outside a cluster, set KUBECONFIG")
         };
-        let mut config = if std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty()) {
+        let mut config = if environment.non_empty("KUBECONFIG").is_some() {
             Config::from_kubeconfig(&Default::default())
                 .await
                 .map_err(|cause| failed(&cause))?

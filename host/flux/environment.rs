@@ -9,6 +9,7 @@ use super::cluster::Object;
 use super::runner::{Runner, Session};
 use super::status::{Reply, unknown};
 use super::{credentials, wire};
+use crate::os::Environment;
 use crate::report::Result;
 
 /// These variables steer the CLI, so `SetEnv` refuses them. The first five are also removed from
@@ -41,7 +42,7 @@ impl Runner {
     pub async fn set_env(&mut self, request: wire::SetEnv) -> Reply<wire::Text> {
         let session = self.session(&request.instance)?;
 
-        let merged = merged(&request.envs);
+        let merged = merged(&session.runtime.host.environment, &request.envs);
         let is_refused = |name: &&String| {
             STEERING.contains(&name.as_str())
                 || name.starts_with("TF_VAR_")
@@ -88,7 +89,7 @@ impl Session<'_> {
     /// Learns the secrets among the CLI's environment variables.
     pub fn learn_environment(&self) -> Result<()> {
         let secrets = &self.source.reporter.secrets;
-        for (name, value) in &merged(&self.instance.environment) {
+        for (name, value) in &merged(&self.runtime.host.environment, &self.instance.environment) {
             if self.instance.resource.takes_from_secret(name) {
                 secrets.add_text(value)?;
             }
@@ -133,9 +134,10 @@ impl Session<'_> {
 }
 
 /// Returns the runner's own environment, with `set` laid over it.
-fn merged(set: &BTreeMap<String, String>) -> BTreeMap<String, String> {
-    let text = |raw: std::ffi::OsString| raw.to_string_lossy().into_owned();
-    std::env::vars_os()
+fn merged(environment: &Environment, set: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let text = |raw: &std::ffi::OsStr| raw.to_string_lossy().into_owned();
+    environment
+        .iter()
         .map(|(name, value)| (text(name), text(value)))
         .chain(set.clone())
         .collect()

@@ -42,15 +42,21 @@ use tokio::net::TcpListener;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
-use crate::{Control, Error};
+use crate::{Control, Error, Runtime};
 
 /// How long the last reply may take to leave, once no work is left.
 const LAST_REPLY_TIME: Duration = Duration::from_millis(500);
 
 /// Serves until `shutdown` is stopped, and then until the CLI has saved state and unlocked.
 pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
+    let runtime = Runtime::new()?;
     let connecting = async {
-        let cluster = Cluster::connect(&options.namespace, &options.tls_secret).await?;
+        let cluster = Cluster::connect(
+            &runtime.host.environment,
+            &options.namespace,
+            &options.tls_secret,
+        )
+        .await?;
         let identity = tls::Identity::from_secret(cluster.tls_data().await?)?;
         Ok::<_, Error>((cluster, identity))
     };
@@ -74,7 +80,7 @@ pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
         .map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
 
-    let runner = Runner::new(cluster, &options)?;
+    let runner = Runner::new(runtime, cluster, &options);
     let service = Service::new(runner, identity.name, &options, shutdown);
     (options.log)(json!({ "type": "listening", "address": address }));
     let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));

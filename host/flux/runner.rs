@@ -11,7 +11,7 @@ use super::options::{Log, Options};
 use super::source::Source;
 use super::status::{Reply, redact, unknown};
 use super::version::Version;
-use crate::{Control, Error, Policy, Runtime};
+use crate::{Control, Policy, Runtime};
 
 pub(super) struct Runner {
     pub runtime: Runtime,
@@ -42,10 +42,10 @@ pub(super) struct Session<'a> {
 }
 
 impl Runner {
-    pub fn new(cluster: Cluster, options: &Options) -> Result<Self, Error> {
+    pub fn new(runtime: Runtime, cluster: Cluster, options: &Options) -> Self {
         let log = options.log.clone();
-        Ok(Self {
-            runtime: Runtime::new()?,
+        Self {
+            runtime,
             policy: options
                 .policy
                 .clone()
@@ -55,7 +55,7 @@ impl Runner {
             logs_plans: options.logs_plans,
             checkout: None,
             cluster,
-        })
+        }
     }
 
     /// Answers one call. A failure's text has its secrets masked.

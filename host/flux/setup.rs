@@ -25,6 +25,7 @@ impl Runner {
     ) -> Reply<wire::Extracted> {
         let earlier = self.checkout.take();
         let reporter = Reporter::new(&self.control);
+        let host = self.runtime.host.clone();
         let unpack = move || {
             drop(earlier);
             let wire::UploadAndExtract {
@@ -33,7 +34,7 @@ impl Runner {
                 tar_gz,
                 path,
             } = request;
-            Source::unpack(&namespace, &name, &tar_gz, &path, reporter)
+            Source::unpack(&host, &namespace, &name, &tar_gz, &path, reporter)
         };
         let source = disk::off_executor(unpack).await??;
 
@@ -104,7 +105,7 @@ impl Runner {
             let flavor = Flavor::ALL
                 .into_iter()
                 .find(|flavor| flavor.name() == name)?;
-            Program::on_path(flavor)
+            Program::locate(&self.runtime.host, flavor)
         };
         let program = request.files.iter().find_map(find);
         let program = program.ok_or_else(|| {
@@ -120,11 +121,12 @@ impl Runner {
             terraform,
             instance_id,
         } = request;
+        let host = self.runtime.host.clone();
         let checkout = self.checkout_in(&working_dir)?;
         checkout.instance = None;
 
         let is_named = |&flavor: &Flavor| {
-            Program::on_path(flavor).is_some_and(|program| program.path == *exec_path)
+            Program::locate(&host, flavor).is_some_and(|program| program.path == *exec_path)
         };
         let flavor = Flavor::ALL.into_iter().find(is_named);
         let flavor = flavor
@@ -148,6 +150,7 @@ impl Runner {
         &mut self,
         request: wire::CreateFileMappings,
     ) -> Reply<wire::Text> {
+        let environment = self.runtime.host.environment.clone();
         let binds_module = self.policy.binds_module();
         let Checkout { instance, source } = self.checkout_in(&request.working_dir)?;
         if let Some(instance) = instance {
@@ -168,7 +171,9 @@ impl Runner {
                     return Err(refusal.with_help("map it to `workspace`").into());
                 }
                 "home" => disk::open_dir(
-                    &std::env::home_dir().ok_or_else(|| unknown("there is no home directory"))?,
+                    environment
+                        .home()
+                        .ok_or_else(|| unknown("there is no home directory"))?,
                 )?,
                 _ => return Err(unknown("unknown file mapping location")),
             };

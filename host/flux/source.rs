@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use super::cluster::check_name;
 use crate::control::Reporter;
 use crate::os::archive::{self, Metadata};
-use crate::os::{Scratch, disk};
+use crate::os::{HostSettings, Scratch, disk};
 use crate::report::Result;
 use crate::{Error, Policy, Stack, terraform};
 
@@ -39,6 +39,7 @@ impl Source {
     /// Unpacks the archive, blocking the thread. `tfctl break-glass` counts on the directory's
     /// name.
     pub fn unpack(
+        host: &HostSettings,
         namespace: &str,
         name: &str,
         tar_gz: &[u8],
@@ -46,7 +47,7 @@ impl Source {
         reporter: Reporter,
     ) -> Result<Self> {
         check_name(namespace).and(check_name(name))?;
-        let root = Scratch::replacing(&format!("{namespace}-{name}"))?;
+        let root = Scratch::replacing(&host.temp_dir, &format!("{namespace}-{name}"))?;
 
         let unpacked = match tar_gz {
             [0x1f, 0x8b, ..] => archive::unpack(tar_gz, root.path(), Metadata::Kept),
@@ -71,7 +72,7 @@ impl Source {
             cli_config: None,
             hidden: Vec::new(),
             outside_files: Vec::new(),
-            private: Scratch::new()?,
+            private: Scratch::new_in(&host.temp_dir)?,
             dir,
             reporter,
             root,

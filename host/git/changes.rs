@@ -10,7 +10,7 @@ use flate2::read::GzEncoder;
 
 use super::{Git, printed_path};
 use crate::Error;
-use crate::os::{archive, disk};
+use crate::os::{Environment, archive, disk};
 use crate::report::Result;
 
 /// What runs leave behind, where no `.gitignore` lists it.
@@ -28,13 +28,12 @@ impl Changes {
     /// Compares the working tree that `dir` is in with `revision`. Dropping the future kills git,
     /// which a repository can make wait for ever.
     pub async fn since(dir: &Path, revision: &str, is_tenants: bool) -> Result<Self> {
+        // Only the command calls this, and its runtime has the default settings.
+        let environment = Environment::of_process();
         let mut git = if is_tenants {
-            Git::offline(dir)
+            Git::offline(&environment, dir)
         } else {
-            Git {
-                dir: dir.to_owned(),
-                environment: Vec::new(),
-            }
+            Git::new(&environment, dir)
         };
         git.dir = printed_path(&git.run(&["rev-parse", "--show-toplevel"]).await?);
         if !disk::open_dir(dir)?.starts_with(&git.dir) {

@@ -9,7 +9,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use super::{Git, printed_path, top};
-use crate::os::disk;
+use crate::os::{Environment, disk};
 
 const EXCLUDE: &str = "info/exclude";
 const MAX_BYTES: u64 = 16 << 20;
@@ -26,12 +26,16 @@ pub(crate) enum Exclusion {
 
 /// Has git ignore the resolved `path`, which need not exist yet. `root` is given for a tenant,
 /// whose `.git` cannot be trusted.
-pub(crate) async fn exclude(path: &Path, root: Option<&Path>) -> Exclusion {
+pub(crate) async fn exclude(
+    environment: &Environment,
+    path: &Path,
+    root: Option<&Path>,
+) -> Exclusion {
     let Some((top, below)) = top(path).and_then(|top| Some((top, path.strip_prefix(top).ok()?)))
     else {
         return Exclusion::Needless;
     };
-    let git = Git::offline(top);
+    let git = Git::offline(environment, top);
     if is_ignored(&git, path).await == Some(true) {
         return Exclusion::Needless;
     }

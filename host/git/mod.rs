@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::Error;
-use crate::os::disk;
+use crate::os::Environment;
 use crate::report::Result;
 
 /// The time allowed for a question about one file. A repository can make git wait for ever.
@@ -27,14 +27,14 @@ pub(crate) fn top(path: &Path) -> Option<&Path> {
 }
 
 /// Whether the last commit has the file at `path` with just this `content`.
-pub(crate) async fn is_committed(path: &Path, content: &[u8]) -> bool {
+pub(crate) async fn is_committed(environment: &Environment, path: &Path, content: &[u8]) -> bool {
     let Some((top, below)) = top(path).and_then(|top| Some((top, path.strip_prefix(top).ok()?)))
     else {
         return false;
     };
     let mut name = OsString::from("HEAD:");
     name.push(below);
-    let git = Git::offline(top);
+    let git = Git::offline(environment, top);
 
     let size = git.ask(&["cat-file".as_ref(), "-s".as_ref(), &name]).await;
     if size.is_none_or(|size| size.stdout != format!("{}\n", content.len()).as_bytes()) {
@@ -48,15 +48,25 @@ pub(crate) async fn is_committed(path: &Path, content: &[u8]) -> bool {
 
 struct Git {
     dir: PathBuf,
-    environment: Vec<(String, OsString)>,
+    environment: Environment,
+    /// The variables that are set over `environment`.
+    overrides: Vec<(String, OsString)>,
 }
 
 impl Git {
-    /// A git that fetches nothing, since a repository can name a program for that.
-    fn offline(dir: &Path) -> Self {
+    fn new(environment: &Environment, dir: &Path) -> Self {
         Self {
             dir: dir.to_owned(),
-            environment: vec![("GIT_ALLOW_PROTOCOL".to_owned(), OsString::new())],
+            environment: environment.clone(),
+            overrides: Vec::new(),
+        }
+    }
+
+    /// A git that fetches nothing, since a repository can name a program for that.
+    fn offline(environment: &Environment, dir: &Path) -> Self {
+        Self {
+            overrides: vec![("GIT_ALLOW_PROTOCOL".to_owned(), OsString::new())],
+            ..Self::new(environment, dir)
         }
     }
 
@@ -69,8 +79,7 @@ impl Git {
             .collect();
 
         let mut set = |name: String, value: &[u8]| {
-            self.environment
-                .push((name, OsStr::from_bytes(value).into()))
+            self.overrides.push((name, OsStr::from_bytes(value).into()))
         };
         set(
             "GIT_CONFIG_COUNT".to_owned(),
@@ -128,9 +137,9 @@ impl Git {
 
     /// No hook is run, and no repository is taken from among the checked-out files.
     fn command(&self) -> Command {
-        let mut command = Command::new(
-            disk::find_program("git", Path::new("/")).unwrap_or("/usr/bin/git".into()),
-        );
+        let program = self.environment.find_program("git", Path::new("/"));
+        let program = program.unwrap_or("/usr/bin/git".into());
+        let mut command = Command::from(self.environment.command(program));
         for setting in [
             "core.fsmonitor=false",
             "core.hooksPath=/dev/null",
@@ -141,7 +150,7 @@ impl Git {
         }
         command
             .arg("--no-optional-locks")
-            .envs(self.environment.iter().cloned());
+            .envs(self.overrides.iter().cloned());
         command
             .current_dir(&self.dir)
             .stdin(Stdio::null())

@@ -8,9 +8,10 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use reqwest::header::{AUTHORIZATION, LOCATION};
 use reqwest::redirect::Policy;
-use reqwest::{Client, RequestBuilder, Response, Url};
+use reqwest::{Client, NoProxy, Proxy, RequestBuilder, Response, Url};
 use rustls_platform_verifier::BuilderVerifierExt;
 
+use crate::os::Environment;
 use crate::report::Result;
 use crate::{Error, ErrorKind};
 
@@ -36,7 +37,7 @@ pub(crate) fn may_follow(origin: &Url, next: &Url) -> bool {
     deprecated,
     reason = "ring has no post-quantum key exchange, and aws-lc is far slower to build"
 )]
-pub(crate) fn client(origin: &Url) -> Result<Client> {
+pub(crate) fn client(environment: &Environment, origin: &Url) -> Result<Client> {
     // The provider is named, since an embedder's other crates may bring a second one.
     let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
         rustls::crypto::ring::default_provider(),
@@ -45,34 +46,59 @@ pub(crate) fn client(origin: &Url) -> Result<Client> {
     .and_then(BuilderVerifierExt::with_platform_verifier)
     .map_err(|cause| Error::system("set up TLS", cause))?;
 
-    let builder = Client::builder()
+    // `no_proxy` keeps reqwest from looking for proxies in the process's environment.
+    let mut builder = Client::builder()
+        .no_proxy()
         .tls_backend_preconfigured(tls.with_no_client_auth())
         .user_agent(concat!("tfbox/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::none())
         .connect_timeout(MAX_SILENCE)
         .timeout(MAX_TIME);
-    let builder = if is_loopback(origin) {
-        builder.no_proxy()
-    } else {
-        builder
-    };
+    if !is_loopback(origin) {
+        for proxy in proxies(environment) {
+            builder = builder.proxy(proxy);
+        }
+    }
     builder
         .build()
         .map_err(|cause| Error::system("set up HTTP", cause))
 }
 
-pub(crate) async fn download(url: &Url, limit: u64) -> Result<Vec<u8>> {
-    download_telling(url, limit, |_, _| ()).await
+/// The proxies that `environment` names, in the order in which to try them. A name in upper case
+/// goes before the same in lower case, and an empty or invalid value is ignored.
+fn proxies(environment: &Environment) -> Vec<Proxy> {
+    let values = |name: &str| {
+        [name.to_owned(), name.to_lowercase()]
+            .into_iter()
+            .filter_map(|name| environment.non_empty(&name)?.to_str())
+    };
+    let exceptions = values("NO_PROXY").find_map(NoProxy::from_string);
+
+    let named = [
+        values("HTTPS_PROXY").find_map(|url| Proxy::https(url).ok()),
+        values("HTTP_PROXY").find_map(|url| Proxy::http(url).ok()),
+        values("ALL_PROXY").find_map(|url| Proxy::all(url).ok()),
+    ];
+    named
+        .into_iter()
+        .flatten()
+        .map(|proxy| proxy.no_proxy(exceptions.clone()))
+        .collect()
+}
+
+pub(crate) async fn download(environment: &Environment, url: &Url, limit: u64) -> Result<Vec<u8>> {
+    download_telling(environment, url, limit, |_, _| ()).await
 }
 
 /// As [`download`]. `progress` gets the number of bytes so far, and the number that the server has
 /// announced.
 pub(crate) async fn download_telling(
+    environment: &Environment,
     url: &Url,
     limit: u64,
     progress: impl FnMut(u64, Option<u64>),
 ) -> Result<Vec<u8>> {
-    let response = send(client(url)?.get(url.clone())).await?;
+    let response = send(client(environment, url)?.get(url.clone())).await?;
     if !response.status().is_success() {
         return Err(failed(format!(
             "{} answered {}",

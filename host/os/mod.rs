@@ -1,8 +1,9 @@
-//! Helpers for the operating system: files, locks, temporary directories and child processes.
+//! Helpers for the operating system: the host's settings, files, locks, temporary directories and child processes.
 
 pub(crate) mod archive;
-pub(crate) mod cache_dir;
+
 pub(crate) mod disk;
+mod environment;
 pub(crate) mod lock;
 mod process_group;
 mod random;
@@ -10,7 +11,9 @@ pub(crate) mod records;
 #[cfg(target_os = "linux")]
 pub(crate) mod restriction;
 mod scratch;
+mod settings;
 
+pub(crate) use environment::Environment;
 pub(crate) use lock::Lock;
 pub(crate) use process_group::Group;
 pub(crate) use random::random_hex;
@@ -18,6 +21,7 @@ pub(crate) use records::{
     INTENTS, JOURNAL, POINTER, RESCUED, RESCUED_RESOURCES, RecordDirs, files_in,
 };
 pub(crate) use scratch::Scratch;
+pub(crate) use settings::{CachePart, HostSettings};
 
 /// tfbox's own directory in a stack.
 pub(crate) const PRIVATE_DIR: &str = ".tfbox";

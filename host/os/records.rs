@@ -1,6 +1,5 @@
 //! Where a stack keeps what must outlast a run: rescued state, and the notes that say what exists.
 
-use std::env;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -8,7 +7,8 @@ use std::path::{Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, OpenOptions, OpenOptionsExt};
 
-use super::{PRIVATE_DIR, cache_dir, disk};
+use super::settings::HostSettings;
+use super::{PRIVATE_DIR, disk};
 
 pub(crate) const JOURNAL: &str = "journal.jsonl";
 
@@ -39,20 +39,28 @@ pub(crate) struct RecordDirs {
     /// The one that runs under a policy had, when the stack was in another place. The tenant can
     /// name any stack's here, so what is in it may stop a run, and must never steer one.
     pub before_move: Option<PathBuf>,
+    /// It has the directory of last resort.
+    host: HostSettings,
 }
 
 impl RecordDirs {
-    pub fn only(own: PathBuf) -> Self {
+    pub fn only(host: &HostSettings, own: PathBuf) -> Self {
         Self {
             own,
             apart: None,
             in_source: None,
             before_move: None,
+            host: host.clone(),
         }
     }
 
     /// For a stack that runs in place, in `dir`. `apart` is for its present path.
-    pub fn in_place(dir: &Path, apart: Option<PathBuf>, is_tenants: bool) -> Self {
+    pub fn in_place(
+        host: &HostSettings,
+        dir: &Path,
+        apart: Option<PathBuf>,
+        is_tenants: bool,
+    ) -> Self {
         let private = dir.join(PRIVATE_DIR);
         let before_move = apart.as_ref().and_then(|apart| pointed_at(&private, apart));
         match apart {
@@ -61,12 +69,14 @@ impl RecordDirs {
                 apart: None,
                 in_source: Some(private),
                 before_move,
+                host: host.clone(),
             },
             apart => Self {
                 own: private,
                 apart,
                 in_source: None,
                 before_move,
+                host: host.clone(),
             },
         }
     }
@@ -110,7 +120,9 @@ impl RecordDirs {
         write_in(&self.own)
             .or_else(|cause| self.apart.as_deref().map_or(Err(cause), write_in))
             .or_else(|_| {
-                cache_dir::private_dir(&temporary_home()).and_then(|_| write_in(&self.temporary()))
+                self.host
+                    .open_private_dir(&self.host.rescue_dir())
+                    .and_then(|_| write_in(&self.temporary()))
             })
     }
 
@@ -119,7 +131,9 @@ impl RecordDirs {
         let is_ours = |home: std::fs::Metadata| {
             home.is_dir() && home.uid() == rustix::process::geteuid().as_raw()
         };
-        let temporary = temporary_home()
+        let temporary = self
+            .host
+            .rescue_dir()
             .symlink_metadata()
             .is_ok_and(is_ours)
             .then(|| self.temporary());
@@ -131,7 +145,9 @@ impl RecordDirs {
     }
 
     fn temporary(&self) -> PathBuf {
-        temporary_home().join(&disk::digest(self.own.as_os_str().as_encoded_bytes())[..32])
+        self.host
+            .rescue_dir()
+            .join(&disk::digest(self.own.as_os_str().as_encoded_bytes())[..32])
     }
 }
 
@@ -142,13 +158,6 @@ pub(crate) fn files_in(dir: &Path) -> Vec<PathBuf> {
     let mut files = Vec::from_iter(shown.map(|entry| entry.path()));
     files.sort();
     files
-}
-
-pub(crate) fn temporary_home() -> PathBuf {
-    env::temp_dir().join(format!(
-        "tfbox-rescued-{}",
-        rustix::process::geteuid().as_raw()
-    ))
 }
 
 /// Whether `dir` has a state, a record of a resource, or an intent.

@@ -24,10 +24,6 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    pub fn new() -> Result<Self> {
-        Self::new_in(&std::env::temp_dir())
-    }
-
     pub fn new_in(parent: &Path) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder
@@ -43,10 +39,10 @@ impl Scratch {
         create().map_err(|cause| Error::file("make a directory in", parent, cause))
     }
 
-    /// The directory `name` in the temporary one, in place of whatever is there. It is not locked,
+    /// The directory `name` in `parent`, in place of whatever is there. It is not locked,
     /// which is left to a stack that runs in it.
-    pub fn replacing(name: &str) -> Result<Self> {
-        let path = disk::resolve(&std::env::temp_dir()).join(name);
+    pub fn replacing(parent: &Path, name: &str) -> Result<Self> {
+        let path = disk::resolve(parent).join(name);
         match path.symlink_metadata() {
             Ok(metadata) if metadata.is_dir() => remove_tree(&path),
             _ => disk::remove(&path)?,
@@ -184,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_tree_of_any_depth_is_removed() {
-        let scratch = Scratch::new().unwrap();
+        let scratch = Scratch::new_in(&std::env::temp_dir()).unwrap();
         let top = scratch.path().to_owned();
         let mut dir = fs::File::open(scratch.path()).unwrap();
         for _ in 0..5000 {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::saved::{self, Saved};
 use super::{RawPlan, encryption, legacy};
-use crate::os::disk;
+use crate::config::StackDirs;
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::{Error, ErrorKind, Stack};
 
@@ -31,14 +32,26 @@ pub(crate) enum Content {
 }
 
 /// Where plans that were saved without a path are kept.
-pub(crate) fn kept_in(stack: &Stack) -> PathBuf {
-    stack.private_dir.join("plans")
+pub(crate) fn kept_in(dirs: &StackDirs) -> PathBuf {
+    dirs.private.join("plans")
 }
 
 impl PlanFile {
     /// `name` is a path from the stack's directory, or the id of a plan saved there. `age_keys` is
     /// the text of an age identity file, for an encrypted plan.
+    ///
+    /// An id is looked up with the default settings; [`Runtime::open_plan`](crate::Runtime::open_plan)
+    /// uses a runtime's.
     pub fn open(stack: &Stack, name: &str, age_keys: Option<&str>) -> Result<Self> {
+        Self::open_on(&HostSettings::of_process(), stack, name, age_keys)
+    }
+
+    pub(crate) fn open_on(
+        host: &HostSettings,
+        stack: &Stack,
+        name: &str,
+        age_keys: Option<&str>,
+    ) -> Result<Self> {
         // A tenant's file cannot stand in for an id.
         let is_id =
             saved::is_id(name) && (!stack.trust.is_full() || !stack.dir.join(name).exists());
@@ -54,7 +67,7 @@ impl PlanFile {
             });
         }
 
-        let path = kept_in(stack).join(name.to_ascii_lowercase());
+        let path = kept_in(&stack.dirs(host)?).join(name.to_ascii_lowercase());
         if !path.exists() {
             return Err(unfit(name, "is not a plan saved here")
                 .with_help("tfbox keeps the last 10 that were not applied; plan again"));

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use crate::config::StackDirs;
 use crate::control::Reporter;
+use crate::os::HostSettings;
 use crate::plan::{Content, RawPlan};
 use crate::report::Result;
 use crate::run::prepare::Preparation;
 use crate::run::{RunOptions, start};
+use crate::runtime::fetch_secret;
 use crate::step::Ledger;
 use crate::step::review::{self, learn_planned_secrets};
 use crate::{Control, Plan, PlanFile, Review, Runtime, Stack};
@@ -15,6 +18,7 @@ use crate::{Control, Plan, PlanFile, Review, Runtime, Stack};
 pub struct Inspection {
     runtime: Runtime,
     stack: Stack,
+    dirs: StackDirs,
     options: RunOptions,
     raw: Arc<RawPlan>,
     reporter: Reporter,
@@ -30,6 +34,7 @@ impl Runtime {
         control: &Control,
     ) -> Result<Inspection> {
         let (reporter, mut options) = (Reporter::new(control), options.clone());
+        let dirs = reporter.clean(stack.dirs(&self.host))?;
         let raw = async {
             match &file.content {
                 Content::Saved(saved, raw) => {
@@ -37,7 +42,7 @@ impl Runtime {
                     saved.header.teach(&reporter.secrets)?;
                     Ok(raw.clone())
                 }
-                Content::Described(raw) => learn_secrets(stack, raw, &reporter)
+                Content::Described(raw) => learn_secrets(&self.host, stack, raw, &reporter)
                     .await
                     .map(|()| raw.clone()),
                 Content::Binary(bytes) => {
@@ -51,6 +56,7 @@ impl Runtime {
         Ok(Inspection {
             runtime: self.clone(),
             stack: stack.clone(),
+            dirs,
             options,
             raw,
             reporter,
@@ -59,14 +65,19 @@ impl Runtime {
 }
 
 /// A job that only reviews often has no credentials, so a secret that it lacks is no error.
-async fn learn_secrets(stack: &Stack, raw: &RawPlan, reporter: &Reporter) -> Result<()> {
+async fn learn_secrets(
+    host: &HostSettings,
+    stack: &Stack,
+    raw: &RawPlan,
+    reporter: &Reporter,
+) -> Result<()> {
     learn_planned_secrets(stack, raw, reporter)?;
     for spec in stack.secrets.iter().filter(|it| {
         it.to_var
             .as_ref()
             .is_none_or(|name| raw.variable(name).is_none())
     }) {
-        let fetching = stack.fetch(spec, &reporter.secrets);
+        let fetching = fetch_secret(host, stack, spec, &reporter.secrets);
         if let Err(error) = reporter.control.unless_stopped(fetching).await? {
             reporter.warn(
                 error.to_string(),
@@ -88,12 +99,14 @@ impl Inspection {
         let Self {
             runtime,
             stack,
+            dirs,
             options,
             raw,
             reporter,
         } = self;
         let review = async {
-            let (flavor, ledger) = (stack.syntax(), Ledger::read(stack)?);
+            let flavor = stack.syntax();
+            let ledger = Ledger::read(stack, dirs)?;
             let mut prepared =
                 Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
             prepared.learn_secrets().await;

@@ -82,7 +82,7 @@ async fn render(
     options: &RunOptions,
     reporter: &Reporter,
 ) -> Result<Rendered> {
-    let ledger = Ledger::read(stack)?;
+    let ledger = Ledger::read(stack, &stack.dirs(&runtime.host)?)?;
     let mut prepared =
         Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
     prepared.inputs = Inputs::unread(stack, |input, output| {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use super::release::{OLDEST, Release};
-use crate::os::disk;
+use crate::os::{Environment, HostSettings, disk};
 use crate::program::Wanted;
 use crate::report::Result;
 use crate::{Error, ErrorKind, Flavor};
@@ -18,8 +18,17 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn on_path(flavor: Flavor) -> Option<Self> {
-        let path = disk::find_program(flavor.name(), Path::new("/"))?;
+    /// The remedy when none of the CLIs that the embedder has named will do.
+    pub const NAMING_HELP: &str = "name one that suits with `Runtime::builder().cli_path(FLAVOR, PATH)`; this runtime uses no other";
+
+    /// The CLI that the embedder has named for `flavor`. If it has named none at all, the one on `PATH`.
+    pub fn locate(host: &HostSettings, flavor: Flavor) -> Option<Self> {
+        let path = if host.names_clis() {
+            host.cli_paths.get(flavor.name())?.clone()
+        } else {
+            host.environment
+                .find_program(flavor.name(), Path::new("/"))?
+        };
         // Images often have `terraform` as a link to `tofu`.
         let is_tofu = disk::resolve(&path).ends_with(Flavor::Tofu.name());
         Some(Self {
@@ -28,37 +37,45 @@ impl Program {
         })
     }
 
-    /// Finds a CLI of any version, on `PATH` or else in the cache.
-    pub fn find(wanted: Option<Flavor>) -> Result<Self> {
+    /// Finds a CLI of any version, among the named ones, or else on `PATH` or in the cache.
+    pub fn find(host: &HostSettings, wanted: Option<Flavor>) -> Result<Self> {
         let flavors = wanted.map_or(Flavor::ALL.into(), |flavor| vec![flavor]);
         let installed = || {
             flavors
                 .iter()
                 .rev()
-                .find_map(|&flavor| Self::installed(&Wanted::any(flavor)))
+                .find_map(|&flavor| Self::in_cache_for_runs(host, &Wanted::any(flavor)))
                 .map(|(program, _)| program)
         };
         let found = flavors
             .iter()
-            .find_map(|&flavor| Self::on_path(flavor))
+            .find_map(|&flavor| Self::locate(host, flavor))
             .or_else(installed);
         found.ok_or_else(|| {
-            Error::new(ErrorKind::Cli, Self::absence(&flavors))
-                .with_help("install one, or run `tfbox install`")
+            let help = if host.names_clis() {
+                Self::NAMING_HELP
+            } else {
+                "install one, or run `tfbox install`"
+            };
+            Error::new(ErrorKind::Cli, Self::absence(host, &flavors)).with_help(help)
         })
     }
 
-    /// Says that none of the `flavors` is on `PATH`.
-    pub fn absence(flavors: &[Flavor]) -> String {
+    /// Says that none of the `flavors` is named, or on `PATH`.
+    pub fn absence(host: &HostSettings, flavors: &[Flavor]) -> String {
         match flavors {
+            [only] if host.names_clis() => format!(
+                "the stack needs `{}`, and `cli_path` names none",
+                only.name()
+            ),
             [only] => format!("`{}` is not on PATH", only.name()),
             _ => "neither `terraform` nor `tofu` is on PATH".to_owned(),
         }
     }
 
     /// Asks for the version in `dir`, and refuses one that is too old.
-    pub async fn version(&self, dir: &Path) -> Result<Version> {
-        let mut command = tokio::process::Command::new(&self.path);
+    pub async fn version(&self, environment: &Environment, dir: &Path) -> Result<Version> {
+        let mut command = tokio::process::Command::from(environment.command(&self.path));
         command
             .arg("version")
             .current_dir(dir)

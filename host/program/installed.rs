@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::find::{Program, Version};
 use super::release::Release;
-use crate::os::{cache_dir, disk};
+use crate::os::{CachePart, HostSettings, disk};
 use crate::program::Wanted;
 use crate::report::Result;
 use crate::{Error, Flavor};
@@ -15,8 +15,8 @@ use crate::{Error, Flavor};
 /// A version manager's stand-in is far smaller, and its version depends on where it is asked.
 const MIN_CLI_BYTES: u64 = 30 << 20;
 
-pub(crate) fn dir(flavor: Flavor) -> Result<PathBuf> {
-    let home = cache_dir::open(cache_dir::CLIS);
+pub(crate) fn dir(host: &HostSettings, flavor: Flavor) -> Result<PathBuf> {
+    let home = host.open_cache(CachePart::Clis);
     let unusable = |cause| {
         Error::system("keep a CLI", cause)
             .with_help("set TFBOX_CACHE_DIR to a directory of your own")
@@ -26,8 +26,8 @@ pub(crate) fn dir(flavor: Flavor) -> Result<PathBuf> {
 
 impl Program {
     /// The newest release in the cache that suits `wanted`.
-    pub fn installed(wanted: &Wanted) -> Option<(Self, Release)> {
-        let entries = dir(wanted.flavor).ok()?.read_dir().ok()?.flatten();
+    pub fn installed(host: &HostSettings, wanted: &Wanted) -> Option<(Self, Release)> {
+        let entries = dir(host, wanted.flavor).ok()?.read_dir().ok()?.flatten();
         let releases = entries.filter_map(|entry| {
             Some((
                 Release::parse(entry.file_name().to_str()?)?,
@@ -46,9 +46,17 @@ impl Program {
         ))
     }
 
+    /// As [`installed`](Self::installed), except that a host that names its CLIs gets none.
+    pub fn in_cache_for_runs(host: &HostSettings, wanted: &Wanted) -> Option<(Self, Release)> {
+        if host.names_clis() {
+            return None;
+        }
+        Self::installed(host, wanted)
+    }
+
     /// As [`version`](Self::version), which takes as long as a small plan, but asks each binary only once.
-    pub async fn remembered_version(&self, dir: &Path) -> Result<Version> {
-        let note = self.version_note();
+    pub async fn remembered_version(&self, host: &HostSettings, dir: &Path) -> Result<Version> {
+        let note = self.version_note(host);
         if let Some(note) = &note
             && let Ok(text) = fs::read_to_string(note)
             && let Ok(version) = self.accept(&text)
@@ -56,7 +64,7 @@ impl Program {
             return Ok(version);
         }
 
-        let version = self.version(dir).await?;
+        let version = self.version(&host.environment, dir).await?;
         if let Some(note) = note {
             let _ = disk::write_private(&note, version.to_string().as_bytes());
         }
@@ -65,7 +73,7 @@ impl Program {
 
     /// The file in the cache that remembers this binary's version. Its name changes when the binary
     /// does. `None` for what may be a version manager's stand-in.
-    fn version_note(&self) -> Option<PathBuf> {
+    fn version_note(&self, host: &HostSettings) -> Option<PathBuf> {
         let path =
             Some(disk::resolve(&self.path)).filter(|path| path.ends_with(self.flavor.name()))?;
         let file = path
@@ -83,7 +91,7 @@ impl Program {
                 file.mtime_nsec()
             )
         );
-        Some(cache_dir::open(cache_dir::CLIS).ok()?.join(format!(
+        Some(host.open_cache(CachePart::Clis).ok()?.join(format!(
             "version-{}",
             &disk::digest(identity.as_bytes())[..32]
         )))

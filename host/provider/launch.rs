@@ -6,12 +6,14 @@ use tokio::sync::watch;
 
 use crate::Stack;
 use crate::control::Reporter;
+use crate::os::HostSettings;
 use crate::terraform::{AllowedPaths, ChildEnvironment};
 
 #[derive(Clone)]
 pub(crate) struct Launch {
     /// Relative paths start from the stack's directory, and the stack's policy binds the provider.
     pub stack: Stack,
+    pub host: HostSettings,
     pub environment: ChildEnvironment,
     pub reporter: Reporter,
     /// Keeps the runtime from being idle.

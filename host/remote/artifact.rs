@@ -6,7 +6,7 @@ use super::reference::{Reference, parse_digest};
 use super::registry::{MANIFEST_TYPE, Registry};
 use crate::control::Reporter;
 use crate::http::failed;
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::sandbox::Component;
 
@@ -43,6 +43,7 @@ pub(super) fn component_in(manifest: &[u8]) -> Result<String> {
 /// Publishes a component, and returns the pinned reference. Equal components get equal manifests,
 /// and so equal digests.
 pub(crate) async fn push(
+    environment: &Environment,
     target: &Reference,
     content: Vec<u8>,
     component: &Component,
@@ -73,7 +74,7 @@ pub(crate) async fn push(
 
     let digest = Some(disk::digest(&manifest));
     let tag = target.tag.as_deref().unwrap_or("latest");
-    Registry::new(target, reporter)?
+    Registry::new(environment, target, reporter)?
         .push([content.into(), config.into()], manifest.into(), tag)
         .await?;
     Ok(Reference {

@@ -1,6 +1,5 @@
 //! Answers a registry's challenge, with the credentials that Docker would use.
 
-use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use serde_json::Value;
 use super::Reference;
 use crate::Error;
 use crate::http::{self, failed};
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::secret::Secrets;
 
@@ -41,14 +40,19 @@ struct Token {
 impl Login {
     /// Looks up the credential, which may run a helper. It joins `secrets`, since a server can echo
     /// it.
-    pub async fn find(reference: &Reference, secrets: &Secrets) -> Result<Self> {
+    pub async fn find(
+        environment: &Environment,
+        reference: &Reference,
+        secrets: &Secrets,
+    ) -> Result<Self> {
         let registry = reference.registry.clone();
         let key = if reference.is_docker_hub() {
             "https://index.docker.io/v1/".to_owned()
         } else {
             registry.clone()
         };
-        let finding = tokio::task::spawn_blocking(move || look_up(&key));
+        let environment = environment.clone();
+        let finding = tokio::task::spawn_blocking(move || look_up(&environment, &key));
         let credential = match tokio::time::timeout(MAX_HELPER_TIME, finding).await {
             Ok(Ok(credential)) => credential,
             _ => Err("Docker's credential helper did not answer".to_owned()),
@@ -187,10 +191,11 @@ impl Login {
 }
 
 /// Finds Docker's credential for `registry`. The error completes "... wants credentials, and".
-fn look_up(registry: &str) -> Result<DockerCredential, String> {
-    let dir = env::var_os("DOCKER_CONFIG")
+fn look_up(environment: &Environment, registry: &str) -> Result<DockerCredential, String> {
+    let dir = environment
+        .get("DOCKER_CONFIG")
         .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".docker")));
+        .or_else(|| environment.in_home(".docker"));
     let text = dir
         .and_then(|dir| disk::read_text(&dir, "config.json").ok())
         .ok_or("Docker's config.json is missing or cannot be read")?;

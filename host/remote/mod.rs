@@ -16,7 +16,7 @@ use reqwest::Url;
 use crate::Event;
 use crate::control::Reporter;
 use crate::http::{self, failed};
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::sandbox::MAX_COMPONENT_BYTES;
 
@@ -67,19 +67,21 @@ impl Remote {
     }
 
     /// Returns the address with a digest. If it has none, the server is asked what it leads to now.
-    pub async fn pinned(&self, reporter: &Reporter) -> Result<Self> {
+    pub async fn pinned(&self, host: &HostSettings, reporter: &Reporter) -> Result<Self> {
         Ok(match self {
             _ if self.is_pinned() => self.clone(),
             Self::Oci(reference) => {
-                let manifest = Registry::new(reference, reporter)?.manifest().await?;
+                let manifest = Registry::new(&host.environment, reference, reporter)?
+                    .manifest()
+                    .await?;
                 artifact::component_in(&manifest)?;
                 Self::Oci(Reference {
-                    digest: Some(store::put(&manifest, reporter)),
+                    digest: Some(store::put(host, &manifest, reporter)),
                     ..reference.clone()
                 })
             }
             Self::Https { url, .. } => {
-                let component = http::download(url, MAX_COMPONENT_BYTES).await?;
+                let component = http::download(&host.environment, url, MAX_COMPONENT_BYTES).await?;
                 if !component.starts_with(b"\0asm") {
                     return Err(
                         failed("what the server sends is not WebAssembly").with_help(
@@ -89,18 +91,23 @@ impl Remote {
                 }
                 Self::Https {
                     url: url.clone(),
-                    sha256: Some(store::put(&component, reporter)),
+                    sha256: Some(store::put(host, &component, reporter)),
                 }
             }
         })
     }
 
     /// Returns the component. What is in the cache needs no network. `step` is only for messages.
-    pub async fn fetch(&self, step: &str, reporter: &Reporter) -> Result<Vec<u8>> {
-        let announce = |host: &str| {
+    pub async fn fetch(
+        &self,
+        host: &HostSettings,
+        step: &str,
+        reporter: &Reporter,
+    ) -> Result<Vec<u8>> {
+        let announce = |server: &str| {
             reporter.emit(Event::StepDownloading {
                 step: step.to_owned(),
-                host: host.to_owned(),
+                host: server.to_owned(),
             })
         };
         match self {
@@ -110,9 +117,9 @@ impl Remote {
             } => {
                 let download = async {
                     announce(url.authority());
-                    http::download(url, MAX_COMPONENT_BYTES).await
+                    http::download(&host.environment, url, MAX_COMPONENT_BYTES).await
                 };
-                verified(wanted, download, reporter).await
+                verified(host, wanted, download, reporter).await
             }
             Self::Oci(
                 reference @ Reference {
@@ -124,23 +131,24 @@ impl Remote {
                 let mut opened = None;
                 let manifest = async {
                     opened
-                        .insert(Registry::new(reference, reporter)?)
+                        .insert(Registry::new(&host.environment, reference, reporter)?)
                         .manifest()
                         .await
                 };
-                let layer = artifact::component_in(&verified(wanted, manifest, reporter).await?)?;
+                let layer =
+                    artifact::component_in(&verified(host, wanted, manifest, reporter).await?)?;
                 let download = async {
                     announce(&reference.registry);
                     let mut registry = match opened {
                         Some(registry) => registry,
-                        None => Registry::new(reference, reporter)?,
+                        None => Registry::new(&host.environment, reference, reporter)?,
                     };
                     registry.blob(&layer, MAX_COMPONENT_BYTES).await
                 };
-                verified(&layer, download, reporter).await
+                verified(host, &layer, download, reporter).await
             }
             Self::Oci(_) | Self::Https { .. } => {
-                let help = match self.pinned(reporter).await {
+                let help = match self.pinned(host, reporter).await {
                     Ok(pinned) => format!("to pin what it holds now, write `{}`", pinned.pin()),
                     Err(cause) => format!(
                         "write `{}`; the digest could not be looked up: {cause}",
@@ -169,11 +177,12 @@ impl fmt::Display for Remote {
 /// Returns the content with the digest `wanted`: from the cache, or else from `download`, which is
 /// checked and then kept.
 async fn verified(
+    host: &HostSettings,
     wanted: &str,
     download: impl Future<Output = Result<Vec<u8>>>,
     reporter: &Reporter,
 ) -> Result<Vec<u8>> {
-    if let Some(kept) = store::get(wanted) {
+    if let Some(kept) = store::get(host, wanted) {
         return Ok(kept);
     }
 
@@ -186,6 +195,6 @@ async fn verified(
         .with_help("ask its publisher why it changed; pin the new digest only if you trust it"));
     }
 
-    store::put(&content, reporter);
+    store::put(host, &content, reporter);
     Ok(content)
 }

@@ -11,7 +11,7 @@ use super::Reference;
 use super::auth::Login;
 use crate::control::Reporter;
 use crate::http::{self, failed};
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::secret::Secrets;
 
@@ -26,6 +26,7 @@ const ACCEPTED: &str = "application/vnd.oci.image.manifest.v1+json, application/
                         application/vnd.docker.distribution.manifest.v2+json";
 
 pub(super) struct Registry<'a> {
+    environment: &'a Environment,
     reference: &'a Reference,
     secrets: Secrets,
     client: Client,
@@ -38,7 +39,11 @@ pub(super) struct Registry<'a> {
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(reference: &'a Reference, reporter: &Reporter) -> Result<Self> {
+    pub fn new(
+        environment: &'a Environment,
+        reference: &'a Reference,
+        reporter: &Reporter,
+    ) -> Result<Self> {
         let (host, repository) = match &reference.repository {
             name if !reference.is_docker_hub() => (&*reference.registry, name.clone()),
             name if name.contains('/') => ("registry-1.docker.io", name.clone()),
@@ -47,9 +52,10 @@ impl<'a> Registry<'a> {
         let base = Url::parse(&format!("https://{host}/v2/{repository}/"))
             .map_err(|cause| failed(cause.to_string()))?;
         Ok(Self {
+            environment,
             reference,
             secrets: reporter.secrets.clone(),
-            client: http::client(&base)?,
+            client: http::client(environment, &base)?,
             base,
             scope: format!("repository:{repository}:pull"),
             has_answered: false,
@@ -155,7 +161,7 @@ impl<'a> Registry<'a> {
             .iter()
             .filter_map(|value| value.to_str().ok());
         let challenge = challenges.collect::<Vec<_>>().join(", ");
-        let login = Login::find(self.reference, &self.secrets).await?;
+        let login = Login::find(self.environment, self.reference, &self.secrets).await?;
         self.authorization = Some(
             login
                 .answer(&self.client, &self.base, &challenge, &self.scope)

@@ -157,7 +157,11 @@ impl Checks<'_> {
                     let location = if outline.is_computed() && is_in_graph {
                         self.initialised_location(stack, output_cache).await
                     } else {
-                        outline.location(stack, &stack.dir, &options.workspace_of(stack))
+                        outline.location(
+                            stack,
+                            &stack.dir,
+                            &options.workspace_of(&self.runtime.host, stack),
+                        )
                     };
                     if let Some(location) = location {
                         locations.insert(&*stack.dir, location);
@@ -263,7 +267,7 @@ impl Checks<'_> {
         let Some(name) = self
             .options
             .run
-            .named_workspace()
+            .named_workspace(&self.runtime.host)
             .filter(|name| name != "default")
         else {
             return Ok(());

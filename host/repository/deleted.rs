@@ -89,7 +89,8 @@ impl Runtime {
     ) -> Result<()> {
         let opener = repository.opener.clone();
         let top = tree.to_owned();
-        let copy = disk::off_executor(move || opener.for_earlier(&top, earlier)).await?;
+        let host = self.host.clone();
+        let copy = disk::off_executor(move || opener.for_earlier(&host, &top, earlier)).await?;
 
         for deleted in &repository.deleted {
             let reading = async {
@@ -135,7 +136,11 @@ impl Runtime {
             ..RunOptions::default()
         };
         let outline = Outline::of(self, &stack, &options, control).await?;
-        let location = outline.location(&stack, &deleted.dir, &options.workspace_of(&stack));
+        let location = outline.location(
+            &stack,
+            &deleted.dir,
+            &options.workspace_of(&self.host, &stack),
+        );
         let has_state = match &location {
             // From the copy, a relative path would lead elsewhere.
             Some(Location::File(_)) => {
@@ -163,9 +168,11 @@ impl Runtime {
 
         for present in &repository.stack_graph.stacks {
             let present_location = match Outline::of(self, present, &options, control).await {
-                Ok(outline) => {
-                    outline.location(present, &present.dir, &options.workspace_of(present))
-                }
+                Ok(outline) => outline.location(
+                    present,
+                    &present.dir,
+                    &options.workspace_of(&self.host, present),
+                ),
                 Err(_) => None,
             };
             if present_location == location {

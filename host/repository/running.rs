@@ -75,6 +75,10 @@ impl Runtime {
             self, repository, task, options, at_once, overseer,
         ));
 
+        if let Err((dir, error)) = repository.check_on(&self.host) {
+            return all.refuse(repository, dir, error);
+        }
+
         let control_for = |dir: &Path| all.control_for(label(&repository.top, dir), control);
         let checks = Checks {
             runtime: self,
@@ -292,13 +296,18 @@ impl<O: Overseer> SharedRun<O> {
         if self.task == Task::Output {
             let outputs = run.outputs_if_any().await?;
             outcome.outputs = Some(outputs.clone().unwrap_or_default());
-            self.output_cache.publish(index, workspace, Ok(outputs));
+            self.output_cache
+                .publish(&self.runtime.host, index, workspace, Ok(outputs));
             return Ok(Status::Unchanged);
         } else if self.task != Task::Apply && self.read.contains(&index) && !planning.destroy {
             // Read its outputs now, while it is initialised anyway. A failure affects only their
             // readers.
-            self.output_cache
-                .publish(index, workspace, run.peek_outputs().await);
+            self.output_cache.publish(
+                &self.runtime.host,
+                index,
+                workspace,
+                run.peek_outputs().await,
+            );
         }
         if self.task == Task::Drift {
             let plan = outcome.plan.insert(run.drift(planning).await?);
@@ -365,8 +374,12 @@ impl<O: Overseer> SharedRun<O> {
 
         let workspace = self.options.run.workspace.as_ref();
         let outputs = outcome.outputs.insert(reviewed.apply().await?);
-        self.output_cache
-            .publish(index, workspace, Ok(Some(outputs.clone())));
+        self.output_cache.publish(
+            &self.runtime.host,
+            index,
+            workspace,
+            Ok(Some(outputs.clone())),
+        );
         if has_changes {
             self.output_cache.forget_backends();
             Ok(Status::Applied)

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::config::{Opener, StackGraph, discovery, label};
 use crate::control::graph;
+use crate::os::HostSettings;
 use crate::report::Result;
 use crate::sandbox::PathGlob;
 use crate::{Error, StackBuilder};
@@ -78,6 +79,26 @@ impl Repository {
             deleted: Vec::new(),
             opener,
         })
+    }
+
+    /// Refuses now what a runtime with the default settings would refuse before any stack runs. The
+    /// command calls this before it asks git for anything.
+    #[doc(hidden)]
+    pub fn check_with_default_settings(&self) -> Result<()> {
+        self.check_on(&HostSettings::of_process())
+            .map_err(|(_, error)| error)
+    }
+
+    /// Makes the checks that need the host's settings. An error comes with the directory that it is about.
+    pub(super) fn check_on(&self, host: &HostSettings) -> Result<(), (&Path, Error)> {
+        for stack in &self.stack_graph.stacks {
+            if let Err(error) = stack.dirs(host) {
+                return Err((&stack.dir, error.at(&label(&self.top, &stack.dir))));
+            }
+        }
+        self.stack_graph
+            .check_data_dirs(&host.environment)
+            .map_err(|error| (&*self.top, error))
     }
 
     /// The selected stacks, each after all that it needs.

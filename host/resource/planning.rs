@@ -57,7 +57,6 @@ pub(super) async fn plan(
 /// Refuses a goal that this spec and state cannot meet.
 fn check(session: &Session, goal: Option<Goal>) -> Result<()> {
     let entries = &session.listing.entries;
-    let stack = &session.launch.stack;
     match goal {
         Some(Goal::Import) if entries.iter().all(|entry| entry.import_id.is_none()) => {
             Err(Error::invalid("no resource has an id to import")
@@ -69,7 +68,7 @@ fn check(session: &Session, goal: Option<Goal>) -> Result<()> {
         {
             Err(Error::invalid(format!(
                 "there is no state in {}, so nothing is known to delete",
-                stack.resource_dir.display()
+                session.state.dirs.resources.display()
             ))
             .with_help("run this where the resources were applied, or restore their state"))
         }

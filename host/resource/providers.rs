@@ -52,9 +52,11 @@ impl Runtime {
         control: &Control,
     ) -> Result<Schemas> {
         let reporter = Reporter::new(control);
+        // A provider keeps nothing in the stack's directories, but choosing them checks the policy.
+        reporter.clean(stack.dirs(&self.host))?;
         let launch = self.launch_with(
             stack,
-            run::provider_environment(stack, &BTreeMap::new(), &BTreeMap::new())?,
+            run::provider_environment(&self.host, stack, &BTreeMap::new(), &BTreeMap::new())?,
             &reporter,
         );
         reporter
@@ -111,7 +113,9 @@ impl Runtime {
         context: &BTreeMap<String, Value>,
         reporter: &Reporter,
     ) -> Result<(Launch, DeclaredSecrets)> {
-        let secrets = fetch_secrets(stack, reporter).await?;
+        // A provider keeps nothing in the stack's directories, but choosing them checks the policy.
+        stack.dirs(&self.host)?;
+        let secrets = fetch_secrets(&self.host, stack, reporter).await?;
         // A spec may not name the operator's secrets, which go only where the policy sends them.
         let own = stack
             .secrets
@@ -137,7 +141,7 @@ impl Runtime {
             variables.insert(name.clone(), value.to_text().into_owned());
         }
 
-        let environment = run::provider_environment(stack, &variables, &secrets)?;
+        let environment = run::provider_environment(&self.host, stack, &variables, &secrets)?;
         Ok((self.launch_with(stack, environment, reporter), declared))
     }
 
@@ -149,6 +153,7 @@ impl Runtime {
     ) -> Launch {
         Launch {
             stack: stack.clone(),
+            host: self.host.clone(),
             environment,
             reporter: reporter.clone(),
             activity: self.activity.subscribe(),

@@ -18,6 +18,7 @@ use crate::os::lock::Lock;
 use crate::provider::path::Problem;
 use crate::provider::{Launch, Object, Path, Pool, Provider, Source, Value};
 use crate::report::Result;
+use crate::runtime::lock_stack;
 use crate::secret::Secrets;
 use crate::{Error, Json, Runtime, Stack};
 
@@ -65,6 +66,7 @@ impl Session {
         listing: Arc<Listing>,
         reporter: &Reporter,
     ) -> Result<Self> {
+        let dirs = stack.dirs(&runtime.host)?;
         if let Some(policy) = stack.trust.module_policy() {
             for entry in &listing.entries {
                 policy
@@ -73,9 +75,11 @@ impl Session {
             }
         }
 
-        let lock = stack.lock()?;
+        let lock = lock_stack(stack, &dirs)?;
+        let host = runtime.host.clone();
         let owned = stack.clone();
-        let (state, records) = disk::off_executor(move || ResourceState::open(&owned)).await??;
+        let (state, records) =
+            disk::off_executor(move || ResourceState::open(&host, &owned, dirs)).await??;
         let (launch, declared) = runtime
             .launch(stack, &listing.environment, reporter)
             .await?;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::creations::PendingCreations;
 use super::record::{MAX_BYTES, Record, file_name};
 use super::whereabouts;
+use crate::config::StackDirs;
 use crate::os::lock::Lock;
-use crate::os::{RESCUED_RESOURCES, RecordDirs, disk};
+use crate::os::{HostSettings, RESCUED_RESOURCES, RecordDirs, disk};
 use crate::report::Result;
 use crate::{Error, ErrorKind, Stack};
 
@@ -16,8 +17,7 @@ const MARKER: &str = "begun";
 
 /// A stack's directory of records, locked for as long as this value lives.
 pub(super) struct ResourceState {
-    dir: PathBuf,
-    records: RecordDirs,
+    pub dirs: StackDirs,
     pub creations: PendingCreations,
     /// Whether anything was ever applied with it.
     pub is_begun: bool,
@@ -26,17 +26,20 @@ pub(super) struct ResourceState {
 
 impl ResourceState {
     /// Locks the state, and reads all of its records, in the order of their ids.
-    pub fn open(stack: &Stack) -> Result<(Self, Vec<Record>)> {
-        let dir = stack.resource_dir.clone();
+    pub fn open(
+        host: &HostSettings,
+        stack: &Stack,
+        dirs: StackDirs,
+    ) -> Result<(Self, Vec<Record>)> {
+        let dir = dirs.resources.clone();
         disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
         let _lock = Lock::take(&dir)?;
-        take_in_rescued(stack, &dir)?;
+        take_in_rescued(&dirs.records, &dir)?;
 
         let creations = PendingCreations::open(&dir)?;
         let is_begun = dir.join(MARKER).exists();
         let state = Self {
-            dir,
-            records: stack.records.clone(),
+            dirs,
             creations,
             is_begun,
             _lock,
@@ -45,15 +48,15 @@ impl ResourceState {
         let records = state.read_records()?;
         let is_begun = state.is_begun || !records.is_empty();
         if records.is_empty() {
-            whereabouts::require_none_elsewhere(stack)?;
+            whereabouts::require_none_elsewhere(host, stack, &state.dirs)?;
         }
         Ok((Self { is_begun, ..state }, records))
     }
 
     fn read_records(&self) -> Result<Vec<Record>> {
-        let unreadable = |cause| Error::file("read", &self.dir, cause);
+        let unreadable = |cause| Error::file("read", &self.dirs.resources, cause);
         let mut records = Vec::new();
-        for file in self.dir.read_dir().map_err(unreadable)? {
+        for file in self.dirs.resources.read_dir().map_err(unreadable)? {
             let path = file.map_err(unreadable)?.path();
             if disk::is_half_written(&path) {
                 disk::remove(&path)?;
@@ -82,8 +85,8 @@ impl ResourceState {
     /// Marks the state as begun. Call this before any change: it shows that the state can be
     /// written.
     pub async fn begin(&self, stack: &Stack) -> Result<()> {
-        whereabouts::leave_pointer(stack);
-        let path = self.dir.join(MARKER);
+        whereabouts::leave_pointer(stack, &self.dirs);
+        let path = self.dirs.resources.join(MARKER);
         let write = move || {
             disk::write_private(&path, b"")
                 .and_then(|()| sync_dirs_above(&path))
@@ -96,7 +99,7 @@ impl ResourceState {
     /// rescued to a place where the next run finds it.
     pub async fn save(&self, record: Record) -> Result<()> {
         let path = self.path_of(&record.id);
-        let records = self.records.clone();
+        let records = self.dirs.records.clone();
         let id = record.id.clone();
         disk::off_executor(move || {
             let text = serde_json::to_vec_pretty(&record).expect("every key is a string");
@@ -114,7 +117,7 @@ impl ResourceState {
     }
 
     pub async fn remove(&self, id: &str) -> Result<()> {
-        let dir = self.dir.clone();
+        let dir = self.dirs.resources.clone();
         let path = self.path_of(id);
         disk::off_executor(move || {
             disk::remove(&path)?;
@@ -126,7 +129,7 @@ impl ResourceState {
     }
 
     fn path_of(&self, id: &str) -> PathBuf {
-        self.dir.join(file_name(id))
+        self.dirs.resources.join(file_name(id))
     }
 }
 
@@ -139,8 +142,8 @@ fn sync_dirs_above(marker: &Path) -> std::io::Result<()> {
 }
 
 /// Moves into `dir` the records that an earlier run had to [`rescue`].
-fn take_in_rescued(stack: &Stack, dir: &Path) -> Result<()> {
-    for rescued in stack.records.shelters(RESCUED_RESOURCES) {
+fn take_in_rescued(records: &RecordDirs, dir: &Path) -> Result<()> {
+    for rescued in records.shelters(RESCUED_RESOURCES) {
         let record = Record::read(&rescued)?;
         let content = disk::read(&rescued, MAX_BYTES)
             .map_err(|cause| Error::file("read", &rescued, cause))?;

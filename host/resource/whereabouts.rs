@@ -6,16 +6,23 @@
 
 use std::path::PathBuf;
 
+use crate::config::StackDirs;
 use crate::os::records::{self, POINTER, RESCUED_RESOURCES, RESOURCES, holds_records, pointed_at};
-use crate::os::{PRIVATE_DIR, cache_dir};
+use crate::os::{HostSettings, PRIVATE_DIR};
 use crate::report::Result;
 use crate::{Error, ErrorKind, Stack};
 
 /// Fails if another place has records for a stack whose own state is empty. Such records are never
 /// taken over automatically: a tenant could plant them, or point at another tenant's.
-pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
+pub(super) fn require_none_elsewhere(
+    host: &HostSettings,
+    stack: &Stack,
+    dirs: &StackDirs,
+) -> Result<()> {
     let home = home(stack);
-    let here = cache_dir::for_stack(stack.state_dir.as_ref().unwrap_or(&stack.dir)).ok();
+    let here = host
+        .dir_for_stack(stack.state_dir.as_ref().unwrap_or(&stack.dir))
+        .ok();
     let pointed = here.as_ref().and_then(|here| pointed_at(&home, here));
     let candidates = [
         (Some(home.clone()), "a run with no policy"),
@@ -27,12 +34,12 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
     ];
 
     for (dir, keeper) in candidates {
-        let Some(dir) = dir.filter(|dir| dir.join(RESOURCES) != stack.resource_dir) else {
+        let Some(dir) = dir.filter(|dir| dir.join(RESOURCES) != dirs.resources) else {
             continue;
         };
 
         // A trusted run takes in by itself what was rescued to the directory that is kept apart.
-        let is_rescued_to = *dir != stack.records.own && stack.records.apart.as_ref() != Some(&dir);
+        let is_rescued_to = *dir != dirs.records.own && dirs.records.apart.as_ref() != Some(&dir);
         let places = [RESOURCES]
             .into_iter()
             .chain(is_rescued_to.then_some(RESCUED_RESOURCES));
@@ -41,7 +48,7 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
             .find(|dir| holds_records(dir))
         {
             let theirs = dir.display();
-            let ours = stack.resource_dir.display();
+            let ours = dirs.resources.display();
             let pointer = home.join(POINTER);
             let otherwise = if !dir.starts_with(&home) && pointer.exists() {
                 &pointer
@@ -63,10 +70,10 @@ pub(super) fn require_none_elsewhere(stack: &Stack) -> Result<()> {
 
 /// Notes where a run under a policy keeps the state. A source that cannot be written to goes
 /// without the pointer.
-pub(super) fn leave_pointer(stack: &Stack) {
+pub(super) fn leave_pointer(stack: &Stack, dirs: &StackDirs) {
     match stack.state_dir.as_ref().filter(|_| !stack.trust.is_full()) {
-        Some(state_dir) => drop(records::write_pointer(state_dir, &stack.records.own)),
-        None => stack.records.leave_pointer(),
+        Some(state_dir) => drop(records::write_pointer(state_dir, &dirs.records.own)),
+        None => dirs.records.leave_pointer(),
     }
 }
 

@@ -1,21 +1,24 @@
 //! What the plain CLI would obey, and a run would not. Each is refused before anything changes.
 
-use std::env;
-
+use crate::os::HostSettings;
 use crate::report::Result;
 use crate::terraform::{self, ExtraFlag};
 use crate::{Error, Flavor, PlanOptions, RunOptions, Stack};
 
 /// Under a policy the CLI gets only the environment that is listed, and a new data directory.
-pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor) -> Result<()> {
+pub(super) fn check_withheld(
+    host: &HostSettings,
+    stack: &Stack,
+    options: &RunOptions,
+    flavor: Flavor,
+) -> Result<()> {
     if stack.trust.is_full() || options.relaxed.ignore_withheld_environment {
         return Ok(());
     }
     let flags = ["init", "plan", "apply", "destroy"]
         .into_iter()
-        .flat_map(ExtraFlag::all_for);
-    let encrypts = flavor == Flavor::Tofu
-        && env::var_os("TF_ENCRYPTION").is_some_and(|value| !value.is_empty());
+        .flat_map(|command| ExtraFlag::all_for(&host.environment, command));
+    let encrypts = flavor == Flavor::Tofu && host.environment.non_empty("TF_ENCRYPTION").is_some();
     for name in flags
         .map(|flag| flag.origin)
         .chain(encrypts.then(|| "TF_ENCRYPTION".to_owned()))
@@ -23,11 +26,11 @@ pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor
         require_inherited(stack, &name)?;
     }
 
-    let selection = terraform::data_dir(&stack.dir).join("environment");
+    let selection = terraform::data_dir(&host.environment, &stack.dir).join("environment");
     let is_readable = stack.check_given(&selection).is_ok();
-    if options.named_workspace().is_none()
+    if options.named_workspace(host).is_none()
         && is_readable
-        && terraform::selected_workspace(&stack.dir) != "default"
+        && terraform::selected_workspace(&host.environment, &stack.dir) != "default"
     {
         return Err(Error::invalid(
             "the directory has a workspace selected, which counts for nothing under a policy",
@@ -38,13 +41,13 @@ pub(super) fn check_withheld(stack: &Stack, options: &RunOptions, flavor: Flavor
 }
 
 /// For the module's variable `name`, which nothing else sets.
-pub(super) fn check_unset_variable(stack: &Stack, name: &str) -> Result<()> {
+pub(super) fn check_unset_variable(host: &HostSettings, stack: &Stack, name: &str) -> Result<()> {
     let variable = format!("TF_VAR_{name}");
     let is_sent = stack
         .secrets
         .iter()
         .any(|secret| secret.to_env.as_ref() == Some(&variable));
-    if is_sent || env::var_os(&variable).is_none() {
+    if is_sent || host.environment.get(&variable).is_none() {
         return Ok(());
     }
     if stack.secret_variables().any(|source| source == variable) {
@@ -68,8 +71,12 @@ fn require_inherited(stack: &Stack, name: &str) -> Result<()> {
 }
 
 /// The CLI obeys `TF_CLI_ARGS_plan`, but with some flags the run would not be the one that it seems.
-pub(super) fn check_plan_flags(stack: &Stack, options: &PlanOptions) -> Result<()> {
-    for flag in ExtraFlag::all_for("plan")
+pub(super) fn check_plan_flags(
+    host: &HostSettings,
+    stack: &Stack,
+    options: &PlanOptions,
+) -> Result<()> {
+    for flag in ExtraFlag::all_for(&host.environment, "plan")
         .iter()
         .filter(|flag| stack.passes_on(&flag.origin))
     {
@@ -91,9 +98,9 @@ pub(super) fn check_plan_flags(stack: &Stack, options: &PlanOptions) -> Result<(
 
 /// For a plan that was made in this run. The plain `apply` and `destroy` take their own extra flags
 /// into their plans, while tfbox's plan takes only those for `plan`.
-pub(super) fn check_apply_flags(destroy: bool) -> Result<()> {
-    let planned = ExtraFlag::all_for("plan");
-    let wanted = ExtraFlag::all_for(if destroy { "destroy" } else { "apply" });
+pub(super) fn check_apply_flags(host: &HostSettings, destroy: bool) -> Result<()> {
+    let planned = ExtraFlag::all_for(&host.environment, "plan");
+    let wanted = ExtraFlag::all_for(&host.environment, if destroy { "destroy" } else { "apply" });
     let Some(flag) = wanted
         .iter()
         .find(|flag| !planned.iter().any(|other| other.does_the_same_as(flag)))

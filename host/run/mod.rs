@@ -38,6 +38,7 @@ pub use review::ReviewedRun;
 pub use save::{SaveOptions, SavedPlan};
 use tracing::Span;
 
+use crate::config::StackDirs;
 use crate::plan::saved::SavedVariable;
 use crate::step::{GeneratedFiles, Steps};
 use crate::terraform::{Cli, Location, Overrides};
@@ -49,6 +50,7 @@ use crate::{Runtime, Stack};
 pub struct Run {
     runtime: Runtime,
     stack: Stack,
+    dirs: StackDirs,
     options: RunOptions,
     steps: Steps,
     generated: GeneratedFiles,

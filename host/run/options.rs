@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{ControllerOverrides, OutputCache};
+use crate::os::HostSettings;
 use crate::report::Result;
 use crate::{BackendChange, Error, Stack, terraform};
 
@@ -103,18 +104,18 @@ impl RunOptions {
     }
 
     /// The workspace that the caller names, by an option or by `TF_WORKSPACE`.
-    pub(crate) fn named_workspace(&self) -> Option<String> {
+    pub(crate) fn named_workspace(&self, host: &HostSettings) -> Option<String> {
         self.workspace
             .clone()
-            .or_else(terraform::workspace_from_environment)
+            .or_else(|| terraform::workspace_from_environment(&host.environment))
     }
 
     /// The workspace that a run uses. Under a policy, the directory cannot select one.
-    pub(crate) fn workspace_of(&self, stack: &Stack) -> String {
-        self.named_workspace()
+    pub(crate) fn workspace_of(&self, host: &HostSettings, stack: &Stack) -> String {
+        self.named_workspace(host)
             .unwrap_or_else(|| match stack.trust.policy() {
                 Some(_) => "default".to_owned(),
-                None => terraform::selected_workspace(&stack.dir),
+                None => terraform::selected_workspace(&host.environment, &stack.dir),
             })
     }
 }

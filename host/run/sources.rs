@@ -15,8 +15,10 @@ use super::output_cache::{Key, OutputCache, Reading};
 use super::start;
 use crate::config::{InputSpec, StackGraph, label};
 use crate::control::Reporter;
+use crate::os::HostSettings;
 use crate::os::lock::Lock;
 use crate::report::Result;
+use crate::runtime::lock_path;
 use crate::{ErrorKind, Event, Outputs, Runtime, Stack};
 
 impl OutputCache {
@@ -34,7 +36,7 @@ impl OutputCache {
     }
 
     /// A source whose directory has gone is left out, since a destroy can do without it.
-    pub(super) fn of_one(stack: &Stack, options: &RunOptions) -> Result<Self> {
+    pub(super) fn of_one(host: &HostSettings, stack: &Stack, options: &RunOptions) -> Result<Self> {
         let mut stack = stack.clone();
         stack.inputs.retain(|input| {
             let is_needed = input.vars.is_empty() && options.without_state != WithoutState::Destroy;
@@ -45,11 +47,9 @@ impl OutputCache {
             ..RunOptions::default()
         };
         let dir = stack.dir.clone();
-        Ok(Self::new(
-            StackGraph::of(vec![stack], &dir)?.into(),
-            &options,
-            false,
-        ))
+        let stack_graph = StackGraph::of(vec![stack], &dir)?;
+        stack_graph.check_data_dirs(&host.environment)?;
+        Ok(Self::new(stack_graph.into(), &options, false))
     }
 
     /// For reading a stack in `workspace`.
@@ -84,7 +84,7 @@ impl OutputCache {
             let &(index, workspace) = pending.last().expect("the first is the last to go");
             let (stack, cell) = (
                 &self.stack_graph.stacks[index],
-                self.cell_of(index, workspace),
+                self.cell_of(&runtime.host, index, workspace),
             );
             let inputs = stack
                 .inputs
@@ -93,9 +93,9 @@ impl OutputCache {
             let mut needed = inputs.filter_map(|it| {
                 Some((position(it.stack()?), it.workspace.as_ref().or(workspace)))
             });
-            if let Some(unread) =
-                needed.find(|&(index, workspace)| !self.cell_of(index, workspace).initialized())
-            {
+            if let Some(unread) = needed.find(|&(index, workspace)| {
+                !self.cell_of(&runtime.host, index, workspace).initialized()
+            }) {
                 pending.push(unread);
                 continue;
             }
@@ -143,7 +143,10 @@ impl OutputCache {
                         );
                         reader
                             .control
-                            .unless_stopped(Lock::wait(stack.lock_path()))
+                            .unless_stopped(Lock::wait(lock_path(
+                                stack,
+                                &stack.dirs(&runtime.host)?,
+                            )))
                             .await??;
                     }
                     started => break reporter.clean(started)?,
@@ -179,7 +182,8 @@ impl OutputCache {
             .iter()
             .map(|(key, name)| (key.clone(), Json::string(&secrets[name])));
         let settings: BTreeMap<_, _> = config.clone().into_iter().chain(filled).collect();
-        let environment = super::provider_environment(stack, &BTreeMap::new(), secrets)?;
+        let environment =
+            super::provider_environment(&runtime.host, stack, &BTreeMap::new(), secrets)?;
         // A relative path means another file to each stack.
         let base = Some(&stack.dir).filter(|_| r#type == "local" || !stack.trust.is_full());
         let identity = format!(
@@ -198,6 +202,7 @@ impl OutputCache {
             });
             let launch = Launch {
                 stack: stack.clone(),
+                host: runtime.host.clone(),
                 environment,
                 reporter: reporter.clone(),
                 activity: runtime.activity.subscribe(),
@@ -234,23 +239,29 @@ impl OutputCache {
     /// For a stack that has just been read or applied.
     pub fn publish(
         &self,
+        host: &HostSettings,
         index: usize,
         workspace: Option<&String>,
         outputs: Result<Option<Outputs>>,
     ) {
         let _ = self
-            .cell_of(index, workspace)
+            .cell_of(host, index, workspace)
             .set(outputs.map(|it| it.map(Arc::new)));
     }
 
-    fn cell_of(&self, index: usize, workspace: Option<&String>) -> Arc<OnceCell<Reading>> {
+    fn cell_of(
+        &self,
+        host: &HostSettings,
+        index: usize,
+        workspace: Option<&String>,
+    ) -> Arc<OnceCell<Reading>> {
         let options = RunOptions {
             workspace: workspace.cloned(),
             ..RunOptions::default()
         };
         self.cell(Key::Stack(
             index,
-            options.workspace_of(&self.stack_graph.stacks[index]),
+            options.workspace_of(host, &self.stack_graph.stacks[index]),
         ))
     }
 }

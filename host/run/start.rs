@@ -11,14 +11,15 @@ use super::options::RunOptions;
 use super::prepare::inputs::Inputs;
 use super::prepare::{CliSelector, Preparation, backend, environment};
 use super::{Run, intent};
+use crate::config::StackDirs;
 use crate::control::Reporter;
 use crate::module::Module;
 use crate::os::records::RecordDirs;
-use crate::os::{Scratch, cache_dir, disk};
+use crate::os::{Scratch, disk};
 use crate::plan::saved::Header;
 use crate::program::{Program, Version};
 use crate::report::Result;
-use crate::runtime::fetch_secrets;
+use crate::runtime::{fetch_secrets, lock_stack};
 use crate::step::GeneratedFiles;
 use crate::terraform::overrides::Overrides;
 use crate::terraform::{self, BackendConfig, Cli, Location, OwnRank, SharedFlags, WorkDir};
@@ -46,8 +47,7 @@ pub(crate) async fn start(
     saved_plan: Option<&Header>,
     reporter: &Reporter,
 ) -> Result<Run> {
-    let span =
-        info_span!("run", stack = %stack.dir.display(), workspace = options.workspace_of(stack));
+    let span = info_span!("run", stack = %stack.dir.display(), workspace = options.workspace_of(&runtime.host, stack));
     let starting = info_span!(parent: &span, "start");
 
     let start = Start {
@@ -81,12 +81,14 @@ impl<'a> Start<'a> {
             ..
         } = *self;
 
-        // 1. Choose the CLI, and lock the directory.
+        // 1. Choose the stack's directories and the CLI, and lock the stack.
+        let host = &self.runtime.host;
+        let dirs = stack.dirs(host)?;
         let (program, version) = self.choose_cli().await?;
-        let mut work_dir = claim(self.runtime, stack)?;
+        let mut work_dir = claim(self.runtime, stack, &dirs)?;
 
         // 2. Let secrets, inputs and steps give the variables, the backend and the generated files.
-        let mut generated = GeneratedFiles::new(stack, reporter.clone())?;
+        let mut generated = GeneratedFiles::new(host, stack, &dirs, reporter.clone())?;
         let (prepared, secrets) = self.prepare(&program, &mut generated).await?;
         let module = &prepared.module;
         let workspace = &prepared.steps.scope.workspace;
@@ -95,7 +97,7 @@ impl<'a> Start<'a> {
         let chosen = prepared.backend.as_ref();
         let overrides =
             Overrides::write(&stack.dir, module, chosen.map(|backend| &*backend.r#type))?;
-        let wanted = backend::effective(stack, chosen, module);
+        let wanted = backend::effective(host, stack, chosen, module);
         let mut location = wanted
             .as_ref()
             .and_then(|wanted| locate(stack, wanted, workspace, &secrets));
@@ -105,6 +107,7 @@ impl<'a> Start<'a> {
         let mut cli = self.set_up_cli(program, version, work_dir, &prepared, &secrets)?;
         let init = Init {
             stack,
+            dirs: &dirs,
             options,
             module,
             chosen,
@@ -128,6 +131,7 @@ impl<'a> Start<'a> {
         let run = Run {
             runtime: self.runtime.clone(),
             stack: stack.clone(),
+            dirs,
             options: options.clone(),
             loses_state: loses_state(&cli.work_dir, workspace)?,
             is_remote,
@@ -159,17 +163,21 @@ impl<'a> Start<'a> {
             reporter,
             ..
         } = *self;
+        let host = &self.runtime.host;
         if !stack.has_file() && stack.trust.is_full() && stack.steps.is_empty() {
             // Installs nothing for a directory that is no stack at all, and leaves nothing in it.
             require_files(&stack.dir, &Module::read(&stack.dir, stack.syntax(), &[])?)?;
         }
 
         let (program, version) = if options.relaxed.any_cli_version {
-            (Program::find(stack.cli)?, None)
+            (Program::find(host, stack.cli)?, None)
         } else {
-            CliSelector::of(stack).await?.program(reporter).await?
+            CliSelector::of(host, stack)
+                .await?
+                .program(reporter)
+                .await?
         };
-        intent::check_withheld(stack, options, program.flavor)?;
+        intent::check_withheld(host, stack, options, program.flavor)?;
         Ok((program, version))
     }
 
@@ -197,7 +205,7 @@ impl<'a> Start<'a> {
         .await?;
         prepared.saved_plan = saved_plan;
 
-        let secrets = fetch_secrets(stack, reporter).await?;
+        let secrets = fetch_secrets(&runtime.host, stack, reporter).await?;
         prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
 
         let called = match prepared.choose(&secrets).await {
@@ -230,7 +238,8 @@ impl<'a> Start<'a> {
             && self.stack.state_dir.is_none()
             && let Some(Location::Remote(digest)) = location
         {
-            work_dir.records = RecordDirs::only(cache_dir::for_stack(digest.as_ref())?);
+            let host = &self.runtime.host;
+            work_dir.records = RecordDirs::only(host, host.dir_for_stack(digest.as_ref())?);
         }
         Ok(())
     }
@@ -258,7 +267,9 @@ impl<'a> Start<'a> {
             &options.overrides,
         )?;
 
-        let mut variables = prepared.variables.for_cli(&prepared.module)?;
+        let mut variables = prepared
+            .variables
+            .for_cli(&self.runtime.host, &prepared.module)?;
         variables.beneath = options.overrides.var_files.clone();
         variables.beneath_is_needed = prepared
             .own_variables
@@ -271,7 +282,7 @@ impl<'a> Start<'a> {
             program,
             work_dir: work_dir.into(),
             workspace: options
-                .named_workspace()
+                .named_workspace(&self.runtime.host)
                 .filter(|_| !options.relaxed.caller_selects_workspace),
             variables,
             shared_flags: SharedFlags {
@@ -332,20 +343,21 @@ fn require_files(dir: &Path, module: &Module) -> Result<()> {
     )
 }
 
-fn claim(runtime: &Runtime, stack: &Stack) -> Result<WorkDir> {
-    let (lock, scratch) = (
-        stack.lock()?,
-        stack
-            .trust
-            .module_policy()
-            .map(|_| Scratch::new())
-            .transpose()?,
-    );
-    let own_data_dir = scratch.as_ref().map(|it| it.path().join("data"));
+fn claim(runtime: &Runtime, stack: &Stack, dirs: &StackDirs) -> Result<WorkDir> {
+    let host = &runtime.host;
+    let lock = lock_stack(stack, dirs)?;
+    let scratch = match stack.trust.module_policy() {
+        Some(_) => Some(Scratch::new_in(&host.temp_dir)?),
+        None => None,
+    };
+
+    let own_data_dir = scratch.as_ref().map(|scratch| scratch.path().join("data"));
     Ok(WorkDir {
         dir: stack.dir.clone(),
-        data_dir: own_data_dir.unwrap_or_else(|| terraform::data_dir(&stack.dir)),
-        records: stack.records.clone(),
+        data_dir: own_data_dir
+            .unwrap_or_else(|| terraform::data_dir(&host.environment, &stack.dir)),
+        records: dirs.records.clone(),
+        host: host.clone(),
         unpacked: stack.unpacked.clone(),
         scratch: scratch.map(Into::into),
         lock,

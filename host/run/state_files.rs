@@ -53,13 +53,19 @@ pub(super) async fn reserve_backend_record(
                 .any(|value| cli.reporter.secrets.are_in(value.node()))
     };
     if wanted.is_none_or(is_secret) {
-        secret_files::exclude(stack, &disk::resolve(&path), &cli.reporter).await;
+        secret_files::exclude(
+            &cli.work_dir.host,
+            stack,
+            &disk::resolve(&path),
+            &cli.reporter,
+        )
+        .await;
     }
 }
 
 impl Run {
     pub(super) async fn keep_out_of_git(&self, path: &Path) -> Result<()> {
-        keep_out_of_git(&self.stack, path, &self.cli.reporter).await
+        keep_out_of_git(&self.runtime.host, &self.stack, path, &self.cli.reporter).await
     }
 
     /// Before a command that may write local state, and go on to do so if tfbox is killed.
@@ -71,7 +77,8 @@ impl Run {
         let paths = [state.with_added_extension("backup"), state];
         if gets_secret {
             for path in &paths {
-                secret_files::exclude(&self.stack, path, &self.cli.reporter).await;
+                secret_files::exclude(&self.runtime.host, &self.stack, path, &self.cli.reporter)
+                    .await;
             }
         }
         Placeholders(
@@ -94,7 +101,7 @@ impl Run {
             if backend
                 .is_some_and(|backend| backend.has_credentials() || self.holds_secret(&record))
             {
-                secret_files::exclude(stack, &record, &cli.reporter).await;
+                secret_files::exclude(&cli.work_dir.host, stack, &record, &cli.reporter).await;
             }
         }
         for path in self
@@ -104,7 +111,7 @@ impl Run {
             .unwrap_or_default()
         {
             if make_private(&path) && git::top(&path).is_some() && self.holds_secret(&path) {
-                secret_files::exclude(stack, &path, &cli.reporter).await;
+                secret_files::exclude(&cli.work_dir.host, stack, &path, &cli.reporter).await;
             }
         }
     }

@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 
 use crate::Stack;
+use crate::config::SecretSpec;
 use crate::control::Reporter;
+use crate::os::HostSettings;
 use crate::report::Result;
-use crate::secret::{self, MIN_LENGTH};
+use crate::secret::{self, MIN_LENGTH, Secrets};
 
 pub(crate) async fn fetch_secrets(
+    host: &HostSettings,
     stack: &Stack,
     reporter: &Reporter,
 ) -> Result<BTreeMap<String, String>> {
     let mut values = BTreeMap::new();
     for spec in &stack.secrets {
-        let fetching = stack.fetch(spec, &reporter.secrets);
+        let fetching = fetch_secret(host, stack, spec, &reporter.secrets);
         let value = reporter.control.unless_stopped(fetching).await??;
         if !secret::is_searchable(&value) {
             let detail = format!(
@@ -27,4 +30,32 @@ pub(crate) async fn fetch_secrets(
         values.insert(spec.name.clone(), value);
     }
     Ok(values)
+}
+
+/// Fetches a secret's value, and makes it known to `known`.
+pub(crate) async fn fetch_secret(
+    host: &HostSettings,
+    stack: &Stack,
+    secret: &SecretSpec,
+    known: &Secrets,
+) -> Result<String> {
+    if secret.is_request
+        && let Some(policy) = stack.trust.policy()
+    {
+        policy.check_secret(secret)?;
+    }
+
+    let store = stack.opener.store.as_ref();
+    secret
+        .source
+        .fetch(&host.environment, &secret.name, &secret.dir, store, known)
+        .await
+}
+
+/// Checks what can be known of a secret without fetching it.
+pub(crate) fn check_secret(host: &HostSettings, stack: &Stack, secret: &SecretSpec) -> Result<()> {
+    let store = stack.opener.store.as_ref();
+    secret
+        .source
+        .check(&host.environment, &secret.name, &secret.dir, store)
 }

@@ -9,7 +9,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::compiled;
-use crate::os::cache_dir;
+use crate::os::{CachePart, HostSettings};
 
 /// An entry is dropped this long after it was last written or read.
 const MAX_IDLE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -27,8 +27,8 @@ pub(super) struct Cache {
 
 impl Cache {
     /// Opens the user's cache, or says why there can be none.
-    pub fn open(engine: &Engine) -> Result<Self, String> {
-        let dir = cache_dir::open(cache_dir::COMPILED)?;
+    pub fn open(host: &HostSettings, engine: &Engine) -> Result<Self, String> {
+        let dir = host.open_cache(CachePart::Compiled)?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         Ok(Self {

@@ -16,7 +16,7 @@ use super::state::CallState;
 use super::ticker::Ticker;
 use super::{precompiled, wit};
 use crate::control::Reporter;
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::{Error, Event, StepKind};
 
@@ -26,6 +26,7 @@ pub(crate) const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 const MAX_LOADED: usize = 64;
 
 pub(crate) struct Sandbox {
+    pub host: HostSettings,
     pub(super) engine: Engine,
     pub(super) ticker: Ticker,
     linker: Linker<CallState>,
@@ -35,11 +36,11 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new() -> Result<Self> {
-        Self::build().map_err(|cause| Error::system("start the sandbox", format!("{cause:#}")))
+    pub fn new(host: &HostSettings) -> Result<Self> {
+        Self::build(host).map_err(|cause| Error::system("start the sandbox", format!("{cause:#}")))
     }
 
-    fn build() -> wasmtime::Result<Self> {
+    fn build(host: &HostSettings) -> wasmtime::Result<Self> {
         let engine = Engine::new(&engine_config())?;
         let mut linker = Linker::new(&engine);
         // Language runtimes import all of WASI. Each call's context gives it nothing to reach.
@@ -47,7 +48,8 @@ impl Sandbox {
         wit::AnyStep::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         Ok(Self {
             ticker: Ticker::start(engine.clone())?,
-            cache: Cache::open(&engine),
+            cache: Cache::open(host, &engine),
+            host: host.clone(),
             compiler: Compiler::new(),
             loaded: Mutex::default(),
             linker,
@@ -108,7 +110,8 @@ impl Sandbox {
     }
 
     fn cached(&self, digest: &str) -> Option<wasmtime::component::Component> {
-        precompiled::get(&self.engine, digest).or_else(|| self.cache.as_ref().ok()?.get(digest))
+        precompiled::get(&self.host, &self.engine, digest)
+            .or_else(|| self.cache.as_ref().ok()?.get(digest))
     }
 
     #[expect(unsafe_code, reason = "wasmtime cannot check native code")]

@@ -12,7 +12,7 @@ use wasmtime::component::Component;
 use super::compiled;
 use super::engine_config::engine_config;
 use crate::Error;
-use crate::os::{cache_dir, disk};
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 
 pub(crate) fn precompile<'a>(
@@ -41,11 +41,11 @@ pub(crate) fn precompile<'a>(
 }
 
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
-pub(super) fn get(engine: &Engine, digest: &str) -> Option<Component> {
-    let path = path(&cache_dir::precompiled()?, digest)
+pub(super) fn get(host: &HostSettings, engine: &Engine, digest: &str) -> Option<Component> {
+    let path = path(host.precompiled_dir.as_ref()?, digest)
         .canonicalize()
         .ok()?;
-    cache_dir::check_unshared(&path).ok()?;
+    host.check_unshared(&path).ok()?;
     // SAFETY: only this user and root can have written it.
     unsafe { compiled::load(engine, &path) }
 }

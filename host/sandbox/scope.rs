@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use super::capability::fs::ProtectedPaths;
 use crate::Json;
+use crate::os::HostSettings;
 use crate::secret::Secrets;
 
 /// What a run shares with all of its steps' calls.
 #[derive(Clone)]
 pub(crate) struct Scope {
+    pub host: HostSettings,
     pub protected_paths: ProtectedPaths,
     /// The stack's name.
     pub stack: String,

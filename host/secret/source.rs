@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use super::{Secrets, SharedStore};
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::{Error, ErrorKind};
 
@@ -19,7 +19,7 @@ const COMMAND_TIME: Duration = Duration::from_secs(300);
 pub(crate) enum Source {
     Env(String),
     File(PathBuf),
-    /// A program and its arguments, run with the user's environment.
+    /// A program and its arguments, run with the host's environment.
     Command(Vec<String>),
     /// A key of the embedder's store.
     Store(String),
@@ -29,13 +29,14 @@ impl Source {
     /// Fetches the value of the secret `name`, and makes it known to `secrets`.
     pub async fn fetch(
         &self,
+        environment: &Environment,
         name: &str,
         dir: &Path,
         store: Option<&SharedStore>,
         secrets: &Secrets,
     ) -> Result<String> {
         let text = self
-            .read(dir, store, secrets)
+            .read(environment, dir, store, secrets)
             .await
             .map_err(|problem| self.error(name, dir, &problem))?;
         secrets.add_text(&text)?;
@@ -44,16 +45,17 @@ impl Source {
 
     async fn read(
         &self,
+        environment: &Environment,
         dir: &Path,
         store: Option<&SharedStore>,
         secrets: &Secrets,
     ) -> Result<String, String> {
         let text = match self {
-            Self::Env(variable) => read_env(variable)?,
+            Self::Env(variable) => read_env(environment, variable)?,
             Self::File(path) => {
                 decode(disk::read(path, MAX_BYTES).map_err(|cause| cause.to_string())?)?
             }
-            Self::Command(words) => decode(run(words, dir, secrets).await?)?,
+            Self::Command(words) => decode(run(environment, words, dir, secrets).await?)?,
             Self::Store(key) => match store.ok_or(NO_STORE)?.get(key).await {
                 Ok(Some(text)) if text.len() as u64 <= MAX_BYTES => text,
                 Ok(Some(_)) => return Err("it is larger than 1 MiB".to_owned()),
@@ -70,11 +72,17 @@ impl Source {
     }
 
     /// Checks what can be known without fetching.
-    pub fn check(&self, name: &str, dir: &Path, store: Option<&SharedStore>) -> Result<()> {
+    pub fn check(
+        &self,
+        environment: &Environment,
+        name: &str,
+        dir: &Path,
+        store: Option<&SharedStore>,
+    ) -> Result<()> {
         let checked = match self {
-            Self::Env(variable) => read_env(variable).map(drop),
+            Self::Env(variable) => read_env(environment, variable).map(drop),
             Self::File(path) => path.metadata().map(drop).map_err(|cause| cause.to_string()),
-            Self::Command(words) => find(words, dir).map(drop),
+            Self::Command(words) => find(environment, words, dir).map(drop),
             Self::Store(_) => store.map(drop).ok_or_else(|| NO_STORE.to_owned()),
         };
         checked.map_err(|problem| self.error(name, dir, &problem))
@@ -98,9 +106,9 @@ impl Source {
     }
 }
 
-fn read_env(variable: &str) -> Result<String, String> {
-    let value = std::env::var_os(variable).ok_or("it is not set")?;
-    Ok(value.into_string().map_err(|_| "it is not UTF-8")?)
+fn read_env(environment: &Environment, variable: &str) -> Result<String, String> {
+    let value = environment.get(variable).ok_or("it is not set")?;
+    Ok(value.to_str().ok_or("it is not UTF-8")?.to_owned())
 }
 
 /// Reads bytes as a secret's text. A single line loses the line ending that editors and `echo` add.
@@ -112,13 +120,21 @@ fn decode(bytes: Vec<u8>) -> Result<String, String> {
     Ok(if line.contains('\n') { text } else { line }.to_owned())
 }
 
-fn find(words: &[String], dir: &Path) -> Result<PathBuf, String> {
-    disk::find_program(&words[0], dir).ok_or_else(|| "there is no such program".to_owned())
+fn find(environment: &Environment, words: &[String], dir: &Path) -> Result<PathBuf, String> {
+    environment
+        .find_program(&words[0], dir)
+        .ok_or_else(|| "there is no such program".to_owned())
 }
 
 /// The command stays in our process group, so that it can ask for a passphrase on the terminal.
-async fn run(words: &[String], dir: &Path, secrets: &Secrets) -> Result<Vec<u8>, String> {
-    let mut command = tokio::process::Command::new(find(words, dir)?);
+async fn run(
+    environment: &Environment,
+    words: &[String],
+    dir: &Path,
+    secrets: &Secrets,
+) -> Result<Vec<u8>, String> {
+    let program = find(environment, words, dir)?;
+    let mut command = tokio::process::Command::from(environment.command(program));
     command
         .args(&words[1..])
         .current_dir(dir)

@@ -4,15 +4,16 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::config::{StackGraph, discovery};
+use crate::config::{StackDirs, StackGraph, discovery};
 use crate::control::Reporter;
 use crate::module::survey::Use;
 use crate::module::{self, Module};
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::program::Program;
 use crate::report::Result;
 use crate::run::prepare::outline;
 use crate::run::{CliSelector, Found, Journal, RunOptions};
+use crate::runtime::check_secret;
 use crate::sandbox::confinement;
 use crate::step::{ReadyStep, dead_rules};
 use crate::{Control, Error, Runtime, Stack, StackBuilder, printable, terraform};
@@ -71,11 +72,17 @@ impl Runtime {
     /// Checks the machine and a stack. It fetches no secret, and calls only the steps that may choose
     /// a backend, to find stacks that share a state.
     pub async fn doctor(&self, stack: StackBuilder, control: &Control) -> Result<Vec<Check>> {
-        let stack = stack.open();
+        let opened = stack.open().and_then(|stack| {
+            let dirs = stack.dirs(&self.host)?;
+            Ok((stack, dirs))
+        });
         let checks = async {
-            let mut checks = self.check_machine(stack.as_ref().ok()).await;
-            match &stack {
-                Ok(stack) => checks.extend(self.check_stack(stack, &Reporter::new(control)).await),
+            let stack = opened.as_ref().ok().map(|(stack, _)| stack);
+            let mut checks = self.check_machine(stack).await;
+            match &opened {
+                Ok((stack, dirs)) => {
+                    checks.extend(self.check_stack(stack, dirs, &Reporter::new(control)).await)
+                }
                 Err(error) => checks.push(Check::of("configuration", Err(error.clone()))),
             }
             checks
@@ -124,7 +131,7 @@ impl Runtime {
             }
         };
         vec![
-            check_cli(stack)
+            check_cli(&self.host, stack)
                 .await
                 .unwrap_or_else(|error| Check::of("cli", Err(error))),
             cache,
@@ -150,7 +157,12 @@ impl Runtime {
             .collect()
     }
 
-    async fn check_stack(&self, stack: &Stack, reporter: &Reporter) -> Vec<Check> {
+    async fn check_stack(
+        &self,
+        stack: &Stack,
+        dirs: &StackDirs,
+        reporter: &Reporter,
+    ) -> Vec<Check> {
         let dir = &stack.dir;
         let configuration = if stack.has_file() {
             "tfbox.toml is valid"
@@ -182,12 +194,12 @@ impl Runtime {
             checks.push(Check::of(
                 "inputs",
                 StackGraph::of(vec![stack.clone()], dir)
-                    .map(|_| "their stacks can be opened".to_owned()),
+                    .and_then(|graph| graph.check_data_dirs(&self.host.environment))
+                    .map(|()| "their stacks can be opened".to_owned()),
             ));
         }
         for secret in &stack.secrets {
-            let found = stack
-                .check(secret)
+            let found = check_secret(&self.host, stack, secret)
                 .map(|()| format!("comes from {}", secret.source.describe(dir)));
             checks.push(Check::of(&format!("secret {}", secret.name), found));
         }
@@ -216,26 +228,26 @@ impl Runtime {
                 .into_iter()
                 .map(|dead| warning("rules", dead)),
         );
-        let rescued = terraform::rescued_states(dir, &stack.records, !stack.trust.is_full());
+        let rescued = terraform::rescued_states(dir, &dirs.records, !stack.trust.is_full());
         let failures = rescued
             .into_iter()
             .chain(self.shared_states(stack, &reporter.control).await);
         checks.extend(failures.map(|error| Check::of("state", Err(error))));
-        let workspace = RunOptions::default().workspace_of(stack);
+        let workspace = RunOptions::default().workspace_of(&self.host, stack);
         let doubt =
-            Journal::of(dir, &stack.records).and_then(|journal| journal.require_empty(&workspace));
+            Journal::of(dir, &dirs.records).and_then(|journal| journal.require_empty(&workspace));
         checks.extend(doubt.err().map(|doubt| warning("state", doubt)));
         checks
     }
 }
 
-async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
+async fn check_cli(host: &HostSettings, stack: Option<&Stack>) -> Result<Check> {
     let choice = match stack {
-        Some(stack) => Some(CliSelector::of(stack).await?),
+        Some(stack) => Some(CliSelector::of(host, stack).await?),
         None => None,
     };
     let (program, version) = match choice {
-        None => (Program::find(None)?, None),
+        None => (Program::find(host, None)?, None),
         Some(choice) => match choice.find().await? {
             Found::Ready(program, version) => (program, version),
             Found::Missing(wanted, reason) => {
@@ -250,7 +262,7 @@ async fn check_cli(stack: Option<&Stack>) -> Result<Check> {
     let version = if let Some(version) = version {
         version
     } else {
-        program.version("/".as_ref()).await?
+        program.version(&host.environment, "/".as_ref()).await?
     };
     Ok(Check::of(
         "cli",

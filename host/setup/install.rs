@@ -50,7 +50,9 @@ impl Runtime {
     ) -> Result<Installed> {
         let reporter = Reporter::new(control);
         let installing = async {
-            let choice = CliSelector::of(stack).await?;
+            // A stack that this host would not run gets no CLI either.
+            stack.dirs(&self.host)?;
+            let choice = CliSelector::of(&self.host, stack).await?;
             let cli = options.cli.unwrap_or_else(|| choice.flavor_to_install());
             let wanted = match options.version.as_deref().map(str::trim) {
                 None => choice.wanted(cli).await?,
@@ -64,7 +66,12 @@ impl Runtime {
                     wanted.choose(text, "the request").map(|()| wanted)?
                 }
             };
-            let publisher = Publisher::of(cli, options.mirror.as_deref(), options.key.as_deref())?;
+            let publisher = Publisher::of(
+                &self.host,
+                cli,
+                options.mirror.as_deref(),
+                options.key.as_deref(),
+            )?;
             let (program, release, downloaded) =
                 publisher.install(&wanted, true, &reporter).await?;
             Ok(Installed {

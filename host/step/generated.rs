@@ -7,8 +7,9 @@ use super::ledger::{Entry, Ledger};
 use super::protected_paths;
 use super::secret_files::keep_out_of_git;
 use super::set::Steps;
+use crate::config::StackDirs;
 use crate::control::Reporter;
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::sandbox::{PendingFile, StagedFiles};
 use crate::{Error, Event, Stack, StepKind, git};
@@ -39,7 +40,9 @@ impl Claims {
 }
 
 pub(crate) struct GeneratedFiles {
+    host: HostSettings,
     stack: Stack,
+    dirs: StackDirs,
     /// As it is on disk.
     ledger: Ledger,
     claims: Claims,
@@ -48,10 +51,17 @@ pub(crate) struct GeneratedFiles {
 }
 
 impl GeneratedFiles {
-    pub fn new(stack: &Stack, reporter: Reporter) -> Result<Self> {
+    pub fn new(
+        host: &HostSettings,
+        stack: &Stack,
+        dirs: &StackDirs,
+        reporter: Reporter,
+    ) -> Result<Self> {
         Ok(Self {
+            host: host.clone(),
             stack: stack.clone(),
-            ledger: Ledger::read(stack)?,
+            dirs: dirs.clone(),
+            ledger: Ledger::read(stack, dirs)?,
             claims: Claims::default(),
             fingerprints: BTreeMap::new(),
             reporter,
@@ -72,7 +82,7 @@ impl GeneratedFiles {
         let mut changed = self.ledger.clone();
         change(&mut changed);
         if changed != self.ledger {
-            changed.save(&self.stack.private_dir)?;
+            changed.save(&self.dirs.private)?;
             self.ledger = changed;
         }
         Ok(())
@@ -87,12 +97,12 @@ impl GeneratedFiles {
         files: &[PendingFile],
     ) -> Result<()> {
         self.claims.add(step, files)?;
-        if !self.stack.is_copy {
+        if !self.stack.is_copy() {
             for file in files {
                 let path = disk::normalize(&self.stack.dir, &file.path);
                 self.spare_other_content(step, file, &path).await?;
                 if file.has_secret {
-                    keep_out_of_git(&self.stack, &path, &self.reporter).await?;
+                    keep_out_of_git(&self.host, &self.stack, &path, &self.reporter).await?;
                 }
             }
         }
@@ -153,8 +163,8 @@ impl GeneratedFiles {
         if content == file.content || entry.is_some_and(|entry| entry.sha256 == digest) {
             return Ok(());
         }
-        let is_known = Ledger::lists_elsewhere(&self.stack, &file.path, &digest)
-            || git::is_committed(path, &content).await;
+        let is_known = Ledger::lists_elsewhere(&self.dirs, &file.path, &digest)
+            || git::is_committed(&self.host.environment, path, &content).await;
         if entry.is_none() && !is_known {
             return Err(Error::step(
                 step,
@@ -164,8 +174,8 @@ impl GeneratedFiles {
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let copy = self
-            .stack
-            .private_dir
+            .dirs
+            .private
             .join(REPLACED)
             .join(format!("{digest:.12}-{name:.60}"));
         disk::save_private(&copy, &content)?;

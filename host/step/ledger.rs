@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::StackDirs;
 use crate::os::disk;
 use crate::report::Result;
 use crate::{Error, Stack, StepKind};
@@ -32,8 +33,8 @@ pub(crate) struct Entry {
 }
 
 impl Ledger {
-    pub fn read(stack: &Stack) -> Result<Self> {
-        let path = stack.private_dir.join(NAME);
+    pub fn read(stack: &Stack, dirs: &StackDirs) -> Result<Self> {
+        let path = dirs.private.join(NAME);
         match disk::read(&path, MAX_BYTES) {
             Ok(bytes) => {
                 let remedy = "delete it, and the files that steps wrote";
@@ -54,8 +55,8 @@ impl Ledger {
     }
 
     /// Whether a run wrote `name` with this `digest` before the stack moved, or gained or lost a policy.
-    pub fn lists_elsewhere(stack: &Stack, name: &str, digest: &str) -> bool {
-        let paths = stack.records.elsewhere().map(|dir| dir.join(NAME));
+    pub fn lists_elsewhere(dirs: &StackDirs, name: &str, digest: &str) -> bool {
+        let paths = dirs.records.elsewhere().map(|dir| dir.join(NAME));
         let files = paths.filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()));
         let mut ledgers = files.filter_map(|path| {
             serde_json::from_slice::<Self>(&disk::read(&path, MAX_BYTES).ok()?).ok()

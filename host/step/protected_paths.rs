@@ -3,7 +3,7 @@
 use super::ledger::Ledger;
 use crate::config::StepSpec;
 use crate::module::{Evaluated, Module};
-use crate::os::{cache_dir, disk};
+use crate::os::{HostSettings, disk};
 use crate::sandbox::{PathGlob, ProtectedPaths};
 use crate::secret::Source;
 use crate::{Json, Stack, terraform};
@@ -21,7 +21,12 @@ const CONFIGURATION_VARIABLES: [&str; 8] = [
 ];
 
 /// `flagged` are the steps that `--var-file` implies.
-pub(crate) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> ProtectedPaths {
+pub(crate) fn of(
+    host: &HostSettings,
+    stack: &Stack,
+    flagged: &[StepSpec],
+    ledger: &Ledger,
+) -> ProtectedPaths {
     let dir = &stack.dir;
     let mut protected_paths = ProtectedPaths {
         root: dir.clone(),
@@ -52,10 +57,10 @@ pub(crate) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Protec
         );
     }
     protected_paths.hidden.push((
-        disk::resolve(&terraform::data_dir(dir)),
+        disk::resolve(&terraform::data_dir(&host.environment, dir)),
         "the CLI keeps secrets and programs there",
     ));
-    protected_paths.hidden.extend(cache_dir::hidden());
+    protected_paths.hidden.extend(host.hidden_dirs());
     protected_paths.hidden.extend(
         stack
             .state_dir
@@ -76,12 +81,11 @@ pub(crate) fn of(stack: &Stack, flagged: &[StepSpec], ledger: &Ledger) -> Protec
 
     let values = CONFIGURATION_VARIABLES
         .iter()
-        .filter_map(std::env::var_os)
-        .filter(|it| !it.is_empty());
+        .filter_map(|name| host.environment.non_empty(name));
     for value in values {
         protected_paths
             .code
-            .extend(std::env::split_paths(&value).map(|path| disk::locate(dir, path)));
+            .extend(std::env::split_paths(value).map(|path| disk::locate(dir, path)));
     }
     protected_paths
 }

@@ -7,6 +7,7 @@ use crate::config::{BoundPolicy, StepSource};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::report::Result;
+use crate::runtime::fetch_component;
 use crate::sandbox::{Audit, RecordMode, Sandbox, Step};
 use crate::{Error, Event, Stack};
 
@@ -37,7 +38,8 @@ impl ReadyStep {
         if let Some(policy) = policy {
             policy.check_source(spec)?;
         }
-        let bytes = spec.source.fetch(&name, &stack.dir, reporter).await?;
+        let bytes =
+            fetch_component(&sandbox.host, &spec.source, &name, &stack.dir, reporter).await?;
         if let Some(policy) = policy {
             check_grants(policy, spec, &bytes, reporter)?;
         }

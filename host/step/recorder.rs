@@ -146,7 +146,7 @@ impl Recorder {
             (&loaded.step, &loaded.spec.written, &self.secret_variables);
         let observed = Observed {
             step,
-            scope: scope,
+            scope,
             written,
             source,
             trial,

@@ -13,13 +13,15 @@ pub(crate) struct Reviewers(Steps);
 impl Reviewers {
     /// Loads every listed step, since only its component tells its kinds.
     pub async fn load(runtime: &Runtime, stack: &Stack, reporter: &Reporter) -> Result<Self> {
+        let dirs = stack.dirs(&runtime.host)?;
         let listed: Vec<_> = stack
             .steps
             .iter()
             .filter(|it| it.implied_by.is_none())
             .cloned()
             .collect();
-        let protected_paths = protected_paths::of(stack, &[], &Ledger::read(stack)?);
+        let protected_paths =
+            protected_paths::of(&runtime.host, stack, &[], &Ledger::read(stack, &dirs)?);
 
         let mut steps = Steps::new(runtime, stack, protected_paths, reporter);
         steps.add(stack, &listed).await?;

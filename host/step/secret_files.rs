@@ -4,13 +4,18 @@ use std::path::Path;
 
 use crate::control::Reporter;
 use crate::git::{self, Exclusion};
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::{Error, Stack};
 
 /// For a file that tfbox is about to fill with a secret. `path` is resolved.
-pub(crate) async fn keep_out_of_git(stack: &Stack, path: &Path, reporter: &Reporter) -> Result<()> {
-    if exclude(stack, path, reporter).await != Exclusion::Ineffective {
+pub(crate) async fn keep_out_of_git(
+    host: &HostSettings,
+    stack: &Stack,
+    path: &Path,
+    reporter: &Reporter,
+) -> Result<()> {
+    if exclude(host, stack, path, reporter).await != Exclusion::Ineffective {
         return Ok(());
     }
     let name = disk::relative(&stack.dir, path);
@@ -20,11 +25,16 @@ pub(crate) async fn keep_out_of_git(stack: &Stack, path: &Path, reporter: &Repor
     .with_help("stop tracking it with `git rm --cached`, and list it in a `.gitignore`"))
 }
 
-pub(crate) async fn exclude(stack: &Stack, path: &Path, reporter: &Reporter) -> Exclusion {
-    if stack.is_copy {
+pub(crate) async fn exclude(
+    host: &HostSettings,
+    stack: &Stack,
+    path: &Path,
+    reporter: &Reporter,
+) -> Exclusion {
+    if stack.is_copy() {
         return Exclusion::Needless;
     }
-    let exclusion = git::exclude(path, stack.tenant_root()).await;
+    let exclusion = git::exclude(&host.environment, path, stack.tenant_root()).await;
     // The state that a backup belongs to gets the warning.
     if exclusion == Exclusion::Added && path.extension().is_none_or(|ending| ending != "backup") {
         let name = disk::relative(&stack.dir, path);

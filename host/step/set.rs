@@ -37,6 +37,7 @@ impl Steps {
         reporter: &Reporter,
     ) -> Self {
         let scope = Scope {
+            host: runtime.host.clone(),
             protected_paths,
             stack: stack.name.clone(),
             workspace: "default".to_owned(),

@@ -52,15 +52,17 @@ impl Runtime {
         let reporter = Reporter::new(control);
         let listed = || stack.steps.iter().filter(|it| it.implied_by.is_none());
         let loading = async {
+            let dirs = stack.dirs(&self.host)?;
             let spec = listed().find(|it| it.name == name).ok_or_else(|| {
                 Error::invalid(format!("the stack has no step `{name}`"))
                     .with_help(suggest::did_you_mean(name, listed().map(|it| &*it.name)))
             })?;
 
-            let protected_paths = protected_paths::of(stack, &[], &Ledger::read(stack)?);
+            let protected_paths =
+                protected_paths::of(&self.host, stack, &[], &Ledger::read(stack, &dirs)?);
             let mut steps = Steps::new(self, stack, protected_paths, &reporter);
             let step = steps.load(stack, spec).await?;
-            steps.offer_secrets(&fetch_secrets(stack, &reporter).await?);
+            steps.offer_secrets(&fetch_secrets(&self.host, stack, &reporter).await?);
             Ok(LoadedStep {
                 stack: stack.clone(),
                 step,

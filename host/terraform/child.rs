@@ -23,6 +23,7 @@ use tokio::time::timeout;
 use super::allowed_paths::AllowedPaths;
 use super::memfile::MemFile;
 use super::{WorkDir, confinement};
+use crate::os::HostSettings;
 use crate::report::Result;
 use crate::{Control, Error, ErrorKind, Stream};
 
@@ -238,8 +239,13 @@ impl Supervisor {
 
 impl AllowedPaths {
     /// With `needs_programs` it can run any that it can read, whatever the policy says.
-    pub fn confine(&self, command: &mut Command, needs_programs: bool) -> Result<()> {
-        confinement::confine(command, self, self.programs || needs_programs).map_err(|reason| {
+    pub fn confine(
+        &self,
+        host: &HostSettings,
+        command: &mut Command,
+        needs_programs: bool,
+    ) -> Result<()> {
+        confinement::confine(host, command, self, self.programs || needs_programs).map_err(|reason| {
             Error::new(ErrorKind::Policy, format!("the policy needs the CLI confined, and {reason}"))
                 .with_help("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
         })

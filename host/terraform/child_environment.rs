@@ -3,10 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
+use crate::os::Environment;
+
 #[derive(Clone)]
 pub(crate) struct ChildEnvironment {
-    /// Whether it starts from this process's.
-    pub inherits: bool,
+    /// The host's environment, if the child starts from that and not from an empty one.
+    pub inherited: Option<Environment>,
     /// In order; `None` removes.
     pub changes: Vec<(String, Option<OsString>)>,
 }
@@ -14,9 +16,7 @@ pub(crate) struct ChildEnvironment {
 impl ChildEnvironment {
     /// Its own changes go over `defaults`.
     pub fn give_to(&self, command: &mut Command, defaults: &[(&str, Option<&str>)]) {
-        if !self.inherits {
-            command.env_clear();
-        }
+        self.inherited.clone().unwrap_or_default().give_to(command);
         let own = self
             .changes
             .iter()
@@ -35,14 +35,16 @@ impl ChildEnvironment {
 
     /// Whether it may have a variable whose name begins so.
     pub fn has_any(&self, prefix: &str) -> bool {
-        let inherited = std::env::vars_os()
-            .filter(|_| self.inherits)
-            .filter_map(|(name, _)| name.into_string().ok());
+        let inherited = self
+            .inherited
+            .iter()
+            .flat_map(Environment::iter)
+            .filter_map(|(name, _)| name.to_str());
         let set = self
             .changes
             .iter()
             .filter(|(_, value)| value.is_some())
-            .map(|(name, _)| name.clone());
+            .map(|(name, _)| name.as_str());
         inherited.chain(set).any(|name| name.starts_with(prefix))
     }
 }

@@ -13,7 +13,7 @@ use landlock::{
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
 
 use super::AllowedPaths;
-use crate::os::cache_dir;
+use crate::os::HostSettings;
 use crate::os::restriction::{self, SYSTEM_FILES, no_landlock, strict};
 
 /// The first that governs connecting to a Unix socket by its path.
@@ -54,6 +54,7 @@ pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
 /// Makes `command` start confined, with none of this process's descriptors.
 #[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
 pub(super) fn confine(
+    host: &HostSettings,
     command: &mut Command,
     allowed_paths: &AllowedPaths,
     programs: bool,
@@ -62,7 +63,7 @@ pub(super) fn confine(
         .write
         .iter()
         .cloned()
-        .chain(cache_dir::hidden().map(|(path, _)| path));
+        .chain(host.hidden_dirs().into_iter().map(|(path, _)| path));
     private.try_for_each(|path| restriction::check_apart(&[&path]))?;
     let ruleset = ruleset(allowed_paths, programs).map_err(no_landlock)?;
     let (ruleset, filter) = (ruleset.ok_or("Landlock is not enforced")?, filter()?);

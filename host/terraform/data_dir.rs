@@ -4,36 +4,36 @@ use std::path::{Path, PathBuf};
 
 use super::location::BackendConfig;
 use crate::Json;
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::report::Result;
 
 /// The CLI's copy of the backend's settings, in its data directory.
 pub(crate) const BACKEND_RECORD: &str = "terraform.tfstate";
 
 /// Where the CLI keeps its own files for a trusted stack in `dir`.
-pub(crate) fn data_dir(dir: &Path) -> PathBuf {
-    let chosen = std::env::var_os("TF_DATA_DIR").filter(|it| !it.is_empty());
+pub(crate) fn data_dir(environment: &Environment, dir: &Path) -> PathBuf {
+    let chosen = environment.path("TF_DATA_DIR");
     disk::normalize(dir, chosen.unwrap_or_else(|| ".terraform".into()))
 }
 
 /// The workspace that the CLI uses in `dir` when none is named.
-pub(crate) fn selected_workspace(dir: &Path) -> String {
+pub(crate) fn selected_workspace(environment: &Environment, dir: &Path) -> String {
     let recorded = || {
-        disk::read_lossy(&data_dir(dir), "environment")
+        disk::read_lossy(&data_dir(environment, dir), "environment")
             .ok()
             .and_then(workspace_name)
     };
-    workspace_from_environment()
+    workspace_from_environment(environment)
         .or_else(recorded)
         .unwrap_or_else(|| "default".to_owned())
 }
 
-pub(crate) fn workspace_from_environment() -> Option<String> {
-    std::env::var("TF_WORKSPACE").ok().and_then(workspace_name)
+pub(crate) fn workspace_from_environment(environment: &Environment) -> Option<String> {
+    environment.text("TF_WORKSPACE").and_then(workspace_name)
 }
 
-fn workspace_name(text: String) -> Option<String> {
-    Some(text.trim().to_owned()).filter(|name| !name.is_empty())
+fn workspace_name(text: impl AsRef<str>) -> Option<String> {
+    Some(text.as_ref().trim().to_owned()).filter(|name| !name.is_empty())
 }
 
 /// The backend that `init` recorded in the data directory `dir`.

@@ -1,6 +1,6 @@
 //! `TF_CLI_ARGS` and `TF_CLI_ARGS_COMMAND`, whose words the CLI adds to its command line.
 
-use std::env;
+use crate::os::Environment;
 
 /// These change how a command runs or looks, and not what it does.
 const HARMLESS: [&str; 11] = [
@@ -29,10 +29,11 @@ pub(crate) struct ExtraFlag {
 }
 
 impl ExtraFlag {
-    /// Those that this process's environment has for `command`, in the CLI's order.
-    pub fn all_for(command: &str) -> Vec<Self> {
+    /// The flags that `environment` has for `command`, in the CLI's order.
+    pub fn all_for(environment: &Environment, command: &str) -> Vec<Self> {
         let origins = [format!("TF_CLI_ARGS_{command}"), "TF_CLI_ARGS".to_owned()];
-        let read = |origin: &String| Self::parse(origin, &env::var(origin).unwrap_or_default());
+        let read =
+            |origin: &String| Self::parse(origin, environment.text(origin).unwrap_or_default());
         origins.iter().flat_map(read).collect()
     }
 

@@ -76,9 +76,10 @@ impl Cli {
     async fn try_init(&self, options: &InitOptions<'_>) -> Result<(Running<'_>, Result<()>)> {
         let variables = self.variable_flags(&["init"]).await?;
         let settings = match &options.settings {
-            Some(settings) => Some(MemFile::holding(hcl_text::assignments(
-                settings.iter().copied(),
-            ))?),
+            Some(settings) => Some(MemFile::holding(
+                &self.work_dir.host,
+                hcl_text::assignments(settings.iter().copied()),
+            )?),
             None => None,
         };
         let settings_path = settings.as_ref().map(|file| self.path_of(file));

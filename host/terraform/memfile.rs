@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
 use crate::Error;
+use crate::os::HostSettings;
 use crate::report::Result;
 
 pub(crate) struct MemFile {
@@ -17,12 +18,12 @@ pub(crate) struct MemFile {
 
 impl MemFile {
     /// An empty file for the CLI to write.
-    pub fn empty() -> Result<Arc<Self>> {
-        Self::create().map(Arc::new).map_err(failed)
+    pub fn empty(host: &HostSettings) -> Result<Arc<Self>> {
+        Self::create(host).map(Arc::new).map_err(failed)
     }
 
-    pub fn holding(content: impl AsRef<[u8]>) -> Result<Arc<Self>> {
-        let this = Self::empty()?;
+    pub fn holding(host: &HostSettings, content: impl AsRef<[u8]>) -> Result<Arc<Self>> {
+        let this = Self::empty(host)?;
         (&this.file).write_all(content.as_ref()).map_err(failed)?;
         this.seal()?;
         Ok(this)
@@ -44,7 +45,7 @@ impl MemFile {
     /// The path goes through this process instead of an inherited descriptor, which every program
     /// that a provider runs would inherit in turn.
     #[cfg(target_os = "linux")]
-    fn create() -> io::Result<Self> {
+    fn create(_: &HostSettings) -> io::Result<Self> {
         use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
 
         let file = File::from(memfd_create(
@@ -59,8 +60,8 @@ impl MemFile {
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn create() -> io::Result<Self> {
-        let (file, temporary) = tempfile::NamedTempFile::new()?.into_parts();
+    fn create(host: &HostSettings) -> io::Result<Self> {
+        let (file, temporary) = tempfile::NamedTempFile::new_in(&host.temp_dir)?.into_parts();
         Ok(Self {
             file,
             path: temporary.to_string_lossy().into_owned(),

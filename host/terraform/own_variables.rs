@@ -7,7 +7,7 @@ use super::ExtraFlag;
 use crate::literal::hcl;
 use crate::literal::source::Mistake;
 use crate::module::{Module, file_names};
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::{Error, Json};
 
@@ -34,6 +34,7 @@ pub(crate) enum OwnRank {
 
 /// Lowest first. `is_inherited` tells the environment variables that the CLI will get.
 pub(crate) fn own_variables(
+    environment: &Environment,
     dir: &Path,
     module: &Module,
     named: &[PathBuf],
@@ -42,13 +43,10 @@ pub(crate) fn own_variables(
     let mut found = Vec::new();
     for (name, declaration) in &module.variables {
         let origin = format!("TF_VAR_{name}");
-        if let Some(text) = std::env::var(&origin)
-            .ok()
-            .filter(|_| is_inherited(&origin))
-        {
+        if let Some(text) = environment.text(&origin).filter(|_| is_inherited(&origin)) {
             let value = declaration
-                .parse(&text)
-                .unwrap_or_else(|| Json::string(&text));
+                .parse(text)
+                .unwrap_or_else(|| Json::string(text));
             found.push(OwnVariable {
                 name: name.clone(),
                 value: Some(value),
@@ -67,7 +65,7 @@ pub(crate) fn own_variables(
     for file in fixed.chain(automatic) {
         found.extend(of_file(dir, file, module, OwnRank::AutomaticFile)?);
     }
-    for flag in ExtraFlag::all_for("plan")
+    for flag in ExtraFlag::all_for(environment, "plan")
         .into_iter()
         .filter(|flag| is_inherited(&flag.origin))
     {

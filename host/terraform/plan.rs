@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::invocation::{Invocation, SharedFlags, command_line};
 use super::memfile::MemFile;
 use super::{Cli, Diagnostics};
+use crate::os::HostSettings;
 use crate::report::Result;
 
 /// What to plan.
@@ -31,9 +32,9 @@ pub(crate) struct SealedPlan {
 }
 
 impl SealedPlan {
-    pub fn holding(bytes: &[u8]) -> Result<Self> {
+    pub fn holding(host: &HostSettings, bytes: &[u8]) -> Result<Self> {
         Ok(Self {
-            file: MemFile::holding(bytes)?,
+            file: MemFile::holding(host, bytes)?,
             has_changes: false,
         })
     }
@@ -79,7 +80,7 @@ impl Cli {
     ) -> Result<SealedPlan> {
         const UNCHANGED: i32 = 0;
         const CHANGED: i32 = 2;
-        let file = MemFile::empty()?;
+        let file = MemFile::empty(&self.work_dir.host)?;
         let variables = self.variable_flags(&["plan"]).await?;
         let args = arguments(
             options,

@@ -94,10 +94,9 @@ fn read_whole(path: &Path) -> Option<Vec<u8>> {
 impl Cli {
     /// After an apply: fails if there was a state to rescue.
     pub(crate) fn rescue_state(&self, printed: Option<&str>) -> Result<()> {
-        let workspace = self
-            .workspace
-            .clone()
-            .unwrap_or_else(|| selected_workspace(&self.work_dir.dir));
+        let workspace = self.workspace.clone().unwrap_or_else(|| {
+            selected_workspace(&self.work_dir.host.environment, &self.work_dir.dir)
+        });
         let local = self.work_dir.local_state(&workspace).ok().flatten();
         self.work_dir.rescue_state(printed, local.as_deref())
     }

@@ -59,10 +59,8 @@ impl Cli {
         child::in_own_session(&mut command)
             .current_dir(&self.work_dir.dir)
             .stdin(stdin);
-        self.allowed_paths
-            .iter()
-            .try_for_each(|it| it.confine(&mut command, needs_programs))?;
-        if self.allowed_paths.is_some() {
+        if let Some(allowed_paths) = &self.allowed_paths {
+            allowed_paths.confine(&self.work_dir.host, &mut command, needs_programs)?;
             for file in &files {
                 child::passing_on(&mut command, file.clone());
             }

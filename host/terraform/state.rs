@@ -106,13 +106,13 @@ impl Cli {
                 .changes
                 .iter()
                 .any(|(name, _)| ["TF_WORKSPACE", "TF_DATA_DIR"].contains(&&**name));
-        if is_steered || !environment.inherits || work_dir.scratch.is_some() {
+        if is_steered || environment.inherited.is_none() || work_dir.scratch.is_some() {
             return None;
         }
         let workspace = self
             .workspace
             .clone()
-            .unwrap_or_else(|| selected_workspace(&work_dir.dir));
+            .unwrap_or_else(|| selected_workspace(&work_dir.host.environment, &work_dir.dir));
         work_dir.local_state(&workspace).ok()?
     }
 }

@@ -4,10 +4,17 @@ use std::process::Command;
 
 use super::AllowedPaths;
 
+use crate::os::HostSettings;
+
 pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
     Err("confinement needs Linux".to_owned())
 }
 
-pub(super) fn confine(_: &mut Command, _: &AllowedPaths, _: bool) -> Result<(), String> {
+pub(super) fn confine(
+    _: &HostSettings,
+    _: &mut Command,
+    _: &AllowedPaths,
+    _: bool,
+) -> Result<(), String> {
     probe().map(drop)
 }

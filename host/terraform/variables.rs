@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::memfile::MemFile;
 use crate::Json;
+use crate::os::HostSettings;
 use crate::report::Result;
 use crate::value::hcl_text;
 
@@ -29,12 +30,12 @@ pub(crate) struct VariablesFile {
 }
 
 impl VariablesFile {
-    pub fn new(mut variables: Vec<CliVariable<'_>>) -> Result<Self> {
+    pub fn new(host: &HostSettings, mut variables: Vec<CliVariable<'_>>) -> Result<Self> {
         variables.sort_by_key(|variable| !variable.ephemeral);
         let file = |variables: &[CliVariable<'_>]| {
             let text = hcl_text::assignments(variables.iter().map(|it| (it.name, it.value)));
             (!text.is_empty())
-                .then(|| MemFile::holding(&text))
+                .then(|| MemFile::holding(host, &text))
                 .transpose()
         };
         let describe =

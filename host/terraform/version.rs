@@ -20,7 +20,7 @@ impl Cli {
         let version = self
             .reporter
             .control
-            .unless_stopped(self.program.remembered_version(dir))
+            .unless_stopped(self.program.remembered_version(&self.work_dir.host, dir))
             .await??;
         Ok(self.version.get_or_init(|| version))
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use crate::os::lock::Lock;
-use crate::os::{RecordDirs, Scratch};
+use crate::os::{HostSettings, RecordDirs, Scratch};
 use crate::report::Result;
 use crate::terraform::initialised_backend;
 
@@ -18,6 +18,7 @@ pub(crate) struct WorkDir {
     /// The CLI's own files.
     pub data_dir: PathBuf,
     pub records: RecordDirs,
+    pub host: HostSettings,
     /// The archive that `dir` is in.
     pub unpacked: Option<Arc<Scratch>>,
     /// Under a policy, it holds the CLI's data, home and temporary directories.

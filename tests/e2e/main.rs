@@ -32,6 +32,7 @@ mod with_cli {
     mod all;
     mod archives;
     mod backend_changes;
+    mod builder;
     mod changed_since;
     mod commands;
     mod confinement;

@@ -104,7 +104,7 @@ impl Policy {
     ) -> Result<BoundPolicy> {
         let mut policy = self.read(root, dir)?;
         policy.cli.write.extend(state_dir.map(Path::to_owned));
-        policy.check_apart()?;
+        policy.check_not_rewritable()?;
         Ok(policy)
     }
 

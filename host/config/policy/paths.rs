@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::bound::BoundPolicy;
 use super::denial::{listing, policy_denied, refusal};
 use crate::Error;
-use crate::os::{PRIVATE_DIR, cache_dir, disk};
+use crate::os::{HostSettings, PRIVATE_DIR, disk};
 use crate::report::Result;
 
 /// The limit for one file that the host parses, which takes many times its size in memory.
@@ -147,11 +147,15 @@ impl BoundPolicy {
         [disk::normalize(&self.dir, &path), self.dir.join(&path)]
     }
 
-    /// Checks that the CLI's paths hold neither what all runs share nor a policy that it could
-    /// rewrite. What Landlock allows, it allows with all that lies below.
-    pub(super) fn check_apart(&self) -> Result<()> {
-        let temporary = disk::resolve(&std::env::temp_dir());
-        let shared = cache_dir::hidden().map(|(path, _)| path).chain([temporary]);
+    /// Checks that the CLI's paths do not hold what all runs share.
+    /// What Landlock allows, it allows with all that lies below.
+    pub fn check_shared_dirs(&self, host: &HostSettings) -> Result<()> {
+        let temporary = disk::resolve(&host.temp_dir);
+        let shared = host
+            .hidden_dirs()
+            .into_iter()
+            .map(|(path, _)| path)
+            .chain([temporary]);
         for path in shared {
             let mut areas = self.cli.read.iter().chain(&self.cli.write);
             if let Some(area) = areas.find(|area| path.starts_with(area)) {
@@ -163,7 +167,11 @@ impl BoundPolicy {
                 .with_help("narrow it, or move TMPDIR, TFBOX_CACHE_DIR or TFBOX_STATE_DIR"));
             }
         }
+        Ok(())
+    }
 
+    /// Checks that the CLI cannot write to the policy's own file.
+    pub(super) fn check_not_rewritable(&self) -> Result<()> {
         let is_writable =
             |file: &&PathBuf| self.cli.write.iter().any(|area| file.starts_with(area));
         match self.file.as_ref().filter(is_writable) {

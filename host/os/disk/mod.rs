@@ -220,19 +220,3 @@ pub(crate) fn digest(content: &[u8]) -> String {
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
-
-/// Finds a program as a shell would, except that relative entries of `PATH` are ignored: they
-/// would let the stack's own files stand in for it.
-pub(crate) fn find_program(name: &str, base: &Path) -> Option<PathBuf> {
-    let runnable = |path: &PathBuf| {
-        path.metadata()
-            .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
-    };
-    if name.contains('/') {
-        return Some(normalize(base, name)).filter(runnable);
-    }
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .filter(|dir| dir.is_absolute())
-        .map(|dir| dir.join(name))
-        .find(runnable)
-}

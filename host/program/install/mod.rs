@@ -57,11 +57,12 @@ impl Publisher {
         reporter: &Reporter,
     ) -> Result<(Program, Release, bool)> {
         let flavor = self.flavor;
-        let dir = installed::dir(self.flavor)?;
+        let dir = installed::dir(&self.host, self.flavor)?;
         disk::create_private_dir(&dir).map_err(|cause| Error::file("create", &dir, cause))?;
         // The lock comes first, since whoever held it before may have installed this very release.
         let lock = Lock::wait(dir.clone()).await?;
-        if let Some((program, release)) = Program::installed(wanted).filter(|_| !newest) {
+        if let Some((program, release)) = Program::installed(&self.host, wanted).filter(|_| !newest)
+        {
             return Ok((program, release, false));
         }
 
@@ -121,15 +122,16 @@ impl Publisher {
     /// Downloads and verifies an archive. The signature vouches for the checksums, and those vouch
     /// for the archive of this very release.
     async fn download(&self, release: &Release, reporter: &Reporter) -> Result<Vec<u8>> {
+        let environment = &self.host.environment;
         let files = self.files(release);
-        let sums = http::download(&files.sums, MAX_SUMS_BYTES)
+        let sums = http::download(environment, &files.sums, MAX_SUMS_BYTES)
             .await
             .map_err(|error| error.at(&format!("version {release}")))?;
 
         // The first signature that can be downloaded decides.
         let mut verdict = Ok(false);
         for url in &files.signatures {
-            verdict = http::download(url, MAX_SUMS_BYTES)
+            verdict = http::download(environment, url, MAX_SUMS_BYTES)
                 .await
                 .map(|signed| signature::is_by(&self.key, &signed, &sums));
             if verdict.is_ok() {
@@ -160,7 +162,9 @@ impl Publisher {
                 });
             }
         };
-        let archive = http::download_telling(&files.archive, MAX_ARCHIVE_BYTES, progress).await?;
+        let archive =
+            http::download_telling(environment, &files.archive, MAX_ARCHIVE_BYTES, progress)
+                .await?;
         if disk::digest(&archive) != sum {
             return Err(failed(format!(
                 "{} does not match its checksum",

@@ -1,14 +1,14 @@
 //! Where each CLI's releases are, and whose key signs them.
 
 use std::collections::BTreeMap;
-use std::env;
+
 use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 use serde::Deserialize;
 
 use crate::http::{self, signature};
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::program::platform::platform;
 use crate::program::release::Release;
 use crate::report::Result;
@@ -27,6 +27,7 @@ const OPENTOFU: (&str, &str) = (
 const MAX_INDEX_BYTES: u64 = 64 << 20;
 
 pub(crate) struct Publisher {
+    pub(super) host: HostSettings,
     pub(super) flavor: Flavor,
     index: Url,
     /// Each release has a directory here.
@@ -45,12 +46,16 @@ pub(super) struct ReleaseFiles {
 }
 
 impl Publisher {
-    /// What the caller does not give comes from this process's environment, which no stack sets.
-    pub fn of(flavor: Flavor, mirror: Option<&str>, key_file: Option<&Path>) -> Result<Self> {
+    /// What the caller does not give comes from the host's environment, which no stack sets.
+    pub fn of(
+        host: &HostSettings,
+        flavor: Flavor,
+        mirror: Option<&str>,
+        key_file: Option<&Path>,
+    ) -> Result<Self> {
         let variable = |what: &str| {
-            env::var(format!("TFBOX_{}_{what}", flavor.name().to_uppercase()))
-                .ok()
-                .filter(|value| !value.is_empty())
+            let name = format!("TFBOX_{}_{what}", flavor.name().to_uppercase());
+            Some(host.environment.non_empty(&name)?.to_str()?.to_owned())
         };
         let (index, base, (key, fingerprint)) = match flavor {
             Flavor::Terraform => (
@@ -96,6 +101,7 @@ impl Publisher {
         };
 
         Ok(Self {
+            host: host.clone(),
             flavor,
             index: address(&index)?,
             base: address(&base)?,
@@ -124,7 +130,7 @@ impl Publisher {
             files: Vec<String>,
         }
 
-        let text = http::download(&self.index, MAX_INDEX_BYTES).await?;
+        let text = http::download(&self.host.environment, &self.index, MAX_INDEX_BYTES).await?;
         let listed: serde_json::Result<Vec<(String, Vec<String>)>> = match self.flavor {
             Flavor::Terraform => serde_json::from_slice(&text).map(
                 |index: Index<BTreeMap<String, TerraformRelease>>| {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::through_cli;
 use crate::module::survey::Settings;
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::provider::path::Problem;
 use crate::provider::{Data, Launch, Path, Step, Type, Value, failed};
 use crate::report::Result;
@@ -171,7 +171,7 @@ pub(crate) async fn outputs(
             launch
                 .reporter
                 .control
-                .unless_stopped(over_http(settings))
+                .unless_stopped(over_http(&launch.host.environment, settings))
                 .await??
         }
         _ => through_cli::outputs(launch, backend, settings, workspace).await?,
@@ -218,7 +218,10 @@ fn local(
     }
 }
 
-async fn over_http(settings: &BTreeMap<String, Json>) -> Result<Option<StateOutputs>> {
+async fn over_http(
+    environment: &Environment,
+    settings: &BTreeMap<String, Json>,
+) -> Result<Option<StateOutputs>> {
     let text = |key| settings.get(key).map(Json::to_text);
     let url = text("address")
         .and_then(|address| Url::parse(&address).ok())
@@ -229,7 +232,7 @@ async fn over_http(settings: &BTreeMap<String, Json>) -> Result<Option<StateOutp
             .in_key("config")
     })?;
 
-    let mut request = http::client(&url)?.get(url.clone());
+    let mut request = http::client(environment, &url)?.get(url.clone());
     if let Some(user) = text("username") {
         request = request.basic_auth(user, text("password"));
     }

@@ -23,10 +23,11 @@ pub(super) async fn outputs(
     workspace: &str,
 ) -> Result<Option<StateOutputs>> {
     let (blocks, plain) = split_settings(settings)?;
-    let program = Program::find(launch.stack.cli)
+    let host = &launch.host;
+    let program = Program::find(host, launch.stack.cli)
         .map_err(|error| error.at(&format!("the `{backend:.100}` backend needs a CLI")))?;
 
-    let scratch = Scratch::new()?;
+    let scratch = Scratch::new_in(&host.temp_dir)?;
     let dir = scratch.path().to_owned();
     let module = format!(
         "terraform {{\nbackend {} {{\n{blocks}}}\n}}\n",
@@ -50,7 +51,8 @@ pub(super) async fn outputs(
     let cli = Cli {
         allowed_paths: launch.allowed_paths(&dir, Some(&program.path)),
         work_dir: WorkDir {
-            records: RecordDirs::only(dir.clone()),
+            records: RecordDirs::only(host, dir.clone()),
+            host: host.clone(),
             dir,
             data_dir,
             unpacked: None,
@@ -60,7 +62,7 @@ pub(super) async fn outputs(
         }
         .into(),
         workspace: Some(workspace.to_owned()).filter(|name| name != "default"),
-        variables: VariablesFile::new(Vec::new())?,
+        variables: VariablesFile::new(host, Vec::new())?,
         shared_flags: SharedFlags::default(),
         reporter: launch.reporter.clone(),
         version: OnceLock::new(),

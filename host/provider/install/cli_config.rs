@@ -2,20 +2,22 @@
 //! used, even under a policy.
 
 use std::collections::BTreeMap;
-use std::env;
+
 use std::path::{Path, PathBuf};
 
 use crate::literal::hcl::{self, Item, Tokens};
 use crate::literal::source::Mistake;
 use crate::module::Provider;
-use crate::os::disk;
+use crate::os::{Environment, disk};
 use crate::provider::Launch;
 use crate::report::Result;
-use crate::terraform::cli_config::{self, in_home, path_variable};
+use crate::terraform::cli_config;
 use crate::{Error, Flavor, Json};
 
 #[derive(Default)]
 pub(super) struct CliConfig {
+    /// The host's environment, which has tokens and proxies.
+    pub environment: Environment,
     /// `None` unless there is a `provider_installation` block.
     methods: Option<Vec<Rule>>,
     pub plugin_cache: Option<PathBuf>,
@@ -38,8 +40,12 @@ struct Rule {
 
 impl CliConfig {
     pub fn read(launch: &Launch) -> Result<Self> {
-        let mut config = Self::default();
-        if let Some(file) = cli_config::file() {
+        let environment = &launch.host.environment;
+        let mut config = Self {
+            environment: environment.clone(),
+            ..Self::default()
+        };
+        if let Some(file) = cli_config::file(environment) {
             let name = file.to_string_lossy();
             let text = disk::read_lossy(Path::new(""), &name)?;
             config
@@ -47,7 +53,9 @@ impl CliConfig {
                 .map_err(|mistake| Error::invalid(mistake.describe(&name, &text)))?;
         }
 
-        config.plugin_cache = path_variable("TF_PLUGIN_CACHE_DIR").or(config.plugin_cache);
+        config.plugin_cache = environment
+            .path("TF_PLUGIN_CACHE_DIR")
+            .or(config.plugin_cache);
         config.methods.get_or_insert_with(|| default_rules(launch));
         Ok(config)
     }
@@ -68,15 +76,22 @@ impl CliConfig {
 
     pub fn token_for(&self, host: &str) -> Option<String> {
         let name = format!("TF_TOKEN_{}", host.replace('.', "_"));
-        let variable = env::var(name.replace('-', "__")).or_else(|_| env::var(name));
-        variable.ok().or_else(|| self.tokens.get(host).cloned())
+        let variable = self
+            .environment
+            .text(&name.replace('-', "__"))
+            .or_else(|| self.environment.text(&name));
+        variable
+            .map(str::to_owned)
+            .or_else(|| self.tokens.get(host).cloned())
     }
 
     fn parse(&mut self, text: &str, launch: &Launch) -> Result<(), Mistake> {
         let tokens = hcl::lex(text)?;
         for item in hcl::items(Tokens(&tokens))? {
             match (item.name.text, item.labels.as_deref()) {
-                ("plugin_cache_dir", None) => self.plugin_cache = Some(expand(&item)),
+                ("plugin_cache_dir", None) => {
+                    self.plugin_cache = Some(expand(&self.environment, &item))
+                }
                 ("credentials", Some([host])) => {
                     if let Some(token) = text_of(&item, "token")? {
                         self.tokens.insert(host.clone(), token);
@@ -129,7 +144,11 @@ fn default_rules(launch: &Launch) -> Vec<Rule> {
         dirs.push(launch.stack.dir.join("terraform.d/plugins"));
     }
     let home_dirs = [".terraform.d/plugins", ".local/share/terraform/plugins"];
-    dirs.extend(home_dirs.into_iter().filter_map(in_home));
+    dirs.extend(
+        home_dirs
+            .into_iter()
+            .filter_map(|name| launch.host.environment.in_home(name)),
+    );
 
     dirs.into_iter()
         .filter(|dir| dir.is_dir())
@@ -194,7 +213,7 @@ fn text_of(block: &Item<'_>, key: &str) -> Result<Option<String>, Mistake> {
 
 /// Reads `plugin_cache_dir`. The CLI expands any variable in that path; tfbox expands `$HOME`,
 /// which is the one that people use.
-fn expand(item: &Item<'_>) -> PathBuf {
+fn expand(environment: &Environment, item: &Item<'_>) -> PathBuf {
     let written: String = item
         .content
         .inside()
@@ -202,7 +221,7 @@ fn expand(item: &Item<'_>) -> PathBuf {
         .iter()
         .map(|token| token.text)
         .collect();
-    let home = env::home_dir().unwrap_or_default();
+    let home = environment.home().unwrap_or(Path::new(""));
     written
         .replace("${HOME}", "$HOME")
         .replace("$HOME", &home.to_string_lossy())

@@ -75,7 +75,7 @@ async fn from_mirror(config: &CliConfig, base: &str, source: &Source) -> Result<
         source.address,
         source.version
     ))?;
-    let release = document::<Release>(&url, config.token_for(http::host(&url))).await?;
+    let release = document::<Release>(config, &url, config.token_for(http::host(&url))).await?;
     let Some(archive) = release.and_then(|mut release| release.archives.remove(&platform())) else {
         return Ok(None);
     };
@@ -83,7 +83,12 @@ async fn from_mirror(config: &CliConfig, base: &str, source: &Source) -> Result<
         return Err(failed("it lists no hash for the package"));
     }
 
-    let zip = http::download(&beside(&url, &archive.url)?, MAX_ZIP_BYTES).await?;
+    let zip = http::download(
+        &config.environment,
+        &beside(&url, &archive.url)?,
+        MAX_ZIP_BYTES,
+    )
+    .await?;
     Ok(Some((zip, archive.hashes)))
 }
 
@@ -115,12 +120,18 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
         platform().replace('_', "/")
     );
     let url = beside(&base, &path)?;
-    let Some(release) = document::<Release>(&url, token).await? else {
+    let Some(release) = document::<Release>(config, &url, token).await? else {
         return Ok(None);
     };
 
-    let sums = http::download(&beside(&url, &release.shasums_url)?, MAX_DOCUMENT_BYTES).await?;
+    let sums = http::download(
+        &config.environment,
+        &beside(&url, &release.shasums_url)?,
+        MAX_DOCUMENT_BYTES,
+    )
+    .await?;
     let sums_signature = http::download(
+        &config.environment,
         &beside(&url, &release.shasums_signature_url)?,
         MAX_DOCUMENT_BYTES,
     )
@@ -137,7 +148,12 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
     let sum = signature::listed_sum(&sums, &release.filename)
         .ok_or_else(|| failed("its checksums do not list the package"))?;
 
-    let zip = http::download(&beside(&url, &release.download_url)?, MAX_ZIP_BYTES).await?;
+    let zip = http::download(
+        &config.environment,
+        &beside(&url, &release.download_url)?,
+        MAX_ZIP_BYTES,
+    )
+    .await?;
     Ok(Some((zip, vec![format!("zh:{sum}")])))
 }
 
@@ -154,14 +170,18 @@ async fn registry_base(config: &CliConfig, host: &str, token: Option<String>) ->
     }
 
     let url = secure(&format!("https://{host}/.well-known/terraform.json"))?;
-    let services: Option<Services> = document(&url, token).await?;
+    let services: Option<Services> = document(config, &url, token).await?;
     let services = services.ok_or_else(|| failed(format!("{host} is no registry")))?;
     beside(&url, &services.providers)
 }
 
 /// Gets a JSON document; `None` if the server answers 404.
-async fn document<T: DeserializeOwned>(url: &Url, token: Option<String>) -> Result<Option<T>> {
-    let mut request = http::client(url)?.get(url.clone());
+async fn document<T: DeserializeOwned>(
+    config: &CliConfig,
+    url: &Url,
+    token: Option<String>,
+) -> Result<Option<T>> {
+    let mut request = http::client(&config.environment, url)?.get(url.clone());
     if let Some(token) = token {
         request = request.bearer_auth(token);
     }

@@ -11,7 +11,7 @@ use package::Package;
 
 use super::{Launch, Source, failed};
 use crate::module::{LOCK_FILE, LockFile};
-use crate::os::{cache_dir, disk};
+use crate::os::{CachePart, HostSettings, disk};
 use crate::program::platform;
 use crate::report::Result;
 use crate::{Error, Event, Flavor};
@@ -37,8 +37,9 @@ pub(super) async fn find(launch: &Launch, source: &Source) -> Result<PathBuf> {
         .next()
         .unwrap_or_default()
         .to_owned();
+    let host = launch.host.clone();
     disk::off_executor(move || match hashes {
-        Some(hashes) if !package.has_one_of(&hashes)? => Err(failed(format!(
+        Some(hashes) if !package.has_one_of(&host, &hashes)? => Err(failed(format!(
             "{name} has none of the hashes in the stack's lock file"
         ))),
         _ => package.program(&r#type),
@@ -73,7 +74,7 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
             continue;
         }
 
-        let cache = cache_for(&origin)?;
+        let cache = cache_for(&launch.host, &origin)?;
         let cached = config
             .plugin_cache
             .as_deref()
@@ -98,7 +99,8 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
         };
         if let Some((zip, hashes)) = fetched.map_err(context)? {
             let place = release_dir(&cache);
-            return disk::off_executor(move || Package::unpack(&zip, &hashes, place))
+            let host = launch.host.clone();
+            return disk::off_executor(move || Package::unpack(&host, &zip, &hashes, place))
                 .await?
                 .map_err(context);
         }
@@ -116,8 +118,8 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
 
 /// The directory for the packages from `origin`. Each origin has its own, so that what one gave is
 /// never taken for another's.
-fn cache_for(origin: &str) -> Result<PathBuf> {
-    let providers = cache_dir::open(cache_dir::PROVIDERS).map_err(|cause| {
+fn cache_for(host: &HostSettings, origin: &str) -> Result<PathBuf> {
+    let providers = host.open_cache(CachePart::Providers).map_err(|cause| {
         Error::system("keep providers", cause)
             .with_help("set TFBOX_CACHE_DIR to a directory of your own")
     })?;

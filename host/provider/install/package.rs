@@ -11,7 +11,7 @@ use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 
 use crate::Error;
-use crate::os::{Scratch, cache_dir, disk};
+use crate::os::{CachePart, HostSettings, Scratch, disk};
 use crate::provider::failed;
 use crate::report::Result;
 
@@ -27,7 +27,12 @@ impl Package {
 
     /// Unpacks `zip`. The package appears at `place` whole and verified, or not at all. Two
     /// processes may unpack it at once.
-    pub fn unpack(zip: &[u8], hashes: &[String], place: PathBuf) -> Result<Self> {
+    pub fn unpack(
+        host: &HostSettings,
+        zip: &[u8],
+        hashes: &[String],
+        place: PathBuf,
+    ) -> Result<Self> {
         let parent = place.parent().unwrap_or(&place);
         disk::create_private_dir(parent).map_err(|cause| Error::file("create", parent, cause))?;
         let scratch = Scratch::new_in(parent)?;
@@ -43,7 +48,7 @@ impl Package {
         let unpacked = Self(scratch.path().join("package"));
         extract(zip, &unpacked.0)
             .map_err(|cause| failed(format!("the package cannot be unpacked: {cause}")))?;
-        if !is_vouched && !unpacked.has_one_of(hashes)? {
+        if !is_vouched && !unpacked.has_one_of(host, hashes)? {
             return Err(mismatch());
         }
 
@@ -58,9 +63,10 @@ impl Package {
 
     /// Whether the package has one of `hashes`. The hash of its zip (`zh:`) is known only if tfbox
     /// unpacked it; the hash of its files (`h1:`) is worked out here.
-    pub fn has_one_of(&self, hashes: &[String]) -> Result<bool> {
-        let is_ours =
-            cache_dir::open(cache_dir::PROVIDERS).is_ok_and(|cache| self.0.starts_with(cache));
+    pub fn has_one_of(&self, host: &HostSettings, hashes: &[String]) -> Result<bool> {
+        let is_ours = host
+            .open_cache(CachePart::Providers)
+            .is_ok_and(|cache| self.0.starts_with(cache));
         if is_ours
             && fs::read_to_string(self.zip_hash_file())
                 .is_ok_and(|zip_hash| hashes.contains(&zip_hash))

@@ -51,9 +51,9 @@ pub(in crate::provider) struct Process {
 
 impl Process {
     pub(super) async fn start(launch: &Launch, program: &Path) -> Result<Self> {
-        let parent =
-            Some(std::env::temp_dir()).filter(|dir| dir.as_os_str().len() <= MAX_PARENT_BYTES);
-        let dir = Scratch::new_in(parent.as_deref().unwrap_or(Path::new("/tmp")))?;
+        let parent = Some(launch.host.temp_dir.as_path())
+            .filter(|dir| dir.as_os_str().len() <= MAX_PARENT_BYTES);
+        let dir = Scratch::new_in(parent.unwrap_or(Path::new("/tmp")))?;
         let cannot_run =
             |cause: io::Error| failed(format!("cannot run {}: {cause}", program.display()));
         let mut command = provider_command(launch, program, dir.path())?;
@@ -182,7 +182,7 @@ fn provider_command(launch: &Launch, program: &Path, dir: &Path) -> Result<Comma
     in_own_session(&mut command).current_dir(&launch.stack.dir);
     if let Some(mut allowed_paths) = launch.allowed_paths(dir, None) {
         allowed_paths.add_provider(program.parent().unwrap_or(program));
-        allowed_paths.confine(&mut command, false)?;
+        allowed_paths.confine(&launch.host, &mut command, false)?;
     }
 
     launch

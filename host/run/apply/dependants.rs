@@ -116,12 +116,12 @@ impl Destroy<'_> {
     ) -> Option<Workspaces> {
         match (&input.source, &input.workspace) {
             (InputSource::Stack(dir), _) if *dir != going.stack.dir => None,
-            (InputSource::Stack(_), None) => {
-                Some(Workspaces::Same(self.options.workspace_of(going.stack)))
-            }
-            (InputSource::Stack(_), Some(named)) => {
-                (*named == self.options.workspace_of(going.stack)).then_some(Workspaces::All)
-            }
+            (InputSource::Stack(_), None) => Some(Workspaces::Same(
+                self.options.workspace_of(&self.runtime.host, going.stack),
+            )),
+            (InputSource::Stack(_), Some(named)) => (*named
+                == self.options.workspace_of(&self.runtime.host, going.stack))
+            .then_some(Workspaces::All),
             (InputSource::Backend { r#type, config, .. }, named) => {
                 let backend = BackendConfig {
                     r#type: r#type.clone(),
@@ -147,6 +147,7 @@ impl Destroy<'_> {
             source: label(self.base, &other.dir),
         });
         let stack_graph = Arc::new(StackGraph::of(vec![other.clone()], self.base)?);
+        stack_graph.check_data_dirs(&self.runtime.host.environment)?;
         // The flags of one stack's run are for that stack alone.
         let shared = if held.is_some() {
             &RunOptions::default()
@@ -158,8 +159,9 @@ impl Destroy<'_> {
         let own = self.going[0].stack;
         if let Some((outputs, index)) = held.zip(stack_graph.position(&own.dir)) {
             output_cache.publish(
+                &self.runtime.host,
                 index,
-                Some(&self.options.workspace_of(own)),
+                Some(&self.options.workspace_of(&self.runtime.host, own)),
                 outputs.clone(),
             );
         }

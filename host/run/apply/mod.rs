@@ -53,7 +53,7 @@ impl ReviewedRun {
 
         let outputs = async {
             if let Some(id) = &about.id {
-                disk::remove(&crate::plan::kept_in(&run.stack).join(id))?;
+                disk::remove(&crate::plan::kept_in(&run.dirs).join(id))?;
             }
             if about.destroy && !about.targeted {
                 run.generated.remove_unclaimed(StepKind::Outputs)?;
@@ -80,7 +80,7 @@ impl ReviewedRun {
 
         // The plain CLI, too, applies a saved plan as it is.
         if about.id.is_none() {
-            intent::check_apply_flags(about.destroy)?;
+            intent::check_apply_flags(&run.runtime.host, about.destroy)?;
         }
 
         // A run of many stacks has checked them together.
@@ -172,7 +172,7 @@ impl Run {
         let mut journal = self.journal_for(approved.draft())?;
         let raw = &approved.draft().raw;
         journal.save()?;
-        self.stack.records.leave_pointer();
+        self.dirs.records.leave_pointer();
 
         let placeholders = self.reserve_state_files(raw.has_marks()).await;
         let ending = command::apply(&self.cli, &approved, journal.path_while_applying()).await;

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::os::disk;
+use crate::config::StackDirs;
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::terraform::{self, BACKEND_RECORD, BackendConfig};
 use crate::{BackendChange, Error, RunOptions, Stack};
@@ -56,22 +57,27 @@ impl Record {
 
 impl BackendMemory {
     /// `None` where the CLI remembers, and where nothing says that two runs are of one stack.
-    pub fn open(stack: &Stack, options: &RunOptions) -> Result<Option<Self>> {
-        let forgets = stack.trust.module_policy().is_some() || stack.is_copy;
+    pub fn open(
+        host: &HostSettings,
+        stack: &Stack,
+        dirs: &StackDirs,
+        options: &RunOptions,
+    ) -> Result<Option<Self>> {
+        let forgets = stack.trust.module_policy().is_some() || stack.is_copy();
         if !forgets
             || options.relaxed.forget_backend
-            || (stack.is_copy && stack.state_dir.is_none())
+            || (stack.is_copy() && stack.state_dir.is_none())
         {
             return Ok(None);
         }
-        let path = stack.records.own.join(NAME);
+        let path = dirs.records.own.join(NAME);
         let before_move = || {
-            let dir = stack.records.before_move.as_ref()?;
+            let dir = dirs.records.before_move.as_ref()?;
             Record::read(&dir.join(NAME)).ok()?
         };
         let last = Record::read(&path)?
             .or_else(before_move)
-            .or_else(|| from_trusted_run(stack));
+            .or_else(|| from_trusted_run(host, stack));
         Ok(Some(Self {
             path,
             last: last.and_then(Record::unless_default),
@@ -106,9 +112,9 @@ impl BackendMemory {
 }
 
 /// What the CLI recorded in the source. A tenant that forges it can only stop its own run.
-fn from_trusted_run(stack: &Stack) -> Option<Record> {
-    let data_dir = terraform::data_dir(&stack.dir);
-    if stack.is_copy || stack.check_given(data_dir.join(BACKEND_RECORD)).is_err() {
+fn from_trusted_run(host: &HostSettings, stack: &Stack) -> Option<Record> {
+    let data_dir = terraform::data_dir(&host.environment, &stack.dir);
+    if stack.is_copy() || stack.check_given(data_dir.join(BACKEND_RECORD)).is_err() {
         return None;
     }
     Some(Record::of(&terraform::initialised_backend(&data_dir).ok()?))

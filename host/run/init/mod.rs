@@ -9,6 +9,7 @@ use tokio::sync::MutexGuard;
 use super::options::RunOptions;
 use super::prepare::backend::{self, Backend};
 use super::state_files;
+use crate::config::StackDirs;
 use crate::module::{LOCK_FILE, Module};
 use crate::os::disk;
 use crate::report::Result;
@@ -18,6 +19,7 @@ use crate::{BackendChange, Error, Stack};
 
 pub(super) struct Init<'a> {
     pub stack: &'a Stack,
+    pub dirs: &'a StackDirs,
     pub options: &'a RunOptions,
     pub module: &'a Module,
     /// The backend that steps chose.
@@ -29,7 +31,7 @@ pub(super) struct Init<'a> {
 impl Init<'_> {
     /// Returns a digest of the module's code, less the files that steps generate.
     pub async fn run(&self, cli: &mut Cli, generated: &mut GeneratedFiles) -> Result<String> {
-        let memory = BackendMemory::open(self.stack, self.options)?;
+        let memory = BackendMemory::open(&cli.work_dir.host, self.stack, self.dirs, self.options)?;
         let init_options = self.init_options(cli, generated.ledger(), memory.as_ref());
 
         let module_digest = match self.stack.trust.module_policy() {
@@ -48,7 +50,7 @@ impl Init<'_> {
             let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
             memory.update(&initialised, self.options.backend_change)?;
         }
-        self.stack.records.leave_pointer();
+        self.dirs.records.leave_pointer();
         Ok(module_digest)
     }
 
@@ -122,7 +124,8 @@ async fn share_plugin_cache<'a>(
         .output_cache
         .as_ref()
         .and_then(|it| it.init_turn.as_ref());
-    let Some(turn) = turn.filter(|_| terraform::cli_config::has_plugin_cache()) else {
+    let environment = &cli.work_dir.host.environment;
+    let Some(turn) = turn.filter(|_| terraform::cli_config::has_plugin_cache(environment)) else {
         return Ok(None);
     };
     if cli.work_dir.dir.join(LOCK_FILE).exists() && !options.upgrade {

@@ -27,7 +27,8 @@ impl Draft {
 
 impl Run {
     pub(crate) async fn read_plan(&self, binary: &[u8]) -> Result<Draft> {
-        self.describe(SealedPlan::holding(binary)?).await
+        self.describe(SealedPlan::holding(&self.runtime.host, binary)?)
+            .await
     }
 
     pub(in crate::run) async fn describe(&self, sealed: SealedPlan) -> Result<Draft> {

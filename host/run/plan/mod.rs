@@ -43,7 +43,7 @@ impl Run {
                 self.cli.require_workspace().await?;
                 self.accept_stand_ins_for_destroy();
             }
-            intent::check_plan_flags(&self.stack, options)?;
+            intent::check_plan_flags(&self.runtime.host, &self.stack, options)?;
             self.draft(options).await
         };
         let draft = drafting.await;

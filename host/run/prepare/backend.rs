@@ -6,6 +6,7 @@ use std::path::Path;
 use super::setting::Setting;
 use crate::config::ChosenBackend;
 use crate::module::Module;
+use crate::os::HostSettings;
 use crate::report::Result;
 use crate::sandbox::BackendChoice;
 use crate::secret::Secrets;
@@ -160,6 +161,7 @@ async fn call(
 /// The module's own block, with the flags of `TF_CLI_ARGS_init` and what steps chose. `None` if only
 /// the CLI can tell where the state is.
 pub(crate) fn effective(
+    host: &HostSettings,
     stack: &Stack,
     chosen: Option<&Backend>,
     module: &Module,
@@ -177,7 +179,7 @@ pub(crate) fn effective(
         );
         settings.extend(own.computed.iter().map(|key| (key.clone(), None)));
     }
-    for flag in ExtraFlag::all_for("init") {
+    for flag in ExtraFlag::all_for(&host.environment, "init") {
         let Some(given) = flag
             .value
             .filter(|_| flag.name == "backend-config" && stack.passes_on(&flag.origin))

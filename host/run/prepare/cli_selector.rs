@@ -1,11 +1,11 @@
 //! Which CLI a stack runs with: one on `PATH` that suits it, else one in the cache, else a new one.
+//! A host that names its CLIs gets only those.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::control::Reporter;
 use crate::module::{LOCK_FILE, Module};
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::program::Wanted;
 use crate::program::{Program, Version};
 use crate::report::Result;
@@ -13,6 +13,7 @@ use crate::{Error, ErrorKind, Flavor, Stack};
 
 /// What the stack asks for.
 pub(crate) struct CliSelector<'a> {
+    host: &'a HostSettings,
     stack: &'a Stack,
     /// In order of preference.
     flavors: Vec<Flavor>,
@@ -26,9 +27,10 @@ pub(crate) enum Found {
 }
 
 impl<'a> CliSelector<'a> {
-    pub async fn of(stack: &'a Stack) -> Result<Self> {
+    pub async fn of(host: &'a HostSettings, stack: &'a Stack) -> Result<Self> {
         if let Some(flavor) = stack.cli {
             return Ok(Self {
+                host,
                 stack,
                 flavors: vec![flavor],
             });
@@ -36,16 +38,19 @@ impl<'a> CliSelector<'a> {
         let owned = stack.clone();
         if disk::off_executor(move || is_opentofus(&owned)).await? {
             return Ok(Self {
+                host,
                 stack,
                 flavors: vec![Flavor::Tofu],
             });
         }
         let is_named = |flavor: &Flavor| {
-            chosen_version(*flavor).is_some()
-                || version_file(stack, *flavor).is_some_and(|it| Some(it) != in_home(*flavor))
+            chosen_version(host, *flavor).is_some()
+                || version_file(host, stack, *flavor)
+                    .is_some_and(|file| Some(file) != in_home(host, *flavor))
         };
         let named: Vec<_> = Flavor::ALL.into_iter().filter(is_named).collect();
         Ok(Self {
+            host,
             stack,
             flavors: if named.is_empty() {
                 Flavor::ALL.into()
@@ -61,7 +66,7 @@ impl<'a> CliSelector<'a> {
             Found::Ready(program, version) => Ok((program, version)),
             Found::Missing(wanted, reason) => match self.refusal(&reason) {
                 Some(error) => Err(error),
-                None => install(&wanted, reporter).await,
+                None => install(self.host, &wanted, reporter).await,
             },
         }
     }
@@ -75,15 +80,17 @@ impl<'a> CliSelector<'a> {
         };
         let (mut unsuitable, mut all) = (Vec::new(), Vec::new());
         for &flavor in &self.flavors {
-            let in_disguise =
-                || Program::on_path(Flavor::Terraform).filter(|program| program.flavor == flavor);
-            let program = Program::on_path(flavor).or_else(in_disguise);
+            let in_disguise = || {
+                Program::locate(self.host, Flavor::Terraform)
+                    .filter(|program| program.flavor == flavor)
+            };
+            let program = Program::locate(self.host, flavor).or_else(in_disguise);
             let wanted = self
                 .wanted(program.as_ref().map_or(flavor, |it| it.flavor))
                 .await?;
             match program {
                 Some(program) if wanted.is_any() => return Ok(Found::Ready(program, None)),
-                Some(program) => match program.remembered_version(asked_in).await {
+                Some(program) => match program.remembered_version(self.host, asked_in).await {
                     Ok(version) if version.release().is_none_or(|it| wanted.tolerates(&it)) => {
                         return Ok(Found::Ready(program, Some(version)));
                     }
@@ -103,12 +110,15 @@ impl<'a> CliSelector<'a> {
         }
         let preferred = self.flavor_to_install();
         all.sort_by_key(|it| it.flavor != preferred);
-        if let Some((program, release)) = all.iter().find_map(Program::installed) {
+        let cached = all
+            .iter()
+            .find_map(|wanted| Program::in_cache_for_runs(self.host, wanted));
+        if let Some((program, release)) = cached {
             let version = program.accept(&release.to_string())?;
             return Ok(Found::Ready(program, Some(version)));
         }
         let reason = if unsuitable.is_empty() {
-            Program::absence(&self.flavors)
+            Program::absence(self.host, &self.flavors)
         } else {
             unsuitable.join("; ")
         };
@@ -117,9 +127,13 @@ impl<'a> CliSelector<'a> {
 
     /// Why none can be installed, if that is so.
     pub fn refusal(&self, reason: &str) -> Option<Error> {
+        if self.host.names_clis() {
+            return Some(Error::new(ErrorKind::Cli, reason).with_help(Program::NAMING_HELP));
+        }
+
         let hindrance = match self.stack.trust.policy() {
             _ if !cfg!(feature = "install") => "this tfbox was built without the feature `install`",
-            _ if is_offline() => "TFBOX_OFFLINE keeps a run from doing that",
+            _ if is_offline(self.host) => "TFBOX_OFFLINE keeps a run from doing that",
             Some(policy) if !policy.cli.install => {
                 "with `install = true` under `[cli]` in the policy, a run would"
             }
@@ -141,6 +155,7 @@ impl<'a> CliSelector<'a> {
 
     /// A module that cannot be read is reported by the run itself.
     pub async fn wanted(&self, flavor: Flavor) -> Result<Wanted> {
+        let host = self.host.clone();
         let stack = self.stack.clone();
         let read = move || {
             let (dir, mut code_bytes, mut wanted) = (&stack.dir, 0, Wanted::any(flavor));
@@ -155,9 +170,9 @@ impl<'a> CliSelector<'a> {
                     .iter()
                     .for_each(|(file, text)| wanted.require(text, &disk::relative(dir, file)));
             }
-            if let Some(text) = chosen_version(flavor) {
+            if let Some(text) = chosen_version(&host, flavor) {
                 wanted.choose(text.trim(), flavor.version_variable())?;
-            } else if let Some(file) = version_file(&stack, flavor) {
+            } else if let Some(file) = version_file(&host, &stack, flavor) {
                 let name = disk::relative(dir, &file);
                 stack.check_given(&file)?;
                 let text = disk::read_text(dir, &name)?;
@@ -210,13 +225,14 @@ fn lock_files_writer(stack: &Stack) -> Option<Flavor> {
     })
 }
 
-pub(crate) fn is_offline() -> bool {
-    env::var("TFBOX_OFFLINE")
-        .is_ok_and(|it| !["", "0", "false"].contains(&&*it.trim().to_lowercase()))
+fn is_offline(host: &HostSettings) -> bool {
+    host.environment
+        .text("TFBOX_OFFLINE")
+        .is_some_and(|value| !["", "0", "false"].contains(&&*value.trim().to_lowercase()))
 }
 
 /// The nearest, or else the user's own. A tenant's is inside its root.
-fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
+fn version_file(host: &HostSettings, stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
     let dirs = stack.dir.ancestors().take_while(|dir| {
         stack
             .trust
@@ -225,23 +241,27 @@ fn version_file(stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
     });
     let files = dirs
         .map(|it| it.join(flavor.version_file()))
-        .chain(in_home(flavor).filter(|_| stack.trust.is_full()));
+        .chain(in_home(host, flavor).filter(|_| stack.trust.is_full()));
     files.into_iter().find(|it| it.is_file())
 }
 
-fn chosen_version(flavor: Flavor) -> Option<String> {
-    env::var(flavor.version_variable())
-        .ok()
-        .filter(|it| !it.trim().is_empty())
+fn chosen_version(host: &HostSettings, flavor: Flavor) -> Option<&str> {
+    host.environment
+        .text(flavor.version_variable())
+        .filter(|version| !version.trim().is_empty())
 }
 
-fn in_home(flavor: Flavor) -> Option<PathBuf> {
-    Some(disk::resolve(&env::home_dir()?).join(flavor.version_file()))
+fn in_home(host: &HostSettings, flavor: Flavor) -> Option<PathBuf> {
+    Some(disk::resolve(host.environment.home()?).join(flavor.version_file()))
 }
 
 #[cfg(feature = "install")]
-async fn install(wanted: &Wanted, reporter: &Reporter) -> Result<(Program, Option<Version>)> {
-    let publisher = crate::program::Publisher::of(wanted.flavor, None, None)?;
+async fn install(
+    host: &HostSettings,
+    wanted: &Wanted,
+    reporter: &Reporter,
+) -> Result<(Program, Option<Version>)> {
+    let publisher = crate::program::Publisher::of(host, wanted.flavor, None, None)?;
     let (program, release, _) = publisher.install(wanted, false, reporter).await?;
     program
         .accept(&release.to_string())
@@ -249,7 +269,7 @@ async fn install(wanted: &Wanted, reporter: &Reporter) -> Result<(Program, Optio
 }
 
 #[cfg(not(feature = "install"))]
-async fn install(_: &Wanted, _: &Reporter) -> Result<(Program, Option<Version>)> {
+async fn install(_: &HostSettings, _: &Wanted, _: &Reporter) -> Result<(Program, Option<Version>)> {
     Err(Error::invalid(
         "this tfbox was built without the feature `install`",
     ))

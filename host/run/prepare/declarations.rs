@@ -38,7 +38,7 @@ impl Preparation<'_> {
             let winners = self.variables.winners();
             for name in self.module.variables.keys() {
                 if !winners.contains_key(name.as_str()) {
-                    intent::check_unset_variable(self.stack, name)?;
+                    intent::check_unset_variable(self.host, self.stack, name)?;
                 }
             }
         }

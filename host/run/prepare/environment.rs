@@ -1,12 +1,12 @@
 //! What the CLI or a provider is started with: its environment, and under a policy, its own directories.
 
 use std::collections::BTreeMap;
-use std::env;
+
 use std::ffi::OsString;
 use std::path::Path;
 
 use super::variables::Variables;
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::program::Program;
 use crate::report::Result;
 use crate::run::ControllerOverrides;
@@ -32,7 +32,7 @@ pub(crate) fn environment(
     let overridden = variables
         .passed()
         .map(|(name, _)| (format!("TF_VAR_{name}"), None));
-    let mut environment = of_stack(stack, supplied.chain(overridden), secrets)?;
+    let mut environment = of_stack(&work_dir.host, stack, supplied.chain(overridden), secrets)?;
     let changes = &mut environment.changes;
     if let Some(scratch) = &work_dir.scratch {
         let (home, temporary) = (scratch.path().join("home"), scratch.path().join("tmp"));
@@ -51,11 +51,13 @@ pub(crate) fn environment(
 
 /// `context` has what a spec sets. A secret that is not among `secrets` is left out.
 pub(crate) fn for_providers(
+    host: &HostSettings,
     stack: &Stack,
     context: &BTreeMap<String, String>,
     secrets: &BTreeMap<String, String>,
 ) -> Result<ChildEnvironment> {
     of_stack(
+        host,
         stack,
         context
             .iter()
@@ -66,6 +68,7 @@ pub(crate) fn for_providers(
 
 /// The secrets go over `more`.
 fn of_stack(
+    host: &HostSettings,
     stack: &Stack,
     more: impl Iterator<Item = (String, Option<OsString>)>,
     secrets: &BTreeMap<String, String>,
@@ -83,8 +86,10 @@ fn of_stack(
         if !policy.cli.unconfined && !reads(&disk::resolve(Path::new("/etc/gitconfig"))) {
             changes.push(("GIT_CONFIG_NOSYSTEM".to_owned(), Some("1".into())));
         }
-        let own =
-            env::vars_os().filter_map(|(name, it)| Some((name.into_string().ok()?, Some(it))));
+        let own = host
+            .environment
+            .iter()
+            .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), Some(value.clone()))));
         changes.extend(own.filter(|(name, _)| name == "PATH" || policy.cli.inherits(name)));
     }
     let removed = stack.secret_variables().chain(["TFBOX_AGE_KEY"]);
@@ -107,8 +112,10 @@ fn of_stack(
         }
         changes.push((name.clone(), Some(value.into())));
     }
+
+    let is_trusted = stack.trust.module_policy().is_none();
     Ok(ChildEnvironment {
-        inherits: stack.trust.module_policy().is_none(),
+        inherited: is_trusted.then(|| host.environment.clone()),
         changes,
     })
 }

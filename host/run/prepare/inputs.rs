@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::config::{InputSource, InputSpec};
 use crate::control::Reporter;
 use crate::module::Module;
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::report::{Result, suggest};
 use crate::run::output_cache::OutputCache;
 use crate::run::{Layer, RunOptions, Setting, WithoutState};
@@ -53,7 +53,7 @@ impl Inputs {
         }
         let output_cache = match &options.output_cache {
             Some(shared) => Ok(shared.clone()),
-            None => OutputCache::of_one(stack, options).map(Arc::new),
+            None => OutputCache::of_one(&runtime.host, stack, options).map(Arc::new),
         };
         if let Err(error) = &output_cache
             && options.without_state != WithoutState::Proceed
@@ -74,7 +74,7 @@ impl Inputs {
                 if !dir.exists() {
                     return Err(Error::invalid("there is no such directory"));
                 } else if workspace.is_none() {
-                    require_same_workspace(stack, dir)?;
+                    require_same_workspace(&runtime.host, stack, dir)?;
                 }
                 output_cache
                     .of_stack(runtime, dir, workspace, reporter)
@@ -321,11 +321,12 @@ pub(crate) fn require_readable(missing_inputs: &[MissingInput]) -> Result<()> {
 }
 
 /// Otherwise one environment would be given another's values.
-fn require_same_workspace(stack: &Stack, source: &Path) -> Result<()> {
+fn require_same_workspace(host: &HostSettings, stack: &Stack, source: &Path) -> Result<()> {
     if !stack.trust.is_full() {
         return Ok(());
     }
-    let [ours, theirs] = [&stack.dir, source].map(terraform::selected_workspace);
+    let [ours, theirs] =
+        [&stack.dir, source].map(|dir| terraform::selected_workspace(&host.environment, dir));
     if ours == theirs {
         return Ok(());
     }

@@ -30,8 +30,10 @@ use crate::config::SecretSpec;
 use crate::config::steps::StepSpec;
 use crate::control::Reporter;
 use crate::module::Module;
+use crate::os::HostSettings;
 use crate::plan::saved::Header;
 use crate::report::Result;
+use crate::runtime::fetch_secret;
 use crate::sandbox::{PendingFile, Step};
 use crate::secret::{MASK, Source};
 use crate::step::{GeneratedFiles, Ledger, ReadyStep, Steps, protected_paths};
@@ -40,6 +42,7 @@ use crate::{Flavor, Json, Runtime, Stack, StepKind};
 
 /// A run whose steps are loaded, and which they are filling in.
 pub(crate) struct Preparation<'a> {
+    host: &'a HostSettings,
     stack: &'a Stack,
     options: &'a RunOptions,
     pub module: Module,
@@ -65,13 +68,14 @@ pub(crate) struct Preparation<'a> {
 impl<'a> Preparation<'a> {
     /// Reads the module and loads every step, so that what is broken shows before anything runs.
     pub async fn begin(
-        runtime: &Runtime,
+        runtime: &'a Runtime,
         stack: &'a Stack,
         options: &'a RunOptions,
         flavor: Flavor,
         ledger: &Ledger,
         reporter: &Reporter,
     ) -> Result<Self> {
+        let host = &runtime.host;
         options.check(stack)?;
 
         let provisional = ledger.files.keys().cloned().collect();
@@ -79,16 +83,16 @@ impl<'a> Preparation<'a> {
             module,
             evaluated,
             own_variables,
-        } = ModuleScan::read(stack, options, flavor, provisional, reporter).await?;
+        } = ModuleScan::read(host, stack, options, flavor, provisional, reporter).await?;
 
         let var_file_spec = |file: &String| StepSpec::var_file("--var-file", &stack.dir, file);
         let var_file_specs: Vec<_> = options.var_files.iter().map(var_file_spec).collect();
-        let mut protected = protected_paths::of(stack, &var_file_specs, ledger);
+        let mut protected = protected_paths::of(host, stack, &var_file_specs, ledger);
         protected_paths::add_module(&mut protected, &module, evaluated);
         options.overrides.protect(&mut protected);
 
         let mut steps = Steps::new(runtime, stack, protected, reporter);
-        steps.scope_mut().workspace = options.workspace_of(stack);
+        steps.scope_mut().workspace = options.workspace_of(host, stack);
         if let Some(dir) = &options.record {
             steps.record_in(&stack.dir, dir)?;
         }
@@ -105,6 +109,7 @@ impl<'a> Preparation<'a> {
             .collect();
 
         Ok(Self {
+            host,
             stack,
             options,
             module,
@@ -155,7 +160,7 @@ impl<'a> Preparation<'a> {
         let reporter = &self.steps.reporter;
         for secret in &self.stack.secrets {
             if has_wildcard || matches!(secret.source, Source::Env(_) | Source::File(_)) {
-                let fetching = self.stack.fetch(secret, &reporter.secrets);
+                let fetching = fetch_secret(self.host, self.stack, secret, &reporter.secrets);
                 let _ = reporter.control.unless_stopped(fetching).await;
             }
         }
@@ -206,6 +211,7 @@ impl<'a> Preparation<'a> {
     /// For when steps have changed the module's files, and so perhaps its declarations.
     async fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
         let scan = ModuleScan::read(
+            self.host,
             self.stack,
             self.options,
             flavor,

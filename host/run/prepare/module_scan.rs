@@ -2,7 +2,7 @@
 
 use crate::control::Reporter;
 use crate::module::{Evaluated, Module};
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::terraform::{self, OwnVariable};
 use crate::{Flavor, RunOptions, Stack};
@@ -16,6 +16,7 @@ pub(crate) struct ModuleScan {
 impl ModuleScan {
     /// A broken file is passed over if it is among `provisional`, which steps are yet to rewrite.
     pub async fn read(
+        host: &HostSettings,
         stack: &Stack,
         options: &RunOptions,
         flavor: Flavor,
@@ -23,15 +24,20 @@ impl ModuleScan {
         reporter: &Reporter,
     ) -> Result<Self> {
         let (stack, named) = (stack.clone(), options.overrides.var_files.clone());
+        let environment = host.environment.clone();
         let read = move || {
             let (dir, mut code_bytes) = (&stack.dir, 0);
             stack.check_dir(dir, &mut code_bytes)?;
             let module = Module::read(dir, flavor, &provisional)?;
             Ok(Self {
                 evaluated: module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes)),
-                own_variables: terraform::own_variables(dir, &module, &named, |it| {
-                    stack.passes_on(it)
-                })?,
+                own_variables: terraform::own_variables(
+                    &environment,
+                    dir,
+                    &module,
+                    &named,
+                    |it| stack.passes_on(it),
+                )?,
                 module,
             })
         };

@@ -94,7 +94,7 @@ impl Outline {
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Self> {
-        let ledger = Ledger::read(stack)?;
+        let ledger = Ledger::read(stack, &stack.dirs(&runtime.host)?)?;
         let mut prepared =
             Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
         prepared.inputs = Inputs::unread(stack, |input, output| {
@@ -115,12 +115,18 @@ impl Outline {
             }
         }
 
-        let mut backend = backend::effective(stack, prepared.backend.as_ref(), &prepared.module);
+        let mut backend = backend::effective(
+            &runtime.host,
+            stack,
+            prepared.backend.as_ref(),
+            &prepared.module,
+        );
         // With no settings from tfbox, the CLI keeps those of an earlier `init`.
         if let Some(backend) = backend.as_mut().filter(|_| {
             prepared.backend.is_none() && stack.trust.is_full() && !ledger.backend_settings
         }) {
-            let recorded = terraform::initialised_backend(&terraform::data_dir(&stack.dir)).ok();
+            let data_dir = terraform::data_dir(&runtime.host.environment, &stack.dir);
+            let recorded = terraform::initialised_backend(&data_dir).ok();
             for (key, value) in recorded
                 .filter(|recorded| recorded.r#type == backend.r#type)
                 .into_iter()
@@ -159,8 +165,11 @@ pub(crate) async fn locate_all<'a>(
     let mut located = Vec::new();
     for stack in stacks {
         if let Ok(outline) = Outline::of(runtime, stack, options, control).await
-            && let Some(location) =
-                outline.location(stack, &stack.dir, &options.workspace_of(stack))
+            && let Some(location) = outline.location(
+                stack,
+                &stack.dir,
+                &options.workspace_of(&runtime.host, stack),
+            )
         {
             located.push((stack.dir.as_path(), location));
         }

@@ -7,6 +7,7 @@ use super::setting::{Layer, Setting};
 use crate::Error;
 use crate::control::Reporter;
 use crate::module::Module;
+use crate::os::HostSettings;
 use crate::plan::saved::SavedVariable;
 use crate::report::{Result, suggest};
 use crate::terraform::{CliVariable, VariablesFile};
@@ -121,7 +122,7 @@ impl Variables {
     }
 
     /// Writes the winners into a file in memory. Call [`keep_declared`](Self::keep_declared) first.
-    pub fn for_cli(&self, module: &Module) -> Result<VariablesFile> {
+    pub fn for_cli(&self, host: &HostSettings, module: &Module) -> Result<VariablesFile> {
         let variables = self.passed().map(|(name, setting)| CliVariable {
             name,
             value: &setting.value,
@@ -131,7 +132,7 @@ impl Variables {
                 .get(name)
                 .is_some_and(|declared| declared.ephemeral),
         });
-        VariablesFile::new(variables.collect())
+        VariablesFile::new(host, variables.collect())
     }
 }
 

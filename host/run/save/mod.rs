@@ -118,7 +118,7 @@ impl ReviewedRun {
                 disk::normalize(&stack.dir, out),
                 !options.recipients.is_empty(),
             )?,
-            None => make_room(&plan::kept_in(stack))?.join(&id),
+            None => make_room(&plan::kept_in(&self.run.dirs))?.join(&id),
         };
         if options.out.is_some() && options.recipients.is_empty() {
             self.run.keep_out_of_git(&disk::resolve(&path)).await?;
@@ -221,7 +221,7 @@ impl Runtime {
     ) -> Result<PlannedRun> {
         let header = &saved.header;
         header.teach(&reporter.secrets)?;
-        origin::check_place(name, &header.origin, stack, options)?;
+        origin::check_place(&self.host, name, &header.origin, stack, options)?;
         let without_state = if header.destroy {
             WithoutState::Destroy
         } else {

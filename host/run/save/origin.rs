@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::module::LOCK_FILE;
-use crate::os::disk;
+use crate::os::{HostSettings, disk};
 use crate::plan::saved::Origin;
 use crate::plan::unfit;
 use crate::report::Result;
@@ -53,6 +53,7 @@ fn identity(dir: &Path) -> (String, Option<String>) {
 
 /// What can be checked before anything runs.
 pub(super) fn check_place(
+    host: &HostSettings,
     name: &str,
     planned: &Origin,
     stack: &Stack,
@@ -80,7 +81,7 @@ pub(super) fn check_place(
             ),
         ));
     }
-    let workspace = options.workspace_of(stack);
+    let workspace = options.workspace_of(host, stack);
     if planned.workspace != workspace {
         return Err(unfit(
             name,

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use crate::module::{LockFile, Provider, is_version};
 use crate::os::lock::Lock;
-use crate::os::{RecordDirs, Scratch, cache_dir, disk};
+use crate::os::{CachePart, RecordDirs, Scratch, disk};
 use crate::report::Result;
 use crate::terraform::child_environment::ChildEnvironment;
 use crate::terraform::invocation::SharedFlags;
@@ -45,10 +45,14 @@ struct Shelf(PathBuf);
 
 impl Cli {
     pub(super) async fn cached(&self, provider: &Provider, wanted: &Wanted<'_>) -> Result<Package> {
-        let home = cache_dir::open(cache_dir::PROVIDERS).map_err(|cause| {
-            Error::system("keep providers", cause)
-                .with_help("set TFBOX_CACHE_DIR to a directory of your own")
-        })?;
+        let home = self
+            .work_dir
+            .host
+            .open_cache(CachePart::Providers)
+            .map_err(|cause| {
+                Error::system("keep providers", cause)
+                    .with_help("set TFBOX_CACHE_DIR to a directory of your own")
+            })?;
         let shelf = Shelf(home.join(std::env::consts::ARCH).join(provider.as_str()));
         if let Some(package) = shelf.find(wanted) {
             return Ok(package);
@@ -116,9 +120,11 @@ impl Cli {
             hcl_text::string(version),
         );
         fs::write(dir.join("main.tf"), module).map_err(|cause| Error::file("fill", &dir, cause))?;
+        let host = &self.work_dir.host;
         let work_dir = WorkDir {
             data_dir: dir.join("data"),
-            records: RecordDirs::only(dir.clone()),
+            records: RecordDirs::only(host, dir.clone()),
+            host: host.clone(),
             dir,
             unpacked: None,
             scratch: Some(scratch.into()),
@@ -140,12 +146,12 @@ impl Cli {
             program: self.program.clone(),
             work_dir: work_dir.into(),
             environment: ChildEnvironment {
-                inherits: true,
+                inherited: Some(host.environment.clone()),
                 changes,
             },
             allowed_paths: None,
             workspace: None,
-            variables: VariablesFile::new(Vec::new())?,
+            variables: VariablesFile::new(host, Vec::new())?,
             shared_flags: SharedFlags::default(),
             reporter: self.reporter.clone(),
             version: OnceLock::new(),

@@ -12,6 +12,7 @@ use landlock::{
 use tempfile::TempDir;
 
 use super::syscalls;
+use crate::os::HostSettings;
 use crate::os::restriction::{self, LANDLOCK, SYSTEM_FILES, no_landlock, strict};
 use crate::sandbox::{Limits, ProtectedPaths};
 
@@ -27,6 +28,7 @@ pub(crate) fn probe() -> Result<(), String> {
 /// Makes `command` start confined. Returns its working directory, which dropping removes.
 #[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
 pub(super) fn confine(
+    host: &HostSettings,
     command: &mut Command,
     program: &Path,
     protected_paths: &ProtectedPaths,
@@ -38,7 +40,8 @@ pub(super) fn confine(
         .map(|(path, _)| &**path)
         .chain([&*protected_paths.root]);
     restriction::check_apart(&private.collect::<Vec<_>>())?;
-    let scratch = tempfile::tempdir().map_err(|cause| format!("no directory for it: {cause}"))?;
+    let scratch = tempfile::tempdir_in(&host.temp_dir)
+        .map_err(|cause| format!("no directory for it: {cause}"))?;
     let (ruleset, scopes_signals) = ruleset(program, scratch.path()).map_err(no_landlock)?;
     let ruleset = ruleset.ok_or("Landlock is not enforced")?;
     let filter = syscalls::filter(scopes_signals)?;

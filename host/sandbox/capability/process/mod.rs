@@ -15,7 +15,6 @@ use bytes::Bytes;
 pub(crate) use pattern::CommandPattern;
 
 use super::host_call::{self, CallError, HostCall};
-use crate::os::disk;
 use crate::sandbox::exchange::{CallFormat, Part, Parts, Replay, Shape};
 use crate::sandbox::limits::Exceeded;
 use crate::sandbox::state::CallState;
@@ -122,9 +121,10 @@ impl HostCall for Run {
 
     async fn perform(&self, granted: Granted, state: &mut CallState) -> Result<Parts, CallError> {
         let name = &self.command[0];
+        let host = &state.scope.host;
         let protected_paths = &state.scope.protected_paths;
         let limits = state.step.limits;
-        let Some(program) = disk::find_program(name, &protected_paths.root) else {
+        let Some(program) = host.environment.find_program(name, &protected_paths.root) else {
             return Err(CallError::Failed(Failure::NotFound(format!(
                 "there is no program `{name}`"
             ))));
@@ -140,7 +140,7 @@ impl HostCall for Run {
         let _scratch = match granted {
             Granted::Confined => {
                 let confined =
-                    confinement::confine(&mut command, &program, protected_paths, limits);
+                    confinement::confine(host, &mut command, &program, protected_paths, limits);
                 Some(confined.map_err(|reason| unconfinable(name, &reason))?)
             }
             Granted::Unconfined => None,

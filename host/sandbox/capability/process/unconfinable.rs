@@ -5,6 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use crate::os::HostSettings;
 use crate::sandbox::{Limits, ProtectedPaths};
 
 const REASON: &str = "confinement needs Linux";
@@ -14,6 +15,7 @@ pub(crate) fn probe() -> Result<(), String> {
 }
 
 pub(super) fn confine(
+    _: &HostSettings,
     _: &mut Command,
     _: &Path,
     _: &ProtectedPaths,

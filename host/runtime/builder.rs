@@ -1,0 +1,114 @@
+//! How an embedder gives a runtime the host's settings.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::os::{Environment, HostSettings};
+use crate::report::Result;
+use crate::{Error, Flavor, Runtime};
+
+/// The settings of a [`Runtime`] that is not built yet. Begin with [`Runtime::builder`].
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct RuntimeBuilder {
+    environment: Option<Environment>,
+    cache_dir: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
+    temp_dir: Option<PathBuf>,
+    cli_paths: BTreeMap<&'static str, PathBuf>,
+}
+
+impl RuntimeBuilder {
+    /// Takes these variables in place of the process's. tfbox reads its own settings and `env`
+    /// secrets from them, and the CLI and other programs inherit them. The default directories
+    /// follow them too, with `HOME` as the home directory.
+    ///
+    /// The default is the process's environment, as it is when [`build`](Self::build) is called.
+    pub fn environment(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        let variables = variables
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        self.environment = Some(Environment::new(variables.collect()));
+        self
+    }
+
+    /// Keeps compiled steps, downloads, providers and installed CLIs in `dir`.
+    ///
+    /// The default is `TFBOX_CACHE_DIR`, or else `tfbox` in `XDG_CACHE_HOME` or `~/.cache`.
+    pub fn cache_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.cache_dir = Some(dir.into());
+        self
+    }
+
+    /// Keeps in `dir` what must outlast an archive or be out of a tenant's reach: saved plans,
+    /// journals and rescued state. One stack's local state has its own setting,
+    /// [`StackBuilder::state_dir`](crate::StackBuilder::state_dir).
+    ///
+    /// The default is `TFBOX_STATE_DIR`, or else `tfbox` in `XDG_STATE_HOME` or `~/.local/state`.
+    pub fn state_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.state_dir = Some(dir.into());
+        self
+    }
+
+    /// Makes tfbox's temporary directories in `dir`, which must exist. A trusted stack's CLI still
+    /// follows the environment's `TMPDIR`.
+    ///
+    /// The default is `TMPDIR`, or else `/tmp`.
+    pub fn temp_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.temp_dir = Some(dir.into());
+        self
+    }
+
+    /// Names the program of one flavor of CLI. Once any is named, runs use only the named ones, and
+    /// a stack that needs another flavor or version fails.
+    ///
+    /// By default a run looks on `PATH`, then in the cache, and may then install a CLI.
+    pub fn cli_path(mut self, flavor: Flavor, path: impl Into<PathBuf>) -> Self {
+        self.cli_paths.insert(flavor.name(), path.into());
+        self
+    }
+
+    /// Builds the runtime. Relative paths are taken from the current directory, as it is now.
+    ///
+    /// It removes the temporary directories that killed runs have left.
+    pub fn build(self) -> Result<Runtime> {
+        let mut host = HostSettings::new(self.environment.unwrap_or_else(Environment::of_process));
+        if let Some(dir) = self.cache_dir {
+            host.cache_dir = Some(absolute("cache_dir", dir)?);
+        }
+        if let Some(dir) = self.state_dir {
+            host.state_dir = Some(absolute("state_dir", dir)?);
+        }
+        if let Some(dir) = self.temp_dir {
+            host.temp_dir = absolute("temp_dir", dir)?;
+        }
+        for (name, path) in self.cli_paths {
+            host.cli_paths.insert(name, absolute("cli_path", path)?);
+        }
+
+        Runtime::with_settings(host)
+    }
+}
+
+impl Runtime {
+    /// Builds a runtime with the default settings: short for [`builder`](Self::builder) and
+    /// [`build`](RuntimeBuilder::build).
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Begins a runtime with an environment, directories or programs of your choice.
+    pub fn builder() -> RuntimeBuilder {
+        RuntimeBuilder::default()
+    }
+}
+
+/// `setting` is the builder's method that was given the path.
+fn absolute(setting: &str, path: PathBuf) -> Result<PathBuf> {
+    std::path::absolute(path)
+        .map_err(|cause| Error::invalid(format!("the runtime's `{setting}` is unusable: {cause}")))
+}

@@ -1,0 +1,149 @@
+//! Runtimes with settings of their own. They take nothing from this process, so they run in it.
+
+use std::env;
+use std::path::PathBuf;
+
+use tfbox::{
+    Control, ErrorKind, Flavor, PlanOptions, Policy, RunOptions, Runtime, RuntimeBuilder,
+    SaveOptions,
+};
+
+use crate::support::archive::Archive;
+use crate::support::embedded::apply;
+use crate::support::policy::running;
+use crate::support::*;
+
+/// The directory `name` beside the stack's.
+fn beside(stack: &Stack, name: &str) -> PathBuf {
+    stack.dir.with_file_name(name)
+}
+
+/// The CLI that the command would choose for `stack`.
+fn find_cli(stack: &Stack) -> (Flavor, PathBuf) {
+    let find = |(flavor, name): (Flavor, &str)| {
+        let mut paths = env::split_paths(&stack.env["PATH"]).map(|dir| dir.join(name));
+        Some((flavor, paths.find(|path| path.is_file())?))
+    };
+    [(Flavor::Terraform, "terraform"), (Flavor::Tofu, "tofu")]
+        .into_iter()
+        .find_map(find)
+        .unwrap()
+}
+
+/// A builder with a small environment, a named CLI, and directories beside the stack's.
+fn own_settings(stack: &Stack) -> RuntimeBuilder {
+    let home = beside(stack, "home");
+    let environment = [
+        ("PATH", "/usr/bin:/bin"),
+        ("HOME", home.to_str().unwrap()),
+        ("CHECKPOINT_DISABLE", "1"),
+        ("TOKEN", SECRET),
+        ("TF_VAR_region", "north"),
+    ];
+    stack.write("../home/keep", "").write("../temp/keep", "");
+
+    let (flavor, cli) = find_cli(stack);
+    Runtime::builder()
+        .environment(environment)
+        .cache_dir(beside(stack, "cache"))
+        .state_dir(beside(stack, "state"))
+        .temp_dir(beside(stack, "temp"))
+        .cli_path(flavor, cli)
+}
+
+fn open_under(stack: &Stack, policy: &str) -> tfbox::Stack {
+    let policy = Policy::parse(policy).unwrap();
+    let builder = tfbox::Stack::from_dir(&stack.dir).policy(&policy);
+    builder.open().unwrap()
+}
+
+fn count_compiled(stack: &Stack) -> usize {
+    beside(stack, "cache/compiled").read_dir().unwrap().count()
+}
+
+#[tokio::test]
+async fn a_run_has_only_the_runtimes_environment() {
+    let module = [
+        echo_sensitive("token"),
+        echo("region"),
+        echo("size"),
+        running("env > seen"),
+    ];
+    let stack = Stack::new(&module.concat(), &format!("{TOKEN_TO_VAR}[vars]\nsize = 3"));
+    let runtime = own_settings(&stack).build().unwrap();
+
+    let opened = tfbox::Stack::open_trusted(&stack.dir).unwrap();
+    let outputs = apply(&runtime, &opened, &Control::default()).await.unwrap();
+    assert_eq!(outputs["token"].reveal().0.to_text(), SECRET);
+    assert_eq!(outputs["region"].value().unwrap().to_text(), "north");
+    assert_eq!(outputs["size"].value().unwrap().to_text(), "3");
+
+    let seen = stack.read("seen");
+    let has = |start: &str| seen.lines().any(|line| line.starts_with(start));
+    assert!(has("TF_VAR_region=north"));
+    assert!(has(&format!("HOME={}", beside(&stack, "home").display())));
+    assert!(!has("CARGO_MANIFEST_DIR=") && !has("TFBOX_TEST_") && !has("TOKEN="));
+
+    // `[vars]` is a built-in step.
+    assert_eq!(count_compiled(&stack), 1);
+    assert!(!stack.has("../home/.cache/tfbox"));
+}
+
+#[tokio::test]
+async fn plans_and_archives_go_into_the_runtimes_directories() {
+    let stack = Stack::new(DB, "");
+    let runtime = own_settings(&stack).build().unwrap();
+    let opened = open_under(&stack, "");
+
+    let options = RunOptions::default();
+    let control = Control::default();
+    let run = runtime.start(&opened, &options, &control).await.unwrap();
+    let planned = run.plan(&PlanOptions::default()).await.unwrap();
+    let reviewed = planned.review().await.unwrap();
+    let saved = reviewed.save(&SaveOptions::default()).await.unwrap();
+    assert!(saved.path.starts_with(beside(&stack, "state")));
+    runtime.open_plan(&opened, &saved.id, None).unwrap();
+
+    let archive = Archive::new().file("main.tf", DB).bytes();
+    let unpacked = runtime.unpack(&archive[..]).unwrap().open().unwrap();
+    assert!(unpacked.dir().starts_with(beside(&stack, "temp")));
+}
+
+#[tokio::test]
+async fn a_root_that_holds_the_runtimes_directories_is_refused() {
+    let stack = Stack::new(DB, "");
+    let builder = own_settings(&stack).state_dir(stack.dir.join("inside"));
+    let runtime = builder.build().unwrap();
+    let opened = open_under(&stack, "");
+
+    let options = RunOptions::default();
+    let control = Control::default();
+    let errors = [
+        runtime.start(&opened, &options, &control).await.err(),
+        runtime.render(&opened, &options, &control).await.err(),
+        runtime.load_step(&opened, "any", &control).await.err(),
+    ];
+    for error in errors {
+        let message = error.unwrap().to_string();
+        assert!(message.contains("since all runs share"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_runtime_that_names_a_cli_looks_for_no_other() {
+    let stack = Stack::new(DB, "");
+    let (flavor, cli) = find_cli(&stack);
+    stack.configure(match flavor {
+        Flavor::Tofu => "cli = \"terraform\"",
+        _ => "cli = \"tofu\"",
+    });
+    let builder = Runtime::builder().environment(&stack.env);
+    let runtime = builder.cli_path(flavor, cli).build().unwrap();
+
+    let opened = tfbox::Stack::open_trusted(&stack.dir).unwrap();
+    let error = apply(&runtime, &opened, &Control::default())
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), &ErrorKind::Cli);
+    assert!(error.to_string().contains("`cli_path`"), "{error}");
+}
