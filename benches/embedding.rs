@@ -22,8 +22,13 @@ const CALLS_PER_ROUND: usize = 1000;
 
 const MODULE: &str = "variable \"v\" {}\nresource \"terraform_data\" \"a\" { input = var.v }\n";
 
+fn main() -> Result<()> {
+    tfbox::helper_main();
+    measure_all()
+}
+
 #[tokio::main]
-async fn main() -> Result<()> {
+async fn measure_all() -> Result<()> {
     let (runtime, control) = (Runtime::new()?, Control::default());
     let source = tempfile::tempdir()?;
     fs::copy(

@@ -2,7 +2,8 @@
 //!
 //! A [`Runtime`] starts a [`Run`] of a [`Stack`], which a [`Policy`] bounds. The library never
 //! prints, exits or handles signals: it reports [`Event`]s to a [`Control`], which can also stop the
-//! run. `docs/embedding.md` is the guide.
+//! run. A program that runs tenants' components calls [`helper_main`] first. `docs/embedding.md` is
+//! the guide.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/first/main.rs")]
@@ -69,7 +70,7 @@ pub use report::{
     Severity, StepKind, Stream,
 };
 pub use run::{PlannedRun, ReviewedRun, Run, RunOptions, SaveOptions, SavedPlan, WithoutState};
-pub use runtime::{Runtime, RuntimeBuilder};
+pub use runtime::{Runtime, RuntimeBuilder, helper_main};
 pub use secret::SecretStore;
 pub use setup::{Check, CheckStatus};
 #[cfg(feature = "install")]

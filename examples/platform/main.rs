@@ -34,8 +34,14 @@ struct Platform {
 type Shared = State<Arc<Platform>>;
 type Reply = Result<Json<Value>, Failure>;
 
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    // tfbox starts this program again to compile a tenant's component within limits.
+    tfbox::helper_main();
+    serve()
+}
+
 #[tokio::main]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn serve() -> Result<(), Box<dyn std::error::Error>> {
     let mut args = std::env::args().skip(1);
     let (data, policy) = args
         .next()

@@ -18,7 +18,6 @@ pub(crate) static ALL: [Builtin; 6] = [
 ];
 
 /// Whether `component` does so little that optimising it would cost more than it ever saves.
-#[cfg(target_os = "linux")]
 pub(crate) fn is_light(component: &[u8]) -> bool {
     [VARS, BACKEND, EXPORT]
         .iter()

@@ -32,6 +32,8 @@ use report::{Format, Report};
 use tfbox::{Control, ErrorKind};
 
 fn main() -> ExitCode {
+    tfbox::helper_main();
+
     let exit = match Args::from_command_line() {
         Ok(args) => run(args),
         Err(exit) => exit,

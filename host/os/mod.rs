@@ -4,6 +4,7 @@ pub(crate) mod archive;
 
 pub(crate) mod disk;
 mod environment;
+pub(crate) mod helper;
 pub(crate) mod lock;
 mod process_group;
 mod random;

@@ -25,6 +25,8 @@ pub(crate) struct HostSettings {
     pub precompiled_dir: Option<PathBuf>,
     /// The CLIs that the embedder has named, by their flavor's name. With any, runs use no other.
     pub cli_paths: BTreeMap<&'static str, PathBuf>,
+    /// The program that does the jobs that need a process of their own, if there is one.
+    pub helper: Option<PathBuf>,
 }
 
 /// A subdirectory of the cache.
@@ -69,6 +71,7 @@ impl HostSettings {
             temp_dir: environment.get("TMPDIR").unwrap_or("/tmp".as_ref()).into(),
             precompiled_dir: absolute("TFBOX_PRECOMPILED_DIR"),
             cli_paths: BTreeMap::new(),
+            helper: None,
             environment,
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::helper::own_helper;
 use crate::os::{Environment, HostSettings};
 use crate::report::Result;
 use crate::{Error, Flavor, Runtime};
@@ -17,6 +18,7 @@ pub struct RuntimeBuilder {
     state_dir: Option<PathBuf>,
     temp_dir: Option<PathBuf>,
     cli_paths: BTreeMap<&'static str, PathBuf>,
+    helper: Option<PathBuf>,
 }
 
 impl RuntimeBuilder {
@@ -72,6 +74,16 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Names the program that compiles components: one that calls
+    /// [`helper_main`](crate::helper_main) and has this version of tfbox, such as the `tfbox` command.
+    ///
+    /// The default is this program, if it has made that call. With no helper, built-in and trusted
+    /// components are compiled on a thread, and a tenant's are refused.
+    pub fn helper(mut self, path: impl Into<PathBuf>) -> Self {
+        self.helper = Some(path.into());
+        self
+    }
+
     /// Builds the runtime. Relative paths are taken from the current directory, as it is now.
     ///
     /// It removes the temporary directories that killed runs have left.
@@ -89,6 +101,10 @@ impl RuntimeBuilder {
         for (name, path) in self.cli_paths {
             host.cli_paths.insert(name, absolute("cli_path", path)?);
         }
+        host.helper = match self.helper {
+            Some(path) => Some(absolute("helper", path)?),
+            None => own_helper(),
+        };
 
         Runtime::with_settings(host)
     }

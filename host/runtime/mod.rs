@@ -2,6 +2,7 @@
 
 mod builder;
 mod components;
+mod helper;
 mod lock;
 mod secrets;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 pub use builder::RuntimeBuilder;
 pub(crate) use components::fetch_component;
+pub use helper::helper_main;
 pub(crate) use lock::{lock_path, lock_stack};
 pub(crate) use secrets::{check_secret, fetch_secret, fetch_secrets};
 use tokio::sync::watch;

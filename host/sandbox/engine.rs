@@ -8,7 +8,7 @@ use wasmtime::Engine;
 use wasmtime::component::{HasSelf, InstancePre, Linker};
 
 use super::cache::Cache;
-use super::compiler::{CompileLimits, Compiler};
+use super::compiler::{self, CompileLimits, Compiler};
 use super::component::Component;
 use super::engine_config::engine_config;
 use super::outline::{Outline, Unfit};
@@ -76,6 +76,11 @@ impl Sandbox {
         let unfit = |Unfit { problem, help }| {
             Error::step(step, format!("cannot be loaded: {problem:.4096}")).with_help(help)
         };
+        // This comes before the caches, so that a refusal never depends on what others have compiled.
+        if untrusted.is_some() {
+            compiler::check_can_limit(&self.host).map_err(unfit)?;
+        }
+
         let digest = disk::digest(bytes);
         let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(component) = loaded().get(&digest) {
@@ -90,7 +95,7 @@ impl Sandbox {
                     .control
                     .unless_stopped(compiling)
                     .await?
-                    .map_err(|it| unfit(it.into()))?
+                    .map_err(unfit)?
             }
         };
         let pre = self
@@ -123,7 +128,7 @@ impl Sandbox {
         digest: &str,
         untrusted: Option<CompileLimits>,
         reporter: &Reporter,
-    ) -> Result<wasmtime::component::Component, String> {
+    ) -> Result<wasmtime::component::Component, Unfit> {
         let turn = self.compiler.turn(untrusted).await;
         // Another run may have compiled it while this one waited.
         if let Some(cached) = self.cached(digest) {
@@ -133,7 +138,7 @@ impl Sandbox {
             step: step.to_owned(),
             bytes: bytes.len() as u64,
         });
-        let code = turn.compile(&self.engine, bytes).await?;
+        let code = turn.compile(&self.host, bytes).await?;
         let (engine, cache, digest) = (self.engine.clone(), self.cache.clone(), digest.to_owned());
         let keep = move || {
             // A full or read-only cache costs only the next run's time, and this one's memory.
@@ -149,7 +154,7 @@ impl Sandbox {
         let loaded = disk::off_executor(keep)
             .await
             .map_err(|error| error.to_string())?;
-        loaded.map_err(|cause| format!("{cause:#}"))
+        loaded.map_err(|cause| format!("{cause:#}").into())
     }
 
     fn link(

@@ -33,7 +33,7 @@ pub(crate) use call::{Done, Outcome};
 pub(crate) use capability::CALL_FORMATS;
 pub(crate) use capability::fs::{PathGlob, PendingFile, ProtectedPaths, StagedFiles};
 pub(crate) use capability::process::{CommandPattern, confinement};
-pub(crate) use compiler::CompileLimits;
+pub(crate) use compiler::{CompileLimits, job as compile_job};
 pub(crate) use component::Component;
 pub(crate) use engine::{MAX_COMPONENT_BYTES, Sandbox};
 pub(crate) use exchange::{Part, Parts, Replay, Reply, Request, Shape};

@@ -1,13 +1,14 @@
 //! Compiles components within limits. Compilation cannot be interrupted, so only a process of its
-//! own can be held to them.
+//! own, the helper's, can be held to them.
 
-#[cfg_attr(not(target_os = "linux"), path = "no_worker.rs")]
-mod worker;
+pub(crate) mod job;
 
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
-use wasmtime::Engine;
+
+use super::outline::Unfit;
+use crate::os::HostSettings;
 
 /// For each of the two queues.
 const MAX_AT_ONCE: usize = 2;
@@ -60,15 +61,15 @@ impl Compiler {
 
 impl Turn<'_> {
     /// Returns the native code, or why there is none.
-    pub async fn compile(&self, engine: &Engine, component: &[u8]) -> Result<Vec<u8>, String> {
+    pub async fn compile(&self, host: &HostSettings, component: &[u8]) -> Result<Vec<u8>, Unfit> {
         let limits = self.untrusted.unwrap_or(TRUSTED);
         let compiling = async {
-            match worker::probe() {
-                Ok(()) => worker::compile(component, limits.memory).await,
-                Err(reason) if self.untrusted.is_some() => Err(format!(
-                    "under a policy it must be compiled apart, and {reason}"
-                )),
-                Err(_) => in_thread(engine.clone(), component.to_vec()).await,
+            match &host.helper {
+                Some(helper) => {
+                    job::request(helper, &host.environment, component, limits.memory).await
+                }
+                // `check_can_limit` has refused a tenant's component by now.
+                None => Ok(in_thread(component.to_vec()).await?),
             }
         };
         tokio::time::timeout(limits.time, compiling)
@@ -77,21 +78,34 @@ impl Turn<'_> {
                 Err(format!(
                     "compiling it took longer than {}",
                     humantime::format_duration(limits.time)
-                ))
+                )
+                .into())
             })
     }
 }
 
+/// Fails unless this host can hold the compilation of a tenant's component to a policy's limits.
+pub(super) fn check_can_limit(host: &HostSettings) -> Result<(), Unfit> {
+    let refusal = |reason| format!("under a policy it must be compiled apart, and {reason}");
+    if !cfg!(target_os = "linux") {
+        return Err(refusal("that needs Linux").into());
+    }
+    if host.helper.is_none() {
+        return Err(Unfit {
+            problem: refusal("this program has no helper for that"),
+            help: job::HELPER_HELP.to_owned(),
+        });
+    }
+    Ok(())
+}
+
 /// Not `spawn_blocking`, which would hold up the shutdown of the caller's runtime.
-async fn in_thread(engine: Engine, component: Vec<u8>) -> Result<Vec<u8>, String> {
+async fn in_thread(component: Vec<u8>) -> Result<Vec<u8>, String> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    let compile = move || sender.send(engine.precompile_component(&component));
+    let compile = move || sender.send(job::compile_here(&component));
     let thread = std::thread::Builder::new()
         .name("tfbox-compile".into())
         .spawn(compile);
     thread.map_err(|cause| cause.to_string())?;
-    receiver
-        .await
-        .map_err(|_| "the compiler panicked")?
-        .map_err(|cause| format!("{cause:#}"))
+    receiver.await.map_err(|_| "the compiler panicked")?
 }

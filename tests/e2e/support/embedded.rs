@@ -8,8 +8,8 @@ use super::{Ran, Stack, provided};
 
 const INNER: &str = "TFBOX_TEST_INNER";
 
-/// The library uses its process's environment, so the test runs again in a process that has the
-/// stack's, and its directory. `inner` runs there; here `outer` checks what it left.
+/// A runtime has its process's environment by default, so the test runs again in a process that has
+/// the stack's, and its directory. `inner` runs there; here `outer` checks what it left.
 pub fn embedded(
     stack: impl FnOnce() -> Stack,
     inner: impl AsyncFnOnce(),
@@ -31,6 +31,13 @@ pub fn embedded(
     again.envs(std::env::var_os(guests).map(|_| (guests, provided(guests))));
     Ran::of(&mut again).succeeds().says("1 passed");
     outer(stack);
+}
+
+/// A runtime that can load tenants' components. A test's `main` is the harness's, so the command is
+/// the helper.
+pub fn runtime_with_helper() -> Runtime {
+    let builder = Runtime::builder().helper(env!("CARGO_BIN_EXE_tfbox"));
+    builder.build().unwrap()
 }
 
 /// A control that keeps its events.

@@ -17,7 +17,7 @@ use crate::support::policy::*;
 use crate::support::*;
 
 fn in_own_process(inner: impl AsyncFnOnce(Runtime)) {
-    let inner = async || inner(Runtime::new().unwrap()).await;
+    let inner = async || inner(runtime_with_helper()).await;
     embedded(
         || Stack::new("", "").with_policy(""),
         inner,

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use tfbox::{
-    Control, ErrorKind, Flavor, PlanOptions, Policy, RunOptions, Runtime, RuntimeBuilder,
+    Control, Error, ErrorKind, Flavor, PlanOptions, Policy, RunOptions, Runtime, RuntimeBuilder,
     SaveOptions,
 };
 
@@ -12,6 +12,9 @@ use crate::support::archive::Archive;
 use crate::support::embedded::apply;
 use crate::support::policy::running;
 use crate::support::*;
+
+const STEP: &str = "[[step]]\nname = \"mine\"\nuse = \"step.wasm\"\n";
+const ANY_STEP: &str = "sources.steps = ['*']";
 
 /// The directory `name` beside the stack's.
 fn beside(stack: &Stack, name: &str) -> PathBuf {
@@ -65,7 +68,7 @@ fn count_compiled(stack: &Stack) -> usize {
 async fn a_run_has_only_the_runtimes_environment() {
     let module = [
         echo_sensitive("token"),
-        echo("region"),
+        echo("region").replace("any", "string"),
         echo("size"),
         running("env > seen"),
     ];
@@ -146,4 +149,79 @@ async fn a_runtime_that_names_a_cli_looks_for_no_other() {
         .unwrap_err();
     assert_eq!(error.kind(), &ErrorKind::Cli);
     assert!(error.to_string().contains("`cli_path`"), "{error}");
+}
+
+fn with_component() -> Stack {
+    let stack = Stack::new(DB, STEP);
+    stack.write("step.wasm", frozen_step());
+    stack
+}
+
+async fn load(runtime: &Runtime, stack: &tfbox::Stack) -> Result<(), Error> {
+    let control = Control::default();
+    runtime.load_step(stack, "mine", &control).await.map(drop)
+}
+
+#[tokio::test]
+async fn with_no_helper_a_tenants_component_is_refused_though_it_is_cached() {
+    let stack = with_component();
+    let tenants = open_under(&stack, ANY_STEP);
+    let builder = own_settings(&stack);
+
+    let helped = builder.clone().helper(env!("CARGO_BIN_EXE_tfbox"));
+    load(&helped.build().unwrap(), &tenants).await.unwrap();
+    assert_eq!(count_compiled(&stack), 1);
+
+    // A trusted stack brings the same component into this runtime's memory too.
+    let runtime = builder.build().unwrap();
+    let trusted = tfbox::Stack::open_trusted(&stack.dir).unwrap();
+    load(&runtime, &trusted).await.unwrap();
+
+    let error = load(&runtime, &tenants).await.unwrap_err();
+    assert!(matches!(error.kind(), ErrorKind::Step { .. }), "{error}");
+    assert_eq!(
+        error.help().unwrap(),
+        "call `tfbox::helper_main()` at the start of `main`, \
+         or name a program that does with `Runtime::builder().helper(PATH)`"
+    );
+}
+
+#[tokio::test]
+async fn with_no_helper_a_tenant_has_the_built_in_steps() {
+    let stack = Stack::new(&echo("size"), "[vars]\nsize = 3");
+    let runtime = own_settings(&stack).build().unwrap();
+
+    let opened = open_under(&stack, "");
+    let options = RunOptions::default();
+    let control = Control::default();
+    let rendered = runtime.render(&opened, &options, &control).await.unwrap();
+    let size = rendered.variables["size"].value.as_ref().unwrap();
+    assert_eq!(size.to_text(), "3");
+}
+
+#[tokio::test]
+async fn a_program_that_is_no_helper_fails_and_nothing_is_cached() {
+    let stack = with_component();
+    let tenants = open_under(&stack, ANY_STEP);
+    for (helper, problem) in [
+        ("/bin/true", "/bin/true did not answer as a helper"),
+        ("/bin/echo", "/bin/echo did not answer as a helper"),
+        (
+            "/nowhere/helper",
+            "the helper /nowhere/helper did not start",
+        ),
+    ] {
+        let runtime = own_settings(&stack).helper(helper).build().unwrap();
+        let error = load(&runtime, &tenants).await.unwrap_err();
+        assert!(error.to_string().contains(problem), "{error}");
+        assert_eq!(count_compiled(&stack), 0);
+    }
+}
+
+#[test]
+fn a_helper_refuses_another_version() {
+    Stack::new("", "")
+        .tfbox("--tfbox-helper compile 0.0.0 1000000")
+        .exits(64)
+        .says("the program that started it has 0.0.0");
 }

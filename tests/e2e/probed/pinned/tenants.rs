@@ -139,7 +139,7 @@ fn sixteen_stacks_run_at_once_from_a_cold_cache_among_others_that_fail() {
             fates.extend([Fate::Stopped(event()), Fate::Dropped(event())]);
         }
         fates.extend([Fate::Ordinary; ORDINARY]);
-        let runtime = Runtime::new().unwrap();
+        let runtime = runtime_with_helper();
         let start = |(tenant, &fate)| tokio::spawn(run(runtime.clone(), tenant, fate));
         for task in fates.iter().enumerate().map(start).collect::<Vec<_>>() {
             assert!(!task.await.unwrap().contains(SECRET));

@@ -49,7 +49,7 @@ fn files(actions: &str, allow: &str) -> String {
 
 fn on_platform(inner: impl AsyncFnOnce(&mut Platform)) {
     let inner = async || {
-        let (runtime, policy) = (Runtime::new().unwrap(), Policy::parse(POLICY).unwrap());
+        let (runtime, policy) = (runtime_with_helper(), Policy::parse(POLICY).unwrap());
         inner(&mut Platform {
             runtime,
             policy,
