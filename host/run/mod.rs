@@ -21,9 +21,7 @@ mod state_files;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-#[cfg(feature = "flux")]
-pub(crate) use apply::Journal;
-pub(crate) use apply::{Destroy, Going};
+pub(crate) use apply::{Destroy, Going, Journal};
 pub(crate) use options::Relaxations;
 pub use options::{RunOptions, WithoutState};
 pub(crate) use output_cache::OutputCache;

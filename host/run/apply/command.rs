@@ -6,7 +6,9 @@ use std::path::Path;
 use super::ending::Ending;
 use crate::report::Result;
 use crate::run::plan::Draft;
-use crate::run::review::{Approved, NothingToReview};
+use crate::run::review::Approved;
+#[cfg(feature = "flux")]
+use crate::run::review::NothingToReview;
 use crate::terraform::{Cli, ERRORED, Invocation, SharedFlags, command_line};
 use crate::{Error, ErrorKind, PlanOptions};
 
