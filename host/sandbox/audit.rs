@@ -17,13 +17,11 @@ pub(crate) struct Audit(Arc<Mutex<Tally>>);
 #[derive(Default)]
 struct Tally {
     uses: HashMap<AuditEntry, Uses>,
-    /// How many uses there have been in all.
-    total: u64,
     /// The length of all distinct targets.
     bytes: usize,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct AuditEntry {
     /// The grant's key under `allow`.
     pub grant: &'static str,
@@ -32,8 +30,8 @@ pub(super) struct AuditEntry {
 }
 
 struct Uses {
-    /// How many uses of any entry came before the first of this one.
-    first: u64,
+    /// How many entries there were before this one.
+    first: usize,
     count: u64,
 }
 
@@ -43,37 +41,15 @@ pub(super) struct AuditFull;
 
 impl Audit {
     pub(super) fn add(&self, entry: AuditEntry) {
-        let Tally { uses, total, bytes } = &mut *self.lock();
+        let Tally { uses, bytes } = &mut *self.lock();
+        let first = uses.len();
         let length = entry.target.len();
         let first_use = || {
             *bytes += length;
-            Uses {
-                first: *total,
-                count: 0,
-            }
+            Uses { first, count: 0 }
         };
 
         uses.entry(entry).or_insert_with(first_use).count += 1;
-        *total += 1;
-    }
-
-    /// Corrects a use that was added as allowed, and then refused.
-    pub(super) fn turn_into_refusal(&self, entry: AuditEntry) {
-        let mut tally = self.lock();
-        match tally.uses.get_mut(&entry) {
-            Some(uses) if uses.count > 1 => uses.count -= 1,
-            Some(_) => {
-                tally.uses.remove(&entry);
-                tally.bytes -= entry.target.len();
-            }
-            None => {}
-        }
-        drop(tally);
-
-        self.add(AuditEntry {
-            allowed: false,
-            ..entry
-        });
     }
 
     pub(super) fn check_size(&self) -> Result<(), AuditFull> {

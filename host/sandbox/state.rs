@@ -77,7 +77,7 @@ pub(super) struct CallState {
 
 impl CallState {
     /// Adds a use of `grant`, by its key under `allow`, to the audit.
-    pub fn audit(&self, grant: &'static str, target: &str, allowed: bool) -> AuditEntry {
+    pub fn audit(&self, grant: &'static str, target: &str, allowed: bool) {
         // A cut could leave the start of a secret, which redaction would not know.
         let target = if target.len() > MAX_AUDITED_BYTES {
             "(too long to show)"
@@ -90,8 +90,7 @@ impl CallState {
             allowed,
         };
 
-        self.step.audit.add(entry.clone());
-        entry
+        self.step.audit.add(entry);
     }
 
     /// Notes a refusal for the user, who should hear of it even if the step carries on.

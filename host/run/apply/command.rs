@@ -1,5 +1,5 @@
-//! The CLI's `apply`. It stands here and not with the other subcommands, so that no function that
-//! runs it can be called without what only a review hands out.
+//! The CLI's `apply`. It stands here and not with the other subcommands, so that it can ask for what
+//! only a review hands out. The one other way to an apply is the user's own `tf --unreviewed`.
 
 use std::path::Path;
 

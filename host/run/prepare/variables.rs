@@ -104,10 +104,12 @@ impl Variables {
             .collect()
     }
 
-    /// Puts a saved plan's variables in place of all that it could have recorded.
+    /// Puts a saved plan's variables over all others, and drops those that it would have recorded and has not.
     pub fn restore(&mut self, module: &Module, saved: &BTreeMap<String, SavedVariable>) {
         self.assignments.retain(|assignment| {
-            assignment.rank.is_read_by_cli() || !module.is_planned(&assignment.name)
+            assignment.rank.is_read_by_cli()
+                || !module.is_planned(&assignment.name)
+                || saved.contains_key(&assignment.name)
         });
 
         let setting = |(name, variable): (&String, &SavedVariable)| {

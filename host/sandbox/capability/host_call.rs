@@ -2,7 +2,6 @@
 
 use crate::sandbox::exchange::{CallFormat, Parts, Reply, Request};
 use crate::sandbox::grants::Refusal;
-use crate::sandbox::limits::Exceeded;
 use crate::sandbox::state::CallState;
 use crate::sandbox::wit::types::Failure;
 
@@ -10,6 +9,10 @@ use crate::sandbox::wit::types::Failure;
 pub(super) trait HostCall: Send + Sync {
     /// How a recording writes the call.
     const FORMAT: &'static CallFormat;
+
+    /// Whether performing it changes anything outside the step. Such a call is audited before it is
+    /// performed, since the step may be cancelled meanwhile. Any other is audited by its outcome.
+    const HAS_EFFECTS: bool;
 
     /// What [`permit`](Self::permit) has allowed. Only that can be performed.
     type Permit: Send;
@@ -37,8 +40,8 @@ pub(super) enum CallError {
     Refused(Refusal),
     /// It went wrong in a way that the step can handle.
     Failed(Failure),
-    /// It passed one of the step's limits, which ends the step.
-    Exceeded(Exceeded),
+    /// It ends the step, as passing one of its limits does.
+    Trap(wasmtime::Error),
 }
 
 impl From<Refusal> for CallError {
@@ -55,19 +58,27 @@ pub(super) async fn answer<C: HostCall>(state: &mut CallState, call: C) -> wasmt
     };
     let permit = call.permit(state);
 
-    // The audit comes before the work, during which the step may be cancelled.
     let (grant, target) = call.audited_as(permit.as_ref().ok());
-    let audited = state.audit(grant, &target, permit.is_ok());
-    state.step.audit.check_size()?;
+    let audit = |state: &CallState, allowed| {
+        state.audit(grant, &target, allowed);
+        state.step.audit.check_size()
+    };
 
     let reply = match permit {
-        Err(refusal) => Err(state.refuse(refusal)),
+        Err(refusal) => {
+            audit(state, false)?;
+            Err(state.refuse(refusal))
+        }
         Ok(permit) => {
-            let reply = replay_or_perform(state, &call, permit, &request).await?;
-            if matches!(reply, Err(Failure::Denied(_))) {
-                state.step.audit.turn_into_refusal(audited);
+            if C::HAS_EFFECTS {
+                audit(state, true)?;
             }
-            reply
+            let outcome = replay_or_perform(state, &call, permit, &request).await;
+            let is_refused = matches!(outcome, Ok(Err(Failure::Denied(_))));
+            if is_refused || !C::HAS_EFFECTS {
+                audit(state, !is_refused)?;
+            }
+            outcome?
         }
     };
 
@@ -99,6 +110,6 @@ async fn replay_or_perform<C: HostCall>(
         Ok(answer) => Ok(Ok(answer)),
         Err(CallError::Refused(refusal)) => Ok(Err(state.refuse(refusal))),
         Err(CallError::Failed(failure)) => Ok(Err(failure)),
-        Err(CallError::Exceeded(limit)) => Err(limit.into()),
+        Err(CallError::Trap(trap)) => Err(trap),
     }
 }

@@ -23,6 +23,7 @@ struct Get<'a> {
 
 impl HostCall for Get<'_> {
     const FORMAT: &'static CallFormat = &GET;
+    const HAS_EFFECTS: bool = false;
 
     /// The secret's value.
     type Permit = Json;

@@ -49,6 +49,24 @@ fn vars_step(source: &str) -> String {
 }
 
 #[test]
+fn a_flag_that_the_policy_overrides_stays_overridden_in_a_saved_plan() {
+    // The step's file makes the run read the module, and gather its variables, a second time.
+    let step = "[[step]]\nname = \"note\"\nuse = \"builtin:template\"\n\
+        config.files = { \"note.txt\" = \"note.in\" }\n\
+        allow = { read = [\"note.in\"], write = [\"note.txt\"] }";
+    let policy = "allow = { read = [\"**\"], write = [\"**\"] }\n\
+        [[step]]\nname = \"fixed\"\nuse = \"builtin:vars\"\nconfig.values.v = \"policy\"";
+    let stack = Stack::new(&echo("v"), step).with_policy(policy);
+    stack.write("note.in", "text");
+
+    stack
+        .fenced("plan --var v=flag --out ../saved.plan")
+        .succeeds();
+    stack.fenced("apply ../saved.plan --var v=flag").succeeds();
+    assert_eq!(stack.output("v"), "\"policy\"");
+}
+
+#[test]
 fn of_any_two_sources_the_higher_wins() {
     let module: String = pairs()
         .map(|(name, ..)| echo(&name).replace("any", "string"))

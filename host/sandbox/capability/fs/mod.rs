@@ -95,6 +95,7 @@ impl fs::Host for CallState {
 
 impl HostCall for Read {
     const FORMAT: &'static CallFormat = &READ;
+    const HAS_EFFECTS: bool = false;
 
     type Permit = ();
 
@@ -118,6 +119,7 @@ impl HostCall for Read {
 
 impl HostCall for List {
     const FORMAT: &'static CallFormat = &LIST;
+    const HAS_EFFECTS: bool = false;
 
     type Permit = ();
 
@@ -144,6 +146,8 @@ impl HostCall for List {
 
 impl HostCall for Write {
     const FORMAT: &'static CallFormat = &WRITE;
+    /// The files reach the disk only after the step has succeeded.
+    const HAS_EFFECTS: bool = false;
 
     type Permit = ();
 
@@ -188,11 +192,11 @@ async fn on_disk<T: Send + 'static>(
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(Problem::Refused(refusal))) => return Err(refusal.into()),
         Ok(Err(Problem::Io(error))) => error,
-        Err(panic) => io::Error::other(panic),
+        Err(panic) => return Err(CallError::Trap(panic.into())),
     };
     Err(match error.kind() {
         io::ErrorKind::FileTooLarge => {
-            CallError::Exceeded(Exceeded::Output(state.step.limits.output))
+            CallError::Trap(Exceeded::Output(state.step.limits.output).into())
         }
         io::ErrorKind::NotFound => {
             CallError::Failed(Failure::NotFound(format!("`{path}` does not exist")))

@@ -71,6 +71,7 @@ impl process::Host for CallState {
 
 impl HostCall for Run {
     const FORMAT: &'static CallFormat = &RUN;
+    const HAS_EFFECTS: bool = true;
 
     type Permit = Granted;
 
@@ -157,7 +158,7 @@ impl HostCall for Run {
                 ("stderr", Part::Bytes(stderr.into())),
             ])),
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-                Err(CallError::Exceeded(Exceeded::Output(limits.output)))
+                Err(CallError::Trap(Exceeded::Output(limits.output).into()))
             }
             Err(error) => Err(CallError::Failed(Failure::Failed(format!(
                 "cannot run `{name}`: {error}"
