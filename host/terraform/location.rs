@@ -86,6 +86,15 @@ impl BackendConfig {
         })
     }
 
+    /// Whether the settings leave all of the state's address to the environment.
+    pub fn lacks_address(&self) -> bool {
+        match &*self.r#type {
+            "http" => !self.settings.contains_key("address"),
+            "pg" => !self.settings.contains_key("conn_str"),
+            _ => false,
+        }
+    }
+
     /// Whether the two differ in nothing but a login.
     pub fn is_same_place_as(&self, other: &Self) -> bool {
         self.r#type == other.r#type && self.without_credentials() == other.without_credentials()

@@ -87,11 +87,8 @@ impl ReviewedRun {
         if run.options.is_one_of_many() {
             return Ok(());
         }
-        if about
-            .plan
-            .changes
-            .iter()
-            .any(|change| change.action == Action::Delete)
+        let mut actions = about.plan.changes.iter().map(|change| change.action);
+        if actions.any(|action| matches!(action, Action::Delete | Action::Replace | Action::Forget))
         {
             run.require_own_state().await?;
         }

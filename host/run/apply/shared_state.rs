@@ -1,11 +1,13 @@
 //! A stack that is run alone must not delete what another stack keeps in the same state.
 
+use crate::ErrorKind;
 use crate::config::discovery::{self, Discovered};
 use crate::os::disk;
 use crate::report::Result;
 use crate::run::Run;
 use crate::run::options::RunOptions;
 use crate::run::prepare::outline;
+use crate::terraform::{self, ExtraFlag};
 
 impl Run {
     /// Fails if another stack of the repository has this run's state. It calls no other stack's steps.
@@ -13,9 +15,17 @@ impl Run {
         let Some(location) = &self.location else {
             return Ok(());
         };
+        if self.is_located_by_environment() {
+            return Ok(());
+        }
         let control = &self.cli.reporter.control;
 
-        let mut others = self.neighbours().await?.stacks;
+        let mut others = match self.neighbours().await {
+            Ok(discovered) => discovered.stacks,
+            Err(error) if *error.kind() == ErrorKind::Stopped => return Err(error),
+            // A repository that is too large to search must not keep its stacks from running alone.
+            Err(_) => Vec::new(),
+        };
         others.retain(|other| other.dir != self.stack.dir && !outline::needs_steps(other));
         let options = RunOptions {
             workspace: self.options.workspace.clone(),
@@ -33,6 +43,15 @@ impl Run {
             Some(error) => Err(error.at("nothing was applied")),
             None => Ok(()),
         }
+    }
+
+    /// Whether this process's environment says where the state is. The other stacks are then run
+    /// with environments of their own, so equal files tell nothing.
+    fn is_located_by_environment(&self) -> bool {
+        let flags = ExtraFlag::all_for(&self.runtime.host.environment, "init");
+        let backend = terraform::initialised_backend(&self.cli.work_dir.data_dir);
+        flags.iter().any(|flag| flag.name == "backend-config")
+            || backend.is_ok_and(|backend| backend.lacks_address())
     }
 
     /// The stacks that share a repository with this one, which is among them.

@@ -53,11 +53,34 @@ fn a_stack_that_is_run_alone_deletes_nothing_from_anothers_state() {
             .fails(SHARED)
             .says("../a");
     }
+    top.write("copy/main.tf", DB.replace("{}", "{ triggers_replace = 1 }"));
+    top.tfbox("-C copy apply --auto-approve").fails(SHARED);
     top.tfbox("-C a plan --detailed-exitcode").succeeds();
 
     top.remove("copy")
         .tfbox("-C a destroy --auto-approve")
         .succeeds();
+}
+
+#[test]
+fn stacks_whose_jobs_say_where_their_state_is_are_not_taken_for_one() {
+    let server = HttpBackend::start();
+    for (backend, variable, value) in [
+        (
+            "local",
+            "TF_CLI_ARGS_init",
+            "-backend-config=path=../a.tfstate",
+        ),
+        ("http", "TF_HTTP_ADDRESS", &server.url),
+    ] {
+        let module = format!("terraform {{\n  backend \"{backend}\" {{}}\n}}\n{DB}");
+        let top =
+            Stack::repository(&[("a", &module, ""), ("b", &module, "")]).with_env(variable, value);
+        top.commit().tfbox("-C a apply --auto-approve").succeeds();
+        top.tfbox("-C a destroy --auto-approve")
+            .succeeds()
+            .says("1 deleted");
+    }
 }
 
 #[test]
