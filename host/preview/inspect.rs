@@ -7,12 +7,11 @@ use crate::control::Reporter;
 use crate::os::HostSettings;
 use crate::plan::{Content, RawPlan};
 use crate::report::Result;
-use crate::run::prepare::Preparation;
-use crate::run::{RunOptions, start};
+use crate::run::{Preparation, start};
 use crate::runtime::fetch_secret;
 use crate::step::Ledger;
 use crate::step::review::{self, learn_planned_secrets};
-use crate::{Control, Plan, PlanFile, Review, Runtime, Stack};
+use crate::{Control, Plan, PlanFile, Review, RunOptions, Runtime, Stack};
 
 /// A plan file, with all that is needed to mask it.
 pub struct Inspection {
@@ -25,7 +24,8 @@ pub struct Inspection {
 }
 
 impl Runtime {
-    /// Only the CLI's binary plans need a CLI, for which the stack is prepared and initialised.
+    /// Opens a plan file to show or review it. Only the CLI's binary plans need a CLI, for which
+    /// the stack is prepared and initialised.
     pub async fn inspect(
         &self,
         stack: &Stack,
@@ -33,8 +33,10 @@ impl Runtime {
         options: &RunOptions,
         control: &Control,
     ) -> Result<Inspection> {
-        let (reporter, mut options) = (Reporter::new(control), options.clone());
+        let reporter = Reporter::new(control);
+        let mut options = options.clone();
         let dirs = reporter.clean(stack.dirs(&self.host))?;
+
         let raw = async {
             match &file.content {
                 Content::Saved(saved, raw) => {
@@ -46,12 +48,13 @@ impl Runtime {
                     .await
                     .map(|()| raw.clone()),
                 Content::Binary(bytes) => {
-                    let run = start::start(self, stack, &options, None, &reporter).await?;
+                    let run = start(self, stack, &options, None, &reporter).await?;
                     let raw = run.read_plan(bytes).await?.raw;
                     learn_planned_secrets(stack, &raw, &reporter).map(|()| raw.into())
                 }
             }
         };
+
         let raw = reporter.clean(raw.await)?;
         Ok(Inspection {
             runtime: self.clone(),
@@ -72,8 +75,9 @@ async fn learn_secrets(
     reporter: &Reporter,
 ) -> Result<()> {
     learn_planned_secrets(stack, raw, reporter)?;
-    for spec in stack.secrets.iter().filter(|it| {
-        it.to_var
+    for spec in stack.secrets.iter().filter(|secret| {
+        secret
+            .to_var
             .as_ref()
             .is_none_or(|name| raw.variable(name).is_none())
     }) {
@@ -109,10 +113,13 @@ impl Inspection {
             let ledger = Ledger::read(stack, dirs)?;
             let mut prepared =
                 Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
+
             prepared.learn_secrets().await;
             prepared.add_own_variables()?;
-            raw.sensitive_variables()
-                .try_for_each(|value| reporter.secrets.add(value.node()))?;
+            for value in raw.sensitive_variables() {
+                reporter.secrets.add(value.node())?;
+            }
+
             prepared.brief_recorder(false);
             review::judge(&prepared.steps, raw).await
         };

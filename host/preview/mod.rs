@@ -1,6 +1,6 @@
 //! Looks at a stack or a plan without running the pipeline to its end.
 
-pub(crate) mod inspect;
+mod inspect;
 mod render;
 
 pub use inspect::Inspection;

@@ -6,13 +6,12 @@ use serde::Serialize;
 
 use crate::control::Reporter;
 use crate::report::Result;
-use crate::run::RunOptions;
-use crate::run::prepare::inputs::Inputs;
-use crate::run::prepare::{Preparation, Rank};
+use crate::run::prepare::Rank;
+use crate::run::{Inputs, Preparation};
 use crate::sandbox::Offered;
 use crate::secret::{MASK, Secrets};
 use crate::step::{Claims, Ledger};
-use crate::{Control, Json, Runtime, Stack, StepKind};
+use crate::{Control, Json, RunOptions, Runtime, Stack, StepKind};
 
 /// What a run would give to the CLI. It holds no secret.
 #[derive(Debug, Clone, Serialize)]
@@ -20,7 +19,7 @@ use crate::{Control, Json, Runtime, Stack, StepKind};
 pub struct Rendered {
     /// Every variable that something sets, by name.
     pub variables: BTreeMap<String, RenderedValue>,
-    /// `None` if no step chooses one.
+    /// The backend, or `None` if no step chooses one.
     pub backend: Option<RenderedBackend>,
     /// What the `files` steps would write.
     pub files: Vec<RenderedFile>,
@@ -42,9 +41,9 @@ pub struct RenderedValue {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct RenderedBackend {
-    /// Such as `s3`.
+    /// The backend's type, such as `s3`.
     pub r#type: String,
-    /// By key.
+    /// The backend's settings, by key.
     pub settings: BTreeMap<String, RenderedValue>,
 }
 
@@ -92,24 +91,28 @@ async fn render(
             .cloned()
             .unwrap_or_else(Json::null)
     });
+
     let rendered = preview(&mut prepared, &reporter.secrets).await;
     prepared.write_recordings(false).await;
     rendered
 }
 
-async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Rendered> {
-    prepared.preview(|_| MASK.to_owned()).await?;
-
-    let (mut files, mut claims) = (Vec::new(), Claims::default());
+/// Calls the `files` steps, and checks the variables unless a step's code may declare more.
+async fn render_files(
+    prepared: &mut Preparation<'_>,
+    secrets: &Secrets,
+) -> Result<Vec<RenderedFile>> {
+    let mut files = Vec::new();
+    let mut claims = Claims::default();
     let mut declarations_are_final = true;
-    for loaded in prepared.steps.of_kind(StepKind::Files) {
-        let pending = prepared.call_files(&loaded).await?;
-        claims.add(&loaded.step.name, &pending)?;
-        declarations_are_final &= pending.is_empty() || !loaded.step.grants.terraform_code;
+    for ready in prepared.steps.of_kind(StepKind::Files) {
+        let pending = prepared.call_files(&ready).await?;
+        claims.add(&ready.step.name, &pending)?;
+        declarations_are_final &= pending.is_empty() || !ready.step.grants.terraform_code;
         files.extend(pending.into_iter().map(|file| {
             RenderedFile {
                 path: secrets.clean(&file.path),
-                step: loaded.step.name.clone(),
+                step: ready.step.name.clone(),
                 sensitive: file.has_secret,
                 content: str::from_utf8(&file.content)
                     .ok()
@@ -117,9 +120,17 @@ async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Re
             }
         }));
     }
+
     if declarations_are_final {
         prepared.check_variables()?;
     }
+
+    Ok(files)
+}
+
+async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Rendered> {
+    prepared.preview(|_| MASK.to_owned()).await?;
+    let files = render_files(prepared, secrets).await?;
 
     let show = |offered: Offered<'_>, origin: &str| {
         let value = (!offered.sensitive).then(|| offered.value.clone());
@@ -152,7 +163,7 @@ async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Re
             settings: backend
                 .settings
                 .iter()
-                .map(|(name, it)| show(it.offer(name, secrets), &it.origin))
+                .map(|(name, setting)| show(setting.offer(name, secrets), &setting.origin))
                 .collect(),
         }),
         files,

@@ -4,13 +4,15 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::apply::{Journal, command};
+use super::apply::command;
+use super::{Draft, Journal, start};
 use crate::control::Reporter;
 use crate::report::Result;
-use crate::run::{Draft, Run, RunOptions, start};
 use crate::step::through_steps;
 use crate::terraform::SharedFlags;
-use crate::{Error, FindingSeverity, Outputs, PlanOptions, Runtime, Stack, StepKind};
+use crate::{
+    Error, FindingSeverity, Outputs, PlanOptions, Run, RunOptions, Runtime, Stack, StepKind,
+};
 
 impl Runtime {
     /// As [`start`](Self::start), with the secrets that `reporter` knows already.
@@ -20,7 +22,7 @@ impl Runtime {
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Run> {
-        start::start(self, stack, options, None, reporter).await
+        start(self, stack, options, None, reporter).await
     }
 }
 
@@ -74,16 +76,13 @@ impl Run {
     /// Fails if a review denies the plan, and reports all else that it found.
     pub(crate) async fn check(&self, draft: Draft) -> Result<Draft> {
         let approved = self.approve(draft).await?;
-        for finding in approved
-            .review()
-            .findings
-            .iter()
-            .filter(|it| it.severity == FindingSeverity::Warn)
-        {
-            self.cli.reporter.warn(
-                format!("step `{}`: {}", finding.step, finding.message),
-                finding.address.clone(),
-            );
+        for finding in &approved.review().findings {
+            if finding.severity == FindingSeverity::Warn {
+                self.cli.reporter.warn(
+                    format!("step `{}`: {}", finding.step, finding.message),
+                    finding.address.clone(),
+                );
+            }
         }
         Ok(approved.into_draft())
     }
@@ -100,7 +99,7 @@ impl Run {
         self.is_remote && self.nothing_to_review().is_some()
     }
 
-    /// For a run that [applies remotely](Self::applies_remotely).
+    /// Plans and applies in one call, for a run that [applies remotely](Self::applies_remotely).
     pub(crate) async fn apply_remotely(&self, options: &PlanOptions) -> Result<()> {
         let unreviewed = self
             .nothing_to_review()
@@ -108,12 +107,10 @@ impl Run {
         command::apply_remotely(&self.cli, unreviewed, options).await
     }
 
-    /// As `show` prints it, less the run's secrets and what the plan marks anywhere.
+    /// The plan as `show` prints it, less the run's secrets and what the plan marks anywhere.
     pub(crate) async fn plan_text(&self, draft: &Draft) -> Result<String> {
-        let (printed, secrets) = (
-            self.cli.show_text(&draft.sealed).await?,
-            &self.cli.reporter.secrets,
-        );
+        let printed = self.cli.show_text(&draft.sealed).await?;
+        let secrets = &self.cli.reporter.secrets;
         Ok(secrets
             .with_texts_of(&draft.raw.marked(secrets))
             .mask(&String::from_utf8_lossy(&printed)))

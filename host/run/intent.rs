@@ -5,7 +5,8 @@ use crate::report::Result;
 use crate::terraform::{self, ExtraFlag};
 use crate::{Error, Flavor, PlanOptions, RunOptions, Stack};
 
-/// Under a policy the CLI gets only the environment that is listed, and a new data directory.
+/// Refuses settings that a policy would withhold: under one, the CLI gets only the environment that
+/// is listed, and a new data directory.
 pub(super) fn check_withheld(
     host: &HostSettings,
     stack: &Stack,
@@ -15,15 +16,14 @@ pub(super) fn check_withheld(
     if stack.trust.is_full() || options.relaxed.ignore_withheld_environment {
         return Ok(());
     }
-    let flags = ["init", "plan", "apply", "destroy"]
-        .into_iter()
-        .flat_map(|command| ExtraFlag::all_for(&host.environment, command));
-    let encrypts = flavor == Flavor::Tofu && host.environment.non_empty("TF_ENCRYPTION").is_some();
-    for name in flags
-        .map(|flag| flag.origin)
-        .chain(encrypts.then(|| "TF_ENCRYPTION".to_owned()))
-    {
-        require_inherited(stack, &name)?;
+
+    for command in ["init", "plan", "apply", "destroy"] {
+        for flag in ExtraFlag::all_for(&host.environment, command) {
+            require_inherited(stack, &flag.origin)?;
+        }
+    }
+    if flavor == Flavor::Tofu && host.environment.non_empty("TF_ENCRYPTION").is_some() {
+        require_inherited(stack, "TF_ENCRYPTION")?;
     }
 
     let selection = terraform::data_dir(&host.environment, &stack.dir).join("environment");
@@ -40,7 +40,7 @@ pub(super) fn check_withheld(
     Ok(())
 }
 
-/// For the module's variable `name`, which nothing else sets.
+/// Fails if `TF_VAR_name` is set but withheld from the CLI. Nothing else sets the variable `name`.
 pub(super) fn check_unset_variable(host: &HostSettings, stack: &Stack, name: &str) -> Result<()> {
     let variable = format!("TF_VAR_{name}");
     let is_sent = stack
@@ -50,6 +50,7 @@ pub(super) fn check_unset_variable(host: &HostSettings, stack: &Stack, name: &st
     if is_sent || host.environment.get(&variable).is_none() {
         return Ok(());
     }
+
     if stack.secret_variables().any(|source| source == variable) {
         return Err(Error::invalid(format!("{variable} is the source of a secret, so the CLI does not get it, and `{name}` is not set"))
             .with_help(format!("give that secret `to = {{ var = \"{name}\" }}`")));
@@ -96,8 +97,8 @@ pub(super) fn check_plan_flags(
     Ok(())
 }
 
-/// For a plan that was made in this run. The plain `apply` and `destroy` take their own extra flags
-/// into their plans, while tfbox's plan takes only those for `plan`.
+/// Refuses extra flags that a plan made in this run did not get. The plain `apply` and `destroy`
+/// take their own extra flags into their plans, while tfbox's plan takes only those for `plan`.
 pub(super) fn check_apply_flags(host: &HostSettings, destroy: bool) -> Result<()> {
     let planned = ExtraFlag::all_for(&host.environment, "plan");
     let wanted = ExtraFlag::all_for(&host.environment, if destroy { "destroy" } else { "apply" });
@@ -107,12 +108,13 @@ pub(super) fn check_apply_flags(host: &HostSettings, destroy: bool) -> Result<()
     else {
         return Ok(());
     };
+
     let what = if flag.name.is_empty() {
         "an argument".to_owned()
     } else {
         format!("`-{}`", flag.name)
     };
-    let own = match &*flag.name {
+    let own_flag_hint = match &*flag.name {
         name @ ("target" | "replace" | "var" | "var-file") => {
             format!("give tfbox `--{name}` instead, or ")
         }
@@ -122,5 +124,5 @@ pub(super) fn check_apply_flags(host: &HostSettings, destroy: bool) -> Result<()
         "nothing was applied: {} has {what}, which the plan did not get",
         flag.origin
     ))
-    .with_help(format!("{own}put the same into TF_CLI_ARGS_plan")))
+    .with_help(format!("{own_flag_hint}put the same into TF_CLI_ARGS_plan")))
 }

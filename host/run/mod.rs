@@ -1,4 +1,25 @@
-//! The pipeline: prepare, init, plan, review, save, apply, outputs.
+//! The pipeline, which every front shares. Its stages, in order:
+//!
+//! | Stage | File | Gives |
+//! |---|---|---|
+//! | Start | `start.rs`, which calls the next four | the CLI, and the stack's lock |
+//! | Load | `prepare/mod.rs` | the module and the loaded steps |
+//! | Fetch | `runtime/secrets.rs`, then `prepare/inputs.rs` with `sources.rs` | secrets and inputs |
+//! | Prepare | `prepare/` | variables, the backend and generated files |
+//! | Init | `init/` | a [`Run`] |
+//! | Plan | `plan/` | a [`PlannedRun`] |
+//! | Review | `review.rs` | a [`ReviewedRun`] |
+//! | Save | `save/`, where `tfbox plan` ends | a [`SavedPlan`] |
+//! | Apply | `apply/` | the new state |
+//! | Outputs | `outputs.rs` | what the `outputs` steps leave |
+//!
+//! The other files are not stages:
+//!
+//! - `options.rs` and `overrides.rs` hold what a caller or a controller adds to a stack.
+//! - `intent.rs` refuses settings that the plain CLI would obey and a run would not.
+//! - `output_cache.rs` keeps the outputs that `sources.rs` has read.
+//! - `state_files.rs` keeps the CLI's files private.
+//! - `controller.rs`, `pass_through.rs` and `state.rs` have the other uses of a [`Run`].
 
 mod apply;
 #[cfg(feature = "flux")]
@@ -15,7 +36,7 @@ pub(crate) mod prepare;
 mod review;
 mod save;
 mod sources;
-pub(crate) mod start;
+mod start;
 mod state;
 mod state_files;
 
@@ -28,12 +49,12 @@ pub(crate) use output_cache::OutputCache;
 pub(crate) use overrides::ControllerOverrides;
 pub(crate) use plan::Draft;
 pub use plan::PlannedRun;
-use prepare::inputs;
 pub(crate) use prepare::{
-    CliSelector, Found, Inputs, Layer, Preparation, Setting, for_providers as provider_environment,
+    CliSearch, CliSelector, Inputs, Layer, Preparation, Setting, provider_environment,
 };
 pub use review::ReviewedRun;
 pub use save::{SaveOptions, SavedPlan};
+pub(crate) use start::start;
 use tracing::Span;
 
 use crate::config::StackDirs;
@@ -52,23 +73,23 @@ pub struct Run {
     options: RunOptions,
     steps: Steps,
     generated: GeneratedFiles,
-    /// What a saved plan records.
+    /// The variables that a saved plan records.
     saved_variables: BTreeMap<String, SavedVariable>,
     module_digest: String,
     input_digests: BTreeMap<String, String>,
-    /// What its inputs could not give. With any, it can change nothing.
-    missing_inputs: Vec<inputs::MissingInput>,
+    /// The variables for which inputs gave no real value. With any, the run can change nothing.
+    missing_inputs: Vec<prepare::inputs::MissingInput>,
     overrides: Overrides,
     /// The variables that hold a secret, though the module does not call them sensitive.
     unmarked_variables: BTreeSet<String>,
-    /// Of its state, if the backend's settings tell.
+    /// The location of the state, if the backend's settings tell.
     location: Option<Location>,
     /// Whether its state is a file in an archive's directory.
     loses_state: bool,
     /// Whether its backend is a service that may run the CLI itself.
     is_remote: bool,
     span: Span,
-    /// Last, so that all else is gone by the time that the lock is free.
+    /// The CLI holds the stack's lock. It is the last field, so that the lock is freed last.
     cli: Cli,
 }
 

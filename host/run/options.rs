@@ -54,8 +54,8 @@ pub enum WithoutState {
     Refuse,
     /// Take the input's `defaults`, for a plan. An output that has none is still an error.
     Defaults,
-    /// The same, and leave other variables unset, for work that makes no plan. It also goes on if a
-    /// source cannot be read.
+    /// Take the `defaults` and leave other variables unset, for work that makes no plan. Also go on
+    /// if a source cannot be read.
     Proceed,
     /// Take the input's `defaults`, also if its source's directory has gone, and let a plan that
     /// destroys be saved and applied on them.

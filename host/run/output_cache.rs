@@ -10,13 +10,13 @@ use crate::Outputs;
 use crate::config::StackGraph;
 use crate::report::Result;
 
-/// `None` if there is no state.
-pub(super) type Reading = Result<Option<Arc<Outputs>>>;
+/// The result of reading a source's outputs, which is `None` if it has no state.
+pub(super) type SourceOutputs = Result<Option<Arc<Outputs>>>;
 
-/// What one run, or one run of many stacks, shares.
+/// The sources' outputs, shared by one run or by one run of many stacks.
 pub(crate) struct OutputCache {
     pub stack_graph: Arc<StackGraph>,
-    pub(super) readings: Mutex<HashMap<Key, Arc<OnceCell<Reading>>>>,
+    pub(super) readings: Mutex<HashMap<SourceKey, Arc<OnceCell<SourceOutputs>>>>,
     /// The caller's `--var`, which is for every stack, and so for those that are only read.
     pub(super) vars: Vec<(String, String)>,
     /// The caller's `--var-file`.
@@ -29,8 +29,8 @@ pub(crate) struct OutputCache {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) enum Key {
-    /// Its place in the web, and the workspace.
+pub(super) enum SourceKey {
+    /// A stack's position in the graph, and the workspace.
     Stack(usize, String),
     /// A digest of all that the reading depends on.
     Backend(String),
@@ -38,22 +38,23 @@ pub(super) enum Key {
 
 impl OutputCache {
     /// Makes a source that another run holds an error.
-    pub(super) fn impatient(self) -> Self {
+    pub(super) fn without_waiting(self) -> Self {
         Self {
             waits: false,
             ..self
         }
     }
 
-    /// For after an apply, whose state any of them may be.
+    /// Forgets the outputs that were read from backends, since an apply may have changed any of
+    /// them.
     pub fn forget_backends(&self) {
         self.readings
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .retain(|key, _| matches!(key, Key::Stack(..)));
+            .retain(|key, _| matches!(key, SourceKey::Stack(..)));
     }
 
-    pub(super) fn cell(&self, key: Key) -> Arc<OnceCell<Reading>> {
+    pub(super) fn cell(&self, key: SourceKey) -> Arc<OnceCell<SourceOutputs>> {
         self.readings
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

@@ -2,11 +2,10 @@
 
 use tracing::instrument;
 
-use super::Run;
-use crate::Outputs;
 use crate::report::Result;
 use crate::step::through_steps;
 use crate::terraform::StateOutputs;
+use crate::{Outputs, Run};
 
 impl Run {
     /// Reads the outputs from the state, and takes them through the `outputs` steps. If the state
@@ -33,7 +32,8 @@ impl Run {
         self.cli.reporter.clean(outputs)
     }
 
-    /// The same for another stack's input, so that no file changes. `None` if there is no state.
+    /// Reads the outputs for another stack's input, and changes no file. `None` if there is no
+    /// state.
     pub(crate) async fn peek_outputs(&mut self) -> Result<Option<Outputs>> {
         let outputs = async {
             let from_state = if self.cli.has_workspace().await? {
@@ -52,12 +52,12 @@ impl Run {
         self.cli.reporter.clean(outputs)
     }
 
-    /// `known` are the outputs that the apply has printed, if it printed them all.
+    /// `printed` has the outputs from the apply, if it printed them all.
     pub(super) async fn outputs_after_apply(
         &mut self,
-        known: Option<StateOutputs>,
+        printed: Option<StateOutputs>,
     ) -> Result<Outputs> {
-        let from_state = match known {
+        let from_state = match printed {
             Some(outputs) => outputs,
             None => self.cli.outputs().await?.unwrap_or_default(),
         };

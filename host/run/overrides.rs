@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::prepare::{Layer, Setting};
+use super::{Layer, Setting};
 use crate::config::policy_denied;
 use crate::module::Module;
 use crate::os::disk;
@@ -21,9 +21,10 @@ pub(crate) struct ControllerOverrides {
     pub var_files: Vec<PathBuf>,
     /// The file in which the controller names the backend, if it does.
     pub backend_file: Option<&'static str>,
-    /// Laid over the backend's own, and under the policy's.
+    /// Settings that override the backend's own, and that the policy's override.
     pub backend_settings: Layer,
-    /// `None` removes. A policy passes on only those that it would inherit.
+    /// Changes to the environment, where `None` removes a variable. A policy passes on only those
+    /// that it would inherit.
     pub environment: Vec<(String, Option<String>)>,
     /// Files that no step may read.
     pub hidden: Vec<PathBuf>,
@@ -40,7 +41,8 @@ impl ControllerOverrides {
         paths.named.extend(self.var_files.iter().cloned());
     }
 
-    /// Under a policy. Local state needs no line there, and would go with the pod.
+    /// Refuses, under a policy, a file that overrides the controller's backend. Local state needs
+    /// no line in the policy, and would be lost with the pod.
     pub(super) fn check_backend(&self, module: &Module) -> Result<()> {
         match (self.backend_file, &module.backend) {
             (Some(ours), Some(block)) if block.file != ours => Err(policy_denied(format!(
@@ -64,33 +66,39 @@ impl ControllerOverrides {
         own: &[OwnVariable],
         secrets: &Secrets,
     ) -> Result<Layer> {
-        let is_later =
-            |it: &&OwnVariable| it.origin.contains(".auto.tfvars") && *it.origin > *self.rank;
-        let outranked: HashSet<_> = own.iter().filter(is_later).map(|it| &it.name).collect();
-        let typed = |(name, setting): &(String, Setting)| {
-            let declared = module
+        let outranked: HashSet<_> = own
+            .iter()
+            .filter(|variable| {
+                variable.origin.contains(".auto.tfvars") && *variable.origin > *self.rank
+            })
+            .map(|variable| &variable.name)
+            .collect();
+
+        let mut layer = Layer::new();
+        for (name, setting) in &self.variables {
+            if outranked.contains(name) {
+                continue;
+            }
+            let value = module
                 .variables
                 .get(name)
-                .filter(|_| setting.value.node().is_string());
-            let parsed = declared.and_then(|it| it.parse_secret(&setting.value.to_text()));
-            let parsed = parsed.filter(|it| it.node().is_list() || it.node().is_object());
-            let value = parsed.unwrap_or_else(|| setting.value.clone());
-            // Any other secret in it is known already, and makes no secret of the rest.
+                .filter(|_| setting.value.node().is_string())
+                .and_then(|declaration| declaration.parse_secret(&setting.value.to_text()))
+                .filter(|parsed| parsed.node().is_list() || parsed.node().is_object())
+                .unwrap_or_else(|| setting.value.clone());
+
+            // Any other secret in the value is known already, and makes no secret of the rest.
             if module.is_secret(name) || (setting.marked && value != setting.value) {
                 secrets.add(value.node())?;
             }
-            Ok((
+            layer.push((
                 name.clone(),
                 Setting {
                     value,
                     ..setting.clone()
                 },
-            ))
-        };
-        self.variables
-            .iter()
-            .filter(|(name, _)| !outranked.contains(name))
-            .map(typed)
-            .collect()
+            ));
+        }
+        Ok(layer)
     }
 }

@@ -1,12 +1,11 @@
-//! Any other command of the CLI.
+//! Runs any other command of the CLI in a prepared stack.
 
 use tracing::instrument;
 
-use super::Run;
-use super::apply::Journal;
+use super::Journal;
 use super::prepare::inputs;
 use crate::report::Result;
-use crate::{CliCommand, Error, Event, Stream, config};
+use crate::{CliCommand, Error, Event, Run, Stream, config};
 
 impl Run {
     /// Runs the CLI with the stack's variables and backend, and this process's standard input.
@@ -45,6 +44,7 @@ impl Run {
         self.cli.reporter.clean(capturing.await)
     }
 
+    /// Fails if the policy, a missing input or an unfinished apply forbids `command`.
     fn admit(&self, command: &CliCommand) -> Result<()> {
         if !self.stack.trust.is_full() && !command.changes_nothing() {
             return Err(config::policy_denied("a command that no review sees")
@@ -62,9 +62,10 @@ impl Run {
         Ok(())
     }
 
+    /// Runs a command that may write the state, and keeps the state's files private.
     async fn pass_change(&self, command: &CliCommand) -> Result<i32> {
-        // A local workspace is a directory, which the placeholders would create.
-        let placeholders = if command.creates() || self.cli.has_workspace().await? {
+        // A local workspace is a directory, which reserving its files would create.
+        let reserved = if command.creates() || self.cli.has_workspace().await? {
             Some(
                 self.reserve_state_files(!self.cli.reporter.secrets.is_empty())
                     .await,
@@ -73,11 +74,12 @@ impl Run {
             None
         };
         let ended = self.pass_marked(command).await;
-        drop(placeholders);
+        drop(reserved);
         self.guard_state_files().await;
         ended
     }
 
+    /// Runs `command` with secrets marked as sensitive, and journals it if it may create resources.
     async fn pass_marked(&self, command: &CliCommand) -> Result<i32> {
         let marks = if command.evaluates() {
             self.marks_for_command().await?
@@ -92,7 +94,9 @@ impl Run {
         let mut journal = Journal::read(&self.cli.work_dir)?;
         journal.begin_unplanned(self.workspace());
         journal.save()?;
+
         let ended = self.cli.pass_through(command).await;
+
         let was_cut_short = ended.as_ref().is_err_and(|error| error.leaves_doubt());
         if !was_cut_short {
             journal.end(self.workspace(), false, None);

@@ -2,11 +2,11 @@
 
 use tracing::instrument;
 
-use super::Run;
-use super::plan::{About, Draft, PlannedRun};
+use super::Draft;
+use super::plan::PlanFacts;
 use crate::report::Result;
 use crate::step::{dead_rules, review};
-use crate::{Plan, Review, StepKind};
+use crate::{Plan, PlannedRun, Review, Run, StepKind};
 
 /// A plan that the review steps in force have let through. Nothing else can be applied:
 ///
@@ -18,7 +18,7 @@ use crate::{Plan, Review, StepKind};
 pub struct ReviewedRun {
     pub(in crate::run) run: Run,
     pub(in crate::run) approved: Approved,
-    pub(in crate::run) about: About,
+    pub(in crate::run) facts: PlanFacts,
 }
 
 /// A plan that the review steps in force have let through.
@@ -35,12 +35,12 @@ impl PlannedRun {
     /// Runs the `review` steps. Fails with [`ErrorKind::Denied`] if one denies the plan, or fails.
     #[instrument(skip_all, parent = &self.run.span)]
     pub async fn review(self) -> Result<ReviewedRun> {
-        let Self { run, draft, about } = self;
+        let Self { run, draft, facts } = self;
         let approved = run.cli.reporter.clean(run.approve(draft).await)?;
         Ok(ReviewedRun {
             run,
             approved,
-            about,
+            facts,
         })
     }
 }
@@ -48,7 +48,7 @@ impl PlannedRun {
 impl ReviewedRun {
     /// What [`apply`](Self::apply) would do.
     pub fn plan(&self) -> &Plan {
-        &self.about.plan
+        &self.facts.plan
     }
 
     /// The warnings and notes.
@@ -85,7 +85,7 @@ impl Approved {
         &self.review
     }
 
-    /// Applying the plan will then need a new review.
+    /// Gives up the approval, so applying the plan will need a new review.
     pub fn into_draft(self) -> Draft {
         self.draft
     }

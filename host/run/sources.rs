@@ -10,16 +10,14 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 
-use super::options::{RunOptions, WithoutState};
-use super::output_cache::{Key, OutputCache, Reading};
-use super::start;
+use super::output_cache::{SourceKey, SourceOutputs};
+use super::{OutputCache, start};
 use crate::config::{InputSpec, StackGraph, label};
 use crate::control::Reporter;
-use crate::os::HostSettings;
-use crate::os::lock::Lock;
+use crate::os::{HostSettings, Lock};
 use crate::report::Result;
 use crate::runtime::lock_path;
-use crate::{ErrorKind, Event, Outputs, Runtime, Stack};
+use crate::{ErrorKind, Event, Json, Output, Outputs, RunOptions, Runtime, Stack, WithoutState};
 
 impl OutputCache {
     /// The variables of `options` are for every stack, and so for those that are only read.
@@ -35,8 +33,13 @@ impl OutputCache {
         }
     }
 
-    /// A source whose directory has gone is left out, since a destroy can do without it.
-    pub(super) fn of_one(host: &HostSettings, stack: &Stack, options: &RunOptions) -> Result<Self> {
+    /// The cache of a stack that runs alone. A source whose directory has gone is left out, since a
+    /// destroy can do without it.
+    pub(super) fn for_single_stack(
+        host: &HostSettings,
+        stack: &Stack,
+        options: &RunOptions,
+    ) -> Result<Self> {
         let mut stack = stack.clone();
         stack.inputs.retain(|input| {
             let is_needed = input.vars.is_empty() && options.without_state != WithoutState::Destroy;
@@ -46,13 +49,14 @@ impl OutputCache {
             lock_timeout: options.lock_timeout,
             ..RunOptions::default()
         };
+
         let dir = stack.dir.clone();
         let stack_graph = StackGraph::of(vec![stack], &dir)?;
         stack_graph.check_data_dirs(&host.environment)?;
         Ok(Self::new(stack_graph.into(), &options, false))
     }
 
-    /// For reading a stack in `workspace`.
+    /// The options for reading a source stack in `workspace`.
     pub(crate) fn options_in(self: &Arc<Self>, workspace: Option<&String>) -> RunOptions {
         RunOptions {
             workspace: workspace.cloned(),
@@ -66,39 +70,46 @@ impl OutputCache {
         }
     }
 
-    /// Its own inputs' sources are read first, from the far end, so that a long chain takes no deep recursion.
+    /// Returns the outputs of the stack in `dir`. The sources of its own inputs are read first,
+    /// from the far end, so that a long chain takes no deep recursion.
     pub async fn of_stack(
         self: &Arc<Self>,
         runtime: &Runtime,
         dir: &Path,
         workspace: Option<&String>,
         reporter: &Reporter,
-    ) -> Reading {
+    ) -> SourceOutputs {
         let position = |dir| {
             self.stack_graph
                 .position(dir)
                 .expect("the web has every input's stack")
         };
+
         let mut pending = vec![(position(dir), workspace)];
         loop {
             let &(index, workspace) = pending.last().expect("the first is the last to go");
-            let (stack, cell) = (
-                &self.stack_graph.stacks[index],
-                self.cell_of(&runtime.host, index, workspace),
-            );
+            let stack = &self.stack_graph.stacks[index];
+            let cell = self.stack_cell(&runtime.host, index, workspace);
+
             let inputs = stack
                 .inputs
                 .iter()
-                .filter(|it| !it.vars.is_empty() && !cell.initialized());
-            let mut needed = inputs.filter_map(|it| {
-                Some((position(it.stack()?), it.workspace.as_ref().or(workspace)))
+                .filter(|input| !input.vars.is_empty() && !cell.initialized());
+            let mut needed = inputs.filter_map(|input| {
+                Some((
+                    position(input.stack()?),
+                    input.workspace.as_ref().or(workspace),
+                ))
             });
             if let Some(unread) = needed.find(|&(index, workspace)| {
-                !self.cell_of(&runtime.host, index, workspace).initialized()
+                !self
+                    .stack_cell(&runtime.host, index, workspace)
+                    .initialized()
             }) {
                 pending.push(unread);
                 continue;
             }
+
             let reading = cell
                 .get_or_init(|| self.read_stack(runtime, stack, workspace, reporter))
                 .await;
@@ -116,22 +127,23 @@ impl OutputCache {
         }
     }
 
-    /// As `tfbox output` there would, except that its `outputs` steps write no file.
+    /// Reads as `tfbox output` in `stack` would, except that its `outputs` steps write no file.
     fn read_stack<'a>(
         self: &'a Arc<Self>,
         runtime: &'a Runtime,
         stack: &'a Stack,
         workspace: Option<&'a String>,
         reader: &'a Reporter,
-    ) -> Pin<Box<dyn Future<Output = Reading> + Send + 'a>> {
+    ) -> Pin<Box<dyn Future<Output = SourceOutputs> + Send + 'a>> {
         Box::pin(async move {
             reader.emit(Event::InputReading {
                 source: stack.name.replace(char::is_control, " "),
             });
             let options = self.options_in(workspace);
             let reporter = reader.for_other_stack();
+
             let mut run = loop {
-                match start::start(runtime, stack, &options, None, &reporter).await {
+                match start(runtime, stack, &options, None, &reporter).await {
                     // Two stacks with an input from it may well be run side by side.
                     Err(error) if self.waits && *error.kind() == ErrorKind::Busy => {
                         reader.warn(
@@ -141,13 +153,8 @@ impl OutputCache {
                             ),
                             None,
                         );
-                        reader
-                            .control
-                            .unless_stopped(Lock::wait(lock_path(
-                                stack,
-                                &stack.dirs(&runtime.host)?,
-                            )))
-                            .await??;
+                        let path = lock_path(stack, &stack.dirs(&runtime.host)?);
+                        reader.control.unless_stopped(Lock::wait(path)).await??;
                     }
                     started => break reporter.clean(started)?,
                 }
@@ -157,18 +164,18 @@ impl OutputCache {
     }
 
     #[cfg(feature = "providers")]
-    pub(super) async fn of_backend(
+    pub(super) async fn backend_outputs(
         &self,
         runtime: &Runtime,
         stack: &Stack,
         input: &InputSpec,
         secrets: &BTreeMap<String, String>,
         reporter: &Reporter,
-    ) -> Reading {
+    ) -> SourceOutputs {
         use crate::config::InputSource;
         use crate::os::disk;
         use crate::provider::{Launch, remote_outputs};
-        use crate::{Json, Output};
+        use crate::terraform::StateOutput;
 
         let InputSource::Backend {
             r#type,
@@ -178,12 +185,14 @@ impl OutputCache {
         else {
             return Ok(None);
         };
+
         let filled = named
             .iter()
             .map(|(key, name)| (key.clone(), Json::string(&secrets[name])));
         let settings: BTreeMap<_, _> = config.clone().into_iter().chain(filled).collect();
         let environment =
             super::provider_environment(&runtime.host, stack, &BTreeMap::new(), secrets)?;
+
         // A relative path means another file to each stack.
         let base = Some(&stack.dir).filter(|_| r#type == "local" || !stack.trust.is_full());
         let identity = format!(
@@ -196,6 +205,7 @@ impl OutputCache {
                 &environment.changes
             )
         );
+
         let read = async || {
             reporter.emit(Event::InputReading {
                 source: format!("the `{type}` backend"),
@@ -210,33 +220,34 @@ impl OutputCache {
             let outputs = reporter.clean(
                 remote_outputs(&launch, r#type, &settings, input.workspace.as_deref()).await,
             )?;
-            let output = |(name, it): (String, crate::terraform::StateOutput)| {
-                let sensitive = it.sensitive || reporter.secrets.are_in(it.value.node());
-                (name, Output::new(it.value, sensitive))
+            let output = |(name, stored): (String, StateOutput)| {
+                let sensitive = stored.sensitive || reporter.secrets.are_in(stored.value.node());
+                (name, Output::new(stored.value, sensitive))
             };
             Ok(outputs.map(|all| Arc::new(all.into_iter().map(output).collect())))
         };
-        self.cell(Key::Backend(disk::digest(identity.as_bytes())))
+
+        self.cell(SourceKey::Backend(disk::digest(identity.as_bytes())))
             .get_or_init(read)
             .await
             .clone()
     }
 
     #[cfg(not(feature = "providers"))]
-    pub(super) async fn of_backend(
+    pub(super) async fn backend_outputs(
         &self,
         _: &Runtime,
         _: &Stack,
         _: &InputSpec,
         _: &BTreeMap<String, String>,
         _: &Reporter,
-    ) -> Reading {
+    ) -> SourceOutputs {
         Err(crate::Error::invalid(
             "this tfbox was built without the feature `providers`",
         ))
     }
 
-    /// For a stack that has just been read or applied.
+    /// Stores the outputs of a stack that has just been read or applied.
     pub fn publish(
         &self,
         host: &HostSettings,
@@ -245,21 +256,21 @@ impl OutputCache {
         outputs: Result<Option<Outputs>>,
     ) {
         let _ = self
-            .cell_of(host, index, workspace)
-            .set(outputs.map(|it| it.map(Arc::new)));
+            .stack_cell(host, index, workspace)
+            .set(outputs.map(|outputs| outputs.map(Arc::new)));
     }
 
-    fn cell_of(
+    fn stack_cell(
         &self,
         host: &HostSettings,
         index: usize,
         workspace: Option<&String>,
-    ) -> Arc<OnceCell<Reading>> {
+    ) -> Arc<OnceCell<SourceOutputs>> {
         let options = RunOptions {
             workspace: workspace.cloned(),
             ..RunOptions::default()
         };
-        self.cell(Key::Stack(
+        self.cell(SourceKey::Stack(
             index,
             options.workspace_of(host, &self.stack_graph.stacks[index]),
         ))

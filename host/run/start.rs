@@ -7,23 +7,21 @@ use std::sync::OnceLock;
 use tracing::{Instrument, Span, info_span};
 
 use super::init::Init;
-use super::options::RunOptions;
-use super::prepare::inputs::Inputs;
-use super::prepare::{CliSelector, Preparation, backend, environment};
-use super::{Run, intent};
+use super::prepare::{backend, environment};
+use super::{CliSelector, Inputs, Preparation, intent};
 use crate::config::StackDirs;
 use crate::control::Reporter;
 use crate::module::Module;
-use crate::os::records::RecordDirs;
-use crate::os::{Scratch, disk};
+use crate::os::{RecordDirs, Scratch, disk};
 use crate::plan::saved::Header;
 use crate::program::{Program, Version};
 use crate::report::Result;
 use crate::runtime::{fetch_secrets, lock_stack};
 use crate::step::GeneratedFiles;
-use crate::terraform::overrides::Overrides;
-use crate::terraform::{self, BackendConfig, Cli, Location, OwnRank, SharedFlags, WorkDir};
-use crate::{Control, Error, Flavor, Runtime, Stack};
+use crate::terraform::{
+    self, BackendConfig, Cli, Location, Overrides, OwnRank, SharedFlags, WorkDir,
+};
+use crate::{Control, Error, Flavor, Run, RunOptions, Runtime, Stack};
 
 impl Runtime {
     /// Fetches the secrets, runs the `vars`, `backend` and `files` steps, and then `init`. Under a
@@ -85,7 +83,7 @@ impl<'a> Start<'a> {
         let host = &self.runtime.host;
         let dirs = stack.dirs(host)?;
         let (program, version) = self.choose_cli().await?;
-        let mut work_dir = claim(self.runtime, stack, &dirs)?;
+        let mut work_dir = lock_work_dir(self.runtime, stack, &dirs)?;
 
         // 2. Let secrets, inputs and steps give the variables, the backend and the generated files.
         let mut generated = GeneratedFiles::new(host, stack, &dirs, reporter.clone())?;
@@ -101,7 +99,7 @@ impl<'a> Start<'a> {
         let mut location = wanted
             .as_ref()
             .and_then(|wanted| locate(stack, wanted, workspace, &secrets));
-        self.find_archives_records(&mut work_dir, location.as_ref())?;
+        self.choose_archive_records(&mut work_dir, location.as_ref())?;
 
         // 4. Run `init`.
         let mut cli = self.set_up_cli(program, version, work_dir, &prepared, &secrets)?;
@@ -118,10 +116,11 @@ impl<'a> Start<'a> {
             let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
             location = locate(stack, &initialised, workspace, &secrets);
         }
-        for waiting in cli.work_dir.rescued_states() {
-            reporter.warn(waiting.to_string(), waiting.help().map(str::to_owned));
+        for rescued in cli.work_dir.rescued_states() {
+            reporter.warn(rescued.to_string(), rescued.help().map(str::to_owned));
         }
 
+        // 5. Keep what the later stages need.
         let is_remote = matches!(
             backend::effective_type(chosen, module),
             Some("cloud" | "remote")
@@ -155,7 +154,7 @@ impl<'a> Start<'a> {
         Ok(run)
     }
 
-    /// Also returns the CLI's version, if that had to be known.
+    /// Returns the CLI's program, and its version if that had to be known.
     async fn choose_cli(&self) -> Result<(Program, Option<Version>)> {
         let Self {
             stack,
@@ -172,7 +171,7 @@ impl<'a> Start<'a> {
         let (program, version) = if options.relaxed.any_cli_version {
             (Program::find(host, stack.cli)?, None)
         } else {
-            CliSelector::of(host, stack)
+            CliSelector::for_stack(host, stack)
                 .await?
                 .program(reporter)
                 .await?
@@ -229,7 +228,7 @@ impl<'a> Start<'a> {
     }
 
     /// With no `state_dir`, only the location of their state says that two archives are of one stack.
-    fn find_archives_records(
+    fn choose_archive_records(
         &self,
         work_dir: &mut WorkDir,
         location: Option<&Location>,
@@ -259,7 +258,7 @@ impl<'a> Start<'a> {
             reporter,
             ..
         } = *self;
-        let environment = environment::environment(
+        let environment = environment::cli_environment(
             stack,
             &work_dir,
             secrets,
@@ -295,7 +294,8 @@ impl<'a> Start<'a> {
     }
 }
 
-/// `secrets` has the stack's declared ones, which may go to the backend's environment.
+/// Returns where `backend` keeps the state. `secrets` has the stack's declared secrets, which may
+/// go to the backend's environment.
 fn locate(
     stack: &Stack,
     backend: &BackendConfig,
@@ -309,7 +309,8 @@ fn locate(
     backend.location(&stack.dir, workspace, &environment.collect())
 }
 
-/// The CLI was chosen before the steps ran, and Terraform would pass over such a file without a word.
+/// Refuses a generated `.tofu` file if Terraform was chosen for the stack. The choice was made
+/// before the steps ran, and Terraform would silently ignore the file.
 fn require_loadable(stack: &Stack, program: &Program, generated: &GeneratedFiles) -> Result<()> {
     let is_tofus = |path: &&String| path.trim_end_matches(".json").ends_with(".tofu");
     match generated.fingerprints().keys().find(is_tofus) {
@@ -323,13 +324,14 @@ fn require_loadable(stack: &Stack, program: &Program, generated: &GeneratedFiles
     }
 }
 
+/// Whether the state is a file in an unpacked archive's temporary directory.
 fn loses_state(work_dir: &WorkDir, workspace: &str) -> Result<bool> {
     let Some(unpacked) = &work_dir.unpacked else {
         return Ok(false);
     };
     Ok(work_dir
         .local_state(workspace)?
-        .is_some_and(|it| disk::locate(&work_dir.dir, it).starts_with(unpacked.path())))
+        .is_some_and(|state| disk::locate(&work_dir.dir, state).starts_with(unpacked.path())))
 }
 
 /// With no files, the CLI would plan to destroy whatever the state holds.
@@ -343,7 +345,8 @@ fn require_files(dir: &Path, module: &Module) -> Result<()> {
     )
 }
 
-fn claim(runtime: &Runtime, stack: &Stack, dirs: &StackDirs) -> Result<WorkDir> {
+/// Locks the stack. A module under a policy also gets a new data directory.
+fn lock_work_dir(runtime: &Runtime, stack: &Stack, dirs: &StackDirs) -> Result<WorkDir> {
     let host = &runtime.host;
     let lock = lock_stack(stack, dirs)?;
     let scratch = match stack.trust.module_policy() {

@@ -2,7 +2,7 @@
 
 use tracing::instrument;
 
-use super::Run;
+use crate::Run;
 use crate::report::Result;
 use crate::terraform::Location;
 
@@ -20,11 +20,12 @@ impl Run {
         self.cli.reporter.clean(reading.await)
     }
 
-    /// The same for all of the backend's workspaces.
+    /// Whether any of the backend's workspaces has a state that holds anything.
     pub(crate) async fn has_any_state(mut self) -> Result<bool> {
         if !self.cli.has_workspaces() {
             return self.has_state().await;
         }
+
         for name in self.cli.reporter.clean(self.cli.workspaces().await)? {
             self.cli.workspace = Some(name);
             if self.has_state().await? {
@@ -34,7 +35,7 @@ impl Run {
         Ok(false)
     }
 
-    /// `None` if the backend's settings do not tell.
+    /// The state's location, or `None` if the backend's settings do not tell.
     pub(crate) fn location(&self) -> Option<&Location> {
         self.location.as_ref()
     }

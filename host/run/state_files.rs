@@ -10,41 +10,44 @@ use std::path::{Path, PathBuf};
 
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::Run;
 use crate::step::{keep_out_of_git, secret_files};
 use crate::terraform::{self, BACKEND_RECORD, BackendConfig, Cli};
-use crate::{Stack, git};
+use crate::{Run, Stack, git};
 
 /// Empty files that wait for the CLI. Dropping this removes those that it did not fill.
-pub(super) struct Placeholders(Vec<PathBuf>);
+pub(super) struct ReservedFiles(Vec<PathBuf>);
 
-impl Drop for Placeholders {
+impl Drop for ReservedFiles {
     fn drop(&mut self) {
-        for path in self
-            .0
-            .iter()
-            .filter(|path| path.symlink_metadata().is_ok_and(|found| found.len() == 0))
-        {
-            let _ = fs::remove_file(path);
+        for path in &self.0 {
+            if path
+                .symlink_metadata()
+                .is_ok_and(|metadata| metadata.len() == 0)
+            {
+                let _ = fs::remove_file(path);
+            }
         }
     }
 }
 
-/// Before an `init` with a backend, whose settings the CLI will copy into its data directory, even
-/// if it then fails. `wanted` is `None` if they are not known.
+/// Creates the backend's record as a private file. Call it before an `init` with a backend, whose
+/// settings the CLI will copy there, even if it then fails. `wanted` is `None` if they are not
+/// known.
 pub(super) async fn reserve_backend_record(
     stack: &Stack,
     cli: &Cli,
     wanted: Option<&BackendConfig>,
 ) {
-    let work_dir = &cli.work_dir;
     const NO_BACKEND_YET: &[u8] = br#"{"version": 3}"#;
+
+    let work_dir = &cli.work_dir;
     let path = work_dir.data_dir.join(BACKEND_RECORD);
     let created = fs::create_dir_all(&work_dir.data_dir).and_then(|()| create_private(&path));
     if created.is_ok_and(|mut file| file.write_all(NO_BACKEND_YET).is_err()) {
-        // The CLI cannot read an empty one.
+        // The CLI cannot read an empty record.
         let _ = fs::remove_file(&path);
     }
+
     let is_secret = |backend: &BackendConfig| {
         backend.has_credentials()
             || backend
@@ -68,12 +71,16 @@ impl Run {
         keep_out_of_git(&self.runtime.host, &self.stack, path, &self.cli.reporter).await
     }
 
-    /// Before a command that may write local state, and go on to do so if tfbox is killed.
-    pub(super) async fn reserve_state_files(&self, gets_secret: bool) -> Placeholders {
+    /// Creates the local state and its backup as private files. Call it before a command that may
+    /// write them, and go on to do so if tfbox is killed.
+    pub(super) async fn reserve_state_files(&self, gets_secret: bool) -> ReservedFiles {
         let Some(state) = self.local_state() else {
-            return Placeholders(Vec::new());
+            return ReservedFiles(Vec::new());
         };
-        let _ = state.parent().map(fs::create_dir_all);
+        if let Some(dir) = state.parent() {
+            let _ = fs::create_dir_all(dir);
+        }
+
         let paths = [state.with_added_extension("backup"), state];
         if gets_secret {
             for path in &paths {
@@ -81,7 +88,7 @@ impl Run {
                     .await;
             }
         }
-        Placeholders(
+        ReservedFiles(
             paths
                 .into_iter()
                 .filter(|path| create_private(path).is_ok())
@@ -89,8 +96,9 @@ impl Run {
         )
     }
 
-    /// For the files that are there, whoever made them. A state that git tracks stays tracked: it
-    /// may be encrypted, and its commits may be all that keeps it.
+    /// Makes existing state files private, whoever made them, and keeps those with secrets out of
+    /// git. A state that git tracks stays tracked: it may be encrypted, and its commits may be all
+    /// that keeps it.
     pub(super) async fn guard_state_files(&self) {
         let Self { stack, cli, .. } = self;
         let record = disk::resolve(&cli.work_dir.data_dir.join(BACKEND_RECORD));
@@ -104,19 +112,19 @@ impl Run {
                 secret_files::exclude(&cli.work_dir.host, stack, &record, &cli.reporter).await;
             }
         }
-        for path in self
-            .local_state()
-            .as_deref()
-            .map(with_backups)
-            .unwrap_or_default()
-        {
+
+        let Some(state) = self.local_state() else {
+            return;
+        };
+        for path in with_backups(&state) {
             if make_private(&path) && git::top(&path).is_some() && self.holds_secret(&path) {
                 secret_files::exclude(&cli.work_dir.host, stack, &path, &cli.reporter).await;
             }
         }
     }
 
-    /// Resolved. Under a policy, it lies where the CLI could write anyway.
+    /// The resolved path of the local state. Under a policy, it is `None` unless it lies where the
+    /// CLI could write anyway.
     fn local_state(&self) -> Option<PathBuf> {
         let path = disk::follow(&self.cli.work_dir.local_state(self.workspace()).ok()??).ok()?;
         let is_in_reach = self
@@ -158,17 +166,17 @@ fn with_backups(state: &Path) -> Vec<PathBuf> {
                 .all(|byte| byte.is_ascii_digit() || byte == b'.')
         })
     };
-    let entries = state
-        .parent()
-        .and_then(|dir| dir.read_dir().ok())
-        .into_iter()
-        .flatten()
-        .flatten();
-    let backups = entries.filter(|entry| is_backup(&entry.file_name().to_string_lossy()));
-    [state.to_owned()]
-        .into_iter()
-        .chain(backups.map(|entry| entry.path()))
-        .collect()
+
+    let mut paths = vec![state.to_owned()];
+    if let Some(dir) = state.parent()
+        && let Ok(entries) = dir.read_dir()
+    {
+        let backups = entries
+            .flatten()
+            .filter(|entry| is_backup(&entry.file_name().to_string_lossy()));
+        paths.extend(backups.map(|entry| entry.path()));
+    }
+    paths
 }
 
 fn create_private(path: &Path) -> std::io::Result<File> {
@@ -185,14 +193,15 @@ fn make_private(path: &Path) -> bool {
         .read(true)
         .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
         .open(path);
-    let Some((found, file)) = opened
-        .ok()
-        .and_then(|file| Some((file.metadata().ok()?, file)))
-    else {
+    let Ok(file) = opened else {
         return false;
     };
-    if found.is_file() && found.mode() & 0o077 != 0 {
-        let _ = file.set_permissions(Permissions::from_mode(found.mode() & 0o700));
+    let Ok(metadata) = file.metadata() else {
+        return false;
+    };
+
+    if metadata.is_file() && metadata.mode() & 0o077 != 0 {
+        let _ = file.set_permissions(Permissions::from_mode(metadata.mode() & 0o700));
     }
-    found.is_file()
+    metadata.is_file()
 }

@@ -12,11 +12,11 @@ use crate::os::{HostSettings, disk};
 use crate::program::Program;
 use crate::report::Result;
 use crate::run::prepare::outline;
-use crate::run::{CliSelector, Found, Journal, RunOptions};
+use crate::run::{CliSearch, CliSelector, Journal};
 use crate::runtime::check_secret;
 use crate::sandbox::confinement;
 use crate::step::{ReadyStep, dead_rules};
-use crate::{Control, Error, Runtime, Stack, StackBuilder, printable, terraform};
+use crate::{Control, Error, RunOptions, Runtime, Stack, StackBuilder, printable, terraform};
 
 /// One finding about the set-up.
 #[derive(Debug, Clone, Serialize)]
@@ -55,7 +55,16 @@ impl Check {
         }
     }
 
-    fn of(subject: &str, result: Result<String>) -> Self {
+    fn warning(subject: &str, error: &Error) -> Self {
+        Self::new(
+            subject,
+            CheckStatus::Warning,
+            &error.to_string(),
+            error.help(),
+        )
+    }
+
+    fn from_result(subject: &str, result: Result<String>) -> Self {
         match result {
             Ok(message) => Self::new(subject, CheckStatus::Ok, &message, None),
             Err(error) => Self::new(
@@ -83,7 +92,7 @@ impl Runtime {
                 Ok((stack, dirs)) => {
                     checks.extend(self.check_stack(stack, dirs, &Reporter::new(control)).await)
                 }
-                Err(error) => checks.push(Check::of("configuration", Err(error.clone()))),
+                Err(error) => checks.push(Check::from_result("configuration", Err(error.clone()))),
             }
             checks
         };
@@ -92,7 +101,7 @@ impl Runtime {
 
     async fn check_machine(&self, stack: Option<&Stack>) -> Vec<Check> {
         let cache = match self.sandbox.cache_dir() {
-            Ok(dir) => Check::of(
+            Ok(dir) => Check::from_result(
                 "cache",
                 Ok(format!("compiled steps are kept in {}", dir.display())),
             ),
@@ -106,16 +115,16 @@ impl Runtime {
                 )
             }
         };
+
         let exec = match confinement::probe() {
-            Ok(()) => Check::of(
+            Ok(()) => Check::from_result(
                 "exec",
                 Ok("programs are confined with Landlock and seccomp".to_owned()),
             ),
             Err(reason) => {
-                let is_needed = stack
-                    .iter()
-                    .flat_map(|it| &it.steps)
-                    .any(|step| !step.grants.exec.is_empty());
+                let is_needed = stack.is_some_and(|stack| {
+                    stack.steps.iter().any(|step| !step.grants.exec.is_empty())
+                });
                 let status = if is_needed {
                     CheckStatus::Failed
                 } else {
@@ -130,17 +139,19 @@ impl Runtime {
                 )
             }
         };
+
         vec![
             check_cli(&self.host, stack)
                 .await
-                .unwrap_or_else(|error| Check::of("cli", Err(error))),
+                .unwrap_or_else(|error| Check::from_result("cli", Err(error))),
             cache,
             exec,
             check_confinement(stack),
         ]
     }
 
-    /// Among the stacks at or below this one, and the others in their repository.
+    /// Finds shared states among the stacks at or below this one, and the others in their
+    /// repository.
     async fn shared_states(&self, stack: &Stack, control: &Control) -> Vec<Error> {
         let opener = stack.opener.clone();
         let dir = stack.dir.clone();
@@ -169,7 +180,10 @@ impl Runtime {
         } else {
             "there is no tfbox.toml, which is optional"
         };
-        let mut checks = vec![Check::of("configuration", Ok(configuration.to_owned()))];
+        let mut checks = vec![Check::from_result(
+            "configuration",
+            Ok(configuration.to_owned()),
+        )];
         checks.push(match Module::read(dir, stack.syntax(), &[]) {
             Ok(module) if !module.has_files => Check::new(
                 "module",
@@ -177,8 +191,9 @@ impl Runtime {
                 "there are no Terraform files here",
                 None,
             ),
-            read => Check::of("module", read.map(|_| "its files can be read".to_owned())),
+            read => Check::from_result("module", read.map(|_| "its files can be read".to_owned())),
         });
+
         if let Some(policy) = stack.trust.policy() {
             let judge = |used: Use<'_>| match used {
                 // Steps may yet add to its settings.
@@ -188,21 +203,38 @@ impl Runtime {
             let surveyed = module::survey::survey(dir, stack.syntax(), Vec::new(), &judge);
             let message =
                 "it allows the local modules; a run also checks the backend and downloads";
-            checks.push(Check::of("policy", surveyed.map(|_| message.to_owned())));
+            checks.push(Check::from_result(
+                "policy",
+                surveyed.map(|_| message.to_owned()),
+            ));
         }
-        if stack.inputs.iter().any(|it| it.stack().is_some()) {
-            checks.push(Check::of(
+
+        if stack.inputs.iter().any(|input| input.stack().is_some()) {
+            checks.push(Check::from_result(
                 "inputs",
                 StackGraph::of(vec![stack.clone()], dir)
                     .and_then(|graph| graph.check_data_dirs(&self.host.environment))
                     .map(|()| "their stacks can be opened".to_owned()),
             ));
         }
+
         for secret in &stack.secrets {
-            let found = check_secret(&self.host, stack, secret)
+            let outcome = check_secret(&self.host, stack, secret)
                 .map(|()| format!("comes from {}", secret.source.describe(dir)));
-            checks.push(Check::of(&format!("secret {}", secret.name), found));
+            checks.push(Check::from_result(
+                &format!("secret {}", secret.name),
+                outcome,
+            ));
         }
+
+        checks.extend(self.check_steps(stack, reporter).await);
+        checks.extend(self.check_state(stack, dirs, reporter).await);
+        checks
+    }
+
+    /// Checks that each listed step loads, and warns of dead rules.
+    async fn check_steps(&self, stack: &Stack, reporter: &Reporter) -> Vec<Check> {
+        let mut checks = Vec::new();
         for spec in stack.steps.iter().filter(|spec| spec.implied_by.is_none()) {
             let subject = format!("step {}", spec.name);
             let loaded = ReadyStep::load(&self.sandbox, stack, spec, false, reporter).await;
@@ -212,59 +244,67 @@ impl Runtime {
                     "it loads, and can reach secrets through `terraform_code` or `exec_unconfined`";
                 Check::new(&subject, CheckStatus::Warning, message, None)
             } else {
-                Check::of(&subject, loaded.map(|_| "it loads".to_owned()))
+                Check::from_result(&subject, loaded.map(|_| "it loads".to_owned()))
             });
         }
-        let warning = |subject, error: Error| {
-            Check::new(
-                subject,
-                CheckStatus::Warning,
-                &error.to_string(),
-                error.help(),
-            )
-        };
-        checks.extend(
-            dead_rules::in_module(stack)
-                .into_iter()
-                .map(|dead| warning("rules", dead)),
-        );
+
+        for dead in dead_rules::in_module(stack) {
+            checks.push(Check::warning("rules", &dead));
+        }
+        checks
+    }
+
+    /// Looks for rescued states, shared states and an apply that was cut short.
+    async fn check_state(
+        &self,
+        stack: &Stack,
+        dirs: &StackDirs,
+        reporter: &Reporter,
+    ) -> Vec<Check> {
+        let dir = &stack.dir;
         let rescued = terraform::rescued_states(dir, &dirs.records, !stack.trust.is_full());
         let failures = rescued
             .into_iter()
             .chain(self.shared_states(stack, &reporter.control).await);
-        checks.extend(failures.map(|error| Check::of("state", Err(error))));
+        let mut checks: Vec<_> = failures
+            .map(|error| Check::from_result("state", Err(error)))
+            .collect();
+
         let workspace = RunOptions::default().workspace_of(&self.host, stack);
-        let doubt =
-            Journal::of(dir, &dirs.records).and_then(|journal| journal.require_empty(&workspace));
-        checks.extend(doubt.err().map(|doubt| warning("state", doubt)));
+        let doubt = Journal::from_records(dir, &dirs.records)
+            .and_then(|journal| journal.require_empty(&workspace));
+        if let Err(doubt) = doubt {
+            checks.push(Check::warning("state", &doubt));
+        }
         checks
     }
 }
 
 async fn check_cli(host: &HostSettings, stack: Option<&Stack>) -> Result<Check> {
-    let choice = match stack {
-        Some(stack) => Some(CliSelector::of(host, stack).await?),
+    let selector = match stack {
+        Some(stack) => Some(CliSelector::for_stack(host, stack).await?),
         None => None,
     };
-    let (program, version) = match choice {
+    let (program, version) = match selector {
         None => (Program::find(host, None)?, None),
-        Some(choice) => match choice.find().await? {
-            Found::Ready(program, version) => (program, version),
-            Found::Missing(wanted, reason) => {
+        Some(selector) => match selector.find().await? {
+            CliSearch::Ready(program, version) => (program, version),
+            CliSearch::Missing(wanted, reason) => {
                 let message = format!("{reason}, so a run will install {}", wanted.flavor.name());
-                return choice.refusal(&reason).map_or(
-                    Ok(Check::new("cli", CheckStatus::Warning, &message, None)),
-                    Err,
-                );
+                return match selector.refusal(&reason) {
+                    Some(error) => Err(error),
+                    None => Ok(Check::new("cli", CheckStatus::Warning, &message, None)),
+                };
             }
         },
     };
+
     let version = if let Some(version) = version {
         version
     } else {
         program.version(&host.environment, "/".as_ref()).await?
     };
-    Ok(Check::of(
+    Ok(Check::from_result(
         "cli",
         Ok(format!(
             "{} {version} at {}",
@@ -277,7 +317,7 @@ async fn check_cli(host: &HostSettings, stack: Option<&Stack>) -> Result<Check> 
 /// What the kernel enforces on the CLI under a policy.
 fn check_confinement(stack: Option<&Stack>) -> Check {
     let is_off = stack
-        .and_then(|it| it.trust.policy())
+        .and_then(|stack| stack.trust.policy())
         .map(|policy| policy.cli.unconfined);
     let (status, message, help) = match terraform::confinement::probe() {
         _ if is_off == Some(true) => (

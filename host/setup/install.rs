@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::control::Reporter;
-use crate::program::Publisher;
-use crate::program::Wanted;
+use crate::program::{Publisher, Wanted};
 use crate::report::Result;
 use crate::run::CliSelector;
 use crate::{Control, Flavor, Runtime, Stack};
@@ -29,9 +28,9 @@ pub struct InstallOptions {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Installed {
-    /// Which it is.
+    /// Which CLI it is.
     pub cli: Flavor,
-    /// Such as `1.11.5`.
+    /// Its version, such as `1.11.5`.
     pub version: String,
     /// The program.
     pub path: PathBuf,
@@ -52,20 +51,23 @@ impl Runtime {
         let installing = async {
             // A stack that this host would not run gets no CLI either.
             stack.dirs(&self.host)?;
-            let choice = CliSelector::of(&self.host, stack).await?;
-            let cli = options.cli.unwrap_or_else(|| choice.flavor_to_install());
+
+            let selector = CliSelector::for_stack(&self.host, stack).await?;
+            let cli = options.cli.unwrap_or_else(|| selector.flavor_to_install());
             let wanted = match options.version.as_deref().map(str::trim) {
-                None => choice.wanted(cli).await?,
+                None => selector.wanted(cli).await?,
                 Some(text) => {
                     let needs_module = ["latest-allowed", "min-required"].contains(&text);
                     let mut wanted = if needs_module {
-                        choice.wanted(cli).await?.without_choice()
+                        selector.wanted(cli).await?.without_choice()
                     } else {
                         Wanted::any(cli)
                     };
-                    wanted.choose(text, "the request").map(|()| wanted)?
+                    wanted.choose(text, "the request")?;
+                    wanted
                 }
             };
+
             let publisher = Publisher::of(
                 &self.host,
                 cli,

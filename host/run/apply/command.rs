@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::ending::Ending;
 use crate::report::Result;
-use crate::run::plan::Draft;
+use crate::run::Draft;
 use crate::run::review::Approved;
 #[cfg(feature = "flux")]
 use crate::run::review::NothingToReview;

@@ -9,9 +9,9 @@ use crate::config::{FILE, InputSource, InputSpec, StackGraph, label};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::{OutputCache, Run, RunOptions, start};
+use crate::run::{OutputCache, start};
 use crate::terraform::{BackendConfig, Location};
-use crate::{Error, ErrorKind, Event, Outputs, Runtime, Stack};
+use crate::{Error, ErrorKind, Event, Outputs, Run, RunOptions, Runtime, Stack};
 
 /// A stack that is about to be destroyed.
 pub(crate) struct Going<'a> {
@@ -19,6 +19,7 @@ pub(crate) struct Going<'a> {
     pub location: Option<&'a Location>,
 }
 
+/// A destroy of one or more stacks, to be checked against the stacks that stay.
 pub(crate) struct Destroy<'a> {
     pub runtime: &'a Runtime,
     pub going: Vec<Going<'a>>,
@@ -29,73 +30,49 @@ pub(crate) struct Destroy<'a> {
 }
 
 /// Where a dependant's state must be empty.
-enum Workspaces {
-    /// It reads its source in the workspace that it is in itself.
+enum DependentWorkspaces {
+    /// The dependant reads its source in the workspace that it is in itself.
     Same(String),
-    /// It names its source's, so any of its own may do so.
+    /// The dependant names its source's workspace, so any of its own workspaces may read it.
     All,
 }
 
 impl Destroy<'_> {
     /// Fails, with the directory of the stack that is needed, if one of the `others` needs it.
-    /// `held` has the outputs of the first that goes, if the caller holds its directory.
+    /// `own_outputs` has those of the first stack that goes, if the caller holds its directory.
     pub async fn check(
         &self,
         others: &Discovered,
-        held: Option<&Result<Option<Outputs>>>,
+        own_outputs: Option<&Result<Option<Outputs>>>,
     ) -> Result<(), (PathBuf, Error)> {
         let despite = self
             .options
             .despite
             .iter()
             .map(|path| disk::locate(self.base, path));
-        let passed: HashSet<_> = despite
+        let exempt: HashSet<_> = despite
             .chain(self.going.iter().map(|going| going.stack.dir.clone()))
             .collect();
 
-        for (dir, error) in others
-            .broken
-            .iter()
-            .filter(|(dir, _)| !passed.contains(dir))
-        {
-            // Its file may still say that it has nothing to do with these.
-            let text = disk::read_lossy(dir, FILE).unwrap_or_default();
-            let is_named = |going: &&Going<'_>| {
-                going
-                    .stack
-                    .dir
-                    .file_name()
-                    .is_some_and(|name| text.contains(&*name.to_string_lossy()))
-            };
-            if let Some(going) = self
-                .going
-                .iter()
-                .find(is_named)
-                .filter(|_| text.contains("inputs"))
-            {
-                return Err(self.refusal(
-                    going,
-                    dir,
-                    &format!("may have inputs from it, and cannot be opened: {error}"),
-                ));
-            }
-        }
+        self.check_broken(others, &exempt)?;
+
         let mut dependences = Vec::new();
         for other in others
             .stacks
             .iter()
-            .filter(|other| !passed.contains(&other.dir))
+            .filter(|other| !exempt.contains(&other.dir))
         {
             for going in &self.going {
-                let found = other
+                let workspaces_read = other
                     .inputs
                     .iter()
                     .filter_map(|input| self.dependence(other, input, going));
-                dependences.extend(found.map(|workspaces| (other, going, workspaces)));
+                dependences.extend(workspaces_read.map(|workspaces| (other, going, workspaces)));
             }
         }
+
         for (other, going, workspaces) in dependences {
-            let problem = match self.is_live(other, workspaces, held).await {
+            let problem = match self.is_live(other, workspaces, own_outputs).await {
                 Ok(false) => continue,
                 Ok(true) => "has inputs from it, and still has a state".to_owned(),
                 Err(error) if *error.kind() == ErrorKind::Stopped => {
@@ -108,20 +85,52 @@ impl Destroy<'_> {
         Ok(())
     }
 
+    /// Fails if a stack that cannot be opened may have inputs from a stack that goes.
+    fn check_broken(
+        &self,
+        others: &Discovered,
+        exempt: &HashSet<PathBuf>,
+    ) -> Result<(), (PathBuf, Error)> {
+        for (dir, error) in &others.broken {
+            if exempt.contains(dir) {
+                continue;
+            }
+
+            // The text of its file may still show that it has nothing to do with these stacks.
+            let text = disk::read_lossy(dir, FILE).unwrap_or_default();
+            let is_named = |going: &&Going<'_>| {
+                going
+                    .stack
+                    .dir
+                    .file_name()
+                    .is_some_and(|name| text.contains(&*name.to_string_lossy()))
+            };
+            if let Some(going) = self.going.iter().find(is_named)
+                && text.contains("inputs")
+            {
+                let problem = format!("may have inputs from it, and cannot be opened: {error}");
+                return Err(self.refusal(going, dir, &problem));
+            }
+        }
+        Ok(())
+    }
+
+    /// The workspaces in which `input` of `other` reads `going`, or `None` if it reads something
+    /// else.
     fn dependence(
         &self,
         other: &Stack,
         input: &InputSpec,
         going: &Going<'_>,
-    ) -> Option<Workspaces> {
+    ) -> Option<DependentWorkspaces> {
         match (&input.source, &input.workspace) {
             (InputSource::Stack(dir), _) if *dir != going.stack.dir => None,
-            (InputSource::Stack(_), None) => Some(Workspaces::Same(
+            (InputSource::Stack(_), None) => Some(DependentWorkspaces::Same(
                 self.options.workspace_of(&self.runtime.host, going.stack),
             )),
             (InputSource::Stack(_), Some(named)) => (*named
                 == self.options.workspace_of(&self.runtime.host, going.stack))
-            .then_some(Workspaces::All),
+            .then_some(DependentWorkspaces::All),
             (InputSource::Backend { r#type, config, .. }, named) => {
                 let backend = BackendConfig {
                     r#type: r#type.clone(),
@@ -132,32 +141,35 @@ impl Destroy<'_> {
                     named.as_deref().unwrap_or("default"),
                     &BTreeMap::new(),
                 );
-                (location.as_ref()? == going.location?).then_some(Workspaces::All)
+                (location.as_ref()? == going.location?).then_some(DependentWorkspaces::All)
             }
         }
     }
 
+    /// Whether `other` still has a state in `workspaces`.
     async fn is_live(
         &self,
         other: &Stack,
-        workspaces: Workspaces,
-        held: Option<&Result<Option<Outputs>>>,
+        workspaces: DependentWorkspaces,
+        own_outputs: Option<&Result<Option<Outputs>>>,
     ) -> Result<bool> {
         self.reporter.emit(Event::InputReading {
             source: label(self.base, &other.dir),
         });
         let stack_graph = Arc::new(StackGraph::of(vec![other.clone()], self.base)?);
         stack_graph.check_data_dirs(&self.runtime.host.environment)?;
+
         // The flags of one stack's run are for that stack alone.
-        let shared = if held.is_some() {
+        let shared = if own_outputs.is_some() {
             &RunOptions::default()
         } else {
             self.options
         };
         let output_cache =
-            Arc::new(OutputCache::new(stack_graph.clone(), shared, false).impatient());
+            Arc::new(OutputCache::new(stack_graph.clone(), shared, false).without_waiting());
+
         let own = self.going[0].stack;
-        if let Some((outputs, index)) = held.zip(stack_graph.position(&own.dir)) {
+        if let Some((outputs, index)) = own_outputs.zip(stack_graph.position(&own.dir)) {
             output_cache.publish(
                 &self.runtime.host,
                 index,
@@ -166,14 +178,13 @@ impl Destroy<'_> {
             );
         }
 
-        let workspace = if let Workspaces::Same(name) = &workspaces {
-            Some(name)
-        } else {
-            None
+        let workspace = match &workspaces {
+            DependentWorkspaces::Same(name) => Some(name),
+            DependentWorkspaces::All => None,
         };
         let reporter = self.reporter.for_other_stack();
         let run = reporter.clean(
-            start::start(
+            start(
                 self.runtime,
                 other,
                 &output_cache.options_in(workspace),
@@ -183,8 +194,8 @@ impl Destroy<'_> {
             .await,
         )?;
         match workspaces {
-            Workspaces::Same(_) => run.has_state().await,
-            Workspaces::All => run.has_any_state().await,
+            DependentWorkspaces::Same(_) => run.has_state().await,
+            DependentWorkspaces::All => run.has_any_state().await,
         }
     }
 
@@ -197,8 +208,8 @@ impl Destroy<'_> {
 }
 
 impl Run {
-    /// For a destroy of this stack alone. One with targets counts too: the CLI does not say which
-    /// outputs those stand behind.
+    /// Fails if a live stack has inputs from this one, which is to be destroyed alone. A destroy
+    /// with targets counts too: the CLI does not say which outputs those stand behind.
     pub(in crate::run) async fn require_unneeded(&mut self) -> Result<()> {
         let others = self.neighbours().await?;
         let is_read = others
@@ -206,7 +217,7 @@ impl Run {
             .iter()
             .flat_map(|other| &other.inputs)
             .any(|input| input.stack() == Some(&self.stack.dir));
-        let held = if is_read {
+        let own_outputs = if is_read {
             self.peek_outputs().await
         } else {
             Ok(None)
@@ -223,7 +234,7 @@ impl Run {
             reporter: &self.cli.reporter,
         };
         destroy
-            .check(&others, Some(&held))
+            .check(&others, Some(&own_outputs))
             .await
             .map_err(|(_, error)| error)
     }

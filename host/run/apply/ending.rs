@@ -9,7 +9,7 @@ use crate::terraform::{Diagnostics, StateOutputs};
 pub(crate) struct Ending {
     /// The new outputs, if the CLI printed all of them, which saves reading the state.
     pub outputs: Result<Option<StateOutputs>>,
-    /// They are yet to be reported.
+    /// The CLI's diagnostics, which have not been reported yet.
     pub diagnostics: Diagnostics,
     /// Whether the CLI ended by itself, with its state in the backend.
     pub is_saved: bool,

@@ -21,8 +21,8 @@ use crate::{Error, ErrorKind};
 const VERSION: u32 = 1;
 const REMEDY: &str = "import or delete each that exists, then delete that file";
 
-/// It makes nothing, and is what a stop is most likely to meet.
-const WAIT: &str = "time_sleep";
+/// This resource type makes nothing, and is what a stop is most likely to meet.
+const SLEEP_TYPE: &str = "time_sleep";
 
 /// The type of what an apply with no known plan creates.
 const ANY: &str = "*";
@@ -31,11 +31,12 @@ pub(crate) struct Journal {
     path: PathBuf,
     /// The path, for people.
     name: String,
-    /// One that runs of the other kind have left, with a policy or without, or in another place.
+    /// A journal left by runs of the other kind (with a policy or without), or in another place.
     other: Option<PathBuf>,
     head: Head,
 }
 
+/// The journal's first line.
 #[derive(Default, Serialize, Deserialize)]
 struct Head {
     version: u32,
@@ -53,10 +54,10 @@ struct Creation {
     r#type: String,
 }
 
-/// A line of the watchdog's.
+/// A line that the watchdog has added.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Note {
+struct WatchdogNote {
     ended: bool,
     hook: Option<Hook>,
 }
@@ -73,11 +74,11 @@ struct FailedResource {
 
 impl Journal {
     pub fn read(work_dir: &WorkDir) -> Result<Self> {
-        Self::of(&work_dir.dir, &work_dir.records)
+        Self::from_records(&work_dir.dir, &work_dir.records)
     }
 
-    /// That of the stack in `dir`.
-    pub fn of(dir: &Path, records: &RecordDirs) -> Result<Self> {
+    /// Reads the journal of the stack in `dir`.
+    pub fn from_records(dir: &Path, records: &RecordDirs) -> Result<Self> {
         let path = Self::path_in(records);
         let head = match disk::read(&path, disk::MAX_TEXT_BYTES) {
             Ok(bytes) => Head::parse(&path, &bytes)?,
@@ -87,6 +88,7 @@ impl Journal {
             },
             Err(cause) => return Err(Error::file("read", &path, cause)),
         };
+
         let mut others = records.elsewhere().map(|other| other.join(JOURNAL));
         let other = others.find(|other| other.symlink_metadata().is_ok());
         Ok(Self {
@@ -109,6 +111,7 @@ impl Journal {
                 creation.workspace != workspace || !known.contains(&creation.address)
             });
         }
+
         if self.head.occupied.contains(workspace) {
             if plan.began_empty() {
                 let message = format!(
@@ -133,6 +136,7 @@ impl Journal {
             );
             return Err(Error::new(ErrorKind::MayExist { record }, message).with_help(REMEDY));
         }
+
         let addresses: Vec<_> = self
             .may_exist(workspace)
             .map(|creation| &*creation.address)
@@ -153,7 +157,7 @@ impl Journal {
     pub fn begin(&mut self, workspace: &str, plan: &RawPlan) -> Result<()> {
         let creations: Vec<_> = plan
             .creations()
-            .filter(|(_, r#type)| *r#type != WAIT)
+            .filter(|(_, r#type)| *r#type != SLEEP_TYPE)
             .collect();
         if let Some(doubt) = self.doubt(workspace, plan) {
             let types: HashSet<_> = self
@@ -170,6 +174,7 @@ impl Journal {
                 return Err(doubt.at("nothing was applied"));
             }
         }
+
         let creation = |(address, r#type): (&str, &str)| Creation {
             workspace: workspace.to_owned(),
             address: address.to_owned(),
@@ -182,7 +187,7 @@ impl Journal {
         Ok(())
     }
 
-    /// For an apply whose plan tfbox has not seen.
+    /// Notes that anything may be created, for an apply whose plan tfbox has not seen.
     pub fn begin_unplanned(&mut self, workspace: &str) {
         let address = "anything that `tf -- apply` created".to_owned();
         self.head.applying = vec![Creation {
@@ -192,7 +197,8 @@ impl Journal {
         }];
     }
 
-    /// `was_occupied` says that the plan kept a resource. `ending` is `None` if the CLI began nothing.
+    /// Keeps only the creations that the apply left unconfirmed. `was_occupied` says that the plan
+    /// kept a resource. `ending` is `None` if the CLI began nothing.
     pub fn end(&mut self, workspace: &str, was_occupied: bool, ending: Option<&Ending>) {
         let is_unconfirmed = |creation: &Creation| {
             ending.is_some_and(|ending| ending.unconfirmed.contains(&creation.address))
@@ -205,7 +211,7 @@ impl Journal {
         }
     }
 
-    /// `None` if there is nothing to keep.
+    /// The file's content, or `None` if there is nothing to keep.
     pub fn to_bytes(&self) -> Option<Vec<u8>> {
         let Head {
             applying,
@@ -219,7 +225,7 @@ impl Journal {
         })
     }
 
-    /// It is on the disk when this returns.
+    /// Writes the journal, or removes an empty one. The change is on the disk when this returns.
     pub fn save(&self) -> Result<()> {
         match self.to_bytes() {
             Some(bytes) => disk::save_private(&self.path, &bytes),
@@ -230,7 +236,9 @@ impl Journal {
     pub fn discard(path: &Path) -> Result<()> {
         disk::remove(path)?;
         // Most stacks under a policy keep nothing else there.
-        let _ = path.parent().map(std::fs::remove_dir);
+        if let Some(dir) = path.parent() {
+            let _ = std::fs::remove_dir(dir);
+        }
         Ok(())
     }
 
@@ -263,7 +271,8 @@ impl Head {
             .filter(|line| !line.is_empty());
         let mut head: Self =
             disk::parse_versioned(path, lines.next().unwrap_or_default(), VERSION, REMEDY)?;
-        let notes: Option<Vec<Note>> = lines
+
+        let notes: Option<Vec<WatchdogNote>> = lines
             .map(|line| serde_json::from_slice(line).ok())
             .collect();
         let whole = notes.filter(|notes| notes.last().is_some_and(|note| note.ended));
@@ -273,6 +282,7 @@ impl Head {
                 .filter_map(|note| Some(note.hook?.resource.addr))
                 .collect()
         });
+
         let begun = head.applying.drain(..);
         head.may_exist.extend(begun.filter(|creation| {
             failed

@@ -10,15 +10,13 @@ pub(crate) use dependants::{Destroy, Going};
 use ending::Ending;
 pub(crate) use journal::Journal;
 
-use super::intent;
-use super::plan::Draft;
 use super::prepare::inputs;
-use super::review::{Approved, ReviewedRun};
+use super::review::Approved;
+use super::{Draft, intent};
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::Run;
 use crate::terraform::StateOutputs;
-use crate::{Action, Error, ErrorKind, Event, Outputs, StepKind};
+use crate::{Action, Error, ErrorKind, Event, Outputs, ReviewedRun, Run, StepKind};
 
 /// How many resources are given their marks one by one, where they cannot be together.
 const MAX_SINGLY_MARKED: usize = 10;
@@ -30,7 +28,7 @@ impl ReviewedRun {
     pub async fn check(&mut self) -> Result<()> {
         let checked = self.check_applicable().await;
         self.run.cli.reporter.clean(checked)?;
-        self.about.is_checked = true;
+        self.facts.is_checked = true;
         Ok(())
     }
 
@@ -38,13 +36,13 @@ impl ReviewedRun {
     /// they are not called, and the files that they wrote are removed.
     #[tracing::instrument(skip_all, parent = &self.run.span)]
     pub async fn apply(mut self) -> Result<Outputs> {
-        if !self.about.is_checked {
+        if !self.facts.is_checked {
             self.check().await?;
         }
         let Self {
             mut run,
             approved,
-            about,
+            facts,
         } = self;
         let reporter = run.cli.reporter.clone();
         let loses_marks = approved.draft().raw.loses_marks();
@@ -52,15 +50,15 @@ impl ReviewedRun {
         let printed = reporter.clean(run.apply_approved(approved).await)?;
 
         let outputs = async {
-            if let Some(id) = &about.id {
+            if let Some(id) = &facts.id {
                 disk::remove(&crate::plan::kept_in(&run.dirs).join(id))?;
             }
-            if about.destroy && !about.targeted {
+            if facts.destroy && !facts.targeted {
                 run.generated.remove_unclaimed(StepKind::Outputs)?;
                 return Ok(Outputs::new());
             }
             // Where marks may have been lost, only the state can tell which outputs hold secrets.
-            run.outputs_after_apply(printed.filter(|_| !about.targeted && !loses_marks))
+            run.outputs_after_apply(printed.filter(|_| !facts.targeted && !loses_marks))
                 .await
         };
         reporter.clean(outputs.await.map_err(|error| {
@@ -74,25 +72,25 @@ impl ReviewedRun {
         let Self {
             run,
             approved,
-            about,
+            facts,
         } = self;
         run.journal_for(approved.draft())?;
 
         // The plain CLI, too, applies a saved plan as it is.
-        if about.id.is_none() {
-            intent::check_apply_flags(&run.runtime.host, about.destroy)?;
+        if facts.id.is_none() {
+            intent::check_apply_flags(&run.runtime.host, facts.destroy)?;
         }
 
         // A run of many stacks has checked them together.
         if run.options.is_one_of_many() {
             return Ok(());
         }
-        let mut actions = about.plan.changes.iter().map(|change| change.action);
+        let mut actions = facts.plan.changes.iter().map(|change| change.action);
         if actions.any(|action| matches!(action, Action::Delete | Action::Replace | Action::Forget))
         {
             run.require_own_state().await?;
         }
-        if about.destroy && about.plan.has_changes {
+        if facts.destroy && facts.plan.has_changes {
             run.require_unneeded().await?;
         }
         Ok(())
@@ -125,13 +123,13 @@ impl Run {
             mut outputs,
             diagnostics,
             ..
-        } = self.carry_out(approved).await?;
+        } = self.apply_journaled(approved).await?;
 
         // A mark can reach an output through a value that the plan did not know.
-        let is_ours = outputs.is_err()
+        let failed_on_marks = outputs.is_err()
             && !self.unmarked_variables.is_empty()
             && diagnostics.are_only_of_unmarked_outputs();
-        if is_ours && self.apply_marks(&[]).await {
+        if failed_on_marks && self.apply_marks(&[]).await {
             outputs = Ok(None);
         } else {
             diagnostics.report(&self.cli.reporter);
@@ -157,7 +155,7 @@ impl Run {
             let Some(draft) = self.draft_of_marks(targets).await? else {
                 return Ok(false);
             };
-            self.carry_out(self.approve(draft).await?)
+            self.apply_journaled(self.approve(draft).await?)
                 .await?
                 .outputs
                 .map(|_| true)
@@ -165,22 +163,23 @@ impl Run {
         applying.await.unwrap_or(false)
     }
 
-    async fn carry_out(&self, approved: Approved) -> Result<Ending> {
+    /// Runs the CLI's `apply`, and writes the journal before and after it.
+    async fn apply_journaled(&self, approved: Approved) -> Result<Ending> {
         let mut journal = self.journal_for(approved.draft())?;
         let raw = &approved.draft().raw;
         journal.save()?;
         self.dirs.records.leave_pointer();
 
-        let placeholders = self.reserve_state_files(raw.has_marks()).await;
+        let reserved = self.reserve_state_files(raw.has_marks()).await;
         let ending = command::apply(&self.cli, &approved, journal.path_while_applying()).await;
-        drop(placeholders);
+        drop(reserved);
 
         journal.end(
             self.workspace(),
             raw.keeps_a_resource(),
             ending.as_ref().ok(),
         );
-        // The one that stays on the disk if this fails only says that more may exist.
+        // If this save fails, the journal that stays on the disk only says that more may exist.
         let _ = journal.save();
         self.guard_state_files().await;
         ending

@@ -1,13 +1,11 @@
 //! A stack that is run alone must not delete what another stack keeps in the same state.
 
-use crate::ErrorKind;
 use crate::config::discovery::{self, Discovered};
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::Run;
-use crate::run::options::RunOptions;
 use crate::run::prepare::outline;
 use crate::terraform::{self, ExtraFlag};
+use crate::{ErrorKind, Run, RunOptions};
 
 impl Run {
     /// Fails if another stack of the repository has this run's state. It calls no other stack's steps.

@@ -18,20 +18,20 @@ const VERSION: u32 = 1;
 
 pub(crate) struct BackendMemory {
     path: PathBuf,
-    /// `None` leaves it to the CLI, which finds default local state wherever it starts.
-    last: Option<Record>,
+    /// The last backend. `None` leaves it to the CLI, which finds default local state anywhere.
+    last: Option<BackendRecord>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Record {
+struct BackendRecord {
     version: u32,
     r#type: String,
-    /// A digest of each, less the login.
+    /// A digest of each setting, less the login.
     settings: BTreeMap<String, String>,
 }
 
-impl Record {
-    fn of(backend: &BackendConfig) -> Self {
+impl BackendRecord {
+    fn new(backend: &BackendConfig) -> Self {
         Self {
             version: VERSION,
             r#type: backend.r#type.clone(),
@@ -70,17 +70,18 @@ impl BackendMemory {
         {
             return Ok(None);
         }
+
         let path = dirs.records.own.join(NAME);
         let before_move = || {
             let dir = dirs.records.before_move.as_ref()?;
-            Record::read(&dir.join(NAME)).ok()?
+            BackendRecord::read(&dir.join(NAME)).ok()?
         };
-        let last = Record::read(&path)?
+        let last = BackendRecord::read(&path)?
             .or_else(before_move)
             .or_else(|| from_trusted_run(host, stack));
         Ok(Some(Self {
             path,
-            last: last.and_then(Record::unless_default),
+            last: last.and_then(BackendRecord::unless_default),
         }))
     }
 
@@ -95,27 +96,31 @@ impl BackendMemory {
 
     /// After `init`: fails if the backend has changed, unless the caller `asked` to leave the state behind.
     pub fn update(self, initialised: &BackendConfig, asked: BackendChange) -> Result<()> {
-        let now = Record::of(initialised).unless_default();
+        let now = BackendRecord::new(initialised).unless_default();
         if self.last.is_some() && self.last != now && asked != BackendChange::Reconfigure {
             let help = "this run keeps no login for the old one, so `--migrate-state` cannot copy from it: copy the state yourself, and then add `--reconfigure`, which uses the new backend as it is";
             return Err(terraform::backend_changed().with_help(help));
         }
+
         // Default local state needs a record only to supersede another.
         if self.last == now && (now.is_none() || self.path.exists()) {
             return Ok(());
         }
         disk::save_private(
             &self.path,
-            &serde_json::to_vec_pretty(&Record::of(initialised)).expect("every key is a string"),
+            &serde_json::to_vec_pretty(&BackendRecord::new(initialised))
+                .expect("every key is a string"),
         )
     }
 }
 
 /// What the CLI recorded in the source. A tenant that forges it can only stop its own run.
-fn from_trusted_run(host: &HostSettings, stack: &Stack) -> Option<Record> {
+fn from_trusted_run(host: &HostSettings, stack: &Stack) -> Option<BackendRecord> {
     let data_dir = terraform::data_dir(&host.environment, &stack.dir);
     if stack.is_copy() || stack.check_given(data_dir.join(BACKEND_RECORD)).is_err() {
         return None;
     }
-    Some(Record::of(&terraform::initialised_backend(&data_dir).ok()?))
+    Some(BackendRecord::new(
+        &terraform::initialised_backend(&data_dir).ok()?,
+    ))
 }

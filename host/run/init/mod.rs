@@ -6,7 +6,6 @@ mod policy_init;
 use backend_memory::BackendMemory;
 use tokio::sync::MutexGuard;
 
-use super::options::RunOptions;
 use super::prepare::backend::{self, Backend};
 use super::state_files;
 use crate::config::StackDirs;
@@ -15,7 +14,7 @@ use crate::os::disk;
 use crate::report::Result;
 use crate::step::{GeneratedFiles, Ledger};
 use crate::terraform::{self, BackendConfig, Cli, InitOptions};
-use crate::{BackendChange, Error, Stack};
+use crate::{BackendChange, Error, RunOptions, Stack};
 
 pub(super) struct Init<'a> {
     pub stack: &'a Stack,
@@ -123,11 +122,12 @@ async fn share_plugin_cache<'a>(
     let turn = options
         .output_cache
         .as_ref()
-        .and_then(|it| it.init_turn.as_ref());
+        .and_then(|cache| cache.init_turn.as_ref());
     let environment = &cli.work_dir.host.environment;
     let Some(turn) = turn.filter(|_| terraform::cli_config::has_plugin_cache(environment)) else {
         return Ok(None);
     };
+
     if cli.work_dir.dir.join(LOCK_FILE).exists() && !options.upgrade {
         return cli
             .reporter
@@ -136,10 +136,12 @@ async fn share_plugin_cache<'a>(
             .await
             .map(Some);
     }
-    let own = cli.work_dir.data_dir.join("plugin-cache");
-    disk::create_private_dir(&own).map_err(|cause| Error::file("create", &own, cause))?;
+
+    let own_cache = cli.work_dir.data_dir.join("plugin-cache");
+    disk::create_private_dir(&own_cache)
+        .map_err(|cause| Error::file("create", &own_cache, cause))?;
     cli.environment
         .changes
-        .push(("TF_PLUGIN_CACHE_DIR".to_owned(), Some(own.into())));
+        .push(("TF_PLUGIN_CACHE_DIR".to_owned(), Some(own_cache.into())));
     Ok(None)
 }

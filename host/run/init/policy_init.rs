@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use crate::Error;
 use crate::config::{BoundPolicy, ChosenBackend, policy_denied};
+use crate::module;
 use crate::module::survey::Surveyed;
-use crate::module::{self, Requirements};
 use crate::os::disk;
 use crate::report::Result;
 use crate::terraform::{self, Cli, InitOptions, WorkDir};
 
-/// Each is a download, and a process in every call of the CLI.
+/// Each provider is a download, and a process in every call of the CLI.
 const MAX_PROVIDERS: usize = 100;
 
 /// Returns a digest of all the code that the policy was held against, less what `is_generated`.
@@ -26,19 +26,24 @@ pub(crate) async fn init(
     let chosen = Arc::new(chosen);
     let mut surveyed = survey(policy, cli, &chosen, Vec::new()).await?;
     // The survey checks the module's own block together with the settings for it.
-    if let Some(alone) = chosen
-        .iter()
-        .find(|it| !surveyed.backends.contains(&it.r#type))
+    if let Some(backend) = &*chosen
+        && !surveyed.backends.contains(&backend.r#type)
     {
-        policy.check_backend(&alone.r#type, &Vec::new(), Some(alone))?;
+        policy.check_backend(&backend.r#type, &Vec::new(), Some(backend))?;
     }
     if surveyed.needs_download {
         cli.get().await?;
         let downloaded = cli
             .installed_modules()?
             .into_iter()
-            .filter(|it| it.is_downloaded);
-        surveyed = survey(policy, cli, &chosen, downloaded.map(|it| it.dir).collect()).await?;
+            .filter(|module| module.is_downloaded);
+        surveyed = survey(
+            policy,
+            cli,
+            &chosen,
+            downloaded.map(|module| module.dir).collect(),
+        )
+        .await?;
     }
 
     let plugins = cli.work_dir.data_dir.join("offered");
@@ -48,7 +53,9 @@ pub(crate) async fn init(
         has_modules: surveyed.needs_download,
         ..options
     };
-    let (mut required, mut offered) = (surveyed.providers.clone(), BTreeSet::new());
+
+    let mut required = surveyed.providers.clone();
+    let mut offered = BTreeSet::new();
     loop {
         offered.extend(required.keys().cloned());
         if offered.len() > MAX_PROVIDERS {
@@ -65,7 +72,10 @@ pub(crate) async fn init(
                 .check_provider(provider)
                 .map_err(|error| error.at("the state, or a test"))?;
         }
-        required = Requirements::from_iter(missing.into_iter().map(|it| (it, BTreeSet::new())));
+        required = missing
+            .into_iter()
+            .map(|provider| (provider, BTreeSet::new()))
+            .collect();
     }
 
     check_initialised(cli, &surveyed, options.backend.unwrap_or("local"))?;
@@ -83,6 +93,7 @@ fn check_initialised(cli: &Cli, surveyed: &Surveyed, backend: &str) -> Result<()
             )));
         }
     }
+
     let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?.r#type;
     if initialised != backend {
         return Err(policy_denied(format!(
@@ -111,8 +122,11 @@ async fn survey(
     chosen: &Arc<Option<ChosenBackend>>,
     downloaded: Vec<PathBuf>,
 ) -> Result<Surveyed> {
-    let (policy, chosen, work_dir) = (policy.clone(), chosen.clone(), cli.work_dir.clone());
+    let policy = policy.clone();
+    let chosen = chosen.clone();
+    let work_dir = cli.work_dir.clone();
     let flavor = cli.program.flavor;
+
     let work = move || {
         module::survey::survey(&work_dir.dir, flavor, downloaded, &|used| {
             policy.check_use(used, Option::as_ref(&chosen), &work_dir.data_dir)

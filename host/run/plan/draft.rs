@@ -1,14 +1,14 @@
 //! A plan that has not been reviewed yet.
 
+use crate::Run;
 use crate::plan::RawPlan;
 use crate::report::Result;
-use crate::run::Run;
 use crate::terraform::SealedPlan;
 
 /// A plan, with what the CLI says of it.
 pub(crate) struct Draft {
     pub sealed: SealedPlan,
-    /// It holds every secret in the clear.
+    /// What `show -json` prints, with every secret in the clear.
     pub json: Vec<u8>,
     pub raw: RawPlan,
     /// The resources that are to get their marks after the apply, since this plan cannot give them.

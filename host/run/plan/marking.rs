@@ -1,10 +1,10 @@
 //! Makes the variables that receive a secret sensitive to the CLI, whose marks follow each part of a
 //! value and reach the state. tfbox's own search finds only whole secrets, and only today's.
 
+use super::Draft;
 use crate::report::Result;
-use crate::run::{Draft, Run};
 use crate::terraform::{Diagnostics, Marks, SealedPlan};
-use crate::{Error, ErrorKind, PlanOptions};
+use crate::{Error, ErrorKind, PlanOptions, Run};
 
 impl Run {
     /// Plans with the marks, unless the CLI would take them for a reason to change something.
@@ -12,6 +12,7 @@ impl Run {
         if self.unmarked_variables.is_empty() {
             return self.draft_unmarked(options).await;
         }
+
         let (plan, diagnostics, _) = self.plan_marked(options).await?;
         let refused_at = diagnostics
             .refused_mark()
@@ -27,6 +28,7 @@ impl Run {
                 plan.map_err(|error| self.explain_refused_mark(error, refused_at))?
             }
         };
+
         let marked = self.describe(sealed).await?;
         if !marked.raw.may_act_on_marks() {
             return Ok(marked);
@@ -35,8 +37,9 @@ impl Run {
         let secrets = &self.cli.reporter.secrets;
         secrets.add_texts_of(&marked.raw.marked(secrets));
         let unmarked = self.draft_unmarked(options).await?;
-        let mut remarked = Vec::from_iter(marked.raw.remarked.iter().cloned());
+        let mut remarked: Vec<_> = marked.raw.remarked.iter().cloned().collect();
         remarked.sort();
+
         if unmarked.raw.planned_actions() == marked.raw.planned_actions() {
             Ok(marked)
         } else if unmarked.raw.may_act_on_marks() {
@@ -54,7 +57,7 @@ impl Run {
         }
     }
 
-    /// For a command of the user's that works out the module's values.
+    /// The marks for a command of the user's that works out the module's values.
     pub(in crate::run) async fn marks_for_command(&self) -> Result<Marks> {
         if self.unmarked_variables.is_empty() || !self.cli.has_workspace().await? {
             return Ok(Marks::default());
@@ -78,10 +81,8 @@ impl Run {
             ..PlanOptions::default()
         };
         let (plan, ..) = self.plan_marked(&options).await?;
-        Ok(
-            Some(self.describe(plan?).await?)
-                .filter(|draft| draft.raw.planned_actions().is_empty()),
-        )
+        let draft = self.describe(plan?).await?;
+        Ok(draft.raw.planned_actions().is_empty().then_some(draft))
     }
 
     async fn draft_unmarked(&self, options: &PlanOptions) -> Result<Draft> {
@@ -115,8 +116,8 @@ impl Run {
         let Some(place) = refused_at else {
             return error;
         };
-        let names =
-            Vec::from_iter(self.unmarked_variables.iter().map(String::as_str)).join("`, `var.");
+        let names: Vec<_> = self.unmarked_variables.iter().map(String::as_str).collect();
+        let names = names.join("`, `var.");
         let place = place
             .map(|place| format!(" at {place}"))
             .unwrap_or_default();

@@ -8,23 +8,21 @@ use std::collections::BTreeSet;
 pub(crate) use draft::Draft;
 use tracing::instrument;
 
-use super::apply::Journal;
-use super::options::WithoutState;
 use super::prepare::inputs;
+use super::{Journal, intent};
 use crate::config::StepSource;
 use crate::report::Result;
-use crate::run::{Run, intent};
-use crate::{Plan, PlanOptions, StepKind};
+use crate::{Plan, PlanOptions, Run, StepKind, WithoutState};
 
 /// A run with a plan, which is the only thing that it can go on to apply.
 pub struct PlannedRun {
     pub(in crate::run) run: Run,
     pub(in crate::run) draft: Draft,
-    pub(in crate::run) about: About,
+    pub(in crate::run) facts: PlanFacts,
 }
 
 /// What is known of a plan besides its content.
-pub(in crate::run) struct About {
+pub(in crate::run) struct PlanFacts {
     pub destroy: bool,
     pub targeted: bool,
     /// The id that it was saved under, if it was.
@@ -77,21 +75,21 @@ impl PlannedRun {
         let mut plan = draft.raw.summary(&run.cli.reporter.secrets);
         plan.assumed_inputs = inputs::assumed(&run.missing_inputs);
         plan.has_changes = draft.has_changes();
-        // A rescued state has them, and the run has said what to do with that.
-        let journal = Journal::read(&run.cli.work_dir)
-            .ok()
-            .filter(|_| run.cli.work_dir.rescued_states().is_empty());
-        if let Some(doubt) =
-            journal.and_then(|mut journal| journal.doubt(run.workspace(), &draft.raw))
+
+        // A rescued state has the resources in doubt, and the run has said what to do with it.
+        if let Ok(mut journal) = Journal::read(&run.cli.work_dir)
+            && run.cli.work_dir.rescued_states().is_empty()
+            && let Some(doubt) = journal.doubt(run.workspace(), &draft.raw)
         {
             run.cli
                 .reporter
                 .warn(doubt.to_string(), doubt.help().map(str::to_owned));
         }
+
         Self {
             run,
             draft,
-            about: About {
+            facts: PlanFacts {
                 destroy,
                 targeted,
                 id: None,
@@ -116,6 +114,6 @@ impl PlannedRun {
 
     /// What an apply would do.
     pub fn plan(&self) -> &Plan {
-        &self.about.plan
+        &self.facts.plan
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::setting::Setting;
+use super::Setting;
 use crate::config::ChosenBackend;
 use crate::module::Module;
 use crate::os::HostSettings;
@@ -14,7 +14,7 @@ use crate::step::{ReadyStep, Steps, protected_paths};
 use crate::terraform::{self, BackendConfig, ExtraFlag};
 use crate::{Json, Stack, StepKind};
 
-/// What steps chose.
+/// The backend that steps chose.
 pub(crate) struct Backend {
     pub r#type: String,
     pub settings: BTreeMap<String, Setting>,
@@ -32,11 +32,16 @@ impl Backend {
     }
 
     pub fn for_policy(&self, secrets: &Secrets) -> ChosenBackend {
-        let is_imposed = |name: &String| self.imposed.as_ref().is_some_and(|it| it.contains(name));
+        let is_imposed = |name: &String| {
+            self.imposed
+                .as_ref()
+                .is_some_and(|keys| keys.contains(name))
+        };
         let requested = self.settings.iter().filter(|(name, _)| !is_imposed(name));
-        let plain = |(name, it): (&String, &Setting)| {
-            let is_known = !it.offer(name, secrets).sensitive && it.value.node().is_composed();
-            (name.clone(), is_known.then(|| it.value.clone()))
+        let plain = |(name, setting): (&String, &Setting)| {
+            let is_known =
+                !setting.offer(name, secrets).sensitive && setting.value.node().is_composed();
+            (name.clone(), is_known.then(|| setting.value.clone()))
         };
         ChosenBackend {
             r#type: self.r#type.clone(),
@@ -52,10 +57,14 @@ pub(crate) fn in_state_dir(
     chosen: Option<&Backend>,
     module: &Module,
 ) -> Option<Backend> {
-    let own = module.backend.as_ref().filter(|it| it.r#type == "local");
-    let is_default = effective_type(chosen, module).is_none_or(|it| it == "local")
-        && chosen.is_none_or(|it| it.settings.is_empty())
-        && own.is_none_or(|it| it.settings.is_empty());
+    let own = module
+        .backend
+        .as_ref()
+        .filter(|block| block.r#type == "local");
+    let is_default = effective_type(chosen, module).is_none_or(|r#type| r#type == "local")
+        && chosen.is_none_or(|backend| backend.settings.is_empty())
+        && own.is_none_or(|block| block.settings.is_empty());
+
     let setting = |(key, name): (&str, &str)| {
         let value = Json::string(&dir.join(name).to_string_lossy());
         (
@@ -80,7 +89,8 @@ pub(crate) fn in_state_dir(
     })
 }
 
-/// `None` leaves the module its own backend. `supplied` goes over all but the policy's steps.
+/// Calls the `backend` steps. `None` leaves the module its own backend. The `supplied` settings
+/// override all but those of the policy's steps.
 pub(crate) async fn choose(
     steps: &mut Steps,
     module: &Module,
@@ -89,8 +99,9 @@ pub(crate) async fn choose(
     let (mandatory, own) = steps
         .of_kind(StepKind::Backend)
         .into_iter()
-        .partition(|it| it.spec.is_mandatory);
-    let mut chosen = call(steps, module, own, None).await?;
+        .partition(|ready| ready.spec.is_mandatory);
+    let mut chosen = call_steps(steps, module, own, None).await?;
+
     match effective_type(chosen.as_ref(), module).map(str::to_owned) {
         _ if supplied.is_empty() => {}
         Some(r#type) => {
@@ -111,34 +122,39 @@ pub(crate) async fn choose(
             .reporter
             .warn("there are settings for a backend, but no backend", None),
     }
-    call(steps, module, mandatory, chosen).await
+
+    call_steps(steps, module, mandatory, chosen).await
 }
 
-async fn call(
+async fn call_steps(
     steps: &mut Steps,
     module: &Module,
     called: Vec<ReadyStep>,
     mut chosen: Option<Backend>,
 ) -> Result<Option<Backend>> {
-    for loaded in called {
+    for ready in called {
         let r#type = effective_type(chosen.as_ref(), module);
-        let settings = chosen.iter().flat_map(|backend| &backend.settings);
-        let so_far: Vec<_> = settings
-            .map(|(name, it)| it.offer(name, &steps.reporter.secrets))
-            .collect();
+        let so_far: Vec<_> = match &chosen {
+            Some(backend) => backend
+                .settings
+                .iter()
+                .map(|(name, setting)| setting.offer(name, &steps.reporter.secrets))
+                .collect(),
+            None => Vec::new(),
+        };
         let Some(BackendChoice { r#type, settings }) =
-            steps.backend(&loaded, r#type, &so_far).await?
+            steps.backend(&ready, r#type, &so_far).await?
         else {
             continue;
         };
 
         let same_type = chosen.take().filter(|earlier| earlier.r#type == r#type);
         let backend = chosen.insert(same_type.unwrap_or_else(|| Backend::new(r#type)));
-        if loaded.spec.is_mandatory {
+        if ready.spec.is_mandatory {
             backend
                 .imposed
                 .get_or_insert_default()
-                .extend(settings.iter().map(|it| it.name.clone()));
+                .extend(settings.iter().map(|setting| setting.name.clone()));
         }
         for set in settings {
             protected_paths::add_setting(
@@ -149,7 +165,7 @@ async fn call(
             );
             let setting = Setting {
                 value: set.value,
-                origin: loaded.origin(),
+                origin: ready.origin(),
                 marked: set.has_placeholder,
             };
             backend.settings.insert(set.name, setting);
@@ -169,6 +185,7 @@ pub(crate) fn effective(
     let Some(r#type) = effective_type(chosen, module) else {
         return Some(BackendConfig::default_local());
     };
+
     // Later ones win, and `None` stands for a value that is computed.
     let mut settings = BTreeMap::new();
     if let Some(own) = module.backend.as_ref().filter(|own| own.r#type == r#type) {
@@ -179,6 +196,7 @@ pub(crate) fn effective(
         );
         settings.extend(own.computed.iter().map(|key| (key.clone(), None)));
     }
+
     for flag in ExtraFlag::all_for(&host.environment, "init") {
         let Some(given) = flag
             .value
@@ -187,15 +205,20 @@ pub(crate) fn effective(
             continue;
         };
         match given.split_once('=') {
-            Some((key, text)) => drop(settings.insert(key.to_owned(), Some(Json::string(text)))),
+            Some((key, text)) => {
+                settings.insert(key.to_owned(), Some(Json::string(text)));
+            }
             None => {
                 stack.check_given(&given).ok()?;
                 settings.extend(terraform::read_assignments(&stack.dir, &given, |_| false).ok()?);
             }
         }
     }
-    let set = chosen.iter().flat_map(|chosen| &chosen.settings);
-    settings.extend(set.map(|(key, setting)| (key.clone(), Some(setting.value.clone()))));
+    if let Some(chosen) = chosen {
+        for (key, setting) in &chosen.settings {
+            settings.insert(key.clone(), Some(setting.value.clone()));
+        }
+    }
     settings.retain(|_, value| value.as_ref().is_none_or(|value| !value.node().is_null()));
 
     // A computed login moves no state, and is taken to be new on each run.
@@ -220,6 +243,7 @@ pub(crate) fn has_new_login(
     let Ok(recorded) = terraform::initialised_backend(data_dir) else {
         return false;
     };
+
     let differs = |key: &String| {
         let [ours, theirs] =
             [wanted, &recorded].map(|backend| backend.settings.get(key).map(Json::to_text));
@@ -244,6 +268,6 @@ pub(crate) fn effective_type<'a>(
     module: &'a Module,
 ) -> Option<&'a str> {
     chosen
-        .map(|it| &*it.r#type)
-        .or(module.backend.as_ref().map(|it| &*it.r#type))
+        .map(|backend| &*backend.r#type)
+        .or(module.backend.as_ref().map(|block| &*block.r#type))
 }

@@ -6,28 +6,28 @@ use std::path::{Path, PathBuf};
 use crate::control::Reporter;
 use crate::module::{LOCK_FILE, Module};
 use crate::os::{HostSettings, disk};
-use crate::program::Wanted;
-use crate::program::{Program, Version};
+use crate::program::{Program, Version, Wanted};
 use crate::report::Result;
 use crate::{Error, ErrorKind, Flavor, Stack};
 
-/// What the stack asks for.
+/// Chooses a CLI by what the stack asks for.
 pub(crate) struct CliSelector<'a> {
     host: &'a HostSettings,
     stack: &'a Stack,
-    /// In order of preference.
+    /// The flavors that may run the stack, in order of preference.
     flavors: Vec<Flavor>,
 }
 
-pub(crate) enum Found {
-    /// With its version, if that had to be known.
+/// The result of looking for a CLI on this machine.
+pub(crate) enum CliSearch {
+    /// A program that suits, with its version if that had to be known.
     Ready(Program, Option<Version>),
     /// What to install, and why nothing here will do.
     Missing(Wanted, String),
 }
 
 impl<'a> CliSelector<'a> {
-    pub async fn of(host: &'a HostSettings, stack: &'a Stack) -> Result<Self> {
+    pub async fn for_stack(host: &'a HostSettings, stack: &'a Stack) -> Result<Self> {
         if let Some(flavor) = stack.cli {
             return Ok(Self {
                 host,
@@ -35,14 +35,16 @@ impl<'a> CliSelector<'a> {
                 flavors: vec![flavor],
             });
         }
+
         let owned = stack.clone();
-        if disk::off_executor(move || is_opentofus(&owned)).await? {
+        if disk::off_executor(move || needs_opentofu(&owned)).await? {
             return Ok(Self {
                 host,
                 stack,
                 flavors: vec![Flavor::Tofu],
             });
         }
+
         let is_named = |flavor: &Flavor| {
             chosen_version(host, *flavor).is_some()
                 || version_file(host, stack, *flavor)
@@ -60,25 +62,27 @@ impl<'a> CliSelector<'a> {
         })
     }
 
-    /// Installs one if need be, and if that is allowed.
+    /// Finds a CLI, or installs one if that is needed and allowed.
     pub async fn program(&self, reporter: &Reporter) -> Result<(Program, Option<Version>)> {
         match reporter.control.unless_stopped(self.find()).await?? {
-            Found::Ready(program, version) => Ok((program, version)),
-            Found::Missing(wanted, reason) => match self.refusal(&reason) {
+            CliSearch::Ready(program, version) => Ok((program, version)),
+            CliSearch::Missing(wanted, reason) => match self.refusal(&reason) {
                 Some(error) => Err(error),
                 None => install(self.host, &wanted, reporter).await,
             },
         }
     }
 
-    pub async fn find(&self) -> Result<Found> {
+    pub async fn find(&self) -> Result<CliSearch> {
         // A version manager's stand-in looks at its directory, which must not be a tenant's.
         let asked_in = if !self.stack.trust.is_full() {
             Path::new("/")
         } else {
             &self.stack.dir
         };
-        let (mut unsuitable, mut all) = (Vec::new(), Vec::new());
+
+        let mut unsuitable = Vec::new();
+        let mut candidates = Vec::new();
         for &flavor in &self.flavors {
             let in_disguise = || {
                 Program::locate(self.host, Flavor::Terraform)
@@ -86,13 +90,17 @@ impl<'a> CliSelector<'a> {
             };
             let program = Program::locate(self.host, flavor).or_else(in_disguise);
             let wanted = self
-                .wanted(program.as_ref().map_or(flavor, |it| it.flavor))
+                .wanted(program.as_ref().map_or(flavor, |program| program.flavor))
                 .await?;
             match program {
-                Some(program) if wanted.is_any() => return Ok(Found::Ready(program, None)),
+                Some(program) if wanted.is_any() => return Ok(CliSearch::Ready(program, None)),
                 Some(program) => match program.remembered_version(self.host, asked_in).await {
-                    Ok(version) if version.release().is_none_or(|it| wanted.tolerates(&it)) => {
-                        return Ok(Found::Ready(program, Some(version)));
+                    Ok(version)
+                        if version
+                            .release()
+                            .is_none_or(|release| wanted.tolerates(&release)) =>
+                    {
+                        return Ok(CliSearch::Ready(program, Some(version)));
                     }
                     Ok(version) => unsuitable.push(format!(
                         "{} is version {version}, which does not suit {wanted}",
@@ -102,30 +110,32 @@ impl<'a> CliSelector<'a> {
                 },
                 None => {}
             }
-            all.push(wanted);
+            candidates.push(wanted);
             // OpenTofu would take over a stack that this Terraform has had.
             if !unsuitable.is_empty() && self.flavor_to_install() == flavor {
                 break;
             }
         }
+
         let preferred = self.flavor_to_install();
-        all.sort_by_key(|it| it.flavor != preferred);
-        let cached = all
+        candidates.sort_by_key(|wanted| wanted.flavor != preferred);
+        let cached = candidates
             .iter()
             .find_map(|wanted| Program::in_cache_for_runs(self.host, wanted));
         if let Some((program, release)) = cached {
             let version = program.accept(&release.to_string())?;
-            return Ok(Found::Ready(program, Some(version)));
+            return Ok(CliSearch::Ready(program, Some(version)));
         }
+
         let reason = if unsuitable.is_empty() {
             Program::absence(self.host, &self.flavors)
         } else {
             unsuitable.join("; ")
         };
-        Ok(Found::Missing(all.swap_remove(0), reason))
+        Ok(CliSearch::Missing(candidates.swap_remove(0), reason))
     }
 
-    /// Why none can be installed, if that is so.
+    /// The error to give if no CLI can be installed.
     pub fn refusal(&self, reason: &str) -> Option<Error> {
         if self.host.names_clis() {
             return Some(Error::new(ErrorKind::Cli, reason).with_help(Program::NAMING_HELP));
@@ -153,49 +163,53 @@ impl<'a> CliSelector<'a> {
         }
     }
 
-    /// A module that cannot be read is reported by the run itself.
+    /// The versions of `flavor` that suit the stack. A module that cannot be read is passed over,
+    /// since the run itself reports it.
     pub async fn wanted(&self, flavor: Flavor) -> Result<Wanted> {
         let host = self.host.clone();
         let stack = self.stack.clone();
-        let read = move || {
-            let (dir, mut code_bytes, mut wanted) = (&stack.dir, 0, Wanted::any(flavor));
-            if let Ok(module) = stack
-                .check_dir(dir, &mut code_bytes)
-                .and_then(|()| Module::read(dir, flavor, &[]))
-            {
-                let evaluated =
-                    module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes));
-                evaluated
-                    .required_versions
-                    .iter()
-                    .for_each(|(file, text)| wanted.require(text, &disk::relative(dir, file)));
-            }
-            if let Some(text) = chosen_version(&host, flavor) {
-                wanted.choose(text.trim(), flavor.version_variable())?;
-            } else if let Some(file) = version_file(&host, &stack, flavor) {
-                let name = disk::relative(dir, &file);
-                stack.check_given(&file)?;
-                let text = disk::read_text(dir, &name)?;
-                let mut lines = text
-                    .lines()
-                    .map(|it| it.split('#').next().unwrap_or(it).trim())
-                    .filter(|it| !it.is_empty());
-                match (lines.next(), lines.next()) {
-                    (line, None) => line.map_or(Ok(()), |line| wanted.choose(line, &name))?,
-                    _ => {
-                        return Err(Error::invalid(format!("{name} has more than one line"))
-                            .with_help("keep one version"));
-                    }
-                }
-            }
-            Ok(wanted)
-        };
-        disk::off_executor(read).await?
+        disk::off_executor(move || read_wanted(&host, &stack, flavor)).await?
     }
 }
 
+/// Reads the module's `required_version`s, and the choice in the environment or a version file.
+fn read_wanted(host: &HostSettings, stack: &Stack, flavor: Flavor) -> Result<Wanted> {
+    let dir = &stack.dir;
+    let mut code_bytes = 0;
+    let mut wanted = Wanted::any(flavor);
+    if stack.check_dir(dir, &mut code_bytes).is_ok()
+        && let Ok(module) = Module::read(dir, flavor, &[])
+    {
+        let evaluated =
+            module.evaluated(dir, flavor, |child| stack.check_dir(child, &mut code_bytes));
+        for (file, text) in &evaluated.required_versions {
+            wanted.require(text, &disk::relative(dir, file));
+        }
+    }
+
+    if let Some(text) = chosen_version(host, flavor) {
+        wanted.choose(text.trim(), flavor.version_variable())?;
+    } else if let Some(file) = version_file(host, stack, flavor) {
+        let name = disk::relative(dir, &file);
+        stack.check_given(&file)?;
+        let text = disk::read_text(dir, &name)?;
+        let mut lines = text
+            .lines()
+            .map(|line| line.split('#').next().unwrap_or(line).trim())
+            .filter(|line| !line.is_empty());
+        if let Some(line) = lines.next() {
+            if lines.next().is_some() {
+                return Err(Error::invalid(format!("{name} has more than one line"))
+                    .with_help("keep one version"));
+            }
+            wanted.choose(line, &name)?;
+        }
+    }
+    Ok(wanted)
+}
+
 /// Terraform passes over `.tofu` files without a word, and would delete what they declare.
-fn is_opentofus(stack: &Stack) -> bool {
+fn needs_opentofu(stack: &Stack) -> bool {
     let mut code_bytes = 0;
     let mut admit = |dir: &Path| stack.check_dir(dir, &mut code_bytes);
     let has_tofu_files = admit(&stack.dir).is_ok()
@@ -211,7 +225,7 @@ fn is_opentofus(stack: &Stack) -> bool {
     has_tofu_files || lock_files_writer(stack) == Some(Flavor::Tofu)
 }
 
-/// By the comment at its top, or else by its providers' registry.
+/// The CLI that wrote the lock file, by the comment at its top or else by its providers' registry.
 fn lock_files_writer(stack: &Stack) -> Option<Flavor> {
     stack.check_given(LOCK_FILE).ok()?;
     let text = disk::read_lossy(&stack.dir, LOCK_FILE).ok()?;
@@ -231,18 +245,18 @@ fn is_offline(host: &HostSettings) -> bool {
         .is_some_and(|value| !["", "0", "false"].contains(&&*value.trim().to_lowercase()))
 }
 
-/// The nearest, or else the user's own. A tenant's is inside its root.
+/// The nearest version file, or else the user's own. A tenant's must be inside its root.
 fn version_file(host: &HostSettings, stack: &Stack, flavor: Flavor) -> Option<PathBuf> {
     let dirs = stack.dir.ancestors().take_while(|dir| {
         stack
             .trust
             .policy()
-            .is_none_or(|it| dir.starts_with(&it.root))
+            .is_none_or(|policy| dir.starts_with(&policy.root))
     });
     let files = dirs
-        .map(|it| it.join(flavor.version_file()))
+        .map(|dir| dir.join(flavor.version_file()))
         .chain(in_home(host, flavor).filter(|_| stack.trust.is_full()));
-    files.into_iter().find(|it| it.is_file())
+    files.into_iter().find(|file| file.is_file())
 }
 
 fn chosen_version(host: &HostSettings, flavor: Flavor) -> Option<&str> {

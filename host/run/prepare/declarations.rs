@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::Preparation;
-use super::precedence::{Assignment, Rank};
-use super::setting::Setting;
+use super::precedence::Assignment;
 use super::variables::undeclared;
-use crate::Error;
+use super::{Preparation, Rank, Setting};
 use crate::module::Module;
 use crate::report::Result;
 use crate::run::intent;
-use crate::run::options::WithoutState;
 use crate::step::audit_of_refusal;
+use crate::{Error, WithoutState};
 
 impl Preparation<'_> {
     /// Refuses a variable that is set or left unset by mistake, and drops the other undeclared ones.

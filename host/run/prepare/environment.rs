@@ -1,7 +1,6 @@
 //! What the CLI or a provider is started with: its environment, and under a policy, its own directories.
 
 use std::collections::BTreeMap;
-
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -16,7 +15,8 @@ use crate::{Error, ErrorKind, Stack};
 /// Linux's limit for one `NAME=value`.
 const MAX_BYTES: usize = 128 << 10;
 
-pub(crate) fn environment(
+/// The CLI's environment. Under a policy, this also creates the CLI's own directories.
+pub(crate) fn cli_environment(
     stack: &Stack,
     work_dir: &WorkDir,
     secrets: &BTreeMap<String, String>,
@@ -32,10 +32,13 @@ pub(crate) fn environment(
     let overridden = variables
         .passed()
         .map(|(name, _)| (format!("TF_VAR_{name}"), None));
-    let mut environment = of_stack(&work_dir.host, stack, supplied.chain(overridden), secrets)?;
+    let mut environment =
+        stack_environment(&work_dir.host, stack, supplied.chain(overridden), secrets)?;
+
     let changes = &mut environment.changes;
     if let Some(scratch) = &work_dir.scratch {
-        let (home, temporary) = (scratch.path().join("home"), scratch.path().join("tmp"));
+        let home = scratch.path().join("home");
+        let temporary = scratch.path().join("tmp");
         for (name, dir) in [
             ("HOME", &home),
             ("TMPDIR", &temporary),
@@ -49,14 +52,15 @@ pub(crate) fn environment(
     Ok(environment)
 }
 
-/// `context` has what a spec sets. A secret that is not among `secrets` is left out.
-pub(crate) fn for_providers(
+/// A provider's environment. `context` has what a spec sets. A secret that is not among `secrets`
+/// is left out.
+pub(crate) fn provider_environment(
     host: &HostSettings,
     stack: &Stack,
     context: &BTreeMap<String, String>,
     secrets: &BTreeMap<String, String>,
 ) -> Result<ChildEnvironment> {
-    of_stack(
+    stack_environment(
         host,
         stack,
         context
@@ -66,8 +70,8 @@ pub(crate) fn for_providers(
     )
 }
 
-/// The secrets go over `more`.
-fn of_stack(
+/// The environment that the CLI and providers share. The secrets override `more`.
+fn stack_environment(
     host: &HostSettings,
     stack: &Stack,
     more: impl Iterator<Item = (String, Option<OsString>)>,
@@ -92,12 +96,14 @@ fn of_stack(
             .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), Some(value.clone()))));
         changes.extend(own.filter(|(name, _)| name == "PATH" || policy.cli.inherits(name)));
     }
+
     let removed = stack.secret_variables().chain(["TFBOX_AGE_KEY"]);
     changes.extend(removed.map(|name| (name.to_owned(), None)).chain(more));
+
     for (secret, name) in stack
         .secrets
         .iter()
-        .filter_map(|it| Some((&it.name, it.to_env.as_ref()?)))
+        .filter_map(|secret| Some((&secret.name, secret.to_env.as_ref()?)))
     {
         let Some(value) = secrets.get(secret) else {
             continue;
@@ -120,7 +126,7 @@ fn of_stack(
     })
 }
 
-/// `None` leaves the CLI unconfined.
+/// The paths to which a policy confines the CLI. `None` leaves it unconfined.
 pub(crate) fn allowed_paths(
     stack: &Stack,
     work_dir: &WorkDir,

@@ -1,9 +1,8 @@
 //! Asks each source of variables for its values. The order here only decides what a step is shown,
 //! and when a secret becomes known. `precedence.rs` decides which value wins.
 
-use super::precedence::{Assignment, Rank};
-use super::setting::{Layer, Setting};
-use super::{Preparation, saved_variables};
+use super::precedence::Assignment;
+use super::{Layer, Preparation, Rank, Setting, saved_variables};
 use crate::report::Result;
 use crate::sandbox::{Assigned, Offered};
 use crate::step::ReadyStep;
@@ -204,10 +203,12 @@ impl Preparation<'_> {
         };
         let learn = |all: &[Assigned]| {
             // In a preview, a placeholder was filled with a stand-in, which is no secret.
-            let mut real = all
-                .iter()
-                .filter(|assigned| self.stand_in.is_none() || !assigned.has_placeholder);
-            real.try_for_each(|assigned| self.learn(&assigned.name, &assigned.value))
+            for assigned in all {
+                if self.stand_in.is_none() || !assigned.has_placeholder {
+                    self.learn(&assigned.name, &assigned.value)?;
+                }
+            }
+            Ok(())
         };
         let all = self.steps.vars(ready, &so_far, learn).await?;
 

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::{Layer, Setting};
 use crate::config::{InputSource, InputSpec};
 use crate::control::Reporter;
 use crate::module::Module;
 use crate::os::{HostSettings, disk};
 use crate::report::{Result, suggest};
-use crate::run::output_cache::OutputCache;
-use crate::run::{Layer, RunOptions, Setting, WithoutState};
-use crate::{Error, ErrorKind, Json, Outputs, Runtime, Stack, terraform};
+use crate::run::OutputCache;
+use crate::{Error, ErrorKind, Json, Outputs, RunOptions, Runtime, Stack, WithoutState, terraform};
 
 #[derive(Default)]
 pub(crate) struct Inputs {
@@ -26,7 +26,7 @@ pub(crate) struct MissingInput {
     cause: Cause,
     /// The input's default, or null for an optional output.
     stand_in: Option<Setting>,
-    /// For a run that needs the real value.
+    /// The error for a run that needs the real value.
     error: Error,
 }
 
@@ -39,7 +39,8 @@ enum Cause {
 }
 
 impl Inputs {
-    /// `secrets` has the stack's declared ones. What is lacking is left for [`settle`](Self::settle).
+    /// Reads each input's source. `secrets` has the stack's declared secrets. Missing values are
+    /// left for [`settle`](Self::settle).
     pub async fn read(
         runtime: &Runtime,
         stack: &Stack,
@@ -51,9 +52,10 @@ impl Inputs {
         if stack.inputs.is_empty() {
             return Ok(inputs);
         }
+
         let output_cache = match &options.output_cache {
             Some(shared) => Ok(shared.clone()),
-            None => OutputCache::of_one(&runtime.host, stack, options).map(Arc::new),
+            None => OutputCache::for_single_stack(&runtime.host, stack, options).map(Arc::new),
         };
         if let Err(error) = &output_cache
             && options.without_state != WithoutState::Proceed
@@ -61,13 +63,13 @@ impl Inputs {
             return Err(error.clone());
         }
 
-        // One with no variables only puts the stacks in order.
+        // An input with no variables only puts the stacks in order.
         for input in stack.inputs.iter().filter(|input| !input.vars.is_empty()) {
             let reading = async {
                 let output_cache = output_cache.as_ref().map_err(Error::clone)?;
                 let InputSource::Stack(dir) = &input.source else {
                     return output_cache
-                        .of_backend(runtime, stack, input, secrets, reporter)
+                        .backend_outputs(runtime, stack, input, secrets, reporter)
                         .await;
                 };
                 let workspace = input.workspace.as_ref().or(options.workspace.as_ref());
@@ -80,6 +82,7 @@ impl Inputs {
                     .of_stack(runtime, dir, workspace, reporter)
                     .await
             };
+
             let place = format!(
                 "input `{}`, from {}",
                 input.name,
@@ -93,7 +96,7 @@ impl Inputs {
                 read => read.map_err(|error| error.at(&place)),
             };
             for (variable, output) in &input.vars {
-                inputs.take(stack, input, (variable, output), &outputs, reporter)?;
+                inputs.add_variable(stack, input, (variable, output), &outputs, reporter)?;
             }
         }
         Ok(inputs)
@@ -118,8 +121,8 @@ impl Inputs {
         }
     }
 
-    /// Puts in the stand-ins that this run may use, and fails for any other lack. A variable that
-    /// `is_overridden` needs none, and gets none, so that no step can pass one on.
+    /// Puts in the stand-ins that this run may use, and fails for any other missing value. A
+    /// variable that `is_overridden` needs none, and gets none, so that no step can pass one on.
     pub fn settle(
         &mut self,
         options: &RunOptions,
@@ -129,36 +132,35 @@ impl Inputs {
         use {Cause::*, WithoutState::*};
 
         self.missing_inputs
-            .retain(|lack| !is_overridden(&lack.variable));
+            .retain(|missing| !is_overridden(&missing.variable));
         let mut last_warning = String::new();
-        for lack in &self.missing_inputs {
-            let goes_on = match (options.without_state, lack.cause) {
+        for missing in &self.missing_inputs {
+            let goes_on = match (options.without_state, missing.cause) {
                 (Refuse, _) => false,
                 (Proceed, NoOutput | NoState) => true,
                 (Proceed, NoDirectory | Unreadable) => !options.is_source,
                 (Defaults, NoOutput | NoState) | (Destroy, NoOutput | NoState | NoDirectory) => {
-                    lack.stand_in.is_some()
+                    missing.stand_in.is_some()
                 }
                 (Defaults | Destroy, _) => false,
             };
             if !goes_on {
-                return Err(lack.error.clone());
+                return Err(missing.error.clone());
             }
-            let is_news = lack.cause != NoState || options.without_state == Destroy;
-            if is_news && last_warning != lack.error.to_string() {
-                last_warning = lack.error.to_string();
-                let outcome = if lack.stand_in.is_some() {
+
+            let is_news = missing.cause != NoState || options.without_state == Destroy;
+            if is_news && last_warning != missing.error.to_string() {
+                last_warning = missing.error.to_string();
+                let outcome = if missing.stand_in.is_some() {
                     "its default is used"
                 } else {
                     "going on without it"
                 };
                 reporter.warn(format!("{last_warning}, so {outcome}"), None);
             }
-            self.layer.extend(
-                lack.stand_in
-                    .clone()
-                    .map(|setting| (lack.variable.clone(), setting)),
-            );
+            if let Some(setting) = &missing.stand_in {
+                self.layer.push((missing.variable.clone(), setting.clone()));
+            }
         }
         Ok(())
     }
@@ -179,7 +181,7 @@ impl Inputs {
         let is_lacking = |name: &String| {
             self.missing_inputs
                 .iter()
-                .any(|lack| lack.variable == *name)
+                .any(|missing| missing.variable == *name)
         };
         let real = self
             .layer
@@ -194,7 +196,8 @@ impl Inputs {
         .collect()
     }
 
-    fn take(
+    /// Sets `variable` from the source's `output`, or notes why it is missing.
+    fn add_variable(
         &mut self,
         stack: &Stack,
         input: &InputSpec,
@@ -216,39 +219,27 @@ impl Inputs {
             .or_else(|| is_optional.then(Json::null));
 
         let (cause, error) = match outputs {
-            // The state has no output that is null.
             Ok(Some(outputs)) => {
-                match outputs
-                    .get(output)
-                    .filter(|found| !found.reveal().0.node().is_null())
+                // A null output counts as absent, since the state has no output that is null.
+                if let Some(present) = outputs.get(output)
+                    && !present.reveal().0.node().is_null()
                 {
-                    Some(found) => {
-                        let (value, _) = found.reveal();
-                        if found.is_sensitive() {
-                            reporter.secrets.add(value.node())?;
-                        }
-                        self.layer.push((
-                            variable.clone(),
-                            setting(value.clone(), found.is_sensitive()),
-                        ));
-                        return Ok(());
+                    let (value, _) = present.reveal();
+                    if present.is_sensitive() {
+                        reporter.secrets.add(value.node())?;
                     }
-                    None if is_optional => {
-                        self.layer
-                            .push((variable.clone(), setting(Json::null(), false)));
-                        return Ok(());
-                    }
-                    None => {
-                        let help =
-                            suggest::did_you_mean(output, outputs.keys().map(String::as_str));
-                        let usual = "if it may be null or missing, list it in `optional`; `defaults` serve only a plan or a destroy";
-                        let error = Error::invalid(format!("{source} has no output `{output}`"));
-                        (
-                            Cause::NoOutput,
-                            error.with_help(help.as_deref().unwrap_or(usual)),
-                        )
-                    }
+                    self.layer.push((
+                        variable.clone(),
+                        setting(value.clone(), present.is_sensitive()),
+                    ));
+                    return Ok(());
                 }
+                if is_optional {
+                    self.layer
+                        .push((variable.clone(), setting(Json::null(), false)));
+                    return Ok(());
+                }
+                (Cause::NoOutput, no_such_output(&source, output, outputs))
             }
             Ok(None) => {
                 let help = if stand_in.is_some() {
@@ -270,6 +261,7 @@ impl Inputs {
             }
             Err(error) => (Cause::Unreadable, error.clone()),
         };
+
         let stand_in = stand_in.map(|value| setting(value, false));
         self.missing_inputs.push(MissingInput {
             input: input.name.clone(),
@@ -282,17 +274,17 @@ impl Inputs {
     }
 }
 
-/// The names of the inputs that have any of these `lacks`.
+/// The names of the inputs that have a missing value.
 pub(crate) fn assumed(missing_inputs: &[MissingInput]) -> Vec<String> {
     let mut names: Vec<_> = missing_inputs
         .iter()
-        .map(|lack| lack.input.clone())
+        .map(|missing| missing.input.clone())
         .collect();
     names.dedup();
     names
 }
 
-/// With any of these `lacks`, a run cannot do `what`.
+/// Fails if any input is missing. `what` says what the run has therefore not done.
 pub(crate) fn require_real(missing_inputs: &[MissingInput], what: &str) -> Result<()> {
     require_readable(missing_inputs)?;
     let Some(MissingInput {
@@ -316,11 +308,15 @@ pub(crate) fn require_real(missing_inputs: &[MissingInput], what: &str) -> Resul
 pub(crate) fn require_readable(missing_inputs: &[MissingInput]) -> Result<()> {
     let broken = missing_inputs
         .iter()
-        .find(|lack| matches!(lack.cause, Cause::NoDirectory | Cause::Unreadable));
-    broken.map_or(Ok(()), |lack| Err(lack.error.clone()))
+        .find(|missing| matches!(missing.cause, Cause::NoDirectory | Cause::Unreadable));
+    match broken {
+        Some(missing) => Err(missing.error.clone()),
+        None => Ok(()),
+    }
 }
 
-/// Otherwise one environment would be given another's values.
+/// Fails if the source has another workspace selected, which would give one environment another's
+/// values.
 fn require_same_workspace(host: &HostSettings, stack: &Stack, source: &Path) -> Result<()> {
     if !stack.trust.is_full() {
         return Ok(());
@@ -342,4 +338,11 @@ fn origin(stack: &Stack, input: &InputSpec, output: &str) -> String {
         input.name,
         input.describe(&stack.dir)
     )
+}
+
+fn no_such_output(source: &str, output: &str, outputs: &Outputs) -> Error {
+    let help = suggest::did_you_mean(output, outputs.keys().map(String::as_str));
+    let usual = "if it may be null or missing, list it in `optional`; `defaults` serve only a plan or a destroy";
+    Error::invalid(format!("{source} has no output `{output}`"))
+        .with_help(help.as_deref().unwrap_or(usual))
 }

@@ -1,11 +1,11 @@
 //! The prepare stage: all that comes before `init`. Previews share it with real runs.
 
-pub(crate) mod backend;
+pub(super) mod backend;
 mod cli_selector;
 mod declarations;
-pub(crate) mod environment;
+pub(super) mod environment;
 mod gather;
-pub(crate) mod inputs;
+pub(super) mod inputs;
 mod module_scan;
 pub(crate) mod outline;
 mod precedence;
@@ -17,17 +17,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use backend::Backend;
-pub(crate) use cli_selector::{CliSelector, Found};
-pub(crate) use environment::{environment, for_providers};
+pub(crate) use cli_selector::{CliSearch, CliSelector};
+pub(crate) use environment::provider_environment;
 pub(crate) use inputs::Inputs;
 use module_scan::ModuleScan;
 pub(crate) use precedence::Rank;
 pub(crate) use setting::{Layer, Setting};
 use variables::Variables;
 
-use super::options::RunOptions;
-use crate::config::SecretSpec;
-use crate::config::steps::StepSpec;
+use crate::config::{SecretSpec, StepSpec};
 use crate::control::Reporter;
 use crate::module::Module;
 use crate::os::HostSettings;
@@ -38,7 +36,7 @@ use crate::sandbox::{PendingFile, Step};
 use crate::secret::{MASK, Source};
 use crate::step::{GeneratedFiles, Ledger, ReadyStep, Steps, protected_paths};
 use crate::terraform::OwnVariable;
-use crate::{Flavor, Json, Runtime, Stack, StepKind};
+use crate::{Flavor, Json, RunOptions, Runtime, Stack, StepKind};
 
 /// A run whose steps are loaded, and which they are filling in.
 pub(crate) struct Preparation<'a> {
@@ -151,8 +149,9 @@ impl<'a> Preparation<'a> {
         self.choose(&secrets.collect()).await
     }
 
-    /// For work that uses no secret, which must know them all the same: a step may be granted a file
-    /// that has a copy. Programs and stores are asked only if such a grant has a wildcard.
+    /// Learns the secrets for work that uses none, and must mask them all the same: a step may be
+    /// granted a file that has a copy. Programs and stores are asked only if such a grant has a
+    /// wildcard.
     pub async fn learn_secrets(&mut self) {
         let mut grants = self.stack.steps.iter().flat_map(|step| &step.grants.read);
         let has_wildcard = grants.any(|glob| glob.has_wildcard());
@@ -208,7 +207,7 @@ impl<'a> Preparation<'a> {
         self.steps.files(ready, &self.offered(|_| true)).await
     }
 
-    /// For when steps have changed the module's files, and so perhaps its declarations.
+    /// Reads the module again after steps have changed its files, and so perhaps its declarations.
     async fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
         let scan = ModuleScan::read(
             self.host,

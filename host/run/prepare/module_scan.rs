@@ -23,20 +23,24 @@ impl ModuleScan {
         provisional: Vec<String>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        let (stack, named) = (stack.clone(), options.overrides.var_files.clone());
+        let stack = stack.clone();
+        let named = options.overrides.var_files.clone();
         let environment = host.environment.clone();
+
         let read = move || {
-            let (dir, mut code_bytes) = (&stack.dir, 0);
+            let dir = &stack.dir;
+            let mut code_bytes = 0;
             stack.check_dir(dir, &mut code_bytes)?;
             let module = Module::read(dir, flavor, &provisional)?;
             Ok(Self {
-                evaluated: module.evaluated(dir, flavor, |it| stack.check_dir(it, &mut code_bytes)),
+                evaluated: module
+                    .evaluated(dir, flavor, |child| stack.check_dir(child, &mut code_bytes)),
                 own_variables: terraform::own_variables(
                     &environment,
                     dir,
                     &module,
                     &named,
-                    |it| stack.passes_on(it),
+                    |name| stack.passes_on(name),
                 )?,
                 module,
             })

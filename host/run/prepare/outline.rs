@@ -3,26 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::{Inputs, Preparation, backend};
 use crate::config::{SecretSpec, label};
 use crate::control::Reporter;
 use crate::module::Module;
 use crate::os::{disk, records};
 use crate::report::{Result, suggest};
-use crate::run::prepare::backend;
-use crate::run::{Inputs, Preparation, RunOptions};
 use crate::secret::MASK;
 use crate::step::Ledger;
 use crate::terraform::{self, BackendConfig, Location};
-use crate::{Control, Error, Event, Json, Runtime, Stack, StepKind};
+use crate::{Control, Error, Event, Json, RunOptions, Runtime, Stack, StepKind};
 
 pub(crate) struct Outline {
-    /// `None` if only the CLI can tell.
+    /// The stack's backend, or `None` if only the CLI can tell.
     backend: Option<BackendConfig>,
     pub variables: BTreeSet<String>,
 }
 
 impl Outline {
-    /// It calls the stack's steps only if one of them may choose the backend, or write code.
+    /// Outlines `stack`. Its steps are called only if one of them may choose the backend, or write
+    /// code.
     pub async fn of(
         runtime: &Runtime,
         stack: &Stack,
@@ -41,6 +41,7 @@ impl Outline {
                 ..RunOptions::default()
             };
         }
+
         // The run itself will report all else.
         let reporter =
             Reporter::new(&control.without(|event| !matches!(event, Event::Audit { .. })));
@@ -57,7 +58,7 @@ impl Outline {
         self.backend.is_none()
     }
 
-    /// Of the state of `stack` in `workspace`, were it in `dir`.
+    /// The location of the state of `stack` in `workspace`, were the stack in `dir`.
     pub fn location(&self, stack: &Stack, dir: &Path, workspace: &str) -> Option<Location> {
         let stand_ins: Vec<_> = stack
             .secrets
@@ -75,17 +76,20 @@ impl Outline {
 
     /// The file of each workspace, for a stack in `dir` with the `local` backend.
     pub fn local_states(&self, dir: &Path) -> Vec<PathBuf> {
-        let of = |workspace: &str| self.backend.as_ref()?.local_state(dir, workspace);
-        let home = of("any").and_then(|state| Some(state.parent()?.parent()?.to_owned()));
-        let others = home.iter().flat_map(|home| records::files_in(home));
-        let names = others.filter_map(|other| Some(other.file_name()?.to_str()?.to_owned()));
-        // One that need not exist stands for the directory itself.
-        ["default", "any"]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(names)
-            .filter_map(|name| of(&name))
-            .collect()
+        let state_of = |workspace: &str| self.backend.as_ref()?.local_state(dir, workspace);
+
+        // The workspace `any` need not exist: it stands for the directory of all workspaces.
+        let mut names = vec!["default".to_owned(), "any".to_owned()];
+        if let Some(state) = state_of("any")
+            && let Some(home) = state.parent().and_then(Path::parent)
+        {
+            for other in records::files_in(home) {
+                if let Some(name) = other.file_name().and_then(|name| name.to_str()) {
+                    names.push(name.to_owned());
+                }
+            }
+        }
+        names.iter().filter_map(|name| state_of(name)).collect()
     }
 
     async fn preview(
@@ -103,11 +107,12 @@ impl Outline {
             ))
         });
         prepared.preview(stand_in).await?;
-        for loaded in prepared.steps.of_kind(StepKind::Files) {
-            if !loaded.step.grants.terraform_code {
+
+        for ready in prepared.steps.of_kind(StepKind::Files) {
+            if !ready.step.grants.terraform_code {
                 continue;
             }
-            let files = prepared.call_files(&loaded).await?;
+            let files = prepared.call_files(&ready).await?;
             for file in files.iter().filter(|file| Module::loads(&file.path)) {
                 prepared
                     .module
@@ -122,19 +127,21 @@ impl Outline {
             &prepared.module,
         );
         // With no settings from tfbox, the CLI keeps those of an earlier `init`.
-        if let Some(backend) = backend.as_mut().filter(|_| {
-            prepared.backend.is_none() && stack.trust.is_full() && !ledger.backend_settings
-        }) {
+        if let Some(backend) = &mut backend
+            && prepared.backend.is_none()
+            && stack.trust.is_full()
+            && !ledger.backend_settings
+        {
             let data_dir = terraform::data_dir(&runtime.host.environment, &stack.dir);
-            let recorded = terraform::initialised_backend(&data_dir).ok();
-            for (key, value) in recorded
-                .filter(|recorded| recorded.r#type == backend.r#type)
-                .into_iter()
-                .flat_map(|recorded| recorded.settings)
+            if let Ok(recorded) = terraform::initialised_backend(&data_dir)
+                && recorded.r#type == backend.r#type
             {
-                backend.settings.entry(key).or_insert(value);
+                for (key, value) in recorded.settings {
+                    backend.settings.entry(key).or_insert(value);
+                }
             }
         }
+
         let is_masked = |backend: &BackendConfig| {
             backend
                 .without_credentials()
@@ -188,12 +195,14 @@ pub(crate) fn shared_states<'a>(
     for (dir, location) in located {
         sharers.entry(location).or_default().insert(dir);
     }
+
     let describe = |dirs: BTreeSet<&'a Path>| {
         let concerned = *dirs
             .iter()
             .find(|dir| dirs.len() > 1 && is_concerned(dir))?;
         let names: Vec<_> = dirs.iter().map(|dir| label(top, dir)).collect();
-        let names = suggest::some_of(&Vec::from_iter(names.iter().map(String::as_str)));
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let names = suggest::some_of(&names);
         let error = Error::invalid(format!("these stacks have one state, so each would delete what the others made: {names}"))
             .with_help("give each its own place in the backend; `{stack}` is the path from the top-most extended file");
         Some((concerned, error))

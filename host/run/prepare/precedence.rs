@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::setting::Setting;
+use super::Setting;
 
 /// Where a variable's value comes from, lowest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,8 +1,8 @@
 //! The variables of a run that applies a saved plan. They are the plan's own, and a source that would
 //! now give another value is an error, since it would have no effect.
 
-use super::Preparation;
-use super::precedence::{Assignment, Rank};
+use super::precedence::Assignment;
+use super::{Preparation, Rank};
 use crate::Error;
 use crate::plan::saved::Header;
 use crate::report::Result;

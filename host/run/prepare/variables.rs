@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::precedence::{Assignment, Rank, resolve};
-use super::setting::{Layer, Setting};
+use super::precedence::{Assignment, resolve};
+use super::{Layer, Rank, Setting};
 use crate::Error;
 use crate::control::Reporter;
 use crate::module::Module;
@@ -65,7 +65,7 @@ impl Variables {
         passed.filter_map(|(name, winner)| Some((name, winner.setting.as_ref()?)))
     }
 
-    /// Drops, with a warning, those that the module does not declare.
+    /// Drops, with a warning, the variables that the module does not declare.
     pub fn keep_declared(&mut self, module: &Module, reporter: &Reporter) {
         let is_declared = |name: &str| module.variables.contains_key(name);
         let dropped: Vec<_> = self
@@ -138,7 +138,7 @@ impl Variables {
     }
 }
 
-/// For a variable that `origin` sets in vain.
+/// The error for a variable that `origin` sets and the module does not declare.
 pub(crate) fn undeclared(name: &str, origin: &str, module: &Module) -> Error {
     Error::invalid(format!(
         "{origin} sets `{name}`, which the module does not declare"

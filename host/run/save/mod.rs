@@ -8,15 +8,17 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::plan::Draft;
 use super::prepare::inputs;
+use super::{Draft, start};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::plan::saved::{self, Header};
 use crate::plan::{self, Content, RawPlan, encryption};
 use crate::report::Result;
-use crate::run::{PlannedRun, ReviewedRun, RunOptions, WithoutState, start};
-use crate::{Control, Error, Json, PlanFile, PlanStore, Recipient, Runtime, Stack, config};
+use crate::{
+    Control, Error, Json, PlanFile, PlanStore, PlannedRun, Recipient, ReviewedRun, RunOptions,
+    Runtime, Stack, WithoutState, config,
+};
 
 /// How many plans are kept by id. Each holds secrets, and most are never applied.
 const MAX_KEPT: usize = 10;
@@ -65,23 +67,22 @@ impl ReviewedRun {
 
     /// Returns the file's content and its id.
     async fn encode(&self, recipients: &[Recipient]) -> Result<(Vec<u8>, String)> {
-        let (
-            run,
-            Draft {
-                sealed, json: text, ..
-            },
-        ) = (&self.run, self.approved.draft());
+        let run = &self.run;
+        let Draft {
+            sealed, json: text, ..
+        } = self.approved.draft();
         inputs::require_real(&run.missing_inputs, "the plan was not saved")?;
         let binary = sealed.bytes()?;
         if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
             return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
                 .with_help("add `--encrypt-to`"));
         }
+
         let json = str::from_utf8(text).ok().and_then(Json::parse_any_depth);
         let header = Header {
-            origin: origin::of(run).await?,
-            destroy: self.about.destroy,
-            targeted: self.about.targeted,
+            origin: origin::current(run).await?,
+            destroy: self.facts.destroy,
+            targeted: self.facts.targeted,
             variables: run.saved_variables.clone(),
             inputs: run
                 .stack
@@ -89,13 +90,20 @@ impl ReviewedRun {
                 .iter()
                 .any(|input| !input.vars.is_empty())
                 .then(|| run.input_digests.clone()),
-            secrets: json
-                .iter()
-                .flat_map(|json| run.cli.reporter.secrets.found_in(json.node()))
-                .collect(),
+            secrets: match &json {
+                Some(json) => run
+                    .cli
+                    .reporter
+                    .secrets
+                    .found_in(json.node())
+                    .into_iter()
+                    .collect(),
+                None => Default::default(),
+            },
             binary_bytes: binary.len(),
             json_bytes: text.len(),
         };
+
         let (mut content, id) = saved::encode(&header, &binary, text);
         if !recipients.is_empty() {
             content = encryption::encrypt(&content, recipients)?;
@@ -104,7 +112,9 @@ impl ReviewedRun {
     }
 
     async fn write(&self, options: &SaveOptions) -> Result<SavedPlan> {
-        let (stack, (content, id)) = (&self.run.stack, self.encode(&options.recipients).await?);
+        let stack = &self.run.stack;
+        let (content, id) = self.encode(&options.recipients).await?;
+
         let path = match &options.out {
             Some(out)
                 if stack
@@ -112,7 +122,7 @@ impl ReviewedRun {
                     .policy()
                     .is_some_and(|policy| policy.is_tenants(out)) =>
             {
-                return Err(in_reach(&out.to_string_lossy()));
+                return Err(replaceable_by_tenant(&out.to_string_lossy()));
             }
             Some(out) => replaceable(
                 disk::normalize(&stack.dir, out),
@@ -120,6 +130,7 @@ impl ReviewedRun {
             )?,
             None => make_room(&plan::kept_in(&self.run.dirs))?.join(&id),
         };
+
         if options.out.is_some() && options.recipients.is_empty() {
             self.run.keep_out_of_git(&disk::resolve(&path)).await?;
         }
@@ -130,14 +141,15 @@ impl ReviewedRun {
 }
 
 /// A plan is not signed, and can carry code and a backend that the policy has never seen.
-fn in_reach(name: &str) -> Error {
+fn replaceable_by_tenant(name: &str) -> Error {
     config::policy_denied(format!(
         "a plan in {name}, where the stack could replace it"
     ))
     .with_help("use the plan's id, or a file outside the root")
 }
 
-/// What is encrypted cannot be told from a plan, so only another encrypted plan replaces it.
+/// Returns `path` unless something other than a plan is there. An encrypted file cannot be told
+/// from a plan, so only another encrypted plan replaces it.
 fn replaceable(path: PathBuf, encrypts: bool) -> Result<PathBuf> {
     let is_plan = || {
         let mut start = Vec::new();
@@ -148,11 +160,11 @@ fn replaceable(path: PathBuf, encrypts: bool) -> Result<PathBuf> {
                 || start.starts_with(saved::MAGIC)
                 || (encrypts && start.starts_with(encryption::MAGIC))
                 || (start.starts_with(plan::ZIP_MAGIC)
-                    && start.windows(6).any(|it| it == b"tfplan")))
+                    && start.windows(6).any(|window| window == b"tfplan")))
     };
     if path
         .symlink_metadata()
-        .is_ok_and(|it| !it.is_file() || !is_plan())
+        .is_ok_and(|metadata| !metadata.is_file() || !is_plan())
     {
         return Err(Error::invalid(format!(
             "{} exists and is not a plan, so it was left alone",
@@ -162,24 +174,28 @@ fn replaceable(path: PathBuf, encrypts: bool) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// Creates `store`, and removes its oldest plans so that one more fits.
 fn make_room(store: &Path) -> Result<&Path> {
     let entries = disk::create_private_dir(store).and_then(|()| store.read_dir());
     let entries = entries
         .map_err(|cause| Error::file("open", store, cause))?
         .flatten();
+
     let mut kept: Vec<_> = entries
         .map(|entry| {
             (
-                entry.metadata().and_then(|it| it.modified()).ok(),
+                entry
+                    .metadata()
+                    .and_then(|metadata| metadata.modified())
+                    .ok(),
                 entry.path(),
             )
         })
         .collect();
     kept.sort();
-    kept.iter()
-        .rev()
-        .skip(MAX_KEPT - 1)
-        .try_for_each(|(_, path)| disk::remove(path))?;
+    for (_, path) in kept.iter().rev().skip(MAX_KEPT - 1) {
+        disk::remove(path)?;
+    }
     Ok(store)
 }
 
@@ -196,7 +212,7 @@ impl Runtime {
     ) -> Result<PlannedRun> {
         let reporter = Reporter::new(control);
         if file.is_tenants {
-            return reporter.clean(Err(in_reach(&file.name)));
+            return reporter.clean(Err(replaceable_by_tenant(&file.name)));
         }
         let Content::Saved(saved, shown) = &file.content else {
             return Err(plan::unfit(
@@ -222,6 +238,7 @@ impl Runtime {
         let header = &saved.header;
         header.teach(&reporter.secrets)?;
         origin::check_place(&self.host, name, &header.origin, stack, options)?;
+
         let without_state = if header.destroy {
             WithoutState::Destroy
         } else {
@@ -231,11 +248,12 @@ impl Runtime {
             without_state,
             ..options.clone()
         };
-        let mut run = start::start(self, stack, options, Some(header), reporter).await?;
+        let mut run = start(self, stack, options, Some(header), reporter).await?;
         if header.destroy {
             run.accept_stand_ins_for_destroy();
         }
         origin::check_rest(name, &header.origin, &run).await?;
+
         let draft = run.read_plan(&saved.binary).await?;
         // People approved the JSON, and the CLI applies the binary.
         if !draft.raw.does_the_same_as(shown) {
@@ -244,8 +262,9 @@ impl Runtime {
                 "has been altered: it would not do what it shows",
             ));
         }
+
         let mut planned = PlannedRun::new(run, draft, header.destroy, header.targeted);
-        planned.about.id = Some(saved.id.clone());
+        planned.facts.id = Some(saved.id.clone());
         Ok(planned)
     }
 }

@@ -9,18 +9,19 @@ use crate::os::{HostSettings, disk};
 use crate::plan::saved::Origin;
 use crate::plan::unfit;
 use crate::report::Result;
-use crate::run::{Run, RunOptions};
-use crate::{Stack, git, terraform};
+use crate::{Run, RunOptions, Stack, git, terraform};
 
-pub(super) async fn of(run: &Run) -> Result<Origin> {
+/// What a plan of `run` would be made under.
+pub(super) async fn current(run: &Run) -> Result<Origin> {
     let dir = &run.stack.dir;
     let (stack, stack_path) = identity(dir);
     let backend = terraform::initialised_backend(&run.cli.work_dir.data_dir)?;
-    let lock_file = dir
-        .join(LOCK_FILE)
-        .exists()
-        .then(|| disk::read_lossy(dir, LOCK_FILE))
-        .transpose()?;
+    let lock_file = if dir.join(LOCK_FILE).exists() {
+        Some(disk::read_lossy(dir, LOCK_FILE)?)
+    } else {
+        None
+    };
+
     Ok(Origin {
         stack,
         stack_path,
@@ -47,11 +48,11 @@ fn identity(dir: &Path) -> (String, Option<String>) {
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned(),
-        path.map(|it| it.to_string_lossy().into_owned()),
+        path.map(|path| path.to_string_lossy().into_owned()),
     )
 }
 
-/// What can be checked before anything runs.
+/// Checks the plan's stack and workspace, which can be done before anything runs.
 pub(super) fn check_place(
     host: &HostSettings,
     name: &str,
@@ -81,6 +82,7 @@ pub(super) fn check_place(
             ),
         ));
     }
+
     let workspace = options.workspace_of(host, stack);
     if planned.workspace != workspace {
         return Err(unfit(
@@ -95,8 +97,11 @@ pub(super) fn check_place(
     Ok(())
 }
 
+/// Checks the plan's code, CLI, backend, lock file and generated files against the started `run`.
 pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Result<()> {
-    let (now, reporter) = (of(run).await?, &run.cli.reporter);
+    let now = current(run).await?;
+    let reporter = &run.cli.reporter;
+
     // The plan carries its own copy of the code, and the policy has seen only what is here now.
     let problem = if !run.stack.trust.is_full() && planned.module != now.module {
         "was made from other code than the policy has just checked, or under no policy".to_owned()
@@ -152,10 +157,11 @@ fn changed_setting<'a>(
 }
 
 fn first_difference<'a>(
-    one: &'a BTreeMap<String, String>,
-    other: &'a BTreeMap<String, String>,
+    planned: &'a BTreeMap<String, String>,
+    now: &'a BTreeMap<String, String>,
 ) -> Option<&'a String> {
-    one.keys()
-        .chain(other.keys())
-        .find(|&key| one.get(key) != other.get(key))
+    planned
+        .keys()
+        .chain(now.keys())
+        .find(|&key| planned.get(key) != now.get(key))
 }
