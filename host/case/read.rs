@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::{Case, FORMAT, Recorded, document};
+use super::document;
+use super::model::{Case, FORMAT, Recorded};
 use crate::config::entry::{self, Entry, Problem, Table};
 use crate::config::{StepSource, allow};
-use crate::literal::toml;
 use crate::os::disk;
 use crate::plan::{Content, RawPlan};
 use crate::sandbox::{
@@ -49,38 +49,20 @@ const KIND_KEYS: [(&str, &[StepKind]); 7] = [
 ];
 
 impl Case {
+    /// Returns the case and its text. `name` is a path from `dir`.
+    pub fn open(dir: &Path, name: &str) -> crate::report::Result<(Self, String)> {
+        let text = disk::read_text(dir, name)?;
+        let path = disk::locate(dir, name);
+        Ok((
+            Self::parse(name, &text, path.parent().unwrap_or(dir))?,
+            text,
+        ))
+    }
+
     /// `dir` is the file's directory, resolved, and `name` is only for messages.
     pub fn parse(name: &str, text: &str, dir: &Path) -> crate::report::Result<Self> {
         entry::read(name, text, |document| read(document, dir))
     }
-}
-
-/// The text up to the `expected` table; `None` if something else follows that.
-pub(super) fn before_expected(text: &str) -> Option<&str> {
-    let others = |text| {
-        let document = Json::parse_any_depth(&toml::to_json(&toml::parse(text).ok()?).ok()?)?;
-        let members = document
-            .node()
-            .members()
-            .into_iter()
-            .filter(|(key, _)| key != "expected");
-        Some(
-            members
-                .map(|(key, it)| (key.into_owned(), it.to_json()))
-                .collect::<Vec<_>>(),
-        )
-    };
-    let document = toml::parse(text).ok()?;
-    let expected = Entry::root(&document)
-        .members()
-        .ok()?
-        .into_iter()
-        .find(|it| it.key == "expected");
-    let Some(start) = expected.map(|it| it.first_offset()) else {
-        return Some(text);
-    };
-    let kept = &text[..text[..start].rfind('\n').map_or(0, |end| end + 1)];
-    (others(kept)? == others(text)?).then_some(kept)
 }
 
 fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {

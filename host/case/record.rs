@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Case, FORMAT, Trial, document, leftovers};
+use super::model::{Case, FORMAT};
+use super::trial::Trial;
+use super::{document, leftovers};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::sandbox::{Failure, Given, Part, Reply, Request, Sandbox, Scope, Step, Transcript};

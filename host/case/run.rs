@@ -2,82 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{Case, document};
+use super::model::Case;
+use super::trial::Trial;
 use crate::control::Reporter;
 use crate::plan::RawPlan;
 use crate::report::Result;
-use crate::sandbox::{
-    Audit, Component, Offered, Outcome, ProtectedPaths, RecordMode, Refusal, Sandbox, Scope, Step,
-    Transcript,
-};
+use crate::sandbox::{Audit, Component, Offered, ProtectedPaths, RecordMode, Sandbox, Scope, Step};
 use crate::secret::Secrets;
 use crate::value::type_of;
-use crate::{Error, Json, LogLevel, StepKind};
+use crate::{Error, Json, StepKind};
 
 /// What the host fills in for every placeholder. Results show labels instead.
 const STAND_IN: &str = "a-secret";
 
 const EMPTY_PLAN: &[u8] =
     br#"{"format_version":"1.2","terraform_version":"1.5.0","planned_values":{}}"#;
-
-/// How one call went.
-pub(crate) struct Trial {
-    pub step: String,
-    pub error: Option<Error>,
-    pub log: Vec<(LogLevel, String)>,
-    pub refusals: Vec<Refusal>,
-    /// `None` if the step was not called.
-    pub(super) transcript: Option<Transcript>,
-}
-
-impl Trial {
-    /// Takes the outcome's transcript, and copies the rest.
-    pub fn of<T>(step: &str, outcome: &mut Outcome<T>) -> Self {
-        Self {
-            step: step.to_owned(),
-            error: outcome.result.as_ref().err().cloned(),
-            log: outcome.log.clone(),
-            refusals: outcome.refusals.clone(),
-            transcript: outcome.transcript.take(),
-        }
-    }
-
-    /// In the shape of a case's `expected`.
-    pub fn result(&self, with_log: bool) -> Json {
-        let mut parts = Vec::new();
-        match (&self.error, &self.transcript) {
-            (Some(error), _) => {
-                let (message, name) = (error.to_string(), format!("step `{}` ", self.step));
-                parts.push((
-                    "error",
-                    Json::string(message.strip_prefix(&name).unwrap_or(&message)),
-                ));
-            }
-            (
-                None,
-                Some(Transcript {
-                    returned, files, ..
-                }),
-            ) => {
-                let files = files
-                    .iter()
-                    .map(|(path, it)| (path, document::from_bytes(it)));
-                parts.extend(returned.iter().cloned());
-                parts.push(("files", Json::object(files)));
-            }
-            (None, None) => {}
-        }
-        if with_log {
-            let line =
-                |(level, text): &(LogLevel, String)| Json::string(&format!("{level}: {text}"));
-            parts.push((
-                "log",
-                Json::list(&self.log.iter().map(line).collect::<Vec<_>>()),
-            ));
-        }
-        document::canonical(&Json::object(parts))
-    }
-}
 
 impl Case {
     /// A step that fails is a result like any other. Nothing that it writes reaches the disk.

@@ -1,9 +1,14 @@
 //! A mismatch, in the words of one who writes TOML.
 
-use super::Mismatch;
 use super::check::{Broken, Cause, Part};
 use super::rules::{Comparison, Measure, Rule, Type};
 use crate::report::suggest;
+
+/// What is wrong with a config. It never quotes a value, which may be a secret.
+pub(crate) struct Mismatch {
+    pub problem: String,
+    pub help: Option<String>,
+}
 
 pub(super) fn explain(
     Broken {

@@ -9,6 +9,7 @@ mod explain;
 mod rules;
 
 use check::Checker;
+use explain::Mismatch;
 use rules::Rules;
 use serde_json::Value;
 
@@ -16,12 +17,6 @@ use super::component::Component;
 use crate::{Error, Json};
 
 pub(crate) struct Schema(Rules);
-
-/// What is wrong with a config. It never quotes a value, which may be a secret.
-pub(crate) struct Mismatch {
-    pub problem: String,
-    pub help: Option<String>,
-}
 
 impl Schema {
     /// The one that `component` carries. `step` is only for messages.

@@ -1,0 +1,82 @@
+//! A case as it was read, and how a trial is compared with it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::document;
+use super::trial::Trial;
+use crate::config::StepSource;
+use crate::plan::RawPlan;
+use crate::sandbox::{Given, Grants, Limits, Script};
+use crate::{Json, StepKind};
+
+/// The version of the file format.
+pub(super) const FORMAT: u64 = 1;
+
+pub(crate) struct Case {
+    /// `None` stands for the step's only kind.
+    pub(super) kind: Option<StepKind>,
+    pub(super) config: Json,
+    pub(super) grants: Grants,
+    pub(super) limits: Limits,
+    /// Where the step's files and programs are.
+    pub(super) root: PathBuf,
+    pub(super) step: Option<String>,
+    pub(super) stack: String,
+    pub(super) workspace: String,
+    /// Its kind is not settled yet.
+    pub(super) given: Given,
+    /// Each key of `input` that suits only some kinds.
+    pub(super) kind_keys: Vec<(&'static str, &'static [StepKind])>,
+    pub(super) plan: Option<Arc<RawPlan>>,
+    pub(super) script: Script,
+    pub recorded: Option<Recorded>,
+    /// As from [`document::canonical`].
+    pub(super) expected: Option<Json>,
+}
+
+/// The component that a recording was made with.
+pub(crate) struct Recorded {
+    /// A path is from the recording's directory.
+    pub source: StepSource,
+    pub digest: String,
+}
+
+impl Case {
+    /// Whether the case expects exactly that.
+    pub fn expects(&self, trial: &Trial) -> bool {
+        self.expected.as_ref() == Some(&self.compared_part(trial))
+    }
+
+    /// The `expected` table that the case has, written as [`Self::actual_text`] is.
+    pub fn expected_text(&self) -> Option<String> {
+        self.expected.as_ref().map(document::expected_text)
+    }
+
+    /// The `expected` table that would make the case pass.
+    pub fn actual_text(&self, trial: &Trial) -> String {
+        document::expected_text(&self.compared_part(trial))
+    }
+
+    /// A request that a replay leaves out may have been made from a secret.
+    pub(super) fn asks_as_recorded(&self, trial: &Trial) -> bool {
+        let asked = trial
+            .transcript
+            .iter()
+            .flat_map(|it| it.exchanges.iter().flatten());
+        asked.map(|(request, _)| request).eq(self
+            .script
+            .exchanges
+            .iter()
+            .map(|(request, _)| request))
+    }
+
+    /// The log counts only for a case that has one.
+    fn compared_part(&self, trial: &Trial) -> Json {
+        let has_log = self
+            .expected
+            .as_ref()
+            .is_some_and(|it| it.node().member("log").is_some());
+        trial.result(has_log)
+    }
+}

@@ -1,0 +1,64 @@
+//! The result of one call of a step, in the form that a case can expect.
+
+use super::document;
+use crate::sandbox::{Outcome, Refusal, Transcript};
+use crate::{Error, Json, LogLevel};
+
+/// How one call went.
+pub(crate) struct Trial {
+    pub step: String,
+    pub error: Option<Error>,
+    pub log: Vec<(LogLevel, String)>,
+    pub refusals: Vec<Refusal>,
+    /// `None` if the step was not called.
+    pub(super) transcript: Option<Transcript>,
+}
+
+impl Trial {
+    /// Takes the outcome's transcript, and copies the rest.
+    pub fn of<T>(step: &str, outcome: &mut Outcome<T>) -> Self {
+        Self {
+            step: step.to_owned(),
+            error: outcome.result.as_ref().err().cloned(),
+            log: outcome.log.clone(),
+            refusals: outcome.refusals.clone(),
+            transcript: outcome.transcript.take(),
+        }
+    }
+
+    /// In the shape of a case's `expected`.
+    pub fn result(&self, with_log: bool) -> Json {
+        let mut parts = Vec::new();
+        match (&self.error, &self.transcript) {
+            (Some(error), _) => {
+                let (message, name) = (error.to_string(), format!("step `{}` ", self.step));
+                parts.push((
+                    "error",
+                    Json::string(message.strip_prefix(&name).unwrap_or(&message)),
+                ));
+            }
+            (
+                None,
+                Some(Transcript {
+                    returned, files, ..
+                }),
+            ) => {
+                let files = files
+                    .iter()
+                    .map(|(path, it)| (path, document::from_bytes(it)));
+                parts.extend(returned.iter().cloned());
+                parts.push(("files", Json::object(files)));
+            }
+            (None, None) => {}
+        }
+        if with_log {
+            let line =
+                |(level, text): &(LogLevel, String)| Json::string(&format!("{level}: {text}"));
+            parts.push((
+                "log",
+                Json::list(&self.log.iter().map(line).collect::<Vec<_>>()),
+            ));
+        }
+        document::canonical(&Json::object(parts))
+    }
+}
