@@ -25,7 +25,7 @@ const MAX_DEPTH: usize = 12;
 
 pub(super) fn to_toml(document: &Json) -> String {
     let mut text = String::new();
-    table(&mut text, "", document.node(), 0);
+    write_table(&mut text, "", document.node(), 0);
     text.trim_start().to_owned()
 }
 
@@ -33,11 +33,12 @@ pub(super) fn expected_text(expected: &Json) -> String {
     to_toml(&Json::object([("expected", expected)]))
 }
 
-/// Undoes the escapes in what was read from TOML. The error is about one of them.
+/// Undoes the escapes in what was read from TOML. The error describes an invalid escape.
 pub(super) fn unescape(value: Node<'_>) -> Result<Json, String> {
     if value.is_string() || !value.as_str().contains(ESCAPE) {
         return Ok(value.to_json());
     }
+
     let members = match &value.members()[..] {
         [(key, text)] if key == ESCAPE => {
             return Json::parse(&text.to_text())
@@ -45,7 +46,7 @@ pub(super) fn unescape(value: Node<'_>) -> Result<Json, String> {
         }
         members => members
             .iter()
-            .map(|(key, it)| Ok((key.clone(), unescape(*it)?)))
+            .map(|(key, member)| Ok((key.clone(), unescape(*member)?)))
             .collect::<Result<Vec<_>, String>>()?,
     };
     if value.is_object() {
@@ -87,9 +88,12 @@ pub(super) fn to_bytes(value: Node<'_>) -> Option<Vec<u8>> {
 
 /// JSON with a line for each member and item, which a diff can show.
 pub(super) fn indented(json: Node<'_>) -> String {
-    let (mut text, mut depth, mut last) = (String::new(), 0_usize, "");
+    let mut text = String::new();
+    let mut depth = 0_usize;
+    let mut last = "";
     for token in json.tokens() {
-        let (opens, closes) = (matches!(last, "{" | "["), matches!(token, "}" | "]"));
+        let opens = matches!(last, "{" | "[");
+        let closes = matches!(token, "}" | "]");
         depth = depth + usize::from(opens) - usize::from(closes);
         if last == "," || opens != closes {
             text.extend(["\n", &"  ".repeat(depth.min(2 * MAX_DEPTH))]);
@@ -101,7 +105,7 @@ pub(super) fn indented(json: Node<'_>) -> String {
 }
 
 fn sorted(value: Node<'_>, depth: usize) -> Json {
-    let inner = |it| sorted(it, depth + 1);
+    let inner = |child| sorted(child, depth + 1);
     match value {
         _ if depth < MAX_DEPTH && value.is_list() => {
             Json::list(&value.items().into_iter().map(inner).collect::<Vec<_>>())
@@ -110,47 +114,55 @@ fn sorted(value: Node<'_>, depth: usize) -> Json {
             value
                 .members()
                 .into_iter()
-                .map(|(key, it)| (key, inner(it)))
+                .map(|(key, member)| (key, inner(member)))
                 .collect::<BTreeMap<_, _>>(),
         ),
         _ => value.to_json(),
     }
 }
 
-/// Whether it is an object that reads back the same from a TOML table, whose keys get sorted.
+/// Whether `value` is an object that reads back the same from a TOML table, whose keys get sorted.
 fn is_table(value: Node<'_>, depth: usize) -> bool {
     let members = value.members();
     value.is_object()
         && !matches!(&members[..], [(key, _)] if key == ESCAPE)
-        && (depth < DATA_DEPTH || members.is_sorted_by(|(one, _), (next, _)| one < next))
+        && (depth < DATA_DEPTH || members.is_sorted_by(|(key, _), (next, _)| key < next))
 }
 
-fn table(text: &mut String, path: &str, value: Node<'_>, depth: usize) {
+/// Appends the table `value` to `text`, under the heading `path`.
+fn write_table(text: &mut String, path: &str, value: Node<'_>, depth: usize) {
     let has_heading = |value: Node<'_>| depth < MAX_HEADING_DEPTH && is_table(value, depth + 1);
-    let (mut lines, mut below) = (String::new(), String::new());
+    // TOML needs a table's own lines before the headings of the tables within it.
+    let mut lines = String::new();
+    let mut below = String::new();
     for (key, member) in value.members() {
-        let (key, items) = ((*key).to_toml_key(), member.items());
+        let key = (*key).to_toml_key();
+        let items = member.items();
         let path = if depth == 0 {
             key.clone()
         } else {
             format!("{path}.{key}")
         };
+
         if has_heading(member) && (depth == 0 || member.as_str() != "{}") {
-            table(&mut below, &path, member, depth + 1);
-        } else if depth < 2 && !items.is_empty() && items.iter().all(|&it| is_table(it, depth + 2))
+            write_table(&mut below, &path, member, depth + 1);
+        } else if depth < 2
+            && !items.is_empty()
+            && items.iter().all(|&item| is_table(item, depth + 2))
         {
             for item in items {
                 below += &format!("\n[[{path}]]\n");
                 below.extend(
                     item.members()
                         .into_iter()
-                        .map(|(key, it)| pair(&key, it, depth + 3) + "\n"),
+                        .map(|(key, member)| pair(&key, member, depth + 3) + "\n"),
                 );
             }
         } else {
             lines += &format!("{key} = {}\n", inline(member, depth + 1));
         }
     }
+
     if depth > 0 && (!lines.is_empty() || below.is_empty()) {
         *text += &format!("\n[{path}]\n");
     }
@@ -175,14 +187,14 @@ fn inline(value: Node<'_>, depth: usize) -> String {
         let items: Vec<_> = value
             .items()
             .into_iter()
-            .map(|it| inline(it, depth + 1))
+            .map(|item| inline(item, depth + 1))
             .collect();
         format!("[{}]", items.join(", "))
     } else if depth < MAX_DEPTH && is_table(value, depth) {
         let members: Vec<_> = value
             .members()
             .into_iter()
-            .map(|(key, it)| pair(&key, it, depth + 1))
+            .map(|(key, member)| pair(&key, member, depth + 1))
             .collect();
         format!("{{ {} }}", members.join(", "))
     } else {
@@ -201,7 +213,7 @@ mod tests {
     fn any_json() -> impl Strategy<Value = String> {
         let text = || {
             "(\\$json|[ab'\"\\\\\r\n\t\0\x7f.=#é\u{85}\u{feff}]{0,6})"
-                .prop_map(|it| json::quote(&it))
+                .prop_map(|text| json::quote(&text))
         };
         let scalar = "null|true|-?(0|[1-9][0-9]{0,22})(\\.[0-9]{1,3})?([eE][+-]?[0-9]{1,3})?";
         prop_oneof![text(), scalar].prop_recursive(5, 30, 3, move |inner| {

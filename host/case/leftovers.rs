@@ -7,9 +7,13 @@ use crate::secret::{MASK, Secrets};
 use crate::value::json::Node;
 use crate::{Json, printable};
 
-/// Finds one that is too short, split by terminal escapes, or among bytes that are not text.
+/// What may stand between a name, its `=` or `:`, and its value.
+const FILLER: [char; 4] = [' ', '\t', '"', '\''];
+
+/// Whether the recording still holds a secret: one that is too short to mask, split by terminal
+/// escapes, or among bytes that are not text.
 pub(super) fn are_in(document: &Json, transcript: &Transcript, secrets: &Secrets) -> bool {
-    let at = |path: &[&str]| {
+    let node_at = |path: &[&str]| {
         path.iter()
             .try_fold(document.node(), |node, key| node.member(key))
     };
@@ -20,7 +24,11 @@ pub(super) fn are_in(document: &Json, transcript: &Transcript, secrets: &Secrets
         &["expected", "outputs"],
         &["expected", "backend", "settings"],
     ];
-    let mut values = tables.into_iter().filter_map(at).flat_map(Node::members);
+    let mut values = tables
+        .into_iter()
+        .filter_map(node_at)
+        .flat_map(Node::members);
+
     values.any(|(_, value)| secrets.are_in(value))
         || document
             .node()
@@ -36,7 +44,6 @@ pub(super) fn assigned_in_clear<'a>(
     transcript: &Transcript,
     names: &'a [String],
 ) -> Option<&'a String> {
-    const FILLER: [char; 4] = [' ', '\t', '"', '\''];
     let names: HashMap<_, _> = names
         .iter()
         .map(|name| (name.to_lowercase(), name))
@@ -47,36 +54,43 @@ pub(super) fn assigned_in_clear<'a>(
         .filter(|_| !names.is_empty())?
         .texts()
         .map(|(text, _)| text);
+
     texts
         .chain(binary_parts(transcript).map(|bytes| String::from_utf8_lossy(bytes)))
         .find_map(|text| {
             text.match_indices(['=', ':']).find_map(|(at, _)| {
-                let key = text[..at].trim_end().trim_end_matches(FILLER);
-                let key = key
-                    .rsplit(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-                    .next()?
-                    .to_lowercase();
+                let key = key_at_end(&text[..at])?;
                 let name = names.get(key.trim_start_matches("tf_var_"))?;
-                let after_mask = text[at + 1..].trim_start_matches(FILLER).strip_prefix(MASK);
-                let next = after_mask.map(|rest| {
-                    rest.trim_start_matches([' ', '\t'])
-                        .chars()
-                        .next()
-                        .unwrap_or('\n')
-                });
-                (!next.is_some_and(|next| "\"',}#\r\n".contains(next))).then_some(*name)
+                (!is_masked_value(&text[at + 1..])).then_some(*name)
             })
         })
 }
 
+/// The name with which `text` ends, in lower case.
+fn key_at_end(text: &str) -> Option<String> {
+    let key = text
+        .trim_end()
+        .trim_end_matches(FILLER)
+        .rsplit(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+        .next()?;
+    Some(key.to_lowercase())
+}
+
+/// Whether the value with which `text` begins is the mask and nothing more.
+fn is_masked_value(text: &str) -> bool {
+    let Some(rest) = text.trim_start_matches(FILLER).strip_prefix(MASK) else {
+        return false;
+    };
+    let next = rest.trim_start_matches([' ', '\t']).chars().next();
+    next.is_none_or(|next| "\"',}#\r\n".contains(next))
+}
+
 /// The bytes in the calls and the written files that are not text.
 fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &[u8]> {
-    let exchanges = transcript.exchanges.iter().flatten();
-    let parts = exchanges.flat_map(|(request, reply)| {
-        request
-            .arguments
-            .values()
-            .chain(reply.iter().flat_map(Parts::values))
+    let exchanges = transcript.exchanges.as_deref().unwrap_or_default();
+    let parts = exchanges.iter().flat_map(|(request, reply)| {
+        let answer = reply.iter().flat_map(Parts::values);
+        request.arguments.values().chain(answer)
     });
     let exchanged = parts.filter_map(|part| match part {
         Part::Bytes(bytes) => Some(&bytes[..]),

@@ -24,26 +24,26 @@ pub(crate) struct Case {
     pub(super) step: Option<String>,
     pub(super) stack: String,
     pub(super) workspace: String,
-    /// Its kind is not settled yet.
+    /// The step's input. Its `kind` means nothing, since the kind is chosen when the case runs.
     pub(super) given: Given,
     /// Each key of `input` that suits only some kinds.
     pub(super) kind_keys: Vec<(&'static str, &'static [StepKind])>,
     pub(super) plan: Option<Arc<RawPlan>>,
     pub(super) script: Script,
     pub recorded: Option<Recorded>,
-    /// As from [`document::canonical`].
+    /// The `expected` table, in the form that [`document::canonical`] gives it.
     pub(super) expected: Option<Json>,
 }
 
 /// The component that a recording was made with.
 pub(crate) struct Recorded {
-    /// A path is from the recording's directory.
+    /// The step's `use`. A path is relative to the recording's directory.
     pub source: StepSource,
     pub digest: String,
 }
 
 impl Case {
-    /// Whether the case expects exactly that.
+    /// Whether the case expects exactly the result of `trial`.
     pub fn expects(&self, trial: &Trial) -> bool {
         self.expected.as_ref() == Some(&self.compared_part(trial))
     }
@@ -58,25 +58,25 @@ impl Case {
         document::expected_text(&self.compared_part(trial))
     }
 
-    /// A request that a replay leaves out may have been made from a secret.
+    /// Whether the step made exactly the recorded requests in `trial`. A request that a replay
+    /// leaves out may have been made from a secret.
     pub(super) fn asks_as_recorded(&self, trial: &Trial) -> bool {
-        let asked = trial
+        let exchanges = trial
             .transcript
-            .iter()
-            .flat_map(|it| it.exchanges.iter().flatten());
-        asked.map(|(request, _)| request).eq(self
-            .script
-            .exchanges
-            .iter()
-            .map(|(request, _)| request))
+            .as_ref()
+            .and_then(|transcript| transcript.exchanges.as_deref())
+            .unwrap_or_default();
+        let asked = exchanges.iter().map(|(request, _)| request);
+        let recorded = self.script.exchanges.iter().map(|(request, _)| request);
+        asked.eq(recorded)
     }
 
-    /// The log counts only for a case that has one.
+    /// The result of `trial`, with its log only if the case expects a log.
     fn compared_part(&self, trial: &Trial) -> Json {
         let has_log = self
             .expected
             .as_ref()
-            .is_some_and(|it| it.node().member("log").is_some());
+            .is_some_and(|expected| expected.node().member("log").is_some());
         trial.result(has_log)
     }
 }

@@ -1,4 +1,4 @@
-//! A case's file.
+//! Reads a case from its TOML file.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,6 +30,7 @@ const FAILURES: [(&str, MakeFailure); 3] = [
     ("failed", Failure::Failed),
 ];
 
+/// The keys of `input` that suit only some kinds of step, with those kinds.
 const KIND_KEYS: [(&str, &[StepKind]); 7] = [
     ("variables", &[StepKind::Vars, StepKind::Files]),
     ("backend", &[StepKind::Backend]),
@@ -53,10 +54,8 @@ impl Case {
     pub fn open(dir: &Path, name: &str) -> crate::report::Result<(Self, String)> {
         let text = disk::read_text(dir, name)?;
         let path = disk::locate(dir, name);
-        Ok((
-            Self::parse(name, &text, path.parent().unwrap_or(dir))?,
-            text,
-        ))
+        let case = Self::parse(name, &text, path.parent().unwrap_or(dir))?;
+        Ok((case, text))
     }
 
     /// `dir` is the file's directory, resolved, and `name` is only for messages.
@@ -71,71 +70,99 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
         "format", "kind", "config", "allow", "limits", "recorded", "input", "call", "expected",
     ];
     let file = document.table(&keys)?;
-    let common = ["step", "stack", "workspace", "directory", "time", "seed"];
-    let input_keys: Vec<_> = common
-        .into_iter()
-        .chain(KIND_KEYS.map(|(key, _)| key))
-        .collect();
-    let input = file
-        .get("input")
-        .map(|it| it.table(&input_keys))
-        .transpose()?;
+    let input = input_table(&file)?;
     let field = |key| input.as_ref().and_then(|input| input.get(key));
     let text = |key| {
         field(key)
-            .map(|it| it.string().map(str::to_owned))
+            .map(|entry| entry.string().map(str::to_owned))
             .transpose()
     };
 
-    let recorded = file.get("recorded").map(|it| recorded(&it)).transpose()?;
-    let root = match field("directory") {
-        // Nothing there is touched. It is deep, so that `..` in a recorded path keeps its meaning.
-        _ if recorded.is_some() => PathBuf::from("/replay".repeat(64)),
-        Some(entry) => Some(disk::locate(dir, entry.string()?))
-            .filter(|root| root.is_dir())
-            .ok_or_else(|| entry.problem("is not a directory"))?,
-        None => dir.to_owned(),
-    };
+    let recorded = file
+        .get("recorded")
+        .map(|entry| recorded(&entry))
+        .transpose()?;
+    let root = root_dir(field("directory"), dir, recorded.is_some())?;
     let replay_seed = ReplaySeed {
-        time: field("time").map_or(Ok(SystemTime::UNIX_EPOCH + DEFAULT_TIME), |it| time(&it))?,
+        time: match field("time") {
+            Some(entry) => time(&entry)?,
+            None => SystemTime::UNIX_EPOCH + DEFAULT_TIME,
+        },
         seed: text("seed")?.unwrap_or_default(),
     };
     let exchanges = file.each("call", |entry| exchange(entry, recorded.is_some()))?;
+
     Ok(Case {
-        kind: file.get("kind").map(|it| it.step_kind()).transpose()?,
-        config: file
-            .get("config")
-            .map_or(Ok(Json::empty_object()), |it| data(&it))?,
-        grants: file
-            .get("allow")
-            .map(|it| allow::grants(&it, &root, None))
-            .transpose()?
-            .unwrap_or_default(),
-        limits: file
-            .get("limits")
-            .map(|it| allow::limits(&it))
-            .transpose()?
-            .unwrap_or_default(),
+        kind: file
+            .get("kind")
+            .map(|entry| entry.step_kind())
+            .transpose()?,
+        config: match file.get("config") {
+            Some(entry) => data(&entry)?,
+            None => Json::empty_object(),
+        },
+        grants: match file.get("allow") {
+            Some(entry) => allow::grants(&entry, &root, None)?,
+            None => Default::default(),
+        },
+        limits: match file.get("limits") {
+            Some(entry) => allow::limits(&entry)?,
+            None => Default::default(),
+        },
         step: text("step")?,
         stack: text("stack")?.unwrap_or("stack".to_owned()),
         workspace: text("workspace")?.unwrap_or("default".to_owned()),
-        given: input
-            .as_ref()
-            .map_or(Ok(Given::new(StepKind::Vars, [])), given)?,
+        given: match &input {
+            Some(input) => given(input)?,
+            None => Given::new(StepKind::Vars, []),
+        },
         kind_keys: KIND_KEYS
             .into_iter()
             .filter(|(key, _)| field(key).is_some())
             .collect(),
-        plan: field("plan").map(|it| plan(&it, dir)).transpose()?,
+        plan: field("plan").map(|entry| plan(&entry, dir)).transpose()?,
         script: Script {
             replay_seed,
             exchanges,
             is_sealed: recorded.is_some(),
         },
-        expected: file.get("expected").map(|it| expected(&it)).transpose()?,
+        expected: file
+            .get("expected")
+            .map(|entry| expected(&entry))
+            .transpose()?,
         recorded,
         root,
     })
+}
+
+fn input_table<'a>(file: &Table<'a>) -> Result<Option<Table<'a>>> {
+    let Some(input) = file.get("input") else {
+        return Ok(None);
+    };
+    let common = ["step", "stack", "workspace", "directory", "time", "seed"];
+    let keys: Vec<_> = common
+        .into_iter()
+        .chain(KIND_KEYS.map(|(key, _)| key))
+        .collect();
+    input.table(&keys).map(Some)
+}
+
+/// Where the step's files and programs are. `directory` is the case's `input.directory`.
+fn root_dir(directory: Option<Entry<'_>>, case_dir: &Path, is_recorded: bool) -> Result<PathBuf> {
+    if is_recorded {
+        // A replay touches nothing there. The path is deep, so that `..` in a recorded path keeps
+        // its meaning.
+        return Ok(PathBuf::from("/replay".repeat(64)));
+    }
+    let Some(entry) = directory else {
+        return Ok(case_dir.to_owned());
+    };
+
+    let root = disk::locate(case_dir, entry.string()?);
+    if !root.is_dir() {
+        return Err(entry.problem("is not a directory"));
+    }
+    Ok(root)
 }
 
 fn recorded(entry: &Entry<'_>) -> Result<Recorded> {
@@ -151,7 +178,7 @@ fn time(entry: &Entry<'_>) -> Result<SystemTime> {
         .map_err(|_| entry.problem("must be a time in UTC, such as 2026-01-31T12:00:00Z"))
 }
 
-/// A table with any content.
+/// Reads a table with any content, and undoes its escapes.
 fn data(entry: &Entry<'_>) -> Result<Json> {
     document::unescape(entry.json_object()?.node()).map_err(|problem| entry.problem(&problem))
 }
@@ -164,36 +191,38 @@ fn values(entry: Option<Entry<'_>>) -> Result<BTreeMap<String, Json>> {
         .node()
         .members()
         .into_iter()
-        .map(|(name, it)| (name.into(), it.to_json()))
+        .map(|(name, value)| (name.into(), value.to_json()))
         .collect())
 }
 
 fn given(input: &Table<'_>) -> Result<Given> {
     let backend = input
         .get("backend")
-        .map(|it| it.table(&["type", "settings"]))
+        .map(|entry| entry.table(&["type", "settings"]))
         .transpose()?;
-    let of_backend = |key| backend.as_ref().and_then(|backend| backend.get(key));
+    let backend_field = |key| backend.as_ref().and_then(|backend| backend.get(key));
     let plain = values(
         input
             .get("variables")
             .or(input.get("outputs"))
-            .or(of_backend("settings")),
+            .or(backend_field("settings")),
     )?;
+
     let mut given = Given {
         values: plain
             .into_iter()
             .map(|(name, value)| (name, Some(value)))
             .collect(),
         types: values(input.get("types"))?,
-        backend: of_backend("type")
-            .map(|it| it.string().map(str::to_owned))
+        backend: backend_field("type")
+            .map(|entry| entry.string().map(str::to_owned))
             .transpose()?,
         ..Given::new(StepKind::Vars, [])
     };
-    for name in input.each("sensitive", |it| it.string())? {
+    for name in input.each("sensitive", |entry| entry.string())? {
         given.values.insert(name.to_owned(), None);
     }
+
     if let Some(view) = input.get("view") {
         let json = Json::parse_any_depth(view.string()?).filter(|_| input.get("plan").is_none());
         let json =

@@ -12,11 +12,11 @@ use crate::secret::Secrets;
 use crate::value::type_of;
 use crate::{Json, StepKind};
 
-/// How tfbox tells its own files.
+/// The start of every recording, by which tfbox tells its own files.
 const MARK: &str = "# One call of a step, recorded by tfbox.";
 const HEADING: &str = " `tfbox step test FILE` replays it.\n# Copy it to keep it: the next recording here replaces it.\n";
 
-/// Of the values that a step is given and returns. Writing those out takes the most time.
+/// The limit on the values that a step is given and returns, which take the most time to write.
 const MAX_VALUE_BYTES: usize = 8 << 20;
 
 const HOLDS_A_SECRET: &str = "a secret cannot be taken out of it";
@@ -27,7 +27,7 @@ pub(crate) struct Observed<'a> {
     pub scope: &'a Scope,
     /// The step's `allow` and `limits`, as in the configuration.
     pub written: &'a [(&'static str, Json)],
-    /// Its `use`, from the recording's directory.
+    /// The step's `use`, relative to the recording's directory.
     pub source: String,
     pub trial: &'a Trial,
     pub secrets: &'a Secrets,
@@ -64,21 +64,17 @@ impl Observed<'_> {
             .exchanges
             .as_ref()
             .ok_or("its files and programs' outputs exceed 32 MiB")?;
-        let values = transcript
-            .given
-            .values
-            .values()
-            .flatten()
-            .chain(transcript.returned.iter().map(|(_, it)| it));
-        if values.map(|it| it.as_str().len()).sum::<usize>() > MAX_VALUE_BYTES {
+        if value_bytes(transcript) > MAX_VALUE_BYTES {
             return Err("its values exceed 8 MiB".to_owned());
         }
+
         let whole = self.document(transcript, exchanges);
         let masked = whole.map_texts(|text| secrets.mask(text));
         let text = MARK.to_owned() + HEADING + &document::to_toml(&masked);
         if text.len() as u64 > disk::MAX_TEXT_BYTES {
             return Err("it would exceed 64 MiB".to_owned());
         }
+
         if let Some(name) = leftovers::assigned_in_clear(&masked, transcript, self.secret_variables)
         {
             return Err(format!(
@@ -91,6 +87,7 @@ impl Observed<'_> {
         {
             return Err(HOLDS_A_SECRET.to_owned());
         }
+
         // A failure may have a cause that is not on the tape, such as a program that took too long.
         if masked != whole || self.trial.error.is_some() {
             let case = Case::parse("", &text, Path::new("/")).map_err(|_| HOLDS_A_SECRET)?;
@@ -122,6 +119,7 @@ impl Observed<'_> {
             ("seed", Json::string(&replay_seed.seed)),
         ];
         input.extend(given_parts(given));
+
         let recorded = [
             ("use", Json::string(&self.source)),
             ("sha256", Json::string(&self.step.component.digest)),
@@ -144,6 +142,17 @@ impl Observed<'_> {
     }
 }
 
+/// The size of the values that the step was given and has returned.
+fn value_bytes(transcript: &Transcript) -> usize {
+    let given = transcript.given.values.values().flatten();
+    let returned = transcript.returned.iter().map(|(_, value)| value);
+    given
+        .chain(returned)
+        .map(|value| value.as_str().len())
+        .sum()
+}
+
+/// The members of the `input` table that depend on the step's kind.
 fn given_parts(given: &Given) -> Vec<(&'static str, Json)> {
     let plain = given
         .values
@@ -152,11 +161,16 @@ fn given_parts(given: &Given) -> Vec<(&'static str, Json)> {
     let plain = Json::object(plain);
     let sensitive = given.values.iter().filter(|(_, value)| value.is_none());
     let mut parts = vec![("sensitive", strings(sensitive.map(|(name, _)| name)))];
+
     match given.kind {
         StepKind::Vars | StepKind::Files => parts.push(("variables", plain)),
         StepKind::Backend => {
-            let r#type = given.backend.iter().map(|it| ("type", Json::string(it)));
-            parts.push(("backend", Json::object(r#type.chain([("settings", plain)]))));
+            let mut backend = Vec::new();
+            if let Some(r#type) = &given.backend {
+                backend.push(("type", Json::string(r#type)));
+            }
+            backend.push(("settings", plain));
+            parts.push(("backend", Json::object(backend)));
         }
         StepKind::Review => {
             parts.push((
@@ -170,7 +184,7 @@ fn given_parts(given: &Given) -> Vec<(&'static str, Json)> {
             let implied = |name: &str| {
                 given.values[name]
                     .as_ref()
-                    .map_or(Json::string("string"), |it| type_of(it.node()))
+                    .map_or(Json::string("string"), |value| type_of(value.node()))
             };
             let types = given
                 .types
@@ -206,7 +220,7 @@ fn exchange((request, reply): &(Request, Reply)) -> Json {
     Json::object(members)
 }
 
-/// Such a part is left out, and reads back the same.
+/// An empty part is left out of a recording, and reads back the same.
 fn is_empty(part: &Json) -> bool {
     matches!(part.as_str(), "{}" | "[]" | "\"\"" | "0")
 }

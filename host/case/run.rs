@@ -19,7 +19,8 @@ const EMPTY_PLAN: &[u8] =
     br#"{"format_version":"1.2","terraform_version":"1.5.0","planned_values":{}}"#;
 
 impl Case {
-    /// A step that fails is a result like any other. Nothing that it writes reaches the disk.
+    /// Calls the step as the case describes. A step that fails is a result like any other, and
+    /// nothing that it writes reaches the disk.
     pub async fn run(
         &self,
         sandbox: &Sandbox,
@@ -39,6 +40,7 @@ impl Case {
             record_mode: RecordMode::Play(self.script.clone()),
             audit: Audit::default(),
         });
+
         if let Err(error) = step.check_config() {
             return Ok(Trial {
                 step: name.to_owned(),
@@ -48,12 +50,18 @@ impl Case {
                 transcript: None,
             });
         }
+
         let trial = reporter
             .control
             .unless_stopped(self.call(sandbox, &step, kind))
             .await??;
         match trial.error {
-            Some(error) if trial.transcript.as_ref().is_some_and(|it| it.has_strayed) => {
+            Some(error)
+                if trial
+                    .transcript
+                    .as_ref()
+                    .is_some_and(|transcript| transcript.has_strayed) =>
+            {
                 Err(error.with_help("add one with the answer, or record the run again"))
             }
             _ => Ok(trial),
@@ -61,8 +69,41 @@ impl Case {
     }
 
     async fn call(&self, sandbox: &Sandbox, step: &Arc<Step>, kind: StepKind) -> Result<Trial> {
-        let (name, stand_in) = (&step.name, Json::string(STAND_IN));
-        let scope = &Arc::new(Scope {
+        let name = &step.name;
+        let stand_in = Json::string(STAND_IN);
+        let scope = &Arc::new(self.scope(sandbox, &stand_in));
+        let offered = self.given.values.iter().map(|(name, value)| Offered {
+            name,
+            value: value.as_ref().unwrap_or(&stand_in),
+            sensitive: value.is_none(),
+        });
+        let offered: Vec<_> = offered.collect();
+
+        Ok(match kind {
+            StepKind::Vars => Trial::of(name, &mut sandbox.vars(step, scope, &offered).await?),
+            StepKind::Files => Trial::of(name, &mut sandbox.files(step, scope, &offered).await?),
+            StepKind::Backend => Trial::of(
+                name,
+                &mut sandbox
+                    .backend(step, scope, self.given.backend.as_deref(), &offered)
+                    .await?,
+            ),
+            StepKind::Review => {
+                Trial::of(name, &mut sandbox.review(step, scope, &self.view()?).await?)
+            }
+            StepKind::Outputs => {
+                let typed: Vec<_> = offered
+                    .into_iter()
+                    .map(|output| (output, self.output_type(&output)))
+                    .collect();
+                Trial::of(name, &mut sandbox.outputs(step, scope, &typed).await?)
+            }
+        })
+    }
+
+    /// The scope of the call, in which every granted secret has the value `stand_in`.
+    fn scope(&self, sandbox: &Sandbox, stand_in: &Json) -> Scope {
+        Scope {
             host: sandbox.host.clone(),
             protected_paths: ProtectedPaths {
                 root: self.root.clone(),
@@ -78,47 +119,18 @@ impl Case {
                 .iter()
                 .map(|name| (name.clone(), stand_in.clone()))
                 .collect(),
-        });
-        let offered = self.given.values.iter().map(|(name, value)| Offered {
-            name,
-            value: value.as_ref().unwrap_or(&stand_in),
-            sensitive: value.is_none(),
-        });
-        let offered: Vec<_> = offered.collect();
-        Ok(match kind {
-            StepKind::Vars => Trial::of(name, &mut sandbox.vars(step, scope, &offered).await?),
-            StepKind::Files => Trial::of(name, &mut sandbox.files(step, scope, &offered).await?),
-            StepKind::Backend => Trial::of(
-                name,
-                &mut sandbox
-                    .backend(step, scope, self.given.backend.as_deref(), &offered)
-                    .await?,
-            ),
-            StepKind::Review => {
-                Trial::of(name, &mut sandbox.review(step, scope, &self.view()?).await?)
-            }
-            StepKind::Outputs => {
-                let r#type = |it: &Offered<'_>| {
-                    self.given
-                        .types
-                        .get(it.name)
-                        .cloned()
-                        .unwrap_or_else(|| type_of(it.value.node()))
-                };
-                let typed = offered.into_iter().map(|it| {
-                    let r#type = r#type(&it);
-                    (it, r#type)
-                });
-                Trial::of(
-                    name,
-                    &mut sandbox
-                        .outputs(step, scope, &typed.collect::<Vec<_>>())
-                        .await?,
-                )
-            }
-        })
+        }
     }
 
+    /// The type that the case gives an output, or else the type of its value.
+    fn output_type(&self, output: &Offered<'_>) -> Json {
+        match self.given.types.get(output.name) {
+            Some(r#type) => r#type.clone(),
+            None => type_of(output.value.node()),
+        }
+    }
+
+    /// The masked plan that a `review` step is shown.
     fn view(&self) -> Result<String> {
         let mask = |plan: &RawPlan| {
             let view = plan.view(&Secrets::default(), self.grants.plan_values);
@@ -131,6 +143,7 @@ impl Case {
         }
     }
 
+    /// Chooses the kind to call, which the component must export and the input must suit.
     fn kind_for(&self, component: &Component) -> Result<StepKind> {
         let kinds = &component.outline.kinds;
         let listed = || {
@@ -140,6 +153,7 @@ impl Case {
                 .collect::<Vec<_>>()
                 .join("`, `")
         };
+
         let kind = match (self.kind, &kinds[..]) {
             (Some(kind), _) if kinds.contains(&kind) => kind,
             (None, &[only]) => only,
@@ -156,6 +170,7 @@ impl Case {
                 );
             }
         };
+
         match self
             .kind_keys
             .iter()

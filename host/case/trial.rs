@@ -26,15 +26,16 @@ impl Trial {
         }
     }
 
-    /// In the shape of a case's `expected`.
+    /// Returns the result in the shape of a case's `expected`.
     pub fn result(&self, with_log: bool) -> Json {
         let mut parts = Vec::new();
         match (&self.error, &self.transcript) {
             (Some(error), _) => {
-                let (message, name) = (error.to_string(), format!("step `{}` ", self.step));
+                let message = error.to_string();
+                let prefix = format!("step `{}` ", self.step);
                 parts.push((
                     "error",
-                    Json::string(message.strip_prefix(&name).unwrap_or(&message)),
+                    Json::string(message.strip_prefix(&prefix).unwrap_or(&message)),
                 ));
             }
             (
@@ -45,12 +46,13 @@ impl Trial {
             ) => {
                 let files = files
                     .iter()
-                    .map(|(path, it)| (path, document::from_bytes(it)));
+                    .map(|(path, content)| (path, document::from_bytes(content)));
                 parts.extend(returned.iter().cloned());
                 parts.push(("files", Json::object(files)));
             }
             (None, None) => {}
         }
+
         if with_log {
             let line =
                 |(level, text): &(LogLevel, String)| Json::string(&format!("{level}: {text}"));
@@ -59,6 +61,7 @@ impl Trial {
                 Json::list(&self.log.iter().map(line).collect::<Vec<_>>()),
             ));
         }
+
         document::canonical(&Json::object(parts))
     }
 }

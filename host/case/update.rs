@@ -11,7 +11,7 @@ use crate::{Error, Json};
 
 impl Case {
     /// Returns `text`, which is this case's, with [`Self::actual_text`] in place of its `expected`.
-    /// Comments within that move above it.
+    /// Comments within the old table move above the new one.
     pub fn updated(&self, name: &str, text: &str, trial: &Trial) -> Result<String> {
         let kept = before_expected(text).ok_or_else(|| {
             Error::invalid(format!(
@@ -19,13 +19,15 @@ impl Case {
             ))
             .with_help("move it to the end, under an `[expected]` heading")
         })?;
+
         let replaced = &text[kept.len()..];
         let comments = toml_parser::Source::new(replaced)
             .lex()
             .filter(|token| token.kind() == TokenKind::Comment);
         let comments: String = comments
-            .map(|it| replaced[it.span().start()..it.span().end()].to_owned() + "\n")
+            .map(|comment| replaced[comment.span().start()..comment.span().end()].to_owned() + "\n")
             .collect();
+
         // A comment just above the table stays attached to it.
         let kept = if kept
             .lines()
@@ -44,28 +46,28 @@ impl Case {
 
 /// The text up to the `expected` table; `None` if something else follows that.
 fn before_expected(text: &str) -> Option<&str> {
-    let others = |text| {
-        let document = Json::parse_any_depth(&toml::to_json(&toml::parse(text).ok()?).ok()?)?;
-        let members = document
-            .node()
-            .members()
-            .into_iter()
-            .filter(|(key, _)| key != "expected");
-        Some(
-            members
-                .map(|(key, it)| (key.into_owned(), it.to_json()))
-                .collect::<Vec<_>>(),
-        )
-    };
     let document = toml::parse(text).ok()?;
     let expected = Entry::root(&document)
         .members()
         .ok()?
         .into_iter()
-        .find(|it| it.key == "expected");
-    let Some(start) = expected.map(|it| it.first_offset()) else {
+        .find(|member| member.key == "expected");
+    let Some(start) = expected.map(|entry| entry.first_offset()) else {
         return Some(text);
     };
+
     let kept = &text[..text[..start].rfind('\n').map_or(0, |end| end + 1)];
-    (others(kept)? == others(text)?).then_some(kept)
+    (other_members(kept)? == other_members(text)?).then_some(kept)
+}
+
+/// The top-level members of a case's text, apart from `expected`.
+fn other_members(text: &str) -> Option<Vec<(String, Json)>> {
+    let document = Json::parse_any_depth(&toml::to_json(&toml::parse(text).ok()?).ok()?)?;
+    let members = document
+        .node()
+        .members()
+        .into_iter()
+        .filter(|(key, _)| key != "expected")
+        .map(|(key, value)| (key.into_owned(), value.to_json()));
+    Some(members.collect())
 }

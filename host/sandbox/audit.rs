@@ -62,7 +62,8 @@ impl Audit {
 
     /// Empties the record. The events are in the order of first use, and not redacted yet.
     pub(super) fn take_events(&self, step: &str, sha256: &str) -> Vec<Event> {
-        let mut entries = Vec::from_iter(std::mem::take(&mut *self.lock()).uses);
+        let uses = std::mem::take(&mut *self.lock()).uses;
+        let mut entries: Vec<_> = uses.into_iter().collect();
         entries.sort_by_key(|(_, uses)| uses.first);
 
         let event = |(entry, uses): (AuditEntry, Uses)| Event::Audit {

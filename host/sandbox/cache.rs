@@ -44,9 +44,14 @@ impl Cache {
         unsafe { compiled::load(&self.engine, &self.path(digest)) }
     }
 
-    /// `code` is a compiled component.
+    /// Stores `code`, a compiled component, and makes room for it.
     pub fn put(&self, digest: &str, code: &[u8]) -> io::Result<()> {
         compiled::write(&self.path(digest), code)?;
+        self.evict()
+    }
+
+    /// Removes the entries that are past [`MAX_IDLE`] or [`MAX_BYTES`].
+    fn evict(&self) -> io::Result<()> {
         let describe = |entry: fs::DirEntry| {
             let metadata = entry.metadata().ok()?;
             let used = metadata.accessed().ok()?.max(metadata.modified().ok()?);
@@ -61,6 +66,7 @@ impl Cache {
             .filter_map(describe)
             .collect();
         entries.sort();
+
         let mut total = 0;
         for (idle, bytes, path) in entries {
             total += bytes;

@@ -9,7 +9,7 @@ use wasmtime::{Store, Trap};
 use wasmtime_wasi::{I32Exit, WasiCtx};
 
 use super::audit::AuditFull;
-use super::limits::{Exceeded, MemoryBudget};
+use super::limits::{Exceeded, Limits, MemoryBudget};
 use super::log::Log;
 use super::state::CallState;
 use super::tape::{Tape, Unrecorded};
@@ -41,17 +41,19 @@ pub(crate) struct Done<T> {
     pub files: Vec<PendingFile>,
 }
 
-/// The step's own result, unless it trapped.
+/// The step's own result, or the trap that ended it.
 pub(super) type Returned<T> = wasmtime::Result<Result<T, String>>;
 
 pub(super) struct Call {
     pub store: Store<CallState>,
     step: Arc<Step>,
     deadline: Instant,
+    /// Keeps the epoch advancing for as long as the call exists.
     _ticking: Box<dyn Send>,
 }
 
 impl Sandbox {
+    /// Sets up a call. `given` is evaluated only if the call is recorded or replayed.
     pub(super) fn call(
         &self,
         step: &Arc<Step>,
@@ -68,14 +70,16 @@ impl Sandbox {
         wasi.allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
+
         let tape = Tape::start(&step.record_mode, given)?;
         let random = match &tape {
             Some(Tape { transcript, .. }) => {
-                transcript.replay_seed.govern(&mut wasi);
+                transcript.replay_seed.install(&mut wasi);
                 transcript.replay_seed.for_placeholders()
             }
             None => random_hex()?,
         };
+
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let state = CallState {
@@ -93,9 +97,20 @@ impl Sandbox {
             wasi: wasi.build(),
             table,
         };
+
+        Ok(Call {
+            store: self.limited_store(state, limits),
+            step: step.clone(),
+            deadline: Instant::now() + limits.time,
+            _ticking: Box::new(self.ticker.run()),
+        })
+    }
+
+    fn limited_store(&self, state: CallState, limits: Limits) -> Store<CallState> {
         let mut store = Store::new(&self.engine, state);
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(MAX_HANDLES);
+
         // A backstop for what one transfer can make the host allocate. It is above the limits, so
         // that passing one of them is reported by name.
         let transfer = limits
@@ -104,15 +119,11 @@ impl Sandbox {
             .saturating_mul(2)
             .saturating_add(1 << 20);
         store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
+
         // Yielding lets one timeout stop both a loop and a sleep.
         store.set_epoch_deadline(1);
         store.epoch_deadline_async_yield_and_update(1);
-        Ok(Call {
-            store,
-            step: step.clone(),
-            deadline: Instant::now() + limits.time,
-            _ticking: Box::new(self.ticker.run()),
-        })
+        store
     }
 }
 
@@ -135,6 +146,7 @@ impl Call {
                 .await?;
             invoke(&mut self.store, instance, call).await
         };
+
         match tokio::time::timeout_at(self.deadline, running).await {
             Ok(returned) if Instant::now() <= self.deadline => returned,
             _ => Err(Exceeded::Time(step.limits.time).into()),
@@ -165,6 +177,7 @@ impl Call {
             Ok(Err(message)) => Err(state.failed(&message)),
             Err(trap) => Err(state.trapped(&trap)),
         };
+
         let log = state.log.take(&state.placeholders);
         Outcome {
             result,
@@ -203,6 +216,7 @@ impl CallState {
             Some(refusal) => refusal.help,
             None => None,
         };
+
         let message = self.log.shorten(message, &self.placeholders);
         self.step.failure(&message).with_help(help)
     }

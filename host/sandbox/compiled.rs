@@ -20,20 +20,21 @@ pub(super) fn write(path: &Path, code: &[u8]) -> io::Result<()> {
 ///
 /// # Safety
 ///
-/// Nobody who is not trusted may be able to write the file.
+/// Only trusted users may be able to write the file, since its code is run as it is.
 #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
 pub(super) unsafe fn load(engine: &Engine, path: &Path) -> Option<Component> {
-    File::open(path)
-        .and_then(|file| is_intact(&file))
-        .ok()
-        .filter(|&is_intact| is_intact)?;
+    if !File::open(path).and_then(|file| is_intact(&file)).ok()? {
+        return None;
+    }
+
     // SAFETY: the caller vouches for whoever wrote it, and it is as they wrote it.
     unsafe { Component::deserialize_file(engine, path) }.ok()
 }
 
 fn is_intact(file: &File) -> io::Result<bool> {
-    /// The CRC-32 of any bytes that are followed by their own.
+    /// The CRC-32 of any bytes that are followed by their own CRC-32.
     const RESIDUE: u32 = 0x2144_df1c;
+
     let mut reader = BufReader::with_capacity(128 << 10, file);
     let mut hasher = crc32fast::Hasher::new();
     loop {

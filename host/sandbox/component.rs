@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use wasmtime::component::InstancePre;
+use wasmtime::component::types::ComponentItem;
 
 use super::outline::Outline;
 use super::state::CallState;
@@ -24,13 +25,14 @@ impl Component {
 
     /// The host's functions that it imports, such as `fs.read`.
     pub fn capabilities(&self) -> Vec<String> {
-        use wasmtime::component::types::ComponentItem;
-        let (component, engine) = (self.pre.component().component_type(), self.pre.engine());
-        let mut found = Vec::new();
+        let component = self.pre.component().component_type();
+        let engine = self.pre.engine();
+
+        let mut capabilities = Vec::new();
         for (name, import) in component.imports(engine) {
             let interface = name
                 .strip_prefix("tfbox:step/")
-                .and_then(|it| it.split('@').next());
+                .and_then(|versioned| versioned.split('@').next());
             let (Some(interface), ComponentItem::ComponentInstance(instance)) =
                 (interface, import.ty)
             else {
@@ -38,10 +40,10 @@ impl Component {
             };
             let functions = instance
                 .exports(engine)
-                .filter(|(_, it)| matches!(it.ty, ComponentItem::ComponentFunc(_)));
-            found.extend(functions.map(|(function, _)| format!("{interface}.{function}")));
+                .filter(|(_, export)| matches!(export.ty, ComponentItem::ComponentFunc(_)));
+            capabilities.extend(functions.map(|(function, _)| format!("{interface}.{function}")));
         }
-        found.sort();
-        found
+        capabilities.sort();
+        capabilities
     }
 }

@@ -86,7 +86,8 @@ impl Sandbox {
         if let Some(component) = loaded().get(&digest) {
             return Ok(component.clone());
         }
-        let outline = Outline::of(bytes).map_err(unfit)?;
+
+        let outline = Outline::read(bytes).map_err(unfit)?;
         let compiled = match self.cached(&digest) {
             Some(cached) => cached,
             None => {
@@ -98,6 +99,7 @@ impl Sandbox {
                     .map_err(unfit)?
             }
         };
+
         let pre = self
             .link(&compiled, &outline)
             .map_err(|cause| unfit(outline.unlinkable(&cause)))?;
@@ -106,6 +108,7 @@ impl Sandbox {
             outline: outline.into(),
             digest: digest.clone(),
         };
+
         let mut loaded = loaded();
         if loaded.len() >= MAX_LOADED {
             loaded.clear();
@@ -134,22 +137,29 @@ impl Sandbox {
         if let Some(cached) = self.cached(digest) {
             return Ok(cached);
         }
+
         reporter.emit(Event::StepCompiling {
             step: step.to_owned(),
             bytes: bytes.len() as u64,
         });
         let code = turn.compile(&self.host, bytes).await?;
-        let (engine, cache, digest) = (self.engine.clone(), self.cache.clone(), digest.to_owned());
+
+        let engine = self.engine.clone();
+        let cache = self.cache.clone();
+        let digest = digest.to_owned();
         let keep = move || {
             // A full or read-only cache costs only the next run's time, and this one's memory.
-            let kept = cache
-                .ok()
-                .and_then(|it| it.put(&digest, &code).ok().and_then(|()| it.get(&digest)));
-            // SAFETY: this is wasmtime's own output, from an engine that is set up as ours is.
-            kept.map_or_else(
-                || unsafe { wasmtime::component::Component::deserialize(&engine, &code) },
-                Ok,
-            )
+            let kept = cache.ok().and_then(|cache| {
+                cache
+                    .put(&digest, &code)
+                    .ok()
+                    .and_then(|()| cache.get(&digest))
+            });
+            match kept {
+                Some(component) => Ok(component),
+                // SAFETY: this is wasmtime's own output, from an engine that is set up as ours is.
+                None => unsafe { wasmtime::component::Component::deserialize(&engine, &code) },
+            }
         };
         let loaded = disk::off_executor(keep)
             .await
@@ -157,6 +167,7 @@ impl Sandbox {
         loaded.map_err(|cause| format!("{cause:#}").into())
     }
 
+    /// Resolves the imports, and checks that each kind of step is exported with the right type.
     fn link(
         &self,
         compiled: &wasmtime::component::Component,

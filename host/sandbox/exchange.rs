@@ -75,9 +75,9 @@ impl Part {
     }
 }
 
-/// A part that is taken out is empty if it was missing.
+/// Each `take_` method returns an empty value if the part is missing.
 impl Parts {
-    pub(super) fn of(parts: impl Into<Vec<(&'static str, Part)>>) -> Self {
+    pub(super) fn new(parts: impl Into<Vec<(&'static str, Part)>>) -> Self {
         Self(parts.into())
     }
 

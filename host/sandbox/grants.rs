@@ -45,7 +45,7 @@ impl NameGlob {
         self.set.is_match(name)
     }
 
-    /// Whether this surely matches all that `other` does.
+    /// Whether this pattern surely matches every name that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         let is_name = !other.text.contains(glob::WILDCARDS);
         self.text == other.text || self.text == "*" || (is_name && self.matches(&other.text))
@@ -67,12 +67,13 @@ impl Grants {
             None => format!("choose the `{type}` backend"),
             Some(grant) => match keys
                 .iter()
-                .find(|&key| !grant.keys.iter().any(|it| it == key))
+                .find(|&key| !grant.keys.iter().any(|granted| granted == key))
             {
                 Some(key) => format!("set `{key}` of the `{type}` backend"),
                 None => return Ok(()),
             },
         };
+
         let line = format!(
             "backend = {{ type = {}, keys = {} }}",
             json::quote(r#type),
@@ -100,7 +101,7 @@ pub(crate) struct Refusal {
 }
 
 impl Refusal {
-    /// `what` completes "may not ...", and `line` is the grant that would allow it.
+    /// Refuses something that the grant `line` would allow. `what` completes "may not ...".
     pub(super) fn unless(what: String, line: &str) -> Self {
         let help = format!("to allow it, add `{line}` to the step's `allow`");
         Self {
@@ -109,7 +110,7 @@ impl Refusal {
         }
     }
 
-    /// For what no grant allows.
+    /// Refuses something that no grant can allow.
     pub(super) fn always(what: String, reason: &str) -> Self {
         Self {
             message: format!("may not {what}: {reason}"),

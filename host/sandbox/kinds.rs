@@ -26,6 +26,7 @@ impl Sandbox {
         })?;
         let variables = call.store.data_mut().variables(so_far);
         let indices = vars::GuestIndices::new(&step.component.pre);
+
         off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
@@ -50,15 +51,16 @@ impl Sandbox {
             backend: r#type.map(str::to_owned),
             ..Given::new(StepKind::Backend, settings)
         })?;
-        let setting = |it: &Offered<'_>| backend::Setting {
-            name: it.name.to_owned(),
-            value: (!it.sensitive).then(|| it.value.to_string()),
+        let setting = |offered: &Offered<'_>| backend::Setting {
+            name: offered.name.to_owned(),
+            value: (!offered.sensitive).then(|| offered.value.to_string()),
         };
         let current = backend::Current {
             type_: r#type.map(str::to_owned),
             settings: settings.iter().map(setting).collect(),
         };
         let indices = backend::GuestIndices::new(&step.component.pre);
+
         off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
@@ -68,7 +70,9 @@ impl Sandbox {
             });
             let returned = returned.await;
             call.finish(returned, |state, choice| {
-                choice.map(|it| state.backend_choice(it)).transpose()
+                choice
+                    .map(|choice| state.backend_choice(choice))
+                    .transpose()
             })
         })
         .await
@@ -85,6 +89,7 @@ impl Sandbox {
         })?;
         let variables = call.store.data_mut().variables(variables);
         let indices = files::GuestIndices::new(&step.component.pre);
+
         off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
@@ -98,7 +103,7 @@ impl Sandbox {
         .await
     }
 
-    /// `view` is the masked plan. The findings are not redacted yet.
+    /// Calls a `review` step. `view` is the masked plan. The findings are not redacted yet.
     pub async fn review(
         &self,
         step: &Arc<Step>,
@@ -112,10 +117,9 @@ impl Sandbox {
         if step.grants.plan_values {
             call.store.data().audit("plan_values", "", true);
         }
-        let (indices, view) = (
-            review::GuestIndices::new(&step.component.pre),
-            view.to_owned(),
-        );
+        let indices = review::GuestIndices::new(&step.component.pre);
+        let view = view.to_owned();
+
         off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
@@ -129,7 +133,7 @@ impl Sandbox {
         .await
     }
 
-    /// Each output comes with its type.
+    /// Calls an `outputs` step. Each output in `so_far` comes with its type.
     pub async fn outputs(
         &self,
         step: &Arc<Step>,
@@ -139,18 +143,19 @@ impl Sandbox {
         let mut call = self.call(step, scope, StepKind::Outputs, || Given {
             types: so_far
                 .iter()
-                .map(|(it, r#type)| (it.name.to_owned(), r#type.clone()))
+                .map(|(output, r#type)| (output.name.to_owned(), r#type.clone()))
                 .collect(),
-            ..Given::new(StepKind::Outputs, so_far.iter().map(|(it, _)| it))
+            ..Given::new(StepKind::Outputs, so_far.iter().map(|(output, _)| output))
         })?;
-        let output = |(it, r#type): &(Offered<'_>, Json)| outputs::Output {
-            name: it.name.to_owned(),
-            value: call.store.data_mut().show(it),
+        let output = |(offered, r#type): &(Offered<'_>, Json)| outputs::Output {
+            name: offered.name.to_owned(),
+            value: call.store.data_mut().show(offered),
             type_: r#type.to_string(),
-            sensitive: it.sensitive,
+            sensitive: offered.sensitive,
         };
         let so_far: Vec<_> = so_far.iter().map(output).collect();
         let indices = outputs::GuestIndices::new(&step.component.pre);
+
         off_executor(async move {
             let returned = call.run(async move |store, instance, call| {
                 indices?
@@ -161,7 +166,7 @@ impl Sandbox {
             let returned = returned.await;
             call.finish(returned, |state, outputs::Changes { set, remove }| {
                 let set = state.assigned(set)?;
-                state.check_identifiers(set.iter().map(|it| &*it.name), "an output")?;
+                state.check_identifiers(set.iter().map(|output| &*output.name), "an output")?;
                 Ok(OutputChanges { set, remove })
             })
         })
@@ -186,38 +191,44 @@ impl CallState {
             return Some(offered.value.to_string());
         }
         let granted = self.step.grants.allows_sensitive(offered.name);
-        granted.then(|| {
-            self.audit("sensitive", offered.name, true);
-            Json::string(&self.placeholders.issue(offered.name, offered.value)).to_string()
-        })
+        if !granted {
+            return None;
+        }
+
+        self.audit("sensitive", offered.name, true);
+        let placeholder = self.placeholders.issue(offered.name, offered.value);
+        Some(Json::string(&placeholder).to_string())
     }
 
     fn variables(&mut self, variables: &[Offered<'_>]) -> Vec<types::Variable> {
-        let variable = |it: &Offered<'_>| types::Variable {
-            name: it.name.to_owned(),
-            value: self.show(it),
-            sensitive: it.sensitive,
+        let variable = |offered: &Offered<'_>| types::Variable {
+            name: offered.name.to_owned(),
+            value: self.show(offered),
+            sensitive: offered.sensitive,
         };
         variables.iter().map(variable).collect()
     }
 
     fn findings(&self, findings: Vec<review::Finding>) -> Result<Vec<Finding>> {
-        let size = |it: &review::Finding| {
-            size_of::<Finding>() + it.message.len() + it.address.as_ref().map_or(0, String::len)
+        let size = |finding: &review::Finding| {
+            size_of::<Finding>()
+                + finding.message.len()
+                + finding.address.as_ref().map_or(0, String::len)
         };
         if findings.iter().map(size).sum::<usize>() as u64 > self.step.limits.output {
             return Err(self.exceeded(Exceeded::Output(self.step.limits.output)));
         }
-        let finding = |it: review::Finding| Finding {
+
+        let convert = |finding: review::Finding| Finding {
             step: self.step.name.clone(),
-            severity: it.severity.into(),
-            address: it
+            severity: finding.severity.into(),
+            address: finding
                 .address
                 .map(|address| self.placeholders.mask(address.as_bytes())),
-            message: self.placeholders.mask(it.message.as_bytes()),
+            message: self.placeholders.mask(finding.message.as_bytes()),
             help: None,
         };
-        Ok(findings.into_iter().map(finding).collect())
+        Ok(findings.into_iter().map(convert).collect())
     }
 
     fn backend_choice(&self, choice: backend::Choice) -> Result<BackendChoice> {
@@ -225,11 +236,13 @@ impl CallState {
         let keys: Vec<_> = settings.iter().map(|setting| &*setting.name).collect();
         self.check_identifiers([&*choice.type_], "a backend")?;
         self.check_identifiers(keys.iter().copied(), "a setting")?;
+
         let permitted = self.step.grants.permit_backend(&choice.type_, &keys);
         let permitted = permitted.and_then(|()| Self::check_settings(&choice.type_, &settings));
         let target = format!("{} {}", choice.type_, grants::list(&keys));
         self.audit("backend", &target, permitted.is_ok());
         permitted.map_err(|refusal| self.refused(refusal))?;
+
         Ok(BackendChoice {
             r#type: choice.type_,
             settings,
@@ -258,16 +271,16 @@ impl CallState {
         names: impl IntoIterator<Item = &'a str>,
         what: &str,
     ) -> Result<()> {
-        let checked = names.into_iter().try_for_each(|name| {
-            self.check_name(name)?;
-            if hcl_text::is_identifier(name) {
-                return Ok(());
+        for name in names {
+            self.check_name(name)
+                .map_err(|refusal| self.refused(refusal))?;
+            if !hcl_text::is_identifier(name) {
+                return Err(self.refused(Refusal::always(
+                    format!("call {what} {name:?}"),
+                    "a name has only letters, digits, `_` and `-`",
+                )));
             }
-            Err(Refusal::always(
-                format!("call {what} {name:?}"),
-                "a name has only letters, digits, `_` and `-`",
-            ))
-        });
-        checked.map_err(|refusal| self.refused(refusal))
+        }
+        Ok(())
     }
 }

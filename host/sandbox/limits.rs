@@ -9,7 +9,7 @@ use wasmtime::ResourceLimiter;
 /// A step's `limits` table.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
-    /// Wall time, that of the step's programs included.
+    /// Wall time, including that of the step's programs.
     pub time: Duration,
     /// Bytes in all of the instance's memories and tables.
     pub memory: u64,

@@ -18,11 +18,11 @@ const ENTRY_BYTES: usize = 32;
 #[derive(Clone)]
 pub(super) struct Log {
     limit: usize,
-    held: Arc<Mutex<Held>>,
+    buffer: Arc<Mutex<Buffer>>,
 }
 
 #[derive(Default)]
-struct Held {
+struct Buffer {
     entries: Vec<Entry>,
     bytes: usize,
     overflowed: bool,
@@ -38,12 +38,12 @@ impl Log {
     pub fn new(limit: u64) -> Self {
         Self {
             limit: usize::try_from(limit).unwrap_or(usize::MAX),
-            held: Arc::default(),
+            buffer: Arc::default(),
         }
     }
 
     pub fn take(&self, placeholders: &Placeholders) -> Vec<(LogLevel, String)> {
-        let Held {
+        let Buffer {
             entries,
             overflowed,
             ..
@@ -53,6 +53,7 @@ impl Log {
             (!text.is_empty()).then(|| (entry.level.unwrap_or(LogLevel::Info), text))
         };
         let mut log: Vec<_> = entries.into_iter().filter_map(show).collect();
+
         if overflowed {
             let limit = ByteSize(self.limit as u64);
             log.push((
@@ -65,8 +66,8 @@ impl Log {
 
     /// A panic cannot return its message, so the SDK leaves it as the last warning.
     pub fn take_panic(&self, placeholders: &Placeholders) -> Option<String> {
-        let is_panic = |it: &mut Entry| {
-            it.level == Some(LogLevel::Warn) && it.text.starts_with(b"panicked at ")
+        let is_panic = |entry: &mut Entry| {
+            entry.level == Some(LogLevel::Warn) && entry.text.starts_with(b"panicked at ")
         };
         self.lock()
             .entries
@@ -86,25 +87,33 @@ impl Log {
     }
 
     pub fn record(&self, level: Option<LogLevel>, text: &[u8]) {
-        let mut held = self.lock();
-        if held.overflowed {
+        let mut buffer = self.lock();
+        if buffer.overflowed {
             return;
         }
-        if level.is_some() || held.entries.last().is_none_or(|last| last.level.is_some()) {
-            held.entries.push(Entry {
+
+        if level.is_some()
+            || buffer
+                .entries
+                .last()
+                .is_none_or(|last| last.level.is_some())
+        {
+            buffer.entries.push(Entry {
                 level,
                 text: Vec::new(),
             });
-            held.bytes += ENTRY_BYTES;
+            buffer.bytes += ENTRY_BYTES;
         }
-        let room = self.limit.saturating_sub(held.bytes);
-        held.bytes += text.len();
-        held.overflowed = held.bytes > self.limit;
-        let Held {
+
+        let room = self.limit.saturating_sub(buffer.bytes);
+        buffer.bytes += text.len();
+        buffer.overflowed = buffer.bytes > self.limit;
+
+        let Buffer {
             entries,
             overflowed,
             ..
-        } = &mut *held;
+        } = &mut *buffer;
         let Some(entry) = entries.last_mut() else {
             return;
         };
@@ -114,17 +123,16 @@ impl Log {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Held> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Buffer> {
+        self.buffer.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// A cut inside a line could leave the start of a secret, which redaction would not know.
+/// Drops an unfinished last line. A cut inside a line could leave the start of a secret, which
+/// redaction would not know.
 fn whole_lines(text: &[u8]) -> &[u8] {
-    &text[..text
-        .iter()
-        .rposition(|&byte| byte == b'\n')
-        .map_or(0, |end| end + 1)]
+    let last_newline = text.iter().rposition(|&byte| byte == b'\n');
+    &text[..last_newline.map_or(0, |end| end + 1)]
 }
 
 impl IsTerminal for Log {

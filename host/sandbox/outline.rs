@@ -23,7 +23,7 @@ const BUILD_HELP: &str = "a step is a component that exports an interface of tfb
 pub(crate) struct About {
     pub format: u32,
     pub description: Option<String>,
-    /// A JSON Schema.
+    /// The JSON Schema of the step's config.
     pub config: Option<Json>,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct Outline {
     pub imports: Vec<String>,
     pub exports: Vec<String>,
     pub kinds: Vec<StepKind>,
-    /// Of the WIT that it was built for.
+    /// The version of the WIT that the component was built for.
     pub version: String,
     pub about: About,
 }
@@ -53,15 +53,16 @@ impl<T: Into<String>> From<T> for Unfit {
 }
 
 impl Outline {
-    pub(super) fn of(bytes: &[u8]) -> Result<Self, Unfit> {
+    pub(super) fn read(bytes: &[u8]) -> Result<Self, Unfit> {
         if Parser::is_core_wasm(bytes) {
             return Err("it is a core WebAssembly module, not a component".into());
         }
         if !Parser::is_component(bytes) {
             return Err("it is not a WebAssembly component".into());
         }
+
         let mut outline = Self::default();
-        let section = outline.read(bytes).map_err(|cause| Unfit {
+        let section = outline.read_sections(bytes).map_err(|cause| Unfit {
             problem: format!("it is damaged: {cause}"),
             help: "build or download it again".to_owned(),
         })?;
@@ -86,8 +87,9 @@ impl Outline {
     }
 
     /// Reads the outermost component alone, and returns the content of its last [`SECTION`].
-    fn read<'a>(&mut self, mut rest: &'a [u8]) -> wasmtime::Result<Option<&'a [u8]>> {
-        let (mut parser, mut section) = (Parser::new(0), None);
+    fn read_sections<'a>(&mut self, mut rest: &'a [u8]) -> wasmtime::Result<Option<&'a [u8]>> {
+        let mut parser = Parser::new(0);
+        let mut section = None;
         while let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? {
             rest = &rest[consumed..];
             match payload {
@@ -113,10 +115,13 @@ impl Outline {
                         self.exports.push(export?.name.name.to_owned());
                     }
                 }
-                Payload::CustomSection(it) if it.name() == SECTION => section = Some(it.data()),
+                Payload::CustomSection(custom) if custom.name() == SECTION => {
+                    section = Some(custom.data())
+                }
                 Payload::End(_) => break,
                 _ => {}
             }
+
             let names = self.imports.len() + self.exports.len();
             wasmtime::ensure!(
                 names <= MAX_NAMES,
@@ -143,6 +148,8 @@ impl Outline {
                 None => return Err(self.other_version(&format!(", with no `{name}` interface"))),
             }
         }
+
+        // This puts the kinds in their usual order, each once.
         self.kinds = StepKind::ALL
             .into_iter()
             .filter(|kind| self.kinds.contains(kind))
@@ -150,9 +157,11 @@ impl Outline {
         match &self.exports[..self.exports.len().min(5)] {
             _ if !self.kinds.is_empty() => Ok(()),
             [] => Err("it exports no step interface".into()),
-            found => {
-                Err(format!("it exports no step interface, but `{}`", found.join("`, `")).into())
-            }
+            exports => Err(format!(
+                "it exports no step interface, but `{}`",
+                exports.join("`, `")
+            )
+            .into()),
         }
     }
 
@@ -181,6 +190,7 @@ impl About {
                 "shorten the schema in step.toml",
             ));
         }
+
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,

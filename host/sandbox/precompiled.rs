@@ -27,12 +27,11 @@ pub(crate) fn precompile<'a>(
             .map_err(failed)?,
     )
     .map_err(failed)?;
+
     fs::create_dir_all(dir).map_err(|cause| Error::file("create", dir, cause))?;
     for component in components {
-        let (code, path) = (
-            engine.precompile_component(component).map_err(failed)?,
-            path(dir, &disk::digest(component)),
-        );
+        let code = engine.precompile_component(component).map_err(failed)?;
+        let path = path(dir, &disk::digest(component));
         compiled::write(&path, &code)
             .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o644)))
             .map_err(|cause| Error::file("write", &path, cause))?;

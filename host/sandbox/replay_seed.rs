@@ -30,7 +30,8 @@ impl ReplaySeed {
         disk::hex(&self.stream("placeholders").block()[..16])
     }
 
-    pub(super) fn govern(&self, wasi: &mut WasiCtxBuilder) {
+    /// Replaces WASI's clocks and random numbers with ones that follow from this seed.
+    pub(super) fn install(&self, wasi: &mut WasiCtxBuilder) {
         let start = self
             .time
             .duration_since(SystemTime::UNIX_EPOCH)
@@ -40,12 +41,13 @@ impl ReplaySeed {
             .block()
             .into_iter()
             .fold(0, |seed, byte| seed << 8 | u128::from(byte));
-        wasi.wall_clock(Clock {
+
+        wasi.wall_clock(SteppingClock {
             start,
             tick: Duration::from_micros(1),
             readings: 0.into(),
         })
-        .monotonic_clock(Clock {
+        .monotonic_clock(SteppingClock {
             start: Duration::ZERO,
             tick: Duration::from_millis(1),
             readings: 0.into(),
@@ -55,8 +57,8 @@ impl ReplaySeed {
         .insecure_random_seed(hash_seed);
     }
 
-    fn stream(&self, purpose: &str) -> Stream {
-        Stream {
+    fn stream(&self, purpose: &str) -> RandomStream {
+        RandomStream {
             key: Sha256::new_with_prefix(format!("{purpose}:{}:", self.seed)),
             blocks: 0,
         }
@@ -64,13 +66,13 @@ impl ReplaySeed {
 }
 
 /// Advances with each reading, so that a step that waits for it to pass some time does finish.
-struct Clock {
+struct SteppingClock {
     start: Duration,
     tick: Duration,
     readings: AtomicU32,
 }
 
-impl HostWallClock for Clock {
+impl HostWallClock for SteppingClock {
     fn resolution(&self) -> Duration {
         self.tick
     }
@@ -80,7 +82,7 @@ impl HostWallClock for Clock {
     }
 }
 
-impl HostMonotonicClock for Clock {
+impl HostMonotonicClock for SteppingClock {
     fn resolution(&self) -> u64 {
         self.tick.as_nanos() as u64
     }
@@ -90,13 +92,14 @@ impl HostMonotonicClock for Clock {
     }
 }
 
-/// SHA-256 of a counter. A library's generator may change its output in any release.
-struct Stream {
+/// Random bytes from the SHA-256 of a counter. It is written here because a library's generator may
+/// change its output in any release.
+struct RandomStream {
     key: Sha256,
     blocks: u64,
 }
 
-impl Stream {
+impl RandomStream {
     fn block(&mut self) -> [u8; 32] {
         self.blocks += 1;
         self.key
@@ -107,7 +110,7 @@ impl Stream {
     }
 }
 
-impl rand_core::TryRng for Stream {
+impl rand_core::TryRng for RandomStream {
     type Error = Infallible;
 
     fn try_next_u32(&mut self) -> Result<u32, Infallible> {

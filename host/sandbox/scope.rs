@@ -17,6 +17,6 @@ pub(crate) struct Scope {
     pub workspace: String,
     /// Declared secrets, by name. They reach a step only as placeholders.
     pub secrets: BTreeMap<String, Json>,
-    /// All that the run has met. No wildcard yields a file that holds one.
+    /// Every secret that the run has met. A file that holds one cannot be read by a wildcard grant.
     pub known_secrets: Secrets,
 }

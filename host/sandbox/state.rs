@@ -22,10 +22,10 @@ use crate::{Error, Json, StepKind};
 
 const MAX_REFUSALS: usize = 10;
 
-/// No name, path or command is longer, and refusals quote them.
+/// The limit on a name or a path, since refusals quote them.
 const MAX_NAME_BYTES: usize = 4096;
 
-/// No name or command that a grant can match is longer.
+/// The limit on an audit entry's target. No name or command that a grant can match is longer.
 const MAX_AUDITED_BYTES: usize = 64 << 10;
 
 /// The step that is being called, as its capabilities see it.
@@ -46,7 +46,7 @@ impl Caller {
         Error::step(&self.name, problem)
     }
 
-    /// For the `message` with which the step itself has given up.
+    /// The error for the `message` with which the step itself has given up.
     pub fn failure(&self, message: &str) -> Error {
         if self.is_shorthand {
             return Error::invalid(format!("in {}: {message}", self.name));
@@ -131,12 +131,17 @@ impl CallState {
         if error != FillError::TooLarge {
             self.audit("secrets", place, false);
         }
+
         match error {
             FillError::TooLarge => self.exceeded(limit),
-            FillError::Altered => self.step.error(format!("altered a placeholder in `{place}`"))
-                .with_help("a step must pass a placeholder on unchanged, and can encode it with `secrets.encode`"),
-            FillError::Nul => self.step.error(format!("put a secret that holds a NUL character into `{place}`, in an encoding that cannot"),
-            ),
+            FillError::Altered => {
+                let problem = format!("altered a placeholder in `{place}`");
+                let help = "a step must pass a placeholder on unchanged, and can encode it with `secrets.encode`";
+                self.step.error(problem).with_help(help)
+            }
+            FillError::Nul => self.step.error(format!(
+                "put a secret that holds a NUL character into `{place}`, in an encoding that cannot"
+            )),
         }
     }
 
@@ -147,6 +152,7 @@ impl CallState {
         let check_one = |types::Assignment { name, value }| {
             self.check_name(&name)
                 .map_err(|refusal| self.refused(refusal))?;
+
             let parse = |text: &str| {
                 Json::parse(text).map_err(|cause| {
                     self.step.error(format!(
@@ -161,16 +167,17 @@ impl CallState {
                     self.refused(Refusal::always(format!("give `{name}` that value"), reason))
                 );
             }
+
             let filled = self.placeholders.fill_json(&value, budget);
             let filled = filled.map_err(|error| self.unfillable(error, &name, limit))?;
             let size = name.len() + filled.value.len();
             budget = budget
                 .checked_sub(size)
                 .ok_or_else(|| self.exceeded(limit))?;
-            let (unfilled, value) = (value, parse(&filled.value)?);
+
             Ok(Assigned {
-                value,
-                unfilled,
+                value: parse(&filled.value)?,
+                unfilled: value,
                 has_placeholder: filled.has_secret,
                 name,
             })
@@ -183,7 +190,7 @@ impl CallState {
 fn is_huge_number(token: &str) -> bool {
     let exponent = token
         .split_once(['e', 'E'])
-        .map_or("", |(_, it)| it.trim_start_matches(['+', '-', '0']));
+        .map_or("", |(_, digits)| digits.trim_start_matches(['+', '-', '0']));
     token.starts_with(|first| matches!(first, '-' | '0'..='9'))
         && (token.len() > 1000 || exponent.len() > 3)
 }

@@ -24,7 +24,8 @@ pub(crate) struct Step {
 }
 
 impl Step {
-    /// A copy for a call that may overlap with others.
+    /// Copies the step for a call that may overlap with others. The copy has an audit of its own,
+    /// and is not recorded.
     pub fn afresh(&self) -> Self {
         Self {
             name: self.name.clone(),
@@ -58,9 +59,12 @@ impl Step {
         let Some(schema) = Schema::of(&self.name, &self.component)? else {
             return Ok(());
         };
-        schema.check(&self.config).map_err(|it| {
-            Error::step(&self.name, format!("is configured wrongly: {}", it.problem))
-                .with_help(it.help)
+        schema.check(&self.config).map_err(|mismatch| {
+            Error::step(
+                &self.name,
+                format!("is configured wrongly: {}", mismatch.problem),
+            )
+            .with_help(mismatch.help)
         })
     }
 }

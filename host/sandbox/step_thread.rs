@@ -12,6 +12,8 @@ use tokio::sync::oneshot;
 use crate::Error;
 use crate::report::Result;
 
+/// Runs `work` on a thread of its own.
+///
 /// Work that is done within its first poll, as most calls are, needs no thread.
 pub(super) async fn off_executor<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
@@ -20,7 +22,9 @@ pub(super) async fn off_executor<T: Send + 'static>(
     if let Poll::Ready(done) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         return Ok(done);
     }
-    let ((mut sender, receiver), runtime) = (oneshot::channel(), Handle::current());
+
+    let (mut sender, receiver) = oneshot::channel();
+    let runtime = Handle::current();
     let drive = async move {
         tokio::select! {
             biased;
@@ -32,24 +36,27 @@ pub(super) async fn off_executor<T: Send + 'static>(
         .name("tfbox-step".into())
         .spawn(move || runtime.block_on(drive));
     let thread = thread.map_err(|cause| Error::system("start a thread for a step", cause))?;
-    let mut waiting = Waiting {
+
+    let mut step_thread = StepThread {
         receiver,
         thread: Some(thread),
     };
-    (&mut waiting.receiver)
+    (&mut step_thread.receiver)
         .await
         .map_err(|_| Error::system("call a step", "its thread panicked"))
 }
 
-struct Waiting<T> {
+struct StepThread<T> {
     receiver: oneshot::Receiver<T>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl<T> Drop for Waiting<T> {
+impl<T> Drop for StepThread<T> {
     /// Blocks until the guest's next tick, so that a cancelled step and its programs are gone.
     fn drop(&mut self) {
         self.receiver.close();
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::transcript::{Given, Transcript};
 use super::wit::types::Failure;
 use crate::report::Result;
 
-/// Of all of one call's requests and answers.
+/// The limit on all the requests and answers of one call of a step.
 const MAX_BYTES: usize = 32 << 20;
 
 /// What an exchange costs beyond its text, so that empty ones are not free.
@@ -22,6 +22,7 @@ pub(crate) enum RecordMode {
     Play(Script),
 }
 
+/// What a case supplies in place of the real world: time, randomness and answers.
 #[derive(Clone)]
 pub(crate) struct Script {
     pub replay_seed: ReplaySeed,
@@ -34,6 +35,7 @@ pub(crate) struct Script {
 #[derive(Debug)]
 pub(super) struct Unrecorded(Request);
 
+/// Records the exchanges of one call, and replays those of its [`Script`].
 pub(super) struct Tape {
     pub transcript: Transcript,
     answers: HashMap<Request, VecDeque<Reply>>,
@@ -52,10 +54,12 @@ impl Tape {
             },
             RecordMode::Play(script) => script.clone(),
         };
+
         let mut answers = HashMap::<_, VecDeque<_>>::new();
         for (request, reply) in script.exchanges {
             answers.entry(request).or_default().push_back(reply);
         }
+
         let transcript = Transcript::new(given(), script.replay_seed);
         Ok(Some(Self {
             transcript,

@@ -11,11 +11,11 @@ use crate::{FindingSeverity, Json, StepKind};
 pub(crate) struct Transcript {
     pub given: Given,
     pub replay_seed: ReplaySeed,
-    /// `None` if they were too large to keep.
+    /// The step's calls to the host; `None` if they were too large to keep.
     pub exchanges: Option<Vec<(Request, Reply)>>,
     /// What a step that succeeded returned, under the keys of a case's `expected`.
     pub returned: Vec<(&'static str, Json)>,
-    /// What it wrote, by the path from the stack's directory.
+    /// What the step wrote, by the path from the stack's directory.
     pub files: BTreeMap<String, Vec<u8>>,
     /// Whether a replay ended because the step asked for something new.
     pub has_strayed: bool,
@@ -27,7 +27,7 @@ pub(crate) struct Given {
     pub kind: StepKind,
     /// Variables, settings or outputs; `None` for one that is sensitive.
     pub values: BTreeMap<String, Option<Json>>,
-    /// Of outputs.
+    /// The types of the outputs, by name.
     pub types: BTreeMap<String, Json>,
     pub backend: Option<String>,
     /// The masked plan.
@@ -49,10 +49,10 @@ impl Transcript {
 
 impl Given {
     pub fn new<'a>(kind: StepKind, values: impl IntoIterator<Item = &'a Offered<'a>>) -> Self {
-        let value = |it: &Offered<'_>| {
+        let value = |offered: &Offered<'_>| {
             (
-                it.name.to_owned(),
-                (!it.sensitive).then(|| it.value.clone()),
+                offered.name.to_owned(),
+                (!offered.sensitive).then(|| offered.value.clone()),
             )
         };
         let values = values.into_iter().map(value).collect();
@@ -99,15 +99,19 @@ impl Transcribe for Option<backend::Choice> {
 impl Transcribe for Vec<review::Finding> {
     fn transcribe(&self, placeholders: &Placeholders) -> Vec<(&'static str, Json)> {
         let text = |text: &str| Json::string(&placeholders.mask(text.as_bytes()));
-        let finding = |it: &review::Finding| {
-            let severity = Json::string(&FindingSeverity::from(it.severity).to_string());
-            let (address, message) = (it.address.as_deref().map(text), text(&it.message));
-            let address = address.iter().map(|address| ("address", address));
-            Json::object(address.chain([("message", &message), ("severity", &severity)]))
+        let to_json = |finding: &review::Finding| {
+            let severity = FindingSeverity::from(finding.severity).to_string();
+            let mut members = Vec::new();
+            if let Some(address) = &finding.address {
+                members.push(("address", text(address)));
+            }
+            members.push(("message", text(&finding.message)));
+            members.push(("severity", Json::string(&severity)));
+            Json::object(members)
         };
         vec![(
             "findings",
-            Json::list(&self.iter().map(finding).collect::<Vec<_>>()),
+            Json::list(&self.iter().map(to_json).collect::<Vec<_>>()),
         )]
     }
 }
@@ -122,12 +126,16 @@ impl Transcribe for outputs::Changes {
     }
 }
 
-/// The last of a name wins, as it does in a run.
+/// The assignments as an object, with labels for placeholders. The last assignment to a name wins,
+/// as it does in a run.
 fn labelled(assignments: &[types::Assignment], placeholders: &Placeholders) -> Json {
     let label =
         |text: &str| String::from_utf8_lossy(&placeholders.label(text.as_bytes())).into_owned();
-    let values = assignments
-        .iter()
-        .filter_map(|it| Some((&*it.name, Json::parse(&it.value).ok()?.map_texts(label))));
+    let values = assignments.iter().filter_map(|assignment| {
+        Some((
+            &*assignment.name,
+            Json::parse(&assignment.value).ok()?.map_texts(label),
+        ))
+    });
     Json::object(values.collect::<BTreeMap<_, _>>())
 }

@@ -14,7 +14,7 @@ pub(crate) struct Offered<'a> {
 pub(crate) struct Assigned {
     pub name: String,
     pub value: Json,
-    /// As the step gave it.
+    /// The value as the step gave it, with its placeholders.
     pub unfilled: Json,
     pub has_placeholder: bool,
 }

@@ -29,7 +29,7 @@ impl HostCall for Get<'_> {
     type Permit = Json;
 
     fn arguments(&self) -> Parts {
-        Parts::of([("secret", Part::Text(self.name.to_owned()))])
+        Parts::new([("secret", Part::Text(self.name.to_owned()))])
     }
 
     fn permit(&self, state: &CallState) -> Result<Json, Refusal> {

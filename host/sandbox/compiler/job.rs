@@ -59,6 +59,7 @@ pub(super) async fn request(
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
+
     let spawned = command.spawn().map(RunningHelper);
     let RunningHelper(child) = &mut spawned
         .map_err(|cause| bad_helper(format!("the helper {shown} did not start: {cause}")))?;

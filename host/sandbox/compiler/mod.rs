@@ -10,13 +10,13 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::outline::Unfit;
 use crate::os::HostSettings;
 
-/// For each of the two queues.
+/// How many compilations each of the two queues runs at once.
 const MAX_AT_ONCE: usize = 2;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct CompileLimits {
     pub time: Duration,
-    /// Bytes.
+    /// The limit on the helper's memory, in bytes.
     pub memory: u64,
 }
 
@@ -45,7 +45,7 @@ impl Compiler {
         }
     }
 
-    /// `untrusted` has the policy's limits, for a tenant's component.
+    /// Waits for a turn. `untrusted` has the policy's limits, for a tenant's component.
     pub async fn turn(&self, untrusted: Option<CompileLimits>) -> Turn<'_> {
         let queue = if untrusted.is_some() {
             &self.untrusted
@@ -72,6 +72,7 @@ impl Turn<'_> {
                 None => Ok(in_thread(component.to_vec()).await?),
             }
         };
+
         tokio::time::timeout(limits.time, compiling)
             .await
             .unwrap_or_else(|_| {
@@ -99,7 +100,8 @@ pub(super) fn check_can_limit(host: &HostSettings) -> Result<(), Unfit> {
     Ok(())
 }
 
-/// Not `spawn_blocking`, which would hold up the shutdown of the caller's runtime.
+/// Compiles on a thread of its own. `spawn_blocking` would hold up the shutdown of the caller's
+/// runtime.
 async fn in_thread(component: Vec<u8>) -> Result<Vec<u8>, String> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
     let compile = move || sender.send(job::compile_here(&component));

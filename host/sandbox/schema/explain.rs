@@ -1,7 +1,9 @@
 //! A mismatch, in the words of one who writes TOML.
 
-use super::check::{Broken, Cause, Part};
-use super::rules::{Comparison, Measure, Rule, Type};
+use serde_json::Value;
+
+use super::check::{Cause, Segment, Violation};
+use super::rules::{Comparison, Measure, Rule, Rules, Type};
 use crate::report::suggest;
 
 /// What is wrong with a config. It never quotes a value, which may be a secret.
@@ -10,19 +12,19 @@ pub(crate) struct Mismatch {
     pub help: Option<String>,
 }
 
-pub(super) fn explain(
-    Broken {
+pub(super) fn explain(violation: &Violation<'_>) -> Mismatch {
+    let Violation {
         path,
         rules,
         value,
         cause,
-    }: &Broken<'_>,
-) -> Mismatch {
+    } = violation;
     let parts = path.iter().rev().map(|part| match part {
-        Part::Key(key) => format!(".{}", key.escape_debug()),
-        Part::Index(index) => format!("[{index}]"),
+        Segment::Key(key) => format!(".{}", key.escape_debug()),
+        Segment::Index(index) => format!("[{index}]"),
     });
     let path = "config".to_owned() + &parts.collect::<String>();
+
     let (problem, help) = match cause {
         Cause::OverBudget => (
             "checking it against the step's schema takes too much work".to_owned(),
@@ -36,40 +38,51 @@ pub(super) fn explain(
             )
         }
         Cause::Rule(rule) => {
-            let help = match rule {
-                Rule::Required(key) => rules
-                    .properties
-                    .get(key)
-                    .and_then(|it| Some(format!("{key}: {}", it.description.as_ref()?))),
-                Rule::Enum(options) => {
-                    let options: Vec<_> = options
-                        .iter()
-                        .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
-                        .collect();
-                    Some(suggest::one_of(
-                        value.as_str().unwrap_or_default(),
-                        &options.iter().map(String::as_str).collect::<Vec<_>>(),
-                    ))
-                }
-                _ => rules.description.clone(),
-            };
+            let help = advice(rule, rules, value);
             (
-                format!("`{path}` {}", complaint(rule, Type::of(value))),
+                format!("`{path}` {}", complaint(rule, Type::from_value(value))),
                 help,
             )
         }
     };
+
     Mismatch {
         problem: format!("{problem:.1000}"),
         help: help.map(|help| format!("{help:.1000}")),
     }
 }
 
-fn complaint(rule: &Rule, found: Type) -> String {
+/// The help for a `value` that breaks `rule`, which is one of `rules`.
+fn advice(rule: &Rule, rules: &Rules, value: &Value) -> Option<String> {
+    match rule {
+        Rule::Required(key) => rules
+            .properties
+            .get(key)
+            .and_then(|property| Some(format!("{key}: {}", property.description.as_ref()?))),
+        Rule::Enum(options) => {
+            let options: Vec<_> = options
+                .iter()
+                .map(|option| {
+                    option
+                        .as_str()
+                        .map_or_else(|| option.to_string(), str::to_owned)
+                })
+                .collect();
+            Some(suggest::one_of(
+                value.as_str().unwrap_or_default(),
+                &options.iter().map(String::as_str).collect::<Vec<_>>(),
+            ))
+        }
+        _ => rules.description.clone(),
+    }
+}
+
+/// Says how a value breaks `rule`, in words that follow its path.
+fn complaint(rule: &Rule, actual: Type) -> String {
     match rule {
         Rule::Type(types) => {
-            let wanted: Vec<_> = types.iter().map(|&it| noun(it)).collect();
-            format!("must be {}, not {}", wanted.join(" or "), noun(found))
+            let wanted: Vec<_> = types.iter().map(|&r#type| noun(r#type)).collect();
+            format!("must be {}, not {}", wanted.join(" or "), noun(actual))
         }
         Rule::Enum(_) => "has an unknown value".to_owned(),
         Rule::Required(key) => format!("needs `{key}`"),

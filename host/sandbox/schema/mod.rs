@@ -1,8 +1,8 @@
 //! Holds a step's `config` against the JSON Schema that the step carries.
 //!
-//! The schema is not trusted, and is evaluated outside the sandbox. General validators can be made
-//! to take exponential time or memory, so this one covers the common keywords, refuses the others,
-//! and counts its work.
+//! The checker is written by hand because the schema is not trusted, and is evaluated natively,
+//! outside the sandbox. A general validator can be made to take exponential time or memory, so this
+//! one covers the common keywords, refuses the others, and counts its work.
 
 mod check;
 mod explain;
@@ -19,16 +19,12 @@ use crate::{Error, Json};
 pub(crate) struct Schema(Rules);
 
 impl Schema {
-    /// The one that `component` carries. `step` is only for messages.
+    /// Reads the schema that `component` carries, if any. `step` is only for messages.
     pub fn of(step: &str, component: &Component) -> Result<Option<Self>, Error> {
-        let schema = component
-            .outline
-            .about
-            .config
-            .as_ref()
-            .map(Self::new)
-            .transpose();
-        schema.map_err(|problem| {
+        let Some(json) = &component.outline.about.config else {
+            return Ok(None);
+        };
+        Self::new(json).map(Some).map_err(|problem| {
             Error::step(
                 step,
                 format!("cannot be loaded: the schema of its config {problem}"),
@@ -50,7 +46,7 @@ impl Schema {
         })?;
         Checker::new(&self.0, config.as_str().len())
             .check(&self.0, &value, 0)
-            .map_err(|it| explain::explain(&it))
+            .map_err(|violation| explain::explain(&violation))
     }
 }
 
@@ -64,9 +60,13 @@ mod tests {
     fn problem(schema: &Value, config: &Value) -> Option<String> {
         let json = |value: &Value| Json::parse(&value.to_string()).unwrap();
         let checked = Schema::new(&json(schema)).and_then(|schema| {
-            schema
-                .check(&json(config))
-                .map_err(|it| format!("{}; {}", it.problem, it.help.unwrap_or_default()))
+            schema.check(&json(config)).map_err(|mismatch| {
+                format!(
+                    "{}; {}",
+                    mismatch.problem,
+                    mismatch.help.unwrap_or_default()
+                )
+            })
         });
         checked.err()
     }
@@ -168,8 +168,8 @@ mod tests {
             (json!({ "pattern": "()".repeat(300) }), "at most 16 groups"),
             (json!({ "type": "strnig" }), "at `type`"),
         ] {
-            let found = problem(&schema, &json!("x".repeat(20_000))).unwrap();
-            assert!(found.contains(expected), "{found}");
+            let reported = problem(&schema, &json!("x".repeat(20_000))).unwrap();
+            assert!(reported.contains(expected), "{reported}");
         }
     }
 }

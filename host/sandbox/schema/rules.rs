@@ -34,8 +34,9 @@ pub(super) struct Rules {
     pub description: Option<String>,
     pub definitions: BTreeMap<String, Rules>,
     pub properties: BTreeMap<String, Rules>,
-    /// For the keys that `properties` does not have.
+    /// The schema for the keys that `properties` does not have.
     pub others: Option<Box<Rules>>,
+    /// The rules of all other keywords.
     pub rest: Vec<Rule>,
 }
 
@@ -46,7 +47,7 @@ pub(super) enum Rule {
     Enum(Vec<Value>),
     Required(String),
     Bound(Measure, Comparison, f64),
-    /// With the least of [`COMPILED_BYTES`] that it fits in.
+    /// A compiled pattern, and the least of [`COMPILED_BYTES`] that it fits in.
     Pattern(Regex, usize),
     Items(Rules),
     Unique,
@@ -86,7 +87,7 @@ pub(super) enum Comparison {
     Below,
 }
 
-struct Reader<'a> {
+struct SchemaReader<'a> {
     root: &'a Value,
     patterns: usize,
 }
@@ -96,7 +97,7 @@ impl Rules {
     pub fn parse(json: &Json) -> Result<Self, String> {
         let root = serde_json::from_str(json.as_str())
             .map_err(|cause| format!("cannot be read: {cause}"))?;
-        Reader {
+        SchemaReader {
             root: &root,
             patterns: 0,
         }
@@ -104,7 +105,7 @@ impl Rules {
     }
 }
 
-impl Reader<'_> {
+impl SchemaReader<'_> {
     fn rules(&mut self, schema: &Value, path: &str) -> Result<Rules, String> {
         let mut rules = Rules {
             description: schema["description"].as_str().map(str::to_owned),
@@ -121,6 +122,7 @@ impl Reader<'_> {
             }
             _ => return Err(wrong(path, "a schema is a table, `true` or `false`")),
         };
+
         for (keyword, value) in keywords {
             let path = &if path.is_empty() {
                 keyword.clone()
@@ -134,13 +136,16 @@ impl Reader<'_> {
                 "required" => rules
                     .rest
                     .extend(read::<Vec<_>>(value, path)?.into_iter().map(Rule::Required)),
-                "uniqueItems" => rules
-                    .rest
-                    .extend(read::<bool>(value, path)?.then_some(Rule::Unique)),
+                "uniqueItems" => {
+                    if read::<bool>(value, path)? {
+                        rules.rest.push(Rule::Unique);
+                    }
+                }
                 remark if REMARKS.contains(&remark) || remark.starts_with("x-") => {}
                 _ => rules.rest.push(self.rule(keyword, value, path)?),
             }
         }
+
         // A wrong type explains more than whatever else follows from it.
         rules
             .rest
@@ -176,16 +181,7 @@ impl Reader<'_> {
             "allOf" => Rule::AllOf(self.listed(value, path)?),
             "anyOf" => Rule::AnyOf(self.listed(value, path)?),
             "oneOf" => Rule::OneOf(self.listed(value, path)?),
-            "$ref" => {
-                let name = value.as_str().and_then(|it| it.strip_prefix("#/$defs/"));
-                let name = name.filter(|&name| self.root["$defs"].get(name).is_some());
-                Rule::Reference(
-                    name.ok_or_else(|| {
-                        wrong(path, "it must name one of `$defs`, as in `#/$defs/rule`")
-                    })?
-                    .to_owned(),
-                )
-            }
+            "$ref" => self.reference(value, path)?,
             _ => {
                 return Err(wrong(
                     path,
@@ -195,6 +191,15 @@ impl Reader<'_> {
         })
     }
 
+    fn reference(&self, value: &Value, path: &str) -> Result<Rule, String> {
+        let name = value
+            .as_str()
+            .and_then(|target| target.strip_prefix("#/$defs/"))
+            .filter(|&name| self.root["$defs"].get(name).is_some())
+            .ok_or_else(|| wrong(path, "it must name one of `$defs`, as in `#/$defs/rule`"))?;
+        Ok(Rule::Reference(name.to_owned()))
+    }
+
     fn pattern(&mut self, pattern: &str) -> Result<Rule, String> {
         self.patterns += 1;
         if pattern.len() > MAX_PATTERN_BYTES || self.patterns > MAX_PATTERNS {
@@ -202,6 +207,7 @@ impl Reader<'_> {
                 "a schema has at most {MAX_PATTERNS} patterns, of {MAX_PATTERN_BYTES} bytes each"
             ));
         }
+
         let mut cause = String::new();
         for bytes in COMPILED_BYTES {
             match RegexBuilder::new(pattern).size_limit(bytes).build() {
@@ -225,7 +231,9 @@ impl Reader<'_> {
             .ok_or_else(|| wrong(path, "expected a table of schemas"))?;
         members
             .iter()
-            .map(|(name, it)| Ok((name.clone(), self.rules(it, &format!("{path}.{name}"))?)))
+            .map(|(name, schema)| {
+                Ok((name.clone(), self.rules(schema, &format!("{path}.{name}"))?))
+            })
             .collect()
     }
 
@@ -236,7 +244,7 @@ impl Reader<'_> {
         items
             .iter()
             .enumerate()
-            .map(|(index, it)| self.rules(it, &format!("{path}[{index}]")))
+            .map(|(index, schema)| self.rules(schema, &format!("{path}[{index}]")))
             .collect()
     }
 }

@@ -25,7 +25,8 @@ impl PathGlob {
         let Some(wildcard) = pattern.find(WILDCARDS) else {
             return Ok(Self::exact(disk::normalize(root, pattern)));
         };
-        let (base, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |it| it + 1));
+        let (base, rest) =
+            pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
         if rest.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Err("`.`, `..` and empty parts cannot follow a wildcard".to_owned());
         }
@@ -49,7 +50,7 @@ impl PathGlob {
         }
     }
 
-    /// Whether this surely matches all that `other` does.
+    /// Whether this pattern surely matches every path that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         match (&self.rest, &other.rest) {
             (_, None) => self.matches(&other.base),
@@ -57,7 +58,7 @@ impl PathGlob {
                 // `**` and `**/*.json` match alike however far below their base a match begins.
                 let ending = ours.strip_prefix("**/");
                 let is_alike =
-                    ours == "**" || ending.is_some_and(|it| theirs == it || theirs == ours);
+                    ours == "**" || ending.is_some_and(|ending| theirs == ending || theirs == ours);
                 (is_alike && other.base.starts_with(&self.base))
                     || (ours == theirs && self.base == other.base)
             }
@@ -83,7 +84,7 @@ impl PathGlob {
         self.rest.is_some()
     }
 
-    /// Whether it names `path`, with no wildcard.
+    /// Whether the pattern names `path`, with no wildcard.
     pub(super) fn is_exactly(&self, path: &Path) -> bool {
         self.rest.is_none() && self.base == path
     }
@@ -97,7 +98,7 @@ impl PathGlob {
     }
 }
 
-/// A set of one, since a single glob panics if it is too large.
+/// Compiles `pattern` as a set of one glob, since a single glob panics if it is too large.
 pub(in crate::sandbox) fn compile(pattern: &str) -> Result<GlobSet, String> {
     const MAX_BYTES: usize = 4096;
     if pattern.len() > MAX_BYTES {

@@ -45,8 +45,8 @@ pub(super) const WRITE: CallFormat = CallFormat {
     replay: Replay::FromRecordings,
 };
 
-// Each has the path as the step gave it. Where that leads depends on the disk, so the grants are
-// checked while the call is performed.
+// Each call holds the path as the step gave it. Where that leads depends on the disk, so the grants
+// are checked while the call is performed.
 struct Read(String);
 struct List(String);
 struct Write(String);
@@ -100,7 +100,7 @@ impl HostCall for Read {
     type Permit = ();
 
     fn arguments(&self) -> Parts {
-        Parts::of([("read", Part::Text(self.0.clone()))])
+        Parts::new([("read", Part::Text(self.0.clone()))])
     }
 
     fn permit(&self, state: &CallState) -> Result<(), Refusal> {
@@ -113,7 +113,7 @@ impl HostCall for Read {
 
     async fn perform(&self, (): (), state: &mut CallState) -> Result<Parts, CallError> {
         let content = on_disk(state, "read", &self.0, read::read).await?;
-        Ok(Parts::of([("content", Part::Bytes(content.into()))]))
+        Ok(Parts::new([("content", Part::Bytes(content.into()))]))
     }
 }
 
@@ -124,7 +124,7 @@ impl HostCall for List {
     type Permit = ();
 
     fn arguments(&self) -> Parts {
-        Parts::of([("list", Part::Text(self.0.clone()))])
+        Parts::new([("list", Part::Text(self.0.clone()))])
     }
 
     fn permit(&self, state: &CallState) -> Result<(), Refusal> {
@@ -140,7 +140,7 @@ impl HostCall for List {
         for refusal in listing.withheld {
             state.refuse(refusal);
         }
-        Ok(Parts::of([("paths", Part::Texts(listing.paths))]))
+        Ok(Parts::new([("paths", Part::Texts(listing.paths))]))
     }
 }
 
@@ -152,7 +152,7 @@ impl HostCall for Write {
     type Permit = ();
 
     fn arguments(&self) -> Parts {
-        Parts::of([("write", Part::Text(self.0.clone()))])
+        Parts::new([("write", Part::Text(self.0.clone()))])
     }
 
     fn permit(&self, state: &CallState) -> Result<(), Refusal> {
@@ -169,9 +169,9 @@ impl HostCall for Write {
 
     async fn perform(&self, (): (), state: &mut CallState) -> Result<Parts, CallError> {
         let elsewhere = on_disk(state, "write", &self.0, write::redirection).await?;
-        Ok(Parts::of([(
+        Ok(Parts::new([(
             "paths",
-            Part::Texts(Vec::from_iter(elsewhere)),
+            Part::Texts(elsewhere.into_iter().collect()),
         )]))
     }
 }

@@ -21,7 +21,7 @@ pub(crate) struct PendingFile {
     /// The path from the stack's directory.
     pub path: String,
     pub content: Vec<u8>,
-    /// Such a file is for its owner alone.
+    /// Whether a secret was filled in, in which case only the owner may read the file.
     pub has_secret: bool,
     target: PathBuf,
 }
@@ -37,16 +37,17 @@ impl PendingFile {
         }
     }
 
+    /// Whether the file already exists with this content, and is private if it needs to be.
     fn is_on_disk(&self) -> bool {
         let Ok(Some(file)) = open_regular(&self.target) else {
             return false;
         };
         let is_private = file
             .metadata()
-            .is_ok_and(|it| it.permissions().mode() & 0o077 == 0);
+            .is_ok_and(|metadata| metadata.permissions().mode() & 0o077 == 0);
         (is_private || !self.has_secret)
             && disk::read_at_most(file, self.content.len() as u64)
-                .is_ok_and(|it| it == self.content)
+                .is_ok_and(|existing| existing == self.content)
     }
 }
 
@@ -59,11 +60,12 @@ impl CallState {
         let fill_one = |(target, content): (PathBuf, Vec<u8>)| {
             let mut file = PendingFile::new(&self.scope.protected_paths, target.clone());
             let filled = self.placeholders.fill(&content, budget);
-            let filled =
-                filled.map_err(|it| self.unfillable(it, &file.path, Exceeded::FileBytes(limit)))?;
+            let filled = filled
+                .map_err(|error| self.unfillable(error, &file.path, Exceeded::FileBytes(limit)))?;
             budget -= filled.value.len();
-            let (protected_paths, may_be_code) =
-                (&self.scope.protected_paths, self.step.grants.terraform_code);
+
+            let protected_paths = &self.scope.protected_paths;
+            let may_be_code = self.step.grants.terraform_code;
             let is_code = protected_paths.is_code(&target)
                 || protected_paths.is_template(&target, &filled.value);
             if is_code {
@@ -76,7 +78,9 @@ impl CallState {
                 );
                 return Err(self.refused(Refusal::unless(what, "terraform_code = true")));
             }
-            (file.content, file.has_secret) = (filled.value, filled.has_secret);
+
+            file.content = filled.value;
+            file.has_secret = filled.has_secret;
             Ok(file)
         };
         writes.into_iter().map(fill_one).collect()
@@ -93,21 +97,23 @@ pub(crate) struct StagedFiles<'a> {
 impl<'a> StagedFiles<'a> {
     /// Leaves out the files that are already as they should be.
     pub fn new(files: &'a [PendingFile]) -> Result<Self> {
-        let mut this = Self {
+        let mut staging = Self {
             staged: Vec::new(),
             created_dirs: Vec::new(),
         };
         for file in files.iter().filter(|file| !file.is_on_disk()) {
-            this.stage(file)
+            staging
+                .stage(file)
                 .map_err(|cause| Error::system(&format!("write {}", file.path), cause))?;
         }
+
         // One of the files may have needed a directory where another is to go.
-        match this.staged.iter().find(|(_, file)| file.target.is_dir()) {
+        match staging.staged.iter().find(|(_, file)| file.target.is_dir()) {
             Some((_, file)) => Err(Error::system(
                 &format!("write {}", file.path),
                 "it is a directory",
             )),
-            None => Ok(this),
+            None => Ok(staging),
         }
     }
 
@@ -116,7 +122,7 @@ impl<'a> StagedFiles<'a> {
         let commit_one = |(temporary, file): (TempPath, &'a PendingFile)| {
             temporary
                 .persist(&file.target)
-                .map_err(|it| Error::file("write", &file.target, it.error))?;
+                .map_err(|failure| Error::file("write", &file.target, failure.error))?;
             Ok(&*file.path)
         };
         self.staged.drain(..).map(commit_one).collect()
@@ -132,6 +138,7 @@ impl<'a> StagedFiles<'a> {
         if parent.canonicalize()? != parent {
             return Err(io::Error::other("a link has appeared in its path"));
         }
+
         let mode = Permissions::from_mode(if file.has_secret { 0o600 } else { 0o666 });
         // The name follows from the file's own, so that this replaces what a killed run has left.
         let name = format!(
@@ -155,7 +162,7 @@ impl Drop for StagedFiles<'_> {
     fn drop(&mut self) {
         self.staged.clear();
         for dir in self.created_dirs.iter().rev() {
-            // This fails, as it should, for one that now holds a committed file.
+            // This fails, as it should, for a directory that now holds a committed file.
             let _ = fs::remove_dir(dir);
         }
     }

@@ -42,6 +42,7 @@ impl ProtectedPaths {
         {
             return Some("the kernel's files show the host's secrets");
         }
+
         let listed = self
             .hidden
             .iter()
@@ -51,6 +52,7 @@ impl ProtectedPaths {
             .or_else(|| self.names(path).find_map(|name| protected(&name)))
     }
 
+    /// Why no step may read `path`, if that is so.
     pub(super) fn forbids_reading(&self, path: &Path) -> Option<&'static str> {
         let written_with_secrets = || self.secret_outputs.iter().any(|glob| glob.matches(path));
         self.hides(path)
@@ -63,39 +65,45 @@ impl ProtectedPaths {
             .filter(|_| self.names(path).all(|name| protected(&name).is_none()))
     }
 
-    /// Sees through hard links, and through whatever name state or a plan was given.
+    /// Why no step may read an opened file, if that is so. This sees through hard links, and
+    /// through whatever name state or a plan was given.
     pub(super) fn forbids_file(&self, metadata: &Metadata, content: &[u8]) -> Option<&'static str> {
         let identity = |metadata: &Metadata| (metadata.dev(), metadata.ino());
         let is_same = |path: &Path| {
             path.metadata()
-                .is_ok_and(|it| identity(&it) == identity(metadata))
+                .is_ok_and(|other| identity(&other) == identity(metadata))
         };
-        let hidden = self.hidden.iter().map(|(path, reason)| (path, *reason));
-        let mut unreadable = hidden.chain(
-            self.secret_outputs
+
+        if metadata.nlink() > 1 {
+            let hidden = self.hidden.iter().map(|(path, reason)| (path, *reason));
+            let secret_outputs = self
+                .secret_outputs
                 .iter()
-                .map(|it| (&it.base, SECRET_OUTPUT)),
-        );
-        let linked = (metadata.nlink() > 1).then(|| unreadable.find(|(path, _)| is_same(path)));
-        linked
-            .flatten()
-            .map(|(_, reason)| reason)
-            .or_else(|| recognize(content))
+                .map(|glob| (&glob.base, SECRET_OUTPUT));
+            if let Some((_, reason)) = hidden.chain(secret_outputs).find(|(path, _)| is_same(path))
+            {
+                return Some(reason);
+            }
+        }
+        recognize(content)
     }
 
+    /// Why no step may write `path`, if that is so.
     pub(super) fn forbids_writing(&self, path: &Path) -> Option<&'static str> {
         let is_configuration = || {
             self.named.iter().any(|named| path == named)
-                || self.names(path).any(|it| it == "tfbox.toml")
+                || self.names(path).any(|name| name == "tfbox.toml")
         };
-        self.hides(path)
-            .or_else(|| is_configuration().then_some("the configuration names it, or is it"))
-            .or_else(|| {
-                self.review_inputs
-                    .iter()
-                    .any(|glob| glob.matches(path))
-                    .then_some("a review step may read it")
-            })
+
+        if let Some(reason) = self.hides(path) {
+            Some(reason)
+        } else if is_configuration() {
+            Some("the configuration names it, or is it")
+        } else if self.review_inputs.iter().any(|glob| glob.matches(path)) {
+            Some("a review step may read it")
+        } else {
+            None
+        }
     }
 
     /// Whether the CLI would load `path` by itself.
@@ -129,8 +137,10 @@ impl ProtectedPaths {
         ];
         let is_loaded = |name: String| {
             let stem = name.strip_suffix(".json").unwrap_or(&name);
-            ENDINGS.iter().any(|it| stem.ends_with(it))
-                || BEGINNINGS.iter().any(|it| name.starts_with(it))
+            ENDINGS.iter().any(|ending| stem.ends_with(ending))
+                || BEGINNINGS
+                    .iter()
+                    .any(|beginning| name.starts_with(beginning))
         };
 
         self.names(path).any(is_loaded) || self.code.iter().any(|code| path.starts_with(code))
@@ -160,6 +170,7 @@ impl ProtectedPaths {
     }
 }
 
+/// Why a file or directory called `name` is out of reach, if it is.
 fn protected(name: &str) -> Option<&'static str> {
     match name {
         ".git" => Some("`.git` holds history, credentials and hooks"),
@@ -172,7 +183,7 @@ fn protected(name: &str) -> Option<&'static str> {
     }
 }
 
-/// Tells state and plans by their content.
+/// Recognizes state, plans and age keys by their content, and returns why they are protected.
 pub(super) fn recognize(content: &[u8]) -> Option<&'static str> {
     #[derive(Deserialize)]
     struct Keys {
@@ -181,11 +192,12 @@ pub(super) fn recognize(content: &[u8]) -> Option<&'static str> {
         terraform_version: Option<IgnoredAny>,
         format_version: Option<IgnoredAny>,
     }
+
     let is_zipped_plan =
-        content.starts_with(b"PK\x03\x04") && content.windows(6).any(|it| it == b"tfplan");
+        content.starts_with(b"PK\x03\x04") && content.windows(6).any(|window| window == b"tfplan");
     if content.len() < 1 << 16
         && content
-            .split(|&it| it == b'\n')
+            .split(|&byte| byte == b'\n')
             .any(|line| line.starts_with(b"AGE-SECRET-KEY-"))
     {
         return Some("an age key opens saved plans");
@@ -193,6 +205,7 @@ pub(super) fn recognize(content: &[u8]) -> Option<&'static str> {
     if is_zipped_plan || content.starts_with(b"tfbox-plan ") || content.starts_with(b"tfplan\x02") {
         return Some(PLAN);
     }
+
     let content = content
         .strip_prefix("\u{feff}".as_bytes())
         .unwrap_or(content);

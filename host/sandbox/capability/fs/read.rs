@@ -26,12 +26,14 @@ pub(super) fn read(step: &Caller, scope: &Scope, asked: &str) -> Result<Vec<u8>,
     let path = permit(step, scope, asked)?;
     let file = open_regular(&path)?.ok_or_else(|| forbidden("it is not a regular file"))?;
     let content = disk::read_at_most(&file, step.limits.output)?;
+
     if let Some(reason) = scope
         .protected_paths
         .forbids_file(&file.metadata()?, &content)
     {
         return Err(forbidden(reason));
     }
+
     let is_named = step.grants.read.iter().any(|glob| glob.is_exactly(&path));
     if !is_named && scope.known_secrets.are_in_bytes(&content) {
         let what = format!("read `{asked}` by a wildcard, since it holds a secret");
@@ -57,10 +59,9 @@ fn permit(step: &Caller, scope: &Scope, asked: &str) -> Result<PathBuf, Refusal>
         }
         Ok(path)
     };
-    check(disk::resolve(&check(disk::normalize(
-        &protected_paths.root,
-        asked,
-    ))?))
+
+    let path = check(disk::normalize(&protected_paths.root, asked))?;
+    check(disk::resolve(&path))
 }
 
 /// Opens a resolved path without following a link, and without waiting for a FIFO's writer.
@@ -73,6 +74,7 @@ pub(super) fn open_regular(path: &Path) -> io::Result<Option<std::fs::File>> {
     if !dir.symlink_metadata(name)?.is_file() {
         return Ok(None);
     }
+
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
     let file = dir.open_with(name, OpenOptions::new().read(true).custom_flags(flags))?;
     Ok(file.metadata()?.is_file().then(|| file.into_std()))
@@ -81,25 +83,16 @@ pub(super) fn open_regular(path: &Path) -> io::Result<Option<std::fs::File>> {
 pub(super) fn list(step: &Caller, scope: &Scope, asked: &str) -> Result<Listing, Problem> {
     let protected_paths = &scope.protected_paths;
     let directory = disk::normalize(&protected_paths.root, asked);
-    // Only what a grant can reach is walked: where each begins, and how many levels from there.
-    let mut pending: Vec<_> = (step.grants.read.iter())
-        .filter_map(|glob| match directory.strip_prefix(&glob.base) {
-            Ok(below) => Some((
-                directory.clone(),
-                glob.depth.checked_sub(below.iter().count())?,
-            )),
-            Err(_) => glob
-                .base
-                .starts_with(&directory)
-                .then(|| (glob.base.clone(), glob.depth)),
-        })
-        .collect();
+    let mut pending = starting_points(step, &directory);
     if pending.is_empty() {
         let pattern = Path::new(&globset::escape(asked)).join("**");
         let line = format!("read = {}", grants::list(&[pattern.to_string_lossy()]));
         return Err(Refusal::unless(format!("list `{asked}`"), &line).into());
     }
-    let (mut found, mut withheld, mut seen) = (BTreeSet::new(), Vec::new(), 0);
+
+    let mut files = BTreeSet::new();
+    let mut withheld = Vec::new();
+    let mut entries_seen = 0;
     while let Some((path, depth)) = pending.pop() {
         let name = disk::relative(&protected_paths.root, &path);
         let is_granted =
@@ -110,12 +103,13 @@ pub(super) fn list(step: &Caller, scope: &Scope, asked: &str) -> Result<Listing,
         if protected_paths.hides(&path).is_some() {
             continue;
         }
+
         if permit(step, scope, &name).is_ok_and(|resolved| resolved.is_file()) {
-            found.insert(name);
+            files.insert(name);
         } else if depth > 0 && path.is_dir() && disk::resolve(&path) == path {
             for entry in Dir::open_ambient_dir(&path, ambient_authority())?.entries()? {
-                seen += 1;
-                if seen > MAX_ENTRIES {
+                entries_seen += 1;
+                if entries_seen > MAX_ENTRIES {
                     return Err(io::Error::other(format!(
                         "it has more than {MAX_ENTRIES} entries"
                     ))
@@ -125,8 +119,25 @@ pub(super) fn list(step: &Caller, scope: &Scope, asked: &str) -> Result<Listing,
             }
         }
     }
+
     Ok(Listing {
-        paths: found.into_iter().collect(),
+        paths: files.into_iter().collect(),
         withheld,
     })
+}
+
+/// Where a listing of `directory` begins for each grant, and how many levels it may descend from
+/// there. Only what a grant can reach is walked.
+fn starting_points(step: &Caller, directory: &Path) -> Vec<(PathBuf, usize)> {
+    let mut points = Vec::new();
+    for glob in &step.grants.read {
+        if let Ok(below) = directory.strip_prefix(&glob.base) {
+            if let Some(depth) = glob.depth.checked_sub(below.iter().count()) {
+                points.push((directory.to_owned(), depth));
+            }
+        } else if glob.base.starts_with(directory) {
+            points.push((glob.base.clone(), glob.depth));
+        }
+    }
+    points
 }

@@ -12,7 +12,7 @@ use crate::report::Result;
 use crate::sandbox::state::Caller;
 use crate::sandbox::{Refusal, Scope};
 
-/// For each file. No other limit counts them.
+/// How many directories the write of one file may create. No other limit counts directories.
 const MAX_NEW_DIRECTORIES: usize = 16;
 
 /// Checks a write, and returns the path that it leads to, unless that is the one that was asked for.
@@ -21,7 +21,8 @@ pub(super) fn redirection(
     scope: &Scope,
     asked: &str,
 ) -> Result<Option<String>, Problem> {
-    let (root, target) = (&scope.protected_paths.root, permit(step, scope, asked)?);
+    let root = &scope.protected_paths.root;
+    let target = permit(step, scope, asked)?;
     let path = disk::relative(root, &target);
     if disk::normalize(root, &path) != target {
         return Err(Refusal::always(
@@ -33,6 +34,7 @@ pub(super) fn redirection(
     Ok((path != asked).then_some(path))
 }
 
+/// Checks the path as it was asked for and as resolved, and then the file that it would replace.
 /// Returns the resolved path.
 fn permit(step: &Caller, scope: &Scope, asked: &str) -> Result<PathBuf, Problem> {
     let protected_paths = &scope.protected_paths;
@@ -54,11 +56,13 @@ fn permit(step: &Caller, scope: &Scope, asked: &str) -> Result<PathBuf, Problem>
         }
         Ok(())
     };
+
     let path = disk::normalize(&protected_paths.root, asked);
     check(&path)?;
     if path.is_symlink() {
         return Err(forbidden("it is a link").into());
     }
+
     let target = disk::resolve(&path);
     check(&target)?;
     if target
@@ -69,6 +73,7 @@ fn permit(step: &Caller, scope: &Scope, asked: &str) -> Result<PathBuf, Problem>
     {
         return Err(forbidden("it needs more than 16 new directories").into());
     }
+
     match open_regular(&target) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {}
         Err(error) => return Err(error.into()),

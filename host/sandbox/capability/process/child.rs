@@ -37,7 +37,10 @@ pub(super) async fn run_to_end(
         .stderr(Stdio::piped());
     let mut child = tokio::process::Command::from(command).spawn()?;
     let group = Group::of(&child);
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let stdin = child.stdin.take();
+    let stdout = child.stdout.take();
+    let stderr = child.stderr.take();
+
     let feed = async {
         if let Some(mut stdin) = stdin {
             // A program need not read its input.
@@ -46,6 +49,7 @@ pub(super) async fn run_to_end(
         Ok(())
     };
     let exit = async {
+        // Dropping the group kills whatever the program has left running.
         let _group = group;
         child.wait().await
     };
@@ -55,6 +59,8 @@ pub(super) async fn run_to_end(
         disk::drain(stdout, limit),
         disk::drain(stderr, limit)
     )?;
+
+    // A signal is reported as a shell reports it.
     let status = status
         .code()
         .unwrap_or_else(|| 128 + status.signal().unwrap_or_default());

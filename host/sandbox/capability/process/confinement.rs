@@ -40,11 +40,13 @@ pub(super) fn confine(
         .map(|(path, _)| &**path)
         .chain([&*protected_paths.root]);
     restriction::check_apart(&private.collect::<Vec<_>>())?;
+
     let scratch = tempfile::tempdir_in(&host.temp_dir)
         .map_err(|cause| format!("no directory for it: {cause}"))?;
     let (ruleset, scopes_signals) = ruleset(program, scratch.path()).map_err(no_landlock)?;
     let ruleset = ruleset.ok_or("Landlock is not enforced")?;
     let filter = syscalls::filter(scopes_signals)?;
+
     let in_child = move || {
         restriction::limit_memory(limits.memory)?;
         restriction::enter(&ruleset, &filter)
@@ -54,12 +56,14 @@ pub(super) fn confine(
     Ok(scratch)
 }
 
-/// Also returns whether signals stay among the confined processes, as they can from Linux 6.12.
+/// Builds the Landlock ruleset. Also returns whether signals stay among the confined processes, as
+/// they can from Linux 6.12.
 fn ruleset(program: &Path, scratch: &Path) -> Result<(Option<OwnedFd>, bool), RulesetError> {
     let (ruleset, scopes_signals) = match strict()?.scope(Scope::Signal) {
         Ok(scoped) => (scoped, true),
         Err(_) => (strict()?, false),
     };
+
     // Nothing is writable, since no limit could count what a program put on the disk.
     let readable = SYSTEM_FILES.iter().map(Path::new).chain([program, scratch]);
     let ruleset = ruleset

@@ -76,7 +76,7 @@ impl HostCall for Run {
     type Permit = Granted;
 
     fn arguments(&self) -> Parts {
-        Parts::of([
+        Parts::new([
             ("run", Part::Texts(self.command.clone())),
             ("stdin", Part::Bytes(self.stdin.clone())),
         ])
@@ -152,7 +152,7 @@ impl HostCall for Run {
                 status,
                 stdout,
                 stderr,
-            }) => Ok(Parts::of([
+            }) => Ok(Parts::new([
                 ("status", Part::ExitCode(status)),
                 ("stdout", Part::Bytes(stdout.into())),
                 ("stderr", Part::Bytes(stderr.into())),

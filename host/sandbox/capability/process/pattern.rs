@@ -33,7 +33,7 @@ impl CommandPattern {
             .collect()
     }
 
-    /// Whether this matches every command that `other` does.
+    /// Whether this pattern matches every command that `other` does.
     pub fn covers(&self, other: &Self) -> bool {
         (self.open_ended || !other.open_ended) && self.matches(&other.words)
     }

@@ -77,7 +77,8 @@ fn build(may_signal: bool) -> Result<BpfProgram, BackendError> {
             .map(|&value| rule(argument, SeccompCmpOp::Eq, value))
             .collect::<Result<_, _>>()
     };
-    // Not as another's child, and not in a namespace that would give it capabilities.
+
+    // A new process may not be another's child, nor in a namespace that would give it capabilities.
     let escapes = SeccompCmpOp::MaskedEq((CLONE_NEWUSER | CLONE_PARENT) as u64);
     rules.insert(SYS_clone, vec![rule(0, escapes, 0)?]);
     // The limit on a process's data does not count shared anonymous memory, or a stack.
@@ -87,12 +88,16 @@ fn build(may_signal: bool) -> Result<BpfProgram, BackendError> {
         vec![without(MAP_SHARED)?, without(MAP_ANONYMOUS)?],
     );
     rules.insert(SYS_prlimit64, one_of(0, &[0])?);
-    // Not `F_SETOWN`, which sends signals, nor a lock that others would wait for.
+    // `fcntl` gets neither `F_SETOWN`, which sends signals, nor a lock that others would wait for.
     let controls = [F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL];
-    rules.insert(SYS_fcntl, one_of(1, &controls.map(|it| it as u64))?);
+    rules.insert(
+        SYS_fcntl,
+        one_of(1, &controls.map(|control| control as u64))?,
+    );
     let requests = [TCGETS, TIOCGWINSZ, FIONREAD, FIONBIO, FIOCLEX];
-    rules.insert(SYS_ioctl, one_of(1, &requests.map(|it| it as _))?);
+    rules.insert(SYS_ioctl, one_of(1, &requests.map(|request| request as _))?);
 
-    let (refuse, allow) = (SeccompAction::Errno(ENOSYS as u32), SeccompAction::Allow);
+    let refuse = SeccompAction::Errno(ENOSYS as u32);
+    let allow = SeccompAction::Allow;
     SeccompFilter::new(rules, refuse, allow, std::env::consts::ARCH.try_into()?)?.try_into()
 }
