@@ -1,4 +1,6 @@
-//! Work in the order of its dependencies. `needs` has, for each node, those that come before it.
+//! Runs work in the order of its dependencies.
+//!
+//! A node is an index. `needs` lists, for each node, the nodes that must come before it.
 
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
@@ -11,38 +13,38 @@ use crate::{Control, Error, ErrorKind};
 /// How each node ended; `None` if it was never begun.
 pub(crate) type Ends<T> = Vec<Option<Result<T>>>;
 
-/// Nodes of which each needs the next. The last is the first again.
+/// Finds a cycle: a list in which each node needs the next, and the last is the first again.
 pub(crate) fn cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
-    let (dependants, mut waiting) = (reversed(needs), Vec::from_iter(needs.iter().map(Vec::len)));
-    let mut ready = Vec::from_iter((0..needs.len()).filter(|&it| waiting[it] == 0));
+    let dependants = reversed(needs);
+    let mut waiting = need_counts(needs);
+    let mut ready: Vec<_> = roots(needs).collect();
     while let Some(node) = ready.pop() {
         ready.extend(release(&dependants[node], &mut waiting));
     }
-    // Whatever is left needs something else that is left.
-    let (mut trail, mut places) = (
-        vec![waiting.iter().position(|&it| it > 0)?],
-        vec![None; needs.len()],
-    );
+
+    // Each node that still waits needs another that does, so following them must lead to a repeat.
+    let mut trail = vec![waiting.iter().position(|&count| count > 0)?];
+    let mut places = vec![None; needs.len()];
     loop {
         let last = *trail.last()?;
         if let Some(first) = places[last].replace(trail.len() - 1) {
             return Some(trail.split_off(first));
         }
-        trail.push(*needs[last].iter().find(|&&it| waiting[it] > 0)?);
+        trail.push(*needs[last].iter().find(|&&need| waiting[need] > 0)?);
     }
 }
 
 /// For each node, the length of the longest chain before it. There must be no cycle.
 pub(crate) fn levels(needs: &[Vec<usize>]) -> Vec<usize> {
-    let (dependants, mut waiting) = (reversed(needs), Vec::from_iter(needs.iter().map(Vec::len)));
-    let (mut ready, mut levels) = (
-        Vec::from_iter((0..needs.len()).filter(|&it| waiting[it] == 0)),
-        vec![0; needs.len()],
-    );
+    let dependants = reversed(needs);
+    let mut waiting = need_counts(needs);
+    let mut ready: Vec<_> = roots(needs).collect();
+    let mut levels = vec![0; needs.len()];
+
     while let Some(node) = ready.pop() {
         levels[node] = needs[node]
             .iter()
-            .map(|&it| levels[it] + 1)
+            .map(|&need| levels[need] + 1)
             .max()
             .unwrap_or(0);
         ready.extend(release(&dependants[node], &mut waiting));
@@ -50,25 +52,32 @@ pub(crate) fn levels(needs: &[Vec<usize>]) -> Vec<usize> {
     levels
 }
 
+/// For each node, the nodes that need it.
 pub(crate) fn reversed(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut dependants = vec![Vec::new(); needs.len()];
     for (node, needed) in needs.iter().enumerate() {
-        needed.iter().for_each(|&it| dependants[it].push(node));
+        for &need in needed {
+            dependants[need].push(node);
+        }
     }
     dependants
 }
 
-/// Begins each node once all that it needs have succeeded, so never one in a cycle. `work` may pass
-/// one over, and thereby its dependants. After a stop, it only waits for those that have begun.
+/// Begins each node once all that it needs have succeeded, so a node in a cycle never begins. If
+/// `work` returns `None`, that node and its dependants are skipped. After a stop, no more nodes
+/// begin, and the walk waits for those that have.
 pub(crate) async fn walk<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
     needs: &[Vec<usize>],
     at_once: NonZeroUsize,
     control: &Control,
     mut work: impl FnMut(usize) -> Option<F>,
 ) -> Ends<T> {
-    let (dependants, mut waiting) = (reversed(needs), Vec::from_iter(needs.iter().map(Vec::len)));
-    let mut ready = VecDeque::from_iter((0..needs.len()).filter(|&it| waiting[it] == 0));
-    let (mut running, mut ends) = (JoinSet::new(), Ends::from_iter(needs.iter().map(|_| None)));
+    let dependants = reversed(needs);
+    let mut waiting = need_counts(needs);
+    let mut ready: VecDeque<_> = roots(needs).collect();
+    let mut running = JoinSet::new();
+    let mut ends: Ends<T> = needs.iter().map(|_| None).collect();
+
     loop {
         while running.len() < at_once.get()
             && !control.is_stopped()
@@ -78,6 +87,7 @@ pub(crate) async fn walk<T: Send + 'static, F: Future<Output = Result<T>> + Send
                 running.spawn(async move { (node, work.await) });
             }
         }
+
         let Some(joined) = running.join_next().await else {
             return ends;
         };
@@ -94,31 +104,50 @@ pub(crate) async fn walk<T: Send + 'static, F: Future<Output = Result<T>> + Send
     }
 }
 
-/// One error that tells of them all, with the kind and the help of the first.
+/// Merges errors into one, which has the kind and the help of the most urgent. Errors about unsaved
+/// state come first and are always shown, and stops come last.
 pub(crate) fn combined(errors: impl IntoIterator<Item = Error>) -> Option<Error> {
     const MAX_SHOWN: usize = 20;
-    let mut errors = Vec::from_iter(errors);
-    errors.sort_by_key(|it| match it.kind() {
+
+    let mut errors: Vec<_> = errors.into_iter().collect();
+    errors.sort_by_key(|error| match error.kind() {
         ErrorKind::StateNotSaved { .. } => 0,
         ErrorKind::Stopped => 2,
         _ => 1,
     });
-    let is_rescue = |it: &Error| matches!(it.kind(), ErrorKind::StateNotSaved { .. });
+
+    let is_rescue = |error: &Error| matches!(error.kind(), ErrorKind::StateNotSaved { .. });
     let shown = errors.partition_point(is_rescue).max(MAX_SHOWN);
-    let mut lines = Vec::from_iter(errors.iter().take(shown).map(Error::to_string));
-    lines.extend((errors.len() > shown).then(|| format!("and {} more", errors.len() - shown)));
+    let mut lines: Vec<_> = errors.iter().take(shown).map(Error::to_string).collect();
+    if errors.len() > shown {
+        lines.push(format!("and {} more", errors.len() - shown));
+    }
+
     let first = errors.into_iter().next()?;
     let kind = first.kind().clone();
     Some(first.reword(kind, |_| lines.join("\n")))
 }
 
-/// Returns those of `dependants` that wait for nothing more.
+/// For each node, the number of nodes that it waits for at the start.
+fn need_counts(needs: &[Vec<usize>]) -> Vec<usize> {
+    needs.iter().map(Vec::len).collect()
+}
+
+/// The nodes that need no other.
+fn roots(needs: &[Vec<usize>]) -> impl Iterator<Item = usize> {
+    (0..needs.len()).filter(|&node| needs[node].is_empty())
+}
+
+/// Counts a finished node off each of its `dependants`, and returns those that wait for nothing more.
 fn release(dependants: &[usize], waiting: &mut [usize]) -> Vec<usize> {
-    let is_last = |&node: &usize| {
+    let mut released = Vec::new();
+    for &node in dependants {
         waiting[node] -= 1;
-        waiting[node] == 0
-    };
-    dependants.iter().copied().filter(is_last).collect()
+        if waiting[node] == 0 {
+            released.push(node);
+        }
+    }
+    released
 }
 
 #[cfg(test)]
@@ -150,7 +179,7 @@ mod tests {
         let ends = walk(&needs, NonZeroUsize::MIN, &Control::default(), work).await;
         let ends: Vec<_> = ends
             .iter()
-            .map(|it| it.as_ref().map(Result::is_ok))
+            .map(|end| end.as_ref().map(Result::is_ok))
             .collect();
         assert_eq!(ends, [Some(false), None, None, Some(true), Some(true)]);
     }

@@ -1,4 +1,4 @@
-//! The caller's hold on a run, the masked way to its observer, and work that it can stop.
+//! Stopping a run, reporting its events with secrets masked, and running dependent work in order.
 
 pub(crate) mod graph;
 mod reporter;

@@ -5,7 +5,7 @@ use crate::report::Result;
 use crate::secret::Secrets;
 use crate::{Diagnostic, Event, Severity};
 
-/// The only way from a run to its observer, so that every text passes the run's secrets.
+/// The only way from a run to its observer, so that the run's secrets are masked in every text.
 #[derive(Clone)]
 pub(crate) struct Reporter {
     pub control: Control,
@@ -20,13 +20,15 @@ impl Reporter {
         }
     }
 
-    /// For a stack that is only read. It has its own secrets, and its routine progress is left out.
+    /// Makes the reporter of a stack that is only read. That stack has its own secrets, and its
+    /// routine progress is left out.
     pub fn for_other_stack(&self) -> Self {
         let is_routine =
             |event: &Event| matches!(event, Event::CliStarted { .. } | Event::StepStarted { .. });
         Self::new(&self.control.without(is_routine))
     }
 
+    /// Masks the event's texts, and sends it to the observer.
     pub fn emit(&self, mut event: Event) {
         for text in event.texts() {
             *text = self.secrets.clean(text);
@@ -34,7 +36,8 @@ impl Reporter {
         self.emit_cleaned(event);
     }
 
-    /// For texts that were cleaned beforehand: each new secret makes the next cleaning slow.
+    /// Sends an event whose texts are masked already. Masking is slow after each new secret, so a
+    /// caller may do it beforehand.
     pub fn emit_cleaned(&self, event: Event) {
         (self.control.observer)(event);
     }
@@ -50,12 +53,12 @@ impl Reporter {
         }));
     }
 
-    /// Every public call of a run returns through here.
+    /// Masks an error's texts. Every public call of a run returns through here.
     pub fn clean<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|mut error| {
-            error
-                .texts()
-                .for_each(|text| *text = self.secrets.clean(text));
+            for text in error.texts() {
+                *text = self.secrets.clean(text);
+            }
             error
         })
     }

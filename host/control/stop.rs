@@ -1,4 +1,4 @@
-//! The caller's hold on a run: events out, a stop in.
+//! [`Control`], through which a caller receives a run's events and stops it.
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -44,7 +44,7 @@ impl Control {
         }
     }
 
-    /// A control with the same stop, whose observer is spared some events.
+    /// A control with the same stop, whose observer does not get the events that `is_dropped` picks.
     pub(crate) fn without(&self, is_dropped: fn(&Event) -> bool) -> Self {
         let observer = self.observer.clone();
         self.observed_by(move |event| {
@@ -74,7 +74,7 @@ impl Control {
         self.lock().is_cancelled()
     }
 
-    /// Runs `work` until it is done or the run is stopped. It must be safe to abandon half way.
+    /// Runs `work` until it is done or the run is stopped. The work must be safe to abandon.
     pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         tokio::select! {
             biased;

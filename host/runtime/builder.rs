@@ -123,7 +123,7 @@ impl Runtime {
     }
 }
 
-/// `setting` is the builder's method that was given the path.
+/// Makes `path` absolute. `setting` is the builder's method that was given the path.
 fn absolute(setting: &str, path: PathBuf) -> Result<PathBuf> {
     std::path::absolute(path)
         .map_err(|cause| Error::invalid(format!("the runtime's `{setting}` is unusable: {cause}")))

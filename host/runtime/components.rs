@@ -10,7 +10,7 @@ use crate::literal::quote;
 use crate::os::{HostSettings, disk};
 use crate::sandbox::MAX_COMPONENT_BYTES;
 
-/// Returns the component. A path is from `dir`, and `step` is only for messages.
+/// Returns the component's bytes. A path is relative to `dir`, and `step` is only for messages.
 pub(crate) async fn fetch_component(
     host: &HostSettings,
     source: &StepSource,
@@ -18,28 +18,25 @@ pub(crate) async fn fetch_component(
     dir: &Path,
     reporter: &Reporter,
 ) -> Result<Cow<'static, [u8]>, Error> {
-    let (from, cause, help) = match source {
-        StepSource::Builtin(_, bytes) => return Ok(Cow::Borrowed(bytes)),
-        StepSource::File(path) => {
-            match disk::read(&disk::normalize(dir, path), MAX_COMPONENT_BYTES) {
-                Ok(bytes) => return Ok(Cow::Owned(bytes)),
-                Err(cause) => (path.clone(), cause.to_string(), project_help(dir, path)),
-            }
-        }
+    let cannot_load = |from: &str, cause: String, help: Option<String>| {
+        Error::step(step, format!("cannot be loaded from {from}: {cause}")).with_help(help)
+    };
+
+    match source {
+        StepSource::Builtin(_, bytes) => Ok(Cow::Borrowed(bytes)),
+        StepSource::File(path) => disk::read(&disk::normalize(dir, path), MAX_COMPONENT_BYTES)
+            .map(Cow::Owned)
+            .map_err(|cause| cannot_load(path, cause.to_string(), project_help(dir, path))),
         StepSource::Remote(remote) => {
             // Unboxed, this future nests deeper than the compiler allows in some of its callers.
             let fetching = Box::pin(remote.fetch(host, step, reporter));
-            match reporter.control.unless_stopped(fetching).await? {
-                Ok(bytes) => return Ok(Cow::Owned(bytes)),
-                Err(error) => (
-                    remote.to_string(),
-                    error.to_string(),
-                    error.help().map(str::to_owned),
-                ),
-            }
+            let fetched = reporter.control.unless_stopped(fetching).await?;
+            fetched.map(Cow::Owned).map_err(|error| {
+                let help = error.help().map(str::to_owned);
+                cannot_load(&remote.to_string(), error.to_string(), help)
+            })
         }
-    };
-    Err(Error::step(step, format!("cannot be loaded from {from}: {cause}")).with_help(help))
+    }
 }
 
 /// The help for a path that could not be read, if a step's project is there.
@@ -48,6 +45,7 @@ fn project_help(dir: &Path, path: &str) -> Option<String> {
     if is_project(path) {
         return Some("name the .wasm file that `tfbox step build` makes there".to_owned());
     }
+
     let project = path.rsplit_once('/').map_or(".", |(project, _)| project);
     is_project(project).then(|| {
         format!(

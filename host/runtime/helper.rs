@@ -1,7 +1,6 @@
 //! The helper's entry point, and the table of its jobs. `os/helper.rs` has the command line.
 
 use std::env;
-
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 

@@ -7,7 +7,8 @@ use crate::config::StackDirs;
 use crate::os::lock::{self, Lock};
 use crate::report::Result;
 
-/// Under a policy nothing in the directory is trusted, so the lock is on the directory itself.
+/// Locks a stack for one run. Under a policy nothing in its directory is trusted, so the lock is on
+/// the directory itself.
 pub(crate) fn lock_stack(stack: &Stack, dirs: &StackDirs) -> Result<Lock> {
     match stack.trust.module_policy() {
         Some(_) => Lock::take(&stack.dir),

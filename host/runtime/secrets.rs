@@ -9,6 +9,7 @@ use crate::os::HostSettings;
 use crate::report::Result;
 use crate::secret::{self, MIN_LENGTH, Secrets};
 
+/// Fetches every secret of the stack, by name, and makes each known to the reporter.
 pub(crate) async fn fetch_secrets(
     host: &HostSettings,
     stack: &Stack,

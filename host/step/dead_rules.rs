@@ -10,16 +10,17 @@ use crate::module::Module;
 use crate::value::json::Node;
 use crate::{Error, Stack};
 
-/// A pattern with no wildcard.
-struct Literal {
+/// A guard rule's pattern that has no wildcard.
+struct ExactPattern {
     step: String,
-    /// Such as `deny[0].address`.
+    /// Where the pattern is in the step's config, such as `deny[0].address`.
     key: String,
     text: String,
+    /// Whether the pattern is a resource type, and not an address.
     is_type: bool,
 }
 
-impl Literal {
+impl ExactPattern {
     fn error(&self) -> Error {
         let Self {
             step, key, text, ..
@@ -32,46 +33,55 @@ impl Literal {
     }
 }
 
-/// For a run. `addresses` are all that its plan knows, with their keys and without.
+/// Warns of the dead patterns in a run. `addresses` returns all that the run's plan knows, both with
+/// their keys and without.
 pub(crate) fn warn(
     stack: &Stack,
     addresses: impl FnOnce() -> HashSet<String>,
     reporter: &Reporter,
 ) {
-    let literals = literals(stack);
-    if literals.is_empty() {
+    let patterns = exact_patterns(stack);
+    if patterns.is_empty() {
         return;
     }
+
     let addresses = addresses();
-    for literal in literals.iter().filter(|literal| {
-        !is_among(literal, &addresses) && !is_declared_aside(stack, literal, &addresses)
-    }) {
-        let error = literal.error();
+    for pattern in &patterns {
+        if is_among(pattern, &addresses) || is_only_in_module(stack, pattern, &addresses) {
+            continue;
+        }
+        let error = pattern.error();
         reporter.warn(error.to_string(), error.help().map(str::to_owned));
     }
 }
 
-/// For `doctor`, which has only the module's files. It cannot look into one that is downloaded.
+/// Finds dead patterns for `doctor`, which has only the module's files and cannot look into a module
+/// that is downloaded.
 pub(crate) fn in_module(stack: &Stack) -> Vec<Error> {
+    // A step that writes Terraform code could declare anything.
     if stack.steps.iter().any(|step| step.grants.terraform_code) {
         return Vec::new();
     }
-    let is_dead = |literal: &&Literal| !literal.is_type && declares(stack, literal) == Some(false);
-    literals(stack)
+
+    let is_dead =
+        |pattern: &&ExactPattern| !pattern.is_type && declares(stack, pattern) == Some(false);
+    exact_patterns(stack)
         .iter()
         .filter(is_dead)
-        .map(Literal::error)
+        .map(ExactPattern::error)
         .collect()
 }
 
-/// A plan of single resources knows nothing of the module beside them.
-fn is_declared_aside(stack: &Stack, literal: &Literal, addresses: &HashSet<String>) -> bool {
-    !literal.is_type
-        && !addresses.contains(&without_keys(&literal.text))
-        && declares(stack, literal) == Some(true)
+/// Whether the module declares what the plan lacks. A plan of single resources knows nothing of the
+/// module beside them.
+fn is_only_in_module(stack: &Stack, pattern: &ExactPattern, addresses: &HashSet<String>) -> bool {
+    !pattern.is_type
+        && !addresses.contains(&without_keys(&pattern.text))
+        && declares(stack, pattern) == Some(true)
 }
 
-fn declares(stack: &Stack, literal: &Literal) -> Option<bool> {
+/// Whether the stack's module declares the pattern's address; `None` if its files cannot tell.
+fn declares(stack: &Stack, pattern: &ExactPattern) -> Option<bool> {
     let mut code_bytes = 0;
     let mut read = |dir: &_| {
         stack.check_dir(dir, &mut code_bytes).ok()?;
@@ -79,71 +89,87 @@ fn declares(stack: &Stack, literal: &Literal) -> Option<bool> {
             .ok()
             .filter(|module| module.has_files)
     };
-    Module::declares(&stack.dir, &without_keys(&literal.text), &mut read)
+    Module::declares(&stack.dir, &without_keys(&pattern.text), &mut read)
 }
 
-fn is_among(literal: &Literal, addresses: &HashSet<String>) -> bool {
-    if literal.is_type {
+/// Whether the pattern names one of `addresses`.
+fn is_among(pattern: &ExactPattern, addresses: &HashSet<String>) -> bool {
+    if pattern.is_type {
         return addresses
             .iter()
-            .any(|address| without_keys(address).rsplit('.').nth(1) == Some(&literal.text));
+            .any(|address| without_keys(address).rsplit('.').nth(1) == Some(&pattern.text));
     }
+
     let begins = |address: &str, start: &str| {
         address
             .strip_prefix(start)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
-    let is_module = literal.text.starts_with("module.")
-        && without_keys(&literal.text).rsplit('.').nth(1) == Some("module");
-    let has_keys = parts(&literal.text).any(|(_, key)| !key.is_empty());
-    addresses.contains(&literal.text)
+    let is_module = pattern.text.starts_with("module.")
+        && without_keys(&pattern.text).rsplit('.').nth(1) == Some("module");
+    let has_keys = parts(&pattern.text).any(|(_, key)| !key.is_empty());
+    addresses.contains(&pattern.text)
         || ((is_module || has_keys)
             && addresses
                 .iter()
-                .any(|address| begins(address, &literal.text)))
+                .any(|address| begins(address, &pattern.text)))
 }
 
-fn literals(stack: &Stack) -> Vec<Literal> {
+/// The exact patterns of the guard steps that the stack's own file lists.
+fn exact_patterns(stack: &Stack) -> Vec<ExactPattern> {
     let is_guard = |source: &StepSource| matches!(source, StepSource::Builtin("guard", _));
     let guards = stack
         .steps
         .iter()
         .filter(|step| is_guard(&step.source) && stack.own_names.steps.contains(&step.name));
-    let mut literals = Vec::new();
-    for (step, list) in guards.flat_map(|step| [(step, "deny"), (step, "warn")]) {
-        let rules = step
-            .config
-            .node()
-            .member(list)
-            .map(Node::items)
-            .unwrap_or_default();
-        for (index, rule) in rules.into_iter().enumerate() {
-            for key in ["address", "except"]
-                .into_iter()
-                .chain(guards_what_exists(rule).then_some("type"))
-            {
-                let texts = rule
-                    .member(key)
-                    .into_iter()
-                    .flat_map(Node::scalars)
-                    .map(|text| text.to_text().trim().to_owned());
-                literals.extend(
-                    texts
-                        .filter(|text| !text.contains('*'))
-                        .map(|text| Literal {
-                            step: step.name.clone(),
-                            key: format!("{list}[{index}].{key}"),
-                            is_type: key == "type",
-                            text,
-                        }),
-                );
+
+    let mut patterns = Vec::new();
+    for step in guards {
+        for list in ["deny", "warn"] {
+            let Some(rules) = step.config.node().member(list) else {
+                continue;
+            };
+            for (index, rule) in rules.items().into_iter().enumerate() {
+                patterns.extend(patterns_of_rule(
+                    &step.name,
+                    &format!("{list}[{index}]"),
+                    rule,
+                ));
             }
         }
     }
-    literals
+    patterns
 }
 
-/// A rule against making something may well name a type that the stack does not have.
+/// The exact patterns of one rule. `place` is where the rule is in the config, such as `deny[0]`.
+fn patterns_of_rule(step: &str, place: &str, rule: Node<'_>) -> Vec<ExactPattern> {
+    let mut keys = vec!["address", "except"];
+    if guards_what_exists(rule) {
+        keys.push("type");
+    }
+
+    let mut patterns = Vec::new();
+    for key in keys {
+        let Some(value) = rule.member(key) else {
+            continue;
+        };
+        for scalar in value.scalars() {
+            let text = scalar.to_text().trim().to_owned();
+            if !text.contains('*') {
+                patterns.push(ExactPattern {
+                    step: step.to_owned(),
+                    key: format!("{place}.{key}"),
+                    is_type: key == "type",
+                    text,
+                });
+            }
+        }
+    }
+    patterns
+}
+
+/// Whether a rule is only about resources that exist. A rule against creating something may well
+/// name a type that the stack does not have.
 fn guards_what_exists(rule: Node<'_>) -> bool {
     let is_about_existing = |action: Node<'_>| {
         matches!(

@@ -1,6 +1,7 @@
 //! Puts steps' files on disk, and removes those that no step writes any more.
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::path::Path;
 
 use super::ledger::{Entry, Ledger};
@@ -22,6 +23,7 @@ const REPLACED: &str = "replaced";
 pub(crate) struct Claims(BTreeMap<String, String>);
 
 impl Claims {
+    /// Claims `files` for `step`. Fails if a step has already written one of them.
     pub fn add(&mut self, step: &str, files: &[PendingFile]) -> Result<()> {
         for file in files {
             if let Some(other) = self.0.insert(file.path.clone(), step.to_owned()) {
@@ -39,11 +41,12 @@ impl Claims {
     }
 }
 
+/// The files that steps write in a stack, and the ledger that lists them.
 pub(crate) struct GeneratedFiles {
     host: HostSettings,
     stack: Stack,
     dirs: StackDirs,
-    /// As it is on disk.
+    /// Always the same as the ledger on disk.
     ledger: Ledger,
     claims: Claims,
     fingerprints: BTreeMap<String, String>,
@@ -78,6 +81,7 @@ impl GeneratedFiles {
         &self.fingerprints
     }
 
+    /// Applies `change`, and saves the ledger if that made a difference.
     pub fn update_ledger(&mut self, change: impl FnOnce(&mut Ledger)) -> Result<()> {
         let mut changed = self.ledger.clone();
         change(&mut changed);
@@ -106,18 +110,13 @@ impl GeneratedFiles {
                 }
             }
         }
+
         let staged = StagedFiles::new(files)?;
         for file in files {
-            let masked = file.has_secret.then(|| {
-                self.reporter
-                    .secrets
-                    .clean(&String::from_utf8_lossy(&file.content))
-            });
-            self.fingerprints.insert(
-                file.path.clone(),
-                disk::digest(masked.as_ref().map_or(&file.content, String::as_bytes)),
-            );
+            self.fingerprints
+                .insert(file.path.clone(), self.fingerprint(file));
         }
+
         let entry = |file: &PendingFile| {
             (
                 file.path.clone(),
@@ -133,10 +132,12 @@ impl GeneratedFiles {
         for (path, _) in &secret {
             protected_paths::add_secret_file(&mut steps.scope_mut().protected_paths, path);
         }
+
         // In this order, a crash never leaves a secret on disk that the ledger does not know of.
         self.update_ledger(|ledger| ledger.files.extend(secret))?;
         let changed = staged.commit()?;
         self.update_ledger(|ledger| ledger.files.extend(plain))?;
+
         for path in changed {
             self.reporter.emit(Event::FileWritten {
                 step: step.to_owned(),
@@ -146,16 +147,27 @@ impl GeneratedFiles {
         Ok(())
     }
 
-    /// Before `file` replaces what is at `path`. A file of someone else's is refused, unless git has it
-    /// just so. Of that, and of a step's file that was edited, a copy is kept.
+    /// A digest of the file's content, with its secrets masked.
+    fn fingerprint(&self, file: &PendingFile) -> String {
+        if !file.has_secret {
+            return disk::digest(&file.content);
+        }
+        let text = String::from_utf8_lossy(&file.content);
+        disk::digest(self.reporter.secrets.clean(&text).as_bytes())
+    }
+
+    /// Protects what is at `path` before `file` replaces it. A file that tfbox did not write is
+    /// refused, unless git has the same content. A copy is kept of such a committed file, and of a
+    /// step's file that has been edited.
     async fn spare_other_content(&self, step: &str, file: &PendingFile, path: &Path) -> Result<()> {
         if !path
             .symlink_metadata()
-            .is_ok_and(|found| found.is_file() && found.len() > 0)
+            .is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0)
         {
             return Ok(());
         }
-        // The sandbox has refused one that is larger than the step could write.
+
+        // The sandbox has refused a file that is larger than the step could write.
         let content =
             disk::read(path, u64::MAX).map_err(|cause| Error::file("read", path, cause))?;
         let digest = disk::digest(&content);
@@ -163,6 +175,7 @@ impl GeneratedFiles {
         if content == file.content || entry.is_some_and(|entry| entry.sha256 == digest) {
             return Ok(());
         }
+
         let is_known = Ledger::lists_elsewhere(&self.dirs, &file.path, &digest)
             || git::is_committed(&self.host.environment, path, &content).await;
         if entry.is_none() && !is_known {
@@ -172,6 +185,7 @@ impl GeneratedFiles {
             )
             .with_help("move that file away, or have the step write another"));
         }
+
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let copy = self
             .dirs
@@ -198,20 +212,23 @@ impl GeneratedFiles {
     /// Removes what steps of this kind wrote in earlier runs, and none has written in this one.
     pub fn remove_unclaimed(&mut self, kind: StepKind) -> Result<()> {
         let mut forgotten = Vec::new();
-        for (name, entry) in self
-            .ledger
-            .files
-            .iter()
-            .filter(|(name, it)| it.kind == kind && !self.claims.0.contains_key(*name))
-        {
+        for (name, entry) in &self.ledger.files {
+            if entry.kind != kind || self.claims.0.contains_key(name) {
+                continue;
+            }
+
             let path = disk::normalize(&self.stack.dir, name);
-            // It was written with no link in its path, so one that is there now leads to another file.
-            let found = path
+            // The file was written with no link in its path, so a link there now leads to another file.
+            let metadata = path
                 .symlink_metadata()
                 .ok()
                 .filter(|_| disk::resolve(&path) == path);
-            let size = found.filter(|it| it.is_file()).map(|it| it.len());
+            let size = metadata
+                .filter(Metadata::is_file)
+                .as_ref()
+                .map(Metadata::len);
             let content = size.and_then(|size| disk::read(&path, size).ok());
+
             if content.is_some_and(|content| disk::digest(&content) == entry.sha256) {
                 disk::remove(&path)?;
                 self.reporter
@@ -220,16 +237,18 @@ impl GeneratedFiles {
                 let detail = "it has been edited since, so delete it yourself if it is not needed";
                 self.reporter
                     .warn(format!("no step writes {name} any more"), detail.to_owned());
+                // The ledger keeps a file with a secret, so that steps still cannot read it.
                 if entry.secret {
                     continue;
                 }
             }
             forgotten.push(name.clone());
         }
+
         self.update_ledger(|ledger| {
-            forgotten
-                .iter()
-                .for_each(|name| drop(ledger.files.remove(name)))
+            for name in &forgotten {
+                ledger.files.remove(name);
+            }
         })
     }
 }

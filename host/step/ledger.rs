@@ -20,19 +20,22 @@ pub(crate) struct Ledger {
     version: u32,
     /// Whether the CLI remembers backend settings that a step gave it.
     pub backend_settings: bool,
-    /// By the path from the stack's directory.
+    /// The files that steps have written, by the path from the stack's directory.
     pub files: BTreeMap<String, Entry>,
 }
 
+/// One file that a step has written.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub kind: StepKind,
     pub sha256: String,
-    /// Such a file stays unreadable to steps, even once the step that wrote it is gone.
+    /// Whether the file holds a secret. If so, it stays unreadable to steps, even once the step that
+    /// wrote it is gone.
     pub secret: bool,
 }
 
 impl Ledger {
+    /// Reads the stack's ledger, which is empty if there is no file yet.
     pub fn read(stack: &Stack, dirs: &StackDirs) -> Result<Self> {
         let path = dirs.private.join(NAME);
         match disk::read(&path, MAX_BYTES) {
@@ -57,7 +60,10 @@ impl Ledger {
     /// Whether a run wrote `name` with this `digest` before the stack moved, or gained or lost a policy.
     pub fn lists_elsewhere(dirs: &StackDirs, name: &str, digest: &str) -> bool {
         let paths = dirs.records.elsewhere().map(|dir| dir.join(NAME));
-        let files = paths.filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_file()));
+        let files = paths.filter(|path| {
+            path.symlink_metadata()
+                .is_ok_and(|metadata| metadata.is_file())
+        });
         let mut ledgers = files.filter_map(|path| {
             serde_json::from_slice::<Self>(&disk::read(&path, MAX_BYTES).ok()?).ok()
         });

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::generated::GeneratedFiles;
 use super::set::Steps;
+use crate::control::Reporter;
 use crate::report::Result;
 use crate::sandbox::{Assigned, Offered, OutputChanges};
 use crate::secret::Secrets;
@@ -33,26 +34,25 @@ impl Output {
         }
     }
 
+    /// The name and the output for a value that a step has set.
     pub(crate) fn assigned(set: Assigned, secrets: &Secrets) -> (String, Self) {
         let sensitive = set.has_placeholder || secrets.are_in(set.value.node());
         (set.name, Self::new(set.value, sensitive))
     }
 
-    /// With the type that a step may see.
+    /// The output as it is offered to a step, with the type that the step may see.
     pub(crate) fn offer<'a>(&'a self, name: &'a str, secrets: &Secrets) -> (Offered<'a>, Json) {
         let sensitive = self.sensitive || secrets.are_in(self.value.node());
-        (
-            Offered {
-                name,
-                value: &self.value,
-                sensitive,
-            },
-            Self {
-                sensitive,
-                ..self.clone()
-            }
-            .r#type(),
-        )
+        let offered = Offered {
+            name,
+            value: &self.value,
+            sensitive,
+        };
+        let shown = Self {
+            sensitive,
+            ..self.clone()
+        };
+        (offered, shown.r#type())
     }
 
     /// Whether the module marks it, or it holds a secret.
@@ -91,21 +91,36 @@ impl fmt::Debug for Output {
     }
 }
 
-/// With no `generated`, what the steps write is dropped.
+/// Takes the state's outputs through the `outputs` steps. With no `generated`, the files that the
+/// steps write are dropped.
 pub(crate) async fn through_steps(
     from_state: StateOutputs,
     steps: &mut Steps,
     mut generated: Option<&mut GeneratedFiles>,
 ) -> Result<Outputs> {
-    let reporter = steps.reporter.clone();
+    let mut outputs = mark_secrets(from_state, &steps.reporter)?;
+
+    // The calls are recorded even if one of them has failed.
+    let passed = call_steps(&mut outputs, steps, generated.as_deref_mut()).await;
+    steps.write_recordings().await;
+    passed?;
+
+    if let Some(generated) = generated {
+        generated.remove_unclaimed(StepKind::Outputs)?;
+    }
+    Ok(outputs)
+}
+
+/// Learns the sensitive outputs as secrets, and marks any other output that holds a secret.
+fn mark_secrets(from_state: StateOutputs, reporter: &Reporter) -> Result<Outputs> {
     let secrets = &reporter.secrets;
-    from_state
-        .values()
-        .filter(|it| it.sensitive)
-        .try_for_each(|it| secrets.add(it.value.node()))?;
+    for stored in from_state.values().filter(|stored| stored.sensitive) {
+        secrets.add(stored.value.node())?;
+    }
+
     let mut outputs = Outputs::new();
-    for (name, found) in from_state {
-        let lost_its_mark = !found.sensitive && secrets.are_in(found.value.node());
+    for (name, stored) in from_state {
+        let lost_its_mark = !stored.sensitive && secrets.are_in(stored.value.node());
         if lost_its_mark {
             let detail = "tfbox treats it as sensitive, but the plain CLI will print it until the module marks it so";
             reporter.warn(
@@ -116,19 +131,12 @@ pub(crate) async fn through_steps(
         outputs.insert(
             name,
             Output {
-                sensitive: found.sensitive || lost_its_mark,
-                value: found.value,
-                r#type: found.r#type,
+                sensitive: stored.sensitive || lost_its_mark,
+                value: stored.value,
+                r#type: stored.r#type,
             },
         );
     }
-
-    let passed = call_steps(&mut outputs, steps, generated.as_deref_mut()).await;
-    steps.write_recordings().await;
-    passed?;
-    generated
-        .map(|it| it.remove_unclaimed(StepKind::Outputs))
-        .transpose()?;
     Ok(outputs)
 }
 
@@ -141,7 +149,7 @@ async fn call_steps(
         let secrets = &steps.reporter.secrets;
         let so_far: Vec<_> = outputs
             .iter()
-            .map(|(name, it)| it.offer(name, secrets))
+            .map(|(name, output)| output.offer(name, secrets))
             .collect();
         let done = steps.outputs(&loaded, &so_far).await?;
         if let Some(generated) = &mut generated {
@@ -149,11 +157,14 @@ async fn call_steps(
                 .commit(steps, &loaded.step.name, StepKind::Outputs, &done.files)
                 .await?;
         }
+
         let OutputChanges { set, remove } = done.value;
-        remove.iter().for_each(|name| drop(outputs.remove(name)));
+        for name in &remove {
+            outputs.remove(name);
+        }
         outputs.extend(
             set.into_iter()
-                .map(|it| Output::assigned(it, &steps.reporter.secrets)),
+                .map(|assigned| Output::assigned(assigned, &steps.reporter.secrets)),
         );
     }
     Ok(())

@@ -1,14 +1,16 @@
 //! Works out which paths are special in a run, and keeps that current as the run learns more.
 
+use std::path::{Path, PathBuf};
+
 use super::ledger::Ledger;
-use crate::config::StepSpec;
+use crate::config::{SecretSpec, StepSpec};
 use crate::module::{Evaluated, Module};
 use crate::os::{HostSettings, disk};
 use crate::sandbox::{PathGlob, ProtectedPaths};
 use crate::secret::Source;
 use crate::{Json, Stack, terraform};
 
-/// Files that these name can make the CLI or a backend run a program.
+/// The files that these environment variables name can make the CLI or a backend run a program.
 const CONFIGURATION_VARIABLES: [&str; 8] = [
     "TF_CLI_CONFIG_FILE",
     "TERRAFORM_CONFIG",
@@ -20,7 +22,7 @@ const CONFIGURATION_VARIABLES: [&str; 8] = [
     "AWS_SHARED_CREDENTIALS_FILE",
 ];
 
-/// `flagged` are the steps that `--var-file` implies.
+/// The protected paths at the start of a run. `flagged` are the steps that `--var-file` implies.
 pub(crate) fn of(
     host: &HostSettings,
     stack: &Stack,
@@ -41,15 +43,7 @@ pub(crate) fn of(
     );
 
     for secret in &stack.secrets {
-        let sources = match &secret.source {
-            Source::Env(_) | Source::Store(_) => Vec::new(),
-            Source::File(path) => vec![disk::locate(dir, path)],
-            Source::Command(words) => words[1..]
-                .iter()
-                .map(|it| disk::locate(&secret.dir, it))
-                .filter(|it| it.is_file())
-                .collect(),
-        };
+        let sources = source_files(dir, secret);
         protected_paths.hidden.extend(
             sources
                 .into_iter()
@@ -61,12 +55,11 @@ pub(crate) fn of(
         "the CLI keeps secrets and programs there",
     ));
     protected_paths.hidden.extend(host.hidden_dirs());
-    protected_paths.hidden.extend(
-        stack
-            .state_dir
-            .clone()
-            .map(|dir| (dir, "state holds secrets")),
-    );
+    if let Some(state_dir) = &stack.state_dir {
+        protected_paths
+            .hidden
+            .push((state_dir.clone(), "state holds secrets"));
+    }
 
     let holding_secrets = stack
         .steps
@@ -90,12 +83,27 @@ pub(crate) fn of(
     protected_paths
 }
 
+/// The files that a secret may come from. For a command, those are the arguments that name a file.
+fn source_files(stack_dir: &Path, secret: &SecretSpec) -> Vec<PathBuf> {
+    match &secret.source {
+        Source::Env(_) | Source::Store(_) => Vec::new(),
+        Source::File(path) => vec![disk::locate(stack_dir, path)],
+        Source::Command(words) => words[1..]
+            .iter()
+            .map(|word| disk::locate(&secret.dir, word))
+            .filter(|path| path.is_file())
+            .collect(),
+    }
+}
+
+/// Protects a generated file that holds a secret.
 pub(crate) fn add_secret_file(protected_paths: &mut ProtectedPaths, path: &str) {
     protected_paths
         .secret_outputs
         .push(PathGlob::exact(disk::locate(&protected_paths.root, path)));
 }
 
+/// Protects what the module evaluates, and the paths that its `backend` block names.
 pub(crate) fn add_module(
     protected_paths: &mut ProtectedPaths,
     module: &Module,
@@ -108,6 +116,7 @@ pub(crate) fn add_module(
     } = evaluated;
     protected_paths.template_endings = template_endings.into_iter().collect();
     protected_paths.code.extend(link_targets);
+
     if let Some(backend) = &module.backend {
         for (key, value) in &backend.settings {
             add_setting(protected_paths, &backend.r#type, key, value);
@@ -115,7 +124,8 @@ pub(crate) fn add_module(
     }
 }
 
-/// A backend's setting may say where state lies, or name a file that the backend obeys.
+/// Protects the paths in a backend's setting, which may say where the state is or name a file that
+/// the backend obeys.
 pub(crate) fn add_setting(
     protected_paths: &mut ProtectedPaths,
     r#type: &str,
@@ -128,6 +138,7 @@ pub(crate) fn add_setting(
     if !key.split('_').any(is_about_files) {
         return;
     }
+
     let names = value.node().scalars().map(|scalar| scalar.to_text());
     for name in names.filter(|name| (1..=disk::MAX_PATH_BYTES).contains(&name.len())) {
         let path = disk::locate(&protected_paths.root, &*name);

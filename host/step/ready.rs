@@ -78,7 +78,7 @@ impl ReadyStep {
         })
     }
 
-    /// What its values are said to be set by.
+    /// How messages name this step as the origin of a value.
     pub fn origin(&self) -> String {
         match &self.spec.implied_by {
             Some(shorthand) => shorthand.clone(),
@@ -86,7 +86,8 @@ impl ReadyStep {
         }
     }
 
-    /// Whoever wrote a shorthand wrote no step, and has no `allow` or `limits` to change.
+    /// Adapts an error's help to a shorthand, whose author wrote no step and so has no `allow` or
+    /// `limits` to change.
     pub(super) fn explain(&self, error: Error) -> Error {
         match error.help() {
             Some(help) if self.step.is_shorthand => {
@@ -122,14 +123,13 @@ fn check_grants(
     Err(first.error.clone())
 }
 
-/// For a refusal that comes before or after the step's call.
+/// The audit event for a refusal that comes before or after the step's call.
 pub(crate) fn audit_of_refusal(step: &str, sha256: &str, grant: &str, target: &str) -> Event {
-    let [step, sha256, grant, target] = [step, sha256, grant, target].map(str::to_owned);
     Event::Audit {
-        step,
-        sha256,
-        grant,
-        target,
+        step: step.to_owned(),
+        sha256: sha256.to_owned(),
+        grant: grant.to_owned(),
+        target: target.to_owned(),
         allowed: false,
         count: 1,
     }

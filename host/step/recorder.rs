@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::sandbox::Scope;
-
 use super::ready::ReadyStep;
 use crate::case::{self, Observed, Trial};
 use crate::config::StepSource;
@@ -12,32 +10,33 @@ use crate::control::Reporter;
 use crate::os::disk;
 use crate::plan::RawPlan;
 use crate::report::Result;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, Scope};
 use crate::secret::Secrets;
 use crate::{Error, Event, StepKind};
 
 pub(crate) struct Recorder {
-    /// Resolved.
+    /// The resolved directory that the recordings go in.
     pub dir: PathBuf,
     /// The names of the run's sensitive variables.
     pub secret_variables: Vec<String>,
-    /// Why the run may not know all of its secrets. While there is one, nothing is written.
+    /// Why the run may not know all of its secrets. While this is set, nothing is written.
     pub doubt: Option<String>,
     /// What the run's plan marks as sensitive.
     marked: OnceLock<Secrets>,
-    held: Mutex<Vec<Held>>,
+    held: Mutex<Vec<HeldCall>>,
 }
 
-struct Held {
+/// One call of a step, kept for its recording.
+struct HeldCall {
     loaded: ReadyStep,
     kind: StepKind,
     trial: Trial,
-    /// What is on disk. It is made again if the run learns that part of it is a secret.
+    /// The recording on disk. It is made again if the run learns that part of it is a secret.
     written: Option<String>,
 }
 
 impl Recorder {
-    /// `dir` is a path from `stack`.
+    /// Creates the directory `dir`, which is relative to the directory `stack`.
     pub fn new(stack: &Path, dir: &Path) -> Result<Self> {
         let resolved = disk::locate(stack, dir);
         if stack.starts_with(&resolved) {
@@ -46,6 +45,7 @@ impl Recorder {
             )
             .with_help("name one such as `.tfbox/recordings`"));
         }
+
         disk::create_private_dir(&resolved).map_err(|cause| Error::file("create", dir, cause))?;
         Ok(Self {
             dir: resolved,
@@ -61,7 +61,7 @@ impl Recorder {
     }
 
     pub fn hold(&self, loaded: &ReadyStep, kind: StepKind, trial: Trial) {
-        self.held().push(Held {
+        self.held().push(HeldCall {
             loaded: loaded.clone(),
             kind,
             trial,
@@ -69,25 +69,25 @@ impl Recorder {
         });
     }
 
-    fn held(&self) -> MutexGuard<'_, Vec<Held>> {
+    fn held(&self) -> MutexGuard<'_, Vec<HeldCall>> {
         self.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-impl Recorder {
     /// Brings the recordings up to date. A call that cannot be recorded only gets a warning.
     pub async fn write_all(&self, sandbox: &Sandbox, scope: &Scope, reporter: &Reporter) {
         let secrets = &reporter
             .secrets
             .with_texts_of(&self.marked.get().cloned().unwrap_or_default());
-        let all = std::mem::take(&mut *self.held());
-        for mut call in all {
+
+        let calls = std::mem::take(&mut *self.held());
+        for mut call in calls {
             if call
                 .written
                 .as_ref()
                 .is_none_or(|text| secrets.are_in_bytes(text.as_bytes()))
             {
-                let (step, kind) = (call.loaded.step.name.clone(), call.kind);
+                let step = call.loaded.step.name.clone();
+                let kind = call.kind;
                 let file = self.dir.join(format!("{step}.{kind}.toml"));
                 match self
                     .write_one(sandbox, scope, reporter, &call, &file, secrets)
@@ -109,12 +109,13 @@ impl Recorder {
         }
     }
 
+    /// Writes one call's recording to `file`. Returns its text, or the reason why there is none.
     async fn write_one(
         &self,
         sandbox: &Sandbox,
         scope: &Scope,
         reporter: &Reporter,
-        Held { loaded, trial, .. }: &Held,
+        HeldCall { loaded, trial, .. }: &HeldCall,
         file: &Path,
         secrets: &Secrets,
     ) -> Result<String, String> {
@@ -124,15 +125,34 @@ impl Recorder {
                 file.display()
             ));
         }
-        // An older one must not pass for this one.
+
+        // An older recording must not pass for this call's, even if none can be written now.
         disk::remove(file).map_err(|error| error.to_string())?;
-        self.doubt.clone().map_or(Ok(()), Err)?;
-        let source = match &loaded.spec.source {
+        if let Some(doubt) = &self.doubt {
+            return Err(doubt.clone());
+        }
+
+        let observed = Observed {
+            step: &loaded.step,
+            scope,
+            written: &loaded.spec.written,
+            source: self.source_text(&loaded.spec.source, scope),
+            trial,
+            secrets,
+            secret_variables: &self.secret_variables,
+        };
+        let text = observed.to_recording(sandbox, reporter).await?;
+        disk::write_private(file, text.as_bytes())
+            .map_err(|cause| Error::file("write", file, cause).to_string())?;
+        Ok(text)
+    }
+
+    /// How a recording names its step's component. A path is relative to the recording.
+    fn source_text(&self, source: &StepSource, scope: &Scope) -> String {
+        match source {
             StepSource::File(path) => {
-                let path = disk::relative(
-                    &self.dir,
-                    &disk::resolve(&scope.protected_paths.root.join(path)),
-                );
+                let component = disk::resolve(&scope.protected_paths.root.join(path));
+                let path = disk::relative(&self.dir, &component);
                 if path.contains('/') {
                     path
                 } else {
@@ -141,21 +161,6 @@ impl Recorder {
             }
             StepSource::Builtin(name, _) => format!("builtin:{name}"),
             StepSource::Remote(remote) => remote.to_string(),
-        };
-        let (step, written, secret_variables) =
-            (&loaded.step, &loaded.spec.written, &self.secret_variables);
-        let observed = Observed {
-            step,
-            scope,
-            written,
-            source,
-            trial,
-            secrets,
-            secret_variables,
-        };
-        let text = observed.to_recording(sandbox, reporter).await?;
-        disk::write_private(file, text.as_bytes())
-            .map_err(|cause| Error::file("write", file, cause).to_string())?;
-        Ok(text)
+        }
     }
 }

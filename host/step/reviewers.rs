@@ -17,7 +17,7 @@ impl Reviewers {
         let listed: Vec<_> = stack
             .steps
             .iter()
-            .filter(|it| it.implied_by.is_none())
+            .filter(|spec| spec.implied_by.is_none())
             .cloned()
             .collect();
         let protected_paths =

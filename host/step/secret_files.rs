@@ -8,7 +8,7 @@ use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::{Error, Stack};
 
-/// For a file that tfbox is about to fill with a secret. `path` is resolved.
+/// Makes git ignore a file that is about to get a secret, or fails. `path` must be resolved.
 pub(crate) async fn keep_out_of_git(
     host: &HostSettings,
     stack: &Stack,
@@ -18,6 +18,7 @@ pub(crate) async fn keep_out_of_git(
     if exclude(host, stack, path, reporter).await != Exclusion::Ineffective {
         return Ok(());
     }
+
     let name = disk::relative(&stack.dir, path);
     Err(Error::invalid(format!(
         "{name} was not written: it would hold a secret, and git would add it"
@@ -25,6 +26,7 @@ pub(crate) async fn keep_out_of_git(
     .with_help("stop tracking it with `git rm --cached`, and list it in a `.gitignore`"))
 }
 
+/// Tries to make git ignore `path`, and warns if that took a new line in git's list.
 pub(crate) async fn exclude(
     host: &HostSettings,
     stack: &Stack,
@@ -34,6 +36,7 @@ pub(crate) async fn exclude(
     if stack.is_copy() {
         return Exclusion::Needless;
     }
+
     let exclusion = git::exclude(&host.environment, path, stack.tenant_root()).await;
     // The state that a backup belongs to gets the warning.
     if exclusion == Exclusion::Added && path.extension().is_none_or(|ending| ending != "backup") {

@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::sandbox::Scope;
-
 use super::ready::ReadyStep;
 use super::recorder::Recorder;
 use crate::case::Trial;
@@ -14,7 +12,7 @@ use crate::control::Reporter;
 use crate::report::Result;
 use crate::sandbox::{
     Assigned, BackendChoice, Done, Offered, Outcome, OutputChanges, PendingFile, ProtectedPaths,
-    Refusal, Sandbox, Step,
+    Refusal, Sandbox, Scope, Step,
 };
 use crate::secret::Secrets;
 use crate::{Control, Event, Finding, Json, LogLevel, Runtime, Stack, StepKind};
@@ -29,7 +27,7 @@ pub(crate) struct Steps {
 }
 
 impl Steps {
-    /// It has no step yet, no secret, and the default workspace.
+    /// Makes a set with no steps and no secrets, in the default workspace.
     pub fn new(
         runtime: &Runtime,
         stack: &Stack,
@@ -86,8 +84,8 @@ impl Steps {
         Ok(())
     }
 
-    /// A set of `step` alone, for one call. What that call learns, and what it is audited for, stays
-    /// apart from every other's.
+    /// Makes a set of `step` alone, for one call. The secrets that the call learns, and its audit,
+    /// stay apart from those of every other call.
     pub(super) fn isolating(&self, step: &ReadyStep, control: &Control) -> (Self, ReadyStep) {
         let secrets = self.reporter.secrets.with_texts_of(&Secrets::default());
         let step = ReadyStep {
@@ -111,7 +109,7 @@ impl Steps {
         (steps, step)
     }
 
-    /// Those that export `kind`, in the order in which they are called.
+    /// The steps that export `kind`, in the order in which they are called.
     pub fn of_kind(&self, kind: StepKind) -> Vec<ReadyStep> {
         self.loaded
             .iter()
@@ -132,7 +130,8 @@ impl Steps {
         self.scope_mut().secrets = values.collect();
     }
 
-    /// `learn` makes the secrets among the new variables known, before the step's log is shown.
+    /// Calls a `vars` step. `learn` makes the secrets among the new variables known, before the
+    /// step's log is shown.
     pub async fn vars(
         &self,
         ready: &ReadyStep,
@@ -146,7 +145,7 @@ impl Steps {
             .value)
     }
 
-    /// `None` if the step leaves the backend as it is.
+    /// Calls a `backend` step. Returns `None` if the step leaves the backend as it is.
     pub async fn backend(
         &self,
         ready: &ReadyStep,
@@ -162,7 +161,7 @@ impl Steps {
             .value)
     }
 
-    /// Returns what the step has written. Nothing is on the disk yet.
+    /// Calls a `files` step, and returns what it has written. Nothing is on the disk yet.
     pub async fn files(
         &self,
         ready: &ReadyStep,
@@ -175,7 +174,7 @@ impl Steps {
             .files)
     }
 
-    /// `view` is the masked plan. The findings are not redacted yet.
+    /// Calls a `review` step. `view` is the masked plan. The findings are not redacted yet.
     pub async fn review(&self, ready: &ReadyStep, view: &str) -> Result<Vec<Finding>> {
         let call = self.sandbox.review(&ready.step, &self.scope, view);
         Ok(self
@@ -184,7 +183,7 @@ impl Steps {
             .value)
     }
 
-    /// Each output comes with its type.
+    /// Calls an `outputs` step. Each output in `so_far` comes with its type.
     pub async fn outputs(
         &self,
         ready: &ReadyStep,
@@ -218,7 +217,7 @@ impl Steps {
             step: name.clone(),
             kind,
         });
-        let _audited = Audited {
+        let _audit_guard = AuditGuard {
             step: &ready.step,
             reporter,
         };
@@ -251,12 +250,12 @@ impl Steps {
 }
 
 /// Reports a call's audit when it is dropped: after the call's secrets are known, or when it is cancelled.
-struct Audited<'a> {
+struct AuditGuard<'a> {
     step: &'a Step,
     reporter: &'a Reporter,
 }
 
-impl Drop for Audited<'_> {
+impl Drop for AuditGuard<'_> {
     fn drop(&mut self) {
         for event in self.step.take_audit() {
             self.reporter.emit(event);

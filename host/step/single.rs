@@ -50,12 +50,13 @@ impl Runtime {
         control: &Control,
     ) -> Result<LoadedStep> {
         let reporter = Reporter::new(control);
-        let listed = || stack.steps.iter().filter(|it| it.implied_by.is_none());
+        let listed = || stack.steps.iter().filter(|spec| spec.implied_by.is_none());
         let loading = async {
             let dirs = stack.dirs(&self.host)?;
-            let spec = listed().find(|it| it.name == name).ok_or_else(|| {
-                Error::invalid(format!("the stack has no step `{name}`"))
-                    .with_help(suggest::did_you_mean(name, listed().map(|it| &*it.name)))
+            let spec = listed().find(|spec| spec.name == name).ok_or_else(|| {
+                Error::invalid(format!("the stack has no step `{name}`")).with_help(
+                    suggest::did_you_mean(name, listed().map(|spec| &*spec.name)),
+                )
             })?;
 
             let protected_paths =
@@ -74,13 +75,14 @@ impl Runtime {
 }
 
 impl LoadedStep {
-    /// The interfaces that it exports.
+    /// The interfaces that the step exports.
     pub fn kinds(&self) -> &[StepKind] {
         &self.step.step.component.outline.kinds
     }
 
-    /// Calls it with the variables, backend settings or outputs so far. A sensitive one is withheld,
-    /// or is a placeholder, as in a run. For [`StepKind::Review`], use [`review`](Self::review).
+    /// Calls the step with the variables, backend settings or outputs so far. A sensitive value is
+    /// withheld, or is a placeholder, as in a run. For [`StepKind::Review`], use
+    /// [`review`](Self::review).
     pub async fn call(
         &self,
         kind: StepKind,
@@ -95,7 +97,8 @@ impl LoadedStep {
         steps.reporter.clean(calling.await)
     }
 
-    /// Has it judge a plan that tfbox saved, or one in JSON. A denial is in the result, and is no error.
+    /// Has the step judge a plan that tfbox saved, or a plan in JSON. A denial is in the result, and
+    /// is no error.
     pub async fn review(&self, plan: &PlanFile, control: &Control) -> Result<Review> {
         let (steps, _) = self.steps.isolating(&self.step, control);
         let judging = async {
@@ -136,6 +139,7 @@ async fn call(
     for output in given.values().filter(|output| output.is_sensitive()) {
         secrets.add(output.reveal().0.node())?;
     }
+
     let typed: Vec<_> = given
         .iter()
         .map(|(name, output)| output.offer(name, secrets))
@@ -174,7 +178,7 @@ async fn call(
     })
 }
 
-/// Leaves out what the files hold.
+/// Leaves out the content of the files, which may hold secrets.
 impl fmt::Debug for StepResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StepResult")

@@ -17,7 +17,7 @@ pub(crate) struct StandaloneStep {
 }
 
 impl Runtime {
-    /// The step may have a placeholder for each of `secrets`.
+    /// Loads a step with no stack around it. The step may have a placeholder for each of `secrets`.
     pub(crate) async fn load_standalone(
         &self,
         dir: &Path,

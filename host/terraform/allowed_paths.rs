@@ -8,19 +8,22 @@ pub(crate) struct AllowedPaths {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub cli: Option<PathBuf>,
-    /// The files of their packages, which it can run.
+    /// The files of the providers' packages, which the CLI can run.
     pub providers: Vec<PathBuf>,
-    /// Whether it can run any other program that it can read.
+    /// Whether the CLI can run any other program that it can read.
     pub programs: bool,
 }
 
 impl AllowedPaths {
-    /// Lets it run the provider whose package is in `dir`.
+    /// Lets the CLI run the provider whose package is in `dir`.
     pub fn add_provider(&mut self, dir: &Path) {
-        let files = dir.read_dir().into_iter().flatten().flatten();
-        // What a link leads to would be allowed with all below it.
-        let files = files.filter(|it| it.file_type().is_ok_and(|kind| kind.is_file()));
-        self.providers.extend(files.map(|entry| entry.path()));
+        if let Ok(entries) = dir.read_dir() {
+            // Links are left out: what a link leads to would be allowed with all below it.
+            let files = entries
+                .flatten()
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+            self.providers.extend(files.map(|entry| entry.path()));
+        }
         self.read.push(dir.to_owned());
     }
 }

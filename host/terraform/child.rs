@@ -31,15 +31,16 @@ use crate::{Control, Error, ErrorKind, Stream};
 const GRACE: Duration = Duration::from_secs(10 * 60);
 
 /// How long to go on reading after the CLI has gone, should something else hold its pipes.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Takes over if this process is killed. Its input ends then, after one line if the CLI (`$1`) has
-/// had its interrupt. Descriptors 1 and 2 are the reading ends of the CLI's outputs. With a `$2`,
-/// what the CLI leaves running is killed.
+/// A shell script that takes over if this process is killed. Its input ends then, after one line if
+/// the CLI (`$1`) has had its interrupt. Descriptors 1 and 2 are the reading ends of the CLI's
+/// outputs. With a `$2`, what the CLI leaves running is killed.
 ///
 /// `$3` is the journal of an apply. It gets the CLI's line for each resource that failed after the
 /// interrupt, and then `{"ended":true}` if those are all that may be missing from the state. That
-/// holds if this saw the interrupt, and then the CLI's closing lines, and none about unsaved state.
+/// holds if the script sent the interrupt, and then saw the CLI's closing lines and none about
+/// unsaved state.
 ///
 /// A parent-death signal would not do: it could be a second interrupt, and drains nothing.
 const WATCHDOG: &str = r#"
@@ -57,80 +58,72 @@ if [ -n "$ended" ] && [ -z "$doubt" ]; then echo '{"ended":true}' >>"$3"; fi
 if [ -n "$2" ]; then kill -s KILL -- "-$1"; fi
 "#;
 
+/// What the CLI's threads tell the caller.
 pub(super) enum Message {
     Output(Stream, Vec<u8>),
     Interrupted,
-    /// Always the last.
+    /// This is always the last message.
     Exited(io::Result<ExitStatus>),
 }
 
-/// Dropping `messages` stops the CLI, as `control` does.
-pub(super) struct Started {
+/// The caller's end of a running CLI. Dropping `messages` stops the CLI, as `control` does.
+pub(super) struct CliProcess {
     pub messages: UnboundedReceiver<Message>,
     pub stdin: Option<ChildStdin>,
 }
 
 /// What must last as long as the CLI does.
-pub(super) struct Held {
+pub(super) struct KeptAlive {
     pub work_dir: Arc<WorkDir>,
     pub journal: Option<PathBuf>,
-    /// Once closed, a descriptor's number could come to name another run's file.
+    /// The files that the CLI's arguments name. Once one is closed, its descriptor's number could
+    /// come to name another run's file.
     pub _files: Vec<Arc<MemFile>>,
 }
 
-/// `command` is set to start [`in_own_session`].
+/// Starts the CLI with its threads and its watchdog. The caller has set `command` to start
+/// [`in_own_session`].
 pub(super) fn start(
     mut command: Command,
-    held: Held,
+    kept_alive: KeptAlive,
     only_reads: bool,
     control: Control,
-) -> io::Result<Started> {
-    let ((stdout, stdout_end), (stderr, stderr_end)) = (io::pipe()?, io::pipe()?);
-    // Unbounded, so that a caller that is slow to read never keeps the CLI from saving state.
+) -> io::Result<CliProcess> {
+    let (stdout, stdout_end) = io::pipe()?;
+    let (stderr, stderr_end) = io::pipe()?;
+
+    // The channel is unbounded, so that a slow caller never keeps the CLI from saving state.
     let (sender, messages) = mpsc::unbounded_channel();
     let (reading, drained) = mpsc::channel(1);
     for (stream, pipe) in [
         (Stream::Stdout, stdout.try_clone()?),
         (Stream::Stderr, stderr.try_clone()?),
     ] {
-        let (sender, reading) = (sender.clone(), reading.clone());
+        let sender = sender.clone();
+        let reading = reading.clone();
         thread::Builder::new().spawn(move || drain(stream, pipe, &sender, reading))?;
     }
+
+    // The thread starts before the CLI, so that failing to start it leaves no CLI unsupervised.
     let (hand_over, handed) = std::sync::mpsc::channel::<Supervisor>();
     thread::Builder::new()
         .name("tfbox-cli".into())
         .spawn(move || handed.recv().map(Supervisor::run))?;
 
     let mut cli = command.stdout(stdout_end).stderr(stderr_end).spawn()?;
-    let is_tenants = held.work_dir.scratch.is_some();
-    let watchdog = (is_tenants || !only_reads).then(|| {
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog
-            .args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()])
-            .env_clear();
-        watchdog.arg(if is_tenants { "tenant" } else { "" });
-        watchdog.arg(held.journal.as_deref().unwrap_or("/dev/null".as_ref()));
-        for dir in held.work_dir.scratch.iter().chain(&held.work_dir.unpacked) {
-            passing_on(&mut watchdog, dir.clone());
-        }
-        watchdog
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(stdout)
-            .stderr(stderr);
-        passing_on(in_own_session(&mut watchdog), held.work_dir.clone()).spawn()
-    });
-    let watchdog = watchdog.transpose().map_err(|cause| {
-        let _ = cli.kill().and_then(|()| cli.wait());
-        io::Error::other(format!(
-            "/bin/sh, which watches over it, did not start: {cause}"
-        ))
-    })?;
+    let watchdog =
+        start_watchdog(&cli, &kept_alive, only_reads, stdout, stderr).map_err(|cause| {
+            let _ = cli.kill().and_then(|()| cli.wait());
+            io::Error::other(format!(
+                "/bin/sh, which watches over it, did not start: {cause}"
+            ))
+        })?;
+
     let stdin = cli.stdin.take();
     let supervisor = Supervisor {
         cli,
         watchdog,
-        held,
+        kept_alive,
         control,
         sender,
         drained,
@@ -138,9 +131,51 @@ pub(super) fn start(
     hand_over
         .send(supervisor)
         .map_err(|_| io::Error::other("its supervisor has gone"))?;
-    Ok(Started { messages, stdin })
+    Ok(CliProcess { messages, stdin })
 }
 
+/// Starts the [`WATCHDOG`], and gives it the reading ends of the CLI's outputs. A trusted stack's CLI
+/// that only reads can lose nothing, and gets no watchdog.
+fn start_watchdog(
+    cli: &Child,
+    kept_alive: &KeptAlive,
+    only_reads: bool,
+    stdout: PipeReader,
+    stderr: PipeReader,
+) -> io::Result<Option<Child>> {
+    let work_dir = &kept_alive.work_dir;
+    let is_tenants = work_dir.scratch.is_some();
+    if only_reads && !is_tenants {
+        return Ok(None);
+    }
+
+    let mut watchdog = Command::new("/bin/sh");
+    watchdog
+        .args(["-c", WATCHDOG, "tfbox-watchdog", &cli.id().to_string()])
+        .env_clear();
+    watchdog.arg(if is_tenants { "tenant" } else { "" });
+    watchdog.arg(
+        kept_alive
+            .journal
+            .as_deref()
+            .unwrap_or("/dev/null".as_ref()),
+    );
+    watchdog
+        .current_dir("/")
+        .stdin(Stdio::piped())
+        .stdout(stdout)
+        .stderr(stderr);
+
+    // The watchdog inherits the run's locks, so that they outlast a kill of this process.
+    for dir in work_dir.scratch.iter().chain(&work_dir.unpacked) {
+        passing_on(&mut watchdog, dir.clone());
+    }
+    in_own_session(&mut watchdog);
+    passing_on(&mut watchdog, work_dir.clone());
+    watchdog.spawn().map(Some)
+}
+
+/// Makes `command` start in a new session, out of reach of the terminal's signals.
 #[expect(unsafe_code, reason = "std has no safe way to do this in the child")]
 pub(crate) fn in_own_session(command: &mut Command) -> &mut Command {
     // SAFETY: the closure makes only a system call, and does not allocate.
@@ -157,6 +192,7 @@ pub(super) fn passing_on(
     unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) }
 }
 
+/// Forwards one of the CLI's outputs until it ends. Dropping `_reading` then tells the supervisor.
 fn drain(
     stream: Stream,
     mut pipe: PipeReader,
@@ -176,10 +212,11 @@ fn drain(
     }
 }
 
+/// Owns the CLI's process on a thread of its own, which outlives the caller's future.
 struct Supervisor {
     cli: Child,
     watchdog: Option<Child>,
-    held: Held,
+    kept_alive: KeptAlive,
     control: Control,
     sender: UnboundedSender<Message>,
     /// Closes when both outputs have ended.
@@ -194,15 +231,18 @@ impl Supervisor {
         {
             runtime.block_on(self.watch());
         }
+
         let status = self.cli.wait();
-        let _ = self
-            .watchdog
-            .as_mut()
-            .map(|it| it.kill().and_then(|()| it.wait()));
-        drop(self.held);
+        if let Some(watchdog) = &mut self.watchdog {
+            let _ = watchdog.kill().and_then(|()| watchdog.wait());
+        }
+
+        // Let go before reporting the exit, so that this thread holds no lock when the run returns.
+        drop(self.kept_alive);
         let _ = self.sender.send(Message::Exited(status));
     }
 
+    /// Waits for the CLI to end, and interrupts it once if the run is stopped or abandoned.
     async fn watch(&mut self) {
         let pid = Pid::from_child(&self.cli);
         // The CLI is left unreaped, so that its number is still its own when it is signalled.
@@ -211,6 +251,7 @@ impl Supervisor {
             let status = retry_on_intr(|| waitid(WaitId::Pid(pid), options));
             matches!(status, Ok(Some(status)) if status.exited())
         });
+
         let unwanted = async {
             tokio::select! {
                 () = self.control.stopped() => {}
@@ -221,33 +262,41 @@ impl Supervisor {
             exited = &mut exit => exited.unwrap_or(false),
             () = unwanted => {
                 // The watchdog hears first: no interrupt at all is safer than two.
-                let _ = self.watchdog.as_ref().and_then(|it| it.stdin.as_ref()).map(|mut input| input.write_all(b"\n"));
+                if let Some(watchdog) = &self.watchdog
+                    && let Some(mut input) = watchdog.stdin.as_ref()
+                {
+                    let _ = input.write_all(b"\n");
+                }
                 let _ = kill_process(pid, Signal::INT);
                 let _ = self.sender.send(Message::Interrupted);
                 let _ = timeout(GRACE, exit).await;
                 false
             }
         };
+
         // After a normal end, what a provisioner left running stays, as it does without tfbox.
         // A tenant's does not: it could change files between the host's checks and its reads.
-        if !ended_by_itself || self.held.work_dir.scratch.is_some() {
+        if !ended_by_itself || self.kept_alive.work_dir.scratch.is_some() {
             let _ = kill_process_group(pid, Signal::KILL);
         }
-        let _ = timeout(LAST_WORDS, self.drained.recv()).await;
+        let _ = timeout(DRAIN_TIMEOUT, self.drained.recv()).await;
     }
 }
 
 impl AllowedPaths {
-    /// With `needs_programs` it can run any that it can read, whatever the policy says.
+    /// Makes `command` start confined to these paths. With `needs_programs` it can run any program
+    /// that it can read, whatever the policy says.
     pub fn confine(
         &self,
         host: &HostSettings,
         command: &mut Command,
         needs_programs: bool,
     ) -> Result<()> {
-        confinement::confine(host, command, self, self.programs || needs_programs).map_err(|reason| {
-            Error::new(ErrorKind::Policy, format!("the policy needs the CLI confined, and {reason}"))
-                .with_help("if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy")
-        })
+        let programs = self.programs || needs_programs;
+        confinement::confine(host, command, self, programs).map_err(|reason| {
+let message = format!("the policy needs the CLI confined, and {reason}");
+let help = "if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy";
+Error::new(ErrorKind::Policy, message).with_help(help)
+})
     }
 }

@@ -9,23 +9,23 @@ use crate::os::Environment;
 pub(crate) struct ChildEnvironment {
     /// The host's environment, if the child starts from that and not from an empty one.
     pub inherited: Option<Environment>,
-    /// In order; `None` removes.
+    /// The changes are applied in order, and `None` removes a variable.
     pub changes: Vec<(String, Option<OsString>)>,
 }
 
 impl ChildEnvironment {
-    /// Its own changes go over `defaults`.
+    /// Sets the environment of `command`: the inherited variables, then `defaults`, then the changes.
     pub fn give_to(&self, command: &mut Command, defaults: &[(&str, Option<&str>)]) {
         self.inherited.clone().unwrap_or_default().give_to(command);
-        let own = self
+
+        let defaults = defaults
+            .iter()
+            .map(|(name, value)| (*name, value.map(OsStr::new)));
+        let changes = self
             .changes
             .iter()
             .map(|(name, value)| (&**name, value.as_deref()));
-        for (name, value) in defaults
-            .iter()
-            .map(|(name, value)| (*name, value.map(OsStr::new)))
-            .chain(own)
-        {
+        for (name, value) in defaults.chain(changes) {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
@@ -33,7 +33,7 @@ impl ChildEnvironment {
         }
     }
 
-    /// Whether it may have a variable whose name begins so.
+    /// Whether the child may have a variable whose name begins with `prefix`.
     pub fn has_any(&self, prefix: &str) -> bool {
         let inherited = self
             .inherited

@@ -15,13 +15,13 @@ pub(crate) struct Cli {
     pub program: Program,
     pub work_dir: Arc<WorkDir>,
     pub environment: ChildEnvironment,
-    /// `None` leaves it unconfined.
+    /// `None` leaves the CLI unconfined.
     pub allowed_paths: Option<AllowedPaths>,
     /// The workspace, if the run names one.
     pub workspace: Option<String>,
     pub variables: VariablesFile,
     pub shared_flags: SharedFlags,
     pub reporter: Reporter,
-    /// Learnt for free from the first event of a plan, so asked for only if needed before that.
+    /// A plan's first event tells the version, so the CLI is asked only if it is needed earlier.
     pub version: OnceLock<Version>,
 }

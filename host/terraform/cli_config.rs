@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::os::{Environment, disk};
 
+/// The CLI's configuration file: the one that the environment names, or else one in the home directory.
 pub(crate) fn file(environment: &Environment) -> Option<PathBuf> {
     let usual = || {
         [".terraformrc", ".tofurc"]

@@ -12,14 +12,14 @@ use landlock::{
 };
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
 
-use super::AllowedPaths;
+use super::allowed_paths::AllowedPaths;
 use crate::os::HostSettings;
 use crate::os::restriction::{self, SYSTEM_FILES, no_landlock, strict};
 
-/// The first that governs connecting to a Unix socket by its path.
+/// The first version of Landlock that governs connecting to a Unix socket by its path.
 const NEWEST: ABI = ABI::V9;
 
-/// For looking up names and checking certificates.
+/// The files that are needed to look up names and to check certificates.
 #[rustfmt::skip]
 const NETWORK_FILES: [&str; 15] = [
     "/etc/resolv.conf", "/etc/hosts", "/etc/host.conf", "/etc/nsswitch.conf", "/etc/gai.conf",
@@ -32,23 +32,22 @@ const NETWORK_FILES: [&str; 15] = [
 pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
     filter()?;
     strict().and_then(Ruleset::create).map_err(no_landlock)?;
+
     let lacks_scopes = strict()
-        .and_then(|it| it.scope(Scope::from_all(NEWEST)))
+        .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
         .is_err();
     let lacks_sockets = strict()
-        .and_then(|it| it.handle_access(AccessFs::ResolveUnix))
+        .and_then(|ruleset| ruleset.handle_access(AccessFs::ResolveUnix))
         .is_err();
-    let gaps = [
-        (lacks_scopes, "signal this user's other processes"),
-        (
-            lacks_scopes || lacks_sockets,
-            "connect to Unix sockets outside its run",
-        ),
-    ];
-    Ok(gaps
-        .into_iter()
-        .filter_map(|(is_open, gap)| is_open.then_some(gap))
-        .collect())
+
+    let mut gaps = Vec::new();
+    if lacks_scopes {
+        gaps.push("signal this user's other processes");
+    }
+    if lacks_scopes || lacks_sockets {
+        gaps.push("connect to Unix sockets outside its run");
+    }
+    Ok(gaps)
 }
 
 /// Makes `command` start confined, with none of this process's descriptors.
@@ -59,14 +58,19 @@ pub(super) fn confine(
     allowed_paths: &AllowedPaths,
     programs: bool,
 ) -> Result<(), String> {
-    let mut private = allowed_paths
+    let private = allowed_paths
         .write
         .iter()
         .cloned()
         .chain(host.hidden_dirs().into_iter().map(|(path, _)| path));
-    private.try_for_each(|path| restriction::check_apart(&[&path]))?;
+    for path in private {
+        restriction::check_apart(&[&path])?;
+    }
+
     let ruleset = ruleset(allowed_paths, programs).map_err(no_landlock)?;
-    let (ruleset, filter) = (ruleset.ok_or("Landlock is not enforced")?, filter()?);
+    let ruleset = ruleset.ok_or("Landlock is not enforced")?;
+    let filter = filter()?;
+
     let in_child = move || {
         restriction::withhold_descriptors();
         restriction::enter(&ruleset, &filter)
@@ -76,6 +80,7 @@ pub(super) fn confine(
     Ok(())
 }
 
+/// Builds the Landlock rules. With `programs`, whatever can be read can also be run.
 fn ruleset(
     allowed_paths: &AllowedPaths,
     programs: bool,
@@ -84,17 +89,19 @@ fn ruleset(
     withheld.set(AccessFs::Execute, !programs);
     let system = SYSTEM_FILES.iter().chain(&NETWORK_FILES).map(Path::new);
     let readable = system.chain(allowed_paths.read.iter().map(PathBuf::as_path));
+
     // A provider may be a tenant's own, and could name anything for its loader.
     let is_system = |loader: &PathBuf| restriction::check_apart(&[loader]).is_err();
     let loaders = allowed_paths
         .providers
         .iter()
-        .filter_map(|it| loader(it))
+        .filter_map(|provider| loader(provider))
         .filter(is_system);
     let runnable = allowed_paths.providers.iter().cloned().chain(loaders);
     let runnable = runnable
         .chain(allowed_paths.cli.clone())
         .chain(allowed_paths.cli.as_deref().and_then(loader));
+
     let ruleset = strict()?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(NEWEST))?
@@ -122,18 +129,21 @@ fn loader(program: &Path) -> Option<PathBuf> {
     File::open(program)
         .and_then(|file| file.take(4096).read_to_end(&mut start))
         .ok()?;
+
     let start = String::from_utf8_lossy(&start);
     let name = start.split('\0').find(|text| text.contains("/ld-"))?;
     Path::new(&name[name.find('/')?..])
         .canonicalize()
         .ok()
-        .filter(|it| it.is_file())
+        .filter(|path| path.is_file())
 }
 
-/// No process may leave the CLI's group, which is killed when the CLI ends. Keyrings are shared by
-/// all of a user's processes, and Landlock does not cover them.
+/// Builds the seccomp filter. No process may leave the CLI's group, which is killed when the CLI
+/// ends. Keyrings are refused too: all of a user's processes share them, and Landlock does not cover
+/// them.
 fn filter() -> Result<BpfProgram, String> {
     use libc::{SYS_add_key, SYS_keyctl, SYS_request_key, SYS_setpgid, SYS_setsid};
+
     let build = || -> Result<BpfProgram, BackendError> {
         let refused = [
             SYS_setsid,
@@ -147,10 +157,9 @@ fn filter() -> Result<BpfProgram, String> {
             .into_iter()
             .flat_map(|call| [call, call | 0x4000_0000]);
         let rules = rules.map(|call| (call, Vec::new())).collect();
-        let (allow, refuse) = (
-            SeccompAction::Allow,
-            SeccompAction::Errno(libc::EPERM as u32),
-        );
+
+        let allow = SeccompAction::Allow;
+        let refuse = SeccompAction::Errno(libc::EPERM as u32);
         SeccompFilter::new(rules, allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()
     };
     build().map_err(|cause| format!("no seccomp filter can be built: {cause}"))

@@ -6,11 +6,12 @@ use crate::report::Result;
 use crate::terraform::{Cli, PlanOptions, SealedPlan};
 
 impl Cli {
-    /// Creates it if need be. The choice is kept in the data directory.
+    /// Selects a workspace, which is created if need be. The choice is kept in the data directory.
     pub async fn select_workspace(&self, name: &str) -> Result<()> {
         if name.starts_with('-') {
             return Err(Error::invalid("a workspace's name cannot begin with `-`"));
         }
+
         let run = async |verb, is_trial| {
             let mut invocation = self
                 .invocation(&["workspace", verb, "-no-color"], &[name])
@@ -18,7 +19,7 @@ impl Cli {
             invocation.is_trial = is_trial;
             self.capture(invocation).await.map(drop)
         };
-        // `new` fails for one that is there, and otherwise selects it.
+        // `new` fails for a workspace that exists, and otherwise selects it.
         if run("new", true).await.is_ok() {
             Ok(())
         } else {
@@ -26,7 +27,7 @@ impl Cli {
         }
     }
 
-    /// Not redacted, nor are the next two.
+    /// The plan as text, not redacted.
     pub async fn show_text(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
         let invocation = self
             .invocation(&["show", "-no-color"], &[&self.path_of(&plan.file)])
@@ -34,21 +35,23 @@ impl Cli {
         self.capture(invocation.holding(&plan.file)).await
     }
 
+    /// The state as JSON, not redacted.
     pub async fn show_state(&self) -> Result<Vec<u8>> {
         self.print(["show", "-json", "-no-color"]).await
     }
 
+    /// The outputs as JSON, not redacted.
     pub async fn output_json(&self) -> Result<Vec<u8>> {
         self.print(["output", "-no-color", "-json"]).await
     }
 
-    /// For a backend that may run it elsewhere, and so take neither `-json` nor `-out`. Returns
-    /// whether there are changes.
+    /// Plans with a backend that may run the plan elsewhere, and so takes neither `-json` nor `-out`.
+    /// Returns whether there are changes.
     pub async fn plan_remotely(&self, options: &PlanOptions) -> Result<bool> {
-        Ok(self
+        let code = self
             .run_remotely(["plan", "-detailed-exitcode"], options, &[0, 2])
-            .await?
-            == 2)
+            .await?;
+        Ok(code == 2)
     }
 
     /// Runs `plan` or `apply` in plain text. Returns the exit code if it is among `accepted`.

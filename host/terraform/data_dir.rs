@@ -41,6 +41,7 @@ pub(crate) fn initialised_backend(dir: &Path) -> Result<BackendConfig> {
     if !dir.join(BACKEND_RECORD).exists() {
         return Ok(BackendConfig::default_local());
     }
+
     let record = Json::parse(&disk::read_text(dir, BACKEND_RECORD)?)?;
     let Some(backend) = record
         .node()
@@ -49,16 +50,18 @@ pub(crate) fn initialised_backend(dir: &Path) -> Result<BackendConfig> {
     else {
         return Ok(BackendConfig::default_local());
     };
+
     let settings = backend
         .member("config")
-        .into_iter()
-        .flat_map(|config| config.members());
+        .map(|config| config.members())
+        .unwrap_or_default();
     Ok(BackendConfig {
         r#type: backend
             .member("type")
             .map_or("local".into(), |name| name.to_text())
             .into_owned(),
         settings: settings
+            .into_iter()
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| (key.into_owned(), value.to_json()))
             .collect(),

@@ -2,7 +2,7 @@
 
 use crate::os::Environment;
 
-/// These change how a command runs or looks, and not what it does.
+/// These flags change how a command runs or looks, and not what it does.
 const HARMLESS: [&str; 11] = [
     "no-color",
     "input",
@@ -22,9 +22,9 @@ const HARMLESS: [&str; 11] = [
 pub(crate) struct ExtraFlag {
     /// The environment variable that has it.
     pub origin: String,
-    /// With no dashes. It is empty for a word that is no flag.
+    /// The flag's name, with no dashes. It is empty for a word that is no flag.
     pub name: String,
-    /// It may be a secret.
+    /// The flag's value, which may be a secret.
     pub value: Option<String>,
 }
 
@@ -45,6 +45,7 @@ impl ExtraFlag {
         // The CLI refuses a line that cannot be split, so that is kept as one word.
         let words = shlex::split(line).unwrap_or_else(|| vec![line.to_owned()]);
         let mut words = words.into_iter().peekable();
+
         let mut flags = Vec::new();
         while let Some(word) = words.next() {
             let flag = word.trim_start_matches('-');

@@ -11,8 +11,8 @@ use crate::report::Result;
 use crate::{Error, ErrorKind};
 
 /// A module that the CLI will load.
-pub(crate) struct Installed {
-    /// Resolved.
+pub(crate) struct InstalledModule {
+    /// The module's resolved directory.
     pub dir: PathBuf,
     pub is_downloaded: bool,
     /// Whether only a test calls it.
@@ -27,8 +27,8 @@ impl Cli {
         self.capture(invocation).await.map(drop)
     }
 
-    /// After `get` or `init`, by the CLI's own record.
-    pub fn installed_modules(&self) -> Result<Vec<Installed>> {
+    /// The modules that `get` or `init` has installed, as the CLI's own record lists them.
+    pub fn installed_modules(&self) -> Result<Vec<InstalledModule>> {
         #[derive(Deserialize)]
         #[serde(rename_all = "PascalCase")]
         struct Record {
@@ -42,6 +42,7 @@ impl Cli {
             dir: String,
         }
         const NAME: &str = "modules/modules.json";
+
         if !self.work_dir.data_dir.join(NAME).exists() {
             return Ok(Vec::new());
         }
@@ -52,9 +53,10 @@ impl Cli {
                     format!("cannot read the CLI's {NAME}: {cause}"),
                 )
             })?;
+
         // The children of a module called `test` have the same keys as tests' modules.
-        let can_tell = record.modules.iter().all(|it| it.key != "test");
-        let installed = |Entry { key, source, dir }| Installed {
+        let can_tell = record.modules.iter().all(|entry| entry.key != "test");
+        let installed = |Entry { key, source, dir }| InstalledModule {
             is_test: can_tell && key.starts_with("test."),
             dir: disk::locate(&self.work_dir.dir, dir),
             is_downloaded: !source.is_empty() && !is_local(&source),

@@ -50,8 +50,8 @@ impl Cli {
         self.try_init(options).await?.1
     }
 
-    /// For a `plugin_dir` that holds the `offered` providers. Returns any others that the CLI needs,
-    /// in which case it has not initialised the directory.
+    /// Runs `init` with a `plugin_dir` that holds the `offered` providers. Returns any others that the
+    /// CLI needs, in which case it has not initialised the directory.
     pub async fn init_unless_missing(
         &self,
         options: &InitOptions<'_>,
@@ -60,11 +60,15 @@ impl Cli {
         let (running, Err(error)) = self.try_init(options).await? else {
             return Ok(BTreeSet::new());
         };
+
         let complaints = running.complaints();
         let ends = complaints.match_indices(" was not found in any of the search locations");
         let named = ends.filter_map(|(end, _)| complaints[..end].rsplit(' ').next());
         let named = named.filter_map(|name| Provider::parse(name, self.program.flavor));
-        let missing: BTreeSet<_> = named.filter(|it| !offered.contains(it)).collect();
+        let missing: BTreeSet<_> = named
+            .filter(|provider| !offered.contains(provider))
+            .collect();
+
         if missing.is_empty() || *error.kind() != ErrorKind::Cli {
             running.show_complaints();
             return Err(error);
@@ -72,8 +76,34 @@ impl Cli {
         Ok(missing)
     }
 
-    /// Its output is plain text: Terraform has `init -json` only from 1.9.
+    /// Runs `init`, and returns the ended call with its outcome. The output is plain text, since
+    /// Terraform has `init -json` only from 1.9.
     async fn try_init(&self, options: &InitOptions<'_>) -> Result<(Running<'_>, Result<()>)> {
+        let invocation = self.prepare_init(options).await?;
+        let mut running = self.start(invocation)?;
+
+        let mut log = TextLog::new(self, LogLevel::Debug);
+        let mut migration = Migration::default();
+        while let Some(bytes) = running.stdout().await {
+            log.push(self, &bytes);
+            migration.answer(&bytes, &mut running);
+        }
+        log.finish(self);
+
+        let ended = match running.finish(&[0]).await {
+            Err(error) if *error.kind() == ErrorKind::Cli => {
+                Err(match explain(options.change, &migration, &running) {
+                    Some(better) => better.explaining(error),
+                    None => error,
+                })
+            }
+            finished => finished.map(drop),
+        };
+        Ok((running, ended))
+    }
+
+    /// Builds the call of `init`, and removes the record of a backend that is to be forgotten.
+    async fn prepare_init(&self, options: &InitOptions<'_>) -> Result<Invocation> {
         let variables = self.variable_flags(&["init"]).await?;
         let settings = match &options.settings {
             Some(settings) => Some(MemFile::holding(
@@ -103,25 +133,7 @@ impl Cli {
             }
             BackendChange::Reconfigure | BackendChange::Refuse | BackendChange::ForceCopy => {}
         }
-
-        let mut running = self.start(invocation)?;
-        let mut log = TextLog::new(self, LogLevel::Debug);
-        let mut migration = Migration::default();
-        while let Some(bytes) = running.stdout().await {
-            log.push(self, &bytes);
-            migration.answer(&bytes, &mut running);
-        }
-        log.finish(self);
-        let ended = match running.finish(&[0]).await {
-            Err(error) if *error.kind() == ErrorKind::Cli => {
-                Err(match explain(options.change, &migration, &running) {
-                    Some(better) => better.explaining(error),
-                    None => error,
-                })
-            }
-            finished => finished.map(drop),
-        };
-        Ok((running, ended))
+        Ok(invocation)
     }
 }
 
@@ -139,18 +151,22 @@ fn arguments(
         BackendChange::ForceCopy => &["-input=false", "-migrate-state", "-force-copy"],
         BackendChange::MigrateState => &["-input=true", "-migrate-state"],
     });
-    words.extend(options.upgrade.then_some("-upgrade"));
-    words.extend(options.has_modules.then_some("-get=false"));
+    if options.upgrade {
+        words.push("-upgrade");
+    }
+    if options.has_modules {
+        words.push("-get=false");
+    }
 
     let mut flags = Vec::new();
-    flags.extend(
-        options
-            .plugin_dir
-            .map(|dir| format!("-plugin-dir={}", dir.display())),
-    );
+    if let Some(dir) = options.plugin_dir {
+        flags.push(format!("-plugin-dir={}", dir.display()));
+    }
     flags.extend(shared.lock_timeout_arg());
     flags.extend_from_slice(variables);
-    flags.extend(settings.map(|path| format!("-backend-config={path}")));
+    if let Some(path) = settings {
+        flags.push(format!("-backend-config={path}"));
+    }
     command_line(&words, &flags, &[])
 }
 
@@ -159,12 +175,13 @@ pub(crate) fn backend_changed() -> Error {
         .with_help("copy the state to the new place with `--migrate-state`, or leave it behind with `--reconfigure`")
 }
 
-/// Answers the CLI's questions during `-migrate-state`. Any but a plain copy gets no answer, which
-/// makes the CLI give up before it has changed anything.
+/// Answers the CLI's questions during `-migrate-state`. Only the question about a plain copy gets an
+/// answer. Any other gets none, which makes the CLI give up before it has changed anything.
 #[derive(Default)]
 struct Migration {
+    /// What the CLI has printed since its last question.
     question: String,
-    /// What the CLI asked in vain.
+    /// The question that got no answer.
     declined: Option<String>,
 }
 
@@ -175,6 +192,7 @@ impl Migration {
         if !self.question.trim_end().ends_with("Enter a value:") {
             return;
         }
+
         let question = std::mem::take(&mut self.question)
             .split_whitespace()
             .collect::<Vec<_>>()
@@ -188,18 +206,20 @@ impl Migration {
     }
 }
 
+/// A better error for an `init` that failed over a change of backend; `None` for any other failure.
 fn explain(change: BackendChange, migration: &Migration, running: &Running<'_>) -> Option<Error> {
     let has_local_state = [
         "Can't ask approval for state migration",
         "Error asking for state migration action",
     ]
     .iter()
-    .any(|it| running.complained_of(it));
-    let (message, help) = if migration
+    .any(|phrase| running.complained_of(phrase));
+    let was_asked_of_workspaces = migration
         .declined
         .as_ref()
-        .is_some_and(|question| question.contains("workspaces"))
-    {
+        .is_some_and(|question| question.contains("workspaces"));
+
+    let (message, help) = if was_asked_of_workspaces {
         (
             "the state was not migrated: with several workspaces, the CLI may overwrite or leave behind some of them",
             "check that the new backend has workspaces and holds none that you need, then add `--force-copy`",

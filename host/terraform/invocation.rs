@@ -44,7 +44,7 @@ pub(crate) struct SharedFlags {
 }
 
 impl Invocation {
-    /// `args` have the flags of `variables` in them.
+    /// `args` must already contain the flags of `variables`, whose file this keeps open.
     pub fn new(args: Vec<String>, variables: VariableFlags) -> Self {
         Self {
             args,
@@ -82,7 +82,7 @@ impl SharedFlags {
     }
 }
 
-/// The CLI takes no flag after an operand, so `flags` go between the two.
+/// Joins a command line. The CLI takes no flag after an operand, so `flags` come before `operands`.
 pub(crate) fn command_line(words: &[&str], flags: &[String], operands: &[&str]) -> Vec<String> {
     let flags = flags.iter().map(String::as_str);
     let all = words

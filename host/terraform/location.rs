@@ -20,35 +20,103 @@ pub(crate) struct BackendConfig {
 /// Where one workspace's state is. Two that are equal are one state.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Location {
-    /// Resolved.
+    /// The resolved path of a local state.
     File(PathBuf),
     /// A digest of the settings that name it.
     Remote(String),
 }
 
-/// A type of backend, the setting without which it names no state, the others that tell states
-/// apart, and how the environment variables begin that do so.
-type Naming = (
-    &'static str,
-    Option<&'static str>,
-    &'static [&'static str],
-    &'static [&'static str],
-);
+/// What names a state in one type of backend.
+struct Naming {
+    backend: &'static str,
+    /// The setting without which the backend names no state.
+    required: Option<&'static str>,
+    /// The other settings that tell states apart.
+    others: &'static [&'static str],
+    /// The prefixes of the environment variables that tell states apart.
+    variables: &'static [&'static str],
+}
 
-#[rustfmt::skip]
 const NAMING: [Naming; 12] = [
-    ("s3", Some("key"), &["bucket", "endpoint", "endpoints"], &["AWS_ENDPOINT_URL", "AWS_S3_ENDPOINT"]),
-    ("gcs", Some("bucket"), &["prefix", "storage_custom_endpoint"], &[]),
-    ("azurerm", Some("key"), &["storage_account_name", "container_name", "environment"], &[]),
-    ("http", None, &["address"], &["TF_HTTP_ADDRESS"]),
-    ("pg", None, &["conn_str", "schema_name", "table_name"], &["PG_", "PGHOST", "PGPORT", "PGDATABASE"]),
-    ("consul", Some("path"), &["address", "datacenter"], &["CONSUL_HTTP_ADDR"]),
-    ("kubernetes", Some("secret_suffix"), &["namespace", "host", "config_path", "config_paths", "config_context", "config_context_cluster"], &["KUBE"]),
-    ("cos", Some("bucket"), &["prefix", "key", "region"], &[]),
-    ("oss", Some("bucket"), &["prefix", "key", "endpoint"], &[]),
-    ("oci", Some("bucket"), &["namespace", "key", "region"], &[]),
-    ("remote", Some("workspaces"), &["hostname", "organization"], &[]),
-    ("cloud", Some("workspaces"), &["hostname", "organization"], &["TF_CLOUD_"]),
+    Naming {
+        backend: "s3",
+        required: Some("key"),
+        others: &["bucket", "endpoint", "endpoints"],
+        variables: &["AWS_ENDPOINT_URL", "AWS_S3_ENDPOINT"],
+    },
+    Naming {
+        backend: "gcs",
+        required: Some("bucket"),
+        others: &["prefix", "storage_custom_endpoint"],
+        variables: &[],
+    },
+    Naming {
+        backend: "azurerm",
+        required: Some("key"),
+        others: &["storage_account_name", "container_name", "environment"],
+        variables: &[],
+    },
+    Naming {
+        backend: "http",
+        required: None,
+        others: &["address"],
+        variables: &["TF_HTTP_ADDRESS"],
+    },
+    Naming {
+        backend: "pg",
+        required: None,
+        others: &["conn_str", "schema_name", "table_name"],
+        variables: &["PG_", "PGHOST", "PGPORT", "PGDATABASE"],
+    },
+    Naming {
+        backend: "consul",
+        required: Some("path"),
+        others: &["address", "datacenter"],
+        variables: &["CONSUL_HTTP_ADDR"],
+    },
+    Naming {
+        backend: "kubernetes",
+        required: Some("secret_suffix"),
+        others: &[
+            "namespace",
+            "host",
+            "config_path",
+            "config_paths",
+            "config_context",
+            "config_context_cluster",
+        ],
+        variables: &["KUBE"],
+    },
+    Naming {
+        backend: "cos",
+        required: Some("bucket"),
+        others: &["prefix", "key", "region"],
+        variables: &[],
+    },
+    Naming {
+        backend: "oss",
+        required: Some("bucket"),
+        others: &["prefix", "key", "endpoint"],
+        variables: &[],
+    },
+    Naming {
+        backend: "oci",
+        required: Some("bucket"),
+        others: &["namespace", "key", "region"],
+        variables: &[],
+    },
+    Naming {
+        backend: "remote",
+        required: Some("workspaces"),
+        others: &["hostname", "organization"],
+        variables: &[],
+    },
+    Naming {
+        backend: "cloud",
+        required: Some("workspaces"),
+        others: &["hostname", "organization"],
+        variables: &["TF_CLOUD_"],
+    },
 ];
 
 impl BackendConfig {
@@ -67,7 +135,7 @@ impl BackendConfig {
         texts.filter(|(_, text)| !text.is_empty()).collect()
     }
 
-    /// A digest of each of those.
+    /// A digest of each setting that [`without_credentials`](Self::without_credentials) keeps.
     pub fn digests(&self) -> BTreeMap<String, String> {
         let settings = self.without_credentials().into_iter();
         settings
@@ -119,7 +187,8 @@ impl BackendConfig {
         })
     }
 
-    /// `environment` has the variables that this stack alone is given. `None` if the settings do not tell.
+    /// Where the state of `workspace` is; `None` if the settings do not tell. `environment` has the
+    /// variables that this stack alone is given.
     pub fn location(
         &self,
         dir: &Path,
@@ -129,33 +198,39 @@ impl BackendConfig {
         if let Some(path) = self.local_state(dir, workspace) {
             return disk::follow(&path).ok().map(Location::File);
         }
-        let (_, needed, others, variables) =
-            NAMING.iter().find(|(r#type, ..)| *r#type == self.r#type)?;
-        let mut naming = self.without_credentials();
-        // Workspaces that are chosen by their tags are named only by the service.
-        if needed.is_some_and(|key| {
-            naming
-                .get(key)
-                .is_none_or(|text| key == "workspaces" && text.contains("tags="))
-        }) {
-            return None;
+
+        let naming = NAMING.iter().find(|naming| naming.backend == self.r#type)?;
+        let mut settings = self.without_credentials();
+        if let Some(key) = naming.required {
+            let text = settings.get(key)?;
+            // Workspaces that are chosen by their tags are named only by the service.
+            if key == "workspaces" && text.contains("tags=") {
+                return None;
+            }
         }
-        naming.retain(|key, _| {
-            Some(*key) == *needed
-                || others.contains(key)
+
+        settings.retain(|key, _| {
+            Some(*key) == naming.required
+                || naming.others.contains(key)
                 || (*key == "workspace_key_prefix" && workspace != "default")
         });
-        if let Some(path) = naming
+        if let Some(path) = settings
             .get_mut("config_path")
             .filter(|path| !path.starts_with('~'))
         {
             *path = disk::locate(dir, &path).to_string_lossy().into_owned();
         }
-        let steering = environment
-            .iter()
-            .filter(|(name, _)| variables.iter().any(|start| name.starts_with(start)));
-        let steering = Vec::from_iter(steering.map(|(name, value)| (name, without_login(value))));
-        let identity = format!("{:?}", (&self.r#type, naming, steering, workspace));
+
+        let steering = environment.iter().filter(|(name, _)| {
+            naming
+                .variables
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
+        });
+        let steering: Vec<_> = steering
+            .map(|(name, value)| (name, without_login(value)))
+            .collect();
+        let identity = format!("{:?}", (&self.r#type, settings, steering, workspace));
         Some(Location::Remote(disk::digest(identity.as_bytes())))
     }
 }
@@ -214,6 +289,7 @@ fn without_login(text: &str) -> String {
         ]
         .map(|(pattern, rest)| (Regex::new(pattern).expect("the patterns are valid"), rest))
     });
+
     if !text.contains(['@', '=']) {
         return text.to_owned();
     }
@@ -240,7 +316,7 @@ mod tests {
 
     #[test]
     fn only_a_login_may_differ_in_the_same_place() {
-        for (one, other, expected) in [
+        for (first, second, expected) in [
             (
                 "{`address`:`a`,`password`:`1`}",
                 "{`address`:`a`,`password`:`2`}",
@@ -311,9 +387,9 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                backend("t", one).is_same_place_as(&backend("t", other)),
+                backend("t", first).is_same_place_as(&backend("t", second)),
                 expected,
-                "{one} {other}"
+                "{first} {second}"
             );
         }
     }

@@ -22,11 +22,12 @@ impl MemFile {
         Self::create(host).map(Arc::new).map_err(failed)
     }
 
+    /// A sealed file with `content`, for the CLI to read.
     pub fn holding(host: &HostSettings, content: impl AsRef<[u8]>) -> Result<Arc<Self>> {
-        let this = Self::empty(host)?;
-        (&this.file).write_all(content.as_ref()).map_err(failed)?;
-        this.seal()?;
-        Ok(this)
+        let memory = Self::empty(host)?;
+        (&memory.file).write_all(content.as_ref()).map_err(failed)?;
+        memory.seal()?;
+        Ok(memory)
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
@@ -37,7 +38,7 @@ impl MemFile {
         &self.path
     }
 
-    /// For a confined CLI, which cannot look into this process and must inherit the descriptor.
+    /// The path for a confined CLI, which cannot look into this process and inherits the descriptor.
     pub fn inherited_path(&self) -> String {
         format!("/proc/self/fd/{}", self.file.as_raw_fd())
     }
@@ -53,6 +54,7 @@ impl MemFile {
             MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
         )?);
         fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+
         // In a container, `/proc` may know this process by another number than `getpid` does.
         let process = std::fs::read_link("/proc/self")?;
         let path = format!("/proc/{}/fd/{}", process.display(), file.as_raw_fd());
@@ -69,7 +71,7 @@ impl MemFile {
         })
     }
 
-    /// From here on, nobody can change the content.
+    /// Seals the file, so that on Linux nobody can change its content any more.
     pub fn seal(&self) -> Result<()> {
         #[cfg(target_os = "linux")]
         {

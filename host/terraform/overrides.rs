@@ -21,7 +21,7 @@ const HEADER: &str =
 
 pub(crate) struct Overrides {
     dir: PathBuf,
-    /// Empty where the module keeps its own.
+    /// The generated block. It is empty if the module keeps its own backend.
     backend_block: String,
 }
 
@@ -32,8 +32,8 @@ pub(crate) struct Marks {
     pub outputs: BTreeSet<String>,
 }
 
-/// Dropping it takes the marks out of the file again.
-pub(crate) struct Marked<'a>(&'a Overrides);
+/// Dropping this guard takes the marks out of the file again.
+pub(crate) struct MarksGuard<'a>(&'a Overrides);
 
 impl Overrides {
     /// Makes `wanted` the module's backend, or with `None`, leaves the module its own.
@@ -41,6 +41,7 @@ impl Overrides {
         // An override discards the module's block, so one of the right type is left to stand.
         let own = module.backend.as_ref();
         let wanted = wanted.filter(|&wanted| own.is_none_or(|own| own.r#type != wanted));
+        // The CLI applies override files in the order of their names, so a later one would win.
         if let Some((own, wanted)) = own.zip(wanted)
             && own.is_override
             && *own.file > *OVERRIDE_FILE
@@ -51,6 +52,7 @@ impl Overrides {
             );
             return Err(Error::invalid(message).with_help("remove its `backend` block"));
         }
+
         let block = |r#type| {
             format!(
                 "terraform {{\n  backend {} {{}}\n}}\n",
@@ -61,20 +63,25 @@ impl Overrides {
             dir: dir.to_owned(),
             backend_block: wanted.map(block).unwrap_or_default(),
         };
-        overrides.save(&Marks::default()).map(|()| overrides)
+        overrides.save(&Marks::default())?;
+        Ok(overrides)
     }
 
-    pub fn mark(&self, marks: &Marks) -> Result<Marked<'_>> {
-        self.save(marks).map(|()| Marked(self))
+    /// Adds `marks` to the file, until the guard is dropped.
+    pub fn mark(&self, marks: &Marks) -> Result<MarksGuard<'_>> {
+        self.save(marks)?;
+        Ok(MarksGuard(self))
     }
 
+    /// Brings the file up to date, and removes it if it would have no blocks.
     fn save(&self, marks: &Marks) -> Result<()> {
         let path = self.dir.join(OVERRIDE_FILE);
-        let existing = path
-            .exists()
-            .then(|| disk::read_text(&self.dir, OVERRIDE_FILE))
-            .transpose()?;
-        // A full disk leaves an empty one.
+        let existing = if path.exists() {
+            Some(disk::read_text(&self.dir, OVERRIDE_FILE)?)
+        } else {
+            None
+        };
+        // An empty file counts as tfbox's, since a full disk leaves one.
         if existing
             .as_ref()
             .is_some_and(|text| !text.is_empty() && !text.starts_with(HEADER))
@@ -84,6 +91,7 @@ impl Overrides {
             ))
             .with_help("rename it"));
         }
+
         let mut blocks = self.backend_block.clone();
         for (kind, names) in [("variable", &marks.variables), ("output", &marks.outputs)] {
             let block = |name: &String| {
@@ -107,6 +115,7 @@ impl Overrides {
             ))
             .with_help("rename it"));
         }
+
         let text = format!("{HEADER}{blocks}");
         if existing.is_some_and(|existing| existing == text) {
             return Ok(());
@@ -118,7 +127,7 @@ impl Overrides {
     }
 }
 
-impl Drop for Marked<'_> {
+impl Drop for MarksGuard<'_> {
     /// If this fails, the next run writes the file anew.
     fn drop(&mut self) {
         let _ = self.0.save(&Marks::default());

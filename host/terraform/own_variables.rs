@@ -32,7 +32,8 @@ pub(crate) enum OwnRank {
     Named,
 }
 
-/// Lowest first. `is_inherited` tells the environment variables that the CLI will get.
+/// Finds the CLI's own variables, lowest precedence first. `is_inherited` tells whether the CLI will
+/// get an environment variable.
 pub(crate) fn own_variables(
     environment: &Environment,
     dir: &Path,
@@ -40,14 +41,14 @@ pub(crate) fn own_variables(
     named: &[PathBuf],
     is_inherited: impl Fn(&str) -> bool,
 ) -> Result<Vec<OwnVariable>> {
-    let mut found = Vec::new();
+    let mut variables = Vec::new();
     for (name, declaration) in &module.variables {
         let origin = format!("TF_VAR_{name}");
         if let Some(text) = environment.text(&origin).filter(|_| is_inherited(&origin)) {
             let value = declaration
                 .parse(text)
                 .unwrap_or_else(|| Json::string(text));
-            found.push(OwnVariable {
+            variables.push(OwnVariable {
                 name: name.clone(),
                 value: Some(value),
                 origin,
@@ -55,6 +56,7 @@ pub(crate) fn own_variables(
             });
         }
     }
+
     let names = file_names(dir)?;
     let fixed = ["terraform.tfvars", "terraform.tfvars.json"]
         .into_iter()
@@ -63,43 +65,58 @@ pub(crate) fn own_variables(
         .iter()
         .filter(|name| name.trim_end_matches(".json").ends_with(".auto.tfvars"));
     for file in fixed.chain(automatic) {
-        found.extend(of_file(dir, file, module, OwnRank::AutomaticFile)?);
+        variables.extend(variables_in_file(
+            dir,
+            file,
+            module,
+            OwnRank::AutomaticFile,
+        )?);
     }
+
     for flag in ExtraFlag::all_for(environment, "plan")
         .into_iter()
         .filter(|flag| is_inherited(&flag.origin))
     {
         match (&*flag.name, flag.value) {
-            // The CLI reports one that is missing.
+            // The CLI reports a file that is missing.
             ("var-file", Some(file)) if dir.join(&file).is_file() => {
-                found.extend(of_file(dir, &file, module, OwnRank::ExtraFlag)?);
+                variables.extend(variables_in_file(dir, &file, module, OwnRank::ExtraFlag)?);
             }
             ("var", Some(assignment)) => {
                 let Some((name, text)) = assignment.split_once('=') else {
                     continue;
                 };
-                found.extend(module.variables.get(name).map(|declaration| OwnVariable {
-                    name: name.to_owned(),
-                    value: declaration.parse(text),
-                    origin: flag.origin,
-                    rank: OwnRank::ExtraFlag,
-                }));
+                if let Some(declaration) = module.variables.get(name) {
+                    variables.push(OwnVariable {
+                        name: name.to_owned(),
+                        value: declaration.parse(text),
+                        origin: flag.origin,
+                        rank: OwnRank::ExtraFlag,
+                    });
+                }
             }
             _ => {}
         }
     }
+
     for path in named {
-        found.extend(of_file(
+        variables.extend(variables_in_file(
             dir,
             &disk::relative(dir, path),
             module,
             OwnRank::Named,
         )?);
     }
-    Ok(found)
+    Ok(variables)
 }
 
-fn of_file(dir: &Path, file: &str, module: &Module, rank: OwnRank) -> Result<Vec<OwnVariable>> {
+/// The assignments in `file` to variables that the module declares.
+fn variables_in_file(
+    dir: &Path,
+    file: &str,
+    module: &Module,
+    rank: OwnRank,
+) -> Result<Vec<OwnVariable>> {
     let declared = read_assignments(dir, file, |name| module.is_secret(name))?
         .into_iter()
         .filter(|(name, _)| module.variables.contains_key(name));
@@ -113,7 +130,8 @@ fn of_file(dir: &Path, file: &str, module: &Module, rank: OwnRank) -> Result<Vec
         .collect())
 }
 
-/// A value is `None` unless it is a literal. A syntax error is reported here, because the CLI would quote the line.
+/// Reads a variables file. A value is `None` unless it is a literal. A syntax error is reported here,
+/// because the CLI would quote the line.
 pub(crate) fn read_assignments(
     dir: &Path,
     file: &str,
@@ -122,6 +140,7 @@ pub(crate) fn read_assignments(
     let text = disk::read_lossy(dir, file)?;
     let parse =
         |json: &str| Json::parse(json).map_err(|cause| Error::invalid(format!("{file}: {cause}")));
+
     if file.ends_with(".json") {
         let document = parse(&text)?;
         let members = document.node().members().into_iter();
@@ -129,6 +148,7 @@ pub(crate) fn read_assignments(
             .map(|(name, value)| (name.into_owned(), Some(value.to_json())))
             .collect());
     }
+
     let located = |mistake: Mistake| Error::invalid(mistake.describe(file, &text));
     let tokens = hcl::lex(&text).map_err(located)?;
     let evaluate = |(name, expression): (&str, _)| match hcl::to_json(expression) {

@@ -20,6 +20,7 @@ impl CliCommand {
         if command.changes_nothing() {
             return Ok(command);
         }
+
         let name = command.args[..command.name_length()].join(" ");
         Err(Error::invalid(format!(
             "this `{name}` could change something without a review"
@@ -103,11 +104,12 @@ impl CliCommand {
 }
 
 impl Cli {
-    /// Gives the CLI this process's standard input. Returns its exit code, 0 or 2.
+    /// Runs `command` with this process's standard input. Returns its exit code, 0 or 2.
     pub async fn pass_through(&self, command: &CliCommand) -> Result<i32> {
         let invocation = self.invocation_of(command).await?;
         let had_errored_state = self.work_dir.has_errored_state();
         let mut running = self.start(invocation)?;
+
         let mut stdout = self.reporter.secrets.redactor();
         let mut stderr = self.reporter.secrets.redactor().minding_cuts();
         if command.has_flag("json") {
@@ -128,6 +130,7 @@ impl Cli {
         }
         emit(Stream::Stdout, stdout.finish());
         emit(Stream::Stderr, stderr.finish());
+
         if !had_errored_state {
             self.rescue_state(None)?;
         }
@@ -139,7 +142,7 @@ impl Cli {
         }
     }
 
-    /// Returns all that it printed on standard output, not redacted.
+    /// Runs `command`, and returns all that it printed on standard output, not redacted.
     pub async fn data_of(&self, command: &CliCommand) -> Result<Vec<u8>> {
         self.capture(self.invocation_of(command).await?).await
     }

@@ -27,7 +27,7 @@ pub struct PlanOptions {
 /// A binary plan, which nothing can change once it is made.
 pub(crate) struct SealedPlan {
     pub file: Arc<MemFile>,
-    /// Whether `plan` said so.
+    /// Whether the exit code of `plan` said that there are changes.
     pub has_changes: bool,
 }
 
@@ -46,40 +46,42 @@ impl SealedPlan {
 
 impl PlanOptions {
     pub(crate) fn flags(&self) -> Vec<String> {
-        let mut args = Vec::from_iter(self.lock.map(|lock| format!("-lock={lock}")));
-        args.extend(self.destroy.then(|| "-destroy".to_owned()));
-        args.extend(self.no_refresh.then(|| "-refresh=false".to_owned()));
-        args.extend(
-            self.targets
-                .iter()
-                .map(|address| format!("-target={address}")),
-        );
-        args.extend(
-            self.replace
-                .iter()
-                .map(|address| format!("-replace={address}")),
-        );
+        let mut args = Vec::new();
+        if let Some(lock) = self.lock {
+            args.push(format!("-lock={lock}"));
+        }
+        if self.destroy {
+            args.push("-destroy".to_owned());
+        }
+        if self.no_refresh {
+            args.push("-refresh=false".to_owned());
+        }
+        for address in &self.targets {
+            args.push(format!("-target={address}"));
+        }
+        for address in &self.replace {
+            args.push(format!("-replace={address}"));
+        }
         args
     }
 }
 
 impl Cli {
-    /// Also returns the CLI's diagnostics, which the caller reports unless it tries again.
+    /// Makes a plan. Also returns the CLI's diagnostics, which the caller reports unless it tries again.
     pub async fn plan(&self, options: &PlanOptions) -> (Result<SealedPlan>, Diagnostics) {
         let mut diagnostics = Diagnostics::default();
-        (
-            self.plan_noting(options, &mut diagnostics).await,
-            diagnostics,
-        )
+        let plan = self.run_plan(options, &mut diagnostics).await;
+        (plan, diagnostics)
     }
 
-    async fn plan_noting(
+    async fn run_plan(
         &self,
         options: &PlanOptions,
         diagnostics: &mut Diagnostics,
     ) -> Result<SealedPlan> {
         const UNCHANGED: i32 = 0;
         const CHANGED: i32 = 2;
+
         let file = MemFile::empty(&self.work_dir.host)?;
         let variables = self.variable_flags(&["plan"]).await?;
         let args = arguments(
@@ -94,6 +96,7 @@ impl Cli {
             .follow(&mut running, &Default::default())
             .await?
             .diagnostics;
+
         // A panic in the CLI can exit with 2 as well, but then leaves no plan to show.
         let has_changes = running.finish_without_errors(&[UNCHANGED, CHANGED]).await? == CHANGED;
         file.seal()?;

@@ -65,7 +65,7 @@ pub(crate) fn rescued_states(dir: &Path, records: &RecordDirs, is_tenants: bool)
     waiting
 }
 
-/// A tenant's stack must not be run with no policy.
+/// The help for a rescued state. A tenant's differs, since that stack must not run with no policy.
 fn remedy(path: &str, is_tenants: bool) -> String {
     let push = if is_tenants {
         format!("`state push` {path} from a module of your own with the same backend")
@@ -75,6 +75,7 @@ fn remedy(path: &str, is_tenants: bool) -> String {
     format!("before applying again, {push}, then delete that file")
 }
 
+/// The error for a state file that was cut short.
 fn incomplete(record: PathBuf, path: &str) -> Error {
     let message =
         format!("{path} is a state that was cut short, so objects may exist that no state has");
@@ -82,17 +83,18 @@ fn incomplete(record: PathBuf, path: &str) -> Error {
         .with_help("import or delete what the last apply made, then delete that file")
 }
 
-/// `None` unless it is all of a JSON document.
+/// Reads the file at `path`; `None` unless it holds a complete JSON document.
 fn read_whole(path: &Path) -> Option<Vec<u8>> {
-    let content = path
-        .is_file()
-        .then(|| disk::read(path, MAX_LOCAL_BYTES).ok())
-        .flatten();
+    if !path.is_file() {
+        return None;
+    }
+    let content = disk::read(path, MAX_LOCAL_BYTES).ok();
     content.filter(|content| serde_json::from_slice::<IgnoredAny>(content).is_ok())
 }
 
 impl Cli {
-    /// After an apply: fails if there was a state to rescue.
+    /// Rescues any state that an apply could not save, and then fails. `printed` is the state, if the
+    /// CLI printed it.
     pub(crate) fn rescue_state(&self, printed: Option<&str>) -> Result<()> {
         let workspace = self.workspace.clone().unwrap_or_else(|| {
             selected_workspace(&self.work_dir.host.environment, &self.work_dir.dir)
@@ -103,26 +105,29 @@ impl Cli {
 }
 
 impl WorkDir {
-    /// It first takes in what a killed run's CLI has left.
+    /// An error for each rescued state. This first rescues what a killed run's CLI has left.
     pub fn rescued_states(&self) -> Vec<Error> {
-        let left = self
-            .has_errored_state()
-            .then(|| self.move_errored_state(None).err())
-            .flatten();
+        let failure = if self.has_errored_state() {
+            self.move_errored_state(None).err()
+        } else {
+            None
+        };
+
         let mut waiting = rescued_states(&self.dir, &self.records, self.scratch.is_some());
-        waiting.extend(left);
+        waiting.extend(failure);
         waiting
     }
 
-    /// A link is not the CLI's work, and could lead to someone else's state.
+    /// Whether the CLI has left `errored.tfstate`. A link does not count: it is not the CLI's work,
+    /// and could lead to someone else's state.
     pub(super) fn has_errored_state(&self) -> bool {
         self.dir
             .join(ERRORED)
             .symlink_metadata()
-            .is_ok_and(|found| found.is_file())
+            .is_ok_and(|metadata| metadata.is_file())
     }
 
-    /// Before an apply, which would create again what only such a state knows of.
+    /// Fails if a rescued state waits. An apply would create again what only that state knows of.
     pub fn require_no_rescued_state(&self) -> Result<()> {
         self.rescued_states().pop().map_or(Ok(()), Err)
     }
@@ -146,12 +151,14 @@ impl WorkDir {
                 moved => moved.unwrap_or(errored),
             },
         };
+
         let path = disk::relative(&self.dir, &rescued);
         let message = format!("the backend did not take the new state, which is now in {path}");
         Err(Error::new(ErrorKind::StateNotSaved { rescued }, message)
             .with_help(remedy(&path, self.scratch.is_some())))
     }
 
+    /// Moves `errored.tfstate` among the rescued states, and returns its new path.
     pub(super) fn move_errored_state(&self, local: Option<&Path>) -> Result<PathBuf> {
         let errored = self.dir.join(ERRORED);
         let state = read_whole(&errored).ok_or_else(|| incomplete(errored.clone(), ERRORED))?;
@@ -159,11 +166,13 @@ impl WorkDir {
         disk::remove(&errored).map(|()| kept)
     }
 
+    /// Saves `state` as a rescued state, named after the time, and returns its path.
     fn keep(&self, state: &[u8], local: Option<&Path>) -> Result<PathBuf> {
         let advanced = local
             .and_then(read_whole)
             .and_then(|stored| ahead_of(state, &stored));
         let state = advanced.as_deref().unwrap_or(state);
+
         let time = humantime::format_rfc3339_millis(SystemTime::now())
             .to_string()
             .replace(':', "");
@@ -181,12 +190,14 @@ impl WorkDir {
 fn ahead_of(state: &[u8], stored: &[u8]) -> Option<Vec<u8>> {
     type Members<'a> = BTreeMap<String, &'a RawValue>;
     let serial = |members: &Members<'_>| members.get("serial")?.get().parse::<u64>().ok();
+
     let ours: Members<'_> = serde_json::from_slice(state).ok()?;
     let theirs: Members<'_> = serde_json::from_slice(stored).ok()?;
     // In an encrypted state the serial is only a copy.
     if serial(&ours)? != serial(&theirs)? || !ours.contains_key("resources") {
         return None;
     }
+
     let next = RawValue::from_string((serial(&ours)? + 1).to_string()).ok()?;
     let mut advanced = ours.clone();
     advanced.insert("serial".to_owned(), &next);

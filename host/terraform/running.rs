@@ -3,7 +3,7 @@
 use std::process::{ChildStdin, Command, ExitStatus};
 
 use super::Cli;
-use super::child::{self, Held, Message, Started};
+use super::child::{self, CliProcess, KeptAlive, Message};
 use super::invocation::Invocation;
 use crate::report::{CliFailure, Result};
 use crate::secret::Redactor;
@@ -28,10 +28,11 @@ const HELD_LOCK: [&str; 10] = [
     "error message: lock info:",
 ];
 
+/// A call of the CLI that has been started. Read its outputs to their end, and then finish it.
 pub(crate) struct Running<'a> {
     cli: &'a Cli,
     subcommand: String,
-    started: Started,
+    process: CliProcess,
     stderr: TextLog,
     interrupted: bool,
     status: Option<ExitStatus>,
@@ -55,6 +56,7 @@ impl Cli {
         if self.reporter.control.is_stopped() {
             return Err(Error::stopped());
         }
+
         let mut command = Command::new(&self.program.path);
         child::in_own_session(&mut command)
             .current_dir(&self.work_dir.dir)
@@ -66,7 +68,8 @@ impl Cli {
             }
         }
         command.args(&args);
-        // Whether to ask is decided for each call, by its flags.
+
+        // Whether the CLI may ask for input is decided for each call, by its flags.
         self.environment.give_to(
             &mut command,
             &[("TF_IN_AUTOMATION", Some("1")), ("TF_INPUT", None)],
@@ -76,6 +79,7 @@ impl Cli {
             Some(_) => command.env_remove("TF_WORKSPACE"),
             None => &mut command,
         };
+
         let subcommand = args.into_iter().next().unwrap_or_default();
         let cli = self.program.flavor.name().to_owned();
         self.reporter.emit(Event::CliStarted {
@@ -84,24 +88,27 @@ impl Cli {
         });
         let span = tracing::info_span!("cli", command = subcommand);
 
-        let held = Held {
+        let kept_alive = KeptAlive {
             work_dir: self.work_dir.clone(),
             journal,
             _files: files,
         };
-        let started = child::start(command, held, only_reads, self.reporter.control.clone());
+        let process = child::start(
+            command,
+            kept_alive,
+            only_reads,
+            self.reporter.control.clone(),
+        );
+        let stderr_level = if is_trial {
+            LogLevel::Debug
+        } else {
+            LogLevel::Warn
+        };
         Ok(Running {
             cli: self,
             subcommand,
-            started: started.map_err(|cause| self.program.cannot_run(&cause))?,
-            stderr: TextLog::of_errors(
-                self,
-                if is_trial {
-                    LogLevel::Debug
-                } else {
-                    LogLevel::Warn
-                },
-            ),
+            process: process.map_err(|cause| self.program.cannot_run(&cause))?,
+            stderr: TextLog::for_stderr(self, stderr_level),
             interrupted: false,
             status: None,
             complaints: String::new(),
@@ -125,7 +132,7 @@ impl Running<'_> {
     /// The next piece of either output, not redacted; `None` once the CLI has ended.
     pub async fn output(&mut self) -> Option<(Stream, Vec<u8>)> {
         loop {
-            match self.started.messages.recv().await? {
+            match self.process.messages.recv().await? {
                 Message::Output(stream, bytes) => return Some((stream, bytes)),
                 Message::Interrupted => {
                     self.interrupted = true;
@@ -133,7 +140,7 @@ impl Running<'_> {
                 }
                 Message::Exited(status) => {
                     self.status = status.ok();
-                    self.started.messages.close();
+                    self.process.messages.close();
                     return None;
                 }
             }
@@ -143,20 +150,23 @@ impl Running<'_> {
     /// The next piece of standard output, not redacted. Standard error is reported on the way.
     pub async fn stdout(&mut self) -> Option<Vec<u8>> {
         loop {
-            let (lines, ended) = match self.output().await {
+            match self.output().await {
                 Some((Stream::Stdout, bytes)) => return Some(bytes),
-                Some((Stream::Stderr, bytes)) => (self.stderr.push(self.cli, &bytes), false),
-                None => (self.stderr.finish(self.cli), true),
-            };
-            self.complain(&lines);
-            if ended {
-                return None;
+                Some((Stream::Stderr, bytes)) => {
+                    let lines = self.stderr.push(self.cli, &bytes);
+                    self.complain(&lines);
+                }
+                None => {
+                    let lines = self.stderr.finish(self.cli);
+                    self.complain(&lines);
+                    return None;
+                }
             }
         }
     }
 
     pub fn stdin(&mut self) -> &mut Option<ChildStdin> {
-        &mut self.started.stdin
+        &mut self.process.stdin
     }
 
     /// Keeps redacted `text` for the error, should the CLI fail.
@@ -193,12 +203,12 @@ impl Running<'_> {
     /// As [`finish`](Self::finish), and it fails if the CLI has reported an error: after one in a
     /// variables file, Terraform plans without that file, and exits as if all were well.
     pub async fn finish_without_errors(&self, accepted: &[i32]) -> Result<i32> {
-        self.finish(if self.first_error().is_some() {
+        let accepted = if self.first_error().is_some() {
             &[]
         } else {
             accepted
-        })
-        .await
+        };
+        self.finish(accepted).await
     }
 
     fn first_error(&self) -> Option<&str> {
@@ -207,18 +217,19 @@ impl Running<'_> {
             .find_map(|line| line.trim_start_matches(['│', ' ']).strip_prefix("Error: "))
     }
 
-    /// After the outputs have ended: returns the exit code if it is among `accepted`.
+    /// Returns the exit code if it is among `accepted`. Call this after the outputs have ended.
     pub async fn finish(&self, accepted: &[i32]) -> Result<i32> {
         if let Some(code) = self
             .status
-            .and_then(|it| it.code())
-            .filter(|it| accepted.contains(it))
+            .and_then(|status| status.code())
+            .filter(|code| accepted.contains(code))
         {
             return Ok(code);
         }
         if self.interrupted {
             return Err(Error::stopped());
         }
+
         let complaints = self.complaints().to_lowercase();
         let lock_failure = complaints
             .split_once("error acquiring the state lock")
@@ -226,23 +237,32 @@ impl Running<'_> {
         if lock_failure.is_some_and(|cause| HELD_LOCK.iter().any(|phrase| cause.contains(phrase))) {
             return Err(self.locked().with_cli_failure(self.failure()));
         }
+
         // A CLI that is too old fails in ways that do not say so.
         self.cli.version().await?;
-        let cause = self
-            .first_error()
-            .map(str::to_owned)
-            .or(self.status.map(|status| status.to_string()));
-        let (cli, subcommand) = (self.cli.program.flavor.name(), &self.subcommand);
-        let cause = cause.map_or_else(String::new, |cause| format!(": {cause}"));
-        let help = (self.cli.allowed_paths.is_some() && self.complained_of("ermission denied")).then(|| {
+        Err(self.failed().with_cli_failure(self.failure()))
+    }
+
+    /// The error for a failure that has no more specific explanation.
+    fn failed(&self) -> Error {
+        let cli = self.cli.program.flavor.name();
+        let subcommand = &self.subcommand;
+        let cause = match (self.first_error(), self.status) {
+            (Some(error), _) => format!(": {error}"),
+            (None, Some(status)) => format!(": {status}"),
+            (None, None) => String::new(),
+        };
+
+        let may_be_confinement =
+            self.cli.allowed_paths.is_some() && self.complained_of("ermission denied");
+        let help = may_be_confinement.then(|| {
             "the policy confines the CLI; under `[cli]` there, `read` and `write` allow a path, and `programs = true` a program".to_owned()
         });
-        Err(Error::new(
+        Error::new(
             ErrorKind::Cli,
             format!("`{cli} {subcommand}` failed{cause}"),
         )
         .with_help(help)
-        .with_cli_failure(self.failure()))
     }
 
     /// Whether requests of its providers may have been left unanswered.
@@ -253,20 +273,21 @@ impl Running<'_> {
     fn failure(&self) -> CliFailure {
         let exit = self
             .status
-            .map(|it| it.to_string().replace("status: ", "status "));
+            .map(|status| status.to_string().replace("status: ", "status "));
         CliFailure {
             exit: exit.unwrap_or_default(),
             printed: self.complaints.clone(),
         }
     }
 
+    /// The error for a state that another run has locked, with the lock's ID if the CLI printed it.
     fn locked(&self) -> Error {
         // For an `http` backend, Terraform 1.5 has the holder's ID here and its own in the table.
-        let holders = self
+        let holder_id = self
             .complaints
             .lines()
             .find_map(|line| Some(line.split_once("already locked: ID=")?.1));
-        let id = holders.or_else(|| {
+        let id = holder_id.or_else(|| {
             self.complaints
                 .lines()
                 .find_map(|line| line.trim().strip_prefix("ID:"))
@@ -274,6 +295,7 @@ impl Running<'_> {
         let lock_id = id
             .map(|id| id.trim().to_owned())
             .filter(|id| !id.is_empty());
+
         let (message, help) = match &lock_id {
             Some(id) => (
                 format!("the state is locked, with the ID {id}"),
@@ -294,6 +316,7 @@ impl Running<'_> {
 pub(super) struct TextLog {
     level: LogLevel,
     redactor: Redactor,
+    /// The start of a line whose end has not come yet.
     partial: String,
 }
 
@@ -306,7 +329,8 @@ impl TextLog {
         }
     }
 
-    fn of_errors(cli: &Cli, level: LogLevel) -> Self {
+    /// Also masks a secret that a quote in the CLI's errors has cut short.
+    fn for_stderr(cli: &Cli, level: LogLevel) -> Self {
         Self {
             level,
             redactor: cli.reporter.secrets.redactor().minding_cuts(),
@@ -314,7 +338,7 @@ impl TextLog {
         }
     }
 
-    /// Returns the lines that it reported.
+    /// Reports the lines that `bytes` complete, and returns them.
     pub fn push(&mut self, cli: &Cli, bytes: &[u8]) -> String {
         let text = self.redactor.push(bytes);
         let (lines, rest) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
@@ -327,6 +351,7 @@ impl TextLog {
         self.report(cli, lines)
     }
 
+    /// Reports whatever is left, and returns it.
     pub fn finish(&mut self, cli: &Cli) -> String {
         let rest = std::mem::take(&mut self.partial) + &self.redactor.finish();
         self.report(cli, rest)

@@ -27,9 +27,9 @@ pub(crate) struct StateOutput {
     pub value: Json,
 }
 
-/// Format 4, which every CLI since Terraform 0.12 writes.
+/// A state in format 4, which every CLI since Terraform 0.12 writes.
 #[derive(Deserialize)]
-struct State<'a> {
+struct StateFile<'a> {
     outputs: StateOutputs,
     #[serde(borrow)]
     resources: Vec<Resource<'a>>,
@@ -61,14 +61,14 @@ struct Wrapped {
 }
 
 impl Cli {
-    /// `None` if the state holds nothing at all.
+    /// Reads the root module's outputs from the state; `None` if the state holds nothing at all.
     pub async fn outputs(&self) -> Result<Option<StateOutputs>> {
         // OpenTofu's encryption, or an older format, needs the CLI after all.
         let local = self
             .local_state()
             .and_then(|path| disk::read(&path, MAX_LOCAL_BYTES).ok());
         let printed;
-        let State { outputs, resources } = match local.as_deref().map(serde_json::from_slice) {
+        let StateFile { outputs, resources } = match local.as_deref().map(serde_json::from_slice) {
             Some(Ok(state)) => state,
             _ => {
                 let mut invocation = self
@@ -83,10 +83,11 @@ impl Cli {
                 decode("state", &printed)?
             }
         };
+
         for instance in resources
             .iter()
-            .filter(|it| it.r#type == "terraform_data")
-            .flat_map(|it| &it.instances)
+            .filter(|resource| resource.r#type == "terraform_data")
+            .flat_map(|resource| &resource.instances)
         {
             decode::<TerraformData>("state", instance.get().as_bytes())?
                 .learn(&self.reporter.secrets)?;
@@ -109,6 +110,7 @@ impl Cli {
         if is_steered || environment.inherited.is_none() || work_dir.scratch.is_some() {
             return None;
         }
+
         let workspace = self
             .workspace
             .clone()
@@ -118,11 +120,18 @@ impl Cli {
 }
 
 impl TerraformData {
-    /// Its `output` is its `input` without the marks, so whatever is marked there is a secret.
+    /// Learns the marked parts of the resource's `input` as secrets, since its `output` is the same
+    /// value without the marks.
     fn learn(&self, secrets: &Secrets) -> Result<()> {
-        /// Each path scans the input again.
+        /// Each path scans the input again, so with more than these all of it is taken for a secret.
         const MAX_PATHS: usize = 100;
-        let Some(input) = self.attributes.input.as_ref().map(|it| it.value.node()) else {
+
+        let Some(input) = self
+            .attributes
+            .input
+            .as_ref()
+            .map(|input| input.value.node())
+        else {
             return Ok(());
         };
         let paths = self
@@ -135,12 +144,15 @@ impl TerraformData {
         if paths.len() > MAX_PATHS {
             return secrets.add(input);
         }
-        paths.iter().try_for_each(|(_, steps)| {
-            secrets.add(steps.iter().try_fold(input, follow).unwrap_or(input))
-        })
+
+        for (_, steps) in paths {
+            secrets.add(steps.iter().try_fold(input, follow).unwrap_or(input))?;
+        }
+        Ok(())
     }
 }
 
+/// The member or the item of `value` that one step of a path names.
 fn follow<'a>(value: Node<'a>, step: &Wrapped) -> Option<Node<'a>> {
     let key = step
         .value

@@ -15,7 +15,7 @@ use crate::{Action, Diagnostic, Event, LogLevel, Severity};
 
 /// What the stream held besides progress.
 #[derive(Default)]
-pub(crate) struct Gathered {
+pub(crate) struct StreamSummary {
     pub outputs: Option<Box<RawValue>>,
     /// The whole state, which the CLI prints when it can save it nowhere.
     pub state: Option<Box<RawValue>>,
@@ -26,7 +26,7 @@ pub(crate) struct Gathered {
 /// The resources that the CLI began to create, by their addresses.
 #[derive(Default)]
 pub(crate) struct Creations {
-    /// Those that are still under way, or that a stop cut short.
+    /// The creations that are still under way, or that a stop cut short.
     pub unanswered: BTreeSet<String>,
     pub failed: BTreeSet<String>,
     pub completed: BTreeSet<String>,
@@ -42,12 +42,12 @@ pub(crate) struct Diagnostics {
 
 impl Diagnostics {
     pub fn report(self, reporter: &Reporter) {
-        self.all
-            .into_iter()
-            .for_each(|diagnostic| reporter.emit(Event::Diagnostic(diagnostic)));
+        for diagnostic in self.all {
+            reporter.emit(Event::Diagnostic(diagnostic));
+        }
     }
 
-    /// Whether there are such outputs, and nothing else is wrong.
+    /// Whether there are unmarked outputs, and nothing else is wrong.
     pub fn are_only_of_unmarked_outputs(&self) -> bool {
         !self.unmarked_outputs.is_empty()
             && self.errors().all(|error| error.summary == UNMARKED_OUTPUT)
@@ -75,6 +75,7 @@ impl Diagnostics {
 
 const UNMARKED_OUTPUT: &str = "Output refers to sensitive values";
 
+/// One line of the stream.
 #[derive(Deserialize)]
 struct Message {
     r#type: String,
@@ -150,10 +151,11 @@ impl Cli {
         &self,
         running: &mut Running<'_>,
         unshown: &HashSet<String>,
-    ) -> Result<Gathered> {
-        let mut gathered = Gathered::default();
+    ) -> Result<StreamSummary> {
+        let mut summary = StreamSummary::default();
         let mut chatter = TextLog::new(self, LogLevel::Info);
         let mut line = Vec::new();
+
         while let Some(bytes) = running.stdout().await {
             for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
                 line.extend(piece);
@@ -163,13 +165,13 @@ impl Cli {
                 if !line.starts_with(b"{") {
                     chatter.push(self, &line);
                 } else if let Ok(message) = serde_json::from_slice(&line) {
-                    self.handle(message, running, unshown, &mut gathered)?;
+                    self.handle(message, running, unshown, &mut summary)?;
                 }
                 line.clear();
             }
         }
         chatter.finish(self);
-        Ok(gathered)
+        Ok(summary)
     }
 
     fn handle(
@@ -177,63 +179,76 @@ impl Cli {
         message: Message,
         running: &mut Running<'_>,
         unshown: &HashSet<String>,
-        gathered: &mut Gathered,
+        summary: &mut StreamSummary,
     ) -> Result<()> {
         if let Some(text) = message.terraform.or(message.tofu) {
             let _ = self.version.set(self.program.accept(&text)?);
         }
-        gathered.outputs = message.outputs.or(gathered.outputs.take());
-        gathered.state = message.state.or(gathered.state.take());
+        summary.outputs = message.outputs.or(summary.outputs.take());
+        summary.state = message.state.or(summary.state.take());
+
         let hook = message
             .hook
             .filter(|hook| !unshown.contains(&hook.resource.addr));
         if let Some(event) = hook.and_then(|hook| progress(&message.r#type, hook)) {
-            gathered
+            summary
                 .creations
                 .note(&event, self.reporter.control.is_stopped());
             self.reporter.emit(event);
         }
-        if let Some(mut found) = message.diagnostic {
-            // A line of a variables file may hold any secret.
-            let in_module = |range: &Range| {
-                let name = range.filename.trim_end_matches(".json");
-                name.ends_with(".tf") || name.ends_with(".tofu")
-            };
-            found
-                .snippet
-                .take_if(|_| !found.range.as_ref().is_some_and(in_module));
-            found.detail = found.detail.map(|detail| {
-                self.reporter
-                    .secrets
-                    .redactor()
-                    .minding_cuts()
-                    .whole(&detail)
-            });
-            if found.summary == UNMARKED_OUTPUT {
-                let name = found.snippet.as_ref().and_then(Snippet::block_name);
-                gathered
-                    .diagnostics
-                    .unmarked_outputs
-                    .extend(name.map(str::to_owned));
-            }
-            if found.severity == "error" {
-                running.complain(&self.reporter.secrets.clean(&self.as_printed(&found)));
-            }
-            gathered.diagnostics.all.push(self.diagnostic(found));
+
+        if let Some(diagnostic) = message.diagnostic {
+            self.handle_diagnostic(diagnostic, running, &mut summary.diagnostics);
         }
         Ok(())
     }
 
-    /// As the CLI lays out an error in plain text, less the values that it would quote.
-    fn as_printed(&self, found: &CliDiagnostic) -> String {
-        let mut place = found
-            .address
-            .iter()
-            .map(|it| format!("  with {it},\n"))
-            .collect::<String>();
-        if let Some(Range { filename, start }) = &found.range {
-            let context = found.snippet.as_ref().and_then(|it| it.context.as_ref());
-            let context = context.map(|it| format!(", in {it}")).unwrap_or_default();
+    /// Adds a diagnostic to `diagnostics`, and keeps an error to explain the call's failure.
+    fn handle_diagnostic(
+        &self,
+        mut diagnostic: CliDiagnostic,
+        running: &mut Running<'_>,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let secrets = &self.reporter.secrets;
+
+        // Only the module's code is quoted, since a line of a variables file may hold any secret.
+        let in_module = |range: &Range| {
+            let name = range.filename.trim_end_matches(".json");
+            name.ends_with(".tf") || name.ends_with(".tofu")
+        };
+        if !diagnostic.range.as_ref().is_some_and(in_module) {
+            diagnostic.snippet = None;
+        }
+        if let Some(detail) = &mut diagnostic.detail {
+            *detail = secrets.redactor().minding_cuts().whole(detail);
+        }
+
+        if diagnostic.summary == UNMARKED_OUTPUT
+            && let Some(name) = diagnostic.snippet.as_ref().and_then(Snippet::block_name)
+        {
+            diagnostics.unmarked_outputs.insert(name.to_owned());
+        }
+        if diagnostic.severity == "error" {
+            running.complain(&secrets.clean(&self.as_printed(&diagnostic)));
+        }
+        diagnostics.all.push(self.diagnostic(diagnostic));
+    }
+
+    /// Lays out an error as the CLI does in plain text, less the values that it would quote.
+    fn as_printed(&self, diagnostic: &CliDiagnostic) -> String {
+        let mut place = String::new();
+        if let Some(address) = &diagnostic.address {
+            place += &format!("  with {address},\n");
+        }
+        if let Some(Range { filename, start }) = &diagnostic.range {
+            let context = diagnostic
+                .snippet
+                .as_ref()
+                .and_then(|snippet| snippet.context.as_ref());
+            let context = context
+                .map(|block| format!(", in {block}"))
+                .unwrap_or_default();
             place += &match self.variables.locate(filename, start.line) {
                 Some(variable) => format!("  in {variable}\n"),
                 None => format!("  on {filename} line {}{context}:\n", start.line),
@@ -241,43 +256,38 @@ impl Cli {
         }
         if let Some(Snippet {
             code, start_line, ..
-        }) = &found.snippet
+        }) = &diagnostic.snippet
         {
-            place.extend(
-                (*start_line..)
-                    .zip(code.lines())
-                    .map(|(number, it)| format!("{number:4}: {it}\n")),
-            );
+            for (number, line) in (*start_line..).zip(code.lines()) {
+                place += &format!("{number:4}: {line}\n");
+            }
         }
-        let detail = found
-            .detail
-            .iter()
-            .filter(|it| !it.is_empty())
-            .map(|it| format!("{it}\n"));
+
+        let detail = match &diagnostic.detail {
+            Some(detail) if !detail.is_empty() => format!("{detail}\n"),
+            _ => String::new(),
+        };
         let gap = if place.is_empty() { "" } else { "\n" };
-        format!(
-            "\nError: {}\n\n{place}{gap}{}",
-            found.summary,
-            detail.collect::<String>()
-        )
+        format!("\nError: {}\n\n{place}{gap}{detail}", diagnostic.summary)
     }
 
-    fn diagnostic(&self, found: CliDiagnostic) -> Diagnostic {
-        let location = found.range.map(|Range { filename, start }| {
-            (self.variables.locate(&filename, start.line))
+    fn diagnostic(&self, diagnostic: CliDiagnostic) -> Diagnostic {
+        let location = diagnostic.range.map(|Range { filename, start }| {
+            self.variables
+                .locate(&filename, start.line)
                 .unwrap_or_else(|| format!("{filename}:{}:{}", start.line, start.column))
         });
         Diagnostic {
-            severity: if found.severity == "error" {
+            severity: if diagnostic.severity == "error" {
                 Severity::Error
             } else {
                 Severity::Warning
             },
-            summary: found.summary,
-            detail: found.detail.filter(|detail| !detail.is_empty()),
-            address: found.address,
+            summary: diagnostic.summary,
+            detail: diagnostic.detail.filter(|detail| !detail.is_empty()),
+            address: diagnostic.address,
             location,
-            code: found.snippet.map(|snippet| snippet.code),
+            code: diagnostic.snippet.map(|snippet| snippet.code),
         }
     }
 }
@@ -311,6 +321,7 @@ impl Creations {
     }
 }
 
+/// The event for a message about one resource; `None` for a message that is not shown.
 fn progress(r#type: &str, hook: Hook) -> Option<Event> {
     let address = hook.resource.addr;
     let action = match hook.action.as_deref().map(RawValue::get) {
@@ -321,6 +332,7 @@ fn progress(r#type: &str, hook: Hook) -> Option<Event> {
         Some("\"read\"") => Some(Action::Read),
         _ => None,
     };
+
     Some(match r#type {
         "refresh_start" => Event::ResourceRefreshing { address },
         "provision_progress" => Event::ResourceOutput {

@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use super::AllowedPaths;
-
+use super::allowed_paths::AllowedPaths;
 use crate::os::HostSettings;
 
 pub(crate) fn probe() -> Result<Vec<&'static str>, String> {

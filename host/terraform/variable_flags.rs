@@ -19,7 +19,8 @@ enum Support {
 }
 
 impl Cli {
-    /// A subcommand that takes nothing but fixed `words`, the variables and `operands`.
+    /// Builds the call of a subcommand that takes nothing but fixed `words`, the variables and
+    /// `operands`.
     pub async fn invocation(&self, words: &[&str], operands: &[&str]) -> Result<Invocation> {
         let variables = self.variable_flags(words).await?;
         let args = command_line(words, &variables.flags, operands);

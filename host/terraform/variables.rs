@@ -20,36 +20,35 @@ pub(crate) struct CliVariable<'a> {
 pub(crate) struct VariablesFile {
     /// Files that the CLI reads as they are, before `all`.
     pub beneath: Vec<PathBuf>,
-    /// Whether one of those may set an ephemeral variable, which an apply needs again.
+    /// Whether a file in `beneath` may set an ephemeral variable, which an apply needs again.
     pub beneath_is_needed: bool,
+    /// Every variable that tfbox sets; `None` if there are none.
     pub(super) all: Option<Arc<MemFile>>,
     /// Only the ephemeral variables, which no plan holds.
     pub(super) ephemeral: Option<Arc<MemFile>>,
-    /// What each line of `all` is. Those of `ephemeral` are its first.
+    /// A description of each line of `all`. The lines of `ephemeral` are the same as its first ones.
     lines: Vec<String>,
 }
 
 impl VariablesFile {
     pub fn new(host: &HostSettings, mut variables: Vec<CliVariable<'_>>) -> Result<Self> {
+        // Ephemeral variables go first, so that a line's number means the same in both files.
         variables.sort_by_key(|variable| !variable.ephemeral);
-        let file = |variables: &[CliVariable<'_>]| {
-            let text = hcl_text::assignments(variables.iter().map(|it| (it.name, it.value)));
-            (!text.is_empty())
-                .then(|| MemFile::holding(host, &text))
-                .transpose()
+        let ephemeral_count = variables.partition_point(|variable| variable.ephemeral);
+
+        let describe = |variable: &CliVariable<'_>| {
+            format!("variable `{}`, set by {}", variable.name, variable.origin)
         };
-        let describe =
-            |it: &CliVariable<'_>| format!("variable `{}`, set by {}", it.name, it.origin);
         Ok(Self {
             beneath: Vec::new(),
             beneath_is_needed: false,
-            all: file(&variables)?,
-            ephemeral: file(&variables[..variables.partition_point(|it| it.ephemeral)])?,
+            all: file_with(host, &variables)?,
+            ephemeral: file_with(host, &variables[..ephemeral_count])?,
             lines: variables.iter().map(describe).collect(),
         })
     }
 
-    /// As a variables file.
+    /// The variables that tfbox sets, as the text of a variables file.
     pub fn text(&self) -> Result<Vec<u8>> {
         self.all.as_ref().map_or(Ok(Vec::new()), |file| file.read())
     }
@@ -60,10 +59,24 @@ impl VariablesFile {
         let is_ours = [&self.all, &self.ephemeral]
             .into_iter()
             .flatten()
-            .any(|it| filename.ends_with(it.path()) || filename.ends_with(&it.inherited_path()));
+            .any(|file| {
+                filename.ends_with(file.path()) || filename.ends_with(&file.inherited_path())
+            });
         self.lines
             .get(line.checked_sub(1)?)
             .filter(|_| is_ours)
             .cloned()
     }
+}
+
+/// A file in memory that assigns `variables`; `None` if there are none.
+fn file_with(host: &HostSettings, variables: &[CliVariable<'_>]) -> Result<Option<Arc<MemFile>>> {
+    let assignments = variables
+        .iter()
+        .map(|variable| (variable.name, variable.value));
+    let text = hcl_text::assignments(assignments);
+    if text.is_empty() {
+        return Ok(None);
+    }
+    MemFile::holding(host, &text).map(Some)
 }

@@ -7,10 +7,12 @@ use crate::program::Version;
 use crate::report::Result;
 
 impl Cli {
+    /// Asks the program for its version, unless that is known already.
     pub async fn version(&self) -> Result<&Version> {
         if let Some(version) = self.version.get() {
             return Ok(version);
         }
+
         // A version manager's stand-in looks at its directory, which must not be a tenant's.
         let dir = if self.work_dir.scratch.is_some() {
             Path::new("/")

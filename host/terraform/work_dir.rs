@@ -11,19 +11,23 @@ use crate::os::{HostSettings, RecordDirs, Scratch};
 use crate::report::Result;
 use crate::terraform::initialised_backend;
 
-/// A CLI that is still stopping keeps this alive after its run is gone. The fields are dropped in
-/// their order, so whoever gets the lock next, or sees the runtime idle, finds nothing left.
+/// The directories and the lock of one run. A CLI that is still stopping keeps them alive after its
+/// run is gone.
+///
+/// Keep `lock` and `activity` last. The fields are dropped in their order, so whoever gets the lock
+/// next, or sees the runtime idle, finds nothing left.
 pub(crate) struct WorkDir {
     pub dir: PathBuf,
-    /// The CLI's own files.
+    /// The directory for the CLI's own files.
     pub data_dir: PathBuf,
     pub records: RecordDirs,
     pub host: HostSettings,
-    /// The archive that `dir` is in.
+    /// The unpacked archive that `dir` is in.
     pub unpacked: Option<Arc<Scratch>>,
-    /// Under a policy, it holds the CLI's data, home and temporary directories.
+    /// The CLI's data, home and temporary directories. Only a run under a policy has this.
     pub scratch: Option<Arc<Scratch>>,
     pub lock: Lock,
+    /// The runtime is not idle while this receiver lives.
     pub activity: watch::Receiver<()>,
 }
 
@@ -34,7 +38,7 @@ impl WorkDir {
     }
 }
 
-/// The lock's.
+/// The descriptor is the lock's, so that the watchdog can inherit the lock.
 impl AsFd for WorkDir {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.lock.as_fd()

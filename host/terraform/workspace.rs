@@ -6,7 +6,8 @@ use crate::Error;
 use crate::report::{Result, suggest};
 
 impl Cli {
-    /// For all but a plan and an apply: most backends would create a misspelt workspace.
+    /// Fails if the run's workspace does not exist. All but a plan and an apply check this, since most
+    /// backends would create a misspelt workspace.
     pub async fn require_workspace(&self) -> Result<()> {
         let Some((wanted, names)) = self.missing_workspace().await? else {
             return Ok(());
@@ -20,7 +21,7 @@ impl Cli {
         Ok(self.missing_workspace().await?.is_none())
     }
 
-    /// The run's own if it does not exist, with those that do.
+    /// If the run's workspace does not exist, returns its name and the names of those that do.
     async fn missing_workspace(&self) -> Result<Option<(&str, Vec<String>)>> {
         let Some(wanted) = self.workspace.as_deref().filter(|&name| name != "default") else {
             return Ok(None);
@@ -32,7 +33,7 @@ impl Cli {
             .then_some((wanted, names)))
     }
 
-    /// Whether its backend can hold any but the default one.
+    /// Whether the backend can hold any workspace but the default one.
     pub fn has_workspaces(&self) -> bool {
         !initialised_backend(&self.work_dir.data_dir).is_ok_and(|backend| backend.r#type == "http")
     }

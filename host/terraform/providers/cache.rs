@@ -22,28 +22,31 @@ use crate::{Error, Event};
 /// How long the newest version that suited some constraints is taken for the newest.
 const CHOICE_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// In a version's directory, beside the platform's: one hash a line.
+/// The file with a package's hashes, one a line. It is in the version's directory.
 const HASHES: &str = "hashes";
 
 /// Which version is wanted.
 pub(super) enum Wanted<'a> {
     Locked(&'a str),
-    Newest { constraints: String, afresh: bool },
+    Newest { constraints: String, upgrade: bool },
 }
 
 /// One version of a provider in the cache.
 pub(super) struct Package {
     pub version: String,
-    /// Named after the platform.
+    /// The package's directory, which is named after the platform.
     pub dir: PathBuf,
-    /// All that the CLI recorded when it verified the package.
+    /// All the hashes that the CLI recorded when it verified the package.
     pub hashes: Vec<String>,
 }
 
 /// One provider's part of the cache.
-struct Shelf(PathBuf);
+struct ProviderCache {
+    dir: PathBuf,
+}
 
 impl Cli {
+    /// Returns the wanted package from the cache, after downloading it if need be.
     pub(super) async fn cached(&self, provider: &Provider, wanted: &Wanted<'_>) -> Result<Package> {
         let home = self
             .work_dir
@@ -53,20 +56,25 @@ impl Cli {
                 Error::system("keep providers", cause)
                     .with_help("set TFBOX_CACHE_DIR to a directory of your own")
             })?;
-        let shelf = Shelf(home.join(std::env::consts::ARCH).join(provider.as_str()));
-        if let Some(package) = shelf.find(wanted) {
+        let cache = ProviderCache {
+            dir: home.join(std::env::consts::ARCH).join(provider.as_str()),
+        };
+        if let Some(package) = cache.find(wanted) {
             return Ok(package);
         }
-        let failed = |cause| Error::file("fill", &shelf.0, cause);
-        disk::create_private_dir(&shelf.0).map_err(failed)?;
+
+        let failed = |cause| Error::file("fill", &cache.dir, cause);
+        disk::create_private_dir(&cache.dir).map_err(failed)?;
         let lock = self
             .reporter
             .control
-            .unless_stopped(Lock::wait(shelf.0.join("lock")))
+            .unless_stopped(Lock::wait(cache.dir.join("lock")))
             .await??;
-        if let Some(package) = shelf.find(wanted) {
+        // Another run may have downloaded the package while this one waited for the lock.
+        if let Some(package) = cache.find(wanted) {
             return Ok(package);
         }
+
         let constraints = match wanted {
             Wanted::Locked(version) => version,
             Wanted::Newest { constraints, .. } => &**constraints,
@@ -75,32 +83,36 @@ impl Cli {
             provider: provider.to_string(),
         });
         let work_dir = self
-            .download(provider, constraints, Scratch::new_in(&shelf.0)?, lock)
+            .download(provider, constraints, Scratch::new_in(&cache.dir)?, lock)
             .await?;
         let locked = LockFile::read(&work_dir.dir, self.program.flavor)?
             .providers
             .remove(provider);
         let locked = locked.ok_or_else(|| failed(io::Error::other("the CLI installed nothing")))?;
+
         let installed = work_dir.data_dir.join("providers").join(provider.as_str());
-        let (version, choice) = (shelf.0.join(&locked.version), shelf.choice(constraints));
+        let version_dir = cache.dir.join(&locked.version);
+        let choice = cache.choice(constraints);
         let keep = move || {
-            if !version.exists() {
+            if !version_dir.exists() {
                 // A mirror's files are only linked, and may change or go.
                 let copy = work_dir.dir.join("copy");
                 copy_tree(&installed.join(&locked.version), &copy)?;
                 disk::write_private(&copy.join(HASHES), locked.hashes.join("\n").as_bytes())?;
-                fs::rename(copy, version)?;
+                fs::rename(copy, version_dir)?;
             }
             disk::write_private(&choice, locked.version.as_bytes()).map(|()| locked.version)
         };
         let version = disk::off_executor(keep).await?.map_err(failed)?;
-        shelf.forget_old_choices();
-        shelf
+
+        cache.forget_old_choices();
+        cache
             .package(&version)
             .ok_or_else(|| failed(io::Error::other("the package is missing")))
     }
 
-    /// Runs with the host's own environment and CLI configuration, and none of the stack's files.
+    /// Installs one provider in `scratch`, and returns the directory, which holds `lock`. The CLI runs
+    /// with the host's own environment and CLI configuration, and none of the stack's files.
     async fn download(
         &self,
         provider: &Provider,
@@ -109,17 +121,9 @@ impl Cli {
         lock: Lock,
     ) -> Result<Arc<WorkDir>> {
         let dir = scratch.path().to_owned();
-        let version = if constraints.is_empty() {
-            ">= 0.0.0"
-        } else {
-            constraints
-        };
-        let module = format!(
-            "terraform {{\n  required_providers {{\n    wanted = {{ source = {}, version = {} }}\n  }}\n}}\n",
-            hcl_text::string(provider.as_str()),
-            hcl_text::string(version),
-        );
+        let module = module_requiring(provider, constraints);
         fs::write(dir.join("main.tf"), module).map_err(|cause| Error::file("fill", &dir, cause))?;
+
         let host = &self.work_dir.host;
         let work_dir = WorkDir {
             data_dir: dir.join("data"),
@@ -131,6 +135,7 @@ impl Cli {
             lock,
             activity: self.work_dir.activity.clone(),
         };
+
         let unwanted = [
             "TF_CLI_ARGS",
             "TF_CLI_ARGS_init",
@@ -142,6 +147,7 @@ impl Cli {
             "TF_DATA_DIR".to_owned(),
             Some(work_dir.data_dir.clone().into()),
         ));
+
         let cli = Cli {
             program: self.program.clone(),
             work_dir: work_dir.into(),
@@ -161,24 +167,40 @@ impl Cli {
     }
 }
 
-impl Shelf {
+/// The text of a module that needs nothing but `provider`.
+fn module_requiring(provider: &Provider, constraints: &str) -> String {
+    let version = if constraints.is_empty() {
+        ">= 0.0.0"
+    } else {
+        constraints
+    };
+    format!(
+        "terraform {{\n  required_providers {{\n    wanted = {{ source = {}, version = {} }}\n  }}\n}}\n",
+        hcl_text::string(provider.as_str()),
+        hcl_text::string(version),
+    )
+}
+
+impl ProviderCache {
     fn find(&self, wanted: &Wanted<'_>) -> Option<Package> {
         match wanted {
             Wanted::Locked(version) => self.package(version),
-            Wanted::Newest { afresh: true, .. } => None,
+            Wanted::Newest { upgrade: true, .. } => None,
             Wanted::Newest { constraints, .. } => {
-                let choice = Some(self.choice(constraints)).filter(|it| is_fresh(it))?;
-                self.package(
-                    &fs::read_to_string(choice)
-                        .ok()
-                        .filter(|it| is_version(it))?,
-                )
+                let choice = self.choice(constraints);
+                if !is_fresh(&choice) {
+                    return None;
+                }
+                let version = fs::read_to_string(choice)
+                    .ok()
+                    .filter(|text| is_version(text))?;
+                self.package(&version)
             }
         }
     }
 
     fn package(&self, version: &str) -> Option<Package> {
-        let dir = self.0.join(version);
+        let dir = self.dir.join(version);
         let hashes = fs::read_to_string(dir.join(HASHES)).ok()?;
         Some(Package {
             version: version.to_owned(),
@@ -186,20 +208,24 @@ impl Shelf {
                 .read_dir()
                 .ok()?
                 .flatten()
-                .map(|it| it.path())
-                .find(|it| it.is_dir())?,
+                .map(|entry| entry.path())
+                .find(|path| path.is_dir())?,
             hashes: hashes.lines().map(str::to_owned).collect(),
         })
     }
 
-    /// Holds the version that the CLI last chose, so that one stack's lock file moves no other's.
+    /// The file with the version that the CLI last chose for `constraints`. It keeps one stack's lock
+    /// file from changing the version that another stack gets.
     fn choice(&self, constraints: &str) -> PathBuf {
-        self.0
+        self.dir
             .join(format!("choice-{}", disk::digest(constraints.as_bytes())))
     }
 
     fn forget_old_choices(&self) {
-        for entry in self.0.read_dir().into_iter().flatten().flatten() {
+        let Ok(entries) = self.dir.read_dir() else {
+            return;
+        };
+        for entry in entries.flatten() {
             if entry.file_name().to_string_lossy().starts_with("choice-")
                 && !is_fresh(&entry.path())
             {
@@ -210,7 +236,7 @@ impl Shelf {
 }
 
 fn is_fresh(choice: &Path) -> bool {
-    let made = choice.metadata().and_then(|it| it.modified());
+    let made = choice.metadata().and_then(|metadata| metadata.modified());
     made.is_ok_and(|made| made.elapsed().unwrap_or_default() < CHOICE_LIFE)
 }
 
@@ -218,6 +244,7 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     if !from.is_dir() {
         return fs::copy(from, to).and_then(|_| fs::File::open(to)?.sync_all());
     }
+
     fs::create_dir(to)?;
     for entry in from.read_dir()? {
         let name = entry?.file_name();

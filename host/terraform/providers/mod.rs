@@ -25,36 +25,44 @@ impl Cli {
         if required.is_empty() {
             return Ok(());
         }
+
         let lock_file = LockFile::read(&self.work_dir.dir, self.program.flavor)?;
         let mut packages = Vec::new();
         for (provider, constraints) in required {
-            let constraints = Vec::from_iter(constraints.iter().map(String::as_str)).join(", ");
+            let constraints = constraints
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(", ");
             let wanted = match lock_file.providers.get(provider).filter(|_| !upgrade) {
                 Some(locked) => Wanted::Locked(&locked.version),
                 None => Wanted::Newest {
                     constraints,
-                    afresh: upgrade,
+                    upgrade,
                 },
             };
             let package = self.cached(provider, &wanted).await?;
+
             let parent = dir.join(provider.as_str()).join(&package.version);
             let link = parent.join(package.dir.file_name().unwrap_or_default());
             disk::create_private_dir(&parent)
                 .and_then(|()| std::os::unix::fs::symlink(&package.dir, &link))
                 .map_err(|cause| Error::file("create", &link, cause))?;
-            self.allowed_paths
-                .iter_mut()
-                .for_each(|it| it.add_provider(&package.dir));
+            if let Some(allowed_paths) = &mut self.allowed_paths {
+                allowed_paths.add_provider(&package.dir);
+            }
             packages.push((provider, package.hashes));
         }
+
         let verified: Vec<_> = packages
             .iter()
-            .map(|(it, hashes)| (*it, &hashes[..]))
+            .map(|(provider, hashes)| (*provider, &hashes[..]))
             .collect();
         let Some(text) = lock_file.with_hashes(&verified) else {
             return Ok(());
         };
         let path = self.work_dir.dir.join(LOCK_FILE);
-        disk::replace_entry(&path, text.as_bytes()).map_err(|it| Error::file("write", &path, it))
+        disk::replace_entry(&path, text.as_bytes())
+            .map_err(|cause| Error::file("write", &path, cause))
     }
 }
