@@ -11,7 +11,7 @@ use tokio::process::Command;
 use super::Language;
 use super::project::Project;
 use crate::control::Reporter;
-use crate::os::{Environment, Group, disk};
+use crate::os::{Environment, ProcessGroup, disk};
 use crate::report::Result;
 use crate::sandbox::MAX_COMPONENT_BYTES;
 use crate::value::json;
@@ -296,7 +296,7 @@ impl Build<'_> {
                 .stderr(Stdio::piped())
                 .process_group(0)
                 .spawn()?;
-            let _group = Group::of(&child);
+            let _group = ProcessGroup::led_by(&child);
             let stdout = child.stdout.take();
             let stderr = child.stderr.take();
             let relay = async {

@@ -185,7 +185,7 @@ impl Workbench {
             .sandbox
             .load(name, &content, None, &self.reporter)
             .await?;
-        Schema::of(name, &component)?;
+        Schema::from_component(name, &component)?;
         Ok(LoadedStep {
             name: name.to_owned(),
             content,

@@ -7,7 +7,7 @@ use super::document;
 use super::trial::Trial;
 use crate::config::StepSource;
 use crate::plan::RawPlan;
-use crate::sandbox::{Given, Grants, Limits, Script};
+use crate::sandbox::{Grants, Limits, Script, StepInput};
 use crate::{Json, StepKind};
 
 /// The version of the file format.
@@ -25,7 +25,7 @@ pub(crate) struct Case {
     pub(super) stack: String,
     pub(super) workspace: String,
     /// The step's input. Its `kind` means nothing, since the kind is chosen when the case runs.
-    pub(super) given: Given,
+    pub(super) given: StepInput,
     /// Each key of `input` that suits only some kinds.
     pub(super) kind_keys: Vec<(&'static str, &'static [StepKind])>,
     pub(super) plan: Option<Arc<RawPlan>>,

@@ -12,7 +12,8 @@ use crate::config::{StepSource, allow};
 use crate::os::disk;
 use crate::plan::{Content, RawPlan};
 use crate::sandbox::{
-    CALL_FORMATS, Failure, Given, Part, Parts, Replay, ReplaySeed, Reply, Request, Script, Shape,
+    CALL_FORMATS, Failure, Part, Parts, Replay, ReplaySeed, Reply, Request, Script, Shape,
+    StepInput,
 };
 use crate::{Json, PlanFile, StepKind};
 
@@ -114,7 +115,7 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
         workspace: text("workspace")?.unwrap_or("default".to_owned()),
         given: match &input {
             Some(input) => given(input)?,
-            None => Given::new(StepKind::Vars, []),
+            None => StepInput::new(StepKind::Vars, []),
         },
         kind_keys: KIND_KEYS
             .into_iter()
@@ -195,7 +196,7 @@ fn values(entry: Option<Entry<'_>>) -> Result<BTreeMap<String, Json>> {
         .collect())
 }
 
-fn given(input: &Table<'_>) -> Result<Given> {
+fn given(input: &Table<'_>) -> Result<StepInput> {
     let backend = input
         .get("backend")
         .map(|entry| entry.table(&["type", "settings"]))
@@ -208,7 +209,7 @@ fn given(input: &Table<'_>) -> Result<Given> {
             .or(backend_field("settings")),
     )?;
 
-    let mut given = Given {
+    let mut given = StepInput {
         values: plain
             .into_iter()
             .map(|(name, value)| (name, Some(value)))
@@ -217,7 +218,7 @@ fn given(input: &Table<'_>) -> Result<Given> {
         backend: backend_field("type")
             .map(|entry| entry.string().map(str::to_owned))
             .transpose()?,
-        ..Given::new(StepKind::Vars, [])
+        ..StepInput::new(StepKind::Vars, [])
     };
     for name in input.each("sensitive", |entry| entry.string())? {
         given.values.insert(name.to_owned(), None);

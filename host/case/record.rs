@@ -7,7 +7,7 @@ use super::trial::Trial;
 use super::{document, leftovers};
 use crate::control::Reporter;
 use crate::os::disk;
-use crate::sandbox::{Failure, Given, Part, Reply, Request, Sandbox, Scope, Step, Transcript};
+use crate::sandbox::{Failure, Part, Reply, Request, Sandbox, Scope, Step, StepInput, Transcript};
 use crate::secret::Secrets;
 use crate::value::type_of;
 use crate::{Json, StepKind};
@@ -153,7 +153,7 @@ fn value_bytes(transcript: &Transcript) -> usize {
 }
 
 /// The members of the `input` table that depend on the step's kind.
-fn given_parts(given: &Given) -> Vec<(&'static str, Json)> {
+fn given_parts(given: &StepInput) -> Vec<(&'static str, Json)> {
     let plain = given
         .values
         .iter()

@@ -80,23 +80,27 @@ impl Case {
         let offered: Vec<_> = offered.collect();
 
         Ok(match kind {
-            StepKind::Vars => Trial::of(name, &mut sandbox.vars(step, scope, &offered).await?),
-            StepKind::Files => Trial::of(name, &mut sandbox.files(step, scope, &offered).await?),
-            StepKind::Backend => Trial::of(
+            StepKind::Vars => {
+                Trial::from_outcome(name, &mut sandbox.vars(step, scope, &offered).await?)
+            }
+            StepKind::Files => {
+                Trial::from_outcome(name, &mut sandbox.files(step, scope, &offered).await?)
+            }
+            StepKind::Backend => Trial::from_outcome(
                 name,
                 &mut sandbox
                     .backend(step, scope, self.given.backend.as_deref(), &offered)
                     .await?,
             ),
             StepKind::Review => {
-                Trial::of(name, &mut sandbox.review(step, scope, &self.view()?).await?)
+                Trial::from_outcome(name, &mut sandbox.review(step, scope, &self.view()?).await?)
             }
             StepKind::Outputs => {
                 let typed: Vec<_> = offered
                     .into_iter()
                     .map(|output| (output, self.output_type(&output)))
                     .collect();
-                Trial::of(name, &mut sandbox.outputs(step, scope, &typed).await?)
+                Trial::from_outcome(name, &mut sandbox.outputs(step, scope, &typed).await?)
             }
         })
     }

@@ -16,7 +16,7 @@ pub(crate) struct Trial {
 
 impl Trial {
     /// Takes the outcome's transcript, and copies the rest.
-    pub fn of<T>(step: &str, outcome: &mut Outcome<T>) -> Self {
+    pub fn from_outcome<T>(step: &str, outcome: &mut Outcome<T>) -> Self {
         Self {
             step: step.to_owned(),
             error: outcome.result.as_ref().err().cloned(),

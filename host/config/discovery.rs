@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{FILE, Opener, Tally, label};
+use super::{FILE, Opener, StackBudget, label};
 use crate::control::graph;
 use crate::report::Result;
 use crate::{Error, Stack, module};
@@ -59,7 +59,7 @@ impl Stack {
 
 fn discover(opener: &Arc<Opener>, top: &Path, around: Option<&Path>) -> Result<Discovered> {
     let mut opened = Vec::new();
-    let mut tally = Tally::default();
+    let mut tally = StackBudget::default();
     for dir in configured_dirs(top, around)? {
         let stack = opener.open_beside(&dir);
         tally.add(stack.as_ref().ok())?;

@@ -30,5 +30,5 @@ pub(crate) use policy::{BoundPolicy, ChosenBackend, policy_denied};
 pub(crate) use secrets::SecretSpec;
 pub(crate) use source::StepSource;
 pub use stack::Stack;
-pub(crate) use stack_graph::{StackGraph, Tally, label};
+pub(crate) use stack_graph::{StackBudget, StackGraph, label};
 pub(crate) use steps::StepSpec;

@@ -14,12 +14,12 @@ const MAX_TENANTS_BYTES: usize = 64 << 20;
 
 /// Counts the stacks that are open at once. One large file can be extended by all of them.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct StackBudget {
     stacks: usize,
     bytes: usize,
 }
 
-impl Tally {
+impl StackBudget {
     /// Counts a stack, which is `None` if it could not be opened.
     pub fn add(&mut self, stack: Option<&Stack>) -> Result<()> {
         self.stacks += 1;
@@ -48,7 +48,7 @@ pub(crate) struct StackGraph {
 impl StackGraph {
     /// Opens every stack that the inputs of `stacks` lead to, and refuses a cycle. Messages have
     /// paths from `top`.
-    pub fn of(stacks: Vec<Stack>, top: &Path) -> Result<Self> {
+    pub fn open(stacks: Vec<Stack>, top: &Path) -> Result<Self> {
         let index = stacks
             .iter()
             .enumerate()
@@ -60,7 +60,7 @@ impl StackGraph {
             index,
         };
 
-        let mut tally = Tally::default();
+        let mut tally = StackBudget::default();
 
         for stack in &stack_graph.stacks {
             tally.add(Some(stack))?;
@@ -121,7 +121,7 @@ impl StackGraph {
     }
 
     /// Returns the index of the stack in `dir`, which is opened if it is new.
-    fn add(&mut self, reader: &Stack, dir: &Path, tally: &mut Tally) -> Result<usize> {
+    fn add(&mut self, reader: &Stack, dir: &Path, tally: &mut StackBudget) -> Result<usize> {
         if let Some(index) = self.position(dir) {
             return Ok(index);
         }

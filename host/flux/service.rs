@@ -18,7 +18,7 @@ use tonic::{Code, Request, Response, Status};
 use super::options::{Log, Options};
 use super::runner::Runner;
 use super::tls;
-use crate::http::Raw;
+use crate::http::BytesCodec;
 use crate::{Control, printable};
 
 const PREFIX: &str = "/runner.Runner/";
@@ -78,7 +78,7 @@ impl Service {
         let call = tower::service_fn(|request: Request<Bytes>| {
             self.clone().spawn_call(rpc.clone(), request.into_inner())
         });
-        let mut grpc = Grpc::new(Raw).max_decoding_message_size(self.0.max_message_bytes);
+        let mut grpc = Grpc::new(BytesCodec).max_decoding_message_size(self.0.max_message_bytes);
         let response = grpc.unary(call, request).await;
 
         // Only tonic's check of the size gives `OutOfRange`. Go's server has another code for that.

@@ -87,12 +87,12 @@ fn proxies(environment: &Environment) -> Vec<Proxy> {
 }
 
 pub(crate) async fn download(environment: &Environment, url: &Url, limit: u64) -> Result<Vec<u8>> {
-    download_telling(environment, url, limit, |_, _| ()).await
+    download_with_progress(environment, url, limit, |_, _| ()).await
 }
 
 /// As [`download`]. `progress` gets the number of bytes so far, and the number that the server has
 /// announced.
-pub(crate) async fn download_telling(
+pub(crate) async fn download_with_progress(
     environment: &Environment,
     url: &Url,
     limit: u64,
@@ -106,7 +106,7 @@ pub(crate) async fn download_telling(
             response.status()
         )));
     }
-    body_telling(response, limit, progress).await
+    body_with_progress(response, limit, progress).await
 }
 
 /// The URL's host with its port, and without any password.
@@ -163,10 +163,10 @@ pub(crate) fn location(response: &Response) -> Option<Url> {
 }
 
 pub(crate) async fn body(response: Response, limit: u64) -> Result<Vec<u8>> {
-    body_telling(response, limit, |_, _| ()).await
+    body_with_progress(response, limit, |_, _| ()).await
 }
 
-async fn body_telling(
+async fn body_with_progress(
     mut response: Response,
     limit: u64,
     mut progress: impl FnMut(u64, Option<u64>),

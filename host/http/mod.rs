@@ -7,7 +7,8 @@ mod grpc;
 pub(crate) mod signature;
 
 pub(crate) use client::{
-    body, client, download, download_telling, failed, host, is_loopback, location, may_follow, send,
+    body, client, download, download_with_progress, failed, host, is_loopback, location,
+    may_follow, send,
 };
 #[cfg(any(feature = "flux", feature = "providers"))]
-pub(crate) use grpc::Raw;
+pub(crate) use grpc::BytesCodec;

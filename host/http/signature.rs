@@ -9,7 +9,7 @@ use crate::os::disk;
 /// Whether the binary `signature` of `content` was made by the armoured key, or by a subkey that is
 /// bound to it for signing. Neither may be revoked. As in Terraform, expiry is no bar: releases
 /// outlive the keys that signed them.
-pub(crate) fn is_by(armoured_key: &str, signature: &[u8], content: &[u8]) -> bool {
+pub(crate) fn is_signed_by(armoured_key: &str, signature: &[u8], content: &[u8]) -> bool {
     let Ok((key, _)) = SignedPublicKey::from_string(armoured_key) else {
         return false;
     };

@@ -19,4 +19,4 @@ pub(crate) use load::has_module;
 pub(crate) use lock_file::{LOCK_FILE, LockFile, is_version};
 pub(crate) use model::Module;
 pub(crate) use provider_address::{Provider, Requirements};
-pub(crate) use templates::Evaluated;
+pub(crate) use templates::EvaluatedFiles;

@@ -14,7 +14,7 @@ use crate::report::Result;
 const MAX_PATHS: usize = 10_000;
 
 #[derive(Debug, Default)]
-pub(crate) struct Evaluated {
+pub(crate) struct EvaluatedFiles {
     /// How the resolved path of each template ends. An empty ending could be any file's.
     pub template_endings: BTreeSet<String>,
     /// Where the links among configuration and variables files lead, even if nothing is there yet.
@@ -36,8 +36,8 @@ impl Module {
         root: &Path,
         flavor: Flavor,
         mut admit: impl FnMut(&Path) -> Result<()>,
-    ) -> Evaluated {
-        let mut evaluated = Evaluated::default();
+    ) -> EvaluatedFiles {
+        let mut evaluated = EvaluatedFiles::default();
         let mut pending = evaluated.add(self, root, root);
         let mut seen = HashSet::from([root.to_owned()]);
         while let Some(dir) = pending.pop() {
@@ -56,7 +56,7 @@ impl Module {
     }
 }
 
-impl Evaluated {
+impl EvaluatedFiles {
     /// Takes in one module, and returns the directories of its local children.
     fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
         if let Ok(entries) = dir.read_dir() {

@@ -16,7 +16,7 @@ mod settings;
 
 pub(crate) use environment::Environment;
 pub(crate) use lock::Lock;
-pub(crate) use process_group::Group;
+pub(crate) use process_group::ProcessGroup;
 pub(crate) use random::random_hex;
 pub(crate) use records::{
     INTENTS, JOURNAL, POINTER, RESCUED, RESCUED_RESOURCES, RecordDirs, files_in,

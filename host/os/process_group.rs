@@ -4,16 +4,16 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Child;
 
 /// Kills a whole process group when it is dropped.
-pub(crate) struct Group(Option<Pid>);
+pub(crate) struct ProcessGroup(Option<Pid>);
 
-impl Group {
+impl ProcessGroup {
     /// `leader` was started in a group of its own, and has not been waited for.
-    pub fn of(leader: &Child) -> Self {
+    pub fn led_by(leader: &Child) -> Self {
         Self(leader.id().and_then(|id| Pid::from_raw(id.cast_signed())))
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         if let Some(leader) = self.0 {
             let _ = kill_process_group(leader, Signal::KILL);

@@ -32,7 +32,7 @@ pub(crate) enum Content {
 }
 
 /// Where plans that were saved without a path are kept.
-pub(crate) fn kept_in(dirs: &StackDirs) -> PathBuf {
+pub(crate) fn saved_plans_dir(dirs: &StackDirs) -> PathBuf {
     dirs.private.join("plans")
 }
 
@@ -67,7 +67,7 @@ impl PlanFile {
             });
         }
 
-        let path = kept_in(&stack.dirs(host)?).join(name.to_ascii_lowercase());
+        let path = saved_plans_dir(&stack.dirs(host)?).join(name.to_ascii_lowercase());
         if !path.exists() {
             return Err(unfit(name, "is not a plan saved here")
                 .with_help("tfbox keeps the last 10 that were not applied; plan again"));

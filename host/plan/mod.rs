@@ -17,7 +17,7 @@ mod view_values;
 
 pub use encryption::Recipient;
 pub use file::PlanFile;
-pub(crate) use file::{Content, ZIP_MAGIC, kept_in, unfit};
+pub(crate) use file::{Content, ZIP_MAGIC, saved_plans_dir, unfit};
 pub(crate) use raw::RawPlan;
 use serde::Serialize;
 pub use store::PlanStore;

@@ -58,7 +58,7 @@ pub(crate) struct Header {
 
 impl Header {
     /// Adds the plan's secrets to `secrets`.
-    pub fn teach(&self, secrets: &Secrets) -> Result<(), Error> {
+    pub fn add_secrets_to(&self, secrets: &Secrets) -> Result<(), Error> {
         for text in &self.secrets {
             secrets.add_text(text)?;
         }

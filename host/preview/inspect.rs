@@ -41,7 +41,7 @@ impl Runtime {
             match &file.content {
                 Content::Saved(saved, raw) => {
                     options.workspace = Some(saved.header.origin.workspace.clone());
-                    saved.header.teach(&reporter.secrets)?;
+                    saved.header.add_secrets_to(&reporter.secrets)?;
                     Ok(raw.clone())
                 }
                 Content::Described(raw) => learn_secrets(&self.host, stack, raw, &reporter)

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use super::release::{OLDEST, Release};
 use crate::os::{Environment, HostSettings, disk};
-use crate::program::Wanted;
+use crate::program::VersionDemands;
 use crate::report::Result;
 use crate::{Error, ErrorKind, Flavor};
 
@@ -44,7 +44,7 @@ impl Program {
             flavors
                 .iter()
                 .rev()
-                .find_map(|&flavor| Self::in_cache_for_runs(host, &Wanted::any(flavor)))
+                .find_map(|&flavor| Self::in_cache_for_runs(host, &VersionDemands::any(flavor)))
                 .map(|(program, _)| program)
         };
         let found = flavors

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::find::{Program, Version};
 use super::release::Release;
 use crate::os::{CachePart, HostSettings, disk};
-use crate::program::Wanted;
+use crate::program::VersionDemands;
 use crate::report::Result;
 use crate::{Error, Flavor};
 
@@ -26,7 +26,7 @@ pub(crate) fn dir(host: &HostSettings, flavor: Flavor) -> Result<PathBuf> {
 
 impl Program {
     /// The newest release in the cache that suits `wanted`.
-    pub fn installed(host: &HostSettings, wanted: &Wanted) -> Option<(Self, Release)> {
+    pub fn installed(host: &HostSettings, wanted: &VersionDemands) -> Option<(Self, Release)> {
         let entries = dir(host, wanted.flavor).ok()?.read_dir().ok()?.flatten();
         let releases = entries.filter_map(|entry| {
             Some((
@@ -47,7 +47,10 @@ impl Program {
     }
 
     /// As [`installed`](Self::installed), except that a host that names its CLIs gets none.
-    pub fn in_cache_for_runs(host: &HostSettings, wanted: &Wanted) -> Option<(Self, Release)> {
+    pub fn in_cache_for_runs(
+        host: &HostSettings,
+        wanted: &VersionDemands,
+    ) -> Option<(Self, Release)> {
         if host.names_clis() {
             return None;
         }

@@ -13,4 +13,4 @@ pub(crate) use find::{Program, Version};
 pub(crate) use install::Publisher;
 pub(crate) use platform::platform;
 
-pub(crate) use wanted::Wanted;
+pub(crate) use wanted::VersionDemands;

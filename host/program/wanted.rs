@@ -9,7 +9,7 @@ use crate::report::Result;
 use crate::{Error, Flavor};
 
 #[derive(Clone)]
-pub(crate) struct Wanted {
+pub(crate) struct VersionDemands {
     pub flavor: Flavor,
     demands: Vec<Demand>,
 }
@@ -21,7 +21,7 @@ struct Demand {
     origin: String,
     /// Whether it is a `required_version` that OpenTofu passes over from 1.12.
     is_terraforms: bool,
-    /// Whether it comes from [`Wanted::choose`], and not from a `required_version`.
+    /// Whether it comes from [`VersionDemands::choose`], and not from a `required_version`.
     is_choice: bool,
 }
 
@@ -32,7 +32,7 @@ enum Rule {
     Matching(Regex),
 }
 
-impl Wanted {
+impl VersionDemands {
     pub fn any(flavor: Flavor) -> Self {
         Self {
             flavor,
@@ -146,7 +146,7 @@ impl Demand {
 }
 
 /// Lists the first ten demands.
-impl fmt::Display for Wanted {
+impl fmt::Display for VersionDemands {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let origins: Vec<_> = self
             .demands

@@ -34,7 +34,7 @@ impl Provider {
                 .filter(|call| call.plugin.plans_deletes())
             {
                 planned.private = call
-                    .plan(prior, [&Value::Null; 2], timeouts.of("read"))
+                    .plan(prior, [&Value::Null; 2], timeouts.for_operation("read"))
                     .await?
                     .object
                     .private;
@@ -192,7 +192,7 @@ impl Provider {
         let proposed = block.proposed(&prior.attributes, config);
         let mut planned = match self.call(block, &[&prior.attributes, config]) {
             Some(call) => {
-                call.plan(prior, [&proposed, config], timeouts.of("read"))
+                call.plan(prior, [&proposed, config], timeouts.for_operation("read"))
                     .await?
             }
             None => builtin::data::plan(prior, &proposed),
@@ -241,7 +241,7 @@ impl Provider {
         let config = &diff.config;
         let answer = match self.call(block, &[before, &planned.attributes, config]) {
             Some(call) => {
-                call.apply(before, planned, config, diff.timeouts.of(verb))
+                call.apply(before, planned, config, diff.timeouts.for_operation(verb))
                     .await
             }
             None => builtin::data::apply(planned),
@@ -371,7 +371,7 @@ fn with_timeouts(block: &Block, config: &Value, timeouts: Timeouts) -> Value {
     let filled: Value = timeouts_block
         .attributes
         .keys()
-        .filter_map(|name| Some((name, text(timeouts.of(name)?))))
+        .filter_map(|name| Some((name, text(timeouts.for_operation(name)?))))
         .collect();
     if filled.parts().next().is_none() || !config.get(NAME).is_null() {
         return config.clone();

@@ -48,7 +48,7 @@ impl Timeouts {
     }
 
     /// The timeout of the operation `name`, or else the default.
-    pub(crate) fn of(mut self, name: &str) -> Option<Duration> {
+    pub(crate) fn for_operation(mut self, name: &str) -> Option<Duration> {
         let own = Self::NAMES
             .into_iter()
             .zip(self.slots())

@@ -89,7 +89,7 @@ impl Provider {
 
     /// Returns a handle for calls about an object that may hold `secrets` where its schema does not
     /// say so.
-    pub(crate) fn knowing(self, secrets: &Secrets) -> Self {
+    pub(crate) fn with_known_secrets(self, secrets: &Secrets) -> Self {
         Self {
             shared: self.shared,
             known_secrets: secrets.clone(),
@@ -249,7 +249,7 @@ impl Provider {
             };
 
             data.value
-                .teach(&data.sensitive, &self.shared.launch.reporter.secrets)?;
+                .add_secrets_to(&data.sensitive, &self.shared.launch.reporter.secrets)?;
             Ok(data)
         };
         self.clean(reading.await)
@@ -296,7 +296,7 @@ impl Provider {
     /// mask them too. If the run can search for no more secrets, the object is still kept: its own
     /// calls and its marks do not depend on this.
     pub(super) fn learn(&self, block: &Block, object: &Value) {
-        let _ = object.teach(
+        let _ = object.add_secrets_to(
             &block.sensitive_paths(object),
             &self.shared.launch.reporter.secrets,
         );

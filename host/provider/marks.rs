@@ -42,7 +42,7 @@ impl Block {
 
 impl Value {
     /// Makes what is at `paths` known to `secrets`.
-    pub(crate) fn teach(&self, paths: &[Path], secrets: &Secrets) -> Result<()> {
+    pub(crate) fn add_secrets_to(&self, paths: &[Path], secrets: &Secrets) -> Result<()> {
         for value in paths.iter().filter_map(|path| self.at(path)) {
             if !value.is_null() && *value.bare() != Self::Unknown {
                 secrets.add_marked(value.to_json().node())?;

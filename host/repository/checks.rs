@@ -11,7 +11,7 @@ use crate::os::disk;
 use crate::report::suggest;
 use crate::run::prepare::outline;
 use crate::run::prepare::outline::Outline;
-use crate::run::{Destroy, Going, OutputCache};
+use crate::run::{DestroyCheck, DestroyedStack, OutputCache};
 use crate::terraform::Location;
 use crate::{Control, Error, ErrorKind, Event, Runtime, Stack};
 
@@ -111,12 +111,12 @@ impl Checks<'_> {
             self.require_workspace().await.map_err(blame)?;
         }
         if self.options.plan.destroy && task == Task::Apply {
-            let going = self.selected().map(|stack| Going {
+            let going = self.selected().map(|stack| DestroyedStack {
                 stack,
                 location: locations.get(&*stack.dir),
             });
             let reporter = &Reporter::new(&(self.control_for)(&first.dir));
-            let destroy = Destroy {
+            let destroy = DestroyCheck {
                 runtime: self.runtime,
                 going: going.collect(),
                 base: top,
@@ -145,7 +145,7 @@ impl Checks<'_> {
                 continue;
             }
 
-            match Outline::of(
+            match Outline::read(
                 self.runtime,
                 stack,
                 options,

@@ -135,7 +135,7 @@ impl Runtime {
             without_state: WithoutState::Proceed,
             ..RunOptions::default()
         };
-        let outline = Outline::of(self, &stack, &options, control).await?;
+        let outline = Outline::read(self, &stack, &options, control).await?;
         let location = outline.location(
             &stack,
             &deleted.dir,
@@ -167,7 +167,7 @@ impl Runtime {
         }
 
         for present in &repository.stack_graph.stacks {
-            let present_location = match Outline::of(self, present, &options, control).await {
+            let present_location = match Outline::read(self, present, &options, control).await {
                 Ok(outline) => outline.location(
                     present,
                     &present.dir,

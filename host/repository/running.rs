@@ -278,7 +278,7 @@ impl<O: Overseer> SharedRun<O> {
             Err(error) if planning.destroy && *error.kind() == ErrorKind::NoState => {
                 let own = self
                     .output_cache
-                    .of_stack(
+                    .stack_outputs(
                         &self.runtime,
                         &stack.dir,
                         workspace,

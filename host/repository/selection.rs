@@ -63,7 +63,7 @@ impl Repository {
         let (opener, top) = top.into_opener()?;
         let stacks = discovery::stacks(&opener, &top)?;
         let discovered = stacks.len();
-        let stack_graph = StackGraph::of(stacks, &top)?;
+        let stack_graph = StackGraph::open(stacks, &top)?;
 
         // A plain directory counts too, if an input names it.
         let selected = stack_graph

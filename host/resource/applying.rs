@@ -178,7 +178,7 @@ impl Application {
             let provider = self.provider(node, "delete").await?;
             let Applied { object, error } = provider.apply_delete(diff).await;
             // Someone else may have deleted it since the plan.
-            let limit = node.entry.options.timeouts.of("read");
+            let limit = node.entry.options.timeouts.for_operation("read");
             match object {
                 Some(left) if !matches!(provider.read(&left, limit).await, Ok(None)) => {
                     session.save(index, &left, true).await?;
@@ -275,7 +275,7 @@ impl Application {
     /// The provider for an operation. One with a timeout gets its own, since a timeout stops the
     /// whole process.
     async fn provider(&self, node: &Node, verb: &str) -> Result<Provider> {
-        match node.entry.options.timeouts.of(verb) {
+        match node.entry.options.timeouts.for_operation(verb) {
             Some(_) => self.session.own_provider(node).await,
             None => self.session.provider(node).await,
         }

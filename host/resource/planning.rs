@@ -130,7 +130,11 @@ async fn intend(
     {
         is_import = true;
         live = provider
-            .import(&entry.r#type, id, entry.options.timeouts.of("read"))
+            .import(
+                &entry.r#type,
+                id,
+                entry.options.timeouts.for_operation("read"),
+            )
             .await?;
         if live.is_none() && goal.is_some() {
             return Err(Error::new(
@@ -231,7 +235,7 @@ async fn refresh(
     });
     let stored = provider.upgrade(&record.object).await?;
     let live = provider
-        .read(&stored, entry.options.timeouts.of("read"))
+        .read(&stored, entry.options.timeouts.for_operation("read"))
         .await?;
     Ok((Some(stored), live))
 }

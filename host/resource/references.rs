@@ -137,7 +137,7 @@ impl MarkedValue {
             }
         };
         let secret: Vec<_> = self.sensitive.iter().filter(overlaps).map(inner).collect();
-        self.value.teach(&secret, taken)?;
+        self.value.add_secrets_to(&secret, taken)?;
         Ok(part)
     }
 }

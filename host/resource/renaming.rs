@@ -181,7 +181,7 @@ async fn holders<'a>(
             // A delete has not imported it, and its `id` need not be its import id.
             (Some(id), None) if object.is_null() => {
                 let provider = session.provider(node).await?;
-                let timeout = entry.options.timeouts.of("read");
+                let timeout = entry.options.timeouts.for_operation("read");
                 let imported = provider
                     .import(&entry.r#type, id, timeout)
                     .await
@@ -262,7 +262,7 @@ impl Holder<'_> {
         let record = self.record.filter(|_| self.is_here)?;
         let provider = session.started_provider(&self.entry)?;
         let stored = provider.upgrade(&record.object).await.ok()?;
-        let timeout = self.entry.options.timeouts.of("read");
+        let timeout = self.entry.options.timeouts.for_operation("read");
         let live = provider.read(&stored, timeout).await.ok()??;
         Some(live.attributes().clone())
     }

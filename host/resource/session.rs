@@ -160,7 +160,7 @@ impl Session {
         shared
             .await
             .clone()
-            .map(|provider| provider.knowing(&node.secrets))
+            .map(|provider| provider.with_known_secrets(&node.secrets))
     }
 
     /// A provider for this resource alone, which can be stopped with no harm to other resources.
@@ -174,7 +174,7 @@ impl Session {
         };
         configuring
             .await
-            .map(|provider| provider.knowing(&node.secrets))
+            .map(|provider| provider.with_known_secrets(&node.secrets))
             .map_err(|error| {
                 error.at(&format!(
                     "the provider {}",

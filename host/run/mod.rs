@@ -42,7 +42,7 @@ mod state_files;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use apply::{Destroy, Going, Journal};
+pub(crate) use apply::{DestroyCheck, DestroyedStack, Journal};
 pub(crate) use options::Relaxations;
 pub use options::{RunOptions, WithoutState};
 pub(crate) use output_cache::OutputCache;

@@ -39,7 +39,7 @@ impl Run {
                     "only what a read-only command prints can be captured",
                 ));
             }
-            self.data_of(command, reveal).await
+            self.capture_data(command, reveal).await
         };
         self.cli.reporter.clean(capturing.await)
     }
@@ -105,8 +105,8 @@ impl Run {
         ended
     }
 
-    async fn data_of(&self, command: &CliCommand, reveal: bool) -> Result<Vec<u8>> {
-        let data = self.cli.data_of(command).await?;
+    async fn capture_data(&self, command: &CliCommand, reveal: bool) -> Result<Vec<u8>> {
+        let data = self.cli.capture_data(command).await?;
         let text = String::from_utf8_lossy(&data);
         if !reveal && self.cli.reporter.secrets.mask(&text) != text {
             return Err(Error::invalid("nothing was printed: the result holds a secret, and would be false if it were masked")
@@ -116,7 +116,7 @@ impl Run {
     }
 
     async fn report_data(&self, command: &CliCommand) -> Result<()> {
-        let text = String::from_utf8(self.data_of(command, false).await?).ok();
+        let text = String::from_utf8(self.capture_data(command, false).await?).ok();
         let Some(text) = text.filter(|text| self.cli.reporter.secrets.clean(text) == *text) else {
             return Err(Error::invalid(
                 "nothing was printed: the result has characters that no event may hold",

@@ -51,7 +51,7 @@ impl OutputCache {
         };
 
         let dir = stack.dir.clone();
-        let stack_graph = StackGraph::of(vec![stack], &dir)?;
+        let stack_graph = StackGraph::open(vec![stack], &dir)?;
         stack_graph.check_data_dirs(&host.environment)?;
         Ok(Self::new(stack_graph.into(), &options, false))
     }
@@ -72,7 +72,7 @@ impl OutputCache {
 
     /// Returns the outputs of the stack in `dir`. The sources of its own inputs are read first,
     /// from the far end, so that a long chain takes no deep recursion.
-    pub async fn of_stack(
+    pub async fn stack_outputs(
         self: &Arc<Self>,
         runtime: &Runtime,
         dir: &Path,
@@ -82,7 +82,7 @@ impl OutputCache {
         let position = |dir| {
             self.stack_graph
                 .position(dir)
-                .expect("the web has every input's stack")
+                .expect("the stack graph has every input's stack")
         };
 
         let mut pending = vec![(position(dir), workspace)];

@@ -15,7 +15,7 @@ use super::state::CallState;
 use super::tape::{Tape, Unrecorded};
 use super::transcript::Transcribe;
 use super::wit::types;
-use super::{Given, PendingFile, Refusal, Sandbox, Scope, Step, Transcript};
+use super::{PendingFile, Refusal, Sandbox, Scope, Step, StepInput, Transcript};
 use crate::os::{disk, random_hex};
 use crate::report::Result;
 use crate::secret::Placeholders;
@@ -59,7 +59,7 @@ impl Sandbox {
         step: &Arc<Step>,
         scope: &Arc<Scope>,
         kind: StepKind,
-        given: impl FnOnce() -> Given,
+        given: impl FnOnce() -> StepInput,
     ) -> Result<Call> {
         let limits = step.limits;
         let log = Log::new(limits.log);

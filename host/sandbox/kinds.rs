@@ -7,7 +7,7 @@ use super::state::CallState;
 use super::step_thread::off_executor;
 use super::values::{BackendChoice, Offered, OutputChanges};
 use super::wit::{backend, files, outputs, review, types, vars};
-use super::{Assigned, Given, Outcome, Refusal, Sandbox, Scope, Step, grants};
+use super::{Assigned, Outcome, Refusal, Sandbox, Scope, Step, StepInput, grants};
 use crate::report::Result;
 use crate::value::hcl_text;
 use crate::{Finding, FindingSeverity, Json, StepKind};
@@ -22,7 +22,7 @@ impl Sandbox {
         so_far: &[Offered<'_>],
     ) -> Result<Outcome<Vec<Assigned>>> {
         let mut call = self.call(step, scope, StepKind::Vars, || {
-            Given::new(StepKind::Vars, so_far)
+            StepInput::new(StepKind::Vars, so_far)
         })?;
         let variables = call.store.data_mut().variables(so_far);
         let indices = vars::GuestIndices::new(&step.component.pre);
@@ -47,9 +47,9 @@ impl Sandbox {
         r#type: Option<&str>,
         settings: &[Offered<'_>],
     ) -> Result<Outcome<Option<BackendChoice>>> {
-        let mut call = self.call(step, scope, StepKind::Backend, || Given {
+        let mut call = self.call(step, scope, StepKind::Backend, || StepInput {
             backend: r#type.map(str::to_owned),
-            ..Given::new(StepKind::Backend, settings)
+            ..StepInput::new(StepKind::Backend, settings)
         })?;
         let setting = |offered: &Offered<'_>| backend::Setting {
             name: offered.name.to_owned(),
@@ -85,7 +85,7 @@ impl Sandbox {
         variables: &[Offered<'_>],
     ) -> Result<Outcome<()>> {
         let mut call = self.call(step, scope, StepKind::Files, || {
-            Given::new(StepKind::Files, variables)
+            StepInput::new(StepKind::Files, variables)
         })?;
         let variables = call.store.data_mut().variables(variables);
         let indices = files::GuestIndices::new(&step.component.pre);
@@ -110,9 +110,9 @@ impl Sandbox {
         scope: &Arc<Scope>,
         view: &str,
     ) -> Result<Outcome<Vec<Finding>>> {
-        let mut call = self.call(step, scope, StepKind::Review, || Given {
+        let mut call = self.call(step, scope, StepKind::Review, || StepInput {
             view: view.to_owned(),
-            ..Given::new(StepKind::Review, [])
+            ..StepInput::new(StepKind::Review, [])
         })?;
         if step.grants.plan_values {
             call.store.data().audit("plan_values", "", true);
@@ -140,12 +140,12 @@ impl Sandbox {
         scope: &Arc<Scope>,
         so_far: &[(Offered<'_>, Json)],
     ) -> Result<Outcome<OutputChanges>> {
-        let mut call = self.call(step, scope, StepKind::Outputs, || Given {
+        let mut call = self.call(step, scope, StepKind::Outputs, || StepInput {
             types: so_far
                 .iter()
                 .map(|(output, r#type)| (output.name.to_owned(), r#type.clone()))
                 .collect(),
-            ..Given::new(StepKind::Outputs, so_far.iter().map(|(output, _)| output))
+            ..StepInput::new(StepKind::Outputs, so_far.iter().map(|(output, _)| output))
         })?;
         let output = |(offered, r#type): &(Offered<'_>, Json)| outputs::Output {
             name: offered.name.to_owned(),

@@ -46,6 +46,6 @@ pub(crate) use schema::Schema;
 pub(crate) use scope::Scope;
 pub(crate) use step::Step;
 pub(crate) use tape::{RecordMode, Script};
-pub(crate) use transcript::{Given, Transcript};
+pub(crate) use transcript::{StepInput, Transcript};
 pub(crate) use values::{Assigned, BackendChoice, Offered, OutputChanges};
 pub(crate) use wit::types::Failure;

@@ -26,7 +26,7 @@ pub(crate) struct Step {
 impl Step {
     /// Copies the step for a call that may overlap with others. The copy has an audit of its own,
     /// and is not recorded.
-    pub fn afresh(&self) -> Self {
+    pub fn for_concurrent_call(&self) -> Self {
         Self {
             name: self.name.clone(),
             is_shorthand: self.is_shorthand,
@@ -56,7 +56,7 @@ impl Step {
 
     /// Holds the config against the schema that the component carries, if it has one.
     pub fn check_config(&self) -> Result<()> {
-        let Some(schema) = Schema::of(&self.name, &self.component)? else {
+        let Some(schema) = Schema::from_component(&self.name, &self.component)? else {
             return Ok(());
         };
         schema.check(&self.config).map_err(|mismatch| {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::ReplaySeed;
 use super::exchange::{Part, Parts, Replay, Reply, Request};
-use super::transcript::{Given, Transcript};
+use super::transcript::{StepInput, Transcript};
 use super::wit::types::Failure;
 use crate::report::Result;
 
@@ -44,7 +44,10 @@ pub(super) struct Tape {
 }
 
 impl Tape {
-    pub fn start(record_mode: &RecordMode, given: impl FnOnce() -> Given) -> Result<Option<Self>> {
+    pub fn start(
+        record_mode: &RecordMode,
+        given: impl FnOnce() -> StepInput,
+    ) -> Result<Option<Self>> {
         let script = match record_mode {
             RecordMode::Off => return Ok(None),
             RecordMode::Record => Script {

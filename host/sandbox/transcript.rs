@@ -9,7 +9,7 @@ use crate::secret::Placeholders;
 use crate::{FindingSeverity, Json, StepKind};
 
 pub(crate) struct Transcript {
-    pub given: Given,
+    pub given: StepInput,
     pub replay_seed: ReplaySeed,
     /// The step's calls to the host; `None` if they were too large to keep.
     pub exchanges: Option<Vec<(Request, Reply)>>,
@@ -23,7 +23,7 @@ pub(crate) struct Transcript {
 
 /// A step's input, less the values of secrets.
 #[derive(Clone)]
-pub(crate) struct Given {
+pub(crate) struct StepInput {
     pub kind: StepKind,
     /// Variables, settings or outputs; `None` for one that is sensitive.
     pub values: BTreeMap<String, Option<Json>>,
@@ -35,7 +35,7 @@ pub(crate) struct Given {
 }
 
 impl Transcript {
-    pub(super) fn new(given: Given, replay_seed: ReplaySeed) -> Self {
+    pub(super) fn new(given: StepInput, replay_seed: ReplaySeed) -> Self {
         Self {
             given,
             replay_seed,
@@ -47,7 +47,7 @@ impl Transcript {
     }
 }
 
-impl Given {
+impl StepInput {
     pub fn new<'a>(kind: StepKind, values: impl IntoIterator<Item = &'a Offered<'a>>) -> Self {
         let value = |offered: &Offered<'_>| {
             (

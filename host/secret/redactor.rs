@@ -37,7 +37,7 @@ impl Redactor {
 
     /// Also masks the end of a secret where a quote in the CLI's errors begins inside it. The stream
     /// must hold no question for the user, since text is held back for longer.
-    pub fn minding_cuts(self) -> Self {
+    pub fn masking_cut_quotes(self) -> Self {
         Self {
             cut_quotes: Some(CutQuotes::new(self.after.matcher.clone())),
             ..self
@@ -249,7 +249,7 @@ mod tests {
             (" \u{fffd}", usize::MAX),
         ] {
             let text = format!("exit status 1. Output:{margin}ter2-Secret {log}");
-            let mut redactor = redactor(&["hunter2-Secret"]).minding_cuts();
+            let mut redactor = redactor(&["hunter2-Secret"]).masking_cut_quotes();
             let pieces: String = text
                 .as_bytes()
                 .chunks(chunk)
@@ -263,7 +263,9 @@ mod tests {
         }
         let uncut = "Output: Secret not found";
         assert_eq!(
-            redactor(&["hunter2-Secret"]).minding_cuts().whole(uncut),
+            redactor(&["hunter2-Secret"])
+                .masking_cut_quotes()
+                .whole(uncut),
             uncut
         );
     }

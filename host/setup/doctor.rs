@@ -212,7 +212,7 @@ impl Runtime {
         if stack.inputs.iter().any(|input| input.stack().is_some()) {
             checks.push(Check::from_result(
                 "inputs",
-                StackGraph::of(vec![stack.clone()], dir)
+                StackGraph::open(vec![stack.clone()], dir)
                     .and_then(|graph| graph.check_data_dirs(&self.host.environment))
                     .map(|()| "their stacks can be opened".to_owned()),
             ));

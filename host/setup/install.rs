@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::control::Reporter;
-use crate::program::{Publisher, Wanted};
+use crate::program::{Publisher, VersionDemands};
 use crate::report::Result;
 use crate::run::CliSelector;
 use crate::{Control, Flavor, Runtime, Stack};
@@ -61,14 +61,14 @@ impl Runtime {
                     let mut wanted = if needs_module {
                         selector.wanted(cli).await?.without_choice()
                     } else {
-                        Wanted::any(cli)
+                        VersionDemands::any(cli)
                     };
                     wanted.choose(text, "the request")?;
                     wanted
                 }
             };
 
-            let publisher = Publisher::of(
+            let publisher = Publisher::new(
                 &self.host,
                 cli,
                 options.mirror.as_deref(),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::ledger::Ledger;
 use crate::config::{SecretSpec, StepSpec};
-use crate::module::{Evaluated, Module};
+use crate::module::{EvaluatedFiles, Module};
 use crate::os::{HostSettings, disk};
 use crate::sandbox::{PathGlob, ProtectedPaths};
 use crate::secret::Source;
@@ -23,7 +23,7 @@ const CONFIGURATION_VARIABLES: [&str; 8] = [
 ];
 
 /// The protected paths at the start of a run. `flagged` are the steps that `--var-file` implies.
-pub(crate) fn of(
+pub(crate) fn for_run(
     host: &HostSettings,
     stack: &Stack,
     flagged: &[StepSpec],
@@ -107,9 +107,9 @@ pub(crate) fn add_secret_file(protected_paths: &mut ProtectedPaths, path: &str) 
 pub(crate) fn add_module(
     protected_paths: &mut ProtectedPaths,
     module: &Module,
-    evaluated: Evaluated,
+    evaluated: EvaluatedFiles,
 ) {
-    let Evaluated {
+    let EvaluatedFiles {
         template_endings,
         link_targets,
         ..

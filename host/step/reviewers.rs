@@ -21,7 +21,7 @@ impl Reviewers {
             .cloned()
             .collect();
         let protected_paths =
-            protected_paths::of(&runtime.host, stack, &[], &Ledger::read(stack, &dirs)?);
+            protected_paths::for_run(&runtime.host, stack, &[], &Ledger::read(stack, &dirs)?);
 
         let mut steps = Steps::new(runtime, stack, protected_paths, reporter);
         steps.add(stack, &listed).await?;

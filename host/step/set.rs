@@ -89,7 +89,7 @@ impl Steps {
     pub(super) fn isolating(&self, step: &ReadyStep, control: &Control) -> (Self, ReadyStep) {
         let secrets = self.reporter.secrets.with_texts_of(&Secrets::default());
         let step = ReadyStep {
-            step: step.step.afresh().into(),
+            step: step.step.for_concurrent_call().into(),
             spec: step.spec.clone(),
         };
         let steps = Self {
@@ -226,7 +226,7 @@ impl Steps {
         let trial = outcome
             .transcript
             .is_some()
-            .then(|| Trial::of(name, &mut outcome));
+            .then(|| Trial::from_outcome(name, &mut outcome));
         let Outcome {
             mut result,
             log,

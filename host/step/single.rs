@@ -60,7 +60,7 @@ impl Runtime {
             })?;
 
             let protected_paths =
-                protected_paths::of(&self.host, stack, &[], &Ledger::read(stack, &dirs)?);
+                protected_paths::for_run(&self.host, stack, &[], &Ledger::read(stack, &dirs)?);
             let mut steps = Steps::new(self, stack, protected_paths, &reporter);
             let step = steps.load(stack, spec).await?;
             steps.offer_secrets(&fetch_secrets(&self.host, stack, &reporter).await?);
@@ -104,9 +104,10 @@ impl LoadedStep {
         let judging = async {
             self.require(StepKind::Review)?;
             let raw = match &plan.content {
-                Content::Saved(saved, raw) => {
-                    saved.header.teach(&steps.reporter.secrets).map(|()| raw)
-                }
+                Content::Saved(saved, raw) => saved
+                    .header
+                    .add_secrets_to(&steps.reporter.secrets)
+                    .map(|()| raw),
                 Content::Described(raw) => {
                     learn_planned_secrets(&self.stack, raw, &steps.reporter).map(|()| raw)
                 }

@@ -111,9 +111,9 @@ impl Cli {
         let mut running = self.start(invocation)?;
 
         let mut stdout = self.reporter.secrets.redactor();
-        let mut stderr = self.reporter.secrets.redactor().minding_cuts();
+        let mut stderr = self.reporter.secrets.redactor().masking_cut_quotes();
         if command.has_flag("json") {
-            stdout = stdout.minding_cuts();
+            stdout = stdout.masking_cut_quotes();
         }
         let emit = |stream, text: String| {
             if !text.is_empty() {
@@ -143,7 +143,7 @@ impl Cli {
     }
 
     /// Runs `command`, and returns all that it printed on standard output, not redacted.
-    pub async fn data_of(&self, command: &CliCommand) -> Result<Vec<u8>> {
+    pub async fn capture_data(&self, command: &CliCommand) -> Result<Vec<u8>> {
         self.capture(self.invocation_of(command).await?).await
     }
 

@@ -333,7 +333,7 @@ impl TextLog {
     fn for_stderr(cli: &Cli, level: LogLevel) -> Self {
         Self {
             level,
-            redactor: cli.reporter.secrets.redactor().minding_cuts(),
+            redactor: cli.reporter.secrets.redactor().masking_cut_quotes(),
             partial: String::new(),
         }
     }

@@ -221,7 +221,7 @@ impl Cli {
             diagnostic.snippet = None;
         }
         if let Some(detail) = &mut diagnostic.detail {
-            *detail = secrets.redactor().minding_cuts().whole(detail);
+            *detail = secrets.redactor().masking_cut_quotes().whole(detail);
         }
 
         if diagnostic.summary == UNMARKED_OUTPUT

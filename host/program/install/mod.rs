@@ -16,7 +16,7 @@ use super::release::Release;
 use crate::control::Reporter;
 use crate::http::{self, signature};
 use crate::os::{Lock, Scratch, disk};
-use crate::program::Wanted;
+use crate::program::VersionDemands;
 use crate::report::Result;
 use crate::{Error, ErrorKind, Event, Flavor};
 
@@ -32,7 +32,7 @@ impl Publisher {
     /// the cache has one that will do. The flag in the result says whether it was downloaded.
     pub async fn install(
         &self,
-        wanted: &Wanted,
+        wanted: &VersionDemands,
         newest: bool,
         reporter: &Reporter,
     ) -> Result<(Program, Release, bool)> {
@@ -52,7 +52,7 @@ impl Publisher {
 
     async fn fetch(
         &self,
-        wanted: &Wanted,
+        wanted: &VersionDemands,
         newest: bool,
         reporter: &Reporter,
     ) -> Result<(Program, Release, bool)> {
@@ -98,7 +98,7 @@ impl Publisher {
     }
 
     /// The newest release that suits `wanted`. An exact demand needs no look at the index.
-    async fn newest_release(&self, wanted: &Wanted) -> Result<Release> {
+    async fn newest_release(&self, wanted: &VersionDemands) -> Result<Release> {
         let offered = match wanted.exact() {
             Some(exact) => vec![exact.clone()],
             None => self.releases().await?,
@@ -133,7 +133,7 @@ impl Publisher {
         for url in &files.signatures {
             verdict = http::download(environment, url, MAX_SUMS_BYTES)
                 .await
-                .map(|signed| signature::is_by(&self.key, &signed, &sums));
+                .map(|signed| signature::is_signed_by(&self.key, &signed, &sums));
             if verdict.is_ok() {
                 break;
             }
@@ -163,7 +163,7 @@ impl Publisher {
             }
         };
         let archive =
-            http::download_telling(environment, &files.archive, MAX_ARCHIVE_BYTES, progress)
+            http::download_with_progress(environment, &files.archive, MAX_ARCHIVE_BYTES, progress)
                 .await?;
         if disk::digest(&archive) != sum {
             return Err(failed(format!(

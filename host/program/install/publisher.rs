@@ -47,7 +47,7 @@ pub(super) struct ReleaseFiles {
 
 impl Publisher {
     /// What the caller does not give comes from the host's environment, which no stack sets.
-    pub fn of(
+    pub fn new(
         host: &HostSettings,
         flavor: Flavor,
         mirror: Option<&str>,
@@ -228,10 +228,10 @@ mod tests {
         };
         let sums = read("SHA256SUMS");
         let signed = read("SHA256SUMS.sig");
-        assert!(signature::is_by(HASHICORP.0, &signed, &sums));
+        assert!(signature::is_signed_by(HASHICORP.0, &signed, &sums));
         assert!(
-            !signature::is_by(HASHICORP.0, &signed, &sums[1..])
-                && !signature::is_by(OPENTOFU.0, &signed, &sums)
+            !signature::is_signed_by(HASHICORP.0, &signed, &sums[1..])
+                && !signature::is_signed_by(OPENTOFU.0, &signed, &sums)
         );
     }
 }

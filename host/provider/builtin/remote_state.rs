@@ -83,7 +83,7 @@ pub(in crate::provider) async fn read(launch: &Launch, config: Value) -> Result<
         .filter(|key| is_credential_name(key))
         .map(|key| member_path("config", key))
         .collect();
-    config.teach(&sensitive, &launch.reporter.secrets)?;
+    config.add_secrets_to(&sensitive, &launch.reporter.secrets)?;
 
     let outputs = outputs(launch, backend, &settings, config.get("workspace").as_str()).await?;
     let outputs = outputs.ok_or_else(|| {

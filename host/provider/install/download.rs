@@ -139,7 +139,7 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
     let keys = release.signing_keys.gpg_public_keys.unwrap_or_default();
     if !keys
         .iter()
-        .any(|key| signature::is_by(&key.ascii_armor, &sums_signature, &sums))
+        .any(|key| signature::is_signed_by(&key.ascii_armor, &sums_signature, &sums))
     {
         return Err(failed(
             "its checksums are not signed by any of the publisher's keys",

@@ -7,7 +7,7 @@ use tonic::client::Grpc;
 use tonic::transport::{self, Endpoint};
 use tonic::{Request, Status};
 
-use crate::http::Raw;
+use crate::http::BytesCodec;
 
 /// A large provider's schemas take 20 MiB.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -29,7 +29,7 @@ impl Channel {
         let path = self.ready(path).await?;
         Ok(self
             .0
-            .unary(Request::new(request), path, Raw)
+            .unary(Request::new(request), path, BytesCodec)
             .await?
             .into_inner())
     }
@@ -40,7 +40,7 @@ impl Channel {
         let path = self.ready("/plugin.GRPCStdio/StreamStdio").await?;
         let mut prints = self
             .0
-            .server_streaming(Request::new(Vec::new()), path, Raw)
+            .server_streaming(Request::new(Vec::new()), path, BytesCodec)
             .await?
             .into_inner();
         while prints.message().await?.is_some() {}

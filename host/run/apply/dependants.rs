@@ -14,15 +14,15 @@ use crate::terraform::{BackendConfig, Location};
 use crate::{Error, ErrorKind, Event, Outputs, Run, RunOptions, Runtime, Stack};
 
 /// A stack that is about to be destroyed.
-pub(crate) struct Going<'a> {
+pub(crate) struct DestroyedStack<'a> {
     pub stack: &'a Stack,
     pub location: Option<&'a Location>,
 }
 
 /// A destroy of one or more stacks, to be checked against the stacks that stay.
-pub(crate) struct Destroy<'a> {
+pub(crate) struct DestroyCheck<'a> {
     pub runtime: &'a Runtime,
-    pub going: Vec<Going<'a>>,
+    pub going: Vec<DestroyedStack<'a>>,
     /// What the paths in messages, and those of [`RunOptions::despite`], start from.
     pub base: &'a Path,
     pub options: &'a RunOptions,
@@ -37,7 +37,7 @@ enum DependentWorkspaces {
     All,
 }
 
-impl Destroy<'_> {
+impl DestroyCheck<'_> {
     /// Fails, with the directory of the stack that is needed, if one of the `others` needs it.
     /// `own_outputs` has those of the first stack that goes, if the caller holds its directory.
     pub async fn check(
@@ -98,7 +98,7 @@ impl Destroy<'_> {
 
             // The text of its file may still show that it has nothing to do with these stacks.
             let text = disk::read_lossy(dir, FILE).unwrap_or_default();
-            let is_named = |going: &&Going<'_>| {
+            let is_named = |going: &&DestroyedStack<'_>| {
                 going
                     .stack
                     .dir
@@ -121,7 +121,7 @@ impl Destroy<'_> {
         &self,
         other: &Stack,
         input: &InputSpec,
-        going: &Going<'_>,
+        going: &DestroyedStack<'_>,
     ) -> Option<DependentWorkspaces> {
         match (&input.source, &input.workspace) {
             (InputSource::Stack(dir), _) if *dir != going.stack.dir => None,
@@ -156,7 +156,7 @@ impl Destroy<'_> {
         self.reporter.emit(Event::InputReading {
             source: label(self.base, &other.dir),
         });
-        let stack_graph = Arc::new(StackGraph::of(vec![other.clone()], self.base)?);
+        let stack_graph = Arc::new(StackGraph::open(vec![other.clone()], self.base)?);
         stack_graph.check_data_dirs(&self.runtime.host.environment)?;
 
         // The flags of one stack's run are for that stack alone.
@@ -199,7 +199,7 @@ impl Destroy<'_> {
         }
     }
 
-    fn refusal(&self, going: &Going<'_>, other: &Path, problem: &str) -> (PathBuf, Error) {
+    fn refusal(&self, going: &DestroyedStack<'_>, other: &Path, problem: &str) -> (PathBuf, Error) {
         let name = label(self.base, other);
         let error = Error::new(ErrorKind::Needed, format!("nothing was destroyed: the stack {name} {problem}"))
             .with_help(format!("destroy that stack first, or remove its input; to leave it without that input, add `--despite {name}`"));
@@ -223,9 +223,9 @@ impl Run {
             Ok(None)
         };
 
-        let destroy = Destroy {
+        let destroy = DestroyCheck {
             runtime: &self.runtime,
-            going: vec![Going {
+            going: vec![DestroyedStack {
                 stack: &self.stack,
                 location: self.location.as_ref(),
             }],

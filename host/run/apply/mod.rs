@@ -6,7 +6,7 @@ mod ending;
 mod journal;
 mod shared_state;
 
-pub(crate) use dependants::{Destroy, Going};
+pub(crate) use dependants::{DestroyCheck, DestroyedStack};
 use ending::Ending;
 pub(crate) use journal::Journal;
 
@@ -51,7 +51,7 @@ impl ReviewedRun {
 
         let outputs = async {
             if let Some(id) = &facts.id {
-                disk::remove(&crate::plan::kept_in(&run.dirs).join(id))?;
+                disk::remove(&crate::plan::saved_plans_dir(&run.dirs).join(id))?;
             }
             if facts.destroy && !facts.targeted {
                 run.generated.remove_unclaimed(StepKind::Outputs)?;

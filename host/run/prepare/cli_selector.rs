@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::control::Reporter;
 use crate::module::{LOCK_FILE, Module};
 use crate::os::{HostSettings, disk};
-use crate::program::{Program, Version, Wanted};
+use crate::program::{Program, Version, VersionDemands};
 use crate::report::Result;
 use crate::{Error, ErrorKind, Flavor, Stack};
 
@@ -23,7 +23,7 @@ pub(crate) enum CliSearch {
     /// A program that suits, with its version if that had to be known.
     Ready(Program, Option<Version>),
     /// What to install, and why nothing here will do.
-    Missing(Wanted, String),
+    Missing(VersionDemands, String),
 }
 
 impl<'a> CliSelector<'a> {
@@ -165,7 +165,7 @@ impl<'a> CliSelector<'a> {
 
     /// The versions of `flavor` that suit the stack. A module that cannot be read is passed over,
     /// since the run itself reports it.
-    pub async fn wanted(&self, flavor: Flavor) -> Result<Wanted> {
+    pub async fn wanted(&self, flavor: Flavor) -> Result<VersionDemands> {
         let host = self.host.clone();
         let stack = self.stack.clone();
         disk::off_executor(move || read_wanted(&host, &stack, flavor)).await?
@@ -173,10 +173,10 @@ impl<'a> CliSelector<'a> {
 }
 
 /// Reads the module's `required_version`s, and the choice in the environment or a version file.
-fn read_wanted(host: &HostSettings, stack: &Stack, flavor: Flavor) -> Result<Wanted> {
+fn read_wanted(host: &HostSettings, stack: &Stack, flavor: Flavor) -> Result<VersionDemands> {
     let dir = &stack.dir;
     let mut code_bytes = 0;
-    let mut wanted = Wanted::any(flavor);
+    let mut wanted = VersionDemands::any(flavor);
     if stack.check_dir(dir, &mut code_bytes).is_ok()
         && let Ok(module) = Module::read(dir, flavor, &[])
     {
@@ -272,10 +272,10 @@ fn in_home(host: &HostSettings, flavor: Flavor) -> Option<PathBuf> {
 #[cfg(feature = "install")]
 async fn install(
     host: &HostSettings,
-    wanted: &Wanted,
+    wanted: &VersionDemands,
     reporter: &Reporter,
 ) -> Result<(Program, Option<Version>)> {
-    let publisher = crate::program::Publisher::of(host, wanted.flavor, None, None)?;
+    let publisher = crate::program::Publisher::new(host, wanted.flavor, None, None)?;
     let (program, release, _) = publisher.install(wanted, false, reporter).await?;
     program
         .accept(&release.to_string())
@@ -283,7 +283,11 @@ async fn install(
 }
 
 #[cfg(not(feature = "install"))]
-async fn install(_: &HostSettings, _: &Wanted, _: &Reporter) -> Result<(Program, Option<Version>)> {
+async fn install(
+    _: &HostSettings,
+    _: &VersionDemands,
+    _: &Reporter,
+) -> Result<(Program, Option<Version>)> {
     Err(Error::invalid(
         "this tfbox was built without the feature `install`",
     ))

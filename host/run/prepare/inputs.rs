@@ -79,7 +79,7 @@ impl Inputs {
                     require_same_workspace(&runtime.host, stack, dir)?;
                 }
                 output_cache
-                    .of_stack(runtime, dir, workspace, reporter)
+                    .stack_outputs(runtime, dir, workspace, reporter)
                     .await
             };
 

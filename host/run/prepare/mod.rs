@@ -85,7 +85,7 @@ impl<'a> Preparation<'a> {
 
         let var_file_spec = |file: &String| StepSpec::var_file("--var-file", &stack.dir, file);
         let var_file_specs: Vec<_> = options.var_files.iter().map(var_file_spec).collect();
-        let mut protected = protected_paths::of(host, stack, &var_file_specs, ledger);
+        let mut protected = protected_paths::for_run(host, stack, &var_file_specs, ledger);
         protected_paths::add_module(&mut protected, &module, evaluated);
         options.overrides.protect(&mut protected);
 

@@ -1,7 +1,7 @@
 //! What a run reads of the module's files before any step does. They may be many and large.
 
 use crate::control::Reporter;
-use crate::module::{Evaluated, Module};
+use crate::module::{EvaluatedFiles, Module};
 use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::terraform::{self, OwnVariable};
@@ -9,7 +9,7 @@ use crate::{Flavor, RunOptions, Stack};
 
 pub(crate) struct ModuleScan {
     pub module: Module,
-    pub evaluated: Evaluated,
+    pub evaluated: EvaluatedFiles,
     pub own_variables: Vec<OwnVariable>,
 }
 

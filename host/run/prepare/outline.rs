@@ -23,7 +23,7 @@ pub(crate) struct Outline {
 impl Outline {
     /// Outlines `stack`. Its steps are called only if one of them may choose the backend, or write
     /// code.
-    pub async fn of(
+    pub async fn read(
         runtime: &Runtime,
         stack: &Stack,
         options: &RunOptions,
@@ -171,7 +171,7 @@ pub(crate) async fn locate_all<'a>(
 ) -> Vec<(&'a Path, Location)> {
     let mut located = Vec::new();
     for stack in stacks {
-        if let Ok(outline) = Outline::of(runtime, stack, options, control).await
+        if let Ok(outline) = Outline::read(runtime, stack, options, control).await
             && let Some(location) = outline.location(
                 stack,
                 &stack.dir,

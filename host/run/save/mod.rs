@@ -128,7 +128,7 @@ impl ReviewedRun {
                 disk::normalize(&stack.dir, out),
                 !options.recipients.is_empty(),
             )?,
-            None => make_room(&plan::kept_in(&self.run.dirs))?.join(&id),
+            None => make_room(&plan::saved_plans_dir(&self.run.dirs))?.join(&id),
         };
 
         if options.out.is_some() && options.recipients.is_empty() {
@@ -236,7 +236,7 @@ impl Runtime {
         reporter: &Reporter,
     ) -> Result<PlannedRun> {
         let header = &saved.header;
-        header.teach(&reporter.secrets)?;
+        header.add_secrets_to(&reporter.secrets)?;
         origin::check_place(&self.host, name, &header.origin, stack, options)?;
 
         let without_state = if header.destroy {

@@ -20,7 +20,7 @@ pub(crate) struct Schema(Rules);
 
 impl Schema {
     /// Reads the schema that `component` carries, if any. `step` is only for messages.
-    pub fn of(step: &str, component: &Component) -> Result<Option<Self>, Error> {
+    pub fn from_component(step: &str, component: &Component) -> Result<Option<Self>, Error> {
         let Some(json) = &component.outline.about.config else {
             return Ok(None);
         };

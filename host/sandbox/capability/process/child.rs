@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use tokio::io::AsyncWriteExt;
 
-use crate::os::{Group, disk, restriction};
+use crate::os::{ProcessGroup, disk, restriction};
 use crate::sandbox::wit::process::Finished;
 
 /// Gives the program a session of its own, with no terminal and none of the host's descriptors.
@@ -36,7 +36,7 @@ pub(super) async fn run_to_end(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let mut child = tokio::process::Command::from(command).spawn()?;
-    let group = Group::of(&child);
+    let group = ProcessGroup::led_by(&child);
     let stdin = child.stdin.take();
     let stdout = child.stdout.take();
     let stderr = child.stderr.take();
