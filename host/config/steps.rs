@@ -23,7 +23,7 @@ pub(crate) struct StepSpec {
     /// Whether a tenant asked for it, so that the policy bounds it.
     pub is_request: bool,
     /// Whether the policy adds this step to every stack.
-    pub is_mandatory: bool,
+    pub is_from_policy: bool,
     /// A listed step's `allow` and `limits`, for a recording.
     pub written: Vec<(&'static str, Json)>,
     /// The variables file that a shorthand reads.
@@ -60,7 +60,7 @@ impl StepSpec {
             implied_by: Some(by.to_owned()),
             source: StepSource::Builtin(builtin, component),
             is_request: false,
-            is_mandatory: false,
+            is_from_policy: false,
             written: Vec::new(),
             config,
             grants,
@@ -250,7 +250,7 @@ fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<
         name: name.string()?.to_owned(),
         implied_by: None,
         is_request: false,
-        is_mandatory: false,
+        is_from_policy: false,
         source,
         config: table
             .get("config")

@@ -115,7 +115,7 @@ impl Inspection {
                 Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
 
             prepared.learn_secrets().await;
-            prepared.add_own_variables()?;
+            prepared.add_found_variables()?;
             for value in raw.sensitive_variables() {
                 reporter.secrets.add(value.node())?;
             }

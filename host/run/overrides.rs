@@ -10,7 +10,7 @@ use crate::os::disk;
 use crate::report::Result;
 use crate::sandbox::ProtectedPaths;
 use crate::secret::Secrets;
-use crate::terraform::OwnVariable;
+use crate::terraform::FoundVariable;
 
 #[derive(Default)]
 pub(crate) struct ControllerOverrides {
@@ -63,7 +63,7 @@ impl ControllerOverrides {
     pub(super) fn layer(
         &self,
         module: &Module,
-        own: &[OwnVariable],
+        own: &[FoundVariable],
         secrets: &Secrets,
     ) -> Result<Layer> {
         let outranked: HashSet<_> = own

@@ -19,7 +19,7 @@ use crate::report::Result;
 use crate::runtime::{fetch_secrets, lock_stack};
 use crate::step::GeneratedFiles;
 use crate::terraform::{
-    self, BackendConfig, Cli, Location, Overrides, OwnRank, SharedFlags, WorkDir,
+    self, BackendConfig, Cli, FoundIn, Location, Overrides, SharedFlags, WorkDir,
 };
 use crate::{Control, Error, Flavor, Run, RunOptions, Runtime, Stack};
 
@@ -243,7 +243,7 @@ impl<'a> Start<'a> {
         Ok(())
     }
 
-    /// Secrets reach the CLI from here alone: in its environment, and in its variables file.
+    /// This is where secrets go into the CLI's environment and into its variables file.
     fn set_up_cli(
         &self,
         program: Program,
@@ -270,10 +270,9 @@ impl<'a> Start<'a> {
             .variables
             .for_cli(&self.runtime.host, &prepared.module)?;
         variables.beneath = options.overrides.var_files.clone();
-        variables.beneath_is_needed = prepared
-            .own_variables
-            .iter()
-            .any(|own| own.rank == OwnRank::Named && !prepared.module.is_planned(&own.name));
+        variables.beneath_is_needed = prepared.found_variables.iter().any(|found| {
+            found.rank == FoundIn::ControllerFile && !prepared.module.is_planned(&found.name)
+        });
 
         Ok(Cli {
             environment,

@@ -106,7 +106,7 @@ impl Parts {
         }
     }
 
-    fn take(&mut self, key: &str) -> Option<Part> {
+    pub(super) fn take(&mut self, key: &str) -> Option<Part> {
         let index = self.0.iter().position(|(own_key, _)| *own_key == key)?;
         Some(self.0.remove(index).1)
     }

@@ -3,10 +3,8 @@
 use serde::{Deserialize, Serialize};
 use wasmparser::{Chunk, Parser, Payload};
 
+use super::wit::WIT_VERSION;
 use crate::{Json, StepKind};
-
-/// The version of the WIT that this host implements.
-pub(crate) const WIT_VERSION: &str = "1.0.0";
 
 /// The custom section that holds an [`About`], as JSON.
 pub(crate) const SECTION: &str = "tfbox-step";

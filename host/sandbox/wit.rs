@@ -1,5 +1,8 @@
 //! The bindings for `wit/`. The world has every kind of step, of which a component exports any.
 
+/// The version of the WIT that this host implements.
+pub(crate) const WIT_VERSION: &str = "1.0.0";
+
 wasmtime::component::bindgen!({
     path: "wit",
     inline: "

@@ -1,4 +1,4 @@
-//! The loaded steps of one run. Every call of a step goes through a method of [`Steps`].
+//! The loaded steps of one run. In a run, every call of a step goes through a method of [`Steps`].
 
 use std::collections::BTreeMap;
 use std::path::Path;

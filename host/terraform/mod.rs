@@ -11,13 +11,13 @@ pub(crate) mod confinement;
 mod controller;
 mod data_dir;
 mod extra_flags;
+mod found_variables;
 mod get;
 mod init;
 mod invocation;
 mod location;
 mod memfile;
 pub(crate) mod overrides;
-mod own_variables;
 mod passthrough;
 mod plan;
 mod providers;
@@ -40,12 +40,12 @@ pub(crate) use data_dir::{
     BACKEND_RECORD, data_dir, initialised_backend, selected_workspace, workspace_from_environment,
 };
 pub(crate) use extra_flags::ExtraFlag;
+pub(crate) use found_variables::{FoundIn, FoundVariable, found_variables, read_assignments};
 pub use init::BackendChange;
 pub(crate) use init::{InitOptions, backend_changed};
 pub(crate) use invocation::{Invocation, SharedFlags, command_line};
 pub(crate) use location::{BackendConfig, Location, is_login};
 pub(crate) use overrides::{Marks, Overrides};
-pub(crate) use own_variables::{OwnRank, OwnVariable, own_variables, read_assignments};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
 pub(crate) use plan::SealedPlan;

@@ -89,7 +89,7 @@ pub(super) fn read(
 }
 
 fn make_mandatory(step: &mut StepSpec, entry: &Entry<'_>, base: &Path) -> Result<()> {
-    step.is_mandatory = true;
+    step.is_from_policy = true;
     if let StepSource::File(path) = &mut step.source {
         *path = disk::normalize(base, &path).to_string_lossy().into_owned();
     }

@@ -99,7 +99,7 @@ pub(crate) async fn choose(
     let (mandatory, own) = steps
         .of_kind(StepKind::Backend)
         .into_iter()
-        .partition(|ready| ready.spec.is_mandatory);
+        .partition(|ready| ready.spec.is_from_policy);
     let mut chosen = call_steps(steps, module, own, None).await?;
 
     match effective_type(chosen.as_ref(), module).map(str::to_owned) {
@@ -150,7 +150,7 @@ async fn call_steps(
 
         let same_type = chosen.take().filter(|earlier| earlier.r#type == r#type);
         let backend = chosen.insert(same_type.unwrap_or_else(|| Backend::new(r#type)));
-        if ready.spec.is_mandatory {
+        if ready.spec.is_from_policy {
             backend
                 .imposed
                 .get_or_insert_default()

@@ -6,13 +6,13 @@ use super::{Layer, Preparation, Rank, Setting, saved_variables};
 use crate::report::Result;
 use crate::sandbox::{Assigned, Offered};
 use crate::step::ReadyStep;
-use crate::terraform::{OwnRank, OwnVariable};
+use crate::terraform::{FoundIn, FoundVariable};
 use crate::{Error, Json, StepKind};
 
 impl Preparation<'_> {
     pub(super) async fn gather_variables(&mut self) -> Result<()> {
         // What needs no listed step is read first, so that its secrets are known before one logs.
-        self.add_own_variables()?;
+        self.add_found_variables()?;
         for (name, setting) in &self.inputs.layer {
             self.learn(name, &setting.value)?;
         }
@@ -24,7 +24,7 @@ impl Preparation<'_> {
 
         // The policy's steps are listed last.
         for ready in self.steps.of_kind(StepKind::Vars) {
-            let rank = if ready.spec.is_mandatory {
+            let rank = if ready.spec.is_from_policy {
                 Rank::Policy
             } else if ready.step.is_shorthand {
                 Rank::Configuration
@@ -38,7 +38,7 @@ impl Preparation<'_> {
 
     /// After the module has changed: reads again the sources that depend on its declarations.
     pub(super) fn regather_variables(&mut self) -> Result<()> {
-        self.add_own_variables()?;
+        self.add_found_variables()?;
         self.add_direct_sources()?;
         self.take_saved_variables()?;
 
@@ -51,7 +51,7 @@ impl Preparation<'_> {
     }
 
     /// Adds the variables that the CLI finds by itself, and learns the secrets among them.
-    pub fn add_own_variables(&mut self) -> Result<()> {
+    pub fn add_found_variables(&mut self) -> Result<()> {
         for (name, declaration) in &self.module.variables {
             if let Some(default) = &declaration.default {
                 self.learn(name, default)?;
@@ -59,12 +59,12 @@ impl Preparation<'_> {
         }
 
         let mut found = Vec::new();
-        for OwnVariable {
+        for FoundVariable {
             name,
             value,
             origin,
             rank,
-        } in &self.own_variables
+        } in &self.found_variables
         {
             let marked = self.options.overrides.hides(&self.stack.dir, origin);
             if let Some(value) = value
@@ -73,10 +73,10 @@ impl Preparation<'_> {
                 self.steps.reporter.secrets.add(value.node())?;
             }
             let rank = match rank {
-                OwnRank::Environment => Rank::Environment,
-                OwnRank::AutomaticFile => Rank::AutomaticFile,
-                OwnRank::ExtraFlag => Rank::ExtraFlag,
-                OwnRank::Named => Rank::ControllerFile,
+                FoundIn::Environment => Rank::Environment,
+                FoundIn::AutomaticFile => Rank::AutomaticFile,
+                FoundIn::ExtraFlag => Rank::ExtraFlag,
+                FoundIn::ControllerFile => Rank::ControllerFile,
             };
             let setting = value.clone().map(|value| Setting {
                 value,
@@ -119,7 +119,7 @@ impl Preparation<'_> {
 
         let controllers = self.options.overrides.layer(
             &self.module,
-            &self.own_variables,
+            &self.found_variables,
             &self.steps.reporter.secrets,
         )?;
         self.variables.replace(Rank::Controller, controllers);

@@ -35,7 +35,7 @@ use crate::runtime::fetch_secret;
 use crate::sandbox::{PendingFile, Step};
 use crate::secret::{MASK, Source};
 use crate::step::{GeneratedFiles, Ledger, ReadyStep, Steps, protected_paths};
-use crate::terraform::OwnVariable;
+use crate::terraform::FoundVariable;
 use crate::{Flavor, Json, RunOptions, Runtime, Stack, StepKind};
 
 /// A run whose steps are loaded, and which they are filling in.
@@ -45,7 +45,7 @@ pub(crate) struct Preparation<'a> {
     options: &'a RunOptions,
     pub module: Module,
     /// The variables that the CLI finds by itself, lowest first.
-    pub own_variables: Vec<OwnVariable>,
+    pub found_variables: Vec<FoundVariable>,
     pub steps: Steps,
     pub variables: Variables,
     /// `None` leaves the module its own backend.
@@ -80,7 +80,7 @@ impl<'a> Preparation<'a> {
         let ModuleScan {
             module,
             evaluated,
-            own_variables,
+            found_variables,
         } = ModuleScan::read(host, stack, options, flavor, provisional, reporter).await?;
 
         let var_file_spec = |file: &String| StepSpec::var_file("--var-file", &stack.dir, file);
@@ -111,7 +111,7 @@ impl<'a> Preparation<'a> {
             stack,
             options,
             module,
-            own_variables,
+            found_variables,
             steps,
             variables: Variables::default(),
             backend: None,
@@ -224,7 +224,7 @@ impl<'a> Preparation<'a> {
             scan.evaluated,
         );
         self.module = scan.module;
-        self.own_variables = scan.own_variables;
+        self.found_variables = scan.found_variables;
 
         self.regather_variables()
     }

@@ -4,13 +4,13 @@ use crate::control::Reporter;
 use crate::module::{EvaluatedFiles, Module};
 use crate::os::{HostSettings, disk};
 use crate::report::Result;
-use crate::terraform::{self, OwnVariable};
+use crate::terraform::{self, FoundVariable};
 use crate::{Flavor, RunOptions, Stack};
 
 pub(crate) struct ModuleScan {
     pub module: Module,
     pub evaluated: EvaluatedFiles,
-    pub own_variables: Vec<OwnVariable>,
+    pub found_variables: Vec<FoundVariable>,
 }
 
 impl ModuleScan {
@@ -35,7 +35,7 @@ impl ModuleScan {
             Ok(Self {
                 evaluated: module
                     .evaluated(dir, flavor, |child| stack.check_dir(child, &mut code_bytes)),
-                own_variables: terraform::own_variables(
+                found_variables: terraform::found_variables(
                     &environment,
                     dir,
                     &module,

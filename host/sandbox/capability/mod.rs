@@ -2,7 +2,7 @@
 //!
 //! A capability implements [`HostCall`](host_call::HostCall) for each of its functions, and lists
 //! the function's format in [`CALL_FORMATS`]. `host_call.rs` does the rest: it permits, audits,
-//! records and replays. `secrets.rs` is the smallest example.
+//! records and replays. `Read` in `fs/mod.rs` is the plainest example.
 
 pub(crate) mod fs;
 mod host_call;

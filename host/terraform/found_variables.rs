@@ -11,17 +11,17 @@ use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::{Error, Json};
 
-pub(crate) struct OwnVariable {
+pub(crate) struct FoundVariable {
     pub name: String,
     /// `None` for an expression, which only the CLI can evaluate.
     pub value: Option<Json>,
     pub origin: String,
-    pub rank: OwnRank,
+    pub rank: FoundIn,
 }
 
 /// How the CLI comes by a variable.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum OwnRank {
+pub(crate) enum FoundIn {
     /// From `TF_VAR_*`.
     Environment,
     /// From a file that it looks for.
@@ -29,18 +29,18 @@ pub(crate) enum OwnRank {
     /// From a `-var` or `-var-file` in `TF_CLI_ARGS`.
     ExtraFlag,
     /// From a file that a controller names.
-    Named,
+    ControllerFile,
 }
 
 /// Finds the CLI's own variables, lowest precedence first. `is_inherited` tells whether the CLI will
 /// get an environment variable.
-pub(crate) fn own_variables(
+pub(crate) fn found_variables(
     environment: &Environment,
     dir: &Path,
     module: &Module,
     named: &[PathBuf],
     is_inherited: impl Fn(&str) -> bool,
-) -> Result<Vec<OwnVariable>> {
+) -> Result<Vec<FoundVariable>> {
     let mut variables = Vec::new();
     for (name, declaration) in &module.variables {
         let origin = format!("TF_VAR_{name}");
@@ -48,11 +48,11 @@ pub(crate) fn own_variables(
             let value = declaration
                 .parse(text)
                 .unwrap_or_else(|| Json::string(text));
-            variables.push(OwnVariable {
+            variables.push(FoundVariable {
                 name: name.clone(),
                 value: Some(value),
                 origin,
-                rank: OwnRank::Environment,
+                rank: FoundIn::Environment,
             });
         }
     }
@@ -69,7 +69,7 @@ pub(crate) fn own_variables(
             dir,
             file,
             module,
-            OwnRank::AutomaticFile,
+            FoundIn::AutomaticFile,
         )?);
     }
 
@@ -80,18 +80,18 @@ pub(crate) fn own_variables(
         match (&*flag.name, flag.value) {
             // The CLI reports a file that is missing.
             ("var-file", Some(file)) if dir.join(&file).is_file() => {
-                variables.extend(variables_in_file(dir, &file, module, OwnRank::ExtraFlag)?);
+                variables.extend(variables_in_file(dir, &file, module, FoundIn::ExtraFlag)?);
             }
             ("var", Some(assignment)) => {
                 let Some((name, text)) = assignment.split_once('=') else {
                     continue;
                 };
                 if let Some(declaration) = module.variables.get(name) {
-                    variables.push(OwnVariable {
+                    variables.push(FoundVariable {
                         name: name.to_owned(),
                         value: declaration.parse(text),
                         origin: flag.origin,
-                        rank: OwnRank::ExtraFlag,
+                        rank: FoundIn::ExtraFlag,
                     });
                 }
             }
@@ -104,7 +104,7 @@ pub(crate) fn own_variables(
             dir,
             &disk::relative(dir, path),
             module,
-            OwnRank::Named,
+            FoundIn::ControllerFile,
         )?);
     }
     Ok(variables)
@@ -115,13 +115,13 @@ fn variables_in_file(
     dir: &Path,
     file: &str,
     module: &Module,
-    rank: OwnRank,
-) -> Result<Vec<OwnVariable>> {
+    rank: FoundIn,
+) -> Result<Vec<FoundVariable>> {
     let declared = read_assignments(dir, file, |name| module.is_secret(name))?
         .into_iter()
         .filter(|(name, _)| module.variables.contains_key(name));
     Ok(declared
-        .map(|(name, value)| OwnVariable {
+        .map(|(name, value)| FoundVariable {
             name,
             value,
             origin: file.to_owned(),
