@@ -124,8 +124,10 @@ pub(super) fn sdk(language: Language) -> Vec<File> {
     match language {
         Language::Rust => {
             files.push(("Cargo.toml", sdk!("templates/rust/sdk.toml")));
-            files.extend(sdk_files!("rust/": "bindings.rs", "capabilities.rs", "exports.rs", "imports.rs", "inputs.rs"));
-            files.extend(sdk_files!("rust/": "kinds.rs", "lib.rs", "plan.rs", "testing.rs"));
+            files.extend(sdk_files!("rust/": "aliases.rs", "bindings.rs", "capabilities.rs", "exports.rs", "imports.rs"));
+            files.extend(
+                sdk_files!("rust/": "inputs.rs", "kinds.rs", "lib.rs", "plan.rs", "testing.rs"),
+            );
         }
         Language::Python => files.extend(sdk_files!("python/": "tfbox.py", "tfbox_main.py")),
         Language::JavaScript => files.extend(sdk_files!("js/": "host.d.ts", "main.js", "tfbox.js")),

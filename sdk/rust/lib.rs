@@ -33,6 +33,7 @@
 
 #![deny(missing_docs)]
 
+mod aliases;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod bindings;
@@ -47,6 +48,7 @@ pub mod plan;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
+pub use aliases::{Result, Values};
 pub use capabilities::{Failure, fs, log, process, secrets};
 #[cfg(target_arch = "wasm32")]
 use imports as host;
@@ -60,12 +62,6 @@ pub use secrets::Placeholder;
 pub use serde_json::{Value, json};
 #[cfg(not(target_arch = "wasm32"))]
 use testing as host;
-
-/// Values by name. Numbers keep every digit.
-pub type Values = std::collections::BTreeMap<String, Value>;
-
-/// Any error fails the step, and its text is shown to the user.
-pub type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 /// Returns the fields of a struct, a map or a [`json!`] object.
 pub fn values(fields: impl serde::Serialize) -> Result<Values> {

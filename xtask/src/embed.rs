@@ -5,7 +5,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, root, stdout, target_dir, tools};
+use crate::paths::{root, target_dir};
+use crate::process::{self, cargo, stdout};
+use crate::tools;
 
 /// Crates that an embedder without the default features must not have to build.
 const UNWANTED: [&str; 3] = ["clap", "tonic", "kube"];
@@ -29,7 +31,7 @@ pub fn run() -> Result<()> {
     // The lock file gives the embedder the versions that are tested.
     fs::copy(root().join("Cargo.lock"), project.join("Cargo.lock"))?;
 
-    crate::run(cargo().arg("build").current_dir(&project))?;
+    process::run(cargo().arg("build").current_dir(&project))?;
     let tree = stdout(
         cargo()
             .args(["tree", "--prefix=none"])

@@ -7,7 +7,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use wasm_encoder::{ComponentSection, CustomSection};
 
-use crate::{cargo, root, run, stdout, target_dir};
+use crate::paths::{root, target_dir};
+use crate::process::{cargo, run, stdout};
 
 const TARGET: &str = "wasm32-wasip2";
 const BUILTINS: [&str; 6] = ["vars", "backend", "export", "guard", "rego", "template"];

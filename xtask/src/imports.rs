@@ -102,6 +102,17 @@ impl Crate {
                         file.uses.insert(name, target);
                     }
                 }
+                Item::Mod(child) if child.ident == "tests" => {}
+                // A file that is borrowed from another crate is checked there.
+                Item::Mod(child)
+                    if child
+                        .attrs
+                        .iter()
+                        .any(|attribute| attribute.path().is_ident("path")) =>
+                {
+                    file.uses
+                        .insert(child.ident.to_string(), vec![child.ident.to_string()]);
+                }
                 Item::Mod(child) if child.content.is_none() => {
                     let name = child.ident.to_string();
                     let single = path.with_file_name(format!("{name}.rs"));
@@ -109,7 +120,6 @@ impl Crate {
                     let child_path = if single.exists() { single } else { nested };
                     self.read([&module[..], &[name]].concat(), &child_path)?;
                 }
-                Item::Mod(child) if child.ident == "tests" => {}
                 item => collect_paths(item.into_token_stream(), &mut file.named),
             }
         }

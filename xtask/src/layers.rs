@@ -1,11 +1,13 @@
-//! Holds the imports of `host/` against the order of its layers, and refuses circles among files.
+//! Holds the imports of `host/` against the order of its layers, and refuses circles among files
+//! there, in xtask, in the Rust SDK and in the guests.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
 use crate::imports::{self, Imports};
-use crate::root;
+use crate::paths::root;
 
 /// The directories of the library, top first. Each imports only from itself and those after it.
 /// `docs/architecture.md` says what each holds.
@@ -30,8 +32,27 @@ pub fn check() -> Result<()> {
     let mut faults = misplaced_imports(&host, &library);
     faults.extend(circles(&host, &library));
     faults.extend(circles(&host, &command));
+    for crate_root in crates_without_layers()? {
+        faults.extend(circles(root(), &imports::of_crate(&crate_root)?));
+    }
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
+}
+
+/// The root files of xtask, of the Rust SDK and of each guest.
+fn crates_without_layers() -> Result<Vec<PathBuf>> {
+    let mut crate_roots = vec![
+        root().join("xtask/src/main.rs"),
+        root().join("sdk/rust/lib.rs"),
+    ];
+    for entry in fs::read_dir(root().join("guests"))? {
+        let library = entry?.path().join("src/lib.rs");
+        if library.is_file() {
+            crate_roots.push(library);
+        }
+    }
+    crate_roots.sort();
+    Ok(crate_roots)
 }
 
 fn misplaced_imports(host: &Path, imports: &Imports) -> Vec<String> {
@@ -62,9 +83,9 @@ fn misplaced_imports(host: &Path, imports: &Imports) -> Vec<String> {
     faults
 }
 
-fn circles(host: &Path, imports: &Imports) -> Vec<String> {
+fn circles(base: &Path, imports: &Imports) -> Vec<String> {
     let describe = |circle: std::collections::BTreeSet<&Path>| {
-        let files: Vec<_> = circle.into_iter().map(|file| shown(host, file)).collect();
+        let files: Vec<_> = circle.into_iter().map(|file| shown(base, file)).collect();
         format!("these files import from each other: {}", files.join(", "))
     };
     imports::circles(imports)
@@ -82,8 +103,8 @@ fn layer_of(file: &str) -> Option<(usize, &'static str)> {
         .find(|&(_, layer)| layer == dir)
 }
 
-fn shown(host: &Path, file: &Path) -> String {
-    file.strip_prefix(host)
+fn shown(base: &Path, file: &Path) -> String {
+    file.strip_prefix(base)
         .unwrap_or(file)
         .display()
         .to_string()
@@ -91,8 +112,6 @@ fn shown(host: &Path, file: &Path) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use super::*;
 
     /// The faults of a library that has `files` besides the `mod.rs` of `os` and of `run`.

@@ -7,7 +7,9 @@ use std::{env, fs};
 
 use anyhow::Result;
 
-use crate::{cargo, layers, root, stdout, target_dir, tools};
+use crate::paths::{root, target_dir};
+use crate::process::{self, cargo, stdout};
+use crate::{layers, tools};
 
 const KINDS: [&str; 5] = ["vars", "backend", "files", "review", "outputs"];
 
@@ -29,7 +31,7 @@ struct Linter {
 pub fn run() -> Result<()> {
     layers::check()?;
 
-    crate::run(cargo().args(["build", "--locked"]))?;
+    process::run(cargo().args(["build", "--locked"]))?;
     let prefix = tools::LINTERS.install()?;
     let own = [
         prefix.join("bin"),
@@ -105,7 +107,7 @@ impl Linter {
     }
 
     fn run(&self, dir: &Path, line: &str) -> Result<()> {
-        crate::run(&mut self.command(dir, line))
+        process::run(&mut self.command(dir, line))
     }
 
     fn command(&self, dir: &Path, line: &str) -> Command {

@@ -7,7 +7,9 @@ use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, embed, root, stdout, target_dir, tools};
+use crate::paths::{root, target_dir};
+use crate::process::{self, cargo, stdout};
+use crate::{embed, tools};
 
 const FEATURES: [&str; 5] = ["", "cli", "flux", "install", "providers"];
 const MAX_PACKAGE_BYTES: u64 = 10_000_000;
@@ -19,7 +21,7 @@ const RUSTC_WRAPPER: &str =
 pub fn run() -> Result<()> {
     quick()?;
     for feature in FEATURES {
-        crate::run(cargo().args([
+        process::run(cargo().args([
             "check",
             "--locked",
             "--no-default-features",
@@ -53,7 +55,7 @@ fn check_licences() -> Result<()> {
                 "--config",
             ])
             .arg(root().join("deny.toml"));
-        crate::run(
+        process::run(
             check
                 .args(["licenses", "bans", "sources"])
                 .current_dir(workspace),
@@ -63,7 +65,7 @@ fn check_licences() -> Result<()> {
 }
 
 fn check_package() -> Result<()> {
-    crate::run(cargo().args([
+    process::run(cargo().args([
         "package",
         "--locked",
         "--no-verify",
@@ -104,7 +106,7 @@ fn install_and_use(origin: &[&str], source: &Path) -> Result<()> {
         .args(["install", "--locked", "--debug", "--root"])
         .arg(scratch.path())
         .args(origin);
-    crate::run(install.current_dir(&scratch).env("RUSTC_WRAPPER", wrapper))?;
+    process::run(install.current_dir(&scratch).env("RUSTC_WRAPPER", wrapper))?;
 
     for file in fs::read_dir(source.join("examples/hello"))?
         .flatten()

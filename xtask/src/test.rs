@@ -6,7 +6,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::{cargo, guests, is_on_path, root, tools};
+use crate::paths::root;
+use crate::process::{self, cargo, is_on_path};
+use crate::{guests, tools};
 
 /// Makes the test harness print each test's time. That flag is unstable, and the variable that
 /// unlocks it is given to the harness alone, since cargo would build everything again for it.
@@ -57,8 +59,8 @@ pub fn run(filters: &[&str]) -> Result<()> {
     // A failure in one set does not keep the others from running.
     let results = [
         run_timed(&mut tests),
-        crate::run(of_guests.args(filters)),
-        crate::run(of_xtask.args(filters)),
+        process::run(of_guests.args(filters)),
+        process::run(of_xtask.args(filters)),
     ];
     if !left_out.is_empty() {
         eprintln!("These tests were left out:{list}");

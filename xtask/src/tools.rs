@@ -8,7 +8,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::{is_on_path, root, stdout, target_dir};
+use crate::paths::{root, target_dir};
+use crate::process::{is_on_path, stdout};
 
 /// Conda packages that are installed into one prefix.
 pub struct PackageSet {

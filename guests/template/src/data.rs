@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use tfbox_sdk::{Input, Inputs, secrets};
 
-use crate::Result;
 use crate::number::Numbers;
+use crate::result::Result;
 use crate::text::Text;
 use crate::value::Value;
 

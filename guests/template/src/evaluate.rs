@@ -2,11 +2,12 @@
 
 use std::mem;
 
+use crate::format;
 use crate::functions::Function;
+use crate::options::{Missing, Options};
 use crate::syntax::{Arm, Command, Node, Operand, Pipeline, Problem, Template, Term};
 use crate::text::Text;
 use crate::value::{Value, withheld};
-use crate::{Missing, Options, format};
 
 type Result<T> = std::result::Result<T, Problem>;
 
@@ -292,7 +293,7 @@ impl<'a> Evaluator<'a> {
 }
 
 /// Passes `value` on, unless it is a sensitive variable that the step has no grant for.
-fn granted(value: Value) -> crate::Result<Value> {
+fn granted(value: Value) -> crate::result::Result<Value> {
     match value {
         Value::Withheld(name) => Err(withheld(&name)),
         _ => Ok(value),

@@ -2,9 +2,11 @@
 
 use data_encoding::HEXLOWER;
 
+use crate::number;
+use crate::options::Missing;
+use crate::result::Result;
 use crate::text::Text;
 use crate::value::{Value, deeper};
-use crate::{Missing, Result, number};
 
 const MAX_WIDTH: usize = 10_000;
 

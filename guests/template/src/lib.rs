@@ -8,6 +8,8 @@ mod evaluate;
 mod format;
 mod functions;
 mod number;
+mod options;
+mod result;
 mod syntax;
 #[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests;
@@ -20,10 +22,10 @@ use serde::Deserialize;
 use tfbox_sdk::{Context, Files, Inputs, Values, Vars, fs};
 
 use crate::number::Numbers;
+use crate::options::{Missing, Options};
+use crate::result::Result;
 use crate::text::Text;
 use crate::value::Value;
-
-type Result<T, E = String> = std::result::Result<T, E>;
 
 /// The step's `config` table.
 #[derive(Default, Deserialize)]
@@ -36,21 +38,6 @@ pub struct Config {
     secrets: Vec<data::Secret>,
     delimiters: Option<[String; 2]>,
     missing: Missing,
-}
-
-/// What printing a missing key or null does.
-#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Missing {
-    #[default]
-    Error,
-    Print,
-}
-
-#[derive(Clone, Copy)]
-struct Options {
-    missing: Missing,
-    numbers: Numbers,
 }
 
 /// The step.

@@ -2,7 +2,7 @@
 
 use std::num::IntErrorKind;
 
-use crate::Result;
+use crate::result::Result;
 use crate::value::Value;
 
 pub const OVERFLOW: &str = "the number does not fit in 64 bits";

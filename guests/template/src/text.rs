@@ -4,7 +4,7 @@
 use tfbox_sdk::Placeholder;
 use tfbox_sdk::secrets::Encoding;
 
-use crate::Result;
+use crate::result::Result;
 
 /// The longest result or string, in bytes.
 const MAX_BYTES: usize = 64 << 20;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
 
-use crate::Result;
+use crate::result::Result;
 use crate::text::Text;
 
 pub const MAX_DEPTH: usize = 128;

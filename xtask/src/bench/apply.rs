@@ -5,9 +5,9 @@ use std::fs;
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use super::cost::own_peak;
-use super::{Bench, Cost, print_heading};
-use crate::root;
+use super::cost::{Cost, own_peak};
+use super::harness::{Bench, print_heading};
+use crate::paths::root;
 
 const APPLY: &str = "tfbox apply --auto-approve";
 

@@ -4,7 +4,8 @@
 use anyhow::Result;
 use serde_json::{Map, json};
 
-use super::{Bench, Cost, MAX_GROWTH, print_heading};
+use super::cost::Cost;
+use super::harness::{Bench, MAX_GROWTH, print_heading};
 
 type Job = fn(&Bench, usize) -> Result<Cost>;
 

@@ -3,24 +3,20 @@
 mod apply;
 mod cost;
 mod growth;
+mod harness;
 mod resources;
 mod review;
 mod stacks;
 mod steps;
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use cost::Cost;
-use tempfile::TempDir;
+use harness::{Bench, Target};
 
-use crate::{cargo, guests, target_dir, tools};
-
-/// What ten times the work may cost.
-const MAX_GROWTH: f64 = 12.0;
+use crate::paths::target_dir;
+use crate::process::{self, cargo};
+use crate::{guests, tools};
 
 type Benchmark = fn(&mut Bench) -> Result<()>;
 
@@ -35,21 +31,6 @@ const ALL: [(&str, Benchmark); 8] = [
     ("stacks", stacks::run),
 ];
 
-struct Bench {
-    tfbox: PathBuf,
-    tools: PathBuf,
-    /// The home of every command, and so their warm cache.
-    scratch: TempDir,
-    targets: Vec<Target>,
-}
-
-/// A measured figure, and the most that it may be.
-struct Target {
-    name: String,
-    figure: f64,
-    limit: f64,
-}
-
 pub fn run(only: Option<&str>) -> Result<()> {
     let chosen: Vec<_> = ALL
         .iter()
@@ -58,7 +39,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
     ensure!(!chosen.is_empty(), "there is no such benchmark");
 
     // Together, so that all share one build of the dependencies.
-    crate::run(cargo().args(["build", "--locked", "--release", "--bins", "--bench=*"]))?;
+    process::run(cargo().args(["build", "--locked", "--release", "--bins", "--bench=*"]))?;
     tools::TERRAGRUNT.install()?;
     let tools = tools::install_all()?;
     let scratch = tempfile::tempdir()?;
@@ -99,75 +80,6 @@ pub fn run(only: Option<&str>) -> Result<()> {
         "a target was missed"
     );
     Ok(())
-}
-
-impl Bench {
-    /// Records the target that `figure` be at most `limit`.
-    fn at_most(&mut self, limit: f64, name: impl Into<String>, figure: f64) {
-        self.targets.push(Target {
-            name: name.into(),
-            figure,
-            limit,
-        });
-    }
-
-    /// A new directory with these files.
-    fn dir_with(&self, files: &[(&str, &str)]) -> Result<TempDir> {
-        let dir = tempfile::tempdir_in(&self.scratch)?;
-        for (name, text) in files {
-            fs::write(dir.path().join(name), text)?;
-        }
-        Ok(dir)
-    }
-
-    /// `line` is split at spaces, and begins with `tfbox` or a pinned tool.
-    fn command(&self, dir: impl AsRef<Path>, line: &str) -> Command {
-        let mut words = line.split(' ');
-        let program = words
-            .next()
-            .filter(|&word| word != "tfbox")
-            .map_or(self.tfbox.as_os_str(), OsStr::new);
-        let mut command = Command::new(program);
-        let path = ["clis", "peers", "terragrunt"]
-            .map(|set| format!("{}/{set}/bin:", self.tools.display()))
-            .concat();
-        command
-            .args(words)
-            .current_dir(dir)
-            .env_clear()
-            .env("PATH", path + "/usr/bin:/bin");
-        command
-            .env("HOME", self.scratch.path())
-            .env("CHECKPOINT_DISABLE", "1")
-            .env("TFBOX_OFFLINE", "1");
-        command.env("TOKEN", "not-a-real-token");
-        command
-    }
-
-    /// The total cost of running each line in turn. All must succeed.
-    fn cost(&self, dir: impl AsRef<Path>, lines: &[impl AsRef<str>]) -> Result<Cost> {
-        let mut costs = lines
-            .iter()
-            .map(|line| Cost::measure(&mut self.command(&dir, line.as_ref()), 0));
-        costs.try_fold(Cost::default(), |all, cost| Ok(all.then(cost?)))
-    }
-
-    /// Runs one of `benches/`, which prints its figures, and each target as `target: LIMIT FIGURE NAME`.
-    fn program(&mut self, name: &str, cargo: &mut Command) -> Result<()> {
-        for line in crate::stdout(cargo.args(["bench", "--locked", "--bench", name]))?.lines() {
-            match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
-                ["target:", limit, figure, name] => {
-                    self.at_most(limit.parse()?, name, figure.parse()?)
-                }
-                _ => println!("{line}"),
-            }
-        }
-        Ok(())
-    }
-}
-
-fn print_heading() {
-    println!("| Work | CPU | Wall | Peak memory |\n|---|---|---|---|");
 }
 
 /// The embedding benchmark measures from inside the process, so it is a program of its own.

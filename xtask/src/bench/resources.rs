@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Bench, Cost, MAX_GROWTH, print_heading};
+use super::cost::Cost;
+use super::harness::{Bench, MAX_GROWTH, print_heading};
 
 /// Kusion's commands for a new resource: `init`, the dry run, and the apply with its refresh.
 const KUSION: [&str; 6] = [

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Bench, Cost, MAX_GROWTH, print_heading};
+use super::cost::Cost;
+use super::harness::{Bench, MAX_GROWTH, print_heading};
 
 const FEW: usize = 5_000;
 

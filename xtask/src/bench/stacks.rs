@@ -4,7 +4,8 @@ use std::fs;
 
 use anyhow::{Result, ensure};
 
-use super::{Bench, Cost, MAX_GROWTH, print_heading};
+use super::cost::Cost;
+use super::harness::{Bench, MAX_GROWTH, print_heading};
 
 const FEW: usize = 20;
 

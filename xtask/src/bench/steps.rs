@@ -5,8 +5,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{Bench, Cost};
-use crate::{guests, stdout, target_dir, tools};
+use super::cost::Cost;
+use super::harness::Bench;
+use crate::paths::target_dir;
+use crate::process::stdout;
+use crate::{guests, tools};
 
 const MODULE: &str = "variable \"name\" { default = \"none\" }\nresource \"terraform_data\" \"a\" { input = var.name }\n";
 

@@ -1,7 +1,7 @@
 //! Sprig's changes of case. Go maps one character to one, where Rust may give several.
 
-use super::{Function, reads};
-use crate::Result;
+use super::function::{Function, reads};
+use crate::result::Result;
 use crate::value::Value;
 
 pub const ALL: &[Function] = &[

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{Arguments, Function, MANY, carries, string_list};
-use crate::Result;
+use super::arguments::Arguments;
+use super::function::{Function, MANY, carries};
+use super::parts::string_list;
+use crate::result::Result;
 use crate::value::{ANY_MAP, Map, Value, deeper};
 
 pub const ALL: &[Function] = &[

@@ -4,10 +4,12 @@ use data_encoding::{BASE32, BASE64, HEXLOWER};
 use sha2::Digest;
 use tfbox_sdk::secrets::Encoding;
 
-use super::{Arguments, Function, carries, reads};
+use super::arguments::Arguments;
+use super::function::{Function, carries, reads};
+use crate::result::Result;
 use crate::text::Text;
 use crate::value::{Value, deeper};
-use crate::{Result, data, number};
+use crate::{data, number};
 
 pub const ALL: &[Function] = &[
     carries("toJson mustToJson", 1..=1, |a| {

@@ -2,10 +2,13 @@
 
 use std::cmp::Ordering;
 
-use super::{Arguments, Function, MANY, carries, reads};
+use super::arguments::Arguments;
+use super::function::{Function, MANY, carries, reads};
+use crate::format;
+use crate::options::Missing;
+use crate::result::Result;
 use crate::text::Text;
 use crate::value::{IntType, STRING_MAP, Value};
-use crate::{Missing, Result, format};
 
 pub const ALL: &[Function] = &[
     Function {

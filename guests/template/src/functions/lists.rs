@@ -1,9 +1,11 @@
 //! Sprig's functions on lists.
 
+use super::arguments::Arguments;
+use super::function::{Function, MANY, carries, reads};
 use super::maths::to_int;
+use super::parts::{span, string_list, substring};
 use super::strings::printed_items;
-use super::{Arguments, Function, MANY, carries, reads, span, string_list, substring};
-use crate::Result;
+use crate::result::Result;
 use crate::value::{ANY_LIST, STRING_LIST, Value};
 
 pub const ALL: &[Function] = &[

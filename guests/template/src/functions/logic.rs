@@ -1,7 +1,7 @@
 //! Sprig's defaults, type tests and `fail`.
 
-use super::{Function, MANY, carries, reads};
-use crate::Result;
+use super::function::{Function, MANY, carries, reads};
+use crate::result::Result;
 use crate::value::Value;
 
 pub const ALL: &[Function] = &[

@@ -1,8 +1,9 @@
 //! Sprig's conversions and arithmetic. Where Go would overflow or lose digits, these fail.
 
-use super::{Arguments, Function, MANY, reads};
-use crate::Result;
+use super::arguments::Arguments;
+use super::function::{Function, MANY, reads};
 use crate::number::{OVERFLOW, parse_digits, parse_int};
+use crate::result::Result;
 use crate::value::{IntType, Value};
 
 pub const ALL: &[Function] = &[

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-use super::{Arguments, Function, reads, string_list};
-use crate::Result;
+use super::arguments::Arguments;
+use super::function::{Function, reads};
+use super::parts::string_list;
+use crate::result::Result;
 use crate::text::Text;
 use crate::value::{STRING_LIST, Value};
 

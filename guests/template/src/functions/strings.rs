@@ -2,10 +2,13 @@
 
 use tfbox_sdk::secrets::Encoding;
 
-use super::{Arguments, Function, MANY, carries, reads, string_list, substring};
+use super::arguments::Arguments;
+use super::function::{Function, MANY, carries, reads};
+use super::parts::{string_list, substring};
+use crate::format;
+use crate::result::Result;
 use crate::text::{Text, check_size};
 use crate::value::{STRING_LIST, STRING_MAP, Value};
-use crate::{Result, format};
 
 pub const ALL: &[Function] = &[
     reads("trim", 1..=1, |a| Ok(a.text(0)?.trim().into())),

@@ -1,7 +1,8 @@
 //! Go's string, character and number literals.
 
+use crate::number;
+use crate::result::Result;
 use crate::value::Value;
-use crate::{Result, number};
 
 /// Reads the literal that `source` starts with, and returns it with its length.
 pub fn read(source: &str) -> Result<(Value, usize)> {

@@ -2,7 +2,7 @@
 
 use super::literal;
 use super::tree::Problem;
-use crate::Result;
+use crate::result::Result;
 use crate::value::Value;
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];

@@ -5,7 +5,8 @@ mod vectors;
 
 use tfbox_sdk::{Context, Inputs, Value, Values, Vars, json};
 
-use crate::{Result, Step};
+use crate::Step;
+use crate::result::Result;
 
 fn run(config: Value, variables: &Inputs) -> Result<Values> {
     let config = serde_json::from_value(config).map_err(|error| error.to_string())?;

@@ -1,0 +1,3 @@
+//! The engine's result, whose error is a message.
+
+pub type Result<T, E = String> = std::result::Result<T, E>;
