@@ -3,7 +3,7 @@
 use regorus::unstable::{ArithOp, BinOp, BoolOp, Expr, Query, Ref, Span};
 use tfbox_sdk::json;
 
-use super::names::Binding;
+use super::local::Binding;
 use super::{Lowering, member};
 use crate::syntax::{self, is_pattern, is_scalar};
 use crate::withheld::{INDEXED, INSPECT, MEMBER, READ};

@@ -3,15 +3,20 @@
 //! That does two jobs. All that the policy reads goes through the functions of [`crate::withheld`].
 //! And it takes the steps that OPA's compiler does, without which regorus differs from OPA in ways
 //! that make a rule pass: terms move out of heads and out of `not`, and patterns become tests.
+//!
+//! The files here are one mutually recursive `impl` of [`Lowering`], since expressions and
+//! statements hold each other. Only `definitions.rs` and `local.rs` stand apart, with its data types.
 
 mod call;
+mod definitions;
 mod expression;
+mod local;
 mod names;
 mod rule;
 mod statement;
 
-pub use names::Definitions;
-use names::Local;
+pub use definitions::Definitions;
+use local::Local;
 
 use regorus::unstable::Expr;
 use tfbox_sdk::{Result, json};

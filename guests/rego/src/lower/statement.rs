@@ -3,7 +3,7 @@
 use regorus::unstable::{AssignOp, BoolOp, Expr, Literal, LiteralStmt, Query, Span};
 
 use super::Lowering;
-use super::names::Binding;
+use super::local::Binding;
 use crate::builtins::SIZED;
 use crate::syntax::{self, is_pattern, is_scalar, variable};
 use crate::withheld::{INSPECT, ITERATE, READ};
