@@ -2,9 +2,9 @@
 
 use data_encoding::HEXLOWER;
 
-use crate::number;
 use crate::options::Missing;
 use crate::result::Result;
+use crate::strconv::{self, quote};
 use crate::text::Text;
 use crate::value::{Value, deeper};
 
@@ -187,8 +187,8 @@ impl<'a> Directive<'a> {
         let places = self.precision.unwrap_or(6);
         let digits = match self.verb {
             'f' | 'F' => format!("{size:.places$}"),
-            'e' | 'E' => number::scientific(size, Some(places)),
-            _ => number::general(size, self.precision),
+            'e' | 'E' => strconv::scientific(size, Some(places)),
+            _ => strconv::general(size, self.precision),
         };
         self.pad(
             out,
@@ -252,29 +252,4 @@ fn size(rest: &mut &str) -> Result<Option<usize>> {
         Ok(size @ ..=MAX_WIDTH) => Ok(Some(size)),
         _ => Err(format!("a width or precision may be at most {MAX_WIDTH}")),
     }
-}
-
-/// Quotes `text` as `%q` does.
-pub fn quote(text: &str) -> String {
-    let mut quoted = String::from('"');
-    for c in text.chars() {
-        match u32::from(c) {
-            _ if matches!(c, '"' | '\\') => quoted.extend(['\\', c]),
-            _ if is_printable(c) => quoted.push(c),
-            code @ 7..=13 => quoted.extend(['\\', char::from(b"abtnvfr"[code as usize - 7])]),
-            code @ ..0x80 => quoted += &format!("\\x{code:02x}"),
-            code @ ..0x10000 => quoted += &format!("\\u{code:04x}"),
-            code => quoted += &format!("\\U{code:08x}"),
-        }
-    }
-    quoted + "\""
-}
-
-/// Go's `unicode.IsPrint`.
-pub fn is_printable(c: char) -> bool {
-    if c.is_ascii() {
-        return !c.is_ascii_control();
-    }
-    // Rust escapes the same categories, except that it escapes a combining mark at the start too.
-    format!("a{c}").escape_debug().count() == 2
 }

@@ -10,6 +10,7 @@ mod functions;
 mod number;
 mod options;
 mod result;
+mod strconv;
 mod syntax;
 #[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests;

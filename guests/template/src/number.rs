@@ -1,4 +1,4 @@
-//! Reads and writes numbers as Go's `strconv` does.
+//! Reads numbers as Go's `strconv` does.
 
 use std::num::IntErrorKind;
 
@@ -78,50 +78,4 @@ pub fn parse_digits(text: &str, radix: u32) -> Result<Option<i64>> {
         Err(IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => Err(OVERFLOW.into()),
         parsed => Ok(parsed.ok()),
     }
-}
-
-/// Writes `number` as `%e` does. Without a precision, it has the fewest digits that tell the number
-/// from all others.
-pub fn scientific(number: f64, precision: Option<usize>) -> String {
-    let (mantissa, exponent) = split(number, precision);
-    format!("{mantissa}e{exponent:+03}")
-}
-
-/// Writes `number` as `%g` does, and without a precision as `%v` does.
-pub fn general(number: f64, precision: Option<usize>) -> String {
-    let digits = precision.map(|precision| precision.max(1));
-    let (mantissa, exponent) = split(number, digits.map(|digits| digits - 1));
-    let trim = |text: &str| match text.contains('.') {
-        true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
-        false => text.to_owned(),
-    };
-    match digits {
-        _ if exponent < -4 || exponent >= digits.unwrap_or(6) as i64 => {
-            format!("{}e{exponent:+03}", trim(&mantissa))
-        }
-        Some(digits) => trim(&format!(
-            "{number:.*}",
-            (digits as i64 - 1 - exponent) as usize
-        )),
-        None => number.to_string(),
-    }
-}
-
-/// Writes `number` as `encoding/json` does.
-pub fn json(number: f64) -> String {
-    if number == 0.0 || (1e-6..1e21).contains(&number.abs()) {
-        return number.to_string();
-    }
-    let (mantissa, exponent) = split(number, None);
-    format!("{mantissa}e{exponent:+}")
-}
-
-/// The mantissa and the exponent of `number` in scientific notation.
-fn split(number: f64, precision: Option<usize>) -> (String, i64) {
-    let text = precision.map_or_else(
-        || format!("{number:e}"),
-        |places| format!("{number:.places$e}"),
-    );
-    let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    (mantissa.to_owned(), exponent.parse().unwrap_or(0))
 }

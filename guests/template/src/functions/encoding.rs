@@ -9,7 +9,7 @@ use super::function::{Function, carries, reads};
 use crate::result::Result;
 use crate::text::Text;
 use crate::value::{Value, deeper};
-use crate::{data, number};
+use crate::{data, strconv};
 
 pub const ALL: &[Function] = &[
     carries("toJson mustToJson", 1..=1, |a| {
@@ -88,7 +88,7 @@ impl JsonWriter {
             Value::Missing | Value::Null => out.push("null"),
             Value::Bool(truth) => out.push(&truth.to_string()),
             Value::Int(int, _) => out.push(&int.to_string()),
-            Value::Float(float) => out.push(&number::json(*float)),
+            Value::Float(float) => out.push(&strconv::json(*float)),
             Value::Digits(digits) => out.push(digits),
             Value::String(text) => out.push(&self.quote(text)),
             Value::Secret(secret) if !self.indents => out.append_encoded(secret, Encoding::Json),

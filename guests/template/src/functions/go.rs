@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 
 use super::arguments::Arguments;
 use super::function::{Function, MANY, carries, reads};
-use crate::format;
 use crate::options::Missing;
 use crate::result::Result;
 use crate::text::Text;
 use crate::value::{IntType, STRING_MAP, Value};
+use crate::{format, strconv};
 
 pub const ALL: &[Function] = &[
     Function {
@@ -147,7 +147,7 @@ fn js(c: char) -> Option<String> {
     if matches!(c, '\\' | '\'' | '"') {
         return Some(format!("\\{c}"));
     }
-    let is_special = matches!(c, '<' | '>' | '&' | '=') || c != '\x7f' && !format::is_printable(c);
+    let is_special = matches!(c, '<' | '>' | '&' | '=') || c != '\x7f' && !strconv::is_printable(c);
     is_special.then(|| format!("\\u{:04X}", u32::from(c)))
 }
 

@@ -5,10 +5,10 @@ use tfbox_sdk::secrets::Encoding;
 use super::arguments::Arguments;
 use super::function::{Function, MANY, carries, reads};
 use super::parts::{string_list, substring};
-use crate::format;
 use crate::result::Result;
 use crate::text::{Text, check_size};
 use crate::value::{STRING_LIST, STRING_MAP, Value};
+use crate::{format, strconv};
 
 pub const ALL: &[Function] = &[
     reads("trim", 1..=1, |a| Ok(a.text(0)?.trim().into())),
@@ -111,7 +111,7 @@ pub const ALL: &[Function] = &[
             Value::Secret(secret) => secret
                 .require_text()
                 .and_then(|()| out.append_encoded(secret, Encoding::Json)),
-            _ => out.push(&format::quote(&a.spelled(word)?)),
+            _ => out.push(&strconv::quote(&a.spelled(word)?)),
         })
     }),
     reads("base", 1..=1, |a| match a.text(0)? {
