@@ -1,23 +1,32 @@
-//! `builtin:rego`: conftest-style policies. What could make one pass by accident is an error.
+//! `builtin:rego`: conftest-style policies. It finds what conftest would, or else it fails.
+//!
+//! regorus parses each file (`parse`), `lower` and `schedule` turn the rules into a small `tree`,
+//! and `evaluate` runs that on the `input`. The evaluator is tfbox's own because a step is not shown
+//! all of a plan: a `value` can be hidden, and a verdict that depends on one must be an error.
 
 mod builtins;
-mod extension;
-mod failure;
+mod data;
+mod evaluate;
+mod formats;
+mod input;
 mod lower;
-mod policies;
+mod outcome;
+mod parse;
+mod reach;
+mod schedule;
 #[path = "../../../host/literal/source.rs"]
 mod source;
-mod syntax;
+#[path = "../../template/src/strconv.rs"]
+mod strconv;
+mod tree;
+mod value;
 mod verdicts;
-mod withheld;
 
-use std::collections::HashMap;
-
-use failure::Failure;
-use lower::Definitions;
+use evaluate::{Evaluator, Trace};
+use input::{Envelope, Input};
+use outcome::Miss;
 use serde::Deserialize;
-use tfbox_sdk::{Context, Finding, Plan, Result, Review, Values, fs, log};
-use withheld::StandIns;
+use tfbox_sdk::{Context, Finding, Plan, Result, Review, Values, log};
 
 /// The step's `config` table.
 #[derive(Deserialize)]
@@ -27,6 +36,8 @@ pub struct Config {
     policy: Vec<String>,
     /// The packages whose rules count; by default all.
     namespaces: Option<Vec<String>>,
+    /// The key of `input` that holds the plan; by default `input` is the plan.
+    envelope: Option<Envelope>,
     /// JSON and YAML files for `data`.
     #[serde(default)]
     data_files: Vec<String>,
@@ -41,60 +52,48 @@ impl Review for Step {
     type Config = Config;
 
     fn run(config: Config, _: &Context, plan: Plan<'_>) -> Result<Vec<Finding>> {
-        let policies = policies::load(&config.policy)?;
-        let rules = verdicts::rules(&policies, config.namespaces.as_deref())?;
+        let policies = parse::load(&config.policy)?;
+        let program = lower::compile(&policies)?;
+        let verdicts = verdicts::find(&program, &policies, config.namespaces.as_deref())?;
+        let data = data::load(&config.data_files, &config.data)?;
 
-        let (mut stand_ins, input) = StandIns::add_to_plan(plan.json())?;
-        let definitions = Definitions::from_policies(&policies);
-        let mut lowered = HashMap::new();
-        for policy in &policies {
-            lowered.insert(
-                &*policy.path,
-                lower::lower(policy, &definitions, &mut stand_ins)?,
-            );
+        let mut input = Input::read(plan)?;
+        for (file, keys) in reach::input_keys(&program, verdicts.iter().map(|it| it.rule)) {
+            reach::check_file(file, &keys, config.envelope)?;
+            input.fetch(|section| keys.contains(&Some(section.clone())))?;
         }
-        let explain = |error| {
-            Failure::parse(&error).describe(|file, line| {
-                lowered
-                    .get(file)
-                    .map_or(line, |text| lower::source_line(text, line))
-            })
-        };
 
-        let mut engine = policies::new_engine();
-        builtins::add(&mut engine)?;
-        engine.set_input(input);
-        for policy in &policies {
-            engine
-                .add_policy(policy.path.clone(), lowered[&*policy.path].clone())
-                .map_err(explain)?;
-        }
-        add_data(&mut engine, &config)?;
+        loop {
+            let trace = Trace::default();
+            let plan = config
+                .envelope
+                .map_or_else(|| input.plan(), |it| it.wrap(input.plan()));
+            let evaluator = Evaluator::new(&program, plan, data.clone(), &trace);
+            let findings =
+                outcome::all(verdicts.iter().map(|it| it.evaluate(&program, &evaluator)));
 
-        engine.set_gather_prints(true);
-        let findings = verdicts::evaluate(&mut engine, &rules, &explain);
-        for line in engine.take_prints()? {
-            log::info(&line);
+            // A policy can also come to a section without naming it, as a walk does.
+            if let Err(Miss::Doubt(cause)) = &findings
+                && (input.fetch(|section| {
+                    cause
+                        .to_string()
+                        .contains(&format!("`input.{}`", section.to_plain_string()))
+                })? || input.fetch(|_| true)?)
+            {
+                continue;
+            }
+            for line in trace.printed.borrow().iter() {
+                log::info(line);
+            }
+            return match findings {
+                Ok(findings) => {
+                    Ok(reach::check_run(&trace, config.envelope).map(|()| findings.concat())?)
+                }
+                Err(Miss::Doubt(cause) | Miss::Error(cause)) => Err(cause.to_string().into()),
+                Err(Miss::Undefined) => Err("a rule has no result".into()),
+            };
         }
-        findings
     }
 }
 
 tfbox_sdk::export!(Step: Review);
-
-/// Fills the policies' `data` from the config's `data_files`, and then from its `data`.
-fn add_data(engine: &mut regorus::Engine, config: &Config) -> Result<()> {
-    for path in &config.data_files {
-        let text = source::decode(path, &fs::read(path)?)?;
-        let is_json = path.to_ascii_lowercase().ends_with(".json");
-        let data = if is_json {
-            regorus::Value::from_json_str(&text)
-        } else {
-            regorus::Value::from_yaml_str(&text)
-        };
-        data.and_then(|data| engine.add_data(data))
-            .map_err(|error| format!("{path}: {error}"))?;
-    }
-    engine.add_data_json(&tfbox_sdk::json!(config.data).to_string())?;
-    Ok(())
-}

@@ -1,163 +1,95 @@
 //! Calls of functions and built-ins.
 
-use regorus::unstable::{BUILTINS, Expr};
-use tfbox_sdk::json;
+use regorus::unstable::{Expr, Ref};
 
-use super::Lowering;
-use super::expression::Write;
-use crate::builtins::{self, REGEX};
-use crate::syntax;
-use crate::withheld::INSPECT;
+use super::annotation;
+use super::scope::{Result, Scope, Term};
+use crate::builtins;
+use crate::parse::{TEMPLATE_STRING, syntax};
+use crate::tree::{Callee, DocumentId, Kind, Shape};
+use crate::value::Value;
 
-/// Built-ins that pass on or count a collection's members without looking at them.
-const SHALLOW: [&str; 8] = [
-    "count",
-    "is_",
-    "type_name",
-    "array.",
-    "object.get",
-    "object.keys",
-    "object.remove",
-    "object.filter",
-];
-
-impl<'a> Lowering<'a, '_> {
-    /// Writes a call of one of the policies' own functions, or else of a built-in.
+impl Scope<'_> {
+    /// Returns the call, and the argument beyond the function's own if there is one.
     pub(super) fn call(
         &mut self,
-        call: &Expr,
-        function: &'a Expr,
-        arguments: &[&'a Expr],
-        write: Write<'a, Self>,
-    ) -> String {
-        let name = syntax::path(function).unwrap_or_default();
-        let meanings = [
-            self.policy.imported(&name),
-            Some(format!("data.{}.{name}", self.policy.package.join("."))),
-            Some(name.clone()),
-        ];
-        let defined = meanings
-            .iter()
-            .flatten()
-            .find_map(|meaning| self.definitions.functions.get(meaning).copied());
-        if let Some(count) = defined.or((name == "print").then_some(usize::MAX)) {
-            let (inputs, outputs) = arguments.split_at(arguments.len().min(count));
-            let call = format!(
-                "{}({})",
-                function.span().text(),
-                self.list(inputs.iter().copied(), write)
-            );
-            return self.with_output(call, outputs);
-        }
-
-        let name = if name == "re_match" {
-            "regex.match"
-        } else {
-            &name
-        };
-        let Some(arity) = BUILTINS
-            .get(name)
-            .map(|&(_, count)| count)
-            .or_else(|| builtins::arity(name))
-            .or((name == "net.cidr_intersects").then_some(2))
-        else {
-            self.refuse(
-                call,
-                &format!("`{name}` is neither defined nor a built-in that tfbox supports"),
-            );
-            return String::new();
-        };
-        let (inputs, outputs) = arguments.split_at(arguments.len().min(arity.into()));
-        let inputs = self.builtin_inputs(name, inputs, write);
-        self.builtin_call(name, &inputs, outputs)
-    }
-
-    /// Writes a built-in's inputs, watched for stand-ins and adapted to regorus.
-    fn builtin_inputs(
-        &mut self,
-        name: &str,
-        arguments: &[&'a Expr],
-        write: Write<'a, Self>,
-    ) -> Vec<String> {
-        let is_shallow = SHALLOW.iter().any(|prefix| name.starts_with(prefix));
-        let is_shallow = |position| is_shallow && !(position == 1 && name.starts_with("object."));
-        let mut inputs: Vec<_> = arguments
-            .iter()
-            .enumerate()
-            .map(|(position, argument)| {
-                if is_shallow(position) {
-                    write(self, argument)
-                } else {
-                    self.inspected_with(argument, write)
+        function: &Expr,
+        arguments: &[Ref<Expr>],
+    ) -> Result<(Term, Option<Term>)> {
+        let name = dotted(function);
+        let (call, arity) = match (self.callee(function), &*name) {
+            (Some((Callee::Print, _)), _) => (
+                Term::Call(Callee::Print, self.value_sets(arguments)?),
+                arguments.len(),
+            ),
+            (Some((callee, arity)), _) => {
+                let inputs = match arguments.first().map(|first| &**first) {
+                    Some(Expr::Array { items, .. }) if name == TEMPLATE_STRING => {
+                        vec![Term::Collection(Shape::Array, self.value_sets(items)?)]
+                    }
+                    _ => self.terms(arguments.iter().take(arity).map(|it| &**it))?,
+                };
+                (Term::Call(callee, inputs), arity)
+            }
+            (None, "rego.metadata.rule") => (
+                Term::Constant(annotation::of_rule(&self.policy.text, self.rule)?),
+                0,
+            ),
+            // A function without parameters is a rule.
+            (None, _) => match self.document(function) {
+                Some(id) if self.program.documents[id].kind == Kind::Complete => {
+                    (Term::Document(id), 0)
                 }
-            })
-            .collect();
-
-        let pattern = match name {
-            "regex.match"
-            | "regex.is_valid"
-            | "regex.split"
-            | "regex.find_n"
-            | "regex.find_all_string_submatch_n" => inputs.get_mut(0),
-            "regex.replace" => inputs.get_mut(1),
-            _ => None,
+                _ => {
+                    let problem =
+                        format!("`{name}` is neither defined nor a built-in that tfbox supports");
+                    return self.refuse(function, &problem);
+                }
+            },
         };
-        if let Some(pattern) = pattern {
-            *pattern = format!("{REGEX}({pattern})");
-        }
 
-        if name == "sprintf"
-            && let Some(format) = arguments.first().and_then(|first| syntax::text(first))
-        {
-            // regorus writes two signs for a negative `%d`.
-            let pieces: Vec<_> = format
-                .split("%%")
-                .map(|piece| piece.replace("%d", "%v"))
-                .collect();
-            inputs[0] = json!(pieces.join("%%")).to_string();
-        }
-        inputs
-    }
-
-    /// Writes the call of a built-in, making up for those that regorus lacks or treats differently.
-    fn builtin_call(&mut self, name: &str, inputs: &[String], outputs: &[&'a Expr]) -> String {
-        match (name, inputs, outputs) {
-            // Two blocks meet only if one holds the other.
-            ("net.cidr_intersects", [one, other], _) => {
-                let one = self.hoist(one.clone());
-                let other = self.hoist(other.clone());
-                let call = format!(
-                    "any([net.cidr_contains({one}, {other}), net.cidr_contains({other}, {one})])"
+        match arguments.get(arity..) {
+            Some([]) => Ok((call, None)),
+            Some([output]) => Ok((call, Some(self.term(output)?))),
+            _ => {
+                let problem = format!(
+                    "`{name}` is given {} arguments, and takes {arity}",
+                    arguments.len()
                 );
-                return self.with_output(call, outputs);
+                self.refuse(function, &problem)
             }
-            // regorus has only the form with an output, and yields nothing for this one.
-            ("walk", [input], []) => {
-                let path = self.fresh();
-                let value = self.fresh();
-                self.emit(format!("walk({input}, [{path}, {value}])"));
-                return format!("[{path}, {value}]");
-            }
-            // Unlike the other regex functions, `regex.replace` is undefined for a pattern that it
-            // cannot compile.
-            ("regex.replace", [_, pattern, _], _) => {
-                self.emit(format!("is_boolean(regex.match({pattern}, \"\"))"))
-            }
-            _ => {}
         }
-        self.with_output(format!("{name}({})", inputs.join(", ")), outputs)
     }
 
-    /// An argument beyond a function's own is unified with its result.
-    fn with_output(&mut self, call: String, outputs: &[&'a Expr]) -> String {
-        match outputs {
-            [] => call,
-            [output] if self.free(output).is_some() => format!("{call} = {}", self.value(output)),
-            [output] => format!("{INSPECT}({call}) = {}", self.unified(output)),
-            [_, extra, ..] => {
-                self.refuse(extra, "this call has too many arguments");
-                call
-            }
+    /// The function that `name` stands for, and its arity. The policies' own shadow the built-ins.
+    pub(super) fn callee(&self, name: &Expr) -> Option<(Callee, usize)> {
+        if let Some(id) = self.document(name)
+            && let Kind::Function(arity) = self.program.documents[id].kind
+        {
+            return Some((Callee::Function(id), arity));
+        }
+        match &*dotted(name) {
+            "walk" => Some((Callee::Walk, 1)),
+            "print" => Some((Callee::Print, 0)),
+            name => builtins::find(name).map(|builtin| (Callee::Builtin(builtin), builtin.arity)),
         }
     }
+
+    fn document(&self, name: &Expr) -> Option<DocumentId> {
+        self.program
+            .find(self.resolve(name)?.strip_prefix(&["data".into()])?)
+    }
+
+    /// Makes each argument the set of its values, so that an undefined one does not end the query.
+    fn value_sets(&mut self, arguments: &[Ref<Expr>]) -> Result<Vec<Term>> {
+        arguments
+            .iter()
+            .map(|it| self.comprehension(Shape::Set, &[it], None))
+            .collect()
+    }
+}
+
+fn dotted(name: &Expr) -> String {
+    let path = syntax::path(name).unwrap_or_default();
+    Vec::from_iter(path.iter().map(Value::to_plain_string)).join(".")
 }

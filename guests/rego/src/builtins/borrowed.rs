@@ -1,0 +1,159 @@
+//! The built-ins of regorus that give what OPA's do.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use regorus::Value as Theirs;
+use regorus::unstable::{BUILTINS, Expr, Ref, Source, Span};
+
+use super::builtin::{Builtin, Implementation};
+use crate::outcome::{self, Miss, OrUndefined, Outcome};
+use crate::value::{Number, Object, Value};
+
+const NAMES: &[&str] = &[
+    "bits.and",
+    "bits.lsh",
+    "bits.negate",
+    "bits.or",
+    "bits.rsh",
+    "bits.xor",
+    "concat",
+    "contains",
+    "endswith",
+    "graph.reachable",
+    "indexof",
+    "indexof_n",
+    "json.filter",
+    "json.patch",
+    "json.remove",
+    "lower",
+    "numbers.range",
+    "numbers.range_step",
+    "object.subset",
+    "replace",
+    "semver.compare",
+    "semver.is_valid",
+    "split",
+    "startswith",
+    "strings.any_prefix_match",
+    "strings.any_suffix_match",
+    "strings.count",
+    "strings.replace_n",
+    "strings.reverse",
+    "substring",
+    "time.add_date",
+    "time.clock",
+    "time.date",
+    "time.diff",
+    "time.format",
+    "time.now_ns",
+    "time.parse_duration_ns",
+    "time.parse_ns",
+    "time.parse_rfc3339_ns",
+    "time.weekday",
+    "trim",
+    "trim_left",
+    "trim_prefix",
+    "trim_right",
+    "trim_space",
+    "trim_suffix",
+    "units.parse",
+    "units.parse_bytes",
+    "upper",
+];
+
+thread_local! {
+    /// regorus wants each argument's source for its error messages, which are not shown.
+    static SOURCES: OnceCell<Vec<Ref<Expr>>> = const { OnceCell::new() };
+    /// The time stands still while policies are evaluated.
+    static NOW: OnceCell<Outcome<Value>> = const { OnceCell::new() };
+}
+
+pub fn find(name: &str) -> Option<Builtin> {
+    Some(Builtin {
+        name: NAMES.iter().find(|&&other| other == name)?,
+        arity: BUILTINS.get(name)?.1.into(),
+        implementation: Implementation::Borrowed,
+    })
+}
+
+/// Calls a built-in with arguments that are wholly shown.
+pub fn call(name: &str, arguments: &[Value]) -> Outcome<Value> {
+    let run = || {
+        let arguments = outcome::all(arguments.iter().map(export))?;
+        let (function, _) = BUILTINS.get(name).or_undefined()?;
+        let result = SOURCES.with(|sources| {
+            let sources = sources.get_or_init(blank_sources);
+            function(
+                sources[0].span(),
+                &sources[..arguments.len()],
+                &arguments,
+                true,
+            )
+        });
+        import(&result.or_undefined()?)
+    };
+    match name {
+        "time.now_ns" => NOW.with(|now| now.get_or_init(run).clone()),
+        _ => run(),
+    }
+}
+
+fn blank_sources() -> Vec<Ref<Expr>> {
+    const MAX_ARITY: usize = 4;
+
+    let span = Span {
+        source: Source::from_contents(String::new(), " ".to_owned()).expect("it is short"),
+        line: 1,
+        col: 1,
+        start: 0,
+        end: 0,
+    };
+    let blank = Expr::Null {
+        span,
+        value: Theirs::Null,
+        eidx: 0,
+    };
+    vec![Ref::new(blank); MAX_ARITY]
+}
+
+fn export(value: &Value) -> Outcome<Theirs> {
+    Ok(match value {
+        Value::Null => Theirs::Null,
+        Value::Bool(truth) => Theirs::Bool(*truth),
+        Value::Number(Number::Integer(integer)) => (*integer).into(),
+        Value::Number(Number::Text(text)) => Theirs::from_numeric_string(text)
+            .map_err(|_| Miss::error(format!("this built-in cannot take the number {text}")))?,
+        Value::String(text) => Theirs::String(text.clone()),
+        Value::Array(items) => outcome::all(items.iter().map(export))?.into(),
+        Value::Set(members) => {
+            BTreeSet::from_iter(outcome::all(members.iter().map(export))?).into()
+        }
+        Value::Object(object) => {
+            let entries = object.entries().iter();
+            let entries = entries.map(|(key, value)| Ok((export(key)?, export(value)?)));
+            BTreeMap::from_iter(outcome::all(entries)?).into()
+        }
+        Value::Hidden(_) => return Err(value.doubt()),
+    })
+}
+
+fn import(value: &Theirs) -> Outcome<Value> {
+    Ok(match value {
+        Theirs::Null => Value::Null,
+        Theirs::Bool(truth) => Value::Bool(*truth),
+        Theirs::Number(number) => Number::parse(&number.format_decimal())
+            .or_undefined()?
+            .into(),
+        Theirs::String(text) => Value::String(text.clone()),
+        Theirs::Array(items) => outcome::all(items.iter().map(import))?.into(),
+        Theirs::Set(members) => Value::set(outcome::all(members.iter().map(import))?),
+        Theirs::Object(object) => {
+            let entries = object
+                .iter()
+                .map(|(key, value)| Ok((import(key)?, import(value)?)));
+            Object::new(outcome::all(entries)?).into()
+        }
+        Theirs::Undefined => return Err(Miss::Undefined),
+    })
+}

@@ -1,0 +1,66 @@
+//! Objects.
+
+use std::slice;
+
+use super::builtin::{Builtin, discerning};
+use crate::outcome::{Outcome, optional};
+use crate::value::{Object, Value};
+
+pub const BUILTINS: &[Builtin] = &[
+    discerning("object.get", 3, |it| {
+        it[0].object()?;
+        let path = optional(it[1].array())?.unwrap_or(slice::from_ref(&it[1]));
+        let found = path
+            .iter()
+            .try_fold(it[0].clone(), |parent, key| parent.get(key));
+        Ok(optional(found)?.unwrap_or_else(|| it[2].clone()))
+    }),
+    discerning("object.keys", 1, |it| Ok(keys(it[0].object()?))),
+    discerning("object.filter", 2, |it| select(&it[0], &it[1], true)),
+    discerning("object.remove", 2, |it| select(&it[0], &it[1], false)),
+    discerning("object.union", 2, union),
+    discerning("object.union_n", 1, |it| union(it[0].array()?)),
+];
+
+fn keys(object: &Object) -> Value {
+    Value::set(
+        object
+            .entries()
+            .iter()
+            .map(|(key, _)| key.clone())
+            .collect(),
+    )
+}
+
+/// The entries whose keys are among `names`, or those whose keys are not.
+fn select(object: &Value, names: &Value, is_named: bool) -> Outcome<Value> {
+    let names = optional(names.object())?.map_or_else(|| names.clone(), keys);
+    names.list()?;
+    let mut selected = Vec::new();
+    for entry in object.object()?.entries() {
+        if names.has_member(&entry.0)? == is_named {
+            selected.push(entry.clone());
+        }
+    }
+    Ok(Object::new(selected).into())
+}
+
+/// A later value replaces an earlier one, unless both are objects.
+fn union(objects: &[Value]) -> Outcome<Value> {
+    let mut entries = Vec::new();
+    for object in objects {
+        entries.extend_from_slice(object.object()?.entries());
+    }
+    entries.sort_by(|one, other| one.0.cmp(&other.0));
+
+    let mut merged: Vec<(Value, Value)> = Vec::new();
+    for (key, value) in entries {
+        match merged.last_mut().filter(|last| last.0 == key) {
+            Some((_, earlier)) => {
+                *earlier = optional(union(&[earlier.clone(), value.clone()]))?.unwrap_or(value)
+            }
+            None => merged.push((key, value)),
+        }
+    }
+    Ok(Object::new(merged).into())
+}
