@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use serde::Serialize;
 
@@ -50,7 +50,11 @@ impl Stack {
     /// It goes into the process's temporary directory; [`Runtime::unpack`](crate::Runtime::unpack)
     /// uses a runtime's.
     pub fn from_archive(tar_gz: impl Read) -> Result<StackBuilder> {
-        Self::unpack(&HostSettings::of_process(), tar_gz)
+        // A runtime sweeps only its own temporary directory, which may be another.
+        static SWEPT: Once = Once::new();
+        let host = HostSettings::of_process();
+        SWEPT.call_once(|| Scratch::sweep(&host.temp_dir));
+        Self::unpack(&host, tar_gz)
     }
 
     pub(crate) fn unpack(host: &HostSettings, tar_gz: impl Read) -> Result<StackBuilder> {

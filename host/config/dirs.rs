@@ -24,7 +24,9 @@ impl Stack {
     pub(crate) fn dirs(&self, host: &HostSettings) -> Result<StackDirs> {
         let policy = self.trust.policy();
         if let Some(policy) = policy {
-            policy.check_shared_dirs(host)?;
+            let unpacked = self.unpacked.as_ref();
+            policy.check_shared_dirs(host, unpacked.and_then(|scratch| scratch.path().parent()))?;
+            policy.check_host_programs(host)?;
         }
 
         // What must outlast an archive, or be out of a tenant's reach, is kept apart from the source.

@@ -1,4 +1,7 @@
 //! The OCI distribution protocol, for one repository.
+//!
+//! It is spoken here, and not by an OCI library, so that each redirect is followed by hand: reqwest
+//! restores `Authorization` after a second hop, which would hand the token to another host.
 
 use bytes::Bytes;
 use reqwest::header::{

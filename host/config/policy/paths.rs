@@ -148,14 +148,16 @@ impl BoundPolicy {
     }
 
     /// Checks that the CLI's paths do not hold what all runs share.
-    /// What Landlock allows, it allows with all that lies below.
-    pub fn check_shared_dirs(&self, host: &HostSettings) -> Result<()> {
+    /// What Landlock allows, it allows with all that lies below. `archives` is where the stack was
+    /// unpacked beside others, which need not be this host's temporary directory.
+    pub fn check_shared_dirs(&self, host: &HostSettings, archives: Option<&Path>) -> Result<()> {
         let temporary = disk::resolve(&host.temp_dir);
         let shared = host
             .hidden_dirs()
             .into_iter()
             .map(|(path, _)| path)
-            .chain([temporary]);
+            .chain([temporary])
+            .chain(archives.map(Path::to_owned));
         for path in shared {
             let mut areas = self.cli.read.iter().chain(&self.cli.write);
             if let Some(area) = areas.find(|area| path.starts_with(area)) {
@@ -168,6 +170,20 @@ impl BoundPolicy {
             }
         }
         Ok(())
+    }
+
+    /// Checks that the CLI cannot replace a program that the host is set to run.
+    pub fn check_host_programs(&self, host: &HostSettings) -> Result<()> {
+        let programs = host.helper.iter().chain(host.cli_paths.values());
+        let mut places = programs.flat_map(|program| [program.clone(), disk::resolve(program)]);
+        match places.find(|place| self.cli.write.iter().any(|area| place.starts_with(area))) {
+            Some(program) if self.runs_tenants_code() => Err(policy_denied(format!(
+                "a stack that could replace the host's program {}",
+                program.display()
+            ))
+            .with_help("keep it outside the stack's directory and `cli.write`")),
+            _ => Ok(()),
+        }
     }
 
     /// Checks that the CLI cannot write to the policy's own file.
