@@ -60,14 +60,15 @@ pub use config::{Policy, Stack, StackBuilder};
 pub use control::Control;
 pub use module::Flavor;
 pub use plan::{
-    AttributeChange, Change, OutputChange, Plan, PlanFile, PlanStore, Recipient, Shown, legacy,
+    AttributeChange, Change, Edit, EditKey, EditKind, FailedCheck, MaskReason, Masking,
+    OutputChange, Plan, PlanFile, PlanStore, Recipient, Shown, legacy,
 };
 pub use preview::{Inspection, Rendered, RenderedBackend, RenderedFile, RenderedValue};
 #[doc(hidden)]
 pub use report::printable;
 pub use report::{
-    Action, Diagnostic, Error, ErrorKind, Event, Finding, FindingSeverity, LogLevel, Review,
-    Severity, StepKind, Stream,
+    Action, ApplyProgress, Diagnostic, Error, ErrorKind, Event, Finding, FindingSeverity, LogLevel,
+    ResourceProgress, ResourceStatus, Review, Severity, StepKind, Stream,
 };
 pub use run::{PlannedRun, ReviewedRun, Run, RunOptions, SaveOptions, SavedPlan, WithoutState};
 pub use runtime::{Runtime, RuntimeBuilder, helper_main};

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use super::model::Case;
 use super::trial::Trial;
 use crate::control::Reporter;
-use crate::plan::RawPlan;
+use crate::plan::{RawPlan, Viewer};
 use crate::report::Result;
-use crate::sandbox::{Audit, Component, Offered, ProtectedPaths, RecordMode, Sandbox, Scope, Step};
+use crate::sandbox::{
+    Audit, Component, Offered, ProtectedPaths, RecordMode, Sandbox, Scope, Sections, Step,
+};
 use crate::secret::Secrets;
 use crate::value::type_of;
 use crate::{Error, Json, StepKind};
@@ -93,7 +95,11 @@ impl Case {
                     .await?,
             ),
             StepKind::Review => {
-                Trial::from_outcome(name, &mut sandbox.review(step, scope, &self.view()?).await?)
+                let (view, sections) = self.view()?;
+                Trial::from_outcome(
+                    name,
+                    &mut sandbox.review(step, scope, &view, sections).await?,
+                )
             }
             StepKind::Outputs => {
                 let typed: Vec<_> = offered
@@ -134,17 +140,20 @@ impl Case {
         }
     }
 
-    /// The masked plan that a `review` step is shown.
-    fn view(&self) -> Result<String> {
-        let mask = |plan: &RawPlan| {
-            let view = plan.view(&Secrets::default(), self.grants.plan_values);
-            view.ok_or_else(|| Error::invalid("the plan has too many sensitive values to mask"))
+    /// The masked plan that a `review` step is shown, and the sections that it can ask for. A
+    /// recording has those among its calls.
+    fn view(&self) -> Result<(String, Option<Sections>)> {
+        let plan = match &self.plan {
+            Some(plan) => plan.clone(),
+            None if self.given.view.is_empty() => RawPlan::from_cli(EMPTY_PLAN.into())?.into(),
+            None => return Ok((self.given.view.clone(), None)),
         };
-        match &self.plan {
-            Some(plan) => mask(plan),
-            None if self.given.view.is_empty() => mask(&RawPlan::from_cli(EMPTY_PLAN)?),
-            None => Ok(self.given.view.clone()),
-        }
+
+        let viewer = Arc::new(Viewer::new(&plan, &Secrets::default()));
+        let view = viewer.view(self.grants.plan_values);
+        let view =
+            view.ok_or_else(|| Error::invalid("the plan has too many sensitive values to mask"))?;
+        Ok((view, Some(viewer.into_sections())))
     }
 
     /// Chooses the kind to call, which the component must export and the input must suit.

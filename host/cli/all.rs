@@ -85,7 +85,7 @@ impl Session<'_> {
             control,
             task,
             asks: mode.asks,
-            is_quiet: layout == Layout::Markdown || task == Task::Output,
+            is_quiet: layout.is_markdown() || task == Task::Output,
         };
         let outcomes = Runtime::new()?
             .run_all(&repository, task, &options, printer, self.control)
@@ -128,7 +128,7 @@ impl Session<'_> {
         let document = json!({ "type": "stacks", "stacks": rows });
         self.report.result(&document, || match layout {
             Layout::Text => view::stacks::table(outcomes),
-            Layout::Markdown => view::markdown::stacks(outcomes),
+            _ => view::markdown::stacks(outcomes, layout),
         });
     }
 
@@ -285,7 +285,10 @@ impl Overseer for Printer {
             Some(ErrorKind::Denied { .. } | ErrorKind::MayExist { .. })
         );
         let was_shown = self.task == Task::Apply && !is_refused;
-        if let Some(plan) = plan.as_ref().filter(|plan| !was_shown || !plan.has_changes) {
+        if let Some(plan) = plan
+            .as_ref()
+            .filter(|plan| !was_shown || !plan.has_changes || plan.errored)
+        {
             self.show(stack, plan, review.as_ref());
         }
 
@@ -303,6 +306,9 @@ impl Overseer for Printer {
             };
             self.report.result(&ended, String::new);
         } else if let Some(error) = error {
+            if let Some(progress) = error.progress().filter(|_| !self.is_quiet) {
+                streams::stdout(&view::stacks::progress(stack, progress));
+            }
             streams::stderr(&view::messages::error(
                 &format!("{stack}: {error}"),
                 error.help(),

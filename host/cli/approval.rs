@@ -1,11 +1,12 @@
 //! What lies between any plan and its apply: showing it, showing its review, and asking.
 
 use anyhow::{Result, ensure};
-use tfbox::{ErrorKind, Plan, Review};
+use tfbox::{Error, ErrorKind, Plan, Review};
 
 use crate::flags::Layout;
 use crate::report::{Closing, ReviewJson};
 use crate::session::Session;
+use crate::view::markdown;
 use crate::{ask, streams, view};
 
 impl Session<'_> {
@@ -20,9 +21,9 @@ impl Session<'_> {
     }
 
     /// Prints the plan. Markdown has to wait for the review, so then the plan is returned instead.
-    pub fn show_plan(&self, plan: &Plan, layout: Layout) -> Option<Plan> {
-        if layout == Layout::Markdown {
-            return Some(plan.clone());
+    pub fn show_plan(&self, plan: &Plan, layout: Layout) -> Option<(Plan, Layout)> {
+        if layout.is_markdown() {
+            return Some((plan.clone(), layout));
         }
         self.report
             .result(&Closing::Plan { plan }, || view::plan::describe(plan));
@@ -35,7 +36,7 @@ impl Session<'_> {
         &self,
         reviewed: Result<T, tfbox::Error>,
         review_of: fn(&T) -> &Review,
-        kept: Option<Plan>,
+        kept: Option<(Plan, Layout)>,
     ) -> Result<T> {
         let review = match reviewed.as_ref().map_err(tfbox::Error::kind) {
             Ok(reviewed) => review_of(reviewed),
@@ -44,7 +45,7 @@ impl Session<'_> {
         };
 
         match kept {
-            Some(plan) => self.print_markdown(&plan, review),
+            Some((plan, layout)) => self.print_markdown(&plan, review, layout),
             None => self
                 .report
                 .result(&Closing::Review(ReviewJson::new(review)), || {
@@ -78,8 +79,32 @@ impl Session<'_> {
         .await
     }
 
-    pub fn print_markdown(&self, plan: &Plan, review: &Review) {
+    pub fn print_markdown(&self, plan: &Plan, review: &Review, layout: Layout) {
+        let report = markdown::Report {
+            plan: Some(plan),
+            review: Some(review),
+            error: None,
+        };
         self.report.pause();
-        streams::stdout(&view::markdown::describe(plan, review));
+        streams::stdout(&markdown::describe(report, layout));
+    }
+
+    /// If planning or applying has failed, prints how far it got. The error itself is left to the caller.
+    pub fn show_failure<T>(&self, result: Result<T, Error>, layout: Layout) -> Result<T, Error> {
+        result.inspect_err(|error| {
+            self.report.pause();
+            if layout.is_markdown() {
+                let report = markdown::Report {
+                    plan: error.plan(),
+                    review: None,
+                    error: Some(error),
+                };
+                streams::stdout(&markdown::describe(report, layout));
+            } else if let Some(plan) = error.plan() {
+                self.show_plan(plan, layout);
+            } else if let Some(progress) = error.progress().filter(|_| !self.report.is_json()) {
+                streams::stdout(&view::progress::describe(progress));
+            }
+        })
     }
 }

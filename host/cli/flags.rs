@@ -13,8 +13,18 @@ pub enum Layout {
     /// Every value that changes
     #[default]
     Text,
-    /// A summary with the review's findings and no values, for a pull request
+    /// For a pull request: with values if tfbox made the plan and has its secrets
     Markdown,
+    /// Markdown with values, whoever made the plan
+    MarkdownValues,
+    /// Markdown with only the names of what changes
+    MarkdownNames,
+}
+
+impl Layout {
+    pub fn is_markdown(self) -> bool {
+        self != Self::Text
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]

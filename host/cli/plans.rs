@@ -10,8 +10,8 @@ use crate::exit::Exit;
 use crate::flags::{ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlags, SaveFlags};
 use crate::report::{Closing, ReviewJson};
 use crate::session::Session;
-use crate::view;
 use crate::view::outputs::as_json;
+use crate::{streams, view};
 
 impl Session<'_> {
     /// Plans, reviews and saves the plan. Returns whether there are changes.
@@ -34,11 +34,8 @@ impl Session<'_> {
             WithoutState::Defaults
         };
 
-        let planned = self
-            .start(&flags.run, without_state)
-            .await?
-            .plan(&flags.options(destroy))
-            .await?;
+        let run = self.start(&flags.run, without_state).await?;
+        let planned = self.show_failure(run.plan(&flags.options(destroy)).await, layout)?;
         let reviewed = self.show_and_review(planned, layout).await?;
 
         let has_changes = reviewed.plan().has_changes;
@@ -84,7 +81,8 @@ impl Session<'_> {
         let run = Runtime::new()?
             .start(&self.stack()?.open()?, &options, self.control)
             .await?;
-        let planned = run.plan(&flags.planning.options(destroy)).await?;
+        let planned = run.plan(&flags.planning.options(destroy)).await;
+        let planned = self.show_failure(planned, flags.format)?;
         let mut reviewed = self.show_and_review(planned, flags.format).await?;
         reviewed.check().await?;
 
@@ -92,7 +90,7 @@ impl Session<'_> {
             self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format)
                 .await?;
         }
-        self.apply_reviewed(reviewed).await
+        self.apply_reviewed(reviewed, flags.format).await
     }
 
     pub async fn apply_saved(&self, name: &str, key: &KeyFlag, flags: &ApplyFlags) -> Result<()> {
@@ -100,8 +98,11 @@ impl Session<'_> {
         let planned = Runtime::new()?
             .resume(&stack, &file, &flags.options()?, self.control)
             .await?;
-        self.apply_reviewed(self.show_and_review(planned, flags.format).await?)
-            .await
+        if !flags.format.is_markdown() && !self.report.is_json() {
+            streams::stderr(&view::plan::warnings(planned.plan()));
+        }
+        let reviewed = self.show_and_review(planned, flags.format).await?;
+        self.apply_reviewed(reviewed, flags.format).await
     }
 
     pub async fn drift(
@@ -112,32 +113,35 @@ impl Session<'_> {
     ) -> Result<Exit> {
         let mut options = PlanOptions::default();
         options.targets = targets;
-        let plan = self
-            .start(flags, WithoutState::Refuse)
-            .await?
-            .drift(&options)
-            .await?;
+        let run = self.start(flags, WithoutState::Refuse).await?;
+        let plan = self.show_failure(run.drift(&options).await, layout)?;
 
-        self.report
-            .result(&Closing::Plan { plan: &plan }, || match layout {
-                Layout::Text => view::plan::drift(&plan),
-                Layout::Markdown => view::markdown::describe(&plan, &Review::default()),
-            });
-        Ok(if plan.has_changes || !plan.drift.is_empty() {
-            Exit::ChangesFound
+        if layout.is_markdown() {
+            self.print_markdown(&plan, &Review::default(), layout);
         } else {
+            self.report
+                .result(&Closing::Plan { plan: &plan }, || view::plan::drift(&plan));
+        }
+        Ok(if plan.in_sync {
             Exit::Done
+        } else {
+            Exit::ChangesFound
         })
     }
 
     pub async fn show(&self, flags: &InspectFlags) -> Result<()> {
         let inspection = self.inspect(flags).await?;
         let plan = inspection.plan();
-        match flags.format {
-            Layout::Text => self.report.result(&plan, || view::plan::describe(&plan)),
-            Layout::Markdown => self.print_markdown(&plan, &inspection.review().await?),
+        if !flags.format.is_markdown() {
+            self.report.result(&plan, || {
+                view::plan::warnings(&plan) + &view::plan::describe(&plan)
+            });
+        } else if plan.errored {
+            self.print_markdown(&plan, &Review::default(), flags.format);
+        } else {
+            self.print_markdown(&plan, &inspection.review().await?, flags.format);
         }
-        Ok(())
+        Ok(inspection.require_success()?)
     }
 
     pub async fn review(&self, flags: &InspectFlags) -> Result<Exit> {
@@ -150,13 +154,14 @@ impl Session<'_> {
             );
         }
 
-        match flags.format {
-            Layout::Text => self.report.result(&ReviewJson::new(&review), || {
+        if flags.format.is_markdown() {
+            self.print_markdown(&inspection.plan(), &review, flags.format);
+        } else {
+            self.report.result(&ReviewJson::new(&review), || {
                 view::review::describe(&review)
                     .trim_start_matches('\n')
                     .to_owned()
-            }),
-            Layout::Markdown => self.print_markdown(&inspection.plan(), &review),
+            });
         }
         Ok(if review.is_denied() {
             Exit::Denied
@@ -170,9 +175,9 @@ impl Session<'_> {
         self.show_review(planned.review().await, ReviewedRun::review, kept)
     }
 
-    async fn apply_reviewed(&self, reviewed: ReviewedRun) -> Result<()> {
+    async fn apply_reviewed(&self, reviewed: ReviewedRun, layout: Layout) -> Result<()> {
         let summary = view::plan::applied(reviewed.plan());
-        let outputs = reviewed.apply().await?;
+        let outputs = self.show_failure(reviewed.apply().await, layout)?;
         let closing = Closing::Outputs {
             outputs: as_json(&outputs, false),
         };

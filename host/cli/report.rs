@@ -154,6 +154,9 @@ impl Report {
                     document[key] = value.clone();
                 }
             }
+            if let Some(progress) = library_error.and_then(tfbox::Error::progress) {
+                document["progress"] = json!(progress);
+            }
             self.json(&document);
         }
 

@@ -291,7 +291,7 @@ impl Session<'_> {
         }
 
         let summary = view::plan::applied(reviewed.plan());
-        let resources = reviewed.apply().await?;
+        let resources = self.show_failure(reviewed.apply().await, Layout::Text)?;
         self.report.result(
             &Closing::Resources {
                 resources: &resources,

@@ -33,6 +33,9 @@ impl Reporter {
         for text in event.texts() {
             *text = self.secrets.clean(text);
         }
+        if let Some(address) = event.address() {
+            *address = self.secrets.clean_address(address);
+        }
         self.emit_cleaned(event);
     }
 

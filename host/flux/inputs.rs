@@ -80,7 +80,7 @@ impl Placeholders {
                 ))
             })?;
 
-            known.add(value.node())?;
+            known.add_declared(value.node())?;
             inputs.push((
                 key,
                 self.hide_input(&below(at, Json::string(key)), value.node(), known)?,

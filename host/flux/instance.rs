@@ -117,7 +117,7 @@ impl Instance {
 
         let draft = match held.draft.take() {
             Some(draft) => draft,
-            None => run.read_plan(&held.bytes).await?,
+            None => run.read_plan(&held.bytes, None).await?,
         };
         Ok((run, held.draft.insert(draft)))
     }

@@ -72,7 +72,7 @@ impl Session<'_> {
             }
 
             if *marked {
-                self.source.reporter.secrets.add(value.node())?;
+                self.source.reporter.secrets.add_declared(value.node())?;
             }
             super::credentials::learn_setting(
                 key,
@@ -129,7 +129,7 @@ impl Session<'_> {
             };
 
             if marked {
-                self.source.reporter.secrets.add(value.node())?;
+                self.source.reporter.secrets.add_declared(value.node())?;
             }
             layer.push((
                 target.to_owned(),

@@ -182,7 +182,7 @@ impl Session<'_> {
 
     /// The plan's JSON holds every secret that the plan does.
     pub async fn plan_json(&mut self, name: &str) -> Reply<Vec<u8>> {
-        Ok(self.instance.draft(name).await?.1.json.clone())
+        Ok(self.instance.draft(name).await?.1.json.to_vec())
     }
 }
 

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::saved::{self, Saved};
 use super::{RawPlan, encryption, legacy};
 use crate::config::StackDirs;
@@ -28,7 +30,7 @@ pub(crate) enum Content {
     /// A plan in JSON, or a legacy plan.
     Described(Arc<RawPlan>),
     /// A plan that only the CLI can read.
-    Binary(Vec<u8>),
+    Binary(Bytes),
 }
 
 /// Where plans that were saved without a path are kept.
@@ -108,6 +110,7 @@ impl PlanFile {
 
 impl Content {
     fn detect(bytes: Vec<u8>) -> Result<Self, String> {
+        let bytes = Bytes::from(bytes);
         let text = bytes
             .strip_prefix("\u{feff}".as_bytes())
             .unwrap_or(&bytes)
@@ -121,7 +124,10 @@ impl Content {
         match text {
             _ if bytes.starts_with(saved::MAGIC) => {
                 let (saved, json) = saved::decode(&bytes)?;
-                Ok(Self::Saved(saved.into(), RawPlan::parse(json)?.into()))
+                Ok(Self::Saved(
+                    saved.into(),
+                    RawPlan::parse(bytes.slice_ref(json))?.into(),
+                ))
             }
             _ if bytes.starts_with(legacy::MAGIC) => Ok(Self::Described(
                 legacy::Plan::decode(&bytes)?.to_raw().into(),
@@ -132,7 +138,7 @@ impl Content {
             {
                 Err("is truncated".into())
             }
-            _ if bytes.starts_with(ZIP_MAGIC) => Ok(Self::Binary(bytes)),
+            _ if bytes.starts_with(ZIP_MAGIC) => Ok(Self::Binary(bytes.clone())),
             _ if text.starts_with(b"{\"@level\"") => {
                 Err("is the log of `plan -json`; give what `show -json` prints".into())
             }
@@ -141,9 +147,11 @@ impl Content {
                 if begins_with_key("\"encrypted_data\"")
                     && !begins_with_key("\"format_version\"") =>
             {
-                Ok(Self::Binary(bytes))
+                Ok(Self::Binary(bytes.clone()))
             }
-            [b'{', ..] => Ok(Self::Described(RawPlan::parse(text)?.into())),
+            [b'{', ..] => Ok(Self::Described(
+                RawPlan::parse(bytes.slice_ref(text))?.into(),
+            )),
             [] => Err("is empty".into()),
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err("is UTF-16; save it as UTF-8".into()),
             _ => Err("is not a plan of tfbox, Terraform or OpenTofu".into()),

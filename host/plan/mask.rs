@@ -1,55 +1,29 @@
-//! Decides which values of a plan are hidden.
+//! Decides which values of a plan are hidden, besides those that the CLI marks.
 //!
-//! The CLI's marks are not enough: it loses them, as from the `input` of a `terraform_data` to its
-//! `output`. So whatever is marked anywhere in the plan is also hidden wherever else it turns up.
+//! The CLI loses marks, as from the `input` of a `terraform_data` to its `output`. So the run's
+//! secrets, and whatever is marked anywhere in the plan, are also looked for in all other text.
 
-use serde::Deserialize;
+use std::sync::OnceLock;
 
+use super::edit::MaskReason;
+use super::previous::{self, PreviousSecrets};
 use super::raw::RawPlan;
-use super::sides::{Sides, UNKNOWN};
+use super::search::Search;
+use super::sides::{MAX_DEPTH, Sides, UNKNOWN, has_flag};
 use crate::literal::address;
 use crate::secret::{MASK, Secrets};
 use crate::value::json::Node;
 use crate::{Json, printable};
 
-pub(super) struct Mask<'a> {
-    secrets: &'a Secrets,
+pub(super) struct Mask {
+    secrets: Secrets,
     /// Values that are hidden in this plan, though they are not the run's secrets.
     marked: Secrets,
+    /// The texts of both those sets, which are masked in one pass, since one can hold another.
+    texts: OnceLock<Secrets>,
+    previous: PreviousSecrets,
     /// Whether there were too many values to look for, in which case no value is shown.
     pub overflowed: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PriorState {
-    values: StateValues,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StateValues {
-    outputs: std::collections::BTreeMap<String, StateOutput>,
-    root_module: StateModule,
-}
-
-#[derive(Deserialize)]
-struct StateOutput {
-    sensitive: Option<Json>,
-    value: Option<Json>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StateModule {
-    resources: Vec<StateResource>,
-    child_modules: Vec<StateModule>,
-}
-
-#[derive(Deserialize)]
-struct StateResource {
-    values: Option<Json>,
-    sensitive_values: Option<Json>,
 }
 
 impl RawPlan {
@@ -57,39 +31,39 @@ impl RawPlan {
     pub fn marked(&self, secrets: &Secrets) -> Secrets {
         let mut mask = Mask::new(self, secrets);
         mask.learn_prior_state(self);
-        mask.marked
+        mask.marked.with_texts_of(&mask.previous.secrets)
     }
 }
 
-impl<'a> Mask<'a> {
-    pub fn new(plan: &RawPlan, secrets: &'a Secrets) -> Self {
+impl Mask {
+    pub fn new(plan: &RawPlan, secrets: &Secrets) -> Self {
         let mut mask = Self {
-            secrets,
+            secrets: secrets.clone(),
             marked: Secrets::default(),
+            texts: OnceLock::new(),
+            previous: PreviousSecrets::default(),
             overflowed: false,
         };
 
-        for (prefix, module) in plan.configuration.root_module.all() {
-            for (name, declaration) in module
-                .variables
-                .iter()
-                .filter(|(_, declaration)| declaration.sensitive)
-            {
+        for (prefix, module) in plan.modules() {
+            let variables = module.variables.iter();
+            for (name, declaration) in variables.filter(|(_, declaration)| declaration.sensitive) {
                 let given = plan.variable(name).filter(|_| prefix.is_empty());
-                if let Some(default) = &declaration.default {
-                    mask.add_secret(default);
-                }
-                if let Some(given) = given {
-                    mask.add_secret(given);
+                for value in declaration.default.iter().chain(given) {
+                    mask.add_secret(value);
                 }
             }
         }
         for value in &plan.other_secrets {
             mask.add_secret(value);
         }
-
         for change in plan.changes() {
-            mask.learn(Sides::from_change(change), 0);
+            mask.learn_marks(Sides::from_change(change), 0);
+        }
+
+        match previous::find(plan, &mask.as_search()) {
+            Ok(previous) => mask.previous = previous,
+            Err(_) => mask.overflowed = true,
         }
         mask
     }
@@ -97,53 +71,53 @@ impl<'a> Mask<'a> {
     /// Adds what only the prior state marks, such as a data source's result. A person is shown
     /// those where the module says `nonsensitive`, and a step is not.
     pub fn learn_prior_state(&mut self, plan: &RawPlan) {
-        let Some(state) = &plan.prior_state else {
-            return;
-        };
-        let Ok(PriorState { values }) = serde_json::from_str(state.get()) else {
+        let Some(state) = plan.prior_state() else {
             self.overflowed = true;
             return;
         };
 
-        let mut learn = |value: &Option<Json>, marks: &Option<Json>| {
-            self.learn(
-                Sides::marked(
-                    value.as_ref().map(Json::node),
-                    marks.as_ref().map(Json::node),
-                ),
-                0,
-            );
-        };
-        for output in values.outputs.values() {
-            learn(&output.value, &output.sensitive);
+        for output in state.outputs.values() {
+            self.learn_value(output.value.as_ref(), output.sensitive.as_ref());
         }
-
-        let mut pending = vec![&values.root_module];
-        while let Some(module) = pending.pop() {
-            for resource in &module.resources {
-                learn(&resource.values, &resource.sensitive_values);
+        for (_, resource) in state.resources() {
+            let marks = resource.sensitive_values.as_ref();
+            let Some(values) = resource
+                .values
+                .filter(|_| marks.is_some_and(|marks| has_flag(marks.node())))
+            else {
+                continue;
+            };
+            match Json::parse(values.get()) {
+                Ok(values) => self.learn_value(Some(&values), marks),
+                Err(_) => self.overflowed = true,
             }
-            pending.extend(&module.child_modules);
         }
     }
 
+    fn learn_value(&mut self, value: Option<&Json>, marks: Option<&Json>) {
+        self.learn_marks(
+            Sides::marked(value.map(Json::node), marks.map(Json::node)),
+            0,
+        );
+    }
+
     pub fn add(&mut self, value: Node<'_>) {
+        self.texts.take();
         self.overflowed = self.overflowed || self.marked.add_marked(value).is_err();
     }
 
     fn add_secret(&mut self, value: &Json) {
         // Skip a known secret, or its encodings would be worked out again for each view of the plan.
-        if self.secrets.is_one(value.node()) {
-            return;
+        if !self.secrets.is_one(value.node()) {
+            self.overflowed = self.overflowed || self.marked.add(value.node()).is_err();
         }
-        self.overflowed = self.overflowed || self.marked.add(value.node()).is_err();
     }
 
-    /// Notes what is marked, and what a secret replaces: that is likely the previous secret.
-    fn learn(&mut self, mut sides: Sides<'_>, depth: usize) {
+    /// Notes what is marked. A mark on one side of an attribute counts for the other too.
+    fn learn_marks(&mut self, mut sides: Sides<'_>, depth: usize) {
         // A value that becomes unknown is still marked part by part.
         sides.0[UNKNOWN] = None;
-        if !sides.is_marked_within() && !sides.values().any(|value| self.secrets.are_in(value)) {
+        if !sides.is_marked_within() {
             return;
         }
 
@@ -153,24 +127,101 @@ impl<'a> Mask<'a> {
                 self.add(value);
             }
         }
+        // The members at one index of two lists need have nothing to do with each other.
+        let is_list = sides.values().any(Node::is_list);
         for child in children.into_values() {
-            self.learn(child, depth + 1);
+            if is_list {
+                self.learn_marks(child.only_before(), depth + 1);
+                self.learn_marks(child.only_after(), depth + 1);
+            } else {
+                self.learn_marks(child, depth + 1);
+            }
+        }
+    }
+
+    /// Why something in `value` is hidden, if anything is.
+    pub fn reason_to_hide(&self, value: Node<'_>) -> Option<MaskReason> {
+        if self.overflowed {
+            Some(MaskReason::TooManySecrets)
+        } else if self.secrets.are_in(value) {
+            Some(MaskReason::Secret)
+        } else if self.marked.are_in(value) {
+            Some(MaskReason::MarkedElsewhere)
+        } else if self.previous.secrets.are_in(value) {
+            Some(MaskReason::PreviousSecret)
+        } else {
+            None
         }
     }
 
     /// Whether anything in `value` is hidden.
     pub fn hides(&self, value: Node<'_>) -> bool {
-        self.overflowed || self.secrets.are_in(value) || self.marked.are_in(value)
+        self.reason_to_hide(value).is_some()
+    }
+
+    pub fn hides_text(&self, text: &str) -> bool {
+        self.hides(Json::string(text).node())
+    }
+
+    /// Whether `value` as a whole is a secret.
+    pub fn is_one(&self, value: Node<'_>) -> bool {
+        self.as_search().is_one(value)
     }
 
     /// Whether a collection must be hidden as one, for what it is or for one of its keys.
     pub fn hides_whole(&self, value: Node<'_>) -> bool {
-        self.secrets.is_one(value)
-            || self.marked.is_one(value)
-            || value
-                .members()
-                .iter()
-                .any(|(key, _)| self.hides(Json::string(key).node()))
+        self.is_one(value) || value.members().iter().any(|(key, _)| self.hides_text(key))
+    }
+
+    /// The secrets in `value`, other than previous ones.
+    pub fn found_in(&self, value: Node<'_>) -> Vec<String> {
+        self.as_search().found_in(value)
+    }
+
+    /// The JSON that a string holds, if its values can be shown or hidden one by one.
+    pub fn document(&self, string: Node<'_>) -> Option<Json> {
+        self.as_search()
+            .document(string)
+            .filter(|_| !self.overflowed)
+    }
+
+    /// `value` with the mask in place of each secret's own characters, or `None` if nothing is left of it.
+    pub fn partly(&self, value: Node<'_>) -> Option<Json> {
+        Some(self.masked(value, 0)).filter(|masked| masked.to_text() != MASK)
+    }
+
+    /// A text for a person, such as a check's message.
+    pub fn text(&self, text: &str) -> String {
+        printable(&self.masked(Json::string(text).node(), 0).to_text())
+    }
+
+    fn masked(&self, value: Node<'_>, depth: usize) -> Json {
+        let within = |part: Node<'_>| self.masked(part, depth + 1);
+        if !self.hides(value) {
+            value.to_json()
+        } else if self.overflowed || depth >= MAX_DEPTH || self.hides_whole(value) {
+            Json::string(MASK)
+        } else if value.is_list() {
+            Json::list(&value.items().into_iter().map(within).collect::<Vec<_>>())
+        } else if value.is_object() {
+            let members = value.members().into_iter();
+            Json::object(members.map(|(key, member)| (key, within(member))))
+        } else if let Some(document) = self.document(value) {
+            let masked = within(document.node());
+            Json::string(&if masked == document {
+                MASK.into()
+            } else {
+                masked.to_text()
+            })
+        } else {
+            let masked = self.previous.mask(&self.as_search().mask(value));
+            // A secret that is known only as a whole value has no characters to look for.
+            Json::string(if masked == value.to_text() {
+                MASK
+            } else {
+                &masked
+            })
+        }
     }
 
     /// Masks the secret keys in an address. Only an instance's key is data: masking a name that is
@@ -183,9 +234,7 @@ impl<'a> Mask<'a> {
                 .strip_prefix("[\"")
                 .map(|text| text.strip_suffix("\"]").unwrap_or(text))
             {
-                Some(text) if self.hides(Json::string(text).node()) => {
-                    masked.extend(["[\"", MASK, "\"]"])
-                }
+                Some(text) if self.hides_text(text) => masked.extend(["[\"", MASK, "\"]"]),
                 _ => masked.push_str(key),
             }
         }
@@ -194,6 +243,13 @@ impl<'a> Mask<'a> {
             masked
         } else {
             printable(&masked)
+        }
+    }
+
+    fn as_search(&self) -> Search<'_> {
+        Search {
+            sets: [&self.secrets, &self.marked],
+            texts: &self.texts,
         }
     }
 }

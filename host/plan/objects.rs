@@ -2,36 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::Deserialize;
-
 use super::raw::{RawPlan, ResourceChange};
 use super::sides::Sides;
 use crate::literal::address;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PriorState {
-    values: StateValues,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StateValues {
-    root_module: StateModule,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StateModule {
-    child_modules: Vec<StateModule>,
-    resources: Vec<StateResource>,
-}
-
-#[derive(Deserialize)]
-struct StateResource {
-    address: String,
-    mode: String,
-}
 
 impl RawPlan {
     /// Whether the plan would put a sensitive value into the state.
@@ -95,7 +68,7 @@ impl RawPlan {
     /// Every address that the configuration or the state has, with its keys and without.
     pub fn addresses(&self) -> HashSet<String> {
         let mut addresses = HashSet::new();
-        for (prefix, module) in self.configuration.root_module.all() {
+        for (prefix, module) in self.modules() {
             addresses.extend(
                 module
                     .resources
@@ -121,7 +94,7 @@ impl RawPlan {
 
     /// Whether the module reads another state by itself.
     pub fn reads_remote_state(&self) -> bool {
-        let modules = self.configuration.root_module.all();
+        let modules = self.modules();
         let mut resources = modules.iter().flat_map(|(_, module)| &module.resources);
         resources.any(|resource| resource.address.starts_with("data.terraform_remote_state."))
     }
@@ -160,30 +133,17 @@ impl RawPlan {
 
     /// The addresses of the managed resources in the prior state.
     fn in_prior_state(&self) -> HashSet<String> {
-        let state = self
-            .prior_state
-            .as_ref()
-            .and_then(|state| serde_json::from_str::<PriorState>(state.get()).ok());
-        let Some(state) = state else {
-            return HashSet::new();
-        };
-        let mut pending = vec![state.values.root_module];
-        let mut addresses = HashSet::new();
-
-        while let Some(module) = pending.pop() {
-            let managed = module
-                .resources
-                .into_iter()
-                .filter(|resource| resource.mode == "managed");
-            addresses.extend(managed.map(|resource| resource.address));
-            pending.extend(module.child_modules);
-        }
-        addresses
+        let state = self.prior_state().unwrap_or_default();
+        let resources = state.resources().into_iter();
+        let managed = resources.filter(|(_, resource)| resource.mode == "managed");
+        managed
+            .map(|(_, resource)| resource.address.clone())
+            .collect()
     }
 }
 
 impl ResourceChange {
-    fn lists(&self, action: &str) -> bool {
+    pub(super) fn lists(&self, action: &str) -> bool {
         self.change.actions.iter().any(|listed| listed == action)
     }
 }

@@ -1,7 +1,8 @@
 //! The one model behind every plan, in the shape of `show -json`. It holds secrets in the clear.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -9,7 +10,7 @@ use serde_json::value::RawValue;
 use super::Action;
 use crate::literal::address;
 use crate::report::Result;
-use crate::{Error, Json};
+use crate::{Error, ErrorKind, Json};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -21,7 +22,12 @@ pub(crate) struct RawPlan {
     pub(super) output_changes: BTreeMap<String, RawChange>,
     pub(super) action_invocations: Vec<Invocation>,
     pub(super) variables: BTreeMap<String, Variable>,
-    pub(super) configuration: Configuration,
+    pub(super) configuration: Option<Configuration>,
+    pub(super) checks: Option<Vec<Check>>,
+    pub(super) timestamp: Option<String>,
+    /// Whether an apply would leave nothing for another plan to do.
+    pub complete: Option<bool>,
+    pub applyable: Option<bool>,
     pub(super) prior_state: Option<Box<RawValue>>,
     /// Secrets that a legacy plan marks outside its changes.
     #[serde(skip)]
@@ -32,10 +38,17 @@ pub(crate) struct RawPlan {
     /// Whether an output's mark alone changes.
     #[serde(skip)]
     pub(super) has_remarked_outputs: bool,
-    pub(super) errored: bool,
+    /// Whether planning failed, so that the plan stops short.
+    pub errored: Option<bool>,
     pub(super) planned_values: Option<IgnoredAny>,
     pub(super) values: Option<IgnoredAny>,
     pub(super) lineage: Option<IgnoredAny>,
+    #[serde(flatten)]
+    pub(super) other_keys: BTreeMap<String, IgnoredAny>,
+    /// All that `show -json` printed, for the parts that only some review steps ask for. A plan that
+    /// no such CLI made has none.
+    #[serde(skip)]
+    pub(super) document: Option<Bytes>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -71,7 +84,10 @@ pub(super) struct RawChange {
     pub after_sensitive: Option<Json>,
     pub replace_paths: Option<Json>,
     pub importing: Option<Json>,
-    /// Marks what a legacy plan does not say to be either sensitive or not.
+    pub before_identity: Option<IgnoredAny>,
+    pub after_identity: Option<IgnoredAny>,
+    pub generated_config: Option<IgnoredAny>,
+    /// Marks what an old plan does not say to be either sensitive or not.
     #[serde(skip)]
     pub unvouched: Option<Json>,
 }
@@ -83,6 +99,23 @@ pub(super) struct Invocation {
     pub r#type: String,
     #[serde(default)]
     pub provider_name: String,
+}
+
+/// The conditions of one `check` block, resource, output or variable.
+#[derive(Deserialize)]
+pub(super) struct Check {
+    pub address: BTreeMap<String, Json>,
+    #[serde(default)]
+    pub status: String,
+    #[serde(default)]
+    pub instances: Vec<Check>,
+    #[serde(default)]
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Problem {
+    pub message: String,
 }
 
 #[derive(Deserialize)]
@@ -109,6 +142,13 @@ pub(super) struct ConfiguredModule {
 pub(super) struct ConfiguredResource {
     pub address: String,
     pub expressions: BTreeMap<String, IgnoredAny>,
+    pub provisioners: Vec<Provisioner>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Provisioner {
+    pub r#type: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -127,7 +167,15 @@ pub(super) struct Declaration {
 impl RawPlan {
     /// Reads what `show -json` prints. No error quotes the text, and each completes "the plan ..."
     /// or "FILE ...".
-    pub fn parse(json: &[u8]) -> Result<Self, String> {
+    pub fn parse(json: Bytes) -> Result<Self, String> {
+        Ok(Self {
+            document: Some(json.clone()),
+            ..Self::parse_changes(&json)?
+        })
+    }
+
+    /// As [`parse`](Self::parse), for a document whose other parts are not for review steps to see.
+    pub fn parse_changes(json: &[u8]) -> Result<Self, String> {
         let json = str::from_utf8(json).map_err(|cause| match cause.error_len() {
             Some(_) => "is not UTF-8",
             None => "is truncated",
@@ -146,28 +194,30 @@ impl RawPlan {
             })?;
         plan.check_is_whole_plan()?;
 
+        if plan.format_version.starts_with("0.") {
+            plan.doubt_unmarked_credentials(json);
+        }
         plan.drop_changes_of_marks();
         plan.find_successors();
         plan.restore_output_marks();
         Ok(plan)
     }
 
-    /// Refuses a state, a plan that failed, and a plan that this version cannot show in full.
+    /// Refuses a state, and a plan that this version cannot show in full.
     fn check_is_whole_plan(&self) -> Result<(), String> {
         let version = &self.format_version;
         if self.lineage.is_some() || self.values.is_some() {
             return Err("is a state, not a plan".to_owned());
         } else if version.is_empty() {
             return Err("is JSON, but not a plan: it has no `format_version`".to_owned());
-        } else if version.split('.').next() != Some("1") {
+        } else if version.split('.').next() != Some("1") && !matches!(&**version, "0.1" | "0.2") {
             return Err(format!(
-                "has the format version {version:.20}, and this tfbox reads only 1.x"
+                "has the format version {version:.20}, and this tfbox reads only 0.1, 0.2 and 1.x"
             ));
-        } else if self.errored {
-            return Err("is incomplete, since planning failed".to_owned());
         } else if self.planned_values.is_none()
             && self.resource_changes.is_empty()
             && self.output_changes.is_empty()
+            && !self.has_failed()
         {
             // An empty state would pass every review.
             return Err("is not a plan; an empty state looks like this".to_owned());
@@ -200,9 +250,39 @@ impl RawPlan {
     }
 
     /// Parses a plan that the CLI has just printed, so that a problem is reported as the CLI's.
-    pub fn from_cli(json: &[u8]) -> Result<Self> {
+    pub fn from_cli(json: Bytes) -> Result<Self> {
         Self::parse(json)
-            .map_err(|problem| Error::new(crate::ErrorKind::Cli, format!("the plan {problem}")))
+            .map_err(|problem| Error::new(ErrorKind::Cli, format!("the plan {problem}")))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.errored == Some(true)
+    }
+
+    /// Refuses a plan that stops short. It can be shown, but no review could vouch for it.
+    pub fn require_success(&self) -> Result<()> {
+        if self.has_failed() {
+            let message = "the plan is incomplete, since planning failed";
+            return Err(Error::new(ErrorKind::PlanFile, message));
+        }
+        Ok(())
+    }
+
+    /// The root module and all below it, each with the start of its resources' addresses.
+    pub(super) fn modules(&self) -> Vec<(String, &ConfiguredModule)> {
+        let configuration = self.configuration.as_ref();
+        configuration.map_or_else(Vec::new, |configuration| configuration.root_module.all())
+    }
+
+    /// The block of each resource, by its address without keys.
+    pub(super) fn resource_blocks(&self) -> HashMap<String, &ConfiguredResource> {
+        let mut blocks = HashMap::new();
+        for (prefix, module) in self.modules() {
+            for resource in &module.resources {
+                blocks.insert(format!("{prefix}{}", resource.address), resource);
+            }
+        }
+        blocks
     }
 
     pub(super) fn changes(&self) -> impl Iterator<Item = &RawChange> {
@@ -226,7 +306,10 @@ impl RawPlan {
 
     /// The values of the variables that the root module declares sensitive.
     pub fn sensitive_variables(&self) -> impl Iterator<Item = &Json> {
-        let declared = self.configuration.root_module.variables.iter();
+        let declared = self
+            .configuration
+            .iter()
+            .flat_map(|configuration| &configuration.root_module.variables);
         declared
             .filter(|(_, declaration)| declaration.sensitive)
             .filter_map(|(name, _)| self.variable(name))
@@ -297,8 +380,7 @@ impl ResourceChange {
 }
 
 impl ConfiguredModule {
-    /// This module and all below it, each with the start of its resources' addresses.
-    pub fn all(&self) -> Vec<(String, &Self)> {
+    fn all(&self) -> Vec<(String, &Self)> {
         let mut modules = vec![(String::new(), self)];
         let mut done = 0;
         while let Some((prefix, module)) = modules.get(done).cloned() {

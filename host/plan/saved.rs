@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::os::disk;
 use crate::secret::Secrets;
-use crate::{Error, Json};
+use crate::{Diagnostic, Error, Json};
 
 pub(crate) const MAGIC: &[u8] = b"tfbox-plan ";
 const ID_BYTES: usize = 8;
@@ -52,6 +52,9 @@ pub(crate) struct Header {
     pub inputs: Option<BTreeMap<String, String>>,
     /// Those of the run's secrets that the plan holds anyway, so that it can be masked anywhere.
     pub secrets: Vec<String>,
+    /// The CLI's warnings while it made the plan, masked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Diagnostic>,
     pub binary_bytes: usize,
     pub json_bytes: usize,
 }

@@ -8,10 +8,10 @@ use crate::os::HostSettings;
 use crate::plan::{Content, RawPlan};
 use crate::report::Result;
 use crate::run::{Preparation, start};
-use crate::runtime::fetch_secret;
+use crate::runtime::{check_secret, fetch_secret};
 use crate::step::Ledger;
 use crate::step::review::{self, learn_planned_secrets};
-use crate::{Control, Plan, PlanFile, Review, RunOptions, Runtime, Stack};
+use crate::{Control, Diagnostic, Plan, PlanFile, Review, RunOptions, Runtime, Stack};
 
 /// A plan file, with all that is needed to mask it.
 pub struct Inspection {
@@ -20,6 +20,9 @@ pub struct Inspection {
     dirs: StackDirs,
     options: RunOptions,
     raw: Arc<RawPlan>,
+    /// The CLI's warnings, which only a plan that tfbox saved has.
+    warnings: Vec<Diagnostic>,
+    knows_secrets: bool,
     reporter: Reporter,
 }
 
@@ -37,11 +40,18 @@ impl Runtime {
         let mut options = options.clone();
         let dirs = reporter.clean(stack.dirs(&self.host))?;
 
+        let mut warnings = Vec::new();
+        let mut knows_secrets = false;
         let raw = async {
             match &file.content {
                 Content::Saved(saved, raw) => {
                     options.workspace = Some(saved.header.origin.workspace.clone());
                     saved.header.add_secrets_to(&reporter.secrets)?;
+                    warnings = saved.header.warnings.clone();
+                    knows_secrets = stack
+                        .secrets
+                        .iter()
+                        .all(|secret| check_secret(&self.host, stack, secret).is_ok());
                     Ok(raw.clone())
                 }
                 Content::Described(raw) => learn_secrets(&self.host, stack, raw, &reporter)
@@ -49,8 +59,8 @@ impl Runtime {
                     .map(|()| raw.clone()),
                 Content::Binary(bytes) => {
                     let run = start(self, stack, &options, None, &reporter).await?;
-                    let raw = run.read_plan(bytes).await?.raw;
-                    learn_planned_secrets(stack, &raw, &reporter).map(|()| raw.into())
+                    let raw = run.read_plan(bytes, None).await?.raw;
+                    learn_planned_secrets(stack, &raw, &reporter).map(|()| raw)
                 }
             }
         };
@@ -62,6 +72,8 @@ impl Runtime {
             dirs,
             options,
             raw,
+            warnings,
+            knows_secrets,
             reporter,
         })
     }
@@ -93,9 +105,17 @@ async fn learn_secrets(
 }
 
 impl Inspection {
-    /// What the plan would do.
+    /// What the plan would do, also if planning has [failed](Plan::errored).
     pub fn plan(&self) -> Plan {
-        self.raw.summary(&self.reporter.secrets)
+        Plan {
+            knows_secrets: self.knows_secrets,
+            ..self.raw.summary(&self.reporter.secrets, &self.warnings)
+        }
+    }
+
+    /// Fails if the plan is one that planning did not finish.
+    pub fn require_success(&self) -> Result<()> {
+        self.raw.require_success()
     }
 
     /// Runs the stack's `review` steps. A denial is in the result, and is no error.
@@ -107,6 +127,7 @@ impl Inspection {
             options,
             raw,
             reporter,
+            ..
         } = self;
         let review = async {
             let flavor = stack.syntax();

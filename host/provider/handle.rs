@@ -338,7 +338,7 @@ impl Provider {
                 .launch
                 .reporter
                 .secrets
-                .add(part.to_json().node())?;
+                .add_declared(part.to_json().node())?;
         }
         Ok(config)
     }

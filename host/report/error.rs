@@ -1,11 +1,15 @@
 //! The library's one error type.
 
+use std::any::Any;
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::finding::Review;
+use super::progress::ApplyProgress;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -16,12 +20,19 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    progress: Option<Box<ApplyProgress>>,
+    #[serde(skip)]
+    attachment: Option<Arc<dyn Attachment>>,
     #[serde(skip)]
     cli_failure: Option<Box<CliFailure>>,
     /// Whether the request that failed may have been carried out all the same.
     #[serde(skip)]
     leaves_doubt: bool,
 }
+
+/// What a higher layer keeps with an error, such as the plan so far.
+pub(crate) trait Attachment: Any + fmt::Debug + Send + Sync + RefUnwindSafe {}
 
 /// How the CLI itself put a failure.
 #[derive(Debug, Clone)]
@@ -106,12 +117,26 @@ impl Error {
         self.help.as_deref()
     }
 
+    /// If an apply has failed, what it did before.
+    pub fn progress(&self) -> Option<&ApplyProgress> {
+        self.progress.as_deref()
+    }
+
+    /// If the CLI has failed, its errors in its own words, with their files and lines.
+    pub fn cli_errors(&self) -> Option<&str> {
+        let printed = &self.cli_failure()?.printed;
+        let first = printed.find("Error: ")?;
+        Some(printed[first..].trim_end())
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self {
             kind,
             message,
             help: None,
+            progress: None,
+            attachment: None,
             cli_failure: None,
             leaves_doubt: false,
         }
@@ -184,6 +209,24 @@ impl Error {
         }
     }
 
+    pub(crate) fn with_progress(self, progress: ApplyProgress) -> Self {
+        Self {
+            progress: Some(progress.into()),
+            ..self
+        }
+    }
+
+    pub(crate) fn with_attachment(self, attachment: impl Attachment) -> Self {
+        Self {
+            attachment: Some(Arc::new(attachment)),
+            ..self
+        }
+    }
+
+    pub(crate) fn attachment(&self) -> Option<&dyn Any> {
+        Some(self.attachment.as_deref()?)
+    }
+
     pub(crate) fn leaving_doubt(self) -> Self {
         Self {
             leaves_doubt: true,
@@ -205,7 +248,11 @@ impl Error {
             ErrorKind::StateLocked { lock_id } => lock_id.as_mut(),
             _ => None,
         };
-        [Some(&mut self.message), self.help.as_mut(), detail]
+        let printed = self
+            .cli_failure
+            .as_mut()
+            .map(|failure| &mut failure.printed);
+        [Some(&mut self.message), self.help.as_mut(), detail, printed]
             .into_iter()
             .flatten()
     }

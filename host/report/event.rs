@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Action;
 
@@ -194,7 +194,7 @@ pub enum Event {
 }
 
 /// The interface through which a step is called.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum StepKind {
@@ -256,7 +256,7 @@ pub enum Stream {
 }
 
 /// Whether a [`Diagnostic`] fails the run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Severity {
@@ -267,7 +267,7 @@ pub enum Severity {
 }
 
 /// A warning or an error, for a person.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
     /// Whether it fails the run.
@@ -284,8 +284,38 @@ pub struct Diagnostic {
     pub code: Option<String>,
 }
 
+impl Diagnostic {
+    /// Every text but the address.
+    pub(crate) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let Self {
+            severity: _,
+            summary,
+            detail,
+            address: _,
+            location,
+            code,
+        } = self;
+        [detail, location, code]
+            .into_iter()
+            .flatten()
+            .chain([summary])
+    }
+}
+
 impl Event {
-    /// Every text in the event, so that none escapes redaction.
+    /// The address of the resource that the event is about.
+    pub(crate) fn address(&mut self) -> Option<&mut String> {
+        match self {
+            Self::ResourceRefreshing { address }
+            | Self::ResourceStarted { address, .. }
+            | Self::ResourceOutput { address, .. }
+            | Self::ResourceFinished { address, .. } => Some(address),
+            Self::Diagnostic(diagnostic) => diagnostic.address.as_mut(),
+            _ => None,
+        }
+    }
+
+    /// Every text in the event but its [`address`](Self::address), so that none escapes redaction.
     pub(crate) fn texts(&mut self) -> Vec<&mut String> {
         match self {
             Self::StepCompiling {
@@ -304,19 +334,10 @@ impl Event {
                 level: _,
             }
             | Self::CliOutput { text, stream: _ }
-            | Self::ResourceRefreshing { address: text }
-            | Self::ResourceStarted {
-                address: text,
-                action: _,
-            }
-            | Self::ResourceFinished {
-                address: text,
-                action: _,
-                succeeded: _,
-                seconds: _,
-            } => {
-                vec![text]
-            }
+            | Self::ResourceOutput {
+                message: text,
+                address: _,
+            } => vec![text],
             Self::StepLog {
                 step,
                 message,
@@ -351,19 +372,20 @@ impl Event {
                 path: text,
             } => vec![cli, version, text],
             Self::CliStarted { cli, command } => vec![cli, command],
-            Self::ResourceOutput { address, message } => vec![address, message],
-            Self::Diagnostic(Diagnostic {
-                severity: _,
-                summary,
-                detail,
-                address,
-                location,
-                code,
-            }) => {
-                let optional = [detail, address, location, code].into_iter().flatten();
-                optional.chain([summary]).collect()
+            Self::Diagnostic(diagnostic) => diagnostic.texts().collect(),
+            Self::ResourceRefreshing { address: _ }
+            | Self::ResourceStarted {
+                address: _,
+                action: _,
             }
-            Self::Applied | Self::Stopping => Vec::new(),
+            | Self::ResourceFinished {
+                address: _,
+                action: _,
+                succeeded: _,
+                seconds: _,
+            }
+            | Self::Applied
+            | Self::Stopping => Vec::new(),
         }
     }
 }

@@ -254,6 +254,9 @@ impl<O: Overseer> SharedRun<O> {
             Err(_) => Status::Failed,
         };
         outcome.error = ended.as_ref().err().cloned();
+        if let Some(partial) = outcome.error.as_ref().and_then(Error::plan) {
+            outcome.plan = Some(partial.clone());
+        }
         outcome.time = start.elapsed();
         self.overseer
             .ended(self.outcomes[index].get_or_init(|| outcome));
@@ -311,10 +314,10 @@ impl<O: Overseer> SharedRun<O> {
         }
         if self.task == Task::Drift {
             let plan = outcome.plan.insert(run.drift(planning).await?);
-            return Ok(if plan.has_changes || !plan.drift.is_empty() {
-                Status::Changes
-            } else {
+            return Ok(if plan.in_sync {
                 Status::Unchanged
+            } else {
+                Status::Changes
             });
         }
         if planning.destroy && !run.has_workspace().await? {

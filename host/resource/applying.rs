@@ -2,7 +2,7 @@
 //! place.
 
 use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use tokio::sync::watch;
@@ -12,9 +12,10 @@ use super::intent::{Intent, PlannedAction};
 use super::references::MarkedValue;
 use super::session::{Node, Session};
 use crate::control::graph;
+use crate::plan::RawPlan;
 use crate::provider::{Applied, Diff, Provider, Value};
 use crate::report::Result;
-use crate::{Action, Error, ErrorKind, Event};
+use crate::{Action, Error, ErrorKind, Event, ResourceStatus};
 
 /// One apply. Each list is in the order of the session's nodes.
 pub(super) struct Application {
@@ -22,12 +23,16 @@ pub(super) struct Application {
     statuses: Vec<watch::Sender<Option<Status>>>,
     /// Each resource as the apply has left it, for the references of later ones.
     known: Vec<OnceLock<MarkedValue>>,
+    /// Each create, update and delete that has ended, with its resource's address.
+    operations: Mutex<Vec<(String, Action, ResourceStatus)>>,
+    plan: Arc<RawPlan>,
     session: Arc<Session>,
 }
 
 impl Application {
     pub fn new(
         session: Arc<Session>,
+        plan: Arc<RawPlan>,
         intents: Vec<Intent>,
         statuses: Vec<watch::Sender<Option<Status>>>,
     ) -> Self {
@@ -35,6 +40,8 @@ impl Application {
             known: intents.iter().map(|_| OnceLock::new()).collect(),
             intents,
             statuses,
+            operations: Mutex::default(),
+            plan,
             session,
         }
     }
@@ -87,20 +94,30 @@ impl Application {
             .chain(made)
             .flatten()
             .filter_map(Result::err);
-        match graph::combined(failures) {
+        let error = match graph::combined(failures) {
             Some(error) if control.is_stopped() && *error.kind() == ErrorKind::Provider => {
-                Err(error.reword(ErrorKind::Stopped, str::to_owned))
+                error.reword(ErrorKind::Stopped, str::to_owned)
             }
-            Some(error) => Err(error),
-            None if !is_whole => Err(Error::stopped()),
+            Some(error) => error,
+            None if !is_whole => Error::stopped(),
             None => {
                 session.reporter().emit(Event::Applied);
                 let known = Arc::into_inner(application)
                     .expect("every task has ended")
                     .known;
-                Ok(known.into_iter().filter_map(OnceLock::into_inner).collect())
+                return Ok(known.into_iter().filter_map(OnceLock::into_inner).collect());
             }
-        }
+        };
+        let progress = application
+            .plan
+            .progress(&session.reporter().secrets, &application.operations());
+        Err(error.with_progress(progress))
+    }
+
+    fn operations(&self) -> MutexGuard<'_, Vec<(String, Action, ResourceStatus)>> {
+        self.operations
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Drops the records that the plan forgets. This comes first, so that no failure leaves a
@@ -300,6 +317,13 @@ impl Application {
         let end = work.await;
         let succeeded = end.is_ok();
         let seconds = start.elapsed().as_secs();
+        let status = if succeeded {
+            ResourceStatus::Done
+        } else {
+            ResourceStatus::Failed
+        };
+        self.operations()
+            .push((self.session.nodes[index].entry.address(), action, status));
         reporter.emit_cleaned(Event::ResourceFinished {
             address: address.clone(),
             action,

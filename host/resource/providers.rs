@@ -136,7 +136,7 @@ impl Runtime {
                 .map_err(|problem| Error::from(problem.in_key(name).in_key("context")))?
                 .to_json();
             if is_credential_name(name) {
-                reporter.secrets.add(value.node())?;
+                reporter.secrets.add_declared(value.node())?;
             }
             variables.insert(name.clone(), value.to_text().into_owned());
         }

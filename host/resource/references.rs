@@ -154,7 +154,7 @@ impl DeclaredSecrets {
             )
         })?;
 
-        taken.add(Json::string(value).node())?;
+        taken.add_declared(Json::string(value).node())?;
         Ok(Value::String(value.clone()))
     }
 

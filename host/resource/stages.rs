@@ -26,7 +26,7 @@ pub struct Resources {
 /// The result of a dry run, which is the only thing that can go on to be applied.
 pub struct PlannedResources {
     reviewers: Reviewers,
-    raw: RawPlan,
+    raw: Arc<RawPlan>,
     plan: Plan,
     resources: Vec<Resource>,
     intents: Vec<Intent>,
@@ -35,6 +35,7 @@ pub struct PlannedResources {
 
 /// A plan that the review steps in force have let through.
 pub struct ReviewedResources {
+    raw: Arc<RawPlan>,
     plan: Plan,
     review: Review,
     intents: Vec<Intent>,
@@ -92,11 +93,11 @@ impl Resources {
         let (intents, known) = reporter.clean(planning::plan(&session, Some(goal)).await)?;
         let raw = reporter.clean(summary::plan(&session, &intents, &known))?;
 
-        let plan = raw.summary(&reporter.secrets);
+        let plan = raw.summary(&reporter.secrets, &[]);
         let resources = Resource::all(&session, &known);
         Ok(PlannedResources {
             reviewers,
-            raw,
+            raw: raw.into(),
             plan,
             resources,
             intents,
@@ -140,6 +141,7 @@ impl PlannedResources {
 
         let statuses = intents.iter().map(|_| watch::Sender::new(None)).collect();
         Ok(ReviewedResources {
+            raw,
             plan,
             review,
             intents,
@@ -187,6 +189,7 @@ impl ReviewedResources {
         }
 
         let Self {
+            raw,
             intents,
             statuses,
             session,
@@ -198,7 +201,7 @@ impl ReviewedResources {
         // task.
         let applying = async move {
             let known = session.reporter().clean(
-                Application::new(session.clone(), intents, statuses)
+                Application::new(session.clone(), raw, intents, statuses)
                     .run()
                     .await,
             )?;

@@ -44,7 +44,7 @@ pub(super) fn plan(
         ("resource_drift", Json::list(&drift)),
         ("configuration", Json::object([("root_module", module)])),
     ]);
-    RawPlan::parse(plan.as_str().as_bytes())
+    RawPlan::parse_changes(plan.as_str().as_bytes())
         .map_err(|problem| Error::new(ErrorKind::Provider, format!("the plan {problem}")))
 }
 

@@ -88,7 +88,9 @@ impl ControllerOverrides {
                 .unwrap_or_else(|| setting.value.clone());
 
             // Any other secret in the value is known already, and makes no secret of the rest.
-            if module.is_secret(name) || (setting.marked && value != setting.value) {
+            if setting.marked && value != setting.value {
+                secrets.add_declared(value.node())?;
+            } else if module.is_secret(name) {
                 secrets.add(value.node())?;
             }
             layer.push((

@@ -91,6 +91,7 @@ impl Sandbox {
             issued: HashMap::new(),
             writes: BTreeMap::new(),
             written_bytes: 0,
+            sections: None,
             log,
             refusals: Vec::new(),
             memory: MemoryBudget::new(limits.memory),

@@ -85,6 +85,13 @@ impl Parts {
         self.0.iter().map(|(_, part)| part)
     }
 
+    pub(super) fn take_text(&mut self, key: &str) -> String {
+        match self.take(key) {
+            Some(Part::Text(text)) => text,
+            _ => String::new(),
+        }
+    }
+
     pub(super) fn take_texts(&mut self, key: &str) -> Vec<String> {
         match self.take(key) {
             Some(Part::Texts(texts)) => texts,

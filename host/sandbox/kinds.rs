@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::limits::Exceeded;
 use super::state::CallState;
 use super::step_thread::off_executor;
-use super::values::{BackendChoice, Offered, OutputChanges};
+use super::values::{BackendChoice, Offered, OutputChanges, Sections};
 use super::wit::{backend, files, outputs, review, types, vars};
 use super::{Assigned, Outcome, Refusal, Sandbox, Scope, Step, StepInput, grants};
 use crate::report::Result;
@@ -109,6 +109,7 @@ impl Sandbox {
         step: &Arc<Step>,
         scope: &Arc<Scope>,
         view: &str,
+        sections: Option<Sections>,
     ) -> Result<Outcome<Vec<Finding>>> {
         let mut call = self.call(step, scope, StepKind::Review, || StepInput {
             view: view.to_owned(),
@@ -117,6 +118,7 @@ impl Sandbox {
         if step.grants.plan_values {
             call.store.data().audit("plan_values", "", true);
         }
+        call.store.data_mut().sections = sections;
         let indices = review::GuestIndices::new(&step.component.pre);
         let view = view.to_owned();
 

@@ -47,5 +47,5 @@ pub(crate) use scope::Scope;
 pub(crate) use step::Step;
 pub(crate) use tape::{RecordMode, Script};
 pub(crate) use transcript::{StepInput, Transcript};
-pub(crate) use values::{Assigned, BackendChoice, Offered, OutputChanges};
+pub(crate) use values::{Assigned, BackendChoice, Offered, OutputChanges, Sections};
 pub(crate) use wit::types::Failure;

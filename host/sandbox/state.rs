@@ -14,7 +14,7 @@ use super::limits::{Exceeded, Limits, MemoryBudget};
 use super::log::Log;
 use super::scope::Scope;
 use super::tape::Tape;
-use super::values::Assigned;
+use super::values::{Assigned, Sections};
 use super::wit::types::{self, Failure};
 use crate::report::Result;
 use crate::secret::{FillError, Placeholders};
@@ -66,6 +66,8 @@ pub(super) struct CallState {
     /// Writes that wait for the step to succeed, by resolved path.
     pub writes: BTreeMap<PathBuf, Vec<u8>>,
     pub written_bytes: u64,
+    /// The large parts of the plan, in a review.
+    pub sections: Option<Sections>,
     pub log: Log,
     pub tape: Option<Tape>,
     /// What the step was refused, for the user.

@@ -1,5 +1,7 @@
 //! The values that pass between a run and a step.
 
+use std::sync::Arc;
+
 use crate::Json;
 
 /// A variable, setting or output that a step is about to be told of.
@@ -28,3 +30,6 @@ pub(crate) struct OutputChanges {
     pub set: Vec<Assigned>,
     pub remove: Vec<String>,
 }
+
+/// Returns a large part of the plan under review by its name, masked, or `None` if it has none.
+pub(crate) type Sections = Arc<dyn Fn(&str) -> Option<Json> + Send + Sync>;

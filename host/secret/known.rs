@@ -7,9 +7,10 @@ use bytesize::ByteSize;
 use super::exact::{ExactValues, is_keyword};
 use super::matcher::{MIN_LENGTH, Matcher, Pattern, significant};
 use super::{Redactor, forms};
+use crate::literal::address;
 use crate::report::Result;
 use crate::value::json::Node;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, printable};
 
 const MIN_LINE_LENGTH: usize = 6;
 
@@ -25,6 +26,30 @@ pub(crate) fn is_searchable(text: &str) -> bool {
     significant(text.as_bytes()).len() >= MIN_LENGTH
 }
 
+/// Whether `text` is a word or a number that turns up by chance, as `admin` and `5432` do.
+fn is_ordinary(text: &str) -> bool {
+    const MAX_LETTERS: usize = 8;
+    const MAX_DIGITS: usize = 5;
+
+    let is_all = |text: &[u8], class: fn(&u8) -> bool| text.iter().all(class);
+    let text = text.as_bytes();
+    let uncapitalised = match text {
+        [b'A'..=b'Z', rest @ ..] => rest,
+        _ => text,
+    };
+    let is_word =
+        is_all(uncapitalised, u8::is_ascii_lowercase) || is_all(text, u8::is_ascii_uppercase);
+    (text.len() <= MAX_LETTERS && is_word)
+        || (text.len() <= MAX_DIGITS && is_all(text, u8::is_ascii_digit))
+}
+
+/// The strings and numbers in `value` that are not ordinary.
+fn telling_parts(value: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    value
+        .scalars()
+        .filter(|scalar| !is_ordinary(&scalar.to_text()))
+}
+
 /// The secrets of a run. Clones share one set.
 #[derive(Clone, Default)]
 pub(crate) struct Secrets(Arc<Mutex<SecretSet>>);
@@ -36,41 +61,85 @@ struct SecretSet {
     /// The patterns of `finder`, and each secret's single lines. A line is masked but makes nothing
     /// secret, since most certificates share their first.
     masker: Arc<Matcher>,
+    /// The patterns of `finder` that are only the middle of a secret.
+    samples: Arc<Matcher>,
     exact: ExactValues,
     /// The size of the patterns, to compare with `MAX_TOTAL_BYTES`.
     bytes: usize,
 }
 
 impl Secrets {
-    /// Adds every string and number in `value`. Keys are left out: they are words like `password`.
-    pub fn add(&self, value: Node<'_>) -> Result<()> {
+    /// Adds every string and number of a declared secret or a credential. Keys are left out: they
+    /// are words like `password`.
+    pub fn add_declared(&self, value: Node<'_>) -> Result<()> {
         self.lock().exact.insert(value);
-        for scalar in value.scalars().filter(|&scalar| !is_keyword(scalar)) {
-            match scalar.to_text() {
-                text if is_searchable(&text) => self.add_text(&text)?,
-                _ => self.lock().exact.insert_part(scalar),
+        value.scalars().try_for_each(|scalar| self.add_part(scalar))
+    }
+
+    /// Adds a value that the module calls sensitive, less its ordinary words and numbers. The CLI's
+    /// marks hide those where they belong, and a search would hide them where they do not.
+    pub fn add(&self, value: Node<'_>) -> Result<()> {
+        self.add_whole(value);
+        telling_parts(value).try_for_each(|scalar| self.add_part(scalar))
+    }
+
+    /// As [`add`](Self::add), for a value that a provider marks, which is often a short setting or a
+    /// large document. A short text counts only as a whole value, and a long one is known by its middle.
+    pub fn add_marked(&self, value: Node<'_>) -> Result<()> {
+        const MIN_PART_LENGTH: usize = 8;
+        const SAMPLE_LENGTH: usize = 128;
+        let is_long_enough = |text: &str| significant(text.as_bytes()).len() >= MIN_PART_LENGTH;
+
+        self.add_whole(value);
+        for scalar in telling_parts(value) {
+            let text = scalar.to_text();
+            let start = text.floor_char_boundary(text.len().saturating_sub(SAMPLE_LENGTH) / 2);
+            let sample = &text[start..text.floor_char_boundary(start + SAMPLE_LENGTH)];
+            if !is_long_enough(&text) {
+                self.lock().exact.insert_part(scalar);
+            } else if sample == text || !is_long_enough(sample) {
+                self.add_text(&text)?;
+            } else {
+                self.add_sample(sample)?;
             }
         }
         Ok(())
     }
 
-    /// Adds a value that a provider marks, which is often an ordinary word, a port or a large
-    /// document. A short text counts only as a whole value, and a long one is known by its middle.
-    pub fn add_marked(&self, value: Node<'_>) -> Result<()> {
-        const MIN_PART_LENGTH: usize = 8;
-        const SAMPLE_LENGTH: usize = 128;
-
+    /// Adds a value that counts only where another is equal to it.
+    pub fn add_exact(&self, value: Node<'_>) {
         self.lock().exact.insert(value);
-        for token in value.scalars() {
-            let text = token.to_text();
-            let start = text.floor_char_boundary(text.len().saturating_sub(SAMPLE_LENGTH) / 2);
-            let sample = &text[start..text.floor_char_boundary(start + SAMPLE_LENGTH)];
-            match [sample, &text]
-                .into_iter()
-                .find(|part| significant(part.as_bytes()).len() >= MIN_PART_LENGTH)
-            {
-                Some(part) => self.add_text(part)?,
-                None => self.lock().exact.insert_part(token),
+    }
+
+    /// Adds `value` as a whole, unless all that it has is one ordinary word or number.
+    fn add_whole(&self, value: Node<'_>) {
+        let mut texts = value.texts();
+        if texts.next().is_some_and(|(text, _)| !is_ordinary(&text)) || texts.next().is_some() {
+            self.add_exact(value);
+        }
+    }
+
+    fn add_part(&self, scalar: Node<'_>) -> Result<()> {
+        match scalar.to_text() {
+            _ if is_keyword(scalar) => {}
+            text if is_searchable(&text) => self.add_text(&text)?,
+            _ => self.lock().exact.insert_part(scalar),
+        }
+        Ok(())
+    }
+
+    fn add_sample(&self, sample: &str) -> Result<()> {
+        self.add_text(sample)?;
+
+        let samples = &mut self.lock().samples;
+        for form in forms::encoded(sample)
+            .iter()
+            .map(String::as_str)
+            .chain([sample])
+        {
+            let pattern = significant(form.as_bytes());
+            if pattern.len() >= MIN_LENGTH {
+                Arc::make_mut(samples).insert(pattern.into());
             }
         }
         Ok(())
@@ -109,11 +178,16 @@ impl Secrets {
         let SecretSet {
             finder,
             masker,
+            samples,
             bytes,
             ..
         } = &mut *self.lock();
         *bytes += theirs.bytes;
-        for (ours, theirs) in [(finder, theirs.finder), (masker, theirs.masker)] {
+        for (ours, theirs) in [
+            (finder, theirs.finder),
+            (masker, theirs.masker),
+            (samples, theirs.samples),
+        ] {
             if ours.is_empty() {
                 *ours = theirs;
             } else {
@@ -160,9 +234,25 @@ impl Secrets {
         self.redactor().whole(text)
     }
 
+    /// As [`clean`](Self::clean), for a resource's address. Only its keys are data: a name is written
+    /// in the module, so masking one would hide nothing, and tell what the secret is.
+    pub fn clean_address(&self, address: &str) -> String {
+        let parts = address::parts(address);
+        parts
+            .flat_map(|(names, key)| [printable(names), self.clean(key)])
+            .collect()
+    }
+
     /// Returns `text` without secrets, for a file that must keep all else exactly.
     pub fn mask(&self, text: &str) -> String {
         self.redactor().mask_only(text)
+    }
+
+    /// Whether [`mask`](Self::mask) would leave a part of a secret in `text`, since only that
+    /// secret's middle is known.
+    pub fn has_sample_in(&self, text: &str) -> bool {
+        let samples = self.lock().samples.clone();
+        samples.is_in(text.as_bytes())
     }
 
     fn finder(&self) -> Arc<Matcher> {
@@ -258,7 +348,7 @@ mod tests {
     fn keys_and_keywords_of_a_sensitive_value_are_not_secrets() {
         let secrets = Secrets::default();
         secrets
-            .add(
+            .add_declared(
                 Json::parse(r#"{"password":["s3cret",true,73914]}"#)
                     .unwrap()
                     .node(),
@@ -274,11 +364,29 @@ mod tests {
     fn a_short_part_of_a_secret_is_known_as_a_string_or_a_number() {
         let secrets = Secrets::default();
         secrets
-            .add(Json::parse(r#"{"pin":"739","replicas":1}"#).unwrap().node())
+            .add_declared(Json::parse(r#"{"pin":"739","replicas":1}"#).unwrap().node())
             .unwrap();
         let holds = |json| secrets.are_in(Json::parse(json).unwrap().node());
         assert!(holds(r#""739""#) && holds(r#"{"a":[739]}"#));
         assert!(!holds("1") && !holds("[7390]"));
+    }
+
+    #[test]
+    fn an_ordinary_word_or_number_is_searched_for_only_if_it_is_declared() {
+        let is_found = |add: fn(&Secrets, Node<'_>) -> Result<()>, text: &str| {
+            let secrets = Secrets::default();
+            add(&secrets, Json::string(text).node()).unwrap();
+            secrets.are_in(Json::string(text).node())
+        };
+        for ordinary in ["admin", "Postgres", "PROD", "5432", "65535", "a"] {
+            assert!(is_found(Secrets::add_declared, ordinary), "{ordinary}");
+            assert!(!is_found(Secrets::add, ordinary), "{ordinary}");
+            assert!(!is_found(Secrets::add_marked, ordinary), "{ordinary}");
+        }
+        for telling in ["hunter2", "xKqPzw", "swordfish", "739146", "a-b"] {
+            assert!(is_found(Secrets::add, telling), "{telling}");
+            assert!(is_found(Secrets::add_marked, telling), "{telling}");
+        }
     }
 
     #[test]

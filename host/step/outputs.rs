@@ -1,13 +1,15 @@
 //! The root module's outputs, and the `outputs` steps that reshape them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::generated::GeneratedFiles;
+use super::ready::ReadyStep;
 use super::set::Steps;
+use crate::config::StepSource;
 use crate::control::Reporter;
 use crate::report::Result;
-use crate::sandbox::{Assigned, Offered, OutputChanges};
+use crate::sandbox::{Assigned, Offered, OutputChanges, list};
 use crate::secret::Secrets;
 use crate::terraform::StateOutputs;
 use crate::value::type_of;
@@ -98,10 +100,12 @@ pub(crate) async fn through_steps(
     steps: &mut Steps,
     mut generated: Option<&mut GeneratedFiles>,
 ) -> Result<Outputs> {
+    let marked = from_state.iter().filter(|(_, stored)| stored.sensitive);
+    let marked: BTreeSet<_> = marked.map(|(name, _)| name.clone()).collect();
     let mut outputs = mark_secrets(from_state, &steps.reporter)?;
 
     // The calls are recorded even if one of them has failed.
-    let passed = call_steps(&mut outputs, steps, generated.as_deref_mut()).await;
+    let passed = call_steps(&mut outputs, marked, steps, generated.as_deref_mut()).await;
     steps.write_recordings().await;
     passed?;
 
@@ -140,8 +144,10 @@ fn mark_secrets(from_state: StateOutputs, reporter: &Reporter) -> Result<Outputs
     Ok(outputs)
 }
 
+/// `marked` has the outputs that the module calls sensitive.
 async fn call_steps(
     outputs: &mut Outputs,
+    mut marked: BTreeSet<String>,
     steps: &mut Steps,
     mut generated: Option<&mut GeneratedFiles>,
 ) -> Result<()> {
@@ -151,6 +157,7 @@ async fn call_steps(
             .iter()
             .map(|(name, output)| output.offer(name, secrets))
             .collect();
+        warn_of_withheld(&loaded, &so_far, &marked, &steps.reporter);
         let done = steps.outputs(&loaded, &so_far).await?;
         if let Some(generated) = &mut generated {
             generated
@@ -162,10 +169,51 @@ async fn call_steps(
         for name in &remove {
             outputs.remove(name);
         }
+        let with_placeholders = set.iter().filter(|assigned| assigned.has_placeholder);
+        marked.extend(with_placeholders.map(|assigned| assigned.name.clone()));
         outputs.extend(
             set.into_iter()
                 .map(|assigned| Output::assigned(assigned, &steps.reporter.secrets)),
         );
     }
     Ok(())
+}
+
+/// Names each output that an export leaves out though nobody has `marked` it, since its file would
+/// otherwise just lack it.
+fn warn_of_withheld(
+    loaded: &ReadyStep,
+    offered: &[(Offered<'_>, Json)],
+    marked: &BTreeSet<String>,
+    reporter: &Reporter,
+) {
+    let step = &loaded.step;
+    // With `only`, an output is either not wanted, or its absence is an error.
+    let exports_all = matches!(loaded.spec.source, StepSource::Builtin("export", _))
+        && step.config.node().member("only").is_none();
+    if !exports_all {
+        return;
+    }
+
+    for (
+        Offered {
+            name, sensitive, ..
+        },
+        _,
+    ) in offered
+    {
+        let is_granted = step.grants.sensitive.iter().any(|glob| glob.matches(name));
+        if *sensitive && !marked.contains(*name) && !is_granted {
+            reporter.warn(
+                format!(
+                    "step `{}` leaves out the output `{name}`, which holds a secret",
+                    step.name
+                ),
+                format!(
+                    "to export it all the same, add `sensitive = {}` to the step's `allow`",
+                    list(&[name])
+                ),
+            );
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! A stack's `review` steps alone, for a plan that no CLI made.
 
+use std::sync::Arc;
+
 use super::ledger::Ledger;
 use super::set::Steps;
 use super::{dead_rules, protected_paths, review};
@@ -32,7 +34,7 @@ impl Reviewers {
     pub async fn judge(
         &self,
         stack: &Stack,
-        plan: &RawPlan,
+        plan: &Arc<RawPlan>,
         elsewhere: Vec<String>,
     ) -> Result<Review> {
         dead_rules::warn(

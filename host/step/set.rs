@@ -12,7 +12,7 @@ use crate::control::Reporter;
 use crate::report::Result;
 use crate::sandbox::{
     Assigned, BackendChoice, Done, Offered, Outcome, OutputChanges, PendingFile, ProtectedPaths,
-    Refusal, Sandbox, Scope, Step,
+    Refusal, Sandbox, Scope, Sections, Step,
 };
 use crate::secret::Secrets;
 use crate::{Control, Event, Finding, Json, LogLevel, Runtime, Stack, StepKind};
@@ -175,8 +175,15 @@ impl Steps {
     }
 
     /// Calls a `review` step. `view` is the masked plan. The findings are not redacted yet.
-    pub async fn review(&self, ready: &ReadyStep, view: &str) -> Result<Vec<Finding>> {
-        let call = self.sandbox.review(&ready.step, &self.scope, view);
+    pub async fn review(
+        &self,
+        ready: &ReadyStep,
+        view: &str,
+        sections: Sections,
+    ) -> Result<Vec<Finding>> {
+        let call = self
+            .sandbox
+            .review(&ready.step, &self.scope, view, Some(sections));
         Ok(self
             .drive(ready, StepKind::Review, call, |_| Ok(()))
             .await?

@@ -48,7 +48,7 @@ pub(crate) use location::{BackendConfig, Location, is_login};
 pub(crate) use overrides::{Marks, Overrides};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
-pub(crate) use plan::SealedPlan;
+pub(crate) use plan::{Planning, SealedPlan};
 pub(crate) use rescue::{ERRORED, rescued_states};
 pub(crate) use state::{StateOutput, StateOutputs, decode};
 pub(crate) use ui::Diagnostics;

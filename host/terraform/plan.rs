@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::invocation::{Invocation, SharedFlags, command_line};
 use super::memfile::MemFile;
 use super::{Cli, Diagnostics};
+use crate::ErrorKind;
 use crate::os::HostSettings;
 use crate::report::Result;
 
@@ -29,6 +30,15 @@ pub(crate) struct SealedPlan {
     pub file: Arc<MemFile>,
     /// Whether the exit code of `plan` said that there are changes.
     pub has_changes: bool,
+}
+
+/// All that came of one call of `plan`.
+pub(crate) struct Planning {
+    pub plan: Result<SealedPlan>,
+    /// If it has failed, the file with what it had planned by then. That may be empty.
+    pub partial: Option<SealedPlan>,
+    /// The caller reports these, unless it tries again.
+    pub diagnostics: Diagnostics,
 }
 
 impl SealedPlan {
@@ -67,31 +77,50 @@ impl PlanOptions {
 }
 
 impl Cli {
-    /// Makes a plan. Also returns the CLI's diagnostics, which the caller reports unless it tries again.
-    pub async fn plan(&self, options: &PlanOptions) -> (Result<SealedPlan>, Diagnostics) {
+    /// Makes a plan.
+    pub async fn plan(&self, options: &PlanOptions) -> Planning {
         let mut diagnostics = Diagnostics::default();
-        let plan = self.run_plan(options, &mut diagnostics).await;
-        (plan, diagnostics)
+        let mut partial = None;
+        let plan = match MemFile::empty(&self.work_dir.host) {
+            Ok(file) => {
+                let planned = self.run_plan(options, &file, &mut diagnostics).await;
+                let sealed = |has_changes| SealedPlan { file, has_changes };
+                match planned {
+                    Ok(has_changes) => Ok(sealed(has_changes)),
+                    Err(error) => {
+                        partial = Some(sealed(false)).filter(|_| *error.kind() == ErrorKind::Cli);
+                        Err(error)
+                    }
+                }
+            }
+            Err(error) => Err(error),
+        };
+        Planning {
+            plan,
+            partial,
+            diagnostics,
+        }
     }
 
+    /// Returns whether the plan that it has put in `file` has changes.
     async fn run_plan(
         &self,
         options: &PlanOptions,
+        file: &Arc<MemFile>,
         diagnostics: &mut Diagnostics,
-    ) -> Result<SealedPlan> {
+    ) -> Result<bool> {
         const UNCHANGED: i32 = 0;
         const CHANGED: i32 = 2;
 
-        let file = MemFile::empty(&self.work_dir.host)?;
         let variables = self.variable_flags(&["plan"]).await?;
         let args = arguments(
             options,
             self.shared_flags,
             &variables.flags,
-            &self.path_of(&file),
+            &self.path_of(file),
         );
 
-        let mut running = self.start(Invocation::new(args, variables).holding(&file))?;
+        let mut running = self.start(Invocation::new(args, variables).holding(file))?;
         *diagnostics = self
             .follow(&mut running, &Default::default())
             .await?
@@ -100,7 +129,7 @@ impl Cli {
         // A panic in the CLI can exit with 2 as well, but then leaves no plan to show.
         let has_changes = running.finish_without_errors(&[UNCHANGED, CHANGED]).await? == CHANGED;
         file.seal()?;
-        Ok(SealedPlan { file, has_changes })
+        Ok(has_changes)
     }
 
     /// Returns the plan as JSON, with every secret in the clear.
@@ -113,6 +142,15 @@ impl Cli {
             .await?;
         invocation.only_reads = true;
         self.capture(invocation.holding(&plan.file)).await
+    }
+
+    /// Returns the schemas of all the module's providers, as JSON.
+    pub async fn schemas(&self) -> Result<Vec<u8>> {
+        let mut invocation = self
+            .invocation(&["providers", "schema", "-json"], &[])
+            .await?;
+        invocation.only_reads = true;
+        self.capture(invocation).await
     }
 }
 

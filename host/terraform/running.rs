@@ -217,6 +217,23 @@ impl Running<'_> {
             .find_map(|line| line.trim_start_matches(['│', ' ']).strip_prefix("Error: "))
     }
 
+    /// Where the first error lies, as in ` (main.tf:3)`.
+    fn first_place(&self) -> Option<String> {
+        let lines = self
+            .complaints
+            .lines()
+            .map(|line| line.trim_start_matches(['│', ' ']));
+        let mut within = lines
+            .skip_while(|line| !line.starts_with("Error: "))
+            .skip(1)
+            .take_while(|line| !line.starts_with("Error: "));
+        within.find_map(|line| {
+            let (file, rest) = line.strip_prefix("on ")?.split_once(" line ")?;
+            let number: usize = rest.split([',', ':']).next()?.parse().ok()?;
+            Some(format!(" ({file}:{number})"))
+        })
+    }
+
     /// Returns the exit code if it is among `accepted`. Call this after the outputs have ended.
     pub async fn finish(&self, accepted: &[i32]) -> Result<i32> {
         if let Some(code) = self
@@ -248,7 +265,7 @@ impl Running<'_> {
         let cli = self.cli.program.flavor.name();
         let subcommand = &self.subcommand;
         let cause = match (self.first_error(), self.status) {
-            (Some(error), _) => format!(": {error}"),
+            (Some(error), _) => format!(": {error}{}", self.first_place().unwrap_or_default()),
             (None, Some(status)) => format!(": {status}"),
             (None, None) => String::new(),
         };

@@ -1,7 +1,7 @@
 //! The CLI's `-json` stream, turned into events. Only chosen fields are passed on: others, such as
 //! a resource's ID and the quoted lines of variables files, can hold secrets.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -11,7 +11,7 @@ use super::running::{Running, TextLog};
 use crate::control::Reporter;
 use crate::report::Result;
 use crate::value::hcl_text;
-use crate::{Action, Diagnostic, Event, LogLevel, Severity};
+use crate::{Action, Diagnostic, Event, LogLevel, ResourceStatus, Severity};
 
 /// What the stream held besides progress.
 #[derive(Default)]
@@ -21,6 +21,15 @@ pub(crate) struct StreamSummary {
     pub state: Option<Box<RawValue>>,
     pub diagnostics: Diagnostics,
     pub creations: Creations,
+    pub operations: Operations,
+}
+
+/// Each create, update and delete that the CLI began, in order.
+#[derive(Default)]
+pub(crate) struct Operations {
+    pub all: Vec<(String, Action, ResourceStatus)>,
+    /// The places in `all` of those that are under way. A deposed object shares its address.
+    under_way: HashMap<(String, Action), Vec<usize>>,
 }
 
 /// The resources that the CLI began to create, by their addresses.
@@ -45,6 +54,15 @@ impl Diagnostics {
         for diagnostic in self.all {
             reporter.emit(Event::Diagnostic(diagnostic));
         }
+    }
+
+    /// The warnings, not masked yet.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let warnings = self
+            .all
+            .iter()
+            .filter(|diagnostic| diagnostic.severity == Severity::Warning);
+        warnings.cloned().collect()
     }
 
     /// Whether there are unmarked outputs, and nothing else is wrong.
@@ -194,6 +212,7 @@ impl Cli {
             summary
                 .creations
                 .note(&event, self.reporter.control.is_stopped());
+            summary.operations.note(&event);
             self.reporter.emit(event);
         }
 
@@ -288,6 +307,35 @@ impl Cli {
             address: diagnostic.address,
             location,
             code: diagnostic.snippet.map(|snippet| snippet.code),
+        }
+    }
+}
+
+impl Operations {
+    fn note(&mut self, event: &Event) {
+        match event {
+            Event::ResourceStarted { address, action } => {
+                let places = self.under_way.entry((address.clone(), *action));
+                places.or_default().push(self.all.len());
+                self.all
+                    .push((address.clone(), *action, ResourceStatus::Unfinished));
+            }
+            Event::ResourceFinished {
+                address,
+                action,
+                succeeded,
+                ..
+            } => {
+                let places = self.under_way.get_mut(&(address.clone(), *action));
+                if let Some(place) = places.and_then(Vec::pop) {
+                    self.all[place].2 = if *succeeded {
+                        ResourceStatus::Done
+                    } else {
+                        ResourceStatus::Failed
+                    };
+                }
+            }
+            _ => {}
         }
     }
 }

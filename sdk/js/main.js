@@ -1,9 +1,10 @@
 /** The component's exports: translates between the WIT and the functions of `src/step.js`. */
 
-import * as fs from "tfbox:step/fs@1.0.0";
-import * as log from "tfbox:step/log@1.0.0";
-import * as process from "tfbox:step/process@1.0.0";
-import * as secrets from "tfbox:step/secrets@1.0.0";
+import * as fs from "tfbox:step/fs@1.1.0";
+import * as log from "tfbox:step/log@1.1.0";
+import * as process from "tfbox:step/process@1.1.0";
+import * as secrets from "tfbox:step/secrets@1.1.0";
+import * as sections from "tfbox:step/sections@1.1.0";
 
 import * as step from "../src/step.js";
 import { Denied, ExactNumber, NotFound, Placeholder, StepError, Withheld, host } from "./tfbox.js";
@@ -95,6 +96,7 @@ const sandbox = {
   run: (command, stdin) => ask(() => process.run(command.map(text), stdin)),
   secret: (name) => ask(() => secrets.get(text(name))),
   encode: (placeholder, encoding) => ask(() => secrets.encode(placeholder, encoding)),
+  section: (name) => load(ask(() => sections.read(text(name)))),
   log: (level, message) => log.write(level, String(message)),
 };
 Object.assign(host, sandbox);

@@ -41,13 +41,21 @@
  * @property {string} name
  * @property {string} provider_name
  * @property {"create" | "update" | "replace" | "delete" | "read" | "import" | "move" | "forget" | "no-op"} action
+ * @property {string[]} [provisioners]
  * @property {Change} change
  *
  * @typedef {object} Plan The masked plan.
  * @property {boolean} plan_values
  * @property {Resource[]} resource_changes Also the resources that do not change.
  * @property {Resource[]} resource_drift
+ * @property {Resource[]} data_sources Those that were read while planning.
  * @property {Record<string, Change>} output_changes
+ * @property {boolean} [complete]
+ * @property {boolean} [applyable]
+ * @property {any[]} [checks]
+ * @property {Section[]} sections What `section` can return.
+ *
+ * @typedef {"variables" | "planned_values" | "configuration"} Section
  */
 
 /**
@@ -58,6 +66,7 @@
  * @property {(command: string[], stdin: Uint8Array) => Finished} run
  * @property {(name: string) => string} secret
  * @property {(placeholder: string, encoding: Encoding) => string} encode
+ * @property {(name: Section) => any} section
  * @property {(level: Level, message: string) => void} log
  */
 
@@ -191,6 +200,14 @@ export function run(command, stdin = "") {
  */
 export function secret(name) {
   return new Placeholder(host.secret(name));
+}
+
+/**
+ * Returns a large part of the plan under review, masked. It needs `allow.plan_values`.
+ * @param {Section} name
+ */
+export function section(name) {
+  return host.section(name);
 }
 
 /**

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from componentize_py_types import Err
 from wit_world import exports
-from wit_world.imports import fs, log, process, secrets, types
+from wit_world.imports import fs, log, process, secrets, sections, types
 
 import step
 import tfbox
@@ -138,6 +138,10 @@ class _Sandbox:
     def encode(self, placeholder: str, encoding: tfbox.Encoding) -> str:
         with _failures():
             return secrets.encode(placeholder, _choice(secrets.Encoding, encoding))
+
+    def section(self, name: tfbox.Section) -> Any:
+        with _failures():
+            return _load(sections.read(_text(name)))
 
     def log(self, level: tfbox.Level, message: str) -> None:
         log.write(_choice(log.Level, level), _text(str(message)))

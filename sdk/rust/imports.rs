@@ -54,6 +54,10 @@ pub fn encode(placeholder: &str, encoding: Encoding) -> Result<String, Failure> 
     wit::secrets::encode(placeholder, encoding).map_err(lift)
 }
 
+pub fn section(name: &str) -> Result<String, Failure> {
+    wit::sections::read(name).map_err(lift)
+}
+
 pub fn log(level: Level, message: &str) {
     let level = match level {
         Level::Debug => wit::log::Level::Debug,

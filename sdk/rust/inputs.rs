@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserializer;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::{Placeholder, Result, Value, Values};
+use crate::{Placeholder, Result, Values};
 
 /// One variable, output or setting.
 #[derive(Debug, Clone, PartialEq)]

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Result, Value, inputs};
+use crate::{Result, Value, host, inputs};
 
 /// What stands in place of a value that the host hides.
 pub const MASK: &str = "(sensitive)";
@@ -31,6 +31,12 @@ impl<'a> Plan<'a> {
     pub fn read(&self) -> Result<Changes<'a>> {
         Ok(serde_json::from_str(self.0)?)
     }
+
+    /// Asks the host for `variables`, `planned_values` or `configuration`, as masked JSON text.
+    /// It needs the grant `plan_values`.
+    pub fn section(&self, name: &str) -> Result<String> {
+        Ok(host::section(name)?)
+    }
 }
 
 /// What a plan does.
@@ -44,6 +50,9 @@ pub struct Changes<'a> {
     pub resource_changes: Vec<Resource<'a>>,
     /// What changed outside Terraform.
     pub resource_drift: Vec<Resource<'a>>,
+    /// The data sources that were read while planning, without their values.
+    #[serde(default)]
+    pub data_sources: Vec<Resource<'a>>,
     /// Providers' actions that an apply would run.
     pub action_invocations: Vec<Invocation>,
 }
@@ -67,6 +76,9 @@ pub struct Resource<'a> {
     pub provider_name: Cow<'a, str>,
     /// What happens to the resource, in a word.
     pub action: Action,
+    /// The types of the resource's provisioners, such as `local-exec`.
+    #[serde(default)]
+    pub provisioners: Vec<String>,
     /// The details of what happens to the resource.
     pub change: Change<'a>,
 }
@@ -84,7 +96,7 @@ pub enum Action {
     Replace,
     /// The resource is deleted.
     Delete,
-    /// A data source is read during the apply.
+    /// A data source is read: during the apply, or among [`Changes::data_sources`], already.
     Read,
     /// The resource only enters the state.
     Import,

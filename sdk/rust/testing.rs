@@ -39,6 +39,7 @@ pub struct Host {
     files: BTreeMap<String, Vec<u8>>,
     commands: BTreeMap<Vec<String>, Finished>,
     secrets: BTreeSet<String>,
+    sections: BTreeMap<String, String>,
     written: BTreeMap<String, Vec<u8>>,
     log: Vec<String>,
 }
@@ -78,6 +79,12 @@ impl Host {
     /// Adds a secret, whose placeholder reads `<secret NAME>`.
     pub fn secret(mut self, name: &str) -> Self {
         self.secrets.insert(name.to_owned());
+        self
+    }
+
+    /// Adds a section of the plan, as JSON text.
+    pub fn section(mut self, name: &str, json: impl Into<String>) -> Self {
+        self.sections.insert(name.to_owned(), json.into());
         self
     }
 
@@ -137,6 +144,11 @@ pub(crate) fn encode(placeholder: &str, encoding: Encoding) -> Result<String, Fa
             "only a plain placeholder can be encoded".to_owned(),
         )),
     }
+}
+
+pub(crate) fn section(name: &str) -> Result<String, Failure> {
+    HOST.with_borrow(|host| host.sections.get(name).cloned())
+        .ok_or_else(|| Failure::NotFound(format!("the plan has no `{name}`")))
 }
 
 pub(crate) fn log(_: Level, message: &str) {

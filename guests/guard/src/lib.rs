@@ -39,6 +39,7 @@ impl Review for Step {
             .filter(|resource| resource.action != Action::NoOp)
             .map(Subject::Resource);
         let subjects: Vec<_> = resources
+            .chain(plan.data_sources.iter().map(Subject::Resource))
             .chain(plan.action_invocations.iter().map(Subject::Invocation))
             .collect();
 

@@ -17,6 +17,7 @@ pub struct Rule {
     r#type: Option<OneOrMany<Pattern>>,
     provider: Option<OneOrMany<Pattern>>,
     changed: Option<OneOrMany<Pattern>>,
+    provisioner: Option<OneOrMany<Pattern>>,
     require: Option<OneOrMany<AttributePath>>,
     /// Passes over resources whose type has no such attribute.
     #[serde(default)]
@@ -57,6 +58,7 @@ impl Rule {
             &self.r#type,
             &self.provider,
             &self.changed,
+            &self.provisioner,
         ];
         let has_empty_list = patterns.into_iter().flatten().any(|list| list.is_empty())
             || self.actions.as_ref().is_some_and(Vec::is_empty)
@@ -222,11 +224,23 @@ impl Rule {
     /// Says what the rule has against a subject that it selects, if anything.
     fn reason(&self, subject: &Subject<'_>) -> Result<Option<String>> {
         let Subject::Resource(resource) = subject else {
-            return Ok((self.changed.is_none() && self.require.is_none())
-                .then(|| "it would be invoked".to_owned()));
+            return Ok((self.changed.is_none()
+                && self.provisioner.is_none()
+                && self.require.is_none())
+            .then(|| "it would be invoked".to_owned()));
         };
 
         let mut reason = format!("the plan would {} it", resource.action);
+        if resource.action == plan::Action::Read && resource.change.changed.is_empty() {
+            "the plan has read it".clone_into(&mut reason);
+        }
+        if let Some(patterns) = &self.provisioner {
+            let is_named = |name: &&String| patterns.iter().any(|pattern| pattern.matches(name));
+            let Some(name) = resource.provisioners.iter().find(is_named) else {
+                return Ok(None);
+            };
+            reason += &format!(", and it has a `{name}` provisioner");
+        }
         if let Some(patterns) = &self.changed {
             let changed = resource.change.changed.iter().map(String::as_str);
             let names: Vec<_> = changed

@@ -2,11 +2,13 @@
 
 pub mod cases;
 pub mod checks;
+mod edits;
 pub mod graph;
 pub mod markdown;
 pub mod messages;
 pub mod outputs;
 pub mod plan;
+pub mod progress;
 pub mod rendered;
 #[cfg(feature = "providers")]
 pub mod resource;
@@ -15,11 +17,15 @@ pub mod review;
 pub mod schema;
 pub mod stacks;
 pub mod step;
+mod summary;
 
 use console::Color;
 use tfbox::{Action, Json, printable};
 
 const SENSITIVE: &str = "(sensitive)";
+
+/// A longer name pushes its own `=` to the right, and not those of its neighbours.
+const MAX_NAME_WIDTH: usize = 40;
 
 /// How an action is written.
 pub struct ActionWords {
@@ -31,6 +37,15 @@ pub struct ActionWords {
 }
 
 impl ActionWords {
+    /// For a provider's action.
+    const INVOKE: Self = Self {
+        sign: "!",
+        color: Color::Magenta,
+        verb: "invoke",
+        doing: "invoking",
+        done: "invoked",
+    };
+
     pub fn for_action(action: Action) -> Self {
         let (sign, color, verb, doing, done) = match action {
             Action::Create => ("+", Color::Green, "create", "creating", "created"),
@@ -76,10 +91,9 @@ fn value(value: Option<&Json>) -> String {
 
 /// Returns lines of `name = value`, with the signs in one column unless a name is very long.
 fn aligned(indent: &str, rows: &[(String, String)]) -> String {
-    const MAX_WIDTH: usize = 40;
     let widths = rows.iter().map(|(name, _)| name.chars().count());
     let width = widths
-        .filter(|&width| width <= MAX_WIDTH)
+        .filter(|&width| width <= MAX_NAME_WIDTH)
         .max()
         .unwrap_or_default();
     rows.iter()

@@ -2,9 +2,9 @@
 
 use console::{Color, style};
 use tfbox::repository::{Outcome, Status};
-use tfbox::{Outputs, Plan, Review};
+use tfbox::{ApplyProgress, Error, Outputs, Plan, Review};
 
-use super::{outputs, plan, review};
+use super::{outputs, plan, progress, review, summary};
 
 pub fn plan(stack: &str, plan: &Plan, review: Option<&Review>, is_drift: bool) -> String {
     let body = if is_drift {
@@ -17,6 +17,10 @@ pub fn plan(stack: &str, plan: &Plan, review: Option<&Review>, is_drift: bool) -
         heading(stack),
         review.map(review::describe).unwrap_or_default()
     )
+}
+
+pub fn progress(stack: &str, progress: &ApplyProgress) -> String {
+    heading(stack) + progress::describe(progress).trim_start_matches('\n')
 }
 
 pub fn outputs<'a>(
@@ -77,12 +81,15 @@ pub fn words(status: Status) -> (&'static str, Color) {
 }
 
 pub fn changes(outcome: &Outcome) -> String {
+    if let Some(progress) = outcome.error.as_ref().and_then(Error::progress) {
+        return progress::counts(progress);
+    }
     let Some(planned) = &outcome.plan else {
         return String::new();
     };
 
     let is_done = matches!(outcome.status, Status::Applied | Status::OutputsFailed);
-    let counts = plan::counts(planned, |words| {
+    let counts = summary::counts(planned, |words| {
         if is_done {
             words.done.to_owned()
         } else {
@@ -93,6 +100,7 @@ pub fn changes(outcome: &Outcome) -> String {
     let parts = [
         counts.or_else(|| planned.has_changes.then(|| "outputs only".to_owned())),
         (!planned.drift.is_empty()).then(|| format!("{} drifted", planned.drift.len())),
+        (!planned.failed_checks.is_empty()).then(|| "a check fails".to_owned()),
         (!planned.assumed_inputs.is_empty()).then(|| "on default inputs".to_owned()),
         (!planned.pending_inputs.is_empty()).then(|| "an input is about to change".to_owned()),
     ];

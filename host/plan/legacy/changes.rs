@@ -233,7 +233,7 @@ fn values(
             .as_ref()
             .map(|value| value.flags(|leaf| leaf.unvouched)),
         replace_paths: (actions.len() == 2).then(|| Json::list(&forcing)),
-        importing: None,
+        ..RawChange::default()
     }
 }
 

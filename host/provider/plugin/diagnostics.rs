@@ -79,7 +79,7 @@ impl Call<'_> {
                 .flatten()
                 .filter_map(|path| value.at(&path))
         });
-        let learnt: Result<()> = parts.try_for_each(|part| own.add(part.to_json().node()));
+        let learnt: Result<()> = parts.try_for_each(|part| own.add_declared(part.to_json().node()));
         let secrets = learnt.map(|()| own.with_texts_of(self.given).with_texts_of(run_secrets));
 
         move |text| match &secrets {

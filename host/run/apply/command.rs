@@ -73,6 +73,11 @@ pub(super) async fn apply(
         }
         Err(error) => Err(error),
     };
+    let progress = || raw.progress(&cli.reporter.secrets, &gathered.operations.all);
+    let outputs = outputs.map_err(|error| match error.kind() {
+        ErrorKind::PlanFile | ErrorKind::StateLocked { .. } => error,
+        _ => error.with_progress(progress()),
+    });
     Ok(Ending {
         outputs,
         diagnostics: gathered.diagnostics,

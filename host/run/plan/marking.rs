@@ -3,7 +3,7 @@
 
 use super::Draft;
 use crate::report::Result;
-use crate::terraform::{Diagnostics, Marks, SealedPlan};
+use crate::terraform::{Marks, Planning};
 use crate::{Error, ErrorKind, PlanOptions, Run};
 
 impl Run {
@@ -13,23 +13,19 @@ impl Run {
             return self.draft_unmarked(options).await;
         }
 
-        let (plan, diagnostics, _) = self.plan_marked(options).await?;
-        let refused_at = diagnostics
-            .refused_mark()
-            .map(|error| error.location.clone());
-        let sealed = match plan {
-            Err(error)
-                if self.options.relaxed.marks_are_optional && *error.kind() == ErrorKind::Cli =>
-            {
+        let (mut planning, _) = self.plan_marked(options).await?;
+        if let Err(error) = planning.plan {
+            if self.options.relaxed.marks_are_optional && *error.kind() == ErrorKind::Cli {
                 return self.draft_unmarked(options).await;
             }
-            plan => {
-                diagnostics.report(&self.cli.reporter);
-                plan.map_err(|error| self.explain_refused_mark(error, refused_at))?
-            }
-        };
+            let refused_at = planning
+                .diagnostics
+                .refused_mark()
+                .map(|error| error.location.clone());
+            planning.plan = Err(self.explain_refused_mark(error, refused_at));
+        }
 
-        let marked = self.describe(sealed).await?;
+        let marked = self.conclude(planning, options).await?;
         if !marked.raw.may_act_on_marks() {
             return Ok(marked);
         }
@@ -69,7 +65,7 @@ impl Run {
         };
         self.plan_marked(&only_looking)
             .await
-            .map(|(_, _, marks)| marks)
+            .map(|(_, marks)| marks)
     }
 
     /// A plan that changes no resource, and only brings marks and outputs into the state. `None` if
@@ -80,34 +76,32 @@ impl Run {
             no_refresh: true,
             ..PlanOptions::default()
         };
-        let (plan, ..) = self.plan_marked(&options).await?;
-        let draft = self.describe(plan?).await?;
+        let (planning, _) = self.plan_marked(&options).await?;
+        let draft = self
+            .describe(planning.plan?, Some(!targets.is_empty()))
+            .await?;
         Ok(draft.raw.planned_actions().is_empty().then_some(draft))
     }
 
     async fn draft_unmarked(&self, options: &PlanOptions) -> Result<Draft> {
-        let (plan, diagnostics) = self.cli.plan(options).await;
-        diagnostics.report(&self.cli.reporter);
-        self.describe(plan?).await
+        self.conclude(self.cli.plan(options).await, options).await
     }
 
     /// Only the CLI can tell which outputs the marks reach. It refuses each by name, so they are
     /// marked too, and it plans again.
-    async fn plan_marked(
-        &self,
-        options: &PlanOptions,
-    ) -> Result<(Result<SealedPlan>, Diagnostics, Marks)> {
+    async fn plan_marked(&self, options: &PlanOptions) -> Result<(Planning, Marks)> {
         let mut marks = Marks {
             variables: self.unmarked_variables.clone(),
             ..Marks::default()
         };
         loop {
             let _marked = self.overrides.mark(&marks)?;
-            let (plan, diagnostics) = self.cli.plan(options).await;
-            if plan.is_ok() || diagnostics.unmarked_outputs.is_subset(&marks.outputs) {
-                return Ok((plan, diagnostics, marks));
+            let planning = self.cli.plan(options).await;
+            let unmarked = &planning.diagnostics.unmarked_outputs;
+            if planning.plan.is_ok() || unmarked.is_subset(&marks.outputs) {
+                return Ok((planning, marks));
             }
-            marks.outputs.extend(diagnostics.unmarked_outputs);
+            marks.outputs.extend(planning.diagnostics.unmarked_outputs);
         }
     }
 

@@ -59,7 +59,18 @@ impl Run {
         self.cli
             .reporter
             .clean(self.cli.require_workspace().await)?;
-        Ok(self.plan(options).await?.plan().clone())
+        let PlannedRun { run, draft, facts } = self.plan(options).await?;
+
+        // Reading the schemas of a large provider takes seconds, so it is done only if they matter.
+        let mut plan = facts.plan;
+        if plan.has_doubtful_drift {
+            let reporter = &run.cli.reporter;
+            let schemas = reporter.clean(run.cli.schemas().await)?;
+            draft
+                .raw
+                .settle_drift(&mut plan, &reporter.secrets, &schemas)?;
+        }
+        Ok(plan)
     }
 
     /// A destroy creates and updates nothing, so no stand-in can reach a resource.
@@ -72,7 +83,9 @@ impl Run {
 
 impl PlannedRun {
     pub(in crate::run) fn new(run: Run, draft: Draft, destroy: bool, targeted: bool) -> Self {
-        let mut plan = draft.raw.summary(&run.cli.reporter.secrets);
+        let mut plan = draft
+            .raw
+            .summary(&run.cli.reporter.secrets, &draft.warnings);
         plan.assumed_inputs = inputs::assumed(&run.missing_inputs);
         plan.has_changes = draft.has_changes();
 

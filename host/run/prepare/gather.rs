@@ -142,7 +142,7 @@ impl Preparation<'_> {
             {
                 let parsed = declaration.parse_secret(&value.to_text());
                 value = parsed.ok_or_else(|| not_literal(name, &origin))?;
-                self.steps.reporter.secrets.add(value.node())?;
+                self.steps.reporter.secrets.add_declared(value.node())?;
             }
             layer.push((
                 name.clone(),

@@ -100,6 +100,7 @@ impl ReviewedRun {
                     .collect(),
                 None => Default::default(),
             },
+            warnings: self.facts.plan.warnings.clone(),
             binary_bytes: binary.len(),
             json_bytes: text.len(),
         };
@@ -254,7 +255,8 @@ impl Runtime {
         }
         origin::check_rest(name, &header.origin, &run).await?;
 
-        let draft = run.read_plan(&saved.binary).await?;
+        let mut draft = run.read_plan(&saved.binary, Some(header.targeted)).await?;
+        draft.warnings = header.warnings.clone();
         // People approved the JSON, and the CLI applies the binary.
         if !draft.raw.does_the_same_as(shown) {
             return Err(plan::unfit(

@@ -9,14 +9,16 @@ mod host_call;
 mod log;
 pub(super) mod process;
 mod secrets;
+mod sections;
 
 use super::exchange::CallFormat;
 
 /// Every call that a `[[call]]` table of a case or a recording can hold.
-pub(crate) const CALL_FORMATS: [&CallFormat; 5] = [
+pub(crate) const CALL_FORMATS: [&CallFormat; 6] = [
     &process::RUN,
     &fs::READ,
     &fs::LIST,
     &fs::WRITE,
     &secrets::GET,
+    &sections::READ,
 ];
