@@ -73,7 +73,8 @@ impl Outline {
 
     /// Explains why the host could not link the component.
     pub(super) fn unlinkable(&self, cause: &wasmtime::Error) -> Unfit {
-        if self.version != WIT_VERSION {
+        let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
+        if minor(&self.version) > minor(WIT_VERSION) {
             return self.other_version(&format!(": {cause:#}"));
         }
         let help =

@@ -8,14 +8,17 @@ mod support;
 /// Need only the binary.
 mod offline {
     mod archives;
+    mod aws_plans;
     mod cases;
     pub mod components;
     pub mod configuration;
+    mod diffs;
     mod extends;
     mod graph;
     mod guard;
     mod legacy;
     mod markdown;
+    mod masking;
     mod plan_files;
     mod policy;
     mod projects;
@@ -54,6 +57,7 @@ mod with_cli {
     mod shared_state;
     mod stand_ins;
     mod stopping;
+    mod summaries;
     mod terminal;
     mod variables;
 }
@@ -66,6 +70,7 @@ mod probed {
     mod read;
     mod recordings;
     mod secrets;
+    mod sections;
     mod single;
     mod write;
 

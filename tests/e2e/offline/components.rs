@@ -69,17 +69,17 @@ fn what_is_not_a_step_is_refused_with_what_was_found_and_the_remedy() {
         ),
         (
             renamed(&[("@1.0.0", "@2.0.0")]),
-            "built for tfbox:step@2.0.0, and this tfbox has 1.0.0",
+            "built for tfbox:step@2.0.0, and this tfbox has 1.1.0",
             upgrade,
         ),
         (
-            renamed(&[("@1.0.0", "@1.1.0"), ("step/files", "step/drift")]),
+            renamed(&[("@1.0.0", "@1.9.0"), ("step/files", "step/drift")]),
             "with no `drift` interface",
             upgrade,
         ),
         (
-            renamed(&[("@1.0.0", "@1.1.0"), ("step/process", "step/network")]),
-            "`tfbox:step/network@1.1.0`",
+            renamed(&[("@1.0.0", "@1.9.0"), ("step/process", "step/network")]),
+            "`tfbox:step/network@1.9.0`",
             upgrade,
         ),
         (

@@ -234,13 +234,13 @@ fn a_misspelt_key_or_action_stops_the_run() {
 #[test]
 fn a_masked_key_does_not_slip_past_a_rule() {
     let resource = with(
-        created("aws_db.a[\"prod\"]", json!({ "user": "prod" })),
+        created("aws_db.a[\"prod-7\"]", json!({ "user": "prod-7" })),
         "change.after_sensitive.user",
         json!(true),
     );
     review(
         &plan(&[resource]),
-        r#"deny = [{ address = 'aws_db.a["prod"]' }]"#,
+        r#"deny = [{ address = 'aws_db.a["prod-7"]' }]"#,
         "",
     )
     .denies("its key is sensitive");

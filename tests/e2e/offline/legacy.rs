@@ -59,12 +59,12 @@ fn values_are_nested_and_masked() {
     stack("create", "")
         .tfbox("show p")
         .says("sensitive_content    = (sensitive)")
-        .says("input[1] = \"south\"")
+        .says(r#"input  = ["north", "south"]"#)
         .never_says("placeholder-not");
     stack("update-replace", "")
         .tfbox("show p")
-        .says("triggers.key_1 = \"set\" -> null  # forces")
-        .says("suffix will be replaced (the new one first)");
+        .says("- triggers.key_1 = \"set\"  # forces")
+        .says("suffix will be replaced\n      # The new one is created first.");
     // The state does not say which of its values are secrets.
     stack("destroy", "")
         .tfbox("show p")

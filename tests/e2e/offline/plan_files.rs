@@ -154,3 +154,75 @@ fn a_review_with_no_steps_says_so() {
         .succeeds()
         .says("nothing judged the plan");
 }
+
+#[test]
+fn the_formats_of_terraform_0_12_to_1_0_are_read() {
+    for version in ["0.1", "0.2"] {
+        let deleted = change("aws_db.a", &["delete"], json!({ "size": 1 }), Value::Null);
+        show(with(plan(&[deleted]), "format_version", json!(version)).to_string())
+            .succeeds()
+            .says("Plan: 1 to delete.");
+    }
+}
+
+#[test]
+fn a_format_with_no_marks_shows_no_value() {
+    let unmarked = json!({ "actions": ["create"], "after": { "password": SECRET } });
+    let resource = with(created("aws_db.a", Value::Null), "change", unmarked);
+    show(with(plan(&[resource]), "format_version", json!("0.1")).to_string())
+        .succeeds()
+        .says("this old format does not say whether it is sensitive")
+        .never_says(SECRET);
+}
+
+#[test]
+fn a_move_in_a_plan_that_only_refreshes_is_a_change() {
+    let kept = change("aws_db.new", &["no-op"], json!({}), json!({}));
+    let moved = with(kept, "previous_address", json!("aws_db.old"));
+    show(with(plan(&[]), "resource_drift", json!([moved])).to_string())
+        .says("It moves here from aws_db.old.")
+        .says("Plan: 1 to move.");
+}
+
+#[test]
+fn a_providers_own_spelling_is_no_drift_though_a_replacement_undoes_it() {
+    let rule = |port, cidr| json!({ "from_port": port, "cidr": cidr });
+    let replaced = change(
+        "aws_rule.a",
+        &["delete", "create"],
+        rule(0, "a"),
+        rule(-1, "b"),
+    );
+    let replaced = with(replaced, "change.replace_paths", json!([["cidr"]]));
+    let found = change("aws_rule.a", &["update"], rule(-1, "a"), rule(0, "a"));
+    show(with(plan(&[replaced]), "resource_drift", json!([found])).to_string())
+        .says("will be replaced")
+        .never_says("Changed outside");
+}
+
+#[test]
+fn what_the_stacks_own_resources_have_attached_is_no_drift() {
+    let rule =
+        |port| json!({ "from_port": port, "protocol": "tcp", "cidr_blocks": ["10.0.0.0/8"] });
+    let own = with(rule(443), "security_group_id", json!("sg-1"));
+    let group = |rules: Value| json!({ "id": "sg-1", "ingress": rules });
+    let drift_with = |rules| {
+        let attaching = change(
+            "aws_security_group_rule.a",
+            &["no-op"],
+            own.clone(),
+            own.clone(),
+        );
+        let found = change(
+            "aws_security_group.a",
+            &["update"],
+            group(json!([])),
+            group(rules),
+        );
+        show(with(plan(&[attaching]), "resource_drift", json!([found])).to_string()).succeeds()
+    };
+    drift_with(json!([rule(443)])).never_says("Changed outside");
+    drift_with(json!([rule(22), rule(443)]))
+        .says("from_port   = 22")
+        .never_says("443");
+}

@@ -1,5 +1,6 @@
 use crate::support::clis::{ALL, NEWEST};
 use crate::support::plans::*;
+use crate::support::resources::rest_api::RestApi;
 use crate::support::*;
 
 #[test]
@@ -74,6 +75,50 @@ fn drift_is_what_changed_outside_and_what_an_apply_would_change() {
             "delete"
         );
         assert!(stack.read("terraform.tfstate") == state && !stack.has(".tfbox/plans"));
+    }
+}
+
+#[test]
+fn a_value_that_only_the_provider_sets_and_a_repeated_read_are_no_drift() {
+    for cli in NEWEST {
+        let api = RestApi::start();
+        let module = r#"
+            terraform {
+              required_providers {
+                restapi = { source = "hashicorp/restapi" }
+              }
+            }
+            provider "restapi" { uri = URL }
+            resource "restapi_object" "a" {
+              path                      = "/things"
+              data                      = jsonencode({ id = "a" })
+              ignore_all_server_changes = true
+            }
+            check "readable" {
+              data "local_file" "again" { filename = "main.tf" }
+              assert {
+                condition     = data.local_file.again.content != ""
+                error_message = "It is empty."
+              }
+            }
+        "#;
+        let stack = cli.stack(&module.replace("URL", &api.config()["uri"].to_string()), "");
+        stack.apply().succeeds();
+
+        let touched = r#"{"id":"a","last_seen":"today"}"#;
+        api.held()
+            .objects
+            .insert("/things/a".into(), touched.into());
+        stack
+            .plain("plan -refresh-only -no-color")
+            .says("last_seen");
+        stack.tfbox("drift").succeeds().says("No drift.");
+
+        api.held().objects.clear();
+        stack
+            .tfbox("drift")
+            .exits(2)
+            .says("restapi_object.a was deleted");
     }
 }
 

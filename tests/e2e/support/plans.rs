@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Ran, Stack, guest_step};
+use super::{Ran, Stack, checkout, guest_step};
 
 /// `address` has no module.
 pub fn change(address: &str, actions: &[&str], before: Value, after: Value) -> Value {
@@ -40,6 +40,13 @@ pub fn holding(plan: &Value, configuration: &str) -> Stack {
     stack
 }
 
+/// As [`holding`], with one of the plans in `tests/fixtures/aws-plans`.
+pub fn holding_aws_plan(name: &str, configuration: &str) -> Stack {
+    let file = checkout().join(format!("tests/fixtures/aws-plans/{name}.json"));
+    let plan = std::fs::read_to_string(file).unwrap().parse().unwrap();
+    holding(&plan, configuration)
+}
+
 /// Both arguments are the insides of inline tables.
 pub fn guard(config: &str, allow: &str) -> String {
     format!(
@@ -62,6 +69,16 @@ impl Ran {
             .iter()
             .map(|it| it[field].as_str().unwrap_or_default().to_owned())
             .collect()
+    }
+
+    /// The plan that the [`reviewer`] of this name was given, if its config has `dump = true`.
+    #[track_caller]
+    pub fn dumped_by(&self, step: &str) -> String {
+        let prefix = format!("{step} | ");
+        let mut lines = self.stderr.lines();
+        let digits = lines.find_map(|line| line.strip_prefix(&prefix)).unwrap();
+        let byte = |at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap();
+        String::from_utf8((0..digits.len()).step_by(2).map(byte).collect()).unwrap()
     }
 
     #[track_caller]

@@ -39,7 +39,7 @@ fn passes_every_case(language: &str, ending: &str) -> Stack {
         format!("name = \"all\"\nlanguage = \"{language}\"\nkinds = {KINDS:?}"),
     );
     let line = format!("-C all step test tests {}", source.join("tests").display());
-    stack.tfbox(&line).succeeds().says("9 passed");
+    stack.tfbox(&line).succeeds().says("10 passed");
 
     let step = "[[step]]\nname = \"all\"\nuse = \"all/all.wasm\"\nconfig.mode = \"chance\"\n";
     let allow =

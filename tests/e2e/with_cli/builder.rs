@@ -133,6 +133,58 @@ async fn a_root_that_holds_the_runtimes_directories_is_refused() {
 }
 
 #[tokio::test]
+async fn a_helper_or_a_cli_that_a_tenant_could_replace_is_refused() {
+    let stack = Stack::new(DB, "");
+    let (flavor, cli) = find_cli(&stack);
+    stack.link("bin", cli.parent().unwrap().to_str().unwrap());
+    let linked = stack.dir.join("bin").join(cli.file_name().unwrap());
+    let opened = open_under(&stack, "");
+
+    for builder in [
+        own_settings(&stack).helper(stack.dir.join("helper")),
+        own_settings(&stack).cli_path(flavor, linked),
+    ] {
+        let runtime = builder.build().unwrap();
+        let error = apply(&runtime, &opened, &Control::default())
+            .await
+            .unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains("could replace the host's program"),
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_policy_may_not_open_the_directory_where_archives_were_unpacked() {
+    let stack = Stack::new(DB, "");
+    let unpacking = own_settings(&stack).build().unwrap();
+    let archive = Archive::new().file("main.tf", DB).bytes();
+    let policy = Policy::parse(&format!("cli.read = [{:?}]", beside(&stack, "temp"))).unwrap();
+    let unpacked = unpacking
+        .unpack(&archive[..])
+        .unwrap()
+        .policy(&policy)
+        .open()
+        .unwrap();
+
+    stack.write("../other-temp/keep", "");
+    let running = own_settings(&stack)
+        .temp_dir(beside(&stack, "other-temp"))
+        .build()
+        .unwrap();
+    let error = apply(&running, &unpacked, &Control::default())
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("since all runs share"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
 async fn a_runtime_that_names_a_cli_looks_for_no_other() {
     let stack = Stack::new(DB, "");
     let (flavor, cli) = find_cli(&stack);

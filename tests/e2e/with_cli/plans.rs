@@ -26,12 +26,14 @@ fn each_action_is_shown_with_what_changes() {
     ];
     let moved = "moved {\n  from = terraform_data.old\n  to = terraform_data.new\n}\n";
     planned(&before.concat(), &(after.concat() + moved))
-        .says("  ~ terraform_data.up will be updated\n      input.a = 1 -> 3\n")
+        .says("  ~ terraform_data.up will be updated\n      ~ input.a = 1 -> 3\n")
         .never_says("input.same")
         .says("-/+ terraform_data.re will be replaced")
         .says("triggers_replace = 1 -> 2  # forces replacement")
         .says("  - terraform_data.gone will be deleted")
-        .says(" -> terraform_data.new will be moved (from terraform_data.old)")
+        .says(
+            " -> terraform_data.new will be moved\n      # It moves here from terraform_data.old.",
+        )
         .says("Plan: 1 to create, 1 to update, 1 to replace, 1 to delete, 1 to move.");
 }
 
@@ -98,7 +100,7 @@ fn a_replacement_tells_its_order() {
             ),
         )
     };
-    planned(&with(1), &with(2)).says("will be replaced (the new one first)");
+    planned(&with(1), &with(2)).says("will be replaced\n      # The new one is created first.");
 }
 
 #[test]

@@ -1,11 +1,18 @@
 // Does what `config.mode` says. `step.py` does the same.
 
 import * as tfbox from "../sdk/tfbox.js";
+import { review as reviewDeletions } from "./review_step.js";
 
 export { backend } from "./backend_step.js";
 export { files } from "./files_step.js";
 export { outputs } from "./outputs_step.js";
-export { review } from "./review_step.js";
+
+export function review(config, context, plan) {
+  if (config.section) {
+    return [{ severity: "note", message: tfbox.section(config.section).zone.value }];
+  }
+  return reviewDeletions(config, context, plan);
+}
 
 function explode(config) {
   return config.absent.length; // fails

@@ -6,7 +6,7 @@ import time
 from backend_step import backend
 from files_step import files
 from outputs_step import outputs
-from review_step import review
+from review_step import review as review_deletions
 
 import tfbox
 
@@ -36,6 +36,12 @@ def capabilities(variables):
         "secrets": [tfbox.secret("key"), f"x{variables['granted'].encoded('url')}"],
         "failures": [failure(lambda: tfbox.read("data/none")), failure(lambda: tfbox.secret("other"))],
     }
+
+
+def review(config, context, plan):
+    if "section" in config:
+        return [tfbox.Finding("note", tfbox.section(config["section"])["zone"]["value"])]
+    return review_deletions(config, context, plan)
 
 
 def vars(config, context, variables):

@@ -1,4 +1,4 @@
-//! How the cost grows with variables, outputs and what the CLI prints. Each job leaves the CLI little
+//! How the cost grows with variables, outputs, what the CLI prints and the values in a plan. Each job leaves the CLI little
 //! to do, so that its cost does not hide tfbox's.
 
 use anyhow::Result;
@@ -9,10 +9,11 @@ use super::harness::{Bench, MAX_GROWTH, print_heading};
 
 type Job = fn(&Bench, usize) -> Result<Cost>;
 
-const JOBS: [(&str, usize, Job); 3] = [
+const JOBS: [(&str, usize, Job); 4] = [
     ("variables", 1000, variables),
     ("outputs", 1000, outputs),
     ("lines of log", 5000, log),
+    ("members of a diff", 5000, diff),
 ];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
@@ -79,4 +80,29 @@ fn log(bench: &Bench, lines: usize) -> Result<Cost> {
         ("tfbox.toml", "secrets.token.from.env = 'TOKEN'"),
     ])?;
     bench.cost(&dir, &["tfbox apply --auto-approve"])
+}
+
+/// Shows a change to a list, a policy and a text of `count` members each. A third of those change,
+/// and the rest are shuffled, which is the hardest case for matching them.
+fn diff(bench: &Bench, count: usize) -> Result<Cost> {
+    let values = |is_new: bool| {
+        let member = |index: usize| {
+            let number = if is_new { index * 7919 % count } else { index };
+            let port = if is_new && number % 3 == 0 { 22 } else { 443 };
+            json!({ "cidr": format!("range-{number}"), "port": port, "protocol": "tcp" })
+        };
+        let members: Vec<_> = (0..count).map(member).collect();
+        let text: String = members
+            .iter()
+            .map(|member| format!("- {member}\n"))
+            .collect();
+        json!({ "policy": json!(members).to_string(), "rules": members, "text": text })
+    };
+    let change = json!({ "actions": ["update"], "before": values(false), "after": values(true) });
+    let resource =
+        json!({ "address": "a.b", "mode": "managed", "type": "a", "name": "b", "change": change });
+    let plan =
+        json!({ "format_version": "1.2", "planned_values": {}, "resource_changes": [resource] });
+    let dir = bench.dir_with(&[("plan.json", &plan.to_string())])?;
+    bench.cost(&dir, &["tfbox show plan.json"])
 }

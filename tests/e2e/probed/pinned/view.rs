@@ -72,29 +72,20 @@ output "made" {
 "#;
 
 fn dumping() -> String {
+    dumping_with("dump = true")
+}
+
+fn dumping_with(config: &str) -> String {
     let limits = "limits.log = \"64MiB\"\n";
     reviewer("without", "dump = true", "")
         + limits
-        + &reviewer("with", "dump = true", "plan_values = true")
+        + &reviewer("with", config, "plan_values = true")
         + limits
 }
 
 /// Without `plan_values`, and with it.
 fn views(ran: &Ran) -> [String; 2] {
-    ["without | ", "with | "].map(|prefix| {
-        let hex = ran
-            .stderr
-            .lines()
-            .find_map(|line| line.strip_prefix(prefix))
-            .unwrap();
-        String::from_utf8(
-            (0..hex.len())
-                .step_by(2)
-                .map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap())
-                .collect(),
-        )
-        .unwrap()
-    })
+    ["without", "with"].map(|step| ran.dumped_by(step))
 }
 
 fn resource(view: &str, address: &str) -> Value {
@@ -114,8 +105,9 @@ fn no_secret_reaches_a_review(cli: Cli) {
         "{TOKEN_TO_VAR}[secrets.state]\nfrom = {{ env = \"STATE\" }}\n{}secrets = {{ password = \"state\" }}\n",
         backend.table()
     );
+    let everything = r#"dump = true, sections = ["variables", "planned_values", "configuration"]"#;
     let stack = cli
-        .stack(MODULE, &(secrets + &dumping()))
+        .stack(MODULE, &(secrets + &dumping_with(everything)))
         .with_env("STATE", "backend-5521-fake");
     stack
         .write("child/main.tf", DB)
