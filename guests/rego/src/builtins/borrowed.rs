@@ -17,49 +17,18 @@ const NAMES: &[&str] = &[
     "bits.or",
     "bits.rsh",
     "bits.xor",
-    "concat",
-    "contains",
-    "endswith",
     "graph.reachable",
-    "indexof",
-    "indexof_n",
-    "json.filter",
     "json.patch",
-    "json.remove",
-    "lower",
     "numbers.range",
     "numbers.range_step",
-    "object.subset",
-    "replace",
-    "semver.compare",
-    "semver.is_valid",
-    "split",
-    "startswith",
-    "strings.any_prefix_match",
-    "strings.any_suffix_match",
-    "strings.count",
-    "strings.replace_n",
-    "strings.reverse",
-    "substring",
-    "time.add_date",
     "time.clock",
     "time.date",
     "time.diff",
-    "time.format",
     "time.now_ns",
     "time.parse_duration_ns",
-    "time.parse_ns",
-    "time.parse_rfc3339_ns",
     "time.weekday",
-    "trim",
-    "trim_left",
-    "trim_prefix",
-    "trim_right",
-    "trim_space",
-    "trim_suffix",
     "units.parse",
     "units.parse_bytes",
-    "upper",
 ];
 
 thread_local! {
@@ -95,6 +64,14 @@ pub fn call(name: &str, arguments: &[Value]) -> Outcome<Value> {
     };
     match name {
         "time.now_ns" => NOW.with(|now| now.get_or_init(run).clone()),
+        // OPA writes a fraction here with ten places.
+        "units.parse" => match run()?.number()? {
+            Number::Text(text) if text.contains('.') => {
+                let places = format!("{:.10}", text.parse::<f64>().or_undefined()?);
+                Ok(Number::parse(&places).or_undefined()?.into())
+            }
+            whole => Ok(whole.clone().into()),
+        },
         _ => run(),
     }
 }

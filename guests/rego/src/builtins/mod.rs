@@ -11,10 +11,14 @@ mod encodings;
 mod glob;
 mod networks;
 mod objects;
+mod paths;
 mod regex;
 mod regex_syntax;
 mod sprintf;
 mod strings;
+mod text;
+mod times;
+mod versions;
 
 pub use builtin::Builtin;
 use builtin::Implementation;
@@ -23,7 +27,7 @@ pub use strings::printed;
 use crate::outcome::Outcome;
 use crate::value::Value;
 
-const TABLES: [&[Builtin]; 10] = [
+const TABLES: &[&[Builtin]] = &[
     arithmetic::BUILTINS,
     collections::BUILTINS,
     comparisons::BUILTINS,
@@ -32,12 +36,16 @@ const TABLES: [&[Builtin]; 10] = [
     glob::BUILTINS,
     networks::BUILTINS,
     objects::BUILTINS,
+    paths::BUILTINS,
     regex::BUILTINS,
     strings::BUILTINS,
+    text::BUILTINS,
+    times::BUILTINS,
+    versions::BUILTINS,
 ];
 
 pub fn find(name: &str) -> Option<Builtin> {
-    let mut own = TABLES.into_iter().flatten().copied();
+    let mut own = TABLES.iter().copied().flatten().copied();
     own.find(|builtin| builtin.name == name)
         .or_else(|| borrowed::find(name))
 }

@@ -2,8 +2,8 @@
 
 use std::slice;
 
-use super::builtin::{Builtin, discerning};
-use crate::outcome::{Outcome, optional};
+use super::builtin::{Builtin, discerning, plain};
+use crate::outcome::{OrUndefined, Outcome, optional};
 use crate::value::{Object, Value};
 
 pub const BUILTINS: &[Builtin] = &[
@@ -18,6 +18,12 @@ pub const BUILTINS: &[Builtin] = &[
     discerning("object.keys", 1, |it| Ok(keys(it[0].object()?))),
     discerning("object.filter", 2, |it| select(&it[0], &it[1], true)),
     discerning("object.remove", 2, |it| select(&it[0], &it[1], false)),
+    plain("object.subset", 2, |it| match (&it[0], &it[1]) {
+        (Value::Array(items), Value::Set(members)) => {
+            Ok((!items.is_empty() && members.iter().all(|member| items.contains(member))).into())
+        }
+        (whole, part) => Ok(is_subset(whole, part).or_undefined()?.into()),
+    }),
     discerning("object.union", 2, union),
     discerning("object.union_n", 1, |it| union(it[0].array()?)),
 ];
@@ -63,4 +69,22 @@ fn union(objects: &[Value]) -> Outcome<Value> {
         }
     }
     Ok(Object::new(merged).into())
+}
+
+/// `None` unless both are collections of one type. An array's part must be a run of its items.
+fn is_subset(whole: &Value, part: &Value) -> Option<bool> {
+    Some(match (whole, part) {
+        (Value::Object(whole), Value::Object(part)) => part.entries().iter().all(|(key, value)| {
+            whole
+                .get(key)
+                .is_some_and(|own| own == value || is_subset(own, value) == Some(true))
+        }),
+        (Value::Set(whole), Value::Set(part)) => part
+            .iter()
+            .all(|member| whole.binary_search(member).is_ok()),
+        (Value::Array(whole), Value::Array(part)) => {
+            part.is_empty() || whole.windows(part.len()).any(|run| *run == ***part)
+        }
+        _ => return None,
+    })
 }

@@ -1,10 +1,11 @@
-//! Makes one value of the parts that several rules give.
+//! Makes one value of the parts that partial rules give.
 
-use crate::outcome::{self, Cause, Miss, Outcome};
-use crate::tree::Document;
+use crate::outcome::{self, Miss, Outcome, require};
 use crate::value::{Object, Value};
 
-/// What a rule gives at some path.
+/// What a rule gives, after the path at which it does so.
+pub(super) type Part = (Vec<Value>, Leaf);
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Leaf {
     Value(Value),
@@ -12,58 +13,31 @@ pub(super) enum Leaf {
     Member(Value),
 }
 
-/// Without leaves, the result is an empty object.
-pub(super) fn assemble(document: &Document, mut leaves: Vec<(Vec<Value>, Leaf)>) -> Outcome<Value> {
-    leaves.sort_by(|one, other| one.0.cmp(&other.0));
-    assemble_at(&leaves, 0).map_err(|miss| match miss {
-        Miss::Undefined => {
-            let cause = Cause::new(&format!(
-                "`{}` has two different values for one key",
-                document.name()
-            ));
-            Miss::Error(
-                document
-                    .rules
-                    .first()
-                    .into_iter()
-                    .fold(cause, |cause, rule| cause.at(&rule.place)),
-            )
-        }
-        other => other,
-    })
-}
+/// The `parts` are sorted, and their paths share `depth` keys. Without any, the result is an empty
+/// object. It is undefined if two of them conflict.
+pub(super) fn assemble(parts: &[Part], depth: usize) -> Outcome<Value> {
+    let Some((_, first)) = parts.first().filter(|(path, _)| path.len() == depth) else {
+        let groups = parts.chunk_by(|one, other| one.0[depth] == other.0[depth]);
+        let entry = |group: &[Part]| {
+            Ok((
+                group[0].0[depth].shown()?.clone(),
+                assemble(group, depth + 1)?,
+            ))
+        };
+        return Ok(Object::new(outcome::all(groups.map(entry))?).into());
+    };
 
-/// The paths of `leaves` are sorted, and share `depth` keys. A conflict makes the result undefined.
-fn assemble_at(leaves: &[(Vec<Value>, Leaf)], depth: usize) -> Outcome<Value> {
-    let (here, below) = leaves.split_at(leaves.partition_point(|(path, _)| path.len() == depth));
     let mut members = Vec::new();
-    let mut whole: Option<Value> = None;
-    for (_, leaf) in here {
-        match leaf {
-            Leaf::Member(member) => members.push(member.clone()),
-            Leaf::Value(value) => {
-                outcome::require(whole.get_or_insert_with(|| value.clone()).equals(value)?)?
-            }
+    for (path, leaf) in parts {
+        require(path.len() == depth)?;
+        match (first, leaf) {
+            (Leaf::Member(_), Leaf::Member(member)) => members.push(member.clone()),
+            (Leaf::Value(first), Leaf::Value(value)) => require(first.equals(value)?)?,
+            _ => return Err(Miss::Undefined),
         }
     }
-    if !members.is_empty() {
-        if let Some(set) = &whole {
-            members.extend_from_slice(set.set_members()?);
-        }
-        whole = Some(Value::set(members));
-    }
-
-    let groups = below.chunk_by(|one, other| one.0[depth] == other.0[depth]);
-    let entries = groups.map(|group| {
-        Ok((
-            group[0].0[depth].shown()?.clone(),
-            assemble_at(group, depth + 1)?,
-        ))
-    });
-    let object = Object::new(outcome::all(entries)?).into();
-    match whole {
-        Some(whole) if below.is_empty() => Ok(whole),
-        Some(whole) => whole.merge(&object),
-        None => Ok(object),
-    }
+    Ok(match first {
+        Leaf::Value(value) => value.clone(),
+        Leaf::Member(_) => Value::set(members),
+    })
 }

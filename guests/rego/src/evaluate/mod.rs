@@ -4,11 +4,14 @@
 //! with hidden values for whatever the step would have bound. If a later step fails, the hidden
 //! value did not matter. Otherwise the solution is doubtful, and so is all that is made from it.
 //!
-//! Rules, queries and terms hold each other, so their files are one mutually recursive `impl` of
-//! the `Evaluator` in `state.rs`.
+//! Rules, queries and terms hold each other, so most files here are one mutually recursive `impl`
+//! of the `Evaluator` in `state.rs`.
 
 mod assemble;
+mod complete;
 mod document;
+mod index;
+mod partial;
 mod pattern;
 mod query;
 mod state;

@@ -1,8 +1,9 @@
 //! Finds the solutions of a query.
 
+use super::index::Index;
 use super::state::{Doubt, Evaluator, Flow, Frame, Mock, Next, Stop, World, finish};
 use crate::outcome::{self, Cause, Miss, Outcome, holds, require};
-use crate::tree::{Action, Override, Pattern, Query, Step, Term};
+use crate::tree::{Action, Filter, Override, Pattern, Query, Step, Term};
 use crate::value::{Object, Value};
 
 impl Evaluator<'_> {
@@ -53,19 +54,22 @@ impl Evaluator<'_> {
         round: &mut dyn FnMut(&mut Frame, Outcome<()>) -> Flow,
     ) -> Flow {
         let (miss, patterns): (_, &[Pattern]) = match &step.action {
-            Action::Scan(collection, patterns) => {
-                let collection = self.value(collection, frame);
-                match collection
-                    .as_ref()
-                    .map_err(Miss::clone)
-                    .and_then(Value::pairs)
-                {
-                    Ok(mut pairs) => {
-                        return pairs.try_for_each(|(key, value)| {
-                            let outcome = self.match_pair(patterns, &key, value, frame);
-                            round(frame, outcome)
-                        });
-                    }
+            Action::Scan(collection, patterns, filters) => {
+                let scanned = self.value(collection, frame).and_then(|collection| {
+                    let candidates = self.candidates(&collection, filters, frame);
+                    let mut visit = |key: &Value, value: &Value| {
+                        let outcome = self.match_pair(patterns, key, value, frame);
+                        round(frame, outcome)
+                    };
+                    Ok(match candidates {
+                        Some(pairs) => pairs.iter().try_for_each(|(key, value)| visit(key, value)),
+                        None => collection
+                            .pairs()?
+                            .try_for_each(|(key, value)| visit(&key, value)),
+                    })
+                });
+                match scanned {
+                    Ok(flow) => return flow,
                     Err(miss) => (miss, patterns),
                 }
             }
@@ -88,11 +92,12 @@ impl Evaluator<'_> {
                     Err(Miss::Doubt(cause)) => return Err(Stop::Error(cause.at(&step.place))),
                     Err(miss) => return round(frame, Err(miss)),
                 };
-                return self
-                    .in_world(world)
-                    .solve(&query.0, frame, None, &mut |frame, doubt| {
-                        round(frame, outcome::unless(doubt.cloned()))
-                    });
+                return Self::in_world(self.program, self.trace, world).solve(
+                    &query.0,
+                    frame,
+                    None,
+                    &mut |frame, doubt| round(frame, outcome::unless(doubt.cloned())),
+                );
             }
             Action::Test(_) | Action::Match(..) | Action::Not(_) | Action::Every(..) => {
                 return Ok(());
@@ -105,6 +110,44 @@ impl Evaluator<'_> {
             .map(|pattern| self.match_outcome(pattern, Err(miss.clone()), frame));
         let outcome = outcome::each(matches);
         round(frame, outcome)
+    }
+
+    /// The keys and members that may pass a scan's filters, or `None` if all must be tried.
+    fn candidates(
+        &self,
+        collection: &Value,
+        filters: &[Filter],
+        frame: &mut Frame,
+    ) -> Option<Vec<(Value, Value)>> {
+        if !Index::is_worthwhile(collection, filters) {
+            return None;
+        }
+        let scan = filters.as_ptr();
+        if !self
+            .indexes
+            .borrow()
+            .get(&scan)
+            .is_some_and(|index| index.is_of(collection))
+        {
+            self.indexes
+                .borrow_mut()
+                .insert(scan, Index::new(collection));
+            return None;
+        }
+
+        let wanted = filters
+            .iter()
+            .map(|filter| self.value(&filter.wanted, frame)?.shown().cloned());
+        match outcome::all(wanted) {
+            Ok(wanted) => Some(
+                self.indexes
+                    .borrow_mut()
+                    .get_mut(&scan)?
+                    .find(filters, &wanted),
+            ),
+            Err(Miss::Undefined) => Some(Vec::new()),
+            Err(_) => None,
+        }
     }
 
     /// Succeeds if the query surely has a solution, and is undefined if it surely has none.

@@ -3,9 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
+use super::index::Index;
 use crate::outcome::{Cause, Miss, Outcome};
-use crate::tree::{Callee, DocumentId, Program};
+use crate::tree::{Callee, DocumentId, Filter, Program};
 use crate::value::Value;
+
+type Results = BTreeMap<(DocumentId, Vec<Value>), Outcome<Value>>;
 
 /// The value of each slot of a clause.
 pub(super) type Frame = [Value];
@@ -41,7 +44,11 @@ pub struct Evaluator<'a> {
     pub(super) trace: &'a Trace,
     pub(super) world: World,
     /// The result of each rule, and of each function for the arguments that it has had.
-    pub(super) results: RefCell<BTreeMap<(DocumentId, Vec<Value>), Outcome<Value>>>,
+    pub(super) results: RefCell<Results>,
+    /// How many members those results and arguments have.
+    pub(super) remembered: Cell<usize>,
+    /// The index of each scan, by the address of its filters.
+    pub(super) indexes: RefCell<BTreeMap<*const Filter, Index>>,
 }
 
 /// All that a `with` can replace.
@@ -70,19 +77,17 @@ impl<'a> Evaluator<'a> {
             replaced: Vec::new(),
             mocks: Vec::new(),
         };
+        Self::in_world(program, trace, world)
+    }
+
+    pub(super) fn in_world(program: &'a Program, trace: &'a Trace, world: World) -> Self {
         Self {
             program,
             trace,
             world,
             results: RefCell::default(),
-        }
-    }
-
-    pub(super) fn in_world(&self, world: World) -> Self {
-        Self {
-            world,
-            results: RefCell::default(),
-            ..*self
+            remembered: Cell::default(),
+            indexes: RefCell::default(),
         }
     }
 }

@@ -11,6 +11,8 @@ use crate::value::{Hidden, Type, Value};
 /// What a reference leads to. A package is not evaluated just to find something in it.
 enum Found {
     Package(DocumentId),
+    /// A part of the data files.
+    Data(Value),
     Value(Value),
 }
 
@@ -24,7 +26,7 @@ impl Evaluator<'_> {
             Term::Document(id) => self.document(*id),
             Term::Index(..) => match self.find(term, frame)? {
                 Found::Package(id) => self.document(id),
-                Found::Value(value) => Ok(value),
+                Found::Data(value) | Found::Value(value) => Ok(value),
             },
             Term::Collection(shape, parts) => shape.build(self.values(parts, frame)?),
             Term::Call(callee, arguments) => self.call(*callee, self.values(arguments, frame)?),
@@ -46,10 +48,11 @@ impl Evaluator<'_> {
                     (Found::Value(parent), key) => {
                         return self.member(&parent, &key).map(Found::Value);
                     }
+                    (Found::Data(parent), key) => return in_data(&parent, &key),
                     (Found::Package(id), key) => {
                         match self.program.documents[id].children.get(key.shown()?) {
                             Some(&child) => child,
-                            None => return self.base(id)?.get(&key).map(Found::Value),
+                            None => return in_data(&self.base(id)?, &key),
                         }
                     }
                 }
@@ -65,7 +68,7 @@ impl Evaluator<'_> {
     /// Looks up `parent[key]`, and notes the result if `parent` is the input.
     fn member(&self, parent: &Value, key: &Value) -> Outcome<Value> {
         let member = parent.get(key);
-        if parent.is_same_object(&self.world.input) {
+        if parent.is_same_collection(&self.world.input) {
             let mut missed = self.trace.missed_keys.borrow_mut();
             match member {
                 Ok(_) => self.trace.has_found_key.set(true),
@@ -80,7 +83,7 @@ impl Evaluator<'_> {
     pub(super) fn names(&self, term: &Term<Query>, frame: &mut Frame) -> Outcome<Vec<Value>> {
         let keys = |value: Value| Ok(Vec::from_iter(value.pairs()?.map(|(key, _)| key)));
         match self.find(term, frame)? {
-            Found::Value(value) => keys(value),
+            Found::Data(value) | Found::Value(value) => keys(value),
             Found::Package(id) => {
                 let mut names =
                     BTreeSet::from_iter(self.program.documents[id].children.keys().cloned());
@@ -104,7 +107,7 @@ impl Evaluator<'_> {
                     mocks: Vec::new(),
                     ..self.world.clone()
                 };
-                self.in_world(world).call(*other, arguments)
+                Self::in_world(self.program, self.trace, world).call(*other, arguments)
             }
             (None, Callee::Builtin(builtin)) => builtin.call(&arguments),
             (None, Callee::Function(id)) => self.function(id, arguments),
@@ -149,6 +152,15 @@ impl Evaluator<'_> {
             other => other,
         }
     }
+}
+
+/// The keys in data files are strings, and OPA finds them by numbers too.
+fn in_data(parent: &Value, key: &Value) -> Outcome<Found> {
+    let member = match (parent.get(key), key) {
+        (Err(Miss::Undefined), Value::Number(number)) => parent.get(&number.to_string().into()),
+        (member, _) => member,
+    };
+    member.map(Found::Data)
 }
 
 /// Makes an object of alternating keys and values, in which a key may recur only with its value.

@@ -1,8 +1,9 @@
 //! Turns statements into steps, as OPA's compiler does: a statement waits until the variables that
 //! it needs are bound, and each reference with an unbound key becomes a loop before it.
 //!
-//! The other files here are one mutually recursive `impl` of the `Scheduler` in `state.rs`.
+//! Most files here are one mutually recursive `impl` of the `Scheduler` in `state.rs`.
 
+mod filters;
 mod negation;
 mod state;
 mod statement;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::filters;
 use crate::outcome::Place;
 use crate::tree::{Action, Body, Pattern, Program, Query, Slot, Step, Term};
 
@@ -74,8 +75,10 @@ impl Scheduler<'_> {
     pub fn capture(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<Query> {
         let outer = std::mem::take(&mut self.steps);
         let written = write(self);
-        let steps = std::mem::replace(&mut self.steps, outer);
-        written.map(|()| Query(steps))
+        let mut steps = std::mem::replace(&mut self.steps, outer);
+        written?;
+        filters::add(&mut steps);
+        Ok(Query(steps))
     }
 
     /// As [`Self::capture`], and the variables that `write` binds stay inside.

@@ -77,9 +77,11 @@ impl Scheduler<'_> {
                     return self.unify(&sides.0, &sides.1);
                 }
             },
-            Form::Some([key, value, collection]) => {
-                Action::Scan(self.value(collection)?, self.patterns(key, value)?)
-            }
+            Form::Some([key, value, collection]) => Action::Scan(
+                self.value(collection)?,
+                self.patterns(key, value)?,
+                Vec::new(),
+            ),
             Form::Every([key, value, collection], body) => {
                 let collection = self.value(collection)?;
                 self.check_shared(body)?;

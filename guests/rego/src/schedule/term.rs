@@ -75,7 +75,7 @@ impl Scheduler<'_> {
             self.emit(Action::Match(Term::Variable(slot), key));
             return Ok(Term::Index(parent.into(), Term::Variable(slot).into()));
         }
-        self.emit(Action::Scan(parent, [key, Pattern::Bind(slot)]));
+        self.emit(Action::Scan(parent, [key, Pattern::Bind(slot)], Vec::new()));
         Ok(Term::Variable(slot))
     }
 

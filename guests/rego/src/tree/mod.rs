@@ -8,5 +8,5 @@ mod term;
 
 pub use program::{Clause, Document, Kind, Program, ROOT, Rule};
 pub use statement::{Body, Form, Statement};
-pub use step::{Action, Pattern, Query, Step};
+pub use step::{Action, Filter, Pattern, Query, Step};
 pub use term::{Callee, DocumentId, Override, Shape, Slot, Term};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::step::Query;
 use super::term::{DocumentId, Slot};
-use crate::outcome::Place;
+use crate::outcome::{Cause, Miss, Place};
 use crate::value::Value;
 
 /// `data` itself.
@@ -67,6 +67,15 @@ impl Document {
             rules: Vec::new(),
             default: None,
         }
+    }
+
+    /// An error at the document's first rule. The `problem` follows its name.
+    pub fn error(&self, problem: &str) -> Miss {
+        let cause = Cause::new(&format!("`{}` {problem}", self.name()));
+        Miss::Error(match self.rules.first() {
+            Some(rule) => cause.at(&rule.place),
+            None => cause,
+        })
     }
 
     /// The path, written with dots.

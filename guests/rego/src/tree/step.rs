@@ -2,6 +2,7 @@
 
 use super::term::{Override, Slot, Term};
 use crate::outcome::Place;
+use crate::value::Value;
 
 #[derive(Clone)]
 pub struct Query(pub Vec<Step>);
@@ -18,7 +19,7 @@ pub enum Action {
     Test(Term<Query>),
     Match(Term<Query>, Pattern),
     /// Goes on once for each key and value of a collection that match.
-    Scan(Term<Query>, [Pattern; 2]),
+    Scan(Term<Query>, [Pattern; 2], Vec<Filter>),
     /// Goes on once for each name in a package, and evaluates none of its rules.
     Names(Term<Query>, Slot),
     /// Goes on once for each path and value at any depth that match.
@@ -38,4 +39,12 @@ pub enum Pattern {
     Equal(Term<Query>),
     Array(Vec<Self>),
     Object(Vec<(Term<Query>, Self)>),
+}
+
+/// A test that a later step makes of a scan's member, so that the scan may skip those that fail it.
+#[derive(Clone)]
+pub struct Filter {
+    /// The keys that lead from the member to the part that is compared.
+    pub path: Vec<Value>,
+    pub wanted: Term<Query>,
 }

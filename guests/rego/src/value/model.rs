@@ -176,9 +176,24 @@ impl Value {
         }
     }
 
-    /// Whether both are one object in memory.
-    pub fn is_same_object(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Object(one), Self::Object(other)) if Rc::ptr_eq(one, other))
+    /// Whether both are one collection in memory.
+    pub fn is_same_collection(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Array(one), Self::Array(other)) | (Self::Set(one), Self::Set(other)) => {
+                Rc::ptr_eq(one, other)
+            }
+            (Self::Object(one), Self::Object(other)) => Rc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+
+    /// How many members a shown collection has. Anything else has none.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Array(list) | Self::Set(list) => list.len(),
+            Self::Object(object) => object.entries.len(),
+            _ => 0,
+        }
     }
 
     /// Takes an object apart to change it, without a copy if nothing else holds it.
@@ -217,18 +232,11 @@ impl Ord for Value {
             (Self::String(one), Self::String(other)) => one.cmp(other),
             (Self::Bool(one), Self::Bool(other)) => one.cmp(other),
             (Self::Number(one), Self::Number(other)) => one.compare(other),
+            _ if self.is_same_collection(other) => Ordering::Equal,
             (Self::Array(one), Self::Array(other)) | (Self::Set(one), Self::Set(other)) => {
-                if Rc::ptr_eq(one, other) {
-                    return Ordering::Equal;
-                }
                 one.items.cmp(&other.items)
             }
-            (Self::Object(one), Self::Object(other)) => {
-                if Rc::ptr_eq(one, other) {
-                    return Ordering::Equal;
-                }
-                one.entries.cmp(&other.entries)
-            }
+            (Self::Object(one), Self::Object(other)) => one.entries.cmp(&other.entries),
             _ => {
                 let rank = |value: &Self| {
                     let address = match value {
