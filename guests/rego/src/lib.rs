@@ -1,8 +1,9 @@
 //! `builtin:rego`: conftest-style policies. It finds what conftest would, or else it fails.
 //!
 //! regorus parses each file (`parse`), `lower` and `schedule` turn the rules into a small `tree`,
-//! and `evaluate` runs that on the `input`. The evaluator is tfbox's own because a step is not shown
-//! all of a plan: a `value` can be hidden, and a verdict that depends on one must be an error.
+//! and `evaluate` runs that on the `input`. The evaluator is tfbox's own because a step is not
+//! shown all of a plan: a `value` can be hidden, and a verdict that depends on one must be an
+//! error.
 
 mod builtins;
 mod data;
@@ -18,6 +19,8 @@ mod schedule;
 mod source;
 #[path = "../../template/src/strconv.rs"]
 mod strconv;
+#[cfg(all(test, not(target_arch = "wasm32")))]
+mod tests;
 mod tree;
 mod value;
 mod verdicts;
@@ -60,7 +63,7 @@ impl Review for Step {
         let mut input = Input::read(plan)?;
         for (file, keys) in reach::input_keys(&program, verdicts.iter().map(|it| it.rule)) {
             reach::check_file(file, &keys, config.envelope)?;
-            input.fetch(|section| keys.contains(&Some(section.clone())))?;
+            input.fetch_named(|section| keys.contains(&Some(section.into())))?;
         }
 
         loop {
@@ -73,12 +76,8 @@ impl Review for Step {
                 outcome::all(verdicts.iter().map(|it| it.evaluate(&program, &evaluator)));
 
             // A policy can also come to a section without naming it, as a walk does.
-            if let Err(Miss::Doubt(cause)) = &findings
-                && (input.fetch(|section| {
-                    cause
-                        .to_string()
-                        .contains(&format!("`input.{}`", section.to_plain_string()))
-                })? || input.fetch(|_| true)?)
+            if let Err(Miss::Doubt(cause) | Miss::Error(cause)) = &findings
+                && input.fetch_for(cause)?
             {
                 continue;
             }

@@ -38,6 +38,11 @@ impl Cause {
         Self(Rc::new((reason.into(), None)))
     }
 
+    /// Whether this is `other`, at whatever place.
+    pub fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0.0, &other.0.0)
+    }
+
     /// Sets the place, unless there is one already.
     pub fn at(self, place: &Place) -> Self {
         match &*self.0 {

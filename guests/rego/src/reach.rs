@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tfbox_sdk::log;
+
 use crate::evaluate::Trace;
 use crate::input::Envelope;
 use crate::tree::{DocumentId, Program, Rule};
@@ -65,18 +67,28 @@ pub fn input_keys<'a>(
         .collect()
 }
 
-/// Fails if `file` names keys of `input`, and the plan is under none of them.
+/// Fails if `file` names keys of `input`, and the plan is under none of them. Warns of each that
+/// only another product has, such as Scalr's `tfrun`.
 pub fn check_file(file: &str, keys: &Keys, envelope: Option<Envelope>) -> Result<(), String> {
     let leads_to_plan = |key: &Value| match envelope {
         Some(envelope) => Envelope::from_key(key) == Some(envelope),
         None => is_plan_key(key),
     };
-    match keys.iter().cloned().collect::<Option<Vec<_>>>() {
-        Some(keys) if !keys.is_empty() && !keys.iter().any(leads_to_plan) => {
-            Err(format!("{file}: {}", explain(&keys)))
-        }
-        _ => Ok(()),
+    let named = Vec::from_iter(keys.iter().flatten().cloned());
+    if !named.is_empty() && !keys.contains(&None) && !named.iter().any(leads_to_plan) {
+        return Err(format!("{file}: {}", explain(&named)));
     }
+
+    for key in named
+        .iter()
+        .filter(|key| envelope.is_some() && !leads_to_plan(key))
+    {
+        log::warn(&format!(
+            "{file}: `input.{}` is undefined, since the envelope holds only the plan",
+            key.to_plain_string()
+        ));
+    }
+    Ok(())
 }
 
 /// Fails if the policies have looked for the plan in the wrong place alone. That finds those which

@@ -1,3 +1,5 @@
+//! `builtin:rego` in the sandbox, on what the host shows it. The guest's own tests cover the language.
+
 use serde_json::{Value, json};
 
 use crate::support::plans::*;
@@ -53,10 +55,6 @@ fn a_policy_that_could_only_pass_is_an_error() {
             "policy/a.rego:4: `http.send` is neither defined nor a built-in",
         ),
         (
-            "package main\ndeny contains 1 if { false; crypto.md5(\"\") }",
-            "`crypto.md5`",
-        ),
-        (
             "package main\nimport data.lib\ndeny contains 1 if { false; lib.gone(1) }",
             "`lib.gone`",
         ),
@@ -70,8 +68,12 @@ fn a_policy_that_could_only_pass_is_an_error() {
             "must be a set of messages",
         ),
         (
-            "package main\nwarn contains 1 if startswith(null, \"a\")",
-            "policy/a.rego:2:",
+            "package main\nf(x) := f(x)\ndeny contains f(1)",
+            "a.rego:2: this depends on itself",
+        ),
+        (
+            "package main\nimport input.tfplan\ndeny contains r.address if some r in tfplan.resource_changes",
+            "sees no part of the plan",
         ),
     ] {
         review(&plan(&[]), policy, "").denies(problem);
@@ -87,33 +89,71 @@ fn a_policy_that_could_only_pass_is_an_error() {
 }
 
 #[test]
-fn reading_a_section_that_is_never_shown_is_an_error() {
+fn an_envelope_puts_the_plan_where_another_product_has_it() {
+    let policy = "package terraform\ndeny[r.address] { r := input.tfplan.resource_changes[_] }";
+    let review = |envelope: &str| {
+        holding(&database(), &rego(&format!("envelope = {envelope:?}"), ""))
+            .write("policy/a.rego", policy)
+            .tfbox("review plan.json")
+    };
+    review("tfplan").denies("deny [policy] aws_db.main");
+    review("terraform").denies("sees no part of the plan");
+    review("scalr").fails("envelope");
+}
+
+#[test]
+fn a_section_is_read_masked_and_needs_the_grant() {
+    let variables = json!({ "stage": { "value": "prod" }, "key": { "value": { "a": SECRET } } });
+    let plan = with(database(), "variables", variables);
+    let plan = with(
+        plan,
+        "configuration.root_module.variables.key.sensitive",
+        json!(true),
+    );
+    for condition in [
+        "input.variables.stage.value == \"prod\"",
+        "walk(input, [[\"variables\", \"stage\", _], \"prod\"])",
+        "is_object(input.variables.key.value)",
+    ] {
+        let policy = looking_at(condition);
+        let granted = review(&plan, &policy, "plan_values = true").succeeds();
+        assert_eq!(granted.findings("message"), ["w"], "{condition}");
+        review(&plan, &policy, "").denies("`plan_values = true`");
+    }
     review(
-        &plan(&[]),
-        &looking_at("input.planned_values.root_module"),
+        &plan,
+        &looking_at("input.variables.key.value.a"),
         "plan_values = true",
     )
-    .denies("a.rego:5: this reads `input.planned_values`");
-    let aliased =
-        "package main\nimport input as tfplan\nwarn contains 1 if tfplan[\"configuration\"]";
-    review(&plan(&[]), aliased, "plan_values = true").denies("`input.configuration`");
+    .denies("reads a sensitive value")
+    .never_says(SECRET);
+}
+
+#[test]
+fn reading_what_is_never_shown_is_an_error() {
+    let plan = with(database(), "prior_state", json!({ "values": {} }));
     for condition in [
-        "p := input; p.variables",
-        "k := \"prior_state\"; input[k]",
-        "walk(input, [_, _])",
-        "object.get(input, \"checks\", 1)",
+        "input.prior_state.values",
+        "k := \"prior_state\"; count(input[k]) > 0",
+        "object.get(input, [\"prior_state\", \"values\"], false)",
     ] {
-        review(&database(), &looking_at(condition), "plan_values = true")
-            .denies("withholds from every step");
+        review(&plan, &looking_at(condition), "plan_values = true")
+            .denies("a.rego:5: this reads `input.prior_state`, which tfbox withholds");
     }
 }
 
 #[test]
+fn a_rule_sees_that_a_plan_is_not_complete() {
+    let targeted = with(database(), "complete", json!(false));
+    let ran = review(&targeted, &looking_at("input.complete == false"), "");
+    assert_eq!(ran.findings("message"), ["w"]);
+}
+
+#[test]
 fn reading_a_value_needs_the_grant() {
-    review(&plan(&[]), &looking_at("r.change.after.size"), "").denies("`plan_values = true`");
     for condition in [
         "c.after.size > 1",
-        "not c.before",
+        "c.before != null",
         "object.get(c, [\"after\", \"size\"], 0) > 1",
     ] {
         review(&database(), &looking_at(condition), "").denies("`plan_values = true`");
@@ -122,7 +162,7 @@ fn reading_a_value_needs_the_grant() {
                 .succeeds()
                 .findings("message")
                 .len(),
-            usize::from(condition != "not c.before")
+            usize::from(condition != "c.before != null")
         );
     }
     assert_eq!(
@@ -140,35 +180,20 @@ fn reading_a_value_needs_the_grant() {
 fn reading_a_sensitive_value_is_an_error_and_passing_it_by_is_not() {
     for condition in [
         "c.after.password == \"admin\"",
-        "not c.after[\"password\"]",
         "c.after.env.A",
-        "c.after.ports[_] == 22",
         "22 in c.after.ports",
         "every p in c.after.ports { p > 0 }",
-        "some _, v in c.after; v == \"admin\"",
-        "c.after.ports == [1, 22]",
-        "some [_, p] in [c.after.ports]; p == 22",
-        "[[_, p]] := [c.after.ports]; p == 22",
-        "[1, 22] in [c.after.ports]",
-        "x := [1, 22]; x = c.after.ports",
-        "count({c.after.ports} & {[1, 22]})",
-        "{[1, 22]}[c.after.ports]",
-        "s := {c.after.ports}; k := [1, 22]; s[k]",
-        "{[1, 22]}[t]; t = c.after.ports",
-        "[c.after.ports] = [[1, 22]]",
-        "object.remove({22: 1}, c.after.ports)",
-        "[_, p] := c.after.ports; p == 22",
         "contains(json.marshal(c.after), \"admin\")",
-        "sprintf(\"%v\", [c.after])",
-        "object.get(c.after, [\"env\", \"A\"], 1) == 2",
-        "object.get(c.after, \"password\", 1) == 2",
     ] {
         review(&database(), &looking_at(condition), "plan_values = true")
             .denies("reads a sensitive value")
             .never_says(SECRET);
     }
     for condition in [
-        "c.after != null",
+        "c.after == c.after",
+        "c.after.password != null",
+        "is_object(c.after.env)",
+        "not \"a\" in c.after.ports",
         "some name, _ in c.after; name == \"password\"",
         "1 in c.after.ports",
         "c.after.size == 9007199254740993",

@@ -1,6 +1,7 @@
 //! Each directory in `tests/fixtures/policies` goes through both tfbox and conftest.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -57,65 +58,81 @@ fn careful() -> Value {
     ])
 }
 
+/// Adds the large sections, which say what the first resource's `acl` is.
+fn with_sections(plan: Value) -> Value {
+    let first = &plan["resource_changes"][0];
+    let (address, after) = (&first["address"], &first["change"]["after"]);
+    let planned =
+        json!({ "root_module": { "resources": [{ "address": address, "values": after }] } });
+    let block =
+        json!({ "address": address, "expressions": { "acl": { "constant_value": after["acl"] } } });
+
+    let plan = with(plan, "planned_values", planned);
+    let plan = with(plan, "configuration.root_module.resources", json!([block]));
+    with(plan, "variables.stage.value", json!("prod"))
+}
+
+/// Each of conftest's findings, as its severity and its message.
+fn findings_of(conftest: &Ran) -> BTreeSet<(String, String)> {
+    let mut findings = BTreeSet::new();
+    for result in conftest.json().as_array().unwrap() {
+        for (key, severity) in [("failures", "deny"), ("warnings", "warn")] {
+            let messages = result[key].as_array().into_iter().flatten();
+            findings.extend(
+                messages.map(|it| (severity.to_owned(), it["msg"].as_str().unwrap().to_owned())),
+            );
+        }
+    }
+    findings
+}
+
+/// A case in the old dialect ends in `-v0`, and one with data has it in `data.yaml`.
+fn compare(case: &Path, plan: Value, has_findings: bool) {
+    let data = if case.join("data.yaml").exists() {
+        "data_files = [\"policy/data.yaml\"]"
+    } else {
+        ""
+    };
+    let stack = holding(&with_sections(plan), &rego(data, "plan_values = true"));
+    for file in case.read_dir().unwrap().map(Result::unwrap) {
+        stack.write(
+            &format!("policy/{}", file.file_name().display()),
+            std::fs::read(file.path()).unwrap(),
+        );
+    }
+
+    let dialect = if case.to_string_lossy().ends_with("-v0") {
+        "v0"
+    } else {
+        "v1"
+    };
+    let arguments =
+        format!("test plan.json --all-namespaces --data policy -o json --rego-version {dialect}");
+    let theirs = Ran::of(
+        stack
+            .command(tool("peers/bin/conftest"))
+            .args(arguments.split(' ')),
+    );
+    let ours = stack.tfbox("review plan.json --json");
+    let found: BTreeSet<_> = ours
+        .findings("severity")
+        .into_iter()
+        .zip(ours.findings("message"))
+        .filter(|(it, _)| it != "note")
+        .collect();
+
+    assert_eq!(found, findings_of(&theirs), "{case:?}");
+    assert_eq!(ours.code == Some(3), theirs.code == Some(1), "{case:?}");
+    assert_eq!(!found.is_empty(), has_findings, "{case:?}");
+}
+
 #[test]
 fn verdicts_and_messages_are_those_of_conftest() {
-    let cases: Vec<_> = checkout()
-        .join("tests/fixtures/policies")
-        .read_dir()
-        .unwrap()
-        .map(|it| it.unwrap().path())
-        .collect();
+    let cases = checkout().join("tests/fixtures/policies").read_dir();
+    let cases = Vec::from_iter(cases.unwrap().map(|it| it.unwrap().path()));
     assert!(cases.len() >= 10);
-    for (case, (plan, has_findings)) in cases
-        .iter()
-        .flat_map(|case| [(careless(), true), (careful(), false)].map(|it| (case, it)))
-    {
-        let stack = holding(&plan, &rego("", "plan_values = true"));
-        for file in case.read_dir().unwrap().map(Result::unwrap) {
-            stack.write(
-                &format!("policy/{}", file.file_name().display()),
-                std::fs::read(file.path()).unwrap(),
-            );
-        }
-        let dialect = if case.to_string_lossy().ends_with("-v0") {
-            "v0"
-        } else {
-            "v1"
-        };
-        let theirs = Ran::of(stack.command(tool("peers/bin/conftest")).args([
-            "test",
-            "plan.json",
-            "--all-namespaces",
-            "-o",
-            "json",
-            "--rego-version",
-            dialect,
-        ]));
-        let mut expected = BTreeSet::new();
-        for (result, (key, severity)) in theirs
-            .json()
-            .as_array()
-            .unwrap()
-            .iter()
-            .flat_map(|it| [("failures", "deny"), ("warnings", "warn")].map(|kind| (it, kind)))
-        {
-            expected.extend(
-                result[key]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .map(|it| (severity.to_owned(), it["msg"].as_str().unwrap().to_owned())),
-            );
-        }
-        let ours = stack.tfbox("review plan.json --json");
-        let found: BTreeSet<_> = ours
-            .findings("severity")
-            .into_iter()
-            .zip(ours.findings("message"))
-            .filter(|(it, _)| it != "note")
-            .collect();
-        assert_eq!(found, expected, "{case:?}");
-        assert_eq!(ours.code == Some(3), theirs.code == Some(1), "{case:?}");
-        assert_eq!(!found.is_empty(), has_findings, "{case:?}");
+    for case in cases {
+        compare(&case, careless(), true);
+        compare(&case, careful(), false);
     }
 }

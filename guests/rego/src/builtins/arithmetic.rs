@@ -7,6 +7,9 @@ use super::collections::difference;
 use crate::outcome::{Miss, OrUndefined, Outcome, require};
 use crate::value::{Float, Number, Value};
 
+/// A longer range would not fit in a step's memory.
+const MAX_RANGE: u64 = 1 << 22;
+
 pub const BUILTINS: &[Builtin] = &[
     plain("plus", 2, |it| {
         calculate(&it[0], &it[1], i64::checked_add, |one, other| {
@@ -54,6 +57,10 @@ pub const BUILTINS: &[Builtin] = &[
     plain("floor", 1, |it| whole(&it[0], -1)),
     plain("sum", 1, |it| fold(&it[0], 0, Float::plus)),
     plain("product", 1, |it| fold(&it[0], 1, Float::times)),
+    plain("numbers.range", 2, |it| {
+        range(&it[0], &it[1], &1_i64.into())
+    }),
+    plain("numbers.range_step", 3, |it| range(&it[0], &it[1], &it[2])),
     plain("to_number", 1, |it| match &it[0] {
         Value::Null => Ok(0_i64.into()),
         Value::Bool(truth) => Ok(i64::from(*truth).into()),
@@ -111,4 +118,26 @@ fn fold(numbers: &Value, start: u8, operation: fn(&Float, &Float) -> Float) -> O
         result = operation(&result, &float(number)?);
     }
     Ok(value(&result))
+}
+
+/// Counts up or down from `first` as far as `last`.
+fn range(first: &Value, last: &Value, step: &Value) -> Outcome<Value> {
+    let integer = |number: &Value| {
+        let float = float(number)?;
+        require(float.is_integer())?;
+        i64::try_from(float.truncated())
+            .map_err(|_| Miss::error("a range's numbers must fit in 64 bits"))
+    };
+    let (first, last, step) = (integer(first)?, integer(last)?, integer(step)?);
+    require(step > 0)?;
+
+    let steps = first.abs_diff(last) / step.unsigned_abs();
+    if steps >= MAX_RANGE {
+        return Err(Miss::error(format!(
+            "a range may have at most {MAX_RANGE} numbers"
+        )));
+    }
+    let step = if first < last { step } else { -step };
+    let numbers = std::iter::successors(Some(first), |number| number.checked_add(step));
+    Ok(numbers.take(steps as usize + 1).collect())
 }

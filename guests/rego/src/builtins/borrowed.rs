@@ -19,8 +19,6 @@ const NAMES: &[&str] = &[
     "bits.xor",
     "graph.reachable",
     "json.patch",
-    "numbers.range",
-    "numbers.range_step",
     "time.clock",
     "time.date",
     "time.diff",

@@ -28,6 +28,12 @@ pub const BUILTINS: &[Builtin] = &[
     discerning("is_array", 1, |it| has_type(&it[0], Type::Array)),
     discerning("is_object", 1, |it| has_type(&it[0], Type::Object)),
     discerning("is_set", 1, |it| has_type(&it[0], Type::Set)),
+    discerning("cast_null", 1, |it| cast(&it[0], Type::Null)),
+    discerning("cast_boolean", 1, |it| cast(&it[0], Type::Boolean)),
+    discerning("cast_string", 1, |it| cast(&it[0], Type::String)),
+    discerning("cast_object", 1, |it| cast(&it[0], Type::Object)),
+    discerning("cast_array", 1, |it| Ok(it[0].list()?.to_vec().into())),
+    discerning("cast_set", 1, |it| Ok(Value::set(it[0].list()?.to_vec()))),
     discerning("type_name", 1, |it| match it[0].types().only() {
         Some(only) => Ok(only.name().into()),
         None => Err(it[0].doubt()),
@@ -39,4 +45,8 @@ fn has_type(value: &Value, wanted: Type) -> Outcome<Value> {
         types if types.has(wanted) && types.only().is_none() => Err(value.doubt()),
         types => Ok(types.has(wanted).into()),
     }
+}
+
+fn cast(value: &Value, wanted: Type) -> Outcome<Value> {
+    has_type(value, wanted)?.test().map(|()| value.clone())
 }

@@ -254,7 +254,8 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// If `text` begins with `{1}`, `{1,}` or `{1,2}`: the least and the most that it names, and its length.
+/// If `text` begins with `{1}`, `{1,}` or `{1,2}`: the least and the most that it names, and its
+/// length.
 fn bounds(text: &str) -> Option<(u32, u32, usize)> {
     let number = |digits: &str| {
         let is_plain = digits == "0" || digits.starts_with(|c| ('1'..='9').contains(&c));

@@ -5,8 +5,6 @@ use crate::outcome::{Miss, Outcome, optional};
 use crate::tree::{Clause, Document, DocumentId, Kind};
 use crate::value::{Object, Value};
 
-/// How deeply rules and functions may use each other. The limit keeps them within the stack.
-const MAX_DEPTH: usize = 64;
 /// A function may be called for each pair of resources, so the functions' results are forgotten
 /// when they and their arguments have this many members.
 const MAX_REMEMBERED: usize = 1 << 19;
@@ -85,15 +83,7 @@ impl Evaluator<'_> {
             return result.clone();
         }
 
-        let depth = self.trace.depth.get();
-        if depth == MAX_DEPTH {
-            let problem = format!("depends on itself, or on rules more than {MAX_DEPTH} deep");
-            return Err(self.program.documents[id].error(&problem));
-        }
-        self.trace.depth.set(depth + 1);
         let result = evaluate(&key.1);
-        self.trace.depth.set(depth);
-
         let mut results = self.results.borrow_mut();
         let size: usize = key
             .1

@@ -6,9 +6,32 @@ use crate::outcome::{self, Cause, Miss, Outcome, holds, require};
 use crate::tree::{Action, Filter, Override, Pattern, Query, Step, Term};
 use crate::value::{Object, Value};
 
+/// How deeply loops, rules and functions may nest between them, to stay within the stack.
+const MAX_DEPTH: usize = 128;
+
 impl Evaluator<'_> {
-    /// Calls `next` for each solution. Only a step that loops takes more of the stack.
+    /// Calls `next` for each solution.
     pub(super) fn solve(
+        &self,
+        steps: &[Step],
+        frame: &mut Frame,
+        doubt: Doubt<'_>,
+        next: Next<'_>,
+    ) -> Flow {
+        let depth = self.trace.depth.get();
+        if depth == MAX_DEPTH {
+            let reason =
+                format!("this depends on itself, or on rules and loops more than {MAX_DEPTH} deep");
+            return Err(Stop::Error(Cause::new(&reason)));
+        }
+        self.trace.depth.set(depth + 1);
+        let flow = self.take_steps(steps, frame, doubt, next);
+        self.trace.depth.set(depth);
+        flow
+    }
+
+    /// Only a step that loops takes more of the stack.
+    fn take_steps(
         &self,
         steps: &[Step],
         frame: &mut Frame,

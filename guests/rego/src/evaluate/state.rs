@@ -34,7 +34,7 @@ pub struct Trace {
     pub has_found_key: Cell<bool>,
     /// The keys that policies have looked for in `input`, and not found.
     pub missed_keys: RefCell<Vec<Value>>,
-    /// How many rules and functions are being evaluated.
+    /// How many queries are being solved, one within another.
     pub(super) depth: Cell<usize>,
 }
 

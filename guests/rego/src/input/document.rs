@@ -31,8 +31,9 @@ const NEVER: &str = "which tfbox withholds from every step";
 pub struct Input<'a> {
     plan: Plan<'a>,
     object: Object,
-    /// The large sections that can be asked for, and have not been. They are hidden until they are.
-    pending: Vec<Value>,
+    /// The large sections that can be asked for, and have not been. Until then each is hidden, for
+    /// the cause beside its name.
+    pending: Vec<(String, Cause)>,
 }
 
 impl<'a> Input<'a> {
@@ -62,15 +63,13 @@ impl<'a> Input<'a> {
         }
         object.unlist(&["plan_values", "data_sources"]);
 
-        let mut pending = take_list(&mut object, "sections");
-        for name in &pending {
-            let cause = Cause::new(&format!(
-                "this reads `input.{}`, {NEEDS_GRANT}",
-                name.to_plain_string()
-            ));
-            object.insert(name.clone(), Hidden::new(cause, Type::Object).into());
+        let mut pending = Vec::new();
+        for key in take_list(&mut object, "sections") {
+            let name = key.to_plain_string();
+            let cause = Cause::new(&format!("this reads `input.{name}`, {NEEDS_GRANT}"));
+            object.insert(key, Hidden::new(cause.clone(), Type::Object).into());
+            pending.extend(has_values.then_some((name, cause)));
         }
-        pending.retain(|_| has_values);
         hide_withheld(&mut object, "input");
         Ok(Self {
             plan,
@@ -79,13 +78,25 @@ impl<'a> Input<'a> {
         })
     }
 
-    /// Asks the host for the sections that are wanted. Returns whether any was new.
-    pub fn fetch(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Result<bool> {
-        let wanted = Vec::from_iter(self.pending.extract_if(.., |name| is_wanted(name)));
-        for key in &wanted {
-            let name = key.to_plain_string();
-            self.object
-                .insert(key.clone(), masks::read(&self.plan.section(&name)?, &name)?);
+    /// Asks the host for the sections whose names are wanted.
+    pub fn fetch_named(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+        self.fetch(|name, _| is_wanted(name)).map(drop)
+    }
+
+    /// Asks the host for the sections that may clear up a doubt. Returns whether there were any.
+    pub fn fetch_for(&mut self, doubt: &Cause) -> Result<bool> {
+        // A query keeps only its first doubt, and a section may be behind a later one.
+        Ok(self.fetch(|_, cause| cause.is(doubt))? || self.fetch(|_, _| true)?)
+    }
+
+    fn fetch(&mut self, is_wanted: impl Fn(&str, &Cause) -> bool) -> Result<bool> {
+        let wanted = Vec::from_iter(
+            self.pending
+                .extract_if(.., |(name, cause)| is_wanted(name, cause)),
+        );
+        for (name, _) in &wanted {
+            let section = masks::read(&self.plan.section(name)?, name)?;
+            self.object.insert(name.as_str().into(), section);
         }
         Ok(!wanted.is_empty())
     }

@@ -111,8 +111,8 @@ impl Scope<'_> {
         Ok(Term::Comprehension(shape, outputs, body))
     }
 
-    /// Ends `body` with a statement that puts a term of its head in a slot. As in OPA, the body then
-    /// has no solution where that term is undefined.
+    /// Ends `body` with a statement that puts a term of its head in a slot. As in OPA, the body
+    /// then has no solution where that term is undefined.
     pub(super) fn output(&mut self, body: &mut Body, term: Term, source: Option<&Expr>) -> Slot {
         let slot = self.new_slot("");
         body.0.push(Statement {

@@ -106,11 +106,17 @@ impl Scope<'_> {
         }
 
         let replacement = self.term(&with.r#as)?;
-        match self.resolve(&with.refr).as_deref() {
+        // A variable named `input` does not shadow the target.
+        let target = self
+            .resolve(&with.refr)
+            .or_else(|| syntax::path(&with.refr));
+        match target.as_deref() {
             Some([root, path @ ..]) if *root == "input".into() => {
                 Ok(Override::Input(path.to_vec(), replacement))
             }
-            Some([_, path @ ..]) => Ok(Override::Data(path.to_vec(), replacement)),
+            Some([root, path @ ..]) if *root == "data".into() => {
+                Ok(Override::Data(path.to_vec(), replacement))
+            }
             _ => self.refuse(
                 &with.refr,
                 "`with` replaces only `input`, `data` and functions that tfbox supports",

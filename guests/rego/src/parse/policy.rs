@@ -3,7 +3,7 @@
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::rc::Rc;
 
-use regorus::unstable::{Module, Parser, Source, Span};
+use regorus::unstable::{Module, Parser, Rule, RuleHead, Source, Span};
 
 use super::{syntax, template_strings};
 use crate::outcome::Place;
@@ -20,18 +20,18 @@ pub struct Policy {
 
 impl Policy {
     pub fn parse(path: &str, text: &str) -> Result<Self, String> {
-        let text = template_strings::rewrite(text);
-        // If both fail, a rule in the old style tells which dialect was meant.
-        let module = parse_as(&text, true).or_else(|new| {
-            let is_old = new.to_string().contains("keyword is required");
-            parse_as(&text, false).map_err(|old| {
-                if is_old || line(&old) > line(&new) {
-                    old
-                } else {
-                    new
-                }
-            })
-        });
+        let mut text = template_strings::rewrite(text);
+        let module = loop {
+            let module = parse(&text);
+            match module
+                .as_ref()
+                .err()
+                .and_then(|error| repeat_head(&text, error))
+            {
+                Some(mended) => text = mended,
+                None => break module,
+            }
+        };
         let module = module.map_err(|error| {
             let text = error.to_string();
             let reason = text.rsplit("error: ").next().unwrap_or(&text);
@@ -57,6 +57,55 @@ impl Policy {
                 .partition_point(|&start| start <= span.start as usize),
         }
     }
+}
+
+fn parse(text: &str) -> anyhow::Result<Module> {
+    parse_as(text, true).or_else(|new| {
+        // If both fail, a rule in the old style or a later mistake tells which dialect was meant.
+        let is_old = new.to_string().contains("keyword is required");
+        parse_as(text, false).map_err(|old| {
+            if is_old || line(&old) > line(&new) {
+                old
+            } else {
+                new
+            }
+        })
+    })
+}
+
+/// regorus refuses a second body under a set's head, as in `deny[m] { ... } { ... }`. If that is
+/// the `error`, this returns the text with the head written again before that body.
+fn repeat_head(text: &str, error: &anyhow::Error) -> Option<String> {
+    error.to_string().find("cannot be used with set rules")?;
+    let start: usize = text
+        .split_inclusive('\n')
+        .take(line(error) - 1)
+        .map(str::len)
+        .sum();
+    text[start..]
+        .lines()
+        .next()?
+        .match_indices('{')
+        .find_map(|(column, _)| {
+            let (before, after) = text.split_at(start + column);
+            let module = parse(before).ok()?;
+            let Rule::Spec {
+                head: RuleHead::Set { .. },
+                bodies,
+                span,
+            } = &**module.policy.last()?
+            else {
+                return None;
+            };
+            let head =
+                text[span.start as usize..bodies.first()?.span.start as usize].replace('\n', " ");
+            let keyword = if bodies[0].span.text().starts_with("if") {
+                "if"
+            } else {
+                ""
+            };
+            Some(format!("{before} {head} {keyword} {after}"))
+        })
 }
 
 /// The parser's limits on size are lifted, since the step's own limits bound a policy.

@@ -84,7 +84,8 @@ impl<'a> Head<'a> {
         let (root, mut keys) = reference(name);
         let root = variable(root).unwrap_or_default();
 
-        // In the old dialect `p.a { ... }` and a bare `p["a"]` add a member, as `p["a"] { ... }` does.
+        // In the old dialect `p.a { ... }` and a bare `p["a"]` add a member, as `p["a"] { ... }`
+        // does.
         let adds_members = match rule {
             Rule::Spec {
                 head: RuleHead::Set { .. },

@@ -6,6 +6,9 @@ use super::number::Number;
 use super::types::{Type, Types};
 use crate::outcome::{self, Miss, OrUndefined, Outcome, require};
 
+/// A key of an object, and its value.
+type Entry = (Value, Value);
+
 impl Value {
     /// The doubt about the first hidden part. Without such a part, the result is "undefined".
     pub fn doubt(&self) -> Miss {
@@ -109,7 +112,7 @@ impl Value {
     }
 
     /// A collection's items and entries, of which one is empty.
-    fn parts(&self) -> Outcome<(&[Self], &[(Self, Self)])> {
+    fn parts(&self) -> Outcome<(&[Self], &[Entry])> {
         match self {
             Self::Array(items) | Self::Set(items) => Ok((items, &[])),
             Self::Object(object) => Ok((&[], object.entries())),

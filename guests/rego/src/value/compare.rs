@@ -83,10 +83,17 @@ impl Value {
 
     /// Rego's `member in self`.
     pub fn has_member(&self, member: &Self) -> Outcome<bool> {
+        // A set's order is sure, so a search that meets no doubt has the answer.
         if let Self::Set(members) = self {
-            let is_found = members.binary_search(member).is_ok();
-            if is_found || !(self.holds_hidden() || member.holds_hidden()) {
-                return Ok(is_found);
+            let mut is_sure = true;
+            let found = members.binary_search_by(|other| {
+                other.order(member).unwrap_or_else(|_| {
+                    is_sure = false;
+                    other.cmp(member)
+                })
+            });
+            if found.is_ok() || is_sure {
+                return Ok(found.is_ok());
             }
         }
 

@@ -69,7 +69,8 @@ impl Decimal {
         Self::new(self.is_negative, &digits, exponent + nines as i64)
     }
 
-    /// Whether the nearest number with `count` digits is the larger one. A tie goes to the even one.
+    /// Whether the nearest number with `count` digits is the larger one. A tie goes to the even
+    /// one.
     pub fn rounds_up(&self, count: usize) -> bool {
         match self.digit(count) {
             b'5' if count + 1 == self.digits.len() => self.digit(count - 1) % 2 == 1,

@@ -8,8 +8,8 @@ use super::number::Number;
 use super::types::{Type, Types};
 use crate::outcome::Cause;
 
-/// `Ord` and `Eq` treat a hidden value as equal only to itself, which is fit for storage. A policy's
-/// comparisons need [`Value::equals`] and [`Value::order`].
+/// `Ord` and `Eq` treat a hidden value as equal only to itself, which is fit for storage. A
+/// policy's comparisons need [`Value::equals`] and [`Value::order`].
 #[derive(Clone)]
 pub enum Value {
     Null,
