@@ -97,6 +97,8 @@ fn export(value: &Value) -> Outcome<Theirs> {
         Value::Null => Theirs::Null,
         Value::Bool(truth) => Theirs::Bool(*truth),
         Value::Number(Number::Integer(integer)) => (*integer).into(),
+        // regorus takes no `4.0` for a count.
+        Value::Number(Number::Text(text)) if let Some(whole) = whole(text) => whole.into(),
         Value::Number(Number::Text(text)) => Theirs::from_numeric_string(text)
             .map_err(|_| Miss::error(format!("this built-in cannot take the number {text}")))?,
         Value::String(text) => Theirs::String(text.clone()),
@@ -111,6 +113,15 @@ fn export(value: &Value) -> Outcome<Theirs> {
         }
         Value::Hidden(_) => return Err(value.doubt()),
     })
+}
+
+/// Reads a number whose fraction is all zeros.
+fn whole(text: &str) -> Option<i64> {
+    let (whole, fraction) = text.split_once('.')?;
+    whole
+        .parse()
+        .ok()
+        .filter(|_| fraction.bytes().all(|digit| digit == b'0'))
 }
 
 fn import(value: &Theirs) -> Outcome<Value> {

@@ -1,7 +1,7 @@
 //! The functions that search, cut and change strings. Positions count characters.
 
 use super::builtin::{Builtin, discerning, plain};
-use crate::outcome::{self, OrUndefined, Outcome, require};
+use crate::outcome::{self, Miss, OrUndefined, Outcome, require};
 use crate::value::Value;
 
 pub const BUILTINS: &[Builtin] = &[
@@ -38,6 +38,7 @@ pub const BUILTINS: &[Builtin] = &[
         (text, delimiter) => Ok(text.split(delimiter).collect()),
     }),
     plain("replace", 3, |it| {
+        check_replaceable(it[0].text()?, it[1].text()?)?;
         Ok(it[0].text()?.replace(it[1].text()?, it[2].text()?).into())
     }),
     plain("strings.replace_n", 2, replace_all),
@@ -112,6 +113,9 @@ fn replace_all(arguments: &[Value]) -> Outcome<Value> {
     let entries = arguments[0].object()?.entries().iter();
     let pairs = outcome::all(entries.map(|(old, new)| Ok((old.text()?, new.text()?))))?;
     let mut rest = arguments[1].text()?;
+    pairs
+        .iter()
+        .try_for_each(|(old, _)| check_replaceable(rest, old))?;
     let mut replaced = String::new();
     loop {
         replaced.extend(
@@ -131,6 +135,16 @@ fn replace_all(arguments: &[Value]) -> Outcome<Value> {
         replaced += new;
         rest = &rest[old.len()..];
     }
+}
+
+/// OPA finds an empty string between any two bytes, and so cuts characters apart.
+fn check_replaceable(text: &str, old: &str) -> Outcome<()> {
+    if old.is_empty() && !text.is_ascii() {
+        return Err(Miss::error(
+            "tfbox replaces the empty string only in ASCII text",
+        ));
+    }
+    Ok(())
 }
 
 fn map_characters(text: &Value, change: fn(char) -> char) -> Outcome<Value> {

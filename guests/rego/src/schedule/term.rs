@@ -41,8 +41,17 @@ impl Scheduler<'_> {
         })
     }
 
+    /// As in OPA, the loops within calls are the outer ones, which decides the order of solutions.
     fn terms(&mut self, terms: &[Term<Body>]) -> Result<Vec<Term<Query>>> {
-        terms.iter().map(|term| self.term(term)).collect()
+        let mut scheduled = vec![Term::Wildcard; terms.len()];
+        let (calls, others): (Vec<_>, Vec<_>) = terms
+            .iter()
+            .enumerate()
+            .partition(|(_, term)| has_call(term));
+        for (position, term) in calls.into_iter().chain(others) {
+            scheduled[position] = self.term(term)?;
+        }
+        Ok(scheduled)
     }
 
     /// As [`Self::term`], for a term that is about to be indexed.
@@ -124,4 +133,8 @@ impl Scheduler<'_> {
             _ => return Err(unbound),
         })
     }
+}
+
+fn has_call(term: &Term<Body>) -> bool {
+    matches!(term, Term::Call(..)) || term.parts().into_iter().any(has_call)
 }
