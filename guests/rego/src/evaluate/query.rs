@@ -19,10 +19,12 @@ impl Evaluator<'_> {
         next: Next<'_>,
     ) -> Flow {
         let depth = self.trace.depth.get();
-        if depth == MAX_DEPTH {
+        if depth >= MAX_DEPTH
+            && let Some(first) = steps.first()
+        {
             let reason =
                 format!("this depends on itself, or on rules and loops more than {MAX_DEPTH} deep");
-            return Err(Stop::Error(Cause::new(&reason)));
+            return Err(Stop::Error(Cause::new(&reason).at(&first.place)));
         }
         self.trace.depth.set(depth + 1);
         let flow = self.take_steps(steps, frame, doubt, next);
