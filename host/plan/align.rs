@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use similar::{Algorithm, DiffTag};
 
 use super::sides::has_flag;
+use crate::Json;
 use crate::value::json::Node;
 
 /// An object with the same value in one of these is the same member, however much else has changed.
@@ -227,7 +228,7 @@ impl Member<'_> {
     /// A text that is equal for members that are.
     fn content(&self, is_exact: bool) -> String {
         let mut content = match self.value {
-            Some(value) if is_exact => value.to_string(),
+            Some(value) if is_exact => with_sorted_keys(value),
             Some(value) => without_empty_fields(value),
             None => "null".to_owned(),
         };
@@ -241,6 +242,21 @@ impl Member<'_> {
 /// Whether a value is null, or an empty string or collection.
 pub(super) fn is_empty(value: Node<'_>) -> bool {
     matches!(value.as_str(), "null" | "\"\"" | "[]" | "{}")
+}
+
+/// The text of `value`, whatever the order in which a document has its keys.
+fn with_sorted_keys(value: Node<'_>) -> String {
+    if value.is_object() {
+        let mut members = value.members();
+        members.sort_by(|(one, _), (other, _)| one.cmp(other));
+        let members = members.into_iter();
+        Json::object(members.map(|(key, member)| (key, with_sorted_keys(member)))).to_string()
+    } else if value.is_list() {
+        let items: Vec<_> = value.items().into_iter().map(with_sorted_keys).collect();
+        format!("[{}]", items.join(","))
+    } else {
+        value.to_string()
+    }
 }
 
 /// The tokens of `value`, less each field that is null or empty. The result is not JSON.
@@ -293,7 +309,6 @@ fn is_in_set_order(members: &[Member<'_>]) -> bool {
 mod tests {
     use super::Match::*;
     use super::*;
-    use crate::Json;
 
     /// The matches, less those of equal members.
     fn changes(before: &str, after: &str) -> Vec<Match> {

@@ -29,9 +29,12 @@ struct Referrer<'a> {
 
 /// The resources that refer to one resource.
 pub(super) struct Attachments<'a> {
-    r#type: &'a str,
+    target: &'a ResourceChange,
     referrers: Vec<&'a Referrer<'a>>,
 }
+
+/// Those of them that may have attached something to one attribute, by each word that they have.
+pub(super) struct Sources<'a>(HashMap<&'a str, Vec<&'a Referrer<'a>>>);
 
 impl<'a> References<'a> {
     pub fn of(plan: &'a RawPlan) -> Self {
@@ -73,7 +76,7 @@ impl<'a> References<'a> {
         let indices = identifiers.filter_map(|identifier| self.by_string.get(identifier.as_str()));
         let referrers = indices.flatten().map(|&index| &self.resources[index]);
         Attachments {
-            r#type: &target.r#type,
+            target,
             referrers: referrers
                 .filter(|referrer| referrer.resource.address != target.address)
                 .collect(),
@@ -91,11 +94,43 @@ impl Attachments<'_> {
     pub fn manage(&self, attribute: &str) -> bool {
         let subject = attribute.split('_').next().unwrap_or(attribute);
         self.referrers.iter().any(|referrer| {
-            let rest = referrer.resource.r#type.strip_prefix(self.r#type);
+            let rest = referrer.resource.r#type.strip_prefix(&self.target.r#type);
             rest.and_then(|rest| rest.split('_').nth(1)) == Some(subject)
         })
     }
 
+    /// Leaves out each that says it is for another of the target's lists, as an egress rule does of `ingress`.
+    pub fn sources_of(&self, attribute: &str) -> Sources<'_> {
+        let attributes = self
+            .target
+            .change
+            .after
+            .iter()
+            .flat_map(|values| values.node().members());
+        let lists = attributes.filter(|(name, value)| value.is_list() && name != attribute);
+        let other_lists: Vec<_> = lists.map(|(name, _)| name).collect();
+
+        let mut by_word = HashMap::<_, Vec<_>>::new();
+        for &referrer in &self.referrers {
+            let is_for_another = || {
+                other_lists
+                    .iter()
+                    .any(|name| referrer.is_for(name) == Some(true))
+            };
+            if referrer
+                .is_for(attribute)
+                .unwrap_or_else(|| !is_for_another())
+            {
+                for word in referrer.words() {
+                    by_word.entry(&**word).or_default().push(referrer);
+                }
+            }
+        }
+        Sources(by_word)
+    }
+}
+
+impl Sources<'_> {
     /// Whether they account for `value`. The plain fields of an object must all come from one
     /// resource, but its lists may be merged from several, as the ranges of rules for one port are.
     pub fn explain(&self, value: Node<'_>) -> bool {
@@ -115,19 +150,48 @@ impl Attachments<'_> {
             );
         }
 
-        let all = self.referrers.iter().map(|referrer| referrer.words());
-        let fitting: Vec<_> = all
-            .filter(|words| own.iter().all(|word| words.contains(word)))
-            .collect();
-        !(own.is_empty() && merged.is_empty())
-            && !fitting.is_empty()
-            && merged
-                .iter()
-                .all(|word| fitting.iter().any(|words| words.contains(word)))
+        let holders = |word: &String| self.0.get(&**word).map_or(&[][..], Vec::as_slice);
+        let rarest = own.iter().map(holders).min_by_key(|holders| holders.len());
+        let is_explained = |word: &String| {
+            let candidates = rarest.filter(|rarest| rarest.len() < holders(word).len());
+            candidates.unwrap_or(holders(word)).iter().any(|referrer| {
+                own.iter()
+                    .chain([word])
+                    .all(|word| referrer.words().contains(word))
+                    && referrer.has_the_numbers_of(value)
+            })
+        };
+        let mut words = merged.iter().chain(own.first()).peekable();
+        words.peek().is_some() && words.all(is_explained)
     }
 }
 
 impl Referrer<'_> {
+    /// Whether it says that it is for the attribute or not: by a flag of that name, its type or a value.
+    fn is_for(&self, attribute: &str) -> Option<bool> {
+        match self.values.member(attribute).map(Node::as_str) {
+            Some(flag @ ("true" | "false")) => Some(flag == "true"),
+            _ => {
+                let is_in_type = self
+                    .resource
+                    .r#type
+                    .split('_')
+                    .any(|word| word == attribute);
+                (is_in_type || self.words().contains(attribute)).then_some(true)
+            }
+        }
+    }
+
+    /// Whether no field of `object` has another number than its own of that name. Providers read 0 for -1.
+    fn has_the_numbers_of(&self, object: Node<'_>) -> bool {
+        let number = |value: Node<'_>| Some(value.as_str().parse::<i64>().ok()?.max(0));
+        object.members().into_iter().all(|(name, field)| {
+            let own = self.values.member(&name).and_then(number);
+            own.zip(number(field))
+                .is_none_or(|(own, other)| own == other)
+        })
+    }
+
     fn words(&self) -> &HashSet<String> {
         self.words.get_or_init(|| {
             let mut words = Vec::new();

@@ -42,7 +42,7 @@ pub(super) fn of_resource(mask: &Mask, change: &RawChange, noise: Noise) -> Vec<
     if sides.can_split(0) {
         differ.fields(sides, &place, false).unwrap_or_default()
     } else {
-        Vec::from_iter(differ.of_value(EditKey::Name(String::new()), sides, &place))
+        differ.of_value(EditKey::Name(String::new()), sides, &place)
     }
 }
 
@@ -54,7 +54,7 @@ pub(super) fn of_output(mask: &Mask, name: &str, change: &RawChange, noise: Nois
         depth: 1,
         ..Place::default()
     };
-    Vec::from_iter(differ.of_value(key, Sides::from_change(change), &place))
+    differ.of_value(key, Sides::from_change(change), &place)
 }
 
 struct Differ<'a> {
@@ -115,9 +115,20 @@ impl<'a> Places<'a> {
 }
 
 impl Differ<'_> {
-    /// The edit of a value that has a name, or `None` if it does not change.
-    fn of_value(&self, key: EditKey, written: Sides<'_>, place: &Place<'_>) -> Option<Edit> {
+    /// The edit of a value that has a name, if it changes. One that takes another shape, which is
+    /// known only in part, is removed and added, so that the known part is shown.
+    fn of_value(&self, key: EditKey, written: Sides<'_>, place: &Place<'_>) -> Vec<Edit> {
         let sides = place.values_of(written);
+        let takes_another_shape = !sides.can_split(place.depth)
+            && sides.flags_within(UNKNOWN)
+            && !sides.is_withheld_within()
+            && sides.only_after().can_split(place.depth);
+        if takes_another_shape {
+            let removed = self.edit(key.clone(), EditKind::Removed, sides.only_before(), place);
+            let added = self.edit(key, EditKind::Added, sides.only_after(), place);
+            return removed.into_iter().chain(added).collect();
+        }
+
         let is_set = |sides: Sides<'_>| {
             (
                 sides.0[BEFORE].is_some(),
@@ -126,7 +137,7 @@ impl Differ<'_> {
         };
         let kind = match is_set(sides) {
             (false, false) if written.is_unchanged() || self.noise != Noise::Nothing => {
-                return None;
+                return Vec::new();
             }
             // A map gains or loses a key whose value is null.
             (false, false) if written.0[AFTER].is_some() => EditKind::Added,
@@ -134,7 +145,7 @@ impl Differ<'_> {
             (_, false) => EditKind::Removed,
             (true, true) => EditKind::Changed,
         };
-        self.edit(key, kind, sides, place)
+        Vec::from_iter(self.edit(key, kind, sides, place))
     }
 
     /// Returns `None` if the value is to change and does not, or does only by noise.
@@ -150,17 +161,8 @@ impl Differ<'_> {
             return None;
         }
 
-        let mut edit = Edit {
-            key,
-            kind,
-            previous_index: None,
-            before: Shown::Absent,
-            after: Shown::Absent,
-            masking: None,
-            forces_replacement: !place.forcing.is_empty(),
-            is_document: false,
-            parts: Vec::new(),
-        };
+        let mut edit = Edit::new(key, kind);
+        edit.forces_replacement = !place.forcing.is_empty();
         match self.parts(sides, place) {
             Some(parts) if !parts.is_empty() => {
                 edit.parts = parts;
@@ -212,13 +214,11 @@ impl Differ<'_> {
                 continue;
             }
 
-            if let Some(edit) = self.of_value(EditKey::Name(name.to_string()), field, &field_place)
-            {
-                if keys_are_data && self.mask.hides_text(&name) {
-                    return None;
-                }
-                edits.push(edit);
+            let of_field = self.of_value(EditKey::Name(name.to_string()), field, &field_place);
+            if keys_are_data && !of_field.is_empty() && self.mask.hides_text(&name) {
+                return None;
             }
+            edits.extend(of_field);
         }
         Some(edits)
     }
@@ -245,6 +245,7 @@ impl Differ<'_> {
         );
         let needs_context = place.is_in_document || before.len().max(after.len()) > 1;
         let places = Places::within(place);
+        let mut furthest = 0;
         let edit = |found| {
             let (old, new, kind, sides) = match found {
                 Match::Removed(old) => (old, old, EditKind::Removed, before[old]),
@@ -257,7 +258,15 @@ impl Differ<'_> {
                 ),
             };
             let place = places.of(&[&old, &new], true);
-            let mut edit = self.edit(EditKey::Index(new), kind, place.values_of(sides), &place)?;
+            let key = EditKey::Index(new);
+            let Some(mut edit) = self.edit(key.clone(), kind, place.values_of(sides), &place)
+            else {
+                // What looks like a set may be a list, so a member that passes another is still shown.
+                // A refresh reorders a set whenever it reads empty for null.
+                furthest = furthest.max(new);
+                let is_moved = new < furthest && self.noise != Noise::EmptyOrZero;
+                return is_moved.then(|| self.moved(key, old, sides));
+            };
             edit.previous_index = (old != new).then_some(old);
             if needs_context && kind == EditKind::Changed && !edit.parts.is_empty() {
                 edit.parts.extend(self.context(sides));
@@ -265,6 +274,15 @@ impl Differ<'_> {
             Some(edit)
         };
         matches.into_iter().filter_map(edit).collect()
+    }
+
+    /// The edit of a member that only takes another place.
+    fn moved(&self, key: EditKey, previous_index: usize, member: Sides<'_>) -> Edit {
+        let mut edit = Edit::new(key, EditKind::Changed);
+        edit.previous_index = Some(previous_index);
+        edit.parts = self.context(member);
+        self.show(member, &mut edit);
+        edit
     }
 
     /// The short fields that a changed member keeps.
@@ -281,15 +299,9 @@ impl Differ<'_> {
                 field.is_withheld_within() || self.mask.hides(value) || self.mask.hides_text(&name)
             };
             (tells && !is_hidden()).then(|| Edit {
-                key: EditKey::Name(name.into_owned()),
-                kind: EditKind::Kept,
-                previous_index: None,
                 before: Shown::Known(value.to_json()),
                 after: Shown::Known(value.to_json()),
-                masking: None,
-                forces_replacement: false,
-                is_document: false,
-                parts: Vec::new(),
+                ..Edit::new(EditKey::Name(name.into_owned()), EditKind::Kept)
             })
         });
         kept.take(MAX_CONTEXT_FIELDS).collect()

@@ -75,7 +75,7 @@ impl<'a> Drift<'a> {
                 let value = found.and_then(|values| values.node().member(&name));
                 if is_respelt(edit)
                     || attachments.manage(&name)
-                    || !retain_unexplained(edit, value, &attachments, is_written)
+                    || !retain_unexplained(edit, &name, value, &attachments, is_written)
                 {
                     return false;
                 }
@@ -133,6 +133,7 @@ fn is_respelt(edit: &Edit) -> bool {
 /// Returns whether anything is left.
 fn retain_unexplained(
     edit: &mut Edit,
+    attribute: &str,
     value: Option<Node<'_>>,
     attachments: &Attachments<'_>,
     is_written: bool,
@@ -140,8 +141,9 @@ fn retain_unexplained(
     let Some(value) = value.filter(|_| attachments.exist()) else {
         return true;
     };
+    let sources = attachments.sources_of(attribute);
     if !value.is_list() || edit.parts.is_empty() {
-        return !attachments.explain(value);
+        return !sources.explain(value);
     }
 
     let members = value.items();
@@ -150,7 +152,7 @@ fn retain_unexplained(
         _ if part.kind == EditKind::Removed => is_written,
         EditKey::Index(index) => members
             .get(index)
-            .is_none_or(|&member| !attachments.explain(member)),
+            .is_none_or(|&member| !sources.explain(member)),
         EditKey::Name(_) => true,
     });
     !edit.parts.is_empty()

@@ -127,6 +127,23 @@ pub enum MaskReason {
     TooManySecrets,
 }
 
+impl Edit {
+    /// An edit with no values and no parts.
+    pub(super) fn new(key: EditKey, kind: EditKind) -> Self {
+        Self {
+            key,
+            kind,
+            previous_index: None,
+            before: Shown::Absent,
+            after: Shown::Absent,
+            masking: None,
+            forces_replacement: false,
+            is_document: false,
+            parts: Vec::new(),
+        }
+    }
+}
+
 impl EditKey {
     /// Returns the path of this place within `parent`, which is empty at the top.
     pub fn path_in(&self, parent: &str) -> String {
@@ -178,7 +195,7 @@ fn add_attributes(edits: &[Edit], parent: &Parent, attributes: &mut Vec<Attribut
             is_changed,
         };
 
-        if !edit.is_document && !edit.parts.is_empty() {
+        if !edit.is_document && edit.parts.iter().any(|part| part.kind != EditKind::Kept) {
             add_attributes(&edit.parts, &here, attributes);
             continue;
         }

@@ -47,7 +47,8 @@ impl Mask {
 
         for (prefix, module) in plan.modules() {
             let variables = module.variables.iter();
-            for (name, declaration) in variables.filter(|(_, declaration)| declaration.sensitive) {
+            for (name, declaration) in variables.filter(|(_, declaration)| declaration.is_secret())
+            {
                 let given = plan.variable(name).filter(|_| prefix.is_empty());
                 for value in declaration.default.iter().chain(given) {
                     mask.add_secret(value);
@@ -173,9 +174,17 @@ impl Mask {
         self.is_one(value) || value.members().iter().any(|(key, _)| self.hides_text(key))
     }
 
-    /// The secrets in `value`, other than previous ones.
-    pub fn found_in(&self, value: Node<'_>) -> Vec<String> {
-        self.as_search().found_in(value)
+    /// The secrets in `value`, other than previous ones, and then those of each line that has some.
+    pub fn found_in(&self, value: Node<'_>) -> Vec<Vec<String>> {
+        let search = self.as_search();
+        let text = value.to_text();
+        let by_line = text
+            .lines()
+            .map(|line| search.found_in(Json::string(line).node()));
+        let mut found: Vec<_> = by_line.filter(|secrets| !secrets.is_empty()).collect();
+        found.dedup();
+        found.insert(0, search.found_in(value));
+        found
     }
 
     /// The JSON that a string holds, if its values can be shown or hidden one by one.
@@ -192,7 +201,8 @@ impl Mask {
 
     /// A text for a person, such as a check's message.
     pub fn text(&self, text: &str) -> String {
-        printable(&self.masked(Json::string(text).node(), 0).to_text())
+        let masked = self.masked(Json::string(text).node(), 0);
+        printable(&self.as_search().mask_lines(&masked.to_text()))
     }
 
     fn masked(&self, value: Node<'_>, depth: usize) -> Json {

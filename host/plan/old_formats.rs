@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::raw::{RawChange, RawPlan};
-use super::sides::{Key, Sides};
+use super::sides::{Key, Sides, UNKNOWN};
 use crate::Json;
 use crate::secret::is_credential_name;
+use crate::value::json::Node;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -71,7 +72,14 @@ impl RawPlan {
 }
 
 /// A tree of the shape of `sides`, with `true` for each string that is named like a credential.
-fn credential_flags(sides: Sides<'_>, depth: usize) -> Json {
+fn credential_flags(mut sides: Sides<'_>, depth: usize) -> Json {
+    // A value that becomes unknown still has its old parts.
+    sides.0[UNKNOWN] = None;
+    if !sides.can_split(depth) {
+        let mut texts = sides.values().flat_map(Node::texts);
+        return flag(texts.any(|(text, is_key)| is_key && is_credential_name(&text)));
+    }
+
     let mut members = Vec::new();
     let mut items = Vec::new();
     for (key, child) in sides.children(depth) {

@@ -84,8 +84,8 @@ pub(super) struct RawChange {
     pub after_sensitive: Option<Json>,
     pub replace_paths: Option<Json>,
     pub importing: Option<Json>,
-    pub before_identity: Option<IgnoredAny>,
-    pub after_identity: Option<IgnoredAny>,
+    pub before_identity: Option<Json>,
+    pub after_identity: Option<Json>,
     pub generated_config: Option<IgnoredAny>,
     /// Marks what an old plan does not say to be either sensitive or not.
     #[serde(skip)]
@@ -160,8 +160,15 @@ pub(super) struct ModuleCall {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Declaration {
-    pub sensitive: bool,
+    sensitive: bool,
+    ephemeral: bool,
     pub default: Option<Json>,
+}
+
+impl Declaration {
+    pub fn is_secret(&self) -> bool {
+        self.sensitive || self.ephemeral
+    }
 }
 
 impl RawPlan {

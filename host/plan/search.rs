@@ -52,11 +52,17 @@ impl Search<'_> {
         }
 
         let document = Json::parse(&text).ok()?;
-        let is_separable = !self.finds(string)
-            || Json::parse(&self.mask(string)).is_ok_and(|masked| {
-                masked == document.map_texts(|text| self.mask_if_searched(text))
-            });
+        let is_separable = !self.is_one(string)
+            && (!self.texts().are_in_bytes(text.as_bytes())
+                || Json::parse(&self.mask(string)).is_ok_and(|masked| {
+                    masked == document.map_texts(|text| self.mask_if_searched(text))
+                }));
         is_separable.then_some(document)
+    }
+
+    /// Masks the single lines of secrets too, which make no value secret but must not be quoted.
+    pub fn mask_lines(&self, text: &str) -> String {
+        self.texts().mask(text)
     }
 
     fn mask_if_searched(&self, text: &str) -> String {

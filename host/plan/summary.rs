@@ -12,6 +12,7 @@ use super::sides::{Sides, UNKNOWN};
 use super::{Action, Change, FailedCheck, OutputChange, Plan};
 use crate::report::Result;
 use crate::secret::Secrets;
+use crate::value::json::Node;
 use crate::{Diagnostic, printable};
 
 impl RawPlan {
@@ -231,11 +232,20 @@ fn is_marked_id(change: &RawChange) -> bool {
         .importing
         .as_ref()
         .and_then(|importing| importing.node().member("id"));
-    let attributes = Sides::from_change(change).split().into_values();
-    let mut marked = attributes
-        .filter(|attribute| attribute.is_withheld())
-        .flat_map(Sides::values);
-    marked.any(|value| Some(value) == id)
+    id.is_some_and(|id| has_withheld_value_in(&id.to_text(), Sides::from_change(change), 0))
+}
+
+fn has_withheld_value_in(text: &str, sides: Sides<'_>, depth: usize) -> bool {
+    if !sides.is_withheld_within() {
+        return false;
+    }
+    let children = sides.children(depth);
+    if children.is_empty() {
+        let mut values = sides.values().flat_map(Node::scalars).map(Node::to_text);
+        return values.any(|value| !value.is_empty() && text.contains(&*value));
+    }
+    let mut children = children.into_values();
+    children.any(|child| has_withheld_value_in(text, child, depth + 1))
 }
 
 fn explain_restored_marks(edit: &mut Edit) {

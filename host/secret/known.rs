@@ -10,7 +10,7 @@ use super::{Redactor, forms};
 use crate::literal::address;
 use crate::report::Result;
 use crate::value::json::Node;
-use crate::{Error, ErrorKind, printable};
+use crate::{Error, ErrorKind, Json, printable};
 
 const MIN_LINE_LENGTH: usize = 6;
 
@@ -27,7 +27,7 @@ pub(crate) fn is_searchable(text: &str) -> bool {
 }
 
 /// Whether `text` is a word or a number that turns up by chance, as `admin` and `5432` do.
-fn is_ordinary(text: &str) -> bool {
+pub(crate) fn is_ordinary(text: &str) -> bool {
     const MAX_LETTERS: usize = 8;
     const MAX_DIGITS: usize = 5;
 
@@ -198,11 +198,22 @@ impl Secrets {
         }
     }
 
-    /// Whether `value` is a secret, or any string, number or key in it holds one.
+    /// Whether `value` is a secret, or any string, number or key in it holds one. A string that holds
+    /// JSON counts as that JSON too, where a secret is escaped once more and a short one stands alone.
     pub fn are_in(&self, value: Node<'_>) -> bool {
+        if self.is_empty() {
+            return false;
+        }
         let finder = self.finder();
-        self.lock().exact.is_within(value)
-            || (!finder.is_empty() && value.texts().any(|(text, _)| finder.is_in(text.as_bytes())))
+        let is_within = |text: &str| {
+            text.trim_ascii_start().starts_with(['{', '['])
+                && Json::parse(text).is_ok_and(|document| self.are_in(document.node()))
+        };
+        let is_exact = self.lock().exact.is_within(value);
+        is_exact
+            || value
+                .texts()
+                .any(|(text, _)| finder.is_in(text.as_bytes()) || is_within(&text))
     }
 
     /// Whether `value`, as a whole, is a secret.

@@ -11,7 +11,7 @@ mod source;
 mod store;
 
 pub(crate) use forms::Encoding;
-pub(crate) use known::{Secrets, is_searchable};
+pub(crate) use known::{Secrets, is_ordinary, is_searchable};
 pub(crate) use matcher::MIN_LENGTH;
 pub(crate) use placeholder::{FillError, Placeholders};
 pub(crate) use redactor::Redactor;

@@ -46,7 +46,11 @@ pub(super) struct ChangeView<'a> {
     replace_paths: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     importing: Option<Json>,
-    /// The keys that the CLI's change has besides, which no step is shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before_identity: Option<&'a Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after_identity: Option<&'a Json>,
+    /// The keys that the CLI's change has besides, which this step is not shown.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     withheld: Vec<&'static str>,
     #[serde(flatten)]
@@ -133,6 +137,8 @@ impl<'a> Changes<'a> {
                 changed: Some(Vec::new()),
                 replace_paths: None,
                 importing: None,
+                before_identity: None,
+                after_identity: None,
                 withheld: Vec::new(),
                 values: None,
             },
@@ -161,10 +167,14 @@ impl<'a> Changes<'a> {
                     .collect::<Vec<_>>(),
             )
         });
+        // An identity has no marks, and may be made from any of the resource's values.
+        let identities = [&change.before_identity, &change.after_identity].map(Option::as_ref);
+        let [before_identity, after_identity] = identities
+            .map(|identity| identity.filter(|it| is_plain && !self.secrecy.mask.hides(it.node())));
         let others = [
-            ("before_identity", change.before_identity),
-            ("after_identity", change.after_identity),
-            ("generated_config", change.generated_config),
+            ("before_identity", before_identity != identities[0]),
+            ("after_identity", after_identity != identities[1]),
+            ("generated_config", change.generated_config.is_some()),
         ];
 
         ChangeView {
@@ -175,9 +185,11 @@ impl<'a> Changes<'a> {
                 .importing
                 .as_ref()
                 .map(|importing| self.importing(importing.node(), is_plain)),
+            before_identity,
+            after_identity,
             withheld: others
                 .into_iter()
-                .filter_map(|(key, value)| value.map(|_| key))
+                .filter_map(|(key, is_withheld)| is_withheld.then_some(key))
                 .collect(),
             values: self
                 .has_values

@@ -32,7 +32,7 @@ pub(super) fn variables(plan: &RawPlan, secrecy: &Secrecy, section: Node<'_>) ->
         .map(|configuration| &configuration.root_module);
     map_members(section, |name, variable| {
         let declaration = root.and_then(|root| root.variables.get(name));
-        let is_declared_sensitive = declaration.is_some_and(|declaration| declaration.sensitive);
+        let is_declared_sensitive = declaration.is_some_and(|declaration| declaration.is_secret());
         rebuild(variable, |members, key, value| {
             if key == "value" {
                 let is_hidden = is_declared_sensitive || holds_credential(name, value);

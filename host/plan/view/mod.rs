@@ -17,9 +17,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::raw::{Check, RawPlan};
-use crate::Json;
 use crate::sandbox::Sections;
 use crate::secret::{MASK, Secrets};
+use crate::{Json, printable};
 
 /// The parts that can be as large as the changes. Each is masked when a step first asks for it.
 const SECTIONS: [&str; 3] = ["variables", "planned_values", "configuration"];
@@ -227,7 +227,7 @@ impl Viewer {
                 .filter(|_| has_values)
                 .map(|problem| &*problem.message);
             let problems = messages.map(|message| ProblemView {
-                message: if mask.hides_text(message) {
+                message: if mask.text(message) != printable(message) {
                     MASK
                 } else {
                     message

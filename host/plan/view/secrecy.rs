@@ -25,6 +25,9 @@ pub(super) struct Secrecy {
     pub mask: Mask,
     /// Each resource's block, by its address without keys.
     blocks: HashMap<String, Block>,
+    /// The resources that are created and have no block. The CLI writes no such plan, but people
+    /// do, to test their policies, and no provider has computed those values.
+    mocks: HashSet<String>,
 }
 
 struct Block {
@@ -52,7 +55,14 @@ impl Secrecy {
         let mut secrecy = Self {
             mask: Mask::new(plan, secrets),
             blocks: blocks.collect(),
+            mocks: HashSet::new(),
         };
+        let resources = plan.resource_changes.iter().filter(|resource| {
+            plan.document.is_some()
+                && resource.change.before.is_none()
+                && secrecy.block(&resource.address).is_none()
+        });
+        secrecy.mocks = resources.map(|resource| resource.address.clone()).collect();
         secrecy.mask.learn_prior_state(plan);
         secrecy.learn_digests(plan);
         secrecy
@@ -66,6 +76,7 @@ impl Secrecy {
 
     /// Says of each attribute of a resource whether its provider may have made it from a secret.
     pub fn derived_attributes(&self, address: &str, holds_secret: bool) -> impl Fn(&str) -> bool {
+        let holds_secret = holds_secret && !self.mocks.contains(address);
         let block = holds_secret.then(|| self.block(address)).flatten();
         move |name| {
             holds_secret

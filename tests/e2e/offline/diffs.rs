@@ -8,6 +8,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
+use crate::support::Ran;
 use crate::support::plans::*;
 
 /// Few enough that members and keys often repeat, and some look like a diff's own signs.
@@ -306,4 +307,50 @@ fn applying_a_printed_diff_to_the_old_value_gives_the_new_one() {
         });
         assert!(outcome.is_ok(), "from {before}\nto   {after}\n{diff}");
     }
+}
+
+fn diff_of(before: Value, after: Value, unknown: Value) -> Ran {
+    let updated = with(
+        change("a_b.c", &["update"], before, after),
+        "change.after_unknown",
+        unknown,
+    );
+    holding(&plan(&[updated]), "")
+        .tfbox("show plan.json")
+        .succeeds()
+}
+
+#[test]
+fn a_new_order_is_shown_though_the_list_looks_like_a_set() {
+    let rule = |description, effect| json!({ "description": description, "effect": effect });
+    let before =
+        json!({ "name": "a", "rule": [rule(json!(""), "deny"), rule(json!("all"), "allow")] });
+    let after =
+        json!({ "name": "b", "rule": [rule(json!("all"), "allow"), rule(Value::Null, "deny")] });
+    diff_of(before, after, json!({}))
+        .says("~ rule[0]  # was [1]")
+        .says("\"allow\"");
+}
+
+#[test]
+fn the_order_of_a_documents_keys_is_no_change() {
+    let policy = |keys: &str, version| json!({ "policy": format!(r#"{{"a":[{{"b":{{{keys}}}}},1],"v":{version}}}"#) });
+    diff_of(
+        policy(r#""x":1,"y":2"#, 1),
+        policy(r#""y":2,"x":1"#, 2),
+        json!({}),
+    )
+    .says("~ policy (JSON)\n          ~ v = 1 -> 2\n\n");
+}
+
+#[test]
+fn the_known_part_of_a_value_of_a_new_shape_is_shown() {
+    diff_of(
+        json!({ "input": "a" }),
+        json!({ "input": { "open": "all" } }),
+        json!({ "input": { "id": true } }),
+    )
+    .says("- input      = \"a\"")
+    .says("+ input.open = \"all\"")
+    .says("+ input.id   = (known after apply)");
 }

@@ -155,3 +155,23 @@ fn values_are_cut_before_any_change_is() {
         .says("There is no room for the values of");
     assert!(ran.stdout.len() < 65_536);
 }
+
+#[test]
+fn a_long_line_is_whole_while_there_is_room_and_a_deposed_object_is_named() {
+    let ending_in = |range: &str| json!({ "text": "a".repeat(3000) + range });
+    let updated = change(
+        "aws_db.a",
+        &["update"],
+        ending_in("10.0.0.0/8"),
+        ending_in("0.0.0.0/0"),
+    );
+    let deposed = with(
+        change("aws_db.b", &["delete"], json!({}), json!(null)),
+        "deposed",
+        json!("1a"),
+    );
+    holding(&plan(&[updated, deposed]), "")
+        .tfbox("show plan.json --format markdown-values")
+        .says("a0.0.0.0/0")
+        .says("**delete** the deposed object of `aws_db.b`");
+}

@@ -120,3 +120,107 @@ fn a_secret_that_spans_a_document_is_not_shown_part_by_part() {
     .never_says("kim")
     .never_says("q7");
 }
+
+#[test]
+fn the_previous_secret_is_hidden_under_a_renamed_key_and_beside_the_new_one() {
+    const FORMER: &str = "the-former-7731";
+    let variable = |name, value| json!({ "name": name, "value": value });
+    for (before, after) in [
+        (
+            json!({ "password": FORMER }),
+            json!({ "db_password": SECRET }),
+        ),
+        (
+            json!({ "db": { "key": FORMER } }),
+            json!({ "dbs": [{ "token": SECRET }] }),
+        ),
+        (
+            json!([variable("A", FORMER)]),
+            json!([variable("B", SECRET)]),
+        ),
+        (
+            json!([variable(FORMER, "a")]),
+            json!([variable(SECRET, "a")]),
+        ),
+        (json!([SECRET, FORMER]), json!([SECRET, SECRET])),
+        (
+            json!([format!("a={SECRET}\nb={FORMER}")]),
+            json!([format!("a={SECRET}\nb={SECRET}")]),
+        ),
+    ] {
+        let plan = with_marked(json!(1), &before.to_string(), &after.to_string());
+        let output = json!({ "actions": ["update"], "before": before, "after": after });
+        for plan in [plan, with(self::plan(&[]), "output_changes.o", output)] {
+            for flags in ["", "--json"] {
+                let ran = holding(&plan, TOKEN).tfbox(&format!("show plan.json {flags}"));
+                ran.succeeds().never_says(SECRET).never_says("former");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_new_secret_in_a_list_hides_no_other_members_change() {
+    let variable = |name, value| json!({ "name": name, "value": value });
+    let before = json!([variable("SIZE", "t3.micro"), variable("STAGE", "prod")]);
+    let after = json!([
+        variable("KEY", SECRET),
+        variable("SIZE", "t3.large"),
+        variable("STAGE", "dev")
+    ]);
+    show(
+        &with_marked(json!(1), &before.to_string(), &after.to_string()),
+        TOKEN,
+    )
+    .says(r#""t3.micro" -> "t3.large""#)
+    .says(r#""prod" -> "dev""#);
+}
+
+#[test]
+fn a_secret_within_a_document_is_hidden_in_json_too() {
+    for (secret, depth) in [("hunter2", 1), ("pa\"ss&word1", 3)] {
+        let nested = |round| {
+            let innermost = json!({ "key": secret, "round": round }).to_string();
+            (1..depth).fold(innermost, |inner, _| json!({ "inner": inner }).to_string())
+        };
+        let stack = holding(&with_marked(json!(secret), &nested(1), &nested(2)), "");
+        stack
+            .tfbox("show plan.json --json")
+            .succeeds()
+            .never_says("hunter")
+            .never_says("word1");
+        stack.tfbox("show plan.json").says("round = 1 -> 2");
+    }
+}
+
+#[test]
+fn two_secrets_that_swap_places_are_a_change() {
+    let text = |one, other| format!("a={one}\nb={other}");
+    let plan = with_marked(
+        json!("other-9921"),
+        &text(SECRET, "other-9921"),
+        &text("other-9921", SECRET),
+    );
+    show(&plan, TOKEN)
+        .says("which changes")
+        .says("+ a=(sensitive)");
+}
+
+#[test]
+fn neither_a_checks_message_nor_an_imports_id_quotes_a_secret() {
+    let check = json!({ "address": { "to_display": "check.a" }, "status": "fail", "problems": [{ "message": "bad: second-line-5521" }] });
+    let imported = change(
+        "aws_user.a",
+        &["no-op"],
+        json!({ "pw": "hunter2" }),
+        json!({ "pw": "hunter2" }),
+    );
+    let imported = with(imported, "change.after_sensitive.pw", json!(true));
+    let imported = with(imported, "change.importing.id", json!("kim:hunter2"));
+    holding(&with(plan(&[imported]), "checks", json!([check])), TOKEN)
+        .with_env("TOKEN", "first-line-5521\nsecond-line-5521")
+        .tfbox("show plan.json")
+        .says("bad: (sensitive)")
+        .says("will be imported")
+        .never_says("hunter");
+}

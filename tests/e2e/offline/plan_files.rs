@@ -166,8 +166,13 @@ fn the_formats_of_terraform_0_12_to_1_0_are_read() {
 }
 
 #[test]
-fn a_format_with_no_marks_shows_no_value() {
-    let unmarked = json!({ "actions": ["create"], "after": { "password": SECRET } });
+fn a_format_with_no_marks_shows_no_credential() {
+    let unmarked = json!({
+        "actions": ["update"],
+        "before": { "login": [{ "password": SECRET }] },
+        "after": { "password": SECRET },
+        "after_unknown": { "login": true },
+    });
     let resource = with(created("aws_db.a", Value::Null), "change", unmarked);
     show(with(plan(&[resource]), "format_version", json!("0.1")).to_string())
         .succeeds()
@@ -225,4 +230,30 @@ fn what_the_stacks_own_resources_have_attached_is_no_drift() {
     drift_with(json!([rule(22), rule(443)]))
         .says("from_port   = 22")
         .never_says("443");
+}
+
+#[test]
+fn a_rule_is_drift_though_the_stack_has_one_like_it() {
+    let rule = |from| json!({ "from_port": from, "to_port": 443, "cidr_blocks": ["0.0.0.0/0"] });
+    let group = |rules: Value| json!({ "id": "sg-1", "egress": [], "ingress": rules });
+    for (address, direction, added) in [
+        ("aws_security_group_rule.a", "egress", rule(443)),
+        ("aws_vpc_security_group_egress_rule.a", "", rule(443)),
+        ("aws_security_group_rule.a", "ingress", rule(0)),
+    ] {
+        let own = with(
+            with(rule(443), "security_group_id", json!("sg-1")),
+            "type",
+            json!(direction),
+        );
+        let attaching = change(address, &["no-op"], own.clone(), own);
+        let found = change(
+            "aws_security_group.a",
+            &["update"],
+            group(json!([])),
+            group(json!([added])),
+        );
+        show(with(plan(&[attaching]), "resource_drift", json!([found])).to_string())
+            .says("aws_security_group.a was updated");
+    }
 }

@@ -259,10 +259,16 @@ impl Page {
         } else {
             ""
         };
-        let names: Vec<_> = edits::in_reading_order(edits)
+        let deposed = if change.deposed.is_some() {
+            " the deposed object of"
+        } else {
+            ""
+        };
+        let mut names: Vec<_> = edits::in_reading_order(edits)
             .iter()
             .map(|edit| edit.key.path_in(""))
             .collect();
+        names.dedup();
         let names = Some(names.join(", ")).filter(|names| {
             !names.is_empty() && matches!(change.action, Action::Update | Action::Replace)
         });
@@ -281,7 +287,7 @@ impl Page {
                 .into_iter()
                 .filter_map(|(lead, text)| Some(format!("{lead}{}", quote(text?))));
             format!(
-                "{import}{open}{verb}{close} {}{}",
+                "{import}{open}{verb}{close}{deposed} {}{}",
                 quote(&change.address),
                 parts.collect::<String>()
             )

@@ -2,11 +2,11 @@
 
 use crate::view::visible;
 
-const MAX_LINE_CHARS: usize = 1000;
+const MAX_SPAN_BYTES: usize = 1000;
 
 /// Returns `text` as a code span on one line, between more backticks than it has in a row.
 pub fn code(text: &str) -> String {
-    let line = shortened(&text.replace('\n', " "));
+    let line = shortened(&text.replace('\n', " "), MAX_SPAN_BYTES);
     let fence = "`".repeat(1 + longest_run_of_backticks(&line));
     let pad = if fence.len() > 1 || line.is_empty() {
         " "
@@ -18,7 +18,7 @@ pub fn code(text: &str) -> String {
 
 /// As [`code`], for inside HTML, where Markdown is not read.
 pub fn html_code(text: &str) -> String {
-    let line = shortened(&text.replace('\n', " "));
+    let line = shortened(&text.replace('\n', " "), MAX_SPAN_BYTES);
     let escaped = line
         .replace('&', "&amp;")
         .replace('<', "&lt;")
@@ -35,7 +35,7 @@ pub fn block<'a>(
     let count = lines.len();
     let mut body = String::new();
     let mut backticks = 2;
-    for (index, line) in lines.map(shortened).enumerate() {
+    for (index, line) in lines.map(|line| shortened(line, room / 2)).enumerate() {
         let longest = backticks.max(longest_run_of_backticks(&line));
         if body.len() + line.len() + 2 * longest > room {
             body += &format!("... and {} more lines\n", count - index);
@@ -48,10 +48,11 @@ pub fn block<'a>(
     format!("{fence}{language}\n{body}{fence}\n")
 }
 
-fn shortened(line: &str) -> String {
-    match line.char_indices().nth(MAX_LINE_CHARS) {
-        Some((end, _)) => visible(&line[..end]) + "...",
-        None => visible(line),
+fn shortened(line: &str, max_bytes: usize) -> String {
+    let (kept, rest) = line.split_at(line.floor_char_boundary(max_bytes));
+    match rest.chars().count() {
+        0 => visible(kept),
+        count => format!("{}... and {count} more characters", visible(kept)),
     }
 }
 
