@@ -50,6 +50,7 @@ pub fn run(filters: &[&str]) -> Result<()> {
         "--locked",
         "--package=tfbox-sdk",
         "--package=builtin-guard",
+        "--package=builtin-rego",
         "--package=builtin-template",
         "--",
     ]);
