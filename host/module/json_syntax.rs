@@ -23,6 +23,14 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
             "module" => labelled(content, |name, body| {
                 module.add_call(name, attributes(body))
             }),
+            "output" => labelled(content, |name, body| {
+                let is_separator =
+                    |character: char| !character.is_alphanumeric() && character != '_';
+                let words = body
+                    .iter()
+                    .flat_map(|(_, value)| value.as_str().split(is_separator));
+                module.add_output(name, words)
+            }),
             "resource" | "data" => labelled(content, |r#type, named| {
                 for (name, _) in named {
                     module.add_resource(&block, r#type, name);

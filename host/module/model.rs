@@ -22,6 +22,8 @@ pub(crate) struct Module {
     pub(super) calls: Vec<(String, Option<String>)>,
     /// The address of each resource and data source.
     resources: BTreeSet<String>,
+    /// For each output, whether its expression may lead to a `terraform_data`.
+    outputs: BTreeMap<String, bool>,
     /// Each `required_version`, with its file.
     pub(super) required_versions: Vec<(String, String)>,
 }
@@ -113,6 +115,11 @@ impl Module {
             .is_some_and(|declaration| declaration.sensitive || declaration.ephemeral)
     }
 
+    /// Whether the output `name` may come from a `terraform_data`, which drops sensitive marks.
+    pub fn may_lose_marks(&self, name: &str) -> bool {
+        self.outputs.get(name).copied().unwrap_or(true)
+    }
+
     /// A digest of the files that people wrote, which leaves out the generated ones.
     pub fn digest(&self, is_generated: impl Fn(&str) -> bool) -> String {
         let written = self.digests.iter().filter(|(name, _)| !is_generated(name));
@@ -187,6 +194,12 @@ impl Module {
     pub(super) fn add_resource(&mut self, block: &str, r#type: &str, name: &str) {
         let mode = if block == "data" { "data." } else { "" };
         self.resources.insert(format!("{mode}{type}.{name}"));
+    }
+
+    /// `words` are the names in the `output` block's expressions.
+    pub(super) fn add_output<'a>(&mut self, name: &str, mut words: impl Iterator<Item = &'a str>) {
+        *self.outputs.entry(name.to_owned()).or_default() |=
+            words.any(|word| matches!(word, "terraform_data" | "local" | "module"));
     }
 
     /// Notes a `required_version`. One in an override file takes the place of all others.

@@ -17,6 +17,9 @@ fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistak
         match (block.name.text, block.labels.as_deref()) {
             ("variable", Some([name])) => module.declare(name, attributes(&block)?),
             ("module", Some([name])) => module.add_call(name, attributes(&block)?),
+            ("output", Some([name])) => {
+                module.add_output(name, block.content.0.iter().map(|token| token.text))
+            }
             (kind @ ("resource" | "data"), Some([r#type, name])) => {
                 module.add_resource(kind, r#type, name)
             }

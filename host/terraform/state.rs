@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Cli, selected_workspace};
+use crate::module::Module;
 use crate::os::disk;
 use crate::report::Result;
 use crate::secret::Secrets;
@@ -84,15 +85,43 @@ impl Cli {
             }
         };
 
+        let unmarked_copies = Secrets::default();
         for instance in resources
             .iter()
             .filter(|resource| resource.r#type == "terraform_data")
             .flat_map(|resource| &resource.instances)
         {
-            decode::<TerraformData>("state", instance.get().as_bytes())?
-                .learn(&self.reporter.secrets)?;
+            let data: TerraformData = decode("state", instance.get().as_bytes())?;
+            for part in data.marked_input() {
+                self.reporter.secrets.add(part)?;
+                unmarked_copies.add_declared(part)?;
+            }
         }
+        self.restore_marks(&outputs, &unmarked_copies)?;
         Ok((!outputs.is_empty() || !resources.is_empty()).then_some(outputs))
+    }
+
+    /// Makes a secret of each output that has one of `copies` and may have taken it from a
+    /// `terraform_data`. No search would find a copy that is an ordinary word or number.
+    fn restore_marks(&self, outputs: &StateOutputs, copies: &Secrets) -> Result<()> {
+        let secrets = &self.reporter.secrets;
+        let suspects: Vec<_> = outputs
+            .iter()
+            .filter(|(_, output)| !output.sensitive)
+            .map(|(name, output)| (name, output.value.node()))
+            .filter(|&(_, value)| copies.are_in(value) && !secrets.are_in(value))
+            .collect();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+
+        let module = Module::read(&self.work_dir.dir, self.program.flavor, &[])?;
+        for (name, value) in suspects {
+            if module.may_lose_marks(name) {
+                secrets.add_exact(value);
+            }
+        }
+        Ok(())
     }
 
     /// The file that `state pull` would print, if that is certain. The host reads none for a tenant.
@@ -120,9 +149,8 @@ impl Cli {
 }
 
 impl TerraformData {
-    /// Learns the marked parts of the resource's `input` as secrets, since its `output` is the same
-    /// value without the marks.
-    fn learn(&self, secrets: &Secrets) -> Result<()> {
+    /// The marked parts of the resource's `input`. Its `output` is the same value without the marks.
+    fn marked_input(&self) -> Vec<Node<'_>> {
         /// Each path scans the input again, so with more than these all of it is taken for a secret.
         const MAX_PATHS: usize = 100;
 
@@ -132,7 +160,7 @@ impl TerraformData {
             .as_ref()
             .map(|input| input.value.node())
         else {
-            return Ok(());
+            return Vec::new();
         };
         let paths = self
             .sensitive_attributes
@@ -142,13 +170,13 @@ impl TerraformData {
             .filter(|(first, _)| first.value.to_text() == "input")
             .collect();
         if paths.len() > MAX_PATHS {
-            return secrets.add(input);
+            return vec![input];
         }
 
-        for (_, steps) in paths {
-            secrets.add(steps.iter().try_fold(input, follow).unwrap_or(input))?;
-        }
-        Ok(())
+        paths
+            .into_iter()
+            .map(|(_, steps)| steps.iter().try_fold(input, follow).unwrap_or(input))
+            .collect()
     }
 }
 

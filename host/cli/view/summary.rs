@@ -131,7 +131,7 @@ fn sentence_for(action_reason: &str) -> Option<&'static str> {
         "delete_because_enabled_false" => "It is no longer enabled.",
         "read_because_config_unknown" => "Its arguments are known only during the apply.",
         "read_because_dependency_pending" => "It depends on something that changes.",
-        "read_because_check_nested_block" => "It is in a check, so every apply reads it again.",
+        "read_because_check_nested" => "It is in a check, so every apply reads it again.",
         _ => return None,
     })
 }

@@ -90,9 +90,13 @@ fn a_value_that_only_the_provider_sets_and_a_repeated_read_are_no_drift() {
             }
             provider "restapi" { uri = URL }
             resource "restapi_object" "a" {
-              path                      = "/things"
-              data                      = jsonencode({ id = "a" })
-              ignore_all_server_changes = true
+              path                    = "/things"
+              data                    = jsonencode({ id = "a" })
+              ignore_server_additions = true
+            }
+            resource "local_file" "made" {
+              filename = "made.txt"
+              content  = "made"
             }
             check "readable" {
               data "local_file" "again" { filename = "main.tf" }
@@ -114,11 +118,12 @@ fn a_value_that_only_the_provider_sets_and_a_repeated_read_are_no_drift() {
             .says("last_seen");
         stack.tfbox("drift").succeeds().says("No drift.");
 
-        api.held().objects.clear();
+        std::fs::remove_file(stack.dir.join("made.txt")).unwrap();
         stack
             .tfbox("drift")
             .exits(2)
-            .says("restapi_object.a was deleted");
+            .says("local_file.made was deleted")
+            .says("It is in a check, so every apply reads it again.");
     }
 }
 

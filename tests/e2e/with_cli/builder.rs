@@ -135,10 +135,11 @@ async fn a_root_that_holds_the_runtimes_directories_is_refused() {
 #[tokio::test]
 async fn a_helper_or_a_cli_that_a_tenant_could_replace_is_refused() {
     let stack = Stack::new(DB, "");
-    let (flavor, cli) = find_cli(&stack);
-    stack.link("bin", cli.parent().unwrap().to_str().unwrap());
-    let linked = stack.dir.join("bin").join(cli.file_name().unwrap());
-    let opened = open_under(&stack, "");
+    let (flavor, _) = find_cli(&stack);
+    stack.write("bin/cli", "");
+    stack.link("../cli", stack.dir.join("bin/cli").to_str().unwrap());
+    let linked = beside(&stack, "cli");
+    let opened = open_under(&stack, "cli.programs = true");
 
     for builder in [
         own_settings(&stack).helper(stack.dir.join("helper")),

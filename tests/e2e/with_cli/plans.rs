@@ -48,17 +48,19 @@ fn a_change_to_outputs_alone_is_a_change() {
 fn text_of_several_lines_is_compared_by_line() {
     let text = |middle| format!("output \"o\" {{ value = \"1\\n2\\n3\\n{middle}\\n5\" }}");
     planned(&text("old"), &text("new"))
-        .says("(text)\n          2\n          3\n        - old\n        + new\n          5\n");
+        .says("(text)\n        2\n        3\n      - old\n      + new\n        5\n");
 }
 
 #[test]
 fn a_value_cannot_drive_the_terminal() {
     let ran = planned(
         DB,
-        "output \"o\" { value = [\"a\\u001b[2K\\u202eb\\u009b\", \"c\\n\\u001b[1Ad\"] }",
+        "output \"o\" { value = [\"a\\u001b[2K\\u202eb\\u009b\", \"c\\n\\u001b[1Ad\"] }\n\
+         output \"text\" { value = \"c\\n\\u001b[1Ad\" }",
     );
     ran.says(r#""a\u001b[2K\u{202e}b\u{9b}""#)
-        .says(r"+ \u{1b}[1Ad")
+        .says(r"c\n\u001b[1Ad")
+        .says(r" \u{1b}[1Ad")
         .never_says("\x1b");
 }
 
@@ -82,7 +84,7 @@ fn a_change_is_shown_even_if_no_value_within_it_differs() {
         "output \"o\" { value = { a = null } }",
         "output \"o\" { value = { b = null } }",
     )
-    .says(r#"o = {"a":null} -> {"b":null}"#);
+    .says("- o.a = null\n  + o.b = null");
     planned(
         "output \"o\" { value = [1] }",
         "output \"o\" { value = toset([1]) }",

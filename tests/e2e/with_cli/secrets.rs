@@ -138,7 +138,8 @@ fn a_mark_that_terraform_data_drops_is_restored_in_every_run() {
           default   = null
           sensitive = true
         }
-        resource "terraform_data" "a" { input = { open = "shown", list = [1, var.given], keys = sensitive({ "k-5521" = 1 }), pin = sensitive("739") } }
+        resource "terraform_data" "a" { input = { open = "shown", list = [1, var.given], keys = sensitive({ "k-5521" = 1 }), pin = sensitive("739"), user = sensitive("admin") } }
+        output "path" { value = "/admin" }
         output "open" { value = terraform_data.a.output.open }
         output "given" { value = terraform_data.a.output.list[1] }
         output "keys" { value = terraform_data.a.output.keys }
@@ -154,6 +155,9 @@ fn a_mark_that_terraform_data_drops_is_restored_in_every_run() {
             .succeeds()
             .never_says("5521")
             .never_says("\"739\"");
-        assert_eq!(stack.read("out.json"), "{\n  \"open\": \"shown\"\n}\n");
+        assert_eq!(
+            stack.read("out.json"),
+            "{\n  \"open\": \"shown\",\n  \"path\": \"/admin\"\n}\n"
+        );
     }
 }

@@ -35,7 +35,7 @@ fn a_default_never_reaches_a_resource() {
     top.write("b/tfbox.toml", after("a") + DEFAULT + "optional = [\"id\"]");
     top.tfbox("-C b apply --auto-approve")
         .succeeds()
-        .says("-> null")
+        .says("- input  = ")
         .never_says("stand-in");
 }
 

@@ -58,7 +58,7 @@ fn a_sensitive_attribute_in_a_block_is_masked_alone() {
     stack
         .tfbox(APPLY)
         .succeeds()
-        .says("keys[1].key  = (sensitive)")
+        .says("keys[1]\n          key = (sensitive)")
         .says("8080");
     stack
         .tfbox("resource read -f spec.yaml")

@@ -159,7 +159,7 @@ fn what_fails_half_way_is_kept_and_then_replaced() {
         .list(&[thing("a", "")])
         .tfbox(APPLY)
         .succeeds()
-        .says("replace because tainted");
+        .says("It is tainted");
 
     // The private bytes go from the plan to the apply, and from there through the state.
     fake.take("");
