@@ -29,7 +29,7 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
                 let words = body
                     .iter()
                     .flat_map(|(_, value)| value.as_str().split(is_separator));
-                module.add_output(name, words)
+                module.add_output(name, attributes(body), words)
             }),
             "resource" | "data" => labelled(content, |r#type, named| {
                 for (name, _) in named {

@@ -22,8 +22,7 @@ pub(crate) struct Module {
     pub(super) calls: Vec<(String, Option<String>)>,
     /// The address of each resource and data source.
     resources: BTreeSet<String>,
-    /// For each output, whether its expression may lead to a `terraform_data`.
-    outputs: BTreeMap<String, bool>,
+    outputs: BTreeMap<String, OutputBlock>,
     /// Each `required_version`, with its file.
     pub(super) required_versions: Vec<(String, String)>,
 }
@@ -36,6 +35,14 @@ pub(crate) struct Declaration {
     kind: TypeKind,
     /// The default, if it is a literal.
     pub default: Option<Json>,
+}
+
+/// An `output` block.
+#[derive(Debug, Default)]
+struct OutputBlock {
+    sensitive: bool,
+    /// Whether its expression may lead to a `terraform_data`.
+    may_lose_marks: bool,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
@@ -73,6 +80,14 @@ pub(super) struct Attribute<'a> {
     pub literal: Option<Json>,
     /// The first word of its expression, for `type`.
     pub word: &'a str,
+}
+
+impl Attribute<'_> {
+    /// Reads a flag. What cannot be read as false counts as true.
+    fn is_set(&self) -> bool {
+        let literal = self.literal.as_ref();
+        literal.is_none_or(|value| !matches!(&*value.to_text(), "false" | "0" | "null"))
+    }
 }
 
 impl Module {
@@ -117,7 +132,15 @@ impl Module {
 
     /// Whether the output `name` may come from a `terraform_data`, which drops sensitive marks.
     pub fn may_lose_marks(&self, name: &str) -> bool {
-        self.outputs.get(name).copied().unwrap_or(true)
+        self.outputs
+            .get(name)
+            .is_none_or(|output| output.may_lose_marks)
+    }
+
+    /// The outputs that are not declared sensitive.
+    pub fn unmarked_outputs(&self) -> BTreeSet<String> {
+        let unmarked = self.outputs.iter().filter(|(_, output)| !output.sensitive);
+        unmarked.map(|(name, _)| name.clone()).collect()
     }
 
     /// A digest of the files that people wrote, which leaves out the generated ones.
@@ -149,24 +172,13 @@ impl Module {
         }
         let declaration = self.variables.entry(name.to_owned()).or_default();
 
-        for Attribute {
-            name,
-            literal,
-            word,
-        } in attributes
-        {
-            // What cannot be read as false counts as true.
-            let is_set = || {
-                literal
-                    .as_ref()
-                    .is_none_or(|value| !matches!(&*value.to_text(), "false" | "0" | "null"))
-            };
-            match name {
-                "sensitive" => declaration.sensitive = is_set(),
-                "ephemeral" => declaration.ephemeral = is_set(),
-                "default" => declaration.default = literal,
+        for attribute in attributes {
+            match attribute.name {
+                "sensitive" => declaration.sensitive = attribute.is_set(),
+                "ephemeral" => declaration.ephemeral = attribute.is_set(),
+                "default" => declaration.default = attribute.literal,
                 "type" => {
-                    declaration.kind = match word {
+                    declaration.kind = match attribute.word {
                         "string" | "number" | "bool" => TypeKind::Primitive,
                         "any" => TypeKind::Any,
                         _ => TypeKind::Collection,
@@ -197,9 +209,18 @@ impl Module {
     }
 
     /// `words` are the names in the `output` block's expressions.
-    pub(super) fn add_output<'a>(&mut self, name: &str, mut words: impl Iterator<Item = &'a str>) {
-        *self.outputs.entry(name.to_owned()).or_default() |=
+    pub(super) fn add_output<'a>(
+        &mut self,
+        name: &str,
+        attributes: impl Iterator<Item = Attribute<'a>>,
+        mut words: impl Iterator<Item = &'a str>,
+    ) {
+        let output = self.outputs.entry(name.to_owned()).or_default();
+        output.may_lose_marks |=
             words.any(|word| matches!(word, "terraform_data" | "local" | "module"));
+        for attribute in attributes.filter(|attribute| attribute.name == "sensitive") {
+            output.sensitive = attribute.is_set();
+        }
     }
 
     /// Notes a `required_version`. One in an override file takes the place of all others.

@@ -18,7 +18,8 @@ fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistak
             ("variable", Some([name])) => module.declare(name, attributes(&block)?),
             ("module", Some([name])) => module.add_call(name, attributes(&block)?),
             ("output", Some([name])) => {
-                module.add_output(name, block.content.0.iter().map(|token| token.text))
+                let words = block.content.0.iter().map(|token| token.text);
+                module.add_output(name, attributes(&block)?, words)
             }
             (kind @ ("resource" | "data"), Some([r#type, name])) => {
                 module.add_resource(kind, r#type, name)

@@ -147,13 +147,50 @@ fn retain_unexplained(
     }
 
     let members = value.items();
+    let is_attached_to = LazyCell::new(|| members.iter().any(|&member| sources.explain(member)));
     edit.parts.retain(|part| match part.key {
         // An apply has removed the resource that had attached it, or that resource has drifted itself.
-        _ if part.kind == EditKind::Removed => is_written,
+        _ if part.kind == EditKind::Removed => is_written || !*is_attached_to,
         EditKey::Index(index) => members
             .get(index)
             .is_none_or(|&member| !sources.explain(member)),
         EditKey::Name(_) => true,
     });
     !edit.parts.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::secret::Secrets;
+
+    #[test]
+    fn a_removal_is_in_doubt_unless_the_stack_attaches_to_that_list() {
+        let resource = |r#type: &str, action: &str, before: &Value, after: &Value| {
+            json!({
+                "address": format!("{type}.a"), "mode": "managed", "type": r#type, "name": "a",
+                "change": { "actions": [action], "before": before, "after": after },
+            })
+        };
+        let own = json!({ "role": "app", "policy_arn": "arn:read" });
+        let after =
+            json!({ "id": "app", "attached": ["arn:read"], "inline": [{ "name": "kept" }] });
+        let is_in_doubt = |attribute: &str, removed: Value| {
+            let mut before = after.clone();
+            before[attribute].as_array_mut().unwrap().push(removed);
+            let plan = json!({
+                "format_version": "1.2",
+                "planned_values": {},
+                "resource_changes": [resource("aws_attachment", "no-op", &own, &own)],
+                "resource_drift": [resource("aws_role", "update", &before, &after)],
+                "configuration": { "root_module": { "resources": [{ "address": "aws_role.a" }] } },
+            });
+            let plan = RawPlan::from_cli(plan.to_string().into()).unwrap();
+            Drift::find(&plan, &Mask::new(&plan, &Secrets::default()), None).has_doubt
+        };
+        assert!(!is_in_doubt("attached", json!("arn:old")));
+        assert!(is_in_doubt("inline", json!({ "name": "guardrail" })));
+    }
 }

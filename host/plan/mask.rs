@@ -58,7 +58,16 @@ impl Mask {
         for value in &plan.other_secrets {
             mask.add_secret(value);
         }
-        for change in plan.changes() {
+        for resource in plan.resource_changes.iter().chain(&plan.resource_drift) {
+            let sides = Sides::from_change(&resource.change);
+            if !sides
+                .values()
+                .all(|values| is_public(&resource.r#type, values))
+            {
+                mask.learn_marks(sides, 0);
+            }
+        }
+        for change in plan.output_changes.values() {
             mask.learn_marks(Sides::from_change(change), 0);
         }
 
@@ -89,6 +98,7 @@ impl Mask {
                 continue;
             };
             match Json::parse(values.get()) {
+                Ok(values) if is_public(&resource.r#type, values.node()) => {}
                 Ok(values) => self.learn_value(Some(&values), marks),
                 Err(_) => self.overflowed = true,
             }
@@ -262,4 +272,13 @@ impl Mask {
             texts: &self.texts,
         }
     }
+}
+
+/// Whether a resource says that what its provider marks is no secret. Stacks publish their IDs and
+/// address ranges in plain SSM parameters, and a search for those would hide most of a plan.
+fn is_public(r#type: &str, values: Node<'_>) -> bool {
+    r#type == "aws_ssm_parameter"
+        && values
+            .member("type")
+            .is_some_and(|kind| matches!(&*kind.to_text(), "String" | "StringList"))
 }

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use super::mask::Mask;
 use super::raw::{RawPlan, ResourceChange};
 use super::{Action, Plan};
-use crate::Error;
 use crate::report::{ApplyProgress, Attachment, ResourceProgress, ResourceStatus};
 use crate::secret::Secrets;
+use crate::{Error, printable};
 
 impl RawPlan {
     /// `operations` has each create, update and delete that the CLI began, in order, with its address.
@@ -27,6 +27,24 @@ impl RawPlan {
         let mask = Mask::new(self, secrets);
         let mut resources = Vec::new();
         for resource in &self.resource_changes {
+            let entry = |action, status, done| ResourceProgress {
+                address: mask.address(&resource.address),
+                deposed: resource.deposed.as_deref().map(printable),
+                action,
+                status,
+                done,
+            };
+            // The CLI begins from a state that has the plan's imports and moves.
+            let adoptions = [
+                resource.change.importing.as_ref().map(|_| Action::Import),
+                resource.moved_from().map(|_| Action::Move),
+            ];
+            let adopted = adoptions
+                .into_iter()
+                .flatten()
+                .filter(|_| !operations.is_empty());
+            resources.extend(adopted.map(|action| entry(action, ResourceStatus::Done, Vec::new())));
+
             let steps: Vec<_> = operations_of(resource)
                 .map(|action| {
                     let begun = unclaimed.get_mut(&(&*resource.address, action));
@@ -43,12 +61,11 @@ impl RawPlan {
             let done = steps
                 .iter()
                 .filter(|(_, status)| *status == ResourceStatus::Done);
-            resources.push(ResourceProgress {
-                address: mask.address(&resource.address),
+            resources.push(entry(
                 action,
                 status,
-                done: done.map(|&(action, _)| action).collect(),
-            });
+                done.map(|&(action, _)| action).collect(),
+            ));
         }
         ApplyProgress { resources }
     }

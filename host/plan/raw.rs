@@ -1,6 +1,6 @@
 //! The one model behind every plan, in the shape of `show -json`. It holds secrets in the clear.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -38,6 +38,12 @@ pub(crate) struct RawPlan {
     /// Whether an output's mark alone changes.
     #[serde(skip)]
     pub(super) has_remarked_outputs: bool,
+    /// The root module's variables that are sensitive only because tfbox marks them.
+    #[serde(skip)]
+    pub unmarked_variables: BTreeSet<String>,
+    /// The outputs that can be sensitive only for that reason.
+    #[serde(skip)]
+    pub unmarked_outputs: BTreeSet<String>,
     /// Whether planning failed, so that the plan stops short.
     pub errored: Option<bool>,
     pub(super) planned_values: Option<IgnoredAny>,

@@ -18,6 +18,8 @@ pub struct ApplyProgress {
 pub struct ResourceProgress {
     /// The resource's address.
     pub address: String,
+    /// The key of the deposed object, if the work is on one.
+    pub deposed: Option<String>,
     /// What the plan was to do to it.
     pub action: Action,
     /// How that went.

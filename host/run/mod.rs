@@ -82,6 +82,8 @@ pub struct Run {
     overrides: Overrides,
     /// The variables that hold a secret, though the module does not call them sensitive.
     unmarked_variables: BTreeSet<String>,
+    /// The outputs that it does not call sensitive, to which the marks of those variables may spread.
+    unmarked_outputs: BTreeSet<String>,
     /// The location of the state, if the backend's settings tell.
     location: Option<Location>,
     /// Whether its state is a file in an archive's directory.

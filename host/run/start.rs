@@ -141,6 +141,7 @@ impl<'a> Start<'a> {
             } else {
                 prepared.unmarked_variables()
             },
+            unmarked_outputs: module.unmarked_outputs(),
             missing_inputs: prepared.inputs.missing_inputs,
             steps: prepared.steps,
             generated,

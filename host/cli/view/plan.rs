@@ -26,7 +26,16 @@ pub fn describe(plan: &Plan) -> String {
 /// As [`describe`], and it says so if nothing has drifted.
 pub fn drift(plan: &Plan) -> String {
     if plan.drift.is_empty() {
-        format!("{}\n{}", style("No drift.").green().bold(), describe(plan))
+        let lead = if plan.has_changes {
+            would_do()
+        } else {
+            String::new()
+        };
+        format!(
+            "{}\n{lead}{}",
+            style("No drift.").green().bold(),
+            describe(plan)
+        )
     } else {
         describe(plan)
     }
@@ -62,7 +71,11 @@ fn drifted(plan: &Plan) -> String {
         };
         text += &format!("{} {address} was {done}\n{values}\n", sign(change.action));
     }
-    format!("{text}{}\n", style("An apply would do this:").bold())
+    text + &would_do()
+}
+
+fn would_do() -> String {
+    format!("{}\n", style("An apply would do this:").bold())
 }
 
 fn changes(plan: &Plan) -> String {

@@ -54,8 +54,14 @@ pub fn by_status(progress: &ApplyProgress) -> Vec<&ResourceProgress> {
 /// What became of one resource.
 pub fn outcome(resource: &ResourceProgress) -> String {
     let ActionWords { verb, done, .. } = ActionWords::for_action(resource.action);
+    let object = if resource.deposed.is_some() {
+        " its deposed object"
+    } else {
+        ""
+    };
+    let verb = format!("{verb}{object}");
     let outcome = match resource.status {
-        ResourceStatus::Done => return done.to_owned(),
+        ResourceStatus::Done => return format!("{done}{object}"),
         ResourceStatus::Failed => format!("failed to {verb}"),
         ResourceStatus::NotBegun => format!("never began to {verb}"),
         _ => format!("began to {verb}, and did not finish"),

@@ -20,6 +20,7 @@ use crate::value::json::Node;
 type IsSecret<'a> = &'a dyn Fn(&str) -> bool;
 
 struct Configuration<'a> {
+    plan: &'a RawPlan,
     mask: &'a Mask,
     /// The names that the plan marks, at any depth, in each resource that has a new value.
     marked_names: HashMap<String, HashSet<String>>,
@@ -60,6 +61,7 @@ pub(super) fn masked(plan: &RawPlan, secrecy: &Secrecy, section: Node<'_>) -> Js
     }
 
     let configuration = Configuration {
+        plan,
         mask: &secrecy.mask,
         marked_names,
     };
@@ -69,7 +71,7 @@ pub(super) fn masked(plan: &RawPlan, secrecy: &Secrecy, section: Node<'_>) -> Js
             map_members(value, |_, provider| configuration.provider(provider)),
         ),
         "root_module" => members.add(key, configuration.module(value, "")),
-        _ => {}
+        _ => members.withhold(key, value),
     })
 }
 
@@ -80,21 +82,27 @@ impl Configuration<'_> {
                 members.add(key, value.to_json())
             }
             "expressions" => members.add(key, self.arguments(value, &|_| false, true)),
-            _ => {}
+            _ => members.withhold(key, value),
         })
     }
 
     /// `prefix` is the start of its resources' addresses.
     fn module(&self, module: Node<'_>, prefix: &str) -> Json {
+        let is_root = prefix.is_empty();
         rebuild(module, |members, key, value| {
             let masked = match key {
                 "resources" => map_items(value, |resource| self.resource(resource, prefix)),
                 "module_calls" => map_members(value, |name, call| {
                     self.call(call, &format!("{prefix}module.{name}."))
                 }),
-                "variables" => map_members(value, |name, variable| self.variable(name, variable)),
-                "outputs" => map_members(value, |_, output| self.output(output)),
-                _ => return,
+                "variables" => map_members(value, |name, variable| {
+                    let is_unmarked = is_root && self.plan.unmarked_variables.contains(name);
+                    self.variable(name, variable, is_unmarked)
+                }),
+                "outputs" => map_members(value, |name, output| {
+                    self.output(output, is_root && self.plan.unmarked_outputs.contains(name))
+                }),
+                _ => return members.withhold(key, value),
             };
             members.add(key, masked);
         })
@@ -127,7 +135,7 @@ impl Configuration<'_> {
         rebuild(provisioner, |members, key, value| match key {
             "type" => members.add(key, value.to_json()),
             "expressions" => members.add(key, self.arguments(value, &|_| false, true)),
-            _ => {}
+            _ => members.withhold(key, value),
         })
     }
 
@@ -153,8 +161,10 @@ impl Configuration<'_> {
         })
     }
 
-    fn variable(&self, name: &str, variable: Node<'_>) -> Json {
+    /// With `is_unmarked`, the mark is tfbox's. It is left out, since a policy judges what the author wrote.
+    fn variable(&self, name: &str, variable: Node<'_>, is_unmarked: bool) -> Json {
         rebuild(variable, |members, key, value| match key {
+            "sensitive" if is_unmarked => {}
             "sensitive" | "ephemeral" | "required" | "type" => members.add(key, value.to_json()),
             "description" | "deprecated" => members.add(key, self.text(value)),
             "default" => {
@@ -163,12 +173,13 @@ impl Configuration<'_> {
                     is_sensitive(variable) || is_ephemeral || holds_credential(name, value);
                 members.add_value(self.mask, (key, value), is_hidden);
             }
-            _ => {}
+            _ => members.withhold(key, value),
         })
     }
 
-    fn output(&self, output: Node<'_>) -> Json {
+    fn output(&self, output: Node<'_>, is_unmarked: bool) -> Json {
         rebuild(output, |members, key, value| match key {
+            "sensitive" if is_unmarked => {}
             "sensitive" | "ephemeral" => members.add(key, value.to_json()),
             "description" | "deprecated" => members.add(key, self.text(value)),
             "expression" => members.add(key, self.expression(value, |_| is_sensitive(output))),
@@ -182,7 +193,7 @@ impl Configuration<'_> {
                 members.add(key, self.expression(value, |_| false))
             }
             "depends_on" => members.add(key, self.references(value)),
-            _ => {}
+            _ => members.withhold(key, value),
         }
     }
 
@@ -212,7 +223,7 @@ impl Configuration<'_> {
         rebuild(expression, |members, key, value| match key {
             "constant_value" => members.add_value(self.mask, (key, value), is_hidden(value)),
             "references" => members.add(key, self.references(value)),
-            _ => {}
+            _ => members.withhold(key, value),
         })
     }
 

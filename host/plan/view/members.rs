@@ -1,18 +1,22 @@
 //! Builds the objects of a section from those members of the CLI's that are allowed.
 
-use super::values::{Copier, IsDerived, MaskedValue};
+use super::values::{Copier, HiddenTypes, IsDerived, MaskedValue, hidden_type};
 use crate::Json;
 use crate::plan::mask::Mask;
 use crate::plan::sides::Sides;
+use crate::secret::MASK;
 use crate::value::json::Node;
 
 /// The members of an object that is being built.
 #[derive(Default)]
-pub(super) struct Members(Vec<(String, Json)>);
+pub(super) struct Members {
+    added: Vec<(String, Json)>,
+    hidden_types: HiddenTypes,
+}
 
 impl Members {
     pub fn add(&mut self, key: &str, value: Json) {
-        self.0.push((key.to_owned(), value));
+        self.added.push((key.to_owned(), value));
     }
 
     /// Adds a value with `marks`, masked, and returns its marks as a step may see them.
@@ -29,12 +33,7 @@ impl Members {
             hidden_types,
         } = Copier::new(mask, key).copy(Some(value), marks, is_derived);
         self.add(key, value);
-        if !hidden_types.is_empty() {
-            let types = hidden_types
-                .into_iter()
-                .map(|(pointer, r#type)| (pointer, Json::string(r#type)));
-            self.add("hidden_types", Json::object(types));
-        }
+        self.hidden_types.extend(hidden_types);
         marks
     }
 
@@ -44,8 +43,22 @@ impl Members {
         self.add_masked(mask, member, Sides::marked(None, Some(mark.node())), None);
     }
 
-    pub fn into_json(self) -> Json {
-        Json::object(self.0)
+    /// Puts the mask at a key that is not on the allow-list, so that no policy takes it for absent.
+    pub fn withhold(&mut self, key: &str, value: Node<'_>) {
+        self.add(key, Json::string(MASK));
+        let pointer = format!("/{}", key.replace('~', "~0").replace('/', "~1"));
+        self.hidden_types
+            .extend(hidden_type(value).map(|r#type| (pointer, r#type)));
+    }
+
+    pub fn into_json(mut self) -> Json {
+        if !self.hidden_types.is_empty() {
+            let types = self.hidden_types.into_iter();
+            let types = types.map(|(pointer, r#type)| (pointer, Json::string(r#type)));
+            self.added
+                .push(("hidden_types".to_owned(), Json::object(types)));
+        }
+        Json::object(self.added)
     }
 }
 

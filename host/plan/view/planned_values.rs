@@ -34,7 +34,7 @@ pub(super) fn masked(plan: &RawPlan, secrecy: &Secrecy, section: Node<'_>) -> Js
             map_members(value, |name, output| values.output(name, output)),
         ),
         "root_module" => members.add(key, values.module(value)),
-        _ => {}
+        _ => members.withhold(key, value),
     })
 }
 
@@ -44,7 +44,7 @@ impl PlannedValues<'_> {
             "address" => members.add(key, self.address(value)),
             "resources" => members.add(key, map_items(value, |resource| self.resource(resource))),
             "child_modules" => members.add(key, map_items(value, |child| self.module(child))),
-            _ => {}
+            _ => members.withhold(key, value),
         })
     }
 
@@ -73,11 +73,17 @@ impl PlannedValues<'_> {
         let is_derived = secrecy.derived_attributes(&address, holds_secret);
 
         rebuild(resource, |members, key, value| match key {
-            "mode" | "type" | "name" | "provider_name" | "schema_version" => {
-                members.add(key, value.to_json())
-            }
+            "mode"
+            | "type"
+            | "name"
+            | "provider_name"
+            | "schema_version"
+            | "identity_schema_version" => members.add(key, value.to_json()),
             "address" => members.add(key, self.address(value)),
             "index" => members.add(key, secrecy.key(value)),
+            // An identity has no marks, and may be made from any of the resource's values.
+            "identity" => members.add_value(&secrecy.mask, (key, value), holds_secret),
+            "sensitive_values" => {}
             "values" => {
                 let marks =
                     members.add_masked(&secrecy.mask, (key, value), marks, Some(&is_derived));
@@ -85,7 +91,7 @@ impl PlannedValues<'_> {
                     members.add("sensitive_values", marks);
                 }
             }
-            _ => {}
+            _ => members.withhold(key, value),
         })
     }
 
@@ -99,12 +105,15 @@ impl PlannedValues<'_> {
                 .is_some_and(|value| mask.hides(value));
 
         rebuild(output, |members, key, value| match key {
+            "sensitive" if self.plan.unmarked_outputs.contains(name) => {
+                members.add(key, Json::from_compact(false.to_string()))
+            }
             "sensitive" => members.add(key, value.to_json()),
             // The type of an object has its keys.
             "type" if !is_hidden || value.is_string() => members.add(key, value.to_json()),
             "type" => members.add(key, Json::string(MASK)),
             "value" => members.add_value(mask, (key, value), is_marked),
-            _ => {}
+            _ => members.withhold(key, value),
         })
     }
 

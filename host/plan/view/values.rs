@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::Json;
 use crate::plan::mask::Mask;
 use crate::plan::sides::{self, AFTER, BEFORE, Key, MARKS, MAX_DEPTH, Sides, UNKNOWN, UNVOUCHED};
-use crate::secret::MASK;
+use crate::secret::{MASK, is_ordinary};
 use crate::value::json::{self, Node};
 
 /// A provider computes a shorter string from a secret only by copying it, which matching finds.
@@ -155,8 +155,7 @@ impl<'a> Copier<'a> {
                 return self.write_children(value, marks, place, depth);
             }
             Place::Derived if !is_collection && !self.mask.hides(value) => {
-                // The text includes its two quotes.
-                value.is_string() && value.as_str().len() >= MIN_DERIVED_LENGTH + 2
+                value.is_string() && could_be_derived(&value.to_text())
             }
             _ => true,
         };
@@ -186,14 +185,9 @@ impl<'a> Copier<'a> {
         }
 
         self.value.push_str(&json::quote(MASK));
-        let r#type = match value.as_str().as_bytes()[0] {
-            b'"' => return,
-            b'{' => "object",
-            b'[' => "array",
-            b't' | b'f' => "boolean",
-            _ => "number",
-        };
-        self.hidden_types.insert(self.pointer.clone(), r#type);
+        if let Some(r#type) = hidden_type(value) {
+            self.hidden_types.insert(self.pointer.clone(), r#type);
+        }
     }
 
     fn write_children(
@@ -276,6 +270,24 @@ fn separate(text: &mut String) {
     if !text.ends_with(['{', '[']) {
         text.push(',');
     }
+}
+
+/// The entry in [`HiddenTypes`] for a hidden `value`, unless it is a string.
+pub(super) fn hidden_type(value: Node<'_>) -> Option<&'static str> {
+    match value.as_str().as_bytes()[0] {
+        b'"' => None,
+        b'{' => Some("object"),
+        b'[' => Some("array"),
+        b't' | b'f' => Some("boolean"),
+        b'n' => Some("null"),
+        _ => Some("number"),
+    }
+}
+
+/// Whether a string could be a digest or an encoding. `Standard` and `us-west-2` are neither.
+fn could_be_derived(text: &str) -> bool {
+    let mut words = text.split(['-', '_', '/']);
+    text.len() >= MIN_DERIVED_LENGTH && !words.all(is_ordinary)
 }
 
 /// Whether a value looks like nested blocks. These never count as derived, because the plan does

@@ -41,6 +41,24 @@ fn an_ordinary_word_is_hidden_only_where_it_is_marked() {
 }
 
 #[test]
+fn only_a_secure_parameter_hides_its_value_elsewhere() {
+    for (kind, shown) in [
+        ("String", r#"cidr = "0.0.0.0/0""#),
+        ("SecureString", "cidr = (sensitive)"),
+    ] {
+        let values = json!({ "type": kind, "value": "0.0.0.0/0" });
+        let parameter = created("aws_ssm_parameter.a", values);
+        let resources = [
+            with(parameter, "change.after_sensitive.value", json!(true)),
+            created("aws_rule.a", json!({ "cidr": "0.0.0.0/0" })),
+        ];
+        show(&plan(&resources), "")
+            .says("value = (sensitive)")
+            .says(shown);
+    }
+}
+
+#[test]
 fn a_declared_secret_is_hidden_however_ordinary() {
     holding(&with_marked(json!(1), "a/admin", "b/admin"), TOKEN)
         .with_env("TOKEN", "admin")

@@ -36,6 +36,38 @@ fn looking_at(condition: &str) -> String {
 }
 
 #[test]
+fn no_key_of_a_section_is_taken_for_absent() {
+    let resource =
+        json!({ "address": "aws_vpc.a", "identity": { "region": "north" }, "novel": { "a": 1 } });
+    let plan = with(
+        plan(&[]),
+        "planned_values.root_module.resources",
+        json!([resource]),
+    );
+    let reading = |path: &str| {
+        let policy = format!(
+            "package main\ndeny contains \"found\" if input.planned_values.root_module.resources[_].{path}"
+        );
+        review(&plan, &policy, "plan_values = true")
+    };
+    reading("identity.region == \"north\"").says("found");
+    reading("novel.a == 1").says("which no step is shown");
+    reading("absent.a == 1").succeeds();
+}
+
+#[test]
+fn plain_words_beside_a_secret_can_be_read() {
+    let values = json!({ "value": SECRET, "tier": "Standard", "key_id": "alias/aws/ssm", "etag": "9f86d081884c7d65" });
+    let parameter = change("aws_ssm_parameter.a", &["no-op"], values.clone(), values);
+    let plan = plan(&[with(parameter, "change.after_sensitive.value", json!(true))]);
+    let reading = |condition| review(&plan, &looking_at(condition), "plan_values = true");
+    reading(r#"[c.after.tier, c.after.key_id] == ["Standard", "alias/aws/ssm"]"#)
+        .succeeds()
+        .says(r#""message": "w""#);
+    reading(r#"c.after.etag == "a""#).says("which no step is shown");
+}
+
+#[test]
 fn a_policy_that_could_only_pass_is_an_error() {
     for (policy, problem) in [
         (

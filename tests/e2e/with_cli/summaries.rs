@@ -45,11 +45,63 @@ fn a_failed_apply_says_how_far_it_got() {
     assert_eq!(
         ran.exits(1).last_event()["progress"]["resources"],
         json!([
-            { "address": "terraform_data.first", "action": "create", "status": "done", "done": ["create"] },
-            { "address": "terraform_data.second", "action": "create", "status": "failed", "done": [] },
-            { "address": "terraform_data.third", "action": "create", "status": "not_begun", "done": [] },
+            { "address": "terraform_data.first", "deposed": null, "action": "create", "status": "done", "done": ["create"] },
+            { "address": "terraform_data.second", "deposed": null, "action": "create", "status": "failed", "done": [] },
+            { "address": "terraform_data.third", "deposed": null, "action": "create", "status": "not_begun", "done": [] },
         ])
     );
+}
+
+#[test]
+fn a_failed_apply_lists_the_moves_that_reached_the_state() {
+    let stack = Stack::new(DB, "");
+    stack.apply().succeeds();
+    let moved = "moved {\n  from = terraform_data.db\n  to = terraform_data.first\n}";
+    stack
+        .write("main.tf", format!("{HALF_FAILING}{moved}"))
+        .apply()
+        .fails("1 moved, 1 failed, 1 never begun")
+        .says("terraform_data.first: moved");
+    assert_eq!(
+        stack.resources(),
+        ["terraform_data.first", "terraform_data.second"]
+    );
+}
+
+#[test]
+fn a_policy_sees_the_marks_that_the_author_wrote_and_not_tfboxs() {
+    let module = r#"
+        variable "token" {}
+        output "bare" { value = var.token }
+        output "marked" {
+          value     = var.token
+          sensitive = true
+        }
+    "#;
+    let policy = r#"package main
+        root := input.configuration.root_module
+        warn contains sprintf("variable %s is plain", [name]) if {
+          some name, variable in root.variables
+          not variable.sensitive
+        }
+        warn contains sprintf("output %s is plain", [name]) if {
+          some name, output in root.outputs
+          not output.sensitive
+          input.planned_values.outputs[name].sensitive == false
+        }
+    "#;
+    let step = crate::offline::rego::rego("", "plan_values = true");
+    let stack = Stack::new(module, &format!("{TOKEN_TO_VAR}\n{step}"));
+    stack.write("policy/a.rego", policy);
+    for line in ["plan --out p", "apply p"] {
+        stack
+            .tfbox(line)
+            .succeeds()
+            .says("variable token is plain")
+            .says("output bare is plain")
+            .never_says("output marked is plain")
+            .never_says(SECRET);
+    }
 }
 
 #[test]
