@@ -124,10 +124,9 @@ impl Content {
         match text {
             _ if bytes.starts_with(saved::MAGIC) => {
                 let (saved, json) = saved::decode(&bytes)?;
-                Ok(Self::Saved(
-                    saved.into(),
-                    RawPlan::parse(bytes.slice_ref(json))?.into(),
-                ))
+                let mut raw = RawPlan::parse(bytes.slice_ref(json))?;
+                raw.added_marks = saved.header.added_marks.clone();
+                Ok(Self::Saved(saved.into(), raw.into()))
             }
             _ if bytes.starts_with(legacy::MAGIC) => Ok(Self::Described(
                 legacy::Plan::decode(&bytes)?.to_raw().into(),

@@ -9,7 +9,7 @@ use super::edit::MaskReason;
 use super::previous::{self, PreviousSecrets};
 use super::raw::RawPlan;
 use super::search::Search;
-use super::sides::{MAX_DEPTH, Sides, UNKNOWN, has_flag};
+use super::sides::{Key, MAX_DEPTH, Sides, UNKNOWN, has_flag};
 use crate::literal::address;
 use crate::secret::{MASK, Secrets};
 use crate::value::json::Node;
@@ -59,13 +59,7 @@ impl Mask {
             mask.add_secret(value);
         }
         for resource in plan.resource_changes.iter().chain(&plan.resource_drift) {
-            let sides = Sides::from_change(&resource.change);
-            if !sides
-                .values()
-                .all(|values| is_public(&resource.r#type, values))
-            {
-                mask.learn_marks(sides, 0);
-            }
+            mask.learn_resource(&resource.r#type, Sides::from_change(&resource.change));
         }
         for change in plan.output_changes.values() {
             mask.learn_marks(Sides::from_change(change), 0);
@@ -98,9 +92,25 @@ impl Mask {
                 continue;
             };
             match Json::parse(values.get()) {
-                Ok(values) if is_public(&resource.r#type, values.node()) => {}
-                Ok(values) => self.learn_value(Some(&values), marks),
+                Ok(values) => {
+                    let sides = Sides::marked(Some(values.node()), marks.map(Json::node));
+                    self.learn_resource(&resource.r#type, sides);
+                }
                 Err(_) => self.overflowed = true,
+            }
+        }
+    }
+
+    fn learn_resource(&mut self, r#type: &str, sides: Sides<'_>) {
+        if !sides
+            .values()
+            .all(|values| has_public_value(r#type, values))
+        {
+            return self.learn_marks(sides, 0);
+        }
+        for (name, attribute) in sides.split() {
+            if name != Key::Name("value".into()) {
+                self.learn_marks(attribute, 1);
             }
         }
     }
@@ -274,9 +284,9 @@ impl Mask {
     }
 }
 
-/// Whether a resource says that what its provider marks is no secret. Stacks publish their IDs and
+/// Whether a resource says that its `value`, which its provider marks, is no secret. Stacks publish their IDs and
 /// address ranges in plain SSM parameters, and a search for those would hide most of a plan.
-fn is_public(r#type: &str, values: Node<'_>) -> bool {
+fn has_public_value(r#type: &str, values: Node<'_>) -> bool {
     r#type == "aws_ssm_parameter"
         && values
             .member("type")

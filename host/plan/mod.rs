@@ -28,7 +28,7 @@ pub use edit::{AttributeChange, Edit, EditKey, EditKind, MaskReason, Masking, Sh
 pub use encryption::Recipient;
 pub use file::PlanFile;
 pub(crate) use file::{Content, ZIP_MAGIC, saved_plans_dir, unfit};
-pub(crate) use raw::RawPlan;
+pub(crate) use raw::{AddedMarks, RawPlan};
 use serde::Serialize;
 pub use store::PlanStore;
 pub(crate) use view::Viewer;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use bytes::Bytes;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Action;
@@ -38,12 +38,8 @@ pub(crate) struct RawPlan {
     /// Whether an output's mark alone changes.
     #[serde(skip)]
     pub(super) has_remarked_outputs: bool,
-    /// The root module's variables that are sensitive only because tfbox marks them.
     #[serde(skip)]
-    pub unmarked_variables: BTreeSet<String>,
-    /// The outputs that can be sensitive only for that reason.
-    #[serde(skip)]
-    pub unmarked_outputs: BTreeSet<String>,
+    pub added_marks: AddedMarks,
     /// Whether planning failed, so that the plan stops short.
     pub errored: Option<bool>,
     pub(super) planned_values: Option<IgnoredAny>,
@@ -55,6 +51,20 @@ pub(crate) struct RawPlan {
     /// no such CLI made has none.
     #[serde(skip)]
     pub(super) document: Option<Bytes>,
+}
+
+/// What in the root module is sensitive only because tfbox marks it while the CLI plans.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct AddedMarks {
+    pub variables: BTreeSet<String>,
+    /// The outputs that the module leaves unmarked, whether or not those variables reach them.
+    pub outputs: BTreeSet<String>,
+}
+
+impl AddedMarks {
+    pub fn is_empty(&self) -> bool {
+        self.variables.is_empty()
+    }
 }
 
 #[derive(Deserialize, PartialEq)]

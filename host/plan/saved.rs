@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::AddedMarks;
 use crate::os::disk;
 use crate::secret::Secrets;
 use crate::{Diagnostic, Error, Json};
@@ -55,6 +56,8 @@ pub(crate) struct Header {
     /// The CLI's warnings while it made the plan, masked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Diagnostic>,
+    #[serde(default, skip_serializing_if = "AddedMarks::is_empty")]
+    pub added_marks: AddedMarks,
     pub binary_bytes: usize,
     pub json_bytes: usize,
 }

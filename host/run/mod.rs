@@ -82,8 +82,8 @@ pub struct Run {
     overrides: Overrides,
     /// The variables that hold a secret, though the module does not call them sensitive.
     unmarked_variables: BTreeSet<String>,
-    /// The outputs that it does not call sensitive, to which the marks of those variables may spread.
-    unmarked_outputs: BTreeSet<String>,
+    /// What reviews are told of those marks. For a saved plan, it is as when that was made.
+    added_marks: crate::plan::AddedMarks,
     /// The location of the state, if the backend's settings tell.
     location: Option<Location>,
     /// Whether its state is a file in an archive's directory.

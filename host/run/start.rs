@@ -13,6 +13,7 @@ use crate::config::StackDirs;
 use crate::control::Reporter;
 use crate::module::Module;
 use crate::os::{RecordDirs, Scratch, disk};
+use crate::plan::AddedMarks;
 use crate::plan::saved::Header;
 use crate::program::{Program, Version};
 use crate::report::Result;
@@ -127,6 +128,11 @@ impl<'a> Start<'a> {
         );
         // A remote run may give only text, from which no output that needs a mark can be read.
         let goes_unmarked = is_remote && options.relaxed.marks_are_optional;
+        let unmarked_variables = if goes_unmarked {
+            BTreeSet::new()
+        } else {
+            prepared.unmarked_variables()
+        };
         let run = Run {
             runtime: self.runtime.clone(),
             stack: stack.clone(),
@@ -136,12 +142,15 @@ impl<'a> Start<'a> {
             is_remote,
             saved_variables: prepared.variables.for_saving(module),
             input_digests: prepared.inputs.digests(module),
-            unmarked_variables: if goes_unmarked {
-                BTreeSet::new()
-            } else {
-                prepared.unmarked_variables()
+            added_marks: AddedMarks {
+                variables: unmarked_variables.clone(),
+                outputs: if unmarked_variables.is_empty() {
+                    BTreeSet::new()
+                } else {
+                    module.unmarked_outputs()
+                },
             },
-            unmarked_outputs: module.unmarked_outputs(),
+            unmarked_variables,
             missing_inputs: prepared.inputs.missing_inputs,
             steps: prepared.steps,
             generated,

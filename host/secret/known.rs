@@ -111,6 +111,13 @@ impl Secrets {
         self.lock().exact.insert(value);
     }
 
+    /// As [`add_exact`](Self::add_exact), and likewise each string and number in `value`.
+    pub fn add_exact_with_parts(&self, value: Node<'_>) {
+        let exact = &mut self.lock().exact;
+        exact.insert(value);
+        value.scalars().for_each(|scalar| exact.insert_part(scalar));
+    }
+
     /// Adds `value` as a whole, unless all that it has is one ordinary word or number.
     fn add_whole(&self, value: Node<'_>) {
         let mut texts = value.texts();

@@ -94,7 +94,7 @@ impl Cli {
             let data: TerraformData = decode("state", instance.get().as_bytes())?;
             for part in data.marked_input() {
                 self.reporter.secrets.add(part)?;
-                unmarked_copies.add_declared(part)?;
+                unmarked_copies.add_exact_with_parts(part);
             }
         }
         self.restore_marks(&outputs, &unmarked_copies)?;

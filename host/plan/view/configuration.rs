@@ -96,11 +96,14 @@ impl Configuration<'_> {
                     self.call(call, &format!("{prefix}module.{name}."))
                 }),
                 "variables" => map_members(value, |name, variable| {
-                    let is_unmarked = is_root && self.plan.unmarked_variables.contains(name);
+                    let is_unmarked = is_root && self.plan.added_marks.variables.contains(name);
                     self.variable(name, variable, is_unmarked)
                 }),
                 "outputs" => map_members(value, |name, output| {
-                    self.output(output, is_root && self.plan.unmarked_outputs.contains(name))
+                    self.output(
+                        output,
+                        is_root && self.plan.added_marks.outputs.contains(name),
+                    )
                 }),
                 _ => return members.withhold(key, value),
             };

@@ -105,7 +105,7 @@ impl PlannedValues<'_> {
                 .is_some_and(|value| mask.hides(value));
 
         rebuild(output, |members, key, value| match key {
-            "sensitive" if self.plan.unmarked_outputs.contains(name) => {
+            "sensitive" if self.plan.added_marks.outputs.contains(name) => {
                 members.add(key, Json::from_compact(false.to_string()))
             }
             "sensitive" => members.add(key, value.to_json()),

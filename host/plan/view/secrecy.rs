@@ -12,8 +12,9 @@ use crate::secret::{MASK, Secrets};
 use crate::value::json::Node;
 
 /// Attributes that never count as derived from a secret. Providers merge them from what users
-/// wrote, and policies depend on them.
-const LABELS: [&str; 5] = [
+/// wrote, also in the provider's own block, and policies depend on them.
+const INHERITED: [&str; 6] = [
+    "region",
     "tags",
     "tags_all",
     "labels",
@@ -80,7 +81,7 @@ impl Secrecy {
         let block = holds_secret.then(|| self.block(address)).flatten();
         move |name| {
             holds_secret
-                && !LABELS.contains(&name)
+                && !INHERITED.contains(&name)
                 && block.is_none_or(|block| !block.written.contains(name))
         }
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::Json;
 use crate::plan::mask::Mask;
 use crate::plan::sides::{self, AFTER, BEFORE, Key, MARKS, MAX_DEPTH, Sides, UNKNOWN, UNVOUCHED};
-use crate::secret::{MASK, is_ordinary};
+use crate::secret::MASK;
 use crate::value::json::{self, Node};
 
 /// A provider computes a shorter string from a secret only by copying it, which matching finds.
@@ -155,7 +155,8 @@ impl<'a> Copier<'a> {
                 return self.write_children(value, marks, place, depth);
             }
             Place::Derived if !is_collection && !self.mask.hides(value) => {
-                value.is_string() && could_be_derived(&value.to_text())
+                // The text includes its two quotes.
+                value.is_string() && value.as_str().len() >= MIN_DERIVED_LENGTH + 2
             }
             _ => true,
         };
@@ -282,12 +283,6 @@ pub(super) fn hidden_type(value: Node<'_>) -> Option<&'static str> {
         b'n' => Some("null"),
         _ => Some("number"),
     }
-}
-
-/// Whether a string could be a digest or an encoding. `Standard` and `us-west-2` are neither.
-fn could_be_derived(text: &str) -> bool {
-    let mut words = text.split(['-', '_', '/']);
-    text.len() >= MIN_DERIVED_LENGTH && !words.all(is_ordinary)
 }
 
 /// Whether a value looks like nested blocks. These never count as derived, because the plan does

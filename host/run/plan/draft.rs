@@ -91,10 +91,7 @@ impl Run {
             let has_changes = raw.has_changes(sealed.has_changes);
             raw.applyable.get_or_insert(has_changes);
         }
-        if !self.unmarked_variables.is_empty() {
-            raw.unmarked_variables = self.unmarked_variables.clone();
-            raw.unmarked_outputs = self.unmarked_outputs.clone();
-        }
+        raw.added_marks = self.added_marks.clone();
         Ok(Draft {
             raw: raw.into(),
             sealed,

@@ -101,6 +101,7 @@ impl ReviewedRun {
                 None => Default::default(),
             },
             warnings: self.facts.plan.warnings.clone(),
+            added_marks: run.added_marks.clone(),
             binary_bytes: binary.len(),
             json_bytes: text.len(),
         };
@@ -255,6 +256,7 @@ impl Runtime {
         }
         origin::check_rest(name, &header.origin, &run).await?;
 
+        run.added_marks = header.added_marks.clone();
         let mut draft = run.read_plan(&saved.binary, Some(header.targeted)).await?;
         draft.warnings = header.warnings.clone();
         // People approved the JSON, and the CLI applies the binary.

@@ -46,15 +46,18 @@ fn only_a_secure_parameter_hides_its_value_elsewhere() {
         ("String", r#"cidr = "0.0.0.0/0""#),
         ("SecureString", "cidr = (sensitive)"),
     ] {
-        let values = json!({ "type": kind, "value": "0.0.0.0/0" });
+        let values =
+            json!({ "type": kind, "value": "0.0.0.0/0", "tags": SECRET, "tags_all": SECRET });
         let parameter = created("aws_ssm_parameter.a", values);
+        let marks = json!({ "value": true, "tags": true });
         let resources = [
-            with(parameter, "change.after_sensitive.value", json!(true)),
+            with(parameter, "change.after_sensitive", marks),
             created("aws_rule.a", json!({ "cidr": "0.0.0.0/0" })),
         ];
         show(&plan(&resources), "")
-            .says("value = (sensitive)")
-            .says(shown);
+            .says("value    = (sensitive)")
+            .says(shown)
+            .never_says(SECRET);
     }
 }
 

@@ -56,15 +56,15 @@ fn no_key_of_a_section_is_taken_for_absent() {
 }
 
 #[test]
-fn plain_words_beside_a_secret_can_be_read() {
-    let values = json!({ "value": SECRET, "tier": "Standard", "key_id": "alias/aws/ssm", "etag": "9f86d081884c7d65" });
-    let parameter = change("aws_ssm_parameter.a", &["no-op"], values.clone(), values);
-    let plan = plan(&[with(parameter, "change.after_sensitive.value", json!(true))]);
+fn a_region_beside_a_secret_can_be_read_and_an_id_cannot() {
+    let values = json!({ "user": "jsmith", "region": "us-west-2", "id": "prod/jsmith" });
+    let login = change("aws_login.a", &["no-op"], values.clone(), values);
+    let plan = plan(&[with(login, "change.after_sensitive.user", json!(true))]);
     let reading = |condition| review(&plan, &looking_at(condition), "plan_values = true");
-    reading(r#"[c.after.tier, c.after.key_id] == ["Standard", "alias/aws/ssm"]"#)
+    reading(r#"c.after.region == "us-west-2""#)
         .succeeds()
         .says(r#""message": "w""#);
-    reading(r#"c.after.etag == "a""#).says("which no step is shown");
+    reading(r#"c.after.id == "a""#).says("which no step is shown");
 }
 
 #[test]

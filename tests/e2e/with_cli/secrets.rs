@@ -139,7 +139,9 @@ fn a_mark_that_terraform_data_drops_is_restored_in_every_run() {
           sensitive = true
         }
         resource "terraform_data" "a" { input = { open = "shown", list = [1, var.given], keys = sensitive({ "k-5521" = 1 }), pin = sensitive("739"), user = sensitive("admin") } }
-        output "path" { value = "/admin" }
+        locals { path = "/admin" }
+        output "path" { value = local.path }
+        output "role" { value = "admin" }
         output "open" { value = terraform_data.a.output.open }
         output "given" { value = terraform_data.a.output.list[1] }
         output "keys" { value = terraform_data.a.output.keys }
@@ -157,7 +159,7 @@ fn a_mark_that_terraform_data_drops_is_restored_in_every_run() {
             .never_says("\"739\"");
         assert_eq!(
             stack.read("out.json"),
-            "{\n  \"open\": \"shown\",\n  \"path\": \"/admin\"\n}\n"
+            "{\n  \"open\": \"shown\",\n  \"path\": \"/admin\",\n  \"role\": \"admin\"\n}\n"
         );
     }
 }

@@ -93,7 +93,7 @@ fn a_policy_sees_the_marks_that_the_author_wrote_and_not_tfboxs() {
     let step = crate::offline::rego::rego("", "plan_values = true");
     let stack = Stack::new(module, &format!("{TOKEN_TO_VAR}\n{step}"));
     stack.write("policy/a.rego", policy);
-    for line in ["plan --out p", "apply p"] {
+    for line in ["plan --out p", "review p", "apply p"] {
         stack
             .tfbox(line)
             .succeeds()
