@@ -54,7 +54,7 @@ impl PreviousSecrets {
         holder: Node<'_>,
         other: Node<'_>,
     ) -> Result<()> {
-        if holder == other || !search.finds(holder) {
+        if holder == other || !may_have_new_secret(search, holder, other) {
             return Ok(());
         }
         let ours = Leaves::of(search, root, holder);
@@ -143,6 +143,15 @@ pub(super) fn find(plan: &RawPlan, search: &Search<'_>) -> Result<PreviousSecret
         }
     }
     Ok(previous)
+}
+
+/// Searches only the members that differ, since most of a resource stays as it is.
+fn may_have_new_secret(search: &Search<'_>, holder: Node<'_>, other: Node<'_>) -> bool {
+    if holder.is_object() && other.is_object() {
+        search.is_one(holder) || holder.parts_unlike(other).any(|part| search.finds(part))
+    } else {
+        search.finds(holder)
+    }
 }
 
 fn attribute_of(place: &str) -> &str {

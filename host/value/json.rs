@@ -292,6 +292,22 @@ impl<'a> Node<'a> {
             .map(|(_, value)| value)
     }
 
+    /// The keys and values of an object's members, less those with which the object `other` begins
+    /// or ends too. It costs one comparison of the texts, and no more of a scan than it must.
+    pub fn parts_unlike(self, other: Self) -> impl Iterator<Item = Node<'a>> {
+        let (ours, theirs) = (self.0.bytes(), other.0.bytes());
+        let is_same = |(ours, theirs): &(u8, u8)| ours == theirs;
+        let same_start = ours.clone().zip(theirs.clone()).take_while(is_same).count();
+        let same_end = ours.rev().zip(theirs.rev()).take_while(is_same).count();
+
+        let offset = move |part: Node<'_>| part.0.as_ptr().addr() - self.0.as_ptr().addr();
+        let mut parts = self.parts();
+        std::iter::from_fn(move || Some([parts.next()?, parts.next()?]))
+            .skip_while(move |&[_, value]| offset(value) + value.0.len() < same_start)
+            .take_while(move |&[key, _]| self.0.len() - offset(key) >= same_end)
+            .flatten()
+    }
+
     /// A list's items; nothing for any other value.
     pub fn items(self) -> Vec<Node<'a>> {
         if self.is_list() {
@@ -351,6 +367,25 @@ pub(crate) fn token_text(token: &str) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_members_between_a_common_start_and_end_are_unlike() {
+        let other = Json::parse(r#"{"a":1,"b":{"c":2},"d":3}"#).unwrap();
+        for (json, expected) in [
+            (r#"{"a":1,"b":{"c":9},"d":3}"#, r#""b" {"c":9}"#),
+            (r#"{"a":12,"b":{"c":2},"d":3}"#, r#""a" 12"#),
+            (r#"{"a":1,"b":{"c":2},"xd":3}"#, r#""xd" 3"#),
+            (r#"{"a":1,"b":{"c":2},"d":3,"e":3}"#, r#""d" 3 "e" 3"#),
+        ] {
+            let json = Json::parse(json).unwrap();
+            let parts: Vec<_> = json
+                .node()
+                .parts_unlike(other.node())
+                .map(Node::as_str)
+                .collect();
+            assert_eq!(parts.join(" "), expected);
+        }
+    }
 
     #[test]
     fn numbers_keep_every_digit_and_space_is_dropped() {
