@@ -124,7 +124,12 @@ impl Matcher {
         while cursor.position < input.len() {
             let start = cursor.position;
             let rest = &input[start..];
-            if rest.len() >= MIN_LENGTH && !self.passes_filter(rest) {
+            // A short end matters only if more input may follow it.
+            let is_hopeless = match rest.len() {
+                ..MIN_LENGTH => is_whole,
+                _ => !self.passes_filter(rest),
+            };
+            if is_hopeless {
                 cursor.position += 1;
                 continue;
             }
