@@ -20,12 +20,19 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    #[serde(flatten)]
+    details: Box<Details>,
+}
+
+/// What few errors have. It is boxed to keep every `Result` small.
+#[derive(Debug, Clone, Default, Serialize)]
+struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
-    progress: Option<Box<ApplyProgress>>,
+    progress: Option<ApplyProgress>,
     #[serde(skip)]
     attachment: Option<Arc<dyn Attachment>>,
     #[serde(skip)]
-    cli_failure: Option<Box<CliFailure>>,
+    cli_failure: Option<CliFailure>,
     /// Whether the request that failed may have been carried out all the same.
     #[serde(skip)]
     leaves_doubt: bool,
@@ -119,7 +126,7 @@ impl Error {
 
     /// If an apply has failed, what it did before.
     pub fn progress(&self) -> Option<&ApplyProgress> {
-        self.progress.as_deref()
+        self.details.progress.as_ref()
     }
 
     /// If the CLI has failed, its errors in its own words, with their files and lines.
@@ -135,10 +142,7 @@ impl Error {
             kind,
             message,
             help: None,
-            progress: None,
-            attachment: None,
-            cli_failure: None,
-            leaves_doubt: false,
+            details: Box::default(),
         }
     }
 
@@ -194,52 +198,42 @@ impl Error {
         }
     }
 
-    pub(crate) fn with_cli_failure(self, failure: CliFailure) -> Self {
-        Self {
-            cli_failure: Some(failure.into()),
-            ..self
-        }
+    pub(crate) fn with_cli_failure(mut self, failure: CliFailure) -> Self {
+        self.details.cli_failure = Some(failure);
+        self
     }
 
     /// Takes over the CLI's failure from `cause`, which this error explains better.
-    pub(crate) fn explaining(self, cause: Self) -> Self {
-        Self {
-            cli_failure: cause.cli_failure,
-            ..self
-        }
+    pub(crate) fn explaining(mut self, cause: Self) -> Self {
+        self.details.cli_failure = cause.details.cli_failure;
+        self
     }
 
-    pub(crate) fn with_progress(self, progress: ApplyProgress) -> Self {
-        Self {
-            progress: Some(progress.into()),
-            ..self
-        }
+    pub(crate) fn with_progress(mut self, progress: ApplyProgress) -> Self {
+        self.details.progress = Some(progress);
+        self
     }
 
-    pub(crate) fn with_attachment(self, attachment: impl Attachment) -> Self {
-        Self {
-            attachment: Some(Arc::new(attachment)),
-            ..self
-        }
+    pub(crate) fn with_attachment(mut self, attachment: impl Attachment) -> Self {
+        self.details.attachment = Some(Arc::new(attachment));
+        self
     }
 
     pub(crate) fn attachment(&self) -> Option<&dyn Any> {
-        Some(self.attachment.as_deref()?)
+        Some(self.details.attachment.as_deref()?)
     }
 
-    pub(crate) fn leaving_doubt(self) -> Self {
-        Self {
-            leaves_doubt: true,
-            ..self
-        }
+    pub(crate) fn leaving_doubt(mut self) -> Self {
+        self.details.leaves_doubt = true;
+        self
     }
 
     pub(crate) fn leaves_doubt(&self) -> bool {
-        self.leaves_doubt
+        self.details.leaves_doubt
     }
 
     pub(crate) fn cli_failure(&self) -> Option<&CliFailure> {
-        self.cli_failure.as_deref()
+        self.details.cli_failure.as_ref()
     }
 
     /// The texts in the error that must be redacted.
@@ -249,6 +243,7 @@ impl Error {
             _ => None,
         };
         let printed = self
+            .details
             .cli_failure
             .as_mut()
             .map(|failure| &mut failure.printed);

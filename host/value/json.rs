@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -47,6 +47,7 @@ impl Json {
         deserializer: D,
     ) -> Result<Option<Self>, D::Error> {
         match Option::<&RawValue>::deserialize(deserializer)? {
+            Some(raw) if raw.get() == "{}" => Ok(Some(Self::empty_object())),
             Some(raw) => Self::compact(raw.get())
                 .map(Some)
                 .map_err(serde::de::Error::custom),
@@ -77,8 +78,10 @@ impl Json {
         Self("null".into())
     }
 
+    /// All share one text, since a plan has several for each resource.
     pub(crate) fn empty_object() -> Self {
-        Self("{}".into())
+        static EMPTY: LazyLock<Json> = LazyLock::new(|| Json("{}".into()));
+        EMPTY.clone()
     }
 
     pub(crate) fn list(items: &[Json]) -> Self {

@@ -6,7 +6,7 @@ use super::secrecy::Secrecy;
 use super::values::{IsDerived, ValuesView};
 use crate::plan::prior_state::StateResource;
 use crate::plan::raw::{RawChange, ResourceChange};
-use crate::plan::sides::{Key, Sides};
+use crate::plan::sides::{Key, Sides, UNKNOWN};
 use crate::secret::MASK;
 use crate::value::json::Node;
 use crate::{Action, Json};
@@ -234,6 +234,23 @@ impl<'a> Changes<'a> {
 fn changed_attributes(sides: Sides<'_>) -> Vec<String> {
     if sides.is_unchanged() {
         return Vec::new();
+    }
+
+    // Most updates keep every name and leave nothing unknown, and then need no map to be compared.
+    if let [Some(before), Some(after), ..] = sides.0
+        && !sides.flags_within(UNKNOWN)
+    {
+        let (before, after) = (before.members(), after.members());
+        if before.len() == after.len() && before.iter().zip(&after).all(|(old, new)| old.0 == new.0)
+        {
+            let changed = before
+                .into_iter()
+                .zip(after)
+                .filter(|(old, new)| old.1 != new.1);
+            let mut names: Vec<_> = changed.map(|((name, _), _)| name.into_owned()).collect();
+            names.sort();
+            return names;
+        }
     }
     sides
         .split()

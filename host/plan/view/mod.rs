@@ -16,7 +16,7 @@ use secrecy::Secrecy;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::raw::{Check, RawPlan};
+use super::raw::{Check, RawPlan, ResourceChange};
 use crate::sandbox::Sections;
 use crate::secret::{MASK, Secrets};
 use crate::{Json, printable};
@@ -37,8 +37,8 @@ struct View<'a> {
     complete: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     errored: Option<bool>,
-    resource_changes: Vec<ResourceView<'a>>,
-    resource_drift: Vec<ResourceView<'a>>,
+    resource_changes: ResourceViews<'a>,
+    resource_drift: ResourceViews<'a>,
     data_sources: Vec<ResourceView<'a>>,
     output_changes: BTreeMap<&'a str, ChangeView<'a>>,
     action_invocations: Vec<InvocationView<'a>>,
@@ -47,6 +47,16 @@ struct View<'a> {
     sections: Vec<&'static str>,
     /// The other keys of the CLI's JSON, so that a policy which reads one need not take it for absent.
     withheld: Vec<&'a str>,
+}
+
+/// Makes each resource's view only as it is written, so that they are never all in memory.
+struct ResourceViews<'a>(&'a Changes<'a>, &'a [ResourceChange]);
+
+impl Serialize for ResourceViews<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(changes, resources) = self;
+        serializer.collect_seq(resources.iter().map(|resource| changes.resource(resource)))
+    }
 }
 
 #[derive(Serialize)]
@@ -129,16 +139,8 @@ impl Viewer {
             applyable: plan.applyable,
             complete: plan.complete,
             errored: plan.errored,
-            resource_changes: plan
-                .resource_changes
-                .iter()
-                .map(|resource| changes.resource(resource))
-                .collect(),
-            resource_drift: plan
-                .resource_drift
-                .iter()
-                .map(|resource| changes.resource(resource))
-                .collect(),
+            resource_changes: ResourceViews(&changes, &plan.resource_changes),
+            resource_drift: ResourceViews(&changes, &plan.resource_drift),
             data_sources: data_sources
                 .into_iter()
                 .map(|(module, source)| changes.data_source(module, source))
