@@ -184,3 +184,13 @@ pub mod log {
         host::log(Level::Warn, message);
     }
 }
+
+/// The large parts of a plan, which steps reach through [`Plan::section`](crate::Plan::section).
+pub(crate) mod sections {
+    use super::Failure;
+    use crate::host;
+
+    pub fn read(name: &str) -> Result<String, Failure> {
+        host::section(name)
+    }
+}

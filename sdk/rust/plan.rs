@@ -5,9 +5,11 @@ use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::{Result, Value, host, inputs};
+use crate::capabilities::sections;
+use crate::{Result, inputs};
 
 /// What stands in place of a value that the host hides.
 pub const MASK: &str = "(sensitive)";
@@ -35,7 +37,7 @@ impl<'a> Plan<'a> {
     /// Asks the host for `variables`, `planned_values` or `configuration`, as masked JSON text.
     /// It needs the grant `plan_values`.
     pub fn section(&self, name: &str) -> Result<String> {
-        Ok(host::section(name)?)
+        Ok(sections::read(name)?)
     }
 }
 
