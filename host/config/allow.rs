@@ -7,16 +7,19 @@ use bytesize::ByteSize;
 
 use super::entry::{Entry, Problem, Table};
 use super::{SecretSpec, secrets};
-use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, NameGlob, PathGlob};
+use crate::sandbox::{
+    BackendGrant, CommandPattern, Grants, Limits, NameGlob, PathGlob, VariableGrant,
+};
 
 const MAX_TIME: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) const KEYS: [&str; 9] = [
+pub(super) const KEYS: [&str; 10] = [
     "read",
     "write",
     "terraform_code",
     "exec",
     "exec_unconfined",
+    "env",
     "secrets",
     "sensitive",
     "backend",
@@ -45,6 +48,7 @@ pub(super) fn grants_in(
         plan_values: table.flag("plan_values")?,
         exec: table.each("exec", command_pattern)?,
         exec_unconfined: table.each("exec_unconfined", command_pattern)?,
+        env: table.each("env", |variable| variable.pattern(VariableGrant::parse))?,
         secrets: table.each("secrets", |entry| match declared {
             Some(declared) => secrets::declared(entry, declared),
             None => entry.string().map(str::to_owned),

@@ -3,7 +3,7 @@
 use globset::GlobSet;
 
 use super::capability::fs::glob;
-use super::{CommandPattern, PathGlob};
+use super::{CommandPattern, PathGlob, VariableGrant};
 use crate::value::json;
 
 /// A step's `allow` table. The default allows nothing.
@@ -14,6 +14,7 @@ pub(crate) struct Grants {
     pub terraform_code: bool,
     pub exec: Vec<CommandPattern>,
     pub exec_unconfined: Vec<CommandPattern>,
+    pub env: Vec<VariableGrant>,
     pub secrets: Vec<String>,
     pub sensitive: Vec<NameGlob>,
     pub plan_values: bool,

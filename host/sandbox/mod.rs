@@ -32,7 +32,7 @@ pub(crate) use audit::Audit;
 pub(crate) use call::{Done, Outcome};
 pub(crate) use capability::CALL_FORMATS;
 pub(crate) use capability::fs::{PathGlob, PendingFile, ProtectedPaths, StagedFiles};
-pub(crate) use capability::process::{CommandPattern, confinement};
+pub(crate) use capability::process::{CommandPattern, VariableGrant, confinement};
 pub(crate) use compiler::{CompileLimits, job as compile_job};
 pub(crate) use component::Component;
 pub(crate) use engine::{MAX_COMPONENT_BYTES, Sandbox};

@@ -1,10 +1,10 @@
 /** The component's exports: translates between the WIT and the functions of `src/step.js`. */
 
-import * as fs from "tfbox:step/fs@1.1.0";
-import * as log from "tfbox:step/log@1.1.0";
-import * as process from "tfbox:step/process@1.1.0";
-import * as secrets from "tfbox:step/secrets@1.1.0";
-import * as sections from "tfbox:step/sections@1.1.0";
+import * as fs from "tfbox:step/fs@1.2.0";
+import * as log from "tfbox:step/log@1.2.0";
+import * as process from "tfbox:step/process@1.2.0";
+import * as secrets from "tfbox:step/secrets@1.2.0";
+import * as sections from "tfbox:step/sections@1.2.0";
 
 import * as step from "../src/step.js";
 import { Denied, ExactNumber, NotFound, Placeholder, StepError, Withheld, host } from "./tfbox.js";

@@ -11,12 +11,12 @@ macro_rules! kind {
                 export_macro_name: $export,
                 default_bindings_module: $path,
                 with: {
-                    "tfbox:step/types@1.1.0": crate::bindings::tfbox::step::types,
-                    "tfbox:step/fs@1.1.0": crate::bindings::tfbox::step::fs,
-                    "tfbox:step/process@1.1.0": crate::bindings::tfbox::step::process,
-                    "tfbox:step/secrets@1.1.0": crate::bindings::tfbox::step::secrets,
-                    "tfbox:step/sections@1.1.0": crate::bindings::tfbox::step::sections,
-                    "tfbox:step/log@1.1.0": crate::bindings::tfbox::step::log,
+                    "tfbox:step/types@1.2.0": crate::bindings::tfbox::step::types,
+                    "tfbox:step/fs@1.2.0": crate::bindings::tfbox::step::fs,
+                    "tfbox:step/process@1.2.0": crate::bindings::tfbox::step::process,
+                    "tfbox:step/secrets@1.2.0": crate::bindings::tfbox::step::secrets,
+                    "tfbox:step/sections@1.2.0": crate::bindings::tfbox::step::sections,
+                    "tfbox:step/log@1.2.0": crate::bindings::tfbox::step::log,
                 },
             });
             pub use exports::tfbox::step::$module as wit;

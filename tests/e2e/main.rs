@@ -84,6 +84,7 @@ mod probed {
     }
 
     mod pinned {
+        mod programs;
         mod tenants;
         mod view;
     }

@@ -45,7 +45,12 @@ const OLD_SDK: PackageSet = PackageSet {
     with_dependencies: false,
 };
 
-const OTHERS: [PackageSet; 5] = [
+const OTHERS: [PackageSet; 6] = [
+    PackageSet {
+        name: "hooks",
+        packages: &["tflint=0.62.1", "gitea=1.25.5", "vault=2.0.1"],
+        with_dependencies: false,
+    },
     PackageSet {
         name: "legacy",
         packages: &["terraform=0.11.14", "terraform-provider-null=2.1.2"],

@@ -252,6 +252,7 @@ impl BoundPolicy {
             terraform_code,
             exec,
             exec_unconfined,
+            env,
             secrets,
             sensitive,
             plan_values,
@@ -297,6 +298,12 @@ impl BoundPolicy {
                     let words = pattern.written();
                     refuse(grant, &words.join(" "), format!("[{}]", list(&words)));
                 }
+            }
+        }
+
+        for variable in env {
+            if !ceiling.env.iter().any(|allowed| allowed.covers(variable)) {
+                refuse("env", &variable.name, list(&[variable.written()]));
             }
         }
 

@@ -69,7 +69,7 @@ fn what_is_not_a_step_is_refused_with_what_was_found_and_the_remedy() {
         ),
         (
             renamed(&[("@1.0.0", "@2.0.0")]),
-            "built for tfbox:step@2.0.0, and this tfbox has 1.1.0",
+            "built for tfbox:step@2.0.0, and this tfbox has 1.2.0",
             upgrade,
         ),
         (

@@ -6,6 +6,7 @@ pub(crate) mod confinement;
 mod pattern;
 #[cfg(target_os = "linux")]
 mod syscalls;
+mod variables;
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -13,6 +14,7 @@ use std::process::Command;
 
 use bytes::Bytes;
 pub(crate) use pattern::CommandPattern;
+pub(crate) use variables::VariableGrant;
 
 use super::host_call::{self, CallError, HostCall};
 use crate::sandbox::exchange::{CallFormat, Part, Parts, Replay, Shape};

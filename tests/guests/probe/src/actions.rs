@@ -226,7 +226,7 @@ fn recurse<const BYTES: usize>(depth: u64) -> u64 {
 
 /// The SDK would copy each string, so this calls `process.run` as the canonical ABI lays it out.
 fn alias(count: usize, bytes: usize) {
-    #[link(wasm_import_module = "tfbox:step/process@1.1.0")]
+    #[link(wasm_import_module = "tfbox:step/process@1.2.0")]
     unsafe extern "C" {
         #[link_name = "run"]
         fn raw_run(words: *const u8, count: usize, input: *const u8, bytes: usize, result: *mut u8);

@@ -1,0 +1,1 @@
+//! Real linters and scanners, run confined.
