@@ -38,6 +38,8 @@ mod literal;
 mod module;
 mod os;
 mod plan;
+#[doc(hidden)]
+pub mod present;
 mod preview;
 mod program;
 #[cfg(feature = "providers")]
@@ -72,6 +74,7 @@ pub use report::{
 };
 pub use run::{PlannedRun, ReviewedRun, Run, RunOptions, SaveOptions, SavedPlan, WithoutState};
 pub use runtime::{Runtime, RuntimeBuilder, helper_main};
+pub use sandbox::{Operation, RunContext, Service, ServiceCaller};
 pub use secret::SecretStore;
 pub use setup::{Check, CheckStatus};
 #[cfg(feature = "install")]

@@ -114,6 +114,9 @@ fn table(directory: &str, name: &str, kind: StepKind) -> String {
     let allow = match kind {
         StepKind::Backend => "allow = { backend = { type = \"local\", keys = [\"path\"] } }\n",
         StepKind::Files => "allow = { write = [\"out/variables.txt\"] }\n",
+        StepKind::Notify => {
+            "config = { url = \"https://chat.example.com/hook\" }\nallow = { http = [\"https://chat.example.com/hook\"] }\n"
+        }
         StepKind::Vars | StepKind::Review | StepKind::Outputs => "",
     };
     format!(

@@ -26,6 +26,7 @@ macro_rules! of_kind {
             StepKind::Files => sdk!("templates/", $dir, "/files", $ending),
             StepKind::Review => sdk!("templates/", $dir, "/review", $ending),
             StepKind::Outputs => sdk!("templates/", $dir, "/outputs", $ending),
+            StepKind::Notify => sdk!("templates/", $dir, "/notify", $ending),
         }
     };
 }
@@ -124,10 +125,11 @@ pub(super) fn sdk(language: Language) -> Vec<File> {
     match language {
         Language::Rust => {
             files.push(("Cargo.toml", sdk!("templates/rust/sdk.toml")));
-            files.extend(sdk_files!("rust/": "aliases.rs", "bindings.rs", "capabilities.rs", "exports.rs", "imports.rs"));
+            files.extend(sdk_files!("rust/": "aliases.rs", "bindings.rs", "capabilities.rs", "exports.rs", "http.rs"));
             files.extend(
-                sdk_files!("rust/": "inputs.rs", "kinds.rs", "lib.rs", "plan.rs", "testing.rs"),
+                sdk_files!("rust/": "imports.rs", "inputs.rs", "kinds.rs", "lib.rs", "notice.rs"),
             );
+            files.extend(sdk_files!("rust/": "plan.rs", "testing.rs", "wasi_http.rs"));
         }
         Language::Python => files.extend(sdk_files!("python/": "tfbox.py", "tfbox_main.py")),
         Language::JavaScript => files.extend(sdk_files!("js/": "host.d.ts", "main.js", "tfbox.js")),

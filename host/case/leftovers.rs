@@ -100,5 +100,6 @@ fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &[u8]> {
     let written = transcript.files.values().map(Vec::as_slice);
     exchanged
         .chain(written)
+        .chain(transcript.requests.iter().map(|request| &*request.body))
         .filter(|bytes| str::from_utf8(bytes).is_err())
 }

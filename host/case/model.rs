@@ -8,7 +8,7 @@ use super::trial::Trial;
 use crate::config::StepSource;
 use crate::plan::RawPlan;
 use crate::sandbox::{Grants, Limits, Script, StepInput};
-use crate::{Json, StepKind};
+use crate::{Json, RunContext, StepKind};
 
 /// The version of the file format.
 pub(super) const FORMAT: u64 = 1;
@@ -24,6 +24,7 @@ pub(crate) struct Case {
     pub(super) step: Option<String>,
     pub(super) stack: String,
     pub(super) workspace: String,
+    pub(super) context: RunContext,
     /// The step's input. Its `kind` means nothing, since the kind is chosen when the case runs.
     pub(super) given: StepInput,
     /// Each key of `input` that suits only some kinds.
@@ -33,6 +34,12 @@ pub(crate) struct Case {
     pub recorded: Option<Recorded>,
     /// The `expected` table, in the form that [`document::canonical`] gives it.
     pub(super) expected: Option<Json>,
+}
+
+/// What a `notify` step is told where a case says nothing else.
+pub(super) fn plain_notice() -> Json {
+    let text = r#"{"outcome":"applied","headline":"stack: applied","findings":[],"summary":null,"markdown":"","error":null}"#;
+    Json::from_compact(text.to_owned())
 }
 
 /// The component that a recording was made with.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::document;
-use super::model::{Case, FORMAT, Recorded};
+use super::model::{Case, FORMAT, Recorded, plain_notice};
 use crate::config::entry::{self, Entry, Problem, Table};
 use crate::config::{StepSource, allow};
 use crate::os::disk;
@@ -15,7 +15,7 @@ use crate::sandbox::{
     CALL_FORMATS, Failure, Part, Parts, Replay, ReplaySeed, Reply, Request, Script, Shape,
     StepInput,
 };
-use crate::{Json, PlanFile, StepKind};
+use crate::{Json, Operation, PlanFile, RunContext, StepKind};
 
 type Result<T> = std::result::Result<T, Problem>;
 
@@ -32,7 +32,7 @@ const FAILURES: [(&str, MakeFailure); 3] = [
 ];
 
 /// The keys of `input` that suit only some kinds of step, with those kinds.
-const KIND_KEYS: [(&str, &[StepKind]); 7] = [
+const KIND_KEYS: [(&str, &[StepKind]); 8] = [
     ("variables", &[StepKind::Vars, StepKind::Files]),
     ("backend", &[StepKind::Backend]),
     ("outputs", &[StepKind::Outputs]),
@@ -48,6 +48,7 @@ const KIND_KEYS: [(&str, &[StepKind]); 7] = [
     ),
     ("plan", &[StepKind::Review]),
     ("view", &[StepKind::Review]),
+    ("notice", &[StepKind::Notify]),
 ];
 
 impl Case {
@@ -113,6 +114,15 @@ fn read(document: &Entry<'_>, dir: &Path) -> Result<Case> {
         step: text("step")?,
         stack: text("stack")?.unwrap_or("stack".to_owned()),
         workspace: text("workspace")?.unwrap_or("default".to_owned()),
+        context: RunContext {
+            operation: field("operation")
+                .map(|entry| operation(&entry))
+                .transpose()?,
+            run_id: text("run_id")?,
+            commit: text("commit")?,
+            branch: text("branch")?,
+            actor: text("actor")?,
+        },
         given: match &input {
             Some(input) => given(input)?,
             None => StepInput::new(StepKind::Vars, []),
@@ -140,7 +150,19 @@ fn input_table<'a>(file: &Table<'a>) -> Result<Option<Table<'a>>> {
     let Some(input) = file.get("input") else {
         return Ok(None);
     };
-    let common = ["step", "stack", "workspace", "directory", "time", "seed"];
+    let common = [
+        "step",
+        "stack",
+        "workspace",
+        "operation",
+        "run_id",
+        "commit",
+        "branch",
+        "actor",
+        "directory",
+        "time",
+        "seed",
+    ];
     let keys: Vec<_> = common
         .into_iter()
         .chain(KIND_KEYS.map(|(key, _)| key))
@@ -172,6 +194,11 @@ fn recorded(entry: &Entry<'_>) -> Result<Recorded> {
     let mut source = StepSource::read(&table.require("use")?)?;
     source.pin(&digest);
     Ok(Recorded { source, digest })
+}
+
+fn operation(entry: &Entry<'_>) -> Result<Operation> {
+    let names = Operation::ALL.map(|operation| operation.to_string());
+    Ok(Operation::ALL[entry.one_of(&names.each_ref().map(String::as_str))?])
 }
 
 fn time(entry: &Entry<'_>) -> Result<SystemTime> {
@@ -230,7 +257,22 @@ fn given(input: &Table<'_>) -> Result<StepInput> {
             json.ok_or_else(|| view.problem("must be JSON text, and cannot go with `plan`"))?;
         given.view = json.node().tokens().collect();
     }
+    if let Some(entry) = input.get("notice") {
+        given.view = notice(&entry)?.to_string();
+    }
     Ok(given)
+}
+
+/// Reads `input.notice`. What it leaves out is as in [`plain_notice`].
+fn notice(entry: &Entry<'_>) -> Result<Json> {
+    let plain = plain_notice();
+    let keys = plain.node().members();
+    entry.table(&keys.iter().map(|(key, _)| &**key).collect::<Vec<_>>())?;
+
+    let given = data(entry)?;
+    Ok(Json::object(keys.iter().map(|(key, plain)| {
+        (key, given.node().member(key).unwrap_or(*plain).to_json())
+    })))
 }
 
 fn plan(entry: &Entry<'_>, dir: &Path) -> Result<Arc<RawPlan>> {
@@ -253,7 +295,7 @@ fn exchange(entry: &Entry<'_>, is_recorded: bool) -> Result<(Request, Reply)> {
         .members()?
         .into_iter()
         .find_map(|member| format_named(member.key).map(|format| (member, format)))
-        .ok_or_else(|| entry.problem("needs `run`, as in run = [\"git\", \"status\"]"))?;
+        .ok_or_else(|| entry.problem("needs `run` or `send`, as in run = [\"date\"] or send = \"GET https://example.com/\""))?;
     if !is_recorded && format.replay != Replay::FromRecordingsAndCases {
         return Err(asked
             .problem("is only for recordings")
@@ -299,7 +341,7 @@ fn parts(table: &Table<'_>, shapes: &[(&'static str, Shape)]) -> Result<Parts> {
             (Shape::ExitCode, None) => Part::ExitCode(0),
             (Shape::ExitCode, Some(entry)) => {
                 let code = i32::try_from(entry.count()?);
-                Part::ExitCode(code.map_err(|_| entry.problem("is not an exit code"))?)
+                Part::ExitCode(code.map_err(|_| entry.problem("is not a status"))?)
             }
         };
         parts.push((key, part));
@@ -315,6 +357,7 @@ fn expected(entry: &Entry<'_>) -> Result<Json> {
         "outputs",
         "remove",
         "files",
+        "requests",
         "error",
         "log",
     ];

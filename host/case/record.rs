@@ -10,7 +10,7 @@ use crate::os::disk;
 use crate::sandbox::{Failure, Part, Reply, Request, Sandbox, Scope, Step, StepInput, Transcript};
 use crate::secret::Secrets;
 use crate::value::type_of;
-use crate::{Json, StepKind};
+use crate::{Json, RunContext, StepKind};
 
 /// The start of every recording, by which tfbox tells its own files.
 const MARK: &str = "# One call of a step, recorded by tfbox.";
@@ -63,7 +63,7 @@ impl Observed<'_> {
         let exchanges = transcript
             .exchanges
             .as_ref()
-            .ok_or("its files and programs' outputs exceed 32 MiB")?;
+            .ok_or("the answers that it got exceed 32 MiB")?;
         if value_bytes(transcript) > MAX_VALUE_BYTES {
             return Err("its values exceed 8 MiB".to_owned());
         }
@@ -118,6 +118,28 @@ impl Observed<'_> {
             ),
             ("seed", Json::string(&replay_seed.seed)),
         ];
+        let RunContext {
+            operation,
+            run_id,
+            commit,
+            branch,
+            actor,
+        } = self.scope.context.clone();
+        let context = [
+            (
+                "operation",
+                operation.map(|operation| operation.to_string()),
+            ),
+            ("run_id", run_id),
+            ("commit", commit),
+            ("branch", branch),
+            ("actor", actor),
+        ];
+        input.extend(
+            context
+                .into_iter()
+                .filter_map(|(key, text)| Some((key, Json::string(&text?)))),
+        );
         input.extend(given_parts(given));
 
         let recorded = [
@@ -180,6 +202,7 @@ fn given_parts(given: &StepInput) -> Vec<(&'static str, Json)> {
                 )),
             ));
         }
+        StepKind::Notify => parts.push(("notice", Json::from_compact(given.view.clone()))),
         StepKind::Outputs => {
             let implied = |name: &str| {
                 given.values[name]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::model::Case;
+use super::model::{Case, plain_notice};
 use super::trial::Trial;
 use crate::control::Reporter;
 use crate::plan::{RawPlan, Viewer};
@@ -108,6 +108,13 @@ impl Case {
                     .collect();
                 Trial::from_outcome(name, &mut sandbox.outputs(step, scope, &typed).await?)
             }
+            StepKind::Notify => {
+                let notice = match &*self.given.view {
+                    "" => plain_notice().to_string(),
+                    given => given.to_owned(),
+                };
+                Trial::from_outcome(name, &mut sandbox.notify(step, scope, &notice).await?)
+            }
         })
     }
 
@@ -122,7 +129,9 @@ impl Case {
             },
             stack: self.stack.clone(),
             workspace: self.workspace.clone(),
+            context: self.context.clone(),
             known_secrets: Default::default(),
+            network: Default::default(),
             secrets: self
                 .grants
                 .secrets

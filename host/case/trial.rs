@@ -1,7 +1,7 @@
 //! The result of one call of a step, in the form that a case can expect.
 
 use super::document;
-use crate::sandbox::{Outcome, Refusal, Transcript};
+use crate::sandbox::{Outcome, Refusal, SentRequest, Transcript};
 use crate::{Error, Json, LogLevel};
 
 /// How one call went.
@@ -41,7 +41,10 @@ impl Trial {
             (
                 None,
                 Some(Transcript {
-                    returned, files, ..
+                    returned,
+                    files,
+                    requests,
+                    ..
                 }),
             ) => {
                 let files = files
@@ -49,6 +52,10 @@ impl Trial {
                     .map(|(path, content)| (path, document::from_bytes(content)));
                 parts.extend(returned.iter().cloned());
                 parts.push(("files", Json::object(files)));
+                parts.push((
+                    "requests",
+                    Json::list(&requests.iter().map(request).collect::<Vec<_>>()),
+                ));
             }
             (None, None) => {}
         }
@@ -64,4 +71,22 @@ impl Trial {
 
         document::canonical(&Json::object(parts))
     }
+}
+
+fn request(
+    SentRequest {
+        line,
+        headers,
+        body,
+    }: &SentRequest,
+) -> Json {
+    let mut members = vec![("send", Json::string(line))];
+    if !headers.is_empty() {
+        let headers: Vec<_> = headers.iter().map(|header| Json::string(header)).collect();
+        members.push(("headers", Json::list(&headers)));
+    }
+    if !body.is_empty() {
+        members.push(("body", document::from_bytes(body)));
+    }
+    Json::object(members)
 }

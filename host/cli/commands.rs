@@ -8,7 +8,9 @@ use anyhow::{Result, bail, ensure};
 use clap::CommandFactory;
 use serde_json::json;
 use tfbox::repository::Task;
-use tfbox::{CheckStatus, CliCommand, Control, Outputs, Policy, Runtime, WithoutState, printable};
+use tfbox::{
+    CheckStatus, CliCommand, Control, Operation, Outputs, Policy, Runtime, WithoutState, printable,
+};
 
 use crate::all::AllMode;
 use crate::args::{Args, Command};
@@ -96,7 +98,7 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
         }
         Command::Unlock { id, flags } => {
             session
-                .start(&flags, WithoutState::Proceed)
+                .start(Operation::Command, &flags, WithoutState::Proceed)
                 .await?
                 .unlock(&id)
                 .await?;
@@ -242,7 +244,9 @@ impl Session<'_> {
         show_sensitive: bool,
         flags: &RunFlags,
     ) -> Result<Exit> {
-        let run = self.start(flags, WithoutState::Proceed).await?;
+        let run = self
+            .start(Operation::Command, flags, WithoutState::Proceed)
+            .await?;
         if command.prints_data() && !self.report.is_json() {
             let data = run.capture(command, show_sensitive).await?;
             if io::stdout().is_terminal() {
@@ -275,7 +279,7 @@ impl Session<'_> {
         flags: &RunFlags,
     ) -> Result<()> {
         let outputs = self
-            .start(flags, WithoutState::Proceed)
+            .start(Operation::Output, flags, WithoutState::Proceed)
             .await?
             .outputs()
             .await?;

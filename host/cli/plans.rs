@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use tfbox::{
-    ErrorKind, Inspection, PlanFile, PlanOptions, PlannedRun, Review, ReviewedRun, Runtime, Stack,
-    WithoutState, printable,
+    ErrorKind, Inspection, Operation, PlanFile, PlanOptions, PlannedRun, Review, ReviewedRun,
+    Runtime, Stack, WithoutState, printable,
 };
 
 use crate::exit::Exit;
@@ -11,7 +11,7 @@ use crate::flags::{ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlag
 use crate::report::{Closing, ReviewJson};
 use crate::session::Session;
 use crate::view::outputs::as_json;
-use crate::{streams, view};
+use crate::{stop, streams, view};
 
 impl Session<'_> {
     /// Plans, reviews and saves the plan. Returns whether there are changes.
@@ -34,7 +34,9 @@ impl Session<'_> {
             WithoutState::Defaults
         };
 
-        let run = self.start(&flags.run, without_state).await?;
+        let run = self
+            .start(Operation::Plan, &flags.run, without_state)
+            .await?;
         let planned = self.show_failure(run.plan(&flags.options(destroy)).await, layout)?;
         let reviewed = self.show_and_review(planned, layout).await?;
 
@@ -63,20 +65,26 @@ impl Session<'_> {
                 Err(error) if save.out.is_none() && *error.kind() == ErrorKind::Invalid => {
                     self.report.warn(&error.to_string(), error.help())
                 }
-                Err(error) => return Err(error.into()),
+                Err(error) => {
+                    reviewed.finish(Some(&error)).await;
+                    return Err(error.into());
+                }
             }
         }
+        reviewed.finish(None).await;
         Ok(has_changes)
     }
 
     pub async fn apply(&self, flags: &ApplyFlags, destroy: bool) -> Result<()> {
         self.require_someone(flags.auto_approve)?;
         let mut options = flags.options()?;
-        options.without_state = if destroy {
-            WithoutState::Destroy
+        let (operation, without_state) = if destroy {
+            (Operation::Destroy, WithoutState::Destroy)
         } else {
-            WithoutState::Refuse
+            (Operation::Apply, WithoutState::Refuse)
         };
+        options.context.operation = Some(operation);
+        options.without_state = without_state;
 
         let run = Runtime::new()?
             .start(&self.stack()?.open()?, &options, self.control)
@@ -87,8 +95,15 @@ impl Session<'_> {
         reviewed.check().await?;
 
         if !flags.auto_approve {
-            self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format)
-                .await?;
+            let confirming =
+                self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format);
+            if let Err(error) = confirming.await {
+                // A plan that someone has declined stays planned, and a stop is a failure.
+                reviewed
+                    .finish(error.downcast_ref().filter(|_| stop::reason().is_some()))
+                    .await;
+                return Err(error);
+            }
         }
         self.apply_reviewed(reviewed, flags.format).await
     }
@@ -113,7 +128,9 @@ impl Session<'_> {
     ) -> Result<Exit> {
         let mut options = PlanOptions::default();
         options.targets = targets;
-        let run = self.start(flags, WithoutState::Refuse).await?;
+        let run = self
+            .start(Operation::Drift, flags, WithoutState::Refuse)
+            .await?;
         let plan = self.show_failure(run.drift(&options).await, layout)?;
 
         if layout.is_markdown() {

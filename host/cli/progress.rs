@@ -8,10 +8,11 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use tfbox::present::ActionWords;
 use tfbox::{Action, Event, LogLevel, Stream};
 
 use crate::streams;
-use crate::view::{ActionWords, messages};
+use crate::view::messages;
 
 /// A larger component takes seconds to compile.
 const SLOW_BYTES: u64 = 2 << 20;

@@ -4,7 +4,7 @@ use std::path::{self, Path};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use tfbox::{Control, Policy, Run, Runtime, Stack, StackBuilder, WithoutState};
+use tfbox::{Control, Operation, Policy, Run, Runtime, Stack, StackBuilder, WithoutState};
 
 use crate::flags::{Layout, RunFlags};
 use crate::report::Report;
@@ -30,9 +30,15 @@ impl Session<'_> {
         })
     }
 
-    pub async fn start(&self, flags: &RunFlags, without_state: WithoutState) -> Result<Run> {
+    pub async fn start(
+        &self,
+        operation: Operation,
+        flags: &RunFlags,
+        without_state: WithoutState,
+    ) -> Result<Run> {
         let stack = self.stack()?.open()?;
         let mut options = flags.options()?;
+        options.context.operation = Some(operation);
         options.without_state = without_state;
         Ok(Runtime::new()?
             .start(&stack, &options, self.control)

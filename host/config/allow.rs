@@ -4,28 +4,39 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use http::Method;
 
 use super::entry::{Entry, Problem, Table};
 use super::{SecretSpec, secrets};
+use crate::http::UrlPattern;
 use crate::sandbox::{
-    BackendGrant, CommandPattern, Grants, Limits, NameGlob, PathGlob, VariableGrant,
+    BackendGrant, CommandPattern, Grants, HttpGrant, Limits, NameGlob, PathGlob, VariableGrant,
 };
 
 const MAX_TIME: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) const KEYS: [&str; 10] = [
+pub(super) const KEYS: [&str; 11] = [
     "read",
     "write",
     "terraform_code",
     "exec",
     "exec_unconfined",
     "env",
+    "http",
     "secrets",
     "sensitive",
     "backend",
     "plan_values",
 ];
-pub(super) const LIMITS: [&str; 6] = ["time", "memory", "output", "log", "files", "file_bytes"];
+pub(super) const LIMITS: [&str; 7] = [
+    "time",
+    "memory",
+    "output",
+    "log",
+    "files",
+    "file_bytes",
+    "requests",
+];
 
 /// Reads an `allow` table. If `declared` is `None`, any name counts as a secret's.
 pub(crate) fn grants(
@@ -49,6 +60,7 @@ pub(super) fn grants_in(
         exec: table.each("exec", command_pattern)?,
         exec_unconfined: table.each("exec_unconfined", command_pattern)?,
         env: table.each("env", |variable| variable.pattern(VariableGrant::parse))?,
+        http: table.each("http", http)?,
         secrets: table.each("secrets", |entry| match declared {
             Some(declared) => secrets::declared(entry, declared),
             None => entry.string().map(str::to_owned),
@@ -73,6 +85,35 @@ pub(super) fn command_pattern(entry: &Entry<'_>) -> Result<CommandPattern, Probl
     CommandPattern::parse(words).map_err(|cause| entry.unfit(&cause))
 }
 
+/// Reads an entry of `allow.http`: a pattern, or a table that has one under `url`.
+fn http(entry: &Entry<'_>) -> Result<HttpGrant, Problem> {
+    if entry.members().is_err() {
+        return Ok(HttpGrant {
+            url: entry.pattern(UrlPattern::parse)?,
+            methods: Vec::new(),
+            sensitive: false,
+            private: false,
+        });
+    }
+
+    let table = entry.table(&["url", "methods", "sensitive", "private"])?;
+    let methods = table.each("methods", |method| {
+        let name = method.string()?.to_ascii_uppercase();
+        Method::from_bytes(name.as_bytes()).map_err(|_| method.problem("is not a method of HTTP"))
+    })?;
+    if let Some(listed) = table.get("methods").filter(|_| methods.is_empty()) {
+        return Err(listed
+            .problem("is empty")
+            .with_help("leave it out to allow any method"));
+    }
+    Ok(HttpGrant {
+        url: table.require("url")?.pattern(UrlPattern::parse)?,
+        methods,
+        sensitive: table.flag("sensitive")?,
+        private: table.flag("private")?,
+    })
+}
+
 fn backend(entry: &Entry<'_>) -> Result<BackendGrant, Problem> {
     let table = entry.table(&["type", "keys"])?;
     Ok(BackendGrant {
@@ -94,11 +135,14 @@ pub(super) fn limits_in(table: &Table<'_>) -> Result<Limits, Problem> {
         memory: size(table, "memory", default.memory)?,
         output: size(table, "output", default.output)?,
         log: size(table, "log", default.log)?,
-        files: table
-            .get("files")
-            .map_or(Ok(default.files), |files| files.count())?,
+        files: count(table, "files", default.files)?,
         file_bytes: size(table, "file_bytes", default.file_bytes)?,
+        requests: count(table, "requests", default.requests)?,
     })
+}
+
+fn count(table: &Table<'_>, key: &str, default: u64) -> Result<u64, Problem> {
+    table.get(key).map_or(Ok(default), |entry| entry.count())
 }
 
 pub(super) fn size(table: &Table<'_>, key: &str, default: u64) -> Result<u64, Problem> {

@@ -23,6 +23,7 @@ pub struct StackBuilder {
     policy: Option<Policy>,
     config: Option<Result<Document>>,
     store: Option<SharedStore>,
+    tenant: Option<String>,
     state_dir: Option<PathBuf>,
     /// The directory for the ledger, and the one for rescued state.
     own_dirs: Option<(PathBuf, PathBuf)>,
@@ -38,6 +39,7 @@ impl Stack {
             policy: Some(Policy::default()),
             config: None,
             store: None,
+            tenant: None,
             state_dir: None,
             own_dirs: None,
         }
@@ -118,6 +120,14 @@ impl StackBuilder {
         }
     }
 
+    /// Says whose stack it is. Only a [`Service`](crate::Service) is told, with each request.
+    pub fn tenant(self, name: impl Into<String>) -> Self {
+        Self {
+            tenant: Some(name.into()),
+            ..self
+        }
+    }
+
     /// Keeps default local state in `dir`, which is created if need be, instead of beside the module.
     /// Give each stack its own.
     pub fn state_dir(self, dir: impl Into<PathBuf>) -> Self {
@@ -151,6 +161,7 @@ impl StackBuilder {
             path,
             policy,
             store,
+            tenant,
             state_dir,
             ..
         } = self;
@@ -169,6 +180,7 @@ impl StackBuilder {
             unpacked,
             policy,
             store,
+            tenant,
             has_state_dir: state_dir.is_some(),
         };
         Ok((opener.into(), dir))
@@ -195,6 +207,7 @@ impl Opener {
             unpacked,
             policy: self.policy.clone(),
             store: self.store.clone(),
+            tenant: self.tenant.clone(),
             has_state_dir: false,
         };
         Ok((opener.into(), copy))

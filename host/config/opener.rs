@@ -16,6 +16,8 @@ pub(crate) struct Opener {
     pub(super) unpacked: Option<Arc<Scratch>>,
     pub(super) policy: Option<Policy>,
     pub store: Option<SharedStore>,
+    /// The embedder's name for whose source it is.
+    pub tenant: Option<String>,
     pub(super) has_state_dir: bool,
 }
 

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::entry::{Entry, Problem};
+use super::entry::{Entry, Problem, Table};
+use crate::http::UrlPattern;
 use crate::os::disk;
 use crate::report::suggest;
+use crate::sandbox::HttpDestination;
 use crate::secret::Source;
 use crate::value::hcl_text;
 
@@ -20,6 +22,8 @@ pub(crate) struct SecretSpec {
     pub to_var: Option<String>,
     /// The name under which the CLI finds it in its environment.
     pub to_env: Option<String>,
+    /// Where a step may send it. By default that is nowhere.
+    pub to_http: HttpDestination,
 }
 
 impl SecretSpec {
@@ -52,9 +56,9 @@ pub(super) fn add(
             (Some(earlier), None) => (earlier.source.clone(), earlier.dir.clone()),
             _ => (source(&table.require("from")?, dir)?, dir.to_owned()),
         };
-        let to = table.section("to", &["var", "env"])?;
-        let (to_var, to_env) = earlier
-            .map(|spec| (spec.to_var, spec.to_env))
+        let to = table.section("to", &["var", "env", "http", "url", "body"])?;
+        let (to_var, to_env, to_http) = earlier
+            .map(|spec| (spec.to_var, spec.to_env, spec.to_http))
             .unwrap_or_default();
         let spec = SecretSpec {
             name: entry.key.to_owned(),
@@ -69,6 +73,7 @@ pub(super) fn add(
                 Some(name) => Some(environment_name(&name)?),
                 None => to_env,
             },
+            to_http: http_destination(&to)?.unwrap_or(to_http),
         };
 
         let same =
@@ -117,6 +122,33 @@ fn source(from: &Entry<'_>, dir: &Path) -> Result<Source, Problem> {
             .problem("must name exactly one source")
             .with_help(example)),
     }
+}
+
+/// Reads `http`, `url` and `body` of a secret's `to`. They go together, also over an extended file's.
+fn http_destination(to: &Table<'_>) -> Result<Option<HttpDestination>, Problem> {
+    if to.get("http").is_none() {
+        return match to.get("url").or(to.get("body")) {
+            Some(part) => Err(part.problem("needs `http` beside it, with the origins")),
+            None => Ok(None),
+        };
+    }
+
+    let origin = |entry: &Entry<'_>| {
+        let origin =
+            entry.pattern(|text| UrlPattern::parse(text.strip_suffix('/').unwrap_or(text)))?;
+        if origin.has_any_host() {
+            Err(entry.problem("must name a host"))
+        } else if !origin.is_confidential() {
+            Err(entry.problem("must use https, unless it is on loopback"))
+        } else {
+            Ok(origin)
+        }
+    };
+    Ok(Some(HttpDestination {
+        origins: to.each("http", origin)?,
+        url: to.flag("url")?,
+        body: to.flag("body")?,
+    }))
 }
 
 fn environment_name(entry: &Entry<'_>) -> Result<String, Problem> {

@@ -28,6 +28,15 @@ impl Reporter {
         Self::new(&self.control.without(is_routine))
     }
 
+    /// A reporter with the same observer and secrets, which no stop reaches.
+    pub fn unstoppable(&self) -> Self {
+        let observer = self.control.observer.clone();
+        Self {
+            control: Control::new(move |event| observer(event)),
+            secrets: self.secrets.clone(),
+        }
+    }
+
     /// Masks the event's texts, and sends it to the observer.
     pub fn emit(&self, mut event: Event) {
         for text in event.texts() {

@@ -16,7 +16,7 @@ use super::{journal, rescue, wire};
 use crate::config::policy_denied;
 use crate::report::Result;
 use crate::run::Draft;
-use crate::{BackendChange, ErrorKind, PlanOptions, Run, RunOptions};
+use crate::{BackendChange, Error, ErrorKind, Operation, PlanOptions, Run, RunOptions};
 
 impl Runner {
     pub async fn init(&mut self, request: wire::Init) -> Reply<wire::Text> {
@@ -190,17 +190,28 @@ impl Instance {
         // With no file, `planCreated` must be false: the controller would go on to a plain apply
         // even when it means to destroy.
         if out.is_empty() {
-            return Ok(planned(
-                run.has_changes(options).await.map_err(failed)?,
-                false,
-            ));
+            run.begin(Operation::Plan);
+            let has_changes = run.conclude_with(run.has_changes(options).await).await;
+            return Ok(planned(has_changes.map_err(failed)?, false));
         }
 
-        let mut draft = run.draft(options).await.map_err(failed)?;
         // A plan that would be denied is not offered for approval. A drift check only looks.
-        if out == PLAN_FILE {
-            draft = run.check(draft).await.map_err(failed)?;
-        }
+        let is_for_approval = out == PLAN_FILE;
+        run.begin(if is_for_approval {
+            Operation::Plan
+        } else {
+            Operation::Drift
+        });
+        let drafting = async {
+            let draft = run.draft(options).await?;
+            run.note_plan(&draft);
+            if is_for_approval {
+                run.check(draft).await
+            } else {
+                Ok(draft)
+            }
+        };
+        let draft = run.conclude_with(drafting.await).await.map_err(failed)?;
 
         let reply = planned(draft.has_changes(), has_content(&draft.json));
         let bytes = draft.sealed.bytes()?;
@@ -225,11 +236,13 @@ impl Session<'_> {
         held: Option<HeldPlan>,
         options: &PlanOptions,
     ) -> Reply<wire::Text> {
-        rescue::require_none(self.cluster, self.source).await?;
-
         let version = self.instance.version;
         let binds_module = self.policy.binds_module();
         let run = self.instance.run()?;
+        run.begin(Operation::applying(options.destroy));
+        run.unless_failed(rescue::require_none(self.cluster, self.source).await)
+            .await?;
+
         let draft = match held {
             Some(HeldPlan {
                 draft: Some(draft),
@@ -240,26 +253,27 @@ impl Session<'_> {
                 draft: Some(loaded),
                 ..
             }) => plan_anew(run, &loaded, options).await.map(Some),
-            Some(HeldPlan { draft: None, .. }) => {
-                return Err(unknown("the plan has not been read"));
-            }
+            Some(HeldPlan { draft: None, .. }) => Err(Error::invalid("the plan has not been read")),
             None if run.applies_remotely() => Ok(None),
             None => run.draft(options).await.map(Some),
         };
 
-        let applied = match draft {
-            Ok(Some(draft)) => journal::apply(self.cluster, self.source, run, draft).await,
+        let mut applied = match draft {
+            Ok(Some(draft)) => {
+                run.note_plan(&draft);
+                journal::apply(self.cluster, self.source, run, draft).await
+            }
             Ok(None) => run.apply_remotely(options).await,
             Err(error) => Err(error),
         };
-
-        let Err(mut error) = applied else {
-            return Ok(wire::Text::ok());
-        };
-        if let ErrorKind::StateNotSaved { rescued } = error.kind() {
-            error = rescue::keep(self.cluster, self.source, rescued).await;
+        if let Err(ErrorKind::StateNotSaved { rescued }) = applied.as_ref().map_err(Error::kind) {
+            applied = Err(rescue::keep(self.cluster, self.source, rescued).await);
         }
-        Err(status::command_failure(rpc, version, error))
+
+        match run.conclude_with(applied).await {
+            Ok(()) => Ok(wire::Text::ok()),
+            Err(error) => Err(status::command_failure(rpc, version, error)),
+        }
     }
 
     fn check_var_files(&self, root: &str) -> Reply<()> {

@@ -89,7 +89,10 @@ impl Source {
         let rescue_dir = self
             .root()
             .with_file_name(format!("rescued_{}_{}", self.namespace, self.name));
-        let builder = Stack::from_dir(self.root()).path(&self.dir).policy(policy);
+        let builder = Stack::from_dir(self.root())
+            .path(&self.dir)
+            .policy(policy)
+            .tenant(&self.namespace);
         builder.own_dirs(self.private.path(), &rescue_dir).open()
     }
 

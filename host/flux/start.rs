@@ -89,12 +89,14 @@ impl Session<'_> {
             backend_settings,
         };
 
-        let options = RunOptions {
+        let mut options = RunOptions {
             workspace: Some(instance.resource.workspace().to_owned()),
             overrides: overrides.into(),
             relaxed: RELAXED,
             ..instance.init.clone().unwrap_or_default()
         };
+        // The controller has this id in its own log.
+        options.context.run_id = (instance.version != Version::V0_9).then(|| instance.id.clone());
         let run = self
             .runtime
             .start_reporting(&stack, &options, &source.reporter)

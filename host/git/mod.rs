@@ -26,6 +26,27 @@ pub(crate) fn top(path: &Path) -> Option<&Path> {
     path.ancestors().find(|dir| dir.join(".git").exists())
 }
 
+/// What a working tree has checked out.
+pub(crate) struct Head {
+    pub commit: String,
+    /// `None` if `HEAD` is detached.
+    pub branch: Option<String>,
+}
+
+/// Returns `None` outside a working tree, and before its first commit.
+pub(crate) async fn head(environment: &Environment, dir: &Path) -> Option<Head> {
+    let arguments = ["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"].map(OsStr::new);
+    let output = Git::offline(environment, top(dir)?).ask(&arguments).await?;
+    let printed = String::from_utf8(output.stdout)
+        .ok()
+        .filter(|_| output.status.success())?;
+    let (commit, reference) = printed.trim_end().split_once('\n')?;
+    Some(Head {
+        commit: commit.to_owned(),
+        branch: reference.strip_prefix("refs/heads/").map(str::to_owned),
+    })
+}
+
 /// Whether the last commit has the file at `path` with just this `content`.
 pub(crate) async fn is_committed(environment: &Environment, path: &Path, content: &[u8]) -> bool {
     let Some((top, below)) = top(path).and_then(|top| Some((top, path.strip_prefix(top).ok()?)))

@@ -1,7 +1,7 @@
 //! HTTP with limits on size and time, which never leaves TLS and never shows a URL's query.
 
 use std::error::Error as _;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind};
 
 const MAX_SILENCE: Duration = Duration::from_secs(60);
 const MAX_TIME: Duration = Duration::from_secs(600);
-const MAX_REDIRECTS: usize = 10;
+pub(crate) const MAX_REDIRECTS: usize = 10;
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
@@ -33,11 +33,20 @@ pub(crate) fn may_follow(origin: &Url, next: &Url) -> bool {
 }
 
 /// Builds a client for requests to `origin`.
+pub(crate) fn client(environment: &Environment, origin: &Url) -> Result<Client> {
+    client_at(environment, origin, &[])
+}
+
+/// As [`client`]. With any `addresses`, it connects to those, and does not look up the origin's name.
 #[expect(
     deprecated,
     reason = "ring has no post-quantum key exchange, and aws-lc is far slower to build"
 )]
-pub(crate) fn client(environment: &Environment, origin: &Url) -> Result<Client> {
+pub(crate) fn client_at(
+    environment: &Environment,
+    origin: &Url,
+    addresses: &[SocketAddr],
+) -> Result<Client> {
     // The provider is named, since an embedder's other crates may bring a second one.
     let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
         rustls::crypto::ring::default_provider(),
@@ -54,6 +63,9 @@ pub(crate) fn client(environment: &Environment, origin: &Url) -> Result<Client> 
         .redirect(Policy::none())
         .connect_timeout(MAX_SILENCE)
         .timeout(MAX_TIME);
+    if let Some(name) = origin.domain().filter(|_| !addresses.is_empty()) {
+        builder = builder.resolve_to_addrs(name, addresses);
+    }
     if !is_loopback(origin) {
         for proxy in proxies(environment) {
             builder = builder.proxy(proxy);
@@ -194,7 +206,7 @@ async fn body_with_progress(
 }
 
 /// The innermost cause, without the URL, whose query may be a credential.
-fn root_cause(error: reqwest::Error) -> String {
+pub(crate) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
     root.map_or_else(|| error.to_string(), ToString::to_string)

@@ -11,7 +11,9 @@ use crate::run::{Preparation, start};
 use crate::runtime::{check_secret, fetch_secret};
 use crate::step::Ledger;
 use crate::step::review::{self, learn_planned_secrets};
-use crate::{Control, Diagnostic, Plan, PlanFile, Review, RunOptions, Runtime, Stack};
+use crate::{
+    Control, Diagnostic, Operation, Plan, PlanFile, Review, RunOptions, Runtime, Stack, StepKind,
+};
 
 /// A plan file, with all that is needed to mask it.
 pub struct Inspection {
@@ -37,7 +39,7 @@ impl Runtime {
         control: &Control,
     ) -> Result<Inspection> {
         let reporter = Reporter::new(control);
-        let mut options = options.clone();
+        let mut options = options.for_operation(Operation::Review);
         let dirs = reporter.clean(stack.dirs(&self.host))?;
 
         let mut warnings = Vec::new();
@@ -136,6 +138,10 @@ impl Inspection {
                 Preparation::begin(runtime, stack, options, flavor, &ledger, reporter).await?;
 
             prepared.learn_secrets().await;
+            prepared
+                .steps
+                .offer_sendable_secrets(stack, &[StepKind::Review])
+                .await;
             prepared.add_found_variables()?;
             for value in raw.sensitive_variables() {
                 reporter.secrets.add(value.node())?;

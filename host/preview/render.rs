@@ -11,7 +11,7 @@ use crate::run::{Inputs, Preparation};
 use crate::sandbox::Offered;
 use crate::secret::{MASK, Secrets};
 use crate::step::{Claims, Ledger};
-use crate::{Control, Json, RunOptions, Runtime, Stack, StepKind};
+use crate::{Control, Json, Operation, RunOptions, Runtime, Stack, StepKind};
 
 /// What a run would give to the CLI. It holds no secret.
 #[derive(Debug, Clone, Serialize)]
@@ -62,8 +62,8 @@ pub struct RenderedFile {
 }
 
 impl Runtime {
-    /// Runs the `vars`, `backend` and `files` steps, with the commands granted to them. It runs no
-    /// CLI, fetches no secret and writes nothing.
+    /// Runs the `vars`, `backend` and `files` steps, with the commands and requests granted to them.
+    /// It runs no CLI and writes nothing, and uses a secret only where one of those steps sends it.
     pub async fn render(
         &self,
         stack: &Stack,
@@ -71,6 +71,7 @@ impl Runtime {
         control: &Control,
     ) -> Result<Rendered> {
         let reporter = Reporter::new(control);
+        let options = &options.for_operation(Operation::Render);
         reporter.clean(render(self, stack, options, &reporter).await)
     }
 }

@@ -208,15 +208,18 @@ pub enum StepKind {
     Review,
     /// Reshapes or exports outputs.
     Outputs,
+    /// Hears how a run ended.
+    Notify,
 }
 
 impl StepKind {
-    pub(crate) const ALL: [Self; 5] = [
+    pub(crate) const ALL: [Self; 6] = [
         Self::Vars,
         Self::Backend,
         Self::Files,
         Self::Review,
         Self::Outputs,
+        Self::Notify,
     ];
 }
 

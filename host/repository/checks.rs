@@ -13,7 +13,7 @@ use crate::run::prepare::outline;
 use crate::run::prepare::outline::Outline;
 use crate::run::{DestroyCheck, DestroyedStack, OutputCache};
 use crate::terraform::Location;
-use crate::{Control, Error, ErrorKind, Event, Runtime, Stack};
+use crate::{Control, Error, ErrorKind, Event, Operation, Runtime, Stack};
 
 /// Why nothing runs, with the directory of the stack that the error is about.
 pub(super) type Refusal = (PathBuf, Error);
@@ -278,7 +278,11 @@ impl Checks<'_> {
             let control = (self.control_for)(&stack.dir);
             let looking = async {
                 self.runtime
-                    .start(stack, &self.options.run, &control)
+                    .start(
+                        stack,
+                        &self.options.run.for_operation(Operation::Read),
+                        &control,
+                    )
                     .await?
                     .has_workspace()
                     .await

@@ -11,8 +11,11 @@ use super::{AllOptions, Outcome, Repository, Status, Task};
 use crate::config::{InputSpec, label};
 use crate::control::{Reporter, graph};
 use crate::report::Result;
-use crate::run::OutputCache;
-use crate::{Control, Error, ErrorKind, Event, Plan, Review, ReviewedRun, Runtime, WithoutState};
+use crate::run::{OutputCache, Unstarted, start};
+use crate::{
+    Control, Error, ErrorKind, Event, Operation, Plan, Review, ReviewedRun, Run, Runtime, Stack,
+    WithoutState,
+};
 
 const AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
@@ -76,7 +79,7 @@ impl Runtime {
         ));
 
         if let Err((dir, error)) = repository.check_on(&self.host) {
-            return all.refuse(repository, dir, error);
+            return all.refuse(repository, dir, error, control).await;
         }
 
         let control_for = |dir: &Path| all.control_for(label(&repository.top, dir), control);
@@ -87,7 +90,7 @@ impl Runtime {
             control_for: &control_for,
         };
         if let Err((dir, error)) = checks.pass(task, &all.claims).await {
-            return all.refuse(repository, &dir, error);
+            return all.refuse(repository, &dir, error, control).await;
         }
 
         // A stack that is not selected is passed through, so that it still keeps the others in
@@ -153,6 +156,16 @@ impl<O: Overseer> SharedRun<O> {
     ) -> Self {
         let stack_graph = &repository.stack_graph;
         let mut options = options.clone();
+        let operation = match task {
+            Task::Plan => Operation::Plan,
+            Task::Apply => Operation::applying(options.plan.destroy),
+            Task::Drift => Operation::Drift,
+            Task::Output => Operation::Output,
+        };
+        options.run = options
+            .run
+            .for_operation(operation)
+            .with_run_id(&runtime.host);
         let output_cache = Arc::new(OutputCache::new(
             stack_graph.clone(),
             &options.run,
@@ -188,7 +201,20 @@ impl<O: Overseer> SharedRun<O> {
 
     /// The outcomes of a run that a check has refused: the stack in `dir` fails, and the rest are
     /// skipped.
-    fn refuse(&self, repository: &Repository, dir: &Path, error: Error) -> Vec<Outcome> {
+    async fn refuse(
+        self: &Arc<Self>,
+        repository: &Repository,
+        dir: &Path,
+        error: Error,
+        control: &Control,
+    ) -> Vec<Outcome> {
+        let stack_graph = &repository.stack_graph;
+        if let Some(index) = stack_graph.position(dir) {
+            let reporter = Reporter::new(&self.control_for(repository.name(index), control));
+            self.announce_unstarted(&stack_graph.stacks[index], Some(&error), &reporter)
+                .await;
+        }
+
         let refused = Outcome {
             status: Status::Failed,
             error: Some(error),
@@ -204,6 +230,45 @@ impl<O: Overseer> SharedRun<O> {
             .map(Outcome::skipped)
             .collect();
         [refused].into_iter().chain(skipped).collect()
+    }
+
+    /// Tells the `notify` steps of a stack that has no run how it has ended.
+    async fn announce_unstarted(&self, stack: &Stack, error: Option<&Error>, reporter: &Reporter) {
+        if self.task != Task::Output {
+            let unstarted = Unstarted {
+                runtime: &self.runtime,
+                options: &self.options.run,
+                stack,
+                reporter,
+            };
+            unstarted.announce(error).await;
+        }
+    }
+
+    /// Starts the stack's run. Returns `None` if it is to be destroyed, and has nothing to destroy.
+    async fn start(&self, stack: &Stack, control: &Control) -> Result<Option<Run>> {
+        let options = &self.options.run;
+        let reporter = Reporter::new(control);
+        let ended =
+            match reporter.clean(start(&self.runtime, stack, options, None, &reporter).await) {
+                Ok(run) => return Ok(Some(run)),
+                // The stacks that it has inputs from may have been destroyed after it, or never
+                // applied. That is no failure if this stack has no state either.
+                Err(error) if self.options.plan.destroy && *error.kind() == ErrorKind::NoState => {
+                    let workspace = options.workspace.as_ref();
+                    let own = self.output_cache.stack_outputs(
+                        &self.runtime,
+                        &stack.dir,
+                        workspace,
+                        &reporter,
+                    );
+                    own.await.and_then(|own| own.map_or(Ok(()), |_| Err(error)))
+                }
+                Err(error) => Err(error),
+            };
+        self.announce_unstarted(stack, ended.as_ref().err(), &reporter)
+            .await;
+        ended.map(|()| None)
     }
 
     /// A control that gives its events to the overseer, as those of `stack`.
@@ -275,25 +340,12 @@ impl<O: Overseer> SharedRun<O> {
         let stack = &self.output_cache.stack_graph.stacks[index];
         let workspace = options.workspace.as_ref();
 
-        let mut run = match self.runtime.start(stack, options, control).await {
-            // The stacks that it has inputs from may have been destroyed after it, or never
-            // applied. That is no failure if this stack has no state either.
-            Err(error) if planning.destroy && *error.kind() == ErrorKind::NoState => {
-                let own = self
-                    .output_cache
-                    .stack_outputs(
-                        &self.runtime,
-                        &stack.dir,
-                        workspace,
-                        &Reporter::new(control),
-                    )
-                    .await?;
-                return own.map_or(Ok(Status::Unchanged), |_| Err(error));
-            }
-            started => started?,
+        let Some(mut run) = self.start(stack, control).await? else {
+            return Ok(Status::Unchanged);
         };
         if let Some(location) = run.location() {
-            self.claims.claim(&stack.dir, location)?;
+            run.unless_failed(self.claims.claim(&stack.dir, location))
+                .await?;
         }
 
         if self.task == Task::Output {
@@ -320,25 +372,25 @@ impl<O: Overseer> SharedRun<O> {
                 Status::Changes
             });
         }
-        if planning.destroy && !run.has_workspace().await? {
+        if planning.destroy && !run.unless_failed(run.has_workspace().await).await? {
+            run.announce(None).await;
             return Ok(Status::Unchanged);
         }
 
-        let planned = run.plan(planning).await?;
-        let plan = outcome.plan.insert(planned.plan().clone());
+        let mut planned = run.plan(planning).await?;
         if self.task == Task::Plan && !planning.destroy {
-            plan.pending_inputs = self.pending_inputs(index, planned.reads_remote_state());
-            let _ = self.changing[index].set(
-                planned
-                    .changed_outputs()
-                    .filter(|_| plan.pending_inputs.is_empty()),
-            );
+            let pending = self.pending_inputs(index, planned.reads_remote_state());
+            let _ =
+                self.changing[index].set(planned.changed_outputs().filter(|_| pending.is_empty()));
+            planned.await_inputs(pending);
         }
 
+        let plan = outcome.plan.insert(planned.plan().clone());
         let has_changes = plan.has_changes || !plan.pending_inputs.is_empty();
         let reviewed = planned.review().await?;
         outcome.review = Some(reviewed.review().clone());
         if self.task == Task::Plan {
+            reviewed.finish(None).await;
             return Ok(if has_changes {
                 Status::Changes
             } else {
@@ -360,19 +412,22 @@ impl<O: Overseer> SharedRun<O> {
         outcome: &mut Outcome,
     ) -> Result<Status> {
         reviewed.check().await?;
-        if has_changes
-            && !control
-                .unless_stopped(self.overseer.approve(
-                    &outcome.stack,
-                    reviewed.plan(),
-                    reviewed.review(),
-                ))
-                .await?
-        {
-            return Err(Error::new(
-                ErrorKind::Stopped,
-                "the plan was not approved; nothing was applied",
-            ));
+        if has_changes {
+            let asking = self
+                .overseer
+                .approve(&outcome.stack, reviewed.plan(), reviewed.review());
+            match control.unless_stopped(asking).await {
+                Ok(true) => {}
+                Ok(false) => {
+                    reviewed.finish(None).await;
+                    let message = "the plan was not approved; nothing was applied";
+                    return Err(Error::new(ErrorKind::Stopped, message));
+                }
+                Err(error) => {
+                    reviewed.finish(Some(&error)).await;
+                    return Err(error);
+                }
+            }
         }
 
         let workspace = self.options.run.workspace.as_ref();

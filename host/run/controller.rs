@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::apply::command;
-use super::{Draft, Journal, start};
+use super::{Draft, Journal, Unstarted, start};
 use crate::control::Reporter;
 use crate::report::Result;
 use crate::step::through_steps;
@@ -15,14 +15,26 @@ use crate::{
 };
 
 impl Runtime {
-    /// As [`start`](Self::start), with the secrets that `reporter` knows already.
+    /// As [`start`](Self::start), with the secrets that `reporter` knows already. A controller does
+    /// not say beforehand what a run is for, but it is always for something that is announced.
     pub(crate) async fn start_reporting(
         &self,
         stack: &Stack,
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Run> {
-        start(self, stack, options, None, reporter).await
+        let options = &options.with_run_id(&self.host);
+        let started = reporter.clean(start(self, stack, options, None, reporter).await);
+        if let Err(error) = &started {
+            let unstarted = Unstarted {
+                runtime: self,
+                stack,
+                options,
+                reporter,
+            };
+            unstarted.announce(Some(error)).await;
+        }
+        started
     }
 }
 
@@ -68,9 +80,18 @@ impl Run {
 
     pub(crate) async fn has_changes(&self, options: &PlanOptions) -> Result<bool> {
         if self.is_remote {
-            return self.cli.plan_remotely(options).await;
+            let has_changes = self.cli.plan_remotely(options).await?;
+            self.note(|notice| notice.has_unseen_changes = has_changes);
+            return Ok(has_changes);
         }
-        Ok(self.draft(options).await?.has_changes())
+        let draft = self.draft(options).await?;
+        self.note_plan(&draft);
+        Ok(draft.has_changes())
+    }
+
+    /// Makes `draft` the plan that `notify` steps hear of.
+    pub(crate) fn note_plan(&self, draft: &Draft) {
+        self.note(|notice| notice.plan = Some(self.summarize(draft)));
     }
 
     /// Fails if a review denies the plan, and reports all else that it found.
@@ -104,7 +125,9 @@ impl Run {
         let unreviewed = self
             .nothing_to_review()
             .ok_or_else(|| Error::invalid("a step must review the plan first"))?;
-        command::apply_remotely(&self.cli, unreviewed, options).await
+        command::apply_remotely(&self.cli, unreviewed, options).await?;
+        self.note(|notice| notice.is_applied = true);
+        Ok(())
     }
 
     /// The plan as `show` prints it, less the run's secrets and what the plan marks anywhere.

@@ -12,6 +12,7 @@
 //! | Save | `save/`, where `tfbox plan` ends | a [`SavedPlan`] |
 //! | Apply | `apply/` | the new state |
 //! | Outputs | `outputs.rs` | what the `outputs` steps leave |
+//! | Notify | `notify.rs`, wherever the run has ended | nothing |
 //!
 //! The other files are not stages:
 //!
@@ -26,6 +27,7 @@ mod apply;
 mod controller;
 mod init;
 mod intent;
+mod notify;
 mod options;
 mod output_cache;
 mod outputs;
@@ -43,6 +45,7 @@ mod state_files;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use apply::{DestroyCheck, DestroyedStack, Journal};
+pub(crate) use notify::Unstarted;
 pub(crate) use options::Relaxations;
 pub use options::{RunOptions, WithoutState};
 pub(crate) use output_cache::OutputCache;
@@ -90,6 +93,7 @@ pub struct Run {
     loses_state: bool,
     /// Whether its backend is a service that may run the CLI itself.
     is_remote: bool,
+    owed: notify::Owed,
     span: Span,
     /// The CLI holds the stack's lock. It is the last field, so that the lock is freed last.
     cli: Cli,

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{ControllerOverrides, OutputCache};
-use crate::os::HostSettings;
+use crate::os::{HostSettings, random_hex};
 use crate::report::Result;
-use crate::{BackendChange, Error, Stack, terraform};
+use crate::{BackendChange, Error, Operation, RunContext, Stack, terraform};
 
 /// How to prepare and initialise a stack. These are the caller's own, so no policy bounds them.
 #[derive(Clone, Default)]
@@ -35,6 +35,13 @@ pub struct RunOptions {
     pub without_state: WithoutState,
     /// The directories, from the stack's, of stacks that a destroy may leave without their inputs.
     pub despite: Vec<PathBuf>,
+    /// What steps are told of the run. Set its `operation` before [`start`](crate::Runtime::start):
+    /// the steps before `init` cannot tell it otherwise, and `notify` steps would not hear of a start
+    /// that fails.
+    ///
+    /// A run with no id gets a random one. The commit, the branch and the actor default to what the
+    /// runtime's environment says, and for a trusted stack, what git does.
+    pub context: RunContext,
     /// Whether the stack is only read, for another's sake.
     pub(crate) is_source: bool,
     /// What a controller adds to the stack. For any other caller it is empty.
@@ -98,6 +105,28 @@ impl RunOptions {
         Ok(())
     }
 
+    /// These options with a run id, so that all that is started with them shares one.
+    pub(crate) fn with_run_id(&self, host: &HostSettings) -> Self {
+        let mut options = self.clone();
+        let named = || {
+            host.environment
+                .text("TFBOX_RUN_ID")
+                .filter(|id| !id.is_empty())
+        };
+        let run_id = &mut options.context.run_id;
+        *run_id = run_id
+            .take()
+            .or_else(|| named().map(str::to_owned))
+            .or_else(|| random_hex().ok());
+        options
+    }
+
+    pub(crate) fn for_operation(&self, operation: Operation) -> Self {
+        let mut options = self.clone();
+        options.context.operation = Some(operation);
+        options
+    }
+
     /// Whether the stack is run or read together with others, which share the caller's flags.
     pub(super) fn is_one_of_many(&self) -> bool {
         self.output_cache.is_some()
@@ -134,6 +163,7 @@ impl fmt::Debug for RunOptions {
             record,
             without_state,
             despite,
+            context,
             is_source: _,
             overrides: _,
             relaxed: _,
@@ -153,6 +183,7 @@ impl fmt::Debug for RunOptions {
             .field("record", record)
             .field("without_state", without_state)
             .field("despite", despite)
+            .field("context", context)
             .finish()
     }
 }

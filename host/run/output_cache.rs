@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 
-use crate::Outputs;
 use crate::config::StackGraph;
 use crate::report::Result;
+use crate::{Outputs, RunContext};
 
 /// The result of reading a source's outputs, which is `None` if it has no state.
 pub(super) type SourceOutputs = Result<Option<Arc<Outputs>>>;
@@ -22,6 +22,8 @@ pub(crate) struct OutputCache {
     /// The caller's `--var-file`.
     pub(super) var_files: Vec<String>,
     pub(super) lock_timeout: Option<Duration>,
+    /// What the steps of a stack that is only read are told.
+    pub(super) context: RunContext,
     /// Held during an `init` that may fill the CLI's plugin cache, if stacks run at once.
     pub(super) init_turn: Option<AsyncMutex<()>>,
     /// Whether to wait for a run that holds a source. One that may be waited for in turn must not.

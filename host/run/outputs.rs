@@ -5,7 +5,7 @@ use tracing::instrument;
 use crate::report::Result;
 use crate::step::through_steps;
 use crate::terraform::StateOutputs;
-use crate::{Outputs, Run};
+use crate::{Operation, Outputs, Run};
 
 impl Run {
     /// Reads the outputs from the state, and takes them through the `outputs` steps. If the state
@@ -16,6 +16,7 @@ impl Run {
 
     #[instrument(name = "outputs", skip_all, parent = &self.span)]
     pub(crate) async fn outputs_if_any(mut self) -> Result<Option<Outputs>> {
+        self.begin(Operation::Output);
         let outputs = async {
             self.cli.require_workspace().await?;
             let Some(from_state) = self.cli.outputs().await? else {
@@ -35,6 +36,12 @@ impl Run {
     /// Reads the outputs for another stack's input, and changes no file. `None` if there is no
     /// state.
     pub(crate) async fn peek_outputs(&mut self) -> Result<Option<Outputs>> {
+        let operation = self
+            .steps
+            .scope_mut()
+            .context
+            .operation
+            .replace(Operation::Read);
         let outputs = async {
             let from_state = if self.cli.has_workspace().await? {
                 self.cli.outputs().await?
@@ -49,6 +56,7 @@ impl Run {
                 .map(Some)
         };
         let outputs = outputs.await;
+        self.steps.scope_mut().context.operation = operation;
         self.cli.reporter.clean(outputs)
     }
 

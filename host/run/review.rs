@@ -6,7 +6,7 @@ use super::Draft;
 use super::plan::PlanFacts;
 use crate::report::Result;
 use crate::step::{dead_rules, review};
-use crate::{Plan, PlannedRun, Review, Run, StepKind};
+use crate::{Error, Plan, PlannedRun, Review, Run, StepKind};
 
 /// A plan that the review steps in force have let through. Nothing else can be applied:
 ///
@@ -36,7 +36,8 @@ impl PlannedRun {
     #[instrument(skip_all, parent = &self.run.span)]
     pub async fn review(self) -> Result<ReviewedRun> {
         let Self { run, draft, facts } = self;
-        let approved = run.cli.reporter.clean(run.approve(draft).await)?;
+        let approved = run.unless_failed(run.approve(draft).await).await?;
+        run.rest();
         Ok(ReviewedRun {
             run,
             approved,
@@ -55,6 +56,17 @@ impl ReviewedRun {
     pub fn review(&self) -> &Review {
         self.approved.review()
     }
+
+    /// Ends a run whose plan is not applied here, and waits for its `notify` steps. They hear that it
+    /// is `planned` or `unchanged`, or with an `error`, that it has `failed`.
+    ///
+    /// Dropping the run does the same as `finish(None)`, in a task of its own.
+    #[instrument(skip_all, parent = &self.run.span)]
+    pub async fn finish(self, error: Option<&Error>) {
+        let masked =
+            error.and_then(|error| self.run.cli.reporter.clean::<()>(Err(error.clone())).err());
+        self.run.announce(masked.as_ref()).await;
+    }
 }
 
 impl Run {
@@ -64,6 +76,8 @@ impl Run {
         let review = review::judge(&self.steps, &draft.raw)
             .await?
             .into_approval()?;
+        // A later review, of a plan that only marks, is not the one that people mean.
+        self.note(|notice| _ = notice.review.get_or_insert_with(|| review.clone()));
         Ok(Approved { draft, review })
     }
 

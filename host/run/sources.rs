@@ -17,7 +17,9 @@ use crate::control::Reporter;
 use crate::os::{HostSettings, Lock};
 use crate::report::Result;
 use crate::runtime::lock_path;
-use crate::{ErrorKind, Event, Json, Output, Outputs, RunOptions, Runtime, Stack, WithoutState};
+use crate::{
+    ErrorKind, Event, Json, Operation, Output, Outputs, RunOptions, Runtime, Stack, WithoutState,
+};
 
 impl OutputCache {
     /// The variables of `options` are for every stack, and so for those that are only read.
@@ -28,6 +30,7 @@ impl OutputCache {
             vars: options.vars.clone(),
             var_files: options.var_files.clone(),
             lock_timeout: options.lock_timeout,
+            context: options.for_operation(Operation::Read).context,
             init_turn: is_parallel.then(AsyncMutex::default),
             waits: true,
         }
@@ -47,6 +50,7 @@ impl OutputCache {
         });
         let options = RunOptions {
             lock_timeout: options.lock_timeout,
+            context: options.context.clone(),
             ..RunOptions::default()
         };
 
@@ -64,6 +68,7 @@ impl OutputCache {
             vars: self.vars.clone(),
             var_files: self.var_files.clone(),
             lock_timeout: self.lock_timeout,
+            context: self.context.clone(),
             without_state: WithoutState::Proceed,
             is_source: true,
             ..RunOptions::default()

@@ -8,7 +8,7 @@ use tracing::{Instrument, Span, info_span};
 
 use super::init::Init;
 use super::prepare::{backend, environment};
-use super::{CliSelector, Inputs, Preparation, intent};
+use super::{CliSelector, Inputs, Preparation, Unstarted, intent};
 use crate::config::StackDirs;
 use crate::control::Reporter;
 use crate::module::Module;
@@ -22,7 +22,7 @@ use crate::step::GeneratedFiles;
 use crate::terraform::{
     self, BackendConfig, Cli, FoundIn, Location, Overrides, SharedFlags, WorkDir,
 };
-use crate::{Control, Error, Flavor, Run, RunOptions, Runtime, Stack};
+use crate::{Control, Error, Flavor, Operation, Run, RunOptions, Runtime, Stack};
 
 impl Runtime {
     /// Fetches the secrets, runs the `vars`, `backend` and `files` steps, and then `init`. Under a
@@ -33,8 +33,39 @@ impl Runtime {
         options: &RunOptions,
         control: &Control,
     ) -> Result<Run> {
-        let reporter = Reporter::new(control);
-        reporter.clean(start(self, stack, options, None, &reporter).await)
+        let reporter = &Reporter::new(control);
+        let options = &options.with_run_id(&self.host);
+        let started = start(self, stack, options, None, reporter).await;
+        self.unless_unstarted(started, stack, options, reporter)
+            .await
+    }
+
+    /// Masks the error of a start that has failed, and announces it if the operation calls for that.
+    pub(super) async fn unless_unstarted<T>(
+        &self,
+        started: Result<T>,
+        stack: &Stack,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<T> {
+        let error = match reporter.clean(started) {
+            Ok(started) => return Ok(started),
+            Err(error) => error,
+        };
+        if options
+            .context
+            .operation
+            .is_some_and(Operation::is_announced)
+        {
+            let unstarted = Unstarted {
+                runtime: self,
+                stack,
+                options,
+                reporter,
+            };
+            unstarted.announce(Some(&error)).await;
+        }
+        Err(error)
     }
 }
 
@@ -133,7 +164,7 @@ impl<'a> Start<'a> {
         } else {
             prepared.unmarked_variables()
         };
-        let run = Run {
+        let mut run = Run {
             runtime: self.runtime.clone(),
             stack: stack.clone(),
             dirs,
@@ -157,10 +188,14 @@ impl<'a> Start<'a> {
             module_digest,
             overrides,
             location,
+            owed: Default::default(),
             span,
             cli,
         };
         run.guard_state_files().await;
+        if let Some(operation) = options.context.operation {
+            run.begin(operation);
+        }
         Ok(run)
     }
 
@@ -216,8 +251,9 @@ impl<'a> Start<'a> {
 
         let secrets = fetch_secrets(&runtime.host, stack, reporter).await?;
         prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
+        prepared.steps.offer_secrets(&secrets);
 
-        let called = match prepared.choose(&secrets).await {
+        let called = match prepared.choose().await {
             Ok(()) => prepared.generate_files(generated, program.flavor).await,
             Err(error) => Err(error),
         };

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use super::helper::own_helper;
 use crate::os::{Environment, HostSettings};
 use crate::report::Result;
-use crate::{Error, Flavor, Runtime};
+use crate::sandbox::Services;
+use crate::{Error, Flavor, Runtime, Service};
 
 /// The settings of a [`Runtime`] that is not built yet. Begin with [`Runtime::builder`].
 #[derive(Debug, Clone, Default)]
@@ -19,6 +20,7 @@ pub struct RuntimeBuilder {
     temp_dir: Option<PathBuf>,
     cli_paths: BTreeMap<&'static str, PathBuf>,
     helper: Option<PathBuf>,
+    services: Services,
 }
 
 impl RuntimeBuilder {
@@ -84,10 +86,24 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Has `service` answer the requests that steps send to `https://NAME.tfbox.internal`. A step needs
+    /// that under `allow.http`, as for any server. A name has lower-case letters, digits and `-`.
+    pub fn service(mut self, name: impl Into<String>, service: impl Service) -> Self {
+        self.services.insert(name.into(), service);
+        self
+    }
+
     /// Builds the runtime. Relative paths are taken from the current directory, as it is now.
     ///
     /// It removes the temporary directories that killed runs have left.
     pub fn build(self) -> Result<Runtime> {
+        if let Some(name) = self.services.unusable_name() {
+            return Err(
+                Error::invalid(format!("a service cannot be called {name:?}"))
+                    .with_help("a name has up to 63 lower-case letters, digits and `-`"),
+            );
+        }
+
         let mut host = HostSettings::new(self.environment.unwrap_or_else(Environment::of_process));
         if let Some(dir) = self.cache_dir {
             host.cache_dir = Some(absolute("cache_dir", dir)?);
@@ -106,7 +122,7 @@ impl RuntimeBuilder {
             None => own_helper(),
         };
 
-        Runtime::with_settings(host)
+        Runtime::with_settings(host, self.services)
     }
 }
 

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 
 use crate::os::{HostSettings, Scratch};
 use crate::report::Result;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, Services};
 use crate::{PlanFile, Stack, StackBuilder};
 
 /// The host's settings, and the sandbox with its compiled steps. Clones share them, and may run many
@@ -29,6 +29,7 @@ use crate::{PlanFile, Stack, StackBuilder};
 pub struct Runtime {
     pub(crate) host: HostSettings,
     pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) services: Services,
     /// Each run has a receiver, until its last CLI or provider has ended.
     pub(crate) activity: watch::Sender<()>,
     #[cfg(feature = "providers")]
@@ -36,11 +37,12 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    fn with_settings(host: HostSettings) -> Result<Self> {
+    fn with_settings(host: HostSettings, services: Services) -> Result<Self> {
         Scratch::sweep(&host.temp_dir);
         Ok(Self {
             sandbox: Arc::new(Sandbox::new(&host)?),
             host,
+            services,
             activity: watch::Sender::new(()),
             #[cfg(feature = "providers")]
             pool: Arc::default(),

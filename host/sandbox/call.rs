@@ -3,15 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 use wasmtime::component::{Instance, ResourceTable};
-use wasmtime::{Store, Trap};
+use wasmtime::{Engine, Store, Trap};
 use wasmtime_wasi::{I32Exit, WasiCtx};
+use wasmtime_wasi_http::WasiHttpCtx;
 
 use super::audit::AuditFull;
+use super::capability::http::{self, Intake, Traffic};
 use super::limits::{Exceeded, Limits, MemoryBudget};
 use super::log::Log;
 use super::state::CallState;
+use super::store_data::StoreData;
 use super::tape::{Tape, Unrecorded};
 use super::transcript::Transcribe;
 use super::wit::types;
@@ -44,10 +48,15 @@ pub(crate) struct Done<T> {
 /// The step's own result, or the trap that ended it.
 pub(super) type Returned<T> = wasmtime::Result<Result<T, String>>;
 
+/// What the SDKs say of a request that the host has refused. The host knows why.
+const DENIED_REQUEST: &str = "the request was denied";
+
+/// A call that has not begun.
 pub(super) struct Call {
-    pub store: Store<CallState>,
+    pub state: CallState,
     step: Arc<Step>,
-    deadline: Instant,
+    wasi: WasiCtx,
+    engine: Engine,
     /// Keeps the epoch advancing for as long as the call exists.
     _ticking: Box<dyn Send>,
 }
@@ -61,8 +70,7 @@ impl Sandbox {
         kind: StepKind,
         given: impl FnOnce() -> StepInput,
     ) -> Result<Call> {
-        let limits = step.limits;
-        let log = Log::new(limits.log);
+        let log = Log::new(step.limits.log);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(log.clone())
             .stderr(log.clone())
@@ -80,8 +88,6 @@ impl Sandbox {
             None => random_hex()?,
         };
 
-        let mut table = ResourceTable::new();
-        table.set_max_capacity(MAX_HANDLES);
         let state = CallState {
             step: step.as_caller().into(),
             scope: scope.clone(),
@@ -94,108 +100,133 @@ impl Sandbox {
             sections: None,
             log,
             refusals: Vec::new(),
-            memory: MemoryBudget::new(limits.memory),
-            wasi: wasi.build(),
-            table,
+            traffic: Traffic::new(step.limits),
+            denied_request: None,
         };
 
         Ok(Call {
-            store: self.limited_store(state, limits),
+            state,
             step: step.clone(),
-            deadline: Instant::now() + limits.time,
+            wasi: wasi.build(),
+            engine: self.engine.clone(),
             _ticking: Box::new(self.ticker.run()),
         })
-    }
-
-    fn limited_store(&self, state: CallState, limits: Limits) -> Store<CallState> {
-        let mut store = Store::new(&self.engine, state);
-        store.limiter(|state| &mut state.memory);
-        store.set_max_component_handles(MAX_HANDLES);
-
-        // A backstop for what one transfer can make the host allocate. It is above the limits, so
-        // that passing one of them is reported by name.
-        let transfer = limits
-            .output
-            .max(limits.file_bytes)
-            .saturating_mul(2)
-            .saturating_add(1 << 20);
-        store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
-
-        // Yielding lets one timeout stop both a loop and a sleep.
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_async_yield_and_update(1);
-        store
     }
 }
 
 impl Call {
-    /// Instantiates the component and runs `invoke`, within the step's time.
-    pub async fn run<T>(
-        &mut self,
-        invoke: impl AsyncFnOnce(&mut Store<CallState>, Instance, types::Call) -> Returned<T>,
-    ) -> Returned<T> {
-        let step = self.step.clone();
-        let call = types::Call {
-            config: step.config.to_string(),
-            context: self.store.data().context(),
-        };
-        let running = async {
-            let instance = step
-                .component
-                .pre
-                .instantiate_async(&mut self.store)
-                .await?;
-            invoke(&mut self.store, instance, call).await
-        };
-
-        match tokio::time::timeout_at(self.deadline, running).await {
-            Ok(returned) if Instant::now() <= self.deadline => returned,
-            _ => Err(Exceeded::Time(step.limits.time).into()),
-        }
-    }
-
-    /// Ends the call. `check` turns what the step returned into what the run may use.
-    pub fn finish<T: Transcribe, U>(
+    /// Instantiates the component and runs `invoke`, within the step's time. `check` turns what the
+    /// step returned into what the run may use.
+    pub async fn run<T: Transcribe, U>(
         self,
-        returned: Returned<T>,
+        invoke: impl AsyncFnOnce(&mut Store<StoreData>, Instance, types::Call) -> Returned<T>,
         check: impl FnOnce(&CallState, T) -> Result<U>,
     ) -> Outcome<U> {
-        let mut state = self.store.into_data();
-        let mut transcript = state.tape.take().map(|tape| tape.transcript);
-        let result = match returned {
-            Ok(Ok(value)) => {
-                if let Some(transcript) = &mut transcript {
-                    transcript.returned = value.transcribe(&state.placeholders);
-                    transcript.files = state.labelled_writes();
-                }
-                check(&state, value).and_then(|value| {
-                    Ok(Done {
-                        value,
-                        files: state.pending_files()?,
-                    })
-                })
-            }
-            Ok(Err(message)) => Err(state.failed(&message)),
-            Err(trap) => Err(state.trapped(&trap)),
+        let Self {
+            state,
+            step,
+            wasi,
+            engine,
+            _ticking,
+        } = self;
+        let deadline = Instant::now() + step.limits.time;
+        let call = types::Call {
+            config: step.config.to_string(),
+            context: state.context(),
         };
 
-        let log = state.log.take(&state.placeholders);
-        Outcome {
-            result,
-            log,
-            refusals: state.refusals,
-            transcript,
-        }
+        let (intake, requests) = Intake::new(state.traffic.budget.clone());
+        let state = Arc::new(Mutex::new(state));
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        let data = StoreData {
+            call: state.clone(),
+            memory: MemoryBudget::new(step.limits.memory),
+            http: WasiHttpCtx::new(),
+            wasi,
+            intake,
+            table,
+        };
+
+        let running = async {
+            let mut store = limited_store(&engine, data, step.limits);
+            let instance = step.component.pre.instantiate_async(&mut store).await?;
+            invoke(&mut store, instance, call).await
+        };
+        let served = async {
+            tokio::select! {
+                biased;
+                trap = http::serve(requests, &state) => Err(trap),
+                returned = running => returned,
+            }
+        };
+        let returned = match tokio::time::timeout_at(deadline, served).await {
+            Ok(returned) if Instant::now() <= deadline => returned,
+            _ => Err(Exceeded::Time(step.limits.time).into()),
+        };
+        state.lock().await.finish(returned, check)
     }
+}
+
+fn limited_store(engine: &Engine, data: StoreData, limits: Limits) -> Store<StoreData> {
+    let mut store = Store::new(engine, data);
+    store.limiter(|data| &mut data.memory);
+    store.set_max_component_handles(MAX_HANDLES);
+
+    // A backstop for what one transfer can make the host allocate. It is above the limits, so
+    // that passing one of them is reported by name.
+    let transfer = limits
+        .output
+        .max(limits.file_bytes)
+        .saturating_mul(2)
+        .saturating_add(1 << 20);
+    store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
+
+    // Yielding lets one timeout stop both a loop and a sleep.
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_async_yield_and_update(1);
+    store
 }
 
 impl CallState {
     fn context(&self) -> String {
-        let Scope {
-            stack, workspace, ..
-        } = &*self.scope;
-        serde_json::json!({ "step": self.step.name, "stack": stack, "workspace": workspace })
-            .to_string()
+        let scope = &*self.scope;
+        let mut context = serde_json::json!(scope.context);
+        context["step"] = self.step.name.clone().into();
+        context["stack"] = scope.stack.clone().into();
+        context["workspace"] = scope.workspace.clone().into();
+        context.to_string()
+    }
+
+    fn finish<T: Transcribe, U>(
+        &mut self,
+        returned: Returned<T>,
+        check: impl FnOnce(&Self, T) -> Result<U>,
+    ) -> Outcome<U> {
+        let mut transcript = self.tape.take().map(|tape| tape.transcript);
+        let result = match returned {
+            Ok(Ok(value)) => {
+                if let Some(transcript) = &mut transcript {
+                    transcript.returned = value.transcribe(&self.placeholders);
+                    transcript.files = self.labelled_writes();
+                }
+                check(self, value).and_then(|value| {
+                    Ok(Done {
+                        value,
+                        files: self.pending_files()?,
+                    })
+                })
+            }
+            Ok(Err(message)) => Err(self.failed(message)),
+            Err(trap) => Err(self.trapped(&trap)),
+        };
+
+        Outcome {
+            result,
+            log: self.log.take(&self.placeholders),
+            refusals: std::mem::take(&mut self.refusals),
+            transcript,
+        }
     }
 
     fn labelled_writes(&self) -> BTreeMap<String, Vec<u8>> {
@@ -206,7 +237,11 @@ impl CallState {
             .collect()
     }
 
-    fn failed(&mut self, message: &str) -> Error {
+    fn failed(&mut self, mut message: String) -> Error {
+        if let Some(reason) = &self.denied_request {
+            message = message.replacen(DENIED_REQUEST, reason, 1);
+        }
+
         // A step that passes on a refusal fails with that refusal, and its remedy.
         let cause = self
             .refusals
@@ -218,7 +253,7 @@ impl CallState {
             None => None,
         };
 
-        let message = self.log.shorten(message, &self.placeholders);
+        let message = self.log.shorten(&message, &self.placeholders);
         self.step.failure(&message).with_help(help)
     }
 

@@ -6,13 +6,13 @@ use wasmtime::component::InstancePre;
 use wasmtime::component::types::ComponentItem;
 
 use super::outline::Outline;
-use super::state::CallState;
+use super::store_data::StoreData;
 use crate::StepKind;
 
 /// A component whose imports and exports have been checked.
 #[derive(Clone)]
 pub(crate) struct Component {
-    pub(super) pre: InstancePre<CallState>,
+    pub(super) pre: InstancePre<StoreData>,
     pub outline: Arc<Outline>,
     /// SHA-256 of its bytes.
     pub digest: String,

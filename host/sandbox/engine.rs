@@ -12,7 +12,7 @@ use super::compiler::{self, CompileLimits, Compiler};
 use super::component::Component;
 use super::engine_config::engine_config;
 use super::outline::{Outline, Unfit};
-use super::state::CallState;
+use super::store_data::StoreData;
 use super::ticker::Ticker;
 use super::{precompiled, wit};
 use crate::control::Reporter;
@@ -29,7 +29,7 @@ pub(crate) struct Sandbox {
     pub host: HostSettings,
     pub(super) engine: Engine,
     pub(super) ticker: Ticker,
-    linker: Linker<CallState>,
+    linker: Linker<StoreData>,
     cache: Result<Cache, String>,
     compiler: Compiler,
     loaded: Mutex<HashMap<String, Component>>,
@@ -45,6 +45,7 @@ impl Sandbox {
         let mut linker = Linker::new(&engine);
         // Language runtimes import all of WASI. Each call's context gives it nothing to reach.
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         wit::AnyStep::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         Ok(Self {
             ticker: Ticker::start(engine.clone())?,
@@ -172,7 +173,7 @@ impl Sandbox {
         &self,
         compiled: &wasmtime::component::Component,
         outline: &Outline,
-    ) -> wasmtime::Result<InstancePre<CallState>> {
+    ) -> wasmtime::Result<InstancePre<StoreData>> {
         let pre = self.linker.instantiate_pre(compiled)?;
         for kind in &outline.kinds {
             match kind {
@@ -181,6 +182,7 @@ impl Sandbox {
                 StepKind::Files => wit::files::GuestIndices::new(&pre).map(drop)?,
                 StepKind::Review => wit::review::GuestIndices::new(&pre).map(drop)?,
                 StepKind::Outputs => wit::outputs::GuestIndices::new(&pre).map(drop)?,
+                StepKind::Notify => wit::notify::GuestIndices::new(&pre).map(drop)?,
             }
         }
         Ok(pre)

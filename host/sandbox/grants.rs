@@ -3,7 +3,7 @@
 use globset::GlobSet;
 
 use super::capability::fs::glob;
-use super::{CommandPattern, PathGlob, VariableGrant};
+use super::{CommandPattern, HttpGrant, PathGlob, VariableGrant};
 use crate::value::json;
 
 /// A step's `allow` table. The default allows nothing.
@@ -15,6 +15,7 @@ pub(crate) struct Grants {
     pub exec: Vec<CommandPattern>,
     pub exec_unconfined: Vec<CommandPattern>,
     pub env: Vec<VariableGrant>,
+    pub http: Vec<HttpGrant>,
     pub secrets: Vec<String>,
     pub sensitive: Vec<NameGlob>,
     pub plan_values: bool,

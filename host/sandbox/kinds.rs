@@ -6,9 +6,10 @@ use super::limits::Exceeded;
 use super::state::CallState;
 use super::step_thread::off_executor;
 use super::values::{BackendChoice, Offered, OutputChanges, Sections};
-use super::wit::{backend, files, outputs, review, types, vars};
+use super::wit::{backend, files, notify, outputs, review, types, vars};
 use super::{Assigned, Outcome, Refusal, Sandbox, Scope, Step, StepInput, grants};
 use crate::report::Result;
+use crate::secret::Held;
 use crate::value::hcl_text;
 use crate::{Finding, FindingSeverity, Json, StepKind};
 
@@ -24,19 +25,18 @@ impl Sandbox {
         let mut call = self.call(step, scope, StepKind::Vars, || {
             StepInput::new(StepKind::Vars, so_far)
         })?;
-        let variables = call.store.data_mut().variables(so_far);
+        let variables = call.state.variables(so_far);
         let indices = vars::GuestIndices::new(&step.component.pre);
 
-        off_executor(async move {
-            let returned = call.run(async move |store, instance, call| {
+        off_executor(call.run(
+            async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
                     .call_run(store, &call, &variables)
                     .await
-            });
-            let returned = returned.await;
-            call.finish(returned, CallState::assigned)
-        })
+            },
+            CallState::assigned,
+        ))
         .await
     }
 
@@ -47,7 +47,7 @@ impl Sandbox {
         r#type: Option<&str>,
         settings: &[Offered<'_>],
     ) -> Result<Outcome<Option<BackendChoice>>> {
-        let mut call = self.call(step, scope, StepKind::Backend, || StepInput {
+        let call = self.call(step, scope, StepKind::Backend, || StepInput {
             backend: r#type.map(str::to_owned),
             ..StepInput::new(StepKind::Backend, settings)
         })?;
@@ -61,20 +61,19 @@ impl Sandbox {
         };
         let indices = backend::GuestIndices::new(&step.component.pre);
 
-        off_executor(async move {
-            let returned = call.run(async move |store, instance, call| {
+        off_executor(call.run(
+            async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
                     .call_run(store, &call, &current)
                     .await
-            });
-            let returned = returned.await;
-            call.finish(returned, |state, choice| {
+            },
+            |state, choice| {
                 choice
                     .map(|choice| state.backend_choice(choice))
                     .transpose()
-            })
-        })
+            },
+        ))
         .await
     }
 
@@ -87,19 +86,18 @@ impl Sandbox {
         let mut call = self.call(step, scope, StepKind::Files, || {
             StepInput::new(StepKind::Files, variables)
         })?;
-        let variables = call.store.data_mut().variables(variables);
+        let variables = call.state.variables(variables);
         let indices = files::GuestIndices::new(&step.component.pre);
 
-        off_executor(async move {
-            let returned = call.run(async move |store, instance, call| {
+        off_executor(call.run(
+            async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
                     .call_run(store, &call, &variables)
                     .await
-            });
-            let returned = returned.await;
-            call.finish(returned, |_, ()| Ok(()))
-        })
+            },
+            |_, ()| Ok(()),
+        ))
         .await
     }
 
@@ -116,22 +114,21 @@ impl Sandbox {
             ..StepInput::new(StepKind::Review, [])
         })?;
         if step.grants.plan_values {
-            call.store.data().audit("plan_values", "", true);
+            call.state.audit("plan_values", "", true);
         }
-        call.store.data_mut().sections = sections;
+        call.state.sections = sections;
         let indices = review::GuestIndices::new(&step.component.pre);
         let view = view.to_owned();
 
-        off_executor(async move {
-            let returned = call.run(async move |store, instance, call| {
+        off_executor(call.run(
+            async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
                     .call_run(store, &call, &view)
                     .await
-            });
-            let returned = returned.await;
-            call.finish(returned, CallState::findings)
-        })
+            },
+            CallState::findings,
+        ))
         .await
     }
 
@@ -151,27 +148,55 @@ impl Sandbox {
         })?;
         let output = |(offered, r#type): &(Offered<'_>, Json)| outputs::Output {
             name: offered.name.to_owned(),
-            value: call.store.data_mut().show(offered),
+            value: call.state.show(offered),
             type_: r#type.to_string(),
             sensitive: offered.sensitive,
         };
         let so_far: Vec<_> = so_far.iter().map(output).collect();
         let indices = outputs::GuestIndices::new(&step.component.pre);
 
-        off_executor(async move {
-            let returned = call.run(async move |store, instance, call| {
+        off_executor(call.run(
+            async move |store, instance, call| {
                 indices?
                     .load(&mut *store, &instance)?
                     .call_run(store, &call, &so_far)
                     .await
-            });
-            let returned = returned.await;
-            call.finish(returned, |state, outputs::Changes { set, remove }| {
+            },
+            |state, outputs::Changes { set, remove }| {
                 let set = state.assigned(set)?;
                 state.check_identifiers(set.iter().map(|output| &*output.name), "an output")?;
                 Ok(OutputChanges { set, remove })
-            })
-        })
+            },
+        ))
+        .await
+    }
+
+    /// Calls a `notify` step. `notice` is JSON that holds no secret.
+    pub async fn notify(
+        &self,
+        step: &Arc<Step>,
+        scope: &Arc<Scope>,
+        notice: &str,
+    ) -> Result<Outcome<()>> {
+        let call = self.call(step, scope, StepKind::Notify, || StepInput {
+            view: notice.to_owned(),
+            ..StepInput::new(StepKind::Notify, [])
+        })?;
+        if step.grants.plan_values {
+            call.state.audit("plan_values", "", true);
+        }
+        let indices = notify::GuestIndices::new(&step.component.pre);
+        let notice = notice.to_owned();
+
+        off_executor(call.run(
+            async move |store, instance, call| {
+                indices?
+                    .load(&mut *store, &instance)?
+                    .call_run(store, &call, &notice)
+                    .await
+            },
+            |_, ()| Ok(()),
+        ))
         .await
     }
 }
@@ -198,7 +223,11 @@ impl CallState {
         }
 
         self.audit("sensitive", offered.name, true);
-        let placeholder = self.placeholders.issue(offered.name, offered.value);
+        let placeholder = self.placeholders.issue(Held {
+            name: offered.name.to_owned(),
+            value: offered.value.clone(),
+            is_declared: false,
+        });
         Some(Json::string(&placeholder).to_string())
     }
 

@@ -13,7 +13,8 @@ pub(crate) struct Limits {
     pub time: Duration,
     /// Bytes in all of the instance's memories and tables.
     pub memory: u64,
-    /// Bytes of the result, of one file that is read, and of each output of one program.
+    /// Bytes of the result, of one file that is read, of each output of one program, and of all
+    /// requests and replies together.
     pub output: u64,
     /// Bytes of log. What is over is dropped.
     pub log: u64,
@@ -21,6 +22,8 @@ pub(crate) struct Limits {
     pub files: u64,
     /// Bytes in all files written.
     pub file_bytes: u64,
+    /// HTTP requests, with those that follow redirects.
+    pub requests: u64,
 }
 
 impl Default for Limits {
@@ -32,6 +35,7 @@ impl Default for Limits {
             log: 1 << 20,
             files: 1000,
             file_bytes: 64 << 20,
+            requests: 1000,
         }
     }
 }
@@ -42,6 +46,7 @@ pub(super) enum Exceeded {
     Time(Duration),
     Memory(u64),
     Output(u64),
+    Requests(u64),
     Files(u64),
     FileBytes(u64),
 }
@@ -52,6 +57,7 @@ impl Exceeded {
             Self::Time(time) => ("time", humantime::format_duration(time).to_string()),
             Self::Memory(bytes) => ("memory", ByteSize(bytes).to_string()),
             Self::Output(bytes) => ("output", ByteSize(bytes).to_string()),
+            Self::Requests(count) => ("requests", count.to_string()),
             Self::Files(count) => ("files", count.to_string()),
             Self::FileBytes(bytes) => ("file_bytes", ByteSize(bytes).to_string()),
         }

@@ -77,8 +77,7 @@ impl Outline {
         if minor(&self.version) > minor(WIT_VERSION) {
             return self.other_version(&format!(": {cause:#}"));
         }
-        let help =
-            "a step may import tfbox:step and WASI 0.2, less wasi:http; build it without the rest";
+        let help = "a step may import tfbox:step and WASI 0.2; build it without the rest";
         Unfit {
             problem: format!("{cause:#}"),
             help: help.to_owned(),
@@ -173,6 +172,11 @@ impl Outline {
             help: format!("upgrade tfbox, or build the step against tfbox:step@{WIT_VERSION}"),
         }
     }
+}
+
+/// The kinds of step that a component exports, or none if it is no step.
+pub(crate) fn kinds_of(component: &[u8]) -> Vec<StepKind> {
+    Outline::read(component).map_or(Vec::new(), |outline| outline.kinds)
 }
 
 impl About {

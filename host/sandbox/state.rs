@@ -5,12 +5,10 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use wasmtime::component::ResourceTable;
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
-
 use super::audit::{Audit, AuditEntry};
+use super::capability::http::Traffic;
 use super::grants::{Grants, Refusal};
-use super::limits::{Exceeded, Limits, MemoryBudget};
+use super::limits::{Exceeded, Limits};
 use super::log::Log;
 use super::scope::Scope;
 use super::tape::Tape;
@@ -31,6 +29,8 @@ const MAX_AUDITED_BYTES: usize = 64 << 10;
 /// The step that is being called, as its capabilities see it.
 pub(super) struct Caller {
     pub name: String,
+    /// The digest of its component.
+    pub sha256: String,
     pub is_shorthand: bool,
     pub grants: Grants,
     pub limits: Limits,
@@ -72,9 +72,9 @@ pub(super) struct CallState {
     pub tape: Option<Tape>,
     /// What the step was refused, for the user.
     pub refusals: Vec<Refusal>,
-    pub memory: MemoryBudget,
-    pub wasi: WasiCtx,
-    pub table: ResourceTable,
+    pub traffic: Traffic,
+    /// Why the last request was refused. `wasi:http` has no way to tell the step.
+    pub denied_request: Option<String>,
 }
 
 impl CallState {
@@ -195,15 +195,4 @@ fn is_huge_number(token: &str) -> bool {
         .map_or("", |(_, digits)| digits.trim_start_matches(['+', '-', '0']));
     token.starts_with(|first| matches!(first, '-' | '0'..='9'))
         && (token.len() > 1000 || exponent.len() > 3)
-}
-
-impl types::Host for CallState {}
-
-impl WasiView for CallState {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView {
-            ctx: &mut self.wasi,
-            table: &mut self.table,
-        }
-    }
 }

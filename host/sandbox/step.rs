@@ -47,6 +47,7 @@ impl Step {
     pub(super) fn as_caller(&self) -> Caller {
         Caller {
             name: self.name.clone(),
+            sha256: self.component.digest.clone(),
             is_shorthand: self.is_shorthand,
             grants: self.grants.clone(),
             limits: self.limits,

@@ -17,8 +17,18 @@ pub(crate) struct Transcript {
     pub returned: Vec<(&'static str, Json)>,
     /// What the step wrote, by the path from the stack's directory.
     pub files: BTreeMap<String, Vec<u8>>,
+    /// The HTTP requests that the step made, also those that were refused.
+    pub requests: Vec<SentRequest>,
     /// Whether a replay ended because the step asked for something new.
     pub has_strayed: bool,
+}
+
+pub(crate) struct SentRequest {
+    /// The method and the URL.
+    pub line: String,
+    /// Each header as `name: value`, in order.
+    pub headers: Vec<String>,
+    pub body: Vec<u8>,
 }
 
 /// A step's input, less the values of secrets.
@@ -30,7 +40,7 @@ pub(crate) struct StepInput {
     /// The types of the outputs, by name.
     pub types: BTreeMap<String, Json>,
     pub backend: Option<String>,
-    /// The masked plan.
+    /// The masked plan, or the notice.
     pub view: String,
 }
 
@@ -42,6 +52,7 @@ impl Transcript {
             exchanges: Some(Vec::new()),
             returned: Vec::new(),
             files: BTreeMap::new(),
+            requests: Vec::new(),
             has_strayed: false,
         }
     }

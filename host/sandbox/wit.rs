@@ -14,6 +14,7 @@ wasmtime::component::bindgen!({
             export tfbox:step/files@1.2.0;
             export tfbox:step/review@1.2.0;
             export tfbox:step/outputs@1.2.0;
+            export tfbox:step/notify@1.2.0;
         }
     ",
     world: "tfbox:host/any-step",
@@ -21,5 +22,5 @@ wasmtime::component::bindgen!({
     exports: { default: async },
 });
 
-pub(crate) use self::exports::tfbox::step::{backend, files, outputs, review, vars};
+pub(crate) use self::exports::tfbox::step::{backend, files, notify, outputs, review, vars};
 pub(crate) use self::tfbox::step::{fs, log, process, secrets, sections, types};

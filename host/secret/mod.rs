@@ -13,7 +13,7 @@ mod store;
 pub(crate) use forms::Encoding;
 pub(crate) use known::{Secrets, is_ordinary, is_searchable};
 pub(crate) use matcher::MIN_LENGTH;
-pub(crate) use placeholder::{FillError, Placeholders};
+pub(crate) use placeholder::{FillError, Held, Placeholders};
 pub(crate) use redactor::Redactor;
 pub(crate) use source::Source;
 pub use store::SecretStore;

@@ -4,6 +4,7 @@
 //! value, and a digit for its encoding (0 for none).
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
@@ -16,12 +17,22 @@ use crate::value::json::{self, token_text};
 const PREFIX: &str = "tfbox_secret_";
 const INDEX_DIGITS: usize = 6;
 
+#[derive(Clone)]
 pub(crate) struct Placeholders {
     random: String,
-    /// Each secret, with the name that it was asked for or offered under.
-    values: Vec<(String, Json)>,
+    values: Vec<Held>,
     /// Finds the random part, also after a change of case or base64. Built with the first value.
     finder: Option<AhoCorasick>,
+}
+
+/// What a placeholder stands for.
+#[derive(Clone)]
+pub(crate) struct Held {
+    /// The name that it was asked for or offered under.
+    pub name: String,
+    pub value: Json,
+    /// Whether it is one of `[secrets]`, and not a sensitive variable or output.
+    pub is_declared: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -41,6 +52,9 @@ pub(crate) struct Filled<T> {
     pub has_secret: bool,
 }
 
+/// A placeholder in a text: its span, the index of its value, and its encoding.
+type Found = (Range<usize>, usize, Option<Encoding>);
+
 impl Placeholders {
     /// `random` is as from [`random_hex`].
     pub fn new(random: String) -> Self {
@@ -51,7 +65,7 @@ impl Placeholders {
         }
     }
 
-    pub fn issue(&mut self, name: &str, value: &Json) -> String {
+    pub fn issue(&mut self, held: Held) -> String {
         self.finder.get_or_insert_with(|| {
             let traces = forms::within_base64(&self.random).chain([self.random.clone()]);
             let finder = AhoCorasick::builder()
@@ -59,7 +73,7 @@ impl Placeholders {
                 .build(traces);
             finder.expect("four short patterns always fit")
         });
-        self.values.push((name.to_owned(), value.clone()));
+        self.values.push(held);
         self.name(self.values.len() - 1, 0)
     }
 
@@ -87,7 +101,7 @@ impl Placeholders {
 
     /// For test cases and recordings: writes `<secret NAME>`, or `<secret NAME as ENCODING>`.
     pub fn label(&self, text: &[u8]) -> Vec<u8> {
-        let labelled = self.replace(text, usize::MAX, |(name, _), encoding| {
+        let labelled = self.replace(text, usize::MAX, |Held { name, .. }, encoding| {
             let encoding = encoding
                 .map(|encoding| format!(" as {encoding:?}").to_lowercase())
                 .unwrap_or_default();
@@ -96,11 +110,53 @@ impl Placeholders {
         labelled.map_or_else(|_| text.to_owned(), |filled| filled.value)
     }
 
+    /// The secrets whose placeholders are in `text`, each once.
+    pub fn held_in(&self, text: &[u8]) -> Result<Vec<&Held>, FillError> {
+        let mut indices = BTreeSet::new();
+        for found in self.find(text) {
+            indices.insert(found?.1);
+        }
+        Ok(indices
+            .into_iter()
+            .map(|index| &self.values[index])
+            .collect())
+    }
+
+    /// The secret, if `text` is exactly one placeholder with no encoding.
+    pub fn held_by(&self, text: &str) -> Option<&Held> {
+        Some(&self.values[self.plain(text)?])
+    }
+
+    /// The same placeholders, which stand for what `other` gives, where it gives anything.
+    pub fn standing_for(&self, other: impl Fn(&Held) -> Option<Json>) -> Self {
+        let mut changed = self.clone();
+        for held in &mut changed.values {
+            if let Some(value) = other(held) {
+                held.value = value;
+            }
+        }
+        changed
+    }
+
     pub fn fill(&self, text: &[u8], budget: usize) -> Result<Filled<Vec<u8>>, FillError> {
-        self.replace(text, budget, |(_, value), encoding| match encoding {
-            None => Ok(value.to_text()),
-            Some(encoding) => encoding.apply(value).map(Cow::from).ok_or(FillError::Nul),
-        })
+        self.fill_as(text, budget, None)
+    }
+
+    /// As [`fill`](Self::fill), with `default` for the placeholders that have no encoding.
+    pub fn fill_as(
+        &self,
+        text: &[u8],
+        budget: usize,
+        default: Option<Encoding>,
+    ) -> Result<Filled<Vec<u8>>, FillError> {
+        self.replace(
+            text,
+            budget,
+            |Held { value, .. }, encoding| match encoding.or(default) {
+                None => Ok(value.to_text()),
+                Some(encoding) => encoding.apply(value).map(Cow::from).ok_or(FillError::Nul),
+            },
+        )
     }
 
     /// Returns JSON text, in which a string that was one plain placeholder has the secret's type.
@@ -112,7 +168,7 @@ impl Placeholders {
             if has_secret && self.are_in(token.as_bytes()) {
                 let text = token_text(token);
                 match self.plain(&text).filter(|_| tokens.peek() != Some(&":")) {
-                    Some(index) => filled.push_str(self.values[index].1.as_str()),
+                    Some(index) => filled.push_str(self.values[index].value.as_str()),
                     None => {
                         let bytes = self.fill(text.as_bytes(), budget)?.value;
                         filled.push_str(&json::quote(&String::from_utf8_lossy(&bytes)));
@@ -143,8 +199,8 @@ impl Placeholders {
         }
     }
 
-    /// Reads the placeholder at `start`: its span, the index of its value, and its encoding.
-    fn parse(&self, text: &[u8], start: usize) -> Option<(Range<usize>, usize, Option<Encoding>)> {
+    /// Reads the placeholder at `start`.
+    fn parse(&self, text: &[u8], start: usize) -> Option<Found> {
         let rest = text.get(start..)?.strip_prefix(PREFIX.as_bytes())?;
         let rest = rest
             .strip_prefix(self.random.as_bytes())?
@@ -159,28 +215,40 @@ impl Placeholders {
         (index < self.values.len()).then_some((start..text.len() - rest.len(), index, encoding))
     }
 
+    fn find(&self, text: &[u8]) -> impl Iterator<Item = Result<Found, FillError>> {
+        let mut done = 0;
+        let traces = self
+            .finder
+            .iter()
+            .flat_map(move |finder| finder.find_iter(text));
+        traces.map(move |trace| {
+            let start = trace
+                .start()
+                .checked_sub(PREFIX.len())
+                .filter(|&start| start >= done);
+            let found = start
+                .and_then(|start| self.parse(text, start))
+                .ok_or(FillError::Altered)?;
+            done = found.0.end;
+            Ok(found)
+        })
+    }
+
     fn replace(
         &self,
         text: &[u8],
         budget: usize,
-        with: impl Fn(&(String, Json), Option<Encoding>) -> Result<Cow<'_, str>, FillError>,
+        with: impl Fn(&Held, Option<Encoding>) -> Result<Cow<'_, str>, FillError>,
     ) -> Result<Filled<Vec<u8>>, FillError> {
         let mut value = Vec::new();
         let mut done = 0;
-        if let Some(finder) = &self.finder {
-            for trace in finder.find_iter(text) {
-                let start = trace
-                    .start()
-                    .checked_sub(PREFIX.len())
-                    .filter(|&start| start >= done);
-                let parsed = start.and_then(|start| self.parse(text, start));
-                let (span, index, encoding) = parsed.ok_or(FillError::Altered)?;
-                value.extend(&text[done..span.start]);
-                value.extend(with(&self.values[index], encoding)?.as_bytes());
-                done = span.end;
-                if value.len() > budget {
-                    return Err(FillError::TooLarge);
-                }
+        for found in self.find(text) {
+            let (span, index, encoding) = found?;
+            value.extend(&text[done..span.start]);
+            value.extend(with(&self.values[index], encoding)?.as_bytes());
+            done = span.end;
+            if value.len() > budget {
+                return Err(FillError::TooLarge);
             }
         }
 
@@ -204,7 +272,11 @@ mod tests {
 
     fn holding(json: &str) -> (Placeholders, String) {
         let mut placeholders = Placeholders::new(random_hex().unwrap());
-        let placeholder = placeholders.issue("name", &Json::parse(json).unwrap());
+        let placeholder = placeholders.issue(Held {
+            name: "name".to_owned(),
+            value: Json::parse(json).unwrap(),
+            is_declared: true,
+        });
         (placeholders, placeholder)
     }
 

@@ -35,6 +35,14 @@ pub(crate) struct Entry {
 }
 
 impl Ledger {
+    pub fn empty() -> Self {
+        Self {
+            version: VERSION,
+            backend_settings: false,
+            files: BTreeMap::new(),
+        }
+    }
+
     /// Reads the stack's ledger, which is empty if there is no file yet.
     pub fn read(stack: &Stack, dirs: &StackDirs) -> Result<Self> {
         let path = dirs.private.join(NAME);
@@ -48,11 +56,7 @@ impl Ledger {
                     remedy,
                 )
             }
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self {
-                version: VERSION,
-                backend_settings: false,
-                files: BTreeMap::new(),
-            }),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Self::empty()),
             Err(cause) => Err(Error::file("read", &path, cause)),
         }
     }

@@ -1,8 +1,10 @@
 //! Loads a stack's steps and calls them. It also keeps what the calls leave: files and recordings.
 
+pub(crate) mod context;
 pub(crate) mod dead_rules;
 mod generated;
 mod ledger;
+mod notice;
 mod outputs;
 pub(crate) mod protected_paths;
 mod ready;
@@ -17,6 +19,7 @@ mod standalone;
 
 pub(crate) use generated::{Claims, GeneratedFiles};
 pub(crate) use ledger::Ledger;
+pub(crate) use notice::Notice;
 pub(crate) use outputs::through_steps;
 pub use outputs::{Output, Outputs};
 pub(crate) use ready::{ReadyStep, audit_of_refusal};

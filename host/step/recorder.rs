@@ -56,6 +56,17 @@ impl Recorder {
         })
     }
 
+    /// A recorder that knows what this one does, and holds none of its calls.
+    pub fn with_no_calls(&self) -> Self {
+        Self {
+            dir: self.dir.clone(),
+            secret_variables: self.secret_variables.clone(),
+            doubt: self.doubt.clone(),
+            marked: self.marked.clone(),
+            held: Mutex::default(),
+        }
+    }
+
     pub fn learn_marks(&self, plan: &RawPlan, secrets: &Secrets) {
         self.marked.get_or_init(|| plan.marked(secrets));
     }

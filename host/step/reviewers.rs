@@ -8,7 +8,7 @@ use super::{dead_rules, protected_paths, review};
 use crate::control::Reporter;
 use crate::plan::RawPlan;
 use crate::report::Result;
-use crate::{Review, Runtime, Stack};
+use crate::{Review, Runtime, Stack, StepKind};
 
 pub(crate) struct Reviewers(Steps);
 
@@ -27,6 +27,9 @@ impl Reviewers {
 
         let mut steps = Steps::new(runtime, stack, protected_paths, reporter);
         steps.add(stack, &listed).await?;
+        steps
+            .offer_sendable_secrets(stack, &[StepKind::Review])
+            .await;
         Ok(Self(steps))
     }
 

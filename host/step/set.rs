@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::notice::Notice;
 use super::ready::ReadyStep;
 use super::recorder::Recorder;
 use crate::case::Trial;
 use crate::config::steps::StepSpec;
 use crate::control::Reporter;
 use crate::report::Result;
+use crate::runtime::fetch_secret;
 use crate::sandbox::{
-    Assigned, BackendChoice, Done, Offered, Outcome, OutputChanges, PendingFile, ProtectedPaths,
-    Refusal, Sandbox, Scope, Sections, Step,
+    Assigned, BackendChoice, Done, Network, Offered, Outcome, OutputChanges, PendingFile,
+    ProtectedPaths, Refusal, Sandbox, Scope, Sections, Step,
 };
 use crate::secret::Secrets;
-use crate::{Control, Event, Finding, Json, LogLevel, Runtime, Stack, StepKind};
+use crate::{Control, Event, Finding, Json, LogLevel, RunContext, Runtime, Stack, StepKind};
 
 pub(crate) struct Steps {
     sandbox: Arc<Sandbox>,
@@ -34,13 +36,24 @@ impl Steps {
         protected_paths: ProtectedPaths,
         reporter: &Reporter,
     ) -> Self {
+        let destinations = stack
+            .secrets
+            .iter()
+            .map(|secret| (secret.name.clone(), (secret.to_http.clone(), None)));
         let scope = Scope {
             host: runtime.host.clone(),
             protected_paths,
             stack: stack.name.clone(),
             workspace: "default".to_owned(),
+            context: RunContext::default(),
             secrets: BTreeMap::new(),
             known_secrets: reporter.secrets.clone(),
+            network: Network {
+                is_bounded: !stack.trust.is_full(),
+                secrets: Some(destinations.collect()),
+                services: runtime.services.clone(),
+                tenant: stack.opener.tenant.clone(),
+            },
         };
         Self {
             sandbox: runtime.sandbox.clone(),
@@ -122,8 +135,50 @@ impl Steps {
         Arc::make_mut(&mut self.scope)
     }
 
-    /// Lets steps have placeholders for the stack's declared secrets.
+    /// Lets steps have placeholders for the stack's declared secrets, and send them.
     pub fn offer_secrets(&mut self, secrets: &BTreeMap<String, String>) {
+        for (name, text) in secrets {
+            self.offer_secret(name, text);
+        }
+    }
+
+    /// Fetches and offers the secrets that the loaded steps of `kinds` may send in requests, for
+    /// work that otherwise uses none. One that cannot be fetched gets a warning.
+    pub async fn offer_sendable_secrets(&mut self, stack: &Stack, kinds: &[StepKind]) {
+        let senders: Vec<_> = kinds.iter().flat_map(|&kind| self.of_kind(kind)).collect();
+        let reporter = self.reporter.clone();
+        for secret in &stack.secrets {
+            let is_granted = |ready: &ReadyStep| ready.step.grants.secrets.contains(&secret.name);
+            if secret.to_http.origins.is_empty() || !senders.iter().any(is_granted) {
+                continue;
+            }
+            let fetching = fetch_secret(&self.scope.host, stack, secret, &reporter.secrets);
+            match reporter.control.unless_stopped(fetching).await {
+                Ok(Ok(text)) => self.offer_secret(&secret.name, &text),
+                Ok(Err(error)) => {
+                    reporter.warn(error.to_string(), "no step can send it".to_owned())
+                }
+                Err(_) => return,
+            }
+        }
+    }
+
+    fn offer_secret(&mut self, name: &str, text: &str) {
+        let scope = self.scope_mut();
+        let value = Json::string(text);
+        if let Some((_, sent)) = scope
+            .network
+            .secrets
+            .as_mut()
+            .and_then(|all| all.get_mut(name))
+        {
+            *sent = Some(value.clone());
+        }
+        scope.secrets.insert(name.to_owned(), value);
+    }
+
+    /// Has placeholders stand for these texts, everywhere but in a request.
+    pub fn offer_stand_ins(&mut self, secrets: &BTreeMap<String, String>) {
         let values = secrets
             .iter()
             .map(|(name, text)| (name.clone(), Json::string(text)));
@@ -198,6 +253,34 @@ impl Steps {
     ) -> Result<Done<OutputChanges>> {
         let call = self.sandbox.outputs(&ready.step, &self.scope, so_far);
         self.drive(ready, StepKind::Outputs, call, |_| Ok(())).await
+    }
+
+    /// Copies the `notify` steps, which are called even after a stop. So the copy cannot be stopped.
+    pub fn for_notice(&self) -> Self {
+        Self {
+            sandbox: self.sandbox.clone(),
+            scope: self.scope.clone(),
+            reporter: self.reporter.unstoppable(),
+            loaded: self.of_kind(StepKind::Notify),
+            recorder: self.recorder.as_ref().map(Recorder::with_no_calls),
+        }
+    }
+
+    /// Calls each `notify` step. A failure is only reported.
+    pub async fn notify(&self, notice: &Notice) {
+        let Scope { stack, context, .. } = &*self.scope;
+        for ready in self.of_kind(StepKind::Notify) {
+            let told = notice.to_json(stack, context.operation, ready.step.grants.plan_values);
+            let call = self.sandbox.notify(&ready.step, &self.scope, &told);
+            if let Err(error) = self
+                .drive(&ready, StepKind::Notify, call, |()| Ok(()))
+                .await
+            {
+                self.reporter
+                    .warn(error.to_string(), error.help().map(str::to_owned));
+            }
+        }
+        self.write_recordings().await;
     }
 
     /// Brings the recordings up to date, if the run makes any.

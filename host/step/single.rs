@@ -176,6 +176,11 @@ async fn call(
             }
         }
         StepKind::Review => return Err(Error::invalid("a review needs a plan; call `review`")),
+        StepKind::Notify => {
+            return Err(Error::invalid(
+                "a `notify` step is called only at the end of a run",
+            ));
+        }
     })
 }
 

@@ -54,3 +54,9 @@ kind!(
     "export_outputs",
     "::tfbox_sdk::bindings::outputs"
 );
+kind!(
+    notify,
+    "notify-step",
+    "export_notify",
+    "::tfbox_sdk::bindings::notify"
+);

@@ -50,7 +50,7 @@ pub mod fs {
     }
 }
 
-/// Programs, run with no shell and an empty environment.
+/// Programs, run with no shell. A confined one starts among the files that `allow.read` matches.
 pub mod process {
     use super::Failure;
     use crate::host;
@@ -66,6 +66,20 @@ pub mod process {
         pub stderr: Vec<u8>,
     }
 
+    impl Finished {
+        /// Says how `program` ended, with all that it printed.
+        pub fn describe(&self, program: &str) -> String {
+            let mut text = format!("`{program}` exited with {}", self.status);
+            for printed in [&self.stdout, &self.stderr] {
+                let printed = String::from_utf8_lossy(printed);
+                if !printed.trim().is_empty() {
+                    text.extend(["\n", printed.trim_matches(['\r', '\n'])]);
+                }
+            }
+            text
+        }
+    }
+
     /// Runs a command that `allow.exec` or `allow.exec_unconfined` matches, and waits for it.
     pub fn run(command: &[impl AsRef<str>], stdin: &[u8]) -> Result<Finished, Failure> {
         host::run(
@@ -79,19 +93,13 @@ pub mod process {
 
     /// Returns what a command prints, less the last line ending. It fails unless that exits with 0.
     pub fn output(command: &[impl AsRef<str>]) -> Result<String, Failure> {
-        let Finished {
-            status,
-            stdout,
-            stderr,
-        } = run(command, &[])?;
+        let finished = run(command, &[])?;
         let program = command.first().map_or("", AsRef::as_ref);
-        if status != 0 {
-            let complaint = String::from_utf8_lossy(&stderr);
-            let message = format!("`{program}` exited with {status}\n{complaint}");
-            return Err(Failure::Failed(message.trim_end().to_owned()));
+        if finished.status != 0 {
+            return Err(Failure::Failed(finished.describe(program)));
         }
 
-        let text = String::from_utf8(stdout)
+        let text = String::from_utf8(finished.stdout)
             .map_err(|_| Failure::Failed(format!("the output of `{program}` is not UTF-8")))?;
         Ok(text
             .strip_suffix("\r\n")
@@ -101,7 +109,8 @@ pub mod process {
     }
 }
 
-/// Placeholders, which the host replaces with secrets after the step has ended.
+/// Placeholders, which the host replaces with secrets: in a request as it is sent, and
+/// elsewhere after the step has ended.
 pub mod secrets {
     use std::fmt;
 

@@ -6,10 +6,10 @@
 use serde::de::DeserializeOwned;
 
 use crate::bindings::tfbox::step::types;
-use crate::bindings::{backend, files, outputs, review, vars};
+use crate::bindings::{backend, files, notify, outputs, review, vars};
 use crate::{
-    Backend, Context, CurrentBackend, Files, Finding, Input, Inputs, Outputs, Placeholder, Plan,
-    Result, Review, Severity, Values, Vars, inputs, log,
+    Backend, Context, CurrentBackend, Files, Finding, Input, Inputs, Notify, Outputs, Placeholder,
+    Plan, Result, Review, Severity, Values, Vars, inputs, log,
 };
 
 impl<T: Vars> vars::wit::Guest for T {
@@ -87,6 +87,14 @@ impl<T: Outputs> outputs::wit::Guest for T {
                 set: lower(changes.set),
                 remove: changes.remove,
             })
+        })
+    }
+}
+
+impl<T: Notify> notify::wit::Guest for T {
+    fn run(call: types::Call, notice: String) -> Result<(), String> {
+        enter(call, |config, context| {
+            <T as Notify>::run(config, context, &serde_json::from_str(&notice)?)
         })
     }
 }

@@ -5,6 +5,7 @@ use crate::bindings::tfbox::step as wit;
 use crate::log::Level;
 use crate::process::Finished;
 use crate::secrets::Encoding;
+pub use crate::wasi_http::send;
 
 fn lift(failure: wit::types::Failure) -> Failure {
     match failure {

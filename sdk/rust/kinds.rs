@@ -1,12 +1,12 @@
 //! A trait for each kind of step.
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::{Inputs, Plan, Result, Values};
+use crate::{Inputs, Notice, Plan, Result, Values};
 
 /// The run that a step is part of.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Context {
     /// This step's name.
@@ -15,6 +15,16 @@ pub struct Context {
     pub stack: String,
     /// The selected workspace.
     pub workspace: String,
+    /// What the run is for, such as `plan`, `apply`, `destroy`, `drift`, `output` or `render`.
+    pub operation: Option<String>,
+    /// Tells this run from others. The stacks of one run of many share it.
+    pub run_id: Option<String>,
+    /// The commit that the stack's files are of.
+    pub commit: Option<String>,
+    /// The branch that has that commit.
+    pub branch: Option<String>,
+    /// Who began the run.
+    pub actor: Option<String>,
 }
 
 impl Context {
@@ -24,12 +34,14 @@ impl Context {
             step: "step".to_owned(),
             stack: stack.to_owned(),
             workspace: workspace.to_owned(),
+            ..Self::default()
         }
     }
 }
 
 /// What a [`Finding`] means for the plan.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// The plan must not be applied.
     Deny,
@@ -154,4 +166,12 @@ pub trait Outputs {
     type Config: DeserializeOwned;
     /// Returns changes to the outputs, and may write through [`crate::fs`].
     fn run(config: Self::Config, context: &Context, outputs: &Inputs) -> Result<OutputChanges>;
+}
+
+/// A step that hears how a run ended.
+pub trait Notify {
+    /// The step's `config` table.
+    type Config: DeserializeOwned;
+    /// Passes the notice on. An error is reported, and changes no result.
+    fn run(config: Self::Config, context: &Context, notice: &Notice) -> Result<()>;
 }

@@ -29,7 +29,7 @@
 //! assert_eq!(set["name"], "shop-dev-eu");
 //! ```
 //!
-//! Outside WebAssembly, `testing::Host` stands in for files, programs and secrets.
+//! Outside WebAssembly, `testing::Host` stands in for files, programs, servers and secrets.
 
 #![deny(missing_docs)]
 
@@ -40,13 +40,17 @@ pub mod bindings;
 mod capabilities;
 #[cfg(target_arch = "wasm32")]
 mod exports;
+pub mod http;
 #[cfg(target_arch = "wasm32")]
 mod imports;
 mod inputs;
 mod kinds;
+mod notice;
 pub mod plan;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+#[cfg(target_arch = "wasm32")]
+mod wasi_http;
 
 pub use aliases::{Result, Values};
 pub use capabilities::{Failure, fs, log, process, secrets};
@@ -54,9 +58,10 @@ pub use capabilities::{Failure, fs, log, process, secrets};
 use imports as host;
 pub use inputs::{Input, Inputs};
 pub use kinds::{
-    Backend, BackendChoice, Context, CurrentBackend, Files, Finding, OutputChanges, Outputs,
-    Review, Severity, Vars,
+    Backend, BackendChoice, Context, CurrentBackend, Files, Finding, Notify, OutputChanges,
+    Outputs, Review, Severity, Vars,
 };
+pub use notice::{Notice, Outcome, ReportedFinding};
 pub use plan::Plan;
 pub use secrets::Placeholder;
 pub use serde_json::{Value, json};
@@ -87,4 +92,5 @@ macro_rules! export {
     (@ Files $step:ident) => { $crate::bindings::files::export_files!($step); };
     (@ Review $step:ident) => { $crate::bindings::review::export_review!($step); };
     (@ Outputs $step:ident) => { $crate::bindings::outputs::export_outputs!($step); };
+    (@ Notify $step:ident) => { $crate::bindings::notify::export_notify!($step); };
 }

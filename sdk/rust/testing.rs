@@ -25,6 +25,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Failure;
+use crate::http::{Request, Response};
 use crate::log::Level;
 use crate::process::Finished;
 use crate::secrets::Encoding;
@@ -38,14 +39,16 @@ thread_local! {
 pub struct Host {
     files: BTreeMap<String, Vec<u8>>,
     commands: BTreeMap<Vec<String>, Finished>,
+    replies: BTreeMap<(String, String), Response>,
     secrets: BTreeSet<String>,
     sections: BTreeMap<String, String>,
     written: BTreeMap<String, Vec<u8>>,
+    sent: Vec<Request>,
     log: Vec<String>,
 }
 
 impl Host {
-    /// A host with no files, programs or secrets.
+    /// A host with no files, programs, servers or secrets.
     pub fn new() -> Self {
         Self::default()
     }
@@ -76,6 +79,13 @@ impl Host {
         self
     }
 
+    /// Adds the reply to each request with that method and URL.
+    pub fn reply(mut self, method: &str, url: &str, response: Response) -> Self {
+        self.replies
+            .insert((method.to_owned(), url.to_owned()), response);
+        self
+    }
+
     /// Adds a secret, whose placeholder reads `<secret NAME>`.
     pub fn secret(mut self, name: &str) -> Self {
         self.secrets.insert(name.to_owned());
@@ -97,6 +107,11 @@ impl Host {
 /// What the step has written to `path`.
 pub fn written(path: &str) -> Option<Vec<u8>> {
     HOST.with_borrow(|host| host.written.get(path).cloned())
+}
+
+/// The requests that the step has sent.
+pub fn sent() -> Vec<Request> {
+    HOST.with_borrow(|host| host.sent.clone())
 }
 
 /// What the step has logged.
@@ -123,6 +138,15 @@ pub(crate) fn write(path: &str, content: &[u8]) -> Result<(), Failure> {
 pub(crate) fn run(command: &[String], _stdin: &[u8]) -> Result<Finished, Failure> {
     HOST.with_borrow(|host| host.commands.get(command).cloned())
         .ok_or_else(|| Failure::Denied(format!("may not run `{}`", command.join(" "))))
+}
+
+pub(crate) fn send(request: &Request) -> Result<Response, Failure> {
+    let Request { method, url, .. } = request;
+    let reply = HOST.with_borrow_mut(|host| {
+        host.sent.push(request.clone());
+        host.replies.get(&(method.clone(), url.clone())).cloned()
+    });
+    reply.ok_or_else(|| Failure::Denied(format!("may not send {method} {url}")))
 }
 
 pub(crate) fn secret(name: &str) -> Result<String, Failure> {

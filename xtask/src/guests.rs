@@ -11,7 +11,9 @@ use crate::paths::{root, target_dir};
 use crate::process::{cargo, run, stdout};
 
 const TARGET: &str = "wasm32-wasip2";
-const BUILTINS: [&str; 6] = ["vars", "backend", "export", "guard", "rego", "template"];
+const BUILTINS: [&str; 8] = [
+    "vars", "backend", "export", "check", "guard", "rego", "template", "webhook",
+];
 
 /// The compiler of the built-in steps. Another version gives other bytes.
 const RUSTC: &str = "1.95.0";

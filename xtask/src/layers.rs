@@ -12,10 +12,10 @@ use crate::paths::root;
 /// The directories of the library, top first. Each imports only from itself and those after it.
 /// `docs/architecture.md` says what each holds.
 #[rustfmt::skip]
-const LAYERS: [&str; 27] = [
+const LAYERS: [&str; 28] = [
     "flux", "repository", "resource", "authoring", "setup", "preview",
     "run", "step", "runtime",
-    "case", "provider", "plan", "config",
+    "present", "case", "provider", "plan", "config",
     "remote", "sandbox", "builtin", "terraform", "program", "module", "git", "http",
     "control", "secret", "os", "literal", "value", "report",
 ];

@@ -52,6 +52,7 @@ pub fn run(filters: &[&str]) -> Result<()> {
         "--package=builtin-guard",
         "--package=builtin-rego",
         "--package=builtin-template",
+        "--package=builtin-webhook",
         "--",
     ]);
     let mut of_xtask = cargo();

@@ -17,7 +17,7 @@ mod reach;
 mod schedule;
 #[path = "../../../host/literal/source.rs"]
 mod source;
-#[path = "../../template/src/strconv.rs"]
+#[path = "../../go-template/src/strconv.rs"]
 mod strconv;
 #[cfg(all(test, not(target_arch = "wasm32")))]
 mod tests;

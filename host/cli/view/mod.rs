@@ -2,7 +2,6 @@
 
 pub mod cases;
 pub mod checks;
-mod edits;
 pub mod graph;
 pub mod markdown;
 pub mod messages;
@@ -17,72 +16,9 @@ pub mod review;
 pub mod schema;
 pub mod stacks;
 pub mod step;
-mod summary;
 
-use console::Color;
-use tfbox::{Action, Json, printable};
-
-const SENSITIVE: &str = "(sensitive)";
-
-/// A longer name pushes its own `=` to the right, and not those of its neighbours.
-const MAX_NAME_WIDTH: usize = 40;
-
-/// How an action is written.
-pub struct ActionWords {
-    sign: &'static str,
-    color: Color,
-    verb: &'static str,
-    pub doing: &'static str,
-    pub done: &'static str,
-}
-
-impl ActionWords {
-    /// For a provider's action.
-    const INVOKE: Self = Self {
-        sign: "!",
-        color: Color::Magenta,
-        verb: "invoke",
-        doing: "invoking",
-        done: "invoked",
-    };
-
-    pub fn for_action(action: Action) -> Self {
-        let (sign, color, verb, doing, done) = match action {
-            Action::Create => ("+", Color::Green, "create", "creating", "created"),
-            Action::Update => ("~", Color::Yellow, "update", "updating", "updated"),
-            Action::Replace => ("-/+", Color::Red, "replace", "replacing", "replaced"),
-            Action::Delete => ("-", Color::Red, "delete", "deleting", "deleted"),
-            Action::Read => ("<=", Color::Cyan, "read", "reading", "read"),
-            Action::Import => ("<-", Color::Cyan, "import", "importing", "imported"),
-            Action::Move => ("->", Color::Cyan, "move", "moving", "moved"),
-            Action::Forget => (".", Color::Magenta, "forget", "forgetting", "forgotten"),
-            _ => ("?", Color::Red, "change", "changing", "changed"),
-        };
-        Self {
-            sign,
-            color,
-            verb,
-            doing,
-            done,
-        }
-    }
-}
-
-/// Spells out what a terminal would act on. Dropping it could make two values look the same.
-fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        let is_plain = matches!(character, ' '..='~' | '\t')
-            || !(character.is_control()
-                || printable(character.encode_utf8(&mut [0; 4])).is_empty());
-        if is_plain {
-            shown.push(character)
-        } else {
-            shown.extend(character.escape_unicode())
-        }
-    }
-    shown
-}
+use tfbox::Json;
+use tfbox::present::{MAX_NAME_WIDTH, SENSITIVE, visible};
 
 /// Shows a value, or the mask for `None`, which stands for a secret.
 fn value(value: Option<&Json>) -> String {

@@ -1,10 +1,11 @@
 //! A plan, as text for a terminal.
 
-use console::style;
+use console::{Color, style};
+use tfbox::present::edits::{self, Line};
+use tfbox::present::{ActionWords, summary};
 use tfbox::{Action, Change, Edit, EditKind, Plan};
 
-use super::edits::{self, Line};
-use super::{ActionWords, messages, summary, visible};
+use super::{messages, visible};
 
 const INDENT: &str = "      ";
 
@@ -136,9 +137,15 @@ fn changes(plan: &Plan) -> String {
 }
 
 fn sign(action: Action) -> String {
-    let words = ActionWords::for_action(action);
-    style(format!("{:>3}", words.sign))
-        .fg(words.color)
+    let color = match action {
+        Action::Create => Color::Green,
+        Action::Update => Color::Yellow,
+        Action::Read | Action::Import | Action::Move => Color::Cyan,
+        Action::Forget => Color::Magenta,
+        _ => Color::Red,
+    };
+    style(format!("{:>3}", ActionWords::for_action(action).sign))
+        .fg(color)
         .to_string()
 }
 

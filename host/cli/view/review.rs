@@ -1,6 +1,7 @@
 //! A review's findings.
 
 use console::style;
+use tfbox::present::summary::verdict;
 use tfbox::{FindingSeverity, Review};
 
 use super::visible;
@@ -38,31 +39,4 @@ pub fn describe(review: &Review) -> String {
         style("Review:").green()
     };
     text + &format!("{} {}.\n", title.bold(), verdict(review))
-}
-
-pub fn verdict(review: &Review) -> String {
-    let counts = [
-        (FindingSeverity::Deny, "denial"),
-        (FindingSeverity::Warn, "warning"),
-        (FindingSeverity::Note, "note"),
-    ];
-    let counts = counts.into_iter().filter_map(|(severity, noun)| {
-        match review
-            .findings
-            .iter()
-            .filter(|finding| finding.severity == severity)
-            .count()
-        {
-            0 => None,
-            1 => Some(format!(", 1 {noun}")),
-            count => Some(format!(", {count} {noun}s")),
-        }
-    });
-
-    let outcome = if review.is_denied() {
-        "denied"
-    } else {
-        "passed"
-    };
-    outcome.to_owned() + &counts.collect::<String>()
 }

@@ -1,10 +1,11 @@
 //! A run of many stacks.
 
 use console::{Color, style};
+use tfbox::present::{self, summary};
 use tfbox::repository::{Outcome, Status};
 use tfbox::{ApplyProgress, Error, Outputs, Plan, Review};
 
-use super::{outputs, plan, progress, review, summary};
+use super::{outputs, plan, progress, review};
 
 pub fn plan(stack: &str, plan: &Plan, review: Option<&Review>, is_drift: bool) -> String {
     let body = if is_drift {
@@ -82,7 +83,7 @@ pub fn words(status: Status) -> (&'static str, Color) {
 
 pub fn changes(outcome: &Outcome) -> String {
     if let Some(progress) = outcome.error.as_ref().and_then(Error::progress) {
-        return progress::counts(progress);
+        return present::progress::counts(progress);
     }
     let Some(planned) = &outcome.plan else {
         return String::new();

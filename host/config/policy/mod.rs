@@ -69,7 +69,7 @@ impl Policy {
     /// trusts it, and the source's steps get all that cannot reach the pod's credentials.
     pub(crate) fn for_steps_alone() -> Self {
         let text = r#"
-            allow = { read = ["**"], write = ["**"], secrets = ["*"], sensitive = ["*"], plan_values = true }
+            allow = { read = ["**"], write = ["**"], secrets = ["*"], sensitive = ["*"], plan_values = true, http = [{ url = "https://*:*", sensitive = true }] }
             sources = { steps = ["**", "oci://**", "https://**"], secret_files = ["**"] }
         "#;
         Self {

@@ -103,6 +103,15 @@ impl BoundPolicy {
             step.is_request = true;
             self.check_source(step)?;
             step.limits = self.limits_for(step)?;
+            // Only the policy can let a name lead to a private address, and a stack need not repeat that.
+            for grant in &mut step.grants.http {
+                let mut above = self
+                    .allow
+                    .http
+                    .iter()
+                    .filter(|allowed| allowed.covers(grant));
+                grant.private |= above.any(|allowed| allowed.private);
+            }
         }
 
         stack.secrets.append(&mut self.secrets);
@@ -253,6 +262,7 @@ impl BoundPolicy {
             exec,
             exec_unconfined,
             env,
+            http,
             secrets,
             sensitive,
             plan_values,
@@ -304,6 +314,16 @@ impl BoundPolicy {
         for variable in env {
             if !ceiling.env.iter().any(|allowed| allowed.covers(variable)) {
                 refuse("env", &variable.name, list(&[variable.written()]));
+            }
+        }
+
+        for grant in http {
+            if !ceiling.http.iter().any(|allowed| allowed.covers(grant)) {
+                refuse(
+                    "http",
+                    &grant.url.to_string(),
+                    format!("[{}]", grant.written()),
+                );
             }
         }
 
@@ -364,14 +384,13 @@ impl BoundPolicy {
             asked.time > ceiling.time,
             humantime::format_duration(ceiling.time).to_string(),
         )?;
-        check(
-            "files",
-            asked.files > ceiling.files,
-            ceiling.files.to_string(),
-        )?;
+        let count = |key, asked: u64, ceiling: u64| {
+            check(key, asked > ceiling, ceiling.to_string()).map(|()| asked.min(ceiling))
+        };
         Ok(Limits {
             time: asked.time.min(ceiling.time),
-            files: asked.files.min(ceiling.files),
+            files: count("files", asked.files, ceiling.files)?,
+            requests: count("requests", asked.requests, ceiling.requests)?,
             memory: size("memory", asked.memory, ceiling.memory)?,
             output: size("output", asked.output, ceiling.output)?,
             log: size("log", asked.log, ceiling.log)?,

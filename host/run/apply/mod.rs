@@ -16,7 +16,7 @@ use super::{Draft, intent};
 use crate::os::disk;
 use crate::report::Result;
 use crate::terraform::StateOutputs;
-use crate::{Action, Error, ErrorKind, Event, Outputs, ReviewedRun, Run, StepKind};
+use crate::{Action, Error, ErrorKind, Event, Operation, Outputs, ReviewedRun, Run, StepKind};
 
 /// How many resources are given their marks one by one, where they cannot be together.
 const MAX_SINGLY_MARKED: usize = 10;
@@ -27,7 +27,7 @@ impl ReviewedRun {
     #[tracing::instrument(skip_all, parent = &self.run.span)]
     pub async fn check(&mut self) -> Result<()> {
         let checked = self.check_applicable().await;
-        self.run.cli.reporter.clean(checked)?;
+        self.run.unless_failed(checked).await?;
         self.facts.is_checked = true;
         Ok(())
     }
@@ -36,6 +36,7 @@ impl ReviewedRun {
     /// they are not called, and the files that they wrote are removed.
     #[tracing::instrument(skip_all, parent = &self.run.span)]
     pub async fn apply(mut self) -> Result<Outputs> {
+        self.run.begin(Operation::applying(self.facts.destroy));
         if !self.facts.is_checked {
             self.check().await?;
         }
@@ -44,10 +45,11 @@ impl ReviewedRun {
             approved,
             facts,
         } = self;
-        let reporter = run.cli.reporter.clone();
         let loses_marks = approved.draft().raw.loses_marks();
 
-        let printed = reporter.clean(run.apply_approved(approved).await)?;
+        let printed = run
+            .unless_failed(run.apply_approved(approved).await)
+            .await?;
 
         let outputs = async {
             if let Some(id) = &facts.id {
@@ -61,11 +63,12 @@ impl ReviewedRun {
             run.outputs_after_apply(printed.filter(|_| !facts.targeted && !loses_marks))
                 .await
         };
-        reporter.clean(outputs.await.map_err(|error| {
+        let outputs = outputs.await.map_err(|error| {
             error.reword(ErrorKind::OutputsAfterApply, |cause| {
                 format!("the plan was applied, but {cause}")
             })
-        }))
+        });
+        run.conclude_with(outputs).await
     }
 
     async fn check_applicable(&mut self) -> Result<()> {
@@ -146,6 +149,7 @@ impl Run {
             }
         }
         self.cli.reporter.emit(Event::Applied);
+        self.note(|notice| notice.is_applied = true);
         Ok(outputs)
     }
 

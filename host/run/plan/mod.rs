@@ -12,7 +12,7 @@ use super::prepare::inputs;
 use super::{Journal, intent};
 use crate::config::StepSource;
 use crate::report::Result;
-use crate::{Plan, PlanOptions, Run, StepKind, WithoutState};
+use crate::{Operation, Plan, PlanOptions, Run, StepKind, WithoutState};
 
 /// A run with a plan, which is the only thing that it can go on to apply.
 pub struct PlannedRun {
@@ -36,6 +36,9 @@ impl Run {
     /// Works out what an apply would change.
     #[instrument(skip_all, parent = &self.span)]
     pub async fn plan(mut self, options: &PlanOptions) -> Result<PlannedRun> {
+        if !self.operation().is_some_and(Operation::is_announced) {
+            self.begin(Operation::Plan);
+        }
         let drafting = async {
             if options.destroy {
                 self.cli.require_workspace().await?;
@@ -45,7 +48,7 @@ impl Run {
             self.draft(options).await
         };
         let draft = drafting.await;
-        let draft = self.cli.reporter.clean(draft)?;
+        let draft = self.unless_failed(draft).await?;
         Ok(PlannedRun::new(
             self,
             draft,
@@ -55,22 +58,37 @@ impl Run {
     }
 
     /// Plans only to look: at [`Plan::drift`], and at what an apply would change.
-    pub async fn drift(self, options: &PlanOptions) -> Result<Plan> {
-        self.cli
-            .reporter
-            .clean(self.cli.require_workspace().await)?;
+    pub async fn drift(mut self, options: &PlanOptions) -> Result<Plan> {
+        self.begin(Operation::Drift);
+        self.unless_failed(self.cli.require_workspace().await)
+            .await?;
         let PlannedRun { run, draft, facts } = self.plan(options).await?;
 
-        // Reading the schemas of a large provider takes seconds, so it is done only if they matter.
         let mut plan = facts.plan;
-        if plan.has_doubtful_drift {
-            let reporter = &run.cli.reporter;
-            let schemas = reporter.clean(run.cli.schemas().await)?;
-            draft
-                .raw
-                .settle_drift(&mut plan, &reporter.secrets, &schemas)?;
+        let settled = run.settle_drift(&draft, &mut plan).await;
+        run.note(|notice| notice.plan = Some(plan.clone()));
+        run.conclude_with(settled).await.map(|()| plan)
+    }
+
+    /// Reading the schemas of a large provider takes seconds, so it is done only if they matter.
+    async fn settle_drift(&self, draft: &Draft, plan: &mut Plan) -> Result<()> {
+        if !plan.has_doubtful_drift {
+            return Ok(());
         }
-        Ok(plan)
+        let schemas = self.cli.schemas().await?;
+        draft
+            .raw
+            .settle_drift(plan, &self.cli.reporter.secrets, &schemas)
+    }
+
+    /// The plan as people and `notify` steps read it.
+    pub(in crate::run) fn summarize(&self, draft: &Draft) -> Plan {
+        let mut plan = draft
+            .raw
+            .summary(&self.cli.reporter.secrets, &draft.warnings);
+        plan.assumed_inputs = inputs::assumed(&self.missing_inputs);
+        plan.has_changes = draft.has_changes();
+        plan
     }
 
     /// A destroy creates and updates nothing, so no stand-in can reach a resource.
@@ -83,11 +101,8 @@ impl Run {
 
 impl PlannedRun {
     pub(in crate::run) fn new(run: Run, draft: Draft, destroy: bool, targeted: bool) -> Self {
-        let mut plan = draft
-            .raw
-            .summary(&run.cli.reporter.secrets, &draft.warnings);
-        plan.assumed_inputs = inputs::assumed(&run.missing_inputs);
-        plan.has_changes = draft.has_changes();
+        let plan = run.summarize(&draft);
+        run.note(|notice| notice.plan = Some(plan.clone()));
 
         // A rescued state has the resources in doubt, and the run has said what to do with it.
         if let Ok(mut journal) = Journal::read(&run.cli.work_dir)
@@ -119,6 +134,13 @@ impl PlannedRun {
         let is_reshaped =
             steps.any(|loaded| !matches!(loaded.spec.source, StepSource::Builtin("export", _)));
         (changed.is_empty() || !is_reshaped).then_some(changed)
+    }
+
+    /// Says which inputs an apply of other stacks is about to change.
+    pub(crate) fn await_inputs(&mut self, names: Vec<String>) {
+        self.facts.plan.pending_inputs = names;
+        self.run
+            .note(|notice| notice.plan = Some(self.facts.plan.clone()));
     }
 
     pub(crate) fn reads_remote_state(&self) -> bool {

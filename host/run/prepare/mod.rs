@@ -13,7 +13,6 @@ mod saved_variables;
 mod setting;
 mod variables;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use backend::Backend;
@@ -34,7 +33,7 @@ use crate::report::Result;
 use crate::runtime::fetch_secret;
 use crate::sandbox::{PendingFile, Step};
 use crate::secret::{MASK, Source};
-use crate::step::{GeneratedFiles, Ledger, ReadyStep, Steps, protected_paths};
+use crate::step::{GeneratedFiles, Ledger, ReadyStep, Steps, context, protected_paths};
 use crate::terraform::FoundVariable;
 use crate::{Flavor, Json, RunOptions, Runtime, Stack, StepKind};
 
@@ -91,6 +90,8 @@ impl<'a> Preparation<'a> {
 
         let mut steps = Steps::new(runtime, stack, protected, reporter);
         steps.scope_mut().workspace = options.workspace_of(host, stack);
+        let given = options.with_run_id(host).context;
+        steps.scope_mut().context = context::complete(&host.environment, stack, &given).await;
         if let Some(dir) = &options.record {
             steps.record_in(&stack.dir, dir)?;
         }
@@ -124,10 +125,8 @@ impl<'a> Preparation<'a> {
         })
     }
 
-    /// Runs the `vars` steps and then the `backend` steps. `secrets` has the stack's declared ones.
-    pub async fn choose(&mut self, secrets: &BTreeMap<String, String>) -> Result<()> {
-        self.steps.offer_secrets(secrets);
-
+    /// Runs the `vars` steps and then the `backend` steps.
+    pub async fn choose(&mut self) -> Result<()> {
         self.gather_variables().await?;
         self.has_variables = true;
 
@@ -136,17 +135,21 @@ impl<'a> Preparation<'a> {
         Ok(())
     }
 
-    /// As [`choose`](Self::choose), with no secret used: `stand_in` gives the text for each.
+    /// As [`choose`](Self::choose), with no secret used outside a request: `stand_in` gives the text
+    /// for each.
     pub async fn preview(&mut self, stand_in: impl Fn(&SecretSpec) -> String) -> Result<()> {
         self.stand_in = Some(Json::string(MASK));
         self.learn_secrets().await;
+        let kinds = [StepKind::Vars, StepKind::Backend, StepKind::Files];
+        self.steps.offer_sendable_secrets(self.stack, &kinds).await;
 
         let secrets = self
             .stack
             .secrets
             .iter()
             .map(|secret| (secret.name.clone(), stand_in(secret)));
-        self.choose(&secrets.collect()).await
+        self.steps.offer_stand_ins(&secrets.collect());
+        self.choose().await
     }
 
     /// Learns the secrets for work that uses none, and must mask them all the same: a step may be

@@ -12,7 +12,7 @@ use crate::report::{Result, suggest};
 use crate::secret::MASK;
 use crate::step::Ledger;
 use crate::terraform::{self, BackendConfig, Location};
-use crate::{Control, Error, Event, Json, RunOptions, Runtime, Stack, StepKind};
+use crate::{Control, Error, Event, Json, Operation, RunOptions, Runtime, Stack, StepKind};
 
 pub(crate) struct Outline {
     /// The stack's backend, or `None` if only the CLI can tell.
@@ -98,6 +98,7 @@ impl Outline {
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Self> {
+        let options = &options.for_operation(Operation::Read);
         let ledger = Ledger::read(stack, &stack.dirs(&runtime.host)?)?;
         let mut prepared =
             Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;

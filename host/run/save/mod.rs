@@ -16,8 +16,8 @@ use crate::plan::saved::{self, Header};
 use crate::plan::{self, Content, RawPlan, encryption};
 use crate::report::Result;
 use crate::{
-    Control, Error, Json, PlanFile, PlanStore, PlannedRun, Recipient, ReviewedRun, RunOptions,
-    Runtime, Stack, WithoutState, config,
+    Control, Error, Json, Operation, PlanFile, PlanStore, PlannedRun, Recipient, ReviewedRun, Run,
+    RunOptions, Runtime, Stack, WithoutState, config,
 };
 
 /// How many plans are kept by id. Each holds secrets, and most are never applied.
@@ -212,31 +212,43 @@ impl Runtime {
         options: &RunOptions,
         control: &Control,
     ) -> Result<PlannedRun> {
-        let reporter = Reporter::new(control);
+        let reporter = &Reporter::new(control);
+        let destroys = matches!(&file.content, Content::Saved(saved, _) if saved.header.destroy);
+        let options = &options
+            .for_operation(Operation::applying(destroys))
+            .with_run_id(&self.host);
+
+        let started = self.start_for(stack, file, options, reporter).await;
+        let (mut run, saved, shown) = self
+            .unless_unstarted(started, stack, options, reporter)
+            .await?;
+        let draft = run.take_up(&file.name, saved, shown).await;
+        let draft = run.unless_failed(draft).await?;
+
+        let mut planned = PlannedRun::new(run, draft, saved.header.destroy, saved.header.targeted);
+        planned.facts.id = Some(saved.id.clone());
+        Ok(planned)
+    }
+
+    /// Starts a run for the plan in `file`. Also returns that plan, and what it shows.
+    async fn start_for<'a>(
+        &self,
+        stack: &Stack,
+        file: &'a PlanFile,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<(Run, &'a saved::Saved, &'a RawPlan)> {
+        let name = &file.name;
         if file.is_tenants {
-            return reporter.clean(Err(replaceable_by_tenant(&file.name)));
+            return Err(replaceable_by_tenant(name));
         }
         let Content::Saved(saved, shown) = &file.content else {
             return Err(plan::unfit(
-                &file.name,
+                name,
                 "was not saved by tfbox, so it can be shown and reviewed but not applied",
             )
             .with_help("make one with `tfbox plan --out FILE`"));
         };
-        reporter.clean(
-            self.take_up(stack, &file.name, (saved, shown), options, &reporter)
-                .await,
-        )
-    }
-
-    async fn take_up(
-        &self,
-        stack: &Stack,
-        name: &str,
-        (saved, shown): (&saved::Saved, &RawPlan),
-        options: &RunOptions,
-        reporter: &Reporter,
-    ) -> Result<PlannedRun> {
         let header = &saved.header;
         header.add_secrets_to(&reporter.secrets)?;
         origin::check_place(&self.host, name, &header.origin, stack, options)?;
@@ -250,14 +262,27 @@ impl Runtime {
             without_state,
             ..options.clone()
         };
-        let mut run = start(self, stack, options, Some(header), reporter).await?;
-        if header.destroy {
-            run.accept_stand_ins_for_destroy();
-        }
-        origin::check_rest(name, &header.origin, &run).await?;
+        let run = start(self, stack, options, Some(header), reporter).await?;
+        Ok((run, saved, shown))
+    }
+}
 
-        run.added_marks = header.added_marks.clone();
-        let mut draft = run.read_plan(&saved.binary, Some(header.targeted)).await?;
+impl Run {
+    /// Reads the `saved` plan, unless it is for something other than this run.
+    async fn take_up(
+        &mut self,
+        name: &str,
+        saved: &saved::Saved,
+        shown: &RawPlan,
+    ) -> Result<Draft> {
+        let header = &saved.header;
+        if header.destroy {
+            self.accept_stand_ins_for_destroy();
+        }
+        origin::check_rest(name, &header.origin, self).await?;
+
+        self.added_marks = header.added_marks.clone();
+        let mut draft = self.read_plan(&saved.binary, Some(header.targeted)).await?;
         draft.warnings = header.warnings.clone();
         // People approved the JSON, and the CLI applies the binary.
         if !draft.raw.does_the_same_as(shown) {
@@ -266,9 +291,6 @@ impl Runtime {
                 "has been altered: it would not do what it shows",
             ));
         }
-
-        let mut planned = PlannedRun::new(run, draft, header.destroy, header.targeted);
-        planned.facts.id = Some(saved.id.clone());
-        Ok(planned)
+        Ok(draft)
     }
 }

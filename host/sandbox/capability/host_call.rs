@@ -2,6 +2,7 @@
 
 use crate::sandbox::exchange::{CallFormat, Parts, Reply, Request};
 use crate::sandbox::grants::Refusal;
+use crate::sandbox::limits::Exceeded;
 use crate::sandbox::state::CallState;
 use crate::sandbox::wit::types::Failure;
 
@@ -47,6 +48,12 @@ pub(super) enum CallError {
 impl From<Refusal> for CallError {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
+    }
+}
+
+impl From<Exceeded> for CallError {
+    fn from(limit: Exceeded) -> Self {
+        Self::Trap(limit.into())
     }
 }
 

@@ -6,6 +6,7 @@
 
 pub(crate) mod fs;
 mod host_call;
+pub(super) mod http;
 mod log;
 pub(super) mod process;
 mod secrets;
@@ -14,8 +15,9 @@ mod sections;
 use super::exchange::CallFormat;
 
 /// Every call that a `[[call]]` table of a case or a recording can hold.
-pub(crate) const CALL_FORMATS: [&CallFormat; 6] = [
+pub(crate) const CALL_FORMATS: [&CallFormat; 7] = [
     &process::RUN,
+    &http::SEND,
     &fs::READ,
     &fs::LIST,
     &fs::WRITE,

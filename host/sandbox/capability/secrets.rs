@@ -4,10 +4,11 @@ use super::host_call::{self, CallError, HostCall};
 use crate::Json;
 use crate::sandbox::exchange::{CallFormat, Part, Parts, Replay, Shape};
 use crate::sandbox::state::CallState;
+use crate::sandbox::store_data::StoreData;
 use crate::sandbox::wit::secrets;
 use crate::sandbox::wit::types::Failure;
 use crate::sandbox::{Refusal, grants};
-use crate::secret::Encoding;
+use crate::secret::{Encoding, Held};
 
 pub(super) const GET: CallFormat = CallFormat {
     request: &[("secret", Shape::Text)],
@@ -56,7 +57,13 @@ impl HostCall for Get<'_> {
     }
 
     async fn perform(&self, value: Json, state: &mut CallState) -> Result<Parts, CallError> {
-        let issue = || state.placeholders.issue(self.name, &value);
+        let issue = || {
+            state.placeholders.issue(Held {
+                name: self.name.to_owned(),
+                value,
+                is_declared: true,
+            })
+        };
         state
             .issued
             .entry(self.name.to_owned())
@@ -65,10 +72,11 @@ impl HostCall for Get<'_> {
     }
 }
 
-impl secrets::Host for CallState {
+impl secrets::Host for StoreData {
     async fn get(&mut self, name: String) -> wasmtime::Result<Result<String, Failure>> {
-        let reply = host_call::answer(self, Get { name: &name }).await?;
-        Ok(reply.map(|_| self.issued[&name].clone()))
+        let state = &mut *self.call.lock().await;
+        let reply = host_call::answer(state, Get { name: &name }).await?;
+        Ok(reply.map(|_| state.issued[&name].clone()))
     }
 
     async fn encode(
@@ -76,6 +84,7 @@ impl secrets::Host for CallState {
         placeholder: String,
         encoding: secrets::Encoding,
     ) -> wasmtime::Result<Result<String, Failure>> {
+        let state = &mut *self.call.lock().await;
         let encoding = match encoding {
             secrets::Encoding::Json => Encoding::Json,
             secrets::Encoding::Base64 => Encoding::Base64,
@@ -83,7 +92,7 @@ impl secrets::Host for CallState {
             secrets::Encoding::Shell => Encoding::Shell,
             secrets::Encoding::Dotenv => Encoding::Dotenv,
         };
-        let encoded = self.placeholders.encode(&placeholder, encoding);
+        let encoded = state.placeholders.encode(&placeholder, encoding);
         Ok(encoded.ok_or_else(|| {
             Failure::Failed("only a plain placeholder from this call can be encoded".to_owned())
         }))

@@ -5,6 +5,7 @@ use crate::StepKind;
 use crate::sandbox::Refusal;
 use crate::sandbox::exchange::{CallFormat, Part, Parts, Replay, Shape};
 use crate::sandbox::state::CallState;
+use crate::sandbox::store_data::StoreData;
 use crate::sandbox::wit::sections;
 use crate::sandbox::wit::types::Failure;
 
@@ -55,9 +56,10 @@ impl HostCall for Read {
     }
 }
 
-impl sections::Host for CallState {
+impl sections::Host for StoreData {
     async fn read(&mut self, name: String) -> wasmtime::Result<Result<String, Failure>> {
-        let reply = host_call::answer(self, Read(name)).await?;
+        let state = &mut *self.call.lock().await;
+        let reply = host_call::answer(state, Read(name)).await?;
         Ok(reply.map(|mut answer| answer.take_text("json")))
     }
 }

@@ -3,10 +3,10 @@ mod limits;
 mod secrets;
 mod vectors;
 
+use go_template::Result;
 use tfbox_sdk::{Context, Inputs, Value, Values, Vars, json};
 
 use crate::Step;
-use crate::result::Result;
 
 fn run(config: Value, variables: &Inputs) -> Result<Values> {
     let config = serde_json::from_value(config).map_err(|error| error.to_string())?;

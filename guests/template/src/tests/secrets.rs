@@ -1,7 +1,6 @@
 use tfbox_sdk::{Input, Placeholder, testing};
 
 use super::*;
-use crate::functions;
 
 fn variables() -> Inputs {
     Inputs::new()
@@ -115,7 +114,7 @@ fn only_the_listed_functions_are_called_with_a_secret() {
         toJson toRawJson toPrettyJson b64enc list tuple first last rest initial append push \
         prepend reverse concat compact chunk slice dict get hasKey set unset keys values pluck pick \
         omit dig merge mergeOverwrite";
-    for (name, _) in functions::all() {
+    for name in go_template::function_names() {
         let plain = name.trim_start_matches("must");
         if LISTED
             .split(' ')

@@ -1,7 +1,6 @@
 //! Compares with what Go and Sprig gave; see `vectors/record.go`.
 
 use super::*;
-use crate::functions;
 
 const VECTORS: &str = include_str!("../../vectors/vectors.jsonl");
 
@@ -27,7 +26,7 @@ fn every_function_has_a_vector_and_is_in_the_manual() {
         text.split(|c: char| !c.is_alphanumeric())
             .any(|word| word == name)
     };
-    for (name, _) in functions::all() {
+    for name in go_template::function_names() {
         assert!(has(VECTORS, name), "`{name}` has no vector");
         assert!(
             name.starts_with("must") || has(manual, name),

@@ -23,6 +23,7 @@ use crate::sandbox::exchange::{CallFormat, Part, Parts, Replay, Shape};
 use crate::sandbox::limits::Exceeded;
 use crate::sandbox::scope::Scope;
 use crate::sandbox::state::{CallState, Caller};
+use crate::sandbox::store_data::StoreData;
 use crate::sandbox::wit::fs;
 use crate::sandbox::wit::types::Failure;
 
@@ -51,14 +52,16 @@ struct Read(String);
 struct List(String);
 struct Write(String);
 
-impl fs::Host for CallState {
+impl fs::Host for StoreData {
     async fn read(&mut self, path: String) -> wasmtime::Result<Result<Vec<u8>, Failure>> {
-        let reply = host_call::answer(self, Read(path)).await?;
+        let state = &mut *self.call.lock().await;
+        let reply = host_call::answer(state, Read(path)).await?;
         Ok(reply.map(|mut answer| answer.take_bytes("content")))
     }
 
     async fn list(&mut self, directory: String) -> wasmtime::Result<Result<Vec<String>, Failure>> {
-        let reply = host_call::answer(self, List(directory)).await?;
+        let state = &mut *self.call.lock().await;
+        let reply = host_call::answer(state, List(directory)).await?;
         Ok(reply.map(|mut answer| answer.take_texts("paths")))
     }
 
@@ -67,7 +70,8 @@ impl fs::Host for CallState {
         path: String,
         content: Vec<u8>,
     ) -> wasmtime::Result<Result<(), Failure>> {
-        let target = match host_call::answer(self, Write(path.clone())).await? {
+        let state = &mut *self.call.lock().await;
+        let target = match host_call::answer(state, Write(path.clone())).await? {
             Ok(mut answer) => answer
                 .take_texts("paths")
                 .into_iter()
@@ -75,18 +79,18 @@ impl fs::Host for CallState {
                 .unwrap_or(path),
             Err(failure) => return Ok(Err(failure)),
         };
-        let target = disk::normalize(&self.scope.protected_paths.root, target);
+        let target = disk::normalize(&state.scope.protected_paths.root, target);
 
-        self.written_bytes += content.len() as u64;
-        if let Some(replaced) = self.writes.insert(target, content) {
-            self.written_bytes -= replaced.len() as u64;
+        state.written_bytes += content.len() as u64;
+        if let Some(replaced) = state.writes.insert(target, content) {
+            state.written_bytes -= replaced.len() as u64;
         }
 
-        let limits = self.step.limits;
-        if self.writes.len() as u64 > limits.files {
+        let limits = state.step.limits;
+        if state.writes.len() as u64 > limits.files {
             return Err(Exceeded::Files(limits.files).into());
         }
-        if self.written_bytes > limits.file_bytes {
+        if state.written_bytes > limits.file_bytes {
             return Err(Exceeded::FileBytes(limits.file_bytes).into());
         }
         Ok(Ok(()))

@@ -20,6 +20,7 @@ use super::host_call::{self, CallError, HostCall};
 use crate::sandbox::exchange::{CallFormat, Part, Parts, Replay, Shape};
 use crate::sandbox::limits::Exceeded;
 use crate::sandbox::state::CallState;
+use crate::sandbox::store_data::StoreData;
 use crate::sandbox::wit::process::{self, Finished};
 use crate::sandbox::wit::types::Failure;
 use crate::sandbox::{Refusal, grants};
@@ -49,14 +50,15 @@ enum Granted {
     Unconfined,
 }
 
-impl process::Host for CallState {
+impl process::Host for StoreData {
     async fn run(
         &mut self,
         command: Vec<String>,
         stdin: Vec<u8>,
     ) -> wasmtime::Result<Result<Finished, Failure>> {
+        let state = &mut *self.call.lock().await;
         let reply = host_call::answer(
-            self,
+            state,
             Run {
                 command,
                 stdin: stdin.into(),

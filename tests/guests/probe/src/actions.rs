@@ -1,11 +1,13 @@
 //! What a script can do.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::hint::black_box;
 use std::io::Write;
 use std::time::SystemTime;
 
 use serde::Deserialize;
+use tfbox_sdk::http::Request;
 use tfbox_sdk::secrets::{self, Encoding};
 use tfbox_sdk::{Context, Placeholder, Result, Value, Values, fs, json, log, process};
 
@@ -17,6 +19,9 @@ enum Action {
     Write(String, String),
     Run(Vec<String>),
     Pipe(String, Vec<String>),
+    /// Sends a request with a line such as `GET URL`, headers and a body. Yields the reply as text.
+    Send(String, BTreeMap<String, String>, String),
+    Get(String),
     Secret(String),
     Encode(String, String),
     Log(String),
@@ -72,6 +77,7 @@ impl Script {
             "context",
             format!("{} {} {}", context.step, context.stack, context.workspace),
         );
+        script.mark("whole context", json!(context).to_string());
         for (name, described) in input {
             let value = &described["value"];
             script.mark(
@@ -116,6 +122,8 @@ impl Script {
             Action::List(directory) => return Ok(fs::list(&directory)?.join(" ")),
             Action::Run(command) => return run(&command, ""),
             Action::Pipe(input, command) => return run(&command, &input),
+            Action::Send(line, headers, body) => return send(&line, &headers, body),
+            Action::Get(url) => return Ok(Request::get(url).send()?.require_success()?.text()),
             Action::Secret(name) => return Ok(secrets::get(&name)?.to_string()),
             Action::Encode(placeholder, name) => {
                 return Ok(Placeholder::from_text(placeholder)
@@ -189,6 +197,23 @@ fn run(command: &[String], input: &str) -> Result<String> {
         0 => Ok(String::from_utf8_lossy(&finished.stdout).into()),
         status => Err(format!("status {status}: {}", finished.stderr.escape_ascii()).into()),
     }
+}
+
+fn send(line: &str, headers: &BTreeMap<String, String>, body: String) -> Result<String> {
+    let (method, url) = line
+        .split_once(' ')
+        .ok_or("the line needs a method and a URL")?;
+    let request = Request::new(method, url).body(body);
+    let request = headers.iter().fold(request, |request, (name, value)| {
+        request.header(name, value)
+    });
+    let response = request.send()?;
+    Ok(format!(
+        "{} {:?} {}",
+        response.status,
+        response.headers,
+        response.text()
+    ))
 }
 
 fn encoding(name: &str) -> Encoding {

@@ -8,8 +8,8 @@ mod actions;
 
 use serde::Deserialize;
 use tfbox_sdk::{
-    Backend, BackendChoice, Context, CurrentBackend, Files, Input, Inputs, OutputChanges, Outputs,
-    Result, Value, Values, Vars, json,
+    Backend, BackendChoice, Context, CurrentBackend, Files, Input, Inputs, Notice, Notify,
+    OutputChanges, Outputs, Result, Value, Values, Vars, json,
 };
 
 use actions::Script;
@@ -21,6 +21,7 @@ pub struct Config {
     backend: Vec<Value>,
     files: Vec<Value>,
     outputs: Vec<Value>,
+    notify: Vec<Value>,
 }
 
 pub struct Probe;
@@ -87,4 +88,14 @@ impl Outputs for Probe {
     }
 }
 
-tfbox_sdk::export!(Probe: Vars, Backend, Files, Outputs);
+impl Notify for Probe {
+    type Config = Config;
+
+    fn run(config: Config, context: &Context, notice: &Notice) -> Result<()> {
+        let fields = tfbox_sdk::values(notice)?.into_iter();
+        let input = fields.map(|(name, value)| (name, json!({ "value": value })));
+        Script::run(config.notify, context, input.collect()).map(drop)
+    }
+}
+
+tfbox_sdk::export!(Probe: Vars, Backend, Files, Outputs, Notify);

@@ -4,18 +4,14 @@ mod list;
 mod text;
 
 use list::{Fold, Item, list};
-use text::{code, html_code};
-use tfbox::repository::{Outcome, Status};
-use tfbox::{Action, ApplyProgress, Change, Edit, EditKind, Error, FindingSeverity, Plan, Review};
+pub use text::code;
+use text::html_code;
 
-use super::{ActionWords, edits, progress, review, stacks, summary};
-use crate::flags::Layout;
+use super::{ActionWords, edits, progress, summary};
+use crate::{Action, ApplyProgress, Change, Edit, EditKind, Error, FindingSeverity, Plan, Review};
 
 /// GitHub takes 65,536 characters in a comment, and what posts it may add a few.
-const MAX_BYTES: usize = 64_000;
-
-/// A stack's section is left out where less than this is left for it.
-const MIN_SECTION_BYTES: usize = 4000;
+pub const MAX_BYTES: usize = 64_000;
 
 /// All that a run has to tell of one stack.
 #[derive(Clone, Copy, Default)]
@@ -25,84 +21,21 @@ pub struct Report<'a> {
     pub error: Option<&'a Error>,
 }
 
-pub fn describe(report: Report<'_>, layout: Layout) -> String {
-    within(report, layout, MAX_BYTES)
-}
-
-/// A table, and then what each stack has to tell, as far as there is room.
-pub fn stacks(outcomes: &[Outcome], layout: Layout) -> String {
-    let mut text = table(outcomes);
-    let mut notable: Vec<_> = outcomes
-        .iter()
-        .filter(|outcome| is_notable(outcome))
-        .collect();
-    notable.sort_by_key(|outcome| std::cmp::Reverse(outcome.status));
-
-    for (index, outcome) in notable.iter().enumerate() {
-        let heading = format!("\n## {}\n\n", code(&outcome.stack));
-        let left = notable.len() - index;
-        let room = MAX_BYTES.saturating_sub(text.len() + heading.len());
-        if room < MIN_SECTION_BYTES {
-            return text + &format!("\nThere is no room for {left} more.\n");
-        }
-
-        let report = Report {
-            plan: outcome.plan.as_ref(),
-            review: outcome.review.as_ref(),
-            error: outcome.error.as_ref(),
-        };
-        text += &(heading + &within(report, layout, (room / left).max(MIN_SECTION_BYTES)));
-    }
-    text
-}
-
-fn table(outcomes: &[Outcome]) -> String {
-    let mut text = "| Stack | Result | Changes |\n|---|---|---|\n".to_owned();
-    let row = |outcome: &Outcome| {
-        let stack = code(&outcome.stack).replace('|', "\\|");
-        let (result, _) = stacks::words(outcome.status);
-        let emphasis = if outcome.status > Status::Skipped {
-            "**"
-        } else {
-            ""
-        };
-        format!(
-            "| {stack} | {emphasis}{result}{emphasis} | {} |\n",
-            stacks::changes(outcome)
-        )
-    };
-
-    // Should the table be cut, the worst results stay.
-    let mut rows: Vec<_> = outcomes
-        .iter()
-        .map(|outcome| (outcome.status, row(outcome)))
-        .collect();
-    if rows.iter().map(|(_, row)| row.len()).sum::<usize>() > MAX_BYTES / 2 {
-        rows.sort_by_key(|&(status, _)| std::cmp::Reverse(status));
-    }
-    for (index, (_, row)) in rows.iter().enumerate() {
-        if text.len() > MAX_BYTES / 2 {
-            return text + &format!("| and {} more | | |\n", rows.len() - index);
-        }
-        text += row;
-    }
-    text
-}
-
-fn is_notable(outcome: &Outcome) -> bool {
-    let has_remarks = |plan: &Plan| {
-        !(plan.drift.is_empty() && plan.failed_checks.is_empty() && plan.warnings.is_empty())
-    };
-    !matches!(outcome.status, Status::Unchanged | Status::Skipped)
-        || outcome.plan.as_ref().is_some_and(has_remarks)
+/// Whether a report shows the plan's values, or only the names of what changes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Values {
+    Shown,
+    LeftOut,
+    /// They are shown if tfbox made the plan, and had every secret to mask it with.
+    IfSafe,
 }
 
 /// The report in `room` bytes. Each part leaves most of what remains to the changes, which come last.
-fn within(report: Report<'_>, layout: Layout, room: usize) -> String {
-    let has_values = match layout {
-        Layout::MarkdownValues => true,
-        Layout::MarkdownNames => false,
-        Layout::Text | Layout::Markdown => report.plan.is_none_or(|plan| plan.knows_secrets),
+pub fn describe(report: Report<'_>, values: Values, room: usize) -> String {
+    let has_values = match values {
+        Values::Shown => true,
+        Values::LeftOut => false,
+        Values::IfSafe => report.plan.is_none_or(|plan| plan.knows_secrets),
     };
     let mut page = Page {
         text: String::new(),
@@ -115,7 +48,7 @@ fn within(report: Report<'_>, layout: Layout, room: usize) -> String {
     }
     if let Some(plan) = report.plan {
         page.add_plan(plan, report.review);
-        if layout == Layout::Markdown && !has_values && plan.has_changes {
+        if values == Values::IfSafe && !has_values && plan.has_changes {
             page.text +=
                 "Values are left out, since tfbox may not know every secret in this plan.\n";
         }
@@ -155,7 +88,7 @@ impl Page {
         }
 
         if let Some(review) = review.filter(|review| !review.steps.is_empty()) {
-            let title = format!("Review: {}", review::verdict(review));
+            let title = format!("Review: {}", summary::verdict(review));
             self.add_list(&title, &finding_items(review), 3);
         }
         let drift = plan.drift.iter().map(|drifted| {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use similar::{Algorithm, DiffTag};
-use tfbox::{Edit, EditKey, EditKind, Json, MaskReason, Masking, Shown};
 
 use super::{MAX_NAME_WIDTH, SENSITIVE, visible};
+use crate::{Edit, EditKey, EditKind, Json, MaskReason, Masking, Shown};
 
 /// A longer value is spread over several lines, if it has parts.
 const MAX_VALUE_WIDTH: usize = 100;
@@ -402,7 +402,6 @@ fn reason(masking: &Masking) -> String {
         MaskReason::CopyOfInput => "is a copy of the sensitive input",
         MaskReason::OldFormat => "this old format does not say whether it is sensitive",
         MaskReason::TooManySecrets => "the plan has too many sensitive values to look for",
-        _ => "may hold a secret",
     };
     let change = if masking.secret_changes {
         ", which changes"

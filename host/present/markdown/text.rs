@@ -1,6 +1,6 @@
 //! Puts text from users and steps into Markdown so that it stays text.
 
-use crate::view::visible;
+use crate::present::visible;
 
 const MAX_SPAN_BYTES: usize = 1000;
 

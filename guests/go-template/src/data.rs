@@ -11,18 +11,19 @@ use crate::result::Result;
 use crate::text::Text;
 use crate::value::Value;
 
-/// An entry of the config's `secrets`.
+/// A declared secret, and its place in the dot.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Secret {
-    at: Vec<Json>,
-    name: String,
+    /// The keys and indexes that lead to the place.
+    pub at: Vec<Json>,
+    pub name: String,
 }
 
 impl Secret {
     /// Puts the secret's placeholder into `dot`, and makes the maps that are missing on the way. A
     /// list must already have the index.
-    pub fn put_into(&self, dot: &mut Value) -> Result<()> {
+    pub(crate) fn put_into(&self, dot: &mut Value) -> Result<()> {
         let placeholder = secrets::get(&self.name).map_err(|failure| failure.to_string())?;
         let secret = Text::from_secret(placeholder, true).into();
 

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tfbox::{Action, Change, Plan};
-
 use super::ActionWords;
+use crate::{Action, Change, FindingSeverity, Plan, Review};
 
 /// Counts the changes by action, as in "2 to create, 1 to delete". An import or a move counts also
 /// where more happens to the resource. Returns `None` if no resource changes.
@@ -134,4 +133,32 @@ fn sentence_for(action_reason: &str) -> Option<&'static str> {
         "read_because_check_nested" => "It is in a check, so every apply reads it again.",
         _ => return None,
     })
+}
+
+/// Such as "denied, 1 denial, 2 warnings".
+pub fn verdict(review: &Review) -> String {
+    let counts = [
+        (FindingSeverity::Deny, "denial"),
+        (FindingSeverity::Warn, "warning"),
+        (FindingSeverity::Note, "note"),
+    ];
+    let counts = counts.into_iter().filter_map(|(severity, noun)| {
+        match review
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
+        {
+            0 => None,
+            1 => Some(format!(", 1 {noun}")),
+            count => Some(format!(", {count} {noun}s")),
+        }
+    });
+
+    let outcome = if review.is_denied() {
+        "denied"
+    } else {
+        "passed"
+    };
+    outcome.to_owned() + &counts.collect::<String>()
 }
