@@ -10,6 +10,7 @@ mod offline {
     mod archives;
     mod aws_plans;
     mod cases;
+    mod check;
     pub mod components;
     pub mod configuration;
     mod diffs;
@@ -45,6 +46,7 @@ mod with_cli {
     mod intent;
     mod library;
     mod lost_records;
+    mod notices;
     mod plans;
     mod platform;
     mod policy_modules;
@@ -54,6 +56,7 @@ mod with_cli {
     mod reviews;
     mod saved_plans;
     mod secrets;
+    mod services;
     mod shared_state;
     mod stand_ins;
     mod stopping;
@@ -65,6 +68,7 @@ mod with_cli {
 /// Need the components in `tests/guests`.
 mod probed {
     mod exec;
+    mod http;
     mod limits;
     mod loading;
     mod read;
@@ -122,6 +126,7 @@ mod pinned {
         mod flows;
         mod grpcurl;
         mod image;
+        mod notices;
         mod outputs;
         mod plans;
         mod policy;
@@ -135,6 +140,7 @@ mod pinned {
 /// Need cargo's WebAssembly target, componentize-py and componentize-js.
 mod toolchains {
     mod examples;
+    mod hooks;
     pub mod projects;
     mod scripted;
 }

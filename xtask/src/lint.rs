@@ -11,12 +11,14 @@ use crate::paths::{root, target_dir};
 use crate::process::{self, cargo, stdout};
 use crate::{layers, tools};
 
-const KINDS: [&str; 5] = ["vars", "backend", "files", "review", "outputs"];
+const KINDS: [&str; 6] = ["vars", "backend", "files", "review", "outputs", "notify"];
 
 /// The example steps, each with its language.
-const EXAMPLES: [(&str, &str); 4] = [
+const EXAMPLES: [(&str, &str); 6] = [
     ("naming", "rust"),
     ("state", "rust"),
+    ("comment", "rust"),
+    ("vault", "rust"),
     ("cost", "python"),
     ("secret", "js"),
 ];

@@ -13,6 +13,8 @@ pub mod registry;
 pub mod repository;
 pub mod resources;
 pub mod servers;
+pub mod services;
+pub mod web;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -50,7 +52,7 @@ pub fn guest(name: &str) -> PathBuf {
     provided("TFBOX_TEST_GUESTS").join(format!("{name}.wasm"))
 }
 
-/// A probe of all five kinds that is never built again.
+/// A probe of the five kinds of WIT 1.0.0, which is never built again.
 pub fn frozen_step() -> Vec<u8> {
     fs::read(checkout().join("tests/formats/step-1.0.0.wasm")).unwrap()
 }

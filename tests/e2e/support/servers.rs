@@ -160,8 +160,8 @@ pub fn postgres() -> Store {
     }
 }
 
-/// PostgreSQL will not run as root. It keeps root's way into directories, where the checkout may be.
-fn unprivileged(program: &Path, dir: &Path) -> Command {
+/// PostgreSQL and Gitea will not run as root. The program keeps root's way into directories, where the checkout may be.
+pub(super) fn unprivileged(program: &Path, dir: &Path) -> Command {
     let mut command = Command::new(program);
     if geteuid().is_root() {
         command = Command::new("setpriv");

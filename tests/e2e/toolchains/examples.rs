@@ -9,7 +9,7 @@ use crate::support::*;
 
 /// Makes the stack a repository, and returns its commit.
 fn commit(stack: &Stack) -> String {
-    let script = "git init -q && git -c user.name=test -c user.email=test@localhost commit -q --allow-empty -m first && git rev-parse --short HEAD";
+    let script = "git init -q && git -c user.name=test -c user.email=test@localhost commit -q --allow-empty -m first && git rev-parse --short=7 HEAD";
     Ran::of(stack.command("sh").args(["-c", script]))
         .succeeds()
         .stdout
@@ -17,10 +17,9 @@ fn commit(stack: &Stack) -> String {
         .to_owned()
 }
 
-#[test]
-fn the_examples_pass_their_cases_and_apply_together() {
+/// A stack that is `examples/steps`, less whatever trying them in the checkout has left.
+pub fn copy_of_examples() -> Stack {
     let stack = workshop("");
-    // Less whatever trying them in the checkout has left.
     let copy = "tar -cC \"$1\" --exclude='./.t*' --exclude={out,sdk,target,.venv,node_modules,'*.wasm','zz_*'} . | tar -x";
     Ran::of(
         stack
@@ -29,6 +28,12 @@ fn the_examples_pass_their_cases_and_apply_together() {
             .arg(checkout().join("examples/steps")),
     )
     .succeeds();
+    stack
+}
+
+#[test]
+fn the_examples_pass_their_cases_and_apply_together() {
+    let stack = copy_of_examples();
     for name in ["naming", "state", "cost", "secret"] {
         let _turn = (name == "naming").then(take_turn);
         stack

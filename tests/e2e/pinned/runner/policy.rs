@@ -7,7 +7,7 @@ use crate::support::flux::*;
 use crate::support::*;
 
 /// The example's, for a runner outside a cluster.
-fn bounded(more: &str) -> Farm {
+pub fn bounded(more: &str) -> Farm {
     let farm = Farm::new();
     let example = std::fs::read_to_string(checkout().join("deploy/policy.toml")).unwrap();
     let authority = farm

@@ -8,6 +8,7 @@ use tfbox::{Control, Policy, Runtime};
 use wasm_encoder::{ComponentExportKind, ComponentInstanceSection, ComponentSection, RawSection};
 
 use crate::support::embedded::*;
+use crate::support::web::WebServer;
 use crate::support::*;
 
 /// As wide as it can be without giving up a promise.
@@ -16,6 +17,7 @@ const POLICY: &str = r#"
 read = ["**"]
 write = ["**"]
 exec = [["sleep", "*"], ["cat", "**"]]
+http = ["http://127.0.0.1:*"]
 secrets = ["*"]
 sensitive = ["*"]
 [limits]
@@ -506,5 +508,37 @@ fn a_component_that_is_too_costly_to_compile_is_killed() {
             platform.survives(&vars("", ""), ending).await;
             assert_eq!(children(), "");
         }
+    });
+}
+
+#[test]
+fn no_request_gets_past_its_grant_or_its_limits() {
+    on_platform(async |platform| {
+        let (own, other) = (WebServer::scripted(), WebServer::scripted());
+        let allow = format!("http = [{:?}], {GRANT}", own.url);
+        let with_token = format!(
+            r#"{{ secret = "token" }}, {{ send = ["GET {}", {{ x-key = "<0>" }}, ""] }}"#,
+            own.url
+        );
+        for (actions, ending) in [
+            (format!("{{ get = {:?} }}", other.url), "may not send GET"),
+            (
+                format!("{{ get = \"{}/to?{}\" }}", own.url, other.url),
+                "on a redirect from",
+            ),
+            (with_token, "may not send the secret `token`"),
+            (
+                format!("{{ get = \"{}/endless\" }}", own.url),
+                "`output` limit",
+            ),
+        ] {
+            platform.survives(&vars(&actions, &allow), ending).await;
+        }
+        assert!(other.take().is_empty());
+        assert!(
+            own.take()
+                .iter()
+                .all(|request| request.header("x-key").is_empty())
+        );
     });
 }
