@@ -81,7 +81,11 @@ fn is_masked_value(text: &str) -> bool {
     let Some(rest) = text.trim_start_matches(FILLER).strip_prefix(MASK) else {
         return false;
     };
-    let next = rest.trim_start_matches([' ', '\t']).chars().next();
+    let rest = rest.trim_start_matches([' ', '\t']);
+    // In a reply's JSON, the end of a line is escaped.
+    let next = rest
+        .strip_prefix("\\n")
+        .map_or(rest.chars().next(), |_| Some('\n'));
     next.is_none_or(|next| "\"',}#\r\n".contains(next))
 }
 

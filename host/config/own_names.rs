@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::entry::{Entry, Problem, Table};
+use super::secrets::DESTINATIONS;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct OwnNames {
@@ -21,7 +22,7 @@ impl OwnNames {
         for secret in root.members_of("secrets")? {
             let to = secret
                 .table(&["from", "to"])?
-                .section("to", &["var", "env"])?;
+                .section("to", &DESTINATIONS)?;
             if let Some(variable) = to.get("var") {
                 names
                     .secret_variables

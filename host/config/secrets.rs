@@ -35,6 +35,9 @@ impl SecretSpec {
     }
 }
 
+/// The keys of a secret's `to`.
+pub(super) const DESTINATIONS: [&str; 5] = ["var", "env", "http", "url", "body"];
+
 /// Merges one file's tables into `specs`. `dir` is that file's directory.
 pub(super) fn add(
     secrets: &Entry<'_>,
@@ -56,7 +59,7 @@ pub(super) fn add(
             (Some(earlier), None) => (earlier.source.clone(), earlier.dir.clone()),
             _ => (source(&table.require("from")?, dir)?, dir.to_owned()),
         };
-        let to = table.section("to", &["var", "env", "http", "url", "body"])?;
+        let to = table.section("to", &DESTINATIONS)?;
         let (to_var, to_env, to_http) = earlier
             .map(|spec| (spec.to_var, spec.to_env, spec.to_http))
             .unwrap_or_default();

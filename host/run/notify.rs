@@ -67,7 +67,8 @@ impl Run {
             return;
         };
         notice.error = error.cloned();
-        self.steps.for_notice().notify(&notice).await;
+        // Every stage can end here, and unboxed, each one's future would grow by a step's call.
+        Box::pin(self.steps.for_notice().notify(&notice)).await;
     }
 
     /// Masks a stage's error, and announces it as the run's end.
@@ -119,6 +120,10 @@ impl Unstarted<'_> {
     /// Loads the `notify` steps alone, since what has failed may be another step, and tells them.
     /// `error` must be masked. With none, there was nothing to do.
     pub async fn announce(&self, error: Option<&Error>) {
+        Box::pin(self.load_and_notify(error)).await;
+    }
+
+    async fn load_and_notify(&self, error: Option<&Error>) {
         let Self {
             runtime,
             stack,

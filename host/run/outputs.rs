@@ -29,7 +29,7 @@ impl Run {
                 .await
                 .map(Some)
         };
-        let outputs = outputs.await;
+        let outputs = Box::pin(outputs).await;
         self.cli.reporter.clean(outputs)
     }
 
@@ -55,7 +55,7 @@ impl Run {
                 .await
                 .map(Some)
         };
-        let outputs = outputs.await;
+        let outputs = Box::pin(outputs).await;
         self.steps.scope_mut().context.operation = operation;
         self.cli.reporter.clean(outputs)
     }

@@ -36,7 +36,9 @@ impl PlannedRun {
     #[instrument(skip_all, parent = &self.run.span)]
     pub async fn review(self) -> Result<ReviewedRun> {
         let Self { run, draft, facts } = self;
-        let approved = run.unless_failed(run.approve(draft).await).await?;
+        let approved = run
+            .unless_failed(Box::pin(run.approve(draft)).await)
+            .await?;
         run.rest();
         Ok(ReviewedRun {
             run,

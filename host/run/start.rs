@@ -87,7 +87,8 @@ pub(crate) async fn start(
         saved_plan,
         reporter,
     };
-    start.run(span).instrument(starting).await
+    // Each stage boxes its work, so that a caller can hold many on a small stack, also unoptimised.
+    Box::pin(start.run(span).instrument(starting)).await
 }
 
 /// What every stage of the start is given.

@@ -68,7 +68,7 @@ mod with_cli {
 /// Need the components in `tests/guests`.
 mod probed {
     mod exec;
-    mod http;
+    pub mod http;
     mod limits;
     mod loading;
     mod read;

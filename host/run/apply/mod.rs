@@ -26,7 +26,7 @@ impl ReviewedRun {
     /// from one that is to be destroyed. Call it before you ask a person.
     #[tracing::instrument(skip_all, parent = &self.run.span)]
     pub async fn check(&mut self) -> Result<()> {
-        let checked = self.check_applicable().await;
+        let checked = Box::pin(self.check_applicable()).await;
         self.run.unless_failed(checked).await?;
         self.facts.is_checked = true;
         Ok(())
@@ -48,7 +48,7 @@ impl ReviewedRun {
         let loses_marks = approved.draft().raw.loses_marks();
 
         let printed = run
-            .unless_failed(run.apply_approved(approved).await)
+            .unless_failed(Box::pin(run.apply_approved(approved)).await)
             .await?;
 
         let outputs = async {
@@ -63,7 +63,7 @@ impl ReviewedRun {
             run.outputs_after_apply(printed.filter(|_| !facts.targeted && !loses_marks))
                 .await
         };
-        let outputs = outputs.await.map_err(|error| {
+        let outputs = Box::pin(outputs).await.map_err(|error| {
             error.reword(ErrorKind::OutputsAfterApply, |cause| {
                 format!("the plan was applied, but {cause}")
             })

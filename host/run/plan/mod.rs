@@ -47,7 +47,7 @@ impl Run {
             intent::check_plan_flags(&self.runtime.host, &self.stack, options)?;
             self.draft(options).await
         };
-        let draft = drafting.await;
+        let draft = Box::pin(drafting).await;
         let draft = self.unless_failed(draft).await?;
         Ok(PlannedRun::new(
             self,

@@ -238,15 +238,14 @@ fn a_case_that_does_not_fit_its_step_is_an_error() {
 
 #[test]
 fn the_frozen_step_replays_the_frozen_recordings() {
-    let line = format!(
-        "step test {}",
-        checkout().join("tests/formats/recordings-1").display()
-    );
-    holding("")
-        .tfbox(&line)
-        .succeeds()
-        .says("5 passed, 0 failed")
-        .never_says("has changed");
+    for (sample, result) in [("recordings-1", "5 passed"), ("requests-1", "2 passed")] {
+        let dir = checkout().join("tests/formats").join(sample);
+        holding("")
+            .tfbox(&format!("step test {}", dir.display()))
+            .succeeds()
+            .says(result)
+            .never_says("has changed");
+    }
 }
 
 #[test]

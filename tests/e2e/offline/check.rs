@@ -15,6 +15,7 @@ fn checking(script: &str, more_config: &str, more_allowed: &str) -> Stack {
         json!({ "cidr_block": "10.1.0.0/16" }),
     )]);
     holding(&with(plan, "variables.zone.value", json!("north")), &step)
+        .with_env("PATH", "/usr/bin:/bin")
 }
 
 const REVIEW: &str = "review plan.json";

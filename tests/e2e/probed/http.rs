@@ -10,7 +10,7 @@ use crate::support::*;
 
 /// A stack whose probe does `actions` and sets `v` to what the last yields. `URL` stands for the
 /// server's origin, and `to` is the inside of the secret's `to`.
-fn asking(server: &WebServer, actions: &[&str], allow: &str, to: &str) -> Stack {
+pub fn asking(server: &WebServer, actions: &[&str], allow: &str, to: &str) -> Stack {
     let script = format!(
         "vars = [{}, {{ set = [\"v\", \"<{}>\"] }}]",
         actions.join(", "),
@@ -20,10 +20,10 @@ fn asking(server: &WebServer, actions: &[&str], allow: &str, to: &str) -> Stack 
     Stack::new(&echo("v"), &configuration.replace("URL", &server.url))
 }
 
-const GET_TOKEN: &str = r#"{ secret = "token" }"#;
-const WITH_BEARER: &str = r#"{ send = ["GET URL/a", { authorization = "Bearer <0>" }, ""] }"#;
-const ALLOW_TOKEN: &str = r#"http = ["URL"], secrets = ["token"]"#;
-const TO_SERVER: &str = r#"http = ["URL"]"#;
+pub const GET_TOKEN: &str = r#"{ secret = "token" }"#;
+pub const WITH_BEARER: &str = r#"{ send = ["GET URL/a", { authorization = "Bearer <0>" }, ""] }"#;
+pub const ALLOW_TOKEN: &str = r#"http = ["URL"], secrets = ["token"]"#;
+pub const TO_SERVER: &str = r#"http = ["URL"]"#;
 
 #[test]
 fn a_request_needs_a_grant_of_its_url_and_method() {
@@ -305,29 +305,6 @@ fn a_policy_is_the_ceiling() {
         "{base}[allow]\nhttp = [{{ url = \"http://*:*\", private = true }}]"
     ));
     stack.fenced("render").succeeds();
-}
-
-#[test]
-fn a_recording_replays_with_no_server_and_holds_no_secret() {
-    let server = WebServer::scripted();
-    let actions = [
-        GET_TOKEN,
-        WITH_BEARER,
-        r#"{ try = { get = "https://other.test" } }"#,
-        r#"{ upper = "<1>" }"#,
-    ];
-    let stack = asking(&server, &actions, ALLOW_TOKEN, TO_SERVER);
-    stack.tfbox("render --record rec").succeeds();
-    assert_eq!(server.take().len(), 1);
-    let recording = stack.read("rec/p.vars.toml");
-    assert!(
-        recording.contains("authorization: Bearer <secret token>"),
-        "{recording}"
-    );
-    assert_eq!(stack.files_holding(SECRET), [""; 0]);
-
-    stack.tfbox("step test rec").succeeds().says("0 failed");
-    assert!(server.take().is_empty());
 }
 
 #[test]

@@ -101,6 +101,7 @@ fn a_sensitive_output_is_stored_in_vault_where_the_grant_says() {
     stack.configure(&stack.read("tfbox.toml").replace(", sensitive = true", ""));
     stack
         .apply()
-        .fails("may not send the sensitive value `password`")
+        .exits(4)
+        .says("may not send the sensitive value `password`")
         .says(&grant);
 }

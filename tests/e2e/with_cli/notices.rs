@@ -7,7 +7,6 @@ use crate::support::background::*;
 use crate::support::embedded::*;
 use crate::support::plans::guard;
 use crate::support::policy::running;
-use crate::support::repository::after;
 use crate::support::web::*;
 use crate::support::*;
 
@@ -48,7 +47,7 @@ fn a_failure_at_any_stage_is_told_once() {
             "UNSET",
         ),
         (DB, "var_files = [\"none.tfvars\"]\n", "none.tfvars"),
-        ("module \"m\" { source = \"./none\" }", "", "none"),
+        ("module \"m\" { source = \"./none\" }", "", "init"),
         ("output \"a\" { value = local.none }", "", "plan"),
         (&running("exit 7"), "", "apply"),
     ] {
@@ -90,7 +89,7 @@ fn a_notice_has_the_findings_and_the_masked_plan_and_values_only_by_grant() {
         };
         let notice = request.json();
         assert_eq!(notice["outcome"], "denied");
-        assert_eq!(notice["findings"][0]["message"], "not today");
+        assert_eq!(notice["findings"][0]["severity"], "deny");
         assert_eq!(
             notice["summary"]["changes"][0]["address"],
             "terraform_data.db"
@@ -139,7 +138,7 @@ fn each_of_many_stacks_tells_and_one_that_is_only_read_does_not() {
     let hook = chat.webhook("");
     let top = Stack::repository(&[
         ("a", DB, &hook),
-        ("b", DB, &format!("{}{hook}", after("a"))),
+        ("b", DB, &format!("inputs.a.stack = \"../a\"\n{hook}")),
     ]);
     top.tfbox("apply --all --auto-approve").succeeds();
     let notices: Vec<_> = chat.take().iter().map(Received::json).collect();

@@ -71,7 +71,11 @@ pub(super) fn mask_body(secrets: &Secrets, body: Vec<u8>) -> Vec<u8> {
                 text.to_owned()
             }
         });
-        (masked != document).then_some(masked)
+        masked
+            .node()
+            .tokens()
+            .ne(document.node().tokens())
+            .then_some(masked)
     });
     let masked = mask_text(secrets, document.as_ref().map_or(&text, Json::as_str));
     if masked == text { body } else { masked.into() }

@@ -1,4 +1,6 @@
+use crate::probed::http::*;
 use crate::support::plans::reviewer;
+use crate::support::web::WebServer;
 use crate::support::*;
 
 #[test]
@@ -79,4 +81,27 @@ fn a_secret_that_only_the_plan_or_the_apply_reveals_leaves_earlier_recordings() 
         );
         stack.tfbox("step test rec").succeeds();
     }
+}
+
+#[test]
+fn a_request_replays_with_no_server_and_holds_no_secret() {
+    let server = WebServer::scripted();
+    let actions = [
+        GET_TOKEN,
+        WITH_BEARER,
+        r#"{ try = { get = "https://other.test" } }"#,
+        r#"{ upper = "<1>" }"#,
+    ];
+    let stack = asking(&server, &actions, ALLOW_TOKEN, TO_SERVER);
+    stack.tfbox("plan --record rec").succeeds();
+    assert_eq!(server.take().len(), 1);
+    let recording = stack.read("rec/p.vars.toml");
+    assert!(
+        recording.contains("authorization: Bearer <secret token>"),
+        "{recording}"
+    );
+    assert_eq!(stack.files_holding(SECRET), [""; 0]);
+
+    stack.tfbox("step test rec").succeeds().says("0 failed");
+    assert!(server.take().is_empty());
 }
