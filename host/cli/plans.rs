@@ -11,7 +11,7 @@ use crate::flags::{ApplyFlags, InspectFlags, KeyFlag, Layout, PlanFlags, RunFlag
 use crate::report::{Closing, ReviewJson};
 use crate::session::Session;
 use crate::view::outputs::as_json;
-use crate::{stop, streams, view};
+use crate::{streams, view};
 
 impl Session<'_> {
     /// Plans, reviews and saves the plan. Returns whether there are changes.
@@ -98,10 +98,7 @@ impl Session<'_> {
             let confirming =
                 self.confirm(reviewed.plan(), reviewed.review(), destroy, flags.format);
             if let Err(error) = confirming.await {
-                // A plan that someone has declined stays planned, and a stop is a failure.
-                reviewed
-                    .finish(error.downcast_ref().filter(|_| stop::reason().is_some()))
-                    .await;
+                reviewed.finish(None).await;
                 return Err(error);
             }
         }

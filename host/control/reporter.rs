@@ -1,5 +1,6 @@
 //! Masks a run's secrets in all that it reports.
 
+use super::Memo;
 use super::stop::Control;
 use crate::report::Result;
 use crate::secret::Secrets;
@@ -10,6 +11,7 @@ use crate::{Diagnostic, Event, Severity};
 pub(crate) struct Reporter {
     pub control: Control,
     pub secrets: Secrets,
+    pub memo: Memo,
 }
 
 impl Reporter {
@@ -17,6 +19,7 @@ impl Reporter {
         Self {
             control: control.clone(),
             secrets: Secrets::default(),
+            memo: Memo::default(),
         }
     }
 
@@ -25,7 +28,10 @@ impl Reporter {
     pub fn for_other_stack(&self) -> Self {
         let is_routine =
             |event: &Event| matches!(event, Event::CliStarted { .. } | Event::StepStarted { .. });
-        Self::new(&self.control.without(is_routine))
+        Self {
+            memo: self.memo.clone(),
+            ..Self::new(&self.control.without(is_routine))
+        }
     }
 
     /// A reporter with the same observer and secrets, which no stop reaches.
@@ -33,7 +39,7 @@ impl Reporter {
         let observer = self.control.observer.clone();
         Self {
             control: Control::new(move |event| observer(event)),
-            secrets: self.secrets.clone(),
+            ..self.clone()
         }
     }
 

@@ -15,4 +15,4 @@ pub(crate) use client::{
 };
 #[cfg(any(feature = "flux", feature = "providers"))]
 pub(crate) use grpc::BytesCodec;
-pub(crate) use pattern::UrlPattern;
+pub(crate) use pattern::{UrlPattern, climbs};

@@ -211,7 +211,7 @@ impl PathPattern {
 
 /// Whether a server could take the decoded `path` to leave the directory that it begins with. Some
 /// decode before they resolve `..`, or take `\` for `/`, or drop what follows `;` in a segment.
-fn climbs(path: &str) -> bool {
+pub(crate) fn climbs(path: &str) -> bool {
     path.split(['/', '\\', ';']).any(|segment| segment == "..")
 }
 

@@ -12,7 +12,8 @@ use crate::runtime::{check_secret, fetch_secret};
 use crate::step::Ledger;
 use crate::step::review::{self, learn_planned_secrets};
 use crate::{
-    Control, Diagnostic, Operation, Plan, PlanFile, Review, RunOptions, Runtime, Stack, StepKind,
+    Control, Diagnostic, ErrorKind, Operation, Plan, PlanFile, Review, RunOptions, Runtime, Stack,
+    StepKind,
 };
 
 /// A plan file, with all that is needed to mask it.
@@ -95,8 +96,10 @@ async fn learn_secrets(
             .as_ref()
             .is_none_or(|name| raw.variable(name).is_none())
     }) {
-        let fetching = fetch_secret(host, stack, spec, &reporter.secrets);
-        if let Err(error) = reporter.control.unless_stopped(fetching).await? {
+        if let Err(error) = fetch_secret(host, stack, spec, reporter).await {
+            if *error.kind() == ErrorKind::Stopped {
+                return Err(error);
+            }
             reporter.warn(
                 error.to_string(),
                 "it is masked only where the plan marks it".to_owned(),

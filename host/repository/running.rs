@@ -11,7 +11,7 @@ use super::{AllOptions, Outcome, Repository, Status, Task};
 use crate::config::{InputSpec, label};
 use crate::control::{Reporter, graph};
 use crate::report::Result;
-use crate::run::{OutputCache, Unstarted, start};
+use crate::run::{OutputCache, start};
 use crate::{
     Control, Error, ErrorKind, Event, Operation, Plan, Review, ReviewedRun, Run, Runtime, Stack,
     WithoutState,
@@ -235,13 +235,9 @@ impl<O: Overseer> SharedRun<O> {
     /// Tells the `notify` steps of a stack that has no run how it has ended.
     async fn announce_unstarted(&self, stack: &Stack, error: Option<&Error>, reporter: &Reporter) {
         if self.task != Task::Output {
-            let unstarted = Unstarted {
-                runtime: &self.runtime,
-                options: &self.options.run,
-                stack,
-                reporter,
-            };
-            unstarted.announce(error).await;
+            self.runtime
+                .announce_unstarted(stack, &self.options.run, reporter, error)
+                .await;
         }
     }
 
@@ -416,17 +412,12 @@ impl<O: Overseer> SharedRun<O> {
             let asking = self
                 .overseer
                 .approve(&outcome.stack, reviewed.plan(), reviewed.review());
-            match control.unless_stopped(asking).await {
-                Ok(true) => {}
-                Ok(false) => {
-                    reviewed.finish(None).await;
-                    let message = "the plan was not approved; nothing was applied";
-                    return Err(Error::new(ErrorKind::Stopped, message));
-                }
-                Err(error) => {
-                    reviewed.finish(Some(&error)).await;
-                    return Err(error);
-                }
+            let answer = control.unless_stopped(asking).await;
+            if !matches!(answer, Ok(true)) {
+                reviewed.finish(None).await;
+                answer?;
+                let message = "the plan was not approved; nothing was applied";
+                return Err(Error::new(ErrorKind::Stopped, message));
             }
         }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::apply::command;
-use super::{Draft, Journal, Unstarted, start};
+use super::{Draft, Journal, start};
 use crate::control::Reporter;
 use crate::report::Result;
 use crate::step::through_steps;
@@ -26,13 +26,8 @@ impl Runtime {
         let options = &options.with_run_id(&self.host);
         let started = reporter.clean(start(self, stack, options, None, reporter).await);
         if let Err(error) = &started {
-            let unstarted = Unstarted {
-                runtime: self,
-                stack,
-                options,
-                reporter,
-            };
-            unstarted.announce(Some(error)).await;
+            self.announce_unstarted(stack, options, reporter, Some(error))
+                .await;
         }
         started
     }
@@ -91,7 +86,11 @@ impl Run {
 
     /// Makes `draft` the plan that `notify` steps hear of.
     pub(crate) fn note_plan(&self, draft: &Draft) {
-        self.note(|notice| notice.plan = Some(self.summarize(draft)));
+        self.note(|notice| {
+            let plan = notice.plan.insert(self.summarize(draft));
+            // To a controller, drift is whatever an apply would change.
+            plan.in_sync = !plan.has_changes;
+        });
     }
 
     /// Fails if a review denies the plan, and reports all else that it found.

@@ -45,7 +45,6 @@ mod state_files;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use apply::{DestroyCheck, DestroyedStack, Journal};
-pub(crate) use notify::Unstarted;
 pub(crate) use options::Relaxations;
 pub use options::{RunOptions, WithoutState};
 pub(crate) use output_cache::OutputCache;

@@ -1,6 +1,5 @@
 //! The last stage: `notify` steps hear once how an operation ended, however it did.
 
-use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::runtime::Handle;
@@ -8,10 +7,10 @@ use tokio::runtime::Handle;
 use crate::config::StepSpec;
 use crate::control::Reporter;
 use crate::report::Result;
-use crate::runtime::{fetch_component, fetch_secret};
+use crate::runtime::fetch_component;
 use crate::sandbox::kinds_of;
 use crate::step::{Ledger, Notice, Steps, context, protected_paths};
-use crate::{Error, Operation, Run, RunOptions, Runtime, Stack, StepKind};
+use crate::{Error, Event, Operation, Run, RunOptions, Runtime, Stack, StepKind};
 
 /// The notice that a run owes, as far as it is known. Sending it takes it, so it is sent only once.
 #[derive(Default)]
@@ -20,7 +19,7 @@ pub(super) struct Owed(Mutex<Option<Debt>>);
 #[derive(Default)]
 struct Debt {
     notice: Notice,
-    /// Whether the run rests with a reviewed plan, where its caller may well leave it.
+    /// Whether the run rests with a plan, where its caller may well leave it.
     is_at_rest: bool,
 }
 
@@ -40,6 +39,14 @@ impl Run {
             owed.get_or_insert_default().is_at_rest = false;
         } else {
             *owed = None;
+        }
+    }
+
+    /// Says that the run goes on to `operation`. A notice that was sent is not owed again.
+    pub(super) fn go_on_to(&mut self, operation: Operation) {
+        self.steps.scope_mut().context.operation = Some(operation);
+        if let Some(debt) = &mut *self.owed.lock() {
+            debt.is_at_rest = false;
         }
     }
 
@@ -108,113 +115,101 @@ impl Drop for Run {
     }
 }
 
-/// A stack whose operation has ended before it had a [`Run`].
-pub(crate) struct Unstarted<'a> {
-    pub runtime: &'a Runtime,
-    pub stack: &'a Stack,
-    pub options: &'a RunOptions,
-    pub reporter: &'a Reporter,
-}
+impl Runtime {
+    /// Tells the `notify` steps of a stack whose operation has ended before it had a [`Run`]. They are
+    /// loaded alone, since what has failed may be another step. `error` must be masked. With none,
+    /// there was nothing to do.
+    pub(crate) async fn announce_unstarted(
+        &self,
+        stack: &Stack,
+        options: &RunOptions,
+        reporter: &Reporter,
+        error: Option<&Error>,
+    ) {
+        let announcing = async {
+            // A grant that the policy refuses has been audited already.
+            let mut loading = reporter.unstoppable();
+            loading.control = loading
+                .control
+                .without(|event| matches!(event, Event::Audit { .. }));
+            let Some(mut steps) = self.load_listeners(stack, options, &loading, error).await else {
+                return;
+            };
+            steps.reporter = reporter.clone();
+            steps
+                .offer_sendable_secrets(stack, &[StepKind::Notify])
+                .await;
 
-impl Unstarted<'_> {
-    /// Loads the `notify` steps alone, since what has failed may be another step, and tells them.
-    /// `error` must be masked. With none, there was nothing to do.
-    pub async fn announce(&self, error: Option<&Error>) {
-        Box::pin(self.load_and_notify(error)).await;
+            let notice = Notice {
+                error: error.cloned(),
+                ..Notice::default()
+            };
+            steps.notify(&notice).await;
+        };
+        Box::pin(announcing).await;
     }
 
-    async fn load_and_notify(&self, error: Option<&Error>) {
-        let Self {
-            runtime,
-            stack,
-            options,
-            ..
-        } = *self;
-        let host = &runtime.host;
-        let reporter = &self.reporter.unstoppable();
-        let mut specs = self.notify_steps(reporter).await;
-        let ledger = stack.dirs(host).and_then(|dirs| Ledger::read(stack, &dirs));
-        let ledger = ledger.unwrap_or_else(|_| {
-            // Only the ledger tells which files hold a secret.
-            specs.retain(|spec| spec.grants.read.is_empty());
-            Ledger::empty()
-        });
+    /// Loads the stack's `notify` steps, if it has any.
+    async fn load_listeners(
+        &self,
+        stack: &Stack,
+        options: &RunOptions,
+        reporter: &Reporter,
+        error: Option<&Error>,
+    ) -> Option<Steps> {
+        let host = &self.host;
+        let specs = self.notify_specs(stack, reporter).await;
         if specs.is_empty() {
-            return;
+            return None;
         }
 
+        let ledger = stack.dirs(host).and_then(|dirs| Ledger::read(stack, &dirs));
+        let has_ledger = ledger.is_ok();
+        let ledger = ledger.unwrap_or_else(|_| Ledger::empty());
         let mut protected = protected_paths::for_run(host, stack, &[], &ledger);
         options.overrides.protect(&mut protected);
-        let mut steps = Steps::new(runtime, stack, protected, reporter);
+        let mut steps = Steps::new(self, stack, protected, reporter);
         steps.scope_mut().workspace = options.workspace_of(host, stack);
         steps.scope_mut().context =
             context::complete(&host.environment, stack, &options.context).await;
+        let hides_recordings = options
+            .record
+            .as_ref()
+            .is_none_or(|dir| steps.record_in(&stack.dir, dir).is_ok());
+        steps.recorder = None;
 
-        for &spec in &specs {
+        for mut spec in specs {
+            // The run has not learnt its secrets, so it cannot tell which files hold one.
+            let reads = &mut spec.grants.read;
+            reads.retain(|glob| has_ledger && hides_recordings && !glob.has_wildcard());
+
             // The run's own error may be that this step cannot be loaded.
-            if let Err(failure) = steps.add(stack, std::slice::from_ref(spec)).await
+            if let Err(failure) = steps.add(stack, &[spec]).await
                 && error.is_none_or(|error| error.to_string() != failure.to_string())
             {
                 reporter.warn(failure.to_string(), failure.help().map(str::to_owned));
             }
         }
-        steps.offer_secrets(&self.secrets_for(&specs, reporter).await);
-
-        let notice = Notice {
-            error: error.cloned(),
-            ..Notice::default()
-        };
-        steps.notify(&notice).await;
+        Some(steps)
     }
 
     /// Only its component tells a step's kinds. It need not be compiled for that.
-    async fn notify_steps(&self, reporter: &Reporter) -> Vec<&StepSpec> {
-        let stack = self.stack;
+    async fn notify_specs(&self, stack: &Stack, reporter: &Reporter) -> Vec<StepSpec> {
         let mut specs = Vec::new();
         for spec in stack.steps.iter().filter(|spec| spec.implied_by.is_none()) {
             let policy = stack.trust.policy().filter(|_| spec.is_request);
             if policy.is_some_and(|policy| policy.check_source(spec).is_err()) {
                 continue;
             }
-            let component = fetch_component(
-                &self.runtime.host,
-                &spec.source,
-                &spec.name,
-                &stack.dir,
-                reporter,
-            );
+            let component =
+                fetch_component(&self.host, &spec.source, &spec.name, &stack.dir, reporter);
             if component
                 .await
                 .is_ok_and(|bytes| kinds_of(&bytes).contains(&StepKind::Notify))
             {
-                specs.push(spec);
+                specs.push(spec.clone());
             }
         }
         specs
-    }
-
-    /// Fetches the secrets that `specs` are granted. A step that reads files by a wildcard could meet
-    /// any secret there, so then all are made known.
-    async fn secrets_for(
-        &self,
-        specs: &[&StepSpec],
-        reporter: &Reporter,
-    ) -> BTreeMap<String, String> {
-        let mut globs = specs.iter().flat_map(|spec| &spec.grants.read);
-        let needs_all = globs.any(|glob| glob.has_wildcard());
-
-        let mut values = BTreeMap::new();
-        for secret in &self.stack.secrets {
-            if (needs_all
-                || specs
-                    .iter()
-                    .any(|spec| spec.grants.secrets.contains(&secret.name)))
-                && let Ok(value) =
-                    fetch_secret(&self.runtime.host, self.stack, secret, &reporter.secrets).await
-            {
-                values.insert(secret.name.clone(), value);
-            }
-        }
-        values
     }
 }

@@ -60,13 +60,15 @@ impl ReviewedRun {
     }
 
     /// Ends a run whose plan is not applied here, and waits for its `notify` steps. They hear that it
-    /// is `planned` or `unchanged`, or with an `error`, that it has `failed`.
+    /// is `planned` or `unchanged`, or with an `error` or after a stop, that it has `failed`.
     ///
     /// Dropping the run does the same as `finish(None)`, in a task of its own.
     #[instrument(skip_all, parent = &self.run.span)]
     pub async fn finish(self, error: Option<&Error>) {
         let masked =
             error.and_then(|error| self.run.cli.reporter.clean::<()>(Err(error.clone())).err());
+        let is_stopped = self.run.cli.reporter.control.is_stopped();
+        let masked = masked.or_else(|| is_stopped.then(Error::stopped));
         self.run.announce(masked.as_ref()).await;
     }
 }

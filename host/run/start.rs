@@ -8,7 +8,7 @@ use tracing::{Instrument, Span, info_span};
 
 use super::init::Init;
 use super::prepare::{backend, environment};
-use super::{CliSelector, Inputs, Preparation, Unstarted, intent};
+use super::{CliSelector, Inputs, Preparation, intent};
 use crate::config::StackDirs;
 use crate::control::Reporter;
 use crate::module::Module;
@@ -57,13 +57,8 @@ impl Runtime {
             .operation
             .is_some_and(Operation::is_announced)
         {
-            let unstarted = Unstarted {
-                runtime: self,
-                stack,
-                options,
-                reporter,
-            };
-            unstarted.announce(Some(&error)).await;
+            self.announce_unstarted(stack, options, reporter, Some(&error))
+                .await;
         }
         Err(error)
     }
@@ -120,7 +115,7 @@ impl<'a> Start<'a> {
 
         // 2. Let secrets, inputs and steps give the variables, the backend and the generated files.
         let mut generated = GeneratedFiles::new(host, stack, &dirs, reporter.clone())?;
-        let (prepared, secrets) = self.prepare(&program, &mut generated).await?;
+        let (prepared, secrets) = Box::pin(self.prepare(&program, &mut generated)).await?;
         let module = &prepared.module;
         let workspace = &prepared.steps.scope.workspace;
 
@@ -144,7 +139,7 @@ impl<'a> Start<'a> {
             chosen,
             wanted: wanted.as_ref(),
         };
-        let module_digest = init.run(&mut cli, &mut generated).await?;
+        let module_digest = Box::pin(init.run(&mut cli, &mut generated)).await?;
         if wanted.is_none() {
             let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
             location = locate(stack, &initialised, workspace, &secrets);

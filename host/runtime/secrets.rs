@@ -7,7 +7,7 @@ use crate::config::SecretSpec;
 use crate::control::Reporter;
 use crate::os::HostSettings;
 use crate::report::Result;
-use crate::secret::{self, MIN_LENGTH, Secrets};
+use crate::secret::{self, MIN_LENGTH, Source};
 
 /// Fetches every secret of the stack, by name, and makes each known to the reporter.
 pub(crate) async fn fetch_secrets(
@@ -17,8 +17,7 @@ pub(crate) async fn fetch_secrets(
 ) -> Result<BTreeMap<String, String>> {
     let mut values = BTreeMap::new();
     for spec in &stack.secrets {
-        let fetching = fetch_secret(host, stack, spec, &reporter.secrets);
-        let value = reporter.control.unless_stopped(fetching).await??;
+        let value = fetch_secret(host, stack, spec, reporter).await?;
         if !secret::is_searchable(&value) {
             let detail = format!(
                 "tfbox finds a secret in what others print only if it has {MIN_LENGTH} characters or more"
@@ -33,12 +32,13 @@ pub(crate) async fn fetch_secrets(
     Ok(values)
 }
 
-/// Fetches a secret's value, and makes it known to `known`.
+/// Fetches a secret's value, and makes it known to the reporter. A run asks a command or a store
+/// only once, even if that fails, and not at all after a stop.
 pub(crate) async fn fetch_secret(
     host: &HostSettings,
     stack: &Stack,
     secret: &SecretSpec,
-    known: &Secrets,
+    reporter: &Reporter,
 ) -> Result<String> {
     if secret.is_request
         && let Some(policy) = stack.trust.policy()
@@ -46,11 +46,25 @@ pub(crate) async fn fetch_secret(
         policy.check_secret(secret)?;
     }
 
+    let SecretSpec {
+        name, source, dir, ..
+    } = secret;
     let store = stack.opener.store.as_ref();
-    secret
-        .source
-        .fetch(&host.environment, &secret.name, &secret.dir, store, known)
-        .await
+    let reading = source.read(&host.environment, dir, store, &reporter.secrets);
+    let read = match source {
+        Source::Env(_) | Source::File(_) => reading.await,
+        Source::Command(_) | Source::Store(_) => {
+            let asking = reporter.control.unless_stopped(reading);
+            reporter
+                .memo
+                .once(&format!("{source:?} in {dir:?}"), asking)
+                .await?
+        }
+    };
+
+    let text = read.map_err(|problem| source.error(name, dir, &problem))?;
+    reporter.secrets.add_text(&text)?;
+    Ok(text)
 }
 
 /// Checks what can be known of a secret without fetching it.

@@ -160,7 +160,7 @@ impl Call {
                 returned = running => returned,
             }
         };
-        let returned = match tokio::time::timeout_at(deadline, served).await {
+        let returned = match tokio::time::timeout_at(deadline, Box::pin(served)).await {
             Ok(returned) if Instant::now() <= deadline => returned,
             _ => Err(Exceeded::Time(step.limits.time).into()),
         };

@@ -34,7 +34,9 @@ pub(crate) use audit::Audit;
 pub(crate) use call::{Done, Outcome};
 pub(crate) use capability::CALL_FORMATS;
 pub(crate) use capability::fs::{PathGlob, PendingFile, ProtectedPaths, StagedFiles};
-pub(crate) use capability::http::{HttpDestination, HttpGrant, Network, Services};
+pub(crate) use capability::http::{
+    HttpDestination, HttpGrant, Network, SecretValues, SendableSecret, Services,
+};
 pub use capability::http::{Service, ServiceCaller};
 pub(crate) use capability::process::{CommandPattern, VariableGrant, confinement};
 pub(crate) use compiler::{CompileLimits, job as compile_job};

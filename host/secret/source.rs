@@ -26,24 +26,8 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// Fetches the value of the secret `name`, and makes it known to `secrets`.
-    pub async fn fetch(
-        &self,
-        environment: &Environment,
-        name: &str,
-        dir: &Path,
-        store: Option<&SharedStore>,
-        secrets: &Secrets,
-    ) -> Result<String> {
-        let text = self
-            .read(environment, dir, store, secrets)
-            .await
-            .map_err(|problem| self.error(name, dir, &problem))?;
-        secrets.add_text(&text)?;
-        Ok(text)
-    }
-
-    async fn read(
+    /// Reads the source's text. The error is a problem for [`error`](Self::error).
+    pub async fn read(
         &self,
         environment: &Environment,
         dir: &Path,
@@ -97,7 +81,7 @@ impl Source {
         }
     }
 
-    fn error(&self, name: &str, dir: &Path, problem: &str) -> Error {
+    pub fn error(&self, name: &str, dir: &Path, problem: &str) -> Error {
         let message = format!(
             "cannot get the secret `{name}` from {}: {problem}",
             self.describe(dir)

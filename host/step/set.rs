@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::notice::Notice;
 use super::ready::ReadyStep;
@@ -14,10 +16,14 @@ use crate::report::Result;
 use crate::runtime::fetch_secret;
 use crate::sandbox::{
     Assigned, BackendChoice, Done, Network, Offered, Outcome, OutputChanges, PendingFile,
-    ProtectedPaths, Refusal, Sandbox, Scope, Sections, Step,
+    ProtectedPaths, Refusal, Sandbox, Scope, SecretValues, Sections, SendableSecret, Step,
 };
 use crate::secret::Secrets;
-use crate::{Control, Event, Finding, Json, LogLevel, RunContext, Runtime, Stack, StepKind};
+use crate::{
+    Control, ErrorKind, Event, Finding, Json, LogLevel, RunContext, Runtime, Stack, StepKind,
+};
+
+const NOTICE_TIME_AFTER_STOP: Duration = Duration::from_secs(5);
 
 pub(crate) struct Steps {
     sandbox: Arc<Sandbox>,
@@ -36,10 +42,14 @@ impl Steps {
         protected_paths: ProtectedPaths,
         reporter: &Reporter,
     ) -> Self {
-        let destinations = stack
-            .secrets
-            .iter()
-            .map(|secret| (secret.name.clone(), (secret.to_http.clone(), None)));
+        let sendable = stack.secrets.iter().map(|secret| {
+            let sendable = SendableSecret {
+                to: secret.to_http.clone(),
+                is_for_module: secret.to_var.is_some(),
+                value: None,
+            };
+            (secret.name.clone(), sendable)
+        });
         let scope = Scope {
             host: runtime.host.clone(),
             protected_paths,
@@ -50,7 +60,8 @@ impl Steps {
             known_secrets: reporter.secrets.clone(),
             network: Network {
                 is_bounded: !stack.trust.is_full(),
-                secrets: Some(destinations.collect()),
+                secrets: sendable.collect(),
+                values: SecretValues::Real,
                 services: runtime.services.clone(),
                 tenant: stack.opener.tenant.clone(),
             },
@@ -115,6 +126,7 @@ impl Steps {
             reporter: Reporter {
                 control: control.clone(),
                 secrets,
+                memo: Default::default(),
             },
             loaded: vec![step.clone()],
             recorder: None,
@@ -152,13 +164,10 @@ impl Steps {
             if secret.to_http.origins.is_empty() || !senders.iter().any(is_granted) {
                 continue;
             }
-            let fetching = fetch_secret(&self.scope.host, stack, secret, &reporter.secrets);
-            match reporter.control.unless_stopped(fetching).await {
-                Ok(Ok(text)) => self.offer_secret(&secret.name, &text),
-                Ok(Err(error)) => {
-                    reporter.warn(error.to_string(), "no step can send it".to_owned())
-                }
-                Err(_) => return,
+            match fetch_secret(&self.scope.host, stack, secret, &reporter).await {
+                Ok(text) => self.offer_secret(&secret.name, &text),
+                Err(error) if *error.kind() == ErrorKind::Stopped => {}
+                Err(error) => reporter.warn(error.to_string(), "no step can send it".to_owned()),
             }
         }
     }
@@ -166,13 +175,8 @@ impl Steps {
     fn offer_secret(&mut self, name: &str, text: &str) {
         let scope = self.scope_mut();
         let value = Json::string(text);
-        if let Some((_, sent)) = scope
-            .network
-            .secrets
-            .as_mut()
-            .and_then(|all| all.get_mut(name))
-        {
-            *sent = Some(value.clone());
+        if let Some(sendable) = scope.network.secrets.get_mut(name) {
+            sendable.value = Some(value.clone());
         }
         scope.secrets.insert(name.to_owned(), value);
     }
@@ -182,7 +186,9 @@ impl Steps {
         let values = secrets
             .iter()
             .map(|(name, text)| (name.clone(), Json::string(text)));
-        self.scope_mut().secrets = values.collect();
+        let scope = self.scope_mut();
+        scope.secrets = values.collect();
+        scope.network.values = SecretValues::StandIns;
     }
 
     /// Calls a `vars` step. `learn` makes the secrets among the new variables known, before the
@@ -193,7 +199,7 @@ impl Steps {
         so_far: &[Offered<'_>],
         learn: impl FnOnce(&[Assigned]) -> Result<()>,
     ) -> Result<Vec<Assigned>> {
-        let call = self.sandbox.vars(&ready.step, &self.scope, so_far);
+        let call = Box::pin(self.sandbox.vars(&ready.step, &self.scope, so_far));
         Ok(self
             .drive(ready, StepKind::Vars, call, |assigned| learn(assigned))
             .await?
@@ -207,9 +213,10 @@ impl Steps {
         r#type: Option<&str>,
         settings: &[Offered<'_>],
     ) -> Result<Option<BackendChoice>> {
-        let call = self
-            .sandbox
-            .backend(&ready.step, &self.scope, r#type, settings);
+        let call = Box::pin(
+            self.sandbox
+                .backend(&ready.step, &self.scope, r#type, settings),
+        );
         Ok(self
             .drive(ready, StepKind::Backend, call, |_| Ok(()))
             .await?
@@ -222,7 +229,7 @@ impl Steps {
         ready: &ReadyStep,
         variables: &[Offered<'_>],
     ) -> Result<Vec<PendingFile>> {
-        let call = self.sandbox.files(&ready.step, &self.scope, variables);
+        let call = Box::pin(self.sandbox.files(&ready.step, &self.scope, variables));
         Ok(self
             .drive(ready, StepKind::Files, call, |()| Ok(()))
             .await?
@@ -236,9 +243,10 @@ impl Steps {
         view: &str,
         sections: Sections,
     ) -> Result<Vec<Finding>> {
-        let call = self
-            .sandbox
-            .review(&ready.step, &self.scope, view, Some(sections));
+        let call = Box::pin(
+            self.sandbox
+                .review(&ready.step, &self.scope, view, Some(sections)),
+        );
         Ok(self
             .drive(ready, StepKind::Review, call, |_| Ok(()))
             .await?
@@ -251,34 +259,47 @@ impl Steps {
         ready: &ReadyStep,
         so_far: &[(Offered<'_>, Json)],
     ) -> Result<Done<OutputChanges>> {
-        let call = self.sandbox.outputs(&ready.step, &self.scope, so_far);
+        let call = Box::pin(self.sandbox.outputs(&ready.step, &self.scope, so_far));
         self.drive(ready, StepKind::Outputs, call, |_| Ok(())).await
     }
 
-    /// Copies the `notify` steps, which are called even after a stop. So the copy cannot be stopped.
+    /// Copies the `notify` steps.
     pub fn for_notice(&self) -> Self {
         Self {
             sandbox: self.sandbox.clone(),
             scope: self.scope.clone(),
-            reporter: self.reporter.unstoppable(),
+            reporter: self.reporter.clone(),
             loaded: self.of_kind(StepKind::Notify),
             recorder: self.recorder.as_ref().map(Recorder::with_no_calls),
         }
     }
 
-    /// Calls each `notify` step. A failure is only reported.
-    pub async fn notify(&self, notice: &Notice) {
+    /// Calls each `notify` step, the policy's first. A failure is only reported. A stop is news too,
+    /// so it leaves them a short while.
+    pub async fn notify(mut self, notice: &Notice) {
+        let control = self.reporter.control.clone();
+        self.reporter = self.reporter.unstoppable();
+        let mut listeners = self.of_kind(StepKind::Notify);
+        listeners.sort_by_key(|ready| !ready.spec.is_from_policy);
+
         let Scope { stack, context, .. } = &*self.scope;
-        for ready in self.of_kind(StepKind::Notify) {
-            let told = notice.to_json(stack, context.operation, ready.step.grants.plan_values);
-            let call = self.sandbox.notify(&ready.step, &self.scope, &told);
-            if let Err(error) = self
-                .drive(&ready, StepKind::Notify, call, |()| Ok(()))
-                .await
-            {
-                self.reporter
-                    .warn(error.to_string(), error.help().map(str::to_owned));
+        let telling = async {
+            for ready in &listeners {
+                let told = notice.to_json(stack, context.operation, ready.step.grants.plan_values);
+                let call = Box::pin(self.sandbox.notify(&ready.step, &self.scope, &told));
+                if let Err(error) = self.drive(ready, StepKind::Notify, call, |()| Ok(())).await {
+                    self.reporter
+                        .warn(error.to_string(), error.help().map(str::to_owned));
+                }
             }
+        };
+        let giving_up = async {
+            control.stopped().await;
+            tokio::time::sleep(NOTICE_TIME_AFTER_STOP).await;
+        };
+        tokio::select! {
+            () = telling => {}
+            () = giving_up => self.reporter.warn("the run was stopped before every `notify` step had ended", None),
         }
         self.write_recordings().await;
     }
@@ -294,11 +315,12 @@ impl Steps {
 
     /// Runs one call and reports on it. Its log and its audit are shown only after `learn`.
     #[tracing::instrument(name = "step", skip_all, fields(name = ready.step.name, %kind, sha256 = ready.step.component.digest))]
+    /// `call` is boxed, so that the futures of all the stages above stay small.
     async fn drive<T>(
         &self,
         ready: &ReadyStep,
         kind: StepKind,
-        call: impl Future<Output = Result<Outcome<T>>>,
+        call: Pin<Box<impl Future<Output = Result<Outcome<T>>>>>,
         learn: impl FnOnce(&T) -> Result<()>,
     ) -> Result<Done<T>> {
         let reporter = &self.reporter;

@@ -84,6 +84,7 @@ mod probed {
         mod misbehaving;
         mod outputs;
         mod recordings;
+        mod requests;
         mod reviews;
     }
 

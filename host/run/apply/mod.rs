@@ -36,7 +36,7 @@ impl ReviewedRun {
     /// they are not called, and the files that they wrote are removed.
     #[tracing::instrument(skip_all, parent = &self.run.span)]
     pub async fn apply(mut self) -> Result<Outputs> {
-        self.run.begin(Operation::applying(self.facts.destroy));
+        self.run.go_on_to(Operation::applying(self.facts.destroy));
         if !self.facts.is_checked {
             self.check().await?;
         }

@@ -49,6 +49,9 @@ impl Run {
         };
         let draft = Box::pin(drafting).await;
         let draft = self.unless_failed(draft).await?;
+        if self.operation() == Some(Operation::Plan) {
+            self.rest();
+        }
         Ok(PlannedRun::new(
             self,
             draft,

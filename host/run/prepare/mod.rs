@@ -162,8 +162,7 @@ impl<'a> Preparation<'a> {
         let reporter = &self.steps.reporter;
         for secret in &self.stack.secrets {
             if has_wildcard || matches!(secret.source, Source::Env(_) | Source::File(_)) {
-                let fetching = fetch_secret(self.host, self.stack, secret, &reporter.secrets);
-                let _ = reporter.control.unless_stopped(fetching).await;
+                let _ = fetch_secret(self.host, self.stack, secret, reporter).await;
             }
         }
     }

@@ -112,7 +112,7 @@ fn a_change_selects_the_stacks_that_it_bears_on_and_their_dependants() {
     git("config filter.a=b.clean :>ran");
     let top = top.with_policy("allow.read = [\"**\"]");
     top.write(".gitattributes", "* filter=a=b")
-        .write("base.toml", "\n")
+        .write("base.toml", top.read("base.toml"))
         .fenced("graph --changed-since HEAD")
         .succeeds();
     assert!(!top.has("ran"));

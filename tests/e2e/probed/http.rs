@@ -335,3 +335,37 @@ fn a_case_answers_requests_and_expects_them() {
         .tfbox(&line)
         .fails("may not send");
 }
+
+#[test]
+fn a_step_cannot_make_an_echo_unrecognisable() {
+    let server = WebServer::scripted();
+    let to = r#"http = ["URL"], url = true"#;
+    for escape in ["%", "%4", "%25%"] {
+        let action = format!(r#"{{ get = "URL/a?{escape}<0>" }}"#);
+        asking(&server, &[GET_TOKEN, &action], ALLOW_TOKEN, to)
+            .tfbox("render")
+            .fails("right after `%`");
+    }
+    assert!(server.take().is_empty());
+
+    let encoding =
+        WebServer::start(|request| reply(200, "", STANDARD.encode(request.header("x-key"))));
+    let send = r#"{ send = ["GET URL", { x-key = "<1>" }, ""] }"#;
+    let actions = [GET_TOKEN, r#"{ encode = ["<0>", "base64"] }"#, send];
+    let seen = asking(&encoding, &actions, ALLOW_TOKEN, to).rendered("v");
+    assert!(seen.as_str().unwrap().contains("(sensitive)"), "{seen}");
+}
+
+#[test]
+fn a_step_cannot_climb_out_of_a_secret_url() {
+    let server = WebServer::scripted();
+    asking(
+        &server,
+        &[GET_TOKEN, r#"{ get = "<0>/%2e%2e/admin" }"#],
+        ALLOW_TOKEN,
+        TO_SERVER,
+    )
+    .with_env("TOKEN", format!("{}/hook/Xk29aaaabbbb", server.url))
+    .tfbox("render")
+    .fails("would leave the path");
+}

@@ -224,3 +224,17 @@ fn the_library_tells_of_a_run_that_is_finished_applied_or_dropped() {
         |stack| assert_eq!(stack.resources(), ["terraform_data.db"]),
     );
 }
+
+#[test]
+fn a_notice_of_a_failed_start_runs_no_secrets_command_again() {
+    let chat = WebServer::scripted();
+    let secret = format!(
+        "[secrets.lease]\nfrom.command = [\"sh\", \"-c\", \"echo >>calls; echo Xk29-lease\"]\nto.http = [{:?}]\n",
+        chat.url
+    );
+    let step = chat.webhook("secrets = [\"lease\"]") + "config.bearer = \"lease\"";
+    let stack = Stack::new("module \"m\" { source = \"./none\" }", &(secret + &step));
+    stack.tfbox("plan").fails("init");
+    assert_eq!(chat.take()[0].header("authorization"), "Bearer Xk29-lease");
+    assert_eq!(stack.read("calls"), "\n");
+}

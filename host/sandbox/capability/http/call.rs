@@ -3,11 +3,12 @@
 use http::header::{
     AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, LOCATION, TRANSFER_ENCODING,
 };
-use http::{Method, Response, StatusCode};
+use http::{HeaderMap, Method, Response, StatusCode};
 use reqwest::Url;
 use tokio::sync::Mutex;
 use wasmtime_wasi_http::Error;
 
+use super::grant::SecretValues;
 use super::intake::{Queue, Waiting};
 use super::message::{self, Asked};
 use super::outbound::{Outbound, Preparer};
@@ -102,7 +103,7 @@ impl HostCall for Request {
             uri, headers, body, ..
         } = &self.asked;
         let preparer = Preparer::new(state);
-        if state.scope.network.secrets.is_none() {
+        if state.scope.network.values == SecretValues::Absent {
             let holds_secret = |bytes: &[u8]| state.placeholders.are_in(bytes);
             if holds_secret(uri.to_string().as_bytes()) {
                 return Ok(None);
@@ -166,11 +167,23 @@ async fn follow(
     mut request: Outbound,
     state: &mut CallState,
 ) -> Result<Response<Vec<u8>>, CallError> {
+    // The body as the step wrote it was counted as it came in.
+    let mut counted = asked.body.len();
     for _ in 0..=MAX_REDIRECTS {
+        let bytes =
+            request.target.url.as_str().len() + header_bytes(&request.headers) + request.body.len();
+        state
+            .traffic
+            .budget
+            .spend(bytes.saturating_sub(std::mem::take(&mut counted)))?;
         for secret in &request.secrets {
             echo::learn(&state.traffic.sent, secret).map_err(|error| failed(error.to_string()))?;
         }
         let response = transport::send(state, &request, asked.patience).await?;
+        state
+            .traffic
+            .budget
+            .spend(header_bytes(response.headers()))?;
         let Some(next) = redirection(&response, &request.target.url) else {
             return Ok(response);
         };
@@ -179,6 +192,13 @@ async fn follow(
         request = redirect(&mut asked, &request, response.status(), next, state)?;
     }
     Err(failed("the server redirects too often"))
+}
+
+fn header_bytes(headers: &HeaderMap) -> usize {
+    headers
+        .iter()
+        .map(|(name, value)| name.as_str().len() + value.len())
+        .sum()
 }
 
 /// Where a reply to a request for `url` redirects to, if it does.

@@ -1,5 +1,7 @@
 //! Takes secrets out of a reply before the step sees it.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
@@ -15,6 +17,9 @@ pub(super) fn learn(secrets: &Secrets, sent: &Json) -> Result<()> {
     secrets.add_declared(sent.node())?;
 
     for text in sent.node().scalars().map(|scalar| scalar.to_text()) {
+        // A step can have the host send it as base64, which may then be encoded once more.
+        secrets.add_text(&STANDARD.encode(&*text))?;
+
         let html = text
             .replace('&', "&amp;")
             .replace('<', "&lt;")

@@ -31,14 +31,35 @@ pub(crate) struct HttpDestination {
     pub body: bool,
 }
 
+/// A declared secret, as requests know it.
+#[derive(Clone)]
+pub(crate) struct SendableSecret {
+    pub to: HttpDestination,
+    /// Whether the user has sent it to a variable, from where the module may put it into an output.
+    pub is_for_module: bool,
+    /// Its real value, even in a preview, once that has been fetched.
+    pub value: Option<Json>,
+}
+
+/// What a call's placeholders stand for.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum SecretValues {
+    Real,
+    /// Texts that a preview has made up.
+    StandIns,
+    /// Nothing, as in a case.
+    #[default]
+    Absent,
+}
+
 /// What the requests of a run's steps have in common.
 #[derive(Clone, Default)]
 pub(crate) struct Network {
     /// Whether only a `private` grant reaches an address that is not public, as under a policy.
     pub is_bounded: bool,
-    /// The declared secrets that have a `to.http`, by name, with their real values: a preview has
-    /// stand-ins everywhere else. It is `None` in a case, which has no secrets.
-    pub secrets: Option<BTreeMap<String, (HttpDestination, Option<Json>)>>,
+    /// The stack's declared secrets, by name.
+    pub secrets: BTreeMap<String, SendableSecret>,
+    pub values: SecretValues,
     pub services: Services,
     /// Whose stack it is, for a service.
     pub tenant: Option<String>,

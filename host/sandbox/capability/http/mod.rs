@@ -15,7 +15,7 @@ mod transport;
 
 pub(super) use call::SEND;
 pub(in crate::sandbox) use call::serve;
-pub(crate) use grant::{HttpDestination, HttpGrant, Network};
+pub(crate) use grant::{HttpDestination, HttpGrant, Network, SecretValues, SendableSecret};
 pub(in crate::sandbox) use intake::Intake;
 pub(crate) use service::Services;
 pub use service::{Service, ServiceCaller};

@@ -1,19 +1,23 @@
 //! Holds a request against the step's grants and each secret's destinations, and fills it in.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, RANGE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use percent_encoding::percent_decode_str;
+use regex_lite::Regex;
 use reqwest::Url;
 
-use super::grant::HttpGrant;
+use super::grant::{HttpGrant, SecretValues, SendableSecret};
 use super::message::Asked;
 use crate::Json;
-use crate::http::{UrlPattern, is_loopback};
+use crate::http::{UrlPattern, climbs, is_loopback};
 use crate::sandbox::grants::{Refusal, list};
 use crate::sandbox::state::CallState;
-use crate::secret::{Encoding, FillError, Held, MASK, Placeholders};
+use crate::secret::{Encoding, FillError, Held, MASK, Placeholders, Secrets};
 use crate::value::json;
 
 /// Far above what servers accept in a URL or a header.
@@ -25,6 +29,12 @@ const METHOD_OVERRIDES: [&str; 3] = [
     "x-http-method",
     "x-method-override",
 ];
+
+/// A placeholder that would complete an escape. The echo of what is left of its secret could not be found.
+static AFTER_OPEN_ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)(%[0-9a-f]?|\\(u[0-9a-f]{0,3}|x[0-9a-f]?)?)tfbox_secret_")
+        .expect("the pattern is valid")
+});
 
 /// A request that may be sent as it is.
 pub(super) struct Outbound {
@@ -103,12 +113,8 @@ pub(super) struct Preparer<'a> {
 impl<'a> Preparer<'a> {
     pub fn new(state: &'a CallState) -> Self {
         let real = |held: &Held| {
-            let secrets = state.scope.network.secrets.as_ref()?;
-            secrets
-                .get(&held.name)
-                .filter(|_| held.is_declared)?
-                .1
-                .clone()
+            let sendable = state.scope.network.secrets.get(&held.name);
+            sendable.filter(|_| held.is_declared)?.value.clone()
         };
         Self {
             placeholders: state.placeholders.standing_for(real),
@@ -128,6 +134,14 @@ impl<'a> Preparer<'a> {
         let rest = String::from_utf8_lossy(&rest);
         let whole = self.placeholders.held_by(authority).cloned();
         let url = match &whole {
+            Some(_)
+                if climbs(
+                    &percent_decode_str(rest.split('?').next().unwrap_or_default())
+                        .decode_utf8_lossy(),
+                ) =>
+            {
+                return Err(refuse("`..` would leave the path of the secret URL"));
+            }
             Some(held) => {
                 let base = Url::parse(held.value.to_text().trim())
                     .ok()
@@ -261,7 +275,11 @@ impl<'a> Preparer<'a> {
         let plain = credentials.as_deref().unwrap_or(text);
         let mut filled = self.fill(plain, MAX_LINE_BYTES, None)?;
         if credentials.is_some() {
-            filled = format!("Basic {}", STANDARD.encode(filled)).into();
+            let encoded = STANDARD.encode(filled);
+            // Whatever encodings are within it, its echo must be found.
+            let learnt = self.state.traffic.sent.add_text(&encoded);
+            learnt.map_err(|_| unfillable(FillError::TooLarge))?;
+            filled = format!("Basic {encoded}").into();
         }
 
         let mut value = HeaderValue::from_bytes(&filled).map_err(|_| {
@@ -321,37 +339,75 @@ impl<'a> Preparer<'a> {
                     "it can go only into a request's body",
                 ));
             }
+            if self.state.scope.network.values == SecretValues::StandIns {
+                return Err(Refusal::always(
+                    what,
+                    "this command has only a stand-in for it",
+                ));
+            }
             if grants.iter().any(|grant| grant.sensitive) {
-                return Ok(());
+                return self
+                    .declared_within(held)
+                    .try_for_each(|name| self.permit_declared(name, place, target));
             }
             let url = json::quote(&target.pattern());
             let line = format!("http = [{{ url = {url}, sensitive = true }}]");
             return Err(Refusal::unless(what, &line));
         }
 
-        let unless = |what: String, line: &str| Refusal {
-            message: format!("may not {what}"),
+        self.permit_declared(name, place, target)
+    }
+
+    /// The declared secrets that a step has put into the sensitive value `held`.
+    fn declared_within(&self, held: &Held) -> impl Iterator<Item = &str> {
+        let is_within = |sendable: &SendableSecret| {
+            let alone = Secrets::default();
+            let is_known = |value: &Json| alone.add_declared(value.node()).is_ok();
+            !sendable.is_for_module
+                && sendable
+                    .value
+                    .as_ref()
+                    .is_some_and(|value| !is_known(value) || alone.are_in(held.value.node()))
+        };
+        let secrets = self.state.scope.network.secrets.iter();
+        secrets
+            .filter(move |(_, sendable)| is_within(sendable))
+            .map(|(name, _)| &**name)
+    }
+
+    /// Holds the declared secret `name` against its `to`.
+    fn permit_declared(&self, name: &str, place: Place, target: &Target) -> Result<(), Refusal> {
+        let origin = target.origin();
+        let what = format!("send the secret `{name}` to {origin}");
+        let unless = |place: &str, line: &str| Refusal {
+            message: format!("may not {what}{place}"),
             help: Some(format!(
                 "to allow it, add `{line}` to the `to` of `[secrets.{name}]`"
             )),
         };
-        let declared = self
+
+        let goes_there = |secret: &&SendableSecret| {
+            secret
+                .to
+                .origins
+                .iter()
+                .any(|origin| origin.matches(&target.url))
+        };
+        let Some(SendableSecret { to, value, .. }) = self
             .state
             .scope
             .network
             .secrets
-            .as_ref()
-            .and_then(|secrets| secrets.get(name));
-        let declared =
-            declared.filter(|(to, _)| to.origins.iter().any(|origin| origin.matches(&target.url)));
-        match (declared, place) {
-            (None, _) => Err(unless(what, &format!("http = {}", list(&[origin])))),
-            (Some((_, None)), _) => Err(Refusal::always(what, "it could not be fetched")),
-            (Some((to, _)), Place::Url) if !to.url => Err(unless(what + " in a URL", "url = true")),
-            (Some((to, _)), Place::Body) if !to.body => {
-                Err(unless(what + " in a body", "body = true"))
-            }
-            (Some(_), _) => Ok(()),
+            .get(name)
+            .filter(goes_there)
+        else {
+            return Err(unless("", &format!("http = {}", list(&[&origin]))));
+        };
+        match place {
+            _ if value.is_none() => Err(Refusal::always(what.clone(), "it could not be fetched")),
+            Place::Url if !to.url => Err(unless(" in a URL", "url = true")),
+            Place::Body if !to.body => Err(unless(" in a body", "body = true")),
+            _ => Ok(()),
         }
     }
 
@@ -366,6 +422,13 @@ impl<'a> Preparer<'a> {
         budget: usize,
         default: Option<Encoding>,
     ) -> Result<Vec<u8>, Refusal> {
+        if AFTER_OPEN_ESCAPE.is_match(&String::from_utf8_lossy(text)) {
+            let what = "put a secret right after `%` or `\\`".to_owned();
+            return Err(Refusal::always(
+                what,
+                "the server would read its start as an escape",
+            ));
+        }
         let filled = self.placeholders.fill_as(text, budget, default);
         Ok(filled.map_err(unfillable)?.value)
     }

@@ -18,7 +18,7 @@ pub(in crate::sandbox) struct Traffic {
     max_requests: u64,
 }
 
-/// Counts the bodies of all requests and replies against the `output` limit. Clones share the count.
+/// Counts the bytes of all requests and replies against the `output` limit. Clones share the count.
 #[derive(Clone)]
 pub(in crate::sandbox) struct ByteBudget {
     limit: u64,

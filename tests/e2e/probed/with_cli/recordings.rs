@@ -30,7 +30,7 @@ fn every_kind_is_recorded_with_labels_for_secrets_and_replays() {
             .iter()
             .filter(|it| it["type"] == "step_recorded")
             .count(),
-        5
+        6
     );
 
     assert!(
