@@ -5,6 +5,8 @@ pub(crate) mod archive;
 pub(crate) mod disk;
 mod environment;
 pub(crate) mod helper;
+#[cfg(target_os = "linux")]
+pub(crate) mod interception;
 pub(crate) mod lock;
 mod process_group;
 mod random;
@@ -12,6 +14,8 @@ pub(crate) mod records;
 #[cfg(target_os = "linux")]
 pub(crate) mod restriction;
 mod scratch;
+#[cfg(target_os = "linux")]
+pub(crate) mod session;
 mod settings;
 
 pub(crate) use environment::Environment;

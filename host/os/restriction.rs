@@ -36,6 +36,11 @@ pub(crate) fn no_landlock(cause: RulesetError) -> String {
     format!("this kernel does not enforce Landlock as Linux 6.2 does ({cause})")
 }
 
+/// Whether the resolved `path` is among the system's files.
+pub(crate) fn is_system(path: &Path) -> bool {
+    check_apart(&[path]).is_err()
+}
+
 /// Fails if a `private` path is among the system's files, since Landlock cannot carve a hole in a
 /// directory that it allows.
 pub(crate) fn check_apart(private: &[&Path]) -> Result<(), String> {
@@ -53,21 +58,30 @@ pub(crate) fn check_apart(private: &[&Path]) -> Result<(), String> {
 
 /// Limits the calling process's data, and lets it dump no core. It makes only system calls.
 pub(crate) fn limit_memory(bytes: u64) -> io::Result<()> {
-    for (resource, wanted) in [(Resource::Data, bytes), (Resource::Core, 0)] {
-        let ceiling = Some(
-            getrlimit(resource)
-                .maximum
-                .map_or(wanted, |maximum| maximum.min(wanted)),
-        );
-        setrlimit(
-            resource,
-            Rlimit {
-                current: ceiling,
-                maximum: ceiling,
-            },
-        )?;
-    }
-    Ok(())
+    limit(Resource::Data, bytes)?;
+    limit(Resource::Core, 0)
+}
+
+/// Lowers a limit of the calling process for good. It makes only system calls.
+pub(crate) fn limit(resource: Resource, wanted: u64) -> io::Result<()> {
+    let maximum = getrlimit(resource).maximum;
+    let ceiling = Some(maximum.map_or(wanted, |maximum| maximum.min(wanted)));
+    let limit = Rlimit {
+        current: ceiling,
+        maximum: ceiling,
+    };
+    Ok(setrlimit(resource, limit)?)
+}
+
+/// Takes all capabilities from the calling thread. It makes only a system call.
+pub(crate) fn drop_capabilities() -> io::Result<()> {
+    let none = CapabilitySet::empty();
+    let sets = CapabilitySets {
+        effective: none,
+        permitted: none,
+        inheritable: none,
+    };
+    Ok(set_capabilities(None, sets)?)
 }
 
 /// Restricts the calling process for good. It makes only system calls, and does not allocate.
@@ -78,15 +92,7 @@ pub(crate) fn limit_memory(bytes: u64) -> io::Result<()> {
 pub(crate) fn enter(ruleset: &OwnedFd, filter: &BpfProgram) -> io::Result<()> {
     // Together, these keep even root from getting a capability back on `exec`.
     set_no_new_privs(true)?;
-    let none = CapabilitySet::empty();
-    set_capabilities(
-        None,
-        CapabilitySets {
-            effective: none,
-            permitted: none,
-            inheritable: none,
-        },
-    )?;
+    drop_capabilities()?;
     // SAFETY: the descriptor is open, and the call touches no memory.
     if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) } != 0 {
         return Err(io::Error::last_os_error());

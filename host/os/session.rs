@@ -1,0 +1,98 @@
+//! The processes of a session, as `/proc` shows them. Where `setsid` is denied, those are a child
+//! and all of its descendants, whichever groups they make and whoever adopts them.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use rustix::process::{Pid, Signal, getpgid, getpid, kill_process};
+
+/// A session, by its leader.
+#[derive(Clone, Copy)]
+pub(crate) struct Session(pub Pid);
+
+impl Session {
+    /// Whether `/proc` is there, and numbers processes as this one does.
+    pub fn can_be_seen() -> bool {
+        fs::read_link("/proc/self").is_ok_and(|own| own == Path::new(&getpid().to_string()))
+    }
+
+    /// Whether the process or thread `id` is in the session.
+    #[expect(unsafe_code, reason = "rustix cannot return a kernel thread's session")]
+    pub fn has(self, id: Pid) -> bool {
+        // SAFETY: the call touches no memory.
+        unsafe { libc::getsid(id.as_raw_pid()) == self.0.as_raw_pid() }
+    }
+
+    pub fn has_group(self, group: Pid) -> io::Result<bool> {
+        let is_in_group = |&member: &Pid| getpgid(Some(member)) == Ok(group);
+        Ok(self.processes()?.iter().any(is_in_group))
+    }
+
+    /// The members, with those that have ended and were not waited for.
+    pub fn processes(self) -> io::Result<Vec<Pid>> {
+        let mut members = Vec::new();
+        for entry in fs::read_dir("/proc")? {
+            let name = entry?.file_name();
+            let id = name.to_str().and_then(|name| name.parse().ok());
+            members.extend(id.and_then(Pid::from_raw).filter(|&id| self.has(id)));
+        }
+        Ok(members)
+    }
+
+    /// Kills every member. They must be unable to start new ones.
+    pub fn kill(self) {
+        let mut killed = HashSet::new();
+        // A `fork` that was under way may add a member behind a search.
+        loop {
+            let before = killed.len();
+            for process in self.processes().unwrap_or_default() {
+                if killed.insert(process) {
+                    let _ = kill_process(process, Signal::KILL);
+                }
+            }
+            if killed.len() == before {
+                return;
+            }
+        }
+    }
+}
+
+/// The directories of a process's threads in `/proc`.
+pub(crate) fn threads(process: Pid) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(format!("/proc/{process}/task"));
+    entries.into_iter().flatten().flatten().map(|it| it.path())
+}
+
+/// Whether the processes together hold more than `limit` bytes that no file backs.
+pub(crate) fn hold_more_than(processes: &[Pid], limit: u64) -> bool {
+    let rough = |&process: &Pid| bytes(process, "status", &["RssAnon", "VmSwap", "VmPTE"]);
+    // This counts once what a parent shares with its children, and takes much longer.
+    let exact = |process: &Pid| {
+        let pages = bytes(*process, "smaps_rollup", &["Pss_Anon", "SwapPss"]);
+        let tables = bytes(*process, "status", &["VmPTE"]);
+        pages
+            .and_then(|pages| Some(pages + tables?))
+            .or_else(|| rough(process))
+    };
+    processes.iter().filter_map(rough).sum::<u64>() > limit
+        && processes.iter().filter_map(exact).sum::<u64>() > limit
+}
+
+/// The sum of some sizes in one of a process's files. A thread that has ended shows none, even if it
+/// is the first.
+fn bytes(process: Pid, file: &str, keys: &[&str]) -> Option<u64> {
+    threads(process).find_map(|thread| {
+        let text = fs::read(thread.join(file)).ok()?;
+        let size = |key: &&str| Some(field(&text, key)?.parse::<u64>().ok()? << 10);
+        keys.iter().map(size).sum()
+    })
+}
+
+/// The first word after `key:` in a file of `/proc`, whose other lines need not be UTF-8.
+pub(super) fn field<'a>(text: &'a [u8], key: &str) -> Option<&'a str> {
+    let value = text
+        .split(|&byte| byte == b'\n')
+        .find_map(|line| line.strip_prefix(key.as_bytes())?.strip_prefix(b":"))?;
+    str::from_utf8(value).ok()?.split_whitespace().next()
+}
