@@ -82,10 +82,12 @@ impl Environment {
         if name.contains('/') {
             return Some(disk::normalize(base, name)).filter(runnable);
         }
-        env::split_paths(self.get("PATH")?)
-            .filter(|dir| dir.is_absolute())
-            .map(|dir| dir.join(name))
-            .find(runnable)
+        self.search_path().map(|dir| dir.join(name)).find(runnable)
+    }
+
+    /// The absolute entries of `PATH`.
+    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        env::split_paths(self.get("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute())
     }
 
     /// A command that starts `program` with exactly these variables.

@@ -69,6 +69,11 @@ impl Scratch {
         }
     }
 
+    /// Whether `name` is that of a directory which [`new_in`](Self::new_in) makes.
+    pub fn is_name(name: &str) -> bool {
+        name.starts_with(PREFIX)
+    }
+
     /// Keeps the directory from being swept for as long as there is an `unsaved` file.
     pub fn spare_for(&self, unsaved: &Path) {
         let link = self.path.join(UNSAVED_LINK);

@@ -97,6 +97,8 @@ impl Sandbox {
             issued: HashMap::new(),
             writes: BTreeMap::new(),
             written_bytes: 0,
+            enclosure: None,
+            printed: None,
             sections: None,
             log,
             refusals: Vec::new(),
@@ -221,6 +223,9 @@ impl CallState {
             Err(trap) => Err(self.trapped(&trap)),
         };
 
+        if let (Err(error), Some(printed)) = (&result, &self.printed) {
+            printed.show(&self.log, &error.to_string());
+        }
         Outcome {
             result,
             log: self.log.take(&self.placeholders),

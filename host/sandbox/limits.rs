@@ -49,6 +49,8 @@ pub(super) enum Exceeded {
     Requests(u64),
     Files(u64),
     FileBytes(u64),
+    /// A confined program's processes, threads or connections, which no setting raises.
+    Fixed(usize, &'static str),
 }
 
 impl Exceeded {
@@ -60,10 +62,14 @@ impl Exceeded {
             Self::Requests(count) => ("requests", count.to_string()),
             Self::Files(count) => ("files", count.to_string()),
             Self::FileBytes(bytes) => ("file_bytes", ByteSize(bytes).to_string()),
+            Self::Fixed(count, what) => (what, count.to_string()),
         }
     }
 
     pub fn help(self) -> String {
+        if let Self::Fixed(..) = self {
+            return "that limit is fixed, so have the program do less".to_owned();
+        }
         format!(
             "if it needs more, raise `{}` in the step's `limits`",
             self.key_and_value().0

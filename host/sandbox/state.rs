@@ -1,5 +1,6 @@
 //! What the host keeps during one call of a step, and the checks that all capabilities share.
 
+use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::PathBuf;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use super::audit::{Audit, AuditEntry};
 use super::capability::http::Traffic;
+use super::capability::process::Printed;
 use super::grants::{Grants, Refusal};
 use super::limits::{Exceeded, Limits};
 use super::log::Log;
@@ -66,6 +68,10 @@ pub(super) struct CallState {
     /// Writes that wait for the step to succeed, by resolved path.
     pub writes: BTreeMap<PathBuf, Vec<u8>>,
     pub written_bytes: u64,
+    /// The directories of the step's confined programs, whose type only `process` knows.
+    pub enclosure: Option<Arc<dyn Any + Send + Sync>>,
+    /// What the last confined program has printed, unless it succeeded.
+    pub printed: Option<Printed>,
     /// The large parts of the plan, in a review.
     pub sections: Option<Sections>,
     pub log: Log,

@@ -33,6 +33,7 @@ pub(crate) fn for_run(
     let mut protected_paths = ProtectedPaths {
         root: dir.clone(),
         named: stack.named_files(),
+        tenant_root: stack.trust.policy().map(|policy| policy.root.clone()),
         ..ProtectedPaths::default()
     };
     protected_paths.named.extend(
@@ -43,6 +44,9 @@ pub(crate) fn for_run(
     );
 
     for secret in &stack.secrets {
+        if let Source::Env(name) = &secret.source {
+            protected_paths.secret_variables.push(name.clone());
+        }
         let sources = source_files(dir, secret);
         protected_paths.hidden.extend(
             sources

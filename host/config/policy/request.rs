@@ -312,7 +312,10 @@ impl BoundPolicy {
         }
 
         for variable in env {
-            if !ceiling.env.iter().any(|allowed| allowed.covers(variable)) {
+            // A value that the tenant chooses, as for `PATH`, could make an unconfined program run anything.
+            let may_choose = exec_unconfined.is_empty();
+            let mut allowed = ceiling.env.iter();
+            if !allowed.any(|it| it == variable || (may_choose && it.covers(variable))) {
                 refuse("env", &variable.name, list(&[variable.written()]));
             }
         }

@@ -17,13 +17,19 @@ pub(crate) struct PathGlob {
     rest: Option<(String, GlobSet)>,
     /// How far below `base` a match can lie.
     pub(super) depth: usize,
+    /// Whether the pattern was written from `/`.
+    pub is_absolute: bool,
 }
 
 impl PathGlob {
     /// `*` stays within a directory and `**` crosses any number.
     pub fn parse(root: &Path, pattern: &str) -> Result<Self, String> {
+        let is_absolute = pattern.starts_with('/');
         let Some(wildcard) = pattern.find(WILDCARDS) else {
-            return Ok(Self::exact(disk::normalize(root, pattern)));
+            return Ok(Self {
+                is_absolute,
+                ..Self::exact(disk::normalize(root, pattern))
+            });
         };
         let (base, rest) =
             pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
@@ -39,6 +45,7 @@ impl PathGlob {
             } else {
                 rest.split('/').count()
             },
+            is_absolute,
         })
     }
 
@@ -47,6 +54,7 @@ impl PathGlob {
             base: path,
             rest: None,
             depth: 0,
+            is_absolute: false,
         }
     }
 
@@ -87,6 +95,17 @@ impl PathGlob {
     /// Whether the pattern names `path`, with no wildcard.
     pub(super) fn is_exactly(&self, path: &Path) -> bool {
         self.rest.is_none() && self.base == path
+    }
+
+    /// Whether `dir` is the pattern's base or lies below it, and a match can lie in it or further down.
+    pub(super) fn may_match_below(&self, dir: &Path) -> bool {
+        let (Some((rest, _)), Ok(below)) = (&self.rest, dir.strip_prefix(&self.base)) else {
+            return false;
+        };
+        // The parts before `**`, or before a group that may hold a `/`, each match one name.
+        let parts = rest.split('/').take_while(|part| !part.contains("**"));
+        let mut pairs = parts.map_while(|part| compile(part).ok()).zip(below);
+        below.iter().count() < self.depth && pairs.all(|(part, name)| part.is_match(name))
     }
 
     pub fn matches(&self, path: &Path) -> bool {
@@ -132,6 +151,27 @@ mod tests {
                 parse(ceiling).covers(&parse(asked)),
                 expected,
                 "{ceiling} {asked}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_pattern_knows_which_directories_can_hold_a_match() {
+        for (pattern, dir, expected) in [
+            ("*.tf", "/r", true),
+            ("*.tf", "/r/a", false),
+            ("env-*/*.tf", "/r/env-a", true),
+            ("env-*/*.tf", "/r/other", false),
+            ("env-*/**/*.tf", "/r/env-a/b/c", true),
+            ("{a/b,c}/*.tf", "/r/a/b", true),
+            ("**", "/elsewhere", false),
+            ("a", "/r/a", false),
+        ] {
+            let glob = PathGlob::parse(Path::new("/r"), pattern).unwrap();
+            assert_eq!(
+                glob.may_match_below(Path::new(dir)),
+                expected,
+                "{pattern} {dir}"
             );
         }
     }

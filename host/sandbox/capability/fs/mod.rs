@@ -1,6 +1,8 @@
 //! The `fs` capability. WASI gets no directory, so these calls are a step's only way to a file.
 
 pub(in crate::sandbox) mod glob;
+#[cfg(target_os = "linux")]
+mod granted;
 mod pending;
 mod problem;
 mod protected_paths;
@@ -10,9 +12,13 @@ mod write;
 use std::io;
 
 pub(crate) use glob::PathGlob;
+#[cfg(target_os = "linux")]
+pub(in crate::sandbox) use granted::{Withheld, read_granted};
 pub(crate) use pending::{PendingFile, StagedFiles};
 use problem::Problem;
 pub(crate) use protected_paths::ProtectedPaths;
+#[cfg(target_os = "linux")]
+pub(in crate::sandbox) use read::Readable;
 
 use super::host_call::{self, CallError, HostCall};
 use crate::StepKind;

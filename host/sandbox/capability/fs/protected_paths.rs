@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::glob::PathGlob;
+use crate::os::Scratch;
 
 const STATE: &str = "state holds secrets";
 const PLAN: &str = "a plan holds secrets";
@@ -30,11 +31,21 @@ pub(crate) struct ProtectedPaths {
     pub code: Vec<PathBuf>,
     /// How the paths that the module passes to `templatefile` end.
     pub template_endings: Vec<String>,
+    /// Under a policy, the directory whose files are the tenant's.
+    pub tenant_root: Option<PathBuf>,
+    /// Never given to a program: the environment variables that secrets come from.
+    pub secret_variables: Vec<String>,
 }
 
 impl ProtectedPaths {
     /// Why no step may read or write `path`, if that is so.
     pub(super) fn hides(&self, path: &Path) -> Option<&'static str> {
+        self.hides_by_place(path)
+            .or_else(|| self.names(path).find_map(|name| protected(&name)))
+    }
+
+    /// As [`hides`](Self::hides), whatever the path's names say.
+    pub(super) fn hides_by_place(&self, path: &Path) -> Option<&'static str> {
         if ["/proc", "/sys", "/dev"]
             .iter()
             .any(|kernel| path.starts_with(kernel))
@@ -47,9 +58,7 @@ impl ProtectedPaths {
             .hidden
             .iter()
             .find(|(hidden, _)| path.starts_with(hidden));
-        listed
-            .map(|&(_, reason)| reason)
-            .or_else(|| self.names(path).find_map(|name| protected(&name)))
+        listed.map(|&(_, reason)| reason)
     }
 
     /// Why no step may read `path`, if that is so.
@@ -57,6 +66,34 @@ impl ProtectedPaths {
         let written_with_secrets = || self.secret_outputs.iter().any(|glob| glob.matches(path));
         self.hides(path)
             .or_else(|| written_with_secrets().then_some(SECRET_OUTPUT))
+    }
+
+    /// Why no step may read `path` or something that is known to lie below it, if that is so.
+    pub(in crate::sandbox) fn forbids_reading_below(&self, path: &Path) -> Option<&'static str> {
+        let hidden = self.hidden.iter().find(|(it, _)| it.starts_with(path));
+        let may_hold = |glob: &PathGlob| {
+            glob.base.starts_with(path) || (path.is_dir() && glob.may_match_below(path))
+        };
+        self.forbids_reading(path)
+            .or(hidden.map(|&(_, reason)| reason))
+            .or_else(|| {
+                self.secret_outputs
+                    .iter()
+                    .any(may_hold)
+                    .then_some(SECRET_OUTPUT)
+            })
+    }
+
+    /// Whether the configuration is what keeps `path` from steps, and not its name or content.
+    pub(super) fn is_configured_away(&self, path: &Path) -> bool {
+        self.hides_by_place(path).is_some()
+            || self.secret_outputs.iter().any(|glob| glob.matches(path))
+    }
+
+    /// Whether `path` is where git, the CLI or tfbox keeps its own files, which nobody expects to read.
+    pub(super) fn is_bookkeeping(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        [".git", ".terraform", ".tfbox", "zz_tfbox_override.tf"].contains(&&*name)
     }
 
     /// Why a listing leaves out `path`, where its name alone would not tell a reader so.
@@ -176,7 +213,7 @@ fn protected(name: &str) -> Option<&'static str> {
         ".git" => Some("`.git` holds history, credentials and hooks"),
         ".terraform" => Some("`.terraform` holds secrets and programs"),
         "zz_tfbox_override.tf" => Some("it is tfbox's own"),
-        _ if name.starts_with(".tfbox") => Some("it is tfbox's own"),
+        _ if name.starts_with(".tfbox") || Scratch::is_name(name) => Some("it is tfbox's own"),
         _ if name.split('.').skip(1).any(|part| part == "tfstate") => Some(STATE),
         _ if name.split('.').any(|part| part == "tfplan") => Some(PLAN),
         _ => None,

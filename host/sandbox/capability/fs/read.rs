@@ -1,6 +1,7 @@
 //! `fs.read` and `fs.list`.
 
 use std::collections::BTreeSet;
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,7 @@ use crate::sandbox::state::Caller;
 use crate::sandbox::{Refusal, Scope, grants};
 
 /// How many directory entries one `list` may look at.
-const MAX_ENTRIES: usize = 100_000;
+pub(super) const MAX_ENTRIES: usize = 100_000;
 
 pub(super) struct Listing {
     pub paths: Vec<String>,
@@ -21,16 +22,31 @@ pub(super) struct Listing {
     pub withheld: Vec<Refusal>,
 }
 
+/// A file that has passed every check.
+pub(in crate::sandbox) struct Readable {
+    pub content: Vec<u8>,
+    pub metadata: Metadata,
+}
+
 pub(super) fn read(step: &Caller, scope: &Scope, asked: &str) -> Result<Vec<u8>, Problem> {
+    let path = disk::normalize(&scope.protected_paths.root, asked);
+    Ok(read_path(step, scope, asked, &path)?.content)
+}
+
+/// Reads the normal `path`, which refusals call `asked`.
+pub(super) fn read_path(
+    step: &Caller,
+    scope: &Scope,
+    asked: &str,
+    path: &Path,
+) -> Result<Readable, Problem> {
     let forbidden = |reason| Refusal::always(format!("read `{asked}`"), reason).into();
-    let path = permit(step, scope, asked)?;
+    let path = permit(step, scope, asked, path)?;
     let file = open_regular(&path)?.ok_or_else(|| forbidden("it is not a regular file"))?;
+    let metadata = file.metadata()?;
     let content = disk::read_at_most(&file, step.limits.output)?;
 
-    if let Some(reason) = scope
-        .protected_paths
-        .forbids_file(&file.metadata()?, &content)
-    {
+    if let Some(reason) = scope.protected_paths.forbids_file(&metadata, &content) {
         return Err(forbidden(reason));
     }
 
@@ -40,11 +56,11 @@ pub(super) fn read(step: &Caller, scope: &Scope, asked: &str) -> Result<Vec<u8>,
         let name = globset::escape(&disk::relative(&scope.protected_paths.root, &path));
         return Err(Refusal::unless(what, &format!("read = {}", grants::list(&[name]))).into());
     }
-    Ok(content)
+    Ok(Readable { content, metadata })
 }
 
 /// Checks the path as it was asked for, before the disk is touched, and again as resolved.
-fn permit(step: &Caller, scope: &Scope, asked: &str) -> Result<PathBuf, Refusal> {
+fn permit(step: &Caller, scope: &Scope, asked: &str, path: &Path) -> Result<PathBuf, Refusal> {
     let protected_paths = &scope.protected_paths;
     let check = |path: PathBuf| {
         if let Some(reason) = protected_paths.forbids_reading(&path) {
@@ -60,7 +76,7 @@ fn permit(step: &Caller, scope: &Scope, asked: &str) -> Result<PathBuf, Refusal>
         Ok(path)
     };
 
-    let path = check(disk::normalize(&protected_paths.root, asked))?;
+    let path = check(path.to_owned())?;
     check(disk::resolve(&path))
 }
 
@@ -104,7 +120,14 @@ pub(super) fn list(step: &Caller, scope: &Scope, asked: &str) -> Result<Listing,
             continue;
         }
 
-        if permit(step, scope, &name).is_ok_and(|resolved| resolved.is_file()) {
+        if permit(
+            step,
+            scope,
+            &name,
+            &disk::normalize(&protected_paths.root, &name),
+        )
+        .is_ok_and(|resolved| resolved.is_file())
+        {
             files.insert(name);
         } else if depth > 0 && path.is_dir() && disk::resolve(&path) == path {
             for entry in Dir::open_ambient_dir(&path, ambient_authority())?.entries()? {

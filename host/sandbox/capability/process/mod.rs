@@ -3,22 +3,20 @@
 mod child;
 #[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
 pub(crate) mod confinement;
+mod environment;
 mod pattern;
-#[cfg(target_os = "linux")]
-mod syscalls;
+mod printed;
+mod refusals;
 mod variables;
 
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-
 use bytes::Bytes;
+use child::Invocation;
 pub(crate) use pattern::CommandPattern;
+pub(in crate::sandbox) use printed::Printed;
 pub(crate) use variables::VariableGrant;
 
 use super::host_call::{self, CallError, HostCall};
 use crate::sandbox::exchange::{CallFormat, Part, Parts, Replay, Shape};
-use crate::sandbox::limits::Exceeded;
 use crate::sandbox::state::CallState;
 use crate::sandbox::store_data::StoreData;
 use crate::sandbox::wit::process::{self, Finished};
@@ -126,56 +124,45 @@ impl HostCall for Run {
 
     async fn perform(&self, granted: Granted, state: &mut CallState) -> Result<Parts, CallError> {
         let name = &self.command[0];
-        let host = &state.scope.host;
-        let protected_paths = &state.scope.protected_paths;
-        let limits = state.step.limits;
-        let Some(program) = host.environment.find_program(name, &protected_paths.root) else {
+        let scope = state.scope.clone();
+        let root = &scope.protected_paths.root;
+        let Some(program) = scope.host.environment.find_program(name, root) else {
             return Err(CallError::Failed(Failure::NotFound(format!(
                 "there is no program `{name}`"
             ))));
         };
 
-        let mut command = Command::new(&program);
-        command
-            .arg0(name)
-            .args(&self.command[1..])
-            .env_clear()
-            .current_dir(&protected_paths.root);
-        child::detach(&mut command);
-        let _scratch = match granted {
-            Granted::Confined => {
-                let confined =
-                    confinement::confine(host, &mut command, &program, protected_paths, limits);
-                Some(confined.map_err(|reason| unconfinable(name, &reason))?)
+        let grants = &state.step.grants.env;
+        let invocation = Invocation {
+            name,
+            program,
+            arguments: &self.command[1..],
+            variables: match granted {
+                Granted::Confined => environment::for_confined(grants, &scope)?,
+                Granted::Unconfined => environment::for_unconfined(grants, &scope)?,
+            },
+            input: &self.stdin,
+        };
+        let finished = match granted {
+            Granted::Confined => confinement::run(state, invocation).await?,
+            Granted::Unconfined => {
+                let mut command = invocation.command(&invocation.program);
+                command.current_dir(root);
+                // This is not kept for a failure to show, since it may be a secret that tfbox
+                // does not know yet.
+                let mut printed = Printed::by(name);
+                let limits = state.step.limits;
+                let running =
+                    child::run_to_end(command, &invocation, limits, &mut printed, |_| Ok(()));
+                let status = running.await?;
+                printed.ended_with(status)
             }
-            Granted::Unconfined => None,
         };
 
-        match child::run_to_end(command, &self.stdin, limits.output).await {
-            Ok(Finished {
-                status,
-                stdout,
-                stderr,
-            }) => Ok(Parts::new([
-                ("status", Part::ExitCode(status)),
-                ("stdout", Part::Bytes(stdout.into())),
-                ("stderr", Part::Bytes(stderr.into())),
-            ])),
-            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-                Err(CallError::Trap(Exceeded::Output(limits.output).into()))
-            }
-            Err(error) => Err(CallError::Failed(Failure::Failed(format!(
-                "cannot run `{name}`: {error}"
-            )))),
-        }
-    }
-}
-
-fn unconfinable(program: &str, reason: &str) -> Refusal {
-    let help =
-        "if you trust it with all that you can reach, move it from `exec` to `exec_unconfined`";
-    Refusal {
-        message: format!("may not run `{program}`, which cannot be confined: {reason}"),
-        help: Some(help.to_owned()),
+        Ok(Parts::new([
+            ("status", Part::ExitCode(finished.status)),
+            ("stdout", Part::Bytes(finished.stdout.into())),
+            ("stderr", Part::Bytes(finished.stderr.into())),
+        ]))
     }
 }

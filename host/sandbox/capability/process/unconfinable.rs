@@ -1,12 +1,10 @@
-//! Stands in for `confinement.rs` where there is no Landlock.
+//! Stands in for `confinement/` where there is no Landlock.
 
-use std::path::Path;
-use std::process::Command;
-
-use tempfile::TempDir;
-
-use crate::os::HostSettings;
-use crate::sandbox::{Limits, ProtectedPaths};
+use super::child::Invocation;
+use super::refusals::unconfinable;
+use crate::sandbox::capability::host_call::CallError;
+use crate::sandbox::state::CallState;
+use crate::sandbox::wit::process::Finished;
 
 const REASON: &str = "confinement needs Linux";
 
@@ -14,12 +12,9 @@ pub(crate) fn probe() -> Result<(), String> {
     Err(REASON.to_owned())
 }
 
-pub(super) fn confine(
-    _: &HostSettings,
-    _: &mut Command,
-    _: &Path,
-    _: &ProtectedPaths,
-    _: Limits,
-) -> Result<TempDir, String> {
-    Err(REASON.to_owned())
+pub(super) async fn run(
+    _: &mut CallState,
+    invocation: Invocation<'_>,
+) -> Result<Finished, CallError> {
+    Err(unconfinable(invocation.name, REASON).into())
 }

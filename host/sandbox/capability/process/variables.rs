@@ -1,5 +1,7 @@
 //! The environment variables that `allow.env` gives to a step's programs.
 
+use crate::secret::is_credential_name;
+
 /// One entry of `allow.env`: `NAME` passes on the host's variable, and `NAME=VALUE` sets one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct VariableGrant {
@@ -17,6 +19,11 @@ impl VariableGrant {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_name || text.contains('\0') {
             return Err("write a variable's name, or `NAME=VALUE`".to_owned());
+        }
+        if is_credential_name(name) {
+            return Err(format!(
+                "`{name}` is named like a credential, and a program could print it back to the step"
+            ));
         }
         Ok(Self {
             name: name.to_owned(),
