@@ -98,7 +98,7 @@ fn binary_parts(transcript: &Transcript) -> impl Iterator<Item = &[u8]> {
     });
     let exchanged = parts.filter_map(|part| match part {
         Part::Bytes(bytes) => Some(&bytes[..]),
-        Part::Text(_) | Part::Texts(_) | Part::ExitCode(_) => None,
+        Part::Text(_) | Part::Texts(_) | Part::Status(_) => None,
     });
 
     let written = transcript.files.values().map(Vec::as_slice);

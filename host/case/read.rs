@@ -338,10 +338,10 @@ fn parts(table: &Table<'_>, shapes: &[(&'static str, Shape)]) -> Result<Parts> {
                 let unfit = || entry.problem("must be a string, or { base64 = \"...\" }");
                 Part::Bytes(bytes.ok_or_else(unfit)?.into())
             }
-            (Shape::ExitCode, None) => Part::ExitCode(0),
-            (Shape::ExitCode, Some(entry)) => {
+            (Shape::Status, None) => Part::Status(0),
+            (Shape::Status, Some(entry)) => {
                 let code = i32::try_from(entry.count()?);
-                Part::ExitCode(code.map_err(|_| entry.problem("is not a status"))?)
+                Part::Status(code.map_err(|_| entry.problem("is not a status"))?)
             }
         };
         parts.push((key, part));

@@ -227,7 +227,7 @@ fn exchange((request, reply): &(Request, Reply)) -> Json {
             Part::Text(text) => Json::string(text),
             Part::Texts(texts) => strings(texts),
             Part::Bytes(bytes) => document::from_bytes(bytes),
-            Part::ExitCode(code) => Json::from_compact(code.to_string()),
+            Part::Status(code) => Json::from_compact(code.to_string()),
         };
         (*key, value)
     };

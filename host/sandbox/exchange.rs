@@ -20,7 +20,8 @@ pub(crate) enum Shape {
     Text,
     Texts,
     Bytes,
-    ExitCode,
+    /// A program's exit code, or the status of a reply.
+    Status,
 }
 
 /// Which files can answer a function in place of the real world.
@@ -39,7 +40,7 @@ pub(crate) enum Part {
     Text(String),
     Texts(Vec<String>),
     Bytes(Bytes),
-    ExitCode(i32),
+    Status(i32),
 }
 
 /// Parts under their keys.
@@ -70,7 +71,7 @@ impl Part {
                 .map(|text| size_of::<String>() + text.len())
                 .sum(),
             Self::Bytes(bytes) => bytes.len(),
-            Self::ExitCode(_) => 0,
+            Self::Status(_) => 0,
         }
     }
 }
@@ -106,9 +107,9 @@ impl Parts {
         }
     }
 
-    pub(super) fn take_exit_code(&mut self, key: &str) -> i32 {
+    pub(super) fn take_status(&mut self, key: &str) -> i32 {
         match self.take(key) {
-            Some(Part::ExitCode(code)) => code,
+            Some(Part::Status(code)) => code,
             _ => 0,
         }
     }

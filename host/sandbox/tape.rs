@@ -120,7 +120,7 @@ impl fmt::Display for Unrecorded {
         let object = match arguments.values().next() {
             Some(Part::Text(text)) => text.clone(),
             Some(Part::Texts(words)) => words.join(" "),
-            Some(Part::Bytes(_) | Part::ExitCode(_)) | None => String::new(),
+            Some(Part::Bytes(_) | Part::Status(_)) | None => String::new(),
         };
         write!(
             f,

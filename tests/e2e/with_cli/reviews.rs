@@ -141,3 +141,24 @@ fn a_stacks_own_pattern_that_names_nothing_is_pointed_out() {
         stack.tfbox(command).succeeds().never_says("names nothing");
     }
 }
+
+#[test]
+fn a_check_sees_the_code_that_a_step_generates() {
+    let steps = r#"
+        [[step]]
+        name = "generate"
+        use = "builtin:template"
+        config.files = { "more.tf" = "more.tmpl" }
+        allow = { read = ["more.tmpl"], write = ["more.tf"], terraform_code = true }
+
+        [[step]]
+        name = "lint"
+        use = "builtin:check"
+        config.command = ["sh", "-c", "! grep -H TODO *.tf"]
+        allow = { read = ["*.tf"], exec = [["sh", "-c", "*"]] }
+    "#;
+    Stack::new(DB, steps)
+        .write("more.tmpl", "# TODO\n")
+        .tfbox("plan")
+        .denies("more.tf:# TODO");
+}

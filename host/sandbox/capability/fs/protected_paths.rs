@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::glob::PathGlob;
+use crate::module::Module;
 use crate::os::Scratch;
 
 const STATE: &str = "state holds secrets";
@@ -127,6 +128,10 @@ impl ProtectedPaths {
 
     /// Why no step may write `path`, if that is so.
     pub(super) fn forbids_writing(&self, path: &Path) -> Option<&'static str> {
+        // A linter should see the code that a step generates, and no review takes its rules from that.
+        let is_module_file = path
+            .file_name()
+            .is_some_and(|name| Module::loads(&name.to_string_lossy()));
         let is_configuration = || {
             self.named.iter().any(|named| path == named)
                 || self.names(path).any(|name| name == "tfbox.toml")
@@ -136,7 +141,7 @@ impl ProtectedPaths {
             Some(reason)
         } else if is_configuration() {
             Some("the configuration names it, or is it")
-        } else if self.review_inputs.iter().any(|glob| glob.matches(path)) {
+        } else if self.review_inputs.iter().any(|glob| glob.matches(path)) && !is_module_file {
             Some("a review step may read it")
         } else {
             None

@@ -26,7 +26,7 @@ use crate::secret::Secrets;
 pub(in crate::sandbox::capability) const SEND: CallFormat = CallFormat {
     request: &[("send", Shape::Text)],
     answer: &[
-        ("status", Shape::ExitCode),
+        ("status", Shape::Status),
         ("headers", Shape::Texts),
         ("body", Shape::Bytes),
     ],

@@ -61,7 +61,7 @@ pub(super) fn header_lines(headers: &HeaderMap) -> impl Iterator<Item = String> 
 /// A reply as the answer to a call. `headers` are as from [`header_lines`].
 pub(super) fn to_parts(status: StatusCode, headers: Vec<String>, body: Vec<u8>) -> Parts {
     Parts::new([
-        ("status", Part::ExitCode(status.as_u16().into())),
+        ("status", Part::Status(status.as_u16().into())),
         ("headers", Part::Texts(headers)),
         ("body", Part::Bytes(body.into())),
     ])
@@ -70,7 +70,7 @@ pub(super) fn to_parts(status: StatusCode, headers: Vec<String>, body: Vec<u8>) 
 /// The reply in an answer, which may be one that an author has written.
 pub(super) fn from_parts(mut answer: Parts) -> Result<Response<Bytes>, String> {
     let mut response = Response::new(Bytes::from(answer.take_bytes("body")));
-    let status = answer.take_exit_code("status");
+    let status = answer.take_status("status");
     if status != 0 {
         let known = u16::try_from(status)
             .ok()

@@ -29,7 +29,7 @@ const MAX_COMMAND_BYTES: usize = 64 << 10;
 pub(super) const RUN: CallFormat = CallFormat {
     request: &[("run", Shape::Texts), ("stdin", Shape::Bytes)],
     answer: &[
-        ("status", Shape::ExitCode),
+        ("status", Shape::Status),
         ("stdout", Shape::Bytes),
         ("stderr", Shape::Bytes),
     ],
@@ -64,7 +64,7 @@ impl process::Host for StoreData {
         )
         .await?;
         Ok(reply.map(|mut answer| Finished {
-            status: answer.take_exit_code("status"),
+            status: answer.take_status("status"),
             stdout: answer.take_bytes("stdout"),
             stderr: answer.take_bytes("stderr"),
         }))
@@ -160,7 +160,7 @@ impl HostCall for Run {
         };
 
         Ok(Parts::new([
-            ("status", Part::ExitCode(finished.status)),
+            ("status", Part::Status(finished.status)),
             ("stdout", Part::Bytes(finished.stdout.into())),
             ("stderr", Part::Bytes(finished.stderr.into())),
         ]))
