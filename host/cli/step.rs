@@ -81,6 +81,8 @@ pub enum Kind {
     Review,
     /// Reshapes or exports outputs
     Outputs,
+    /// Hears how a run ended
+    Notify,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -158,6 +160,7 @@ impl From<Kind> for StepKind {
             Kind::Files => Self::Files,
             Kind::Review => Self::Review,
             Kind::Outputs => Self::Outputs,
+            Kind::Notify => Self::Notify,
         }
     }
 }
