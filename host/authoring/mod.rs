@@ -3,6 +3,7 @@
 mod cases;
 mod project;
 mod scaffold;
+mod script;
 mod templates;
 mod toolchain;
 mod workbench;

@@ -149,7 +149,13 @@ impl Project {
     /// Puts a component in place, and notes the [`sources`](Self::sources) that it was built from.
     pub fn keep(&self, component: &[u8], sources: &str) -> Result<()> {
         let path = self.dir.join(self.component_name());
-        disk::replace(&path, component)
+        let is_there = disk::read(&path, MAX_COMPONENT_BYTES).is_ok_and(|it| it == component);
+        let placed = if is_there {
+            Ok(())
+        } else {
+            disk::replace(&path, component)
+        };
+        placed
             .and_then(|()| fs::create_dir_all(self.scratch_dir()))
             .and_then(|()| fs::write(self.scratch_dir().join("built"), stamp(component, sources)))
             .map_err(|cause| Error::file("write", &path, cause))
@@ -168,15 +174,23 @@ impl Project {
     /// Returns the digest of the sources. Take it before a build, so that an edit during the build
     /// counts as a change.
     pub fn sources(&self) -> Result<String> {
-        let mut hasher = Sha256::new();
-        add_sources(&mut hasher, &self.dir, true)
-            .map_err(|cause| Error::file("read", &self.dir, cause))?;
-        Ok(disk::hex(&hasher.finalize()))
+        digest_of_sources(&self.dir, true)
     }
 }
 
+/// Returns the digest of the files at any depth in one of a project's directories.
+pub(super) fn digest_of_dir(dir: &Path) -> Result<String> {
+    digest_of_sources(dir, false)
+}
+
+fn digest_of_sources(dir: &Path, is_top: bool) -> Result<String> {
+    let mut hasher = Sha256::new();
+    add_sources(&mut hasher, dir, is_top).map_err(|cause| Error::file("read", dir, cause))?;
+    Ok(disk::hex(&hasher.finalize()))
+}
+
 /// The text that ties a component to the digest of the sources that it was built from.
-fn stamp(component: &[u8], sources: &str) -> String {
+pub(super) fn stamp(component: &[u8], sources: &str) -> String {
     format!("{} {sources}", disk::digest(component))
 }
 

@@ -31,6 +31,13 @@ macro_rules! of_kind {
     };
 }
 
+/// The WIT that Python and JavaScript need besides `tfbox:step`.
+const SCRIPT_WIT: [File; 3] = [
+    ("wit/deps/http.wit", sdk!("script/http.wit")),
+    ("wit/deps/io.wit", sdk!("script/io.wit")),
+    ("wit/deps/script.wit", sdk!("script/script.wit")),
+];
+
 /// Writes this tfbox's SDK into a project that has none, which is also how one is upgraded.
 pub(super) fn restore_sdk(project: &Project) -> Result<()> {
     let dir = project.dir.join("sdk");
@@ -131,8 +138,19 @@ pub(super) fn sdk(language: Language) -> Vec<File> {
             );
             files.extend(sdk_files!("rust/": "plan.rs", "testing.rs", "wasi_http.rs"));
         }
-        Language::Python => files.extend(sdk_files!("python/": "tfbox.py", "tfbox_main.py")),
-        Language::JavaScript => files.extend(sdk_files!("js/": "host.d.ts", "main.js", "tfbox.js")),
+        Language::Python => {
+            files.extend(SCRIPT_WIT);
+            files.extend(sdk_files!("python/": "tfbox/__init__.py", "tfbox/http.py"));
+            files.extend(sdk_files!("python/": "tfbox_main.py", "tfbox_modules.py"));
+            files.extend(sdk_files!("python/": "tfbox_program.py", "tfbox_requests.py"));
+            files.extend(sdk_files!("python/": "tfbox_stdlib.py"));
+        }
+        Language::JavaScript => {
+            files.extend(SCRIPT_WIT);
+            files.extend(sdk_files!("js/": "bundle.mjs", "to-script.mjs"));
+            files.extend(sdk_files!("js/": "fetch.js", "host.d.ts", "http.js", "main.js"));
+            files.extend(sdk_files!("js/": "program.js", "requests.js", "tfbox.js"));
+        }
     }
     files
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::project::{self, Project};
-use super::{templates, toolchain};
+use super::toolchain::Build;
+use super::{script, templates};
 use crate::config::StepSource;
 use crate::control::Reporter;
 use crate::os::disk;
@@ -140,6 +141,10 @@ impl Workbench {
 
     /// Loads the project's step, and builds it first if it is out of date.
     pub(super) async fn project_subject(&self, project: &Project) -> Result<LoadedStep> {
+        // Only a build knows which packages and files it takes, and with its interpreter kept it is quick.
+        if script::is_in_parts(project) {
+            return self.build_project(project).await;
+        }
         match project.current_component()? {
             Some(content) => self.load_content(&project.name, content).await,
             None => self.build_project(project).await,
@@ -151,7 +156,14 @@ impl Workbench {
     async fn build_project(&self, project: &Project) -> Result<LoadedStep> {
         templates::restore_sdk(project)?;
         let sources = project.sources()?;
-        let building = toolchain::build(&self.runtime.host.environment, project, &self.reporter);
+        let build = Build::new(&self.runtime.host.environment, project, &self.reporter)?;
+        let building = async {
+            if script::is_in_parts(project) {
+                script::build(&build, &self.runtime.sandbox).await
+            } else {
+                build.whole().await
+            }
+        };
         let content = project.embed(self.reporter.control.unless_stopped(building).await??);
         let subject = self.load_content(&project.name, content).await?;
         project.keep(&subject.content, &sources)?;

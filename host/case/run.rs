@@ -32,16 +32,7 @@ impl Case {
     ) -> Result<Trial> {
         let kind = self.kind_for(component)?;
         let name = self.step.as_deref().unwrap_or(name);
-        let step = Arc::new(Step {
-            name: name.to_owned(),
-            is_shorthand: false,
-            component: component.clone(),
-            config: self.config.clone(),
-            grants: self.grants.clone(),
-            limits: self.limits,
-            record_mode: RecordMode::Play(self.script.clone()),
-            audit: Audit::default(),
-        });
+        let step = self.step(component, name);
 
         if let Err(error) = step.check_config() {
             return Ok(Trial {
@@ -70,10 +61,24 @@ impl Case {
         }
     }
 
+    /// The step, with all that the case says about it.
+    pub fn step(&self, component: &Component, name: &str) -> Arc<Step> {
+        Arc::new(Step {
+            name: name.to_owned(),
+            is_shorthand: false,
+            component: component.clone(),
+            config: self.config.clone(),
+            grants: self.grants.clone(),
+            limits: self.limits,
+            record_mode: RecordMode::Play(self.script.clone()),
+            audit: Audit::default(),
+        })
+    }
+
     async fn call(&self, sandbox: &Sandbox, step: &Arc<Step>, kind: StepKind) -> Result<Trial> {
         let name = &step.name;
         let stand_in = Json::string(STAND_IN);
-        let scope = &Arc::new(self.scope(sandbox, &stand_in));
+        let scope = &Arc::new(self.scope(sandbox));
         let offered = self.given.values.iter().map(|(name, value)| Offered {
             name,
             value: value.as_ref().unwrap_or(&stand_in),
@@ -118,8 +123,8 @@ impl Case {
         })
     }
 
-    /// The scope of the call, in which every granted secret has the value `stand_in`.
-    fn scope(&self, sandbox: &Sandbox, stand_in: &Json) -> Scope {
+    /// The scope of the call, in which every granted secret has the value [`STAND_IN`].
+    pub fn scope(&self, sandbox: &Sandbox) -> Scope {
         Scope {
             host: sandbox.host.clone(),
             protected_paths: ProtectedPaths {
@@ -136,7 +141,7 @@ impl Case {
                 .grants
                 .secrets
                 .iter()
-                .map(|name| (name.clone(), stand_in.clone()))
+                .map(|name| (name.clone(), Json::string(STAND_IN)))
                 .collect(),
         }
     }

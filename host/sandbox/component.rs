@@ -16,6 +16,8 @@ pub(crate) struct Component {
     pub outline: Arc<Outline>,
     /// SHA-256 of its bytes.
     pub digest: String,
+    /// SHA-256 of the bytes that were compiled, which are all but an interpreter's program.
+    pub(super) code_digest: String,
 }
 
 impl Component {

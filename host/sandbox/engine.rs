@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, InstancePre, Linker};
 
@@ -24,6 +25,9 @@ pub(crate) const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 
 /// How many components stay loaded between runs.
 const MAX_LOADED: usize = 64;
+
+/// The bound on the programs of loaded interpreters, which are on the heap, unlike compiled code.
+const MAX_LOADED_PROGRAM_BYTES: usize = 16 << 20;
 
 pub(crate) struct Sandbox {
     pub host: HostSettings,
@@ -82,17 +86,27 @@ impl Sandbox {
             compiler::check_can_limit(&self.host).map_err(unfit)?;
         }
 
-        let digest = disk::digest(bytes);
+        let outline = Outline::read(bytes).map_err(unfit)?;
+        // Only `code` is compiled, so its digest names all that the caches hold under it.
+        let end = outline.program.as_ref().map_or(bytes.len(), |it| it.offset);
+        let (code, data) = bytes.split_at(end);
+        let hasher = Sha256::new_with_prefix(code);
+        let code_digest = disk::hex(&hasher.clone().finalize());
+        let digest = disk::hex(&hasher.chain_update(data).finalize());
+
         let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(component) = loaded().get(&digest) {
             return Ok(component.clone());
         }
 
-        let outline = Outline::read(bytes).map_err(unfit)?;
-        let compiled = match self.cached(&digest) {
+        let shared = loaded()
+            .values()
+            .find(|other| other.code_digest == code_digest)
+            .map(|other| other.pre.component().clone());
+        let compiled = match shared.or_else(|| self.cached(&code_digest)) {
             Some(cached) => cached,
             None => {
-                let compiling = self.compile(step, bytes, &digest, untrusted, reporter);
+                let compiling = self.compile(step, code, &code_digest, untrusted, reporter);
                 reporter
                     .control
                     .unless_stopped(compiling)
@@ -108,10 +122,13 @@ impl Sandbox {
             pre,
             outline: outline.into(),
             digest: digest.clone(),
+            code_digest,
         };
 
         let mut loaded = loaded();
-        if loaded.len() >= MAX_LOADED {
+        let programs = loaded.values().filter_map(|it| it.outline.program.as_ref());
+        let program_bytes: usize = programs.map(|it| it.bytes.len()).sum();
+        if loaded.len() >= MAX_LOADED || program_bytes >= MAX_LOADED_PROGRAM_BYTES {
             loaded.clear();
         }
         loaded.insert(digest, component.clone());
@@ -174,7 +191,10 @@ impl Sandbox {
         compiled: &wasmtime::component::Component,
         outline: &Outline,
     ) -> wasmtime::Result<InstancePre<StoreData>> {
-        let pre = self.linker.instantiate_pre(compiled)?;
+        let pre = match &outline.program {
+            Some(program) => program.serve(&self.linker)?.instantiate_pre(compiled)?,
+            None => self.linker.instantiate_pre(compiled)?,
+        };
         for kind in &outline.kinds {
             match kind {
                 StepKind::Vars => wit::vars::GuestIndices::new(&pre).map(drop)?,

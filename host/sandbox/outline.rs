@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wasmparser::{Chunk, Parser, Payload};
 
+use super::script::{self, Program};
 use super::wit::WIT_VERSION;
 use crate::{Json, StepKind};
 
@@ -33,6 +34,15 @@ pub(crate) struct Outline {
     /// The version of the WIT that the component was built for.
     pub version: String,
     pub about: About,
+    pub(super) program: Option<Program>,
+}
+
+/// The custom sections that tfbox reads.
+#[derive(Default)]
+struct Sections<'a> {
+    about: Option<&'a [u8]>,
+    /// Where the section begins, and its content.
+    script: Option<(usize, &'a [u8])>,
 }
 
 /// Why a file is no step that this host can run.
@@ -60,14 +70,15 @@ impl Outline {
         }
 
         let mut outline = Self::default();
-        let section = outline.read_sections(bytes).map_err(|cause| Unfit {
+        let sections = outline.read_sections(bytes).map_err(|cause| Unfit {
             problem: format!("it is damaged: {cause}"),
             help: "build or download it again".to_owned(),
         })?;
         outline.find_kinds()?;
-        if let Some(section) = section {
+        if let Some(section) = sections.about {
             outline.about = About::parse(section)?;
         }
+        outline.program = outline.parse_program(sections.script)?;
         Ok(outline)
     }
 
@@ -84,13 +95,26 @@ impl Outline {
         }
     }
 
-    /// Reads the outermost component alone, and returns the content of its last [`SECTION`].
-    fn read_sections<'a>(&mut self, mut rest: &'a [u8]) -> wasmtime::Result<Option<&'a [u8]>> {
+    /// Reads the outermost component alone. Of several [`SECTION`]s, the last counts.
+    fn read_sections<'a>(&mut self, bytes: &'a [u8]) -> wasmtime::Result<Sections<'a>> {
         let mut parser = Parser::new(0);
-        let mut section = None;
+        let mut sections = Sections::default();
+        let mut rest = bytes;
         while let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? {
+            let offset = bytes.len() - rest.len();
             rest = &rest[consumed..];
             match payload {
+                Payload::CustomSection(custom) if custom.name() == SECTION => {
+                    sections.about = Some(custom.data())
+                }
+                Payload::CustomSection(custom) if custom.name() == script::SECTION => {
+                    let earlier = sections.script.replace((offset, custom.data()));
+                    wasmtime::ensure!(earlier.is_none(), "it has two programs");
+                }
+                Payload::CustomSection(_) => {}
+                Payload::End(_) => break,
+                // It would not be compiled, so the step would not be what its bytes say.
+                _ if sections.script.is_some() => wasmtime::bail!("it has code after its program"),
                 Payload::ModuleSection {
                     unchecked_range: nested,
                     ..
@@ -113,10 +137,6 @@ impl Outline {
                         self.exports.push(export?.name.name.to_owned());
                     }
                 }
-                Payload::CustomSection(custom) if custom.name() == SECTION => {
-                    section = Some(custom.data())
-                }
-                Payload::End(_) => break,
                 _ => {}
             }
 
@@ -126,7 +146,30 @@ impl Outline {
                 "it has more than {MAX_NAMES} imports and exports"
             );
         }
-        Ok(section)
+        Ok(sections)
+    }
+
+    fn parse_program(&self, section: Option<(usize, &[u8])>) -> Result<Option<Program>, Unfit> {
+        let is_interpreter = self
+            .imports
+            .iter()
+            .any(|it| it == script::PROGRAM_INTERFACE);
+        let (problem, help) = match section {
+            None if !is_interpreter => return Ok(None),
+            Some((offset, [script::FORMAT, program @ ..])) => {
+                let bytes = program.into();
+                return Ok(Some(Program { offset, bytes }));
+            }
+            Some((_, [format, ..])) => (format!("has format {format}"), "upgrade tfbox"),
+            _ => (
+                "is missing or empty".to_owned(),
+                "build the step again, and do not strip it",
+            ),
+        };
+        Err(Unfit {
+            problem: format!("its `{}` section {problem}", script::SECTION),
+            help: help.to_owned(),
+        })
     }
 
     fn find_kinds(&mut self) -> Result<(), Unfit> {

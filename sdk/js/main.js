@@ -1,12 +1,15 @@
 /** The component's exports: translates between the WIT and the functions of `src/step.js`. */
 
+import * as program from "tfbox:script/program@1.0.0";
 import * as fs from "tfbox:step/fs@1.2.0";
 import * as log from "tfbox:step/log@1.2.0";
 import * as process from "tfbox:step/process@1.2.0";
 import * as secrets from "tfbox:step/secrets@1.2.0";
 import * as sections from "tfbox:step/sections@1.2.0";
 
-import * as step from "../src/step.js";
+import { fetch } from "./fetch.js";
+import { describe, start } from "./program.js";
+import { send } from "./requests.js";
 import { Denied, ExactNumber, NotFound, Placeholder, StepError, Withheld, host } from "./tfbox.js";
 
 /**
@@ -21,7 +24,24 @@ const RETURNS = {
   files: "nothing; it writes with tfbox.write",
   review: "a list of {severity, message, address}",
   outputs: "{set, remove} or nothing",
+  notify: "nothing",
 };
+
+/** The keys of a change that need the grant `plan_values`. */
+const VALUE_KEYS = ["before", "after", "after_unknown", "before_sensitive", "after_sensitive"];
+
+/** The prototype of a change with no values. A review that took one for `undefined` would pass. */
+const WITHOUT_VALUES = {};
+for (const key of VALUE_KEYS) {
+  Object.defineProperty(WITHOUT_VALUES, key, {
+    get() {
+      throw new Denied(`\`${key}\` holds the plan's values; add \`plan_values = true\` under \`allow\``);
+    },
+  });
+}
+
+// The engine's own `fetch` tells neither a refusal from a failure, nor the reason for either.
+Object.assign(globalThis, { fetch });
 
 /** @param {string} text */
 function load(text) {
@@ -54,6 +74,17 @@ function inputs(given) {
     return sensitive ? new Placeholder(load(value)) : load(value);
   };
   return Object.fromEntries(given.map((it) => [it.name, lift(it)]));
+}
+
+/** @param {string} text */
+function loadPlan(text) {
+  const plan = load(text);
+  if (!plan.plan_values) {
+    const resources = ["resource_changes", "resource_drift", "data_sources"].flatMap((key) => plan[key] ?? []);
+    const changes = [...resources.map((it) => it.change), ...Object.values(plan.output_changes ?? {})];
+    for (const change of changes.filter(Boolean)) Object.setPrototypeOf(change, WITHOUT_VALUES);
+  }
+  return plan;
 }
 
 /**
@@ -94,24 +125,12 @@ const sandbox = {
   listFiles: (directory) => ask(() => fs.list(text(directory))),
   write: (path, content) => ask(() => fs.write(text(path), content)),
   run: (command, stdin) => ask(() => process.run(command.map(text), stdin)),
+  send,
   secret: (name) => ask(() => secrets.get(text(name))),
   encode: (placeholder, encoding) => ask(() => secrets.encode(placeholder, encoding)),
   section: (name) => load(ask(() => sections.read(text(name)))),
   log: (level, message) => log.write(level, String(message)),
 };
-Object.assign(host, sandbox);
-
-/**
- * The exception and the author's frames, innermost first.
- * @param {any} error
- */
-function describe(error) {
-  if (error instanceof StepError) return error.message;
-  const frames = String(error?.stack).matchAll(/^(.*)@.*?\b(src\/.*)$/gm);
-  const places = [...frames].map(([, name, place]) => `at ${place}${name && `, in ${name}`}`);
-  const message = error instanceof Error || typeof error !== "object" ? String(error) : JSON.stringify(error);
-  return [message, ...new Set(places)].join("\n");
-}
 
 /**
  * @param {string} kind
@@ -121,9 +140,11 @@ function describe(error) {
  * @param {object} [more] For the context.
  */
 async function enter(kind, call, given, lower, more) {
+  const bundle = JSON.parse(new TextDecoder().decode(program.read()));
   try {
-    const run = /** @type {Record<string, any>} */ (step)[kind];
-    const returned = await run(load(call.config), { ...load(call.context), ...more }, given);
+    const step = await start(bundle);
+    Object.assign(host, sandbox);
+    const returned = await step[kind](load(call.config), { ...load(call.context), ...more }, given);
     try {
       return lower(returned);
     } catch (error) {
@@ -132,7 +153,7 @@ async function enter(kind, call, given, lower, more) {
     }
   } catch (error) {
     // The bindings make the WIT's error of a string that is thrown.
-    throw describe(error);
+    throw error instanceof StepError ? error.message : describe(error, bundle);
   }
 }
 
@@ -140,6 +161,11 @@ async function enter(kind, call, given, lower, more) {
 function lowerFinding({ severity, message, address }) {
   if (!["deny", "warn", "note"].includes(severity)) throw new TypeError("a severity is deny, warn or note");
   return { severity, message: text(message), address: address == null ? undefined : text(address) };
+}
+
+/** @param {unknown} returned */
+function nothing(returned) {
+  if (returned !== undefined) throw new TypeError(`it returned ${typeof returned}`);
 }
 
 export const vars = {
@@ -157,15 +183,12 @@ export const backend = {
 
 export const files = {
   /** @type {(call: Call, variables: Given[]) => unknown} */
-  run: (call, variables) =>
-    enter("files", call, inputs(variables), (returned) => {
-      if (returned !== undefined) throw new TypeError(`it returned ${typeof returned}`);
-    }),
+  run: (call, variables) => enter("files", call, inputs(variables), nothing),
 };
 
 export const review = {
   /** @type {(call: Call, plan: string) => unknown} */
-  run: (call, plan) => enter("review", call, load(plan), (findings) => findings.map(lowerFinding)),
+  run: (call, plan) => enter("review", call, loadPlan(plan), (findings) => findings.map(lowerFinding)),
 };
 
 export const outputs = {
@@ -178,5 +201,25 @@ export const outputs = {
       return { set: assignments(set), remove: remove.map(text) };
     };
     return enter("outputs", call, inputs(given), lower, { types });
+  },
+};
+
+export const notify = {
+  /** @type {(call: Call, notice: string) => unknown} */
+  run: (call, notice) => enter("notify", call, load(notice), nothing),
+};
+
+export const build = {
+  /** @param {string} sources */
+  async prepare(sources) {
+    const { kinds, ...bundle } = JSON.parse(sources);
+    try {
+      const step = await start(bundle);
+      const kind = kinds.find((/** @type {string} */ it) => typeof step[it] !== "function");
+      if (kind) throw `step.toml lists \`${kind}\`, so src/step.js needs \`export function ${kind}(...)\``;
+    } catch (error) {
+      throw describe(error, bundle);
+    }
+    return new TextEncoder().encode(JSON.stringify(bundle));
   },
 };

@@ -7,14 +7,15 @@
  *     files(config, context, variables: Inputs): void
  *     review(config, context, plan: Plan): Finding[]
  *     outputs(config, context, outputs: Inputs): OutputChanges
+ *     notify(config, context, notice: Notice): void
  */
+
+export * as http from "./http.js";
 
 /**
  * @typedef {Record<string, any>} Values JSON values by name.
  * @typedef {Values} Inputs Variables, outputs or settings. A sensitive one is a `Placeholder`, or
  *   else `Withheld`.
- * @typedef {{step: string, stack: string, workspace: string, types?: Values}} Context The step's
- *   name, the stack's (as `{stack}` gives it), the selected workspace, and the type of each output.
  * @typedef {{type?: string, settings: Inputs}} CurrentBackend The type that an earlier step or the
  *   module chose, and what earlier steps set.
  * @typedef {{type: string, settings?: Values}} Backend A step's choice. Its settings are laid over
@@ -27,7 +28,33 @@
  */
 
 /**
- * @typedef {object} Change What happens to a resource. Values need the `plan_values` grant.
+ * @typedef {object} Context
+ * @property {string} step The step's name.
+ * @property {string} stack The stack's name, as `{stack}` gives it.
+ * @property {string} workspace
+ * @property {Values} [types] For an `outputs` step, each output's type, as in `terraform output -json`.
+ * @property {string} [operation] Why the step is called, such as `plan`, `apply`, `destroy`, `drift`,
+ *   `output` or `render`.
+ * @property {string} [run_id]
+ * @property {string} [commit]
+ * @property {string} [branch]
+ * @property {string} [actor]
+ */
+
+/**
+ * @typedef {object} Notice How a run ended. The summary and the Markdown have values only with the
+ *   `plan_values` grant.
+ * @property {"planned" | "unchanged" | "denied" | "applied" | "destroyed" | "drifted" | "failed"} outcome
+ * @property {string} headline
+ * @property {(Omit<Finding, "address"> & {step: string, address: string | null})[]} findings
+ * @property {Values | null} summary
+ * @property {string} markdown
+ * @property {string | null} error
+ */
+
+/**
+ * @typedef {object} Change What happens to a resource. Without the `plan_values` grant, reading a
+ *   value throws `Denied`.
  * @property {string[]} actions
  * @property {string[]} changed
  * @property {any} [before]
@@ -64,6 +91,7 @@
  * @property {(directory: string) => string[]} listFiles
  * @property {(path: string, content: Uint8Array) => void} write
  * @property {(command: string[], stdin: Uint8Array) => Finished} run
+ * @property {(request: import("./http.js").Request) => import("./http.js").Answer} send
  * @property {(name: string) => string} secret
  * @property {(placeholder: string, encoding: Encoding) => string} encode
  * @property {(name: Section) => any} section
@@ -76,7 +104,7 @@ export const host = /** @type {Host} */ (
 );
 
 function tooEarly() {
-  throw new Error("code at the top of a module runs at build time; call tfbox inside the step's function");
+  throw new Error("code at the top of a module also runs at build time; call tfbox inside the step's function");
 }
 
 /** Fails the step with a message for its user, and no stack trace. */
@@ -89,7 +117,7 @@ export class Denied extends StepError {}
 export class NotFound extends StepError {}
 
 /**
- * Stands for a secret. The host puts the secret's bare text in its place after the step ends.
+ * Stands for a secret. The host puts the secret's bare text in its place, out of the step's sight.
  * Inside a file format or a URL, use `encoded` or `toJson`, or a quote in the secret breaks it.
  */
 export class Placeholder extends String {
@@ -142,8 +170,20 @@ export class ExactNumber {
 /** @param {string | Uint8Array} content */
 function bytes(content) {
   if (content instanceof Uint8Array) return content;
-  if (Object(content) instanceof String || Object(content) instanceof Withheld) return new TextEncoder().encode(content);
+  if ([String, Withheld].some((type) => Object(content) instanceof type)) return new TextEncoder().encode(content);
   throw new TypeError(`expected a string or a Uint8Array, not ${typeof content}`);
+}
+
+/**
+ * @param {Uint8Array} content
+ * @param {string} complaint The message if it is not UTF-8.
+ */
+function decode(content, complaint) {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(content);
+  } catch {
+    throw new StepError(complaint);
+  }
 }
 
 /**
@@ -159,12 +199,7 @@ export function read(path) {
  * @param {string} path
  */
 export function readText(path) {
-  const content = read(path);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(content);
-  } catch {
-    throw new StepError(`${path} is not UTF-8; save it as UTF-8`);
-  }
+  return decode(read(path), `${path} is not UTF-8; save it as UTF-8`);
 }
 
 /**
@@ -195,6 +230,19 @@ export function run(command, stdin = "") {
 }
 
 /**
+ * Returns what a command prints, less the last line ending. It fails unless that exits with 0.
+ * @param {string[]} command
+ */
+export function output(command) {
+  const { status, stdout, stderr } = run(command);
+  if (status !== 0) {
+    const printed = [stdout, stderr].map((it) => new TextDecoder().decode(it).trimEnd());
+    throw new StepError([`\`${command[0]}\` exited with ${status}`, ...printed.filter(Boolean)].join("\n"));
+  }
+  return decode(stdout, `the output of \`${command[0]}\` is not UTF-8`).replace(/\r?\n$/, "");
+}
+
+/**
  * Returns a placeholder for a secret that `allow.secrets` lists.
  * @param {string} name
  */
@@ -222,8 +270,9 @@ export function log(message, level = "info") {
 /**
  * JSON, which is valid YAML too, in which each `Placeholder` is filled in properly quoted.
  * @param {unknown} value
+ * @param {{compact?: boolean}} [options] With `compact`, it has no spaces and no line ending.
  */
-export function toJson(value) {
+export function toJson(value, { compact = false } = {}) {
   const bare = new Set();
   const encode = (/** @type {string} */ _, /** @type {unknown} */ it) => {
     if (!(it instanceof Placeholder)) return it;
@@ -231,7 +280,7 @@ export function toJson(value) {
     bare.add(encoded);
     return encoded;
   };
-  let text = JSON.stringify(value, encode, 2);
+  let text = JSON.stringify(value, encode, compact ? 0 : 2);
   for (const placeholder of bare) text = text.replaceAll(`"${placeholder}"`, placeholder);
-  return `${text}\n`;
+  return compact ? text : `${text}\n`;
 }

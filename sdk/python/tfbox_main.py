@@ -1,32 +1,32 @@
 """The component's exports: translates between the WIT and the functions of `src/step.py`."""
 
-import importlib
 import inspect
 import json
-import re
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from enum import Enum
-from itertools import groupby
 from types import SimpleNamespace
 from typing import Any, Self
 
 from componentize_py_types import Err
 from wit_world import exports
-from wit_world.imports import fs, log, process, secrets, sections, types
+from wit_world.imports import fs, log, process, program, secrets, sections
+from wit_world.imports import tfbox_step_types as types
 
-import step
 import tfbox
+import tfbox_modules
+import tfbox_program
+import tfbox_requests
+import tfbox_stdlib
 
 # Only the kinds that the component exports have bindings.
 if hasattr(exports, "Review"):
     from wit_world.exports.review import Severity
 
-# `strptime` imports it on first use, which would be too late.
-importlib.import_module("_strptime")
+tfbox_modules.preload()
+tfbox_stdlib.adapt()
 
 _RETURNS = {
     "vars": "a dict of values",
@@ -34,12 +34,13 @@ _RETURNS = {
     "files": "None; it writes with tfbox.write",
     "review": "a list of tfbox.Finding",
     "outputs": "a tfbox.OutputChanges",
+    "notify": "None",
 }
 
-for _kind in _RETURNS:
-    _function = getattr(step, _kind, None)
-    if hasattr(exports, _kind.title()) and (not callable(_function) or inspect.iscoroutinefunction(_function)):
-        raise tfbox.Error(f"step.toml lists `{_kind}`, so src/step.py needs `def {_kind}(...)`, with no `async`")
+_CONTEXT_KEYS = ("step", "stack", "workspace", "operation", "run_id", "commit", "branch", "actor")
+
+# The keys of a change that need the grant `plan_values`.
+_VALUE_KEYS = ("before", "after", "after_unknown", "before_sensitive", "after_sensitive")
 
 
 class _Exact(float):
@@ -84,6 +85,38 @@ def _inputs(given: Iterable[Any]) -> tfbox.Inputs:
         else:
             inputs[it.name] = _load(it.value)
     return inputs
+
+
+class _ChangeWithoutValues(dict[str, Any]):
+    """Refuses each way of asking for a value, since a review that took it for absent would pass."""
+
+    @staticmethod
+    def _check(key: object) -> None:
+        if key in _VALUE_KEYS:
+            raise tfbox.Denied(f"`{key}` holds the plan's values; add `plan_values = true` under `allow`")
+
+    def __missing__(self, key: str) -> Any:
+        self._check(key)
+        raise KeyError(key)
+
+    def __contains__(self, key: object) -> bool:
+        self._check(key)
+        return super().__contains__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._check(key)
+        return super().get(key, default)
+
+
+def _plan(text: str) -> Any:
+    plan = _load(text)
+    if not plan["plan_values"]:
+        for key in ("resource_changes", "resource_drift", "data_sources"):
+            for resource in plan.get(key, []):
+                resource["change"] = _ChangeWithoutValues(resource.get("change", {}))
+        outputs = plan.get("output_changes", {})
+        outputs.update({name: _ChangeWithoutValues(it) for name, it in outputs.items()})
+    return plan
 
 
 def _text(value: object) -> str:
@@ -131,6 +164,9 @@ class _Sandbox:
             finished = process.run([_text(word) for word in command], bytes(memoryview(stdin)))
         return tfbox.Finished(finished.status, finished.stdout, finished.stderr)
 
+    def send(self, request: tfbox.http.Request) -> tfbox.http.Response:
+        return tfbox_requests.send(request)
+
     def secret(self, name: str) -> str:
         with _failures():
             return secrets.get(_text(name))
@@ -147,39 +183,50 @@ class _Sandbox:
         log.write(_choice(log.Level, level), _text(str(message)))
 
 
-tfbox.host = _Sandbox()
-
-
-def _describe(error: BaseException) -> str:
-    """The exception and the author's frames, innermost first."""
-    lines = [f"{type(error).__name__}: {error}"]
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        # The first directory of the Python path, `src`, is mounted at /0.
-        if file := re.fullmatch("/0/(.*)", frame.f_code.co_filename):
-            lines.append(f"at src/{file[1]}:{line}, in {frame.f_code.co_name}")
-    if isinstance(error, ImportError):
-        lines.append("a step holds only what was imported when it was built; import it at the top of a file")
-    elif isinstance(error, OSError):
-        lines.append("a step reaches files and programs only through tfbox.read, tfbox.write and tfbox.run")
-    return "\n".join(line for line, _ in groupby(lines))
+@contextmanager
+def _reported() -> Iterator[None]:
+    """Makes the WIT's error of whatever the author's code raises."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever the step raises is its result
+        raise Err(tfbox_program.describe(error)) from None
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
 
 
 def _enter(kind: str, call: types.Call, given: Any, lower: Callable[[Any], Any], **more: Any) -> Any:
     run = _load(call.context)
-    context = tfbox.Context(run["step"], run["stack"], run["workspace"], **more)
-    try:
+    context = tfbox.Context(**{key: run[key] for key in _CONTEXT_KEYS if key in run}, **more)
+    with _reported():
+        step = tfbox_program.start(program.read())
+        tfbox.host = _Sandbox()
         returned = getattr(step, kind)(_load(call.config), context, given)
         try:
             return lower(returned)
         except (AttributeError, TypeError, ValueError) as error:
             raise tfbox.Error(f"`{kind}` in src/step.py must return {_RETURNS[kind]}: {error}") from None
-    except tfbox.Error as error:
-        raise Err(str(error)) from None
-    except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever the step raises is its result
-        raise Err(_describe(error)) from None
-    finally:
-        sys.stdout.flush()
-        sys.stderr.flush()
+
+
+def _nothing(returned: object) -> None:
+    if returned is not None:
+        raise TypeError(f"it returned a {type(returned).__name__}")
+
+
+class Build:
+    def prepare(self, sources: str) -> bytes | None:
+        given = json.loads(sources)
+        with _reported():
+            compiled = tfbox_program.compile_files(given["files"])
+            if not tfbox_modules.suits(given["imports"]):
+                return None
+            step = tfbox_program.start(compiled)
+            for kind in given["kinds"]:
+                function = getattr(step, kind, None)
+                if not callable(function) or inspect.iscoroutinefunction(function):
+                    needed = f"`def {kind}(...)`, with no `async`"
+                    raise tfbox.Error(f"step.toml lists `{kind}`, so src/step.py needs {needed}")
+            return compiled
 
 
 class Vars:
@@ -200,11 +247,7 @@ class Backend:
 
 class Files:
     def run(self, call: types.Call, variables: list[Any]) -> Any:
-        def lower(returned: object) -> None:
-            if returned is not None:
-                raise TypeError(f"it returned a {type(returned).__name__}")
-
-        return _enter("files", call, _inputs(variables), lower)
+        return _enter("files", call, _inputs(variables), _nothing)
 
 
 class Review:
@@ -214,7 +257,7 @@ class Review:
             severity = _choice(Severity, it.severity)
             return SimpleNamespace(severity=severity, message=_text(it.message), address=address)
 
-        return _enter("review", call, _load(plan), lambda findings: [lower(it) for it in findings])
+        return _enter("review", call, _plan(plan), lambda findings: [lower(it) for it in findings])
 
 
 class Outputs:
@@ -226,3 +269,8 @@ class Outputs:
             return SimpleNamespace(set=_assignments(changes.set), remove=remove)
 
         return _enter("outputs", call, _inputs(outputs), lower, types={it.name: _load(it.type) for it in outputs})
+
+
+class Notify:
+    def run(self, call: types.Call, notice: str) -> Any:
+        return _enter("notify", call, _load(notice), _nothing)

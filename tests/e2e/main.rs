@@ -25,6 +25,7 @@ mod offline {
     mod projects;
     pub mod rego;
     mod resources;
+    mod scripts;
     mod snapshots;
     mod templates;
     mod usage;
@@ -143,6 +144,8 @@ mod toolchains {
     mod examples;
     mod hooks;
     pub mod projects;
+    mod released;
+    mod requests;
     mod scripted;
 }
 

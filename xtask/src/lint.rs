@@ -98,12 +98,16 @@ impl Linter {
             ],
             // The bindings are those of a review, whose import in the entry point is conditional.
             "python" => &[
-                "componentize-py --quiet -d sdk/wit -w review-step bindings bindings",
+                "componentize-py --quiet -d sdk/wit -w review-step -w tfbox:script/interpreter bindings bindings",
                 "mypy --strict --no-error-summary --follow-imports silent --cache-dir ../mypy src sdk",
             ],
-            _ => &[
-                "tsc --noEmit --strict --allowJs --checkJs --target es2022 --module es2022 sdk/host.d.ts sdk/main.js",
-            ],
+            _ => {
+                // The bundler runs in Node, whose types the linters do not bring.
+                fs::write(project.join("node.d.ts"), "declare module \"node:*\";\n")?;
+                &[
+                    "tsc --noEmit --strict --allowJs --checkJs --target es2022 --module es2022 sdk/host.d.ts sdk/main.js src/step.js node.d.ts sdk/bundle.mjs",
+                ]
+            }
         };
         lines.iter().try_for_each(|line| self.run(project, line))
     }

@@ -1,11 +1,10 @@
-/** @import * as tfbox from "../sdk/tfbox.js" */
+import * as tfbox from "../sdk/tfbox.js";
 
 /**
- * @param {{name?: string}} config
- * @param {tfbox.Context} context
- * @param {tfbox.Inputs} outputs
- * @returns {tfbox.OutputChanges}
+ * @param {{url: string}} config
+ * @param {tfbox.Context} _context
+ * @param {tfbox.Notice} notice
  */
-export function outputs({ name = "summary" }, context, outputs) {
-  return { set: { [name]: `${context.stack} has ${Object.keys(outputs).join(", ")}` } };
+export function notify({ url }, _context, notice) {
+  tfbox.http.post(url, { json: { text: notice.headline } }).requireSuccess();
 }

@@ -3,10 +3,9 @@ from typing import TypedDict
 import tfbox
 
 
-class Config(TypedDict, total=False):
-    name: str
+class Config(TypedDict):
+    url: str
 
 
-def outputs(config: Config, context: tfbox.Context, outputs: tfbox.Inputs) -> tfbox.OutputChanges:
-    summary = f"{context.stack} has {', '.join(outputs)}"
-    return tfbox.OutputChanges(set={config.get("name", "summary"): summary})
+def notify(config: Config, context: tfbox.Context, notice: tfbox.Notice) -> None:
+    tfbox.http.post(config["url"], json={"text": notice["headline"]}).require_success()

@@ -111,17 +111,74 @@ fn rust_goes_from_new_to_apply_and_a_change_is_rebuilt() {
         .says("cargo could not build the step");
 }
 
+/// Checks that the edited sources are tested and shipped, with the interpreter as it was.
+fn takes_the_edit(stack: &Stack) {
+    stack
+        .tfbox("-C first step test")
+        .fails("edited")
+        .never_says("Building")
+        .never_says("Compiling");
+    assert_eq!(stack.rendered("name"), "edited");
+
+    let tested = fs::read(stack.dir.join("first/first.wasm")).unwrap();
+    stack
+        .remove("first/first.wasm")
+        .tfbox("-C first step build")
+        .succeeds();
+    assert!(tested == fs::read(stack.dir.join("first/first.wasm")).unwrap());
+}
+
+/// Checks that each text of `file` fails the build with its message, and replaces no component.
+fn explains(stack: &Stack, file: &str, mistakes: &[(&str, &str)]) {
+    for (source, message) in mistakes {
+        let ran = stack.write(file, source).tfbox("-C first step build");
+        ran.fails(message).never_says("Building");
+    }
+    assert_eq!(stack.rendered("name"), "edited");
+}
+
 #[test]
-fn python_goes_from_new_to_apply() {
+fn python_goes_from_new_to_apply_and_an_edit_needs_no_tool() {
     let stack = new_build_test_apply("python");
     stack
-        .write("first/src/step.py", "def vars(:")
-        .tfbox("-C first step build")
-        .fails("File \"src/step.py\", line 1");
-    stack
-        .write("first/src/step.py", "")
-        .tfbox("-C first step build")
-        .fails("src/step.py needs `def vars(...)`");
+        .write("first/src/words/__init__.py", "from .only import WORD")
+        .write(
+            "first/src/words/only.py",
+            "\u{feff}import csv\r\nWORD = next(csv.reader(['edited,no']))[0]",
+        )
+        .write(
+            "first/src/step.py",
+            "import words\ndef vars(*_): return {'name': words.WORD}",
+        );
+    takes_the_edit(&stack);
+
+    let mistakes = [
+        ("\ndef vars(:", "at src/step.py:2"),
+        ("", "src/step.py needs `def vars(...)`"),
+        (
+            "import absent",
+            "`absent` is not installed; add its package to requirements.txt",
+        ),
+        (
+            "__import__('zipfile')",
+            "add `import zipfile` to src/step.py",
+        ),
+        (
+            "b'a'.decode('windows-1252')",
+            "add `import encodings.cp1252`",
+        ),
+        ("open('prices.csv')", "only through tfbox.read"),
+        (
+            "import tfbox\ntfbox.read('a')",
+            "call tfbox inside the step's function",
+        ),
+    ];
+    explains(&stack, "first/src/step.py", &mistakes);
+    explains(
+        &stack,
+        "first/src/json.py",
+        &[("", "src/json.py would hide")],
+    );
     stack.write(
         "first/requirements.txt",
         "Componentize_Py == 0.1.0 # old\r\n",
@@ -133,16 +190,42 @@ fn python_goes_from_new_to_apply() {
 }
 
 #[test]
-fn javascript_goes_from_new_to_apply() {
+fn javascript_goes_from_new_to_apply_and_an_edit_needs_no_tool() {
     let stack = new_build_test_apply("js");
+    let step = "import { StepError } from '../sdk/tfbox.js'; const { word } = await import('./word.js');\n\
+                export const vars = () => ({ name: StepError && word });";
     stack
-        .write("first/src/step.js", "export function vars( {")
-        .tfbox("-C first step build")
-        .fails("step.js");
-    stack
-        .write("first/src/step.js", "function vars() {}")
-        .tfbox("-C first step build")
-        .fails("export named");
+        .write("first/src/words.json", r#"["edited"]"#)
+        .write(
+            "first/src/word.js",
+            "import words from './words.json'; export const [word] = words;",
+        )
+        .write("first/src/step.js", step);
+    takes_the_edit(&stack);
+
+    let mistakes = [
+        ("\nexport function vars( {", "at src/step.js:2:"),
+        (
+            "function vars() {}",
+            "src/step.js needs `export function vars(...)`",
+        ),
+        ("import 'zod/v4';", "run `npm install zod`"),
+        ("import './absent.js';", "`./absent.js` does not exist"),
+        (
+            "import { absent } from '../sdk/tfbox.js'; absent();",
+            "\"absent\" is not exported",
+        ),
+        ("import 'node:fs';", "`node:fs` is a module of Node"),
+        (
+            "console.log(process.env.HOME);",
+            "a step does not run in Node",
+        ),
+        (
+            "await fetch('https://localhost/');",
+            "call tfbox inside the step's function",
+        ),
+    ];
+    explains(&stack, "first/src/step.js", &mistakes);
 }
 
 #[test]

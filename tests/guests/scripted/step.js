@@ -1,13 +1,19 @@
 // Does what `config.mode` says. `step.py` does the same.
 
+import { greet, readNatively } from "greeting";
 import * as tfbox from "../sdk/tfbox.js";
+import { exchange } from "./requests_step.js";
 import { review as reviewDeletions } from "./review_step.js";
 
 export { backend } from "./backend_step.js";
 export { files } from "./files_step.js";
+export { notify } from "./notify_step.js";
 export { outputs } from "./outputs_step.js";
 
 export function review(config, context, plan) {
+  if (config.show) {
+    return [{ severity: "note", message: plan.resource_changes[0].change[config.show].input }];
+  }
   if (config.section) {
     return [{ severity: "note", message: tfbox.section(config.section).zone.value }];
   }
@@ -40,13 +46,20 @@ function capabilities(variables) {
   };
 }
 
-export async function vars(config, _context, variables) {
+export async function vars(config, context, variables) {
   const modes = {
     copy: () => variables,
     capabilities: () => capabilities(variables),
     refused: () => tfbox.read("a"),
     format: () => ({ v: `${variables.hidden}` }),
     chance: () => ({ v: `${Math.random()}`, now: Date.now() }),
+    context: () => ({
+      v: [context.operation, context.run_id, context.commit, context.branch, context.actor ?? "nobody"],
+    }),
+    output: () => tfbox.output(["tool"]),
+    package: () => ({ v: greet("step") }),
+    native: readNatively,
+    exchange: () => exchange(config),
     throw: () => explode(config),
     wrong: () => ({ v: Number.NaN }),
   };

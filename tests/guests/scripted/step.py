@@ -1,16 +1,20 @@
 """Does what `config.mode` says. `step.js` does the same."""
 
 import random
+import socket
 import time
 
+import greeting
 from backend_step import backend
 from files_step import files
+from notify_step import notify
 from outputs_step import outputs
+from requests_step import exchange
 from review_step import review as review_deletions
 
 import tfbox
 
-__all__ = ["backend", "files", "outputs", "review", "vars"]
+__all__ = ["backend", "files", "notify", "outputs", "review", "vars"]
 
 
 def explode(config):
@@ -38,7 +42,15 @@ def capabilities(variables):
     }
 
 
+def native() -> object:
+    import speedy
+
+    return speedy
+
+
 def review(config, context, plan):
+    if "show" in config:
+        return [tfbox.Finding("note", plan["resource_changes"][0]["change"][config["show"]]["input"])]
     if "section" in config:
         return [tfbox.Finding("note", tfbox.section(config["section"])["zone"]["value"])]
     return review_deletions(config, context, plan)
@@ -51,6 +63,14 @@ def vars(config, context, variables):
         "refused": lambda: tfbox.read("a"),
         "format": lambda: {"v": f"{variables['hidden']}"},
         "chance": lambda: {"v": f"{random.random()}", "now": time.time()},
+        "context": lambda: {
+            "v": [context.operation, context.run_id, context.commit, context.branch, context.actor or "nobody"]
+        },
+        "output": lambda: tfbox.output(["tool"]),
+        "package": lambda: {"v": greeting.greet("step")},
+        "native": native,
+        "socket": socket.socket,
+        "exchange": lambda: exchange(config),
         "throw": lambda: explode(config),
         "wrong": lambda: {"v": float("nan")},
     }

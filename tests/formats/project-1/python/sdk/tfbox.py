@@ -22,7 +22,6 @@ Values = dict[str, Any]
 
 Encoding = Literal["json", "base64", "url", "shell", "dotenv"]
 Level = Literal["debug", "info", "warn"]
-Section = Literal["variables", "planned_values", "configuration"]
 Action = Literal["create", "update", "replace", "delete", "read", "import", "move", "forget", "no-op"]
 
 
@@ -128,7 +127,6 @@ class Resource(TypedDict):
     name: str
     provider_name: str
     action: Action
-    provisioners: NotRequired[list[str]]
     change: Change
 
 
@@ -138,12 +136,7 @@ class Plan(TypedDict):
     plan_values: bool
     resource_changes: list[Resource]
     resource_drift: list[Resource]
-    data_sources: list[Resource]
     output_changes: dict[str, Change]
-    complete: NotRequired[bool]
-    applyable: NotRequired[bool]
-    checks: NotRequired[list[Any]]
-    sections: list[Section]
 
 
 @dataclass
@@ -164,7 +157,6 @@ class Host(Protocol):
     def run(self, command: list[str], stdin: bytes) -> Finished: ...
     def secret(self, name: str) -> str: ...
     def encode(self, placeholder: str, encoding: Encoding) -> str: ...
-    def section(self, name: Section) -> Any: ...
     def log(self, level: Level, message: str) -> None: ...
 
 
@@ -209,11 +201,6 @@ def run(command: Sequence[str], stdin: bytes = b"") -> Finished:
 def secret(name: str) -> Placeholder:
     """Returns a placeholder for a secret that `allow.secrets` lists."""
     return Placeholder(host.secret(name))
-
-
-def section(name: Section) -> Any:
-    """Returns a large part of the plan under review, masked. It needs `allow.plan_values`."""
-    return host.section(name)
 
 
 def log(message: str, level: Level = "info") -> None:
