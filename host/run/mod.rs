@@ -32,6 +32,7 @@ mod options;
 mod output_cache;
 mod outputs;
 mod overrides;
+mod owed;
 mod pass_through;
 mod plan;
 pub(crate) mod prepare;
@@ -92,7 +93,7 @@ pub struct Run {
     loses_state: bool,
     /// Whether its backend is a service that may run the CLI itself.
     is_remote: bool,
-    owed: notify::Owed,
+    owed: owed::Owed,
     span: Span,
     /// The CLI holds the stack's lock. It is the last field, so that the lock is freed last.
     cli: Cli,

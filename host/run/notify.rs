@@ -1,9 +1,8 @@
 //! The last stage: `notify` steps hear once how an operation ended, however it did.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use tokio::runtime::Handle;
 
+use super::owed::Debt;
 use crate::config::StepSpec;
 use crate::control::Reporter;
 use crate::report::Result;
@@ -11,23 +10,6 @@ use crate::runtime::fetch_component;
 use crate::sandbox::kinds_of;
 use crate::step::{Ledger, Notice, Steps, context, protected_paths};
 use crate::{Error, Event, Operation, Run, RunOptions, Runtime, Stack, StepKind};
-
-/// The notice that a run owes, as far as it is known. Sending it takes it, so it is sent only once.
-#[derive(Default)]
-pub(super) struct Owed(Mutex<Option<Debt>>);
-
-#[derive(Default)]
-struct Debt {
-    notice: Notice,
-    /// Whether the run rests with a plan, where its caller may well leave it.
-    is_at_rest: bool,
-}
-
-impl Owed {
-    fn lock(&self) -> MutexGuard<'_, Option<Debt>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 impl Run {
     /// Says what the run is for from now on. If that is announced, it owes a notice, which keeps all

@@ -194,6 +194,20 @@ pub mod log {
     }
 }
 
+/// Sending a request. Its types are in `http.rs`, which the stand-in host uses too.
+mod requests {
+    use super::Failure;
+    use crate::host;
+    use crate::http::{Request, Response};
+
+    impl Request {
+        /// Sends the request, and waits for the whole reply. No status is a failure.
+        pub fn send(&self) -> Result<Response, Failure> {
+            host::send(self)
+        }
+    }
+}
+
 /// The large parts of a plan, which steps reach through [`Plan::section`](crate::Plan::section).
 pub(crate) mod sections {
     use super::Failure;

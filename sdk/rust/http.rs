@@ -22,7 +22,7 @@ use std::fmt::Display;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Failure, Placeholder, host, inputs};
+use crate::{Failure, Placeholder, inputs};
 
 /// How many characters of a reply's body an error shows.
 const EXCERPT_LENGTH: usize = 500;
@@ -99,11 +99,6 @@ impl Request {
         Ok(self
             .header("content-type", "application/json")
             .body(serde_json::to_vec(value)?))
-    }
-
-    /// Sends the request, and waits for the whole reply. No status is a failure.
-    pub fn send(&self) -> Result<Response, Failure> {
-        host::send(self)
     }
 }
 

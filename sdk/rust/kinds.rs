@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Inputs, Notice, Plan, Result, Values};
+use crate::{Inputs, Plan, Result, Values};
 
 /// The run that a step is part of.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -166,12 +166,4 @@ pub trait Outputs {
     type Config: DeserializeOwned;
     /// Returns changes to the outputs, and may write through [`crate::fs`].
     fn run(config: Self::Config, context: &Context, outputs: &Inputs) -> Result<OutputChanges>;
-}
-
-/// A step that hears how a run ended.
-pub trait Notify {
-    /// The step's `config` table.
-    type Config: DeserializeOwned;
-    /// Passes the notice on. An error is reported, and changes no result.
-    fn run(config: Self::Config, context: &Context, notice: &Notice) -> Result<()>;
 }

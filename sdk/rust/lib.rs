@@ -58,10 +58,10 @@ pub use capabilities::{Failure, fs, log, process, secrets};
 use imports as host;
 pub use inputs::{Input, Inputs};
 pub use kinds::{
-    Backend, BackendChoice, Context, CurrentBackend, Files, Finding, Notify, OutputChanges,
-    Outputs, Review, Severity, Vars,
+    Backend, BackendChoice, Context, CurrentBackend, Files, Finding, OutputChanges, Outputs,
+    Review, Severity, Vars,
 };
-pub use notice::{Notice, Outcome, ReportedFinding};
+pub use notice::{Notice, Notify, Outcome, ReportedFinding};
 pub use plan::Plan;
 pub use secrets::Placeholder;
 pub use serde_json::{Value, json};

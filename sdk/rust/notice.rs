@@ -1,11 +1,12 @@
-//! What a `notify` step is told at the end of a run.
+//! A `notify` step, and what it is told at the end of a run.
 
 use std::fmt;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Severity;
+use crate::{Context, Result, Severity};
 
 /// How a run ended. Without `allow.plan_values`, it names what changes, and has no values.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -78,4 +79,12 @@ pub struct ReportedFinding {
     pub message: String,
     /// The resource that the finding is about.
     pub address: Option<String>,
+}
+
+/// A step that hears how a run ended.
+pub trait Notify {
+    /// The step's `config` table.
+    type Config: DeserializeOwned;
+    /// Passes the notice on. An error is reported, and changes no result.
+    fn run(config: Self::Config, context: &Context, notice: &Notice) -> Result<()>;
 }

@@ -8,7 +8,6 @@ use reqwest::Url;
 use super::service::{self, Services};
 use crate::Json;
 use crate::http::UrlPattern;
-use crate::sandbox::grants::list;
 use crate::value::json;
 
 /// One entry of `allow.http`.
@@ -97,7 +96,8 @@ impl HttpGrant {
         let url = json::quote(&self.url.to_string());
         let mut keys = Vec::new();
         if !self.methods.is_empty() {
-            keys.push(format!("methods = {}", list(&self.methods)));
+            let methods: Vec<_> = self.methods.iter().map(Method::as_str).collect();
+            keys.push(format!("methods = {methods:?}"));
         }
         keys.extend(self.sensitive.then(|| "sensitive = true".to_owned()));
         keys.extend(self.private.then(|| "private = true".to_owned()));
