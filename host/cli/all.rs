@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{self, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::json;
 use tfbox::git::Changes;
-use tfbox::repository::{AllOptions, Outcome, Overseer, Repository, Status, Task};
-use tfbox::{Control, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime};
+use tfbox::repository::{AllOptions, Outcome, Overseer, PlanSet, Repository, Status, Task};
+use tfbox::{
+    CliCommand, Control, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime,
+};
 
 use crate::exit::Exit;
 use crate::flags::{AllFlags, ApplyFlags, GraphLayout, Layout, RunFlags, SelectionFlags};
@@ -29,6 +31,8 @@ pub struct AllMode {
     /// Whether changes make the exit code 2.
     pub reports_changes: bool,
     pub show_sensitive: bool,
+    pub plans: Option<PlanSet>,
+    pub command: Option<CliCommand>,
 }
 
 /// Prints each stack's plan and end as one block, and its progress line by line.
@@ -37,6 +41,10 @@ struct Printer {
     control: Control,
     task: Task,
     asks: bool,
+    /// Whether it is given each plan to approve, and shows it then.
+    approves: bool,
+    /// The stack whose command has printed last.
+    printing: Mutex<String>,
     /// Whether standard output is kept for what comes at the end.
     is_quiet: bool,
 }
@@ -66,6 +74,8 @@ impl Session<'_> {
         options.run = run.options()?;
         options.plan = mode.plan;
         options.run.despite = mode.despite;
+        options.plans = mode.plans;
+        options.command = mode.command;
         for file in &mut options.run.var_files {
             *file = path::absolute(self.dir.join(&file))?.display().to_string();
         }
@@ -85,6 +95,8 @@ impl Session<'_> {
             control,
             task,
             asks: mode.asks,
+            approves: task == Task::Apply && options.plans.is_none(),
+            printing: Mutex::default(),
             is_quiet: layout.is_markdown() || task == Task::Output,
         };
         let outcomes = Runtime::new()?
@@ -93,6 +105,13 @@ impl Session<'_> {
 
         if task == Task::Output {
             self.print_all_outputs(&outcomes, mode.show_sensitive);
+        } else if task == Task::Command && !self.report.is_json() {
+            if outcomes
+                .iter()
+                .any(|outcome| outcome.status != Status::Unchanged)
+            {
+                streams::stderr(&view::stacks::table(&outcomes));
+            }
         } else {
             self.print_outcomes(&outcomes, layout);
         }
@@ -132,10 +151,16 @@ impl Session<'_> {
         });
     }
 
-    pub async fn apply_all(&self, flags: &ApplyFlags, destroy: bool) -> Result<Exit> {
+    pub async fn apply_all(
+        &self,
+        flags: &ApplyFlags,
+        destroy: bool,
+        plans: Option<PlanSet>,
+    ) -> Result<Exit> {
         let mode = AllMode {
             plan: flags.planning.options(destroy),
-            asks: !flags.auto_approve,
+            asks: !flags.auto_approve && plans.is_none(),
+            plans,
             despite: flags.despite.clone(),
             ..AllMode::default()
         };
@@ -220,14 +245,16 @@ impl Session<'_> {
 
 /// Returns the exit code for the worst of the outcomes.
 fn exit_for(outcomes: &[Outcome], reports_changes: bool) -> Exit {
-    let none_skipped = outcomes
+    let is_stopped = stop::reason().is_some();
+    let are_all_applied = outcomes
         .iter()
-        .all(|outcome| outcome.status != Status::Skipped);
+        .all(|outcome| !matches!(outcome.status, Status::Skipped | Status::Waiting));
     match outcomes.iter().map(|outcome| outcome.status).max() {
         Some(Status::Changes) if reports_changes => Exit::ChangesFound,
         None | Some(Status::Unchanged | Status::Applied | Status::Changes) => Exit::Done,
         // This exit code says that everything was applied.
-        Some(Status::OutputsFailed) if none_skipped => Exit::OutputsFailed,
+        Some(Status::OutputsFailed) if are_all_applied => Exit::OutputsFailed,
+        Some(Status::Waiting) if !is_stopped => Exit::ChangesFound,
         Some(Status::Denied) => Exit::Denied,
         Some(_) => Exit::Failed,
     }
@@ -254,6 +281,13 @@ impl Printer {
 
 impl Overseer for Printer {
     fn event(&self, stack: &str, event: Event) {
+        if matches!(event, Event::CliOutput { .. }) && !self.report.is_json() {
+            let mut printing = self.printing.lock().unwrap_or_else(PoisonError::into_inner);
+            if *printing != stack {
+                stack.clone_into(&mut printing);
+                streams::stdout(&view::stacks::heading(stack));
+            }
+        }
         self.report.event_of(stack, &event);
     }
 
@@ -284,7 +318,7 @@ impl Overseer for Printer {
             error.as_ref().map(tfbox::Error::kind),
             Some(ErrorKind::Denied { .. } | ErrorKind::MayExist { .. })
         );
-        let was_shown = self.task == Task::Apply && !is_refused;
+        let was_shown = self.approves && !is_refused;
         if let Some(plan) = plan
             .as_ref()
             .filter(|plan| !was_shown || !plan.has_changes || plan.errored)

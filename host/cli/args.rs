@@ -63,8 +63,8 @@ pub enum Command {
     },
     /// Plan, review, ask, and apply; or review and apply a saved plan
     Apply {
-        /// A saved plan's id or file
-        #[arg(value_hint = ValueHint::FilePath, conflicts_with_all = ["all", "target", "replace", "no_refresh", "upgrade", "migrate_state"])]
+        /// A saved plan's id or file, or with --all, a directory of plans
+        #[arg(value_hint = ValueHint::AnyPath, conflicts_with_all = ["target", "replace", "no_refresh", "upgrade", "migrate_state"])]
         plan: Option<String>,
         #[command(flatten)]
         key: KeyFlag,
@@ -126,12 +126,14 @@ pub enum Command {
         #[arg(long)]
         unreviewed: bool,
         /// Let `state pull`, and `output` or `show` with -json or -raw, print secrets
-        #[arg(long)]
+        #[arg(long, conflicts_with = "all")]
         show_sensitive: bool,
         #[command(flatten)]
         flags: RunFlags,
+        #[command(flatten)]
+        many: AllFlags,
         /// The CLI's arguments, such as `state list`
-        #[arg(last = true, required = true)]
+        #[arg(last = true, required = true, help_heading = "Arguments")]
         args: Vec<String>,
     },
     /// Write, build, test and publish steps

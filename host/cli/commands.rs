@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use clap::CommandFactory;
 use serde_json::json;
-use tfbox::repository::Task;
+use tfbox::repository::{PlanSet, Task};
 use tfbox::{
     CheckStatus, CliCommand, Control, Operation, Outputs, Policy, Runtime, WithoutState, printable,
 };
@@ -109,13 +109,11 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
             show_sensitive,
             flags,
             args,
+            ..
         } => {
-            let command = if unreviewed {
-                CliCommand::unreviewed(args)?
-            } else {
-                CliCommand::read_only(args)?
-            };
-            return session.tf(&command, show_sensitive, &flags).await;
+            return session
+                .tf(&cli_command(args, unreviewed)?, show_sensitive, &flags)
+                .await;
         }
         Command::Step(command) => return session.step(command).await,
         #[cfg(feature = "providers")]
@@ -141,6 +139,14 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
         }
     }
     Ok(Exit::Done)
+}
+
+fn cli_command(args: Vec<String>, unreviewed: bool) -> Result<CliCommand, tfbox::Error> {
+    if unreviewed {
+        CliCommand::unreviewed(args)
+    } else {
+        CliCommand::read_only(args)
+    }
 }
 
 /// Spells out `-C`, `--policy` and `--root` as they were given, each after a space.
@@ -196,9 +202,22 @@ impl Session<'_> {
                 format,
                 flags,
                 many,
-                ..
+                save,
             } if many.all => {
+                let recipients = save.options()?.recipients;
+                ensure!(
+                    recipients.is_empty() || save.out.is_some(),
+                    "with `--all`, `--encrypt-to` needs `--out`"
+                );
+                let mut plans = save
+                    .out
+                    .as_ref()
+                    .map(|dir| PlanSet::new(self.dir.join(dir)));
+                if let Some(plans) = &mut plans {
+                    plans.recipients = recipients;
+                }
                 let mode = AllMode {
+                    plans,
                     plan: flags.options(*destroy),
                     reports_changes: *detailed_exitcode,
                     ..AllMode::default()
@@ -206,8 +225,29 @@ impl Session<'_> {
                 self.all(Task::Plan, many, &flags.run, *format, mode)
                     .await?
             }
-            Command::Apply { flags, .. } if flags.many.all => self.apply_all(flags, false).await?,
-            Command::Destroy(flags) if flags.many.all => self.apply_all(flags, true).await?,
+            Command::Apply { plan, key, flags } if flags.many.all => {
+                let mut plans = plan.as_ref().map(|dir| PlanSet::new(self.dir.join(dir)));
+                if let Some(plans) = &mut plans {
+                    plans.age_keys = key.keys(self.dir)?;
+                }
+                self.apply_all(flags, false, plans).await?
+            }
+            Command::Destroy(flags) if flags.many.all => self.apply_all(flags, true, None).await?,
+            Command::Tf {
+                unreviewed,
+                flags,
+                many,
+                args,
+                ..
+            } if many.all => {
+                let mode = AllMode {
+                    command: Some(cli_command(args.clone(), *unreviewed)?),
+                    reports_changes: true,
+                    ..AllMode::default()
+                };
+                self.all(Task::Command, many, flags, Layout::Text, mode)
+                    .await?
+            }
             Command::Drift {
                 format,
                 flags,

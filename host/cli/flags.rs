@@ -1,8 +1,9 @@
 //! The flags that several commands share, and the library's options that they stand for.
 
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::ValueHint;
@@ -64,11 +65,11 @@ pub struct SelectionFlags {
 
 #[derive(clap::Args)]
 pub struct SaveFlags {
-    /// Save the plan to this file, instead of by its id
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "all")]
-    out: Option<PathBuf>,
+    /// Save the plan to this file instead of by its id, or with --all, every plan in this directory
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub out: Option<PathBuf>,
     /// Encrypt the saved plan to this age public key
-    #[arg(long, value_name = "RECIPIENT", conflicts_with = "all")]
+    #[arg(long, value_name = "RECIPIENT")]
     pub encrypt_to: Vec<String>,
 }
 
@@ -91,6 +92,19 @@ pub struct InspectFlags {
     pub format: Layout,
     #[command(flatten)]
     pub steps: StepFlags,
+}
+
+impl KeyFlag {
+    /// The text of the keys. The file's path starts from `dir`.
+    pub fn keys(&self, dir: &Path) -> Result<Option<String>> {
+        match &self.identity {
+            // The path is not quoted: it may be the key itself, by mistake.
+            Some(path) => fs::read_to_string(dir.join(path))
+                .map(Some)
+                .context("cannot read the file given to `--identity`"),
+            None => Ok(env::var("TFBOX_AGE_KEY").ok().filter(|key| !key.is_empty())),
+        }
+    }
 }
 
 impl SaveFlags {

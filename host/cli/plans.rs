@@ -1,6 +1,6 @@
 //! The commands that make, read and apply plans.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tfbox::{
     ErrorKind, Inspection, Operation, PlanFile, PlanOptions, PlannedRun, Review, ReviewedRun,
     Runtime, Stack, WithoutState, printable,
@@ -209,18 +209,7 @@ impl Session<'_> {
 
     fn open_plan(&self, name: &str, key: &KeyFlag) -> Result<(Stack, PlanFile)> {
         let stack = self.stack()?.open()?;
-        let keys = match &key.identity {
-            // The path is not quoted: it may be the key itself, by mistake.
-            Some(path) => Some(
-                std::fs::read_to_string(stack.dir().join(path))
-                    .context("cannot read the file given to `--identity`")?,
-            ),
-            None => std::env::var("TFBOX_AGE_KEY")
-                .ok()
-                .filter(|key| !key.is_empty()),
-        };
-
-        let file = PlanFile::open(&stack, name, keys.as_deref())?;
+        let file = PlanFile::open(&stack, name, key.keys(stack.dir())?.as_deref())?;
         Ok((stack, file))
     }
 }

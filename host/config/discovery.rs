@@ -53,7 +53,9 @@ pub(crate) fn around(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
 impl Stack {
     /// Whether it has a module, or may generate one.
     pub(crate) fn has_code(&self) -> bool {
-        module::has_module(&self.dir) || self.steps.iter().any(|step| step.grants.terraform_code)
+        self.source.is_some()
+            || module::has_module(&self.dir)
+            || self.steps.iter().any(|step| step.grants.terraform_code)
     }
 }
 

@@ -5,6 +5,7 @@ use toml::de::DeValue;
 
 use crate::literal::source::Mistake;
 use crate::report::suggest;
+use crate::value::ValuePath;
 use crate::{Error, Json, StepKind, literal, remote};
 
 /// A mistake in a document, perhaps with its remedy. It does not know its file yet.
@@ -112,6 +113,11 @@ impl<'a> Entry<'a> {
     /// The problem for a pattern that does not parse.
     pub fn unfit(&self, cause: &str) -> Problem {
         self.problem(&format!("is not a valid pattern: {cause}"))
+    }
+
+    pub fn value_path(&self) -> Result<ValuePath> {
+        ValuePath::parse(self.string()?)
+            .map_err(|help| self.problem("is not a valid path").with_help(help))
     }
 
     /// Returns a SHA-256 in lower-case hexadecimal.

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, Problem, Table};
+use super::part::Part;
 use super::{SecretSpec, secrets};
 use crate::Json;
 use crate::os::disk;
 use crate::report::suggest;
-use crate::value::hcl_text;
+use crate::value::{ValuePath, hcl_text};
 
 const MAX_INPUTS: usize = 1000;
 
@@ -17,8 +18,8 @@ pub(crate) struct InputSpec {
     pub name: String,
     pub source: InputSource,
     pub workspace: Option<String>,
-    /// The output that each variable takes.
-    pub vars: BTreeMap<String, String>,
+    /// The output that each variable takes, or the part of one.
+    pub vars: BTreeMap<String, ValuePath>,
     /// The outputs that may be missing.
     pub optional: BTreeSet<String>,
     /// The default value for each output that has one.
@@ -46,6 +47,11 @@ impl InputSpec {
         }
     }
 
+    /// What `defaults` has for the part of an output at `path`.
+    pub fn default_for(&self, path: &ValuePath) -> Option<Json> {
+        path.find_after_first(self.defaults.get(path.first())?)
+    }
+
     /// Describes the source for a message, with paths from the stack in `dir`.
     pub fn describe(&self, dir: &Path) -> String {
         match &self.source {
@@ -60,9 +66,10 @@ impl InputSpec {
     }
 }
 
-/// Merges one file's tables into `inputs`. `dir` is that file's directory.
+/// Merges the tables of the file `part` into `inputs`. `dir` is the stack's directory.
 pub(super) fn add(
     tables: &Entry<'_>,
+    part: &Part,
     dir: &Path,
     declared: &[SecretSpec],
     inputs: &mut Vec<InputSpec>,
@@ -91,7 +98,7 @@ pub(super) fn add(
         let source = source(
             &table,
             earlier.as_ref().map(|input| input.source.clone()),
-            dir,
+            |path| disk::locate(dir, part.rebase(path, dir)),
             declared,
         )?;
         let (workspace, vars, optional, defaults) = earlier
@@ -131,10 +138,10 @@ fn add_outputs(
         }
         input
             .vars
-            .insert(variable.key.to_owned(), variable.string()?.to_owned());
+            .insert(variable.key.to_owned(), variable.value_path()?);
     }
 
-    let outputs: Vec<_> = input.vars.values().map(String::as_str).collect();
+    let outputs: Vec<_> = input.vars.values().map(ValuePath::first).collect();
     let taken = |entry: &Entry<'_>, output: &str| {
         if outputs.contains(&output) {
             return Ok(output.to_owned());
@@ -159,12 +166,12 @@ fn add_outputs(
 fn source(
     table: &Table<'_>,
     earlier: Option<InputSource>,
-    dir: &Path,
+    locate: impl Fn(&str) -> PathBuf,
     declared: &[SecretSpec],
 ) -> Result<InputSource, Problem> {
     let mut source = match (table.get("stack"), table.get("backend"), earlier) {
         (Some(_), Some(backend), _) => return Err(backend.problem("cannot stand beside `stack`")),
-        (Some(stack), None, _) => InputSource::Stack(disk::locate(dir, stack.string()?)),
+        (Some(stack), None, _) => InputSource::Stack(locate(stack.string()?)),
         (
             None,
             Some(backend),

@@ -65,6 +65,11 @@ impl Opener {
             opener: self.clone(),
             extended: Vec::new(),
             config_bytes: 0,
+            source: None,
+            working_copy: None,
+            env: Default::default(),
+            providers: Default::default(),
+            retry: Default::default(),
             inputs: Vec::new(),
             own_names: Default::default(),
             trust: Trust::Full,
@@ -92,7 +97,7 @@ fn configure(
 ) -> Result<()> {
     match &policy {
         Some(policy) if policy.coverage == Coverage::Everything => {
-            policy.check_dir(&stack.dir, &mut 0)?
+            policy.check_dir(&stack.dir, None, &mut 0)?
         }
         Some(policy) => policy.inside(&stack.dir.join(FILE)).map(drop)?,
         None => {}

@@ -23,12 +23,19 @@ impl Part {
         }
     }
 
+    /// Where a path written in this file starts, and the rest of it. `dir` is the stack's directory.
+    fn start_of<'a>(&'a self, path: &'a str, dir: &'a Path) -> (&'a Path, &'a str) {
+        match path.strip_prefix("{stack_dir}/") {
+            Some(rest) => (dir, rest),
+            None => (&self.dir, path),
+        }
+    }
+
     /// Turns a path written in this file into a path from the stack's directory `dir`.
     pub fn rebase(&self, path: &str, dir: &Path) -> String {
-        if self.dir == dir {
-            path.to_owned()
-        } else {
-            disk::relative(dir, &disk::normalize(&self.dir, path))
+        match self.start_of(path, dir) {
+            (start, path) if start == dir => path.to_owned(),
+            (start, path) => disk::relative(dir, &disk::normalize(start, path)),
         }
     }
 }

@@ -8,12 +8,14 @@ use crate::os::disk;
 use crate::report::suggest;
 use crate::sandbox::HttpDestination;
 use crate::secret::Source;
-use crate::value::hcl_text;
+use crate::value::{ValuePath, hcl_text};
 
 #[derive(Debug, Clone)]
 pub(crate) struct SecretSpec {
     pub name: String,
     pub source: Source,
+    /// The way to the secret in the source's JSON; `None` if it is all of the source's text.
+    pub field: Option<ValuePath>,
     /// The directory of the file that declares the secret. A command runs there.
     pub dir: PathBuf,
     /// Whether a tenant declared it.
@@ -27,6 +29,19 @@ pub(crate) struct SecretSpec {
 }
 
 impl SecretSpec {
+    /// The files that a secret may come from. For a command, those are the arguments that name a file.
+    pub fn source_files(&self, stack_dir: &Path) -> Vec<PathBuf> {
+        match &self.source {
+            Source::Env(_) | Source::Store(_) => Vec::new(),
+            Source::File(path) => vec![disk::locate(stack_dir, path)],
+            Source::Command(words) => words[1..]
+                .iter()
+                .map(|word| disk::locate(&self.dir, word))
+                .filter(|path| path.is_file())
+                .collect(),
+        }
+    }
+
     pub(crate) fn command(&self) -> &[String] {
         match &self.source {
             Source::Command(words) => words,
@@ -55,8 +70,11 @@ pub(super) fn add(
             .iter()
             .position(|spec| spec.name == entry.key)
             .map(|index| specs.remove(index));
-        let (source, dir) = match (&earlier, table.get("from")) {
-            (Some(earlier), None) => (earlier.source.clone(), earlier.dir.clone()),
+        let ((source, field), dir) = match (&earlier, table.get("from")) {
+            (Some(earlier), None) => (
+                (earlier.source.clone(), earlier.field.clone()),
+                earlier.dir.clone(),
+            ),
             _ => (source(&table.require("from")?, dir)?, dir.to_owned()),
         };
         let to = table.section("to", &DESTINATIONS)?;
@@ -66,6 +84,7 @@ pub(super) fn add(
         let spec = SecretSpec {
             name: entry.key.to_owned(),
             source,
+            field,
             dir,
             is_request: false,
             to_var: match to.get("var") {
@@ -109,22 +128,32 @@ pub(super) fn declared(entry: &Entry<'_>, secrets: &[SecretSpec]) -> Result<Stri
     Err(entry.problem("is not a declared secret").with_help(help))
 }
 
-fn source(from: &Entry<'_>, dir: &Path) -> Result<Source, Problem> {
+fn source(from: &Entry<'_>, dir: &Path) -> Result<(Source, Option<ValuePath>), Problem> {
     let example =
         "write `from = { env = \"NAME\" }`, or `file`, `command` or `store` in place of `env`";
-    let sources = from
+    let mut sources = from
         .members()
         .map_err(|problem| problem.with_help(example))?;
-    from.table(&["env", "file", "command", "store"])?;
-    match &sources[..] {
-        [env] if env.key == "env" => Ok(Source::Env(environment_name(env)?)),
-        [file] if file.key == "file" => Ok(Source::File(disk::normalize(dir, file.string()?))),
-        [command] if command.key == "command" => Ok(Source::Command(command.command()?)),
-        [store] => Ok(Source::Store(store.string()?.to_owned())),
-        _ => Err(from
-            .problem("must name exactly one source")
-            .with_help(example)),
-    }
+    let table = from.table(&["env", "file", "command", "store", "field"])?;
+    sources.retain(|member| member.key != "field");
+    let source = match &sources[..] {
+        [env] if env.key == "env" => Source::Env(environment_name(env)?),
+        [file] if file.key == "file" => Source::File(disk::normalize(dir, file.string()?)),
+        [command] if command.key == "command" => Source::Command(command.command()?),
+        [store] => Source::Store(store.string()?.to_owned()),
+        _ => {
+            return Err(from
+                .problem("must name exactly one source")
+                .with_help(example));
+        }
+    };
+    Ok((
+        source,
+        table
+            .get("field")
+            .map(|field| field.value_path())
+            .transpose()?,
+    ))
 }
 
 /// Reads `http`, `url` and `body` of a secret's `to`. They go together, also over an extended file's.
@@ -156,8 +185,12 @@ fn http_destination(to: &Table<'_>) -> Result<Option<HttpDestination>, Problem> 
 
 fn environment_name(entry: &Entry<'_>) -> Result<String, Problem> {
     let name = entry.string()?;
-    if name.contains(['=', '$']) || name.contains(char::is_whitespace) {
+    if !is_environment_name(name) {
         return Err(entry.problem("must be just the name of an environment variable"));
     }
     Ok(name.to_owned())
+}
+
+pub(super) fn is_environment_name(name: &str) -> bool {
+    !name.is_empty() && !name.contains(['=', '$', '\0']) && !name.contains(char::is_whitespace)
 }

@@ -1,32 +1,39 @@
 //! A stack: a Terraform directory with its checked configuration.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::document::{Document, FILE};
-use super::extends;
 use super::inputs::{self, InputSpec};
+use super::module_source::{ModuleSource, WorkingCopy};
 use super::opener::Opener;
 use super::own_names::OwnNames;
 use super::policy::{BoundPolicy, policy_denied};
+use super::providers::{self, ProviderBlocks};
+use super::retry::Retry;
 use super::secrets::{self, SecretSpec};
 use super::steps::{self, StepSpec};
 use super::trust::Trust;
-use crate::Flavor;
-
+use super::{environment, extends, references};
 use crate::os::{Scratch, disk};
 use crate::report::Result;
 use crate::secret::Source;
+use crate::{Error, Flavor, Json};
 
 /// The top-level keys of `tfbox.toml`.
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 12] = [
     "extends",
+    "source",
     "cli",
     "var_files",
     "vars",
     "secrets",
     "backend",
+    "env",
+    "providers",
     "inputs",
+    "retry",
     "step",
 ];
 
@@ -50,6 +57,13 @@ pub struct Stack {
     pub(crate) extended: Vec<PathBuf>,
     /// The size of the stack's own file and of the extended ones, together.
     pub(crate) config_bytes: usize,
+    pub(crate) source: Option<ModuleSource>,
+    /// Where that source has been laid out, in the copy of the stack that a run or a preview holds.
+    pub(crate) working_copy: Option<Arc<WorkingCopy>>,
+    /// `[env]`, with its references not yet expanded.
+    pub(crate) env: BTreeMap<String, Json>,
+    pub(crate) providers: ProviderBlocks,
+    pub(crate) retry: Retry,
     pub(crate) inputs: Vec<InputSpec>,
     pub(crate) own_names: OwnNames,
     pub(crate) trust: Trust,
@@ -63,6 +77,27 @@ impl Stack {
     /// The stack's directory, as an absolute path.
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// The directory of the root module, where the CLI runs.
+    pub(crate) fn module_dir(&self) -> &Path {
+        self.working_copy
+            .as_ref()
+            .map_or(&self.dir, |copy| &copy.module_dir)
+    }
+
+    /// The variables that the configuration itself refers to, which no module need declare.
+    pub(crate) fn referred_variables(&self) -> BTreeSet<String> {
+        let shorthands = self
+            .steps
+            .iter()
+            .filter(|step| step.has_references)
+            .map(|step| &step.config);
+        let arguments = self.providers.values().flat_map(BTreeMap::values);
+        shorthands
+            .chain(arguments)
+            .flat_map(references::variables_in)
+            .collect()
     }
 
     /// Whether `dir` is in a copy of the source that goes with the stack.
@@ -99,7 +134,11 @@ impl Stack {
     /// the stack was opened. `code_bytes` counts the code that has been found so far.
     pub(crate) fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
         match self.trust.module_policy() {
-            Some(policy) => policy.check_dir(dir, code_bytes),
+            Some(policy) => policy.check_dir(
+                dir,
+                self.working_copy.as_ref().map(|copy| &*copy.root),
+                code_bytes,
+            ),
             None => Ok(()),
         }
     }
@@ -190,11 +229,23 @@ impl Stack {
                 if let Some(cli) = root.get("cli") {
                     self.cli = Some(Flavor::ALL[cli.one_of(&Flavor::ALL.map(Flavor::name))?]);
                 }
+                if let Some(source) = root.get("source") {
+                    self.source = Some(ModuleSource::read(&source, &part.dir)?);
+                }
+                if let Some(table) = root.get("env") {
+                    environment::add(&table, &mut self.env)?;
+                }
+                if let Some(tables) = root.get("providers") {
+                    providers::add(&tables, &mut self.providers)?;
+                }
+                if let Some(table) = root.get("retry") {
+                    self.retry.add(&table)?;
+                }
                 if let Some(tables) = root.get("secrets") {
                     secrets::add(&tables, &part.dir, &mut secrets)?;
                 }
                 if let Some(tables) = root.get("inputs") {
-                    inputs::add(&tables, &part.dir, &secrets, &mut inputs)?;
+                    inputs::add(&tables, part, &self.dir, &secrets, &mut inputs)?;
                 }
                 steps.add(&root, part, &self.dir, &secrets)?;
                 if part.name.is_none() {
@@ -202,6 +253,14 @@ impl Stack {
                 }
                 Ok(())
             })?;
+        }
+
+        let mut destinations = secrets.iter().filter_map(|secret| secret.to_env.as_ref());
+        if let Some(name) = destinations.find(|name| self.env.contains_key(*name)) {
+            return Err(
+                Error::invalid(format!("both `[env]` and a secret set {name}"))
+                    .with_help("remove one"),
+            );
         }
 
         self.extended = parts

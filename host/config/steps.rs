@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::entry::{Entry, Problem, Table};
 use super::part::Part;
-use super::{SecretSpec, StepSource, allow, secrets};
+use super::{SecretSpec, StepSource, allow, references, secrets};
 use crate::os::disk;
 use crate::sandbox::{BackendGrant, CommandPattern, Grants, Limits, PathGlob};
 use crate::value::hcl_text;
@@ -26,6 +26,8 @@ pub(crate) struct StepSpec {
     pub is_from_policy: bool,
     /// A listed step's `allow` and `limits`, for a recording.
     pub written: Vec<(&'static str, Json)>,
+    /// Whether it is a shorthand whose config refers to variables or to the environment.
+    pub has_references: bool,
     /// The variables file that a shorthand reads.
     file: Option<String>,
 }
@@ -65,7 +67,15 @@ impl StepSpec {
             config,
             grants,
             limits: Limits::default(),
+            has_references: false,
             file: None,
+        }
+    }
+
+    fn with_references(self) -> Self {
+        Self {
+            has_references: references::are_in(&self.config),
+            ..self
         }
     }
 
@@ -113,12 +123,15 @@ impl GatheredSteps {
 
         if let Some(vars) = root.get("vars") {
             let config = Json::object([("values", &vars.json_object()?)]);
-            self.vars.push(StepSpec::implied(
-                &part.label("[vars]"),
-                builtin::VARS,
-                config,
-                Grants::default(),
-            ));
+            self.vars.push(
+                StepSpec::implied(
+                    &part.label("[vars]"),
+                    builtin::VARS,
+                    config,
+                    Grants::default(),
+                )
+                .with_references(),
+            );
         }
 
         if let Some(entry) = root.get("backend") {
@@ -223,7 +236,7 @@ fn backend(
         }),
         ..Grants::default()
     };
-    Ok(StepSpec::implied(name, builtin::BACKEND, config, grants))
+    Ok(StepSpec::implied(name, builtin::BACKEND, config, grants).with_references())
 }
 
 fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<StepSpec, Problem> {
@@ -264,6 +277,7 @@ fn listed_step(entry: &Entry<'_>, dir: &Path, secrets: &[SecretSpec]) -> Result<
             None => Limits::default(),
         },
         written: json_members(&table, ["allow", "limits"])?,
+        has_references: false,
         file: None,
     })
 }

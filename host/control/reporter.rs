@@ -16,10 +16,11 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     pub fn new(control: &Control) -> Self {
+        let memo = control.shared_memo.clone().unwrap_or_default();
         Self {
-            control: control.clone(),
+            control: control.sharing(&memo),
             secrets: Secrets::default(),
-            memo: Memo::default(),
+            memo,
         }
     }
 
@@ -28,10 +29,7 @@ impl Reporter {
     pub fn for_other_stack(&self) -> Self {
         let is_routine =
             |event: &Event| matches!(event, Event::CliStarted { .. } | Event::StepStarted { .. });
-        Self {
-            memo: self.memo.clone(),
-            ..Self::new(&self.control.without(is_routine))
-        }
+        Self::new(&self.control.without(is_routine))
     }
 
     /// A reporter with the same observer and secrets, which no stop reaches.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
+use super::Memo;
 use crate::report::Result;
 use crate::{Error, Event};
 
@@ -14,6 +15,8 @@ pub struct Control {
     pub(super) observer: Arc<dyn Fn(Event) + Send + Sync>,
     /// A token is cancelled for good, so [`reset`](Self::reset) puts another in its place.
     stop: Arc<Mutex<CancellationToken>>,
+    /// The memo of the run of many stacks that this one is part of.
+    pub(super) shared_memo: Option<Memo>,
 }
 
 impl Control {
@@ -22,6 +25,7 @@ impl Control {
         Self {
             observer: Arc::new(observer),
             stop: Arc::default(),
+            shared_memo: None,
         }
     }
 
@@ -36,11 +40,19 @@ impl Control {
         self.token().cancelled_owned().await;
     }
 
+    /// The same control, for runs that share `memo`.
+    pub(crate) fn sharing(&self, memo: &Memo) -> Self {
+        Self {
+            shared_memo: Some(memo.clone()),
+            ..self.clone()
+        }
+    }
+
     /// A control with the same stop and another observer.
     pub(crate) fn observed_by(&self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self {
             observer: Arc::new(observer),
-            stop: self.stop.clone(),
+            ..self.clone()
         }
     }
 
@@ -57,8 +69,8 @@ impl Control {
     /// A control with the same observer, which stops with this one and can also be stopped alone.
     pub(crate) fn child(&self) -> Self {
         Self {
-            observer: self.observer.clone(),
             stop: Arc::new(Mutex::new(self.token().child_token())),
+            ..self.clone()
         }
     }
 

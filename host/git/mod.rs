@@ -47,6 +47,21 @@ pub(crate) async fn head(environment: &Environment, dir: &Path) -> Option<Head> 
     })
 }
 
+/// The commits that have no parent. Returns `None` outside a working tree, and in a shallow clone.
+pub(crate) async fn first_commits(environment: &Environment, dir: &Path) -> Option<Vec<String>> {
+    let git = Git::offline(environment, top(dir)?);
+    let is_shallow = git
+        .ask(&["rev-parse", "--is-shallow-repository"].map(OsStr::new))
+        .await?;
+    let listed = git
+        .ask(&["rev-list", "--max-parents=0", "HEAD", "--"].map(OsStr::new))
+        .await?;
+    let commits = String::from_utf8(listed.stdout)
+        .ok()
+        .filter(|_| is_shallow.stdout == b"false\n")?;
+    Some(commits.lines().map(str::to_owned).collect())
+}
+
 /// Whether the last commit has the file at `path` with just this `content`.
 pub(crate) async fn is_committed(environment: &Environment, path: &Path, content: &[u8]) -> bool {
     let Some((top, below)) = top(path).and_then(|top| Some((top, path.strip_prefix(top).ok()?)))

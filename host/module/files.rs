@@ -66,6 +66,9 @@ pub(super) fn loaded_files(names: &BTreeSet<String>, flavor: Flavor) -> BTreeSet
     names.iter().filter(is_loaded).cloned().collect()
 }
 
-/// The file of configuration that tfbox generates.
+/// The file that tfbox generates from `[providers]`.
+pub(crate) const PROVIDERS_FILE: &str = "zz_tfbox_providers.tf.json";
+
+/// The file that tfbox generates for the backend and for marks.
 /// Overrides apply in the order of their names, and the last backend wins.
 pub(crate) const OVERRIDE_FILE: &str = "zz_tfbox_override.tf";

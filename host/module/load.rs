@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::files::{OVERRIDE_FILE, file_names, is_override, loaded_files};
+use super::files::{OVERRIDE_FILE, PROVIDERS_FILE, file_names, is_override, loaded_files};
 use super::flavor::Flavor;
 use super::model::Module;
 use super::{json_syntax, native_syntax};
@@ -17,7 +17,7 @@ impl Module {
         let mut names: Vec<_> = loaded_files(&file_names(dir)?, flavor)
             .into_iter()
             .collect();
-        names.retain(|name| name != OVERRIDE_FILE);
+        names.retain(|name| name != OVERRIDE_FILE && name != PROVIDERS_FILE);
         names.sort_by_key(|name| is_override(name));
 
         for name in names {

@@ -12,7 +12,7 @@ mod provider_address;
 pub(super) mod survey;
 mod templates;
 
-pub(crate) use files::{OVERRIDE_FILE, file_names, is_local};
+pub(crate) use files::{OVERRIDE_FILE, PROVIDERS_FILE, file_names, is_local};
 pub use flavor::Flavor;
 pub(crate) use literals::parse_literal;
 pub(crate) use load::has_module;

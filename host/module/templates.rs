@@ -57,8 +57,38 @@ impl Module {
 }
 
 impl EvaluatedFiles {
-    /// Takes in one module, and returns the directories of its local children.
-    fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
+    /// Adds the files in `stack_dir` that would lie over those of the working copy in `module_dir`, for
+    /// that is where steps write. The directories become those that steps know.
+    pub fn add_overlying(&mut self, module_dir: &Path, stack_dir: &Path) {
+        let overlying = |path: &Path| {
+            let path = stack_dir.join(path.strip_prefix(module_dir).ok()?);
+            Some(link_chain(path.clone()).chain([path]))
+        };
+        let templates = self
+            .template_endings
+            .iter()
+            .filter_map(|ending| overlying(Path::new(ending)));
+        let templates: Vec<_> = templates
+            .flatten()
+            .map(|path| path.to_string_lossy().into_owned())
+            .collect();
+        self.template_endings.extend(templates);
+        let targets: Vec<_> = self
+            .link_targets
+            .iter()
+            .filter_map(|path| overlying(path))
+            .flatten()
+            .collect();
+        self.link_targets.extend(targets);
+
+        for dir in std::mem::take(&mut self.dirs) {
+            let dir = disk::normalize(stack_dir, disk::relative(module_dir, &dir));
+            self.add_links(&dir);
+            self.dirs.push(dir);
+        }
+    }
+
+    fn add_links(&mut self, dir: &Path) {
         if let Ok(entries) = dir.read_dir() {
             for entry in entries.flatten() {
                 if [".tf", ".tofu", ".hcl"]
@@ -69,7 +99,11 @@ impl EvaluatedFiles {
                 }
             }
         }
+    }
 
+    /// Takes in one module, and returns the directories of its local children.
+    fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
+        self.add_links(dir);
         self.dirs.push(dir.to_owned());
         self.has_tofu_files |= module.tofu_file().is_some();
         self.required_versions.extend(

@@ -2,7 +2,9 @@
 //! and all of its descendants, whichever groups they make and whoever adopts them.
 
 use std::collections::HashSet;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 use std::{fs, io};
 
 use rustix::process::{Pid, Signal, getpgid, getpid, kill_process};
@@ -58,6 +60,40 @@ impl Session {
     }
 }
 
+/// Kills a session's members if this process dies first. They must then be unable to start new ones.
+pub(crate) struct Watchdog(Child);
+
+impl Watchdog {
+    /// Its input ends when this process does. A name in `stat` may hold anything, so the fields are
+    /// counted from the last bracket of the last line.
+    const SCRIPT: &str = r#"
+        session=$1
+        read -r _
+        for dir in /proc/[0-9]*; do
+            last=
+            while read -r line; do last=$line; done <"$dir/stat"
+            set -- ${last##*) }
+            [ "$4" = "$session" ] && kill -KILL "${dir#/proc/}"
+        done"#;
+
+    pub fn start(session: Session) -> io::Result<Self> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", Self::SCRIPT, "tfbox-watchdog", &session.0.to_string()]);
+        shell.env_clear().current_dir("/").process_group(0);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        shell.spawn().map(Self)
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
 /// The directories of a process's threads in `/proc`.
 pub(crate) fn threads(process: Pid) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(format!("/proc/{process}/task"));
@@ -95,4 +131,29 @@ pub(super) fn field<'a>(text: &'a [u8], key: &str) -> Option<&'a str> {
         .split(|&byte| byte == b'\n')
         .find_map(|line| line.strip_prefix(key.as_bytes())?.strip_prefix(b":"))?;
     str::from_utf8(value).ok()?.split_whitespace().next()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_watchdog_kills_the_whole_session_once_its_input_ends() {
+        let mut command = Command::new("setsid");
+        command.args([
+            "bash",
+            "-c",
+            "set -m; (echo; read -t 60 <> <(:); echo alive) & wait",
+        ]);
+        let mut leader = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut printed = leader.stdout.take().unwrap();
+        let mut watchdog = Watchdog::start(Session(Pid::from_child(&leader))).unwrap();
+        printed.read_exact(&mut [0]).unwrap();
+
+        watchdog.0.stdin.take();
+        assert_eq!(io::read_to_string(printed).unwrap(), "");
+        assert!(!leader.wait().unwrap().success());
+    }
 }

@@ -36,10 +36,17 @@ pub(crate) enum CachePart {
     Compiled,
     Downloads,
     Providers,
+    Sources,
 }
 
 impl CachePart {
-    const ALL: [Self; 4] = [Self::Clis, Self::Compiled, Self::Downloads, Self::Providers];
+    const ALL: [Self; 5] = [
+        Self::Clis,
+        Self::Compiled,
+        Self::Downloads,
+        Self::Providers,
+        Self::Sources,
+    ];
 
     fn name(self) -> &'static str {
         match self {
@@ -47,6 +54,7 @@ impl CachePart {
             Self::Compiled => "compiled",
             Self::Downloads => "downloads",
             Self::Providers => "providers",
+            Self::Sources => "sources",
         }
     }
 }

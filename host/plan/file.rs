@@ -77,7 +77,7 @@ impl PlanFile {
         Self::read(name, &path, age_keys)?.with_id(name)
     }
 
-    pub(super) fn with_id(self, id: &str) -> Result<Self> {
+    pub(crate) fn with_id(self, id: &str) -> Result<Self> {
         match &self.content {
             Content::Saved(saved, _) if saved.id.eq_ignore_ascii_case(id) => Ok(self),
             _ => Err(unfit(id, "has been replaced by another plan")),

@@ -23,6 +23,7 @@ mod sides;
 mod store;
 mod summary;
 mod view;
+mod within;
 
 pub use edit::{AttributeChange, Edit, EditKey, EditKind, MaskReason, Masking, Shown};
 pub use encryption::Recipient;

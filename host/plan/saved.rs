@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::AddedMarks;
+use crate::config::Pin;
 use crate::os::disk;
 use crate::secret::Secrets;
 use crate::{Diagnostic, Error, Json};
@@ -32,12 +33,21 @@ pub(crate) struct Origin {
     pub lock_file: Option<String>,
     pub files: BTreeMap<String, String>,
     pub module: String,
+    /// A digest of all the code and the literal variables, which a new plan in this one's place must share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    /// The package that a remote source came in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Pin>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SavedVariable {
     pub value: Json,
     pub secret: bool,
+    /// Whether `--var` or `--var-file` set it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_flag: bool,
 }
 
 #[derive(Serialize, Deserialize)]

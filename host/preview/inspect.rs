@@ -7,7 +7,7 @@ use crate::control::Reporter;
 use crate::os::HostSettings;
 use crate::plan::{Content, RawPlan};
 use crate::report::Result;
-use crate::run::{Preparation, start};
+use crate::run::{Preparation, start, working_copy};
 use crate::runtime::{check_secret, fetch_secret};
 use crate::step::Ledger;
 use crate::step::review::{self, learn_planned_secrets};
@@ -135,6 +135,7 @@ impl Inspection {
             ..
         } = self;
         let review = async {
+            let stack = &working_copy::for_reading(runtime, stack, options, None, reporter).await?;
             let flavor = stack.syntax();
             let ledger = Ledger::read(stack, dirs)?;
             let mut prepared =

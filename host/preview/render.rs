@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::control::Reporter;
+use crate::module::PROVIDERS_FILE;
 use crate::report::Result;
 use crate::run::prepare::Rank;
-use crate::run::{Inputs, Preparation};
+use crate::run::{Inputs, Preparation, working_copy};
 use crate::sandbox::Offered;
 use crate::secret::{MASK, Secrets};
 use crate::step::{Claims, Ledger};
@@ -82,15 +83,12 @@ async fn render(
     options: &RunOptions,
     reporter: &Reporter,
 ) -> Result<Rendered> {
+    let stack = &working_copy::for_reading(runtime, stack, options, None, reporter).await?;
     let ledger = Ledger::read(stack, &stack.dirs(&runtime.host)?)?;
     let mut prepared =
         Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
     prepared.inputs = Inputs::unread(stack, |input, output| {
-        input
-            .defaults
-            .get(output)
-            .cloned()
-            .unwrap_or_else(Json::null)
+        input.default_for(output).unwrap_or_else(Json::null)
     });
 
     let rendered = preview(&mut prepared, &reporter.secrets).await;
@@ -123,7 +121,7 @@ async fn render_files(
     }
 
     if declarations_are_final {
-        prepared.check_variables()?;
+        prepared.check_variables().await?;
     }
 
     Ok(files)
@@ -131,7 +129,14 @@ async fn render_files(
 
 async fn preview(prepared: &mut Preparation<'_>, secrets: &Secrets) -> Result<Rendered> {
     prepared.preview(|_| MASK.to_owned()).await?;
-    let files = render_files(prepared, secrets).await?;
+    let providers = prepared.provider_blocks()?;
+    let mut files = render_files(prepared, secrets).await?;
+    files.extend(providers.map(|blocks| RenderedFile {
+        path: PROVIDERS_FILE.to_owned(),
+        step: "[providers]".to_owned(),
+        sensitive: false,
+        content: Some(secrets.clean(&Json::object([("provider", blocks)]).to_string())),
+    }));
 
     let show = |offered: Offered<'_>, origin: &str| {
         let value = (!offered.sensitive).then(|| offered.value.clone());

@@ -36,6 +36,9 @@ struct Details {
     /// Whether the request that failed may have been carried out all the same.
     #[serde(skip)]
     leaves_doubt: bool,
+    /// Whether a saved plan was refused only because its state has moved on.
+    #[serde(skip)]
+    is_outdated: bool,
 }
 
 /// What a higher layer keeps with an error, such as the plan so far.
@@ -101,6 +104,8 @@ pub enum ErrorKind {
         /// The file that lists those objects. Deleting it says that they were dealt with.
         record: PathBuf,
     },
+    /// A saved plan no longer holds, and the [new one](Error::plan) would do more than was approved.
+    NeedsApproval,
     /// A destroy would take away what another stack has inputs from.
     Needed,
     /// The state's location changed, and the run was not told what to do about it.
@@ -226,6 +231,15 @@ impl Error {
     pub(crate) fn leaving_doubt(mut self) -> Self {
         self.details.leaves_doubt = true;
         self
+    }
+
+    pub(crate) fn outdated(mut self) -> Self {
+        self.details.is_outdated = true;
+        self
+    }
+
+    pub(crate) fn is_outdated(&self) -> bool {
+        self.details.is_outdated
     }
 
     pub(crate) fn leaves_doubt(&self) -> bool {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{Repository, deleted};
+use crate::config::ModuleSource;
 use crate::control::graph;
 use crate::module::survey::Use;
 use crate::module::{self, Module};
@@ -88,9 +89,8 @@ impl Repository {
 }
 
 /// The paths that the stack's configuration names, its module's directories and its version files.
-/// `None` if the module cannot be read.
-fn own_paths(stack: &Stack) -> Option<Vec<PathBuf>> {
-    let dir = &stack.dir;
+/// `None` if the module in `dir` cannot be read.
+fn own_paths(stack: &Stack, dir: &Path) -> Option<Vec<PathBuf>> {
     let mut code_bytes = 0;
     let mut paths = stack.named_files();
     for secret in &stack.secrets {
@@ -127,10 +127,22 @@ fn own_paths(stack: &Stack) -> Option<Vec<PathBuf>> {
 
 /// Whether a changed file bears on the stack. It counts as affected if that cannot be told.
 fn is_affected(stack: &Stack, changed: &Changed<'_>) -> bool {
-    let Some(paths) = own_paths(stack) else {
+    let source = match &stack.source {
+        Some(ModuleSource::Local { dir, .. }) => Some(dir),
+        _ => None,
+    };
+    source
+        .into_iter()
+        .chain([&stack.dir])
+        .any(|dir| affects_module(stack, dir, changed))
+}
+
+/// As [`is_affected`], for the stack's own files or those of its source, whichever are in `dir`.
+fn affects_module(stack: &Stack, dir: &Path, changed: &Changed<'_>) -> bool {
+    let Some(paths) = own_paths(stack, dir) else {
         return true;
     };
-    let Some(read) = paths_read(stack) else {
+    let Some(read) = paths_read(stack, dir) else {
         return true;
     };
 
@@ -149,7 +161,7 @@ fn is_affected(stack: &Stack, changed: &Changed<'_>) -> bool {
 
 /// The files and directories that the module's functions read, and that its strings seem to name.
 /// `None` if a path or a module's source cannot be told.
-fn paths_read(stack: &Stack) -> Option<Vec<PathBuf>> {
+fn paths_read(stack: &Stack, dir: &Path) -> Option<Vec<PathBuf>> {
     let paths = RefCell::new(Vec::new());
     let note = |used: Use<'_>| match used {
         Use::Code(path) => stack.check_given(path).inspect(|()| {
@@ -171,7 +183,7 @@ fn paths_read(stack: &Stack) -> Option<Vec<PathBuf>> {
         _ => Ok(()),
     };
 
-    let surveyed = module::survey::survey(&stack.dir, stack.syntax(), Vec::new(), &note).ok()?;
+    let surveyed = module::survey::survey(dir, stack.syntax(), Vec::new(), &note).ok()?;
     let written = paths.into_inner().into_iter().chain(surveyed.mentioned);
     Some(
         written

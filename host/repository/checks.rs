@@ -56,6 +56,8 @@ struct Survey<'a> {
     locations: HashMap<&'a Path, Location>,
     /// The variables that the run's stacks declare, or `None` if some cannot be known.
     declared: Option<BTreeSet<String>>,
+    /// The same for all stacks of the repository.
+    used: Option<BTreeSet<String>>,
 }
 
 pub(super) struct Checks<'a> {
@@ -92,11 +94,17 @@ impl Checks<'_> {
         let Some(Survey {
             locations,
             declared,
+            used,
         }) = self.survey(&all, &output_cache).await
         else {
             return Ok(());
         };
 
+        if let Some(shared) = &self.options.run.output_cache
+            && let Some(used) = used
+        {
+            let _ = shared.used_variables.set(used);
+        }
         self.require_own_states(&locations)?;
         claims.lock().extend(
             locations
@@ -137,11 +145,13 @@ impl Checks<'_> {
         let options = &self.options.run;
         let mut locations = HashMap::new();
         let mut declared = Some(BTreeSet::new());
+        let mut used = Some(BTreeSet::new());
 
         for stack in &all.stacks {
             // No step is called for a stack that the command has nothing to do with.
             let is_in_graph = self.repository.stack_graph.position(&stack.dir).is_some();
             if !is_in_graph && outline::needs_steps(stack) {
+                used = None;
                 continue;
             }
 
@@ -166,19 +176,27 @@ impl Checks<'_> {
                     if let Some(location) = location {
                         locations.insert(&*stack.dir, location);
                     }
+                    if let Some(names) = &mut used {
+                        names.extend(outline.variables.clone());
+                    }
                     if is_in_graph && let Some(names) = &mut declared {
                         names.extend(outline.variables.clone());
                     }
                 }
                 Err(error) if *error.kind() == ErrorKind::Stopped => return None,
                 // The stack's own run will say what is wrong with it.
-                Err(_) if is_in_graph && outline::needs_steps(stack) => declared = None,
-                Err(_) => {}
+                Err(_) => {
+                    used = None;
+                    declared = declared.filter(|_| {
+                        !is_in_graph || !(outline::needs_steps(stack) || stack.source.is_some())
+                    });
+                }
             }
         }
         Some(Survey {
             locations,
             declared,
+            used,
         })
     }
 

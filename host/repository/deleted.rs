@@ -93,9 +93,13 @@ impl Runtime {
         let copy = disk::off_executor(move || opener.for_earlier(&host, &top, earlier)).await?;
 
         for deleted in &repository.deleted {
+            let mut had_module = deleted.had_module;
             let reading = async {
                 let (opener, copy) = copy.as_ref().map_err(Error::clone)?;
                 let dir = copy.join(deleted.dir.strip_prefix(tree).unwrap_or(Path::new("")));
+                had_module |= opener
+                    .open_beside(&dir)
+                    .is_ok_and(|stack| stack.source.is_some());
                 self.is_orphaned(repository, deleted, (opener, &dir), options, control)
                     .await
             };
@@ -103,7 +107,7 @@ impl Runtime {
                 Ok(false) => continue,
                 Ok(true) => "its state is not empty".to_owned(),
                 Err(error) if *error.kind() == ErrorKind::Stopped => return Err(error),
-                Err(_) if !deleted.had_module => continue,
+                Err(_) if !had_module => continue,
                 Err(error) => format!("its state cannot be read: {error}"),
             };
             return Err(deleted.error(&repository.top, &problem));

@@ -39,6 +39,8 @@ pub enum Status {
     Changes,
     /// It was not begun, since one before it did not succeed, or the run was stopped.
     Skipped,
+    /// Its saved plan no longer held, and the new one needs an approval of its own.
+    Waiting,
     /// It was applied, and then its outputs failed.
     OutputsFailed,
     /// A review denied its plan.

@@ -1,56 +1,21 @@
-//! Takes each selected stack through the one pipeline.
+//! Checks the selected stacks together, and runs them in the order of their inputs.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::sync::Arc;
 
-use super::checks::{Checks, Claims};
-use super::{AllOptions, Outcome, Repository, Status, Task};
-use crate::config::{InputSpec, label};
-use crate::control::{Reporter, graph};
+use super::checks::Checks;
+use super::plan_set::{Index, Listed};
+use super::stack_run::SharedRun;
+use super::{AllOptions, Outcome, Overseer, Repository, Status, Task};
+use crate::config::label;
+use crate::control::{Memo, graph};
+use crate::os::disk;
 use crate::report::Result;
-use crate::run::{OutputCache, start};
-use crate::{
-    Control, Error, ErrorKind, Event, Operation, Plan, Review, ReviewedRun, Run, Runtime, Stack,
-    WithoutState,
-};
+use crate::{Control, Error, Runtime};
 
 const AT_ONCE: NonZeroUsize = NonZeroUsize::new(4).unwrap();
-
-/// Follows a run of many stacks, and approves its applies. Calls may come at once, from any of its
-/// tasks.
-pub trait Overseer: Send + Sync + 'static {
-    /// Something has happened in `stack`.
-    fn event(&self, _stack: &str, _event: Event) {}
-
-    /// Whether to apply a plan that has changes, and that its review has let through.
-    fn approve(
-        &self,
-        stack: &str,
-        plan: &Plan,
-        review: &Review,
-    ) -> impl Future<Output = bool> + Send;
-
-    /// A stack that was begun has ended.
-    fn ended(&self, _outcome: &Outcome) {}
-}
-
-/// What the stacks of one run share.
-struct SharedRun<O> {
-    runtime: Runtime,
-    task: Task,
-    options: AllOptions,
-    output_cache: Arc<OutputCache>,
-    /// The stacks whose outputs others take.
-    read: HashSet<usize>,
-    outcomes: Vec<OnceLock<Outcome>>,
-    /// For each stack that was planned, the outputs that its apply would change; `None` for any.
-    changing: Vec<OnceLock<Option<BTreeSet<String>>>>,
-    claims: Claims,
-    overseer: O,
-}
 
 impl Runtime {
     /// Returns an outcome for each selected stack, in the order of their running. One that does not
@@ -71,13 +36,29 @@ impl Runtime {
         overseer: impl Overseer,
         control: &Control,
     ) -> Vec<Outcome> {
+        let control = &control.sharing(&Memo::default());
+        let (mut repository, mut options) = (repository.clone(), options.clone());
+        let listed = self
+            .take_up_task(&mut repository, task, &mut options, control)
+            .await;
+        let (repository, options) = (&repository, &options);
         let at_once = options
             .at_once
-            .unwrap_or_else(|| default_at_once(repository));
+            .unwrap_or_else(|| default_at_once(repository, task));
         let all = Arc::new(SharedRun::new(
             self, repository, task, options, at_once, overseer,
         ));
 
+        match listed {
+            Ok(listed) => listed
+                .into_iter()
+                .for_each(|(index, listed)| drop(all.listed[index].set(listed))),
+            Err(error) => {
+                return all
+                    .refuse(repository, &repository.top, error, control)
+                    .await;
+            }
+        }
         if let Err((dir, error)) = repository.check_on(&self.host) {
             return all.refuse(repository, dir, error, control).await;
         }
@@ -117,20 +98,91 @@ impl Runtime {
         if is_reversed {
             order.reverse();
         }
-        order
-            .into_iter()
-            .map(|index| {
-                all.outcomes[index]
-                    .get()
-                    .cloned()
-                    .unwrap_or_else(|| Outcome::skipped(repository.name(index)))
-            })
-            .collect()
+        let outcome_of = |index: usize| {
+            all.outcomes[index]
+                .get()
+                .cloned()
+                .unwrap_or_else(|| Outcome::skipped(repository.name(index)))
+        };
+        let mut outcomes: Vec<_> = order.iter().copied().map(outcome_of).collect();
+
+        let are_planned = outcomes
+            .iter()
+            .all(|outcome| matches!(outcome.status, Status::Unchanged | Status::Changes));
+        if let Some(set) = options
+            .plans
+            .as_ref()
+            .filter(|_| task == Task::Plan && are_planned)
+        {
+            let stacks = order
+                .iter()
+                .filter_map(|&index| all.listed[index].get().cloned())
+                .collect();
+            let index = Index::new(self, repository, (&options.run, &options.plan), stacks).await;
+            if let Err(error) = set.finish(&index) {
+                outcomes.push(all.fail(".".to_owned(), error));
+            }
+        }
+        outcomes
+    }
+
+    /// Checks what the task needs. For saved plans, it selects their stacks, gives `options` those that
+    /// they were made with, and returns each with its stack's position.
+    async fn take_up_task(
+        &self,
+        repository: &mut Repository,
+        task: Task,
+        options: &mut AllOptions,
+        control: &Control,
+    ) -> Result<Vec<(usize, Listed)>> {
+        if task == Task::Command
+            && options
+                .command
+                .as_ref()
+                .is_none_or(|command| command.destroys())
+        {
+            return Err(
+                Error::invalid("many stacks need a command that does not destroy")
+                    .with_help("use `tfbox destroy --all`, which goes in reverse"),
+            );
+        }
+        let Some(set) = &mut options.plans else {
+            return Ok(Vec::new());
+        };
+        *set = set.checked(repository)?;
+        match task {
+            Task::Plan => return set.clear().map(|()| Vec::new()),
+            Task::Apply => {}
+            _ => return Ok(Vec::new()),
+        }
+
+        let index = Box::pin(Index::verified(
+            self,
+            repository,
+            set,
+            &options.run,
+            control,
+        ))
+        .await?;
+        options.plan.destroy = index.destroy;
+        options.plan.no_refresh = index.no_refresh;
+        options.run.vars.splice(..0, index.vars);
+        let position = |listed: Listed| {
+            Some((
+                repository
+                    .stack_graph
+                    .position(&disk::normalize(&repository.top, &listed.stack))?,
+                listed,
+            ))
+        };
+        let listed: BTreeMap<_, _> = index.stacks.into_iter().filter_map(position).collect();
+        repository.retain(|index| listed.contains_key(&index));
+        Ok(listed.into_iter().collect())
     }
 }
 
 /// How many stacks run at once if the caller does not say.
-fn default_at_once(repository: &Repository) -> NonZeroUsize {
+fn default_at_once(repository: &Repository, task: Task) -> NonZeroUsize {
     // A tenant's code could change a neighbour's files between the host's checks and their use.
     let can_meddle = repository
         .stack_graph
@@ -138,302 +190,10 @@ fn default_at_once(repository: &Repository) -> NonZeroUsize {
         .iter()
         .filter_map(|stack| stack.trust.policy())
         .any(|policy| policy.runs_tenants_code());
-    if can_meddle {
+    // What several commands print would run together, and each may read standard input.
+    if can_meddle || task == Task::Command {
         NonZeroUsize::MIN
     } else {
         AT_ONCE
-    }
-}
-
-impl<O: Overseer> SharedRun<O> {
-    fn new(
-        runtime: &Runtime,
-        repository: &Repository,
-        task: Task,
-        options: &AllOptions,
-        at_once: NonZeroUsize,
-        overseer: O,
-    ) -> Self {
-        let stack_graph = &repository.stack_graph;
-        let mut options = options.clone();
-        let operation = match task {
-            Task::Plan => Operation::Plan,
-            Task::Apply => Operation::applying(options.plan.destroy),
-            Task::Drift => Operation::Drift,
-            Task::Output => Operation::Output,
-        };
-        options.run = options
-            .run
-            .for_operation(operation)
-            .with_run_id(&runtime.host);
-        let output_cache = Arc::new(OutputCache::new(
-            stack_graph.clone(),
-            &options.run,
-            at_once.get() > 1,
-        ));
-        options.run.output_cache = Some(output_cache.clone());
-        options.run.without_state = match task {
-            Task::Plan | Task::Apply if options.plan.destroy => WithoutState::Destroy,
-            Task::Plan => WithoutState::Defaults,
-            Task::Output => WithoutState::Proceed,
-            _ => WithoutState::Refuse,
-        };
-
-        let read = repository
-            .in_order()
-            .into_iter()
-            .flat_map(|index| &stack_graph.stacks[index].inputs)
-            .filter(|input| !input.vars.is_empty())
-            .filter_map(|input| stack_graph.position(input.stack()?))
-            .collect();
-        Self {
-            runtime: runtime.clone(),
-            task,
-            options,
-            output_cache,
-            read,
-            outcomes: stack_graph.needs.iter().map(|_| OnceLock::new()).collect(),
-            changing: stack_graph.needs.iter().map(|_| OnceLock::new()).collect(),
-            claims: Claims::new(&repository.top),
-            overseer,
-        }
-    }
-
-    /// The outcomes of a run that a check has refused: the stack in `dir` fails, and the rest are
-    /// skipped.
-    async fn refuse(
-        self: &Arc<Self>,
-        repository: &Repository,
-        dir: &Path,
-        error: Error,
-        control: &Control,
-    ) -> Vec<Outcome> {
-        let stack_graph = &repository.stack_graph;
-        if let Some(index) = stack_graph.position(dir) {
-            let reporter = Reporter::new(&self.control_for(repository.name(index), control));
-            self.announce_unstarted(&stack_graph.stacks[index], Some(&error), &reporter)
-                .await;
-        }
-
-        let refused = Outcome {
-            status: Status::Failed,
-            error: Some(error),
-            ..Outcome::skipped(label(&repository.top, dir))
-        };
-        self.overseer.ended(&refused);
-
-        let skipped: Vec<_> = repository
-            .in_order()
-            .into_iter()
-            .map(|index| repository.name(index))
-            .filter(|name| *name != refused.stack)
-            .map(Outcome::skipped)
-            .collect();
-        [refused].into_iter().chain(skipped).collect()
-    }
-
-    /// Tells the `notify` steps of a stack that has no run how it has ended.
-    async fn announce_unstarted(&self, stack: &Stack, error: Option<&Error>, reporter: &Reporter) {
-        if self.task != Task::Output {
-            self.runtime
-                .announce_unstarted(stack, &self.options.run, reporter, error)
-                .await;
-        }
-    }
-
-    /// Starts the stack's run. Returns `None` if it is to be destroyed, and has nothing to destroy.
-    async fn start(&self, stack: &Stack, control: &Control) -> Result<Option<Run>> {
-        let options = &self.options.run;
-        let reporter = Reporter::new(control);
-        let ended =
-            match reporter.clean(start(&self.runtime, stack, options, None, &reporter).await) {
-                Ok(run) => return Ok(Some(run)),
-                // The stacks that it has inputs from may have been destroyed after it, or never
-                // applied. That is no failure if this stack has no state either.
-                Err(error) if self.options.plan.destroy && *error.kind() == ErrorKind::NoState => {
-                    let workspace = options.workspace.as_ref();
-                    let own = self.output_cache.stack_outputs(
-                        &self.runtime,
-                        &stack.dir,
-                        workspace,
-                        &reporter,
-                    );
-                    own.await.and_then(|own| own.map_or(Ok(()), |_| Err(error)))
-                }
-                Err(error) => Err(error),
-            };
-        self.announce_unstarted(stack, ended.as_ref().err(), &reporter)
-            .await;
-        ended.map(|()| None)
-    }
-
-    /// A control that gives its events to the overseer, as those of `stack`.
-    fn control_for(self: &Arc<Self>, stack: String, control: &Control) -> Control {
-        let all = self.clone();
-        control.observed_by(move |event| all.overseer.event(&stack, event))
-    }
-
-    /// The names of the inputs of the stack at `index` that an apply of the others would change. An
-    /// input that only orders the stacks counts if this stack may read that state by other means.
-    fn pending_inputs(&self, index: usize, reads_remote_state: bool) -> Vec<String> {
-        let stack_graph = &self.output_cache.stack_graph;
-        let inputs = &stack_graph.stacks[index].inputs;
-        let reads_otherwise =
-            reads_remote_state || inputs.iter().any(|input| input.stack().is_none());
-        let is_pending = |input: &&InputSpec| {
-            let changing = input
-                .stack()
-                .and_then(|dir| self.changing[stack_graph.position(dir)?].get());
-            changing.is_some_and(|outputs| match outputs {
-                Some(outputs) if outputs.is_empty() => false,
-                _ if input.vars.is_empty() => reads_otherwise,
-                Some(outputs) => input.vars.values().any(|output| outputs.contains(output)),
-                None => true,
-            })
-        };
-        inputs
-            .iter()
-            .filter(is_pending)
-            .map(|input| input.name.clone())
-            .collect()
-    }
-
-    /// Runs the stack at `index`, and records its outcome.
-    async fn run(self: &Arc<Self>, index: usize, name: String, control: &Control) -> Result<()> {
-        let start = Instant::now();
-        let mut outcome = Outcome::skipped(name.clone());
-        let control = self.control_for(name, control);
-        let ended = self.carry_out(index, &control, &mut outcome).await;
-
-        outcome.status = match ended.as_ref().map_err(Error::kind) {
-            Ok(&status) => status,
-            Err(ErrorKind::Denied { review }) => {
-                outcome.review = Some((**review).clone());
-                Status::Denied
-            }
-            Err(ErrorKind::OutputsAfterApply) => Status::OutputsFailed,
-            Err(_) => Status::Failed,
-        };
-        outcome.error = ended.as_ref().err().cloned();
-        if let Some(partial) = outcome.error.as_ref().and_then(Error::plan) {
-            outcome.plan = Some(partial.clone());
-        }
-        outcome.time = start.elapsed();
-        self.overseer
-            .ended(self.outcomes[index].get_or_init(|| outcome));
-        ended.map(drop)
-    }
-
-    /// Takes the stack at `index` as far as the task goes, filling in `outcome` on the way.
-    async fn carry_out(
-        &self,
-        index: usize,
-        control: &Control,
-        outcome: &mut Outcome,
-    ) -> Result<Status> {
-        let options = &self.options.run;
-        let planning = &self.options.plan;
-        let stack = &self.output_cache.stack_graph.stacks[index];
-        let workspace = options.workspace.as_ref();
-
-        let Some(mut run) = self.start(stack, control).await? else {
-            return Ok(Status::Unchanged);
-        };
-        if let Some(location) = run.location() {
-            run.unless_failed(self.claims.claim(&stack.dir, location))
-                .await?;
-        }
-
-        if self.task == Task::Output {
-            let outputs = run.outputs_if_any().await?;
-            outcome.outputs = Some(outputs.clone().unwrap_or_default());
-            self.output_cache
-                .publish(&self.runtime.host, index, workspace, Ok(outputs));
-            return Ok(Status::Unchanged);
-        } else if self.task != Task::Apply && self.read.contains(&index) && !planning.destroy {
-            // Read its outputs now, while it is initialised anyway. A failure affects only their
-            // readers.
-            self.output_cache.publish(
-                &self.runtime.host,
-                index,
-                workspace,
-                run.peek_outputs().await,
-            );
-        }
-        if self.task == Task::Drift {
-            let plan = outcome.plan.insert(run.drift(planning).await?);
-            return Ok(if plan.in_sync {
-                Status::Unchanged
-            } else {
-                Status::Changes
-            });
-        }
-        if planning.destroy && !run.unless_failed(run.has_workspace().await).await? {
-            run.announce(None).await;
-            return Ok(Status::Unchanged);
-        }
-
-        let mut planned = run.plan(planning).await?;
-        if self.task == Task::Plan && !planning.destroy {
-            let pending = self.pending_inputs(index, planned.reads_remote_state());
-            let _ =
-                self.changing[index].set(planned.changed_outputs().filter(|_| pending.is_empty()));
-            planned.await_inputs(pending);
-        }
-
-        let plan = outcome.plan.insert(planned.plan().clone());
-        let has_changes = plan.has_changes || !plan.pending_inputs.is_empty();
-        let reviewed = planned.review().await?;
-        outcome.review = Some(reviewed.review().clone());
-        if self.task == Task::Plan {
-            reviewed.finish(None).await;
-            return Ok(if has_changes {
-                Status::Changes
-            } else {
-                Status::Unchanged
-            });
-        }
-
-        self.approve_and_apply(index, reviewed, has_changes, control, outcome)
-            .await
-    }
-
-    /// Applies a reviewed plan. The overseer is asked first if the plan has changes.
-    async fn approve_and_apply(
-        &self,
-        index: usize,
-        mut reviewed: ReviewedRun,
-        has_changes: bool,
-        control: &Control,
-        outcome: &mut Outcome,
-    ) -> Result<Status> {
-        reviewed.check().await?;
-        if has_changes {
-            let asking = self
-                .overseer
-                .approve(&outcome.stack, reviewed.plan(), reviewed.review());
-            let answer = control.unless_stopped(asking).await;
-            if !matches!(answer, Ok(true)) {
-                reviewed.finish(None).await;
-                answer?;
-                let message = "the plan was not approved; nothing was applied";
-                return Err(Error::new(ErrorKind::Stopped, message));
-            }
-        }
-
-        let workspace = self.options.run.workspace.as_ref();
-        let outputs = outcome.outputs.insert(reviewed.apply().await?);
-        self.output_cache.publish(
-            &self.runtime.host,
-            index,
-            workspace,
-            Ok(Some(outputs.clone())),
-        );
-        if has_changes {
-            self.output_cache.forget_backends();
-            Ok(Status::Applied)
-        } else {
-            Ok(Status::Unchanged)
-        }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! | Stage | File | Gives |
 //! |---|---|---|
-//! | Start | `start.rs`, which calls the next four | the CLI, and the stack's lock |
+//! | Start | `start.rs`, which calls the next five | the CLI, and the stack's lock |
+//! | Source | `working_copy/`, if the stack has one | a module for the CLI to run in |
 //! | Load | `prepare/mod.rs` | the module and the loaded steps |
 //! | Fetch | `runtime/secrets.rs`, then `prepare/inputs.rs` with `sources.rs` | secrets and inputs |
 //! | Prepare | `prepare/` | variables, the backend and generated files |
@@ -18,11 +19,14 @@
 //!
 //! - `options.rs` and `overrides.rs` hold what a caller or a controller adds to a stack.
 //! - `intent.rs` refuses settings that the plain CLI would obey and a run would not.
+//! - `retry.rs` counts the attempts at a stage, and `code.rs` tells whether a new plan has the approved code.
+//! - `owed.rs` remembers the notice that a run has yet to send.
 //! - `output_cache.rs` keeps the outputs that `sources.rs` has read.
 //! - `state_files.rs` keeps the CLI's files private.
 //! - `controller.rs`, `pass_through.rs` and `state.rs` have the other uses of a [`Run`].
 
 mod apply;
+pub(crate) mod code;
 #[cfg(feature = "flux")]
 mod controller;
 mod init;
@@ -36,17 +40,19 @@ mod owed;
 mod pass_through;
 mod plan;
 pub(crate) mod prepare;
+mod retry;
 mod review;
 mod save;
 mod sources;
 mod start;
 mod state;
 mod state_files;
+pub(crate) mod working_copy;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use apply::{DestroyCheck, DestroyedStack, Journal};
-pub(crate) use options::Relaxations;
+pub(crate) use options::{Relaxations, Renewal};
 pub use options::{RunOptions, WithoutState};
 pub(crate) use output_cache::OutputCache;
 pub(crate) use overrides::ControllerOverrides;
@@ -57,6 +63,7 @@ pub(crate) use prepare::{
 };
 pub use review::ReviewedRun;
 pub use save::{SaveOptions, SavedPlan};
+pub(crate) use save::{check_place, replaceable_by_tenant};
 pub(crate) use start::start;
 use tracing::Span;
 
@@ -65,6 +72,8 @@ use crate::plan::saved::SavedVariable;
 use crate::step::{GeneratedFiles, Steps};
 use crate::terraform::{Cli, Location, Overrides};
 use crate::{Runtime, Stack};
+
+type Boxed<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// A stack that is prepared and initialised. No other run can use its directory while this lives.
 ///
@@ -79,9 +88,15 @@ pub struct Run {
     /// The variables that a saved plan records.
     saved_variables: BTreeMap<String, SavedVariable>,
     module_digest: String,
+    /// A digest of the variables that the configuration spells out.
+    literal_variables: String,
+    /// What [`code::digest`] must give for a new plan to take the approved one's place.
+    approved_code: Option<String>,
     input_digests: BTreeMap<String, String>,
     /// The variables for which inputs gave no real value. With any, the run can change nothing.
     missing_inputs: Vec<prepare::inputs::MissingInput>,
+    /// Whether it is for a saved plan whose inputs have changed, so that it must make a new one.
+    replans: bool,
     overrides: Overrides,
     /// The variables that hold a secret, though the module does not call them sensitive.
     unmarked_variables: BTreeSet<String>,

@@ -44,6 +44,8 @@ pub struct RunOptions {
     pub context: RunContext,
     /// Whether the stack is only read, for another's sake.
     pub(crate) is_source: bool,
+    /// What becomes of a saved plan that no longer holds.
+    pub(crate) renewal: Renewal,
     /// What a controller adds to the stack. For any other caller it is empty.
     pub(crate) overrides: Arc<ControllerOverrides>,
     pub(crate) relaxed: Relaxations,
@@ -82,6 +84,17 @@ pub(crate) struct Relaxations {
     pub forget_backend: bool,
     /// Where the CLI cannot plan with secrets marked as sensitive, it plans without the marks.
     pub marks_are_optional: bool,
+}
+
+/// Whether a new plan may take a saved one's place, as far as it does nothing beyond that.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Renewal {
+    #[default]
+    Never,
+    /// If its inputs or its state have changed.
+    IfOutdated,
+    /// It has read the state of a stack that was about to change.
+    Always,
 }
 
 impl RunOptions {
@@ -165,6 +178,7 @@ impl fmt::Debug for RunOptions {
             despite,
             context,
             is_source: _,
+            renewal: _,
             overrides: _,
             relaxed: _,
             output_cache: _,

@@ -1,7 +1,7 @@
 //! The outputs that inputs come from, kept so that each source is read once.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
@@ -24,6 +24,8 @@ pub(crate) struct OutputCache {
     pub(super) lock_timeout: Option<Duration>,
     /// What the steps of a stack that is only read are told.
     pub(super) context: RunContext,
+    /// The variables that any stack of the repository uses, once a run of many has surveyed them all.
+    pub used_variables: OnceLock<BTreeSet<String>>,
     /// Held during an `init` that may fill the CLI's plugin cache, if stacks run at once.
     pub(super) init_turn: Option<AsyncMutex<()>>,
     /// Whether to wait for a run that holds a source. One that may be waited for in turn must not.

@@ -1,7 +1,9 @@
 //! What a controller gives a run besides its stack. It ranks as the caller's flags do.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use crate::Stack;
 
 use super::{Layer, Setting};
 use crate::config::policy_denied;
@@ -54,8 +56,11 @@ impl ControllerOverrides {
     }
 
     /// Whether the variables file `name` came from a Secret, whatever link leads to it.
-    pub(super) fn hides(&self, dir: &Path, name: &str) -> bool {
-        !self.hidden.is_empty() && self.hidden.contains(&disk::locate(dir, name))
+    pub(super) fn hides(&self, stack: &Stack, name: &str) -> bool {
+        !self.hidden.is_empty()
+            && self
+                .hidden
+                .contains(&disk::locate(stack.module_dir(), name))
     }
 
     /// The variables that no file outranks. Stored outputs are text, so one that is given to a

@@ -6,7 +6,7 @@ use super::Draft;
 use super::plan::PlanFacts;
 use crate::report::Result;
 use crate::step::{dead_rules, review};
-use crate::{Error, Plan, PlannedRun, Review, Run, StepKind};
+use crate::{Error, Plan, PlannedRun, Review, Run, Stack, StepKind};
 
 /// A plan that the review steps in force have let through. Nothing else can be applied:
 ///
@@ -57,6 +57,11 @@ impl ReviewedRun {
     /// The warnings and notes.
     pub fn review(&self) -> &Review {
         self.approved.review()
+    }
+
+    /// The stack, with its source laid out.
+    pub(crate) fn stack(&self) -> &Stack {
+        &self.run.stack
     }
 
     /// Ends a run whose plan is not applied here, and waits for its `notify` steps. They hear that it

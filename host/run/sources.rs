@@ -31,6 +31,7 @@ impl OutputCache {
             var_files: options.var_files.clone(),
             lock_timeout: options.lock_timeout,
             context: options.for_operation(Operation::Read).context,
+            used_variables: Default::default(),
             init_turn: is_parallel.then(AsyncMutex::default),
             waits: true,
         }

@@ -8,7 +8,8 @@ use tracing::{Instrument, Span, info_span};
 
 use super::init::Init;
 use super::prepare::{backend, environment};
-use super::{CliSelector, Inputs, Preparation, intent};
+use super::working_copy::{self, SourceFiles};
+use super::{Boxed, CliSelector, Inputs, Preparation, code, intent};
 use crate::config::StackDirs;
 use crate::control::Reporter;
 use crate::module::Module;
@@ -65,13 +66,16 @@ impl Runtime {
 }
 
 /// `saved_plan` is the header of the saved plan that the run is for.
-pub(crate) async fn start(
-    runtime: &Runtime,
-    stack: &Stack,
-    options: &RunOptions,
-    saved_plan: Option<&Header>,
-    reporter: &Reporter,
-) -> Result<Run> {
+///
+/// Its future is boxed and has no name. A caller's own would otherwise be too large for a small stack,
+/// and too deep for the compiler.
+pub(crate) fn start<'a>(
+    runtime: &'a Runtime,
+    stack: &'a Stack,
+    options: &'a RunOptions,
+    saved_plan: Option<&'a Header>,
+    reporter: &'a Reporter,
+) -> Boxed<'a, Result<Run>> {
     let span = info_span!("run", stack = %stack.dir.display(), workspace = options.workspace_of(&runtime.host, stack));
     let starting = info_span!(parent: &span, "start");
 
@@ -82,11 +86,11 @@ pub(crate) async fn start(
         saved_plan,
         reporter,
     };
-    // Each stage boxes its work, so that a caller can hold many on a small stack, also unoptimised.
-    Box::pin(start.run(span).instrument(starting)).await
+    Box::pin(async move { start.run(span).await }.instrument(starting))
 }
 
 /// What every stage of the start is given.
+#[derive(Clone, Copy)]
 struct Start<'a> {
     runtime: &'a Runtime,
     stack: &'a Stack,
@@ -107,26 +111,66 @@ impl<'a> Start<'a> {
             ..
         } = *self;
 
-        // 1. Choose the stack's directories and the CLI, and lock the stack.
+        // 1. Choose the CLI, and lock the stack. A source is laid out first, since its module has a say in that choice.
         let host = &self.runtime.host;
         let dirs = stack.dirs(host)?;
-        let (program, version) = self.choose_cli().await?;
+        let planned = self
+            .saved_plan
+            .and_then(|header| header.origin.source.as_ref());
+        let source =
+            working_copy::source_files(self.runtime, stack, &dirs, options, planned, reporter)
+                .await?;
+        let Some(source) = source else {
+            let cli = self.choose_cli().await?;
+            let work_dir = lock_work_dir(self.runtime, stack, &dirs)?;
+            return Box::pin(self.set_up(span, cli, dirs, work_dir, None)).await;
+        };
+
         let mut work_dir = lock_work_dir(self.runtime, stack, &dirs)?;
+        let stack = &source.lay_out_for_run(stack, &dirs, &work_dir).await?;
+        work_dir.module_dir = stack.module_dir().to_owned();
+        let start = Start { stack, ..*self };
+        let cli = start.choose_cli().await?;
+        Box::pin(start.set_up(span, cli, dirs, work_dir, Some(&source))).await
+    }
+
+    async fn set_up(
+        &self,
+        span: Span,
+        (program, version): (Program, Option<Version>),
+        dirs: StackDirs,
+        mut work_dir: WorkDir,
+        source: Option<&SourceFiles>,
+    ) -> Result<Run> {
+        let Self {
+            stack,
+            options,
+            reporter,
+            ..
+        } = *self;
+        let host = &self.runtime.host;
 
         // 2. Let secrets, inputs and steps give the variables, the backend and the generated files.
         let mut generated = GeneratedFiles::new(host, stack, &dirs, reporter.clone())?;
-        let (prepared, secrets) = Box::pin(self.prepare(&program, &mut generated)).await?;
+        let source = source.map(|source| (source, &dirs, &work_dir));
+        let (prepared, secrets) = Box::pin(self.prepare(&program, &mut generated, source)).await?;
         let module = &prepared.module;
         let workspace = &prepared.steps.scope.workspace;
 
         // 3. Tell the module which backend it has, and work out where its state is.
         let chosen = prepared.backend.as_ref();
-        let overrides =
-            Overrides::write(&stack.dir, module, chosen.map(|backend| &*backend.r#type))?;
+        let r#type =
+            backend::effective_type(chosen, module).or(work_dir.is_apart().then_some("local"));
+        let overrides = Overrides::write(
+            stack.module_dir(),
+            module,
+            r#type.filter(|_| chosen.is_some() || work_dir.is_apart()),
+        )?;
         let wanted = backend::effective(host, stack, chosen, module);
-        let mut location = wanted
-            .as_ref()
-            .and_then(|wanted| locate(stack, wanted, workspace, &secrets));
+        let own_environment = stack.own_environment(host)?;
+        let locate =
+            |backend: &BackendConfig| locate(stack, backend, workspace, &own_environment, &secrets);
+        let mut location = wanted.as_ref().and_then(locate);
         self.choose_archive_records(&mut work_dir, location.as_ref())?;
 
         // 4. Run `init`.
@@ -142,7 +186,7 @@ impl<'a> Start<'a> {
         let module_digest = Box::pin(init.run(&mut cli, &mut generated)).await?;
         if wanted.is_none() {
             let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
-            location = locate(stack, &initialised, workspace, &secrets);
+            location = locate(&initialised);
         }
         for rescued in cli.work_dir.rescued_states() {
             reporter.warn(rescued.to_string(), rescued.help().map(str::to_owned));
@@ -160,14 +204,21 @@ impl<'a> Start<'a> {
         } else {
             prepared.unmarked_variables()
         };
+        let literal_variables = prepared.literal_variables.clone();
+        let approved_code = match self.saved_plan {
+            Some(header) => header.origin.code.clone(),
+            None => Some(code::digest(&cli, &generated, &literal_variables).await?),
+        };
         let mut run = Run {
+            literal_variables,
+            approved_code,
             runtime: self.runtime.clone(),
             stack: stack.clone(),
             dirs,
             options: options.clone(),
             loses_state: loses_state(&cli.work_dir, workspace)?,
             is_remote,
-            saved_variables: prepared.variables.for_saving(module),
+            saved_variables: prepared.saved_variables.clone(),
             input_digests: prepared.inputs.digests(module),
             added_marks: AddedMarks {
                 variables: unmarked_variables.clone(),
@@ -178,6 +229,7 @@ impl<'a> Start<'a> {
                 },
             },
             unmarked_variables,
+            replans: prepared.replans,
             missing_inputs: prepared.inputs.missing_inputs,
             steps: prepared.steps,
             generated,
@@ -204,7 +256,11 @@ impl<'a> Start<'a> {
             ..
         } = *self;
         let host = &self.runtime.host;
-        if !stack.has_file() && stack.trust.is_full() && stack.steps.is_empty() {
+        if !stack.has_file()
+            && stack.trust.is_full()
+            && stack.steps.is_empty()
+            && stack.source.is_none()
+        {
             // Installs nothing for a directory that is no stack at all, and leaves nothing in it.
             require_files(&stack.dir, &Module::read(&stack.dir, stack.syntax(), &[])?)?;
         }
@@ -226,6 +282,7 @@ impl<'a> Start<'a> {
         &self,
         program: &Program,
         generated: &mut GeneratedFiles,
+        source: Option<(&SourceFiles, &StackDirs, &WorkDir)>,
     ) -> Result<(Preparation<'a>, SecretValues)> {
         let Self {
             runtime,
@@ -249,16 +306,25 @@ impl<'a> Start<'a> {
         prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
         prepared.steps.offer_secrets(&secrets);
 
-        let called = match prepared.choose().await {
-            Ok(()) => prepared.generate_files(generated, program.flavor).await,
-            Err(error) => Err(error),
+        let calling = async {
+            prepared.choose().await?;
+            if prepared.generate_files(generated).await? {
+                if let Some((source, dirs, work_dir)) = source {
+                    source.lay_out_for_run(stack, dirs, work_dir).await?;
+                }
+                prepared.reread_module(program.flavor).await?;
+            }
+            Ok(())
         };
+        let called: Result<()> = calling.await;
         prepared.write_recordings(called.is_ok()).await;
         called?;
 
         require_files(&stack.dir, &prepared.module)?;
         require_loadable(stack, program, generated)?;
-        prepared.check_variables()?;
+        let providers = prepared.provider_blocks()?;
+        prepared.check_variables().await?;
+        terraform::write_provider_blocks(stack.module_dir(), providers.as_ref())?;
 
         if let Some(dir) = &stack.state_dir
             && let Some(backend) =
@@ -341,13 +407,17 @@ fn locate(
     stack: &Stack,
     backend: &BackendConfig,
     workspace: &str,
+    own_environment: &BTreeMap<String, String>,
     secrets: &BTreeMap<String, String>,
 ) -> Option<Location> {
     let environment = stack
         .secrets
         .iter()
         .filter_map(|secret| Some((secret.to_env.as_deref()?, &*secrets[&secret.name])));
-    backend.location(&stack.dir, workspace, &environment.collect())
+    let plain = own_environment
+        .iter()
+        .map(|(name, value)| (&**name, &**value));
+    backend.location(&stack.dir, workspace, &environment.chain(plain).collect())
 }
 
 /// Refuses a generated `.tofu` file if Terraform was chosen for the stack. The choice was made
@@ -398,6 +468,7 @@ fn lock_work_dir(runtime: &Runtime, stack: &Stack, dirs: &StackDirs) -> Result<W
     let own_data_dir = scratch.as_ref().map(|scratch| scratch.path().join("data"));
     Ok(WorkDir {
         dir: stack.dir.clone(),
+        module_dir: stack.dir.clone(),
         data_dir: own_data_dir
             .unwrap_or_else(|| terraform::data_dir(&host.environment, &stack.dir)),
         records: dirs.records.clone(),

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::Stack;
 use crate::config::SecretSpec;
 use crate::control::Reporter;
 use crate::os::HostSettings;
 use crate::report::Result;
 use crate::secret::{self, MIN_LENGTH, Source};
+use crate::value::ValuePath;
+use crate::{Json, Stack};
 
 /// Fetches every secret of the stack, by name, and makes each known to the reporter.
 pub(crate) async fn fetch_secrets(
@@ -62,9 +63,23 @@ pub(crate) async fn fetch_secret(
         }
     };
 
+    let read = match &secret.field {
+        Some(field) => read.and_then(|text| field_of(&text, field)),
+        None => read,
+    };
     let text = read.map_err(|problem| source.error(name, dir, &problem))?;
     reporter.secrets.add_text(&text)?;
     Ok(text)
+}
+
+/// The text at `field` in the JSON `text`. No problem quotes that.
+fn field_of(text: &str, field: &ValuePath) -> Result<String, String> {
+    let document = Json::parse(text).map_err(|_| "it is not JSON, which `field` needs")?;
+    let value = field
+        .find(&document)
+        .filter(|value| !value.node().is_null() && !value.to_text().is_empty());
+    let value = value.ok_or_else(|| format!("its JSON has nothing at `{field}`"))?;
+    Ok(value.to_text().into_owned())
 }
 
 /// Checks what can be known of a secret without fetching it.

@@ -35,7 +35,7 @@ mod wit;
 pub(crate) use audit::Audit;
 pub(crate) use call::{Done, Outcome};
 pub(crate) use capability::CALL_FORMATS;
-pub(crate) use capability::fs::{PathGlob, PendingFile, ProtectedPaths, StagedFiles};
+pub(crate) use capability::fs::{Beneath, PathGlob, PendingFile, ProtectedPaths, StagedFiles};
 pub(crate) use capability::http::{
     HttpDestination, HttpGrant, Network, SecretValues, SendableSecret, Services,
 };

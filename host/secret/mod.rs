@@ -22,6 +22,12 @@ pub(crate) use store::SharedStore;
 /// What stands in a secret's place.
 pub(crate) const MASK: &str = "(sensitive)";
 
+/// Whether `text` has a URL with something before an `@`, which may also be a token alone.
+pub(crate) fn has_url_with_login(text: &str) -> bool {
+    let mut addresses = text.split("://").skip(1);
+    addresses.any(|rest| rest.split('/').next().is_some_and(|it| it.contains('@')))
+}
+
 /// Whether a setting or an environment variable of this name is likely to hold a credential.
 pub(crate) fn is_credential_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('-', "_");

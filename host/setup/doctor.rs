@@ -12,6 +12,7 @@ use crate::os::{HostSettings, disk};
 use crate::program::Program;
 use crate::report::Result;
 use crate::run::prepare::outline;
+use crate::run::working_copy;
 use crate::run::{CliSearch, CliSelector, Journal};
 use crate::runtime::check_secret;
 use crate::sandbox::confinement;
@@ -78,13 +79,19 @@ impl Check {
 }
 
 impl Runtime {
-    /// Checks the machine and a stack. It fetches no secret, and calls only the steps that may choose
+    /// Checks the machine and a stack. It fetches no secret, except for the download of a source, and calls only the steps that may choose
     /// a backend, to find stacks that share a state.
     pub async fn doctor(&self, stack: StackBuilder, control: &Control) -> Result<Vec<Check>> {
-        let opened = stack.open().and_then(|stack| {
+        let opening = async {
+            let stack = stack.open()?;
             let dirs = stack.dirs(&self.host)?;
-            Ok((stack, dirs))
-        });
+            let reporter = Reporter::new(control);
+            let laid_out =
+                working_copy::for_reading(self, &stack, &RunOptions::default(), None, &reporter)
+                    .await;
+            Ok((reporter.clean(laid_out)?, dirs))
+        };
+        let opened: Result<_> = opening.await;
         let checks = async {
             let stack = opened.as_ref().ok().map(|(stack, _)| stack);
             let mut checks = self.check_machine(stack).await;
@@ -174,7 +181,7 @@ impl Runtime {
         dirs: &StackDirs,
         reporter: &Reporter,
     ) -> Vec<Check> {
-        let dir = &stack.dir;
+        let dir = stack.module_dir();
         let configuration = if stack.has_file() {
             "tfbox.toml is valid"
         } else {
@@ -198,7 +205,11 @@ impl Runtime {
             let judge = |used: Use<'_>| match used {
                 // Steps may yet add to its settings.
                 Use::Backend(..) => Ok(()),
-                used => policy.check_use(used, None, dir),
+                used => policy.check_use(
+                    used,
+                    None,
+                    stack.working_copy.as_ref().map_or(dir, |copy| &copy.root),
+                ),
             };
             let surveyed = module::survey::survey(dir, stack.syntax(), Vec::new(), &judge);
             let message =
@@ -212,7 +223,7 @@ impl Runtime {
         if stack.inputs.iter().any(|input| input.stack().is_some()) {
             checks.push(Check::from_result(
                 "inputs",
-                StackGraph::open(vec![stack.clone()], dir)
+                StackGraph::open(vec![stack.clone()], &stack.dir)
                     .and_then(|graph| graph.check_data_dirs(&self.host.environment))
                     .map(|()| "their stacks can be opened".to_owned()),
             ));

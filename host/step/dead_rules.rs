@@ -82,6 +82,9 @@ fn is_only_in_module(stack: &Stack, pattern: &ExactPattern, addresses: &HashSet<
 
 /// Whether the stack's module declares the pattern's address; `None` if its files cannot tell.
 fn declares(stack: &Stack, pattern: &ExactPattern) -> Option<bool> {
+    if stack.source.is_some() && stack.working_copy.is_none() {
+        return None;
+    }
     let mut code_bytes = 0;
     let mut read = |dir: &_| {
         stack.check_dir(dir, &mut code_bytes).ok()?;
@@ -89,7 +92,7 @@ fn declares(stack: &Stack, pattern: &ExactPattern) -> Option<bool> {
             .ok()
             .filter(|module| module.has_files)
     };
-    Module::declares(&stack.dir, &without_keys(&pattern.text), &mut read)
+    Module::declares(stack.module_dir(), &without_keys(&pattern.text), &mut read)
 }
 
 /// Whether the pattern names one of `addresses`.

@@ -95,6 +95,7 @@ impl Notice {
             (Some(error), ..) if matches!(error.kind(), ErrorKind::Denied { .. }) => {
                 RunOutcome::Denied
             }
+            (Some(error), ..) if *error.kind() == ErrorKind::NeedsApproval => RunOutcome::Planned,
             (Some(_), ..) => RunOutcome::Failed,
             (_, Some(plan), Some(Operation::Drift)) if plan.in_sync => RunOutcome::Unchanged,
             (_, Some(_), Some(Operation::Drift)) => RunOutcome::Drifted,

@@ -1,12 +1,12 @@
 //! Works out which paths are special in a run, and keeps that current as the run learns more.
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
 
 use super::ledger::Ledger;
-use crate::config::{SecretSpec, StepSpec};
+use crate::config::{ModuleSource, StepSpec};
 use crate::module::{EvaluatedFiles, Module};
 use crate::os::{HostSettings, disk};
-use crate::sandbox::{PathGlob, ProtectedPaths};
+use crate::sandbox::{Beneath, PathGlob, ProtectedPaths};
 use crate::secret::Source;
 use crate::{Json, Stack, terraform};
 
@@ -32,6 +32,14 @@ pub(crate) fn for_run(
     let dir = &stack.dir;
     let mut protected_paths = ProtectedPaths {
         root: dir.clone(),
+        beneath: stack.working_copy.as_ref().map(|copy| Beneath {
+            top: copy.root.clone(),
+            module_dir: copy.module_dir.clone(),
+            original: match &stack.source {
+                Some(ModuleSource::Local { dir, .. }) => Some(dir.clone()),
+                _ => None,
+            },
+        }),
         named: stack.named_files(),
         tenant_root: stack.trust.policy().map(|policy| policy.root.clone()),
         ..ProtectedPaths::default()
@@ -47,7 +55,7 @@ pub(crate) fn for_run(
         if let Source::Env(name) = &secret.source {
             protected_paths.secret_variables.push(name.clone());
         }
-        let sources = source_files(dir, secret);
+        let sources = secret.source_files(dir);
         protected_paths.hidden.extend(
             sources
                 .into_iter()
@@ -76,28 +84,19 @@ pub(crate) fn for_run(
         add_secret_file(&mut protected_paths, path);
     }
 
-    let values = CONFIGURATION_VARIABLES
-        .iter()
-        .filter_map(|name| host.environment.non_empty(name));
+    let own = stack.own_environment(host).unwrap_or_default();
+    let value_of = |name: &str| {
+        own.get(name)
+            .map(OsStr::new)
+            .or_else(|| host.environment.non_empty(name))
+    };
+    let values = CONFIGURATION_VARIABLES.into_iter().filter_map(value_of);
     for value in values {
         protected_paths
             .code
             .extend(std::env::split_paths(value).map(|path| disk::locate(dir, path)));
     }
     protected_paths
-}
-
-/// The files that a secret may come from. For a command, those are the arguments that name a file.
-fn source_files(stack_dir: &Path, secret: &SecretSpec) -> Vec<PathBuf> {
-    match &secret.source {
-        Source::Env(_) | Source::Store(_) => Vec::new(),
-        Source::File(path) => vec![disk::locate(stack_dir, path)],
-        Source::Command(words) => words[1..]
-            .iter()
-            .map(|word| disk::locate(&secret.dir, word))
-            .filter(|path| path.is_file())
-            .collect(),
-    }
 }
 
 /// Protects a generated file that holds a secret.
@@ -116,10 +115,15 @@ pub(crate) fn add_module(
     let EvaluatedFiles {
         template_endings,
         link_targets,
+        dirs,
         ..
     } = evaluated;
     protected_paths.template_endings = template_endings.into_iter().collect();
     protected_paths.code.extend(link_targets);
+    protected_paths.child_modules = dirs
+        .into_iter()
+        .filter(|dir| *dir != protected_paths.root)
+        .collect();
 
     if let Some(backend) = &module.backend {
         for (key, value) in &backend.settings {

@@ -87,6 +87,20 @@ impl Steps {
         Ok(())
     }
 
+    /// Gives the shorthand `name` another config.
+    pub fn reconfigure(&mut self, name: &str, config: Json) {
+        for ready in self
+            .loaded
+            .iter_mut()
+            .filter(|ready| ready.step.name == name)
+        {
+            ready.step = Arc::new(Step {
+                config: config.clone(),
+                ..ready.step.for_concurrent_call()
+            });
+        }
+    }
+
     /// Loads a step, and leaves it to the caller to keep.
     pub async fn load(&self, stack: &Stack, spec: &StepSpec) -> Result<ReadyStep> {
         ReadyStep::load(

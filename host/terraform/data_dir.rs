@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::local_paths;
 use super::location::BackendConfig;
 use crate::Json;
 use crate::os::{Environment, disk};
@@ -36,8 +37,13 @@ fn workspace_name(text: impl AsRef<str>) -> Option<String> {
     Some(text.as_ref().trim().to_owned()).filter(|name| !name.is_empty())
 }
 
-/// The backend that `init` recorded in the data directory `dir`.
+/// The backend that `init` recorded in the data directory `dir`. Its paths start from the stack's.
 pub(crate) fn initialised_backend(dir: &Path) -> Result<BackendConfig> {
+    recorded_backend(dir).map(local_paths::from_stack)
+}
+
+/// As [`initialised_backend`], with the paths as the CLI has them.
+pub(super) fn recorded_backend(dir: &Path) -> Result<BackendConfig> {
     if !dir.join(BACKEND_RECORD).exists() {
         return Ok(BackendConfig::default_local());
     }

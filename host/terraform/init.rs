@@ -31,7 +31,7 @@ pub enum BackendChange {
     Reconfigure,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct InitOptions<'a> {
     /// The backend's type, if the stack has one.
     pub backend: Option<&'a str>,

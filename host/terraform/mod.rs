@@ -1,6 +1,7 @@
 //! Drives the Terraform or OpenTofu CLI: one file for each subcommand.
 
 mod allowed_paths;
+mod apart;
 mod child;
 mod child_environment;
 mod cli;
@@ -15,11 +16,13 @@ mod found_variables;
 mod get;
 mod init;
 mod invocation;
+mod local_paths;
 mod location;
 mod memfile;
 pub(crate) mod overrides;
 mod passthrough;
 mod plan;
+mod provider_blocks;
 mod providers;
 mod rescue;
 mod running;
@@ -49,6 +52,7 @@ pub(crate) use overrides::{Marks, Overrides};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;
 pub(crate) use plan::{Planning, SealedPlan};
+pub(crate) use provider_blocks::write_provider_blocks;
 pub(crate) use rescue::{ERRORED, rescued_states};
 pub(crate) use state::{StateOutput, StateOutputs, decode};
 pub(crate) use ui::Diagnostics;

@@ -1,4 +1,4 @@
-//! The one file of configuration that tfbox generates. It has an empty `backend` block, and while
+//! The override file that tfbox generates. It has an empty `backend` block, and while
 //! the CLI plans, the `sensitive` marks that secrets call for.
 //!
 //! Settings never go into it, since OpenTofu evaluates what is in a block. The backend stays after

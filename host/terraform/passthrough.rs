@@ -64,6 +64,11 @@ impl CliCommand {
         self.name() == ["apply"] && !self.has_flag("destroy") && !self.has_flag("refresh-only")
     }
 
+    /// Whether it destroys all that the state has.
+    pub(crate) fn destroys(&self) -> bool {
+        self.name() == ["destroy"] || (self.name() == ["apply"] && self.has_flag("destroy"))
+    }
+
     pub(crate) fn changes_nothing(&self) -> bool {
         let rest = &self.args[self.name_length()..];
         match self.name()[..] {
@@ -108,6 +113,7 @@ impl Cli {
     pub async fn pass_through(&self, command: &CliCommand) -> Result<i32> {
         let invocation = self.invocation_of(command).await?;
         let had_errored_state = self.work_dir.has_errored_state();
+        let files_before = self.work_dir.module_files();
         let mut running = self.start(invocation)?;
 
         let mut stdout = self.reporter.secrets.redactor();
@@ -134,6 +140,7 @@ impl Cli {
         if !had_errored_state {
             self.rescue_state(None)?;
         }
+        self.work_dir.bring_home(&files_before)?;
         let ended = running.finish(&[0, 2]).await;
         if running.was_cut_short() {
             ended.map_err(Error::leaving_doubt)
@@ -158,7 +165,7 @@ impl Cli {
         let name: Vec<_> = name.iter().map(String::as_str).collect();
         let rest: Vec<_> = rest.iter().map(String::as_str).collect();
         let names_a_plan = rest.last().is_some_and(|last| {
-            self.work_dir.dir.join(last).is_file() && !last.ends_with("tfvars")
+            self.work_dir.module_dir.join(last).is_file() && !last.ends_with("tfvars")
         });
         let variables = if name[0] == "apply" && names_a_plan {
             self.variable_flags_for_saved_plan().await?

@@ -121,7 +121,7 @@ impl WorkDir {
     /// Whether the CLI has left `errored.tfstate`. A link does not count: it is not the CLI's work,
     /// and could lead to someone else's state.
     pub(super) fn has_errored_state(&self) -> bool {
-        self.dir
+        self.module_dir
             .join(ERRORED)
             .symlink_metadata()
             .is_ok_and(|metadata| metadata.is_file())
@@ -134,7 +134,7 @@ impl WorkDir {
 
     /// `local` is where a local state belongs.
     fn rescue_state(&self, printed: Option<&str>, local: Option<&Path>) -> Result<()> {
-        let errored = self.dir.join(ERRORED);
+        let errored = self.module_dir.join(ERRORED);
         let rescued = match printed {
             Some(state) => {
                 let kept = self.keep(state.as_bytes(), local)?;
@@ -160,7 +160,7 @@ impl WorkDir {
 
     /// Moves `errored.tfstate` among the rescued states, and returns its new path.
     pub(super) fn move_errored_state(&self, local: Option<&Path>) -> Result<PathBuf> {
-        let errored = self.dir.join(ERRORED);
+        let errored = self.module_dir.join(ERRORED);
         let state = read_whole(&errored).ok_or_else(|| incomplete(errored.clone(), ERRORED))?;
         let kept = self.keep(&state, local)?;
         disk::remove(&errored).map(|()| kept)

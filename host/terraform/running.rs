@@ -59,7 +59,7 @@ impl Cli {
 
         let mut command = Command::new(&self.program.path);
         child::in_own_session(&mut command)
-            .current_dir(&self.work_dir.dir)
+            .current_dir(&self.work_dir.module_dir)
             .stdin(stdin);
         if let Some(allowed_paths) = &self.allowed_paths {
             allowed_paths.confine(&self.work_dir.host, &mut command, needs_programs)?;

@@ -115,7 +115,7 @@ impl Cli {
             return Ok(());
         }
 
-        let module = Module::read(&self.work_dir.dir, self.program.flavor, &[])?;
+        let module = Module::read(&self.work_dir.module_dir, self.program.flavor, &[])?;
         for (name, value) in suspects {
             if module.may_lose_marks(name) {
                 secrets.add_exact(value);

@@ -17,7 +17,10 @@ use crate::terraform::initialised_backend;
 /// Keep `lock` and `activity` last. The fields are dropped in their order, so whoever gets the lock
 /// next, or sees the runtime idle, finds nothing left.
 pub(crate) struct WorkDir {
+    /// The stack's directory, which has the local state and the lock file.
     pub dir: PathBuf,
+    /// Where the CLI runs: that same directory, or the working copy of the stack's source.
+    pub module_dir: PathBuf,
     /// The directory for the CLI's own files.
     pub data_dir: PathBuf,
     pub records: RecordDirs,
@@ -32,6 +35,16 @@ pub(crate) struct WorkDir {
 }
 
 impl WorkDir {
+    /// Where the CLI keeps the modules that it downloads.
+    pub fn modules_dir(&self) -> PathBuf {
+        self.data_dir.join("modules")
+    }
+
+    /// Whether the CLI runs in a working copy.
+    pub fn is_apart(&self) -> bool {
+        self.module_dir != self.dir
+    }
+
     /// Where `init` has put the state of `workspace`; `None` unless its backend is `local`.
     pub fn local_state(&self, workspace: &str) -> Result<Option<PathBuf>> {
         Ok(initialised_backend(&self.data_dir)?.local_state(&self.dir, workspace))

@@ -2,7 +2,9 @@
 
 pub(crate) mod hcl_text;
 pub(crate) mod json;
+mod path;
 mod value_type;
 
 pub use json::Json;
+pub(crate) use path::ValuePath;
 pub(crate) use value_type::type_of;

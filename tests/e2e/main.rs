@@ -40,6 +40,7 @@ mod with_cli {
     mod builder;
     mod changed_since;
     mod commands;
+    mod composition;
     mod confinement;
     mod dependants;
     pub mod exports;
@@ -48,17 +49,20 @@ mod with_cli {
     mod library;
     mod lost_records;
     mod notices;
+    mod plan_sets;
     mod plans;
     mod platform;
     mod policy_modules;
     mod policy_runs;
     mod private_files;
     mod remote_state;
+    pub mod retries;
     mod reviews;
     mod saved_plans;
     mod secrets;
     mod services;
     mod shared_state;
+    pub mod sources;
     mod stand_ins;
     mod stopping;
     mod summaries;
@@ -110,6 +114,8 @@ mod pinned {
     mod providers;
     mod readers;
     mod repositories;
+    mod sources;
+    mod terragrunt;
 
     /// Speak to providers with no CLI between.
     mod resources {

@@ -98,6 +98,12 @@ pub const TERRAGRUNT: PackageSet = PackageSet {
     with_dependencies: false,
 };
 
+const AWS: PackageSet = PackageSet {
+    name: "aws",
+    packages: &["terraform-provider-aws=6.46.0"],
+    with_dependencies: false,
+};
+
 const LANGUAGES: PackageSet = PackageSet {
     name: "languages",
     packages: &["python=3.12", "pip", "nodejs=22"],
@@ -125,7 +131,8 @@ fn dir() -> PathBuf {
 pub fn install_all() -> Result<PathBuf> {
     link_mirror(&CLIS.install()?)?;
     add_to_mirror(&OLD_SDK.install()?)?;
-    for set in &OTHERS {
+    link_mirror(&AWS.install()?)?;
+    for set in OTHERS.iter().chain([&TERRAGRUNT]) {
         set.install()?;
     }
     Ok(dir())

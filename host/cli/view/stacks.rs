@@ -75,6 +75,7 @@ pub fn words(status: Status) -> (&'static str, Color) {
         Status::Applied => ("applied", Color::Green),
         Status::Changes => ("has changes", Color::Yellow),
         Status::Skipped => ("skipped", Color::Yellow),
+        Status::Waiting => ("waiting", Color::Yellow),
         Status::OutputsFailed => ("outputs failed", Color::Red),
         Status::Denied => ("denied", Color::Red),
         _ => ("failed", Color::Red),
@@ -108,6 +109,6 @@ pub fn changes(outcome: &Outcome) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn heading(stack: &str) -> String {
+pub fn heading(stack: &str) -> String {
     format!("{}\n", style(format!("== {stack} ==")).bold())
 }

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use backend::ChosenBackend;
 pub(crate) use bound::{BoundPolicy, Coverage};
 pub(crate) use denial::policy_denied;
+pub(crate) use module::without_credentials;
 use serde::Serialize;
 
 use super::document::Document;

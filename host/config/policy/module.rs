@@ -89,7 +89,7 @@ impl BoundPolicy {
 
 /// Masks the user and the query of a module's source. A password, or a query such as `sshkey`,
 /// may be a credential.
-fn without_credentials(source: &str) -> String {
+pub(crate) fn without_credentials(source: &str) -> String {
     let has_user = |rest: &str| {
         rest.split('/')
             .next()

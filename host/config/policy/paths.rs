@@ -17,9 +17,14 @@ const MAX_CODE_BYTES: u64 = 8 << 20;
 const MAX_LOCAL_CODE_BYTES: u64 = 32 << 20;
 
 impl BoundPolicy {
-    /// Checks what the host and the CLI find in a module's directory by themselves.
-    pub fn check_dir(&self, dir: &Path, code_bytes: &mut u64) -> Result<()> {
-        self.inside(dir)?;
+    /// Checks what the host and the CLI find in a module's directory by themselves. `copy` is
+    /// where the stack's source has been laid out.
+    pub fn check_dir(&self, dir: &Path, copy: Option<&Path>, code_bytes: &mut u64) -> Result<()> {
+        let inside = |path: &Path| match self.follow(path)? {
+            resolved if copy.is_some_and(|copy| resolved.starts_with(copy)) => Ok(resolved),
+            _ => self.inside(path),
+        };
+        inside(dir)?;
         for entry in dir
             .read_dir()
             .map_err(|cause| Error::file("read", dir, cause))?
@@ -30,7 +35,7 @@ impl BoundPolicy {
             if [".terraform", PRIVATE_DIR, ".git"].contains(&&*name) {
                 continue;
             }
-            let path = self.inside(&entry.path())?;
+            let path = inside(&entry.path())?;
 
             let stem = name.strip_suffix(".json").unwrap_or(&name);
             if [".tf", ".tofu", ".tfvars", ".hcl", ".toml"]

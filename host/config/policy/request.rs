@@ -5,13 +5,14 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
-use super::bound::BoundPolicy;
+use super::bound::{BoundPolicy, Coverage};
 use super::denial::{listing, policy_denied, refusal};
 use super::pattern::{Pattern, any_matches};
 use crate::Error;
 use crate::config::document::Document;
 use crate::config::trust::Trust;
-use crate::config::{SecretSpec, Stack, StepSource, StepSpec};
+use crate::config::{ModuleSource, SecretSpec, Stack, StepSource, StepSpec};
+use crate::module::survey::Use;
 use crate::os::disk;
 use crate::report::Result;
 use crate::sandbox::{CommandPattern, Grants, Limits, PathGlob, list};
@@ -83,6 +84,10 @@ impl BoundPolicy {
     /// checked as each step is loaded, when its digest is known for the audit.
     pub(in crate::config) fn impose(mut self, stack: &mut Stack) -> Result<()> {
         self.check_choices(stack)?;
+        self.check_module_source(stack.source.as_ref())?;
+        for name in stack.env.keys() {
+            self.check_stack_variable("`[env]`", name)?;
+        }
         stack.cli = stack.cli.or(self.cli.flavor);
 
         let taken = |what: &str, name: &str| {
@@ -118,6 +123,20 @@ impl BoundPolicy {
         stack.steps.append(&mut self.steps);
         stack.trust = Trust::under(self);
         Ok(())
+    }
+
+    fn check_module_source(&self, source: Option<&ModuleSource>) -> Result<()> {
+        let checked = match source {
+            Some(ModuleSource::Local { dir, package }) => package
+                .iter()
+                .chain([dir])
+                .try_for_each(|dir| self.inside(dir).map(drop)),
+            Some(ModuleSource::Remote(remote)) if self.coverage == Coverage::Everything => {
+                self.check_use(Use::Module(&remote.address), None, &self.dir)
+            }
+            _ => Ok(()),
+        };
+        checked.map_err(|error| error.at("`source`"))
     }
 
     /// Checks the stack's choice of CLI and of workspaces, and how much it declares.

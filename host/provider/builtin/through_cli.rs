@@ -53,6 +53,7 @@ pub(super) async fn outputs(
         work_dir: WorkDir {
             records: RecordDirs::only(host, dir.clone()),
             host: host.clone(),
+            module_dir: dir.clone(),
             dir,
             data_dir,
             unpacked: None,

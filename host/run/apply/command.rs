@@ -28,8 +28,13 @@ pub(super) async fn apply(
     );
     let mut invocation = Invocation::new(args, variables).holding(&sealed.file);
     invocation.journal = journal.map(Path::to_owned);
-    if let Some(unpacked) = &cli.work_dir.unpacked {
-        unpacked.spare_for(&cli.work_dir.dir.join(ERRORED));
+    let work_dir = &cli.work_dir;
+    for temporary in work_dir
+        .unpacked
+        .iter()
+        .chain(work_dir.scratch.iter().filter(|_| work_dir.is_apart()))
+    {
+        temporary.spare_for(&work_dir.module_dir.join(ERRORED));
     }
 
     // Resources whose marks alone change get no progress events.
@@ -67,7 +72,8 @@ pub(super) async fn apply(
         Err(error) if running.complained_of("Saved plan is stale") => Err(stale(
             "the plan is stale: the state has changed since it was made",
             error,
-        )),
+        )
+        .outdated()),
         Err(error) if running.complained_of("Saved plan does not match the given state") => {
             Err(stale("the plan was made for another state", error))
         }

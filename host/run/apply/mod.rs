@@ -1,5 +1,6 @@
 //! The apply stage, for every front.
 
+mod again;
 pub(super) mod command;
 mod dependants;
 mod ending;
@@ -16,7 +17,9 @@ use super::{Draft, intent};
 use crate::os::disk;
 use crate::report::Result;
 use crate::terraform::StateOutputs;
-use crate::{Action, Error, ErrorKind, Event, Operation, Outputs, ReviewedRun, Run, StepKind};
+use crate::{
+    Action, Error, ErrorKind, Event, Operation, Outputs, Plan, ReviewedRun, Run, StepKind,
+};
 
 /// How many resources are given their marks one by one, where they cannot be together.
 const MAX_SINGLY_MARKED: usize = 10;
@@ -34,8 +37,13 @@ impl ReviewedRun {
 
     /// Applies the plan, and returns what the `outputs` steps leave. After a destroy of everything
     /// they are not called, and the files that they wrote are removed.
-    #[tracing::instrument(skip_all, parent = &self.run.span)]
-    pub async fn apply(mut self) -> Result<Outputs> {
+    pub async fn apply(self) -> Result<Outputs> {
+        Ok(self.apply_telling_plan().await?.0)
+    }
+
+    /// As [`apply`](Self::apply). Also returns the plan that was applied, which may have taken a stale one's place.
+    #[tracing::instrument(name = "apply", skip_all, parent = &self.run.span)]
+    pub(crate) async fn apply_telling_plan(mut self) -> Result<(Outputs, Plan)> {
         self.run.go_on_to(Operation::applying(self.facts.destroy));
         if !self.facts.is_checked {
             self.check().await?;
@@ -43,12 +51,12 @@ impl ReviewedRun {
         let Self {
             mut run,
             approved,
-            facts,
+            mut facts,
         } = self;
         let loses_marks = approved.draft().raw.loses_marks();
 
         let printed = run
-            .unless_failed(Box::pin(run.apply_approved(approved)).await)
+            .unless_failed(Box::pin(run.apply_to_end(approved, &mut facts)).await)
             .await?;
 
         let outputs = async {
@@ -68,7 +76,7 @@ impl ReviewedRun {
                 format!("the plan was applied, but {cause}")
             })
         });
-        run.conclude_with(outputs).await
+        Ok((run.conclude_with(outputs).await?, facts.plan))
     }
 
     async fn check_applicable(&mut self) -> Result<()> {
@@ -78,6 +86,9 @@ impl ReviewedRun {
             facts,
         } = self;
         run.journal_for(approved.draft())?;
+        if let Some(bound) = facts.bound.as_ref().filter(|_| run.replans) {
+            again::require_within(bound, &approved.draft().raw, &facts.plan)?;
+        }
 
         // The plain CLI, too, applies a saved plan as it is.
         if facts.id.is_none() {

@@ -7,6 +7,7 @@ use backend_memory::BackendMemory;
 use tokio::sync::MutexGuard;
 
 use super::prepare::backend::{self, Backend};
+use super::retry::Attempts;
 use super::state_files;
 use crate::config::StackDirs;
 use crate::module::{LOCK_FILE, Module};
@@ -14,7 +15,7 @@ use crate::os::disk;
 use crate::report::Result;
 use crate::step::{GeneratedFiles, Ledger};
 use crate::terraform::{self, BackendConfig, Cli, InitOptions};
-use crate::{BackendChange, Error, RunOptions, Stack};
+use crate::{BackendChange, Error, Json, RunOptions, Stack};
 
 pub(super) struct Init<'a> {
     pub stack: &'a Stack,
@@ -31,19 +32,32 @@ impl Init<'_> {
     /// Returns a digest of the module's code, less the files that steps generate.
     pub async fn run(&self, cli: &mut Cli, generated: &mut GeneratedFiles) -> Result<String> {
         let memory = BackendMemory::open(&cli.work_dir.host, self.stack, self.dirs, self.options)?;
-        let init_options = self.init_options(cli, generated.ledger(), memory.as_ref());
+        let local_settings = self.lead_to_stack(cli)?;
+        let init_options = self.init_options(
+            cli,
+            generated.ledger(),
+            memory.as_ref(),
+            local_settings.as_deref(),
+        );
 
-        let module_digest = match self.stack.trust.module_policy() {
-            Some(policy) => {
-                self.options.overrides.check_backend(self.module)?;
-                let chosen = self
-                    .chosen
-                    .map(|backend| backend.for_policy(&cli.reporter.secrets));
-                let is_generated = |name: &str| generated.fingerprints().contains_key(name);
-                policy_init::init(policy, cli, chosen, init_options, is_generated).await?
+        if matches!(
+            init_options.change,
+            BackendChange::MigrateState | BackendChange::ForceCopy
+        ) {
+            cli.work_dir.require_state_in_reach()?;
+        }
+
+        let mut attempts = Attempts::new(self.stack, &cli.reporter);
+        let mut module_digest = loop {
+            match self.run_once(cli, generated, init_options.clone()).await {
+                Ok(digest) => break digest,
+                Err(error) => attempts.wait_after(error).await?,
             }
-            None => self.run_trusted(cli, generated, &init_options).await?,
         };
+        cli.work_dir.keep_lock_file()?;
+        if let Some(copy) = &self.stack.working_copy {
+            module_digest = disk::digest(format!("{module_digest} {}", copy.digest).as_bytes());
+        }
 
         if let Some(memory) = memory {
             let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
@@ -53,20 +67,64 @@ impl Init<'_> {
         Ok(module_digest)
     }
 
-    fn init_options(
+    async fn run_once(
         &self,
+        cli: &mut Cli,
+        generated: &mut GeneratedFiles,
+        init_options: InitOptions<'_>,
+    ) -> Result<String> {
+        let Some(policy) = self.stack.trust.module_policy() else {
+            return self.run_trusted(cli, generated, &init_options).await;
+        };
+        self.options.overrides.check_backend(self.module)?;
+        let chosen = self
+            .chosen
+            .map(|backend| backend.for_policy(&cli.reporter.secrets));
+        let is_generated = |name: &str| generated.fingerprints().contains_key(name);
+        policy_init::init(policy, cli, chosen, init_options, is_generated).await
+    }
+
+    /// Links a working copy to its stack. Returns the settings that its backend needs, if that is `local`.
+    fn lead_to_stack(&self, cli: &Cli) -> Result<Option<Vec<(&'static str, Json)>>> {
+        let work_dir = &cli.work_dir;
+        if !work_dir.is_apart() {
+            return Ok(None);
+        }
+        let is_local = backend::effective_type(self.chosen, self.module)
+            .is_none_or(|r#type| r#type == "local");
+        work_dir.link_to_stack(is_local)?;
+        if !is_local {
+            return Ok(None);
+        }
+
+        let wanted = self.wanted.ok_or_else(|| {
+            Error::invalid("the `local` backend has a computed path, so tfbox cannot keep its state in the stack's directory")
+                .with_help("set the path under `[backend]`")
+        })?;
+        require_no_cached_state(self.stack, wanted)?;
+        Ok(Some(work_dir.local_settings(wanted)))
+    }
+
+    fn init_options<'a>(
+        &'a self,
         cli: &Cli,
         ledger: &Ledger,
         memory: Option<&BackendMemory>,
-    ) -> InitOptions<'_> {
-        let r#type = backend::effective_type(self.chosen, self.module);
-        let settings: Vec<_> = match self.chosen {
-            Some(backend) => backend
+        local_settings: Option<&'a [(&'static str, Json)]>,
+    ) -> InitOptions<'a> {
+        let r#type =
+            backend::effective_type(self.chosen, self.module).or(local_settings.map(|_| "local"));
+        let settings: Vec<_> = match (local_settings, self.chosen) {
+            (Some(settings), _) => settings
+                .iter()
+                .map(|(name, value)| (*name, value))
+                .collect(),
+            (None, Some(backend)) => backend
                 .settings
                 .iter()
                 .map(|(name, setting)| (&**name, &setting.value))
                 .collect(),
-            None => Vec::new(),
+            (None, None) => Vec::new(),
         };
         // Given no settings at all, the CLI would keep those that a step has since stopped making.
         let must_pass = !settings.is_empty()
@@ -74,9 +132,18 @@ impl Init<'_> {
 
         let has_new_login =
             |wanted| backend::has_new_login(&cli.work_dir.data_dir, wanted, must_pass);
+        // The CLI knows one local state by another path once the stack has gained or lost a source.
+        let is_same_file = |wanted: &BackendConfig| {
+            let data_dir = &cli.work_dir.data_dir;
+            wanted.r#type == "local"
+                && data_dir.join(terraform::BACKEND_RECORD).exists()
+                && terraform::initialised_backend(data_dir)
+                    .is_ok_and(|recorded| wanted.is_same_place_as(&recorded))
+        };
         let change = match memory {
             Some(memory) => memory.change_for_init(self.options.backend_change),
             None if self.wanted.is_some_and(has_new_login) => BackendChange::Reconfigure,
+            None if self.wanted.is_some_and(is_same_file) => BackendChange::Reconfigure,
             None => self.options.backend_change,
         };
         InitOptions {
@@ -128,7 +195,7 @@ async fn share_plugin_cache<'a>(
         return Ok(None);
     };
 
-    if cli.work_dir.dir.join(LOCK_FILE).exists() && !options.upgrade {
+    if cli.work_dir.module_dir.join(LOCK_FILE).exists() && !options.upgrade {
         return cli
             .reporter
             .control
@@ -144,4 +211,35 @@ async fn share_plugin_cache<'a>(
         .changes
         .push(("TF_PLUGIN_CACHE_DIR".to_owned(), Some(own_cache.into())));
     Ok(None)
+}
+
+/// Terragrunt keeps the local state of a unit with a source in its cache. A run that found none in
+/// the stack would create everything again.
+fn require_no_cached_state(stack: &Stack, wanted: &BackendConfig) -> Result<()> {
+    let Some(state) = wanted
+        .local_state(&stack.dir, "default")
+        .filter(|state| !state.exists())
+    else {
+        return Ok(());
+    };
+    let mut pending = vec![stack.dir.join(".terragrunt-cache")];
+    while let Some(dir) = pending.pop().filter(|dir| !dir.is_symlink()) {
+        for entry in dir.read_dir().into_iter().flatten().flatten() {
+            let Ok(metadata) = entry.metadata() else {
+                continue;
+            };
+            if metadata.is_dir() && entry.file_name() != ".terraform" && entry.file_name() != ".git"
+            {
+                pending.push(entry.path());
+            } else if metadata.len() > 0 && Some(&*entry.file_name()) == state.file_name() {
+                let [cached, wanted] =
+                    [&entry.path(), &state].map(|path| disk::relative(&stack.dir, path));
+                return Err(Error::invalid(format!(
+                    "the stack has no state, and Terragrunt has one in {cached}"
+                ))
+                .with_help(format!("move it to {wanted}, or delete it if it is stale")));
+            }
+        }
+    }
+    Ok(())
 }

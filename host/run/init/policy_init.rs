@@ -87,7 +87,7 @@ fn check_initialised(cli: &Cli, surveyed: &Surveyed, backend: &str) -> Result<()
     for module in cli.installed_modules()? {
         let was_seen = |as_test| surveyed.dirs.contains(&(module.dir.clone(), as_test));
         if !was_seen(false) && !was_seen(module.is_test) {
-            let dir = disk::relative(&cli.work_dir.dir, &module.dir);
+            let dir = disk::relative(&cli.work_dir.module_dir, &module.dir);
             return Err(policy_denied(format!(
                 "the module in {dir}, which it did not see"
             )));
@@ -107,8 +107,10 @@ fn digest(work_dir: &WorkDir, surveyed: &Surveyed, is_generated: impl Fn(&str) -
     let line = |((path, is_test), digest): (&(PathBuf, bool), &String)| {
         // Downloaded modules lie somewhere new in each run.
         let name = match path.strip_prefix(&work_dir.data_dir) {
-            Ok(downloaded) => format!("\0{}", downloaded.display()),
-            Err(_) => disk::relative(&work_dir.dir, path),
+            Ok(downloaded) if !(work_dir.is_apart() && path.starts_with(&work_dir.module_dir)) => {
+                format!("\0{}", downloaded.display())
+            }
+            _ => disk::relative(&work_dir.module_dir, path),
         };
         (!is_generated(&name)).then(|| format!("{name}\0{is_test}\0{digest}"))
     };
@@ -128,8 +130,8 @@ async fn survey(
     let flavor = cli.program.flavor;
 
     let work = move || {
-        module::survey::survey(&work_dir.dir, flavor, downloaded, &|used| {
-            policy.check_use(used, Option::as_ref(&chosen), &work_dir.data_dir)
+        module::survey::survey(&work_dir.module_dir, flavor, downloaded, &|used| {
+            policy.check_use(used, Option::as_ref(&chosen), &work_dir.modules_dir())
         })
     };
     cli.reporter

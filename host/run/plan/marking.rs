@@ -3,12 +3,23 @@
 
 use super::Draft;
 use crate::report::Result;
+use crate::run::retry::Attempts;
 use crate::terraform::{Marks, Planning};
 use crate::{Error, ErrorKind, PlanOptions, Run};
 
 impl Run {
     /// Plans with the marks, unless the CLI would take them for a reason to change something.
     pub(crate) async fn draft(&self, options: &PlanOptions) -> Result<Draft> {
+        let mut attempts = Attempts::new(&self.stack, &self.cli.reporter);
+        loop {
+            match Box::pin(self.draft_once(options)).await {
+                Err(error) => attempts.wait_after(error).await?,
+                drafted => return drafted,
+            }
+        }
+    }
+
+    async fn draft_once(&self, options: &PlanOptions) -> Result<Draft> {
         if self.unmarked_variables.is_empty() {
             return self.draft_unmarked(options).await;
         }

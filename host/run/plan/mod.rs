@@ -6,11 +6,14 @@ mod marking;
 use std::collections::BTreeSet;
 
 pub(crate) use draft::Draft;
+use std::sync::Arc;
+
 use tracing::instrument;
 
 use super::prepare::inputs;
 use super::{Journal, intent};
 use crate::config::StepSource;
+use crate::plan::RawPlan;
 use crate::report::Result;
 use crate::{Operation, Plan, PlanOptions, Run, StepKind, WithoutState};
 
@@ -30,6 +33,10 @@ pub(in crate::run) struct PlanFacts {
     /// Whether [`ReviewedRun::check`] has passed.
     pub is_checked: bool,
     pub plan: Plan,
+    /// How to make it again.
+    pub options: PlanOptions,
+    /// The plan that was approved, if a new one may stand in for it.
+    pub bound: Option<Arc<RawPlan>>,
 }
 
 impl Run {
@@ -55,7 +62,7 @@ impl Run {
         Ok(PlannedRun::new(
             self,
             draft,
-            options.destroy,
+            options.clone(),
             !options.targets.is_empty(),
         ))
     }
@@ -103,7 +110,12 @@ impl Run {
 }
 
 impl PlannedRun {
-    pub(in crate::run) fn new(run: Run, draft: Draft, destroy: bool, targeted: bool) -> Self {
+    pub(in crate::run) fn new(
+        run: Run,
+        draft: Draft,
+        options: PlanOptions,
+        targeted: bool,
+    ) -> Self {
         let plan = run.summarize(&draft);
         run.note(|notice| notice.plan = Some(plan.clone()));
 
@@ -121,7 +133,9 @@ impl PlannedRun {
             run,
             draft,
             facts: PlanFacts {
-                destroy,
+                destroy: options.destroy,
+                options,
+                bound: None,
                 targeted,
                 id: None,
                 is_checked: false,

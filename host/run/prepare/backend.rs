@@ -210,7 +210,9 @@ pub(crate) fn effective(
             }
             None => {
                 stack.check_given(&given).ok()?;
-                settings.extend(terraform::read_assignments(&stack.dir, &given, |_| false).ok()?);
+                settings.extend(
+                    terraform::read_assignments(stack.module_dir(), &given, |_| false).ok()?,
+                );
             }
         }
     }

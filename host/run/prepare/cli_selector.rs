@@ -174,7 +174,7 @@ impl<'a> CliSelector<'a> {
 
 /// Reads the module's `required_version`s, and the choice in the environment or a version file.
 fn read_wanted(host: &HostSettings, stack: &Stack, flavor: Flavor) -> Result<VersionDemands> {
-    let dir = &stack.dir;
+    let dir = stack.module_dir();
     let mut code_bytes = 0;
     let mut wanted = VersionDemands::any(flavor);
     if stack.check_dir(dir, &mut code_bytes).is_ok()
@@ -212,15 +212,12 @@ fn read_wanted(host: &HostSettings, stack: &Stack, flavor: Flavor) -> Result<Ver
 fn needs_opentofu(stack: &Stack) -> bool {
     let mut code_bytes = 0;
     let mut admit = |dir: &Path| stack.check_dir(dir, &mut code_bytes);
-    let has_tofu_files = admit(&stack.dir).is_ok()
-        && match Module::read(&stack.dir, Flavor::Tofu, &[]) {
-            Ok(module) => {
-                module
-                    .evaluated(&stack.dir, Flavor::Tofu, admit)
-                    .has_tofu_files
-            }
+    let dir = stack.module_dir();
+    let has_tofu_files = admit(dir).is_ok()
+        && match Module::read(dir, Flavor::Tofu, &[]) {
+            Ok(module) => module.evaluated(dir, Flavor::Tofu, admit).has_tofu_files,
             // If Terraform can read its files, the broken one is among the others.
-            Err(_) => Module::read(&stack.dir, Flavor::Terraform, &[]).is_ok(),
+            Err(_) => Module::read(dir, Flavor::Terraform, &[]).is_ok(),
         };
     has_tofu_files || lock_files_writer(stack) == Some(Flavor::Tofu)
 }

@@ -13,7 +13,7 @@ use crate::{Error, WithoutState};
 
 impl Preparation<'_> {
     /// Refuses a variable that is set or left unset by mistake, and drops the other undeclared ones.
-    pub fn check_variables(&mut self) -> Result<()> {
+    pub async fn check_variables(&mut self) -> Result<()> {
         for (step, name) in &self.secret_destinations {
             if let Err(error) = check_destination(&self.module, &step.name, name) {
                 self.steps.reporter.emit(audit_of_refusal(
@@ -28,9 +28,12 @@ impl Preparation<'_> {
 
         if !self.options.is_source {
             self.require_declared()?;
+            self.warn_of_unused().await;
         }
-        self.variables
-            .keep_declared(&self.module, &self.steps.reporter);
+        self.saved_variables = self
+            .variables
+            .for_saving(&self.module, &self.stack.referred_variables());
+        self.variables.keep_declared(&self.module);
 
         if self.options.without_state != WithoutState::Proceed {
             let winners = self.variables.winners();
@@ -85,8 +88,9 @@ impl Preparation<'_> {
 
     /// A name that was given for this very stack, and that its module lacks, is a mistake.
     fn require_declared(&self) -> Result<()> {
+        let referred = self.stack.referred_variables();
         let require = |name: &str, origin: &str| {
-            if self.module.variables.contains_key(name) {
+            if self.module.variables.contains_key(name) || referred.contains(name) {
                 return Ok(());
             }
             Err(undeclared(name, origin, &self.module))

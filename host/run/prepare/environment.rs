@@ -35,21 +35,55 @@ pub(crate) fn cli_environment(
     let mut environment =
         stack_environment(&work_dir.host, stack, supplied.chain(overridden), secrets)?;
 
-    let changes = &mut environment.changes;
     if let Some(scratch) = &work_dir.scratch {
-        let home = scratch.path().join("home");
-        let temporary = scratch.path().join("tmp");
-        for (name, dir) in [
-            ("HOME", &home),
-            ("TMPDIR", &temporary),
-            ("TF_DATA_DIR", &work_dir.data_dir),
-        ] {
-            disk::create_private_dir(dir).map_err(|cause| Error::file("create", dir, cause))?;
-            changes.push((name.to_owned(), Some(dir.into())));
-        }
-        changes.extend(["TF_WORKSPACE", "TF_PLUGIN_CACHE_DIR"].map(|name| (name.to_owned(), None)));
+        add_own_dirs(&mut environment, scratch.path(), &work_dir.data_dir)?;
+    } else if work_dir.is_apart() && work_dir.host.environment.path("TF_DATA_DIR").is_some() {
+        // A relative path starts from the stack's directory, and the CLI does not.
+        environment.changes.push((
+            "TF_DATA_DIR".to_owned(),
+            Some(work_dir.data_dir.clone().into()),
+        ));
     }
     Ok(environment)
+}
+
+/// The environment of a CLI that only downloads the stack's source, into `work_dir`.
+pub(crate) fn download_environment(
+    stack: &Stack,
+    work_dir: &WorkDir,
+    secrets: &BTreeMap<String, String>,
+) -> Result<ChildEnvironment> {
+    let unwanted =
+        ["TF_CLI_ARGS", "TF_CLI_ARGS_get", "TF_WORKSPACE"].map(|name| (name.to_owned(), None));
+    let data_dir = (
+        "TF_DATA_DIR".to_owned(),
+        Some(work_dir.data_dir.clone().into()),
+    );
+    let mut environment = stack_environment(
+        &work_dir.host,
+        stack,
+        unwanted.into_iter().chain([data_dir]),
+        secrets,
+    )?;
+    if stack.trust.module_policy().is_some() {
+        add_own_dirs(&mut environment, &work_dir.dir, &work_dir.data_dir)?;
+    }
+    Ok(environment)
+}
+
+/// Creates the directories that a CLI has to itself under a policy, and leads it to them.
+fn add_own_dirs(environment: &mut ChildEnvironment, scratch: &Path, data_dir: &Path) -> Result<()> {
+    let changes = &mut environment.changes;
+    for (name, dir) in [
+        ("HOME", &*scratch.join("home")),
+        ("TMPDIR", &scratch.join("tmp")),
+        ("TF_DATA_DIR", data_dir),
+    ] {
+        disk::create_private_dir(dir).map_err(|cause| Error::file("create", dir, cause))?;
+        changes.push((name.to_owned(), Some(dir.into())));
+    }
+    changes.extend(["TF_WORKSPACE", "TF_PLUGIN_CACHE_DIR"].map(|name| (name.to_owned(), None)));
+    Ok(())
 }
 
 /// A provider's environment. `context` has what a spec sets. A secret that is not among `secrets`
@@ -98,7 +132,16 @@ fn stack_environment(
     }
 
     let removed = stack.secret_variables().chain(["TFBOX_AGE_KEY"]);
-    changes.extend(removed.map(|name| (name.to_owned(), None)).chain(more));
+    let own = stack
+        .own_environment(host)?
+        .into_iter()
+        .map(|(name, value)| (name, Some(value.into())));
+    changes.extend(
+        removed
+            .map(|name| (name.to_owned(), None))
+            .chain(own)
+            .chain(more),
+    );
 
     for (secret, name) in stack
         .secrets

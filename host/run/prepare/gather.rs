@@ -1,8 +1,11 @@
 //! Asks each source of variables for its values. The order here only decides what a step is shown,
 //! and when a secret becomes known. `precedence.rs` decides which value wins.
 
+use std::collections::BTreeSet;
+
 use super::precedence::Assignment;
 use super::{Layer, Preparation, Rank, Setting, saved_variables};
+use crate::config::references;
 use crate::report::Result;
 use crate::sandbox::{Assigned, Offered};
 use crate::step::ReadyStep;
@@ -22,12 +25,37 @@ impl Preparation<'_> {
         self.add_direct_sources()?;
         self.add_inputs()?;
 
-        // The policy's steps are listed last.
-        for ready in self.steps.of_kind(StepKind::Vars) {
+        // The shorthands are listed first, and the policy's steps last.
+        let (shorthands, listed): (Vec<_>, Vec<_>) = self
+            .steps
+            .of_kind(StepKind::Vars)
+            .into_iter()
+            .partition(|ready| ready.step.is_shorthand && !ready.spec.is_from_policy);
+        let mut with_references = BTreeSet::new();
+        for ready in shorthands {
+            self.call_vars(&ready, Rank::Configuration).await?;
+            let values = ready
+                .spec
+                .config
+                .node()
+                .member("values")
+                .filter(|_| ready.spec.has_references);
+            with_references.extend(
+                values
+                    .iter()
+                    .flat_map(|values| values.members())
+                    .filter(|(_, value)| references::are_in(&value.to_json()))
+                    .map(|(name, _)| name.into_owned()),
+            );
+        }
+        self.literal_variables = self.variables.digest_of_configured(|name| {
+            !with_references.contains(name) && !self.module.is_secret(name)
+        });
+        self.expand_variables(&with_references)?;
+
+        for ready in listed {
             let rank = if ready.spec.is_from_policy {
                 Rank::Policy
-            } else if ready.step.is_shorthand {
-                Rank::Configuration
             } else {
                 Rank::Step
             };
@@ -66,7 +94,7 @@ impl Preparation<'_> {
             rank,
         } in &self.found_variables
         {
-            let marked = self.options.overrides.hides(&self.stack.dir, origin);
+            let marked = self.options.overrides.hides(self.stack, origin);
             if let Some(value) = value
                 && (marked || self.module.is_secret(name))
             {
@@ -238,7 +266,7 @@ impl Preparation<'_> {
     }
 
     /// Makes `value` one of the run's secrets, if the module declares the variable sensitive.
-    fn learn(&self, name: &str, value: &Json) -> Result<()> {
+    pub(super) fn learn(&self, name: &str, value: &Json) -> Result<()> {
         if self.module.is_secret(name) {
             self.steps.reporter.secrets.add(value.node())?;
         }

@@ -11,6 +11,7 @@ use crate::module::Module;
 use crate::os::{HostSettings, disk};
 use crate::report::{Result, suggest};
 use crate::run::OutputCache;
+use crate::value::ValuePath;
 use crate::{Error, ErrorKind, Json, Outputs, RunOptions, Runtime, Stack, WithoutState, terraform};
 
 #[derive(Default)]
@@ -103,7 +104,7 @@ impl Inputs {
     }
 
     /// For a preview, which reads no state. `value` stands in for an input's output.
-    pub fn unread(stack: &Stack, value: impl Fn(&InputSpec, &str) -> Json) -> Self {
+    pub fn unread(stack: &Stack, value: impl Fn(&InputSpec, &ValuePath) -> Json) -> Self {
         let mut layer = Layer::new();
         for input in &stack.inputs {
             for (variable, output) in &input.vars {
@@ -201,7 +202,7 @@ impl Inputs {
         &mut self,
         stack: &Stack,
         input: &InputSpec,
-        (variable, output): (&String, &String),
+        (variable, output): (&String, &ValuePath),
         outputs: &Result<Option<Arc<Outputs>>>,
         reporter: &Reporter,
     ) -> Result<()> {
@@ -211,27 +212,23 @@ impl Inputs {
             marked,
         };
         let source = format!("input `{}`: {}", input.name, input.describe(&stack.dir));
-        let is_optional = input.optional.contains(output);
+        let is_optional = input.optional.contains(output.first());
         let stand_in = input
-            .defaults
-            .get(output)
-            .cloned()
+            .default_for(output)
             .or_else(|| is_optional.then(Json::null));
 
         let (cause, error) = match outputs {
             Ok(Some(outputs)) => {
                 // A null output counts as absent, since the state has no output that is null.
-                if let Some(present) = outputs.get(output)
+                if let Some(present) = outputs.get(output.first())
+                    && let Some(value) = output.find_after_first(present.reveal().0)
                     && !present.reveal().0.node().is_null()
                 {
-                    let (value, _) = present.reveal();
                     if present.is_sensitive() {
                         reporter.secrets.add(value.node())?;
                     }
-                    self.layer.push((
-                        variable.clone(),
-                        setting(value.clone(), present.is_sensitive()),
-                    ));
+                    self.layer
+                        .push((variable.clone(), setting(value, present.is_sensitive())));
                     return Ok(());
                 }
                 if is_optional {
@@ -284,6 +281,15 @@ pub(crate) fn assumed(missing_inputs: &[MissingInput]) -> Vec<String> {
     names
 }
 
+/// What a saved plan has in place of a digest for each missing value, so that it never passes for current.
+pub(crate) fn stand_in_digests(
+    missing_inputs: &[MissingInput],
+) -> impl Iterator<Item = (String, String)> {
+    missing_inputs
+        .iter()
+        .map(|missing| (missing.variable.clone(), "a stand-in".to_owned()))
+}
+
 /// Fails if any input is missing. `what` says what the run has therefore not done.
 pub(crate) fn require_real(missing_inputs: &[MissingInput], what: &str) -> Result<()> {
     require_readable(missing_inputs)?;
@@ -332,7 +338,7 @@ fn require_same_workspace(host: &HostSettings, stack: &Stack, source: &Path) -> 
     .with_help("name one with `--workspace`, or with the input's `workspace`"))
 }
 
-fn origin(stack: &Stack, input: &InputSpec, output: &str) -> String {
+fn origin(stack: &Stack, input: &InputSpec, output: &ValuePath) -> String {
     format!(
         "input `{}`, the output `{output}` of {}",
         input.name,
@@ -340,7 +346,19 @@ fn origin(stack: &Stack, input: &InputSpec, output: &str) -> String {
     )
 }
 
-fn no_such_output(source: &str, output: &str, outputs: &Outputs) -> Error {
+fn no_such_output(source: &str, path: &ValuePath, outputs: &Outputs) -> Error {
+    let output = path.first();
+    if outputs
+        .get(output)
+        .is_some_and(|present| !present.reveal().0.node().is_null())
+    {
+        return Error::invalid(format!(
+            "{source} has the output `{output}`, with nothing at `{path}`"
+        ))
+        .with_help(format!(
+            "if that part may be missing, list `{output}` in `optional`"
+        ));
+    }
     let help = suggest::did_you_mean(output, outputs.keys().map(String::as_str));
     let usual = "if it may be null or missing, list it in `optional`; `defaults` serve only a plan or a destroy";
     Error::invalid(format!("{source} has no output `{output}`"))

@@ -9,10 +9,13 @@ pub(super) mod inputs;
 mod module_scan;
 pub(crate) mod outline;
 mod precedence;
+mod references;
 mod saved_variables;
 mod setting;
+mod unused;
 mod variables;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use backend::Backend;
@@ -28,7 +31,7 @@ use crate::config::{SecretSpec, StepSpec};
 use crate::control::Reporter;
 use crate::module::Module;
 use crate::os::HostSettings;
-use crate::plan::saved::Header;
+use crate::plan::saved::{Header, SavedVariable};
 use crate::report::Result;
 use crate::runtime::fetch_secret;
 use crate::sandbox::{PendingFile, Step};
@@ -52,6 +55,12 @@ pub(crate) struct Preparation<'a> {
     pub inputs: Inputs,
     /// The header of the saved plan that the run is for.
     pub saved_plan: Option<&'a Header>,
+    /// Whether that plan no longer holds, so that a new one is made in its place.
+    pub replans: bool,
+    /// What a saved plan keeps of the variables, once they are checked.
+    pub saved_variables: BTreeMap<String, SavedVariable>,
+    /// A digest of the variables that the configuration spells out.
+    pub literal_variables: String,
     /// The shorthand steps that read the files of `--var-file`.
     var_file_steps: Vec<ReadyStep>,
     /// Each step that put a placeholder into a variable, with that variable's name.
@@ -118,6 +127,9 @@ impl<'a> Preparation<'a> {
             backend: None,
             inputs: Inputs::default(),
             saved_plan: None,
+            replans: false,
+            saved_variables: BTreeMap::new(),
+            literal_variables: String::new(),
             var_file_steps,
             secret_destinations: Vec::new(),
             has_variables: false,
@@ -130,6 +142,12 @@ impl<'a> Preparation<'a> {
         self.gather_variables().await?;
         self.has_variables = true;
 
+        for ready in self.steps.of_kind(StepKind::Backend) {
+            if ready.spec.has_references {
+                let config = self.expand(&ready.spec.config, &ready.step.name)?;
+                self.steps.reconfigure(&ready.step.name, config);
+            }
+        }
         let overrides = &self.options.overrides.backend_settings;
         self.backend = backend::choose(&mut self.steps, &self.module, overrides).await?;
         Ok(())
@@ -167,12 +185,8 @@ impl<'a> Preparation<'a> {
         }
     }
 
-    /// Runs the `files` steps, and puts their files on the disk.
-    pub async fn generate_files(
-        &mut self,
-        generated: &mut GeneratedFiles,
-        flavor: Flavor,
-    ) -> Result<()> {
+    /// Runs the `files` steps, and puts their files on the disk. Returns whether the module may have changed.
+    pub async fn generate_files(&mut self, generated: &mut GeneratedFiles) -> Result<bool> {
         // Steps would fail without their inputs, and what they wrote before serves for reading the state.
         if self.inputs.are_broken()
             && generated
@@ -181,13 +195,14 @@ impl<'a> Preparation<'a> {
                 .next()
                 .is_some()
         {
-            return Ok(());
+            return Ok(false);
         }
 
+        let is_apart = self.stack.source.is_some();
         let has_module_file = |ledger: &Ledger| {
             ledger
                 .paths_of(StepKind::Files)
-                .any(|path| !path.contains('/'))
+                .any(|path| is_apart || !path.contains('/'))
         };
         let had_module_file = has_module_file(generated.ledger());
         for ready in self.steps.of_kind(StepKind::Files) {
@@ -198,10 +213,7 @@ impl<'a> Preparation<'a> {
         }
         generated.remove_unclaimed(StepKind::Files)?;
 
-        if had_module_file || has_module_file(generated.ledger()) {
-            self.reread_module(flavor).await?;
-        }
-        Ok(())
+        Ok(had_module_file || has_module_file(generated.ledger()))
     }
 
     /// Calls one `files` step, and writes nothing.
@@ -210,7 +222,7 @@ impl<'a> Preparation<'a> {
     }
 
     /// Reads the module again after steps have changed its files, and so perhaps its declarations.
-    async fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
+    pub async fn reread_module(&mut self, flavor: Flavor) -> Result<()> {
         let scan = ModuleScan::read(
             self.host,
             self.stack,

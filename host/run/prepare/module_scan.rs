@@ -28,13 +28,17 @@ impl ModuleScan {
         let environment = host.environment.clone();
 
         let read = move || {
-            let dir = &stack.dir;
+            let dir = stack.module_dir();
             let mut code_bytes = 0;
             stack.check_dir(dir, &mut code_bytes)?;
             let module = Module::read(dir, flavor, &provisional)?;
+            let mut evaluated =
+                module.evaluated(dir, flavor, |child| stack.check_dir(child, &mut code_bytes));
+            if dir != stack.dir {
+                evaluated.add_overlying(dir, &stack.dir);
+            }
             Ok(Self {
-                evaluated: module
-                    .evaluated(dir, flavor, |child| stack.check_dir(child, &mut code_bytes)),
+                evaluated,
                 found_variables: terraform::found_variables(
                     &environment,
                     dir,

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::{Inputs, Preparation, backend};
-use crate::config::{SecretSpec, label};
+use crate::config::{SecretSpec, StepSource, StepSpec, label};
 use crate::control::Reporter;
 use crate::module::Module;
 use crate::os::{disk, records};
 use crate::report::{Result, suggest};
+use crate::run::working_copy;
 use crate::secret::MASK;
 use crate::step::Ledger;
 use crate::terraform::{self, BackendConfig, Location};
@@ -17,7 +18,10 @@ use crate::{Control, Error, Event, Json, Operation, RunOptions, Runtime, Stack, 
 pub(crate) struct Outline {
     /// The stack's backend, or `None` if only the CLI can tell.
     backend: Option<BackendConfig>,
+    /// The variables that its module declares, or its configuration refers to.
     pub variables: BTreeSet<String>,
+    /// What `[env]` sets.
+    environment: BTreeMap<String, String>,
 }
 
 impl Outline {
@@ -29,17 +33,24 @@ impl Outline {
         options: &RunOptions,
         control: &Control,
     ) -> Result<Self> {
+        let referred = stack.referred_variables();
         let mut stack = stack.clone();
         let mut options = RunOptions {
             record: None,
             ..options.clone()
         };
         if !needs_steps(&stack) {
-            stack.steps.retain(|step| step.grants.backend.is_some());
-            options = RunOptions {
-                workspace: options.workspace,
-                ..RunOptions::default()
-            };
+            let has_references = has_backend_references(&stack);
+            stack.steps.retain(|step| {
+                step.grants.backend.is_some() || (has_references && step.implied_by.is_some())
+            });
+            if !has_references {
+                options = RunOptions {
+                    workspace: options.workspace,
+                    upgrade: options.upgrade,
+                    ..RunOptions::default()
+                };
+            }
         }
 
         // The run itself will report all else.
@@ -50,7 +61,10 @@ impl Outline {
         } else {
             Reporter::new(&control.observed_by(drop))
         };
-        reporter.clean(Self::preview(runtime, &stack, &options, &reporter).await)
+        let mut outline =
+            reporter.clean(Box::pin(Self::preview(runtime, &stack, &options, &reporter)).await)?;
+        outline.variables.extend(referred);
+        Ok(outline)
     }
 
     /// Whether only `init` can tell where the state is.
@@ -68,6 +82,11 @@ impl Outline {
         let environment = stand_ins
             .iter()
             .map(|(name, text)| (*name, &**text))
+            .chain(
+                self.environment
+                    .iter()
+                    .map(|(name, text)| (&**name, &**text)),
+            )
             .collect();
         self.backend
             .as_ref()?
@@ -99,6 +118,7 @@ impl Outline {
         reporter: &Reporter,
     ) -> Result<Self> {
         let options = &options.for_operation(Operation::Read);
+        let stack = &working_copy::for_reading(runtime, stack, options, None, reporter).await?;
         let ledger = Ledger::read(stack, &stack.dirs(&runtime.host)?)?;
         let mut prepared =
             Preparation::begin(runtime, stack, options, stack.syntax(), &ledger, reporter).await?;
@@ -151,6 +171,7 @@ impl Outline {
         };
         Ok(Self {
             backend: backend.filter(|backend| !is_masked(backend)),
+            environment: stack.own_environment(&runtime.host)?,
             variables: prepared.module.variables.into_keys().collect(),
         })
     }
@@ -158,9 +179,24 @@ impl Outline {
 
 /// Whether steps that someone wrote bear on the stack's backend.
 pub(crate) fn needs_steps(stack: &Stack) -> bool {
-    stack.steps.iter().any(|step| {
-        step.grants.terraform_code || (step.grants.backend.is_some() && step.implied_by.is_none())
-    })
+    let has_references = has_backend_references(stack);
+    let may_set_variables = |step: &StepSpec| !matches!(step.source, StepSource::Builtin(name, _) if !["vars", "template"].contains(&name));
+    stack
+        .steps
+        .iter()
+        .filter(|step| step.implied_by.is_none())
+        .any(|step| {
+            step.grants.terraform_code
+                || step.grants.backend.is_some()
+                || (has_references && may_set_variables(step))
+        })
+}
+
+fn has_backend_references(stack: &Stack) -> bool {
+    stack
+        .steps
+        .iter()
+        .any(|step| step.grants.backend.is_some() && step.has_references)
 }
 
 /// Each stack's directory with the location of its state, less those of which that cannot be told.
@@ -214,5 +250,5 @@ pub(crate) fn shared_states<'a>(
 /// Two secrets from one source get the same text, and others never do.
 fn stand_in(secret: &SecretSpec) -> String {
     let dir = (!secret.command().is_empty()).then_some(&secret.dir);
-    disk::digest(format!("{:?}", (&secret.source, dir)).as_bytes())
+    disk::digest(format!("{:?}", (&secret.source, &secret.field, dir)).as_bytes())
 }

@@ -6,6 +6,7 @@ use super::{Preparation, Rank};
 use crate::Error;
 use crate::plan::saved::Header;
 use crate::report::Result;
+use crate::run::Renewal;
 
 /// Whether the plan has the variable `name` from a source above its input.
 pub(super) fn overrides_input(header: &Header, name: &str) -> bool {
@@ -14,14 +15,29 @@ pub(super) fn overrides_input(header: &Header, name: &str) -> bool {
 }
 
 impl Preparation<'_> {
-    /// Fails if an input has changed, as far as the saved plan has digests of them.
-    pub(super) fn require_planned_inputs(&self) -> Result<()> {
-        let Some(planned) = self.saved_plan.and_then(|header| header.inputs.as_ref()) else {
+    /// Fails if an input has changed, as far as the saved plan has digests of them, unless the run may plan again.
+    pub(super) fn require_planned_inputs(&mut self) -> Result<()> {
+        let Some(header) = self.saved_plan else {
             return Ok(());
         };
         let current = self.inputs.digests(&self.module);
-        let mut names = planned.keys().chain(current.keys());
-        let Some(name) = names.find(|&name| planned.get(name) != current.get(name)) else {
+        let planned = header.inputs.as_ref().unwrap_or(&current);
+        let changed = planned
+            .keys()
+            .chain(current.keys())
+            .find(|&name| planned.get(name) != current.get(name));
+
+        self.replans = match self.options.renewal {
+            Renewal::Never => false,
+            Renewal::IfOutdated => changed.is_some(),
+            Renewal::Always => true,
+        };
+        if self.replans {
+            return self.take_saved_variables();
+        }
+        let Some(name) = changed else {
+            // References are expanded before the plan's variables are put in place.
+            self.variables.restore_flags(&header.variables);
             return Ok(());
         };
 
@@ -35,9 +51,12 @@ impl Preparation<'_> {
         let Some(header) = self.saved_plan else {
             return Ok(());
         };
-        self.require_planned_values(header)?;
-
-        self.variables.restore(&self.module, &header.variables);
+        if self.replans {
+            self.variables.restore_flags(&header.variables);
+        } else {
+            self.require_planned_values(header)?;
+            self.variables.restore(&self.module, &header.variables);
+        }
         for (name, variable) in &header.variables {
             if variable.secret || self.module.is_secret(name) {
                 self.steps.reporter.secrets.add(variable.value.node())?;

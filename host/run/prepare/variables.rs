@@ -1,19 +1,15 @@
 //! All that the sources have set in one run, and the winners as the CLI and a saved plan get them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::precedence::{Assignment, resolve};
 use super::{Layer, Rank, Setting};
 use crate::Error;
-use crate::control::Reporter;
 use crate::module::Module;
-use crate::os::HostSettings;
+use crate::os::{HostSettings, disk};
 use crate::plan::saved::SavedVariable;
 use crate::report::{Result, suggest};
 use crate::terraform::{CliVariable, VariablesFile};
-
-/// A shared file can set hundreds, and each suggestion looks at every declaration.
-const MAX_WARNINGS: usize = 10;
 
 #[derive(Default)]
 pub(crate) struct Variables {
@@ -65,42 +61,47 @@ impl Variables {
         passed.filter_map(|(name, winner)| Some((name, winner.setting.as_ref()?)))
     }
 
-    /// Drops, with a warning, the variables that the module does not declare.
-    pub fn keep_declared(&mut self, module: &Module, reporter: &Reporter) {
-        let is_declared = |name: &str| module.variables.contains_key(name);
-        let dropped: Vec<_> = self
-            .passed()
-            .filter(|(name, _)| !is_declared(name))
-            .collect();
-
-        for (name, setting) in dropped.iter().take(MAX_WARNINGS) {
-            let error = undeclared(name, &setting.origin, module);
-            reporter.warn(error.to_string(), error.help().map(str::to_owned));
-        }
-        if let Some(more @ 1..) = dropped.len().checked_sub(MAX_WARNINGS) {
-            reporter.warn(
-                format!("{more} more variables are set that the module does not declare"),
-                None,
-            );
-        }
-
+    /// Drops the variables that the module does not declare.
+    pub fn keep_declared(&mut self, module: &Module) {
         self.assignments
-            .retain(|assignment| is_declared(&assignment.name));
+            .retain(|assignment| module.variables.contains_key(&assignment.name));
     }
 
-    pub fn for_saving(&self, module: &Module) -> BTreeMap<String, SavedVariable> {
-        let saved = |(name, setting): (&str, &Setting)| {
-            (
-                name.to_owned(),
-                SavedVariable {
-                    value: setting.value.clone(),
-                    secret: setting.marked,
-                },
-            )
+    /// A digest of the configuration's own values for the variables that `counts` accepts, less secrets.
+    pub fn digest_of_configured(&self, counts: impl Fn(&str) -> bool) -> String {
+        let line = |(name, winner): (&str, &Assignment)| {
+            let setting = winner
+                .setting
+                .as_ref()
+                .filter(|setting| !setting.marked && counts(name))?;
+            Some(format!("{name}\0{}\0", setting.value.as_str()))
         };
+        let configured = self.winners_among(|rank| rank == Rank::Configuration);
+        disk::digest(String::from_iter(configured.into_iter().filter_map(line)).as_bytes())
+    }
+
+    /// Besides the module's variables, a plan keeps the flags that the configuration has `referred` to.
+    pub fn for_saving(
+        &self,
+        module: &Module,
+        referred: &BTreeSet<String>,
+    ) -> BTreeMap<String, SavedVariable> {
+        let winners = self.winners();
+        let saved = |(name, setting): (&str, &Setting)| {
+            let variable = SavedVariable {
+                value: setting.value.clone(),
+                secret: setting.marked,
+                by_flag: matches!(winners[name].rank, Rank::VarFlag | Rank::VarFileFlag),
+            };
+            (name.to_owned(), variable)
+        };
+        let is_only_referred =
+            |name: &str| referred.contains(name) && !module.variables.contains_key(name);
         self.passed()
-            .filter(|(name, _)| module.is_planned(name))
             .map(saved)
+            .filter(|(name, saved)| {
+                module.is_planned(name) || (saved.by_flag && is_only_referred(name))
+            })
             .collect()
     }
 
@@ -112,15 +113,18 @@ impl Variables {
                 || saved.contains_key(&assignment.name)
         });
 
-        let setting = |(name, variable): (&String, &SavedVariable)| {
-            let setting = Setting {
-                value: variable.value.clone(),
-                origin: "the saved plan".to_owned(),
-                marked: variable.secret,
-            };
-            (name.clone(), setting)
-        };
-        self.replace(Rank::SavedPlan, saved.iter().map(setting).collect());
+        self.replace(Rank::SavedPlan, saved.iter().map(restored).collect());
+    }
+
+    /// Gives a new plan the variables that flags gave the saved one, unless they are overridden now.
+    pub fn restore_flags(&mut self, saved: &BTreeMap<String, SavedVariable>) {
+        let overriding =
+            self.winners_among(|rank| rank >= Rank::VarFileFlag && rank < Rank::SavedPlan);
+        let flagged = saved
+            .iter()
+            .filter(|(name, variable)| variable.by_flag && !overriding.contains_key(name.as_str()));
+        let layer = flagged.map(restored).collect();
+        self.replace(Rank::SavedPlan, layer);
     }
 
     /// Writes the winners into a file in memory. Call [`keep_declared`](Self::keep_declared) first.
@@ -136,6 +140,15 @@ impl Variables {
         });
         VariablesFile::new(host, variables.collect())
     }
+}
+
+fn restored((name, variable): (&String, &SavedVariable)) -> (String, Setting) {
+    let setting = Setting {
+        value: variable.value.clone(),
+        origin: "the saved plan".to_owned(),
+        marked: variable.secret,
+    };
+    (name.clone(), setting)
 }
 
 /// The error for a variable that `origin` sets and the module does not declare.

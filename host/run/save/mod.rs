@@ -5,19 +5,21 @@ mod origin;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+pub(crate) use origin::check_place;
 use serde::Serialize;
 
 use super::prepare::inputs;
-use super::{Draft, start};
+use super::{Draft, Renewal, start};
 use crate::control::Reporter;
 use crate::os::disk;
 use crate::plan::saved::{self, Header};
 use crate::plan::{self, Content, RawPlan, encryption};
 use crate::report::Result;
 use crate::{
-    Control, Error, Json, Operation, PlanFile, PlanStore, PlannedRun, Recipient, ReviewedRun, Run,
-    RunOptions, Runtime, Stack, WithoutState, config,
+    Control, Error, Json, Operation, PlanFile, PlanOptions, PlanStore, PlannedRun, Recipient,
+    ReviewedRun, Run, RunOptions, Runtime, Stack, WithoutState, config,
 };
 
 /// How many plans are kept by id. Each holds secrets, and most are never applied.
@@ -71,7 +73,10 @@ impl ReviewedRun {
         let Draft {
             sealed, json: text, ..
         } = self.approved.draft();
-        inputs::require_real(&run.missing_inputs, "the plan was not saved")?;
+        // Among many stacks, a plan on stand-ins is kept as the bound for the one that replaces it.
+        if !run.options.is_one_of_many() {
+            inputs::require_real(&run.missing_inputs, "the plan was not saved")?;
+        }
         let binary = sealed.bytes()?;
         if !binary.starts_with(plan::ZIP_MAGIC) && recipients.is_empty() {
             return Err(Error::invalid("the plan was not saved: OpenTofu encrypts it, and tfbox's file would hold it in the clear")
@@ -89,7 +94,13 @@ impl ReviewedRun {
                 .inputs
                 .iter()
                 .any(|input| !input.vars.is_empty())
-                .then(|| run.input_digests.clone()),
+                .then(|| {
+                    run.input_digests
+                        .clone()
+                        .into_iter()
+                        .chain(inputs::stand_in_digests(&run.missing_inputs))
+                        .collect()
+                }),
             secrets: match &json {
                 Some(json) => run
                     .cli
@@ -143,7 +154,7 @@ impl ReviewedRun {
 }
 
 /// A plan is not signed, and can carry code and a backend that the policy has never seen.
-fn replaceable_by_tenant(name: &str) -> Error {
+pub(crate) fn replaceable_by_tenant(name: &str) -> Error {
     config::policy_denied(format!(
         "a plan in {name}, where the stack could replace it"
     ))
@@ -212,21 +223,38 @@ impl Runtime {
         options: &RunOptions,
         control: &Control,
     ) -> Result<PlannedRun> {
+        self.resume_with(stack, file, (options, &PlanOptions::default()), control)
+            .await
+    }
+
+    /// As [`resume`](Self::resume). The plan's options are for one that takes its place.
+    pub(crate) async fn resume_with(
+        &self,
+        stack: &Stack,
+        file: &PlanFile,
+        (options, planning): (&RunOptions, &PlanOptions),
+        control: &Control,
+    ) -> Result<PlannedRun> {
         let reporter = &Reporter::new(control);
-        let destroys = matches!(&file.content, Content::Saved(saved, _) if saved.header.destroy);
+        let destroy = matches!(&file.content, Content::Saved(saved, _) if saved.header.destroy);
+        let planning = PlanOptions {
+            destroy,
+            ..planning.clone()
+        };
         let options = &options
-            .for_operation(Operation::applying(destroys))
+            .for_operation(Operation::applying(destroy))
             .with_run_id(&self.host);
 
         let started = self.start_for(stack, file, options, reporter).await;
         let (mut run, saved, shown) = self
             .unless_unstarted(started, stack, options, reporter)
             .await?;
-        let draft = run.take_up(&file.name, saved, shown).await;
+        let draft = Box::pin(run.take_up(&file.name, saved, shown, &planning)).await;
         let draft = run.unless_failed(draft).await?;
 
-        let mut planned = PlannedRun::new(run, draft, saved.header.destroy, saved.header.targeted);
+        let mut planned = PlannedRun::new(run, draft, planning, saved.header.targeted);
         planned.facts.id = Some(saved.id.clone());
+        planned.facts.bound = (options.renewal != Renewal::Never).then(|| shown.clone());
         Ok(planned)
     }
 
@@ -237,7 +265,7 @@ impl Runtime {
         file: &'a PlanFile,
         options: &RunOptions,
         reporter: &Reporter,
-    ) -> Result<(Run, &'a saved::Saved, &'a RawPlan)> {
+    ) -> Result<(Run, &'a saved::Saved, &'a Arc<RawPlan>)> {
         let name = &file.name;
         if file.is_tenants {
             return Err(replaceable_by_tenant(name));
@@ -274,12 +302,17 @@ impl Run {
         name: &str,
         saved: &saved::Saved,
         shown: &RawPlan,
+        planning: &PlanOptions,
     ) -> Result<Draft> {
         let header = &saved.header;
         if header.destroy {
             self.accept_stand_ins_for_destroy();
         }
         origin::check_rest(name, &header.origin, self).await?;
+        if self.replans {
+            self.require_approved_code().await?;
+            return self.draft(planning).await;
+        }
 
         self.added_marks = header.added_marks.clone();
         let mut draft = self.read_plan(&saved.binary, Some(header.targeted)).await?;

@@ -37,6 +37,12 @@ pub(super) async fn current(run: &Run) -> Result<Origin> {
         lock_file: lock_file.map(|text| disk::digest(text.as_bytes())),
         files: run.generated.fingerprints().clone(),
         module: run.module_digest.clone(),
+        code: run.approved_code.clone(),
+        source: run
+            .stack
+            .working_copy
+            .as_ref()
+            .and_then(|copy| copy.pin.clone()),
     })
 }
 
@@ -53,7 +59,7 @@ fn identity(dir: &Path) -> (String, Option<String>) {
 }
 
 /// Checks the plan's stack and workspace, which can be done before anything runs.
-pub(super) fn check_place(
+pub(crate) fn check_place(
     host: &HostSettings,
     name: &str,
     planned: &Origin,
@@ -119,10 +125,11 @@ pub(super) async fn check_rest(name: &str, planned: &Origin, run: &Run) -> Resul
         format!("was made with another `{key}` for the backend")
     } else if planned.lock_file != now.lock_file {
         format!("was made with another {LOCK_FILE}")
-    } else if let Some(path) = first_difference(&planned.files, &now.files) {
+    } else if let Some(path) = first_difference(&planned.files, &now.files).filter(|_| !run.replans)
+    {
         format!("was made when the steps generated {path} differently")
     } else {
-        if planned.module != now.module {
+        if planned.module != now.module && !run.replans {
             let detail = "the plan carries its own copy of the module, which is what gets applied";
             reporter.warn(
                 "the module has been edited since the plan was made",

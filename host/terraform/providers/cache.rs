@@ -127,6 +127,7 @@ impl Cli {
         let host = &self.work_dir.host;
         let work_dir = WorkDir {
             data_dir: dir.join("data"),
+            module_dir: dir.clone(),
             records: RecordDirs::only(host, dir.clone()),
             host: host.clone(),
             dir,

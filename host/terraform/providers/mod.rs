@@ -26,7 +26,7 @@ impl Cli {
             return Ok(());
         }
 
-        let lock_file = LockFile::read(&self.work_dir.dir, self.program.flavor)?;
+        let lock_file = LockFile::read(&self.work_dir.module_dir, self.program.flavor)?;
         let mut packages = Vec::new();
         for (provider, constraints) in required {
             let constraints = constraints
@@ -46,7 +46,13 @@ impl Cli {
             let parent = dir.join(provider.as_str()).join(&package.version);
             let link = parent.join(package.dir.file_name().unwrap_or_default());
             disk::create_private_dir(&parent)
-                .and_then(|()| std::os::unix::fs::symlink(&package.dir, &link))
+                .and_then(|()| {
+                    if link.is_symlink() {
+                        Ok(())
+                    } else {
+                        std::os::unix::fs::symlink(&package.dir, &link)
+                    }
+                })
                 .map_err(|cause| Error::file("create", &link, cause))?;
             if let Some(allowed_paths) = &mut self.allowed_paths {
                 allowed_paths.add_provider(&package.dir);
@@ -61,7 +67,7 @@ impl Cli {
         let Some(text) = lock_file.with_hashes(&verified) else {
             return Ok(());
         };
-        let path = self.work_dir.dir.join(LOCK_FILE);
+        let path = self.work_dir.module_dir.join(LOCK_FILE);
         disk::replace_entry(&path, text.as_bytes())
             .map_err(|cause| Error::file("write", &path, cause))
     }

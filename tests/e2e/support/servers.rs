@@ -13,6 +13,8 @@ use super::{Ran, SECRET, TOKEN, tool};
 
 pub struct Store {
     configuration: String,
+    /// Where it listens, if it speaks plain HTTP.
+    pub url: String,
     /// What the plain CLI needs in its environment, and tfbox does not.
     pub credentials: Vec<(&'static str, &'static str)>,
     _servers: Vec<Server>,
@@ -115,6 +117,7 @@ use_path_style = true
         ("AWS_SECRET_ACCESS_KEY", SECRET),
     ];
     Store {
+        url,
         configuration,
         credentials,
         _servers: vec![server],
@@ -153,6 +156,7 @@ pub fn postgres() -> Store {
          config = {{ schema_name = \"@NAME@\" }}\nsecrets = {{ conn_str = \"connection\" }}\n"
     );
     Store {
+        url: String::new(),
         configuration,
         credentials: Vec::new(),
         _servers: vec![server],
@@ -240,6 +244,7 @@ pub fn kubernetes() -> Store {
          config = {{ config_path = {kubeconfig:?}, secret_suffix = \"@NAME@\" }}\n"
     );
     Store {
+        url: String::new(),
         configuration,
         credentials: vec![("KUBE_TOKEN", SECRET)],
         _servers: servers,

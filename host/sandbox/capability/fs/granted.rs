@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::beneath::MAX_ENTRIES;
 use super::problem::Problem;
 use super::protected_paths::recognize;
-use super::read::{self, MAX_ENTRIES, Readable};
+use super::read::{self, Readable};
 use crate::os::{Scratch, disk};
 use crate::sandbox::state::Caller;
 use crate::sandbox::{Refusal, Scope, grants};
@@ -50,6 +51,7 @@ pub(in crate::sandbox) fn read_granted(
         // or by calling it a secret's source.
         let is_missed = protected_paths.is_code(&path)
             || !(protected_paths.is_configured_away(&disk::resolve(&path))
+                || is_secrets_original(scope, &path)
                 || is_expected(step, &path));
         withheld.push(Withheld {
             name,
@@ -58,6 +60,14 @@ pub(in crate::sandbox) fn read_granted(
         });
     }
     Ok(withheld)
+}
+
+/// Whether `path` stands for a file of a local source that the configuration keeps from steps.
+fn is_secrets_original(scope: &Scope, path: &Path) -> bool {
+    let protected_paths = &scope.protected_paths;
+    protected_paths
+        .copied_from(path)
+        .is_some_and(|(_, resolved)| protected_paths.is_configured_away(&resolved))
 }
 
 /// Whether a withheld file is plainly state, a plan, a key or no regular file. A name is not enough,
@@ -94,8 +104,15 @@ fn find(step: &Caller, scope: &Scope) -> io::Result<(BTreeSet<PathBuf>, Vec<With
             if protected_paths.is_bookkeeping(&path) || is_scratch(&path) {
                 continue;
             }
-            if !path.is_dir() {
-                if glob.matches(&path) && !matches!(path.try_exists(), Ok(false)) {
+            // Reading it will give the refusal, whether it is a file or a directory.
+            let Ok(found) = protected_paths.on_disk(&path) else {
+                if glob.matches(&path) || glob.may_match_below(&path) {
+                    paths.insert(path);
+                }
+                continue;
+            };
+            if !found.is_dir() {
+                if glob.matches(&path) && !matches!(found.try_exists(), Ok(false)) {
                     paths.insert(path);
                 }
                 continue;
@@ -114,7 +131,7 @@ fn find(step: &Caller, scope: &Scope) -> io::Result<(BTreeSet<PathBuf>, Vec<With
                                 "its `read` grants reach more than {MAX_ENTRIES} entries"
                             )));
                         }
-                        pending.push(entry?.path());
+                        pending.push(entry);
                     }
                 }
                 Err(_) if withheld.iter().any(|earlier| earlier.name == name) => {}
@@ -132,7 +149,12 @@ fn find(step: &Caller, scope: &Scope) -> io::Result<(BTreeSet<PathBuf>, Vec<With
 }
 
 /// Opens a directory, unless it leads to where the step may not even learn the names.
-fn open(step: &Caller, scope: &Scope, dir: &Path, name: &str) -> Result<std::fs::ReadDir, Refusal> {
+fn open(
+    step: &Caller,
+    scope: &Scope,
+    dir: &Path,
+    name: &str,
+) -> Result<BTreeSet<PathBuf>, Refusal> {
     let protected_paths = &scope.protected_paths;
     let resolved = disk::resolve(dir);
     let always = |reason: &str| Refusal::always(format!("look into `{name}`"), reason);
@@ -147,7 +169,9 @@ fn open(step: &Caller, scope: &Scope, dir: &Path, name: &str) -> Result<std::fs:
         let what = format!("look into `{name}`, which leads to `{target}`");
         return Err(Refusal::unless(what, &format!("read = {line}")));
     }
-    dir.read_dir().map_err(|cause| always(&cause.to_string()))
+    protected_paths
+        .entries_of(dir)
+        .map_err(|cause| always(&cause.to_string()))
 }
 
 /// Whether `dir` is a link to a directory on the way to it, and so has no end.

@@ -1,7 +1,8 @@
 //! The `fs` capability. WASI gets no directory, so these calls are a step's only way to a file.
 
-pub(in crate::sandbox) mod glob;
 #[cfg(target_os = "linux")]
+mod beneath;
+pub(in crate::sandbox) mod glob;
 mod granted;
 mod pending;
 mod problem;
@@ -16,7 +17,7 @@ pub(crate) use glob::PathGlob;
 pub(in crate::sandbox) use granted::{Withheld, read_granted};
 pub(crate) use pending::{PendingFile, StagedFiles};
 use problem::Problem;
-pub(crate) use protected_paths::ProtectedPaths;
+pub(crate) use protected_paths::{Beneath, ProtectedPaths};
 #[cfg(target_os = "linux")]
 pub(in crate::sandbox) use read::Readable;
 

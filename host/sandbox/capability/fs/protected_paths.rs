@@ -8,18 +8,30 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::glob::PathGlob;
-use crate::module::Module;
+use crate::module::{Module, OVERRIDE_FILE, PROVIDERS_FILE};
 use crate::os::Scratch;
 
 const STATE: &str = "state holds secrets";
 const PLAN: &str = "a plan holds secrets";
 const SECRET_OUTPUT: &str = "a step that holds secrets may write there";
 
+/// The working copy of a stack's source.
+#[derive(Debug, Clone)]
+pub(crate) struct Beneath {
+    pub top: PathBuf,
+    /// What the stack's directory lies over.
+    pub module_dir: PathBuf,
+    /// The directory that this is a copy of, if the source is one.
+    pub original: Option<PathBuf>,
+}
+
 /// The paths that are special in one run. All are resolved, and cover what lies below them.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ProtectedPaths {
     /// The stack's directory.
     pub root: PathBuf,
+    /// The source that it lies over, if it has one.
+    pub beneath: Option<Beneath>,
     /// Never read or written, each with the reason.
     pub hidden: Vec<(PathBuf, &'static str)>,
     /// Never read: where steps that hold secrets may write, or did.
@@ -30,6 +42,8 @@ pub(crate) struct ProtectedPaths {
     pub named: Vec<PathBuf>,
     /// Written only with `terraform_code`: what the CLI's environment, its backend and links name.
     pub code: Vec<PathBuf>,
+    /// The directories of the local child modules.
+    pub child_modules: Vec<PathBuf>,
     /// How the paths that the module passes to `templatefile` end.
     pub template_endings: Vec<String>,
     /// Under a policy, the directory whose files are the tenant's.
@@ -91,10 +105,15 @@ impl ProtectedPaths {
             || self.secret_outputs.iter().any(|glob| glob.matches(path))
     }
 
-    /// Whether `path` is where git, the CLI or tfbox keeps its own files, which nobody expects to read.
+    /// Whether `path` is where git, the CLI or tfbox keeps its own files, which nobody expects to
+    /// read. A child module's code is never that, whatever it is called.
     pub(super) fn is_bookkeeping(&self, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        [".git", ".terraform", ".tfbox", "zz_tfbox_override.tf"].contains(&&*name)
+        let mut children = self.child_modules.iter();
+        match &*path.file_name().unwrap_or_default().to_string_lossy() {
+            ".git" | ".terraform" | ".tfbox" => !children.any(|child| child.starts_with(path)),
+            OVERRIDE_FILE | PROVIDERS_FILE => !children.any(|child| path.parent() == Some(child)),
+            _ => false,
+        }
     }
 
     /// Why a listing leaves out `path`, where its name alone would not tell a reader so.
@@ -217,7 +236,7 @@ fn protected(name: &str) -> Option<&'static str> {
     match name {
         ".git" => Some("`.git` holds history, credentials and hooks"),
         ".terraform" => Some("`.terraform` holds secrets and programs"),
-        "zz_tfbox_override.tf" => Some("it is tfbox's own"),
+        OVERRIDE_FILE | PROVIDERS_FILE => Some("it is tfbox's own"),
         _ if name.starts_with(".tfbox") || Scratch::is_name(name) => Some("it is tfbox's own"),
         _ if name.split('.').skip(1).any(|part| part == "tfstate") => Some(STATE),
         _ if name.split('.').any(|part| part == "tfplan") => Some(PLAN),

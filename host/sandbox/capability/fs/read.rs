@@ -8,13 +8,11 @@ use std::path::{Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
+use super::beneath::MAX_ENTRIES;
 use super::problem::{Problem, not_granted};
 use crate::os::disk;
 use crate::sandbox::state::Caller;
 use crate::sandbox::{Refusal, Scope, grants};
-
-/// How many directory entries one `list` may look at.
-pub(super) const MAX_ENTRIES: usize = 100_000;
 
 pub(super) struct Listing {
     pub paths: Vec<String>,
@@ -40,9 +38,10 @@ pub(super) fn read_path(
     asked: &str,
     path: &Path,
 ) -> Result<Readable, Problem> {
-    let forbidden = |reason| Refusal::always(format!("read `{asked}`"), reason).into();
+    let forbidden = |reason| Problem::from(Refusal::always(format!("read `{asked}`"), reason));
     let path = permit(step, scope, asked, path)?;
-    let file = open_regular(&path)?.ok_or_else(|| forbidden("it is not a regular file"))?;
+    let file = open_regular(&scope.protected_paths.on_disk(&path).map_err(forbidden)?)?
+        .ok_or_else(|| forbidden("it is not a regular file"))?;
     let metadata = file.metadata()?;
     let content = disk::read_at_most(&file, step.limits.output)?;
 
@@ -77,7 +76,17 @@ fn permit(step: &Caller, scope: &Scope, asked: &str, path: &Path) -> Result<Path
     };
 
     let path = check(path.to_owned())?;
-    check(disk::resolve(&path))
+    let path = check(disk::resolve(&path))?;
+    // A copy is no more within reach than what it was made from.
+    if let Some((original, resolved)) = protected_paths.copied_from(&path) {
+        if let Some(reason) = protected_paths.forbids_reading(&resolved) {
+            return Err(Refusal::always(format!("read `{asked}`"), reason));
+        }
+        if resolved != original {
+            check(resolved)?;
+        }
+    }
+    Ok(path)
 }
 
 /// Opens a resolved path without following a link, and without waiting for a FIFO's writer.
@@ -111,8 +120,9 @@ pub(super) fn list(step: &Caller, scope: &Scope, asked: &str) -> Result<Listing,
     let mut entries_seen = 0;
     while let Some((path, depth)) = pending.pop() {
         let name = disk::relative(&protected_paths.root, &path);
+        let found = protected_paths.on_disk(&path).unwrap_or_default();
         let is_granted =
-            || step.grants.read.iter().any(|glob| glob.matches(&path)) && path.is_file();
+            || step.grants.read.iter().any(|glob| glob.matches(&path)) && found.is_file();
         if let Some(reason) = protected_paths.withholds(&path).filter(|_| is_granted()) {
             withheld.push(Refusal::always(format!("see `{name}`"), reason));
         }
@@ -126,11 +136,14 @@ pub(super) fn list(step: &Caller, scope: &Scope, asked: &str) -> Result<Listing,
             &name,
             &disk::normalize(&protected_paths.root, &name),
         )
-        .is_ok_and(|resolved| resolved.is_file())
-        {
+        .is_ok_and(|resolved| {
+            protected_paths
+                .on_disk(&resolved)
+                .is_ok_and(|found| found.is_file())
+        }) {
             files.insert(name);
-        } else if depth > 0 && path.is_dir() && disk::resolve(&path) == path {
-            for entry in Dir::open_ambient_dir(&path, ambient_authority())?.entries()? {
+        } else if depth > 0 && found.is_dir() && disk::resolve(&path) == path {
+            for entry in protected_paths.entries_of(&path)? {
                 entries_seen += 1;
                 if entries_seen > MAX_ENTRIES {
                     return Err(io::Error::other(format!(
@@ -138,7 +151,7 @@ pub(super) fn list(step: &Caller, scope: &Scope, asked: &str) -> Result<Listing,
                     ))
                     .into());
                 }
-                pending.push((path.join(entry?.file_name()), depth - 1));
+                pending.push((entry, depth - 1));
             }
         }
     }

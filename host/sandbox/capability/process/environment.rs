@@ -77,7 +77,7 @@ fn plain_value(grant: &VariableGrant, scope: &Scope) -> Result<Option<OsString>,
             return refuse("the module's variables may be sensitive");
         }
         None => match scope.host.environment.get(&grant.name) {
-            Some(value) if has_password(&value.to_string_lossy()) => {
+            Some(value) if crate::secret::has_url_with_login(&value.to_string_lossy()) => {
                 return refuse("it holds a URL with credentials");
             }
             Some(value) => value,
@@ -89,10 +89,4 @@ fn plain_value(grant: &VariableGrant, scope: &Scope) -> Result<Option<OsString>,
         return refuse("it holds a secret");
     }
     Ok(Some(value.to_owned()))
-}
-
-/// Whether `text` has a URL with something before an `@`, which may also be a token alone.
-fn has_password(text: &str) -> bool {
-    let mut addresses = text.split("://").skip(1);
-    addresses.any(|rest| rest.split('/').next().is_some_and(|it| it.contains('@')))
 }

@@ -363,3 +363,17 @@ fn whoever_breaks_the_glass_can_run_the_plain_cli() {
         ("break the glass session done".into(), true)
     );
 }
+
+#[test]
+fn a_resource_can_have_its_module_from_a_source() {
+    let farm = Farm::new();
+    let source = Source::new("")
+        .file("tfbox.toml", "source = \"./module\"")
+        .file("module/db.tf", format!("{DB}{}", echo("v")))
+        .spec(serde_json::json!({ "vars": [{ "name": "v", "value": "given" }] }));
+    assert_eq!(
+        farm.pod().reconcile(&farm, &source).unwrap().output("v"),
+        "given"
+    );
+    assert_eq!(farm.resources(), ["db"]);
+}

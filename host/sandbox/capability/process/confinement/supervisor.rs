@@ -12,7 +12,7 @@ use super::answers::{Answers, Ending};
 use super::scratch_space::ScratchSpace;
 use crate::os::interception::Listener;
 use crate::os::restriction;
-use crate::os::session::{self, Session};
+use crate::os::session::{self, Session, Watchdog};
 use crate::sandbox::Limits;
 use crate::sandbox::limits::Exceeded;
 
@@ -46,10 +46,12 @@ impl Supervisor {
             was_over_memory: false,
         };
 
+        let watchdog = Watchdog::start(session)?;
         let supervise = move || {
             let served = watch.serve(&listener, &stopped);
             // With nobody to answer, no process can start another.
             session.kill();
+            drop(watchdog);
             if let Err(reason) = served.and_then(|()| watch.check_bytes()) {
                 let _ = ending.set(reason);
             }
