@@ -136,7 +136,7 @@ fn keeps(approved: Planned<'_>, new: Planned<'_>) -> bool {
                 .all(|key| keeps(member(&approved, key), member(&new, key)))
         }
         (Some(one), Some(other)) if one.is_list() && other.is_list() => {
-            let (approved_items, mut new_items) = (approved.items(), new.items());
+            let (mut approved_items, mut new_items) = (approved.items(), new.items());
             if approved_items.len() != new_items.len() {
                 return false;
             }
@@ -155,10 +155,9 @@ fn keeps(approved: Planned<'_>, new: Planned<'_>) -> bool {
                     .map(|index| new_items.swap_remove(index))
                     .is_some()
             };
-            approved
-                .unknown
-                .is_some_and(|marks| marks.scalars().any(Node::is_true))
-                && approved_items.into_iter().all(take_match)
+            // What is unknown would match anything, so it takes what is left.
+            approved_items.sort_by_key(|item| (item.is_unknown(), item.has_unknown()));
+            approved.has_unknown() && approved_items.into_iter().all(take_match)
         }
         (one, other) => one.map_or("null", Node::as_str) == other.map_or("null", Node::as_str),
     }
@@ -174,6 +173,12 @@ impl<'a> Planned<'a> {
 
     fn is_unknown(self) -> bool {
         self.unknown.is_some_and(Node::is_true)
+    }
+
+    fn has_unknown(self) -> bool {
+        self.is_unknown()
+            || self.items().into_iter().any(Self::has_unknown)
+            || self.members().into_values().any(Self::has_unknown)
     }
 
     /// An object has no member whose value is unknown; only its marks have.

@@ -45,7 +45,7 @@ pub const WRONG: &[(&str, &str)] = &[
         "[[step]]\nname = \"a\"\nuse = \"https://localhost/a\"\nsha256 = \"abc\"",
         "64 hexadecimal digits",
     ),
-    ("extends = [\"a\"]", "`extends` must be a string"),
+    ("extends = [1]", "`extends[0]` must be a string"),
     ("[inputs.a]\nstak = \"../a\"", "did you mean `stack`?"),
     (
         "[inputs.a]\nstack = \"../a\"\nbackend = \"s3\"",

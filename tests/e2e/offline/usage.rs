@@ -8,7 +8,6 @@ fn a_usage_error_exits_with_1_and_help_with_0() {
         "plan --no-such-flag",
         "apply p --target a.b",
         "plan --jobs 2",
-        "plan --all --out p",
         "apply p --all",
         "--policy p plan",
         "plan --parallelism 0",

@@ -52,7 +52,7 @@ fn every_kind_is_recorded_with_labels_for_secrets_and_replays() {
     }
     let elsewhere = Stack::new("", "").with_env("PATH", "/nowhere");
     let line = format!("step test {}/../rec", stack.dir.display());
-    elsewhere.tfbox(&line).succeeds().says("5 passed, 0 failed");
+    elsewhere.tfbox(&line).succeeds().says("6 passed, 0 failed");
 }
 
 #[test]
