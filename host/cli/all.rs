@@ -115,6 +115,17 @@ impl Session<'_> {
         } else {
             self.print_outcomes(&outcomes, layout);
         }
+        let is_planned =
+            |outcome: &Outcome| matches!(outcome.status, Status::Unchanged | Status::Changes);
+        if task == Task::Plan
+            && options.plans.is_some()
+            && !self.report.is_json()
+            && outcomes.iter().all(is_planned)
+        {
+            streams::stderr(
+                "Saved every plan. To apply them, give their directory to `tfbox apply --all`.\n",
+            );
+        }
         Ok(exit_for(&outcomes, mode.reports_changes))
     }
 

@@ -115,7 +115,7 @@ impl Runtime {
     ) -> Result<(Launch, DeclaredSecrets)> {
         // A provider keeps nothing in the stack's directories, but choosing them checks the policy.
         stack.dirs(&self.host)?;
-        let secrets = fetch_secrets(&self.host, stack, reporter).await?;
+        let secrets = fetch_secrets(&self.host, stack, |_| false, reporter).await?;
         // A spec may not name the operator's secrets, which go only where the policy sends them.
         let own = stack
             .secrets

@@ -302,7 +302,13 @@ impl<'a> Start<'a> {
         .await?;
         prepared.saved_plan = saved_plan;
 
-        let secrets = fetch_secrets(&runtime.host, stack, reporter).await?;
+        let secrets = fetch_secrets(
+            &runtime.host,
+            stack,
+            |secret| prepared.can_do_without(secret),
+            reporter,
+        )
+        .await?;
         prepared.inputs = Inputs::read(runtime, stack, options, &secrets, reporter).await?;
         prepared.steps.offer_secrets(&secrets);
 

@@ -8,17 +8,22 @@ use crate::os::HostSettings;
 use crate::report::Result;
 use crate::secret::{self, MIN_LENGTH, Source};
 use crate::value::ValuePath;
-use crate::{Json, Stack};
+use crate::{ErrorKind, Json, Stack};
 
-/// Fetches every secret of the stack, by name, and makes each known to the reporter.
+/// Fetches every secret of the stack, by name, and makes each known to the reporter. One that
+/// `is_unneeded` is fetched only to be masked, and is left out if that fails.
 pub(crate) async fn fetch_secrets(
     host: &HostSettings,
     stack: &Stack,
+    is_unneeded: impl Fn(&SecretSpec) -> bool,
     reporter: &Reporter,
 ) -> Result<BTreeMap<String, String>> {
     let mut values = BTreeMap::new();
     for spec in &stack.secrets {
-        let value = fetch_secret(host, stack, spec, reporter).await?;
+        let value = match fetch_secret(host, stack, spec, reporter).await {
+            Err(error) if *error.kind() != ErrorKind::Stopped && is_unneeded(spec) => continue,
+            fetched => fetched?,
+        };
         if !secret::is_searchable(&value) {
             let detail = format!(
                 "tfbox finds a secret in what others print only if it has {MIN_LENGTH} characters or more"

@@ -63,7 +63,7 @@ impl Runtime {
                 protected_paths::for_run(&self.host, stack, &[], &Ledger::read(stack, &dirs)?);
             let mut steps = Steps::new(self, stack, protected_paths, &reporter);
             let step = steps.load(stack, spec).await?;
-            steps.offer_secrets(&fetch_secrets(&self.host, stack, &reporter).await?);
+            steps.offer_secrets(&fetch_secrets(&self.host, stack, |_| false, &reporter).await?);
             Ok(LoadedStep {
                 stack: stack.clone(),
                 step,

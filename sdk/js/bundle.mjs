@@ -13,7 +13,7 @@ import { stripVTControlCharacters } from "node:util";
 
 import { toScript } from "./to-script.mjs";
 
-/** @typedef {(this: any, specifier: string, importer: string | undefined, how: {kind: string}) => unknown} Resolver */
+/** @typedef {(this: any, specifier: string, importer: string | undefined, how: {kind: string}) => Promise<unknown>} Resolver */
 
 const [tool, ...kinds] = process.argv.slice(2);
 

@@ -46,6 +46,11 @@ impl Run {
             };
 
             if std::mem::take(&mut may_be_stale) && error.is_outdated() {
+                let detail = "it goes ahead only within the approved plan".to_owned();
+                self.cli.reporter.warn(
+                    "the saved plan is stale, so the stack is planned again",
+                    detail,
+                );
                 approved = Box::pin(self.plan_again(&facts.options)).await?;
                 facts.plan = self.summarize(approved.draft());
                 self.note(|notice| notice.plan = Some(facts.plan.clone()));

@@ -137,6 +137,31 @@ impl<'a> Preparation<'a> {
         })
     }
 
+    /// Whether `secret` serves only `notify` steps, in a run that calls none.
+    pub fn can_do_without(&self, secret: &SecretSpec) -> bool {
+        use StepKind::{Backend, Files, Notify, Outputs, Review, Vars};
+        let is_used_by = |kind| {
+            let steps = self.steps.of_kind(kind);
+            steps
+                .iter()
+                .any(|ready| ready.step.grants.secrets.contains(&secret.name))
+        };
+        let operation = self.options.context.operation;
+        // An input that names a backend may have any secret for it.
+        (self.options.is_source || operation.is_some_and(|it| !it.is_announced()))
+            && secret.to_var.is_none()
+            && secret.to_env.is_none()
+            && self
+                .stack
+                .inputs
+                .iter()
+                .all(|input| input.stack().is_some())
+            && is_used_by(Notify)
+            && ![Vars, Backend, Files, Review, Outputs]
+                .into_iter()
+                .any(is_used_by)
+    }
+
     /// Runs the `vars` steps and then the `backend` steps.
     pub async fn choose(&mut self) -> Result<()> {
         self.gather_variables().await?;

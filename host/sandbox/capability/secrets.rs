@@ -45,6 +45,10 @@ impl HostCall for Get<'_> {
             .any(|granted| granted == name);
         match state.scope.secrets.get(name) {
             Some(value) if is_granted => Ok(value.clone()),
+            None if is_granted => Err(Refusal::always(
+                format!("use the secret `{name}`"),
+                "the run has not fetched it, since that failed or since it has no `to.http`",
+            )),
             _ => {
                 let line = format!("secrets = {}", grants::list(&[name]));
                 Err(Refusal::unless(format!("use the secret `{name}`"), &line))

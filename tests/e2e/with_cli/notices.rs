@@ -238,3 +238,32 @@ fn a_notice_of_a_failed_start_runs_no_secrets_command_again() {
     assert_eq!(chat.take()[0].header("authorization"), "Bearer Xk29-lease");
     assert_eq!(stack.read("calls"), "\n");
 }
+
+#[test]
+fn a_stack_is_read_without_the_secret_that_only_its_notices_need() {
+    use crate::support::repository::{LINK, after};
+    let top = Stack::repository(&[
+        ("net", LINK, "vars.from = \"a\""),
+        ("app", LINK, &after("net")),
+    ]);
+    top.tfbox("-C net apply --auto-approve").succeeds();
+    top.write(
+        "net/tfbox.toml",
+        r#"
+        vars.from = "a"
+        secrets.chat = { from.env = "NOT_SET", to.http = ["http://127.0.0.1:9"] }
+
+        [[step]]
+        name = "tell"
+        use = "builtin:webhook"
+        config = { url = "http://127.0.0.1:9/", bearer = "chat" }
+        allow = { http = ["http://127.0.0.1:9"], secrets = ["chat"] }
+    "#,
+    );
+    top.tfbox("-C app plan").succeeds();
+    top.tfbox("-C net output").succeeds();
+    top.tfbox("-C net plan")
+        .fails("NOT_SET")
+        .says("has not fetched it")
+        .never_says("to allow it");
+}
