@@ -79,6 +79,17 @@ impl WorkDir {
         link_all().map_err(|cause: io::Error| Error::file("fill", &self.module_dir, cause))
     }
 
+    /// Whether the stack has gained or lost its source since the CLI recorded a `local` backend.
+    pub fn has_moved_since_init(&self) -> bool {
+        let was_apart = |recorded: BackendConfig| {
+            let mut paths = recorded.settings.values();
+            paths.any(|path| path.to_text().starts_with(TO_STACK))
+        };
+        self.data_dir.join(BACKEND_RECORD).exists()
+            && recorded_backend(&self.data_dir)
+                .is_ok_and(|recorded| was_apart(recorded) != self.is_apart())
+    }
+
     /// Fails unless the CLI, from where it now runs, would find the local state that it has recorded.
     /// It would migrate none without a word.
     pub fn require_state_in_reach(&self) -> Result<()> {

@@ -136,7 +136,7 @@ impl Init<'_> {
         let is_same_file = |wanted: &BackendConfig| {
             let data_dir = &cli.work_dir.data_dir;
             wanted.r#type == "local"
-                && data_dir.join(terraform::BACKEND_RECORD).exists()
+                && cli.work_dir.has_moved_since_init()
                 && terraform::initialised_backend(data_dir)
                     .is_ok_and(|recorded| wanted.is_same_place_as(&recorded))
         };

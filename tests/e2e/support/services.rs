@@ -3,7 +3,9 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::os::unix::net::UnixDatagram;
 use std::process::Command;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -50,10 +52,26 @@ impl Service {
             "admin user generate-access-token --username shop --scopes all --raw",
         ))
         .succeeds();
+
+        // Its log speaks of the web server before that listens. Its notice to a service manager follows.
+        let socket = dir.path().join("notices");
+        let notices = UnixDatagram::bind(&socket).unwrap();
+        notices
+            .set_read_timeout(Some(Duration::from_secs(120)))
+            .unwrap();
+        let server = Server::start(
+            gitea("web").env("NOTIFY_SOCKET", socket),
+            "Starting new Web server",
+            Signal::KILL,
+        );
+        let mut notice = [0; 256];
+        while !notice.starts_with(b"READY=1") {
+            notices.recv(&mut notice).unwrap();
+        }
         Self {
             url: format!("http://127.0.0.1:{port}"),
             token: issued.stdout.trim().to_owned(),
-            _server: Server::start(&mut gitea("web"), "Starting new Web server", Signal::KILL),
+            _server: server,
             _dir: dir,
         }
     }

@@ -73,6 +73,7 @@ fn what_must_last_stays_in_the_stacks_directory() {
 fn a_stack_keeps_its_state_when_it_gains_or_loses_a_source() {
     for backend in [
         "",
+        "backend.type = \"local\"\n",
         "backend = { type = \"local\", config.path = \"../app.tfstate\" }\n",
     ] {
         let top = Stack::repository(&[("app", DB, backend)]);
