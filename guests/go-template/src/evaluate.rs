@@ -4,7 +4,7 @@ use std::mem;
 
 use crate::format;
 use crate::functions::Function;
-use crate::options::{Missing, Options};
+use crate::options::{Escape, Missing, Options};
 use crate::syntax::{Arm, Command, Node, Operand, Pipeline, Problem, Template, Term};
 use crate::text::Text;
 use crate::value::{Value, withheld};
@@ -88,12 +88,26 @@ impl<'a> Evaluator<'a> {
         let written = match (self.pipeline(pipeline, dot)?, self.options.missing) {
             _ if !pipeline.targets.is_empty() => Ok(()),
             (Value::Missing, Missing::Print) => self.out.push("<no value>"),
-            (value, missing) => format::write(&mut self.out, &value, missing),
+            (value, _) => self.print(&value),
         };
         written.map_err(|message| match pipeline.commands.last() {
             Some(command) => blame(&command.head, message),
             None => Problem::new(pipeline.at, message),
         })
+    }
+
+    fn print(&mut self, value: &Value) -> crate::result::Result<()> {
+        let Options {
+            escape, missing, ..
+        } = self.options;
+        match escape {
+            Escape::None => format::write(&mut self.out, value, missing),
+            Escape::JsonString => {
+                let mut printed = Text::default();
+                format::write(&mut printed, value, missing)?;
+                self.out.append_in_json_string(&printed)
+            }
+        }
     }
 
     fn choice(

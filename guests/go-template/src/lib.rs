@@ -19,8 +19,8 @@ use tfbox_sdk::{Inputs, Values};
 
 pub use crate::data::Secret;
 use crate::number::Numbers;
-pub use crate::options::Missing;
 use crate::options::Options;
+pub use crate::options::{Escape, Missing};
 pub use crate::result::Result;
 pub use crate::text::Text;
 use crate::value::Value;
@@ -64,9 +64,19 @@ impl<'a> Renderer<'a> {
         }
         Ok(Self {
             delimiters,
-            options: Options { missing, numbers },
+            options: Options {
+                escape: Escape::None,
+                missing,
+                numbers,
+            },
             dot,
         })
+    }
+
+    /// Sets what is done to the text that each action prints. By default nothing is.
+    pub fn with_escape(mut self, escape: Escape) -> Self {
+        self.options.escape = escape;
+        self
     }
 
     /// Renders `source`, which an error calls `name`.

@@ -13,8 +13,19 @@ pub enum Missing {
     Print,
 }
 
+/// What is done to the text that an action prints.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Escape {
+    #[default]
+    None,
+    /// The text is escaped, unless it is already valid as the inside of a JSON string.
+    JsonString,
+}
+
 #[derive(Clone, Copy)]
 pub struct Options {
+    pub escape: Escape,
     pub missing: Missing,
     pub numbers: Numbers,
 }

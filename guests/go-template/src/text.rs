@@ -34,6 +34,8 @@ struct SecretSlot {
     encoding: Option<Encoding>,
     /// Whether the secret is surely a string, and not an empty one.
     is_text: bool,
+    /// Whether the secret stands inside a JSON string, which its value could break.
+    needs_escape: bool,
 }
 
 impl Text {
@@ -51,6 +53,7 @@ impl Text {
             placeholder,
             encoding: None,
             is_text,
+            needs_escape: false,
         }];
         Self {
             plain: String::new(),
@@ -74,6 +77,38 @@ impl Text {
         };
         self.secrets.extend(other.secrets.iter().map(moved));
         self.push(&other.plain)
+    }
+
+    /// Appends `other` as it is if it is valid as the inside of a JSON string, and otherwise with
+    /// all of it escaped. No escape may reach across a secret, so the parts are judged one by one.
+    pub fn append_in_json_string(&mut self, other: &Self) -> Result<()> {
+        let cuts = || other.secrets.iter().map(|slot| slot.at);
+        let parts: Vec<_> = [0]
+            .into_iter()
+            .chain(cuts())
+            .zip(cuts().chain([other.plain.len()]))
+            .map(|(start, end)| &other.plain[start..end])
+            .collect();
+        let is_valid = parts
+            .iter()
+            .all(|part| serde_json::from_str::<String>(&format!("\"{part}\"")).is_ok());
+
+        for (index, part) in parts.into_iter().enumerate() {
+            if is_valid {
+                self.push(part)?;
+            } else {
+                let quoted = serde_json::Value::from(part).to_string();
+                self.push(&quoted[1..quoted.len() - 1])?;
+            }
+            if let Some(slot) = other.secrets.get(index) {
+                self.secrets.push(SecretSlot {
+                    at: self.plain.len(),
+                    needs_escape: slot.encoding != Some(Encoding::Base64),
+                    ..slot.clone()
+                });
+            }
+        }
+        Ok(())
     }
 
     /// Appends an encoding of `secret`, which the host can make only of one whole secret.
@@ -100,7 +135,15 @@ impl Text {
         self.secrets.is_empty().then_some(&self.plain)
     }
 
+    /// Fails for a secret that needs escaping, since the host writes its value as it is.
     pub fn with_placeholders(&self) -> Result<String> {
+        if self.secrets.iter().any(|slot| slot.needs_escape) {
+            return Err(
+                "`escape` cannot reach the value of a secret; put the template under \
+                        `json`, or use `toJson` without `escape`"
+                    .into(),
+            );
+        }
         self.splice(|_, slot| slot.encoded())
     }
 

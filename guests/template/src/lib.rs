@@ -5,7 +5,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use go_template::{Dot, Missing, Renderer, Secret};
+use go_template::{Dot, Escape, Missing, Renderer, Secret};
 use serde::Deserialize;
 use tfbox_sdk::{Context, Files, Inputs, Result, Values, Vars, fs};
 
@@ -20,6 +20,7 @@ pub struct Config {
     secrets: Vec<Secret>,
     delimiters: Option<[String; 2]>,
     missing: Missing,
+    escape: Escape,
 }
 
 impl Config {
@@ -32,7 +33,7 @@ impl Config {
             .delimiters
             .as_ref()
             .map_or(Renderer::BRACES, |[open, close]| [open, close]);
-        Ok(Renderer::new(dot, &self.secrets, delimiters, self.missing)?)
+        Ok(Renderer::new(dot, &self.secrets, delimiters, self.missing)?.with_escape(self.escape))
     }
 }
 

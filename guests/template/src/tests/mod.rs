@@ -1,4 +1,5 @@
 mod config;
+mod escape;
 mod limits;
 mod secrets;
 mod vectors;
