@@ -3,7 +3,7 @@
 use std::mem;
 
 use crate::format;
-use crate::functions::Function;
+use crate::functions::{Arguments, Function, call_method, has_methods};
 use crate::options::{Escape, Missing, Options};
 use crate::syntax::{Arm, Command, Node, Operand, Pipeline, Problem, Template, Term};
 use crate::text::Text;
@@ -246,7 +246,35 @@ impl<'a> Evaluator<'a> {
             }
             Term::Constant(Value::Missing) => Err(blame(head, "`nil` can only be an argument")),
             _ if arguments.is_empty() && piped.is_none() => self.operand(head, dot),
-            _ => Err(blame(head, "only a function takes arguments")),
+            _ => self.method(command, dot, piped),
+        }
+    }
+
+    /// Calls the last field of the command's head with the arguments.
+    fn method(&mut self, command: &'a Command, dot: &Value, piped: Option<Value>) -> Result<Value> {
+        let Command { head, arguments } = command;
+        let refusal = || blame(head, "only a function or a method takes arguments");
+        let (name, path) = head.fields.split_last().ok_or_else(refusal)?;
+        let receiver = match self.follow(head, path, dot)? {
+            Value::Missing => return Ok(Value::Missing),
+            receiver if has_methods(&receiver) => receiver,
+            _ => return Err(refusal()),
+        };
+
+        let mut values = Vec::new();
+        for argument in arguments {
+            values.push(self.operand(argument, dot)?);
+        }
+        values.extend(piped);
+        call_method(&receiver, name, &self.arguments(&values, arguments))
+            .map_err(|message| blame(head, message))
+    }
+
+    fn arguments<'v>(&self, values: &'v [Value], written: &'v [Operand]) -> Arguments<'v> {
+        Arguments {
+            values,
+            written,
+            options: self.options,
         }
     }
 
@@ -273,12 +301,17 @@ impl<'a> Evaluator<'a> {
 
         values.extend(piped);
         function
-            .call(&values, self.options)
+            .call(&self.arguments(&values, arguments))
             .and_then(granted)
             .map_err(|message| blame(head, message))
     }
 
     fn operand(&mut self, operand: &'a Operand, dot: &Value) -> Result<Value> {
+        self.follow(operand, &operand.fields, dot)
+    }
+
+    /// Evaluates the operand's term, and takes `fields` from it in turn.
+    fn follow(&mut self, operand: &'a Operand, fields: &[&str], dot: &Value) -> Result<Value> {
         let start = match &operand.term {
             Term::Dot => dot.clone(),
             Term::Variable(name) => self.variable(operand.at, name)?.clone(),
@@ -287,19 +320,17 @@ impl<'a> Evaluator<'a> {
             Term::Group(pipeline) => self.pipeline(pipeline, dot)?,
         };
 
-        let value = operand
-            .fields
-            .iter()
-            .try_fold(start, |value, name| match value {
-                Value::Missing => Ok(value),
-                Value::Map(map) => Ok(map
-                    .entries
-                    .borrow()
-                    .get(*name)
-                    .cloned()
-                    .unwrap_or(Value::Missing)),
-                _ => Err(value.is_not(&format!("a map to take `{name}` from"))),
-            });
+        let value = fields.iter().try_fold(start, |value, name| match value {
+            Value::Missing => Ok(value),
+            Value::Map(map) => Ok(map
+                .entries
+                .borrow()
+                .get(*name)
+                .cloned()
+                .unwrap_or(Value::Missing)),
+            _ if has_methods(&value) => call_method(&value, name, &self.arguments(&[], &[])),
+            _ => Err(value.is_not(&format!("a map to take `{name}` from"))),
+        });
         value
             .and_then(granted)
             .map_err(|message| blame(operand, message))

@@ -1,4 +1,4 @@
-//! Go's `text/template`, with common Sprig functions. Its tests are those of `builtin:template`.
+//! Go's `text/template`, with Sprig's functions. Its tests are those of `builtin:template`.
 //!
 //! The engine is written here, and is not a library's, so that secrets are a kind of value which no
 //! function can read, and so that every error has a line and a column.
@@ -8,11 +8,14 @@ mod evaluate;
 mod format;
 mod functions;
 mod number;
+mod objects;
 mod options;
+mod pattern;
 mod result;
 mod strconv;
 mod syntax;
 mod text;
+mod unicode;
 mod value;
 
 use tfbox_sdk::{Inputs, Values};

@@ -79,3 +79,34 @@ pub fn parse_digits(text: &str, radix: u32) -> Result<Option<i64>> {
         parsed => Ok(parsed.ok()),
     }
 }
+
+/// Reads a floating-point number in Go's syntax, which may be hexadecimal or have underscores.
+/// `None` if it is not one.
+pub fn parse_float(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let hexadecimal = unsigned.strip_prefix("0x").or(unsigned.strip_prefix("0X"));
+    let is_digit = |c: char| c.is_digit(if hexadecimal.is_some() { 16 } else { 10 });
+    let separates_digits = |(at, _)| {
+        (unsigned[..at].ends_with(is_digit) || hexadecimal.is_some() && at == 2)
+            && unsigned[at + 1..].starts_with(is_digit)
+    };
+    if !unsigned.match_indices('_').all(separates_digits) {
+        return None;
+    }
+    let Some(hexadecimal) = hexadecimal else {
+        return text.replace('_', "").parse().ok();
+    };
+
+    let hexadecimal = hexadecimal.replace('_', "");
+    let (mantissa, exponent) = hexadecimal.split_once(['p', 'P'])?;
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = format!("{whole}{fraction}");
+    let digits = u128::from_str_radix(&digits, 16)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))?;
+    let power = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    // Two steps, since the power alone may be beyond a `float64` where the product is not.
+    let power = power.clamp(-2000, 2000) as i32;
+    let size = digits as f64 * 2_f64.powi(power / 2) * 2_f64.powi(power - power / 2);
+    Some(if text.starts_with('-') { -size } else { size })
+}

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
 
+use crate::objects::{Object, duration};
 use crate::result::Result;
 use crate::text::Text;
 
@@ -26,6 +27,9 @@ pub enum Value {
     Int(i64, IntType),
     Float(f64),
     String(Rc<str>),
+    /// A string that is not UTF-8. It can be measured, compared, hashed and encoded, but not printed.
+    Bytes(Rc<[u8]>),
+    Object(Rc<Object>),
     List(Rc<List>),
     Map(Rc<Map>),
     /// A number that neither an `int` nor a `float64` can hold.
@@ -41,6 +45,25 @@ pub enum IntType {
     Int,
     Int64,
     Byte,
+    Uint64,
+    Month,
+    Weekday,
+    Duration,
+}
+
+impl IntType {
+    /// What Go prints for `number`, if this type has a `String` method.
+    pub fn spell(self, number: i64) -> Option<String> {
+        let name =
+            |names: &[&str], at: i64| Some((*names.get(usize::try_from(at).ok()?)?).to_owned());
+        match self {
+            Self::Month => name(&go_time::MONTHS, number - 1),
+            // Go counts from Sunday.
+            Self::Weekday => name(&go_time::WEEKDAYS, (number + 6) % 7),
+            Self::Duration => Some(duration::write(number)),
+            _ => None,
+        }
+    }
 }
 
 pub struct List {
@@ -65,6 +88,8 @@ impl List {
 pub struct Map {
     pub entries: RefCell<BTreeMap<String, Value>>,
     pub type_name: &'static str,
+    /// Go's nil map is empty, but is `null` in JSON and takes no entry.
+    pub is_nil: bool,
 }
 
 impl Value {
@@ -110,6 +135,7 @@ impl Value {
         Self::Map(Rc::new(Map {
             entries: RefCell::new(entries),
             type_name,
+            is_nil: false,
         }))
     }
 
@@ -122,6 +148,25 @@ impl Value {
         matches!(self, Self::Missing | Self::Null)
     }
 
+    pub fn as_text(&self) -> Result<&str> {
+        match self {
+            Self::String(text) => Ok(text),
+            Self::Bytes(_) => {
+                Err("the string is not UTF-8, as when a character is cut in two".into())
+            }
+            other => Err(other.is_not("a string")),
+        }
+    }
+
+    /// The bytes of a string, whether or not it is UTF-8.
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        match self {
+            Self::String(text) => Some(text.as_bytes()),
+            Self::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
     pub fn is_true(&self) -> Result<bool> {
         Ok(match self {
             Self::Missing | Self::Null => false,
@@ -131,7 +176,7 @@ impl Value {
             Self::String(text) => !text.is_empty(),
             Self::List(list) => !list.items().is_empty(),
             Self::Map(map) => !map.entries.borrow().is_empty(),
-            Self::Digits(_) => true,
+            Self::Bytes(_) | Self::Object(_) | Self::Digits(_) => true,
             Self::Secret(text) => text.require_text().map(|()| true)?,
             Self::Withheld(name) => return Err(withheld(name)),
         })
@@ -145,8 +190,13 @@ impl Value {
             Self::Int(_, IntType::Int) => "int",
             Self::Int(_, IntType::Int64) => "int64",
             Self::Int(_, IntType::Byte) => "uint8",
+            Self::Int(_, IntType::Uint64) => "uint64",
+            Self::Int(_, IntType::Month) => "time.Month",
+            Self::Int(_, IntType::Weekday) => "time.Weekday",
+            Self::Int(_, IntType::Duration) => "time.Duration",
             Self::Float(_) => "float64",
-            Self::String(_) => "string",
+            Self::String(_) | Self::Bytes(_) => "string",
+            Self::Object(object) => object.type_name(),
             Self::List(list) => list.type_name,
             Self::Map(map) => map.type_name,
             Self::Digits(_) => return Err("would round a number that has too many digits".into()),
@@ -181,7 +231,7 @@ impl Value {
                 let items: Result<Vec<_>> = list.items().iter().map(copy).collect();
                 Self::list_of(list.type_name, items?)
             }
-            Self::Map(map) => {
+            Self::Map(map) if !map.is_nil => {
                 let entries = map.entries.borrow();
                 let entries = entries
                     .iter()
@@ -200,6 +250,8 @@ impl Value {
             (Self::Int(a, _), Self::Int(b, _)) => a == b,
             (Self::Float(a), Self::Float(b)) => a == b,
             (Self::String(a), Self::String(b)) => a == b,
+            (Self::Bytes(a), Self::Bytes(b)) => a == b,
+            (Self::Object(a), Self::Object(b)) => a == b,
             (Self::List(a), Self::List(b)) => {
                 (a.is_nil, a.items().len()) == (b.is_nil, b.items().len())
                     && a.items()
@@ -207,7 +259,7 @@ impl Value {
                         .zip(b.items())
                         .all(|(a, b)| a.deep_equals(b))
             }
-            (Self::Map(a), Self::Map(b)) => {
+            (Self::Map(a), Self::Map(b)) if a.is_nil == b.is_nil => {
                 let a = a.entries.borrow();
                 let b = b.entries.borrow();
                 a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| a.deep_equals(b))
@@ -247,6 +299,19 @@ impl From<&str> for Value {
 impl From<String> for Value {
     fn from(text: String) -> Self {
         Self::String(text.into())
+    }
+}
+
+impl From<Vec<u8>> for Value {
+    fn from(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes)
+            .map_or_else(|error| Self::Bytes(error.into_bytes().into()), Self::from)
+    }
+}
+
+impl From<Object> for Value {
+    fn from(object: Object) -> Self {
+        Self::Object(Rc::new(object))
     }
 }
 

@@ -1,8 +1,10 @@
-// Fills in vectors.jsonl with what Go and Sprig make of each template: `go run record.go`, in a
-// module that requires github.com/Masterminds/sprig/v3. To add a case, append a line `["template"]`.
+// Fills in vectors.jsonl with what Go and Sprig make of each template: `TZ=UTC go run record.go`,
+// in a module that requires github.com/Masterminds/sprig/v3. To add a case, append a line
+// `["template"]`.
 //
 // A line is [template, result], where null is an error. A third item, "refused", marks a template
-// that Go renders and the step refuses. The data is data.json.
+// that Go renders and the step refuses. The data is data.json. The one private key in the vectors
+// was made for them, and protects nothing.
 package main
 
 import (

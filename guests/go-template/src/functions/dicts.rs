@@ -27,15 +27,19 @@ pub const ALL: &[Function] = &[
         Ok(get(&*a.map(0)?, a.text(1)?).is_some().into())
     }),
     carries("set", 3..=3, |a| {
-        dict(&a[0])?
-            .entries
+        let map = dict(&a[0])?;
+        if map.is_nil {
+            return Err(Value::Missing.is_not("a dict"));
+        }
+        map.entries
             .borrow_mut()
             .insert(a.text(1)?.to_owned(), a[2].clone().stored());
         Ok(a[0].clone())
     }),
     carries("unset", 2..=2, |a| {
-        dict(&a[0])?.entries.borrow_mut().remove(a.text(1)?);
-        Ok(a[0].clone())
+        let map = a.map(0)?;
+        map.entries.borrow_mut().remove(a.text(1)?);
+        Ok(Value::Map(map))
     }),
     carries("keys", 0..=MANY, |a| {
         let keys = |map: &Rc<Map>| map.entries.borrow().keys().cloned().collect::<Vec<_>>();
@@ -97,12 +101,15 @@ fn select(a: &Arguments, keeps_listed: bool) -> Result<Value> {
 }
 
 fn merge_all(a: &Arguments, overwrites: bool) -> Result<Value> {
-    // Go's result is then a nil map, which is unlike an empty one.
-    if a.iter().all(Value::is_nil) {
-        return Err(a[0].is_not("a dict"));
-    }
-    let target = a.map(0)?;
+    let mut target = a.map(0)?;
     for source in maps(a, 1)? {
+        if target.is_nil && !source.is_nil {
+            target = Rc::new(Map {
+                entries: Default::default(),
+                type_name: ANY_MAP,
+                is_nil: false,
+            });
+        }
         merge(&target, &source, overwrites, 0)?;
     }
     Ok(Value::Map(target))
@@ -115,6 +122,7 @@ fn merge(target: &Map, source: &Map, overwrites: bool, depth: usize) -> Result<(
         let old = get(target, &key).unwrap_or(Value::Null);
         let replaces = match (&old, &new) {
             (_, Value::Null) => overwrites,
+            (Value::Map(map), Value::Map(_)) if map.is_nil => true,
             (Value::Map(_), Value::Map(_)) => {
                 merge(dict(&old)?, dict(&new)?, overwrites, deeper(depth)?)?;
                 !old.is_true()?

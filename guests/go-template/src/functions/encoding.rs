@@ -1,11 +1,13 @@
 //! Sprig's JSON, base64, base32 and digests.
 
 use data_encoding::{BASE32, BASE64, HEXLOWER};
+use serde::de::IgnoredAny;
 use sha2::Digest;
 use tfbox_sdk::secrets::Encoding;
 
 use super::arguments::Arguments;
 use super::function::{Function, carries, reads};
+use crate::objects::Object;
 use crate::result::Result;
 use crate::text::Text;
 use crate::value::{Value, deeper};
@@ -33,11 +35,13 @@ pub const ALL: &[Function] = &[
         }
         .encode(&a[0])
     }),
-    reads("fromJson mustFromJson", 1..=1, |a| {
-        let json =
-            serde_json::from_str(a.text(0)?).map_err(|error| format!("not valid JSON: {error}"))?;
-        data::from_json(&json, a.options.numbers)
+    reads("fromJson", 1..=1, |a| {
+        match serde_json::from_str::<IgnoredAny>(a.text(0)?) {
+            Ok(_) => from_json(a),
+            Err(_) => Ok(Value::Null),
+        }
     }),
+    reads("mustFromJson", 1..=1, from_json),
     carries("b64enc", 1..=1, |a| match &a[0] {
         Value::Secret(secret) => {
             let mut encoded = Text::default();
@@ -45,29 +49,53 @@ pub const ALL: &[Function] = &[
                 .append_encoded(secret, Encoding::Base64)
                 .map(|()| encoded.into())
         }
-        _ => Ok(BASE64.encode(a.text(0)?.as_bytes()).into()),
+        _ => Ok(BASE64.encode(a.bytes(0)?).into()),
     }),
-    reads("b64dec", 1..=1, |a| decode(a.text(0)?, &BASE64)),
-    reads("b32enc", 1..=1, |a| {
-        Ok(BASE32.encode(a.text(0)?.as_bytes()).into())
+    reads("b64dec", 1..=1, |a| Ok(from_base64(a.text(0)?)?.into())),
+    reads("b32enc", 1..=1, |a| Ok(BASE32.encode(a.bytes(0)?).into())),
+    reads("b32dec", 1..=1, |a| Ok(decode(a.text(0)?, &BASE32)?.into())),
+    reads("adler32sum", 1..=1, |a| {
+        Ok(adler32(a.bytes(0)?).to_string().into())
     }),
-    reads("b32dec", 1..=1, |a| decode(a.text(0)?, &BASE32)),
     reads("sha1sum", 1..=1, digest::<sha1::Sha1>),
     reads("sha256sum", 1..=1, digest::<sha2::Sha256>),
     reads("sha512sum", 1..=1, digest::<sha2::Sha512>),
 ];
 
 fn digest<D: Digest>(a: &Arguments) -> Result<Value> {
-    Ok(HEXLOWER.encode(&D::digest(a.text(0)?)).into())
+    Ok(HEXLOWER.encode(&D::digest(a.bytes(0)?)).into())
 }
 
-fn decode(text: &str, encoding: &data_encoding::Encoding) -> Result<Value> {
+fn adler32(bytes: &[u8]) -> u32 {
+    const MODULUS: u32 = 65521;
+    let (low, high) = bytes.iter().fold((1, 0), |(low, high), &byte| {
+        let low = (low + u32::from(byte)) % MODULUS;
+        (low, (high + low) % MODULUS)
+    });
+    high << 16 | low
+}
+
+fn from_json(a: &Arguments) -> Result<Value> {
+    let json =
+        serde_json::from_str(a.text(0)?).map_err(|error| format!("not valid JSON: {error}"))?;
+    data::from_json(&json, a.options.numbers)
+}
+
+pub(super) fn from_base64(text: &str) -> Result<Vec<u8>> {
+    decode(text, &BASE64)
+}
+
+/// As in Go, line breaks and the spare bits of the last character are ignored.
+fn decode(text: &str, encoding: &data_encoding::Encoding) -> Result<Vec<u8>> {
+    let mut lenient = encoding.specification();
+    lenient.check_trailing_bits = false;
+    let lenient = lenient.encoding().expect("only a check was turned off");
+
     let text = text.replace(['\r', '\n'], "");
     // Go allows padding only at the end.
     let is_whole = !text.trim_end_matches('=').contains('=');
-    let bytes = encoding.decode(text.as_bytes()).ok().filter(|_| is_whole);
-    let decoded = String::from_utf8(bytes.ok_or("the text is not in that encoding")?);
-    Ok(decoded.map_err(|_| "the result is not UTF-8")?.into())
+    let bytes = lenient.decode(text.as_bytes()).ok().filter(|_| is_whole);
+    Ok(bytes.ok_or("the text is not in that encoding")?)
 }
 
 /// Writes JSON as Go's `encoding/json` does, into a text that may hold secrets.
@@ -90,11 +118,21 @@ impl JsonWriter {
             Value::Int(int, _) => out.push(&int.to_string()),
             Value::Float(float) => out.push(&strconv::json(*float)),
             Value::Digits(digits) => out.push(digits),
-            Value::String(text) => out.push(&self.quote(text)),
+            Value::String(_) | Value::Bytes(_) => out.push(&self.quote(value.as_text()?)),
+            Value::Object(object) => match &**object {
+                Object::Time(time) => out.push(&self.quote(&time.rfc3339()?)),
+                Object::Certificate(pair) => {
+                    let fields = [("Cert", &pair.cert), ("Key", &pair.key)];
+                    let fields = fields.map(|(name, pem)| (name.to_owned(), pem.as_str().into()));
+                    self.write(out, &Value::map(fields), depth)
+                }
+                _ => out.push(&self.quote(&object.text())),
+            },
             Value::Secret(secret) if !self.indents => out.append_encoded(secret, Encoding::Json),
             // A secret may be a list or a map, which the host would not indent.
             Value::Secret(_) | Value::Withheld(_) => Err(value.is_not("a value")),
             Value::List(list) if list.is_nil => out.push("null"),
+            Value::Map(map) if map.is_nil => out.push("null"),
             Value::List(list) => self.group(
                 out,
                 ["[", "]"],

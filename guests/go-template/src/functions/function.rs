@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 
 use super::arguments::Arguments;
-use crate::options::Options;
 use crate::result::Result;
 use crate::text;
 use crate::value::Value;
@@ -47,7 +46,8 @@ pub(super) const fn carries(
 }
 
 impl Function {
-    pub fn call(&self, values: &[Value], options: Options) -> Result<Value> {
+    pub fn call(&self, arguments: &Arguments) -> Result<Value> {
+        let values = arguments.values;
         if !self.arity.contains(&values.len()) {
             let wanted = match (*self.arity.start(), *self.arity.end()) {
                 (least, MANY) => format!("at least {least}"),
@@ -65,7 +65,7 @@ impl Function {
             }
         }
 
-        let result = (self.run)(&Arguments { values, options })?;
+        let result = (self.run)(arguments)?;
         match &result {
             Value::String(text) => text::check_size(text.len())?,
             Value::Float(float) if !float.is_finite() => {

@@ -1,6 +1,7 @@
 //! The functions that are built into `text/template`, less `slice`, which Sprig replaces.
 
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 use super::arguments::Arguments;
 use super::function::{Function, MANY, carries, reads};
@@ -34,6 +35,7 @@ pub const ALL: &[Function] = &[
     reads("ge", 2..=2, |a| Ok(order(&a[0], &a[1])?.is_ge().into())),
     carries("len", 1..=1, |a| match &a[0] {
         Value::String(text) => Ok(Value::int(text.len() as i64)),
+        Value::Bytes(bytes) => Ok(Value::int(bytes.len() as i64)),
         Value::List(list) => Ok(Value::int(list.items().len() as i64)),
         Value::Map(map) => Ok(Value::int(map.entries.borrow().len() as i64)),
         other => Err(other.is_not(COLLECTION)),
@@ -63,11 +65,26 @@ pub const ALL: &[Function] = &[
 const COLLECTION: &str = "a string, a list or a map";
 
 fn equals(a: &Value, b: &Value) -> Result<bool> {
-    let is_nil =
-        |value: &Value| value.is_nil() || matches!(value, Value::List(list) if list.is_nil);
+    let is_nil = |value: &Value| match value {
+        Value::List(list) => list.is_nil,
+        Value::Map(map) => map.is_nil,
+        _ => value.is_nil(),
+    };
     match (a, b) {
         _ if a.is_nil() || b.is_nil() => Ok(is_nil(a) && is_nil(b)),
+        (Value::List(_), Value::List(_)) | (Value::Map(_), Value::Map(_))
+            if is_nil(a) || is_nil(b) =>
+        {
+            Ok(is_nil(a) && is_nil(b))
+        }
         (Value::Bool(a), Value::Bool(b)) => Ok(a == b),
+        (Value::Object(a), Value::Object(b)) if a.is_pointer() == b.is_pointer() => {
+            Ok(if a.is_pointer() {
+                Rc::ptr_eq(a, b)
+            } else {
+                a == b
+            })
+        }
         _ => Ok(order(a, b)?.is_eq()),
     }
 }
@@ -76,8 +93,7 @@ fn order(a: &Value, b: &Value) -> Result<Ordering> {
     let order = match (a, b) {
         (Value::Int(a, _), Value::Int(b, _)) => Some(a.cmp(b)),
         (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
-        (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
-        _ => None,
+        _ => a.as_bytes().zip(b.as_bytes()).map(|(a, b)| a.cmp(b)),
     };
     let a = a.type_name()?;
     let b = b.type_name()?;
@@ -90,8 +106,8 @@ fn index(collection: Value, key: &Value) -> Result<Value> {
         (Value::List(list), Value::Int(at, _)) => {
             position(at).and_then(|at| list.items().get(at)).cloned()
         }
-        (Value::String(text), Value::Int(at, _)) => position(at)
-            .and_then(|at| text.as_bytes().get(at))
+        (_, Value::Int(at, _)) if let Some(bytes) = collection.as_bytes() => position(at)
+            .and_then(|at| bytes.get(at))
             .map(|&byte| Value::Int(byte.into(), IntType::Byte)),
         (Value::Map(map), Value::String(key)) => {
             let absent = if map.type_name == STRING_MAP {

@@ -62,11 +62,11 @@ pub const ALL: &[Function] = &[
             chunks.map(|chunk| Value::list(chunk.to_vec())),
         ))
     }),
-    carries("slice", 1..=3, |a| match &a[0] {
-        Value::String(text) => slice_text(a, text),
+    carries("slice", 1..=MANY, |a| match a[0].as_bytes() {
+        Some(text) if a.len() <= 3 => slice_text(a, text),
         _ => slice(a),
     }),
-    carries("mustSlice", 1..=3, slice),
+    carries("mustSlice", 1..=MANY, slice),
     reads("has mustHas", 2..=2, |a| {
         Ok((!a[1].is_nil() && holds(a.list(1)?.items(), &a[0])).into())
     }),
@@ -89,7 +89,12 @@ pub const ALL: &[Function] = &[
     reads("untilStep", 3..=3, |a| {
         Ok(int_list(steps(a.int(0)?, a.int(1)?, a.int(2)?)?))
     }),
-    reads("seq", 1..=3, |a| {
+    reads("seq", 0..=MANY, |a| {
+        if !(1..=3).contains(&a.len()) {
+            return (0..a.len())
+                .try_for_each(|index| a.int(index).map(drop))
+                .map(|()| "".into());
+        }
         let start = if a.len() > 1 { a.int(0)? } else { 1 };
         let last = a.int(a.len() - 1)?;
         let direction = if last < start { -1 } else { 1 };
@@ -139,7 +144,7 @@ fn slice(a: &Arguments) -> Result<Value> {
 }
 
 /// Go's own `slice`, for the one type that Sprig's refuses.
-fn slice_text(a: &Arguments, text: &str) -> Result<Value> {
+fn slice_text(a: &Arguments, text: &[u8]) -> Result<Value> {
     let bound = |index, default| match a.get(index) {
         None => Ok(default),
         Some(Value::Int(offset, _)) => Ok(*offset),

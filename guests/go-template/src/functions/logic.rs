@@ -2,7 +2,7 @@
 
 use super::function::{Function, MANY, carries, reads};
 use crate::result::Result;
-use crate::value::Value;
+use crate::value::{IntType, Value};
 
 pub const ALL: &[Function] = &[
     carries("default", 1..=MANY, |a| {
@@ -25,6 +25,10 @@ pub const ALL: &[Function] = &[
     carries("typeOf", 1..=1, |a| Ok(a[0].type_name()?.into())),
     carries("typeIs", 2..=2, |a| {
         Ok((a.text(0)? == a[1].type_name()?).into())
+    }),
+    carries("typeIsLike", 2..=2, |a| {
+        let (wanted, found) = (a.text(0)?, a[1].type_name()?);
+        Ok((found == wanted || found.strip_prefix('*') == Some(wanted)).into())
     }),
     carries("kindOf", 1..=1, |a| Ok(kind(&a[0])?.into())),
     carries("kindIs", 2..=2, |a| Ok((a.text(0)? == kind(&a[1])?).into())),
@@ -54,6 +58,9 @@ fn kind(value: &Value) -> Result<&'static str> {
         Value::Missing | Value::Null => Ok("invalid"),
         Value::List(_) => Ok("slice"),
         Value::Map(_) => Ok("map"),
+        Value::Object(object) => Ok(if object.is_pointer() { "ptr" } else { "struct" }),
+        Value::Int(_, IntType::Month | IntType::Weekday) => Ok("int"),
+        Value::Int(_, IntType::Duration) => Ok("int64"),
         _ => value.type_name(),
     }
 }

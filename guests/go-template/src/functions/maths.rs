@@ -1,8 +1,8 @@
-//! Sprig's conversions and arithmetic. Where Go would overflow or lose digits, these fail.
+//! Sprig's conversions and arithmetic. Where Go would overflow, these fail.
 
 use super::arguments::Arguments;
 use super::function::{Function, MANY, reads};
-use crate::number::{OVERFLOW, parse_digits, parse_int};
+use crate::number::{Numbers, OVERFLOW, parse_digits, parse_float, parse_int};
 use crate::result::Result;
 use crate::value::{IntType, Value};
 
@@ -14,7 +14,7 @@ pub const ALL: &[Function] = &[
     reads("atoi", 1..=1, |a| {
         Ok(Value::int(parse_digits(a.text(0)?, 10)?.unwrap_or(0)))
     }),
-    reads("float64", 1..=1, |a| Ok(Value::Float(to_float(&a[0])?))),
+    reads("float64", 1..=1, |a| Ok(Value::Float(to_float(a, &a[0])?))),
     reads("add", 0..=MANY, |a| fold(0, a, i64::checked_add)),
     reads("add1", 1..=1, |a| fold(1, a, i64::checked_add)),
     reads("sub", 2..=2, |a| reduce(a, i64::checked_sub)),
@@ -26,15 +26,29 @@ pub const ALL: &[Function] = &[
     }),
     reads("min", 1..=MANY, |a| reduce(a, |a, b| Some(a.min(b)))),
     reads("floor", 1..=1, |a| {
-        Ok(Value::Float(to_float(&a[0])?.floor()))
+        Ok(Value::Float(to_float(a, &a[0])?.floor()))
     }),
-    reads("ceil", 1..=1, |a| Ok(Value::Float(to_float(&a[0])?.ceil()))),
-    reads("round", 2..=2, |a| {
-        let places = u32::try_from(a.int(1)?).ok().filter(|&places| places <= 15);
-        let scale = 10_u64.pow(places.ok_or("only 0 to 15 places are supported")?) as f64;
-        let scaled = to_float(&a[0])? * scale;
+    reads("ceil", 1..=1, |a| {
+        Ok(Value::Float(to_float(a, &a[0])?.ceil()))
+    }),
+    reads("toDecimal", 1..=1, |a| {
+        let octal = if a[0].is_nil() {
+            "".into()
+        } else {
+            a.spelled(&a[0])?
+        };
+        Ok(Value::Int(
+            parse_digits(&octal, 8)?.unwrap_or(0),
+            IntType::Int64,
+        ))
+    }),
+    reads("round", 2..=MANY, |a| {
+        let thresholds: Result<Vec<_>> = (2..a.len()).map(|index| a.float(index)).collect();
+        let threshold = thresholds?.first().copied().unwrap_or(0.5);
+        let scale = power_of_ten(a.int(1)?);
+        let scaled = to_float(a, &a[0])? * scale;
         // Sprig rounds every negative number down.
-        let rounded = if scaled.fract() >= 0.5 {
+        let rounded = if scaled.fract() >= threshold {
             scaled.ceil()
         } else {
             scaled.floor()
@@ -68,6 +82,7 @@ fn divide(a: &Arguments, operation: Operation) -> Result<Value> {
 /// As in Sprig, what is not a number counts as 0.
 pub fn to_int(value: &Value) -> Result<i64> {
     match value {
+        Value::Int(_, IntType::Duration) => Ok(0),
         Value::Int(int, _) => Ok(*int),
         Value::Bool(truth) => Ok((*truth).into()),
         Value::Float(float) => Ok((*float as i128).try_into().map_err(|_| OVERFLOW)?),
@@ -82,18 +97,26 @@ pub fn to_int(value: &Value) -> Result<i64> {
     }
 }
 
-fn to_float(value: &Value) -> Result<f64> {
+/// Among variables, whose numbers keep every digit, an integer is never rounded.
+pub fn to_float(a: &Arguments, value: &Value) -> Result<f64> {
     match value {
         Value::Float(float) => Ok(*float),
-        Value::String(text)
-            if text.contains(['x', 'X', '_']) && text.contains(|c: char| c.is_ascii_digit()) =>
-        {
-            Err("only plain decimal numbers are supported".into())
-        }
-        Value::String(text) => Ok(text.parse().unwrap_or(0.0)),
-        _ => match to_int(value)? {
-            int if int as f64 as i128 == i128::from(int) => Ok(int as f64),
-            _ => Err("would round a number that has too many digits".into()),
+        Value::String(text) => Ok(parse_float(text).unwrap_or(0.0)),
+        _ => match (to_int(value)?, a.options.numbers) {
+            (int, Numbers::Exact) if int as f64 as i128 != i128::from(int) => {
+                Err("would round a number that has too many digits".into())
+            }
+            (int, _) => Ok(int as f64),
         },
     }
+}
+
+/// Multiplies squares, which rounds as Go's `math.Pow` does.
+fn power_of_ten(exponent: i64) -> f64 {
+    let squares = std::iter::successors(Some(10.0_f64), |square| Some(square * square));
+    let chosen = (0..64)
+        .zip(squares)
+        .filter(|(bit, _)| exponent.unsigned_abs() >> bit & 1 == 1);
+    let power: f64 = chosen.map(|(_, square)| square).product();
+    if exponent < 0 { power.recip() } else { power }
 }

@@ -8,9 +8,8 @@ pub(super) fn string_list(items: impl IntoIterator<Item = impl Into<Value>>) -> 
 }
 
 /// The part between two byte offsets.
-pub(super) fn substring(text: &str, start: i64, end: i64) -> Result<Value> {
-    let part = text.get(span(start, end, text.len())?);
-    Ok(part.ok_or("would cut a character in two")?.into())
+pub(super) fn substring(text: &[u8], start: i64, end: i64) -> Result<Value> {
+    Ok(text[span(start, end, text.len())?].to_vec().into())
 }
 
 pub(super) fn span(start: i64, end: i64, length: usize) -> Result<std::ops::Range<usize>> {

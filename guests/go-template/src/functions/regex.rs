@@ -1,29 +1,36 @@
-//! Sprig's regular expressions, in the syntax that means the same to Go and to `regex_lite`.
+//! Sprig's functions on regular expressions.
 
-use std::mem;
-use std::sync::LazyLock;
-
-use regex_lite::{Captures, Regex};
+use regex_lite::Captures;
 
 use super::arguments::Arguments;
 use super::function::{Function, reads};
 use super::parts::string_list;
+use crate::pattern::Pattern;
 use crate::result::Result;
 use crate::text::Text;
 use crate::value::{STRING_LIST, Value};
 
 pub const ALL: &[Function] = &[
-    reads("regexMatch mustRegexMatch", 2..=2, |a| {
-        Ok(compile(a)?.is_match(a.text(1)?).into())
+    reads("regexMatch", 2..=2, |a| {
+        let text = a.text(1)?;
+        let pattern = Pattern::compile(a.text(0)?)?;
+        Ok(pattern
+            .is_some_and(|pattern| pattern.regex.is_match(text))
+            .into())
+    }),
+    reads("mustRegexMatch", 2..=2, |a| {
+        Ok(compile(a)?.regex.is_match(a.text(1)?).into())
     }),
     reads("regexFind mustRegexFind", 2..=2, |a| {
         Ok(compile(a)?
+            .regex
             .find(a.text(1)?)
             .map_or("", |matched| matched.as_str())
             .into())
     }),
     reads("regexFindAll mustRegexFindAll", 3..=3, |a| {
         let matches: Vec<_> = compile(a)?
+            .regex
             .find_iter(a.text(1)?)
             .take(limit(a)?)
             .map(|matched| matched.as_str())
@@ -40,7 +47,7 @@ pub const ALL: &[Function] = &[
     reads(
         "regexReplaceAllLiteral mustRegexReplaceAllLiteral",
         3..=3,
-        |a| replace(a, |out, literal, _| out.push(literal)),
+        |a| replace(a, |out, literal, _, _| out.push(literal)),
     ),
     reads("regexSplit mustRegexSplit", 3..=3, split),
     reads("regexQuoteMeta", 1..=1, |a| {
@@ -54,52 +61,8 @@ pub const ALL: &[Function] = &[
     }),
 ];
 
-/// Compiles the first argument, for use on the second.
-fn compile(a: &Arguments) -> Result<Regex> {
-    let pattern = a.text(0)?;
-    let text = a.text(1)?;
-    if !is_portable(pattern, text) {
-        return Err(
-            "the pattern uses a feature that is not supported, at least for this text".into(),
-        );
-    }
-    Regex::new(pattern).map_err(|error| format!("the pattern is not valid or supported: {error}"))
-}
-
-/// False for what `regex_lite` accepts, but Go refuses or matches differently.
-fn is_portable(pattern: &str, text: &str) -> bool {
-    const PIECE: &str = r"(?sx)
-        \\[bx]\{\w*\}? | \\.                                 # an escape
-        | \[\^?\]?(\[:\^?\w+:\]|\\.|[^\]])*\]                # a class
-        | (?P<times>[*+?]|\{(?P<counts>[\d\s,]*)\})\??       # a repetition
-        | \(\?(?P<flags>[\w-]*)                              # the start of a group
-        | .";
-    static PIECES: LazyLock<Regex> = LazyLock::new(|| Regex::new(PIECE).expect("it is valid"));
-
-    let is_ascii = pattern.is_ascii() && text.is_ascii() && !pattern.contains(r"\x");
-    let is_count = |count: &str| {
-        count.is_empty()
-            || count
-                .parse()
-                .is_ok_and(|n: u16| n <= 1000 && n.to_string() == count)
-    };
-    let is_flag = |c| "msUP-".contains(c) || c == 'i' && is_ascii;
-    let is_escape = |c| !("<>uU".contains(c) || "sS".contains(c) && text.contains('\x0b'));
-
-    let mut was_repeated = false;
-    PIECES.captures_iter(pattern).all(|piece| {
-        let part = |name| piece.name(name).map_or("", |group| group.as_str());
-        let is_repeated = !part("times").is_empty();
-        let mut escaped = piece[0]
-            .split(r"\\")
-            .flat_map(|text| text.split('\\').skip(1));
-        let is_stacked = mem::replace(&mut was_repeated, is_repeated) && is_repeated;
-        !is_stacked
-            && !piece[0].starts_with(r"\b{")
-            && part("counts").split(',').all(is_count)
-            && part("flags").chars().all(is_flag)
-            && escaped.all(|escape| escape.starts_with(is_escape))
-    })
+fn compile<'a>(a: &'a Arguments) -> Result<Pattern<'a>> {
+    Ok(Pattern::compile(a.text(0)?)?.ok_or("the pattern is not valid in Go's syntax")?)
 }
 
 /// The most results that the third argument allows. A negative number means no limit.
@@ -107,22 +70,31 @@ fn limit(a: &Arguments) -> Result<usize> {
     Ok(usize::try_from(a.int(2)?).unwrap_or(usize::MAX))
 }
 
-fn replace(a: &Arguments, write: fn(&mut Text, &str, &Captures) -> Result<()>) -> Result<Value> {
+fn replace(
+    a: &Arguments,
+    write: fn(&mut Text, &str, &Pattern, &Captures) -> Result<()>,
+) -> Result<Value> {
     let text = a.text(1)?;
     let replacement = a.text(2)?;
     let mut out = Text::default();
     let mut done = 0;
-    for groups in compile(a)?.captures_iter(text) {
+    let pattern = compile(a)?;
+    for groups in pattern.regex.captures_iter(text) {
         let matched = groups.get(0).map_or(done..done, |matched| matched.range());
         out.push(&text[done..matched.start])?;
-        write(&mut out, replacement, &groups)?;
+        write(&mut out, replacement, &pattern, &groups)?;
         done = matched.end;
     }
     out.push(&text[done..]).map(|()| out.into())
 }
 
 /// Fills in `$name`, `${name}` and `$$`. Any other `$` stays.
-fn expand(out: &mut Text, mut replacement: &str, groups: &Captures) -> Result<()> {
+fn expand(
+    out: &mut Text,
+    mut replacement: &str,
+    pattern: &Pattern,
+    groups: &Captures,
+) -> Result<()> {
     while let Some((before, rest)) = replacement.split_once('$') {
         out.push(before)?;
         let inner = rest.strip_prefix('{').unwrap_or(rest);
@@ -143,7 +115,11 @@ fn expand(out: &mut Text, mut replacement: &str, groups: &Captures) -> Result<()
             .parse()
             .ok()
             .filter(|_| name == "0" || !name.starts_with('0'));
-        let group = index.map_or_else(|| groups.name(name), |index| groups.get(index));
+        let mut named = pattern.names.iter().filter(|(known, _)| *known == name);
+        let group = match index {
+            Some(index) => groups.get(index),
+            None => named.find_map(|&(_, index)| groups.get(index)),
+        };
         out.push(group.map_or("", |group| group.as_str()))?;
         replacement = after;
     }
@@ -151,7 +127,7 @@ fn expand(out: &mut Text, mut replacement: &str, groups: &Captures) -> Result<()
 }
 
 fn split(a: &Arguments) -> Result<Value> {
-    let regex = compile(a)?;
+    let regex = compile(a)?.regex;
     let text = a.text(1)?;
     let limit = limit(a)?;
     if limit == 0 {
@@ -160,7 +136,7 @@ fn split(a: &Arguments) -> Result<Value> {
 
     let mut parts = Vec::new();
     let mut done = 0;
-    let mut has_tail = !text.is_empty() || !regex.as_str().is_empty();
+    let mut has_tail = !text.is_empty() || !a.text(0)?.is_empty();
     // An empty match at either end of the text makes no empty part.
     for matched in regex
         .find_iter(text)

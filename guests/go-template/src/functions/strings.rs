@@ -12,7 +12,7 @@ use crate::{format, strconv};
 
 pub const ALL: &[Function] = &[
     reads("trim", 1..=1, |a| Ok(a.text(0)?.trim().into())),
-    reads("trimAll", 2..=2, |a| {
+    reads("trimAll trimall", 2..=2, |a| {
         let set = a.text(0)?;
         Ok(a.text(1)?.trim_matches(|c| set.contains(c)).into())
     }),
@@ -27,11 +27,6 @@ pub const ALL: &[Function] = &[
             .strip_suffix(a.text(0)?)
             .unwrap_or(a.text(1)?)
             .into())
-    }),
-    // Sprig's `nospace` garbles text that is not ASCII.
-    reads("nospace", 1..=1, |a| match a.text(0)? {
-        text if text.is_ascii() => Ok(text.replace(char::is_whitespace, "").into()),
-        _ => Err("only ASCII is supported".into()),
     }),
     reads("contains", 2..=2, |a| {
         Ok(a.text(1)?.contains(a.text(0)?).into())
@@ -52,19 +47,19 @@ pub const ALL: &[Function] = &[
     reads("nindent", 2..=2, |a| Ok(format!("\n{}", indent(a)?).into())),
     reads("trunc", 2..=2, |a| {
         let count = a.int(0)?;
-        let length = a.text(1)?.len() as i64;
+        let length = a.bytes(1)?.len() as i64;
         match count {
-            ..0 => substring(a.text(1)?, (length + count).max(0), length),
-            _ => substring(a.text(1)?, 0, count.min(length)),
+            ..0 => substring(a.bytes(1)?, (length + count).max(0), length),
+            _ => substring(a.bytes(1)?, 0, count.min(length)),
         }
     }),
     reads("substr", 3..=3, |a| {
         let start = a.int(0)?;
         let end = a.int(1)?;
-        let length = a.text(2)?.len() as i64;
+        let length = a.bytes(2)?.len() as i64;
         let runs_to_end = start >= 0 && !(0..=length).contains(&end);
         substring(
-            a.text(2)?,
+            a.bytes(2)?,
             start.max(0),
             if runs_to_end { length } else { end },
         )
@@ -114,7 +109,7 @@ pub const ALL: &[Function] = &[
             _ => out.push(&strconv::quote(&a.spelled(word)?)),
         })
     }),
-    reads("base", 1..=1, |a| match a.text(0)? {
+    reads("base osBase", 1..=1, |a| match a.text(0)? {
         "" => Ok(".".into()),
         path => Ok(path
             .rsplit('/')
@@ -122,11 +117,11 @@ pub const ALL: &[Function] = &[
             .unwrap_or("/")
             .into()),
     }),
-    reads("dir", 1..=1, |a| {
+    reads("dir osDir", 1..=1, |a| {
         Ok(clean(a.text(0)?.trim_end_matches(|c| c != '/')).into())
     }),
-    reads("clean", 1..=1, |a| Ok(clean(a.text(0)?).into())),
-    reads("ext", 1..=1, |a| {
+    reads("clean osClean", 1..=1, |a| Ok(clean(a.text(0)?).into())),
+    reads("ext osExt", 1..=1, |a| {
         let path = a.text(0)?;
         let tail = path.rfind(['.', '/']).map(|at| &path[at..]);
         Ok(tail
@@ -134,7 +129,9 @@ pub const ALL: &[Function] = &[
             .unwrap_or("")
             .into())
     }),
-    reads("isAbs", 1..=1, |a| Ok(a.text(0)?.starts_with('/').into())),
+    reads("isAbs osIsAbs", 1..=1, |a| {
+        Ok(a.text(0)?.starts_with('/').into())
+    }),
 ];
 
 /// The printed items of a list, less its nulls. Any other value counts as a list of one.

@@ -16,16 +16,20 @@ pub fn read(source: &str) -> Result<(Value, usize)> {
         [b'"', ..] => unquote(source, '"').map(|(text, length)| (text.into(), length)),
         [b'\'', ..] => {
             let (text, length) = unquote(source, '\'')?;
-            let character: char = text
-                .parse()
-                .map_err(|_| "single quotes hold one character")?;
+            let character = match text[..] {
+                [byte] => Some(char::from(byte)),
+                _ => str::from_utf8(&text)
+                    .ok()
+                    .and_then(|text| text.parse().ok()),
+            };
+            let character = character.ok_or("single quotes hold one character")?;
             Ok((Value::int(u32::from(character).into()), length))
         }
         _ => numeral(source),
     }
 }
 
-fn unquote(source: &str, quote: char) -> Result<(String, usize)> {
+fn unquote(source: &str, quote: char) -> Result<(Vec<u8>, usize)> {
     let mut bytes = Vec::new();
     let mut rest = source[1..].chars();
     loop {
@@ -36,8 +40,7 @@ fn unquote(source: &str, quote: char) -> Result<(String, usize)> {
             Some(c) => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
         }
     }
-    let text = String::from_utf8(bytes).map_err(|_| "this string is not UTF-8")?;
-    Ok((text, source.len() - rest.as_str().len()))
+    Ok((bytes, source.len() - rest.as_str().len()))
 }
 
 /// Takes what follows a backslash from `rest`, and appends the bytes that it stands for.
@@ -64,7 +67,7 @@ fn escape(rest: &mut std::str::Chars, quote: char, bytes: &mut Vec<u8>) -> Optio
 
 fn numeral(source: &str) -> Result<(Value, usize)> {
     let continues = |pair: &[u8]| match pair[1] {
-        b'+' | b'-' => matches!(pair[0], b'e' | b'E'),
+        b'+' | b'-' => matches!(pair[0], b'e' | b'E' | b'p' | b'P'),
         next => next.is_ascii_alphanumeric() || matches!(next, b'.' | b'_'),
     };
     let text = &source[..1 + source
@@ -72,8 +75,10 @@ fn numeral(source: &str) -> Result<(Value, usize)> {
         .windows(2)
         .take_while(|pair| continues(pair))
         .count()];
-    let value = match text.parse::<f64>() {
-        Ok(float) if float.is_finite() && text.contains(['.', 'e', 'E']) => Value::Float(float),
+    let value = match number::parse_float(text) {
+        Some(float) if float.is_finite() && text.contains(['.', 'e', 'E', 'p', 'P']) => {
+            Value::Float(float)
+        }
         _ => Value::int(number::parse_int(text)?.ok_or("this number is not valid or supported")?),
     };
     Ok((value, text.len()))

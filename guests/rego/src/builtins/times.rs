@@ -1,23 +1,37 @@
 //! Times, which are nanoseconds since 1970.
 
-use chrono::{DateTime, Datelike, Months, TimeDelta, Utc};
+use chrono::{DateTime, Offset, Utc};
 use chrono_tz::Tz;
+use go_time::{Zone, add_date};
 
 use super::builtin::{Builtin, plain};
-use crate::formats::time;
 use crate::outcome::{Miss, OrUndefined, Outcome};
 use crate::value::{Float, Value};
 
+/// The layouts that OPA has names for.
+const NAMED: [(&str, &str); 10] = [
+    ("ANSIC", "Mon Jan _2 15:04:05 2006"),
+    ("UnixDate", "Mon Jan _2 15:04:05 MST 2006"),
+    ("RubyDate", "Mon Jan 02 15:04:05 -0700 2006"),
+    ("RFC822", "02 Jan 06 15:04 MST"),
+    ("RFC822Z", "02 Jan 06 15:04 -0700"),
+    ("RFC850", "Monday, 02-Jan-06 15:04:05 MST"),
+    ("RFC1123", "Mon, 02 Jan 2006 15:04:05 MST"),
+    ("RFC1123Z", "Mon, 02 Jan 2006 15:04:05 -0700"),
+    ("RFC3339", "2006-01-02T15:04:05Z07:00"),
+    ("RFC3339Nano", "2006-01-02T15:04:05.999999999Z07:00"),
+];
+
 pub const BUILTINS: &[Builtin] = &[
     plain("time.parse_ns", 2, |it| {
-        nanoseconds(time::read(it[0].text()?, it[1].text()?))
+        nanoseconds(read(it[0].text()?, it[1].text()?))
     }),
     plain("time.parse_rfc3339_ns", 1, |it| {
-        nanoseconds(time::read("RFC3339", it[0].text()?))
+        nanoseconds(read("RFC3339", it[0].text()?))
     }),
     plain("time.format", 1, |it| {
         let (instant, layout) = operand(&it[0])?;
-        Ok(time::write(
+        Ok(write(
             if layout.is_empty() {
                 "RFC3339Nano"
             } else {
@@ -66,15 +80,21 @@ fn operand(value: &Value) -> Outcome<(DateTime<Tz>, &str)> {
     ))
 }
 
-/// As in Go, a day that the new month lacks runs over into the next.
-fn add_date(start: DateTime<Utc>, years: i64, months: i64, days: i64) -> Option<DateTime<Utc>> {
-    let months = years.checked_mul(12)?.checked_add(months)?;
-    let shift = Months::new(months.unsigned_abs().try_into().ok()?);
-    let first = start.with_day(1)?;
-    let first = if months < 0 {
-        first.checked_sub_months(shift)
-    } else {
-        first.checked_add_months(shift)
+fn read(layout: &str, text: &str) -> Option<DateTime<Utc>> {
+    go_time::read(spell_out(layout), text).map(|(instant, _)| instant)
+}
+
+fn write(layout: &str, time: &DateTime<Tz>) -> String {
+    let zone = Zone {
+        offset: time.offset().fix().local_minus_utc(),
+        name: time.offset().to_string(),
     };
-    first?.checked_add_signed(TimeDelta::try_days(days.checked_add(start.day0().into())?)?)
+    go_time::write(spell_out(layout), time.naive_local(), &zone)
+}
+
+fn spell_out(layout: &str) -> &str {
+    NAMED
+        .iter()
+        .find(|(name, _)| *name == layout)
+        .map_or(layout, |(_, layout)| layout)
 }

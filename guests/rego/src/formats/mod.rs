@@ -1,6 +1,5 @@
 //! The formats that data comes in, read and written as OPA's libraries do.
 
 pub mod json;
-pub mod time;
 pub mod yaml;
 mod yaml_scalar;

@@ -127,17 +127,8 @@ fn the_numbers_of_variables_are_never_rounded() {
 }
 
 #[test]
-fn an_unsupported_function_is_named_even_where_it_would_not_run() {
-    for name in [
-        "env",
-        "expandenv",
-        "getHostByName",
-        "now",
-        "uuidv4",
-        "genCA",
-        "toYaml",
-        "include",
-    ] {
+fn an_unknown_function_is_named_even_where_it_would_not_run() {
+    for name in ["toYaml", "include"] {
         let rendered = render(
             &Inputs::new(),
             &format!("{{{{ if false }}}}\n{{{{ {name} }}}}{{{{ end }}}}"),
@@ -146,6 +137,48 @@ fn an_unsupported_function_is_named_even_where_it_would_not_run() {
             rendered,
             &format!("vars.it:2:4: the function `{name}` is not supported"),
         );
+    }
+}
+
+#[test]
+fn what_would_differ_from_run_to_run_is_refused_with_the_way_on() {
+    for (names, way_on) in [
+        ("env expandenv", "pass the value as a variable"),
+        ("getHostByName", "`dns` provider"),
+        ("now ago", "`timestamp()`"),
+        (
+            "randAlpha randAlphaNum randAscii randNumeric",
+            "`random` provider",
+        ),
+        ("randBytes randInt shuffle uuidv4", "`random` provider"),
+        ("bcrypt htpasswd", "`random_password`"),
+        ("encryptAES", "pass the result as a variable"),
+        ("genPrivateKey genCA genCAWithKey", "`tls` provider"),
+        (
+            "genSelfSignedCert genSelfSignedCertWithKey",
+            "`tls` provider",
+        ),
+        ("genSignedCert genSignedCertWithKey", "`tls` provider"),
+    ] {
+        for name in names.split(' ') {
+            let rendered = render(&Inputs::new(), &format!("{{{{ {name} `a` }}}}"));
+            assert_fails(rendered.clone(), &format!("`{name}`: not supported, since"));
+            assert_fails(rendered, way_on);
+        }
+    }
+}
+
+#[test]
+fn a_call_that_would_fall_back_on_the_current_time_is_refused() {
+    for action in [
+        "date `2006` `2020-01-01`",
+        "date `2006` 1.0",
+        "dateInZone `2006` .typo `UTC`",
+        "htmlDate nil",
+        "durationRound (toDate `2006` `2020`)",
+    ] {
+        let rendered = render(&Inputs::new(), &format!("{{{{ {action} }}}}"));
+        assert_fails(rendered, "the current time");
     }
 }
 

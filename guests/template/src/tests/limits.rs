@@ -14,7 +14,30 @@ fn what_would_exhaust_the_stack_or_the_memory_is_refused() {
             "{{ block `a` 1 }}{{ template `a` }}{{ end }}".into(),
             "nested more than 250 deep",
         ),
-        ("{{ repeat 9999 `[` | fromJson }}".into(), "recursion limit"),
+        (
+            "{{ print (repeat 9999 `[`) (repeat 9999 `]`) | fromJson }}".into(),
+            "recursion limit",
+        ),
+        (
+            "{{ regexMatch (print (repeat 999 `(`) (repeat 999 `)`)) `` }}".into(),
+            "nested too deep",
+        ),
+        (
+            "{{ regexMatch (repeat 999999 `a`) `` }}".into(),
+            "too large",
+        ),
+        (
+            "{{ regexMatch (repeat 9999 `\\pL`) `` }}".into(),
+            "too large",
+        ),
+        (
+            "{{ $x := repeat 9999 `a` }}{{ wrapWith 1 $x $x }}".into(),
+            "longer than 64 MiB",
+        ),
+        (
+            "{{ printf `%*d` -9223372036854775808 1 }}".into(),
+            "at most 10000",
+        ),
         ("{{ repeat 99999999999 `a` }}".into(), "longer than 64 MiB"),
         (
             "{{ $x := repeat 9999 `a` }}{{ replace `a` $x $x }}".into(),

@@ -110,20 +110,22 @@ fn what_needs_its_value_is_refused_by_name() {
 #[test]
 fn only_the_listed_functions_are_called_with_a_secret() {
     const LISTED: &str = "and or not len index print printf println toString toStrings join cat \
-        squote quote default coalesce empty all any ternary typeOf typeIs kindOf kindIs deepCopy \
+        squote quote default coalesce empty all any ternary typeOf typeIs typeIsLike kindOf kindIs deepCopy \
         toJson toRawJson toPrettyJson b64enc list tuple first last rest initial append push \
         prepend reverse concat compact chunk slice dict get hasKey set unset keys values pluck pick \
         omit dig merge mergeOverwrite";
     for name in go_template::function_names() {
         let plain = name.trim_start_matches("must");
-        if LISTED
-            .split(' ')
-            .any(|listed| listed.eq_ignore_ascii_case(plain))
+        // `hello` takes no argument.
+        if name == "hello"
+            || LISTED
+                .split(' ')
+                .any(|listed| listed.eq_ignore_ascii_case(plain))
         {
             continue;
         }
         for argument in [" .s", " (list (dict `k` .s))"] {
-            let calls = (1..=3)
+            let calls = (1..=5)
                 .map(|count| act(&variables(), &(name.to_owned() + &argument.repeat(count))));
             let mut calls = calls.filter(|result| {
                 !result
@@ -205,4 +207,18 @@ fn json_takes_a_secret_inside_a_string_or_as_a_whole_value() {
     assert_fails(run("{{ .s }}"), "outside a string");
     assert_fails(run(r#""{{ toJson .s }}""#), "quoted twice");
     assert_fails(run(r#""\{{ .s }}""#), "follows a backslash");
+}
+
+#[test]
+fn neither_a_method_nor_a_flag_of_printf_reads_a_secret() {
+    for action in [
+        "(toDate `` ``).Format .s",
+        ".s | (semver `1`).SetMetadata",
+        "printf `%#v` .s",
+        "printf `%+q` .s",
+        "printf `%*d` .s 1",
+        "printf `%.*s` 1 .s",
+    ] {
+        assert_fails(act_on_declared(action), "would need the value of a secret");
+    }
 }

@@ -23,7 +23,7 @@ fn every_result_is_that_of_go_and_sprig() {
 fn every_function_has_a_vector_and_is_in_the_manual() {
     let manual = include_str!("../../../../docs/templates.md");
     let has = |text: &str, name| {
-        text.split(|c: char| !c.is_alphanumeric())
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
             .any(|word| word == name)
     };
     for name in go_template::function_names() {

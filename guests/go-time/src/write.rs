@@ -1,13 +1,14 @@
 //! Writes a time.
 
-use chrono::{DateTime, Datelike, Offset, Timelike};
-use chrono_tz::Tz;
+use chrono::{Datelike, NaiveDateTime, Timelike};
 
 use super::layout::{MONTHS, Piece, WEEKDAYS, pieces};
+use crate::Zone;
 
-pub fn write(layout: &str, time: &DateTime<Tz>) -> String {
+/// `time` is what a clock in `zone` shows.
+pub fn write(layout: &str, time: NaiveDateTime, zone: &Zone) -> String {
     let write_piece = |piece| match piece {
-        Piece::Field(name) => field(name, time),
+        Piece::Field(name) => field(name, time, zone),
         Piece::Fraction(layout) => {
             let digits = format!("{}{:09}", &layout[..1], time.nanosecond());
             let digits = &digits[..layout.len().min(digits.len())];
@@ -21,7 +22,7 @@ pub fn write(layout: &str, time: &DateTime<Tz>) -> String {
     pieces(layout).into_iter().map(write_piece).collect()
 }
 
-fn field(name: &str, time: &DateTime<Tz>) -> String {
+fn field(name: &str, time: NaiveDateTime, zone: &Zone) -> String {
     let month = MONTHS[time.month0() as usize];
     let weekday = WEEKDAYS[time.weekday() as usize];
     let (is_afternoon, hour) = time.hour12();
@@ -30,11 +31,13 @@ fn field(name: &str, time: &DateTime<Tz>) -> String {
         "Jan" => return month[..3].into(),
         "Monday" => return weekday.into(),
         "Mon" => return weekday[..3].into(),
-        "MST" => return time.offset().to_string(),
+        "MST" if zone.name.is_empty() => return offset("-0700", zone.offset),
+        "MST" => return zone.name.clone(),
         "PM" => return if is_afternoon { "PM" } else { "AM" }.into(),
         "pm" => return if is_afternoon { "pm" } else { "am" }.into(),
-        "2006" => time.year_ce().1,
-        "06" => time.year_ce().1 % 100,
+        "2006" if time.year() < 0 => return format!("{:05}", time.year()),
+        "2006" => time.year().unsigned_abs(),
+        "06" => time.year().unsigned_abs() % 100,
         "1" | "01" => time.month(),
         "2" | "02" | "_2" => time.day(),
         "002" | "__2" => time.ordinal(),
@@ -42,7 +45,7 @@ fn field(name: &str, time: &DateTime<Tz>) -> String {
         "3" | "03" => hour,
         "4" | "04" => time.minute(),
         "5" | "05" => time.second(),
-        _ => return offset(name, time.offset().fix().local_minus_utc()),
+        _ => return offset(name, zone.offset),
     };
     let width = name.len();
     match name.starts_with('_') {

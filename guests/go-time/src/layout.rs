@@ -61,20 +61,6 @@ const FIELDS: [&str; 33] = [
     "Z07",
 ];
 
-/// The layouts that OPA has names for.
-const NAMED: [(&str, &str); 10] = [
-    ("ANSIC", "Mon Jan _2 15:04:05 2006"),
-    ("UnixDate", "Mon Jan _2 15:04:05 MST 2006"),
-    ("RubyDate", "Mon Jan 02 15:04:05 -0700 2006"),
-    ("RFC822", "02 Jan 06 15:04 MST"),
-    ("RFC822Z", "02 Jan 06 15:04 -0700"),
-    ("RFC850", "Monday, 02-Jan-06 15:04:05 MST"),
-    ("RFC1123", "Mon, 02 Jan 2006 15:04:05 MST"),
-    ("RFC1123Z", "Mon, 02 Jan 2006 15:04:05 -0700"),
-    ("RFC3339", "2006-01-02T15:04:05Z07:00"),
-    ("RFC3339Nano", "2006-01-02T15:04:05.999999999Z07:00"),
-];
-
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
     Field(&'static str),
@@ -84,10 +70,7 @@ pub enum Piece<'a> {
 }
 
 pub fn pieces(layout: &str) -> Vec<Piece<'_>> {
-    let mut rest = NAMED
-        .iter()
-        .find(|(name, _)| *name == layout)
-        .map_or(layout, |(_, layout)| layout);
+    let mut rest = layout;
     let mut pieces = Vec::new();
     while let Some(first) = rest.chars().next() {
         let (piece, length) = match (field(rest), fraction(rest)) {

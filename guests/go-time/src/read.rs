@@ -3,6 +3,7 @@
 use chrono::{DateTime, Datelike, NaiveDate, TimeDelta, Utc};
 
 use super::layout::{MONTHS, Piece, WEEKDAYS, pieces};
+use crate::Zone;
 
 #[derive(Default)]
 struct Reader<'a> {
@@ -16,10 +17,12 @@ struct Reader<'a> {
     nanosecond: u32,
     is_afternoon: Option<bool>,
     /// In seconds east of UTC.
-    offset: i64,
+    offset: Option<i32>,
+    zone: Zone,
 }
 
-pub fn read(layout: &str, text: &str) -> Option<DateTime<Utc>> {
+/// Returns the instant, and the zone that Go shows it in. The local zone is UTC.
+pub fn read(layout: &str, text: &str) -> Option<(DateTime<Utc>, Zone)> {
     let mut reader = Reader {
         rest: text,
         ..Reader::default()
@@ -83,7 +86,7 @@ impl Reader<'_> {
             "4" | "04" => self.clock[1] = self.number(least, 2)?,
             "5" | "05" => self.clock[2] = self.number(least, 2)?,
             "MST" => self.zone_name()?,
-            _ => self.offset = self.offset(name)?,
+            _ => self.offset = Some(self.offset(name)?),
         }
         Some(())
     }
@@ -127,21 +130,36 @@ impl Reader<'_> {
 
     /// Go knows no abbreviation but those of the local zone, and takes each other for UTC.
     fn zone_name(&mut self) -> Option<()> {
-        let count = self.rest.bytes().take_while(u8::is_ascii_uppercase).count();
+        let count = match self.rest.get(..4) {
+            Some("ChST" | "MeST") => 4,
+            _ => self.rest.bytes().take_while(u8::is_ascii_uppercase).count(),
+        };
+        let whole = self.rest;
         let name;
         (name, self.rest) = self.rest.split_at(count);
         if matches!(name, "" | "GMT")
             && let Some(rest) = self.rest.strip_prefix(['+', '-'])
         {
             self.rest = rest;
-            return self.number(1, 4).filter(|&hours| hours <= 23).map(drop);
+            self.number(1, 4).filter(|&hours| hours <= 23)?;
+        } else if !(count == 3 || matches!(count, 4 | 5) && name.ends_with('T') || name == "WITA") {
+            return None;
         }
-        (count == 3 || matches!(count, 4 | 5) && name.ends_with('T') || name == "WITA")
-            .then_some(())
+
+        let name = &whole[..whole.len() - self.rest.len()];
+        // The hours of a name such as `GMT+3` change how the time is shown, and not its instant.
+        let hours = name
+            .strip_prefix("GMT")
+            .and_then(|hours| hours.parse().ok());
+        self.zone = Zone {
+            offset: hours.unwrap_or(0) * 3600,
+            name: name.to_owned(),
+        };
+        Some(())
     }
 
     /// `name` is a field such as `-07:00`. One that begins with `Z` allows that letter for UTC.
-    fn offset(&mut self, name: &str) -> Option<i64> {
+    fn offset(&mut self, name: &str) -> Option<i32> {
         let sign;
         (sign, self.rest) = self.rest.split_at_checked(1)?;
         if sign == "Z" && name.starts_with('Z') {
@@ -154,7 +172,7 @@ impl Reader<'_> {
             if unit < 3600 && name.contains(':') {
                 self.rest = self.rest.strip_prefix(':')?;
             }
-            seconds += unit * i64::from(self.number(2, 2).filter(|&part| part <= most)?);
+            seconds += unit * self.number(2, 2).filter(|&part| part <= most)? as i32;
         }
         match sign {
             "+" => Some(seconds),
@@ -163,7 +181,7 @@ impl Reader<'_> {
         }
     }
 
-    fn finish(self) -> Option<DateTime<Utc>> {
+    fn finish(self) -> Option<(DateTime<Utc>, Zone)> {
         let year = self.year.try_into().ok().filter(|_| self.rest.is_empty())?;
         let date = match self.day_of_year {
             Some(day) => NaiveDate::from_yo_opt(year, day).filter(|date| {
@@ -178,8 +196,17 @@ impl Reader<'_> {
             (_, hour) => hour,
         };
         let local = date?.and_hms_nano_opt(hour, self.clock[1], self.clock[2], self.nanosecond)?;
-        local
-            .and_utc()
-            .checked_sub_signed(TimeDelta::seconds(self.offset))
+        // The name `UTC` overrides an offset.
+        let offset = self.offset.filter(|_| self.zone.name != "UTC");
+        let shift = TimeDelta::seconds(offset.unwrap_or(0).into());
+        let zone = match offset {
+            None | Some(0) if self.zone.name.is_empty() => Zone::utc(),
+            None => self.zone,
+            Some(offset) => Zone {
+                offset,
+                ..self.zone
+            },
+        };
+        Some((local.and_utc().checked_sub_signed(shift)?, zone))
     }
 }
