@@ -29,18 +29,43 @@ const FULL_WORKSPACE: &str = "infra.contrib.fluxcd.io/plan-full-workspace";
 const CHUNK: &str = "infra.contrib.fluxcd.io/plan-chunk";
 const HASH: &str = "infra.contrib.fluxcd.io/plan-hash";
 
+/// The copies that are kept of a plan.
+#[derive(Clone, Copy)]
+pub(super) enum PlanCopy {
+    /// The CLI's file, in Secrets. For a resource whose plans have no file it is a dummy.
+    Binary,
+    /// The CLI's file where `Binary` is a dummy, in Secrets.
+    ForApproval,
+    /// What `show` prints, in ConfigMaps.
+    Text,
+    /// What `show -json` prints, in Secrets.
+    Json,
+}
+
 /// Where one copy of a resource's plan is kept.
+#[derive(Clone, Copy)]
 pub(super) struct Slot<'a> {
     pub cluster: &'a Cluster,
     pub owner: Owner<'a>,
     pub workspace: &'a str,
-    /// The suffix follows the owner's name in the name of each object.
-    pub suffix: &'a str,
+    pub copy: PlanCopy,
 }
 
 impl Slot<'_> {
+    /// The slot of another copy of the same plan.
+    pub fn of(self, copy: PlanCopy) -> Self {
+        Self { copy, ..self }
+    }
+
     pub fn base_name(&self) -> String {
         format!("tfplan-{}-{}", self.workspace, self.name())
+    }
+
+    pub async fn clear<K: Object>(&self) -> Result<()> {
+        for object in self.find::<K>().await? {
+            self.cluster.delete(self.owner.namespace, &object).await?;
+        }
+        Ok(())
     }
 
     /// Finds the objects that hold the plan, by their labels or else by the base name.
@@ -49,7 +74,7 @@ impl Slot<'_> {
         let namespace = self.owner.namespace;
         let mut objects = match self.owner.version {
             Version::V0_9 => Vec::new(),
-            Version::V0_16 => cluster.list(namespace, &self.labels()?).await?,
+            Version::V0_13 | Version::V0_16 => cluster.list(namespace, &self.labels()?).await?,
         };
         objects.retain(|object| self.holds(object));
 
@@ -161,7 +186,7 @@ impl Slot<'_> {
             content.to_vec()
         };
 
-        let is_labelled = self.owner.version == Version::V0_16;
+        let is_labelled = self.owner.version != Version::V0_9;
         let chunks = if is_labelled {
             cut(&payload, !is_secret)
         } else {
@@ -220,13 +245,18 @@ impl Slot<'_> {
                 .get(key)
                 .is_none_or(|value| value == ours)
         };
-        self.owner.owns(object)
+        self.owner.may_write(object)
             && agrees(FULL_NAME, &self.name())
             && agrees(FULL_WORKSPACE, self.workspace)
     }
 
     fn name(&self) -> String {
-        format!("{}{}", self.owner.name, self.suffix)
+        let suffix = match self.copy {
+            PlanCopy::Binary | PlanCopy::Text => "",
+            PlanCopy::ForApproval => ".tfbox",
+            PlanCopy::Json => ".json",
+        };
+        format!("{}{suffix}", self.owner.name)
     }
 
     fn labels(&self) -> Result<BTreeMap<String, String>> {

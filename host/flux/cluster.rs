@@ -17,10 +17,16 @@ use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::{Error, ErrorKind};
 
+/// The API server notes this name in each object that it is given, so people can tell which runner wrote it.
+const MANAGER: &str = concat!("tfbox/", env!("CARGO_PKG_VERSION"));
+
 const ANSWER_TIME: Duration = Duration::from_secs(60);
 
 /// How the controller begins the name of each TLS Secret. They hold its authority's private key.
 const TLS_PREFIX: &str = "terraform-runner.tls";
+
+/// How the names of the `kubernetes` backend's Secrets begin, and those of rescued states and journals.
+const STATE_PREFIXES: [&str; 2] = ["tfstate-", "tfbox-journal-"];
 
 pub(super) type Data = BTreeMap<String, Vec<u8>>;
 
@@ -87,6 +93,8 @@ pub(super) struct Owner<'a> {
     pub namespace: &'a str,
     pub name: &'a str,
     pub version: Version,
+    /// Whether it may write objects that have no owner: ones made beforehand, or restored from a backup.
+    pub adopts: bool,
 }
 
 impl Owner<'_> {
@@ -103,12 +111,17 @@ impl Owner<'_> {
     }
 
     /// Ownership goes by the name and not the UID, so that a resource which was created again takes
-    /// over what is left.
-    pub fn owns(self, object: &impl Object) -> bool {
-        object
-            .owner_references()
-            .iter()
-            .any(|owner| owner.kind == Self::KIND && owner.name == self.name)
+    /// over what is left. State has no owner either, and is never adopted.
+    pub fn may_write(self, object: &impl Object) -> bool {
+        let name = object.name_any();
+        let holds_state = STATE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || object.labels().contains_key("tfstate");
+        match object.owner_references() {
+            [] => self.adopts && !holds_state,
+            owners => owners
+                .iter()
+                .any(|owner| owner.kind == Self::KIND && owner.name == self.name),
+        }
     }
 
     pub fn refuse<K: Object>(self, object: &K) -> Error {
@@ -126,6 +139,8 @@ impl Owner<'_> {
 
 pub(super) struct Cluster {
     client: Client,
+    /// Whether this process runs in a pod of the cluster.
+    pub is_inside: bool,
     tls_namespace: String,
     tls_secret: String,
 }
@@ -139,18 +154,22 @@ impl Cluster {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::system("reach Kubernetes", cause).with_help("outside a cluster, set KUBECONFIG")
         };
-        let mut config = if environment.non_empty("KUBECONFIG").is_some() {
+        // In a pod, `KUBECONFIG` is for the module's providers.
+        let own_account = Config::incluster();
+        let is_inside = own_account.is_ok();
+        let mut config = if is_inside || environment.non_empty("KUBECONFIG").is_none() {
+            own_account.map_err(|cause| failed(&cause))?
+        } else {
             Config::from_kubeconfig(&Default::default())
                 .await
                 .map_err(|cause| failed(&cause))?
-        } else {
-            Config::incluster().map_err(|cause| failed(&cause))?
         };
         config.read_timeout = Some(ANSWER_TIME);
 
         let client = Client::try_from(config).map_err(|cause| failed(&cause))?;
         Ok(Self {
             client,
+            is_inside,
             tls_namespace: namespace.to_owned(),
             tls_secret: tls_secret.to_owned(),
         })
@@ -206,7 +225,10 @@ impl Cluster {
     /// instead.
     pub async fn put<K: Object>(&self, namespace: &str, object: &K) -> Result<()> {
         let api = self.api(namespace)?;
-        let params = PostParams::default();
+        let params = PostParams {
+            field_manager: Some(MANAGER.to_owned()),
+            ..PostParams::default()
+        };
         let written = match object.resource_version() {
             Some(_) => api.replace(&object.name_any(), &params, object).await,
             None => api.create(&params, object).await,

@@ -3,7 +3,7 @@
 use crate::Json;
 use crate::literal::hcl::{self, Kind, Token, Tokens};
 use crate::report::Result;
-use crate::secret::{Secrets, is_credential_name};
+use crate::secret::{Secrets, has_url_with_login, is_credential_name, is_ordinary};
 
 /// Learns the secrets in a backend's text or a CLI configuration. A text that is not HCL is a
 /// secret as a whole.
@@ -58,12 +58,52 @@ pub(super) fn learn_file(content: &[u8], secrets: &Secrets) -> Result<()> {
     Ok(())
 }
 
+/// Whether a value is no secret although a Secret holds it. People keep the region and the account
+/// beside a cloud's keys, and those are in every address and id that an approver reads.
+pub(super) fn is_plain_setting(name: &str, value: &str) -> bool {
+    const PLACES: [&str; 12] = [
+        "region",
+        "zone",
+        "location",
+        "environment",
+        "profile",
+        "project",
+        "project_id",
+        "account_id",
+        "subscription_id",
+        "tenant_id",
+        "endpoint",
+        "endpoint_url",
+    ];
+    let words = format!("_{}", name.to_ascii_lowercase().replace(['-', '.'], "_"));
+    let names_a_place = PLACES.iter().any(|place| {
+        words
+            .strip_suffix(place)
+            .is_some_and(|rest| rest.ends_with('_'))
+    });
+    let may_hold_credential =
+        is_credential_name(name) || has_url_with_login(value) || value.contains('?');
+    value.is_empty() || is_boolean(value) || (names_a_place && !may_hold_credential)
+}
+
+/// Whether to mask a value from a Secret that is no variable, wherever it turns up. A word such as
+/// `debug` would be hidden where it has nothing to do with the Secret, unless it is a password.
+pub(super) fn is_worth_masking(name: &str, value: &str) -> bool {
+    !is_plain_setting(name, value) && (is_credential_name(name) || !is_ordinary(value))
+}
+
+fn is_boolean(value: &str) -> bool {
+    ["true", "false"]
+        .iter()
+        .any(|word| value.trim().eq_ignore_ascii_case(word))
+}
+
 /// A value is a secret if its name says so, and so is what could be a credential in an address.
 pub(super) fn learn_setting(name: &str, value: &str, secrets: &Secrets) -> Result<()> {
     /// Shorter parts of an address are the names of users and of branches.
     const MIN_TOKEN_LENGTH: usize = 12;
 
-    if is_credential_name(name) {
+    if is_credential_name(name) && !is_boolean(value) {
         secrets.add_text(value)?;
     }
 
@@ -92,6 +132,25 @@ pub(super) fn learn_setting(name: &str, value: &str, secrets: &Secrets) -> Resul
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_setting_beside_a_clouds_keys_is_not_masked() {
+        for (name, value, is_masked) in [
+            ("AWS_DEFAULT_REGION", "eu-west-1", false),
+            ("region", "eu-west-1", false),
+            ("ARM_SUBSCRIPTION_ID", "0a1b2c3d-4e5f", false),
+            ("AWS_ENDPOINT_URL", "http://minio:9000", false),
+            ("USE_TOKEN", "True", false),
+            ("PGPORT", "5432", false),
+            ("PGPASSWORD", "admin", true),
+            ("DSN", "db7.internal/shop", true),
+            ("OZONE", "layer-7731", true),
+            ("TOKEN_FOR_REGION", "fake-7731", true),
+            ("SENTRY_ENDPOINT", "https://0a1b2c@sentry.test/1", true),
+        ] {
+            assert_eq!(is_worth_masking(name, value), is_masked, "{name}");
+        }
+    }
 
     #[test]
     fn credentials_are_told_from_other_settings() {

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use k8s_openapi::api::core::v1::Secret;
 
-use super::cluster::Object;
+use super::resource::EnvironmentSource;
 use super::runner::{Runner, Session};
 use super::status::{Reply, unknown};
+use super::stored::Stored;
 use super::{credentials, wire};
 use crate::os::Environment;
 use crate::report::Result;
@@ -90,7 +91,9 @@ impl Session<'_> {
     pub fn learn_environment(&self) -> Result<()> {
         let secrets = &self.source.reporter.secrets;
         for (name, value) in &merged(&self.runtime.host.environment, &self.instance.environment) {
-            if self.instance.resource.takes_from_secret(name) {
+            if self.instance.resource.takes_from_secret(name)
+                && credentials::is_worth_masking(name, value)
+            {
                 secrets.add_text(value)?;
             }
             credentials::learn_setting(name, value, secrets)?;
@@ -98,18 +101,21 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Learns each value of the Secrets that the pod's `envFrom` names.
+    /// Learns the values that the pod's `envFrom` has taken from Secrets. The kubelet reads those, so
+    /// the runner's role need not allow it. Then any variable may be one, unless a pod always has it.
     pub async fn learn_environment_sources(&self) -> Result<()> {
-        for name in self.instance.resource.environment_sources() {
-            let Some(mut secret) = self.cluster.find::<Secret>(self.namespace(), &name).await?
-            else {
-                continue;
-            };
-            for value in secret.take_data().into_values() {
-                self.source
-                    .reporter
-                    .secrets
-                    .add_text(&String::from_utf8_lossy(&value))?;
+        let environment = merged(&self.runtime.host.environment, &BTreeMap::new());
+        for EnvironmentSource { secret, prefix } in self.instance.resource.environment_sources() {
+            let found = self.cluster.find::<Secret>(self.namespace(), &secret).await;
+            let stored = found.ok().flatten().map(Stored::new);
+            for (name, value) in &environment {
+                let is_secret = name.strip_prefix(&prefix).is_some_and(|key| match &stored {
+                    Some(stored) => stored.is_secret(key),
+                    None => !is_of_every_pod(name) && !self.instance.environment.contains_key(name),
+                });
+                if is_secret && credentials::is_worth_masking(name, value) {
+                    self.source.reporter.secrets.add_text(value)?;
+                }
             }
         }
         Ok(())
@@ -131,6 +137,29 @@ impl Session<'_> {
             )])
             .collect()
     }
+}
+
+/// Whether the image, the kubelet or the controller sets this variable.
+fn is_of_every_pod(name: &str) -> bool {
+    const NAMES: [&str; 8] = [
+        "PATH",
+        "HOME",
+        "HOSTNAME",
+        "PWD",
+        "TMPDIR",
+        "GNUPGHOME",
+        "LANG",
+        CLI_CONFIG,
+    ];
+    const PARTS: [&str; 6] = [
+        "POD_",
+        "KUBERNETES_",
+        "TFBOX_",
+        "_PROXY",
+        "_SERVICE_HOST",
+        "_PORT_",
+    ];
+    NAMES.contains(&name) || PARTS.iter().any(|part| name.contains(part))
 }
 
 /// Returns the runner's own environment, with `set` laid over it.

@@ -1,145 +1,67 @@
-//! A template's data, with placeholders for what came from Secrets.
+//! `readInputsFromSecrets`: the outputs of other resources, with their types, as a template's data.
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::cluster::Data;
+use k8s_openapi::api::core::v1::Secret;
+
+use super::cluster;
+use super::derived::{TemplateData, decoy_of};
+use super::runner::Session;
+use super::stored::{Stored, TYPE_SUFFIX};
 use crate::report::Result;
-use crate::secret::Secrets;
-use crate::value::json::{self, Node};
+use crate::value::json::Node;
 use crate::{Error, Json};
 
-/// A key with this suffix holds the Terraform type of the key without it.
-const TYPE_SUFFIX: &str = "__type";
+impl Session<'_> {
+    /// Reads the inputs, and learns the secrets among them.
+    pub async fn read_inputs(&self) -> Result<TemplateData> {
+        let (mut real, mut decoy) = (BTreeMap::new(), BTreeMap::new());
+        for input in &self.instance.resource.spec.read_inputs_from_secrets {
+            let name = &input.name;
+            let secret = self.cluster.find::<Secret>(self.namespace(), name).await?;
+            let stored = Stored::new(secret.ok_or_else(|| cluster::not_found::<Secret>(name))?);
 
-/// The secrets that were taken out of some data, and where each belongs.
-#[derive(Default)]
-pub(super) struct Placeholders {
-    pub secrets: BTreeMap<String, Json>,
-    /// Where each secret belongs, in the form of the template step's `secrets` setting.
-    pub places: Vec<Json>,
-}
-
-impl Placeholders {
-    /// Returns `filled`, with a placeholder for each part in which it differs from `plain`. `at` is
-    /// the path of both within the data.
-    pub fn hide_differences(&mut self, at: &[Json], filled: Node<'_>, plain: Node<'_>) -> Json {
-        if filled == plain {
-            return filled.to_json();
-        }
-
-        let members = filled.members();
-        let others = plain.members();
-        if filled.is_object()
-            && members
-                .iter()
-                .map(|member| &member.0)
-                .eq(others.iter().map(|member| &member.0))
-        {
-            let pairs = members.iter().zip(others);
-            return Json::object(pairs.map(|((key, member), (_, other))| {
-                (
-                    key,
-                    self.hide_differences(&below(at, Json::string(key)), *member, other),
-                )
-            }));
-        }
-
-        if filled.is_list() && plain.is_list() {
-            let pairs = filled.items().into_iter().zip(plain.items()).enumerate();
-            let items: Vec<_> = pairs
-                .map(|(index, (item, other))| {
-                    self.hide_differences(&below(at, number(index)), item, other)
-                })
-                .collect();
-            return Json::list(&items);
-        }
-
-        self.hide(at, filled.to_json())
-    }
-
-    /// Returns the inputs that the Secret `name` holds, for a template whose text is JSON.
-    pub fn hide_inputs(
-        &mut self,
-        at: &[Json],
-        name: &str,
-        data: &Data,
-        known: &Secrets,
-    ) -> Result<Json> {
-        let mut inputs = Vec::new();
-        for (key, bytes) in data.iter().filter(|(key, _)| !key.ends_with(TYPE_SUFFIX)) {
-            let parse = |bytes| Json::parse(&String::from_utf8_lossy(bytes)).ok();
-            let value = match data.get(&format!("{key}{TYPE_SUFFIX}")) {
-                Some(r#type) => parse(bytes)
-                    .zip(parse(r#type))
-                    .and_then(|(value, r#type)| conform(value.node(), r#type.node())),
-                None => Some(Json::string(&String::from_utf8_lossy(bytes))),
-            };
-            let value = value.ok_or_else(|| {
-                Error::invalid(format!(
-                    "`{key}` of the Secret `{name}` is not of the type in `{key}{TYPE_SUFFIX}`"
-                ))
-            })?;
-
-            known.add_declared(value.node())?;
-            inputs.push((
-                key,
-                self.hide_input(&below(at, Json::string(key)), value.node(), known)?,
-            ));
-        }
-        Ok(Json::object(inputs))
-    }
-
-    /// Hides the scalars of one input. Its shape stays visible, and so does whatever decides an
-    /// `if`: a boolean, a zero or an empty text.
-    fn hide_input(&mut self, at: &[Json], value: Node<'_>, known: &Secrets) -> Result<Json> {
-        if value.is_object() {
-            let mut members = Vec::new();
-            for (key, member) in value.members() {
-                // A key that is printed lands inside a JSON string.
-                let quoted = json::quote(&key);
-                let key = quoted[1..quoted.len() - 1].to_owned();
-                members.push((
-                    key.clone(),
-                    self.hide_input(&below(at, Json::string(&key)), member, known)?,
-                ));
+            let (mut values, mut decoys) = (Vec::new(), Vec::new());
+            for key in stored.data.keys().filter(|key| !key.ends_with(TYPE_SUFFIX)) {
+                let value = typed(&stored, key).ok_or_else(|| {
+                    Error::invalid(format!(
+                        "`{key}` of the Secret `{name}` is not of the type in `{key}{TYPE_SUFFIX}`"
+                    ))
+                })?;
+                if stored.is_secret(key) {
+                    self.source.reporter.secrets.add_declared(value.node())?;
+                    decoys.push((key, decoy_of(value.node(), |_| true)));
+                } else {
+                    decoys.push((key, value.clone()));
+                }
+                values.push((key, value));
             }
-            return Ok(Json::object(members));
+            real.insert(&input.r#as, Json::object(values));
+            decoy.insert(&input.r#as, Json::object(decoys));
         }
-
-        if value.is_list() {
-            let items = value.items().into_iter().enumerate();
-            let items =
-                items.map(|(index, item)| self.hide_input(&below(at, number(index)), item, known));
-            return Ok(Json::list(&items.collect::<Result<Vec<_>>>()?));
-        }
-
-        let text = match value.as_str().parse::<f64>() {
-            Ok(number) if number != 0.0 => as_go_prints(number),
-            Err(_) if value.is_string() && value.as_str() != "\"\"" => value.to_text().into_owned(),
-            _ => return Ok(value.to_json()),
-        };
-        known.add_text(&text)?;
-        Ok(self.hide(at, Json::string(&text)))
-    }
-
-    /// Takes `value` out as a secret, and returns the null that stands in its place.
-    fn hide(&mut self, at: &[Json], value: Json) -> Json {
-        let name = self.secrets.len().to_string();
-        self.places.push(Json::object([
-            ("at", Json::list(at)),
-            ("name", Json::string(&name)),
-        ]));
-        self.secrets.insert(name, value);
-        Json::null()
+        Ok(TemplateData {
+            real: Json::object(real),
+            decoy: Json::object(decoy),
+        })
     }
 }
 
-fn below(at: &[Json], step: Json) -> Vec<Json> {
-    [at, &[step]].concat()
-}
-
-fn number(index: usize) -> Json {
-    Json::from_compact(index.to_string())
+/// The value of `key`, which is text unless another key gives its type.
+fn typed(stored: &Stored, key: &str) -> Option<Json> {
+    let text = |key: &str| {
+        stored
+            .data
+            .get(key)
+            .map(|bytes| String::from_utf8_lossy(bytes))
+    };
+    let value = text(key)?;
+    match text(&format!("{key}{TYPE_SUFFIX}")) {
+        Some(r#type) => conform(
+            Json::parse(&value).ok()?.node(),
+            Json::parse(&r#type).ok()?.node(),
+        ),
+        None => Some(Json::string(&value)),
+    }
 }
 
 /// Converts a value as Terraform does when it reads JSON of a type.
@@ -205,39 +127,9 @@ fn conform(value: Node<'_>, r#type: Node<'_>) -> Option<Json> {
     }
 }
 
-fn as_go_prints(number: f64) -> String {
-    let scientific = format!("{number:e}");
-    match scientific
-        .split_once('e')
-        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
-    {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => {
-            format!("{digits}e{exponent:+03}")
-        }
-        _ => number.to_string(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn numbers_are_printed_as_go_prints_them() {
-        let printed = [7.0, 999_999.5, 1e6, -1_234_567.0, 0.0001, 0.00001, 1e100].map(as_go_prints);
-        assert_eq!(
-            printed,
-            [
-                "7",
-                "999999.5",
-                "1e+06",
-                "-1.234567e+06",
-                "0.0001",
-                "1e-05",
-                "1e+100"
-            ]
-        );
-    }
 
     #[test]
     fn a_value_is_converted_to_its_type_or_refused() {

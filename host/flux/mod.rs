@@ -1,12 +1,16 @@
 //! A runner for Flux's tofu-controller: the gRPC service `runner.Runner`, over the same pipeline as
 //! every other front. It serves `tfbox serve`, and is no stable API. `docs/flux.md` is the guide.
 
+mod applying;
+mod approval;
 mod blob;
 mod break_glass;
 mod chunks;
 mod cluster;
 mod commands;
+mod connections;
 mod credentials;
+mod derived;
 mod environment;
 mod inputs;
 mod instance;
@@ -14,40 +18,47 @@ mod inventory;
 mod journal;
 mod options;
 mod outputs;
+mod planning;
 mod plans;
+mod readable;
 mod references;
 mod rescue;
 mod resource;
+mod root;
 mod runner;
 mod service;
 mod setup;
 mod source;
 mod start;
 mod status;
+mod stored;
 mod tls;
+mod turns;
 mod variables;
 mod version;
 mod wire;
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
 
 use cluster::Cluster;
+use connections::Counted;
 pub use options::{Log, Options};
 use runner::Runner;
 use serde_json::json;
 use service::Service;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio_stream::StreamExt;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
+use turns::Turns;
 
 use crate::{Control, Error, Runtime};
 
-/// How long the last reply may take to leave, once no work is left.
-const LAST_REPLY_TIME: Duration = Duration::from_millis(500);
-
-/// Serves until `shutdown` is stopped, and then until the CLI has saved state and unlocked.
+/// Serves until `shutdown` is stopped, and then until the CLI has saved state and unlocked, and the
+/// controller has made its last call.
 pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
     let runtime = Runtime::new()?;
     let connecting = async {
@@ -80,25 +91,29 @@ pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
         .map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
 
-    let runner = Runner::new(runtime, cluster, &options);
-    let service = Service::new(runner, identity.name, &options, shutdown);
-    (options.log)(json!({ "type": "listening", "address": address }));
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+    let turns = Arc::new(Turns::new(
+        Runner::new(runtime, cluster, &options),
+        shutdown,
+    ));
+    let service = Service::new(turns.clone(), identity.name, &options);
+    let version = env!("CARGO_PKG_VERSION");
+    (options.log)(json!({ "type": "listening", "address": address, "tfbox": version }));
+
+    let clients = watch::Sender::new(0);
+    let incoming = TcpIncoming::from(listener)
+        .with_nodelay(Some(true))
+        .map(|stream| stream.map(|stream| Counted::new(stream, &clients)));
     server = server.http2_adaptive_window(Some(true));
 
-    let serving =
-        server.serve_with_incoming_shutdown(service.clone(), incoming, shutdown.stopped());
-    // A client that never hangs up must not keep the process.
-    let ended = async {
+    let released = async {
         shutdown.stopped().await;
-        service.close().await;
-        tokio::time::sleep(LAST_REPLY_TIME).await;
+        turns.until_released(&clients).await;
     };
     let served = tokio::select! {
-        served = serving => served,
-        () = ended => Ok(()),
+        served = server.serve_with_incoming(service, incoming) => served,
+        () = released => Ok(()),
     };
-    service.close().await;
+    turns.close().await;
     served.map_err(|cause| Error::system("serve", cause))
 }
 

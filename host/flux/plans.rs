@@ -1,125 +1,98 @@
 //! The calls that store a plan, fetch it, and delete what a resource leaves.
 
 use bytes::Bytes;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use tonic::Status;
 
-use super::chunks::{self, MAX_PLAN_BYTES, Slot};
+use super::chunks::{self, MAX_PLAN_BYTES, PlanCopy, Slot};
 use super::cluster::{self, Owner};
 use super::instance::{HeldPlan, PLAN_FILE};
+use super::readable::Verdict;
 use super::runner::{Runner, Session, decode};
 use super::source::clamp;
-use super::status::{Reply, unknown, within};
+use super::status::{self, Reply, unknown, within};
 use super::version::Version;
-use super::wire;
+use super::{rescue, wire};
 use crate::Error;
 use crate::os::disk;
+use crate::report::Result;
+
+/// What upstream's runner stores for a resource whose plans have no file.
+const DUMMY: &[u8] = b"dummy plan";
 
 impl Runner {
     pub async fn save_plan(&mut self, request: wire::SavePlan) -> Reply<wire::Text> {
-        let wire::SavePlan {
-            instance,
-            has_no_backend,
-            name,
-            namespace,
-            uuid,
-            revision,
-        } = request;
-
-        let mut session = self.session(&instance)?;
-        let cluster = session.cluster;
+        let mut session = self.session(&request.instance)?;
         let version = session.instance.version;
-        let resource = session.instance.resource.clone();
-        let owner = Owner {
-            namespace: &namespace,
-            name: &name,
-            version,
-        };
-        let slot = |suffix| Slot {
-            cluster,
-            owner,
-            workspace: resource.workspace(),
-            suffix,
-        };
+        let id = version.plan_id(&request.revision)?;
 
-        let id = plan_id(version, &revision)?;
-        let plan = match session.instance.plans.get(PLAN_FILE) {
-            _ if has_no_backend => b"dummy plan".to_vec(),
+        let mut vetted = session.vet(&id, request.has_no_backend).await;
+        if let Ok(run) = session.instance.run() {
+            vetted = run.conclude_with(vetted).await;
+        }
+        vetted.map_err(|error| status::command_failure("SaveTFPlan", version, error))?;
+
+        let held = session.instance.plans.get(PLAN_FILE);
+        let binary = match held {
+            _ if request.has_no_backend => DUMMY.to_vec(),
             Some(held) => held.bytes.clone(),
             None => disk::read(&clamp(&session.source.dir, PLAN_FILE)?, MAX_PLAN_BYTES)
                 .map_err(|cause| Error::system("read the plan", cause))?,
         };
-
+        let slot = session.slot_of(&request.namespace, &request.name);
+        let storing = async {
+            // What people read comes first, so that no plan is stored under an id without it.
+            if let Some(held) = held
+                && let Some(draft) = &held.draft
+            {
+                let verdict = Verdict {
+                    review: &held.review,
+                    refusal: None,
+                };
+                session
+                    .store_readable(&slot, &request.uuid, &id, draft, verdict)
+                    .await?;
+            }
+            if request.has_no_backend {
+                let slot = slot.of(PlanCopy::ForApproval);
+                match held.filter(|_| session.instance.resource.needs_approval()) {
+                    Some(held) => slot.save::<Secret>(&request.uuid, &id, &held.bytes).await?,
+                    None => slot.clear::<Secret>().await?,
+                }
+            }
+            slot.save::<Secret>(&request.uuid, &id, &binary).await
+        };
         let failed = |error: Error| within("error recording plan status", &error.into());
-        slot("")
-            .save::<Secret>(&uuid, &id, &plan)
-            .await
-            .map_err(failed)?;
-
-        match &*resource.spec.store_readable_plan {
-            "json" => {
-                let json = session.plan_json(PLAN_FILE).await?;
-                slot(".json")
-                    .save::<Secret>(&uuid, &id, &json)
-                    .await
-                    .map_err(failed)?;
-            }
-            "human" => {
-                let text = session.plan_text(PLAN_FILE).await?;
-                slot("")
-                    .save::<ConfigMap>(&uuid, &id, text.as_bytes())
-                    .await
-                    .map_err(failed)?;
-            }
-            _ => {}
-        }
+        storing.await.map_err(failed)?;
         Ok(wire::Text::ok())
     }
 
     pub async fn load_plan(&mut self, request: wire::LoadPlan) -> Reply<wire::Text> {
-        let wire::LoadPlan {
-            instance,
-            has_no_backend,
-            name,
-            namespace,
-            pending_plan,
-        } = request;
-        let Session {
-            cluster,
-            source,
-            instance,
-            ..
-        } = self.session(&instance)?;
-        let version = instance.version;
-        let resource = &instance.resource;
-        if has_no_backend && version == Version::V0_16 {
-            return Ok(wire::Text::ok());
-        }
+        let session = self.session(&request.instance)?;
+        let version = session.instance.version;
+        let pending = &request.pending_plan;
 
         // Whatever fails from here on, no other plan may be applied in its place.
-        let earlier = instance.plans.remove(PLAN_FILE);
-        let owner = Owner {
-            namespace: &namespace,
-            name: &name,
-            version,
-        };
-        let slot = Slot {
-            cluster,
-            owner,
-            workspace: resource.workspace(),
-            suffix: "",
-        };
+        let mut earlier = None;
+        if request.has_no_backend {
+            session.instance.pending_id = Some(pending.clone());
+        } else {
+            earlier = session.instance.plans.remove(PLAN_FILE);
+        }
+
+        let slot = session.slot_of(&request.namespace, &request.name);
         let secrets = match version {
-            Version::V0_9 => find_pending_v0_9(&slot, &pending_plan).await?,
-            Version::V0_16 => find_pending_v0_16(&slot, &pending_plan, resource.spec.force).await?,
+            Version::V0_9 => find_pending_v0_9(&slot, pending).await?,
+            _ if request.has_no_backend => Vec::new(),
+            _ => find_pending(&slot, pending, session.instance.resource.spec.force).await?,
         };
 
-        if !has_no_backend {
+        if !request.has_no_backend {
             let bytes = slot.join(secrets)?;
-            source.write_plan(PLAN_FILE, &bytes)?;
+            session.source.write_plan(PLAN_FILE, &bytes)?;
             let held = earlier.filter(|plan| plan.bytes == bytes);
-            instance.plans.insert(
+            session.instance.plans.insert(
                 PLAN_FILE.to_owned(),
                 held.unwrap_or(HeldPlan::foreign(bytes)),
             );
@@ -136,12 +109,13 @@ impl Runner {
             namespace,
             name: &request.name,
             version,
+            adopts: !self.policy.binds_module(),
         };
         let slot = Slot {
             cluster,
             owner,
             workspace: &request.workspace,
-            suffix: "",
+            copy: PlanCopy::Binary,
         };
 
         // The controller tries again on the code `Internal`, and goes on after any other.
@@ -152,17 +126,25 @@ impl Runner {
         let missing =
             |name: &str| Status::not_found(cluster::not_found::<Secret>(name).to_string());
 
-        let plans = match (slot.find::<Secret>().await, version) {
-            (Ok(plans), _) if !plans.is_empty() => plans,
-            (Ok(_), Version::V0_9) => return Err(missing(&slot.base_name())),
-            (Ok(_), Version::V0_16) => {
-                return Err(Status::not_found(
-                    "no existing plan secrets found to delete",
-                ));
-            }
-            (Err(error), Version::V0_9) => return Err(retry(error)),
-            (Err(error), Version::V0_16) => return Err(error.into()),
+        let unlisted = |error: Error| match version {
+            Version::V0_9 => retry(error),
+            Version::V0_13 | Version::V0_16 => error.into(),
         };
+
+        let rescued = rescue::waiting(cluster, namespace, &request.name).await;
+        if let Some(error) = rescued.map_err(unlisted)? {
+            return Err(Status::internal(Status::from(error).message()));
+        }
+
+        let plans = slot.find::<Secret>().await.map_err(unlisted)?;
+        if plans.is_empty() {
+            return Err(match version {
+                Version::V0_9 => missing(&slot.base_name()),
+                _ => Status::not_found("no existing plan secrets found to delete"),
+            });
+        }
+        let for_approval = slot.of(PlanCopy::ForApproval);
+        for_approval.clear::<Secret>().await.map_err(retry)?;
         for plan in &plans {
             cluster.delete(namespace, plan).await.map_err(retry)?;
         }
@@ -173,12 +155,46 @@ impl Runner {
                 .await
                 .map_err(retry)?;
             let outputs = outputs.ok_or_else(|| missing(&request.output_secret))?;
-            if !owner.owns(&outputs) {
+            if !owner.may_write(&outputs) {
                 return Err(owner.refuse(&outputs).into());
             }
             cluster.delete(namespace, &outputs).await.map_err(retry)?;
         }
         Ok(wire::Text::ok())
+    }
+}
+
+impl Session<'_> {
+    /// Fails if the plan that is about to be stored as `id` must not be offered or applied.
+    async fn vet(&mut self, id: &str, has_no_file: bool) -> Result<()> {
+        if let Some(options) = self.instance.undeclared_plan.take() {
+            self.review_declared(&options).await?;
+        }
+        if self.instance.plans.contains_key(PLAN_FILE) {
+            let draft = self.instance.draft(PLAN_FILE).await?;
+            self.require_approved(id, &draft, has_no_file).await?;
+        }
+        Ok(())
+    }
+
+    /// Where a copy of this resource's plan is kept.
+    pub fn slot(&self, copy: PlanCopy) -> Slot<'_> {
+        self.slot_of(&self.source.namespace, &self.source.name)
+            .of(copy)
+    }
+
+    fn slot_of<'a>(&'a self, namespace: &'a str, name: &'a str) -> Slot<'a> {
+        Slot {
+            cluster: self.cluster,
+            owner: Owner {
+                namespace,
+                name,
+                version: self.instance.version,
+                adopts: !self.policy.binds_module(),
+            },
+            workspace: self.instance.resource.workspace(),
+            copy: PlanCopy::Binary,
+        }
     }
 }
 
@@ -220,9 +236,8 @@ async fn find_pending_v0_9(slot: &Slot<'_>, pending: &str) -> Reply<Vec<Secret>>
     }
 }
 
-/// Finds the Secrets of the pending plan, for controller 0.16. With `force` the controller names no
-/// plan.
-async fn find_pending_v0_16(slot: &Slot<'_>, pending: &str, force: bool) -> Reply<Vec<Secret>> {
+/// Finds the Secrets of the pending plan, for later controllers. With `force` they name no plan.
+async fn find_pending(slot: &Slot<'_>, pending: &str, force: bool) -> Reply<Vec<Secret>> {
     let secrets = slot.find().await?;
     match secrets
         .iter()
@@ -238,27 +253,4 @@ async fn find_pending_v0_16(slot: &Slot<'_>, pending: &str, force: bool) -> Repl
         ))),
         None => Ok(secrets),
     }
-}
-
-/// Names the plan of a revision. The controller works out the same name, and compares.
-fn plan_id(version: Version, revision: &str) -> Reply<String> {
-    let around = |mark| {
-        revision
-            .split_once(mark)
-            .filter(|(_, rest)| !rest.contains(mark))
-    };
-    Ok(match (around('@'), around('/')) {
-        _ if version == Version::V0_9 => format!("plan-{}", revision.replacen('/', "-", 1)),
-        (Some((name, digest)), _) => {
-            let hash = digest.split(':').nth(1);
-            let hash = hash.ok_or_else(|| {
-                unknown(format!(
-                    "the revision `{revision}` has no `:` after its `@`"
-                ))
-            })?;
-            format!("plan-{name}-{hash:.10}")
-        }
-        (None, Some((name, hash))) => format!("plan-{name}-{hash:.10}"),
-        (None, None) => format!("plan-{revision:.10}"),
-    })
 }

@@ -3,35 +3,20 @@
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use super::cluster::{self, Object};
+use super::credentials;
 use super::resource::Reference;
 use super::runner::Session;
+use super::stored::Stored;
 use crate::module::parse_literal;
 use crate::report::Result;
 use crate::run::{Layer, Setting};
+use crate::secret::is_credential_name;
 use crate::value::hcl_text;
 use crate::{Error, Json};
 
-/// The backends' settings that are collections. Of the settings given as text, the CLI parses just
-/// these.
-const COLLECTIONS: [&str; 13] = [
-    "allowed_account_ids",
-    "assume_role",
-    "assume_role_with_web_identity",
-    "config_paths",
-    "endpoints",
-    "forbidden_account_ids",
-    "headers",
-    "impersonate_service_account_delegates",
-    "labels",
-    "lock_tags",
-    "shared_config_files",
-    "shared_credentials_files",
-    "state_tags",
-];
-
 impl Session<'_> {
     /// Returns the referenced values as strings, in order. `renames` says whether a key may be
-    /// `source:name`.
+    /// `source:name`. Those that are secrets are marked, and not learnt yet.
     pub async fn read_all(&self, references: &[Reference], renames: bool) -> Result<Layer> {
         let mut layer = Layer::new();
         for reference in references {
@@ -63,22 +48,14 @@ impl Session<'_> {
                     "{origin} has `{key}`, which is not the name of a backend's setting"
                 )));
             }
-            if COLLECTIONS.contains(&key.as_str()) {
-                *value = parse_literal(&value.to_text()).ok_or_else(|| {
-                    Error::invalid(format!(
-                        "`{key}` of {origin} must be a literal list or object"
-                    ))
-                })?;
+            if let Some(collection) = as_collection(key, &value.to_text()) {
+                *value = collection;
             }
 
-            if *marked {
+            if *marked && credentials::is_worth_masking(key, &value.to_text()) {
                 self.source.reporter.secrets.add_declared(value.node())?;
             }
-            super::credentials::learn_setting(
-                key,
-                &value.to_text(),
-                &self.source.reporter.secrets,
-            )?;
+            credentials::learn_setting(key, &value.to_text(), &self.source.reporter.secrets)?;
         }
         Ok(layer)
     }
@@ -101,12 +78,12 @@ impl Session<'_> {
             optional,
         } = reference;
         let origin = format!("the {kind} `{name}`");
-        let marked = kind == "Secret";
-        let data = match self.cluster.find::<K>(self.namespace(), name).await? {
-            Some(mut object) => object.take_data(),
-            None if *optional => Default::default(),
+        let stored = match self.cluster.find::<K>(self.namespace(), name).await? {
+            Some(object) => Stored::new(object),
+            None if *optional => Stored::default(),
             None => return Err(cluster::not_found::<K>(name)),
         };
+        let data = &stored.data;
 
         let mut layer = Layer::new();
         for entry in keys
@@ -120,28 +97,29 @@ impl Session<'_> {
             };
             let value = match data.get(key) {
                 Some(bytes) => Json::string(&String::from_utf8_lossy(bytes)),
-                None if *optional || !marked => continue,
-                None => {
-                    return Err(Error::invalid(format!("{origin} has no key `{key}`")).with_help(
-                        "an output that is null is not stored; `optional: true` leaves the default",
-                    ));
-                }
+                // As under upstream's runner, only a ConfigMap's missing key leaves the default.
+                None if kind == "Secret" => Json::string(""),
+                None => continue,
             };
-
-            if marked {
-                self.source.reporter.secrets.add_declared(value.node())?;
-            }
             layer.push((
                 target.to_owned(),
                 Setting {
                     value,
                     origin: origin.clone(),
-                    marked,
+                    marked: stored.is_secret(key),
                 },
             ));
         }
         Ok(layer)
     }
+}
+
+/// The list or map that a backend's setting spells out. The CLI would go by the setting's type, which
+/// only it knows. Of the settings that are text, only credentials and policies look like a map.
+fn as_collection(key: &str, text: &str) -> Option<Json> {
+    let is_document = is_credential_name(key) || key.ends_with("policy");
+    parse_literal(text)
+        .filter(|value| value.node().is_list() || (value.node().is_object() && !is_document))
 }
 
 /// Splits `key:name` into the key to read and the variable to set.
@@ -156,4 +134,28 @@ fn rename(entry: &str) -> Result<(&str, &str)> {
     Err(Error::invalid(format!(
         "invalid rename pattern{problem} {entry:?}"
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_is_a_collection_unless_it_is_a_document() {
+        for (key, text, expected) in [
+            ("assume_role_policy_arns", "[\"a\"]\n", Some(r#"["a"]"#)),
+            ("shared_credentials_files", r#"["a"]"#, Some(r#"["a"]"#)),
+            (
+                "assume_role_tags",
+                r#"{ team = "a" }"#,
+                Some(r#"{"team":"a"}"#),
+            ),
+            ("assume_role_policy", r#"{"Version":"2012-10-17"}"#, None),
+            ("credentials", r#"{"type":"service_account"}"#, None),
+            ("key", "12", None),
+        ] {
+            let parsed = as_collection(key, text);
+            assert_eq!(parsed.as_ref().map(Json::as_str), expected, "{key}");
+        }
+    }
 }

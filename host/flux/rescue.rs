@@ -14,6 +14,7 @@ use super::source::Source;
 use crate::Error;
 use crate::os::disk;
 use crate::report::Result;
+use crate::run::each_error;
 
 /// How long to keep trying to store one Secret.
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
@@ -22,25 +23,70 @@ const LABEL: &str = "tfbox/rescued-from";
 const FORMAT: (&str, &str) = ("tfbox/format", "1");
 const KEY: &str = "tfstate.gz";
 
-/// Fails if a rescued state is waiting. An apply would create again what only that state knows of.
-pub(super) async fn require_none(cluster: &Cluster, source: &Source) -> Result<()> {
-    let waiting = cluster
-        .list::<Secret>(&source.namespace, &labels(source)?)
-        .await?;
-    if waiting.is_empty() {
-        return Ok(());
-    }
-    Err(waiting_in(
-        &waiting
-            .iter()
-            .map(ResourceExt::name_any)
-            .collect::<Vec<_>>(),
-    ))
+/// This annotation has the backend's reason, for the statuses of later reconciliations.
+const CAUSE: &str = "tfbox/cause";
+const MAX_CAUSE_CHARACTERS: usize = 1000;
+
+/// What must happen before a push can work, by words in the backend's reason.
+const REMEDIES: [(&[&str], &str); 3] = [
+    (
+        &[
+            "too long",
+            "too large",
+            "toolarge",
+            "code: 413",
+            "error: 413",
+        ],
+        "this backend cannot hold a state of that size, so give the resource another with `backendConfig.customConfiguration`",
+    ),
+    (
+        &["quota", "no space"],
+        "make room in the backend, or raise its quota",
+    ),
+    (
+        &[
+            "forbidden",
+            "denied",
+            "unauthorized",
+            "expired",
+            "code: 40",
+            "error: 40",
+            "requires auth",
+            "invalid auth",
+        ],
+        "give the runner valid credentials that may write the state",
+    ),
+];
+
+/// The error to report if a rescued state of the resource `name` is waiting.
+pub(super) async fn waiting(
+    cluster: &Cluster,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Error>> {
+    let secrets = cluster.list::<Secret>(namespace, &labels(name)?).await?;
+    let names: Vec<_> = secrets.iter().map(ResourceExt::name_any).collect();
+    let cause = secrets
+        .iter()
+        .find_map(|secret| secret.annotations().get(CAUSE));
+    Ok((!names.is_empty()).then(|| waiting_in(&names, cause.map(String::as_str))))
 }
 
-/// Moves the file `rescued` into Secrets, and returns the error to report. The Secrets have no
-/// owner, so that they outlast the resource.
-pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> Error {
+/// Moves the file `rescued` into Secrets, and returns the error to report in place of `failure`. The
+/// Secrets have no owner, so that they outlast the resource.
+pub(super) async fn keep(
+    cluster: &Cluster,
+    source: &Source,
+    rescued: &Path,
+    failure: &Error,
+) -> Error {
+    let cause = cause_of(failure).map(|cause| {
+        let masked = source.reporter.secrets.clean(&cause);
+        format!("{masked:.MAX_CAUSE_CHARACTERS$}")
+    });
+    let mut annotations = BTreeMap::from([(FORMAT.0.to_owned(), FORMAT.1.to_owned())]);
+    annotations.extend(cause.clone().map(|cause| (CAUSE.to_owned(), cause)));
+
     let keeping = async {
         let state =
             gzip(&std::fs::read(rescued).map_err(|cause| Error::file("read", rescued, cause))?);
@@ -57,8 +103,8 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
             ));
             let metadata = ObjectMeta {
                 name: names.last().cloned(),
-                labels: Some(labels(source)?),
-                annotations: Some([(FORMAT.0.to_owned(), FORMAT.1.to_owned())].into()),
+                labels: Some(labels(&source.name)?),
+                annotations: Some(annotations.clone()),
                 ..ObjectMeta::default()
             };
             let secret =
@@ -69,7 +115,7 @@ pub(super) async fn keep(cluster: &Cluster, source: &Source, rescued: &Path) -> 
     };
 
     match keeping.await {
-        Ok(names) => waiting_in(&names),
+        Ok(names) => waiting_in(&names, cause.as_deref()),
         Err(error) => error.at(&format!(
             "state that never reached the backend is only in the pod's {}",
             rescued.display()
@@ -105,16 +151,62 @@ async fn put_patiently(cluster: &Cluster, source: &Source, secret: &Secret) -> R
     }
 }
 
-fn labels(source: &Source) -> Result<BTreeMap<String, String>> {
-    Ok([(LABEL.to_owned(), cluster::label(&source.name)?)].into())
+fn labels(name: &str) -> Result<BTreeMap<String, String>> {
+    Ok([(LABEL.to_owned(), cluster::label(name)?)].into())
 }
 
-fn waiting_in(names: &[String]) -> Error {
+/// What the backend said to the CLI. Its other errors may quote the state.
+fn cause_of(failure: &Error) -> Option<String> {
+    each_error(failure.cli_errors()?).iter().find_map(|error| {
+        let cause = error
+            .trim()
+            .strip_prefix("Error: Failed to save state")?
+            .trim();
+        let cause = cause.strip_prefix("Error saving state:").unwrap_or(cause);
+        Some(cause.trim().to_owned())
+    })
+}
+
+fn waiting_in(names: &[String], cause: Option<&str>) -> Error {
+    let said = cause.unwrap_or_default().to_lowercase();
+    let remedy = REMEDIES
+        .iter()
+        .find(|(words, _)| words.iter().any(|word| said.contains(word)))
+        .map_or("see that the backend takes writes", |(_, remedy)| remedy);
+    let cause = cause.map(|cause| format!("\nthe backend refused it: {cause}"));
     Error::invalid(format!(
-        "state that never reached the backend is in the Secrets {}",
-        names.join(", ")
+        "state that never reached the backend is in the Secrets {}{}",
+        names.join(", "),
+        cause.unwrap_or_default()
     ))
     .with_help(format!(
-        "join their `{KEY}` in that order, unzip it, `state push` it, and delete them"
+        "{remedy}; then join their `{KEY}` in that order, unzip it, `state push` it, and delete them"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_advice_fits_the_cause() {
+        for (cause, advice) in [
+            (
+                r#"Secret "tfstate-default-a" is invalid: data: Too long: may not be more than 1048576 bytes"#,
+                "give the resource another",
+            ),
+            (
+                r#"secrets "a" is forbidden: exceeded quota: objects"#,
+                "raise its quota",
+            ),
+            (
+                "PutObject, StatusCode: 403, api error AccessDenied",
+                "valid credentials",
+            ),
+            ("dial tcp 10.0.0.1:443: connection refused", "takes writes"),
+        ] {
+            let error = waiting_in(&["a".to_owned()], Some(cause));
+            assert!(error.help().unwrap().contains(advice), "{cause}");
+        }
+    }
 }

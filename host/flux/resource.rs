@@ -7,8 +7,9 @@ use crate::report::Result;
 use crate::{Error, Json};
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Resource {
+    pub api_version: String,
     pub metadata: Metadata,
     pub spec: Spec,
 }
@@ -17,6 +18,7 @@ pub(super) struct Resource {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Metadata {
     pub namespace: String,
+    pub uid: String,
     deletion_timestamp: Option<IgnoredAny>,
 }
 
@@ -29,12 +31,37 @@ pub(super) struct Spec {
     pub read_inputs_from_secrets: Vec<Input>,
     pub tf_vars_files: Vec<String>,
     pub backend_configs_from: Vec<Reference>,
-    pub store_readable_plan: String,
+    store_readable_plan: String,
     pub plan: Option<PlanSpec>,
     pub force: bool,
     workspace: String,
+    approve_plan: String,
+    plan_only: bool,
     destroy: bool,
+    destroy_resources_on_deletion: bool,
+    write_outputs_to_secret: Option<WrittenOutputs>,
     runner_pod_template: PodTemplate,
+}
+
+/// The forms of `storeReadablePlan`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ReadableForm {
+    Text,
+    Json,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WrittenOutputs {
+    /// Each is `output` or `output:key`. With none, every output is written under its own name.
+    outputs: Vec<String>,
+}
+
+/// A Secret whose every key is in the pod's environment.
+pub(super) struct EnvironmentSource {
+    pub secret: String,
+    /// What stands before each key in the name of its variable.
+    pub prefix: String,
 }
 
 #[derive(Deserialize)]
@@ -103,26 +130,57 @@ impl Resource {
         }
     }
 
-    /// Whether the controller asks for plans that destroy.
+    /// Whether the controller asks for plans that destroy. A deletion alone leaves the objects.
     pub fn is_being_destroyed(&self) -> bool {
-        self.spec.destroy || self.metadata.deletion_timestamp.is_some()
+        self.spec.destroy || (self.is_deleted() && self.spec.destroy_resources_on_deletion)
     }
 
-    /// The names of the Secrets whose every key is in the pod's environment.
-    pub fn environment_sources(&self) -> Vec<String> {
-        let sources = self.spec.runner_pod_template.spec.env_from.iter();
-        sources
-            .filter_map(|source| {
-                Some(
-                    source
-                        .node()
-                        .member("secretRef")?
-                        .member("name")?
-                        .to_text()
-                        .into(),
-                )
+    /// Whether a plan is applied only once a person has approved it.
+    pub fn needs_approval(&self) -> bool {
+        let spec = &self.spec;
+        let is_automatic = spec.force || spec.approve_plan == "auto" || self.is_deleted();
+        !is_automatic && !spec.plan_only
+    }
+
+    /// Whether a person has approved the plan `id`. The controller takes any start of it.
+    pub fn approves(&self, id: &str) -> bool {
+        let approved = &self.spec.approve_plan;
+        self.needs_approval() && !approved.is_empty() && id.starts_with(approved)
+    }
+
+    fn is_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn readable_form(&self) -> Option<ReadableForm> {
+        match &*self.spec.store_readable_plan {
+            "human" => Some(ReadableForm::Text),
+            "json" => Some(ReadableForm::Json),
+            _ => None,
+        }
+    }
+
+    /// The name of the output that the controller writes under `key`.
+    pub fn output_for<'a>(&'a self, key: &'a str) -> &'a str {
+        let written = self.spec.write_outputs_to_secret.iter();
+        let entries = written.flat_map(|written| &written.outputs);
+        let mut pairs = entries.map(|entry| entry.split_once(':').unwrap_or((entry, entry)));
+        pairs
+            .rfind(|(_, alias)| *alias == key)
+            .map_or(key, |(output, _)| output)
+    }
+
+    pub fn environment_sources(&self) -> Vec<EnvironmentSource> {
+        let source = |source: &Json| {
+            let secret = source.node().member("secretRef")?.member("name")?;
+            let prefix = source.node().member("prefix");
+            Some(EnvironmentSource {
+                secret: secret.to_text().into(),
+                prefix: prefix.map(|text| text.to_text().into()).unwrap_or_default(),
             })
-            .collect()
+        };
+        let sources = self.spec.runner_pod_template.spec.env_from.iter();
+        sources.filter_map(source).collect()
     }
 
     /// Whether the pod's environment variable `name` comes from a Secret.

@@ -1,8 +1,11 @@
 //! What a runner remembers between calls, and which function answers each.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use prost::Message;
 use serde_json::json;
+use tokio::sync::Mutex;
 use tonic::Status;
 
 use super::cluster::Cluster;
@@ -22,6 +25,8 @@ pub(super) struct Runner {
     pub control: Control,
     pub log: Log,
     pub logs_plans: bool,
+    /// This is held while a rescued state is nowhere but in the pod.
+    pub rescuing: Arc<Mutex<()>>,
     pub checkout: Option<Checkout>,
 }
 
@@ -37,6 +42,9 @@ pub(super) struct Session<'a> {
     pub runtime: &'a Runtime,
     pub cluster: &'a Cluster,
     pub policy: &'a Policy,
+    pub log: &'a Log,
+    pub logs_plans: bool,
+    pub rescuing: &'a Mutex<()>,
     pub source: &'a mut Source,
     pub instance: &'a mut Instance,
 }
@@ -53,6 +61,7 @@ impl Runner {
             control: Control::new(move |event| log(json!(event))),
             log: options.log.clone(),
             logs_plans: options.logs_plans,
+            rescuing: Arc::default(),
             checkout: None,
             cluster,
         }
@@ -60,6 +69,9 @@ impl Runner {
 
     /// Answers one call. A failure's text has its secrets masked.
     pub async fn call(&mut self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
+        if !matches!(rpc, "ShowPlanFile" | "SaveTFPlan") {
+            self.conclude_unsaved_plan().await;
+        }
         let reply = self.dispatch(rpc, request).await;
         let secrets = self
             .checkout
@@ -121,7 +133,7 @@ impl Runner {
             .and_then(|checkout| checkout.instance.as_ref())
         {
             Some(current) if current.id == id => self.current(),
-            Some(current) if current.version == Version::V0_16 => Err(unknown(format!(
+            Some(current) if current.version != Version::V0_9 => Err(unknown(format!(
                 "terraform session mismatch: requested instance id '{id}' does not match the current instance '{}'",
                 current.id
             ))),
@@ -143,6 +155,9 @@ impl Runner {
             runtime,
             cluster,
             policy,
+            log,
+            logs_plans,
+            rescuing,
             checkout,
             ..
         } = self;
@@ -154,6 +169,9 @@ impl Runner {
                 runtime,
                 cluster,
                 policy,
+                log,
+                logs_plans: *logs_plans,
+                rescuing,
                 source,
                 instance,
             }),
@@ -171,18 +189,6 @@ impl Runner {
                 "`{dir}` is not the directory that UploadAndExtract gave"
             ))
         })
-    }
-}
-
-impl Session<'_> {
-    pub async fn plan_text(&mut self, name: &str) -> Reply<String> {
-        let (run, draft) = self.instance.draft(name).await?;
-        Ok(run.plan_text(draft).await?)
-    }
-
-    /// The plan's JSON holds every secret that the plan does.
-    pub async fn plan_json(&mut self, name: &str) -> Reply<Vec<u8>> {
-        Ok(self.instance.draft(name).await?.1.json.to_vec())
     }
 }
 

@@ -1,25 +1,24 @@
-//! Turns HTTP/2 requests into calls of the runner, one at a time. A cancel stops a call, but never
-//! cuts it off.
+//! Turns HTTP/2 requests into calls of the runner: who may make one, how large it may be, and its log.
 
 use std::convert::Infallible;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
 use bytes::Bytes;
 use serde_json::json;
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::oneshot;
 use tonic::body::Body;
 use tonic::server::Grpc;
 use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 use tonic::{Code, Request, Response, Status};
 
 use super::options::{Log, Options};
-use super::runner::Runner;
 use super::tls;
+use super::turns::Turns;
 use crate::http::BytesCodec;
-use crate::{Control, printable};
+use crate::printable;
 
 const PREFIX: &str = "/runner.Runner/";
 
@@ -27,28 +26,21 @@ const PREFIX: &str = "/runner.Runner/";
 pub(super) struct Service(Arc<Shared>);
 
 struct Shared {
-    runner: Mutex<Runner>,
+    turns: Arc<Turns>,
     /// The name that a client's certificate must be for.
     client_name: String,
     max_message_bytes: usize,
-    shutdown: Control,
     log: Log,
 }
 
 impl Service {
-    pub fn new(runner: Runner, client_name: String, options: &Options, shutdown: &Control) -> Self {
+    pub fn new(turns: Arc<Turns>, client_name: String, options: &Options) -> Self {
         Self(Arc::new(Shared {
-            runner: Mutex::new(runner),
+            turns,
             client_name,
             max_message_bytes: options.max_message_bytes,
-            shutdown: shutdown.clone(),
             log: options.log.clone(),
         }))
-    }
-
-    /// Waits for the call that is running, and removes its files.
-    pub async fn close(&self) {
-        self.0.runner.lock().await.checkout = None;
     }
 
     async fn respond(self, request: http::Request<Body>) -> http::Response<Body> {
@@ -102,7 +94,7 @@ impl Service {
         tokio::spawn(async move {
             let shared = &self.0;
             let start = Instant::now();
-            let reply = shared.call(&rpc, request, sender.closed()).await;
+            let reply = shared.turns.call(&rpc, request, sender.closed()).await;
             let reply = reply.and_then(|reply| match reply.len() {
                 size if size > shared.max_message_bytes => Err(shared.too_large("reply", size)),
                 _ => Ok(Response::new(reply)),
@@ -120,37 +112,6 @@ impl Service {
 }
 
 impl Shared {
-    async fn call(
-        &self,
-        rpc: &str,
-        request: Bytes,
-        cancelled: impl Future<Output = ()>,
-    ) -> Result<Vec<u8>, Status> {
-        let mut unwanted = pin!(async {
-            tokio::select! {
-                () = cancelled => Status::cancelled("the client has gone"),
-                // The client tries again on this code, so it is only for work that has not begun.
-                () = self.shutdown.stopped() => Status::unavailable("the runner is stopping"),
-            }
-        });
-        let mut runner = tokio::select! {
-            biased;
-            status = &mut unwanted => return Err(status),
-            runner = self.runner.lock() => runner,
-        };
-
-        let control = runner.control.clone();
-        control.reset();
-        let mut work = Box::pin(runner.call(rpc, request));
-        tokio::select! {
-            reply = &mut work => reply,
-            _ = unwanted => {
-                control.stop();
-                work.await
-            }
-        }
-    }
-
     fn too_large(&self, what: &str, bytes: impl std::fmt::Display) -> Status {
         Status::resource_exhausted(format!(
             "the {what} has {bytes} bytes, and the limit is {} MiB; raise the controller's \

@@ -1,15 +1,16 @@
 //! The calls that lay out a reconciliation's files, before `Init`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::Secret;
 
 use super::instance::Instance;
 use super::resource::Resource;
+use super::root::Root;
 use super::runner::{Checkout, Runner};
 use super::source::{Source, clamp};
 use super::status::{Reply, unknown};
-use super::version::Version;
+use super::version::{Version, unserved};
 use super::{credentials, wire};
 use crate::config::policy_denied;
 use crate::control::Reporter;
@@ -17,6 +18,9 @@ use crate::os::disk;
 use crate::program::Program;
 use crate::report::Result;
 use crate::{Error, Flavor};
+
+/// Where upstream's runner puts files that are mapped to `home`, whatever the image's user has.
+const POD_HOME: &str = "/home/runner";
 
 impl Runner {
     pub async fn upload_and_extract(
@@ -26,6 +30,7 @@ impl Runner {
         let earlier = self.checkout.take();
         let reporter = Reporter::new(&self.control);
         let host = self.runtime.host.clone();
+        let is_in_pod = self.cluster.is_inside;
         let unpack = move || {
             drop(earlier);
             let wire::UploadAndExtract {
@@ -34,7 +39,9 @@ impl Runner {
                 tar_gz,
                 path,
             } = request;
-            Source::unpack(&host, &namespace, &name, &tar_gz, &path, reporter)
+            let root = Root::claim(&host, &namespace, &name, is_in_pod)?;
+            root.unpack(&tar_gz)?;
+            Source::open(&host, &namespace, &name, root, &path, reporter)
         };
         let source = disk::off_executor(unpack).await??;
 
@@ -105,13 +112,13 @@ impl Runner {
             let flavor = Flavor::ALL
                 .into_iter()
                 .find(|flavor| flavor.name() == name)?;
-            Program::locate(&self.runtime.host, flavor)
+            Program::path_of(&self.runtime.host, flavor)
         };
         let program = request.files.iter().find_map(find);
         let program = program.ok_or_else(|| {
             unknown("none of the specified binaries were found in the runners PATH")
         });
-        Ok(wire::Text::new(text(&program?.path)))
+        Ok(wire::Text::new(text(&program?)))
     }
 
     pub async fn new_terraform(&mut self, request: wire::NewTerraform) -> Reply<wire::Text> {
@@ -125,21 +132,24 @@ impl Runner {
         let checkout = self.checkout_in(&working_dir)?;
         checkout.instance = None;
 
-        let is_named = |&flavor: &Flavor| {
-            Program::locate(&host, flavor).is_some_and(|program| program.path == *exec_path)
-        };
-        let flavor = Flavor::ALL.into_iter().find(is_named);
-        let flavor = flavor
+        let is_named =
+            |&name: &Flavor| Program::path_of(&host, name).is_some_and(|path| path == *exec_path);
+        let cli_name = Flavor::ALL.into_iter().find(is_named);
+        let cli_name = cli_name
             .ok_or_else(|| unknown(format!("`{exec_path}` is not a CLI that LookPath gives")))?;
 
         let instance = match (&*instance_id, &*terraform) {
-            ("", []) => Instance::new(Instance::OLD_ID, Version::V0_9, flavor, Resource::default()),
-            ("", _) => {
-                return Err(unknown(
-                    "the request has no instanceID; tfbox serves controllers 0.9 and 0.16",
-                ));
+            ("", []) => Instance::new(
+                Instance::OLD_ID,
+                Version::V0_9,
+                cli_name,
+                Resource::default(),
+            ),
+            ("", _) => return Err(unserved("a controller that sends no instanceID")),
+            (id, json) => {
+                let resource = Resource::parse(json)?;
+                Instance::new(id, Version::sending(&resource)?, cli_name, resource)
             }
-            (id, json) => Instance::new(id, Version::V0_16, flavor, Resource::parse(json)?),
         };
         let id = checkout.instance.insert(instance).id.clone();
         write_backend(checkout)?;
@@ -150,7 +160,11 @@ impl Runner {
         &mut self,
         request: wire::CreateFileMappings,
     ) -> Reply<wire::Text> {
-        let environment = self.runtime.host.environment.clone();
+        let home = if self.cluster.is_inside {
+            Some(PathBuf::from(POD_HOME))
+        } else {
+            self.runtime.host.environment.home().map(Path::to_owned)
+        };
         let binds_module = self.policy.binds_module();
         let Checkout { instance, source } = self.checkout_in(&request.working_dir)?;
         if let Some(instance) = instance {
@@ -171,8 +185,7 @@ impl Runner {
                     return Err(refusal.with_help("map it to `workspace`").into());
                 }
                 "home" => disk::open_dir(
-                    environment
-                        .home()
+                    home.as_deref()
                         .ok_or_else(|| unknown("there is no home directory"))?,
                 )?,
                 _ => return Err(unknown("unknown file mapping location")),

@@ -5,9 +5,8 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::cluster::check_name;
+use super::root::Root;
 use crate::control::Reporter;
-use crate::os::archive::{self, Metadata};
 use crate::os::{HostSettings, Scratch, disk};
 use crate::report::Result;
 use crate::{Error, Policy, Stack, terraform};
@@ -31,32 +30,20 @@ pub(super) struct Source {
     pub hidden: Vec<PathBuf>,
     /// The files written outside the root, each with what it held before. A drop restores them.
     outside_files: Vec<(PathBuf, Option<Vec<u8>>)>,
-    root: Scratch,
+    root: Root,
     private: Scratch,
 }
 
 impl Source {
-    /// Unpacks the archive, blocking the thread. `tfctl break-glass` counts on the directory's
-    /// name.
-    pub fn unpack(
+    /// Opens the module at `path` in the unpacked `root`.
+    pub fn open(
         host: &HostSettings,
         namespace: &str,
         name: &str,
-        tar_gz: &[u8],
+        root: Root,
         path: &str,
         reporter: Reporter,
     ) -> Result<Self> {
-        check_name(namespace).and(check_name(name))?;
-        let root = Scratch::replacing(&host.temp_dir, &format!("{namespace}-{name}"))?;
-
-        let unpacked = match tar_gz {
-            [0x1f, 0x8b, ..] => archive::unpack(tar_gz, root.path(), Metadata::Kept),
-            _ => Err(Error::invalid(
-                "requires gzip-compressed body: gzip: invalid header",
-            )),
-        };
-        unpacked.map_err(|error| error.at("failed to untar artifact, error"))?;
-
         let dir = clamp(root.path(), path).and_then(|dir| disk::open_dir(&dir));
         let dir = dir.map_err(|error| error.at("terraform path not found"))?;
 

@@ -1,6 +1,7 @@
 //! Starts an instance's run from all that the controller has sent so far.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::runner::Session;
 use super::source::{VARIABLES_FILE, clamp};
@@ -8,10 +9,9 @@ use super::status::{self, Reply};
 use super::version::Version;
 use crate::literal::hcl::{self, Kind, Token};
 use crate::module::Module;
-use crate::os::disk;
 use crate::report::Result;
 use crate::run::{ControllerOverrides, Layer, Relaxations};
-use crate::{Error, ErrorKind, Json, Run, RunOptions};
+use crate::{ErrorKind, Flavor, Json, Run, RunOptions};
 
 const RELAXED: Relaxations = Relaxations {
     // The controller names the CLI, and what is in the image is all that there is.
@@ -24,6 +24,10 @@ const RELAXED: Relaxations = Relaxations {
     // What ran on upstream's runner must run on this one.
     marks_are_optional: true,
 };
+
+/// How long an interrupted `init` or `plan` may take. The CLI does not heed an interrupt while it waits
+/// for a backend, and the controller must have its answer within a pod's 30 seconds of grace.
+const GRACE: Duration = Duration::from_secs(15);
 
 impl Session<'_> {
     /// Prepares the stack and initialises it, as the last `Init` asked.
@@ -52,11 +56,20 @@ impl Session<'_> {
     /// Returns `None` if the run must wait for the variables, which controller 0.9 sends after
     /// `Init`.
     async fn start_with(&mut self, backend_settings: Layer) -> Result<Option<Run>> {
+        let mut stack = self.source.stack(self.policy)?;
+        let variables = self.instance.variables.iter().flatten();
+        let variables: Layer = variables
+            .map(|(name, variable)| (name.clone(), variable.setting.clone()))
+            .collect();
+        let is_in_file = self.write_variables_if_remote(&variables, stack.syntax())?;
+
         let Self {
             source, instance, ..
         } = &*self;
-        let mut stack = source.stack(self.policy)?;
-        stack.cli.get_or_insert(instance.flavor);
+        // With no choice, a run takes `terraform` if that is there, as the controller does.
+        if instance.cli_name == Flavor::Tofu {
+            stack.cli.get_or_insert(Flavor::Tofu);
+        }
         // Other stacks' state is not where their files say.
         stack.inputs.clear();
         if source.backend.is_some() {
@@ -71,8 +84,9 @@ impl Session<'_> {
         }
 
         let overrides = ControllerOverrides {
-            variables: self.variables_to_supply()?,
+            variables,
             rank: VARIABLES_FILE,
+            is_in_file,
             // `Plan` reports the paths that are not files.
             var_files: self
                 .var_files()?
@@ -87,6 +101,7 @@ impl Session<'_> {
                 .filter(|text| names_backend(text))
                 .map(|_| instance.version.backend_file()),
             backend_settings,
+            grace: Some(GRACE),
         };
 
         let mut options = RunOptions {
@@ -109,38 +124,24 @@ impl Session<'_> {
         Ok(Some(run))
     }
 
-    /// Returns the variables to give the run in memory. A service that runs the CLI ranks a file's
-    /// variables below its own, and may take no others. So with such a backend, all but the secrets
-    /// go into the file that upstream's runner writes.
-    fn variables_to_supply(&self) -> Result<Layer> {
-        let all: Layer = match &self.instance.variables {
-            Some(variables) => variables
-                .iter()
-                .map(|(name, variable)| (name.clone(), variable.setting.clone()))
-                .collect(),
-            None => Layer::new(),
-        };
-        let module = Module::read(&self.source.dir, self.instance.flavor, &[]).unwrap_or_default();
-        if !module
+    /// Writes the file that upstream's runner does, if the backend is a service that may run the CLI,
+    /// and returns whether it has. Such a service ranks a file's variables below its own and a flag's
+    /// above them, or takes no flags. Any other run gets its variables in memory.
+    fn write_variables_if_remote(&mut self, variables: &Layer, syntax: Flavor) -> Result<bool> {
+        let module = Module::read(&self.source.dir, syntax, &[]).unwrap_or_default();
+        let is_remote = module
             .backend
-            .as_ref()
-            .is_some_and(|backend| matches!(&*backend.r#type, "cloud" | "remote"))
-        {
-            return Ok(all);
+            .is_some_and(|backend| matches!(&*backend.r#type, "cloud" | "remote"));
+        if is_remote {
+            let json = Json::object(
+                variables
+                    .iter()
+                    .map(|(name, setting)| (name, &setting.value)),
+            );
+            let path = self.source.dir.join(VARIABLES_FILE);
+            self.source.write_hidden(&path, json.as_str().as_bytes())?;
         }
-
-        let (secret, plain): (Layer, Layer) = all
-            .into_iter()
-            .partition(|(name, setting)| setting.marked || module.is_secret(name));
-        let path = self.source.dir.join(VARIABLES_FILE);
-        let json = Json::object(
-            plain
-                .into_iter()
-                .map(|(name, setting)| (name, setting.value)),
-        );
-        disk::write_private(&path, json.as_str().as_bytes())
-            .map_err(|cause| Error::file("write", &path, cause))?;
-        Ok(secret)
+        Ok(is_remote)
     }
 
     pub fn var_files(&self) -> Result<Vec<PathBuf>> {

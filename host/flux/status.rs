@@ -93,7 +93,11 @@ pub(super) fn command_failure(rpc: &str, version: Version, error: Error) -> Stat
 }
 
 fn describe(error: &Error, with_exit: bool) -> String {
-    let mut text = match error.cli_failure() {
+    // What may exist outside the state outweighs how the CLI has failed.
+    let cli_failure = error
+        .cli_failure()
+        .filter(|_| !matches!(error.kind(), ErrorKind::MayExist { .. }));
+    let mut text = match cli_failure {
         Some(failure) if with_exit => format!("{}\n{}", failure.exit, failure.printed),
         Some(failure) => failure.printed.clone(),
         None => error.to_string(),
@@ -117,7 +121,7 @@ fn describe(error: &Error, with_exit: bool) -> String {
     // After a failure of the CLI, the help of other kinds of error names flags that a runner does
     // not have.
     if let Some(help) = error.help()
-        && (error.cli_failure().is_none() || *error.kind() == ErrorKind::Cli)
+        && (cli_failure.is_none() || *error.kind() == ErrorKind::Cli)
     {
         let _ = write!(text, "\nhelp: {help}");
     }

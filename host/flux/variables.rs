@@ -1,11 +1,11 @@
-//! The resource's variables and the source's `main.tf.tpl`, both through built-in steps.
+//! The resource's variables and the source's `main.tf.tpl`. Both templates are rendered by the built-in
+//! step, which is given the values of the resource's Secrets, and can send them nowhere.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Secret;
-
-use super::inputs::Placeholders;
+use super::derived::{PlainWords, TemplateData, decoy_of};
 use super::instance::GeneratedVariable;
 use super::resource::Resource;
 use super::runner::{Runner, Session};
@@ -16,13 +16,15 @@ use super::wire;
 use crate::config::StepSpec;
 use crate::os::disk;
 use crate::report::Result;
-use crate::run::{Layer, Setting};
-use crate::sandbox::{Assigned, Grants, PathGlob, StagedFiles};
+use crate::run::Setting;
+use crate::sandbox::{Grants, PathGlob};
+use crate::secret::is_searchable;
 use crate::step::StandaloneStep;
-use crate::{Json, builtin};
+use crate::{Error, Json, builtin};
 
 const TEMPLATE: &str = "main.tf.tpl";
 const RENDERED: &str = "main.tf";
+const VALUES: &str = "spec.values";
 
 impl Runner {
     pub async fn generate_vars(&mut self, request: wire::GenerateVars) -> Reply<wire::Text> {
@@ -51,9 +53,7 @@ impl Runner {
         wire::Text { text: dir }: wire::Text,
     ) -> Reply<wire::Text> {
         let session = self.session_in(&dir)?;
-        let template = session.source.dir.join(TEMPLATE);
-        let rendered = session.source.dir.join(RENDERED);
-        if !template.exists() {
+        if !session.source.dir.join(TEMPLATE).exists() {
             return Ok(wire::Text::ok());
         }
 
@@ -61,38 +61,32 @@ impl Runner {
         let variables = session.instance.variables.as_ref();
         let variables = variables
             .ok_or_else(|| unknown("GenerateVarsForTF must come before GenerateTemplate"))?;
-        let mut placeholders = Placeholders::default();
-        let data = template_data(variables, &mut placeholders);
+        let data = template_data(variables);
 
-        let read = [
-            clamp(
-                session.source.root(),
-                &disk::relative(session.source.root(), &template),
-            )?,
-            template,
-        ];
-        let is_hidden = session.source.hidden.contains(&read[0]);
-        let grants = Grants {
-            read: read.map(PathGlob::exact).into(),
-            write: vec![PathGlob::exact(rendered.clone())],
-            terraform_code: true,
-            ..Grants::default()
-        };
-
+        let root = session.source.root();
+        let within_root = disk::relative(root, &session.source.dir.join(TEMPLATE));
+        let template = clamp(root, &within_root)?;
+        let rendered = session.source.dir.join(RENDERED);
         // The old file is removed first, since a step replaces no link and no executable.
         disk::remove(&rendered)?;
-        let config = [
-            ("files", Json::object([(RENDERED, Json::string(TEMPLATE))])),
-            ("data", data),
-        ];
-        let files = session
-            .template(TEMPLATE, &config, grants, placeholders)
-            .await?
-            .files()
-            .await?;
-        StagedFiles::new(&files)?.commit()?;
-        if is_hidden || files.iter().any(|file| file.has_secret) {
-            session.source.hidden.push(rendered);
+        let code = session.render_code(&template, &data.real).await?;
+
+        let mut has_secret = session.source.hidden.contains(&template);
+        if data.decoy != data.real {
+            let mut plain = PlainWords::default();
+            plain.add(&disk::read_lossy(root, &within_root)?);
+            plain.add_all(data.decoy.node());
+            // A template may well fail on a decoy, which only leaves fewer words plain.
+            let from_decoy = session.render_code(&template, &data.decoy).await;
+            plain.add(&from_decoy.unwrap_or_default());
+            has_secret |= plain.learn_others(&code, &session.source.reporter.secrets)?;
+        }
+
+        if has_secret {
+            session.source.write_hidden(&rendered, code.as_bytes())?;
+        } else {
+            disk::replace_entry(&rendered, code.as_bytes())
+                .map_err(|cause| Error::file("write", &rendered, cause))?;
         }
         Ok(wire::Text::ok())
     }
@@ -103,149 +97,122 @@ impl Session<'_> {
     /// `varsFrom`.
     async fn generate(&self) -> Result<BTreeMap<String, GeneratedVariable>> {
         let spec = &self.instance.resource.spec;
-        let mut layer = Layer::new();
-        let plain = |value: Json, origin: &str| Setting {
-            value,
-            origin: origin.to_owned(),
-            marked: false,
-        };
-        let mut placeholders = Placeholders::default();
-        let data = self.read_inputs(&mut placeholders).await?;
+        let inputs = self.read_inputs().await?;
 
         let mut generated = BTreeMap::new();
-        match &spec.values {
-            Some(values) if values.as_str().contains("${{") => {
-                let config = [
-                    (
-                        "json",
-                        Json::object([("values", Json::string(values.as_str()))]),
-                    ),
-                    ("delimiters", Json::list(&["${{", "}}"].map(Json::string))),
-                    ("data", data),
-                ];
-                let set = self
-                    .template("spec.values", &config, Grants::default(), placeholders)
-                    .await?
-                    .vars()
-                    .await?;
-                generated.extend(
-                    set.into_iter()
-                        .map(|assigned| named_variable(assigned, "spec.values")),
-                );
-            }
-            Some(values) => layer.push(("values".to_owned(), plain(values.clone(), "spec.values"))),
-            None => {}
+        if let Some(values) = &spec.values {
+            generated.insert("values".to_owned(), self.values(values, &inputs).await?);
+        }
+        for variable in &spec.vars {
+            let value = variable.value.clone().unwrap_or_else(Json::null);
+            generated.insert(variable.name.clone(), plain(value, "spec.vars"));
         }
 
-        let listed = spec.vars.iter().map(|variable| {
-            (
-                variable.name.clone(),
-                variable.value.clone().unwrap_or_else(Json::null),
-            )
-        });
-        layer.extend(listed.map(|(name, value)| (name, plain(value, "spec.vars"))));
-        layer.extend(
-            self.read_all(&spec.vars_from, self.instance.version == Version::V0_16)
-                .await?,
-        );
-        generated.extend(self.assign(layer.into_iter().collect()).await?);
+        let renames = self.instance.version == Version::V0_16;
+        for (name, setting) in self.read_all(&spec.vars_from, renames).await? {
+            if setting.marked {
+                let secrets = &self.source.reporter.secrets;
+                secrets.add_declared(setting.value.node())?;
+            }
+            let decoy = decoy_of(setting.value.node(), |_| setting.marked);
+            generated.insert(name, GeneratedVariable { setting, decoy });
+        }
         Ok(generated)
     }
 
-    /// Reads `readInputsFromSecrets`, as the data for the template in `values`.
-    async fn read_inputs(&self, placeholders: &mut Placeholders) -> Result<Json> {
-        let mut inputs = BTreeMap::new();
-        for input in &self.instance.resource.spec.read_inputs_from_secrets {
-            let data = self
-                .cluster
-                .read::<Secret>(self.namespace(), &input.name)
-                .await?;
-            inputs.insert(&input.r#as, (&input.name, data));
+    /// Renders `spec.values`, and learns the secrets in the result.
+    async fn values(&self, template: &Json, inputs: &TemplateData) -> Result<GeneratedVariable> {
+        if !template.as_str().contains("${{") {
+            return Ok(plain(template.clone(), VALUES));
+        }
+        let value = self.render_values(template, &inputs.real).await?;
+        if inputs.decoy == inputs.real {
+            return Ok(plain(value, VALUES));
+        }
+
+        let mut plain_words = PlainWords::default();
+        plain_words.add_all(template.node());
+        plain_words.add_all(inputs.decoy.node());
+        if let Ok(from_decoy) = self.render_values(template, &inputs.decoy).await {
+            plain_words.add_all(from_decoy.node());
         }
 
         let secrets = &self.source.reporter.secrets;
-        let mut members = Vec::new();
-        for (alias, (name, data)) in inputs {
-            let value = placeholders.hide_inputs(&[Json::string(alias)], name, &data, secrets)?;
-            members.push((alias, value));
+        let (mut secret, mut has_plain) = (HashSet::new(), false);
+        for (text, is_key) in value.node().texts() {
+            if plain_words.learn_others(&text, secrets)? {
+                secret.insert(text);
+            } else {
+                has_plain |= !is_key;
+            }
         }
-        Ok(Json::object(members))
+        // A search cannot find a short secret, but it can find the text that holds it.
+        for text in secret.iter().filter(|text| secrets.mask(text) == **text) {
+            secrets.add_declared(Json::string(text).node())?;
+        }
+
+        // The CLI can mark only a whole variable, and this one may have all of a module's settings.
+        let is_too_short = secret.iter().any(|text| !is_searchable(text));
+        let marked = !secret.is_empty() && (!has_plain || is_too_short);
+        let decoy = decoy_of(value.node(), |part| secret.contains(&part.to_text()));
+        let setting = Setting {
+            value: value.clone(),
+            origin: VALUES.to_owned(),
+            marked,
+        };
+        Ok(GeneratedVariable { setting, decoy })
     }
 
-    /// Sets the variables through the built-in `vars` step.
-    async fn assign(
-        &self,
-        wanted: BTreeMap<String, Setting>,
-    ) -> Result<Vec<(String, GeneratedVariable)>> {
-        if wanted.is_empty() {
-            return Ok(Vec::new());
-        }
-
-        // An empty text is no secret, and a template must find it false.
-        let (secret, plain): (Vec<_>, Vec<_>) = wanted
-            .iter()
-            .partition(|(_, setting)| setting.marked && !setting.value.to_text().is_empty());
-        let config = Json::object([
+    /// The template is the JSON of `values`, so each of its actions stands in a string.
+    async fn render_values(&self, template: &Json, data: &Json) -> Result<Json> {
+        let config = [
             (
-                "values",
-                Json::object(plain.iter().map(|(name, setting)| (name, &setting.value))),
+                "json",
+                Json::object([("values", Json::string(template.as_str()))]),
             ),
-            (
-                "secrets",
-                Json::object(secret.iter().map(|(name, _)| (name, Json::string(name)))),
-            ),
-        ]);
-        let secrets = secret
-            .into_iter()
-            .map(|(name, setting)| (name.clone(), setting.value.clone()))
-            .collect();
+            ("delimiters", Json::list(&["${{", "}}"].map(Json::string))),
+            ("escape", Json::string("json-string")),
+        ];
+        let step = self.template(VALUES, &config, data, Grants::default());
+        let assigned = step.await?.vars().await?.pop();
+        Ok(assigned.map_or_else(Json::null, |assigned| assigned.value))
+    }
 
-        let spec = StepSpec::implied("spec.vars", builtin::VARS, config, Grants::default());
-        let set = self.load(spec, secrets).await?.vars().await?;
-        let with_origin =
-            |assigned: Assigned| Some((&wanted.get(&assigned.name)?.origin, assigned));
-        Ok(set
-            .into_iter()
-            .filter_map(with_origin)
-            .map(|(origin, assigned)| named_variable(assigned, origin))
-            .collect())
+    /// Renders `main.tf.tpl`, which leads to the file `template`. Nothing is written yet.
+    async fn render_code(&self, template: &Path, data: &Json) -> Result<String> {
+        let dir = &self.source.dir;
+        let grants = Grants {
+            read: [template.to_owned(), dir.join(TEMPLATE)]
+                .map(PathGlob::exact)
+                .into(),
+            write: vec![PathGlob::exact(dir.join(RENDERED))],
+            terraform_code: true,
+            ..Grants::default()
+        };
+        let config = [("files", Json::object([(RENDERED, Json::string(TEMPLATE))]))];
+        let step = self.template(TEMPLATE, &config, data, grants);
+        let content = step.await?.files().await?.pop().map(|file| file.content);
+        Ok(String::from_utf8_lossy(&content.unwrap_or_default()).into_owned())
     }
 
     async fn template(
         &self,
         name: &str,
         config: &[(&str, Json)],
+        data: &Json,
         grants: Grants,
-        placeholders: Placeholders,
     ) -> Result<StandaloneStep> {
-        let common = [
-            ("secrets", Json::list(&placeholders.places)),
-            ("missing", Json::string("print")),
-        ];
+        let common = [("data", data.clone()), ("missing", Json::string("print"))];
         let config = Json::object(config.iter().cloned().chain(common));
-        self.load(
-            StepSpec::implied(name, builtin::TEMPLATE, config, grants),
-            placeholders.secrets,
-        )
-        .await
-    }
-
-    async fn load(
-        &self,
-        spec: StepSpec,
-        secrets: BTreeMap<String, Json>,
-    ) -> Result<StandaloneStep> {
+        let spec = StepSpec::implied(name, builtin::TEMPLATE, config, grants);
         self.runtime
-            .load_standalone(&self.source.dir, spec, secrets, &self.source.reporter)
+            .load_standalone(&self.source.dir, &spec, &self.source.reporter)
             .await
     }
 }
 
 /// Returns the data for `main.tf.tpl`: each variable by its name, and `values` as `Values` too.
-fn template_data(
-    variables: &BTreeMap<String, GeneratedVariable>,
-    placeholders: &mut Placeholders,
-) -> Json {
+fn template_data(variables: &BTreeMap<String, GeneratedVariable>) -> TemplateData {
     let mut by_name: BTreeMap<_, _> = variables
         .iter()
         .map(|(name, variable)| (name.as_str(), variable))
@@ -254,24 +221,21 @@ fn template_data(
         by_name.insert("Values", values);
     }
 
-    Json::object(by_name.into_iter().map(|(name, variable)| {
-        let filled = variable.setting.value.node();
-        let value =
-            placeholders.hide_differences(&[Json::string(name)], filled, variable.plain.node());
-        (name, value)
-    }))
+    let all = || by_name.iter();
+    TemplateData {
+        real: Json::object(all().map(|(name, variable)| (name, &variable.setting.value))),
+        decoy: Json::object(all().map(|(name, variable)| (name, &variable.decoy))),
+    }
 }
 
-/// Turns what a step assigned into a variable and its name.
-fn named_variable(assigned: Assigned, origin: &str) -> (String, GeneratedVariable) {
-    let setting = Setting {
-        value: assigned.value,
-        origin: origin.to_owned(),
-        marked: assigned.has_placeholder,
-    };
-    let variable = GeneratedVariable {
-        setting,
-        plain: assigned.unfilled,
-    };
-    (assigned.name, variable)
+/// A variable that holds no secret.
+fn plain(value: Json, origin: &str) -> GeneratedVariable {
+    GeneratedVariable {
+        decoy: value.clone(),
+        setting: Setting {
+            value,
+            origin: origin.to_owned(),
+            marked: false,
+        },
+    }
 }

@@ -111,6 +111,9 @@ pub(super) struct Init {
     pub upgrade: bool,
     #[prost(bool, tag = 3)]
     pub force_copy: bool,
+    /// Only controller 0.12 sends the resource here.
+    #[prost(bytes = "vec", tag = 4)]
+    pub terraform: Vec<u8>,
 }
 
 #[derive(Message)]

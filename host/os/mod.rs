@@ -26,6 +26,8 @@ pub(crate) use records::{
     INTENTS, JOURNAL, POINTER, RESCUED, RESCUED_RESOURCES, RecordDirs, files_in,
 };
 pub(crate) use scratch::Scratch;
+#[cfg(feature = "flux")]
+pub(crate) use scratch::remove_tree;
 pub(crate) use settings::{CachePart, HostSettings};
 
 /// tfbox's own directory in a stack.

@@ -3,15 +3,14 @@
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::disk;
 use super::random::random_hex;
 use crate::Error;
 use crate::report::Result;
 
-/// No name in Kubernetes has the `_`, so a [named](Scratch::replacing) directory is never swept.
+/// No name in Kubernetes has the `_`, so a directory that is named after a resource is never swept.
 const PREFIX: &str = "tfbox-run_";
 const UNSAVED_LINK: &str = "unsaved";
 
@@ -37,21 +36,6 @@ impl Scratch {
             }
         };
         create().map_err(|cause| Error::file("make a directory in", parent, cause))
-    }
-
-    /// The directory `name` in `parent`, in place of whatever is there. It is not locked,
-    /// which is left to a stack that runs in it.
-    pub fn replacing(parent: &Path, name: &str) -> Result<Self> {
-        let path = disk::resolve(parent).join(name);
-        match path.symlink_metadata() {
-            Ok(metadata) if metadata.is_dir() => remove_tree(&path),
-            _ => disk::remove(&path)?,
-        }
-
-        let created = fs::DirBuilder::new().mode(0o700).create(&path);
-        let opened = created.and_then(|()| File::open(&path));
-        let claim = opened.map_err(|cause| Error::file("create", &path, cause))?;
-        Ok(Self { path, claim })
     }
 
     /// Removes the directories that this user's killed processes have left in `parent`. One that
@@ -132,7 +116,7 @@ fn holds_unsaved_state(dir: &Path) -> bool {
 
 /// `remove_dir_all` takes a frame and a descriptor for each level, so a deep tree would end the
 /// process. Here each directory is first moved to the top, and none of their modes matters.
-fn remove_tree(top: &Path) {
+pub(crate) fn remove_tree(top: &Path) {
     let unlock = |dir: &Path| fs::set_permissions(dir, Permissions::from_mode(0o700));
     let prefix = random_hex().unwrap_or_default();
     let mut pending = vec![top.to_owned()];

@@ -31,8 +31,10 @@ impl RawPlan {
         for change in acting(self) {
             let address = &change.address;
             let status = statuses.get(&(address, &change.deposed)).copied();
-            let problem = match approved_changes.get(&(address, &change.deposed)) {
-                _ if status == Some(ResourceStatus::Done) => Some("change again"),
+            let excess = match approved_changes.get(&(address, &change.deposed)) {
+                _ if status == Some(ResourceStatus::Done) => {
+                    Some(format!("change again {address}"))
+                }
                 Some(approved) => {
                     excess_of(change, approved, status == Some(ResourceStatus::Failed))
                 }
@@ -44,10 +46,10 @@ impl RawPlan {
                 {
                     None
                 }
-                None => Some("also change"),
+                None => Some(format!("also change {address}")),
             };
-            if let Some(problem) = problem {
-                return Some(format!("it would {problem} {address}"));
+            if let Some(excess) = excess {
+                return Some(format!("it would {excess}"));
             }
         }
 
@@ -91,12 +93,8 @@ fn acting(plan: &RawPlan) -> impl Iterator<Item = &ResourceChange> {
     })
 }
 
-/// Completes "it would ... ADDRESS". What `has_failed` may be finished, or replaced if it was left tainted.
-fn excess_of(
-    new: &ResourceChange,
-    approved: &ResourceChange,
-    has_failed: bool,
-) -> Option<&'static str> {
+/// Completes "it would ...". What `has_failed` may be finished, or replaced if it was left tainted.
+fn excess_of(new: &ResourceChange, approved: &ResourceChange, has_failed: bool) -> Option<String> {
     let (actions, allowed) = (&new.change.actions, &approved.change.actions);
     let is_part = actions.iter().all(|action| allowed.contains(action));
     let is_mending = has_failed && (is_part || new.action_reason.as_deref() == Some(TAINTED));
@@ -104,16 +102,32 @@ fn excess_of(
         || new.previous_address == approved.previous_address)
         && (new.change.importing.is_none() || new.change.importing == approved.change.importing);
 
+    let address = &new.address;
     if !is_same_object || (actions != allowed && !is_mending) {
-        Some("do something else to")
-    } else if !keeps(
-        Planned::after(&approved.change),
-        Planned::after(&new.change),
-    ) {
-        Some("give another value to")
-    } else {
-        None
+        return Some(format!("do something else to {address}"));
     }
+    let [approved, new] = [approved, new].map(|resource| Planned::after(&resource.change));
+    if keeps(approved, new) {
+        return None;
+    }
+    let attribute = first_changed_member(approved, new).map(|name| format!(", in `{name}`"));
+    let attribute = attribute.unwrap_or_default();
+    Some(format!("give another value to {address}{attribute}"))
+}
+
+/// The name of a member in which the object `new` lacks a value that was known in `approved`.
+fn first_changed_member(approved: Planned<'_>, new: Planned<'_>) -> Option<String> {
+    let (approved, new) = (approved.members(), new.members());
+    let member = |members: &BTreeMap<String, _>, key| {
+        members.get(key).copied().unwrap_or(Planned {
+            value: None,
+            unknown: None,
+        })
+    };
+    let added = new.keys().filter(|key| !approved.contains_key(*key));
+    let mut keys = approved.keys().chain(added);
+    keys.find(|key| !keeps(member(&approved, *key), member(&new, *key)))
+        .cloned()
 }
 
 /// Whether `new` has each value that was known in `approved`.
@@ -123,17 +137,7 @@ fn keeps(approved: Planned<'_>, new: Planned<'_>) -> bool {
     }
     match (approved.value, new.value) {
         (Some(one), Some(other)) if one.is_object() && other.is_object() => {
-            let (approved, new) = (approved.members(), new.members());
-            let member = |members: &BTreeMap<String, _>, key| {
-                members.get(key).copied().unwrap_or(Planned {
-                    value: None,
-                    unknown: None,
-                })
-            };
-            approved
-                .keys()
-                .chain(new.keys())
-                .all(|key| keeps(member(&approved, key), member(&new, key)))
+            first_changed_member(approved, new).is_none()
         }
         (Some(one), Some(other)) if one.is_list() && other.is_list() => {
             let (mut approved_items, mut new_items) = (approved.items(), new.items());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use super::release::{OLDEST, Release};
-use crate::os::{Environment, HostSettings, disk};
+use crate::os::{Environment, HostSettings};
 use crate::program::VersionDemands;
 use crate::report::Result;
 use crate::{Error, ErrorKind, Flavor};
@@ -21,44 +21,60 @@ impl Program {
     /// The remedy when none of the CLIs that the embedder has named will do.
     pub const NAMING_HELP: &str = "name one that suits with `Runtime::builder().cli_path(FLAVOR, PATH)`; this runtime uses no other";
 
-    /// The CLI that the embedder has named for `flavor`. If it has named none at all, the one on `PATH`.
-    pub fn locate(host: &HostSettings, flavor: Flavor) -> Option<Self> {
-        let path = if host.names_clis() {
-            host.cli_paths.get(flavor.name())?.clone()
-        } else {
-            host.environment
-                .find_program(flavor.name(), Path::new("/"))?
-        };
-        // Images often have `terraform` as a link to `tofu`.
-        let is_tofu = disk::resolve(&path).ends_with(Flavor::Tofu.name());
-        Some(Self {
-            flavor: if is_tofu { Flavor::Tofu } else { flavor },
-            path,
-        })
+    /// The program that the embedder has named for `name`. If it has named none at all, the one of
+    /// that name on `PATH`.
+    pub fn path_of(host: &HostSettings, name: Flavor) -> Option<PathBuf> {
+        if host.names_clis() {
+            return host.cli_paths.get(name.name()).cloned();
+        }
+        host.environment.find_program(name.name(), Path::new("/"))
     }
 
-    /// Finds a CLI of any version, among the named ones, or else on `PATH` or in the cache.
-    pub fn find(host: &HostSettings, wanted: Option<Flavor>) -> Result<Self> {
+    /// The CLI at [`path_of`](Self::path_of), with the version that it tells in `dir`. Many images
+    /// have OpenTofu under the name `terraform`, so the name counts only if the program does not answer.
+    pub async fn locate(
+        host: &HostSettings,
+        name: Flavor,
+        dir: &Path,
+    ) -> Option<(Self, Result<Version>)> {
+        let path = Self::path_of(host, name)?;
+        let mut program = Self { flavor: name, path };
+        let told = program.remembered_identity(host, dir).await;
+        let version = told.and_then(|Identity { flavor, version }| {
+            program.flavor = flavor;
+            program.accept(&version)
+        });
+        Some((program, version))
+    }
+
+    /// Finds a CLI of any version, among the named ones, or else on `PATH` or in the cache. It comes
+    /// with its version, if that is one that tfbox works with.
+    pub async fn find(
+        host: &HostSettings,
+        wanted: Option<Flavor>,
+        dir: &Path,
+    ) -> Result<(Self, Option<Version>)> {
         let flavors = wanted.map_or(Flavor::ALL.into(), |flavor| vec![flavor]);
-        let installed = || {
-            flavors
-                .iter()
-                .rev()
-                .find_map(|&flavor| Self::in_cache_for_runs(host, &VersionDemands::any(flavor)))
-                .map(|(program, _)| program)
-        };
-        let found = flavors
+        for &flavor in &flavors {
+            if let Some((program, version)) = Self::locate(host, flavor, dir).await {
+                return Ok((program, version.ok()));
+            }
+        }
+
+        let installed = flavors
             .iter()
-            .find_map(|&flavor| Self::locate(host, flavor))
-            .or_else(installed);
-        found.ok_or_else(|| {
-            let help = if host.names_clis() {
-                Self::NAMING_HELP
-            } else {
-                "install one, or run `tfbox install`"
-            };
-            Error::new(ErrorKind::Cli, Self::absence(host, &flavors)).with_help(help)
-        })
+            .rev()
+            .find_map(|&flavor| Self::in_cache_for_runs(host, &VersionDemands::any(flavor)));
+        installed
+            .map(|(program, _)| (program, None))
+            .ok_or_else(|| {
+                let help = if host.names_clis() {
+                    Self::NAMING_HELP
+                } else {
+                    "install one, or run `tfbox install`"
+                };
+                Error::new(ErrorKind::Cli, Self::absence(host, &flavors)).with_help(help)
+            })
     }
 
     /// Says that none of the `flavors` is named, or on `PATH`.
@@ -73,8 +89,12 @@ impl Program {
         }
     }
 
-    /// Asks for the version in `dir`, and refuses one that is too old.
-    pub async fn version(&self, environment: &Environment, dir: &Path) -> Result<Version> {
+    /// Returns what `version` prints in `dir`.
+    pub(super) async fn ask_version(
+        &self,
+        environment: &Environment,
+        dir: &Path,
+    ) -> Result<String> {
         let mut command = tokio::process::Command::from(environment.command(&self.path));
         command
             .arg("version")
@@ -86,25 +106,25 @@ impl Program {
             .output()
             .await
             .map_err(|cause| self.cannot_run(&cause))?;
-
-        let text = String::from_utf8_lossy(&output.stdout);
-        let named = text.lines().find_map(|line| {
-            line.strip_prefix("Terraform v")
-                .or(line.strip_prefix("OpenTofu v"))
-        });
-        self.accept(named.unwrap_or_default())
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// Parses the version that this CLI has told, and refuses one that is too old.
     pub fn accept(&self, text: &str) -> Result<Version> {
-        let path = self.path.display();
-        let problem = match Version::parse(text) {
-            Some(version) if version.release >= OLDEST => return Ok(version),
-            Some(version) => format!("{path} is version {version}, which is too old"),
-            None => format!("{path} does not tell its version as Terraform and OpenTofu do"),
-        };
-        Err(Error::new(ErrorKind::Cli, problem)
-            .with_help("install Terraform 1.5 or later, or OpenTofu"))
+        match Version::parse(text) {
+            Some(version) if version.release >= OLDEST => Ok(version),
+            Some(version) => Err(self.unfit(&format!("is version {version}, which is too old"))),
+            None => Err(self.unrecognised()),
+        }
+    }
+
+    pub(super) fn unrecognised(&self) -> Error {
+        self.unfit("does not tell its version as Terraform and OpenTofu do")
+    }
+
+    fn unfit(&self, problem: &str) -> Error {
+        Error::new(ErrorKind::Cli, format!("{} {problem}", self.path.display()))
+            .with_help("install Terraform 1.5 or later, or OpenTofu")
     }
 
     pub(crate) fn cannot_run(&self, cause: &std::io::Error) -> Error {
@@ -112,6 +132,28 @@ impl Program {
             ErrorKind::Cli,
             format!("cannot run {}: {cause}", self.path.display()),
         )
+    }
+}
+
+/// What a program says that it is.
+pub(super) struct Identity {
+    pub flavor: Flavor,
+    pub version: String,
+}
+
+impl Identity {
+    /// Reads the output of `version`.
+    pub fn parse(printed: &str) -> Option<Self> {
+        const HEADINGS: [(&str, Flavor); 2] = [
+            ("Terraform v", Flavor::Terraform),
+            ("OpenTofu v", Flavor::Tofu),
+        ];
+        printed.lines().find_map(|line| {
+            HEADINGS.into_iter().find_map(|(heading, flavor)| {
+                let version = line.strip_prefix(heading)?.to_owned();
+                Some(Self { flavor, version })
+            })
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::find::{Program, Version};
+use super::find::{Identity, Program, Version};
 use super::release::Release;
 use crate::os::{CachePart, HostSettings, disk};
 use crate::program::VersionDemands;
@@ -57,28 +57,42 @@ impl Program {
         Self::installed(host, wanted)
     }
 
-    /// As [`version`](Self::version), which takes as long as a small plan, but asks each binary only once.
-    pub async fn remembered_version(&self, host: &HostSettings, dir: &Path) -> Result<Version> {
+    /// The version that the program tells in `dir`. One that is too old is refused.
+    pub async fn version(&self, host: &HostSettings, dir: &Path) -> Result<Version> {
+        self.accept(&self.remembered_identity(host, dir).await?.version)
+    }
+
+    /// Asking takes as long as a small plan, so each binary is asked only once.
+    pub(super) async fn remembered_identity(
+        &self,
+        host: &HostSettings,
+        dir: &Path,
+    ) -> Result<Identity> {
         let note = self.version_note(host);
         if let Some(note) = &note
-            && let Ok(text) = fs::read_to_string(note)
-            && let Ok(version) = self.accept(&text)
+            && let Ok(printed) = fs::read_to_string(note)
+            && let Some(identity) = Identity::parse(&printed)
         {
-            return Ok(version);
+            return Ok(identity);
         }
 
-        let version = self.version(&host.environment, dir).await?;
+        let printed = self.ask_version(&host.environment, dir).await?;
+        let identity = Identity::parse(&printed).ok_or_else(|| self.unrecognised())?;
         if let Some(note) = note {
-            let _ = disk::write_private(&note, version.to_string().as_bytes());
+            let _ = disk::write_private(&note, printed.as_bytes());
         }
-        Ok(version)
+        Ok(identity)
     }
 
     /// The file in the cache that remembers this binary's version. Its name changes when the binary
     /// does. `None` for what may be a version manager's stand-in.
     fn version_note(&self, host: &HostSettings) -> Option<PathBuf> {
-        let path =
-            Some(disk::resolve(&self.path)).filter(|path| path.ends_with(self.flavor.name()))?;
+        let is_named_as_cli = |path: &PathBuf| {
+            Flavor::ALL
+                .iter()
+                .any(|flavor| path.ends_with(flavor.name()))
+        };
+        let path = Some(disk::resolve(&self.path)).filter(is_named_as_cli)?;
         let file = path
             .metadata()
             .ok()

@@ -10,9 +10,7 @@ use crate::control::Reporter;
 use crate::report::Result;
 use crate::step::through_steps;
 use crate::terraform::SharedFlags;
-use crate::{
-    Error, FindingSeverity, Outputs, PlanOptions, Run, RunOptions, Runtime, Stack, StepKind,
-};
+use crate::{Error, Outputs, PlanOptions, Review, Run, RunOptions, Runtime, Stack, StepKind};
 
 impl Runtime {
     /// As [`start`](Self::start), with the secrets that `reporter` knows already. A controller does
@@ -53,6 +51,11 @@ impl Run {
         self.cli.output_json().await
     }
 
+    /// Learns the secrets that only the state shows to be in outputs which are not marked.
+    pub(crate) async fn learn_secrets_in_outputs(&self) -> Result<()> {
+        self.cli.outputs().await.map(drop)
+    }
+
     /// The run's variables as a variables file, with every secret in the clear.
     pub(crate) fn variables_text(&self) -> Result<Vec<u8>> {
         self.cli.variables.text()
@@ -73,15 +76,16 @@ impl Run {
         };
     }
 
-    pub(crate) async fn has_changes(&self, options: &PlanOptions) -> Result<bool> {
-        if self.is_remote {
-            let has_changes = self.cli.plan_remotely(options).await?;
-            self.note(|notice| notice.has_unseen_changes = has_changes);
-            return Ok(has_changes);
-        }
-        let draft = self.draft(options).await?;
-        self.note_plan(&draft);
-        Ok(draft.has_changes())
+    /// Whether the backend is a service that may run the CLI itself.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    /// Has such a service plan without saving, and returns whether there are changes.
+    pub(crate) async fn plan_remotely(&self, options: &PlanOptions) -> Result<bool> {
+        let has_changes = self.cli.plan_remotely(options).await?;
+        self.note(|notice| notice.has_unseen_changes = has_changes);
+        Ok(has_changes)
     }
 
     /// Makes `draft` the plan that `notify` steps hear of.
@@ -93,18 +97,9 @@ impl Run {
         });
     }
 
-    /// Fails if a review denies the plan, and reports all else that it found.
-    pub(crate) async fn check(&self, draft: Draft) -> Result<Draft> {
-        let approved = self.approve(draft).await?;
-        for finding in &approved.review().findings {
-            if finding.severity == FindingSeverity::Warn {
-                self.cli.reporter.warn(
-                    format!("step `{}`: {}", finding.step, finding.message),
-                    finding.address.clone(),
-                );
-            }
-        }
-        Ok(approved.into_draft())
+    /// Fails if a review denies the plan. An apply reviews it again.
+    pub(crate) async fn check(&self, draft: Draft) -> Result<Review> {
+        Ok(self.approve(draft).await?.review().clone())
     }
 
     pub(crate) async fn review_and_apply(&self, draft: Draft) -> Result<()> {

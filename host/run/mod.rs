@@ -61,6 +61,8 @@ pub use plan::PlannedRun;
 pub(crate) use prepare::{
     CliSearch, CliSelector, Inputs, Layer, Preparation, Setting, provider_environment,
 };
+#[cfg(feature = "flux")]
+pub(crate) use retry::each_error;
 pub use review::ReviewedRun;
 pub use save::{SaveOptions, SavedPlan};
 pub(crate) use save::{check_place, replaceable_by_tenant};
@@ -70,7 +72,7 @@ use tracing::Span;
 use crate::config::StackDirs;
 use crate::plan::saved::SavedVariable;
 use crate::step::{GeneratedFiles, Steps};
-use crate::terraform::{Cli, Location, Overrides};
+use crate::terraform::{Cli, Location, Overrides, Secrecy};
 use crate::{Runtime, Stack};
 
 type Boxed<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -100,6 +102,8 @@ pub struct Run {
     overrides: Overrides,
     /// The variables that hold a secret, though the module does not call them sensitive.
     unmarked_variables: BTreeSet<String>,
+    /// What the CLI knows of the run's secrets if it is given no marks.
+    secrecy: Secrecy,
     /// What reviews are told of those marks. For a saved plan, it is as when that was made.
     added_marks: crate::plan::AddedMarks,
     /// The location of the state, if the backend's settings tell.

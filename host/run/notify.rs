@@ -44,7 +44,7 @@ impl Run {
     }
 
     /// Says that dropping the run now is no failure.
-    pub(super) fn rest(&self) {
+    pub(crate) fn rest(&self) {
         if let Some(debt) = &mut *self.owed.lock() {
             debt.is_at_rest = true;
         }

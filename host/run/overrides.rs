@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::Stack;
 
@@ -19,6 +20,8 @@ pub(crate) struct ControllerOverrides {
     pub variables: Layer,
     /// Among the `*.auto.tfvars` files, `variables` rank as one of this name would.
     pub rank: &'static str,
+    /// Whether that file is there with `variables`, so that the CLI is to get them from it alone.
+    pub is_in_file: bool,
     /// The CLI reads these itself, over all but the policy's variables.
     pub var_files: Vec<PathBuf>,
     /// The file in which the controller names the backend, if it does.
@@ -30,6 +33,8 @@ pub(crate) struct ControllerOverrides {
     pub environment: Vec<(String, Option<String>)>,
     /// Files that no step may read.
     pub hidden: Vec<PathBuf>,
+    /// How long any command but `apply` may take after its interrupt.
+    pub grace: Option<Duration>,
 }
 
 impl ControllerOverrides {
@@ -55,9 +60,12 @@ impl ControllerOverrides {
         }
     }
 
-    /// Whether the variables file `name` came from a Secret, whatever link leads to it.
+    /// Whether the variables file `name` came from a Secret, whatever link leads to it. The file with
+    /// `variables` does not count, since each of those says for itself whether it is a secret.
     pub(super) fn hides(&self, stack: &Stack, name: &str) -> bool {
-        !self.hidden.is_empty()
+        let is_generated = self.is_in_file && name == self.rank;
+        !is_generated
+            && !self.hidden.is_empty()
             && self
                 .hidden
                 .contains(&disk::locate(stack.module_dir(), name))

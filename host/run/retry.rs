@@ -56,10 +56,11 @@ impl Attempts {
     }
 }
 
-/// Each error in what the CLI printed, on one line, and less the code that it quotes.
-pub(super) fn each_error(printed: &str) -> Vec<String> {
+/// Each error in what the CLI printed, on one line, and less the code and values that it quotes.
+pub(crate) fn each_error(printed: &str) -> Vec<String> {
     let mut errors: Vec<String> = Vec::new();
     let mut is_error = false;
+    let mut is_in_values = false;
     for line in printed
         .lines()
         .map(|line| line.trim_start_matches(['│', ' ']))
@@ -69,9 +70,11 @@ pub(super) fn each_error(printed: &str) -> Vec<String> {
             is_error = true;
         }
         is_error &= !line.starts_with("Warning: ");
-        let is_code = line
+        let is_numbered = line
             .split_once(": ")
             .is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+        is_in_values = line.starts_with('├') || (is_in_values && !line.is_empty());
+        let is_code = is_numbered || is_in_values;
         if let Some(error) = errors.last_mut().filter(|_| is_error && !is_code) {
             error.extend(line.split_whitespace().flat_map(|word| [" ", word]));
         }

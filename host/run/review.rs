@@ -107,9 +107,4 @@ impl Approved {
     pub fn review(&self) -> &Review {
         &self.review
     }
-
-    /// Gives up the approval, so applying the plan will need a new review.
-    pub fn into_draft(self) -> Draft {
-        self.draft
-    }
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use tracing::{Instrument, Span, info_span};
 
 use super::init::Init;
-use super::prepare::{backend, environment};
+use super::prepare::{Rank, backend, environment};
 use super::working_copy::{self, SourceFiles};
 use super::{Boxed, CliSelector, Inputs, Preparation, code, intent};
 use crate::config::StackDirs;
@@ -21,7 +21,7 @@ use crate::report::Result;
 use crate::runtime::{fetch_secrets, lock_stack};
 use crate::step::GeneratedFiles;
 use crate::terraform::{
-    self, BackendConfig, Cli, FoundIn, Location, Overrides, SharedFlags, WorkDir,
+    self, BackendConfig, Cli, FoundIn, Location, Overrides, Secrecy, SharedFlags, WorkDir,
 };
 use crate::{Control, Error, Flavor, Operation, Run, RunOptions, Runtime, Stack};
 
@@ -199,11 +199,15 @@ impl<'a> Start<'a> {
         );
         // A remote run may give only text, from which no output that needs a mark can be read.
         let goes_unmarked = is_remote && options.relaxed.marks_are_optional;
-        let unmarked_variables = if goes_unmarked {
-            BTreeSet::new()
+        let mut unmarked_variables = prepared.unmarked_variables();
+        let secrecy = if unmarked_variables.is_empty() {
+            Secrecy::Marked
         } else {
-            prepared.unmarked_variables()
+            Secrecy::Unmarked
         };
+        if goes_unmarked {
+            unmarked_variables.clear();
+        }
         let literal_variables = prepared.literal_variables.clone();
         let approved_code = match self.saved_plan {
             Some(header) => header.origin.code.clone(),
@@ -229,6 +233,7 @@ impl<'a> Start<'a> {
                 },
             },
             unmarked_variables,
+            secrecy,
             replans: prepared.replans,
             missing_inputs: prepared.inputs.missing_inputs,
             steps: prepared.steps,
@@ -266,7 +271,8 @@ impl<'a> Start<'a> {
         }
 
         let (program, version) = if options.relaxed.any_cli_version {
-            (Program::find(host, stack.cli)?, None)
+            let finding = Program::find(host, stack.cli, CliSelector::asking_dir(stack));
+            reporter.control.unless_stopped(finding).await??
         } else {
             CliSelector::for_stack(host, stack)
                 .await?
@@ -380,9 +386,11 @@ impl<'a> Start<'a> {
             &options.overrides,
         )?;
 
-        let mut variables = prepared
-            .variables
-            .for_cli(&self.runtime.host, &prepared.module)?;
+        let on_disk = options.overrides.is_in_file.then_some(Rank::Controller);
+        let mut variables =
+            prepared
+                .variables
+                .for_cli(&self.runtime.host, &prepared.module, on_disk)?;
         variables.beneath = options.overrides.var_files.clone();
         variables.beneath_is_needed = prepared.found_variables.iter().any(|found| {
             found.rank == FoundIn::ControllerFile && !prepared.module.is_planned(&found.name)
@@ -403,6 +411,7 @@ impl<'a> Start<'a> {
             },
             reporter: reporter.clone(),
             version: version.map_or_else(OnceLock::new, OnceLock::from),
+            grace: options.overrides.grace,
         })
     }
 }

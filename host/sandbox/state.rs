@@ -185,7 +185,6 @@ impl CallState {
 
             Ok(Assigned {
                 value: parse(&filled.value)?,
-                unfilled: value,
                 has_placeholder: filled.has_secret,
                 name,
             })

@@ -16,8 +16,6 @@ pub(crate) struct Offered<'a> {
 pub(crate) struct Assigned {
     pub name: String,
     pub value: Json,
-    /// The value as the step gave it, with its placeholders.
-    pub unfilled: Json,
     pub has_placeholder: bool,
 }
 

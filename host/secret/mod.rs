@@ -31,6 +31,10 @@ pub(crate) fn has_url_with_login(text: &str) -> bool {
 /// Whether a setting or an environment variable of this name is likely to hold a credential.
 pub(crate) fn is_credential_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('-', "_");
+    // These words only happen to have `pass` in them.
+    let name = ["bypass", "compass", "passthrough", "passive"]
+        .iter()
+        .fold(name, |name, word| name.replace(word, ""));
     let words = [
         "pass",
         "secret",

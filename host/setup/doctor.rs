@@ -297,7 +297,7 @@ async fn check_cli(host: &HostSettings, stack: Option<&Stack>) -> Result<Check> 
         None => None,
     };
     let (program, version) = match selector {
-        None => (Program::find(host, None)?, None),
+        None => Program::find(host, None, "/".as_ref()).await?,
         Some(selector) => match selector.find().await? {
             CliSearch::Ready(program, version) => (program, version),
             CliSearch::Missing(wanted, reason) => {
@@ -313,7 +313,7 @@ async fn check_cli(host: &HostSettings, stack: Option<&Stack>) -> Result<Check> 
     let version = if let Some(version) = version {
         version
     } else {
-        program.version(&host.environment, "/".as_ref()).await?
+        program.version(host, "/".as_ref()).await?
     };
     Ok(Check::from_result(
         "cli",

@@ -1,6 +1,5 @@
 //! A built-in step that a front calls for itself, before any run.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::ready::ReadyStep;
@@ -9,7 +8,7 @@ use crate::config::steps::StepSpec;
 use crate::control::Reporter;
 use crate::report::Result;
 use crate::sandbox::{Assigned, PendingFile, ProtectedPaths};
-use crate::{Json, Runtime, Stack};
+use crate::{Runtime, Stack};
 
 pub(crate) struct StandaloneStep {
     steps: Steps,
@@ -17,28 +16,24 @@ pub(crate) struct StandaloneStep {
 }
 
 impl Runtime {
-    /// Loads a step with no stack around it. The step may have a placeholder for each of `secrets`.
+    /// Loads a step with no stack around it.
     pub(crate) async fn load_standalone(
         &self,
         dir: &Path,
-        mut spec: StepSpec,
-        secrets: BTreeMap<String, Json>,
+        spec: &StepSpec,
         reporter: &Reporter,
     ) -> Result<StandaloneStep> {
         let stack = Stack::from_dir(dir)
             .trusted()
             .config(&serde_json::json!({}))
             .open()?;
-        spec.grants.secrets = secrets.keys().cloned().collect();
 
         let protected_paths = ProtectedPaths {
             root: stack.dir.clone(),
             ..ProtectedPaths::default()
         };
-        let mut steps = Steps::new(self, &stack, protected_paths, reporter);
-        steps.scope_mut().secrets = secrets;
-
-        let step = steps.load(&stack, &spec).await?;
+        let steps = Steps::new(self, &stack, protected_paths, reporter);
+        let step = steps.load(&stack, spec).await?;
         Ok(StandaloneStep { steps, step })
     }
 }

@@ -28,7 +28,7 @@ use crate::report::Result;
 use crate::{Control, Error, ErrorKind, Stream};
 
 /// How long an interrupted CLI may take before it is killed, which can lose state.
-const GRACE: Duration = Duration::from_secs(10 * 60);
+pub(super) const GRACE: Duration = Duration::from_secs(10 * 60);
 
 /// How long to go on reading after the CLI has gone, should something else hold its pipes.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -82,12 +82,13 @@ pub(super) struct KeptAlive {
 }
 
 /// Starts the CLI with its threads and its watchdog. The caller has set `command` to start
-/// [`in_own_session`].
+/// [`in_own_session`]. It is killed if it has not ended `grace` after its interrupt.
 pub(super) fn start(
     mut command: Command,
     kept_alive: KeptAlive,
     only_reads: bool,
     control: Control,
+    grace: Duration,
 ) -> io::Result<CliProcess> {
     let (stdout, stdout_end) = io::pipe()?;
     let (stderr, stderr_end) = io::pipe()?;
@@ -125,6 +126,7 @@ pub(super) fn start(
         watchdog,
         kept_alive,
         control,
+        grace,
         sender,
         drained,
     };
@@ -218,6 +220,7 @@ struct Supervisor {
     watchdog: Option<Child>,
     kept_alive: KeptAlive,
     control: Control,
+    grace: Duration,
     sender: UnboundedSender<Message>,
     /// Closes when both outputs have ended.
     drained: mpsc::Receiver<()>,
@@ -269,7 +272,7 @@ impl Supervisor {
                 }
                 let _ = kill_process(pid, Signal::INT);
                 let _ = self.sender.send(Message::Interrupted);
-                let _ = timeout(GRACE, exit).await;
+                let _ = timeout(self.grace, exit).await;
                 false
             }
         };

@@ -1,6 +1,7 @@
 //! The CLI, set up for one run. Each subcommand's file adds its methods.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::allowed_paths::AllowedPaths;
 use super::child_environment::ChildEnvironment;
@@ -24,4 +25,6 @@ pub(crate) struct Cli {
     pub reporter: Reporter,
     /// A plan's first event tells the version, so the CLI is asked only if it is needed earlier.
     pub version: OnceLock<Version>,
+    /// How long any command but `apply` may take after its interrupt, if less than an apply may.
+    pub grace: Option<Duration>,
 }

@@ -55,6 +55,6 @@ pub(crate) use plan::{Planning, SealedPlan};
 pub(crate) use provider_blocks::write_provider_blocks;
 pub(crate) use rescue::{ERRORED, rescued_states};
 pub(crate) use state::{StateOutput, StateOutputs, decode};
-pub(crate) use ui::Diagnostics;
+pub(crate) use ui::{Diagnostics, Secrecy};
 pub(crate) use variables::{CliVariable, VariablesFile};
 pub(crate) use work_dir::WorkDir;

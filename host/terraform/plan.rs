@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::invocation::{Invocation, SharedFlags, command_line};
 use super::memfile::MemFile;
-use super::{Cli, Diagnostics};
+use super::{Cli, Diagnostics, Secrecy};
 use crate::ErrorKind;
 use crate::os::HostSettings;
 use crate::report::Result;
@@ -26,6 +26,7 @@ pub struct PlanOptions {
 }
 
 /// A binary plan, which nothing can change once it is made.
+#[derive(Clone)]
 pub(crate) struct SealedPlan {
     pub file: Arc<MemFile>,
     /// Whether the exit code of `plan` said that there are changes.
@@ -78,12 +79,14 @@ impl PlanOptions {
 
 impl Cli {
     /// Makes a plan.
-    pub async fn plan(&self, options: &PlanOptions) -> Planning {
+    pub async fn plan(&self, options: &PlanOptions, secrecy: Secrecy) -> Planning {
         let mut diagnostics = Diagnostics::default();
         let mut partial = None;
         let plan = match MemFile::empty(&self.work_dir.host) {
             Ok(file) => {
-                let planned = self.run_plan(options, &file, &mut diagnostics).await;
+                let planned = self
+                    .run_plan(options, secrecy, &file, &mut diagnostics)
+                    .await;
                 let sealed = |has_changes| SealedPlan { file, has_changes };
                 match planned {
                     Ok(has_changes) => Ok(sealed(has_changes)),
@@ -106,6 +109,7 @@ impl Cli {
     async fn run_plan(
         &self,
         options: &PlanOptions,
+        secrecy: Secrecy,
         file: &Arc<MemFile>,
         diagnostics: &mut Diagnostics,
     ) -> Result<bool> {
@@ -122,7 +126,7 @@ impl Cli {
 
         let mut running = self.start(Invocation::new(args, variables).holding(file))?;
         *diagnostics = self
-            .follow(&mut running, &Default::default())
+            .follow(&mut running, &Default::default(), secrecy)
             .await?
             .diagnostics;
 

@@ -98,6 +98,9 @@ impl Cli {
             kept_alive,
             only_reads,
             self.reporter.control.clone(),
+            self.grace
+                .filter(|_| subcommand != "apply")
+                .unwrap_or(child::GRACE),
         );
         let stderr_level = if is_trial {
             LogLevel::Debug

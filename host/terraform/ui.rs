@@ -149,6 +149,23 @@ struct Snippet {
     start_line: usize,
     #[serde(default)]
     highlight_end_offset: usize,
+    #[serde(default)]
+    values: Vec<QuotedValue>,
+}
+
+/// What the CLI says of one reference in an expression, as in `var.size` and `is "huge"`.
+#[derive(Deserialize)]
+struct QuotedValue {
+    traversal: String,
+    statement: String,
+}
+
+/// Whether the CLI knows which of the run's variables hold secrets. Only then can its errors keep
+/// the values that they quote: it leaves out what is marked, and no search finds a part of a secret.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Secrecy {
+    Marked,
+    Unmarked,
 }
 
 impl Snippet {
@@ -169,6 +186,7 @@ impl Cli {
         &self,
         running: &mut Running<'_>,
         unshown: &HashSet<String>,
+        secrecy: Secrecy,
     ) -> Result<StreamSummary> {
         let mut summary = StreamSummary::default();
         let mut chatter = TextLog::new(self, LogLevel::Info);
@@ -183,7 +201,7 @@ impl Cli {
                 if !line.starts_with(b"{") {
                     chatter.push(self, &line);
                 } else if let Ok(message) = serde_json::from_slice(&line) {
-                    self.handle(message, running, unshown, &mut summary)?;
+                    self.handle(message, running, unshown, secrecy, &mut summary)?;
                 }
                 line.clear();
             }
@@ -197,6 +215,7 @@ impl Cli {
         message: Message,
         running: &mut Running<'_>,
         unshown: &HashSet<String>,
+        secrecy: Secrecy,
         summary: &mut StreamSummary,
     ) -> Result<()> {
         if let Some(text) = message.terraform.or(message.tofu) {
@@ -217,7 +236,7 @@ impl Cli {
         }
 
         if let Some(diagnostic) = message.diagnostic {
-            self.handle_diagnostic(diagnostic, running, &mut summary.diagnostics);
+            self.handle_diagnostic(diagnostic, running, secrecy, &mut summary.diagnostics);
         }
         Ok(())
     }
@@ -227,9 +246,14 @@ impl Cli {
         &self,
         mut diagnostic: CliDiagnostic,
         running: &mut Running<'_>,
+        secrecy: Secrecy,
         diagnostics: &mut Diagnostics,
     ) {
         let secrets = &self.reporter.secrets;
+        let values = match &mut diagnostic.snippet {
+            Some(snippet) if secrecy == Secrecy::Marked => std::mem::take(&mut snippet.values),
+            _ => Vec::new(),
+        };
 
         // Only the module's code is quoted, since a line of a variables file may hold any secret.
         let in_module = |range: &Range| {
@@ -249,13 +273,13 @@ impl Cli {
             diagnostics.unmarked_outputs.insert(name.to_owned());
         }
         if diagnostic.severity == "error" {
-            running.complain(&secrets.clean(&self.as_printed(&diagnostic)));
+            running.complain(&secrets.clean(&self.as_printed(&diagnostic, &values)));
         }
         diagnostics.all.push(self.diagnostic(diagnostic));
     }
 
-    /// Lays out an error as the CLI does in plain text, less the values that it would quote.
-    fn as_printed(&self, diagnostic: &CliDiagnostic) -> String {
+    /// Lays out an error as the CLI does in plain text, and quotes only `values`.
+    fn as_printed(&self, diagnostic: &CliDiagnostic, values: &[QuotedValue]) -> String {
         let mut place = String::new();
         if let Some(address) = &diagnostic.address {
             place += &format!("  with {address},\n");
@@ -280,6 +304,12 @@ impl Cli {
             for (number, line) in (*start_line..).zip(code.lines()) {
                 place += &format!("{number:4}: {line}\n");
             }
+        }
+        if !values.is_empty() {
+            place += "    ├────────────────\n";
+        }
+        for value in values {
+            place += &format!("    │ {} {}\n", value.traversal, value.statement);
         }
 
         let detail = match &diagnostic.detail {

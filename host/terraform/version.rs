@@ -22,7 +22,7 @@ impl Cli {
         let version = self
             .reporter
             .control
-            .unless_stopped(self.program.remembered_version(&self.work_dir.host, dir))
+            .unless_stopped(self.program.version(&self.work_dir.host, dir))
             .await??;
         Ok(self.version.get_or_init(|| version))
     }

@@ -129,8 +129,10 @@ mod pinned {
 
     /// Play tofu-controller against `tfbox serve`.
     mod runner {
+        mod approvals;
         mod cloud;
         mod commands;
+        mod dependants;
         mod flows;
         mod grpcurl;
         mod image;
@@ -138,9 +140,13 @@ mod pinned {
         mod outputs;
         mod plans;
         mod policy;
+        mod readable;
+        mod rescue;
         mod reviews;
         mod server;
         mod setup;
+        mod stopping;
+        mod templates;
         mod variables;
     }
 }

@@ -24,7 +24,8 @@ pub(super) async fn outputs(
 ) -> Result<Option<StateOutputs>> {
     let (blocks, plain) = split_settings(settings)?;
     let host = &launch.host;
-    let program = Program::find(host, launch.stack.cli)
+    let (program, version) = Program::find(host, launch.stack.cli, "/".as_ref())
+        .await
         .map_err(|error| error.at(&format!("the `{backend:.100}` backend needs a CLI")))?;
 
     let scratch = Scratch::new_in(&host.temp_dir)?;
@@ -66,7 +67,8 @@ pub(super) async fn outputs(
         variables: VariablesFile::new(host, Vec::new())?,
         shared_flags: SharedFlags::default(),
         reporter: launch.reporter.clone(),
-        version: OnceLock::new(),
+        version: version.map_or_else(OnceLock::new, OnceLock::from),
+        grace: None,
         program,
         environment,
     };

@@ -19,7 +19,12 @@ pub(super) async fn apply(
     approved: &Approved,
     journal: Option<&Path>,
 ) -> Result<Ending> {
-    let Draft { sealed, raw, .. } = approved.draft();
+    let Draft {
+        sealed,
+        raw,
+        secrecy,
+        ..
+    } = approved.draft();
     let variables = cli.variable_flags_for_saved_plan().await?;
     let args = arguments(
         cli.shared_flags,
@@ -39,7 +44,7 @@ pub(super) async fn apply(
 
     // Resources whose marks alone change get no progress events.
     let mut running = cli.start(invocation)?;
-    let gathered = cli.follow(&mut running, &raw.remarked).await?;
+    let gathered = cli.follow(&mut running, &raw.remarked, *secrecy).await?;
 
     let printed_state = gathered.state.as_deref().map(|state| state.get());
     let rescue = cli.rescue_state(printed_state);
@@ -55,10 +60,7 @@ pub(super) async fn apply(
         unconfirmed.extend(gathered.creations.completed);
     }
 
-    let finished = match rescue {
-        Ok(()) => running.finish(&[0]).await,
-        Err(error) => Err(error),
-    };
+    let finished = unless_rescued(running.finish(&[0]).await, rescue);
     let stale = |message, cause| {
         Error::new(ErrorKind::PlanFile, message)
             .with_help("plan again")
@@ -108,7 +110,16 @@ pub(in crate::run) async fn apply_remotely(
     let applied = cli
         .run_remotely(["apply", "-auto-approve"], options, &[0])
         .await;
-    cli.rescue_state(None).and(applied).map(drop)
+    unless_rescued(applied, cli.rescue_state(None)).map(drop)
+}
+
+/// That state had to be rescued outweighs how the CLI ended, whose errors only tell why.
+fn unless_rescued(finished: Result<i32>, rescue: Result<()>) -> Result<i32> {
+    match (rescue, finished) {
+        (Ok(()), finished) => finished,
+        (Err(error), Err(cause)) => Err(error.explaining(cause)),
+        (Err(error), Ok(_)) => Err(error),
+    }
 }
 
 fn arguments(shared: SharedFlags, variables: &[String], plan: &str) -> Vec<String> {

@@ -6,10 +6,11 @@ use bytes::Bytes;
 
 use crate::plan::RawPlan;
 use crate::report::Result;
-use crate::terraform::{Planning, SealedPlan};
+use crate::terraform::{Planning, SealedPlan, Secrecy};
 use crate::{Diagnostic, PlanOptions, Run};
 
 /// A plan, with what the CLI says of it.
+#[derive(Clone)]
 pub(crate) struct Draft {
     pub sealed: SealedPlan,
     /// What `show -json` prints, with every secret in the clear.
@@ -19,6 +20,7 @@ pub(crate) struct Draft {
     pub warnings: Vec<Diagnostic>,
     /// The resources that are to get their marks after the apply, since this plan cannot give them.
     pub(in crate::run) marks_owed: Vec<String>,
+    pub(in crate::run) secrecy: Secrecy,
 }
 
 impl Draft {
@@ -98,6 +100,7 @@ impl Run {
             json,
             warnings: Vec::new(),
             marks_owed: Vec::new(),
+            secrecy: self.secrecy,
         })
     }
 }

@@ -1,10 +1,12 @@
 //! Makes the variables that receive a secret sensitive to the CLI, whose marks follow each part of a
 //! value and reach the state. tfbox's own search finds only whole secrets, and only today's.
 
+use std::collections::BTreeSet;
+
 use super::Draft;
 use crate::report::Result;
-use crate::run::retry::Attempts;
-use crate::terraform::{Marks, Planning};
+use crate::run::retry::{Attempts, each_error};
+use crate::terraform::{Marks, Planning, Secrecy};
 use crate::{Error, ErrorKind, PlanOptions, Run};
 
 impl Run {
@@ -27,7 +29,14 @@ impl Run {
         let (mut planning, _) = self.plan_marked(options).await?;
         if let Err(error) = planning.plan {
             if self.options.relaxed.marks_are_optional && *error.kind() == ErrorKind::Cli {
-                return self.draft_unmarked(options).await;
+                // If the marks made no difference, the first error is the one that quotes values.
+                return self.draft_unmarked(options).await.map_err(|unmarked| {
+                    if errors_in(&unmarked) == errors_in(&error) {
+                        unmarked.explaining(error)
+                    } else {
+                        unmarked
+                    }
+                });
             }
             let refused_at = planning
                 .diagnostics
@@ -36,7 +45,10 @@ impl Run {
             planning.plan = Err(self.explain_refused_mark(error, refused_at));
         }
 
-        let marked = self.conclude(planning, options).await?;
+        let marked = Draft {
+            secrecy: Secrecy::Marked,
+            ..self.conclude(planning, options).await?
+        };
         if !marked.raw.may_act_on_marks() {
             return Ok(marked);
         }
@@ -49,6 +61,8 @@ impl Run {
 
         if unmarked.raw.planned_actions() == marked.raw.planned_actions() {
             Ok(marked)
+        } else if unmarked.raw.may_act_on_marks() && self.options.relaxed.marks_are_optional {
+            Ok(unmarked)
         } else if unmarked.raw.may_act_on_marks() {
             let message = format!(
                 "{} now holds a secret, and the CLI would take its new mark for a reason to change others",
@@ -95,7 +109,8 @@ impl Run {
     }
 
     async fn draft_unmarked(&self, options: &PlanOptions) -> Result<Draft> {
-        self.conclude(self.cli.plan(options).await, options).await
+        let planning = self.cli.plan(options, self.secrecy).await;
+        self.conclude(planning, options).await
     }
 
     /// Only the CLI can tell which outputs the marks reach. It refuses each by name, so they are
@@ -107,7 +122,7 @@ impl Run {
         };
         loop {
             let _marked = self.overrides.mark(&marks)?;
-            let planning = self.cli.plan(options).await;
+            let planning = self.cli.plan(options, Secrecy::Marked).await;
             let unmarked = &planning.diagnostics.unmarked_outputs;
             if planning.plan.is_ok() || unmarked.is_subset(&marks.outputs) {
                 return Ok((planning, marks));
@@ -130,4 +145,9 @@ impl Run {
             "a secret goes to `var.{names}`, which makes it sensitive; if what is used{place} may be shown, wrap it in `nonsensitive()`"
         ))
     }
+}
+
+/// The CLI's errors, which it prints in no fixed order.
+fn errors_in(error: &Error) -> BTreeSet<String> {
+    BTreeSet::from_iter(each_error(error.cli_errors().unwrap_or_default()))
 }

@@ -74,40 +74,29 @@ impl<'a> CliSelector<'a> {
     }
 
     pub async fn find(&self) -> Result<CliSearch> {
-        // A version manager's stand-in looks at its directory, which must not be a tenant's.
-        let asked_in = if !self.stack.trust.is_full() {
-            Path::new("/")
-        } else {
-            &self.stack.dir
-        };
-
         let mut unsuitable = Vec::new();
         let mut candidates = Vec::new();
         for &flavor in &self.flavors {
-            let in_disguise = || {
-                Program::locate(self.host, Flavor::Terraform)
-                    .filter(|program| program.flavor == flavor)
-            };
-            let program = Program::locate(self.host, flavor).or_else(in_disguise);
+            let found = self.locate(flavor).await;
             let wanted = self
-                .wanted(program.as_ref().map_or(flavor, |program| program.flavor))
+                .wanted(found.as_ref().map_or(flavor, |(program, _)| program.flavor))
                 .await?;
-            match program {
-                Some(program) if wanted.is_any() => return Ok(CliSearch::Ready(program, None)),
-                Some(program) => match program.remembered_version(self.host, asked_in).await {
-                    Ok(version)
-                        if version
-                            .release()
-                            .is_none_or(|release| wanted.tolerates(&release)) =>
-                    {
-                        return Ok(CliSearch::Ready(program, Some(version)));
-                    }
-                    Ok(version) => unsuitable.push(format!(
-                        "{} is version {version}, which does not suit {wanted}",
-                        program.path.display()
-                    )),
-                    Err(error) => unsuitable.push(error.to_string()),
-                },
+            let suits = |version: &Version| {
+                version
+                    .release()
+                    .is_none_or(|release| wanted.tolerates(&release))
+            };
+            match found {
+                Some((program, version))
+                    if wanted.is_any() || version.as_ref().is_ok_and(suits) =>
+                {
+                    return Ok(CliSearch::Ready(program, version.ok()));
+                }
+                Some((program, Ok(version))) => unsuitable.push(format!(
+                    "{} is version {version}, which does not suit {wanted}",
+                    program.path.display()
+                )),
+                Some((_, Err(error))) => unsuitable.push(error.to_string()),
                 None => {}
             }
             candidates.push(wanted);
@@ -133,6 +122,30 @@ impl<'a> CliSelector<'a> {
             unsuitable.join("; ")
         };
         Ok(CliSearch::Missing(candidates.swap_remove(0), reason))
+    }
+
+    /// The program to try for `flavor`. OpenTofu serves under either name, and Terraform cannot stand
+    /// in for it.
+    async fn locate(&self, flavor: Flavor) -> Option<(Program, Result<Version>)> {
+        let dir = Self::asking_dir(self.stack);
+        for name in [flavor, Flavor::Terraform] {
+            if let Some(found) = Program::locate(self.host, name, dir).await
+                && (flavor == Flavor::Terraform || found.0.flavor == flavor)
+            {
+                return Some(found);
+            }
+        }
+        None
+    }
+
+    /// Where to ask a CLI what it is. A version manager's stand-in looks at its directory, which must
+    /// not be a tenant's.
+    pub fn asking_dir(stack: &Stack) -> &Path {
+        if stack.trust.is_full() {
+            &stack.dir
+        } else {
+            Path::new("/")
+        }
     }
 
     /// The error to give if no CLI can be installed.

@@ -127,9 +127,19 @@ impl Variables {
         self.replace(Rank::SavedPlan, layer);
     }
 
-    /// Writes the winners into a file in memory. Call [`keep_declared`](Self::keep_declared) first.
-    pub fn for_cli(&self, host: &HostSettings, module: &Module) -> Result<VariablesFile> {
-        let variables = self.passed().map(|(name, setting)| CliVariable {
+    /// Writes the winners into a file in memory, less those of a rank that the CLI finds `on_disk`.
+    /// Call [`keep_declared`](Self::keep_declared) first.
+    pub fn for_cli(
+        &self,
+        host: &HostSettings,
+        module: &Module,
+        on_disk: Option<Rank>,
+    ) -> Result<VariablesFile> {
+        let winners = self.winners();
+        let needed = self
+            .passed()
+            .filter(|(name, _)| Some(winners[name].rank) != on_disk);
+        let variables = needed.map(|(name, setting)| CliVariable {
             name,
             value: &setting.value,
             origin: &setting.origin,

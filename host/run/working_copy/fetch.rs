@@ -305,5 +305,6 @@ async fn cli_in(
         shared_flags: SharedFlags::default(),
         reporter: reporter.clone(),
         version: OnceLock::new(),
+        grace: None,
     })
 }

@@ -162,6 +162,7 @@ impl Cli {
             shared_flags: SharedFlags::default(),
             reporter: self.reporter.clone(),
             version: OnceLock::new(),
+            grace: None,
         };
         cli.init(&InitOptions::default()).await?;
         Ok(cli.work_dir)

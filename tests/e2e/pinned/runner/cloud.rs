@@ -87,7 +87,8 @@ fn a_cloud_block_is_passed_on_and_reviews_still_bind() {
     let block = format!(
         "cloud {{\norganization = \"farm\"\nworkspaces {{\nname = \"orchard\"\n}}\nhostname = \"cloud.test\"\ntoken = {SECRET:?}\n}}"
     );
-    let spec = json!({ "cloud": {}, "cliConfigSecretRef": { "name": "corp" }, "vars": [{ "name": "v", "value": "pear" }] });
+    farm.secret("keys", &[("pin", "pin-7731-fake")]);
+    let spec = json!({ "cloud": {}, "varsFrom": [{ "kind": "Secret", "name": "keys" }], "cliConfigSecretRef": { "name": "corp" }, "vars": [{ "name": "v", "value": "pear" }] });
     let module = "variable \"v\" {}\nresource \"terraform_data\" \"db\" { input = var.v }";
     let (pod, source) = (farm.pod(), Source::new(module).backend(&block).spec(spec));
     let has_pear = || String::from_utf8_lossy(&state.lock().unwrap()).contains("pear");
@@ -109,12 +110,21 @@ fn a_cloud_block_is_passed_on_and_reviews_still_bind() {
             .flag(1)
             && has_pear()
     );
-    let file = std::fs::read_to_string(
-        pod.set_up(&farm, &source)
-            .unwrap()
-            .path("generated.auto.tfvars.json"),
+    // The service ranks a workspace's own variables above those of a file, and below those of a flag.
+    let readable = source.clone().spec(json!({ "storeReadablePlan": "human" }));
+    let round = pod
+        .reconcile(
+            &farm,
+            &readable.file("new.tf", "output \"v\" { value = var.v }"),
+        )
+        .unwrap();
+    let file = round.path("generated.auto.tfvars.json");
+    assert_eq!(
+        std::fs::read_to_string(&file).unwrap(),
+        r#"{"pin":"pin-7731-fake","v":"pear"}"#
     );
-    assert_eq!(file.unwrap(), r#"{"v":"pear"}"#);
+    assert_eq!(farm.scratch.mode(file.to_str().unwrap()), 0o600);
+    assert!(farm.readable_plan().contains("+ v = \"pear\""));
     let going = source.spec(json!({ "destroy": true }));
     pod.reconcile(&farm, &guarded(&going, "delete"))
         .fails(Code::Internal, "denied by `keep`");

@@ -46,7 +46,7 @@ fn detail(status: &Status) -> (String, Message) {
     (rich.part(3).text(1), rich.part(3).part(2))
 }
 
-fn on_http(server: &HttpBackend, module: &str) -> Source {
+pub fn on_http(server: &HttpBackend, module: &str) -> Source {
     let url = server.table().split('"').nth(3).unwrap().to_owned();
     let settings =
         ["address", "lock_address", "unlock_address"].map(|it| format!("{it} = {url:?}\n"));
@@ -190,6 +190,36 @@ fn another_failure_reads_as_the_plain_cli_prints_it() {
 }
 
 #[test]
+fn an_error_keeps_the_values_that_are_no_secret() {
+    let check = |name: &str, condition: &str| {
+        format!(
+            "output \"{name}\" {{\nvalue = 1\nprecondition {{\ncondition = {condition}\nerror_message = \"No.\"\n}}\n}}\n"
+        )
+    };
+    let module = format!(
+        "variable \"size\" {{}}\nvariable \"token\" {{}}\nlocals {{ part = substr(var.token, 4, 4) }}\n{}{}",
+        check("a", "var.size == \"huge\""),
+        check("b", "local.part == \"\"")
+    );
+    // The CLI cannot take a mark here, so its second plan has none.
+    let unmarked =
+        "resource \"terraform_data\" \"a\" { for_each = toset([substr(var.token, 0, 1)]) }";
+    for cli in ALL {
+        let farm = Farm::with_cli(cli);
+        farm.secret("keys", &[("token", SECRET)]);
+        let spec = json!({ "vars": [{ "name": "size", "value": "hueg" }], "varsFrom": [{ "kind": "Secret", "name": "keys" }] });
+        let (pod, source) = (farm.pod(), Source::new(&module).spec(spec));
+        let failure = |source: &Source, text| {
+            let planned = pod.set_up(&farm, source).unwrap().plan_to("tfplan");
+            let status = planned.fails(Code::Internal, text);
+            assert!(!status.message().contains("5521"), "{status}");
+        };
+        failure(&source, "│ var.size is \"hueg\"");
+        failure(&source.file("each.tf", unmarked), "No.");
+    }
+}
+
+#[test]
 fn targets_limit_a_run() {
     let (farm, source) = (
         Farm::new(),
@@ -273,7 +303,7 @@ fn backend_settings_from_secrets_stay_out_of_arguments_and_errors() {
     );
     assert!(!farm.scratch.read("calls").contains(SECRET));
     pod.set_up(&farm, &source.spec(references(json!(["gone"]))))
-        .fails(Code::Unknown, "has no key `gone`");
+        .fails(Code::Internal, "An argument named \"gone\" is not expected");
 
     let quoted =
         Source::new(DB).backend(&format!("backend \"http\" {{\n pasword = {SECRET:?}\n}}"));
@@ -298,74 +328,6 @@ fn backend_settings_from_secrets_stay_out_of_arguments_and_errors() {
 }
 
 #[test]
-fn state_that_the_backend_refuses_outlasts_the_pod() {
-    let (farm, server) = (Farm::new(), HttpBackend::start());
-    let source = on_http(&server, DB);
-    server.stored().refuses_writes = true;
-    farm.pod()
-        .reconcile(&farm, &source)
-        .fails(Code::Internal, "is in the Secrets tfstate-rescued-orchard-");
-    let rescued = farm.names("secrets", "tfstate-rescued");
-    let state: Value = serde_json::from_slice(&farm.unzipped(&rescued)).unwrap();
-    assert_eq!(state["resources"][0]["name"], "db");
-
-    server.stored().refuses_writes = false;
-    let pod = farm.pod();
-    pod.reconcile(&farm, &source)
-        .fails(Code::Unknown, &rescued[0]);
-    server.stored().state = state.to_string();
-    farm.delete(&format!("secrets/{}", rescued[0]));
-    pod.reconcile(&farm, &source).unwrap();
-    assert!(
-        server.stored().state.contains(
-            state["resources"][0]["instances"][0]["attributes"]["id"]
-                .as_str()
-                .unwrap()
-        )
-    );
-}
-
-#[test]
-fn rescued_state_of_every_release_still_holds_up_an_apply() {
-    let farm = Farm::new();
-    farm.create(
-        "secrets",
-        &include_str!("../../../formats/rescued-secret-1.json")
-            .parse()
-            .unwrap(),
-    );
-    farm.pod()
-        .reconcile(&farm, &Source::new(DB))
-        .fails(Code::Unknown, "tfstate-rescued-orchard-1798000000-0");
-}
-
-#[test]
-fn a_rescue_waits_for_the_api_server() {
-    let (farm, server) = (Farm::new(), HttpBackend::start());
-    Ran::of(farm.scratch.command("mkfifo").arg("pipe")).succeeds();
-    let pipe = farm.scratch.dir.join("pipe");
-    let (pod, source) = (
-        farm.pod(),
-        on_http(
-            &server,
-            &policy::running(&format!("cat {}", pipe.display())),
-        ),
-    );
-    let round = pod.set_up(&farm, &source).unwrap();
-    round.plan_to("tfplan").unwrap();
-    let applying = pod.begin("Apply", round.apply_request("tfplan"));
-    let held = std::fs::File::create(pipe).unwrap();
-    server.stored().refuses_writes = true;
-    farm.revoke_role();
-    drop(held);
-    pod.wait_for(|it| it["summary"] == "the rescued state is not stored yet");
-    farm.grant_role();
-    applying
-        .wait()
-        .fails(Code::Internal, "is in the Secrets tfstate-rescued-orchard-");
-}
-
-#[test]
 fn a_lock_can_block_init_too() {
     let farm = Farm::new();
     let pod = farm.pod();
@@ -384,24 +346,4 @@ fn a_lock_can_block_init_too() {
         [r#type, reply.text(2)],
         ["type.googleapis.com/runner.InitReply", "33cc-44dd"]
     );
-}
-
-#[test]
-fn what_a_lost_pod_may_have_made_holds_up_the_next_apply() {
-    let (farm, server) = (Farm::new(), HttpBackend::start());
-    // The provisioner's parent is the CLI, which so saves nothing.
-    let source = on_http(&server, &policy::running("kill -9 $PPID"));
-    farm.pod()
-        .reconcile(&farm, &source)
-        .fails(Code::Internal, "signal");
-    server.stored().lock = None;
-
-    let (pod, mended) = (farm.pod(), on_http(&server, &policy::running("true")));
-    pod.reconcile(&farm, &mended).fails(
-        Code::Internal,
-        "terraform_data.run may exist outside the state, as the Secret tfbox-journal-orchard says",
-    );
-    farm.delete("secrets/tfbox-journal-orchard");
-    pod.reconcile(&farm, &mended).unwrap();
-    assert_eq!(farm.names("secrets", "tfbox-journal"), [""; 0]);
 }

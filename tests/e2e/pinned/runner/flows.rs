@@ -120,7 +120,7 @@ fn manual_approval_in_the_new_version_plans_again_and_shows_webhooks_the_plan() 
         .plan_and_save()
         .unwrap();
     let pod = farm.pod();
-    let round = pod.set_up(&farm, &source).unwrap();
+    let round = pod.set_up(&farm, &source.approved()).unwrap();
     round.plan_to("tfplan").unwrap();
     let shown: serde_json::Value = round
         .show("ShowPlanFile", "tfplan")
@@ -302,9 +302,22 @@ fn with_the_backend_disabled_the_modules_own_is_used() {
         );
         round.load_and_apply().unwrap();
         assert_eq!(farm.resources(), ["db"]);
-        pod.reconcile(&farm, &source.spec(json!({ "destroy": true })))
-            .unwrap();
-        assert_eq!(farm.resources(), [""; 0]);
+
+        let deleted = Source {
+            is_deleted: true,
+            ..source.clone()
+        };
+        let kept = json!({ "destroyResourcesOnDeletion": false });
+        for going in [
+            deleted.clone(),
+            source.clone().spec(json!({ "destroy": true })),
+        ] {
+            pod.reconcile(&farm, &deleted.clone().spec(kept.clone()))
+                .unwrap();
+            assert_eq!(farm.resources(), ["db"]);
+            pod.reconcile(&farm, &going).unwrap();
+            assert_eq!(farm.resources(), [""; 0]);
+        }
     }
 }
 
@@ -376,4 +389,57 @@ fn a_resource_can_have_its_module_from_a_source() {
         "given"
     );
     assert_eq!(farm.resources(), ["db"]);
+}
+
+#[test]
+fn a_controller_is_served_as_what_it_is_or_refused() {
+    let (farm, source) = (Farm::new(), growing("pear", Version::Middle));
+    let pod = farm.pod();
+    let round = pod.reconcile(&farm, &source).unwrap();
+    assert_eq!(round.output("crop"), "pear");
+    let stored = farm.get("secrets/tfplan-default-orchard").unwrap();
+    assert_eq!(
+        stored["metadata"]["ownerReferences"][0]["apiVersion"],
+        "infra.contrib.fluxcd.io/v1alpha1"
+    );
+
+    let later = source.resource(&farm).replace("v1alpha1", "v2");
+    let cli = pod
+        .call("LookPath", Message::of("terraform"))
+        .unwrap()
+        .text(1);
+    let request = Message::of(&round.dir)
+        .with(2, cli)
+        .with(3, later)
+        .with(4, "r-2");
+    pod.call("NewTerraform", request)
+        .fails(Code::Unknown, "does not serve a resource of version");
+
+    let round = pod
+        .instance(&farm, &source.clone().by(Version::Old))
+        .unwrap();
+    pod.call(
+        "Init",
+        Message::of(&round.id).with(4, source.resource(&farm)),
+    )
+    .fails(Code::Unknown, "does not serve controller 0.12");
+}
+
+#[test]
+fn opentofu_under_the_name_terraform_is_opentofu() {
+    let farm = Farm::new();
+    let links = farm.scratch.dir.join("links");
+    std::fs::remove_file(links.join("terraform")).unwrap();
+    std::fs::copy(tool("clis/bin/tofu"), links.join("terraform")).unwrap();
+    let module = "variable \"size\" { default = \"small\" }\noutput \"size\" { value = var.size }";
+
+    let spec = json!({ "vars": [{ "name": "size", "value": "large" }] });
+    let source = Source::new("").file("more.tofu", module).spec(spec);
+    let size = farm.pod().reconcile(&farm, &source).unwrap().output("size");
+    assert_eq!(size, "large");
+
+    let stack =
+        Stack::new("", "cli = \"terraform\"\nvars.size = \"large\"").with_env("PATH", links);
+    stack.write("more.tofu", module).apply().succeeds();
+    assert_eq!(stack.output("size"), "\"large\"");
 }

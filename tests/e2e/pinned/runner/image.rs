@@ -11,20 +11,24 @@ use crate::support::*;
 
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/// What follows each `keyword` in the last stage.
-fn instructions(keyword: &str) -> Vec<String> {
+/// The stages of the Dockerfile.
+const BUILD: usize = 1;
+const LAST: usize = 2;
+
+/// What follows each `keyword` in a stage.
+fn instructions(stage: usize, keyword: &str) -> Vec<String> {
     let text = std::fs::read_to_string(checkout().join("deploy/Dockerfile"))
         .unwrap()
         .replace("\\\n", " ");
-    let lines = text.rsplit("\nFROM ").next().unwrap().lines();
+    let lines = text.split("\nFROM ").nth(stage).unwrap().lines();
     lines
         .filter_map(|it| Some(it.strip_prefix(keyword)?.strip_prefix(' ')?.to_owned()))
         .collect()
 }
 
-/// The base has a shell, tini and OpenTofu. `built` stands for `/opt`, and is writable only while the image is being built.
+/// The base has a shell, tini and OpenTofu, and a user whose home cannot be written. `built` stands for `/opt`, and is writable only while the image is being built.
 fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
-    let copied = instructions("COPY")[0]
+    let copied = instructions(LAST, "COPY")[0]
         .rsplit(' ')
         .next()
         .unwrap()
@@ -83,15 +87,15 @@ fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
             .arg(farm.scratch.dir.join(file))
             .arg(format!("{ACCOUNT}/{name}"));
     }
-    let user = instructions("USER").pop().unwrap();
-    let (user, group) = user.split_once(':').unwrap();
+    assert_eq!(instructions(LAST, "USER"), [""; 0]);
+    command.env("HOME", "/home/other");
     command.args([
         "--remount-ro",
         "/",
         "--uid",
-        user,
+        "1001",
         "--gid",
-        group,
+        "1001",
         "--cap-drop",
         "ALL",
     ]);
@@ -99,7 +103,7 @@ fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
         "PATH",
         "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     );
-    let settings = instructions("ENV").join(" ");
+    let settings = instructions(LAST, "ENV").join(" ");
     command.envs(
         settings
             .split_whitespace()
@@ -109,7 +113,7 @@ fn in_image(farm: &Farm, built: &Path, is_building: bool) -> Command {
 }
 
 fn start(farm: &Farm, mut command: Command) -> Pod {
-    let entry: Vec<String> = serde_json::from_str(&instructions("ENTRYPOINT")[0]).unwrap();
+    let entry: Vec<String> = serde_json::from_str(&instructions(LAST, "ENTRYPOINT")[0]).unwrap();
     command
         .args(entry)
         .args(["--grpc-port", "0", "--tls-secret-name", Farm::TLS_SECRET]);
@@ -120,6 +124,8 @@ fn start(farm: &Farm, mut command: Command) -> Pod {
     command
         .env("KUBERNETES_SERVICE_PORT", farm.api_port().to_string())
         .env("CHECKPOINT_DISABLE", "1");
+    // This is for the module's providers, and its file may come later.
+    command.env("KUBECONFIG", "/home/runner/.kube/config");
     Pod::start(farm, command)
 }
 
@@ -159,7 +165,7 @@ fn the_entry_point_serves_from_a_read_only_root_and_compiles_no_built_in_step() 
         .write("opt/keep", "")
         .dir
         .join("opt");
-    let filling = instructions("RUN")
+    let filling = instructions(BUILD, "RUN")
         .into_iter()
         .find(|it| it.starts_with("tfbox "))
         .unwrap();
@@ -168,9 +174,9 @@ fn the_entry_point_serves_from_a_read_only_root_and_compiles_no_built_in_step() 
     let pod = start(&farm, in_image(&farm, &built, false));
 
     let source = Source::new("")
-        .file("main.tf.tpl", policy::running("test $(id -u) = {{ .user }} && ! touch /usr/local/a && test -f ~/.key"))
+        .file("main.tf.tpl", policy::running("test $(id -u) = {{ .user }} && ! touch /usr/local/a && test -f /home/runner/.key && test $HOME = /home/other"))
         .file("tfbox.toml", "[[step]]\nname = \"keep\"\nuse = \"builtin:guard\"\nconfig.deny = [{ actions = [\"delete\"] }]")
-        .spec(json!({ "vars": [{ "name": "user", "value": 65532 }] }));
+        .spec(json!({ "vars": [{ "name": "user", "value": 1001 }] }));
     let round = pod
         .reconcile(
             &farm,

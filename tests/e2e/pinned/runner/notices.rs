@@ -28,4 +28,14 @@ fn each_plan_apply_and_drift_check_is_told_once() {
     round.plan_to("tfdrift").unwrap();
     round.clean_up();
     assert_eq!(told(), ["drift unchanged"]);
+
+    // With the backend disabled, only the call that follows tells a drift check from a plan.
+    let own = source.backend_text(&farm);
+    let round = pod
+        .set_up(&farm, &source.file("own.tf", own).without_backend())
+        .unwrap();
+    round.plan_and_save().unwrap();
+    round.plan_to("tfdrift").unwrap();
+    round.clean_up();
+    assert_eq!(told(), ["plan unchanged", "drift unchanged"]);
 }

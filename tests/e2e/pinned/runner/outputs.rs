@@ -121,15 +121,44 @@ fn the_secret_is_written_only_when_its_data_changes() {
 }
 
 #[test]
+fn a_secret_that_was_made_beforehand_is_written_unless_there_is_a_policy() {
+    let write = |farm: &Farm| {
+        let metadata = json!({ "name": "login", "annotations": { "copy-to": "shop" } });
+        let secret = json!({ "metadata": metadata, "type": "kubernetes.io/basic-auth", "stringData": { "username": "old" } });
+        farm.create("secrets", &secret);
+        let pod = farm.pod();
+        let round = pod.instance(farm, &Source::new("")).unwrap();
+        round.write_data("login", &[("username", "shop")], &[])
+    };
+    let farm = Farm::new();
+    assert!(write(&farm).unwrap().flag(2));
+    let stored = farm.get("secrets/login").unwrap();
+    assert_eq!(stored["type"], "kubernetes.io/basic-auth");
+    assert_eq!(stored["metadata"]["annotations"]["copy-to"], "shop");
+    assert_eq!(farm.data("login")["username"], b"shop");
+
+    write(&super::policy::bounded("")).fails(Code::Unknown, "belongs to something else");
+}
+
+#[test]
 fn no_other_secret_is_replaced_and_the_controllers_keys_are_not_read() {
     let farm = Farm::new();
-    farm.secret("theirs", &[("own", "1")]);
     let pod = farm.pod();
+    let neighbour = pod
+        .instance(&farm, &Source::new("").named("other"))
+        .unwrap();
+    neighbour
+        .write_data("theirs", &[("own", "1")], &[])
+        .unwrap();
+    farm.secret("tfstate-default-other", &[("own", "1")]);
+
     let round = pod.instance(&farm, &Source::new("")).unwrap();
-    round
-        .write_data("theirs", &[("a", "1")], &[])
-        .fails(Code::Unknown, "belongs to something else");
-    assert!(farm.data("theirs").contains_key("own"));
+    for name in ["theirs", "tfstate-default-other"] {
+        round
+            .write_data(name, &[("a", "1")], &[])
+            .fails(Code::Unknown, "belongs to something else");
+        assert!(farm.data(name).contains_key("own"));
+    }
     let get = |name: &str| pod.call("GetOutputs", Message::of(&farm.namespace).with(2, name));
     get("gone").fails(
         Code::Unknown,

@@ -323,8 +323,16 @@ fn what_belongs_to_something_else_is_left_alone() {
     assert_eq!(load(&pod, &farm, &source).unwrap(), b"earlier");
     assert_eq!(load(&pod, &farm, &neighbour).unwrap(), b"theirs");
 
-    farm.secret("tfplan-default-plain", &[("own", "1")])
-        .secret("harvest", &[("own", "1")]);
+    let owned = |name: &str| {
+        let owner = json!({ "apiVersion": "v1", "kind": "Pod", "name": "other", "uid": UID });
+        let metadata = json!({ "name": name, "ownerReferences": [owner] });
+        farm.create(
+            "secrets",
+            &json!({ "metadata": metadata, "stringData": { "own": "1" } }),
+        );
+    };
+    owned("tfplan-default-plain");
+    owned("harvest");
     for version in Version::BOTH {
         let plain = Source::new("").named("plain").by(version);
         save(&pod, &farm, &plain, b"a").fails(Code::Unknown, "belongs to something else");
@@ -342,51 +350,18 @@ fn what_belongs_to_something_else_is_left_alone() {
 }
 
 #[test]
-fn a_readable_copy_is_stored_on_request() {
-    let module = r#"
-        variable "pin" {}
-        resource "terraform_data" "a" { input = var.pin }
-        output "crop" { value = "pear" }"#;
-    let farm = Farm::new();
-    farm.secret("keys", &[("pin", SECRET)]);
-    let (pod, source) = (
-        farm.pod(),
-        Source::new(module).spec(json!({ "varsFrom": [{ "kind": "Secret", "name": "keys" }] })),
-    );
-    let readable = |kind: &str| source.clone().spec(json!({ "storeReadablePlan": kind }));
-    pod.set_up(&farm, &readable("human"))
-        .unwrap()
-        .plan_and_save()
-        .unwrap();
-    let stored = farm.get(&format!("configmaps/{BASE}")).unwrap();
-    let text = stored["data"]["tfplan"].as_str().unwrap();
-    assert!(
-        text.contains("+ crop = \"pear\"")
-            && text.contains("input  = (sensitive value)")
-            && !text.contains(SECRET),
-        "{text}"
-    );
-    assert_eq!(stored["metadata"]["ownerReferences"][0]["uid"], UID);
-    assert_eq!(stored["metadata"]["labels"][key("plan-name")], NAME);
-    assert_eq!(stored["metadata"]["annotations"]["encoding"], Value::Null);
+fn a_plan_that_a_backup_has_restored_with_no_owner_is_loaded_and_replaced() {
+    let (farm, source) = (Farm::new(), Source::new(""));
+    let pod = farm.pod();
+    save(&pod, &farm, &source, b"restored").unwrap();
+    farm.edit(&format!("secrets/{BASE}"), |it| {
+        it["metadata"]["ownerReferences"] = Value::Null
+    });
+    assert_eq!(load(&pod, &farm, &source).unwrap(), b"restored");
+    save(&pod, &farm, &source, b"new").unwrap();
 
-    pod.set_up(&farm, &readable("json"))
-        .unwrap()
-        .plan_and_save()
-        .unwrap();
-    let name = format!("{BASE}.json");
-    let plan: Value = serde_json::from_slice(&farm.unzipped(&[&name])).unwrap();
-    assert_eq!(plan["output_changes"]["crop"]["after"], "pear");
-    assert_eq!(
-        metadata(&farm, &name)["labels"][key("plan-name")],
-        "orchard.json"
-    );
-    pod.finalize(&farm, &source, "").unwrap();
-    assert_eq!(
-        (
-            farm.names("secrets", "tfplan"),
-            farm.names("configmaps", "tfplan")
-        ),
-        (vec![name], vec![BASE.to_owned()])
-    );
+    let stored = metadata(&farm, BASE);
+    assert_eq!(stored["ownerReferences"][0]["uid"], UID);
+    let manager = concat!("tfbox/", env!("CARGO_PKG_VERSION"));
+    assert_eq!(stored["managedFields"][0]["manager"], manager);
 }

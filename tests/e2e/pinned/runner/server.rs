@@ -1,4 +1,4 @@
-//! Starting, TLS, the size of messages, and stopping.
+//! Starting, TLS, the size of messages, and the log.
 
 use serde_json::json;
 use tonic::Code;
@@ -8,16 +8,8 @@ use crate::support::*;
 
 use sha2::{Digest, Sha256};
 
-use crate::support::background::{SLOW, is_running};
-
 fn look(pod: &Pod) -> Answer {
     pod.call("LookPath", Message::of("terraform"))
-}
-
-/// Returns the id of the provisioner's shell, once it runs.
-fn provisioner(pod: &Pod) -> u32 {
-    let id = |entry: &serde_json::Value| entry["message"].as_str()?.parse().ok();
-    id(&pod.wait_for(|entry| id(entry).is_some())).unwrap()
 }
 
 #[test]
@@ -79,7 +71,7 @@ fn only_a_certificate_for_its_namespace_is_let_in() {
     .unwrap();
     pod.connect(&farm, Some(&farm.issue(&farm.namespace, true)));
     look(&pod).unwrap();
-    assert_eq!(pod.end().matches("\"code\":0").count(), 1);
+    assert_eq!(pod.end().matches("\"code\":0").count(), 2);
 }
 
 #[test]
@@ -109,41 +101,6 @@ fn a_message_over_the_limit_is_told_how_to_raise_it() {
         .unwrap()
         .ask("Output")
         .fails(Code::ResourceExhausted, "the reply has 20000");
-}
-
-#[test]
-fn sigterm_lets_the_cli_save_state_and_unlock() {
-    let farm = Farm::new();
-    let pod = farm.pod();
-    let round = pod.set_up(&farm, &Source::new(SLOW)).unwrap();
-    round.plan_to("tfplan").unwrap();
-    let applying = pod.begin("Apply", round.apply_request("tfplan"));
-    let shell = provisioner(&pod);
-    assert!(farm.is_locked() && is_running(pod.id()));
-    pod.terminate();
-    applying.wait().fails(Code::Internal, "the run was stopped");
-    assert_eq!(pod.end().matches("\"stopping\"").count(), 1);
-    assert!(farm.resources().contains(&"db".to_owned()) && !farm.is_locked() && !is_running(shell));
-    assert_eq!(farm.scratch.temporary_files(), [""; 0]);
-}
-
-#[test]
-fn a_cancel_does_too_and_the_next_call_waits_for_that() {
-    let farm = Farm::new();
-    let pod = farm.pod();
-    let round = pod.set_up(&farm, &Source::new(SLOW)).unwrap();
-    round.plan_to("tfplan").unwrap();
-    let applying = pod.begin("Apply", round.apply_request("tfplan"));
-    let shell = provisioner(&pod);
-    applying.cancel();
-    assert!(round.plan_to("tfdrift").unwrap().flag(1));
-    assert!(farm.resources().contains(&"db".to_owned()) && !is_running(shell));
-    assert!(
-        !round
-            .show("ShowPlanFileRaw", "tfdrift")
-            .unwrap()
-            .contains("terraform_data.db will")
-    );
 }
 
 #[test]

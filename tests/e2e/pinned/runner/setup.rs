@@ -30,8 +30,8 @@ fn an_archive_replaces_the_last_one_and_keeps_modes_and_times() {
     let pod = farm.pod();
     let root = std::path::PathBuf::from(&farm.scratch.env["TMPDIR"])
         .join(format!("{}-orchard", farm.namespace));
-    farm.scratch
-        .write(&format!("{}/app/stale.tf", root.display()), "");
+    let earlier = Archive::new().file("app/stale.tf", "");
+    upload(&pod, &farm, earlier.bytes(), "").unwrap();
     let archive = || {
         let dated = |time| {
             move |header: &mut tar::Header| [header.set_mode(0o4640), header.set_mtime(time)][0]
@@ -57,6 +57,44 @@ fn an_archive_replaces_the_last_one_and_keeps_modes_and_times() {
         (0o640, 1000, 0o700)
     );
     assert!(new.modified().unwrap().elapsed().is_ok() && !root.join("app/stale.tf").exists());
+}
+
+#[test]
+fn what_an_init_container_has_put_there_stays_and_no_upload_does() {
+    let farm = Farm::new();
+    let root = std::path::PathBuf::from(&farm.scratch.env["TMPDIR"])
+        .join(format!("{}-orchard", farm.namespace));
+    for name in ["app/seeded.tf", "app/both.tf"] {
+        farm.scratch
+            .write(&format!("{}/{name}", root.display()), "seeded");
+    }
+    let files = || {
+        ["seeded.tf", "both.tf", "first/a.tf", "second.tf"]
+            .map(|it| std::fs::read_to_string(root.join("app").join(it)).unwrap_or_default())
+    };
+
+    // The container is killed, and its successor finds the files.
+    let first = Archive::new()
+        .file("app/both.tf", "1")
+        .file("app/first/a.tf", "1");
+    let pod = farm.pod();
+    upload(&pod, &farm, first.bytes(), "app").unwrap();
+    assert_eq!(files(), ["seeded", "1", "1", ""]);
+    pod.kill();
+
+    let pod = farm.pod();
+    upload(
+        &pod,
+        &farm,
+        Archive::new().file("app/second.tf", "2").bytes(),
+        "app",
+    )
+    .unwrap();
+    assert_eq!(files(), ["seeded", "", "", "2"]);
+    pod.call("CleanupDir", Message::of(root.to_str().unwrap()))
+        .unwrap();
+    assert_eq!(files(), ["seeded", "", "", ""]);
+    assert!(!root.join("app/first").exists());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `vars`, `varsFrom`, `values` and `main.tf.tpl`, judged by what the CLI receives.
+//! `vars`, `varsFrom` and variables files, judged by what the CLI receives.
 
 use serde_json::json;
 use tonic::Code;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::support::clis::ALL;
 
 /// Declares `names` with no type, and gives all of them as the output `all`.
-fn echoing(names: &str) -> Source {
+pub fn echoing(names: &str) -> Source {
     let declared = names
         .split(' ')
         .map(|it| format!("variable \"{it}\" {{ default = \"unset\" }}\n"));
@@ -23,7 +23,7 @@ fn echoing(names: &str) -> Source {
     ))
 }
 
-fn received(pod: &Pod, farm: &Farm, source: &Source) -> Answer<Value> {
+pub fn received(pod: &Pod, farm: &Farm, source: &Source) -> Answer<Value> {
     let round = pod.set_up(farm, source)?;
     round.plan_to("tfplan")?;
     Ok(round
@@ -33,7 +33,7 @@ fn received(pod: &Pod, farm: &Farm, source: &Source) -> Answer<Value> {
         .take())
 }
 
-fn secret(name: &str, more: Value) -> Value {
+pub fn secret(name: &str, more: Value) -> Value {
     let mut reference = json!({ "kind": "Secret", "name": name });
     reference
         .as_object_mut()
@@ -126,7 +126,7 @@ fn optional_excuses_only_what_is_missing() {
     );
     assert_eq!(
         with("gone", json!({ "optional": true, "varsKeys": ["a"] })).unwrap()["a"],
-        "unset"
+        ""
     );
     with(Farm::TLS_SECRET, json!({ "optional": true }))
         .fails(Code::Unknown, "holds the controller's keys");
@@ -135,7 +135,7 @@ fn optional_excuses_only_what_is_missing() {
 }
 
 #[test]
-fn stored_outputs_keep_their_types_and_a_null_one_is_never_text() {
+fn stored_outputs_keep_their_types_and_a_missing_one_is_empty() {
     let outputs = r#"
         output "zones" { value = ["z1", "z2"] }
         output "limits" { value = { cpu = 2 } }
@@ -160,11 +160,12 @@ fn stored_outputs_keep_their_types_and_a_null_one_is_never_text() {
         );
         received(&pod, &farm, &Source::new(consumer).spec(from([reference])))
     };
-    assert_eq!(
-        with(true).unwrap(),
-        json!([["z1", "z2"], { "cpu": 2 }, "[\"z1\"]", null])
-    );
-    with(false).fails(Code::Unknown, "the Secret `network` has no key `ip`");
+    for optional in [true, false] {
+        assert_eq!(
+            with(optional).unwrap(),
+            json!([["z1", "z2"], { "cpu": 2 }, "[\"z1\"]", ""])
+        );
+    }
 }
 
 #[test]
@@ -233,114 +234,6 @@ fn files_rank_as_they_do_under_upstreams_runner() {
             .fails(Code::Unknown, text);
         }
     }
-}
-
-#[test]
-fn values_are_a_variable_and_the_data_of_the_template() {
-    let template = r#"
-        variable "values" {}
-        {{ if $.Values.plot }}output "all" { value = [var.values, {{ .values.plot | upper | quote }}, "{{ .pin }}", "{{ .Values.url }}"] }{{ end }}
-        {{ if $.Values.typo }}output "typo" { value = 1 }{{ end }}"#;
-    let farm = Farm::new();
-    farm.secret("keys", &[("pin", SECRET)])
-        .secret("net", &[("host", "db7")]);
-    let spec = json!({
-        "values": { "plot": "north", "url": "pg://${{ .net.host }}" },
-        "readInputsFromSecrets": [{ "name": "net", "as": "net" }],
-        "varsFrom": [secret("keys", json!(null))],
-    });
-    let (pod, source) = (
-        farm.pod(),
-        Source::new("replaced")
-            .file("main.tf.tpl", template)
-            .spec(spec),
-    );
-    let round = pod.reconcile(&farm, &source).unwrap();
-    assert_eq!(
-        round.output("all"),
-        json!([{ "plot": "north", "url": "pg://db7" }, "NORTH", SECRET, "pg://db7"])
-    );
-    assert!(
-        !std::fs::read_to_string(round.path("main.tf"))
-            .unwrap()
-            .contains("typo")
-    );
-    assert_eq!(farm.scratch.mode(&format!("{}/main.tf", round.dir)), 0o600);
-
-    let plain = echoing("values").spec(json!({ "values": { "plot": "north" } }));
-    assert_eq!(
-        received(&pod, &farm, &plain).unwrap(),
-        json!({ "values": { "plot": "north" } })
-    );
-    for (template, function) in [
-        ("{{ .pin | upper }}", "upper"),
-        ("{{ eq .Values.url \"a\" }}", "eq"),
-        ("{{ env \"HOME\" }}", "env"),
-    ] {
-        let failure = pod
-            .set_up(&farm, &source.clone().file("main.tf.tpl", template))
-            .fails(Code::Unknown, &format!("`{function}`"));
-        assert!(failure.message().contains("main.tf.tpl:1"), "{failure}");
-    }
-    assert!(!pod.end().contains(SECRET));
-}
-
-#[test]
-fn inputs_have_their_types_and_cannot_break_out_of_their_string() {
-    let farm = Farm::new();
-    let typed = [
-        ("n", "7", r#""number""#),
-        ("big", "1000000", r#""number""#),
-        ("on", "false", r#""bool""#),
-        ("list", "[4,5,4]", r#"["list","number"]"#),
-        (
-            "set",
-            r#"[{"a":1},{"a":1}]"#,
-            r#"["set",["object",{"a":"number"}]]"#,
-        ),
-        ("tuple", r#"["x",true]"#, r#"["tuple",["string","bool"]]"#),
-        ("map", r#"{"k\"":"v"}"#, r#"["map","string"]"#),
-        ("zero", "0", r#""number""#),
-        ("object", r#"{"a":true}"#, r#"["object",{"a":"bool"}]"#),
-        ("none", "null", r#""dynamic""#),
-    ];
-    let types = typed.map(|(key, _, it)| (format!("{key}__type"), it));
-    let sly = "oak\",\"admin\":\"\n\\";
-    let data = typed
-        .iter()
-        .map(|&(key, it, _)| (key, it))
-        .chain(types.iter().map(|(key, it)| (&**key, *it)));
-    farm.secret("net", &Vec::from_iter(data.chain([("s", sly)])));
-    farm.secret("bad", &[("n", SECRET), ("n__type", "\"number\"")]);
-    let pod = farm.pod();
-    let with = |name: &str, values: Value| {
-        let spec =
-            json!({ "values": values, "readInputsFromSecrets": [{ "name": name, "as": "in" }] });
-        received(&pod, &farm, &echoing("values").spec(spec)).map(|mut it| it["values"].take())
-    };
-    let values = json!([
-        "${{ .in.s }}",
-        "${{ .in.n }} ${{ .in.big }}",
-        "${{ if .in.on }}on${{ else }}off${{ end }}",
-        "${{ range .in.list }}<${{ . }}>${{ end }}",
-        "${{ .in.set }} ${{ .in.tuple }} ${{ .in.map }}",
-        "${{ .in.none }} ${{ .in.n__type }} ${{ len .in }} ${{ index .in `list` 1 }}",
-        "${{ kindOf .in.zero }} ${{ kindOf .in.on }} ${{ kindOf .in.tuple }} ${{ kindOf .in.object }}",
-    ]);
-    let expected = json!([
-        sly,
-        "7 1e+06",
-        "off",
-        "<4><5><4>",
-        "[map[a:1]] [x true] map[k\":v]",
-        "<no value> <no value> 11 5",
-        "float64 bool slice map"
-    ]);
-    assert_eq!(with("net", values).unwrap(), expected);
-    with("gone", json!(null)).fails(Code::Unknown, "secrets \"gone\" not found");
-    let failure =
-        with("bad", json!(null)).fails(Code::Unknown, "`n` of the Secret `bad` is not of the type");
-    assert!(!failure.message().contains(SECRET) && !pod.end().contains(SECRET));
 }
 
 #[test]

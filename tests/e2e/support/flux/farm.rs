@@ -191,6 +191,12 @@ impl Farm {
         data.as_object().into_iter().flatten().map(decode).collect()
     }
 
+    /// The text that `tfctl show plan` would print.
+    pub fn readable_plan(&self) -> String {
+        let stored = self.get("configmaps/tfplan-default-orchard").unwrap();
+        stored["data"]["tfplan"].as_str().unwrap().to_owned()
+    }
+
     /// What the chunks in these Secrets hold.
     pub fn unzipped(&self, secrets: &[impl AsRef<str>]) -> Vec<u8> {
         let chunks = secrets

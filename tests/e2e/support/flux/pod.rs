@@ -149,9 +149,30 @@ impl Pod {
         kill_process_group(Pid::from_child(&self.child), Signal::TERM).unwrap();
     }
 
-    /// Terminates it, and returns its whole log.
-    pub fn end(mut self) -> String {
+    /// Does what the controller does at the end of every reconciliation, whatever has become of the pod:
+    /// it sends `CleanupDir` and waits with no deadline, hangs up, and deletes the pod.
+    fn release(&mut self) -> Answer {
+        let cleaned = match self.channel {
+            Some(_) => self.call("CleanupDir", Message::default()),
+            None => Ok(Message::default()),
+        };
+        self.hang_up();
         self.terminate();
+        cleaned
+    }
+
+    pub fn kill(mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    pub fn hang_up(&mut self) {
+        self.channel = None;
+    }
+
+    /// Releases it, and returns its whole log.
+    pub fn end(mut self) -> String {
+        self.release().unwrap();
         assert_eq!(self.child.wait().unwrap().code(), Some(0));
         let (text, changed) = &*self.log;
         changed
@@ -165,7 +186,7 @@ impl Pod {
 impl Drop for Pod {
     fn drop(&mut self) {
         if let Ok(None) = self.child.try_wait() {
-            self.terminate();
+            let _ = self.release();
             let _ = self.child.wait();
         }
     }

@@ -14,7 +14,11 @@ pub const REVISION: &str = "trunk/9f8e7d6c5b4a39281706";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Version {
+    /// Controller 0.9.
     Old,
+    /// Controller 0.13.
+    Middle,
+    /// Controller 0.16.
     New,
 }
 
@@ -24,7 +28,7 @@ impl Version {
     /// That of [`REVISION`].
     pub fn plan_id(self) -> &'static str {
         match self {
-            Self::Old => "plan-trunk-9f8e7d6c5b4a39281706",
+            Self::Old | Self::Middle => "plan-trunk-9f8e7d6c5b4a39281706",
             Self::New => "plan-trunk-9f8e7d6c5b",
         }
     }
@@ -37,7 +41,7 @@ pub struct Source {
     pub name: String,
     pub files: BTreeMap<String, Vec<u8>>,
     pub spec: Value,
-    /// With `destroyResourcesOnDeletion`.
+    /// With `destroyResourcesOnDeletion`, unless `spec` sets that.
     pub is_deleted: bool,
     /// In place of the text for the `kubernetes` backend.
     pub backend: Option<String>,
@@ -113,17 +117,19 @@ impl Source {
     }
 
     pub fn resource(&self, farm: &Farm) -> String {
-        let version = if self.version == Version::Old {
-            "v1alpha1"
-        } else {
+        let version = if self.version == Version::New {
             "v1alpha2"
+        } else {
+            "v1alpha1"
         };
+        let mut spec = self.spec.clone();
         let mut metadata = json!({ "name": self.name, "namespace": farm.namespace, "uid": UID });
         if self.is_deleted {
             metadata["deletionTimestamp"] = "2026-01-02T03:04:05Z".into();
+            spec["destroyResourcesOnDeletion"] = self.is_destroyed().into();
         }
         let api = format!("infra.contrib.fluxcd.io/{version}");
-        json!({ "apiVersion": api, "kind": "Terraform", "metadata": metadata, "spec": self.spec, "status": {} }).to_string()
+        json!({ "apiVersion": api, "kind": "Terraform", "metadata": metadata, "spec": spec, "status": {} }).to_string()
     }
 
     pub fn backend_text(&self, farm: &Farm) -> String {
@@ -143,6 +149,17 @@ impl Source {
         self.backend.clone().unwrap_or_else(|| {
             format!("terraform {{\nbackend \"kubernetes\" {{\n{settings}\n}}\n}}\n")
         })
+    }
+
+    /// Approves the plan of [`REVISION`].
+    pub fn approved(self) -> Self {
+        let id = self.version.plan_id();
+        self.spec(json!({ "approvePlan": id }))
+    }
+
+    fn is_destroyed(&self) -> bool {
+        self.spec["destroy"] == true
+            || (self.is_deleted && self.spec["destroyResourcesOnDeletion"] != false)
     }
 
     fn is_disabled(&self) -> bool {
@@ -198,11 +215,11 @@ impl Pod {
             },
         );
         let mut request = Message::of(&dir).with(2, self.call("LookPath", names)?.text(1));
-        if source.version == Version::New {
+        if source.version != Version::Old {
             request = request.with(3, source.resource(farm)).with(4, "r-1");
         }
         let id = self.call("NewTerraform", request)?.text(1);
-        if source.version == Version::New || config.is_some() {
+        if source.version != Version::Old || config.is_some() {
             env.push(("DISABLE_TF_LOGS", "1"));
             let config = Vec::from_iter(config.as_deref().map(|it| ("TF_CLI_CONFIG_FILE", it)));
             self.call(
@@ -248,10 +265,19 @@ impl Pod {
         round.ask("SelectWorkspace").map(|_| round)
     }
 
-    /// Sets up, plans, saves, loads and applies.
+    /// Sets up, plans, saves, loads and applies. Controller 0.16 skips a destroy that has created no
+    /// plan, and plans again before it applies one that a person has approved.
     pub fn reconcile<'a>(&'a self, farm: &'a Farm, source: &Source) -> Answer<Round<'a>> {
         let round = self.set_up(farm, source)?;
-        round.plan_and_save()?;
+        let is_new = source.version == Version::New;
+        let is_created = round.plan_to("tfplan")?.flag(4);
+        if is_new && source.is_destroyed() && !is_created {
+            return Ok(round);
+        }
+        round.save(REVISION)?;
+        if is_new && source.spec["approvePlan"] == source.version.plan_id() {
+            round.plan_and_save()?;
+        }
         round.load_and_apply().map(|_| round)
     }
 
@@ -266,7 +292,7 @@ impl Pod {
             "FinalizeSecrets",
             match source.version {
                 Version::Old => request.with_number(3, has_one).with(4, output_secret),
-                Version::New => request
+                Version::Middle | Version::New => request
                     .with(3, workspace)
                     .with_number(4, has_one)
                     .with(5, output_secret),
@@ -297,10 +323,7 @@ impl Round<'_> {
         let mut request = Message::of(&self.id)
             .with(2, self.file(out))
             .with_number(3, true);
-        request = request.with_number(
-            4,
-            self.source.is_deleted || self.source.spec["destroy"] == true,
-        );
+        request = request.with_number(4, self.source.is_destroyed());
         if self.source.version == Version::New {
             let timeout = self.source.spec["tfstate"]["lockTimeout"]
                 .as_str()
