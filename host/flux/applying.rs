@@ -57,6 +57,12 @@ impl Session<'_> {
         run.begin(Operation::applying(options.destroy));
         self.require_no_rescued_state().await?;
 
+        // The controller deletes such a pod once it has its answers, and the CLI would die with it.
+        let (unsaved, mut hold) = (self.unsaved, None);
+        if self.instance.resource.spec.always_cleanup_runner_pod {
+            hold = Some(unsaved.lock().await);
+        }
+
         let draft = match file {
             Some(name) => self.plan_in(name, options).await.map(Some),
             None => self.plan_for(options).await,
@@ -69,9 +75,12 @@ impl Session<'_> {
         if let Err(error) = &applied
             && let ErrorKind::StateNotSaved { rescued } = error.kind()
         {
-            let _rescuing = self.rescuing.lock().await;
+            if hold.is_none() {
+                hold = Some(unsaved.lock().await);
+            }
             applied = Err(rescue::keep(self.cluster, self.source, rescued, error).await);
         }
+        drop(hold);
 
         match self.instance.run()?.conclude_with(applied).await {
             Ok(()) => Ok(wire::Text::ok()),

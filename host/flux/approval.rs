@@ -34,12 +34,7 @@ impl Session<'_> {
             return Ok(());
         }
 
-        let copy = if has_no_file {
-            PlanCopy::ForApproval
-        } else {
-            PlanCopy::Binary
-        };
-        let problem = match self.approval(id, copy).await {
+        let problem = match self.approval(id, has_no_file).await {
             Ok(Approval::Revision) => return Ok(()),
             Ok(Approval::Plan(approved)) => match draft.raw.excess_over(&approved, &[]) {
                 Some(excess) => format!("goes beyond the one that was approved as {id}: {excess}"),
@@ -54,26 +49,43 @@ impl Session<'_> {
         };
 
         let refusal = Error::new(ErrorKind::NeedsApproval, format!("the new plan {problem}"))
-            .with_help("clear `approvePlan` or push a revision, and then approve the new plan");
+            .with_help("clear `approvePlan` or push a revision, and then approve the new plan; if every plan has another value, delete the plan's Secret to approve the revision");
         let held = self.instance.plans.remove(PLAN_FILE);
         let review = held.map(|held| held.review).unwrap_or_default();
         Err(self.show_refused(draft, &review, refusal).await)
     }
 
     /// The answer stands for the whole reconciliation, since nobody has seen what that stores.
-    async fn approval(&mut self, id: &str, copy: PlanCopy) -> Result<Approval> {
-        if let Some(approval) = &self.instance.approval {
-            return Ok(approval.clone());
-        }
-
-        let slot = self.slot(copy);
-        let stored = slot.find::<Secret>().await?;
-        let approval = if stored.iter().any(|secret| chunks::id_of(secret) == id) {
-            let plan = slot.join(stored)?;
-            Approval::Plan(self.instance.run()?.read_plan(&plan, None).await?.raw)
-        } else {
-            Approval::Revision
+    async fn approval(&mut self, id: &str, has_no_file: bool) -> Result<Approval> {
+        let approval = match &self.instance.approval {
+            Some(approval) => approval.clone(),
+            None => self.look_up(id, has_no_file).await?,
         };
         Ok(self.instance.approval.insert(approval).clone())
+    }
+
+    /// The resource may have had another backend or workspace when its plan was approved.
+    async fn look_up(&self, id: &str, has_no_file: bool) -> Result<Approval> {
+        // The controller reconciles once more after it has had the plan's Secrets deleted.
+        if self.instance.resource.is_deleted() {
+            return Err(Error::invalid("the resource is being deleted"));
+        }
+
+        let mut copies = [PlanCopy::Binary, PlanCopy::ForApproval];
+        copies.rotate_left(usize::from(has_no_file));
+        for slot in copies.map(|copy| self.slot(copy)) {
+            let stored = slot.find::<Secret>().await?;
+            if stored.iter().any(|secret| chunks::id_of(secret) == id)
+                && let plan = slot.join(stored)?
+                && plan != chunks::DUMMY
+            {
+                let draft = self.instance.run()?.read_plan(&plan, None).await?;
+                return Ok(Approval::Plan(draft.raw));
+            }
+        }
+        if self.slot(PlanCopy::Binary).is_stored_elsewhere(id).await? {
+            return Err(Error::invalid("that was for another workspace"));
+        }
+        Ok(Approval::Revision)
     }
 }

@@ -31,7 +31,8 @@ impl Runner {
     }
 
     pub fn is_break_glass_done(&mut self) -> Reply<wire::Flagged> {
-        if Path::new(MARK).exists() {
+        // The controller asks until the session is done, and would wait for ever for a pod that has gone.
+        if Path::new(MARK).exists() && !self.shutdown.is_stopped() {
             return Ok(wire::Flagged::new(
                 "break the glass session not done",
                 false,

@@ -20,6 +20,9 @@ use crate::report::Result;
 pub(super) const CHUNK_BYTES: usize = 1 << 20;
 pub(super) const MAX_PLAN_BYTES: u64 = 512 << 20;
 
+/// What upstream's runner stores for a resource whose plans have no file.
+pub(super) const DUMMY: &[u8] = b"dummy plan";
+
 const KEY: &str = "tfplan";
 const ID: &str = "savedPlan";
 const NAME_LABEL: &str = "infra.contrib.fluxcd.io/plan-name";
@@ -59,6 +62,18 @@ impl Slot<'_> {
 
     pub fn base_name(&self) -> String {
         format!("tfplan-{}-{}", self.workspace, self.name())
+    }
+
+    /// Whether the plan `id` of this resource is stored for another workspace.
+    pub async fn is_stored_elsewhere(&self, id: &str) -> Result<bool> {
+        let mut labels = self.labels()?;
+        labels.remove(WORKSPACE_LABEL);
+        let all = self.cluster.list::<Secret>(self.owner.namespace, &labels);
+        let is_elsewhere = |secret: &Secret| !self.holds(secret) && self.owner.may_write(secret);
+        Ok(all
+            .await?
+            .iter()
+            .any(|secret| id_of(secret) == id && is_elsewhere(secret)))
     }
 
     pub async fn clear<K: Object>(&self) -> Result<()> {

@@ -98,7 +98,7 @@ pub(super) struct Owner<'a> {
 }
 
 impl Owner<'_> {
-    const KIND: &'static str = "Terraform";
+    pub const KIND: &'static str = "Terraform";
 
     pub fn reference(self, uid: &str) -> OwnerReference {
         OwnerReference {

@@ -3,7 +3,7 @@
 use crate::Json;
 use crate::literal::hcl::{self, Kind, Token, Tokens};
 use crate::report::Result;
-use crate::secret::{Secrets, has_url_with_login, is_credential_name, is_ordinary};
+use crate::secret::{Secrets, is_credential_name, is_ordinary};
 
 /// Learns the secrets in a backend's text or a CLI configuration. A text that is not HCL is a
 /// secret as a whole.
@@ -81,9 +81,25 @@ pub(super) fn is_plain_setting(name: &str, value: &str) -> bool {
             .strip_suffix(place)
             .is_some_and(|rest| rest.ends_with('_'))
     });
-    let may_hold_credential =
-        is_credential_name(name) || has_url_with_login(value) || value.contains('?');
-    value.is_empty() || is_boolean(value) || (names_a_place && !may_hold_credential)
+    let is_place = names_a_place && !is_credential_name(name) && is_name_or_origin(value);
+    value.is_empty() || is_boolean(value) || is_place
+}
+
+/// Whether `value` is a short name, or an address with no login, path or query to hold a token.
+fn is_name_or_origin(value: &str) -> bool {
+    const MAX_LENGTH: usize = 64;
+    let value = value.trim();
+    let host = value
+        .split_once("://")
+        .map_or(value, |(_, rest)| rest.trim_end_matches('/'));
+    let host = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(host, _)| host);
+    host.len() <= MAX_LENGTH
+        && host
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_. ".contains(&byte))
 }
 
 /// Whether to mask a value from a Secret that is no variable, wherever it turns up. A word such as
@@ -144,6 +160,12 @@ mod tests {
             ("PGPORT", "5432", false),
             ("PGPASSWORD", "admin", true),
             ("DSN", "db7.internal/shop", true),
+            (
+                "slack_endpoint",
+                "https://hooks.test/services/T0/kx7Qw93m",
+                true,
+            ),
+            ("db_endpoint", "shop:kx7Qw93m@tcp(db)/shop", true),
             ("OZONE", "layer-7731", true),
             ("TOKEN_FOR_REGION", "fake-7731", true),
             ("SENTRY_ENDPOINT", "https://0a1b2c@sentry.test/1", true),

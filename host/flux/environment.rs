@@ -5,7 +5,6 @@ use std::path::Path;
 
 use k8s_openapi::api::core::v1::Secret;
 
-use super::resource::EnvironmentSource;
 use super::runner::{Runner, Session};
 use super::status::{Reply, unknown};
 use super::stored::Stored;
@@ -105,14 +104,25 @@ impl Session<'_> {
     /// the runner's role need not allow it. Then any variable may be one, unless a pod always has it.
     pub async fn learn_environment_sources(&self) -> Result<()> {
         let environment = merged(&self.runtime.host.environment, &BTreeMap::new());
-        for EnvironmentSource { secret, prefix } in self.instance.resource.environment_sources() {
-            let found = self.cluster.find::<Secret>(self.namespace(), &secret).await;
-            let stored = found.ok().flatten().map(Stored::new);
+        for source in self.instance.resource.environment_sources() {
+            let stored = match self
+                .cluster
+                .find::<Secret>(self.namespace(), &source.secret)
+                .await
+            {
+                Ok(None) if source.is_optional => continue,
+                found => found.ok().flatten().map(Stored::new),
+            };
             for (name, value) in &environment {
-                let is_secret = name.strip_prefix(&prefix).is_some_and(|key| match &stored {
-                    Some(stored) => stored.is_secret(key),
-                    None => !is_of_every_pod(name) && !self.instance.environment.contains_key(name),
-                });
+                let is_secret =
+                    name.strip_prefix(&source.prefix)
+                        .is_some_and(|key| match &stored {
+                            Some(stored) => stored.is_secret(key),
+                            None => {
+                                !is_of_every_pod(name)
+                                    && !self.instance.environment.contains_key(name)
+                            }
+                        });
                 if is_secret && credentials::is_worth_masking(name, value) {
                     self.source.reporter.secrets.add_text(value)?;
                 }
@@ -151,15 +161,11 @@ fn is_of_every_pod(name: &str) -> bool {
         "LANG",
         CLI_CONFIG,
     ];
-    const PARTS: [&str; 6] = [
-        "POD_",
-        "KUBERNETES_",
-        "TFBOX_",
-        "_PROXY",
-        "_SERVICE_HOST",
-        "_PORT_",
-    ];
-    NAMES.contains(&name) || PARTS.iter().any(|part| name.contains(part))
+    const PREFIXES: [&str; 3] = ["POD_NAME", "KUBERNETES_", "TFBOX_"];
+    const SUFFIXES: [&str; 4] = ["_PROXY", "_SERVICE_HOST", "_TCP", "_TCP_ADDR"];
+    NAMES.contains(&name)
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
 /// Returns the runner's own environment, with `set` laid over it.

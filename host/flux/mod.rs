@@ -91,10 +91,8 @@ pub async fn serve(options: Options, shutdown: &Control) -> Result<(), Error> {
         .map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
 
-    let turns = Arc::new(Turns::new(
-        Runner::new(runtime, cluster, &options),
-        shutdown,
-    ));
+    let runner = Runner::new(runtime, cluster, &options, shutdown);
+    let turns = Arc::new(Turns::new(runner));
     let service = Service::new(turns.clone(), identity.name, &options);
     let version = env!("CARGO_PKG_VERSION");
     (options.log)(json!({ "type": "listening", "address": address, "tfbox": version }));

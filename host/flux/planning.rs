@@ -157,6 +157,24 @@ impl Session<'_> {
         self.review().await
     }
 
+    /// Does beforehand all that could fail a `Destroy`. The controller panics on that call's failure,
+    /// and so neither reports it nor plans again.
+    pub async fn prepare_destroy(&mut self) -> Result<()> {
+        self.require_no_rescued_state().await?;
+        if self.instance.plans.contains_key(PLAN_FILE) {
+            return Ok(());
+        }
+        let options = PlanOptions {
+            destroy: true,
+            targets: self.instance.resource.spec.targets.clone(),
+            ..PlanOptions::default()
+        };
+        if !self.instance.run()?.is_remote() {
+            self.draft_as(PLAN_FILE, &options).await?;
+        }
+        self.review_declared(&options).await
+    }
+
     async fn draft_as(&mut self, name: &str, options: &PlanOptions) -> Result<()> {
         let run = self.instance.run()?;
         let draft = run.draft(options).await?;

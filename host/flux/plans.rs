@@ -18,9 +18,6 @@ use crate::Error;
 use crate::os::disk;
 use crate::report::Result;
 
-/// What upstream's runner stores for a resource whose plans have no file.
-const DUMMY: &[u8] = b"dummy plan";
-
 impl Runner {
     pub async fn save_plan(&mut self, request: wire::SavePlan) -> Reply<wire::Text> {
         let mut session = self.session(&request.instance)?;
@@ -35,7 +32,7 @@ impl Runner {
 
         let held = session.instance.plans.get(PLAN_FILE);
         let binary = match held {
-            _ if request.has_no_backend => DUMMY.to_vec(),
+            _ if request.has_no_backend => chunks::DUMMY.to_vec(),
             Some(held) => held.bytes.clone(),
             None => disk::read(&clamp(&session.source.dir, PLAN_FILE)?, MAX_PLAN_BYTES)
                 .map_err(|cause| Error::system("read the plan", cause))?,
@@ -69,7 +66,7 @@ impl Runner {
     }
 
     pub async fn load_plan(&mut self, request: wire::LoadPlan) -> Reply<wire::Text> {
-        let session = self.session(&request.instance)?;
+        let mut session = self.session(&request.instance)?;
         let version = session.instance.version;
         let pending = &request.pending_plan;
 
@@ -96,6 +93,9 @@ impl Runner {
                 PLAN_FILE.to_owned(),
                 held.unwrap_or(HeldPlan::foreign(bytes)),
             );
+        } else if session.instance.resource.spec.destroy && version != Version::V0_9 {
+            let prepared = session.prepare_destroy().await;
+            prepared.map_err(|error| status::command_failure("LoadTFPlan", version, error))?;
         }
         Ok(wire::Text::ok())
     }
@@ -132,7 +132,15 @@ impl Runner {
         };
 
         let rescued = rescue::waiting(cluster, namespace, &request.name).await;
-        if let Some(error) = rescued.map_err(unlisted)? {
+        // A role that may list no Secrets has rescued none, and must not hold up the deletion for ever.
+        let unsure = |error: Error| {
+            if error.to_string().contains("is forbidden") {
+                unlisted(error)
+            } else {
+                retry(error)
+            }
+        };
+        if let Some(error) = rescued.map_err(unsure)? {
             return Err(Status::internal(Status::from(error).message()));
         }
 

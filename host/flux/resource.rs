@@ -34,10 +34,12 @@ pub(super) struct Spec {
     store_readable_plan: String,
     pub plan: Option<PlanSpec>,
     pub force: bool,
+    pub destroy: bool,
+    pub targets: Vec<String>,
+    pub always_cleanup_runner_pod: bool,
     workspace: String,
     approve_plan: String,
     plan_only: bool,
-    destroy: bool,
     destroy_resources_on_deletion: bool,
     write_outputs_to_secret: Option<WrittenOutputs>,
     runner_pod_template: PodTemplate,
@@ -62,6 +64,7 @@ pub(super) struct EnvironmentSource {
     pub secret: String,
     /// What stands before each key in the name of its variable.
     pub prefix: String,
+    pub is_optional: bool,
 }
 
 #[derive(Deserialize)]
@@ -138,17 +141,20 @@ impl Resource {
     /// Whether a plan is applied only once a person has approved it.
     pub fn needs_approval(&self) -> bool {
         let spec = &self.spec;
-        let is_automatic = spec.force || spec.approve_plan == "auto" || self.is_deleted();
-        !is_automatic && !spec.plan_only
+        let is_torn_down = self.is_deleted() && spec.destroy_resources_on_deletion;
+        !(spec.force || spec.approve_plan == "auto" || is_torn_down)
     }
 
     /// Whether a person has approved the plan `id`. The controller takes any start of it.
     pub fn approves(&self, id: &str) -> bool {
         let approved = &self.spec.approve_plan;
-        self.needs_approval() && !approved.is_empty() && id.starts_with(approved)
+        self.needs_approval()
+            && !self.spec.plan_only
+            && !approved.is_empty()
+            && id.starts_with(approved)
     }
 
-    fn is_deleted(&self) -> bool {
+    pub fn is_deleted(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
     }
 
@@ -172,11 +178,15 @@ impl Resource {
 
     pub fn environment_sources(&self) -> Vec<EnvironmentSource> {
         let source = |source: &Json| {
-            let secret = source.node().member("secretRef")?.member("name")?;
+            let reference = source.node().member("secretRef")?;
+            let secret = reference.member("name")?;
             let prefix = source.node().member("prefix");
             Some(EnvironmentSource {
                 secret: secret.to_text().into(),
                 prefix: prefix.map(|text| text.to_text().into()).unwrap_or_default(),
+                is_optional: reference
+                    .member("optional")
+                    .is_some_and(|flag| flag.is_true()),
             })
         };
         let sources = self.spec.runner_pod_template.spec.env_from.iter();

@@ -132,22 +132,27 @@ fn remove_newer(dir: &Path, time: ChangeTime, depth: usize) {
     }
 }
 
-/// Moves all that is in `from` to `to`. A file replaces a file, and directories are merged.
+/// Moves all that is in `from` to `to`. A file replaces a file, and directories are merged. Those of
+/// `to` may be links, or other volumes.
 fn move_into(from: &Path, to: &Path) -> Result<()> {
     let entries = from
         .read_dir()
         .and_then(Iterator::collect::<io::Result<Vec<_>>>);
     for entry in entries.map_err(|cause| Error::file("read", from, cause))? {
         let (source, target) = (entry.path(), to.join(entry.file_name()));
-        let is_dir = |path: &Path| {
-            path.symlink_metadata()
-                .is_ok_and(|metadata| metadata.is_dir())
-        };
-        if is_dir(&source) && is_dir(&target) {
+        let failed = |cause| Error::file("replace", &target, cause);
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            fs::create_dir_all(&target).map_err(failed)?;
             move_into(&source, &target)?;
-        } else {
-            fs::rename(&source, &target).map_err(|cause| Error::file("replace", &target, cause))?;
+            continue;
         }
+        match fs::rename(&source, &target) {
+            Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => {
+                fs::copy(&source, &target).map(drop)
+            }
+            moved => moved,
+        }
+        .map_err(failed)?;
     }
     Ok(())
 }

@@ -23,10 +23,12 @@ pub(super) struct Runner {
     pub policy: Policy,
     /// Reports to the log, and stops the current call.
     pub control: Control,
+    /// This is stopped by SIGTERM.
+    pub shutdown: Control,
     pub log: Log,
     pub logs_plans: bool,
-    /// This is held while a rescued state is nowhere but in the pod.
-    pub rescuing: Arc<Mutex<()>>,
+    /// This is held while the end of the pod could lose state.
+    pub unsaved: Arc<Mutex<()>>,
     pub checkout: Option<Checkout>,
 }
 
@@ -44,13 +46,13 @@ pub(super) struct Session<'a> {
     pub policy: &'a Policy,
     pub log: &'a Log,
     pub logs_plans: bool,
-    pub rescuing: &'a Mutex<()>,
+    pub unsaved: &'a Mutex<()>,
     pub source: &'a mut Source,
     pub instance: &'a mut Instance,
 }
 
 impl Runner {
-    pub fn new(runtime: Runtime, cluster: Cluster, options: &Options) -> Self {
+    pub fn new(runtime: Runtime, cluster: Cluster, options: &Options, shutdown: &Control) -> Self {
         let log = options.log.clone();
         Self {
             runtime,
@@ -59,9 +61,10 @@ impl Runner {
                 .clone()
                 .unwrap_or_else(Policy::for_steps_alone),
             control: Control::new(move |event| log(json!(event))),
+            shutdown: shutdown.clone(),
             log: options.log.clone(),
             logs_plans: options.logs_plans,
-            rescuing: Arc::default(),
+            unsaved: Arc::default(),
             checkout: None,
             cluster,
         }
@@ -157,7 +160,7 @@ impl Runner {
             policy,
             log,
             logs_plans,
-            rescuing,
+            unsaved,
             checkout,
             ..
         } = self;
@@ -171,7 +174,7 @@ impl Runner {
                 policy,
                 log,
                 logs_plans: *logs_plans,
-                rescuing,
+                unsaved,
                 source,
                 instance,
             }),

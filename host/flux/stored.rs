@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use kube::api::ObjectMeta;
 
-use super::cluster::{Data, Object};
+use super::cluster::{Data, Object, Owner};
 use super::credentials;
 use crate::os::disk;
 
@@ -33,11 +33,18 @@ impl Stored {
         let annotation = annotation.and_then(|annotations| annotations.get(PLAIN_OUTPUTS));
         let vouched: BTreeSet<_> = annotation.iter().flat_map(|list| list.split(',')).collect();
 
-        let is_secret = |&(key, value): &(&str, &[u8])| {
-            K::kind(&()) == "Secret"
-                && !vouched.contains(&*entry(key, value))
-                && !credentials::is_plain_setting(key, &String::from_utf8_lossy(value))
+        // An output's own resource has said whether it is sensitive, so its name does not count.
+        let mut owners = object.meta().owner_references.iter().flatten();
+        let has_outputs = annotation.is_some() || owners.any(|owner| owner.kind == Owner::KIND);
+        let is_plain = |key: &str, value: &[u8]| {
+            if has_outputs {
+                value.is_empty() || vouched.contains(&*entry(key, value))
+            } else {
+                credentials::is_plain_setting(key, &String::from_utf8_lossy(value))
+            }
         };
+        let is_secret =
+            |&(key, value): &(&str, &[u8])| K::kind(&()) == "Secret" && !is_plain(key, value);
         let secret_keys = values(&data)
             .filter(is_secret)
             .map(|(key, _)| key.to_owned());
@@ -74,9 +81,10 @@ pub(super) fn vouch_for(keys: &[&str], data: &Data) -> String {
     fitting.collect::<Vec<_>>().join(",")
 }
 
-/// Sets the annotation to the text from [`vouch_for`].
+/// Sets the annotation to the text from [`vouch_for`]. An empty one is needed only to say that a
+/// Secret with no owner holds outputs.
 pub(super) fn set_plain_keys(metadata: &mut ObjectMeta, vouched: String) {
-    if !vouched.is_empty() {
+    if !vouched.is_empty() || metadata.owner_references.is_none() {
         let annotations = metadata.annotations.get_or_insert_default();
         annotations.insert(PLAIN_OUTPUTS.to_owned(), vouched);
     } else if let Some(annotations) = &mut metadata.annotations {

@@ -36,7 +36,7 @@ const RECONNECT_TIME: Duration = Duration::from_secs(5);
 
 pub(super) struct Turns {
     runner: Arc<Mutex<Runner>>,
-    rescuing: Arc<Mutex<()>>,
+    unsaved: Arc<Mutex<()>>,
     shutdown: Control,
     /// Whether the call that has the runner was cancelled.
     is_abandoned: watch::Sender<bool>,
@@ -45,11 +45,11 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    pub fn new(runner: Runner, shutdown: &Control) -> Self {
+    pub fn new(runner: Runner) -> Self {
         Self {
-            rescuing: runner.rescuing.clone(),
+            unsaved: runner.unsaved.clone(),
+            shutdown: runner.shutdown.clone(),
             runner: Arc::new(Mutex::new(runner)),
-            shutdown: shutdown.clone(),
             is_abandoned: watch::Sender::new(false),
             is_at_rest: AtomicBool::new(false),
         }
@@ -120,8 +120,8 @@ impl Turns {
         self.runner.lock().await.checkout = None;
     }
 
-    /// Completes once a cancelled call has had its time. The controller deletes the pod as soon as it
-    /// has its answers, so it gets none while a rescued state is being stored.
+    /// Completes once a cancelled call has had its time. The controller may delete the pod as soon as
+    /// it has its answers, so it gets none while that could lose state.
     async fn until_overdue(&self) {
         let mut is_abandoned = self.is_abandoned.subscribe();
         loop {
@@ -133,13 +133,14 @@ impl Turns {
                 break;
             }
         }
-        drop(self.rescuing.lock().await);
+        drop(self.unsaved.lock().await);
     }
 
     /// The directory is removed once the apply in it has ended.
     fn answer_out_of_turn(&self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
         if rpc != LAST_CALL {
-            return Err(Status::aborted(
+            // After any other code, the controller would go on with a deletion.
+            return Err(Status::internal(
                 "an apply that was cancelled is still saving its state",
             ));
         }

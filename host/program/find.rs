@@ -30,9 +30,26 @@ impl Program {
         host.environment.find_program(name.name(), Path::new("/"))
     }
 
+    /// The program to use for `flavor`, with the version that it tells in `dir`. OpenTofu serves under
+    /// either name, and Terraform cannot stand in for it.
+    pub async fn locate(
+        host: &HostSettings,
+        flavor: Flavor,
+        dir: &Path,
+    ) -> Option<(Self, Result<Version>)> {
+        for name in [flavor, Flavor::Terraform] {
+            if let Some(found) = Self::identify(host, name, dir).await
+                && (flavor == Flavor::Terraform || found.0.flavor == flavor)
+            {
+                return Some(found);
+            }
+        }
+        None
+    }
+
     /// The CLI at [`path_of`](Self::path_of), with the version that it tells in `dir`. Many images
     /// have OpenTofu under the name `terraform`, so the name counts only if the program does not answer.
-    pub async fn locate(
+    async fn identify(
         host: &HostSettings,
         name: Flavor,
         dir: &Path,

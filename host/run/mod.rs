@@ -104,6 +104,8 @@ pub struct Run {
     unmarked_variables: BTreeSet<String>,
     /// What the CLI knows of the run's secrets if it is given no marks.
     secrecy: Secrecy,
+    /// The same with the marks. A controller's variable that is only partly secret gets none.
+    secrecy_with_marks: Secrecy,
     /// What reviews are told of those marks. For a saved plan, it is as when that was made.
     added_marks: crate::plan::AddedMarks,
     /// The location of the state, if the backend's settings tell.

@@ -9,7 +9,7 @@ use tracing::{Instrument, Span, info_span};
 use super::init::Init;
 use super::prepare::{Rank, backend, environment};
 use super::working_copy::{self, SourceFiles};
-use super::{Boxed, CliSelector, Inputs, Preparation, code, intent};
+use super::{Boxed, CliSelector, Inputs, Preparation, Setting, code, intent};
 use crate::config::StackDirs;
 use crate::control::Reporter;
 use crate::module::Module;
@@ -200,8 +200,18 @@ impl<'a> Start<'a> {
         // A remote run may give only text, from which no output that needs a mark can be read.
         let goes_unmarked = is_remote && options.relaxed.marks_are_optional;
         let mut unmarked_variables = prepared.unmarked_variables();
-        let secrecy = if unmarked_variables.is_empty() {
+        let is_partly_secret = |(name, setting): &(String, Setting)| {
+            !setting.marked
+                && !module.is_secret(name)
+                && reporter.secrets.are_in(setting.value.node())
+        };
+        let secrecy_with_marks = if options.overrides.variables.iter().any(is_partly_secret) {
+            Secrecy::Unmarked
+        } else {
             Secrecy::Marked
+        };
+        let secrecy = if unmarked_variables.is_empty() {
+            secrecy_with_marks
         } else {
             Secrecy::Unmarked
         };
@@ -234,6 +244,7 @@ impl<'a> Start<'a> {
             },
             unmarked_variables,
             secrecy,
+            secrecy_with_marks,
             replans: prepared.replans,
             missing_inputs: prepared.inputs.missing_inputs,
             steps: prepared.steps,

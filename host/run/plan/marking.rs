@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Draft;
 use crate::report::Result;
 use crate::run::retry::{Attempts, each_error};
-use crate::terraform::{Marks, Planning, Secrecy};
+use crate::terraform::{Marks, Planning};
 use crate::{Error, ErrorKind, PlanOptions, Run};
 
 impl Run {
@@ -46,7 +46,7 @@ impl Run {
         }
 
         let marked = Draft {
-            secrecy: Secrecy::Marked,
+            secrecy: self.secrecy_with_marks,
             ..self.conclude(planning, options).await?
         };
         if !marked.raw.may_act_on_marks() {
@@ -122,7 +122,7 @@ impl Run {
         };
         loop {
             let _marked = self.overrides.mark(&marks)?;
-            let planning = self.cli.plan(options, Secrecy::Marked).await;
+            let planning = self.cli.plan(options, self.secrecy_with_marks).await;
             let unmarked = &planning.diagnostics.unmarked_outputs;
             if planning.plan.is_ok() || unmarked.is_subset(&marks.outputs) {
                 return Ok((planning, marks));

@@ -77,7 +77,7 @@ impl<'a> CliSelector<'a> {
         let mut unsuitable = Vec::new();
         let mut candidates = Vec::new();
         for &flavor in &self.flavors {
-            let found = self.locate(flavor).await;
+            let found = Program::locate(self.host, flavor, Self::asking_dir(self.stack)).await;
             let wanted = self
                 .wanted(found.as_ref().map_or(flavor, |(program, _)| program.flavor))
                 .await?;
@@ -122,20 +122,6 @@ impl<'a> CliSelector<'a> {
             unsuitable.join("; ")
         };
         Ok(CliSearch::Missing(candidates.swap_remove(0), reason))
-    }
-
-    /// The program to try for `flavor`. OpenTofu serves under either name, and Terraform cannot stand
-    /// in for it.
-    async fn locate(&self, flavor: Flavor) -> Option<(Program, Result<Version>)> {
-        let dir = Self::asking_dir(self.stack);
-        for name in [flavor, Flavor::Terraform] {
-            if let Some(found) = Program::locate(self.host, name, dir).await
-                && (flavor == Flavor::Terraform || found.0.flavor == flavor)
-            {
-                return Some(found);
-            }
-        }
-        None
     }
 
     /// Where to ask a CLI what it is. A version manager's stand-in looks at its directory, which must

@@ -162,3 +162,34 @@ fn an_approved_plan_that_cannot_be_read_approves_nothing() {
         "cannot be compared with the one that was approved",
     );
 }
+
+#[test]
+fn no_edit_of_the_resource_sets_the_approved_plan_aside() {
+    let farm = Farm::new();
+    let pod = farm.pod();
+    offer(&farm, &sized("seen"));
+    let elsewhere = sized("seen")
+        .approved()
+        .spec(json!({ "workspace": "blue" }));
+    pod.reconcile(&farm, &elsewhere)
+        .fails(Code::Internal, "that was for another workspace");
+    pod.reconcile(&farm, &fileless(&farm, sized("unseen")).approved())
+        .fails(Code::Internal, REFUSED);
+
+    let only_planned = fileless(&farm, sized("seen")).spec(json!({ "planOnly": true }));
+    offer(&farm, &only_planned);
+    pod.reconcile(&farm, &fileless(&farm, sized("unseen")).approved())
+        .fails(Code::Internal, REFUSED);
+
+    let kept = sized("unseen")
+        .approved()
+        .spec(json!({ "destroyResourcesOnDeletion": false }));
+    let deleted = Source {
+        is_deleted: true,
+        ..kept
+    };
+    pod.finalize(&farm, &deleted, "").unwrap();
+    pod.reconcile(&farm, &deleted)
+        .fails(Code::Internal, "the resource is being deleted");
+    assert_eq!(farm.resources(), [""; 0]);
+}

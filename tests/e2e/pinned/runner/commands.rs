@@ -215,7 +215,12 @@ fn an_error_keeps_the_values_that_are_no_secret() {
             assert!(!status.message().contains("5521"), "{status}");
         };
         failure(&source, "│ var.size is \"hueg\"");
-        failure(&source.file("each.tf", unmarked), "No.");
+        failure(&source.clone().file("each.tf", unmarked), "No.");
+
+        let values = json!({ "size": "hueg", "token": "${{ .keys.token }}" });
+        let mixed = json!({ "values": values, "readInputsFromSecrets": [{ "name": "keys", "as": "keys" }] });
+        let module = module.replace("var.token", "var.values.token") + "variable \"values\" {}";
+        failure(&source.file("main.tf", module).spec(mixed), "No.");
     }
 }
 

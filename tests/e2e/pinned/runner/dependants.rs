@@ -36,6 +36,10 @@ fn an_output_is_a_secret_only_if_it_was_one_in_its_own_stack() {
           value     = local.key
           sensitive = true
         }}
+        output "region" {{
+          value     = "hidden-1-fake"
+          sensitive = true
+        }}
         output "url" {{ value = "pg://${{nonsensitive(local.key)}}" }}
         output "copy" {{ value = nonsensitive(sensitive(terraform_data.copy.output)) }}"#
     );
@@ -46,7 +50,7 @@ fn an_output_is_a_secret_only_if_it_was_one_in_its_own_stack() {
         .unwrap();
     round.write_outputs("network").unwrap();
 
-    let dependant = using("subnet zones password url copy");
+    let dependant = using("subnet zones password region url copy");
     let text = plan_text(&pod, &farm, &dependant);
     assert!(
         text.contains(&format!("in {SUBNET}"))

@@ -375,6 +375,12 @@ fn whoever_breaks_the_glass_can_run_the_plain_cli() {
         ask("HasBreakTheGlassSessionDone"),
         ("break the glass session done".into(), true)
     );
+
+    // A pod that is deleted ends the session, or the controller would ask for ever.
+    ask("StartBreakTheGlassSession");
+    pod.terminate();
+    while !ask("HasBreakTheGlassSessionDone").1 {}
+    std::fs::remove_file("/tmp/.break-glass").unwrap();
 }
 
 #[test]

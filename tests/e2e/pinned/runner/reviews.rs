@@ -90,10 +90,13 @@ fn a_disabled_backend_and_destroy_are_reviewed_too() {
         assert_eq!(farm.resources(), [""; 0]);
         let source = source.file("tfbox.toml", denying("delete"));
         pod.reconcile(&farm, &source).unwrap();
-        is_denied(
-            pod.reconcile(&farm, &source.spec(json!({ "destroy": true }))),
-            version,
-        );
+        let going = source.spec(json!({ "destroy": true }));
+        is_denied(pod.reconcile(&farm, &going), version);
+        // The controller cannot report a failure of `Destroy`, so the call before it fails.
+        if version == Version::New {
+            let round = pod.set_up(&farm, &going).unwrap();
+            is_denied(round.load(version.plan_id()), version);
+        }
         assert_eq!(farm.resources(), ["db"]);
     }
 }

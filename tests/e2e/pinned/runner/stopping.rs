@@ -53,6 +53,28 @@ fn a_cancel_does_too_and_the_next_call_waits_for_that() {
 }
 
 #[test]
+fn a_cancelled_apply_holds_up_the_last_call_only_if_that_would_end_the_pod() {
+    let (farm, server) = (Farm::new(), http_backend::HttpBackend::start());
+    let disposable = serde_json::json!({ "alwaysCleanupRunnerPod": true });
+    let source = super::commands::on_http(&server, SLOW).spec(disposable);
+    let pod = farm.pod();
+    let round = pod.set_up(&farm, &source).unwrap();
+    round.plan_to("tfplan").unwrap();
+    let applying = pod.begin("Apply", round.apply_request("tfplan"));
+    provisioner(&pod);
+    let stored = server.stored();
+    applying.cancel();
+    let cleaning = pod.begin("CleanupDir", Message::of(&round.root));
+
+    // This takes as long as the call above would have waited.
+    a_pod_that_is_kept_answers_while_its_apply_goes_on();
+    assert!(!cleaning.is_answered());
+    drop(stored);
+    cleaning.wait().unwrap();
+    assert!(server.stored().state.contains("\"db\""));
+}
+
+#[test]
 fn sigterm_ends_a_runner_whose_controller_has_gone() {
     let farm = Farm::new();
     let mut pod = farm.pod();
@@ -83,8 +105,7 @@ fn a_cancelled_init_is_ended_though_its_backend_never_answers() {
     pod.reconcile(&farm, &Source::new(DB)).unwrap();
 }
 
-#[test]
-fn a_cancelled_apply_goes_on_saving_and_the_last_call_is_answered() {
+fn a_pod_that_is_kept_answers_while_its_apply_goes_on() {
     let (farm, server) = (Farm::new(), http_backend::HttpBackend::start());
     let pod = farm.pod();
     let round = pod

@@ -199,6 +199,10 @@ impl Pending {
         self.0.abort();
     }
 
+    pub fn is_answered(&self) -> bool {
+        self.0.is_finished()
+    }
+
     pub fn wait(self) -> Answer {
         block_on(self.0).unwrap()
     }
