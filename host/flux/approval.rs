@@ -1,25 +1,14 @@
 //! Binds an approval to the plan that was shown. A plan's id names only a revision, and the controller
 //! plans again before it applies, so by itself it would apply values that nobody saw.
 
-use std::sync::Arc;
-
 use k8s_openapi::api::core::v1::Secret;
 
 use super::chunks::{self, PlanCopy};
-use super::instance::PLAN_FILE;
+use super::instance::{Approval, PLAN_FILE};
 use super::runner::Session;
-use crate::plan::RawPlan;
 use crate::report::Result;
 use crate::run::Draft;
 use crate::{Error, ErrorKind};
-
-/// What an approval covers.
-#[derive(Clone)]
-pub(super) enum Approval {
-    /// Whatever the revision gives, since no plan of it was stored.
-    Revision,
-    Plan(Arc<RawPlan>),
-}
 
 impl Session<'_> {
     /// Fails if the resource approves the plan `id`, and `draft` goes beyond the plan that is stored

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::approval::Approval;
 use super::resource::Resource;
 use super::version::Version;
+use crate::plan::RawPlan;
 use crate::report::Result;
 use crate::run::{Draft, Setting};
 use crate::{Error, Flavor, Json, PlanOptions, Review, Run, RunOptions};
@@ -38,6 +38,14 @@ pub(super) struct Instance {
     pub approval: Option<Approval>,
     /// Whether each output is sensitive, as `Output` last told the controller.
     pub sensitive_outputs: BTreeMap<String, bool>,
+}
+
+/// What an approval covers.
+#[derive(Clone)]
+pub(super) enum Approval {
+    /// Whatever the revision gives, since no plan of it was stored.
+    Revision,
+    Plan(Arc<RawPlan>),
 }
 
 /// One of the resource's variables.

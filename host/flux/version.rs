@@ -1,7 +1,8 @@
 //! The versions of tofu-controller that a runner serves, and what differs between them.
 
+use tonic::Status;
+
 use super::resource::Resource;
-use super::status::{Reply, unknown};
 
 const ALPHA_1: &str = "infra.contrib.fluxcd.io/v1alpha1";
 const ALPHA_2: &str = "infra.contrib.fluxcd.io/v1alpha2";
@@ -19,7 +20,7 @@ pub(super) enum Version {
 
 impl Version {
     /// The version of a controller that has sent `resource` with `NewTerraform`.
-    pub fn sending(resource: &Resource) -> Reply<Self> {
+    pub fn sending(resource: &Resource) -> Result<Self, Status> {
         match &*resource.api_version {
             ALPHA_1 => Ok(Self::V0_13),
             ALPHA_2 => Ok(Self::V0_16),
@@ -45,7 +46,7 @@ impl Version {
     }
 
     /// Names the plan of a revision. The controller works out the same name, and compares.
-    pub fn plan_id(self, revision: &str) -> Reply<String> {
+    pub fn plan_id(self, revision: &str) -> Result<String, Status> {
         let around = |mark| {
             revision
                 .split_once(mark)
@@ -56,7 +57,7 @@ impl Version {
             (Some((name, digest)), _) => {
                 let hash = digest.split(':').nth(1);
                 let hash = hash.ok_or_else(|| {
-                    unknown(format!(
+                    Status::unknown(format!(
                         "the revision `{revision}` has no `:` after its `@`"
                     ))
                 })?;
@@ -69,8 +70,8 @@ impl Version {
 }
 
 /// The refusal of a controller that has given itself away by `what`.
-pub(super) fn unserved(what: &str) -> tonic::Status {
-    unknown(format!(
+pub(super) fn unserved(what: &str) -> Status {
+    Status::unknown(format!(
         "tfbox does not serve {what}\nhelp: it serves controllers 0.9 to 0.11, and 0.13 to 0.16"
     ))
 }

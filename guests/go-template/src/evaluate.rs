@@ -270,10 +270,11 @@ impl<'a> Evaluator<'a> {
             .map_err(|message| blame(head, message))
     }
 
-    fn arguments<'v>(&self, values: &'v [Value], written: &'v [Operand]) -> Arguments<'v> {
+    fn arguments<'v>(&self, values: &'v [Value], written: &[Operand]) -> Arguments<'v> {
+        let is_literal = |operand: &Operand| matches!(operand.term, Term::Constant(_));
         Arguments {
             values,
-            written,
+            literals: written.iter().map(is_literal).collect(),
             options: self.options,
         }
     }

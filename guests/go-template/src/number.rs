@@ -2,10 +2,8 @@
 
 use std::num::IntErrorKind;
 
-use crate::result::Result;
+use crate::result::{OVERFLOW, Result};
 use crate::value::Value;
-
-pub const OVERFLOW: &str = "the number does not fit in 64 bits";
 
 /// What JSON's numbers become.
 #[derive(Clone, Copy)]

@@ -4,19 +4,17 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use crate::format;
-use crate::number::OVERFLOW;
 use crate::objects::{Object, Time, Version};
 use crate::options::{Missing, Options};
-use crate::result::Result;
-use crate::syntax::{Operand, Term};
+use crate::result::{OVERFLOW, Result};
 use crate::value::{ANY_MAP, IntType, List, Map, Value};
 
 /// The arguments of one call. As in Go, only a number that is written in the call is converted to
 /// the type of its parameter.
 pub struct Arguments<'a> {
     pub values: &'a [Value],
-    /// What the call has for each value, less the one from a pipe.
-    pub written: &'a [Operand<'a>],
+    /// Whether each value, less the one from a pipe, is a constant that is written in the call.
+    pub literals: Vec<bool>,
     pub options: Options,
 }
 
@@ -63,8 +61,7 @@ impl Arguments<'_> {
     }
 
     fn is_literal(&self, index: usize) -> bool {
-        let written = self.written.get(index);
-        written.is_some_and(|operand| matches!(operand.term, Term::Constant(_)))
+        self.literals.get(index) == Some(&true)
     }
 
     pub(super) fn time(&self, index: usize) -> Result<&Time> {

@@ -3,10 +3,10 @@
 use super::arguments::Arguments;
 use super::function::{Function, reads};
 use super::refused::needs_clock;
-use crate::number::{OVERFLOW, parse_digits};
+use crate::number::parse_digits;
 use crate::objects::duration::{self, HOUR, MINUTE, SECOND};
 use crate::objects::{Object, Time};
-use crate::result::Result;
+use crate::result::{OVERFLOW, Result};
 use crate::value::{IntType, Value};
 
 pub const ALL: &[Function] = &[

@@ -5,7 +5,7 @@ use super::function::{Function, MANY, carries, reads};
 use super::maths::to_int;
 use super::parts::{span, string_list, substring};
 use super::strings::printed_items;
-use crate::result::Result;
+use crate::result::{OVERFLOW, Result};
 use crate::value::{ANY_LIST, STRING_LIST, Value};
 
 pub const ALL: &[Function] = &[
@@ -98,7 +98,7 @@ pub const ALL: &[Function] = &[
         let start = if a.len() > 1 { a.int(0)? } else { 1 };
         let last = a.int(a.len() - 1)?;
         let direction = if last < start { -1 } else { 1 };
-        let stop = last.checked_add(direction).ok_or(crate::number::OVERFLOW)?;
+        let stop = last.checked_add(direction).ok_or(OVERFLOW)?;
         let numbers = steps(
             start,
             stop,

@@ -2,8 +2,8 @@
 
 use super::arguments::Arguments;
 use super::function::{Function, MANY, reads};
-use crate::number::{Numbers, OVERFLOW, parse_digits, parse_float, parse_int};
-use crate::result::Result;
+use crate::number::{Numbers, parse_digits, parse_float, parse_int};
+use crate::result::{OVERFLOW, Result};
 use crate::value::{IntType, Value};
 
 pub const ALL: &[Function] = &[

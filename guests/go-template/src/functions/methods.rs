@@ -3,10 +3,9 @@
 use chrono::{Datelike, Timelike};
 
 use super::arguments::Arguments;
-use crate::number::OVERFLOW;
 use crate::objects::duration::{HOUR, MINUTE, SECOND};
 use crate::objects::{Object, Time, Version};
-use crate::result::Result;
+use crate::result::{OVERFLOW, Result};
 use crate::value::{IntType, Value};
 
 /// Whether `.Name` on `value` is a method or a struct's field, and not a map's key.

@@ -1,7 +1,6 @@
 //! Go's `time.Duration`, a count of nanoseconds, as text such as `1h30m`.
 
-use crate::number::OVERFLOW;
-use crate::result::Result;
+use crate::result::{OVERFLOW, Result};
 
 pub const SECOND: i64 = 1_000_000_000;
 pub const MINUTE: i64 = 60 * SECOND;
