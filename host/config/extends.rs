@@ -50,9 +50,10 @@ impl Walk<'_> {
             let path = disk::normalize(&part.dir, written);
             self.admit(&path).map_err(|error| error.at(&place))?;
 
-            self.trail.push(disk::resolve(&path));
+            let resolved = disk::resolve(&path);
+            self.trail.push(resolved.clone());
             check_no_cycle(&self.trail, self.dir)?;
-            if self.seen.insert(disk::resolve(&path)) {
+            if self.seen.insert(resolved) {
                 if self.seen.len() == MAX_FILES {
                     return Err(Error::invalid(format!(
                         "`extends` leads through more than {MAX_FILES} files"

@@ -114,10 +114,9 @@ impl Session<'_> {
         let own = held.filter(|held| held.made_with.as_ref().is_some_and(is_same));
 
         let run = self.instance.run()?;
-        let is_unread = self.instance.resource.readable_form().is_none();
         let draft = match own.and_then(|held| held.draft) {
             Some(draft) => draft,
-            None if run.applies_remotely() && is_unread => return Ok(None),
+            None if self.instance.needs_no_saved_plan()? => return Ok(None),
             None => run.draft(options).await?,
         };
         if let Some(id) = self.instance.pending_id.clone() {

@@ -146,6 +146,11 @@ impl Instance {
         self.run.as_mut().ok_or_else(|| too_early("Init"))
     }
 
+    /// Whether a service that runs the CLI may plan and apply by itself, since nobody reads the plan.
+    pub fn needs_no_saved_plan(&self) -> Result<bool> {
+        Ok(self.run()?.applies_remotely() && self.resource.readable_form().is_none())
+    }
+
     /// The plan in the file `name`, as the CLI has read it.
     pub async fn draft(&mut self, name: &str) -> Result<Draft> {
         let run = self.run()?;

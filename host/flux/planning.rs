@@ -11,6 +11,7 @@ use super::runner::{Runner, Session};
 use super::status::{self, Reply, unknown};
 use super::{rescue, wire};
 use crate::report::Result;
+use crate::run::Draft;
 use crate::{Operation, PlanOptions};
 
 impl Runner {
@@ -116,13 +117,13 @@ impl Session<'_> {
 
     /// A plan that would be denied is not offered for approval. A drift check only looks.
     async fn plan_to(&mut self, file: &str, options: &PlanOptions) -> Result<wire::Planned> {
-        self.draft_as(file, options).await?;
+        let draft = self.draft_as(file, options).await?;
         if file == PLAN_FILE {
             self.review().await?;
         }
 
-        let draft = self.instance.draft(file).await?;
-        self.source.write_plan(file, &draft.sealed.bytes()?)?;
+        self.source
+            .write_plan(file, &self.instance.plans[file].bytes)?;
         Ok(planned(draft.has_changes(), has_content(&draft.json)))
     }
 
@@ -133,8 +134,7 @@ impl Session<'_> {
         let has_changes = if run.is_remote() {
             run.plan_remotely(options).await?
         } else {
-            self.draft_as(PLAN_FILE, options).await?;
-            self.instance.draft(PLAN_FILE).await?.has_changes()
+            self.draft_as(PLAN_FILE, options).await?.has_changes()
         };
         self.instance.run()?.rest();
         self.instance.undeclared_plan = Some(options.clone());
@@ -147,11 +147,10 @@ impl Session<'_> {
     /// Reviews the plan without a file, now that the controller means to offer it. A service that
     /// runs the CLI must save a plan only if someone is to read that.
     pub async fn review_declared(&mut self, options: &PlanOptions) -> Result<()> {
-        let run = self.instance.run()?;
-        if run.applies_remotely() && self.instance.resource.readable_form().is_none() {
+        if self.instance.needs_no_saved_plan()? {
             return Ok(());
         }
-        if run.is_remote() {
+        if self.instance.run()?.is_remote() {
             self.draft_as(PLAN_FILE, options).await?;
         }
         self.review().await
@@ -175,13 +174,13 @@ impl Session<'_> {
         self.review_declared(&options).await
     }
 
-    async fn draft_as(&mut self, name: &str, options: &PlanOptions) -> Result<()> {
+    async fn draft_as(&mut self, name: &str, options: &PlanOptions) -> Result<Draft> {
         let run = self.instance.run()?;
         let draft = run.draft(options).await?;
         run.note_plan(&draft);
-        let held = HeldPlan::own(draft, options)?;
+        let held = HeldPlan::own(draft.clone(), options)?;
         self.instance.plans.insert(name.to_owned(), held);
-        Ok(())
+        Ok(draft)
     }
 
     /// Reviews the plan for approval, and holds it only if it passes.

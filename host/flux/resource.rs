@@ -135,14 +135,18 @@ impl Resource {
 
     /// Whether the controller asks for plans that destroy. A deletion alone leaves the objects.
     pub fn is_being_destroyed(&self) -> bool {
-        self.spec.destroy || (self.is_deleted() && self.spec.destroy_resources_on_deletion)
+        self.spec.destroy || self.is_torn_down()
+    }
+
+    /// Whether it has been deleted, and asks that its objects go with it.
+    fn is_torn_down(&self) -> bool {
+        self.is_deleted() && self.spec.destroy_resources_on_deletion
     }
 
     /// Whether a plan is applied only once a person has approved it.
     pub fn needs_approval(&self) -> bool {
         let spec = &self.spec;
-        let is_torn_down = self.is_deleted() && spec.destroy_resources_on_deletion;
-        !(spec.force || spec.approve_plan == "auto" || is_torn_down)
+        !(spec.force || spec.approve_plan == "auto" || self.is_torn_down())
     }
 
     /// Whether a person has approved the plan `id`. The controller takes any start of it.

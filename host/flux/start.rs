@@ -11,6 +11,7 @@ use crate::literal::hcl::{self, Kind, Token};
 use crate::module::Module;
 use crate::report::Result;
 use crate::run::{ControllerOverrides, Layer, Relaxations};
+use crate::terraform::is_remote_backend;
 use crate::{ErrorKind, Flavor, Json, Run, RunOptions};
 
 const RELAXED: Relaxations = Relaxations {
@@ -131,7 +132,7 @@ impl Session<'_> {
         let module = Module::read(&self.source.dir, syntax, &[]).unwrap_or_default();
         let is_remote = module
             .backend
-            .is_some_and(|backend| matches!(&*backend.r#type, "cloud" | "remote"));
+            .is_some_and(|backend| is_remote_backend(&backend.r#type));
         if is_remote {
             let json = Json::object(
                 variables

@@ -10,7 +10,7 @@ use crate::{ResourceProgress, ResourceStatus};
 const TAINTED: &str = "replace_because_tainted";
 
 /// A value in a plan, with the marks that say which of its parts only the apply will tell.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Planned<'a> {
     value: Option<Node<'a>>,
     unknown: Option<Node<'a>>,
@@ -118,12 +118,7 @@ fn excess_of(new: &ResourceChange, approved: &ResourceChange, has_failed: bool) 
 /// The name of a member in which the object `new` lacks a value that was known in `approved`.
 fn first_changed_member(approved: Planned<'_>, new: Planned<'_>) -> Option<String> {
     let (approved, new) = (approved.members(), new.members());
-    let member = |members: &BTreeMap<String, _>, key| {
-        members.get(key).copied().unwrap_or(Planned {
-            value: None,
-            unknown: None,
-        })
-    };
+    let member = |members: &BTreeMap<String, _>, key| members.get(key).copied().unwrap_or_default();
     let added = new.keys().filter(|key| !approved.contains_key(*key));
     let mut keys = approved.keys().chain(added);
     keys.find(|key| !keeps(member(&approved, *key), member(&new, *key)))
@@ -205,13 +200,7 @@ impl<'a> Planned<'a> {
             })
             .collect();
         for (key, unknown) in of(self.unknown) {
-            members
-                .entry(key.into_owned())
-                .or_insert(Self {
-                    value: None,
-                    unknown: None,
-                })
-                .unknown = Some(unknown);
+            members.entry(key.into_owned()).or_default().unknown = Some(unknown);
         }
         members
     }

@@ -289,11 +289,7 @@ impl<O: Overseer> SharedRun<O> {
 
         if let (Task::Command, Some(command)) = (self.task, &self.options.command) {
             let has_changes = run.pass_through(command).await? != 0;
-            return Ok(if has_changes {
-                Status::Changes
-            } else {
-                Status::Unchanged
-            });
+            return Ok(status_of(has_changes));
         } else if self.task == Task::Output {
             let outputs = run.outputs_if_any().await?;
             outcome.outputs = Some(outputs.clone().unwrap_or_default());
@@ -312,11 +308,7 @@ impl<O: Overseer> SharedRun<O> {
         }
         if self.task == Task::Drift {
             let plan = outcome.plan.insert(run.drift(planning).await?);
-            return Ok(if plan.in_sync {
-                Status::Unchanged
-            } else {
-                Status::Changes
-            });
+            return Ok(status_of(!plan.in_sync));
         }
         if planning.destroy && !run.unless_failed(run.has_workspace().await).await? {
             run.announce(None).await;
@@ -347,11 +339,7 @@ impl<O: Overseer> SharedRun<O> {
             };
             reviewed.finish(saved.as_ref().err()).await;
             saved?;
-            return Ok(if has_changes {
-                Status::Changes
-            } else {
-                Status::Unchanged
-            });
+            return Ok(status_of(has_changes));
         }
 
         self.approve_and_apply(index, reviewed, has_changes, control, outcome)
@@ -458,5 +446,14 @@ impl<O: Overseer> SharedRun<O> {
         } else {
             Status::Unchanged
         }
+    }
+}
+
+/// The status of a stack that has been looked at, and not applied.
+fn status_of(has_changes: bool) -> Status {
+    if has_changes {
+        Status::Changes
+    } else {
+        Status::Unchanged
     }
 }

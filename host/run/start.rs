@@ -193,10 +193,8 @@ impl<'a> Start<'a> {
         }
 
         // 5. Keep what the later stages need.
-        let is_remote = matches!(
-            backend::effective_type(chosen, module),
-            Some("cloud" | "remote")
-        );
+        let is_remote =
+            backend::effective_type(chosen, module).is_some_and(terraform::is_remote_backend);
         // A remote run may give only text, from which no output that needs a mark can be read.
         let goes_unmarked = is_remote && options.relaxed.marks_are_optional;
         let mut unmarked_variables = prepared.unmarked_variables();

@@ -67,8 +67,8 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
         json.replace('<', r"\u003c")
             .replace('>', r"\u003e")
             .replace('&', r"\u0026"),
-        json.replace("${", "$${").replace("%{", "%%{"),
-        text.replace("${", "$${").replace("%{", "%%{"),
+        hcl_text::escape_template(&json),
+        hcl_text::escape_template(text),
         by_bytes(text),
         by_bytes(&normal),
         normal,

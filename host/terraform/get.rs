@@ -54,7 +54,7 @@ impl Cli {
 
         // The CLI says where a package is once it has all of it. It then loads that as a child, and what
         // it has against that, such as a variable with no value, is no fault in a root module.
-        let top = self.work_dir.data_dir.join("modules/source");
+        let top = self.work_dir.modules_dir().join("source");
         let printed = String::from_utf8_lossy(&printed);
         let dir = printed
             .lines()

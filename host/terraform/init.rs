@@ -8,6 +8,7 @@ use std::process::Stdio;
 use super::Cli;
 use super::data_dir::BACKEND_RECORD;
 use super::invocation::{Invocation, SharedFlags, command_line};
+use super::location::is_remote_backend;
 use super::memfile::MemFile;
 use super::running::{Running, TextLog};
 use crate::module::Provider;
@@ -124,7 +125,7 @@ impl Cli {
         invocation.files.extend(settings);
         invocation.is_trial = options.plugin_dir.is_some();
         // Other backends create a workspace on first use, but `init` refuses one that is not there yet.
-        invocation.in_workspace = matches!(options.backend, Some("cloud" | "remote"));
+        invocation.in_workspace = options.backend.is_some_and(is_remote_backend);
         match options.change {
             BackendChange::MigrateState => invocation.stdin = Stdio::piped(),
             // With no backend left to configure, `-reconfigure` does not forget the old one.

@@ -10,6 +10,11 @@ use crate::os::disk;
 use crate::secret::is_credential_name;
 use crate::value::json::Node;
 
+/// Whether a backend of this type is a service that may run the CLI itself.
+pub(crate) fn is_remote_backend(r#type: &str) -> bool {
+    matches!(r#type, "cloud" | "remote")
+}
+
 /// A backend, as it is configured.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct BackendConfig {

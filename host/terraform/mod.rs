@@ -47,7 +47,7 @@ pub(crate) use found_variables::{FoundIn, FoundVariable, found_variables, read_a
 pub use init::BackendChange;
 pub(crate) use init::{InitOptions, backend_changed};
 pub(crate) use invocation::{Invocation, SharedFlags, command_line};
-pub(crate) use location::{BackendConfig, Location, is_login};
+pub(crate) use location::{BackendConfig, Location, is_login, is_remote_backend};
 pub(crate) use overrides::{Marks, Overrides};
 pub use passthrough::CliCommand;
 pub use plan::PlanOptions;

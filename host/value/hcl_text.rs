@@ -13,6 +13,11 @@ pub(crate) fn is_identifier(name: &str) -> bool {
             .all(|character| character == '-' || unicode_ident::is_xid_continue(character))
 }
 
+/// Doubles the signs that begin a template's sequences. In HCL's own syntax, use [`string`].
+pub(crate) fn escape_template(text: &str) -> String {
+    text.replace("${", "$${").replace("%{", "%%{")
+}
+
 /// A quoted string with nothing left in it that HCL interprets. `$${` would be shorter, but the
 /// CLIs disagree about it.
 pub(crate) fn string(text: &str) -> String {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Preparation, Rank, Setting};
 use crate::config::references::{self, Reference};
 use crate::report::{Result, suggest};
+use crate::value::hcl_text;
 use crate::{Error, Json};
 
 /// The longest chain of variables that refer to each other.
@@ -67,7 +68,7 @@ impl Preparation<'_> {
         for ((name, _), arguments) in &self.stack.providers {
             let expanded = self.expand(&Json::object(arguments), &format!("`providers.{name}`"))?;
             // The CLI takes each string of that syntax for a template.
-            let literal = expanded.map_texts(|text| text.replace("${", "$${").replace("%{", "%%{"));
+            let literal = expanded.map_texts(hcl_text::escape_template);
             blocks.push(Json::object([(name, literal)]));
         }
         Ok((!blocks.is_empty()).then(|| Json::list(&blocks)))

@@ -13,6 +13,7 @@ use crate::config::{FILE, ModuleSource};
 use crate::module::{LOCK_FILE, Module, OVERRIDE_FILE, PROVIDERS_FILE};
 use crate::os::{PRIVATE_DIR, disk};
 use crate::report::Result;
+use crate::terraform::ERRORED;
 use crate::{Error, Stack};
 
 const MAX_FILES: usize = 100_000;
@@ -229,7 +230,7 @@ fn names_in(dir: &Path) -> Result<Vec<PathBuf>> {
         FILE,
         OVERRIDE_FILE,
         PROVIDERS_FILE,
-        "errored.tfstate",
+        ERRORED,
     ];
     let is_wanted = |name: &PathBuf| {
         let name = name.to_string_lossy();

@@ -6,7 +6,7 @@ use crate::support::clis::{ALL, NEWEST};
 use crate::support::web::*;
 use crate::support::*;
 use crate::with_cli::retries::RETRY;
-use crate::with_cli::sources::{APP, GIT, tagged, with_modules};
+use crate::with_cli::sources::{APP, GIT, archived_modules, tagged, with_modules};
 
 const REST: &str = r#"
 terraform {
@@ -56,12 +56,7 @@ fn every_cli_fetches_a_source_and_leaves_its_lock_file_and_workspace_in_the_stac
 fn a_registrys_module_is_taken_at_its_version() {
     for cli in NEWEST {
         let top = with_modules("");
-        let tar = top
-            .command("tar")
-            .args(["-cz", "modules"])
-            .output()
-            .unwrap()
-            .stdout;
+        let tar = archived_modules(&top);
         let registry =
             WebServer::start(
                 move |request| match request.target.split('?').next().unwrap() {

@@ -246,14 +246,18 @@ fn a_saved_plan_pins_what_was_fetched() {
     assert!(top.read("live/app/terraform.tfstate").contains("small"));
 }
 
-/// Serves the modules as `/m.tar.gz`, below one directory. `/cut.tar.gz` ends half-way.
-fn archive_server(top: &Stack) -> WebServer {
-    let tar = top
-        .command("tar")
+/// The directory `modules`, as a gzipped tar archive.
+pub fn archived_modules(top: &Stack) -> Vec<u8> {
+    top.command("tar")
         .args(["-cz", "modules"])
         .output()
         .unwrap()
-        .stdout;
+        .stdout
+}
+
+/// Serves the modules as `/m.tar.gz`, below one directory. `/cut.tar.gz` ends half-way.
+fn archive_server(top: &Stack) -> WebServer {
+    let tar = archived_modules(top);
     WebServer::start(move |request| match &*request.target {
         "/m.tar.gz" => reply(200, "", &tar),
         "/cut.tar.gz" => reply(200, "", &tar[..tar.len() / 2]),

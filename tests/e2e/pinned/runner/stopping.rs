@@ -6,10 +6,15 @@ use crate::support::background::{SLOW, is_running};
 use crate::support::flux::*;
 use crate::support::*;
 
-/// Returns the id of the provisioner's shell, once it runs.
-fn provisioner(pod: &Pod) -> u32 {
+/// Plans and begins to apply. Returns the call and the id of the provisioner's shell, once that runs.
+fn begin_slow_apply(pod: &Pod, round: &Round<'_>) -> (Pending, u32) {
+    round.plan_to("tfplan").unwrap();
+    let applying = pod.begin("Apply", round.apply_request("tfplan"));
     let id = |entry: &serde_json::Value| entry["message"].as_str()?.parse().ok();
-    id(&pod.wait_for(|entry| id(entry).is_some())).unwrap()
+    (
+        applying,
+        id(&pod.wait_for(|entry| id(entry).is_some())).unwrap(),
+    )
 }
 
 #[test]
@@ -17,9 +22,7 @@ fn sigterm_lets_the_cli_save_state_and_unlock() {
     let farm = Farm::new();
     let pod = farm.pod();
     let round = pod.set_up(&farm, &Source::new(SLOW)).unwrap();
-    round.plan_to("tfplan").unwrap();
-    let applying = pod.begin("Apply", round.apply_request("tfplan"));
-    let shell = provisioner(&pod);
+    let (applying, shell) = begin_slow_apply(&pod, &round);
     assert!(farm.is_locked() && is_running(pod.id()));
     pod.terminate();
     applying.wait().fails(Code::Internal, "the run was stopped");
@@ -38,9 +41,7 @@ fn a_cancel_does_too_and_the_next_call_waits_for_that() {
     let farm = Farm::new();
     let pod = farm.pod();
     let round = pod.set_up(&farm, &Source::new(SLOW)).unwrap();
-    round.plan_to("tfplan").unwrap();
-    let applying = pod.begin("Apply", round.apply_request("tfplan"));
-    let shell = provisioner(&pod);
+    let (applying, shell) = begin_slow_apply(&pod, &round);
     applying.cancel();
     assert!(round.plan_to("tfdrift").unwrap().flag(1));
     assert!(farm.resources().contains(&"db".to_owned()) && !is_running(shell));
@@ -59,9 +60,7 @@ fn a_cancelled_apply_holds_up_the_last_call_only_if_that_would_end_the_pod() {
     let source = super::commands::on_http(&server, SLOW).spec(disposable);
     let pod = farm.pod();
     let round = pod.set_up(&farm, &source).unwrap();
-    round.plan_to("tfplan").unwrap();
-    let applying = pod.begin("Apply", round.apply_request("tfplan"));
-    provisioner(&pod);
+    let (applying, _) = begin_slow_apply(&pod, &round);
     let stored = server.stored();
     applying.cancel();
     let cleaning = pod.begin("CleanupDir", Message::of(&round.root));
@@ -111,9 +110,7 @@ fn a_pod_that_is_kept_answers_while_its_apply_goes_on() {
     let round = pod
         .set_up(&farm, &super::commands::on_http(&server, SLOW))
         .unwrap();
-    round.plan_to("tfplan").unwrap();
-    let applying = pod.begin("Apply", round.apply_request("tfplan"));
-    provisioner(&pod);
+    let (applying, _) = begin_slow_apply(&pod, &round);
 
     // The backend answers nothing while this is held.
     let stored = server.stored();

@@ -8,7 +8,7 @@ mod round;
 
 pub use farm::Farm;
 pub use message::Message;
-pub use pod::{Answer, Outcome, Plain, Pod};
+pub use pod::{Answer, Outcome, Pending, Plain, Pod};
 pub use round::{NAME, REVISION, Round, Source, UID, Version};
 
 fn block_on<T>(work: impl Future<Output = T>) -> T {
