@@ -38,6 +38,7 @@ mod literal;
 mod module;
 mod os;
 mod plan;
+mod plugin;
 #[doc(hidden)]
 pub mod present;
 mod preview;

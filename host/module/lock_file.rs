@@ -20,7 +20,7 @@ pub(crate) struct LockFile {
     pub providers: BTreeMap<Provider, Locked>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Locked {
     /// The version, which is safe as the name of a file.
     pub version: String,

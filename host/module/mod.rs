@@ -16,7 +16,7 @@ pub(crate) use files::{OVERRIDE_FILE, PROVIDERS_FILE, file_names, is_local};
 pub use flavor::Flavor;
 pub(crate) use literals::parse_literal;
 pub(crate) use load::has_module;
-pub(crate) use lock_file::{LOCK_FILE, LockFile, is_version};
+pub(crate) use lock_file::{LOCK_FILE, LockFile, Locked, is_version};
 pub(crate) use model::Module;
 pub(crate) use provider_address::{Provider, Requirements};
 pub(crate) use templates::EvaluatedFiles;

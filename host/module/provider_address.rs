@@ -45,6 +45,11 @@ impl Provider {
         &self.0
     }
 
+    /// The last part of the address.
+    pub fn r#type(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
     /// The address without its host, if that is either CLI's own registry.
     pub fn short(&self) -> &str {
         let without = |flavor: Flavor| self.0.strip_prefix(flavor.registry())?.strip_prefix('/');

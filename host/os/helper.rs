@@ -26,17 +26,16 @@ pub(crate) const UNABLE: i32 = 64;
 pub(crate) const REFUSED: i32 = 65;
 
 /// Tells a helper from another program, whose output must never be taken for an answer.
-const GREETING: [u8; 13] = *b"tfbox helper\n";
+pub(crate) const GREETING: [u8; 13] = *b"tfbox helper\n";
 
-/// The command that has `program` do `job`, in a process group of its own. Of `environment` it gets
+/// The command that has `program` do `job`. Of `environment` it gets
 /// only what it may need to start.
 pub(crate) fn command(program: &Path, environment: &Environment, job: &str) -> Command {
     let mut command = Command::new(program);
     command
         .arg0(format!("tfbox-{job}"))
         .args([FLAG, job, VERSION])
-        .env_clear()
-        .process_group(0);
+        .env_clear();
     if let Some(libraries) = environment.get("LD_LIBRARY_PATH") {
         command.env("LD_LIBRARY_PATH", libraries);
     }

@@ -25,9 +25,7 @@ pub(crate) use random::random_hex;
 pub(crate) use records::{
     INTENTS, JOURNAL, POINTER, RESCUED, RESCUED_RESOURCES, RecordDirs, files_in,
 };
-pub(crate) use scratch::Scratch;
-#[cfg(feature = "flux")]
-pub(crate) use scratch::remove_tree;
+pub(crate) use scratch::{Scratch, remove_tree};
 pub(crate) use settings::{CachePart, HostSettings};
 
 /// tfbox's own directory in a stack.

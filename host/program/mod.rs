@@ -12,5 +12,5 @@ pub(crate) use find::{Program, Version};
 #[cfg(feature = "install")]
 pub(crate) use install::Publisher;
 pub(crate) use platform::platform;
-
+pub(crate) use release::{Constraint, Release};
 pub(crate) use wanted::VersionDemands;

@@ -85,6 +85,14 @@ impl Constraint {
         })
     }
 
+    /// As [`admits`](Self::admits), by the rules for providers, or false where those may differ. There
+    /// a prerelease must be asked for exactly, and `~> 6` ends before 7.
+    pub fn surely_admits_provider(&self, release: &Release) -> bool {
+        let is_same_major =
+            |term: &Term| term.operator != "~>" || term.numbers[0] == release.numbers[0];
+        release.is_final && self.admits(release) && self.0.iter().all(is_same_major)
+    }
+
     /// The highest of the lower bounds that the terms name.
     pub fn floor(&self) -> Option<Release> {
         let floors = self

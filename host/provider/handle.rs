@@ -42,7 +42,8 @@ impl Provider {
 
         let mut plugin = None;
         if !source.address.is_built_in() {
-            plugin = Some(Plugin::start(launch, &install::find(launch, source).await?).await?);
+            let (program, cached) = install::find(launch, source).await?;
+            plugin = Some(Plugin::start(launch, &program, cached).await?);
         }
         Ok(Self::new(plugin, launch, false))
     }

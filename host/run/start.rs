@@ -421,6 +421,7 @@ impl<'a> Start<'a> {
             reporter: reporter.clone(),
             version: version.map_or_else(OnceLock::new, OnceLock::from),
             grace: options.overrides.grace,
+            relay: Default::default(),
         })
     }
 }

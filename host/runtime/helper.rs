@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::os::helper::{self, FLAG, UNABLE, VERSION};
 use crate::sandbox::compile_job;
+use crate::terraform::relay;
 
 /// Whether this program has called [`helper_main`].
 static IS_OWN_HELPER: AtomicBool = AtomicBool::new(false);
@@ -13,8 +14,8 @@ static IS_OWN_HELPER: AtomicBool = AtomicBool::new(false);
 /// Lets this program be tfbox's helper. Call it first in `main`, before any thread starts, and so
 /// not under `#[tokio::main]`.
 ///
-/// tfbox compiles a tenant's component in a process of its own, which can be limited and killed. If
-/// tfbox has started this program for that, the call does the job and exits. Otherwise it returns at
+/// tfbox compiles a tenant's component in a process of its own, which can be limited and killed, and
+/// runs providers from one that outlasts it. If tfbox has started this program for either, the call does the job and exits. Otherwise it returns at
 /// once, and the runtimes that are built afterwards start this program as their helper.
 ///
 /// A program that cannot make the call can name one that does, such as the `tfbox` command of the
@@ -62,6 +63,7 @@ fn do_job(arguments: &[String]) -> ! {
 
     match job.as_str() {
         compile_job::NAME => compile_job::serve(arguments),
+        relay::job::NAME => relay::job::run(),
         _ => helper::fail(UNABLE, &format!("the helper has no job `{job}`")),
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// What a confined CLI can get at, besides the system's own files. All paths are resolved.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct AllowedPaths {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,

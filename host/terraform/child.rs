@@ -4,8 +4,8 @@
 //! reader makes it quit without doing so. So it runs in its own session, out of reach of the
 //! terminal's signals, and threads that outlive the caller's future drain and interrupt it.
 
-use std::io::{self, PipeReader, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
@@ -22,6 +22,7 @@ use tokio::time::timeout;
 
 use super::allowed_paths::AllowedPaths;
 use super::memfile::MemFile;
+use super::relay::RelayProcess;
 use super::{WorkDir, confinement};
 use crate::os::HostSettings;
 use crate::report::Result;
@@ -79,19 +80,41 @@ pub(super) struct KeptAlive {
     /// The files that the CLI's arguments name. Once one is closed, its descriptor's number could
     /// come to name another run's file.
     pub _files: Vec<Arc<MemFile>>,
+    pub relay: Option<RelayProcess>,
+}
+
+/// The CLI's two outputs, each with its reading end and its writing end.
+pub(super) struct Pipes {
+    stdout: (PipeReader, PipeWriter),
+    stderr: (PipeReader, PipeWriter),
+}
+
+impl Pipes {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            stdout: io::pipe()?,
+            stderr: io::pipe()?,
+        })
+    }
+
+    /// One more writing end of standard error.
+    pub fn stderr_end(&self) -> io::Result<OwnedFd> {
+        Ok(self.stderr.1.try_clone()?.into())
+    }
 }
 
 /// Starts the CLI with its threads and its watchdog. The caller has set `command` to start
 /// [`in_own_session`]. It is killed if it has not ended `grace` after its interrupt.
 pub(super) fn start(
     mut command: Command,
+    pipes: Pipes,
     kept_alive: KeptAlive,
     only_reads: bool,
     control: Control,
     grace: Duration,
 ) -> io::Result<CliProcess> {
-    let (stdout, stdout_end) = io::pipe()?;
-    let (stderr, stderr_end) = io::pipe()?;
+    let (stdout, stdout_end) = pipes.stdout;
+    let (stderr, stderr_end) = pipes.stderr;
 
     // The channel is unbounded, so that a slow caller never keeps the CLI from saving state.
     let (sender, messages) = mpsc::unbounded_channel();
@@ -112,6 +135,9 @@ pub(super) fn start(
         .spawn(move || handed.recv().map(Supervisor::run))?;
 
     let mut cli = command.stdout(stdout_end).stderr(stderr_end).spawn()?;
+    if let Some(relay) = &kept_alive.relay {
+        relay.serve(&cli);
+    }
     let watchdog =
         start_watchdog(&cli, &kept_alive, only_reads, stdout, stderr).map_err(|cause| {
             let _ = cli.kill().and_then(|()| cli.wait());
@@ -281,6 +307,10 @@ impl Supervisor {
         // A tenant's does not: it could change files between the host's checks and its reads.
         if !ended_by_itself || self.kept_alive.work_dir.scratch.is_some() {
             let _ = kill_process_group(pid, Signal::KILL);
+        }
+        // The relay holds one of the pipes, and its providers must end before the run does.
+        if let Some(relay) = self.kept_alive.relay.take().filter(|_| !ended_by_itself) {
+            relay.kill();
         }
         let _ = timeout(DRAIN_TIMEOUT, self.drained.recv()).await;
     }

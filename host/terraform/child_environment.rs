@@ -33,6 +33,15 @@ impl ChildEnvironment {
         }
     }
 
+    /// The variables that the child gets.
+    pub fn resolved(&self) -> Environment {
+        let mut command = Command::new("");
+        self.give_to(&mut command, &[]);
+        let set = command.get_envs();
+        let set = set.filter_map(|(name, value)| Some((name.into(), value?.into())));
+        Environment::new(set.collect())
+    }
+
     /// Whether the child may have a variable whose name begins with `prefix`.
     pub fn has_any(&self, prefix: &str) -> bool {
         let inherited = self

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::allowed_paths::AllowedPaths;
 use super::child_environment::ChildEnvironment;
 use super::invocation::SharedFlags;
+use super::relay::Relay;
 use super::variables::VariablesFile;
 use super::work_dir::WorkDir;
 use crate::control::Reporter;
@@ -27,4 +28,6 @@ pub(crate) struct Cli {
     pub version: OnceLock<Version>,
     /// How long any command but `apply` may take after its interrupt, if less than an apply may.
     pub grace: Option<Duration>,
+    /// The providers that the host runs for the CLI.
+    pub relay: Relay,
 }

@@ -51,7 +51,6 @@ pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
 }
 
 /// Makes `command` start confined, with none of this process's descriptors.
-#[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
 pub(super) fn confine(
     host: &HostSettings,
     command: &mut Command,
@@ -66,7 +65,16 @@ pub(super) fn confine(
     for path in private {
         restriction::check_apart(&[&path])?;
     }
+    restrict(command, allowed_paths, programs)
+}
 
+/// As [`confine`], for paths that it has accepted.
+#[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
+pub(super) fn restrict(
+    command: &mut Command,
+    allowed_paths: &AllowedPaths,
+    programs: bool,
+) -> Result<(), String> {
     let ruleset = ruleset(allowed_paths, programs).map_err(no_landlock)?;
     let ruleset = ruleset.ok_or("Landlock is not enforced")?;
     let filter = filter()?;

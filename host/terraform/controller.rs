@@ -29,20 +29,18 @@ impl Cli {
 
     /// The plan as text, not redacted.
     pub async fn show_text(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
-        let invocation = self
-            .invocation(&["show", "-no-color"], &[&self.path_of(&plan.file)])
-            .await?;
-        self.capture(invocation.holding(&plan.file)).await
+        self.show_known(&["show", "-no-color"], Some(plan)).await
     }
 
     /// The state as JSON, not redacted.
     pub async fn show_state(&self) -> Result<Vec<u8>> {
-        self.print(["show", "-json", "-no-color"]).await
+        self.show_known(&["show", "-json", "-no-color"], None).await
     }
 
     /// The outputs as JSON, not redacted.
     pub async fn output_json(&self) -> Result<Vec<u8>> {
-        self.print(["output", "-no-color", "-json"]).await
+        let words = ["output", "-no-color", "-json"];
+        self.capture(self.invocation(&words, &[]).await?).await
     }
 
     /// Plans with a backend that may run the plan elsewhere, and so takes neither `-json` nor `-out`.
@@ -68,10 +66,6 @@ impl Cli {
         // The plan's text may hold secrets that only its marks would tell.
         while running.stdout().await.is_some() {}
         running.finish_without_errors(accepted).await
-    }
-
-    async fn print(&self, args: [&str; 3]) -> Result<Vec<u8>> {
-        self.capture(self.invocation(&args, &[]).await?).await
     }
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct InitOptions<'a> {
     pub plugin_dir: Option<&'a Path>,
     /// Whether `get` has fetched the modules, so that no others may be.
     pub has_modules: bool,
+    /// The providers that are installed and verified already, which the CLI is to leave as they are.
+    pub attached: Vec<Provider>,
 }
 
 impl Cli {
@@ -123,6 +125,7 @@ impl Cli {
 
         let mut invocation = Invocation::new(args, variables);
         invocation.files.extend(settings);
+        invocation.attached.clone_from(&options.attached);
         invocation.is_trial = options.plugin_dir.is_some();
         // Other backends create a workspace on first use, but `init` refuses one that is not there yet.
         invocation.in_workspace = options.backend.is_some_and(is_remote_backend);

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::memfile::MemFile;
+use crate::module::Provider;
 
 pub(crate) struct Invocation {
     pub args: Vec<String>,
@@ -26,6 +27,12 @@ pub(crate) struct Invocation {
     pub only_reads: bool,
     /// The journal of an apply. If tfbox is killed, the watchdog adds what it sees.
     pub journal: Option<PathBuf>,
+    /// For `init`, the providers that it is to leave as they are.
+    pub attached: Vec<Provider>,
+    /// Whether it needs the schemas only of the types that the run has met.
+    pub has_known_types: bool,
+    /// Whether it may create or delete a resource, and so run its provisioners.
+    pub may_provision: bool,
 }
 
 /// The `-var-file` flags for one subcommand.
@@ -47,6 +54,11 @@ impl Invocation {
     /// `args` must already contain the flags of `variables`, whose file this keeps open.
     pub fn new(args: Vec<String>, variables: VariableFlags) -> Self {
         Self {
+            attached: Vec::new(),
+            has_known_types: false,
+            may_provision: args
+                .first()
+                .is_some_and(|name| name == "apply" || name == "destroy"),
             args,
             files: variables.file.into_iter().collect(),
             stdin: Stdio::null(),

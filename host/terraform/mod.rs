@@ -24,6 +24,7 @@ mod passthrough;
 mod plan;
 mod provider_blocks;
 mod providers;
+pub(crate) mod relay;
 mod rescue;
 mod running;
 mod state;

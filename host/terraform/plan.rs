@@ -80,6 +80,15 @@ impl PlanOptions {
 impl Cli {
     /// Makes a plan.
     pub async fn plan(&self, options: &PlanOptions, secrecy: Secrecy) -> Planning {
+        self.learn_types_in_state().await;
+        let planning = self.plan_once(options, secrecy).await;
+        match &planning.plan {
+            Err(error) if self.doubts_schemas(error) => self.plan_once(options, secrecy).await,
+            _ => planning,
+        }
+    }
+
+    async fn plan_once(&self, options: &PlanOptions, secrecy: Secrecy) -> Planning {
         let mut diagnostics = Diagnostics::default();
         let mut partial = None;
         let plan = match MemFile::empty(&self.work_dir.host) {
@@ -124,7 +133,9 @@ impl Cli {
             &self.path_of(file),
         );
 
-        let mut running = self.start(Invocation::new(args, variables).holding(file))?;
+        let mut invocation = Invocation::new(args, variables).holding(file);
+        invocation.has_known_types = true;
+        let mut running = self.start(invocation)?;
         *diagnostics = self
             .follow(&mut running, &Default::default(), secrecy)
             .await?
@@ -138,23 +149,19 @@ impl Cli {
 
     /// Returns the plan as JSON, with every secret in the clear.
     pub async fn show(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
-        let mut invocation = self
-            .invocation(
-                &["show", "-json", "-no-color"],
-                &[&self.path_of(&plan.file)],
-            )
+        // A plan from elsewhere most likely has the types of the code, and else the CLI fails.
+        self.learn_types_in(b"");
+        let json = self
+            .show_known(&["show", "-json", "-no-color"], Some(plan))
             .await?;
-        invocation.only_reads = true;
-        self.capture(invocation.holding(&plan.file)).await
+        self.learn_types_in(&json);
+        Ok(json)
     }
 
-    /// Returns the schemas of all the module's providers, as JSON.
+    /// Returns the schemas of the types in the run's plans, and maybe of others, as JSON.
     pub async fn schemas(&self) -> Result<Vec<u8>> {
-        let mut invocation = self
-            .invocation(&["providers", "schema", "-json"], &[])
-            .await?;
-        invocation.only_reads = true;
-        self.capture(invocation).await
+        self.show_known(&["providers", "schema", "-json"], None)
+            .await
     }
 }
 

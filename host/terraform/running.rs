@@ -2,9 +2,9 @@
 
 use std::process::{ChildStdin, Command, ExitStatus};
 
-use super::Cli;
-use super::child::{self, CliProcess, KeptAlive, Message};
+use super::child::{self, CliProcess, KeptAlive, Message, Pipes};
 use super::invocation::Invocation;
+use super::{Cli, SealedPlan};
 use crate::report::{CliFailure, Result};
 use crate::secret::Redactor;
 use crate::{Error, ErrorKind, Event, LogLevel, Stream};
@@ -43,43 +43,40 @@ pub(crate) struct Running<'a> {
 
 impl Cli {
     pub fn start(&self, invocation: Invocation) -> Result<Running<'_>> {
+        if self.reporter.control.is_stopped() {
+            return Err(Error::stopped());
+        }
+        let cannot_run = |cause| self.program.cannot_run(&cause);
+
+        let mut command = self.command(&invocation);
+        let pipes = Pipes::new().map_err(cannot_run)?;
+        let attachment = self.attach(&invocation, &command, || pipes.stderr_end())?;
+        if let Some(mut allowed_paths) = self.allowed_paths.clone() {
+            let relay = attachment
+                .as_ref()
+                .and_then(|attachment| attachment.relay.as_ref());
+            allowed_paths
+                .write
+                .extend(relay.map(|(sockets, _)| sockets.clone()));
+            allowed_paths.confine(&self.work_dir.host, &mut command, invocation.needs_programs)?;
+            for file in &invocation.files {
+                child::passing_on(&mut command, file.clone());
+            }
+        }
+        if let Some(attachment) = &attachment {
+            attachment.give_to(&mut command).map_err(cannot_run)?;
+        }
+
         let Invocation {
             args,
             stdin,
-            in_workspace,
-            needs_programs,
             is_trial,
             only_reads,
             journal,
             files,
+            ..
         } = invocation;
-        if self.reporter.control.is_stopped() {
-            return Err(Error::stopped());
-        }
-
-        let mut command = Command::new(&self.program.path);
-        child::in_own_session(&mut command)
-            .current_dir(&self.work_dir.module_dir)
-            .stdin(stdin);
-        if let Some(allowed_paths) = &self.allowed_paths {
-            allowed_paths.confine(&self.work_dir.host, &mut command, needs_programs)?;
-            for file in &files {
-                child::passing_on(&mut command, file.clone());
-            }
-        }
-        command.args(&args);
-
-        // Whether the CLI may ask for input is decided for each call, by its flags.
-        self.environment.give_to(
-            &mut command,
-            &[("TF_IN_AUTOMATION", Some("1")), ("TF_INPUT", None)],
-        );
-        match &self.workspace {
-            Some(workspace) if in_workspace => command.env("TF_WORKSPACE", workspace),
-            Some(_) => command.env_remove("TF_WORKSPACE"),
-            None => &mut command,
-        };
-
+        command.stdin(stdin);
         let subcommand = args.into_iter().next().unwrap_or_default();
         let cli = self.program.flavor.name().to_owned();
         self.reporter.emit(Event::CliStarted {
@@ -92,9 +89,11 @@ impl Cli {
             work_dir: self.work_dir.clone(),
             journal,
             _files: files,
+            relay: attachment.and_then(|attachment| Some(attachment.relay?.1)),
         };
         let process = child::start(
             command,
+            pipes,
             kept_alive,
             only_reads,
             self.reporter.control.clone(),
@@ -110,13 +109,54 @@ impl Cli {
         Ok(Running {
             cli: self,
             subcommand,
-            process: process.map_err(|cause| self.program.cannot_run(&cause))?,
+            process: process.map_err(cannot_run)?,
             stderr: TextLog::for_stderr(self, stderr_level),
             interrupted: false,
             status: None,
             complaints: String::new(),
             _span: span,
         })
+    }
+
+    /// The command with its arguments, its directory and its environment.
+    fn command(&self, invocation: &Invocation) -> Command {
+        let mut command = Command::new(&self.program.path);
+        child::in_own_session(&mut command)
+            .current_dir(&self.work_dir.module_dir)
+            .args(&invocation.args);
+
+        // Whether the CLI may ask for input is decided for each call, by its flags.
+        self.environment.give_to(
+            &mut command,
+            &[("TF_IN_AUTOMATION", Some("1")), ("TF_INPUT", None)],
+        );
+        match &self.workspace {
+            Some(workspace) if invocation.in_workspace => command.env("TF_WORKSPACE", workspace),
+            Some(_) => command.env_remove("TF_WORKSPACE"),
+            None => &mut command,
+        };
+        command
+    }
+
+    /// As [`capture`](Self::capture), for a command that only shows what has the run's own types. If
+    /// it misses a schema, it is run again with the providers' own.
+    pub(super) async fn show_known(
+        &self,
+        words: &[&str],
+        plan: Option<&SealedPlan>,
+    ) -> Result<Vec<u8>> {
+        let path = plan.map(|plan| self.path_of(&plan.file));
+        loop {
+            let mut invocation = self.invocation(words, path.as_deref().as_slice()).await?;
+            invocation.files.extend(plan.map(|plan| plan.file.clone()));
+            invocation.only_reads = true;
+            invocation.has_known_types = true;
+            invocation.is_trial = self.may_doubt_schemas();
+            match self.capture(invocation).await {
+                Err(error) if self.doubts_schemas(&error) => {}
+                shown => return shown,
+            }
+        }
     }
 
     /// Runs a command whose output is data for tfbox, never for the user.

@@ -72,12 +72,7 @@ impl Cli {
         let StateFile { outputs, resources } = match local.as_deref().map(serde_json::from_slice) {
             Some(Ok(state)) => state,
             _ => {
-                let mut invocation = self
-                    .invocation(&["state", "pull", "-no-color"], &[])
-                    .await?;
-                invocation.only_reads = true;
-
-                printed = self.capture(invocation).await?;
+                printed = self.pull_state(false).await?;
                 if printed.trim_ascii().is_empty() {
                     return Ok(None);
                 }
@@ -99,6 +94,26 @@ impl Cli {
         }
         self.restore_marks(&outputs, &unmarked_copies)?;
         Ok((!outputs.is_empty() || !resources.is_empty()).then_some(outputs))
+    }
+
+    /// Returns what `state pull` prints. If it `is_trial`, its failure is not shown, and a local state
+    /// that is not encrypted is read from its file.
+    pub(super) async fn pull_state(&self, is_trial: bool) -> Result<Vec<u8>> {
+        if let Some(path) = self.local_state().filter(|_| is_trial) {
+            match disk::read(&path, MAX_LOCAL_BYTES) {
+                Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+                Ok(state) if serde_json::from_slice::<StateFile<'_>>(&state).is_ok() => {
+                    return Ok(state);
+                }
+                _ => {}
+            }
+        }
+        let mut invocation = self
+            .invocation(&["state", "pull", "-no-color"], &[])
+            .await?;
+        invocation.only_reads = true;
+        invocation.is_trial = is_trial;
+        self.capture(invocation).await
     }
 
     /// Makes a secret of each output that has one of `copies` and may have taken it from a

@@ -17,3 +17,7 @@ pub(super) fn confine(
 ) -> Result<(), String> {
     probe().map(drop)
 }
+
+pub(super) fn restrict(_: &mut Command, _: &AllowedPaths, _: bool) -> Result<(), String> {
+    probe().map(drop)
+}

@@ -69,6 +69,7 @@ pub(super) async fn outputs(
         reporter: launch.reporter.clone(),
         version: version.map_or_else(OnceLock::new, OnceLock::from),
         grace: None,
+        relay: Default::default(),
         program,
         environment,
     };

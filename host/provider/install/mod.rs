@@ -12,13 +12,18 @@ use package::Package;
 use super::{Launch, Source, failed};
 use crate::module::{LOCK_FILE, LockFile};
 use crate::os::{CachePart, HostSettings, disk};
+use crate::plugin::Description;
 use crate::program::platform;
 use crate::report::Result;
+use crate::terraform::relay;
 use crate::{Error, Event, Flavor};
 
-/// Returns the path of the provider's program. If the stack's lock file has this version, the
+/// Returns the path of the provider's program, and its description if that can come from the cache. If the stack's lock file has this version, the
 /// package must have one of its hashes.
-pub(super) async fn find(launch: &Launch, source: &Source) -> Result<PathBuf> {
+pub(super) async fn find(
+    launch: &Launch,
+    source: &Source,
+) -> Result<(PathBuf, Option<Description>)> {
     let package = locate(launch, source).await?;
 
     launch.stack.check_given(LOCK_FILE)?;
@@ -30,21 +35,41 @@ pub(super) async fn find(launch: &Launch, source: &Source) -> Result<PathBuf> {
     let hashes = locked.map(|locked| locked.hashes.clone());
 
     let name = source.to_string();
-    let r#type = source
-        .address
-        .as_str()
-        .rsplit('/')
-        .next()
-        .unwrap_or_default()
-        .to_owned();
     let host = launch.host.clone();
-    disk::off_executor(move || match hashes {
+    let verified = disk::off_executor(move || match hashes {
         Some(hashes) if !package.has_one_of(&host, &hashes)? => Err(failed(format!(
             "{name} has none of the hashes in the stack's lock file"
         ))),
-        _ => package.program(&r#type),
+        _ => package.hashed(&host),
     })
-    .await?
+    .await??;
+
+    let r#type = source.address.r#type();
+    let program = verified
+        .program(r#type)
+        .and_then(|path| path.canonicalize().ok());
+    let program = program.ok_or_else(|| {
+        failed(format!(
+            "{} has no executable terraform-provider-{type}",
+            verified.dir.display()
+        ))
+    })?;
+    if relay::hindrance(&launch.host, &launch.environment.resolved(), None).is_some() {
+        return Ok((program, None));
+    }
+    let confinement = launch.allowed_paths(&verified.dir, None);
+    let control = &launch.reporter.control;
+    let described = relay::describe(
+        &launch.host,
+        &verified,
+        &source.address,
+        confinement.as_ref(),
+        control,
+    );
+    Ok((
+        program,
+        described.await?.map(|(_, description)| description),
+    ))
 }
 
 /// Tries each installation method in turn, and downloads the package unless it is unpacked already.

@@ -1,19 +1,14 @@
 //! One release of a provider for one platform, unpacked.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Cursor, Read};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use sha2::{Digest, Sha256};
-
-use crate::Error;
 use crate::os::{CachePart, HostSettings, Scratch, disk};
 use crate::provider::failed;
 use crate::report::Result;
+use crate::{Error, plugin};
 
 const MAX_BYTES: u64 = 4 << 30;
 const MAX_FILES: usize = 10_000;
@@ -74,72 +69,16 @@ impl Package {
             return Ok(true);
         }
 
-        let digests = self
-            .digests()
-            .map_err(|cause| Error::file("read", &self.0, cause))?;
-        let lines: String = digests
-            .iter()
-            .map(|(path, digest)| format!("{digest}  {path}\n"))
-            .collect();
-        Ok(hashes.contains(&format!("h1:{}", STANDARD.encode(Sha256::digest(lines)))))
+        Ok(hashes.contains(&self.hashed(host)?.hash))
     }
 
-    /// The canonical path of the provider's executable.
-    pub fn program(&self, r#type: &str) -> Result<PathBuf> {
-        let prefix = format!("terraform-provider-{type}");
-        let entries = self
-            .0
-            .read_dir()
-            .map_err(|cause| Error::file("read", &self.0, cause))?
-            .flatten();
-        let is_named = |entry: &fs::DirEntry| {
-            let name = entry.file_name();
-            name.to_string_lossy()
-                .strip_prefix(&prefix)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']))
-        };
-        let is_program = |path: &PathBuf| {
-            path.metadata().is_ok_and(|metadata| {
-                metadata.is_file() && metadata.permissions().mode() & 0o111 != 0
-            })
-        };
-
-        let program = entries
-            .filter(is_named)
-            .map(|entry| entry.path())
-            .filter(is_program)
-            .min();
-        let program = program.and_then(|path| path.canonicalize().ok());
-        program.ok_or_else(|| failed(format!("{} has no executable {prefix}", self.0.display())))
+    /// The package with the hash of its files.
+    pub fn hashed(&self, host: &HostSettings) -> Result<plugin::Package> {
+        plugin::Package::open(host, &self.0).map_err(|cause| Error::file("read", &self.0, cause))
     }
 
     fn zip_hash_file(&self) -> PathBuf {
         self.0.with_extension("zh")
-    }
-
-    /// The SHA-256 of each file, by its path in the package.
-    fn digests(&self) -> io::Result<BTreeMap<String, String>> {
-        let mut digests = BTreeMap::new();
-        let mut pending = vec![String::new()];
-        while let Some(dir) = pending.pop() {
-            for entry in self.0.join(&dir).read_dir()? {
-                let entry = entry?;
-                let name = format!("{dir}{}", entry.file_name().to_string_lossy());
-                if entry.file_type()?.is_dir() {
-                    pending.push(name + "/");
-                    continue;
-                }
-
-                let mut file = File::open(entry.path())?;
-                let mut hasher = Sha256::new();
-                let mut buffer = vec![0; 1 << 16];
-                while let length @ 1.. = file.read(&mut buffer)? {
-                    hasher.update(&buffer[..length]);
-                }
-                digests.insert(name, disk::hex(&hasher.finalize()));
-            }
-        }
-        Ok(digests)
     }
 }
 

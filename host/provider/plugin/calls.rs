@@ -5,8 +5,9 @@ use std::time::Duration;
 use prost::Message;
 
 use super::diagnostics::{Call, path};
-use super::protocol::{Method, Protocol};
 use super::{msgpack, wire};
+use crate::plugin::Protocol;
+use crate::plugin::handshake::Method;
 use crate::provider::checks::check_kept;
 use crate::provider::{Applied, Object, Planned, Private, StoredObject, Type, Value, failed};
 use crate::report::Result;

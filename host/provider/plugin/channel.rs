@@ -8,6 +8,7 @@ use tonic::transport::{self, Endpoint};
 use tonic::{Request, Status};
 
 use crate::http::BytesCodec;
+use crate::plugin::handshake::PRINTS;
 
 /// A large provider's schemas take 20 MiB.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -37,7 +38,7 @@ impl Channel {
     /// Reads and drops what a provider's own code prints. That output comes over this stream, and
     /// the provider blocks unless it is read.
     pub async fn discard_prints(mut self) -> Result<(), Status> {
-        let path = self.ready("/plugin.GRPCStdio/StreamStdio").await?;
+        let path = self.ready(PRINTS).await?;
         let mut prints = self
             .0
             .server_streaming(Request::new(Vec::new()), path, BytesCodec)

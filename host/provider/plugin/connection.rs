@@ -13,8 +13,9 @@ use tonic::Code;
 
 use super::channel::Channel;
 use super::process::Process;
-use super::protocol::{Description, Method, Protocol};
+use super::protocol::Description;
 use crate::control::Reporter;
+use crate::plugin::handshake::{Method, STOP};
 use crate::provider::{Launch, Pool, Schemas, failed};
 use crate::report::Result;
 use crate::{Error, Event};
@@ -73,9 +74,7 @@ impl Plugin {
         if !self.is_stopped.swap(true, SeqCst) {
             let _ = timeout(
                 MIN_GRACE,
-                self.channel
-                    .clone()
-                    .call(&self.path(["Stop", "StopProvider"]), Vec::new()),
+                self.channel.clone().call(&self.path(STOP), Vec::new()),
             )
             .await;
         }
@@ -85,11 +84,8 @@ impl Plugin {
         self.process.as_ref().expect("only dropping takes it")
     }
 
-    fn path(&self, [five, six]: Method) -> String {
-        match self.process().protocol {
-            Protocol::Five => format!("/tfplugin5.Provider/{five}"),
-            Protocol::Six => format!("/tfplugin6.Provider/{six}"),
-        }
+    fn path(&self, method: Method) -> String {
+        self.process().protocol.path(method)
     }
 
     /// Makes a call that changes nothing, and so can be given up on a stop or a timeout.

@@ -4,7 +4,6 @@ mod calls;
 mod channel;
 mod connection;
 mod diagnostics;
-mod last_words;
 mod msgpack;
 mod process;
 mod protocol;

@@ -1,16 +1,6 @@
-//! The versions of the plugin protocol, and what a provider reports of itself over them.
+//! What a provider reports of itself, decoded.
 
 use crate::provider::Schemas;
-
-#[derive(Clone, Copy, Default)]
-pub(super) enum Protocol {
-    #[default]
-    Five,
-    Six,
-}
-
-/// The name of a call in protocol 5, then its name in protocol 6.
-pub(super) type Method = [&'static str; 2];
 
 /// What a provider reports of itself when it starts. It stays with the process, so a process from
 /// the pool is not asked again.

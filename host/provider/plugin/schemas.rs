@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
-use super::protocol::Protocol;
 use super::wire;
+use crate::plugin::Protocol;
 use crate::provider::{
     About, Attribute, Block, Content, NestedBlock, Nesting, Schema, Schemas, Type,
 };

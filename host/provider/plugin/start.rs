@@ -1,19 +1,33 @@
-//! Starts a provider's program and asks it for its schemas.
+//! Starts a provider's program, and gets its schemas from the cache or from the provider.
 
 use std::path::Path;
 
+use prost::Message;
+
 use super::protocol::Description;
 use super::{Call, Plugin, Process, schemas, wire};
+use crate::plugin::{self, handshake};
 use crate::provider::{Block, Launch, failed};
 use crate::report::Result;
 
 impl Plugin {
-    pub async fn start(launch: &Launch, program: &Path) -> Result<Self> {
+    /// `cached` is what the provider has said before.
+    pub async fn start(
+        launch: &Launch,
+        program: &Path,
+        cached: Option<plugin::Description>,
+    ) -> Result<Self> {
         let mut plugin = Self::using(Process::start(launch, program).await?, launch).await?;
 
-        let mut reply: wire::Schemas = plugin
-            .ask(["GetSchema", "GetProviderSchema"], &wire::Empty {}, None)
-            .await?;
+        let cached = cached.filter(|cached| !cached.must_be_asked());
+        let mut reply = match cached.and_then(|cached| wire::Schemas::decode(cached.schemas).ok()) {
+            Some(reply) => reply,
+            None => {
+                plugin
+                    .ask(handshake::GET_SCHEMAS, &wire::Empty {}, None)
+                    .await?
+            }
+        };
         let call = Call {
             plugin: &plugin,
             block: &Block::default(),

@@ -32,6 +32,12 @@ pub(super) async fn apply(
         &cli.path_of(&sealed.file),
     );
     let mut invocation = Invocation::new(args, variables).holding(&sealed.file);
+    invocation.has_known_types = true;
+    let is_provisioned = |action: &String| action == "create" || action == "delete";
+    invocation.may_provision = raw
+        .planned_actions()
+        .iter()
+        .any(|(_, actions)| actions.iter().any(is_provisioned));
     invocation.journal = journal.map(Path::to_owned);
     let work_dir = &cli.work_dir;
     for temporary in work_dir

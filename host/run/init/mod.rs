@@ -167,24 +167,49 @@ impl Init<'_> {
             .is_some_and(|backend| !backend.settings.is_empty());
         generated.update_ledger(|ledger| ledger.backend_settings |= has_settings)?;
 
-        let _turn = share_plugin_cache(cli, self.options).await?;
         if init_options.backend.is_some() {
             state_files::reserve_backend_record(self.stack, cli, self.wanted).await;
         }
-        cli.init(init_options).await?;
+        self.init_and_relay(cli, init_options).await?;
 
         generated.update_ledger(|ledger| ledger.backend_settings = has_settings)?;
         Ok(self
             .module
             .digest(|name| generated.fingerprints().contains_key(name)))
     }
+
+    /// Runs `init`, which is spared the providers that are at hand, and has the host take them all over.
+    async fn init_and_relay(&self, cli: &mut Cli, plain: &InitOptions<'_>) -> Result<()> {
+        let can_relay = cli.can_relay(plain.backend);
+        let linked = cli.link_packages(can_relay && !plain.upgrade, None).await?;
+        let is_cache_read = linked.is_empty() || cli.lacks_packages(&linked);
+        let _turn = share_plugin_cache(cli, self.options, is_cache_read).await?;
+        let attached = linked.keys().cloned().collect();
+        cli.init(&InitOptions {
+            attached,
+            ..plain.clone()
+        })
+        .await?;
+        if !can_relay {
+            return Ok(());
+        }
+
+        // The CLI has held none of those against the modules' constraints. In any doubt it must.
+        let code = cli.read_code().await?;
+        if !linked.is_empty() && !code.as_ref().is_some_and(|code| code.admits(&linked)) {
+            cli.init(plain).await?;
+        }
+        cli.relay_providers(code, None).await
+    }
 }
 
 /// The CLI's plugin cache does not bear two `init`s at once. With no lock file it is not even read,
-/// but written again, under the providers that other stacks are running.
+/// but written again, under the providers that other stacks are running. So an `init` that
+/// has nothing to read from it gets one of its own.
 async fn share_plugin_cache<'a>(
     cli: &mut Cli,
     options: &'a RunOptions,
+    is_read: bool,
 ) -> Result<Option<MutexGuard<'a, ()>>> {
     let turn = options
         .output_cache
@@ -195,7 +220,7 @@ async fn share_plugin_cache<'a>(
         return Ok(None);
     };
 
-    if cli.work_dir.module_dir.join(LOCK_FILE).exists() && !options.upgrade {
+    if is_read && cli.work_dir.module_dir.join(LOCK_FILE).exists() && !options.upgrade {
         return cli
             .reporter
             .control

@@ -1,5 +1,6 @@
 //! `init` under a policy: the module is looked at first, and gets only what was allowed.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use crate::module;
 use crate::module::survey::Surveyed;
 use crate::os::disk;
 use crate::report::Result;
+use crate::terraform::relay::{Code, Offered};
 use crate::terraform::{self, Cli, InitOptions, WorkDir};
 
 /// Each provider is a download, and a process in every call of the CLI.
@@ -24,7 +26,7 @@ pub(crate) async fn init(
     is_generated: impl Fn(&str) -> bool,
 ) -> Result<String> {
     let chosen = Arc::new(chosen);
-    let mut surveyed = survey(policy, cli, &chosen, Vec::new()).await?;
+    let (mut surveyed, mut code) = survey(policy, cli, &chosen, Vec::new()).await?;
     // The survey checks the module's own block together with the settings for it.
     if let Some(backend) = &*chosen
         && !surveyed.backends.contains(&backend.r#type)
@@ -37,7 +39,7 @@ pub(crate) async fn init(
             .installed_modules()?
             .into_iter()
             .filter(|module| module.is_downloaded);
-        surveyed = survey(
+        (surveyed, code) = survey(
             policy,
             cli,
             &chosen,
@@ -48,22 +50,31 @@ pub(crate) async fn init(
 
     let plugins = cli.work_dir.data_dir.join("offered");
     disk::create_private_dir(&plugins).map_err(|cause| Error::file("create", &plugins, cause))?;
-    let options = InitOptions {
+    let mut options = InitOptions {
         plugin_dir: Some(&plugins),
         has_modules: surveyed.needs_download,
         ..options
     };
 
     let mut required = surveyed.providers.clone();
-    let mut offered = BTreeSet::new();
+    let mut offered = Offered::new();
+    let can_relay = cli.can_relay(options.backend);
     loop {
-        offered.extend(required.keys().cloned());
-        if offered.len() > MAX_PROVIDERS {
+        if offered.len() + required.len() > MAX_PROVIDERS {
             return Err(policy_denied("more than 100 providers"));
         }
-        cli.offer(&required, options.upgrade, &plugins).await?;
+        offered.extend(cli.offer(&required, options.upgrade, &plugins).await?);
+        let linked = cli
+            .link_packages(can_relay && !options.upgrade, Some(&offered))
+            .await?;
+        if code.admits(&linked) {
+            options.attached = linked.into_keys().collect();
+        }
+
         // Only the CLI can tell which providers the state names, wherever that is kept.
-        let missing = cli.init_unless_missing(&options, &offered).await?;
+        let missing = cli
+            .init_unless_missing(&options, &offered.keys().cloned().collect())
+            .await?;
         if missing.is_empty() {
             break;
         }
@@ -79,6 +90,9 @@ pub(crate) async fn init(
     }
 
     check_initialised(cli, &surveyed, options.backend.unwrap_or("local"))?;
+    if can_relay {
+        cli.relay_providers(Some(code), Some(&offered)).await?;
+    }
     Ok(digest(&cli.work_dir, &surveyed, is_generated))
 }
 
@@ -123,16 +137,20 @@ async fn survey(
     cli: &Cli,
     chosen: &Arc<Option<ChosenBackend>>,
     downloaded: Vec<PathBuf>,
-) -> Result<Surveyed> {
+) -> Result<(Surveyed, Code)> {
     let policy = policy.clone();
     let chosen = chosen.clone();
     let work_dir = cli.work_dir.clone();
     let flavor = cli.program.flavor;
 
     let work = move || {
-        module::survey::survey(&work_dir.module_dir, flavor, downloaded, &|used| {
+        let runs_commands = Cell::new(false);
+        let surveyed = module::survey::survey(&work_dir.module_dir, flavor, downloaded, &|used| {
+            Code::note(&used, &runs_commands);
             policy.check_use(used, Option::as_ref(&chosen), &work_dir.modules_dir())
-        })
+        })?;
+        let code = Code::new(&surveyed, runs_commands.get());
+        Ok((surveyed, code))
     };
     cli.reporter
         .control

@@ -306,5 +306,6 @@ async fn cli_in(
         reporter: reporter.clone(),
         version: OnceLock::new(),
         grace: None,
+        relay: Default::default(),
     })
 }

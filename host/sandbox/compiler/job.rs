@@ -56,6 +56,7 @@ pub(super) async fn request(
     let mut command = Command::from(helper::command(program, environment, NAME));
     command
         .arg(memory.to_string())
+        .process_group(0)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());

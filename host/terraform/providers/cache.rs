@@ -12,6 +12,7 @@ use std::{fs, io};
 use crate::module::{LockFile, Provider, is_version};
 use crate::os::lock::Lock;
 use crate::os::{CachePart, RecordDirs, Scratch, disk};
+use crate::plugin::store::copy_tree;
 use crate::report::Result;
 use crate::terraform::child_environment::ChildEnvironment;
 use crate::terraform::invocation::SharedFlags;
@@ -163,6 +164,7 @@ impl Cli {
             reporter: self.reporter.clone(),
             version: OnceLock::new(),
             grace: None,
+            relay: Default::default(),
         };
         cli.init(&InitOptions::default()).await?;
         Ok(cli.work_dir)
@@ -240,17 +242,4 @@ impl ProviderCache {
 fn is_fresh(choice: &Path) -> bool {
     let made = choice.metadata().and_then(|metadata| metadata.modified());
     made.is_ok_and(|made| made.elapsed().unwrap_or_default() < CHOICE_LIFE)
-}
-
-fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    if !from.is_dir() {
-        return fs::copy(from, to).and_then(|_| fs::File::open(to)?.sync_all());
-    }
-
-    fs::create_dir(to)?;
-    for entry in from.read_dir()? {
-        let name = entry?.file_name();
-        copy_tree(&from.join(&name), &to.join(&name))?;
-    }
-    Ok(())
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use cache::Wanted;
 
 use super::cli::Cli;
+use super::relay::Offered;
 use crate::Error;
 use crate::module::{LOCK_FILE, LockFile, Requirements};
 use crate::os::disk;
@@ -15,15 +16,16 @@ use crate::report::Result;
 
 impl Cli {
     /// Fills the cache with what it lacks, links each provider into `dir` as `-plugin-dir` expects,
-    /// and lets the CLI run it.
+    /// and lets the CLI run it. Returns where each package is.
     pub async fn offer(
         &mut self,
         required: &Requirements,
         upgrade: bool,
         dir: &Path,
-    ) -> Result<()> {
+    ) -> Result<Offered> {
+        let mut offered = Offered::new();
         if required.is_empty() {
-            return Ok(());
+            return Ok(offered);
         }
 
         let lock_file = LockFile::read(&self.work_dir.module_dir, self.program.flavor)?;
@@ -57,6 +59,7 @@ impl Cli {
             if let Some(allowed_paths) = &mut self.allowed_paths {
                 allowed_paths.add_provider(&package.dir);
             }
+            offered.insert(provider.clone(), package.dir);
             packages.push((provider, package.hashes));
         }
 
@@ -64,11 +67,11 @@ impl Cli {
             .iter()
             .map(|(provider, hashes)| (*provider, &hashes[..]))
             .collect();
-        let Some(text) = lock_file.with_hashes(&verified) else {
-            return Ok(());
-        };
-        let path = self.work_dir.module_dir.join(LOCK_FILE);
-        disk::replace_entry(&path, text.as_bytes())
-            .map_err(|cause| Error::file("write", &path, cause))
+        if let Some(text) = lock_file.with_hashes(&verified) {
+            let path = self.work_dir.module_dir.join(LOCK_FILE);
+            disk::replace_entry(&path, text.as_bytes())
+                .map_err(|cause| Error::file("write", &path, cause))?;
+        }
+        Ok(offered)
     }
 }

@@ -12,7 +12,7 @@ const CRASHES: [&str; 3] = ["panic: ", "fatal error: ", "SIG"];
 
 /// The start of a crash's report, or else the last lines. They are not redacted.
 #[derive(Clone, Default)]
-pub(super) struct LastWords(Arc<Mutex<VecDeque<String>>>);
+pub(crate) struct LastWords(Arc<Mutex<VecDeque<String>>>);
 
 impl LastWords {
     /// Reads `stderr` to its end, since a provider hangs once the pipe is full.

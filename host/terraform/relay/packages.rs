@@ -1,0 +1,274 @@
+//! The CLI neither installs, verifies nor locks a provider that is attached. So `init` is told of one
+//! only if that would have changed nothing, and the host verifies each package before it is run.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::{Relay, Relayed, hindrance, launch, types};
+use crate::control::Control;
+use crate::module::survey::{self, Surveyed, Use};
+use crate::module::{LockFile, Locked, Provider, Requirements};
+use crate::os::{HostSettings, Lock, disk};
+use crate::plugin::store::{self, Store};
+use crate::plugin::{Description, Package};
+use crate::program::{Constraint, Release};
+use crate::report::Result;
+use crate::terraform::{AllowedPaths, Cli, ExtraFlag};
+
+/// The directories of the packages that a run under a policy is offered.
+pub(crate) type Offered = BTreeMap<Provider, PathBuf>;
+
+/// What the relay must know of all the modules of a run.
+pub(crate) struct Code {
+    requirements: Requirements,
+    files: Vec<PathBuf>,
+    runs_commands: bool,
+}
+
+impl Code {
+    /// Notes in `runs_commands` what a survey tells of provisioners.
+    pub fn note(used: &Use<'_>, runs_commands: &Cell<bool>) {
+        if matches!(used, Use::Provisioner("local-exec")) {
+            runs_commands.set(true);
+        }
+    }
+
+    pub fn new(surveyed: &Surveyed, runs_commands: bool) -> Self {
+        Self {
+            requirements: surveyed.providers.clone(),
+            files: surveyed
+                .digests
+                .keys()
+                .map(|(path, _)| path.clone())
+                .collect(),
+            runs_commands,
+        }
+    }
+
+    /// Whether each of these versions surely meets the modules' constraints.
+    pub fn admits(&self, versions: &BTreeMap<Provider, String>) -> bool {
+        versions.iter().all(|(provider, version)| {
+            let mut constraints = self.requirements.get(provider).into_iter().flatten();
+            constraints.all(|text| {
+                Release::parse(version)
+                    .zip(Constraint::parse(text))
+                    .is_some_and(|(release, constraint)| {
+                        constraint.surely_admits_provider(&release)
+                    })
+            })
+        })
+    }
+}
+
+impl Cli {
+    /// Whether the host may run this run's providers. `backend` is the type of its backend.
+    pub fn can_relay(&self, backend: Option<&str>) -> bool {
+        hindrance(&self.work_dir.host, &self.environment.resolved(), backend).is_none()
+    }
+
+    /// Links each locked provider that is at hand and verified into the data directory, and returns
+    /// their versions. They come from `offered` if there is a policy, and else from the store. With
+    /// `is_wanted` false, the CLI is to install them all.
+    pub async fn link_packages(
+        &self,
+        is_wanted: bool,
+        offered: Option<&Offered>,
+    ) -> Result<BTreeMap<Provider, String>> {
+        // These flags change what `init` installs.
+        let flags = ExtraFlag::all_for(&self.environment.resolved(), "init");
+        let is_steered = flags
+            .iter()
+            .any(|flag| matches!(&*flag.name, "upgrade" | "plugin-dir"));
+        let mut locked = self.locked_providers();
+        locked.retain(|_, _| is_wanted && !is_steered);
+
+        let (work_dir, offered) = (self.work_dir.clone(), offered.cloned());
+        let link = move || {
+            let (host, data_dir) = (&work_dir.host, &work_dir.data_dir);
+            let Some(store) = Store::open(host) else {
+                return BTreeMap::new();
+            };
+            let installed = |provider, locked: &Locked| {
+                store::installed_path(data_dir, provider, &locked.version)
+            };
+            let is_linked = |&(provider, locked): &(&Provider, &Locked)| {
+                let path = store::installed_path(data_dir, provider, &locked.version);
+                let shared = match &offered {
+                    Some(offered) => offered
+                        .get(provider)
+                        .and_then(|dir| store::verified(host, dir, locked)),
+                    None if store::verified(host, &path, locked).is_some() => return true,
+                    None => store.find(provider, locked),
+                };
+                shared.is_some_and(|package| store::link(&package.dir, &path).is_ok())
+            };
+
+            let linked: Vec<_> = locked.iter().filter(is_linked).collect();
+            let kept: Vec<_> = linked
+                .iter()
+                .map(|&(provider, locked)| installed(provider, locked))
+                .collect();
+            store.unlink(data_dir, |path| kept.iter().any(|kept| kept == path));
+            let versions = linked
+                .iter()
+                .map(|&(provider, locked)| (provider.clone(), locked.version.clone()));
+            versions.collect()
+        };
+        self.reporter
+            .control
+            .unless_stopped(disk::off_executor(link))
+            .await?
+    }
+
+    /// Whether `init` will have to install some provider of the lock file, beside these.
+    pub fn lacks_packages(&self, linked: &BTreeMap<Provider, String>) -> bool {
+        self.locked_providers().len() != linked.len()
+    }
+
+    /// Reads the modules that `init` has installed. `None` if there is no need, or some cannot be read.
+    pub async fn read_code(&self) -> Result<Option<Code>> {
+        if self.locked_providers().is_empty() {
+            return Ok(None);
+        }
+        let Ok(installed) = self.installed_modules() else {
+            return Ok(None);
+        };
+        let dirs = installed
+            .into_iter()
+            .map(|module| module.dir)
+            .filter(|dir| dir.is_dir());
+        let dirs = dirs.collect();
+        let (dir, flavor) = (self.work_dir.module_dir.clone(), self.program.flavor);
+        disk::off_executor(move || {
+            let runs_commands = Cell::new(false);
+            let surveyed = survey::survey(&dir, flavor, dirs, &|used| {
+                Code::note(&used, &runs_commands);
+                Ok(())
+            });
+            Some(Code::new(&surveyed.ok()?, runs_commands.get()))
+        })
+        .await
+    }
+
+    /// Takes over each provider of the lock file that can be verified and described. The CLI goes on
+    /// running any other, and refuses it if it must.
+    pub async fn relay_providers(
+        &mut self,
+        code: Option<Code>,
+        offered: Option<&Offered>,
+    ) -> Result<()> {
+        let (host, control) = (&self.work_dir.host, &self.reporter.control);
+        let mut relay = Relay {
+            runs_commands: code.as_ref().is_none_or(|code| code.runs_commands),
+            ..Relay::default()
+        };
+        let mut has_large = false;
+        for (provider, locked) in self.locked_providers() {
+            let found = match offered {
+                Some(offered) => {
+                    self.offered_package(offered.get(&provider).cloned(), locked)
+                        .await?
+                }
+                None => self.shared_package(provider.clone(), locked).await?,
+            };
+            if let Some(package) = found
+                && let Some(program) = package.program(provider.r#type())
+                && let Some((path, description)) = describe(
+                    host,
+                    &package,
+                    &provider,
+                    self.allowed_paths.as_ref(),
+                    control,
+                )
+                .await?
+            {
+                has_large |= description.is_large();
+                let relayed = Relayed {
+                    package,
+                    program,
+                    protocol: description.protocol,
+                    description: path,
+                };
+                relay.providers.insert(provider, relayed);
+            }
+        }
+
+        if let Some(code) = code.filter(|_| has_large) {
+            relay.words = disk::off_executor(move || types::words_in(&code.files)).await?;
+        }
+        self.relay = relay;
+        Ok(())
+    }
+
+    /// A lock file that cannot be read is left to the CLI to report.
+    fn locked_providers(&self) -> BTreeMap<Provider, Locked> {
+        let lock_file = LockFile::read(&self.work_dir.module_dir, self.program.flavor);
+        lock_file.unwrap_or_default().providers
+    }
+
+    async fn offered_package(
+        &self,
+        dir: Option<PathBuf>,
+        locked: Locked,
+    ) -> Result<Option<Package>> {
+        let host = self.work_dir.host.clone();
+        disk::off_executor(move || store::verified(&host, &dir?, &locked)).await
+    }
+
+    /// Verifies what `init` has installed, and shares it with later runs.
+    async fn shared_package(&self, provider: Provider, locked: Locked) -> Result<Option<Package>> {
+        let work_dir = self.work_dir.clone();
+        disk::off_executor(move || {
+            let installed = store::installed_path(&work_dir.data_dir, &provider, &locked.version);
+            let package = store::verified(&work_dir.host, &installed, &locked)?;
+            let store = Store::open(&work_dir.host)?;
+            if package.dir.starts_with(disk::resolve(&work_dir.data_dir)) {
+                return store.adopt(&provider, &locked, &package, &installed).ok();
+            }
+            // A mirror inside the stack goes with its checkout.
+            if !package.dir.starts_with(&work_dir.dir) {
+                store.point_to(&provider, &locked.version, &package);
+            }
+            Some(package)
+        })
+        .await
+    }
+}
+
+/// Returns the description of `package` and its file, after asking the provider if need be. `None` if
+/// the provider gives none that can be kept. `confinement` is that of a tenant's provider.
+pub(crate) async fn describe(
+    host: &HostSettings,
+    package: &Package,
+    provider: &Provider,
+    confinement: Option<&AllowedPaths>,
+    control: &Control,
+) -> Result<Option<(PathBuf, Description)>> {
+    let (Some(path), Some(program)) = (
+        Description::path(host, package),
+        package.program(provider.r#type()),
+    ) else {
+        return Ok(None);
+    };
+    let read = async || {
+        let path = path.clone();
+        disk::off_executor(move || Description::read(&path).map(|description| (path, description)))
+            .await
+    };
+    if let Some(kept) = read().await? {
+        return Ok(Some(kept));
+    }
+
+    // Runs that start together wait for one answer. It is no harm if they cannot.
+    let _ = disk::create_private_dir(path.parent().unwrap_or(&path));
+    let _lock = control
+        .unless_stopped(Lock::wait(path.with_extension("lock")))
+        .await?;
+    if let Some(kept) = read().await? {
+        return Ok(Some(kept));
+    }
+    let asking = launch::describe(host, package, &program, &path, confinement);
+    let _ = control.unless_stopped(asking).await?;
+    read().await
+}
