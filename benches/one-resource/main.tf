@@ -11,13 +11,13 @@ variable "token" {
   sensitive = true
 }
 
-resource "terraform_data" "app" {
-  input            = var.region
-  triggers_replace = var.token
+resource "random_pet" "app" {
+  prefix  = var.region
+  keepers = { token = var.token }
 }
 
-output "region" {
-  value = terraform_data.app.output
+output "name" {
+  value = random_pet.app.id
 }
 
 # A sensitive output is not among what `apply` prints, so tfbox must read the state.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::model::{Case, plain_notice};
 use super::trial::Trial;
-use crate::control::Reporter;
+use crate::control::{Control, Reporter};
 use crate::plan::{RawPlan, Viewer};
 use crate::report::Result;
 use crate::sandbox::{
@@ -103,7 +103,15 @@ impl Case {
                 let (view, sections) = self.view()?;
                 Trial::from_outcome(
                     name,
-                    &mut sandbox.review(step, scope, &view, sections).await?,
+                    &mut sandbox
+                        .review(
+                            step,
+                            scope,
+                            &view,
+                            sections,
+                            &Reporter::new(&Control::default()),
+                        )
+                        .await?,
                 )
             }
             StepKind::Outputs => {

@@ -28,8 +28,7 @@ pub(crate) const REFUSED: i32 = 65;
 /// Tells a helper from another program, whose output must never be taken for an answer.
 pub(crate) const GREETING: [u8; 13] = *b"tfbox helper\n";
 
-/// The command that has `program` do `job`. Of `environment` it gets
-/// only what it may need to start.
+/// The command that has `program` do `job`. Of `environment` it gets only what it may need to start.
 pub(crate) fn command(program: &Path, environment: &Environment, job: &str) -> Command {
     let mut command = Command::new(program);
     command

@@ -308,6 +308,13 @@ impl RawPlan {
         blocks
     }
 
+    /// Whether the plan's own code has a provisioner that runs a command.
+    pub fn runs_commands(&self) -> bool {
+        let blocks = self.resource_blocks();
+        let mut provisioners = blocks.values().flat_map(|block| &block.provisioners);
+        provisioners.any(|provisioner| provisioner.r#type == "local-exec")
+    }
+
     pub(super) fn changes(&self) -> impl Iterator<Item = &RawChange> {
         let resources = self.resource_changes.iter().chain(&self.resource_drift);
         resources

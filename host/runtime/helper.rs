@@ -15,8 +15,9 @@ static IS_OWN_HELPER: AtomicBool = AtomicBool::new(false);
 /// not under `#[tokio::main]`.
 ///
 /// tfbox compiles a tenant's component in a process of its own, which can be limited and killed, and
-/// runs providers from one that outlasts it. If tfbox has started this program for either, the call does the job and exits. Otherwise it returns at
-/// once, and the runtimes that are built afterwards start this program as their helper.
+/// runs providers from one that outlasts it. If tfbox has started this program for either, the call
+/// does the job and exits. Otherwise it returns at once, and the runtimes that are built afterwards
+/// start this program as their helper.
 ///
 /// A program that cannot make the call can name one that does, such as the `tfbox` command of the
 /// same version, with [`RuntimeBuilder::helper`](crate::RuntimeBuilder::helper).

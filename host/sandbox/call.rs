@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use wasmtime::component::{Instance, ResourceTable};
+use wasmtime::component::{Instance, InstancePre, ResourceTable};
 use wasmtime::{Engine, Store, Trap};
 use wasmtime_wasi::{I32Exit, WasiCtx};
 use wasmtime_wasi_http::WasiHttpCtx;
@@ -54,9 +54,10 @@ const DENIED_REQUEST: &str = "the request was denied";
 /// A call that has not begun.
 pub(super) struct Call {
     pub state: CallState,
+    /// The code that is called.
+    pub pre: InstancePre<StoreData>,
     step: Arc<Step>,
     wasi: WasiCtx,
-    engine: Engine,
     /// Keeps the epoch advancing for as long as the call exists.
     _ticking: Box<dyn Send>,
 }
@@ -110,7 +111,7 @@ impl Sandbox {
             state,
             step: step.clone(),
             wasi: wasi.build(),
-            engine: self.engine.clone(),
+            pre: step.component.pre.clone(),
             _ticking: Box::new(self.ticker.run()),
         })
     }
@@ -128,7 +129,7 @@ impl Call {
             state,
             step,
             wasi,
-            engine,
+            pre,
             _ticking,
         } = self;
         let deadline = Instant::now() + step.limits.time;
@@ -151,8 +152,8 @@ impl Call {
         };
 
         let running = async {
-            let mut store = limited_store(&engine, data, step.limits);
-            let instance = step.component.pre.instantiate_async(&mut store).await?;
+            let mut store = limited_store(pre.engine(), data, step.limits);
+            let instance = pre.instantiate_async(&mut store).await?;
             invoke(&mut store, instance, call).await
         };
         let served = async {

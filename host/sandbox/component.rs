@@ -18,6 +18,8 @@ pub(crate) struct Component {
     pub digest: String,
     /// SHA-256 of the bytes that were compiled, which are all but an interpreter's program.
     pub(super) code_digest: String,
+    /// The bytes of a built-in step, for as long as its code is not optimised.
+    pub(super) unoptimised: Option<&'static [u8]>,
 }
 
 impl Component {

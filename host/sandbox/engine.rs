@@ -5,21 +5,21 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
-use wasmtime::Engine;
-use wasmtime::component::{HasSelf, InstancePre, Linker};
+use wasmtime::component::InstancePre;
 
-use super::cache::Cache;
 use super::compiler::{self, CompileLimits, Compiler};
 use super::component::Component;
-use super::engine_config::engine_config;
+use super::machine::Machine;
 use super::outline::{Outline, Unfit};
+use super::precompiled;
+use super::step::Step;
 use super::store_data::StoreData;
 use super::ticker::Ticker;
-use super::{precompiled, wit};
+use super::tier::Tier;
 use crate::control::Reporter;
 use crate::os::{HostSettings, disk};
 use crate::report::Result;
-use crate::{Error, Event, StepKind};
+use crate::{Error, Event, builtin};
 
 pub(crate) const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 
@@ -29,12 +29,14 @@ const MAX_LOADED: usize = 64;
 /// The bound on the programs of loaded interpreters, which are on the heap, unlike compiled code.
 const MAX_LOADED_PROGRAM_BYTES: usize = 16 << 20;
 
+/// From this size of its input on, a built-in step is worth optimising. It is some 500 changes of a plan.
+const LARGE_INPUT_BYTES: usize = 256 << 10;
+
 pub(crate) struct Sandbox {
     pub host: HostSettings,
-    pub(super) engine: Engine,
     pub(super) ticker: Ticker,
-    linker: Linker<StoreData>,
-    cache: Result<Cache, String>,
+    baseline: Machine,
+    optimised: Machine,
     compiler: Compiler,
     loaded: Mutex<HashMap<String, Component>>,
 }
@@ -45,26 +47,22 @@ impl Sandbox {
     }
 
     fn build(host: &HostSettings) -> wasmtime::Result<Self> {
-        let engine = Engine::new(&engine_config())?;
-        let mut linker = Linker::new(&engine);
-        // Language runtimes import all of WASI. Each call's context gives it nothing to reach.
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-        wit::AnyStep::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        let baseline = Machine::new(host, Tier::FOR_BUILTINS)?;
+        let optimised = Machine::new(host, Tier::Optimised)?;
         Ok(Self {
-            ticker: Ticker::start(engine.clone())?,
-            cache: Cache::open(host, &engine),
+            ticker: Ticker::start([baseline.engine.clone(), optimised.engine.clone()])?,
             host: host.clone(),
             compiler: Compiler::new(),
             loaded: Mutex::default(),
-            linker,
-            engine,
+            baseline,
+            optimised,
         })
     }
 
     /// Where compiled components are kept, or why they are not.
     pub fn cache_dir(&self) -> Result<&Path, &str> {
-        self.cache
+        self.optimised
+            .cache
             .as_ref()
             .map(|cache| &*cache.dir)
             .map_err(String::as_str)
@@ -73,6 +71,35 @@ impl Sandbox {
     /// `step` is only for messages. `untrusted` has the policy's limits, for a tenant's component.
     pub async fn load(
         &self,
+        step: &str,
+        bytes: &[u8],
+        untrusted: Option<CompileLimits>,
+        reporter: &Reporter,
+    ) -> Result<Component> {
+        self.load_for(false, step, bytes, untrusted, reporter).await
+    }
+
+    /// The code for a call of `step` on an input of this size.
+    pub(super) async fn code_for(
+        &self,
+        step: &Step,
+        input_bytes: usize,
+        reporter: &Reporter,
+    ) -> Result<InstancePre<StoreData>> {
+        match step.component.unoptimised {
+            Some(bytes) if input_bytes >= LARGE_INPUT_BYTES => {
+                let loading = self.load_for(true, &step.name, bytes, None, reporter);
+                Ok(loading.await?.pre)
+            }
+            _ => Ok(step.component.pre.clone()),
+        }
+    }
+
+    /// Optimised code is taken wherever it is at hand, and made unless the step is built in and does not
+    /// need it.
+    async fn load_for(
+        &self,
+        needs_speed: bool,
         step: &str,
         bytes: &[u8],
         untrusted: Option<CompileLimits>,
@@ -95,18 +122,29 @@ impl Sandbox {
         let digest = disk::hex(&hasher.chain_update(data).finalize());
 
         let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(component) = loaded().get(&digest) {
+        if let Some(component) = loaded().get(&digest)
+            && !(needs_speed && component.unoptimised.is_some())
+        {
             return Ok(component.clone());
         }
 
         let shared = loaded()
             .values()
-            .find(|other| other.code_digest == code_digest)
+            .find(|other| other.code_digest == code_digest && other.unoptimised.is_none())
             .map(|other| other.pre.component().clone());
-        let compiled = match shared.or_else(|| self.cached(&code_digest)) {
+        let optimised = shared.or_else(|| self.cached(&self.optimised, &code_digest));
+        let may_be_slow =
+            optimised.is_none() && !needs_speed && self.baseline.tier == Tier::Baseline;
+        let unoptimised = builtin::matching(bytes).filter(|_| may_be_slow);
+        let (machine, cached) = match unoptimised {
+            Some(_) => (&self.baseline, self.cached(&self.baseline, &code_digest)),
+            None => (&self.optimised, optimised),
+        };
+        let compiled = match cached {
             Some(cached) => cached,
             None => {
-                let compiling = self.compile(step, code, &code_digest, untrusted, reporter);
+                let compiling =
+                    self.compile(machine, step, code, &code_digest, untrusted, reporter);
                 reporter
                     .control
                     .unless_stopped(compiling)
@@ -115,7 +153,7 @@ impl Sandbox {
             }
         };
 
-        let pre = self
+        let pre = machine
             .link(&compiled, &outline)
             .map_err(|cause| unfit(outline.unlinkable(&cause)))?;
         let component = Component {
@@ -123,6 +161,7 @@ impl Sandbox {
             outline: outline.into(),
             digest: digest.clone(),
             code_digest,
+            unoptimised,
         };
 
         let mut loaded = loaded();
@@ -135,15 +174,20 @@ impl Sandbox {
         Ok(component)
     }
 
-    fn cached(&self, digest: &str) -> Option<wasmtime::component::Component> {
-        precompiled::get(&self.host, &self.engine, digest)
-            .or_else(|| self.cache.as_ref().ok()?.get(digest))
+    fn cached(&self, machine: &Machine, digest: &str) -> Option<wasmtime::component::Component> {
+        let is_optimised = machine.tier == Tier::Optimised;
+        let precompiled =
+            is_optimised.then(|| precompiled::get(&self.host, &machine.engine, digest));
+        precompiled
+            .flatten()
+            .or_else(|| machine.cache.as_ref().ok()?.get(digest))
     }
 
     #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
     #[tracing::instrument(skip_all, fields(step = step, sha256 = digest))]
     async fn compile(
         &self,
+        machine: &Machine,
         step: &str,
         bytes: &[u8],
         digest: &str,
@@ -152,7 +196,7 @@ impl Sandbox {
     ) -> Result<wasmtime::component::Component, Unfit> {
         let turn = self.compiler.turn(untrusted).await;
         // Another run may have compiled it while this one waited.
-        if let Some(cached) = self.cached(digest) {
+        if let Some(cached) = self.cached(machine, digest) {
             return Ok(cached);
         }
 
@@ -160,10 +204,10 @@ impl Sandbox {
             step: step.to_owned(),
             bytes: bytes.len() as u64,
         });
-        let code = turn.compile(&self.host, bytes).await?;
+        let code = turn.compile(&self.host, bytes, machine.tier).await?;
 
-        let engine = self.engine.clone();
-        let cache = self.cache.clone();
+        let engine = machine.engine.clone();
+        let cache = machine.cache.clone();
         let digest = digest.to_owned();
         let keep = move || {
             // A full or read-only cache costs only the next run's time, and this one's memory.
@@ -183,28 +227,5 @@ impl Sandbox {
             .await
             .map_err(|error| error.to_string())?;
         loaded.map_err(|cause| format!("{cause:#}").into())
-    }
-
-    /// Resolves the imports, and checks that each kind of step is exported with the right type.
-    fn link(
-        &self,
-        compiled: &wasmtime::component::Component,
-        outline: &Outline,
-    ) -> wasmtime::Result<InstancePre<StoreData>> {
-        let pre = match &outline.program {
-            Some(program) => program.serve(&self.linker)?.instantiate_pre(compiled)?,
-            None => self.linker.instantiate_pre(compiled)?,
-        };
-        for kind in &outline.kinds {
-            match kind {
-                StepKind::Vars => wit::vars::GuestIndices::new(&pre).map(drop)?,
-                StepKind::Backend => wit::backend::GuestIndices::new(&pre).map(drop)?,
-                StepKind::Files => wit::files::GuestIndices::new(&pre).map(drop)?,
-                StepKind::Review => wit::review::GuestIndices::new(&pre).map(drop)?,
-                StepKind::Outputs => wit::outputs::GuestIndices::new(&pre).map(drop)?,
-                StepKind::Notify => wit::notify::GuestIndices::new(&pre).map(drop)?,
-            }
-        }
-        Ok(pre)
     }
 }

@@ -8,6 +8,7 @@ use super::step_thread::off_executor;
 use super::values::{BackendChoice, Offered, OutputChanges, Sections};
 use super::wit::{backend, files, notify, outputs, review, types, vars};
 use super::{Assigned, Outcome, Refusal, Sandbox, Scope, Step, StepInput, grants};
+use crate::control::Reporter;
 use crate::report::Result;
 use crate::secret::Held;
 use crate::value::hcl_text;
@@ -108,6 +109,7 @@ impl Sandbox {
         scope: &Arc<Scope>,
         view: &str,
         sections: Option<Sections>,
+        reporter: &Reporter,
     ) -> Result<Outcome<Vec<Finding>>> {
         let mut call = self.call(step, scope, StepKind::Review, || StepInput {
             view: view.to_owned(),
@@ -117,7 +119,8 @@ impl Sandbox {
             call.state.audit("plan_values", "", true);
         }
         call.state.sections = sections;
-        let indices = review::GuestIndices::new(&step.component.pre);
+        call.pre = self.code_for(step, view.len(), reporter).await?;
+        let indices = review::GuestIndices::new(&call.pre);
         let view = view.to_owned();
 
         off_executor(call.run(

@@ -10,7 +10,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::compiled;
-use super::engine_config::engine_config;
+use super::tier::Tier;
 use crate::Error;
 use crate::os::{HostSettings, disk};
 use crate::report::Result;
@@ -22,7 +22,8 @@ pub(crate) fn precompile<'a>(
     let failed = |cause| Error::system("compile the steps", format!("{cause:#}"));
     // Naming a target keeps wasmtime from using what only this processor has.
     let engine = Engine::new(
-        engine_config()
+        Tier::Optimised
+            .config()
             .target(&format!("{ARCH}-unknown-{OS}"))
             .map_err(failed)?,
     )

@@ -1,4 +1,4 @@
-//! Advances the engine's epoch while any step runs, which makes even a looping one yield.
+//! Advances the engines' epochs while any step runs, which makes even a looping one yield.
 
 use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
@@ -15,7 +15,7 @@ pub(super) struct Ticker {
 }
 
 impl Ticker {
-    pub fn start(engine: Engine) -> std::io::Result<Self> {
+    pub fn start(engines: [Engine; 2]) -> std::io::Result<Self> {
         let users = Arc::new(());
         let watched = Arc::downgrade(&users);
         let thread = thread::Builder::new()
@@ -26,7 +26,7 @@ impl Ticker {
                         thread::park();
                     } else {
                         thread::sleep(TICK);
-                        engine.increment_epoch();
+                        engines.iter().for_each(Engine::increment_epoch);
                     }
                 }
             })?;

@@ -1,5 +1,6 @@
 //! Checks that this machine, and a stack, are ready for a run.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
@@ -11,12 +12,13 @@ use crate::module::{self, Module};
 use crate::os::{HostSettings, disk};
 use crate::program::Program;
 use crate::report::Result;
-use crate::run::prepare::outline;
+use crate::run::prepare::outline::{self, Outline};
 use crate::run::working_copy;
-use crate::run::{CliSearch, CliSelector, Journal};
+use crate::run::{CliSearch, CliSelector, Journal, provider_environment};
 use crate::runtime::check_secret;
 use crate::sandbox::confinement;
 use crate::step::{ReadyStep, dead_rules};
+use crate::terraform::relay;
 use crate::{Control, Error, RunOptions, Runtime, Stack, StackBuilder, printable, terraform};
 
 /// One finding about the set-up.
@@ -238,9 +240,38 @@ impl Runtime {
             ));
         }
 
+        checks.push(self.check_relay(stack, &reporter.control).await);
         checks.extend(self.check_steps(stack, reporter).await);
         checks.extend(self.check_state(stack, dirs, reporter).await);
         checks
+    }
+
+    /// Tells who runs the stack's providers.
+    async fn check_relay(&self, stack: &Stack, control: &Control) -> Check {
+        let outline = Outline::read(
+            self,
+            stack,
+            &RunOptions::default(),
+            &control.observed_by(drop),
+        )
+        .await
+        .ok();
+        let backend = outline.as_ref().and_then(Outline::backend_type);
+        let nothing = BTreeMap::new();
+        let environment = match provider_environment(&self.host, stack, &nothing, &nothing) {
+            Ok(environment) => environment.resolved(),
+            Err(error) => return Check::from_result("providers", Err(error)),
+        };
+        match relay::hindrance(&self.host, &environment, backend) {
+            None => Check::from_result(
+                "providers",
+                Ok("tfbox runs them, behind its relay".to_owned()),
+            ),
+            Some(reason) => {
+                let message = format!("the CLI runs them, which is slower: {reason}");
+                Check::new("providers", CheckStatus::Warning, &message, None)
+            }
+        }
     }
 
     /// Checks that each listed step loads, and warns of dead rules.

@@ -257,10 +257,13 @@ impl Steps {
         view: &str,
         sections: Sections,
     ) -> Result<Vec<Finding>> {
-        let call = Box::pin(
-            self.sandbox
-                .review(&ready.step, &self.scope, view, Some(sections)),
-        );
+        let call = Box::pin(self.sandbox.review(
+            &ready.step,
+            &self.scope,
+            view,
+            Some(sections),
+            &self.reporter,
+        ));
         Ok(self
             .drive(ready, StepKind::Review, call, |_| Ok(()))
             .await?

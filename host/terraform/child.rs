@@ -5,17 +5,16 @@
 //! terminal's signals, and threads that outlive the caller's future drain and interrupt it.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::CommandExt;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::io::retry_on_intr;
 use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, setsid, waitid,
+    Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::timeout;
@@ -23,6 +22,7 @@ use tokio::time::timeout;
 use super::allowed_paths::AllowedPaths;
 use super::memfile::MemFile;
 use super::relay::RelayProcess;
+use super::spawn::{in_own_session, passing_on};
 use super::{WorkDir, confinement};
 use crate::os::HostSettings;
 use crate::report::Result;
@@ -203,23 +203,6 @@ fn start_watchdog(
     watchdog.spawn().map(Some)
 }
 
-/// Makes `command` start in a new session, out of reach of the terminal's signals.
-#[expect(unsafe_code, reason = "std has no safe way to do this in the child")]
-pub(crate) fn in_own_session(command: &mut Command) -> &mut Command {
-    // SAFETY: the closure makes only a system call, and does not allocate.
-    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
-}
-
-/// Lets the program inherit `file`, under the same number.
-#[expect(unsafe_code, reason = "std has no safe way to do this in the child")]
-pub(super) fn passing_on(
-    command: &mut Command,
-    file: Arc<impl AsFd + Send + Sync + 'static>,
-) -> &mut Command {
-    // SAFETY: the closure makes only a system call, and does not allocate.
-    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) }
-}
-
 /// Forwards one of the CLI's outputs until it ends. Dropping `_reading` then tells the supervisor.
 fn drain(
     stream: Stream,
@@ -309,8 +292,8 @@ impl Supervisor {
             let _ = kill_process_group(pid, Signal::KILL);
         }
         // The relay holds one of the pipes, and its providers must end before the run does.
-        if let Some(relay) = self.kept_alive.relay.take().filter(|_| !ended_by_itself) {
-            relay.kill();
+        if let Some(mut relay) = self.kept_alive.relay.take() {
+            relay.leaves_nothing = !ended_by_itself;
         }
         let _ = timeout(DRAIN_TIMEOUT, self.drained.recv()).await;
     }

@@ -48,6 +48,18 @@ pub(crate) struct InitOptions<'a> {
     pub attached: Vec<Provider>,
 }
 
+impl InitOptions<'_> {
+    /// Whether providers may be [`attached`](Self::attached). An upgrade chooses them anew, and a
+    /// migration must not be run twice.
+    pub fn may_attach(&self) -> bool {
+        !self.upgrade
+            && matches!(
+                self.change,
+                BackendChange::Refuse | BackendChange::Reconfigure
+            )
+    }
+}
+
 impl Cli {
     pub async fn init(&self, options: &InitOptions<'_>) -> Result<()> {
         self.try_init(options).await?.1

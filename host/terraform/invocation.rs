@@ -31,8 +31,8 @@ pub(crate) struct Invocation {
     pub attached: Vec<Provider>,
     /// Whether it needs the schemas only of the types that the run has met.
     pub has_known_types: bool,
-    /// Whether it may create or delete a resource, and so run its provisioners.
-    pub may_provision: bool,
+    /// Whether a `local-exec` provisioner may run in it. `None` if only the module's code can tell.
+    pub may_run_commands: Option<bool>,
 }
 
 /// The `-var-file` flags for one subcommand.
@@ -56,9 +56,7 @@ impl Invocation {
         Self {
             attached: Vec::new(),
             has_known_types: false,
-            may_provision: args
-                .first()
-                .is_some_and(|name| name == "apply" || name == "destroy"),
+            may_run_commands: None,
             args,
             files: variables.file.into_iter().collect(),
             stdin: Stdio::null(),

@@ -27,6 +27,7 @@ mod providers;
 pub(crate) mod relay;
 mod rescue;
 mod running;
+mod spawn;
 mod state;
 mod ui;
 mod unlock;
@@ -37,7 +38,6 @@ mod work_dir;
 mod workspace;
 
 pub(crate) use allowed_paths::AllowedPaths;
-pub(crate) use child::in_own_session;
 pub(crate) use child_environment::ChildEnvironment;
 pub(crate) use cli::Cli;
 pub(crate) use data_dir::{
@@ -55,6 +55,7 @@ pub use plan::PlanOptions;
 pub(crate) use plan::{Planning, SealedPlan};
 pub(crate) use provider_blocks::write_provider_blocks;
 pub(crate) use rescue::{ERRORED, rescued_states};
+pub(crate) use spawn::in_own_session;
 pub(crate) use state::{StateOutput, StateOutputs, decode};
 pub(crate) use ui::{Diagnostics, Secrecy};
 pub(crate) use variables::{CliVariable, VariablesFile};

@@ -149,8 +149,8 @@ impl Cli {
 
     /// Returns the plan as JSON, with every secret in the clear.
     pub async fn show(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
-        // A plan from elsewhere most likely has the types of the code, and else the CLI fails.
-        self.learn_types_in(b"");
+        // A saved plan most likely has the types of the code and the state, and else the CLI fails.
+        self.learn_types_in_state().await;
         let json = self
             .show_known(&["show", "-json", "-no-color"], Some(plan))
             .await?;

@@ -4,6 +4,8 @@ use std::process::{ChildStdin, Command, ExitStatus};
 
 use super::child::{self, CliProcess, KeptAlive, Message, Pipes};
 use super::invocation::Invocation;
+use super::relay::RelayProcess;
+use super::spawn::{in_own_session, passing_on};
 use super::{Cli, SealedPlan};
 use crate::report::{CliFailure, Result};
 use crate::secret::Redactor;
@@ -55,12 +57,10 @@ impl Cli {
             let relay = attachment
                 .as_ref()
                 .and_then(|attachment| attachment.relay.as_ref());
-            allowed_paths
-                .write
-                .extend(relay.map(|(sockets, _)| sockets.clone()));
+            allowed_paths.write.extend(relay.map(RelayProcess::sockets));
             allowed_paths.confine(&self.work_dir.host, &mut command, invocation.needs_programs)?;
             for file in &invocation.files {
-                child::passing_on(&mut command, file.clone());
+                passing_on(&mut command, file.clone());
             }
         }
         if let Some(attachment) = &attachment {
@@ -89,7 +89,7 @@ impl Cli {
             work_dir: self.work_dir.clone(),
             journal,
             _files: files,
-            relay: attachment.and_then(|attachment| Some(attachment.relay?.1)),
+            relay: attachment.and_then(|attachment| attachment.relay),
         };
         let process = child::start(
             command,
@@ -121,7 +121,7 @@ impl Cli {
     /// The command with its arguments, its directory and its environment.
     fn command(&self, invocation: &Invocation) -> Command {
         let mut command = Command::new(&self.program.path);
-        child::in_own_session(&mut command)
+        in_own_session(&mut command)
             .current_dir(&self.work_dir.module_dir)
             .args(&invocation.args);
 
@@ -152,26 +152,39 @@ impl Cli {
             invocation.only_reads = true;
             invocation.has_known_types = true;
             invocation.is_trial = self.may_doubt_schemas();
-            match self.capture(invocation).await {
-                Err(error) if self.doubts_schemas(&error) => {}
-                shown => return shown,
+            let is_trial = invocation.is_trial;
+
+            let mut running = self.start(invocation)?;
+            let shown = running.capture().await;
+            if !shown
+                .as_ref()
+                .is_err_and(|error| self.doubts_schemas(error))
+            {
+                if is_trial {
+                    running.show_complaints();
+                }
+                return shown;
             }
         }
     }
 
     /// Runs a command whose output is data for tfbox, never for the user.
     pub(super) async fn capture(&self, invocation: Invocation) -> Result<Vec<u8>> {
-        let mut running = self.start(invocation)?;
-        let mut captured = Vec::new();
-        while let Some(bytes) = running.stdout().await {
-            captured.extend(bytes);
-        }
-        running.finish(&[0]).await?;
-        Ok(captured)
+        self.start(invocation)?.capture().await
     }
 }
 
 impl Running<'_> {
+    /// All of standard output, not redacted, if the CLI succeeds.
+    async fn capture(&mut self) -> Result<Vec<u8>> {
+        let mut captured = Vec::new();
+        while let Some(bytes) = self.stdout().await {
+            captured.extend(bytes);
+        }
+        self.finish(&[0]).await?;
+        Ok(captured)
+    }
+
     /// The next piece of either output, not redacted; `None` once the CLI has ended.
     pub async fn output(&mut self) -> Option<(Stream, Vec<u8>)> {
         loop {

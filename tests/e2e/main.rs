@@ -117,6 +117,15 @@ mod pinned {
     mod sources;
     mod terragrunt;
 
+    /// Have the host run the providers for the CLI.
+    mod relay {
+        mod differential;
+        mod failures;
+        mod packages;
+        mod routes;
+        mod tenants;
+    }
+
     /// Speak to providers with no CLI between.
     mod resources {
         mod commands;

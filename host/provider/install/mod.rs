@@ -18,8 +18,8 @@ use crate::report::Result;
 use crate::terraform::relay;
 use crate::{Error, Event, Flavor};
 
-/// Returns the path of the provider's program, and its description if that can come from the cache. If the stack's lock file has this version, the
-/// package must have one of its hashes.
+/// Returns the path of the provider's program, and its description if that can come from the cache.
+/// If the stack's lock file has this version, the package must have one of its hashes.
 pub(super) async fn find(
     launch: &Launch,
     source: &Source,

@@ -1,5 +1,6 @@
 //! The connection to a provider's process: sending calls, limiting their time, and stopping them.
 
+use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -72,12 +73,26 @@ impl Plugin {
     /// Cancels all of the provider's calls. It gets one request, however often this is called.
     pub async fn stop(&self) {
         if !self.is_stopped.swap(true, SeqCst) {
-            let _ = timeout(
-                MIN_GRACE,
-                self.channel.clone().call(&self.path(STOP), Vec::new()),
-            )
-            .await;
+            self.request_stop().await;
         }
+    }
+
+    /// A stop cancels only the calls that have begun, and may overtake one. So it is asked for again
+    /// until this future is dropped.
+    async fn keep_stopping(&self) -> Infallible {
+        self.stop().await;
+        loop {
+            tokio::time::sleep(MIN_GRACE).await;
+            self.request_stop().await;
+        }
+    }
+
+    async fn request_stop(&self) {
+        let _ = timeout(
+            MIN_GRACE,
+            self.channel.clone().call(&self.path(STOP), Vec::new()),
+        )
+        .await;
     }
 
     pub(super) fn process(&self) -> &Process {
@@ -126,7 +141,11 @@ impl Plugin {
         if !self.is_stopped.load(SeqCst) {
             self.reporter.emit(Event::Stopping);
         }
-        let ((), reply) = tokio::join!(self.stop(), timeout(grace, sending));
+        let reply = tokio::select! {
+            biased;
+            never = self.keep_stopping() => match never {},
+            reply = timeout(grace, sending) => reply,
+        };
         let reply = reply.unwrap_or_else(|_| {
             self.process().kill();
             Err(failed(

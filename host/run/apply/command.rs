@@ -34,10 +34,13 @@ pub(super) async fn apply(
     let mut invocation = Invocation::new(args, variables).holding(&sealed.file);
     invocation.has_known_types = true;
     let is_provisioned = |action: &String| action == "create" || action == "delete";
-    invocation.may_provision = raw
-        .planned_actions()
+    let planned = raw.planned_actions();
+    let provisions = planned
         .iter()
         .any(|(_, actions)| actions.iter().any(is_provisioned));
+    // A saved plan carries its own code, and its JSON leaves out the provisioners of `removed` blocks.
+    invocation.may_run_commands =
+        Some(provisions && (raw.runs_commands() || cli.relay.runs_commands));
     invocation.journal = journal.map(Path::to_owned);
     let work_dir = &cli.work_dir;
     for temporary in work_dir

@@ -181,7 +181,9 @@ impl Init<'_> {
     /// Runs `init`, which is spared the providers that are at hand, and has the host take them all over.
     async fn init_and_relay(&self, cli: &mut Cli, plain: &InitOptions<'_>) -> Result<()> {
         let can_relay = cli.can_relay(plain.backend);
-        let linked = cli.link_packages(can_relay && !plain.upgrade, None).await?;
+        let linked = cli
+            .link_packages(can_relay && plain.may_attach(), None)
+            .await?;
         let is_cache_read = linked.is_empty() || cli.lacks_packages(&linked);
         let _turn = share_plugin_cache(cli, self.options, is_cache_read).await?;
         let attached = linked.keys().cloned().collect();

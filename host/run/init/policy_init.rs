@@ -65,7 +65,7 @@ pub(crate) async fn init(
         }
         offered.extend(cli.offer(&required, options.upgrade, &plugins).await?);
         let linked = cli
-            .link_packages(can_relay && !options.upgrade, Some(&offered))
+            .link_packages(can_relay && options.may_attach(), Some(&offered))
             .await?;
         if code.admits(&linked) {
             options.attached = linked.into_keys().collect();

@@ -72,6 +72,11 @@ impl Outline {
         self.backend.is_none()
     }
 
+    /// The type of the stack's backend, unless only `init` can tell.
+    pub fn backend_type(&self) -> Option<&str> {
+        Some(&self.backend.as_ref()?.r#type)
+    }
+
     /// The location of the state of `stack` in `workspace`, were the stack in `dir`.
     pub fn location(&self, stack: &Stack, dir: &Path, workspace: &str) -> Option<Location> {
         let stand_ins: Vec<_> = stack

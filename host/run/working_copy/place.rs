@@ -31,10 +31,10 @@ pub(super) fn place(listing: &Listing, home: &Path) -> Result<PathBuf> {
     let read = disk::read(&record, disk::MAX_TEXT_BYTES).ok();
     let earlier: Placed = match read.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
         Some(earlier) => earlier,
-        None if root.exists() => fs::remove_dir_all(&root)
-            .map(|()| Placed::default())
-            .map_err(|cause| Error::file("remove", &root, cause))?,
-        None => Placed::default(),
+        None => {
+            clear(&root, &module_dir).map_err(|cause| Error::file("empty", &root, cause))?;
+            Placed::default()
+        }
     };
 
     // A lock file that neither the stack nor the source has any more is stale, whoever wrote it.
@@ -72,6 +72,33 @@ pub(super) fn place(listing: &Listing, home: &Path) -> Result<PathBuf> {
 
     fill(listing, &root)?;
     Ok(root)
+}
+
+/// Empties a copy whose record is lost, but for state that never reached its backend. That is moved to
+/// `module_dir`, where a run looks for it.
+fn clear(root: &Path, module_dir: &Path) -> io::Result<()> {
+    let mut pending = Vec::from_iter(root.exists().then(|| root.to_owned()));
+    let mut unsaved = Vec::new();
+    while let Some(dir) = pending.pop() {
+        for entry in dir.read_dir()? {
+            let entry = entry?;
+            match entry.file_type()? {
+                kind if kind.is_dir() => pending.push(entry.path()),
+                kind if kind.is_file() && entry.file_name() == ERRORED => {
+                    unsaved.push(entry.path())
+                }
+                _ => fs::remove_file(entry.path())?,
+            }
+        }
+    }
+
+    let kept = module_dir.join(ERRORED);
+    match unsaved.first() {
+        Some(path) if !kept.exists() => {
+            disk::create_private_dir(module_dir).and_then(|()| fs::rename(path, kept))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Writes each file of `listing` below `root`, unless it is there as it should be.

@@ -1,6 +1,6 @@
 //! The helper's job of compiling one component: both the request and the helper's side of it.
 //!
-//! The job's one argument is the bytes of memory that it may use. Its input is the component's
+//! The job's arguments are the bytes of memory that it may use, and the tier. Its input is the component's
 //! length and then the component, and its output is the native code.
 
 use std::io::{self, Read, Write};
@@ -11,12 +11,11 @@ use bytesize::ByteSize;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
-use wasmtime::{Engine, OptLevel};
+use wasmtime::Engine;
 
-use crate::builtin;
 use crate::os::{Environment, disk, helper};
-use crate::sandbox::engine_config::engine_config;
 use crate::sandbox::outline::Unfit;
+use crate::sandbox::tier::Tier;
 
 pub(crate) const NAME: &str = "compile";
 
@@ -46,6 +45,7 @@ pub(super) async fn request(
     program: &Path,
     environment: &Environment,
     component: &[u8],
+    tier: Tier,
     memory: u64,
 ) -> Result<Vec<u8>, Unfit> {
     let bad_helper = |problem: String| Unfit {
@@ -55,7 +55,7 @@ pub(super) async fn request(
     let shown = program.display();
     let mut command = Command::from(helper::command(program, environment, NAME));
     command
-        .arg(memory.to_string())
+        .args([&memory.to_string(), tier.name()])
         .process_group(0)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -101,10 +101,12 @@ pub(super) async fn request(
 
 /// Does the job, in the helper's process.
 pub(crate) fn serve(arguments: &[String]) -> ! {
-    let Some(memory) = arguments.first().and_then(|bytes| bytes.parse().ok()) else {
+    let memory = arguments.first().and_then(|bytes| bytes.parse().ok());
+    let is_named = |tier: &Tier| arguments.get(1).is_some_and(|name| name == tier.name());
+    let (Some(memory), Some(tier)) = (memory, Tier::ALL.into_iter().find(is_named)) else {
         helper::fail(
             helper::UNABLE,
-            "the helper was given no limit for its memory",
+            "the helper needs a limit for its memory, and a tier",
         )
     };
 
@@ -112,7 +114,7 @@ pub(crate) fn serve(arguments: &[String]) -> ! {
     let Ok(component) = limit_memory(memory).and_then(|()| receive()) else {
         helper::exit(1)
     };
-    let code = match compile_here(&component) {
+    let code = match compile_here(&component, tier) {
         Ok(code) => code,
         Err(reason) => helper::fail(helper::REFUSED, &reason),
     };
@@ -123,12 +125,8 @@ pub(crate) fn serve(arguments: &[String]) -> ! {
 }
 
 /// Compiles `component` on the calling thread, with no limits.
-pub(super) fn compile_here(component: &[u8]) -> Result<Vec<u8>, String> {
-    let mut config = engine_config();
-    if builtin::is_light(component) {
-        config.cranelift_opt_level(OptLevel::None);
-    }
-    Engine::new(&config)
+pub(super) fn compile_here(component: &[u8], tier: Tier) -> Result<Vec<u8>, String> {
+    Engine::new(&tier.config())
         .and_then(|engine| engine.precompile_component(component))
         .map_err(|cause| format!("{cause:#}"))
 }

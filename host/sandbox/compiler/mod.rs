@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::outline::Unfit;
+use super::tier::Tier;
 use crate::os::HostSettings;
 
 /// How many compilations each of the two queues runs at once.
@@ -61,15 +62,20 @@ impl Compiler {
 
 impl Turn<'_> {
     /// Returns the native code, or why there is none.
-    pub async fn compile(&self, host: &HostSettings, component: &[u8]) -> Result<Vec<u8>, Unfit> {
+    pub async fn compile(
+        &self,
+        host: &HostSettings,
+        component: &[u8],
+        tier: Tier,
+    ) -> Result<Vec<u8>, Unfit> {
         let limits = self.untrusted.unwrap_or(TRUSTED);
         let compiling = async {
             match &host.helper {
                 Some(helper) => {
-                    job::request(helper, &host.environment, component, limits.memory).await
+                    job::request(helper, &host.environment, component, tier, limits.memory).await
                 }
                 // `check_can_limit` has refused a tenant's component by now.
-                None => Ok(in_thread(component.to_vec()).await?),
+                None => Ok(in_thread(component.to_vec(), tier).await?),
             }
         };
 
@@ -102,9 +108,9 @@ pub(super) fn check_can_limit(host: &HostSettings) -> Result<(), Unfit> {
 
 /// Compiles on a thread of its own. `spawn_blocking` would hold up the shutdown of the caller's
 /// runtime.
-async fn in_thread(component: Vec<u8>) -> Result<Vec<u8>, String> {
+async fn in_thread(component: Vec<u8>, tier: Tier) -> Result<Vec<u8>, String> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    let compile = move || sender.send(job::compile_here(&component));
+    let compile = move || sender.send(job::compile_here(&component, tier));
     let thread = std::thread::Builder::new()
         .name("tfbox-compile".into())
         .spawn(compile);

@@ -1,17 +1,21 @@
 //! The helper's job `relay`. It outlasts tfbox, so that a CLI whose tfbox was killed can still stop its
 //! providers and save its state.
 //!
-//! Its input is one line with its [`Order`]. To serve, it answers with the directory of its sockets,
-//! reads the CLI's process id, and ends once both its input and that process have.
+//! Its input is one line with its [`Order`]. To serve, it answers [`READY`] and reads the CLI's process
+//! id. One more line says that the CLI has ended. If the input ends without it, tfbox has gone, and
+//! the relay waits for the CLI itself. It then ends the providers, and answers [`ENDED`].
 
 use std::io::{self, BufRead, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rustix::process::{Pid, Signal, kill_current_process_group, test_kill_process};
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{
+    Pid, Resource, Signal, getrlimit, kill_current_process_group, setrlimit, test_kill_process,
+};
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixListener;
 use tokio::sync::oneshot;
@@ -19,25 +23,29 @@ use tokio::sync::oneshot;
 use super::Schemas;
 use super::backend::{Launcher, Surroundings};
 use super::serving::Served;
-use crate::os::{Scratch, helper};
+use crate::os::{helper, remove_tree};
 use crate::plugin::handshake::{GET_IDENTITIES, GET_SCHEMAS};
 use crate::plugin::{Description, Protocol};
 
 pub(crate) const NAME: &str = "relay";
 
+pub(super) const READY: &[u8] = b"ready\n";
+pub(super) const ENDED: &[u8] = b"ended\n";
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
     pub task: Task,
-    /// Where the relay makes its own directory.
-    pub temp_dir: PathBuf,
+    /// The relay's own directory, and the inherited descriptor that keeps it from being swept.
+    pub dir: PathBuf,
+    pub claim: RawFd,
     pub surroundings: Surroundings,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Task {
-    /// Run these providers for one call of the CLI.
+    /// Run these providers for one call of the CLI, each on a socket that was inherited.
     Serve {
-        providers: Vec<ServedProvider>,
+        providers: Vec<(ServedProvider, RawFd)>,
         schemas: Schemas,
     },
     /// Ask one provider for its description, and write that to a file.
@@ -55,23 +63,11 @@ pub(super) struct ServedProvider {
     pub description: PathBuf,
 }
 
-impl Order {
-    pub fn to_line(&self) -> io::Result<Vec<u8>> {
-        let mut line = serde_json::to_vec(self)?;
-        line.push(b'\n');
-        Ok(line)
-    }
-}
-
-/// The socket of the provider at `index` in the order.
-pub(super) fn socket_path(dir: &Path, index: usize) -> PathBuf {
-    dir.join(index.to_string())
-}
-
 /// Does the job, and exits.
 pub(crate) fn run() -> ! {
     outlast_signals();
-    let line = read_line().unwrap_or_default();
+    allow_many_files();
+    let line = read_line();
     let Ok(order) = serde_json::from_str::<Order>(&line) else {
         helper::fail(helper::REFUSED, "the relay's order cannot be read")
     };
@@ -97,50 +93,52 @@ pub(crate) fn run() -> ! {
 }
 
 async fn carry_out(order: Order) -> io::Result<()> {
-    let dir = Scratch::new_in(&order.temp_dir).map_err(io::Error::other)?;
-    let launcher = Arc::new(Launcher::new(order.surroundings, dir.path()));
+    let _claim = inherit(order.claim)?;
+    let launcher = Arc::new(Launcher::new(order.surroundings, &order.dir));
     let done = match order.task {
-        Task::Serve { providers, schemas } => {
-            serve(providers, &schemas, &launcher, dir.path()).await
-        }
+        Task::Serve { providers, schemas } => serve(providers, &schemas, &launcher).await,
         Task::Describe {
             program,
             description,
         } => tokio::select! {
             described = describe(&launcher, &program) => described.and_then(|answers| answers.write(&description)),
-            _ = in_thread(read_to_end) => Ok(()),
+            _ = in_thread(read_line) => Ok(()),
         },
     };
     launcher.end_all().await;
+    remove_tree(&order.dir);
+    // Nobody may be listening any more.
+    let _ = io::stdout().write_all(ENDED);
     done
 }
 
 async fn serve(
-    providers: Vec<ServedProvider>,
+    providers: Vec<(ServedProvider, RawFd)>,
     schemas: &Schemas,
     launcher: &Arc<Launcher>,
-    dir: &Path,
 ) -> io::Result<()> {
-    let sockets = dir.join("cli");
-    std::fs::create_dir(&sockets)?;
-    let listeners =
-        (0..providers.len()).map(|index| UnixListener::bind(socket_path(&sockets, index)));
-    let listeners = listeners.collect::<io::Result<Vec<_>>>()?;
-    io::stdout().write_all(&[sockets.as_os_str().as_bytes(), b"\n"].concat())?;
+    let mut listening = Vec::new();
+    for (provider, socket) in providers {
+        let listener = std::os::unix::net::UnixListener::from(inherit(socket)?);
+        listener.set_nonblocking(true)?;
+        let served = Served::new(provider, schemas.clone(), launcher.clone());
+        listening.push((served, UnixListener::from_std(listener)?));
+    }
+    io::stdout().write_all(READY)?;
 
     // With no id, the host could not start the CLI.
-    let Some(cli) = read_line()?.trim().parse().ok().and_then(Pid::from_raw) else {
+    let Some(cli) = read_line().trim().parse().ok().and_then(Pid::from_raw) else {
         return Ok(());
     };
     let ended = end_of(cli);
-    for (provider, listener) in providers.into_iter().zip(listeners) {
-        let served = Served::new(provider, schemas.clone(), launcher.clone());
+    for (served, listener) in listening {
         tokio::spawn(served.accept(listener, cli));
     }
 
     let waiting = in_thread(|| {
-        read_to_end();
-        ended();
+        if read_line().is_empty() {
+            ended();
+        }
     });
     waiting.await.map_err(io::Error::other)
 }
@@ -179,22 +177,39 @@ fn end_of(process: Pid) -> impl FnOnce() + Send {
     }
 }
 
-fn in_thread(work: impl FnOnce() + Send + 'static) -> oneshot::Receiver<()> {
+fn in_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> oneshot::Receiver<T> {
     let (sender, done) = oneshot::channel();
-    std::thread::spawn(move || {
-        work();
-        let _ = sender.send(());
-    });
+    std::thread::spawn(move || drop(sender.send(work())));
     done
 }
 
-fn read_line() -> io::Result<String> {
+/// The next line of the input, which is empty at its end.
+fn read_line() -> String {
     let mut line = String::new();
-    io::stdin().lock().read_line(&mut line).map(|_| line)
+    let _ = io::stdin().lock().read_line(&mut line);
+    line
 }
 
-fn read_to_end() {
-    let _ = io::copy(&mut io::stdin(), &mut io::sink());
+/// Takes a descriptor that the host has passed on, and keeps it from the providers.
+#[expect(
+    unsafe_code,
+    reason = "std cannot tell that a descriptor was inherited"
+)]
+fn inherit(number: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: the order names each descriptor once, and it has been open since this process began.
+    let descriptor = unsafe { OwnedFd::from_raw_fd(number) };
+    fcntl_setfd(&descriptor, FdFlags::CLOEXEC)?;
+    Ok(descriptor)
+}
+
+/// Each configuration takes some ten descriptors, and macOS starts with 256. The CLI raises its limit too.
+fn allow_many_files() {
+    const WANTED: u64 = 10_000;
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit
+        .current
+        .map(|current| current.max(WANTED.min(limit.maximum.unwrap_or(WANTED))));
+    let _ = setrlimit(Resource::Nofile, limit);
 }
 
 /// Keeps a signal to all of tfbox's processes from ending the relay

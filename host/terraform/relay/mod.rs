@@ -11,7 +11,8 @@
 //! | `route.rs` | When the relay cannot be sure of the plain CLI's results. |
 //! | `packages.rs` | Verifies and describes the packages, around `init`. |
 //! | `types.rs` | Finds the types that a run can need. |
-//! | `launch.rs` | Starts a relay for one call of the CLI, and tells the CLI of it. |
+//! | `attachment.rs`, `own_pid.rs` | Start a relay for one call of the CLI, and tell the CLI of it. |
+//! | `process.rs` | The helper's process. |
 //!
 //! | In the helper | |
 //! |---|---|
@@ -19,11 +20,12 @@
 //! | `serving.rs` | Answers the CLI's calls, or passes them on. |
 //! | `backend.rs` | One process of a provider. |
 
+mod attachment;
 mod backend;
 pub(crate) mod job;
-mod launch;
 mod own_pid;
 mod packages;
+mod process;
 mod route;
 mod serving;
 mod types;
@@ -32,10 +34,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(super) use launch::RelayProcess;
 #[cfg(feature = "providers")]
 pub(crate) use packages::describe;
 pub(crate) use packages::{Code, Offered};
+pub(super) use process::RelayProcess;
 pub(crate) use route::hindrance;
 
 use crate::module::Provider;
@@ -48,7 +50,7 @@ pub(crate) struct Relay {
     /// Each word in the module's code, if all of that is known and some schema is worth cutting down.
     words: Option<BTreeSet<String>>,
     /// Whether a provisioner may run a command.
-    runs_commands: bool,
+    pub runs_commands: bool,
     schemas: Mutex<Schemas>,
 }
 

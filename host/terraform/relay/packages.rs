@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Relay, Relayed, hindrance, launch, types};
+use super::{Relay, Relayed, hindrance, process, types};
 use crate::control::Control;
 use crate::module::survey::{self, Surveyed, Use};
 use crate::module::{LockFile, Locked, Provider, Requirements};
@@ -268,7 +268,7 @@ pub(crate) async fn describe(
     if let Some(kept) = read().await? {
         return Ok(Some(kept));
     }
-    let asking = launch::describe(host, package, &program, &path, confinement);
+    let asking = process::describe(host, package, &program, &path, confinement);
     let _ = control.unless_stopped(asking).await?;
     read().await
 }

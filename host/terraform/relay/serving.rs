@@ -5,6 +5,7 @@
 //! as `Configure` does, takes the spare for that connection alone, so no two configurations meet.
 
 use std::convert::Infallible;
+use std::io::ErrorKind;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -65,7 +66,17 @@ impl Served {
 
     /// Serves each connection. Under a policy those are only the ones from the session of `cli`.
     pub async fn accept(self: Arc<Self>, listener: UnixListener, cli: Pid) {
-        while let Ok((stream, _)) = listener.accept().await {
+        loop {
+            let stream = match listener.accept().await {
+                Ok((stream, _)) => stream,
+                // The CLI gives up on a connection that is never taken, and saves its state.
+                Err(cause) if cause.kind() != ErrorKind::ConnectionAborted => {
+                    return backend::complain(&format!(
+                        "the relay takes no more connections: {cause}"
+                    ));
+                }
+                Err(_) => continue,
+            };
             if self.launcher.surroundings.is_tenants && !backend::is_in_session(&stream, cli) {
                 continue;
             }

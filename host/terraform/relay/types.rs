@@ -12,13 +12,14 @@ use crate::terraform::Cli;
 use crate::{Error, ErrorKind};
 
 /// How the CLIs say that the module has something which its schemas lack, in lower case.
-const NOT_IN_SCHEMA: [&str; 8] = [
+const NOT_IN_SCHEMA: [&str; 9] = [
     "no schema",
     "missing schema",
     "does not support",
     "invalid resource type",
     "unsupported argument",
     "unsupported block type",
+    "attributes is required",
     "unknown provider function",
     "function not found in provider",
 ];
@@ -68,15 +69,15 @@ fn add(names: &mut BTreeSet<String>, name: &[u8]) {
 }
 
 impl Cli {
-    /// Cuts the schemas down to the types of the code and the state, before a plan. If the state cannot
-    /// be read, they stay whole.
+    /// Cuts the schemas down to the types of the code and the state, unless that is done. If the state
+    /// cannot be read, they stay whole.
     pub(in crate::terraform) async fn learn_types_in_state(&self) {
-        if self.relay.words.is_none() || matches!(*self.relay.schemas(), Schemas::Live) {
-            return;
-        }
-        match self.pull_state(true).await {
-            Ok(state) => self.learn_types_in(&state),
-            Err(_) => *self.relay.schemas() = Schemas::Whole,
+        let is_whole = matches!(*self.relay.schemas(), Schemas::Whole);
+        if is_whole
+            && self.relay.words.is_some()
+            && let Ok(state) = self.pull_state(true).await
+        {
+            self.learn_types_in(&state);
         }
     }
 

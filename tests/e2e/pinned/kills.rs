@@ -8,9 +8,10 @@ use std::time::Duration;
 use axum::http::Method;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::support::relay::{descendants, send};
 use crate::support::resources::*;
 use crate::support::*;
 
@@ -84,20 +85,6 @@ impl SlowApi {
     }
 }
 
-fn descendants(process: u32) -> Vec<u32> {
-    let threads = std::fs::read_dir(format!("/proc/{process}/task"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let lists: String = threads
-        .filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok())
-        .collect();
-    let children = lists.split_whitespace().map(|id| id.parse().unwrap());
-    children
-        .flat_map(|child| [child].into_iter().chain(descendants(child)))
-        .collect()
-}
-
 /// `members` are the stacks' directories, and `set_up` gives them a new API in each round.
 fn survives_kills(line: &str, members: &[&str], set_up: impl Fn(&SlowApi) -> Stack) {
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
@@ -128,7 +115,7 @@ fn survives_kills(line: &str, members: &[&str], set_up: impl Fn(&SlowApi) -> Sta
             Vec::new()
         };
         for process in [run.id()].into_iter().chain(others) {
-            let _ = kill_process(Pid::from_raw(process.cast_signed()).unwrap(), Signal::KILL);
+            send(Signal::KILL, process);
         }
         run.wait().unwrap();
         for lock in members

@@ -2,10 +2,10 @@
 
 use crate::support::clis::*;
 use crate::support::policy::*;
+use crate::support::relay::{PET, PET_PACKAGE};
 use crate::support::*;
 
 const RANDOM: &str = "[sources]\nproviders = [\"hashicorp/random\"]\n";
-const PET: &str = "resource \"random_pet\" \"a\" {}\n";
 
 #[test]
 fn every_cli_runs_confined_with_the_providers_that_it_was_allowed() {
@@ -98,42 +98,15 @@ fn the_stacks_lock_file_and_constraints_still_hold() {
 #[test]
 fn a_providers_package_cannot_widen_the_confinement() {
     let module = format!("{PET}variable \"path\" {{}}\noutput \"o\" {{ value = file(var.path) }}");
-    let stack = Stack::new(&module, "").with_own_cache();
+    let stack = Stack::new(&module, "").with_own_mirror();
     let stack = stack.with_policy(&format!("{RANDOM}[terraform]\ncomputed_paths = true"));
-    let (mirror, other) = (
-        stack.dir.with_file_name("mirror"),
-        stack.dir.with_file_name("other"),
-    );
-    let package = "registry.terraform.io/hashicorp/random";
-    std::fs::create_dir_all(mirror.join(package)).unwrap();
-    let original = tool("mirror").join(package).join("3.7.2");
-    Ran::of(
-        stack
-            .command("cp")
-            .arg("-rL")
-            .arg(original)
-            .arg(mirror.join(package)),
-    )
-    .succeeds();
-    let platform = mirror
-        .join(package)
-        .join("3.7.2")
-        .read_dir()
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap();
+    let other = stack.dir.with_file_name("other");
+    let program = stack.provider_in(PET_PACKAGE);
     for (name, target) in [("NOTES", "../../other"), ("MORE", "../../other/state")] {
         let loader = stack.dir.join("ld-x").join(target);
-        std::fs::write(platform.path().join(name), loader.to_str().unwrap()).unwrap();
+        std::fs::write(program.with_file_name(name), loader.to_str().unwrap()).unwrap();
     }
-    stack
-        .write("ld-x/keep", "")
-        .write("../other/state", SECRET)
-        .write(
-            "../cli.tfrc",
-            format!("provider_installation {{\n filesystem_mirror {{ path = {mirror:?} }}\n}}"),
-        );
+    stack.write("ld-x/keep", "").write("../other/state", SECRET);
     let line = format!("apply --auto-approve --var path={}/state", other.display());
     stack
         .fenced(&line)

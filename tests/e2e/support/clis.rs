@@ -43,6 +43,10 @@ impl Cli {
         stack.with_env("PATH", path)
     }
 
+    pub fn is_newest(self) -> bool {
+        self.set == "clis"
+    }
+
     pub fn chosen(self, configuration: &str) -> String {
         format!("cli = \"{}\"\n{configuration}", self.name)
     }

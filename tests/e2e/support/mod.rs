@@ -10,6 +10,7 @@ pub mod plans;
 pub mod policy;
 pub mod publisher;
 pub mod registry;
+pub mod relay;
 pub mod repository;
 pub mod resources;
 pub mod servers;

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
-use super::{Ran, SECRET, TOKEN, tool};
+use super::{Ran, SECRET, Stack, TOKEN, tool};
 
 pub struct Store {
     configuration: String,
@@ -64,7 +64,36 @@ pub(super) fn free_port() -> u16 {
         .port()
 }
 
-/// The credentials take the `to.env` route.
+/// Sends a request with no body, which must succeed.
+fn ask(url: &str, line: &str) {
+    let address = url.trim_start_matches("http://");
+    let (mut connection, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
+    write!(connection, "{line} HTTP/1.0\r\nHost: {address}\r\n\r\n").unwrap();
+    connection.read_to_string(&mut reply).unwrap();
+    assert!(reply.contains(" 200 "), "{reply}");
+}
+
+impl Store {
+    /// Makes moto forget all but an empty bucket `state`.
+    pub fn reset(&self) {
+        ask(&self.url, "POST /moto-api/reset");
+        ask(&self.url, "PUT /state");
+    }
+}
+
+impl Stack {
+    /// Leads AWS's provider to `moto`.
+    pub fn with_aws(self, moto: &Store) -> Self {
+        self.with_env("AWS_ENDPOINT_URL", &moto.url)
+            .with_env("AWS_ACCESS_KEY_ID", "test-key-id")
+            .with_env("AWS_SECRET_ACCESS_KEY", SECRET)
+            .with_env("AWS_EC2_METADATA_DISABLED", "true")
+            .with_env("AWS_CONFIG_FILE", "/dev/null")
+            .with_env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null")
+    }
+}
+
+/// moto, which serves the rest of AWS too. The credentials take the `to.env` route.
 pub fn s3() -> Store {
     let port = free_port();
     let mut moto = Command::new(tool("servers/bin/python3"));
@@ -78,18 +107,8 @@ pub fn s3() -> Store {
     ])
     .env("AWS_EC2_METADATA_DISABLED", "true");
     let server = Server::start(&mut moto, "Running on", Signal::KILL);
-    let (mut connection, mut reply) = (
-        TcpStream::connect(("127.0.0.1", port)).unwrap(),
-        String::new(),
-    );
-    write!(
-        connection,
-        "PUT /state HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n"
-    )
-    .unwrap();
-    connection.read_to_string(&mut reply).unwrap();
-    assert!(reply.contains(" 200 "), "{reply}");
     let url = format!("http://127.0.0.1:{port}");
+    ask(&url, "PUT /state");
     let configuration = format!(
         r#"{TOKEN}to = {{ env = "AWS_SECRET_ACCESS_KEY" }}
 [secrets.key_id]

@@ -14,11 +14,15 @@ use crate::process::stdout;
 /// What ten times the work may cost.
 pub(super) const MAX_GROWTH: f64 = 12.0;
 
+pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
+
 pub(super) struct Bench {
     pub(super) tfbox: PathBuf,
     pub(super) tools: PathBuf,
     /// The home of every command, and so their warm cache.
     pub(super) scratch: TempDir,
+    /// What every command gets besides its fixed environment.
+    pub(super) environment: Vec<(&'static str, String)>,
     pub(super) targets: Vec<Target>,
 }
 
@@ -48,6 +52,13 @@ impl Bench {
         Ok(dir)
     }
 
+    /// The lock file that `cli` makes for `module`, as a checkout would have it.
+    pub(super) fn lock_file(&self, cli: &str, module: &str) -> Result<String> {
+        let dir = self.dir_with(&[("main.tf", module)])?;
+        self.cost(&dir, &[format!("{cli} init")])?;
+        Ok(fs::read_to_string(dir.path().join(LOCK_FILE))?)
+    }
+
     /// `line` is split at spaces, and begins with `tfbox` or a pinned tool.
     pub(super) fn command(&self, dir: impl AsRef<Path>, line: &str) -> Command {
         let mut words = line.split(' ');
@@ -69,7 +80,17 @@ impl Bench {
             .env("CHECKPOINT_DISABLE", "1")
             .env("TFBOX_OFFLINE", "1");
         command.env("TOKEN", "not-a-real-token");
+        command.envs(self.environment.iter().cloned());
         command
+    }
+
+    /// The cost of `line` in `dir`, if tfbox has nothing in its cache.
+    pub(super) fn cost_with_empty_cache(&self, dir: impl AsRef<Path>, line: &str) -> Result<Cost> {
+        let cache = self.dir_with(&[])?;
+        Cost::measure(
+            self.command(dir, line).env("TFBOX_CACHE_DIR", cache.path()),
+            0,
+        )
     }
 
     /// The total cost of running each line in turn. All must succeed.

@@ -1,6 +1,7 @@
 //! Benchmarks of a release build. Each prints its figures, and at the end all are held against their targets.
 
 mod apply;
+mod aws;
 mod cost;
 mod growth;
 mod harness;
@@ -20,7 +21,8 @@ use crate::{guests, tools};
 
 type Benchmark = fn(&mut Bench) -> Result<()>;
 
-const ALL: [(&str, Benchmark); 8] = [
+const ALL: [(&str, Benchmark); 9] = [
+    ("aws", aws::run),
     ("apply", apply::run),
     ("review", review::run),
     ("growth", growth::run),
@@ -53,6 +55,7 @@ pub fn run(only: Option<&str>) -> Result<()> {
         tfbox: target_dir().join("release/tfbox"),
         tools,
         scratch,
+        environment: Vec::new(),
         targets: Vec::new(),
     };
     for (name, benchmark) in chosen {

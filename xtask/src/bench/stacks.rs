@@ -5,13 +5,13 @@ use std::fs;
 use anyhow::{Result, ensure};
 
 use super::cost::Cost;
-use super::harness::{Bench, MAX_GROWTH, print_heading};
+use super::harness::{Bench, LOCK_FILE, MAX_GROWTH, print_heading};
 
 const FEW: usize = 20;
 
 const MODULE: &str = r#"variable "from" { default = "start" }
-resource "terraform_data" "it" { input = var.from }
-output "id" { value = terraform_data.it.id }
+resource "random_pet" "it" { keepers = { from = var.from } }
+output "id" { value = random_pet.it.id }
 "#;
 
 const BARE: [&str; 4] = [
@@ -49,9 +49,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         cost.print(name);
     }
     bench.at_most(
-        1.05,
-        "20 stacks, in times the CPU of the bare CLI",
-        few.times(bare),
+        1.0,
+        "20 stacks, in times the CPU of Terragrunt",
+        few.times(terragrunt),
     );
     bench.at_most(MAX_GROWTH, "Ten times the stacks", many.growth_from(few));
     Ok(())
@@ -59,6 +59,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
 /// Measures `lines` in a new chain of `count` stacks, each with an input from the one before.
 fn measure(bench: &Bench, lines: &[impl AsRef<str>], count: usize) -> Result<Cost> {
+    let lock_file = bench.lock_file("terraform", MODULE)?;
     let top = bench.dir_with(&[])?;
     let state = |index: usize| top.path().join(format!("{index}.tfstate"));
     for index in 0..count {
@@ -74,6 +75,7 @@ fn measure(bench: &Bench, lines: &[impl AsRef<str>], count: usize) -> Result<Cos
         fs::create_dir(&dir)?;
         for (name, text) in [
             ("main.tf", Some(backend + MODULE)),
+            (LOCK_FILE, Some(lock_file.clone())),
             ("tfbox.toml", ours),
             ("terragrunt.hcl", theirs),
         ] {
@@ -84,7 +86,7 @@ fn measure(bench: &Bench, lines: &[impl AsRef<str>], count: usize) -> Result<Cos
     let cost = bench.cost(&top, lines)?;
     let last = fs::read_to_string(state(count - 1))?;
     ensure!(
-        last.contains("terraform_data") && !last.contains("\"start\""),
+        last.contains("random_pet") && !last.contains("\"start\""),
         "the last stack got no input"
     );
     Ok(cost)

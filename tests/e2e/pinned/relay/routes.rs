@@ -1,0 +1,102 @@
+//! When the relay is used, and what is done if its schemas do not suffice.
+
+use crate::support::http_backend::HttpBackend;
+use crate::support::relay::*;
+use crate::support::{servers, *};
+
+#[test]
+fn in_doubt_the_cli_runs_the_providers_and_doctor_says_why() {
+    let stack = Stack::new(PET, "").watched();
+    stack.tfbox("plan").succeeds();
+    stack.tfbox("doctor").succeeds().says("behind its relay");
+    assert_eq!(stack.calls(), "init plan* show*");
+
+    let mut stack = stack;
+    for (name, value) in [
+        ("TFBOX_RELAY", "0"),
+        ("TFBOX_RELAY", "Off"),
+        ("TF_LOG", "error"),
+        ("TF_X_NEW_TYPES", "1"),
+    ] {
+        stack = stack.with_env(name, value);
+        stack.tfbox("plan").succeeds();
+        stack
+            .tfbox("doctor")
+            .succeeds()
+            .says("the CLI runs them")
+            .says(name);
+        assert_eq!(stack.calls(), "init plan show", "{name}");
+        stack.env.remove(name);
+    }
+
+    stack.write(
+        "main.tf",
+        "terraform {\n  backend \"remote\" { hostname = \"localhost\" }\n}\n",
+    );
+    stack
+        .tfbox("doctor")
+        .says("the `remote` backend may run the CLI elsewhere");
+}
+
+#[test]
+fn a_provider_in_development_is_the_one_that_runs() {
+    let stack = Stack::new(PET, "");
+    stack.tfbox("plan").succeeds();
+    let program = "../built/terraform-provider-random";
+    stack
+        .write(program, "#!/bin/sh\necho being developed\n")
+        .make_executable(program);
+    let overrides = format!(
+        "{{\n  dev_overrides {{ \"hashicorp/random\" = {:?} }}\n",
+        stack.dir.with_file_name("built")
+    );
+    stack.write(
+        "../cli.tfrc",
+        stack.read("../cli.tfrc").replacen("{\n", &overrides, 1),
+    );
+    stack.tfbox("plan").exits(1).says("being developed");
+    stack.tfbox("doctor").says("`dev_overrides`");
+}
+
+#[test]
+fn a_type_that_only_a_remote_state_has_is_planned_saved_and_deleted() {
+    let (moto, backend) = (servers::s3(), HttpBackend::start());
+    let provider = "provider \"aws\" { region = \"eu-west-1\" }\n";
+    let module =
+        format!("{provider}resource \"aws_cloudwatch_log_group\" \"it\" {{ name = \"it\" }}\n");
+    let stack = Stack::new(&module, &backend.table())
+        .with_aws(&moto)
+        .watched();
+    stack.apply().succeeds();
+    stack.calls();
+
+    stack
+        .write("main.tf", provider)
+        .tfbox("plan --out ../p")
+        .succeeds()
+        .says("1 to delete");
+    assert_eq!(stack.calls(), "init* state* plan* show*");
+    stack.tfbox("apply ../p").succeeds().says("1 deleted");
+    assert!(!backend.stored().state.contains("aws_cloudwatch_log_group"));
+}
+
+#[test]
+fn a_mistake_in_the_module_is_reported_once_and_as_the_cli_would() {
+    let module = "provider \"aws\" { region = \"eu-west-1\" }\nresource \"aws_vpk\" \"it\" {}\n";
+    let stack = Stack::new(module, "").with_env("AWS_EC2_METADATA_DISABLED", "true");
+    let failed = stack
+        .tfbox("plan")
+        .fails("Invalid resource type")
+        .says("Did you mean \"aws_vpc\"?");
+    assert_eq!(failed.text().matches("Did you mean").count(), 1);
+}
+
+#[test]
+fn a_command_of_the_users_gets_whole_schemas() {
+    let stack = Stack::new("provider \"aws\" {}\n", "").watched();
+    stack
+        .tfbox("tf -- providers schema -json")
+        .succeeds()
+        .says("\"aws_sqs_queue\"");
+    assert_eq!(stack.calls(), "init providers*");
+}
