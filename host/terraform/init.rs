@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -11,7 +12,7 @@ use super::invocation::{Invocation, SharedFlags, command_line};
 use super::location::is_remote_backend;
 use super::memfile::MemFile;
 use super::running::{Running, TextLog};
-use crate::module::Provider;
+use crate::module::{LOCK_FILE, Provider};
 use crate::os::disk;
 use crate::report::Result;
 use crate::value::hcl_text;
@@ -91,9 +92,36 @@ impl Cli {
         Ok(missing)
     }
 
-    /// Runs `init`, and returns the ended call with its outcome. The output is plain text, since
-    /// Terraform has `init -json` only from 1.9.
+    /// Runs `init`, and returns the ended call with its outcome.
     async fn try_init(&self, options: &InitOptions<'_>) -> Result<(Running<'_>, Result<()>)> {
+        if options.attached.is_empty() {
+            return self.init_once(options).await;
+        }
+        let path = self.work_dir.module_dir.join(LOCK_FILE);
+        let written = || {
+            path.metadata()
+                .ok()
+                .map(|file| (file.ino(), file.mtime(), file.mtime_nsec()))
+        };
+        let earlier = disk::read(&path, disk::MAX_TEXT_BYTES)
+            .map_err(|cause| Error::file("read", &path, cause))?;
+        let was_written = written();
+        let (running, ended) = self.init_once(options).await?;
+        if ended.is_err() || written() == was_written {
+            return Ok((running, ended));
+        }
+
+        // When OpenTofu writes the lock file, it brings each provider's entry up to date, unless that is attached.
+        disk::replace_entry(&path, &earlier).map_err(|cause| Error::file("write", &path, cause))?;
+        let plain = InitOptions {
+            attached: Vec::new(),
+            ..options.clone()
+        };
+        self.init_once(&plain).await
+    }
+
+    /// The output is plain text, since Terraform has `init -json` only from 1.9.
+    async fn init_once(&self, options: &InitOptions<'_>) -> Result<(Running<'_>, Result<()>)> {
         let invocation = self.prepare_init(options).await?;
         let mut running = self.start(invocation)?;
 

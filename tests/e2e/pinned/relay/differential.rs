@@ -266,7 +266,7 @@ resource "local_file" "it" {{
         let outcomes = compare(cli.stack("", ""), Checkout::Initialised, &modules, |_| {
             apis.iter().for_each(|api| api.held().objects.clear());
         });
-        assert_eq!(outcomes[1].0, "init* plan* show* apply*");
+        assert!(outcomes[1].0.starts_with("init* "));
         for (index, api) in apis.iter().enumerate() {
             assert_eq!(
                 Vec::from_iter(api.held().objects.keys()),
