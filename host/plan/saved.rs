@@ -68,6 +68,9 @@ pub(crate) struct Header {
     pub warnings: Vec<Diagnostic>,
     #[serde(default, skip_serializing_if = "AddedMarks::is_empty")]
     pub added_marks: AddedMarks,
+    /// Whether its providers had to be asked for their schemas, and so must be for its apply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_for_schemas: bool,
     pub binary_bytes: usize,
     pub json_bytes: usize,
 }

@@ -30,6 +30,11 @@ const IDENTITY_MAPS: [u64; 1] = [1];
 /// The capability by which a provider does without being asked for its schemas.
 const SCHEMA_IS_OPTIONAL: u64 = 2;
 
+/// The way from a schema to whether each of its attributes is required.
+const BLOCK: u64 = 2;
+const ATTRIBUTES: u64 = 2;
+const IS_REQUIRED: u64 = 4;
+
 /// A provider's answers, as it has encoded them.
 pub(crate) struct Description {
     pub protocol: Protocol,
@@ -88,6 +93,20 @@ impl Description {
 
     pub fn is_large(&self) -> bool {
         self.schemas.len() > LARGE_BYTES
+    }
+
+    /// Whether a module may be validated against it, in any environment. The older SDK calls a required
+    /// argument optional while a variable gives its default, as is usual for a token. A small provider
+    /// is asked rather than trusted, which costs next to nothing.
+    pub fn holds_anywhere(&self) -> bool {
+        let block = protobuf::value_of(&self.schemas, PROVIDER)
+            .and_then(|schema| protobuf::value_of(schema, BLOCK));
+        let is_required = |field: &Field<'_>| {
+            field.number == ATTRIBUTES && protobuf::value_of(field.value, IS_REQUIRED) == Some(&[1])
+        };
+        self.is_large()
+            && protobuf::fields(block.unwrap_or_default())
+                .is_some_and(|fields| !fields.iter().any(is_required))
     }
 
     /// Whether each of the provider's processes must be asked for its schemas before any other call.
@@ -163,6 +182,17 @@ mod tests {
         let with = |capabilities: &[u8]| described(&[field(6, capabilities)]).must_be_asked();
         assert!(!with(&[1 << 3, 1, 2 << 3, 1]));
         assert!(with(&[1 << 3, 1]) && described(&[]).must_be_asked());
+    }
+
+    #[test]
+    fn only_a_large_provider_that_requires_no_argument_goes_unasked() {
+        let holds = |attribute: &[u8], types: usize| {
+            let provider = field(1, &field(2, &field(2, attribute)));
+            described(&[provider, entry(2, "type").repeat(types)]).holds_anywhere()
+        };
+        let (required, optional) = ([4 << 3, 1], [5 << 3, 1]);
+        assert!(holds(&optional, LARGE_BYTES / 8));
+        assert!(!holds(&required, LARGE_BYTES / 8) && !holds(&optional, 1));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The verified packages that all of a user's own stacks share. A stack's `.terraform/providers` has
+//! The downloaded packages that all of a user's own stacks share. A stack's `.terraform/providers` has
 //! links to them, as it would to the CLI's own plugin cache. A package is renamed into place whole,
 //! and its name has its hash, so no two runs need to take turns.
 
@@ -21,7 +21,8 @@ pub(crate) fn installed_path(data_dir: &Path, provider: &Provider, version: &str
     release_path(&data_dir.join("providers"), provider, version)
 }
 
-fn release_path(top: &Path, provider: &Provider, version: &str) -> PathBuf {
+/// Where a mirror or a plugin cache at `top` has a release.
+pub(crate) fn release_path(top: &Path, provider: &Provider, version: &str) -> PathBuf {
     top.join(provider.as_str()).join(version).join(platform())
 }
 
@@ -51,23 +52,14 @@ impl<'a> Store<'a> {
     pub fn find(&self, provider: &Provider, locked: &Locked) -> Option<Package> {
         locked.hashes.iter().find_map(|hash| {
             let entry = self.entry(provider, &locked.version, hash);
-            let is_link = entry.symlink_metadata().ok()?.is_symlink();
+            entry.exists().then_some(())?;
             let package = Package::open(self.host, &entry).ok();
             let package = package.filter(|package| package.hash == *hash);
-            match &package {
-                Some(_) => {}
-                None if is_link => drop(fs::remove_file(&entry)),
-                None => remove_tree(&entry),
+            if package.is_none() {
+                remove_tree(&entry);
             }
             package
         })
-    }
-
-    /// Notes where a mirror or the CLI's plugin cache has `package`, which stays there.
-    pub fn point_to(&self, provider: &Provider, version: &str, package: &Package) {
-        let entry = self.entry(provider, version, &package.hash);
-        let _ = disk::create_private_dir(entry.parent().unwrap_or(&entry))
-            .and_then(|()| symlink(&package.dir, &entry));
     }
 
     /// Takes over the package that the CLI has unpacked for the release at `installed`, and leaves a

@@ -84,20 +84,22 @@ impl Program {
         Ok(identity)
     }
 
+    /// Whether this is the CLI's own binary, and no wrapper or version manager's stand-in.
+    pub fn is_itself(&self) -> bool {
+        let path = disk::resolve(&self.path);
+        Flavor::ALL
+            .iter()
+            .any(|flavor| path.ends_with(flavor.name()))
+            && path
+                .metadata()
+                .is_ok_and(|file| file.len() >= MIN_CLI_BYTES)
+    }
+
     /// The file in the cache that remembers this binary's version. Its name changes when the binary
     /// does. `None` for what may be a version manager's stand-in.
     fn version_note(&self, host: &HostSettings) -> Option<PathBuf> {
-        let is_named_as_cli = |path: &PathBuf| {
-            Flavor::ALL
-                .iter()
-                .any(|flavor| path.ends_with(flavor.name()))
-        };
-        let path = Some(disk::resolve(&self.path)).filter(is_named_as_cli)?;
-        let file = path
-            .metadata()
-            .ok()
-            .filter(|metadata| metadata.len() >= MIN_CLI_BYTES)?;
-
+        let path = Some(disk::resolve(&self.path)).filter(|_| self.is_itself())?;
+        let file = path.metadata().ok()?;
         let identity = format!(
             "{:?}",
             (

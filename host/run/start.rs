@@ -184,6 +184,12 @@ impl<'a> Start<'a> {
             wanted: wanted.as_ref(),
         };
         let module_digest = Box::pin(init.run(&mut cli, &mut generated)).await?;
+        if self
+            .saved_plan
+            .is_some_and(|header| header.asks_for_schemas)
+        {
+            cli.relay.ask_for_schemas();
+        }
         if wanted.is_none() {
             let initialised = terraform::initialised_backend(&cli.work_dir.data_dir)?;
             location = locate(&initialised);

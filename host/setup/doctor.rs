@@ -262,7 +262,15 @@ impl Runtime {
             Ok(environment) => environment.resolved(),
             Err(error) => return Check::from_result("providers", Err(error)),
         };
-        match relay::hindrance(&self.host, &environment, backend) {
+        let is_confined = stack
+            .trust
+            .module_policy()
+            .is_some_and(|policy| !policy.cli.unconfined);
+        let found = Program::find(&self.host, stack.cli, CliSelector::asking_dir(stack))
+            .await
+            .ok();
+        let of_program = || relay::wrapper_hindrance(&found?.0, is_confined);
+        match relay::hindrance(&self.host, &environment, backend).or_else(of_program) {
             None => Check::from_result(
                 "providers",
                 Ok("tfbox runs them, behind its relay".to_owned()),

@@ -31,6 +31,8 @@ pub(crate) struct Invocation {
     pub attached: Vec<Provider>,
     /// Whether it needs the schemas only of the types that the run has met.
     pub has_known_types: bool,
+    /// Whether it configures each provider again after a first pass, as a plan to destroy does.
+    pub configures_twice: bool,
     /// Whether a `local-exec` provisioner may run in it. `None` if only the module's code can tell.
     pub may_run_commands: Option<bool>,
 }
@@ -57,6 +59,10 @@ impl Invocation {
             attached: Vec::new(),
             has_known_types: false,
             may_run_commands: None,
+            configures_twice: args
+                .first()
+                .is_some_and(|name| name == "apply" || name == "destroy")
+                || args.iter().any(|word| word.ends_with("-destroy")),
             args,
             files: variables.file.into_iter().collect(),
             stdin: Stdio::null(),

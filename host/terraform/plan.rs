@@ -83,7 +83,9 @@ impl Cli {
         self.learn_types_in_state().await;
         let planning = self.plan_once(options, secrecy).await;
         match &planning.plan {
-            Err(error) if self.doubts_schemas(error) => self.plan_once(options, secrecy).await,
+            Err(error) if self.doubts_schemas_of_plan(error) => {
+                self.plan_once(options, secrecy).await
+            }
             _ => planning,
         }
     }

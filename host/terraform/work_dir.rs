@@ -40,6 +40,11 @@ impl WorkDir {
         self.data_dir.join("modules")
     }
 
+    /// What takes the place of the CLI's plugin cache, where stacks cannot share that.
+    pub fn own_plugin_cache(&self) -> PathBuf {
+        self.data_dir.join("plugin-cache")
+    }
+
     /// Whether the CLI runs in a working copy.
     pub fn is_apart(&self) -> bool {
         self.module_dir != self.dir

@@ -7,13 +7,13 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::cli_config::{CliConfig, Method};
 use super::platform;
 use crate::Error;
 use crate::http::{self, signature};
 use crate::os::disk;
 use crate::provider::{Source, failed};
 use crate::report::Result;
+use crate::terraform::cli_config::{CliConfig, Method};
 
 const MAX_ZIP_BYTES: u64 = 1 << 30;
 const MAX_DOCUMENT_BYTES: u64 = 4 << 20;

@@ -1,12 +1,10 @@
 //! Finds a provider where the CLI would, and downloads it if need be.
 
-mod cli_config;
 mod download;
 mod package;
 
 use std::path::{Path, PathBuf};
 
-use cli_config::{CliConfig, Method};
 use package::Package;
 
 use super::{Launch, Source, failed};
@@ -15,6 +13,7 @@ use crate::os::{CachePart, HostSettings, disk};
 use crate::plugin::Description;
 use crate::program::platform;
 use crate::report::Result;
+use crate::terraform::cli_config::{CliConfig, Method};
 use crate::terraform::relay;
 use crate::{Error, Event, Flavor};
 
@@ -66,15 +65,23 @@ pub(super) async fn find(
         confinement.as_ref(),
         control,
     );
-    Ok((
-        program,
-        described.await?.map(|(_, description)| description),
-    ))
+    let description = described.await?.map(|(_, description)| description);
+    Ok((program, description.filter(Description::holds_anywhere)))
 }
 
 /// Tries each installation method in turn, and downloads the package unless it is unpacked already.
 async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
-    let config = CliConfig::read(launch)?;
+    // The host's own configuration counts, even under a policy.
+    let stack = &launch.stack;
+    let config = CliConfig::read(
+        &launch.host.environment,
+        stack.trust.is_full().then_some(&stack.dir),
+    )?;
+    for name in &config.unknown_methods {
+        let summary =
+            format!("`{name}` in the CLI's configuration is not used for single resources");
+        launch.reporter.warn(summary, None);
+    }
     let address = source.address.as_str();
     let version = &source.version;
     let platform = platform();

@@ -33,6 +33,7 @@ pub(super) async fn apply(
     );
     let mut invocation = Invocation::new(args, variables).holding(&sealed.file);
     invocation.has_known_types = true;
+    invocation.configures_twice = false;
     let is_provisioned = |action: &String| action == "create" || action == "delete";
     let planned = raw.planned_actions();
     let provisions = planned

@@ -231,7 +231,7 @@ async fn share_plugin_cache<'a>(
             .map(Some);
     }
 
-    let own_cache = cli.work_dir.data_dir.join("plugin-cache");
+    let own_cache = cli.work_dir.own_plugin_cache();
     disk::create_private_dir(&own_cache)
         .map_err(|cause| Error::file("create", &own_cache, cause))?;
     cli.environment

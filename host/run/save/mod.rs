@@ -88,6 +88,7 @@ impl ReviewedRun {
             origin: origin::current(run).await?,
             destroy: self.facts.destroy,
             targeted: self.facts.targeted,
+            asks_for_schemas: run.cli.relay.asks_for_schemas(),
             variables: run.saved_variables.clone(),
             inputs: run
                 .stack

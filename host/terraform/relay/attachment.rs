@@ -53,49 +53,55 @@ impl Cli {
         let may_run_cli = invocation
             .may_run_commands
             .unwrap_or(applies && relay.runs_commands);
-        if relay.providers.is_empty() || !route::is_relayed(&invocation.args) || may_run_cli {
+        // The first pass's processes would still be running, and might hold a lock or a port. Those of the
+        // large clouds hold none.
+        let attached = relay
+            .providers
+            .iter()
+            .filter(|(_, relayed)| relayed.is_large || !invocation.configures_twice);
+        let attached: Vec<_> = attached.collect();
+        if attached.is_empty() || !route::is_relayed(&invocation.args) || may_run_cli {
             return Ok(None);
         }
 
         let host = &self.work_dir.host;
         relay.require_unaltered(host)?;
 
-        let providers = relay
-            .providers
-            .iter()
-            .map(|(provider, relayed)| ServedProvider {
-                name: provider.short().to_owned(),
-                program: relayed.program.clone(),
-                protocol: relayed.protocol,
-                description: relayed.description.clone(),
-            });
-        let schemas = match &*relay.schemas() {
-            Schemas::Of(_) if !invocation.has_known_types => Schemas::Whole,
-            schemas => schemas.clone(),
-        };
+        let providers = attached.iter().map(|(provider, relayed)| ServedProvider {
+            name: provider.short().to_owned(),
+            program: relayed.program.clone(),
+            protocol: relayed.protocol,
+            description: relayed.description.clone(),
+            schemas: match &*relay.schemas() {
+                // Nothing is validated where a plan is only shown.
+                _ if !relayed.holds_anywhere && !invocation.only_reads => Schemas::Live,
+                Schemas::Of(_) if !invocation.has_known_types || !relayed.is_large => {
+                    Schemas::Whole
+                }
+                schemas => schemas.clone(),
+            },
+        });
         let environment = command.get_envs();
         let surroundings = Surroundings {
             dir: Some(self.work_dir.module_dir.clone()),
             environment: environment
                 .filter_map(|(name, value)| Some((name.into(), value?.into())))
                 .collect(),
+            is_wrapped: !self.program.is_itself(),
             confinement: self.allowed_paths.clone(),
             is_tenants: self.work_dir.scratch.is_some(),
         };
 
         // The packages are in the data directory too, so the CLI can run them if no relay starts.
-        let start =
-            |stderr| RelayProcess::start(host, providers.collect(), schemas, surroundings, stderr);
+        let start = |stderr| RelayProcess::start(host, providers.collect(), surroundings, stderr);
         match stderr().and_then(start) {
             Ok(process) => {
-                let listening =
-                    relay
-                        .providers
-                        .iter()
-                        .enumerate()
-                        .map(|(index, (provider, relayed))| {
-                            (provider, relayed.protocol, process.socket(index))
-                        });
+                let listening = attached
+                    .iter()
+                    .enumerate()
+                    .map(|(index, &(provider, relayed))| {
+                        (provider, relayed.protocol, process.socket(index))
+                    });
                 Ok(Some(Attachment {
                     setting: setting(listening),
                     relay: Some(process),

@@ -1,12 +1,13 @@
 //! The providers' processes behind a relay, each with one connection.
 
 use std::convert::Infallible;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
@@ -21,6 +22,7 @@ use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::route::REATTACH;
 use crate::os::disk;
 use crate::plugin::Protocol;
 use crate::plugin::handshake::{self, END_TIME, Outputs};
@@ -47,6 +49,8 @@ pub(super) struct Surroundings {
     /// With `None`, it works in an empty directory, which is its home too.
     pub dir: Option<PathBuf>,
     pub environment: Vec<(OsString, OsString)>,
+    /// Whether another program stands before the CLI, and may have changed those two for it.
+    pub is_wrapped: bool,
     pub confinement: Option<AllowedPaths>,
     /// Whether the providers, and all else that the CLI starts, are someone else's code.
     pub is_tenants: bool,
@@ -55,6 +59,8 @@ pub(super) struct Surroundings {
 /// Starts providers, and ends them all.
 pub(super) struct Launcher {
     pub surroundings: Surroundings,
+    /// The process of the CLI itself, once it has connected.
+    cli: OnceLock<Option<Pid>>,
     /// Each process gets a directory in this one, for its socket.
     dir: PathBuf,
     count: AtomicUsize,
@@ -75,11 +81,17 @@ impl Launcher {
     pub fn new(surroundings: Surroundings, dir: &Path) -> Self {
         Self {
             surroundings,
+            cli: OnceLock::new(),
             dir: dir.to_owned(),
             count: AtomicUsize::new(0),
             children: Mutex::default(),
             backends: Mutex::default(),
         }
+    }
+
+    /// Notes who is at the other end of the CLI's first connection.
+    pub fn meet(&self, stream: &UnixStream) {
+        self.cli.get_or_init(|| peer_of(stream));
     }
 
     /// Starts the provider `name`, and connects to it. One that `may_be_old` may listen in its
@@ -152,17 +164,20 @@ impl Launcher {
     fn command(&self, program: &Path, dir: &Path, may_be_old: bool) -> io::Result<Command> {
         let surroundings = &self.surroundings;
         let mut command = Command::new(program);
-        command
-            .current_dir(surroundings.dir.as_deref().unwrap_or(dir))
-            .env_clear()
-            // With no setting, a provider logs every call, for a CLI that is to drop that.
-            .env("TF_LOG_SDK", "off")
-            .envs(
-                surroundings
-                    .environment
-                    .iter()
-                    .map(|(name, value)| (name, value)),
-            );
+        // With no setting, a provider logs every call, for a CLI that is to drop that.
+        command.env_clear().env("TF_LOG_SDK", "off");
+        if surroundings.is_wrapped {
+            let cli = self
+                .cli
+                .get()
+                .copied()
+                .flatten()
+                .ok_or(io::ErrorKind::NotFound)?;
+            start_as_child_of(cli, &mut command)?;
+        } else {
+            command.current_dir(surroundings.dir.as_deref().unwrap_or(dir));
+            command.envs(surroundings.environment.iter().cloned());
+        }
         if surroundings.dir.is_none() {
             command.env("HOME", dir);
         }
@@ -261,11 +276,28 @@ pub(super) fn complain(report: &str) {
 
 /// Whether the process at the other end is in `session`. A confined one cannot leave its session.
 pub(super) fn is_in_session(stream: &UnixStream, session: Pid) -> bool {
-    let peer = stream
-        .peer_cred()
-        .ok()
-        .and_then(|peer| Pid::from_raw(peer.pid()?));
-    peer.is_some_and(|peer| getsid(Some(peer)) == Ok(session))
+    peer_of(stream).is_some_and(|peer| getsid(Some(peer)) == Ok(session))
+}
+
+fn peer_of(stream: &UnixStream) -> Option<Pid> {
+    Pid::from_raw(stream.peer_cred().ok()?.pid()?)
+}
+
+/// Gives `command` the directory and the environment that the process `cli` has. A wrapper may have put
+/// another account's credentials there.
+fn start_as_child_of(cli: Pid, command: &mut Command) -> io::Result<()> {
+    for assignment in std::fs::read(format!("/proc/{cli}/environ"))?.split(|&byte| byte == 0) {
+        let mut parts = assignment
+            .splitn(2, |&byte| byte == b'=')
+            .map(OsStr::from_bytes);
+        if let (Some(name), Some(value)) = (parts.next(), parts.next()) {
+            command.env(name, value);
+        }
+    }
+    command
+        .env_remove(REATTACH)
+        .current_dir(std::fs::read_link(format!("/proc/{cli}/cwd"))?);
+    Ok(())
 }
 
 /// A body with one message, and then `trailers`.

@@ -44,10 +44,7 @@ pub(super) struct Order {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Task {
     /// Run these providers for one call of the CLI, each on a socket that was inherited.
-    Serve {
-        providers: Vec<(ServedProvider, RawFd)>,
-        schemas: Schemas,
-    },
+    Serve(Vec<(ServedProvider, RawFd)>),
     /// Ask one provider for its description, and write that to a file.
     Describe {
         program: PathBuf,
@@ -61,6 +58,7 @@ pub(super) struct ServedProvider {
     pub program: PathBuf,
     pub protocol: Protocol,
     pub description: PathBuf,
+    pub schemas: Schemas,
 }
 
 /// Does the job, and exits.
@@ -96,7 +94,7 @@ async fn carry_out(order: Order) -> io::Result<()> {
     let _claim = inherit(order.claim)?;
     let launcher = Arc::new(Launcher::new(order.surroundings, &order.dir));
     let done = match order.task {
-        Task::Serve { providers, schemas } => serve(providers, &schemas, &launcher).await,
+        Task::Serve(providers) => serve(providers, &launcher).await,
         Task::Describe {
             program,
             description,
@@ -106,7 +104,10 @@ async fn carry_out(order: Order) -> io::Result<()> {
         },
     };
     launcher.end_all().await;
-    remove_tree(&order.dir);
+    // A tenant's process could swap a directory for a link meanwhile, so that is left to the host or a sweep.
+    if !launcher.surroundings.is_tenants {
+        remove_tree(&order.dir);
+    }
     // Nobody may be listening any more.
     let _ = io::stdout().write_all(ENDED);
     done
@@ -114,14 +115,13 @@ async fn carry_out(order: Order) -> io::Result<()> {
 
 async fn serve(
     providers: Vec<(ServedProvider, RawFd)>,
-    schemas: &Schemas,
     launcher: &Arc<Launcher>,
 ) -> io::Result<()> {
     let mut listening = Vec::new();
     for (provider, socket) in providers {
         let listener = std::os::unix::net::UnixListener::from(inherit(socket)?);
         listener.set_nonblocking(true)?;
-        let served = Served::new(provider, schemas.clone(), launcher.clone());
+        let served = Served::new(provider, launcher.clone());
         listening.push((served, UnixListener::from_std(listener)?));
     }
     io::stdout().write_all(READY)?;

@@ -38,7 +38,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use packages::describe;
 pub(crate) use packages::{Code, Offered};
 pub(super) use process::RelayProcess;
-pub(crate) use route::hindrance;
+pub(crate) use route::{hindrance, wrapper_hindrance};
 
 use crate::module::Provider;
 use crate::plugin::{Package, Protocol};
@@ -60,6 +60,8 @@ struct Relayed {
     protocol: Protocol,
     /// The file with its description.
     description: PathBuf,
+    is_large: bool,
+    holds_anywhere: bool,
 }
 
 /// Which schemas the CLI is given.
@@ -75,6 +77,15 @@ enum Schemas {
 }
 
 impl Relay {
+    /// Whether the cache's schemas have proved not to suit this run.
+    pub fn asks_for_schemas(&self) -> bool {
+        matches!(*self.schemas(), Schemas::Live)
+    }
+
+    pub fn ask_for_schemas(&self) {
+        *self.schemas() = Schemas::Live;
+    }
+
     fn schemas(&self) -> MutexGuard<'_, Schemas> {
         self.schemas.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Relay, Relayed, hindrance, process, types};
+use super::{Relay, Relayed, hindrance, process, types, wrapper_hindrance};
 use crate::control::Control;
 use crate::module::survey::{self, Surveyed, Use};
 use crate::module::{LockFile, Locked, Provider, Requirements};
@@ -14,6 +14,7 @@ use crate::plugin::store::{self, Store};
 use crate::plugin::{Description, Package};
 use crate::program::{Constraint, Release};
 use crate::report::Result;
+use crate::terraform::cli_config::CliConfig;
 use crate::terraform::{AllowedPaths, Cli, ExtraFlag};
 
 /// The directories of the packages that a run under a policy is offered.
@@ -64,19 +65,22 @@ impl Code {
 impl Cli {
     /// Whether the host may run this run's providers. `backend` is the type of its backend.
     pub fn can_relay(&self, backend: Option<&str>) -> bool {
+        let is_confined = self.allowed_paths.is_some();
         hindrance(&self.work_dir.host, &self.environment.resolved(), backend).is_none()
+            && wrapper_hindrance(&self.program, is_confined).is_none()
     }
 
     /// Links each locked provider that is at hand and verified into the data directory, and returns
-    /// their versions. They come from `offered` if there is a policy, and else from the store. With
-    /// `is_wanted` false, the CLI is to install them all.
+    /// their versions. They come from `offered` if there is a policy, and else from the CLI's own
+    /// directories or the store. With `is_wanted` false, the CLI is to install them all.
     pub async fn link_packages(
         &self,
         is_wanted: bool,
         offered: Option<&Offered>,
     ) -> Result<BTreeMap<Provider, String>> {
         // These flags change what `init` installs.
-        let flags = ExtraFlag::all_for(&self.environment.resolved(), "init");
+        let environment = self.environment.resolved();
+        let flags = ExtraFlag::all_for(&environment, "init");
         let is_steered = flags
             .iter()
             .any(|flag| matches!(&*flag.name, "upgrade" | "plugin-dir"));
@@ -89,6 +93,11 @@ impl Cli {
             let Some(store) = Store::open(host) else {
                 return BTreeMap::new();
             };
+            let module_dir = &work_dir.module_dir;
+            let config = offered
+                .is_none()
+                .then(|| CliConfig::read(&environment, Some(module_dir)));
+            let config = config.and_then(Result::ok).unwrap_or_default();
             let installed = |provider, locked: &Locked| {
                 store::installed_path(data_dir, provider, &locked.version)
             };
@@ -99,7 +108,13 @@ impl Cli {
                         .get(provider)
                         .and_then(|dir| store::verified(host, dir, locked)),
                     None if store::verified(host, &path, locked).is_some() => return true,
-                    None => store.find(provider, locked),
+                    None => config
+                        .dirs_for(provider)
+                        .map(|top| {
+                            store::release_path(&module_dir.join(top), provider, &locked.version)
+                        })
+                        .find_map(|dir| store::verified(host, &dir, locked))
+                        .or_else(|| store.find(provider, locked)),
                 };
                 shared.is_some_and(|package| store::link(&package.dir, &path).is_ok())
             };
@@ -163,7 +178,6 @@ impl Cli {
             runs_commands: code.as_ref().is_none_or(|code| code.runs_commands),
             ..Relay::default()
         };
-        let mut has_large = false;
         for (provider, locked) in self.locked_providers() {
             let found = match offered {
                 Some(offered) => {
@@ -183,17 +197,19 @@ impl Cli {
                 )
                 .await?
             {
-                has_large |= description.is_large();
                 let relayed = Relayed {
                     package,
                     program,
                     protocol: description.protocol,
                     description: path,
+                    is_large: description.is_large(),
+                    holds_anywhere: description.holds_anywhere(),
                 };
                 relay.providers.insert(provider, relayed);
             }
         }
 
+        let has_large = relay.providers.values().any(|relayed| relayed.is_large);
         if let Some(code) = code.filter(|_| has_large) {
             relay.words = disk::off_executor(move || types::words_in(&code.files)).await?;
         }
@@ -216,21 +232,23 @@ impl Cli {
         disk::off_executor(move || store::verified(&host, &dir?, &locked)).await
     }
 
-    /// Verifies what `init` has installed, and shares it with later runs.
+    /// Verifies what `init` has installed, and shares a download with later runs.
     async fn shared_package(&self, provider: Provider, locked: Locked) -> Result<Option<Package>> {
         let work_dir = self.work_dir.clone();
         disk::off_executor(move || {
             let installed = store::installed_path(&work_dir.data_dir, &provider, &locked.version);
             let package = store::verified(&work_dir.host, &installed, &locked)?;
-            let store = Store::open(&work_dir.host)?;
-            if package.dir.starts_with(disk::resolve(&work_dir.data_dir)) {
-                return store.adopt(&provider, &locked, &package, &installed).ok();
+            // A link leads to the user's own mirror or plugin cache, unless tfbox has made that one.
+            let is_download = !installed.is_symlink()
+                || package
+                    .dir
+                    .starts_with(disk::resolve(&work_dir.own_plugin_cache()));
+            if !is_download || !package.dir.starts_with(disk::resolve(&work_dir.data_dir)) {
+                return Some(package);
             }
-            // A mirror inside the stack goes with its checkout.
-            if !package.dir.starts_with(&work_dir.dir) {
-                store.point_to(&provider, &locked.version, &package);
-            }
-            Some(package)
+            Store::open(&work_dir.host)?
+                .adopt(&provider, &locked, &package, &installed)
+                .ok()
         })
         .await
     }

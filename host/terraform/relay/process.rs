@@ -13,10 +13,9 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 
-use super::Schemas;
 use super::backend::Surroundings;
 use super::job::{self, Order, ServedProvider, Task};
-use crate::os::{HostSettings, Scratch, helper};
+use crate::os::{HostSettings, ProcessGroup, Scratch, helper};
 use crate::plugin::{Package, handshake};
 use crate::terraform::spawn::passing_on;
 use crate::terraform::{AllowedPaths, in_own_session};
@@ -46,7 +45,6 @@ impl RelayProcess {
     pub(super) fn start(
         host: &HostSettings,
         providers: Vec<ServedProvider>,
-        schemas: Schemas,
         surroundings: Surroundings,
         stderr: OwnedFd,
     ) -> io::Result<Self> {
@@ -63,10 +61,7 @@ impl RelayProcess {
         }
 
         let numbers = listeners.iter().map(|listener| listener.as_raw_fd());
-        let task = Task::Serve {
-            providers: providers.into_iter().zip(numbers).collect(),
-            schemas,
-        };
+        let task = Task::Serve(providers.into_iter().zip(numbers).collect());
         let order = order_line(task, &dir, surroundings)?;
         let mut process = Self {
             child: command.stdout(Stdio::piped()).stderr(stderr).spawn()?,
@@ -156,6 +151,7 @@ pub(super) async fn describe(
     let surroundings = Surroundings {
         dir: None,
         environment: needed.collect(),
+        is_wrapped: false,
         is_tenants: true,
         confinement,
     };
@@ -170,7 +166,9 @@ pub(super) async fn describe(
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
-    // The helper ends its provider once this is dropped.
+    // The provider must have gone before its directory does.
+    let _group = ProcessGroup::led_by(&child);
+    // If tfbox is killed, the helper ends its provider at the end of this.
     let mut input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
     input
         .write_all(&order_line(task, &dir, surroundings)?)
@@ -180,7 +178,7 @@ pub(super) async fn describe(
         .map(drop)
 }
 
-/// The command, and a directory for it. Each side removes that at its end, since either may be killed.
+/// The command, and a directory for it. The helper holds that too, in case it outlasts the host.
 fn helper_command(host: &HostSettings) -> io::Result<(Command, Arc<Scratch>)> {
     let program = host.helper.as_deref().ok_or(io::ErrorKind::NotFound)?;
     let dir = Scratch::new_in(handshake::socket_parent(&host.temp_dir));

@@ -1,6 +1,7 @@
 //! When the CLI is left to run its providers by itself: the plain route.
 
 use crate::os::{CachePart, Environment, HostSettings};
+use crate::program::Program;
 use crate::terraform::cli_config;
 
 /// The variable that turns the relay off.
@@ -48,6 +49,15 @@ pub(crate) fn hindrance(
     }
     cli_config::mentions(environment, "dev_overrides")
         .then(|| "the CLI's configuration has `dev_overrides`".to_owned())
+}
+
+/// Says why a run with `program` must take the plain route, if it must. Providers must get what a
+/// wrapper sets for the CLI, which only Linux's `/proc` shows.
+pub(crate) fn wrapper_hindrance(program: &Program, is_confined: bool) -> Option<String> {
+    let own_entry = std::fs::read_link("/proc/self").ok();
+    let can_look = !is_confined && own_entry == Some(std::process::id().to_string().into());
+    (!program.is_itself() && !can_look)
+        .then(|| format!("{} may be a wrapper", program.path.display()))
 }
 
 /// Whether the relay serves this command line. The others manage packages or need none, or like `test`

@@ -46,7 +46,6 @@ type Started = Option<Arc<Backend>>;
 
 pub(super) struct Served {
     provider: ServedProvider,
-    schemas: Schemas,
     launcher: Arc<Launcher>,
     /// What the cache has, cut down. It is read at the first call.
     description: std::sync::OnceLock<Option<Description>>,
@@ -54,10 +53,9 @@ pub(super) struct Served {
 }
 
 impl Served {
-    pub fn new(provider: ServedProvider, schemas: Schemas, launcher: Arc<Launcher>) -> Arc<Self> {
+    pub fn new(provider: ServedProvider, launcher: Arc<Launcher>) -> Arc<Self> {
         Arc::new(Self {
             provider,
-            schemas,
             launcher,
             description: Default::default(),
             spare: Mutex::default(),
@@ -80,6 +78,7 @@ impl Served {
             if self.launcher.surroundings.is_tenants && !backend::is_in_session(&stream, cli) {
                 continue;
             }
+            self.launcher.meet(&stream);
             let (served, own) = (self.clone(), Arc::new(OnceCell::new()));
             let service = service_fn(move |request| {
                 let (served, own) = (served.clone(), own.clone());
@@ -135,22 +134,19 @@ impl Served {
     }
 
     fn description(&self) -> Option<&Description> {
-        let read = || match &self.schemas {
-            Schemas::Of(types) => Description::read(&self.provider.description).map(|whole| {
-                if whole.is_large() {
-                    whole.cut_down(|name| types.contains(name))
-                } else {
-                    whole
-                }
-            }),
-            Schemas::Whole | Schemas::Live => Description::read(&self.provider.description),
+        let read = || {
+            let whole = Description::read(&self.provider.description)?;
+            Some(match &self.provider.schemas {
+                Schemas::Of(types) => whole.cut_down(|name| types.contains(name)),
+                Schemas::Whole | Schemas::Live => whole,
+            })
         };
         self.description.get_or_init(read).as_ref()
     }
 
     fn cached_answer(&self, method: &str) -> Option<&[u8]> {
         match method {
-            _ if matches!(self.schemas, Schemas::Live) => None,
+            _ if matches!(self.provider.schemas, Schemas::Live) => None,
             _ if GET_SCHEMAS.contains(&method) => Some(&self.description()?.schemas),
             _ if GET_IDENTITIES.contains(&method) => Some(&self.description()?.identities),
             _ => None,

@@ -12,11 +12,12 @@ use crate::terraform::Cli;
 use crate::{Error, ErrorKind};
 
 /// How the CLIs say that the module has something which its schemas lack, in lower case.
-const NOT_IN_SCHEMA: [&str; 9] = [
+const NOT_IN_SCHEMA: [&str; 10] = [
     "no schema",
     "missing schema",
     "does not support",
     "invalid resource type",
+    "missing required argument",
     "unsupported argument",
     "unsupported block type",
     "attributes is required",
@@ -97,7 +98,13 @@ impl Cli {
 
     /// Whether [`doubts_schemas`](Self::doubts_schemas) may yet have a command run again.
     pub(in crate::terraform) fn may_doubt_schemas(&self) -> bool {
-        !self.relay.providers.is_empty() && !matches!(*self.relay.schemas(), Schemas::Live)
+        !self.relay.providers.is_empty() && !self.relay.asks_for_schemas()
+    }
+
+    /// As [`doubts_schemas`](Self::doubts_schemas), for a plan. Most providers have been asked for that.
+    pub(in crate::terraform) fn doubts_schemas_of_plan(&self, error: &Error) -> bool {
+        let mut providers = self.relay.providers.values();
+        providers.any(|relayed| relayed.holds_anywhere) && self.doubts_schemas(error)
     }
 
     /// Whether a command that changes nothing should be run again after `error`, because the cache's
@@ -113,7 +120,7 @@ impl Cli {
             && *error.kind() == ErrorKind::Cli
             && NOT_IN_SCHEMA.iter().any(|words| printed.contains(words));
         if is_doubted {
-            *self.relay.schemas() = Schemas::Live;
+            self.relay.ask_for_schemas();
         }
         is_doubted
     }

@@ -23,7 +23,7 @@ fn stacks_start_together_on_a_cold_provider_cache() {
         for (name, ..) in members {
             std::fs::remove_dir_all(top.dir.join(name).join(".terraform")).unwrap();
         }
-        // Only with no relay is the CLI's own cache read.
+        // With the relay, the CLI would have nothing to put into its own cache.
         let top = top.with_env("TFBOX_RELAY", "0");
         top.tfbox("plan --all --detailed-exitcode").succeeds();
         assert_eq!(cache.read_dir().unwrap().count(), 2);

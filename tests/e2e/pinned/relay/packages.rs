@@ -89,6 +89,37 @@ fn a_download_is_shared_with_new_checkouts_and_replaced_if_it_is_altered() {
 }
 
 #[test]
+fn a_mirror_stays_where_it_is_and_serves_only_those_who_name_it() {
+    let stack = Stack::new(PET, "").with_own_mirror();
+    let mirror_at = |path: &str| {
+        let path = stack.dir.join(path);
+        format!("provider_installation {{\n filesystem_mirror {{ path = {path:?} }}\n}}")
+    };
+    stack.write(".terraform/keep", "");
+    Ran::of(
+        stack
+            .command("cp")
+            .args(["-r", "../mirror", ".terraform/vendor"]),
+    )
+    .succeeds();
+    stack
+        .write("../cli.tfrc", mirror_at(".terraform/vendor"))
+        .apply()
+        .succeeds();
+    assert!(stack.provider_in(".terraform/vendor").is_file());
+
+    stack
+        .remove(".terraform/providers")
+        .write("../cli.tfrc", mirror_at("../mirror"));
+    stack.tfbox("plan").succeeds();
+    let used = stack
+        .provider_in(".terraform/providers")
+        .canonicalize()
+        .unwrap();
+    assert_eq!(used, stack.provider_in(PET_PACKAGE).canonicalize().unwrap());
+}
+
+#[test]
 fn stacks_that_download_the_same_package_at_once_keep_one_copy() {
     let members = ["a", "b", "c", "d"].map(|name| (name, PET, ""));
     let top = Stack::repository(&members).with_own_mirror();

@@ -2,6 +2,7 @@
 
 use crate::support::http_backend::HttpBackend;
 use crate::support::relay::*;
+use crate::support::resources::rest_api::RestApi;
 use crate::support::{servers, *};
 
 #[test]
@@ -36,6 +37,61 @@ fn in_doubt_the_cli_runs_the_providers_and_doctor_says_why() {
     stack
         .tfbox("doctor")
         .says("the `remote` backend may run the CLI elsewhere");
+}
+
+#[test]
+fn providers_get_what_a_wrapper_sets_for_the_cli() {
+    let api = RestApi::start();
+    let module = format!(
+        "terraform {{\n  required_providers {{\n    restapi = {{ source = \"hashicorp/restapi\" }}\n  }}\n}}\n\
+         provider \"restapi\" {{ uri = {} }}\n\
+         resource \"restapi_object\" \"it\" {{\n  path = \"/things\"\n  data = jsonencode({{ id = \"1\" }})\n}}\n",
+        api.config()["uri"]
+    );
+    let stack = Stack::new(&module, "")
+        .with_env("REST_API_BEARER", "ambient")
+        .watched();
+    let wrapper =
+        stack
+            .read("../watching/terraform")
+            .replacen('\n', "\nexport REST_API_BEARER=wrapped\n", 1);
+    stack
+        .write("../watching/terraform", wrapper)
+        .apply()
+        .succeeds();
+    assert_eq!(stack.calls(), "init plan* show* apply*");
+    assert_eq!(api.held().authorization, "Bearer wrapped");
+}
+
+#[test]
+fn a_small_provider_is_asked_for_its_schemas_and_never_left_running_beside_itself() {
+    let stack = Stack::new(PET, "").with_own_cache().watched();
+    let pet_schemas = || {
+        let files = stack
+            .dir
+            .join("../cache/providers/schemas")
+            .read_dir()
+            .unwrap();
+        Vec::from_iter(
+            files
+                .map(|file| file.unwrap().path())
+                .filter(|path| path.extension().is_none()),
+        )
+    };
+    stack.apply().succeeds();
+    let own = pet_schemas().remove(0);
+    stack
+        .write("more.tf", "resource \"time_static\" \"it\" {}\n")
+        .apply()
+        .succeeds();
+
+    // The cache now says something else than the provider does.
+    let other = pet_schemas().into_iter().find(|path| *path != own).unwrap();
+    std::fs::copy(other, &own).unwrap();
+    stack.calls();
+    stack.tfbox("tf -- plan -detailed-exitcode").succeeds();
+    stack.tfbox("plan --destroy").succeeds().says("2 to delete");
+    assert_eq!(stack.calls(), "init* plan* init* plan show* show*");
 }
 
 #[test]

@@ -1,11 +1,11 @@
-//! The CLI's own configuration, which is the host's and never a stack's.
+//! Finds the files of the CLI's configuration.
 
 use std::path::PathBuf;
 
 use crate::os::{Environment, disk};
 
 /// The CLI's configuration file: the one that the environment names, or else one in the home directory.
-pub(crate) fn file(environment: &Environment) -> Option<PathBuf> {
+pub(super) fn file(environment: &Environment) -> Option<PathBuf> {
     let usual = || {
         [".terraformrc", ".tofurc"]
             .into_iter()

@@ -1,32 +1,30 @@
-//! What the CLI's configuration says of where providers come from. The host's own configuration is
-//! used, even under a policy.
+//! What the CLI's configuration says of where providers come from.
 
 use std::collections::BTreeMap;
-
 use std::path::{Path, PathBuf};
 
 use crate::literal::hcl::{self, Item, Tokens};
 use crate::literal::source::Mistake;
 use crate::module::Provider;
 use crate::os::{Environment, disk};
-use crate::provider::Launch;
 use crate::report::Result;
-use crate::terraform::cli_config;
 use crate::{Error, Flavor, Json};
 
 #[derive(Default)]
-pub(super) struct CliConfig {
+pub(crate) struct CliConfig {
     /// The host's environment, which has tokens and proxies.
     pub environment: Environment,
     /// `None` unless there is a `provider_installation` block.
     methods: Option<Vec<Rule>>,
+    /// The names of the blocks there that tfbox does not use.
+    pub unknown_methods: Vec<String>,
     pub plugin_cache: Option<PathBuf>,
     /// The address of `providers.v1`, by host.
     pub services: BTreeMap<String, String>,
     tokens: BTreeMap<String, String>,
 }
 
-pub(super) enum Method {
+pub(crate) enum Method {
     Directory(PathBuf),
     Mirror(String),
     Registry,
@@ -39,24 +37,26 @@ struct Rule {
 }
 
 impl CliConfig {
-    pub fn read(launch: &Launch) -> Result<Self> {
-        let environment = &launch.host.environment;
+    /// `module_dir` is given if the stack may bring providers of its own.
+    pub fn read(environment: &Environment, module_dir: Option<&Path>) -> Result<Self> {
         let mut config = Self {
             environment: environment.clone(),
             ..Self::default()
         };
-        if let Some(file) = cli_config::file(environment) {
+        if let Some(file) = super::files::file(environment) {
             let name = file.to_string_lossy();
             let text = disk::read_lossy(Path::new(""), &name)?;
             config
-                .parse(&text, launch)
+                .parse(&text)
                 .map_err(|mistake| Error::invalid(mistake.describe(&name, &text)))?;
         }
 
         config.plugin_cache = environment
             .path("TF_PLUGIN_CACHE_DIR")
             .or(config.plugin_cache);
-        config.methods.get_or_insert_with(|| default_rules(launch));
+        config
+            .methods
+            .get_or_insert_with(|| default_rules(environment, module_dir));
         Ok(config)
     }
 
@@ -74,6 +74,17 @@ impl CliConfig {
             .map(|rule| &rule.method)
     }
 
+    /// The mirrors on the disk and the plugin cache, where `provider` may lie unpacked.
+    pub fn dirs_for(&self, provider: &Provider) -> impl Iterator<Item = &PathBuf> {
+        let mirrors = self
+            .methods_for(provider)
+            .filter_map(|method| match method {
+                Method::Directory(dir) => Some(dir),
+                Method::Mirror(_) | Method::Registry => None,
+            });
+        mirrors.chain(&self.plugin_cache)
+    }
+
     pub fn token_for(&self, host: &str) -> Option<String> {
         let name = format!("TF_TOKEN_{}", host.replace('.', "_"));
         let variable = self
@@ -85,7 +96,7 @@ impl CliConfig {
             .or_else(|| self.tokens.get(host).cloned())
     }
 
-    fn parse(&mut self, text: &str, launch: &Launch) -> Result<(), Mistake> {
+    fn parse(&mut self, text: &str) -> Result<(), Mistake> {
         let tokens = hcl::lex(text)?;
         for item in hcl::items(Tokens(&tokens))? {
             match (item.name.text, item.labels.as_deref()) {
@@ -108,8 +119,9 @@ impl CliConfig {
                 ("provider_installation", Some([])) => {
                     let mut rules = Vec::new();
                     for block in hcl::items(item.content)? {
-                        if let Some(rule) = read_rule(&block, launch)? {
-                            rules.push(rule);
+                        match read_rule(&block)? {
+                            Some(rule) => rules.push(rule),
+                            None => self.unknown_methods.push(block.name.text.to_owned()),
                         }
                     }
                     self.methods = Some(rules);
@@ -137,17 +149,14 @@ impl Method {
 }
 
 /// The rules when there is no `provider_installation` block: the usual local directories that
-/// exist, then the registry. Only a fully trusted stack may bring providers of its own.
-fn default_rules(launch: &Launch) -> Vec<Rule> {
-    let mut dirs = Vec::new();
-    if launch.stack.trust.is_full() {
-        dirs.push(launch.stack.dir.join("terraform.d/plugins"));
-    }
+/// exist, then the registry.
+fn default_rules(environment: &Environment, module_dir: Option<&Path>) -> Vec<Rule> {
+    let mut dirs = Vec::from_iter(module_dir.map(|dir| dir.join("terraform.d/plugins")));
     let home_dirs = [".terraform.d/plugins", ".local/share/terraform/plugins"];
     dirs.extend(
         home_dirs
             .into_iter()
-            .filter_map(|name| launch.host.environment.in_home(name)),
+            .filter_map(|name| environment.in_home(name)),
     );
 
     dirs.into_iter()
@@ -163,7 +172,7 @@ fn default_rules(launch: &Launch) -> Vec<Rule> {
 }
 
 /// Reads one block of `provider_installation`. `None` if tfbox does not use that method.
-fn read_rule(block: &Item<'_>, launch: &Launch) -> Result<Option<Rule>, Mistake> {
+fn read_rule(block: &Item<'_>) -> Result<Option<Rule>, Mistake> {
     let required = |key| {
         text_of(block, key)?.ok_or_else(|| block.name.mistake(&format!("this needs a `{key}`")))
     };
@@ -171,13 +180,7 @@ fn read_rule(block: &Item<'_>, launch: &Launch) -> Result<Option<Rule>, Mistake>
         "filesystem_mirror" => Method::Directory(required("path")?.into()),
         "network_mirror" => Method::Mirror(required("url")?),
         "direct" => Method::Registry,
-        other => {
-            launch.reporter.warn(
-                format!("`{other}` in the CLI's configuration is not used for single resources"),
-                None,
-            );
-            return Ok(None);
-        }
+        _ => return Ok(None),
     };
 
     let patterns = |key| {
