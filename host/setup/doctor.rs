@@ -273,7 +273,7 @@ impl Runtime {
         match relay::hindrance(&self.host, &environment, backend).or_else(of_program) {
             None => Check::from_result(
                 "providers",
-                Ok("tfbox runs them, behind its relay".to_owned()),
+                Ok("tfbox can run them, behind its relay".to_owned()),
             ),
             Some(reason) => {
                 let message = format!("the CLI runs them, which is slower: {reason}");

@@ -292,8 +292,16 @@ impl Supervisor {
             let _ = kill_process_group(pid, Signal::KILL);
         }
         // The relay holds one of the pipes, and its providers must end before the run does.
-        if let Some(mut relay) = self.kept_alive.relay.take() {
-            relay.leaves_nothing = !ended_by_itself;
+        if self
+            .kept_alive
+            .relay
+            .take()
+            .is_some_and(|relay| !relay.end(!ended_by_itself))
+        {
+            let report = b"tfbox's relay has died, and the providers with it; TFBOX_RELAY=0 does without one\n";
+            let _ = self
+                .sender
+                .send(Message::Output(Stream::Stderr, report.into()));
         }
         let _ = timeout(DRAIN_TIMEOUT, self.drained.recv()).await;
     }

@@ -17,7 +17,7 @@ use crate::plugin::Protocol;
 use crate::report::Result;
 use crate::terraform::{Cli, Invocation};
 use crate::value::json::quote;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Event, LogLevel};
 
 /// The providers that one call of the CLI is to take from the host.
 pub(in crate::terraform) struct Attachment {
@@ -66,6 +66,14 @@ impl Cli {
 
         let host = &self.work_dir.host;
         relay.require_unaltered(host)?;
+        let names: Vec<_> = attached
+            .iter()
+            .map(|(provider, _)| provider.short())
+            .collect();
+        self.reporter.emit(Event::CliLog {
+            level: LogLevel::Debug,
+            message: format!("The relay runs {}.", names.join(", ")),
+        });
 
         let providers = attached.iter().map(|(provider, relayed)| ServedProvider {
             name: provider.short().to_owned(),

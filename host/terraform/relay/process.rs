@@ -29,15 +29,14 @@ const PATIENCE: Timespec = Timespec {
 /// How long a provider may take to describe itself.
 const DESCRIBE_TIME: Duration = Duration::from_secs(5 * 60);
 
-/// A running relay. Drop it once the CLI has ended: it then ends its providers, and that is waited for.
+/// A running relay. Dropping it kills its providers, unless it has been [ended](Self::end).
 pub(in crate::terraform) struct RelayProcess {
     child: Child,
     dir: Arc<Scratch>,
     /// The host holds the sockets too. An older CLI that finds one closed kills the process that it was
     /// told of, which is itself, and so would lose its state if the relay died.
     _listeners: Vec<Arc<UnixListener>>,
-    /// Whether what the providers leave running is killed at the end.
-    pub leaves_nothing: bool,
+    spares_group: bool,
 }
 
 impl RelayProcess {
@@ -67,12 +66,11 @@ impl RelayProcess {
             child: command.stdout(Stdio::piped()).stderr(stderr).spawn()?,
             dir,
             _listeners: listeners,
-            leaves_nothing: false,
+            spares_group: false,
         };
         // The order has the CLI's secrets, so only a helper gets it.
         if !(process.hears(&helper::GREETING) && process.tell(&order) && process.hears(job::READY))
         {
-            process.kill();
             return Err(io::Error::other("the helper did not answer"));
         }
         Ok(process)
@@ -91,6 +89,14 @@ impl RelayProcess {
     /// Names the one process that the relay serves, and that it outlives.
     pub fn serve(&self, cli: &Child) {
         self.tell(format!("{}\n", cli.id()).as_bytes());
+    }
+
+    /// Lets it end its providers, once the CLI has ended, and returns whether it has lasted until then.
+    /// With `leaves_nothing`, what they have left running is killed.
+    pub fn end(mut self, leaves_nothing: bool) -> bool {
+        let has_ended = self.tell(b"\n") && self.hears(job::ENDED);
+        self.spares_group = has_ended && !leaves_nothing;
+        has_ended
     }
 
     fn tell(&self, line: &[u8]) -> bool {
@@ -118,8 +124,7 @@ impl RelayProcess {
 
 impl Drop for RelayProcess {
     fn drop(&mut self) {
-        // A relay that has died has left its providers running.
-        if !(self.tell(b"\n") && self.hears(job::ENDED)) || self.leaves_nothing {
+        if !self.spares_group {
             self.kill();
         }
         let _ = self.child.wait();

@@ -42,7 +42,9 @@ pub(crate) fn hindrance(
             || LOGS.contains(&name)
             || SCHEMA_SWITCHES.iter().any(|part| name.contains(part))
     };
-    let set = environment.iter().filter(|(_, value)| !value.is_empty());
+    let set = environment
+        .iter()
+        .filter(|(_, value)| !value.is_empty() && !value.eq_ignore_ascii_case("off"));
     let mut names = set.map(|(name, _)| name.to_string_lossy());
     if let Some(name) = names.find(|name| is_steering(name)) {
         return Some(format!("{name} is set"));

@@ -9,7 +9,7 @@ use aho_corasick::AhoCorasick;
 use super::Schemas;
 use crate::os::disk;
 use crate::terraform::Cli;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Event, LogLevel};
 
 /// How the CLIs say that the module has something which its schemas lack, in lower case.
 const NOT_IN_SCHEMA: [&str; 10] = [
@@ -121,6 +121,12 @@ impl Cli {
             && NOT_IN_SCHEMA.iter().any(|words| printed.contains(words));
         if is_doubted {
             self.relay.ask_for_schemas();
+            self.reporter.emit(Event::CliLog {
+                level: LogLevel::Info,
+                message:
+                    "Something is not in the cached schemas, so the providers are asked for theirs."
+                        .to_owned(),
+            });
         }
         is_doubted
     }

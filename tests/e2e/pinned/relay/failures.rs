@@ -167,7 +167,7 @@ fn a_providers_crash_is_shown() {
 fn a_killed_relay_loses_nothing_and_leaves_no_provider_running() {
     for cli in ALL {
         let (ran, _) = Held::start(cli).after(|held| kill(Signal::KILL, &[held.relay]));
-        ran.exits(1).says("restapi_object.slow");
+        ran.fails("relay has died").says("restapi_object.slow");
     }
 }
 

@@ -8,7 +8,10 @@ use crate::support::{servers, *};
 #[test]
 fn in_doubt_the_cli_runs_the_providers_and_doctor_says_why() {
     let stack = Stack::new(PET, "").watched();
-    stack.tfbox("plan").succeeds();
+    stack
+        .tfbox("plan --verbose")
+        .succeeds()
+        .says("The relay runs hashicorp/random.");
     stack.tfbox("doctor").succeeds().says("behind its relay");
     assert_eq!(stack.calls(), "init plan* show*");
 
