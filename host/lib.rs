@@ -36,6 +36,7 @@ pub mod git;
 mod http;
 mod literal;
 mod module;
+mod network;
 mod os;
 mod plan;
 mod plugin;
@@ -59,8 +60,8 @@ mod step;
 mod terraform;
 mod value;
 
-pub use config::{Policy, Stack, StackBuilder};
-pub use control::Control;
+pub use config::{Policy, RescueStore, Stack, StackBuilder};
+pub use control::{Control, Stamped, Stamper};
 pub use module::Flavor;
 pub use plan::{
     AttributeChange, Change, Edit, EditKey, EditKind, FailedCheck, MaskReason, Masking,

@@ -44,7 +44,8 @@ fn main() -> ExitCode {
 fn run(args: Args) -> Exit {
     let report = Arc::new(report_for(&args));
     let observer = report.clone();
-    let control = Control::new(move |event| observer.event(&event));
+    let control =
+        Control::new(move |event| observer.event(&event)).for_run(report.stamper.run_id());
 
     let result = stop::watch(&control, args.command.timeout()).and_then(|()| {
         let runtime = tokio::runtime::Builder::new_current_thread()

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use serde_json::json;
-use tfbox::{ErrorKind, Event, Plan, Review, SavedPlan, printable};
+use tfbox::{ErrorKind, Event, Plan, Review, SavedPlan, Stamper, printable};
 
 use crate::progress::Progress;
 use crate::view::outputs::OutputJson;
@@ -57,12 +57,17 @@ pub enum Format {
 pub struct Report {
     format: Format,
     progress: Mutex<Progress>,
+    pub stamper: Stamper,
 }
 
 impl Report {
     pub fn new(format: Format, progress: Progress) -> Self {
+        let run_id = std::env::var("TFBOX_RUN_ID")
+            .ok()
+            .filter(|id| !id.is_empty());
         Self {
             format,
+            stamper: Stamper::new(run_id),
             progress: Mutex::new(progress),
         }
     }
@@ -166,11 +171,15 @@ impl Report {
     }
 
     fn json(&self, value: &impl Serialize) {
-        let text = match self.format {
-            Format::JsonDocument => serde_json::to_string_pretty(value),
-            Format::Text | Format::JsonLines => serde_json::to_string(value),
+        let print = |text: serde_json::Result<String>| {
+            streams::stdout(&(text.expect("every key is a string") + "\n"))
         };
-        streams::stdout(&(text.expect("every key is a string") + "\n"));
+        match self.format {
+            Format::JsonDocument | Format::Text => print(serde_json::to_string_pretty(value)),
+            Format::JsonLines => self
+                .stamper
+                .stamp(value, |line| print(serde_json::to_string(&line))),
+        }
     }
 
     fn progress(&self) -> MutexGuard<'_, Progress> {

@@ -3,7 +3,6 @@
 use std::env;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -37,16 +36,23 @@ pub async fn run(
     let is_on = |name| variable(name).is_some_and(|value| value == "1");
     let namespace = variable("POD_NAMESPACE").and_then(|value| value.into_string().ok());
 
+    let stamper = tfbox::Stamper::new(None);
     let is_silent = is_on("DISABLE_TF_LOGS");
     let log = move |mut entry: Value| {
         // A plan's text is logged only on request, so `DISABLE_TF_LOGS` does not hide it.
         if (is_silent && entry["type"] != "plan") || (entry["level"] == "debug" && !verbose) {
             return;
         }
-        entry["time"] = humantime::format_rfc3339_millis(SystemTime::now())
-            .to_string()
-            .into();
-        streams::stderr(&format!("{entry}\n"));
+        // A reconciliation's events have its own id.
+        let own_id = entry
+            .as_object_mut()
+            .and_then(|members| members.remove("run_id"));
+        stamper.stamp(entry, |mut line| {
+            if let Some(Value::String(id)) = own_id {
+                line.run_id = id;
+            }
+            streams::stderr(&format!("{}\n", serde_json::json!(line)));
+        });
     };
 
     let namespace =

@@ -9,19 +9,21 @@ use http::Method;
 use super::entry::{Entry, Problem, Table};
 use super::{SecretSpec, secrets};
 use crate::http::UrlPattern;
+use crate::network::Destination;
 use crate::sandbox::{
     BackendGrant, CommandPattern, Grants, HttpGrant, Limits, NameGlob, PathGlob, VariableGrant,
 };
 
 const MAX_TIME: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) const KEYS: [&str; 11] = [
+pub(super) const KEYS: [&str; 12] = [
     "read",
     "write",
     "terraform_code",
     "exec",
     "exec_unconfined",
     "env",
+    "network",
     "http",
     "secrets",
     "sensitive",
@@ -60,6 +62,7 @@ pub(super) fn grants_in(
         exec: table.each("exec", command_pattern)?,
         exec_unconfined: table.each("exec_unconfined", command_pattern)?,
         env: table.each("env", |variable| variable.pattern(VariableGrant::parse))?,
+        network: table.each("network", |entry| entry.pattern(Destination::parse))?,
         http: table.each("http", http)?,
         secrets: table.each("secrets", |entry| match declared {
             Some(declared) => secrets::declared(entry, declared),
@@ -141,7 +144,7 @@ pub(super) fn limits_in(table: &Table<'_>) -> Result<Limits, Problem> {
     })
 }
 
-fn count(table: &Table<'_>, key: &str, default: u64) -> Result<u64, Problem> {
+pub(super) fn count(table: &Table<'_>, key: &str, default: u64) -> Result<u64, Problem> {
     table.get(key).map_or(Ok(default), |entry| entry.count())
 }
 

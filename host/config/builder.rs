@@ -7,6 +7,7 @@ use std::sync::{Arc, Once};
 use serde::Serialize;
 
 use super::document::Document;
+use super::rescue_store::{RescueStore, SharedRescueStore};
 use super::{Opener, Policy, Stack};
 use crate::os::{HostSettings, Scratch, archive, disk};
 use crate::report::Result;
@@ -23,6 +24,7 @@ pub struct StackBuilder {
     policy: Option<Policy>,
     config: Option<Result<Document>>,
     store: Option<SharedStore>,
+    rescue_store: Option<SharedRescueStore>,
     tenant: Option<String>,
     state_dir: Option<PathBuf>,
     /// The directory for the ledger, and the one for rescued state.
@@ -39,6 +41,7 @@ impl Stack {
             policy: Some(Policy::default()),
             config: None,
             store: None,
+            rescue_store: None,
             tenant: None,
             state_dir: None,
             own_dirs: None,
@@ -120,6 +123,14 @@ impl StackBuilder {
         }
     }
 
+    /// Moves state that the backend would not take into `store`, so that it outlasts this machine.
+    pub fn rescue_store(self, store: impl RescueStore) -> Self {
+        Self {
+            rescue_store: Some(Arc::new(store)),
+            ..self
+        }
+    }
+
     /// Says whose stack it is. Only a [`Service`](crate::Service) is told, with each request.
     pub fn tenant(self, name: impl Into<String>) -> Self {
         Self {
@@ -161,6 +172,7 @@ impl StackBuilder {
             path,
             policy,
             store,
+            rescue_store,
             tenant,
             state_dir,
             ..
@@ -180,6 +192,7 @@ impl StackBuilder {
             unpacked,
             policy,
             store,
+            rescue_store,
             tenant,
             has_state_dir: state_dir.is_some(),
         };
@@ -207,6 +220,7 @@ impl Opener {
             unpacked,
             policy: self.policy.clone(),
             store: self.store.clone(),
+            rescue_store: None,
             tenant: self.tenant.clone(),
             has_state_dir: false,
         };

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, Problem, Table};
+use crate::Flavor;
 use crate::http::UrlPattern;
+use crate::module::Provider;
 use crate::os::disk;
 use crate::report::suggest;
 use crate::sandbox::HttpDestination;
@@ -22,13 +24,40 @@ pub(crate) struct SecretSpec {
     pub is_request: bool,
     /// The variable that gets it.
     pub to_var: Option<String>,
-    /// The name under which the CLI finds it in its environment.
+    /// The name under which the CLI and providers find it in their environments.
     pub to_env: Option<String>,
+    /// With any of these, only they get `to_env`. Each is as [`Provider::short`] gives it.
+    pub to_providers: Vec<String>,
+    /// Whether the CLI gets `to_env` for its backend, and no provider but those.
+    pub to_backend: bool,
     /// Where a step may send it. By default that is nowhere.
     pub to_http: HttpDestination,
 }
 
 impl SecretSpec {
+    /// Whether only some of a run's programs find it in their environments.
+    pub fn is_scoped(&self) -> bool {
+        self.to_backend || !self.to_providers.is_empty()
+    }
+
+    /// The name under which the CLI itself finds it in its environment.
+    pub fn cli_variable(&self) -> Option<&str> {
+        self.to_env
+            .as_deref()
+            .filter(|_| self.to_backend || !self.is_scoped())
+    }
+
+    /// Whether some program would get both under one name. One for a few goes over one for all.
+    fn shares_variable_with(&self, other: &Self) -> bool {
+        let shares_audience = (!self.is_scoped() && !other.is_scoped())
+            || (self.to_backend && other.to_backend)
+            || self
+                .to_providers
+                .iter()
+                .any(|name| other.to_providers.contains(name));
+        self.to_env.is_some() && self.to_env == other.to_env && shares_audience
+    }
+
     /// The files that a secret may come from. For a command, those are the arguments that name a file.
     pub fn source_files(&self, stack_dir: &Path) -> Vec<PathBuf> {
         match &self.source {
@@ -51,7 +80,8 @@ impl SecretSpec {
 }
 
 /// The keys of a secret's `to`.
-pub(super) const DESTINATIONS: [&str; 5] = ["var", "env", "http", "url", "body"];
+pub(super) const DESTINATIONS: [&str; 7] =
+    ["var", "env", "provider", "backend", "http", "url", "body"];
 
 /// Merges one file's tables into `specs`. `dir` is that file's directory.
 pub(super) fn add(
@@ -78,8 +108,16 @@ pub(super) fn add(
             _ => (source(&table.require("from")?, dir)?, dir.to_owned()),
         };
         let to = table.section("to", &DESTINATIONS)?;
-        let (to_var, to_env, to_http) = earlier
-            .map(|spec| (spec.to_var, spec.to_env, spec.to_http))
+        let (to_var, to_env, to_providers, to_backend, to_http) = earlier
+            .map(|spec| {
+                (
+                    spec.to_var,
+                    spec.to_env,
+                    spec.to_providers,
+                    spec.to_backend,
+                    spec.to_http,
+                )
+            })
             .unwrap_or_default();
         let spec = SecretSpec {
             name: entry.key.to_owned(),
@@ -95,15 +133,28 @@ pub(super) fn add(
                 Some(name) => Some(environment_name(&name)?),
                 None => to_env,
             },
+            to_providers: to
+                .get("provider")
+                .map_or(Ok(to_providers), |names| providers(&names))?,
+            to_backend: to
+                .get("backend")
+                .map_or(Ok(to_backend), |_| to.flag("backend"))?,
             to_http: http_destination(&to)?.unwrap_or(to_http),
         };
 
-        let same =
-            |ours: &Option<String>, theirs: &Option<String>| ours.is_some() && ours == theirs;
-        if let Some(other) = specs
-            .iter()
-            .find(|other| same(&spec.to_var, &other.to_var) || same(&spec.to_env, &other.to_env))
+        if let Some(scope) = to
+            .get("provider")
+            .or(to.get("backend"))
+            .filter(|_| spec.to_env.is_none())
         {
+            return Err(scope.problem("needs `env` beside it, with the variable's name"));
+        }
+
+        let clashes = |other: &&SecretSpec| {
+            (spec.to_var.is_some() && spec.to_var == other.to_var)
+                || spec.shares_variable_with(other)
+        };
+        if let Some(other) = specs.iter().find(clashes) {
             return Err(entry.problem(&format!(
                 "goes to the same place as `secrets.{}`",
                 other.name
@@ -181,6 +232,24 @@ fn http_destination(to: &Table<'_>) -> Result<Option<HttpDestination>, Problem> 
         url: to.flag("url")?,
         body: to.flag("body")?,
     }))
+}
+
+/// Reads one provider's address, or a list of them.
+fn providers(names: &Entry<'_>) -> Result<Vec<String>, Problem> {
+    let entries = names.items().unwrap_or_else(|_| vec![names.clone()]);
+    let provider = |entry: &Entry<'_>| {
+        let text = Some(entry.string()?).filter(|text| text.contains('/'));
+        let provider = text.and_then(|text| Provider::parse(text, Flavor::Terraform));
+        let provider = provider.ok_or_else(|| {
+            entry.problem("must be a provider's address, such as \"hashicorp/aws\"")
+        })?;
+        Ok(provider.short().to_owned())
+    };
+    // That would give the secret to all.
+    if entries.is_empty() {
+        return Err(names.problem("is empty"));
+    }
+    entries.iter().map(provider).collect()
 }
 
 fn environment_name(entry: &Entry<'_>) -> Result<String, Problem> {

@@ -255,7 +255,8 @@ impl Stack {
             })?;
         }
 
-        let mut destinations = secrets.iter().filter_map(|secret| secret.to_env.as_ref());
+        let for_all = secrets.iter().filter(|secret| !secret.is_scoped());
+        let mut destinations = for_all.filter_map(|secret| secret.to_env.as_ref());
         if let Some(name) = destinations.find(|name| self.env.contains_key(*name)) {
             return Err(
                 Error::invalid(format!("both `[env]` and a secret set {name}"))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::policy::{BoundPolicy, Coverage};
+use crate::terraform::CliLimits;
 
 /// Who stands behind a stack's configuration and module.
 #[derive(Debug, Clone)]
@@ -35,6 +36,10 @@ impl Trust {
             Self::Full => None,
             Self::Module(policy) | Self::Tenant(policy) => Some(policy),
         }
+    }
+
+    pub fn cli_limits(&self) -> Option<CliLimits> {
+        self.module_policy().map(|policy| policy.cli.limits)
     }
 
     /// The policy that bounds the module and the CLI.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Memo;
+use super::{Memo, Stamped, Stamper};
 use crate::report::Result;
 use crate::{Error, Event};
 
@@ -17,6 +17,7 @@ pub struct Control {
     stop: Arc<Mutex<CancellationToken>>,
     /// The memo of the run of many stacks that this one is part of.
     pub(super) shared_memo: Option<Memo>,
+    pub(crate) run_id: Option<Arc<str>>,
 }
 
 impl Control {
@@ -26,6 +27,26 @@ impl Control {
             observer: Arc::new(observer),
             stop: Arc::default(),
             shared_memo: None,
+            run_id: None,
+        }
+    }
+
+    /// As [`new`](Self::new), and each event comes with its time, the run's id and its number, one at a
+    /// time. With no `run_id`, there is a random one.
+    pub fn stamped(
+        run_id: Option<String>,
+        observer: impl Fn(Stamped) + Send + Sync + 'static,
+    ) -> Self {
+        let stamper = Stamper::new(run_id);
+        let run_id = stamper.run_id().to_owned();
+        Self::new(move |event| stamper.stamp(event, &observer)).for_run(&run_id)
+    }
+
+    /// Has steps told of `run_id`, unless [`RunOptions::context`](crate::RunOptions::context) has another.
+    pub fn for_run(self, run_id: &str) -> Self {
+        Self {
+            run_id: Some(run_id.into()),
+            ..self
         }
     }
 

@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::version::Version;
+use crate::network::Destination;
 use crate::os::{Environment, disk};
 use crate::report::Result;
 use crate::{Error, ErrorKind};
@@ -141,6 +142,8 @@ pub(super) struct Cluster {
     client: Client,
     /// Whether this process runs in a pod of the cluster.
     pub is_inside: bool,
+    /// Where its API listens.
+    pub api: Option<Destination>,
     tls_namespace: String,
     tls_secret: String,
 }
@@ -166,10 +169,18 @@ impl Cluster {
         };
         config.read_timeout = Some(ANSWER_TIME);
 
+        let url = &config.cluster_url;
+        let api = format!(
+            "{}:{}",
+            url.host().unwrap_or_default(),
+            url.port_u16().unwrap_or(443)
+        );
+
         let client = Client::try_from(config).map_err(|cause| failed(&cause))?;
         Ok(Self {
             client,
             is_inside,
+            api: Destination::parse(&api).ok(),
             tls_namespace: namespace.to_owned(),
             tls_secret: tls_secret.to_owned(),
         })

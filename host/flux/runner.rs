@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prost::Message;
 use serde_json::json;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tonic::Status;
 
 use super::cluster::Cluster;
@@ -23,6 +23,8 @@ pub(super) struct Runner {
     pub policy: Policy,
     /// Reports to the log, and stops the current call.
     pub control: Control,
+    /// The id of the present instance, for its events.
+    run_id: watch::Sender<Option<String>>,
     /// This is stopped by SIGTERM.
     pub shutdown: Control,
     pub log: Log,
@@ -53,14 +55,22 @@ pub(super) struct Session<'a> {
 
 impl Runner {
     pub fn new(runtime: Runtime, cluster: Cluster, options: &Options, shutdown: &Control) -> Self {
-        let log = options.log.clone();
+        let (log, run_id) = (options.log.clone(), watch::Sender::new(None));
+        let current = run_id.subscribe();
+        let observer = move |event| {
+            let mut line = json!(event);
+            line["run_id"] = json!(*current.borrow());
+            log(line);
+        };
         Self {
             runtime,
             policy: options
                 .policy
                 .clone()
-                .unwrap_or_else(Policy::for_steps_alone),
-            control: Control::new(move |event| log(json!(event))),
+                .unwrap_or_else(Policy::for_steps_alone)
+                .in_cluster(cluster.api.clone()),
+            control: Control::new(observer),
+            run_id,
             shutdown: shutdown.clone(),
             log: options.log.clone(),
             logs_plans: options.logs_plans,
@@ -72,6 +82,12 @@ impl Runner {
 
     /// Answers one call. A failure's text has its secrets masked.
     pub async fn call(&mut self, rpc: &str, request: Bytes) -> Reply<Vec<u8>> {
+        let instance = self
+            .checkout
+            .as_ref()
+            .and_then(|checkout| checkout.instance.as_ref());
+        self.run_id
+            .send_replace(instance.map(|instance| instance.id.clone()));
         if !matches!(rpc, "ShowPlanFile" | "SaveTFPlan") {
             self.conclude_unsaved_plan().await;
         }

@@ -14,22 +14,28 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::{self, MaybeUninit};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
-use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter, SeccompRule};
+use seccompiler::{
+    BackendError, BpfProgram, SeccompAction, SeccompFilter, SeccompRule, sock_filter,
+};
 
-use super::session;
+use super::session::{self, Session};
 
-/// A filter that stops some calls for the host, and lets all others pass. Those include the x32
-/// forms of the same calls, which another filter must refuse.
+/// The x32 interface of x86-64 has the same calls under numbers from this one on.
+const X32_CALLS: u32 = 0x4000_0000;
+
+/// A filter that stops some calls for the host, refuses those of x32, and lets all others pass.
 pub(crate) struct Filter(BpfProgram);
 
 impl Filter {
@@ -45,17 +51,48 @@ impl Filter {
                 instruction.k = libc::SECCOMP_RET_USER_NOTIF;
             }
         }
-        Ok(Self(program))
+
+        let instruction = |code: u32, k, jf| sock_filter {
+            code: code as u16,
+            jt: 0,
+            jf,
+            k,
+        };
+        let refuse_x32 = [
+            instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+            instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32_CALLS, 1),
+            instruction(
+                libc::BPF_RET | libc::BPF_K,
+                libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32,
+                0,
+            ),
+        ];
+        Ok(Self([&refuse_x32[..], &program].concat()))
     }
 
-    /// Fails if the filter cannot be installed, as when tfbox's own calls are intercepted.
-    pub fn probe(&self) -> io::Result<()> {
+    /// Says why this system does not let the host answer a child's calls, if it does not. That is so
+    /// when tfbox's own calls are intercepted.
+    pub fn probe(&self) -> Result<(), String> {
         // A filter binds only the thread that installs it.
-        std::thread::scope(|scope| {
+        let installed = std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().spawn_scoped(scope, || self.install())?;
-            let installed = thread.join().map_err(|_| io::ErrorKind::Other)?;
-            installed.map(drop)
-        })
+            thread.join().map_err(|_| io::ErrorKind::Other)?
+        });
+        installed.map_err(|cause| {
+            format!("this system does not let tfbox answer a program's system calls ({cause})")
+        })?;
+        if !Session::can_be_seen() {
+            return Err("/proc does not show tfbox's own processes".to_owned());
+        }
+
+        let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+        if matches!(yama.trim(), "2" | "3") {
+            return Err(
+                "`kernel.yama.ptrace_scope` is above 1, so tfbox cannot read a program's requests"
+                    .to_owned(),
+            );
+        }
+        Ok(())
     }
 
     /// Returns the two ends by which a child hands its calls over to the host.
@@ -127,17 +164,24 @@ impl HostEnd {
             _ => None,
         });
         listener
-            .map(Listener)
+            .map(|listener| Listener(listener.into()))
             .ok_or_else(|| io::Error::other("the child has not handed over its system calls"))
     }
 }
 
-/// It is readable while a call waits. Once it is dropped, the calls fail with `ENOSYS`.
-pub(crate) struct Listener(OwnedFd);
+/// It is readable while a call waits. Once it is dropped with its calls, any others fail with `ENOSYS`.
+#[derive(Clone)]
+pub(crate) struct Listener(Arc<OwnedFd>);
 
 impl Listener {
+    pub fn has_call(&self) -> io::Result<bool> {
+        let mut waiting = [PollFd::new(self, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut waiting, Some(&Timespec::default())))?;
+        Ok(waiting[0].revents().contains(PollFlags::IN))
+    }
+
     /// Takes the call that waits. Returns `None` if its caller has been interrupted meanwhile.
-    pub fn receive(&self) -> io::Result<Option<Call<'_>>> {
+    pub fn receive(&self) -> io::Result<Option<Call>> {
         // SAFETY: the structure holds only integers, and the kernel wants them zero.
         let mut notice: libc::seccomp_notif = unsafe { mem::zeroed() };
         // SAFETY: this request takes that structure.
@@ -145,7 +189,7 @@ impl Listener {
             Ok(_) => Ok(Some(Call {
                 number: notice.data.nr.into(),
                 arguments: notice.data.args,
-                listener: self,
+                listener: self.clone(),
                 id: notice.id,
                 thread: notice.pid,
             })),
@@ -181,15 +225,15 @@ pub(crate) enum Reply {
 }
 
 /// A system call whose caller waits for the host.
-pub(crate) struct Call<'a> {
+pub(crate) struct Call {
     pub number: i64,
     pub arguments: [u64; 6],
-    listener: &'a Listener,
+    pub thread: u32,
+    listener: Listener,
     id: u64,
-    thread: u32,
 }
 
-impl Call<'_> {
+impl Call {
     /// Ends the call. An error becomes the caller's `errno`.
     pub fn answer(self, reply: io::Result<Reply>) {
         let (val, error, flags) = match reply {
@@ -226,6 +270,24 @@ impl Call<'_> {
     pub fn flags_of(&self, descriptor: RawFd) -> io::Result<OFlags> {
         self.octal(&format!("fdinfo/{descriptor}"), "flags")
             .map(OFlags::from_bits_retain)
+    }
+
+    /// The inode behind the descriptor that is the first argument.
+    pub fn inode_of_first(&self) -> io::Result<u64> {
+        let entry = self.entry(&format!("fd/{}", self.arguments[0] as RawFd));
+        Ok(entry.metadata().map_err(|_| Errno::BADF)?.ino())
+    }
+
+    /// Lets a `rt_sigaction` for `SIGCHLD` continue, with `SA_RESTART` added to its action. A call that
+    /// waits for the host can be interrupted, and a shell such as dash does not expect that of `fork`.
+    pub fn restarting_after_children(&self) -> Reply {
+        // The flags follow the handler. If their address is bad, the kernel says so.
+        let address = self.arguments[1].saturating_add(8);
+        let _ = self.memory().and_then(|memory| {
+            let [flags] = memory.read_words(address)?;
+            memory.write(address, &(flags | libc::SA_RESTART as u64).to_ne_bytes())
+        });
+        Reply::Continue
     }
 
     pub fn umask(&self) -> io::Result<Mode> {
@@ -277,6 +339,12 @@ impl Memory {
         self.0
             .read_exact_at(buffer, address)
             .map_err(|_| Errno::FAULT.into())
+    }
+
+    pub fn read_words<const N: usize>(&self, address: u64) -> io::Result<[u64; N]> {
+        let mut words = [[0; 8]; N];
+        self.read(address, words.as_flattened_mut())?;
+        Ok(words.map(u64::from_ne_bytes))
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {

@@ -26,6 +26,15 @@ pub(crate) const SYSTEM_FILES: [&str; 24] = [
     "/etc/ld.so.cache", "/etc/localtime", "/dev/random", "/dev/urandom", "/dev/zero",
 ];
 
+/// The files that are needed to look up names and to check certificates.
+#[rustfmt::skip]
+pub(crate) const NETWORK_FILES: [&str; 15] = [
+    "/etc/resolv.conf", "/etc/hosts", "/etc/host.conf", "/etc/nsswitch.conf", "/etc/gai.conf",
+    "/etc/services", "/etc/protocols", "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
+    "/etc/ca-certificates", "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem",
+    "/etc/crypto-policies",
+];
+
 /// A ruleset that handles every access that [`LANDLOCK`] can. Fails on a kernel that cannot.
 pub(crate) fn strict() -> Result<Ruleset, RulesetError> {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);

@@ -100,12 +100,33 @@ pub(crate) fn threads(process: Pid) -> impl Iterator<Item = PathBuf> {
     entries.into_iter().flatten().flatten().map(|it| it.path())
 }
 
+pub(crate) fn thread_count(process: Pid) -> usize {
+    let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
+    field(&status, "Threads")
+        .and_then(|count| count.parse().ok())
+        .unwrap_or_default()
+}
+
+/// The bytes of a process that no file on a disk backs, with those that it shares.
+pub(crate) fn memory_of(process: Pid) -> u64 {
+    bytes(
+        process,
+        "status",
+        &["RssAnon", "RssShmem", "VmSwap", "VmPTE"],
+    )
+    .unwrap_or_default()
+}
+
 /// Whether the processes together hold more than `limit` bytes that no file backs.
 pub(crate) fn hold_more_than(processes: &[Pid], limit: u64) -> bool {
-    let rough = |&process: &Pid| bytes(process, "status", &["RssAnon", "VmSwap", "VmPTE"]);
+    let rough = |&process: &Pid| Some(memory_of(process));
     // This counts once what a parent shares with its children, and takes much longer.
     let exact = |process: &Pid| {
-        let pages = bytes(*process, "smaps_rollup", &["Pss_Anon", "SwapPss"]);
+        let pages = bytes(
+            *process,
+            "smaps_rollup",
+            &["Pss_Anon", "Pss_Shmem", "SwapPss"],
+        );
         let tables = bytes(*process, "status", &["VmPTE"]);
         pages
             .and_then(|pages| Some(pages + tables?))

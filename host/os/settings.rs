@@ -21,6 +21,8 @@ pub(crate) struct HostSettings {
     /// It is apart from the cache, which people delete: rescued state may be the only copy.
     pub state_dir: Option<PathBuf>,
     pub temp_dir: PathBuf,
+    /// The size past which providers are dropped from the cache.
+    pub provider_cache_bytes: u64,
     /// Where components that were compiled ahead of time are, if anywhere.
     pub precompiled_dir: Option<PathBuf>,
     /// The CLIs that the embedder has named, by their flavor's name. With any, runs use no other.
@@ -77,6 +79,7 @@ impl HostSettings {
             cache_dir: chosen("TFBOX_CACHE_DIR", "XDG_CACHE_HOME", ".cache"),
             state_dir: chosen("TFBOX_STATE_DIR", "XDG_STATE_HOME", ".local/state"),
             temp_dir: environment.get("TMPDIR").unwrap_or("/tmp".as_ref()).into(),
+            provider_cache_bytes: 20 << 30,
             precompiled_dir: absolute("TFBOX_PRECOMPILED_DIR"),
             cli_paths: BTreeMap::new(),
             helper: None,

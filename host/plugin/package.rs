@@ -11,6 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 
+use super::eviction::Lease;
 use crate::os::{CachePart, HostSettings, disk};
 
 /// The length of `h1:` with a SHA-256 in base64.
@@ -22,6 +23,7 @@ pub(crate) struct Package {
     pub dir: PathBuf,
     /// The hash of its files, as in a lock file: `h1:` and base64.
     pub hash: String,
+    _lease: Option<Lease>,
 }
 
 /// Each file's metadata, by its path in the package.
@@ -32,6 +34,7 @@ impl Package {
     /// provider, so it is remembered for as long as the files are provably the same.
     pub fn open(host: &HostSettings, dir: &Path) -> io::Result<Self> {
         let dir = dir.canonicalize()?;
+        let _lease = Lease::on(host, &dir);
         let start = SystemTime::now();
         let files = list(&dir)?;
         let name = stamp(&files);
@@ -44,7 +47,7 @@ impl Package {
         if let Some(Ok(hash)) = noted
             && hash.len() == HASH_LENGTH
         {
-            return Ok(Self { dir, hash });
+            return Ok(Self { dir, hash, _lease });
         }
 
         let hash = hash(&dir, &files)?;
@@ -55,7 +58,7 @@ impl Package {
             let _ = disk::create_private_dir(&notes)
                 .and_then(|()| disk::write_private(&notes.join(name), hash.as_bytes()));
         }
-        Ok(Self { dir, hash })
+        Ok(Self { dir, hash, _lease })
     }
 
     /// Whether the files are still those that [`open`](Self::open) found.

@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::eviction::{below, evict};
 use super::package::Package;
 use crate::module::{Locked, Provider};
 use crate::os::{CachePart, HostSettings, Scratch, disk, remove_tree};
@@ -90,6 +91,7 @@ impl<'a> Store<'a> {
             remove_tree(&package.dir);
             link(&shared.dir, installed)?;
         }
+        evict(self.host);
         Ok(shared)
     }
 
@@ -97,12 +99,7 @@ impl<'a> Store<'a> {
     /// would unpack a release through one, under the runs that are using it.
     pub fn unlink(&self, data_dir: &Path, is_kept: impl Fn(&Path) -> bool) {
         const DEPTH_OF_RELEASES: usize = 5;
-        let below = |dir: PathBuf| dir.read_dir().into_iter().flatten().flatten();
-        let mut paths = vec![data_dir.join("providers")];
-        for _ in 0..DEPTH_OF_RELEASES {
-            let dirs = paths.into_iter().filter(|path| !path.is_symlink());
-            paths = dirs.flat_map(below).map(|entry| entry.path()).collect();
-        }
+        let paths = below(&data_dir.join("providers"), DEPTH_OF_RELEASES);
         for path in paths.iter().filter(|path| !is_kept(path)) {
             if path
                 .read_link()

@@ -43,6 +43,10 @@ impl Provider {
         let mut plugin = None;
         if !source.address.is_built_in() {
             let (program, cached) = install::find(launch, source).await?;
+            let launch = &Launch {
+                environment: launch.environment.of_provider(&source.address),
+                ..launch.clone()
+            };
             plugin = Some(Plugin::start(launch, &program, cached).await?);
         }
         Ok(Self::new(plugin, launch, false))

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use crate::Stack;
 use crate::control::Reporter;
 use crate::os::HostSettings;
-use crate::terraform::{AllowedPaths, ChildEnvironment};
+use crate::terraform::{Allowance, ChildEnvironment};
 
 #[derive(Clone)]
 pub(crate) struct Launch {
@@ -21,12 +21,12 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    /// The paths that a tenant's program is confined to. `None` leaves the program unconfined.
-    pub(super) fn allowed_paths(&self, scratch: &Path, cli: Option<&Path>) -> Option<AllowedPaths> {
+    /// What a tenant's program is confined to. `None` leaves the program unconfined.
+    pub(super) fn allowance(&self, scratch: &Path, cli: Option<&Path>) -> Option<Allowance> {
         self.stack
             .trust
             .module_policy()?
-            .allowed_paths(scratch, cli)
+            .allowance(&self.host, scratch, cli)
     }
 
     /// The environment with `scratch` as the temporary directory. A tenant's program gets `scratch`

@@ -26,7 +26,7 @@ impl Pool {
         }
 
         let dir = &launch.stack.dir;
-        let changes = &launch.environment.changes;
+        let changes = launch.environment.of_provider(&source.address).changes;
         let identity = format!("{:?}", (source, dir, changes, config.to_state()));
         Some(disk::digest(identity.as_bytes()))
     }

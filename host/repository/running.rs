@@ -46,7 +46,7 @@ impl Runtime {
             .at_once
             .unwrap_or_else(|| default_at_once(repository, task));
         let all = Arc::new(SharedRun::new(
-            self, repository, task, options, at_once, overseer,
+            self, repository, task, options, at_once, overseer, control,
         ));
 
         match listed {

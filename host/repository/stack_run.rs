@@ -62,6 +62,7 @@ impl<O: Overseer> SharedRun<O> {
         options: &AllOptions,
         at_once: NonZeroUsize,
         overseer: O,
+        control: &Control,
     ) -> Self {
         let stack_graph = &repository.stack_graph;
         let mut options = options.clone();
@@ -75,7 +76,7 @@ impl<O: Overseer> SharedRun<O> {
         options.run = options
             .run
             .for_operation(operation)
-            .with_run_id(&runtime.host);
+            .with_run_id(&runtime.host, control);
         let output_cache = Arc::new(OutputCache::new(
             stack_graph.clone(),
             &options.run,

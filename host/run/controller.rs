@@ -21,7 +21,7 @@ impl Runtime {
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Run> {
-        let options = &options.with_run_id(&self.host);
+        let options = &options.with_run_id(&self.host, &reporter.control);
         let started = reporter.clean(start(self, stack, options, None, reporter).await);
         if let Err(error) = &started {
             self.announce_unstarted(stack, options, reporter, Some(error))

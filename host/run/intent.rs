@@ -46,7 +46,7 @@ pub(super) fn check_unset_variable(host: &HostSettings, stack: &Stack, name: &st
     let is_sent = stack
         .secrets
         .iter()
-        .any(|secret| secret.to_env.as_ref() == Some(&variable));
+        .any(|secret| secret.cli_variable() == Some(&variable));
     if is_sent || host.environment.get(&variable).is_none() {
         return Ok(());
     }
@@ -62,7 +62,7 @@ fn require_inherited(stack: &Stack, name: &str) -> Result<()> {
     if stack
         .secrets
         .iter()
-        .any(|secret| secret.to_env.as_deref() == Some(name))
+        .any(|secret| secret.cli_variable() == Some(name))
     {
         return Ok(());
     }

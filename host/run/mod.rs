@@ -40,6 +40,7 @@ mod owed;
 mod pass_through;
 mod plan;
 pub(crate) mod prepare;
+mod rescue;
 mod retry;
 mod review;
 mod save;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{ControllerOverrides, OutputCache};
+use crate::Control;
 use crate::os::{HostSettings, random_hex};
 use crate::report::Result;
 use crate::{BackendChange, Error, Operation, RunContext, Stack, terraform};
@@ -119,7 +120,7 @@ impl RunOptions {
     }
 
     /// These options with a run id, so that all that is started with them shares one.
-    pub(crate) fn with_run_id(&self, host: &HostSettings) -> Self {
+    pub(crate) fn with_run_id(&self, host: &HostSettings, control: &Control) -> Self {
         let mut options = self.clone();
         let named = || {
             host.environment
@@ -129,6 +130,7 @@ impl RunOptions {
         let run_id = &mut options.context.run_id;
         *run_id = run_id
             .take()
+            .or_else(|| control.run_id.as_deref().map(str::to_owned))
             .or_else(|| named().map(str::to_owned))
             .or_else(|| random_hex().ok());
         options

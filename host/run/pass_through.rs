@@ -64,6 +64,9 @@ impl Run {
 
     /// Runs a command that may write the state, and keeps the state's files private.
     async fn pass_change(&self, command: &CliCommand) -> Result<i32> {
+        if command.creates() {
+            self.require_none_stored().await?;
+        }
         // A local workspace is a directory, which reserving its files would create.
         let reserved = if command.creates() || self.cli.has_workspace().await? {
             Some(
@@ -76,7 +79,7 @@ impl Run {
         let ended = self.pass_marked(command).await;
         drop(reserved);
         self.guard_state_files().await;
-        ended
+        self.storing_rescued(ended).await
     }
 
     /// Runs `command` with secrets marked as sensitive, and journals it if it may create resources.

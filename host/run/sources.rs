@@ -208,7 +208,7 @@ impl OutputCache {
                 &settings,
                 &input.workspace,
                 base,
-                &environment.changes
+                (&environment.changes, &environment.scoped)
             )
         );
 

@@ -35,7 +35,7 @@ impl Runtime {
         control: &Control,
     ) -> Result<Run> {
         let reporter = &Reporter::new(control);
-        let options = &options.with_run_id(&self.host);
+        let options = &options.with_run_id(&self.host, control);
         let started = start(self, stack, options, None, reporter).await;
         self.unless_unstarted(started, stack, options, reporter)
             .await
@@ -261,6 +261,7 @@ impl<'a> Start<'a> {
             cli,
         };
         run.guard_state_files().await;
+        run.storing_rescued(Ok(())).await?;
         if let Some(operation) = options.context.operation {
             run.begin(operation);
         }
@@ -413,7 +414,8 @@ impl<'a> Start<'a> {
 
         Ok(Cli {
             environment,
-            allowed_paths: environment::allowed_paths(stack, &work_dir, &program),
+            allowance: environment::allowance(stack, &work_dir, &program),
+            limits: stack.trust.cli_limits(),
             program,
             work_dir: work_dir.into(),
             workspace: options
@@ -428,6 +430,7 @@ impl<'a> Start<'a> {
             version: version.map_or_else(OnceLock::new, OnceLock::from),
             grace: options.overrides.grace,
             relay: Default::default(),
+            leases: Vec::new(),
         })
     }
 }
@@ -444,7 +447,7 @@ fn locate(
     let environment = stack
         .secrets
         .iter()
-        .filter_map(|secret| Some((secret.to_env.as_deref()?, &*secrets[&secret.name])));
+        .filter_map(|secret| Some((secret.cli_variable()?, &*secrets[&secret.name])));
     let plain = own_environment
         .iter()
         .map(|(name, value)| (&**name, &**value));

@@ -18,6 +18,7 @@ pub struct RuntimeBuilder {
     cache_dir: Option<PathBuf>,
     state_dir: Option<PathBuf>,
     temp_dir: Option<PathBuf>,
+    provider_cache_bytes: Option<u64>,
     cli_paths: BTreeMap<&'static str, PathBuf>,
     helper: Option<PathBuf>,
     services: Services,
@@ -45,6 +46,15 @@ impl RuntimeBuilder {
     /// The default is `TFBOX_CACHE_DIR`, or else `tfbox` in `XDG_CACHE_HOME` or `~/.cache`.
     pub fn cache_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.cache_dir = Some(dir.into());
+        self
+    }
+
+    /// Drops the longest unused providers from the cache once they take more than `bytes`. Those that a
+    /// run is using stay.
+    ///
+    /// The default is `TFBOX_PROVIDER_CACHE_SIZE`, or else 20 GiB.
+    pub fn provider_cache_size(mut self, bytes: u64) -> Self {
+        self.provider_cache_bytes = Some(bytes);
         self
     }
 
@@ -76,7 +86,7 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Names the program that compiles components: one that calls
+    /// Names the program that compiles components, runs providers and bounds a tenant's network: one that calls
     /// [`helper_main`](crate::helper_main) and has this version of tfbox, such as the `tfbox` command.
     ///
     /// The default is this program, if it has made that call. With no helper, built-in and trusted
@@ -113,6 +123,14 @@ impl RuntimeBuilder {
         }
         if let Some(dir) = self.temp_dir {
             host.temp_dir = absolute("temp_dir", dir)?;
+        }
+        if let Some(bytes) = self.provider_cache_bytes {
+            host.provider_cache_bytes = bytes;
+        } else if let Some(text) = host.environment.non_empty("TFBOX_PROVIDER_CACHE_SIZE") {
+            let size = text.to_string_lossy().trim().parse::<bytesize::ByteSize>();
+            let unreadable =
+                |_| Error::invalid("TFBOX_PROVIDER_CACHE_SIZE must be a size, such as 20GiB");
+            host.provider_cache_bytes = size.map_err(unreadable)?.as_u64();
         }
         for (name, path) in self.cli_paths {
             host.cli_paths.insert(name, absolute("cli_path", path)?);

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::os::helper::{self, FLAG, UNABLE, VERSION};
 use crate::sandbox::compile_job;
-use crate::terraform::relay;
+use crate::terraform::{relay, warden};
 
 /// Whether this program has called [`helper_main`].
 static IS_OWN_HELPER: AtomicBool = AtomicBool::new(false);
@@ -64,6 +64,7 @@ fn do_job(arguments: &[String]) -> ! {
 
     match job.as_str() {
         compile_job::NAME => compile_job::serve(arguments),
+        warden::NAME => warden::run(arguments),
         relay::job::NAME => relay::job::run(),
         _ => helper::fail(UNABLE, &format!("the helper has no job `{job}`")),
     }

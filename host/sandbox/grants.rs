@@ -4,6 +4,7 @@ use globset::GlobSet;
 
 use super::capability::fs::glob;
 use super::{CommandPattern, HttpGrant, PathGlob, VariableGrant};
+use crate::network::Destination;
 use crate::value::json;
 
 /// A step's `allow` table. The default allows nothing.
@@ -15,6 +16,8 @@ pub(crate) struct Grants {
     pub exec: Vec<CommandPattern>,
     pub exec_unconfined: Vec<CommandPattern>,
     pub env: Vec<VariableGrant>,
+    /// Where its confined programs may connect.
+    pub network: Vec<Destination>,
     pub http: Vec<HttpGrant>,
     pub secrets: Vec<String>,
     pub sensitive: Vec<NameGlob>,

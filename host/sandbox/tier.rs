@@ -34,6 +34,8 @@ impl Tier {
         let mut config = Config::new();
         config.epoch_interruption(true);
         if self == Self::Baseline {
+            // A built-in step reports its own faults, so nobody needs the places of its code.
+            config.generate_address_map(false).native_unwind_info(false);
             // Winch's frames are larger, and input that is nested to a stated limit must still fit.
             config
                 .strategy(Strategy::Winch)

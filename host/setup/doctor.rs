@@ -19,7 +19,9 @@ use crate::runtime::check_secret;
 use crate::sandbox::confinement;
 use crate::step::{ReadyStep, dead_rules};
 use crate::terraform::relay;
-use crate::{Control, Error, RunOptions, Runtime, Stack, StackBuilder, printable, terraform};
+use crate::{
+    Control, Error, RunOptions, Runtime, Stack, StackBuilder, network, printable, terraform,
+};
 
 /// One finding about the set-up.
 #[derive(Debug, Clone, Serialize)]
@@ -156,6 +158,7 @@ impl Runtime {
             cache,
             exec,
             check_confinement(stack),
+            check_network(stack),
         ]
     }
 
@@ -377,19 +380,59 @@ fn check_confinement(stack: Option<&Stack>) -> Check {
         ),
         Ok(gaps) if gaps.is_empty() => (
             CheckStatus::Ok,
-            "under a policy, Landlock limits the CLI's files, signals and Unix sockets, and not its network".to_owned(),
+            "under a policy, Landlock limits the CLI's files and signals".to_owned(),
             None,
         ),
         Ok(gaps) => (
             CheckStatus::Warning,
-            format!("under a policy, Landlock limits the CLI's files, but it can still use the network and {}", gaps.join(" and ")),
+            format!(
+                "under a policy, Landlock limits the CLI's files, but it can still {}",
+                gaps.join(" and ")
+            ),
             Some("use a newer kernel, or a container"),
         ),
         Err(reason) => (
-            if is_off.is_some() { CheckStatus::Failed } else { CheckStatus::Warning },
+            if is_off.is_some() {
+                CheckStatus::Failed
+            } else {
+                CheckStatus::Warning
+            },
             format!("runs under a policy are refused: {reason}"),
-            Some("use a newer kernel, or a container and `unconfined = true` under `[cli]` in the policy"),
+            Some(
+                "use a newer kernel, or a container and `unconfined = true` under `[cli]` in the policy",
+            ),
         ),
     };
     Check::new("confinement", status, &message, help)
+}
+
+/// Who bounds the CLI's network under a policy.
+fn check_network(stack: Option<&Stack>) -> Check {
+    let is_bounded = stack
+        .and_then(|stack| stack.trust.module_policy())
+        .map(|policy| policy.bounds_network());
+    let (status, message, help) = match network::probe() {
+        _ if is_bounded == Some(false) => (
+            CheckStatus::Warning,
+            "the policy leaves the CLI's network to something else".to_owned(),
+            Some("see that a firewall or a network policy bounds it"),
+        ),
+        Ok(()) => (
+            CheckStatus::Ok,
+            "under a policy, seccomp has tfbox judge each of the CLI's connections".to_owned(),
+            None,
+        ),
+        Err(reason) => (
+            if is_bounded.is_some() {
+                CheckStatus::Failed
+            } else {
+                CheckStatus::Warning
+            },
+            format!("runs under a policy are refused: {reason}"),
+            Some(
+                "bound the network in another way, and add `unconfined = true` under `[network]` in the policy",
+            ),
+        ),
+    };
+    Check::new("network", status, &message, help)
 }

@@ -4,10 +4,9 @@
 //! reader makes it quit without doing so. So it runs in its own session, out of reach of the
 //! terminal's signals, and threads that outlive the caller's future drain and interrupt it.
 
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::OwnedFd;
+use std::io::{self, PipeReader, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -16,20 +15,31 @@ use rustix::io::retry_on_intr;
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
-use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::allowed_paths::AllowedPaths;
+use super::launch::CliLaunch;
+use super::limits::{CliLimits, Exceeded};
 use super::memfile::MemFile;
+use super::pipes::{Ends, Message, Outlet, Pipes};
 use super::relay::RelayProcess;
 use super::spawn::{in_own_session, passing_on};
-use super::{WorkDir, confinement};
-use crate::os::HostSettings;
-use crate::report::Result;
-use crate::{Control, Error, ErrorKind, Stream};
+use super::{WorkDir, warden};
+use crate::{Control, Stream};
 
 /// How long an interrupted CLI may take before it is killed, which can lose state.
 pub(super) const GRACE: Duration = Duration::from_secs(10 * 60);
+
+/// The same for one that has passed a limit, and changes no resource.
+const SHORT_GRACE: Duration = Duration::from_secs(10);
+
+/// How long it gets after that with its providers killed, which are the likeliest to hold it up. It waits
+/// 20 seconds for a relay that does not answer.
+const LAST_CHANCE: Duration = Duration::from_secs(30);
+
+/// A plan or a state that is printed for tfbox may be this large, whatever the limit on printing.
+const MAX_DATA_BYTES: u64 = 1 << 30;
 
 /// How long to go on reading after the CLI has gone, should something else hold its pipes.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -59,14 +69,6 @@ if [ -n "$ended" ] && [ -z "$doubt" ]; then echo '{"ended":true}' >>"$3"; fi
 if [ -n "$2" ]; then kill -s KILL -- "-$1"; fi
 "#;
 
-/// What the CLI's threads tell the caller.
-pub(super) enum Message {
-    Output(Stream, Vec<u8>),
-    Interrupted,
-    /// This is always the last message.
-    Exited(io::Result<ExitStatus>),
-}
-
 /// The caller's end of a running CLI. Dropping `messages` stops the CLI, as `control` does.
 pub(super) struct CliProcess {
     pub messages: UnboundedReceiver<Message>,
@@ -79,54 +81,38 @@ pub(super) struct KeptAlive {
     pub journal: Option<PathBuf>,
     /// The files that the CLI's arguments name. Once one is closed, its descriptor's number could
     /// come to name another run's file.
-    pub _files: Vec<Arc<MemFile>>,
+    pub files: Vec<Arc<MemFile>>,
     pub relay: Option<RelayProcess>,
 }
 
-/// The CLI's two outputs, each with its reading end and its writing end.
-pub(super) struct Pipes {
-    stdout: (PipeReader, PipeWriter),
-    stderr: (PipeReader, PipeWriter),
+/// How one call of the CLI is looked after.
+pub(super) struct Care {
+    pub control: Control,
+    /// It is killed if it has not ended this long after its interrupt.
+    pub grace: Duration,
+    pub limits: Option<CliLimits>,
+    pub only_reads: bool,
+    pub may_change: bool,
 }
 
-impl Pipes {
-    pub fn new() -> io::Result<Self> {
-        Ok(Self {
-            stdout: io::pipe()?,
-            stderr: io::pipe()?,
-        })
-    }
-
-    /// One more writing end of standard error.
-    pub fn stderr_end(&self) -> io::Result<OwnedFd> {
-        Ok(self.stderr.1.try_clone()?.into())
-    }
-}
-
-/// Starts the CLI with its threads and its watchdog. The caller has set `command` to start
-/// [`in_own_session`]. It is killed if it has not ended `grace` after its interrupt.
+/// Starts the CLI with its threads and its watchdog.
 pub(super) fn start(
-    mut command: Command,
+    launch: &CliLaunch,
+    stdin: Stdio,
     pipes: Pipes,
     kept_alive: KeptAlive,
-    only_reads: bool,
-    control: Control,
-    grace: Duration,
+    care: Care,
 ) -> io::Result<CliProcess> {
-    let (stdout, stdout_end) = pipes.stdout;
-    let (stderr, stderr_end) = pipes.stderr;
-
-    // The channel is unbounded, so that a slow caller never keeps the CLI from saving state.
     let (sender, messages) = mpsc::unbounded_channel();
-    let (reading, drained) = mpsc::channel(1);
-    for (stream, pipe) in [
-        (Stream::Stdout, stdout.try_clone()?),
-        (Stream::Stderr, stderr.try_clone()?),
-    ] {
-        let sender = sender.clone();
-        let reading = reading.clone();
-        thread::Builder::new().spawn(move || drain(stream, pipe, &sender, reading))?;
-    }
+    let outlet = Outlet {
+        messages: sender,
+        exceeded: watch::Sender::new(None),
+    };
+    let least = if care.only_reads { MAX_DATA_BYTES } else { 0 };
+    let max_bytes = care
+        .limits
+        .map_or(u64::MAX, |limits| limits.printed.max(least));
+    let (drained, ends) = pipes.drain(&outlet, max_bytes)?;
 
     // The thread starts before the CLI, so that failing to start it leaves no CLI unsupervised.
     let (hand_over, handed) = std::sync::mpsc::channel::<Supervisor>();
@@ -134,32 +120,63 @@ pub(super) fn start(
         .name("tfbox-cli".into())
         .spawn(move || handed.recv().map(Supervisor::run))?;
 
-    let mut cli = command.stdout(stdout_end).stderr(stderr_end).spawn()?;
+    let mut cli = spawn(launch, stdin, ends, &kept_alive, outlet.clone())?;
     if let Some(relay) = &kept_alive.relay {
         relay.serve(&cli);
     }
-    let watchdog =
-        start_watchdog(&cli, &kept_alive, only_reads, stdout, stderr).map_err(|cause| {
-            let _ = cli.kill().and_then(|()| cli.wait());
-            io::Error::other(format!(
-                "/bin/sh, which watches over it, did not start: {cause}"
-            ))
-        })?;
+    let watchdog = start_watchdog(
+        &cli,
+        &kept_alive,
+        care.only_reads,
+        drained.stdout,
+        drained.stderr,
+    )
+    .map_err(|cause| {
+        let _ = kill_process_group(Pid::from_child(&cli), Signal::KILL);
+        let _ = cli.wait();
+        io::Error::other(format!(
+            "/bin/sh, which watches over it, did not start: {cause}"
+        ))
+    })?;
 
     let stdin = cli.stdin.take();
     let supervisor = Supervisor {
         cli,
         watchdog,
         kept_alive,
-        control,
-        grace,
-        sender,
-        drained,
+        care,
+        outlet,
+        drained: drained.ended,
     };
     hand_over
         .send(supervisor)
         .map_err(|_| io::Error::other("its supervisor has gone"))?;
     Ok(CliProcess { messages, stdin })
+}
+
+/// Starts the CLI in a session of its own, or the warden in its place. With no helper, the gate is in this process.
+fn spawn(
+    launch: &CliLaunch,
+    stdin: Stdio,
+    ends: Ends,
+    kept_alive: &KeptAlive,
+    outlet: Outlet,
+) -> io::Result<Child> {
+    let (host, files) = (&kept_alive.work_dir.host, &kept_alive.files);
+    if let Some((helper, refusals)) = host.helper.as_ref().zip(ends.refusals) {
+        let mut command = warden::command(host, helper, launch, ends.stdout, files)?;
+        return in_own_session(&mut command)
+            .stdin(stdin)
+            .stdout(refusals)
+            .stderr(ends.stderr)
+            .spawn();
+    }
+    let mut command = launch.command();
+    in_own_session(&mut command)
+        .stdin(stdin)
+        .stdout(ends.stdout)
+        .stderr(ends.stderr);
+    launch.spawn(command, files, move |refusal| outlet.refuse(refusal))
 }
 
 /// Starts the [`WATCHDOG`], and gives it the reading ends of the CLI's outputs. A trusted stack's CLI
@@ -203,35 +220,14 @@ fn start_watchdog(
     watchdog.spawn().map(Some)
 }
 
-/// Forwards one of the CLI's outputs until it ends. Dropping `_reading` then tells the supervisor.
-fn drain(
-    stream: Stream,
-    mut pipe: PipeReader,
-    sender: &UnboundedSender<Message>,
-    _reading: mpsc::Sender<()>,
-) {
-    let mut buffer = vec![0; 64 << 10];
-    loop {
-        match pipe.read(&mut buffer) {
-            // With nobody listening, the pipe must still be emptied.
-            Ok(length @ 1..) => {
-                drop(sender.send(Message::Output(stream, buffer[..length].to_vec())))
-            }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(0) | Err(_) => return,
-        }
-    }
-}
-
 /// Owns the CLI's process on a thread of its own, which outlives the caller's future.
 struct Supervisor {
     cli: Child,
     watchdog: Option<Child>,
     kept_alive: KeptAlive,
-    control: Control,
-    grace: Duration,
-    sender: UnboundedSender<Message>,
-    /// Closes when both outputs have ended.
+    care: Care,
+    outlet: Outlet,
+    /// Closes when all its pipes have ended.
     drained: mpsc::Receiver<()>,
 }
 
@@ -251,39 +247,27 @@ impl Supervisor {
 
         // Let go before reporting the exit, so that this thread holds no lock when the run returns.
         drop(self.kept_alive);
-        let _ = self.sender.send(Message::Exited(status));
+        let _ = self.outlet.messages.send(Message::Exited(status));
     }
 
-    /// Waits for the CLI to end, and interrupts it once if the run is stopped or abandoned.
+    /// Waits for the CLI to end, holds it to its limits, and ends what it leaves.
     async fn watch(&mut self) {
         let pid = Pid::from_child(&self.cli);
-        // The CLI is left unreaped, so that its number is still its own when it is signalled.
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        let mut exit = tokio::task::spawn_blocking(move || {
-            let status = retry_on_intr(|| waitid(WaitId::Pid(pid), options));
-            matches!(status, Ok(Some(status)) if status.exited())
-        });
-
-        let unwanted = async {
-            tokio::select! {
-                () = self.control.stopped() => {}
-                () = self.sender.closed() => {}
+        let relay = self.kept_alive.relay.as_ref().map(RelayProcess::id);
+        let leaders = Vec::from_iter([pid].into_iter().chain(relay));
+        let limiting = async {
+            match self.care.limits {
+                Some(limits) => {
+                    limits
+                        .watch(&leaders, |limit| self.outlet.exceed(limit))
+                        .await
+                }
+                None => std::future::pending().await,
             }
         };
         let ended_by_itself = tokio::select! {
-            exited = &mut exit => exited.unwrap_or(false),
-            () = unwanted => {
-                // The watchdog hears first: no interrupt at all is safer than two.
-                if let Some(watchdog) = &self.watchdog
-                    && let Some(mut input) = watchdog.stdin.as_ref()
-                {
-                    let _ = input.write_all(b"\n");
-                }
-                let _ = kill_process(pid, Signal::INT);
-                let _ = self.sender.send(Message::Interrupted);
-                let _ = timeout(self.grace, exit).await;
-                false
-            }
+            ended_by_itself = self.wait(pid) => ended_by_itself,
+            never = limiting => match never {},
         };
 
         // After a normal end, what a provisioner left running stays, as it does without tfbox.
@@ -296,31 +280,64 @@ impl Supervisor {
             .kept_alive
             .relay
             .take()
-            .is_some_and(|relay| !relay.end(!ended_by_itself))
+            .is_some_and(|relay| !relay.end(!ended_by_itself) && ended_by_itself)
         {
             let report = b"tfbox's relay has died, and the providers with it; TFBOX_RELAY=0 does without one\n";
             let _ = self
-                .sender
+                .outlet
+                .messages
                 .send(Message::Output(Stream::Stderr, report.into()));
         }
         let _ = timeout(DRAIN_TIMEOUT, self.drained.recv()).await;
-    }
-}
 
-impl AllowedPaths {
-    /// Makes `command` start confined to these paths. With `needs_programs` it can run any program
-    /// that it can read, whatever the policy says.
-    pub fn confine(
-        &self,
-        host: &HostSettings,
-        command: &mut Command,
-        needs_programs: bool,
-    ) -> Result<()> {
-        let programs = self.programs || needs_programs;
-        confinement::confine(host, command, self, programs).map_err(|reason| {
-let message = format!("the policy needs the CLI confined, and {reason}");
-let help = "if something else keeps tenants apart, add `unconfined = true` under `[cli]` in the policy";
-Error::new(ErrorKind::Policy, message).with_help(help)
-})
+        // It may have ended over a limit before that was acted on.
+        if let Some(limit) = *self.outlet.exceeded.borrow() {
+            let _ = self.outlet.messages.send(Message::Interrupted(Some(limit)));
+        }
+    }
+
+    /// Interrupts the CLI once if the run is stopped or abandoned, or passes a limit. Returns whether it
+    /// has ended by itself.
+    async fn wait(&self, pid: Pid) -> bool {
+        // The CLI is left unreaped, so that its number is still its own when it is signalled.
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let mut exit = tokio::task::spawn_blocking(move || {
+            let status = retry_on_intr(|| waitid(WaitId::Pid(pid), options));
+            matches!(status, Ok(Some(status)) if status.exited())
+        });
+
+        let Self { care, outlet, .. } = self;
+        let mut exceeded = outlet.exceeded.subscribe();
+        let time = care.limits.map_or(Duration::MAX, |limits| limits.time);
+        tokio::select! {
+            exited = &mut exit => return exited.unwrap_or(false),
+            () = care.control.stopped() => {}
+            () = outlet.messages.closed() => {}
+            () = tokio::time::sleep(time) => outlet.exceed(Exceeded::Time),
+            _ = exceeded.wait_for(Option::is_some) => {}
+        }
+
+        // The watchdog hears first: no interrupt at all is safer than two.
+        if let Some(watchdog) = &self.watchdog
+            && let Some(mut input) = watchdog.stdin.as_ref()
+        {
+            let _ = input.write_all(b"\n");
+        }
+        let _ = kill_process(pid, Signal::INT);
+        let limit = *outlet.exceeded.borrow();
+        let _ = outlet.messages.send(Message::Interrupted(limit));
+
+        let grace = if limit.is_some() && !care.may_change {
+            SHORT_GRACE
+        } else {
+            care.grace
+        };
+        if timeout(grace, &mut exit).await.is_err()
+            && let Some(relay) = &self.kept_alive.relay
+        {
+            relay.kill();
+            let _ = timeout(LAST_CHANCE.min(grace), exit).await;
+        }
+        false
     }
 }

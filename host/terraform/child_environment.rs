@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
+use crate::module::Provider;
 use crate::os::Environment;
 
 #[derive(Clone)]
@@ -11,10 +12,23 @@ pub(crate) struct ChildEnvironment {
     pub inherited: Option<Environment>,
     /// The changes are applied in order, and `None` removes a variable.
     pub changes: Vec<(String, Option<OsString>)>,
+    /// These go over the changes, for the children that they are for.
+    pub scoped: Vec<ScopedVariable>,
+}
+
+/// A variable that only some of a run's programs get.
+#[derive(Debug, Clone)]
+pub(crate) struct ScopedVariable {
+    pub name: String,
+    pub value: OsString,
+    pub is_for_cli: bool,
+    /// Each as [`Provider::short`] gives it.
+    pub providers: Vec<String>,
 }
 
 impl ChildEnvironment {
-    /// Sets the environment of `command`: the inherited variables, then `defaults`, then the changes.
+    /// Sets the environment of `command`: the inherited variables, then `defaults`, then the changes, and
+    /// then what is for the CLI alone.
     pub fn give_to(&self, command: &mut Command, defaults: &[(&str, Option<&str>)]) {
         self.inherited.clone().unwrap_or_default().give_to(command);
 
@@ -25,12 +39,45 @@ impl ChildEnvironment {
             .changes
             .iter()
             .map(|(name, value)| (&**name, value.as_deref()));
-        for (name, value) in defaults.chain(changes) {
+        let own = self.scoped.iter().filter(|variable| variable.is_for_cli);
+        let own = own.map(|variable| (&*variable.name, Some(&*variable.value)));
+        for (name, value) in defaults.chain(changes).chain(own) {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
         }
+    }
+
+    /// The environment of `provider`'s processes.
+    pub fn of_provider(&self, provider: &Provider) -> Self {
+        let own = self
+            .scoped
+            .iter()
+            .filter(|variable| variable.is_for(provider));
+        let own = own.map(|variable| (variable.name.clone(), Some(variable.value.clone())));
+        Self {
+            inherited: self.inherited.clone(),
+            changes: self.changes.iter().cloned().chain(own).collect(),
+            scoped: Vec::new(),
+        }
+    }
+
+    /// The changes that make `provider`'s environment of the CLI's.
+    pub fn differences_for(&self, provider: &Provider) -> Vec<(String, Option<OsString>)> {
+        let differing = self
+            .scoped
+            .iter()
+            .filter(|variable| variable.is_for_cli != variable.is_for(provider));
+        let value = |name| {
+            self.of_provider(provider)
+                .resolved()
+                .get(name)
+                .map(OsStr::to_owned)
+        };
+        differing
+            .map(|variable| (variable.name.clone(), value(&variable.name)))
+            .collect()
     }
 
     /// The variables that the child gets.
@@ -54,6 +101,16 @@ impl ChildEnvironment {
             .iter()
             .filter(|(_, value)| value.is_some())
             .map(|(name, _)| name.as_str());
-        inherited.chain(set).any(|name| name.starts_with(prefix))
+        let scoped = self.scoped.iter().map(|variable| &*variable.name);
+        inherited
+            .chain(set)
+            .chain(scoped)
+            .any(|name| name.starts_with(prefix))
+    }
+}
+
+impl ScopedVariable {
+    fn is_for(&self, provider: &Provider) -> bool {
+        self.providers.iter().any(|name| name == provider.short())
     }
 }

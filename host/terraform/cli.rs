@@ -3,13 +3,15 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::allowed_paths::AllowedPaths;
+use super::allowance::Allowance;
 use super::child_environment::ChildEnvironment;
 use super::invocation::SharedFlags;
+use super::limits::CliLimits;
 use super::relay::Relay;
 use super::variables::VariablesFile;
 use super::work_dir::WorkDir;
 use crate::control::Reporter;
+use crate::plugin::Lease;
 use crate::program::{Program, Version};
 
 /// The CLI, set up for one run in one directory.
@@ -18,7 +20,9 @@ pub(crate) struct Cli {
     pub work_dir: Arc<WorkDir>,
     pub environment: ChildEnvironment,
     /// `None` leaves the CLI unconfined.
-    pub allowed_paths: Option<AllowedPaths>,
+    pub allowance: Option<Allowance>,
+    /// Only a policy sets any.
+    pub limits: Option<CliLimits>,
     /// The workspace, if the run names one.
     pub workspace: Option<String>,
     pub variables: VariablesFile,
@@ -30,4 +34,6 @@ pub(crate) struct Cli {
     pub grace: Option<Duration>,
     /// The providers that the host runs for the CLI.
     pub relay: Relay,
+    /// These keep the providers that a policy has offered in the cache.
+    pub leases: Vec<Lease>,
 }

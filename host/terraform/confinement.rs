@@ -12,21 +12,12 @@ use landlock::{
 };
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
 
-use super::allowed_paths::AllowedPaths;
+use super::allowance::Allowance;
 use crate::os::HostSettings;
-use crate::os::restriction::{self, SYSTEM_FILES, no_landlock, strict};
+use crate::os::restriction::{self, NETWORK_FILES, SYSTEM_FILES, no_landlock, strict};
 
 /// The first version of Landlock that governs connecting to a Unix socket by its path.
 const NEWEST: ABI = ABI::V9;
-
-/// The files that are needed to look up names and to check certificates.
-#[rustfmt::skip]
-const NETWORK_FILES: [&str; 15] = [
-    "/etc/resolv.conf", "/etc/hosts", "/etc/host.conf", "/etc/nsswitch.conf", "/etc/gai.conf",
-    "/etc/services", "/etc/protocols", "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
-    "/etc/ca-certificates", "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem",
-    "/etc/crypto-policies",
-];
 
 /// Says why this kernel cannot confine the CLI, or else what it leaves open that a newer one would not.
 pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
@@ -36,28 +27,18 @@ pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
     let lacks_scopes = strict()
         .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
         .is_err();
-    let lacks_sockets = strict()
-        .and_then(|ruleset| ruleset.handle_access(AccessFs::ResolveUnix))
-        .is_err();
 
     let mut gaps = Vec::new();
     if lacks_scopes {
         gaps.push("signal this user's other processes");
     }
-    if lacks_scopes || lacks_sockets {
-        gaps.push("connect to Unix sockets outside its run");
-    }
     Ok(gaps)
 }
 
-/// Makes `command` start confined, with none of this process's descriptors.
-pub(super) fn confine(
-    host: &HostSettings,
-    command: &mut Command,
-    allowed_paths: &AllowedPaths,
-    programs: bool,
-) -> Result<(), String> {
-    let private = allowed_paths
+/// Says why a program cannot be confined to `allowance`, if it cannot.
+pub(super) fn check(host: &HostSettings, allowance: &Allowance) -> Result<(), String> {
+    strict().and_then(Ruleset::create).map_err(no_landlock)?;
+    let private = allowance
         .write
         .iter()
         .cloned()
@@ -65,17 +46,13 @@ pub(super) fn confine(
     for path in private {
         restriction::check_apart(&[&path])?;
     }
-    restrict(command, allowed_paths, programs)
+    Ok(())
 }
 
-/// As [`confine`], for paths that it has accepted.
+/// Makes `command` start confined, with none of this process's descriptors.
 #[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
-pub(super) fn restrict(
-    command: &mut Command,
-    allowed_paths: &AllowedPaths,
-    programs: bool,
-) -> Result<(), String> {
-    let ruleset = ruleset(allowed_paths, programs).map_err(no_landlock)?;
+pub(super) fn restrict(command: &mut Command, allowance: &Allowance) -> Result<(), String> {
+    let ruleset = ruleset(allowance).map_err(no_landlock)?;
     let ruleset = ruleset.ok_or("Landlock is not enforced")?;
     let filter = filter()?;
 
@@ -89,26 +66,23 @@ pub(super) fn restrict(
 }
 
 /// Builds the Landlock rules. With `programs`, whatever can be read can also be run.
-fn ruleset(
-    allowed_paths: &AllowedPaths,
-    programs: bool,
-) -> Result<Option<std::os::fd::OwnedFd>, RulesetError> {
+fn ruleset(allowance: &Allowance) -> Result<Option<std::os::fd::OwnedFd>, RulesetError> {
     let mut withheld = AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
-    withheld.set(AccessFs::Execute, !programs);
+    withheld.set(AccessFs::Execute, !allowance.programs);
     let system = SYSTEM_FILES.iter().chain(&NETWORK_FILES).map(Path::new);
-    let readable = system.chain(allowed_paths.read.iter().map(PathBuf::as_path));
+    let readable = system.chain(allowance.read.iter().map(PathBuf::as_path));
 
     // A provider may be a tenant's own, and could name anything for its loader.
     let is_system = |loader: &PathBuf| restriction::check_apart(&[loader]).is_err();
-    let loaders = allowed_paths
+    let loaders = allowance
         .providers
         .iter()
         .filter_map(|provider| loader(provider))
         .filter(is_system);
-    let runnable = allowed_paths.providers.iter().cloned().chain(loaders);
+    let runnable = allowance.providers.iter().cloned().chain(loaders);
     let runnable = runnable
-        .chain(allowed_paths.cli.clone())
-        .chain(allowed_paths.cli.as_deref().and_then(loader));
+        .chain(allowance.cli.clone())
+        .chain(allowance.cli.as_deref().and_then(loader));
 
     let ruleset = strict()?
         .set_compatibility(CompatLevel::BestEffort)
@@ -121,7 +95,10 @@ fn ruleset(
         ))?
         .add_rules(path_beneath_rules(runnable, AccessFs::from_read(NEWEST)))?
         .add_rules(path_beneath_rules(
-            &allowed_paths.write,
+            allowance
+                .write
+                .iter()
+                .chain(allowance.relay.iter().filter(|_| allowance.reach.is_none())),
             AccessFs::from_all(NEWEST) & !withheld,
         ))?
         .add_rules(path_beneath_rules(

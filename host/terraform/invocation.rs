@@ -74,6 +74,12 @@ impl Invocation {
         }
     }
 
+    pub fn is_one_of(&self, subcommands: &[&str]) -> bool {
+        self.args
+            .first()
+            .is_some_and(|name| subcommands.contains(&&**name))
+    }
+
     /// Keeps open one more file that the arguments name.
     pub fn holding(mut self, file: &Arc<MemFile>) -> Self {
         self.files.push(file.clone());

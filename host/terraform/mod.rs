@@ -1,11 +1,12 @@
 //! Drives the Terraform or OpenTofu CLI: one file for each subcommand.
 
-mod allowed_paths;
+mod allowance;
 mod apart;
 mod child;
 mod child_environment;
 mod cli;
 pub(crate) mod cli_config;
+mod confined;
 #[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
 pub(crate) mod confinement;
 #[cfg(feature = "flux")]
@@ -16,11 +17,15 @@ mod found_variables;
 mod get;
 mod init;
 mod invocation;
+mod launch;
+mod limits;
 mod local_paths;
 mod location;
 mod memfile;
 pub(crate) mod overrides;
+mod own_pid;
 mod passthrough;
+mod pipes;
 mod plan;
 mod provider_blocks;
 mod providers;
@@ -34,11 +39,12 @@ mod unlock;
 mod variable_flags;
 mod variables;
 mod version;
+pub(crate) mod warden;
 mod work_dir;
 mod workspace;
 
-pub(crate) use allowed_paths::AllowedPaths;
-pub(crate) use child_environment::ChildEnvironment;
+pub(crate) use allowance::Allowance;
+pub(crate) use child_environment::{ChildEnvironment, ScopedVariable};
 pub(crate) use cli::Cli;
 pub(crate) use data_dir::{
     BACKEND_RECORD, data_dir, initialised_backend, selected_workspace, workspace_from_environment,
@@ -48,6 +54,9 @@ pub(crate) use found_variables::{FoundIn, FoundVariable, found_variables, read_a
 pub use init::BackendChange;
 pub(crate) use init::{InitOptions, backend_changed};
 pub(crate) use invocation::{Invocation, SharedFlags, command_line};
+pub(crate) use limits::CliLimits;
+#[cfg(feature = "providers")]
+pub(crate) use limits::Exceeded;
 pub(crate) use location::{BackendConfig, Location, is_login, is_remote_backend};
 pub(crate) use overrides::{Marks, Overrides};
 pub use passthrough::CliCommand;

@@ -2,10 +2,11 @@
 
 use std::process::{ChildStdin, Command, ExitStatus};
 
-use super::child::{self, CliProcess, KeptAlive, Message, Pipes};
+use super::child::{self, Care, CliProcess, KeptAlive};
 use super::invocation::Invocation;
-use super::relay::RelayProcess;
-use super::spawn::{in_own_session, passing_on};
+use super::launch::CliLaunch;
+use super::limits::Exceeded;
+use super::pipes::{Message, Pipes};
 use super::{Cli, SealedPlan};
 use crate::report::{CliFailure, Result};
 use crate::secret::Redactor;
@@ -37,6 +38,9 @@ pub(crate) struct Running<'a> {
     process: CliProcess,
     stderr: TextLog,
     interrupted: bool,
+    exceeded: Option<Exceeded>,
+    /// What would allow the first connection that was refused.
+    remedy: Option<String>,
     status: Option<ExitStatus>,
     /// Errors that the CLI reported, as it prints them in plain text.
     complaints: String,
@@ -50,23 +54,11 @@ impl Cli {
         }
         let cannot_run = |cause| self.program.cannot_run(&cause);
 
-        let mut command = self.command(&invocation);
-        let pipes = Pipes::new().map_err(cannot_run)?;
-        let attachment = self.attach(&invocation, &command, || pipes.stderr_end())?;
-        if let Some(mut allowed_paths) = self.allowed_paths.clone() {
-            let relay = attachment
-                .as_ref()
-                .and_then(|attachment| attachment.relay.as_ref());
-            allowed_paths.write.extend(relay.map(RelayProcess::sockets));
-            allowed_paths.confine(&self.work_dir.host, &mut command, invocation.needs_programs)?;
-            for file in &invocation.files {
-                passing_on(&mut command, file.clone());
-            }
-        }
-        if let Some(attachment) = &attachment {
-            attachment.give_to(&mut command).map_err(cannot_run)?;
-        }
+        let mut launch = self.launch(&invocation)?;
+        let pipes = Pipes::new(launch.is_gated()).map_err(cannot_run)?;
+        let relay = self.attach(&invocation, &mut launch, &pipes)?;
 
+        let may_change = invocation.is_one_of(&["apply", "destroy"]);
         let Invocation {
             args,
             stdin,
@@ -76,7 +68,6 @@ impl Cli {
             files,
             ..
         } = invocation;
-        command.stdin(stdin);
         let subcommand = args.into_iter().next().unwrap_or_default();
         let cli = self.program.flavor.name().to_owned();
         self.reporter.emit(Event::CliStarted {
@@ -88,19 +79,17 @@ impl Cli {
         let kept_alive = KeptAlive {
             work_dir: self.work_dir.clone(),
             journal,
-            _files: files,
-            relay: attachment.and_then(|attachment| attachment.relay),
+            files,
+            relay,
         };
-        let process = child::start(
-            command,
-            pipes,
-            kept_alive,
+        let care = Care {
+            control: self.reporter.control.clone(),
+            grace: self.grace.filter(|_| !may_change).unwrap_or(child::GRACE),
+            limits: self.limits,
             only_reads,
-            self.reporter.control.clone(),
-            self.grace
-                .filter(|_| subcommand != "apply")
-                .unwrap_or(child::GRACE),
-        );
+            may_change,
+        };
+        let process = child::start(&launch, stdin, pipes, kept_alive, care);
         let stderr_level = if is_trial {
             LogLevel::Debug
         } else {
@@ -112,19 +101,23 @@ impl Cli {
             process: process.map_err(cannot_run)?,
             stderr: TextLog::for_stderr(self, stderr_level),
             interrupted: false,
+            exceeded: None,
+            remedy: None,
             status: None,
             complaints: String::new(),
             _span: span,
         })
     }
 
-    /// The command with its arguments, its directory and its environment.
-    fn command(&self, invocation: &Invocation) -> Command {
-        let mut command = Command::new(&self.program.path);
-        in_own_session(&mut command)
-            .current_dir(&self.work_dir.module_dir)
-            .args(&invocation.args);
+    /// The CLI with its arguments, its directory, its environment and its confinement.
+    fn launch(&self, invocation: &Invocation) -> Result<CliLaunch> {
+        let mut allowance = self.allowance.clone();
+        if let Some(allowance) = &mut allowance {
+            allowance.check(&self.work_dir.host)?;
+            allowance.programs |= invocation.needs_programs;
+        }
 
+        let mut command = Command::new(&self.program.path);
         // Whether the CLI may ask for input is decided for each call, by its flags.
         self.environment.give_to(
             &mut command,
@@ -135,7 +128,18 @@ impl Cli {
             Some(_) => command.env_remove("TF_WORKSPACE"),
             None => &mut command,
         };
-        command
+        let variables = command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name.into(), value?.into())));
+
+        Ok(CliLaunch {
+            program: self.program.path.clone().into(),
+            args: invocation.args.clone(),
+            dir: self.work_dir.module_dir.clone().into(),
+            environment: variables.collect(),
+            allowance,
+            attachment: None,
+        })
     }
 
     /// As [`capture`](Self::capture), for a command that only shows what has the run's own types. If
@@ -190,9 +194,17 @@ impl Running<'_> {
         loop {
             match self.process.messages.recv().await? {
                 Message::Output(stream, bytes) => return Some((stream, bytes)),
-                Message::Interrupted => {
-                    self.interrupted = true;
-                    self.cli.reporter.emit(Event::Stopping);
+                Message::Refused(refusal) => {
+                    let allowance = self.cli.allowance.as_ref();
+                    let remedy = allowance
+                        .and_then(|allowance| allowance.report(&self.cli.reporter, &refusal));
+                    self.remedy = self.remedy.take().or(remedy);
+                }
+                Message::Interrupted(exceeded) => {
+                    self.exceeded = self.exceeded.or(exceeded);
+                    if !std::mem::replace(&mut self.interrupted, true) {
+                        self.cli.reporter.emit(Event::Stopping);
+                    }
                 }
                 Message::Exited(status) => {
                     self.status = status.ok();
@@ -251,9 +263,10 @@ impl Running<'_> {
         TextLog::new(self.cli, LogLevel::Warn).report(self.cli, self.complaints.clone());
     }
 
-    /// Whether the CLI has ended by itself, and not by a signal or a panic.
+    /// Whether the CLI has ended by itself, and not by a signal or a panic, and all that it said was heard.
     pub fn has_ended_in_order(&self) -> bool {
         matches!(self.status.and_then(|status| status.code()), Some(0 | 1))
+            && self.exceeded != Some(Exceeded::Printed)
     }
 
     /// As [`finish`](Self::finish), and it fails if the CLI has reported an error: after one in a
@@ -292,6 +305,14 @@ impl Running<'_> {
 
     /// Returns the exit code if it is among `accepted`. Call this after the outputs have ended.
     pub async fn finish(&self, accepted: &[i32]) -> Result<i32> {
+        // An apply that has got to its end is done, whatever it has used.
+        let is_applied =
+            self.subcommand == "apply" && self.status.is_some_and(|status| status.success());
+        if let Some((limits, exceeded)) = self.cli.limits.zip(self.exceeded).filter(|_| !is_applied)
+        {
+            let who = format!("`{} {}`", self.cli.program.flavor.name(), self.subcommand);
+            return Err(limits.error(exceeded, &who));
+        }
         if let Some(code) = self
             .status
             .and_then(|status| status.code())
@@ -327,7 +348,7 @@ impl Running<'_> {
         };
 
         let may_be_confinement =
-            self.cli.allowed_paths.is_some() && self.complained_of("ermission denied");
+            self.cli.allowance.is_some() && self.complained_of("ermission denied");
         let help = may_be_confinement.then(|| {
             "the policy confines the CLI; under `[cli]` there, `read` and `write` allow a path, and `programs = true` a program".to_owned()
         });
@@ -335,7 +356,7 @@ impl Running<'_> {
             ErrorKind::Cli,
             format!("`{cli} {subcommand}` failed{cause}"),
         )
-        .with_help(help)
+        .with_help(self.remedy.clone().or(help))
     }
 
     /// Whether requests of its providers may have been left unanswered.

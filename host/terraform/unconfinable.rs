@@ -2,22 +2,17 @@
 
 use std::process::Command;
 
-use super::allowed_paths::AllowedPaths;
+use super::allowance::Allowance;
 use crate::os::HostSettings;
 
 pub(crate) fn probe() -> Result<Vec<&'static str>, String> {
     Err("confinement needs Linux".to_owned())
 }
 
-pub(super) fn confine(
-    _: &HostSettings,
-    _: &mut Command,
-    _: &AllowedPaths,
-    _: bool,
-) -> Result<(), String> {
+pub(super) fn check(_: &HostSettings, _: &Allowance) -> Result<(), String> {
     probe().map(drop)
 }
 
-pub(super) fn restrict(_: &mut Command, _: &AllowedPaths, _: bool) -> Result<(), String> {
+pub(super) fn restrict(_: &mut Command, _: &Allowance) -> Result<(), String> {
     probe().map(drop)
 }

@@ -58,7 +58,7 @@ impl Cli {
 
     /// The path by which this CLI can open `file`.
     pub fn path_of(&self, file: &MemFile) -> String {
-        match self.allowed_paths {
+        match self.allowance {
             Some(_) => file.inherited_path(),
             None => file.path().to_owned(),
         }

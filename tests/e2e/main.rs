@@ -49,6 +49,7 @@ mod with_cli {
     mod library;
     mod lost_records;
     mod notices;
+    mod operating;
     mod plan_sets;
     mod plans;
     mod platform;
@@ -116,6 +117,16 @@ mod pinned {
     mod repositories;
     mod sources;
     mod terragrunt;
+
+    /// Run a stranger's module under a policy.
+    mod network {
+        mod credentials;
+        mod limits;
+        mod names;
+        mod programs;
+        mod reach;
+        mod sockets;
+    }
 
     /// Have the host run the providers for the CLI.
     mod relay {

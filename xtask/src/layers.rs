@@ -12,11 +12,11 @@ use crate::paths::root;
 /// The directories of the library, top first. Each imports only from itself and those after it.
 /// `docs/architecture.md` says what each holds.
 #[rustfmt::skip]
-const LAYERS: [&str; 29] = [
+const LAYERS: [&str; 30] = [
     "flux", "repository", "resource", "authoring", "setup", "preview",
     "run", "step", "runtime",
     "present", "case", "provider", "plan", "config",
-    "remote", "sandbox", "builtin", "terraform", "plugin", "program", "module", "git", "http",
+    "remote", "sandbox", "builtin", "terraform", "plugin", "program", "module", "git", "network", "http",
     "control", "secret", "os", "literal", "value", "report",
 ];
 

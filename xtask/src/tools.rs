@@ -104,6 +104,13 @@ const AWS: PackageSet = PackageSet {
     with_dependencies: false,
 };
 
+/// It runs any program while planning, which is how a stranger's module looks around.
+const EXTERNAL: PackageSet = PackageSet {
+    name: "external",
+    packages: &["terraform-provider-external=2.3.5"],
+    with_dependencies: false,
+};
+
 const LANGUAGES: PackageSet = PackageSet {
     name: "languages",
     packages: &["python=3.12", "pip", "nodejs=22"],
@@ -132,6 +139,7 @@ pub fn install_all() -> Result<PathBuf> {
     link_mirror(&CLIS.install()?)?;
     add_to_mirror(&OLD_SDK.install()?)?;
     link_mirror(&AWS.install()?)?;
+    link_mirror(&EXTERNAL.install()?)?;
     for set in OTHERS.iter().chain([&TERRAGRUNT]) {
         set.install()?;
     }

@@ -7,10 +7,11 @@ use super::denial::{listing, refusal};
 use super::pattern::{self, Pattern};
 use crate::Flavor;
 use crate::config::{SecretSpec, StepSpec};
-use crate::os::disk;
+use crate::network::{Destination, Proxies, Reach};
+use crate::os::{HostSettings, disk};
 use crate::report::Result;
 use crate::sandbox::{CommandPattern, CompileLimits, Grants, Limits, NameGlob, PathGlob};
-use crate::terraform::AllowedPaths;
+use crate::terraform::{Allowance, CliLimits};
 
 /// What of a stack a policy bounds.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -38,6 +39,7 @@ pub(crate) struct BoundPolicy {
     pub(super) backends: Backends,
     pub(super) remote_state: Backends,
     pub cli: CliRules,
+    pub(super) network: NetworkRules,
     /// The operator's secrets, which join the stack's. So do the `steps`.
     pub(super) secrets: Vec<SecretSpec>,
     pub(super) steps: Vec<StepSpec>,
@@ -62,6 +64,7 @@ pub(super) struct LanguageRules {
     pub(super) provisioners: Vec<String>,
     pub(super) blocks: Vec<String>,
     pub(super) computed_paths: bool,
+    pub(super) computed_remote_state: bool,
 }
 
 /// What each setting may be, by the backend's type and the setting's key.
@@ -81,6 +84,17 @@ pub(crate) struct CliRules {
     pub unconfined: bool,
     /// Whether a run may download a CLI.
     pub install: bool,
+    pub limits: CliLimits,
+}
+
+/// `[network]`: where the CLI and all that it starts may connect.
+#[derive(Debug)]
+pub(super) struct NetworkRules {
+    pub(super) allow: Vec<Destination>,
+    /// What the CLI itself may reach besides.
+    pub(super) for_backends: Vec<Destination>,
+    /// Whether something else bounds the network.
+    pub(super) unconfined: bool,
 }
 
 impl BoundPolicy {
@@ -89,9 +103,27 @@ impl BoundPolicy {
         self.cli.programs || !self.sources.providers.is_empty()
     }
 
-    /// The paths for a program that has `scratch` to itself. `None` leaves it unconfined.
-    pub fn allowed_paths(&self, scratch: &Path, cli: Option<&Path>) -> Option<AllowedPaths> {
-        (!self.cli.unconfined).then(|| AllowedPaths {
+    pub fn bounds_network(&self) -> bool {
+        !self.network.unconfined
+    }
+
+    /// What a program may get at that has `scratch` to itself. `cli` is its path, if it is the CLI. `None`
+    /// leaves it unconfined.
+    pub fn allowance(
+        &self,
+        host: &HostSettings,
+        scratch: &Path,
+        cli: Option<&Path>,
+    ) -> Option<Allowance> {
+        let reach = self.bounds_network().then(|| Reach {
+            allowed: self.network.allow.clone(),
+            for_itself: cli
+                .map(|_| self.network.for_backends.clone())
+                .unwrap_or_default(),
+            proxies: Proxies::of(&host.environment),
+            max_processes: self.cli.limits.processes,
+        });
+        (!self.cli.unconfined).then(|| Allowance {
             read: self.cli.read.clone(),
             write: self
                 .cli
@@ -103,6 +135,8 @@ impl BoundPolicy {
             cli: cli.map(disk::resolve),
             providers: Vec::new(),
             programs: self.cli.programs,
+            reach,
+            relay: None,
         })
     }
 

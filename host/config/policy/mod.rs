@@ -4,6 +4,7 @@ mod backend;
 mod bound;
 mod denial;
 mod module;
+mod network;
 mod paths;
 mod pattern;
 mod read;
@@ -21,6 +22,7 @@ use serde::Serialize;
 use super::document::Document;
 use crate::Error;
 use crate::literal::source;
+use crate::network::Destination;
 use crate::os::disk;
 use crate::report::Result;
 
@@ -37,6 +39,8 @@ pub struct Policy {
     /// The policy's file, if it has one, with links resolved.
     file: Option<PathBuf>,
     coverage: Coverage,
+    /// The API of the cluster whose runner this is, which holds its default backend.
+    cluster: Option<Destination>,
 }
 
 impl Policy {
@@ -80,6 +84,15 @@ impl Policy {
         }
     }
 
+    /// The same policy, for a runner in the cluster whose API is at `api`.
+    #[cfg(feature = "flux")]
+    pub(crate) fn in_cluster(self, api: Option<Destination>) -> Self {
+        Self {
+            cluster: api,
+            ..self
+        }
+    }
+
     pub(crate) fn binds_module(&self) -> bool {
         self.coverage == Coverage::Everything
     }
@@ -90,6 +103,7 @@ impl Policy {
             base,
             file,
             coverage: Coverage::Everything,
+            cluster: None,
         };
         // There is no stack yet, so any directory will do to find the document's mistakes.
         policy.read(Path::new("/root"), Path::new("/root"))?;
@@ -105,6 +119,7 @@ impl Policy {
     ) -> Result<BoundPolicy> {
         let mut policy = self.read(root, dir)?;
         policy.cli.write.extend(state_dir.map(Path::to_owned));
+        policy.network.for_backends.extend(self.cluster.clone());
         policy.check_not_rewritable()?;
         Ok(policy)
     }
@@ -135,6 +150,7 @@ impl Default for Policy {
             base: "/".into(),
             file: None,
             coverage: Coverage::Everything,
+            cluster: None,
         }
     }
 }

@@ -56,6 +56,17 @@ impl BoundPolicy {
             ),
             Use::Block(name) => listed(&self.terraform.blocks, "block", "blocks", name),
             Use::Backend(r#type, written) => self.check_backend(r#type, written, chosen),
+            // Only confinement and the network then bound what is read.
+            Use::RemoteState(..) | Use::ComputedRemoteState
+                if self.terraform.computed_remote_state =>
+            {
+                Ok(())
+            }
+            Use::ComputedRemoteState => Err(refusal(
+                "what it cannot check: this remote state's `backend` or `config`",
+                "terraform",
+                "computed_remote_state = true",
+            )),
             Use::RemoteState(r#type, settings) => {
                 self.check_remote_state(r#type, settings, downloads)
             }

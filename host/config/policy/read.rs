@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::bound::{Backends, BoundPolicy, CliRules, Coverage, LanguageRules, Sources};
+use super::network;
 use super::pattern::Pattern;
 use crate::Flavor;
 use crate::config::entry::{Entry, Problem, Table};
 use crate::config::{StepSource, StepSpec, allow, secrets, steps};
 use crate::os::disk;
 use crate::sandbox::{CompileLimits, NameGlob};
+use crate::terraform::CliLimits;
 use crate::value::hcl_text;
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -36,6 +38,7 @@ pub(super) fn read(
         "backends",
         "remote_state",
         "cli",
+        "network",
         "secrets",
         "step",
     ];
@@ -66,6 +69,9 @@ pub(super) fn read(
         &[&allow::LIMITS[..], &["compile_time", "compile_memory"]].concat(),
     )?;
 
+    let (backends, remote_state) = (backends(&all, "backends")?, backends(&all, "remote_state")?);
+    let cli = cli(&all, &terraform, base, root, dir)?;
+
     Ok(BoundPolicy {
         root: root.to_owned(),
         dir: dir.to_owned(),
@@ -79,9 +85,10 @@ pub(super) fn read(
             memory: allow::size(&limits, "compile_memory", COMPILE_LIMITS.memory)?,
         },
         sources: sources(&all, root)?,
-        backends: backends(&all, "backends")?,
-        remote_state: backends(&all, "remote_state")?,
-        cli: cli(&all, &terraform, base, root, dir)?,
+        network: network::read(&all, [&backends, &remote_state], &steps, cli.unconfined)?,
+        backends,
+        remote_state,
+        cli,
         terraform,
         secrets,
         steps,
@@ -156,12 +163,21 @@ fn sources(all: &Table<'_>, root: &Path) -> Result<Sources> {
 }
 
 fn language(all: &Table<'_>) -> Result<LanguageRules> {
-    let table = all.section("terraform", &["provisioners", "blocks", "computed_paths"])?;
+    let table = all.section(
+        "terraform",
+        &[
+            "provisioners",
+            "blocks",
+            "computed_paths",
+            "computed_remote_state",
+        ],
+    )?;
     let names = |key| table.each(key, |name| name.string().map(str::to_owned));
     Ok(LanguageRules {
         provisioners: names("provisioners")?,
         blocks: names("blocks")?,
         computed_paths: table.flag("computed_paths")?,
+        computed_remote_state: table.flag("computed_remote_state")?,
     })
 }
 
@@ -204,6 +220,10 @@ fn cli(
         "programs",
         "unconfined",
         "install",
+        "memory",
+        "time",
+        "printed",
+        "processes",
     ];
     let table = all.section("cli", &keys)?;
 
@@ -221,6 +241,7 @@ fn cli(
         None => None,
     };
 
+    let default = CliLimits::default();
     Ok(CliRules {
         flavor,
         inherit: patterns(&table, "inherit")?,
@@ -234,5 +255,11 @@ fn cli(
                 .any(|name| name == "local-exec"),
         unconfined: table.flag("unconfined")?,
         install: table.flag("install")?,
+        limits: CliLimits {
+            memory: allow::size(&table, "memory", default.memory)?,
+            time: allow::time(&table, "time", default.time)?,
+            printed: allow::size(&table, "printed", default.printed)?,
+            processes: allow::count(&table, "processes", default.processes as u64)? as usize,
+        },
     })
 }

@@ -117,6 +117,9 @@ impl BoundPolicy {
                     .filter(|allowed| allowed.covers(grant));
                 grant.private |= above.any(|allowed| allowed.private);
             }
+            for entry in &mut step.grants.network {
+                *entry = entry.held_to(&self.allow.network);
+            }
         }
 
         stack.secrets.append(&mut self.secrets);
@@ -281,6 +284,7 @@ impl BoundPolicy {
             exec,
             exec_unconfined,
             env,
+            network,
             http,
             secrets,
             sensitive,
@@ -314,6 +318,13 @@ impl BoundPolicy {
                     );
                 }
             }
+        }
+
+        for entry in network
+            .iter()
+            .filter(|entry| !ceiling.network.iter().any(|allowed| allowed.covers(entry)))
+        {
+            refuse("network", &entry.text, list(&[&entry.text]));
         }
 
         // A program that may run unconfined may also run confined.

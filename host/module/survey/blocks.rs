@@ -202,10 +202,7 @@ impl Reader<'_, '_> {
                 let settings = settings(&config).into_iter().chain(workspace).collect();
                 self.report(member, Use::RemoteState(&r#type, &settings))
             }
-            None => self.report(
-                member,
-                Use::Unknowable("this remote state's `backend` or `config`"),
-            ),
+            None => self.report(member, Use::ComputedRemoteState),
         }
     }
 

@@ -159,7 +159,11 @@ impl Reader<'_, '_> {
     fn report_at(&self, offset: Option<usize>, used: Use<'_>) -> Result<()> {
         let never_runs = matches!(
             used,
-            Use::Provisioner(_) | Use::Backend(..) | Use::RemoteState(..) | Use::Block(_)
+            Use::Provisioner(_)
+                | Use::Backend(..)
+                | Use::RemoteState(..)
+                | Use::ComputedRemoteState
+                | Use::Block(_)
         );
         if self.is_test && never_runs {
             return Ok(());

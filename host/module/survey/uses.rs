@@ -26,6 +26,8 @@ pub(crate) enum Use<'a> {
     Provisioner(&'a str),
     Backend(&'a str, &'a Settings),
     RemoteState(&'a str, &'a Settings),
+    /// A `terraform_remote_state` whose backend, or the names of whose settings, only the CLI can tell.
+    ComputedRemoteState,
     /// A kind of block whose effects are not known, such as `terraform.encryption`.
     Block(&'a str),
     /// What is computed, or malformed, where nothing could make it safe.

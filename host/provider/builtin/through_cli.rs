@@ -50,7 +50,8 @@ pub(super) async fn outputs(
     let lock = Lock::take(&dir.join(lock::NAME))?;
     let activity = launch.activity.clone();
     let cli = Cli {
-        allowed_paths: launch.allowed_paths(&dir, Some(&program.path)),
+        allowance: launch.allowance(&dir, Some(&program.path)),
+        limits: launch.stack.trust.cli_limits(),
         work_dir: WorkDir {
             records: RecordDirs::only(host, dir.clone()),
             host: host.clone(),
@@ -70,6 +71,7 @@ pub(super) async fn outputs(
         version: version.map_or_else(OnceLock::new, OnceLock::from),
         grace: None,
         relay: Default::default(),
+        leases: Vec::new(),
         program,
         environment,
     };

@@ -56,7 +56,10 @@ pub(super) async fn find(
     if relay::hindrance(&launch.host, &launch.environment.resolved(), None).is_some() {
         return Ok((program, None));
     }
-    let confinement = launch.allowed_paths(&verified.dir, None);
+    let confinement = launch.allowance(&verified.dir, None);
+    confinement
+        .iter()
+        .try_for_each(|allowance| allowance.check(&launch.host))?;
     let control = &launch.reporter.control;
     let described = relay::describe(
         &launch.host,

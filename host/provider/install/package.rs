@@ -52,7 +52,11 @@ impl Package {
             .and_then(|()| fs::rename(&unpacked.0, &package.0));
         match placed {
             Err(cause) if !package.0.is_dir() => Err(Error::file("create", &package.0, cause)),
-            _ => Ok(package),
+            _ => {
+                let _lease = plugin::Lease::on(host, &package.0);
+                plugin::evict(host);
+                Ok(package)
+            }
         }
     }
 

@@ -3,20 +3,22 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
 use super::channel::Channel;
 use super::protocol::Description;
 use crate::Error;
+use crate::network::Refusal;
 use crate::os::Scratch;
 use crate::plugin::Protocol;
 use crate::plugin::handshake::{self, END_TIME, Outputs};
 use crate::provider::{Launch, failed};
 use crate::report::Result;
-use crate::terraform::in_own_session;
+use crate::terraform::{Exceeded, in_own_session};
 
 /// A provider ignores the end of its connection, so it would outlive tfbox. This script waits for
 /// the end of its own input, a pipe from tfbox, and then kills the provider and removes its
@@ -31,6 +33,9 @@ pub(in crate::provider) struct Process {
     outputs: Outputs,
     child: Child,
     watchdog: Option<Child>,
+    /// The task that holds a tenant's provider to the policy's limits, and the error once it has passed one.
+    limiting: Option<AbortHandle>,
+    exceeded: Arc<OnceLock<Error>>,
     /// A private directory for this process alone, since its socket gives its credentials to
     /// whoever connects.
     dir: Scratch,
@@ -41,8 +46,9 @@ impl Process {
         let dir = Scratch::new_in(handshake::socket_parent(&launch.host.temp_dir))?;
         let cannot_run =
             |cause: io::Error| failed(format!("cannot run {}: {cause}", program.display()));
-        let mut command = provider_command(launch, program, dir.path())?;
-        let mut child = command.spawn().map_err(cannot_run)?;
+        let exceeded = Arc::new(OnceLock::new());
+        let mut child =
+            spawn(launch, program, dir.path(), exceeded.clone())?.map_err(cannot_run)?;
         let outputs = Outputs::follow(&mut child).map_err(|cause| {
             let _ = child.kill().and_then(|()| child.wait());
             cannot_run(cause)
@@ -57,8 +63,16 @@ impl Process {
             outputs,
             child,
             watchdog: None,
+            limiting: None,
+            exceeded,
             dir,
         };
+        if let Some(limits) = launch.stack.trust.cli_limits() {
+            let (leader, exceeded) = (Pid::from_child(&process.child), process.exceeded.clone());
+            let on_excess = move |limit| drop(exceeded.set(limits.error(limit, "the provider")));
+            let watching = tokio::spawn(async move { limits.watch(&[leader], on_excess).await });
+            process.limiting = Some(watching.abort_handle());
+        }
         process.watchdog = Some(in_own_session(&mut watchdog).spawn().map_err(cannot_run)?);
 
         let dir = process.dir.path();
@@ -96,7 +110,10 @@ impl Process {
 
     /// Adds the provider's last words to `problem`, if it has ended. They are not redacted yet.
     pub(super) async fn explain(&self, problem: &str) -> Error {
-        failed(self.outputs.explain(problem).await)
+        match self.exceeded.get() {
+            Some(error) => error.clone(),
+            None => failed(self.outputs.explain(problem).await),
+        }
     }
 
     pub async fn shut_down(self) {
@@ -113,6 +130,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        self.limiting.iter().for_each(AbortHandle::abort);
         self.kill();
         if let Some(watchdog) = &mut self.watchdog {
             let _ = watchdog.kill().and_then(|()| watchdog.wait());
@@ -121,20 +139,37 @@ impl Drop for Process {
     }
 }
 
-/// The command that starts a provider, which will make its socket in `dir`.
-fn provider_command(launch: &Launch, program: &Path, dir: &Path) -> Result<Command> {
+/// Starts a provider, which will make its socket in `dir`. The outer error says that it cannot be confined.
+fn spawn(
+    launch: &Launch,
+    program: &Path,
+    dir: &Path,
+    exceeded: Arc<OnceLock<Error>>,
+) -> Result<io::Result<Child>> {
     let mut command = Command::new(program);
     in_own_session(&mut command).current_dir(&launch.stack.dir);
-    if let Some(mut allowed_paths) = launch.allowed_paths(dir, None) {
-        allowed_paths.add_provider(program.parent().unwrap_or(program));
-        allowed_paths.confine(&launch.host, &mut command, false)?;
-    }
-
     launch
         .environment_in(dir)
         .give_to(&mut command, &[("TF_LOG_SDK", Some("off"))]);
     handshake::prepare(&mut command, dir);
-    Ok(command)
+
+    let Some(mut allowance) = launch.allowance(dir, None) else {
+        return Ok(command.spawn());
+    };
+    allowance.add_provider(program.parent().unwrap_or(program));
+    allowance.check(&launch.host)?;
+    let (reported, reporter, limits) = (
+        allowance.clone(),
+        launch.reporter.clone(),
+        launch.stack.trust.cli_limits(),
+    );
+    let gate = allowance.gate(move |refusal| match (refusal, limits) {
+        (Refusal::Process, Some(limits)) => {
+            drop(exceeded.set(limits.error(Exceeded::Processes, "the provider")))
+        }
+        (refusal, _) => drop(reported.report(&reporter, &refusal)),
+    });
+    Ok(gate.and_then(|gate| allowance.spawn(gate.as_ref(), &mut command, |_| Ok(()))))
 }
 
 /// The command that runs [`WATCHDOG`] for `provider`.

@@ -86,6 +86,7 @@ impl ReviewedRun {
             facts,
         } = self;
         run.journal_for(approved.draft())?;
+        run.require_none_stored().await?;
         if let Some(bound) = facts.bound.as_ref().filter(|_| run.replans) {
             again::require_within(bound, &approved.draft().raw, &facts.plan)?;
         }
@@ -180,6 +181,7 @@ impl Run {
 
     /// Runs the CLI's `apply`, and writes the journal before and after it.
     async fn apply_journaled(&self, approved: Approved) -> Result<Ending> {
+        self.require_none_stored().await?;
         let mut journal = self.journal_for(approved.draft())?;
         let raw = &approved.draft().raw;
         journal.save()?;
@@ -197,6 +199,8 @@ impl Run {
         // If this save fails, the journal that stays on the disk only says that more may exist.
         let _ = journal.save();
         self.guard_state_files().await;
-        ending
+        let mut ending = ending?;
+        ending.outputs = self.storing_rescued(ending.outputs).await;
+        Ok(ending)
     }
 }

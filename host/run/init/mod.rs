@@ -180,7 +180,8 @@ impl Init<'_> {
 
     /// Runs `init`, which is spared the providers that are at hand, and has the host take them all over.
     async fn init_and_relay(&self, cli: &mut Cli, plain: &InitOptions<'_>) -> Result<()> {
-        let can_relay = cli.can_relay(plain.backend);
+        let hindrance = cli.hindrance(plain.backend);
+        let can_relay = hindrance.is_none();
         let linked = cli
             .link_packages(can_relay && plain.may_attach(), None)
             .await?;
@@ -193,7 +194,7 @@ impl Init<'_> {
         })
         .await?;
         if !can_relay {
-            return Ok(());
+            return cli.require_relay_where_needed(hindrance.as_deref());
         }
 
         // The CLI has held none of those against the modules' constraints. In any doubt it must.
@@ -201,7 +202,8 @@ impl Init<'_> {
         if !linked.is_empty() && !code.as_ref().is_some_and(|code| code.admits(&linked)) {
             cli.init(plain).await?;
         }
-        cli.relay_providers(code, None).await
+        cli.relay_providers(code, None).await?;
+        cli.require_relay_where_needed(None)
     }
 }
 

@@ -58,7 +58,8 @@ pub(crate) async fn init(
 
     let mut required = surveyed.providers.clone();
     let mut offered = Offered::new();
-    let can_relay = cli.can_relay(options.backend);
+    let hindrance = cli.hindrance(options.backend);
+    let can_relay = hindrance.is_none();
     loop {
         if offered.len() + required.len() > MAX_PROVIDERS {
             return Err(policy_denied("more than 100 providers"));
@@ -93,6 +94,7 @@ pub(crate) async fn init(
     if can_relay {
         cli.relay_providers(Some(code), Some(&offered)).await?;
     }
+    cli.require_relay_where_needed(hindrance.as_deref())?;
     Ok(digest(&cli.work_dir, &surveyed, is_generated))
 }
 

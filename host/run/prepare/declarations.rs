@@ -63,7 +63,7 @@ impl Preparation<'_> {
                 .stack
                 .secrets
                 .iter()
-                .filter_map(|secret| secret.to_env.as_ref());
+                .filter_map(|secret| secret.cli_variable());
             destinations.any(|variable| variable.strip_prefix("TF_VAR_") == Some(name))
         };
         let receives_secret = |name: &str| match winners.get(name) {

@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::variables::Variables;
+use crate::network::Proxies;
 use crate::os::{HostSettings, disk};
 use crate::program::Program;
 use crate::report::Result;
 use crate::run::ControllerOverrides;
-use crate::terraform::{AllowedPaths, ChildEnvironment, WorkDir};
+use crate::terraform::{Allowance, ChildEnvironment, ScopedVariable, WorkDir};
 use crate::{Error, ErrorKind, Stack};
 
 /// Linux's limit for one `NAME=value`.
@@ -128,6 +129,8 @@ fn stack_environment(
             .environment
             .iter()
             .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), Some(value.clone()))));
+        // The gate uses the host's proxy by itself, once it has judged a destination.
+        let own = own.filter(|(name, _)| !(policy.bounds_network() && Proxies::is_variable(name)));
         changes.extend(own.filter(|(name, _)| name == "PATH" || policy.cli.inherits(name)));
     }
 
@@ -143,12 +146,10 @@ fn stack_environment(
             .chain(more),
     );
 
-    for (secret, name) in stack
-        .secrets
-        .iter()
-        .filter_map(|secret| Some((&secret.name, secret.to_env.as_ref()?)))
-    {
-        let Some(value) = secrets.get(secret) else {
+    let mut scoped = Vec::new();
+    for spec in &stack.secrets {
+        let secret = &spec.name;
+        let (Some(name), Some(value)) = (&spec.to_env, secrets.get(secret)) else {
             continue;
         };
         if value.contains('\0') || name.len() + value.len() + 2 > MAX_BYTES {
@@ -159,24 +160,31 @@ fn stack_environment(
                 Error::new(ErrorKind::Secret, message).with_help("send it to a variable instead")
             );
         }
-        changes.push((name.clone(), Some(value.into())));
+        if spec.is_scoped() {
+            scoped.push(ScopedVariable {
+                name: name.clone(),
+                value: value.into(),
+                is_for_cli: spec.to_backend,
+                providers: spec.to_providers.clone(),
+            });
+        } else {
+            changes.push((name.clone(), Some(value.into())));
+        }
     }
 
     let is_trusted = stack.trust.module_policy().is_none();
     Ok(ChildEnvironment {
         inherited: is_trusted.then(|| host.environment.clone()),
         changes,
+        scoped,
     })
 }
 
-/// The paths to which a policy confines the CLI. `None` leaves it unconfined.
-pub(crate) fn allowed_paths(
-    stack: &Stack,
-    work_dir: &WorkDir,
-    program: &Program,
-) -> Option<AllowedPaths> {
-    stack
-        .trust
-        .module_policy()?
-        .allowed_paths(work_dir.scratch.as_ref()?.path(), Some(&program.path))
+/// What a policy confines the CLI to. `None` leaves it unconfined.
+pub(crate) fn allowance(stack: &Stack, work_dir: &WorkDir, program: &Program) -> Option<Allowance> {
+    stack.trust.module_policy()?.allowance(
+        &work_dir.host,
+        work_dir.scratch.as_ref()?.path(),
+        Some(&program.path),
+    )
 }

@@ -99,7 +99,7 @@ impl<'a> Preparation<'a> {
 
         let mut steps = Steps::new(runtime, stack, protected, reporter);
         steps.scope_mut().workspace = options.workspace_of(host, stack);
-        let given = options.with_run_id(host).context;
+        let given = options.with_run_id(host, &reporter.control).context;
         steps.scope_mut().context = context::complete(&host.environment, stack, &given).await;
         if let Some(dir) = &options.record {
             steps.record_in(&stack.dir, dir)?;

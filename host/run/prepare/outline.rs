@@ -82,7 +82,7 @@ impl Outline {
         let stand_ins: Vec<_> = stack
             .secrets
             .iter()
-            .filter_map(|secret| Some((secret.to_env.as_deref()?, stand_in(secret))))
+            .filter_map(|secret| Some((secret.cli_variable()?, stand_in(secret))))
             .collect();
         let environment = stand_ins
             .iter()

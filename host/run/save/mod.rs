@@ -244,7 +244,7 @@ impl Runtime {
         };
         let options = &options
             .for_operation(Operation::applying(destroy))
-            .with_run_id(&self.host);
+            .with_run_id(&self.host, &reporter.control);
 
         let started = self.start_for(stack, file, options, reporter).await;
         let (mut run, saved, shown) = self

@@ -275,7 +275,7 @@ async fn cli_in(
     for secret in stack
         .secrets
         .iter()
-        .filter(|secret| secret.to_env.is_some())
+        .filter(|secret| secret.cli_variable().is_some())
     {
         secrets.insert(
             secret.name.clone(),
@@ -297,7 +297,8 @@ async fn cli_in(
     };
     Ok(Cli {
         environment: environment::download_environment(stack, &work_dir, &secrets)?,
-        allowed_paths: environment::allowed_paths(stack, &work_dir, &program),
+        allowance: environment::allowance(stack, &work_dir, &program),
+        limits: stack.trust.cli_limits(),
         program,
         work_dir: work_dir.into(),
         workspace: None,
@@ -307,5 +308,6 @@ async fn cli_in(
         version: OnceLock::new(),
         grace: None,
         relay: Default::default(),
+        leases: Vec::new(),
     })
 }

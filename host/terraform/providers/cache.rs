@@ -11,8 +11,9 @@ use std::{fs, io};
 
 use crate::module::{LockFile, Provider, is_version};
 use crate::os::lock::Lock;
-use crate::os::{CachePart, RecordDirs, Scratch, disk};
+use crate::os::{CachePart, HostSettings, RecordDirs, Scratch, disk};
 use crate::plugin::store::copy_tree;
+use crate::plugin::{Lease, evict};
 use crate::report::Result;
 use crate::terraform::child_environment::ChildEnvironment;
 use crate::terraform::invocation::SharedFlags;
@@ -39,10 +40,12 @@ pub(super) struct Package {
     pub dir: PathBuf,
     /// All the hashes that the CLI recorded when it verified the package.
     pub hashes: Vec<String>,
+    pub lease: Option<Lease>,
 }
 
 /// One provider's part of the cache.
-struct ProviderCache {
+struct ProviderCache<'a> {
+    host: &'a HostSettings,
     dir: PathBuf,
 }
 
@@ -58,6 +61,7 @@ impl Cli {
                     .with_help("set TFBOX_CACHE_DIR to a directory of your own")
             })?;
         let cache = ProviderCache {
+            host: &self.work_dir.host,
             dir: home.join(std::env::consts::ARCH).join(provider.as_str()),
         };
         if let Some(package) = cache.find(wanted) {
@@ -107,9 +111,10 @@ impl Cli {
         let version = disk::off_executor(keep).await?.map_err(failed)?;
 
         cache.forget_old_choices();
-        cache
-            .package(&version)
-            .ok_or_else(|| failed(io::Error::other("the package is missing")))
+        let package = cache.package(&version);
+        let host = self.work_dir.host.clone();
+        disk::off_executor(move || evict(&host)).await?;
+        package.ok_or_else(|| failed(io::Error::other("the package is missing")))
     }
 
     /// Installs one provider in `scratch`, and returns the directory, which holds `lock`. The CLI runs
@@ -156,8 +161,10 @@ impl Cli {
             environment: ChildEnvironment {
                 inherited: Some(host.environment.clone()),
                 changes,
+                scoped: Vec::new(),
             },
-            allowed_paths: None,
+            allowance: None,
+            limits: None,
             workspace: None,
             variables: VariablesFile::new(host, Vec::new())?,
             shared_flags: SharedFlags::default(),
@@ -165,6 +172,7 @@ impl Cli {
             version: OnceLock::new(),
             grace: None,
             relay: Default::default(),
+            leases: Vec::new(),
         };
         cli.init(&InitOptions::default()).await?;
         Ok(cli.work_dir)
@@ -185,7 +193,7 @@ fn module_requiring(provider: &Provider, constraints: &str) -> String {
     )
 }
 
-impl ProviderCache {
+impl ProviderCache<'_> {
     fn find(&self, wanted: &Wanted<'_>) -> Option<Package> {
         match wanted {
             Wanted::Locked(version) => self.package(version),
@@ -205,6 +213,7 @@ impl ProviderCache {
 
     fn package(&self, version: &str) -> Option<Package> {
         let dir = self.dir.join(version);
+        let lease = Lease::on(self.host, &dir);
         let hashes = fs::read_to_string(dir.join(HASHES)).ok()?;
         Some(Package {
             version: version.to_owned(),
@@ -214,6 +223,7 @@ impl ProviderCache {
                 .flatten()
                 .map(|entry| entry.path())
                 .find(|path| path.is_dir())?,
+            lease,
             hashes: hashes.lines().map(str::to_owned).collect(),
         })
     }

@@ -56,9 +56,10 @@ impl Cli {
                     }
                 })
                 .map_err(|cause| Error::file("create", &link, cause))?;
-            if let Some(allowed_paths) = &mut self.allowed_paths {
-                allowed_paths.add_provider(&package.dir);
+            if let Some(allowance) = &mut self.allowance {
+                allowance.add_provider(&package.dir);
             }
+            self.leases.extend(package.lease);
             offered.insert(provider.clone(), package.dir);
             packages.push((provider, package.hashes));
         }

@@ -1,71 +1,47 @@
 //! Starts a relay for one call of the CLI, and points the CLI at it.
 
-use std::io;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::process::Command;
 
 use super::backend::Surroundings;
 use super::job::ServedProvider;
-use super::own_pid::{PLACEHOLDER, set_with_own_pid};
 use super::process::RelayProcess;
-use super::route::{self, REATTACH};
-use super::{Relay, Schemas};
+use super::{Relay, Relayed, Schemas, route};
 use crate::module::Provider;
 use crate::os::HostSettings;
 use crate::plugin::Protocol;
 use crate::report::Result;
-use crate::terraform::{Cli, Invocation};
+use crate::terraform::launch::CliLaunch;
+use crate::terraform::own_pid::PLACEHOLDER;
+use crate::terraform::pipes::Pipes;
+use crate::terraform::{Allowance, Cli, Invocation};
 use crate::value::json::quote;
 use crate::{Error, ErrorKind, Event, LogLevel};
 
-/// The providers that one call of the CLI is to take from the host.
-pub(in crate::terraform) struct Attachment {
-    /// The value of `TF_REATTACH_PROVIDERS`.
-    setting: String,
-    /// `init` has none, since it connects to no provider.
-    pub relay: Option<RelayProcess>,
-}
-
 impl Cli {
-    /// Starts the relay for `invocation`, which `command` runs. `None` leaves the providers to the CLI.
-    /// The relay tells of a provider's crash on `stderr`.
+    /// Starts the relay for `invocation`, and points `launch` at it. `None` leaves the providers to the
+    /// CLI, or is for `init`, which connects to none.
     pub(in crate::terraform) fn attach(
         &self,
         invocation: &Invocation,
-        command: &Command,
-        stderr: impl FnOnce() -> io::Result<OwnedFd>,
-    ) -> Result<Option<Attachment>> {
+        launch: &mut CliLaunch,
+        pipes: &Pipes,
+    ) -> Result<Option<RelayProcess>> {
         if !invocation.attached.is_empty() {
             let unheard = |provider| (provider, Protocol::Five, PathBuf::from("/dev/null"));
-            return Ok(Some(Attachment {
-                setting: setting(invocation.attached.iter().map(unheard)),
-                relay: None,
-            }));
-        }
-
-        // A provisioner inherits the CLI's environment, so a CLI that it starts would attach too.
-        let relay = &self.relay;
-        let applies = invocation
-            .args
-            .first()
-            .is_some_and(|name| name == "apply" || name == "destroy");
-        let may_run_cli = invocation
-            .may_run_commands
-            .unwrap_or(applies && relay.runs_commands);
-        // The first pass's processes would still be running, and might hold a lock or a port. Those of the
-        // large clouds hold none.
-        let attached = relay
-            .providers
-            .iter()
-            .filter(|(_, relayed)| relayed.is_large || !invocation.configures_twice);
-        let attached: Vec<_> = attached.collect();
-        if attached.is_empty() || !route::is_relayed(&invocation.args) || may_run_cli {
+            launch.attachment = Some(setting(invocation.attached.iter().map(unheard)));
             return Ok(None);
         }
 
+        let may_change = invocation.is_one_of(&["apply", "destroy"]);
+        let may_run_cli = invocation
+            .may_run_commands
+            .unwrap_or(may_change && self.relay.runs_commands);
+        let attached = self.to_attach(invocation, may_run_cli)?;
+        if attached.is_empty() {
+            return Ok(None);
+        }
         let host = &self.work_dir.host;
-        relay.require_unaltered(host)?;
+        self.relay.require_unaltered(host)?;
         let names: Vec<_> = attached
             .iter()
             .map(|(provider, _)| provider.short())
@@ -80,7 +56,7 @@ impl Cli {
             program: relayed.program.clone(),
             protocol: relayed.protocol,
             description: relayed.description.clone(),
-            schemas: match &*relay.schemas() {
+            schemas: match &*self.relay.schemas() {
                 // Nothing is validated where a plan is only shown.
                 _ if !relayed.holds_anywhere && !invocation.only_reads => Schemas::Live,
                 Schemas::Of(_) if !invocation.has_known_types || !relayed.is_large => {
@@ -88,46 +64,104 @@ impl Cli {
                 }
                 schemas => schemas.clone(),
             },
+            variables: self.environment.differences_for(provider),
         });
-        let environment = command.get_envs();
         let surroundings = Surroundings {
             dir: Some(self.work_dir.module_dir.clone()),
-            environment: environment
-                .filter_map(|(name, value)| Some((name.into(), value?.into())))
-                .collect(),
+            environment: launch.environment.clone(),
             is_wrapped: !self.program.is_itself(),
-            confinement: self.allowed_paths.clone(),
+            confinement: self.allowance_of_providers(),
             is_tenants: self.work_dir.scratch.is_some(),
+            may_change,
+            may_run_cli,
         };
+        let started = pipes.ends_for_relay().and_then(|(stderr, refusals)| {
+            RelayProcess::start(host, providers.collect(), surroundings, stderr, refusals)
+        });
 
         // The packages are in the data directory too, so the CLI can run them if no relay starts.
-        let start = |stderr| RelayProcess::start(host, providers.collect(), surroundings, stderr);
-        match stderr().and_then(start) {
-            Ok(process) => {
-                let listening = attached
-                    .iter()
-                    .enumerate()
-                    .map(|(index, &(provider, relayed))| {
-                        (provider, relayed.protocol, process.socket(index))
-                    });
-                Ok(Some(Attachment {
-                    setting: setting(listening),
-                    relay: Some(process),
-                }))
-            }
+        let process = match started {
+            Ok(process) => process,
             Err(cause) => {
+                let all = attached.iter().map(|&(provider, _)| provider);
+                self.require_same_environment(all, &format!("the relay did not start: {cause}"))?;
                 let summary = "the relay did not start, so the CLI runs the providers";
                 self.reporter.warn(summary, cause.to_string());
-                Ok(None)
+                return Ok(None);
             }
+        };
+        let listening = attached.iter().enumerate();
+        let listening = listening.map(|(index, &(provider, relayed))| {
+            (provider, relayed.protocol, process.socket(index))
+        });
+        launch.attachment = Some(setting(listening));
+        if let Some(allowance) = &mut launch.allowance {
+            allowance.relay = Some(process.sockets());
         }
+        Ok(Some(process))
     }
-}
 
-impl Attachment {
-    /// Tells the CLI of the providers. Nothing may change `command` after this, but for its outputs.
-    pub fn give_to(&self, command: &mut Command) -> io::Result<()> {
-        set_with_own_pid(command, REATTACH, &self.setting)
+    /// Fails unless the CLI may run these providers with its own environment. `reason` says why it would.
+    pub(super) fn require_same_environment<'a>(
+        &self,
+        mut providers: impl Iterator<Item = &'a Provider>,
+        reason: &str,
+    ) -> Result<()> {
+        let Some((provider, differences)) = providers.find_map(|provider| {
+            Some((provider, self.environment.differences_for(provider)))
+                .filter(|(_, differences)| !differences.is_empty())
+        }) else {
+            return Ok(());
+        };
+        let message = format!(
+            "a secret gives {} to only some of the run's programs, so the relay must run {}, and {reason}",
+            differences[0].0,
+            provider.short()
+        );
+        Err(Error::new(ErrorKind::Secret, message)
+            .with_help("mend that, or take `provider` and `backend` out of the secret's `to`"))
+    }
+
+    /// The providers that the relay runs for `invocation`.
+    fn to_attach(
+        &self,
+        invocation: &Invocation,
+        may_run_cli: bool,
+    ) -> Result<Vec<(&Provider, &Relayed)>> {
+        let providers = &self.relay.providers;
+        if invocation.is_one_of(&["test"]) {
+            self.require_same_environment(providers.keys(), "it cannot for `test`")?;
+        }
+        if !route::is_relayed(&invocation.args) {
+            return Ok(Vec::new());
+        }
+
+        // A provisioner inherits the CLI's environment, so a CLI that it starts would attach too. And in a
+        // second pass, the first one's processes might still hold a lock or a port. The large clouds' hold none.
+        let is_harmless =
+            |relayed: &Relayed| !may_run_cli && (relayed.is_large || !invocation.configures_twice);
+        let is_needed = |provider| !self.environment.differences_for(provider).is_empty();
+        Ok(providers
+            .iter()
+            .filter(|(provider, relayed)| is_harmless(relayed) || is_needed(provider))
+            .collect())
+    }
+
+    /// The CLI's own, less what is for its backend. Its data directory has that backend's settings, and
+    /// the providers that it would run by itself.
+    fn allowance_of_providers(&self) -> Option<Allowance> {
+        let mut allowance = self.allowance.clone()?;
+        if let Some(scratch) = &self.work_dir.scratch {
+            allowance.write.retain(|path| path != scratch.path());
+            allowance
+                .write
+                .extend(["home", "tmp"].map(|name| scratch.path().join(name)));
+            allowance.write.push(self.work_dir.modules_dir());
+        }
+        if let Some(reach) = &mut allowance.reach {
+            reach.for_itself.clear();
+        }
+        Some(allowance)
     }
 }
 

@@ -22,11 +22,12 @@ use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::route::REATTACH;
+use crate::network::{Gate, Refusal};
 use crate::os::disk;
 use crate::plugin::Protocol;
 use crate::plugin::handshake::{self, END_TIME, Outputs};
-use crate::terraform::{AllowedPaths, confinement};
+use crate::terraform::Allowance;
+use crate::terraform::launch::REATTACH;
 
 pub(super) type Body = BoxBody<Bytes, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -51,14 +52,19 @@ pub(super) struct Surroundings {
     pub environment: Vec<(OsString, OsString)>,
     /// Whether another program stands before the CLI, and may have changed those two for it.
     pub is_wrapped: bool,
-    pub confinement: Option<AllowedPaths>,
+    pub confinement: Option<Allowance>,
     /// Whether the providers, and all else that the CLI starts, are someone else's code.
     pub is_tenants: bool,
+    /// Whether the CLI may have providers change things.
+    pub may_change: bool,
+    /// Whether something that the CLI starts may try to attach too.
+    pub may_run_cli: bool,
 }
 
 /// Starts providers, and ends them all.
 pub(super) struct Launcher {
     pub surroundings: Surroundings,
+    gate: Option<Gate>,
     /// The process of the CLI itself, once it has connected.
     cli: OnceLock<Option<Pid>>,
     /// Each process gets a directory in this one, for its socket.
@@ -78,20 +84,33 @@ pub(super) struct Backend {
 }
 
 impl Launcher {
-    pub fn new(surroundings: Surroundings, dir: &Path) -> Self {
-        Self {
+    pub fn new(
+        surroundings: Surroundings,
+        dir: &Path,
+        report: impl Fn(Refusal) + Send + 'static,
+    ) -> io::Result<Self> {
+        let gate = surroundings
+            .confinement
+            .as_ref()
+            .map(|allowance| allowance.gate(report));
+        Ok(Self {
+            gate: gate.transpose()?.flatten(),
             surroundings,
             cli: OnceLock::new(),
             dir: dir.to_owned(),
             count: AtomicUsize::new(0),
             children: Mutex::default(),
             backends: Mutex::default(),
-        }
+        })
     }
 
-    /// Notes who is at the other end of the CLI's first connection.
-    pub fn meet(&self, stream: &UnixStream) {
-        self.cli.get_or_init(|| peer_of(stream));
+    /// Whether `stream` is from the CLI that leads `session`. That connects before it starts anything.
+    pub fn admits(&self, stream: &UnixStream, session: Pid) -> bool {
+        if self.surroundings.is_tenants && !is_in_session(stream, session) {
+            return false;
+        }
+        let first = *self.cli.get_or_init(|| peer_of(stream));
+        !self.surroundings.may_run_cli || first == peer_of(stream)
     }
 
     /// Starts the provider `name`, and connects to it. One that `may_be_old` may listen in its
@@ -100,6 +119,7 @@ impl Launcher {
         &self,
         name: &str,
         program: &Path,
+        variables: &[(String, Option<OsString>)],
         may_be_old: bool,
     ) -> Result<Arc<Backend>, String> {
         let dir = self
@@ -107,7 +127,7 @@ impl Launcher {
             .join(format!("p{}", self.count.fetch_add(1, Ordering::Relaxed)));
         let spawn = || {
             disk::create_private_dir(&dir)?;
-            let mut child = self.command(program, &dir, may_be_old)?.spawn()?;
+            let mut child = self.spawn(program, variables, &dir, may_be_old)?;
             let outputs = Outputs::follow(&mut child);
             locked(&self.children).push(child);
             outputs
@@ -161,7 +181,13 @@ impl Launcher {
     }
 
     /// Each process is confined by itself, so that it can reach no other's socket or memory.
-    fn command(&self, program: &Path, dir: &Path, may_be_old: bool) -> io::Result<Command> {
+    fn spawn(
+        &self,
+        program: &Path,
+        variables: &[(String, Option<OsString>)],
+        dir: &Path,
+        may_be_old: bool,
+    ) -> io::Result<Child> {
         let surroundings = &self.surroundings;
         let mut command = Command::new(program);
         // With no setting, a provider logs every call, for a CLI that is to drop that.
@@ -178,6 +204,12 @@ impl Launcher {
             command.current_dir(surroundings.dir.as_deref().unwrap_or(dir));
             command.envs(surroundings.environment.iter().cloned());
         }
+        for (name, value) in variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         if surroundings.dir.is_none() {
             command.env("HOME", dir);
         }
@@ -186,12 +218,11 @@ impl Launcher {
         }
         handshake::prepare(&mut command, dir);
 
-        if let Some(mut paths) = surroundings.confinement.clone() {
-            paths.write.push(dir.to_owned());
-            confinement::restrict(&mut command, &paths, paths.programs)
-                .map_err(io::Error::other)?;
-        }
-        Ok(command)
+        let Some(mut allowance) = surroundings.confinement.clone() else {
+            return command.spawn();
+        };
+        allowance.write.push(dir.to_owned());
+        allowance.spawn(self.gate.as_ref(), &mut command, |_| Ok(()))
     }
 
     /// An attached provider has no mutual TLS, and gives its credentials to whoever connects. So its
@@ -275,7 +306,7 @@ pub(super) fn complain(report: &str) {
 }
 
 /// Whether the process at the other end is in `session`. A confined one cannot leave its session.
-pub(super) fn is_in_session(stream: &UnixStream, session: Pid) -> bool {
+fn is_in_session(stream: &UnixStream, session: Pid) -> bool {
     peer_of(stream).is_some_and(|peer| getsid(Some(peer)) == Ok(session))
 }
 

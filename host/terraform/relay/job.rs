@@ -5,17 +5,16 @@
 //! id. One more line says that the CLI has ended. If the input ends without it, tfbox has gone, and
 //! the relay waits for the CLI itself. It then ends the providers, and answers [`ENDED`].
 
+use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, BufRead, Write};
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{
-    Pid, Resource, Signal, getrlimit, kill_current_process_group, setrlimit, test_kill_process,
-};
+use rustix::process::{Pid, Signal, kill_current_process_group, test_kill_process};
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixListener;
 use tokio::sync::oneshot;
@@ -26,6 +25,8 @@ use super::serving::Served;
 use crate::os::{helper, remove_tree};
 use crate::plugin::handshake::{GET_IDENTITIES, GET_SCHEMAS};
 use crate::plugin::{Description, Protocol};
+use crate::terraform::spawn::{allow_many_files, handle_signals, inherit};
+use crate::terraform::warden;
 
 pub(crate) const NAME: &str = "relay";
 
@@ -39,6 +40,8 @@ pub(super) struct Order {
     pub dir: PathBuf,
     pub claim: RawFd,
     pub surroundings: Surroundings,
+    /// The inherited descriptor on which to report refusals, as the warden does.
+    pub refusals: Option<RawFd>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,11 +62,14 @@ pub(super) struct ServedProvider {
     pub protocol: Protocol,
     pub description: PathBuf,
     pub schemas: Schemas,
+    /// Where its environment differs from the CLI's. `None` removes a variable.
+    pub variables: Vec<(String, Option<OsString>)>,
 }
 
 /// Does the job, and exits.
 pub(crate) fn run() -> ! {
-    outlast_signals();
+    extern "C" fn pass(_: libc::c_int) {}
+    handle_signals(pass);
     allow_many_files();
     let line = read_line();
     let Ok(order) = serde_json::from_str::<Order>(&line) else {
@@ -92,7 +98,13 @@ pub(crate) fn run() -> ! {
 
 async fn carry_out(order: Order) -> io::Result<()> {
     let _claim = inherit(order.claim)?;
-    let launcher = Arc::new(Launcher::new(order.surroundings, &order.dir));
+    let refusals = order.refusals.map(inherit).transpose()?.map(File::from);
+    let report = move |refusal| {
+        refusals
+            .iter()
+            .for_each(|output| warden::report(output, &refusal))
+    };
+    let launcher = Arc::new(Launcher::new(order.surroundings, &order.dir, report)?);
     let done = match order.task {
         Task::Serve(providers) => serve(providers, &launcher).await,
         Task::Describe {
@@ -145,7 +157,7 @@ async fn serve(
 
 async fn describe(launcher: &Launcher, program: &Path) -> io::Result<Description> {
     let backend = launcher
-        .start("", program, true)
+        .start("", program, &[], true)
         .await
         .map_err(io::Error::other)?;
     let ask = |method| backend.ask(backend.protocol.path(method));
@@ -188,37 +200,4 @@ fn read_line() -> String {
     let mut line = String::new();
     let _ = io::stdin().lock().read_line(&mut line);
     line
-}
-
-/// Takes a descriptor that the host has passed on, and keeps it from the providers.
-#[expect(
-    unsafe_code,
-    reason = "std cannot tell that a descriptor was inherited"
-)]
-fn inherit(number: RawFd) -> io::Result<OwnedFd> {
-    // SAFETY: the order names each descriptor once, and it has been open since this process began.
-    let descriptor = unsafe { OwnedFd::from_raw_fd(number) };
-    fcntl_setfd(&descriptor, FdFlags::CLOEXEC)?;
-    Ok(descriptor)
-}
-
-/// Each configuration takes some ten descriptors, and macOS starts with 256. The CLI raises its limit too.
-fn allow_many_files() {
-    const WANTED: u64 = 10_000;
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit
-        .current
-        .map(|current| current.max(WANTED.min(limit.maximum.unwrap_or(WANTED))));
-    let _ = setrlimit(Resource::Nofile, limit);
-}
-
-/// Keeps a signal to all of tfbox's processes from ending the relay
-/// before its CLI. Unlike an ignored signal, a handler is not passed on to the providers.
-#[expect(unsafe_code, reason = "std cannot set how a signal is handled")]
-fn outlast_signals() {
-    extern "C" fn pass(_: libc::c_int) {}
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        // SAFETY: the handler does nothing.
-        unsafe { libc::signal(signal, pass as *const () as libc::sighandler_t) };
-    }
 }

@@ -11,7 +11,7 @@
 //! | `route.rs` | When the relay cannot be sure of the plain CLI's results. |
 //! | `packages.rs` | Verifies and describes the packages, around `init`. |
 //! | `types.rs` | Finds the types that a run can need. |
-//! | `attachment.rs`, `own_pid.rs` | Start a relay for one call of the CLI, and tell the CLI of it. |
+//! | `attachment.rs` | Starts a relay for one call of the CLI, and tells the CLI of it. |
 //! | `process.rs` | The helper's process. |
 //!
 //! | In the helper | |
@@ -23,7 +23,6 @@
 mod attachment;
 mod backend;
 pub(crate) mod job;
-mod own_pid;
 mod packages;
 mod process;
 mod route;

@@ -15,7 +15,7 @@ use crate::plugin::{Description, Package};
 use crate::program::{Constraint, Release};
 use crate::report::Result;
 use crate::terraform::cli_config::CliConfig;
-use crate::terraform::{AllowedPaths, Cli, ExtraFlag};
+use crate::terraform::{Allowance, Cli, ExtraFlag};
 
 /// The directories of the packages that a run under a policy is offered.
 pub(crate) type Offered = BTreeMap<Provider, PathBuf>;
@@ -63,11 +63,25 @@ impl Code {
 }
 
 impl Cli {
-    /// Whether the host may run this run's providers. `backend` is the type of its backend.
-    pub fn can_relay(&self, backend: Option<&str>) -> bool {
-        let is_confined = self.allowed_paths.is_some();
-        hindrance(&self.work_dir.host, &self.environment.resolved(), backend).is_none()
-            && wrapper_hindrance(&self.program, is_confined).is_none()
+    /// Says why the CLI must run this run's providers, if it must. `backend` is the type of its backend.
+    pub fn hindrance(&self, backend: Option<&str>) -> Option<String> {
+        hindrance(&self.work_dir.host, &self.environment.resolved(), backend)
+            .or_else(|| wrapper_hindrance(&self.program, self.allowance.is_some()))
+    }
+
+    /// Fails, after `init`, if a provider that is left to the CLI must not have the CLI's environment.
+    pub fn require_relay_where_needed(&self, hindrance: Option<&str>) -> Result<()> {
+        if self.environment.scoped.is_empty() {
+            return Ok(());
+        }
+        let locked = LockFile::read(&self.work_dir.module_dir, self.program.flavor)?.providers;
+        let left = locked
+            .keys()
+            .filter(|provider| !self.relay.providers.contains_key(provider));
+        self.require_same_environment(
+            left,
+            hindrance.unwrap_or("its package cannot be verified or described"),
+        )
     }
 
     /// Links each locked provider that is at hand and verified into the data directory, and returns
@@ -188,14 +202,8 @@ impl Cli {
             };
             if let Some(package) = found
                 && let Some(program) = package.program(provider.r#type())
-                && let Some((path, description)) = describe(
-                    host,
-                    &package,
-                    &provider,
-                    self.allowed_paths.as_ref(),
-                    control,
-                )
-                .await?
+                && let Some((path, description)) =
+                    describe(host, &package, &provider, self.allowance.as_ref(), control).await?
             {
                 let relayed = Relayed {
                     package,
@@ -260,7 +268,7 @@ pub(crate) async fn describe(
     host: &HostSettings,
     package: &Package,
     provider: &Provider,
-    confinement: Option<&AllowedPaths>,
+    confinement: Option<&Allowance>,
     control: &Control,
 ) -> Result<Option<(PathBuf, Description)>> {
     let (Some(path), Some(program)) = (

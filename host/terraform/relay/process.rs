@@ -1,7 +1,7 @@
 //! The helper's process, as the host sees it. `job.rs` is the other side.
 
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::io::{self, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -15,10 +15,11 @@ use tokio::io::AsyncWriteExt;
 
 use super::backend::Surroundings;
 use super::job::{self, Order, ServedProvider, Task};
+use crate::network::Reach;
 use crate::os::{HostSettings, ProcessGroup, Scratch, helper};
 use crate::plugin::{Package, handshake};
 use crate::terraform::spawn::passing_on;
-use crate::terraform::{AllowedPaths, in_own_session};
+use crate::terraform::{Allowance, in_own_session};
 
 /// How long the helper may take to start, and to end.
 const PATIENCE: Timespec = Timespec {
@@ -40,12 +41,13 @@ pub(in crate::terraform) struct RelayProcess {
 }
 
 impl RelayProcess {
-    /// The relay tells of a provider's crash on `stderr`.
+    /// The relay tells of a provider's crash on `stderr`, and of what its gate refuses on `refusals`.
     pub(super) fn start(
         host: &HostSettings,
         providers: Vec<ServedProvider>,
         surroundings: Surroundings,
-        stderr: OwnedFd,
+        stderr: PipeWriter,
+        refusals: Option<PipeWriter>,
     ) -> io::Result<Self> {
         let (mut command, dir) = helper_command(host)?;
         std::fs::create_dir(sockets_in(&dir))?;
@@ -61,7 +63,15 @@ impl RelayProcess {
 
         let numbers = listeners.iter().map(|listener| listener.as_raw_fd());
         let task = Task::Serve(providers.into_iter().zip(numbers).collect());
-        let order = order_line(task, &dir, surroundings)?;
+        let order = order_line(
+            task,
+            &dir,
+            surroundings,
+            refusals.as_ref().map(AsRawFd::as_raw_fd),
+        )?;
+        if let Some(refusals) = refusals {
+            passing_on(&mut command, Arc::new(refusals));
+        }
         let mut process = Self {
             child: command.stdout(Stdio::piped()).stderr(stderr).spawn()?,
             dir,
@@ -84,6 +94,11 @@ impl RelayProcess {
     /// The socket of the provider at `index` in the order.
     pub(super) fn socket(&self, index: usize) -> PathBuf {
         self.sockets().join(index.to_string())
+    }
+
+    /// The leader of its session, which its providers are in.
+    pub fn id(&self) -> Pid {
+        Pid::from_child(&self.child)
     }
 
     /// Names the one process that the relay serves, and that it outlives.
@@ -117,8 +132,8 @@ impl RelayProcess {
     }
 
     /// Kills the relay, its providers and all that they have started.
-    fn kill(&self) {
-        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+    pub fn kill(&self) {
+        let _ = kill_process_group(self.id(), Signal::KILL);
     }
 }
 
@@ -138,15 +153,20 @@ pub(super) async fn describe(
     package: &Package,
     program: &Path,
     path: &Path,
-    confinement: Option<&AllowedPaths>,
+    confinement: Option<&Allowance>,
 ) -> io::Result<()> {
     let confinement = confinement.map(|paths| {
-        let mut own = AllowedPaths {
+        let mut own = Allowance {
             read: paths.read.clone(),
             write: Vec::new(),
             cli: None,
             providers: Vec::new(),
             programs: paths.programs,
+            reach: paths.reach.as_ref().map(|reach| Reach {
+                max_processes: reach.max_processes,
+                ..Reach::default()
+            }),
+            relay: None,
         };
         own.add_provider(&package.dir);
         own
@@ -158,6 +178,8 @@ pub(super) async fn describe(
         environment: needed.collect(),
         is_wrapped: false,
         is_tenants: true,
+        may_change: false,
+        may_run_cli: false,
         confinement,
     };
     let task = Task::Describe {
@@ -176,7 +198,7 @@ pub(super) async fn describe(
     // If tfbox is killed, the helper ends its provider at the end of this.
     let mut input = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
     input
-        .write_all(&order_line(task, &dir, surroundings)?)
+        .write_all(&order_line(task, &dir, surroundings, None)?)
         .await?;
     tokio::time::timeout(DESCRIBE_TIME, child.wait())
         .await?
@@ -197,12 +219,18 @@ fn helper_command(host: &HostSettings) -> io::Result<(Command, Arc<Scratch>)> {
     Ok((command, dir))
 }
 
-fn order_line(task: Task, dir: &Scratch, surroundings: Surroundings) -> io::Result<Vec<u8>> {
+fn order_line(
+    task: Task,
+    dir: &Scratch,
+    surroundings: Surroundings,
+    refusals: Option<RawFd>,
+) -> io::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(&Order {
         task,
         dir: dir.path().to_owned(),
         claim: dir.as_fd().as_raw_fd(),
         surroundings,
+        refusals,
     })?;
     line.push(b'\n');
     Ok(line)

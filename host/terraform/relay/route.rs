@@ -3,12 +3,10 @@
 use crate::os::{CachePart, Environment, HostSettings};
 use crate::program::Program;
 use crate::terraform::cli_config;
+use crate::terraform::launch::REATTACH;
 
 /// The variable that turns the relay off.
 const SWITCH: &str = "TFBOX_RELAY";
-
-/// The variable that tells the CLI where providers listen.
-pub(super) const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 
 /// With one of these, people want the providers' own logs, which only the CLI collects.
 const LOGS: [&str; 2] = ["TF_LOG", "TF_LOG_PROVIDER"];

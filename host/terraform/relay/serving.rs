@@ -38,6 +38,16 @@ const STATELESS: [&str; 7] = [
     "PrepareProviderConfig",
 ];
 
+/// The calls that are there to change something, in either protocol.
+const CHANGING: [&str; 4] = [
+    "ApplyResourceChange",
+    "InvokeAction",
+    "WriteStateBytes",
+    "DeleteState",
+];
+
+const PERMISSION_DENIED: &str = "7";
+
 /// The CLI reports this status as "Plugin did not respond", and so as a call whose outcome is unknown.
 const UNAVAILABLE: &str = "14";
 
@@ -62,7 +72,7 @@ impl Served {
         })
     }
 
-    /// Serves each connection. Under a policy those are only the ones from the session of `cli`.
+    /// Serves each connection of `cli`.
     pub async fn accept(self: Arc<Self>, listener: UnixListener, cli: Pid) {
         loop {
             let stream = match listener.accept().await {
@@ -75,10 +85,9 @@ impl Served {
                 }
                 Err(_) => continue,
             };
-            if self.launcher.surroundings.is_tenants && !backend::is_in_session(&stream, cli) {
+            if !self.launcher.admits(&stream, cli) {
                 continue;
             }
-            self.launcher.meet(&stream);
             let (served, own) = (self.clone(), Arc::new(OnceCell::new()));
             let service = service_fn(move |request| {
                 let (served, own) = (served.clone(), own.clone());
@@ -99,6 +108,12 @@ impl Served {
         // The plugin system's own streams, which the CLI can do without.
         if service.starts_with("/plugin.") {
             return failure(UNIMPLEMENTED);
+        }
+        if CHANGING.contains(&method) && !self.launcher.surroundings.may_change {
+            backend::complain(&format!(
+                "the relay has refused `{method}`, since this command may change nothing"
+            ));
+            return failure(PERMISSION_DENIED);
         }
         if let Some(message) = self.cached_answer(method) {
             return success(message);
@@ -178,7 +193,10 @@ impl Served {
             ..
         } = &self.provider;
         let must_be_asked = self.description().is_none_or(Description::must_be_asked);
-        let started = self.launcher.start(name, program, must_be_asked).await;
+        let started = self
+            .launcher
+            .start(name, program, &self.provider.variables, must_be_asked)
+            .await;
         let backend = started
             .inspect_err(|report| backend::complain(report))
             .ok()?;

@@ -64,6 +64,38 @@ fn the_cache_is_filled_once_and_no_tenant_can_change_it() {
 }
 
 #[test]
+fn the_cache_keeps_to_its_size_but_for_what_a_run_is_using() {
+    let stack = Stack::new(PET, "")
+        .with_own_cache()
+        .with_env("TFBOX_PROVIDER_CACHE_SIZE", "1MiB");
+    let stack = stack.with_policy("sources.providers = [\"hashicorp/*\"]");
+    let cached = || {
+        let found =
+            Ran::of(
+                stack
+                    .command("find")
+                    .args(["../cache", "-name", "terraform-provider-*"]),
+            );
+        ["random", "time", "null"].map(|name| found.stdout.contains(&format!("provider-{name}")))
+    };
+    stack
+        .write("time.tf", "resource \"time_static\" \"a\" {}\n")
+        .fenced("plan")
+        .succeeds();
+    assert_eq!(cached(), [true, true, false]);
+    stack
+        .remove("time.tf")
+        .write("main.tf", "resource \"null_resource\" \"a\" {}\n")
+        .fenced("plan")
+        .succeeds();
+    assert_eq!(cached(), [false, false, true]);
+    stack
+        .with_env("TFBOX_PROVIDER_CACHE_SIZE", "much")
+        .fenced("plan")
+        .fails("must be a size");
+}
+
+#[test]
 fn the_stacks_lock_file_and_constraints_still_hold() {
     let wanting = |version: &str| {
         format!(

@@ -1,6 +1,7 @@
 //! When the relay is used, and what is done if its schemas do not suffice.
 
 use crate::support::http_backend::HttpBackend;
+use crate::support::policy::requesting;
 use crate::support::relay::*;
 use crate::support::resources::rest_api::RestApi;
 use crate::support::{servers, *};
@@ -45,12 +46,7 @@ fn in_doubt_the_cli_runs_the_providers_and_doctor_says_why() {
 #[test]
 fn providers_get_what_a_wrapper_sets_for_the_cli() {
     let api = RestApi::start();
-    let module = format!(
-        "terraform {{\n  required_providers {{\n    restapi = {{ source = \"hashicorp/restapi\" }}\n  }}\n}}\n\
-         provider \"restapi\" {{ uri = {} }}\n\
-         resource \"restapi_object\" \"it\" {{\n  path = \"/things\"\n  data = jsonencode({{ id = \"1\" }})\n}}\n",
-        api.config()["uri"]
-    );
+    let module = requesting(&api.url);
     let stack = Stack::new(&module, "")
         .with_env("REST_API_BEARER", "ambient")
         .watched();
@@ -95,6 +91,31 @@ fn a_small_provider_is_asked_for_its_schemas_and_never_left_running_beside_itsel
     stack.tfbox("tf -- plan -detailed-exitcode").succeeds();
     stack.tfbox("plan --destroy").succeeds().says("2 to delete");
     assert_eq!(stack.calls(), "init* plan* init* plan show* show*");
+}
+
+#[test]
+fn no_provider_is_asked_to_change_anything_during_a_plan() {
+    let stack = Stack::new(PET, "").watched();
+    // Before it plans, this CLI makes a call of its own.
+    let client = "import json, os, socket, struct\n\
+        address = next(iter(json.loads(os.environ['TF_REATTACH_PROVIDERS']).values()))['Addr']['String']\n\
+        def frame(kind, flags, stream, body): return struct.pack('>I', len(body))[1:] + struct.pack('>BBI', kind, flags, stream) + body\n\
+        fields = {':method': 'POST', ':scheme': 'http', ':authority': 'a', ':path': '/tfplugin5.Provider/ApplyResourceChange'}\n\
+        head = b''.join(bytes([0, len(k)]) + k.encode() + bytes([len(v)]) + v.encode() for k, v in fields.items())\n\
+        relay = socket.socket(socket.AF_UNIX); relay.connect(address); replies = relay.makefile('rb')\n\
+        relay.sendall(b'PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n' + frame(4, 0, 0, b'') + frame(1, 5, 1, head))\n\
+        while (start := replies.read(9))[3] != 1: replies.read(int.from_bytes(start[:3]))\n";
+    let python = tool("servers/bin/python3");
+    let call = format!("\ncase $1 in plan | apply) {python:?} ../client.py ;; esac\n");
+    let wrapper = stack.read("../watching/terraform").replacen('\n', &call, 1);
+    stack
+        .write("../client.py", client)
+        .write("../watching/terraform", wrapper);
+
+    let refusal = "the relay has refused `ApplyResourceChange`";
+    stack.tfbox("plan --out ../p").says(refusal);
+    stack.tfbox("drift").says(refusal);
+    stack.tfbox("apply ../p").never_says(refusal);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::sync::{Mutex, mpsc};
 
 use crate::support::clis::ALL;
+use crate::support::policy::{allowing, requesting};
 use crate::support::relay::*;
 use crate::support::web::{WebServer, reply};
 use crate::support::*;
@@ -61,13 +62,8 @@ fn only_its_own_cli_is_served_and_a_provider_has_no_socket_to_connect_to() {
         let _ = released.lock().unwrap().recv();
         reply(200, "", r#"{"id":"1"}"#)
     });
-    let module = format!(
-        "terraform {{\n  required_providers {{\n    restapi = {{ source = \"hashicorp/restapi\" }}\n  }}\n}}\n\
-         provider \"restapi\" {{ uri = {:?} }}\n\
-         resource \"restapi_object\" \"it\" {{\n  path = \"/things\"\n  data = jsonencode({{ id = \"1\" }})\n}}\n",
-        api.url
-    );
-    let stack = Stack::new(&module, "").with_policy(POLICY);
+    let stack = Stack::new(&requesting(&api.url), "")
+        .with_policy(&format!("{POLICY}{}", allowing(&[&api.url])));
     let mut command = stack.tfbox_command("--policy ../policy.toml apply --auto-approve");
     let run = command
         .stdout(Stdio::piped())

@@ -1,7 +1,8 @@
 //! Many tenants in one process.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::{fs, io};
 
 use proptest::prelude::Rng;
@@ -12,6 +13,7 @@ use tokio::sync::Notify;
 
 use crate::support::archive::Archive;
 use crate::support::embedded::*;
+use crate::support::web::WebServer;
 use crate::support::*;
 
 const ORDINARY: usize = 16;
@@ -51,11 +53,29 @@ impl SecretStore for Own {
     }
 }
 
+/// Each tenant's policy allows one server, and its module also tries its neighbour's.
+static SERVERS: LazyLock<Vec<WebServer>> =
+    LazyLock::new(|| Vec::from_iter((0..2 * ORDINARY).map(|_| WebServer::scripted())));
+
+fn calling(tenant: usize) -> String {
+    let call = |server: &WebServer| {
+        let place = server.url.trim_start_matches("http://").replace(':', "/");
+        format!(
+            "(exec 3<>/dev/tcp/{place} && printf 'GET /{tenant} HTTP/1.0\\r\\n\\r\\n' >&3 && read -r _ <&3)"
+        )
+    };
+    let script = format!("{}; {}", call(&SERVERS[tenant + 1]), call(&SERVERS[tenant]));
+    let program = json!(["bash", "-c", format!("{script} && echo {{}}")]);
+    format!("data \"external\" \"call\" {{ program = {program} }}\n")
+}
+
 fn stack(tenant: usize, fate: Fate) -> tfbox::Stack {
     let policy = json!({
         "allow": { "secrets": ["*"] },
         "limits": { "time": if fate == Fate::Looping { "3s" } else { "10m" } },
-        "sources": { "providers": ["hashicorp/random", "hashicorp/local"], "steps": ["*"], "secret_store": ["*"] },
+        "network": { "allow": [SERVERS[tenant].url.trim_start_matches("http://")] },
+        "cli": { "programs": true },
+        "sources": { "providers": ["hashicorp/random", "hashicorp/local", "hashicorp/external"], "steps": ["*"], "secret_store": ["*"] },
     });
     let last = match fate {
         Fate::Looping => json!("spin"),
@@ -71,7 +91,7 @@ fn stack(tenant: usize, fate: Fate) -> tfbox::Stack {
         }],
     });
     let archive = Archive::new()
-        .file("main.tf", MODULE)
+        .file("main.tf", calling(tenant) + MODULE)
         .file("p.wasm", fs::read(guest("probe")).unwrap());
     let stack = archive
         .stack()
@@ -158,6 +178,13 @@ fn sixteen_stacks_run_at_once_from_a_cold_cache_among_others_that_fail() {
                 .filter(|&it| state.contains(&secret(it)))
                 .collect();
             assert_eq!(holders, [tenant]);
+            let callers = BTreeSet::from_iter(
+                SERVERS[tenant]
+                    .take()
+                    .into_iter()
+                    .map(|request| request.target),
+            );
+            assert_eq!(callers, [format!("/{tenant}")].into());
         }
         assert_eq!(children(), "");
     };

@@ -14,7 +14,7 @@ pub struct Held {
 }
 
 pub struct RestApi {
-    url: String,
+    pub url: String,
     held: Arc<Mutex<Held>>,
 }
 

@@ -99,6 +99,8 @@ impl Answers {
             // The session is how the host knows the program's processes, so none really leaves it.
             SYS_setsid => Ok(Reply::Return(self.session.0.as_raw_pid().into())),
 
+            SYS_rt_sigaction => Ok(call.restarting_after_children()),
+
             SYS_socket => sockets::allow(a, b, &[SOCK_STREAM]),
             SYS_socketpair => sockets::allow(a, b, &[SOCK_STREAM, SOCK_SEQPACKET]),
             SYS_setsockopt => Ok(sockets::set_option(b, c)),
@@ -139,11 +141,6 @@ fn perform(request: &Request) -> io::Result<Reply> {
         SYS_utimensat => request.set_times(at(a, b), c, d),
         SYS_bind => sockets::bind(request),
         SYS_connect => sockets::connect(request),
-        SYS_rt_sigaction => {
-            // If the address is bad, the kernel says so.
-            let _ = tasks::restart_after_children(&request.memory, b);
-            Ok(Reply::Continue)
-        }
 
         #[cfg(target_arch = "x86_64")]
         SYS_open => open(here(a), b, c),

@@ -21,7 +21,7 @@ pub(super) struct At(pub RawFd, pub u64);
 
 /// A call whose arguments the host can read.
 pub(super) struct Request<'a> {
-    pub call: &'a Call<'a>,
+    pub call: &'a Call,
     pub memory: Memory,
     pub space: &'a ScratchSpace,
 }

@@ -13,7 +13,7 @@ use super::enclosure::Enclosure;
 use super::installation::Installations;
 use super::view::View;
 use crate::os::disk;
-use crate::os::restriction::{LANDLOCK, SYSTEM_FILES, no_landlock, strict};
+use crate::os::restriction::{LANDLOCK, NETWORK_FILES, SYSTEM_FILES, no_landlock, strict};
 use crate::sandbox::capability::process::refusals::{cannot_start, unconfinable};
 use crate::sandbox::state::Caller;
 use crate::sandbox::{Refusal, Scope, grants};
@@ -56,7 +56,7 @@ impl Launch {
             variables.push(("PYTHONUSERBASE", base.into()));
         }
 
-        let ruleset = ruleset(enclosure, &installations)
+        let ruleset = ruleset(enclosure, &installations, !step.grants.network.is_empty())
             .map_err(no_landlock)
             .and_then(|ruleset| ruleset.ok_or("Landlock is not enforced".to_owned()))
             .map_err(|reason| unconfinable(name, &reason))?;
@@ -129,6 +129,7 @@ fn admit(
 fn ruleset(
     Enclosure { view, space }: &Enclosure,
     installations: &Installations,
+    is_gated: bool,
 ) -> Result<Option<OwnedFd>, RulesetError> {
     // The host judges each signal too, but by a number that another process could take over.
     let ruleset = strict()?
@@ -136,7 +137,12 @@ fn ruleset(
         .or_else(|_| strict())?;
 
     let read = AccessFs::from_read(LANDLOCK);
-    let system = SYSTEM_FILES.iter().chain(&RUNTIME_FILES).map(PathBuf::from);
+    let for_network = NETWORK_FILES.iter().filter(|_| is_gated);
+    let system = SYSTEM_FILES
+        .iter()
+        .chain(&RUNTIME_FILES)
+        .chain(for_network)
+        .map(PathBuf::from);
     let readable = system
         .chain([view.top(), view.links_dir()])
         .chain(installations.readable.iter().cloned());

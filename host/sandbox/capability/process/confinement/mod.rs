@@ -7,6 +7,7 @@ mod entries;
 mod gaps;
 mod installation;
 mod launch;
+mod network;
 mod scratch_space;
 mod sockets;
 mod supervisor;
@@ -44,21 +45,7 @@ const MAX_DESCRIPTORS: u64 = 1024;
 /// Says why this system cannot confine a program, if it cannot.
 pub(crate) fn probe() -> Result<(), String> {
     strict().and_then(Ruleset::create).map_err(no_landlock)?;
-    syscalls::filters()?.1.probe().map_err(|cause| {
-        format!("this system does not let tfbox answer a program's system calls ({cause})")
-    })?;
-    if !Session::can_be_seen() {
-        return Err("/proc does not show tfbox's own processes".to_owned());
-    }
-
-    let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    if matches!(yama.trim(), "2" | "3") {
-        return Err(
-            "`kernel.yama.ptrace_scope` is above 1, so tfbox cannot read a program's requests"
-                .to_owned(),
-        );
-    }
-    Ok(())
+    syscalls::filters(false)?.1.probe()
 }
 
 /// Runs a program to its end.
@@ -87,23 +74,37 @@ pub(super) async fn run(
     command
         .current_dir(enclosure.view.place_of(&state.scope.protected_paths.root))
         .envs(launch.variables.iter().cloned());
-    let handover =
-        restrict(&mut command, launch, limits).map_err(|reason| unconfinable(name, &reason))?;
+    let (gate, refusals) = network::open(state)
+        .map_err(|cause| invocation.failed(&cause))?
+        .unzip();
+    let handover = restrict(&mut command, launch, limits, gate.is_some())
+        .map_err(|reason| unconfinable(name, &reason))?;
 
     let ending = Arc::new(OnceLock::new());
     let supervise = |leader| {
         let (space, ending) = (enclosure.space.clone(), ending.clone());
-        Supervisor::start(handover.listen()?, Session(leader), space, limits, ending)
+        Supervisor::start(
+            handover.listen()?,
+            Session(leader),
+            space,
+            gate,
+            limits,
+            ending,
+        )
     };
     let printed = state.printed.insert(Printed::by(name));
     let finished = child::run_to_end(command, &invocation, limits, printed, supervise).await;
+    let printed = printed.clone();
+    if let Some(refusals) = &refusals {
+        network::report(state, name, refusals);
+    }
     let status = match ending.get() {
         Some(&Ending::Exceeded(limit)) => return Err(CallError::Trap(limit.into())),
         Some(Ending::Broken(cause)) => return Err(invocation.failed(cause)),
         None => finished?,
     };
 
-    let finished = printed.clone().ended_with(status);
+    let finished = printed.ended_with(status);
     if status == 0 {
         state.printed = None;
         gaps::doubt_success(state, &invocation, &enclosure.view);
@@ -140,8 +141,13 @@ fn check_system(scope: &Scope) -> Result<(), String> {
 
 /// Makes `command` start confined, and returns the way to its intercepted calls.
 #[expect(unsafe_code, reason = "the restrictions must apply to the child alone")]
-fn restrict(command: &mut Command, launch: Launch, limits: Limits) -> Result<HostEnd, String> {
-    let (allowed, answered) = syscalls::filters()?;
+fn restrict(
+    command: &mut Command,
+    launch: Launch,
+    limits: Limits,
+    is_gated: bool,
+) -> Result<HostEnd, String> {
+    let (allowed, answered) = syscalls::filters(is_gated)?;
     let (child_end, host_end) = answered
         .into_handover()
         .map_err(|cause| cause.to_string())?;

@@ -55,7 +55,8 @@ pub(super) fn bind(request: &Request) -> io::Result<Reply> {
     replace(request, |socket| {
         net::bind(socket, &address)?;
         request.space.count_entry();
-        Ok(())
+        // Behind a gate, the program's own `listen` has no effect.
+        net::listen(socket, libc::SOMAXCONN)
     })
 }
 

@@ -9,8 +9,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 use super::answers::{Answers, Ending};
+use super::network;
 use super::scratch_space::ScratchSpace;
-use crate::os::interception::Listener;
+use crate::network::Gate;
+use crate::os::interception::{Call, Listener};
 use crate::os::restriction;
 use crate::os::session::{self, Session, Watchdog};
 use crate::sandbox::Limits;
@@ -32,6 +34,7 @@ impl Supervisor {
         listener: Listener,
         session: Session,
         space: Arc<ScratchSpace>,
+        gate: Option<Gate>,
         limits: Limits,
         ending: Arc<OnceLock<Ending>>,
     ) -> io::Result<Self> {
@@ -42,6 +45,7 @@ impl Supervisor {
             session,
             answers: Answers::new(session, space.clone()),
             space,
+            gate,
             limits,
             was_over_memory: false,
         };
@@ -77,6 +81,7 @@ struct Watch {
     session: Session,
     answers: Answers,
     space: Arc<ScratchSpace>,
+    gate: Option<Gate>,
     limits: Limits,
     was_over_memory: bool,
 }
@@ -105,9 +110,7 @@ impl Watch {
             if calls.contains(PollFlags::IN)
                 && let Some(call) = listener.receive()?
             {
-                let reply = self.answers.reply_to(&call)?;
-                self.space.check_entries(self.limits)?;
-                call.answer(reply);
+                self.answer(call)?;
             }
             if Instant::now() >= due {
                 self.check_bytes()?;
@@ -115,6 +118,17 @@ impl Watch {
                 due = Instant::now() + PERIOD;
             }
         }
+    }
+
+    fn answer(&mut self, call: Call) -> Result<(), Ending> {
+        if let Some(gate) = self.gate.as_ref().filter(|_| network::is_for_gate(&call)) {
+            gate.answer(call);
+            return Ok(());
+        }
+        let reply = self.answers.reply_to(&call)?;
+        self.space.check_entries(self.limits)?;
+        call.answer(reply);
+        Ok(())
     }
 
     fn check_bytes(&self) -> Result<(), Ending> {

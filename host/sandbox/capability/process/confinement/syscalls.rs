@@ -11,6 +11,7 @@ use seccompiler::{
     SeccompFilter, SeccompRule,
 };
 
+use crate::network;
 use crate::os::interception;
 
 /// The bit of `O_TMPFILE` that is its own. Landlock would let such a file be made uncounted.
@@ -34,7 +35,7 @@ const ALLOWED: &[c_long] = &[
     SYS_dup, SYS_dup3, SYS_pipe2, SYS_flock,
     // Sockets that the host has bound or connected.
     SYS_listen, SYS_accept, SYS_accept4, SYS_shutdown, SYS_sendto, SYS_sendmsg, SYS_recvfrom,
-    SYS_recvmsg, SYS_getsockname, SYS_getpeername, SYS_getsockopt,
+    SYS_recvmsg, SYS_sendmmsg, SYS_getsockname, SYS_getpeername, SYS_getsockopt,
     // Memory.
     SYS_brk, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_msync, SYS_membarrier,
     // Children and threads.
@@ -90,9 +91,9 @@ const ALLOWED_HERE: &[c_long] = &[];
 const ANSWERED_HERE: &[c_long] = &[];
 
 /// A program is under both filters. What the first refuses never reaches the second.
-pub(super) fn filters() -> Result<(BpfProgram, interception::Filter), String> {
+pub(super) fn filters(is_gated: bool) -> Result<(BpfProgram, interception::Filter), String> {
     allowed()
-        .and_then(|allowed| Ok((allowed, answered()?)))
+        .and_then(|allowed| Ok((allowed, answered(is_gated)?)))
         .map_err(|cause| format!("no seccomp filter can be built: {cause}"))
 }
 
@@ -126,7 +127,7 @@ fn allowed() -> Result<BpfProgram, BackendError> {
     SeccompFilter::new(rules, refuse, allow, std::env::consts::ARCH.try_into()?)?.try_into()
 }
 
-fn answered() -> Result<interception::Filter, BackendError> {
+fn answered(is_gated: bool) -> Result<interception::Filter, BackendError> {
     let mut rules = always(&[ANSWERED, ANSWERED_HERE, UNSUPPORTED]);
 
     // The last flags are those with which libc opens shared memory.
@@ -146,6 +147,9 @@ fn answered() -> Result<interception::Filter, BackendError> {
         SeccompCondition::new(1, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, 0)?,
     ])?;
     rules.insert(SYS_rt_sigaction, vec![handles_children]);
+    if is_gated {
+        rules.extend(network::on_sockets()?);
+    }
     interception::Filter::new(rules)
 }
 

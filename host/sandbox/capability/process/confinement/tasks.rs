@@ -5,7 +5,7 @@ use std::io;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process, test_kill_process_group};
 
-use crate::os::interception::{Memory, Reply};
+use crate::os::interception::Reply;
 use crate::os::session::{self, Session};
 use crate::sandbox::limits::Exceeded;
 
@@ -75,15 +75,4 @@ pub(super) fn signal(session: Session, target: i32) -> io::Result<Reply> {
         _ => test_kill_process(id),
     };
     Err(exists.err().unwrap_or(Errno::PERM).into())
-}
-
-/// Adds `SA_RESTART` to the action for `SIGCHLD` at `address`. A call that waits for the host can be
-/// interrupted, and a shell such as dash does not expect that of `fork`.
-pub(super) fn restart_after_children(memory: &Memory, address: u64) -> io::Result<()> {
-    // The flags follow the handler.
-    let address = address.saturating_add(8);
-    let mut flags = [0; 8];
-    memory.read(address, &mut flags)?;
-    let flags = u64::from_ne_bytes(flags) | libc::SA_RESTART as u64;
-    memory.write(address, &flags.to_ne_bytes())
 }

@@ -1,10 +1,12 @@
-//! What a confined CLI or provider may touch.
+//! What a confined CLI or provider may get at.
 
 use std::path::{Path, PathBuf};
 
-/// What a confined CLI can get at, besides the system's own files. All paths are resolved.
+use crate::network::Reach;
+
+/// What a confined program can get at, besides the system's own files. All paths are resolved.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub(crate) struct AllowedPaths {
+pub(crate) struct Allowance {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub cli: Option<PathBuf>,
@@ -12,9 +14,13 @@ pub(crate) struct AllowedPaths {
     pub providers: Vec<PathBuf>,
     /// Whether the CLI can run any other program that it can read.
     pub programs: bool,
+    /// `None` leaves its network alone.
+    pub reach: Option<Reach>,
+    /// The directory with the relay's sockets. Behind a gate, nothing that the CLI starts can use them.
+    pub relay: Option<PathBuf>,
 }
 
-impl AllowedPaths {
+impl Allowance {
     /// Lets the CLI run the provider whose package is in `dir`.
     pub fn add_provider(&mut self, dir: &Path) {
         if let Ok(entries) = dir.read_dir() {
