@@ -85,8 +85,8 @@ impl ReviewedRun {
             approved,
             facts,
         } = self;
-        run.journal_for(approved.draft())?;
         run.require_none_stored().await?;
+        run.journal_for(approved.draft())?;
         if let Some(bound) = facts.bound.as_ref().filter(|_| run.replans) {
             again::require_within(bound, &approved.draft().raw, &facts.plan)?;
         }

@@ -26,7 +26,8 @@ fn loses_nothing(line: &str, script: &str, message: &str) {
         .unwrap();
     assert!(error.contains(message), "{error}");
     assert!(backend.stored().state.contains("\"db\"") && backend.stored().lock.is_none());
-    assert_eq!(processes_in(&stack.dir), [""; 0]);
+    // One that is still giving its memory back has no command line any more.
+    assert_eq!(processes_in(&stack.dir).concat(), "");
 }
 
 #[test]
