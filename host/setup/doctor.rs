@@ -278,6 +278,12 @@ impl Runtime {
                 "providers",
                 Ok("tfbox can run them, behind its relay".to_owned()),
             ),
+            Some(reason) if stack.secrets.iter().any(|secret| secret.is_scoped()) => {
+                let message = format!(
+                    "a secret goes to only some of a run's programs, which takes the relay, and {reason}"
+                );
+                Check::new("providers", CheckStatus::Failed, &message, None)
+            }
             Some(reason) => {
                 let message = format!("the CLI runs them, which is slower: {reason}");
                 Check::new("providers", CheckStatus::Warning, &message, None)

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::network::Reach;
+use crate::os::disk;
 
 /// What a confined program can get at, besides the system's own files. All paths are resolved.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
@@ -30,6 +31,6 @@ impl Allowance {
                 .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
             self.providers.extend(files.map(|entry| entry.path()));
         }
-        self.read.push(dir.to_owned());
+        self.read.push(disk::resolve(dir));
     }
 }

@@ -2,14 +2,16 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
-    RulesetError, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompFilter};
 
 use super::allowance::Allowance;
@@ -66,11 +68,11 @@ pub(super) fn restrict(command: &mut Command, allowance: &Allowance) -> Result<(
 }
 
 /// Builds the Landlock rules. With `programs`, whatever can be read can also be run.
-fn ruleset(allowance: &Allowance) -> Result<Option<std::os::fd::OwnedFd>, RulesetError> {
+fn ruleset(allowance: &Allowance) -> Result<Option<OwnedFd>, RulesetError> {
     let mut withheld = AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
     withheld.set(AccessFs::Execute, !allowance.programs);
-    let system = SYSTEM_FILES.iter().chain(&NETWORK_FILES).map(Path::new);
-    let readable = system.chain(allowance.read.iter().map(PathBuf::as_path));
+    let system = SYSTEM_FILES.iter().chain(&NETWORK_FILES);
+    let reading = AccessFs::from_read(NEWEST) & !withheld;
 
     // A provider may be a tenant's own, and could name anything for its loader.
     let is_system = |loader: &PathBuf| restriction::check_apart(&[loader]).is_err();
@@ -89,12 +91,10 @@ fn ruleset(allowance: &Allowance) -> Result<Option<std::os::fd::OwnedFd>, Rulese
         .handle_access(AccessFs::from_all(NEWEST))?
         .scope(Scope::from_all(NEWEST))?
         .create()?
-        .add_rules(path_beneath_rules(
-            readable,
-            AccessFs::from_read(NEWEST) & !withheld,
-        ))?
+        .add_rules(path_beneath_rules(system, reading))?
+        .add_rules(rules_without_links(&allowance.read, reading))?
         .add_rules(path_beneath_rules(runnable, AccessFs::from_read(NEWEST)))?
-        .add_rules(path_beneath_rules(
+        .add_rules(rules_without_links(
             allowance
                 .write
                 .iter()
@@ -106,6 +106,25 @@ fn ruleset(allowance: &Allowance) -> Result<Option<std::os::fd::OwnedFd>, Rulese
             AccessFs::from_file(NEWEST),
         ))?;
     Ok(ruleset.into())
+}
+
+/// Rules for paths that have been resolved. A link on the way to one is a tenant's work since, so that
+/// path gets no rule, as one that is missing.
+fn rules_without_links<'a>(
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+    access: BitFlags<AccessFs>,
+) -> impl Iterator<Item = Result<PathBeneath<File>, RulesetError>> {
+    paths.into_iter().filter_map(move |path| {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let file = openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        let file = File::from(file.ok()?);
+        let access = if file.metadata().ok()?.is_dir() {
+            access
+        } else {
+            access & AccessFs::from_file(NEWEST)
+        };
+        Some(Ok(PathBeneath::new(file, access)))
+    })
 }
 
 /// The dynamic loader that a program names in its first page, resolved. The publishers' builds have none.
@@ -125,17 +144,19 @@ fn loader(program: &Path) -> Option<PathBuf> {
 
 /// Builds the seccomp filter. No process may leave the CLI's group, which is killed when the CLI
 /// ends. Keyrings are refused too: all of a user's processes share them, and Landlock does not cover
-/// them.
+/// them. So is tracing, by which the CLI's children could act as the CLI itself.
 fn filter() -> Result<BpfProgram, String> {
-    use libc::{SYS_add_key, SYS_keyctl, SYS_request_key, SYS_setpgid, SYS_setsid};
-
     let build = || -> Result<BpfProgram, BackendError> {
         let refused = [
-            SYS_setsid,
-            SYS_setpgid,
-            SYS_keyctl,
-            SYS_add_key,
-            SYS_request_key,
+            libc::SYS_setsid,
+            libc::SYS_setpgid,
+            libc::SYS_keyctl,
+            libc::SYS_add_key,
+            libc::SYS_request_key,
+            libc::SYS_ptrace,
+            libc::SYS_process_vm_readv,
+            libc::SYS_process_vm_writev,
+            libc::SYS_pidfd_getfd,
         ];
         // The x32 interface of x86-64 has the same calls under other numbers.
         let rules = refused

@@ -29,7 +29,8 @@ impl Cli {
 
     /// The plan as text, not redacted.
     pub async fn show_text(&self, plan: &SealedPlan) -> Result<Vec<u8>> {
-        self.show_known(&["show", "-no-color"], Some(plan)).await
+        self.show_known(&["show", "-no-color"], Some(&plan.file))
+            .await
     }
 
     /// The state as JSON, not redacted.

@@ -154,7 +154,7 @@ impl Cli {
         // A saved plan most likely has the types of the code and the state, and else the CLI fails.
         self.learn_types_in_state().await;
         let json = self
-            .show_known(&["show", "-json", "-no-color"], Some(plan))
+            .show_known(&["show", "-json", "-no-color"], Some(&plan.file))
             .await?;
         self.learn_types_in(&json);
         Ok(json)

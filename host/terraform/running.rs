@@ -1,13 +1,15 @@
 //! One call of the CLI: starting it, reading it, and explaining its failure.
 
 use std::process::{ChildStdin, Command, ExitStatus};
+use std::sync::Arc;
 
+use super::Cli;
 use super::child::{self, Care, CliProcess, KeptAlive};
 use super::invocation::Invocation;
 use super::launch::CliLaunch;
 use super::limits::Exceeded;
+use super::memfile::MemFile;
 use super::pipes::{Message, Pipes};
-use super::{Cli, SealedPlan};
 use crate::report::{CliFailure, Result};
 use crate::secret::Redactor;
 use crate::{Error, ErrorKind, Event, LogLevel, Stream};
@@ -147,12 +149,12 @@ impl Cli {
     pub(super) async fn show_known(
         &self,
         words: &[&str],
-        plan: Option<&SealedPlan>,
+        plan: Option<&Arc<MemFile>>,
     ) -> Result<Vec<u8>> {
-        let path = plan.map(|plan| self.path_of(&plan.file));
+        let path = plan.map(|plan| self.path_of(plan));
         loop {
             let mut invocation = self.invocation(words, path.as_deref().as_slice()).await?;
-            invocation.files.extend(plan.map(|plan| plan.file.clone()));
+            invocation.files.extend(plan.cloned());
             invocation.only_reads = true;
             invocation.has_known_types = true;
             invocation.is_trial = self.may_doubt_schemas();

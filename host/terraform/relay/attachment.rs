@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::backend::Surroundings;
-use super::job::ServedProvider;
 use super::process::RelayProcess;
+use super::serving::ServedProvider;
 use super::{Relay, Relayed, Schemas, route};
 use crate::module::Provider;
 use crate::os::HostSettings;
@@ -148,14 +148,11 @@ impl Cli {
     }
 
     /// The CLI's own, less what is for its backend. Its data directory has that backend's settings, and
-    /// the providers that it would run by itself.
+    /// the providers that it would run by itself. A file in its home, such as `.aws/config`, steers it.
     fn allowance_of_providers(&self) -> Option<Allowance> {
         let mut allowance = self.allowance.clone()?;
         if let Some(scratch) = &self.work_dir.scratch {
             allowance.write.retain(|path| path != scratch.path());
-            allowance
-                .write
-                .extend(["home", "tmp"].map(|name| scratch.path().join(name)));
             allowance.write.push(self.work_dir.modules_dir());
         }
         if let Some(reach) = &mut allowance.reach {

@@ -67,7 +67,7 @@ pub(super) struct Launcher {
     gate: Option<Gate>,
     /// The process of the CLI itself, once it has connected.
     cli: OnceLock<Option<Pid>>,
-    /// Each process gets a directory in this one, for its socket.
+    /// Each process gets a directory in this one, for its socket. A confined one has its home there too.
     dir: PathBuf,
     count: AtomicUsize,
     children: Mutex<Vec<Child>>,
@@ -210,10 +210,11 @@ impl Launcher {
                 None => command.env_remove(name),
             };
         }
-        if surroundings.dir.is_none() {
+        let is_confined = surroundings.confinement.is_some();
+        if is_confined || surroundings.dir.is_none() {
             command.env("HOME", dir);
         }
-        if may_be_old && surroundings.is_tenants {
+        if is_confined || (may_be_old && surroundings.is_tenants) {
             command.env("TMPDIR", dir);
         }
         handshake::prepare(&mut command, dir);

@@ -5,7 +5,6 @@
 //! id. One more line says that the CLI has ended. If the input ends without it, tfbox has gone, and
 //! the relay waits for the CLI itself. It then ends the providers, and answers [`ENDED`].
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::os::fd::RawFd;
@@ -19,12 +18,11 @@ use serde::{Deserialize, Serialize};
 use tokio::net::UnixListener;
 use tokio::sync::oneshot;
 
-use super::Schemas;
 use super::backend::{Launcher, Surroundings};
-use super::serving::Served;
+use super::serving::{Served, ServedProvider};
 use crate::os::{helper, remove_tree};
+use crate::plugin::Description;
 use crate::plugin::handshake::{GET_IDENTITIES, GET_SCHEMAS};
-use crate::plugin::{Description, Protocol};
 use crate::terraform::spawn::{allow_many_files, handle_signals, inherit};
 use crate::terraform::warden;
 
@@ -53,17 +51,6 @@ pub(super) enum Task {
         program: PathBuf,
         description: PathBuf,
     },
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct ServedProvider {
-    pub name: String,
-    pub program: PathBuf,
-    pub protocol: Protocol,
-    pub description: PathBuf,
-    pub schemas: Schemas,
-    /// Where its environment differs from the CLI's. `None` removes a variable.
-    pub variables: Vec<(String, Option<OsString>)>,
 }
 
 /// Does the job, and exits.

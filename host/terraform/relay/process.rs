@@ -14,7 +14,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 
 use super::backend::Surroundings;
-use super::job::{self, Order, ServedProvider, Task};
+use super::job::{self, Order, Task};
+use super::serving::ServedProvider;
 use crate::network::Reach;
 use crate::os::{HostSettings, ProcessGroup, Scratch, helper};
 use crate::plugin::{Package, handshake};

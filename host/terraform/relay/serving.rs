@@ -5,7 +5,9 @@
 //! as `Configure` does, takes the spare for that connection alone, so no two configurations meet.
 
 use std::convert::Infallible;
+use std::ffi::OsString;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -18,14 +20,14 @@ use hyper::server::conn::http2::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustix::process::Pid;
+use serde::{Deserialize, Serialize};
 use tokio::net::UnixListener;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::Schemas;
 use super::backend::{self, Backend, Body, Launcher, MAX_HEADER_BYTES, OK, STATUS, UNIMPLEMENTED};
-use super::job::ServedProvider;
-use crate::plugin::Description;
 use crate::plugin::handshake::{GET_IDENTITIES, GET_SCHEMAS, STOP};
+use crate::plugin::{Description, Protocol};
 
 /// The calls that leave nothing behind in a provider, besides those whose names begin with `Validate`.
 const STATELESS: [&str; 7] = [
@@ -53,6 +55,18 @@ const UNAVAILABLE: &str = "14";
 
 /// A process, or the fact that none could be started.
 type Started = Option<Arc<Backend>>;
+
+/// A provider, as the host describes it to the relay.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ServedProvider {
+    pub name: String,
+    pub program: PathBuf,
+    pub protocol: Protocol,
+    pub description: PathBuf,
+    pub schemas: Schemas,
+    /// Where its environment differs from the CLI's. `None` removes a variable.
+    pub variables: Vec<(String, Option<OsString>)>,
+}
 
 pub(super) struct Served {
     provider: ServedProvider,

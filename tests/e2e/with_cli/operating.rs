@@ -67,9 +67,12 @@ fn the_library_stamps_events_on_request() {
     embedded(|| Stack::new(DB, ""), inner, drop);
 }
 
+/// By the stack and the name.
+type States = BTreeMap<(String, String), Vec<u8>>;
+
 #[derive(Clone, Default)]
 struct Bucket {
-    states: Arc<Mutex<BTreeMap<(String, String), Vec<u8>>>>,
+    states: Arc<Mutex<States>>,
     is_down: Arc<AtomicBool>,
 }
 

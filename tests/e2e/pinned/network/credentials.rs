@@ -86,6 +86,7 @@ fn a_run_that_cannot_use_the_relay_is_refused() {
     stack
         .apply()
         .fails("the relay must run hashicorp/restapi, and TFBOX_RELAY turns the relay off");
+    stack.tfbox("doctor").exits(1).says("which takes the relay");
     assert!(api.held().objects.is_empty());
 }
 
@@ -118,6 +119,27 @@ fn a_backends_credential_stays_out_of_providers() {
         );
         assert!(!has_seen(&stack, "provider"));
     }
+}
+
+#[test]
+fn a_provider_has_a_home_apart_from_the_clis() {
+    let script = "touch $HOME/a $TMPDIR/b && ! touch $TF_DATA_DIR/../home/a && test -d $TF_DATA_DIR/../home && echo {}";
+    let module = format!("data \"external\" \"it\" {{ program = [\"sh\", \"-c\", {script:?}] }}");
+    let stack = Stack::new(&module, "").with_policy(&format!("{PROVIDERS}{LOCAL_EXEC}"));
+    stack.fenced("plan").succeeds();
+}
+
+#[test]
+fn an_allowed_path_that_a_tenant_swaps_for_a_link_allows_nothing() {
+    let module = r#"data "external" "it" { program = ["sh", "-c", "rm -r out && ln -s ../outside out && echo {}"] }
+"#
+    .to_owned()
+        + &running("test -L out && ! cat out/key");
+    let stack = Stack::new(&module, "");
+    stack.write("out/file", "").write("../outside/key", SECRET);
+    let allowed = stack.dir.join("out");
+    let policy = format!("{PROVIDERS}{LOCAL_EXEC}[cli]\nwrite = [{allowed:?}]\n");
+    stack.with_policy(&policy).fenced_apply().succeeds();
 }
 
 #[test]
