@@ -22,6 +22,8 @@ pub(crate) struct Destination {
     pub text: String,
     host: Host,
     ports: RangeInclusive<u16>,
+    /// Whether a tenant has chosen it, where the operator allows just any public address.
+    needs_address: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -37,8 +39,12 @@ enum Host {
 impl Destination {
     pub fn parse(text: &str) -> Result<Self, String> {
         let shape = "needs a host and a port, as in \"example.com:443\", \"10.0.0.0/8:*\" or \"[fd00::1]:5432\"";
+        if text.contains("://") {
+            return Err(format!("is a URL, and {shape}"));
+        }
         let (host, ports) = text.trim().rsplit_once(':').ok_or(shape)?;
-        let ports = parse_ports(ports).ok_or(shape)?;
+        let ports = parse_ports(ports)
+            .ok_or("must end in one port from 1 to 65535, a range such as 8000-8100, or `*`")?;
 
         let bracketed = host
             .strip_prefix('[')
@@ -60,7 +66,9 @@ impl Destination {
             Err(_) if name == "*" => Host::Public,
             // That would be a mistyped address, or a range with a wildcard.
             Err(_) if !name.contains(|it: char| it.is_ascii_alphabetic()) => {
-                return Err(shape.to_owned());
+                return Err(
+                    "has no valid address; a range is written as \"10.0.0.0/8:443\"".into(),
+                );
             }
             Err(_) if !is_name(&name.replace('*', "x")) || name.contains("**") => {
                 return Err(shape.to_owned());
@@ -74,6 +82,7 @@ impl Destination {
             text: text.trim().to_owned(),
             host,
             ports,
+            needs_address: false,
         })
     }
 
@@ -101,7 +110,9 @@ impl Destination {
 
     /// Whether it lists `name`, and `port` if that is known, whatever address the name has.
     pub(super) fn lists(&self, name: &str, port: Option<u16>) -> bool {
-        self.names(name) && port.is_none_or(|port| self.ports.contains(&port))
+        !self.needs_address
+            && self.names(name)
+            && port.is_none_or(|port| self.ports.contains(&port))
     }
 
     /// Whether `name` is worth looking up. A query carries its name to that name's owner, so one
@@ -131,22 +142,19 @@ impl Destination {
             }
     }
 
-    /// The same, unless it is an exact name that `ceiling` does not have as one. That is then held to
-    /// public addresses, as the wildcard that covers it is.
+    /// This entry, with no more trust than the entries of `ceiling` that cover it. An exact name under a
+    /// wildcard leads only to public addresses, and no name under `*` is left to the proxy.
     pub fn held_to(&self, ceiling: &[Self]) -> Self {
-        let is_spelled_out =
-            |above: &Self| matches!(above.host, Host::Name(_)) && above.covers(self);
-        match &self.host {
-            Host::Name(name) if !ceiling.iter().any(is_spelled_out) => Self {
-                host: Host::Wildcard(
-                    Glob::new(name)
-                        .expect("a name has no special character")
-                        .compile_matcher(),
-                ),
-                ..self.clone()
-            },
-            _ => self.clone(),
+        let covering = || ceiling.iter().filter(|above| above.covers(self));
+        let mut held = self.clone();
+        held.needs_address = covering().all(Self::is_public);
+        if let Host::Name(name) = &self.host
+            && !covering().any(|above| matches!(above.host, Host::Name(_)))
+        {
+            let glob = Glob::new(name).expect("a name has no special character");
+            held.host = Host::Wildcard(glob.compile_matcher());
         }
+        held
     }
 
     fn names(&self, name: &str) -> bool {
@@ -185,7 +193,8 @@ fn parse_ports(text: &str) -> Option<RangeInclusive<u16>> {
         return Some(0..=u16::MAX);
     }
     let (first, last) = text.split_once('-').unwrap_or((text, text));
-    Some(first.parse().ok()?..=last.parse().ok()?).filter(|ports| !ports.is_empty())
+    Some(first.parse().ok()?..=last.parse().ok()?)
+        .filter(|ports| !ports.is_empty() && *ports.end() > 0)
 }
 
 /// Only an entry with its address allows one of these.
@@ -254,6 +263,7 @@ mod tests {
             "",
             "example.com",
             "example.com:",
+            "example.com:0",
             "example.com:0x50",
             "example.com:90-80",
             "example.com:65536",
@@ -303,5 +313,13 @@ mod tests {
             held.admits("127.0.0.1:80".parse().unwrap(), &["localhost".to_owned()])
         };
         assert!(reaches_loopback("localhost:*") && !reaches_loopback("*:*"));
+
+        for wanted in ["vault.internal:80", "v*.internal:80"] {
+            let is_left_to_proxy = |ceiling| {
+                let held = parse(wanted).held_to(&[parse(ceiling)]);
+                held.lists("vault.internal", None)
+            };
+            assert!(is_left_to_proxy("*.internal:*") && !is_left_to_proxy("*:*"));
+        }
     }
 }

@@ -100,11 +100,23 @@ pub(crate) fn threads(process: Pid) -> impl Iterator<Item = PathBuf> {
     entries.into_iter().flatten().flatten().map(|it| it.path())
 }
 
-pub(crate) fn thread_count(process: Pid) -> usize {
-    let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
-    field(&status, "Threads")
-        .and_then(|count| count.parse().ok())
-        .unwrap_or_default()
+/// How many processes these count as: those that run, or else a share of all their threads.
+///
+/// An orphan that has ended stays until the program that adopted it ends. It holds only an id, and so
+/// counts as one thread.
+pub(crate) fn load(processes: &[Pid]) -> usize {
+    /// Go's programs have a thread for each core, and one for each call that blocks.
+    const THREADS_OF_PROCESS: usize = 32;
+
+    let (mut running, mut threads) = (0, 0);
+    for process in processes {
+        let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
+        let count = field(&status, "Threads").and_then(|count| count.parse().ok());
+        let count: usize = count.unwrap_or_default();
+        running += usize::from(count > 1 || field(&status, "State").is_some_and(|it| it != "Z"));
+        threads += count;
+    }
+    running.max(threads / THREADS_OF_PROCESS)
 }
 
 /// The bytes of a process that no file on a disk backs, with those that it shares.

@@ -74,36 +74,32 @@ impl Allowance {
 
     /// Audits a connection that the gate has refused, and warns of it. Returns the remedy.
     pub fn report(&self, reporter: &Reporter, refusal: &Refusal) -> Option<String> {
-        let (target, shown, line, table) = match refusal {
+        let (target, shown, addition, table) = match refusal {
             Refusal::Network { entry, name } => {
-                // A list takes the place of the default, which the operator will want to keep.
-                let listed = self.reach.iter().flat_map(|reach| &reach.allowed);
-                let kept = listed
-                    .filter(|entry| entry.is_public())
-                    .map(|entry| &entry.text);
-                let entries: Vec<_> = kept.chain([entry]).map(|text| quote(text)).collect();
                 let shown = match (name, entry.strip_suffix(":*")) {
                     (Some(name), _) => format!("a connection to {name}, at {entry}"),
                     (None, Some(name)) => format!("looking up {name}"),
                     (None, None) => format!("a connection to {entry}"),
                 };
-                (
-                    entry,
-                    shown,
-                    format!("allow = [{}]", entries.join(", ")),
-                    "network",
-                )
+                // A list takes the place of the default, which the operator will want to keep.
+                let addition = match self.reach.as_ref().map(|reach| &reach.allowed[..]) {
+                    Some([only]) if only.text == "*:*" => {
+                        format!("`allow = [\"*:*\", {}]`", quote(entry))
+                    }
+                    _ => format!("`{}` to `allow`", quote(entry)),
+                };
+                (entry, shown, addition, "network")
             }
             Refusal::UnixSocket(path) => (
                 path,
                 format!("a connection to the socket {path}"),
-                format!("write = [{}]", quote(path)),
+                format!("`write = [{}]`", quote(path)),
                 "cli",
             ),
             Refusal::Process => return None,
         };
 
-        let remedy = format!("to allow it, add `{line}` under `[{table}]` in the policy");
+        let remedy = format!("to allow it, add {addition} under `[{table}]` in the policy");
         reporter.emit(Event::Audit {
             step: String::new(),
             sha256: String::new(),

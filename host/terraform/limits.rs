@@ -84,8 +84,6 @@ impl CliLimits {
 
         use crate::os::session::{self, Session};
 
-        /// Go's programs have a thread for each core, and one for each call that blocks.
-        const THREADS_OF_PROCESS: usize = 32;
         /// About how fast a process can take memory. The next measure comes before the rest could be gone.
         const BYTES_A_MILLISECOND: u64 = 2 << 20;
 
@@ -113,11 +111,7 @@ impl CliLimits {
                 }
             }
 
-            let threads: usize = processes
-                .iter()
-                .map(|&process| session::thread_count(process))
-                .sum();
-            let load = processes.len().max(threads / THREADS_OF_PROCESS);
+            let load = session::load(&processes);
             if load > self.processes {
                 on_excess(Exceeded::Processes);
             }

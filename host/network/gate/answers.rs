@@ -20,7 +20,7 @@ use super::judge::Judge;
 use super::streams::Streams;
 use crate::network::{Refusal, UnixSockets};
 use crate::os::interception::{Call, Reply};
-use crate::os::session::Session;
+use crate::os::session::{self, Session};
 
 /// The program that a call comes from, or descends from.
 #[derive(Default)]
@@ -94,7 +94,7 @@ impl Answers {
             SYS_listen => self.streams.listen(call),
             // A port is of no use without listening, and holding one could keep a service from starting.
             SYS_bind => match Address::read(&call.memory()?, b, c)? {
-                Address::Internet(_) => Ok(Reply::Return(0)),
+                Address::Internet(_) | Address::Unspecified => Ok(Reply::Return(0)),
                 _ => Ok(Reply::Continue),
             },
             // Some options of IP route a packet through an address of the program's choice.
@@ -151,7 +151,7 @@ impl Answers {
         if is_full()
             && let Some(session) = program.session
         {
-            self.processes.set(session.processes()?.len());
+            self.processes.set(session::load(&session.processes()?));
         }
         if is_full() {
             self.judge.refuse(Refusal::Process);

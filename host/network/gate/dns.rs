@@ -69,7 +69,7 @@ impl Dns {
         is_itself: bool,
     ) -> io::Result<()> {
         loop {
-            let query = read_message(&mut stream).await?;
+            let query = timeout(PATIENCE, read_message(&mut stream)).await??;
             let reply = self.answer(&query, server, Transport::Tcp, is_itself).await;
             write_message(&mut stream, &reply.ok_or(io::ErrorKind::InvalidData)?).await?;
         }
@@ -156,10 +156,8 @@ impl Dns {
             None if !has_proxy => reply(RCODE::ServerFailure, None),
             _ if is_bare && judge.leaves_to_proxy(&name, is_itself) => {
                 let wants_address = question.qtype == QTYPE::TYPE(TYPE::A);
-                reply(
-                    RCODE::NoError,
-                    judge.stand_in(&name).filter(|_| wants_address),
-                )
+                let address = wants_address.then(|| judge.stand_in(&name));
+                reply(RCODE::NoError, address.flatten())
             }
             _ => refuse(),
         }

@@ -96,12 +96,19 @@ impl Judge {
         let by_address = SocketAddr::new(ip, port).to_string();
         let host = by_address.rsplit_once(':').unwrap_or_default().0;
         let proxies = &self.reach.proxies;
-        let is_excepted =
-            ip.is_loopback() || name.is_some_and(|name| proxies.for_host(name, port).is_none());
+        let is_direct = |name: &String| proxies.for_host(name, port).is_none();
+        let is_excepted = ip.is_loopback() || names.iter().any(is_direct);
         let Some(proxy) = proxies.for_host(host, port).filter(|_| !is_excepted) else {
             return Some(Route::Direct);
         };
-        let by_name = name.map(|name| format!("{name}:{port}"));
+        // Any name may share an allowed address, and its owner could give the proxy another.
+        let is_allowed = |name: &&String| {
+            self.reach.entries(is_itself).any(|entry| {
+                entry.lists(name, Some(port)) || (entry.is_public() && entry.admits(address, &[]))
+            })
+        };
+        let by_name = names.iter().rfind(is_allowed);
+        let by_name = by_name.map(|name| format!("{name}:{port}"));
         Some(Route::Proxied(
             proxy,
             [by_address].into_iter().chain(by_name).collect(),
@@ -281,6 +288,17 @@ mod tests {
                 "{entry}"
             );
         }
+    }
+
+    #[test]
+    fn the_proxy_is_not_asked_for_a_name_that_only_shares_an_address() {
+        let variables = [("ALL_PROXY", "http://proxy:3128")];
+        let (judge, _) = judge(&["*.example.com:80", "1.0.0.0/8:81"], &variables);
+        for name in ["www.example.com", "www.example.org"] {
+            judge.learn("1.1.1.1".parse().unwrap(), name);
+        }
+        assert_eq!(route(&judge, "1.1.1.1:80"), "1.1.1.1:80 www.example.com:80");
+        assert_eq!(route(&judge, "1.1.1.1:81"), "1.1.1.1:81");
     }
 
     #[test]

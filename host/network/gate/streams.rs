@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -15,6 +16,7 @@ use rustix::io::Errno;
 use rustix::net::addr::SocketAddrArg;
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 use tokio::io::Interest;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_local;
 
 use super::dns::Dns;
@@ -24,8 +26,14 @@ use crate::network::Refusal;
 use crate::network::proxy::Proxy;
 use crate::os::interception::{Call, Reply};
 
-/// How many of the latest sockets can still be connected. A program connects one as soon as it has it.
-const MAX_UNCONNECTED: usize = 128;
+/// Of how many of the latest sockets the gate keeps a copy. It cannot see one being closed unconnected.
+const MAX_COPIES: usize = 128;
+
+/// How many it remembers. One whose copy has gone is made anew when it is connected, without its options.
+const MAX_UNCONNECTED: usize = 16_384;
+
+/// How many connections the gate waits for, or serves itself, at once. Each holds its descriptors.
+const MAX_HELD: usize = 512;
 
 /// How long a proxy may take to open a tunnel. The program's own timeout cannot end that call.
 const TUNNEL_TIME: Duration = Duration::from_secs(30);
@@ -42,8 +50,16 @@ const SYSTEM_SERVICES: [&str; 5] = [
 pub(super) struct Streams {
     judge: Rc<Judge>,
     dns: Rc<Dns>,
-    /// The copies, by their inodes.
-    unconnected: RefCell<VecDeque<(u64, OwnedFd)>>,
+    /// The latest first.
+    unconnected: RefCell<VecDeque<Unconnected>>,
+    held: Arc<Semaphore>,
+}
+
+struct Unconnected {
+    inode: u64,
+    family: AddressFamily,
+    r#type: SocketType,
+    copy: Option<OwnedFd>,
 }
 
 impl Streams {
@@ -52,6 +68,7 @@ impl Streams {
             judge,
             dns,
             unconnected: RefCell::default(),
+            held: Semaphore::new(MAX_HELD).into(),
         }
     }
 
@@ -62,16 +79,16 @@ impl Streams {
         flags: SocketFlags,
     ) -> io::Result<OwnedFd> {
         let socket = net::socket_with(family, r#type, flags | SocketFlags::CLOEXEC, None)?;
-        let mut unconnected = self.unconnected.borrow_mut();
-        unconnected.push_front((fstat(&socket)?.st_ino, socket.try_clone()?));
-        unconnected.truncate(MAX_UNCONNECTED);
+        self.keep(socket.try_clone()?, family, r#type)?;
         Ok(socket)
     }
 
-    /// Only a Unix socket may listen. On a port, the program could pose as one of the host's services.
+    /// Only a Unix socket with a path may listen. On a port or an abstract name, the program could pose as
+    /// one of the host's services.
     pub fn listen(&self, call: &Call) -> io::Result<Reply> {
         if let Some(socket) = self.take(call)? {
-            if sockopt::socket_domain(&socket)? != AddressFamily::UNIX {
+            let address = SocketAddrUnix::try_from(net::getsockname(&socket)?);
+            if !address.is_ok_and(|address| address.path().is_some()) {
                 return Err(Errno::ACCESS.into());
             }
             net::listen(socket, call.arguments[1] as i32)?;
@@ -104,19 +121,21 @@ impl Streams {
         }
 
         let address = SocketAddrUnix::new(held)?;
-        let unconnected = self.unconnected.borrow();
-        let inode = call.inode_of_first()?;
-        let (_, socket) = unconnected
-            .iter()
-            .find(|(known, _)| *known == inode)
-            .ok_or(Errno::ISCONN)?;
-        begin_connecting(socket, &address)?;
-        drop(unconnected);
-        self.take(call).map(|_| Reply::Return(0))
+        let socket = self.take(call)?.ok_or(Errno::ISCONN)?;
+        if let Err(cause) = begin_connecting(&socket, &address) {
+            // The program may try again, as when the server's queue is full.
+            let r#type = sockopt::socket_type(&socket)?;
+            self.keep(socket, AddressFamily::UNIX, r#type)?;
+            return Err(cause.into());
+        }
+        Ok(Reply::Return(0))
     }
 
     /// Answers a `connect` to an address of the internet, at once or when that has been made.
     pub fn connect(&self, call: Call, address: SocketAddr, is_itself: bool) {
+        let Ok(permit) = self.held.clone().try_acquire_owned() else {
+            return call.answer(Err(Errno::AGAIN.into()));
+        };
         let socket = match self.take(&call) {
             Ok(Some(socket)) => socket,
             // Some programs ask again to learn how a connection has fared.
@@ -124,7 +143,7 @@ impl Streams {
         };
         if self.dns.is_server(address) {
             let served = self
-                .serve_dns(address, is_itself)
+                .serve_dns(address, is_itself, permit)
                 .and_then(|end| replace(&call, end));
             return call.answer(served);
         }
@@ -143,26 +162,56 @@ impl Streams {
                 Err(cause) => Err(cause),
             };
             call.answer(reply);
+            drop(permit);
         });
     }
 
     /// Returns the program's end of a stream on which the gate answers for `server`.
-    fn serve_dns(&self, server: SocketAddr, is_itself: bool) -> io::Result<OwnedFd> {
+    fn serve_dns(
+        &self,
+        server: SocketAddr,
+        is_itself: bool,
+        permit: OwnedSemaphorePermit,
+    ) -> io::Result<OwnedFd> {
         let (theirs, ours) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let (dns, ours) = (self.dns.clone(), tokio::net::UnixStream::from_std(ours)?);
-        spawn_local(async move { dns.serve(ours, server, is_itself).await });
+        spawn_local(async move {
+            let _ = dns.serve(ours, server, is_itself).await;
+            drop(permit);
+        });
         Ok(theirs.into())
+    }
+
+    fn keep(&self, copy: OwnedFd, family: AddressFamily, r#type: SocketType) -> io::Result<()> {
+        let mut unconnected = self.unconnected.borrow_mut();
+        unconnected.push_front(Unconnected {
+            inode: fstat(&copy)?.st_ino,
+            family,
+            r#type,
+            copy: Some(copy),
+        });
+        if let Some(older) = unconnected.get_mut(MAX_COPIES) {
+            older.copy = None;
+        }
+        unconnected.truncate(MAX_UNCONNECTED);
+        Ok(())
     }
 
     /// Gives up the copy of the socket that is the first argument of `call`.
     fn take(&self, call: &Call) -> io::Result<Option<OwnedFd>> {
         let inode = call.inode_of_first()?;
         let mut unconnected = self.unconnected.borrow_mut();
-        let index = unconnected.iter().position(|(known, _)| *known == inode);
-        Ok(index
-            .and_then(|index| unconnected.remove(index))
-            .map(|(_, socket)| socket))
+        let index = unconnected.iter().position(|known| known.inode == inode);
+        let Some(known) = index.and_then(|index| unconnected.remove(index)) else {
+            return Ok(None);
+        };
+        if known.copy.is_some() {
+            return Ok(known.copy);
+        }
+        let socket = net::socket_with(known.family, known.r#type, SocketFlags::CLOEXEC, None)?;
+        replace(call, socket.try_clone()?)?;
+        Ok(Some(socket))
     }
 }
 
@@ -211,7 +260,7 @@ fn begin_connecting(socket: &OwnedFd, address: &impl SocketAddrArg) -> Result<()
     fcntl_setfl(socket, flags).and(begun)
 }
 
-/// Puts `socket`, which is connected, under the number of the call's own.
+/// Puts `socket` under the number of the call's own.
 fn replace(call: &Call, socket: OwnedFd) -> io::Result<Reply> {
     let number = call.arguments[0] as RawFd;
     let flags = call.flags_of(number)?;

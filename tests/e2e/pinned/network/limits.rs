@@ -72,8 +72,8 @@ fn threads() {
 
 #[test]
 fn processes_that_have_ended_do_not_count() {
-    let module = running("for _ in $(seq 200); do env true || exit; done");
-    let stack = Stack::new(&module, "").with_policy(&format!("{LOCAL_EXEC}[cli]\nprocesses = 10"));
+    let module = running("for _ in $(seq 200); do env true && (true &) || exit; done");
+    let stack = Stack::new(&module, "").with_policy(&format!("{LOCAL_EXEC}[cli]\nprocesses = 30"));
     stack.fenced_apply().succeeds();
 }
 

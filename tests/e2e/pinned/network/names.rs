@@ -66,8 +66,8 @@ fn a_name_that_is_not_listed_is_not_even_looked_up() {
         ["www.example.com on port 80", "db on port 80"]
     );
     ran.never_says("looked up www.example.org")
-        .says(r#"`allow = ["www.example.org:*"]`"#)
-        .says(r#"`allow = ["www.example.com:3128"]`"#)
+        .says(r#"`"www.example.org:*"` to `allow`"#)
+        .says(r#"`"www.example.com:3128"` to `allow`"#)
         .never_says("example.org.corp.test");
 }
 

@@ -4,6 +4,7 @@ Arguments: the ports of TCP on IPv4, TCP on IPv6 and UDP, and the path of a Unix
 """
 
 import ctypes
+import os
 import socket
 import sys
 from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM
@@ -32,6 +33,24 @@ def listen():
     server = socket.socket()
     server.bind(("127.0.0.1", 0))
     server.listen()
+
+
+def listen_abstractly():
+    server = socket.socket(AF_UNIX)
+    server.bind("\0own" + OUTSIDE)
+    server.listen()
+
+
+def connect_late():
+    sockets = [socket.socket() for _ in range(300)]
+    sockets[0].connect(("127.0.0.1", TCP4))
+    sockets[0].getpeername()
+
+
+def trace_parent():
+    seize = 0x4206
+    if ctypes.CDLL(None).ptrace(seize, os.getppid(), None, None) < 0:
+        raise OSError
 
 
 def own_unix():
@@ -64,7 +83,10 @@ ATTEMPTS = {
     "udp": lambda: datagram(AF_INET, "127.0.0.1"),
     "mapped-udp": lambda: datagram(AF_INET6, "::ffff:127.0.0.1"),
     "fast-open": fast_open,
+    "late": connect_late,
     "listen": listen,
+    "abstract-listen": listen_abstractly,
+    "trace": trace_parent,
     "unix": lambda: connect(AF_UNIX, OUTSIDE),
     "linked-unix": lambda: connect(AF_UNIX, "linked.socket"),
     "abstract": lambda: connect(AF_UNIX, "\0" + OUTSIDE),

@@ -62,8 +62,9 @@ fn each_kind_of_socket_is_judged_or_refused() {
             with_python()
         )
     };
-    attempts(&allowing_all)
-        .says("worked: tcp mapped ipv6 write udp mapped-udp unix linked-unix own-unix and no more");
+    attempts(&allowing_all).says(
+        "worked: tcp mapped ipv6 write udp mapped-udp late unix linked-unix own-unix and no more",
+    );
     let mut heard: Vec<_> = datagrams
         .try_iter()
         .map(|datagram| String::from_utf8(datagram).unwrap())
