@@ -1,6 +1,6 @@
 //! Holds backends, and the remote state that a module reads, against the policy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::bound::{Backends, BoundPolicy};
@@ -43,11 +43,11 @@ impl BoundPolicy {
         let ceiling = self.backend_ceiling();
         let r#type = &*grant.r#type;
         let allowed = self.backends.get(r#type);
-        match grant
-            .keys
-            .iter()
-            .find(|key| allowed.is_none_or(|patterns| !patterns.contains_key(*key)))
-        {
+        let is_known = |key: &str| {
+            let mut known = allowed.into_iter().flat_map(BTreeMap::keys);
+            known.any(|known| setting_of(known) == key)
+        };
+        match grant.keys.iter().find(|key| !is_known(key)) {
             Some(key) => Err(ceiling.refuse_setting(r#type, key, None)),
             None if allowed.is_none() && r#type != "local" => Err(ceiling.refuse_type(r#type)),
             None => Ok(()),
@@ -151,6 +151,9 @@ impl Ceiling<'_> {
         imposed: Option<&BTreeSet<String>>,
     ) -> Result<()> {
         let allowed = self.backends.get(r#type);
+        let settings = &with_members_apart(settings, |key| {
+            allowed.is_some_and(|patterns| patterns.contains_key(key))
+        });
         for (key, value) in settings {
             let text = value
                 .as_ref()
@@ -171,7 +174,7 @@ impl Ceiling<'_> {
         // Left out, a setting takes the backend's default, which every tenant would share.
         let is_set = |key: &String| {
             settings.iter().any(|(name, _)| name == key)
-                || imposed.is_some_and(|keys| keys.contains(key))
+                || imposed.is_some_and(|keys| keys.contains(setting_of(key)))
         };
         let mut bound = allowed.ok_or_else(|| self.refuse_type(r#type))?.iter();
         match bound.find(|(key, pattern)| !matches!(&*pattern.text, "*" | "**") && !is_set(key)) {
@@ -205,7 +208,7 @@ impl Ceiling<'_> {
         let is_plain = |value: &&str| !value.contains(['@', '?', '*']) && !is_credential_name(key);
         let line = format!(
             "{} = {}",
-            bare(key),
+            key.split('.').map(bare).collect::<Vec<_>>().join("."),
             json::quote(value.filter(is_plain).unwrap_or("**"))
         );
         refusal(
@@ -218,6 +221,28 @@ impl Ceiling<'_> {
     fn table_of(&self, r#type: &str) -> String {
         format!("{}.{}", self.table, bare(r#type))
     }
+}
+
+/// Puts each object's members in its place, under keys such as `endpoints.s3`, unless it `is_whole`.
+fn with_members_apart(settings: &Settings, is_whole: impl Fn(&str) -> bool) -> Settings {
+    let mut apart = Settings::new();
+    for (key, value) in settings {
+        let members = value.as_ref().map(|value| value.node().members());
+        match members.filter(|members| !members.is_empty() && !is_whole(key)) {
+            Some(members) => apart.extend(
+                members
+                    .into_iter()
+                    .map(|(name, member)| (format!("{key}.{name}"), Some(member.to_json()))),
+            ),
+            None => apart.push((key.clone(), value.clone())),
+        }
+    }
+    apart
+}
+
+/// The setting that a key of the policy is about.
+fn setting_of(key: &str) -> &str {
+    key.split_once('.').map_or(key, |(setting, _)| setting)
 }
 
 fn is_scalar(value: &Json) -> bool {

@@ -67,7 +67,8 @@ pub(super) struct LanguageRules {
     pub(super) computed_remote_state: bool,
 }
 
-/// What each setting may be, by the backend's type and the setting's key.
+/// What each setting may be, by the backend's type and the setting's key. The members of an object have
+/// keys such as `endpoints.s3`.
 pub(super) type Backends = BTreeMap<String, BTreeMap<String, Pattern>>;
 
 /// `[cli]`: which CLI runs, and what it can reach.

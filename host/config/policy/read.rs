@@ -1,5 +1,6 @@
 //! The policy's format.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -182,7 +183,7 @@ fn language(all: &Table<'_>) -> Result<LanguageRules> {
 }
 
 fn backends(all: &Table<'_>, key: &str) -> Result<Backends> {
-    let setting = |entry: Entry<'_>| {
+    let setting = |parent: &str, entry: &Entry<'_>| {
         let value = entry.json()?;
         if !hcl_text::is_identifier(entry.key) || value.node().is_list() || value.node().is_object()
         {
@@ -191,14 +192,19 @@ fn backends(all: &Table<'_>, key: &str) -> Result<Backends> {
                 .with_help("\"**\" allows any value"));
         }
         let pattern = Pattern::parse(&value.to_text()).map_err(|cause| entry.unfit(&cause))?;
-        Ok((entry.key.to_owned(), pattern))
+        Ok((format!("{parent}{}", entry.key), pattern))
     };
     let backend = |entry: Entry<'_>| {
-        let settings = entry
-            .members()?
-            .into_iter()
-            .map(setting)
-            .collect::<Result<_>>()?;
+        let mut settings = BTreeMap::new();
+        for member in entry.members()? {
+            let (parent, parts) = match member.members() {
+                Ok(parts) if !parts.is_empty() => (format!("{}.", member.key), parts),
+                _ => (String::new(), vec![member]),
+            };
+            for part in &parts {
+                settings.extend([setting(&parent, part)?]);
+            }
+        }
         Ok((entry.key.to_owned(), settings))
     };
     all.members_of(key)?.into_iter().map(backend).collect()

@@ -142,6 +142,29 @@ fn a_backend_that_the_policy_spells_out_is_for_the_cli_alone() {
 }
 
 #[test]
+fn a_policy_can_spell_out_an_endpoint_inside_an_object() {
+    let moto = servers::s3();
+    let settings =
+        "bucket = \"state\"\nkey = \"k\"\nregion = \"us-east-1\"\nuse_path_style = true\n";
+    let pinned = format!("s3 = {0:?}, sts = {0:?}", moto.url);
+    let policy = format!(
+        "cli.inherit = [\"AWS_*\"]\nnetwork.allow = []\n[backends.s3]\n{settings}endpoints = {{ {pinned} }}\n"
+    );
+    let stack = Stack::new("", "").with_policy(&policy).with_aws(&moto);
+    let plan = |endpoints: &str| {
+        let module = format!("terraform {{\n backend \"s3\" {{\n{settings}{endpoints}\n}}\n}}\n");
+        stack.write("main.tf", module).fenced("plan")
+    };
+
+    plan("").fails("without `endpoints.s3`");
+    plan(&format!(
+        "endpoints = {{ {pinned}, iam = \"http://127.0.0.1:9\" }}"
+    ))
+    .fails("`endpoints.iam = \"http://127.0.0.1:9\"`");
+    plan(&format!("endpoints = {{ {pinned} }}")).succeeds();
+}
+
+#[test]
 fn a_backend_need_not_speak_http() {
     let postgres = servers::postgres();
     for cli in NEWEST {
