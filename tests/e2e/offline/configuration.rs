@@ -150,7 +150,8 @@ pub fn documented() -> Vec<String> {
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|it| !it.ends_with("policy.md") && !it.ends_with("embedding.md"));
+    let of_policies = ["policy.md", "network.md", "embedding.md"];
+    let pages = pages.filter(|page| !of_policies.iter().any(|name| page.ends_with(name)));
     let pages = pages.chain([checkout().join("README.md")]);
     pages
         .flat_map(|page| documented_in(&page, "toml"))

@@ -177,9 +177,13 @@ fn steps_and_secrets_are_counted() {
 
 #[test]
 fn the_policies_in_the_docs_and_examples_are_accepted() {
-    let examples = documented_in(&checkout().join("docs/policy.md"), "toml");
-    tfbox::Policy::parse(&examples.concat()).unwrap();
-    assert!(!examples.is_empty());
+    for page in ["docs/policy.md", "docs/network.md"] {
+        let examples = documented_in(&checkout().join(page), "toml");
+        assert!(!examples.is_empty());
+        for example in examples {
+            tfbox::Policy::parse(&example).unwrap();
+        }
+    }
     for file in ["examples/platform/policy.toml", "deploy/policy.toml"] {
         tfbox::Policy::open(checkout().join(file)).unwrap();
     }

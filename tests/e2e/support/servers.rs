@@ -97,15 +97,8 @@ impl Stack {
 pub fn s3() -> Store {
     let port = free_port();
     let mut moto = Command::new(tool("servers/bin/python3"));
-    moto.args([
-        "-m",
-        "moto.server",
-        "-H",
-        "127.0.0.1",
-        "-p",
-        &port.to_string(),
-    ])
-    .env("AWS_EC2_METADATA_DISABLED", "true");
+    moto.args(["-c", include_str!("moto_server.py"), &port.to_string()])
+        .env("AWS_EC2_METADATA_DISABLED", "true");
     let server = Server::start(&mut moto, "Running on", Signal::KILL);
     let url = format!("http://127.0.0.1:{port}");
     ask(&url, "PUT /state");

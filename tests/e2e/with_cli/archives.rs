@@ -112,7 +112,7 @@ fn a_dropped_apply_saves_its_state_before_the_archive_goes() {
             "retry_max",
         ];
         let settings = HashMap::from(settings.map(|key| (key, "**")));
-        let policy = json!({ "terraform": { "provisioners": ["local-exec"] }, "backends": { "http": settings } });
+        let policy = json!({ "terraform": { "provisioners": ["local-exec"] }, "backends": { "http": settings }, "network": { "allow": ["127.0.0.1:*"] } });
         let archive = Archive::new()
             .file("main.tf", SLOW)
             .file("tfbox.toml", server.table());

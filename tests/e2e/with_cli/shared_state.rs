@@ -180,7 +180,7 @@ fn a_rotated_credential_is_no_changed_backend() {
         "{TOKEN}{}secrets = {{ password = \"token\" }}\n",
         server.table()
     );
-    let policy = "allow.secrets = [\"*\"]\nsources.secret_env = [\"TOKEN\"]\n[backends.http]\n\
+    let policy = "allow.secrets = [\"*\"]\nsources.secret_env = [\"TOKEN\"]\nnetwork.allow = [\"127.0.0.1:*\"]\n[backends.http]\n\
                   address = \"**\"\nlock_address = \"**\"\nunlock_address = \"**\"\nusername = \"*\"\npassword = \"**\"\nretry_max = \"*\"";
     for place in ["", "--policy ../policy.toml"] {
         server.stored().state.clear();

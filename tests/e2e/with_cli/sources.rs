@@ -382,6 +382,8 @@ fn a_policy_judges_the_source_and_its_code() {
     let remedy = apply().refuses("the module `http://").remedy();
     assert!(server.take().is_empty());
     top.set_policy(&remedy);
+    let connection = apply().fails("does not allow a connection").remedy();
+    top.set_policy(&format!("{remedy}\n{connection}"));
     apply().succeeds();
     assert!(top.is_live("live/app"));
     assert_eq!(top.temporary_files(), [""; 0]);
