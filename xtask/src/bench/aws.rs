@@ -45,7 +45,7 @@ impl Drop for Moto {
 pub fn run(bench: &mut Bench) -> Result<()> {
     let (_moto, url) = start_moto(bench)?;
     bench.environment = vec![
-        ("AWS_ENDPOINT_URL", url),
+        ("AWS_ENDPOINT_URL", url.clone()),
         ("AWS_REGION", "eu-west-1".into()),
         ("AWS_ACCESS_KEY_ID", "test".into()),
         ("AWS_SECRET_ACCESS_KEY", "test".into()),
@@ -56,6 +56,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     for cli in ["terraform", "tofu"] {
         compare_with_cli(bench, cli)?;
     }
+    compare_enforcement(bench, &url)?;
     compare_single_resource(bench)?;
     bench.environment.clear();
     Ok(())
@@ -129,6 +130,40 @@ fn compare_with_cli(bench: &mut Bench, cli: &str) -> Result<()> {
             cold.times(bare),
         );
     }
+    Ok(())
+}
+
+/// Measures a tenant's plan whose network tfbox bounds, beside one whose policy leaves that to a firewall.
+fn compare_enforcement(bench: &mut Bench, moto_url: &str) -> Result<()> {
+    // The difference is small beside the spread of the runs.
+    const ROUNDS: usize = 21;
+
+    let stack = bench.dir_with(&[("main.tf", MODULE), ("tfbox.toml", GUARD)])?;
+    bench.cost(&stack, &["tfbox apply --auto-approve --parallelism 1"])?;
+
+    let policy = |network: &str| {
+        format!(
+            "sources.providers = [\"hashicorp/aws\"]\ncli.inherit = [\"AWS_*\"]\nnetwork.{network}\n"
+        )
+    };
+    let moto = moto_url.trim_start_matches("http://");
+    let policies = bench.dir_with(&[
+        ("open.toml", &policy("unconfined = true")),
+        ("bounded.toml", &policy(&format!("allow = [{moto:?}]"))),
+    ])?;
+    let measure = |name| {
+        let mut command = bench.command(&stack, "tfbox plan --var name=NEW --policy");
+        Cost::measure(command.arg(policies.path().join(name)), 0)
+    };
+    let [open, bounded] = Cost::in_turns(
+        ROUNDS,
+        [&|| measure("open.toml"), &|| measure("bounded.toml")],
+    )?;
+
+    open.print("plan under a policy, with `network.unconfined`");
+    bounded.print("plan under a policy");
+    let name = "AWS, plan under a policy, in times the CPU of one whose network is open";
+    bench.at_most(1.05, name, bounded.times(open));
     Ok(())
 }
 
