@@ -136,7 +136,7 @@ fn compare_with_cli(bench: &mut Bench, cli: &str) -> Result<()> {
 /// Measures a tenant's plan whose network tfbox bounds, beside one whose policy leaves that to a firewall.
 fn compare_enforcement(bench: &mut Bench, moto_url: &str) -> Result<()> {
     // The difference is small beside the spread of the runs.
-    const ROUNDS: usize = 21;
+    const ROUNDS: usize = 101;
 
     let stack = bench.dir_with(&[("main.tf", MODULE), ("tfbox.toml", GUARD)])?;
     bench.cost(&stack, &["tfbox apply --auto-approve --parallelism 1"])?;
