@@ -158,6 +158,15 @@ impl Progress {
             Event::ResourceStarted {
                 address, action, ..
             } => self.start_resource(address, *action),
+            Event::ResourceProgress {
+                address,
+                action,
+                seconds,
+                ..
+            } if self.live.is_none() => {
+                let doing = ActionWords::for_action(*action).doing;
+                self.print(&format!("{address}: still {doing} after {seconds}s\n"))
+            }
             Event::ResourceOutput {
                 address, message, ..
             } => self.print(&messages::logged(address, LogLevel::Info, message)),

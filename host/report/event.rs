@@ -167,6 +167,16 @@ pub enum Event {
         /// What it does. A replacement is a delete and a create.
         action: Action,
     },
+    /// The CLI is still at work on a resource. It says so every ten seconds.
+    #[non_exhaustive]
+    ResourceProgress {
+        /// The resource's address.
+        address: String,
+        /// What it does.
+        action: Action,
+        /// How long it has taken so far.
+        seconds: u64,
+    },
     /// A provisioner printed a line.
     #[non_exhaustive]
     ResourceOutput {
@@ -311,6 +321,7 @@ impl Event {
         match self {
             Self::ResourceRefreshing { address }
             | Self::ResourceStarted { address, .. }
+            | Self::ResourceProgress { address, .. }
             | Self::ResourceOutput { address, .. }
             | Self::ResourceFinished { address, .. } => Some(address),
             Self::Diagnostic(diagnostic) => diagnostic.address.as_mut(),
@@ -380,6 +391,11 @@ impl Event {
             | Self::ResourceStarted {
                 address: _,
                 action: _,
+            }
+            | Self::ResourceProgress {
+                address: _,
+                action: _,
+                seconds: _,
             }
             | Self::ResourceFinished {
                 address: _,

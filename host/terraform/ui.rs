@@ -421,6 +421,11 @@ fn progress(r#type: &str, hook: Hook) -> Option<Event> {
             address,
             action: action?,
         },
+        "apply_progress" => Event::ResourceProgress {
+            address,
+            action: action?,
+            seconds: hook.elapsed_seconds as u64,
+        },
         "apply_complete" | "apply_errored" => Event::ResourceFinished {
             address,
             action: action?,

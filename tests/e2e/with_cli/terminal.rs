@@ -1,7 +1,7 @@
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::process::Child;
+use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
@@ -144,4 +144,22 @@ fn colour_is_for_a_terminal_without_no_color() {
         .succeeds()
         .never_says(GREEN)
         .never_says("\x1b[1m");
+}
+
+#[test]
+fn with_no_terminal_a_slow_resource_gives_a_sign_of_life() {
+    let stack = Stack::new(SLOW, "");
+    let mut command = stack.tfbox_command("apply --auto-approve");
+    let mut child = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+    let is_sign = |line: &String| line.starts_with("terraform_data.slow: still creating after 1");
+    assert!(lines.by_ref().any(|line| is_sign(&line.unwrap())));
+
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    lines.for_each(drop);
+    child.wait().unwrap();
 }
