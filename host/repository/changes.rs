@@ -1,7 +1,7 @@
 //! Which stacks a set of changed files bears on.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Repository, deleted};
@@ -10,16 +10,20 @@ use crate::control::graph;
 use crate::module::survey::Use;
 use crate::module::{self, Module};
 use crate::os::disk;
+use crate::sandbox::PathGlob;
 use crate::secret::Source;
 use crate::{Error, Flavor, Stack};
 
 /// The changed files, indexed for quick look-ups.
 struct Changed<'a> {
-    files: HashSet<&'a Path>,
+    /// In this order, all that lies below a directory follows it.
+    files: BTreeSet<&'a Path>,
     /// The changed files, and the directories above each as far as the nearest stack.
     touched: HashSet<&'a Path>,
     /// The changed files, and all the directories above them.
     above: HashSet<&'a Path>,
+    /// Whether any file matches a pattern, since many stacks may share one.
+    matched: RefCell<HashMap<String, bool>>,
 }
 
 impl<'a> Changed<'a> {
@@ -40,7 +44,22 @@ impl<'a> Changed<'a> {
             above: files.clone().flat_map(Path::ancestors).collect(),
             files: files.collect(),
             touched,
+            matched: RefCell::default(),
         }
+    }
+
+    fn has_match(&self, glob: &PathGlob) -> bool {
+        let search = || {
+            let from_base = self.files.range(glob.base.as_path()..);
+            let mut below = from_base.take_while(|file| file.starts_with(&glob.base));
+            below.any(|file| glob.matches(file))
+        };
+        let pattern = glob.written(Path::new("/"));
+        *self
+            .matched
+            .borrow_mut()
+            .entry(pattern)
+            .or_insert_with(search)
     }
 }
 
@@ -156,7 +175,7 @@ fn affects_module(stack: &Stack, dir: &Path, changed: &Changed<'_>) -> bool {
         || read
             .iter()
             .any(|path| changed.above.contains(&**path) || is_on_the_way(path))
-        || readable.any(|glob| changed.files.iter().any(|file| glob.matches(file)))
+        || readable.any(|glob| changed.has_match(glob))
 }
 
 /// The files and directories that the module's functions read, and that its strings seem to name.
