@@ -9,10 +9,10 @@ use cache::Wanted;
 
 use super::cli::Cli;
 use super::relay::Offered;
-use crate::Error;
-use crate::module::{LOCK_FILE, LockFile, Requirements};
+use crate::module::{LOCK_FILE, LockFile, Locked, Provider, Requirements};
 use crate::os::disk;
 use crate::report::Result;
+use crate::{Error, Flavor};
 
 impl Cli {
     /// Fills the cache with what it lacks, links each provider into `dir` as `-plugin-dir` expects,
@@ -36,7 +36,11 @@ impl Cli {
                 .map(String::as_str)
                 .collect::<Vec<_>>()
                 .join(", ");
-            let wanted = match lock_file.providers.get(provider).filter(|_| !upgrade) {
+            let wanted = match self
+                .locked(&lock_file, provider)
+                .await?
+                .filter(|_| !upgrade)
+            {
                 Some(locked) => Wanted::Locked(&locked.version),
                 None => Wanted::Newest {
                     constraints,
@@ -74,5 +78,24 @@ impl Cli {
                 .map_err(|cause| Error::file("write", &path, cause))?;
         }
         Ok(offered)
+    }
+
+    /// The entry whose version the CLI will take. From 1.10, OpenTofu falls back on the one that Terraform
+    /// has written for a provider of HashiCorp's.
+    async fn locked<'a>(
+        &self,
+        lock_file: &'a LockFile,
+        provider: &Provider,
+    ) -> Result<Option<&'a Locked>> {
+        let own = lock_file.providers.get(provider);
+        let [tofus, terraforms] = [Flavor::Tofu, Flavor::Terraform]
+            .map(|flavor| Provider::implied(provider.r#type(), flavor));
+        let carried = terraforms
+            .filter(|_| self.program.flavor == Flavor::Tofu && tofus.as_ref() == Some(provider))
+            .and_then(|terraforms| lock_file.providers.get(&terraforms));
+        if own.is_none() && carried.is_some() && self.is_at_least((1, 10)).await? {
+            return Ok(carried);
+        }
+        Ok(own)
     }
 }

@@ -145,3 +145,34 @@ fn a_providers_package_cannot_widen_the_confinement() {
         .fails("permission denied")
         .never_says(SECRET);
 }
+
+#[test]
+fn opentofu_keeps_the_version_that_terraform_has_locked() {
+    let [terraform, tofu] = NEWEST;
+    let stack = terraform.stack(PET, "").with_own_cache();
+    stack.plain("init").succeeds();
+    let version = PET_PACKAGE.rsplit('/').next().unwrap();
+
+    // This mirror has the same package under a later version too.
+    let real = tool("mirror/registry.opentofu.org/hashicorp/random").join(version);
+    let mirror = stack.dir.with_file_name("mirror");
+    let releases = mirror.join("registry.opentofu.org/hashicorp/random");
+    let platform = real.read_dir().unwrap().next().unwrap().unwrap();
+    let program = platform.path().read_dir().unwrap().next().unwrap().unwrap();
+    for version in [version, "9.0.0"] {
+        let dir = releases.join(version).join(platform.file_name());
+        std::fs::create_dir_all(&dir).unwrap();
+        std::fs::copy(program.path(), dir.join("terraform-provider-random")).unwrap();
+    }
+    stack.write(
+        "../cli.tfrc",
+        format!("provider_installation {{\n filesystem_mirror {{ path = {mirror:?} }}\n}}"),
+    );
+    let stack = stack.with_policy(RANDOM);
+    stack.configure(&tofu.chosen("")).fenced("plan").succeeds();
+    let locked = stack.read(".terraform.lock.hcl");
+    assert!(
+        locked.contains("opentofu.org") && locked.contains(version),
+        "{locked}"
+    );
+}
