@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use reqwest::header::{AUTHORIZATION, LOCATION};
 use reqwest::redirect::Policy;
-use reqwest::{Client, NoProxy, Proxy, RequestBuilder, Response, Url};
+use reqwest::{Client, NoProxy, Proxy, Request, RequestBuilder, Response, Url};
 use rustls_platform_verifier::BuilderVerifierExt;
 
 use crate::os::Environment;
@@ -18,6 +18,9 @@ use crate::{Error, ErrorKind};
 const MAX_SILENCE: Duration = Duration::from_secs(60);
 const MAX_TIME: Duration = Duration::from_secs(600);
 pub(crate) const MAX_REDIRECTS: usize = 10;
+
+/// The pause before each repetition of a request that only reads.
+const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
@@ -135,8 +138,7 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
         let url = request.url().clone();
         let again = request.try_clone();
         let host = url.host_str().unwrap_or_default();
-        let response = client
-            .execute(request)
+        let response = execute_with_retries(&client, request)
             .await
             .map_err(|cause| failed(format!("cannot reach {host}: {}", root_cause(cause))))?;
 
@@ -164,6 +166,22 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
         *request.url_mut() = next;
     }
     Err(failed("the server redirects too often"))
+}
+
+/// Repeats a request that only reads, if the server is overloaded or drops the connection.
+async fn execute_with_retries(client: &Client, request: Request) -> reqwest::Result<Response> {
+    for delay in RETRY_DELAYS {
+        let Some(copy) = request.try_clone().filter(|copy| copy.method().is_safe()) else {
+            break;
+        };
+        match client.execute(copy).await {
+            Ok(response) if matches!(response.status().as_u16(), 429 | 500 | 502..=504) => {}
+            Err(cause) if !cause.is_connect() && !cause.is_timeout() => {}
+            ended => return ended,
+        }
+        tokio::time::sleep(delay).await;
+    }
+    client.execute(request).await
 }
 
 /// Where the response's `Location` header leads.

@@ -6,17 +6,21 @@ use pgp::types::KeyDetails;
 
 use crate::os::disk;
 
-/// Whether the binary `signature` of `content` was made by the armoured key, or by a subkey that is
-/// bound to it for signing. Neither may be revoked. As in Terraform, expiry is no bar: releases
+/// Whether the binary `signature` of `content` was made by a key of the armoured block, or by a subkey
+/// that is bound to one for signing. Neither may be revoked. As in Terraform, expiry is no bar: releases
 /// outlive the keys that signed them.
 pub(crate) fn is_signed_by(armoured_key: &str, signature: &[u8], content: &[u8]) -> bool {
-    let Ok((key, _)) = SignedPublicKey::from_string(armoured_key) else {
+    let Ok((keys, _)) = SignedPublicKey::from_string_many(armoured_key) else {
         return false;
     };
     let Ok(signature) = DetachedSignature::from_bytes(signature) else {
         return false;
     };
+    keys.map_while(Result::ok)
+        .any(|key| is_signer(&key, &signature, content))
+}
 
+fn is_signer(key: &SignedPublicKey, signature: &DetachedSignature, content: &[u8]) -> bool {
     let signs = |subkey: &&SignedPublicSubKey| {
         subkey.verify_bindings(&key.primary_key).is_ok()
             && subkey
@@ -47,7 +51,7 @@ pub(crate) fn fingerprint(armoured_key: &str) -> Option<String> {
 pub(crate) fn listed_sum(sums: &[u8], name: &str) -> Option<String> {
     let sums = String::from_utf8_lossy(sums);
     sums.lines()
-        .filter_map(|line| line.split_once("  "))
-        .find(|(_, listed)| *listed == name)
+        .filter_map(|line| line.trim().split_once(char::is_whitespace))
+        .find(|(_, listed)| listed.trim_start() == name)
         .map(|(sum, _)| sum.to_ascii_lowercase())
 }

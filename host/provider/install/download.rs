@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::platform;
-use crate::Error;
 use crate::http::{self, signature};
 use crate::os::disk;
 use crate::provider::{Source, failed};
 use crate::report::Result;
 use crate::terraform::cli_config::{CliConfig, Method};
+use crate::{Error, Flavor};
 
 const MAX_ZIP_BYTES: u64 = 1 << 30;
 const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
@@ -130,20 +130,18 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
         MAX_DOCUMENT_BYTES,
     )
     .await?;
-    let sums_signature = http::download(
-        &config.environment,
-        &beside(&url, &release.shasums_signature_url)?,
-        MAX_DOCUMENT_BYTES,
-    )
-    .await?;
     let keys = release.signing_keys.gpg_public_keys.unwrap_or_default();
-    if !keys
-        .iter()
-        .any(|key| signature::is_signed_by(&key.ascii_armor, &sums_signature, &sums))
-    {
-        return Err(failed(
-            "its checksums are not signed by any of the publisher's keys",
-        ));
+    if !keys.is_empty() {
+        let address = beside(&url, &release.shasums_signature_url)?;
+        let signed = http::download(&config.environment, &address, MAX_DOCUMENT_BYTES).await?;
+        let is_signer = |key: &Key| signature::is_signed_by(&key.ascii_armor, &signed, &sums);
+        if !keys.iter().any(is_signer) {
+            return Err(failed(
+                "its checksums are not signed by any of the publisher's keys",
+            ));
+        }
+    } else if needs_key(config, host) {
+        return Err(failed(format!("{host} lists no key for its publisher")));
     }
     let sum = signature::listed_sum(&sums, &release.filename)
         .ok_or_else(|| failed("its checksums do not list the package"))?;
@@ -155,6 +153,12 @@ async fn from_registry(config: &CliConfig, source: &Source) -> Result<Option<Fet
     )
     .await?;
     Ok(Some((zip, vec![format!("zh:{sum}")])))
+}
+
+/// OpenTofu's own registry has no key for many publishers, and OpenTofu then relies on TLS alone.
+fn needs_key(config: &CliConfig, host: &str) -> bool {
+    host != Flavor::Tofu.registry()
+        || config.environment.text("OPENTOFU_ENFORCE_GPG_VALIDATION") == Some("true")
 }
 
 /// The address of the host's `providers.v1` service, from the CLI's configuration or by discovery.

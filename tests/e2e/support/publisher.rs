@@ -44,6 +44,13 @@ impl Publisher {
         publisher
     }
 
+    /// One armoured block with this publisher's key, and then `other`'s.
+    pub fn keys_with(&self, other: &Self) -> String {
+        fs::write(self.home.path().join("other"), &other.key).unwrap();
+        self.gpg("--import other");
+        self.gpg("--armor --export")
+    }
+
     /// Detached, and binary.
     pub fn sign(&self, text: &str) -> Vec<u8> {
         fs::write(self.home.path().join("text"), text).unwrap();

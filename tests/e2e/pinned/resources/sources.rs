@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Stdio;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::http::{HeaderMap, StatusCode, Uri};
 use serde_json::json;
@@ -9,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::support::publisher::Publisher;
 use crate::support::resources::*;
+use crate::support::web::{WebServer, reply};
 use crate::support::*;
 
 const SCHEMA: &str = "provider schema example.test/team/null/3.2.4";
@@ -99,17 +101,7 @@ fn a_registrys_package_needs_its_signature_and_its_checksum_and_then_no_network(
         );
         let stack = site.configure("direct {}");
         site.refuses("is not in its registry");
-        let release = json!({
-            "filename": "null.zip", "download_url": "/null.zip", "shasums_url": "/sums", "shasums_signature_url": "/sums.sig",
-            "signing_keys": { "gpg_public_keys": [{ "ascii_armor": publisher.key }] },
-        });
-        stack.write(
-            &format!(
-                "../site/v1/team/null/3.2.4/download/{}",
-                platform().replace('_', "/")
-            ),
-            release.to_string(),
-        );
+        list_release(&site, &[&publisher.key]);
         let publish = |sums: &str, signature: Vec<u8>| {
             stack
                 .write("../site/sums", sums)
@@ -140,6 +132,69 @@ fn a_registrys_package_needs_its_signature_and_its_checksum_and_then_no_network(
         fs::remove_dir_all(stack.dir.join("../site")).unwrap();
         stack.tfbox(SCHEMA).succeeds().never_says("Fetching");
     }
+}
+
+/// Has the site list `null.zip` as a registry does, with these keys.
+fn list_release(site: &Site, keys: &[&str]) {
+    let keys = Vec::from_iter(keys.iter().map(|key| json!({ "ascii_armor": key })));
+    let release = json!({
+        "filename": "null.zip", "download_url": "/null.zip", "shasums_url": "/sums", "shasums_signature_url": "/sums.sig",
+        "signing_keys": { "gpg_public_keys": keys },
+    });
+    let path = format!(
+        "../site/v1/team/null/3.2.4/download/{}",
+        platform().replace('_', "/")
+    );
+    site.stack.write(&path, release.to_string());
+}
+
+#[test]
+fn any_key_of_a_block_may_sign_and_any_white_space_may_part_a_checksum_from_its_name() {
+    let (site, former, present) = (Site::new(), Publisher::new(false), Publisher::new(false));
+    list_release(&site, &[&former.keys_with(&present)]);
+    let sums = format!("{}\tnull.zip\r\n", site.sha256);
+    site.configure("direct {}")
+        .write("../site/sums.sig", present.sign(&sums))
+        .write("../site/sums", sums)
+        .tfbox(SCHEMA)
+        .succeeds();
+}
+
+#[test]
+fn only_opentofus_own_registry_may_list_no_key() {
+    let site = Site::new();
+    list_release(&site, &[]);
+    site.configure("direct {}")
+        .write("../site/sums", format!("{}  null.zip\n", site.sha256));
+    site.refuses("example.test lists no key");
+
+    let at_opentofu = |text: &str| text.replace("example.test", "registry.opentofu.org");
+    let stack = site
+        .stack
+        .with_env("TF_TOKEN_registry_opentofu_org", SECRET);
+    stack.write("../cli.tfrc", at_opentofu(&stack.read("../cli.tfrc")));
+    let mut enforcing = stack.tfbox_command(&at_opentofu(SCHEMA));
+    Ran::of(enforcing.env("OPENTOFU_ENFORCE_GPG_VALIDATION", "true")).fails("lists no key");
+    stack.tfbox(&at_opentofu(SCHEMA)).succeeds();
+}
+
+#[test]
+fn a_download_is_tried_three_times_if_the_server_fails_or_hangs_up() {
+    let site = Site::new();
+    let zip = fs::read(site.stack.dir.join("../site/null.zip")).unwrap();
+    let hashes = [format!("zh:{}", site.sha256)];
+    let release = json!({ "archives": { platform(): { "url": "/null.zip", "hashes": hashes } } });
+    let count = AtomicUsize::new(0);
+    let server = WebServer::start(move |_| match count.fetch_add(1, Ordering::Relaxed) {
+        0..4 => reply(502, "", ""),
+        4 => Box::new(std::io::empty()),
+        5 => reply(200, "", release.to_string()),
+        _ => reply(200, "", &zip),
+    });
+    let stack = site.configure(&format!("network_mirror {{ url = \"{}/\" }}", server.url));
+    site.refuses("answered 502");
+    assert_eq!(server.take().len(), 3);
+    stack.tfbox(SCHEMA).succeeds();
 }
 
 #[test]
