@@ -7,12 +7,21 @@ use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{Error, Spanned};
 
-/// A limit above the size of any real file. Aliases have their own, smaller budgets.
+/// A limit above the size of any real file. Aliases may stand for a million more values.
 const MAX_NODES: usize = 4_000_000;
+const MAX_DEPTH: usize = 100;
 
 pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
     let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! { max_nodes: MAX_NODES, max_events: 2 * MAX_NODES },
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_NODES,
+            max_events: 2 * MAX_NODES,
+            max_depth: MAX_DEPTH,
+            max_aliases: MAX_NODES,
+            max_merge_keys: MAX_NODES,
+            enforce_alias_anchor_ratio: false,
+        },
+        allow_numeric_underscores: false,
         leading_zero_numbers_as_strings: true,
         reject_unsupported_tags: true,
         strict_booleans: true,
@@ -40,6 +49,7 @@ pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
 /// Describes `error` in fixed words, since the parser's own messages can quote the input.
 fn problem(error: &Error) -> &'static str {
     match error {
+        Error::AliasError { error, .. } => problem(error),
         Error::DuplicateMappingKey { .. } => "this key is set twice; remove one",
         Error::MultipleDocuments { .. } => "expected one document; remove the `---` between them",
         Error::UnknownAnchor { .. } => {
@@ -94,6 +104,11 @@ fn write(node: Spanned<Node>, text: &str, json: &mut String) {
             let span = node.defined.span();
             let source = span.byte_offset().zip(span.byte_len());
             let source = source.and_then(|(at, len)| text.get(at as usize..(at + len) as usize));
+            // The parser takes these for numbers, as YAML 1.1 did.
+            let is_binary = |text: &&str| text.trim_start_matches(['+', '-']).starts_with("0b");
+            if let Some(text) = source.filter(is_binary) {
+                return json.push_str(&Value::from(text).to_string());
+            }
             let is_json = |digits: &&str| {
                 digits.starts_with(|first: char| first == '-' || first.is_ascii_digit())
                     && serde_json::from_str::<IgnoredAny>(digits).is_ok()

@@ -53,9 +53,32 @@ fn a_number_may_have_a_dot_and_no_fraction() {
 #[test]
 fn yaml_keeps_what_only_looks_like_a_boolean_or_a_number() {
     assert_eq!(
-        reading("a.yaml", "v: [no, on, 007, true, '1']").rendered("v"),
-        json!(["no", "on", "007", true, "1"])
+        reading("a.yaml", "v: [no, on, 007, 2024_01, 0b11, 0x10, true, '1']").rendered("v"),
+        json!(["no", "on", "007", "2024_01", "0b11", 16, true, "1"])
     );
+}
+
+#[test]
+fn yaml_may_merge_one_anchor_often_and_not_multiply_it() {
+    let users: String = (0..2000).map(|n| format!("  u{n}: {{<<: *d}}\n")).collect();
+    let text = format!("v:\n  base: &d {{role: viewer}}\n{users}");
+    let read = reading("a.yaml", text).rendered("v");
+    assert_eq!(read["u1999"], json!({ "role": "viewer" }));
+
+    let level = |n| format!("  - &a{} [{}]\n", n + 1, format!("*a{n}, ").repeat(9));
+    let text = format!("v:\n  - &a0 x\n{}", String::from_iter((0..12).map(level)));
+    reading("a.yaml", text)
+        .tfbox("render")
+        .fails("too many values");
+}
+
+#[test]
+fn yaml_may_be_nested_as_deeply_as_json() {
+    let nested = |lists| format!("{{\"v\": {}{}}}", "[".repeat(lists), "]".repeat(lists));
+    for file in ["a.json", "a.yaml"] {
+        reading(file, nested(97)).tfbox("render").succeeds();
+        reading(file, nested(101)).tfbox("render").fails("nested");
+    }
 }
 
 #[test]
