@@ -131,7 +131,7 @@ pub(crate) fn memory_of(process: Pid) -> u64 {
 
 /// Whether the processes together hold more than `limit` bytes that no file backs.
 pub(crate) fn hold_more_than(processes: &[Pid], limit: u64) -> bool {
-    let rough = |&process: &Pid| Some(memory_of(process));
+    let rough = |&process: &Pid| memory_of(process);
     // This counts once what a parent shares with its children, and takes much longer.
     let exact = |process: &Pid| {
         let pages = bytes(
@@ -142,10 +142,10 @@ pub(crate) fn hold_more_than(processes: &[Pid], limit: u64) -> bool {
         let tables = bytes(*process, "status", &["VmPTE"]);
         pages
             .and_then(|pages| Some(pages + tables?))
-            .or_else(|| rough(process))
+            .unwrap_or_else(|| rough(process))
     };
-    processes.iter().filter_map(rough).sum::<u64>() > limit
-        && processes.iter().filter_map(exact).sum::<u64>() > limit
+    processes.iter().map(rough).sum::<u64>() > limit
+        && processes.iter().map(exact).sum::<u64>() > limit
 }
 
 /// The sum of some sizes in one of a process's files. A thread that has ended shows none, even if it

@@ -75,12 +75,11 @@ fn ruleset(allowance: &Allowance) -> Result<Option<OwnedFd>, RulesetError> {
     let reading = AccessFs::from_read(NEWEST) & !withheld;
 
     // A provider may be a tenant's own, and could name anything for its loader.
-    let is_system = |loader: &PathBuf| restriction::check_apart(&[loader]).is_err();
     let loaders = allowance
         .providers
         .iter()
         .filter_map(|provider| loader(provider))
-        .filter(is_system);
+        .filter(|loader| restriction::is_system(loader));
     let runnable = allowance.providers.iter().cloned().chain(loaders);
     let runnable = runnable
         .chain(allowance.cli.clone())

@@ -74,6 +74,11 @@ impl Invocation {
         }
     }
 
+    /// Whether its providers may change resources.
+    pub fn may_change(&self) -> bool {
+        self.is_one_of(&["apply", "destroy"])
+    }
+
     pub fn is_one_of(&self, subcommands: &[&str]) -> bool {
         self.args
             .first()

@@ -60,7 +60,7 @@ impl Cli {
         let pipes = Pipes::new(launch.is_gated()).map_err(cannot_run)?;
         let relay = self.attach(&invocation, &mut launch, &pipes)?;
 
-        let may_change = invocation.is_one_of(&["apply", "destroy"]);
+        let may_change = invocation.may_change();
         let Invocation {
             args,
             stdin,

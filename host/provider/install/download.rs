@@ -22,12 +22,7 @@ const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
 type Fetched = (Vec<u8>, Vec<String>);
 
 pub(super) fn file_name(source: &Source) -> String {
-    let r#type = source
-        .address
-        .as_str()
-        .rsplit('/')
-        .next()
-        .unwrap_or_default();
+    let r#type = source.address.r#type();
     format!(
         "terraform-provider-{type}_{}_{}.zip",
         source.version,

@@ -32,7 +32,7 @@ impl Cli {
             return Ok(None);
         }
 
-        let may_change = invocation.is_one_of(&["apply", "destroy"]);
+        let may_change = invocation.may_change();
         let may_run_cli = invocation
             .may_run_commands
             .unwrap_or(may_change && self.relay.runs_commands);

@@ -112,11 +112,11 @@ impl Cli {
                 .is_none()
                 .then(|| CliConfig::read(&environment, Some(module_dir)));
             let config = config.and_then(Result::ok).unwrap_or_default();
-            let installed = |provider, locked: &Locked| {
+            let installed = |provider: &Provider, locked: &Locked| {
                 store::installed_path(data_dir, provider, &locked.version)
             };
             let is_linked = |&(provider, locked): &(&Provider, &Locked)| {
-                let path = store::installed_path(data_dir, provider, &locked.version);
+                let path = installed(provider, locked);
                 let shared = match &offered {
                     Some(offered) => offered
                         .get(provider)

@@ -4,6 +4,7 @@ use crate::os::{CachePart, Environment, HostSettings};
 use crate::program::Program;
 use crate::terraform::cli_config;
 use crate::terraform::launch::REATTACH;
+use crate::terraform::location::is_remote_backend;
 
 /// The variable that turns the relay off.
 const SWITCH: &str = "TFBOX_RELAY";
@@ -31,7 +32,7 @@ pub(crate) fn hindrance(
     if let Err(reason) = host.open_cache(CachePart::Providers) {
         return Some(format!("there is no cache: {reason}"));
     }
-    if let Some(name @ ("cloud" | "remote")) = backend {
+    if let Some(name) = backend.filter(|name| is_remote_backend(name)) {
         return Some(format!("the `{name}` backend may run the CLI elsewhere"));
     }
 
