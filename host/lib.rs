@@ -63,6 +63,7 @@ mod value;
 pub use config::{Policy, RescueStore, Stack, StackBuilder};
 pub use control::{Control, Stamped, Stamper};
 pub use module::Flavor;
+pub use os::Terminal;
 pub use plan::{
     AttributeChange, Change, Edit, EditKey, EditKind, FailedCheck, MaskReason, Masking,
     OutputChange, Plan, PlanFile, PlanStore, Recipient, Shown, legacy,

@@ -10,9 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 use tfbox::git::Changes;
 use tfbox::repository::{AllOptions, Outcome, Overseer, PlanSet, Repository, Status, Task};
-use tfbox::{
-    CliCommand, Control, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions, Runtime,
-};
+use tfbox::{CliCommand, Control, ErrorKind, Event, Plan, PlanOptions, Review, RunOptions};
 
 use crate::exit::Exit;
 use crate::flags::{AllFlags, ApplyFlags, GraphLayout, Layout, RunFlags, SelectionFlags};
@@ -99,7 +97,8 @@ impl Session<'_> {
             printing: Mutex::default(),
             is_quiet: layout.is_markdown() || task == Task::Output,
         };
-        let outcomes = Runtime::new()?
+        let outcomes = self
+            .runtime()?
             .run_all(&repository, task, &options, printer, self.control)
             .await;
 
@@ -198,8 +197,14 @@ impl Session<'_> {
 
     /// Opens the repository, narrowed to the stacks that `flags` select.
     async fn select(&self, flags: &SelectionFlags, options: &RunOptions) -> Result<Repository> {
-        let mut repository = Repository::open(self.stack()?)?;
-        repository.check_with_default_settings()?;
+        let stack = self.stack()?;
+        let mut repository = self
+            .unless_stopped(off_executor(|| {
+                let repository = Repository::open(stack)?;
+                repository.check_with_default_settings()?;
+                Ok(repository)
+            }))
+            .await?;
 
         let mut changes = None;
         if let Some(revision) = &flags.changed_since {
@@ -221,7 +226,11 @@ impl Session<'_> {
                         .map(|member| PathBuf::from(member.stack)),
                 );
             }
-            repository.retain_affected(&files);
+            let narrowing = off_executor(move || {
+                repository.retain_affected(&files);
+                Ok(repository)
+            });
+            repository = self.unless_stopped(narrowing).await?;
             changes = Some(changed);
         }
 
@@ -230,7 +239,7 @@ impl Session<'_> {
 
         if let Some(changes) = changes.filter(|_| repository.has_deleted()) {
             let earlier = self.unless_stopped(changes.earlier_tree()).await?;
-            Runtime::new()?
+            self.runtime()?
                 .settle_deleted(
                     &mut repository,
                     changes.top(),
@@ -252,6 +261,12 @@ impl Session<'_> {
             () = self.control.stopped() => bail!("the run was stopped {}", stop::reason().unwrap_or_default()),
         }
     }
+}
+
+/// Reads many files on another thread, so that a stop need not wait for it.
+async fn off_executor<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let ended = tokio::task::spawn_blocking(work).await;
+    ended.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
 }
 
 /// Returns the exit code for the worst of the outcomes.

@@ -15,7 +15,7 @@ use crate::flags::{
 use crate::step::StepCommand;
 use crate::streams;
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 error, 2 changes found (--detailed-exitcode, drift), \
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 error, 2 changes found (--detailed-exitcode, drift) or a stack waiting for approval, \
                           3 denied by review, 4 applied but an outputs step failed.";
 
 /// Runs Terraform and OpenTofu, with every customisation in a WebAssembly sandbox.
@@ -111,7 +111,7 @@ pub enum Command {
         #[command(flatten)]
         selection: SelectionFlags,
     },
-    /// Show what the steps would set and write, with no CLI and no secrets
+    /// Show what the steps would set and write, with stand-ins for secrets
     Render(StepFlags),
     /// Free a state lock that a dead run has left
     Unlock {

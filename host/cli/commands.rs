@@ -9,7 +9,7 @@ use clap::CommandFactory;
 use serde_json::json;
 use tfbox::repository::{PlanSet, Task};
 use tfbox::{
-    CheckStatus, CliCommand, Control, Operation, Outputs, Policy, Runtime, WithoutState, printable,
+    CheckStatus, CliCommand, Control, Operation, Outputs, Policy, WithoutState, printable,
 };
 
 use crate::all::AllMode;
@@ -91,7 +91,8 @@ pub async fn run(args: Args, control: &Control, report: &Arc<Report>) -> Result<
             ..
         } => session.output(name, show_sensitive, &flags).await?,
         Command::Render(flags) => {
-            let rendered = Runtime::new()?
+            let rendered = session
+                .runtime()?
                 .render(&session.stack()?.open()?, &flags.options()?, control)
                 .await?;
             report.result(&rendered, || view::rendered::describe(&rendered));
@@ -301,7 +302,7 @@ impl Session<'_> {
     }
 
     async fn doctor(&self) -> Result<Exit> {
-        let checks = Runtime::new()?.doctor(self.stack()?, self.control).await?;
+        let checks = self.runtime()?.doctor(self.stack()?, self.control).await?;
         self.report.result(&json!({ "checks": checks }), || {
             view::checks::describe(&checks)
         });

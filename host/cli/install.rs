@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueHint;
-use tfbox::{Flavor, InstallOptions, Runtime};
+use tfbox::{Flavor, InstallOptions};
 
 use crate::session::Session;
 use crate::streams;
@@ -47,7 +47,8 @@ impl Session<'_> {
         options.mirror = mirror;
         options.key = key;
 
-        let installed = Runtime::new()?
+        let installed = self
+            .runtime()?
             .install(&self.stack()?.open()?, &options, self.control)
             .await?;
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tfbox::{
     ErrorKind, Inspection, Operation, PlanFile, PlanOptions, PlannedRun, Review, ReviewedRun,
-    Runtime, Stack, WithoutState, printable,
+    Stack, WithoutState, printable,
 };
 
 use crate::exit::Exit;
@@ -86,7 +86,8 @@ impl Session<'_> {
         options.context.operation = Some(operation);
         options.without_state = without_state;
 
-        let run = Runtime::new()?
+        let run = self
+            .runtime()?
             .start(&self.stack()?.open()?, &options, self.control)
             .await?;
         let planned = run.plan(&flags.planning.options(destroy)).await;
@@ -107,7 +108,8 @@ impl Session<'_> {
 
     pub async fn apply_saved(&self, name: &str, key: &KeyFlag, flags: &ApplyFlags) -> Result<()> {
         let (stack, file) = self.open_plan(name, key)?;
-        let planned = Runtime::new()?
+        let planned = self
+            .runtime()?
             .resume(&stack, &file, &flags.options()?, self.control)
             .await?;
         if !flags.format.is_markdown() && !self.report.is_json() {
@@ -202,7 +204,8 @@ impl Session<'_> {
 
     async fn inspect(&self, flags: &InspectFlags) -> Result<Inspection> {
         let (stack, file) = self.open_plan(&flags.plan, &flags.key)?;
-        Ok(Runtime::new()?
+        Ok(self
+            .runtime()?
             .inspect(&stack, &file, &flags.steps.options()?, self.control)
             .await?)
     }

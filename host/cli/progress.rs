@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use console::style;
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tfbox::present::ActionWords;
 use tfbox::{Action, Event, LogLevel, Stream};
 
@@ -181,6 +181,16 @@ impl Progress {
                 self.print("Stopping: waiting until the state is saved and unlocked\n")
             }
             _ => {}
+        }
+    }
+
+    pub fn hide(&self, is_hidden: bool) {
+        let Some(live) = &self.live else { return };
+        if is_hidden {
+            let _ = live.clear();
+            live.set_draw_target(ProgressDrawTarget::hidden());
+        } else {
+            live.set_draw_target(ProgressDrawTarget::stderr());
         }
     }
 

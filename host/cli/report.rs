@@ -106,6 +106,11 @@ impl Report {
         self.progress().clear();
     }
 
+    /// Keeps live progress off the screen while a program uses the terminal.
+    pub fn hide(&self, is_hidden: bool) {
+        self.progress().hide(is_hidden);
+    }
+
     pub fn result(&self, json: &impl Serialize, text: impl FnOnce() -> String) {
         self.pause();
         if self.is_json() {

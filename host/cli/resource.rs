@@ -125,7 +125,7 @@ impl ProviderCommand {
 
 impl Session<'_> {
     pub async fn resource(&self, command: ResourceCommand) -> Result<Exit> {
-        let runtime = Runtime::new()?;
+        let runtime = self.runtime()?;
         let exit = match command {
             ResourceCommand::Plan {
                 destroy,
@@ -157,7 +157,7 @@ impl Session<'_> {
     }
 
     pub async fn provider(&self, command: ProviderCommand) -> Result<Exit> {
-        let runtime = Runtime::new()?;
+        let runtime = self.runtime()?;
         let stack = self.stack()?.open()?;
         match command {
             ProviderCommand::Schema { provider, r#type } => {

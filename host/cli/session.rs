@@ -4,7 +4,9 @@ use std::path::{self, Path};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use tfbox::{Control, Operation, Policy, Run, Runtime, Stack, StackBuilder, WithoutState};
+use tfbox::{
+    Control, Operation, Policy, Run, Runtime, Stack, StackBuilder, Terminal, WithoutState,
+};
 
 use crate::flags::{Layout, RunFlags};
 use crate::report::Report;
@@ -30,6 +32,16 @@ impl Session<'_> {
         })
     }
 
+    /// A runtime whose programs may ask questions on the terminal, unless the output is for a program.
+    pub fn runtime(&self) -> Result<Runtime> {
+        let mut builder = Runtime::builder();
+        if let Some(terminal) = Terminal::of_process().filter(|_| !self.report.is_json()) {
+            let report = self.report.clone();
+            builder = builder.terminal(terminal.on_use(move |is_used| report.hide(is_used)));
+        }
+        Ok(builder.build()?)
+    }
+
     pub async fn start(
         &self,
         operation: Operation,
@@ -40,7 +52,8 @@ impl Session<'_> {
         let mut options = flags.options()?;
         options.context.operation = Some(operation);
         options.without_state = without_state;
-        Ok(Runtime::new()?
+        Ok(self
+            .runtime()?
             .start(&stack, &options, self.control)
             .await?)
     }

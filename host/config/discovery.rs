@@ -50,6 +50,20 @@ pub(crate) fn around(opener: &Arc<Opener>, dir: &Path) -> Result<Discovered> {
     discover(opener, opener.repository_of(dir).unwrap_or(dir), Some(dir))
 }
 
+/// As [`neighbours`]. Outside a repository, the topmost file that `stack` extends shows how far one reaches.
+pub(crate) fn neighbours_of(stack: &Stack) -> Result<Discovered> {
+    let above = stack.extended.iter().filter_map(|file| file.parent());
+    let configured_top = above.filter(|dir| stack.dir.starts_with(dir)).min();
+    let opener = &stack.opener;
+    match opener
+        .repository_of(&stack.dir)
+        .or(configured_top.filter(|_| !opener.has_state_dir))
+    {
+        Some(top) => discover(opener, top, Some(&stack.dir)),
+        None => Ok(Discovered::default()),
+    }
+}
+
 impl Stack {
     /// Whether it has a module, or may generate one.
     pub(crate) fn has_code(&self) -> bool {

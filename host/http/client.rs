@@ -2,15 +2,14 @@
 
 use std::error::Error as _;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use reqwest::header::{AUTHORIZATION, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Client, NoProxy, Proxy, Request, RequestBuilder, Response, Url};
-use rustls_platform_verifier::BuilderVerifierExt;
 
+use super::trust;
 use crate::os::Environment;
 use crate::report::Result;
 use crate::{Error, ErrorKind};
@@ -41,27 +40,17 @@ pub(crate) fn client(environment: &Environment, origin: &Url) -> Result<Client> 
 }
 
 /// As [`client`]. With any `addresses`, it connects to those, and does not look up the origin's name.
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, and aws-lc is far slower to build"
-)]
 pub(crate) fn client_at(
     environment: &Environment,
     origin: &Url,
     addresses: &[SocketAddr],
 ) -> Result<Client> {
-    // The provider is named, since an embedder's other crates may bring a second one.
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
-        rustls::crypto::ring::default_provider(),
-    ))
-    .with_safe_default_protocol_versions()
-    .and_then(BuilderVerifierExt::with_platform_verifier)
-    .map_err(|cause| Error::system("set up TLS", cause))?;
+    let tls = trust::client_config().map_err(|cause| Error::system("set up TLS", cause))?;
 
     // `no_proxy` keeps reqwest from looking for proxies in the process's environment.
     let mut builder = Client::builder()
         .no_proxy()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
+        .tls_backend_preconfigured(tls)
         .user_agent(concat!("tfbox/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::none())
         .connect_timeout(MAX_SILENCE)
@@ -87,12 +76,14 @@ fn proxies(environment: &Environment) -> Vec<Proxy> {
             .into_iter()
             .filter_map(|name| environment.non_empty(&name)?.to_str())
     };
+    // Go has a SOCKS proxy look up the name under either scheme, and reqwest only under the second.
+    let urls = |name| values(name).map(|url| url.replacen("socks5://", "socks5h://", 1));
     let exceptions = values("NO_PROXY").find_map(NoProxy::from_string);
 
     let named = [
-        values("HTTPS_PROXY").find_map(|url| Proxy::https(url).ok()),
-        values("HTTP_PROXY").find_map(|url| Proxy::http(url).ok()),
-        values("ALL_PROXY").find_map(|url| Proxy::all(url).ok()),
+        urls("HTTPS_PROXY").find_map(|url| Proxy::https(url).ok()),
+        urls("HTTP_PROXY").find_map(|url| Proxy::http(url).ok()),
+        urls("ALL_PROXY").find_map(|url| Proxy::all(url).ok()),
     ];
     named
         .into_iter()
@@ -140,7 +131,7 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
         let host = url.host_str().unwrap_or_default();
         let response = execute_with_retries(&client, request)
             .await
-            .map_err(|cause| failed(format!("cannot reach {host}: {}", root_cause(cause))))?;
+            .map_err(|cause| unreachable(host, cause))?;
 
         if !response.status().is_redirection() {
             return Ok(response);
@@ -221,6 +212,14 @@ async fn body_with_progress(
         "the server sent more than {}",
         ByteSize(limit)
     )))
+}
+
+fn unreachable(host: &str, cause: reqwest::Error) -> Error {
+    let cause = root_cause(cause);
+    let help = cause.contains("UnknownIssuer").then(|| {
+        "if you trust the server, add its certificate or its issuer's to the system's, or name a file with it in SSL_CERT_FILE".to_owned()
+    });
+    failed(format!("cannot reach {host}: {cause}")).with_help(help)
 }
 
 /// The innermost cause, without the URL, whose query may be a credential.

@@ -7,6 +7,7 @@ mod grpc;
 mod pattern;
 #[cfg(any(feature = "install", feature = "providers"))]
 pub(crate) mod signature;
+mod trust;
 
 pub(crate) use address::is_public;
 pub(crate) use client::{

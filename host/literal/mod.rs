@@ -6,6 +6,7 @@
 //! for `cargo xtask guests`.
 
 pub(crate) mod address;
+pub(crate) mod format;
 pub(crate) mod hcl;
 pub(crate) mod quote;
 pub(crate) mod source;

@@ -8,8 +8,13 @@ use super::source::Mistake;
 /// Parses a document into a table, with the position of every key and value.
 pub(crate) fn parse(text: &str) -> Result<Spanned<DeValue<'_>>, Mistake> {
     // The error's own `Display` quotes the line.
-    let table = DeTable::parse(text)
-        .map_err(|error| Mistake::at(error.span().map_or(0, |span| span.start), error.message()))?;
+    let table = DeTable::parse(text).map_err(|error| {
+        let message = match error.message() {
+            other if other.contains("recursion") => "this is nested more than 80 levels deep",
+            other => other,
+        };
+        Mistake::at(error.span().map_or(0, |span| span.start), message)
+    })?;
     Ok(Spanned::new(0..0, DeValue::Table(table.into_inner())))
 }
 

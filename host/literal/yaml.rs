@@ -5,11 +5,16 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Parser};
 use serde_saphyr::{Error, Spanned};
 
 /// A limit above the size of any real file. Aliases may stand for a million more values.
 const MAX_NODES: usize = 4_000_000;
-const MAX_DEPTH: usize = 100;
+/// A value may have 100 levels, below the one that names it.
+const MAX_DEPTH: usize = 101;
+
+const NO_BINARY: &str =
+    "Terraform has no binary values; remove `!!binary` to keep the base64 as text";
 
 pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
     let options = serde_saphyr::options! {
@@ -28,22 +33,33 @@ pub(crate) fn to_json(name: &str, text: &str) -> Result<String, String> {
         with_snippet: false,
     };
 
-    match serde_saphyr::from_str_with_options(text, options) {
-        Ok(document) => {
-            let mut json = String::new();
-            write(document, text, &mut json);
-            Ok(json)
-        }
-        Err(error) => {
-            let (line, column) = error
-                .location()
-                .map_or((1, 1), |at| (at.line(), at.column()));
-            Err(format!(
-                "{name}:{line}:{column}: invalid YAML: {}",
-                problem(&error)
-            ))
-        }
+    let invalid =
+        |(line, column), problem| format!("{name}:{line}:{column}: invalid YAML: {problem}");
+    let document = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let place = error.location().map(|at| (at.line(), at.column()));
+        invalid(place.unwrap_or((1, 1)), problem(&error))
+    })?;
+    if let Some(place) = binary_tag(text) {
+        return Err(invalid(place, NO_BINARY));
     }
+
+    let mut json = String::new();
+    write(document, text, &mut json);
+    Ok(json)
+}
+
+/// The line and column of the first `!!binary` value, which the parser would decode without a word.
+fn binary_tag(text: &str) -> Option<(u64, u64)> {
+    if !text.contains("binary") {
+        return None;
+    }
+    let mut events = Parser::new_from_str(text).map_while(Result::ok);
+    events.find_map(|(event, span)| match event {
+        Event::Scalar { tag: Some(tag), .. } if tag.suffix().ends_with("binary") => {
+            Some((span.start.line() as u64, span.start.col() as u64 + 1))
+        }
+        _ => None,
+    })
 }
 
 /// Describes `error` in fixed words, since the parser's own messages can quote the input.
@@ -58,6 +74,7 @@ fn problem(error: &Error) -> &'static str {
         Error::UnsupportedTag { .. } => {
             "tags are not supported; put text that starts with `!` in quotes"
         }
+        Error::BinaryNotUtf8 { .. } => NO_BINARY,
         Error::NonFiniteFloat { .. } | Error::FloatUnderflow { .. } => {
             "this number is out of range; put it in quotes"
         }

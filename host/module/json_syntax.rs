@@ -37,6 +37,17 @@ pub(super) fn read(module: &mut Module, file: &str, text: &str) -> Result<()> {
                 }
             }),
             "terraform" => read_settings(module, file, content),
+            "locals" => {
+                for (name, value) in members(content) {
+                    module.encryption.add_local(&name, value.as_str());
+                }
+            }
+            "language" => {
+                let inner = members(content).into_iter();
+                let blocks = inner.filter(|(name, _)| name == "compatible_with");
+                let versions: Members<'_> = blocks.flat_map(|(_, body)| members(body)).collect();
+                module.add_language(file, attributes(&versions));
+            }
             _ => {}
         }
     }
@@ -54,6 +65,7 @@ fn read_settings(module: &mut Module, file: &str, blocks: Node<'_>) {
             |r#type: &str, body: &Members<'_>| module.set_backend(file, r#type, attributes(body));
         match &*name {
             "backend" => labelled(content, set),
+            "encryption" => module.encryption.add_block(content.as_str()),
             "cloud" => {
                 for body in bodies(content) {
                     set("cloud", &members(body));
@@ -74,7 +86,7 @@ fn labelled(content: Node<'_>, mut visit: impl FnMut(&str, &Members<'_>)) {
 }
 
 /// The body of each block that stands below the last label. Null and an empty list have none.
-pub(super) fn bodies(node: Node<'_>) -> Vec<Node<'_>> {
+pub(crate) fn bodies(node: Node<'_>) -> Vec<Node<'_>> {
     if node.is_list() || node.is_null() {
         node.items()
     } else {
@@ -83,7 +95,7 @@ pub(super) fn bodies(node: Node<'_>) -> Vec<Node<'_>> {
 }
 
 /// The members of an object, or of all the objects in a list.
-pub(super) fn members(node: Node<'_>) -> Members<'_> {
+pub(crate) fn members(node: Node<'_>) -> Members<'_> {
     node.items()
         .into_iter()
         .chain([node])

@@ -1,8 +1,9 @@
 //! What tfbox must know of the root module before it runs the CLI.
 
+mod encryption;
 mod files;
 mod flavor;
-mod json_syntax;
+pub(crate) mod json_syntax;
 mod literals;
 mod load;
 mod lock_file;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
+use super::encryption::EncryptionInputs;
 use super::files::{is_local, is_override};
 use super::literals::parse_literal;
 use crate::Json;
@@ -25,6 +26,9 @@ pub(crate) struct Module {
     outputs: BTreeMap<String, OutputBlock>,
     /// Each `required_version`, with its file.
     pub(super) required_versions: Vec<(String, String)>,
+    /// The versions of OpenTofu that each `language` block asks for, with its file.
+    pub(super) compatible_versions: Vec<(String, String)>,
+    pub(super) encryption: EncryptionInputs,
 }
 
 /// A `variable` block.
@@ -32,6 +36,8 @@ pub(crate) struct Module {
 pub(crate) struct Declaration {
     sensitive: bool,
     pub ephemeral: bool,
+    /// Whether it is `const`, so that a module's `source` may use it in Terraform.
+    pub is_constant: bool,
     kind: TypeKind,
     /// The default, if it is a literal.
     pub default: Option<Json>,
@@ -176,6 +182,7 @@ impl Module {
             match attribute.name {
                 "sensitive" => declaration.sensitive = attribute.is_set(),
                 "ephemeral" => declaration.ephemeral = attribute.is_set(),
+                "const" => declaration.is_constant = attribute.is_set(),
                 "default" => declaration.default = attribute.literal,
                 "type" => {
                     declaration.kind = match attribute.word {
@@ -241,6 +248,25 @@ impl Module {
         }
     }
 
+    /// Notes a `language` block, with the attributes of its `compatible_with` blocks.
+    pub(super) fn add_language<'a>(
+        &mut self,
+        file: &str,
+        attributes: impl Iterator<Item = Attribute<'a>>,
+    ) {
+        const SINCE: &str = ">= 1.12.0";
+        let given = attributes.filter(|attribute| attribute.name == "opentofu");
+        let given = given.filter_map(|attribute| Some(attribute.literal?.to_text().into_owned()));
+        let versions = given.chain([SINCE.to_owned()]);
+        self.compatible_versions
+            .extend(versions.map(|text| (file.to_owned(), text)));
+    }
+
+    /// The variables that OpenTofu needs to open a state or a plan. `more_code` is that of `TF_ENCRYPTION`.
+    pub fn variables_of_encryption<'a>(&'a self, more_code: &'a str) -> BTreeSet<&'a str> {
+        self.encryption.variables(more_code)
+    }
+
     pub(super) fn set_backend<'a>(
         &mut self,
         file: &str,
@@ -276,6 +302,14 @@ impl Declaration {
             TypeKind::Primitive => Some(Json::string(text)),
             TypeKind::Any => parse_literal(text).or_else(|| Some(Json::string(text))),
             TypeKind::Collection => parse_literal(text),
+        }
+    }
+
+    /// The text that the CLI reads as `value` in a `TF_VAR_*`.
+    pub fn to_text(&self, value: &Json) -> String {
+        match self.kind {
+            TypeKind::Primitive => value.to_text().into_owned(),
+            TypeKind::Any | TypeKind::Collection => hcl_text::expression(value),
         }
     }
 

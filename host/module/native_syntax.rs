@@ -32,9 +32,29 @@ fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistak
                             module.set_backend(file, r#type, settings(&inner)?)
                         }
                         ("cloud", Some([])) => module.set_backend(file, "cloud", settings(&inner)?),
+                        ("encryption", Some([])) => {
+                            module.encryption.add_block(&text[inner.content.span()])
+                        }
                         _ => {}
                     }
                 }
+            }
+            ("locals", Some([])) => {
+                // A mistake among locals is for the CLI to report.
+                for local in hcl::items(block.content).unwrap_or_default() {
+                    module
+                        .encryption
+                        .add_local(local.name.text, &text[local.content.span()]);
+                }
+            }
+            ("language", Some([])) => {
+                let mut versions = Vec::new();
+                for inner in hcl::items(block.content)? {
+                    if inner.name.text == "compatible_with" && inner.labels.is_some() {
+                        versions.extend(attributes(&inner)?);
+                    }
+                }
+                module.add_language(file, versions.into_iter());
             }
             _ => {}
         }
@@ -54,7 +74,9 @@ fn read_blocks(module: &mut Module, file: &str, text: &str) -> Result<(), Mistak
     Ok(())
 }
 
-fn attributes<'a>(block: &Item<'a>) -> Result<impl Iterator<Item = Attribute<'a>>, Mistake> {
+fn attributes<'a>(
+    block: &Item<'a>,
+) -> Result<impl Iterator<Item = Attribute<'a>> + use<'a>, Mistake> {
     let attributes = hcl::items(block.content)?
         .into_iter()
         .filter(|item| item.labels.is_none());

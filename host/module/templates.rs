@@ -23,8 +23,10 @@ pub(crate) struct EvaluatedFiles {
     pub dirs: Vec<PathBuf>,
     /// Each `required_version` in those modules, with its file.
     pub required_versions: Vec<(PathBuf, String)>,
-    /// Whether any of those modules has a `.tofu` file, if they were read for OpenTofu.
-    pub has_tofu_files: bool,
+    /// The versions that their `language` blocks ask for, each with its file.
+    pub compatible_versions: Vec<(PathBuf, String)>,
+    /// Whether any of those modules has a `language` block or, if they were read for OpenTofu, a `.tofu` file.
+    pub needs_opentofu: bool,
     /// How many templates and calls have been met, to compare with `MAX_PATHS`.
     paths: usize,
 }
@@ -105,13 +107,13 @@ impl EvaluatedFiles {
     fn add(&mut self, module: &Module, dir: &Path, root: &Path) -> Vec<PathBuf> {
         self.add_links(dir);
         self.dirs.push(dir.to_owned());
-        self.has_tofu_files |= module.tofu_file().is_some();
-        self.required_versions.extend(
-            module
-                .required_versions
-                .iter()
-                .map(|(file, text)| (dir.join(file), text.clone())),
-        );
+        self.needs_opentofu |=
+            module.tofu_file().is_some() || !module.compatible_versions.is_empty();
+        let located = |(file, text): &(String, String)| (dir.join(file), text.clone());
+        self.required_versions
+            .extend(module.required_versions.iter().map(located));
+        self.compatible_versions
+            .extend(module.compatible_versions.iter().map(located));
 
         self.paths += module.templates.len() + module.calls.len();
         if self.paths > MAX_PATHS {

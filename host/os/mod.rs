@@ -17,6 +17,7 @@ mod scratch;
 #[cfg(target_os = "linux")]
 pub(crate) mod session;
 mod settings;
+mod terminal;
 
 pub(crate) use environment::Environment;
 pub(crate) use lock::Lock;
@@ -27,6 +28,7 @@ pub(crate) use records::{
 };
 pub(crate) use scratch::{Scratch, remove_tree};
 pub(crate) use settings::{CachePart, HostSettings};
+pub use terminal::Terminal;
 
 /// tfbox's own directory in a stack.
 pub(crate) const PRIVATE_DIR: &str = ".tfbox";

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk;
 use super::environment::Environment;
+use super::terminal::Terminal;
 use crate::Error;
 
 #[derive(Debug, Clone)]
@@ -29,6 +30,8 @@ pub(crate) struct HostSettings {
     pub cli_paths: BTreeMap<&'static str, PathBuf>,
     /// The program that does the jobs that need a process of their own, if there is one.
     pub helper: Option<PathBuf>,
+    /// Where programs may ask the user questions. With none, they cannot.
+    pub terminal: Option<Terminal>,
 }
 
 /// A subdirectory of the cache.
@@ -83,6 +86,7 @@ impl HostSettings {
             precompiled_dir: absolute("TFBOX_PRECOMPILED_DIR"),
             cli_paths: BTreeMap::new(),
             helper: None,
+            terminal: None,
             environment,
         }
     }

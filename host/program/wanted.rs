@@ -56,6 +56,20 @@ impl VersionDemands {
         }
     }
 
+    /// Adds what a `language` block asks of OpenTofu. Call it after every [`require`](Self::require):
+    /// the releases that know the block pass over the `required_version` of a `.tf` file.
+    pub fn require_by_language(&mut self, versions: &str, file: &str) {
+        self.demands.retain(|demand| !demand.is_terraforms);
+        if let Some(constraint) = Constraint::parse(versions) {
+            self.demands.push(Demand {
+                rule: Rule::Within(constraint),
+                origin: format!("`{versions:.100}` for the `language` block in {file}"),
+                is_terraforms: false,
+                is_choice: false,
+            });
+        }
+    }
+
     /// Adds what a version file holds. Call it after every [`require`](Self::require), since
     /// `min-required` depends on those.
     pub fn choose(&mut self, text: &str, origin: &str) -> Result<()> {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::plugin::{Call, Plugin};
 use super::{
-    Block, Data, Launch, Object, Pool, Schema, Schemas, Source, StoredObject, Value, builtin,
-    failed, install,
+    Block, Data, Launch, Object, Pool, Private, Schema, Schemas, Source, StoredObject, Value,
+    builtin, failed, install,
 };
 use crate::Error;
 use crate::report::{Result, suggest};
@@ -157,33 +157,25 @@ impl Provider {
     pub async fn upgrade(&self, stored: &StoredObject) -> Result<Object> {
         let upgrading = async {
             let (schema, blank) = self.resource(&stored.r#type)?;
-            if stored.schema_version > schema.version {
-                return Err(Error::invalid(format!(
-                    "it was stored in version {} of its schema, and this provider has {}",
-                    stored.schema_version, schema.version
-                ))
-                .with_help("use the later version of the provider again"));
-            }
+            require_not_later("its schema", stored.schema_version, schema.version)?;
 
-            let attributes = match self.call(
-                &schema.block,
-                &[&Value::from_json(&stored.attributes).unwrap_or_default()],
-            ) {
-                Some(call) => call.upgrade(stored).await?,
-                None => Value::from_state(stored.attributes.node(), &schema.block.r#type())?,
+            let known = Value::from_json(&stored.attributes).unwrap_or_default();
+            let (attributes, identity) = match self.call(&schema.block, &[&known]) {
+                Some(call) => (
+                    call.upgrade(stored).await?,
+                    present_identity(&call, stored, blank.identity_version).await?,
+                ),
+                None => (
+                    Value::from_state(stored.attributes.node(), &schema.block.r#type())?,
+                    Private::default(),
+                ),
             };
 
-            let StoredObject {
-                private,
-                identity,
-                tainted,
-                ..
-            } = stored.clone();
             let object = self.received(Object {
                 attributes,
-                private,
                 identity,
-                tainted,
+                private: stored.private.clone(),
+                tainted: stored.tainted,
                 ..blank
             })?;
             object.ok_or_else(|| failed("the provider upgraded the object to nothing"))
@@ -277,11 +269,13 @@ impl Provider {
     pub(super) fn resource(&self, r#type: &str) -> Result<(&Schema, Object)> {
         self.require_configured()?;
         let schema = self.schema(r#type, false)?;
+        let plugin = self.shared.plugin.as_ref();
         Ok((
             schema,
             Object {
                 r#type: r#type.to_owned(),
                 schema_version: schema.version,
+                identity_version: plugin.and_then(|plugin| plugin.identity_version(r#type)),
                 ..Object::default()
             },
         ))
@@ -405,4 +399,31 @@ impl fmt::Debug for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Provider").finish_non_exhaustive()
     }
+}
+
+/// The stored identity in the `present` version of its schema. One whose version was not kept is left
+/// out unless it can only be the first: providers do without, and the next read brings a new one.
+async fn present_identity(
+    call: &Call<'_>,
+    stored: &StoredObject,
+    present: Option<i64>,
+) -> Result<Private> {
+    match (stored.identity_version, present) {
+        _ if stored.identity.0.is_empty() => Ok(Private::default()),
+        (version, Some(present)) if version.unwrap_or(0) == present => Ok(stored.identity.clone()),
+        (Some(version), Some(present)) => {
+            require_not_later("its identity's schema", version, present)?;
+            call.upgrade_identity(stored, version).await
+        }
+        (None, _) | (_, None) => Ok(Private::default()),
+    }
+}
+
+fn require_not_later(schema: &str, stored: i64, present: i64) -> Result<()> {
+    if stored <= present {
+        return Ok(());
+    }
+    let message =
+        format!("it was stored in version {stored} of {schema}, and this provider has {present}");
+    Err(Error::invalid(message).with_help("use the later version of the provider again"))
 }

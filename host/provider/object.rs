@@ -16,6 +16,8 @@ pub struct Object {
     pub(super) private: Private,
     /// The resource identity, in the MessagePack that the provider sent.
     pub(super) identity: Private,
+    /// The version of the schema of this type's identities, if it has one.
+    pub(super) identity_version: Option<i64>,
     pub(super) tainted: bool,
 }
 
@@ -36,6 +38,9 @@ pub struct StoredObject {
     pub(super) private: Private,
     #[serde(default)]
     pub(crate) identity: Private,
+    /// The version of the schema that `identity` follows, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) identity_version: Option<i64>,
 }
 
 /// Bytes that only the provider understands.
@@ -97,6 +102,7 @@ impl Object {
             schema_version,
             private,
             identity,
+            identity_version,
             tainted,
         } = self.clone();
         StoredObject {
@@ -106,6 +112,7 @@ impl Object {
             tainted,
             private,
             identity,
+            identity_version,
         }
     }
 }
@@ -121,6 +128,7 @@ impl StoredObject {
             tainted: false,
             private: Private::default(),
             identity: Private::default(),
+            identity_version: None,
         }
     }
 }

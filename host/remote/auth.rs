@@ -119,6 +119,12 @@ impl Login {
                 let realm = realm.ok_or_else(|| {
                     failed(format!("{} names no token server with TLS", self.registry))
                 })?;
+                // Behind a gateway, the repository may have another name.
+                let asked = parameter("scope");
+                let is_renamed = !asked.is_empty()
+                    && asked.rsplit_once(':').map(|it| it.0)
+                        != scope.rsplit_once(':').map(|it| it.0);
+                let scope = if is_renamed { &asked } else { scope };
                 format!(
                     "Bearer {}",
                     self.token(client, realm, &parameter("service"), scope)

@@ -3,6 +3,8 @@
 //! It is spoken here, and not by an OCI library, so that each redirect is followed by hand: reqwest
 //! restores `Authorization` after a second hop, which would hand the token to another host.
 
+use std::collections::HashMap;
+
 use bytes::Bytes;
 use reqwest::header::{
     ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE,
@@ -24,6 +26,9 @@ const BLOB_TYPE: &str = "application/octet-stream";
 /// The size of manifest that registries themselves must accept.
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 
+/// A gateway may ask who is calling, and then the registry behind it.
+const MAX_CHALLENGES: usize = 3;
+
 /// An index is asked for too, so that one can be named in an error instead of being "not found".
 const ACCEPTED: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
                         application/vnd.docker.distribution.manifest.v2+json";
@@ -38,7 +43,8 @@ pub(super) struct Registry<'a> {
     scope: String,
     /// Whether `base` is known to have the right scheme.
     has_answered: bool,
-    authorization: Option<HeaderValue>,
+    /// What has answered each server's challenge.
+    authorizations: HashMap<String, HeaderValue>,
 }
 
 impl<'a> Registry<'a> {
@@ -62,7 +68,7 @@ impl<'a> Registry<'a> {
             base,
             scope: format!("repository:{repository}:pull"),
             has_answered: false,
-            authorization: None,
+            authorizations: HashMap::new(),
         })
     }
 
@@ -131,8 +137,8 @@ impl<'a> Registry<'a> {
         self.accepted(stored).await.map(drop)
     }
 
-    /// Sends a request, and once more with credentials if the registry asks for them. They are
-    /// looked up only then, and go to no other server.
+    /// Sends a request, and once more with credentials if the registry asks for them, or a server that
+    /// it redirects to. Each gets only those that Docker has for it, which are looked up only then.
     async fn ask(
         &mut self,
         method: Method,
@@ -152,32 +158,47 @@ impl<'a> Registry<'a> {
             sent => sent?,
         };
         self.has_answered = true;
-        if response.status() != StatusCode::UNAUTHORIZED
-            || response.url().origin() != self.base.origin()
-        {
-            return Ok(response);
-        }
 
-        let challenges = response
-            .headers()
-            .get_all(WWW_AUTHENTICATE)
-            .iter()
-            .filter_map(|value| value.to_str().ok());
-        let challenge = challenges.collect::<Vec<_>>().join(", ");
-        let login = Login::find(self.environment, self.reference, &self.secrets).await?;
-        self.authorization = Some(
-            login
-                .answer(&self.client, &self.base, &challenge, &self.scope)
-                .await?,
-        );
+        let mut response = response;
+        let mut answered = Vec::new();
+        while response.status() == StatusCode::UNAUTHORIZED && answered.len() < MAX_CHALLENGES {
+            let url = response.url().clone();
+            let login = self.answer(&response).await?;
+            answered.push(url.origin());
 
-        let response = self.send(&method, path, &body).await?;
-        match response.status() {
-            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Err(login.refused(&complaint(response).await))
+            response = self.send(&method, url.as_str(), &body).await?;
+            let is_refused = matches!(
+                response.status(),
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
+            );
+            if is_refused && answered.contains(&response.url().origin()) {
+                return Err(login.refused(&complaint(response).await));
             }
-            _ => Ok(response),
         }
+        Ok(response)
+    }
+
+    /// Keeps the answer to the challenge in `response`, for the server that has made it.
+    async fn answer(&mut self, response: &Response) -> Result<Login> {
+        let url = response.url();
+        let server = if url.origin() == self.base.origin() {
+            self.reference.clone()
+        } else {
+            Reference {
+                registry: http::host(url).to_owned(),
+                ..self.reference.clone()
+            }
+        };
+        let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter();
+        let challenges: Vec<_> = challenges.filter_map(|value| value.to_str().ok()).collect();
+
+        let login = Login::find(self.environment, &server, &self.secrets).await?;
+        let authorization = login
+            .answer(&self.client, url, &challenges.join(", "), &self.scope)
+            .await?;
+        self.authorizations
+            .insert(url.origin().ascii_serialization(), authorization);
+        Ok(login)
     }
 
     async fn send(
@@ -190,10 +211,7 @@ impl<'a> Registry<'a> {
             .base
             .join(path)
             .map_err(|cause| failed(cause.to_string()))?;
-        let authorization = self
-            .authorization
-            .as_ref()
-            .filter(|_| url.origin() == self.base.origin());
+        let authorization = self.authorizations.get(&url.origin().ascii_serialization());
 
         let mut request = self
             .client

@@ -73,6 +73,7 @@ impl Run {
         self.cli.shared_flags = SharedFlags {
             lock_timeout,
             parallelism,
+            ..self.cli.shared_flags
         };
     }
 

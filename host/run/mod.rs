@@ -115,6 +115,8 @@ pub struct Run {
     loses_state: bool,
     /// Whether its backend is a service that may run the CLI itself.
     is_remote: bool,
+    /// The values of the module's `const` variables, but for secrets.
+    constants: BTreeMap<String, crate::Json>,
     owed: owed::Owed,
     span: Span,
     /// The CLI holds the stack's lock. It is the last field, so that the lock is freed last.

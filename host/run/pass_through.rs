@@ -5,6 +5,7 @@ use tracing::instrument;
 use super::Journal;
 use super::prepare::inputs;
 use crate::report::Result;
+use crate::terraform::Marks;
 use crate::{CliCommand, Error, Event, Run, Stream, config};
 
 impl Run {
@@ -87,7 +88,7 @@ impl Run {
         let marks = if command.evaluates() {
             self.marks_for_command().await?
         } else {
-            Default::default()
+            self.defaults_for(command)
         };
         let _marked = self.overrides.mark(&marks)?;
         if !command.creates() {
@@ -108,7 +109,16 @@ impl Run {
         ended
     }
 
+    fn defaults_for(&self, command: &CliCommand) -> Marks {
+        let mut marks = Marks::default();
+        if command.needs_defaults() {
+            marks.defaults.clone_from(&self.constants);
+        }
+        marks
+    }
+
     async fn capture_data(&self, command: &CliCommand, reveal: bool) -> Result<Vec<u8>> {
+        let _marked = self.overrides.mark(&self.defaults_for(command))?;
         let data = self.cli.capture_data(command).await?;
         let text = String::from_utf8_lossy(&data);
         if !reveal && self.cli.reporter.secrets.mask(&text) != text {

@@ -21,9 +21,10 @@ use crate::report::Result;
 use crate::runtime::{fetch_secrets, lock_stack};
 use crate::step::GeneratedFiles;
 use crate::terraform::{
-    self, BackendConfig, Cli, FoundIn, Location, Overrides, Secrecy, SharedFlags, WorkDir,
+    self, BackendConfig, Cli, ExtraFlag, FoundIn, Location, Overrides, Secrecy, SharedFlags,
+    WorkDir,
 };
-use crate::{Control, Error, Flavor, Operation, Run, RunOptions, Runtime, Stack};
+use crate::{Control, Error, Flavor, Operation, Run, RunOptions, Runtime, Stack, StepKind};
 
 impl Runtime {
     /// Fetches the secrets, runs the `vars`, `backend` and `files` steps, and then `init`. Under a
@@ -237,6 +238,7 @@ impl<'a> Start<'a> {
             loses_state: loses_state(&cli.work_dir, workspace)?,
             is_remote,
             saved_variables: prepared.saved_variables.clone(),
+            constants: prepared.variables.constants(module, &reporter.secrets),
             input_digests: prepared.inputs.digests(module),
             added_marks: AddedMarks {
                 variables: unmarked_variables.clone(),
@@ -408,9 +410,24 @@ impl<'a> Start<'a> {
                 .variables
                 .for_cli(&self.runtime.host, &prepared.module, on_disk)?;
         variables.beneath = options.overrides.var_files.clone();
+        let resolved = environment.resolved();
+        let encryption = resolved.text("TF_ENCRYPTION").unwrap_or_default();
+        variables.for_encryption = prepared
+            .variables
+            .for_encryption(&prepared.module, encryption);
         variables.beneath_is_needed = prepared.found_variables.iter().any(|found| {
             found.rank == FoundIn::ControllerFile && !prepared.module.is_planned(&found.name)
         });
+
+        let r#type = backend::effective_type(prepared.backend.as_ref(), &prepared.module);
+        let stays_local = r#type.is_some_and(terraform::is_remote_backend)
+            && !prepared.steps.of_kind(StepKind::Review).is_empty();
+        let inherited = || ExtraFlag::parallelism(&resolved).filter(|_| stays_local);
+        let shared_flags = SharedFlags {
+            lock_timeout: options.lock_timeout,
+            parallelism: options.parallelism.or_else(inherited),
+            stays_local,
+        };
 
         Ok(Cli {
             environment,
@@ -422,10 +439,7 @@ impl<'a> Start<'a> {
                 .named_workspace(&self.runtime.host)
                 .filter(|_| !options.relaxed.caller_selects_workspace),
             variables,
-            shared_flags: SharedFlags {
-                lock_timeout: options.lock_timeout,
-                parallelism: options.parallelism,
-            },
+            shared_flags,
             reporter: reporter.clone(),
             version: version.map_or_else(OnceLock::new, OnceLock::from),
             grace: options.overrides.grace,

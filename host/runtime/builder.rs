@@ -8,7 +8,7 @@ use super::helper::own_helper;
 use crate::os::{Environment, HostSettings};
 use crate::report::Result;
 use crate::sandbox::Services;
-use crate::{Error, Flavor, Runtime, Service};
+use crate::{Error, Flavor, Runtime, Service, Terminal};
 
 /// The settings of a [`Runtime`] that is not built yet. Begin with [`Runtime::builder`].
 #[derive(Debug, Clone, Default)]
@@ -21,6 +21,7 @@ pub struct RuntimeBuilder {
     provider_cache_bytes: Option<u64>,
     cli_paths: BTreeMap<&'static str, PathBuf>,
     helper: Option<PathBuf>,
+    terminal: Option<Terminal>,
     services: Services,
 }
 
@@ -96,6 +97,15 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Lets the programs of trusted stacks ask questions on `terminal`, and makes the CLI's `console`
+    /// interactive there if this process's standard input and output are terminals.
+    ///
+    /// By default the library leaves the terminal alone, and a program that needs one fails.
+    pub fn terminal(mut self, terminal: Terminal) -> Self {
+        self.terminal = Some(terminal);
+        self
+    }
+
     /// Has `service` answer the requests that steps send to `https://NAME.tfbox.internal`. A step needs
     /// that under `allow.http`, as for any server. A name has lower-case letters, digits and `-`.
     pub fn service(mut self, name: impl Into<String>, service: impl Service) -> Self {
@@ -139,6 +149,7 @@ impl RuntimeBuilder {
             Some(path) => Some(absolute("helper", path)?),
             None => own_helper(),
         };
+        host.terminal = self.terminal;
 
         Runtime::with_settings(host, self.services)
     }

@@ -56,7 +56,8 @@ pub(crate) async fn fetch_secret(
         name, source, dir, ..
     } = secret;
     let store = stack.opener.store.as_ref();
-    let reading = source.read(&host.environment, dir, store, &reporter.secrets);
+    let terminal = host.terminal.as_ref().filter(|_| !secret.is_request);
+    let reading = source.read(&host.environment, terminal, dir, store, &reporter.secrets);
     let read = match source {
         Source::Env(_) | Source::File(_) => reading.await,
         Source::Command(_) | Source::Store(_) => {

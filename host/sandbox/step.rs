@@ -1,10 +1,12 @@
 //! A step that is ready to be called.
 
 use super::audit::Audit;
+use super::capability::fs;
 use super::component::Component;
 use super::grants::Grants;
 use super::limits::Limits;
 use super::schema::Schema;
+use super::scope::Scope;
 use super::state::Caller;
 use super::tape::RecordMode;
 use crate::report::Result;
@@ -37,6 +39,21 @@ impl Step {
             record_mode: RecordMode::Off,
             audit: Audit::default(),
         }
+    }
+
+    /// The same step with another config. What it does is audited and recorded as this one's.
+    pub fn with_config(&self, config: Json) -> Self {
+        Self {
+            config,
+            record_mode: self.record_mode.clone(),
+            audit: self.audit.clone(),
+            ..self.for_concurrent_call()
+        }
+    }
+
+    /// What the step would get from `fs.read`; `None` if that would fail.
+    pub fn read_by_grant(&self, scope: &Scope, path: &str) -> Option<Vec<u8>> {
+        fs::read_by_grant(&self.as_caller(), scope, path)
     }
 
     /// Empties the audit. The events are in the order of first use, and not redacted yet.

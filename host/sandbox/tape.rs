@@ -16,6 +16,7 @@ const MAX_BYTES: usize = 32 << 20;
 const EXCHANGE_BYTES: usize = 256;
 
 /// Whether a step's calls leave a [`Transcript`].
+#[derive(Clone)]
 pub(crate) enum RecordMode {
     Off,
     Record,

@@ -1,9 +1,11 @@
 //! Secrets: where they come from, how steps refer to them, and how they are kept out of text.
 
+mod command;
 mod cut_quotes;
 mod exact;
 mod forms;
 mod known;
+mod line_editing;
 mod matcher;
 mod placeholder;
 mod redactor;

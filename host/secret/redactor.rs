@@ -8,6 +8,7 @@ use anstream::adapter::StripBytes;
 
 use super::MASK;
 use super::cut_quotes::CutQuotes;
+use super::line_editing::LineEditing;
 use super::matcher::{Cursor, Matcher, is_significant};
 use crate::report::is_terminal_control;
 
@@ -19,6 +20,8 @@ pub(crate) struct Redactor {
     /// Masks the text before its escapes are removed.
     before: Masker,
     escapes: StripBytes,
+    /// It takes the place of `escapes`.
+    line_editing: Option<LineEditing>,
     cut_quotes: Option<CutQuotes>,
     /// Masks the text after its escapes are removed.
     after: Masker,
@@ -30,16 +33,25 @@ impl Redactor {
             undecoded: Vec::new(),
             before: Masker::new(matcher.clone()),
             escapes: StripBytes::new(),
+            line_editing: None,
             cut_quotes: None,
             after: Masker::new(matcher),
         }
     }
 
-    /// Also masks the end of a secret where a quote in the CLI's errors begins inside it. The stream
-    /// must hold no question for the user, since text is held back for longer.
+    /// Also masks the end of a secret where a quote in the CLI's errors begins inside it. Text
+    /// is held back for longer, so a question for the user shows only at [`finish`](Self::finish).
     pub fn masking_cut_quotes(self) -> Self {
         Self {
             cut_quotes: Some(CutQuotes::new(self.after.matcher.clone())),
+            ..self
+        }
+    }
+
+    /// Keeps the escapes with which a line editor moves the cursor and redraws its line.
+    pub fn for_line_editor(self) -> Self {
+        Self {
+            line_editing: Some(LineEditing::default()),
             ..self
         }
     }
@@ -73,14 +85,16 @@ impl Redactor {
     }
 
     fn strip_and_mask(&mut self, text: &str, is_last: bool) -> String {
-        let plain: Vec<u8> = self
-            .escapes
-            .strip_next(text.as_bytes())
-            .flatten()
-            .copied()
-            .collect();
-        let mut plain = String::from_utf8_lossy(&plain).into_owned();
-        plain.retain(|character| !is_terminal_control(character));
+        let mut plain = match &mut self.line_editing {
+            Some(line_editing) => line_editing.keep(text),
+            None => {
+                let plain = self.escapes.strip_next(text.as_bytes());
+                let plain: Vec<u8> = plain.flatten().copied().collect();
+                let mut plain = String::from_utf8_lossy(&plain).into_owned();
+                plain.retain(|character| !is_terminal_control(character));
+                plain
+            }
+        };
         if let Some(cut_quotes) = &mut self.cut_quotes {
             plain = cut_quotes.push(&plain, is_last);
         }

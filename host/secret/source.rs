@@ -1,19 +1,14 @@
 //! Where a declared secret comes from.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
 
-use super::{Secrets, SharedStore};
-use crate::os::{Environment, disk};
+use super::{Secrets, SharedStore, command};
+use crate::os::{Environment, Terminal, disk};
 use crate::report::Result;
 use crate::{Error, ErrorKind};
 
 const MAX_BYTES: u64 = 1 << 20;
 const NO_STORE: &str = "only a program that embeds tfbox can supply a store, and this one has not";
-
-/// A command has this long, which is enough for a person to unlock a key.
-const COMMAND_TIME: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Clone)]
 pub(crate) enum Source {
@@ -26,10 +21,11 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// Reads the source's text. The error is a problem for [`error`](Self::error).
+    /// Reads the source's text. A command may ask questions on `terminal`. The error is a problem for [`error`](Self::error).
     pub async fn read(
         &self,
         environment: &Environment,
+        terminal: Option<&Terminal>,
         dir: &Path,
         store: Option<&SharedStore>,
         secrets: &Secrets,
@@ -39,7 +35,9 @@ impl Source {
             Self::File(path) => {
                 decode(disk::read(path, MAX_BYTES).map_err(|cause| cause.to_string())?)?
             }
-            Self::Command(words) => decode(run(environment, words, dir, secrets).await?)?,
+            Self::Command(words) => {
+                decode(command::run(environment, terminal, words, dir, secrets, MAX_BYTES).await?)?
+            }
             Self::Store(key) => match store.ok_or(NO_STORE)?.get(key).await {
                 Ok(Some(text)) if text.len() as u64 <= MAX_BYTES => text,
                 Ok(Some(_)) => return Err("it is larger than 1 MiB".to_owned()),
@@ -66,7 +64,7 @@ impl Source {
         let checked = match self {
             Self::Env(variable) => read_env(environment, variable).map(drop),
             Self::File(path) => path.metadata().map(drop).map_err(|cause| cause.to_string()),
-            Self::Command(words) => find(environment, words, dir).map(drop),
+            Self::Command(words) => command::find(environment, words, dir).map(drop),
             Self::Store(_) => store.map(drop).ok_or_else(|| NO_STORE.to_owned()),
         };
         checked.map_err(|problem| self.error(name, dir, &problem))
@@ -102,55 +100,4 @@ fn decode(bytes: Vec<u8>) -> Result<String, String> {
     let text = text.trim_start_matches('\u{feff}');
     let line = text.trim_end_matches(['\r', '\n']);
     Ok(if line.contains('\n') { text } else { line }.to_owned())
-}
-
-fn find(environment: &Environment, words: &[String], dir: &Path) -> Result<PathBuf, String> {
-    environment
-        .find_program(&words[0], dir)
-        .ok_or_else(|| "there is no such program".to_owned())
-}
-
-/// The command stays in our process group, so that it can ask for a passphrase on the terminal.
-async fn run(
-    environment: &Environment,
-    words: &[String],
-    dir: &Path,
-    secrets: &Secrets,
-) -> Result<Vec<u8>, String> {
-    let program = find(environment, words, dir)?;
-    let mut command = tokio::process::Command::from(environment.command(program));
-    command
-        .args(&words[1..])
-        .current_dir(dir)
-        .kill_on_drop(true);
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-
-    let mut child = command.spawn().map_err(|cause| cause.to_string())?;
-    let stdout = disk::drain(child.stdout.take(), MAX_BYTES);
-    let stderr = disk::drain(child.stderr.take(), MAX_BYTES);
-    let all = async { tokio::try_join!(stdout, stderr, child.wait()) };
-    let (stdout, stderr, status) = tokio::time::timeout(COMMAND_TIME, all)
-        .await
-        .map_err(|_| {
-            format!(
-                "it took longer than {}",
-                humantime::format_duration(COMMAND_TIME)
-            )
-        })?
-        .map_err(|cause| cause.to_string())?;
-
-    if status.success() {
-        return Ok(stdout);
-    }
-
-    // The command may have printed the value before it failed, and quoted it in its complaint.
-    secrets
-        .add_text(&String::from_utf8_lossy(&stdout))
-        .map_err(|error| error.to_string())?;
-    Err(format!("{status}\n{}", String::from_utf8_lossy(&stderr))
-        .trim_end()
-        .to_owned())
 }

@@ -94,10 +94,7 @@ impl Steps {
             .iter_mut()
             .filter(|ready| ready.step.name == name)
         {
-            ready.step = Arc::new(Step {
-                config: config.clone(),
-                ..ready.step.for_concurrent_call()
-            });
+            ready.step = Arc::new(ready.step.with_config(config.clone()));
         }
     }
 

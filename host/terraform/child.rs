@@ -22,9 +22,10 @@ use tokio::time::timeout;
 use super::launch::CliLaunch;
 use super::limits::{CliLimits, Exceeded};
 use super::memfile::MemFile;
+use super::own_terminal::{OwnTerminal, Purpose};
 use super::pipes::{Ends, Message, Outlet, Pipes};
 use super::relay::RelayProcess;
-use super::spawn::{in_own_session, passing_on};
+use super::spawn::{controlled_by, in_own_session, passing_on};
 use super::{WorkDir, warden};
 use crate::{Control, Stream};
 
@@ -83,6 +84,7 @@ pub(super) struct KeptAlive {
     /// come to name another run's file.
     pub files: Vec<Arc<MemFile>>,
     pub relay: Option<RelayProcess>,
+    pub terminal: Option<OwnTerminal>,
 }
 
 /// How one call of the CLI is looked after.
@@ -163,19 +165,31 @@ fn spawn(
     outlet: Outlet,
 ) -> io::Result<Child> {
     let (host, files) = (&kept_alive.work_dir.host, &kept_alive.files);
+    let terminal = kept_alive.terminal.as_ref();
+    let (stdin, stdout, stderr) = match terminal {
+        Some(terminal) if terminal.purpose == Purpose::Console => {
+            let end = || terminal.device.try_clone();
+            (end()?.into(), end()?, end()?)
+        }
+        _ => (stdin, ends.stdout.into(), ends.stderr.into()),
+    };
+
     if let Some((helper, refusals)) = host.helper.as_ref().zip(ends.refusals) {
-        let mut command = warden::command(host, helper, launch, ends.stdout, files)?;
+        let mut command = warden::command(host, helper, launch, stdout, files)?;
         return in_own_session(&mut command)
             .stdin(stdin)
             .stdout(refusals)
-            .stderr(ends.stderr)
+            .stderr(stderr)
             .spawn();
     }
     let mut command = launch.command();
     in_own_session(&mut command)
         .stdin(stdin)
-        .stdout(ends.stdout)
-        .stderr(ends.stderr);
+        .stdout(stdout)
+        .stderr(stderr);
+    if let Some(terminal) = terminal.filter(|terminal| terminal.purpose == Purpose::Questions) {
+        controlled_by(&mut command, terminal.device.clone());
+    }
     launch.spawn(command, files, move |refusal| outlet.refuse(refusal))
 }
 
@@ -324,6 +338,9 @@ impl Supervisor {
             let _ = input.write_all(b"\n");
         }
         let _ = kill_process(pid, Signal::INT);
+        if let Some(terminal) = &self.kept_alive.terminal {
+            terminal.hang_up();
+        }
         let limit = *outlet.exceeded.borrow();
         let _ = outlet.messages.send(Message::Interrupted(limit));
 

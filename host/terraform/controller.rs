@@ -76,6 +76,11 @@ fn remote_arguments(
     shared: SharedFlags,
     variables: &[String],
 ) -> Vec<String> {
+    // A plan that is not saved is speculative, and an apply comes here only if nothing reviews it.
+    let shared = SharedFlags {
+        stays_local: false,
+        ..shared
+    };
     let flags = [options.flags(), shared.to_args(), variables.to_vec()];
     command_line(
         &[subcommand, flag, "-no-color", "-input=false"],

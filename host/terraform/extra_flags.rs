@@ -1,5 +1,7 @@
 //! `TF_CLI_ARGS` and `TF_CLI_ARGS_COMMAND`, whose words the CLI adds to its command line.
 
+use std::num::NonZeroU32;
+
 use crate::os::Environment;
 
 /// These flags change how a command runs or looks, and not what it does.
@@ -31,6 +33,22 @@ pub(crate) struct ExtraFlag {
 impl ExtraFlag {
     /// The flags that `environment` has for `command`, in the CLI's order.
     pub fn all_for(environment: &Environment, command: &str) -> Vec<Self> {
+        let mut flags = Self::with_harmless(environment, command);
+        flags.retain(|flag| !HARMLESS.contains(&&*flag.name));
+        flags
+    }
+
+    /// The `-parallelism` that `environment` gives to a plan or an apply; the lesser if both have one.
+    pub fn parallelism(environment: &Environment) -> Option<NonZeroU32> {
+        let flags = ["plan", "apply"].map(|command| Self::with_harmless(environment, command));
+        let given = flags
+            .into_iter()
+            .flatten()
+            .filter(|flag| flag.name == "parallelism");
+        given.filter_map(|flag| flag.value?.parse().ok()).min()
+    }
+
+    fn with_harmless(environment: &Environment, command: &str) -> Vec<Self> {
         let origins = [format!("TF_CLI_ARGS_{command}"), "TF_CLI_ARGS".to_owned()];
         let read =
             |origin: &String| Self::parse(origin, environment.text(origin).unwrap_or_default());
@@ -54,13 +72,11 @@ impl ExtraFlag {
                 Some((name, value)) => (name, Some(value.to_owned())),
                 None => (flag, words.next_if(|next| !next.starts_with('-'))),
             };
-            if !HARMLESS.contains(&name) {
-                flags.push(Self {
-                    origin: origin.to_owned(),
-                    name: name.to_owned(),
-                    value,
-                });
-            }
+            flags.push(Self {
+                origin: origin.to_owned(),
+                name: name.to_owned(),
+                value,
+            });
         }
         flags
     }
@@ -74,7 +90,9 @@ mod tests {
     fn flags_are_read_in_each_of_their_spellings() {
         let line =
             r#"-no-color -var 'a=b c' --target=x.y -parallelism 3 -destroy -var-file="p q" stray"#;
-        let flags = ExtraFlag::parse("V", line);
+        let environment = Environment::new([("TF_CLI_ARGS".into(), line.into())].into());
+        assert_eq!(ExtraFlag::parallelism(&environment), NonZeroU32::new(3));
+        let flags = ExtraFlag::all_for(&environment, "plan");
         let read: Vec<_> = flags
             .iter()
             .map(|flag| (&*flag.name, flag.value.as_deref()))

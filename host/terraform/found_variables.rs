@@ -1,11 +1,14 @@
 //! The variables that the CLI finds by itself. tfbox reads them only to show them to steps and to
 //! learn which are secrets; it never passes them on.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use serde_json::value::RawValue;
+
 use super::ExtraFlag;
-use crate::literal::hcl;
-use crate::literal::source::Mistake;
+use super::expressions::{Expression, Written, hcl_assignments};
 use crate::module::{Module, file_names};
 use crate::os::{Environment, disk};
 use crate::report::Result;
@@ -13,8 +16,10 @@ use crate::{Error, Json};
 
 pub(crate) struct FoundVariable {
     pub name: String,
-    /// `None` for an expression, which only the CLI can evaluate.
+    /// `None` for an expression that has not been evaluated.
     pub value: Option<Json>,
+    /// The expression, if a file sets it by one.
+    pub expression: Option<Expression>,
     pub origin: String,
     pub rank: FoundIn,
 }
@@ -51,6 +56,7 @@ pub(crate) fn found_variables(
             variables.push(FoundVariable {
                 name: name.clone(),
                 value: Some(value),
+                expression: None,
                 origin,
                 rank: FoundIn::Environment,
             });
@@ -90,6 +96,7 @@ pub(crate) fn found_variables(
                     variables.push(FoundVariable {
                         name: name.to_owned(),
                         value: declaration.parse(text),
+                        expression: None,
                         origin: flag.origin,
                         rank: FoundIn::ExtraFlag,
                     });
@@ -117,50 +124,47 @@ fn variables_in_file(
     module: &Module,
     rank: FoundIn,
 ) -> Result<Vec<FoundVariable>> {
-    let declared = read_assignments(dir, file, |name| module.is_secret(name))?
+    let declared = read_assignments(dir, file)?
         .into_iter()
         .filter(|(name, _)| module.variables.contains_key(name));
-    Ok(declared
-        .map(|(name, value)| FoundVariable {
+    let found = |(name, written)| {
+        let (value, expression) = match written {
+            Written::Literal(value) => (Some(value), None),
+            Written::Expression(expression) => (None, Some(expression)),
+        };
+        FoundVariable {
             name,
             value,
+            expression,
             origin: file.to_owned(),
             rank,
-        })
-        .collect())
+        }
+    };
+    Ok(declared.map(found).collect())
 }
 
-/// Reads a variables file. A value is `None` unless it is a literal. A syntax error is reported here,
-/// because the CLI would quote the line.
-pub(crate) fn read_assignments(
-    dir: &Path,
-    file: &str,
-    is_secret: impl Fn(&str) -> bool,
-) -> Result<Vec<(String, Option<Json>)>> {
+/// Reads a variables file as the CLI would: as JSON if it is named so, and otherwise as HCL.
+pub(crate) fn read_assignments(dir: &Path, file: &str) -> Result<Vec<(String, Written)>> {
     let text = disk::read_lossy(dir, file)?;
-    let parse =
-        |json: &str| Json::parse(json).map_err(|cause| Error::invalid(format!("{file}: {cause}")));
-
-    if file.ends_with(".json") {
-        let document = parse(&text)?;
-        let members = document.node().members().into_iter();
-        return Ok(members
-            .map(|(name, value)| (name.into_owned(), Some(value.to_json())))
-            .collect());
+    if !file.ends_with(".json") {
+        return hcl_assignments(file, &text);
     }
 
-    let located = |mistake: Mistake| Error::invalid(mistake.describe(file, &text));
-    let tokens = hcl::lex(&text).map_err(located)?;
-    let evaluate = |(name, expression): (&str, _)| match hcl::to_json(expression) {
-        Ok(json) => Ok((name.to_owned(), Some(parse(&json)?))),
-        Err(mistake) if is_secret(name) => Err(located(mistake).with_help(format!(
-            "`{name}` is sensitive, and tfbox can mask only a value that it knows"
-        ))),
-        Err(_) => Ok((name.to_owned(), None)),
+    let invalid = |cause: &dyn Display| Error::invalid(format!("{file}: {cause}"));
+    // The limit on nesting is for each value.
+    let members: BTreeMap<String, &RawValue> =
+        serde_json::from_str(&text).map_err(|cause| invalid(&describe(&cause)))?;
+    let literal = |(name, raw): (String, &RawValue)| {
+        let value = Json::parse(raw.get()).map_err(|cause| invalid(&cause))?;
+        Ok((name, Written::Literal(value)))
     };
-    hcl::assignments(hcl::Tokens(&tokens))
-        .map_err(located)?
-        .into_iter()
-        .map(evaluate)
-        .collect()
+    members.into_iter().map(literal).collect()
+}
+
+/// The parser's own message would quote a value that is no object.
+fn describe(cause: &serde_json::Error) -> String {
+    if cause.is_data() {
+        return "expected variable names and values at the top level".to_owned();
+    }
+    cause.to_string()
 }

@@ -18,6 +18,14 @@ use crate::report::Result;
 use crate::value::hcl_text;
 use crate::{Error, ErrorKind, Json, LogLevel};
 
+/// The settings that are blocks, each with the type of its backend.
+const BLOCKS: [(&str, &str); 4] = [
+    ("remote", "workspaces"),
+    ("kubernetes", "exec"),
+    ("cos", "assume_role"),
+    ("oss", "assume_role"),
+];
+
 /// What to do when the backend is not the one that the directory last used.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -151,7 +159,7 @@ impl Cli {
         let settings = match &options.settings {
             Some(settings) => Some(MemFile::holding(
                 &self.work_dir.host,
-                hcl_text::assignments(settings.iter().copied()),
+                settings_text(options.backend.unwrap_or_default(), settings),
             )?),
             None => None,
         };
@@ -179,6 +187,34 @@ impl Cli {
         }
         Ok(invocation)
     }
+}
+
+/// The text of the file with the settings of a backend of that type.
+fn settings_text(r#type: &str, settings: &[(&str, &Json)]) -> String {
+    let mut text = String::new();
+    for &(key, value) in settings {
+        // A block may be given as a list of one, as the CLI records it.
+        let body = match value.node().items()[..] {
+            [only] => only,
+            _ => value.node(),
+        };
+        let members = body.members();
+        let are_names = members
+            .iter()
+            .all(|(name, _)| hcl_text::is_identifier(name));
+
+        if BLOCKS.contains(&(r#type, key)) && body.is_object() && are_names {
+            let members: Vec<_> = members
+                .iter()
+                .map(|(name, it)| (name, it.to_json()))
+                .collect();
+            let body = hcl_text::assignments(members.iter().map(|(name, it)| (&***name, it)));
+            text += &format!("{key} {{\n{body}}}\n");
+        } else {
+            text += &hcl_text::assignments([(key, value)]);
+        }
+    }
+    text
 }
 
 /// `settings` is the path of the file with the backend's settings.
@@ -333,6 +369,7 @@ mod tests {
         let shared = SharedFlags {
             lock_timeout: Some(Duration::from_secs(1)),
             parallelism: 2.try_into().ok(),
+            ..SharedFlags::default()
         };
 
         let args = arguments(

@@ -16,7 +16,14 @@ pub(crate) struct Invocation {
     pub args: Vec<String>,
     /// The files that `args` name. They stay open until the CLI has ended.
     pub(super) files: Vec<Arc<MemFile>>,
+    /// Environment variables for this call alone.
+    pub(super) environment: Vec<(String, String)>,
     pub stdin: Stdio,
+    /// Whether the user talks to it on a terminal, in place of `stdin` and the pipes.
+    pub is_interactive: bool,
+    /// Where its process starts, if that is not the module's directory. A version manager's stand-in
+    /// chooses the real CLI by that.
+    pub starts_in: Option<PathBuf>,
     /// Whether the CLI is told the run's workspace.
     pub in_workspace: bool,
     /// Whether a confined CLI may run programs, such as git, whatever the policy says.
@@ -43,6 +50,8 @@ pub(crate) struct VariableFlags {
     pub flags: Vec<String>,
     /// The file in memory that the last flag names.
     pub(super) file: Option<Arc<MemFile>>,
+    /// The `TF_VAR_*` for what the subcommand needs and takes no flag for.
+    pub(super) environment: Vec<(String, String)>,
 }
 
 /// The flags that `plan` and `apply` share.
@@ -50,6 +59,8 @@ pub(crate) struct VariableFlags {
 pub(crate) struct SharedFlags {
     pub lock_timeout: Option<Duration>,
     pub parallelism: Option<NonZeroU32>,
+    /// Whether a `cloud` or `remote` backend must not run the command on the service's workers.
+    pub stays_local: bool,
 }
 
 impl Invocation {
@@ -65,7 +76,10 @@ impl Invocation {
                 || args.iter().any(|word| word.ends_with("-destroy")),
             args,
             files: variables.file.into_iter().collect(),
+            environment: variables.environment,
             stdin: Stdio::null(),
+            is_interactive: false,
+            starts_in: None,
             in_workspace: true,
             needs_programs: false,
             is_trial: false,
@@ -94,9 +108,14 @@ impl Invocation {
 
 impl SharedFlags {
     pub fn to_args(self) -> Vec<String> {
-        let parallelism = self
-            .parallelism
-            .map(|count| format!("-parallelism={count}"));
+        // No flag says so, but both backends refuse any other number than the usual one before they
+        // create a remote run, and take it for a local one.
+        const USUAL: u32 = 10;
+        let parallelism = match self.parallelism.map(NonZeroU32::get) {
+            None | Some(USUAL) if self.stays_local => Some(USUAL - 1),
+            given => given,
+        };
+        let parallelism = parallelism.map(|count| format!("-parallelism={count}"));
         parallelism
             .into_iter()
             .chain(self.lock_timeout_arg())
@@ -139,6 +158,7 @@ mod tests {
         let flags = SharedFlags {
             lock_timeout: Some(Duration::from_secs(90)),
             parallelism: NonZeroU32::new(3),
+            stays_local: true,
         };
         assert_eq!(flags.to_args(), ["-parallelism=3", "-lock-timeout=90000ms"]);
     }

@@ -5,16 +5,16 @@
 //! the run, so that the plain CLI finds the same one. Marks do not: they would break the plain CLI
 //! as soon as a marked variable or output was renamed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
 use crate::module::{Module, OVERRIDE_FILE};
 use crate::os::disk;
 use crate::report::Result;
 use crate::value::hcl_text;
+use crate::{Error, Json};
 
 const HEADER: &str =
     "# Written by tfbox, which passes the settings to `init`. Do not edit or commit.\n";
@@ -30,6 +30,8 @@ pub(crate) struct Overrides {
 pub(crate) struct Marks {
     pub variables: BTreeSet<String>,
     pub outputs: BTreeSet<String>,
+    /// Variables' defaults, for a command that takes their values from nowhere else. None is a secret.
+    pub defaults: BTreeMap<String, Json>,
 }
 
 /// Dropping this guard takes the marks out of the file again.
@@ -98,6 +100,10 @@ impl Overrides {
                 format!("{kind} {} {{ sensitive = true }}\n", hcl_text::string(name))
             };
             blocks.extend(names.iter().map(block));
+        }
+        for (name, value) in &marks.defaults {
+            let (name, value) = (hcl_text::string(name), hcl_text::expression(value));
+            blocks += &format!("variable {name} {{ default = {value} }}\n");
         }
         if blocks.is_empty() {
             return if path.symlink_metadata().is_ok() {

@@ -1,5 +1,6 @@
 //! Any other subcommand, run with the stack's variables and backend.
 
+use std::io::{self, IsTerminal};
 use std::process::Stdio;
 
 use super::Cli;
@@ -57,6 +58,11 @@ impl CliCommand {
             "plan", "apply", "destroy", "refresh", "import", "console", "test", "query",
         ];
         commands.contains(&self.name()[0])
+    }
+
+    /// Whether Terraform loads the module for it, and yet reads no variable's value for a module's `source`.
+    pub(crate) fn needs_defaults(&self) -> bool {
+        self.name() == ["state", "show"]
     }
 
     /// Whether it may make new objects.
@@ -176,6 +182,11 @@ impl Cli {
         let mut invocation =
             Invocation::new(command_line(&name, &variables.flags, &rest), variables);
         invocation.stdin = Stdio::inherit();
+        if name == ["console"] && io::stdin().is_terminal() && io::stdout().is_terminal() {
+            invocation.is_interactive = true;
+            // The code of a colour inside a secret would keep that from being masked.
+            invocation.args.insert(1, "-no-color".to_owned());
+        }
         Ok(invocation)
     }
 }

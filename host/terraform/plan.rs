@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::invocation::{Invocation, SharedFlags, command_line};
 use super::memfile::MemFile;
+use super::running::Running;
 use super::{Cli, Diagnostics, Secrecy};
-use crate::ErrorKind;
 use crate::os::HostSettings;
 use crate::report::Result;
+use crate::{Error, ErrorKind};
 
 /// What to plan.
 #[derive(Debug, Clone, Default)]
@@ -143,10 +144,36 @@ impl Cli {
             .await?
             .diagnostics;
 
+        if let Some(error) = self.refused_remote_run(&running) {
+            *diagnostics = Diagnostics::default();
+            return Err(error);
+        }
+
         // A panic in the CLI can exit with 2 as well, but then leaves no plan to show.
         let has_changes = running.finish_without_errors(&[UNCHANGED, CHANGED]).await? == CHANGED;
         file.seal()?;
         Ok(has_changes)
+    }
+
+    /// The error for a plan that the CLI has declined to hand to HCP Terraform, so that no run was created.
+    fn refused_remote_run(&self, running: &Running<'_>) -> Option<Error> {
+        let reason = if running.complained_of("Saving a generated plan is currently not supported")
+        {
+            "the `remote` backend cannot save such a plan"
+        } else if running.complained_of("Saved plans not allowed for workspaces with a VCS") {
+            "a workspace that is tied to version control saves no plan"
+        } else if self.shared_flags.stays_local
+            && running.complained_of("Custom parallelism values are currently not supported")
+        {
+            "a plan that a review had denied could still be confirmed there"
+        } else {
+            return None;
+        };
+        let message =
+            format!("nothing was planned: the workspace has remote execution, and {reason}");
+        Some(Error::invalid(message).with_help(
+            "set the workspace's execution mode to Local, which keeps the state where it is; `tfbox tf -- plan` makes a speculative remote plan",
+        ))
     }
 
     /// Returns the plan as JSON, with every secret in the clear.

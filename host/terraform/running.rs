@@ -9,6 +9,7 @@ use super::invocation::Invocation;
 use super::launch::CliLaunch;
 use super::limits::Exceeded;
 use super::memfile::MemFile;
+use super::own_terminal::{OwnTerminal, Purpose};
 use super::pipes::{Message, Pipes};
 use crate::report::{CliFailure, Result};
 use crate::secret::Redactor;
@@ -60,6 +61,7 @@ impl Cli {
         let pipes = Pipes::new(launch.is_gated()).map_err(cannot_run)?;
         let relay = self.attach(&invocation, &mut launch, &pipes)?;
 
+        let terminal = self.open_terminal(&invocation);
         let may_change = invocation.may_change();
         let Invocation {
             args,
@@ -83,6 +85,7 @@ impl Cli {
             journal,
             files,
             relay,
+            terminal,
         };
         let care = Care {
             control: self.reporter.control.clone(),
@@ -111,6 +114,19 @@ impl Cli {
         })
     }
 
+    /// A terminal for the call, if the user has one. A tenant's programs may ask the user nothing.
+    fn open_terminal(&self, invocation: &Invocation) -> Option<OwnTerminal> {
+        let user = self.work_dir.host.terminal.as_ref()?;
+        let purpose = if invocation.is_interactive {
+            Purpose::Console
+        } else if self.limits.is_none() {
+            Purpose::Questions
+        } else {
+            return None;
+        };
+        OwnTerminal::open(user, purpose, &self.reporter.secrets).ok()
+    }
+
     /// The CLI with its arguments, its directory, its environment and its confinement.
     fn launch(&self, invocation: &Invocation) -> Result<CliLaunch> {
         let mut allowance = self.allowance.clone();
@@ -125,6 +141,7 @@ impl Cli {
             &mut command,
             &[("TF_IN_AUTOMATION", Some("1")), ("TF_INPUT", None)],
         );
+        command.envs(invocation.environment.iter().cloned());
         match &self.workspace {
             Some(workspace) if invocation.in_workspace => command.env("TF_WORKSPACE", workspace),
             Some(_) => command.env_remove("TF_WORKSPACE"),
@@ -134,10 +151,15 @@ impl Cli {
             .get_envs()
             .filter_map(|(name, value)| Some((name.into(), value?.into())));
 
+        let module_dir = &self.work_dir.module_dir;
+        let mut args = invocation.args.clone();
+        if invocation.starts_in.is_some() {
+            args.insert(0, format!("-chdir={}", module_dir.display()));
+        }
         Ok(CliLaunch {
             program: self.program.path.clone().into(),
-            args: invocation.args.clone(),
-            dir: self.work_dir.module_dir.clone().into(),
+            args,
+            dir: invocation.starts_in.as_ref().unwrap_or(module_dir).into(),
             environment: variables.collect(),
             allowance,
             attachment: None,

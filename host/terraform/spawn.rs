@@ -7,13 +7,26 @@ use std::process::Command;
 use std::sync::Arc;
 
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Resource, getrlimit, setrlimit, setsid};
+use rustix::process::{Resource, getrlimit, ioctl_tiocsctty, setrlimit, setsid};
 
 /// Makes `command` start in a new session, out of reach of the terminal's signals.
 #[expect(unsafe_code, reason = "std has no safe way to do this in the child")]
 pub(crate) fn in_own_session(command: &mut Command) -> &mut Command {
     // SAFETY: the closure makes only a system call, and does not allocate.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
+}
+
+/// Makes `device` the controlling terminal of a command that starts [`in_own_session`]. The program and
+/// its children ignore SIGHUP, as under `nohup`, so that they outlast that terminal.
+#[expect(unsafe_code, reason = "std has no safe way to do this in the child")]
+pub(super) fn controlled_by(command: &mut Command, device: Arc<OwnedFd>) -> &mut Command {
+    // SAFETY: the closure makes only system calls, and does not allocate.
+    unsafe {
+        command.pre_exec(move || {
+            libc::signal(libc::SIGHUP, libc::SIG_IGN);
+            Ok(ioctl_tiocsctty(&device)?)
+        })
+    }
 }
 
 /// Lets the program inherit `file`, under the same number.

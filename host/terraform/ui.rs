@@ -265,6 +265,14 @@ impl Cli {
         }
         if let Some(detail) = &mut diagnostic.detail {
             *detail = secrets.redactor().masking_cut_quotes().whole(detail);
+            let place = diagnostic.range.as_ref();
+            let line =
+                place.and_then(|range| self.variables.locate(&range.filename, range.start.line));
+            if detail.contains("bool") && line.is_some_and(|line| line.has_old_boolean) {
+                detail.push_str(
+                    " Write `true` or `false`: yes, no, on and off are text, in YAML too.",
+                );
+            }
         }
 
         if diagnostic.summary == UNMARKED_OUTPUT
@@ -293,7 +301,7 @@ impl Cli {
                 .map(|block| format!(", in {block}"))
                 .unwrap_or_default();
             place += &match self.variables.locate(filename, start.line) {
-                Some(variable) => format!("  in {variable}\n"),
+                Some(line) => format!("  in {}\n", line.description),
                 None => format!("  on {filename} line {}{context}:\n", start.line),
             };
         }
@@ -324,6 +332,7 @@ impl Cli {
         let location = diagnostic.range.map(|Range { filename, start }| {
             self.variables
                 .locate(&filename, start.line)
+                .map(|line| line.description.clone())
                 .unwrap_or_else(|| format!("{filename}:{}:{}", start.line, start.column))
         });
         Diagnostic {

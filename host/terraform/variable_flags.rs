@@ -53,7 +53,10 @@ impl Cli {
         if compares || self.variables.beneath_is_needed {
             return Ok(self.all_variable_flags());
         }
-        Ok(self.flags_for(&[], self.variables.ephemeral.as_ref()))
+        Ok(VariableFlags {
+            environment: self.variables.for_encryption.clone(),
+            ..self.flags_for(&[], self.variables.ephemeral.as_ref())
+        })
     }
 
     /// The path by which this CLI can open `file`.
@@ -74,6 +77,7 @@ impl Cli {
         VariableFlags {
             flags: paths.map(|path| format!("-var-file={path}")).collect(),
             file: in_memory.cloned(),
+            environment: Vec::new(),
         }
     }
 }

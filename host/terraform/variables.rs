@@ -22,13 +22,25 @@ pub(crate) struct VariablesFile {
     pub beneath: Vec<PathBuf>,
     /// Whether a file in `beneath` may set an ephemeral variable, which an apply needs again.
     pub beneath_is_needed: bool,
+    /// The `TF_VAR_*` that open an encrypted plan, for an OpenTofu that takes no file beside a plan.
+    pub for_encryption: Vec<(String, String)>,
     /// Every variable that tfbox sets; `None` if there are none.
     pub(super) all: Option<Arc<MemFile>>,
     /// Only the ephemeral variables, which no plan holds.
     pub(super) ephemeral: Option<Arc<MemFile>>,
-    /// A description of each line of `all`. The lines of `ephemeral` are the same as its first ones.
-    lines: Vec<String>,
+    /// Each line of `all`. The lines of `ephemeral` are the same as its first ones.
+    lines: Vec<Line>,
 }
+
+/// What to say of an error in one line.
+pub(super) struct Line {
+    pub description: String,
+    /// Whether its value has one of the [`OLD_BOOLEANS`].
+    pub has_old_boolean: bool,
+}
+
+/// YAML 1.1 read these words as booleans, and people still write them so.
+const OLD_BOOLEANS: [&str; 4] = ["yes", "no", "on", "off"];
 
 impl VariablesFile {
     pub fn new(host: &HostSettings, mut variables: Vec<CliVariable<'_>>) -> Result<Self> {
@@ -37,11 +49,24 @@ impl VariablesFile {
         let ephemeral_count = variables.partition_point(|variable| variable.ephemeral);
 
         let describe = |variable: &CliVariable<'_>| {
-            format!("variable `{}`, set by {}", variable.name, variable.origin)
+            let mut texts = variable
+                .value
+                .node()
+                .scalars()
+                .map(|scalar| scalar.to_text());
+            Line {
+                description: format!("variable `{}`, set by {}", variable.name, variable.origin),
+                has_old_boolean: texts.any(|text| {
+                    OLD_BOOLEANS
+                        .iter()
+                        .any(|word| text.eq_ignore_ascii_case(word))
+                }),
+            }
         };
         Ok(Self {
             beneath: Vec::new(),
             beneath_is_needed: false,
+            for_encryption: Vec::new(),
             all: file_with(host, &variables)?,
             ephemeral: file_with(host, &variables[..ephemeral_count])?,
             lines: variables.iter().map(describe).collect(),
@@ -54,7 +79,7 @@ impl VariablesFile {
     }
 
     /// Explains a place that the CLI names, if it is in one of these files.
-    pub(super) fn locate(&self, filename: &str, line: usize) -> Option<String> {
+    pub(super) fn locate(&self, filename: &str, line: usize) -> Option<&Line> {
         // The CLI may have made the path relative.
         let is_ours = [&self.all, &self.ephemeral]
             .into_iter()
@@ -62,10 +87,7 @@ impl VariablesFile {
             .any(|file| {
                 filename.ends_with(file.path()) || filename.ends_with(&file.inherited_path())
             });
-        self.lines
-            .get(line.checked_sub(1)?)
-            .filter(|_| is_ours)
-            .cloned()
+        self.lines.get(line.checked_sub(1)?).filter(|_| is_ours)
     }
 }
 

@@ -7,8 +7,8 @@
 //! Its one argument is the descriptor of its [`Order`]. Its output has a line for each refusal.
 
 use std::fs::File;
-use std::io::{self, PipeWriter, Read, Seek, Write};
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
@@ -43,7 +43,7 @@ pub(super) fn command(
     host: &HostSettings,
     program: &Path,
     launch: &CliLaunch,
-    stdout: PipeWriter,
+    stdout: OwnedFd,
     files: &[Arc<MemFile>],
 ) -> io::Result<Command> {
     let order = serde_json::to_vec(&Order {

@@ -39,16 +39,20 @@ pub(crate) fn assignments<'a>(values: impl IntoIterator<Item = (&'a str, &'a Jso
     let mut hcl = String::new();
     for (name, value) in values {
         assert!(is_identifier(name), "a name reached HCL unchecked");
-        hcl.extend([name, " = "]);
-        // Apart from its strings, compact JSON is an HCL expression.
-        for token in value.node().tokens() {
-            if token.starts_with('"') {
-                hcl.push_str(&string(&token_text(token)));
-            } else {
-                hcl.push_str(token);
-            }
+        hcl.extend([name, " = ", &expression(value), "\n"]);
+    }
+    hcl
+}
+
+/// The value on one line. Apart from its strings, compact JSON is an HCL expression.
+pub(crate) fn expression(value: &Json) -> String {
+    let mut hcl = String::new();
+    for token in value.node().tokens() {
+        if token.starts_with('"') {
+            hcl.push_str(&string(&token_text(token)));
+        } else {
+            hcl.push_str(token);
         }
-        hcl.push('\n');
     }
     hcl
 }

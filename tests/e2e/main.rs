@@ -56,6 +56,7 @@ mod with_cli {
     mod policy_modules;
     mod policy_runs;
     mod private_files;
+    mod prompts;
     mod remote_state;
     pub mod retries;
     mod reviews;
@@ -107,6 +108,8 @@ mod pinned {
     mod clis;
     mod computed_backends;
     mod conftest;
+    mod early_variables;
+    mod expressions;
     mod installer;
     mod kills;
     mod marks;
@@ -114,6 +117,7 @@ mod pinned {
     mod precedence;
     mod providers;
     mod readers;
+    mod remote_runs;
     mod repositories;
     mod sources;
     mod terragrunt;
@@ -141,6 +145,7 @@ mod pinned {
     mod resources {
         mod commands;
         mod failures;
+        mod identities;
         mod library;
         mod parity;
         mod records;

@@ -3,29 +3,28 @@
 use dotenv_ng_core::{EnvLoader, EnvSequence, ParseErrorKind};
 use tfbox_sdk::{Result, Value, Values, fs};
 
+use crate::format::Format;
 use crate::source::{self, Mistake};
 use crate::{hcl, json, toml, yaml};
 
-pub fn read(path: &str) -> Result<Values> {
+/// `evaluated` has the value of each variable that an HCL file sets by an expression.
+pub fn read(path: &str, evaluated: Option<&Values>) -> Result<Values> {
     let text = source::decode(path, &fs::read(path)?)?;
     if text.trim().is_empty() {
         return Ok(Values::new());
     }
 
-    let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
     let located = |mistake: Mistake| mistake.describe(path, &text);
-    let document = match name.rsplit('.').next() {
-        Some("json") => json::parse(path, &text)?,
-        Some("yaml" | "yml") => serde_json::from_str(&yaml::to_json(path, &text)?)
+    let document = match Format::of(path) {
+        Format::Json => json::parse(path, &text)?,
+        Format::Yaml => serde_json::from_str(&yaml::to_json(path, &text)?)
             .map_err(|cause| format!("{path}: {cause}"))?,
-        Some("toml") => {
+        Format::Toml => {
             let table = toml::parse(&text).map_err(located)?;
             serde_json::from_str(&toml::to_json(&table).map_err(located)?)?
         }
-        Some("env") => dotenv(path, &text)?,
-        _ if name.starts_with(".env.") => dotenv(path, &text)?,
-        // As in Terraform, a file of any other name is HCL.
-        _ => tfvars(&text).map_err(located)?,
+        Format::Dotenv => dotenv(path, &text)?,
+        Format::Hcl => tfvars(&text, evaluated).map_err(located)?,
     };
 
     match document {
@@ -35,10 +34,13 @@ pub fn read(path: &str) -> Result<Values> {
     }
 }
 
-fn tfvars(text: &str) -> Result<Value, Mistake> {
+fn tfvars(text: &str, evaluated: Option<&Values>) -> Result<Value, Mistake> {
     hcl::assignments(hcl::Tokens(&hcl::lex(text)?))?
         .into_iter()
         .map(|(name, expression)| {
+            if let Some(value) = evaluated.and_then(|values| values.get(name)) {
+                return Ok((name, value.clone()));
+            }
             let value: Value = serde_json::from_str(&hcl::to_json(expression)?)
                 .map_err(|_| Mistake::at(0, format!("the value of `{name}` cannot be read")))?;
             Ok((name, value))

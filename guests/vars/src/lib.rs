@@ -2,7 +2,14 @@
 
 mod commands;
 mod files;
+#[path = "../../../host/literal/format.rs"]
+mod format;
 #[path = "../../../host/literal/hcl/mod.rs"]
+#[expect(
+    dead_code,
+    unused_imports,
+    reason = "only the host hands expressions to the CLI"
+)]
 mod hcl;
 mod json;
 #[path = "../../../host/literal/source.rs"]
@@ -22,6 +29,8 @@ use tfbox_sdk::{Context, Input, Inputs, Result, Value, Values, Vars, secrets};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     files: Vec<String>,
+    /// What the CLI has made of the expressions in those files, by file and variable.
+    evaluated: BTreeMap<String, Values>,
     values: Values,
     /// The name of a secret, by the variable that takes it.
     secrets: BTreeMap<String, String>,
@@ -50,7 +59,7 @@ impl Vars for Step {
             set: Values::new(),
         };
         for path in &config.files {
-            layers.add(files::read(path)?)?;
+            layers.add(files::read(path, config.evaluated.get(path))?)?;
         }
         layers.add(config.values)?;
         for (name, secret) in config.secrets {

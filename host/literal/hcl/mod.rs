@@ -9,7 +9,7 @@ mod value;
 use std::collections::HashSet;
 
 pub(crate) use tokens::{Kind, Token, Tokens, lex};
-pub(crate) use value::to_json;
+pub(crate) use value::{TOO_DEEP, to_json};
 
 use super::source::Mistake;
 

@@ -1,5 +1,7 @@
 //! Cuts HCL into tokens, and pairs its brackets and quotes.
 
+use std::ops::Range;
+
 use super::super::source::Mistake;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,6 +58,14 @@ impl<'a> Iterator for Tokens<'a> {
 impl<'a> Tokens<'a> {
     pub fn first(&self) -> Option<&'a Token<'a>> {
         self.0.first()
+    }
+
+    /// Where the tokens lie in the text that they were cut from.
+    pub fn span(self) -> Range<usize> {
+        let ends = self.0.first().zip(self.0.last());
+        ends.map_or(0..0, |(first, last)| {
+            first.offset..last.offset + last.text.len()
+        })
     }
 
     /// What a group holds.

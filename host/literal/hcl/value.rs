@@ -6,8 +6,10 @@ use super::super::source::Mistake;
 use super::tokens::{Kind, Token, Tokens};
 
 const MAX_DEPTH: usize = 100;
-const NOT_LITERAL: &str =
-    "expected a literal value; put text in double quotes, and compute in the module";
+const NOT_LITERAL: &str = "expected a literal value; put text in double quotes";
+
+/// The one mistake that is no matter for the CLI's evaluation.
+pub(crate) const TOO_DEEP: &str = "this is nested more than 100 levels deep";
 
 /// Converts an expression. Anything that needs evaluating is a mistake.
 pub(crate) fn to_json(expression: Tokens<'_>) -> Result<String, Mistake> {
@@ -39,8 +41,8 @@ fn write(
     let first = &part.0[0];
     let inside = part.inside();
     match (first.kind, first.text) {
-        _ if depth == MAX_DEPTH => {
-            return Err(first.mistake("this is nested more than 100 levels deep"));
+        (Kind::Symbol, "(" | "[" | "{") if depth == MAX_DEPTH => {
+            return Err(first.mistake(TOO_DEEP));
         }
         (Kind::Name, "null" | "true" | "false") => json.push_str(first.text),
         (Kind::Number, _) => write_number(first, json)?,
@@ -63,8 +65,7 @@ fn write(
     }
 
     match parts.next() {
-        Some(more) => Err(more.0[0]
-            .mistake("expected the value to end; is a comma missing? Compute in the module")),
+        Some(more) => Err(more.0[0].mistake("expected the value to end; is a comma missing?")),
         None => Ok(()),
     }
 }
@@ -99,7 +100,8 @@ fn write_object(mut rest: Tokens<'_>, depth: usize, json: &mut String) -> Result
             Tokens([word]) if word.kind == Kind::Name => key = quote(word.text),
             expression => write(expression, &malformed, depth, &mut key)?,
         }
-        if key.starts_with(['[', '{']) {
+        // Other numbers are rewritten when they become text, as `1.0` is to `1`.
+        if !key.starts_with('"') && !key.bytes().all(|byte| byte.is_ascii_digit()) {
             return Err(first.mistake("a key must be text"));
         }
         let key = if key.starts_with('"') {

@@ -14,7 +14,7 @@ impl Reader<'_, '_> {
     pub(super) fn configuration(&mut self, file: Syntax<'_>) -> Result<()> {
         for member in self.members(file)? {
             match &*member.name {
-                "variable" | "output" | "locals" | "moved" | "import" => {}
+                "variable" | "output" | "locals" | "moved" | "import" | "language" => {}
                 "resource" | "data" | "ephemeral" | "action" => self.resources(&member)?,
                 "module" => self.module_calls::<1>(&member)?,
                 "terraform" => {

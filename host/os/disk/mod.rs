@@ -42,15 +42,25 @@ pub(crate) async fn drain(pipe: Option<impl AsyncRead + Unpin>, limit: u64) -> i
 }
 
 fn at_most(bytes: Vec<u8>, limit: u64) -> io::Result<Vec<u8>> {
-    if bytes.len() as u64 > limit {
+    require_at_most(bytes.len() as u64, limit).map(|()| bytes)
+}
+
+fn require_at_most(size: u64, limit: u64) -> io::Result<()> {
+    if size > limit {
         let message = format!("it is larger than {}", ByteSize(limit));
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
-    Ok(bytes)
+    Ok(())
+}
+
+/// As [`read_at_most`], but a file that is too large already is refused unread.
+pub(crate) fn read_open(file: &File, limit: u64) -> io::Result<Vec<u8>> {
+    require_at_most(file.metadata()?.len(), limit)?;
+    read_at_most(file, limit)
 }
 
 pub(crate) fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    read_at_most(File::open(path)?, limit)
+    read_open(&File::open(path)?, limit)
 }
 
 /// Reads a file that a person wrote, from the directory `dir`.
@@ -74,7 +84,7 @@ fn read_named(dir: &Path, name: &str) -> Result<Vec<u8>> {
         if file.metadata()?.file_type().is_fifo() {
             return Err(io::Error::other("it is a pipe, and no file"));
         }
-        read_at_most(file, MAX_TEXT_BYTES)
+        read_open(&file, MAX_TEXT_BYTES)
     };
     read().map_err(|cause| Error::invalid(format!("cannot read {name}: {cause}")))
 }

@@ -78,6 +78,7 @@ async fn locate(launch: &Launch, source: &Source) -> Result<Package> {
     let stack = &launch.stack;
     let config = CliConfig::read(
         &launch.host.environment,
+        stack.cli,
         stack.trust.is_full().then_some(&stack.dir),
     )?;
     for name in &config.unknown_methods {

@@ -90,6 +90,23 @@ impl Call<'_> {
             .and_then(|()| unpack(reply.state, r#type))
     }
 
+    /// Brings the stored identity from `version` of its schema into the present one.
+    pub async fn upgrade_identity(&self, stored: &StoredObject, version: i64) -> Result<Private> {
+        let json = msgpack::identity_as_json(&stored.identity.0)?;
+        let request = wire::Upgrade {
+            r#type: stored.r#type.clone(),
+            version,
+            state: Some(wire::RawState {
+                json: json.as_str().into(),
+            }),
+        };
+        let reply: wire::UpgradedIdentity = self
+            .ask(["UpgradeResourceIdentity"; 2], &request, None)
+            .await?;
+        self.diagnose(reply.diagnostics)?;
+        Ok(identity_from_reply(reply.identity))
+    }
+
     pub async fn read(&self, object: &Object, limit: Option<Duration>) -> Result<Object> {
         let r#type = &self.block.r#type();
         let request = wire::Read {
@@ -309,15 +326,16 @@ fn object_from_reply(
         r#type: asked.r#type.clone(),
         attributes: unpack(state, r#type)?,
         private: Private(private),
-        identity: Private(
-            identity
-                .and_then(|identity| identity.data)
-                .unwrap_or_default()
-                .msgpack,
-        ),
+        identity: identity_from_reply(identity),
         schema_version: asked.schema_version,
+        identity_version: asked.identity_version,
         tainted: asked.tainted,
     })
+}
+
+fn identity_from_reply(identity: Option<wire::Identity>) -> Private {
+    let data = identity.and_then(|identity| identity.data);
+    Private(data.unwrap_or_default().msgpack)
 }
 
 fn identity(object: &Object) -> Option<wire::Identity> {

@@ -66,6 +66,14 @@ impl Plugin {
         &self.process().description.schemas
     }
 
+    pub fn identity_version(&self, r#type: &str) -> Option<i64> {
+        self.process()
+            .description
+            .identity_versions
+            .get(r#type)
+            .copied()
+    }
+
     pub fn plans_deletes(&self) -> bool {
         self.process().description.plans_deletes
     }

@@ -2,6 +2,7 @@
 
 use rmpv::Value as Packed;
 
+use crate::Json;
 use crate::provider::path::{Problem, each_item, each_member};
 use crate::provider::{Number, Type, Value};
 
@@ -22,6 +23,34 @@ pub(super) fn decode(mut bytes: &[u8], r#type: &Type) -> Result<Value, Problem> 
         packed.map_err(|_| Problem::new("it is no MessagePack, or is nested too deeply"))?,
         r#type,
     )
+}
+
+/// An identity, whose own schema may be gone. It is an object of scalars and of lists of them.
+pub(super) fn identity_as_json(mut bytes: &[u8]) -> Result<Json, Problem> {
+    fn convert(packed: &Packed) -> Option<Json> {
+        Some(match packed {
+            Packed::Nil => Json::null(),
+            Packed::String(text) => Json::string(text.as_str()?),
+            Packed::Boolean(_) | Packed::Integer(_) | Packed::F32(_) | Packed::F64(_) => {
+                Json::parse(&packed.to_string()).ok()?
+            }
+            Packed::Array(items) => {
+                Json::list(&items.iter().map(convert).collect::<Option<Vec<_>>>()?)
+            }
+            Packed::Map(members) => {
+                let members = members
+                    .iter()
+                    .map(|(key, value)| Some((key.as_str()?, convert(value)?)));
+                Json::object(members.collect::<Option<Vec<_>>>()?)
+            }
+            Packed::Binary(_) | Packed::Ext(..) => return None,
+        })
+    }
+    let packed = rmpv::decode::read_value_with_max_depth(&mut bytes, MAX_DEPTH).ok();
+    packed
+        .as_ref()
+        .and_then(convert)
+        .ok_or_else(|| Problem::new("its stored identity is damaged"))
 }
 
 fn pack(value: &Value, r#type: &Type) -> Packed {

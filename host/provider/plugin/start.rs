@@ -20,6 +20,7 @@ impl Plugin {
         let mut plugin = Self::using(Process::start(launch, program).await?, launch).await?;
 
         let cached = cached.filter(|cached| !cached.must_be_asked());
+        let identities = cached.as_ref().map(|cached| cached.identities.clone());
         let mut reply = match cached.and_then(|cached| wire::Schemas::decode(cached.schemas).ok()) {
             Some(reply) => reply,
             None => {
@@ -36,6 +37,16 @@ impl Plugin {
         };
         call.diagnose(std::mem::take(&mut reply.diagnostics))?;
 
+        let identities = match identities {
+            Some(cached) => wire::IdentitySchemas::decode(cached).ok(),
+            // An older provider does not know the call.
+            None => plugin
+                .ask(handshake::GET_IDENTITIES, &wire::Empty {}, None)
+                .await
+                .ok(),
+        };
+        let identities = identities.unwrap_or_default().by_type.into_iter();
+
         let has_meta = reply.provider_meta.is_some();
         let plans_deletes = reply
             .capabilities
@@ -45,6 +56,9 @@ impl Plugin {
             .ok_or_else(|| failed("the provider's schema is malformed"))?;
         plugin.set_description(Description {
             schemas,
+            identity_versions: identities
+                .map(|(name, schema)| (name, schema.version))
+                .collect(),
             has_meta,
             plans_deletes,
         });

@@ -72,6 +72,18 @@ pub(super) struct Schemas {
 }
 
 #[derive(Message)]
+pub(super) struct IdentitySchemas {
+    #[prost(btree_map = "string, message", tag = 1)]
+    pub by_type: BTreeMap<String, IdentitySchema>,
+}
+
+#[derive(PartialEq, Message)]
+pub(super) struct IdentitySchema {
+    #[prost(int64, tag = 1)]
+    pub version: i64,
+}
+
+#[derive(Message)]
 pub(super) struct ServerCapabilities {
     #[prost(bool, tag = 1)]
     pub plan_destroy: bool,
@@ -201,6 +213,7 @@ pub(super) struct Validate {
     pub capabilities: Option<Capabilities>,
 }
 
+/// The request to upgrade a state, or an identity.
 #[derive(Message)]
 pub(super) struct Upgrade {
     #[prost(string, tag = 1)]
@@ -209,6 +222,14 @@ pub(super) struct Upgrade {
     pub version: i64,
     #[prost(message, optional, tag = 3)]
     pub state: Option<RawState>,
+}
+
+#[derive(Message)]
+pub(super) struct UpgradedIdentity {
+    #[prost(message, optional, tag = 1)]
+    pub identity: Option<Identity>,
+    #[prost(message, repeated, tag = 2)]
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(Message)]

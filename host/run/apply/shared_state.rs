@@ -54,9 +54,8 @@ impl Run {
 
     /// The stacks that share a repository with this one, which is among them.
     pub(super) async fn neighbours(&self) -> Result<Discovered> {
-        let opener = self.stack.opener.clone();
-        let dir = self.stack.dir.clone();
-        let discovering = disk::off_executor(move || discovery::neighbours(&opener, &dir));
+        let stack = self.stack.clone();
+        let discovering = disk::off_executor(move || discovery::neighbours_of(&stack));
         self.cli
             .reporter
             .control

@@ -210,8 +210,11 @@ pub(crate) fn effective(
             }
             None => {
                 stack.check_given(&given).ok()?;
+                let written = terraform::read_assignments(stack.module_dir(), &given).ok()?;
                 settings.extend(
-                    terraform::read_assignments(stack.module_dir(), &given, |_| false).ok()?,
+                    written
+                        .into_iter()
+                        .map(|(key, value)| (key, value.literal())),
                 );
             }
         }

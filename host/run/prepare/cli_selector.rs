@@ -184,6 +184,13 @@ fn read_wanted(host: &HostSettings, stack: &Stack, flavor: Flavor) -> Result<Ver
         for (file, text) in &evaluated.required_versions {
             wanted.require(text, &disk::relative(dir, file));
         }
+        for (file, text) in evaluated
+            .compatible_versions
+            .iter()
+            .filter(|_| flavor == Flavor::Tofu)
+        {
+            wanted.require_by_language(text, &disk::relative(dir, file));
+        }
     }
 
     if let Some(text) = chosen_version(host, flavor) {
@@ -212,13 +219,13 @@ fn needs_opentofu(stack: &Stack) -> bool {
     let mut code_bytes = 0;
     let mut admit = |dir: &Path| stack.check_dir(dir, &mut code_bytes);
     let dir = stack.module_dir();
-    let has_tofu_files = admit(dir).is_ok()
+    let has_its_code = admit(dir).is_ok()
         && match Module::read(dir, Flavor::Tofu, &[]) {
-            Ok(module) => module.evaluated(dir, Flavor::Tofu, admit).has_tofu_files,
+            Ok(module) => module.evaluated(dir, Flavor::Tofu, admit).needs_opentofu,
             // If Terraform can read its files, the broken one is among the others.
             Err(_) => Module::read(dir, Flavor::Terraform, &[]).is_ok(),
         };
-    has_tofu_files || lock_files_writer(stack) == Some(Flavor::Tofu)
+    has_its_code || lock_files_writer(stack) == Some(Flavor::Tofu)
 }
 
 /// The CLI that wrote the lock file, by the comment at its top or else by its providers' registry.

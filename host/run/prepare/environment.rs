@@ -48,26 +48,16 @@ pub(crate) fn cli_environment(
     Ok(environment)
 }
 
-/// The environment of a CLI that only downloads the stack's source, into `work_dir`.
+/// The environment of a CLI that only downloads the stack's source, into `scratch`.
 pub(crate) fn download_environment(
+    host: &HostSettings,
     stack: &Stack,
-    work_dir: &WorkDir,
+    scratch: &Path,
     secrets: &BTreeMap<String, String>,
 ) -> Result<ChildEnvironment> {
-    let unwanted =
-        ["TF_CLI_ARGS", "TF_CLI_ARGS_get", "TF_WORKSPACE"].map(|name| (name.to_owned(), None));
-    let data_dir = (
-        "TF_DATA_DIR".to_owned(),
-        Some(work_dir.data_dir.clone().into()),
-    );
-    let mut environment = stack_environment(
-        &work_dir.host,
-        stack,
-        unwanted.into_iter().chain([data_dir]),
-        secrets,
-    )?;
+    let mut environment = stack_environment(host, stack, std::iter::empty(), secrets)?;
     if stack.trust.module_policy().is_some() {
-        add_own_dirs(&mut environment, &work_dir.dir, &work_dir.data_dir)?;
+        add_own_dirs(&mut environment, scratch, &scratch.join("data"))?;
     }
     Ok(environment)
 }

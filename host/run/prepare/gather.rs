@@ -92,6 +92,7 @@ impl Preparation<'_> {
             value,
             origin,
             rank,
+            ..
         } in &self.found_variables
         {
             let marked = self.options.overrides.hides(self.stack, origin);
@@ -238,6 +239,7 @@ impl Preparation<'_> {
             }
             Ok(())
         };
+        let ready = &self.evaluator.configure(ready, &self.steps.scope).await?;
         let all = self.steps.vars(ready, &so_far, learn).await?;
 
         let mut layer = Layer::new();

@@ -4,6 +4,7 @@ pub(super) mod backend;
 mod cli_selector;
 mod declarations;
 pub(super) mod environment;
+mod evaluator;
 mod gather;
 pub(super) mod inputs;
 mod module_scan;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use backend::Backend;
 pub(crate) use cli_selector::{CliSearch, CliSelector};
 pub(crate) use environment::provider_environment;
+use evaluator::Evaluator;
 pub(crate) use inputs::Inputs;
 use module_scan::ModuleScan;
 pub(crate) use precedence::Rank;
@@ -45,6 +47,7 @@ pub(crate) struct Preparation<'a> {
     host: &'a HostSettings,
     stack: &'a Stack,
     options: &'a RunOptions,
+    evaluator: Evaluator<'a>,
     pub module: Module,
     /// The variables that the CLI finds by itself, lowest first.
     pub found_variables: Vec<FoundVariable>,
@@ -88,8 +91,14 @@ impl<'a> Preparation<'a> {
         let ModuleScan {
             module,
             evaluated,
-            found_variables,
+            mut found_variables,
         } = ModuleScan::read(host, stack, options, flavor, provisional, reporter).await?;
+        let evaluator = Evaluator {
+            runtime,
+            stack,
+            reporter: reporter.clone(),
+        };
+        evaluator.complete(&mut found_variables, &module).await?;
 
         let var_file_spec = |file: &String| StepSpec::var_file("--var-file", &stack.dir, file);
         let var_file_specs: Vec<_> = options.var_files.iter().map(var_file_spec).collect();
@@ -120,6 +129,7 @@ impl<'a> Preparation<'a> {
             host,
             stack,
             options,
+            evaluator,
             module,
             found_variables,
             steps,
@@ -264,6 +274,9 @@ impl<'a> Preparation<'a> {
         );
         self.module = scan.module;
         self.found_variables = scan.found_variables;
+        self.evaluator
+            .complete(&mut self.found_variables, &self.module)
+            .await?;
 
         self.regather_variables()
     }

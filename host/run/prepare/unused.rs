@@ -98,10 +98,8 @@ impl Preparation<'_> {
 
         let stack = self.stack.clone();
         let search = move || {
-            for other in neighbours(&stack)
-                .iter()
-                .filter(|other| other.dir != stack.dir)
-            {
+            let found = discovery::neighbours_of(&stack).unwrap_or_default();
+            for other in found.stacks.iter().filter(|other| other.dir != stack.dir) {
                 let used = variables_of(other);
                 names.retain(|name| used.as_ref().is_some_and(|used| !used.contains(name)));
                 if names.is_empty() {
@@ -112,17 +110,6 @@ impl Preparation<'_> {
         };
         disk::off_executor(search).await.unwrap_or_default()
     }
-}
-
-/// The stacks in the repository, or outside one, those below the files that `stack` extends.
-fn neighbours(stack: &Stack) -> Vec<Stack> {
-    let above = stack
-        .extended
-        .iter()
-        .filter_map(|file| file.parent())
-        .filter(|dir| stack.dir.starts_with(dir));
-    let found = discovery::around(&stack.opener, above.min().unwrap_or(&stack.dir));
-    found.map(|found| found.stacks).unwrap_or_default()
 }
 
 /// The variables that a stack uses; `None` if only a download or a step could tell.

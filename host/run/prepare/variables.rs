@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::precedence::{Assignment, resolve};
 use super::{Layer, Rank, Setting};
-use crate::Error;
 use crate::module::Module;
 use crate::os::{HostSettings, disk};
 use crate::plan::saved::SavedVariable;
 use crate::report::{Result, suggest};
+use crate::secret::Secrets;
 use crate::terraform::{CliVariable, VariablesFile};
+use crate::{Error, Json};
 
 #[derive(Default)]
 pub(crate) struct Variables {
@@ -125,6 +126,29 @@ impl Variables {
             .filter(|(name, variable)| variable.by_flag && !overriding.contains_key(name.as_str()));
         let layer = flagged.map(restored).collect();
         self.replace(Rank::SavedPlan, layer);
+    }
+
+    /// The `TF_VAR_*` for the variables that OpenTofu needs to open a plan. `more_code` is that of
+    /// `TF_ENCRYPTION`.
+    pub fn for_encryption(&self, module: &Module, more_code: &str) -> Vec<(String, String)> {
+        let needed = module.variables_of_encryption(more_code);
+        let passed = self.passed().filter(|(name, _)| needed.contains(name));
+        let variable = |(name, setting): (&str, &Setting)| {
+            let text = module.variables.get(name)?.to_text(&setting.value);
+            Some((format!("TF_VAR_{name}"), text))
+        };
+        passed.filter_map(variable).collect()
+    }
+
+    /// The values of the module's `const` variables, but for secrets.
+    pub fn constants(&self, module: &Module, secrets: &Secrets) -> BTreeMap<String, Json> {
+        let constant = |(name, winner): (&str, &Assignment)| {
+            let setting = winner.setting.as_ref()?;
+            let is_plain = !setting.offer(name, secrets).sensitive && !module.is_secret(name);
+            (module.variables.get(name)?.is_constant && is_plain)
+                .then(|| (name.to_owned(), setting.value.clone()))
+        };
+        self.winners().into_iter().filter_map(constant).collect()
     }
 
     /// Writes the winners into a file in memory, less those of a rank that the CLI finds `on_disk`.

@@ -6,20 +6,20 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::listing::Listing;
 use super::place;
 use super::source_files::{SourceFiles, require_module};
 use crate::config::{Pin, RemoteModule, StackDirs, without_credentials};
 use crate::control::Reporter;
-use crate::os::{CachePart, HostSettings, Lock, RecordDirs, Scratch, disk, lock};
+use crate::os::{CachePart, HostSettings, Scratch, disk};
 use crate::report::Result;
 use crate::run::CliSelector;
 use crate::run::prepare::environment;
 use crate::run::retry::Attempts;
 use crate::runtime::fetch_secret;
-use crate::terraform::{Cli, SharedFlags, VariablesFile, WorkDir};
+use crate::terraform::{Cli, ScratchCli};
 use crate::{Error, ErrorKind, Runtime, Stack};
 
 const PIN: &str = "source.json";
@@ -283,31 +283,17 @@ async fn cli_in(
         );
     }
 
-    let dir = scratch.path().to_owned();
-    let work_dir = WorkDir {
-        data_dir: dir.join("data"),
-        module_dir: dir.clone(),
-        records: RecordDirs::only(host, dir.clone()),
-        lock: Lock::take(&dir.join(lock::NAME))?,
-        host: host.clone(),
-        unpacked: None,
-        scratch: Some(scratch.clone()),
-        activity: runtime.activity.subscribe(),
-        dir,
-    };
-    Ok(Cli {
-        environment: environment::download_environment(stack, &work_dir, &secrets)?,
-        allowance: environment::allowance(stack, &work_dir, &program),
+    let policy = stack.trust.module_policy();
+    Cli::in_scratch(ScratchCli {
+        host,
+        environment: environment::download_environment(host, stack, scratch.path(), &secrets)?,
+        allowance: policy
+            .and_then(|policy| policy.allowance(host, scratch.path(), Some(&program.path))),
         limits: stack.trust.cli_limits(),
         program,
-        work_dir: work_dir.into(),
-        workspace: None,
-        variables: VariablesFile::new(host, Vec::new())?,
-        shared_flags: SharedFlags::default(),
+        version: None,
+        scratch: scratch.clone(),
         reporter: reporter.clone(),
-        version: OnceLock::new(),
-        grace: None,
-        relay: Default::default(),
-        leases: Vec::new(),
+        activity: runtime.activity.subscribe(),
     })
 }

@@ -3,17 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::literal::hcl::{self, Item, Tokens};
-use crate::literal::source::Mistake;
+use regex_lite::{Captures, Regex};
+
+use super::{files, syntax};
 use crate::module::Provider;
+use crate::module::json_syntax::{bodies, members};
 use crate::os::{Environment, disk};
 use crate::report::Result;
-use crate::{Error, Flavor, Json};
+use crate::value::json::Node;
+use crate::{Error, Flavor};
 
 #[derive(Default)]
 pub(crate) struct CliConfig {
     /// The host's environment, which has tokens and proxies.
     pub environment: Environment,
+    /// The CLI whose configuration it is; `None` if either may be meant.
+    flavor: Option<Flavor>,
     /// `None` unless there is a `provider_installation` block.
     methods: Option<Vec<Rule>>,
     /// The names of the blocks there that tfbox does not use.
@@ -38,32 +43,38 @@ struct Rule {
 
 impl CliConfig {
     /// `module_dir` is given if the stack may bring providers of its own.
-    pub fn read(environment: &Environment, module_dir: Option<&Path>) -> Result<Self> {
+    pub fn read(
+        environment: &Environment,
+        flavor: Option<Flavor>,
+        module_dir: Option<&Path>,
+    ) -> Result<Self> {
         let mut config = Self {
             environment: environment.clone(),
+            flavor,
+            plugin_cache: environment.path("TF_PLUGIN_CACHE_DIR"),
             ..Self::default()
         };
-        if let Some(file) = super::files::file(environment) {
+        for file in files::all(environment, flavor) {
             let name = file.to_string_lossy();
-            let text = disk::read_lossy(Path::new(""), &name)?;
+            let document = syntax::parse(&name, &disk::read_lossy(Path::new(""), &name)?)?;
             config
-                .parse(&text)
-                .map_err(|mistake| Error::invalid(mistake.describe(&name, &text)))?;
+                .add(document.node())
+                .map_err(|error| error.at(&name))?;
         }
 
-        config.plugin_cache = environment
-            .path("TF_PLUGIN_CACHE_DIR")
-            .or(config.plugin_cache);
         config
             .methods
-            .get_or_insert_with(|| default_rules(environment, module_dir));
+            .get_or_insert_with(|| default_rules(environment, flavor, module_dir));
         Ok(config)
     }
 
     /// The methods that may supply `provider`, in the order in which to try them.
     pub fn methods_for(&self, provider: &Provider) -> impl Iterator<Item = &Method> {
-        let any_matches =
-            |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, provider));
+        let any_matches = |patterns: &[String]| {
+            patterns
+                .iter()
+                .any(|pattern| matches(pattern, provider, self.flavor))
+        };
         let rules = self.methods.as_deref().unwrap_or_default();
         rules
             .iter()
@@ -96,35 +107,38 @@ impl CliConfig {
             .or_else(|| self.tokens.get(host).cloned())
     }
 
-    fn parse(&mut self, text: &str) -> Result<(), Mistake> {
-        let tokens = hcl::lex(text)?;
-        for item in hcl::items(Tokens(&tokens))? {
-            match (item.name.text, item.labels.as_deref()) {
-                ("plugin_cache_dir", None) => {
-                    self.plugin_cache = Some(expand(&self.environment, &item))
+    /// Takes in one file. As in the CLI, the first plugin cache counts, and a host's last token.
+    fn add(&mut self, file: Node<'_>) -> Result<()> {
+        for (name, content) in members(file) {
+            match &*name {
+                "plugin_cache_dir" if self.plugin_cache.is_none() => {
+                    let path = expand(&self.environment, &content.to_text());
+                    self.plugin_cache = Some(path).filter(|path| !path.is_empty()).map(Into::into);
                 }
-                ("credentials", Some([host])) => {
-                    if let Some(token) = text_of(&item, "token")? {
-                        self.tokens.insert(host.clone(), token);
+                "credentials" => {
+                    for (host, body) in members(content) {
+                        let token = text_at(body, &["token"]);
+                        self.tokens
+                            .extend(token.map(|token| (host.to_lowercase(), token)));
                     }
                 }
-                ("host", Some([host])) => {
-                    if let Some(services) = literal(&item, "services")?
-                        && let Some(address) = services.node().member("providers.v1")
-                    {
+                "host" => {
+                    for (host, body) in members(content) {
+                        let address = text_at(body, &["services", "providers.v1"]);
                         self.services
-                            .insert(host.clone(), address.to_text().into_owned());
+                            .extend(address.map(|address| (host.to_lowercase(), address)));
                     }
                 }
-                ("provider_installation", Some([])) => {
-                    let mut rules = Vec::new();
-                    for block in hcl::items(item.content)? {
-                        match read_rule(&block)? {
-                            Some(rule) => rules.push(rule),
-                            None => self.unknown_methods.push(block.name.text.to_owned()),
+                "provider_installation" => {
+                    let rules = self.methods.get_or_insert_default();
+                    for (method, blocks) in members(content) {
+                        for body in bodies(blocks) {
+                            match read_rule(&method, body)? {
+                                Some(rule) => rules.push(rule),
+                                None => self.unknown_methods.push(method.to_string()),
+                            }
                         }
                     }
-                    self.methods = Some(rules);
                 }
                 _ => {}
             }
@@ -150,14 +164,13 @@ impl Method {
 
 /// The rules when there is no `provider_installation` block: the usual local directories that
 /// exist, then the registry.
-fn default_rules(environment: &Environment, module_dir: Option<&Path>) -> Vec<Rule> {
+fn default_rules(
+    environment: &Environment,
+    flavor: Option<Flavor>,
+    module_dir: Option<&Path>,
+) -> Vec<Rule> {
     let mut dirs = Vec::from_iter(module_dir.map(|dir| dir.join("terraform.d/plugins")));
-    let home_dirs = [".terraform.d/plugins", ".local/share/terraform/plugins"];
-    dirs.extend(
-        home_dirs
-            .into_iter()
-            .filter_map(|name| environment.in_home(name)),
-    );
+    dirs.extend(files::implied_mirrors(environment, flavor));
 
     dirs.into_iter()
         .filter(|dir| dir.is_dir())
@@ -172,11 +185,11 @@ fn default_rules(environment: &Environment, module_dir: Option<&Path>) -> Vec<Ru
 }
 
 /// Reads one block of `provider_installation`. `None` if tfbox does not use that method.
-fn read_rule(block: &Item<'_>) -> Result<Option<Rule>, Mistake> {
+fn read_rule(method: &str, body: Node<'_>) -> Result<Option<Rule>> {
     let required = |key| {
-        text_of(block, key)?.ok_or_else(|| block.name.mistake(&format!("this needs a `{key}`")))
+        text_at(body, &[key]).ok_or_else(|| Error::invalid(format!("`{method}` needs a `{key}`")))
     };
-    let method = match block.name.text {
+    let method = match method {
         "filesystem_mirror" => Method::Directory(required("path")?.into()),
         "network_mirror" => Method::Mirror(required("url")?),
         "direct" => Method::Registry,
@@ -184,62 +197,47 @@ fn read_rule(block: &Item<'_>) -> Result<Option<Rule>, Mistake> {
     };
 
     let patterns = |key| {
-        let Some(list) = literal(block, key)? else {
-            return Ok(Vec::new());
-        };
-        Ok(list
-            .node()
-            .scalars()
+        let scalars = body.member(key).into_iter().flat_map(Node::scalars);
+        scalars
             .map(|pattern| pattern.to_text().to_lowercase())
-            .collect())
+            .collect()
     };
     Ok(Some(Rule {
         method,
-        include: patterns("include")?,
-        exclude: patterns("exclude")?,
+        include: patterns("include"),
+        exclude: patterns("exclude"),
     }))
 }
 
-fn literal(block: &Item<'_>, key: &str) -> Result<Option<Json>, Mistake> {
-    let attribute = hcl::items(block.content)?
+fn text_at(body: Node<'_>, keys: &[&str]) -> Option<String> {
+    let found = keys.iter().try_fold(body, |node, key| {
+        Some(members(node).into_iter().rfind(|(name, _)| name == key)?.1)
+    });
+    Some(found?.to_text().into_owned())
+}
+
+/// Replaces `$NAME` and `${NAME}`, as the CLI does in `plugin_cache_dir`.
+fn expand(environment: &Environment, path: &str) -> String {
+    let variable = Regex::new(r"\$(?:(\w+)|\{(\w+)\})").expect("the pattern is valid");
+    let value = |found: &Captures<'_>| {
+        let name = found
+            .get(1)
+            .or(found.get(2))
+            .map_or("", |name| name.as_str());
+        environment.text(name).unwrap_or_default()
+    };
+    variable.replace_all(path, value).into_owned()
+}
+
+/// A pattern with no host is for the registry of `flavor`, or with none, for that of either CLI.
+fn matches(pattern: &str, provider: &Provider, flavor: Option<Flavor>) -> bool {
+    let is_match = |pattern: &str| {
+        let wanted: Vec<_> = pattern.split('/').collect();
+        let mut pairs = wanted.iter().zip(provider.as_str().split('/'));
+        wanted.len() == 3 && pairs.all(|(&wanted, part)| wanted == "*" || wanted == part)
+    };
+    let mut flavors = Flavor::ALL
         .into_iter()
-        .find(|item| item.name.text == key && item.labels.is_none());
-    match attribute {
-        Some(attribute) => Ok(Some(Json::from_compact(hcl::to_json(attribute.content)?))),
-        None => Ok(None),
-    }
-}
-
-fn text_of(block: &Item<'_>, key: &str) -> Result<Option<String>, Mistake> {
-    Ok(literal(block, key)?.map(|value| value.to_text().into_owned()))
-}
-
-/// Reads `plugin_cache_dir`. The CLI expands any variable in that path; tfbox expands `$HOME`,
-/// which is the one that people use.
-fn expand(environment: &Environment, item: &Item<'_>) -> PathBuf {
-    let written: String = item
-        .content
-        .inside()
-        .0
-        .iter()
-        .map(|token| token.text)
-        .collect();
-    let home = environment.home().unwrap_or(Path::new(""));
-    written
-        .replace("${HOME}", "$HOME")
-        .replace("$HOME", &home.to_string_lossy())
-        .into()
-}
-
-/// A pattern with no host is for Terraform's registry.
-fn matches(pattern: &str, provider: &Provider) -> bool {
-    let mut parts: Vec<_> = pattern.split('/').collect();
-    if parts.len() == 2 {
-        parts.insert(0, Flavor::Terraform.registry());
-    }
-    parts.len() == 3
-        && parts
-            .into_iter()
-            .zip(provider.as_str().split('/'))
-            .all(|(wanted, part)| wanted == "*" || wanted == part)
+        .filter(|&other| flavor.is_none_or(|own| own == other));
+    is_match(pattern) || flavors.any(|flavor| is_match(&format!("{}/{pattern}", flavor.registry())))
 }

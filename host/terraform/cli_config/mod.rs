@@ -6,6 +6,7 @@ mod files;
     expect(dead_code, reason = "only `provider` downloads")
 )]
 mod installation;
+pub(crate) mod syntax;
 
 pub(crate) use files::{has_plugin_cache, mentions};
 pub(crate) use installation::CliConfig;

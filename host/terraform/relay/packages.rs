@@ -102,6 +102,7 @@ impl Cli {
         locked.retain(|_, _| is_wanted && !is_steered);
 
         let (work_dir, offered) = (self.work_dir.clone(), offered.cloned());
+        let flavor = self.program.flavor;
         let link = move || {
             let (host, data_dir) = (&work_dir.host, &work_dir.data_dir);
             let Some(store) = Store::open(host) else {
@@ -110,7 +111,7 @@ impl Cli {
             let module_dir = &work_dir.module_dir;
             let config = offered
                 .is_none()
-                .then(|| CliConfig::read(&environment, Some(module_dir)));
+                .then(|| CliConfig::read(&environment, Some(flavor), Some(module_dir)));
             let config = config.and_then(Result::ok).unwrap_or_default();
             let installed = |provider: &Provider, locked: &Locked| {
                 store::installed_path(data_dir, provider, &locked.version)

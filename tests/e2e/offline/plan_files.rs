@@ -257,3 +257,15 @@ fn a_rule_is_drift_though_the_stack_has_one_like_it() {
             .says("aws_security_group.a was updated");
     }
 }
+
+#[test]
+fn a_file_above_the_limit_is_refused_unread() {
+    let stack = Stack::new(DB, "");
+    let file = std::fs::File::create(stack.dir.join("huge")).unwrap();
+    file.set_len((1 << 30) + 1).unwrap();
+
+    // With so little memory, reading it would fail in another way.
+    let script = "ulimit -d 500000 && exec \"$0\" show huge";
+    let mut limited = stack.command("sh");
+    Ran::of(limited.args(["-c", script, env!("CARGO_BIN_EXE_tfbox")])).fails("larger than 1.0 GiB");
+}

@@ -73,12 +73,34 @@ fn yaml_may_merge_one_anchor_often_and_not_multiply_it() {
 }
 
 #[test]
-fn yaml_may_be_nested_as_deeply_as_json() {
-    let nested = |lists| format!("{{\"v\": {}{}}}", "[".repeat(lists), "]".repeat(lists));
-    for file in ["a.json", "a.yaml"] {
-        reading(file, nested(97)).tfbox("render").succeeds();
-        reading(file, nested(101)).tfbox("render").fails("nested");
+fn a_value_may_be_nested_to_the_stated_limit_and_no_further() {
+    for (file, before, after, limit) in [
+        ("a.json", "{\"v\": ", "}", 100),
+        ("terraform.tfvars.json", "{\"v\": ", "}", 100),
+        ("a.yaml", "v: ", "", 100),
+        ("a.tfvars", "v = ", "", 100),
+        ("a.toml", "v = ", "", 80),
+    ] {
+        let nested = |lists| format!("{before}{}1{}{after}", "[".repeat(lists), "]".repeat(lists));
+        reading(file, nested(limit)).tfbox("render").succeeds();
+        reading(file, nested(limit + 1))
+            .tfbox("render")
+            .fails("nested");
     }
+}
+
+#[test]
+fn yaml_decodes_no_binary_value() {
+    for text in ["v: !!binary aGk=", "v: !<tag:yaml.org,2002:binary> /w=="] {
+        reading("a.yaml", text)
+            .tfbox("render")
+            .fails("a.yaml:1:")
+            .says("remove `!!binary`");
+    }
+    assert_eq!(
+        reading("a.yaml", "v: [!!str 1, '!!binary']").rendered("v"),
+        json!(["1", "!!binary"])
+    );
 }
 
 #[test]
@@ -253,20 +275,6 @@ fn a_sensitive_variable_and_any_that_holds_it_are_withheld() {
         .succeeds()
         .says("url   = (sensitive)")
         .never_says(SECRET);
-}
-
-#[test]
-fn a_sensitive_value_that_only_the_cli_could_work_out_is_refused() {
-    let stack = Stack::new(&(echo_sensitive("token") + &echo("size")), "");
-    stack
-        .write("terraform.tfvars", "size = 8 * 1024")
-        .tfbox("render")
-        .succeeds();
-    stack
-        .write("terraform.tfvars", "token = \"tok-${5521}\"")
-        .tfbox("render")
-        .fails("terraform.tfvars:1:")
-        .never_says("5521");
 }
 
 #[test]

@@ -92,3 +92,21 @@ fn kubernetes() {
     applies_and_the_plain_cli_agrees(&store);
     a_lock_is_reported_and_freed(&store);
 }
+
+#[test]
+fn a_setting_that_is_a_block_reaches_the_backend() {
+    let configuration = r#"
+        [backend]
+        type = "kubernetes"
+        [backend.config]
+        secret_suffix = "a"
+        host = "https://127.0.0.1:1"
+        exec = { api_version = "client.authentication.k8s.io/v1beta1", command = "false" }
+    "#;
+    for cli in CLIS {
+        // Both CLIs read the block, and their client then lacks a setting that no block can give.
+        Stack::new(DB, &format!("cli = {cli:?}\n{configuration}"))
+            .tfbox("plan")
+            .fails("to use exec authentication plugin");
+    }
+}

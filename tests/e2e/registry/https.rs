@@ -1,5 +1,9 @@
 //! A registry's blob is an ordinary file on an https server.
 
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+
 use crate::support::registry::{Door, Registry, using};
 use crate::support::*;
 
@@ -36,6 +40,7 @@ fn a_download_needs_its_digest_and_a_trusted_certificate_and_then_no_network() {
         .configure(&pinned(&digest))
         .tfbox("render")
         .fails("cannot reach localhost")
+        .says("SSL_CERT_FILE")
         .never_says(SECRET);
 
     assert_eq!(
@@ -45,5 +50,45 @@ fn a_download_needs_its_digest_and_a_trusted_certificate_and_then_no_network() {
         1
     );
     drop(registry);
+    assert_eq!(stack.rendered("v"), 1);
+}
+
+/// A SOCKS 5 proxy that knows `registry.test` as this machine, and no other name or address.
+fn socks_proxy() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("socks5://{}", listener.local_addr().unwrap());
+    let serve = |mut client: TcpStream| {
+        let read = |length: usize| {
+            let mut bytes = vec![0; length];
+            (&client).read_exact(&mut bytes).map(|()| bytes)
+        };
+        let methods = read(2)?[1];
+        read(methods.into())?;
+        (&client).write_all(&[5, 0])?;
+        if read(18)? != b"\x05\x01\x00\x03\x0dregistry.test" {
+            return Ok(0);
+        }
+        let port = u16::from_be_bytes(read(2)?.try_into().unwrap());
+
+        let mut server = TcpStream::connect(("127.0.0.1", port))?;
+        client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
+        let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
+        thread::spawn(move || io::copy(&mut from, &mut to));
+        io::copy(&mut server, &mut client)
+    };
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            thread::spawn(move || serve(client));
+        }
+    });
+    url
+}
+
+#[test]
+fn a_socks_proxy_is_used_and_looks_up_the_name() {
+    let registry = Registry::start(Door::Open, true);
+    let stack = registry.client().with_env("HTTPS_PROXY", socks_proxy());
+    let line = registry.push(&stack).succeeds().stdout;
+    stack.configure(&using(&line.replace("localhost", "registry.test")));
     assert_eq!(stack.rendered("v"), 1);
 }

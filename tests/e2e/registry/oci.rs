@@ -235,3 +235,38 @@ fn a_server_can_neither_exhaust_the_host_nor_pass_on_a_password() {
     inspect("loop").fails("redirects too often");
     inspect("echo").fails("bad (sensitive)").never_says("\x1b");
 }
+
+#[test]
+fn the_registry_behind_a_gateway_is_answered_with_its_own_login() {
+    for door in [Door::Token, Door::Password] {
+        let registry = Registry::start(door, false);
+        let (stack, behind) = (registry.client(), registry.host.clone());
+        registry.log_in(&stack, SECRET);
+        let line = registry.push(&stack).succeeds().stdout;
+        let gateway = serve(move |head| {
+            let path = head
+                .split(' ')
+                .nth(1)
+                .unwrap()
+                .replace("/alias/", "/team/step/");
+            format!("307 -\r\nLocation: http://{behind}{path}\r\n\r\n")
+        });
+        stack.configure(&using(&line.replace(
+            &format!("{}/team/step", registry.host),
+            &format!("{gateway}/alias"),
+        )));
+
+        if door == Door::Password {
+            let login = stack.read("../docker/config.json");
+            stack.write(
+                "../docker/config.json",
+                login.replace(&registry.host, &gateway),
+            );
+            stack
+                .tfbox("render")
+                .fails(&format!("{} wants credentials", registry.host));
+            registry.log_in(&stack, SECRET);
+        }
+        assert_eq!(stack.rendered("v"), 1);
+    }
+}

@@ -3,6 +3,7 @@
 pub mod archive;
 pub mod background;
 pub mod clis;
+pub mod cloud;
 pub mod embedded;
 pub mod flux;
 pub mod http_backend;
@@ -15,6 +16,7 @@ pub mod repository;
 pub mod resources;
 pub mod servers;
 pub mod services;
+pub mod terminal;
 pub mod web;
 
 use std::collections::BTreeMap;

@@ -45,7 +45,7 @@ impl Registry {
         let openssl = |line: &str| run("servers/bin/openssl", &line.split(' ').collect::<Vec<_>>());
         openssl(
             "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
-                 -addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE",
+                 -addext subjectAltName=DNS:localhost,DNS:registry.test -addext basicConstraints=critical,CA:TRUE",
         );
         let mut settings = json!({
             "version": "0.1",

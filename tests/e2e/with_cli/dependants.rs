@@ -98,3 +98,13 @@ fn stacks_below_a_hidden_directory_find_each_other() {
     top.tfbox(&format!("-C .infra/net {DESTROY}"))
         .fails("the stack ../app has inputs from it");
 }
+
+#[test]
+fn outside_git_the_stacks_that_extend_one_file_are_neighbours() {
+    let shared = "extends = \"../base.toml\"\n";
+    let dependant = format!("{shared}{}", after("net"));
+    let top = Stack::repository(&[("net", LINK, shared), ("app", LINK, &dependant)]);
+    top.write("base.toml", "").tfbox(APPLY_ALL).succeeds();
+    top.tfbox(&format!("-C net {DESTROY}"))
+        .fails("the stack ../app has inputs from it");
+}

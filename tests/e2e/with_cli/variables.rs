@@ -141,3 +141,34 @@ fn an_unusual_module_is_read_as_the_cli_reads_it() {
         .says("sets `fake`, which the module does not declare")
         .never_says(SECRET);
 }
+
+#[test]
+fn yamls_no_for_a_bool_gets_a_hint() {
+    let stack = Stack::new(
+        "variable \"v\" { type = object({ public = bool }) }",
+        "var_files = [\"v.yaml\"]",
+    );
+    stack
+        .write("v.yaml", "v: { public: No }")
+        .tfbox("plan")
+        .fails("Write `true` or `false`");
+    stack
+        .write("v.yaml", "v: { public: 3 }")
+        .tfbox("plan")
+        .fails("bool")
+        .never_says("Write `true`");
+}
+
+#[test]
+fn a_value_at_the_limit_of_nesting_is_applied() {
+    let value = format!("{}1{}", "[".repeat(100), "]".repeat(100));
+    let stack = Stack::new(
+        &format!("variable \"v\" {{}}\n{DB}"),
+        "var_files = [\"v.yaml\"]",
+    );
+    stack
+        .write("v.yaml", format!("v: {value}"))
+        .tfbox("plan --out p")
+        .succeeds();
+    stack.tfbox("apply p").succeeds();
+}

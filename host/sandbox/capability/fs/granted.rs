@@ -77,7 +77,7 @@ fn is_expected(step: &Caller, path: &Path) -> bool {
     let text = path.to_string_lossy();
     ENDINGS.iter().any(|ending| text.ends_with(ending))
         || match read::open_regular(&disk::resolve(path)) {
-            Ok(Some(file)) => disk::read_at_most(&file, step.limits.output)
+            Ok(Some(file)) => disk::read_open(&file, step.limits.output)
                 .is_ok_and(|content| recognize(&content).is_some()),
             Ok(None) => true,
             Err(_) => false,

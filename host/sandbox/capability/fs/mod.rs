@@ -1,8 +1,8 @@
 //! The `fs` capability. WASI gets no directory, so these calls are a step's only way to a file.
 
-#[cfg(target_os = "linux")]
 mod beneath;
 pub(in crate::sandbox) mod glob;
+#[cfg(target_os = "linux")]
 mod granted;
 mod pending;
 mod problem;
@@ -52,6 +52,14 @@ pub(super) const WRITE: CallFormat = CallFormat {
     answer: &[("paths", Shape::Texts)],
     replay: Replay::FromRecordings,
 };
+
+pub(in crate::sandbox) fn read_by_grant(
+    step: &Caller,
+    scope: &Scope,
+    path: &str,
+) -> Option<Vec<u8>> {
+    read::read(step, scope, path).ok()
+}
 
 // Each call holds the path as the step gave it. Where that leads depends on the disk, so the grants
 // are checked while the call is performed.

@@ -43,7 +43,7 @@ pub(super) fn read_path(
     let file = open_regular(&scope.protected_paths.on_disk(&path).map_err(forbidden)?)?
         .ok_or_else(|| forbidden("it is not a regular file"))?;
     let metadata = file.metadata()?;
-    let content = disk::read_at_most(&file, step.limits.output)?;
+    let content = disk::read_open(&file, step.limits.output)?;
 
     if let Some(reason) = scope.protected_paths.forbids_file(&metadata, &content) {
         return Err(forbidden(reason));

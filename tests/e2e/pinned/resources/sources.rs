@@ -288,3 +288,61 @@ fn the_configurations_patterns_and_the_plugin_cache_count() {
         .tfbox(SCHEMA)
         .fails("none of the hashes");
 }
+
+#[test]
+fn the_clis_configuration_is_found_and_read_in_each_of_its_forms() {
+    let (site, publisher) = (Site::new(), Publisher::new(false));
+    list_release(&site, &[&publisher.key]);
+    let sums = format!("{}  null.zip\n", site.sha256);
+    let api = format!("{}/v1/", site.url);
+    let Site { mut stack, .. } = site;
+    stack
+        .write("../site/sums.sig", publisher.sign(&sums))
+        .write("../site/sums", sums);
+    stack.env.retain(|name, _| !name.starts_with("TF_"));
+    let home = stack.dir.with_file_name("home");
+    let stack = stack
+        .with_env("XDG_CONFIG_HOME", home.join("xdg"))
+        .with_env("HOME", home);
+
+    let login = json!({ "credentials": { "example.test": { "token": SECRET } } }).to_string();
+    let as_json =
+        json!({ "host": { "example.test": { "services": { "providers.v1": api } } } }).to_string();
+    let as_hcl_1 = format!(
+        "disable_checkpoint = true, plugin_cache_dir = \"${{HOME}}\"\r\n\
+         host = {{ \"Example.test\" {{ services {{ \"providers.v1\" = {api:?}, }} }} }}\r\n"
+    );
+    for (main_file, settings, dir) in [
+        (".terraformrc", &as_json, ".terraform.d"),
+        (".tofurc", &as_hcl_1, ".terraform.d"),
+        (".terraform.d/hosts.tfrc", &as_hcl_1, ".terraform.d"),
+        ("xdg/opentofu/tofurc", &as_json, "xdg/opentofu"),
+    ] {
+        stack.write(&format!("../home/{main_file}"), settings);
+        stack.tfbox(SCHEMA).fails("401");
+        stack.write(&format!("../home/{dir}/credentials.tfrc.json"), &login);
+        stack.tfbox(SCHEMA).succeeds().says("Fetching");
+        // The real CLI must accept the same files.
+        Ran::of(stack.command("tofu").arg("version"))
+            .succeeds()
+            .never_says("rror");
+        stack.remove("../home").remove("../cache");
+    }
+}
+
+#[test]
+fn a_pattern_with_no_host_is_for_the_registry_of_the_stacks_cli() {
+    let stack = Stack::new("", "");
+    let mirror = tool("mirror");
+    stack.write(
+        "../cli.tfrc",
+        format!("provider_installation {{ filesystem_mirror {{ path = {mirror:?} include = [\"hashicorp/*\"] }} }}"),
+    );
+    let schema = "provider schema registry.opentofu.org/hashicorp/null/3.2.4";
+    stack.tfbox(schema).succeeds();
+    stack.configure("cli = \"tofu\"").tfbox(schema).succeeds();
+    stack
+        .configure("cli = \"terraform\"")
+        .tfbox(schema)
+        .fails("no source in the CLI's configuration");
+}

@@ -21,6 +21,8 @@ pub struct Fake {
     /// Each with the name of its method.
     calls: Arc<Mutex<Vec<(String, Message)>>>,
     is_stopped: watch::Sender<bool>,
+    /// The version of its identities' schema. With none, it knows nothing of identities.
+    pub identity_version: Arc<Mutex<Option<u8>>>,
 }
 
 impl Fake {
@@ -93,7 +95,20 @@ impl Fake {
             .unwrap()
             .push((method.clone(), request.clone()));
         let nothing = Message::default();
+        let version = *self.identity_version.lock().unwrap();
+        // Each version has its own attribute.
+        let identity = version.map(|version| {
+            let attributes = Packed::Map(vec![(format!("v{version}").into(), "made".into())]);
+            Message::of(pack(&attributes)).0
+        });
+        let identity = identity.unwrap_or_default();
+
         Ok(tonic::Response::new(match &*method {
+            "GetResourceIdentitySchemas" if version.is_some() => {
+                let schema = nothing.with_number(1, version.unwrap());
+                Message::of(Message::of("fake_thing").with_item(2, &schema.0).0)
+            }
+            "UpgradeResourceIdentity" => Message::of(identity),
             "GetProviderSchema" => schemas(),
             "ValidateProviderConfig" | "ConfigureProvider" | "ValidateResourceConfig" => nothing,
             "UpgradeResourceState" => {
@@ -101,7 +116,8 @@ impl Fake {
             }
             "ReadResource" => nothing
                 .with(1, request.part(2).0)
-                .with(3, request.part(3).0),
+                .with(3, request.part(3).0)
+                .with(5, identity),
             "PlanResourceChange" => {
                 let name = Message::of(Message::of("name").0);
                 let planned = settled(unpack(&request, 3), &Packed::Ext(0, vec![0]));
@@ -110,7 +126,7 @@ impl Fake {
                     .with(2, name.0)
                     .with(3, "planned")
             }
-            "ApplyResourceChange" => self.apply(&request).await,
+            "ApplyResourceChange" => self.apply(&request).await.with(5, identity),
             "StopProvider" => {
                 self.is_stopped.send_replace(true);
                 nothing
