@@ -18,6 +18,7 @@
         reason = "those features' ways into the pipeline"
     )
 )]
+#![cfg_attr(not(linux), allow(dead_code, reason = "what only confinement uses"))]
 
 #[cfg(not(unix))]
 compile_error!("tfbox needs Unix signals and process groups; on Windows, build it in WSL 2");
@@ -31,6 +32,9 @@ mod control;
 #[cfg(feature = "flux")]
 #[doc(hidden)]
 pub mod flux;
+#[cfg(test)]
+#[path = "../tests/fuzz/host.rs"]
+mod fuzz;
 #[doc(hidden)]
 pub mod git;
 mod http;

@@ -57,6 +57,7 @@ fn run(args: Args) -> Exit {
         result
     });
 
+    report.hide(false);
     report.pause();
     match result.and_then(|exit| streams::check().map(|()| exit)) {
         Ok(exit) => exit,

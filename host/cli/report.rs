@@ -106,8 +106,9 @@ impl Report {
         self.progress().clear();
     }
 
-    /// Keeps live progress off the screen while a program uses the terminal.
+    /// Keeps live progress and all output off the screen while a program uses the terminal.
     pub fn hide(&self, is_hidden: bool) {
+        streams::hold(is_hidden);
         self.progress().hide(is_hidden);
     }
 

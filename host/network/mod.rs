@@ -14,13 +14,13 @@
 //! | Anything else | An error. |
 
 mod destination;
-#[cfg_attr(not(target_os = "linux"), path = "no_gate.rs")]
+#[cfg_attr(not(linux), path = "no_gate.rs")]
 mod gate;
 mod proxy;
 mod reach;
 
 pub(crate) use destination::Destination;
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub(crate) use gate::syscalls::on_sockets;
 pub(crate) use gate::{Gate, probe};
 pub(crate) use proxy::Proxies;

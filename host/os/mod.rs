@@ -5,16 +5,16 @@ pub(crate) mod archive;
 pub(crate) mod disk;
 mod environment;
 pub(crate) mod helper;
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub(crate) mod interception;
 pub(crate) mod lock;
 mod process_group;
 mod random;
 pub(crate) mod records;
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub(crate) mod restriction;
 mod scratch;
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub(crate) mod session;
 mod settings;
 mod terminal;

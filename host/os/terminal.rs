@@ -4,9 +4,14 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
+use std::process::Stdio;
 use std::sync::Arc;
 
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
+use rustix::io::retry_on_intr;
+use rustix::process::getpgrp;
+use rustix::termios::{
+    LocalModes, OptionalActions, Termios, tcdrain, tcgetattr, tcgetpgrp, tcsetattr,
+};
 use tokio::sync::{Mutex, MutexGuard};
 
 /// A terminal on which ssh, git and a secret's command may ask for a passphrase, and on which the
@@ -14,6 +19,8 @@ use tokio::sync::{Mutex, MutexGuard};
 #[derive(Clone)]
 pub struct Terminal {
     device: Arc<File>,
+    /// Whether it is this process's standard input.
+    is_input: bool,
     turn: Arc<Mutex<()>>,
     on_use: Arc<dyn Fn(bool) + Send + Sync>,
 }
@@ -21,7 +28,7 @@ pub struct Terminal {
 /// One program's use of the terminal. Dropping it puts the terminal's modes back as they were.
 pub(crate) struct Turn<'a> {
     terminal: &'a Terminal,
-    /// `None` if the terminal has hung up.
+    /// `None` if the terminal has hung up, or is another job's.
     pub usual_modes: Option<Termios>,
     _guard: MutexGuard<'a, ()>,
 }
@@ -34,6 +41,7 @@ impl Terminal {
         let stream = streams.into_iter().find(IsTerminal::is_terminal)?;
         Some(Self {
             device: Arc::new(stream.try_clone_to_owned().ok()?.into()),
+            is_input: stdin.is_terminal(),
             turn: Arc::default(),
             on_use: Arc::new(|_| ()),
         })
@@ -51,21 +59,43 @@ impl Terminal {
         &self.device
     }
 
+    /// Whether what the user types is shown, and so whether Enter moves to a new line.
+    pub(crate) fn echoes(&self) -> bool {
+        tcgetattr(self.device()).is_ok_and(|modes| modes.local_modes.contains(LocalModes::ECHO))
+    }
+
+    /// The standard input for a program that may ask. It is empty unless this process's is the terminal.
+    pub(crate) fn input(&self) -> io::Result<Stdio> {
+        if !self.is_input {
+            return Ok(Stdio::null());
+        }
+        Ok(self.device.try_clone()?.into())
+    }
+
     /// Waits until no other program is using the terminal.
     pub(crate) async fn take_turn(&self) -> Turn<'_> {
         self.begin(self.turn.lock().await)
     }
 
-    /// As [`take_turn`](Self::take_turn), for a thread with no executor.
-    pub(crate) fn take_turn_blocking(&self) -> Turn<'_> {
-        self.begin(self.turn.blocking_lock())
+    /// As [`take_turn`](Self::take_turn), for a thread with no executor that is about to read. Like any
+    /// job that needs the terminal, this one is suspended until it is in the foreground.
+    pub(crate) fn take_turn_to_read(&self) -> Turn<'_> {
+        let guard = self.turn.blocking_lock();
+        let _ = retry_on_intr(|| tcdrain(self.device()));
+        self.begin(guard)
+    }
+
+    /// The terminal's modes, unless another job is in the foreground, whose modes those are.
+    fn own_modes(&self) -> Option<Termios> {
+        let is_in_background = tcgetpgrp(self.device()).is_ok_and(|group| group != getpgrp());
+        tcgetattr(self.device()).ok().filter(|_| !is_in_background)
     }
 
     fn begin<'a>(&'a self, guard: MutexGuard<'a, ()>) -> Turn<'a> {
         (self.on_use)(true);
         Turn {
             terminal: self,
-            usual_modes: tcgetattr(self.device()).ok(),
+            usual_modes: self.own_modes(),
             _guard: guard,
         }
     }
@@ -73,12 +103,8 @@ impl Terminal {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let device = self.terminal.device();
-        // Setting the modes would suspend a job in the background, so that is done only if they differ.
-        if let (Some(usual), Ok(present)) = (&self.usual_modes, tcgetattr(device))
-            && usual.local_modes != present.local_modes
-        {
-            let _ = tcsetattr(device, OptionalActions::Now, usual);
+        if let (Some(usual), Some(_)) = (&self.usual_modes, self.terminal.own_modes()) {
+            let _ = tcsetattr(self.terminal.device(), OptionalActions::Now, usual);
         }
         (self.terminal.on_use)(false);
     }

@@ -231,4 +231,19 @@ mod tests {
             prop_assert_eq!(description.cut_down(|_| true).schemas, description.schemas);
         }
     }
+
+    #[test]
+    fn fuzz_descriptions() {
+        let seeds = [b"\x0a\x06\x12\x04\x12\x02\x20\x01\x12\x05\x0a\x03a_b\x32\x02\x10\x01"];
+        crate::fuzz::run(&seeds, |bytes| {
+            let description = Description {
+                protocol: Protocol::Six,
+                schemas: Bytes::copy_from_slice(bytes),
+                identities: Bytes::copy_from_slice(bytes),
+            };
+            assert_eq!(description.cut_down(|_| true).schemas, bytes);
+            assert!(description.cut_down(|_| false).schemas.len() <= bytes.len());
+            !description.holds_anywhere() && !description.must_be_asked()
+        });
+    }
 }

@@ -57,7 +57,7 @@ impl Protocol {
 
 /// The directory in which to make those that hold sockets.
 pub(crate) fn socket_parent(temp_dir: &Path) -> &Path {
-    if temp_dir.as_os_str().len() <= MAX_PARENT_BYTES {
+    if disk::resolve(temp_dir).as_os_str().len() <= MAX_PARENT_BYTES {
         temp_dir
     } else {
         Path::new("/tmp")

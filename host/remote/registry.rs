@@ -161,7 +161,14 @@ impl<'a> Registry<'a> {
 
         let mut response = response;
         let mut answered = Vec::new();
-        while response.status() == StatusCode::UNAUTHORIZED && answered.len() < MAX_CHALLENGES {
+        // A registry must not be able to spend the user's login elsewhere on anything else.
+        let own = self.base.origin();
+        let is_as_asked =
+            |url: &Url| url.origin() == own || (method.is_safe() && url.path().ends_with(path));
+        while response.status() == StatusCode::UNAUTHORIZED
+            && is_as_asked(response.url())
+            && answered.len() < MAX_CHALLENGES
+        {
             let url = response.url().clone();
             let login = self.answer(&response).await?;
             answered.push(url.origin());

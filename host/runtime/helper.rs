@@ -38,7 +38,7 @@ pub fn helper_main() {
 pub(super) fn own_helper() -> Option<PathBuf> {
     if !IS_OWN_HELPER.load(Ordering::Relaxed) {
         None
-    } else if cfg!(target_os = "linux") {
+    } else if cfg!(linux) {
         // This is still the running program after an upgrade has replaced its file.
         Some("/proc/self/exe".into())
     } else {

@@ -15,8 +15,11 @@ use crate::os::{Environment, Terminal, disk};
 /// A command has this long, which is enough for a person to unlock a key.
 const TIME: Duration = Duration::from_secs(300);
 
-/// A command that stops within a line of standard error for this long is asking a question.
+/// A command that prints a question and then nothing for this long is waiting for the answer.
 const PAUSE: Duration = Duration::from_millis(100);
+
+/// After this many pauses with no question, the user is told that the command has said something else.
+const PAUSES_BEFORE_NOTICE: u32 = 20;
 
 pub(super) fn find(
     environment: &Environment,
@@ -41,9 +44,8 @@ pub(super) async fn run(
     let program = find(environment, words, dir)?;
     let (_turn, stdin) = match terminal {
         Some(terminal) => {
-            let device = terminal.device().try_clone();
-            let device = device.map_err(|cause| cause.to_string())?;
-            (Some(terminal.take_turn().await), device.into())
+            let input = terminal.input().map_err(|cause| cause.to_string())?;
+            (Some(terminal.take_turn().await), input)
         }
         None => (None, Stdio::null()),
     };
@@ -64,7 +66,7 @@ pub(super) async fn run(
     let stderr = async {
         match (stderr, terminal) {
             (Some(stderr), Some(terminal)) => {
-                show_questions(stderr, terminal, secrets, max_bytes).await
+                show_questions(stderr, terminal, &words[0], secrets, max_bytes).await
             }
             (stderr, _) => disk::drain(stderr, max_bytes).await,
         }
@@ -79,6 +81,11 @@ pub(super) async fn run(
         return Ok(stdout);
     }
 
+    // Ctrl-C reaches the command too, which then has no complaint, and may have printed no value to mask.
+    if status.code().is_none() {
+        return Err(format!("it was stopped by {status}"));
+    }
+
     // The command may have printed the value before it failed, and quoted it in its complaint.
     secrets
         .add_text(&String::from_utf8_lossy(&stdout))
@@ -88,40 +95,80 @@ pub(super) async fn run(
         .to_owned())
 }
 
-/// Shows each question with the lines that lead to it, and returns what came after the last one. That
-/// rest could hold the secret, which cannot be masked before the command has ended.
+/// Shows each question that `program` asks, and returns all that it has printed. The other lines could
+/// hold the secret, which cannot be masked before the command has ended.
 async fn show_questions(
     stderr: ChildStderr,
     terminal: &Terminal,
+    program: &str,
     secrets: &Secrets,
     max_bytes: u64,
 ) -> io::Result<Vec<u8>> {
+    let show = |text: &str| terminal.device().write_all(secrets.clean(text).as_bytes());
     let mut stderr = stderr.take(max_bytes + 1);
-    let mut unshown = Vec::new();
-    let mut has_asked = false;
+    let mut printed = Vec::new();
+    // Where the last question ends, and how many pauses have passed with something else after it.
+    let (mut asked, mut pauses) = (0, 0);
+    let mut owes_line_end = false;
     loop {
-        match timeout(PAUSE, stderr.read_buf(&mut unshown)).await {
+        match timeout(PAUSE, stderr.read_buf(&mut printed)).await {
             Ok(read) => {
+                if std::mem::take(&mut owes_line_end) {
+                    show("\n")?;
+                }
                 if read? == 0 {
                     break;
                 }
-                // With echo off, the command itself ends the line of the answer.
-                if std::mem::take(&mut has_asked) && unshown.starts_with(b"\n") {
-                    terminal.device().write_all(&[unshown.remove(0)])?;
+            }
+            Err(_) => {
+                let unshown = String::from_utf8_lossy(&printed[asked..]);
+                if let Some(question) = question_in(&unshown) {
+                    show(question)?;
+                    owes_line_end = !terminal.echoes() && !question.ends_with('\n');
+                    (asked, pauses) = (printed.len(), 0);
+                } else if !unshown.trim().is_empty() {
+                    pauses += 1;
+                    if pauses == PAUSES_BEFORE_NOTICE {
+                        show(&format!(
+                            "Waiting for `{program}`. What it has said is no question, and could hold the secret.\n"
+                        ))?;
+                    }
                 }
             }
-            Err(_) if unshown.last().is_some_and(|last| *last != b'\n') => {
-                let question = std::mem::take(&mut unshown);
-                let question = secrets.clean(&String::from_utf8_lossy(&question));
-                terminal.device().write_all(question.as_bytes())?;
-                has_asked = true;
-            }
-            Err(_) => {}
         }
     }
 
     if stderr.limit() == 0 {
         return Err(io::Error::other("it printed too much on standard error"));
     }
-    Ok(unshown)
+    Ok(printed)
+}
+
+/// The last line of `text`, if it ends as a prompt does.
+fn question_in(text: &str) -> Option<&str> {
+    let start = text.trim_end().rfind(['\n', '\r']).map_or(0, |end| end + 1);
+    let line = &text[start..];
+    let endings = if line.ends_with('\n') { ":?" } else { ":?>])" };
+    line.trim_end()
+        .ends_with(|last| endings.contains(last))
+        .then_some(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_last_line_that_ends_as_a_prompt_is_a_question() {
+        for (text, question) in [
+            ("got s3cret\nPassword: ", Some("Password: ")),
+            ("Enter the code:\n", Some("Enter the code:\n")),
+            ("Go on? [y/N] ", Some("Go on? [y/N] ")),
+            ("got s3cret\nrevoking...", None),
+            ("Password:\ngot [s3cret]\n", None),
+            ("", None),
+        ] {
+            assert_eq!(question_in(text), question);
+        }
+    }
 }

@@ -32,8 +32,8 @@ use crate::{Control, Stream};
 /// How long an interrupted CLI may take before it is killed, which can lose state.
 pub(super) const GRACE: Duration = Duration::from_secs(10 * 60);
 
-/// The same for one that has passed a limit, and changes no resource.
-const SHORT_GRACE: Duration = Duration::from_secs(10);
+/// The same for a console, and for one that has passed a limit and changes no resource.
+pub(super) const SHORT_GRACE: Duration = Duration::from_secs(10);
 
 /// How long it gets after that with its providers killed, which are the likeliest to hold it up. It waits
 /// 20 seconds for a relay that does not answer.
@@ -187,7 +187,7 @@ fn spawn(
         .stdin(stdin)
         .stdout(stdout)
         .stderr(stderr);
-    if let Some(terminal) = terminal.filter(|terminal| terminal.purpose == Purpose::Questions) {
+    if let Some(terminal) = terminal {
         controlled_by(&mut command, terminal.device.clone());
     }
     launch.spawn(command, files, move |refusal| outlet.refuse(refusal))

@@ -16,6 +16,10 @@ use crate::os::disk;
 use crate::report::Result;
 use crate::{Error, Json, Stream};
 
+/// Asks for each value, and whether it would come back from JSON with its type.
+const QUESTION: &str =
+    "base64encode(jsonencode([for v in var.all : [v, [v] == jsondecode(jsonencode([v]))]]))\n";
+
 /// What a variables file gives a variable.
 #[derive(Clone)]
 pub(crate) enum Written {
@@ -30,6 +34,13 @@ pub(crate) struct Expression {
     file: String,
     /// The line of `file` on which it begins.
     line: usize,
+}
+
+pub(crate) struct Evaluated {
+    pub value: Json,
+    /// The expression's text, if the CLI would read the value as another type. `true ? ["a"] : []` is a
+    /// list, and `["a"]` a tuple, and a variable that takes `any` keeps the difference.
+    pub typed_text: Option<String>,
 }
 
 impl Written {
@@ -81,7 +92,11 @@ pub(crate) fn hcl_assignments(file: &str, text: &str) -> Result<Vec<(String, Wri
 impl Cli {
     /// Returns the value of each expression. The CLI must have [a directory of its own](Self::in_scratch),
     /// and it is started in `dir`. Nothing that it prints is reported, since no secret is known yet.
-    pub async fn evaluate(&self, expressions: &[&Expression], dir: &Path) -> Result<Vec<Json>> {
+    pub async fn evaluate(
+        &self,
+        expressions: &[&Expression],
+        dir: &Path,
+    ) -> Result<Vec<Evaluated>> {
         let module = self.work_dir.module_dir.join("main.tf");
         disk::save_private(&module, b"variable \"all\" { default = null }\n")?;
 
@@ -100,7 +115,7 @@ impl Cli {
         let mut running = self.start(invocation)?;
         if let Some(mut stdin) = running.stdin().take() {
             // If the CLI has ended already, its exit says why.
-            let _ = stdin.write_all(b"base64encode(jsonencode(var.all))\n");
+            let _ = stdin.write_all(QUESTION.as_bytes());
         }
 
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
@@ -115,26 +130,32 @@ impl Cli {
         }
         running.finish(&[0]).await?;
 
-        let values = decode(&String::from_utf8_lossy(&stdout));
-        let mut values = values.map_err(|problem| expressions[0].error(0, &problem))?;
-        values.truncate(expressions.len());
-        Ok(values)
+        decode(&String::from_utf8_lossy(&stdout), expressions).ok_or_else(|| {
+            expressions[0].error(
+                0,
+                "this expression, or a later one, has no value, or one that is nested too deeply",
+            )
+        })
     }
 }
 
-/// Reads the list that the console has printed last.
-fn decode(printed: &str) -> Result<Vec<Json>, String> {
-    let encoded = printed.trim_end().lines().last().unwrap_or_default();
-    let json = BASE64_STANDARD.decode(encoded.trim_matches('"'));
-    let json = json.map_err(|_| "the CLI gave no value for this expression, or a later one")?;
-    let list = Json::parse(&String::from_utf8_lossy(&json))
-        .map_err(|cause| format!("in this expression's value, or a later one's: {cause}"))?;
-    Ok(list
-        .node()
-        .items()
-        .into_iter()
-        .map(|item| item.to_json())
-        .collect())
+/// Reads the answer to [`QUESTION`], which the console has printed last.
+fn decode(printed: &str, expressions: &[&Expression]) -> Option<Vec<Evaluated>> {
+    let encoded = printed.trim_end().lines().last()?.trim_matches('"');
+    let json = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+    let answers: Vec<(Json, bool)> = serde_json::from_str(&json).ok()?;
+
+    let evaluated = |((value, keeps_type), expression): ((Json, bool), &&Expression)| Evaluated {
+        value,
+        typed_text: (!keeps_type).then(|| expression.text.clone()),
+    };
+    Some(
+        answers
+            .into_iter()
+            .zip(expressions)
+            .map(evaluated)
+            .collect(),
+    )
 }
 
 /// The CLI's first error, at its place in the user's file. Only its heading is kept, which quotes nothing.
@@ -156,8 +177,28 @@ fn first_error(printed: &str, expressions: &[&Expression]) -> Option<Error> {
         }
     }
 
-    let help = heading.contains("not allowed").then(|| {
-        "put text in double quotes, with `$${` for `${`; as for the CLI, a variables file can use no variable and no function".to_owned()
-    });
-    Some(place.0.error(place.1, heading).with_help(help))
+    let (problem, help) = match heading {
+        "Variables not allowed" => (
+            heading,
+            Some(
+                "put text in double quotes, with `$${` for `${`, and write `true` and `false` in lower case",
+            ),
+        ),
+        "Function calls not allowed" => (heading, Some("compute the value in the module")),
+        "Invalid character" => (heading, Some("put text in straight double quotes")),
+        "Invalid escape sequence" => (heading, Some("write `\\\\` for a backslash")),
+        // These two are about what tfbox has put around the expression.
+        "Unbalanced parentheses" => (
+            "expected the value to end",
+            Some("remove a comma at its end, or put text in double quotes"),
+        ),
+        "Error in function call" => ("this expression, or a later one, divides by zero", None),
+        _ => (heading, None),
+    };
+    Some(
+        place
+            .0
+            .error(place.1, problem)
+            .with_help(help.map(str::to_owned)),
+    )
 }

@@ -74,7 +74,7 @@ impl CliLimits {
 
     /// Watches the sessions of these `leaders` until it is dropped, and tells `on_excess` when they pass a
     /// limit. They may go a quarter beyond it, to save their state. From there on, the greediest is killed.
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     pub async fn watch(
         self,
         leaders: &[Pid],
@@ -124,7 +124,7 @@ impl CliLimits {
     }
 
     /// Only Linux tells what a session uses.
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     pub async fn watch(self, _: &[Pid], _: impl Fn(Exceeded)) -> std::convert::Infallible {
         std::future::pending().await
     }

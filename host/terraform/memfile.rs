@@ -12,8 +12,9 @@ use crate::report::Result;
 pub(crate) struct MemFile {
     file: File,
     path: String,
-    #[cfg(not(target_os = "linux"))]
-    _temporary: tempfile::TempPath,
+    /// Elsewhere the file is in this directory, which the next run removes if this one is killed.
+    #[cfg(not(linux))]
+    _scratch: crate::os::Scratch,
 }
 
 impl MemFile {
@@ -45,7 +46,7 @@ impl MemFile {
 
     /// The path goes through this process instead of an inherited descriptor, which every program
     /// that a provider runs would inherit in turn.
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     fn create(_: &HostSettings) -> io::Result<Self> {
         use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
 
@@ -61,19 +62,20 @@ impl MemFile {
         Ok(Self { file, path })
     }
 
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     fn create(host: &HostSettings) -> io::Result<Self> {
-        let (file, temporary) = tempfile::NamedTempFile::new_in(&host.temp_dir)?.into_parts();
+        let scratch = crate::os::Scratch::new_in(&host.temp_dir).map_err(io::Error::other)?;
+        let (file, path) = tempfile::NamedTempFile::new_in(scratch.path())?.keep()?;
         Ok(Self {
             file,
-            path: temporary.to_string_lossy().into_owned(),
-            _temporary: temporary,
+            path: path.to_string_lossy().into_owned(),
+            _scratch: scratch,
         })
     }
 
     /// Seals the file, so that on Linux nobody can change its content any more.
     pub fn seal(&self) -> Result<()> {
-        #[cfg(target_os = "linux")]
+        #[cfg(linux)]
         {
             use rustix::fs::{SealFlags, fcntl_add_seals};
 

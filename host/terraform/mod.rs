@@ -7,7 +7,7 @@ mod child_environment;
 mod cli;
 pub(crate) mod cli_config;
 mod confined;
-#[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
+#[cfg_attr(not(linux), path = "unconfinable.rs")]
 pub(crate) mod confinement;
 #[cfg(feature = "flux")]
 mod controller;
@@ -52,7 +52,7 @@ pub(crate) use cli::Cli;
 pub(crate) use data_dir::{
     BACKEND_RECORD, data_dir, initialised_backend, selected_workspace, workspace_from_environment,
 };
-pub(crate) use expressions::{Expression, Written, hcl_assignments};
+pub(crate) use expressions::{Evaluated, Expression, Written, hcl_assignments};
 pub(crate) use extra_flags::ExtraFlag;
 pub(crate) use found_variables::{FoundIn, FoundVariable, found_variables, read_assignments};
 pub use init::BackendChange;

@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{ioctl_fionbio, retry_on_intr};
 use rustix::termios::{
-    LocalModes, OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr, tcsetwinsize,
+    InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcgetwinsize,
+    tcsetattr, tcsetwinsize,
 };
 
 use crate::os::Terminal;
@@ -35,9 +36,9 @@ const WHOLE_LINE_BYTES: usize = 1024;
 /// What the terminal is for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
-    /// The questions of the programs that the CLI starts. Ctrl-C still stops the run.
+    /// The questions of the programs that fetch modules for the CLI.
     Questions,
-    /// The CLI's own input and output. It gets every key, and the user's terminal until it ends.
+    /// The CLI's own input and output. It has the user's terminal until it ends.
     Console,
 }
 
@@ -54,6 +55,7 @@ impl OwnTerminal {
     pub fn open(user: &Terminal, purpose: Purpose, secrets: &Secrets) -> io::Result<Self> {
         let size = tcgetwinsize(user.device()).ok();
         let pair = rustix_openpty::openpty(None, size.as_ref())?;
+        set_keys(&pair.user, &tcgetattr(user.device())?)?;
         // A long paste must not keep the bridge from reading its echo.
         ioctl_fionbio(&pair.controller, true)?;
 
@@ -95,6 +97,23 @@ impl Drop for OwnTerminal {
     }
 }
 
+/// Gives `device` the user's keys for erasing, and none that would send the CLI a signal.
+fn set_keys(device: &OwnedFd, users: &Termios) -> io::Result<()> {
+    let mut modes = tcgetattr(device)?;
+    modes.input_modes |= users.input_modes & InputModes::IUTF8;
+    for key in [SpecialCodeIndex::VERASE, SpecialCodeIndex::VKILL] {
+        modes.special_codes[key] = users.special_codes[key];
+    }
+    for key in [
+        SpecialCodeIndex::VINTR,
+        SpecialCodeIndex::VQUIT,
+        SpecialCodeIndex::VSUSP,
+    ] {
+        modes.special_codes[key] = libc::_POSIX_VDISABLE;
+    }
+    Ok(tcsetattr(device, OptionalActions::Now, &modes)?)
+}
+
 /// Carries text between the two terminals.
 struct Bridge<'a> {
     user: &'a Terminal,
@@ -113,30 +132,27 @@ struct Ready {
 
 impl Bridge<'_> {
     fn run(&self) -> io::Result<()> {
-        // A question may end with a new line, so a program that has spoken gets what is typed later.
-        let mut has_spoken = false;
-        loop {
-            let ready = self.wait(has_spoken, None)?;
-            if ready.has_hung_up && !ready.has_output {
-                return Ok(());
-            }
+        while self.wait(false, None)?.has_output {
             self.converse()?;
-            has_spoken = true;
         }
+        Ok(())
     }
 
     /// Holds the user's terminal until the program no longer seems to wait for an answer.
     fn converse(&self) -> io::Result<()> {
-        let turn = self.user.take_turn_blocking();
+        let turn = self.user.take_turn_to_read();
         let usual = turn.usual_modes.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
-        let raw = self.raw_modes(usual);
         let mut screen = Screen::new(self.user.device(), &self.secrets);
         let mut typed = Vec::new();
         let mut buffer = [0; 4096];
 
         loop {
             // A shell resets the modes when it suspends tfbox, and the window can change at any time.
-            tcsetattr(self.user.device(), OptionalActions::Now, &raw)?;
+            tcsetattr(
+                self.user.device(),
+                OptionalActions::Now,
+                &self.raw_modes(usual)?,
+            )?;
             tcsetwinsize(&self.controller, tcgetwinsize(self.user.device())?)?;
 
             let ready = self.wait(typed.is_empty(), Some(&TICK))?;
@@ -177,14 +193,22 @@ impl Bridge<'_> {
         })
     }
 
-    /// The modes in which the user's terminal leaves echo and editing to the program's.
-    fn raw_modes(&self, usual: &Termios) -> Termios {
+    /// The modes in which the user's terminal leaves echo and editing to the program's. Ctrl-C stops the
+    /// run, unless the program wants it as a key. Ctrl-Z always suspends tfbox: the console would wait for
+    /// ever to be resumed.
+    fn raw_modes(&self, usual: &Termios) -> io::Result<Termios> {
         let mut raw = usual.clone();
         raw.make_raw();
         raw.output_modes = usual.output_modes;
-        raw.local_modes
-            .set(LocalModes::ISIG, self.purpose == Purpose::Questions);
-        raw
+        raw.local_modes |= LocalModes::ISIG;
+        if !tcgetattr(&self.controller)?
+            .local_modes
+            .contains(LocalModes::ISIG)
+        {
+            raw.special_codes[SpecialCodeIndex::VINTR] = libc::_POSIX_VDISABLE;
+            raw.special_codes[SpecialCodeIndex::VQUIT] = libc::_POSIX_VDISABLE;
+        }
+        Ok(raw)
     }
 
     /// Whether what the user types is for the program, even with no question on the screen.

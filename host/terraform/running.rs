@@ -63,6 +63,11 @@ impl Cli {
 
         let terminal = self.open_terminal(&invocation);
         let may_change = invocation.may_change();
+        let grace = match self.grace {
+            _ if invocation.is_interactive => child::SHORT_GRACE,
+            Some(grace) if !may_change => grace,
+            _ => child::GRACE,
+        };
         let Invocation {
             args,
             stdin,
@@ -89,7 +94,7 @@ impl Cli {
         };
         let care = Care {
             control: self.reporter.control.clone(),
-            grace: self.grace.filter(|_| !may_change).unwrap_or(child::GRACE),
+            grace,
             limits: self.limits,
             only_reads,
             may_change,
@@ -114,12 +119,13 @@ impl Cli {
         })
     }
 
-    /// A terminal for the call, if the user has one. A tenant's programs may ask the user nothing.
+    /// A terminal for the call, if the user has one. A tenant's programs may ask the user nothing, and
+    /// neither may a provisioner: when the CLI ended, the kernel would hang up on what that had left running.
     fn open_terminal(&self, invocation: &Invocation) -> Option<OwnTerminal> {
         let user = self.work_dir.host.terminal.as_ref()?;
         let purpose = if invocation.is_interactive {
             Purpose::Console
-        } else if self.limits.is_none() {
+        } else if self.limits.is_none() && invocation.is_one_of(&["init", "get"]) {
             Purpose::Questions
         } else {
             return None;
@@ -305,9 +311,11 @@ impl Running<'_> {
     }
 
     fn first_error(&self) -> Option<&str> {
-        self.complaints
-            .lines()
-            .find_map(|line| line.trim_start_matches(['│', ' ']).strip_prefix("Error: "))
+        let lines = self.complaints.lines();
+        let headings =
+            lines.filter_map(|line| line.trim_start_matches(['│', ' ']).strip_prefix("Error: "));
+        // `init` may begin with a paragraph that only announces the errors.
+        headings.min_by_key(|heading| heading.contains(" encountered problems during initiali"))
     }
 
     /// Where the first error lies, as in ` (main.tf:3)`.

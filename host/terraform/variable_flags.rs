@@ -54,7 +54,7 @@ impl Cli {
             return Ok(self.all_variable_flags());
         }
         Ok(VariableFlags {
-            environment: self.variables.for_encryption.clone(),
+            environment: self.variables.for_encryption.clone()?,
             ..self.flags_for(&[], self.variables.ephemeral.as_ref())
         })
     }

@@ -12,6 +12,8 @@ use crate::value::hcl_text;
 pub(crate) struct CliVariable<'a> {
     pub name: &'a str,
     pub value: &'a Json,
+    /// An expression to write in place of `value`, for the sake of its type.
+    pub typed_text: Option<&'a str>,
     /// What set it, for messages.
     pub origin: &'a str,
     pub ephemeral: bool,
@@ -23,7 +25,8 @@ pub(crate) struct VariablesFile {
     /// Whether a file in `beneath` may set an ephemeral variable, which an apply needs again.
     pub beneath_is_needed: bool,
     /// The `TF_VAR_*` that open an encrypted plan, for an OpenTofu that takes no file beside a plan.
-    pub for_encryption: Vec<(String, String)>,
+    /// It is an error if the CLI would not heed them.
+    pub for_encryption: Result<Vec<(String, String)>>,
     /// Every variable that tfbox sets; `None` if there are none.
     pub(super) all: Option<Arc<MemFile>>,
     /// Only the ephemeral variables, which no plan holds.
@@ -33,6 +36,7 @@ pub(crate) struct VariablesFile {
 }
 
 /// What to say of an error in one line.
+#[derive(Clone)]
 pub(super) struct Line {
     pub description: String,
     /// Whether its value has one of the [`OLD_BOOLEANS`].
@@ -66,10 +70,16 @@ impl VariablesFile {
         Ok(Self {
             beneath: Vec::new(),
             beneath_is_needed: false,
-            for_encryption: Vec::new(),
+            for_encryption: Ok(Vec::new()),
             all: file_with(host, &variables)?,
             ephemeral: file_with(host, &variables[..ephemeral_count])?,
-            lines: variables.iter().map(describe).collect(),
+            lines: variables
+                .iter()
+                .flat_map(|variable| {
+                    let count = variable.typed_text.map_or(1, |text| text.lines().count());
+                    std::iter::repeat_n(describe(variable), count)
+                })
+                .collect(),
         })
     }
 
@@ -93,10 +103,11 @@ impl VariablesFile {
 
 /// A file in memory that assigns `variables`; `None` if there are none.
 fn file_with(host: &HostSettings, variables: &[CliVariable<'_>]) -> Result<Option<Arc<MemFile>>> {
-    let assignments = variables
-        .iter()
-        .map(|variable| (variable.name, variable.value));
-    let text = hcl_text::assignments(assignments);
+    let assignment = |variable: &CliVariable<'_>| match variable.typed_text {
+        Some(text) => format!("{} = {text}\n", variable.name),
+        None => hcl_text::assignments([(variable.name, variable.value)]),
+    };
+    let text = String::from_iter(variables.iter().map(assignment));
     if text.is_empty() {
         return Ok(None);
     }

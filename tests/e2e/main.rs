@@ -121,6 +121,7 @@ mod pinned {
     mod repositories;
     mod sources;
     mod terragrunt;
+    mod without_linux;
 
     /// Run a stranger's module under a policy.
     mod network {

@@ -2,12 +2,14 @@
 
 mod bench;
 mod embed;
+mod fuzz;
 mod guests;
 mod imports;
 mod layers;
 mod lint;
 mod package;
 mod paths;
+mod platforms;
 mod process;
 mod test;
 mod tools;
@@ -23,8 +25,10 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   lint            check the layers, and lint the templates, the examples, and all that is not Rust
   lint --layers   check only the layers
   test [FILTER]   set up what the tests need, and run them
+  fuzz [FILTER]   fuzz each parser for a few minutes
+  macos           compile and lint the code for macOS
   embed           build and run the first program as a crate outside the checkout
-  package         check the licences, each feature alone, embedding, and installs from the package and from git
+  package         check the licences, each feature alone, each platform, embedding, and installs from the package and from git
   package --quick check only the licences and the install from the package
   bench [NAME]    measure a release build: apply, review, growth, steps, embedding, serve, resources or stacks";
 
@@ -44,6 +48,9 @@ fn dispatch(args: &[&str]) -> Result<()> {
         ["test", ref filters @ ..] => test::run(filters),
         ["lint"] => lint::run(),
         ["lint", "--layers"] => layers::check(),
+        ["fuzz"] => fuzz::run(""),
+        ["fuzz", filter] => fuzz::run(filter),
+        ["macos"] => platforms::check(&[platforms::MACOS]),
         ["embed"] => embed::run(),
         ["package"] => package::run(),
         ["package", "--quick"] => package::quick(),

@@ -1,4 +1,4 @@
-//! Checks the ways in which a stranger gets tfbox: its licences, each feature, embedding, and both installs.
+//! Checks the ways in which a stranger gets tfbox: its licences, each feature and platform, embedding, and both installs.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use crate::paths::{root, target_dir};
 use crate::process::{self, cargo, stdout};
-use crate::{embed, tools};
+use crate::{embed, platforms, tools};
 
 const FEATURES: [&str; 5] = ["", "cli", "flux", "install", "providers"];
 const MAX_PACKAGE_BYTES: u64 = 10_000_000;
@@ -29,6 +29,8 @@ pub fn run() -> Result<()> {
             feature,
         ]))?;
     }
+    platforms::check(&[platforms::MACOS])?;
+    platforms::check(&platforms::OTHER_LINUX)?;
     embed::run()?;
     install_and_use(
         &["--git", &format!("file://{}", root().display()), "tfbox"],

@@ -1,5 +1,6 @@
 //! Finds and runs cargo and other programs.
 
+use std::ffi::OsStr;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -7,7 +8,12 @@ use anyhow::{Context, Result, ensure};
 use crate::paths::{root, target_dir};
 
 pub fn cargo() -> Command {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    as_cargo(std::env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+/// A program that runs cargo, in the checkout and with its one target directory.
+pub fn as_cargo(program: impl AsRef<OsStr>) -> Command {
+    let mut cargo = Command::new(program);
     // Build scripts watch some of what `cargo run` sets for xtask, and would run again.
     for (name, _) in std::env::vars_os() {
         if name.to_str().is_some_and(|name| {

@@ -8,11 +8,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::paths::root;
 use crate::process::{self, cargo, is_on_path};
-use crate::{guests, tools};
+use crate::{guests, platforms, tools};
 
 /// Makes the test harness print each test's time. That flag is unstable, and the variable that
 /// unlocks it is given to the harness alone, since cargo would build everything again for it.
 const TIMING_RUNNER: &str = r#"target.'cfg(unix)'.runner = ["sh", "-c", 'RUSTC_BOOTSTRAP=1 exec "$0" "$@" -Zunstable-options --report-time']"#;
+
+/// The module of the tests that run a second build of the command.
+const WITHOUT_LINUX: &str = "without_linux";
 
 const SLOWEST_SHOWN: usize = 10;
 
@@ -33,6 +36,14 @@ pub fn run(filters: &[&str]) -> Result<()> {
         .args(filters);
 
     let left_out = set_up(&mut tests)?;
+    if may_select(filters, WITHOUT_LINUX) {
+        tests.env(
+            "TFBOX_TEST_WITHOUT_LINUX",
+            platforms::build_without_linux()?,
+        );
+    } else {
+        tests.args(["--skip", WITHOUT_LINUX]);
+    }
     let list: String = left_out
         .iter()
         .map(|(module, reason)| format!("\n  {module} {reason}"))
@@ -68,6 +79,11 @@ pub fn run(filters: &[&str]) -> Result<()> {
         eprintln!("These tests were left out:{list}");
     }
     results.into_iter().collect()
+}
+
+/// Whether to build what only the tests of `module` need: there is no filter, or one names it.
+fn may_select(filters: &[&str], module: &str) -> bool {
+    filters.is_empty() || filters.iter().any(|filter| filter.contains(module))
 }
 
 /// Builds and installs what it can, and tells `tests` where each is.

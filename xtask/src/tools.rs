@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::paths::{root, target_dir};
-use crate::process::{is_on_path, stdout};
+use crate::process::{cargo, is_on_path, stdout};
 
 /// Conda packages that are installed into one prefix.
 pub struct PackageSet {
@@ -192,6 +192,40 @@ pub fn install_toolchains() -> Result<OsString> {
             .into_iter()
             .chain(env::split_paths(&path)),
     )?)
+}
+
+/// Installs zig and the cargo subcommand that uses it, and returns the directory of their programs.
+pub fn install_zig() -> Result<PathBuf> {
+    const PACKAGES: [&str; 2] = ["ziglang==0.15.2", "cargo-zigbuild==0.24.1"];
+    let python = LANGUAGES.install()?.join("bin/python3");
+    let prefix = install_once("zig", &PACKAGES.join(" "), |prefix| {
+        stdout(Command::new(python).args(["-m", "venv"]).arg(prefix))?;
+        stdout(
+            Command::new(prefix.join("bin/pip"))
+                .arg("install")
+                .args(PACKAGES),
+        )
+    })?;
+    Ok(prefix.join("bin"))
+}
+
+/// Builds libFuzzer, from the crate that carries its source, and returns the library.
+pub fn install_libfuzzer() -> Result<PathBuf> {
+    const MANIFEST: &str = "[package]\nname = \"carrier\"\nedition = \"2024\"\n[lib]\npath = \"lib.rs\"\n\
+                            [dependencies]\nlibfuzzer-sys = \"=0.4.13\"\n[workspace]\n";
+    let prefix = install_once("libfuzzer", MANIFEST, |prefix| {
+        fs::create_dir_all(prefix)?;
+        fs::write(prefix.join("Cargo.toml"), MANIFEST)?;
+        fs::write(prefix.join("lib.rs"), "")?;
+        stdout(
+            cargo()
+                .args(["build", "--release", "--target-dir", "."])
+                .current_dir(prefix),
+        )?;
+        let copy = "cp release/build/libfuzzer-sys-*/out/libfuzzer.a .";
+        stdout(Command::new("sh").args(["-c", copy]).current_dir(prefix))
+    })?;
+    Ok(prefix.join("libfuzzer.a"))
 }
 
 /// Returns the program: the one on `PATH`, or Debian's, which is unpacked so that no service starts.

@@ -3,6 +3,9 @@
 #[path = "../../../host/literal/address.rs"]
 mod address;
 mod attributes;
+#[cfg(test)]
+#[path = "../../../tests/fuzz/driver.rs"]
+mod fuzz;
 mod pattern;
 mod rule;
 

@@ -188,4 +188,25 @@ mod tests {
             );
         }
     }
+
+    /// The input is a pattern, a new line and an address.
+    #[test]
+    fn fuzz_patterns() {
+        let seeds = [
+            "module.*.aws_db.db[*]\nmodule.a[\"b.c]\"].aws_db.db[0]",
+            "hashicorp/*\na/b/c",
+        ];
+        crate::fuzz::run_on_text(&seeds, |text| {
+            let (pattern, address) = text.split_once('\n').unwrap_or_default();
+            let Ok(pattern) = Pattern::try_from(pattern.to_owned()) else {
+                return false;
+            };
+            let _ = (
+                pattern.matches(address),
+                pattern.matches_provider(address),
+                pattern.matches_address(address),
+            );
+            true
+        });
+    }
 }

@@ -78,4 +78,10 @@ mod tests {
                       from . import g\nfrom .h import i\nraise j from k\nimport last";
         assert_eq!(find(source), ["last"]);
     }
+
+    #[test]
+    fn fuzz_python_imports() {
+        let seeds = ["import a.b as c, d\nfrom e import (f,\n g)\n\"\"\"\nimport h\n\"\"\" # i\n"];
+        crate::fuzz::run_on_text(&seeds, |source| !find(source).is_empty());
+    }
 }

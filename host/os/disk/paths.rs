@@ -46,6 +46,14 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
             Err(_) => break,
         }
     }
+    // macOS ignores letter case, and gives the true one of what exists. Without that, a new file could
+    // pass for being outside a directory that it is in.
+    if let Some((parent, name)) = resolved.parent().zip(resolved.file_name())
+        && !cfg!(linux)
+        && let Ok(parent) = parent.canonicalize()
+    {
+        resolved = parent.join(name);
+    }
     resolved.extend(rest);
     resolved
 }

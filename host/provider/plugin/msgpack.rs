@@ -251,4 +251,26 @@ mod tests {
             Value::Unknown
         );
     }
+
+    /// The input is a type in JSON, a new line, and a value.
+    #[test]
+    fn fuzz_values_of_providers() {
+        let seeds: [&[u8]; 3] = [
+            b"[\"object\",{\"a\":[\"set\",\"number\"],\"b\":\"bool\"}]\n\x82\xa1a\x92\x01\xa41e-9\xa1b\xd4\x00\x00",
+            b"\"dynamic\"\n\x92\xc4\x08\"string\"\xa1a",
+            b"[\"tuple\",[[\"map\",\"number\"]]]\n\x91\x81\xa1a\xcb\x3f\xf8\0\0\0\0\0\0",
+        ];
+        crate::fuzz::run(&seeds, |bytes| {
+            let mut parts = bytes.splitn(2, |&byte| byte == b'\n');
+            let (text, packed) = (parts.next().unwrap(), parts.next().unwrap_or_default());
+            let _ = crate::provider::Path::parse(&String::from_utf8_lossy(text));
+            let _ = identity_as_json(packed);
+            let Some(r#type) = Type::parse(text) else {
+                return false;
+            };
+            let again =
+                |value: &Value| drop(decode(&encode(value, &r#type), &r#type).ok().unwrap());
+            decode(packed, &r#type).inspect(again).is_ok()
+        });
+    }
 }

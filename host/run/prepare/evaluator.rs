@@ -1,5 +1,6 @@
 //! Has the CLI evaluate the expressions in a run's variables files. A run with none starts no CLI for it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::CliSelector;
@@ -14,7 +15,8 @@ use crate::report::Result;
 use crate::sandbox::{Scope, Step};
 use crate::step::ReadyStep;
 use crate::terraform::{
-    ChildEnvironment, Cli, Expression, FoundVariable, ScratchCli, Written, hcl_assignments,
+    ChildEnvironment, Cli, Evaluated, Expression, FoundVariable, ScratchCli, Written,
+    hcl_assignments,
 };
 use crate::{ErrorKind, Json, Runtime, Stack, builtin};
 
@@ -29,16 +31,18 @@ impl Evaluator<'_> {
     /// overridden, so one that has no value is an error here only if it would have to be masked.
     pub async fn complete(&self, found: &mut [FoundVariable], module: &Module) -> Result<()> {
         for is_secret in [true, false] {
-            let unknown = found
-                .iter_mut()
-                .filter(|variable| module.is_secret(&variable.name) == is_secret);
+            let mut later = HashSet::new();
+            let unknown = found.iter_mut().rev().filter(|variable| {
+                let wins = later.insert(variable.name.clone());
+                module.is_secret(&variable.name) == is_secret && (wins || is_secret)
+            });
             let (slots, expressions): (Vec<_>, Vec<_>) = unknown
                 .filter_map(|variable| Some((&mut variable.value, variable.expression.as_ref()?)))
                 .unzip();
             match self.evaluate(&expressions).await {
                 Ok(values) => {
                     for (slot, value) in slots.into_iter().zip(values) {
-                        *slot = Some(value);
+                        *slot = Some(value.value);
                     }
                 }
                 Err(error) if is_secret || *error.kind() != ErrorKind::Invalid => {
@@ -51,16 +55,20 @@ impl Evaluator<'_> {
     }
 
     /// Returns `ready`, which for `builtin:vars` has the values of its files' expressions in its config.
-    /// The files are read by the step's own grant, and the step reports one that cannot be.
-    pub async fn configure(&self, ready: &ReadyStep, scope: &Scope) -> Result<ReadyStep> {
+    /// They are returned too. The files are read by the step's own grant, and the step reports one that cannot be.
+    pub async fn configure(
+        &self,
+        ready: &ReadyStep,
+        scope: &Scope,
+    ) -> Result<(ReadyStep, Vec<(String, Evaluated)>)> {
         let config = ready.step.config.node();
         let is_vars =
             matches!(ready.spec.source, StepSource::Builtin(name, _) if name == builtin::VARS.0);
         let Some(files) = config.member("files").filter(|_| is_vars) else {
-            return Ok(ready.clone());
+            return Ok((ready.clone(), Vec::new()));
         };
 
-        let mut evaluated = Vec::new();
+        let (mut by_file, mut all) = (Vec::new(), Vec::new());
         for file in files.items().iter().map(|file| file.to_text().into_owned()) {
             if Format::of(&file) != Format::Hcl {
                 continue;
@@ -69,27 +77,28 @@ impl Evaluator<'_> {
             let written = disk::off_executor(move || expressions_in(&step, &scope, &path)).await?;
             let (names, expressions): (Vec<_>, Vec<_>) =
                 written.iter().map(|(name, it)| (&**name, it)).unzip();
-            let values = self.evaluate(&expressions).await?;
-            if !values.is_empty() {
-                evaluated.push((file, Json::object(names.into_iter().zip(&values))));
-            }
+            let evaluated = self.evaluate(&expressions).await?;
+            let values = evaluated.iter().map(|evaluated| &evaluated.value);
+            by_file.push((file, Json::object(names.iter().zip(values))));
+            all.extend(names.into_iter().map(str::to_owned).zip(evaluated));
         }
-        if evaluated.is_empty() {
-            return Ok(ready.clone());
+        if all.is_empty() {
+            return Ok((ready.clone(), all));
         }
 
-        let evaluated = Json::object(evaluated.iter().map(|(file, values)| (&**file, values)));
+        let evaluated = Json::object(by_file);
         let members = config.members();
         let others = members.iter().filter(|(key, _)| key != "evaluated");
         let others = others.map(|(key, value)| (&**key, value.to_json()));
         let config = Json::object(others.chain([("evaluated", evaluated)]));
-        Ok(ReadyStep {
+        let configured = ReadyStep {
             step: Arc::new(ready.step.with_config(config)),
             spec: ready.spec.clone(),
-        })
+        };
+        Ok((configured, all))
     }
 
-    async fn evaluate(&self, expressions: &[&Expression]) -> Result<Vec<Json>> {
+    async fn evaluate(&self, expressions: &[&Expression]) -> Result<Vec<Evaluated>> {
         let Some(first) = expressions.first() else {
             return Ok(Vec::new());
         };

@@ -224,6 +224,10 @@ impl Preparation<'_> {
     }
 
     async fn call_vars(&mut self, ready: &ReadyStep, rank: Rank) -> Result<()> {
+        let (ready, evaluated) = self.evaluator.configure(ready, &self.steps.scope).await?;
+        let ready = &ready;
+        self.variables.note_expressions(&ready.origin(), evaluated);
+
         let so_far = match rank {
             Rank::Step => self.offered(Rank::is_shown_to_steps),
             Rank::Policy => self.offered(|_| true),
@@ -239,7 +243,6 @@ impl Preparation<'_> {
             }
             Ok(())
         };
-        let ready = &self.evaluator.configure(ready, &self.steps.scope).await?;
         let all = self.steps.vars(ready, &so_far, learn).await?;
 
         let mut layer = Layer::new();

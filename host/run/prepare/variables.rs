@@ -9,12 +9,16 @@ use crate::os::{HostSettings, disk};
 use crate::plan::saved::SavedVariable;
 use crate::report::{Result, suggest};
 use crate::secret::Secrets;
-use crate::terraform::{CliVariable, VariablesFile};
+use crate::terraform::{CliVariable, Evaluated, VariablesFile};
 use crate::{Error, Json};
+
+const SAVED_ORIGIN: &str = "the saved plan";
 
 #[derive(Default)]
 pub(crate) struct Variables {
     assignments: Vec<Assignment>,
+    /// The expressions in the files that steps have read, by variable, each with its step's origin.
+    expressions: BTreeMap<String, Vec<(String, Evaluated)>>,
 }
 
 impl Variables {
@@ -26,6 +30,31 @@ impl Variables {
             setting: Some(setting),
         };
         self.assignments.extend(layer.into_iter().map(assignment));
+    }
+
+    /// Notes the expressions that the step of `origin` has read.
+    pub fn note_expressions(&mut self, origin: &str, evaluated: Vec<(String, Evaluated)>) {
+        for (name, evaluated) in evaluated {
+            self.expressions
+                .entry(name)
+                .or_default()
+                .push((origin.to_owned(), evaluated));
+        }
+    }
+
+    /// The expression that has given `setting` its value, if its type needs that. A saved plan does not
+    /// say which step has read it.
+    fn typed_text(&self, name: &str, setting: &Setting) -> Option<&str> {
+        let is_source = |(origin, evaluated): &&(String, Evaluated)| {
+            evaluated.value == setting.value && [origin, SAVED_ORIGIN].contains(&&*setting.origin)
+        };
+        self.expressions
+            .get(name)?
+            .iter()
+            .rfind(is_source)?
+            .1
+            .typed_text
+            .as_deref()
     }
 
     /// Puts `layer` in place of all that `rank` has set so far.
@@ -130,14 +159,33 @@ impl Variables {
 
     /// The `TF_VAR_*` for the variables that OpenTofu needs to open a plan. `more_code` is that of
     /// `TF_ENCRYPTION`.
-    pub fn for_encryption(&self, module: &Module, more_code: &str) -> Vec<(String, String)> {
+    pub fn for_encryption(
+        &self,
+        module: &Module,
+        more_code: &str,
+    ) -> Result<Vec<(String, String)>> {
         let needed = module.variables_of_encryption(more_code);
-        let passed = self.passed().filter(|(name, _)| needed.contains(name));
-        let variable = |(name, setting): (&str, &Setting)| {
-            let text = module.variables.get(name)?.to_text(&setting.value);
-            Some((format!("TF_VAR_{name}"), text))
-        };
-        passed.filter_map(variable).collect()
+        let in_files = self.winners_among(|rank| rank == Rank::AutomaticFile);
+        let mut variables = Vec::new();
+        for (name, setting) in self.passed().filter(|(name, _)| needed.contains(name)) {
+            let other = in_files.get(name).map(|winner| winner.setting.as_ref());
+            if let Some(other) =
+                other.filter(|other| other.is_none_or(|other| other.value != setting.value))
+            {
+                let file = other.map_or("a variables file", |other| &other.origin);
+                let message = format!(
+                    "nothing was applied: this OpenTofu would encrypt the state with the `{name}` of {file}, and not that of {}",
+                    setting.origin
+                );
+                return Err(Error::invalid(message)
+                    .with_help("remove it from that file, or use OpenTofu 1.11 or later"));
+            }
+            let declaration = module.variables.get(name);
+            variables.extend(
+                declaration.map(|it| (format!("TF_VAR_{name}"), it.to_text(&setting.value))),
+            );
+        }
+        Ok(variables)
     }
 
     /// The values of the module's `const` variables, but for secrets.
@@ -166,6 +214,7 @@ impl Variables {
         let variables = needed.map(|(name, setting)| CliVariable {
             name,
             value: &setting.value,
+            typed_text: self.typed_text(name, setting),
             origin: &setting.origin,
             ephemeral: module
                 .variables
@@ -179,7 +228,7 @@ impl Variables {
 fn restored((name, variable): (&String, &SavedVariable)) -> (String, Setting) {
     let setting = Setting {
         value: variable.value.clone(),
-        origin: "the saved plan".to_owned(),
+        origin: SAVED_ORIGIN.to_owned(),
         marked: variable.secret,
     };
     (name.clone(), setting)

@@ -131,13 +131,13 @@ pub(super) fn compile_here(component: &[u8], tier: Tier) -> Result<Vec<u8>, Stri
         .map_err(|cause| format!("{cause:#}"))
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 fn limit_memory(bytes: u64) -> io::Result<()> {
     crate::os::restriction::limit_memory(bytes)
 }
 
 /// Only Linux enforces the limit, so only trusted components get here.
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(linux))]
 fn limit_memory(_: u64) -> io::Result<()> {
     Ok(())
 }

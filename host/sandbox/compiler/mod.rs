@@ -94,7 +94,7 @@ impl Turn<'_> {
 /// Fails unless this host can hold the compilation of a tenant's component to a policy's limits.
 pub(super) fn check_can_limit(host: &HostSettings) -> Result<(), Unfit> {
     let refusal = |reason| format!("under a policy it must be compiled apart, and {reason}");
-    if !cfg!(target_os = "linux") {
+    if !cfg!(linux) {
         return Err(refusal("that needs Linux").into());
     }
     if host.helper.is_none() {

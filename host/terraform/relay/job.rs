@@ -158,10 +158,10 @@ async fn describe(launcher: &Launcher, program: &Path) -> io::Result<Description
 /// Returns a function that blocks until `process` has ended. Its id may go to another after that, and
 /// one that nobody reaps still has it, so where the kernel can, the process itself is watched.
 fn end_of(process: Pid) -> impl FnOnce() + Send {
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     let descriptor = rustix::process::pidfd_open(process, rustix::process::PidfdFlags::empty());
     move || {
-        #[cfg(target_os = "linux")]
+        #[cfg(linux)]
         if let Ok(descriptor) = descriptor {
             let mut waiting = [rustix::event::PollFd::new(
                 &descriptor,

@@ -56,7 +56,8 @@ pub(crate) fn hindrance(
 /// wrapper sets for the CLI, which only Linux's `/proc` shows.
 pub(crate) fn wrapper_hindrance(program: &Program, is_confined: bool) -> Option<String> {
     let own_entry = std::fs::read_link("/proc/self").ok();
-    let can_look = !is_confined && own_entry == Some(std::process::id().to_string().into());
+    let can_look =
+        cfg!(linux) && !is_confined && own_entry == Some(std::process::id().to_string().into());
     (!program.is_itself() && !can_look)
         .then(|| format!("{} may be a wrapper", program.path.display()))
 }

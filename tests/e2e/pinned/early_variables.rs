@@ -6,7 +6,10 @@ use crate::support::*;
 #[test]
 fn every_opentofu_gets_the_passphrase_of_an_encrypted_plan_and_no_other_variable() {
     let settings = r#"
-        key_provider "pbkdf2" "key" { passphrase = local.padded }
+        key_provider "pbkdf2" "key" {
+          passphrase = local.padded
+          iterations = 200000
+        }
         method "aes_gcm" "it" { keys = key_provider.pbkdf2.key }
         state { method = method.aes_gcm.it }
         plan { method = method.aes_gcm.it }
@@ -29,6 +32,15 @@ fn every_opentofu_gets_the_passphrase_of_an_encrypted_plan_and_no_other_variable
         for stack in [in_block, in_environment] {
             stack.apply().succeeds().never_says(SECRET);
             assert!(stack.read("terraform.tfstate").contains("encrypted_data"));
+
+            stack.write("terraform.tfvars", "token = \"a-placeholder\"");
+            let applied = stack.tfbox("apply --auto-approve --replace terraform_data.run");
+            if cli.is_newest() {
+                applied.succeeds();
+            } else {
+                applied.fails("would encrypt the state with the `token` of terraform.tfvars");
+            }
+            stack.tfbox("plan").succeeds();
         }
     }
 }

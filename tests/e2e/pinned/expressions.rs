@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::clis::ALL;
+use crate::support::clis::{ALL, NEWEST};
 use crate::support::*;
 
 const EXPRESSIONS: &str = r#"
@@ -86,6 +86,8 @@ fn a_mistake_is_named_by_its_line_and_never_quoted() {
     for (line, problem) in [
         (format!("upper({SECRET:?})"), "Function calls not allowed"),
         (format!("\"{SECRET}${{var.x}}\""), "Variables not allowed"),
+        (format!("'{SECRET}'"), "Invalid character"),
+        (format!("{SECRET:?}], [1"), "expected the value to end"),
         (format!("{SECRET:?} + 1"), "Invalid operand"),
     ] {
         let stack = Stack::new(&echo("v"), "");
@@ -133,4 +135,30 @@ fn with_no_cli_only_an_expression_that_is_needed_is_refused() {
         .tfbox("render")
         .fails("terraform.tfvars:1: this is no literal, so a CLI must evaluate it")
         .never_says("5521");
+}
+
+#[test]
+fn a_computed_list_stays_a_list_for_a_variable_of_any_type() {
+    let module =
+        "variable \"v\" {}\nresource \"terraform_data\" \"db\" { triggers_replace = var.v }";
+    for cli in NEWEST {
+        let stack = cli.stack(module, "var_files = [\"v.tfvars\"]");
+        stack
+            .write("v.tfvars", "v = { a = true ? [\"<a>\"] : []\n b = 1 }")
+            .tfbox("plan --out p")
+            .succeeds();
+        stack.tfbox("apply p").succeeds();
+        stack
+            .plain("plan -detailed-exitcode -var-file v.tfvars")
+            .succeeds();
+    }
+}
+
+#[test]
+fn an_overridden_expression_is_passed_over_as_by_the_cli() {
+    let stack = Stack::new(&(echo("a") + &echo("b")), "");
+    stack
+        .write("terraform.tfvars", "a = upper(\"x\")\nb = 2 * 3")
+        .write("z.auto.tfvars", "a = 1");
+    assert_eq!(stack.rendered("b"), 6);
 }

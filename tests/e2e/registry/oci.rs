@@ -249,6 +249,7 @@ fn the_registry_behind_a_gateway_is_answered_with_its_own_login() {
                 .nth(1)
                 .unwrap()
                 .replace("/alias/", "/team/step/");
+            let path = path.replace("/other/manifests/latest", "/team/step/manifests/v1");
             format!("307 -\r\nLocation: http://{behind}{path}\r\n\r\n")
         });
         stack.configure(&using(&line.replace(
@@ -268,5 +269,8 @@ fn the_registry_behind_a_gateway_is_answered_with_its_own_login() {
             registry.log_in(&stack, SECRET);
         }
         assert_eq!(stack.rendered("v"), 1);
+        stack
+            .tfbox(&format!("step inspect oci://{gateway}/other"))
+            .fails("answered 401");
     }
 }

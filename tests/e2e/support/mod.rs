@@ -95,6 +95,8 @@ pub fn echo_sensitive(name: &str) -> String {
 pub struct Stack {
     pub dir: PathBuf,
     pub env: BTreeMap<String, OsString>,
+    /// The build of tfbox that is run.
+    pub program: PathBuf,
     scratch: TempDir,
 }
 
@@ -123,6 +125,7 @@ impl Stack {
         let stack = Self {
             dir: root.join("stack"),
             env: env.map(|(name, it)| (name.to_owned(), it)).into(),
+            program: env!("CARGO_BIN_EXE_tfbox").into(),
             scratch,
         };
         let mirror = tools.unwrap_or(root).join("mirror");
@@ -227,7 +230,7 @@ impl Stack {
 
     /// `line` is split at spaces.
     pub fn tfbox_command(&self, line: &str) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_tfbox"));
+        let mut command = self.command(&self.program);
         command.args(line.split_whitespace());
         command
     }

@@ -6,7 +6,7 @@ use std::process::Child;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
-use rustix::termios::{LocalModes, Winsize, tcgetattr};
+use rustix::termios::{LocalModes, SpecialCodeIndex, Winsize, tcgetattr};
 
 use super::{Ran, Stack};
 
@@ -32,7 +32,8 @@ impl Terminal {
         let end = || pair.user.try_clone().unwrap();
         let child = stack
             .command("setsid")
-            .args(["--ctty", env!("CARGO_BIN_EXE_tfbox")])
+            .arg("--ctty")
+            .arg(&stack.program)
             .args(line.split_whitespace())
             .env("TERM", "xterm")
             .stdin(end())
@@ -104,6 +105,14 @@ impl Terminal {
             this = this.typing(keys);
         }
         this.finish()
+    }
+
+    /// Presses Ctrl-C as soon as that sends a signal. The kernel has no event for a change of modes.
+    pub fn pressing_ctrl_c(self) -> Self {
+        while tcgetattr(&self.screen).unwrap().special_codes[SpecialCodeIndex::VINTR] != 3 {
+            std::thread::yield_now();
+        }
+        self.typing("\x03")
     }
 
     pub fn typing(mut self, keys: &str) -> Self {

@@ -3,7 +3,6 @@
 use rustix::process::Signal;
 
 use crate::support::background::{SLOW, wait_until_free};
-use crate::support::policy::{LOCAL_EXEC, running};
 use crate::support::terminal::Terminal;
 use crate::support::*;
 
@@ -69,22 +68,12 @@ fn ctrl_c_ends_a_question() {
 }
 
 #[test]
-fn a_provisioner_may_ask_unless_it_is_a_tenants() {
-    let module =
-        running("echo 'Go on?' >/dev/tty && read -r answer </dev/tty && echo $answer >said");
-    let stack = Stack::new(&module, "");
-    Terminal::run(&stack, "apply --auto-approve")
-        .wait_for("Go on?\r")
-        .typing("sure\r")
+fn a_tenants_ssh_asks_nothing() {
+    let top = behind_ssh().with_policy("[sources]\nmodules = [\"git::ssh://git@127.0.0.1/**\"]\n[cli]\nunconfined = true\ninherit = [\"GIT_SSH_*\"]\n");
+    Terminal::run(&top, "--policy ../policy.toml -C calling plan")
         .finish()
-        .succeeds();
-    assert_eq!(stack.read("said"), "sure\n");
-
-    let tenants =
-        Stack::new(&module, "").with_policy(&format!("{LOCAL_EXEC}[cli]\nunconfined = true\n"));
-    Terminal::run(&tenants, "--policy ../policy.toml apply --auto-approve")
-        .finish()
-        .fails("/dev/tty: No such device");
+        .fails("/dev/tty: No such device")
+        .never_says(PROMPT);
 }
 
 #[test]
@@ -111,19 +100,8 @@ fn the_cli_saves_its_state_whatever_happens_at_the_terminal() {
 }
 
 #[test]
-fn what_a_provisioner_leaves_running_outlasts_the_terminal() {
-    let stack = Stack::new(&running("sleep 600 >/dev/null 2>&1 & echo $! >left"), "");
-    Terminal::run(&stack, "apply --auto-approve")
-        .finish()
-        .succeeds();
-    let left = rustix::process::Pid::from_raw(stack.read("left").trim().parse().unwrap()).unwrap();
-    assert!(background::is_running(left.as_raw_pid().cast_unsigned()));
-    rustix::process::kill_process(left, Signal::KILL).unwrap();
-}
-
-#[test]
 fn a_secrets_command_asks_on_standard_error_and_says_no_more() {
-    let script = "#!/bin/sh\nstty -echo; printf 'Key passphrase? ' >&2; read -r answer; echo >&2\n\
+    let script = "#!/bin/sh\nstty -echo; echo 'unlocking open-sesame' >&2; printf 'Key passphrase? ' >&2; read -r answer; echo >&2\n\
                   echo \"unlocked with $answer\" >&2; echo \"$answer\"\n";
     let configuration =
         "[secrets.token]\nfrom = { command = [\"./unlock\"] }\nto = { var = \"token\" }";
@@ -139,6 +117,24 @@ fn a_secrets_command_asks_on_standard_error_and_says_no_more() {
         .typing("\x03")
         .finish()
         .fails("stopped");
+}
+
+#[test]
+fn a_secrets_command_that_asks_nothing_is_only_said_to_be_waiting() {
+    let stack = Stack::new(
+        DB,
+        "[secrets.token]\nfrom = { command = [\"sh\", \"unlock\"] }",
+    );
+    stack.write(
+        "unlock",
+        "printf 'got %s, touch your key...' $TOKEN >&2; read -r _; echo $TOKEN",
+    );
+    Terminal::run(&stack, "plan")
+        .wait_for("Waiting for `sh`")
+        .typing("\r")
+        .finish()
+        .succeeds()
+        .never_says(SECRET);
 }
 
 fn console(stack: &Stack, flags: &str) -> Terminal {
@@ -191,4 +187,31 @@ fn a_console_frees_the_state_when_tfbox_is_stopped_or_killed() {
         wait_until_free(&stack);
         assert!(!stack.has(".terraform.tfstate.lock.info"));
     }
+}
+
+#[test]
+fn ctrl_c_ends_a_console_that_is_busy() {
+    let slow = "[for a in range(1000) : [for b in range(1000) : bcrypt(\"x\", 4)]]\r";
+    console(&Stack::new(DB, ""), "")
+        .typing(slow)
+        .wait_for("\n")
+        .pressing_ctrl_c()
+        .finish()
+        .fails("stopped by SIGINT");
+}
+
+#[test]
+fn ctrl_z_never_reaches_the_console() {
+    // With no shell to resume tfbox, the kernel does not suspend it.
+    let stack = Stack::new(DB, "");
+    console(&stack, "")
+        .typing("6")
+        .wait_for("6")
+        .typing("\x1a")
+        .typing(" * 7\r")
+        .wait_for("42")
+        .wait_for("> ")
+        .typing("exit\r")
+        .finish()
+        .succeeds();
 }

@@ -1,6 +1,7 @@
 //! Runs the step outside the sandbox. `tests/e2e/pinned/conftest.rs` compares it with conftest.
 
 mod data;
+mod fuzz;
 mod hidden;
 mod input;
 mod language;

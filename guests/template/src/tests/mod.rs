@@ -1,5 +1,6 @@
 mod config;
 mod escape;
+mod fuzz;
 mod limits;
 mod secrets;
 mod vectors;

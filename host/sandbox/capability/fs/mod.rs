@@ -2,7 +2,7 @@
 
 mod beneath;
 pub(in crate::sandbox) mod glob;
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 mod granted;
 mod pending;
 mod problem;
@@ -13,12 +13,12 @@ mod write;
 use std::io;
 
 pub(crate) use glob::PathGlob;
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub(in crate::sandbox) use granted::{Withheld, read_granted};
 pub(crate) use pending::{PendingFile, StagedFiles};
 use problem::Problem;
 pub(crate) use protected_paths::{Beneath, ProtectedPaths};
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub(in crate::sandbox) use read::Readable;
 
 use super::host_call::{self, CallError, HostCall};

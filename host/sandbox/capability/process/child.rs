@@ -50,7 +50,7 @@ impl Invocation<'_> {
 fn detach(command: &mut Command) {
     let in_child = || {
         rustix::process::setsid()?;
-        #[cfg(target_os = "linux")]
+        #[cfg(linux)]
         {
             rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
             crate::os::restriction::withhold_descriptors();

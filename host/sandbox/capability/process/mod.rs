@@ -1,7 +1,7 @@
 //! The `process` capability.
 
 mod child;
-#[cfg_attr(not(target_os = "linux"), path = "unconfinable.rs")]
+#[cfg_attr(not(linux), path = "unconfinable.rs")]
 pub(crate) mod confinement;
 mod environment;
 mod pattern;

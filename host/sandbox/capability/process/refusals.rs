@@ -13,7 +13,7 @@ pub(super) fn unconfinable(program: &str, reason: &str) -> Refusal {
 }
 
 /// Refuses a program that would lack something that it needs.
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 pub(super) fn cannot_start(program: &str, reason: &str) -> Refusal {
     let remedy = "install it, with all that it needs, in a directory of its own, and put that first on `PATH`";
     Refusal {
