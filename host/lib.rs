@@ -1,9 +1,9 @@
 //! Runs Terraform and OpenTofu, with all that customises a run in a WebAssembly sandbox.
 //!
-//! A [`Runtime`] starts a [`Run`] of a [`Stack`], which a [`Policy`] bounds. The library never
-//! prints, exits or handles signals: it reports [`Event`]s to a [`Control`], which can also stop the
-//! run. A program that runs tenants' components calls [`helper_main`] first. `docs/embedding.md` is
-//! the guide.
+//! A [`Runtime`] starts a [`Run`] of a [`Stack`], which a [`Policy`] bounds. The library never exits
+//! or handles signals, and prints only on a [`Terminal`] that it is given. It reports [`Event`]s to a
+//! [`Control`], which can also stop the run. A program that runs tenants' components calls
+//! [`helper_main`] first. `docs/embedding.md` is the guide.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/first/main.rs")]

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
+use std::panic::resume_unwind;
 use std::path::Path as FilePath;
 use std::sync::Arc;
+use std::thread;
 
 use super::entry::{self, Entry};
 use super::references::{self, Reference};
@@ -73,7 +75,7 @@ impl Value {
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
         {
-            text = yaml::to_json(&name, &text).map_err(Error::invalid)?;
+            text = yaml_to_json(&name, &text)?;
         }
         Json::parse(&text)
             .and_then(|json| Self::from_json(&json))
@@ -83,10 +85,24 @@ impl Value {
     /// Reads YAML, of which JSON is a part. Numbers keep every digit.
     pub fn from_yaml(text: &str) -> Result<Self> {
         const NAME: &str = "the text";
-        let json =
-            source::decode(NAME, text.as_bytes()).and_then(|text| yaml::to_json(NAME, &text));
-        Self::from_json(&Json::parse(&json.map_err(Error::invalid)?)?)
+        let text = source::decode(NAME, text.as_bytes()).map_err(Error::invalid)?;
+        Self::from_json(&Json::parse(&yaml_to_json(NAME, &text)?)?)
     }
+}
+
+/// Parses on a thread of its own. Unoptimised, the parser takes more stack for a deep document than the
+/// 2 MiB that an embedder's threads have.
+fn yaml_to_json(name: &str, text: &str) -> Result<String> {
+    thread::scope(|scope| {
+        let roomy = thread::Builder::new().stack_size(16 << 20);
+        let parser = roomy.spawn_scoped(scope, || yaml::to_json(name, text));
+        let parsed = parser
+            .map_err(|cause| Error::system("start a thread", cause))?
+            .join();
+        parsed
+            .unwrap_or_else(|panic| resume_unwind(panic))
+            .map_err(Error::invalid)
+    })
 }
 
 impl Listing {

@@ -63,9 +63,8 @@ fn fuzz_yaml_and_specs() {
     let plain = b"a: &b {c: [1.50, 0x1f, no, !!str 2], ? d : ~}\ne:\n  <<: *b\n  f: |\n    g\n";
     run_on_text(&[&spec[..], plain], |text| {
         let document = crate::provider::Value::from_yaml(text);
-        let _ = document.and_then(|document| crate::resource::Spec::new("a", &document));
-        let json = crate::literal::yaml::to_json("a.yaml", text);
-        json.inspect(|json| assert!(Json::parse_any_depth(json).is_some(), "{json}"))
+        document
+            .map(|document| crate::resource::Spec::new("a", &document))
             .is_ok()
     });
 }

@@ -542,3 +542,10 @@ fn a_record_of_format_1_opens_whole() {
         ["delete terraform_data.b", "delete terraform_data.a"]
     );
 }
+
+#[test]
+fn deep_yaml_is_read_or_refused_on_a_thread_with_the_usual_stack() {
+    let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
+    assert!(tfbox::provider::Value::from_yaml(&nested(100)).is_ok());
+    assert!(tfbox::provider::Value::from_yaml(&nested(200)).is_err());
+}

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use super::cost::Cost;
 use super::harness::{Bench, LOCK_FILE, print_heading};
+use crate::paths::root;
 
 const ROUNDS: usize = 3;
 
@@ -196,7 +197,9 @@ fn compare_single_resource(bench: &mut Bench) -> Result<()> {
 /// Returns the server once it listens, and its address.
 fn start_moto(bench: &Bench) -> Result<(Moto, String)> {
     let mut command = Command::new(bench.tools.join("servers/bin/python3"));
-    command.args(["-m", "moto.server", "-H", "127.0.0.1", "-p", "0"]);
+    command
+        .arg(root().join("tests/e2e/support/moto_server.py"))
+        .arg("0");
     command
         .env("AWS_EC2_METADATA_DISABLED", "true")
         .stdout(Stdio::null())

@@ -1,5 +1,7 @@
-//! How the cost grows with variables, outputs, what the CLI prints and the values in a plan. Each job leaves the CLI little
+//! How the cost grows with variables, outputs, what the CLI prints, the values in a plan and changed stacks. Each job leaves the CLI little
 //! to do, so that its cost does not hide tfbox's.
+
+use std::fs;
 
 use anyhow::Result;
 use serde_json::{Map, json};
@@ -9,11 +11,12 @@ use super::harness::{Bench, MAX_GROWTH, print_heading};
 
 type Job = fn(&Bench, usize) -> Result<Cost>;
 
-const JOBS: [(&str, usize, Job); 4] = [
+const JOBS: [(&str, usize, Job); 5] = [
     ("variables", 1000, variables),
     ("outputs", 1000, outputs),
     ("lines of log", 5000, log),
     ("members of a diff", 5000, diff),
+    ("changed stacks", 200, selection),
 ];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
@@ -105,4 +108,27 @@ fn diff(bench: &Bench, count: usize) -> Result<Cost> {
         json!({ "format_version": "1.2", "planned_values": {}, "resource_changes": [resource] });
     let dir = bench.dir_with(&[("plan.json", &plan.to_string())])?;
     bench.cost(&dir, &["tfbox show plan.json"])
+}
+
+/// Selects among `count` stacks that share a module, and have each changed since the last commit.
+fn selection(bench: &Bench, count: usize) -> Result<Cost> {
+    let dir = bench.dir_with(&[("base.toml", "")])?;
+    let commit = "git -c user.name=a -c user.email=a@example.com commit --quiet --allow-empty -m a";
+    bench.cost(&dir, &["git init --quiet", commit])?;
+
+    fs::create_dir(dir.path().join("module"))?;
+    fs::write(
+        dir.path().join("module/main.tf"),
+        "variable \"a\" { default = 1 }",
+    )?;
+    for index in 0..count {
+        let stack = dir.path().join(format!("stack-{index}"));
+        fs::create_dir(&stack)?;
+        fs::write(
+            stack.join("main.tf"),
+            "module \"a\" { source = \"../module\" }",
+        )?;
+        fs::write(stack.join("tfbox.toml"), "extends = '../base.toml'")?;
+    }
+    bench.cost(&dir, &["tfbox graph --changed-since HEAD"])
 }
