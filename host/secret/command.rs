@@ -148,7 +148,7 @@ async fn show_questions(
 fn question_in(text: &str) -> Option<&str> {
     let start = text.trim_end().rfind(['\n', '\r']).map_or(0, |end| end + 1);
     let line = &text[start..];
-    let endings = if line.ends_with('\n') { ":?" } else { ":?>])" };
+    let endings = if line.ends_with(' ') { ":?>])" } else { ":?" };
     line.trim_end()
         .ends_with(|last| endings.contains(last))
         .then_some(line)
@@ -166,6 +166,7 @@ mod tests {
             ("Go on? [y/N] ", Some("Go on? [y/N] ")),
             ("got s3cret\nrevoking...", None),
             ("Password:\ngot [s3cret]\n", None),
+            ("got s3cret, revoking (1/2)", None),
             ("", None),
         ] {
             assert_eq!(question_in(text), question);

@@ -237,6 +237,8 @@ struct Screen<'a> {
     /// How much the redactor has taken since it last gave up all that it held.
     burst_bytes: usize,
     is_within_line: bool,
+    /// Whether the last output was a question on a line of its own.
+    has_asked: bool,
     last_output: Instant,
 }
 
@@ -245,16 +247,22 @@ impl<'a> Screen<'a> {
         Self {
             device,
             secrets,
-            redactor: secrets.redactor().masking_cut_quotes().for_line_editor(),
+            redactor: Self::redactor(secrets),
             burst_bytes: 0,
             is_within_line: false,
+            has_asked: false,
             last_output: Instant::now(),
         }
+    }
+
+    fn redactor(secrets: &Secrets) -> Redactor {
+        secrets.redactor().masking_cut_quotes().for_line_editor()
     }
 
     fn show(&mut self, output: &[u8]) -> io::Result<()> {
         self.burst_bytes += output.len();
         self.is_within_line = !output.ends_with(b"\n");
+        self.has_asked = matches!(output.trim_ascii_end().last(), Some(b':' | b'?'));
         self.last_output = Instant::now();
         self.device.write_all(self.redactor.push(output).as_bytes())
     }
@@ -267,16 +275,16 @@ impl<'a> Screen<'a> {
             return Ok(());
         }
         let held = self.redactor.finish();
-        *self = Self {
-            is_within_line: self.is_within_line,
-            last_output: self.last_output,
-            ..Self::new(self.device, self.secrets)
-        };
+        self.redactor = Self::redactor(self.secrets);
+        self.burst_bytes = 0;
         self.device.write_all(held.as_bytes())
     }
 
     fn is_at_rest(&self) -> bool {
-        self.burst_bytes == 0 && !self.is_within_line && self.last_output.elapsed() >= QUIET
+        self.burst_bytes == 0
+            && !self.is_within_line
+            && !self.has_asked
+            && self.last_output.elapsed() >= QUIET
     }
 
     /// Shows the rest, and leaves the cursor at the start of a line.
@@ -284,5 +292,27 @@ impl<'a> Screen<'a> {
         let ending = if self.is_within_line { "\n" } else { "" };
         self.device
             .write_all((self.redactor.finish() + ending).as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_terminal_is_kept_for_as_long_as_a_question_stands() {
+        let (device, secrets) = (tempfile::tempfile().unwrap(), Secrets::default());
+        let mut screen = Screen::new(&device, &secrets);
+        for (output, is_at_rest) in [
+            ("Code: ", false),
+            ("1\r\n", true),
+            ("Sure?\r\n", false),
+            ("\r\n", true),
+        ] {
+            screen.show(output.as_bytes()).unwrap();
+            screen.last_output -= QUIET;
+            screen.settle().unwrap();
+            assert_eq!(screen.is_at_rest(), is_at_rest, "{output:?}");
+        }
     }
 }

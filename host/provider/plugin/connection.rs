@@ -204,11 +204,14 @@ impl Plugin {
                     ))
                     .await)
             }
-            Err(status) => Err(failed(format!(
-                "the provider refused {}: {}",
-                method[1],
-                status.message()
-            ))),
+            Err(status) => {
+                self.open_calls.fetch_sub(1, SeqCst);
+                Err(failed(format!(
+                    "the provider refused {}: {}",
+                    method[1],
+                    status.message()
+                )))
+            }
         }
     }
 }

@@ -172,8 +172,9 @@ fn every_example_in_the_docs_is_accepted() {
     let examples = documented();
     assert!(examples.len() > 3);
     for example in examples {
-        let stack = Stack::new(DB, &example);
-        let opened = tfbox::Stack::open_trusted(&stack.write("../base.toml", "").dir);
+        let top = Stack::repository(&[("prod/app", DB, &example)]);
+        top.write("base.toml", "").write("prod/base.toml", "");
+        let opened = tfbox::Stack::open_trusted(top.dir.join("prod/app"));
         assert!(opened.is_ok(), "{opened:?} in:\n{example}");
     }
 }
