@@ -18,6 +18,7 @@ impl Cost {
     /// Runs `command` and returns its cost. Fails unless it exits with `code`.
     #[expect(unsafe_code, reason = "std does not tell what a child used")]
     pub fn measure(command: &mut Command, code: i32) -> Result<Self> {
+        forget_own_peak();
         let start = Instant::now();
         let child = start_silently(command)?.id().cast_signed();
         let mut status = 0;
@@ -119,4 +120,18 @@ fn start_silently(command: &mut Command) -> Result<Child> {
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?)
+}
+
+/// Linux starts a child's peak memory at its parent's, and this process makes some large inputs.
+#[cfg_attr(
+    target_env = "gnu",
+    expect(unsafe_code, reason = "std cannot give freed memory back")
+)]
+fn forget_own_peak() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call only releases memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+    let _ = std::fs::write("/proc/self/clear_refs", "5");
 }
