@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
@@ -16,6 +16,9 @@ use crate::plan::RawPlan;
 use crate::provider::{Applied, Diff, Provider, Value};
 use crate::report::Result;
 use crate::{Action, Error, ErrorKind, Event, ResourceStatus};
+
+/// How often a slow resource is reported, which is as often as the CLI does.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 /// One apply. Each list is in the order of the session's nodes.
 pub(super) struct Application {
@@ -314,7 +317,20 @@ impl Application {
             action,
         });
 
-        let end = work.await;
+        let signs_of_life = async {
+            loop {
+                tokio::time::sleep(PROGRESS_INTERVAL).await;
+                reporter.emit_cleaned(Event::ResourceProgress {
+                    address: address.clone(),
+                    action,
+                    seconds: start.elapsed().as_secs(),
+                });
+            }
+        };
+        let end = tokio::select! {
+            end = work => end,
+            never = signs_of_life => never,
+        };
         let succeeded = end.is_ok();
         let seconds = start.elapsed().as_secs();
         let status = if succeeded {

@@ -379,3 +379,12 @@ fn a_renamed_object_is_spared_though_its_import_id_is_not_its_id() {
         );
     }
 }
+
+#[test]
+fn a_slow_resource_gives_a_sign_of_life() {
+    let slow = resource(TIME, "time_sleep.slow", json!({ "create_duration": "12s" }));
+    Stack::listing("", &[slow])
+        .tfbox(APPLY)
+        .succeeds()
+        .says("slow: still creating after 1");
+}
