@@ -145,7 +145,7 @@ impl<'a> Registry<'a> {
         path: &str,
         body: Option<(&str, Bytes)>,
     ) -> Result<Response> {
-        let response = match self.send(&method, path, &body).await {
+        let mut response = match self.send(&method, path, &body).await {
             Err(error) if !self.has_answered && http::is_loopback(&self.base) => {
                 // As for Docker, a registry on this machine need not have TLS.
                 let _ = self.base.set_scheme("http");
@@ -159,7 +159,6 @@ impl<'a> Registry<'a> {
         };
         self.has_answered = true;
 
-        let mut response = response;
         let mut answered = Vec::new();
         // A registry must not be able to spend the user's login elsewhere on anything else.
         let own = self.base.origin();

@@ -192,8 +192,8 @@ impl Variables {
     pub fn constants(&self, module: &Module, secrets: &Secrets) -> BTreeMap<String, Json> {
         let constant = |(name, winner): (&str, &Assignment)| {
             let setting = winner.setting.as_ref()?;
-            let is_plain = !setting.offer(name, secrets).sensitive && !module.is_secret(name);
-            (module.variables.get(name)?.is_constant && is_plain)
+            let is_plain = || !module.is_secret(name) && !setting.offer(name, secrets).sensitive;
+            (module.variables.get(name)?.is_constant && is_plain())
                 .then(|| (name.to_owned(), setting.value.clone()))
         };
         self.winners().into_iter().filter_map(constant).collect()
