@@ -87,12 +87,18 @@ pub(super) async fn run(
     }
 
     // The command may have printed the value before it failed, and quoted it in its complaint.
+    let stdout = String::from_utf8_lossy(&stdout);
     secrets
-        .add_text(&String::from_utf8_lossy(&stdout))
+        .add_text(stdout.trim_start_matches('\u{feff}'))
         .map_err(|error| error.to_string())?;
-    Err(format!("{status}\n{}", String::from_utf8_lossy(&stderr))
-        .trim_end()
-        .to_owned())
+
+    // With `field` the secret is some part of JSON, which a failure can leave too broken to search.
+    let complaint = if stdout.contains(['{', '[']) {
+        "Its standard error could hold a part of the JSON that it printed. Run it yourself to see why it fails.".into()
+    } else {
+        String::from_utf8_lossy(&stderr)
+    };
+    Err(format!("{status}\n{complaint}").trim_end().to_owned())
 }
 
 /// Shows each question that `program` asks, and returns all that it has printed. The other lines could

@@ -30,12 +30,20 @@ fn each_source_reaches_a_variable() {
 fn a_secret_that_cannot_be_fetched_stops_the_run() {
     let leaky =
         format!("command = [\"sh\", \"-c\", \"echo {SECRET}; echo bad {SECRET} >&2; exit 3\"]");
+    let leaky_field = |printed: &str| {
+        let script = format!("echo '{printed}'; echo cannot renew {SECRET} >&2; exit 3");
+        format!("command = ['sh', '-c', {script:?}], field = 'key'")
+    };
+    let whole = leaky_field(&format!(r#"{{"key": "{SECRET}"}}"#));
+    let broken = leaky_field(&format!(r#"warning {{"key": "{SECRET}", "#));
     for (source, problem) in [
         ("env = \"UNSET\"", "UNSET: it is not set"),
         ("env = \"EMPTY\"", "it is empty"),
         ("file = \"gone\"", "the file gone"),
         ("command = [\"no-such-program\"]", "no such program"),
         (&leaky, "bad (sensitive)"),
+        (&whole, "Run it yourself"),
+        (&broken, "Run it yourself"),
     ] {
         let stack =
             Stack::new(DB, &format!("[secrets.a]\nfrom = {{ {source} }}")).with_env("EMPTY", "");
