@@ -78,7 +78,10 @@ impl Control {
     }
 
     /// A control with the same stop, whose observer does not get the events that `is_dropped` picks.
-    pub(crate) fn without(&self, is_dropped: fn(&Event) -> bool) -> Self {
+    pub(crate) fn without(
+        &self,
+        is_dropped: impl Fn(&Event) -> bool + Send + Sync + 'static,
+    ) -> Self {
         let observer = self.observer.clone();
         self.observed_by(move |event| {
             if !is_dropped(&event) {

@@ -109,15 +109,22 @@ impl Runtime {
         error: Option<&Error>,
     ) {
         let announcing = async {
+            // What a step or its secret fails on here may be the run's own error, which is reported already.
+            let reported = error.map(Error::to_string);
+            let mut reporter = reporter.clone();
+            reporter.control = reporter.control.without(move |event| {
+                matches!(event, Event::Diagnostic(it) if Some(&it.summary) == reported.as_ref())
+            });
+
             // A grant that the policy refuses has been audited already.
             let mut loading = reporter.unstoppable();
             loading.control = loading
                 .control
                 .without(|event| matches!(event, Event::Audit { .. }));
-            let Some(mut steps) = self.load_listeners(stack, options, &loading, error).await else {
+            let Some(mut steps) = self.load_listeners(stack, options, &loading).await else {
                 return;
             };
-            steps.reporter = reporter.clone();
+            steps.reporter = reporter;
             steps
                 .offer_sendable_secrets(stack, &[StepKind::Notify])
                 .await;
@@ -137,7 +144,6 @@ impl Runtime {
         stack: &Stack,
         options: &RunOptions,
         reporter: &Reporter,
-        error: Option<&Error>,
     ) -> Option<Steps> {
         let host = &self.host;
         let specs = self.notify_specs(stack, reporter).await;
@@ -165,10 +171,7 @@ impl Runtime {
             let reads = &mut spec.grants.read;
             reads.retain(|glob| has_ledger && hides_recordings && !glob.has_wildcard());
 
-            // The run's own error may be that this step cannot be loaded.
-            if let Err(failure) = steps.add(stack, &[spec]).await
-                && error.is_none_or(|error| error.to_string() != failure.to_string())
-            {
+            if let Err(failure) = steps.add(stack, &[spec]).await {
                 reporter.warn(failure.to_string(), failure.help().map(str::to_owned));
             }
         }

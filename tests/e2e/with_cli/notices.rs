@@ -262,8 +262,10 @@ fn a_stack_is_read_without_the_secret_that_only_its_notices_need() {
     );
     top.tfbox("-C app plan").succeeds();
     top.tfbox("-C net output").succeeds();
-    top.tfbox("-C net plan")
+    let ran = top
+        .tfbox("-C net plan")
         .fails("NOT_SET")
         .says("has not fetched it")
         .never_says("to allow it");
+    assert_eq!(ran.text().matches("NOT_SET").count(), 1, "{}", ran.text());
 }
