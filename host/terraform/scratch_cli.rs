@@ -33,6 +33,12 @@ pub(crate) struct ScratchCli<'a> {
 impl Cli {
     /// The CLI has no variables and the default workspace, whatever its environment says of the run's.
     pub fn in_scratch(job: ScratchCli<'_>) -> Result<Self> {
+        let lock = Lock::take(&job.scratch.path().join(lock::NAME))?;
+        Self::in_scratch_holding(job, lock)
+    }
+
+    /// As [`in_scratch`](Self::in_scratch), for a job that holds `lock` until its CLI has ended.
+    pub(super) fn in_scratch_holding(job: ScratchCli<'_>, lock: Lock) -> Result<Self> {
         let dir = job.scratch.path().to_owned();
         let data_dir = dir.join("data");
         let mut environment = job.environment;
@@ -49,7 +55,7 @@ impl Cli {
         let work_dir = WorkDir {
             records: RecordDirs::only(job.host, dir.clone()),
             host: job.host.clone(),
-            lock: Lock::take(&dir.join(lock::NAME))?,
+            lock,
             module_dir: dir.clone(),
             dir,
             data_dir,

@@ -5,19 +5,18 @@
 //! version's directory is complete or absent, and never changes.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
 use crate::module::{LockFile, Provider, is_version};
 use crate::os::lock::Lock;
-use crate::os::{CachePart, HostSettings, RecordDirs, Scratch, disk};
+use crate::os::{CachePart, HostSettings, Scratch, disk};
 use crate::plugin::store::copy_tree;
 use crate::plugin::{Lease, evict};
 use crate::report::Result;
 use crate::terraform::child_environment::ChildEnvironment;
-use crate::terraform::invocation::SharedFlags;
-use crate::terraform::{Cli, InitOptions, VariablesFile, WorkDir};
+use crate::terraform::{Cli, InitOptions, ScratchCli, WorkDir};
 use crate::value::hcl_text;
 use crate::{Error, Event};
 
@@ -131,49 +130,22 @@ impl Cli {
         fs::write(dir.join("main.tf"), module).map_err(|cause| Error::file("fill", &dir, cause))?;
 
         let host = &self.work_dir.host;
-        let work_dir = WorkDir {
-            data_dir: dir.join("data"),
-            module_dir: dir.clone(),
-            records: RecordDirs::only(host, dir.clone()),
-            host: host.clone(),
-            dir,
-            unpacked: None,
-            scratch: Some(scratch.into()),
-            lock,
-            activity: self.work_dir.activity.clone(),
-        };
-
-        let unwanted = [
-            "TF_CLI_ARGS",
-            "TF_CLI_ARGS_init",
-            "TF_WORKSPACE",
-            "TF_PLUGIN_CACHE_DIR",
-        ];
-        let mut changes = unwanted.map(|name| (name.to_owned(), None)).to_vec();
-        changes.push((
-            "TF_DATA_DIR".to_owned(),
-            Some(work_dir.data_dir.clone().into()),
-        ));
-
-        let cli = Cli {
+        let job = ScratchCli {
+            host,
             program: self.program.clone(),
-            work_dir: work_dir.into(),
+            version: None,
+            scratch: scratch.into(),
             environment: ChildEnvironment {
                 inherited: Some(host.environment.clone()),
-                changes,
+                changes: vec![("TF_PLUGIN_CACHE_DIR".to_owned(), None)],
                 scoped: Vec::new(),
             },
             allowance: None,
             limits: None,
-            workspace: None,
-            variables: VariablesFile::new(host, Vec::new())?,
-            shared_flags: SharedFlags::default(),
             reporter: self.reporter.clone(),
-            version: OnceLock::new(),
-            grace: None,
-            relay: Default::default(),
-            leases: Vec::new(),
+            activity: self.work_dir.activity.clone(),
         };
+        let cli = Cli::in_scratch_holding(job, lock)?;
         cli.init(&InitOptions::default()).await?;
         Ok(cli.work_dir)
     }
