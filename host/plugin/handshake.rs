@@ -123,21 +123,7 @@ impl Outputs {
         let line = timeout(START_TIME, line).await;
         let line = line.map_err(|_| "said nothing for a minute")?;
         let line = line.unwrap_or_default();
-
-        let ["1", version, network, address, rest @ ..] =
-            &line.trim_end().split('|').collect::<Vec<_>>()[..]
-        else {
-            return Err("did not start as a provider does".to_owned());
-        };
-        let protocol = match (*version, *network, rest.first().copied()) {
-            ("5", "unix", Some("grpc")) => Protocol::Five,
-            ("6", "unix", Some("grpc")) => Protocol::Six,
-            _ => {
-                return Err(format!(
-                    "speaks protocol {version:.10}, and tfbox speaks 5 and 6 over a Unix socket"
-                ));
-            }
-        };
+        let (protocol, address) = parse_line(&line)?;
         Ok((protocol, disk::locate(dir, address)))
     }
 
@@ -154,5 +140,38 @@ impl Outputs {
         format!("{problem}\n{}", self.last_words.text())
             .trim_end()
             .to_owned()
+    }
+}
+
+/// Returns the protocol and the socket's path that a provider's first line names.
+fn parse_line(line: &str) -> Result<(Protocol, &str), String> {
+    let ["1", version, network, address, ref rest @ ..] =
+        line.trim_end().split('|').collect::<Vec<_>>()[..]
+    else {
+        return Err("did not start as a provider does".to_owned());
+    };
+    match (version, network, rest.first().copied()) {
+        ("5", "unix", Some("grpc")) => Ok((Protocol::Five, address)),
+        ("6", "unix", Some("grpc")) => Ok((Protocol::Six, address)),
+        _ => Err(format!(
+            "speaks protocol {version:.10}, and tfbox speaks 5 and 6 over a Unix socket"
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_handshakes() {
+        let seeds = ["1|5|unix|/tmp/plugin1|grpc|\n", "1|6|unix|plugin2|grpc\r\n"];
+        crate::fuzz::run_on_text(&seeds, |line| {
+            let Ok((protocol, address)) = parse_line(line) else {
+                return false;
+            };
+            assert!(line.starts_with(&format!("1|{}|unix|{address}|grpc", protocol as u8)));
+            true
+        });
     }
 }

@@ -201,7 +201,8 @@ impl Cli {
                 if !line.starts_with(b"{") {
                     chatter.push(self, &line);
                 } else if let Ok(message) = serde_json::from_slice(&line) {
-                    self.handle(message, running, unshown, secrecy, &mut summary)?;
+                    let complain = |text: &str| running.complain(text);
+                    self.handle(message, complain, unshown, secrecy, &mut summary)?;
                 }
                 line.clear();
             }
@@ -213,7 +214,7 @@ impl Cli {
     fn handle(
         &self,
         message: Message,
-        running: &mut Running<'_>,
+        complain: impl FnOnce(&str),
         unshown: &HashSet<String>,
         secrecy: Secrecy,
         summary: &mut StreamSummary,
@@ -236,16 +237,16 @@ impl Cli {
         }
 
         if let Some(diagnostic) = message.diagnostic {
-            self.handle_diagnostic(diagnostic, running, secrecy, &mut summary.diagnostics);
+            self.handle_diagnostic(diagnostic, complain, secrecy, &mut summary.diagnostics);
         }
         Ok(())
     }
 
-    /// Adds a diagnostic to `diagnostics`, and keeps an error to explain the call's failure.
+    /// Adds a diagnostic to `diagnostics`, and gives an error to `complain`, to explain the call's failure.
     fn handle_diagnostic(
         &self,
         mut diagnostic: CliDiagnostic,
-        running: &mut Running<'_>,
+        complain: impl FnOnce(&str),
         secrecy: Secrecy,
         diagnostics: &mut Diagnostics,
     ) {
@@ -281,7 +282,7 @@ impl Cli {
             diagnostics.unmarked_outputs.insert(name.to_owned());
         }
         if diagnostic.severity == "error" {
-            running.complain(&secrets.clean(&self.as_printed(&diagnostic, &values)));
+            complain(&secrets.clean(&self.as_printed(&diagnostic, &values)));
         }
         diagnostics.all.push(self.diagnostic(diagnostic));
     }
@@ -309,7 +310,7 @@ impl Cli {
             code, start_line, ..
         }) = &diagnostic.snippet
         {
-            for (number, line) in (*start_line..).zip(code.lines()) {
+            for (number, line) in (*start_line..=usize::MAX).zip(code.lines()) {
                 place += &format!("{number:4}: {line}\n");
             }
         }
@@ -443,4 +444,63 @@ fn progress(r#type: &str, hook: Hook) -> Option<Event> {
         },
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::{Environment, HostSettings, Scratch};
+    use crate::program::Program;
+    use crate::terraform::{ChildEnvironment, ScratchCli};
+    use crate::{Control, Flavor};
+
+    /// A CLI that is never started.
+    fn idle_cli() -> Cli {
+        let job = ScratchCli {
+            host: &HostSettings::new(Environment::default()),
+            program: Program {
+                flavor: Flavor::Terraform,
+                path: "terraform".into(),
+            },
+            version: None,
+            scratch: Scratch::new_in(&std::env::temp_dir()).unwrap().into(),
+            environment: ChildEnvironment {
+                inherited: None,
+                changes: Vec::new(),
+                scoped: Vec::new(),
+            },
+            allowance: None,
+            limits: None,
+            reporter: Reporter::new(&Control::new(drop)),
+            activity: tokio::sync::watch::channel(()).1,
+        };
+        Cli::in_scratch(job).unwrap()
+    }
+
+    #[test]
+    fn fuzz_messages_of_the_cli() {
+        const SECRET: &str = "tok-5521";
+        let progress = r#"{"type":"version","terraform":"1.9.0"}
+            {"type":"apply_start","hook":{"resource":{"addr":"a.b[\"c\"]"},"action":"create"}}
+            {"type":"apply_complete","hook":{"resource":{"addr":"a.b[\"c\"]"},"action":"create","elapsed_seconds":1.5}}
+            {"type":"provision_progress","hook":{"output":"d"},"outputs":{"e":{"value":1}}}"#;
+        let error = concat!(
+            r#"{"type":"diagnostic","diagnostic":{"severity":"error","summary":"Output refers to sensitive values","#,
+            r#""detail":"a bool, not tok-5521","address":"a.b","range":{"filename":"main.tf","start":{"line":1,"column":1}},"#,
+            r#""snippet":{"code":"output \"é\" {\n}","context":"c","start_line":18446744073709551615,"highlight_end_offset":11,"#,
+            r#""values":[{"traversal":"var.d","statement":"is tok-5521"}]}}}"#
+        );
+        let cli = idle_cli();
+        cli.reporter.secrets.add_text(SECRET).unwrap();
+        crate::fuzz::run_on_text(&[progress, error], |text| {
+            let (unshown, mut summary) = (HashSet::new(), StreamSummary::default());
+            text.lines().all(|line| {
+                let complain = |text: &str| assert!(!text.contains(SECRET), "{text}");
+                serde_json::from_str(line).is_ok_and(|message| {
+                    cli.handle(message, complain, &unshown, Secrecy::Marked, &mut summary)
+                        .is_ok()
+                })
+            })
+        });
+    }
 }

@@ -87,17 +87,11 @@ impl Dns {
         let [question] = &query.questions[..] else {
             return None;
         };
-        let labels: Vec<_> = question
-            .qname
-            .as_bytes()
-            .map(String::from_utf8_lossy)
-            .collect();
-        let name = labels.join(".").to_ascii_lowercase();
         let reply =
             |code, address: Option<Ipv4Addr>| own_reply(query.id(), question, code, address);
-        if !is_name(&name) || labels.iter().any(|label| label.contains('.')) {
+        let Some(name) = name_in(question) else {
             return reply(RCODE::NameError, None);
-        }
+        };
 
         // The program may have meant the name without a domain of the search list.
         let shortened = self
@@ -162,6 +156,17 @@ impl Dns {
             _ => refuse(),
         }
     }
+}
+
+/// The host's name that `question` is about, in lower case. `None` if it is no such name.
+fn name_in(question: &Question<'_>) -> Option<String> {
+    let labels: Vec<_> = question
+        .qname
+        .as_bytes()
+        .map(String::from_utf8_lossy)
+        .collect();
+    let name = labels.join(".").to_ascii_lowercase();
+    (is_name(&name) && !labels.iter().any(|label| label.contains('.'))).then_some(name)
 }
 
 /// The same question and nothing else, so that the name server gets no more than was judged.
@@ -243,4 +248,38 @@ async fn write_message(stream: &mut (impl AsyncWrite + Unpin), message: &[u8]) -
     stream
         .write_all(&[&length.to_be_bytes(), message].concat())
         .await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_dns_messages() {
+        let query = b"\0\x01\x01\0\0\x01\0\0\0\0\0\x01\x01A\x07example\0\0\x01\0\x01\
+                      \0\0\x29\x04\xd0\0\0\0\0\0\x06\0\x0a\0\x02ab";
+        let answer = b"\0\x01\x81\x80\0\x01\0\x02\0\0\0\0\x01a\x07example\0\0\x01\0\x01\
+                       \xc0\x0c\0\x05\0\x01\0\0\0\x3c\0\x04\x01b\xc0\x0e\
+                       \xc0\x27\0\x01\0\x01\0\0\0\x3c\0\x04\x7f\0\0\x01";
+        crate::fuzz::run(&[&query[..], answer], |bytes| {
+            let Ok(message) = Packet::parse(bytes) else {
+                return false;
+            };
+            let [question] = &message.questions[..] else {
+                return false;
+            };
+            let reply = own_reply(1, question, RCODE::NoError, Some(Ipv4Addr::LOCALHOST));
+            assert_eq!(Packet::parse(&reply.unwrap()).unwrap().answers.len(), 1);
+            let Some(name) = name_in(question) else {
+                return false;
+            };
+
+            let passed_on = rebuilt(&message, &name).unwrap();
+            let passed_on = Packet::parse(&passed_on).unwrap();
+            assert_eq!(passed_on.questions[0].qname.to_string(), name);
+            assert!(passed_on.answers.is_empty() && passed_on.additional_records.is_empty());
+            assert!(passed_on.opt().is_none_or(|it| it.opt_codes.is_empty()));
+            true
+        });
+    }
 }

@@ -1,11 +1,12 @@
-//! Fuzz targets for the template engine's parsers.
+//! Fuzz targets for the template engine.
 
 #[path = "../../../../tests/fuzz/driver.rs"]
 mod driver;
 
 use tfbox_sdk::{Inputs, json};
 
-use super::{render, render_with};
+use super::vectors::{DATA, VECTORS};
+use super::{parse, render, render_with};
 
 /// The template is parsed and not run: outside the sandbox, nothing would end a long loop.
 #[test]
@@ -20,6 +21,27 @@ fn fuzz_templates() {
             &format!("{{{{ fail \"parsed\" }}}}{source}"),
         );
         rendered.is_err_and(|error| error.contains("parsed"))
+    });
+}
+
+/// Runs any template that cannot loop or call itself. The seeds are the vectors of that kind.
+#[test]
+fn fuzz_evaluation() {
+    let can_loop = |source: &str| {
+        ["range", "template", "block"]
+            .iter()
+            .any(|it| source.contains(it))
+    };
+    let seeds: Vec<_> = VECTORS
+        .lines()
+        .map(parse)
+        .filter(|vector| vector[1].is_string() && vector[2] != "refused")
+        .map(|vector| vector[0].as_str().unwrap().to_owned())
+        .filter(|source| !can_loop(source))
+        .collect();
+    let config = json!({ "data": parse(DATA), "missing": "print" });
+    driver::run_on_text(&seeds, |source| {
+        !can_loop(source) && render_with(config.clone(), &Inputs::default(), source).is_ok()
     });
 }
 

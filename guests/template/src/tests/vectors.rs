@@ -2,11 +2,12 @@
 
 use super::*;
 
-const VECTORS: &str = include_str!("../../vectors/vectors.jsonl");
+pub const VECTORS: &str = include_str!("../../vectors/vectors.jsonl");
+pub const DATA: &str = include_str!("../../vectors/data.json");
 
 #[test]
 fn every_result_is_that_of_go_and_sprig() {
-    let data = parse(include_str!("../../vectors/data.json"));
+    let data = parse(DATA);
     let config = json!({ "data": data, "missing": "print" });
     let mut differences = String::new();
     for vector in VECTORS.lines().map(parse) {
