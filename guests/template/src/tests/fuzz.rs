@@ -5,8 +5,7 @@ mod driver;
 
 use tfbox_sdk::{Inputs, json};
 
-use super::vectors::{DATA, VECTORS};
-use super::{parse, render, render_with};
+use super::{render, render_with, vectors};
 
 /// The template is parsed and not run: outside the sandbox, nothing would end a long loop.
 #[test]
@@ -32,14 +31,11 @@ fn fuzz_evaluation() {
             .iter()
             .any(|it| source.contains(it))
     };
-    let seeds: Vec<_> = VECTORS
-        .lines()
-        .map(parse)
-        .filter(|vector| vector[1].is_string() && vector[2] != "refused")
-        .map(|vector| vector[0].as_str().unwrap().to_owned())
-        .filter(|source| !can_loop(source))
+    let seeds: Vec<_> = vectors::all()
+        .filter(|(source, expected)| expected.is_some() && !can_loop(source))
+        .map(|(source, _)| source)
         .collect();
-    let config = json!({ "data": parse(DATA), "missing": "print" });
+    let config = vectors::config();
     driver::run_on_text(&seeds, |source| {
         !can_loop(source) && render_with(config.clone(), &Inputs::default(), source).is_ok()
     });

@@ -2,19 +2,31 @@
 
 use super::*;
 
-pub const VECTORS: &str = include_str!("../../vectors/vectors.jsonl");
-pub const DATA: &str = include_str!("../../vectors/data.json");
+const VECTORS: &str = include_str!("../../vectors/vectors.jsonl");
+
+/// The step's config under which the vectors hold.
+pub fn config() -> Value {
+    let data = parse(include_str!("../../vectors/data.json"));
+    json!({ "data": data, "missing": "print" })
+}
+
+/// Each template with its result, or with `None` if it must fail.
+pub fn all() -> impl Iterator<Item = (String, Option<String>)> {
+    VECTORS.lines().map(parse).map(|vector| {
+        let source = vector[0].as_str().unwrap();
+        let expected = vector[1].as_str().filter(|_| vector[2] != "refused");
+        (source.to_owned(), expected.map(str::to_owned))
+    })
+}
 
 #[test]
 fn every_result_is_that_of_go_and_sprig() {
-    let data = parse(DATA);
-    let config = json!({ "data": data, "missing": "print" });
+    let config = config();
     let mut differences = String::new();
-    for vector in VECTORS.lines().map(parse) {
-        let expected = vector[1].as_str().filter(|_| vector[2] != "refused");
-        let rendered = render_with(config.clone(), &Inputs::new(), vector[0].as_str().unwrap());
-        if rendered.as_deref().ok() != expected {
-            differences += &format!("{vector} gave {rendered:?}\n");
+    for (source, expected) in all() {
+        let rendered = render_with(config.clone(), &Inputs::new(), &source);
+        if rendered.as_deref().ok() != expected.as_deref() {
+            differences += &format!("{source:?} gave {rendered:?}, not {expected:?}\n");
         }
     }
     assert!(differences.is_empty(), "{differences}");
